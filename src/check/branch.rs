@@ -1,0 +1,101 @@
+//! `checkrein check --base REF`: a whole branch, as CI judges it.
+
+use super::{
+    Change, apply_waivers, is_exempt, no_policy, protected_finding, rule_finding, unmet_in, waiver_finding,
+    waivers::Waiver,
+};
+use crate::{
+    error::Result,
+    files,
+    git::{Commit, Git},
+    policy::{self, Policy, Waive},
+    project::WorkTree,
+    report::{Report, Severity},
+    text::printable,
+    watch,
+};
+use std::collections::BTreeMap;
+
+/// CI checks out a detached HEAD, and names the branch in one of these.
+const BRANCH_VARIABLES: [&str; 5] = [
+    "GITHUB_HEAD_REF",
+    "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
+    "BUILDKITE_BRANCH",
+    "CIRCLE_BRANCH",
+    "BITBUCKET_BRANCH",
+];
+
+/// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge it.
+pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
+    if let Some(policy) =
+        Git::at(&tree.root).text_at(base_tip, policy::PATH)?.and_then(|text| Policy::parse(&text).ok())
+    {
+        return Ok(policy);
+    }
+    Ok(Policy::parse(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
+}
+
+/// In history, an agent's commit is known by the marks that clients leave in its message.
+pub fn is_by_agent(commit: &Commit) -> bool {
+    let is_mark = |line: &str| {
+        let line = line.trim().to_lowercase();
+        let names_agent = ["@anthropic.com", "copilot", "codex", "cursoragent", "gemini"]
+            .iter()
+            .any(|name| line.contains(name));
+        line.starts_with("assisted-by:") || (line.starts_with("co-authored-by:") && names_agent)
+    };
+    commit.subject().starts_with("[AGENT:") || commit.message.lines().any(is_mark)
+}
+
+pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
+    let git = Git::at(&tree.root);
+    let (tip, fork) = git.fork_point(reference)?;
+    let policy = &governing_policy(tree, &tip)?;
+    let change = Change::from(git.between(&fork, "HEAD")?);
+    let commits = git.commits(&[&format!("{tip}..HEAD"), "--"], true)?;
+    let from_ci = || {
+        BRANCH_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|branch| !branch.is_empty()))
+    };
+    let branch = git.branch().or_else(from_ci);
+
+    let mut only_exempt: BTreeMap<&str, bool> = BTreeMap::new();
+    for commit in &commits {
+        let exempt =
+            !is_by_agent(commit) && is_exempt(policy, branch.as_deref(), &commit.author, &commit.email);
+        commit
+            .differences
+            .iter()
+            .for_each(|difference| *only_exempt.entry(&difference.path).or_insert(true) &= exempt);
+    }
+    let triggers = change.paths().into_iter().filter(|path| only_exempt.get(path) != Some(&true)).collect();
+    let unmet =
+        unmet_in(tree, &policy.rules.iter().collect::<Vec<_>>(), triggers, &change, &Change::default())?;
+
+    let given: Vec<_> = commits
+        .iter()
+        .rev()
+        .flat_map(|commit| {
+            Waiver::in_message(&commit.message).into_iter().map(move |waiver| (commit, waiver))
+        })
+        .collect();
+    let evaluation = apply_waivers(unmet, given.iter().map(|(_, waiver)| waiver.clone()).collect());
+    let mut findings: Vec<_> =
+        evaluation.unmet.iter().map(|unmet| rule_finding(policy, unmet, true)).collect();
+    for (commit, waiver) in given
+        .iter()
+        .filter(|(_, waiver)| policy.rule(&waiver.rule).is_some_and(|rule| rule.waive != Waive::No))
+    {
+        findings.push(waiver_finding(
+            waiver,
+            &format!(" in {} by {}", commit.short_id(), printable(&commit.author)),
+        ));
+    }
+    let help = "have an owner review it; CODEOWNERS can require that";
+    let protected = change.paths().into_iter().filter(|path| watch::is_protected(policy, path));
+    findings.extend(
+        protected.map(|path| {
+            protected_finding(policy, path, Severity::Warning, "and this branch changes it", help)
+        }),
+    );
+    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()) })
+}

@@ -1,0 +1,150 @@
+//! `checkrein check`, plain and `--staged`, and the commit message that follows.
+
+use super::{
+    Change, is_exempt, own_staged, protected_finding, rule_finding, unmet_rules, waiver_finding,
+    waivers::{self, Waiver},
+};
+use crate::{
+    error::Result,
+    files,
+    git::{self, Git},
+    policy::{Mode, Policy, Rule},
+    project::WorkTree,
+    remind,
+    report::{Finding, Report, Severity},
+    state::{calls::OpenCall, conversation::Conversation},
+    watch::{self, Ledger},
+};
+use std::{collections::BTreeSet, path::Path};
+
+const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a person who wants it runs `checkrein accept`";
+
+pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
+    let change = if staged { Change::staged(tree)? } else { Change::uncommitted(tree)? };
+    let calls = OpenCall::enclosing(tree);
+    let evaluation = unmet_rules(tree, policy, &change)?;
+    let mut findings = Vec::new();
+    if !evaluation.unmet.is_empty() && (!calls.is_empty() || !is_exempt_here(tree, policy)) {
+        // Half way through a merge or rebase the change is not whole. CI sees the result.
+        let can_block = git::operation_in_progress(tree).is_none();
+        findings.extend(evaluation.unmet.iter().map(|unmet| rule_finding(policy, unmet, can_block)));
+    }
+    findings.extend(evaluation.waived.iter().map(|waiver| waiver_finding(waiver, "")));
+    if change.paths().iter().any(|path| watch::is_protected(policy, path)) {
+        findings.extend(protected_findings(tree, policy, &change, if staged { &calls } else { &[] })?);
+    }
+    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()) })
+}
+
+fn is_exempt_here(tree: &WorkTree, policy: &Policy) -> bool {
+    if policy.exempt_authors.is_empty() && policy.exempt_branches.is_empty() {
+        return false;
+    }
+    let git = Git::at(&tree.root);
+    let (author, email) = git.author().unwrap_or_default();
+    is_exempt(policy, git.branch().as_deref(), &author, &email)
+}
+
+/// An agent's commit is refused. A person is only told that an agent made the change.
+fn protected_findings(
+    tree: &WorkTree,
+    policy: &Policy,
+    change: &Change,
+    calls: &[OpenCall],
+) -> Result<Vec<Finding>> {
+    if calls.is_empty() {
+        let alarms = if Ledger::load(tree)?.alarms.is_empty() {
+            Vec::new()
+        } else {
+            watch::look(tree, policy)?.loud_alarms()
+        };
+        let alarmed = alarms.iter().filter(|path| change.paths().contains(&path.as_str()));
+        return Ok(alarmed
+            .map(|path| {
+                protected_finding(
+                    policy,
+                    path,
+                    Severity::Warning,
+                    "and an agent's command changed it",
+                    HOW_TO_ACCEPT,
+                )
+            })
+            .collect());
+    }
+    let finding = |path: &String| {
+        let blocks = policy.mode == Mode::Enforce || crate::guard::builtin::project_file(path).is_some();
+        let severity = if blocks { Severity::Error } else { Severity::Warning };
+        protected_finding(policy, path, severity, "and no person made or accepted this change", HOW_TO_ACCEPT)
+    };
+    Ok(watch::unowned_changes(tree, policy, &own_staged(tree)?, calls)?.iter().map(finding).collect())
+}
+
+/// The files that set `rule` off, wherever a reminder or refusal may have come from.
+pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
+    let git = Git::at(&tree.root);
+    let mut changes = vec![Change::uncommitted(tree)?, Change::staged(tree)?];
+    changes.extend(
+        git.default_branch(policy.base.as_deref())
+            .and_then(|default| git.since_fork(&default).ok())
+            .map(Change::from),
+    );
+    let mut found = BTreeSet::new();
+    for change in &changes {
+        let unmet = unmet_rules(tree, policy, change)?.unmet;
+        found.extend(
+            unmet.into_iter().filter(|unmet| unmet.rule.name == rule.name).flat_map(|unmet| unmet.triggers),
+        );
+    }
+    if let Some(id) = crate::harness::enclosing_conversation().filter(|_| found.is_empty()) {
+        found.extend(
+            Conversation::new(tree, &id)
+                .memory()?
+                .said
+                .remove(&remind::topic(&rule.name))
+                .unwrap_or_default()
+                .into_keys(),
+        );
+    }
+    Ok(found.into_iter().collect())
+}
+
+/// The commit-msg hook: adds the waivers that no commit carries yet, and refuses one that an agent typed itself.
+pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> Result<Report> {
+    let git = Git::at(&tree.root);
+    let message = files::peek(message_file).unwrap_or_default();
+    let present = Waiver::in_message(&message);
+    if !present.is_empty() && !OpenCall::enclosing(tree).is_empty() {
+        // A squash, a rebase or a cherry-pick repeats the trailers of earlier commits.
+        let mut known = waivers::given_here(tree, None)?;
+        known.extend(
+            waivers::committed(&git, &["--all", "--reflog", "-500"]).into_iter().map(|(_, waiver)| waiver),
+        );
+        if let Some(forged) = present.iter().find(|waiver| !known.contains(waiver)) {
+            let help = format!(
+                "take the trailer out, and run `checkrein waive {} --reason \"…\"`",
+                crate::text::shell_quote(&forged.rule)
+            );
+            return Ok(Report::of(vec![Finding::new(
+                &forged.rule,
+                Severity::Error,
+                "the message holds a waiver that nobody gave",
+                help,
+                None,
+            )]));
+        }
+    }
+    // An empty message aborts the commit, and a trailer must not undo that.
+    let is_empty = message
+        .lines()
+        .take_while(|line| !line.contains(">8 ---"))
+        .all(|line| line.trim().is_empty() || line.starts_with('#'));
+    let mut pending = waivers::not_yet_committed(tree, "HEAD")?;
+    if !waivers::given_here(tree, None)?.is_empty() && git.is_amending() {
+        pending = waivers::not_yet_committed(tree, "HEAD^")?;
+    }
+    pending.retain(|waiver| !present.contains(waiver) && policy.rule(&waiver.rule).is_some());
+    if !pending.is_empty() && !is_empty {
+        git.add_trailers(message_file, &pending.iter().flat_map(Waiver::trailers).collect::<Vec<_>>())?;
+    }
+    Ok(Report::default())
+}

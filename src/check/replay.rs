@@ -1,0 +1,81 @@
+//! `checkrein replay`: how often each rule would have fired on past commits.
+
+use super::{Change, branch::is_by_agent, is_exempt, unmet_in};
+use crate::{
+    error::Result,
+    git::Git,
+    policy::{Per, Policy},
+    project::WorkTree,
+};
+use serde::Serialize;
+use std::collections::BTreeSet;
+
+#[derive(Serialize)]
+pub struct Tally {
+    pub rule: String,
+    pub per: Per,
+    /// The commits, or merged branches, looked at.
+    pub changes: usize,
+    /// Those that touched a file of `when`.
+    pub set_off: usize,
+    pub fired: usize,
+    pub examples: Vec<Example>,
+}
+
+#[derive(Serialize)]
+pub struct Example {
+    pub commit: String,
+    pub subject: String,
+}
+
+const MOST_EXAMPLES: usize = 3;
+
+pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally>> {
+    let git = Git::at(&tree.root);
+    let mut tallies = Vec::new();
+    // Along first parents, a merge stands for the whole of its branch.
+    for (per, walk) in [
+        (Per::Commit, &["--no-merges"][..]),
+        (Per::Branch, &["--first-parent", "--diff-merges=first-parent"]),
+    ] {
+        let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.per == per).collect();
+        let mut commits = match rules.is_empty() || git.commit_id("HEAD").is_none() {
+            true => Vec::new(),
+            // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
+            false => {
+                git.commits(&[walk, &["--min-parents=1", &format!("-{most}"), "HEAD", "--"]].concat(), true)?
+            }
+        };
+        commits
+            .retain(|commit| is_by_agent(commit) || !is_exempt(policy, None, &commit.author, &commit.email));
+        let mut own: Vec<_> = rules
+            .iter()
+            .map(|rule| Tally {
+                rule: rule.name.clone(),
+                per,
+                changes: commits.len(),
+                set_off: 0,
+                fired: 0,
+                examples: Vec::new(),
+            })
+            .collect();
+        for commit in commits {
+            let change = Change::from(commit.differences.clone());
+            let fired: BTreeSet<_> = unmet_in(tree, &rules, change.paths(), &change, &Change::default())?
+                .iter()
+                .map(|unmet| &unmet.rule.name)
+                .collect();
+            for (rule, tally) in rules.iter().zip(&mut own) {
+                tally.set_off += usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
+                tally.fired += usize::from(fired.contains(&rule.name));
+                if fired.contains(&rule.name) && tally.examples.len() < MOST_EXAMPLES {
+                    tally
+                        .examples
+                        .push(Example { commit: commit.short_id().into(), subject: commit.subject().into() });
+                }
+            }
+        }
+        tallies.extend(own);
+    }
+    Ok(tallies)
+}

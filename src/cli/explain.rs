@@ -1,0 +1,87 @@
+use super::{Exit, Format, here, print_as, project_here};
+use crate::{
+    disk::RealDisk,
+    error::Result,
+    event::{Caller, ToolCall, Verdict},
+    guard::{self, Machine, Ruling, Scene},
+    policy::{MAIN, agent_key},
+    text::{nearest, printable, shell_quote},
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who makes the call
+    #[arg(long, value_name = "NAME", default_value = MAIN)]
+    agent: String,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// A command, in quotes if it has pipes or redirects; or a call such as 'Write(docs/a.md)'. Nothing is run
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project_here()?;
+    let (cwd, machine, caller) = (here()?, Machine::current(None), Caller::named(&args.agent));
+    let command = match args.command.as_slice() {
+        [whole] => whole.clone(),
+        words => words
+            .iter()
+            .map(|word| {
+                if crate::text::listed("| && || ; > >> <", word) || word.contains('=') && !word.contains(' ')
+                {
+                    word.into()
+                } else {
+                    shell_quote(word)
+                }
+            })
+            .collect::<Vec<_>>()
+            .join(" "),
+    };
+    let scene = Scene {
+        policy: &policy,
+        disk: &RealDisk,
+        machine: &machine,
+        tree: &tree,
+        cwd: &cwd,
+        conversation: "",
+    };
+    let mut judgement = guard::judge(&scene, &caller, &ToolCall::spelt(&command, &cwd));
+    judgement.rulings.dedup();
+    let verdict = judgement.verdict(&policy);
+    let effect = |ruling: &Ruling| json!({"effect": ruling.deed, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.at.map(|at| policy.line(at))});
+    let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
+    print_as(args.format, &json!({"agent": args.agent, "verdict": verdict, "effects": effects}), || {
+        let width =
+            judgement.rulings.iter().map(|ruling| ruling.deed.chars().count()).max().unwrap_or(0).min(48);
+        let mut text: String = judgement
+            .rulings
+            .iter()
+            .map(|ruling| {
+                format!(
+                    "{:<5}  {:<width$}  {}\n",
+                    ruling.verdict.word(),
+                    ruling.deed,
+                    ruling.citation(&policy)
+                )
+            })
+            .collect();
+        if caller != Caller::Main && policy.agent(&agent_key(&args.agent)).is_none() {
+            let near = nearest(&args.agent, policy.agents.iter().map(|agent| agent.name.as_str()))
+                .map(|near| format!(" Did you mean `{near}`?"));
+            text.push_str(&format!(
+                "note: `{}` has no entry of its own.{}\n",
+                printable(&args.agent),
+                near.unwrap_or_default()
+            ));
+        }
+        let observed = judgement.rulings.iter().any(|ruling| ruling.verdict > verdict);
+        text + &format!(
+            "verdict: {}{}\n",
+            verdict.word(),
+            if observed { " (the mode is `observe`, so the rest is only logged)" } else { "" }
+        )
+    })?;
+    Ok(Exit::blocked_if(verdict == Verdict::Deny))
+}

@@ -1,0 +1,40 @@
+use super::{Exit, here, print};
+use crate::{
+    error::Result,
+    lint::{self, gather::gather},
+    report::{Format, Report, Severity},
+    text::count,
+};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Agent files, or folders of them. By default, the whole project
+    paths: Vec<PathBuf>,
+    /// Also report what the branch has widened since it left REF
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Treat warnings as errors
+    #[arg(long)]
+    strict: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let input = gather(&here()?, &args.paths, args.base.as_deref())?;
+    let mut report = Report::of(lint::lint(&input));
+    if args.strict {
+        report.findings.iter_mut().for_each(|finding| finding.severity = Severity::Error);
+    }
+    print(&report.render(args.format, "allowlist"))?;
+    if report.findings.is_empty() && args.format == Format::Text {
+        let policy = if input.policy.is_some() { "the policy and " } else { "" };
+        print(&format!("allowlist: no findings in {policy}{}\n", count(input.files.len(), "agent file")))?;
+    }
+    Ok(if matches!(input.policy, Some(Err(_))) {
+        Exit::CannotTell
+    } else {
+        Exit::blocked_if(report.blocks())
+    })
+}

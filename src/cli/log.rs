@@ -1,0 +1,42 @@
+use super::{Exit, Format, print_as};
+use crate::{
+    error::Result,
+    git::Git,
+    state::log::{self, Record},
+    text::printable,
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many entries to show
+    #[arg(long, short = 'n', default_value_t = 30)]
+    limit: usize,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+fn time(record: &Record) -> String {
+    jiff::Timestamp::from_second((record.at / 1000) as i64).unwrap_or_default().to_string()
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let all = log::read(&Git::current_work_tree()?);
+    let records = all.get(all.len().saturating_sub(args.limit)..).unwrap_or_default();
+    let entry = |record: &Record| json!({"time": time(record), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
+    let line = |record: &Record| {
+        let outcome = json!(record.outcome).as_str().unwrap_or_default().replace('-', " ");
+        format!(
+            "{}  {outcome:<12}  {}: {}  [{}]\n",
+            time(record),
+            printable(&record.who),
+            printable(&record.what),
+            printable(&record.rule)
+        )
+    };
+    print_as(args.format, &records.iter().map(entry).collect::<Vec<_>>(), || match records {
+        [] => "No refusals or reminders yet.\n".into(),
+        _ => records.iter().map(line).collect(),
+    })?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,215 @@
+//! The command lines of `checkrein` and `allowlist`. Each command is a file with its arguments and a `run`.
+
+mod accept;
+mod check;
+mod explain;
+mod lint;
+mod log;
+mod replay;
+mod restore;
+mod setup;
+mod show;
+mod test_command;
+mod waive;
+
+use crate::{
+    error::{Error, Result},
+    git::Git,
+    policy::{self, Policy},
+    project::WorkTree,
+    state::calls::OpenCall,
+    watch,
+};
+use clap::{Parser, Subcommand};
+use std::{
+    io::{BufRead, IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+/// Holds coding agents to one policy: in their hooks, at commit and in CI.
+#[derive(Parser)]
+#[command(
+    name = "checkrein",
+    version,
+    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could not tell."
+)]
+pub struct Checkrein {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a policy that fits this repository, and add the hooks (for people)
+    Init(setup::Preview),
+    /// Judge a change by the policy's rules
+    Check(check::Args),
+    /// Let the files that set a rule off through, for the rest of this branch
+    Waive(waive::Args),
+    /// Print the command that runs one test file
+    TestCommand(test_command::Args),
+    /// Show and keep agents' changes to protected files, and apply their proposals (for people)
+    Accept(accept::Args),
+    /// Undo what agents' commands did to protected files
+    Restore,
+    /// List recent refusals and reminders
+    Log(log::Args),
+    /// Say how often each rule would have fired on past commits
+    Replay(replay::Args),
+    /// Regenerate the files that derive from the policy (for people)
+    Sync(setup::Sync),
+    /// Take checkrein's hooks and files out of this repository (for people)
+    Uninstall(setup::Preview),
+    /// Print the policy's JSON Schema
+    Schema,
+    /// Run by git's commit-msg hook
+    #[command(hide = true)]
+    CommitMsg { file: PathBuf },
+}
+
+/// Checks and explains what each agent may do.
+#[derive(Parser)]
+#[command(
+    name = "allowlist",
+    version,
+    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could not tell."
+)]
+pub struct Allowlist {
+    #[command(subcommand)]
+    command: AllowlistCommand,
+}
+
+#[derive(Subcommand)]
+enum AllowlistCommand {
+    /// Check the policy and the agents' definitions
+    Lint(lint::Args),
+    /// Show each effect of a command, and the line of the policy that decides it
+    Explain(explain::Args),
+    /// Print who may do what
+    Show(show::Args),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Clean = 0,
+    Blocked = 1,
+    CannotTell = 2,
+}
+
+impl Exit {
+    fn blocked_if(blocks: bool) -> Self {
+        if blocks { Self::Blocked } else { Self::Clean }
+    }
+}
+
+pub fn checkrein() -> ExitCode {
+    finish(match Checkrein::parse().command {
+        Command::Init(args) => setup::init(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Waive(args) => waive::run(&args),
+        Command::TestCommand(args) => test_command::run(&args),
+        Command::Accept(args) => accept::run(&args),
+        Command::Restore => restore::run(),
+        Command::Log(args) => log::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Sync(args) => setup::sync(&args),
+        Command::Uninstall(args) => setup::uninstall(&args),
+        Command::Schema => print(&policy::schema()).map(|()| Exit::Clean),
+        Command::CommitMsg { file } => check::commit_message(&file),
+    })
+}
+
+pub fn allowlist() -> ExitCode {
+    finish(match Allowlist::parse().command {
+        AllowlistCommand::Lint(args) => lint::run(&args),
+        AllowlistCommand::Explain(args) => explain::run(&args),
+        AllowlistCommand::Show(args) => show::run(&args),
+    })
+}
+
+fn finish(result: Result<Exit>) -> ExitCode {
+    let exit = result.unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "error: {error}");
+        Exit::CannotTell
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// A reader that has gone, as after `| head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot print: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn print_as(format: Format, json: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+    match format {
+        Format::Text => print(&text()),
+        Format::Json => print(&format!("{:#}\n", serde_json::json!(json))),
+    }
+}
+
+/// `None` where there is no terminal to ask at.
+fn ask(question: &str) -> Result<Option<String>> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    print(question)?;
+    Ok(Some(
+        std::io::stdin()
+            .lock()
+            .lines()
+            .next()
+            .and_then(|line| line.ok())
+            .unwrap_or_default()
+            .trim()
+            .to_owned(),
+    ))
+}
+
+fn here() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|cause| Error::new(format!("cannot find the current directory: {cause}")))
+}
+
+/// The policy that the hooks would use now.
+fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
+    let is_in_agents_command = !OpenCall::enclosing(tree).is_empty();
+    Ok(watch::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
+        .map(|in_force| in_force.policy))
+}
+
+fn project() -> Result<(WorkTree, Policy)> {
+    let tree = Git::current_work_tree()?;
+    let policy = policy_of(&tree)?.ok_or_else(crate::check::no_policy)?;
+    Ok((tree, policy))
+}
+
+/// As [`project`], for commands that need no git.
+fn project_here() -> Result<(WorkTree, Policy)> {
+    let tree = crate::lint::gather::project_at(&here()?).ok_or_else(crate::check::no_policy)?;
+    let policy = policy_of(&tree)?.ok_or_else(crate::check::no_policy)?;
+    Ok((tree, policy))
+}
+
+/// The guard refuses these commands by name. This catches a script that runs them.
+fn for_people_only(tree: &WorkTree, command: &str) -> Result<()> {
+    match OpenCall::enclosing(tree).is_empty() {
+        true => Ok(()),
+        false => {
+            Err(Error::new(format!("`checkrein {command}` is for people, and this is an agent's command"))
+                .help("ask the user to run it in a terminal of their own"))
+        }
+    }
+}

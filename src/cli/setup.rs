@@ -1,0 +1,117 @@
+//! `init`, `sync` and `uninstall`.
+
+use super::{Exit, Format, for_people_only, print_as};
+use crate::{
+    error::{Error, Result},
+    files,
+    git::Git,
+    harness::claude::settings,
+    install::{self, Plan},
+    policy,
+    project::WorkTree,
+    watch::Ledger,
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Preview {
+    /// Print the diff, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Sync {
+    /// Change nothing, and exit with 1 if anything is out of date
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    preview: Preview,
+}
+
+/// `closing` is printed after a real run that changed something.
+fn carry_out(tree: &WorkTree, command: &str, plan: &Plan, preview: &Preview, closing: &str) -> Result<()> {
+    if !preview.dry_run {
+        for_people_only(tree, command)?;
+        plan.apply()?;
+    }
+    let edits: Vec<_> =
+        plan.edits.iter().map(|edit| json!({"path": edit.path, "action": edit.verb()})).collect();
+    print_as(
+        preview.format,
+        &json!({"applied": !preview.dry_run, "edits": edits, "notes": plan.notes}),
+        || {
+            let edits = plan.edits.iter().map(|edit| {
+                if preview.dry_run { edit.diff() } else { format!("{}d {}\n", edit.verb(), edit.path) }
+            });
+            let nothing = plan.edits.is_empty().then(|| "Nothing to change.\n".to_owned());
+            let notes = plan.notes.iter().map(|note| format!("note: {note}\n"));
+            edits
+                .chain(nothing)
+                .chain(notes)
+                .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
+                .collect()
+        },
+    )
+}
+
+/// What an agent slipped into the policy must not spread to the files made from it.
+fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
+    let is_alarmed = Ledger::load(tree)?.loud_alarms().iter().any(|path| path == policy::PATH);
+    let is_held = || {
+        crate::watch::policy_in_force(tree, false, || false)
+            .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
+    };
+    match is_alarmed && is_held() {
+        true => Err(Error::new(format!("an agent's command changed {}", policy::PATH))
+            .help("run `checkrein accept` or `checkrein restore` first")),
+        false => Ok(()),
+    }
+}
+
+pub fn init(args: &Preview) -> Result<Exit> {
+    let tree = Git::current_work_tree()?;
+    require_trusted_policy(&tree)?;
+    let mut plan = install::init(&tree)?;
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    if !std::env::split_paths(&folders).any(|folder| files::is_executable(&folder.join(settings::PROGRAM))) {
+        plan.notes.push(format!(
+            "{} is not on PATH. Until it is, Claude Code refuses every tool call here.",
+            settings::PROGRAM
+        ));
+    }
+    let closing = format!(
+        "\nNext: read {}, commit these files, and start Claude Code ({} or later).\nIn CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
+        policy::PATH,
+        settings::OLDEST_CLIENT
+    );
+    carry_out(&tree, "init", &plan, args, &closing).map(|()| Exit::Clean)
+}
+
+pub fn sync(args: &Sync) -> Result<Exit> {
+    let tree = Git::current_work_tree()?;
+    require_trusted_policy(&tree)?;
+    let mut plan = install::sync(&tree)?;
+    let is_stale = args.check && !plan.edits.is_empty();
+    plan.notes.extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
+    carry_out(
+        &tree,
+        "sync",
+        &plan,
+        &Preview { dry_run: args.check || args.preview.dry_run, format: args.preview.format },
+        "",
+    )?;
+    Ok(Exit::blocked_if(is_stale))
+}
+
+pub fn uninstall(args: &Preview) -> Result<Exit> {
+    let tree = Git::current_work_tree()?;
+    carry_out(&tree, "uninstall", &install::uninstall(&tree)?, args, "")?;
+    if !args.dry_run {
+        // A later `init` must not find an old alarm, or a policy that is being held.
+        drop(std::fs::remove_dir_all(tree.state_dir()));
+    }
+    Ok(Exit::Clean)
+}

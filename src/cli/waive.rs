@@ -1,0 +1,100 @@
+use super::{Exit, Format, print_as, project};
+use crate::{
+    check::{
+        self,
+        waivers::{self, Waiver},
+    },
+    error::{Error, Result},
+    git::Git,
+    policy::Waive,
+    state::{
+        calls::OpenCall,
+        log::{Outcome, Record},
+    },
+    text::{nearest, some_of},
+};
+
+const MAX_REASON_CHARS: usize = 500;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The rule's name in the policy
+    rule: String,
+    /// Why the required files need no change. Reviewers see this
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project()?;
+    let names: Vec<_> = policy.rules.iter().map(|rule| rule.name.as_str()).collect();
+    let rule = policy.rule(&args.rule).ok_or_else(|| {
+        let help = nearest(&args.rule, names.iter().copied()).map_or_else(
+            || format!("its rules are: {}", some_of(&names, 20)),
+            |near| format!("did you mean `{near}`?"),
+        );
+        Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
+    })?;
+    let reason = args
+        .reason
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
+    if !reason.contains(char::is_alphanumeric) || reason.chars().count() > MAX_REASON_CHARS {
+        return Err(Error::new(format!("a waiver needs a reason, of at most {MAX_REASON_CHARS} characters"))
+            .help("say why the required files need no change"));
+    }
+    let calls = OpenCall::enclosing(&tree);
+    let place = policy.place(rule.span.start);
+    let refusal = match rule.waive {
+        Waive::No => Some(format!(
+            "the rule `{}` cannot be waived ({place})\n  help: update {}",
+            rule.name,
+            rule.require.texts().join(" or ")
+        )),
+        Waive::Person if !calls.is_empty() && !calls.iter().any(|call| call.waives.contains(&rule.name)) => {
+            Some(format!(
+                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
+                rule.name
+            ))
+        }
+        _ => None,
+    };
+    if let Some(refusal) = refusal {
+        super::print(&format!("error: {refusal}\n"))?;
+        return Ok(Exit::Blocked);
+    }
+    let waiver =
+        Waiver { rule: rule.name.clone(), reason, files: check::files_to_waive(&tree, &policy, rule)? };
+    if !waiver.files.is_empty() {
+        waivers::give(&tree, waiver.clone())?;
+        let who = calls.last().map_or("a person", |call| &call.caller);
+        Record::new(
+            Outcome::Waived,
+            who,
+            &some_of(&waiver.files, 3),
+            &format!("[rules.{}] ({place})", rule.name),
+        )
+        .append(&tree);
+    }
+    print_as(args.format, &waiver, || {
+        if waiver.files.is_empty() {
+            return format!("Nothing sets `{}` off, so there is nothing to waive.\n", rule.name);
+        }
+        let is_all_committed = Git::at(&tree.root).status().is_ok_and(|status| status.dirty.is_empty());
+        let how = if is_all_committed {
+            " With nothing to commit, use `git commit --amend --no-edit`."
+        } else {
+            ""
+        };
+        format!(
+            "Waived `{}` for {}, for the rest of this branch.\nThe next commit records it as a trailer.{how}\n",
+            rule.name,
+            some_of(&waiver.files, 8)
+        )
+    })?;
+    Ok(Exit::Clean)
+}

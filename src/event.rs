@@ -1,0 +1,145 @@
+//! What a harness tells checkrein and what it is told back, in no client's terms.
+
+use std::path::PathBuf;
+
+#[derive(Debug)]
+pub struct Event {
+    pub conversation: String,
+    /// Where the conversation began, if the harness says.
+    pub began_in: Option<PathBuf>,
+    pub cwd: PathBuf,
+    pub transcript: Option<PathBuf>,
+    pub caller: Caller,
+    /// Tells one running subagent from another. Empty for the main thread.
+    pub caller_id: String,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Caller {
+    Main,
+    Named(String),
+    /// A subagent that the harness gives no name for.
+    Unnamed,
+}
+
+impl Caller {
+    pub fn named(name: &str) -> Self {
+        if crate::policy::agent_key(name) == crate::policy::MAIN {
+            Self::Main
+        } else {
+            Self::Named(name.to_owned())
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Main => crate::policy::MAIN,
+            Self::Named(name) => name,
+            Self::Unnamed => "an unnamed subagent",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    Start,
+    Prompt,
+    BeforeTool(ToolCall),
+    AfterTool {
+        call: ToolCall,
+        succeeded: bool,
+        took_ms: Option<u64>,
+    },
+    Stop {
+        is_repeat: bool,
+        subagents_running: bool,
+    },
+    /// A person broke the turn off.
+    Interrupt,
+    SettingsChanged(PathBuf),
+    Other,
+}
+
+#[derive(Debug, Default)]
+pub struct ToolCall {
+    pub id: String,
+    /// By Claude Code's name for it.
+    pub tool: String,
+    pub actions: Vec<Action>,
+    /// The call returns while its work goes on.
+    pub in_background: bool,
+    /// The harness reports the call's end, so that what it changed can be looked at.
+    pub reports_end: bool,
+}
+
+impl ToolCall {
+    /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
+    pub fn spelt(text: &str, cwd: &std::path::Path) -> Self {
+        use crate::{harness::claude::tools, text::listed};
+        let (tool, argument) =
+            text.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((text, ""));
+        let path = || {
+            argument
+                .strip_prefix("~/")
+                .zip(crate::harness::home())
+                .map_or_else(|| cwd.join(argument), |(rest, home)| home.join(rest))
+        };
+        let (tool, action) = match tools::usual_name(tool) {
+            tool if !listed(tools::ALL, tool) && !tool.starts_with("mcp__") => {
+                ("Bash", Some(Action::Bash(text.into())))
+            }
+            tool if argument.is_empty() => (tool, None),
+            tool @ ("Read" | "Grep") => (tool, Some(Action::Read(path()))),
+            tool @ ("Bash" | "Monitor") => (tool, Some(Action::Bash(argument.into()))),
+            tool @ "Agent" => (tool, Some(Action::Spawn(argument.into()))),
+            tool => (tool, listed(tools::WRITE_FILES, tool).then(|| Action::Write(path()))),
+        };
+        Self { tool: tool.into(), actions: action.into_iter().collect(), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Read(PathBuf),
+    Write(PathBuf),
+    Bash(String),
+    /// Commands in a language that is not parsed.
+    OtherShell,
+    Spawn(String),
+    /// A tool of unknown effect, such as an MCP server's.
+    Opaque,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub verdict: Verdict,
+    /// With a refusal, its reason. Otherwise, context.
+    pub for_model: Vec<String>,
+    pub for_user: Vec<String>,
+}
+
+impl Reply {
+    pub fn refusal(verdict: Verdict, reason: String) -> Self {
+        Self { verdict, for_model: vec![reason], for_user: Vec::new() }
+    }
+}

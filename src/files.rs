@@ -1,0 +1,153 @@
+//! Reading and writing files: bounded reads, atomic writes, locks and signatures.
+
+use crate::error::{Error, Result};
+use serde::{Serialize, de::DeserializeOwned};
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Read, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::Path,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+/// The most that is read of any one file.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// A regular file's content, or `None` if there is no such file.
+pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    let read = || {
+        // Opening a named pipe would block, so look first.
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(io::Error::other("it is larger than 64 MiB"));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+        File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    match read() {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(cause) => Err(Error::io("read", path, &cause)),
+    }
+}
+
+/// A file's exact text, byte order mark included, so that it can be written back.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let not_text = |_| Error::new(format!("{} is not UTF-8 text", path.display())).help("save it as UTF-8");
+    read_bytes(path)?.map(|bytes| String::from_utf8(bytes).map_err(not_text)).transpose()
+}
+
+/// A file's text where it is only a hint, so that an unreadable file counts as absent.
+pub fn peek(path: &Path) -> Option<String> {
+    let bytes = read_bytes(path).ok()??;
+    Some(crate::text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let damaged = |cause| {
+        Error::new(format!("{} is damaged: {cause}", path.display()))
+            .help("a person can delete that file to start afresh")
+    };
+    read_bytes(path)?.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose()
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, &serde_json::to_vec(value).map_err(|cause| Error::io("write", path, &cause.into()))?)
+}
+
+/// Replaces a file in one step, keeping its mode and any symlink that leads to it.
+pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    let replace = || {
+        let existing = fs::metadata(path).ok();
+        let target = if path.is_symlink() {
+            crate::disk::resolve(&crate::disk::RealDisk, path)
+        } else {
+            path.to_owned()
+        };
+        let folder = target.parent().unwrap_or(Path::new("."));
+        if existing.is_none() && !folder.is_dir() {
+            fs::create_dir_all(folder)?;
+        }
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        if let Some(existing) = existing {
+            file.as_file().set_permissions(existing.permissions())?;
+        }
+        file.write_all(content)?;
+        file.persist(&target).map(drop).map_err(|failure| failure.error)
+    };
+    replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+}
+
+pub fn make_executable(path: &Path) -> Result<()> {
+    fs::metadata(path)
+        .and_then(|metadata| fs::set_permissions(path, fs::Permissions::from_mode(metadata.mode() | 0o111)))
+        .map_err(|cause| Error::io("set the mode of", path, &cause))
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", path, &cause)),
+        _ => Ok(()),
+    }
+}
+
+/// Removes the folders above `path` that are now empty, up to but not including `root`.
+pub fn remove_empty_parents(path: &Path, root: &Path) {
+    let inside = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root) && *folder != root);
+    for folder in inside {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+/// Holds `folder` against other checkrein processes until the result is dropped.
+pub fn lock(folder: &Path) -> Result<File> {
+    let open =
+        || File::open(folder).or_else(|_| fs::create_dir_all(folder).and_then(|()| File::open(folder)));
+    open().and_then(|file| file.lock().map(|()| file)).map_err(|cause| Error::io("lock", folder, &cause))
+}
+
+/// Milliseconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+/// What the file system says of a file without reading it.
+pub struct Stat {
+    /// Differs whenever the content may differ. Zero means "read it to find out".
+    pub signature: u64,
+    pub modified_at: u64,
+    /// Unlike the time of modification, a program cannot set this one.
+    pub changed_at: u64,
+    pub executable: bool,
+}
+
+pub fn stat(path: &Path) -> Option<Stat> {
+    // File times advance in ticks, so a file this fresh could change again unnoticed.
+    const TICK_MS: u64 = 20;
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let millis = |seconds: i64, nanos: i64| {
+        seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000).max(0) as u64
+    };
+    let changed_at = millis(metadata.ctime(), metadata.ctime_nsec());
+    let parts = [metadata.len(), metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64];
+    let mixed = parts
+        .iter()
+        .fold(0u64, |mixed, part| (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    Some(Stat {
+        signature: if now().saturating_sub(changed_at) < TICK_MS { 0 } else { mixed | 1 },
+        modified_at: millis(metadata.mtime(), metadata.mtime_nsec()),
+        changed_at,
+        executable: metadata.mode() & 0o111 != 0,
+    })
+}

@@ -1,0 +1,179 @@
+//! Which files differ, and what they hold.
+
+use super::Git;
+use crate::error::Result;
+use std::collections::BTreeMap;
+
+/// The id of a file's content. `None` where there is no file.
+pub type Blob = Option<String>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Difference {
+    pub path: String,
+    pub before: Blob,
+    pub after: Blob,
+}
+
+#[derive(Debug, Default)]
+pub struct Status {
+    /// `None` before the first commit.
+    pub head: Option<String>,
+    /// Each staged, unstaged or untracked path, with what HEAD holds there.
+    pub dirty: BTreeMap<String, Blob>,
+    pub unmerged: Vec<String>,
+}
+
+fn blob(id: &str) -> Blob {
+    Some(id.to_owned()).filter(|id| id.bytes().any(|digit| digit != b'0'))
+}
+
+/// Reads the output of `--raw -z`.
+pub(super) fn raw_differences(output: &str) -> Vec<Difference> {
+    let mut fields = output.split('\0');
+    let mut differences = Vec::new();
+    while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+        let mut ids = header.split(' ').skip(2);
+        differences.push(Difference {
+            path: path.to_owned(),
+            before: ids.next().and_then(blob),
+            after: ids.next().and_then(blob),
+        });
+    }
+    differences
+}
+
+/// A path as `--stdin-paths` reads it, so that a newline in it is harmless.
+fn c_quoted(path: &str) -> String {
+    format!("\"{}\"\n", path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+impl Git {
+    pub fn status(&self) -> Result<Status> {
+        let output = self.text(&[
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "-uall",
+            "--no-renames",
+            "--branch",
+            "--no-ahead-behind",
+        ])?;
+        let mut status = Status::default();
+        for entry in output.split_terminator('\0') {
+            let fields: Vec<_> = entry.splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ').collect();
+            match fields.as_slice() {
+                ["#", "branch.oid", id] if *id != "(initial)" => status.head = Some((*id).to_owned()),
+                ["1", _, _, _, _, _, head, _, path] => {
+                    drop(status.dirty.insert((*path).to_owned(), blob(head)))
+                }
+                ["u", .., ours, _, path] => {
+                    status.dirty.insert((*path).to_owned(), blob(ours));
+                    status.unmerged.push((*path).to_owned());
+                }
+                // An untracked folder is listed only if it is another repository.
+                _ => {
+                    if let Some(path) = entry.strip_prefix("? ").filter(|path| !path.ends_with('/')) {
+                        status.dirty.entry(path.to_owned()).or_default();
+                    }
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    fn differences(&self, operands: &[&str]) -> Result<Vec<Difference>> {
+        let options = [
+            "diff",
+            "--raw",
+            "-z",
+            "--no-abbrev",
+            "--no-renames",
+            "--no-relative",
+            "--no-color",
+            "--ignore-submodules=none",
+        ];
+        Ok(raw_differences(&self.text(&[&options, operands, &["--"]].concat())?))
+    }
+
+    /// The index, as a commit hook is given it, against a commit or else HEAD.
+    pub fn staged(&self, against: Option<&str>) -> Result<Vec<Difference>> {
+        self.differences(&["--cached"].into_iter().chain(against).collect::<Vec<_>>())
+    }
+
+    pub fn between(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
+        self.differences(&[from, to])
+    }
+
+    /// What HEAD has changed since it left `other`.
+    pub fn since_fork(&self, other: &str) -> Result<Vec<Difference>> {
+        self.differences(&[&format!("{other}...HEAD")])
+    }
+
+    pub fn empty_tree(&self) -> Result<String> {
+        Ok(self.text(&["hash-object", "-t", "tree", "/dev/null"])?.trim_end().to_owned())
+    }
+
+    /// The id that each file of the work tree would get if it were added, filters and line ends included.
+    pub fn hash_files(&self, paths: &[&str]) -> Result<Vec<Blob>> {
+        let kinds: Vec<_> = paths.iter().map(|path| self.folder.join(path).symlink_metadata().ok()).collect();
+        let regular = paths
+            .iter()
+            .zip(&kinds)
+            .filter(|(_, kind)| kind.as_ref().is_some_and(std::fs::Metadata::is_file));
+        let input: String = regular.map(|(path, _)| c_quoted(path)).collect();
+        let output = if input.is_empty() {
+            Vec::new()
+        } else {
+            self.bytes(&["hash-object", "--stdin-paths"], input.as_bytes())?
+        };
+        let output = String::from_utf8_lossy(&output);
+        let mut ids = output.lines();
+        let id = |(path, kind): (&&str, Option<std::fs::Metadata>)| match kind? {
+            kind if kind.is_file() => ids.next().map(str::to_owned),
+            kind if kind.is_symlink() => {
+                let target = std::fs::read_link(self.folder.join(path)).ok()?;
+                let id = self.bytes(&["hash-object", "--stdin"], target.to_string_lossy().as_bytes()).ok()?;
+                Some(String::from_utf8_lossy(&id).trim_end().to_owned())
+            }
+            _ => Some("submodule".to_owned()),
+        };
+        Ok(paths.iter().zip(kinds).map(id).collect())
+    }
+
+    /// What a commit holds at each path.
+    pub fn blobs_at(&self, commit: &str, paths: &[&str]) -> Result<Vec<Blob>> {
+        let mut found = BTreeMap::new();
+        for some in paths.chunks(500) {
+            for entry in self.names(&[&["ls-tree", "-z", "--full-tree", commit, "--"], some].concat())? {
+                if let Some((header, path)) = entry.split_once('\t') {
+                    found.insert(path.to_owned(), header.rsplit(' ').next().map(str::to_owned));
+                }
+            }
+        }
+        Ok(paths.iter().map(|path| found.get(*path).cloned().flatten()).collect())
+    }
+
+    /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such blob.
+    pub fn contents(&self, objects: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
+        if objects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let output = self.bytes(&["cat-file", "--batch"], (objects.join("\n") + "\n").as_bytes())?;
+        let mut rest = output.as_slice();
+        let mut next = || {
+            let (header, after) = rest.split_at_checked(rest.iter().position(|byte| *byte == b'\n')? + 1)?;
+            rest = after;
+            let header = String::from_utf8_lossy(header);
+            let (content, after) =
+                rest.split_at_checked(header.trim_end().rsplit(' ').next()?.parse().ok()?)?;
+            rest = after.get(1..)?;
+            header.contains(" blob ").then(|| content.to_vec())
+        };
+        Ok(objects.iter().map(|_| next()).collect())
+    }
+
+    pub fn text_at(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        let content = self.contents(&[&format!("{commit}:{path}")])?.pop().flatten();
+        Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+}

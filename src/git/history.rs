@@ -1,0 +1,179 @@
+//! Branches, commits and the reflog.
+
+use super::{Difference, Git, changes::raw_differences};
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct Commit {
+    pub id: String,
+    pub author: String,
+    pub email: String,
+    /// Seconds since 1970.
+    pub authored_at: u64,
+    pub message: String,
+    /// Empty for a merge.
+    pub differences: Vec<Difference>,
+}
+
+/// One move of HEAD.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Move {
+    pub to: String,
+    /// Seconds since 1970.
+    pub at: u64,
+    /// Such as `commit (amend)` or `pull --rebase (finish)`.
+    pub action: String,
+}
+
+impl Move {
+    /// Whether this made new content here, where others bring in what already existed.
+    pub fn is_own_commit(&self) -> bool {
+        matches!(self.action.as_str(), "commit" | "commit (amend)" | "commit (initial)" | "revert" | "am")
+    }
+}
+
+impl Commit {
+    pub fn short_id(&self) -> &str {
+        self.id.get(..7).unwrap_or(&self.id)
+    }
+
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+impl Git {
+    pub fn commit_id(&self, revision: &str) -> Option<String> {
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+    }
+
+    /// `None` when HEAD is detached.
+    pub fn branch(&self) -> Option<String> {
+        Some(self.line(&["symbolic-ref", "--quiet", "HEAD"])?.trim_start_matches("refs/heads/").to_owned())
+    }
+
+    /// Local and remote branches, the remote ones without the remote's name.
+    pub fn branch_names(&self) -> Result<Vec<String>> {
+        let refs = self.text(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
+        let name = |full: &str| {
+            Some(full.strip_prefix("refs/heads/").or_else(|| full.splitn(4, '/').nth(3))?.to_owned())
+        };
+        Ok(refs.lines().filter_map(name).collect())
+    }
+
+    /// The full ref of the branch that work is merged into.
+    pub fn default_branch(&self, configured: Option<&str>) -> Option<String> {
+        let names = configured.map_or(vec!["HEAD", "main", "master", "trunk"], |name| vec![name]);
+        let candidates: Vec<_> = ["refs/remotes/origin", "refs/remotes", "refs/heads"]
+            .iter()
+            .flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")))
+            .collect();
+        let arguments: Vec<_> = ["for-each-ref", "--format=%(refname)"]
+            .into_iter()
+            .chain(candidates.iter().map(String::as_str))
+            .collect();
+        let existing = self.text(&arguments).ok()?;
+        candidates.iter().find(|candidate| existing.lines().any(|name| name == *candidate)).cloned()
+    }
+
+    pub fn merge_base(&self, other: &str) -> Option<String> {
+        self.line(&["merge-base", "--end-of-options", other, "HEAD"])
+    }
+
+    /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
+    pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
+        let cure =
+            "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`";
+        let is_shallow = || self.line(&["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true");
+        let tip = self.commit_id(reference).ok_or_else(|| {
+            let help = if is_shallow() {
+                cure
+            } else {
+                "name a branch or commit that this clone has, such as `origin/main`"
+            };
+            Error::new(format!("`{reference}` is not a commit in this clone")).help(help)
+        })?;
+        let base = self.merge_base(&tip).ok_or_else(|| match is_shallow() {
+            true => {
+                Error::new(format!("this clone is shallow, and has no merge base of `{reference}` and HEAD"))
+                    .help(cure)
+            }
+            false => Error::new(format!("`{reference}` and HEAD have no history in common"))
+                .help("name the branch that this one left"),
+        })?;
+        Ok((tip, base))
+    }
+
+    /// Commits, newest first. `selection` is as for `git log`.
+    pub fn commits(&self, selection: &[&str], with_differences: bool) -> Result<Vec<Commit>> {
+        // A message cannot hold a NUL, and a path is never empty, so two NULs in a row start a record.
+        let mut arguments = vec![
+            "log",
+            "-z",
+            "--no-show-signature",
+            "--no-color",
+            "--no-follow",
+            "--format=%x00%x00%H%n%an%n%ae%n%at%n%B",
+        ];
+        if with_differences {
+            arguments.extend([
+                "--raw",
+                "--root",
+                "--no-abbrev",
+                "--no-renames",
+                "--no-relative",
+                "--diff-merges=off",
+            ]);
+        }
+        arguments.extend(selection);
+        let output = self.text(&arguments)?;
+        let records = output
+            .split("\0\0")
+            .map(|record| record.trim_start_matches('\0'))
+            .filter(|record| !record.is_empty());
+        let commit = |record: &str| {
+            let (header, raw) = record.split_once('\0').unwrap_or((record, ""));
+            let mut lines = header.splitn(5, '\n').map(str::to_owned);
+            let mut next = || lines.next().unwrap_or_default();
+            Commit {
+                id: next(),
+                author: next(),
+                email: next(),
+                authored_at: next().parse().unwrap_or(0),
+                message: next(),
+                differences: raw_differences(raw.trim_start()),
+            }
+        };
+        Ok(records.map(commit).collect())
+    }
+
+    /// The latest moves of HEAD, newest first. Empty if git keeps no reflog here.
+    pub fn moves(&self, most: usize) -> Vec<Move> {
+        let arguments = [
+            "log",
+            "-g",
+            "--no-show-signature",
+            "--date=unix",
+            "--format=%H %gd %gs",
+            &format!("-{most}"),
+            "HEAD",
+            "--",
+        ];
+        let parse = |line: &str| {
+            let (to, rest) = line.split_once(" HEAD@{")?;
+            let (at, subject) = rest.split_once("} ")?;
+            Some(Move {
+                to: to.to_owned(),
+                at: at.parse().ok()?,
+                action: subject.split(':').next()?.to_owned(),
+            })
+        };
+        self.text(&arguments).unwrap_or_default().lines().filter_map(parse).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! Every run of the user's own `git`. No library agrees with it on all shapes of repository.
+
+mod amend;
+mod changes;
+mod history;
+
+pub use amend::is_in_commit_hook;
+pub use changes::{Blob, Difference, Status};
+pub use history::{Commit, Move};
+
+use crate::{
+    disk::{RealDisk, resolve},
+    error::{Error, Result},
+    project::WorkTree,
+};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+#[derive(Debug, Clone)]
+pub struct Git {
+    folder: PathBuf,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.to_owned() }
+    }
+
+    /// The work tree that git sees from the current directory, with its variables honoured.
+    pub fn current_work_tree() -> Result<WorkTree> {
+        let here = std::env::current_dir()
+            .map_err(|cause| Error::io("find", Path::new("the current directory"), &cause))?;
+        let answer = Self::at(&here).text(&[
+            "rev-parse",
+            "--show-toplevel",
+            "--absolute-git-dir",
+            "--git-common-dir",
+        ])?;
+        let mut paths = answer.lines().map(|path| resolve(&RealDisk, &here.join(path)));
+        match (paths.next(), paths.next(), paths.next()) {
+            (Some(root), Some(git_dir), Some(common_dir)) => Ok(WorkTree { root, git_dir, common_dir }),
+            _ => {
+                Err(Error::new("this folder is not in a git work tree").help("run this inside a repository"))
+            }
+        }
+    }
+
+    fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        let mut command = Command::new("git");
+        // No optional locks: a hook must not get in the way of the user's own git.
+        command
+            .arg("-C")
+            .arg(&self.folder)
+            .args(["--no-optional-locks", "--literal-pathspecs"])
+            .args(arguments);
+        command
+            .stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let failed =
+            |cause| Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH");
+        let mut child = command.spawn().map_err(failed)?;
+        let stdin = child.stdin.take();
+        // git answers while it reads, so writing and reading in turn could block both.
+        std::thread::scope(|scope| {
+            if let Some(mut stdin) = stdin {
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output().map_err(failed)
+        })
+    }
+
+    fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.output(arguments, input)?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        Err(Error::new(format!(
+            "git {} failed: {}",
+            arguments.first().unwrap_or(&""),
+            complaint.trim().trim_start_matches("fatal: ")
+        )))
+    }
+
+    fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments, &[])?).into_owned())
+    }
+
+    /// For questions that git answers "no" to by failing.
+    fn line(&self, arguments: &[&str]) -> Option<String> {
+        Some(self.text(arguments).ok()?.trim_end().to_owned()).filter(|line| !line.is_empty())
+    }
+
+    fn names(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        Ok(self.text(arguments)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.line(&["config", "--get", "--end-of-options", key])
+    }
+
+    /// The name and address that a commit made now would carry.
+    pub fn author(&self) -> Option<(String, String)> {
+        let identity = self.line(&["var", "GIT_AUTHOR_IDENT"])?;
+        let (name, rest) = identity.split_once(" <")?;
+        Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
+    }
+
+    /// Where git looks for hooks, after `core.hooksPath`.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        Ok(resolve(
+            &RealDisk,
+            &self.folder.join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end()),
+        ))
+    }
+
+    /// Tracked files, and untracked ones that are not ignored.
+    pub fn files(&self) -> Result<Vec<String>> {
+        let mut files = self.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        files.retain(|path| !path.ends_with('/'));
+        files.sort_unstable();
+        files.dedup();
+        Ok(files)
+    }
+
+    pub fn files_at(&self, commit: &str, folders: &[&str]) -> Result<Vec<String>> {
+        self.names(&[&["ls-tree", "-r", "-z", "--name-only", commit, "--"], folders].concat())
+    }
+
+    pub fn ignores(&self, path: &str) -> bool {
+        // check-ignore refuses literal pathspecs, so that is switched back off.
+        self.output(&["--no-literal-pathspecs", "check-ignore", "-q", "--", path], &[])
+            .is_ok_and(|output| output.status.success())
+    }
+
+    /// Adds trailers to a commit message in git's own way, before any comments.
+    pub fn add_trailers(&self, message_file: &Path, trailers: &[String]) -> Result<()> {
+        let file = message_file.to_string_lossy();
+        let mut arguments = vec![
+            "interpret-trailers",
+            "--in-place",
+            "--no-divider",
+            "--where=end",
+            "--if-exists=add",
+            "--if-missing=add",
+        ];
+        arguments.extend(trailers.iter().flat_map(|trailer| ["--trailer", trailer]));
+        arguments.push(&file);
+        self.text(&arguments).map(drop)
+    }
+}
+
+/// The merge, rebase or the like that has stopped half way in this work tree.
+pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
+    let markers = [
+        ("MERGE_HEAD", "merge"),
+        ("rebase-merge", "rebase"),
+        ("rebase-apply", "rebase"),
+        ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ("REVERT_HEAD", "revert"),
+    ];
+    let by_file = markers.iter().find(|(marker, _)| tree.git_dir.join(marker).exists());
+    // With reftable the last two are refs and no files. A stopped operation always leaves its message.
+    let by_ref = || {
+        let is_set = |marker: &str| Git::at(&tree.root).commit_id(marker).is_some();
+        tree.git_dir
+            .join("MERGE_MSG")
+            .exists()
+            .then(|| markers.iter().skip(3).find(|(marker, _)| is_set(marker)))
+            .flatten()
+    };
+    by_file.or_else(by_ref).map(|(_, operation)| *operation)
+}

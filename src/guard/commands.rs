@@ -1,0 +1,90 @@
+//! Rulings on the programs that a command starts.
+
+use super::{Judge, Ruling, cited};
+use crate::{event::Verdict, policy::Waive, shell::Invocation, text::listed};
+
+const FOR_PEOPLE: &str = "init sync uninstall accept approve run decide";
+
+impl Judge<'_> {
+    pub(super) fn run(&mut self, invocation: &Invocation) {
+        if invocation.name() == "checkrein" {
+            self.own_command(invocation);
+        }
+        let deed = || format!("run `{}`", invocation.title());
+        let advice = "Do it another way, or ask the user to run it themselves.";
+        let bounded = self.boundary("run", &deed, advice, |boundary| {
+            boundary.run.entries.iter().find(|entry| invocation.is_bounded_by(&entry.value)).map(cited)
+        });
+        let granted = if invocation.needs_grant {
+            let grant = self.entry.and_then(|entry| entry.run.as_ref());
+            self.grant("run", &deed, grant, |run| {
+                run.entries.iter().find(|entry| invocation.is_granted_by(&entry.value)).map(cited)
+            })
+        } else {
+            Ruling::free(deed(), "needs no entry")
+        };
+        self.rule(bounded, granted);
+    }
+
+    /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
+    pub(super) fn unknown(&mut self, what: &str) {
+        let grant = self.entry.and_then(|entry| entry.run.as_ref());
+        let mut ruling = self.grant("run", &|| format!("use {what}"), grant, |run| {
+            run.entries.iter().find(|entry| entry.text == "*").map(cited)
+        });
+        if ruling.verdict == Verdict::Deny {
+            ruling.advice =
+                "What that would run or write cannot be worked out. Spell out each program and file.".into();
+        }
+        self.rulings.push(ruling);
+    }
+
+    fn own_command(&mut self, invocation: &Invocation) {
+        let words = invocation.words();
+        let has =
+            |flags: &str| words.iter().take_while(|word| **word != "--").any(|word| listed(flags, word));
+        let deed = format!("run `{}`", invocation.title());
+        match words.first().copied().filter(|_| !has("-h --help")) {
+            Some(command)
+                if command == "commit-msg" || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
+            {
+                let advice = format!("Ask the user to run `checkrein {command}` themselves.");
+                self.rulings.push(Ruling::built_in(deed, "that command is for people", advice));
+            }
+            Some("waive") => self.rulings.extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
+            _ => {}
+        }
+    }
+
+    fn waiver(&self, name: &str) -> Option<Ruling> {
+        let rule = self.scene.policy.rule(name)?;
+        let (verdict, setting) = match rule.waive {
+            Waive::Anyone => (Verdict::Allow, "anyone"),
+            Waive::Person => (Verdict::Ask, "person"),
+            Waive::No => (Verdict::Deny, "no"),
+        };
+        let advice = format!("Update {} instead.", rule.require.texts().join(" or "));
+        let text = format!("[rules.{name}] waive = \"{setting}\"");
+        Some(Ruling {
+            verdict,
+            deed: format!("waive the rule `{name}`"),
+            rule: text,
+            at: Some(rule.span.start),
+            advice,
+        })
+    }
+}
+
+/// The rule that a `checkrein waive` names.
+pub fn waived_rule(invocation: &Invocation) -> Option<&str> {
+    let words = invocation.words();
+    let mut rest = words.into_iter().skip_while(|_| invocation.name() != "checkrein");
+    rest.next().filter(|command| *command == "waive")?;
+    loop {
+        match rest.next()? {
+            "--reason" | "--format" => drop(rest.next()),
+            flag if flag.starts_with('-') => {}
+            rule => return Some(rule),
+        }
+    }
+}

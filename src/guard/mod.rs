@@ -1,0 +1,304 @@
+//! Policy + caller + action → verdict. Every effect gets a ruling, and the strictest wins.
+
+pub mod builtin;
+mod commands;
+mod location;
+mod paths;
+
+pub use commands::waived_rule;
+pub use location::Machine;
+
+use crate::{
+    disk::Disk,
+    event::{Action, Caller, ToolCall, Verdict},
+    harness::claude::tools,
+    policy::{Agent, Boundary, Entry, List, Mode, Policy, agent_key, pattern::Case},
+    project::WorkTree,
+    shell::{self, Effect, Reach, Surroundings},
+    text::{listed, printable, some_of},
+};
+use std::path::Path;
+
+/// Everything that a verdict depends on, beside the call itself.
+pub struct Scene<'a> {
+    pub policy: &'a Policy,
+    pub disk: &'a dyn Disk,
+    pub machine: &'a Machine,
+    pub tree: &'a WorkTree,
+    pub cwd: &'a Path,
+    pub conversation: &'a str,
+}
+
+/// The verdict on one effect, and what decided it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruling {
+    pub verdict: Verdict,
+    /// Such as "write src/a.ts". It holds no argument of a command, since it is logged.
+    pub deed: String,
+    pub rule: String,
+    /// The rule's offset in the policy. `None` for what is built in or not limited at all.
+    pub at: Option<usize>,
+    /// A way forward that itself passes.
+    pub advice: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub rulings: Vec<Ruling>,
+    pub effects: Vec<Effect>,
+}
+
+struct Judge<'a> {
+    scene: &'a Scene<'a>,
+    caller: &'a Caller,
+    entry: Option<&'a Agent>,
+    locator: location::Locator<'a>,
+    rulings: Vec<Ruling>,
+}
+
+pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
+    let entry = scene.policy.entry_for(if *caller == Caller::Unnamed { "*" } else { caller.name() });
+    let mut judge =
+        Judge { scene, caller, entry, locator: location::Locator::new(scene), rulings: Vec::new() };
+    judge.tool(&call.tool);
+    for action in &call.actions {
+        if let Action::Spawn(agent) = action {
+            judge.spawn(agent);
+        }
+    }
+    let effects = effects(scene, call).unwrap_or_else(|unreadable| {
+        let deed = format!("run a command that cannot be judged, because {unreadable}");
+        judge.rulings.push(Ruling::built_in(
+            deed,
+            "the guard fails closed",
+            "Correct the command, or split it into simpler ones.",
+        ));
+        Vec::new()
+    });
+    effects.iter().for_each(|effect| judge.effect(effect));
+    Judgement { rulings: judge.rulings, effects }
+}
+
+/// What a call does to files and which programs it starts, whatever tool it uses.
+pub fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
+    let Scene { policy, disk, machine, tree, cwd, .. } = scene;
+    let wrappers: Vec<_> =
+        policy.wrappers.entries.iter().filter_map(|wrapper| shell::plain_words(&wrapper.text)).collect();
+    let surroundings = Surroundings {
+        disk: *disk,
+        root: &tree.root,
+        cwd,
+        home: machine.home.as_deref(),
+        wrappers: &wrappers,
+    };
+    let mut effects = Vec::new();
+    for action in &call.actions {
+        match action {
+            Action::Read(path) => effects.push(Effect::Read(path.clone(), Reach::Content)),
+            Action::Write(path) => effects.push(Effect::Write(path.clone(), Reach::Content)),
+            Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
+            Action::OtherShell => {
+                effects.push(Effect::Unknown("a command in a shell other than bash".into()))
+            }
+            Action::Spawn(_) | Action::Opaque => {}
+        }
+    }
+    Ok(effects)
+}
+
+impl Ruling {
+    fn free(deed: String, rule: &str) -> Self {
+        Self { verdict: Verdict::Allow, deed, rule: rule.into(), at: None, advice: String::new() }
+    }
+
+    fn built_in(deed: String, rule: &str, advice: impl Into<String>) -> Self {
+        Self {
+            verdict: Verdict::Deny,
+            deed,
+            rule: format!("built in: {rule}"),
+            at: None,
+            advice: advice.into(),
+        }
+    }
+
+    /// In observe mode only what is built in is enforced.
+    pub fn is_enforced(&self, policy: &Policy) -> bool {
+        policy.mode == Mode::Enforce || self.at.is_none()
+    }
+
+    /// The rule with its line.
+    pub fn citation(&self, policy: &Policy) -> String {
+        self.at.map_or_else(|| self.rule.clone(), |at| format!("{} ({})", self.rule, policy.place(at)))
+    }
+}
+
+impl Judgement {
+    pub fn verdict(&self, policy: &Policy) -> Verdict {
+        self.rulings
+            .iter()
+            .filter(|ruling| ruling.is_enforced(policy))
+            .map(|ruling| ruling.verdict)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// What the model, or the person asked, is told.
+    pub fn reason(&self, policy: &Policy, caller: &Caller) -> String {
+        const MOST_RULES: usize = 3;
+        let verdict = self.verdict(policy);
+        let deciding: Vec<_> = self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy))
+            .collect();
+        let mut rules: Vec<&Ruling> = Vec::new();
+        for ruling in &deciding {
+            if rules.len() < MOST_RULES && !rules.iter().any(|shown| shown.rule == ruling.rule) {
+                rules.push(ruling);
+            }
+        }
+        let who = if *caller == Caller::Main { "agents".into() } else { printable(caller.name()) };
+        let paragraph = |first: &&Ruling| {
+            let mut deeds: Vec<_> = deciding
+                .iter()
+                .filter(|ruling| ruling.rule == first.rule)
+                .map(|ruling| ruling.deed.as_str())
+                .collect();
+            deeds.dedup();
+            let (deeds, rule) = (some_of(&deeds, 3), first.citation(policy));
+            match verdict {
+                Verdict::Ask => format!("checkrein: a person must confirm this: {deeds}.\nRule: {rule}."),
+                _ => format!("checkrein: {who} may not {deeds}.\nRule: {rule}.\n{}", first.advice),
+            }
+        };
+        rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl Judge<'_> {
+    fn effect(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Run(invocation) => self.run(invocation),
+            Effect::Read(path, reach) => self.read(path, *reach),
+            Effect::Write(path, reach) => self.write(path, *reach),
+            Effect::UnknownRead => self.unknown_read(),
+            Effect::Unknown(what) => self.unknown(what),
+            Effect::Evades(evasion) => {
+                self.rulings.extend(builtin::evasion(evasion, self.scene.conversation))
+            }
+            Effect::Detaches => {}
+        }
+    }
+
+    fn tool(&mut self, tool: &str) {
+        let deed = || format!("use {}", printable(tool));
+        if listed(tools::ESSENTIAL, tool) {
+            return self.rulings.push(Ruling::free(deed(), "the harness needs it"));
+        }
+        if *self.caller == Caller::Unnamed && !listed("Read Grep Glob", tool) {
+            return self.rulings.push(Ruling::built_in(
+                deed(),
+                "a subagent with no name may only read",
+                HAND_BACK,
+            ));
+        }
+        let bounded =
+            self.boundary("tools", &deed, "Use another tool, or ask the user to do this.", |boundary| {
+                boundary.tools.find_tool(tool, Case::Ignored).map(cited)
+            });
+        let granted =
+            self.grant("tools", &deed, self.entry.and_then(|entry| entry.tools.as_ref()), |tools| {
+                tools
+                    .find_tool(tool, Case::Exact)
+                    .or_else(|| tools.find("Task", Case::Exact).filter(|_| tool == "Agent"))
+                    .map(cited)
+            });
+        self.rule(bounded, granted);
+    }
+
+    fn spawn(&mut self, agent: &str) {
+        let deed = || format!("start the agent {}", printable(agent));
+        let spawn = self.entry.and_then(|entry| entry.spawn.as_ref());
+        let ruling = self
+            .grant("spawn", &deed, spawn, |spawn| spawn.find(&agent_key(agent), Case::Ignored).map(cited));
+        self.rulings.push(ruling);
+    }
+
+    /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.
+    fn rule(&mut self, bounded: Option<Ruling>, granted: Ruling) {
+        self.rulings.push(bounded.filter(|bounded| bounded.verdict >= granted.verdict).unwrap_or(granted));
+    }
+
+    /// `[never]`, then `[ask]`.
+    fn boundary(
+        &self,
+        key: &str,
+        deed: &dyn Fn() -> String,
+        advice: &str,
+        find: impl Fn(&Boundary) -> Option<Cited>,
+    ) -> Option<Ruling> {
+        let policy = self.scene.policy;
+        [(Verdict::Deny, "never", &policy.never), (Verdict::Ask, "ask", &policy.ask)].into_iter().find_map(
+            |(verdict, table, boundary)| {
+                let (text, at) = find(boundary)?;
+                Some(Ruling {
+                    verdict,
+                    deed: deed(),
+                    rule: format!("[{table}] {key} \"{text}\""),
+                    at: Some(at),
+                    advice: advice.into(),
+                })
+            },
+        )
+    }
+
+    fn grant<T>(
+        &self,
+        key: &str,
+        deed: &dyn Fn() -> String,
+        list: Option<&List<T>>,
+        find: impl Fn(&List<T>) -> Option<Cited>,
+    ) -> Ruling {
+        let (Some(list), Some(entry)) = (list, self.entry) else {
+            return Ruling::free(deed(), "not limited");
+        };
+        let table = format!("[agents.{}] {key}", if entry.name == "*" { "\"*\"" } else { &entry.name });
+        if let Some((text, at)) = find(list) {
+            return Ruling {
+                verdict: Verdict::Allow,
+                deed: deed(),
+                rule: format!("{table} \"{text}\""),
+                at: Some(at),
+                advice: String::new(),
+            };
+        }
+        let allowed =
+            if list.is_empty() { "nothing".into() } else { format!("only {}", some_of(&list.texts(), 30)) };
+        let gloss = if list.has("@inspect") {
+            " `@inspect` is ls, cat, rg, find, git diff, git log and the like."
+        } else {
+            ""
+        };
+        let otherwise = if *self.caller == Caller::Main {
+            "Keep to that, or ask the user to do the rest."
+        } else {
+            HAND_BACK
+        };
+        Ruling {
+            verdict: Verdict::Deny,
+            deed: deed(),
+            rule: format!("{table} allows {allowed}"),
+            at: Some(list.at),
+            advice: format!("{otherwise}{gloss}"),
+        }
+    }
+}
+
+const HAND_BACK: &str = "Carry on without it, and say in your report what is left for another agent to do.";
+
+/// An entry's text and offset.
+type Cited = (String, usize);
+
+fn cited<T>(entry: &Entry<T>) -> Cited {
+    (entry.text.clone(), entry.span.start)
+}

@@ -1,0 +1,121 @@
+//! Before a tool runs: judge it, and note the protected files if it may change any.
+
+use super::Context;
+use crate::{
+    check::Baseline,
+    error::Result,
+    event::{Action, Reply, ToolCall, Verdict},
+    files,
+    guard::{self, Judgement, Machine},
+    shell::Effect,
+    state::{
+        calls::OpenCall,
+        log::{Outcome, Record},
+    },
+    watch,
+};
+
+pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
+    let Context { event, policy, .. } = context;
+    let machine = Machine::current(event.transcript.as_deref());
+    let judgement = guard::judge(&context.scene(&machine), &event.caller, call);
+    let verdict = judgement.verdict(policy);
+    log(context, call, &judgement, verdict);
+    if verdict != Verdict::Deny && context.has_git {
+        prepare(context, call, &judgement.effects)?;
+    }
+    if verdict == Verdict::Allow {
+        return Ok(Reply::default());
+    }
+    let mut reason = judgement.reason(policy, &event.caller);
+    if context.held {
+        reason.push_str(
+            "\nThe policy on disk has changed; the earlier one holds until a person runs `checkrein accept`.",
+        );
+    }
+    Ok(Reply::refusal(verdict, reason))
+}
+
+fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {
+    let deciding = judgement
+        .rulings
+        .iter()
+        .rev()
+        .max_by_key(|ruling| (ruling.verdict == verdict && verdict != Verdict::Allow, ruling.verdict));
+    let Some(ruling) = deciding else { return };
+    let outcome = match (ruling.verdict, ruling.is_enforced(&context.policy)) {
+        (Verdict::Allow, _) => return,
+        (Verdict::Ask, true) => Outcome::Asked,
+        (Verdict::Ask, false) => Outcome::WouldAsk,
+        (Verdict::Deny, true) => Outcome::Refused,
+        (Verdict::Deny, false) => Outcome::WouldRefuse,
+    };
+    let record =
+        Record::new(outcome, context.event.caller.name(), &ruling.deed, &ruling.citation(&context.policy));
+    Record { call: call.id.clone(), ..record }.append(&context.tree);
+}
+
+fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()> {
+    let is_opaque = call.actions.contains(&Action::Opaque);
+    if !is_opaque && !effects.iter().any(Effect::may_write) {
+        return Ok(());
+    }
+    let mut trees = vec![context.tree.clone()];
+    let mut folders = vec![context.event.cwd.as_path()];
+    folders.extend(effects.iter().filter_map(|effect| {
+        if let Effect::Run(invocation) = effect { Some(invocation.cwd.as_path()) } else { None }
+    }));
+    folders.dedup();
+    for tree in folders
+        .into_iter()
+        .take(8)
+        .filter(|folder| *folder != context.tree.root)
+        .filter_map(|folder| context.tree_of(folder))
+    {
+        if !trees.contains(&tree) {
+            // Reminders fail open.
+            drop(context.conversation.keep_baseline(&tree, || Baseline::take(&tree, &context.policy)));
+            trees.push(tree);
+        }
+    }
+    // A file tool writes the one file that was judged, so only commands need watching.
+    if call.actions.iter().all(|action| matches!(action, Action::Write(_))) {
+        return Ok(());
+    }
+    abandon_earlier_calls(context, call)?;
+    let runs = || {
+        effects
+            .iter()
+            .filter_map(|effect| if let Effect::Run(invocation) = effect { Some(invocation) } else { None })
+    };
+    let is_git = |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
+    OpenCall {
+        conversation: context.event.conversation.clone(),
+        id: call.id.clone(),
+        caller: context.event.caller.name().to_owned(),
+        caller_id: context.event.caller_id.clone(),
+        opened_at: files::now(),
+        lingers: call.in_background || !call.reports_end || effects.contains(&Effect::Detaches),
+        abandoned: false,
+        git_commands: runs()
+            .filter(|run| run.name() == "git")
+            .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
+            .collect(),
+        only_git: !is_opaque && effects.iter().all(|effect| is_git(effect) || !effect.may_write()),
+        waives: runs().filter_map(guard::waived_rule).map(str::to_owned).collect(),
+        snapshots: trees.iter().map(|tree| watch::snapshot(tree, &context.policy)).collect::<Result<_>>()?,
+    }
+    .save(&context.tree)
+}
+
+/// A call that a person or another hook refused never reports its end.
+fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
+    let event = context.event;
+    let is_earlier = |open: &OpenCall| {
+        open.conversation == event.conversation && open.caller_id == event.caller_id && open.id != call.id
+    };
+    let earlier = OpenCall::all(&context.tree)
+        .into_iter()
+        .filter(|open| is_earlier(open) && !open.lingers && !open.abandoned);
+    earlier.into_iter().try_for_each(|open| OpenCall { abandoned: true, ..open }.save(&context.tree))
+}

@@ -1,0 +1,130 @@
+//! The project and policy that an event belongs to.
+
+use crate::{
+    disk::{RealDisk, resolve},
+    error::Result,
+    event::{Event, Kind, Reply},
+    guard::{Machine, Scene},
+    policy::{self, Policy},
+    project::WorkTree,
+    state::{
+        calls::OpenCall,
+        conversation::Conversation,
+        log::{Outcome, Record},
+    },
+    text::some_of,
+    watch,
+};
+use std::path::Path;
+
+pub struct Context<'a> {
+    pub event: &'a Event,
+    /// Where the conversation began.
+    pub tree: WorkTree,
+    /// Without git there is nowhere to keep state, and only the guard works.
+    pub has_git: bool,
+    pub policy: Policy,
+    /// The policy on disk is not the one in force.
+    pub held: bool,
+    pub conversation: Conversation,
+}
+
+/// For a failure that came before the project was known.
+pub fn may_have_policy(folder: &Path) -> bool {
+    folder.ancestors().any(|folder| {
+        folder.join(policy::PATH).exists()
+            || WorkTree::at(&RealDisk, folder)
+                .is_some_and(|tree| tree.shared_state_dir().join("conversations").exists())
+    })
+}
+
+impl<'a> Context<'a> {
+    /// `None` in a project that has no policy and had none when the conversation began.
+    pub fn find(event: &'a Event) -> Result<Option<Self>> {
+        let start = resolve(&RealDisk, event.began_in.as_ref().unwrap_or(&event.cwd));
+        let (mut nearest, mut recorded) = (None, None);
+        // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
+        for tree in start.ancestors().filter_map(|folder| WorkTree::at(&RealDisk, folder)) {
+            recorded = Conversation::new(&tree, &event.conversation)
+                .home()?
+                .filter(|home| home.common_dir == tree.common_dir && home.root.is_dir());
+            nearest.get_or_insert(tree);
+            if recorded.is_some() {
+                break;
+            }
+        }
+        let (had_policy, has_git) = (recorded.is_some(), nearest.is_some());
+        let without_git =
+            || start.ancestors().find(|folder| folder.join(policy::PATH).exists()).map(WorkTree::plain);
+        let Some(tree) = recorded.or(nearest).or_else(without_git) else { return Ok(None) };
+        // An agent that makes a new call, or ends its turn, is not inside an earlier one.
+        let is_over = |call: &OpenCall| {
+            let is_own = call.conversation == event.conversation && call.caller_id == event.caller_id;
+            is_own
+                && !call.lingers
+                && matches!(event.kind, Kind::BeforeTool(_) | Kind::Stop { .. } | Kind::Prompt | Kind::Start)
+        };
+        let command_is_running =
+            || OpenCall::all(&tree).iter().any(|call| call.is_running() && !is_over(call));
+        let Some(watch::InForce { policy, held }) =
+            watch::policy_in_force(&tree, had_policy, command_is_running)?
+        else {
+            return Ok(None);
+        };
+        let conversation = Conversation::new(&tree, &event.conversation);
+        if has_git && !had_policy {
+            conversation.begin(&tree)?;
+        }
+        Ok(Some(Self { event, tree, has_git, policy, held, conversation }))
+    }
+
+    pub fn scene<'s>(&'s self, machine: &'s Machine) -> Scene<'s> {
+        Scene {
+            policy: &self.policy,
+            disk: &RealDisk,
+            machine,
+            tree: &self.tree,
+            cwd: &self.event.cwd,
+            conversation: &self.event.conversation,
+        }
+    }
+
+    /// The work tree of the project that holds `path`.
+    pub fn tree_of(&self, path: &Path) -> Option<WorkTree> {
+        self.tree.holder_of(&RealDisk, &resolve(&RealDisk, path))
+    }
+
+    /// The work tree that the agent is in now.
+    pub fn current_tree(&self) -> WorkTree {
+        self.tree_of(&self.event.cwd).unwrap_or_else(|| self.tree.clone())
+    }
+
+    /// Looks at what a command changed, and tells both the model and the user.
+    pub fn inspect(&self, call: &OpenCall, began_at: u64, reply: &mut Reply) -> Result<()> {
+        for snapshot in call.snapshots.iter().filter(|snapshot| snapshot.tree.git_dir.is_dir()) {
+            self.sound_alarm(
+                &snapshot.tree,
+                &watch::inspect(snapshot, &self.policy, call, began_at)?,
+                &call.caller,
+                reply,
+            );
+        }
+        Ok(())
+    }
+
+    pub fn sound_alarm(&self, tree: &WorkTree, paths: &[String], caller: &str, reply: &mut Reply) {
+        if paths.is_empty() {
+            return;
+        }
+        let place = if *tree == self.tree { String::new() } else { format!(" in {}", tree.root.display()) };
+        let files = format!("{}{place}", some_of(paths, 8));
+        reply.for_model.push(format!(
+            "checkrein: a command changed protected files: {files}. The policy stays as it was, and you cannot commit this change. \
+             Undo it with `checkrein restore`, or by switching back if git did it. If the user wants it, ask them to run `checkrein accept`."
+        ));
+        reply.for_user.push(format!(
+            "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
+        ));
+        Record::new(Outcome::Alarm, caller, &format!("changed {files}"), "protected file").append(&self.tree);
+    }
+}

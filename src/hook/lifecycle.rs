@@ -1,0 +1,86 @@
+//! The start of a conversation, the end of a turn, and a change to the client's settings.
+
+use super::Context;
+use crate::{
+    check::Baseline,
+    disk::{RealDisk, resolve},
+    error::Result,
+    event::{Reply, Verdict},
+    files,
+    harness::claude::settings::{self, Settings},
+    state::{calls::OpenCall, conversation::Conversation},
+    text::some_of,
+    watch,
+};
+use std::path::Path;
+
+pub fn start(context: &Context) -> Result<Reply> {
+    let Context { tree, policy, conversation, .. } = context;
+    conversation.keep_baseline(tree, || Baseline::take(tree, policy))?;
+    Conversation::forget_old(tree);
+    OpenCall::all(tree).iter().filter(|call| !call.is_running()).try_for_each(|call| call.discard(tree))?;
+    let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
+    let mut reply = Reply::default();
+    // A plugin's rules are not loaded by the client, so the plugin's hook hands them over.
+    if crate::harness::claude::runs_as_plugin() {
+        reply.for_model.extend(crate::install::rules_not_in(&tree.root));
+    }
+    if conversation
+        .remember(|memory| memory.say("alarms", alarms.iter().map(|path| (path.clone(), String::new()))))?
+    {
+        let files = some_of(&alarms, 8);
+        reply.for_user.push(format!("checkrein: an agent's change to {files} is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
+    }
+    Ok(reply)
+}
+
+/// The main thread is inside no command now. What ran on in the background is looked at a last time.
+pub fn turn_ends(context: &Context) -> Result<Reply> {
+    let is_interrupt = matches!(context.event.kind, crate::event::Kind::Interrupt);
+    let is_stop = matches!(context.event.kind, crate::event::Kind::Stop { subagents_running: false, .. });
+    let mut reply = Reply::default();
+    for call in OpenCall::all(&context.tree)
+        .into_iter()
+        .filter(|call| call.conversation == context.event.conversation)
+    {
+        if call.lingers && (is_stop || is_interrupt) {
+            context.inspect(&call, 0, &mut reply)?;
+            call.close(&context.tree)?;
+        } else if is_stop {
+            call.discard(&context.tree)?;
+        } else if call.caller_id.is_empty() && !call.lingers && !call.abandoned {
+            // An interrupted command may have run part of the way.
+            if is_interrupt {
+                context.inspect(&call, 0, &mut reply)?;
+            }
+            OpenCall { abandoned: true, ..call }.save(&context.tree)?;
+        }
+    }
+    if is_interrupt {
+        reply.for_model.clear();
+    }
+    Ok(reply)
+}
+
+/// Keeps the running client from loading settings in which an agent's command switched the hooks off.
+pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
+    let file = resolve(&RealDisk, file);
+    let path = context.tree.relative(&file).unwrap_or_else(|| file.to_string_lossy().into_owned());
+    let ledger = watch::look(&context.tree, &context.policy)?;
+    let parsed = files::peek(&file).and_then(|text| Settings::parse(&text).ok());
+    let switches_off = match path == settings::PROJECT {
+        true => !parsed.is_some_and(|settings| settings.guards()),
+        false => parsed.is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin()),
+    };
+    let by_agent = ledger.alarms.contains_key(&path)
+        || (switches_off && OpenCall::all(&context.tree).iter().any(OpenCall::is_running));
+    Ok(match by_agent {
+        true => Reply::refusal(
+            Verdict::Deny,
+            format!(
+                "checkrein: {path} changed during an agent's command, so this conversation keeps its hooks."
+            ),
+        ),
+        false => Reply::default(),
+    })
+}

@@ -1,0 +1,131 @@
+//! The hook process: one event in, one reply out.
+
+mod after_tool;
+mod before_tool;
+mod context;
+mod lifecycle;
+mod stop;
+
+use crate::{
+    error::Result,
+    event::{Event, Kind, Reply},
+    harness::{self, Answer, Harness},
+};
+use context::Context;
+use std::{
+    io::{Read, Write},
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    time::Duration,
+};
+
+/// Both are shorter than the time that the harness is told to allow.
+const GUARD_DEADLINE: Duration = Duration::from_secs(10);
+const REMINDER_DEADLINE: Duration = Duration::from_secs(50);
+const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
+/// Room for the deepest command that the limits let through.
+const STACK_BYTES: usize = 32 << 20;
+
+/// Whether a failure must refuse. True until the payload shows otherwise.
+static GUARDING: AtomicBool = AtomicBool::new(true);
+
+const USAGE: &str = "usage: checkrein-hook HARNESS < PAYLOAD\n\nCalled by a coding client on each event. HARNESS is `claude`.\n`checkrein init` registers it.\n";
+
+pub fn main() -> ! {
+    let argument = std::env::args_os().nth(1).unwrap_or_default();
+    let harness = match argument.to_str().unwrap_or_default() {
+        "--version" | "-V" => finish(&Answer {
+            stdout: format!("checkrein-hook {}\n", env!("CARGO_PKG_VERSION")),
+            ..Answer::default()
+        }),
+        "--help" | "-h" => finish(&Answer { stdout: USAGE.into(), ..Answer::default() }),
+        name => harness::named(name)
+            .unwrap_or_else(|| finish(&Answer { stderr: USAGE.into(), code: 2, ..Answer::default() })),
+    };
+    std::panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        finish(&failure(harness, &format!("it has a bug at {place}; please report it")));
+    }));
+    let (_alive, watchdog) = mpsc::channel::<()>();
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || finish(&answer(harness)));
+    if let Err(cause) = worker {
+        finish(&failure(harness, &format!("it could not start a thread: {cause}")));
+    }
+    // The worker ends the process, so these return only when it has taken too long.
+    let _ = watchdog.recv_timeout(GUARD_DEADLINE);
+    if !GUARDING.load(Ordering::Relaxed) {
+        let _ = watchdog.recv_timeout(REMINDER_DEADLINE - GUARD_DEADLINE);
+    }
+    finish(&failure(harness, "it ran out of time"))
+}
+
+fn finish(answer: &Answer) -> ! {
+    // The lock is never given back, so that only one thread answers.
+    let mut stdout = std::io::stdout().lock();
+    let delivered = stdout.write_all(answer.stdout.as_bytes()).and_then(|()| stdout.flush()).is_ok();
+    let _ = std::io::stderr().write_all(answer.stderr.as_bytes());
+    std::process::exit(if delivered || !GUARDING.load(Ordering::Relaxed) { answer.code.into() } else { 2 })
+}
+
+/// Guards fail closed, and reminders fail open.
+fn failure(harness: &dyn Harness, why: &str) -> Answer {
+    let started_in = harness.project_dir().or_else(|| std::env::current_dir().ok());
+    match GUARDING.load(Ordering::Relaxed)
+        && started_in.is_none_or(|folder| context::may_have_policy(&folder))
+    {
+        true => harness.refuse(&format!("checkrein refused this call, because {why}.")),
+        false => Answer::default(),
+    }
+}
+
+fn answer(harness: &dyn Harness) -> Answer {
+    let mut payload = Vec::with_capacity(4096);
+    let read = std::io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload);
+    let parsed = match read {
+        Ok(length) if length as u64 > MAX_PAYLOAD_BYTES => {
+            Err("the hook's input is larger than 64 MiB".to_owned())
+        }
+        Ok(_) => harness.parse(&payload).map_err(|error| error.message),
+        Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
+    };
+    let (event, name) = match parsed {
+        Ok(parsed) => parsed,
+        Err(why) => {
+            GUARDING.store(harness.may_guard(&payload), Ordering::Relaxed);
+            return failure(harness, &why);
+        }
+    };
+    GUARDING.store(matches!(event.kind, Kind::BeforeTool(_)), Ordering::Relaxed);
+    let reply = respond(&event).unwrap_or_else(|error| match event.kind {
+        Kind::BeforeTool(_) => Reply::refusal(
+            crate::event::Verdict::Deny,
+            format!("checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, and end your turn."),
+        ),
+        Kind::Start => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
+        _ => Reply::default(),
+    });
+    harness.render(&name, &reply)
+}
+
+fn respond(event: &Event) -> Result<Reply> {
+    if matches!(event.kind, Kind::Other) {
+        return Ok(Reply::default());
+    }
+    let Some(context) = Context::find(event)? else { return Ok(Reply::default()) };
+    match &event.kind {
+        Kind::BeforeTool(call) => before_tool::respond(&context, call),
+        _ if !context.has_git => Ok(Reply::default()),
+        Kind::Start => lifecycle::start(&context),
+        Kind::Prompt | Kind::Interrupt => lifecycle::turn_ends(&context),
+        Kind::AfterTool { call, succeeded, took_ms } => {
+            after_tool::respond(&context, call, *succeeded, *took_ms)
+        }
+        Kind::Stop { is_repeat, subagents_running } => {
+            stop::respond(&context, *is_repeat, *subagents_running)
+        }
+        Kind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
+        Kind::Other => Ok(Reply::default()),
+    }
+}

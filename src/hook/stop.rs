@@ -1,0 +1,92 @@
+//! As the turn ends: one short reminder of what the conversation left undone.
+
+use super::{Context, lifecycle};
+use crate::{
+    check::{self, Change},
+    disk::RealDisk,
+    error::Result,
+    event::Reply,
+    files, git,
+    policy::MAIN,
+    project::WorkTree,
+    remind::{self, UnrunTest},
+    state::{
+        conversation::Memory,
+        log::{Outcome, Record},
+    },
+    text::some_of,
+    watch,
+};
+
+/// More test files than this are not looked into one by one.
+const MOST_TESTS: usize = 200;
+
+pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> Result<Reply> {
+    let mut reply = lifecycle::turn_ends(context)?;
+    let tree = context.current_tree();
+    if !is_repeat && !subagents_running && git::operation_in_progress(&tree).is_none() {
+        // Reminders fail open, and must not swallow an alarm.
+        drop(remind(context, &tree, &mut reply));
+    }
+    if is_repeat {
+        // Any word to the model would start another round.
+        reply.for_model.clear();
+    }
+    Ok(reply)
+}
+
+fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
+    let Context { policy, conversation, .. } = context;
+    let change = Change::since(tree, policy, &conversation.baseline(tree)?.unwrap_or_default())?;
+    if change.files.is_empty() {
+        return Ok(());
+    }
+    context.sound_alarm(tree, &watch::inspect_unwatched(tree, policy, &change.paths())?, MAIN, reply);
+    let mut unmet = check::unmet_rules(tree, policy, &change)?.unmet;
+    let mut unrun = unrun_tests(context, tree, &change, &conversation.memory()?);
+    if unmet.is_empty() && unrun.is_empty() {
+        return Ok(());
+    }
+    let versions = change.versions();
+    let version = |path: &String| (path.clone(), versions.get(path.as_str()).cloned().unwrap_or_default());
+    // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
+    conversation.remember(|memory| {
+        unmet
+            .retain(|unmet| memory.say(&remind::topic(&unmet.rule.name), unmet.triggers.iter().map(version)));
+        unrun.retain(|test| memory.say("unrun", [version(&test.path)]));
+    })?;
+    for unmet in &unmet {
+        let rule = format!("[rules.{}] ({})", unmet.rule.name, policy.place(unmet.rule.span.start));
+        Record::new(Outcome::Reminded, MAIN, &format!("update {}", unmet.required.join(" or ")), &rule)
+            .append(tree);
+    }
+    if !unrun.is_empty() {
+        let paths: Vec<_> = unrun.iter().map(|test| &test.path).collect();
+        Record::new(Outcome::Reminded, MAIN, &format!("run {}", some_of(&paths, 3)), "edited tests")
+            .append(tree);
+    }
+    reply.for_model.extend(remind::reminder(policy, &unmet, &unrun));
+    Ok(())
+}
+
+fn unrun_tests(context: &Context, tree: &WorkTree, change: &Change, memory: &Memory) -> Vec<UnrunTest> {
+    let unrun = |path: &str| {
+        let file = tree.root.join(path);
+        let edited_at =
+            files::stat(&file)?.modified_at.max(memory.written_at.get(&file).copied().unwrap_or(0));
+        if memory.test_runs.iter().any(|run| run.ended_at >= edited_at && run.covers(&file)) {
+            return None;
+        }
+        Some(UnrunTest {
+            path: path.to_owned(),
+            command: remind::test_command(&RealDisk, &context.policy, &tree.root, path)?,
+        })
+    };
+    change
+        .paths()
+        .into_iter()
+        .filter(|path| remind::may_be_test(&context.policy, path))
+        .take(MOST_TESTS)
+        .filter_map(unrun)
+        .collect()
+}

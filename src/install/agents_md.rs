@@ -1,0 +1,126 @@
+//! The block in AGENTS.md that tells agents the policy, and the line in CLAUDE.md that loads it.
+
+use super::{Plan, block};
+use crate::{
+    disk::{RealDisk, resolve},
+    error::Result,
+    policy::{self, Boundary, List, Per, Policy, Rule},
+};
+
+const AGENTS: &str = "AGENTS.md";
+const CLAUDE: &str = "CLAUDE.md";
+
+/// With no policy, takes the blocks out.
+pub fn plan(plan: &mut Plan, policy: Option<&Policy>) -> Result<()> {
+    set_block(plan, AGENTS, policy.map(summary))?;
+    let real = |path: &str| resolve(&RealDisk, &plan.root.join(path));
+    if real(AGENTS) == real(CLAUDE) {
+        return Ok(());
+    }
+    let own_text = block::remove(CLAUDE, &plan.read(CLAUDE)?.unwrap_or_default(), true)?;
+    let is_bridged = crate::text::without_bom(&own_text)
+        .split_whitespace()
+        .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
+    set_block(plan, CLAUDE, policy.filter(|_| !is_bridged).map(|_| "@AGENTS.md".into()))
+}
+
+fn set_block(plan: &mut Plan, path: &str, body: Option<String>) -> Result<()> {
+    let text = plan.read(path)?;
+    let after = match (body, &text) {
+        (Some(body), _) => {
+            Some(block::put(path, text.as_deref().unwrap_or_default(), &block::markdown(&body))?)
+        }
+        (None, Some(text)) => Some(block::remove(path, text, true)?)
+            .filter(|rest| !rest.is_empty() || text.is_empty() || plan.root.join(path).is_symlink()),
+        (None, None) => None,
+    };
+    plan.set(path, after)
+}
+
+/// Text as inline code, whatever it holds.
+fn code(text: &str) -> String {
+    let text = crate::text::printable(text);
+    if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
+}
+
+fn codes<T>(list: &List<T>, joiner: &str) -> String {
+    let (excluded, included): (Vec<_>, Vec<_>) =
+        list.texts().into_iter().partition(|text| text.starts_with('!'));
+    let join = |texts: Vec<&str>, joiner: &str| {
+        texts.iter().map(|text| code(text.trim_start_matches('!'))).collect::<Vec<_>>().join(joiner)
+    };
+    if excluded.is_empty() {
+        join(included, joiner)
+    } else {
+        format!("{} (but not {})", join(included, joiner), join(excluded, ", "))
+    }
+}
+
+fn rule_line(rule: &Rule) -> String {
+    let with = if rule.with.is_empty() {
+        String::new()
+    } else {
+        format!(", together with {},", codes(&rule.with, " or "))
+    };
+    let scope = if rule.per == Per::Branch { "on the same branch" } else { "in the same commit" };
+    format!(
+        "- When {} changes{with}, update {} {scope}.",
+        codes(&rule.when, " or "),
+        codes(&rule.require, " or ")
+    )
+    .replace(",,", ",")
+}
+
+fn boundary_lines(boundary: &Boundary) -> Vec<String> {
+    let lists = [
+        ("Write", codes(&boundary.write, ", ")),
+        ("Read", codes(&boundary.read, ", ")),
+        ("Run", codes(&boundary.run, ", ")),
+        ("Use", codes(&boundary.tools, ", ")),
+    ];
+    lists
+        .iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(verb, items)| format!("- {verb} {items}."))
+        .collect()
+}
+
+fn summary(policy: &Policy) -> String {
+    let commands =
+        [("Build", &policy.commands.build), ("Lint", &policy.commands.lint), ("Test", &policy.commands.test)];
+    let mut commands: Vec<_> = commands
+        .iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(name, list)| format!("- {name}: {}", codes(list, ", then ")))
+        .collect();
+    commands.push("- One test file: `checkrein test-command FILE` prints the command.".into());
+    let mut never = boundary_lines(&policy.never);
+    never.push("- Change the policy or the hooks, or skip git's hooks.".into());
+    let always = [
+        "- Run the tests that you write or edit.",
+        "- Run `checkrein check` before you commit.",
+        "- Go ahead with whatever the lists below do not name.",
+    ];
+    let sections = [
+        (
+            "Stack",
+            Vec::from_iter(
+                (!policy.stack.is_empty())
+                    .then(|| crate::text::printable(&policy.stack.texts().join(", ")).into_owned()),
+            ),
+        ),
+        ("Commands", commands),
+        ("Files that move together", policy.rules.iter().map(rule_line).collect()),
+        ("Always", always.map(str::to_owned).into()),
+        ("Ask first", boundary_lines(&policy.ask)),
+        ("Never", never),
+    ];
+    let sections = sections
+        .iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(title, lines)| format!("\n\n### {title}\n\n{}", lines.join("\n")));
+    [format!("## Rules for agents\n\nFrom `{}`, which hooks enforce.", policy::PATH)]
+        .into_iter()
+        .chain(sections)
+        .collect()
+}

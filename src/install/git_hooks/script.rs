@@ -1,0 +1,104 @@
+//! Our block in a hook that is a script.
+
+use super::Hook;
+use crate::{
+    error::Result,
+    files,
+    install::{Plan, Wanted, block},
+    text::{base_name, listed},
+};
+
+const SHEBANG: &str = "#!/bin/sh\n";
+/// Where a hook in another language is kept, for ours to call.
+const MOVED: &str = ".before-checkrein";
+
+fn is_shell(text: &str) -> bool {
+    let interpreter = text.strip_prefix("#!").and_then(|rest| rest.lines().next());
+    interpreter.map_or(!text.contains('\0'), |line| {
+        line.split_whitespace().any(|word| listed("sh bash dash zsh ksh", base_name(word)))
+    })
+}
+
+/// Whether lines added at the end might never be reached.
+fn may_leave_early(text: &str) -> bool {
+    let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    code.flat_map(|line| line.split([';', '&', '|'])).any(|command| {
+        let mut words = command.split_whitespace().skip_while(|word| listed("then else do {", word));
+        match (words.next(), words.next()) {
+            (Some("exit"), status) => status.is_none_or(|status| status == "0" || status.contains('$')),
+            (first, _) => first == Some("exec"),
+        }
+    })
+}
+
+pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
+    let moved_path = format!("{path}{MOVED}");
+    let content = files::read_bytes(&plan.root.join(path))?;
+    let Some(text) =
+        String::from_utf8(content.clone().unwrap_or_default()).ok().filter(|text| is_shell(text))
+    else {
+        if wanted == Wanted::Absent {
+            return Ok(());
+        }
+        plan.set_bytes(&moved_path, content, true)?;
+        return plan.set_bytes(path, Some(chained(hook).into_bytes()), true);
+    };
+    if let Some(moved) = files::read_bytes(&plan.root.join(&moved_path))?.filter(|_| text.contains(MOVED)) {
+        if wanted == Wanted::Present {
+            return plan.set_bytes(path, Some(chained(hook).into_bytes()), true);
+        }
+        plan.set_bytes(path, Some(moved), true)?;
+        return plan.set(&moved_path, None);
+    }
+    let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
+    let theirs = block::remove(path, &text, !is_at_top)?;
+    // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
+    let is_run_directly =
+        !path.starts_with(".husky/") || !plan.root.join(".husky/_/h").exists() && theirs.starts_with("#!");
+    let after = match wanted {
+        Wanted::Absent if theirs == text => return Ok(()),
+        Wanted::Absent => Some(theirs).filter(|theirs| !theirs.is_empty() && theirs != SHEBANG),
+        Wanted::Present if may_leave_early(&theirs) => Some(at_top(&theirs, hook)),
+        Wanted::Present => {
+            let theirs =
+                if theirs.is_empty() && !path.starts_with(".husky/") { SHEBANG.to_owned() } else { theirs };
+            // Without `set -e`, a script's status is that of its last line, which used to be theirs.
+            let keep_status = if theirs.is_empty() || theirs == SHEBANG {
+                ""
+            } else {
+                "earlier=$?; [ \"$earlier\" -eq 0 ] || exit \"$earlier\"\n"
+            };
+            Some(block::put(
+                path,
+                &theirs,
+                &block::commented(&format!("{keep_status}{}", hook.command("\"$1\"")), ""),
+            )?)
+        }
+    };
+    plan.set_bytes(path, after.map(String::into_bytes), is_run_directly && wanted == Wanted::Present)
+}
+
+fn chained(hook: &Hook) -> String {
+    format!(
+        "{SHEBANG}\n{}",
+        block::commented(&format!("\"$0{MOVED}\" \"$@\" || exit\n{}", hook.command("\"$1\"")), "")
+    )
+}
+
+/// The script starts itself again to run its own lines, and ours follow however it ends.
+fn at_top(theirs: &str, hook: &Hook) -> String {
+    let (shebang, rest) = theirs
+        .split_once('\n')
+        .filter(|_| theirs.starts_with("#!"))
+        .map_or((None, theirs), |(first, rest)| (Some(first), rest));
+    let shell = shebang.map_or("sh -e", |line| line.trim_start_matches("#!").trim());
+    let body = format!(
+        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \"$@\" || exit\n  {}\n  exit\nfi",
+        hook.command("\"$1\"")
+    );
+    format!(
+        "{}{}{rest}",
+        shebang.map(|line| format!("{line}\n")).unwrap_or_default(),
+        block::in_line_ends_of(theirs, &block::commented(&body, ""))
+    )
+}

@@ -1,0 +1,147 @@
+//! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
+
+use super::{HOOKS, Hook, PRE_COMMIT};
+use crate::{
+    error::{Error, Result},
+    install::{Plan, Wanted, block},
+    text::without_bom,
+};
+use serde_json::Value;
+use std::ops::Range;
+
+fn parse(path: &str, text: &str) -> Result<Value> {
+    let is_blank =
+        without_bom(text).lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+    let unusable = |cause: serde_saphyr::Error| {
+        let first_line = cause.to_string().lines().next().unwrap_or_default().to_owned();
+        Error::new(format!("{path} is not valid YAML: {first_line}"))
+            .help("correct it, and run this again; nothing was changed")
+    };
+    if is_blank { Ok(Value::Null) } else { serde_saphyr::from_str(without_bom(text)).map_err(unusable) }
+}
+
+/// The lines that belong to a key.
+struct Section {
+    body: Range<usize>,
+    /// Of the first of them.
+    indent: Option<String>,
+}
+
+fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<Section> {
+    let lines = text
+        .get(within.clone())?
+        .split_inclusive('\n')
+        .scan(within.start, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
+    let is_key = |line: &str| {
+        without_bom(line)
+            .strip_prefix(indent)
+            .and_then(|rest| rest.split_once(':'))
+            .is_some_and(|(name, _)| name.trim_matches(['"', '\'']) == key)
+    };
+    let mut lines = lines.skip_while(|(_, line)| !is_key(line));
+    let start = lines.next().map(|(at, line)| at + line.len())?;
+    let mut found = Section { body: start..start, indent: None };
+    for (at, line) in lines.filter(|(_, line)| {
+        !line.trim().is_empty() && (!line.trim_start().starts_with('#') || line.contains("checkrein:"))
+    }) {
+        let own: String = line.chars().take_while(|c| *c == ' ').collect();
+        // A list's dashes may stand as far left as its key.
+        if own.len() < indent.len() || (own.len() == indent.len() && !line.trim_start().starts_with("- ")) {
+            break;
+        }
+        found.body.end = at + line.len();
+        found.indent.get_or_insert(own);
+    }
+    Some(found)
+}
+
+fn insert(text: &str, at: usize, lines: &str, indent: &str) -> String {
+    let (before, after) = text.split_at_checked(at).unwrap_or((text, ""));
+    let ours = block::commented(lines, indent);
+    let ours =
+        if before.is_empty() || before.ends_with('\n') { ours } else { format!("\n{}", ours.trim_end()) };
+    format!("{before}{}{after}", block::in_line_ends_of(text, &ours))
+}
+
+/// Adds our lines with `add`, and makes sure that they mean what they should.
+fn edit(
+    plan: &mut Plan,
+    path: &str,
+    wanted: Wanted,
+    add: impl Fn(&str) -> String,
+    is_in_place: impl Fn(&Value) -> bool,
+) -> Result<()> {
+    let original = plan.read(path)?.unwrap_or_default();
+    let parsed = parse(path, &original)?;
+    let theirs = block::remove(path, &original, false)?;
+    if wanted == Wanted::Absent {
+        return plan.set(path, Some(theirs));
+    }
+    // An entry that is there already may have been moved or reformatted by the team.
+    if is_in_place(&parsed) {
+        return Ok(());
+    }
+    let edited = add(&theirs);
+    if !parse(path, &edited).is_ok_and(|parsed| is_in_place(&parsed)) {
+        let help = "write its lists and tables one item to a line, or add an entry that runs `checkrein check --staged` yourself; nothing was changed";
+        return Err(
+            Error::new(format!("{path} is laid out in a way that checkrein cannot add to")).help(help)
+        );
+    }
+    plan.set(path, Some(edited))
+}
+
+fn runs(hook: &Hook, entries: Option<&Value>) -> bool {
+    entries.is_some_and(|entries| entries.to_string().contains(&format!("checkrein {}", hook.arguments)))
+}
+
+pub fn lefthook(plan: &mut Plan, path: &str, wanted: Wanted) -> Result<()> {
+    let add_one = |text: String, hook: &Hook| {
+        let run = format!("run: '{}'", hook.command("\"{1}\""));
+        // lefthook runs commands in the order of their names, so this one sorts last.
+        let command = format!("zz-checkrein:\n  {run}");
+        let nested = |key: &str, lines: &str| format!("{key}:\n  {}", lines.replace('\n', "\n  "));
+        let Some(own) = section(&text, 0..text.len(), "", hook.name) else {
+            return insert(&text, text.len(), &nested(hook.name, &nested("commands", &command)), "");
+        };
+        let indent = own.indent.unwrap_or_else(|| "  ".into());
+        let inner = |key: &str| section(&text, own.body.clone(), &indent, key);
+        match (inner("commands"), inner("jobs")) {
+            (Some(commands), _) => {
+                insert(&text, commands.body.end, &command, &commands.indent.unwrap_or(format!("{indent}  ")))
+            }
+            (None, Some(jobs)) => insert(
+                &text,
+                jobs.body.end,
+                &format!("- name: checkrein\n  {run}"),
+                &jobs.indent.unwrap_or(format!("{indent}  ")),
+            ),
+            (None, None) => insert(&text, own.body.end, &nested("commands", &command), &indent),
+        }
+    };
+    let add = |text: &str| HOOKS.iter().fold(text.to_owned(), add_one);
+    edit(plan, path, wanted, add, |parsed| HOOKS.iter().all(|hook| runs(hook, parsed.get(hook.name))))
+}
+
+/// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other hooks twice.
+pub fn pre_commit(plan: &mut Plan, path: &str, wanted: Wanted) -> Result<()> {
+    let entry = format!(
+        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh -c '{}'\n      language: system\n      \
+         stages: [pre-commit]\n      pass_filenames: false\n      always_run: true\n      verbose: true",
+        PRE_COMMIT.command("")
+    );
+    let add = |text: &str| match section(text, 0..text.len(), "", "repos") {
+        Some(repos) if !text.contains("repos: []") => {
+            insert(text, repos.body.end, &entry, &repos.indent.unwrap_or_else(|| "  ".into()))
+        }
+        _ => {
+            let text = text.replace("repos: []", "repos:");
+            let end = section(&text, 0..text.len(), "", "repos").map(|repos| repos.body.end);
+            end.map_or_else(
+                || insert(&text, text.len(), &format!("repos:\n{entry}"), ""),
+                |end| insert(&text, end, &entry, "  "),
+            )
+        }
+    };
+    edit(plan, path, wanted, add, |parsed| runs(&PRE_COMMIT, parsed.get("repos")))
+}

@@ -1,0 +1,82 @@
+//! Edits to files, gathered before any is made.
+
+use crate::{error::Result, files, text};
+use std::path::{Path, PathBuf};
+
+pub struct Edit {
+    /// Relative to the root, unless it lies outside.
+    pub path: String,
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
+    makes_executable: bool,
+}
+
+pub struct Plan {
+    pub root: PathBuf,
+    pub edits: Vec<Edit>,
+    /// What a person should know or still has to do.
+    pub notes: Vec<String>,
+}
+
+impl Edit {
+    pub fn verb(&self) -> &'static str {
+        match (&self.before, &self.after) {
+            (None, _) => "create",
+            (_, None) => "remove",
+            _ => "update",
+        }
+    }
+
+    pub fn diff(&self) -> String {
+        let lossy =
+            |side: &Option<Vec<u8>>| side.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        text::diff(&self.path, lossy(&self.before).as_deref(), lossy(&self.after).as_deref())
+    }
+}
+
+impl Plan {
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), edits: Vec::new(), notes: Vec::new() }
+    }
+
+    /// A file's text as it will be after the edits so far.
+    pub fn read(&self, path: &str) -> Result<Option<String>> {
+        match self.edits.iter().find(|edit| edit.path == path) {
+            Some(edit) => Ok(edit.after.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
+            None => files::read_text(&self.root.join(path)),
+        }
+    }
+
+    /// `None` removes the file.
+    pub fn set(&mut self, path: &str, text: Option<String>) -> Result<()> {
+        self.set_bytes(path, text.map(String::into_bytes), false)
+    }
+
+    pub fn set_bytes(&mut self, path: &str, after: Option<Vec<u8>>, executable: bool) -> Result<()> {
+        let file = self.root.join(path);
+        let before = files::read_bytes(&file)?;
+        let makes_executable = executable && after.is_some() && !files::is_executable(&file);
+        self.edits.retain(|edit| edit.path != path);
+        if before != after || makes_executable {
+            self.edits.push(Edit { path: path.to_owned(), before, after, makes_executable });
+        }
+        Ok(())
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        for edit in &self.edits {
+            let file = self.root.join(&edit.path);
+            match &edit.after {
+                Some(content) => files::write(&file, content)?,
+                None => {
+                    files::remove(&file)?;
+                    files::remove_empty_parents(&file, &self.root);
+                }
+            }
+            if edit.makes_executable {
+                files::make_executable(&file)?;
+            }
+        }
+        Ok(())
+    }
+}

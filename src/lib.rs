@@ -1,0 +1,30 @@
+//! checkrein holds coding agents to one policy: in their hooks, at commit and in CI.
+//!
+//! `docs/architecture.md` says how the modules fit together. The library serves the three
+//! programs, and promises no stable interface of its own.
+
+pub mod check;
+pub mod cli;
+pub mod disk;
+pub mod error;
+pub mod event;
+pub mod files;
+pub mod git;
+pub mod guard;
+pub mod harness;
+pub mod hook;
+pub mod install;
+pub mod lint;
+pub mod policy;
+pub mod project;
+pub mod proposals;
+pub mod remind;
+pub mod report;
+pub mod shell;
+pub mod state;
+pub mod text;
+pub mod watch;
+
+/// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
+pub const INSTALL_HINT: &str =
+    "To install it, run cargo install --locked --path . in a clone of the checkrein repository.";

@@ -1,0 +1,30 @@
+use crate::{
+    lint::{Check, Sink, Subject},
+    report::Severity,
+};
+
+pub const CHECK: Check = Check {
+    name: "duplicate-name",
+    summary: "Two files define an agent of the same name.",
+    why: "Only one is loaded, and it may be the one with more tools.",
+    remedy: "Rename or delete one.",
+    run,
+};
+
+fn run(subject: &Subject, sink: &mut Sink) {
+    for agent in &subject.definitions {
+        // A project's agent and a plugin's are loaded under different names.
+        if let Some(first) = subject
+            .definition(&agent.name)
+            .filter(|first| first.path != agent.path && first.in_plugin == agent.in_plugin)
+        {
+            let message = format!("`{}` is also defined in {}", agent.name, first.path);
+            sink.add(
+                Severity::Warning,
+                agent.place(&agent.name_span),
+                message,
+                "rename or delete one of the two",
+            );
+        }
+    }
+}

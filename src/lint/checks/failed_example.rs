@@ -1,0 +1,65 @@
+use crate::{
+    disk::RealDisk,
+    event::{Caller, ToolCall, Verdict},
+    guard::{self, Scene},
+    lint::{Check, Sink, Subject, in_policy},
+    report::Severity,
+};
+
+pub const CHECK: Check = Check {
+    name: "failed-example",
+    summary: "An example in the policy gets another verdict than it says.",
+    why: "Examples are the policy's tests. They are judged by the same code as an agent's calls.",
+    remedy: "Correct the policy or the example. `allowlist explain` shows each step.",
+    run,
+};
+
+fn run(subject: &Subject, sink: &mut Sink) {
+    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
+    let root = &project.tree.root;
+    let scene = Scene {
+        policy,
+        disk: &RealDisk,
+        machine: &project.machine,
+        tree: &project.tree,
+        cwd: root,
+        conversation: "",
+    };
+    for examples in &policy.examples {
+        for (wanted, list) in [
+            (Verdict::Allow, &examples.allow),
+            (Verdict::Ask, &examples.ask),
+            (Verdict::Deny, &examples.deny),
+        ] {
+            for example in &list.entries {
+                let judgement = guard::judge(
+                    &scene,
+                    &Caller::named(&examples.agent),
+                    &ToolCall::spelt(&example.text, root),
+                );
+                // Examples test the rules themselves, in observe mode too.
+                let Some(deciding) = judgement
+                    .rulings
+                    .iter()
+                    .max_by_key(|ruling| ruling.verdict)
+                    .filter(|ruling| ruling.verdict != wanted)
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "for `{}`, `{}` gets {}, not {}",
+                    examples.agent,
+                    example.text,
+                    deciding.verdict.word(),
+                    wanted.word()
+                );
+                sink.add(
+                    Severity::Error,
+                    in_policy(policy, &example.span),
+                    message,
+                    format!("decided by: {}", deciding.citation(policy)),
+                );
+            }
+        }
+    }
+}

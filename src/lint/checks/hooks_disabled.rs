@@ -1,0 +1,29 @@
+use crate::{
+    harness::claude::settings::Settings,
+    lint::{Check, Sink, Subject},
+    report::{Place, Severity},
+};
+
+pub const CHECK: Check = Check {
+    name: "hooks-disabled",
+    summary: "A settings file switches all hooks off.",
+    why: "Agents then work with no guard and no reminders.",
+    remedy: "Remove `disableAllHooks`.",
+    run,
+};
+
+fn run(subject: &Subject, sink: &mut Sink) {
+    const KEY: &str = "disableAllHooks";
+    for (path, text) in subject.input.project.iter().flat_map(|project| &project.settings) {
+        if Settings::parse(text).is_ok_and(|settings| settings.disables_hooks()) {
+            let at = text.find(KEY).unwrap_or(0);
+            let message = "all hooks are disabled, so nothing holds agents to the policy".into();
+            sink.add(
+                Severity::Error,
+                Place::within(path, text, &(at..at + KEY.len())),
+                message,
+                format!("remove `{KEY}`"),
+            );
+        }
+    }
+}

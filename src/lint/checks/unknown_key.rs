@@ -1,0 +1,53 @@
+use crate::{
+    harness::claude::tools::AGENT_KEYS,
+    lint::{Check, Sink, Subject},
+    report::Severity,
+    text::{listed, nearest},
+};
+
+pub const CHECK: Check = Check {
+    name: "unknown-key",
+    summary: "A key of the header is misspelt or unknown.",
+    why: "It is ignored. If it was meant to be `tools`, the agent gets every tool.",
+    remedy: "Use the key that the message suggests.",
+    run,
+};
+
+fn intended(key: &str) -> Option<&'static str> {
+    let plain = key.to_lowercase().replace(['-', '_'], "");
+    match plain.as_str() {
+        "allowedtools" | "allowtools" | "toolsallowed" | "allow" | "permittedtools" => Some("tools"),
+        "deniedtools" | "denytools" | "blockedtools" | "disabledtools" => Some("disallowedTools"),
+        _ => nearest(&plain, AGENT_KEYS.split_ascii_whitespace()),
+    }
+}
+
+pub fn means_tools(key: &str) -> bool {
+    intended(key) == Some("tools")
+}
+
+fn run(subject: &Subject, sink: &mut Sink) {
+    for agent in &subject.definitions {
+        for field in agent.header.fields.iter().filter(|field| !listed(AGENT_KEYS, field.key)) {
+            // Other keys are other tools' business, or lines of a description.
+            let Some(meant) = intended(field.key)
+                .filter(|meant| agent.header.get(meant).is_none() || meant.ends_with("ools"))
+            else {
+                continue;
+            };
+            let (severity, result) = match meant {
+                "tools" if agent.tools.is_none() => {
+                    (Severity::Error, format!(", so `{}` gets every tool", agent.name))
+                }
+                "disallowedTools" => (Severity::Error, ", so nothing is disallowed".into()),
+                _ => (Severity::Warning, String::new()),
+            };
+            sink.add(
+                severity,
+                agent.place(&field.key_span),
+                format!("the key `{}` is ignored{result}", field.key),
+                format!("write `{meant}`"),
+            );
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! An agent's definition, read as Claude Code reads it.
+
+use crate::{
+    harness::{Frontmatter, claude::tools},
+    policy::agent_key,
+    text::listed,
+};
+use std::ops::Range;
+
+/// A Markdown file that may define an agent.
+pub struct AgentFile {
+    /// As it is shown.
+    pub path: String,
+    /// Or why it could not be read.
+    pub text: Result<String, String>,
+    /// The plugin that ships it.
+    pub plugin: Option<String>,
+}
+
+pub struct Definition<'a> {
+    pub path: &'a str,
+    pub text: &'a str,
+    pub header: Frontmatter<'a>,
+    pub in_plugin: bool,
+    /// The name that the policy knows it by.
+    pub name: String,
+    pub name_span: Range<usize>,
+    /// `None` grants every tool.
+    pub tools: Option<Vec<Tool<'a>>>,
+    pub disallowed: Vec<Tool<'a>>,
+}
+
+pub struct Tool<'a> {
+    pub name: &'a str,
+    /// What stands in brackets after the name.
+    pub scope: Option<&'a str>,
+    pub span: Range<usize>,
+}
+
+impl<'a> Definition<'a> {
+    /// `None` if the client would not load the file as an agent.
+    pub fn read(file: &'a AgentFile) -> Option<Self> {
+        let text = file.text.as_deref().ok()?;
+        let header = Frontmatter::parse(text)?;
+        let list = |key: &str| {
+            let tool = |(item, span): (&'a str, Range<usize>)| {
+                let (name, scope) = item
+                    .split_once('(')
+                    .map_or((item, None), |(name, rest)| (name, Some(rest.trim_end_matches(')'))));
+                Tool { name: tools::usual_name(name), scope, span }
+            };
+            header.get(key).map(|field| field.items().into_iter().map(tool).collect::<Vec<_>>())
+        };
+        // A plugin's agent may leave its name to the file.
+        let by_file = || {
+            file.plugin
+                .as_ref()
+                .map(|_| crate::text::base_name(&file.path).trim_end_matches(".md").to_owned())
+        };
+        let own_name = header.text("name").or_else(by_file)?;
+        let name = agent_key(
+            &file.plugin.as_ref().map_or(own_name.clone(), |plugin| format!("{plugin}:{own_name}")),
+        );
+        let tools = list("tools").filter(|tools| tools.iter().all(|tool| tool.name != "*"));
+        let name_span = header.get("name").map_or(0..3, |field| field.key_span.clone());
+        Some(Self {
+            path: &file.path,
+            text,
+            in_plugin: file.plugin.is_some(),
+            name,
+            name_span,
+            tools,
+            disallowed: list("disallowedTools").unwrap_or_default(),
+            header,
+        })
+    }
+
+    /// Where the definition grants `tool`, if it does. `memory` brings the file tools with it.
+    pub fn grant_of(&self, tool: &str) -> Option<Range<usize>> {
+        let listed_at = self.tools.as_ref().map_or(Some(self.name_span.clone()), |tools| {
+            tools.iter().find(|own| own.name == tool).map(|own| own.span.clone())
+        });
+        let by_memory = || {
+            self.header
+                .get("memory")
+                .filter(|_| listed("Read Write Edit", tool))
+                .map(|field| field.key_span.clone())
+        };
+        listed_at.or_else(by_memory).filter(|_| self.disallowed.iter().all(|denied| denied.name != tool))
+    }
+
+    pub fn tools_span(&self) -> Range<usize> {
+        self.header.get("tools").map_or(self.name_span.clone(), |field| field.key_span.clone())
+    }
+}

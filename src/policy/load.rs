@@ -1,0 +1,310 @@
+//! From text to a checked [`Policy`], with errors that say where and what to do.
+
+use super::{
+    Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Policy, ProjectCommands,
+    Rule, Tests, agent_key, pattern::Pattern, raw,
+};
+use crate::{error::Error, shell, text};
+use std::ops::Range;
+use toml::Spanned;
+
+const MAX_POLICY_BYTES: usize = 1 << 20;
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone)]
+pub struct PolicyError {
+    pub message: String,
+    pub help: String,
+    pub span: Range<usize>,
+    pub source: String,
+}
+
+impl From<PolicyError> for Error {
+    fn from(error: PolicyError) -> Self {
+        let (line, column) = text::position(&error.source, error.span.start);
+        let shown: String =
+            error.source.lines().nth(line - 1).unwrap_or_default().trim().chars().take(160).collect();
+        let quoted = if shown.is_empty() {
+            String::new()
+        } else {
+            format!("\n  {line} | {}", text::printable(&shown))
+        };
+        Error::new(format!("{PATH}:{line}:{column}: {}{quoted}", error.message)).help(error.help)
+    }
+}
+
+type Checked<T> = Result<T, PolicyError>;
+
+fn fault<T>(span: Range<usize>, message: impl Into<String>, help: impl Into<String>) -> Checked<T> {
+    Err(PolicyError { message: message.into(), help: help.into(), span, source: String::new() })
+}
+
+impl Policy {
+    pub fn parse(source: &str) -> Checked<Self> {
+        let source = text::without_bom(source);
+        check(source).map_err(|error| PolicyError { source: source.to_owned(), ..error })
+    }
+}
+
+fn check(source: &str) -> Checked<Policy> {
+    if source.len() > MAX_POLICY_BYTES {
+        return fault(
+            0..0,
+            "the policy is larger than 1 MiB",
+            "use patterns in place of long lists of files",
+        );
+    }
+    let raw: raw::Policy = toml::from_str(source).or_else(|error| explain(&error, source))?;
+    if *raw.version.get_ref() != VERSION {
+        let message =
+            format!("this checkrein reads version {VERSION} of the policy, not {}", raw.version.get_ref());
+        return fault(raw.version.span(), message, "upgrade checkrein, or write `version = 1`");
+    }
+    let mut rules = raw.rules.into_iter().map(|(name, raw)| rule(name, raw)).collect::<Checked<Vec<_>>>()?;
+    rules.sort_by_key(|rule| rule.span.start);
+    let mut agents =
+        raw.agents.into_iter().map(|(name, raw)| agent(&name, raw)).collect::<Checked<Vec<_>>>()?;
+    agents.sort_by_key(|agent| agent.span.start);
+    let mut seen = std::collections::BTreeSet::new();
+    if let Some(twin) = agents.iter().find(|agent| !seen.insert(&agent.name)) {
+        let help = "letter case and the prefix `checkrein:` are ignored in agents' names; merge the two";
+        return fault(twin.span.clone(), format!("agent `{}` has two entries", twin.name), help);
+    }
+    let tests =
+        raw.tests.into_iter().map(|tests| Ok(Tests { files: patterns(tests.files)?, run: tests.run }));
+    let examples = raw.examples.into_iter().map(|examples| Examples {
+        agent: examples.agent.unwrap_or_else(|| MAIN.into()),
+        allow: names(examples.allow),
+        ask: names(examples.ask),
+        deny: names(examples.deny),
+    });
+    Ok(Policy {
+        source: source.to_owned(),
+        mode: raw.mode,
+        base: raw.base,
+        stack: names(raw.project.stack),
+        commands: ProjectCommands {
+            build: names(raw.commands.build),
+            lint: names(raw.commands.lint),
+            test: names(raw.commands.test),
+        },
+        never: boundary(raw.never)?,
+        ask: boundary(raw.ask)?,
+        rules,
+        exempt_authors: names(raw.exempt.authors),
+        exempt_branches: names(raw.exempt.branches),
+        tests: tests.collect::<Checked<_>>()?,
+        agents,
+        wrappers: names(raw.shell.wrappers),
+        examples: examples.collect(),
+    })
+}
+
+/// Rewords serde's complaint in the policy's own terms.
+fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
+    let (span, message) = (error.span().unwrap_or(0..0), error.message());
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let subject = quoted.next().unwrap_or_default();
+    let known: Vec<_> = quoted.collect();
+    let suggestion = || match text::nearest(subject, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("use one of: {}", known.join(", ")),
+    };
+    if source.lines().any(|line| line.starts_with("<<<<<<< ")) {
+        fault(span, "the file holds an unresolved merge conflict", "resolve the conflict")
+    } else if message.starts_with("unknown field") {
+        fault(span, format!("unknown key `{subject}`"), suggestion())
+    } else if message.starts_with("unknown variant") {
+        fault(span, format!("unknown value `{subject}`"), suggestion())
+    } else if message == "missing field `version`" {
+        fault(0..0, "the key `version` is missing", "start the file with `version = 1`")
+    } else if message.starts_with("missing field") {
+        fault(span, format!("the key `{subject}` is missing"), format!("add `{subject} = …` to this table"))
+    } else if message.starts_with("invalid type") {
+        let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double brackets: `[[tests]]`";
+        fault(span, message.replace("struct ", "the table ").replace("u32", "a number"), help)
+    } else if message.starts_with("duplicate") {
+        fault(span, message, "merge the two")
+    } else {
+        fault(span, message.trim(), "this is not valid TOML; text goes in straight double quotes")
+    }
+}
+
+fn list<T>(raw: raw::List, kind: &str, parse: impl Fn(&str) -> Result<T, String>) -> Checked<List<T>> {
+    let entry = |item: Spanned<String>| match parse(item.get_ref()) {
+        Ok(value) => Ok(Entry { span: item.span(), text: trimmed(item), value }),
+        Err(reason) => fault(item.span(), format!("`{}` is not a valid {kind}", item.get_ref()), reason),
+    };
+    Ok(List { at: raw.at, entries: raw.items.into_iter().map(entry).collect::<Checked<_>>()? })
+}
+
+fn trimmed(item: Spanned<String>) -> String {
+    let text = item.into_inner();
+    if text.trim().len() == text.len() { text } else { text.trim().to_owned() }
+}
+
+fn names(raw: raw::List) -> Names {
+    let entries =
+        raw.items.into_iter().map(|item| Entry { span: item.span(), text: trimmed(item), value: () });
+    List { at: raw.at, entries: entries.collect() }
+}
+
+fn tools(raw: raw::List) -> Checked<Names> {
+    list(raw, "tool name", |tool| match tool.contains(['(', ',']) {
+        true => {
+            Err("name one whole tool in each string; limit commands with `run` and files with `write`".into())
+        }
+        false => Ok(()),
+    })
+}
+
+fn patterns(raw: raw::List) -> Checked<Patterns> {
+    list(raw, "pattern", Pattern::parse)
+}
+
+fn commands(raw: raw::List) -> Checked<Commands> {
+    list(raw, "command", |command| {
+        let words = shell::plain_words(command.trim()).ok_or(
+            "write one program with its subcommands and flags; each part of a pipeline is judged by itself",
+        )?;
+        match words.first().map(String::as_str) {
+            Some(set) if set.starts_with('@') && set != "@inspect" => {
+                Err("the only built-in set is `@inspect`".into())
+            }
+            _ => Ok(words),
+        }
+    })
+}
+
+fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
+    Ok(Boundary {
+        write: patterns(raw.write)?,
+        read: patterns(raw.read)?,
+        run: commands(raw.run)?,
+        tools: tools(raw.tools)?,
+    })
+}
+
+fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
+    let span = name.span();
+    let name = name.into_inner();
+    if name.is_empty()
+        || name.starts_with('-')
+        || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    {
+        return fault(
+            span,
+            format!("`{name}` cannot name a rule"),
+            "use letters, digits, `-` and `_`: the name goes into commands",
+        );
+    }
+    let (when, with, require) = (patterns(raw.when)?, patterns(raw.with)?, patterns(raw.require)?);
+    for (key, list) in [("when", &when), ("require", &require)] {
+        if list.included().next().is_none() {
+            return fault(
+                list.at..list.at,
+                format!("`{key}` of rule `{name}` names no file"),
+                "add a pattern that does not start with `!`",
+            );
+        }
+    }
+    for entry in &require.entries {
+        for capture in entry.value.globs.iter().flat_map(|glob| glob.capture_names()) {
+            if let Some(lacking) = when.included().find(|trigger| !trigger.value.always_binds(capture)) {
+                let help = match text::nearest(
+                    capture,
+                    lacking.value.globs.iter().flat_map(|glob| glob.capture_names()),
+                ) {
+                    Some(near) => format!("did you mean `<{near}>`?"),
+                    None => format!("put `<{capture}>` in every pattern of `when`, or split the rule in two"),
+                };
+                return fault(
+                    entry.span.clone(),
+                    format!("`<{capture}>` is not captured by `{}`", lacking.text),
+                    help,
+                );
+            }
+        }
+    }
+    Ok(Rule {
+        name,
+        span,
+        when,
+        with,
+        require,
+        per: raw.per,
+        level: raw.level,
+        waive: raw.waive,
+        message: raw.message,
+    })
+}
+
+fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
+    let (key, span) = (agent_key(name.get_ref()), name.span());
+    let grant = |list: Option<raw::List>| {
+        list.or_else(|| (key != MAIN).then(|| raw::List { at: span.start, items: Vec::new() }))
+    };
+    let mut spawn = grant(raw.spawn).map(names);
+    for entry in spawn.iter_mut().flat_map(|spawn| &mut spawn.entries) {
+        entry.text = agent_key(&entry.text);
+    }
+    Ok(Agent {
+        tools: grant(raw.tools).map(tools).transpose()?,
+        read: raw.read.map(patterns).transpose()?,
+        write: grant(raw.write).map(patterns).transpose()?,
+        run: grant(raw.run).map(commands).transpose()?,
+        spawn,
+        retries: raw.retries,
+        name: key.clone(),
+        span: span.clone(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_give_the_line_and_a_suggestion() {
+        for (body, place, help) in [
+            ("[never]\nwirte = 'a'", ":3:1: unknown key `wirte`", "did you mean `write`?"),
+            ("[agent.x]", ":2:2: unknown key `agent`", "did you mean `agents`?"),
+            (
+                "[rules.a]\nwhen='a'\nrequire='b'\nlevel='Warn'",
+                ":5:7: unknown value `Warn`",
+                "did you mean `warn`?",
+            ),
+            ("[rules.a]\nwhen='a'", "the key `require` is missing", "add `require"),
+            (
+                "[rules.a]\nwhen='<domain>/*'\nrequire='<domian>.md'",
+                ":4:9: `<domian>` is not captured",
+                "`<domain>`?",
+            ),
+            ("[never]\nwrite = ['a',\n 'b/{c']", ":4:2: `b/{c` is not a valid pattern", "never closed"),
+            ("[never]\nrun = 'curl | sh'", ":3:7:", "one program"),
+            ("[agents.a]\nrun = '@inspct'", ":3:7:", "`@inspect`"),
+            ("[agents.a]\ntools = 'Bash(git diff *)'", ":3:9:", "`run`"),
+            ("[agents.a]\n[agents.A]", ":3:9: agent `a` has two entries", "merge"),
+            ("[never]\nwrite = 3", ":3:9: invalid type", "lists are written"),
+        ] {
+            let error = Error::from(Policy::parse(&format!("version = 1\n{body}")).unwrap_err()).to_string();
+            assert!(error.starts_with(PATH) && error.contains(place) && error.contains(help), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_bom_crlf_and_lone_strings_change_nothing() {
+        let policy = Policy::parse("\u{feff}version = 1\r\n[never]\r\nwrite = ' a.md '\r\n").unwrap();
+        assert_eq!(policy.never.write.texts(), ["a.md"]);
+        assert_eq!(policy.line(policy.never.write.at), 3);
+    }
+
+    #[test]
+    fn an_omitted_key_grants_main_everything_and_others_only_reading() {
+        let policy = Policy::parse("version = 1\n[agents.main]\n[agents.\"checkrein:Writer\"]").unwrap();
+        let (main, writer) = (policy.entry_for("main").unwrap(), policy.entry_for("WRITER").unwrap());
+        assert!(main.write.is_none() && writer.read.is_none());
+        assert!(writer.write.as_ref().unwrap().is_empty());
+        assert_eq!(policy.entry_for("other:writer").unwrap().name, "main");
+    }
+}

@@ -1,0 +1,215 @@
+//! The policy file as checked types.
+
+mod load;
+pub mod loosening;
+pub mod pattern;
+mod raw;
+
+pub use load::PolicyError;
+pub use raw::{Level, Mode, Per, Waive, schema};
+
+use pattern::{Captures, Case, Pattern, wildcard};
+use std::ops::Range;
+
+/// Where the policy lives, relative to the root of the work tree.
+pub const PATH: &str = ".ai/policy.toml";
+
+#[derive(Debug)]
+pub struct Policy {
+    /// The file's text. Every span is a byte range in it.
+    pub source: String,
+    pub mode: Mode,
+    pub base: Option<String>,
+    pub stack: Names,
+    pub commands: ProjectCommands,
+    pub never: Boundary,
+    pub ask: Boundary,
+    pub rules: Vec<Rule>,
+    pub exempt_authors: Names,
+    pub exempt_branches: Names,
+    pub tests: Vec<Tests>,
+    pub agents: Vec<Agent>,
+    pub wrappers: Names,
+    pub examples: Vec<Examples>,
+}
+
+/// One string of a list, as written and as understood.
+#[derive(Debug, Clone)]
+pub struct Entry<T = ()> {
+    pub text: String,
+    pub span: Range<usize>,
+    pub value: T,
+}
+
+#[derive(Debug, Clone)]
+pub struct List<T> {
+    /// The offset of the list in the file.
+    pub at: usize,
+    pub entries: Vec<Entry<T>>,
+}
+
+pub type Names = List<()>;
+pub type Patterns = List<Pattern>;
+/// Each entry's value is its words.
+pub type Commands = List<Vec<String>>;
+
+#[derive(Debug)]
+pub struct ProjectCommands {
+    pub build: Names,
+    pub lint: Names,
+    pub test: Names,
+}
+
+#[derive(Debug)]
+pub struct Boundary {
+    pub write: Patterns,
+    pub read: Patterns,
+    pub run: Commands,
+    pub tools: Names,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: String,
+    pub span: Range<usize>,
+    pub when: Patterns,
+    pub with: Patterns,
+    pub require: Patterns,
+    pub per: Per,
+    pub level: Level,
+    pub waive: Waive,
+    pub message: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Tests {
+    pub files: Patterns,
+    pub run: String,
+}
+
+/// An agent's allowlist. A grant of `None` is unlimited.
+#[derive(Debug)]
+pub struct Agent {
+    /// In the form that [`agent_key`] gives.
+    pub name: String,
+    pub span: Range<usize>,
+    pub tools: Option<Names>,
+    pub read: Option<Patterns>,
+    pub write: Option<Patterns>,
+    pub run: Option<Commands>,
+    pub spawn: Option<Names>,
+    pub retries: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct Examples {
+    pub agent: String,
+    pub allow: Names,
+    pub ask: Names,
+    pub deny: Names,
+}
+
+pub const MAIN: &str = "main";
+
+/// The name under which an agent is looked up: lower case, without our own plugin's prefix.
+pub fn agent_key(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    name.strip_prefix("checkrein:").map_or(name.clone(), str::to_owned)
+}
+
+impl Policy {
+    pub fn agent(&self, key: &str) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.name == key)
+    }
+
+    /// The entry that binds a named agent, or the main thread for [`MAIN`].
+    pub fn entry_for(&self, name: &str) -> Option<&Agent> {
+        let key = agent_key(name);
+        let fallback = || self.agent("*").filter(|_| key != MAIN).or_else(|| self.agent(MAIN));
+        self.agent(&key).or_else(fallback)
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    pub fn line(&self, offset: usize) -> usize {
+        crate::text::position(&self.source, offset).0
+    }
+
+    /// `.ai/policy.toml:12`.
+    pub fn place(&self, offset: usize) -> String {
+        format!("{PATH}:{}", self.line(offset))
+    }
+}
+
+impl<T> List<T> {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn texts(&self) -> Vec<&str> {
+        self.entries.iter().map(|entry| entry.text.as_str()).collect()
+    }
+
+    pub fn has(&self, text: &str) -> bool {
+        self.entries.iter().any(|entry| entry.text == text)
+    }
+}
+
+impl Names {
+    pub fn find(&self, name: &str, case: Case) -> Option<&Entry> {
+        self.entries.iter().find(|entry| wildcard(&entry.text, name, case))
+    }
+
+    /// As [`Self::find`], where a bare `mcp__server` also stands for all of that server's tools.
+    pub fn find_tool(&self, tool: &str, case: Case) -> Option<&Entry> {
+        let server_of = |entry: &&Entry| {
+            entry.text.starts_with("mcp__") && wildcard(&format!("{}__*", entry.text), tool, case)
+        };
+        self.find(tool, case).or_else(|| self.entries.iter().find(server_of))
+    }
+}
+
+impl Patterns {
+    /// The last entry that `matches` accepts, unless that one excludes.
+    pub fn last_match(&self, mut matches: impl FnMut(&pattern::Glob) -> bool) -> Option<&Entry<Pattern>> {
+        let last = self.entries.iter().rev().find(|entry| entry.value.globs.iter().any(&mut matches));
+        last.filter(|entry| !entry.value.excludes)
+    }
+
+    /// The entry that covers a file of the project.
+    pub fn find(&self, path: &str, case: Case) -> Option<&Entry<Pattern>> {
+        self.last_match(|glob| in_project(glob) && glob.matches(path, false, case, &mut Captures::new()))
+    }
+
+    pub fn covers(&self, path: &str) -> bool {
+        self.find(path, Case::Exact).is_some()
+    }
+
+    /// Whether some value of the captures would cover this file. Exclusions are not applied.
+    pub fn may_cover(&self, path: &str) -> bool {
+        self.included_globs()
+            .any(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new()))
+    }
+
+    /// Matches a file of the project under the captures in `bound`, and returns them with any new ones.
+    pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
+        let mut captures = bound.clone();
+        self.last_match(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut captures))?;
+        Some(captures)
+    }
+
+    /// The entries that do not exclude.
+    pub fn included(&self) -> impl Iterator<Item = &Entry<Pattern>> {
+        self.entries.iter().filter(|entry| !entry.value.excludes)
+    }
+
+    pub fn included_globs(&self) -> impl Iterator<Item = &pattern::Glob> {
+        self.included().flat_map(|entry| &entry.value.globs)
+    }
+}
+
+pub fn in_project(glob: &pattern::Glob) -> bool {
+    matches!(glob.anchor, pattern::Anchor::Anywhere | pattern::Anchor::Project)
+}

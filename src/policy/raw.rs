@@ -1,0 +1,263 @@
+//! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{SeqAccess, Visitor},
+};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
+use toml::Spanned;
+
+/// The rules that checkrein enforces in agents' hooks, at commit and in CI.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "checkrein policy")]
+pub struct Policy {
+    /// The version of this format.
+    #[schemars(with = "u32", range(min = 1, max = 1))]
+    pub version: Spanned<u32>,
+    /// `observe` logs what the team's own rules would refuse, and lets it through.
+    #[serde(default)]
+    pub mode: Mode,
+    /// The branch that work is merged into. By default the remote's HEAD, else main or master.
+    pub base: Option<String>,
+    /// Facts about the project, for the block in AGENTS.md.
+    #[serde(default)]
+    pub project: Project,
+    /// The project's canonical commands, run from its root.
+    #[serde(default)]
+    pub commands: ProjectCommands,
+    /// What no agent may do.
+    #[serde(default)]
+    pub never: Boundary,
+    /// What a person confirms each time.
+    #[serde(default)]
+    pub ask: Boundary,
+    /// Files that must move together, by rule name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Rule>")]
+    pub rules: BTreeMap<Spanned<String>, Rule>,
+    /// Changes that the rules leave alone, unless an agent made them.
+    #[serde(default)]
+    pub exempt: Exempt,
+    /// How to run one test file. The first match wins; without one, the runner is detected.
+    #[serde(default)]
+    pub tests: Vec<Tests>,
+    /// What each agent may do, by name. `main` is the main thread, `*` any agent with no entry.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Agent>")]
+    pub agents: BTreeMap<Spanned<String>, Agent>,
+    /// How shell commands are read.
+    #[serde(default)]
+    pub shell: Shell,
+    /// Calls and the verdicts that they must get. `allowlist lint` checks them.
+    #[serde(default)]
+    pub examples: Vec<Examples>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Observe,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Project {
+    /// Languages and main tools.
+    pub stack: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct ProjectCommands {
+    /// Builds the project.
+    pub build: List,
+    /// Checks style and types.
+    pub lint: List,
+    /// Runs all tests.
+    pub test: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Boundary {
+    /// Patterns of files to write.
+    pub write: List,
+    /// Patterns of files to read.
+    pub read: List,
+    /// Commands: a program, its leading subcommands, and flags wherever they stand.
+    pub run: List,
+    /// Tool names. `*` stands for any text.
+    pub tools: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Patterns of the files that set the rule off. `<name>` captures within one path segment.
+    pub when: List,
+    /// The rule applies only if one of these changed too.
+    #[serde(default)]
+    pub with: List,
+    /// One of these must change. `<name>` stands for what `when` captured.
+    pub require: List,
+    /// `branch`: a change earlier on the branch also meets the rule.
+    #[serde(default)]
+    pub per: Per,
+    /// Whether a broken rule stops the commit.
+    #[serde(default)]
+    pub level: Level,
+    /// Who may waive the rule. With `person`, an agent must ask.
+    #[serde(default)]
+    pub waive: Waive,
+    /// Shown with the reminder.
+    pub message: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Per {
+    Branch,
+    #[default]
+    Commit,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Warn,
+    #[default]
+    Block,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Waive {
+    Anyone,
+    #[default]
+    Person,
+    No,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Exempt {
+    /// Commit authors, by name or address. `*` stands for any text.
+    pub authors: List,
+    /// Branch names. `*` stands for any text.
+    pub branches: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tests {
+    /// Patterns of test files.
+    pub files: List,
+    /// The command, run from the project's root. `{file}` is the quoted path.
+    pub run: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    /// The tools that it may call. `*` stands for any text.
+    pub tools: Option<List>,
+    /// Patterns of the files that it may read. Without this key: all.
+    pub read: Option<List>,
+    /// Patterns of the files that it may write.
+    pub write: Option<List>,
+    /// The commands that it may run. `@inspect` is the set for looking around, `*` any command.
+    pub run: Option<List>,
+    /// The agents that it may start.
+    pub spawn: Option<List>,
+    /// How often it may try again after a failure before a person is asked.
+    pub retries: Option<u32>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Shell {
+    /// Commands that only start another, such as `doppler run --`. They are judged by what they start.
+    pub wrappers: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Examples {
+    /// Who makes the calls. By default, `main`.
+    pub agent: Option<String>,
+    /// Commands, or calls such as `Write(docs/a.md)`, that must pass.
+    pub allow: List,
+    /// Those that must ask a person.
+    pub ask: List,
+    /// Those that must be refused.
+    pub deny: List,
+}
+
+/// Strings with their places in the file. A lone string is a list of one.
+#[derive(Default)]
+pub struct List {
+    pub at: usize,
+    pub items: Vec<Spanned<String>>,
+}
+
+enum OneOrMany {
+    One(String),
+    Many(Vec<Spanned<String>>),
+}
+
+impl<'de> Deserialize<'de> for OneOrMany {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Strings;
+        impl<'de> Visitor<'de> for Strings {
+            type Value = OneOrMany;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a string or a list of strings")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<OneOrMany, E> {
+                Ok(OneOrMany::One(text.to_owned()))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<OneOrMany, A::Error> {
+                std::iter::from_fn(|| items.next_element().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(OneOrMany::Many)
+            }
+        }
+        deserializer.deserialize_any(Strings)
+    }
+}
+
+impl<'de> Deserialize<'de> for List {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Spanned::<OneOrMany>::deserialize(deserializer)?;
+        let span = value.span();
+        let items = match value.into_inner() {
+            OneOrMany::One(text) => vec![Spanned::new(span.clone(), text)],
+            OneOrMany::Many(items) => items,
+        };
+        Ok(Self { at: span.start, items })
+    }
+}
+
+impl JsonSchema for List {
+    fn schema_name() -> Cow<'static, str> {
+        "List".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
+    }
+}
+
+/// The JSON Schema of the policy file, in the draft that TOML editors read.
+pub fn schema() -> String {
+    let schema =
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Policy>();
+    format!("{:#}\n", schema.as_value())
+}

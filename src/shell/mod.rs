@@ -1,0 +1,103 @@
+//! From the text of a bash command to its effects: what it runs, reads and writes.
+//!
+//! [`parse`] builds a tree, [`walk`] follows it as bash would, and [`programs`] knows what each
+//! program does with its arguments. Nothing here knows the policy.
+
+mod glob;
+mod invocation;
+mod parse;
+mod programs;
+mod syntax;
+pub mod value;
+mod walk;
+
+pub use invocation::Invocation;
+pub use parse::plain_words;
+
+use crate::disk::Disk;
+use std::path::{Path, PathBuf};
+
+pub const MAX_COMMAND_BYTES: usize = 4 << 20;
+pub const MAX_NESTING: usize = 100;
+
+/// Where a command starts.
+pub struct Surroundings<'a> {
+    pub disk: &'a dyn Disk,
+    pub root: &'a Path,
+    pub cwd: &'a Path,
+    pub home: Option<&'a Path>,
+    /// The team's own wrappers, each as its words.
+    pub wrappers: &'a [Vec<String>],
+}
+
+/// How much of what lies at a path is touched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// The file, through any symlink. For a folder: whichever files the program picks, as a search does.
+    Content,
+    /// The entry itself, not what a symlink points at, and everything that a folder holds.
+    Whole,
+    /// A new, empty folder.
+    NewFolder,
+}
+
+/// A way round checkrein itself.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Evasion {
+    SkipsGitHooks(String),
+    ConfiguresGit(String),
+    ClearsAgentMarks(String),
+    StartsUnguardedClient(String),
+    /// With the conversation's id, if the command gives one.
+    ResumesConversation(Option<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Run(Invocation),
+    /// The path is absolute, and may still hold `..` and symlinks.
+    Read(PathBuf, Reach),
+    Write(PathBuf, Reach),
+    /// A read of a file whose name is computed.
+    UnknownRead,
+    /// Something that may run or write, and cannot be worked out. The text never quotes the command.
+    Unknown(String),
+    Evades(Evasion),
+    /// Part of the command goes on after the tool call returns.
+    Detaches,
+}
+
+/// Why a command could not be judged at all.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("it is not valid bash: {0}")]
+    Syntax(String),
+    #[error("it is longer than 4 MiB")]
+    TooLong,
+    #[error("it is nested more than {MAX_NESTING} deep")]
+    TooDeep,
+    #[error("it expands to more work than can be followed")]
+    TooMuch,
+}
+
+/// Every effect that `command` may have, each once, in the order met.
+pub fn effects(command: &str, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
+    if command.len() > MAX_COMMAND_BYTES {
+        return Err(Unreadable::TooLong);
+    }
+    if command.contains('\0') {
+        return Err(Unreadable::Syntax("it holds a NUL character".into()));
+    }
+    walk::walk(&parse::script(command, 0)?, surroundings)
+}
+
+impl Effect {
+    /// Whether any file could be different afterwards.
+    pub fn may_write(&self) -> bool {
+        match self {
+            Self::Run(invocation) => !invocation.harmless,
+            Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
+            Self::Write(..) | Self::Unknown(_) | Self::Evades(_) => true,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Archives and patches, which name the files that they touch indirectly.
+
+use super::{
+    Call,
+    spec::{Arguments, Operands, Program, Role, tool},
+};
+use crate::shell::{Reach, glob, walk::Stream};
+
+const TAR: Program = tool("tar", Operands::Ignored).options(&[
+    ("-f -C -b --exclude --strip-components --transform --owner --group", Role::Text),
+    ("--file --directory", Role::Code),
+    ("-T -X --files-from --exclude-from", Role::Reads),
+    ("-I -F --use-compress-program --to-command --info-script --rsh-command", Role::Runs),
+    ("--checkpoint-action", Role::Opaque),
+    ("--checkpoint", Role::JoinedText),
+]);
+
+pub fn tar(call: &mut Call, _: &Arguments) {
+    let mut words = call.invocation.arguments.clone();
+    // In `tar czf out.tgz`, the first word is a bundle of options whose values follow in order.
+    if let Some(bundle) = words.first().filter(|first| !first.starts_with('-')).cloned() {
+        let mut rest = words.into_iter().skip(1);
+        let mut spelt = Vec::new();
+        for letter in bundle.chars() {
+            spelt.push(format!("-{letter}"));
+            spelt.extend("fCbTXIF".contains(letter).then(|| rest.next()).flatten());
+        }
+        words = spelt.into_iter().chain(rest).collect();
+    }
+    let arguments = TAR.parse(&words);
+    call.apply_options(&arguments, &[]);
+    let packs = arguments.has("-c -r -u -A --create --append --update --delete");
+    if let Some(archive) = arguments.value("-f --file") {
+        if packs { call.write(archive) } else { call.read(archive) }
+    }
+    arguments.values("-C --directory").for_each(|folder| call.change_directory(folder));
+    if packs {
+        pack(call, &arguments.operands, arguments.has("-X --exclude --exclude-from"));
+        if arguments.has("--remove-files") {
+            arguments.operands.iter().for_each(|member| call.remove(member));
+        }
+    } else if arguments.has("-x --extract --get") && !arguments.has("-O --to-stdout") {
+        unpack(call, &arguments.operands);
+    }
+}
+
+/// With exclusions, what a folder gives up is not known, and it counts as searched.
+fn pack(call: &mut Call, members: &[String], has_exclusions: bool) {
+    let reach = if has_exclusions { Reach::Content } else { Reach::Whole };
+    members.iter().for_each(|member| call.walker.read(member, reach, &call.state));
+}
+
+fn unpack(call: &mut Call, members: &[String]) {
+    if members.is_empty() {
+        call.write_below(".");
+    }
+    members.iter().for_each(|member| call.write(member));
+}
+
+pub fn zip(call: &mut Call, arguments: &Arguments) {
+    let words = call.invocation.arguments.clone();
+    let mut paths =
+        words.iter().take_while(|word| *word != "-x").filter(|word| !word.starts_with('-')).cloned();
+    paths.next().iter().for_each(|archive| call.write(archive));
+    let members: Vec<_> = paths.collect();
+    pack(call, &members, arguments.has("-x"));
+    if arguments.has("-m --move") {
+        members.iter().for_each(|member| call.remove(member));
+    }
+}
+
+pub fn unzip(call: &mut Call, arguments: &Arguments) {
+    arguments.operand(0).into_iter().for_each(|archive| call.read(archive));
+    if !arguments.has("-l -p -t -v -c -Z") {
+        arguments.values("-d").for_each(|folder| call.change_directory(folder));
+        let members: Vec<_> =
+            arguments.operands_from(1).iter().filter(|member| !glob::has_wildcard(member)).cloned().collect();
+        unpack(call, &members);
+    }
+}
+
+/// `patch` and `git apply`.
+pub fn patch(call: &mut Call, arguments: &Arguments) {
+    let is_git = call.invocation.name() == "git";
+    if arguments.has("--dry-run --check --stat --numstat --summary") && !arguments.has("--apply") {
+        return;
+    }
+    let files = if is_git {
+        arguments.operands.iter().map(String::as_str).collect()
+    } else {
+        Vec::from_iter(arguments.value("-i --input"))
+    };
+    let texts: Vec<_> = match (&call.walker.input, files.as_slice()) {
+        (Stream::Text(text), [] | ["-"]) => vec![Some(text.to_string())],
+        (Stream::File(path), [] | ["-"]) => vec![call.walker.surroundings.disk.text(path)],
+        (_, []) => vec![None],
+        _ => {
+            files.iter().map(|file| call.walker.surroundings.disk.text(&call.state.cwd.join(file))).collect()
+        }
+    };
+    let strip =
+        arguments.value("-p --strip").and_then(|count| count.parse().ok()).unwrap_or(usize::from(is_git));
+    for text in texts {
+        let Some(text) = text else {
+            if is_git || arguments.operands.is_empty() {
+                call.unknown("a patch whose content is not known");
+            }
+            continue;
+        };
+        call.walker.spend(text.len() / 64);
+        patched_paths(&text, strip).iter().for_each(|path| call.write(path));
+    }
+}
+
+fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
+    fn name(header: &str, strip: usize) -> Option<&str> {
+        let name = header.split('\t').next()?.trim().trim_matches('"');
+        name.splitn(strip.saturating_add(1), '/').last().filter(|_| name != "/dev/null")
+    }
+    let mut paths = Vec::new();
+    for (line, next) in patch.lines().zip(patch.lines().skip(1).chain([""])) {
+        if let (Some(old), Some(new)) = (line.strip_prefix("--- "), next.strip_prefix("+++ ")) {
+            paths.extend(name(old, strip).into_iter().chain(name(new, strip)));
+        }
+        paths
+            .extend(["rename from ", "rename to ", "copy to "].iter().find_map(|key| line.strip_prefix(key)));
+    }
+    paths
+}

@@ -1,0 +1,117 @@
+//! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
+
+use super::{Call, spec::Arguments};
+use crate::{
+    disk::{Kind, own_holdings},
+    shell::Reach,
+    text::{base_name, listed},
+};
+
+pub fn copy(call: &mut Call, arguments: &Arguments) {
+    let name = call.invocation.name().to_owned();
+    transfer(call, &name, arguments);
+}
+
+pub fn git_move(call: &mut Call, arguments: &Arguments) {
+    if !arguments.has("-n --dry-run") {
+        transfer(call, "mv", arguments);
+    }
+}
+
+fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
+    if name == "install" && arguments.has("-d --directory") {
+        return arguments
+            .operands
+            .iter()
+            .for_each(|folder| call.walker.write(folder, Reach::NewFolder, &call.state));
+    }
+    let (destination, sources) =
+        match (arguments.value("-t --target-directory"), arguments.operands.split_last()) {
+            (Some(folder), _) => (folder, arguments.operands.as_slice()),
+            (_, Some((_, []))) if name == "ln" => (".", arguments.operands.as_slice()),
+            (_, Some((last, sources))) => (last.as_str(), sources),
+            (_, None) => return,
+        };
+    let is_remote = |path: &str| {
+        listed("rsync scp", name) && path.split('/').next().is_some_and(|host| host.contains(':'))
+    };
+    let replaces_link = name == "ln"
+        && arguments.has("-n -h --no-dereference")
+        && !destination.ends_with(['/', '.'])
+        && is_link(call, destination);
+    let into_folder = !arguments.has("-T --no-target-directory")
+        && !replaces_link
+        && (arguments.has("-t --target-directory")
+            || sources.len() > 1
+            || destination.ends_with('/')
+            || call.is_folder(destination));
+    let is_symbolic = listed("ln cp", name) && arguments.has("-s --symbolic --symbolic-link");
+    for source in sources {
+        let contents_only =
+            source.ends_with("/.") || source == "." || (name == "rsync" && source.ends_with('/'));
+        let target = match into_folder && !contents_only {
+            true if arguments.has("--parents") => format!("{destination}/{source}"),
+            true => format!("{destination}/{}", base_name(source)),
+            false => destination.to_owned(),
+        };
+        if is_symbolic {
+            call.remove(&target);
+            call.walker.link(&target, source, &call.state);
+            continue;
+        }
+        if !is_remote(source) {
+            call.walker.read(source, Reach::Whole, &call.state);
+        }
+        // A hard link is a second way to write the same file.
+        if listed("mv ln link", name)
+            || (name == "cp" && arguments.has("-l --link"))
+            || arguments.has("--remove-source-files")
+        {
+            call.remove(source);
+        }
+        if is_remote(destination) {
+            continue;
+        }
+        if arguments.flags.iter().any(|flag| flag.name.starts_with("--del")) {
+            call.remove(&target);
+        }
+        if call.is_folder(source) {
+            write_holdings(call, source, &target);
+        } else {
+            call.write(&target);
+        }
+    }
+}
+
+fn is_link(call: &Call, path: &str) -> bool {
+    call.walker.surroundings.disk.kind(&call.state.cwd.join(path)) == Some(Kind::Link)
+}
+
+fn write_holdings(call: &mut Call, source: &str, target: &str) {
+    call.walker.write(target, Reach::NewFolder, &call.state);
+    let held = own_holdings(call.walker.surroundings.disk, &call.state.cwd.join(source));
+    if held.is_empty() {
+        call.write_below(target);
+    }
+    for (path, _) in held.iter().filter(|(_, kind)| *kind != Kind::Folder) {
+        call.write(&format!("{target}/{path}"));
+    }
+}
+
+pub fn dd(call: &mut Call, arguments: &Arguments) {
+    for (key, path) in arguments.operands.iter().filter_map(|operand| operand.split_once('=')) {
+        match key {
+            "if" => call.read(path),
+            "of" => call.write(path),
+            _ => {}
+        }
+    }
+}
+
+/// A mode such as `-x` looks like an option, and then every operand is a file.
+pub fn change_mode(call: &mut Call, arguments: &Arguments) {
+    let has_mode = arguments.has("-r -w -x -s -t -X -i -a --reference");
+    for path in arguments.operands_from(usize::from(!has_mode)) {
+        if arguments.has("-R --recursive") { call.remove(path) } else { call.write(path) }
+    }
+}

@@ -1,0 +1,253 @@
+//! What programs do with their arguments. The knowledge is in [`table`]; this file applies it.
+
+mod archives;
+mod awk;
+mod clients;
+mod copying;
+mod environment;
+pub mod families;
+mod find;
+mod git;
+mod inline;
+mod printers;
+mod sed;
+mod spec;
+mod table;
+mod wrappers;
+
+pub use environment::{is_usually_exported, marks_agent};
+
+use super::{
+    Effect, Evasion, Invocation, Reach,
+    value::{self, ANYTHING, BELOW},
+    walk::{State, Stream, Walker},
+};
+use crate::{disk::normalize, text::listed};
+use spec::{Arguments, Operands, Prints, Program, Role};
+
+/// One start of an external program.
+pub struct Call<'a, 'w> {
+    walker: &'a mut Walker<'w>,
+    state: State,
+    invocation: Invocation,
+}
+
+/// Gathers the effects of starting the program that `words` name.
+pub fn start(walker: &mut Walker, words: &[String], state: &State) {
+    let Some((program, arguments)) = words.split_first() else { return };
+    walker.output = Stream::Unknown;
+    if !value::is_literal(program) {
+        walker.unknown("a program whose name is computed");
+        if !value::is_literal(crate::text::base_name(program)) {
+            return;
+        }
+    }
+    walker.spend(arguments.iter().map(|word| word.len() / 64 + 1).sum());
+    walker.nested(|walker| {
+        let invocation = Invocation::new(program, arguments, &state.cwd, !walker.launched);
+        let slot = walker.reserve();
+        let mut call = Call { walker, state: state.clone(), invocation };
+        call.describe(words);
+        call.walker.fill(slot, Effect::Run(call.invocation));
+    });
+}
+
+impl Call<'_, '_> {
+    fn describe(&mut self, words: &[String]) {
+        let arguments = words.get(1..).unwrap_or_default();
+        let name = self.invocation.name().to_owned();
+        if let Some(inner) = wrappers::unwrap_own(self.walker.surroundings.wrappers, words) {
+            self.invocation.needs_grant = false;
+            return self.start(inner);
+        }
+        if name == "git" {
+            git::describe(self, arguments);
+        } else if let Some((program, rest)) = table::find(&name, arguments) {
+            self.apply(program, rest);
+        }
+        environment::describe(self);
+    }
+
+    fn apply(&mut self, program: &Program, words: &[String]) {
+        let trusted = self.invocation.is_system_program();
+        self.invocation.inspects = program.inspects && trusted;
+        self.invocation.harmless = program.harmless && trusted;
+        self.invocation.needs_grant &= !(program.free && trusted);
+        let arguments = program.parse(words);
+        let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)));
+        let operands = arguments.operands_from(skipped);
+        let could_be_option =
+            |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));
+        let flag_is_computed = arguments.flags.iter().any(|flag| flag.name.contains(ANYTHING));
+        if program.has_risky_options()
+            && !program.options_first
+            && (flag_is_computed || arguments.before_dashes().iter().any(could_be_option))
+        {
+            let what = format!(
+                "a computed argument of `{}` that could be an option (put `--` before it)",
+                self.invocation.name()
+            );
+            self.unknown(what);
+        }
+        self.apply_options(&arguments, operands);
+        let kind = match program.operands {
+            Operands::Read if arguments.has(program.edits_with) => Operands::Edited,
+            Operands::Edited if arguments.has(program.checks_with) => Operands::Read,
+            kind => kind,
+        };
+        self.walker.output = match program.prints {
+            Prints::Names => Stream::Names,
+            Prints::SomeLines if operands.is_empty() => self.walker.input.filtered(),
+            Prints::AllLines if operands.iter().all(|operand| operand == "-") || kind != Operands::Read => {
+                self.walker.input.clone()
+            }
+            _ => Stream::Unknown,
+        };
+        self.apply_operands(kind, operands, program.free);
+        if let Some(special) = program.special {
+            special(self, &arguments);
+        }
+    }
+
+    fn apply_options(&mut self, arguments: &Arguments, operands: &[String]) {
+        for (flag, value) in arguments.flags.iter().filter_map(|flag| Some((flag, flag.value.as_deref()?))) {
+            match flag.role {
+                Role::Reads | Role::NamedFile => self.read(value),
+                Role::Writes => self.write(value),
+                Role::Runs => self.probable_shell(value),
+                Role::Folder => self.change_directory(value),
+                Role::Opaque => {
+                    self.unknown(format!("the option `{}` of `{}`", flag.name, self.invocation.name()))
+                }
+                Role::Selects if !value.starts_with('!') => {
+                    let here = [".".to_owned()];
+                    for folder in if operands.is_empty() { &here } else { operands } {
+                        self.read(&format!("{folder}/{}", value.trim_start_matches("**/")));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn apply_operands(&mut self, kind: Operands, operands: &[String], is_free: bool) {
+        match kind {
+            Operands::Command if is_free => return self.start(operands),
+            Operands::Command => return self.launch(|call| call.start(operands)),
+            Operands::Script => return self.shell(&operands.join(" "), &[]),
+            _ => {}
+        }
+        for (index, operand) in operands.iter().enumerate() {
+            match kind {
+                Operands::Read => self.read(operand),
+                Operands::InputThenOutput if index == 0 => self.read(operand),
+                Operands::Written | Operands::InputThenOutput => self.write(operand),
+                Operands::Edited => self.edit(operand),
+                Operands::Removed => self.remove(operand),
+                Operands::NewFolders => self.walker.write(operand, Reach::NewFolder, &self.state),
+                Operands::Ignored | Operands::Command | Operands::Script => {}
+            }
+        }
+    }
+
+    fn read(&mut self, path: &str) {
+        if path != "-" {
+            self.walker.read(path, Reach::Content, &self.state);
+        }
+    }
+
+    fn write(&mut self, path: &str) {
+        if path != "-" {
+            self.walker.write(path, Reach::Content, &self.state);
+        }
+    }
+
+    /// A file that is changed in place. Its content is not shown to anyone, so this is no read.
+    fn edit(&mut self, path: &str) {
+        if self.is_folder(path) { self.write_below(path) } else { self.write(path) }
+    }
+
+    /// A write of files in `folder` that the program chooses.
+    fn write_below(&mut self, folder: &str) {
+        self.write(&format!("{folder}/{BELOW}"));
+    }
+
+    fn remove(&mut self, path: &str) {
+        self.walker.write(path, Reach::Whole, &self.state);
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        self.walker.is_folder(path, &self.state)
+    }
+
+    fn unknown(&mut self, what: impl Into<String>) {
+        self.walker.unknown(what);
+    }
+
+    fn evades(&mut self, evasion: Evasion) {
+        self.walker.emit(Effect::Evades(evasion));
+    }
+
+    fn change_directory(&mut self, folder: &str) {
+        if value::is_placed(folder) {
+            self.state.cwd = self.state.cwd.join(folder).into();
+            self.state.lost &= !folder.starts_with('/');
+        } else {
+            self.state.lost = true;
+        }
+    }
+
+    fn start(&mut self, words: &[String]) {
+        start(self.walker, words, &self.state);
+    }
+
+    /// What `inner` starts is covered by this program's grant.
+    fn launch(&mut self, inner: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.walker.launched, true);
+        inner(self);
+        self.walker.launched = outer;
+    }
+
+    fn shell(&mut self, source: &str, arguments: &[String]) {
+        self.walker.child_shell(source, arguments, &self.state);
+    }
+
+    fn probable_shell(&mut self, source: &str) {
+        let output = std::mem::take(&mut self.walker.output);
+        self.walker.probable_shell(source, &self.state);
+        self.walker.output = output;
+    }
+
+    /// The value of a variable that the command set and the program inherits.
+    fn variable(&self, name: &str) -> Option<&str> {
+        let variable = self
+            .state
+            .variables
+            .get(name)
+            .filter(|variable| variable.exported || is_usually_exported(name))?;
+        variable.values.first().map(AsRef::as_ref)
+    }
+
+    /// The root of the repository that holds the current folder.
+    fn top_level(&self) -> Option<String> {
+        let disk = self.walker.surroundings.disk;
+        let cwd = normalize(&self.state.cwd);
+        let top = cwd
+            .ancestors()
+            .find(|folder| disk.kind(&folder.join(".git")).is_some())
+            .filter(|_| !self.state.lost)?;
+        Some(top.to_string_lossy().into_owned())
+    }
+}
+
+/// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
+pub fn plain_name(program: &str) -> &str {
+    let name = crate::text::base_name(program);
+    let name = name.strip_suffix(".exe").unwrap_or(name);
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match name.strip_prefix('g') {
+        _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
+        Some(rest) if listed("sed awk tar find xargs timeout cp mv rm ln sort head tail cat", rest) => rest,
+        _ => name,
+    }
+}

@@ -1,0 +1,96 @@
+//! From a path as a command spells it to the effects on files.
+
+use super::{Walker, state::State};
+use crate::{
+    disk::normalize,
+    shell::{
+        Effect, Reach,
+        value::{self, INCIDENTAL},
+    },
+    text::listed,
+};
+use std::path::{Path, PathBuf};
+
+fn is_device(path: &str) -> bool {
+    listed("/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom", path)
+        || path.strip_prefix("/dev/fd/").is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+impl Walker<'_> {
+    /// Where `path` may be. After a `cd` to an unknown place there are two guesses.
+    pub fn places(&self, path: &str, state: &State) -> Vec<PathBuf> {
+        let path = path.replace(INCIDENTAL, "");
+        // The hook has its own `/proc/self`, so the command's is put in here.
+        let path = path
+            .strip_prefix("/proc/self/cwd/")
+            .or_else(|| path.strip_prefix("/proc/self/root"))
+            .unwrap_or(&path);
+        let mut places = vec![state.cwd.join(path)];
+        if state.lost && !path.starts_with('/') {
+            places.push(self.surroundings.root.join(path));
+        }
+        for place in &mut places {
+            for (link, target) in self.new_links.iter().rev() {
+                if let Ok(below) = normalize(place).strip_prefix(link) {
+                    *place = target.components().chain(below.components()).collect();
+                }
+            }
+        }
+        places
+    }
+
+    pub fn read(&mut self, path: &str, reach: Reach, state: &State) {
+        if path.is_empty() || path.contains(INCIDENTAL) || is_device(path) {
+            return;
+        }
+        if !value::is_placed(path) || (state.lost && !path.starts_with('/')) {
+            self.emit(Effect::UnknownRead);
+        }
+        // What is known of the name may be enough: `"$dir"/.env` is a `.env` wherever it is.
+        if !path.chars().all(|c| c == value::ANYTHING || c == value::SOME_NAME) {
+            self.places(path, state).into_iter().for_each(|place| self.emit(Effect::Read(place, reach)));
+        }
+    }
+
+    pub fn write(&mut self, path: &str, reach: Reach, state: &State) {
+        if path.is_empty() || is_device(path) {
+            return;
+        }
+        if !value::is_placed(path) {
+            self.unknown("a write to a file whose name is computed");
+        } else if state.lost && !path.starts_with('/') {
+            self.unknown("a write after `cd` to a folder that is computed");
+        }
+        let mut places = self.places(path, state);
+        // A computed folder may well be the project's root.
+        if let Some((folder, rest)) = path.split_once('/').filter(|(folder, _)| !value::is_placed(folder)) {
+            places.extend(
+                (folder.chars().count() == 1 && !rest.is_empty()).then(|| self.surroundings.root.join(rest)),
+            );
+        }
+        for place in places {
+            if reach == Reach::NewFolder {
+                self.new_folders.extend(normalize(&place).ancestors().map(Path::to_owned));
+                if self.surroundings.disk.is_folder(&place) {
+                    continue;
+                }
+            }
+            self.emit(Effect::Write(place, reach));
+        }
+    }
+
+    pub fn is_folder(&self, path: &str, state: &State) -> bool {
+        let exists = |place: &PathBuf| {
+            self.new_folders.contains(&normalize(place)) || self.surroundings.disk.is_folder(place)
+        };
+        self.places(path, state).first().is_some_and(exists)
+    }
+
+    /// Remembers a symlink, so that a later write through it is seen for what it is.
+    pub fn link(&mut self, link: &str, target: &str, state: &State) {
+        let link = normalize(&state.cwd.join(link));
+        let target = link.parent().unwrap_or(&link).join(target);
+        self.spend(self.new_links.len() * 8);
+        self.new_links.push((link, target));
+    }
+}

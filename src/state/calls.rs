@@ -1,0 +1,102 @@
+//! Agents' commands that have begun and not ended. They are how a change or a commit is known to be an agent's.
+
+use super::log::append_bounded;
+use crate::{error::Result, files, harness, project::WorkTree, watch::Snapshot};
+use serde::{Deserialize, Serialize};
+use std::{fs, path::PathBuf};
+
+/// Longer than any harness lets a command run in the foreground.
+const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
+const SPANS_FILE: &str = "spans";
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenCall {
+    pub conversation: String,
+    pub id: String,
+    pub caller: String,
+    pub caller_id: String,
+    pub opened_at: u64,
+    /// Its work goes on after the tool returns, so it stays open until the turn ends.
+    pub lingers: bool,
+    /// Its caller has moved on with no word of its end. Most likely a person refused it.
+    pub abandoned: bool,
+    /// The git subcommands that it runs, and whether it runs nothing else that can write.
+    pub git_commands: Vec<String>,
+    pub only_git: bool,
+    /// The rules that it waives in plain sight, so that a person was asked.
+    pub waives: Vec<String>,
+    pub snapshots: Vec<Snapshot>,
+}
+
+fn folder(tree: &WorkTree) -> PathBuf {
+    tree.shared_state_dir().join("calls")
+}
+
+fn file(tree: &WorkTree, conversation: &str, id: &str) -> PathBuf {
+    folder(tree).join(format!("{}.{}.json", super::file_name(conversation), super::file_name(id)))
+}
+
+impl OpenCall {
+    pub fn save(&self, tree: &WorkTree) -> Result<()> {
+        files::write_json(&file(tree, &self.conversation, &self.id), self)
+    }
+
+    pub fn load(tree: &WorkTree, conversation: &str, id: &str) -> Result<Option<Self>> {
+        files::read_json(&file(tree, conversation, id))
+    }
+
+    pub fn discard(&self, tree: &WorkTree) -> Result<()> {
+        files::remove(&file(tree, &self.conversation, &self.id))
+    }
+
+    /// Ends the call, and keeps when it ran.
+    pub fn close(&self, tree: &WorkTree) -> Result<()> {
+        append_bounded(
+            &tree.shared_state_dir().join(SPANS_FILE),
+            &format!("{} {}", self.opened_at, files::now()),
+        )?;
+        self.discard(tree)
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.abandoned && files::now().saturating_sub(self.opened_at) < FORGOTTEN_AFTER_MS
+    }
+
+    /// Every open call in the repository, oldest first.
+    pub fn all(tree: &WorkTree) -> Vec<Self> {
+        let entries = fs::read_dir(folder(tree)).into_iter().flatten().flatten().map(|entry| entry.path());
+        // A call may end while this looks.
+        let mut calls: Vec<Self> = entries
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+            .filter_map(|path| files::read_json(&path).ok()?)
+            .collect();
+        calls.sort_by_key(|call| call.opened_at);
+        calls
+    }
+
+    /// The agent's commands that this process may be part of. Empty for a person, even inside a client.
+    pub fn enclosing(tree: &WorkTree) -> Vec<Self> {
+        let Some(conversation) = harness::enclosing_conversation() else { return Vec::new() };
+        let mut calls = Self::all(tree);
+        calls.retain(|call| {
+            call.is_running() && (conversation.is_empty() || call.conversation == conversation)
+        });
+        calls
+    }
+
+    /// Tells whether a moment fell within one of the recent commands of any agent.
+    pub fn timeline(tree: &WorkTree) -> impl Fn(u64) -> bool + use<> {
+        let parse = |line: &str| {
+            line.split_once(' ').and_then(|(from, to)| Some(from.parse::<u64>().ok()?..=to.parse().ok()?))
+        };
+        let mut spans: Vec<_> = super::log::lines(&tree.shared_state_dir().join(SPANS_FILE))
+            .iter()
+            .filter_map(|line| parse(line))
+            .collect();
+        spans.extend(
+            Self::all(tree).iter().filter(|call| call.is_running()).map(|call| call.opened_at..=u64::MAX),
+        );
+        move |at| spans.iter().any(|span| span.contains(&at))
+    }
+}

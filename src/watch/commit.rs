@@ -1,0 +1,53 @@
+//! Whether a person stands behind each protected change in an agent's commit.
+
+use super::{Excuse, digest_of, excuses::excuse, is_protected, look};
+use crate::{
+    error::Result,
+    files,
+    git::{Difference, Git},
+    policy::Policy,
+    project::WorkTree,
+    state::calls::OpenCall,
+};
+
+/// The staged protected files that no person made or accepted. `calls` are the commands that may be committing.
+pub fn unowned_changes(
+    tree: &WorkTree,
+    policy: &Policy,
+    staged: &[Difference],
+    calls: &[OpenCall],
+) -> Result<Vec<String>> {
+    let protected: Vec<_> = staged.iter().filter(|change| is_protected(policy, &change.path)).collect();
+    if protected.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ledger = look(tree, policy)?;
+    let on_disk = Git::at(&tree.root)
+        .hash_files(&protected.iter().map(|change| change.path.as_str()).collect::<Vec<_>>())?;
+    let during_a_command = OpenCall::timeline(tree);
+    let snapshots: Vec<_> = calls
+        .iter()
+        .filter_map(|call| Some((call, call.snapshots.iter().find(|snapshot| snapshot.tree == *tree)?)))
+        .collect();
+    let mut unowned = Vec::new();
+    for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
+        if ledger.accepted_blobs.get(path) == Some(after) {
+            continue;
+        }
+        let now = digest_of(&ledger.files, path);
+        let mut is_owned = *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
+        for (call, snapshot) in
+            snapshots.iter().filter(|(_, snapshot)| digest_of(&snapshot.files, path) != now)
+        {
+            is_owned = is_owned && excuse(snapshot, &ledger, path, call)? != Excuse::None;
+        }
+        if now.is_none() || snapshots.is_empty() {
+            // The file was not watched, and only the time of its last change says whose that was.
+            let was_cleared = ledger.cleared.contains_key(path);
+            is_owned &= was_cleared
+                || files::stat(&tree.root.join(path)).is_none_or(|stat| !during_a_command(stat.changed_at));
+        }
+        unowned.extend((!is_owned).then(|| path.clone()));
+    }
+    Ok(unowned)
+}

@@ -1,0 +1,254 @@
+//! The watch on protected files: what changes during an agent's command is the agent's doing,
+//! and what changes at any other time is a person's.
+
+mod commit;
+mod excuses;
+mod scan;
+mod trust;
+
+pub use commit::unowned_changes;
+pub use scan::is_protected;
+pub use trust::{InForce, policy_in_force};
+
+use crate::{
+    error::Result,
+    files,
+    policy::{self, Policy},
+    project::WorkTree,
+    state::{self, calls::OpenCall},
+};
+use excuses::Excuse;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf};
+
+const LEDGER_FILE: &str = "watch.json";
+
+/// A file as last seen.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    signature: u64,
+    digest: String,
+    /// The digest without what routine tools change: white space in Markdown, the hooks' folder in git's settings.
+    loose: String,
+}
+
+/// By path: relative to the root if inside it, else absolute.
+type Files = BTreeMap<String, Seen>;
+
+/// The protected files of one work tree as a command began.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: WorkTree,
+    files: Files,
+}
+
+/// A change that no person has made or accepted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alarm {
+    /// Digests. `None` where there was, or is, no file.
+    before: Option<String>,
+    after: Option<String>,
+    /// git brought a looser policy, which is held back without a word.
+    pub quiet: bool,
+    /// The file was not being watched, so what it held before is not known.
+    #[serde(default)]
+    unwatched: bool,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    files: Files,
+    /// Files that a pattern such as `AGENTS.md` matched deep in the tree, when git last listed them.
+    scattered: Vec<String>,
+    pub alarms: BTreeMap<String, Alarm>,
+    /// Content that once raised an alarm, which a stash must not bring back unnoticed.
+    rejected: BTreeMap<String, Option<String>>,
+    /// Content that was accepted or excused, and when.
+    cleared: BTreeMap<String, (Option<String>, u64)>,
+    /// Staged blobs that a person accepted.
+    accepted_blobs: BTreeMap<String, Option<String>>,
+}
+
+fn digest_of(files: &Files, path: &str) -> Option<String> {
+    files.get(path).map(|seen| seen.digest.clone())
+}
+
+fn differing(before: &Files, after: &Files) -> Vec<String> {
+    let gone = before.keys().filter(|path| !after.contains_key(*path));
+    after
+        .keys()
+        .filter(|path| digest_of(before, path) != digest_of(after, path))
+        .chain(gone)
+        .cloned()
+        .collect()
+}
+
+impl Ledger {
+    pub fn load(tree: &WorkTree) -> Result<Self> {
+        Ok(files::read_json(&tree.state_dir().join(LEDGER_FILE))?.unwrap_or_default())
+    }
+
+    fn update<R>(tree: &WorkTree, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        state::update(&tree.state_dir(), LEDGER_FILE, change)
+    }
+
+    /// Looks at the files again, and drops the alarms on those that are back as they were.
+    fn refresh(&mut self, tree: &WorkTree, policy: &Policy) -> Result<()> {
+        self.files = scan::scan(tree, policy, self)?;
+        let files = &self.files;
+        self.alarms.retain(|path, alarm| alarm.before != digest_of(files, path));
+        Ok(())
+    }
+
+    pub fn loud_alarms(&self) -> Vec<String> {
+        self.alarms.iter().filter(|(_, alarm)| !alarm.quiet).map(|(path, _)| path.clone()).collect()
+    }
+}
+
+/// Asks git where the protected files are. Too slow for a tool call, so it is done as a conversation starts.
+pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
+    let scattered = scan::scattered(tree, policy)?;
+    Ledger::update(tree, |ledger| {
+        ledger.scattered = scattered;
+        ledger.refresh(tree, policy)?;
+        scan::forget_unused_copies(tree, ledger);
+        Ok(ledger.clone())
+    })
+}
+
+/// The ledger as of now.
+pub fn look(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
+    Ledger::update(tree, |ledger| ledger.refresh(tree, policy).map(|()| ledger.clone()))
+}
+
+pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
+    let ledger =
+        if tree.state_dir().join(LEDGER_FILE).exists() { look(tree, policy)? } else { survey(tree, policy)? };
+    Ok(Snapshot { tree: tree.clone(), files: ledger.files })
+}
+
+/// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
+/// Changes from before `began_at` were made while the call waited for permission.
+pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, began_at: u64) -> Result<Vec<String>> {
+    let tree = &snapshot.tree;
+    Ledger::update(tree, |ledger| {
+        let standing = ledger.alarms.clone();
+        ledger.refresh(tree, policy)?;
+        let mut raised = Vec::new();
+        for path in differing(&snapshot.files, &ledger.files) {
+            let after = digest_of(&ledger.files, &path);
+            let is_known =
+                standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
+            let predates = files::stat(&tree.root.join(&path)).is_some_and(|stat| stat.changed_at < began_at);
+            if is_known || predates {
+                continue;
+            }
+            let before = standing
+                .get(&path)
+                .map_or_else(|| digest_of(&snapshot.files, &path), |alarm| alarm.before.clone());
+            let excuse = excuses::excuse(snapshot, ledger, &path, call)?;
+            if excuse == Excuse::Routine {
+                ledger.alarms.remove(&path);
+                ledger.cleared.insert(path.clone(), (after, files::now()));
+                if path == policy::PATH {
+                    trust::adopt_if_valid(tree)?;
+                }
+                continue;
+            }
+            if excuse == Excuse::None {
+                ledger.rejected.insert(path.clone(), after.clone());
+                raised.push(path.clone());
+            }
+            if path == policy::PATH && !standing.contains_key(&path) {
+                trust::hold(tree, before.as_deref())?;
+            }
+            ledger.alarms.insert(
+                path,
+                Alarm { before, after, quiet: excuse == Excuse::LooserPolicy, unwatched: false },
+            );
+        }
+        Ok(raised)
+    })
+}
+
+/// Of the files that git shows as changed, the protected ones that were not watched and that an agent's command touched.
+pub fn inspect_unwatched(tree: &WorkTree, policy: &Policy, changed: &[&str]) -> Result<Vec<String>> {
+    let protected: Vec<_> = changed.iter().filter(|path| is_protected(policy, path)).collect();
+    if protected.is_empty() {
+        return Ok(Vec::new());
+    }
+    let during_a_command = OpenCall::timeline(tree);
+    Ledger::update(tree, |ledger| {
+        let is_new = |path: &str| {
+            !ledger.files.contains_key(path)
+                && !ledger.alarms.contains_key(path)
+                && !ledger.cleared.contains_key(path)
+        };
+        let by_agent = |path: &str| {
+            files::stat(&tree.root.join(path)).is_some_and(|stat| during_a_command(stat.changed_at))
+        };
+        let raised: Vec<_> = protected
+            .into_iter()
+            .filter(|path| is_new(path) && by_agent(path))
+            .map(|path| (*path).to_owned())
+            .collect();
+        for path in &raised {
+            let committed =
+                crate::git::Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
+            let before = committed.map(|content| crate::text::digest(&content));
+            ledger.alarms.insert(path.clone(), Alarm { before, after: None, quiet: false, unwatched: true });
+        }
+        Ok(raised)
+    })
+}
+
+/// What an alarmed file held before, if that is known: `Some(None)` if it did not exist.
+pub fn earlier_content(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Option<Option<Vec<u8>>>> {
+    match &alarm.before {
+        None => Ok(Some(None).filter(|_| scan::is_kept_whole(path))),
+        Some(_) if alarm.unwatched => Ok(crate::git::Git::at(&tree.root)
+            .contents(&[&format!("HEAD:{path}")])?
+            .pop()
+            .flatten()
+            .map(Some)),
+        Some(digest) => Ok(files::read_bytes(&copy_path(tree, digest))?.map(Some)),
+    }
+}
+
+/// Puts an alarmed file back. False if no copy of it was kept.
+pub fn restore(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<bool> {
+    let file = tree.root.join(path);
+    match earlier_content(tree, path, alarm)? {
+        None => return Ok(false),
+        Some(None) => files::remove(&file)?,
+        Some(Some(content)) => files::write(&file, &content)?,
+    }
+    if alarm.before.as_ref().is_some_and(|digest| digest.ends_with(scan::EXECUTABLE)) {
+        files::make_executable(&file)?;
+    }
+    Ok(true)
+}
+
+/// Records that a person stands behind these files as they are now, and behind these staged blobs.
+pub fn accept(
+    tree: &WorkTree,
+    policy: &Policy,
+    paths: &[String],
+    staged: &[(String, Option<String>)],
+) -> Result<()> {
+    Ledger::update(tree, |ledger| {
+        ledger.refresh(tree, policy)?;
+        for path in paths {
+            ledger.alarms.remove(path);
+            ledger.rejected.remove(path);
+            ledger.cleared.insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
+        }
+        ledger.accepted_blobs.extend(staged.iter().cloned());
+        if paths.iter().any(|path| path == policy::PATH) { trust::adopt_if_valid(tree) } else { Ok(()) }
+    })
+}
+
+fn copy_path(tree: &WorkTree, digest: &str) -> PathBuf {
+    tree.state_dir().join("copies").join(digest)
+}
