@@ -74,6 +74,10 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    pub fn touches_only_named_files(&self) -> bool {
+        self.actions.iter().all(|action| matches!(action, Action::Read(_) | Action::Write(_) | Action::Spawn(_)))
+    }
+
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
     pub fn spelt(text: &str, cwd: &std::path::Path) -> Self {
         use crate::{harness::claude::tools, text::listed};

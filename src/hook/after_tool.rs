@@ -4,7 +4,7 @@ use super::Context;
 use crate::{
     disk::{RealDisk, resolve},
     error::Result,
-    event::{Action, Reply, ToolCall},
+    event::{Reply, ToolCall},
     files,
     guard::{self, Machine},
     proposals,
@@ -22,8 +22,7 @@ const MOST_FILES: usize = 5;
 
 pub fn respond(context: &Context, call: &ToolCall, succeeded: bool, took_ms: Option<u64>) -> Result<Reply> {
     let mut reply = Reply::default();
-    let is_file_tool = call.actions.iter().all(|action| matches!(action, Action::Write(_) | Action::Read(_)));
-    if !is_file_tool && let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
+        if !call.touches_only_named_files() && let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
     {
         let began_at = took_ms
             .filter(|_| !open.lingers)

@@ -79,7 +79,7 @@ fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()>
         }
     }
     // A file tool writes the one file that was judged, so only commands need watching.
-    if call.actions.iter().all(|action| matches!(action, Action::Write(_))) {
+    if call.touches_only_named_files() {
         return Ok(());
     }
     abandon_earlier_calls(context, call)?;

@@ -140,7 +140,12 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
     };
     let actions = match tool {
         "Read" => vec![Action::Read(path(required(input, "file_path")?))],
-        "Write" | "Edit" | "MultiEdit" => vec![Action::Write(path(required(input, "file_path")?))],
+        "Write" => vec![Action::Write(path(required(input, "file_path")?))],
+        // An edit's result shows the lines around it.
+        "Edit" | "MultiEdit" => {
+            let file = path(required(input, "file_path")?);
+            vec![Action::Write(file.clone()), Action::Read(file)]
+        }
         "NotebookEdit" => vec![Action::Write(path(required(input, "notebook_path")?))],
         "Grep" => {
             let searched = path(text(input, "path").unwrap_or("."));

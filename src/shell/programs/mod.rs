@@ -74,7 +74,9 @@ impl Call<'_, '_> {
         self.invocation.harmless = program.harmless && trusted;
         self.invocation.needs_grant &= !(program.free && trusted);
         let arguments = program.parse(words);
-        let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)));
+        // BSD's `sed -i ''` takes an empty suffix as a word of its own.
+        let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)))
+            + usize::from(arguments.has(program.edits_with) && arguments.operand(0) == Some(""));
         let operands = arguments.operands_from(skipped);
         let could_be_option =
             |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));
@@ -162,8 +164,13 @@ impl Call<'_, '_> {
         }
     }
 
-    /// A file that is changed in place. Its content is not shown to anyone, so this is no read.
     fn edit(&mut self, path: &str) {
+        self.read(path);
+        self.write_within(path);
+    }
+
+    /// A write of this file, or of some files in this folder.
+    fn write_within(&mut self, path: &str) {
         if self.is_folder(path) { self.write_below(path) } else { self.write(path) }
     }
 

@@ -16,8 +16,9 @@ use super::{Effect, MAX_NESTING, Surroundings, Unreadable, parse, syntax::Script
 use state::{Flow, Function, States};
 use std::{collections::BTreeSet, path::PathBuf};
 
-/// A step is a command, a word or 64 bytes of text. A 4 MiB script of one-line commands fits.
-const MAX_STEPS: usize = 2_000_000;
+/// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
+const MAX_STEPS: usize = 1_000_000;
+const STEPS_PER_LEVEL: usize = 5;
 
 pub struct Walker<'a> {
     pub surroundings: &'a Surroundings<'a>,
@@ -142,7 +143,7 @@ impl Walker<'_> {
         if self.depth >= MAX_NESTING * 2 {
             self.fail(Unreadable::TooDeep);
         }
-        self.spend(1)
+        self.spend(STEPS_PER_LEVEL)
     }
 
     /// Runs `walk` one level deeper, unless a limit has been passed.

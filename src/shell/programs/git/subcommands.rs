@@ -199,7 +199,7 @@ fn pathspec(call: &mut Call, path: &str) {
         _ if path.starts_with(':') => return,
         _ => path.to_owned(),
     };
-    call.edit(&path);
+    call.write_within(&path);
 }
 
 fn checkout(call: &mut Call, arguments: &Arguments) {
