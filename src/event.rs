@@ -75,7 +75,9 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        self.actions.iter().all(|action| matches!(action, Action::Read(_) | Action::Write(_) | Action::Spawn(_)))
+        self.actions
+            .iter()
+            .all(|action| matches!(action, Action::Read(_) | Action::Write(_) | Action::Spawn(_)))
     }
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.

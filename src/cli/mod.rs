@@ -36,11 +36,11 @@ use std::{
 )]
 pub struct Checkrein {
     #[command(subcommand)]
-    command: Command,
+    command: Action,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum Action {
     /// Write a policy that fits this repository, and add the hooks (for people)
     Init(setup::Preview),
     /// Judge a change by the policy's rules
@@ -112,18 +112,18 @@ impl Exit {
 
 pub fn checkrein() -> ExitCode {
     finish(match Checkrein::parse().command {
-        Command::Init(args) => setup::init(&args),
-        Command::Check(args) => check::run(&args),
-        Command::Waive(args) => waive::run(&args),
-        Command::TestCommand(args) => test_command::run(&args),
-        Command::Accept(args) => accept::run(&args),
-        Command::Restore => restore::run(),
-        Command::Log(args) => log::run(&args),
-        Command::Replay(args) => replay::run(&args),
-        Command::Sync(args) => setup::sync(&args),
-        Command::Uninstall(args) => setup::uninstall(&args),
-        Command::Schema => print(&policy::schema()).map(|()| Exit::Clean),
-        Command::CommitMsg { file } => check::commit_message(&file),
+        Action::Init(args) => setup::init(&args),
+        Action::Check(args) => check::run(&args),
+        Action::Waive(args) => waive::run(&args),
+        Action::TestCommand(args) => test_command::run(&args),
+        Action::Accept(args) => accept::run(&args),
+        Action::Restore => restore::run(),
+        Action::Log(args) => log::run(&args),
+        Action::Replay(args) => replay::run(&args),
+        Action::Sync(args) => setup::sync(&args),
+        Action::Uninstall(args) => setup::uninstall(&args),
+        Action::Schema => print(&policy::schema()).map(|()| Exit::Clean),
+        Action::CommitMsg { file } => check::commit_message(&file),
     })
 }
 

@@ -22,7 +22,8 @@ const MOST_FILES: usize = 5;
 
 pub fn respond(context: &Context, call: &ToolCall, succeeded: bool, took_ms: Option<u64>) -> Result<Reply> {
     let mut reply = Reply::default();
-        if !call.touches_only_named_files() && let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
+    if !call.touches_only_named_files()
+        && let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
     {
         let began_at = took_ms
             .filter(|_| !open.lingers)

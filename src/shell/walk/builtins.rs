@@ -229,7 +229,7 @@ impl Walker<'_> {
                     if flags.ends_with(['d', 'n', 'N', 'p', 'u'])
                         || (builtin == "read" && flags.ends_with('t')) =>
                 {
-                    drop(words.next())
+                    words.next();
                 }
                 Some(_) => {}
                 None => names.push(word),

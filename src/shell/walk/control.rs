@@ -39,6 +39,9 @@ fn prints_once(script: &Script) -> bool {
         && statement.rest.iter().all(|(connector, _)| *connector == Connector::And)
 }
 
+/// A round copies the state, which costs far more than a word does.
+const STEPS_PER_ROUND: usize = 30;
+
 impl Walker<'_> {
     pub(super) fn script(&mut self, script: &Script, states: States) -> Flow {
         script.iter().fold(Flow::either(states), |flow, statement| self.statement(statement, flow.all()))
@@ -192,6 +195,9 @@ impl Walker<'_> {
             self.script(body, bound(vec![state.unreachable()], &value::SOME_NAME.to_string()));
         }
         for item in items {
+            if !self.spend(STEPS_PER_ROUND) {
+                break;
+            }
             states = if value::is_literal(item) {
                 self.round(body, bound(states, item))
             } else {

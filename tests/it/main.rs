@@ -1,0 +1,25 @@
+//! Tests that run the real programs in scratch repositories.
+//!
+//! Those marked `#[ignore]` also need the tools that `.ci/run` installs.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice
+)]
+
+mod bash_property;
+mod check;
+mod documentation;
+mod git_shapes;
+mod guard;
+mod install;
+mod lint;
+mod real_claude;
+mod real_tools;
+mod reminders;
+mod shell_cases;
+mod support;
+mod watch;

@@ -1,0 +1,172 @@
+//! Runs the pinned Claude Code against a scripted model on loopback.
+
+use super::{Output, Repo, SOURCE, run};
+use serde_json::{Value, json};
+use std::{
+    collections::VecDeque,
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+pub fn tool(name: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "name": name, "input": input})
+}
+
+pub fn bash(command: &str) -> Value {
+    tool("Bash", json!({"command": command}))
+}
+
+pub fn say(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// Starts a subagent, which follows the script named by its prompt.
+pub fn subagent(name: &str, script: &str) -> Value {
+    tool(
+        "Agent",
+        json!({"description": "work", "prompt": script, "subagent_type": name, "run_in_background": false}),
+    )
+}
+
+#[derive(Default)]
+struct Scripts {
+    /// By name. The main thread's comes first.
+    turns: Vec<(String, VecDeque<Value>)>,
+    /// Each request's messages, with the name of the script that answered.
+    requests: Vec<(String, String)>,
+}
+
+pub struct Model {
+    url: String,
+    scripts: Arc<Mutex<Scripts>>,
+}
+
+impl Model {
+    pub fn new(main: Vec<Value>, subagents: Vec<(&str, Vec<Value>)>) -> Self {
+        let turns = [("main", main)]
+            .into_iter()
+            .chain(subagents)
+            .map(|(name, turns)| (name.to_owned(), turns.into()))
+            .collect();
+        let scripts = Arc::new(Mutex::new(Scripts { turns, requests: Vec::new() }));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let model =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), scripts: Arc::clone(&scripts) };
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let scripts = Arc::clone(&scripts);
+                std::thread::spawn(move || serve(stream, &scripts));
+            }
+        });
+        model
+    }
+
+    /// The last conversation that a script's model was sent, as plain text.
+    pub fn seen(&self, script: &str) -> String {
+        let scripts = self.scripts.lock().unwrap();
+        scripts
+            .requests
+            .iter()
+            .rfind(|(name, _)| name == script)
+            .map(|(_, text)| text.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn turns_taken(&self, script: &str) -> usize {
+        self.scripts.lock().unwrap().requests.iter().filter(|(name, _)| name == script).count()
+    }
+
+    /// The client, with nothing of this machine's own set-up.
+    pub fn client(&self, repo: &Repo) -> Command {
+        let mut command = client(repo);
+        command.env("ANTHROPIC_BASE_URL", &self.url);
+        command
+    }
+
+    pub fn print(&self, repo: &Repo, prompt: &str, arguments: &[&str]) -> Output {
+        let mut command = self.client(repo);
+        command.args(["-p", "--allowedTools", "Read,Write,Edit,Bash,Agent,Skill"]).args(arguments);
+        run(command, prompt)
+    }
+}
+
+pub fn client(repo: &Repo) -> Command {
+    let temporary = repo.outer.join("home/tmp");
+    std::fs::create_dir_all(&temporary).unwrap();
+    let mut command = repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/claude"));
+    command.envs(["TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"].map(|name| (name, &temporary)));
+    command.env("CLAUDE_CONFIG_DIR", repo.outer.join("home/.claude")).env("SHELL", "/bin/bash");
+    // Nothing listens on this port. A test that wants a model sets its own.
+    command
+        .env("ANTHROPIC_API_KEY", "dummy")
+        .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+        .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    command
+}
+
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(fields) => fields.values().map(strings).collect(),
+        _ => String::new(),
+    }
+}
+
+fn serve(mut stream: TcpStream, scripts: &Mutex<Scripts>) -> Option<()> {
+    let mut reader = BufReader::new(stream.try_clone().ok()?);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body).ok()?;
+    if head.first()?.split([' ', '?']).nth(1) != Some("/v1/messages") {
+        return stream
+            .write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            .ok();
+    }
+    let request: Value = serde_json::from_slice(&body).ok()?;
+    let mut scripts = scripts.lock().unwrap();
+    let first = strings(&request["messages"][0]);
+    // The client's own requests, such as for a title, carry no tools and use up no turn.
+    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    let index =
+        scripts.turns.iter().skip(1).position(|(name, _)| first.contains(name)).map_or(0, |index| index + 1);
+    let block =
+        has_tools.then(|| scripts.turns[index].1.pop_front()).flatten().unwrap_or_else(|| say("done"));
+    let name = if has_tools { scripts.turns[index].0.clone() } else { "side".into() };
+    scripts.requests.push((name, strings(&request["messages"])));
+    let reply = events(&block, &request["model"], scripts.requests.len());
+    drop(scripts);
+    write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n{reply}")
+        .ok()
+}
+
+fn events(block: &Value, model: &Value, number: usize) -> String {
+    let id = format!("{}_{number}", fastrand::u32(..));
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let (start, delta, stop) = match block["type"].as_str() {
+        Some("text") => (say(""), json!({"type": "text_delta", "text": block["text"]}), "end_turn"),
+        _ => (
+            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": block["name"], "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}),
+            "tool_use",
+        ),
+    };
+    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    let events = [
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": start}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ];
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+        .collect()
+}
