@@ -54,19 +54,24 @@ fn unmet_in<'p>(
 /// Judges work that is not on the branch yet. The branch is looked at only if it could matter.
 pub fn unmet_rules<'p>(tree: &WorkTree, policy: &'p Policy, change: &Change) -> Result<Evaluation<'p>> {
     let paths = change.paths();
-    let (per_branch, per_commit): (Vec<_>, Vec<_>) =
-        policy.rules.iter().partition(|rule| rule.per == Per::Branch);
-    let mut unmet = unmet_in(tree, &per_commit, paths.clone(), change, &Change::default())?;
-    let branch_matters = per_branch.iter().any(|rule| paths.iter().any(|path| rule.when.covers(path)));
-    if unmet.is_empty() && !branch_matters {
+    let rules: Vec<_> = policy.rules.iter().collect();
+    let mut unmet = unmet_in(tree, &rules, paths.clone(), change, &Change::default())?;
+    // The rest of the branch can meet a rule, or bring its `with`.
+    let is_open = |rule: &&Rule| {
+        unmet.iter().any(|unmet| unmet.rule.name == rule.name)
+            || (!rule.with.is_empty() && paths.iter().any(|path| rule.when.covers(path)))
+    };
+    let open: Vec<_> = rules.into_iter().filter(|rule| rule.per == Per::Branch).filter(is_open).collect();
+    if unmet.is_empty() && open.is_empty() {
         return Ok(Evaluation::default());
     }
     let git = Git::at(&tree.root);
     let default_branch = git.default_branch(policy.base.as_deref());
-    if branch_matters {
+    if !open.is_empty() {
         let earlier =
             default_branch.as_ref().and_then(|default| git.since_fork(default).ok()).unwrap_or_default();
-        unmet.extend(unmet_in(tree, &per_branch, paths, change, &earlier.into())?);
+        unmet.retain(|unmet| unmet.rule.per != Per::Branch);
+        unmet.extend(unmet_in(tree, &open, paths, change, &earlier.into())?);
         unmet.sort_by_key(|unmet| unmet.rule.span.start);
     }
     if unmet.is_empty() {
