@@ -151,3 +151,10 @@ pub fn stat(path: &Path) -> Option<Stat> {
         executable: metadata.mode() & 0o111 != 0,
     })
 }
+
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new()
+        .prefix("checkrein-")
+        .tempdir()
+        .map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), &cause))
+}

@@ -16,6 +16,7 @@ pub mod hook;
 pub mod install;
 pub mod lint;
 pub mod policy;
+pub mod process;
 pub mod project;
 pub mod proposals;
 pub mod remind;

@@ -19,7 +19,10 @@ pub struct Proposal {
 }
 
 pub fn path_for(target: &str) -> String {
-    format!("{FOLDER}/{target}{SUFFIX}")
+    format!(
+        "{FOLDER}/{}{SUFFIX}",
+        target.strip_prefix(FOLDER).map_or(target, |rest| rest.trim_start_matches('/'))
+    )
 }
 
 pub fn can_propose(target: &str) -> bool {

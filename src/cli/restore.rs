@@ -1,5 +1,5 @@
 use super::{Exit, print, project};
-use crate::{error::Result, files, text::printable, watch};
+use crate::{check::own_staged, error::Result, files, git::Git, text::printable, watch};
 
 pub fn run() -> Result<Exit> {
     let (tree, policy) = project()?;
@@ -8,6 +8,7 @@ pub fn run() -> Result<Exit> {
     if alarms.is_empty() {
         print("Nothing to restore.\n")?;
     }
+    let (git, staged) = (Git::at(&tree.root), own_staged(&tree)?);
     let mut is_stuck = false;
     for (path, alarm) in &alarms {
         // The change may have been a person's, made while a command ran, so it is set aside and not lost.
@@ -17,6 +18,12 @@ pub fn run() -> Result<Exit> {
         let is_restorable = watch::earlier_content(&tree, path, alarm)?.is_some();
         if let Some(content) = displaced.as_ref().filter(|_| is_restorable) {
             files::write(&aside, content)?;
+        }
+        let on_disk = if path.starts_with('/') { Vec::new() } else { git.hash_files(&[path])? };
+        if is_restorable
+            && staged.iter().any(|change| change.path == *path && on_disk.contains(&change.after))
+        {
+            git.unstage(&[path])?;
         }
         let message = match (watch::restore(&tree, path, alarm)?, displaced) {
             (true, Some(_)) => format!(

@@ -1,5 +1,6 @@
 //! Every run of the user's own `git`. No library agrees with it on all shapes of repository.
 
+mod actions;
 mod amend;
 mod changes;
 mod history;
@@ -14,19 +15,24 @@ use crate::{
     project::WorkTree,
 };
 use std::{
-    io::Write,
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Command, Output},
 };
 
 #[derive(Debug, Clone)]
 pub struct Git {
     folder: PathBuf,
+    /// An index of our own, in place of the user's.
+    index: Option<PathBuf>,
 }
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.to_owned() }
+        Self { folder: folder.to_owned(), index: None }
+    }
+
+    fn with_index(&self, index: &Path) -> Self {
+        Self { index: Some(index.to_owned()), ..self.clone() }
     }
 
     /// The work tree that git sees from the current directory, with its variables honoured.
@@ -56,20 +62,9 @@ impl Git {
             .arg(&self.folder)
             .args(["--no-optional-locks", "--literal-pathspecs"])
             .args(arguments);
-        command
-            .stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() })
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let failed =
-            |cause| Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH");
-        let mut child = command.spawn().map_err(failed)?;
-        let stdin = child.stdin.take();
-        // git answers while it reads, so writing and reading in turn could block both.
-        std::thread::scope(|scope| {
-            if let Some(mut stdin) = stdin {
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output().map_err(failed)
+        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        crate::process::output(&mut command, input).map_err(|cause| {
+            Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
         })
     }
 

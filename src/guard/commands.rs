@@ -29,9 +29,12 @@ impl Judge<'_> {
     /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
     pub(super) fn unknown(&mut self, what: &str) {
         let grant = self.entry.and_then(|entry| entry.run.as_ref());
-        let mut ruling = self.grant("run", &|| format!("use {what}"), grant, |run| {
-            run.entries.iter().find(|entry| entry.text == "*").map(cited)
-        });
+        let mut ruling = self.grant(
+            "run",
+            &|| format!("{} {what}", if what.starts_with("a write") { "make" } else { "use" }),
+            grant,
+            |run| run.entries.iter().find(|entry| entry.text == "*").map(cited),
+        );
         if ruling.verdict == Verdict::Deny {
             ruling.advice =
                 "What that would run or write cannot be worked out. Spell out each program and file.".into();

@@ -62,8 +62,10 @@ fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()>
     }
     let mut trees = vec![context.tree.clone()];
     let mut folders = vec![context.event.cwd.as_path()];
-    folders.extend(effects.iter().filter_map(|effect| {
-        if let Effect::Run(invocation) = effect { Some(invocation.cwd.as_path()) } else { None }
+    folders.extend(effects.iter().filter_map(|effect| match effect {
+        Effect::Run(invocation) => Some(invocation.cwd.as_path()),
+        Effect::Write(path, _) => path.parent(),
+        _ => None,
     }));
     folders.dedup();
     for tree in folders

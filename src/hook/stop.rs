@@ -23,10 +23,16 @@ const MOST_TESTS: usize = 200;
 
 pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> Result<Reply> {
     let mut reply = lifecycle::turn_ends(context)?;
-    let tree = context.current_tree();
-    if !is_repeat && !subagents_running && git::operation_in_progress(&tree).is_none() {
-        // Reminders fail open, and must not swallow an alarm.
-        drop(remind(context, &tree, &mut reply));
+    let current = context.current_tree();
+    let mut trees = context.conversation.memory().unwrap_or_default().trees;
+    trees.retain(|tree| *tree != current && tree.root.is_dir());
+    if !is_repeat && !subagents_running {
+        for tree in
+            [&current].into_iter().chain(&trees).filter(|tree| git::operation_in_progress(tree).is_none())
+        {
+            // Reminders fail open, and must not swallow an alarm.
+            drop(remind(context, tree, &mut reply));
+        }
     }
     if is_repeat {
         // Any word to the model would start another round.
@@ -65,7 +71,12 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         Record::new(Outcome::Reminded, MAIN, &format!("run {}", some_of(&paths, 3)), "edited tests")
             .append(tree);
     }
-    reply.for_model.extend(remind::reminder(policy, &unmet, &unrun));
+    let place = if *tree == context.current_tree() {
+        String::new()
+    } else {
+        format!("\nThese paths are in {}.", tree.root.display())
+    };
+    reply.for_model.extend(remind::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
     Ok(())
 }
 

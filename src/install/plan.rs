@@ -1,6 +1,10 @@
 //! Edits to files, gathered before any is made.
 
-use crate::{error::Result, files, text};
+use crate::{
+    disk::{RealDisk, resolve},
+    error::{Error, Result},
+    files, text,
+};
 use std::path::{Path, PathBuf};
 
 pub struct Edit {
@@ -9,6 +13,8 @@ pub struct Edit {
     before: Option<Vec<u8>>,
     after: Option<Vec<u8>>,
     makes_executable: bool,
+    /// The file is moved here from this path, so that it keeps its mode, or stays a symlink.
+    moved_from: Option<String>,
 }
 
 pub struct Plan {
@@ -54,21 +60,49 @@ impl Plan {
 
     pub fn set_bytes(&mut self, path: &str, after: Option<Vec<u8>>, executable: bool) -> Result<()> {
         let file = self.root.join(path);
-        let before = files::read_bytes(&file)?;
-        let makes_executable = executable && after.is_some() && !files::is_executable(&file);
+        let real = resolve(&RealDisk, &file);
+        if Path::new(path).is_relative() && !path.starts_with(".git/") && !real.starts_with(&self.root) {
+            let note =
+                format!("{path} leads out of the repository, to {}, so it was left alone.", real.display());
+            self.notes.extend((after != files::read_bytes(&file)?).then_some(note));
+            return Ok(());
+        }
+        let is_vacated = self.edits.iter().any(|edit| edit.moved_from.as_deref() == Some(path));
+        let before = if is_vacated { None } else { files::read_bytes(&file)? };
+        let makes_executable = executable && after.is_some() && (is_vacated || !files::is_executable(&file));
         self.edits.retain(|edit| edit.path != path);
         if before != after || makes_executable {
-            self.edits.push(Edit { path: path.to_owned(), before, after, makes_executable });
+            self.edits.push(Edit {
+                path: path.to_owned(),
+                before,
+                after,
+                makes_executable,
+                moved_from: None,
+            });
         }
+        Ok(())
+    }
+
+    pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        let [before, after] = [to, from].map(|path| files::read_bytes(&self.root.join(path)));
+        self.edits.push(Edit {
+            path: to.into(),
+            before: before?,
+            after: after?,
+            makes_executable: false,
+            moved_from: Some(from.into()),
+        });
         Ok(())
     }
 
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);
-            match &edit.after {
-                Some(content) => files::write(&file, content)?,
-                None => {
+            match (&edit.moved_from, &edit.after) {
+                (Some(from), _) => std::fs::rename(self.root.join(from), &file)
+                    .map_err(|cause| Error::io("move a file to", &file, &cause))?,
+                (_, Some(content)) => files::write(&file, content)?,
+                (_, None) => {
                     files::remove(&file)?;
                     files::remove_empty_parents(&file, &self.root);
                 }

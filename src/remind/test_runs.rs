@@ -32,8 +32,16 @@ fn fingerprint(text: &str) -> String {
 impl TestRun {
     pub fn of(invocation: &Invocation, policy: &Policy, ended_at: u64) -> Option<Self> {
         let words = invocation.words();
-        let is_test_script =
-            |name: &str| name.split([':', '-']).any(|part| listed("test tests e2e coverage", part));
+        if words.iter().any(|word| {
+            listed("--listTests --list -list --collect-only --co --no-run --help --version", word)
+        }) {
+            return None;
+        }
+        let has_part = |name: &str, parts: &str| name.split([':', '-']).any(|part| listed(parts, part));
+        let is_test_script = |name: &str| {
+            has_part(name, "test tests e2e coverage")
+                && !has_part(name, "lint types typecheck format setup build")
+        };
         let (extensions, rest): (_, &[&str]) = match (invocation.name(), words.as_slice()) {
             ("jest" | "mocha" | "ava", rest)
             | ("playwright" | "bun" | "deno" | "react-scripts", ["test", rest @ ..]) => (JAVASCRIPT, rest),

@@ -120,6 +120,9 @@ impl Invocation {
             return false;
         }
         let wanted = families::usual_words(self.name(), arguments);
+        if self.words().split_last() == Some((&"--help", wanted.as_slice())) {
+            return false;
+        }
         let mut wanted = wanted.iter().filter(|word| !is_flag(word) && **word != "*").peekable();
         let mut follows_flag = false;
         for word in self.words() {

@@ -18,6 +18,8 @@ pub struct Memory {
     /// For each thing said, the files that set it off and what they held then.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
     pub test_runs: Vec<TestRun>,
+    /// The work trees that have a baseline.
+    pub trees: Vec<WorkTree>,
     /// When a file tool last wrote each test file.
     pub written_at: BTreeMap<PathBuf, u64>,
 }
@@ -62,7 +64,11 @@ impl Conversation {
     /// Keeps the first baseline of each work tree, through compaction and resuming.
     pub fn keep_baseline(&self, tree: &WorkTree, take: impl FnOnce() -> Result<Baseline>) -> Result<()> {
         let file = self.baseline_file(tree);
-        if file.exists() { Ok(()) } else { files::write_json(&file, &take()?) }
+        if file.exists() {
+            return Ok(());
+        }
+        files::write_json(&file, &take()?)?;
+        self.remember(|memory| memory.trees.push(tree.clone()))
     }
 
     pub fn memory(&self) -> Result<Memory> {

@@ -17,7 +17,10 @@ pub fn unowned_changes(
     staged: &[Difference],
     calls: &[OpenCall],
 ) -> Result<Vec<String>> {
-    let protected: Vec<_> = staged.iter().filter(|change| is_protected(policy, &change.path)).collect();
+    let protected: Vec<_> = staged
+        .iter()
+        .filter(|change| is_protected(policy, &change.path) && !super::scan::is_runtime_file(&change.path))
+        .collect();
     if protected.is_empty() {
         return Ok(Vec::new());
     }

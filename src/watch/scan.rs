@@ -24,7 +24,7 @@ pub fn is_protected(policy: &Policy, path: &str) -> bool {
     builtin::project_file(path).is_some() || policy.never.write.find(path, Case::Ignored).is_some()
 }
 
-fn is_runtime_file(path: &str) -> bool {
+pub fn is_runtime_file(path: &str) -> bool {
     let in_claude = path.strip_prefix(".claude/").and_then(|rest| rest.split('/').next());
     in_claude.is_some_and(|name| listed(settings::RUNTIME_FILES, name))
         || base_name(path) == ".DS_Store"

@@ -130,3 +130,18 @@ fn sync_follows_the_policy_and_leaves_an_edited_agent_alone() {
     repo.ok("checkrein sync --check; checkrein uninstall");
     has(&repo.read(".claude/agents/docs-writer.md"), &["Mind the tone."]);
 }
+
+#[test]
+fn a_hook_that_is_off_or_a_link_is_kept_as_it_is() {
+    let repo = Repo::with(&[("scripts/hook", "#!/bin/sh\necho theirs >&2\n"), ("../outside.md", "Mine.\n")]);
+    repo.write(".git/hooks/commit-msg", "#!/bin/sh\nexit 1\n");
+    repo.ok("chmod +x scripts/hook; ln -s ../../scripts/hook .git/hooks/pre-commit; ln -s ../outside.md CLAUDE.md");
+    repo.sh("checkrein init").is(0, &["CLAUDE.md leads out of the repository"]);
+    assert_eq!(
+        [repo.read("scripts/hook"), repo.read("CLAUDE.md")],
+        ["#!/bin/sh\necho theirs >&2\n", "Mine.\n"]
+    );
+    repo.sh("git add -A; git commit -qm init").is(0, &["theirs"]);
+    repo.ok("checkrein uninstall; test -L .git/hooks/pre-commit; test ! -x .git/hooks/commit-msg");
+    assert_eq!(repo.read(".git/hooks/commit-msg"), "#!/bin/sh\nexit 1\n");
+}

@@ -129,3 +129,12 @@ fn a_refused_change_can_be_proposed_and_a_person_applies_it() {
     repo.sh("checkrein accept").is(2, &["was not applied"]);
     assert_eq!(repo.read(".ai/policy.toml"), DOCS_POLICY);
 }
+
+#[test]
+fn restoring_also_takes_the_change_out_of_the_index() {
+    let repo = Repo::installed(DOCS_POLICY);
+    repo.start();
+    repo.agent_runs_hidden("echo x >> AGENTS.md; git add AGENTS.md").1.tells(&["AGENTS.md"]);
+    repo.agent_runs("checkrein restore").0.is(0, &["Restored"]);
+    repo.sh("git status --short").is_silent();
+}

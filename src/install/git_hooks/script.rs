@@ -9,7 +9,7 @@ use crate::{
 };
 
 const SHEBANG: &str = "#!/bin/sh\n";
-/// Where a hook in another language is kept, for ours to call.
+/// Where a hook that we cannot add to is kept, for ours to call.
 const MOVED: &str = ".before-checkrein";
 
 fn is_shell(text: &str) -> bool {
@@ -33,22 +33,25 @@ fn may_leave_early(text: &str) -> bool {
 
 pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
     let moved_path = format!("{path}{MOVED}");
-    let content = files::read_bytes(&plan.root.join(path))?;
-    let Some(text) =
-        String::from_utf8(content.clone().unwrap_or_default()).ok().filter(|text| is_shell(text))
+    let file = plan.root.join(path);
+    let content = files::read_bytes(&file)?;
+    // A symlink's target is not ours to edit, and a hook that was switched off must stay off.
+    let is_set_apart = file.is_symlink()
+        || (content.is_some() && !path.starts_with(".husky/") && !files::is_executable(&file));
+    let text = String::from_utf8(content.unwrap_or_default()).ok();
+    let Some(text) = text.filter(|text| is_shell(text) && (!is_set_apart || text.contains("checkrein")))
     else {
         if wanted == Wanted::Absent {
             return Ok(());
         }
-        plan.set_bytes(&moved_path, content, true)?;
+        plan.rename(path, &moved_path)?;
         return plan.set_bytes(path, Some(chained(hook).into_bytes()), true);
     };
-    if let Some(moved) = files::read_bytes(&plan.root.join(&moved_path))?.filter(|_| text.contains(MOVED)) {
-        if wanted == Wanted::Present {
-            return plan.set_bytes(path, Some(chained(hook).into_bytes()), true);
-        }
-        plan.set_bytes(path, Some(moved), true)?;
-        return plan.set(&moved_path, None);
+    if text.contains(MOVED) && plan.root.join(&moved_path).symlink_metadata().is_ok() {
+        return match wanted {
+            Wanted::Present => plan.set_bytes(path, Some(chained(hook).into_bytes()), true),
+            Wanted::Absent => plan.rename(&moved_path, path),
+        };
     }
     let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
     let theirs = block::remove(path, &text, !is_at_top)?;
@@ -81,7 +84,10 @@ pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<
 fn chained(hook: &Hook) -> String {
     format!(
         "{SHEBANG}\n{}",
-        block::commented(&format!("\"$0{MOVED}\" \"$@\" || exit\n{}", hook.command("\"$1\"")), "")
+        block::commented(
+            &format!("[ ! -x \"$0{MOVED}\" ] || \"$0{MOVED}\" \"$@\" || exit\n{}", hook.command("\"$1\"")),
+            ""
+        )
     )
 }
 

@@ -35,6 +35,20 @@ pub fn gh(call: &mut Call, arguments: &Arguments) {
     if arguments.operand(0) == Some("gist") && arguments.operand(1) == Some("create") {
         arguments.operands_from(2).iter().for_each(|file| call.read(file));
     }
+    if arguments.operand(0).is_some_and(|word| listed("secret variable", word)) {
+        arguments.values("-f --env-file").for_each(|file| call.read(file));
+    }
+}
+
+/// `docker cp` and `kubectl cp`. A path in a container has a colon.
+pub fn container_copy(call: &mut Call, arguments: &Arguments) {
+    let local = |index: usize| arguments.operand(index).filter(|path| !path.contains(':'));
+    if let Some(source) = local(0) {
+        call.walker.read(source, crate::shell::Reach::Whole, &call.state);
+    }
+    if let Some(target) = local(1) {
+        call.write_within(target);
+    }
 }
 
 pub fn cargo(call: &mut Call, arguments: &Arguments) {
@@ -47,6 +61,7 @@ pub fn cargo(call: &mut Call, arguments: &Arguments) {
 
 /// `npm version` commits.
 pub fn version(call: &mut Call, arguments: &Arguments) {
+    super::git::hook_switches(call);
     if arguments.has("--no-commit-hooks") || arguments.value("--commit-hooks") == Some("false") {
         call.evades(Evasion::SkipsGitHooks("--no-commit-hooks".into()));
     }

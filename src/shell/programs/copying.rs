@@ -3,7 +3,7 @@
 use super::{Call, spec::Arguments};
 use crate::{
     disk::{Kind, own_holdings},
-    shell::Reach,
+    shell::{Reach, glob},
     text::{base_name, listed},
 };
 
@@ -59,8 +59,10 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             call.walker.link(&target, source, &call.state);
             continue;
         }
+        // With exclusions, what a folder gives up is not known, and it counts as searched.
+        let is_filtered = arguments.has("--exclude --exclude-from --filter");
         if !is_remote(source) {
-            call.walker.read(source, Reach::Whole, &call.state);
+            call.walker.read(source, if is_filtered { Reach::Content } else { Reach::Whole }, &call.state);
         }
         // A hard link is a second way to write the same file.
         if listed("mv ln link", name)
@@ -76,7 +78,7 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             call.remove(&target);
         }
         if call.is_folder(source) {
-            write_holdings(call, source, &target);
+            write_holdings(call, arguments, source, &target);
         } else {
             call.write(&target);
         }
@@ -87,14 +89,22 @@ fn is_link(call: &Call, path: &str) -> bool {
     call.walker.surroundings.disk.kind(&call.state.cwd.join(path)) == Some(Kind::Link)
 }
 
-fn write_holdings(call: &mut Call, source: &str, target: &str) {
+fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
     call.walker.write(target, Reach::NewFolder, &call.state);
     let held = own_holdings(call.walker.surroundings.disk, &call.state.cwd.join(source));
     if held.is_empty() {
         call.write_below(target);
     }
     for (path, _) in held.iter().filter(|(_, kind)| *kind != Kind::Folder) {
-        call.write(&format!("{target}/{path}"));
+        let is_excluded = arguments
+            .values("--exclude")
+            .any(|pattern| path.split('/').any(|name| glob::matches(pattern.trim_matches('/'), name)));
+        let copy = format!("{target}/{path}");
+        let is_kept = arguments.has("-n --no-clobber --ignore-existing")
+            && call.walker.surroundings.disk.kind(&call.state.cwd.join(&copy)).is_some();
+        if !is_excluded && !is_kept {
+            call.write(&copy);
+        }
     }
 }
 

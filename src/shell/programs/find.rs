@@ -16,7 +16,7 @@ const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstyp
     -mmin -mtime -newer -perm -regex -samefile -size -uid -used -user -xtype";
 
 /// At most this many files are followed one by one. The rest stand as "something below the start".
-const MAX_FOLLOWED: usize = 5_000;
+pub const MAX_FOLLOWED: usize = 5_000;
 
 enum Expression<'a> {
     All(Vec<Self>),

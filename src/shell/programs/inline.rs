@@ -81,6 +81,14 @@ fn until<'a>(mut code: &'a str, closing: &str) -> (String, &'a str) {
 }
 
 pub fn interpreter(call: &mut Call, arguments: &Arguments) {
+    if arguments.value("-m") == Some("json.tool") {
+        arguments.operand(0).into_iter().for_each(|input| call.read(input));
+        arguments
+            .operand(1)
+            .filter(|output| !output.starts_with('-'))
+            .into_iter()
+            .for_each(|output| call.write(output));
+    }
     let code_options = match call.invocation.name() {
         "python" | "pypy" => "-c",
         "php" => "-r",
@@ -103,6 +111,8 @@ fn scan(call: &mut Call, code: &str) {
     let tokens = tokens(code, false);
     call.walker.spend(tokens.len() / 4);
     let mut known: HashMap<&str, String> = HashMap::new();
+    // The variable of the latest loop over literal paths, and those paths.
+    let mut looped: Option<(&str, Vec<String>)> = None;
     for (index, token) in tokens.iter().enumerate() {
         let Token::Name(name) = token else { continue };
         // A call's arguments are near it. The bound keeps the scan linear.
@@ -115,8 +125,22 @@ fn scan(call: &mut Call, code: &str) {
                 Some(path) => known.insert(name, path),
                 None => known.remove(name),
             };
+        } else if let (
+            [.., Token::Name("for" | "const" | "let")],
+            [Token::Name("in" | "of"), Token::Mark('[' | '('), items @ ..],
+        ) = (before, after)
+        {
+            let items = items.iter().take_while(|token| matches!(token, Token::Text(_) | Token::Mark(',')));
+            let paths: Vec<_> = items.filter_map(|item| path(std::slice::from_ref(item), &known)).collect();
+            looped = Some((*name, paths)).filter(|(_, paths)| !paths.is_empty());
         } else {
-            function(call, name, receiver(before), &call_arguments(after), &known);
+            let (receiver, arguments) = (receiver(before), call_arguments(after));
+            function(call, name, receiver, &arguments, &known);
+            for (variable, path) in
+                looped.iter().flat_map(|(variable, paths)| paths.iter().map(|path| (*variable, path.clone())))
+            {
+                function(call, name, receiver, &arguments, &HashMap::from([(variable, path)]));
+            }
         }
     }
 }
@@ -210,6 +234,7 @@ fn function(
             let target = own_path.or(first).or(perl.filter(|_| call.invocation.name() == "perl"));
             if writes { (None, target, None) } else { (target, None, None) }
         }
+        "chdir" if is_file_call => return call.change_directory(&first.unwrap_or_else(|| SOME_NAME.into())),
         "write_text" | "write_bytes" | "touch" => (None, own_path, None),
         "read_text" | "read_bytes" => (own_path, None, None),
         "unlink" | "rmdir" if own_path.is_some() => (None, None, own_path),

@@ -85,11 +85,10 @@ impl Call<'_, '_> {
             && !program.options_first
             && (flag_is_computed || arguments.before_dashes().iter().any(could_be_option))
         {
-            let what = format!(
-                "a computed argument of `{}` that could be an option (put `--` before it)",
-                self.invocation.name()
-            );
-            self.unknown(what);
+            let name = self.invocation.name();
+            // `--` would not help `sed`, whose script can write too.
+            let cure = if name == "sed" { "" } else { " (put `--` before it)" };
+            self.unknown(format!("a computed argument of `{name}` that could be an option{cure}"));
         }
         self.apply_options(&arguments, operands);
         let kind = match program.operands {
@@ -121,10 +120,10 @@ impl Call<'_, '_> {
                 Role::Opaque => {
                     self.unknown(format!("the option `{}` of `{}`", flag.name, self.invocation.name()))
                 }
-                Role::Selects if !value.starts_with('!') => {
+                Role::Selects if !value.starts_with('!') && !arguments.has("--files") => {
                     let here = [".".to_owned()];
                     for folder in if operands.is_empty() { &here } else { operands } {
-                        self.read(&format!("{folder}/{}", value.trim_start_matches("**/")));
+                        self.read_selected(folder, value.trim_start_matches("**/"));
                     }
                 }
                 _ => {}
@@ -152,9 +151,39 @@ impl Call<'_, '_> {
         }
     }
 
+    /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is not listed.
+    fn read_selected(&mut self, folder: &str, filter: &str) {
+        let choices = filter.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+        if let Some((head, (choices, tail))) = choices.filter(|_| self.walker.spend(filter.len())) {
+            return choices.split(',').for_each(|choice| {
+                self.read_selected(folder, &format!("{head}{choice}{}", tail.replace(['{', '}'], "")))
+            });
+        }
+        if filter.trim_matches('*').is_empty() {
+            return;
+        }
+        let entries = self.walker.surroundings.disk.entries(&self.state.cwd.join(folder));
+        let picked =
+            entries.into_iter().map(|(name, _)| name).filter(|name| super::glob::matches(filter, name));
+        let unprefixed = filter.strip_suffix('*').map(str::to_owned);
+        picked
+            .chain([filter.to_owned()])
+            .chain(unprefixed)
+            .for_each(|name| self.read(&format!("{folder}/{name}")));
+    }
+
     fn read(&mut self, path: &str) {
+        // A search only comes across a file. These print it, however it was found.
+        let prints = listed(
+            "cat tac head tail nl base64 base32 od xxd hexdump strings less more bat",
+            self.invocation.name(),
+        );
         if path != "-" {
-            self.walker.read(path, Reach::Content, &self.state);
+            self.walker.read(
+                if prints { path.trim_end_matches(value::INCIDENTAL) } else { path },
+                Reach::Content,
+                &self.state,
+            );
         }
     }
 

@@ -134,3 +134,17 @@ pub fn mktemp(call: &mut Call, arguments: &Arguments) {
     }
     call.walker.output = Stream::text(path);
 }
+
+/// `realpath` and `readlink -f` print another name for the same file.
+pub fn real_path(call: &mut Call, arguments: &Arguments) {
+    let resolves = call.invocation.name() == "realpath" || arguments.has("-f -e -m --canonicalize");
+    if let [path] = arguments.operands.as_slice()
+        && resolves
+        && value::is_literal(path)
+        && !call.state.lost
+        && !arguments.has("--relative-to --relative-base")
+    {
+        let real = crate::disk::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));
+        call.walker.output = Stream::text(real.to_string_lossy());
+    }
+}

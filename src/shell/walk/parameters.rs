@@ -40,7 +40,7 @@ impl Walker<'_> {
             None => {}
         }
         let values = self.operate(name, operator, operand, values, state);
-        self.spend(values.iter().map(|text| text.len() / 64 + 1).sum());
+        self.spend(values.iter().map(|text| text.len() / 8 + 1).sum());
         if selector != "@" {
             return fields.push_expanded(&values.join(" "), quoted, separators);
         }
@@ -73,7 +73,7 @@ impl Walker<'_> {
             "-" | "=" => {
                 let unsure = is_inherited || !value::is_placed(&values.concat());
                 let result = match (unsure, is_set) {
-                    (true, _) if word.text.starts_with('-') || !is_inherited => vec![ANYTHING.to_string()],
+                    (true, _) if !is_inherited => vec![ANYTHING.to_string()],
                     (true, _) if !word.text.is_empty() => vec![word.text],
                     (true, _) | (_, true) => values,
                     _ => vec![word.text],

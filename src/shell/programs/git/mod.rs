@@ -106,7 +106,7 @@ fn skips_by_flag(call: &mut Call, arguments: &super::spec::Arguments, subcommand
     }
 }
 
-fn hook_switches(call: &mut Call) {
+pub fn hook_switches(call: &mut Call) {
     let is_off = |(name, harmless): &&(&str, &str)| {
         call.variable(name).is_some_and(|text| !text.is_empty() && !listed(harmless, text))
     };

@@ -2,10 +2,12 @@
 
 use super::config;
 use crate::{
+    disk::{Kind, own_holdings},
     shell::{
-        Evasion,
+        Evasion, Reach, glob,
         programs::{
             Call, archives, copying,
+            find::MAX_FOLLOWED,
             spec::{Arguments, Operands::*, Prints::Names, Program, Role::*, open_ended, viewer},
         },
         value,
@@ -63,7 +65,7 @@ const SUBCOMMANDS: &[Program] = &[
     open_ended("clean", Ignored).special(clean).options(&[("-e --exclude", Text)]),
     open_ended("apply", Read).special(archives::patch).options(&[("-p -C --include --exclude", Text), ("--directory", Folder)]),
     open_ended("merge-file", Ignored).special(merge_file).options(&[("-L", Text)]),
-    open_ended("archive", Ignored).options(&[("-o --output", Writes), ("--exec", Runs)]),
+    open_ended("archive", Ignored).special(archive).options(&[("--format --prefix --remote", Text), ("-o --output", Writes), ("--exec", Runs)]),
     open_ended("format-patch", Ignored).options(&[("-o --output --output-directory", Writes)]),
     open_ended("hash-object", Read).prints(Names).options(&[("-t --path", Text)]),
     open_ended("difftool mergetool", Ignored).options(&[("-x --extcmd", Runs)]),
@@ -111,6 +113,19 @@ fn shows(call: &mut Call, arguments: &Arguments) {
     if !shows_content && arguments.values("--format --pretty").all(is_hash) {
         call.walker.output = Stream::Names;
     }
+    let limits = arguments.operands_from(arguments.dashes_at.unwrap_or(usize::MAX));
+    if arguments.has("--name-only")
+        && !lists_commits
+        && !limits.is_empty()
+        && limits.iter().all(|path| call.is_folder(path))
+    {
+        let found: Vec<_> = limits.iter().map(|folder| format!("{folder}/{}", value::BELOW)).collect();
+        call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+    }
+}
+
+fn archive(call: &mut Call, arguments: &Arguments) {
+    arguments.operands_from(1).iter().for_each(|path| call.walker.read(path, Reach::Whole, &call.state));
 }
 
 fn grep(call: &mut Call, arguments: &Arguments) {
@@ -147,7 +162,25 @@ fn ls_files(call: &mut Call, arguments: &Arguments) {
         true => format!("{path}/{}", value::BELOW),
         false => path.replace('*', &value::BELOW.to_string()),
     };
-    let found: Vec<_> = arguments.operands.iter().map(stand_in).collect();
+    let mut found: Vec<_> = arguments.operands.iter().map(stand_in).collect();
+    if call.walker.output_matters && !arguments.operands.iter().any(|path| path.starts_with(':')) {
+        for operand in &arguments.operands {
+            let is_folder = call.is_folder(operand);
+            let folder = if is_folder { operand } else { "." };
+            let held = if is_folder || glob::has_wildcard(operand) {
+                own_holdings(call.walker.surroundings.disk, &call.state.cwd.join(folder))
+            } else {
+                Vec::new()
+            };
+            call.walker.spend(held.len());
+            let files = held
+                .into_iter()
+                .filter(|(path, kind)| *kind == Kind::File && (is_folder || glob::matches(operand, path)));
+            found.extend(files.take(MAX_FOLLOWED).map(|(path, _)| {
+                if is_folder { format!("{folder}/{path}{}", value::INCIDENTAL) } else { path }
+            }));
+        }
+    }
     let within = [value::SOME_NAME.to_string()].into();
     call.walker.output =
         if found.is_empty() { Stream::Names } else { Stream::Paths { found: found.into(), within } };

@@ -1,0 +1,167 @@
+//! The few things that checkrein has git do, beyond answering.
+
+use super::Git;
+use crate::error::{Error, Result};
+use std::path::Path;
+
+impl Git {
+    pub fn is_branch_name(&self, name: &str) -> bool {
+        !name.starts_with('-') && self.text(&["check-ref-format", &format!("refs/heads/{name}")]).is_ok()
+    }
+
+    /// Switches to `branch`, here or in a new work tree. With `from` it is made first.
+    pub fn enter(&self, branch: &str, from: Option<&str>, work_tree: Option<&Path>) -> Result<()> {
+        let folder = work_tree.map(Path::to_string_lossy);
+        let tracking = if from.is_some_and(|from| from.ends_with(&format!("/{branch}"))) {
+            "--track"
+        } else {
+            "--no-track"
+        };
+        let arguments = match (folder.as_deref(), from) {
+            (None, None) => vec!["switch", "--quiet", branch],
+            (None, Some("HEAD")) => vec!["switch", "--quiet", "--create", branch],
+            (None, Some(from)) => vec!["switch", "--quiet", tracking, "--create", branch, from],
+            (Some(folder), None) => vec!["worktree", "add", "--quiet", folder, branch],
+            (Some(folder), Some(from)) => {
+                vec!["worktree", "add", "--quiet", tracking, "-b", branch, folder, from]
+            }
+        };
+        self.text(&arguments).map(drop)
+    }
+
+    /// The folder in which `branch` is checked out.
+    pub fn work_tree_of(&self, branch: &str) -> Option<std::path::PathBuf> {
+        let listing = self.text(&["worktree", "list", "--porcelain", "-z"]).ok()?;
+        let entry = listing
+            .split("\0\0")
+            .find(|entry| entry.split('\0').any(|line| line == format!("branch refs/heads/{branch}")))?;
+        Some(entry.split('\0').next()?.strip_prefix("worktree ")?.into())
+    }
+
+    /// git refuses if the work tree holds uncommitted work.
+    pub fn remove_work_tree(&self, folder: &Path) -> Result<()> {
+        self.text(&["-c", "status.showUntrackedFiles=all", "worktree", "remove", &folder.to_string_lossy()])
+            .map(drop)
+    }
+
+    /// Where the branch is pushed: its own remote, else `origin`, else the only one.
+    pub fn remote(&self, branch: &str) -> Option<String> {
+        let all = self.text(&["remote"]).ok()?;
+        let own = [
+            format!("branch.{branch}.pushRemote"),
+            "remote.pushDefault".into(),
+            format!("branch.{branch}.remote"),
+        ];
+        let own = own.iter().filter_map(|key| self.config(key));
+        own.chain(["origin".into()])
+            .find(|name| all.lines().any(|remote| remote == name))
+            .or_else(|| all.lines().next().map(str::to_owned))
+    }
+
+    /// Brings one branch of a remote up to date. False if the remote has none of that name.
+    pub fn fetch(&self, remote: &str, branch: &str) -> Result<bool> {
+        let full = format!("refs/heads/{branch}");
+        if self.text(&["ls-remote", "--end-of-options", remote, &full])?.is_empty() {
+            return Ok(false);
+        }
+        self.text(&[
+            "fetch",
+            "--quiet",
+            "--end-of-options",
+            remote,
+            &format!("+{full}:refs/remotes/{remote}/{branch}"),
+        ])
+        .map(|_| true)
+    }
+
+    pub fn push(&self, remote: &str, branch: &str) -> Result<()> {
+        self.text(&[
+            "push",
+            "--quiet",
+            "--set-upstream",
+            "--end-of-options",
+            remote,
+            &format!("refs/heads/{branch}"),
+        ])
+        .map(drop)
+    }
+
+    /// Commits these paths and nothing else that is staged. The team's hooks run.
+    pub fn commit_paths(&self, paths: &[&str], message: &str) -> Result<()> {
+        let existing: Vec<_> =
+            paths.iter().copied().filter(|path| self.folder.join(path).symlink_metadata().is_ok()).collect();
+        if !existing.is_empty() {
+            self.text(&[&["add", "--force", "--"], existing.as_slice()].concat())?;
+        }
+        self.text(&[&["commit", "--quiet", "--message", message, "--"], paths].concat())?;
+        // A formatter in a hook leaves the index behind the commit.
+        self.unstage(paths)
+    }
+
+    pub fn unstage(&self, paths: &[&str]) -> Result<()> {
+        self.text(&[&["reset", "--quiet", "--"], paths].concat()).map(drop)
+    }
+
+    /// Writes a commit's files into a folder, with no trace in the repository.
+    pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
+        let scratch = crate::files::scratch_folder()?;
+        let git = self.with_index(&scratch.path().join("index"));
+        git.text(&["read-tree", commit])?;
+        git.text(&["checkout-index", "--all", "--force", &format!("--prefix={}/", folder.display())])
+            .map(drop)
+    }
+
+    /// Ignored folders, such as installed dependencies, without what is in them.
+    pub fn ignored_folders(&self) -> Result<Vec<String>> {
+        let names =
+            self.names(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?;
+        Ok(names
+            .iter()
+            .map(|name| name.trim_end_matches('/').to_owned())
+            .filter(|name| self.folder.join(name).is_dir())
+            .collect())
+    }
+
+    /// `text` with the change from `from` to `to` made in it. `None` if the two overlap.
+    pub fn merged(&self, text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
+        let scratch = crate::files::scratch_folder().ok()?;
+        for (name, content) in [("text", text), ("from", from), ("to", to)] {
+            std::fs::write(scratch.path().join(name), content).ok()?;
+        }
+        Self::at(scratch.path()).bytes(&["merge-file", "--stdout", "--quiet", "text", "from", "to"], &[]).ok()
+    }
+
+    pub fn blob_id(&self, content: &[u8]) -> Option<String> {
+        Some(
+            String::from_utf8_lossy(&self.bytes(&["hash-object", "--stdin"], content).ok()?)
+                .trim()
+                .to_owned(),
+        )
+    }
+
+    /// The commit that last changed a line, in more than white space. `None` if it is not committed.
+    pub fn blame(&self, path: &str, line: u32) -> Result<Option<String>> {
+        let output = self.text(&["blame", "--porcelain", "-w", "-L", &format!("{line},{line}"), "--", path]);
+        let output = output.map_err(|error| {
+            Error::new(error.message)
+                .help("name a committed file and one of its lines, such as `src/a.ts:12`")
+        })?;
+        Ok(output.split(' ').next().filter(|id| id.contains(|digit| digit != '0')).map(str::to_owned))
+    }
+
+    /// The newest commit that HEAD shares with any of these. Those that this clone lacks are passed over.
+    pub fn newest_shared(&self, others: &[String]) -> Option<String> {
+        let names: Vec<_> = others.iter().map(String::as_str).collect();
+        let known = self
+            .text(
+                &[
+                    &["rev-list", "--no-walk", "--ignore-missing", "--end-of-options"],
+                    names.as_slice(),
+                    &["--"],
+                ]
+                .concat(),
+            )
+            .ok()?;
+        self.line(&["merge-base", "HEAD"].into_iter().chain(known.lines()).collect::<Vec<_>>())
+    }
+}
