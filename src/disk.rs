@@ -23,6 +23,10 @@ pub trait Disk {
     /// What `git NAME` stands for in `folder`.
     fn git_alias(&self, folder: &Path, name: &str) -> Option<String>;
 
+    fn git_ignores(&self, root: &Path, path: &str) -> bool;
+    /// The files of a work tree that a merge or rebase left in conflict.
+    fn conflicted(&self, root: &Path) -> Vec<String>;
+
     fn is_folder(&self, path: &Path) -> bool {
         self.kind(&path.join(".")) == Some(Kind::Folder)
     }
@@ -71,6 +75,14 @@ impl Disk for RealDisk {
 
     fn git_alias(&self, folder: &Path, name: &str) -> Option<String> {
         crate::git::Git::at(folder).config(&format!("alias.{name}"))
+    }
+
+    fn git_ignores(&self, root: &Path, path: &str) -> bool {
+        crate::git::Git::at(root).ignores(path)
+    }
+
+    fn conflicted(&self, root: &Path) -> Vec<String> {
+        crate::git::Git::at(root).conflicted()
     }
 }
 

@@ -12,6 +12,7 @@ pub struct Event {
     pub caller: Caller,
     /// Tells one running subagent from another. Empty for the main thread.
     pub caller_id: String,
+    pub model: Option<String>,
     pub kind: Kind,
 }
 
@@ -44,7 +45,10 @@ impl Caller {
 #[derive(Debug)]
 pub enum Kind {
     Start,
-    Prompt,
+    Prompt(String),
+    SubagentStart,
+    /// With its last message.
+    SubagentStop(String),
     BeforeTool(ToolCall),
     AfterTool {
         call: ToolCall,
@@ -75,9 +79,12 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        self.actions
-            .iter()
-            .all(|action| matches!(action, Action::Read(_) | Action::Write(_) | Action::Spawn(_)))
+        self.actions.iter().all(|action| {
+            matches!(
+                action,
+                Action::Read(_) | Action::Write(_) | Action::Spawn(_) | Action::Prompt(_) | Action::Report(_)
+            )
+        })
     }
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
@@ -113,6 +120,10 @@ pub enum Action {
     /// Commands in a language that is not parsed.
     OtherShell,
     Spawn(String),
+    /// Text that will reach some conversation as a prompt.
+    Prompt(String),
+    /// A subagent hands its report back.
+    Report(String),
     /// A tool of unknown effect, such as an MCP server's.
     Opaque,
 }

@@ -14,16 +14,22 @@ pub mod guard;
 pub mod harness;
 pub mod hook;
 pub mod install;
+pub mod knowledge;
 pub mod lint;
+pub mod markdown;
+pub mod pipeline;
 pub mod policy;
 pub mod process;
 pub mod project;
 pub mod proposals;
 pub mod remind;
 pub mod report;
+pub mod secrets;
 pub mod shell;
 pub mod state;
 pub mod text;
+pub mod tracker;
+pub mod unformatted;
 pub mod watch;
 
 /// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.

@@ -26,7 +26,9 @@ pub fn path_for(target: &str) -> String {
 }
 
 pub fn can_propose(target: &str) -> bool {
-    !target.is_empty() && !target.split('/').any(|name| name.eq_ignore_ascii_case(".git"))
+    !target.is_empty()
+        && !crate::pipeline::is_record(target)
+        && !target.split('/').any(|name| name.eq_ignore_ascii_case(".git"))
 }
 
 pub fn is_proposal(path: &str, is_folder: bool) -> bool {

@@ -93,6 +93,40 @@ pub fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
         .to_string()
 }
 
+pub fn one_line(text: &str) -> String {
+    text.split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// One line of at most `most` characters.
+pub fn clipped(text: &str, most: usize) -> String {
+    let line = one_line(text);
+    if line.chars().count() <= most {
+        line
+    } else {
+        line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    }
+}
+
+/// RFC 3339, to the second, from milliseconds since 1970.
+pub fn timestamp(at: u64) -> String {
+    jiff::Timestamp::from_second((at / 1000) as i64).unwrap_or_default().to_string()
+}
+
+/// Shows a plain enum by the word that it is stored as.
+macro_rules! display_as_serialized {
+    ($($kind:ty),*) => {$(
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialized;
+
 #[cfg(test)]
 mod tests {
     use super::*;

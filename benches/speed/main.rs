@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+mod recall;
 mod stopwatch;
 
 use serde_json::json;
@@ -9,8 +10,15 @@ use stopwatch::{Scratch, Step, race};
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, fn()); 5] =
-        [("guard", guard), ("large", large), ("commit", commit), ("lint", lint), ("growth", growth)];
+    let parts: [(&str, fn()); 7] = [
+        ("guard", guard),
+        ("large", large),
+        ("commit", commit),
+        ("lint", lint),
+        ("growth", growth),
+        ("recall", recall::speed),
+        ("ranking", recall::quality),
+    ];
     println!("| Work | checkrein | Beside | Ratio |\n|---|---|---|---|");
     parts
         .iter()

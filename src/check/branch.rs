@@ -7,7 +7,8 @@ use super::{
 use crate::{
     error::Result,
     files,
-    git::{Commit, Git},
+    git::Git,
+    pipeline::{self, attribution::is_by_agent},
     policy::{self, Policy, Waive},
     project::WorkTree,
     report::{Report, Severity},
@@ -33,18 +34,6 @@ pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
         return Ok(policy);
     }
     Ok(Policy::parse(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
-}
-
-/// In history, an agent's commit is known by the marks that clients leave in its message.
-pub fn is_by_agent(commit: &Commit) -> bool {
-    let is_mark = |line: &str| {
-        let line = line.trim().to_lowercase();
-        let names_agent = ["@anthropic.com", "copilot", "codex", "cursoragent", "gemini"]
-            .iter()
-            .any(|name| line.contains(name));
-        line.starts_with("assisted-by:") || (line.starts_with("co-authored-by:") && names_agent)
-    };
-    commit.subject().starts_with("[AGENT:") || commit.message.lines().any(is_mark)
 }
 
 pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
@@ -91,11 +80,16 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
         ));
     }
     let help = "have an owner review it; CODEOWNERS can require that";
-    let protected = change.paths().into_iter().filter(|path| watch::is_protected(policy, path));
+    let protected = change
+        .paths()
+        .into_iter()
+        .filter(|path| watch::is_protected(policy, path) && !pipeline::is_record(path));
     findings.extend(
         protected.map(|path| {
             protected_finding(policy, path, Severity::Warning, "and this branch changes it", help)
         }),
     );
-    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()) })
+    let (chain, pages) = pipeline::chain::of_branch(tree, policy, &fork, &commits)?;
+    findings.extend(chain);
+    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()), pages })
 }

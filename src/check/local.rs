@@ -8,6 +8,7 @@ use crate::{
     error::Result,
     files,
     git::{self, Git},
+    pipeline::{attribution, chain},
     policy::{Mode, Policy, Rule},
     project::WorkTree,
     remind,
@@ -33,7 +34,12 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
     if change.paths().iter().any(|path| watch::is_protected(policy, path)) {
         findings.extend(protected_findings(tree, policy, &change, if staged { &calls } else { &[] })?);
     }
-    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()) })
+    findings.extend(chain::of_commit(tree, policy, &change.paths(), staged, &calls)?);
+    Ok(Report {
+        findings,
+        changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
+        pages: Vec::new(),
+    })
 }
 
 fn is_exempt_here(tree: &WorkTree, policy: &Policy) -> bool {
@@ -108,12 +114,14 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     Ok(found.into_iter().collect())
 }
 
-/// The commit-msg hook: adds the waivers that no commit carries yet, and refuses one that an agent typed itself.
+/// The commit-msg hook: marks an agent's commit, adds the waivers that no commit carries yet, and refuses one
+/// that an agent typed itself.
 pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> Result<Report> {
     let git = Git::at(&tree.root);
     let message = files::peek(message_file).unwrap_or_default();
     let present = Waiver::in_message(&message);
-    if !present.is_empty() && !OpenCall::enclosing(tree).is_empty() {
+    let calls = OpenCall::enclosing(tree);
+    if !present.is_empty() && !calls.is_empty() {
         // A squash, a rebase or a cherry-pick repeats the trailers of earlier commits.
         let mut known = waivers::given_here(tree, None)?;
         known.extend(
@@ -143,8 +151,27 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         pending = waivers::not_yet_committed(tree, "HEAD^")?;
     }
     pending.retain(|waiver| !present.contains(waiver) && policy.rule(&waiver.rule).is_some());
-    if !pending.is_empty() && !is_empty {
-        git.add_trailers(message_file, &pending.iter().flat_map(Waiver::trailers).collect::<Vec<_>>())?;
+    if is_empty {
+        return Ok(Report::default());
+    }
+    let mut trailers: Vec<_> = pending.iter().flat_map(Waiver::trailers).collect();
+    // A commit that is being replayed or merged keeps the author that it had.
+    if let Some(call) = calls.last().filter(|_| git::operation_in_progress(tree).is_none()) {
+        let ticket = crate::pipeline::locate::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
+        let (marked, marks) = attribution::marks(
+            &message,
+            policy.pipeline.attribution,
+            &call.client,
+            &call.model,
+            ticket.as_deref(),
+        );
+        if marked != message {
+            files::write(message_file, marked.as_bytes())?;
+        }
+        trailers.extend(marks);
+    }
+    if !trailers.is_empty() {
+        git.add_trailers(message_file, &trailers)?;
     }
     Ok(Report::default())
 }

@@ -9,7 +9,7 @@ pub mod waivers;
 
 pub use baseline::Baseline;
 pub use branch::check_branch;
-pub use change::{Change, own_staged};
+pub use change::{Change, Content as Side, FileChange, own_staged};
 pub use local::{check_local, files_to_waive, finish_message};
 pub use replay::replay;
 

@@ -1,9 +1,10 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use super::{Change, branch::is_by_agent, is_exempt, unmet_in};
+use super::{Change, is_exempt, unmet_in};
 use crate::{
     error::Result,
     git::Git,
+    pipeline::attribution::is_by_agent,
     policy::{Per, Policy},
     project::WorkTree,
 };

@@ -1,4 +1,4 @@
-use super::{Exit, ask, for_people_only, here, print, project};
+use super::{Exit, ask, for_people_only, here, print, project, shown};
 use crate::{
     check::own_staged,
     disk::{RealDisk, normalize, resolve},
@@ -59,11 +59,6 @@ pub fn run(args: &Args) -> Result<Exit> {
     staged.iter().try_for_each(|change| acceptance.staged(change))?;
     waiting.iter().try_for_each(|proposal| acceptance.proposal(proposal))?;
     Ok(Exit::Clean)
-}
-
-/// What an agent wrote must not move the cursor or hide a line from the person reading it.
-fn shown(diff: &str) -> String {
-    diff.lines().map(|line| format!("{}\n", printable(&line.replace('\t', "    ")))).collect()
 }
 
 fn lossy(bytes: Option<Vec<u8>>) -> Option<String> {

@@ -1,11 +1,11 @@
 use super::{Exit, policy_of, print};
 use crate::{
     check,
-    error::Result,
+    error::{Error, Result},
     git::{self, Git},
     report::{Format, Report},
 };
-use std::path::Path;
+use std::{io::Write, path::Path};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,16 @@ fn conclude(report: &Report, format: Format) -> Result<Exit> {
 pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     if let Some(reference) = &args.base {
-        return conclude(&check::check_branch(&tree, reference)?, args.format);
+        let report = check::check_branch(&tree, reference)?;
+        if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty()) {
+            let append = std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(&file)
+                .and_then(|mut open| open.write_all(report.job_summary().as_bytes()));
+            append.map_err(|cause| Error::io("write", Path::new(&file), &cause))?;
+        }
+        return conclude(&report, args.format);
     }
     match policy_of(&tree)? {
         Some(policy) => conclude(&check::check_local(&tree, &policy, args.staged)?, args.format),

@@ -39,7 +39,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             .collect::<Vec<_>>()
             .join(" "),
     };
+    let finder = crate::pipeline::locate::Finder::new(&policy, || vec![tree.clone()]);
     let scene = Scene {
+        rights: &|folder| finder.rights(folder),
         policy: &policy,
         disk: &RealDisk,
         machine: &machine,

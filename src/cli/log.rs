@@ -3,7 +3,7 @@ use crate::{
     error::Result,
     git::Git,
     state::log::{self, Record},
-    text::printable,
+    text::{printable, timestamp},
 };
 use serde_json::json;
 
@@ -16,19 +16,15 @@ pub struct Args {
     format: Format,
 }
 
-fn time(record: &Record) -> String {
-    jiff::Timestamp::from_second((record.at / 1000) as i64).unwrap_or_default().to_string()
-}
-
 pub fn run(args: &Args) -> Result<Exit> {
     let all = log::read(&Git::current_work_tree()?);
     let records = all.get(all.len().saturating_sub(args.limit)..).unwrap_or_default();
-    let entry = |record: &Record| json!({"time": time(record), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
+    let entry = |record: &Record| json!({"time": timestamp(record.at), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
     let line = |record: &Record| {
         let outcome = json!(record.outcome).as_str().unwrap_or_default().replace('-', " ");
         format!(
             "{}  {outcome:<12}  {}: {}  [{}]\n",
-            time(record),
+            timestamp(record.at),
             printable(&record.who),
             printable(&record.what),
             printable(&record.rule)

@@ -1,15 +1,29 @@
 //! The command lines of `checkrein` and `allowlist`. Each command is a file with its arguments and a `run`.
 
 mod accept;
+mod approve;
 mod check;
+mod clear;
+mod decide;
 mod explain;
+mod harvest;
 mod lint;
 mod log;
+mod memory;
+mod pr;
+mod recall;
 mod replay;
 mod restore;
+mod review;
+mod scaffold;
 mod setup;
 mod show;
+mod start;
+mod status;
 mod test_command;
+mod ticket;
+mod trace;
+mod verify;
 mod waive;
 
 use crate::{
@@ -61,6 +75,32 @@ enum Action {
     Sync(setup::Sync),
     /// Take checkrein's hooks and files out of this repository (for people)
     Uninstall(setup::Preview),
+    /// Begin a ticket, or go back to it
+    Start(start::Args),
+    /// Show where the ticket stands, and the next step
+    Status(status::Args),
+    /// Open a gate, at a terminal (for people)
+    Approve(approve::Args),
+    /// Reject, go back, accept a finding, grant retries, skip a stage or close the ticket (for people)
+    Decide(decide::Args),
+    /// Run the lint and the tests, and record the result
+    Verify(verify::Args),
+    /// Show the reviews and their findings
+    Review(review::Args),
+    /// Push, and open or update the pull request
+    Pr(pr::Args),
+    /// Go from a line to its commit, model, ticket and approvers
+    Trace(trace::Args),
+    /// Remove the work tree of a ticket that is complete
+    Clear(clear::Args),
+    /// Find what the repository already knows
+    Recall(recall::Args),
+    /// Lay out what a ticket taught, and record the notes on it
+    Harvest(harvest::Args),
+    /// Keep, confirm, tidy and promote lessons
+    Memory(memory::Args),
+    /// Make the living docs of a domain
+    Scaffold(scaffold::Args),
     /// Print the policy's JSON Schema
     Schema,
     /// Run by git's commit-msg hook
@@ -122,6 +162,19 @@ pub fn checkrein() -> ExitCode {
         Action::Replay(args) => replay::run(&args),
         Action::Sync(args) => setup::sync(&args),
         Action::Uninstall(args) => setup::uninstall(&args),
+        Action::Start(args) => start::run(&args),
+        Action::Status(args) => status::run(&args),
+        Action::Approve(args) => approve::run(&args),
+        Action::Decide(args) => decide::run(&args),
+        Action::Verify(args) => verify::run(&args),
+        Action::Review(args) => review::run(&args),
+        Action::Pr(args) => pr::run(&args),
+        Action::Trace(args) => trace::run(&args),
+        Action::Clear(args) => clear::run(&args),
+        Action::Recall(args) => recall::run(&args),
+        Action::Harvest(args) => harvest::run(&args),
+        Action::Memory(args) => memory::run(&args),
+        Action::Scaffold(args) => scaffold::run(&args),
         Action::Schema => print(&policy::schema()).map(|()| Exit::Clean),
         Action::CommitMsg { file } => check::commit_message(&file),
     })
@@ -177,6 +230,22 @@ fn ask(question: &str) -> Result<Option<String>> {
             .trim()
             .to_owned(),
     ))
+}
+
+/// A reason as it goes on the record: one line, which says something.
+fn reason(text: &str) -> Result<String> {
+    const MAX_CHARS: usize = 500;
+    Some(crate::secrets::masked(&crate::text::one_line(text)))
+        .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
+        .ok_or_else(|| {
+            Error::new(format!("this needs a reason, of at most {MAX_CHARS} characters"))
+                .help("say why, for those who review the work")
+        })
+}
+
+/// What an agent wrote must not move the cursor or hide a line from the person reading it.
+fn shown(text: &str) -> String {
+    text.lines().map(|line| format!("{}\n", crate::text::printable(&line.replace('\t', "    ")))).collect()
 }
 
 fn here() -> Result<PathBuf> {

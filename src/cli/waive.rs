@@ -14,8 +14,6 @@ use crate::{
     text::{nearest, some_of},
 };
 
-const MAX_REASON_CHARS: usize = 500;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The rule's name in the policy
@@ -37,16 +35,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
     })?;
-    let reason = args
-        .reason
-        .split(|c: char| c.is_whitespace() || c.is_control())
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ");
-    if !reason.contains(char::is_alphanumeric) || reason.chars().count() > MAX_REASON_CHARS {
-        return Err(Error::new(format!("a waiver needs a reason, of at most {MAX_REASON_CHARS} characters"))
-            .help("say why the required files need no change"));
-    }
+    let reason = super::reason(&args.reason)?;
     let calls = OpenCall::enclosing(&tree);
     let place = policy.place(rule.span.start);
     let refusal = match rule.waive {
@@ -55,7 +44,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             rule.name,
             rule.require.texts().join(" or ")
         )),
-        Waive::Person if !calls.is_empty() && !calls.iter().any(|call| call.waives.contains(&rule.name)) => {
+        Waive::Person
+            if !calls.is_empty() && !calls.iter().any(|call| call.confirmed.contains(&rule.name)) =>
+        {
             Some(format!(
                 "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
                 rule.name

@@ -149,8 +149,13 @@ impl Git {
         Ok(output.split(' ').next().filter(|id| id.contains(|digit| digit != '0')).map(str::to_owned))
     }
 
-    /// The newest commit that HEAD shares with any of these. Those that this clone lacks are passed over.
-    pub fn newest_shared(&self, others: &[String]) -> Option<String> {
+    /// The index as a tree, so that it can be read like a commit.
+    pub fn index_tree(&self) -> Result<String> {
+        Ok(self.text(&["write-tree"])?.trim_end().to_owned())
+    }
+
+    /// The newest commit that `head` shares with any of these. Those that this clone lacks are passed over.
+    pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<String> {
         let names: Vec<_> = others.iter().map(String::as_str).collect();
         let known = self
             .text(
@@ -162,6 +167,6 @@ impl Git {
                 .concat(),
             )
             .ok()?;
-        self.line(&["merge-base", "HEAD"].into_iter().chain(known.lines()).collect::<Vec<_>>())
+        self.line(&["merge-base", head].into_iter().chain(known.lines()).collect::<Vec<_>>())
     }
 }

@@ -82,6 +82,20 @@ impl Git {
         candidates.iter().find(|candidate| existing.lines().any(|name| name == *candidate)).cloned()
     }
 
+    /// The branch's name in a full ref, without its remote.
+    pub fn short_name(&self, full: &str) -> String {
+        let target = full
+            .ends_with("/HEAD")
+            .then(|| self.line(&["symbolic-ref", "--quiet", full]))
+            .flatten()
+            .unwrap_or_else(|| full.to_owned());
+        target
+            .strip_prefix("refs/heads/")
+            .or_else(|| target.splitn(4, '/').nth(3))
+            .unwrap_or(&target)
+            .to_owned()
+    }
+
     pub fn merge_base(&self, other: &str) -> Option<String> {
         self.line(&["merge-base", "--end-of-options", other, "HEAD"])
     }

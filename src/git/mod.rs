@@ -105,6 +105,11 @@ impl Git {
         Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
     }
 
+    /// `Name <address>`.
+    pub fn identity(&self) -> String {
+        self.author().map_or("a person".into(), |(name, email)| format!("{name} <{email}>"))
+    }
+
     /// Where git looks for hooks, after `core.hooksPath`.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(resolve(
@@ -120,6 +125,11 @@ impl Git {
         files.sort_unstable();
         files.dedup();
         Ok(files)
+    }
+
+    pub fn conflicted(&self) -> Vec<String> {
+        let entries = self.names(&["ls-files", "-z", "--unmerged"]).unwrap_or_default();
+        entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect()
     }
 
     pub fn files_at(&self, commit: &str, folders: &[&str]) -> Result<Vec<String>> {
@@ -147,6 +157,23 @@ impl Git {
         arguments.push(&file);
         self.text(&arguments).map(drop)
     }
+}
+
+/// The branch that is checked out or being rebased. It starts no git unless the refs are in a reftable.
+pub fn branch_of(tree: &WorkTree) -> Option<String> {
+    let names = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
+    let branch = names.iter().find_map(|name| {
+        Some(crate::files::peek(&tree.git_dir.join(name))?.split_once("refs/heads/")?.1.trim().to_owned())
+    })?;
+    if branch != ".invalid" {
+        return Some(branch);
+    }
+    let rebased = || {
+        names.iter().skip(1).find_map(|name| {
+            Some(crate::files::peek(&tree.git_dir.join(name))?.trim().strip_prefix("refs/heads/")?.to_owned())
+        })
+    };
+    Git::at(&tree.root).branch().or_else(rebased)
 }
 
 /// The merge, rebase or the like that has stopped half way in this work tree.

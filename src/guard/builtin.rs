@@ -30,6 +30,12 @@ pub fn project_file(path: &str) -> Option<&'static str> {
         [settings::PROJECT, settings::LOCAL].iter().any(|file| Path::new(&path).ends_with(file));
     if path == policy::PATH {
         Some("the policy")
+    } else if crate::install::CONSTITUTION.iter().any(|(own, _)| *own == path)
+        || Path::new(&path).starts_with(crate::knowledge::memory::CONFIRMED)
+    {
+        Some("the constitution, or what people confirmed")
+    } else if crate::pipeline::is_record(&path) {
+        Some("a ticket's records")
     } else if is_settings || Path::new(&path).starts_with(".husky") || listed(HOOK_MANAGER_FILES, &path) {
         Some(HOOK_FILES)
     } else {
@@ -136,6 +142,11 @@ pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
             format!("start a client with hooks off (`{how}`)"),
             "no agent starts an unguarded client",
             "Use a subagent, or start the client without that option.",
+        ),
+        Evasion::SendsPhrase => (
+            "send or schedule an approval phrase".into(),
+            "only a person opens a gate",
+            "Tell the user what waits for them, and end your turn.",
         ),
         Evasion::ResumesConversation(Some(other)) if other != conversation => return None,
         Evasion::ResumesConversation(_) => (

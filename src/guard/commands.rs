@@ -3,13 +3,25 @@
 use super::{Judge, Ruling, cited};
 use crate::{event::Verdict, policy::Waive, shell::Invocation, text::listed};
 
-const FOR_PEOPLE: &str = "init sync uninstall accept approve run decide";
+const FOR_PEOPLE: &str = "init sync uninstall accept run";
+
+const LIGHT: &str = "--light";
 
 impl Judge<'_> {
     pub(super) fn run(&mut self, invocation: &Invocation) {
         if invocation.name() == "checkrein" {
             self.own_command(invocation);
         }
+        if invocation.name() == "checkrein-hook"
+            && invocation.arguments.iter().any(|word| !word.starts_with('-'))
+        {
+            self.rulings.push(Ruling::built_in(
+                "run `checkrein-hook`".into(),
+                "only the client reports events",
+                "To see how a call would be judged, use `allowlist explain`.",
+            ));
+        }
+        self.ticket_run(invocation);
         let deed = || format!("run `{}`", invocation.title());
         let advice = "Do it another way, or ask the user to run it themselves.";
         let bounded = self.boundary("run", &deed, advice, |boundary| {
@@ -28,13 +40,15 @@ impl Judge<'_> {
 
     /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
     pub(super) fn unknown(&mut self, what: &str) {
+        let is_write = what.starts_with("a write") || what.starts_with("a patch");
+        let deed = format!("{} {what}", if is_write { "make" } else { "use" });
+        if is_write {
+            self.ticket_unknown(deed.clone());
+        }
         let grant = self.entry.and_then(|entry| entry.run.as_ref());
-        let mut ruling = self.grant(
-            "run",
-            &|| format!("{} {what}", if what.starts_with("a write") { "make" } else { "use" }),
-            grant,
-            |run| run.entries.iter().find(|entry| entry.text == "*").map(cited),
-        );
+        let mut ruling = self.grant("run", &|| deed.clone(), grant, |run| {
+            run.entries.iter().find(|entry| entry.text == "*").map(cited)
+        });
         if ruling.verdict == Verdict::Deny {
             ruling.advice =
                 "What that would run or write cannot be worked out. Spell out each program and file.".into();
@@ -49,10 +63,20 @@ impl Judge<'_> {
         let deed = format!("run `{}`", invocation.title());
         match words.first().copied().filter(|_| !has("-h --help")) {
             Some(command)
-                if command == "commit-msg" || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
+                if command == "commit-msg"
+                    || listed("approve decide", command)
+                    || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
             {
                 let advice = format!("Ask the user to run `checkrein {command}` themselves.");
                 self.rulings.push(Ruling::built_in(deed, "that command is for people", advice));
+            }
+            Some("start") if has(LIGHT) => {
+                let ruling = Ruling::built_in(
+                    "start a light ticket, with one short plan, one gate and one review".into(),
+                    "only a person lightens the pipeline",
+                    "Ask the user to run it themselves, or start without `--light`.",
+                );
+                self.rulings.push(Ruling { verdict: Verdict::Ask, ..ruling });
             }
             Some("waive") => self.rulings.extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
             _ => {}
@@ -78,8 +102,14 @@ impl Judge<'_> {
     }
 }
 
+/// What a person was asked about, if they let this run.
+pub fn confirmation(invocation: &Invocation) -> Option<&str> {
+    waived_rule(invocation)
+        .or((invocation.name() == "checkrein" && invocation.words().contains(&LIGHT)).then_some(LIGHT))
+}
+
 /// The rule that a `checkrein waive` names.
-pub fn waived_rule(invocation: &Invocation) -> Option<&str> {
+fn waived_rule(invocation: &Invocation) -> Option<&str> {
     let words = invocation.words();
     let mut rest = words.into_iter().skip_while(|_| invocation.name() != "checkrein");
     rest.next().filter(|command| *command == "waive")?;

@@ -4,20 +4,25 @@ pub mod builtin;
 mod commands;
 mod location;
 mod paths;
+mod ticket;
 
-pub use commands::waived_rule;
+pub use commands::confirmation;
 pub use location::Machine;
 
 use crate::{
     disk::Disk,
     event::{Action, Caller, ToolCall, Verdict},
     harness::claude::tools,
+    pipeline::{phrase, rights::Rights},
     policy::{Agent, Boundary, Entry, List, Mode, Policy, agent_key, pattern::Case},
     project::WorkTree,
     shell::{self, Effect, Reach, Surroundings},
     text::{listed, printable, some_of},
 };
-use std::path::Path;
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 /// Everything that a verdict depends on, beside the call itself.
 pub struct Scene<'a> {
@@ -27,6 +32,8 @@ pub struct Scene<'a> {
     pub tree: &'a WorkTree,
     pub cwd: &'a Path,
     pub conversation: &'a str,
+    /// What the ticket allows in the work tree that holds a folder.
+    pub rights: &'a dyn Fn(&Path) -> Rc<Rights>,
 }
 
 /// The verdict on one effect, and what decided it.
@@ -46,6 +53,8 @@ pub struct Ruling {
 pub struct Judgement {
     pub rulings: Vec<Ruling>,
     pub effects: Vec<Effect>,
+    /// The files written that no task names, each with the root of its work tree.
+    pub outside_tasks: Vec<(PathBuf, String)>,
 }
 
 struct Judge<'a> {
@@ -54,16 +63,28 @@ struct Judge<'a> {
     entry: Option<&'a Agent>,
     locator: location::Locator<'a>,
     rulings: Vec<Ruling>,
+    outside_tasks: Vec<(PathBuf, String)>,
 }
 
 pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
     let entry = scene.policy.entry_for(if *caller == Caller::Unnamed { "*" } else { caller.name() });
-    let mut judge =
-        Judge { scene, caller, entry, locator: location::Locator::new(scene), rulings: Vec::new() };
+    let mut judge = Judge {
+        scene,
+        caller,
+        entry,
+        locator: location::Locator::new(scene),
+        rulings: Vec::new(),
+        outside_tasks: Vec::new(),
+    };
     judge.tool(&call.tool);
     for action in &call.actions {
-        if let Action::Spawn(agent) = action {
-            judge.spawn(agent);
+        match action {
+            Action::Spawn(agent) => judge.spawn(agent),
+            Action::Opaque => judge.ticket_tool(&call.tool),
+            Action::Prompt(text) if phrase::gate_of(text).is_some() => {
+                judge.effect(&Effect::Evades(shell::Evasion::SendsPhrase))
+            }
+            _ => {}
         }
     }
     let effects = effects(scene, call).unwrap_or_else(|unreadable| {
@@ -76,11 +97,11 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         Vec::new()
     });
     effects.iter().for_each(|effect| judge.effect(effect));
-    Judgement { rulings: judge.rulings, effects }
+    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks }
 }
 
 /// What a call does to files and which programs it starts, whatever tool it uses.
-pub fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
+fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
     let Scene { policy, disk, machine, tree, cwd, .. } = scene;
     let wrappers: Vec<_> =
         policy.wrappers.entries.iter().filter_map(|wrapper| shell::plain_words(&wrapper.text)).collect();
@@ -100,7 +121,7 @@ pub fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unr
             Action::OtherShell => {
                 effects.push(Effect::Unknown("a command in a shell other than bash".into()))
             }
-            Action::Spawn(_) | Action::Opaque => {}
+            Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
         }
     }
     Ok(effects)
@@ -222,6 +243,7 @@ impl Judge<'_> {
         let ruling = self
             .grant("spawn", &deed, spawn, |spawn| spawn.find(&agent_key(agent), Case::Ignored).map(cited));
         self.rulings.push(ruling);
+        self.ticket_spawn(agent);
     }
 
     /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.

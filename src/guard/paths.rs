@@ -92,6 +92,7 @@ impl Judge<'_> {
             _ => self.granted("write", grant, &target, &held),
         };
         self.rule(bounded, granted);
+        self.ticket_write(&target, &held, reach);
     }
 
     /// `location`, then what it holds if all of that is touched.
@@ -186,6 +187,9 @@ impl Judge<'_> {
                 "If the user asked for this change, write the whole new file to {}, and tell them that `checkrein accept` shows and applies it.",
                 crate::text::printable(&proposals::path_for(path))
             ),
+            _ if location.relative.as_deref().is_some_and(crate::pipeline::is_record) => {
+                "Only checkrein writes there. `checkrein status` gives the next step.".into()
+            }
             _ => "Leave it as it is, and tell the user what you would change.".into(),
         }
     }

@@ -70,6 +70,26 @@ impl<'a> Field<'a> {
         value.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches(['"', '\'']).to_owned()
     }
 
+    /// A list of paths, which may hold spaces and brackets: JSON, YAML in either form, or bare with commas.
+    pub fn paths(&self) -> Vec<String> {
+        let raw = self.raw.trim();
+        let bare = || {
+            let inner = raw.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(raw);
+            let mut depth = 0usize;
+            let items = inner.split(|c: char| {
+                depth = (depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
+                c == '\n' || (c == ',' && depth == 0)
+            });
+            items
+                .map(|item| {
+                    item.trim().trim_start_matches("- ").trim_matches(['"', '\'', '`', ' ']).to_owned()
+                })
+                .filter(|item| !item.is_empty())
+                .collect()
+        };
+        serde_json::from_str(raw).unwrap_or_else(|_| bare())
+    }
+
     /// The items of a list in any form: commas, spaces, `[a, b]` or dashes. Round brackets keep their commas.
     pub fn items(&self) -> Vec<(&'a str, Range<usize>)> {
         let mut items = Vec::new();

@@ -19,7 +19,17 @@ pub struct Answer {
     pub code: u8,
 }
 
+/// Whether a person typed this text, by the transcript from this offset on. `None` until it has a row for it.
+pub type Witness = fn(&Path, u64, &str) -> Option<bool>;
+
 pub trait Harness: Sync {
+    fn name(&self) -> &'static str;
+
+    /// `None` where nothing can prove that a person typed a prompt.
+    fn witness(&self) -> Option<Witness> {
+        None
+    }
+
     /// Where the conversation began, from the hook's environment.
     fn project_dir(&self) -> Option<PathBuf>;
 

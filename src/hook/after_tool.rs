@@ -6,7 +6,8 @@ use crate::{
     error::Result,
     event::{Reply, ToolCall},
     files,
-    guard::{self, Machine},
+    knowledge::{self, concerns},
+    pipeline::record::Entry,
     proposals,
     remind::{self, TestRun},
     shell::{Effect, Reach},
@@ -39,11 +40,27 @@ pub fn respond(context: &Context, call: &ToolCall, succeeded: bool, took_ms: Opt
 }
 
 fn note_effects(context: &Context, call: &ToolCall, succeeded: bool, reply: &mut Reply) -> Result<()> {
-    let machine = Machine { home: crate::harness::home(), ..Machine::default() };
-    let effects = guard::effects(&context.scene(&machine), call).unwrap_or_default();
+    let finder = context.finder();
+    let judgement = context.judge(&finder, call);
+    let effects = &judgement.effects;
+    // The call ran, so the person who was asked about these files said yes.
+    if let Some(address) = judgement
+        .outside_tasks
+        .first()
+        .filter(|_| succeeded && judgement.verdict(&context.policy) == crate::event::Verdict::Ask)
+        .and_then(|(root, _)| finder.address(root))
+        && let Some(mut ticket) = address.load(&context.policy)?
+    {
+        let paths = judgement.outside_tasks.iter().map(|(_, path)| path.clone()).collect();
+        ticket.add(
+            &context.policy,
+            &crate::git::Git::at(&address.tree.root).identity(),
+            Entry::Scope { paths },
+        )?;
+    }
     let mut written = Vec::new();
     let mut runs = Vec::new();
-    for effect in &effects {
+    for effect in effects {
         match effect {
             Effect::Write(path, Reach::Content) if succeeded => written.push(path.as_path()),
             Effect::Run(invocation) => {
@@ -54,6 +71,9 @@ fn note_effects(context: &Context, call: &ToolCall, succeeded: bool, reply: &mut
             }
             _ => {}
         }
+    }
+    if effects.iter().any(|effect| may_change_notes(context, effect)) {
+        concerns::refresh(&context.current_tree(), &context.policy)?;
     }
     if !runs.is_empty() {
         context.conversation.remember(|memory| {
@@ -66,6 +86,64 @@ fn note_effects(context: &Context, call: &ToolCall, succeeded: bool, reply: &mut
         .into_iter()
         .take(MOST_FILES)
         .try_for_each(|path| note_write(context, call, &resolve(&RealDisk, path), reply))
+}
+
+fn may_change_notes(context: &Context, effect: &Effect) -> bool {
+    match effect {
+        Effect::Write(path, _) => {
+            path.extension().is_some_and(|extension| extension == "md")
+                && context.current_tree().relative(&resolve(&RealDisk, path)).is_some_and(|path| {
+                    knowledge::is_memory(&path) || knowledge::is_note(&context.policy, &path)
+                })
+        }
+        Effect::Run(run) => {
+            crate::text::listed("git checkrein", run.name())
+                && crate::text::listed(
+                    "switch checkout pull merge rebase start",
+                    run.subcommand().unwrap_or_default(),
+                )
+        }
+        _ => false,
+    }
+}
+
+/// Each agent hears of a lesson once, as it first edits a file that the lesson concerns.
+fn tell_lessons(
+    context: &Context,
+    tree: &crate::project::WorkTree,
+    path: &str,
+    reply: &mut Reply,
+) -> Result<()> {
+    const MOST_LESSONS: usize = 2;
+    let mut lessons = concerns::of(tree, &context.policy, path)?;
+    if lessons.is_empty() {
+        return Ok(());
+    }
+    let topic = format!("lesson {}", context.event.caller_id);
+    context.conversation.remember(|memory| {
+        let is_first_edit = memory.say(&topic, [(path.to_owned(), String::new())]);
+        let mut room = MOST_LESSONS;
+        lessons.retain(|lesson| {
+            is_first_edit
+                && room > 0
+                && memory.say(&topic, [(format!("{} {}", lesson.note, lesson.gist), String::new())])
+                && {
+                    room -= 1;
+                    true
+                }
+        });
+    })?;
+    for lesson in &lessons {
+        let kind = if lesson.kind == "memory" { "memory, which may be unchecked" } else { &lesson.kind };
+        reply.for_model.push(format!(
+            "checkrein: {} ({kind}) concerns {}:\n{}",
+            lesson.note,
+            printable(path),
+            lesson.gist
+        ));
+        knowledge::consolidate::note_use(tree, &lesson.note)?;
+    }
+    Ok(())
 }
 
 fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply) -> Result<()> {
@@ -82,6 +160,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
             memory.say(topic, [(path.clone(), version)])
         })
     };
+    tell_lessons(context, &tree, &path, reply)?;
     if let Some(target) = proposals::target_of(&path) {
         proposals::ignore_in_git(&tree.root)?;
         if is_new("proposal")? {

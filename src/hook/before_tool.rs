@@ -1,12 +1,13 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
-use super::Context;
+use super::{Context, gates, reviewers};
 use crate::{
     check::Baseline,
     error::Result,
     event::{Action, Reply, ToolCall, Verdict},
     files,
-    guard::{self, Judgement, Machine},
+    guard::{self, Judgement},
+    pipeline::{locate::Finder, record::Entry, rights::Stage},
     shell::Effect,
     state::{
         calls::OpenCall,
@@ -17,15 +18,28 @@ use crate::{
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let Context { event, policy, .. } = context;
-    let machine = Machine::current(event.transcript.as_deref());
-    let judgement = guard::judge(&context.scene(&machine), &event.caller, call);
+    let mut reply = Reply::default();
+    gates::confirm(context, &mut reply)?;
+    if let [Action::Report(report)] = call.actions.as_slice() {
+        let filed = reviewers::finish(context, report)?;
+        return Ok(Reply {
+            verdict: if filed.for_model.is_empty() { Verdict::Allow } else { Verdict::Deny },
+            ..filed
+        });
+    }
+    let finder = context.finder();
+    let judgement = context.judge(&finder, call);
     let verdict = judgement.verdict(policy);
     log(context, call, &judgement, verdict);
     if verdict != Verdict::Deny && context.has_git {
-        prepare(context, call, &judgement.effects)?;
+        prepare(context, &finder, call, &judgement.effects)?;
     }
     if verdict == Verdict::Allow {
-        return Ok(Reply::default());
+        return Ok(reply);
+    }
+    if verdict == Verdict::Deny {
+        // The refusal stands whether or not it could be counted.
+        drop(count_refusal(context, &finder, call, &judgement));
     }
     let mut reason = judgement.reason(policy, &event.caller);
     if context.held {
@@ -33,7 +47,41 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             "\nThe policy on disk has changed; the earlier one holds until a person runs `checkrein accept`.",
         );
     }
-    Ok(Reply::refusal(verdict, reason))
+    reply.for_model.push(reason);
+    Ok(Reply { verdict, ..reply })
+}
+
+/// On a ticket, the same refusal costs a retry from the third time on.
+fn count_refusal(context: &Context, finder: &Finder, call: &ToolCall, judgement: &Judgement) -> Result<()> {
+    const FREE_REFUSALS: u32 = 2;
+    let refused = judgement
+        .rulings
+        .iter()
+        .find(|ruling| ruling.verdict == Verdict::Deny && ruling.is_enforced(&context.policy));
+    let (Some(subject), Some(ruling)) = (finder.rights(&context.event.cwd).subject(), refused) else {
+        return Ok(());
+    };
+    let agent = crate::policy::agent_key(context.event.caller.name());
+    let is_spent = context.conversation.remember(|memory| {
+        let (count, last) = memory
+            .refusals
+            .entry(format!("{agent} {} {subject} {}", context.event.caller_id, ruling.deed))
+            .or_default();
+        // With both the plugin and `init`, two hooks get this call.
+        let is_new = std::mem::replace(last, call.id.clone()) != call.id || call.id.is_empty();
+        *count += u32::from(is_new);
+        is_new && *count > FREE_REFUSALS
+    })?;
+    // A path outside the project is this machine's own, and stays off the record.
+    let deed = if ruling.deed.contains(" /") {
+        "reach outside the project".into()
+    } else {
+        crate::text::clipped(&ruling.deed, 200)
+    };
+    match context.ticket()?.filter(|_| is_spent) {
+        Some(mut ticket) => ticket.add(&context.policy, &agent, Entry::Refusal { subject, deed }),
+        None => Ok(()),
+    }
 }
 
 fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {
@@ -55,7 +103,7 @@ fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdi
     Record { call: call.id.clone(), ..record }.append(&context.tree);
 }
 
-fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()> {
+fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effect]) -> Result<()> {
     let is_opaque = call.actions.contains(&Action::Opaque);
     if !is_opaque && !effects.iter().any(Effect::may_write) {
         return Ok(());
@@ -91,6 +139,14 @@ fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()>
             .filter_map(|effect| if let Effect::Run(invocation) = effect { Some(invocation) } else { None })
     };
     let is_git = |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
+    let address = finder.address(&context.event.cwd);
+    trees.extend(
+        address
+            .iter()
+            .map(|address| address.tree.clone())
+            .filter(|tree| !trees.contains(tree))
+            .collect::<Vec<_>>(),
+    );
     OpenCall {
         conversation: context.event.conversation.clone(),
         id: call.id.clone(),
@@ -104,7 +160,12 @@ fn prepare(context: &Context, call: &ToolCall, effects: &[Effect]) -> Result<()>
             .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
             .collect(),
         only_git: !is_opaque && effects.iter().all(|effect| is_git(effect) || !effect.may_write()),
-        waives: runs().filter_map(guard::waived_rule).map(str::to_owned).collect(),
+        confirmed: runs().filter_map(guard::confirmation).map(str::to_owned).collect(),
+        client: context.harness.name().into(),
+        model: context.event.model.clone().unwrap_or_default(),
+        may_leave: address.is_some()
+            && matches!(finder.rights(&context.event.cwd).stage, Stage::Off | Stage::Revising),
+        ticket: address,
         snapshots: trees.iter().map(|tree| watch::snapshot(tree, &context.policy)).collect::<Result<_>>()?,
     }
     .save(&context.tree)

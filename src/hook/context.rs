@@ -3,8 +3,10 @@
 use crate::{
     disk::{RealDisk, resolve},
     error::Result,
-    event::{Event, Kind, Reply},
-    guard::{Machine, Scene},
+    event::{Event, Kind, Reply, ToolCall},
+    guard::{self, Judgement, Machine, Scene},
+    harness::Harness,
+    pipeline::{Ticket, locate::Finder},
     policy::{self, Policy},
     project::WorkTree,
     state::{
@@ -18,6 +20,7 @@ use crate::{
 use std::path::Path;
 
 pub struct Context<'a> {
+    pub harness: &'a dyn Harness,
     pub event: &'a Event,
     /// Where the conversation began.
     pub tree: WorkTree,
@@ -40,7 +43,7 @@ pub fn may_have_policy(folder: &Path) -> bool {
 
 impl<'a> Context<'a> {
     /// `None` in a project that has no policy and had none when the conversation began.
-    pub fn find(event: &'a Event) -> Result<Option<Self>> {
+    pub fn find(harness: &'a dyn Harness, event: &'a Event) -> Result<Option<Self>> {
         let start = resolve(&RealDisk, event.began_in.as_ref().unwrap_or(&event.cwd));
         let (mut nearest, mut recorded) = (None, None);
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
@@ -62,7 +65,10 @@ impl<'a> Context<'a> {
             let is_own = call.conversation == event.conversation && call.caller_id == event.caller_id;
             is_own
                 && !call.lingers
-                && matches!(event.kind, Kind::BeforeTool(_) | Kind::Stop { .. } | Kind::Prompt | Kind::Start)
+                && matches!(
+                    event.kind,
+                    Kind::BeforeTool(_) | Kind::Stop { .. } | Kind::Prompt(_) | Kind::Start
+                )
         };
         let command_is_running =
             || OpenCall::all(&tree).iter().any(|call| call.is_running() && !is_over(call));
@@ -75,18 +81,38 @@ impl<'a> Context<'a> {
         if has_git && !had_policy {
             conversation.begin(&tree)?;
         }
-        Ok(Some(Self { event, tree, has_git, policy, held, conversation }))
+        Ok(Some(Self { harness, event, tree, has_git, policy, held, conversation }))
     }
 
-    pub fn scene<'s>(&'s self, machine: &'s Machine) -> Scene<'s> {
-        Scene {
+    pub fn finder(&self) -> Finder<'_> {
+        Finder::new(&self.policy, || {
+            let current = self.current_tree();
+            if current == self.tree { vec![current] } else { vec![current, self.tree.clone()] }
+        })
+    }
+
+    /// The ticket that the agent is on.
+    pub fn ticket(&self) -> Result<Option<Ticket>> {
+        Ok(self
+            .finder()
+            .address(&self.event.cwd)
+            .map(|address| address.load(&self.policy))
+            .transpose()?
+            .flatten())
+    }
+
+    pub fn judge(&self, finder: &Finder, call: &ToolCall) -> Judgement {
+        let machine = Machine::current(self.event.transcript.as_deref());
+        let scene = Scene {
             policy: &self.policy,
             disk: &RealDisk,
-            machine,
+            machine: &machine,
             tree: &self.tree,
             cwd: &self.event.cwd,
             conversation: &self.event.conversation,
-        }
+            rights: &|folder| finder.rights(folder),
+        };
+        guard::judge(&scene, &self.event.caller, call)
     }
 
     /// The work tree of the project that holds `path`.
@@ -108,6 +134,16 @@ impl<'a> Context<'a> {
                 &call.caller,
                 reply,
             );
+        }
+        if let Some(address) = call.ticket.as_ref().filter(|_| !call.may_leave)
+            && address.hold_on()?
+        {
+            let said = format!(
+                "checkrein: a command took this work tree off ticket {}. Agents can change nothing until it is back on the branch {}, or a person switches branches.",
+                address.id, address.branch
+            );
+            reply.for_model.push(said.clone());
+            reply.for_user.push(said);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The start of a conversation, the end of a turn, and a change to the client's settings.
 
-use super::Context;
+use super::{Context, gates};
 use crate::{
     check::Baseline,
     disk::{RealDisk, resolve},
@@ -31,6 +31,22 @@ pub fn start(context: &Context) -> Result<Reply> {
         let files = some_of(&alarms, 8);
         reply.for_user.push(format!("checkrein: an agent's change to {files} is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
     }
+    // Reminders fail open.
+    drop(crate::knowledge::concerns::refresh(tree, policy));
+    gates::brief(context, &mut reply)?;
+    Ok(reply)
+}
+
+pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
+    // A parent's message to its subagent is a prompt too.
+    if !context.event.caller_id.is_empty() {
+        return Ok(Reply::default());
+    }
+    let mut reply = turn_ends(context)?;
+    gates::confirm(context, &mut reply)?;
+    gates::hear(context, text, &mut reply)?;
+    // A person may have pulled or written notes between turns.
+    drop(crate::knowledge::concerns::refresh(&context.current_tree(), &context.policy));
     Ok(reply)
 }
 

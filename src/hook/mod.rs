@@ -3,7 +3,9 @@
 mod after_tool;
 mod before_tool;
 mod context;
+mod gates;
 mod lifecycle;
+mod reviewers;
 mod stop;
 
 use crate::{
@@ -98,27 +100,30 @@ fn answer(harness: &dyn Harness) -> Answer {
         }
     };
     GUARDING.store(matches!(event.kind, Kind::BeforeTool(_)), Ordering::Relaxed);
-    let reply = respond(&event).unwrap_or_else(|error| match event.kind {
+    let reply = respond(harness, &event).unwrap_or_else(|error| match event.kind {
         Kind::BeforeTool(_) => Reply::refusal(
             crate::event::Verdict::Deny,
             format!("checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, and end your turn."),
         ),
-        Kind::Start => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
+        Kind::Start | Kind::SubagentStart | Kind::SubagentStop(_) => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
         _ => Reply::default(),
     });
     harness.render(&name, &reply)
 }
 
-fn respond(event: &Event) -> Result<Reply> {
+fn respond(harness: &dyn Harness, event: &Event) -> Result<Reply> {
     if matches!(event.kind, Kind::Other) {
         return Ok(Reply::default());
     }
-    let Some(context) = Context::find(event)? else { return Ok(Reply::default()) };
+    let Some(context) = Context::find(harness, event)? else { return Ok(Reply::default()) };
     match &event.kind {
         Kind::BeforeTool(call) => before_tool::respond(&context, call),
         _ if !context.has_git => Ok(Reply::default()),
         Kind::Start => lifecycle::start(&context),
-        Kind::Prompt | Kind::Interrupt => lifecycle::turn_ends(&context),
+        Kind::Prompt(text) => lifecycle::prompted(&context, text),
+        Kind::Interrupt => lifecycle::turn_ends(&context),
+        Kind::SubagentStart => reviewers::start(&context),
+        Kind::SubagentStop(report) => reviewers::finish(&context, report),
         Kind::AfterTool { call, succeeded, took_ms } => {
             after_tool::respond(&context, call, *succeeded, *took_ms)
         }

@@ -1,6 +1,6 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
-use super::{Context, lifecycle};
+use super::{Context, gates, lifecycle};
 use crate::{
     check::{self, Change},
     disk::RealDisk,
@@ -26,7 +26,8 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     let current = context.current_tree();
     let mut trees = context.conversation.memory().unwrap_or_default().trees;
     trees.retain(|tree| *tree != current && tree.root.is_dir());
-    if !is_repeat && !subagents_running {
+    let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
+    if may_remind && !is_repeat && !subagents_running {
         for tree in
             [&current].into_iter().chain(&trees).filter(|tree| git::operation_in_progress(tree).is_none())
         {

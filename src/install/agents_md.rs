@@ -4,6 +4,7 @@ use super::{Plan, block};
 use crate::{
     disk::{RealDisk, resolve},
     error::Result,
+    markdown::code,
     policy::{self, Boundary, List, Per, Policy, Rule},
 };
 
@@ -35,12 +36,6 @@ fn set_block(plan: &mut Plan, path: &str, body: Option<String>) -> Result<()> {
         (None, None) => None,
     };
     plan.set(path, after)
-}
-
-/// Text as inline code, whatever it holds.
-fn code(text: &str) -> String {
-    let text = crate::text::printable(text);
-    if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
 }
 
 fn codes<T>(list: &List<T>, joiner: &str) -> String {
@@ -111,7 +106,12 @@ fn summary(policy: &Policy) -> String {
         ),
         ("Commands", commands),
         ("Files that move together", policy.rules.iter().map(rule_line).collect()),
-        ("Always", always.map(str::to_owned).into()),
+        ("Tickets and knowledge", [
+"- `.ai/constitution.md`, `.ai/workflow.md` and `.ai/memory-policy.md` say how work is done here.",
+"- On a ticket's branch, `checkrein status --guide` gives the next step.",
+"- `checkrein recall WORDS --paths FILES` finds what is already known. `MEMORY.md` lists lessons, which nobody need have checked.",
+].map(str::to_owned).into()),
+("Always", always.map(str::to_owned).into()),
         ("Ask first", boundary_lines(&policy.ask)),
         ("Never", never),
     ];

@@ -79,7 +79,9 @@ pub fn write(survey: &Survey) -> String {
         docs.map(|rule| rule.text("docs")).unwrap_or_default(),
         changelog.map(|rule| rule.text("changelog")).unwrap_or_default(),
         table("# The rules leave these alone, unless an agent made the change.\n[exempt]", exemptions(survey)),
-        "\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
+        table("# This repository uses Conventional Commits, which a prefix on agents' commits would break.\n[pipeline]", conventional_commits(survey)),
+table("[knowledge]", line("paths", &Vec::from_iter(survey.adr_folder().filter(|folder| is_plain(&folder.as_str())).map(|folder| format!("/{folder}/"))))),
+"\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
         agents(survey, &documents),
     ]
     .concat()
@@ -212,6 +214,35 @@ fn changelog_rule(survey: &Survey) -> Option<Guess> {
     Guess::over_all_sources(survey, format!("/{}", file.filter(|_| !is_generated)?))
 }
 
+fn conventional_commits(survey: &Survey) -> String {
+    let configs = survey.text("package.json")
+        + &survey.text("pyproject.toml")
+        + &survey.text(".pre-commit-config.yaml");
+    let has_tool =
+        survey.files.iter().any(|file| {
+            file.contains("commitlint")
+                || file.starts_with(".releaserc")
+                || file.contains("release-please")
+                || file == "cog.toml"
+        }) || ["commitlint", "commitizen", "semantic-release", "semantic_release", "conventional-pre-commit"]
+            .iter()
+            .any(|tool| configs.contains(tool));
+    let is_conventional = |subject: &&String| {
+        subject.split_once(": ").is_some_and(|(head, _)| {
+            listed(
+                "feat fix chore docs refactor test build ci perf style revert",
+                head.split(['(', '!']).next().unwrap_or_default(),
+            )
+        })
+    };
+    let is_habit = survey.subjects.iter().filter(is_conventional).count() * 2 > survey.subjects.len();
+    if has_tool || is_habit {
+        "attribution = \"trailers\"\ntitle = \"{type}: {title} ({ticket})\"\n".into()
+    } else {
+        String::new()
+    }
+}
+
 fn exemptions(survey: &Survey) -> String {
     // A bot that is itself a coding agent gets no exemption.
     let is_agent = |name: &str| {
@@ -250,6 +281,8 @@ fn agents(survey: &Survey, documents: &[String]) -> String {
             "docs-writer",
             line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
         ),
+        ("plan-reviewer", reviewer.clone()),
+        ("test-reviewer", reviewer.clone()),
         ("code-reviewer", reviewer.clone()),
         ("security-auditor", reviewer.clone()),
         ("ui-reviewer", reviewer),

@@ -2,7 +2,7 @@
 //! cannot be parsed stops it before anything is written.
 
 mod agents_md;
-mod block;
+pub mod block;
 mod claude_settings;
 mod first_policy;
 mod git_hooks;
@@ -11,7 +11,7 @@ mod shipped;
 mod survey;
 
 pub use plan::Plan;
-pub use shipped::{rules_not_in, ships_agent};
+pub use shipped::{command_text, rules_not_in, ships_agent};
 
 use crate::{
     check::no_policy,
@@ -24,6 +24,13 @@ use crate::{
 
 const SCHEMA: &str = ".ai/policy.schema.json";
 
+/// Written once. From then on they are the team's.
+pub const CONSTITUTION: [(&str, &str); 3] = [
+    (".ai/constitution.md", include_str!("../../templates/constitution/constitution.md")),
+    (".ai/workflow.md", include_str!("../../templates/constitution/workflow.md")),
+    (".ai/memory-policy.md", include_str!("../../templates/constitution/memory-policy.md")),
+];
+
 /// Whether a part is to be put in or taken out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Wanted {
@@ -35,6 +42,11 @@ pub fn init(tree: &WorkTree) -> Result<Plan> {
     let mut plan = Plan::new(&tree.root);
     if plan.read(policy::PATH)?.is_none() {
         plan.set(policy::PATH, Some(first_policy::write(&survey::Survey::of(tree)?)))?;
+    }
+    for (path, text) in CONSTITUTION {
+        if plan.read(path)?.is_none() {
+            plan.set(path, Some(text.into()))?;
+        }
     }
     derive(&mut plan)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
@@ -70,6 +82,11 @@ fn derive(plan: &mut Plan) -> Result<()> {
 pub fn uninstall(tree: &WorkTree) -> Result<Plan> {
     let mut plan = Plan::new(&tree.root);
     plan.set(SCHEMA, None)?;
+    for (path, text) in CONSTITUTION {
+        if plan.read(path)?.as_deref() == Some(text) {
+            plan.set(path, None)?;
+        }
+    }
     claude_settings::plan(&mut plan, Wanted::Absent)?;
     shipped::plan(&mut plan, None)?;
     agents_md::plan(&mut plan, None)?;

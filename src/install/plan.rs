@@ -34,6 +34,13 @@ impl Edit {
     }
 
     pub fn diff(&self) -> String {
+        if let Some(from) = &self.moved_from {
+            return format!(
+                "rename from {}\nrename to {}\n",
+                text::printable(from),
+                text::printable(&self.path)
+            );
+        }
         let lossy =
             |side: &Option<Vec<u8>>| side.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         text::diff(&self.path, lossy(&self.before).as_deref(), lossy(&self.after).as_deref())
@@ -99,7 +106,10 @@ impl Plan {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);
             match (&edit.moved_from, &edit.after) {
-                (Some(from), _) => std::fs::rename(self.root.join(from), &file)
+                (Some(from), _) => file
+                    .parent()
+                    .map_or(Ok(()), std::fs::create_dir_all)
+                    .and_then(|()| std::fs::rename(self.root.join(from), &file))
                     .map_err(|cause| Error::io("move a file to", &file, &cause))?,
                 (_, Some(content)) => files::write(&file, content)?,
                 (_, None) => {

@@ -19,9 +19,27 @@ macro_rules! shipped {
 const FILES: &[(&str, &str)] = &shipped![
     "agents" "" "jira-analyst",
     "agents" "" "docs-writer",
+    "agents" "" "plan-reviewer",
+    "agents" "" "test-reviewer",
     "agents" "" "ui-reviewer",
     "agents" "" "code-reviewer",
     "agents" "" "security-auditor",
+    "commands" "" "ticket",
+    "commands" "" "triage",
+    "commands" "" "specify",
+    "commands" "" "clarify",
+    "commands" "" "write-plan",
+    "commands" "" "write-tests",
+    "commands" "" "implement",
+    "commands" "" "verify-ticket",
+    "commands" "" "harvest",
+    "commands" "" "summarize",
+    "commands" "" "open-pr",
+    "commands" "" "revise",
+    "commands" "" "capture-learning",
+    "commands" "" "harvest-pr-feedback",
+    "commands" "" "consolidate-memory",
+    "commands" "" "promote-to-docs",
     "commands" "" "review-change",
     "commands" "" "update-docs",
     "rules" "checkrein-" "testing",
@@ -37,6 +55,12 @@ fn agent_name(path: &str) -> Option<&str> {
 
 pub fn ships_agent(name: &str) -> bool {
     FILES.iter().any(|(path, _)| agent_name(path) == Some(name))
+}
+
+/// A slash command's instructions, without its header.
+pub fn command_text(name: &str) -> Option<&'static str> {
+    let (_, text) = FILES.iter().find(|(path, _)| *path == format!(".claude/commands/{name}.md"))?;
+    Some(crate::harness::Frontmatter::parse(text)?.body)
 }
 
 /// Our rules, for a project that has only the plugin.

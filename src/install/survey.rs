@@ -20,6 +20,8 @@ pub struct Survey {
     pub files: Vec<String>,
     pub authors: BTreeSet<String>,
     pub branches: Vec<String>,
+    /// Of recent commits, merges aside.
+    pub subjects: Vec<String>,
     /// The agents that the team wrote itself.
     pub own_agents: Vec<AgentFile>,
 }
@@ -43,11 +45,18 @@ impl Survey {
         };
         let mut own_agents = project_agents(&tree.root);
         own_agents.retain(|file| file.text.as_deref().is_ok_and(|text| shipped::untouched(text).is_none()));
+        let subjects = commits
+            .iter()
+            .map(|commit| commit.subject().to_owned())
+            .filter(|subject| !subject.starts_with("Merge "))
+            .take(30)
+            .collect();
         let authors = commits.into_iter().map(|commit| commit.author).collect();
         Ok(Self {
             root: tree.root.clone(),
             files: git.files()?,
             authors,
+            subjects,
             branches: git.branch_names()?,
             own_agents,
         })
@@ -55,6 +64,10 @@ impl Survey {
 
     pub fn has(&self, path: &str) -> bool {
         self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
+    }
+
+    pub fn adr_folder(&self) -> Option<String> {
+        crate::knowledge::adr_folder(&self.root)
     }
 
     pub fn has_any(&self, paths: &str) -> bool {

@@ -1,8 +1,8 @@
 //! From text to a checked [`Policy`], with errors that say where and what to do.
 
 use super::{
-    Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Policy, ProjectCommands,
-    Rule, Tests, agent_key, pattern::Pattern, raw,
+    Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Pipeline, Policy,
+    ProjectCommands, Rule, Tests, agent_key, pattern::Pattern, raw,
 };
 use crate::{error::Error, shell, text};
 use std::ops::Range;
@@ -95,6 +95,9 @@ fn check(source: &str) -> Checked<Policy> {
         exempt_branches: names(raw.exempt.branches),
         tests: tests.collect::<Checked<_>>()?,
         agents,
+        pipeline: pipeline(raw.pipeline)?,
+        tracker: raw.tracker,
+        knowledge: patterns(raw.knowledge.paths)?,
         wrappers: names(raw.shell.wrappers),
         examples: examples.collect(),
     })
@@ -182,6 +185,42 @@ fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
         read: patterns(raw.read)?,
         run: commands(raw.run)?,
         tools: tools(raw.tools)?,
+    })
+}
+
+fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
+    if let Some(branch) = raw.branch.as_ref().filter(|branch| !branch.get_ref().contains("{ticket}")) {
+        return fault(
+            branch.span(),
+            "`branch` does not hold `{ticket}`",
+            "write it like \"feature/{ticket}\"",
+        );
+    }
+    let agents = |list: Option<raw::List>, usual: &[&str]| match list {
+        Some(list) => list.items.iter().map(|name| agent_key(name.get_ref())).collect(),
+        None => usual.iter().map(|name| (*name).to_owned()).collect(),
+    };
+    let signer = |line: &str| {
+        let has_key = line.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"));
+        (has_key && !line.trim().contains('\n')).then_some(()).ok_or_else(|| {
+            "write a name, then the public key: \"lead@example.com ssh-ed25519 AAAA…\"".to_owned()
+        })
+    };
+    Ok(Pipeline {
+        required: raw.required.filter(|required| *required.get_ref()).map(|required| required.span().start),
+        signers: list(raw.signers, "signer", signer)?,
+        branch: raw.branch.map_or("{ticket}".into(), Spanned::into_inner),
+        reviewers: agents(raw.reviewers, &["code-reviewer", "security-auditor"]),
+        plan_reviewers: agents(raw.plan_reviewers, &["plan-reviewer"]),
+        test_reviewers: agents(raw.test_reviewers, &["test-reviewer"]),
+        ui: raw.ui.map(patterns).transpose()?,
+        reviews: raw.reviews,
+        timeout: std::time::Duration::from_secs(raw.timeout.unwrap_or(900).into()),
+        plan_lines: raw.plan_lines.unwrap_or(60) as usize,
+        tools: tools(raw.tools)?,
+        attribution: raw.attribution,
+        title: raw.title.unwrap_or_else(|| "{ticket}: {title}".into()),
+        draft: raw.draft,
     })
 }
 

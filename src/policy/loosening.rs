@@ -172,6 +172,42 @@ impl Found {
         );
     }
 
+    fn pipeline(&mut self, older: &Policy, newer: &Policy) {
+        let (old, new) = (&older.pipeline, &newer.pipeline);
+        let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
+        let changes = [
+            (old.required.is_some() && new.required.is_none(), "[pipeline] no longer requires a ticket"),
+            (
+                !old.signers.is_empty()
+                    && (new.signers.is_empty() || !gained_names(&old.signers, &new.signers).is_empty()),
+                "[pipeline] takes approvals from more people",
+            ),
+            (
+                loses(&old.reviewers, &new.reviewers)
+                    || loses(&old.plan_reviewers, &new.plan_reviewers)
+                    || loses(&old.test_reviewers, &new.test_reviewers),
+                "[pipeline] loses a reviewer",
+            ),
+            (
+                old.reviews != new.reviews && new.reviews == super::Reviews::Inline,
+                "[pipeline] now takes inline reviews",
+            ),
+            (
+                !gained(&older.knowledge, &newer.knowledge, Case::Exact).is_empty(),
+                "[knowledge] takes more files out of review",
+            ),
+            (
+                older.tracker.jira.is_some()
+                    && (&older.tracker.jira, &older.tracker.api) != (&newer.tracker.jira, &newer.tracker.api),
+                "[tracker] sends tokens to another address",
+            ),
+        ];
+        for (_, what) in changes.iter().filter(|(is_looser, _)| *is_looser) {
+            let at = what.split(' ').next().and_then(|table| newer.source.find(table)).unwrap_or(0);
+            self.add(&(at..at), (*what).into());
+        }
+    }
+
     fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
         let Some(new) = new else { return self.add(&(0..0), format!("the rule `{}` is gone", old.name)) };
         let changes = [
@@ -202,6 +238,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     found.boundary("never", &old.never, &new.never, None);
     found.boundary("ask", &old.ask, &new.ask, Some(&new.never));
     old.rules.iter().for_each(|rule| found.rule(rule, new.rule(&rule.name)));
+    found.pipeline(old, new);
     let names: std::collections::BTreeSet<_> =
         old.agents.iter().chain(&new.agents).map(|agent| agent.name.as_str()).chain([MAIN]).collect();
     names.into_iter().for_each(|name| found.agent(name, old.entry_for(name), new.entry_for(name)));
@@ -209,6 +246,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         ("[exempt] authors", &old.exempt_authors, &new.exempt_authors),
         ("[exempt] branches", &old.exempt_branches, &new.exempt_branches),
         ("[shell] wrappers", &old.wrappers, &new.wrappers),
+        ("[pipeline] tools", &old.pipeline.tools, &new.pipeline.tools),
     ] {
         found.grant(subject, &(0..0), Some(old), Some(new), gained_names);
     }

@@ -6,7 +6,7 @@ pub mod pattern;
 mod raw;
 
 pub use load::PolicyError;
-pub use raw::{Level, Mode, Per, Waive, schema};
+pub use raw::{Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema};
 
 use pattern::{Captures, Case, Pattern, wildcard};
 use std::ops::Range;
@@ -29,6 +29,9 @@ pub struct Policy {
     pub exempt_branches: Names,
     pub tests: Vec<Tests>,
     pub agents: Vec<Agent>,
+    pub pipeline: Pipeline,
+    pub tracker: Tracker,
+    pub knowledge: Patterns,
     pub wrappers: Names,
     pub examples: Vec<Examples>,
 }
@@ -85,6 +88,26 @@ pub struct Rule {
 pub struct Tests {
     pub files: Patterns,
     pub run: String,
+}
+
+#[derive(Debug)]
+pub struct Pipeline {
+    /// The offset of `required = true`.
+    pub required: Option<usize>,
+    pub signers: Names,
+    pub branch: String,
+    pub reviewers: Vec<String>,
+    pub plan_reviewers: Vec<String>,
+    pub test_reviewers: Vec<String>,
+    /// `None` for the usual kinds of file.
+    pub ui: Option<Patterns>,
+    pub reviews: Reviews,
+    pub timeout: std::time::Duration,
+    pub plan_lines: usize,
+    pub tools: Names,
+    pub attribution: Attribution,
+    pub title: String,
+    pub draft: bool,
 }
 
 /// An agent's allowlist. A grant of `None` is unlimited.

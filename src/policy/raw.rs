@@ -47,6 +47,15 @@ pub struct Policy {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Agent>")]
     pub agents: BTreeMap<Spanned<String>, Agent>,
+    /// The path from a ticket to a pull request.
+    #[serde(default)]
+    pub pipeline: Pipeline,
+    /// Where tickets come from.
+    #[serde(default)]
+    pub tracker: Tracker,
+    /// Where the repository keeps what it knows.
+    #[serde(default)]
+    pub knowledge: Knowledge,
     /// How shell commands are read.
     #[serde(default)]
     pub shell: Shell,
@@ -195,6 +204,87 @@ pub struct Examples {
     pub ask: List,
     /// Those that must be refused.
     pub deny: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Pipeline {
+    /// Agents change nothing off a ticket.
+    #[schemars(with = "Option<bool>")]
+    pub required: Option<Spanned<bool>>,
+    /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed count.
+    pub signers: List,
+    /// A ticket's branch. It must hold `{ticket}`.
+    #[schemars(with = "Option<String>")]
+    pub branch: Option<Spanned<String>>,
+    /// The agents that must review the code. By default code-reviewer and security-auditor.
+    pub reviewers: Option<List>,
+    /// Those that must review the plan. By default plan-reviewer.
+    pub plan_reviewers: Option<List>,
+    /// Those that must review the tests. By default test-reviewer.
+    pub test_reviewers: Option<List>,
+    /// Patterns of the files whose change also needs ui-reviewer.
+    pub ui: Option<List>,
+    /// `inline` lets an agent file a review in a reviewer's name. The record says so.
+    pub reviews: Reviews,
+    /// Seconds that each command of `checkrein verify` may take. By default 900.
+    pub timeout: Option<u32>,
+    /// The most lines of text in a plan. By default 60, and half of that on a light ticket.
+    pub plan_lines: Option<u32>,
+    /// MCP tools that need not ask before the plan is approved.
+    pub tools: List,
+    /// How an agent's commit is marked.
+    pub attribution: Attribution,
+    /// A pull request's title, from `{ticket}`, `{title}` and `{type}`.
+    pub title: Option<String>,
+    /// Pull requests open as drafts.
+    pub draft: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reviews {
+    #[default]
+    Separate,
+    Inline,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Attribution {
+    #[default]
+    Prefix,
+    Trailers,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Tracker {
+    /// The address of the Jira site.
+    pub jira: Option<String>,
+    /// Which Jira it is.
+    pub edition: Edition,
+    /// Where requests go, if not to the site. Scoped tokens need `https://api.atlassian.com/ex/jira/CLOUD_ID`.
+    pub api: Option<String>,
+    /// The id of the field that holds acceptance criteria, such as `customfield_10035`.
+    pub acceptance: Option<String>,
+    /// The GitHub repository, as `owner/name`. By default `gh` finds it from the remotes.
+    pub github: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Edition {
+    #[default]
+    Cloud,
+    DataCenter,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Knowledge {
+    /// Folders or patterns of notes, beside the usual places.
+    pub paths: List,
 }
 
 /// Strings with their places in the file. A lone string is a list of one.

@@ -5,7 +5,10 @@ mod runners;
 mod test_runs;
 
 pub use rules::{Files, Unmet, unmet};
-pub use runners::{javascript::package_manager, may_be_test, python::python_prefix, test_command};
+pub use runners::{
+    is_test, javascript::package_manager, may_be_test, python::python_prefix, test_command,
+    test_command_from_root,
+};
 pub use test_runs::TestRun;
 
 use crate::{

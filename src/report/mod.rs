@@ -113,11 +113,13 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The files that were judged, for `check`.
     pub changed: Option<Vec<String>>,
+    /// Markdown on each ticket, for a CI job's summary.
+    pub pages: Vec<String>,
 }
 
 impl Report {
     pub fn of(findings: Vec<Finding>) -> Self {
-        Self { findings, changed: None }
+        Self { findings, ..Self::default() }
     }
 
     fn count(&self, severity: Severity) -> usize {
@@ -141,6 +143,23 @@ impl Report {
                 format!("{report:#}\n")
             }
         }
+    }
+
+    pub fn job_summary(&self) -> String {
+        let line = |finding: &Finding| {
+            format!(
+                "- **{}** {}: {}\n",
+                finding.severity.word(),
+                crate::markdown::code(&finding.check),
+                crate::markdown::escaped(&finding.message)
+            )
+        };
+        let verdict = if self.blocks() { "blocked" } else { "passed" };
+        format!(
+            "## checkrein: {verdict}\n\n{}\n{}",
+            self.findings.iter().map(line).collect::<String>(),
+            self.pages.join("\n")
+        )
     }
 
     fn text(&self, tool: &str) -> String {

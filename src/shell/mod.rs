@@ -48,6 +48,7 @@ pub enum Evasion {
     ConfiguresGit(String),
     ClearsAgentMarks(String),
     StartsUnguardedClient(String),
+    SendsPhrase,
     /// With the conversation's id, if the command gives one.
     ResumesConversation(Option<String>),
 }

@@ -24,8 +24,14 @@ pub struct OpenCall {
     /// The git subcommands that it runs, and whether it runs nothing else that can write.
     pub git_commands: Vec<String>,
     pub only_git: bool,
-    /// The rules that it waives in plain sight, so that a person was asked.
-    pub waives: Vec<String>,
+    /// What it asks for in plain sight, so that a person was asked: the rules that it waives, and `--light`.
+    pub confirmed: Vec<String>,
+    pub client: String,
+    pub model: String,
+    /// The ticket that the agent was on.
+    pub ticket: Option<crate::pipeline::locate::Address>,
+    /// No gate of that ticket is shut, so the agent may switch away from it.
+    pub may_leave: bool,
     pub snapshots: Vec<Snapshot>,
 }
 

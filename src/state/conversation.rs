@@ -18,6 +18,8 @@ pub struct Memory {
     /// For each thing said, the files that set it off and what they held then.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
     pub test_runs: Vec<TestRun>,
+    /// How often each caller was refused each deed, with the last such call.
+    pub refusals: BTreeMap<String, (u32, String)>,
     /// The work trees that have a baseline.
     pub trees: Vec<WorkTree>,
     /// When a file tool last wrote each test file.
@@ -50,6 +52,11 @@ impl Conversation {
 
     pub fn begin(&self, tree: &WorkTree) -> Result<()> {
         files::write_json(&self.folder.join(HOME_FILE), tree)
+    }
+
+    /// Where a typed phrase waits to be confirmed.
+    pub fn phrase_file(&self) -> PathBuf {
+        self.folder.join("phrase.json")
     }
 
     fn baseline_file(&self, tree: &WorkTree) -> PathBuf {

@@ -24,7 +24,7 @@ where
 }
 
 /// An id from a harness as a file's name.
-fn file_name(id: &str) -> String {
+pub fn file_name(id: &str) -> String {
     let is_plain =
         (1..=100).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if is_plain { id.to_owned() } else { crate::text::digest(id.as_bytes()) }

@@ -19,7 +19,7 @@ pub fn unowned_changes(
 ) -> Result<Vec<String>> {
     let protected: Vec<_> = staged
         .iter()
-        .filter(|change| is_protected(policy, &change.path) && !super::scan::is_runtime_file(&change.path))
+        .filter(|change| is_protected(policy, &change.path) && !super::is_runtime_file(&change.path))
         .collect();
     if protected.is_empty() {
         return Ok(Vec::new());
@@ -34,7 +34,9 @@ pub fn unowned_changes(
         .collect();
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
-        if ledger.accepted_blobs.get(path) == Some(after) {
+        if ledger.accepted_blobs.get(path) == Some(after)
+            || (*after == on_disk && ledger.vouches_for(tree, path))
+        {
             continue;
         }
         let now = digest_of(&ledger.files, path);

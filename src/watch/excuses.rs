@@ -10,6 +10,7 @@ use crate::{
     files,
     git::{self, Git},
     harness::claude::settings::{self, Settings},
+    pipeline,
     policy::{self, Policy, loosening},
     state::calls::OpenCall,
     text::listed,
@@ -60,6 +61,15 @@ pub fn excuse(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &OpenCall)
         Role::GitHook => {
             let runs = files::is_executable(&tree.root.join(path)) || path.ends_with("/h");
             runs && text.as_ref().is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
+        }
+        Role::Plain if ledger.vouches_for(tree, path) => true,
+        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes records away.
+        Role::Plain if pipeline::is_record(path) && now.is_none() => {
+            let has_left = call.ticket.as_ref().is_none_or(|ticket| {
+                !path.starts_with(&ticket.folder()) || git::branch_of(tree).as_ref() != Some(&ticket.branch)
+            });
+            (has_left || git::operation_in_progress(tree).is_some())
+                && !Git::at(&tree.root).blobs_at("HEAD", &[path])?.iter().any(Option::is_some)
         }
         Role::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
         Role::Plain => ledger.rejected.get(path) != Some(&now) && came_from_git(snapshot, path, call)?,

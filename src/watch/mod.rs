@@ -7,7 +7,7 @@ mod scan;
 mod trust;
 
 pub use commit::unowned_changes;
-pub use scan::is_protected;
+pub use scan::{is_protected, is_runtime_file};
 pub use trust::{InForce, policy_in_force};
 
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     policy::{self, Policy},
     project::WorkTree,
     state::{self, calls::OpenCall},
+    text::digest_without_space,
 };
 use excuses::Excuse;
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,8 @@ pub struct Ledger {
     rejected: BTreeMap<String, Option<String>>,
     /// Content that was accepted or excused, and when.
     cleared: BTreeMap<String, (Option<String>, u64)>,
+    /// The records that checkrein wrote, by their digests without white space.
+    vouched: BTreeMap<String, String>,
     /// Staged blobs that a person accepted.
     accepted_blobs: BTreeMap<String, Option<String>>,
 }
@@ -101,6 +104,11 @@ impl Ledger {
         Ok(())
     }
 
+    fn vouches_for(&self, tree: &WorkTree, path: &str) -> bool {
+        let now = || Some(digest_without_space(&files::read_bytes(&tree.root.join(path)).ok()??));
+        self.vouched.get(path).is_some_and(|vouched| now().as_ref() == Some(vouched))
+    }
+
     pub fn loud_alarms(&self) -> Vec<String> {
         self.alarms.iter().filter(|(_, alarm)| !alarm.quiet).map(|(path, _)| path.clone()).collect()
     }
@@ -111,6 +119,9 @@ pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     let scattered = scan::scattered(tree, policy)?;
     Ledger::update(tree, |ledger| {
         ledger.scattered = scattered;
+        // Only the present ticket's records are watched, so the cost does not grow with the project's age.
+        ledger.files.retain(|path, _| !crate::pipeline::is_record(path));
+        ledger.vouched.retain(|path, _| tree.root.join(path).exists());
         ledger.refresh(tree, policy)?;
         scan::forget_unused_copies(tree, ledger);
         Ok(ledger.clone())
@@ -131,12 +142,27 @@ pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
 /// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
 /// Changes from before `began_at` were made while the call waited for permission.
 pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, began_at: u64) -> Result<Vec<String>> {
+    inspect_some(snapshot, policy, call, began_at, |_| true)
+}
+
+/// The same for a ticket's records, while the call still runs.
+pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
+    inspect_some(snapshot, policy, call, 0, crate::pipeline::is_record).map(drop)
+}
+
+fn inspect_some(
+    snapshot: &Snapshot,
+    policy: &Policy,
+    call: &OpenCall,
+    began_at: u64,
+    wanted: fn(&str) -> bool,
+) -> Result<Vec<String>> {
     let tree = &snapshot.tree;
     Ledger::update(tree, |ledger| {
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Vec::new();
-        for path in differing(&snapshot.files, &ledger.files) {
+        for path in differing(&snapshot.files, &ledger.files).into_iter().filter(|path| wanted(path)) {
             let after = digest_of(&ledger.files, &path);
             let is_known =
                 standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
@@ -184,6 +210,7 @@ pub fn inspect_unwatched(tree: &WorkTree, policy: &Policy, changed: &[&str]) -> 
             !ledger.files.contains_key(path)
                 && !ledger.alarms.contains_key(path)
                 && !ledger.cleared.contains_key(path)
+                && !ledger.vouches_for(tree, path)
         };
         let by_agent = |path: &str| {
             files::stat(&tree.root.join(path)).is_some_and(|stat| during_a_command(stat.changed_at))
@@ -247,6 +274,22 @@ pub fn accept(
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| path == policy::PATH) { trust::adopt_if_valid(tree) } else { Ok(()) }
     })
+}
+
+/// Notes that checkrein itself is about to write this record.
+pub fn vouch(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
+    Ledger::update(tree, |ledger| {
+        ledger.vouched.insert(path.into(), digest_without_space(content));
+        Ok(())
+    })
+}
+
+pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<String>> {
+    let below = |ledger: Ledger| {
+        ledger.loud_alarms().into_iter().filter(|path| path.starts_with(folder)).collect::<Vec<_>>()
+    };
+    // A person may have put the files right since.
+    if below(Ledger::load(tree)?).is_empty() { Ok(Vec::new()) } else { look(tree, policy).map(below) }
 }
 
 fn copy_path(tree: &WorkTree, digest: &str) -> PathBuf {

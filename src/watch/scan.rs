@@ -110,7 +110,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
             paths.insert(name);
         }
     }
-    for prefix in fixed.filter(|prefix| !prefix.is_empty()) {
+    for prefix in fixed.chain([".ai"]).filter(|prefix| !prefix.is_empty()) {
         match RealDisk.kind(&tree.root.join(prefix)) {
             Some(Kind::File) => paths.extend([prefix.to_owned()]),
             Some(_) if !folders.iter().any(|folder| folder == prefix) => folders.push(prefix.to_owned()),
@@ -118,6 +118,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         }
     }
     paths.extend(ledger.scattered.iter().cloned());
+    paths.extend(crate::pipeline::locate::record_paths(tree));
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
@@ -182,7 +183,7 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> 
 fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
     let text = || String::from_utf8_lossy(content);
     let relevant = match role(path) {
-        Role::Plain if path.ends_with(".md") => {
+        Role::Plain if path.ends_with(".md") || crate::pipeline::is_record(path) => {
             return Some((digest(content), digest_without_space(content)));
         }
         Role::Plain | Role::GitHook => return Some((digest(content), String::new())),

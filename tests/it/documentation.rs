@@ -95,3 +95,26 @@ fn every_link_leads_somewhere_and_every_page_is_listed() {
         }
     }
 }
+
+#[test]
+fn every_phase_and_slash_command_is_in_the_docs() {
+    use checkrein::pipeline::{Phase, digest::command_for};
+    for phase in <Phase as clap::ValueEnum>::value_variants() {
+        assert!(
+            read("docs/pipeline.md").contains(&format!("| `{phase}` |")),
+            "docs/pipeline.md lacks `{phase}`"
+        );
+        assert!(
+            command_for(*phase).is_none_or(|name| checkrein::install::command_text(name).is_some()),
+            "{phase} has no guide"
+        );
+    }
+    let manual: String = pages().iter().map(|path| read(path)).collect();
+    for file in fs::read_dir(Path::new(SOURCE).join("commands")).unwrap() {
+        let name = file.unwrap().path().file_stem().unwrap().display().to_string();
+        assert!(
+            manual.contains(&format!("`/{name}")) && checkrein::install::command_text(&name).is_some(),
+            "/{name} is not documented, or not shipped"
+        );
+    }
+}

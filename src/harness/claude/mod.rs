@@ -3,6 +3,7 @@
 pub mod settings;
 mod skills;
 pub mod tools;
+mod transcript;
 
 use super::{Answer, Harness};
 use crate::{
@@ -36,6 +37,14 @@ pub fn runs_as_plugin() -> bool {
 }
 
 impl Harness for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn witness(&self) -> Option<super::Witness> {
+        Some(transcript::was_typed)
+    }
+
     fn project_dir(&self) -> Option<PathBuf> {
         std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute())
     }
@@ -53,7 +62,11 @@ impl Harness for Claude {
         let call = || tool_call(&payload, name, &cwd, began_in.as_deref());
         let kind = match name {
             "SessionStart" => Kind::Start,
-            "UserPromptSubmit" => Kind::Prompt,
+            "UserPromptSubmit" => Kind::Prompt(text(&payload, "prompt").unwrap_or_default().into()),
+            "SubagentStart" => Kind::SubagentStart,
+            "SubagentStop" => {
+                Kind::SubagentStop(text(&payload, "last_assistant_message").unwrap_or_default().into())
+            }
             "PreToolUse" | "PreSkillShellCommand" => Kind::BeforeTool(call()?),
             "PostToolUse" | "PostToolUseFailure" => Kind::AfterTool {
                 call: call()?,
@@ -76,7 +89,19 @@ impl Harness for Claude {
         let conversation = text(&payload, "session_id").unwrap_or_default().to_owned();
         let transcript =
             text(&payload, "transcript_path").map(PathBuf::from).filter(|path| path.is_absolute());
-        Ok((Event { conversation, began_in, cwd, transcript, caller, caller_id, kind }, name.to_owned()))
+        Ok((
+            Event {
+                conversation,
+                began_in,
+                cwd,
+                transcript,
+                caller,
+                caller_id,
+                model: text(&payload, "model").map(str::to_owned),
+                kind,
+            },
+            name.to_owned(),
+        ))
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
@@ -138,7 +163,8 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
         Some((rest, home)) => home.join(rest),
         None => cwd.join(text),
     };
-    let actions = match tool {
+    let mut actions = match tool {
+        "SubagentHandback" => vec![Action::Report(text(input, "message").unwrap_or_default().into())],
         "Read" => vec![Action::Read(path(required(input, "file_path")?))],
         "Write" => vec![Action::Write(path(required(input, "file_path")?))],
         // An edit's result shows the lines around it.
@@ -177,6 +203,13 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
         _ if tool.starts_with("mcp__") => vec![Action::Opaque],
         _ => Vec::new(),
     };
+    if crate::text::listed(tools::SEND_PROMPTS, tool) {
+        actions.extend(
+            ["prompt", "message", "content"]
+                .iter()
+                .filter_map(|key| Some(Action::Prompt(text(input, key)?.into()))),
+        );
+    }
     Ok(ToolCall {
         id: text(payload, "tool_use_id").unwrap_or_default().to_owned(),
         tool: tool.to_owned(),

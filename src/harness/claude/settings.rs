@@ -50,6 +50,8 @@ pub fn our_hooks() -> Vec<(&'static str, Value)> {
         ("PreSkillShellCommand", group(guard)),
         ("PostToolUse", after()),
         ("PostToolUseFailure", after()),
+        ("SubagentStart", group(plain())),
+        ("SubagentStop", group(plain())),
         ("Stop", group(plain())),
         ("Interrupt", group(plain())),
         ("ConfigChange", group(plain())),

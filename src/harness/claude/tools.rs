@@ -13,6 +13,7 @@ pub const ESSENTIAL: &str =
 
 pub const WRITE_FILES: &str = "Write Edit MultiEdit NotebookEdit";
 pub const RUN_COMMANDS: &str = "Bash Monitor PowerShell";
+pub const SEND_PROMPTS: &str = "CronCreate ScheduleWakeup SendMessage RemoteTrigger Agent";
 pub const START_AGENTS: &str = "Agent Workflow Skill";
 
 pub const ALL: &str = "Read Write Edit NotebookEdit Glob Grep Bash Monitor PowerShell Agent Task Workflow Skill WebFetch WebSearch \

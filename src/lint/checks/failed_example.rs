@@ -24,6 +24,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
         tree: &project.tree,
         cwd: root,
         conversation: "",
+        rights: &|_| Default::default(),
     };
     for examples in &policy.examples {
         for (wanted, list) in [

@@ -53,25 +53,40 @@ fn argument(path: &str) -> String {
 
 /// Whether the name alone allows that this file holds tests.
 pub fn may_be_test(policy: &Policy, path: &str) -> bool {
+    path.ends_with(".rs") || is_test(policy, path)
+}
+
+/// Whether the name says so.
+pub fn is_test(policy: &Policy, path: &str) -> bool {
     policy.tests.iter().any(|tests| tests.files.covers(path))
         || javascript::is_test(path)
         || python::is_test(base_name(path))
-        || path.ends_with(".rs")
         || path.ends_with("_test.go")
 }
 
 /// One line that works from any directory. `None` if `path` holds no tests that a known runner runs.
 pub fn test_command(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+    let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    Some(format!("cd {} && {command}", shell_quote(&folder.to_string_lossy())))
+}
+
+/// The same for any checkout, so that it can go on the record.
+pub fn test_command_from_root(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+    let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    let folder = folder.strip_prefix(root).ok()?.to_string_lossy();
+    Some(if folder.is_empty() { command } else { format!("cd {} && {command}", argument(&folder)) })
+}
+
+fn folder_and_command(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<Command> {
     let file = TestFile { disk, root, path: root.join(path) };
-    let (folder, command) = match policy.tests.iter().find(|tests| tests.files.covers(path)) {
+    Some(match policy.tests.iter().find(|tests| tests.files.covers(path)) {
         Some(tests) => (root.to_owned(), fill(&tests.run, path)),
         None if javascript::is_test(path) => javascript::command(&file)?,
         None if python::is_test(base_name(path)) => python::command(&file),
         None if path.ends_with(".rs") => rust::command(&file)?,
         None if path.ends_with("_test.go") => go::command(&file),
         None => return None,
-    };
-    Some(format!("cd {} && {command}", shell_quote(&folder.to_string_lossy())))
+    })
 }
 
 /// Puts the path in for `{file}`, quoted for wherever that stands.

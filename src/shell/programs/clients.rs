@@ -2,6 +2,7 @@
 
 use super::{Call, spec::Arguments};
 use crate::{
+    pipeline::phrase,
     shell::{Evasion, value},
     text::{base_name, listed},
 };
@@ -71,7 +72,30 @@ pub fn removes_hooks(call: &mut Call, _: &Arguments) {
     call.evades(Evasion::SkipsGitHooks(format!("{} uninstall", call.invocation.name())));
 }
 
+/// A client, or a program that types into one.
+pub fn prompts(call: &mut Call, _: &Arguments) {
+    let input = call.walker.input.content();
+    let words = || call.invocation.arguments.iter().chain([&input]);
+    let typed = || words().map(|word| if word == "Space" { "" } else { word }).collect::<Vec<_>>().join(" ");
+    let types = listed(TYPISTS, call.invocation.name());
+    if words().any(|word| phrase::gate_of(word.split_once('=').map_or(word, |(_, value)| value)).is_some())
+        || (types && phrase::is_within(&typed()))
+    {
+        call.evades(Evasion::SendsPhrase);
+    }
+}
+
+pub const TYPISTS: &str = "tmux screen zellij wezterm kitty kitten xdotool ydotool wtype osascript expect";
+
+/// Only some options make `checkrein review` and `checkrein harvest` write a record.
+pub fn records_with_options(call: &mut Call, arguments: &Arguments) {
+    let only_shows = arguments.flags.iter().all(|flag| flag.name == "--format");
+    call.invocation.inspects &= only_shows;
+    call.invocation.harmless &= only_shows;
+}
+
 pub fn claude(call: &mut Call, arguments: &Arguments) {
+    prompts(call, arguments);
     let disk = call.walker.surroundings.disk;
     let turns_hooks_off = |settings: &str| {
         let file = disk.text(&call.state.cwd.join(settings)).unwrap_or_default();
@@ -102,4 +126,10 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
         let id = words.filter(|_| !arguments.has("-c --continue")).find(is_id);
         call.evades(Evasion::ResumesConversation(id.map(str::to_owned)));
     }
+}
+
+/// `checkrein memory promote` writes its document. For a file of rules it writes a proposal instead.
+pub fn promotes(call: &mut Call, arguments: &Arguments) {
+    let documents = arguments.values("--to").filter(|path| !crate::knowledge::promote::is_rules(path));
+    documents.for_each(|path| call.write(path));
 }

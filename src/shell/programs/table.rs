@@ -89,7 +89,9 @@ const VIEWERS: &[Program] = &[
     viewer("date", Ignored).special(printers::numbers).options(&[("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
     viewer("seq expr", Ignored).free().special(printers::numbers),
     viewer("echo printf true false test [ pwd sleep yes", Ignored).free(),
-    viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command", Ignored),
+    viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command \
+            checkrein:status checkrein:trace checkrein:recall", Ignored),
+    viewer("checkrein:review checkrein:harvest", Ignored).special(clients::records_with_options),
     tool("checkrein:restore", Ignored).free(),
 ];
 
@@ -211,6 +213,9 @@ const OTHERS: &[Program] = &[
     open_ended("npm:test npm:run npm:t npm:start", Ignored).options(&[("--script-shell", Runs), ("--node-options", Opaque)]),
     open_ended("npm:version yarn:version pnpm:version", Ignored).special(clients::version),
     open_ended("pre-commit:uninstall prek:uninstall lefthook:uninstall husky:uninstall", Ignored).special(clients::removes_hooks),
+    open_ended("checkrein:memory", Ignored).special(clients::promotes).options(&[("--to --source", Text)]),
+    open_ended("checkrein:start", Ignored).options(&[("--title", Text), ("--file", Reads)]),
+    open_ended(clients::TYPISTS, Ignored).special(clients::prompts),
     open_ended("claude claude-code", Ignored).special(clients::claude).options(&[
         ("--settings --setting-sources --session-id --model --agent --append-system-prompt --system-prompt --output-format", Text),
     ]),

@@ -1,11 +1,13 @@
 //! Runs the pinned Claude Code against a scripted model on loopback.
 
-use super::{Output, Repo, SOURCE, run};
+use super::{
+    Output, Repo, SOURCE,
+    http::{self, Request},
+    run,
+};
 use serde_json::{Value, json};
 use std::{
     collections::VecDeque,
-    io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
     process::Command,
     sync::{Arc, Mutex},
 };
@@ -39,7 +41,7 @@ struct Scripts {
 }
 
 pub struct Model {
-    url: String,
+    pub url: String,
     scripts: Arc<Mutex<Scripts>>,
 }
 
@@ -51,16 +53,8 @@ impl Model {
             .map(|(name, turns)| (name.to_owned(), turns.into()))
             .collect();
         let scripts = Arc::new(Mutex::new(Scripts { turns, requests: Vec::new() }));
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), scripts: Arc::clone(&scripts) };
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let scripts = Arc::clone(&scripts);
-                std::thread::spawn(move || serve(stream, &scripts));
-            }
-        });
-        model
+        let shared = Arc::clone(&scripts);
+        Self { url: http::serve(move |request| answer(&request, &shared)), scripts }
     }
 
     /// The last conversation that a script's model was sent, as plain text.
@@ -106,7 +100,7 @@ pub fn client(repo: &Repo) -> Command {
     command
 }
 
-fn strings(value: &Value) -> String {
+pub fn strings(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
         Value::Array(items) => items.iter().map(strings).collect(),
@@ -115,20 +109,11 @@ fn strings(value: &Value) -> String {
     }
 }
 
-fn serve(mut stream: TcpStream, scripts: &Mutex<Scripts>) -> Option<()> {
-    let mut reader = BufReader::new(stream.try_clone().ok()?);
-    let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length =
-        head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    let mut body = vec![0; length.unwrap_or(0)];
-    reader.read_exact(&mut body).ok()?;
-    if head.first()?.split([' ', '?']).nth(1) != Some("/v1/messages") {
-        return stream
-            .write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-            .ok();
+fn answer(request: &Request, scripts: &Mutex<Scripts>) -> String {
+    if request.path.split('?').next() != Some("/v1/messages") {
+        return http::reply(404, "", "{}");
     }
-    let request: Value = serde_json::from_slice(&body).ok()?;
+    let request = &request.body;
     let mut scripts = scripts.lock().unwrap();
     let first = strings(&request["messages"][0]);
     // The client's own requests, such as for a title, carry no tools and use up no turn.
@@ -139,10 +124,7 @@ fn serve(mut stream: TcpStream, scripts: &Mutex<Scripts>) -> Option<()> {
         has_tools.then(|| scripts.turns[index].1.pop_front()).flatten().unwrap_or_else(|| say("done"));
     let name = if has_tools { scripts.turns[index].0.clone() } else { "side".into() };
     scripts.requests.push((name, strings(&request["messages"])));
-    let reply = events(&block, &request["model"], scripts.requests.len());
-    drop(scripts);
-    write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n{reply}")
-        .ok()
+    http::reply(200, "", events(&block, &request["model"], scripts.requests.len()))
 }
 
 fn events(block: &Value, model: &Value, number: usize) -> String {

@@ -1,6 +1,10 @@
 //! A scratch repository in a sealed environment, and a stand-in for the harness.
 
 pub mod claude;
+pub mod github;
+pub mod http;
+pub mod terminal;
+pub mod ticket;
 
 use serde_json::{Value, json};
 use std::{
@@ -101,7 +105,9 @@ pub fn binary(name: &str) -> PathBuf {
 /// Our programs first, then the pinned tools, then whatever the developer has.
 pub fn search_path() -> String {
     let own = binary("checkrein").parent().unwrap().display().to_string();
-    let tools = format!("{SOURCE}/tests/tools/node_modules/.bin:{SOURCE}/target/tools/bin");
+    let tools = format!(
+        "{SOURCE}/tests/tools/node_modules/.bin:{SOURCE}/target/tools/bin:{SOURCE}/target/programs/bin"
+    );
     // rustup's own `cargo` needs the real home folder, so the toolchain's comes first.
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
     format!("{own}:{tools}:{toolchain}:{}", std::env::var("PATH").unwrap())
@@ -179,7 +185,7 @@ impl Repo {
         command
             .current_dir(&self.root)
             .env_clear()
-            .env("PATH", search_path())
+            .env("PATH", format!("{}/bin:{}", self.outer.display(), search_path()))
             .env("HOME", self.outer.join("home"));
         command
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -211,7 +217,7 @@ impl Repo {
 
     pub fn payload(&self, event: &str, fields: Value) -> String {
         let transcript = self.outer.join("home/.claude/projects/r/one.jsonl");
-        let mut payload = json!({"session_id": "one", "transcript_path": transcript, "cwd": self.root, "hook_event_name": event});
+        let mut payload = json!({"session_id": "one", "transcript_path": transcript, "cwd": self.root, "hook_event_name": event, "model": "model-1"});
         payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         payload.to_string()
     }

@@ -1,0 +1,41 @@
+use super::{
+    Exit, print, project,
+    ticket::{named, refuse},
+};
+use crate::{error::Result, git::Git, text::some_of};
+
+#[derive(clap::Args)]
+pub struct Args {
+    ticket: String,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project()?;
+    let (ticket, git) = (named(&tree, &policy, &args.ticket)?, Git::at(&tree.root));
+    if let Some((remote, base)) =
+        git.remote(&ticket.origin.branch).zip(git.default_branch(policy.base.as_deref()))
+    {
+        // Offline, what this clone already knows decides.
+        drop(git.fetch(&remote, &git.short_name(&base)));
+    }
+    if !ticket.is_closed() && !ticket.is_merged(&policy) {
+        return refuse(
+            &format!("{} is neither merged nor closed", ticket.id()),
+            "merge its pull request, or end it with `checkrein decide close`",
+        );
+    }
+    if ticket.tree.git_dir == ticket.tree.common_dir || git.work_tree_of(&ticket.origin.branch).is_none() {
+        return print(&format!("{} is complete, and has no work tree of its own.\n", ticket.id()))
+            .map(|()| Exit::Clean);
+    }
+    let dirty: Vec<_> = Git::at(&ticket.tree.root).status()?.dirty.into_keys().collect();
+    if !dirty.is_empty() {
+        return refuse(
+            &format!("{} holds uncommitted work: {}", ticket.tree.root.display(), some_of(&dirty, 5)),
+            "commit or discard it first",
+        );
+    }
+    git.remove_work_tree(&ticket.tree.root)?;
+    print(&format!("Removed {}. The branch {} stays.\n", ticket.tree.root.display(), ticket.origin.branch))
+        .map(|()| Exit::Clean)
+}

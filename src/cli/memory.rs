@@ -1,0 +1,310 @@
+use super::{
+    Exit, Format, ask, print, print_as, project,
+    recall::from_root,
+    shown,
+    ticket::{current, refuse},
+};
+use crate::{
+    error::{Error, Result},
+    git::Git,
+    install::Plan,
+    knowledge::{
+        self, Note, consolidate,
+        memory::{self, Confirmations, Lesson},
+        promote,
+    },
+    pipeline::record::Entry,
+    policy::Policy,
+    project::WorkTree,
+    proposals,
+    state::calls::OpenCall,
+    text::{count, printable},
+    tracker::github::GitHub,
+    watch,
+};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Keep a lesson, such as a user's correction
+    #[command(alias = "capture-learning")]
+    Capture {
+        text: String,
+        /// The files that it concerns
+        #[arg(long, num_args = 1.., value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Where it came from
+        #[arg(long, value_name = "TEXT", default_value = "a user's correction")]
+        source: String,
+    },
+    /// Keep what reviewers said on a pull request
+    #[command(alias = "harvest-pr-feedback")]
+    Feedback {
+        number: u64,
+        /// Also from people who are not maintainers
+        #[arg(long)]
+        everyone: bool,
+    },
+    /// List the entries, and what confirms each
+    List,
+    /// Note that a lesson held: on this ticket, or on a person's word
+    Confirm { entry: String },
+    /// Archive duplicates and stale entries, and rewrite the links in MEMORY.md. It shows the diff first
+    #[command(alias = "consolidate-memory")]
+    Consolidate {
+        /// Make the changes without asking
+        #[arg(long)]
+        apply: bool,
+    },
+    /// Move a durable lesson into a document. For a protected one, it leaves a proposal
+    #[command(alias = "promote-to-docs")]
+    Promote {
+        entry: String,
+        /// The document
+        #[arg(long, value_name = "FILE")]
+        to: PathBuf,
+    },
+}
+
+struct Keeper {
+    tree: WorkTree,
+    policy: Policy,
+    format: Format,
+    agent: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project()?;
+    let _lock = memory::lock(&tree)?;
+    let keeper = Keeper {
+        agent: OpenCall::enclosing(&tree).pop().map(|call| call.caller),
+        tree,
+        policy,
+        format: args.format,
+    };
+    let find = |name: &str| memory::find(&keeper.tree.root, &keeper.policy, name);
+    let exit = match &args.action {
+        Action::Capture { text, paths, source } => keeper.capture(&Lesson {
+            text,
+            source,
+            paths: &from_root(&keeper.tree, paths)?,
+            date: &memory::today(),
+        }),
+        Action::Feedback { number, everyone } => keeper.feedback(*number, *everyone),
+        Action::List => return keeper.list(),
+        Action::Confirm { entry } => keeper.confirm(&find(entry)?),
+        Action::Consolidate { apply } => keeper.consolidate(*apply),
+        Action::Promote { entry, to } => keeper.promote(&find(entry)?, to),
+    }?;
+    knowledge::concerns::refresh(&keeper.tree, &keeper.policy).map(|_| exit)
+}
+
+impl Keeper {
+    fn say(&self, json: serde_json::Value, text: String) -> Result<Exit> {
+        print_as(self.format, &json, || text).map(|()| Exit::Clean)
+    }
+
+    /// Gives the ticket, if there is one.
+    fn confirm_on_ticket(&self, note: &Note) -> Result<Option<String>> {
+        let Some(mut ticket) = current(&self.tree, &self.policy)? else { return Ok(None) };
+        if !ticket
+            .records
+            .iter()
+            .any(|record| matches!(&record.entry, Entry::Lesson { digest, .. } if *digest == note.digest()))
+        {
+            let by = self.agent.clone().unwrap_or_else(|| Git::at(&self.tree.root).identity());
+            ticket.add(
+                &self.policy,
+                &by,
+                Entry::Lesson { path: note.path.clone(), digest: note.digest() },
+            )?;
+        }
+        Ok(Some(ticket.id().into()))
+    }
+
+    fn capture(&self, lesson: &Lesson) -> Result<Exit> {
+        let all = memory::entries(&self.tree.root, &self.policy);
+        let twin = memory::twin(&all, lesson).filter(|twin| {
+            crate::markdown::plain_words(&twin.body) == crate::markdown::plain_words(lesson.text)
+        });
+        let note = twin.cloned().map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
+        let ticket = self.confirm_on_ticket(&note)?;
+        let text = match (twin, memory::twin(&all, lesson)) {
+            (Some(_), _) => format!(
+                "{} says that already.{}\n",
+                note.path,
+                ticket.map(|id| format!(" It is now confirmed on {id}.")).unwrap_or_default()
+            ),
+            (None, Some(near)) => format!(
+                "Kept in {}.\n{} says nearly the same. If it is, remove the new one and run `checkrein memory confirm` on that.\n",
+                note.path, near.path
+            ),
+            (None, None) => format!("Kept in {}.\n", note.path),
+        };
+        self.say(json!({"path": note.path, "added": twin.is_none()}), text)
+    }
+
+    fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
+        let (all, known) =
+            (GitHub::new(&self.tree.root, &self.policy).feedback(number)?, memory::sources(&self.tree.root));
+        let (wanted, others): (Vec<_>, Vec<_>) = all.iter().partition(|said| everyone || said.is_maintainer);
+        let mut added = Vec::new();
+        // "LGTM" and "Done, thanks" teach nothing.
+        for said in wanted.iter().filter(|said| said.text.split_whitespace().count() > 2) {
+            let place = if said.url.is_empty() {
+                format!("pull request {number}, {}", crate::text::digest(said.text.as_bytes()))
+            } else {
+                said.url.clone()
+            };
+            if known.iter().any(|source| {
+                source.split(' ').next() == Some(&place) || source.starts_with(&format!("{place} ("))
+            }) {
+                continue;
+            }
+            let date = Some(said.day.clone())
+                .filter(|day| day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-'))
+                .unwrap_or_else(memory::today);
+            let text = crate::markdown::quoted(&said.text.chars().take(4_000).collect::<String>());
+            added.push(
+                memory::add(
+                    &self.tree.root,
+                    &Lesson {
+                        text: &text,
+                        source: &format!("{place} ({})", said.author),
+                        paths: said.path.as_slice(),
+                        date: &date,
+                    },
+                )?
+                .path,
+            );
+        }
+        let left_out = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" Left out {} from people who are not maintainers.", count(others.len(), "comment"))
+        };
+        let text = format!(
+            "Kept {}.{left_out}\n{}",
+            count(added.len(), "new comment"),
+            added.iter().map(|path| format!("  {path}\n")).collect::<String>()
+        );
+        self.say(json!({"added": added, "left_out": others.len()}), text)
+    }
+
+    fn list(&self) -> Result<Exit> {
+        let (entries, confirmations) =
+            (memory::entries(&self.tree.root, &self.policy), Confirmations::read(&self.tree.root));
+        let object = |note: &Note| json!({"path": note.path, "date": note.date, "source": note.source, "paths": note.concerns, "text": note.gist(), "proof": confirmations.proof(note)});
+        let line = |note: &Note| {
+            format!(
+                "{} ({})\n  {}\n",
+                printable(&note.path),
+                confirmations.proof(note).unwrap_or("unconfirmed".into()),
+                note.gist()
+            )
+        };
+        self.say(
+            entries.iter().map(object).collect(),
+            if entries.is_empty() { "Memory is empty.\n".into() } else { entries.iter().map(line).collect() },
+        )
+    }
+
+    fn confirm(&self, note: &Note) -> Result<Exit> {
+        if self.agent.is_none() {
+            memory::confirm_as_person(&self.tree.root, note, &Git::at(&self.tree.root).identity())?;
+        } else if self.confirm_on_ticket(note)?.is_none() {
+            return refuse(
+                "an agent confirms a lesson only on a ticket",
+                "ask the user to run this themselves",
+            );
+        }
+        let proof = Confirmations::read(&self.tree.root).proof(note);
+        self.say(
+            json!({"path": note.path, "proof": proof}),
+            format!(
+                "{} is {}.\n",
+                note.path,
+                proof.as_deref().unwrap_or("confirmed on one ticket, and needs another or a person")
+            ),
+        )
+    }
+
+    fn consolidate(&self, apply: bool) -> Result<Exit> {
+        let (plan, surplus) = consolidate::plan(&self.tree, &self.policy)?;
+        let diff = |plan: &Plan| plan.edits.iter().map(|edit| edit.diff()).collect::<String>();
+        let reasons: String =
+            surplus.iter().map(|surplus| format!("{} {}\n", surplus.path, surplus.why)).collect();
+        if self.format == Format::Text {
+            print(&shown(&format!("{reasons}{}", diff(&plan))))?;
+        }
+        let is_wanted = !plan.edits.is_empty()
+            && (apply
+                || (self.format == Format::Text
+                    && ask("Apply this? [y/N] ")?
+                        .is_some_and(|answer| answer.to_lowercase().starts_with('y'))));
+        if is_wanted && !apply && diff(&consolidate::plan(&self.tree, &self.policy)?.0) != diff(&plan) {
+            return refuse("memory changed while you were reading", "run this again");
+        }
+        if is_wanted {
+            plan.apply()?;
+        }
+        let text = match (plan.edits.is_empty(), is_wanted) {
+            (true, _) => "Memory is tidy.\n",
+            (_, true) => "Applied.\n",
+            _ => "Nothing was changed. `checkrein memory consolidate --apply` applies it.\n",
+        };
+        self.say(json!({"archived": surplus, "diff": diff(&plan), "applied": is_wanted}), text.into())
+    }
+
+    fn promote(&self, note: &Note, file: &std::path::Path) -> Result<Exit> {
+        let (root, policy) = (&self.tree.root, &self.policy);
+        // The guard goes by the name as it is spelt, so the two must agree.
+        let spelt_as_rules = self.agent.is_some() && promote::is_rules(&file.to_string_lossy());
+        let file = &crate::disk::resolve(&crate::disk::RealDisk, &super::here()?.join(file));
+        let is_document = |path: &String| {
+            (path.ends_with(".md") || path == crate::policy::PATH)
+                && proposals::can_propose(path)
+                && !knowledge::is_memory(path)
+                && !policy.never.read.covers(path)
+        };
+        let target = self.tree.relative(file).filter(is_document).ok_or_else(|| {
+            Error::new(format!("{} is no document of this project", file.display()))
+                .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md")
+        })?;
+        let Some(proof) = Confirmations::read(root).proof(note) else {
+            return refuse(
+                &format!("{} has not proved durable", note.path),
+                &format!(
+                    "it must be confirmed on two tickets, or by a person: `checkrein memory confirm {}`",
+                    crate::text::shell_quote(&note.path)
+                ),
+            );
+        };
+        let is_rule = spelt_as_rules || watch::is_protected(policy, &target) || promote::is_rules(&target);
+        let mut plan = Plan::new(root);
+        if is_rule {
+            promote::as_proposal(&mut plan, note, &target, &proof)?
+        } else {
+            promote::into_docs(&mut plan, note, &target, &proof)?
+        }
+        plan.apply()?;
+        proposals::ignore_in_git(root)?;
+        let text = if is_rule {
+            format!(
+                "Only people change {target}, so this is a proposal. `checkrein accept` shows and applies it.\n"
+            )
+        } else {
+            format!("Moved into {target}, with where it came from.\n")
+        };
+        self.say(json!({"path": note.path, "to": target, "proposed": is_rule}), text)
+    }
+}

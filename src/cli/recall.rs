@@ -1,0 +1,75 @@
+use super::{Exit, Format, here, print_as, project_here};
+use crate::{
+    error::{Error, Result},
+    knowledge::{
+        self, Kind,
+        memory::Confirmations,
+        recall::{Hit, rank},
+    },
+    project::WorkTree,
+    text::printable,
+};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the work is about
+    #[arg(required_unless_present = "paths")]
+    words: Vec<String>,
+    /// The files or folders that it touches
+    #[arg(long, num_args = 1.., value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How many notes to show
+    #[arg(long, short = 'n', default_value_t = 8)]
+    limit: usize,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// As paths from the root, though they need not exist.
+pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
+    let here = here()?;
+    let relative = |path: &PathBuf| {
+        tree.relative(&crate::disk::normalize(&here.join(path)))
+            .ok_or_else(|| Error::new(format!("{} is outside the project", path.display())))
+    };
+    paths.iter().map(relative).collect()
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project_here()?;
+    let notes = knowledge::load(&tree.root, &policy);
+    let hits = rank(&notes, &args.words.join(" "), &from_root(&tree, &args.paths)?, args.limit);
+    let confirmations = if hits.iter().any(|hit| hit.note.kind == Kind::Memory) {
+        Confirmations::read(&tree.root)
+    } else {
+        Confirmations::default()
+    };
+    let is_unconfirmed = |hit: &Hit| hit.note.kind == Kind::Memory && confirmations.proof(hit.note).is_none();
+    let is_superseded = |hit: &Hit| hit.note.is_superseded() || hit.superseded_by.is_some();
+    let object = |hit: &Hit| {
+        json!({"path": hit.note.path, "kind": hit.note.kind, "title": hit.note.title, "excerpt": hit.excerpt, "score": (hit.score * 1000.0).round() / 1000.0,
+    "date": hit.note.date, "superseded": is_superseded(hit), "superseded_by": hit.superseded_by, "unconfirmed": is_unconfirmed(hit)})
+    };
+    let lines = |hit: &Hit| {
+        let mark = match hit.superseded_by {
+            Some(newer) => format!(", SUPERSEDED by {}", printable(newer)),
+            None if is_superseded(hit) => ", SUPERSEDED".into(),
+            None if is_unconfirmed(hit) => ", unconfirmed".into(),
+            None => ["rejected", "proposed"]
+                .iter()
+                .find(|word| hit.note.status.to_lowercase().starts_with(**word))
+                .map(|word| format!(", {word}"))
+                .unwrap_or_default(),
+        };
+        let title =
+            if hit.note.kind == Kind::Memory { String::new() } else { format!("  {}\n", hit.note.title) };
+        format!("{} ({}{mark})\n{title}  {}\n", printable(&hit.note.path), hit.note.kind, hit.excerpt)
+    };
+    print_as(args.format, &hits.iter().map(object).collect::<Vec<_>>(), || match hits.as_slice() {
+        [] => format!("Nothing found in {}.\n", crate::text::count(notes.len(), "note")),
+        _ => hits.iter().map(lines).collect(),
+    })
+    .map(|()| Exit::Clean)
+}

@@ -1,0 +1,147 @@
+use super::{Exit, Format, print, project, ticket::print_standing};
+use crate::{
+    error::{Error, Result},
+    files, markdown,
+    pipeline::{
+        evidence::Work,
+        standing::Standing,
+        start::{Starter, is_id},
+    },
+    policy::Policy,
+    project::WorkTree,
+    state::calls::OpenCall,
+    text::{printable, shell_quote, without_bom},
+    tracker::{
+        Issue,
+        github::{GitHub, issue_number},
+        jira,
+    },
+};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Jira key, a GitHub issue's number or address, or any name with --title or --file
+    ticket: String,
+    /// Ask no service: this is the ticket's title
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    title: Option<String>,
+    /// Ask no service: this file is the ticket
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Give the ticket a work tree of its own, beside this one
+    #[arg(long)]
+    worktree: bool,
+    /// For a small ticket: one short plan, one gate before the code, and one review
+    #[arg(long)]
+    light: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl Args {
+    fn is_offline(&self) -> bool {
+        self.title.is_some() || self.file.is_some()
+    }
+
+    fn id(&self, policy: &Policy) -> Result<String> {
+        let id = match (
+            issue_number(&self.ticket).filter(|_| !self.is_offline() || !is_id(&self.ticket)),
+            &policy.tracker.jira,
+        ) {
+            (Some(number), _) => format!("GH-{number}"),
+            (None, Some(_)) if self.ticket.contains("/browse/") => {
+                crate::text::base_name(self.ticket.split('?').next().unwrap_or_default()).to_uppercase()
+            }
+            _ => self.ticket.clone(),
+        };
+        Some(id).filter(|id| is_id(id)).ok_or_else(|| {
+            Error::new(format!("`{}` cannot name a ticket", printable(&self.ticket)))
+                .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12")
+        })
+    }
+
+    fn issue(&self, tree: &WorkTree, policy: &Policy, id: &str) -> Result<Issue> {
+        if self.is_offline() {
+            let read = |file: &PathBuf| {
+                // The brief is committed, so it must not become a way to read a secret.
+                let real = crate::disk::resolve(&crate::disk::RealDisk, &super::here()?.join(file));
+                if policy.never.read.covers(
+                    &tree
+                        .relative(&real)
+                        .unwrap_or_else(|| real.to_string_lossy().trim_start_matches('/').into()),
+                ) {
+                    return Err(Error::new(format!(
+                        "{} is under [never] read, and a ticket's text is committed",
+                        file.display()
+                    )));
+                }
+                files::read_text(file)?.ok_or_else(|| Error::new(format!("there is no {}", file.display())))
+            };
+            let description =
+                without_bom(&self.file.as_ref().map(read).transpose()?.unwrap_or_default()).to_owned();
+            let title = self
+                .title
+                .as_deref()
+                .or(markdown::title(&description))
+                .or(description.lines().find(|line| !line.trim().is_empty()))
+                .filter(|title| !title.trim().is_empty());
+            let title = title
+                .ok_or_else(|| Error::new("the ticket has no title").help("give one with `--title`"))?
+                .to_owned();
+            return Ok(Issue { key: id.into(), title, description, ..Issue::default() });
+        }
+        match (issue_number(&self.ticket), &policy.tracker.jira) {
+            (Some(number), _) => GitHub::new(&tree.root, policy).issue(
+                &if self.ticket.starts_with("http") { self.ticket.clone() } else { number.to_string() },
+                number,
+            ),
+            (None, Some(site)) => jira::issue(&policy.tracker, site, id),
+            (None, None) => Err(Error::new(format!(
+                "there is no ticket {id} yet, and the policy names no tracker to fetch it from"
+            ))
+            .help(format!("run `checkrein start {id} --title \"…\"`, or set `jira` under [tracker]"))),
+        }
+    }
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project()?;
+    let calls = OpenCall::enclosing(&tree);
+    if args.light
+        && !calls.is_empty()
+        && !calls.iter().any(|call| call.confirmed.iter().any(|what| what == "--light"))
+    {
+        return super::ticket::refuse(
+            "a person must confirm a light ticket",
+            "run `checkrein start --light` directly, not from a script, so that the user is asked",
+        );
+    }
+    let id = args.id(&policy)?;
+    let mut starter =
+        Starter { tree: &tree, policy: &policy, in_work_tree: args.worktree, notes: Vec::new() };
+    let (ticket, verb) = match starter.resume(&id)? {
+        Some(ticket) => (ticket, "Resumed"),
+        None => {
+            let issue = args.issue(&tree, &policy, &id)?;
+            match (issue.key != id).then(|| starter.resume(&issue.key)).transpose()?.flatten() {
+                Some(ticket) => (ticket, "Resumed"),
+                None => (starter.create(&issue, args.light)?, "Started"),
+            }
+        }
+    };
+    if args.format == Format::Text {
+        let place = if ticket.tree == tree {
+            String::new()
+        } else {
+            format!(
+                "It has a work tree of its own: cd {}\n",
+                shell_quote(&ticket.tree.root.to_string_lossy())
+            )
+        };
+        let notes: String = starter.notes.iter().map(|note| format!("note: {note}\n")).collect();
+        print(&format!("{verb} {}, on the branch {}.\n{place}{notes}\n", ticket.id(), ticket.origin.branch))?;
+    }
+    print_standing(&ticket, &Standing::of(&ticket, &policy, &Work::of(&ticket, &policy)?)?, args.format)
+        .map(|()| Exit::Clean)
+}

@@ -1,0 +1,90 @@
+use super::{
+    Exit, Format, print_as,
+    ticket::{Desk, refuse},
+};
+use crate::{
+    error::Result,
+    pipeline::{
+        Subject,
+        evidence::verify::{Bench, Verifier},
+        record::Outcome,
+    },
+    process,
+    text::printable,
+};
+use std::{path::Path, time::Duration};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// This machine, with progress on standard error.
+struct Here {
+    limit: Duration,
+}
+
+impl Bench for Here {
+    fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
+        const HEARTBEAT_SECONDS: u64 = 30;
+        let mut shell = process::tethered(&["sh", "-c", command], Path::new("/dev/null"));
+        shell.current_dir(folder);
+        let mut beats = 0;
+        process::supervise(shell, log, self.limit, |taken| {
+            if std::mem::replace(&mut beats, taken.as_secs() / HEARTBEAT_SECONDS) < beats {
+                self.say(&format!(
+                    "  {} s of {}: {}",
+                    taken.as_secs(),
+                    self.limit.as_secs(),
+                    process::tail(log, 1).trim()
+                ));
+            }
+        })
+    }
+
+    fn say(&self, line: &str) {
+        drop(std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes()));
+    }
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let mut desk = Desk::open()?;
+    if let Some(refusal) = desk.refusal() {
+        return refusal;
+    }
+    let (work, root) = (desk.look()?.0, desk.ticket.tree.root.clone());
+    if let Some(breach) =
+        work.breaches(&desk.ticket, &desk.policy).iter().find(|breach| !work.is_a_persons(&breach.path))
+    {
+        return refuse(&format!("{} {}", printable(&breach.path), breach.what), &breach.cure);
+    }
+    let verifier = Verifier {
+        policy: &desk.policy,
+        bench: &Here { limit: desk.policy.pipeline.timeout },
+        root: &root,
+        logs: desk.ticket.state_dir().join("logs"),
+    };
+    let verified = verifier.verify(&mut desk.ticket, desk.agent.as_deref())?;
+    let run = &verified.verification;
+    let verdict = match (run.subject, run.outcome) {
+        (Subject::Tests, Outcome::Passed) if run.commands.last().is_some_and(|last| last.exit != Some(0)) => {
+            "A new test fails, as it must before the code exists."
+        }
+        (Subject::Tests, Outcome::Passed) => "The tests ran.",
+        (Subject::Tests, _) => {
+            "No new test failed. One must run and fail before the code exists, or it proves nothing."
+        }
+        (_, Outcome::Passed) => "Verified.",
+        (_, Outcome::Failed) => "Verification failed.",
+        (_, Outcome::FailsOnBase) => {
+            "Verification failed, but only as it does on the base branch. That spends no retry."
+        }
+    };
+    let json = serde_json::json!({"ticket": desk.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash});
+    print_as(args.format, &json, || format!("{}{verdict}\n", verified.output))?;
+    if args.format == Format::Text {
+        desk.print_next()?;
+    }
+    Ok(Exit::blocked_if(run.outcome != Outcome::Passed))
+}

@@ -1,0 +1,255 @@
+//! Rulings that follow from the ticket that the agent is on.
+
+use super::{Judge, Ruling, location::Location};
+use crate::{
+    event::Verdict,
+    pipeline::rights::{Leave, Rights, Stage},
+    policy::pattern::Case,
+    shell::{Invocation, Reach, value},
+    text::{listed, printable},
+};
+use std::{path::Path, rc::Rc};
+
+const OUTSIDE_TASKS: &str = "no task names this file";
+
+fn is_flag(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-')
+}
+
+fn opens_pull_request(invocation: &Invocation) -> bool {
+    let words = invocation.words();
+    let has = |sign: &str| words.iter().any(|word| word.contains(sign));
+    let has_flag = |flags: &str| words.iter().any(|word| flags.split(' ').any(|flag| word.starts_with(flag)));
+    let names_collection = || {
+        words.iter().any(|word| {
+            ["/pulls", "/merge_requests", "/pullrequests"].iter().any(|end| {
+                word.split('?').next().is_some_and(|path| path.trim_end_matches('/').ends_with(end))
+            })
+        })
+    };
+    let gets = || {
+        words.iter().any(|word| {
+            word.trim_start_matches("-X").trim_start_matches("--method=").eq_ignore_ascii_case("GET")
+        })
+    };
+    let operands: Vec<_> = words
+        .iter()
+        .zip([""].iter().chain(&words))
+        .filter(|(word, before)| !is_flag(word) && !listed("-R --repo", before))
+        .map(|(word, _)| *word)
+        .collect();
+    match (invocation.name(), operands.as_slice()) {
+        _ if words.last() == Some(&"--help") && words.len() == operands.len() + 1 => false,
+        ("gh" | "glab" | "tea", ["pr" | "mr", "create" | "new", ..])
+        | ("hub", ["pull-request", ..])
+        | ("gt", ["submit" | "ss", ..])
+        | ("az", ["repos", "pr", "create", ..]) => true,
+        ("gh" | "glab" | "hub", ["api", ..]) => {
+            has("createPullRequest")
+                || (names_collection()
+                    && !gets()
+                    && (has("POST") || has_flag("-f -F --field --raw-field --input")))
+        }
+        ("curl" | "wget" | "http" | "xh", _) => {
+            has("createPullRequest")
+                || (names_collection() && (has("POST") || has_flag("-d --data --json --post")))
+        }
+        ("git", ["push", ..]) => has("merge_request.create") || has("refs/for/"),
+        _ => false,
+    }
+}
+
+impl Judge<'_> {
+    fn rights_here(&self) -> Rc<Rights> {
+        (self.scene.rights)(self.scene.cwd)
+    }
+
+    fn gated(&mut self, rights: &Rights, verdict: Verdict, deed: String, why: &str, advice: &str) {
+        let (rule, at) = match rights.ticket.as_str() {
+            "" => (why.to_owned(), self.scene.policy.pipeline.required),
+            ticket => (format!("ticket {ticket}: {why}"), None),
+        };
+        self.rulings.push(Ruling { verdict, deed, rule, at, advice: advice.into() });
+    }
+
+    /// `held` is what a folder that is removed or moved holds.
+    pub(super) fn ticket_write(&mut self, target: &Location, held: &[Location], reach: Reach) {
+        let Some(relative) = target
+            .relative
+            .as_deref()
+            .filter(|path| reach != Reach::NewFolder && !Path::new(path).starts_with(".git"))
+        else {
+            return;
+        };
+        let Some(root) = target.absolute.ancestors().nth(Path::new(relative).components().count()) else {
+            return;
+        };
+        let (rights, policy, disk) = ((self.scene.rights)(root), self.scene.policy, self.scene.disk);
+        // After the plan, a formatter may pick its own files. What it really changed is judged at commit.
+        let is_sweep = !value::is_literal(relative)
+            && matches!(rights.stage, Stage::Testing | Stage::Building | Stage::Revising);
+        if rights.stage == Stage::Off || is_sweep || !value::is_placed(relative) {
+            return;
+        }
+        let files = held
+            .iter()
+            .filter(|location| !location.is_folder)
+            .filter_map(|location| location.relative.as_deref());
+        let paths: Vec<_> =
+            if target.is_folder && reach == Reach::Whole { files.collect() } else { vec![relative] };
+        let mut limited = paths
+            .into_iter()
+            .map(|path| (path, rights.to_write(policy, path)))
+            .filter(|(_, leave)| *leave != Leave::Free)
+            .peekable();
+        if limited.peek().is_none()
+            || disk.git_ignores(root, relative)
+            || (reach == Reach::Whole
+                && disk.kind(&target.absolute).is_none()
+                && disk.git_ignores(root, &format!("{relative}/")))
+        {
+            return;
+        }
+        let conflicted = disk.conflicted(root);
+        for (path, leave) in limited.filter(|(path, _)| !conflicted.iter().any(|own| own == path)) {
+            let deed = format!("write {}", value::shown(path));
+            match leave {
+                Leave::Refused { why, cure } => self.gated(&rights, Verdict::Deny, deed, &why, &cure),
+                _ => {
+                    self.gated(
+                        &rights,
+                        Verdict::Ask,
+                        deed,
+                        OUTSIDE_TASKS,
+                        &format!(
+                            "Ask the user to allow it with `checkrein decide dismiss {} --reason \"…\"`.",
+                            crate::text::shell_quote(path)
+                        ),
+                    );
+                    self.outside_tasks.push((root.to_owned(), path.to_owned()));
+                }
+            }
+        }
+    }
+
+    /// Before the plan is approved, what might write asks.
+    pub(super) fn ticket_unknown(&mut self, deed: String) {
+        let rights = self.rights_here();
+        if rights.stage == Stage::Planning {
+            self.gated(&rights, Verdict::Ask, deed, "its plan is not approved, and this may change files", "Spell out each file, or wait for the plan's approval. MCP tools that only read go in `tools` under [pipeline].");
+        }
+    }
+
+    pub(super) fn ticket_tool(&mut self, tool: &str) {
+        let policy = self.scene.policy;
+        let (name, deed) = (tool.to_lowercase().replace(['-', '_'], ""), format!("use {}", printable(tool)));
+        if ["createpullrequest", "createmergerequest"].iter().any(|sign| name.ends_with(sign)) {
+            self.pull_request();
+        }
+        let is_named = |tools: &crate::policy::Names| {
+            tools.find_tool(tool, Case::Exact).is_some_and(|entry| entry.text != "*")
+        };
+        if policy.pipeline.tools.find_tool(tool, Case::Exact).is_none()
+            && !self.entry.and_then(|entry| entry.tools.as_ref()).is_some_and(is_named)
+        {
+            self.ticket_unknown(deed);
+        }
+    }
+
+    /// With the retries spent, no further round of review begins.
+    pub(super) fn ticket_spawn(&mut self, agent: &str) {
+        let pipeline = &self.scene.policy.pipeline;
+        if ![&pipeline.reviewers, &pipeline.plan_reviewers, &pipeline.test_reviewers]
+            .iter()
+            .any(|names| names.contains(&crate::policy::agent_key(agent)))
+        {
+            return;
+        }
+        let rights = self.rights_here();
+        if let (Stage::Barred { why, cure }, false) = (&rights.stage, rights.ticket.is_empty()) {
+            self.gated(&rights, Verdict::Deny, format!("start {}", printable(agent)), why, cure);
+        }
+    }
+
+    fn pull_request(&mut self) {
+        let rights = self.rights_here();
+        if rights.stage != Stage::Off && !rights.may_open {
+            let why = if rights.ticket.is_empty() {
+                "[pipeline] required = true"
+            } else {
+                "no person has typed \"Create PR\""
+            };
+            self.gated(
+                &rights,
+                Verdict::Deny,
+                "open a pull request".into(),
+                why,
+                "`checkrein status` gives the next step. After that gate, `checkrein pr` opens it.",
+            );
+        }
+    }
+
+    pub(super) fn ticket_run(&mut self, invocation: &Invocation) {
+        if invocation.harmless {
+            return;
+        }
+        if opens_pull_request(invocation) {
+            self.pull_request();
+        }
+        let Some(destination) = self.leaves_for(invocation) else { return };
+        let rights = (self.scene.rights)(&invocation.cwd);
+        let is_bound = !rights.ticket.is_empty() && !matches!(rights.stage, Stage::Off | Stage::Revising);
+        let is_ours = || {
+            self.scene
+                .tree
+                .holder_of(self.scene.disk, &crate::disk::resolve(self.scene.disk, &invocation.cwd))
+                .is_some()
+        };
+        if is_bound
+            && destination != rights.branch
+            && !destination.eq_ignore_ascii_case(&rights.ticket)
+            && is_ours()
+        {
+            let advice = "Stay on this branch. To read another, use `git show BRANCH:PATH`; to catch up, `git fetch` and `git rebase`. The user can switch branches themselves.";
+            self.gated(
+                &rights,
+                Verdict::Deny,
+                format!("leave or rename the branch (`{}`)", invocation.title()),
+                "only a person leaves a ticket before its pull request is open",
+                advice,
+            );
+        }
+    }
+
+    /// The branch or ticket that a command would put the work tree on. Empty if that has no name.
+    fn leaves_for<'i>(&self, invocation: &'i Invocation) -> Option<&'i str> {
+        let words = invocation.words();
+        let has = |flags: &str| words.iter().any(|word| listed(flags, word));
+        let operands: Vec<_> = words.iter().copied().filter(|word| !is_flag(word)).collect();
+        let is_path =
+            |word: &str| self.scene.disk.kind(&invocation.cwd.join(word)).is_some() || word.contains('*');
+        match (invocation.name(), operands.as_slice()) {
+            ("git", ["switch" | "checkout", ..])
+                if has("-b -B -c -C --create --force-create --orphan --detach -d") && !has("--") =>
+            {
+                Some("")
+            }
+            ("git", ["switch", branch]) => Some(branch),
+            ("git", ["checkout", branch])
+                if words.get(words.len() - 2) != Some(&"--") && !is_path(branch) && *branch != "HEAD" =>
+            {
+                Some(branch)
+            }
+            ("git", ["branch", names @ ..])
+                if has("-m -M --move")
+                    && (names.len() < 2 || names.first() == Some(&self.rights_here().branch.as_str())) =>
+            {
+                Some("")
+            }
+            ("git", ["symbolic-ref", "HEAD", _] | ["stash", "branch", ..])
+            | ("gh", ["pr", "checkout", ..] | ["co", ..]) => Some(""),
+            ("checkrein", ["start", ticket, ..]) if !has("--worktree -h --help") => Some(ticket),
+            _ => None,
+        }
+    }
+}

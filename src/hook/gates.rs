@@ -1,0 +1,200 @@
+//! A ticket's gates, as the conversation meets them.
+
+use super::Context;
+use crate::{
+    error::Result,
+    event::Reply,
+    files,
+    pipeline::{
+        Gate, Phase, Ticket, approval, digest,
+        evidence::Work,
+        locate::Address,
+        phrase, pull_request,
+        record::{Approval, Entry, How},
+        standing::{self, Standing},
+    },
+    text::some_of,
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+/// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after the next hook starts.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
+
+/// A phrase that arrived as a prompt, and that no person is yet known to have typed.
+#[derive(Serialize, Deserialize)]
+struct Heard {
+    address: Address,
+    text: String,
+    transcript: PathBuf,
+    /// The transcript's length then, so that an earlier row proves nothing.
+    offset: u64,
+    /// Of the documents and the code as they were then.
+    approval: Approval,
+}
+
+fn look(context: &Context) -> Result<Option<(Ticket, Work, Standing)>> {
+    let Some(ticket) = context.ticket()? else { return Ok(None) };
+    let work = Work::of(&ticket, &context.policy)?;
+    let standing = Standing::of(&ticket, &context.policy, &work)?;
+    Ok(Some((ticket, work, standing)))
+}
+
+fn tell_both(reply: &mut Reply, text: &str) {
+    reply.for_user.push(format!("checkrein: {text}"));
+    reply.for_model.push(format!("checkrein: {text}"));
+}
+
+fn other_way(gate: Gate) -> String {
+    format!(
+        "The {gate} gate stays shut. A person can open it by running `checkrein approve {gate}` in a terminal."
+    )
+}
+
+/// As a conversation starts, and after compaction.
+pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
+    let Some((ticket, _, standing)) =
+        look(context)?.filter(|(.., standing)| standing.phase != Phase::Complete)
+    else {
+        return Ok(());
+    };
+    reply.for_model.push(format!(
+        "checkrein: this branch is a ticket's. `checkrein status --guide` says how to do the stage.\n{}",
+        digest::text(&ticket, &standing)
+    ));
+    Ok(())
+}
+
+pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
+    let named = phrase::gate_of(text);
+    if named.is_none() && !phrase::is_near_miss(text) {
+        return Ok(());
+    }
+    let Some((ticket, work, standing)) = look(context)? else { return Ok(()) };
+    let can_type = context.policy.pipeline.signers.is_empty() && context.harness.witness().is_some();
+    match (named, standing.approvable, &context.event.transcript) {
+        (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
+            let address = ticket.address();
+            let offset = transcript.metadata().map_or(0, |file| file.len());
+            let heard = Heard {
+                address,
+                text: text.into(),
+                transcript: transcript.clone(),
+                offset,
+                approval: approval::approval(&ticket, &work, gate, How::Typed),
+            };
+            files::write_json(&context.conversation.phrase_file(), &heard)?;
+            reply.for_model.push("checkrein: run `checkrein status --guide` to see whether that opened the gate, and go on from what it says.".into());
+        }
+        (Some(gate), Some(open), _) if gate == open => {
+            let why = if context.policy.pipeline.signers.is_empty() {
+                "this client cannot prove that a person typed that"
+            } else {
+                "approvals are signed here"
+            };
+            tell_both(reply, &format!("{why}. {}", other_way(gate)));
+        }
+        (_, Some(open), _) if named.is_some() || standing.gate.is_some() => {
+            let way = if can_type {
+                format!("To approve, type exactly: {}", open.phrase())
+            } else {
+                other_way(open)
+            };
+            tell_both(reply, &format!("that approves nothing. {way}"));
+        }
+        (Some(_), ..) => tell_both(
+            reply,
+            &format!(
+                "no gate is waiting: {} is at {}. Missing: {}.",
+                ticket.id(),
+                standing.phase,
+                some_of(&standing.missing, 3)
+            )
+            .replace(" Missing: .", ""),
+        ),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Counts or drops a phrase that was heard, before anything else is judged.
+pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
+    let file = context.conversation.phrase_file();
+    let Some(witness) = context.harness.witness().filter(|_| file.exists()) else { return Ok(()) };
+    // Calls that come side by side wait here, and then all see the record.
+    let _lock = files::lock(&file.with_extension("lock"))?;
+    let Some(heard) = files::read_json::<Heard>(&file)? else { return Ok(()) };
+    let start = Instant::now();
+    let was_typed = loop {
+        match witness(&heard.transcript, heard.offset, &heard.text) {
+            None if start.elapsed() < TRANSCRIPT_LAG => std::thread::sleep(Duration::from_millis(20)),
+            answer => break answer == Some(true),
+        }
+    };
+    let gate = heard.approval.gate;
+    let recorded = match heard.address.load(&context.policy).map(|ticket| ticket.filter(|_| was_typed)) {
+        Ok(Some(mut ticket)) => {
+            approval::record(&mut ticket, &context.policy, Entry::Approval(heard.approval), None)
+                .map(|()| true)
+        }
+        other => other.map(|_| false),
+    };
+    files::remove(&file)?;
+    match recorded? {
+        true => reply.for_user.push(format!("checkrein: your approval of the {gate} is recorded.")),
+        false => tell_both(
+            reply,
+            &format!(
+                "the transcript does not show that a person typed \"{}\". {}",
+                gate.phrase(),
+                other_way(gate)
+            ),
+        ),
+    }
+    Ok(())
+}
+
+/// Says whether the usual reminders are in place. While a person is awaited, the turn just ends.
+pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
+    let mut heard = Reply::default();
+    confirm(context, &mut heard)?;
+    reply.for_user.append(&mut heard.for_user);
+    let Some((ticket, work, standing)) = look(context)? else { return Ok(true) };
+    let state =
+        [(ticket.id().to_owned(), format!("{} {}", standing::state(&ticket, &work), ticket.records.len()))];
+    if standing.gate.is_some() || standing.stopped.is_some() {
+        if context.conversation.remember(|memory| memory.say("awaited", state))? {
+            let body = if standing.gate == Some(Gate::Pr) {
+                pull_request::body(&ticket, &context.policy, &work)
+            } else {
+                String::new()
+            };
+            reply.for_user.push(format!("{body}checkrein: {}", digest::text(&ticket, &standing)));
+        }
+        return Ok(false);
+    }
+    let was_approved = ticket.approval(Gate::Plan).is_some() && standing.phase <= Phase::Plan;
+    let breaches: Vec<_> = work
+        .breaches(&ticket, &context.policy)
+        .into_iter()
+        .filter(|breach| !was_approved && !work.is_a_persons(&breach.path))
+        .take(6)
+        .collect();
+    if context.conversation.remember(|memory| {
+        memory.say("breach", breaches.iter().map(|breach| (breach.path.clone(), breach.what.into())))
+    })? {
+        let lines: String = breaches
+            .iter()
+            .map(|breach| {
+                format!("\n- {} {}. {}", crate::text::printable(&breach.path), breach.what, breach.cure)
+            })
+            .collect();
+        reply
+            .for_model
+            .push(format!("checkrein: on ticket {}, if these changes are yours:{lines}", ticket.id()));
+    }
+    Ok(standing.phase >= Phase::Implement)
+}

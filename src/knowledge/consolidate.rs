@@ -1,0 +1,124 @@
+//! Tidying memory. Nothing is deleted: what leaves it goes to the archive, whole.
+
+use super::{
+    ARCHIVE, FRONT_PAGE, Note,
+    memory::{self, Confirmations},
+    words::{are_alike, terms},
+};
+use crate::{
+    disk::{Disk, RealDisk},
+    error::Result,
+    files,
+    git::Git,
+    install::Plan,
+    pipeline::{FOLDER, rights::is_named},
+    policy::Policy,
+    project::WorkTree,
+    text::base_name,
+};
+use serde::Serialize;
+use std::{collections::BTreeSet, path::Path};
+
+const OLD_AFTER_DAYS: u64 = 180;
+const TOLD: &str = "told.json";
+
+#[derive(Debug, Serialize)]
+pub struct Surplus {
+    pub path: String,
+    pub why: String,
+}
+
+/// Notes that the hook has told an agent of this entry, which counts as a use.
+pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
+    crate::state::update(&tree.shared_state_dir(), TOLD, |told: &mut BTreeSet<String>| {
+        told.insert(path.into());
+        Ok(())
+    })
+}
+
+/// Adds the move to `plan`, under a name that overwrites nothing.
+pub fn archive(plan: &mut Plan, path: &str) -> Result<String> {
+    let name = base_name(path).trim_end_matches(".md");
+    let names = (0..).map(|count| format!("{ARCHIVE}/{name}{}.md", "+".repeat(count)));
+    let kept =
+        names.take(100).find(|kept| plan.read(kept).is_ok_and(|text| text.is_none())).unwrap_or_default();
+    plan.rename(path, &kept).map(|()| kept)
+}
+
+/// In order of how much stands behind them, so that of two twins the better one stays.
+fn surplus(
+    entries: &[Note],
+    confirmations: &Confirmations,
+    is_present: &dyn Fn(&String) -> bool,
+    is_used: &dyn Fn(&Note) -> bool,
+) -> Vec<Surplus> {
+    let old = crate::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
+    let (mut kept, mut found): (Vec<(&Note, BTreeSet<String>)>, _) = (Vec::new(), Vec::new());
+    for note in entries {
+        let (words, is_proved) = (terms(&note.body), confirmations.proof(note).is_some());
+        let twin = kept.iter().find(|(other, others)| {
+            note.concerns.iter().all(|path| other.concerns.contains(path)) && are_alike(&words, others)
+        });
+        let why = match twin {
+            _ if note.path == FRONT_PAGE => None,
+            Some((other, _)) => Some(format!("says the same as {}", other.path)),
+            _ if !note.concerns.is_empty() && !note.concerns.iter().any(is_present) => {
+                Some(format!("concerns only paths that are gone: {}", note.concerns.join(", ")))
+            }
+            _ if note.date.as_ref().is_some_and(|date| *date < old) && !is_proved && !is_used(note) => {
+                Some(format!("is over {OLD_AFTER_DAYS} days old, and was never used"))
+            }
+            _ => None,
+        };
+        match why {
+            Some(why) => found.push(Surplus { path: note.path.clone(), why }),
+            None => kept.push((note, words)),
+        }
+    }
+    found
+}
+
+pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
+    let (root, confirmations) = (&tree.root, Confirmations::read(&tree.root));
+    let mut entries = memory::entries(root, policy);
+    entries.sort_by_cached_key(|note| {
+        std::cmp::Reverse((
+            confirmations.proof(note).is_some(),
+            confirmations.tickets(note).len(),
+            note.concerns.len(),
+            note.date.clone(),
+        ))
+    });
+    let tracked = Git::at(root).files()?;
+    let is_present = |pattern: &String| {
+        root.join(pattern).exists()
+            || tracked.iter().any(|path| {
+                path.contains(pattern.split(['*', '?', '{']).next().unwrap_or_default())
+                    && is_named(std::slice::from_ref(pattern), path)
+            })
+    };
+    let told: BTreeSet<String> = files::read_json(&tree.shared_state_dir().join(TOLD))?.unwrap_or_default();
+    let cited = cited_in_plans(root);
+    let found = surplus(&entries, &confirmations, &is_present, &|note| {
+        told.contains(&note.path) || cited.contains(&note.path)
+    });
+    let mut plan = Plan::new(root);
+    found.iter().try_for_each(|surplus| archive(&mut plan, &surplus.path).map(drop))?;
+    let staying: Vec<_> = entries
+        .iter()
+        .filter(|note| note.path != FRONT_PAGE && found.iter().all(|surplus| surplus.path != note.path))
+        .collect();
+    let page = plan.read(FRONT_PAGE)?;
+    if page.is_some() || !staying.is_empty() {
+        plan.set(FRONT_PAGE, Some(memory::front_page(&page.unwrap_or_default(), &staying)))?;
+    }
+    Ok((plan, found))
+}
+
+fn cited_in_plans(root: &Path) -> BTreeSet<String> {
+    let plans = RealDisk
+        .entries(&root.join(FOLDER))
+        .into_iter()
+        .filter_map(|(ticket, _)| files::peek(&root.join(FOLDER).join(ticket).join("plan.md")));
+    plans.flat_map(|plan| crate::pipeline::documents::plan::prior_art(&plan)).collect()
+}

@@ -1,0 +1,214 @@
+//! Entries in memory, and what stands behind each.
+
+use super::{
+    ARCHIVE, FRONT_PAGE, Kind, MEMORY, Note,
+    words::{are_alike, pieces, terms},
+};
+use crate::{
+    disk::{Disk, RealDisk},
+    error::{Error, Result},
+    files, markdown,
+    pipeline::{
+        FOLDER,
+        record::{Entry, Record},
+    },
+    policy::Policy,
+    project::WorkTree,
+    text::{base_name, digest, timestamp},
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+/// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
+pub const CONFIRMED: &str = ".ai/confirmed";
+const MAX_ENTRY_CHARS: usize = 10_000;
+
+pub struct Lesson<'a> {
+    pub text: &'a str,
+    pub source: &'a str,
+    pub paths: &'a [String],
+    pub date: &'a str,
+}
+
+pub fn today() -> String {
+    timestamp(files::now()).chars().take(10).collect()
+}
+
+/// Holds memory against other checkrein processes.
+pub fn lock(tree: &WorkTree) -> Result<std::fs::File> {
+    files::lock(&tree.state_dir().join(MEMORY))
+}
+
+pub fn entries(root: &Path, policy: &Policy) -> Vec<Note> {
+    super::load(root, policy).into_iter().filter(|note| note.kind == Kind::Memory).collect()
+}
+
+/// By its path or file name, or by words that it alone holds.
+pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
+    let all = entries(root, policy);
+    let is_named = |note: &&Note| {
+        note.path != FRONT_PAGE
+            && base_name(&note.path).trim_end_matches(".md") == base_name(name).trim_end_matches(".md")
+    };
+    let holding: Vec<_> = all
+        .iter()
+        .filter(|note| crate::text::one_line(&note.body).to_lowercase().contains(&name.to_lowercase()))
+        .collect();
+    match (all.iter().find(is_named), holding.as_slice()) {
+        (Some(note), _) | (None, &[note]) => Ok(note.clone()),
+        (None, found) => Err(Error::new(format!("`{name}` names {} entries of memory", found.len()))
+            .help("give the entry's path; `checkrein memory list` shows them")),
+    }
+}
+
+/// The entries that an agent or person left, archived ones too, by their sources.
+pub fn sources(root: &Path) -> BTreeSet<String> {
+    let paths = [MEMORY, ARCHIVE].into_iter().flat_map(|folder| {
+        RealDisk.entries(&root.join(folder)).into_iter().map(move |(name, _)| format!("{folder}/{name}"))
+    });
+    paths.filter_map(|path| Note::read(&path, &files::peek(&root.join(&path))?).source).collect()
+}
+
+/// The entry that already says this of these files.
+pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
+    let wanted = terms(lesson.text);
+    all.iter().find(|note| {
+        lesson.paths.iter().all(|path| note.concerns.contains(path)) && are_alike(&terms(&note.body), &wanted)
+    })
+}
+
+/// Its name follows from all that it holds, so two branches never write different files of one name.
+pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
+    if !lesson.text.contains(char::is_alphanumeric) || lesson.text.chars().count() > MAX_ENTRY_CHARS {
+        return Err(Error::new(format!("an entry needs some text, of at most {MAX_ENTRY_CHARS} characters"))
+            .help("say the lesson in a sentence or two"));
+    }
+    let [source, paths] = [
+        serde_json::json!(crate::text::one_line(lesson.source).replace('"', "'").replace(" #", " ")),
+        serde_json::json!(lesson.paths),
+    ];
+    let text = format!(
+        "---\ndate: {}\nsource: {source}\npaths: {paths}\n---\n\n{}\n",
+        lesson.date,
+        crate::secrets::masked(lesson.text.trim())
+    );
+    let body = Note::read(FRONT_PAGE, &text).body;
+    let slug: Vec<_> = pieces(&body)
+        .filter(|word| word.is_ascii() && word.len() < 20)
+        .take(5)
+        .map(str::to_lowercase)
+        .chain([digest(text.as_bytes()).chars().take(6).collect()])
+        .collect();
+    let path = format!("{MEMORY}/{}-{}.md", lesson.date, slug.join("-"));
+    if !root.join(&path).exists() {
+        files::write(&root.join(&path), text.as_bytes())?;
+    }
+    Ok(Note::read(&path, &text))
+}
+
+/// Who and what has confirmed each lesson, by its digest. An edit to a lesson voids both.
+#[derive(Default)]
+pub struct Confirmations {
+    tickets: BTreeMap<String, BTreeSet<String>>,
+    people: BTreeSet<String>,
+}
+
+impl Confirmations {
+    pub fn read(root: &Path) -> Self {
+        let names = |folder: &str| RealDisk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
+        let mut found = Self {
+            people: names(CONFIRMED).filter_map(|name| Some(name.split('-').next()?.to_owned())).collect(),
+            ..Self::default()
+        };
+        for ticket in names(FOLDER) {
+            let folder = format!("{FOLDER}/{ticket}/record");
+            let records = names(&folder).filter(|name| name.contains("-lesson-")).filter_map(|name| {
+                serde_json::from_str::<Record>(&files::peek(&root.join(&folder).join(name))?).ok()
+            });
+            for record in records {
+                if let Entry::Lesson { digest, .. } = record.entry {
+                    found.tickets.entry(digest).or_default().insert(ticket.clone());
+                }
+            }
+        }
+        found
+    }
+
+    pub fn tickets(&self, note: &Note) -> Vec<&str> {
+        self.tickets.get(&note.digest()).into_iter().flatten().map(String::as_str).collect()
+    }
+
+    /// What shows that a lesson is durable, if anything does.
+    pub fn proof(&self, note: &Note) -> Option<String> {
+        let tickets = self.tickets(note);
+        if self.people.contains(&note.digest()) {
+            Some("confirmed by a person".into())
+        } else {
+            (tickets.len() > 1).then(|| format!("confirmed on {}", tickets.join(", ")))
+        }
+    }
+}
+
+pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
+    let text = format!("{}\nConfirmed by {who} on {}.\n", note.path, today());
+    files::write(
+        &root.join(CONFIRMED).join(format!(
+            "{}-{}.txt",
+            note.digest(),
+            digest(text.as_bytes()).chars().take(4).collect::<String>()
+        )),
+        text.as_bytes(),
+    )
+}
+
+const FRONT_HEAD: &str = "# Memory\n\nLessons that nobody need have checked. What you type here stays. `checkrein memory consolidate` rewrites the links.\n";
+const MOST_ON_FRONT_PAGE: usize = 30;
+
+/// The mark tells our line from one that someone has edited since.
+fn marked(line: &str) -> String {
+    let plain: String = line.chars().filter(|c| c.is_alphanumeric()).collect();
+    format!("{line} <!-- checkrein {} -->", digest(plain.as_bytes()).chars().take(4).collect::<String>())
+}
+
+fn is_ours(line: &str) -> bool {
+    line.rsplit_once(" <!-- checkrein ").is_some_and(|(own, _)| marked(own) == line.trim_end())
+}
+
+/// What people and agents typed there themselves, an item each.
+pub fn typed_on_front_page(text: &str) -> Vec<String> {
+    let own: Vec<_> = text
+        .lines()
+        .filter(|line| {
+            !is_ours(line) && !FRONT_HEAD.lines().any(|head| !head.is_empty() && head == line.trim())
+        })
+        .collect();
+    markdown::without_comments(&own.join("\n")).split("\n\n").flat_map(markdown::items).collect()
+}
+
+/// `text` with our links made anew, where they stood. Every other line stays.
+pub fn front_page(text: &str, entries: &[&Note]) -> String {
+    let text = if text.trim().is_empty() { FRONT_HEAD } else { text };
+    let link = |note: &&Note| {
+        marked(&format!(
+            "- [{}](<{}>)",
+            markdown::escaped(&crate::text::clipped(&note.gist(), 120)),
+            note.path
+        )) + "\n"
+    };
+    let links = crate::install::block::in_line_ends_of(
+        text,
+        &entries.iter().take(MOST_ON_FRONT_PAGE).map(link).collect::<String>(),
+    );
+    let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+    let at = lines.iter().position(|line| is_ours(line));
+    lines.retain(|line| !is_ours(line));
+    let gap = crate::install::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
+    match at {
+        Some(at) => lines.insert(at, &links),
+        None if links.is_empty() => {}
+        None => lines.extend([gap.as_str(), &links]),
+    }
+    lines.concat()
+}

@@ -1,0 +1,170 @@
+//! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
+
+use crate::{
+    harness::Frontmatter,
+    markdown::{self, plain_words, section},
+    text::{base_name, clipped},
+};
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Decision,
+    Pattern,
+    AntiPattern,
+    Scenario,
+    Memory,
+    Doc,
+    Note,
+}
+
+crate::text::display_as_serialized!(Kind);
+
+impl Kind {
+    pub fn of_folder(name: &str) -> Option<Self> {
+        Some(match name.to_lowercase().replace(['-', '_'], "").as_str() {
+            "decisions" | "adr" | "adrs" | "decisionrecords" => Self::Decision,
+            "patterns" => Self::Pattern,
+            "antipatterns" => Self::AntiPattern,
+            "scenarios" | "acceptance" | "acceptancescenarios" => Self::Scenario,
+            "knowledge" | ".knowledge" | "lessons" => Self::Note,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Note {
+    pub path: String,
+    pub kind: Kind,
+    pub title: String,
+    /// Without front matter and comments.
+    pub body: String,
+    pub date: Option<String>,
+    pub source: Option<String>,
+    /// The files that it says it concerns, as patterns.
+    pub concerns: Vec<String>,
+    /// As written, such as `accepted` or `Superceded by [5. Title](0005-title.md)`.
+    pub status: String,
+}
+
+fn date_in(text: &str) -> Option<String> {
+    let is_date = |text: &&str| {
+        text.char_indices().all(|(at, c)| if at == 4 || at == 7 { c == '-' } else { c.is_ascii_digit() })
+    };
+    text.match_indices("20").filter_map(|(at, _)| text.get(at..at + 10)).find(is_date).map(str::to_owned)
+}
+
+impl Note {
+    pub fn read(path: &str, text: &str) -> Self {
+        let header = Frontmatter::parse(text).unwrap_or(Frontmatter { fields: Vec::new(), body: text });
+        let field = |keys: &[&str]| {
+            header.fields.iter().find(|field| keys.contains(&field.key.to_lowercase().as_str()))
+        };
+        let word = |keys: &[&str]| field(keys).map(|field| field.text()).filter(|text| !text.is_empty());
+        let body = markdown::without_comments(header.body).replace("\r\n", "\n");
+        let kind = match word(&["type", "kind"])
+            .and_then(|kind| Kind::of_folder(&format!("{kind}s")))
+            .or_else(|| path.rsplit('/').skip(1).find_map(Kind::of_folder))
+        {
+            _ if super::is_memory(path) => Kind::Memory,
+            Some(kind) => kind,
+            None if super::is_living_doc(path) => Kind::Doc,
+            None if base_name(path)
+                .get(..5)
+                .is_some_and(|start| start.ends_with('-') && start.starts_with('0')) =>
+            {
+                Kind::Decision
+            }
+            None => Kind::Note,
+        };
+        let listed = field(&["paths", "path", "files", "applies-to", "applies_to", "globs"])
+            .map(|field| field.paths());
+        let has_line = |sign: &str| {
+            body.lines().take(400).any(|line| line.len() < 200 && line.to_lowercase().contains(sign))
+        };
+        let in_section = || {
+            if has_line("applies to") || has_line("paths") {
+                markdown::paths(&section(&body, "paths|applies to"))
+            } else {
+                Vec::new()
+            }
+        };
+        let status = word(&["status"]).unwrap_or_else(|| {
+            if kind == Kind::Doc { String::new() } else { clipped(&section(&body, "status"), 400) }
+        });
+        let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let dated_line =
+            || body.lines().take(20).filter(|line| plain_words(line).starts_with("date")).find_map(date_in);
+        Self {
+            title: clipped(
+                &word(&["title"]).unwrap_or_else(|| first_line().trim_start_matches('#').to_owned()),
+                160,
+            ),
+            date: word(&["date"])
+                .as_deref()
+                .and_then(date_in)
+                .or_else(|| date_in(base_name(path)))
+                .or_else(dated_line),
+            source: word(&["source"]),
+            concerns: listed.unwrap_or_else(in_section),
+            path: path.into(),
+            kind,
+            status,
+            body,
+        }
+    }
+
+    /// adr-tools spells it with a c. "Supersedes" is said of the newer one.
+    pub fn is_superseded(&self) -> bool {
+        plain_words(&self.status)
+            .split(' ')
+            .any(|word| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word))
+    }
+
+    /// What it declares, or else the source files that its text names.
+    pub fn concerned(&self) -> Vec<String> {
+        if !self.concerns.is_empty() {
+            return self.concerns.clone();
+        }
+        let naming = self.body.lines().filter(|line| line.contains(['/', '`']));
+        naming.flat_map(markdown::paths).filter(|path| !super::is_markdown(path)).collect()
+    }
+
+    /// Stands for what it says, however it is laid out.
+    pub fn digest(&self) -> String {
+        crate::text::digest(markdown::meaning(&self.body).as_bytes())
+    }
+
+    /// The lines of prose, without headings and labels.
+    pub fn prose(&self) -> impl Iterator<Item = &str> {
+        let is_label = |line: &str| {
+            ["date", "status", "accepted", "superseded", "superceded", "supersedes", "supercedes"]
+                .contains(&plain_words(line).split(' ').next().unwrap_or_default())
+        };
+        self.body
+            .split("\n\n")
+            .map(|block| {
+                block
+                    .split_inclusive('\n')
+                    .take_while(|line| line.starts_with('#'))
+                    .fold(block, |rest, heading| rest.get(heading.len()..).unwrap_or_default())
+                    .trim()
+            })
+            .filter(move |block| !block.is_empty() && !is_label(block))
+    }
+
+    /// In a line.
+    pub fn gist(&self) -> String {
+        let first = self.prose().next().unwrap_or_default();
+        clipped(
+            &if self.body.trim_start().starts_with('#') {
+                format!("{}: {first}", self.title)
+            } else {
+                first.to_owned()
+            },
+            220,
+        )
+    }
+}

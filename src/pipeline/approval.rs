@@ -1,0 +1,47 @@
+//! Recording what a person said.
+
+use super::{
+    Gate, Ticket,
+    evidence::Work,
+    record::{Approval, Entry, How, Record},
+    signing,
+};
+use crate::{error::Result, git::Git, policy::Policy};
+use std::path::Path;
+
+/// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.
+pub fn approval(ticket: &Ticket, work: &Work, gate: Gate, how: How) -> Approval {
+    Approval {
+        gate,
+        how,
+        hash: ticket.hash_at(gate),
+        shown: ticket.shown_at(gate),
+        content: (gate == Gate::Pr).then(|| work.content.clone()),
+    }
+}
+
+/// Signed, where the policy names signers.
+pub fn record(ticket: &mut Ticket, policy: &Policy, entry: Entry, key: Option<&Path>) -> Result<()> {
+    let mut record = Record::new(&Git::at(&ticket.tree.root).identity(), entry);
+    if !policy.pipeline.signers.is_empty() {
+        signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
+    }
+    ticket.add_with(policy, |_| Ok(record))
+}
+
+/// Who, when and how. Only a signature makes it "verified".
+pub fn described(ticket: &Ticket, policy: &Policy, record: &Record) -> String {
+    let how = match &record.entry {
+        Entry::Approval(Approval { how: How::Typed, .. }) => "typed in the conversation",
+        _ => "at a terminal",
+    };
+    let signer = (!policy.pipeline.signers.is_empty())
+        .then(|| signing::signer(&ticket.tree, policy, &ticket.origin, record))
+        .flatten();
+    format!(
+        "{} on {}, {how}; {}",
+        record.by,
+        record.day(),
+        signer.map_or("recorded".into(), |signer| format!("verified, signed by {signer}"))
+    )
+}

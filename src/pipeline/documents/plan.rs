@@ -1,0 +1,173 @@
+//! `plan.md`.
+
+use super::Section;
+use crate::{
+    markdown::{leading_paths, paths, plain_words, prose_lines, says_none, section, without_comments},
+    policy::Policy,
+    text::listed,
+};
+
+const GOAL: Section = ("Goal", "goal|objective|summary");
+const FILES: Section = ("Files in scope", "file|scope|in scope|affected file|changes");
+pub const STEPS: Section = ("Steps", "step|implementation step|task");
+const REVIEWERS: Section = ("Reviewers", "reviewer|who reviews|review");
+const PRIOR_ART: Section = ("Prior art", "prior art");
+const FULL: [Section; 8] = [
+    GOAL,
+    ("Approach", "approach|design|solution"),
+    FILES,
+    ("Risks", "risk"),
+    STEPS,
+    ("Non-goals", "non goal|nongoal|out of scope"),
+    REVIEWERS,
+    PRIOR_ART,
+];
+const LIGHT: [Section; 4] = [GOAL, FILES, STEPS, PRIOR_ART];
+
+/// A wrapped line of a plan holds about this much.
+const LINE_CHARS: usize = 160;
+
+/// Each file in scope, and whether the plan says that it is new.
+pub fn files(plan: &str) -> Vec<(String, bool)> {
+    let says_new =
+        |text: &str| plain_words(text).split(' ').any(|word| listed("new create creates created", word));
+    let (mut found, mut under_new) = (Vec::new(), false);
+    for line in section(plan, FILES.1).lines() {
+        let own = leading_paths(line);
+        if own.is_empty() && !line.trim().is_empty() {
+            under_new = says_new(line) || plain_words(line) == "add";
+        }
+        let rest = own.iter().fold(line.to_owned(), |rest, path| rest.replace(path, ""));
+        let is_new = under_new || says_new(&rest) || plain_words(line).starts_with("add ");
+        found.extend(own.into_iter().map(|path| (path, is_new)));
+    }
+    found
+}
+
+pub fn prior_art(plan: &str) -> Vec<String> {
+    let body = section(plan, PRIOR_ART.1);
+    if says_none(&body) { Vec::new() } else { body.lines().flat_map(leading_paths).collect() }
+}
+
+/// The plan's own words, if it declares that there is no new behaviour to test.
+pub fn untested_because(plan: &str) -> Option<String> {
+    let body = section(plan, "test|testing");
+    let declares = |text: &str| {
+        ["no new behaviour", "no new behavior", "no new tests"]
+            .iter()
+            .any(|start| plain_words(text).starts_with(start))
+    };
+    let anywhere = || {
+        without_comments(plan)
+            .lines()
+            .find(|line| declares(line) && plain_words(line).contains("to test"))
+            .map(str::to_owned)
+    };
+    // "None to reuse" declares nothing.
+    let is_none =
+        plain_words(body.split([':', '.', ',', ';', '—', '(', '\n']).next().unwrap_or_default()) == "none";
+    Some(body.clone())
+        .filter(|body| declares(body) || is_none)
+        .or_else(anywhere)
+        .map(|text| crate::text::one_line(&text))
+}
+
+/// Files on a line that speaks of stubs or fixtures, or in a section of that name. Where the line is a task, those after the word.
+pub fn stubs(text: &str) -> Vec<String> {
+    let text = without_comments(text);
+    let on_line = |(_, line): (usize, &str)| {
+        let Some(at) =
+            ["stub", "fixture"].iter().filter_map(|word| line.to_ascii_lowercase().find(word)).min()
+        else {
+            return Vec::new();
+        };
+        let (before, after) = line.split_at_checked(at).unwrap_or_default();
+        let named = Some(paths(after)).filter(|_| !before.ends_with('/')).unwrap_or_default();
+        let is_denied = plain_words(before).rsplit(' ').next().is_some_and(|word| listed("no without", word));
+        if is_denied || before.ends_with('/') {
+            Vec::new()
+        } else if named.is_empty() {
+            paths(before).pop().into_iter().collect()
+        } else {
+            named
+        }
+    };
+    prose_lines(&text).into_iter().flat_map(on_line).chain(paths(&section(&text, "stub|fixture"))).collect()
+}
+
+/// The agents that the plan asks for. People's names are passed over.
+pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
+    let body = section(plan, REVIEWERS.1).to_lowercase();
+    let is_reviewer = |name: &&str| {
+        let only_reads = policy
+            .agent(name)
+            .is_some_and(|agent| agent.write.as_ref().is_some_and(|write| write.is_empty()));
+        (only_reads && *name != crate::pipeline::evidence::reviews::ANALYST)
+            || name.ends_with("-reviewer")
+            || name.ends_with("-auditor")
+    };
+    body.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
+        .filter(is_reviewer)
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn faults(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let unfilled = super::unfilled(plan, if is_light { &LIGHT } else { &FULL });
+    let mut faults = Vec::from_iter(super::lacks("plan.md", &unfilled));
+    let length: usize =
+        without_comments(plan).lines().map(|line| line.trim().chars().count().div_ceil(LINE_CHARS)).sum();
+    let most = policy.pipeline.plan_lines / if is_light { 2 } else { 1 };
+    if length > most {
+        faults.push(format!(
+            "plan.md has {length} lines of text, and may have {most}; cut it, or split the ticket"
+        ));
+    }
+    let files = files(plan);
+    if files.is_empty() && !unfilled.contains(&FILES.0) {
+        faults.push("Files in scope names no file".into());
+    }
+    let is_missing = |path: &str| !path.contains(['*', '{']) && !exists(path);
+    let absent = files.iter().filter(|(path, is_new)| !is_new && is_missing(path));
+    faults.extend(
+        absent.map(|(path, _)| format!("{path} does not exist; correct the name, or mark it \"(new)\"")),
+    );
+    faults.extend(
+        prior_art(plan)
+            .iter()
+            .filter(|path| is_missing(path))
+            .map(|path| format!("the prior art {path} does not exist")),
+    );
+    let strangers = reviewers(plan, policy)
+        .into_iter()
+        .filter(|name| policy.agent(name).is_none() && !crate::install::ships_agent(name));
+    faults.extend(strangers.map(|name| format!("the reviewer {name} has no entry in the policy")));
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_declaration_waives_the_tests() {
+        for plan in
+            ["## Tests\nNone: docs only.", "Tests: no new behaviour, a rename", "- No new behavior to test."]
+        {
+            assert!(untested_because(plan).is_some(), "{plan}");
+        }
+        for plan in [
+            "## Tests\nNone to reuse, so a.test.js is new.",
+            "## Non-goals\n- No new behaviour in the cart",
+            "## Tests\n<!-- No new behaviour to test -->",
+        ] {
+            assert_eq!(untested_because(plan), None, "{plan}");
+        }
+    }
+
+    #[test]
+    fn stubs_are_those_named_as_such() {
+        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json";
+        assert_eq!(stubs(text), ["a.js", "c.js"]);
+    }
+}

@@ -1,0 +1,89 @@
+//! `spec.md`.
+
+use super::Section;
+use crate::markdown::{checkbox, is_filled, items, says_none, section, without_comments, without_sections};
+
+const SECTIONS: [Section; 3] = [
+    ("Objective", "objective|goal|purpose|problem|user scenario"),
+    ("Boundaries", "boundaries|scope|in scope|out of scope|non goal|constraint|edge case"),
+    ("Success criteria", "success criteria|acceptance criteria|definition of done|done when"),
+];
+pub const QUESTIONS: &str = "open question|question";
+const DECISIONS: &str = "decision|clarification";
+
+/// What the spec gate covers. Questions and Decisions are settled after it.
+pub fn approved_part(spec: &str) -> String {
+    without_sections(&without_sections(spec, DECISIONS), QUESTIONS)
+}
+
+pub fn unfilled(spec: &str) -> Vec<&'static str> {
+    super::unfilled(&approved_part(spec), &SECTIONS)
+}
+
+pub fn decisions(spec: &str) -> Vec<String> {
+    Some(section(spec, DECISIONS))
+        .filter(|body| !says_none(body))
+        .map(|body| items(&body))
+        .unwrap_or_default()
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric()).any(|own| own.eq_ignore_ascii_case(word))
+}
+
+/// What keeps the clarifying from being over.
+pub fn undecided(spec: &str) -> Vec<String> {
+    let listed = Some(section(spec, QUESTIONS))
+        .filter(|body| !says_none(body))
+        .map(|body| items(&body))
+        .unwrap_or_default();
+    let plain = without_comments(&approved_part(spec));
+    let marked = plain
+        .split("[NEEDS CLARIFICATION")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once(']')?.0.trim_start_matches([':', ' ']).to_owned()));
+    let (mut decisions, mut unnamed) = (decisions(spec), Vec::new());
+    for question in listed.into_iter().chain(marked) {
+        let text = checkbox(&question).1;
+        let first =
+            text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+        let id = Some(first).filter(|word| {
+            word.len() > 1 && word.trim_end_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case("q")
+        });
+        match decisions
+            .iter()
+            .position(|decision| id.is_some_and(|id| has_word(decision, id)) || decision.contains(text))
+        {
+            Some(index) => drop(decisions.remove(index)),
+            None => unnamed.push(text.to_owned()),
+        }
+    }
+    // A Decision that quotes no question answers the next in order.
+    let mut open: Vec<_> = unnamed
+        .iter()
+        .skip(decisions.len())
+        .map(|question| format!("no Decision answers: {question}"))
+        .collect();
+    if open.is_empty() && !is_filled(&section(spec, DECISIONS)) {
+        open.push("the Decisions section is empty; with nothing to decide, write \"None\"".into());
+    }
+    open
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_question_needs_a_decision() {
+        let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: Which tax?\n- Q2: Which day?\n## Decisions\n";
+        assert_eq!(undecided(&format!("{spec}None")).len(), 3);
+        assert_eq!(
+            undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes")),
+            ["no Decision answers: Q1: Which tax?"]
+        );
+        assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up")).is_empty());
+        assert_eq!(undecided("## Open questions\nNone.\n").len(), 1);
+        assert!(undecided("## Decisions\nNone.\n").is_empty());
+    }
+}

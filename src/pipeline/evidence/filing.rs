@@ -1,0 +1,153 @@
+//! A review from its start to its record.
+
+use super::{
+    Work,
+    report::{self, Report},
+    reviews::{self, Status, UI_REVIEWER},
+};
+use crate::{
+    error::Result,
+    pipeline::{
+        Gate, Subject, Ticket, files,
+        record::{Content, Entry, Finding, Record, Review, Source},
+    },
+    policy::Policy,
+    text::some_of,
+};
+use serde::{Deserialize, Serialize};
+
+/// What a reviewer was given.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Assignment {
+    pub reviewer: String,
+    pub subject: Subject,
+    hash: String,
+    content: Content,
+}
+
+/// What this agent would review now, if it is a reviewer.
+pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &str) -> Option<Subject> {
+    let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
+    let order: &[Subject] = match (ticket.may_build(), is_testing) {
+        (false, _) => &[Subject::Plan],
+        (_, true) => &[Subject::Tests],
+        _ => &[Subject::Code, Subject::Tests],
+    };
+    let has_open = |subject| {
+        reviews::findings(&ticket.records)
+            .iter()
+            .any(|filed| filed.reviewer == agent && filed.subject == subject && filed.blocks())
+    };
+    let reviews_it = |subject: &Subject| {
+        let is_extra = *subject == Subject::Code
+            && (agent == UI_REVIEWER || policy.pipeline.reviewers.iter().any(|name| name == agent));
+        is_extra
+            || reviews::least(ticket, policy, *subject).iter().any(|name| name == agent)
+            || has_open(*subject)
+    };
+    order.iter().copied().find(reviews_it).filter(|_| !ticket.is_closed())
+}
+
+impl Assignment {
+    pub fn new(ticket: &Ticket, policy: &Policy, work: &Work, reviewer: &str, subject: Subject) -> Self {
+        let (hash, content) = match subject {
+            Subject::Plan => (ticket.hash_at(Gate::Plan), Content::default()),
+            Subject::Tests => (work.tests_hash(policy), work.content.clone()),
+            Subject::Code => (work.content.hash_of(|_| true), work.content.clone()),
+        };
+        Self { reviewer: reviewer.into(), subject, hash, content }
+    }
+
+    /// What the reviewer is told, whatever the agent that started it said.
+    pub fn briefing(&self, ticket: &Ticket, policy: &Policy, work: &Work) -> String {
+        let mut lines = vec![format!(
+            "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes on the record.",
+            self.subject,
+            ticket.id(),
+            ticket.path("")
+        )];
+        let is_subject = |part: &&String| self.subject == Subject::Code || files::is_test(policy, part);
+        let parts: Vec<_> = self.content.files.keys().filter(is_subject).collect();
+        if !parts.is_empty() {
+            lines.push(format!(
+                "Changed: {}. `git diff {}` shows them; read untracked ones whole.",
+                some_of(&parts, 60),
+                self.content.base
+            ));
+        }
+        let since = reviews::latest(ticket, &self.reviewer, self.subject)
+            .map(|review| reviews::changed_since(review, ticket, policy, work));
+        lines.extend(since.filter(|changed| !changed.is_empty()).map(|changed| {
+            format!(
+                "You reviewed this before. Review only what has changed since: {}.",
+                some_of(&changed, 60)
+            )
+        }));
+        let own = reviews::findings(&ticket.records)
+            .into_iter()
+            .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
+        lines.extend(own.filter(|filed| filed.status != Status::Fixed).take(20).map(
+            |filed| match filed.status {
+                Status::Open => format!(
+                    "Still open, so check whether it is fixed, and do not list it again: {}",
+                    crate::text::clipped(&filed.finding.line(), 250)
+                ),
+                _ => format!(
+                    "A person accepted this, so do not list it again: {}",
+                    crate::text::clipped(&filed.finding.line(), 250)
+                ),
+            },
+        ));
+        lines.push(report::FORMAT.into());
+        lines.join("\n")
+    }
+
+    /// `author` is the agent whose work was reviewed.
+    pub fn file(
+        &self,
+        ticket: &mut Ticket,
+        policy: &Policy,
+        report: &Report,
+        source: Source,
+        author: &str,
+    ) -> Result<()> {
+        ticket.add_with(policy, |ticket| {
+            let all = reviews::findings(&ticket.records);
+            let own = || {
+                all.iter().filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject)
+            };
+            // Nothing can have been fixed in content that has not changed.
+            let can_be_fixed = own().filter(|filed| filed.status == Status::Open && filed.hash != self.hash);
+            let is_listed_again =
+                |old: &Finding| report.findings.iter().any(|new| reviews::is_same(old, new));
+            let fixed = can_be_fixed
+                .filter(|filed| report.fixed.contains(&filed.finding.id) && !is_listed_again(filed.finding))
+                .map(|filed| filed.finding.id.clone())
+                .collect();
+            let is_known = |new: &&Finding| {
+                own().any(|old| {
+                    old.status != Status::Fixed
+                        && old.finding.severity >= new.severity
+                        && reviews::is_same(old.finding, new)
+                })
+            };
+            let findings = report
+                .findings
+                .iter()
+                .filter(|new| !is_known(new))
+                .zip(all.len() + 1..)
+                .map(|(finding, number)| Finding { id: format!("F{number}"), ..finding.clone() })
+                .collect();
+            let review = Review {
+                subject: self.subject,
+                source,
+                hash: self.hash.clone(),
+                content: self.content.clone(),
+                findings,
+                fixed,
+                author: author.into(),
+            };
+            Ok(Record::new(&self.reviewer, Entry::Review(review)))
+        })
+    }
+}

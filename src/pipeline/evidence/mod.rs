@@ -1,0 +1,11 @@
+//! What checkrein saw for itself, each piece tied to the content that it judged.
+
+mod failures;
+pub mod filing;
+mod parts;
+pub mod report;
+pub mod reviews;
+pub mod verify;
+mod work;
+
+pub use work::{Breach, Version, Work};

@@ -1,0 +1,227 @@
+//! `checkrein verify`: runs the policy's commands, and records what they said of this content.
+
+use super::{
+    Work,
+    failures::{failures, ran_nothing},
+};
+use crate::{
+    disk::RealDisk,
+    error::{Error, Result},
+    files as disk_files,
+    git::Git,
+    pipeline::{
+        Subject, Ticket, files,
+        record::{Entry, Outcome, Run, Verification},
+        rights::{Rights, Stage},
+    },
+    policy::{self, Policy},
+    process, remind,
+    text::{base_name, printable},
+};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+/// Where commands run, and who hears of it.
+pub trait Bench {
+    /// The exit code, or `None` if it ran out of time. Output goes to `log`.
+    fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>>;
+    fn say(&self, line: &str);
+}
+
+pub struct Verified {
+    pub verification: Verification,
+    /// The end of the output of the command that decided it.
+    pub output: String,
+}
+
+pub struct Verifier<'a> {
+    pub policy: &'a Policy,
+    pub bench: &'a dyn Bench,
+    pub root: &'a Path,
+    pub logs: PathBuf,
+}
+
+/// One command's run.
+pub struct Tried {
+    pub run: Run,
+    pub log: PathBuf,
+}
+
+impl Tried {
+    pub fn passed(&self) -> bool {
+        self.run.exit == Some(0)
+    }
+    pub fn output(&self) -> String {
+        process::tail(&self.log, usize::MAX)
+    }
+    pub fn failed_a_test(&self) -> bool {
+        !self.passed() && !ran_nothing(self.run.exit, &self.output())
+    }
+}
+
+impl Verifier<'_> {
+    pub fn run(&self, folder: &Path, command: &str) -> Result<Tried> {
+        let log = self.logs.join(format!(
+            "{}.log",
+            crate::text::digest(format!("{}{command}", folder.display()).as_bytes())
+        ));
+        disk_files::remove(&log)?;
+        let start = Instant::now();
+        let exit = self.bench.run(folder, command, &log)?;
+        Ok(Tried { run: Run { command: command.into(), exit, seconds: start.elapsed().as_secs() }, log })
+    }
+
+    fn run_aloud(&self, command: &str) -> Result<Tried> {
+        self.bench.say(&format!("running: {}", printable(command)));
+        let tried = self.run(self.root, command)?;
+        self.bench.say(&format!("  {}, in {} s", tried.run.result(), tried.run.seconds));
+        Ok(tried)
+    }
+
+    /// Whether all that failed here also fails in `base`.
+    pub fn fails_at(&self, base: &str, tried: &Tried) -> Result<bool> {
+        let own = failures(&tried.output(), self.root);
+        if own.is_empty() || !tried.failed_a_test() {
+            return Ok(false);
+        }
+        self.bench.say("  trying the same on the base branch");
+        let (scratch, git) = (disk_files::scratch_folder()?, Git::at(self.root));
+        let copy = crate::disk::resolve(&RealDisk, scratch.path());
+        git.export(base, &copy)?;
+        share_dependencies(self.root, &copy);
+        let there = self.run(&copy, &tried.run.command)?;
+        let is_same = there.failed_a_test() && own.is_subset(&failures(&there.output(), &copy));
+        disk_files::remove(&there.log).map(|()| is_same)
+    }
+
+    /// The command for one test file, from the root, with no path of this machine in it.
+    pub fn command_for(&self, path: &str) -> Option<String> {
+        remind::test_command_from_root(&RealDisk, self.policy, self.root, path)
+    }
+
+    fn red(&self, work: &Work, must_fail: bool) -> Result<(Outcome, Vec<Tried>)> {
+        let changed = work.content.files.keys().filter(|part| {
+            files::is_test(self.policy, part) && self.root.join(files::file_of(part)).is_file()
+        });
+        let mut commands: Vec<_> =
+            changed.filter_map(|part| self.command_for(files::file_of(part))).collect();
+        commands.dedup();
+        if commands.is_empty() {
+            commands = self.policy.commands.test.texts().into_iter().map(str::to_owned).collect();
+        }
+        let mut all = Vec::new();
+        for command in &commands {
+            let tried = self.run_aloud(command)?;
+            let is_red = tried.failed_a_test() && !self.fails_at(&work.content.base, &tried)?;
+            all.push(tried);
+            if is_red {
+                return Ok((Outcome::Passed, all));
+            }
+        }
+        Ok((if must_fail { Outcome::Failed } else { Outcome::Passed }, all))
+    }
+
+    fn green(&self, base: &str) -> Result<(Outcome, Vec<Tried>)> {
+        let (mut outcome, mut all) = (Outcome::Passed, Vec::new());
+        for command in
+            [&self.policy.commands.lint, &self.policy.commands.test].iter().flat_map(|list| list.texts())
+        {
+            let tried = self.run_aloud(command)?;
+            if !tried.passed() {
+                outcome = if self.fails_at(base, &tried)? { Outcome::FailsOnBase } else { Outcome::Failed };
+            }
+            all.push(tried);
+            if outcome == Outcome::Failed {
+                break;
+            }
+        }
+        Ok((outcome, all))
+    }
+
+    /// `agent` is `None` for a person, who spends no retry.
+    pub fn verify(&self, ticket: &mut Ticket, agent: Option<&str>) -> Result<Verified> {
+        let policy = self.policy;
+        let subject = match Rights::by_stage(ticket, policy).stage {
+            Stage::Testing => Subject::Tests,
+            Stage::Building | Stage::Revising => Subject::Code,
+            _ => {
+                return Err(Error::new(format!(
+                    "{} has no approved plan, so there is nothing to verify",
+                    ticket.id()
+                ))
+                .help("`checkrein status` gives the next step"));
+            }
+        };
+        if policy.commands.test.is_empty() && (subject == Subject::Code && policy.commands.lint.is_empty()) {
+            return Err(Error::new("the policy names no command to verify with").help(format!("a person can add `test` under [commands] in {}, or run `checkrein decide skip verify --reason \"…\"`", policy::PATH)));
+        }
+        let before = Work::of(ticket, policy)?;
+        let was_ever_frozen = ticket.freeze(policy).was_ever;
+        if subject == Subject::Tests
+            && !was_ever_frozen
+            && !before.content.files.keys().any(|part| files::is_test(policy, part))
+        {
+            return Err(
+                Error::new("no test has been written yet").help("write the tests that the tasks name")
+            );
+        }
+        let (outcome, tried) = if subject == Subject::Tests {
+            self.red(&before, !was_ever_frozen)?
+        } else {
+            self.green(&before.content.base)?
+        };
+        let work = settled(ticket, policy, before)?;
+        let hash =
+            if subject == Subject::Tests { work.tests_hash(policy) } else { work.content.hash_of(|_| true) };
+        let output = tried
+            .iter()
+            .rfind(|tried| !tried.passed())
+            .map(|tried| process::tail(&tried.log, 60))
+            .unwrap_or_default();
+        let verification = Verification {
+            subject,
+            outcome,
+            commands: tried.into_iter().map(|tried| tried.run).collect(),
+            hash,
+            content: work.content,
+            by_agent: agent.is_some(),
+        };
+        ticket.add(
+            policy,
+            &agent.map_or_else(|| Git::at(self.root).identity(), str::to_owned),
+            Entry::Verification(verification.clone()),
+        )?;
+        Ok(Verified { verification, output })
+    }
+}
+
+/// The content that the commands judged. Snapshots and lockfiles that they wrote belong to it, and their litter does not.
+fn settled(ticket: &Ticket, policy: &Policy, before: Work) -> Result<Work> {
+    let is_output = |path: &str| files::is_snapshot(path) || files::is_generated(path);
+    let after = Work::of(ticket, policy)?;
+    let is_litter = |file: &&crate::check::FileChange| {
+        file.before == crate::check::Side::Absent
+            && !before.change.paths().contains(&file.path.as_str())
+            && !is_output(&file.path)
+            && files::is_code(policy, &file.path)
+            && !Rights::by_stage(ticket, policy).is_in_scope(policy, &file.path)
+    };
+    let litter: Vec<_> =
+        after.change.files.iter().filter(is_litter).map(|file| (file.path.clone(), None)).collect();
+    let after = if litter.is_empty() {
+        after
+    } else {
+        Work::pass_over(ticket, litter).and_then(|()| Work::of(ticket, policy))?
+    };
+    Ok(if after.differs_from(&before.content, |part| !is_output(part)).is_empty() { after } else { before })
+}
+
+/// Links the installed dependencies into another checkout. A build's own output is not shared.
+pub fn share_dependencies(root: &Path, copy: &Path) -> Vec<String> {
+    let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
+    folders.retain(|folder| crate::text::listed("node_modules .venv venv", base_name(folder)));
+    folders.retain(|folder| std::os::unix::fs::symlink(root.join(folder), copy.join(folder)).is_ok());
+    folders
+}

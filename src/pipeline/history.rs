@@ -1,0 +1,165 @@
+//! What a ticket's records and documents add up to, with no look at the code.
+
+use super::{
+    Gate, Phase, Subject, Ticket,
+    documents::{
+        plan, spec,
+        tasks::{self, Task},
+    },
+    evidence::reviews,
+    record::{Approval, Choice, Content, Entry, Outcome, Record, Verification},
+};
+use crate::{
+    markdown::{meaning, without_comments},
+    policy::Policy,
+    text::digest,
+};
+use std::collections::BTreeMap;
+
+/// The tests as they were found good.
+#[derive(Debug, Default)]
+pub struct Freeze<'a> {
+    pub tests: Option<&'a Content>,
+    /// The code at the first green run since, which fixes the snapshots.
+    pub first_green: Option<&'a Content>,
+    /// Once code may exist, a changed test need not fail first.
+    pub was_ever: bool,
+}
+
+impl Ticket {
+    /// The records that no `decide back` has set aside.
+    pub fn in_force(&self) -> Vec<&Record> {
+        let mut kept: Vec<&Record> = Vec::new();
+        for record in &self.records {
+            if let Some(Choice::Back { phase, .. }) = record.choice() {
+                kept.retain(|earlier| earlier.phase().is_none_or(|own| own < *phase));
+            }
+            kept.push(record);
+        }
+        kept
+    }
+
+    fn has_chosen(&self, is_it: impl Fn(&Choice) -> bool) -> bool {
+        self.in_force().iter().filter_map(|record| record.choice()).any(is_it)
+    }
+
+    pub fn skips(&self, wanted: Phase) -> bool {
+        self.has_chosen(|choice| matches!(choice, Choice::Skip { phase } if *phase == wanted))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.has_chosen(|choice| matches!(choice, Choice::Close))
+    }
+
+    pub fn dismissal(&self, wanted: &str) -> Option<&Record> {
+        self.records
+            .iter()
+            .find(|record| matches!(record.choice(), Some(Choice::Dismiss { target }) if target == wanted))
+    }
+
+    pub fn approval(&self, gate: Gate) -> Option<(&Record, &Approval)> {
+        self.in_force().into_iter().rev().find_map(|record| match &record.entry {
+            Entry::Approval(approval) if approval.gate == gate => Some((record, approval)),
+            _ => None,
+        })
+    }
+
+    pub fn verification(&self, subject: Subject) -> Option<(&Record, &Verification)> {
+        self.in_force().into_iter().rev().find_map(|record| match &record.entry {
+            Entry::Verification(run) if run.subject == subject => Some((record, run)),
+            _ => None,
+        })
+    }
+
+    pub fn pull_request(&self) -> Option<&str> {
+        self.in_force().into_iter().rev().find_map(|record| match &record.entry {
+            Entry::PullRequest { url, .. } => Some(url.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn tasks(&self) -> Vec<Task> {
+        match self.task_file() {
+            "plan.md" => tasks::parse(&crate::markdown::section(self.document("plan.md"), plan::STEPS.1)),
+            file => tasks::parse(self.document(file)),
+        }
+    }
+
+    /// The documents that a gate puts before a person, by name.
+    pub fn shown_at(&self, gate: Gate) -> BTreeMap<String, String> {
+        let names = match gate {
+            Gate::Spec => vec!["spec.md"],
+            Gate::Plan if self.origin.light => vec!["plan.md", self.task_file()],
+            Gate::Plan => vec!["spec.md", "plan.md", self.task_file()],
+            Gate::Pr => vec!["summary.md"],
+        };
+        names.into_iter().map(|name| (name.to_owned(), self.document(name).replace("\r\n", "\n"))).collect()
+    }
+
+    /// Comments are part of it: the person saw them, and the agent reads them.
+    pub fn hash_at(&self, gate: Gate) -> String {
+        let said = |(name, text): (&String, &String)| {
+            meaning(&if name == "spec.md" { spec::approved_part(text) } else { text.clone() })
+        };
+        digest(self.shown_at(gate).iter().map(said).collect::<Vec<_>>().join("\0").as_bytes())
+    }
+
+    /// Whether a person approved these documents as they are now, or skipped the stage.
+    pub fn has_passed(&self, gate: Gate) -> bool {
+        (gate == Gate::Spec && self.origin.light)
+            || self.skips(gate.phase())
+            || self.approval(gate).is_some_and(|(_, approval)| approval.hash == self.hash_at(gate))
+    }
+
+    pub fn may_build(&self) -> bool {
+        self.has_passed(Gate::Plan) && self.has_passed(Gate::Spec)
+    }
+
+    pub fn needs_tests(&self) -> bool {
+        !self.skips(Phase::Tests)
+            && plan::untested_because(&without_comments(self.document("plan.md"))).is_none()
+    }
+
+    pub fn freeze(&self, policy: &Policy) -> Freeze<'_> {
+        let (records, reviewers) = (self.in_force(), reviews::least(self, policy, Subject::Tests));
+        let was_set_aside = || {
+            self.records.iter().any(
+                |record| matches!(&record.entry, Entry::Verification(run) if run.subject == Subject::Code),
+            )
+        };
+        let mut freeze = Freeze { was_ever: was_set_aside(), ..Freeze::default() };
+        let (mut red, mut reported, mut latest) = (Vec::new(), Vec::new(), None);
+        for (index, record) in records.iter().copied().enumerate() {
+            match &record.entry {
+                Entry::Unfreeze { .. } => {
+                    (freeze.tests, freeze.first_green, reported, latest) = (None, None, Vec::new(), None)
+                }
+                Entry::Verification(run)
+                    if run.outcome == Outcome::Passed && run.subject == Subject::Code =>
+                {
+                    freeze.first_green = freeze.first_green.or(freeze.tests.map(|_| &run.content));
+                }
+                Entry::Verification(run) if run.outcome == Outcome::Passed => {
+                    red.push(&run.hash);
+                    latest = Some((&run.hash, &run.content));
+                }
+                Entry::Review(review) if review.subject == Subject::Tests => {
+                    reported.push((&record.by, &review.hash));
+                    latest = Some((&review.hash, &review.content));
+                }
+                _ => {}
+            }
+            let is_clean = |(hash, _): &(&String, &Content)| {
+                (freeze.was_ever || red.contains(hash))
+                    && reviewers.iter().all(|reviewer| reported.contains(&(reviewer, *hash)))
+                    && !reviews::findings(records.iter().copied().take(index + 1))
+                        .iter()
+                        .any(|filed| filed.subject == Subject::Tests && filed.blocks())
+            };
+            if let Some((_, content)) = latest.filter(is_clean) {
+                (freeze.tests, freeze.was_ever, latest) = (Some(content), true, None);
+            }
+        }
+        freeze
+    }
+}

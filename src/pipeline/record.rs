@@ -1,0 +1,240 @@
+//! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a stored format.
+
+use super::{Gate, Phase, Subject};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub at: String,
+    /// A person's git identity, or an agent's name.
+    pub by: String,
+    #[serde(flatten)]
+    pub entry: Entry,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Entry {
+    Approval(Approval),
+    Decision(Decision),
+    Verification(Verification),
+    Review(Review),
+    /// The tests go back to review.
+    Unfreeze {
+        reason: String,
+    },
+    /// An agent kept repeating a call that was refused.
+    Refusal {
+        subject: Subject,
+        deed: String,
+    },
+    /// A person confirmed writes that the tasks do not name.
+    Scope {
+        paths: Vec<String>,
+    },
+    /// A lesson in memory held on this ticket. The digest is of what it said then.
+    Lesson {
+        path: String,
+        digest: String,
+    },
+    Harvest {
+        notes: Vec<String>,
+        nothing_new: Option<String>,
+    },
+    /// The models are kept here since a squash merge may drop the trailers.
+    PullRequest {
+        url: String,
+        models: Vec<String>,
+    },
+}
+
+/// The branch's own diff: a digest for each part that differs from `base`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Content {
+    pub base: String,
+    pub files: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    pub gate: Gate,
+    pub how: How,
+    pub hash: String,
+    /// What the person saw, by file name, for the diff next time.
+    pub shown: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Content>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum How {
+    Typed,
+    Terminal,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decision {
+    #[serde(flatten)]
+    pub choice: Choice,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case")]
+pub enum Choice {
+    /// `state` stands for the documents and the code as they were, so that a revision is noticed.
+    Reject {
+        phase: Phase,
+        state: String,
+    },
+    Back {
+        phase: Phase,
+        state: String,
+    },
+    /// A finding's id, a file outside the tasks, or `base` for failures that the base branch has too.
+    Dismiss {
+        target: String,
+    },
+    Retry {
+        more: u32,
+    },
+    Skip {
+        phase: Phase,
+    },
+    Close,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Verification {
+    pub subject: Subject,
+    pub outcome: Outcome,
+    pub commands: Vec<Run>,
+    pub hash: String,
+    pub content: Content,
+    /// False when a person ran it, which spends no retry.
+    pub by_agent: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// For the tests: a new one failed, as it must.
+    Passed,
+    Failed,
+    /// Only what also fails on the base branch failed.
+    FailsOnBase,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub command: String,
+    /// `None` if it ran out of time.
+    pub exit: Option<i32>,
+    pub seconds: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub subject: Subject,
+    pub source: Source,
+    pub hash: String,
+    pub content: Content,
+    pub findings: Vec<Finding>,
+    pub fixed: Vec<String>,
+    /// The agent whose work this is.
+    pub author: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    /// The harness said that it came from that reviewer.
+    Subagent,
+    Inline,
+    /// `checkrein run` started the reviewer itself.
+    Run,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub severity: Severity,
+    pub place: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+crate::text::display_as_serialized!(How, Outcome, Source, Severity);
+
+impl Record {
+    pub fn new(by: &str, entry: Entry) -> Self {
+        Self { at: crate::text::timestamp(crate::files::now()), by: by.into(), entry, signature: None }
+    }
+
+    pub fn day(&self) -> &str {
+        self.at.get(..10).unwrap_or(&self.at)
+    }
+
+    pub fn is_a_persons(&self) -> bool {
+        matches!(self.entry, Entry::Approval(_) | Entry::Decision(_))
+    }
+
+    pub fn choice(&self) -> Option<&Choice> {
+        if let Entry::Decision(decision) = &self.entry { Some(&decision.choice) } else { None }
+    }
+
+    /// The phase that this helps to end. Going back to it, or further, sets the record aside.
+    pub fn phase(&self) -> Option<Phase> {
+        match &self.entry {
+            Entry::Approval(approval) => Some(approval.gate.phase()),
+            Entry::Verification(Verification { subject, .. }) | Entry::Review(Review { subject, .. }) => {
+                Some(subject.phase())
+            }
+            Entry::Decision(Decision { choice: Choice::Skip { phase }, .. }) => Some(*phase),
+            Entry::Decision(Decision { choice: Choice::Close, .. }) => Some(Phase::Complete),
+            Entry::Harvest { .. } => Some(Phase::Harvest),
+            Entry::PullRequest { .. } => Some(Phase::Pr),
+            _ => None,
+        }
+    }
+}
+
+impl Content {
+    pub fn hash_of(&self, wanted: impl Fn(&str) -> bool) -> String {
+        let lines: String = self
+            .files
+            .iter()
+            .filter(|(part, _)| wanted(part))
+            .map(|(part, digest)| format!("{part}\0{digest}\0"))
+            .collect();
+        crate::text::digest(lines.as_bytes())
+    }
+}
+
+impl Run {
+    pub fn result(&self) -> String {
+        self.exit.map_or("ran out of time".into(), |code| format!("exit {code}"))
+    }
+}
+
+impl Finding {
+    pub fn blocks(&self) -> bool {
+        self.severity >= Severity::High
+    }
+
+    pub fn line(&self) -> String {
+        format!("{} {} {}: {}", self.id, self.severity, self.place, self.text)
+    }
+}

@@ -1,0 +1,208 @@
+//! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook starts no git.
+
+use super::{
+    FOLDER, Gate, Phase, Subject, Ticket, budget,
+    documents::plan,
+    files,
+    record::{Choice, Entry},
+};
+use crate::{
+    knowledge,
+    policy::{
+        Policy,
+        pattern::{Captures, Case, Pattern},
+    },
+};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    /// No ticket, or a closed one.
+    #[default]
+    Off,
+    /// Nothing may be written, for this reason, until this is done.
+    Barred {
+        why: String,
+        cure: String,
+    },
+    Planning,
+    Testing,
+    Building,
+    Revising,
+}
+
+#[derive(Debug, Default)]
+pub struct Rights {
+    pub stage: Stage,
+    pub ticket: String,
+    pub branch: String,
+    /// A person has asked for the pull request.
+    pub may_open: bool,
+    /// `None` where a person skipped the plan and it names no file.
+    scope: Option<Vec<Pattern>>,
+    stubs: Vec<Pattern>,
+    /// The tests that the freeze lists, if there is one.
+    frozen: Option<Vec<String>>,
+    has_been_green: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Leave {
+    Free,
+    OutsideTasks,
+    Refused { why: String, cure: String },
+}
+
+pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, change it, and have it reviewed again.";
+
+fn patterns(paths: impl IntoIterator<Item = String>) -> Vec<Pattern> {
+    paths.into_iter().filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok()).collect()
+}
+
+fn covers(patterns: &[Pattern], path: &str) -> bool {
+    patterns
+        .iter()
+        .flat_map(|pattern| &pattern.globs)
+        .any(|glob| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+}
+
+pub fn is_named(paths: &[String], path: &str) -> bool {
+    covers(&patterns(paths.iter().cloned()), path)
+}
+
+impl Rights {
+    pub fn barred(ticket: &str, branch: &str, why: String, cure: String) -> Self {
+        Self {
+            stage: Stage::Barred { why, cure },
+            ticket: ticket.into(),
+            branch: branch.into(),
+            ..Self::default()
+        }
+    }
+
+    /// As the documents and reviews have it, whether or not the work is stopped.
+    pub fn by_stage(ticket: &Ticket, policy: &Policy) -> Self {
+        let mut rights =
+            Self { ticket: ticket.id().into(), branch: ticket.origin.branch.clone(), ..Self::default() };
+        if ticket.is_closed() {
+            return rights;
+        }
+        if !ticket.may_build() {
+            return Self { stage: Stage::Planning, ..rights };
+        }
+        let (tasks, text, freeze) = (ticket.tasks(), ticket.document("plan.md"), ticket.freeze(policy));
+        let planned: Vec<_> = tasks
+            .iter()
+            .flat_map(|task| task.writes().cloned())
+            .chain(plan::files(text).into_iter().map(|(path, _)| path))
+            .collect();
+        let confirmed = ticket.records.iter().flat_map(|record| match (&record.entry, record.choice()) {
+            (Entry::Scope { paths }, _) => paths.clone(),
+            (_, Some(Choice::Dismiss { target })) => vec![target.clone()],
+            _ => Vec::new(),
+        });
+        let is_unlimited = planned.is_empty() && ticket.skips(Phase::Plan);
+        rights.scope = (!is_unlimited)
+            .then(|| patterns(planned.into_iter().chain(confirmed.map(|path| format!("/{path}")))));
+        rights.stubs = patterns(
+            tasks
+                .iter()
+                .flat_map(|task| task.stubs.clone())
+                .chain([text, ticket.document(ticket.task_file())].into_iter().flat_map(plan::stubs)),
+        );
+        rights.frozen = freeze.tests.filter(|_| ticket.needs_tests()).map(|content| {
+            content.files.keys().filter(|part| files::is_test(policy, part)).cloned().collect()
+        });
+        rights.has_been_green = freeze.first_green.is_some();
+        rights.may_open = ticket.has_passed(Gate::Pr) || ticket.pull_request().is_some();
+        rights.stage = match ticket.pull_request() {
+            _ if ticket.needs_tests() && freeze.tests.is_none() => Stage::Testing,
+            None => Stage::Building,
+            Some(_) => Stage::Revising,
+        };
+        rights
+    }
+
+    pub fn of(ticket: &Ticket, policy: &Policy) -> Self {
+        let rights = Self::by_stage(ticket, policy);
+        let stage = match budget::stop(ticket, policy) {
+            _ if !ticket.tampered.is_empty() => Stage::Barred {
+                why: "an agent's command changed its records".into(),
+                cure: "Run `checkrein restore`.".into(),
+            },
+            Some(account) if rights.stage != Stage::Off => {
+                Stage::Barred { why: format!("the work is stopped: {account}"), cure: budget::CURE.into() }
+            }
+            _ => return rights,
+        };
+        Self { stage, ..rights }
+    }
+
+    /// What a retry would be spent on.
+    pub fn subject(&self) -> Option<Subject> {
+        match self.stage {
+            Stage::Planning => Some(Subject::Plan),
+            Stage::Testing => Some(Subject::Tests),
+            Stage::Building | Stage::Revising => Some(Subject::Code),
+            Stage::Off | Stage::Barred { .. } => None,
+        }
+    }
+
+    pub fn is_in_scope(&self, policy: &Policy, path: &str) -> bool {
+        self.scope.as_ref().is_none_or(|scope| covers(scope, path))
+            || covers(&self.stubs, path)
+            || files::is_generated(path)
+            || knowledge::is_note(policy, path)
+            || files::is_test(policy, path)
+            || policy.rules.iter().any(|rule| rule.require.may_cover(path))
+    }
+
+    /// Whether this part must wait until the tests are frozen.
+    pub fn is_production(&self, policy: &Policy, part: &str) -> bool {
+        !(files::is_test(policy, part)
+            || files::is_inert(part)
+            || files::is_generated(part)
+            || covers(&self.stubs, part))
+    }
+
+    fn is_frozen(&self, policy: &Policy, path: &str) -> bool {
+        self.frozen.as_ref().is_some_and(|frozen| match self.stage {
+            _ if files::is_snapshot(path) => self.has_been_green && self.stage != Stage::Revising,
+            Stage::Revising => frozen.iter().any(|own| own == path),
+            _ => files::is_test(policy, path),
+        })
+    }
+
+    /// The ticket's own documents, and memory.
+    pub fn is_always_free(&self, path: &str) -> bool {
+        knowledge::is_memory(path)
+            || (!self.ticket.is_empty() && files::is_in_ticket(&self.ticket, path))
+            || crate::watch::is_runtime_file(path)
+    }
+
+    pub fn to_write(&self, policy: &Policy, path: &str) -> Leave {
+        let refused = |why: &str, cure: &str| Leave::Refused { why: why.into(), cure: cure.into() };
+        // A Rust file may be opened for its test module. `verify` looks at which part changed.
+        let may_hold_tests = || path.ends_with(".rs") && self.is_in_scope(policy, path);
+        match &self.stage {
+            _ if self.is_always_free(path) => Leave::Free,
+            Stage::Off => Leave::Free,
+            Stage::Barred { why, cure } => refused(why, cure),
+            Stage::Planning => refused(
+                "its plan is not approved",
+                &format!(
+                    "Until it is, write only in {FOLDER}/{}/ and memory/. `checkrein status` gives the next step.",
+                    self.ticket
+                ),
+            ),
+            Stage::Testing if self.is_production(policy, path) && !may_hold_tests() => refused(
+                "tests come first",
+                "Write the tests, see one fail with `checkrein verify`, and have them reviewed. `checkrein status` gives the next step.",
+            ),
+            _ if self.is_frozen(policy, path) => {
+                refused("the tests are frozen", &format!("Make the code pass them. {UNFREEZE}"))
+            }
+            _ if self.is_in_scope(policy, path) => Leave::Free,
+            _ => Leave::OutsideTasks,
+        }
+    }
+}

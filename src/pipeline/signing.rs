@@ -1,0 +1,103 @@
+//! SSH signatures on people's approvals and decisions.
+
+use super::{Origin, record::Record};
+use crate::{
+    error::{Error, Result},
+    files,
+    git::Git,
+    policy::Policy,
+    process,
+    project::WorkTree,
+};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+const NAMESPACE: &str = "checkrein";
+
+/// The ticket's start is signed too, so that a signature fits no other ticket or repository.
+pub fn payload(origin: &Origin, record: &Record) -> String {
+    serde_json::json!([origin, Record { signature: None, ..record.clone() }]).to_string()
+}
+
+pub fn sign(
+    tree: &WorkTree,
+    policy: &Policy,
+    origin: &Origin,
+    record: &mut Record,
+    key: Option<&Path>,
+) -> Result<()> {
+    let home = crate::harness::home().unwrap_or_default();
+    let scratch = files::scratch_folder()?;
+    let configured = Git::at(&tree.root).config("user.signingkey").and_then(|setting| {
+        // git also takes the public key itself, whose private half is in an agent.
+        let literal = setting.trim_start_matches("key::");
+        if !literal.contains(' ') || Path::new(literal).exists() {
+            return Some(setting.strip_prefix("~/").map_or(PathBuf::from(&setting), |rest| home.join(rest)));
+        }
+        let file = scratch.path().join("key.pub");
+        files::write(&file, literal.as_bytes()).ok().map(|()| file)
+    });
+    let usual =
+        ["id_ed25519_sk", "id_ed25519", "id_ecdsa", "id_rsa"].map(|name| home.join(".ssh").join(name));
+    let key =
+        key.map(Path::to_owned).or_else(|| configured.into_iter().chain(usual).find(|file| file.exists()));
+    let key = key.ok_or_else(|| {
+        Error::new("the policy names signers, and no SSH key was found")
+            .help("pass `--key FILE`, or set git's user.signingkey")
+    })?;
+    let mut command = Command::new("ssh-keygen");
+    command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&key);
+    let output = process::output(&mut command, payload(origin, record).as_bytes())
+        .map_err(|cause| Error::new(format!("cannot run ssh-keygen: {cause}")).help("install OpenSSH"))?;
+    if !output.status.success() {
+        return Err(Error::new(format!(
+            "ssh-keygen could not sign: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
+    }
+    record.signature = Some(String::from_utf8_lossy(&output.stdout).into_owned());
+    let stranger = || {
+        Error::new(format!(
+            "{} is not the key of any of the policy's signers, so nothing was recorded",
+            key.display()
+        ))
+        .help("pass `--key FILE`")
+    };
+    signer(tree, policy, origin, record).map(drop).ok_or_else(stranger)
+}
+
+/// The policy's signer who signed this record. The answer is kept, because hooks ask on every write.
+pub fn signer(tree: &WorkTree, policy: &Policy, origin: &Origin, record: &Record) -> Option<String> {
+    let (signature, payload) = (record.signature.as_ref()?, payload(origin, record));
+    let signers = policy.pipeline.signers.texts().join("\n") + "\n";
+    let known = tree
+        .shared_state_dir()
+        .join("signatures")
+        .join(crate::text::digest([&signers, signature, &payload].map(String::as_str).join("\0").as_bytes()));
+    if let Some(principal) = files::peek(&known) {
+        return Some(principal);
+    }
+    let scratch = files::scratch_folder().ok()?;
+    files::write(&scratch.path().join("signers"), signers.as_bytes()).ok()?;
+    files::write(&scratch.path().join("signature"), signature.as_bytes()).ok()?;
+    // A key that has since expired still stands behind what it signed in time.
+    let time = format!("-Overify-time={}Z", record.at.replace(|c: char| !c.is_ascii_digit(), ""));
+    let ask = |arguments: &[&str], input: &str| {
+        let mut command = Command::new("ssh-keygen");
+        command.current_dir(scratch.path()).arg("-Y").args(arguments).args([
+            "-f",
+            "signers",
+            "-s",
+            "signature",
+            &time,
+        ]);
+        process::output(&mut command, input.as_bytes()).ok().filter(|output| output.status.success())
+    };
+    let principal =
+        String::from_utf8_lossy(&ask(&["find-principals"], "")?.stdout).lines().next()?.to_owned();
+    ask(&["verify", "-n", NAMESPACE, "-I", &principal], &payload)?;
+    drop(files::write(&known, principal.as_bytes()));
+    Some(principal)
+}
