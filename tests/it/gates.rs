@@ -129,7 +129,7 @@ fn before_the_plan_only_documents_and_memory_are_written() {
     repo.agent_runs_hidden("echo x >> src/tax.sh; echo x >> CHANGELOG.md; git commit -qam sly")
         .0
         .is(1, &["src/tax.sh changed, and the plan is not approved"]);
-    repo.sh("git commit -qam mine").is(0, &["warning[ticket]"]);
+    repo.sh("git add -A; git commit -qm mine").is(0, &["warning[ticket]"]);
     repo.sh("checkrein check --base main").is(0, &["warning[ticket]"]);
 }
 

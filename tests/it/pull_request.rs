@@ -105,7 +105,7 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
     );
     repo.sh("git status --short; git diff origin/GH-12").is_silent();
 
-    repo.ok("sed -i.bak s/top/Top/ src/tax.sh; echo x >> src/cart.sh; git commit -qam 'A person tidies'; git clean -qf");
+    repo.ok("sed -i.bak s/top/Top/ src/tax.sh; echo : >> src/cart.sh; git commit -qam 'A person tidies'; git clean -qf");
     assert_eq!((repo.point(), &repo.status()["missing"]), ("revise".into(), &json!([])));
     repo.agent_writes("tests/more.sh", "true\n");
     repo.ask_write("main", "tests/tax.sh").denies(&["frozen"]);
