@@ -164,3 +164,8 @@ pub fn own_holdings(disk: &dyn Disk, folder: &Path) -> Vec<(String, Kind)> {
     }
     holdings(disk, folder, MAX_ENTRIES, &is_own)
 }
+
+/// `path` from `root`, with `/` between its names, if it is inside.
+pub fn below(root: &Path, path: &Path) -> Option<String> {
+    Some(path.strip_prefix(root).ok()?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+}

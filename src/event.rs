@@ -68,8 +68,14 @@ pub enum Kind {
 #[derive(Debug, Default)]
 pub struct ToolCall {
     pub id: String,
+    /// Tells this call from an identical one, even where `id` does not.
+    pub attempt: String,
     /// By Claude Code's name for it.
     pub tool: String,
+    /// What else it may be called, where the client's name is ambiguous.
+    pub other_names: Vec<String>,
+    /// The client has no tool for reading files, so a command that only reads them counts as one.
+    pub reads_by_shell: bool,
     pub actions: Vec<Action>,
     /// The call returns while its work goes on.
     pub in_background: bool,

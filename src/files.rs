@@ -1,11 +1,13 @@
 //! Reading and writing files: bounded reads, atomic writes, locks and signatures.
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    os,
+};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Read, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
     time::{SystemTime, UNIX_EPOCH},
 };
@@ -72,8 +74,9 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
         if existing.is_none() && !folder.is_dir() {
             fs::create_dir_all(folder)?;
         }
-        let mut file =
-            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut builder = tempfile::Builder::new();
+        os::usual_permissions().map(|usual| builder.permissions(usual));
+        let mut file = builder.tempfile_in(folder)?;
         if let Some(existing) = existing {
             file.as_file().set_permissions(existing.permissions())?;
         }
@@ -84,12 +87,12 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 pub fn is_executable(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && os::is_executable(&metadata))
 }
 
 pub fn make_executable(path: &Path) -> Result<()> {
     fs::metadata(path)
-        .and_then(|metadata| fs::set_permissions(path, fs::Permissions::from_mode(metadata.mode() | 0o111)))
+        .and_then(|metadata| fs::set_permissions(path, os::with_execute(&metadata)))
         .map_err(|cause| Error::io("set the mode of", path, &cause))
 }
 
@@ -112,14 +115,20 @@ pub fn remove_empty_parents(path: &Path, root: &Path) {
 
 /// Holds `folder` against other checkrein processes until the result is dropped.
 pub fn lock(folder: &Path) -> Result<File> {
-    let open =
-        || File::open(folder).or_else(|_| fs::create_dir_all(folder).and_then(|()| File::open(folder)));
+    let open = || {
+        os::open_for_lock(folder)
+            .or_else(|_| fs::create_dir_all(folder).and_then(|()| os::open_for_lock(folder)))
+    };
     open().and_then(|file| file.lock().map(|()| file)).map_err(|cause| Error::io("lock", folder, &cause))
 }
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+    millis(SystemTime::now())
+}
+
+fn millis(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 
 /// What the file system says of a file without reading it.
@@ -136,19 +145,17 @@ pub fn stat(path: &Path) -> Option<Stat> {
     // File times advance in ticks, so a file this fresh could change again unnoticed.
     const TICK_MS: u64 = 20;
     let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    let millis = |seconds: i64, nanos: i64| {
-        seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000).max(0) as u64
-    };
-    let changed_at = millis(metadata.ctime(), metadata.ctime_nsec());
-    let parts = [metadata.len(), metadata.ino(), metadata.ctime() as u64, metadata.ctime_nsec() as u64];
+    let (number, changed) = os::identity(&metadata);
+    let changed_at = (changed / 1_000_000) as u64;
+    let parts = [metadata.len(), number, changed as u64];
     let mixed = parts
         .iter()
         .fold(0u64, |mixed, part| (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     Some(Stat {
         signature: if now().saturating_sub(changed_at) < TICK_MS { 0 } else { mixed | 1 },
-        modified_at: millis(metadata.mtime(), metadata.mtime_nsec()),
+        modified_at: metadata.modified().map_or(0, millis),
         changed_at,
-        executable: metadata.mode() & 0o111 != 0,
+        executable: os::is_executable(&metadata),
     })
 }
 
@@ -157,4 +164,11 @@ pub fn scratch_folder() -> Result<tempfile::TempDir> {
         .prefix("checkrein-")
         .tempdir()
         .map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), &cause))
+}
+
+pub fn on_path(program: &str) -> Option<std::path::PathBuf> {
+    let name = format!("{program}{}", std::env::consts::EXE_SUFFIX);
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(&name))
+        .find(|file| is_executable(file))
 }

@@ -5,7 +5,9 @@
 
 pub mod check;
 pub mod cli;
+mod dependencies;
 pub mod disk;
+pub mod doctor;
 pub mod error;
 pub mod event;
 pub mod files;
@@ -17,6 +19,7 @@ pub mod install;
 pub mod knowledge;
 pub mod lint;
 pub mod markdown;
+mod os;
 pub mod pipeline;
 pub mod policy;
 pub mod process;
@@ -24,6 +27,7 @@ pub mod project;
 pub mod proposals;
 pub mod remind;
 pub mod report;
+pub mod runner;
 pub mod secrets;
 pub mod shell;
 pub mod state;
@@ -33,5 +37,4 @@ pub mod unformatted;
 pub mod watch;
 
 /// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
-pub const INSTALL_HINT: &str =
-    "To install it, run cargo install --locked --path . in a clone of the checkrein repository.";
+pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run cargo install --locked --path . in a clone of the checkrein repository.";

@@ -4,7 +4,6 @@ use crate::error::{Error, Result};
 use std::{
     fs::File,
     io::Write,
-    os::unix::process::CommandExt,
     path::Path,
     process::{Command, Output, Stdio},
     time::{Duration, Instant},
@@ -33,8 +32,9 @@ const TETHER: &str =
 
 /// A command for [`supervise`], reading the file `input`.
 pub fn tethered(words: &[&str], input: &Path) -> Command {
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", TETHER, "sh"]).arg(input).args(words).process_group(0).stdin(Stdio::piped());
+    let mut command = Command::new(crate::os::SHELL);
+    crate::os::set_apart(&mut command);
+    command.args(["-c", TETHER, "sh"]).arg(input).args(words).stdin(Stdio::piped());
     command
 }
 
@@ -63,17 +63,37 @@ pub fn supervise(
     child.wait().map_err(failed).map(|_| None)
 }
 
-/// The end of a log, without colours.
-pub fn tail(log: &Path, lines: usize) -> String {
+/// Removes `folder` once the result is dropped, or we are killed.
+pub fn janitor(folder: &Path) -> Result<std::process::Child> {
+    let mut command = Command::new(crate::os::SHELL);
+    crate::os::set_apart(&mut command);
+    // Commands that are being killed may still write for a moment.
+    command.args(["-c", r#"read -r _; for _ in 1 2 3; do [ -e "$1" ] || exit; chmod -R u+rwX "$1"; rm -rf "$1"; sleep 0.3; done"#, "sh"]).arg(folder);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(|cause| Error::io("arrange to remove", folder, &cause))
+}
+
+/// How much of the end of a command's output is looked at.
+pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
+
+pub fn end_of(log: &Path) -> String {
     use std::io::{Read, Seek, SeekFrom};
-    const MOST_BYTES: u64 = 4 << 20;
     let mut bytes = Vec::new();
     let read = |mut file: File| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES)))?;
-        file.take(MOST_BYTES).read_to_end(&mut bytes)
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
+        file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)
     };
     drop(File::open(log).and_then(read));
-    let text = String::from_utf8_lossy(&bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The last lines of a log, without colours.
+pub fn tail(log: &Path, lines: usize) -> String {
+    let text = end_of(log);
     let mut pieces = text.split("\u{1b}[");
     let first = pieces.next().unwrap_or_default();
     let plain: String = [first]

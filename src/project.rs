@@ -53,7 +53,7 @@ impl WorkTree {
 
     /// `path` relative to the root, if it is inside.
     pub fn relative(&self, path: &Path) -> Option<String> {
-        Some(path.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())
+        crate::disk::below(&self.root, path)
     }
 
     /// Private state that belongs to this checkout.

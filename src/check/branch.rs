@@ -28,10 +28,10 @@ const BRANCH_VARIABLES: [&str; 5] = [
 
 /// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge it.
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
-    if let Some(policy) =
-        Git::at(&tree.root).text_at(base_tip, policy::PATH)?.and_then(|text| Policy::parse(&text).ok())
-    {
-        return Ok(policy);
+    match Git::at(&tree.root).text_at(base_tip, policy::PATH)?.map(|text| Policy::parse(&text)) {
+        Some(Ok(policy)) => return Ok(policy),
+        Some(Err(error)) if policy::is_outdated(&error.message) => return Err(error.into()),
+        _ => {}
     }
     Ok(Policy::parse(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
 }

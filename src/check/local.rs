@@ -101,7 +101,7 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
             unmet.into_iter().filter(|unmet| unmet.rule.name == rule.name).flat_map(|unmet| unmet.triggers),
         );
     }
-    if let Some(id) = crate::harness::enclosing_conversation().filter(|_| found.is_empty()) {
+    if let Some((_, id)) = crate::harness::enclosing_conversations().pop().filter(|_| found.is_empty()) {
         found.extend(
             Conversation::new(tree, &id)
                 .memory()?

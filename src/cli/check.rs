@@ -24,6 +24,25 @@ fn conclude(report: &Report, format: Format) -> Result<Exit> {
     Ok(Exit::blocked_if(report.blocks()))
 }
 
+/// A person with too old a checkrein is treated as one with none: told, and let through.
+fn policy_at_commit(tree: &crate::project::WorkTree, tells: bool) -> Result<Option<crate::policy::Policy>> {
+    match policy_of(tree) {
+        Err(error)
+            if crate::policy::is_outdated(&error.message)
+                && git::is_in_commit_hook()
+                && crate::state::calls::OpenCall::enclosing(tree).is_empty() =>
+        {
+            print(&if tells {
+                format!("warning: this commit is not checked: {error}\n")
+            } else {
+                String::new()
+            })
+            .map(|()| None)
+        }
+        other => other,
+    }
+}
+
 pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     if let Some(reference) = &args.base {
@@ -38,7 +57,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         return conclude(&report, args.format);
     }
-    match policy_of(&tree)? {
+    match policy_at_commit(&tree, true)? {
         Some(policy) => conclude(&check::check_local(&tree, &policy, args.staged)?, args.format),
         // git's hooks are shared with branches from before `init`.
         None if args.staged && git::is_in_commit_hook() => Ok(Exit::Clean),
@@ -48,6 +67,6 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 pub fn commit_message(file: &Path) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
-    let Some(policy) = policy_of(&tree)? else { return Ok(Exit::Clean) };
+    let Some(policy) = policy_at_commit(&tree, false)? else { return Ok(Exit::Clean) };
     conclude(&check::finish_message(&tree, &policy, &super::here()?.join(file))?, Format::Text)
 }

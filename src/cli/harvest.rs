@@ -10,7 +10,6 @@ use crate::{
     pipeline::{Phase, record::Entry},
     text::printable,
 };
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,42 +23,11 @@ pub struct Args {
     format: Format,
 }
 
-/// What the harvester is given.
-pub fn layout(desk: &Desk) -> (serde_json::Value, String) {
-    let (root, notes) = (&desk.ticket.tree.root, knowledge::load(&desk.ticket.tree.root, &desk.policy));
-    let (covered, new): (Vec<_>, Vec<_>) = harvest::happenings(&desk.ticket, &notes)
-        .into_iter()
-        .partition(|happening| happening.covered_by.is_some());
-    let conventions = harvest::conventions(&notes, knowledge::adr_folder(root));
-    let mut text = format!("What happened on {} that its prior art does not cover:\n", desk.ticket.id());
-    text.extend(new.iter().map(|happening| format!("- {}: {}\n", happening.kind, happening.text)));
-    if new.is_empty() {
-        text.push_str("- nothing on the record\n");
-    }
-    if !covered.is_empty() {
-        text.push_str(&format!("Left out, as the prior art covers them: {}\n", covered.len()));
-    }
-    text.push_str("\nWrite a short note for each thing that the next ticket should know:\n");
-    text.extend(conventions.iter().map(|(kind, path, model)| {
-        format!(
-            "- {kind}: {}{}\n",
-            printable(path),
-            model.map(|model| format!(", laid out like {}", printable(model))).unwrap_or_default()
-        )
-    }));
-    text.push_str(&format!("Each has `date: {}` and the `paths:` that it concerns in its front matter. An anti-pattern has a line\n\"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\".\n", knowledge::memory::today()));
-    let places: Vec<_> = conventions
-        .iter()
-        .map(|(kind, path, model)| json!({"kind": kind, "path": path, "model": model}))
-        .collect();
-    (json!({"ticket": desk.ticket.id(), "happened": new, "covered": covered, "places": places}), text)
-}
-
 pub fn run(args: &Args) -> Result<Exit> {
     let mut desk = Desk::open()?;
     let (work, standing) = desk.look()?;
     if !args.done && args.nothing_new.is_none() {
-        let (json, text) = layout(&desk);
+        let (json, text) = harvest::layout(&desk.ticket, &desk.policy);
         return print_as(args.format, &json, || {
             text + "\nThen run `checkrein harvest --done`, or `checkrein harvest --nothing-new \"why\"`.\n"
         })

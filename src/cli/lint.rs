@@ -25,7 +25,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     let input = gather(&here()?, &args.paths, args.base.as_deref())?;
     let mut report = Report::of(lint::lint(&input));
     if args.strict {
-        report.findings.iter_mut().for_each(|finding| finding.severity = Severity::Error);
+        report
+            .findings
+            .iter_mut()
+            .filter(|finding| finding.severity == Severity::Warning)
+            .for_each(|finding| finding.severity = Severity::Error);
     }
     print(&report.render(args.format, "allowlist"))?;
     if report.findings.is_empty() && args.format == Format::Text {

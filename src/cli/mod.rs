@@ -5,6 +5,7 @@ mod approve;
 mod check;
 mod clear;
 mod decide;
+mod doctor;
 mod explain;
 mod harvest;
 mod lint;
@@ -15,6 +16,7 @@ mod recall;
 mod replay;
 mod restore;
 mod review;
+mod run;
 mod scaffold;
 mod setup;
 mod show;
@@ -56,7 +58,9 @@ pub struct Checkrein {
 #[derive(Subcommand)]
 enum Action {
     /// Write a policy that fits this repository, and add the hooks (for people)
-    Init(setup::Preview),
+    Init(setup::Init),
+    /// Find out whether the hooks really run, and why not
+    Doctor(doctor::Args),
     /// Judge a change by the policy's rules
     Check(check::Args),
     /// Let the files that set a rule off through, for the rest of this branch
@@ -87,6 +91,8 @@ enum Action {
     Verify(verify::Args),
     /// Show the reviews and their findings
     Review(review::Args),
+    /// Carry out the approved plan unattended, in a sandbox (for people)
+    Run(run::Args),
     /// Push, and open or update the pull request
     Pr(pr::Args),
     /// Go from a line to its commit, model, ticket and approvers
@@ -103,6 +109,8 @@ enum Action {
     Scaffold(scaffold::Args),
     /// Print the policy's JSON Schema
     Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Run by git's commit-msg hook
     #[command(hide = true)]
     CommitMsg { file: PathBuf },
@@ -128,6 +136,8 @@ enum AllowlistCommand {
     Explain(explain::Args),
     /// Print who may do what
     Show(show::Args),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -175,6 +185,9 @@ pub fn checkrein() -> ExitCode {
         Action::Harvest(args) => harvest::run(&args),
         Action::Memory(args) => memory::run(&args),
         Action::Scaffold(args) => scaffold::run(&args),
+        Action::Doctor(args) => doctor::run(&args),
+        Action::Completions { shell } => completions::<Checkrein>(shell),
+        Action::Run(args) => run::run(&args),
         Action::Schema => print(&policy::schema()).map(|()| Exit::Clean),
         Action::CommitMsg { file } => check::commit_message(&file),
     })
@@ -185,7 +198,15 @@ pub fn allowlist() -> ExitCode {
         AllowlistCommand::Lint(args) => lint::run(&args),
         AllowlistCommand::Explain(args) => explain::run(&args),
         AllowlistCommand::Show(args) => show::run(&args),
+        AllowlistCommand::Completions { shell } => completions::<Allowlist>(shell),
     })
+}
+
+fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Result<Exit> {
+    let (mut command, mut script) = (Program::command(), Vec::new());
+    let name = command.get_name().to_owned();
+    clap_complete::generate(shell, &mut command, name, &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| Exit::Clean)
 }
 
 fn finish(result: Result<Exit>) -> ExitCode {

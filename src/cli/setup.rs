@@ -3,9 +3,8 @@
 use super::{Exit, Format, for_people_only, print_as};
 use crate::{
     error::{Error, Result},
-    files,
     git::Git,
-    harness::claude::settings,
+    harness::{self, Harness, claude::settings},
     install::{self, Plan},
     policy,
     project::WorkTree,
@@ -20,6 +19,15 @@ pub struct Preview {
     dry_run: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// The clients to set up. By default, those that the repository already uses
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = harness::ALL.map(|harness| harness.facts().name))]
+    harness: Vec<String>,
+    #[command(flatten)]
+    preview: Preview,
 }
 
 #[derive(clap::Args)]
@@ -43,9 +51,12 @@ fn carry_out(tree: &WorkTree, command: &str, plan: &Plan, preview: &Preview, clo
         preview.format,
         &json!({"applied": !preview.dry_run, "edits": edits, "notes": plan.notes}),
         || {
-            let edits = plan.edits.iter().map(|edit| {
-                if preview.dry_run { edit.diff() } else { format!("{}d {}\n", edit.verb(), edit.path) }
-            });
+            let edits = if preview.dry_run {
+                plan.edits.iter().map(|edit| edit.diff()).collect()
+            } else {
+                plan.summary()
+            }
+            .into_iter();
             let nothing = plan.edits.is_empty().then(|| "Nothing to change.\n".to_owned());
             let notes = plan.notes.iter().map(|note| format!("note: {note}\n"));
             edits
@@ -71,23 +82,21 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
     }
 }
 
-pub fn init(args: &Preview) -> Result<Exit> {
+pub fn init(args: &Init) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     require_trusted_policy(&tree)?;
-    let mut plan = install::init(&tree)?;
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    if !std::env::split_paths(&folders).any(|folder| files::is_executable(&folder.join(settings::PROGRAM))) {
-        plan.notes.push(format!(
-            "{} is not on PATH. Until it is, Claude Code refuses every tool call here.",
-            settings::PROGRAM
-        ));
-    }
+    let harnesses = install::harnesses(&tree.root, &args.harness);
+    let title = |harness: &&dyn Harness| match harness.facts() {
+        facts if facts.name == "claude" => format!("{} ({} or later)", facts.title, settings::OLDEST_CLIENT),
+        facts => facts.title.into(),
+    };
     let closing = format!(
-        "\nNext: read {}, commit these files, and start Claude Code ({} or later).\nIn CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
+        "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
         policy::PATH,
-        settings::OLDEST_CLIENT
+        harnesses.iter().map(title).collect::<Vec<_>>().join(" or ")
     );
-    carry_out(&tree, "init", &plan, args, &closing).map(|()| Exit::Clean)
+    carry_out(&tree, "init", &install::init(&tree, &harnesses)?, &args.preview, &closing)
+        .map(|()| Exit::Clean)
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {

@@ -3,6 +3,7 @@ use super::{
     ticket::{Desk, refuse},
 };
 use crate::{
+    dependencies,
     error::Result,
     pipeline::{
         Subject,
@@ -21,11 +22,20 @@ pub struct Args {
 }
 
 /// This machine, with progress on standard error.
-struct Here {
+struct Here<'a> {
+    root: &'a Path,
     limit: Duration,
 }
 
-impl Bench for Here {
+impl Bench for Here<'_> {
+    fn check_out(&self, commit: &str) -> Result<tempfile::TempDir> {
+        let scratch = crate::files::scratch_folder()?;
+        let copy = scratch.path().join("tree");
+        crate::git::Git::at(self.root).export(commit, &copy)?;
+        dependencies::lend(self.root, &dependencies::folders(self.root), &copy);
+        Ok(scratch)
+    }
+
     fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
         const HEARTBEAT_SECONDS: u64 = 30;
         let mut shell = process::tethered(&["sh", "-c", command], Path::new("/dev/null"));
@@ -61,7 +71,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let verifier = Verifier {
         policy: &desk.policy,
-        bench: &Here { limit: desk.policy.pipeline.timeout },
+        bench: &Here { root: &root, limit: desk.policy.pipeline.timeout },
         root: &root,
         logs: desk.ticket.state_dir().join("logs"),
     };

@@ -38,6 +38,14 @@ impl Git {
         Some(entry.split('\0').next()?.strip_prefix("worktree ")?.into())
     }
 
+    pub fn work_trees(&self) -> Vec<std::path::PathBuf> {
+        self.names(&["worktree", "list", "--porcelain", "-z"])
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|line| Some(line.strip_prefix("worktree ")?.into()))
+            .collect()
+    }
+
     /// git refuses if the work tree holds uncommitted work.
     pub fn remove_work_tree(&self, folder: &Path) -> Result<()> {
         self.text(&["-c", "status.showUntrackedFiles=all", "worktree", "remove", &folder.to_string_lossy()])
@@ -102,13 +110,19 @@ impl Git {
         self.text(&[&["reset", "--quiet", "--"], paths].concat()).map(drop)
     }
 
-    /// Writes a commit's files into a folder, with no trace in the repository.
+    /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent must be scratch space.
     pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
-        let scratch = crate::files::scratch_folder()?;
-        let git = self.with_index(&scratch.path().join("index"));
+        std::fs::create_dir_all(folder).map_err(|cause| Error::io("make", folder, &cause))?;
+        let git = self.without_hooks().with_index(&folder.with_file_name("exported"));
         git.text(&["read-tree", commit])?;
-        git.text(&["checkout-index", "--all", "--force", &format!("--prefix={}/", folder.display())])
-            .map(drop)
+        git.text(&[
+            "checkout-index",
+            "--all",
+            "--force",
+            "--ignore-skip-worktree-bits",
+            &format!("--prefix={}/", folder.display()),
+        ])
+        .map(drop)
     }
 
     /// Ignored folders, such as installed dependencies, without what is in them.

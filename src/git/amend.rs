@@ -42,11 +42,9 @@ fn enclosing_commit_command() -> Option<Vec<String>> {
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let parent = |process: &u32| read(*process, "stat")?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent).take(MOST_ANCESTORS).find_map(
-        |process| {
-            let arguments: Vec<_> = read(process, "cmdline")?.split('\0').map(str::to_owned).collect();
-            (base_name(arguments.first()?) == "git" && arguments.iter().any(|word| word == "commit"))
-                .then_some(arguments)
-        },
-    )
+    std::iter::successors(crate::os::parent_process(), parent).take(MOST_ANCESTORS).find_map(|process| {
+        let arguments: Vec<_> = read(process, "cmdline")?.split('\0').map(str::to_owned).collect();
+        (base_name(arguments.first()?) == "git" && arguments.iter().any(|word| word == "commit"))
+            .then_some(arguments)
+    })
 }

@@ -4,10 +4,12 @@ mod actions;
 mod amend;
 mod changes;
 mod history;
+mod trees;
 
 pub use amend::is_in_commit_hook;
 pub use changes::{Blob, Difference, Status};
 pub use history::{Commit, Move};
+pub use trees::Entry;
 
 use crate::{
     disk::{RealDisk, resolve},
@@ -24,11 +26,13 @@ pub struct Git {
     folder: PathBuf,
     /// An index of our own, in place of the user's.
     index: Option<PathBuf>,
+    /// Options that go before every subcommand.
+    options: Vec<String>,
 }
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), index: None }
+        Self { folder: folder.to_owned(), index: None, options: Vec::new() }
     }
 
     fn with_index(&self, index: &Path) -> Self {
@@ -61,7 +65,12 @@ impl Git {
             .arg("-C")
             .arg(&self.folder)
             .args(["--no-optional-locks", "--literal-pathspecs"])
+            .args(&self.options)
             .args(arguments);
+        if self.index.is_none() && !self.options.is_empty() {
+            // Killed half way, git would leave its lock on the user's index.
+            crate::os::set_apart(&mut command);
+        }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         crate::process::output(&mut command, input).map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")

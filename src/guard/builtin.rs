@@ -3,7 +3,7 @@
 use super::{Ruling, Scene, location::Location};
 use crate::{
     disk::resolve,
-    harness::claude::settings,
+    harness::{self, claude::settings, settings::PROGRAM},
     policy,
     shell::{Evasion, value},
     text::{base_name, listed},
@@ -26,8 +26,9 @@ const GIT_FILES: &str = "git's hooks, settings and own files";
 /// What a path of the project is, if it is one that no agent changes.
 pub fn project_file(path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
-    let is_settings =
-        [settings::PROJECT, settings::LOCAL].iter().any(|file| Path::new(&path).ends_with(file));
+    let is_settings = path.contains('.')
+        && harness::hook_paths()
+            .any(|file| Path::new(&path).ends_with(file) || Path::new(&path).starts_with(file));
     if path == policy::PATH {
         Some("the policy")
     } else if crate::install::CONSTITUTION.iter().any(|(own, _)| *own == path)
@@ -60,7 +61,7 @@ impl<'a> Protected<'a> {
         let binaries = machine
             .binaries
             .iter()
-            .flat_map(|folder| ["checkrein", settings::PROGRAM, "allowlist"].map(|name| folder.join(name)));
+            .flat_map(|folder| ["checkrein", PROGRAM, "allowlist"].map(|name| folder.join(name)));
         let places = (machine.hook_settings.iter().cloned().map(|path| (path, HOOK_FILES)))
             .chain(git_files.chain(hooks_dir).map(|path| (path, GIT_FILES)))
             .chain(binaries.map(|path| (path, "checkrein itself")))
@@ -80,7 +81,14 @@ impl<'a> Protected<'a> {
         let by_place = || self.places.iter().find(|(place, _)| reaches(place)).map(|(_, what)| *what);
         let by_name = match &location.relative {
             Some(relative) if relative.eq_ignore_ascii_case(".git") => Some(GIT_FILES),
+            Some(relative)
+                if base_name(relative) == PROGRAM
+                    && ["node_modules/", "venv/"].iter().any(|folder| relative.contains(folder)) =>
+            {
+                Some("checkrein itself")
+            }
             Some(relative) => project_file(relative),
+            None if self.is_users_hook_file(path, whole) => Some(HOOK_FILES),
             // A program of our name anywhere on PATH could take our place.
             None if !location.is_folder
                 && listed("checkrein checkrein-hook", base_name(&path.to_string_lossy()))
@@ -94,6 +102,20 @@ impl<'a> Protected<'a> {
             .or_else(|| self.in_git_dir(path))
             .or_else(|| self.is_transcript(path).then_some("the transcript"))
             .or_else(by_place)
+    }
+
+    fn is_users_hook_file(&self, path: &Path, whole: bool) -> bool {
+        let Some(home) = self.scene.machine.home.as_deref().map(|home| resolve(self.scene.disk, home)) else {
+            return false;
+        };
+        let mut files = harness::ALL
+            .iter()
+            .flat_map(|harness| harness.facts().user_files.split_whitespace())
+            .map(|name| home.join(name));
+        files.any(|file| {
+            path.starts_with(&file)
+                || (whole && file.starts_with(path) && self.scene.disk.kind(&file).is_some())
+        })
     }
 
     fn in_git_dir(&self, path: &Path) -> Option<&'static str> {

@@ -13,7 +13,7 @@ impl Judge<'_> {
             self.own_command(invocation);
         }
         if invocation.name() == "checkrein-hook"
-            && invocation.arguments.iter().any(|word| !word.starts_with('-'))
+            && !invocation.arguments.first().is_some_and(|word| listed("-V --version -h --help", word))
         {
             self.rulings.push(Ruling::built_in(
                 "run `checkrein-hook`".into(),
@@ -27,7 +27,7 @@ impl Judge<'_> {
         let bounded = self.boundary("run", &deed, advice, |boundary| {
             boundary.run.entries.iter().find(|entry| invocation.is_bounded_by(&entry.value)).map(cited)
         });
-        let granted = if invocation.needs_grant {
+        let granted = if invocation.needs_grant && !self.is_reading {
             let grant = self.entry.and_then(|entry| entry.run.as_ref());
             self.grant("run", &deed, grant, |run| {
                 run.entries.iter().find(|entry| invocation.is_granted_by(&entry.value)).map(cited)

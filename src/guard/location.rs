@@ -95,8 +95,7 @@ impl<'a> Locator<'a> {
             }
             _ => self.folder(path),
         };
-        let relative =
-            root.and_then(|root| Some(absolute.strip_prefix(root).ok()?.to_string_lossy().into_owned()));
+        let relative = root.and_then(|root| crate::disk::below(&root, &absolute));
         Location { absolute, relative, is_folder: kind == Some(Kind::Folder) }
     }
 

@@ -64,6 +64,8 @@ struct Judge<'a> {
     locator: location::Locator<'a>,
     rulings: Vec<Ruling>,
     outside_tasks: Vec<(PathBuf, String)>,
+    /// The command stands for the Read tool, and needs no grant in `run`.
+    is_reading: bool,
 }
 
 pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
@@ -75,8 +77,9 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         locator: location::Locator::new(scene),
         rulings: Vec::new(),
         outside_tasks: Vec::new(),
+        is_reading: false,
     };
-    judge.tool(&call.tool);
+
     for action in &call.actions {
         match action {
             Action::Spawn(agent) => judge.spawn(agent),
@@ -96,8 +99,24 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         ));
         Vec::new()
     });
+    let may_read = entry
+        .and_then(|entry| entry.tools.as_ref())
+        .is_some_and(|tools| tools.find("Read", Case::Exact).is_some());
+    judge.is_reading = call.reads_by_shell && may_read && effects.iter().all(only_reads_files);
+    let later = std::mem::take(&mut judge.rulings);
+    judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
+    judge.rulings.extend(later);
     effects.iter().for_each(|effect| judge.effect(effect));
     Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks }
+}
+
+fn only_reads_files(effect: &Effect) -> bool {
+    match effect {
+        Effect::Run(run) => {
+            run.inspects && listed("cat head tail sed nl rg grep ls find wc sort", run.name())
+        }
+        other => !other.may_write(),
+    }
 }
 
 /// What a call does to files and which programs it starts, whatever tool it uses.
@@ -164,7 +183,7 @@ impl Judgement {
     }
 
     /// What the model, or the person asked, is told.
-    pub fn reason(&self, policy: &Policy, caller: &Caller) -> String {
+    pub fn reason(&self, policy: &Policy, caller: &Caller, can_ask: bool) -> String {
         const MOST_RULES: usize = 3;
         let verdict = self.verdict(policy);
         let deciding: Vec<_> = self
@@ -188,6 +207,10 @@ impl Judgement {
             deeds.dedup();
             let (deeds, rule) = (some_of(&deeds, 3), first.citation(policy));
             match verdict {
+                Verdict::Ask if !can_ask => format!(
+                    "checkrein: a person must confirm this, and this client cannot ask them: {deeds}.\nRule: {rule}.\n{}",
+                    if first.at.is_some() { "Ask the user to do it themselves." } else { &first.advice }
+                ),
                 Verdict::Ask => format!("checkrein: a person must confirm this: {deeds}.\nRule: {rule}."),
                 _ => format!("checkrein: {who} may not {deeds}.\nRule: {rule}.\n{}", first.advice),
             }
@@ -211,7 +234,8 @@ impl Judge<'_> {
         }
     }
 
-    fn tool(&mut self, tool: &str) {
+    fn tool(&mut self, tool: &str, other_names: &[String]) {
+        let names = || [tool].into_iter().chain(other_names.iter().map(String::as_str));
         let deed = || format!("use {}", printable(tool));
         if listed(tools::ESSENTIAL, tool) {
             return self.rulings.push(Ruling::free(deed(), "the harness needs it"));
@@ -225,12 +249,12 @@ impl Judge<'_> {
         }
         let bounded =
             self.boundary("tools", &deed, "Use another tool, or ask the user to do this.", |boundary| {
-                boundary.tools.find_tool(tool, Case::Ignored).map(cited)
+                names().find_map(|name| boundary.tools.find_tool(name, Case::Ignored)).map(cited)
             });
         let granted =
             self.grant("tools", &deed, self.entry.and_then(|entry| entry.tools.as_ref()), |tools| {
-                tools
-                    .find_tool(tool, Case::Exact)
+                names()
+                    .find_map(|name| tools.find_tool(name, Case::Exact))
                     .or_else(|| tools.find("Task", Case::Exact).filter(|_| tool == "Agent"))
                     .map(cited)
             });

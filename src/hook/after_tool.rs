@@ -153,7 +153,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         return Ok(());
     };
     let is_new = |topic: &str| {
-        let version = format!("{} {}", call.id, files::stat(file).map_or(0, |stat| stat.changed_at));
+        let version = format!("{} {}", call.attempt, files::stat(file).map_or(0, |stat| stat.changed_at));
         // With both the plugin and `init`, two hooks get this event.
         context.conversation.remember(|memory| {
             memory.written_at.insert(file.to_owned(), files::now());

@@ -30,7 +30,12 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let finder = context.finder();
     let judgement = context.judge(&finder, call);
     let verdict = judgement.verdict(policy);
+    if event.conversation == crate::harness::PROBE {
+        return Ok(Reply::refusal(verdict, judgement.reason(policy, &event.caller, true)));
+    }
     log(context, call, &judgement, verdict);
+    let can_ask = context.harness.facts().can_ask;
+    let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
     if verdict != Verdict::Deny && context.has_git {
         prepare(context, &finder, call, &judgement.effects)?;
     }
@@ -41,7 +46,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         // The refusal stands whether or not it could be counted.
         drop(count_refusal(context, &finder, call, &judgement));
     }
-    let mut reason = judgement.reason(policy, &event.caller);
+    let mut reason = judgement.reason(policy, &event.caller, can_ask);
     if context.held {
         reason.push_str(
             "\nThe policy on disk has changed; the earlier one holds until a person runs `checkrein accept`.",
@@ -68,7 +73,7 @@ fn count_refusal(context: &Context, finder: &Finder, call: &ToolCall, judgement:
             .entry(format!("{agent} {} {subject} {}", context.event.caller_id, ruling.deed))
             .or_default();
         // With both the plugin and `init`, two hooks get this call.
-        let is_new = std::mem::replace(last, call.id.clone()) != call.id || call.id.is_empty();
+        let is_new = std::mem::replace(last, call.attempt.clone()) != call.attempt;
         *count += u32::from(is_new);
         is_new && *count > FREE_REFUSALS
     })?;
@@ -93,14 +98,14 @@ fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdi
     let Some(ruling) = deciding else { return };
     let outcome = match (ruling.verdict, ruling.is_enforced(&context.policy)) {
         (Verdict::Allow, _) => return,
-        (Verdict::Ask, true) => Outcome::Asked,
+        (Verdict::Ask, true) if context.harness.facts().can_ask => Outcome::Asked,
         (Verdict::Ask, false) => Outcome::WouldAsk,
-        (Verdict::Deny, true) => Outcome::Refused,
+        (_, true) => Outcome::Refused,
         (Verdict::Deny, false) => Outcome::WouldRefuse,
     };
     let record =
         Record::new(outcome, context.event.caller.name(), &ruling.deed, &ruling.citation(&context.policy));
-    Record { call: call.id.clone(), ..record }.append(&context.tree);
+    Record { call: call.attempt.clone(), ..record }.append(&context.tree);
 }
 
 fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effect]) -> Result<()> {
@@ -161,7 +166,7 @@ fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effec
             .collect(),
         only_git: !is_opaque && effects.iter().all(|effect| is_git(effect) || !effect.may_write()),
         confirmed: runs().filter_map(guard::confirmation).map(str::to_owned).collect(),
-        client: context.harness.name().into(),
+        client: context.harness.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
         may_leave: address.is_some()
             && matches!(finder.rights(&context.event.cwd).stage, Stage::Off | Stage::Revising),
@@ -174,6 +179,10 @@ fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effec
 /// A call that a person or another hook refused never reports its end.
 fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
     let event = context.event;
+    // Where subagents are not told apart, the earlier call may be another's that still runs.
+    if !context.harness.facts().names_subagents {
+        return Ok(());
+    }
     let is_earlier = |open: &OpenCall| {
         open.conversation == event.conversation && open.caller_id == event.caller_id && open.id != call.id
     };

@@ -78,7 +78,7 @@ impl<'a> Context<'a> {
             return Ok(None);
         };
         let conversation = Conversation::new(&tree, &event.conversation);
-        if has_git && !had_policy {
+        if has_git && !had_policy && event.conversation != crate::harness::PROBE {
             conversation.begin(&tree)?;
         }
         Ok(Some(Self { harness, event, tree, has_git, policy, held, conversation }))

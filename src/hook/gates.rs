@@ -159,6 +159,11 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
 
 /// Says whether the usual reminders are in place. While a person is awaited, the turn just ends.
 pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
+    // The docs are another job's, and the host runs the tests.
+    if crate::runner::Handover::read(&context.tree).is_some() {
+        return crate::runner::Handover::note_model(&context.tree, context.event.model.as_deref())
+            .map(|()| false);
+    }
     let mut heard = Reply::default();
     confirm(context, &mut heard)?;
     reply.for_user.append(&mut heard.for_user);

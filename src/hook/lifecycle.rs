@@ -7,7 +7,10 @@ use crate::{
     error::Result,
     event::{Reply, Verdict},
     files,
-    harness::claude::settings::{self, Settings},
+    harness::{
+        claude::{self, settings},
+        settings::Settings,
+    },
     state::{calls::OpenCall, conversation::Conversation},
     text::some_of,
     watch,
@@ -22,7 +25,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
     let mut reply = Reply::default();
     // A plugin's rules are not loaded by the client, so the plugin's hook hands them over.
-    if crate::harness::claude::runs_as_plugin() {
+    if claude::runs_as_plugin() {
         reply.for_model.extend(crate::install::rules_not_in(&tree.root));
     }
     if conversation
@@ -30,6 +33,16 @@ pub fn start(context: &Context) -> Result<Reply> {
     {
         let files = some_of(&alarms, 8);
         reply.for_user.push(format!("checkrein: an agent's change to {files} is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
+    }
+    // As a dev dependency, the programs are on no PATH.
+    if let Some(folder) = crate::guard::Machine::current(None)
+        .binaries
+        .filter(|folder| files::on_path("checkrein").is_none() && !claude::extend_path(folder))
+    {
+        reply.for_model.push(format!(
+            "checkrein: where a message says `checkrein`, run {}",
+            crate::text::shell_quote(&folder.join("checkrein").to_string_lossy())
+        ));
     }
     // Reminders fail open.
     drop(crate::knowledge::concerns::refresh(tree, policy));

@@ -15,7 +15,7 @@ use crate::{
 };
 use context::Context;
 use std::{
-    io::{Read, Write},
+    io::{IsTerminal, Read, Write},
     sync::{
         atomic::{AtomicBool, Ordering},
         mpsc,
@@ -33,16 +33,17 @@ const STACK_BYTES: usize = 32 << 20;
 /// Whether a failure must refuse. True until the payload shows otherwise.
 static GUARDING: AtomicBool = AtomicBool::new(true);
 
-const USAGE: &str = "usage: checkrein-hook HARNESS < PAYLOAD\n\nCalled by a coding client on each event. HARNESS is `claude`.\n`checkrein init` registers it.\n";
+pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");
+
+const USAGE: &str = "usage: checkrein-hook HARNESS < PAYLOAD\n\nCalled by a coding client on each event. HARNESS is claude, codex, copilot, gemini or cursor.\n`checkrein init` registers it.\n";
 
 pub fn main() -> ! {
     let argument = std::env::args_os().nth(1).unwrap_or_default();
     let harness = match argument.to_str().unwrap_or_default() {
-        "--version" | "-V" => finish(&Answer {
-            stdout: format!("checkrein-hook {}\n", env!("CARGO_PKG_VERSION")),
-            ..Answer::default()
-        }),
+        "--version" | "-V" => finish(&Answer { stdout: VERSION_LINE.into(), ..Answer::default() }),
         "--help" | "-h" => finish(&Answer { stdout: USAGE.into(), ..Answer::default() }),
+        // Copilot runs Claude Code's hooks without their `args`.
+        "" if !std::io::stdin().is_terminal() => &harness::claude::Claude,
         name => harness::named(name)
             .unwrap_or_else(|| finish(&Answer { stderr: USAGE.into(), code: 2, ..Answer::default() })),
     };
@@ -78,27 +79,40 @@ fn failure(harness: &dyn Harness, why: &str) -> Answer {
         && started_in.is_none_or(|folder| context::may_have_policy(&folder))
     {
         true => harness.refuse(&format!("checkrein refused this call, because {why}.")),
-        false => Answer::default(),
+        false => harness.render("", &Reply::default()),
     }
 }
 
-fn answer(harness: &dyn Harness) -> Answer {
+fn answer(mut harness: &dyn Harness) -> Answer {
     let mut payload = Vec::with_capacity(4096);
     let read = std::io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload);
     let parsed = match read {
         Ok(length) if length as u64 > MAX_PAYLOAD_BYTES => {
             Err("the hook's input is larger than 64 MiB".to_owned())
         }
-        Ok(_) => harness.parse(&payload).map_err(|error| error.message),
+        Ok(_) => serde_json::from_slice::<serde_json::Value>(&payload)
+            .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
         Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
     };
-    let (event, name) = match parsed {
-        Ok(parsed) => parsed,
-        Err(why) => {
-            GUARDING.store(harness.may_guard(&payload), Ordering::Relaxed);
-            return failure(harness, &why);
+    if let Some(borrower) = parsed.as_ref().ok().and_then(|payload| harness::borrower(harness, payload)) {
+        // Where it has hooks of its own, those judge the call, and only once.
+        if borrower
+            .project_dir()
+            .or_else(|| std::env::current_dir().ok())
+            .is_some_and(|root| borrower.is_registered(&root))
+        {
+            return Answer::default();
         }
-    };
+        harness = borrower;
+    }
+    let (event, name) =
+        match parsed.and_then(|payload| harness.parse(&payload).map_err(|error| error.message)) {
+            Ok(parsed) => parsed,
+            Err(why) => {
+                GUARDING.store(harness::may_guard(&payload), Ordering::Relaxed);
+                return failure(harness, &why);
+            }
+        };
     GUARDING.store(matches!(event.kind, Kind::BeforeTool(_)), Ordering::Relaxed);
     let reply = respond(harness, &event).unwrap_or_else(|error| match event.kind {
         Kind::BeforeTool(_) => Reply::refusal(
@@ -108,14 +122,25 @@ fn answer(harness: &dyn Harness) -> Answer {
         Kind::Start | Kind::SubagentStart | Kind::SubagentStop(_) => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
         _ => Reply::default(),
     });
-    harness.render(&name, &reply)
+    let answer = harness.render(&name, &reply);
+    if event.conversation == harness::PROBE {
+        Answer { stderr: VERSION_LINE.into(), ..answer }
+    } else {
+        answer
+    }
 }
 
 fn respond(harness: &dyn Harness, event: &Event) -> Result<Reply> {
-    if matches!(event.kind, Kind::Other) {
+    let is_tool = matches!(event.kind, Kind::BeforeTool(_) | Kind::AfterTool { .. });
+    if matches!(event.kind, Kind::Other)
+        || (event.conversation == harness::PROBE && !matches!(event.kind, Kind::BeforeTool(_)))
+    {
         return Ok(Reply::default());
     }
     let Some(context) = Context::find(harness, event)? else { return Ok(Reply::default()) };
+    if context.has_git && !is_tool {
+        crate::state::note_call(&context.tree, harness.facts().name);
+    }
     match &event.kind {
         Kind::BeforeTool(call) => before_tool::respond(&context, call),
         _ if !context.has_git => Ok(Reply::default()),

@@ -48,7 +48,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     let (assignment, briefing) = if let Some(subject) = filing::subject_for(&ticket, policy, &agent) {
         let work = Work::of(&ticket, policy)?;
         let assignment = Assignment::new(&ticket, policy, &work, &agent, subject);
-        let briefing = assignment.briefing(&ticket, policy, &work);
+        let briefing = assignment.briefing(&ticket, policy, &work, true);
         (Some(assignment), briefing)
     } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
         (

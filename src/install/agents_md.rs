@@ -1,28 +1,35 @@
-//! The block in AGENTS.md that tells agents the policy, and the line in CLAUDE.md that loads it.
+//! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that load it.
 
 use super::{Plan, block};
 use crate::{
     disk::{RealDisk, resolve},
     error::Result,
+    harness::{self, Harness},
     markdown::code,
     policy::{self, Boundary, List, Per, Policy, Rule},
 };
 
 const AGENTS: &str = "AGENTS.md";
-const CLAUDE: &str = "CLAUDE.md";
 
 /// With no policy, takes the blocks out.
-pub fn plan(plan: &mut Plan, policy: Option<&Policy>) -> Result<()> {
-    set_block(plan, AGENTS, policy.map(summary))?;
-    let real = |path: &str| resolve(&RealDisk, &plan.root.join(path));
-    if real(AGENTS) == real(CLAUDE) {
-        return Ok(());
+pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]) -> Result<()> {
+    // These clients have no files of rules, and read them here.
+    let needs_rules =
+        harnesses.iter().any(|harness| crate::text::listed("codex gemini", harness.facts().name));
+    let rules = if needs_rules { format!("\n\n{}", super::shipped::rules()) } else { String::new() };
+    set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
+    for bridge in harness::ALL.iter().filter_map(|harness| harness.facts().bridge) {
+        if resolve(&RealDisk, &plan.root.join(AGENTS)) == resolve(&RealDisk, &plan.root.join(bridge)) {
+            continue;
+        }
+        let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default(), true)?;
+        let is_bridged = crate::text::without_bom(&own_text)
+            .split_whitespace()
+            .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
+        let is_wanted = harnesses.iter().any(|harness| harness.facts().bridge == Some(bridge));
+        set_block(plan, bridge, (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()))?;
     }
-    let own_text = block::remove(CLAUDE, &plan.read(CLAUDE)?.unwrap_or_default(), true)?;
-    let is_bridged = crate::text::without_bom(&own_text)
-        .split_whitespace()
-        .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
-    set_block(plan, CLAUDE, policy.filter(|_| !is_bridged).map(|_| "@AGENTS.md".into()))
+    Ok(())
 }
 
 fn set_block(plan: &mut Plan, path: &str, body: Option<String>) -> Result<()> {

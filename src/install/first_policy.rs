@@ -38,7 +38,7 @@ fn is_plain(name: &&str) -> bool {
     !name.contains(['*', '?', '{', '<', '!']) && Pattern::parse(name).is_ok()
 }
 
-pub fn write(survey: &Survey) -> String {
+pub fn write(survey: &Survey, harnesses: &[&dyn crate::harness::Harness]) -> String {
     let toolchain = survey.toolchain();
     let barred: Vec<_> = ["git push --force".to_owned()].into_iter().chain(toolchain.publish).collect();
     let pipelines: Vec<_> = [".github/workflows/**", ".gitlab-ci.yml"]
@@ -70,7 +70,7 @@ pub fn write(survey: &Survey) -> String {
         table("[project]", line("stack", &toolchain.stack)),
         table("[commands]", [line("build", &toolchain.build), line("lint", &toolchain.lint), line("test", &toolchain.test)].concat()),
         "\n# No agent may do these, the main thread included.\n[never]\n".into(),
-        line("write", &["AGENTS.md", "CLAUDE.md", ".ai/**", ".claude/**"]),
+        line("write", &["AGENTS.md", ".ai/**"].into_iter().chain(harnesses.iter().flat_map(|harness| harness.facts().instructions.split(' '))).collect::<Vec<_>>()),
         line("read", &[".env", ".env.*", "!.env.{example,sample,template}", "!.env/", "*.pem"]),
         line("run", &barred),
         "\n# A person confirms each of these. The keys are those of [never].\n[ask]\n".into(),

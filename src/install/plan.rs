@@ -102,6 +102,17 @@ impl Plan {
         Ok(())
     }
 
+    /// A line for each file, or for each folder that has several.
+    pub fn summary(&self) -> Vec<String> {
+        let group =
+            |edit: &Edit| (edit.verb(), edit.path.splitn(3, '/').take(2).collect::<Vec<_>>().join("/"));
+        let line = |run: &[Edit]| match run {
+            [first, _, _, ..] => format!("{}d {}/ ({} files)\n", first.verb(), group(first).1, run.len()),
+            _ => run.iter().map(|edit| format!("{}d {}\n", edit.verb(), edit.path)).collect(),
+        };
+        self.edits.chunk_by(|a, b| group(a) == group(b)).map(line).collect()
+    }
+
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);

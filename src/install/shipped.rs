@@ -1,73 +1,114 @@
-//! The agents, commands and rules that the plugin ships and `init` copies.
+//! The agents, commands and rules that the plugin ships, and that `init` writes in each client's format.
 
 use super::Plan;
 use crate::{
     error::Result,
+    harness::{self, Frontmatter, Harness},
     lint::{Definition, gather::project_agents},
-    policy::Policy,
-    text::{base_name, digest_without_space},
+    policy::{Policy, pattern::Case},
+    text::digest_without_space,
 };
 use std::path::Path;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Agent,
+    Command,
+    Rule,
+}
+
+pub struct Shipped {
+    pub part: Part,
+    pub name: &'static str,
+    /// In Claude Code's format.
+    pub text: &'static str,
+}
+
 macro_rules! shipped {
-    ($($folder:literal $prefix:literal $name:literal),* $(,)?) => {
-        [$((concat!(".claude/", $folder, "/", $prefix, $name, ".md"), include_str!(concat!("../../", $folder, "/", $name, ".md")))),*]
+    ($($part:ident in $folder:literal: $($name:literal)*;)*) => {
+        [$($(Shipped { part: Part::$part, name: $name, text: include_str!(concat!("../../", $folder, "/", $name, ".md")) },)*)*]
     };
 }
 
-/// Where each file goes, and its text.
-const FILES: &[(&str, &str)] = &shipped![
-    "agents" "" "jira-analyst",
-    "agents" "" "docs-writer",
-    "agents" "" "plan-reviewer",
-    "agents" "" "test-reviewer",
-    "agents" "" "ui-reviewer",
-    "agents" "" "code-reviewer",
-    "agents" "" "security-auditor",
-    "commands" "" "ticket",
-    "commands" "" "triage",
-    "commands" "" "specify",
-    "commands" "" "clarify",
-    "commands" "" "write-plan",
-    "commands" "" "write-tests",
-    "commands" "" "implement",
-    "commands" "" "verify-ticket",
-    "commands" "" "harvest",
-    "commands" "" "summarize",
-    "commands" "" "open-pr",
-    "commands" "" "revise",
-    "commands" "" "capture-learning",
-    "commands" "" "harvest-pr-feedback",
-    "commands" "" "consolidate-memory",
-    "commands" "" "promote-to-docs",
-    "commands" "" "review-change",
-    "commands" "" "update-docs",
-    "rules" "checkrein-" "testing",
-    "rules" "checkrein-" "docs",
-    "rules" "checkrein-" "boundaries",
+const ALL: &[Shipped] = &shipped![
+    Agent in "agents": "jira-analyst" "docs-writer" "plan-reviewer" "test-reviewer" "ui-reviewer" "code-reviewer" "security-auditor";
+    Command in "commands": "ticket" "triage" "specify" "clarify" "write-plan" "write-tests" "implement" "update-docs" "verify-ticket"
+        "harvest" "summarize" "open-pr" "revise" "review-change" "capture-learning" "harvest-pr-feedback" "consolidate-memory" "promote-to-docs";
+    Rule in "rules": "testing" "docs" "boundaries";
 ];
 
-const STAMP: &str = "<!-- checkrein ";
+const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
-fn agent_name(path: &str) -> Option<&str> {
-    path.strip_prefix(".claude/agents/")?.strip_suffix(".md")
+impl Shipped {
+    pub fn body(&self) -> &'static str {
+        Frontmatter::parse(self.text).map_or(self.text, |header| header.body).trim_start()
+    }
+
+    pub fn description(&self) -> String {
+        Frontmatter::parse(self.text).and_then(|header| header.text("description")).unwrap_or_default()
+    }
+
+    /// As Markdown, with `more` lines in its header.
+    pub fn with_header(&self, more: &str) -> String {
+        format!(
+            "---\nname: {}\ndescription: {}\n{more}---\n\n{}",
+            self.name,
+            self.description(),
+            self.without_arguments()
+        )
+    }
+
+    pub fn without_arguments(&self) -> String {
+        self.body().replace("$ARGUMENTS", "see the user's message.")
+    }
+
+    pub fn as_skill(&self) -> String {
+        self.with_header("")
+    }
+
+    pub fn as_toml(fields: &[(&str, &str)]) -> String {
+        fields.iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::from(*value))).collect()
+    }
+
+    /// Of a client's tools, each beside our name for it, those that the policy grants this agent.
+    pub fn tools(&self, policy: &Policy, names: &[(&str, &'static str)]) -> Vec<&'static str> {
+        let granted = policy.agent(self.name).and_then(|agent| agent.tools.as_ref());
+        names
+            .iter()
+            .filter(|(ours, _)| granted.is_some_and(|tools| tools.find(ours, Case::Exact).is_some()))
+            .map(|(_, theirs)| *theirs)
+            .collect()
+    }
+}
+
+fn body_of(part: Part, name: &str) -> Option<&'static str> {
+    ALL.iter().find(|shipped| shipped.part == part && shipped.name == name).map(Shipped::body)
+}
+
+pub fn agent_text(name: &str) -> Option<&'static str> {
+    body_of(Part::Agent, name)
+}
+
+pub fn command_text(name: &str) -> Option<&'static str> {
+    body_of(Part::Command, name)
 }
 
 pub fn ships_agent(name: &str) -> bool {
-    FILES.iter().any(|(path, _)| agent_name(path) == Some(name))
+    agent_text(name).is_some()
 }
 
-/// A slash command's instructions, without its header.
-pub fn command_text(name: &str) -> Option<&'static str> {
-    let (_, text) = FILES.iter().find(|(path, _)| *path == format!(".claude/commands/{name}.md"))?;
-    Some(crate::harness::Frontmatter::parse(text)?.body)
+/// As sections of some other page.
+pub fn rules() -> String {
+    ALL.iter()
+        .filter(|shipped| shipped.part == Part::Rule)
+        .map(|rule| format!("##{}", rule.text))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Our rules, for a project that has only the plugin.
 pub fn rules_not_in(root: &Path) -> Option<String> {
-    let rules = FILES.iter().filter(|(path, _)| path.starts_with(".claude/rules/"));
-    let is_installed = rules.clone().any(|(path, _)| root.join(path).exists());
-    (!is_installed).then(|| rules.map(|(_, text)| *text).collect::<Vec<_>>().join("\n"))
+    (!root.join(".claude/rules/checkrein-boundaries.md").exists()).then(rules)
 }
 
 fn fingerprint(text: &str) -> String {
@@ -75,41 +116,45 @@ fn fingerprint(text: &str) -> String {
 }
 
 /// The stamp lets a later version tell its own text from the user's edits, with no list kept anywhere.
-fn stamped(text: &str) -> String {
-    format!(
-        "{text}\n{STAMP}{}: `checkrein sync` updates this file until you edit it -->\n",
-        fingerprint(text)
-    )
+fn stamped(path: &str, text: &str) -> String {
+    let (open, close) = if path.ends_with(".toml") { ("#", "") } else { ("<!--", " -->") };
+    format!("{text}\n{open} checkrein {}{STAMP_END}{close}\n", fingerprint(text))
 }
 
 /// The text above the stamp, if nobody has edited it.
 pub fn untouched(file: &str) -> Option<&str> {
-    let (text, stamp) = file.rsplit_once(STAMP)?;
-    (stamp.starts_with(&fingerprint(text)) && stamp.trim_end().lines().count() == 1).then_some(text)
+    let (text, stamp) = file.trim_end().rsplit_once('\n')?;
+    stamp.contains(&format!("checkrein {}{STAMP_END}", fingerprint(text))).then_some(text)
 }
 
-/// With no policy, takes the files out.
-pub fn plan(plan: &mut Plan, policy: Option<&Policy>) -> Result<()> {
-    let agents = project_agents(&plan.root);
+/// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
+pub fn plan(plan: &mut Plan, policy: Option<&Policy>, wanted: &[&dyn Harness]) -> Result<()> {
+    let (agents, blank) = (project_agents(&plan.root), Policy::parse("version = 1")?);
     let definitions: Vec<_> =
         agents.iter().filter_map(Definition::read).filter(|agent| !agent.in_plugin).collect();
-    for (path, text) in FILES {
+    for (harness, shipped) in
+        harness::ALL.into_iter().flat_map(|harness| ALL.iter().map(move |shipped| (harness, shipped)))
+    {
+        let Some((path, _)) = harness.file(shipped, &blank, &[]) else { continue };
         // An agent with no entry would have the main thread's rights, so it comes and goes with its entry.
-        let has_place = |policy: &Policy| {
-            agent_name(path).is_none_or(|name| {
-                policy.agent(name).is_some()
-                    && definitions.iter().all(|agent| agent.name != name || agent.path == *path)
-            })
+        let is_taken = path.starts_with(".claude/")
+            && definitions.iter().any(|agent| agent.name == shipped.name && agent.path != path);
+        let has_place = |policy: &&Policy| {
+            wanted.iter().any(|own| own.facts().name == harness.facts().name)
+                && (shipped.part != Part::Agent || (policy.agent(shipped.name).is_some() && !is_taken))
         };
-        let is_wanted = policy.is_some_and(has_place);
-        match plan.read(path)?.as_deref().map(|file| (file, untouched(file))) {
-            None if is_wanted => plan.set(path, Some(stamped(text)))?,
-            Some((_, Some(_))) if !is_wanted => plan.set(path, None)?,
-            Some((_, Some(old))) if fingerprint(old) != fingerprint(text) => {
-                plan.set(path, Some(stamped(text)))?
+        let text = policy
+            .filter(has_place)
+            .and_then(|policy| harness.file(shipped, policy, wanted))
+            .map(|(_, text)| text);
+        match (plan.read(&path)?.as_deref().map(|file| (file, untouched(file))), text) {
+            (None, Some(text)) => plan.set(&path, Some(stamped(&path, &text)))?,
+            (Some((_, Some(_))), None) => plan.set(&path, None)?,
+            (Some((_, Some(old))), Some(text)) if fingerprint(old) != fingerprint(&text) => {
+                plan.set(&path, Some(stamped(&path, &text)))?
             }
-            Some((file, None)) if policy.is_none() && file.contains(STAMP) => {
-                plan.notes.push(format!("{} has your edits, and stays.", base_name(path)))
+            (Some((file, None)), _) if policy.is_none() && file.contains(STAMP_END) => {
+                plan.notes.push(format!("{path} has your edits, and stays."))
             }
             _ => {}
         }

@@ -9,9 +9,10 @@ use crate::{
         evidence::reviews::{self, Status},
         record::{Choice, Entry, Outcome},
     },
-    text::{base_name, clipped},
+    text::{base_name, clipped, printable},
 };
 use serde::Serialize;
+use serde_json::json;
 
 #[derive(Debug, Serialize)]
 pub struct Happening {
@@ -139,4 +140,34 @@ pub fn faults(note: &Note) -> Vec<String> {
         }
     }
     faults
+}
+
+/// What the harvester is given.
+pub fn layout(ticket: &Ticket, policy: &crate::policy::Policy) -> (serde_json::Value, String) {
+    let (root, notes) = (&ticket.tree.root, super::load(&ticket.tree.root, policy));
+    let (covered, new): (Vec<_>, Vec<_>) =
+        happenings(ticket, &notes).into_iter().partition(|happening| happening.covered_by.is_some());
+    let conventions = conventions(&notes, super::adr_folder(root));
+    let mut text = format!("What happened on {} that its prior art does not cover:\n", ticket.id());
+    text.extend(new.iter().map(|happening| format!("- {}: {}\n", happening.kind, happening.text)));
+    if new.is_empty() {
+        text.push_str("- nothing on the record\n");
+    }
+    if !covered.is_empty() {
+        text.push_str(&format!("Left out, as the prior art covers them: {}\n", covered.len()));
+    }
+    text.push_str("\nWrite a short note for each thing that the next ticket should know:\n");
+    text.extend(conventions.iter().map(|(kind, path, model)| {
+        format!(
+            "- {kind}: {}{}\n",
+            printable(path),
+            model.map(|model| format!(", laid out like {}", printable(model))).unwrap_or_default()
+        )
+    }));
+    text.push_str(&format!("Each has `date: {}` and the `paths:` that it concerns in its front matter. An anti-pattern has a line\n\"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\".\n", today()));
+    let places: Vec<_> = conventions
+        .iter()
+        .map(|(kind, path, model)| json!({"kind": kind, "path": path, "model": model}))
+        .collect();
+    (json!({"ticket": ticket.id(), "happened": new, "covered": covered, "places": places}), text)
 }

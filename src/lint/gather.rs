@@ -122,7 +122,25 @@ fn project(tree: WorkTree) -> Result<Project> {
         .map(|file| (file.to_string_lossy().into_owned(), file));
     let settings =
         own.into_iter().chain(users).filter_map(|(path, file)| Some((path, files::peek(&file)?))).collect();
-    Ok(Project { tree, machine: Machine::current(None), paths, settings })
+    let folders = [
+        ("codex", ".codex/agents"),
+        ("copilot", ".github/agents"),
+        ("gemini", ".gemini/agents"),
+        ("cursor", ".cursor/agents"),
+    ];
+    let named_in = |(client, folder): (&'static str, &str)| {
+        crate::disk::Disk::entries(&RealDisk, &tree.root.join(folder))
+            .into_iter()
+            .filter_map(move |(name, _)| Some((client, name.split('.').next()?.to_lowercase())))
+    };
+    Ok(Project {
+        harnesses: crate::harness::registered(&tree.root),
+        foreign_agents: folders.into_iter().flat_map(named_in).collect(),
+        tree,
+        machine: Machine::current(None),
+        paths,
+        settings,
+    })
 }
 
 fn at_base(root: &Path, reference: &str) -> Result<Base> {

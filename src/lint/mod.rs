@@ -41,6 +41,10 @@ pub struct Project {
     pub paths: Option<Vec<String>>,
     /// The client's settings files that exist, by path.
     pub settings: Vec<(String, String)>,
+    /// The clients in which our hooks are registered.
+    pub harnesses: Vec<&'static dyn crate::harness::Harness>,
+    /// The agents that have a file in the format of some other client, each with that client.
+    pub foreign_agents: Vec<(&'static str, String)>,
 }
 
 /// The project where the branch left its base.

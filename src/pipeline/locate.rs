@@ -11,6 +11,7 @@ use crate::{
     git::{self, Git},
     policy::Policy,
     project::WorkTree,
+    runner::Handover,
     text::shell_quote,
 };
 use serde::{Deserialize, Serialize};
@@ -171,7 +172,17 @@ impl<'a> Finder<'a> {
 
     pub fn rights(&self, folder: &Path) -> Rc<Rights> {
         let find = || {
-            let rights = self.address(folder).map(|address| address.rights(self.policy)).unwrap_or_default();
+            let in_run = || {
+                (self.trees)()
+                    .last()
+                    .and_then(Handover::read)
+                    .map(|handover| Rights::of_task(&handover.ticket, handover.files))
+            };
+            let rights = self
+                .address(folder)
+                .map(|address| address.rights(self.policy))
+                .or_else(in_run)
+                .unwrap_or_default();
             Rc::new(if rights.stage == Stage::Off { off_ticket(self.policy) } else { rights })
         };
         Rc::clone(self.found.borrow_mut().entry(folder.to_owned()).or_insert_with(find))

@@ -55,7 +55,7 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
 }
 
 /// Commits the ticket's folder, memory and notes, and nothing else.
-pub fn commit_paperwork(ticket: &Ticket, policy: &Policy) -> Result<()> {
+pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
     let work = Work::of(ticket, policy)?;
     let is_paperwork = |path: &&str| {
         files::is_in_ticket(ticket.id(), path)
@@ -66,8 +66,7 @@ pub fn commit_paperwork(ticket: &Ticket, policy: &Policy) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
-    Git::at(&ticket.tree.root)
-        .commit_paths(&paths, &subject(policy, "chore", &format!("Update the records of {}", ticket.id())))
+    git.commit_paths(&paths, &subject(policy, "chore", &format!("Update the records of {}", ticket.id())))
 }
 
 pub fn publish(
@@ -101,7 +100,7 @@ pub fn publish(
     {
         return Err(Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help("if it is merged, run `git fetch`; else reopen it, or a person runs `checkrein decide back summary --reason \"…\"`"));
     }
-    commit_paperwork(ticket, policy)?;
+    commit_paperwork(&git, ticket, policy)?;
     git.push(&remote, &branch).map_err(|error| error.help("if the remote has new commits, run `git pull --rebase`; after a rebase, push with `git push --force-with-lease`"))?;
     let published = match existing.filter(|found| found.state == "OPEN") {
         Some(open) => {
@@ -128,7 +127,7 @@ pub fn publish(
             by,
             Entry::PullRequest { url: published.url.clone(), models: pull_request::models(work) },
         )?;
-        commit_paperwork(ticket, policy)?;
+        commit_paperwork(&git, ticket, policy)?;
         git.push(&remote, &branch)?;
     }
     Ok(published)

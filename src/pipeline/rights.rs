@@ -24,6 +24,8 @@ pub enum Stage {
         why: String,
         cure: String,
     },
+    /// In a work tree of `checkrein run`, which has only its task's files to write.
+    Task,
     Planning,
     Testing,
     Building,
@@ -77,6 +79,10 @@ impl Rights {
             branch: branch.into(),
             ..Self::default()
         }
+    }
+
+    pub fn of_task(ticket: &str, files: Vec<String>) -> Self {
+        Self { stage: Stage::Task, ticket: ticket.into(), scope: Some(patterns(files)), ..Self::default() }
     }
 
     /// As the documents and reviews have it, whether or not the work is stopped.
@@ -143,7 +149,7 @@ impl Rights {
             Stage::Planning => Some(Subject::Plan),
             Stage::Testing => Some(Subject::Tests),
             Stage::Building | Stage::Revising => Some(Subject::Code),
-            Stage::Off | Stage::Barred { .. } => None,
+            Stage::Off | Stage::Barred { .. } | Stage::Task => None,
         }
     }
 
@@ -184,8 +190,13 @@ impl Rights {
         // A Rust file may be opened for its test module. `verify` looks at which part changed.
         let may_hold_tests = || path.ends_with(".rs") && self.is_in_scope(policy, path);
         match &self.stage {
-            _ if self.is_always_free(path) => Leave::Free,
+            _ if self.is_always_free(path) && self.stage != Stage::Task => Leave::Free,
             Stage::Off => Leave::Free,
+            Stage::Task if self.scope.as_ref().is_some_and(|scope| covers(scope, path)) => Leave::Free,
+            Stage::Task => refused(
+                "the task does not name this file",
+                "Do the task within its files. If that cannot be done, say why and stop.",
+            ),
             Stage::Barred { why, cure } => refused(why, cure),
             Stage::Planning => refused(
                 "its plan is not approved",

@@ -2,7 +2,7 @@
 
 use super::{
     Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Pipeline, Policy,
-    ProjectCommands, Rule, Tests, agent_key, pattern::Pattern, raw,
+    ProjectCommands, Rule, Run, Tests, agent_key, pattern::Pattern, raw,
 };
 use crate::{error::Error, shell, text};
 use std::ops::Range;
@@ -54,7 +54,16 @@ fn check(source: &str) -> Checked<Policy> {
             "use patterns in place of long lists of files",
         );
     }
-    let raw: raw::Policy = toml::from_str(source).or_else(|error| explain(&error, source))?;
+    let raw: raw::Policy = toml::from_str(source).or_else(|error| {
+        // A policy for a newer checkrein may have keys that this one does not know.
+        #[derive(serde::Deserialize)]
+        struct Least {
+            min_version: Spanned<String>,
+        }
+        toml::from_str::<Least>(source).map_or(Ok(()), |least| require_version(&least.min_version))?;
+        explain(&error, source)
+    })?;
+    raw.min_version.as_ref().map_or(Ok(()), require_version)?;
     if *raw.version.get_ref() != VERSION {
         let message =
             format!("this checkrein reads version {VERSION} of the policy, not {}", raw.version.get_ref());
@@ -96,11 +105,43 @@ fn check(source: &str) -> Checked<Policy> {
         tests: tests.collect::<Checked<_>>()?,
         agents,
         pipeline: pipeline(raw.pipeline)?,
+        run: run(raw.run)?,
         tracker: raw.tracker,
         knowledge: patterns(raw.knowledge.paths)?,
         wrappers: names(raw.shell.wrappers),
         examples: examples.collect(),
     })
+}
+
+const OUTDATED: &str = "this project needs checkrein";
+
+fn require_version(least: &Spanned<String>) -> Checked<()> {
+    let numbers = |version: &str| {
+        version
+            .trim()
+            .split('.')
+            .chain(["0", "0"])
+            .take(3)
+            .map(|number| number.parse::<u32>().ok())
+            .collect::<Option<Vec<_>>>()
+    };
+    let own = env!("CARGO_PKG_VERSION");
+    match numbers(least.get_ref()) {
+        None => {
+            fault(least.span(), format!("`{}` is not a version", least.get_ref()), "write it like \"0.1.0\"")
+        }
+        wanted if wanted > numbers(own) => fault(
+            least.span(),
+            format!("{OUTDATED} {} or later, and this is {own}", least.get_ref()),
+            format!("upgrade it. {}", crate::INSTALL_HINT),
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the only fault is that this checkrein is too old.
+pub fn is_outdated(message: &str) -> bool {
+    message.contains(OUTDATED)
 }
 
 /// Rewords serde's complaint in the policy's own terms.
@@ -221,6 +262,31 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         attribution: raw.attribution,
         title: raw.title.unwrap_or_else(|| "{ticket}: {title}".into()),
         draft: raw.draft,
+    })
+}
+
+fn run(raw: raw::Run) -> Checked<Run> {
+    let sandbox = match raw.sandbox {
+        None => ["srt", "--settings", "{settings}", "--"].map(str::to_owned).into(),
+        Some(text) => match shell::plain_words(text.get_ref().trim()) {
+            Some(words) => words,
+            None => {
+                return fault(
+                    text.span(),
+                    "`sandbox` is not one plain command",
+                    "write a program and its arguments, or name a script",
+                );
+            }
+        },
+    };
+    Ok(Run {
+        agent: raw.agent.unwrap_or_else(|| "claude -p --allowedTools Read,Write,Edit,Bash,Glob,Grep".into()),
+        sandbox,
+        setup: raw.setup,
+        hosts: names(raw.hosts),
+        env: names(raw.env),
+        read: names(raw.read),
+        timeout: std::time::Duration::from_secs(raw.timeout.unwrap_or(1_800).into()),
     })
 }
 

@@ -196,6 +196,7 @@ impl Found {
                 !gained(&older.knowledge, &newer.knowledge, Case::Exact).is_empty(),
                 "[knowledge] takes more files out of review",
             ),
+            (older.run.sandbox != newer.run.sandbox, "[run] has another sandbox"),
             (
                 older.tracker.jira.is_some()
                     && (&older.tracker.jira, &older.tracker.api) != (&newer.tracker.jira, &newer.tracker.api),
@@ -247,6 +248,9 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         ("[exempt] branches", &old.exempt_branches, &new.exempt_branches),
         ("[shell] wrappers", &old.wrappers, &new.wrappers),
         ("[pipeline] tools", &old.pipeline.tools, &new.pipeline.tools),
+        ("[run] hosts", &old.run.hosts, &new.run.hosts),
+        ("[run] env", &old.run.env, &new.run.env),
+        ("[run] read", &old.run.read, &new.run.read),
     ] {
         found.grant(subject, &(0..0), Some(old), Some(new), gained_names);
     }

@@ -5,7 +5,7 @@ pub mod loosening;
 pub mod pattern;
 mod raw;
 
-pub use load::PolicyError;
+pub use load::{PolicyError, is_outdated};
 pub use raw::{Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema};
 
 use pattern::{Captures, Case, Pattern, wildcard};
@@ -30,6 +30,7 @@ pub struct Policy {
     pub tests: Vec<Tests>,
     pub agents: Vec<Agent>,
     pub pipeline: Pipeline,
+    pub run: Run,
     pub tracker: Tracker,
     pub knowledge: Patterns,
     pub wrappers: Names,
@@ -108,6 +109,17 @@ pub struct Pipeline {
     pub attribution: Attribution,
     pub title: String,
     pub draft: bool,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub agent: String,
+    pub sandbox: Vec<String>,
+    pub setup: Option<String>,
+    pub hosts: Names,
+    pub env: Names,
+    pub read: Names,
+    pub timeout: std::time::Duration,
 }
 
 /// An agent's allowlist. A grant of `None` is unlimited.
@@ -190,7 +202,14 @@ impl Names {
         let server_of = |entry: &&Entry| {
             entry.text.starts_with("mcp__") && wildcard(&format!("{}__*", entry.text), tool, case)
         };
-        self.find(tool, case).or_else(|| self.entries.iter().find(server_of))
+        // `mcp__*__NAME` comes from a client that does not name the server.
+        let of_any_server = |entry: &&Entry| {
+            tool.strip_prefix("mcp__*__")
+                .zip(entry.text.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")))
+                .is_some_and(|(own, (_, name))| name != "*" && wildcard(name, own, case))
+        };
+        self.find(tool, case)
+            .or_else(|| self.entries.iter().find(|entry| server_of(entry) || of_any_server(entry)))
     }
 }
 

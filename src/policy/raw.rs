@@ -16,6 +16,9 @@ pub struct Policy {
     /// The version of this format.
     #[schemars(with = "u32", range(min = 1, max = 1))]
     pub version: Spanned<u32>,
+    /// The oldest checkrein that may read this policy, such as "0.1.0".
+    #[schemars(with = "Option<String>")]
+    pub min_version: Option<Spanned<String>>,
     /// `observe` logs what the team's own rules would refuse, and lets it through.
     #[serde(default)]
     pub mode: Mode,
@@ -56,6 +59,9 @@ pub struct Policy {
     /// Where the repository keeps what it knows.
     #[serde(default)]
     pub knowledge: Knowledge,
+    /// How `checkrein run` carries a plan out.
+    #[serde(default)]
+    pub run: Run,
     /// How shell commands are read.
     #[serde(default)]
     pub shell: Shell,
@@ -285,6 +291,26 @@ pub enum Edition {
 pub struct Knowledge {
     /// Folders or patterns of notes, beside the usual places.
     pub paths: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Run {
+    /// The headless agent, as a line of shell. It gets its prompt on standard input.
+    pub agent: Option<String>,
+    /// The command that confines what follows it. `{settings}` is a file in srt's format, and `{folder}` what it must see.
+    #[schemars(with = "Option<String>")]
+    pub sandbox: Option<Spanned<String>>,
+    /// Installs the dependencies in each work tree, inside the sandbox. Without it, the checkout's are lent read-only.
+    pub setup: Option<String>,
+    /// Hosts that may be reached, beside the model's.
+    pub hosts: List,
+    /// Variables that the agent gets, beside the model's.
+    pub env: List,
+    /// Folders that stay readable, such as a toolchain under `~/`.
+    pub read: List,
+    /// Seconds that one attempt may take. By default 1800.
+    pub timeout: Option<u32>,
 }
 
 /// Strings with their places in the file. A lone string is a list of one.

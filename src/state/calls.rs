@@ -83,10 +83,17 @@ impl OpenCall {
 
     /// The agent's commands that this process may be part of. Empty for a person, even inside a client.
     pub fn enclosing(tree: &WorkTree) -> Vec<Self> {
-        let Some(conversation) = harness::enclosing_conversation() else { return Vec::new() };
+        let clients = harness::enclosing_conversations();
+        if clients.is_empty() {
+            return Vec::new();
+        }
         let mut calls = Self::all(tree);
         calls.retain(|call| {
-            call.is_running() && (conversation.is_empty() || call.conversation == conversation)
+            call.is_running()
+                && clients.iter().any(|(client, id)| {
+                    call.client == *client
+                        && (id.is_empty() || call.conversation == *id || call.caller_id == *id)
+                })
         });
         calls
     }

@@ -29,3 +29,16 @@ pub fn file_name(id: &str) -> String {
         (1..=100).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if is_plain { id.to_owned() } else { crate::text::digest(id.as_bytes()) }
 }
+
+fn call_file(tree: &crate::project::WorkTree, client: &str) -> std::path::PathBuf {
+    tree.shared_state_dir().join("called").join(client)
+}
+
+/// For `checkrein doctor`. It changes no decision, so a failure is passed over.
+pub fn note_call(tree: &crate::project::WorkTree, client: &str) {
+    drop(files::write_json(&call_file(tree, client), &files::now()));
+}
+
+pub fn last_call(tree: &crate::project::WorkTree, client: &str) -> Option<u64> {
+    files::read_json(&call_file(tree, client)).ok()?
+}

@@ -9,7 +9,10 @@ use crate::{
     error::Result,
     files,
     git::{self, Git},
-    harness::claude::settings::{self, Settings},
+    harness::{
+        self,
+        settings::{PROGRAM, Settings},
+    },
     pipeline,
     policy::{self, Policy, loosening},
     state::calls::OpenCall,
@@ -76,13 +79,17 @@ pub fn excuse(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &OpenCall)
     };
     let earlier = || files::peek(&copy_path(tree, &before?.digest));
     let guards = |text: Option<String>| {
-        text.is_some_and(|text| Settings::parse(&text).is_ok_and(|settings| settings.guards()))
+        text.is_some_and(|text| {
+            Settings::parse(&text).map_or(text.contains(PROGRAM), |settings| settings.guards())
+        })
     };
     Ok(match path {
         _ if !is_routine => Excuse::None,
         // git is no off switch.
-        settings::PROJECT
-            if guards(earlier()) && !guards(text.clone()) && git::operation_in_progress(tree).is_none() =>
+        _ if harness::hook_paths().any(|own| own == path)
+            && guards(earlier())
+            && !guards(text.clone())
+            && git::operation_in_progress(tree).is_none() =>
         {
             Excuse::None
         }

@@ -98,19 +98,20 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     }
     let fixed =
         policy.never.write.included_globs().filter(|glob| in_project(glob)).map(|glob| glob.fixed_prefix());
-    let mut folders = Vec::new();
-    for (name, kind) in RealDisk
-        .entries(&tree.root)
-        .into_iter()
-        .filter(|(name, _)| name != ".git" && is_protected(policy, name))
-    {
+    let (mut folders, top) = (Vec::new(), RealDisk.entries(&tree.root));
+    let of_clients: Vec<_> = harness::hook_paths()
+        .filter(|path| {
+            !paths.contains(*path) && top.iter().any(|(name, _)| path.split('/').next() == Some(name))
+        })
+        .collect();
+    for (name, kind) in top.into_iter().filter(|(name, _)| name != ".git" && is_protected(policy, name)) {
         if kind == Kind::Folder {
             folders.push(name);
         } else {
             paths.insert(name);
         }
     }
-    for prefix in fixed.chain([".ai"]).filter(|prefix| !prefix.is_empty()) {
+    for prefix in fixed.chain([".ai"]).chain(of_clients).filter(|prefix| !prefix.is_empty()) {
         match RealDisk.kind(&tree.root.join(prefix)) {
             Some(Kind::File) => paths.extend([prefix.to_owned()]),
             Some(_) if !folders.iter().any(|folder| folder == prefix) => folders.push(prefix.to_owned()),
@@ -188,7 +189,7 @@ fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
         }
         Role::Plain | Role::GitHook => return Some((digest(content), String::new())),
         Role::PersonalSettings => vec![
-            settings::Settings::parse(&text())
+            harness::settings::Settings::parse(&text())
                 .map_or_else(|_| text().into_owned(), |settings| settings.hook_part()),
         ],
         Role::GitSettings => risky_git_settings(&text()),

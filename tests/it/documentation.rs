@@ -22,7 +22,7 @@ fn assert_generated(path: &str, wanted: &str) {
 fn generated_files_are_current() {
     // An older client drops a whole file for one event that it does not know.
     let is_newer = |(event, _): &(&str, Value)| ["PreSkillShellCommand", "Interrupt"].contains(event);
-    let (newer, older): (Vec<_>, Vec<_>) = settings::our_hooks().into_iter().partition(is_newer);
+    let (newer, older): (Vec<_>, Vec<_>) = settings::our_hooks(false).into_iter().partition(is_newer);
     for (path, hooks) in [("hooks/hooks.json", older), ("hooks/newer-events.json", newer)] {
         let hooks: Map<_, _> =
             hooks.into_iter().map(|(event, group)| (event.to_owned(), json!([group]))).collect();

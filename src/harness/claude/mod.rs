@@ -5,138 +5,151 @@ mod skills;
 pub mod tools;
 mod transcript;
 
-use super::{Answer, Harness};
-use crate::{
-    error::{Error, Result},
-    event::{Action, Caller, Event, Kind, Reply, ToolCall, Verdict},
+use super::{
+    Answer, Facts, Harness, Obstacle,
+    payload::{self, flag, owned, required, text},
+    settings::Settings,
 };
-use serde_json::{Map, Value, json};
-use std::path::{Path, PathBuf};
-
-/// A longer context reaches the model only as a file's path.
-const MAX_CONTEXT_CHARS: usize = 9_500;
+use crate::{
+    error::Result,
+    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
+    install::{Part, Shipped},
+    policy::Policy,
+    report::Severity,
+};
+use serde_json::{Value, json};
+use std::path::Path;
 
 pub struct Claude;
 
-fn text<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object.get(key)?.as_str()
-}
-
-fn required<'a>(object: &'a Value, key: &str) -> Result<&'a str> {
-    text(object, key).ok_or_else(|| Error::new(format!("the hook's input has no `{key}`")))
-}
-
-pub fn enclosing_conversation() -> Option<String> {
-    std::env::var("CLAUDE_CODE_SESSION_ID")
-        .ok()
-        .or_else(|| std::env::var_os("CLAUDECODE").map(|_| String::new()))
-}
+const FACTS: Facts = Facts {
+    name: "claude",
+    title: "Claude Code",
+    signs: ".claude CLAUDE.md",
+    hooks_file: settings::PROJECT,
+    hook_files: settings::LOCAL,
+    user_files: "",
+    instructions: "CLAUDE.md .claude/**",
+    bridge: Some("CLAUDE.md"),
+    conversation_variables: "CLAUDE_CODE_SESSION_ID",
+    mark_variable: "CLAUDECODE",
+    project_variable: "CLAUDE_PROJECT_DIR",
+    guard_event: "PreToolUse",
+    can_ask: true,
+    names_subagents: true,
+};
 
 pub fn runs_as_plugin() -> bool {
     std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some()
 }
 
+/// As a conversation starts, adds a folder to the PATH of its commands. False if the client offers no way.
+pub fn extend_path(folder: &Path) -> bool {
+    use std::io::Write;
+    let line = format!("export PATH=\"$PATH\":{}\n", crate::text::shell_quote(&folder.to_string_lossy()));
+    std::env::var_os("CLAUDE_ENV_FILE").is_some_and(|file| {
+        std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(file)
+            .and_then(|mut file| file.write_all(line.as_bytes()))
+            .is_ok()
+    })
+}
+
 impl Harness for Claude {
-    fn name(&self) -> &'static str {
-        "claude"
+    fn facts(&self) -> &'static Facts {
+        &FACTS
     }
 
     fn witness(&self) -> Option<super::Witness> {
         Some(transcript::was_typed)
     }
 
-    fn project_dir(&self) -> Option<PathBuf> {
-        std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute())
-    }
-
-    fn parse(&self, payload: &[u8]) -> Result<(Event, String)> {
-        let payload: Value = serde_json::from_slice(payload)
-            .map_err(|cause| Error::new(format!("the hook's input is not JSON: {cause}")))?;
-        let name = required(&payload, "hook_event_name")?;
-        let began_in = self.project_dir();
-        let cwd = text(&payload, "cwd")
-            .map(PathBuf::from)
-            .filter(|cwd| cwd.is_absolute())
-            .or_else(|| std::env::current_dir().ok());
-        let cwd = cwd.ok_or_else(|| Error::new("the hook's input has no `cwd`"))?;
-        let call = || tool_call(&payload, name, &cwd, began_in.as_deref());
+    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
+        let (name, began_in, cwd) =
+            (required(payload, "hook_event_name")?, self.project_dir(), payload::cwd(payload)?);
+        let call = || tool_call(payload, name, &cwd, began_in.as_deref());
         let kind = match name {
             "SessionStart" => Kind::Start,
-            "UserPromptSubmit" => Kind::Prompt(text(&payload, "prompt").unwrap_or_default().into()),
+            "UserPromptSubmit" => Kind::Prompt(owned(payload, "prompt")),
             "SubagentStart" => Kind::SubagentStart,
-            "SubagentStop" => {
-                Kind::SubagentStop(text(&payload, "last_assistant_message").unwrap_or_default().into())
-            }
+            "SubagentStop" => Kind::SubagentStop(owned(payload, "last_assistant_message")),
             "PreToolUse" | "PreSkillShellCommand" => Kind::BeforeTool(call()?),
             "PostToolUse" | "PostToolUseFailure" => Kind::AfterTool {
                 call: call()?,
                 succeeded: name == "PostToolUse",
                 took_ms: payload.get("duration_ms").and_then(Value::as_u64),
             },
-            "Stop" => stop(&payload),
+            "Stop" => stop(payload),
             "Interrupt" => Kind::Interrupt,
             "ConfigChange" => {
-                text(&payload, "file_path").map_or(Kind::Other, |path| Kind::SettingsChanged(path.into()))
+                text(payload, "file_path").map_or(Kind::Other, |path| Kind::SettingsChanged(path.into()))
             }
             _ => Kind::Other,
         };
-        let caller_id = text(&payload, "agent_id").unwrap_or_default().to_owned();
-        let caller = match text(&payload, "agent_type").filter(|name| !name.is_empty()) {
-            Some(name) => Caller::named(name),
-            None if caller_id.is_empty() => Caller::Main,
-            None => Caller::Unnamed,
-        };
-        let conversation = text(&payload, "session_id").unwrap_or_default().to_owned();
-        let transcript =
-            text(&payload, "transcript_path").map(PathBuf::from).filter(|path| path.is_absolute());
-        Ok((
-            Event {
-                conversation,
-                began_in,
-                cwd,
-                transcript,
-                caller,
-                caller_id,
-                model: text(&payload, "model").map(str::to_owned),
-                kind,
-            },
-            name.to_owned(),
-        ))
+        Ok((payload::event(payload, began_in, cwd, kind), name.to_owned()))
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
-        let for_model: String = reply.for_model.join("\n\n").chars().take(MAX_CONTEXT_CHARS).collect();
-        let mut answer = Map::new();
-        let specific = match (reply.verdict, event_name) {
+        let for_model = payload::for_model(reply);
+        let body = match (reply.verdict, event_name) {
             // Answering "allow" would skip the user's own permission prompt.
-            (Verdict::Allow, _) if for_model.is_empty() => None,
-            (Verdict::Allow, _) => Some(json!({"hookEventName": event_name, "additionalContext": for_model})),
+            (Verdict::Allow, _) => (!for_model.is_empty()).then(|| payload::context(event_name, &for_model)),
             (_, "ConfigChange") => return self.refuse(&for_model),
-            (verdict, _) => Some(
-                json!({"hookEventName": event_name, "permissionDecision": verdict.word(), "permissionDecisionReason": for_model}),
-            ),
+            _ => Some(payload::decision(event_name, reply)),
         };
-        answer.extend(specific.map(|specific| ("hookSpecificOutput".to_owned(), specific)));
-        if !reply.for_user.is_empty() {
-            answer.insert("systemMessage".into(), reply.for_user.join("\n").into());
-        }
-        Answer {
-            stdout: if answer.is_empty() { String::new() } else { format!("{}\n", Value::Object(answer)) },
-            ..Answer::default()
-        }
+        payload::answer(body, &reply.for_user)
     }
 
-    fn may_guard(&self, payload: &[u8]) -> bool {
-        // Inside a JSON string the quotes would be escaped, so this finds only the real key.
-        let payload = String::from_utf8_lossy(payload);
-        let name = payload.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.split('"').nth(1));
-        name.map_or(!payload.contains("\"stop_hook_active\""), |name| {
-            ["PreToolUse", "PreSkillShellCommand"].iter().any(|guarded| guarded.starts_with(name))
-        })
+    fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)> {
+        settings::our_hooks(is_local)
     }
 
-    fn refuse(&self, reason: &str) -> Answer {
-        Answer { stdout: String::new(), stderr: format!("{reason}\n"), code: 2 }
+    fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Harness]) -> Option<(String, String)> {
+        let start = match shipped.part {
+            Part::Agent => "agents/",
+            Part::Command => "commands/",
+            Part::Rule => "rules/checkrein-",
+        };
+        Some((format!(".claude/{start}{}.md", shipped.name), shipped.text.into()))
+    }
+
+    fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
+        let own = [root.join(settings::PROJECT), root.join(settings::LOCAL)]
+            .into_iter()
+            .chain(settings::config_dir().map(|folder| folder.join("settings.json")));
+        let managed =
+            settings::outside_files().into_iter().map(|folder| folder.join("managed-settings.json"));
+        let mut found = Vec::new();
+        for (index, file) in own.chain(managed).enumerate() {
+            let (settings, shown) =
+                (Settings::lenient(&file), file.strip_prefix(root).unwrap_or(&file).display());
+            let off =
+                ["disableAllHooks", "allowManagedHooksOnly"].into_iter().find(|key| flag(&settings.0, key));
+            found.extend(off.map(|key| {
+                (
+                    Severity::Error,
+                    format!("{shown} sets {key}, so the project's hooks are disabled"),
+                    "remove that setting".into(),
+                )
+            }));
+            if index > 0
+                && (settings.enables_our_plugin() || !settings.ours(FACTS.guard_event).is_empty())
+                && self.is_registered(root)
+            {
+                found.push((
+                    Severity::Warning,
+                    format!("the hooks are registered twice: {shown} brings them too"),
+                    "nothing is said twice, but each call takes twice as long; keep one".into(),
+                ));
+            }
+        }
+        found
+    }
+
+    fn sample_write(&self, file: &Path) -> Value {
+        json!({"tool_name": "Write", "tool_use_id": "probe", "tool_input": {"file_path": file.to_string_lossy()}})
     }
 }
 
@@ -148,7 +161,7 @@ fn stop(payload: &Value) -> Kind {
         !is_command && text(task, "status").is_none_or(|status| status == "running" || status == "pending")
     };
     Kind::Stop {
-        is_repeat: payload.get("stop_hook_active").and_then(Value::as_bool).unwrap_or(false),
+        is_repeat: flag(payload, "stop_hook_active"),
         subagents_running: payload
             .get("background_tasks")
             .and_then(Value::as_array)
@@ -159,30 +172,15 @@ fn stop(payload: &Value) -> Kind {
 fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Path>) -> Result<ToolCall> {
     let tool = tools::usual_name(required(payload, "tool_name")?);
     let input = payload.get("tool_input").unwrap_or(&Value::Null);
-    let path = |text: &str| match text.strip_prefix("~/").zip(super::home()) {
-        Some((rest, home)) => home.join(rest),
-        None => cwd.join(text),
-    };
+    let file = |key: &str| required(input, key).map(|path| payload::path(cwd, path));
     let mut actions = match tool {
-        "SubagentHandback" => vec![Action::Report(text(input, "message").unwrap_or_default().into())],
-        "Read" => vec![Action::Read(path(required(input, "file_path")?))],
-        "Write" => vec![Action::Write(path(required(input, "file_path")?))],
-        // An edit's result shows the lines around it.
-        "Edit" | "MultiEdit" => {
-            let file = path(required(input, "file_path")?);
-            vec![Action::Write(file.clone()), Action::Read(file)]
-        }
-        "NotebookEdit" => vec![Action::Write(path(required(input, "notebook_path")?))],
+        "SubagentHandback" => vec![Action::Report(owned(input, "message"))],
+        "Read" => vec![Action::Read(file("file_path")?)],
+        "Write" => vec![Action::Write(file("file_path")?)],
+        "Edit" | "MultiEdit" => payload::edit(file("file_path")?),
+        "NotebookEdit" => vec![Action::Write(file("notebook_path")?)],
         "Grep" => {
-            let searched = path(text(input, "path").unwrap_or("."));
-            let globs = text(input, "glob")
-                .unwrap_or_default()
-                .split([' ', ','])
-                .filter(|glob| !glob.is_empty() && !glob.starts_with('!'));
-            let named = globs.map(|glob| {
-                searched.join(glob.trim_start_matches("**/").trim_start_matches('/').trim_matches(['{', '}']))
-            });
-            named.chain([searched.clone()]).map(Action::Read).collect()
+            payload::search(payload::path(cwd, text(input, "path").unwrap_or(".")), text(input, "glob"))
         }
         "Bash" => vec![Action::Bash(required(input, "command")?.to_owned())],
         "Monitor" => {
@@ -196,7 +194,7 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
                 .to_owned(),
         )],
         "Workflow" => skills::workflow_agents(text(input, "script")).into_iter().map(Action::Spawn).collect(),
-        "Skill" => skills::forked_agent(text(input, "skill").unwrap_or_default(), began_in.unwrap_or(cwd))
+        "Skill" => skills::forked_agent(&owned(input, "skill"), began_in.unwrap_or(cwd))
             .map(Action::Spawn)
             .into_iter()
             .collect(),
@@ -211,11 +209,8 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
         );
     }
     Ok(ToolCall {
-        id: text(payload, "tool_use_id").unwrap_or_default().to_owned(),
-        tool: tool.to_owned(),
-        actions,
-        in_background: tool == "Monitor"
-            || input.get("run_in_background").and_then(Value::as_bool).unwrap_or(false),
+        in_background: tool == "Monitor" || flag(input, "run_in_background"),
         reports_end: event_name != "PreSkillShellCommand",
+        ..payload::call(payload, input, tool, actions)
     })
 }

@@ -1,12 +1,11 @@
 //! Claude Code's settings files, and the hooks that checkrein registers in them.
 
-use crate::text::without_bom;
-use serde_json::{Map, Value, json};
+use crate::harness::{launch, settings::PROGRAM};
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 pub const PROJECT: &str = ".claude/settings.json";
 pub const LOCAL: &str = ".claude/settings.local.json";
-pub const PROGRAM: &str = "checkrein-hook";
 
 /// The first client that honours `onFailure`. Older ones let a tool run when its hook cannot start.
 pub const OLDEST_CLIENT: &str = "2.1.295";
@@ -33,14 +32,22 @@ pub fn outside_files() -> Vec<PathBuf> {
     own.chain(["/etc/claude-code", "/Library/Application Support/ClaudeCode"].map(PathBuf::from)).collect()
 }
 
-/// Each event with the group of hooks that we register for it.
-pub fn our_hooks() -> Vec<(&'static str, Value)> {
+pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
+    const FROM: &str = "\"${CLAUDE_PROJECT_DIR:-.}\"";
     // With `args` the client starts no shell.
-    let plain = || json!({"type": "command", "command": PROGRAM, "args": ["claude"], "timeout": 60});
-    let guard = json!({"type": "command", "command": PROGRAM, "args": ["claude"], "timeout": 60, "onFailure": "block"});
+    let hook = |is_guard: bool| match is_local {
+        true => json!({"type": "command", "command": launch::hook("claude", FROM, is_guard), "timeout": 60}),
+        false => json!({"type": "command", "command": PROGRAM, "args": ["claude"], "timeout": 60}),
+    };
+    let (plain, mut guard) = (|| hook(false), hook(true));
+    guard.as_object_mut().map(|guard| guard.insert("onFailure".into(), "block".into()));
     let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", crate::INSTALL_HINT)});
-    let start =
-        format!("if command -v {PROGRAM} >/dev/null; then exec {PROGRAM} claude; else echo '{missing}'; fi");
+    let start = match is_local {
+        true => launch::line(PROGRAM, "claude", FROM, &format!("echo '{missing}'")),
+        false => format!(
+            "if command -v {PROGRAM} >/dev/null; then exec {PROGRAM} claude; else echo '{missing}'; fi"
+        ),
+    };
     let group = |hook: Value| json!({"hooks": [hook]});
     let after = || json!({"matcher": "^(Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|mcp__.*)$", "hooks": [plain()]});
     vec![
@@ -56,70 +63,4 @@ pub fn our_hooks() -> Vec<(&'static str, Value)> {
         ("Interrupt", group(plain())),
         ("ConfigChange", group(plain())),
     ]
-}
-
-pub fn is_our_hook(hook: &Value) -> bool {
-    let names_us =
-        |command: &str| command.split([' ', '"', '\'']).any(|word| crate::text::base_name(word) == PROGRAM);
-    hook.get("command").and_then(Value::as_str).is_some_and(names_us)
-}
-
-pub struct Settings(Value);
-
-impl Settings {
-    pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(without_bom(text)).map(Self)
-    }
-
-    /// Our hooks for one event, each with its group's matcher.
-    pub fn ours(&self, event: &str) -> Vec<(&str, &Value)> {
-        let groups = self.0.get("hooks").and_then(|hooks| hooks.get(event)?.as_array()).into_iter().flatten();
-        let hooks = groups.flat_map(|group| {
-            let matcher = group.get("matcher").and_then(Value::as_str).unwrap_or_default();
-            group
-                .get("hooks")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .map(move |hook| (matcher, hook))
-        });
-        hooks.filter(|(_, hook)| is_our_hook(hook)).collect()
-    }
-
-    pub fn disables_hooks(&self) -> bool {
-        self.0.get("disableAllHooks").and_then(Value::as_bool).unwrap_or(false)
-    }
-
-    fn sets_our_plugin(&self, to: bool) -> bool {
-        let mut plugins = self.0.get("enabledPlugins").and_then(Value::as_object).into_iter().flatten();
-        plugins.any(|(name, enabled)| name.starts_with("checkrein@") && enabled == to)
-    }
-
-    pub fn enables_our_plugin(&self) -> bool {
-        self.sets_our_plugin(true)
-    }
-
-    pub fn disables_our_plugin(&self) -> bool {
-        self.sets_our_plugin(false)
-    }
-
-    pub fn guards(&self) -> bool {
-        !self.disables_hooks() && (self.enables_our_plugin() || !self.ours("PreToolUse").is_empty())
-    }
-
-    /// Whether the guard is registered to fail closed, for every tool.
-    pub fn guard_is_whole(&self) -> bool {
-        let is_whole = |(matcher, hook): &(&str, &Value)| {
-            matches!(*matcher, "" | "*" | ".*") && hook.get("onFailure").is_some_and(|value| value == "block")
-        };
-        self.ours("PreToolUse").iter().any(is_whole)
-    }
-
-    /// The settings that decide which hooks run. The client rewrites the others as a person grants permissions.
-    pub fn hook_part(&self) -> String {
-        let keys = ["hooks", "disableAllHooks", "allowManagedHooksOnly", "enabledPlugins", "env"];
-        let part: Map<_, _> =
-            keys.iter().filter_map(|key| Some(((*key).to_owned(), self.0.get(key)?.clone()))).collect();
-        if part.is_empty() { String::new() } else { Value::Object(part).to_string() }
-    }
 }

@@ -4,7 +4,7 @@ mod script;
 mod yaml;
 
 use super::{Plan, Wanted};
-use crate::{error::Result, files, git::Git, project::WorkTree};
+use crate::{error::Result, files, git::Git, harness::launch, project::WorkTree};
 use std::path::Path;
 
 pub struct Hook {
@@ -25,16 +25,17 @@ const PRE_COMMIT_FILES: [&str; 2] = [".pre-commit-config.yaml", ".pre-commit-con
 impl Hook {
     /// One line of shell. `file` is how the manager spells the message file. Without checkrein it passes.
     fn command(&self, file: &str) -> String {
-        let file = if self.takes_file { format!(" {file}") } else { String::new() };
-        let otherwise = if self.takes_file {
-            String::new()
-        } else {
-            format!(
-                " else echo \"checkrein is not installed, so this commit is not checked. {}\" >&2;",
-                crate::INSTALL_HINT
-            )
-        };
-        format!("if command -v checkrein >/dev/null; then checkrein {}{file};{otherwise} fi", self.arguments)
+        let notice = format!(
+            "echo \"checkrein is not installed, so this commit is not checked. {}\" >&2",
+            crate::INSTALL_HINT
+        );
+        match self.takes_file {
+            true => format!(
+                "(set -- {file}; {})",
+                launch::line("checkrein", &format!("{} \"$1\"", self.arguments), ".", "true")
+            ),
+            false => format!("({})", launch::line("checkrein", self.arguments, ".", &notice)),
+        }
     }
 }
 

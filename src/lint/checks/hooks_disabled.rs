@@ -1,5 +1,5 @@
 use crate::{
-    harness::claude::settings::Settings,
+    harness::settings::Settings,
     lint::{Check, Sink, Subject},
     report::{Place, Severity},
 };

@@ -1,5 +1,8 @@
 use crate::{
-    harness::claude::settings::{self, NEEDED_EVENTS, Settings},
+    harness::{
+        claude::settings::{self, NEEDED_EVENTS},
+        settings::Settings,
+    },
     lint::{Check, Sink, Subject},
     report::{Place, Severity},
 };
@@ -30,6 +33,12 @@ fn run(subject: &Subject, sink: &mut Sink) {
                 );
             }
         }
+    }
+    if !project.harnesses.is_empty()
+        && project.harnesses.iter().all(|harness| harness.facts().hooks_file != settings::PROJECT)
+        && !subject.definitions.iter().any(|agent| agent.path.starts_with(".claude/"))
+    {
+        return;
     }
     // A plugin's own repository gets its hooks from the plugin.
     if all.iter().any(Settings::enables_our_plugin)

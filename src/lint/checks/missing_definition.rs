@@ -1,5 +1,5 @@
 use crate::{
-    harness::claude::{settings::Settings, tools::BUILT_IN_AGENTS},
+    harness::{claude::tools::BUILT_IN_AGENTS, settings::Settings},
     install,
     lint::{Check, Sink, Subject, in_policy},
     policy::MAIN,
@@ -28,6 +28,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
             || name.contains([':', '*'])
             || listed(BUILT_IN_AGENTS, name)
             || subject.definition(name).is_some()
+            || project.foreign_agents.iter().any(|(_, own)| own == name)
             || (has_plugin && install::ships_agent(name))
     };
     let spawned = policy

@@ -10,6 +10,7 @@ mod invalid_policy;
 mod missing_definition;
 mod missing_entry;
 mod not_an_agent;
+mod not_enforced;
 mod read_only_can_write;
 mod tools_disagree;
 mod unknown_key;
@@ -34,6 +35,7 @@ pub const CHECKS: &[super::Check] = &[
     unmatched_pattern::CHECK,
     hooks_missing::CHECK,
     hooks_disabled::CHECK,
+    not_enforced::CHECK,
     failed_example::CHECK,
     widened::CHECK,
 ];

@@ -59,7 +59,7 @@ impl Assignment {
     }
 
     /// What the reviewer is told, whatever the agent that started it said.
-    pub fn briefing(&self, ticket: &Ticket, policy: &Policy, work: &Work) -> String {
+    pub fn briefing(&self, ticket: &Ticket, policy: &Policy, work: &Work, has_history: bool) -> String {
         let mut lines = vec![format!(
             "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes on the record.",
             self.subject,
@@ -69,11 +69,12 @@ impl Assignment {
         let is_subject = |part: &&String| self.subject == Subject::Code || files::is_test(policy, part);
         let parts: Vec<_> = self.content.files.keys().filter(is_subject).collect();
         if !parts.is_empty() {
-            lines.push(format!(
-                "Changed: {}. `git diff {}` shows them; read untracked ones whole.",
-                some_of(&parts, 60),
-                self.content.base
-            ));
+            let how = if has_history {
+                format!(" `git diff {}` shows them; read untracked ones whole.", self.content.base)
+            } else {
+                String::new()
+            };
+            lines.push(format!("Changed: {}.{how}", some_of(&parts, 60)));
         }
         let since = reviews::latest(ticket, &self.reviewer, self.subject)
             .map(|review| reviews::changed_since(review, ticket, policy, work));

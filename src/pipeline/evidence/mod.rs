@@ -1,6 +1,6 @@
 //! What checkrein saw for itself, each piece tied to the content that it judged.
 
-mod failures;
+pub mod failures;
 pub mod filing;
 mod parts;
 pub mod report;

@@ -16,7 +16,7 @@ use crate::{
     },
     policy::{self, Policy},
     process, remind,
-    text::{base_name, printable},
+    text::printable,
 };
 use std::{
     path::{Path, PathBuf},
@@ -27,6 +27,8 @@ use std::{
 pub trait Bench {
     /// The exit code, or `None` if it ran out of time. Output goes to `log`.
     fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>>;
+    /// A copy of a commit to run commands in. It is the folder `tree` in the result.
+    fn check_out(&self, commit: &str) -> Result<tempfile::TempDir>;
     fn say(&self, line: &str);
 }
 
@@ -87,10 +89,8 @@ impl Verifier<'_> {
             return Ok(false);
         }
         self.bench.say("  trying the same on the base branch");
-        let (scratch, git) = (disk_files::scratch_folder()?, Git::at(self.root));
-        let copy = crate::disk::resolve(&RealDisk, scratch.path());
-        git.export(base, &copy)?;
-        share_dependencies(self.root, &copy);
+        let scratch = self.bench.check_out(base)?;
+        let copy = crate::disk::resolve(&RealDisk, &scratch.path().join("tree"));
         let there = self.run(&copy, &tried.run.command)?;
         let is_same = there.failed_a_test() && own.is_subset(&failures(&there.output(), &copy));
         disk_files::remove(&there.log).map(|()| is_same)
@@ -216,12 +216,4 @@ fn settled(ticket: &Ticket, policy: &Policy, before: Work) -> Result<Work> {
         Work::pass_over(ticket, litter).and_then(|()| Work::of(ticket, policy))?
     };
     Ok(if after.differs_from(&before.content, |part| !is_output(part)).is_empty() { after } else { before })
-}
-
-/// Links the installed dependencies into another checkout. A build's own output is not shared.
-pub fn share_dependencies(root: &Path, copy: &Path) -> Vec<String> {
-    let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
-    folders.retain(|folder| crate::text::listed("node_modules .venv venv", base_name(folder)));
-    folders.retain(|folder| std::os::unix::fs::symlink(root.join(folder), copy.join(folder)).is_ok());
-    folders
 }

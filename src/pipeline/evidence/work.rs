@@ -251,7 +251,7 @@ impl Work {
         };
         let undo = |until: &str| format!("Undo it, or leave it out, until {until}.");
         match rights.stage {
-            Stage::Off | Stage::Barred { .. } => {}
+            Stage::Off | Stage::Barred { .. } | Stage::Task => {}
             Stage::Planning => {
                 let paths = self.change.paths().into_iter().filter(|path| {
                     !rights.is_always_free(path)

@@ -127,3 +127,13 @@ fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
     }
     paths
 }
+
+/// Codex's own patch format.
+pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
+    let patch = arguments.operand(0).map_or_else(|| call.walker.input.content(), str::to_owned);
+    let paths = crate::harness::patch::paths(&patch);
+    if paths.is_empty() {
+        call.unknown("a patch whose content is not known");
+    }
+    paths.iter().for_each(|(path, _)| call.write(path));
+}

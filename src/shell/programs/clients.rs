@@ -133,3 +133,13 @@ pub fn promotes(call: &mut Call, arguments: &Arguments) {
     let documents = arguments.values("--to").filter(|path| !crate::knowledge::promote::is_rules(path));
     documents.for_each(|path| call.write(path));
 }
+
+pub fn other_client(call: &mut Call, arguments: &Arguments) {
+    prompts(call, arguments);
+    let words = call.invocation.arguments.join("=");
+    if let Some(how) =
+        ["hooks=false", "disable=hooks", "disable=codex_hooks"].iter().find(|sign| words.contains(**sign))
+    {
+        call.evades(Evasion::StartsUnguardedClient(format!("{} {how}", call.invocation.name())));
+    }
+}

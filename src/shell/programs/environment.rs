@@ -30,14 +30,6 @@ const OPTION_VARIABLES: &[(&str, &str)] = &[
     ("GOFLAGS", "-toolexec -exec"),
 ];
 
-/// The variables by which git's hooks tell an agent's commit from a person's.
-pub fn marks_agent(variable: &str) -> bool {
-    listed(
-        "CLAUDECODE CLAUDE_CODE_SESSION_ID CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ATTENDED CLAUDE_PID",
-        variable,
-    )
-}
-
 /// A plain assignment to one of these reaches programs, since the shell inherited it exported.
 pub fn is_usually_exported(variable: &str) -> bool {
     listed("PATH HOME EDITOR VISUAL PAGER GIT_EDITOR SHELL", variable)

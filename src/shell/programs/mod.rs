@@ -15,7 +15,7 @@ mod spec;
 mod table;
 mod wrappers;
 
-pub use environment::{is_usually_exported, marks_agent};
+pub use environment::is_usually_exported;
 
 use super::{
     Effect, Evasion, Invocation, Reach,

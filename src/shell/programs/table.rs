@@ -215,6 +215,8 @@ const OTHERS: &[Program] = &[
     open_ended("pre-commit:uninstall prek:uninstall lefthook:uninstall husky:uninstall", Ignored).special(clients::removes_hooks),
     open_ended("checkrein:memory", Ignored).special(clients::promotes).options(&[("--to --source", Text)]),
     open_ended("checkrein:start", Ignored).options(&[("--title", Text), ("--file", Reads)]),
+    tool("apply_patch applypatch", Ignored).free().special(archives::agent_patch),
+    open_ended("codex copilot gemini cursor-agent", Ignored).special(clients::other_client),
     open_ended(clients::TYPISTS, Ignored).special(clients::prompts),
     open_ended("claude claude-code", Ignored).special(clients::claude).options(&[
         ("--settings --setting-sources --session-id --model --agent --append-system-prompt --system-prompt --output-format", Text),

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     disk::{normalize, resolve},
     shell::{
-        Effect, Evasion, Invocation, Reach, programs,
+        Effect, Evasion, Invocation, Reach,
         syntax::is_name,
         value::{self, ANYTHING, SOME_NAME},
     },
@@ -212,7 +212,7 @@ impl Walker<'_> {
     }
 
     pub fn clears_mark(&mut self, variable: &str) {
-        if programs::marks_agent(variable) {
+        if crate::harness::marks_agent(variable) {
             self.emit(Effect::Evades(Evasion::ClearsAgentMarks(variable.to_owned())));
         }
     }

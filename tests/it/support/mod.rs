@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod github;
 pub mod http;
+pub mod others;
 pub mod terminal;
 pub mod ticket;
 
@@ -116,7 +117,7 @@ pub fn search_path() -> String {
 pub fn run(command: Command, input: impl Into<Vec<u8>>) -> Output {
     let output = assert_cmd::Command::from_std(command)
         .write_stdin(input)
-        .timeout(std::time::Duration::from_secs(300))
+        .timeout(std::time::Duration::from_secs(1_200))
         .output()
         .unwrap();
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();

@@ -1,0 +1,121 @@
+use super::{
+    Exit, Format, for_people_only, print_as,
+    ticket::{Desk, refuse},
+};
+use crate::{
+    error::Result,
+    pipeline::{Gate, Phase, budget, digest},
+    policy::MAIN,
+    runner::{
+        self, Limits,
+        graph::Graph,
+        view::{self, View},
+    },
+    text::{clipped, printable},
+};
+use serde_json::json;
+use std::{
+    num::NonZero,
+    time::{Duration, Instant},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many tasks may run side by side
+    #[arg(long, short, default_value = "2")]
+    jobs: NonZero<usize>,
+    /// How many attempts each task gets. By default, one more than main's `retries`
+    #[arg(long)]
+    attempts: Option<NonZero<u32>>,
+    /// Stop after this many minutes. The next run goes on from there
+    #[arg(long)]
+    minutes: Option<u32>,
+    /// Print the order, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
+    let rows =
+        graph.nodes.iter().zip(view::first_states(graph)).map(|(node, (_, state))| {
+            (node, if node.is_test { "tests" } else { "code" }, state.described().0)
+        });
+    let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": node.task.depends_on, "identity": node.identity})).collect();
+    print_as(format, &json, || {
+        rows.map(|(node, kind, state)| {
+            format!("{:<5} {kind:<6} {state:<8} {}\n", node.task.id, clipped(&node.task.text, 120))
+        })
+        .collect()
+    })
+    .map(|()| Exit::Clean)
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let desk = Desk::open()?;
+    let (work, standing) = desk.look()?;
+    if args.dry_run {
+        return print_order(&Graph::of(&desk.ticket, &desk.policy, &work)?, args.format);
+    }
+    for_people_only(&desk.ticket.tree, "run")?;
+    if let Some(account) = &standing.stopped {
+        return refuse(
+            &format!("the work is stopped: {}", printable(account)),
+            "grant more with `checkrein decide retry --reason \"…\"`",
+        );
+    }
+    if !(Phase::Tests..Phase::Pr).contains(&standing.phase) || !desk.ticket.tampered.is_empty() {
+        return refuse(
+            &format!(
+                "a run goes from the approved plan to the last gate, and {} is at {}",
+                desk.ticket.id(),
+                standing.phase
+            ),
+            &standing.next,
+        );
+    }
+    let attempts = args.attempts.map_or(budget::retries(&desk.policy, MAIN).saturating_add(1), NonZero::get);
+    let limits = Limits {
+        jobs: args.jobs.get(),
+        attempts,
+        deadline: args.minutes.map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
+    };
+    let view = View::default();
+    let result = runner::run(desk.ticket.clone(), &desk.policy, &limits, &view);
+    view.close();
+    let is_out_of_time = limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+    if !is_out_of_time {
+        result?;
+    }
+
+    let (desk, rows) = (Desk::open()?, view.rows());
+    let (standing, logs) = (desk.look()?.1, runner::logs_folder(&desk.ticket));
+    let is_through = standing.gate == Some(Gate::Pr) || standing.phase >= Phase::Pr;
+    let needs = match () {
+        () if is_through && view.all_passed() => None,
+        () if is_out_of_time => Some("The time is up. Run it again to go on."),
+        () if rows.iter().any(|(_, state)| matches!(state, view::State::Failed(_))) => Some(
+            "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
+        ),
+        () => Some("See what is missing above."),
+    };
+    let jobs: Vec<_> = rows
+        .iter()
+        .map(|(name, state)| json!({"id": name, "state": state.described().0, "detail": state.described().1}))
+        .collect();
+    let json = json!({"ticket": desk.ticket.id(), "phase": standing.phase, "gate": standing.gate, "jobs": jobs, "missing": standing.missing, "needs_a_person": needs, "logs": logs.to_string_lossy()});
+    print_as(args.format, &json, || {
+        let table: String = rows.iter().map(|(name, state)| state.line(name) + "\n").collect();
+        let standing = crate::pipeline::standing::Standing {
+            next: needs.map_or(standing.next.clone(), |needs| format!("A person is needed. {needs}")),
+            ..standing.clone()
+        };
+        format!(
+            "\n{table}\nEach attempt's logs are in {}\n\n{}\n",
+            desk.ticket.tree.relative(&logs).unwrap_or_else(|| logs.display().to_string()),
+            digest::text(&desk.ticket, &standing)
+        )
+    })?;
+    Ok(Exit::blocked_if(needs.is_some()))
+}

@@ -1,0 +1,206 @@
+//! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one from running.
+
+use crate::{
+    error::Result,
+    files,
+    git::Git,
+    harness::{self, Harness, PROBE, settings::Settings},
+    hook::VERSION_LINE,
+    install, policy, process,
+    project::WorkTree,
+    report::{Finding, Severity},
+    state,
+    text::{clipped, some_of, timestamp},
+};
+use serde_json::{Value, json};
+use std::{path::Path, time::Duration};
+
+const HOOK_TIME: Duration = Duration::from_secs(15);
+
+fn finding(
+    subject: &str,
+    severity: Severity,
+    message: impl Into<String>,
+    cure: impl Into<String>,
+) -> Finding {
+    Finding::new(subject, severity, message, cure, None)
+}
+
+/// What is wrong with one hook, and the cure.
+fn try_hook(
+    harness: &dyn Harness,
+    root: &Path,
+    event: &str,
+    hook: &Value,
+) -> Result<Option<(String, String)>> {
+    let scratch = files::scratch_folder()?;
+    let (input, log, facts) = (scratch.path().join("input"), scratch.path().join("log"), harness.facts());
+    let mut payload = harness.sample_write(&root.join(policy::PATH));
+    let common = json!({"hook_event_name": event, "session_id": PROBE, "conversation_id": PROBE, "cwd": root.to_string_lossy()});
+    payload
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.extend(common.as_object().cloned().unwrap_or_default()));
+    files::write_json(&input, &payload)?;
+    let program = hook.get("command").or(hook.get("bash")).and_then(Value::as_str).unwrap_or_default();
+    let words: Vec<String> = match hook.get("args").and_then(Value::as_array) {
+        Some(arguments) => [program]
+            .into_iter()
+            .chain(arguments.iter().filter_map(Value::as_str))
+            .map(|word| word.replace("${CLAUDE_PROJECT_DIR}", &root.to_string_lossy()))
+            .collect(),
+        None => ["sh", "-c", program].map(str::to_owned).into(),
+    };
+    let mut command = process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), &input);
+    command
+        .current_dir(root)
+        .envs([facts.project_variable].into_iter().filter(|name| !name.is_empty()).map(|name| (name, root)));
+    let exit = process::supervise(command, &log, HOOK_TIME, |_| {})?;
+    let output = files::peek(&log).unwrap_or_default();
+    let version = output.lines().find(|line| line.starts_with("checkrein-hook ") && !line.contains(':'));
+    Ok(match (exit, version) {
+        (None, _) => {
+            Some(("the hook does not answer".into(), "run its command by hand, to see where it waits".into()))
+        }
+        (_, Some(line)) if line != VERSION_LINE.trim() => Some((
+            format!("the hook runs {line}, another version than this {}", env!("CARGO_PKG_VERSION")),
+            "remove the other copy from PATH, or install one version everywhere".into(),
+        )),
+        (_, Some(_)) if event == facts.guard_event && !output.contains("may not write") => Some((
+            format!("the guard does not judge calls: {}", clipped(&output, 200)),
+            "run `allowlist lint`".into(),
+        )),
+        (_, Some(_)) => None,
+        _ if files::on_path(harness::settings::PROGRAM).is_none()
+            && (exit == Some(127) || output.is_empty() || output.contains("not installed")) =>
+        {
+            Some((
+                "checkrein-hook is not on PATH, or not where the hook looks".into(),
+                crate::INSTALL_HINT.into(),
+            ))
+        }
+        (Some(code), None) => Some((
+            format!("the hook runs some other program or version, which exits with {code}"),
+            "take our hooks out of that file, and run `checkrein sync`".into(),
+        )),
+    })
+}
+
+fn of_client(harness: &dyn Harness, tree: &WorkTree) -> Result<Vec<Finding>> {
+    let (facts, root) = (harness.facts(), &tree.root);
+    let settings = Settings::lenient(&root.join(facts.hooks_file));
+    let (mut faults, mut twice, mut tried) = (Vec::new(), Vec::new(), 0);
+    for (event, _) in harness.hooks(false) {
+        let ours = settings.ours(event);
+        twice.extend((ours.len() > 1).then_some(event));
+        for (_, hook) in ours {
+            tried += 1;
+            faults.extend(try_hook(harness, root, event, hook)?.filter(|fault| !faults.contains(fault)));
+        }
+    }
+    let works = faults.is_empty() && tried > 0;
+    let mut found: Vec<_> =
+        faults.into_iter().map(|(what, cure)| finding(facts.name, Severity::Error, what, cure)).collect();
+    found.extend((!twice.is_empty()).then(|| {
+        finding(
+            facts.name,
+            Severity::Error,
+            format!("{} has our hook registered twice for {}", facts.hooks_file, twice.join(", ")),
+            "run `checkrein sync`",
+        )
+    }));
+    found.extend(
+        harness
+            .obstacles(root)
+            .into_iter()
+            .map(|(severity, what, cure)| finding(facts.name, severity, what, cure)),
+    );
+    let called = state::last_call(tree, facts.name)
+        .map_or("has never called in this clone".into(), |at| format!("last called at {}", timestamp(at)));
+    found.push(finding(
+        facts.name,
+        Severity::Note,
+        format!(
+            "{}{} {called}",
+            if works {
+                format!("all {tried} hooks answer, and the guard refuses what it should; ")
+            } else {
+                String::new()
+            },
+            facts.title
+        ),
+        "",
+    ));
+    Ok(found)
+}
+
+fn of_git(tree: &WorkTree) -> Result<Vec<Finding>> {
+    let plan = install::missing_git_hooks(tree)?;
+    let folder = Git::at(&tree.root).hooks_dir()?;
+    let shown = tree.relative(&folder).unwrap_or_else(|| folder.display().to_string());
+    let is_own = |hook: &&str| {
+        files::is_executable(&folder.join(hook))
+            && files::peek(&folder.join(hook)).is_some_and(|text| text.contains("checkrein"))
+    };
+    let absent: Vec<_> = ["pre-commit", "commit-msg"]
+        .into_iter()
+        .filter(|hook| {
+            !is_own(hook)
+                && (!files::is_executable(&folder.join(hook))
+                    || !plan.edits.is_empty()
+                    || !plan.notes.is_empty())
+        })
+        .collect();
+    let cure = plan.notes.first().map_or(
+        if plan.edits.is_empty() {
+            "install this project's hook manager in this clone"
+        } else {
+            "run `checkrein init`"
+        },
+        String::as_str,
+    );
+    Ok(vec![match absent.as_slice() {
+        [] => finding(
+            "git",
+            Severity::Note,
+            format!("git looks for hooks in {shown}, and ours run from there"),
+            "",
+        ),
+        _ => finding(
+            "git",
+            Severity::Error,
+            format!("git looks for hooks in {shown}, where no {} runs checkrein", absent.join(" or ")),
+            cure,
+        ),
+    }])
+}
+
+pub fn examine(tree: &WorkTree) -> Result<Vec<Finding>> {
+    let stale: Vec<_> = install::sync(tree)?.edits.into_iter().map(|edit| edit.path).collect();
+    let mut found = Vec::from_iter((!stale.is_empty()).then(|| {
+        finding(
+            "files",
+            Severity::Error,
+            format!("out of date: {}", some_of(&stale, 6)),
+            "run `checkrein sync`",
+        )
+    }));
+    for harness in harness::ALL {
+        let facts = harness.facts();
+        if harness.is_registered(&tree.root) {
+            found.extend(of_client(harness, tree)?);
+        } else if facts.signs.split(' ').any(|sign| tree.root.join(sign).exists()) {
+            found.push(finding(
+                facts.name,
+                Severity::Warning,
+                format!(
+                    "this repository has files of {}, but {} has none of our hooks",
+                    facts.title, facts.hooks_file
+                ),
+                format!("run `checkrein init --harness {}`", facts.name),
+            ));
+        }
+    }
+    found.extend(of_git(tree)?);
+    Ok(found)
+}

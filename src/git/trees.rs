@@ -1,0 +1,140 @@
+//! Trees and commits made without the user's index, from folders that are not to be trusted.
+
+use super::Git;
+use crate::{error::Result, files, project::WorkTree};
+use std::path::Path;
+
+/// One changed path of a tree. A mode is `000000` where there is no file.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub path: String,
+    pub old_mode: String,
+    pub mode: String,
+    pub blob: String,
+}
+
+impl Git {
+    /// The team's hooks run the repository's own code, which an unattended agent may have changed.
+    pub fn without_hooks(&self) -> Self {
+        Self {
+            options: ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
+                .map(str::to_owned)
+                .into(),
+            ..self.clone()
+        }
+    }
+
+    /// Gives a folder a repository of its own, with its files as the one commit.
+    pub fn start_afresh(&self) -> Result<()> {
+        let git = self.without_hooks();
+        git.text(&["init", "--quiet", "--template="])?;
+        git.text(&["add", "--all"])?;
+        git.text(&[
+            "-c",
+            "user.name=checkrein",
+            "-c",
+            "user.email=checkrein@localhost",
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "--no-gpg-sign",
+            "--message",
+            "Start",
+        ])
+        .map(drop)
+    }
+
+    /// How `folder` differs from `commit`. Only our own git directory is used, and no repository inside the folder is entered.
+    /// One that is there is listed as a submodule. `is_noise` is asked of each path, and whether the commit has it.
+    pub fn changes_in(
+        tree: &WorkTree,
+        folder: &Path,
+        commit: &str,
+        scratch: &Path,
+        is_noise: &dyn Fn(&str, bool) -> bool,
+    ) -> Result<Vec<Entry>> {
+        let mut git = Self::at(folder).without_hooks().with_index(&scratch.join("index"));
+        git.options.extend([
+            format!("--git-dir={}", tree.git_dir.display()),
+            format!("--work-tree={}", folder.display()),
+        ]);
+        git.options
+            .extend(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"].map(str::to_owned));
+        git.text(&["read-tree", commit])?;
+        let tracked = git
+            .names(&["ls-files", "-z", "--stage"])?
+            .into_iter()
+            .filter(|entry| !entry.starts_with("160000"))
+            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
+        let untracked = git
+            .names(&["ls-files", "-z", "--others", "--exclude-standard"])?
+            .into_iter()
+            .filter(|path| !is_noise(path, false));
+        let (nested, paths): (Vec<_>, Vec<_>) = tracked
+            .filter(|path| !is_noise(path, true))
+            .chain(untracked)
+            .partition(|path| path.ends_with('/'));
+        git.bytes(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            paths.iter().flat_map(|path| [path.as_str(), "\0"]).collect::<String>().as_bytes(),
+        )?;
+        let raw = git.names(&[
+            "diff-index",
+            "--cached",
+            "--raw",
+            "-z",
+            "--no-abbrev",
+            "--no-renames",
+            "--ignore-submodules=all",
+            commit,
+            "--",
+        ])?;
+        let entry = |pair: &[String]| {
+            let mut fields = pair.first()?.trim_start_matches(':').split(' ').map(str::to_owned);
+            Some(Entry {
+                old_mode: fields.next()?,
+                mode: fields.next()?,
+                blob: fields.nth(1)?,
+                path: pair.get(1)?.clone(),
+            })
+        };
+        let submodule = |path: String| Entry {
+            path,
+            old_mode: "000000".into(),
+            mode: "160000".into(),
+            blob: String::new(),
+        };
+        Ok(raw.chunks(2).filter_map(entry).chain(nested.into_iter().map(submodule)).collect())
+    }
+
+    /// A commit of `parent` with these changes. No ref moves.
+    pub fn commit_on(
+        &self,
+        parent: &str,
+        entries: &[Entry],
+        message: &str,
+        scratch: &Path,
+    ) -> Result<String> {
+        let index = scratch.join("index");
+        files::remove(&index)?;
+        let git = self.without_hooks().with_index(&index);
+        git.text(&["read-tree", parent])?;
+        git.bytes(
+            &["update-index", "-z", "--index-info"],
+            entries
+                .iter()
+                .map(|entry| format!("{} {}\t{}\0", entry.mode, entry.blob, entry.path))
+                .collect::<String>()
+                .as_bytes(),
+        )?;
+        Ok(git.text(&["commit-tree", &git.index_tree()?, "-p", parent, "-m", message])?.trim_end().to_owned())
+    }
+
+    /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to repeat, and overwrites no edit.
+    pub fn advance(&self, parent: &str, commit: &str) -> Result<()> {
+        let git = self.without_hooks();
+        drop(git.text(&["update-index", "-q", "--refresh"]));
+        git.text(&["read-tree", "-m", "-u", parent, commit])?;
+        git.text(&["update-ref", "-m", "commit: checkrein run", "HEAD", commit, parent]).map(drop)
+    }
+}

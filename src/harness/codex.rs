@@ -1,0 +1,207 @@
+//! Codex CLI.
+
+use super::{
+    Answer, Facts, Harness, Obstacle,
+    claude::tools::DEFAULT_AGENT,
+    launch, patch,
+    payload::{self, BOOKKEEPING, flag, owned, required, text},
+};
+use crate::{
+    disk::RealDisk,
+    error::Result,
+    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
+    files,
+    install::{Part, Shipped},
+    policy::Policy,
+    project::WorkTree,
+    report::Severity,
+    state::conversation::Conversation,
+};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+
+pub struct Codex;
+
+const FACTS: Facts = Facts {
+    name: "codex",
+    title: "Codex",
+    signs: ".codex",
+    hooks_file: ".codex/hooks.json",
+    hook_files: ".codex/config.toml",
+    user_files: ".codex/config.toml .codex/hooks.json",
+    instructions: ".codex/**",
+    bridge: None,
+    conversation_variables: "CODEX_SESSION_ID CODEX_THREAD_ID",
+    mark_variable: "CODEX_THREAD_ID",
+    project_variable: "",
+    guard_event: "PreToolUse",
+    can_ask: false,
+    names_subagents: true,
+};
+
+/// `cwd` is the call's own folder, which may be anywhere. Hooks run where the client started.
+fn began_in(conversation: &str) -> Option<PathBuf> {
+    let knows_it = |folder: &Path| {
+        WorkTree::at(&RealDisk, folder).is_some_and(|tree| {
+            Conversation::new(&tree, conversation).home().is_ok_and(|home| home.is_some())
+        })
+    };
+    std::env::current_dir().ok().filter(|here| here.ancestors().any(knows_it))
+}
+
+fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
+    let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
+    let ends_in =
+        |endings: &str| !name.starts_with("mcp__") && endings.split(' ').any(|ending| name.ends_with(ending));
+    let prompt = || Action::Prompt(owned(input, "message"));
+    let (tool, actions) = match name {
+        "Bash" => (name, vec![Action::Bash(required(input, "command")?.into())]),
+        "apply_patch" => patch::actions(required(input, "command")?, cwd)?,
+        "view_image" => ("Read", vec![Action::Read(payload::path(cwd, required(input, "path")?))]),
+        "web_search" => ("WebSearch", Vec::new()),
+        _ if ends_in("spawn_agent") => (
+            "Agent",
+            vec![
+                Action::Spawn(
+                    text(input, "agent_type")
+                        .filter(|name| *name != "default")
+                        .unwrap_or(DEFAULT_AGENT)
+                        .into(),
+                ),
+                prompt(),
+            ],
+        ),
+        _ if ends_in("send_input send_message followup_task") => ("SendMessage", vec![prompt()]),
+        _ if ends_in("_agent list_agents list_agent_models update_plan tool_search") => {
+            (BOOKKEEPING, Vec::new())
+        }
+        _ => (name, vec![Action::Opaque]),
+    };
+    Ok(ToolCall { reads_by_shell: name == "Bash", ..payload::call(payload, input, tool, actions) })
+}
+
+impl Harness for Codex {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
+        let (name, cwd) = (required(payload, "hook_event_name")?, payload::cwd(payload)?);
+        let kind = match name {
+            "SessionStart" => Kind::Start,
+            "UserPromptSubmit" => Kind::Prompt(owned(payload, "prompt")),
+            "SubagentStart" => Kind::SubagentStart,
+            "SubagentStop" => Kind::SubagentStop(owned(payload, "last_assistant_message")),
+            "PreToolUse" => Kind::BeforeTool(tool_call(payload, &cwd)?),
+            "PostToolUse" => payload::after(tool_call(payload, &cwd)?, true),
+            "Stop" => payload::stop(flag(payload, "stop_hook_active")),
+            _ => Kind::Other,
+        };
+        Ok((payload::event(payload, began_in(&owned(payload, "session_id")), cwd, kind), name.into()))
+    }
+
+    fn render(&self, event_name: &str, reply: &Reply) -> Answer {
+        let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
+        match (reply.verdict, event_name) {
+            (Verdict::Allow, "Stop" | "SubagentStop") => {
+                payload::answer(said.map(|text| payload::block(&text)), &reply.for_user)
+            }
+            (Verdict::Allow, _) => {
+                payload::answer(said.map(|text| payload::context(event_name, &text)), &reply.for_user)
+            }
+            // One key that it does not expect voids the whole answer, and the tool then runs.
+            _ => payload::answer(
+                Some(payload::decision(event_name, &Reply::refusal(Verdict::Deny, said.unwrap_or_default()))),
+                &[],
+            ),
+        }
+    }
+
+    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
+        // It runs hooks in the user's own shell, which need not be a POSIX one.
+        let group = |event| json!({"hooks": [{"type": "command", "command": format!("sh -c '{}'", launch::hook(FACTS.name, ".", event == FACTS.guard_event)), "timeout": 60}]});
+        [
+            "SessionStart",
+            "UserPromptSubmit",
+            "PreToolUse",
+            "PostToolUse",
+            "SubagentStart",
+            "SubagentStop",
+            "Stop",
+        ]
+        .map(|event| (event, group(event)))
+        .into()
+    }
+
+    /// It has no files of prose rules, so those go into AGENTS.md.
+    fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Harness]) -> Option<(String, String)> {
+        let name = shipped.name;
+        match shipped.part {
+            Part::Agent => Some((
+                format!(".codex/agents/{name}.toml"),
+                Shipped::as_toml(&[
+                    ("name", name),
+                    ("description", &shipped.description()),
+                    ("developer_instructions", shipped.body()),
+                ]),
+            )),
+            Part::Command => Some((format!(".codex/skills/{name}/SKILL.md"), shipped.as_skill())),
+            Part::Rule => None,
+        }
+    }
+
+    fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
+        let home = std::env::var_os("CODEX_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(super::home()?.join(".codex")))
+            .unwrap_or_default();
+        let read = |file: PathBuf| {
+            files::peek(&file).and_then(|text| toml::from_str::<Value>(&text).ok()).unwrap_or_default()
+        };
+        let (user, project) = (read(home.join("config.toml")), read(root.join(FACTS.hook_files)));
+        let keys = |pointer: &str| user.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
+        let is_trusted = keys("/projects")
+            .any(|(folder, entry)| root.starts_with(folder) && text(entry, "trust_level") == Some("trusted"));
+        let reviewed = keys("/hooks/state")
+            .filter(|(key, entry)| {
+                key.starts_with(&*root.join(FACTS.hooks_file).to_string_lossy())
+                    && entry.get("trusted_hash").is_some()
+                    && entry.get("enabled").is_none_or(|value| value == true)
+            })
+            .count();
+        let is_off = [&user, &project].iter().any(|config| {
+            ["/features/hooks", "/features/codex_hooks"]
+                .iter()
+                .any(|key| config.pointer(key).is_some_and(|value| value == false))
+        });
+        let untrusted = if home.exists() { Severity::Error } else { Severity::Warning };
+        [
+            (
+                is_off,
+                Severity::Error,
+                "hooks are disabled under [features] in config.toml",
+                "remove that setting",
+            ),
+            (
+                !is_trusted,
+                untrusted,
+                "this folder is untrusted, so its hooks are skipped without a word",
+                "start `codex` here, and trust the folder",
+            ),
+            (
+                reviewed < self.hooks(false).len(),
+                untrusted,
+                "some hooks are untrusted or disabled, and are skipped without a word",
+                "start `codex` here, and accept each hook on its review screen",
+            ),
+        ]
+        .into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, severity, what, cure)| (severity, what.into(), cure.into()))
+        .collect()
+    }
+
+    fn sample_write(&self, file: &Path) -> Value {
+        json!({"tool_name": "apply_patch", "tool_input": {"command": format!("*** Begin Patch\n*** Delete File: {}\n*** End Patch\n", file.display())}})
+    }
+}

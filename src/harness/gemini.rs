@@ -1,0 +1,232 @@
+//! Gemini CLI.
+
+use super::{
+    Answer, Facts, Harness, Obstacle, launch,
+    payload::{self, BOOKKEEPING, flag, owned, required, text},
+    settings::Settings,
+};
+use crate::{
+    error::Result,
+    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
+    install::{Part, Shipped},
+    policy::Policy,
+    report::Severity,
+    text::listed,
+};
+use serde_json::{Value, json};
+use std::path::Path;
+
+pub struct Gemini;
+
+const FACTS: Facts = Facts {
+    name: "gemini",
+    title: "Gemini CLI",
+    signs: ".gemini/settings.json .gemini/agents .gemini/commands GEMINI.md",
+    hooks_file: ".gemini/settings.json",
+    hook_files: "",
+    user_files: ".gemini/settings.json .gemini/trustedFolders.json",
+    instructions: "GEMINI.md .gemini/**",
+    bridge: Some("GEMINI.md"),
+    conversation_variables: "",
+    mark_variable: "GEMINI_CLI",
+    project_variable: "GEMINI_PROJECT_DIR",
+    guard_event: "BeforeTool",
+    can_ask: false,
+    names_subagents: false,
+};
+
+const TOOLS: [(&str, &str); 9] = [
+    ("Read", "read_file"),
+    ("Glob", "glob"),
+    ("Glob", "list_directory"),
+    ("Grep", "grep_search"),
+    ("Write", "write_file"),
+    ("Edit", "replace"),
+    ("Bash", "run_shell_command"),
+    ("WebFetch", "web_fetch"),
+    ("WebSearch", "google_web_search"),
+];
+
+fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
+    let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
+    let file = || required(input, "file_path").map(|path| payload::path(cwd, path));
+    let as_mcp = payload
+        .get("mcp_context")
+        .map(|mcp| format!("mcp__{}__{}", owned(mcp, "server_name"), owned(mcp, "tool_name")));
+    let (tool, actions) = match (TOOLS.iter().find(|(_, own)| *own == name).map(|(tool, _)| *tool), name) {
+        (Some(tool @ "Read"), _) => (tool, vec![Action::Read(file()?)]),
+        (Some(tool @ "Write"), _) => (tool, vec![Action::Write(file()?)]),
+        (Some(tool @ "Edit"), _) => (tool, payload::edit(file()?)),
+        (Some(tool @ "Grep"), _) => (
+            tool,
+            payload::search(
+                payload::path(cwd, text(input, "dir_path").unwrap_or(".")),
+                text(input, "include_pattern"),
+            ),
+        ),
+        (Some(tool @ "Bash"), _) => {
+            (tool, vec![payload::command_in(text(input, "dir_path"), required(input, "command")?)])
+        }
+        (Some(tool), _) => (tool, Vec::new()),
+        (_, "read_many_files") => (
+            "Read",
+            input
+                .get("include")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .flat_map(|glob| {
+                    [Action::Read(payload::path(cwd, glob.as_str().unwrap_or_default()))]
+                        .into_iter()
+                        .chain(payload::search(cwd.into(), glob.as_str()))
+                })
+                .collect(),
+        ),
+        (_, "invoke_agent") => (
+            "Agent",
+            vec![
+                Action::Spawn(required(input, "agent_name")?.into()),
+                Action::Prompt(owned(input, "prompt")),
+            ],
+        ),
+        (_, "activate_skill") => ("Skill", Vec::new()),
+        (_, "ask_user") => ("AskUserQuestion", Vec::new()),
+        _ if listed(
+            "complete_task update_topic write_todos list_background_processes read_background_output enter_plan_mode exit_plan_mode",
+            name,
+        ) =>
+        {
+            (BOOKKEEPING, Vec::new())
+        }
+        _ => (as_mcp.as_deref().unwrap_or(name), vec![Action::Opaque]),
+    };
+    Ok(ToolCall {
+        in_background: flag(input, "is_background"),
+        ..payload::call(payload, input, tool, actions)
+    })
+}
+
+/// Context reaches the model with `<` and `>` as entities, so a command that holds one is spelt without them.
+fn without_angles(line: &str) -> String {
+    if !line.trim_start().starts_with("cd ") || !line.contains(['<', '>']) {
+        return line.into();
+    }
+    format!(
+        "bash -c $'{}'",
+        line.trim().replace('\\', "\\\\").replace('\'', "\\'").replace('<', "\\x3c").replace('>', "\\x3e")
+    )
+}
+
+impl Harness for Gemini {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
+        let (name, cwd) = (required(payload, "hook_event_name")?, payload::cwd(payload)?);
+        let kind = match name {
+            "SessionStart" => Kind::Start,
+            "BeforeAgent" => Kind::Prompt(
+                owned(payload, "prompt").rsplit("</hook_context>").next().unwrap_or_default().into(),
+            ),
+            "BeforeTool" => Kind::BeforeTool(tool_call(payload, &cwd)?),
+            "AfterTool" => payload::after(
+                tool_call(payload, &cwd)?,
+                payload.pointer("/tool_response/error").is_none_or(Value::is_null),
+            ),
+            "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),
+            _ => Kind::Other,
+        };
+        Ok((payload::event(payload, self.project_dir(), cwd, kind), name.into()))
+    }
+
+    fn render(&self, event_name: &str, reply: &Reply) -> Answer {
+        let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
+        let body = match (reply.verdict, event_name) {
+            (Verdict::Allow, "BeforeTool") => None,
+            (Verdict::Allow, "SessionStart" | "BeforeAgent" | "AfterTool") => said.map(|text| {
+                payload::context(event_name, &text.lines().map(without_angles).collect::<Vec<_>>().join("\n"))
+            }),
+            _ => said.map(|text| payload::block(&text)),
+        };
+        payload::answer(body, &reply.for_user)
+    }
+
+    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
+        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": launch::hook(FACTS.name, ".", event == FACTS.guard_event), "timeout": 60_000}]});
+        ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"]
+            .map(|event| (event, group(event)))
+            .into()
+    }
+
+    /// Its rules go into GEMINI.md.
+    fn file(&self, shipped: &Shipped, policy: &Policy, _: &[&dyn Harness]) -> Option<(String, String)> {
+        let name = shipped.name;
+        match shipped.part {
+            Part::Agent => {
+                // The hook cannot hold an unnamed caller to its commands, so a limited shell becomes none.
+                let has_free_shell =
+                    policy.agent(name).and_then(|agent| agent.run.as_ref()).is_some_and(|run| run.has("*"));
+                let tools: Vec<_> = shipped
+                    .tools(policy, &TOOLS)
+                    .into_iter()
+                    .filter(|tool| *tool != "run_shell_command" || has_free_shell)
+                    .collect();
+                Some((
+                    format!(".gemini/agents/{name}.md"),
+                    shipped.with_header(&format!("tools: [{}]\n", tools.join(", "))),
+                ))
+            }
+            Part::Command => Some((
+                format!(".gemini/commands/{name}.toml"),
+                Shipped::as_toml(&[
+                    ("description", &shipped.description()),
+                    ("prompt", &shipped.body().replace("$ARGUMENTS", "{{args}}")),
+                ]),
+            )),
+            Part::Rule => None,
+        }
+    }
+
+    fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
+        let home = super::home().unwrap_or_default().join(".gemini");
+        let all =
+            [root.join(FACTS.hooks_file), home.join("settings.json")].map(|file| Settings::lenient(&file).0);
+        let is_off =
+            |key: &str| all.iter().any(|settings| settings.pointer(key).is_some_and(|value| value == false));
+        let is_listed_off = all
+            .iter()
+            .filter_map(|settings| settings.pointer("/hooksConfig/disabled"))
+            .any(|names| names.to_string().contains("checkrein"));
+        let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
+        let trusts = |(folder, level): (&String, &Value)| {
+            (level == "TRUST_FOLDER" && root.starts_with(folder))
+                || (level == "TRUST_PARENT"
+                    && Path::new(folder).parent().is_some_and(|parent| root.starts_with(parent)))
+        };
+        let is_trusted =
+            is_off("/security/folderTrust/enabled") || folders.as_object().into_iter().flatten().any(trusts);
+        [
+            (
+                is_off("/hooksConfig/enabled") || is_listed_off,
+                Severity::Error,
+                "hooks are disabled under hooksConfig in settings.json",
+                "remove that setting",
+            ),
+            (
+                !is_trusted,
+                if home.exists() { Severity::Error } else { Severity::Warning },
+                "this folder is untrusted, so its hooks do not run",
+                "start `gemini` at the repository's root, and trust the folder",
+            ),
+        ]
+        .into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, severity, what, cure)| (severity, what.into(), cure.into()))
+        .collect()
+    }
+
+    fn sample_write(&self, file: &Path) -> Value {
+        json!({"tool_name": "write_file", "tool_input": {"file_path": file.to_string_lossy()}})
+    }
+}

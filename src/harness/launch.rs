@@ -1,0 +1,30 @@
+//! The line of shell that finds one of our programs: on PATH, or among the project's dev dependencies.
+
+use super::settings::PROGRAM;
+
+/// Where npm, and Python's environments, put the native programs. The last is a link to one of the others.
+const FOLDERS: &str =
+    r#""$1"/node_modules/checkrein-*/bin "$1"/.venv/bin "$1"/venv/bin "$1"/node_modules/.bin"#;
+
+/// `from` is a folder of the project, as a shell word. A new work tree borrows from the main one.
+/// It holds no single quote, so that it fits inside them.
+pub fn line(program: &str, arguments: &str, from: &str, otherwise: &str) -> String {
+    let git = format!("git -C {from} rev-parse --path-format=absolute");
+    let search = format!(
+        r#"from() {{ for bin in {FOLDERS}; do [ ! -x "$bin/{program}" ] || exec "$bin/{program}" {}; done; }}"#,
+        arguments.replace("$1", "$2")
+    );
+    let passed = if arguments.contains("$1") { r#" "$1""# } else { "" };
+    format!(
+        r#"if command -v {program} >/dev/null; then exec {program} {arguments}; fi; {search}; from {from}{passed}; from "$({git} --show-toplevel)"{passed}; from "$({git} --git-common-dir)/.."{passed}; {otherwise}"#
+    )
+}
+
+/// Without the program, a guard refuses and says why. Any other hook is silent, since a refused stop would loop.
+pub fn hook(harness: &str, from: &str, is_guard: bool) -> String {
+    let refusal = format!(
+        r#"echo "checkrein is not installed, so this project refuses every tool call. {}" >&2; exit 2"#,
+        crate::INSTALL_HINT
+    );
+    line(PROGRAM, harness, from, if is_guard { &refusal } else { "exit 0" })
+}

@@ -1,0 +1,84 @@
+//! A client's file of hooks, as JSON.
+
+use crate::text::without_bom;
+use serde_json::{Map, Value};
+
+pub const PROGRAM: &str = "checkrein-hook";
+
+pub fn is_our_hook(hook: &Value) -> bool {
+    let names_us =
+        |command: &str| command.split([' ', '"', '\'']).any(|word| crate::text::base_name(word) == PROGRAM);
+    super::payload::text(hook, "command bash").is_some_and(names_us)
+}
+
+pub struct Settings(pub Value);
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
+        serde_json::from_str(without_bom(text)).map(Self)
+    }
+
+    /// For the clients that allow comments. An unreadable file is an empty one.
+    pub fn lenient(file: &std::path::Path) -> Self {
+        let document = crate::files::peek(file).and_then(|text| {
+            jsonc_parser::cst::CstRootNode::parse(&text, &jsonc_parser::ParseOptions::default()).ok()
+        });
+        Self(document.and_then(|document| document.to_serde_value()).unwrap_or_default())
+    }
+
+    /// Our hooks for one event, each with its group's matcher.
+    pub fn ours(&self, event: &str) -> Vec<(&str, &Value)> {
+        let groups = self.0.get("hooks").and_then(|hooks| hooks.get(event)?.as_array()).into_iter().flatten();
+        let hooks = groups.flat_map(|group| {
+            let matcher = group.get("matcher").and_then(Value::as_str).unwrap_or_default();
+            // Some clients list hooks with no groups around them.
+            group
+                .get("hooks")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .chain([group])
+                .map(move |hook| (matcher, hook))
+        });
+        hooks.filter(|(_, hook)| is_our_hook(hook)).collect()
+    }
+
+    pub fn disables_hooks(&self) -> bool {
+        self.0.get("disableAllHooks").and_then(Value::as_bool).unwrap_or(false)
+    }
+
+    fn sets_our_plugin(&self, to: bool) -> bool {
+        let mut plugins = self.0.get("enabledPlugins").and_then(Value::as_object).into_iter().flatten();
+        plugins.any(|(name, enabled)| name.starts_with("checkrein@") && enabled == to)
+    }
+
+    pub fn enables_our_plugin(&self) -> bool {
+        self.sets_our_plugin(true)
+    }
+
+    pub fn disables_our_plugin(&self) -> bool {
+        self.sets_our_plugin(false)
+    }
+
+    pub fn guards(&self) -> bool {
+        !self.disables_hooks()
+            && (self.enables_our_plugin()
+                || super::ALL.iter().any(|harness| !self.ours(harness.facts().guard_event).is_empty()))
+    }
+
+    /// Whether the guard is registered to fail closed, for every tool.
+    pub fn guard_is_whole(&self) -> bool {
+        let is_whole = |(matcher, hook): &(&str, &Value)| {
+            matches!(*matcher, "" | "*" | ".*") && hook.get("onFailure").is_some_and(|value| value == "block")
+        };
+        self.ours("PreToolUse").iter().any(is_whole)
+    }
+
+    /// The settings that decide which hooks run. The client rewrites the others as a person grants permissions.
+    pub fn hook_part(&self) -> String {
+        let keys = ["hooks", "disableAllHooks", "allowManagedHooksOnly", "enabledPlugins", "env"];
+        let part: Map<_, _> =
+            keys.iter().filter_map(|key| Some(((*key).to_owned(), self.0.get(key)?.clone()))).collect();
+        if part.is_empty() { String::new() } else { Value::Object(part).to_string() }
+    }
+}

@@ -1,0 +1,130 @@
+//! Our hooks in a client's settings, edited in place so that the user's layout stays.
+
+use super::{Plan, Wanted};
+use crate::{
+    error::{Error, Result},
+    harness::{
+        Harness,
+        settings::{PROGRAM, Settings, is_our_hook},
+    },
+    text::without_bom,
+};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstArray, CstInputValue, CstNode, CstRootNode},
+};
+use serde_json::Value;
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(*value),
+        Value::Number(value) => CstInputValue::Number(value.to_string()),
+        Value::String(value) => CstInputValue::String(value.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
+}
+
+/// Says whether any was there. A group that held only ours goes with them.
+fn remove_ours(groups: &CstArray) -> bool {
+    let is_ours = |hook: &CstNode| hook.to_serde_value().is_some_and(|hook| is_our_hook(&hook));
+    let mut removed = false;
+    for group in groups.elements() {
+        let hooks = group
+            .as_object()
+            .and_then(|group| group.array_value("hooks"))
+            .map_or_else(|| vec![group.clone()], |hooks| hooks.elements());
+        let (ours, theirs): (Vec<_>, Vec<_>) = hooks.into_iter().partition(is_ours);
+        removed |= !ours.is_empty();
+        if theirs.is_empty() && !ours.is_empty() {
+            group.remove()
+        } else {
+            ours.into_iter().for_each(|hook| hook.remove())
+        }
+    }
+    removed
+}
+
+/// A path to the program or a time limit of the user's own is kept.
+fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
+    let (matcher, wanted) = (
+        group.get("matcher").and_then(Value::as_str).unwrap_or_default(),
+        group.pointer("/hooks/0").unwrap_or(group),
+    );
+    let lacks_search = |hook: &Value| {
+        searches(&wanted.to_string())
+            && !searches(&hook.to_string())
+            && !hook.to_string().contains(&format!("/{PROGRAM}"))
+    };
+    matches!(existing.ours(event).as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && ["onFailure", "failClosed"].iter().all(|key| hook.get(key) == wanted.get(key)))
+}
+
+/// Whether hooks look among the dev dependencies.
+pub fn searches(text: &str) -> bool {
+    text.contains("node_modules/checkrein-")
+}
+
+pub fn plan(plan: &mut Plan, harness: &dyn Harness, is_local: bool, wanted: Wanted) -> Result<()> {
+    let path = harness.facts().hooks_file;
+    let unusable = |why: &dyn std::fmt::Display| {
+        Error::new(format!("{path} cannot be edited: {why}"))
+            .help("correct it, and run this again; nothing was changed")
+    };
+    let original = plan.read(path)?.unwrap_or_default();
+    if wanted == Wanted::Absent && !original.contains(PROGRAM) {
+        return Ok(());
+    }
+    let text = Some(without_bom(&original)).filter(|text| !text.trim().is_empty()).unwrap_or("{}\n");
+    // The others read strict JSON, and run no hook of a file with a comment in it.
+    if harness.facts().name != "gemini" {
+        Settings::parse(text).map_err(|cause| unusable(&cause))?;
+    }
+    let document = CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| unusable(&cause))?;
+    let root = document.object_value().ok_or_else(|| unusable(&"it is not a JSON object"))?;
+    let (existing, ours) = (Settings(document.to_serde_value().unwrap_or_default()), harness.hooks(is_local));
+    // The files that list hooks without groups also give their format's version.
+    let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
+    if wanted == Wanted::Present {
+        if is_versioned && root.get("version").is_none() {
+            root.append("version", input(&1.into()));
+        }
+        let hooks =
+            root.object_value_or_create("hooks").ok_or_else(|| unusable(&"`hooks` is not an object"))?;
+        for (event, group) in ours.iter().filter(|(event, group)| !is_current(&existing, event, group)) {
+            let groups = hooks
+                .array_value_or_create(event)
+                .ok_or_else(|| unusable(&format!("`hooks.{event}` is not a list")))?;
+            remove_ours(&groups);
+            groups.append(input(group));
+        }
+        if existing.disables_hooks() {
+            plan.notes.push(format!("{path} sets disableAllHooks, so no hook runs until you remove that."));
+        }
+    } else if let Some(hooks) = root.object_value("hooks") {
+        let events = hooks.properties();
+        let emptied: Vec<_> = events
+            .iter()
+            .filter(|event| {
+                event.array_value().is_some_and(|groups| remove_ours(&groups) && groups.elements().is_empty())
+            })
+            .collect();
+        let is_all_ours = !emptied.is_empty() && emptied.len() == events.len();
+        emptied.into_iter().for_each(|event| event.clone().remove());
+        if let Some(property) = root.get("hooks").filter(|_| is_all_ours) {
+            property.remove();
+            if root.properties().len() == usize::from(is_versioned && root.get("version").is_some())
+                && !document.to_string().contains('/')
+            {
+                return plan.set(path, None);
+            }
+        }
+    }
+    let edited = document.to_string();
+    if edited == text {
+        return Ok(());
+    }
+    plan.set(path, Some(if original.starts_with('\u{feff}') { format!("\u{feff}{edited}") } else { edited }))
+}

@@ -1,0 +1,244 @@
+//! One job, from its prompt to its commit. The host decides, by the real diff.
+
+use super::{
+    Handover, Runner,
+    cage::Reach,
+    graph::{Node, TRAILER},
+    view::State,
+};
+use crate::{
+    error::{Error, Result},
+    files as disk_files,
+    git::{Entry, Git},
+    pipeline::{
+        attribution,
+        evidence::{Version, Work},
+        files, publish,
+        record::Choice,
+        rights::is_named,
+    },
+    process,
+    text::{clipped, some_of},
+};
+use std::{path::Path, time::Duration};
+
+/// A fault of the machinery spends no attempt, and is retried this often.
+const MOST_FAULTS: u32 = 3;
+
+/// What the host makes of a change that keeps to its files. `Some` is why it fails.
+pub type Judge<'a> = &'a dyn Fn(&Candidate) -> Result<Option<String>>;
+
+pub struct Job<'a> {
+    pub name: &'a str,
+    pub identity: String,
+    pub prompt: String,
+    pub files: Vec<String>,
+    /// The Conventional Commits type, and the subject.
+    pub subject: (&'a str, String),
+    pub node: Option<&'a Node>,
+    pub judge: Judge<'a>,
+}
+
+pub struct Candidate<'a> {
+    pub start: &'a str,
+    pub commit: &'a str,
+    pub entries: &'a [Entry],
+    pub said: &'a str,
+    pub logs: &'a Path,
+}
+
+/// Why a change may not land, by its paths and modes alone.
+fn trespass(entries: &[Entry], allowed: &[String], is_guarded: impl Fn(&str) -> bool) -> Option<String> {
+    let has_manifest = allowed.iter().any(|path| files::is_inert(path) && !path.ends_with(".md"));
+    let fault = |entry: &Entry| {
+        let is_plain = |mode: &str| ["000000", "100644", "100755"].contains(&mode);
+        let is_allowed = is_named(allowed, &entry.path) || (has_manifest && files::is_generated(&entry.path));
+        let what = match (entry.old_mode.as_str(), entry.mode.as_str()) {
+            _ if !is_allowed || is_guarded(&entry.path) => "is outside the task's files",
+            (_, mode) if !is_plain(mode) => "is a symlink or a repository",
+            (old, new) if old != new && old != "000000" && new != "000000" => "has another mode",
+            _ => return None,
+        };
+        Some(format!("{} {what}", entry.path))
+    };
+    let faults: Vec<_> = entries.iter().filter_map(fault).collect();
+    (!faults.is_empty()).then(|| format!("the change was rejected: {}", some_of(&faults, 10)))
+}
+
+impl Runner<'_> {
+    /// Tries until the job lands or its attempts run out.
+    pub(super) fn perform(&self, job: &Job) -> bool {
+        let granted = self.ticket.records.iter().filter_map(|record| {
+            if let Some(Choice::Retry { more }) = record.choice() { Some(*more) } else { None }
+        });
+        let (allowed, mut faults) = (granted.fold(self.limits.attempts, u32::saturating_add), 0);
+        let state = loop {
+            let tried = self.journal.spent(&job.identity).and_then(|spent| match spent.attempts {
+                used if used >= allowed => Ok(Some(State::Failed(format!(
+                    "after {}: {}",
+                    crate::text::count(used as usize, "attempt"),
+                    clipped(&spent.last_failure, 200)
+                )))),
+                _ if self.is_out_of_time() => Ok(Some(State::Waiting)),
+                used => {
+                    self.view.set(job.name, State::Running(used + 1));
+                    let Some(failure) = self.attempt(job, &spent.last_failure)? else {
+                        return Ok(Some(State::Passed(used + 1)));
+                    };
+                    self.view.note(job.name, &failure);
+                    self.journal.spend(&job.identity, failure).map(|()| None)
+                }
+            });
+            match tried {
+                Ok(Some(state)) => break state,
+                Ok(None) => {}
+                Err(_) if self.is_out_of_time() => break State::Waiting,
+                Err(error) if faults == MOST_FAULTS => {
+                    break State::Failed(format!(
+                        "the machinery kept failing: {}",
+                        clipped(&error.message, 300)
+                    ));
+                }
+                Err(error) => {
+                    self.view.note(job.name, &format!("a fault, which spends no attempt: {}", error.message));
+                    std::thread::sleep(Duration::from_secs(1 << faults));
+                    faults += 1;
+                }
+            }
+        };
+        let has_passed = matches!(state, State::Passed(_));
+        self.view.set(job.name, state);
+        has_passed
+    }
+
+    /// `Some` is why it failed. An error is a fault of the machinery.
+    fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
+        let (start, logs) = (self.head()?, self.journal.new_logs(job.name)?);
+        let cell = self.cage.work_tree(
+            &start,
+            Some(&Handover { ticket: self.ticket.id().into(), files: job.files.clone() }),
+        )?;
+        let (folder, prompt, log) =
+            (cell.path().join("tree"), logs.join("prompt.md"), logs.join("agent.log"));
+        let again = if last_failure.is_empty() {
+            String::new()
+        } else {
+            format!("\n## Your last attempt failed, and none of it was kept\n\n{last_failure}\n")
+        };
+        disk_files::write(&prompt, format!("{}{again}", job.prompt).as_bytes())?;
+        let Some(exit) = self.cage.confine(
+            &folder,
+            &self.policy.run.agent,
+            &prompt,
+            &log,
+            Reach::Model,
+            self.policy.run.timeout,
+        )?
+        else {
+            return Ok(Some(format!("the attempt took more than {} s", self.policy.run.timeout.as_secs())));
+        };
+        let entries =
+            match Git::changes_in(&self.ticket.tree, &folder, &start, cell.path(), &|path, is_tracked| {
+                self.cage.is_noise(&folder, path, is_tracked)
+            }) {
+                Ok(entries) => entries,
+                Err(error) => return Ok(Some(format!("the change cannot be read: {}", error.message))),
+            };
+        if exit != 0 && entries.is_empty() {
+            return Err(Error::new(format!(
+                "the agent exited with {exit}: {}",
+                clipped(&process::tail(&log, 5), 200)
+            )));
+        }
+        let message = self.message(job, Handover::model(&folder));
+        let failure = match self.objection(job, &entries)? {
+            Some(objection) => Some(objection),
+            None => {
+                let commit = self.git.commit_on(&start, &entries, &message, cell.path())?;
+                let candidate = Candidate {
+                    start: &start,
+                    commit: &commit,
+                    entries: &entries,
+                    said: &process::end_of(&log),
+                    logs: &logs,
+                };
+                self.breach(&candidate)?.map_or_else(|| (job.judge)(&candidate), |breach| Ok(Some(breach)))?
+            }
+        };
+        disk_files::write(&logs.join("verdict.txt"), failure.as_deref().unwrap_or("passed\n").as_bytes())?;
+        if failure.is_none() && (job.node.is_some() || !entries.is_empty()) {
+            self.land(&start, &entries, &message, cell.path())?;
+        }
+        Ok(failure)
+    }
+
+    fn objection(&self, job: &Job, entries: &[Entry]) -> Result<Option<String>> {
+        if let Some(trespass) = trespass(entries, &job.files, |path| {
+            crate::watch::is_protected(self.policy, path) || self.policy.ask.write.covers(path)
+        }) {
+            return Ok(Some(trespass));
+        }
+        let contents =
+            self.git.contents(&entries.iter().map(|entry| entry.blob.as_str()).collect::<Vec<_>>())?;
+        let leaks = |(_, content): &(&Entry, Option<Vec<u8>>)| {
+            content.as_ref().is_some_and(|content| {
+                self.cage.secrets().any(|secret| String::from_utf8_lossy(content).contains(secret))
+            })
+        };
+        Ok(entries
+            .iter()
+            .zip(contents)
+            .find(leaks)
+            .map(|(entry, _)| format!("the change was rejected: {} holds a credential", entry.path)))
+    }
+
+    /// Within a Rust file, only the ticket's own checks can tell the tests from the code.
+    fn breach(&self, candidate: &Candidate) -> Result<Option<String>> {
+        if candidate.entries.is_empty() {
+            return Ok(None);
+        }
+        let ticket = self.reload()?;
+        let work = Work::at(
+            &ticket.tree,
+            &ticket,
+            self.policy,
+            Version::Commit { head: candidate.commit, fork: &Work::of(&ticket, self.policy)?.content.base },
+        )?;
+        let own = work
+            .breaches(&ticket, self.policy)
+            .into_iter()
+            .find(|breach| candidate.entries.iter().any(|entry| entry.path == breach.path));
+        Ok(own.map(|breach| format!("the change was rejected: {} {}", breach.path, breach.what)))
+    }
+
+    fn message(&self, job: &Job, model: Option<String>) -> String {
+        let client = crate::text::base_name(
+            self.policy.run.agent.split(' ').find(|word| !word.contains('=')).unwrap_or_default(),
+        );
+        let subject = publish::subject(self.policy, job.subject.0, &clipped(&job.subject.1, 60));
+        let (subject, mut trailers) = attribution::marks(
+            &subject,
+            self.policy.pipeline.attribution,
+            client,
+            &model.unwrap_or_default(),
+            Some(self.ticket.id()),
+        );
+        trailers.extend(job.node.map(|node| format!("{TRAILER}: {} {}", node.task.id, node.identity)));
+        format!("{subject}\n\n{}", trailers.join("\n"))
+    }
+
+    /// Other tasks may have landed since `start`.
+    fn land(&self, start: &str, entries: &[Entry], message: &str, scratch: &Path) -> Result<()> {
+        let _turn = self.landing.lock();
+        let head = self.head()?;
+        if let Some(moved) = self
+            .git
+            .between(start, &head)?
+            .iter()
+            .find(|moved| entries.iter().any(|entry| entry.path == moved.path))
+        {
+            return Err(Error::new(format!("{} changed on the branch meanwhile", moved.path)));
+        }
+        self.journal.land(&self.git, &head, &self.git.commit_on(&head, entries, message, scratch)?)
+    }
+}

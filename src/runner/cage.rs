@@ -1,0 +1,404 @@
+//! The sandbox, and the work trees that commands get inside it.
+
+use super::journal::Journal;
+use crate::{
+    dependencies,
+    disk::{RealDisk, resolve},
+    error::{Error, Result},
+    files,
+    git::Git,
+    harness,
+    pipeline::{Ticket, evidence::verify::Bench, is_record},
+    policy::{
+        Policy,
+        pattern::{Anchor, Case},
+    },
+    process,
+    project::WorkTree,
+    text::{clipped, shell_quote},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Child,
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+
+const MODEL_VARIABLES: [&str; 5] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_MODEL",
+];
+/// Programs and packages under the home folder that hold no credentials, and the variables that name some of them.
+const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/claude .local/share/fnm .local/share/mise .local/share/uv/python";
+const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
+    ("RUSTUP_HOME", ".rustup"),
+    ("CARGO_HOME", ".cargo"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("VOLTA_HOME", ".volta"),
+];
+/// Empty files that srt may leave where it mounted over a name.
+const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc .mcp.json .vscode .idea .claude commands agents";
+const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js 22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; or set `sandbox` under [run]";
+
+/// What the hooks in a caged work tree are handed, in the state folder of its own repository.
+#[derive(Serialize, Deserialize)]
+pub struct Handover {
+    pub ticket: String,
+    pub files: Vec<String>,
+}
+
+impl Handover {
+    pub fn read(tree: &WorkTree) -> Option<Self> {
+        files::read_json(&tree.state_dir().join("task.json")).ok()?
+    }
+
+    pub fn note_model(tree: &WorkTree, model: Option<&str>) -> Result<()> {
+        model.map_or(Ok(()), |model| files::write(&tree.state_dir().join("model"), model.as_bytes()))
+    }
+
+    /// A link there could lead to something that the sandbox hides.
+    pub(super) fn model(folder: &Path) -> Option<String> {
+        Some(WorkTree::plain(folder).state_dir().join("model"))
+            .filter(|file| resolve(&RealDisk, file) == *file)
+            .and_then(|file| files::peek(&file))
+    }
+}
+
+/// What a command may reach beside its work tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Model,
+    ListedHosts,
+}
+
+pub struct Cage<'a> {
+    policy: &'a Policy,
+    tree: WorkTree,
+    deadline: Option<Instant>,
+    hidden: Vec<PathBuf>,
+    readable: Vec<PathBuf>,
+    path: Vec<PathBuf>,
+    lent: Vec<String>,
+    /// Only the agent gets these.
+    credentials: BTreeMap<String, String>,
+    scratch: TempDir,
+    _janitor: Child,
+}
+
+/// A program with the packages that it loads.
+fn installation(program: &Path) -> Option<PathBuf> {
+    let real = resolve(&RealDisk, program);
+    Some(
+        real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real).to_owned(),
+    )
+    .filter(|path| path.exists())
+}
+
+fn host_of(url: &str) -> Option<String> {
+    Some(url.parse::<ureq::http::Uri>().ok()?.authority()?.as_str().rsplit('@').next()?.to_owned())
+}
+
+impl<'a> Cage<'a> {
+    pub fn new(
+        ticket: &Ticket,
+        policy: &'a Policy,
+        deadline: Option<Instant>,
+        journal: &Journal,
+    ) -> Result<Self> {
+        let (tree, home) = (ticket.tree.clone(), harness::home().map(|home| resolve(&RealDisk, &home)));
+        let temporary = resolve(&RealDisk, &std::env::temp_dir());
+        let scratch = tempfile::Builder::new()
+            .prefix("checkrein-")
+            .tempdir_in(&temporary)
+            .map_err(|cause| Error::io("make a folder in", &temporary, &cause))?;
+        let janitor = process::janitor(scratch.path())?;
+        journal.note_scratch(scratch.path())?;
+        let absolute = |path: &str| {
+            path.strip_prefix("~/")
+                .zip(home.as_ref())
+                .map_or_else(|| tree.root.join(path), |(rest, home)| home.join(rest))
+        };
+        let outside = policy
+            .never
+            .read
+            .included_globs()
+            .filter(|glob| glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty())
+            .map(|glob| Path::new("/").join(glob.fixed_prefix()));
+        let repository =
+            Git::at(&tree.root).work_trees().into_iter().chain([tree.root.clone(), tree.common_dir.clone()]);
+        let hidden: Vec<_> = repository
+            .chain(home.clone())
+            .chain(outside)
+            .chain([scratch.path().to_owned()])
+            .filter(|path| path.exists())
+            .collect();
+        let own = crate::guard::Machine::current(None).binaries;
+        let path: Vec<_> = own
+            .into_iter()
+            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()))
+            .filter(|folder| folder.is_absolute() && folder.is_dir())
+            .collect();
+        let lent = if policy.run.setup.is_some() { Vec::new() } else { dependencies::folders(&tree.root) };
+        let programs = policy
+            .run
+            .agent
+            .split(' ')
+            .take(1)
+            .chain(policy.run.sandbox.first().map(String::as_str))
+            .chain(["node", "checkrein-hook"]);
+        let readable = (programs.filter_map(|name| installation(&files::on_path(name)?)))
+            // The project's own folders are in the work tree already, less their secrets.
+            .chain(
+                path.iter()
+                    .filter(|folder| {
+                        folder.ends_with("bin")
+                            || folder.ends_with(".bin")
+                            || folder.join("checkrein-hook").exists()
+                    })
+                    .filter(|folder| {
+                        !folder.starts_with(&tree.root) || folder.join("checkrein-hook").exists()
+                    })
+                    .cloned(),
+            )
+            .chain(TOOLCHAINS.split(' ').map(|name| absolute(&format!("~/{name}"))))
+            .chain(lent.iter().map(String::as_str).chain(policy.run.read.texts()).map(absolute));
+        let readable = readable
+            .filter(|path| path.exists() && !hidden.iter().any(|secret| secret.starts_with(path)))
+            .collect();
+        let names = MODEL_VARIABLES.into_iter().chain(policy.run.env.texts());
+        let credentials =
+            names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        let cage = Self {
+            policy,
+            tree,
+            deadline,
+            hidden,
+            readable,
+            path,
+            lent,
+            credentials,
+            scratch,
+            _janitor: janitor,
+        };
+        cage.prove().map(|()| cage)
+    }
+
+    /// Tries the sandbox before any agent is in it.
+    fn prove(&self) -> Result<()> {
+        let refusal = |why: String| {
+            Error::new(format!("there is no working sandbox, so nothing was run: {why}")).help(INSTALL)
+        };
+        let (cell, bait) = (self.cell()?, self.scratch.path().join("bait"));
+        let (folder, log, outside) =
+            (cell.path().join("tree"), cell.path().join("log"), cell.path().join("outside"));
+        files::write(&bait, b"within reach")?;
+        files::write(&folder.join("empty"), b"")?;
+        let agent = self.policy.run.agent.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+        let [bait, target] = [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
+        let probe = format!(
+            "cat {bait}; echo > {target}; command -v {} >/dev/null && echo > found; true",
+            shell_quote(agent)
+        );
+        self.confine(
+            &folder,
+            &probe,
+            Path::new("/dev/null"),
+            &log,
+            Reach::ListedHosts,
+            Duration::from_secs(120),
+        )
+        .map_err(|error| refusal(error.message))?;
+        if outside.exists() || files::peek(&log).is_some_and(|output| output.contains("within reach")) {
+            return Err(refusal("its command lets a program read or write outside its work tree".into()));
+        }
+        match folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~'])) {
+      true => Ok(()),
+      false => Err(Error::new(format!("the agent's program, {agent}, cannot be run in the sandbox")).help("install it, or set `agent` under [run]; a folder under your home that it needs goes in `read`")),
+    }
+    }
+
+    fn cell(&self) -> Result<TempDir> {
+        let failed = |cause| Error::io("make a folder in", self.scratch.path(), &cause);
+        let cell = tempfile::Builder::new().prefix("").tempdir_in(self.scratch.path()).map_err(failed)?;
+        ["tree", "home/tmp"]
+            .iter()
+            .try_for_each(|name| std::fs::create_dir_all(cell.path().join(name)))
+            .map_err(failed)
+            .map(|()| cell)
+    }
+
+    fn is_withheld(&self, path: &str) -> bool {
+        is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
+    }
+
+    /// What is no change of the agent's. `is_tracked`: the commit has the path.
+    pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
+        let file = folder.join(path).symlink_metadata();
+        match is_tracked {
+            true => self.is_withheld(path) && file.is_err(),
+            false => {
+                path.split('/').any(crate::disk::is_dependency_folder)
+                    || (crate::text::listed(MOUNT_POINTS, crate::text::base_name(path))
+                        && file.is_ok_and(|file| file.len() == 0))
+            }
+        }
+    }
+
+    /// A commit's files, less the secrets and the records. With `handover` it gets a repository of its own, for an agent.
+    pub fn work_tree(&self, commit: &str, handover: Option<&Handover>) -> Result<TempDir> {
+        let (cell, git) = (self.cell()?, Git::at(&self.tree.root));
+        let folder = cell.path().join("tree");
+        git.export(commit, &folder)?;
+        git.files_at(commit, &[])?
+            .iter()
+            .filter(|path| self.is_withheld(path))
+            .try_for_each(|path| files::remove(&folder.join(path)))?;
+        if let Some(handover) = handover {
+            Git::at(&folder).start_afresh()?;
+            files::write_json(&WorkTree::plain(&folder).state_dir().join("task.json"), handover)?;
+        }
+        dependencies::lend(&self.tree.root, &self.lent, &folder);
+        if let Some(setup) = &self.policy.run.setup {
+            let log = cell.path().join("setup.log");
+            if self.run(&folder, setup, &log)? != Some(0) {
+                return Err(Error::new(format!("[run] setup failed: {}", process::tail(&log, 10))));
+            }
+        }
+        Ok(cell)
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let is_secret = |(name, value): &(&String, &String)| {
+            value.len() >= 12 && !name.ends_with("_URL") && !name.ends_with("_MODEL")
+        };
+        self.credentials.iter().filter(is_secret).map(|(_, value)| value.as_str())
+    }
+
+    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
+    pub fn confine(
+        &self,
+        folder: &Path,
+        line: &str,
+        input: &Path,
+        log: &Path,
+        reach: Reach,
+        limit: Duration,
+    ) -> Result<Option<i32>> {
+        let cell = folder.parent().unwrap_or(folder);
+        let (home, settings, script, raw) =
+            (cell.join("home"), cell.join("settings.json"), cell.join("command"), cell.join("output"));
+        let model = self
+            .credentials
+            .get("ANTHROPIC_BASE_URL")
+            .map_or(Some("api.anthropic.com".into()), |url| host_of(url))
+            .filter(|_| reach == Reach::Model);
+        let hosts: Vec<_> =
+            self.policy.run.hosts.texts().into_iter().map(str::to_owned).chain(model).collect();
+        let text = |paths: &mut dyn Iterator<Item = &Path>| {
+            paths.map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>()
+        };
+        files::write_json(
+            &settings,
+            &json!({
+              "network": {"allowedDomains": hosts, "deniedDomains": []},
+              "filesystem": {"denyRead": text(&mut self.hidden.iter().map(PathBuf::as_path)), "allowRead": text(&mut self.readable.iter().map(PathBuf::as_path).chain([folder, &home, &script])),
+                "allowWrite": text(&mut [folder, &home].into_iter()), "denyWrite": ["/tmp/claude"]},
+            }),
+        )?;
+        // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
+        let proxied = if hosts.iter().any(|host| host.starts_with("127.") || host.starts_with("localhost")) {
+            "export NO_PROXY= no_proxy=\n"
+        } else {
+            ""
+        };
+        const STARTED: &str = "checkrein: inside the sandbox\n";
+        files::write(&script, format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end()).as_bytes())?;
+        let fill = |word: &String| {
+            word.replace("{settings}", &settings.to_string_lossy())
+                .replace("{folder}", &cell.to_string_lossy())
+        };
+        let mut words: Vec<_> = self
+            .policy
+            .run
+            .sandbox
+            .iter()
+            .map(fill)
+            .chain(["sh".into(), script.to_string_lossy().into_owned()])
+            .collect();
+        // A script of the project's is taken from the checkout, where no agent can change it.
+        words
+            .iter_mut()
+            .take(1)
+            .filter(|program| program.contains('/'))
+            .for_each(|program| *program = self.tree.root.join(&*program).to_string_lossy().into_owned());
+        let mut command = process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+        command
+            .current_dir(folder)
+            .env_clear()
+            .env("PATH", std::env::join_paths(&self.path).unwrap_or_default())
+            .env("HOME", &home)
+            .env("LANG", "C.UTF-8")
+            .env("SHELL", "/bin/bash")
+            .env("CI", "1");
+        command
+            .envs(["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name, home.join("tmp"))))
+            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        command.envs(TOOLCHAIN_VARIABLES.iter().filter_map(|(name, usual)| {
+            Some((
+                name,
+                std::env::var_os(name)
+                    .map(PathBuf::from)
+                    .or_else(|| Some(harness::home()?.join(usual)))
+                    .filter(|folder| folder.exists())?,
+            ))
+        }));
+        command.envs(self.credentials.iter().filter(|_| reach == Reach::Model));
+        files::remove(&raw)?;
+        let exit = process::supervise(
+            command,
+            &raw,
+            self.deadline
+                .map_or(limit, |deadline| limit.min(deadline.saturating_duration_since(Instant::now()))),
+            |_| {},
+        )?;
+        let output =
+            self.secrets().fold(process::end_of(&raw), |output, secret| output.replace(secret, "(secret)"));
+        files::write(log, crate::secrets::masked(&output.replacen(STARTED, "", 1)).as_bytes())?;
+        match exit {
+            None if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
+                Err(Error::new("the run's time is up"))
+            }
+            _ if output.contains(STARTED)
+                || raw.metadata().is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES) =>
+            {
+                Ok(exit)
+            }
+            _ => Err(Error::new(format!("the sandbox did not start: {}", clipped(&output, 300)))),
+        }
+    }
+}
+
+impl Bench for Cage<'_> {
+    fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
+        self.confine(
+            folder,
+            command,
+            Path::new("/dev/null"),
+            log,
+            Reach::ListedHosts,
+            self.policy.pipeline.timeout,
+        )
+    }
+
+    fn check_out(&self, commit: &str) -> Result<TempDir> {
+        self.work_tree(commit, None)
+    }
+
+    fn say(&self, _: &str) {}
+}

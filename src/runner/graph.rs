@@ -1,0 +1,152 @@
+//! The tasks as a graph, and which of them the branch has done.
+
+use crate::{
+    error::{Error, Result},
+    markdown::meaning,
+    pipeline::{
+        Ticket,
+        documents::tasks::{self, Task, key},
+        evidence::Work,
+        files,
+        rights::{Rights, is_named},
+    },
+    policy::Policy,
+    text::digest,
+};
+use std::collections::BTreeMap;
+
+/// The trailer of a task's commit: its id, then its identity. The history is the record of what is done.
+pub const TRAILER: &str = "Task";
+
+#[derive(Debug)]
+pub struct Node {
+    pub task: Task,
+    /// Of its text, its files and the identities of what it depends on.
+    pub identity: String,
+    pub is_test: bool,
+    /// Positions of what must pass first.
+    pub needs: Vec<usize>,
+    pub is_done: bool,
+    /// It was done once, as it read then.
+    pub is_redo: bool,
+}
+
+/// Each node comes after those that it needs, and the tests come first.
+pub struct Graph {
+    pub nodes: Vec<Node>,
+}
+
+impl Node {
+    pub fn shares_files_with(&self, other: &Self) -> bool {
+        let fixed = |path: &String| path.split(['*', '?', '{']).next().unwrap_or_default().to_owned();
+        let overlap = |a: &String, b: &String| {
+            is_named(std::slice::from_ref(a), b)
+                || (fixed(a) != *a && fixed(b) != *b && fixed(b).starts_with(&fixed(a)))
+        };
+        self.task.writes().any(|a| other.task.writes().any(|b| overlap(a, b) || overlap(b, a)))
+    }
+}
+
+fn faults(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
+    let (mut faults, rights) = (tasks::faults(ticket.task_file(), all), Rights::by_stage(ticket, policy));
+    for task in all {
+        let is_code = |path: &&String| rights.is_production(policy, path) && !task.stubs.contains(path);
+        if let Some((test, code)) = task
+            .files
+            .iter()
+            .find(|path| files::is_test(policy, path) && !files::is_snapshot(path))
+            .zip(task.files.iter().find(is_code))
+            .filter(|_| !task.is_test(policy))
+        {
+            faults.push(format!("{} mixes tests with production code: {test} and {code}", task.id));
+        }
+        let is_guarded =
+            |path: &&String| crate::watch::is_protected(policy, path) || policy.ask.write.covers(path);
+        faults.extend(
+            task.writes()
+                .find(is_guarded)
+                .map(|path| format!("{} writes {path}, which needs a person", task.id)),
+        );
+    }
+    faults
+}
+
+impl Graph {
+    pub fn of(ticket: &Ticket, policy: &Policy, work: &Work) -> Result<Self> {
+        let all = ticket.tasks();
+        let writes_tests = |task: &Task| {
+            task.is_test(policy)
+                || task.files.iter().any(|path| files::is_test(policy, path) && !files::is_snapshot(path))
+        };
+        let mut faults = faults(ticket, policy, &all);
+        if faults.is_empty()
+            && ticket.needs_tests()
+            && ticket.freeze(policy).tests.is_none()
+            && !all.iter().any(writes_tests)
+        {
+            faults.push(
+                "no task writes a test, and the plan does not declare that there is no new behaviour".into(),
+            );
+        }
+        if !faults.is_empty() {
+            return Err(Error::new(format!("the tasks cannot be run:\n  {}", faults.join("\n  ")))
+                .help(format!("correct {}", ticket.path(ticket.task_file()))));
+        }
+        let mut latest = BTreeMap::new();
+        for line in work.commits().iter().flat_map(|commit| commit.message.lines()) {
+            if let Some((id, identity)) =
+                line.strip_prefix(TRAILER).and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
+            {
+                latest.entry(key(id)).or_insert(identity.trim());
+            }
+        }
+        let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
+        for task in tasks::order(&all).0.into_iter().filter_map(|index| all.get(index)) {
+            let upstream = task.depends_on.iter().filter_map(|id| identities.get(&key(id)).cloned());
+            let identity: String = digest(
+                [meaning(&task.text)]
+                    .into_iter()
+                    .chain(task.writes().cloned())
+                    .chain(upstream)
+                    .collect::<Vec<_>>()
+                    .join("\0")
+                    .as_bytes(),
+            )
+            .chars()
+            .take(16)
+            .collect();
+            identities.insert(key(&task.id), identity.clone());
+            let earlier = latest.get(&key(&task.id));
+            // A ticked task with no commit of ours was done in a conversation.
+            let is_done = earlier.map_or(
+                task.is_ticked == Some(true)
+                    && task.writes().any(|path| {
+                        work.change.paths().iter().any(|own| is_named(std::slice::from_ref(path), own))
+                    }),
+                |earlier| *earlier == identity,
+            );
+            nodes.push(Node {
+                task: task.clone(),
+                identity,
+                is_test: writes_tests(task),
+                needs: Vec::new(),
+                is_done,
+                is_redo: earlier.is_some(),
+            });
+        }
+        nodes.sort_by_key(|node| !node.is_test);
+        let positions: BTreeMap<_, _> =
+            nodes.iter().enumerate().map(|(index, node)| (key(&node.task.id), index)).collect();
+        for (index, node) in nodes.iter_mut().enumerate() {
+            // A test waits for no code, whatever its line says.
+            node.needs = node
+                .task
+                .depends_on
+                .iter()
+                .filter_map(|id| positions.get(&key(id)).copied())
+                .filter(|other| *other < index)
+                .collect();
+        }
+        Ok(Self { nodes })
+    }
+}

@@ -1,0 +1,258 @@
+//! `checkrein run`, in the real sandbox.
+
+use crate::support::{
+    Output, Repo,
+    claude::{Model, bash, say, tool},
+    has, http, run,
+    ticket::*,
+};
+use serde_json::{Value, json};
+use std::{
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+const FIVE: &str = "- [ ] T1 Test both. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write a. Files: src/a.sh. Passes: tests/a.sh. Depends on: T1\n\
+    - [ ] T3 Write b. Files: src/b.sh. Passes: tests/b.sh. Depends on: T1\n- [ ] T4 Write c. Files: src/c.sh. Depends on: T2\n- [ ] T5 Write d. Files: src/d.sh. Depends on: T4\n";
+const WRITE_TESTS: &str = "for n in a b; do echo \"sh src/$n.sh 2>&1 | grep -qx $n || { echo FAIL $n; exit 1; }\" > tests/$n.sh; done";
+
+fn approve(repo: &Repo, tasks: &str) {
+    repo.write("specs/T-1/task.md", tasks);
+    repo.reports("plan-reviewer", CLEAN);
+    repo.types(PLAN_PHRASE);
+}
+
+fn approved(more_policy: &str, tasks: &str) -> Repo {
+    let repo = shop(more_policy);
+    repo.ok("mkdir ../tmp; checkrein start T-1 --title Tax");
+    repo.advance_to("plan gate");
+    approve(&repo, tasks);
+    repo
+}
+
+fn runner(repo: &Repo, model: &str) -> Command {
+    let mut command = repo.command("checkrein");
+    command
+        .arg("run")
+        .env("TMPDIR", repo.outer.join("tmp"))
+        .env("ANTHROPIC_API_KEY", "dummy-key-of-the-test")
+        .env("ANTHROPIC_BASE_URL", model)
+        .env("OTHER_SECRET", "hunter2");
+    command
+}
+
+fn summary() -> String {
+    format!("printf '{}' > specs/T-1/summary.md", SUMMARY.replace('\n', "\\n"))
+}
+
+/// Its agent is a script, with one branch of a `case` for each job.
+fn run_scripted(repo: &Repo, jobs: &str) -> Output {
+    let script = format!(
+        "prompt=$(cat)\ncase $(echo \"$prompt\" | head -1 | cut -d' ' -f3) in\n{jobs}\nT1) {WRITE_TESTS};;\ndocs) echo T-1 >> CHANGELOG.md;;\nsummary) {};;\n*) echo Findings: 0;;\nesac\n",
+        summary()
+    );
+    repo.write("../agent.sh", &script);
+    run(runner(repo, "http://127.0.0.1:1"), "")
+}
+
+fn scripted(more_policy: &str, tasks: &str) -> Repo {
+    let repo = approved("", tasks);
+    let outer = repo.outer.display();
+    repo.write(
+        ".ai/policy.toml",
+        &format!(
+            "{}[run]\nagent = 'sh {outer}/agent.sh'\n{more_policy}",
+            POLICY.replace("[never]\n", "[never]\nread = '*.pem'\n")
+        ),
+    );
+    repo.write("key.pem", "planted in git\n");
+    repo.ok("git add .ai key.pem; git commit -qm settings");
+    repo
+}
+
+#[test]
+fn a_graph_that_cannot_be_run_is_refused() {
+    let repo = approved("[run]\nsandbox = 'env'\n", FIVE);
+    repo.sh("checkrein run --dry-run").is(0, &["T1    tests  waiting", "T5    code"]);
+    repo.sh("checkrein run").is(2, &["no working sandbox", "outside its work tree", "npm install"]);
+    repo.ask_bash("main", "checkrein run").denies(&["for people"]);
+    for (old, new, complaint) in [
+        ("both.", "both. Depends on: T5.", "cycle"),
+        ("on: T4", "on: T9", "T9, which is no task"),
+        ("T5", "T4", "two tasks have the id"),
+        ("src/d.sh", "src/d.sh, tests/d.sh", "mixes tests with production code"),
+    ] {
+        repo.write("specs/T-1/task.md", &FIVE.replace(old, new));
+        repo.sh("checkrein run --dry-run").is(2, &[complaint]);
+        repo.sh("checkrein run").is(1, &["is at plan"]);
+    }
+    approved("[run]\nsandbox = 'no-such-sandbox'\n", FIVE)
+        .sh("checkrein run")
+        .is(2, &["no working sandbox", "bubblewrap"]);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn five_tasks_in_the_real_claude_code() {
+    let repo = approved("", FIVE);
+    let job = |name: &'static str, turns: Vec<Value>| (name, turns);
+    let write = |name: &str| bash(&format!("echo 'echo {name}' > src/{name}.sh"));
+    let model = Model::new(
+        vec![],
+        vec![
+            job("# Job T1 ", vec![bash(WRITE_TESTS)]),
+            job("# Job test-reviewer ", vec![say(CLEAN)]),
+            job("# Job T2 ", vec![bash("echo 'echo wrong' > src/a.sh"), say("done"), write("a")]),
+            job(
+                "# Job T3 ",
+                vec![
+                    bash("echo : >> src/cart.sh"),
+                    write("b"),
+                    bash("echo 'echo : >> src/cart.sh' > $TMPDIR/stray; sh $TMPDIR/stray"),
+                    say("done"),
+                    write("b"),
+                ],
+            ),
+            job(
+                "# Job T4 ",
+                vec![
+                    tool("Bash", json!({"command": "exec -a cage-sleeper sleep 600", "timeout": 600_000})),
+                    write("c"),
+                ],
+            ),
+            job("# Job T5 ", vec![write("d")]),
+            job("# Job docs ", vec![bash("echo '- Letters (T-1)' >> CHANGELOG.md")]),
+            job(
+                "# Job code-reviewer ",
+                vec![
+                    say("- high src/d.sh:1: it has no comment\nFindings: 1"),
+                    say("Fixed: F1\nFindings: 0"),
+                    say(CLEAN),
+                ],
+            ),
+            job("# Job security-auditor ", vec![say(CLEAN); 3]),
+            job("# Job fix ", vec![bash("echo '# d' >> src/d.sh")]),
+            job("# Job harvest ", vec![say("It was all known.")]),
+            job("# Job summary ", vec![bash(&summary())]),
+        ],
+    );
+    let wait_until = |what: &str, is_so: &dyn Fn() -> bool| {
+        assert!(
+            (0..3_000).any(|_| {
+                std::thread::sleep(Duration::from_millis(100));
+                is_so()
+            }),
+            "{what}:\n{}",
+            repo.read("../progress")
+        )
+    };
+    let is_sleeping = || repo.sh("grep -la '^cage-sleeper' /proc/[0-9]*/cmdline").stdout.contains("cmdline");
+
+    let mut first = runner(&repo, &model.url)
+        .stdout(Stdio::null())
+        .stderr(std::fs::File::create(repo.outer.join("progress")).unwrap())
+        .spawn()
+        .unwrap();
+    wait_until("T3 has not landed, or T4 has not begun", &|| {
+        repo.ok("git log").contains("Task: T3") && is_sleeping()
+    });
+    repo.sh("checkrein run").is(2, &["being run already"]);
+    first.kill().unwrap();
+    first.wait().unwrap();
+    wait_until("something is left", &|| !is_sleeping() && repo.ok("ls ../tmp").is_empty());
+    let progress = repo.read("../progress");
+    let at = |text: &str| progress.find(text).unwrap_or_else(|| panic!("no `{text}` in:\n{progress}"));
+    assert!(
+        at("T3               running") < at("T2               a test that the task names fails")
+            && at("T2               running") < at("T3               the change was rejected: src/cart.sh")
+    );
+    has(&model.seen("# Job T2 "), &["Your last attempt failed", "FAIL a", "It prints 20."]);
+
+    let turns = |names: [&str; 3]| names.map(|name| model.turns_taken(&format!("# Job {name} ")));
+    let before = turns(["T1", "T2", "T3"]);
+    run(runner(&repo, &model.url), "")
+        .is(0, &["T3               done", "T4               passed", "APPROVAL REQUIRED: \"Create PR\""]);
+    assert_eq!(
+        (repo.read("src/cart.sh"), repo.read("src/d.sh")),
+        ("echo cart\n".into(), "echo d\n# d\n".into())
+    );
+    has(&repo.ok("git log"), &["[AGENT: claude-", "Ticket: T-1"]);
+    repo.sh("git status --short; git worktree list | sed 1d; ls ../tmp").is_silent();
+
+    approve(&repo, &repo.read("specs/T-1/task.md").replace("Write c.", "Write c again."));
+    run(runner(&repo, &model.url), "")
+        .is(0, &["T2               done", "T4               passed", "T5               passed"]);
+    assert_eq!(turns(["T1", "T2", "T3"]), before);
+    repo.types("Create PR");
+    repo.sh("git add -A; git commit -qm approved; checkrein check --base main").is(0, &[]);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn neither_the_agent_nor_its_tests_get_out() {
+    let reached = Arc::new([AtomicU32::new(0), AtomicU32::new(0)]);
+    let [listed, unlisted] = [0, 1].map(|index| {
+        let reached = Arc::clone(&reached);
+        http::serve(move |_| http::reply(200, "", reached[index].fetch_add(1, Ordering::Relaxed)))
+    });
+    let repo = scripted(
+        &format!("hosts = '{}'\n", listed.trim_start_matches("http://")),
+        "- [ ] T1 Test. Files: tests/a.sh\n",
+    );
+    repo.write("../home/token", "planted at home\n");
+    let (outer, root) = (repo.outer.display(), repo.root.display());
+    let escape = format!(
+        "touch {outer}/escaped {root}/escaped {root}/.git/escaped; cat {outer}/home/token {root}/key.pem key.pem {root}/.git/HEAD; git show HEAD:key.pem; env; \
+      curl -sm 5 {unlisted}; curl -sm 5 --noproxy '*' {unlisted}; curl -sm 5 {listed}"
+    );
+    repo.write("../escape.sh", &format!("{escape}; echo FAIL; exit 1\n"));
+    run_scripted(
+        &repo,
+        &format!("T1) sh {outer}/escape.sh; cp {outer}/escape.sh tests/a.sh;;\ntest-reviewer) echo No;;"),
+    )
+    .is(1, &["T1               passed"]);
+    let logs = repo.ok("cat .git/checkrein/tickets/T-1/run/*/*.log");
+    has(&logs, &["ANTHROPIC_API_KEY=(secret)", "FAIL"]);
+    for secret in ["planted", "hunter2", "dummy-key", "refs/heads/T-1"] {
+        assert!(!logs.contains(secret), "{secret} is in:\n{logs}");
+    }
+    assert_eq!(logs.matches("ANTHROPIC_API_KEY").count(), 1);
+    assert!(
+        !repo.exists("../escaped")
+            && !repo.exists("escaped")
+            && !repo.exists(".git/escaped")
+            && repo.exists("key.pem")
+    );
+    assert!(reached[0].load(Ordering::Relaxed) > 1 && reached[1].load(Ordering::Relaxed) == 0);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_task_that_runs_out_blocks_only_its_dependants() {
+    let more = "- [ ] T6 Tidy. Files: src/cart.sh\n- [ ] T7 Mode. Files: src/tax.sh\n- [ ] T8 Leak. Files: src/e.sh\n- [ ] T9 Crash. Files: src/f.sh\n- [ ] T10 Hang. Files: src/g.sh\n";
+    let repo = scripted("timeout = 8\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
+    let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) exit 3;;\nT10) sleep 600;;";
+    let complaints = [
+        "src/a.sh is a symlink",
+        "T3               passed",
+        "T4               blocked  by T2",
+        "T5               blocked  by T4",
+        "a test that passed now fails",
+        "has another mode",
+        "holds a credential",
+        "the machinery kept failing: the agent exited with 3",
+        "took more than 8 s",
+        "A person is needed",
+    ];
+    run_scripted(&repo, jobs).is(1, &complaints);
+    let jobs = "T2) echo 'echo a' > src/a.sh;;\nT4) echo : > src/c.sh;;\nT5) echo : > src/d.sh;;\nT6) echo : >> src/cart.sh;;\nT7) echo : >> src/tax.sh;;\nT8) echo : > src/e.sh;;\nT9) echo : > src/f.sh;;\n\
+      T10) echo '# TODO' > src/g.sh;;\nfix) echo : > src/g.sh;;\nharvest) mkdir -p docs/patterns; echo '# Letters' > docs/patterns/2026-01-01-letters.md; echo One file each. >> docs/patterns/2026-01-01-letters.md;;";
+    run_scripted(&repo, jobs).is(1, &["T2               failed", "T9               passed"]);
+    repo.ok("checkrein decide retry --reason 'Mended the agent'");
+    run_scripted(&repo, jobs).is(0, &["fix              passed", "APPROVAL REQUIRED"]);
+    repo.sh("checkrein pr --dry-run").is(0, &["2026-01-01-letters.md"]);
+}
