@@ -72,6 +72,8 @@ pub struct ToolCall {
     pub attempt: String,
     /// By Claude Code's name for it.
     pub tool: String,
+    /// The command as the model gave it, where the client runs it with git's hooks off.
+    pub unhooked_command: Option<String>,
     /// What else it may be called, where the client's name is ambiguous.
     pub other_names: Vec<String>,
     /// The client has no tool for reading files, so a command that only reads them counts as one.
@@ -159,10 +161,12 @@ pub struct Reply {
     /// With a refusal, its reason. Otherwise, context.
     pub for_model: Vec<String>,
     pub for_user: Vec<String>,
+    /// To be run in place of the call's own.
+    pub command: Option<String>,
 }
 
 impl Reply {
     pub fn refusal(verdict: Verdict, reason: String) -> Self {
-        Self { verdict, for_model: vec![reason], for_user: Vec::new() }
+        Self { verdict, for_model: vec![reason], ..Self::default() }
     }
 }

@@ -224,7 +224,8 @@ impl Judge<'_> {
         match effect {
             Effect::Run(invocation) => self.run(invocation),
             Effect::Read(path, reach) => self.read(path, *reach),
-            Effect::Write(path, reach) => self.write(path, *reach),
+            Effect::Write(path, reach) => self.write(path, *reach, true),
+            Effect::PerhapsWrite(path, reach) => self.write(path, *reach, false),
             Effect::UnknownRead => self.unknown_read(),
             Effect::Unknown(what) => self.unknown(what),
             Effect::Evades(evasion) => {

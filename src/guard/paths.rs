@@ -41,7 +41,8 @@ impl Judge<'_> {
         self.rulings.push(ruling);
     }
 
-    pub(super) fn write(&mut self, path: &Path, reach: Reach) {
+    /// A boundary holds against a guess too. A ticket goes by what is known.
+    pub(super) fn write(&mut self, path: &Path, reach: Reach, is_known: bool) {
         let entry = self.locator.entry(path);
         // `rm link` takes the link, but `rm -r link/` what it leads to.
         let takes_entry = reach == Reach::Whole && !path.as_os_str().to_string_lossy().ends_with('/');
@@ -92,7 +93,9 @@ impl Judge<'_> {
             _ => self.granted("write", grant, &target, &held),
         };
         self.rule(bounded, granted);
-        self.ticket_write(&target, &held, reach);
+        if is_known {
+            self.ticket_write(&target, &held, reach);
+        }
     }
 
     /// `location`, then what it holds if all of that is touched.

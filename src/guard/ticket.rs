@@ -88,7 +88,7 @@ impl Judge<'_> {
         // After the plan, a formatter may pick its own files. What it really changed is judged at commit.
         let is_sweep = !value::is_literal(relative)
             && matches!(rights.stage, Stage::Testing | Stage::Building | Stage::Revising);
-        if rights.stage == Stage::Off || is_sweep || !value::is_placed(relative) {
+        if rights.stage == Stage::Off || is_sweep {
             return;
         }
         let files = held

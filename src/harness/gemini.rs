@@ -49,6 +49,17 @@ const TOOLS: [(&str, &str); 9] = [
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
+    // A call's end shows the command as we changed it.
+    let mut own = input.clone();
+    let is_end = payload.get("tool_response").is_some();
+    if let Some((command, slot)) = text(input, "command")
+        .filter(|_| is_end)
+        .and_then(launch::without_git_hooks)
+        .zip(own.get_mut("command"))
+    {
+        *slot = command.into();
+    }
+    let input = &own;
     let file = || required(input, "file_path").map(|path| payload::path(cwd, path));
     let as_mcp = payload
         .get("mcp_context")
@@ -102,6 +113,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     };
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
+        unhooked_command: text(input, "command").filter(|_| tool == "Bash").map(str::to_owned),
         ..payload::call(payload, input, tool, actions)
     })
 }
@@ -143,7 +155,7 @@ impl Harness for Gemini {
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
         let body = match (reply.verdict, event_name) {
-            (Verdict::Allow, "BeforeTool") => None,
+            (Verdict::Allow, "BeforeTool") => reply.command.as_ref().map(|command| json!({"hookSpecificOutput": {"hookEventName": event_name, "tool_input": {"command": command}}})),
             (Verdict::Allow, "SessionStart" | "BeforeAgent" | "AfterTool") => said.map(|text| {
                 payload::context(event_name, &text.lines().map(without_angles).collect::<Vec<_>>().join("\n"))
             }),

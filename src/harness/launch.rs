@@ -28,3 +28,15 @@ pub fn hook(harness: &str, from: &str, is_guard: bool) -> String {
     );
     line(PROGRAM, harness, from, if is_guard { &refusal } else { "exit 0" })
 }
+
+const HOOKS_FROM: &str = "export GIT_CONFIG_PARAMETERS=";
+
+/// `command`, with git told to take its hooks from `folder`.
+pub fn with_git_hooks(command: &str, folder: &std::path::Path) -> String {
+    let setting = format!("'core.hooksPath={}'", folder.to_string_lossy().replace('\'', r"'\''"));
+    format!("{HOOKS_FROM}{}\n{command}", crate::text::shell_quote(&setting))
+}
+
+pub fn without_git_hooks(command: &str) -> Option<&str> {
+    Some(command.strip_prefix(HOOKS_FROM)?.split_once('\n')?.1)
+}

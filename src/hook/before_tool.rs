@@ -38,6 +38,15 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
     if verdict != Verdict::Deny && context.has_git {
         prepare(context, &finder, call, &judgement.effects)?;
+        // The repository's other hooks stay off, as the client wants.
+        if let Some(command) =
+            call.unhooked_command.as_ref().filter(|_| judgement.effects.iter().any(commits))
+        {
+            reply.command = Some(crate::harness::launch::with_git_hooks(
+                command,
+                &crate::install::own_git_hooks(&context.tree)?,
+            ));
+        }
     }
     if verdict == Verdict::Allow {
         return Ok(reply);
@@ -87,6 +96,10 @@ fn count_refusal(context: &Context, finder: &Finder, call: &ToolCall, judgement:
         Some(mut ticket) => ticket.add(&context.policy, &agent, Entry::Refusal { subject, deed }),
         None => Ok(()),
     }
+}
+
+fn commits(effect: &Effect) -> bool {
+    matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
 }
 
 fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {

@@ -10,6 +10,7 @@ mod plan;
 mod shipped;
 mod survey;
 
+pub use git_hooks::own_folder as own_git_hooks;
 pub use plan::Plan;
 pub use shipped::{Part, Shipped, agent_text, command_text, rules_not_in, ships_agent};
 

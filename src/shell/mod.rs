@@ -59,6 +59,8 @@ pub enum Effect {
     /// The path is absolute, and may still hold `..` and symlinks.
     Read(PathBuf, Reach),
     Write(PathBuf, Reach),
+    /// One place where a write to a computed name may land. An `Unknown` stands beside it.
+    PerhapsWrite(PathBuf, Reach),
     /// A read of a file whose name is computed.
     UnknownRead,
     /// Something that may run or write, and cannot be worked out. The text never quotes the command.
@@ -98,7 +100,7 @@ impl Effect {
         match self {
             Self::Run(invocation) => !invocation.harmless,
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
-            Self::Write(..) | Self::Unknown(_) | Self::Evades(_) => true,
+            Self::Write(..) | Self::PerhapsWrite(..) | Self::Unknown(_) | Self::Evades(_) => true,
         }
     }
 }

@@ -123,7 +123,7 @@ fn before_the_plan_only_documents_and_memory_are_written() {
     for path in ["specs/T-1/notes.md", "memory/a.md", "MEMORY.md", "dist/out.js", "../scratch.txt"] {
         repo.ask_write("main", path).is_silent();
     }
-    repo.ask_bash("main", "rm -rf dist; sh tests/cart.sh; git log | head").is_silent();
+    repo.ask_bash("main", "rm -rf dist; sh tests/cart.sh; git log | head > $TMPDIR/log").is_silent();
     assert_eq!(repo.ask("main", "mcp__files__write", json!({})).verdict(), "ask");
     assert_eq!(repo.ask_bash("main", "echo x > \"$(cat name)\"").verdict(), "ask");
     repo.agent_runs_hidden("echo x >> src/tax.sh; echo x >> CHANGELOG.md; git commit -qam sly")

@@ -88,3 +88,13 @@ pub fn plan(plan: &mut Plan, tree: &WorkTree, wanted: Wanted) -> Result<()> {
 fn is_this_repositorys(tree: &WorkTree, folder: &Path) -> bool {
     folder.starts_with(&tree.root) || folder.starts_with(&tree.common_dir)
 }
+
+/// A folder with our two hooks and no others.
+pub fn own_folder(tree: &WorkTree) -> Result<std::path::PathBuf> {
+    let folder = tree.shared_state_dir().join("git-hooks");
+    for hook in &HOOKS {
+        files::write(&folder.join(hook.name), format!("#!/bin/sh\n{}\n", hook.command("\"$1\"")).as_bytes())?;
+        files::make_executable(&folder.join(hook.name))?;
+    }
+    Ok(folder)
+}

@@ -60,7 +60,10 @@ fn differences(harness: &dyn Harness, policy: &Policy) -> Vec<&'static str> {
             "reviews cannot be filed, unless `reviews = \"inline\"`",
         ),
         (facts.name == "codex", "text typed into a running shell is not judged"),
-        (facts.name == "gemini", "no hook runs if it is started in a subfolder"),
+        (
+            facts.name == "gemini",
+            "no hook runs if it is started in a subfolder, and a commit that a script makes is neither checked nor marked",
+        ),
         (
             facts.name == "cursor"
                 && [&policy.never, &policy.ask]

@@ -208,6 +208,7 @@ impl Walker<'_> {
             },
             ("PWD", ..) if !state.lost => path(&state.cwd),
             ("HOME", ..) => self.surroundings.home.map_or(SOME_NAME.to_string(), path),
+            ("TMPDIR", ..) => format!("/tmp/{BELOW}"),
             ("IFS", ..) => " \t\n".into(),
             (
                 "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID" | "UID"

@@ -75,7 +75,12 @@ impl Walker<'_> {
                     continue;
                 }
             }
-            self.emit(Effect::Write(place, reach));
+            let is_known = value::is_placed(path) && (!state.lost || path.starts_with('/'));
+            self.emit(if is_known {
+                Effect::Write(place, reach)
+            } else {
+                Effect::PerhapsWrite(place, reach)
+            });
         }
     }
 
