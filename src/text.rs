@@ -127,6 +127,11 @@ macro_rules! display_as_serialized {
 }
 pub(crate) use display_as_serialized;
 
+/// With no byte order mark, and a line feed at each line's end.
+pub fn plain_lines(text: &str) -> String {
+    without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -58,12 +58,13 @@ fn date_in(text: &str) -> Option<String> {
 
 impl Note {
     pub fn read(path: &str, text: &str) -> Self {
+        let text = &crate::text::plain_lines(text);
         let header = Frontmatter::parse(text).unwrap_or(Frontmatter { fields: Vec::new(), body: text });
         let field = |keys: &[&str]| {
             header.fields.iter().find(|field| keys.contains(&field.key.to_lowercase().as_str()))
         };
         let word = |keys: &[&str]| field(keys).map(|field| field.text()).filter(|text| !text.is_empty());
-        let body = markdown::without_comments(header.body).replace("\r\n", "\n");
+        let body = markdown::without_comments(header.body);
         let kind = match word(&["type", "kind"])
             .and_then(|kind| Kind::of_folder(&format!("{kind}s")))
             .or_else(|| path.rsplit('/').skip(1).find_map(Kind::of_folder))

@@ -247,7 +247,7 @@ pub fn code(text: &str) -> String {
 
 /// Text from outside as a block quote, so that its headings and lists are not the page's.
 pub fn quoted(text: &str) -> String {
-    let text = text.replace("\r\n", "\n").replace("<!--", "&lt;!--");
+    let text = crate::text::plain_lines(text).replace("<!--", "&lt;!--");
     let line = |line: &str| {
         format!("> {}", crate::text::printable(&line.replace('\t', "    "))).trim_end().to_owned() + "\n"
     };

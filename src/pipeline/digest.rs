@@ -51,7 +51,7 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
 pub fn text(ticket: &Ticket, standing: &Standing) -> String {
     let light = if ticket.origin.light { " (light)" } else { "" };
     let mut lines = vec![
-        format!("Ticket {}{light}: {:?}", ticket.id(), clipped(&ticket.origin.title, 100)),
+        format!("Ticket {}{light}: \"{}\"", ticket.id(), clipped(&ticket.origin.title, 100)),
         format!("Phase: {}", standing.phase),
         stages(ticket, standing),
     ];

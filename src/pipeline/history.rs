@@ -93,7 +93,7 @@ impl Ticket {
             Gate::Plan => vec!["spec.md", "plan.md", self.task_file()],
             Gate::Pr => vec!["summary.md"],
         };
-        names.into_iter().map(|name| (name.to_owned(), self.document(name).replace("\r\n", "\n"))).collect()
+        names.into_iter().map(|name| (name.to_owned(), self.document(name).to_owned())).collect()
     }
 
     /// Comments are part of it: the person saw them, and the agent reads them.

@@ -176,9 +176,7 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &Work) -> String {
         .map(|(name, headings)| {
             format!(
                 "### {name}\n\n{}\n\n",
-                section(ticket.document("summary.md"), headings)
-                    .replace("<!--", "&lt;!--")
-                    .replace("\r\n", "\n")
+                section(ticket.document("summary.md"), headings).replace("<!--", "&lt;!--")
             )
         })
         .collect();

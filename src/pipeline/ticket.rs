@@ -162,7 +162,10 @@ impl Ticket {
             tree: tree.clone(),
             unsigned: count - records.len(),
             origin,
-            documents,
+            documents: documents
+                .into_iter()
+                .map(|(name, text)| (name, crate::text::plain_lines(&text)))
+                .collect(),
             records,
             tampered: Vec::new(),
         }))
@@ -178,7 +181,7 @@ impl Ticket {
 
     /// Empty if there is no such document.
     pub fn document(&self, name: &str) -> &str {
-        self.documents.get(name).map_or("", |text| without_bom(text))
+        self.documents.get(name).map_or("", String::as_str)
     }
 
     /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.

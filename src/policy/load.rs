@@ -164,9 +164,11 @@ fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
         fault(0..0, "the key `version` is missing", "start the file with `version = 1`")
     } else if message.starts_with("missing field") {
         fault(span, format!("the key `{subject}` is missing"), format!("add `{subject} = …` to this table"))
+    } else if message.ends_with("expected u32") || message.ends_with("expected a boolean") {
+        fault(span, message.replace("u32", "a whole number"), "numbers, `true` and `false` take no quotes")
     } else if message.starts_with("invalid type") {
         let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double brackets: `[[tests]]`";
-        fault(span, message.replace("struct ", "the table ").replace("u32", "a number"), help)
+        fault(span, message.replace("struct ", "the table "), help)
     } else if message.starts_with("duplicate") {
         fault(span, message, "merge the two")
     } else {

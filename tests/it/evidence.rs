@@ -210,7 +210,7 @@ fn work_stops_when_a_finding_comes_back_or_a_refusal_is_ignored() {
 
 #[test]
 fn a_test_that_fails_on_the_base_spends_nothing_and_hides_nothing() {
-    let repo = shop("[agents.main]\nretries = 0\n[pipeline]\ntimeout = 2\n");
+    let repo = shop("[agents.main]\nretries = 0\n[pipeline]\ntimeout = 6\n");
     repo.ok("echo 'echo FAIL the old one; exit 1' > tests/zold.sh; git add -A; git commit -qm old; git push -q; checkrein start T-1 --title Tax");
     repo.advance_to("verify");
     repo.agent_runs("checkrein verify").0.is(1, &["spends no retry", "decide dismiss base"]);

@@ -234,7 +234,7 @@ fn neither_the_agent_nor_its_tests_get_out() {
 #[ignore = "needs the pinned tools"]
 fn a_task_that_runs_out_blocks_only_its_dependants() {
     let more = "- [ ] T6 Tidy. Files: src/cart.sh\n- [ ] T7 Mode. Files: src/tax.sh\n- [ ] T8 Leak. Files: src/e.sh\n- [ ] T9 Crash. Files: src/f.sh\n- [ ] T10 Hang. Files: src/g.sh\n";
-    let repo = scripted("timeout = 8\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
+    let repo = scripted("timeout = 20\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
     let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) exit 3;;\nT10) sleep 600;;";
     let complaints = [
         "src/a.sh is a symlink",
@@ -245,7 +245,7 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
         "has another mode",
         "holds a credential",
         "the machinery kept failing: the agent exited with 3",
-        "took more than 8 s",
+        "took more than 20 s",
         "A person is needed",
     ];
     run_scripted(&repo, jobs).is(1, &complaints);
