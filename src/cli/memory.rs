@@ -133,9 +133,8 @@ impl Keeper {
 
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
         let all = memory::entries(&self.tree.root, &self.policy);
-        let twin = memory::twin(&all, lesson).filter(|twin| {
-            crate::markdown::plain_words(&twin.body) == crate::markdown::plain_words(lesson.text)
-        });
+        let said = |text: &str| crate::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase();
+        let twin = memory::twin(&all, lesson).filter(|twin| said(&twin.body) == said(lesson.text));
         let note = twin.cloned().map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
         let ticket = self.confirm_on_ticket(&note)?;
         let text = match (twin, memory::twin(&all, lesson)) {
@@ -303,7 +302,12 @@ impl Keeper {
                 "Only people change {target}, so this is a proposal. `checkrein accept` shows and applies it.\n"
             )
         } else {
-            format!("Moved into {target}, with where it came from.\n")
+            let unread = if knowledge::load(root, policy).iter().any(|note| note.path == target) {
+                ""
+            } else {
+                " `checkrein recall` reads that file once `paths` under [knowledge] names it."
+            };
+            format!("Moved into {target}, with where it came from.{unread}\n")
         };
         self.say(json!({"path": note.path, "to": target, "proposed": is_rule}), text)
     }

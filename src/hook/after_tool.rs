@@ -119,7 +119,8 @@ fn tell_lessons(
     if lessons.is_empty() {
         return Ok(());
     }
-    let topic = format!("lesson {}", context.event.caller_id);
+    let (topic, more) =
+        (format!("lesson {}", context.event.caller_id), lessons.len().saturating_sub(MOST_LESSONS));
     context.conversation.remember(|memory| {
         let is_first_edit = memory.say(&topic, [(path.to_owned(), String::new())]);
         let mut room = MOST_LESSONS;
@@ -142,6 +143,12 @@ fn tell_lessons(
             lesson.gist
         ));
         knowledge::consolidate::note_use(tree, &lesson.note)?;
+    }
+    if let Some(last) = reply.for_model.last_mut().filter(|_| more > 0 && lessons.len() == MOST_LESSONS) {
+        last.push_str(&format!(
+            "\n{more} more: `checkrein recall --paths {}`",
+            crate::text::shell_quote(&printable(path))
+        ));
     }
     Ok(())
 }

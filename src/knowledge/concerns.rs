@@ -1,7 +1,14 @@
 //! Which lessons and anti-patterns concern a file. The hook reads a list made earlier, and no notes.
 
 use super::Kind;
-use crate::{error::Result, files, pipeline::rights::is_named, policy::Policy, project::WorkTree};
+use crate::{
+    error::Result,
+    files,
+    pipeline::rights::is_named,
+    policy::Policy,
+    project::WorkTree,
+    text::{clipped, printable},
+};
 use std::path::PathBuf;
 
 pub struct Concern {
@@ -17,22 +24,27 @@ fn file(tree: &WorkTree) -> PathBuf {
 /// To be called whenever notes may have changed.
 pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
     let mut list = String::new();
-    for note in super::load(&tree.root, policy).iter().filter(|note| {
-        matches!(note.kind, Kind::AntiPattern | Kind::Memory | Kind::Note) && !note.is_superseded()
-    }) {
-        let patterns = note
-            .concerned()
-            .into_iter()
-            .filter(|pattern| !pattern.contains(char::is_control) && !pattern.starts_with('!'));
-        list.extend(patterns.map(|pattern| {
-            format!(
-                "{}\t{}\t{}\t{}\n",
-                pattern.trim_start_matches("./"),
-                crate::text::printable(&note.path),
-                note.kind,
-                note.gist()
-            )
-        }));
+    for note in super::load(&tree.root, policy).iter().filter(|note| !note.is_superseded()) {
+        let lessons = match note.kind {
+            Kind::AntiPattern | Kind::Memory | Kind::Note => vec![(note.gist(), note.concerned())],
+            Kind::Doc => super::promote::lessons_in(&note.body),
+            _ => Vec::new(),
+        };
+        for (gist, mut patterns) in lessons {
+            patterns.retain(|pattern| !pattern.contains(char::is_control));
+            let exceptions: String = patterns
+                .iter()
+                .filter_map(|pattern| Some(format!("\t{}", pattern.strip_prefix('!')?)))
+                .collect();
+            let rest =
+                format!("{}\t{}\t{}{exceptions}", printable(&note.path), note.kind, clipped(&gist, 220));
+            list.extend(
+                patterns
+                    .iter()
+                    .filter(|pattern| !pattern.starts_with('!'))
+                    .map(|pattern| format!("{}\t{rest}\n", pattern.trim_start_matches("./"))),
+            );
+        }
     }
     if files::peek(&file(tree)).as_ref() != Some(&list) {
         files::write(&file(tree), list.as_bytes())?;
@@ -40,7 +52,7 @@ pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
     Ok(list)
 }
 
-/// Those that name the file most closely come first.
+/// What people have reviewed comes before memory, and then those that name the file most closely.
 pub fn of(tree: &WorkTree, policy: &Policy, path: &str) -> Result<Vec<Concern>> {
     let list = files::peek(&file(tree)).map_or_else(|| refresh(tree, policy), Ok)?;
     let concern = |line: &str| {
@@ -48,9 +60,10 @@ pub fn of(tree: &WorkTree, policy: &Policy, path: &str) -> Result<Vec<Concern>> 
         let fixed = pattern.split(['*', '?', '{', '<']).next()?.trim_matches('/');
         (path.contains(fixed) && is_named(&[pattern.to_owned()], path)).then_some(())?;
         let mut fields = rest.split('\t').map(str::to_owned);
-        Some((fixed.len(), Concern { note: fields.next()?, kind: fields.next()?, gist: fields.next()? }))
+        let concern = Concern { note: fields.next()?, kind: fields.next()?, gist: fields.next()? };
+        (!is_named(&fields.collect::<Vec<_>>(), path)).then_some((fixed.len(), concern))
     };
     let mut found: Vec<_> = list.lines().filter_map(concern).collect();
-    found.sort_by_key(|(closeness, _)| std::cmp::Reverse(*closeness));
+    found.sort_by_key(|(closeness, concern)| (concern.kind == "memory", std::cmp::Reverse(*closeness)));
     Ok(found.into_iter().map(|(_, concern)| concern).collect())
 }

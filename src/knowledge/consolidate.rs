@@ -3,7 +3,7 @@
 use super::{
     ARCHIVE, FRONT_PAGE, Note,
     memory::{self, Confirmations},
-    words::{are_alike, terms},
+    words::Wording,
 };
 use crate::{
     disk::{Disk, RealDisk},
@@ -53,11 +53,11 @@ fn surplus(
     is_used: &dyn Fn(&Note) -> bool,
 ) -> Vec<Surplus> {
     let old = crate::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
-    let (mut kept, mut found): (Vec<(&Note, BTreeSet<String>)>, _) = (Vec::new(), Vec::new());
+    let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
-        let (words, is_proved) = (terms(&note.body), confirmations.proof(note).is_some());
+        let (words, is_proved) = (Wording::of(&note.body), confirmations.proof(note).is_some());
         let twin = kept.iter().find(|(other, others)| {
-            note.concerns.iter().all(|path| other.concerns.contains(path)) && are_alike(&words, others)
+            note.concerns.iter().all(|path| other.concerns.contains(path)) && words.is_like(others)
         });
         let why = match twin {
             _ if note.path == FRONT_PAGE => None,
@@ -87,6 +87,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
             confirmations.tickets(note).len(),
             note.concerns.len(),
             note.date.clone(),
+            note.body.len(),
         ))
     });
     let tracked = Git::at(root).files()?;

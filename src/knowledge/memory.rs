@@ -2,7 +2,7 @@
 
 use super::{
     ARCHIVE, FRONT_PAGE, Kind, MEMORY, Note,
-    words::{are_alike, pieces, terms},
+    words::{Wording, pieces},
 };
 use crate::{
     disk::{Disk, RealDisk},
@@ -14,7 +14,7 @@ use crate::{
     },
     policy::Policy,
     project::WorkTree,
-    text::{base_name, digest, timestamp},
+    text::{digest, timestamp},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -50,15 +50,17 @@ pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
     let all = entries(root, policy);
     let is_named = |note: &&Note| {
         note.path != FRONT_PAGE
-            && base_name(&note.path).trim_end_matches(".md") == base_name(name).trim_end_matches(".md")
+            && Path::new(note.path.trim_end_matches(".md"))
+                .ends_with(name.trim_start_matches(['.', '/']).trim_end_matches(".md"))
     };
+    let named: Vec<_> = all.iter().filter(|note| !name.is_empty() && is_named(note)).collect();
     let holding: Vec<_> = all
         .iter()
         .filter(|note| crate::text::one_line(&note.body).to_lowercase().contains(&name.to_lowercase()))
         .collect();
-    match (all.iter().find(is_named), holding.as_slice()) {
-        (Some(note), _) | (None, &[note]) => Ok(note.clone()),
-        (None, found) => Err(Error::new(format!("`{name}` names {} entries of memory", found.len()))
+    match if named.is_empty() { holding } else { named }.as_slice() {
+        &[note] => Ok(note.clone()),
+        found => Err(Error::new(format!("`{name}` names {} entries of memory", found.len()))
             .help("give the entry's path; `checkrein memory list` shows them")),
     }
 }
@@ -73,9 +75,10 @@ pub fn sources(root: &Path) -> BTreeSet<String> {
 
 /// The entry that already says this of these files.
 pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
-    let wanted = terms(lesson.text);
+    let wanted = Wording::of(lesson.text);
     all.iter().find(|note| {
-        lesson.paths.iter().all(|path| note.concerns.contains(path)) && are_alike(&terms(&note.body), &wanted)
+        lesson.paths.iter().all(|path| note.concerns.contains(path))
+            && Wording::of(&note.body).is_like(&wanted)
     })
 }
 
@@ -184,7 +187,20 @@ pub fn typed_on_front_page(text: &str) -> Vec<String> {
             !is_ours(line) && !FRONT_HEAD.lines().any(|head| !head.is_empty() && head == line.trim())
         })
         .collect();
-    markdown::without_comments(&own.join("\n")).split("\n\n").flat_map(markdown::items).collect()
+    // A heading of a few words is a title, and a longer one says something. `items` passes over both, and over code.
+    let as_prose = |line: &str| match line.trim_start_matches('#') {
+        _ if line.trim_start().starts_with("```") => String::new(),
+        title if title != line && title.split_whitespace().count() > 2 => format!("\n{}\n\n", title.trim()),
+        _ => format!("{line}\n"),
+    };
+    let text: String = markdown::without_comments(&own.join("\n")).lines().map(as_prose).collect();
+    text.split("\n\n").flat_map(markdown::items).collect()
+}
+
+pub fn without_link(text: &str, path: &str) -> String {
+    text.split_inclusive('\n')
+        .filter(|line| !(is_ours(line) && line.contains(&format!("(<{path}>)"))))
+        .collect()
 }
 
 /// `text` with our links made anew, where they stood. Every other line stays.

@@ -50,6 +50,18 @@ fn is_living_doc(path: &str) -> bool {
     listed("architecture.md business_context.md", &base_name(path).to_lowercase())
 }
 
+/// A folder's own index, or the blank that its notes are made from.
+fn is_scaffolding(path: &str) -> bool {
+    let words = crate::markdown::plain_words(base_name(path).rsplit_once('.').map_or("", |(stem, _)| stem));
+    let names_kind = |word: &str| {
+        listed(
+            "template adr madr decision record pattern anti note scenario bare minimal short long nnnn xxxx",
+            word,
+        )
+    };
+    listed("readme index", &words) || (words.contains("template") && words.split(' ').all(names_kind))
+}
+
 /// The folder that adr-tools was told to use.
 pub fn adr_folder(root: &Path) -> Option<String> {
     let folder =
@@ -88,12 +100,9 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
             path.ends_with(".feature") && (is_in_usual_place(path) || policy.knowledge.covers(path));
         let is_adr =
             adr.as_ref().is_some_and(|folder| Path::new(path).starts_with(folder)) && is_markdown(path);
-        let is_scaffolding = ["template", "readme.md", "index.md"]
-            .iter()
-            .any(|sign| base_name(path).to_lowercase().contains(sign))
-            && !path.starts_with("memory/2");
+
         (is_memory(path) || is_note(policy, path) || is_living_doc(path) || is_scenario || is_adr)
-            && !is_scaffolding
+            && !is_scaffolding(path)
             && !Path::new(path).starts_with(ARCHIVE)
             && !policy.never.read.covers(path)
     };

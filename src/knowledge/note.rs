@@ -93,7 +93,18 @@ impl Note {
             }
         };
         let status = word(&["status"]).unwrap_or_else(|| {
-            if kind == Kind::Doc { String::new() } else { clipped(&section(&body, "status"), 400) }
+            let in_table = || {
+                body.lines().take(20).find_map(|line| {
+                    line.strip_prefix('|')?
+                        .split_once('|')
+                        .filter(|(label, _)| plain_words(label) == "status")
+                })
+            };
+            if kind == Kind::Doc {
+                String::new()
+            } else {
+                clipped(&in_table().map_or_else(|| section(&body, "status"), |(_, value)| value.into()), 400)
+            }
         });
         let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let dated_line =
@@ -119,9 +130,13 @@ impl Note {
 
     /// adr-tools spells it with a c. "Supersedes" is said of the newer one.
     pub fn is_superseded(&self) -> bool {
-        plain_words(&self.status)
-            .split(' ')
-            .any(|word| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word))
+        let ends_it = |word: &str| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word);
+        // "Accepted. Replaces the deprecated client" stands.
+        self.status.split(['.', ',', ';', '(', ':', '→', '~']).map(plain_words).any(|clause| {
+            let words: Vec<_> = clause.split(' ').collect();
+            words.first().into_iter().chain(words.last()).any(|word| ends_it(word))
+                || words.windows(2).any(|pair| matches!(pair, [word, "by"] if ends_it(word)))
+        })
     }
 
     /// What it declares, or else the source files that its text names.
@@ -140,9 +155,11 @@ impl Note {
 
     /// The lines of prose, without headings and labels.
     pub fn prose(&self) -> impl Iterator<Item = &str> {
-        let is_label = |line: &str| {
-            ["date", "status", "accepted", "superseded", "superceded", "supersedes", "supercedes"]
-                .contains(&plain_words(line).split(' ').next().unwrap_or_default())
+        let is_label = |block: &str| {
+            block
+                .split_once([':', '\n'])
+                .is_some_and(|(label, _)| ["date", "status"].contains(&plain_words(label).as_str()))
+                || (!self.status.is_empty() && self.status.contains(&crate::text::one_line(block)))
         };
         self.body
             .split("\n\n")

@@ -4,12 +4,14 @@ use super::{FRONT_PAGE, Note, consolidate::archive};
 use crate::{
     error::Result,
     install::{Plan, block::in_line_ends_of},
-    markdown::{escaped, prose_lines},
+    markdown::{escaped, items, prose_lines, section},
     proposals,
-    text::one_line,
+    text::{base_name, listed, one_line},
 };
 
 const HEADING: &str = "## Lessons";
+const CONCERNS: &str = " Concerns ";
+const CONCERNS_END: &str = " (From ";
 
 /// `text` with `item` at the end of its Lessons, which are begun if need be.
 fn with_lesson(text: &str, item: &str) -> String {
@@ -35,14 +37,38 @@ fn with_origin(note: &Note, kept_at: &str, proof: &str) -> String {
         .flatten()
         .map(escaped);
     let paths: Vec<_> = note.concerns.iter().map(|path| crate::markdown::code(path)).collect();
-    let concerns = if paths.is_empty() { String::new() } else { format!(" Concerns {}.", paths.join(", ")) };
-    let said: Vec<_> = note.body.lines().map(|line| line.trim_start_matches(['#', '>'])).collect();
-    format!("{}{concerns} (From {}.)", one_line(&said.join(" ")), facts.collect::<Vec<_>>().join("; "))
+    let concerns = if paths.is_empty() { String::new() } else { format!("{CONCERNS}{}.", paths.join(", ")) };
+    // Code keeps its lines, below the sentence.
+    let body: String =
+        note.body.lines().map(|line| format!("{}\n", line.strip_prefix("> ").unwrap_or(line))).collect();
+    let (prose, code) = body.split_at_checked(body.find("```").unwrap_or(body.len())).unwrap_or((&body, ""));
+    let said: Vec<_> = prose.lines().map(|line| line.trim_start_matches(['#', '>'])).collect();
+    let code: String = code.trim_end().lines().map(|line| format!("\n  {line}")).collect();
+    format!(
+        "{}{CONCERNS_END}{}.){code}",
+        one_line(&said.join(" ")) + &concerns,
+        facts.collect::<Vec<_>>().join("; ")
+    )
+}
+
+/// The lessons that were promoted into a document and name their files: what each says, and those.
+pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
+    let lesson = |item: String| {
+        let (said, rest) = item.split_once(CONCERNS)?;
+        Some((
+            said.to_owned(),
+            rest.split(CONCERNS_END).next()?.split('`').skip(1).step_by(2).map(str::to_owned).collect(),
+        ))
+    };
+    items(&section(document, "lesson")).into_iter().filter_map(lesson).collect()
 }
 
 /// What someone typed on the front page is copied, and stays theirs to remove.
 pub fn into_docs(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Result<()> {
     let kept_at = if note.path == FRONT_PAGE { note.path.clone() } else { archive(plan, &note.path)? };
+    if let Some(page) = plan.read(FRONT_PAGE)? {
+        plan.set(FRONT_PAGE, Some(super::memory::without_link(&page, &note.path)))?;
+    }
     let text = plan.read(target)?.unwrap_or_default();
     let item = with_origin(note, &kept_at, proof);
     if !text.contains(&item) {
@@ -57,7 +83,7 @@ pub fn as_proposal(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> R
     let text = plan.read(&path)?.or(plan.read(target)?).unwrap_or_default();
     let item = with_origin(note, &note.path, proof);
     let proposed = if target.ends_with(".toml") {
-        format!("{text}{}", in_line_ends_of(&text, &format!("\n# Proposed: {item}\n")))
+        format!("{text}{}", in_line_ends_of(&text, &format!("\n# Proposed: {}\n", one_line(&item))))
     } else {
         with_lesson(&text, &item)
     };
@@ -66,10 +92,8 @@ pub fn as_proposal(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> R
 
 /// Whether agents take this file as instructions.
 pub fn is_rules(path: &str) -> bool {
-    path.split('/').any(|name| {
-        crate::text::listed(
-            "AGENTS.md CLAUDE.md GEMINI.md .ai .claude .github .cursor .codex .gemini .agents",
-            name,
-        )
-    })
+    let path = path.to_lowercase();
+    // With variants, such as AGENTS.override.md and CLAUDE.local.md.
+    listed("agents claude gemini", base_name(&path).split('.').next().unwrap_or_default())
+        || path.split('/').any(|name| listed(".ai .claude .github .cursor .codex .gemini .agents", name))
 }

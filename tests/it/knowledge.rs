@@ -156,3 +156,36 @@ fn feedback_comes_from_all_pages_and_places_from_maintainers_and_once() {
     repo.sh("checkrein recall --paths src/price/tax.js").is(0, &["Money is never a float.", "Round once"]);
     repo.sh("checkrein memory feedback 7 --everyone").is(0, &["Kept 1 new comment."]);
 }
+
+#[test]
+fn no_note_is_lost_to_its_name_or_wording() {
+    let repo = Repo::installed("version = 1\n");
+    repo.write("docs/adr/0003-email-templates.md", "# Jinja\n\n## Status\n\nAccepted. Replaces the deprecated v1 client.\n\n## Decision\n\nUse wombats.\n");
+    repo.write("docs/adr/0002-old.md", "# Old\n\n| Status | Superseded |\n|---|---|\n\nUse quokkas.\n");
+    repo.write("docs/adr/adr-template.md", "# Title\n\nWrite of wombats here.\n");
+    repo.write("MEMORY.md", "# Memory\n\n### Never feed the numbat\n");
+    let found = repo.ok("checkrein recall wombats");
+    assert!(
+        found.contains("email-templates") && !found.contains("SUPERSEDED") && !found.contains("adr-template"),
+        "{found}"
+    );
+    repo.sh("checkrein recall quokkas").is(0, &["SUPERSEDED"]);
+    repo.sh("checkrein recall numbat").is(0, &["MEMORY.md"]);
+    repo.ok("checkrein memory capture 'Date fields need amount >= 0'; checkrein memory capture 'Date fields need amount <= 0'; checkrein memory consolidate --apply");
+    repo.sh("checkrein memory list").is(0, &["need amount >= 0", "need amount <= 0"]);
+}
+
+#[test]
+fn a_promoted_lesson_is_the_one_named_and_is_still_told() {
+    let repo = Repo::installed("version = 1\n");
+    repo.write("memory/a/x.md", "Another.\n");
+    repo.write("memory/b/x.md", "---\npaths: [\"src/**\", \"!src/cart.ts\"]\n---\nReset first:\n\n```sh\n# only locally\nmake drop\n```\n");
+    repo.sh("checkrein memory confirm x").is(2, &["names 2 entries"]);
+    repo.ok("checkrein memory confirm memory/b/x.md; checkrein memory consolidate --apply");
+    repo.sh("checkrein memory promote memory/b/x.md --to AGENTS.override.md").is(0, &["this is a proposal"]);
+    repo.ok("checkrein memory promote memory/b/x.md --to docs/price/ARCHITECTURE.md");
+    has(&repo.read("docs/price/ARCHITECTURE.md"), &["- Reset first:", "\n  # only locally\n  make drop\n"]);
+    assert!(!repo.read("MEMORY.md").contains("b/x.md"));
+    assert!(!repo.agent_writes("src/cart.ts", "x").text().contains("Reset first"));
+    repo.agent_writes("src/tax.ts", "x").tells(&["ARCHITECTURE.md", "Reset first"]);
+}
