@@ -1,10 +1,14 @@
 //! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one from running.
 
 use crate::{
+    disk::{Disk, RealDisk},
     error::Result,
     files,
     git::Git,
-    harness::{self, Harness, PROBE, settings::Settings},
+    harness::{
+        self, Harness, PROBE,
+        settings::{Settings, is_only_ours},
+    },
     hook::VERSION_LINE,
     install, policy, process,
     project::WorkTree,
@@ -13,7 +17,10 @@ use crate::{
     text::{clipped, some_of, timestamp},
 };
 use serde_json::{Value, json};
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
 
@@ -86,19 +93,43 @@ fn try_hook(
     })
 }
 
+/// Claude Code's own module knows which of its files add up.
+fn second_registrations(harness: &dyn Harness, root: &Path) -> Vec<PathBuf> {
+    let facts = harness.facts();
+    let in_home = facts.user_files.split_whitespace().filter_map(|name| Some(harness::home()?.join(name)));
+    let places = facts
+        .hook_files
+        .split_whitespace()
+        .map(|name| root.join(name))
+        .chain(in_home)
+        .filter(|_| facts.name != "claude");
+    let all = places.flat_map(|place| {
+        RealDisk
+            .entries(&place)
+            .into_iter()
+            .map(|(name, _)| place.join(name))
+            .chain([place.clone()])
+            .collect::<Vec<_>>()
+    });
+    all.filter(|file| {
+        *file != root.join(facts.hooks_file) && !Settings::lenient(file).ours(facts.guard_event).is_empty()
+    })
+    .collect()
+}
+
 fn of_client(harness: &dyn Harness, tree: &WorkTree) -> Result<Vec<Finding>> {
     let (facts, root) = (harness.facts(), &tree.root);
     let settings = Settings::lenient(&root.join(facts.hooks_file));
     let (mut faults, mut twice, mut tried) = (Vec::new(), Vec::new(), 0);
     for (event, _) in harness.hooks(false) {
         let ours = settings.ours(event);
-        twice.extend((ours.len() > 1).then_some(event));
+        twice.extend((ours.iter().filter(|(_, hook)| is_only_ours(hook)).count() > 1).then_some(event));
         for (_, hook) in ours {
             tried += 1;
             faults.extend(try_hook(harness, root, event, hook)?.filter(|fault| !faults.contains(fault)));
         }
     }
-    let works = faults.is_empty() && tried > 0;
+    let works = faults.is_empty() && !settings.ours(facts.guard_event).is_empty();
     let mut found: Vec<_> =
         faults.into_iter().map(|(what, cure)| finding(facts.name, Severity::Error, what, cure)).collect();
     found.extend((!twice.is_empty()).then(|| {
@@ -115,6 +146,14 @@ fn of_client(harness: &dyn Harness, tree: &WorkTree) -> Result<Vec<Finding>> {
             .into_iter()
             .map(|(severity, what, cure)| finding(facts.name, severity, what, cure)),
     );
+    found.extend(second_registrations(harness, root).iter().map(|file| {
+        finding(
+            facts.name,
+            Severity::Warning,
+            format!("our hooks are registered twice: also in {}", file.display()),
+            "remove them there, unless other projects need them",
+        )
+    }));
     let called = state::last_call(tree, facts.name)
         .map_or("has never called in this clone".into(), |at| format!("last called at {}", timestamp(at)));
     found.push(finding(
@@ -176,8 +215,14 @@ fn of_git(tree: &WorkTree) -> Result<Vec<Finding>> {
 }
 
 pub fn examine(tree: &WorkTree) -> Result<Vec<Finding>> {
-    let stale: Vec<_> = install::sync(tree)?.edits.into_iter().map(|edit| edit.path).collect();
-    let mut found = Vec::from_iter((!stale.is_empty()).then(|| {
+    let (stale, mut found): (Vec<_>, _) = match install::sync(tree) {
+        Ok(plan) => (plan.edits.into_iter().map(|edit| edit.path).collect(), Vec::new()),
+        Err(error) if tree.root.join(policy::PATH).exists() => {
+            (Vec::new(), vec![finding("files", Severity::Error, error.message, "correct that file")])
+        }
+        Err(error) => return Err(error),
+    };
+    found.extend((!stale.is_empty()).then(|| {
         finding(
             "files",
             Severity::Error,

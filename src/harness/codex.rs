@@ -5,6 +5,7 @@ use super::{
     claude::tools::DEFAULT_AGENT,
     launch, patch,
     payload::{self, BOOKKEEPING, flag, owned, required, text},
+    settings::Settings,
 };
 use crate::{
     disk::RealDisk,
@@ -18,6 +19,7 @@ use crate::{
     state::conversation::Conversation,
 };
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
 
 pub struct Codex;
@@ -29,7 +31,7 @@ const FACTS: Facts = Facts {
     hooks_file: ".codex/hooks.json",
     hook_files: ".codex/config.toml",
     user_files: ".codex/config.toml .codex/hooks.json",
-    instructions: ".codex/**",
+    instructions: "AGENTS.override.md .agents/** .codex/**",
     bridge: None,
     conversation_variables: "CODEX_SESSION_ID CODEX_THREAD_ID",
     mark_variable: "CODEX_THREAD_ID",
@@ -78,6 +80,26 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         _ => (name, vec![Action::Opaque]),
     };
     Ok(ToolCall { reads_by_shell: name == "Bash", ..payload::call(payload, input, tool, actions) })
+}
+
+/// What it records as a person accepts a hook: a hash of the definition, with its defaults, as JSON with sorted keys.
+fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
+    let name: String = event
+        .chars()
+        .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()))
+        .collect();
+    let mut fields = json!({"async": false, "timeout": 600}).as_object().cloned().unwrap_or_default();
+    fields.extend(hook.as_object().cloned().unwrap_or_default());
+    let mut identity = json!({"event_name": name.trim_start_matches('_'), "hooks": [fields]});
+    identity
+        .as_object_mut()
+        .into_iter()
+        .filter(|_| !matcher.is_empty())
+        .for_each(|group| drop(group.insert("matcher".into(), matcher.into())));
+    identity.sort_all_objects();
+    Sha256::digest(identity.to_string())
+        .iter()
+        .fold("sha256:".into(), |hash, byte| format!("{hash}{byte:02x}"))
 }
 
 impl Harness for Codex {
@@ -161,14 +183,19 @@ impl Harness for Codex {
         let (user, project) = (read(home.join("config.toml")), read(root.join(FACTS.hook_files)));
         let keys = |pointer: &str| user.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
         let is_trusted = keys("/projects")
-            .any(|(folder, entry)| root.starts_with(folder) && text(entry, "trust_level") == Some("trusted"));
-        let reviewed = keys("/hooks/state")
-            .filter(|(key, entry)| {
-                key.starts_with(&*root.join(FACTS.hooks_file).to_string_lossy())
-                    && entry.get("trusted_hash").is_some()
-                    && entry.get("enabled").is_none_or(|value| value == true)
+            .filter(|(folder, _)| root.starts_with(folder))
+            .max_by_key(|(folder, _)| folder.len())
+            .is_some_and(|(_, entry)| text(entry, "trust_level") == Some("trusted"));
+        let (file, settings) = (root.join(FACTS.hooks_file), Settings::lenient(&root.join(FACTS.hooks_file)));
+        let is_reviewed = |event: &str| {
+            settings.ours(event).iter().any(|(matcher, hook)| {
+                keys("/hooks/state").any(|(key, entry)| {
+                    key.starts_with(&*file.to_string_lossy())
+                        && text(entry, "trusted_hash") == Some(&trust_hash(event, matcher, hook))
+                        && entry.get("enabled").is_none_or(|value| value == true)
+                })
             })
-            .count();
+        };
         let is_off = [&user, &project].iter().any(|config| {
             ["/features/hooks", "/features/codex_hooks"]
                 .iter()
@@ -189,9 +216,9 @@ impl Harness for Codex {
                 "start `codex` here, and trust the folder",
             ),
             (
-                reviewed < self.hooks(false).len(),
+                !self.hooks(false).iter().all(|(event, _)| is_reviewed(event)),
                 untrusted,
-                "some hooks are untrusted or disabled, and are skipped without a word",
+                "some hooks are untrusted, changed since you accepted them or disabled, and are skipped without a word",
                 "start `codex` here, and accept each hook on its review screen",
             ),
         ]
@@ -203,5 +230,17 @@ impl Harness for Codex {
 
     fn sample_write(&self, file: &Path) -> Value {
         json!({"tool_name": "apply_patch", "tool_input": {"command": format!("*** Begin Patch\n*** Delete File: {}\n*** End Patch\n", file.display())}})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_hash_is_the_one_that_the_client_lists_for_this_hook() {
+        let hook = serde_json::json!({"type": "command", "command": "echo hi", "timeout": 60});
+        assert_eq!(
+            super::trust_hash("PreToolUse", "", &hook),
+            "sha256:653e2d119b427a6498284345b265624fbf5733deb5e4283d332e54e7e4d306af"
+        );
     }
 }

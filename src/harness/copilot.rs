@@ -1,4 +1,5 @@
-//! GitHub Copilot CLI. How a hook's event is spelt in the file picks one of two forms of payload, and both are read.
+//! GitHub Copilot CLI, and the file and shell tools of VS Code's Local harness.
+//! How a hook's event is spelt in the file picks one of two forms of payload, and both are read.
 
 use super::{
     Answer, Facts, Harness, Obstacle,
@@ -61,7 +62,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     );
     let decoded = given.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     let input = decoded.as_ref().unwrap_or(given);
-    let file = || required(input, "path file_path").map(|path| payload::path(cwd, path));
+    let file = || required(input, "path file_path filePath").map(|path| payload::path(cwd, path));
     let prompt = || Action::Prompt(owned(input, "prompt message"));
     // An MCP tool is `SERVER-TOOL`, and either may hold more dashes.
     let as_mcp: Vec<_> = name
@@ -73,12 +74,17 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         "edit" | "apply_patch" if text(input, "path file_path").is_none() => {
             patch::actions(input.as_str().map_or_else(|| required(input, "input patch"), Ok)?, cwd)?
         }
-        "bash" => ("Bash", vec![Action::Bash(required(input, "command")?.into())]),
+        "bash" | "run_in_terminal" => ("Bash", vec![Action::Bash(required(input, "command")?.into())]),
         "write_bash" => ("Bash", vec![Action::Bash(required(input, "input")?.into())]),
         "powershell" => ("PowerShell", vec![Action::OtherShell]),
-        "view" | "read" => ("Read", vec![Action::Read(file()?)]),
-        "create" | "write" => ("Write", vec![Action::Write(file()?)]),
-        "edit" => ("Edit", payload::edit(file()?)),
+        "view" | "read" | "read_file" => ("Read", vec![Action::Read(file()?)]),
+        "create" | "write" | "create_file" => ("Write", vec![Action::Write(file()?)]),
+        "edit" | "replace_string_in_file" | "insert_edit_into_file" => ("Edit", payload::edit(file()?)),
+        "multi_replace_string_in_file" => {
+            let edits = input.get("replacements").and_then(Value::as_array).into_iter().flatten();
+            let files = edits.map(|edit| required(edit, "filePath")).collect::<Result<Vec<_>>>()?;
+            ("Edit", files.into_iter().flat_map(|file| payload::edit(payload::path(cwd, file))).collect())
+        }
         "grep" | "rg" => {
             let listed = input
                 .get("paths")
@@ -186,16 +192,28 @@ impl Harness for Copilot {
         let name = shipped.name;
         match shipped.part {
             Part::Agent => {
-                let tools = shipped.tools(
-                    policy,
-                    &[
-                        ("Read", "read"),
-                        ("Grep", "search"),
-                        ("Edit", "edit"),
-                        ("Bash", "execute"),
-                        ("Agent", "agent"),
-                    ],
-                );
+                let tools = shipped
+                    .tools(
+                        policy,
+                        &[
+                            ("Read", "read"),
+                            ("Grep", "search"),
+                            ("Edit", "edit"),
+                            ("Bash", "execute"),
+                            ("Agent", "agent"),
+                            ("WebFetch", "web_fetch"),
+                            ("WebSearch", "web_search"),
+                        ],
+                    )
+                    .into_iter()
+                    .map(str::to_owned)
+                    .chain(
+                        shipped
+                            .mcp_tools(policy)
+                            .into_iter()
+                            .map(|(server, tool)| format!("\"{server}/{tool}\"")),
+                    )
+                    .collect::<Vec<_>>();
                 Some((
                     format!(".github/agents/{name}.agent.md"),
                     shipped.with_header(&format!("tools: [{}]\n", tools.join(", "))),

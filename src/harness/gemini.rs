@@ -183,6 +183,13 @@ impl Harness for Gemini {
                     .tools(policy, &TOOLS)
                     .into_iter()
                     .filter(|tool| *tool != "run_shell_command" || has_free_shell)
+                    .map(str::to_owned)
+                    .chain(
+                        shipped
+                            .mcp_tools(policy)
+                            .into_iter()
+                            .map(|(server, tool)| format!("\"mcp_{server}_{tool}\"").replace("*_*", "*")),
+                    )
                     .collect();
                 Some((
                     format!(".gemini/agents/{name}.md"),
@@ -211,14 +218,26 @@ impl Harness for Gemini {
             .filter_map(|settings| settings.pointer("/hooksConfig/disabled"))
             .any(|names| names.to_string().contains("checkrein"));
         let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
-        let trusts = |(folder, level): (&String, &Value)| {
-            (level == "TRUST_FOLDER" && root.starts_with(folder))
-                || (level == "TRUST_PARENT"
-                    && Path::new(folder).parent().is_some_and(|parent| root.starts_with(parent)))
+        let applies = |(folder, level): &(&String, &Value)| {
+            root.starts_with(
+                Path::new(folder).parent().filter(|_| *level == "TRUST_PARENT").unwrap_or(Path::new(folder)),
+            )
         };
-        let is_trusted =
-            is_off("/security/folderTrust/enabled") || folders.as_object().into_iter().flatten().any(trusts);
+        let nearest =
+            folders.as_object().into_iter().flatten().filter(applies).max_by_key(|(folder, _)| folder.len());
+        let is_hasty = |(_, hook): &(&str, &Value)| {
+            hook.get("timeout").and_then(Value::as_u64).is_some_and(|limit| limit < 1_000)
+        };
+        let project = Settings::lenient(&root.join(FACTS.hooks_file));
+        let is_trusted = is_off("/security/folderTrust/enabled")
+            || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
         [
+            (
+                self.hooks(false).iter().any(|(event, _)| project.ours(event).iter().any(is_hasty)),
+                Severity::Error,
+                "a hook's `timeout` is under a second, and a call goes ahead when it runs out",
+                "give it in milliseconds, such as 60000",
+            ),
             (
                 is_off("/hooksConfig/enabled") || is_listed_off,
                 Severity::Error,

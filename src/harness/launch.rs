@@ -29,14 +29,32 @@ pub fn hook(harness: &str, from: &str, is_guard: bool) -> String {
     line(PROGRAM, harness, from, if is_guard { &refusal } else { "exit 0" })
 }
 
+const COMMIT: &str = "git commit";
+const AS_OPTION: &str = "git -c core.hooksPath=";
 const HOOKS_FROM: &str = "export GIT_CONFIG_PARAMETERS=";
 
 /// `command`, with git told to take its hooks from `folder`.
-pub fn with_git_hooks(command: &str, folder: &std::path::Path) -> String {
+/// `is_one_commit`: it runs a plain `git commit`, and nothing else that commits.
+pub fn with_git_hooks(command: &str, folder: &std::path::Path, is_one_commit: bool) -> String {
+    // As an option of git's, it still matches a user's rule that allows `git`.
+    let path = folder.to_string_lossy();
+    if is_one_commit && command.matches(COMMIT).count() == 1 && crate::text::shell_quote(&path) == path {
+        return command.replacen(COMMIT, &format!("{AS_OPTION}{path} commit"), 1);
+    }
     let setting = format!("'core.hooksPath={}'", folder.to_string_lossy().replace('\'', r"'\''"));
     format!("{HOOKS_FROM}{}\n{command}", crate::text::shell_quote(&setting))
 }
 
-pub fn without_git_hooks(command: &str) -> Option<&str> {
-    Some(command.strip_prefix(HOOKS_FROM)?.split_once('\n')?.1)
+pub fn without_git_hooks(command: &str) -> Option<String> {
+    if let Some(rest) = command.strip_prefix(HOOKS_FROM) {
+        return Some(rest.split_once('\n')?.1.into());
+    }
+    let (before, rest) = command.split_once(AS_OPTION)?;
+    Some(format!("{before}git {}", rest.split_once(' ')?.1))
+}
+
+pub fn is_hook(command: &str) -> bool {
+    let line = command.strip_prefix("sh -c '").and_then(|line| line.strip_suffix('\'')).unwrap_or(command);
+    line.starts_with(&format!("if command -v {PROGRAM} "))
+        && ["exit 0", "exit 2", "; fi"].iter().any(|end| line.ends_with(end))
 }

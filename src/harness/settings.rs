@@ -11,6 +11,12 @@ pub fn is_our_hook(hook: &Value) -> bool {
     super::payload::text(hook, "command bash").is_some_and(names_us)
 }
 
+/// Not so a command of the user's that also calls us. That one is theirs to edit.
+pub fn is_only_ours(hook: &Value) -> bool {
+    let command = super::payload::text(hook, "command bash").unwrap_or_default();
+    is_our_hook(hook) && (super::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
+}
+
 pub struct Settings(pub Value);
 
 impl Settings {

@@ -45,6 +45,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             reply.command = Some(crate::harness::launch::with_git_hooks(
                 command,
                 &crate::install::own_git_hooks(&context.tree)?,
+                matches!(judgement.effects.iter().filter(|effect| commits(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
             ));
         }
     }

@@ -96,11 +96,9 @@ fn answer(mut harness: &dyn Harness) -> Answer {
     };
     if let Some(borrower) = parsed.as_ref().ok().and_then(|payload| harness::borrower(harness, payload)) {
         // Where it has hooks of its own, those judge the call, and only once.
-        if borrower
-            .project_dir()
-            .or_else(|| std::env::current_dir().ok())
-            .is_some_and(|root| borrower.is_registered(&root))
-        {
+        if borrower.project_dir().or_else(|| std::env::current_dir().ok()).is_some_and(|root| {
+            harness::settings::Settings::lenient(&root.join(borrower.facts().hooks_file)).guards()
+        }) {
             return Answer::default();
         }
         harness = borrower;

@@ -5,7 +5,7 @@ use crate::{
     error::{Error, Result},
     harness::{
         Harness,
-        settings::{PROGRAM, Settings, is_our_hook},
+        settings::{PROGRAM, Settings, is_only_ours},
     },
     text::without_bom,
 };
@@ -30,7 +30,7 @@ fn input(value: &Value) -> CstInputValue {
 
 /// Says whether any was there. A group that held only ours goes with them.
 fn remove_ours(groups: &CstArray) -> bool {
-    let is_ours = |hook: &CstNode| hook.to_serde_value().is_some_and(|hook| is_our_hook(&hook));
+    let is_ours = |hook: &CstNode| hook.to_serde_value().is_some_and(|hook| is_only_ours(&hook));
     let mut removed = false;
     for group in groups.elements() {
         let hooks = group
@@ -59,7 +59,8 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
             && !searches(&hook.to_string())
             && !hook.to_string().contains(&format!("/{PROGRAM}"))
     };
-    matches!(existing.ours(event).as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && ["onFailure", "failClosed"].iter().all(|key| hook.get(key) == wanted.get(key)))
+    let ours: Vec<_> = existing.ours(event).into_iter().filter(|(_, hook)| is_only_ours(hook)).collect();
+    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && ["onFailure", "failClosed"].iter().all(|key| hook.get(key) == wanted.get(key)))
 }
 
 /// Whether hooks look among the dev dependencies.
@@ -123,6 +124,9 @@ pub fn plan(plan: &mut Plan, harness: &dyn Harness, is_local: bool, wanted: Want
         }
     }
     let edited = document.to_string();
+    if wanted == Wanted::Absent && edited.contains(PROGRAM) {
+        plan.notes.push(format!("a command of yours in {path} calls {PROGRAM}, and stays."));
+    }
     if edited == text {
         return Ok(());
     }

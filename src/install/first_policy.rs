@@ -332,3 +332,27 @@ fn own_entry(agent: &Definition) -> String {
         .chain(grants.iter().filter(|(_, is_used)| *is_used).map(|(key, _)| line(key, &["*"])))
         .collect()
 }
+
+/// A policy that protects AGENTS.md, with the instructions of clients that are added later protected beside it.
+pub fn with_clients<'a>(
+    text: &str,
+    added: impl Iterator<Item = &'a dyn crate::harness::Harness>,
+) -> crate::error::Result<String> {
+    let policy = crate::policy::Policy::parse(text)?;
+    let listed = policy.never.write.texts();
+    let more: String = added
+        .flat_map(|harness| harness.facts().instructions.split(' '))
+        .filter(|pattern| !listed.contains(pattern))
+        .map(|pattern| format!(", \"{pattern}\""))
+        .collect();
+    let from = policy.never.write.at;
+    let entry = ["\"AGENTS.md\"", "'AGENTS.md'"]
+        .iter()
+        .filter_map(|entry| Some(from + text.get(from..)?.find(entry)? + entry.len()))
+        .min();
+    let edited = entry
+        .and_then(|end| text.split_at_checked(end))
+        .filter(|_| listed.contains(&"AGENTS.md"))
+        .map(|(before, after)| format!("{before}{more}{after}"));
+    Ok(edited.filter(|edited| crate::policy::Policy::parse(edited).is_ok()).unwrap_or_else(|| text.into()))
+}

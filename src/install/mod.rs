@@ -12,7 +12,7 @@ mod survey;
 
 pub use git_hooks::own_folder as own_git_hooks;
 pub use plan::Plan;
-pub use shipped::{Part, Shipped, agent_text, command_text, rules_not_in, ships_agent};
+pub use shipped::{Part, Shipped, agent_text, command_text, is_restricted, rules_not_in, ships_agent};
 
 use crate::{
     check::no_policy,
@@ -69,9 +69,16 @@ fn is_local(plan: &Plan) -> bool {
 
 pub fn init(tree: &WorkTree, harnesses: &[&dyn Harness]) -> Result<Plan> {
     let mut plan = Plan::new(&tree.root);
-    if plan.read(policy::PATH)?.is_none() {
-        plan.set(policy::PATH, Some(first_policy::write(&survey::Survey::of(tree)?, harnesses)))?;
-    }
+    let text = match plan.read(policy::PATH)? {
+        Some(text) => first_policy::with_clients(
+            &text,
+            harnesses.iter().copied().filter(|harness| {
+                !harness.is_registered(&tree.root) && !harness::registered(&tree.root).is_empty()
+            }),
+        )?,
+        None => first_policy::write(&survey::Survey::of(tree)?, harnesses),
+    };
+    plan.set(policy::PATH, Some(text))?;
     for (path, text) in CONSTITUTION {
         if plan.read(path)?.is_none() {
             plan.set(path, Some(text.into()))?;

@@ -70,6 +70,22 @@ impl Shipped {
         fields.iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::from(*value))).collect()
     }
 
+    /// The server and the tool of each MCP entry that the policy grants this agent.
+    pub fn mcp_tools<'a>(&self, policy: &'a Policy) -> Vec<(&'a str, &'a str)> {
+        let granted = policy
+            .agent(self.name)
+            .and_then(|agent| agent.tools.as_ref())
+            .map(|tools| tools.texts())
+            .unwrap_or_default();
+        let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c));
+        granted
+            .into_iter()
+            .filter(is_plain)
+            .filter_map(|name| name.strip_prefix("mcp__"))
+            .map(|rest| rest.split_once("__").unwrap_or((rest, "*")))
+            .collect()
+    }
+
     /// Of a client's tools, each beside our name for it, those that the policy grants this agent.
     pub fn tools(&self, policy: &Policy, names: &[(&str, &'static str)]) -> Vec<&'static str> {
         let granted = policy.agent(self.name).and_then(|agent| agent.tools.as_ref());
@@ -79,6 +95,25 @@ impl Shipped {
             .map(|(_, theirs)| *theirs)
             .collect()
     }
+}
+
+/// Whether a client's file for this agent still limits it as much as ours would.
+pub fn is_restricted(harness: &dyn Harness, policy: &Policy, name: &str, file: &str) -> bool {
+    let limits = |text: &str| {
+        let header = Frontmatter::parse(text)?;
+        let tools = header
+            .get("tools")
+            .map(|field| field.items().into_iter().map(|(tool, _)| tool.to_owned()).collect::<Vec<_>>());
+        Some((tools, header.text("readonly")))
+    };
+    let ours = ALL
+        .iter()
+        .find(|shipped| shipped.part == Part::Agent && shipped.name == name)
+        .and_then(|shipped| limits(&harness.file(shipped, policy, &[])?.1));
+    ours.zip(limits(file)).is_some_and(|((wanted, read_only), (own, own_read_only))| {
+        read_only == own_read_only
+            && wanted.is_none_or(|wanted| own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool))))
+    })
 }
 
 fn body_of(part: Part, name: &str) -> Option<&'static str> {

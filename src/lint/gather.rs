@@ -129,9 +129,14 @@ fn project(tree: WorkTree) -> Result<Project> {
         ("cursor", ".cursor/agents"),
     ];
     let named_in = |(client, folder): (&'static str, &str)| {
-        crate::disk::Disk::entries(&RealDisk, &tree.root.join(folder))
-            .into_iter()
-            .filter_map(move |(name, _)| Some((client, name.split('.').next()?.to_lowercase())))
+        let folder = tree.root.join(folder);
+        crate::disk::Disk::entries(&RealDisk, &folder).into_iter().filter_map(move |(name, _)| {
+            Some((
+                client,
+                name.split('.').next()?.to_lowercase(),
+                files::peek(&folder.join(&name)).unwrap_or_default(),
+            ))
+        })
     };
     Ok(Project {
         harnesses: crate::harness::registered(&tree.root),

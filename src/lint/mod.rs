@@ -43,8 +43,8 @@ pub struct Project {
     pub settings: Vec<(String, String)>,
     /// The clients in which our hooks are registered.
     pub harnesses: Vec<&'static dyn crate::harness::Harness>,
-    /// The agents that have a file in the format of some other client, each with that client.
-    pub foreign_agents: Vec<(&'static str, String)>,
+    /// The agents that have a file in the format of some other client, each with that client and the file's text.
+    pub foreign_agents: Vec<(&'static str, String, String)>,
 }
 
 /// The project where the branch left its base.

@@ -286,3 +286,28 @@ fn doctor_names_each_fault_and_its_cure() {
     repo.write(".cursor/hooks.json", &hooks.to_string());
     repo.sh("checkrein doctor").is(1, &["registered twice for stop"]);
 }
+
+#[test]
+fn a_command_of_the_users_that_also_calls_us_stays() {
+    let theirs = r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./audit.sh && checkrein-hook claude"}]}]}}"#;
+    let repo = Repo::with(&[(".claude/settings.json", theirs)]);
+    repo.ok("checkrein init; checkrein sync --check");
+    has(&repo.read(".claude/settings.json"), &["./audit.sh &&", "onFailure"]);
+    repo.sh("checkrein uninstall").is(0, &["a command of yours"]);
+    has(&repo.read(".claude/settings.json"), &["./audit.sh &&"]);
+}
+
+#[test]
+fn a_client_added_later_is_held_as_the_first_is() {
+    let repo = Repo::with(&[("README.md", "x")]);
+    repo.ok("checkrein init; checkrein init --harness gemini,copilot");
+    repo.ask_write("main", ".gemini/agents/code-reviewer.md").denies(&["never"]);
+    let loses = || repo.sh("allowlist lint").text().contains("for code-reviewer it does not enforce `tools`");
+    assert!(!loses());
+    let file = ".gemini/agents/code-reviewer.md";
+    repo.write(file, &repo.read(file).replace("tools: [", "tools: [write_file, "));
+    assert!(loses());
+    repo.write(".gemini/settings.json", &repo.read(".gemini/settings.json").replace("60000", "5"));
+    repo.ok("cp .github/hooks/checkrein.json .github/hooks/copy.json");
+    repo.sh("checkrein doctor").is(1, &["under a second", "also in"]);
+}

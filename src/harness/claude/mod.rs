@@ -29,7 +29,7 @@ const FACTS: Facts = Facts {
     hooks_file: settings::PROJECT,
     hook_files: settings::LOCAL,
     user_files: "",
-    instructions: "CLAUDE.md .claude/**",
+    instructions: "CLAUDE.md CLAUDE.local.md .claude/**",
     bridge: Some("CLAUDE.md"),
     conversation_variables: "CLAUDE_CODE_SESSION_ID",
     mark_variable: "CLAUDECODE",

@@ -28,7 +28,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
             || name.contains([':', '*'])
             || listed(BUILT_IN_AGENTS, name)
             || subject.definition(name).is_some()
-            || project.foreign_agents.iter().any(|(_, own)| own == name)
+            || project.foreign_agents.iter().any(|(_, own, _)| own == name)
             || (has_plugin && install::ships_agent(name))
     };
     let spawned = policy

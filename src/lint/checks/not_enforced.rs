@@ -80,8 +80,11 @@ fn run(subject: &Subject, sink: &mut Sink) {
     for harness in &project.harnesses {
         let facts = harness.facts();
         for agent in policy.agents.iter().filter(|agent| agent.name != MAIN && !facts.names_subagents) {
-            let is_generated = crate::install::ships_agent(&agent.name)
-                && project.foreign_agents.contains(&(facts.name, agent.name.clone()));
+            let is_generated = project.foreign_agents.iter().any(|(client, name, text)| {
+                *client == facts.name
+                    && *name == agent.name
+                    && crate::install::is_restricted(*harness, policy, name, text)
+            });
             let keys: Vec<_> =
                 lost(agent, facts.name, is_generated).iter().map(|key| format!("`{key}`")).collect();
             if !keys.is_empty() {
