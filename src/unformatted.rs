@@ -30,27 +30,65 @@ pub fn unformatted(extension: &str, text: &str) -> Option<String> {
     Some(without_optional(&tokens(&text, language), language).join(" "))
 }
 
-/// A Rust file as two texts: all but its `#[cfg(test)] mod NAME { … }` blocks, and those.
+/// The length of what `tokens` starts with, up to the bracket that closes its first.
+fn through_closing(tokens: &[&str], open: &str, close: &str) -> usize {
+    let mut depth = 0usize;
+    let closes = |token: &&str| {
+        depth = (depth + usize::from(*token == open)).saturating_sub(usize::from(*token == close));
+        *token == close && depth == 0
+    };
+    tokens.iter().position(closes).map_or(tokens.len(), |end| end + 1)
+}
+
+/// The length of the comments and attributes that `tokens` starts with, and whether they confine an item to tests.
+fn preamble(tokens: &[&str]) -> (usize, bool) {
+    let (mut length, mut is_for_tests) = (0, false);
+    loop {
+        match tokens.get(length..).unwrap_or_default() {
+            [comment, ..] if comment.starts_with('\u{1}') && !comment.starts_with("\u{1}//!") => length += 1,
+            rest @ ["#", "[", ..] => {
+                let attribute = rest.get(..through_closing(rest, "[", "]")).unwrap_or_default();
+                is_for_tests |= match attribute {
+                    [_, _, "cfg", "(", "test", ")", _] => true,
+                    [_, _, "cfg", "(", "all", "(", all @ ..] => {
+                        all.first() == Some(&"test") || all.ends_with(&[",", "test", ")", ")", "]"])
+                    }
+                    _ => false,
+                };
+                length += attribute.len();
+            }
+            _ => return (length, is_for_tests),
+        }
+    }
+}
+
+/// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the comments and attributes above them.
 pub fn rust_parts(text: &str) -> [String; 2] {
     let tokens = tokens(&crate::text::without_bom(text).replace("\r\n", "\n"), Language::Compiled);
     let tokens = without_optional(&tokens, Language::Compiled);
-    let (mut code, mut tests, mut rest) = (Vec::new(), Vec::new(), tokens.as_slice());
-    while let Some(first) = rest.first() {
-        let head = rest.strip_prefix(&["#", "[", "cfg", "(", "test", ")", "]"]).and_then(|after| {
-            let open = after.iter().take(200).position(|token| listed("{ ;", token))?;
-            (after.get(open) == Some(&"{") && after.get(open.checked_sub(2)?) == Some(&"mod")).then_some(())
-        });
-        let mut depth = 0usize;
-        let mut closes = |token: &&str| {
-            depth = (depth + usize::from(*token == "{")).saturating_sub(usize::from(*token == "}"));
-            *token == "}" && depth == 0
+    let (mut code, mut tests, mut rest, mut depth) = (Vec::new(), Vec::new(), tokens.as_slice(), 0usize);
+    while !rest.is_empty() {
+        let (above, is_for_tests) = preamble(rest);
+        let item = rest.get(above..).unwrap_or_default();
+        let module = item
+            .iter()
+            .take(8)
+            .position(|token| listed("{ ;", token))
+            .filter(|open| is_for_tests && item.get(open.wrapping_sub(2)) == Some(&"mod"));
+        let length = match module {
+            Some(end) if item.get(end) == Some(&";") => above + end + 1,
+            Some(_) => above + through_closing(item, "{", "}"),
+            None => above.max(1),
         };
-        let length = head.map(|()| rest.iter().position(&mut closes).map_or(rest.len(), |end| end + 1));
-        match length {
-            Some(length) => tests.extend(rest.iter().take(length).copied()),
-            None => code.push(*first),
+        let (taken, left) = rest.split_at_checked(length).unwrap_or((rest, &[]));
+        if module.is_some() {
+            // What encloses a module can switch it off.
+            tests.extend((depth > 0).then_some("{").into_iter().chain(taken.iter().copied()));
+        } else {
+            depth = (depth + usize::from(taken == ["{"])).saturating_sub(usize::from(taken == ["}"]));
+            code.extend(taken.iter().copied());
         }
-        rest = rest.get(length.unwrap_or(1)..).unwrap_or_default();
+        rest = left;
     }
     [code.join(" "), tests.join(" ")]
 }
@@ -112,6 +150,9 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
         } else if rest.starts_with(if language == Language::Python { "#" } else { "//" }) {
             let length = until(&|c| c == '\n');
             (length, format!("\u{1}{}\n", rest.get(..length).unwrap_or_default().replace(' ', "")))
+        } else if language == Language::Compiled && rest.starts_with("/*") {
+            let length = rest.find("*/").map_or(rest.len(), |end| end + 2);
+            (length, format!("\u{1}{}", crate::text::one_line(rest.get(..length).unwrap_or_default())))
         } else if let Some(length) = string_length(rest, language) {
             let body = rest.get(1..length - 1).unwrap_or_default();
             let mark = if c == '`' || language == Language::Compiled { c } else { '"' };
@@ -257,6 +298,21 @@ mod tests {
         ] {
             assert_eq!(unformatted(extension, before), unformatted(extension, after));
         }
+    }
+
+    #[test]
+    fn a_test_module_is_told_from_the_code_and_from_one_that_is_switched_off() {
+        let (code, module) = ("fn f() {}\n", "#[cfg(test)] mod tests { #[test] fn t() {} }");
+        let [plain, frozen] = super::rust_parts(&format!("{code}{module}"));
+        for other in
+            ["#[cfg(test)]\nmod tests;", "// Unit tests\n#[cfg(all(test, unix))] pub(crate) mod t {}"]
+        {
+            assert_eq!(super::rust_parts(&format!("{code}{other}"))[0], plain, "{other}");
+        }
+        for off in ["/* @ */", "#[cfg(feature = \"slow\")] @", "#[cfg(any())] mod off { @ }"] {
+            assert_ne!(super::rust_parts(&format!("{code}{}", off.replace('@', module)))[1], frozen, "{off}");
+        }
+        assert_eq!(super::rust_parts("#[cfg(any(test, unix))] mod m {}")[1], "");
     }
 
     #[test]

@@ -42,6 +42,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let finder = crate::pipeline::locate::Finder::new(&policy, || vec![tree.clone()]);
     let scene = Scene {
         rights: &|folder| finder.rights(folder),
+        progress: &|folder| finder.progress(folder),
         policy: &policy,
         disk: &RealDisk,
         machine: &machine,

@@ -37,7 +37,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     if !standing.is_ready() || standing.phase == Phase::Complete {
         let why = standing.gate.map_or_else(
             || some_of(&standing.missing, 5),
-            |gate| format!("no person has typed \"{}\"", gate.phrase()),
+            |gate| {
+                standing
+                    .missing
+                    .first()
+                    .cloned()
+                    .unwrap_or_else(|| format!("no person has typed \"{}\"", gate.phrase()))
+            },
         );
         return refuse(
             format!("{} is at {}, so nothing was pushed: {why}", desk.ticket.id(), standing.phase)

@@ -34,6 +34,7 @@ pub struct Scene<'a> {
     pub conversation: &'a str,
     /// What the ticket allows in the work tree that holds a folder.
     pub rights: &'a dyn Fn(&Path) -> Rc<Rights>,
+    pub progress: &'a dyn Fn(&Path) -> crate::pipeline::progress::Progress,
 }
 
 /// The verdict on one effect, and what decided it.
@@ -66,6 +67,8 @@ struct Judge<'a> {
     outside_tasks: Vec<(PathBuf, String)>,
     /// The command stands for the Read tool, and needs no grant in `run`.
     is_reading: bool,
+    /// The command only takes changes back.
+    is_undoing: bool,
 }
 
 pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
@@ -78,6 +81,7 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         rulings: Vec::new(),
         outside_tasks: Vec::new(),
         is_reading: false,
+        is_undoing: false,
     };
 
     for action in &call.actions {
@@ -103,6 +107,7 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         .and_then(|entry| entry.tools.as_ref())
         .is_some_and(|tools| tools.find("Read", Case::Exact).is_some());
     judge.is_reading = call.reads_by_shell && may_read && effects.iter().all(only_reads_files);
+    judge.is_undoing = ticket::only_undoes(&call.actions, &effects);
     let later = std::mem::take(&mut judge.rulings);
     judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
     judge.rulings.extend(later);

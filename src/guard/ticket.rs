@@ -2,10 +2,10 @@
 
 use super::{Judge, Ruling, location::Location};
 use crate::{
-    event::Verdict,
+    event::{Action, Verdict},
     pipeline::rights::{Leave, Rights, Stage},
     policy::pattern::Case,
-    shell::{Invocation, Reach, value},
+    shell::{Effect, Invocation, Reach, value},
     text::{listed, printable},
 };
 use std::{path::Path, rc::Rc};
@@ -59,6 +59,53 @@ fn opens_pull_request(invocation: &Invocation) -> bool {
     }
 }
 
+pub(super) fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
+    let undoes = |run: &Invocation| {
+        run.name() == "rm"
+            || (run.name() == "git"
+                && run.subcommand().is_some_and(|name| listed("restore checkout rm", name)))
+    };
+    let runs =
+        || effects.iter().filter_map(|effect| if let Effect::Run(run) = effect { Some(run) } else { None });
+    let may_redirect = |action: &Action| matches!(action, Action::Bash(command) if command.replace("2>&1", "").contains('>'));
+    !actions.iter().any(may_redirect)
+        && runs().any(undoes)
+        && runs().all(|run| {
+            undoes(run)
+                || run.name() == "cd"
+                || listed("git checkrein", run.name()) && (run.inspects || run.subcommand() == Some("status"))
+        })
+}
+
+/// Whether a git command puts commits on the base branch, here or on a remote.
+fn moves_base(invocation: &Invocation, base: Option<&str>) -> bool {
+    let words = invocation.words();
+    let is_base = |name: &str| {
+        let name = name
+            .trim_start_matches('+')
+            .trim_start_matches("refs/heads/")
+            .trim_start_matches("refs/remotes/")
+            .trim_start_matches("origin/");
+        base.map_or_else(
+            || listed("main master trunk", name),
+            |base| name == base.trim_start_matches("origin/"),
+        )
+    };
+    let operands: Vec<_> = words.iter().copied().filter(|word| !is_flag(word)).collect();
+    let lands_on_base =
+        |refspec: &&str| refspec.split_once(':').is_some_and(|(from, to)| is_base(to) && !is_base(from));
+    invocation.name() == "git"
+        && match operands.as_slice() {
+            ["push" | "fetch", rest @ ..] => rest.iter().any(lands_on_base),
+            ["branch", name, from @ ..] if words.iter().any(|word| listed("-f --force", word)) => {
+                is_base(name) && !from.first().is_some_and(|from| is_base(from))
+            }
+            ["branch", .., name] if words.contains(&"-C") => is_base(name),
+            ["update-ref", name, ..] => is_base(name),
+            _ => false,
+        }
+}
+
 impl Judge<'_> {
     fn rights_here(&self) -> Rc<Rights> {
         (self.scene.rights)(self.scene.cwd)
@@ -110,8 +157,15 @@ impl Judge<'_> {
         {
             return;
         }
-        let conflicted = disk.conflicted(root);
-        for (path, leave) in limited.filter(|(path, _)| !conflicted.iter().any(|own| own == path)) {
+        let mut excused = disk.conflicted(root);
+        if rights.may_open || self.is_undoing {
+            let progress = (self.scene.progress)(root);
+            if progress.is_merged && policy.pipeline.required.is_none() {
+                return;
+            }
+            excused.extend(progress.in_breach.into_iter().filter(|_| self.is_undoing));
+        }
+        for (path, leave) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
             let deed = format!("write {}", value::shown(path));
             match leave {
                 Leave::Refused { why, cure } => self.gated(&rights, Verdict::Deny, deed, &why, &cure),
@@ -173,9 +227,12 @@ impl Judge<'_> {
 
     fn pull_request(&mut self) {
         let rights = self.rights_here();
-        if rights.stage != Stage::Off && !rights.may_open {
+        if rights.stage != Stage::Off && !(rights.may_open && (self.scene.progress)(self.scene.cwd).is_ready)
+        {
             let why = if rights.ticket.is_empty() {
                 "[pipeline] required = true"
+            } else if rights.may_open {
+                "the work is no longer as it was verified, reviewed and approved"
             } else {
                 "no person has typed \"Create PR\""
             };
@@ -195,6 +252,18 @@ impl Judge<'_> {
         }
         if opens_pull_request(invocation) {
             self.pull_request();
+        }
+        if moves_base(invocation, self.scene.policy.base.as_deref()) {
+            let rights = (self.scene.rights)(&invocation.cwd);
+            if !rights.ticket.is_empty() && rights.stage != Stage::Off {
+                self.gated(
+                    &rights,
+                    Verdict::Deny,
+                    format!("move the base branch (`{}`)", invocation.title()),
+                    "its work gets there by a pull request",
+                    "`checkrein status` gives the next step.",
+                );
+            }
         }
         let Some(destination) = self.leaves_for(invocation) else { return };
         let rights = (self.scene.rights)(&invocation.cwd);

@@ -111,6 +111,7 @@ impl<'a> Context<'a> {
             cwd: &self.event.cwd,
             conversation: &self.event.conversation,
             rights: &|folder| finder.rights(folder),
+            progress: &|folder| finder.progress(folder),
         };
         guard::judge(&scene, &self.event.caller, call)
     }

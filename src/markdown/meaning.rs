@@ -1,12 +1,46 @@
 //! What a page says, apart from how it is laid out.
 
+use crate::text::listed;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+/// The column of a table in which tasks are marked as done.
+#[derive(Default)]
+struct ProgressColumn {
+    index: Option<usize>,
+    cell: usize,
+    in_head: bool,
+}
+
+impl ProgressColumn {
+    fn is_tick(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Start(Tag::TableHead) | Event::End(TagEnd::Table) => {
+                *self = Self { in_head: matches!(event, Event::Start(_)), ..Self::default() }
+            }
+            Event::Start(Tag::TableRow) => (self.cell, self.in_head) = (0, false),
+            Event::End(TagEnd::TableCell) => self.cell += 1,
+            Event::Text(text) if self.in_head && listed("status done", &text.to_lowercase()) => {
+                self.index = Some(self.cell)
+            }
+            Event::Text(text) if self.index == Some(self.cell) => {
+                return listed(
+                    "⬜ 🔲 ☐ ⏳ ✅ ☑ ✔ ✓ todo pending done",
+                    text.to_lowercase().trim().trim_end_matches('\u{fe0f}'),
+                );
+            }
+            _ => {}
+        }
+        false
+    }
+}
 
 /// The same for two pages that differ in line ends, wrapping, bullets, emphasis, ticks or a formatter's taste.
 pub fn meaning(text: &str) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    let (mut words, mut code) = (String::new(), None);
-    for event in Parser::new_ext(crate::text::without_bom(text), options) {
+    let (mut words, mut code, mut progress) = (String::new(), None, ProgressColumn::default());
+    for event in
+        Parser::new_ext(crate::text::without_bom(text), options).filter(|event| !progress.is_tick(event))
+    {
         match (event, &mut code) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {
                 code = Some((language.to_string(), String::new()))
@@ -59,6 +93,9 @@ mod tests {
         let page = "Plan\n====\n* [ ] do *this* a_b\n  now\n\n1) one\n1) two\n\n|a|b|\n|-|-|\n|1|2|\n```js\nf('a')\n```\n";
         let formatted = "# Plan\r\n\r\n- [x] do _this_ a\\_b now\r\n\r\n1. one\r\n\r\n2. two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf(\"a\");\n```\n";
         assert_eq!(meaning(page), meaning(formatted));
+        let table = |column: &str, mark: &str| meaning(&format!("|Id|{column}|\n|-|-|\n|T1|{mark}|\n"));
+        assert_eq!(table("Status", "⬜"), table("Status", "✅"));
+        assert_ne!(table("Allowed", "⬜"), table("Allowed", "✅"));
         for (old, new) in [
             ("this", "that"),
             ("now", "~~now~~"),

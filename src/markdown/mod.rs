@@ -93,15 +93,31 @@ pub fn plain_words(title: &str) -> String {
 }
 
 impl Heading<'_> {
-    /// A heading may say more than the name, and a label may not.
+    /// A heading may say more than the name, short of turning it round. A label may not, nor may a name that ends in `$`.
     fn is_one_of(&self, names: &str) -> bool {
         let title = plain_words(self.title);
         let is_named = |rest: &str| {
             matches!(rest, "" | "s")
-                || (self.level < LABEL_LEVEL && rest.trim_start_matches('s').starts_with(' '))
+                || (self.level < LABEL_LEVEL
+                    && rest.trim_start_matches('s').starts_with(' ')
+                    && !excludes(rest))
         };
-        names.split('|').any(|name| title.strip_prefix(name).is_some_and(is_named))
+        names.split('|').any(|name| match name.strip_suffix('$') {
+            Some(exact) => {
+                plain_words(self.title.split('(').next().unwrap_or_default()).trim_end_matches('s') == exact
+            }
+            None => title.strip_prefix(name).is_some_and(is_named),
+        })
     }
+}
+
+/// Whether a title names what is left out: "Files not to touch".
+pub fn excludes(title: &str) -> bool {
+    let words = plain_words(title);
+    !words.contains("in and out")
+        && words
+            .split(' ')
+            .any(|word| crate::text::listed("not never don out untouched unchanged excluded", word))
 }
 
 /// The whole and the body of each section with one of these `|`-separated names.
@@ -165,6 +181,13 @@ pub fn title(text: &str) -> Option<&str> {
 pub fn is_filled(body: &str) -> bool {
     body.lines().any(|line| {
         let text = checkbox(item_text(line).unwrap_or(line)).1.trim();
+        // Spec Kit labels its blanks: `**SC-001**: [Measurable metric]`.
+        let text = text
+            .strip_prefix("**")
+            .and_then(|rest| rest.split_once("**: "))
+            .map(|(_, rest)| rest)
+            .filter(|rest| rest.starts_with('['))
+            .unwrap_or(text);
         let is_blank = [('[', ']'), ('<', '>'), ('{', '}')].iter().any(|(open, close)| {
             text.starts_with(*open)
                 && text.find(*close).is_some_and(|end| end + 1 == text.len() || text.ends_with("}}"))
@@ -178,7 +201,19 @@ pub fn is_filled(body: &str) -> bool {
 
 pub fn says_none(body: &str) -> bool {
     let words = plain_words(body.lines().next().map_or("", |line| item_text(line).unwrap_or(line))) + " ";
-    ["none ", "n a ", "nothing ", "no open ", "no questions "].iter().any(|start| words.starts_with(start))
+    [
+        "none ",
+        "n a ",
+        "nothing ",
+        "no open ",
+        "no questions ",
+        "no notes ",
+        "no prior ",
+        "no relevant ",
+        "no related ",
+    ]
+    .iter()
+    .any(|start| words.starts_with(start))
 }
 
 /// What follows the bullet or number, if `line` starts a list item.
@@ -201,16 +236,29 @@ pub fn checkbox(item: &str) -> (Option<bool>, &str) {
     found.unwrap_or((None, item))
 }
 
-/// The outermost list items, each on one line. With no list, the paragraphs.
+/// `Q1: …`, with no bullet.
+fn is_numbered(line: &str) -> bool {
+    let label = line.trim_start_matches(['*', '_']).split([':', '.', '*', ' ']).next().unwrap_or_default();
+    label.strip_prefix(|c: char| c.is_ascii_uppercase()).is_some_and(|number| number.parse::<u8>().is_ok())
+}
+
+/// The outermost list items and a table's rows, each on one line. With no list, the paragraphs.
 pub fn items(body: &str) -> Vec<String> {
     let lines: Vec<_> =
         prose_lines(body).into_iter().map(|(_, line)| line).filter(|line| !line.starts_with('#')).collect();
     let depth = lines.iter().filter(|line| item_text(line).is_some()).map(|line| indent(line)).min();
     let mut items: Vec<String> = Vec::new();
-    let mut follows_blank = true;
+    let (mut follows_blank, is_row) = (true, |line: &str| line.starts_with('|'));
     for line in lines {
-        let starts =
-            depth.map_or(follows_blank, |depth| item_text(line).is_some() && indent(line) <= depth + 1);
+        if is_row(line) && line.contains("--") && !line.contains(char::is_alphanumeric) {
+            // The row above was the table's head.
+            items.pop();
+            continue;
+        }
+        let starts = is_row(line)
+            || depth.map_or(follows_blank || is_numbered(line), |depth| {
+                item_text(line).is_some() && indent(line) <= depth + 1
+            });
         follows_blank = line.trim().is_empty();
         match items.last_mut() {
             _ if follows_blank => {}
@@ -284,7 +332,9 @@ mod tests {
 
     #[test]
     fn blanks_fill_nothing() {
-        assert!(!is_filled("TODO\n- [ ] \n- [Describe the goal]\n<what>\n### Sub\n…"));
+        assert!(!is_filled(
+            "TODO\n- [ ] \n- [Describe the goal]\n- **SC-001**: [Measurable metric]\n<what>\n### Sub\n…"
+        ));
         assert!(is_filled("- [ ] [A link](x) works"));
     }
 }

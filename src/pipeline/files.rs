@@ -40,16 +40,25 @@ pub fn is_snapshot(path: &str) -> bool {
         || path.contains("-snapshots/")
 }
 
-/// Written by a tool from other files.
-pub fn is_generated(path: &str) -> bool {
+pub fn is_lockfile(path: &str) -> bool {
     let name = base_name(path);
     listed("lock lockb", extension(path))
         || listed(
             "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum packages.lock.json gradle.lockfile",
             name,
         )
+}
+
+/// A file that lists dependencies, and so has a lockfile.
+pub fn is_manifest(path: &str) -> bool {
+    listed("package.json Cargo.toml pyproject.toml go.mod Gemfile composer.json Pipfile", base_name(path))
+}
+
+/// Written by a tool from other files.
+pub fn is_generated(path: &str) -> bool {
+    is_lockfile(path)
         || is_in(path, "__generated__")
-        || [".generated.", ".gen.", ".pb.", "_pb2."].iter().any(|sign| name.contains(sign))
+        || [".generated.", ".gen.", ".pb.", "_pb2."].iter().any(|sign| base_name(path).contains(sign))
 }
 
 /// Prose and the manifests that a test runner needs. Neither is production code.

@@ -26,17 +26,21 @@ pub struct Freeze<'a> {
     pub was_ever: bool,
 }
 
+fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
+    let mut kept: Vec<&Record> = Vec::new();
+    for record in records {
+        if let Some(Choice::Back { phase, .. }) = record.choice() {
+            kept.retain(|earlier| earlier.phase().is_none_or(|own| own < *phase));
+        }
+        kept.push(record);
+    }
+    kept
+}
+
 impl Ticket {
     /// The records that no `decide back` has set aside.
     pub fn in_force(&self) -> Vec<&Record> {
-        let mut kept: Vec<&Record> = Vec::new();
-        for record in &self.records {
-            if let Some(Choice::Back { phase, .. }) = record.choice() {
-                kept.retain(|earlier| earlier.phase().is_none_or(|own| own < *phase));
-            }
-            kept.push(record);
-        }
-        kept
+        in_force(self.records.iter())
     }
 
     fn has_chosen(&self, is_it: impl Fn(&Choice) -> bool) -> bool {
@@ -121,13 +125,24 @@ impl Ticket {
     }
 
     pub fn freeze(&self, policy: &Policy) -> Freeze<'_> {
-        let (records, reviewers) = (self.in_force(), reviews::least(self, policy, Subject::Tests));
-        let was_set_aside = || {
+        // Going back sets a freeze aside, and leaves the code that was written under it.
+        let mut backs = self
+            .records
+            .iter()
+            .enumerate()
+            .filter(|(_, record)| matches!(record.choice(), Some(Choice::Back { .. })));
+        let may_have_code =
             self.records.iter().any(
                 |record| matches!(&record.entry, Entry::Verification(run) if run.subject == Subject::Code),
-            )
-        };
-        let mut freeze = Freeze { was_ever: was_set_aside(), ..Freeze::default() };
+            ) || backs.any(|(index, _)| {
+                self.freeze_by(&in_force(self.records.iter().take(index)), policy, false).was_ever
+            });
+        self.freeze_by(&self.in_force(), policy, may_have_code)
+    }
+
+    fn freeze_by<'a>(&self, records: &[&'a Record], policy: &Policy, was_ever: bool) -> Freeze<'a> {
+        let reviewers = reviews::least(self, policy, Subject::Tests);
+        let mut freeze = Freeze { was_ever, ..Freeze::default() };
         let (mut red, mut reported, mut latest) = (Vec::new(), Vec::new(), None);
         for (index, record) in records.iter().copied().enumerate() {
             match &record.entry {

@@ -2,6 +2,7 @@
 
 use super::{
     FOLDER, Origin, Ticket,
+    progress::Progress,
     rights::{Rights, Stage},
 };
 use crate::{
@@ -168,6 +169,14 @@ impl<'a> Finder<'a> {
         let holder =
             trees.first()?.holder_of(&RealDisk, folder).filter(|holder| trees.first() != Some(holder));
         holder.iter().chain(&trees).find_map(address_in)
+    }
+
+    /// What cannot be found out grants nothing.
+    pub fn progress(&self, folder: &Path) -> Progress {
+        let ticket = self
+            .address(folder)
+            .and_then(|address| Ticket::load(&address.tree, self.policy, &address.id).ok()?);
+        ticket.and_then(|ticket| Progress::of(&ticket, self.policy).ok()).unwrap_or_default()
     }
 
     pub fn rights(&self, folder: &Path) -> Rc<Rights> {

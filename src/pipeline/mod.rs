@@ -11,6 +11,7 @@ pub mod files;
 mod history;
 pub mod locate;
 pub mod phrase;
+pub mod progress;
 pub mod publish;
 pub mod pull_request;
 pub mod record;

@@ -177,11 +177,17 @@ impl Judge<'_> {
             return None;
         };
         // These stages are done again by gathering evidence, with no change to any file.
-        let is_redone = matches!(phase, Phase::Tests | Phase::Verify | Phase::Harvest) && after > 0;
+        let rests_on_evidence = matches!(phase, Phase::Tests | Phase::Verify | Phase::Harvest)
+            || matches!(decision.choice, Choice::Back { phase: Phase::Implement | Phase::Docs, .. });
+        let is_redone = rests_on_evidence && after > 0;
+        let next = if rests_on_evidence {
+            "Do as they ask, and gather the evidence anew, beginning with `checkrein verify`."
+        } else {
+            "Revise the work as they ask."
+        };
         let missing =
             vec![format!("{} sent this back: {}", printable(&record.by), printable(&decision.reason))];
-        (*then == state(self.ticket, self.work) && !is_redone)
-            .then(|| at(*phase, missing, "Revise the work as they ask."))
+        (*then == state(self.ticket, self.work) && !is_redone).then(|| at(*phase, missing, next))
     }
 
     fn breaches(&self, phase: Phase) -> Option<Standing> {

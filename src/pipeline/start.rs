@@ -123,6 +123,9 @@ impl Starter<'_> {
             .help("take it out of .gitignore"));
         }
         let (branch, default) = (self.branch(id)?, git.default_branch(self.policy.base.as_deref()));
+        if default.as_ref().is_some_and(|default| git.short_name(default) == branch) {
+            return Err(Error::new(format!("{branch} is the base branch")).help("give the ticket another id"));
+        }
         let existing = self.existing(&branch);
         // One ticket's work is not the start of the next.
         let from = existing

@@ -220,3 +220,42 @@ fn a_test_that_fails_on_the_base_spends_nothing_and_hides_nothing() {
     repo.write("src/tax.sh", "sleep 600\n");
     repo.sh("checkrein verify").is(1, &["ran out of time"]);
 }
+
+#[test]
+fn a_breach_can_be_undone_and_nothing_else() {
+    let repo = shop_at("tests");
+    repo.ask_bash("helper", "git restore src/tax.sh").denies(&["tests come first"]);
+    repo.write("src/tax.sh", &code(20));
+    repo.sh("checkrein status").is(0, &["git restore"]);
+    repo.ask_bash("helper", "git restore src/tax.sh; echo x > src/tax.sh").denies(&["tests come first"]);
+    repo.agent_runs("git restore src/tax.sh").0.is_silent();
+    repo.sh("checkrein status").is(0, &["no test has been written"]);
+}
+
+#[test]
+fn a_suite_that_never_reaches_the_frozen_tests_verifies_nothing() {
+    for (old_test, text) in
+        [("tests/cart.sh", "echo FAIL old; exit 1\n"), ("tests/a.sh", "kill -USR1 $PPID\n")]
+    {
+        let repo = shop("");
+        repo.write(".ai/policy.toml", &POLICY.replace("for test in", "trap 'exit 0' USR1; for test in"));
+        repo.write(old_test, text);
+        repo.ok("git add -A; git commit -qnm old; git push -q; checkrein start T-1 --title Tax");
+        repo.advance_to("implement");
+        repo.agent_writes("src/tax.sh", &code(15));
+        repo.agent_runs("checkrein verify").0.is(1, &["FAIL the rate"]);
+    }
+}
+
+#[test]
+fn going_back_leaves_a_way_forward() {
+    let repo = shop_at("implement");
+    repo.agent_writes("src/tax.sh", &code(20));
+    repo.ok("checkrein decide back tests --reason 'Look again'");
+    repo.reports("test-reviewer", CLEAN).is_silent();
+    repo.advance_to("pr gate");
+    repo.ok("checkrein decide back implement --reason 'Double-check'");
+    repo.is_at("implement");
+    repo.reviews_code();
+    repo.advance_to("pr gate");
+}

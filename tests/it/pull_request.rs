@@ -165,3 +165,26 @@ fn husky_lint_staged_prettier_and_commitlint_undo_nothing() {
     repo.sh("commitlint --last && checkrein check --base main && checkrein pr --dry-run")
         .is(0, &["fix: tax is wrong (T-1)"]);
 }
+
+#[test]
+fn the_gate_lets_out_only_the_work_that_was_approved() {
+    let repo = shop_at("pr");
+    repo.ask_bash("main", "gh pr create --fill; git fetch origin main:main").is_silent();
+    repo.agent_writes("src/tax.sh", &code(21));
+    repo.ask_bash("main", "gh pr create --fill").denies(&["no longer as it was verified"]);
+    for (index, command) in [
+        "git push origin HEAD:main",
+        "git branch -f main HEAD",
+        "git update-ref refs/heads/main HEAD",
+        "git fetch . T-1:main",
+    ]
+    .iter()
+    .enumerate()
+    {
+        repo.ask_bash(&format!("helper{index}"), command).denies(&["move the base branch"]);
+    }
+    repo.ask_write("main", "tests/tax.sh").denies(&["frozen"]);
+    repo.ok("git checkout src; git add -A; git commit -qm approved; git push -q origin HEAD:main");
+    assert_eq!(repo.ask_write("main", "tests/tax.sh").verdict(), "allow");
+    repo.sh("checkrein start main --title y").is(2, &["main is the base branch"]);
+}

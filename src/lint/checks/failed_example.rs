@@ -25,6 +25,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
         cwd: root,
         conversation: "",
         rights: &|_| Default::default(),
+        progress: &|_| Default::default(),
     };
     for examples in &policy.examples {
         for (wanted, list) in [

@@ -2,23 +2,25 @@
 
 use super::Section;
 use crate::{
-    markdown::{leading_paths, paths, plain_words, prose_lines, says_none, section, without_comments},
+    markdown::{
+        excludes, items, leading_paths, paths, plain_words, prose_lines, says_none, section, without_comments,
+    },
     policy::Policy,
     text::listed,
 };
 
-const GOAL: Section = ("Goal", "goal|objective|summary");
+const GOAL: Section = ("Goal", "goal|objective|summary|overview");
 const FILES: Section = ("Files in scope", "file|scope|in scope|affected file|changes");
-pub const STEPS: Section = ("Steps", "step|implementation step|task");
+pub const STEPS: Section = ("Steps", "step|implementation step|implementation plan|task");
 const REVIEWERS: Section = ("Reviewers", "reviewer|who reviews|review");
 const PRIOR_ART: Section = ("Prior art", "prior art");
 const FULL: [Section; 8] = [
     GOAL,
-    ("Approach", "approach|design|solution"),
+    ("Approach", "approach|technical approach|proposed approach|design|solution|proposed solution"),
     FILES,
-    ("Risks", "risk"),
+    ("Risks", "risk|key risk|main risk"),
     STEPS,
-    ("Non-goals", "non goal|nongoal|out of scope"),
+    ("Non-goals", "non goal|nongoal|out of scope|not in scope"),
     REVIEWERS,
     PRIOR_ART,
 ];
@@ -29,15 +31,42 @@ const LINE_CHARS: usize = 160;
 
 /// Each file in scope, and whether the plan says that it is new.
 pub fn files(plan: &str) -> Vec<(String, bool)> {
-    let says_new =
-        |text: &str| plain_words(text).split(' ').any(|word| listed("new create creates created", word));
-    let (mut found, mut under_new) = (Vec::new(), false);
+    // "Use the new rate" says nothing of the file.
+    let says_new = |text: &str| {
+        let opens = |clause: &str| {
+            plain_words(clause)
+                .split(' ')
+                .next()
+                .is_some_and(|word| listed("new create creates created", word))
+        };
+        text.split(['(', '[', ',', ';', ':', '—', '–', '|']).flat_map(|part| part.split(" - ")).any(opens)
+            || ["new file", "to create"].iter().any(|words| plain_words(text).contains(words))
+    };
+    let (mut found, mut under_new, mut is_left_out) = (Vec::new(), false, false);
     for line in section(plan, FILES.1).lines() {
         let own = leading_paths(line);
         if own.is_empty() && !line.trim().is_empty() {
             under_new = says_new(line) || plain_words(line) == "add";
+            is_left_out =
+                excludes(line) && (line.starts_with('#') || line.trim_end_matches(['*', ' ']).ends_with(':'));
         }
         let rest = own.iter().fold(line.to_owned(), |rest, path| rest.replace(path, ""));
+        let said = plain_words(&rest) + " ";
+        if is_left_out
+            || [
+                "do not ",
+                "don t ",
+                "not touched ",
+                "not changed ",
+                "unchanged ",
+                "untouched ",
+                "out of scope ",
+            ]
+            .iter()
+            .any(|start| said.starts_with(start))
+        {
+            continue;
+        }
         let is_new = under_new || says_new(&rest) || plain_words(line).starts_with("add ");
         found.extend(own.into_iter().map(|path| (path, is_new)));
     }
@@ -66,13 +95,16 @@ pub fn untested_because(plan: &str) -> Option<String> {
     // "None to reuse" declares nothing.
     let is_none =
         plain_words(body.split([':', '.', ',', ';', '—', '(', '\n']).next().unwrap_or_default()) == "none";
+    let speaks_of_more = items(&body).len() > 1
+        || plain_words(&body).split(' ').any(|word| listed("add extend write reuse", word))
+        || !section(plan, "new test|tests to").is_empty();
     Some(body.clone())
-        .filter(|body| declares(body) || is_none)
+        .filter(|body| (declares(body) || is_none) && !speaks_of_more)
         .or_else(anywhere)
         .map(|text| crate::text::one_line(&text))
 }
 
-/// Files on a line that speaks of stubs or fixtures, or in a section of that name. Where the line is a task, those after the word.
+/// Files that a line calls stubs or fixtures, or in a section of that name. Where the line is a task, those after the word.
 pub fn stubs(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let on_line = |(_, line): (usize, &str)| {
@@ -83,8 +115,16 @@ pub fn stubs(text: &str) -> Vec<String> {
         };
         let (before, after) = line.split_at_checked(at).unwrap_or_default();
         let named = Some(paths(after)).filter(|_| !before.ends_with('/')).unwrap_or_default();
-        let is_denied = plain_words(before).rsplit(' ').next().is_some_and(|word| listed("no without", word));
-        if is_denied || before.ends_with('/') {
+        // "Replace the stub" speaks of one, and names none.
+        let clause = plain_words(
+            before.rsplit(['(', '[', ']', ',', ';', ':', '.', '—', '–', '-', '|']).next().unwrap_or_default(),
+        );
+        let verb =
+            clause.rsplit(' ').find(|word| !listed("a an new empty minimal", word)).unwrap_or_default();
+        let names_one = verb.is_empty()
+            || verb.ends_with(|c: char| c.is_ascii_digit())
+            || listed("add create write with as plus and", verb);
+        if !names_one || before.ends_with('/') {
             Vec::new()
         } else if named.is_empty() {
             paths(before).pop().into_iter().collect()
@@ -106,7 +146,16 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
             || name.ends_with("-reviewer")
             || name.ends_with("-auditor")
     };
-    body.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
+    let declines = |clause: &&str| {
+        let words = format!(" {} ", plain_words(clause));
+        [" not needed ", " not required ", " not necessary ", " no need ", " isn t needed ", " unnecessary "]
+            .iter()
+            .any(|sign| words.contains(sign))
+            || [" no ", " skip ", " without "].iter().any(|start| words.starts_with(start))
+    };
+    body.split(['\n', '.', ';'])
+        .filter(|clause| !declines(clause))
+        .flat_map(|clause| clause.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)))
         .filter(is_reviewer)
         .map(str::to_owned)
         .collect()
@@ -160,6 +209,9 @@ mod tests {
             "## Tests\nNone to reuse, so a.test.js is new.",
             "## Non-goals\n- No new behaviour in the cart",
             "## Tests\n<!-- No new behaviour to test -->",
+            "## Tests to reuse\nNone.\n## New tests\nOne for tax.",
+            "## Tests\n- None (nothing old fits)\n- test/tax.test.js",
+            "## Tests\nNo new tests files needed; extend a.test.js",
         ] {
             assert_eq!(untested_because(plan), None, "{plan}");
         }
@@ -167,7 +219,14 @@ mod tests {
 
     #[test]
     fn stubs_are_those_named_as_such() {
-        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json";
+        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the real rate\n- T2 Make the fixture orders total 20. Files: h.js";
         assert_eq!(stubs(text), ["a.js", "c.js"]);
+    }
+
+    #[test]
+    fn what_a_plan_leaves_out_is_left_out() {
+        let plan = "## Files\n- a.js — use the new rate\n- b.js (new)\n- c.js: do not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## Reviewers\nplan-reviewer. ui-reviewer is not needed.";
+        assert_eq!(files(plan), [("a.js".into(), false), ("b.js".into(), true)]);
+        assert_eq!(reviewers(plan, &Policy::parse("version = 1").unwrap()), ["plan-reviewer"]);
     }
 }

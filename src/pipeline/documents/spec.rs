@@ -1,15 +1,17 @@
 //! `spec.md`.
 
 use super::Section;
-use crate::markdown::{checkbox, is_filled, items, says_none, section, without_comments, without_sections};
+use crate::markdown::{
+    checkbox, is_filled, items, plain_words, says_none, section, without_comments, without_sections,
+};
 
 const SECTIONS: [Section; 3] = [
-    ("Objective", "objective|goal|purpose|problem|user scenario"),
-    ("Boundaries", "boundaries|scope|in scope|out of scope|non goal|constraint|edge case"),
+    ("Objective", "objective|goal|purpose|problem|overview|user scenario"),
+    ("Boundaries", "boundaries|scope|in scope|out of scope|not in scope|non goal|constraint|edge case"),
     ("Success criteria", "success criteria|acceptance criteria|definition of done|done when"),
 ];
-pub const QUESTIONS: &str = "open question|question";
-const DECISIONS: &str = "decision|clarification";
+pub const QUESTIONS: &str = "open question|question$|questions for the user$";
+const DECISIONS: &str = "decision$|decisions made$|decision log$|clarification$";
 
 /// What the spec gate covers. Questions and Decisions are settled after it.
 pub fn approved_part(spec: &str) -> String {
@@ -21,10 +23,37 @@ pub fn unfilled(spec: &str) -> Vec<&'static str> {
 }
 
 pub fn decisions(spec: &str) -> Vec<String> {
-    Some(section(spec, DECISIONS))
-        .filter(|body| !says_none(body))
-        .map(|body| items(&body))
-        .unwrap_or_default()
+    let mut all = entries(spec, DECISIONS);
+    all.retain(|decision| !is_put_off(decision));
+    all
+}
+
+/// "None blocking, but:" may open a list.
+fn entries(spec: &str, names: &str) -> Vec<String> {
+    let mut all = items(&section(spec, names));
+    all.retain(|item| !says_none(item));
+    all
+}
+
+fn is_put_off(decision: &str) -> bool {
+    let answer =
+        decision.trim_end_matches(['|', ' ']).rsplit([':', '|', '→', '?']).next().unwrap_or_default();
+    let words = plain_words(answer) + " ";
+    ["", "pending", "open", "unknown", "undecided", "unanswered"].contains(&words.trim_end())
+        || [
+            "tbd ",
+            "todo ",
+            "waiting for ",
+            "awaiting ",
+            "not yet ",
+            "no decisions yet ",
+            "to be filled ",
+            "to be decided ",
+            "to be determined ",
+            "to be confirmed ",
+        ]
+        .iter()
+        .any(|start| words.starts_with(start))
 }
 
 fn has_word(text: &str, word: &str) -> bool {
@@ -33,10 +62,7 @@ fn has_word(text: &str, word: &str) -> bool {
 
 /// What keeps the clarifying from being over.
 pub fn undecided(spec: &str) -> Vec<String> {
-    let listed = Some(section(spec, QUESTIONS))
-        .filter(|body| !says_none(body))
-        .map(|body| items(&body))
-        .unwrap_or_default();
+    let listed = entries(spec, QUESTIONS);
     let plain = without_comments(&approved_part(spec));
     let marked = plain
         .split("[NEEDS CLARIFICATION")
@@ -85,5 +111,30 @@ mod tests {
         assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up")).is_empty());
         assert_eq!(undecided("## Open questions\nNone.\n").len(), 1);
         assert!(undecided("## Decisions\nNone.\n").is_empty());
+    }
+
+    #[test]
+    fn questions_and_decisions_are_read_in_any_usual_shape() {
+        let table = |rows: &str| format!("| Id | Text |\n|---|---|\n{rows}");
+        for questions in [
+            "- Q1: Which tax?\n- Q2: Which day?".into(),
+            "None blocking, but to confirm:\n- Q1: Which tax?\n- Q2: Which day?".into(),
+            table("| Q1 | Which tax? |\n| Q2 | Which day? |"),
+        ] {
+            for (decisions, open) in [
+                ("- Q1: pending\n- Q2: TBD, waiting for the user".into(), 2),
+                ("_No decisions yet._\n\nTo be filled in by clarify.".into(), 2),
+                (table("| Q1 | VAT |"), 1),
+                (table("| Q1 | VAT |\n| Q2 | Monday |"), 0),
+                ("Q1: VAT\nQ2: Monday".into(), 0),
+            ] {
+                let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
+                assert_eq!(undecided(&spec).len(), open, "{spec}");
+            }
+        }
+        assert_eq!(
+            approved_part("## Decision table\nUK\n## Decisions (final)\nx"),
+            "## Decision table\nUK\n"
+        );
     }
 }

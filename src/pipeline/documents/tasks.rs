@@ -111,7 +111,17 @@ impl Task {
         let words = field("depends").split([' ', ',', ';', '&']).filter(|word| {
             word.contains(char::is_alphanumeric) && !listed("and task tasks", &word.to_lowercase())
         });
-        let depends_on = words.map_while(as_id).map(str::to_owned).collect();
+        // "Needs: S3 bucket" names no task.
+        let series = |id: &str| key(id).trim_end_matches(|c: char| !c.is_ascii_uppercase()).to_owned();
+        let is_alone = !field("depends")
+            .split_whitespace()
+            .nth(1)
+            .is_some_and(|word| word.starts_with(char::is_lowercase) && word != "and");
+        let depends_on = words
+            .map_while(as_id)
+            .filter(|other| is_alone || series(other) == series(id))
+            .map(str::to_owned)
+            .collect();
         Self { id: id.into(), files, stubs: paths(field("stubs")), passes, depends_on, is_ticked, text }
     }
 
@@ -300,7 +310,7 @@ mod tests {
     #[test]
     fn a_broken_graph_is_named() {
         let tasks = parse(
-            "- [ ] T1 a.js (depends on T2)\n- [ ] T2 b.js (depends on T1, T9)\n- [ ] T3 c.js\n- [ ] T03 d.js\n- [ ] Tidy up",
+            "- [ ] T1 a.js (depends on T2)\n- [ ] T2 b.js (depends on T1, T9)\n- [ ] T3 c.js. Needs: S3 bucket\n- [ ] T03 d.js\n- [ ] Tidy up",
         );
         let wanted = [
             "T2 depends on T9, which is no task",

@@ -1,9 +1,9 @@
 //! A reviewer's report, from its text.
 
 use crate::{
-    markdown::{item_text, plain_words, prose_lines},
+    markdown::{item_text, plain_words, prose_lines, says_none},
     pipeline::record::{Finding, Severity},
-    text::clipped,
+    text::{clipped, listed},
 };
 
 pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of earlier ones that you saw fixed, if any, then the count of new ones:
@@ -26,6 +26,59 @@ fn as_id(word: &str) -> Option<String> {
     word.strip_prefix('F')?.parse::<u32>().ok().map(|_| word.clone())
 }
 
+/// `F1-F3` is three.
+fn ids(text: &str) -> Vec<String> {
+    let number = |word: &str| as_id(word)?.get(1..)?.parse::<usize>().ok();
+    let of_word = |word: &str| match word
+        .split_once(['-', '–'])
+        .and_then(|(first, last)| number(first).zip(number(last)))
+    {
+        Some((first, last)) => (first..=last).take(MAX_FINDINGS).map(|number| format!("F{number}")).collect(),
+        None => Vec::from_iter(as_id(word)),
+    };
+    text.split([' ', ',', '/', '\t']).flat_map(of_word).collect()
+}
+
+fn has_any(words: &str, text: &str) -> bool {
+    plain_words(text).split(' ').any(|word| listed(words, word))
+}
+
+const DOUBTS: &str =
+    "not isn wasn partly partially partial mostly still unfixed except but remains open only";
+
+/// The ids in the first sentence of a `Fixed:` line.
+fn fixed(value: &str) -> Result<Vec<String>, String> {
+    let sentence = value.split(';').next().and_then(|clause| clause.split(". ").next()).unwrap_or_default();
+    match ids(sentence) {
+        _ if says_none(sentence) => Ok(Vec::new()),
+        named if !named.is_empty() && has_any(DOUBTS, sentence) => {
+            Err("its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into())
+        }
+        named => Ok(named),
+    }
+}
+
+/// What follows a blocking severity that labels a line: `### HIGH: …`, `**Critical** …`, `[High]`.
+fn after_grave_label(line: &str) -> Option<String> {
+    let line = line.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let rest = ["critical", "high"].iter().find_map(|word| line.strip_prefix(word))?;
+    let rest = [" findings", " issues", " severity"]
+        .iter()
+        .find_map(|word| rest.strip_prefix(word))
+        .unwrap_or(rest)
+        .trim_end();
+    (rest.is_empty()
+        || [":", "]", "*", ")", " (", " -", " —", " |"].iter().any(|mark| rest.starts_with(mark)))
+    .then(|| rest.to_owned())
+}
+
+fn is_empty_tally(text: &str) -> bool {
+    let text = text.trim_matches(|c: char| !c.is_alphanumeric());
+    text.split(|c: char| !c.is_alphanumeric()).next() == Some("0")
+        || says_none(text)
+        || ["no findings", "no issues"].contains(&plain_words(text).as_str())
+}
+
 fn finding(item: &str) -> Option<Result<Finding, String>> {
     let decoration = |c: char| c.is_whitespace() || "*_`[]():—–-|,".contains(c);
     let item = item.trim_start_matches(decoration);
@@ -37,6 +90,9 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
         return None;
     }
     let rest = rest.trim_start_matches(|c: char| decoration(c) && !"`([_".contains(c));
+    if is_empty_tally(rest) && !rest.contains(['/', '`']) || rest.trim().parse::<u32>().is_ok() {
+        return None;
+    }
     let split = match rest.strip_prefix('`') {
         Some(quoted) => quoted.split_once('`'),
         None => [": ", " — ", " – ", " - "]
@@ -56,6 +112,8 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
                 place: clipped(place, 300),
                 text: clipped(text, 1_000),
             }),
+            // "Low risk overall." The count shows if it was meant as a finding.
+            None if matches!(severity, Severity::Low | Severity::Medium) => return None,
             None => Err(format!("this finding has no place: \"{}\"", clipped(item, 60))),
         },
     )
@@ -66,21 +124,23 @@ pub fn parse(text: &str) -> Result<Report, String> {
     // A model may put the closing lines in a code fence.
     let unfenced = crate::secrets::masked(text).replace("```", "");
     let (mut report, mut count, mut in_finding) = (Report::default(), None, false);
+    let (mut in_fixed, mut has_fixed_line, mut under_grave) = (false, false, false);
+    let stray =
+        |line: &str| format!("this reads as a finding, and is not in that form: \"{}\"", clipped(line, 60));
     for (_, line) in prose_lines(&unfenced) {
         let own = item_text(line).unwrap_or(line);
         let (label, value) =
             own.split_once(':').map_or((String::new(), ""), |(label, value)| (plain_words(label), value));
         let continues =
             std::mem::take(&mut in_finding) && line.starts_with([' ', '\t']) && !line.trim().is_empty();
-        if label == "fixed" {
-            // Only the leading ids count: "Fixed: F1. F2 is still open".
-            let words = value
-                .split_inclusive([' ', ','])
-                .filter(|word| word.contains(char::is_alphanumeric) && word.trim() != "and");
-            let mut has_ended = false;
-            report.fixed.extend(words.map_while(|word| {
-                as_id(word).filter(|_| !std::mem::replace(&mut has_ended, word.contains(['.', ';'])))
-            }));
+        let lists_fixed = in_fixed
+            && item_text(line).is_some()
+            && ids(own.split(' ').next().unwrap_or_default()).len() == 1;
+        in_fixed = lists_fixed || (in_fixed && line.trim().is_empty());
+        let heads_grave = if line.trim().is_empty() { false } else { std::mem::take(&mut under_grave) };
+        if label == "fixed" || lists_fixed {
+            report.fixed.extend(fixed(if lists_fixed { own } else { value })?);
+            (in_fixed, has_fixed_line) = (lists_fixed || !value.contains(char::is_alphanumeric), true);
         } else if label == "findings" && value.contains(char::is_alphanumeric) {
             let word =
                 value.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
@@ -91,7 +151,22 @@ pub fn parse(text: &str) -> Result<Report, String> {
         } else if let Some(last) = report.findings.last_mut().filter(|_| continues) {
             last.text = clipped(&format!("{} {line}", last.text), 1_000);
             in_finding = true;
+        } else if let Some(rest) = after_grave_label(line) {
+            under_grave = !rest.contains(char::is_alphanumeric);
+            if rest.contains(char::is_alphabetic) && !is_empty_tally(&rest) {
+                return Err(stray(line));
+            }
+        } else if heads_grave && !line.starts_with('#') && !is_empty_tally(own) {
+            return Err(stray(line));
         }
+    }
+    let calls_fixed = |sentence: &str| {
+        !ids(sentence).is_empty()
+            && has_any("fixed resolved addressed", sentence)
+            && !has_any(DOUBTS, sentence)
+    };
+    if !has_fixed_line && unfenced.lines().flat_map(|line| line.split(". ")).any(calls_fixed) {
+        return Err("it calls a finding fixed, and has no `Fixed:` line".into());
     }
     match count {
         None => Err("it has no closing `Findings: N` line".into()),
@@ -130,12 +205,29 @@ mod tests {
     }
 
     #[test]
+    fn fixes_and_tallies_are_read_as_models_write_them() {
+        for said in
+            ["Fixed:\n- F1\n- F2: rounds up now", "Fixed: F1-F2", "Fixed: F1 (rounding), F2 (null check)"]
+        {
+            let report = parse(&format!("High-level: fine.\n- Critical: 0\n- Low risk overall.\n### High\nNone.\n\n{said}\nFindings: 0")).unwrap();
+            assert_eq!(report.fixed, ["F1", "F2"], "{said}");
+        }
+    }
+
+    #[test]
     fn a_report_that_could_hide_a_finding_is_malformed() {
         for text in [
             "Looks good.",
             "- high a.ts: it breaks\nFindings: 0",
             "It breaks.\nFindings: 1",
             "- high it breaks\nFindings: 1",
+            "Fixed: F1 is NOT fixed, it still rounds down\nFindings: 0",
+            "Fixed: F1 (partly)\nFindings: 0",
+            "F1 is fixed. F2 is fixed.\nFindings: 0",
+            "### HIGH: SQL injection in a.js:1\nFindings: 0",
+            "**Critical** a.js:1: leaks\nFindings: 0",
+            "### [HIGH] it leaks\n- low a.js: a name\nFindings: 1",
+            "## High\n\n- a.js:1: it leaks\nFindings: 0",
         ] {
             assert!(parse(text).is_err(), "{text}");
         }

@@ -101,13 +101,18 @@ impl Verifier<'_> {
         remind::test_command_from_root(&RealDisk, self.policy, self.root, path)
     }
 
-    fn red(&self, work: &Work, must_fail: bool) -> Result<(Outcome, Vec<Tried>)> {
+    fn commands_for_changed_tests(&self, work: &Work) -> Vec<String> {
         let changed = work.content.files.keys().filter(|part| {
             files::is_test(self.policy, part) && self.root.join(files::file_of(part)).is_file()
         });
         let mut commands: Vec<_> =
             changed.filter_map(|part| self.command_for(files::file_of(part))).collect();
         commands.dedup();
+        commands
+    }
+
+    fn red(&self, work: &Work, must_fail: bool) -> Result<(Outcome, Vec<Tried>)> {
+        let mut commands = self.commands_for_changed_tests(work);
         if commands.is_empty() {
             commands = self.policy.commands.test.texts().into_iter().map(str::to_owned).collect();
         }
@@ -123,8 +128,8 @@ impl Verifier<'_> {
         Ok((if must_fail { Outcome::Failed } else { Outcome::Passed }, all))
     }
 
-    fn green(&self, base: &str) -> Result<(Outcome, Vec<Tried>)> {
-        let (mut outcome, mut all) = (Outcome::Passed, Vec::new());
+    fn green(&self, work: &Work, was_red: Option<&str>) -> Result<(Outcome, Vec<Tried>)> {
+        let (mut outcome, mut all, base) = (Outcome::Passed, Vec::new(), &work.content.base);
         for command in
             [&self.policy.commands.lint, &self.policy.commands.test].iter().flat_map(|list| list.texts())
         {
@@ -134,7 +139,22 @@ impl Verifier<'_> {
             }
             all.push(tried);
             if outcome == Outcome::Failed {
-                break;
+                return Ok((outcome, all));
+            }
+        }
+        // The suite may have been told to pass over the ticket's tests, or have stopped before them.
+        let mut own = self.commands_for_changed_tests(work);
+        own.retain(|command| {
+            (outcome == Outcome::FailsOnBase || was_red == Some(command))
+                && all.iter().all(|tried| tried.run.command != *command)
+        });
+        for command in own {
+            let tried = self.run_aloud(&command)?;
+            // A helper of the tests may hold none itself.
+            let has_failed = if was_red == Some(&command) { !tried.passed() } else { tried.failed_a_test() };
+            if has_failed && !self.fails_at(base, &tried)? {
+                all.push(tried);
+                return Ok((Outcome::Failed, all));
             }
         }
         Ok((outcome, all))
@@ -170,7 +190,8 @@ impl Verifier<'_> {
         let (outcome, tried) = if subject == Subject::Tests {
             self.red(&before, !was_ever_frozen)?
         } else {
-            self.green(&before.content.base)?
+            let red = ticket.verification(Subject::Tests).and_then(|(_, run)| run.commands.last());
+            self.green(&before, red.map(|run| run.command.as_str()))?
         };
         let work = settled(ticket, policy, before)?;
         let hash =

@@ -249,7 +249,11 @@ impl Work {
         let mut add = |part: &str, what, cure: String| {
             found.push(Breach { path: files::file_of(part).into(), what, cure })
         };
-        let undo = |until: &str| format!("Undo it, or leave it out, until {until}.");
+        let undo = |until: &str| {
+            format!(
+                "Set it aside until {until}, with `git stash push -u -- FILE`, or undo it with `git restore` or `rm`."
+            )
+        };
         match rights.stage {
             Stage::Off | Stage::Barred { .. } | Stage::Task => {}
             Stage::Planning => {
@@ -299,7 +303,7 @@ impl Work {
                 files::is_test(policy, part) && files::is_snapshot(part) == of_snapshots
             });
             drifted.iter().filter(|part| !is_addition(part)).for_each(|part| {
-                add(part, "has tests that changed after they were frozen", format!("Undo that. {UNFREEZE}"))
+                add(part, "has tests that changed after they were frozen", format!("Undo that with `git restore`, if the tests were committed as they were frozen. {UNFREEZE}"))
             });
         }
         found.dedup_by(|a, b| a.path == b.path && a.what == b.what);
