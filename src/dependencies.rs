@@ -4,15 +4,16 @@ use crate::{
     disk::{Disk, Kind, RealDisk},
     git::Git,
     os,
+    project::WorkTree,
     text::{base_name, listed},
 };
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// A build's own output is not among them.
-pub fn folders(root: &Path) -> Vec<String> {
-    let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
-    folders.retain(|folder| listed("node_modules .venv venv", base_name(folder)));
-    folders
+#[derive(Default)]
+pub struct Loan {
+    pub from: PathBuf,
+    /// A build's own output is not among them.
+    pub folders: Vec<String>,
 }
 
 /// Package by package, so that tools can keep their caches, and a workspace's own links lead into the copy.
@@ -31,7 +32,27 @@ fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-pub fn lend(root: &Path, folders: &[String], copy: &Path) {
-    // The copy may lack the package that a folder belongs to.
-    folders.iter().for_each(|folder| drop(link_each(&root.join(folder), &copy.join(folder))));
+impl Loan {
+    /// A work tree with none of its own borrows from the main one.
+    pub fn of(tree: &WorkTree) -> Self {
+        let within = |root: &Path| {
+            let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
+            folders.retain(|folder| listed("node_modules .venv venv", base_name(folder)));
+            Some(Self { from: root.into(), folders }).filter(|loan| !loan.folders.is_empty())
+        };
+        within(&tree.root)
+            .or_else(|| {
+                within(
+                    tree.common_dir
+                        .parent()
+                        .filter(|main| *main != tree.root && tree.common_dir.ends_with(".git"))?,
+                )
+            })
+            .unwrap_or_default()
+    }
+
+    pub fn lend(&self, copy: &Path) {
+        // The copy may lack the package that a folder belongs to.
+        self.folders.iter().for_each(|folder| drop(link_each(&self.from.join(folder), &copy.join(folder))));
+    }
 }

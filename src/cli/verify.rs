@@ -32,7 +32,9 @@ impl Bench for Here<'_> {
         let scratch = crate::files::scratch_folder()?;
         let copy = scratch.path().join("tree");
         crate::git::Git::at(self.root).export(commit, &copy)?;
-        dependencies::lend(self.root, &dependencies::folders(self.root), &copy);
+        crate::project::WorkTree::at(&crate::disk::RealDisk, self.root)
+            .iter()
+            .for_each(|tree| dependencies::Loan::of(tree).lend(&copy));
         Ok(scratch)
     }
 

@@ -112,8 +112,13 @@ impl Git {
 
     /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent must be scratch space.
     pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
+        self.export_with(commit, folder, &folder.with_file_name("exported"))
+    }
+
+    /// `index` is a scratch file.
+    pub fn export_with(&self, commit: &str, folder: &Path, index: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|cause| Error::io("make", folder, &cause))?;
-        let git = self.without_hooks().with_index(&folder.with_file_name("exported"));
+        let git = self.without_hooks().with_index(index);
         git.text(&["read-tree", commit])?;
         git.text(&[
             "checkout-index",

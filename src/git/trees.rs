@@ -5,7 +5,7 @@ use crate::{error::Result, files, project::WorkTree};
 use std::path::Path;
 
 /// One changed path of a tree. A mode is `000000` where there is no file.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub path: String,
     pub old_mode: String,

@@ -2,7 +2,7 @@
 
 use super::{
     Handover, Runner,
-    cage::Reach,
+    cage::{Reach, SETUP_FAILED},
     graph::{Node, TRAILER},
     view::State,
 };
@@ -44,15 +44,17 @@ pub struct Candidate<'a> {
     pub commit: &'a str,
     pub entries: &'a [Entry],
     pub said: &'a str,
+    /// The agent saved one of the job's files, if only as it was.
+    pub has_saved: bool,
     pub logs: &'a Path,
 }
 
 /// Why a change may not land, by its paths and modes alone.
 fn trespass(entries: &[Entry], allowed: &[String], is_guarded: impl Fn(&str) -> bool) -> Option<String> {
-    let has_manifest = allowed.iter().any(|path| files::is_inert(path) && !path.ends_with(".md"));
+    let has_manifest = allowed.iter().any(|path| files::is_manifest(path));
     let fault = |entry: &Entry| {
         let is_plain = |mode: &str| ["000000", "100644", "100755"].contains(&mode);
-        let is_allowed = is_named(allowed, &entry.path) || (has_manifest && files::is_generated(&entry.path));
+        let is_allowed = is_named(allowed, &entry.path) || (has_manifest && files::is_lockfile(&entry.path));
         let what = match (entry.old_mode.as_str(), entry.mode.as_str()) {
             _ if !is_allowed || is_guarded(&entry.path) => "is outside the task's files",
             (_, mode) if !is_plain(mode) => "is a symlink or a repository",
@@ -113,7 +115,14 @@ impl Runner<'_> {
 
     /// `Some` is why it failed. An error is a fault of the machinery.
     fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
-        let (start, logs) = (self.head()?, self.journal.new_logs(job.name)?);
+        let logs = self.journal.new_logs(job.name)?;
+        let failure = self.try_once(job, last_failure, &logs)?;
+        disk_files::write(&logs.join("verdict.txt"), failure.as_deref().unwrap_or("passed\n").as_bytes())
+            .map(|()| failure)
+    }
+
+    fn try_once(&self, job: &Job, last_failure: &str, logs: &Path) -> Result<Option<String>> {
+        let start = self.head()?;
         let cell = self.cage.work_tree(
             &start,
             Some(&Handover { ticket: self.ticket.id().into(), files: job.files.clone() }),
@@ -126,6 +135,26 @@ impl Runner<'_> {
             format!("\n## Your last attempt failed, and none of it was kept\n\n{last_failure}\n")
         };
         disk_files::write(&prompt, format!("{}{again}", job.prompt).as_bytes())?;
+        // A task may name a file in a folder such as `target`.
+        let spelt_out: Vec<_> = job
+            .files
+            .iter()
+            .filter(|path| path.split('/').any(crate::disk::is_dependency_folder))
+            .cloned()
+            .collect();
+        let changes = || {
+            Git::changes_in(&self.ticket.tree, &folder, &start, cell.path(), &|path, is_tracked| {
+                self.cage.is_noise(&folder, path, is_tracked) && (is_tracked || !is_named(&spelt_out, path))
+            })
+        };
+        let saved_at = || {
+            job.files
+                .iter()
+                .map(|path| disk_files::stat(&folder.join(path)).map(|stat| stat.changed_at))
+                .collect::<Vec<_>>()
+        };
+        let exported_at = saved_at();
+        let by_setup = if self.policy.run.setup.is_some() { changes()? } else { Vec::new() };
         let Some(exit) = self.cage.confine(
             &folder,
             &self.policy.run.agent,
@@ -137,17 +166,25 @@ impl Runner<'_> {
         else {
             return Ok(Some(format!("the attempt took more than {} s", self.policy.run.timeout.as_secs())));
         };
-        let entries =
-            match Git::changes_in(&self.ticket.tree, &folder, &start, cell.path(), &|path, is_tracked| {
-                self.cage.is_noise(&folder, path, is_tracked)
-            }) {
-                Ok(entries) => entries,
-                Err(error) => return Ok(Some(format!("the change cannot be read: {}", error.message))),
-            };
-        if exit != 0 && entries.is_empty() {
+        if exit != 0 {
             return Err(Error::new(format!(
                 "the agent exited with {exit}: {}",
                 clipped(&process::tail(&log, 5), 200)
+            )));
+        }
+        let mut entries = match changes() {
+            Ok(entries) => entries,
+            Err(error) => return Ok(Some(format!("the change cannot be read: {}", error.message))),
+        };
+        entries.retain(|entry| !by_setup.contains(entry));
+        let is_lost = |path: &&String| {
+            folder.join(path).is_file()
+                && !self.ticket.tree.root.join(path).exists()
+                && self.git.ignores(path)
+        };
+        if let Some(path) = job.files.iter().find(is_lost) {
+            return Ok(Some(format!(
+                "git ignores {path}, so it cannot land; a person can correct .gitignore or the task"
             )));
         }
         let message = self.message(job, Handover::model(&folder));
@@ -160,12 +197,26 @@ impl Runner<'_> {
                     commit: &commit,
                     entries: &entries,
                     said: &process::end_of(&log),
-                    logs: &logs,
+                    has_saved: saved_at() != exported_at,
+                    logs,
                 };
-                self.breach(&candidate)?.map_or_else(|| (job.judge)(&candidate), |breach| Ok(Some(breach)))?
+                match self
+                    .breach(&candidate)?
+                    .map_or_else(|| (job.judge)(&candidate), |breach| Ok(Some(breach)))
+                {
+                    // It worked before the agent changed the dependencies.
+                    Err(error)
+                        if error.message.starts_with(SETUP_FAILED)
+                            && entries.iter().any(|entry| {
+                                files::is_manifest(&entry.path) || files::is_lockfile(&entry.path)
+                            }) =>
+                    {
+                        Some(error.message)
+                    }
+                    verdict => verdict?,
+                }
             }
         };
-        disk_files::write(&logs.join("verdict.txt"), failure.as_deref().unwrap_or("passed\n").as_bytes())?;
         if failure.is_none() && (job.node.is_some() || !entries.is_empty()) {
             self.land(&start, &entries, &message, cell.path())?;
         }

@@ -1,23 +1,18 @@
 //! The sandbox, and the work trees that commands get inside it.
 
-use super::journal::Journal;
+use super::{Handover, journal::Journal, sight::Sight};
 use crate::{
-    dependencies,
     disk::{RealDisk, resolve},
     error::{Error, Result},
     files,
     git::Git,
     harness,
     pipeline::{Ticket, evidence::verify::Bench, is_record},
-    policy::{
-        Policy,
-        pattern::{Anchor, Case},
-    },
+    policy::{Policy, pattern::Case},
     process,
     project::WorkTree,
     text::{clipped, shell_quote},
 };
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::{
     collections::BTreeMap,
@@ -34,8 +29,7 @@ const MODEL_VARIABLES: [&str; 5] = [
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_MODEL",
 ];
-/// Programs and packages under the home folder that hold no credentials, and the variables that name some of them.
-const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/claude .local/share/fnm .local/share/mise .local/share/uv/python";
+/// Tools find their own files by these, since HOME is a scratch folder.
 const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
     ("RUSTUP_HOME", ".rustup"),
     ("CARGO_HOME", ".cargo"),
@@ -44,31 +38,8 @@ const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
 ];
 /// Empty files that srt may leave where it mounted over a name.
 const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc .mcp.json .vscode .idea .claude commands agents";
+pub const SETUP_FAILED: &str = "[run] setup failed";
 const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js 22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; or set `sandbox` under [run]";
-
-/// What the hooks in a caged work tree are handed, in the state folder of its own repository.
-#[derive(Serialize, Deserialize)]
-pub struct Handover {
-    pub ticket: String,
-    pub files: Vec<String>,
-}
-
-impl Handover {
-    pub fn read(tree: &WorkTree) -> Option<Self> {
-        files::read_json(&tree.state_dir().join("task.json")).ok()?
-    }
-
-    pub fn note_model(tree: &WorkTree, model: Option<&str>) -> Result<()> {
-        model.map_or(Ok(()), |model| files::write(&tree.state_dir().join("model"), model.as_bytes()))
-    }
-
-    /// A link there could lead to something that the sandbox hides.
-    pub(super) fn model(folder: &Path) -> Option<String> {
-        Some(WorkTree::plain(folder).state_dir().join("model"))
-            .filter(|file| resolve(&RealDisk, file) == *file)
-            .and_then(|file| files::peek(&file))
-    }
-}
 
 /// What a command may reach beside its work tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,23 +52,11 @@ pub struct Cage<'a> {
     policy: &'a Policy,
     tree: WorkTree,
     deadline: Option<Instant>,
-    hidden: Vec<PathBuf>,
-    readable: Vec<PathBuf>,
-    path: Vec<PathBuf>,
-    lent: Vec<String>,
+    sight: Sight,
     /// Only the agent gets these.
     credentials: BTreeMap<String, String>,
     scratch: TempDir,
     _janitor: Child,
-}
-
-/// A program with the packages that it loads.
-fn installation(program: &Path) -> Option<PathBuf> {
-    let real = resolve(&RealDisk, program);
-    Some(
-        real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real).to_owned(),
-    )
-    .filter(|path| path.exists())
 }
 
 fn host_of(url: &str) -> Option<String> {
@@ -111,81 +70,24 @@ impl<'a> Cage<'a> {
         deadline: Option<Instant>,
         journal: &Journal,
     ) -> Result<Self> {
-        let (tree, home) = (ticket.tree.clone(), harness::home().map(|home| resolve(&RealDisk, &home)));
-        let temporary = resolve(&RealDisk, &std::env::temp_dir());
+        let tree = ticket.tree.clone();
+        // The sandbox makes sockets below it, and a socket's path holds about 100 bytes.
+        let temporary = [std::env::temp_dir(), "/tmp".into()]
+            .map(|folder| resolve(&RealDisk, &folder))
+            .into_iter()
+            .find(|folder| folder.as_os_str().len() <= 40)
+            .unwrap_or_default();
         let scratch = tempfile::Builder::new()
             .prefix("checkrein-")
             .tempdir_in(&temporary)
             .map_err(|cause| Error::io("make a folder in", &temporary, &cause))?;
         let janitor = process::janitor(scratch.path())?;
         journal.note_scratch(scratch.path())?;
-        let absolute = |path: &str| {
-            path.strip_prefix("~/")
-                .zip(home.as_ref())
-                .map_or_else(|| tree.root.join(path), |(rest, home)| home.join(rest))
-        };
-        let outside = policy
-            .never
-            .read
-            .included_globs()
-            .filter(|glob| glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty())
-            .map(|glob| Path::new("/").join(glob.fixed_prefix()));
-        let repository =
-            Git::at(&tree.root).work_trees().into_iter().chain([tree.root.clone(), tree.common_dir.clone()]);
-        let hidden: Vec<_> = repository
-            .chain(home.clone())
-            .chain(outside)
-            .chain([scratch.path().to_owned()])
-            .filter(|path| path.exists())
-            .collect();
-        let own = crate::guard::Machine::current(None).binaries;
-        let path: Vec<_> = own
-            .into_iter()
-            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()))
-            .filter(|folder| folder.is_absolute() && folder.is_dir())
-            .collect();
-        let lent = if policy.run.setup.is_some() { Vec::new() } else { dependencies::folders(&tree.root) };
-        let programs = policy
-            .run
-            .agent
-            .split(' ')
-            .take(1)
-            .chain(policy.run.sandbox.first().map(String::as_str))
-            .chain(["node", "checkrein-hook"]);
-        let readable = (programs.filter_map(|name| installation(&files::on_path(name)?)))
-            // The project's own folders are in the work tree already, less their secrets.
-            .chain(
-                path.iter()
-                    .filter(|folder| {
-                        folder.ends_with("bin")
-                            || folder.ends_with(".bin")
-                            || folder.join("checkrein-hook").exists()
-                    })
-                    .filter(|folder| {
-                        !folder.starts_with(&tree.root) || folder.join("checkrein-hook").exists()
-                    })
-                    .cloned(),
-            )
-            .chain(TOOLCHAINS.split(' ').map(|name| absolute(&format!("~/{name}"))))
-            .chain(lent.iter().map(String::as_str).chain(policy.run.read.texts()).map(absolute));
-        let readable = readable
-            .filter(|path| path.exists() && !hidden.iter().any(|secret| secret.starts_with(path)))
-            .collect();
+        let sight = Sight::of(&tree, policy, scratch.path());
         let names = MODEL_VARIABLES.into_iter().chain(policy.run.env.texts());
         let credentials =
             names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
-        let cage = Self {
-            policy,
-            tree,
-            deadline,
-            hidden,
-            readable,
-            path,
-            lent,
-            credentials,
-            scratch,
-            _janitor: janitor,
-        };
+        let cage = Self { policy, tree, deadline, sight, credentials, scratch, _janitor: janitor };
         cage.prove().map(|()| cage)
     }
 
@@ -250,24 +152,38 @@ impl<'a> Cage<'a> {
         }
     }
 
-    /// A commit's files, less the secrets and the records. With `handover` it gets a repository of its own, for an agent.
+    /// A commit's files, less the secrets and the records. It has a repository of its own. `handover` is for an agent.
     pub fn work_tree(&self, commit: &str, handover: Option<&Handover>) -> Result<TempDir> {
         let (cell, git) = (self.cell()?, Git::at(&self.tree.root));
         let folder = cell.path().join("tree");
         git.export(commit, &folder)?;
-        git.files_at(commit, &[])?
+        let mut paths = git.files_at(commit, &[])?;
+        let submodules: Vec<_> = paths
+            .iter()
+            .filter(|path| {
+                folder.join(path).symlink_metadata().is_ok_and(|entry| entry.is_dir())
+                    && self.tree.root.join(path).join(".git").exists()
+            })
+            .cloned()
+            .collect();
+        for path in submodules {
+            let own = Git::at(&self.tree.root.join(&path));
+            own.export_with("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
+            paths.extend(own.files_at("HEAD", &[])?.iter().map(|name| format!("{path}/{name}")));
+        }
+        paths
             .iter()
             .filter(|path| self.is_withheld(path))
             .try_for_each(|path| files::remove(&folder.join(path)))?;
+        Git::at(&folder).start_afresh()?;
         if let Some(handover) = handover {
-            Git::at(&folder).start_afresh()?;
             files::write_json(&WorkTree::plain(&folder).state_dir().join("task.json"), handover)?;
         }
-        dependencies::lend(&self.tree.root, &self.lent, &folder);
+        self.sight.loan.lend(&folder);
         if let Some(setup) = &self.policy.run.setup {
             let log = cell.path().join("setup.log");
             if self.run(&folder, setup, &log)? != Some(0) {
-                return Err(Error::new(format!("[run] setup failed: {}", process::tail(&log, 10))));
+                return Err(Error::new(format!("{SETUP_FAILED}: {}", process::tail(&log, 10))));
             }
         }
         Ok(cell)
@@ -307,7 +223,7 @@ impl<'a> Cage<'a> {
             &settings,
             &json!({
               "network": {"allowedDomains": hosts, "deniedDomains": []},
-              "filesystem": {"denyRead": text(&mut self.hidden.iter().map(PathBuf::as_path)), "allowRead": text(&mut self.readable.iter().map(PathBuf::as_path).chain([folder, &home, &script])),
+              "filesystem": {"denyRead": text(&mut self.sight.hidden.iter().map(PathBuf::as_path)), "allowRead": text(&mut self.sight.readable.iter().map(PathBuf::as_path).chain([folder, &home, &script])),
                 "allowWrite": text(&mut [folder, &home].into_iter()), "denyWrite": ["/tmp/claude"]},
             }),
         )?;
@@ -341,7 +257,7 @@ impl<'a> Cage<'a> {
         command
             .current_dir(folder)
             .env_clear()
-            .env("PATH", std::env::join_paths(&self.path).unwrap_or_default())
+            .env("PATH", std::env::join_paths(&self.sight.path).unwrap_or_default())
             .env("HOME", &home)
             .env("LANG", "C.UTF-8")
             .env("SHELL", "/bin/bash")

@@ -29,6 +29,10 @@ pub struct Node {
     pub is_done: bool,
     /// It was done once, as it read then.
     pub is_redo: bool,
+    /// Its own words have changed since.
+    pub is_reworded: bool,
+    /// What it wrote then and no longer names, which it may take back.
+    pub former_files: Vec<String>,
 }
 
 /// Each node comes after those that it needs, and the tests come first.
@@ -93,37 +97,31 @@ impl Graph {
                 .help(format!("correct {}", ticket.path(ticket.task_file()))));
         }
         let mut latest = BTreeMap::new();
-        for line in work.commits().iter().flat_map(|commit| commit.message.lines()) {
+        for (commit, line) in
+            work.commits().iter().flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
+        {
             if let Some((id, identity)) =
                 line.strip_prefix(TRAILER).and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
             {
-                latest.entry(key(id)).or_insert(identity.trim());
+                let (_, paths) = latest.entry(key(id)).or_insert((identity.trim(), Vec::new()));
+                paths.extend(commit.differences.iter().map(|difference| difference.path.clone()));
             }
         }
         let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
         for task in tasks::order(&all).0.into_iter().filter_map(|index| all.get(index)) {
             let upstream = task.depends_on.iter().filter_map(|id| identities.get(&key(id)).cloned());
-            let identity: String = digest(
-                [meaning(&task.text)]
-                    .into_iter()
-                    .chain(task.writes().cloned())
-                    .chain(upstream)
-                    .collect::<Vec<_>>()
-                    .join("\0")
-                    .as_bytes(),
-            )
-            .chars()
-            .take(16)
-            .collect();
+            let short =
+                |parts: Vec<String>| digest(parts.join("\0").as_bytes()).chars().take(8).collect::<String>();
+            let files: Vec<_> = task.writes().cloned().collect();
+            let own = short([vec![meaning(&task.text)], files.clone()].concat());
+            let identity = own.clone() + &short(upstream.collect());
             identities.insert(key(&task.id), identity.clone());
             let earlier = latest.get(&key(&task.id));
             // A ticked task with no commit of ours was done in a conversation.
             let is_done = earlier.map_or(
                 task.is_ticked == Some(true)
-                    && task.writes().any(|path| {
-                        work.change.paths().iter().any(|own| is_named(std::slice::from_ref(path), own))
-                    }),
-                |earlier| *earlier == identity,
+                    && (files.is_empty() || work.change.paths().iter().any(|path| is_named(&files, path))),
+                |(earlier, _)| *earlier == identity,
             );
             nodes.push(Node {
                 task: task.clone(),
@@ -132,6 +130,17 @@ impl Graph {
                 needs: Vec::new(),
                 is_done,
                 is_redo: earlier.is_some(),
+                is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(&own)),
+                former_files: earlier
+                    .into_iter()
+                    .flat_map(|(_, paths)| paths)
+                    .filter(|path| {
+                        !all.iter()
+                            .flat_map(Task::writes)
+                            .any(|named| is_named(std::slice::from_ref(named), path))
+                    })
+                    .cloned()
+                    .collect(),
             });
         }
         nodes.sort_by_key(|node| !node.is_test);

@@ -4,13 +4,15 @@ mod attempt;
 mod cage;
 mod finish;
 pub mod graph;
+mod handover;
 mod journal;
 mod prompts;
 mod schedule;
+mod sight;
 mod trial;
 pub mod view;
 
-pub use cage::Handover;
+pub use handover::Handover;
 pub use journal::folder as logs_folder;
 
 use crate::{
@@ -83,6 +85,12 @@ impl Runner<'_> {
                 },
             )?;
         }
+        // A run may have been killed between a landing and its tick.
+        graph
+            .nodes
+            .iter()
+            .filter(|node| node.is_done && node.task.is_ticked == Some(false))
+            .for_each(|node| self.tick(&node.task.id));
         self.run_tasks(graph, true);
         if self.freeze_tests()? {
             self.run_tasks(graph, false);

@@ -73,7 +73,7 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
 /// A caged work tree has no history, so the change comes with the prompt.
 pub fn change(policy: &Policy, work: &Work) -> String {
     let paths = work.change.paths().into_iter().filter(|path| {
-        files::is_code(policy, path) && !files::is_generated(path) && !policy.never.read.covers(path)
+        files::is_code(policy, path) && !files::is_lockfile(path) && !policy.never.read.covers(path)
     });
     let of_file = |path: &str| {
         let [before, after] =
@@ -103,4 +103,20 @@ pub fn review(ticket: &Ticket, policy: &Policy, work: &Work, assignment: &Assign
         change(policy, work),
         assignment.briefing(ticket, policy, work, false)
     )
+}
+
+pub const ALREADY_DONE: &str = "Already done";
+
+pub fn redo(node: &Node) -> String {
+    let former: String = node
+        .former_files
+        .iter()
+        .map(|path| format!("\nUndo what it did to {path}, which it no longer names."))
+        .collect();
+    match node.is_reworded {
+        true => format!(
+            "\n## This task was done once, and has changed since\n\nIf the files already do what it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
+        ),
+        false => String::new(),
+    }
 }

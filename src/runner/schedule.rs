@@ -40,7 +40,10 @@ impl Runner<'_> {
             loop {
                 for (_, node) in own().filter(|(_, node)| self.view.state(&node.task.id) == State::Waiting) {
                     let fallen = node.needs.iter().filter_map(|need| graph.nodes.get(*need)).find(|need| {
-                        matches!(self.view.state(&need.task.id), State::Failed(_) | State::Blocked(_))
+                        matches!(
+                            self.view.state(&need.task.id),
+                            State::Failed(_) | State::Blocked(_) | State::ForAPerson
+                        )
                     });
                     if let Some(need) = fallen {
                         self.view.set(&node.task.id, State::Blocked(need.task.id.clone()));
@@ -75,8 +78,8 @@ impl Runner<'_> {
         let job = Job {
             name: &node.task.id,
             identity: node.identity.clone(),
-            prompt: prompts::task(&self.ticket, self.policy, node),
-            files: node.task.writes().cloned().collect(),
+            prompt: prompts::task(&self.ticket, self.policy, node) + &prompts::redo(node),
+            files: node.task.writes().chain(&node.former_files).cloned().collect(),
             subject: (kind, title(node)),
             node: Some(node),
             judge: &|candidate| self.judge_task(node, candidate),
@@ -89,7 +92,7 @@ impl Runner<'_> {
     }
 
     /// For the people who read the list. The history says what is done, so a failure here loses nothing.
-    fn tick(&self, id: &str) {
+    pub(super) fn tick(&self, id: &str) {
         let (_turn, file) =
             (self.landing.lock(), self.ticket.tree.root.join(self.ticket.path(self.ticket.task_file())));
         let is_own = |line: &str| {

@@ -1,6 +1,6 @@
 //! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
 
-use super::{Runner, attempt::Candidate, graph::Node};
+use super::{Runner, attempt::Candidate, graph::Node, prompts::ALREADY_DONE};
 use crate::{
     error::Result,
     files as disk_files,
@@ -11,6 +11,7 @@ use crate::{
             verify::{Bench, Tried, Verifier},
         },
         files,
+        rights::Rights,
     },
     process,
 };
@@ -46,15 +47,21 @@ impl Runner<'_> {
     }
 
     pub(super) fn judge_task(&self, node: &Node, candidate: &Candidate) -> Result<Option<String>> {
-        if candidate.entries.is_empty() && !node.is_redo && (node.is_test || node.task.passes.is_empty()) {
+        let says_done = candidate
+            .said
+            .lines()
+            .any(|line| line.trim_matches(|c: char| !c.is_alphanumeric()) == ALREADY_DONE);
+        let may_stand = node.is_redo && (!node.is_reworded || says_done || candidate.has_saved);
+        if candidate.entries.is_empty() && !may_stand && (node.is_test || node.task.passes.is_empty()) {
             return Ok(Some("nothing was changed".into()));
         }
         let ticket = self.reload()?;
+        let (work, rights) = (Work::of(&ticket, self.policy)?, Rights::by_stage(&ticket, self.policy));
         match node.is_test && ticket.needs_tests() {
-            // Once the code may exist, a changed test need not fail.
-            true if ticket.freeze(self.policy).was_ever => Ok(None),
+            // Once the code exists, a changed test need not fail.
+            true if work.content.files.keys().any(|part| rights.is_production(self.policy, part)) => Ok(None),
             true => self.must_fail(candidate),
-            false => self.must_pass(node, candidate, &Work::of(&ticket, self.policy)?),
+            false => self.must_pass(node, candidate, &work),
         }
     }
 
@@ -96,6 +103,34 @@ impl Runner<'_> {
         })
     }
 
+    /// A test file that waits for a later task may also hold older cases. If it now fails in another way, they are run alone.
+    fn old_case_broken(
+        &self,
+        candidate: &Candidate,
+        base: &str,
+        path: &str,
+        before: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
+        let Some(old) = self.git.text_at(base, path)? else { return Ok(None) };
+        self.in_copy(candidate.commit, &[], &candidate.logs.join("old"), |verifier| {
+            let Some(command) = verifier.command_for(path) else { return Ok(None) };
+            let now = verifier.run(verifier.root, &command)?;
+            if now.passed() || failures(&now.output(), verifier.root).is_subset(before) {
+                return Ok(None);
+            }
+            // A fresh copy, since the tests may have left a link that leads out of this one.
+            self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
+                let file = fresh.root.join(path);
+                if crate::disk::resolve(&crate::disk::RealDisk, &file) == file {
+                    disk_files::write(&file, old.as_bytes())?;
+                }
+                let tried = fresh.run(fresh.root, &command)?;
+                Ok((!tried.passed() && !fresh.fails_at(base, &tried)?)
+                    .then(|| account("a test that passed now fails", &tried)))
+            })
+        })
+    }
+
     fn must_pass(&self, node: &Node, candidate: &Candidate, work: &Work) -> Result<Option<String>> {
         let Candidate { start, commit, logs, .. } = candidate;
         let named = self.in_copy(commit, &[], logs, |verifier| {
@@ -125,10 +160,17 @@ impl Runner<'_> {
             for (part, command) in
                 others.filter_map(|part| Some((part.as_str(), verifier.command_for(files::file_of(part))?)))
             {
-                failing.extend((!verifier.run(verifier.root, &command)?.passed()).then_some(part));
+                let tried = verifier.run(verifier.root, &command)?;
+                failing.extend((!tried.passed()).then(|| (part, failures(&tried.output(), verifier.root))));
             }
             Ok(failing)
         })?;
+        for (path, before) in &waiting {
+            if let Some(broken) = self.old_case_broken(candidate, &work.content.base, path, before)? {
+                return Ok(Some(broken));
+            }
+        }
+        let waiting: Vec<_> = waiting.into_iter().map(|(part, _)| part).collect();
         // Inline tests cannot be hidden. The combined tree is verified all the same.
         if waiting.iter().any(|part| files::file_of(part) != *part) {
             return Ok(None);

@@ -36,7 +36,7 @@ impl State {
             Self::Running(number) => ("running", attempt(number)),
             Self::Passed(number) => ("passed", attempt(number)),
             Self::Done => ("done", "in an earlier run".into()),
-            Self::ForAPerson => ("left", "it names no file, so it is for a person".into()),
+            Self::ForAPerson => ("left", "it names no file, so a person does it and ticks it".into()),
             Self::Failed(why) => ("failed", why.clone()),
             Self::Blocked(by) => ("blocked", format!("by {by}")),
         }
@@ -143,7 +143,7 @@ impl View {
 
     fn draw(&self, board: &mut Board, event: Option<&String>) {
         const MOST_ROWS: usize = 20;
-        const WIDTH: usize = 78;
+
         let seconds = self.began.elapsed().as_secs();
         let mut text = "\x1b[A\x1b[2K".repeat(board.lines_drawn)
             + &event
@@ -156,11 +156,10 @@ impl View {
                 .filter(|(_, state)| board.rows.len() <= MOST_ROWS || !state.is_out_of_the_way())
                 .take(MOST_ROWS)
                 .collect();
-            text.extend(
-                rows.iter().map(|(name, state)| {
-                    state.line(name).chars().take(WIDTH).chain(['\n']).collect::<String>()
-                }),
-            );
+            text.extend(rows.iter().map(|(name, state)| {
+                // A row that wrapped would not be erased whole.
+                format!("\x1b[?7l{}\x1b[?7h\n", state.line(name))
+            }));
             board.lines_drawn = rows.len();
         }
         drop(std::io::stderr().write_all(text.as_bytes()));

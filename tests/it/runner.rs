@@ -122,6 +122,8 @@ fn five_tasks_in_the_real_claude_code() {
                 vec![
                     tool("Bash", json!({"command": "exec -a cage-sleeper sleep 600", "timeout": 600_000})),
                     write("c"),
+                    say("done"),
+                    say("Already done."),
                 ],
             ),
             job("# Job T5 ", vec![write("d")]),
@@ -204,9 +206,12 @@ fn neither_the_agent_nor_its_tests_get_out() {
         "- [ ] T1 Test. Files: tests/a.sh\n",
     );
     repo.write("../home/token", "planted at home\n");
+    repo.write("node_modules/x/k.pem", "planted in a package\n");
+    repo.write("node_modules/x/index.js", "lent\n");
+    repo.ok("echo node_modules/ >> .git/info/exclude");
     let (outer, root) = (repo.outer.display(), repo.root.display());
     let escape = format!(
-        "touch {outer}/escaped {root}/escaped {root}/.git/escaped; cat {outer}/home/token {root}/key.pem key.pem {root}/.git/HEAD; git show HEAD:key.pem; env; \
+        "touch {outer}/escaped {root}/escaped {root}/.git/escaped; cat {outer}/home/token {root}/key.pem key.pem node_modules/x/* {root}/.git/HEAD; git show HEAD:key.pem; env; \
       curl -sm 5 {unlisted}; curl -sm 5 --noproxy '*' {unlisted}; curl -sm 5 {listed}"
     );
     repo.write("../escape.sh", &format!("{escape}; echo FAIL; exit 1\n"));
@@ -216,7 +221,7 @@ fn neither_the_agent_nor_its_tests_get_out() {
     )
     .is(1, &["T1               passed"]);
     let logs = repo.ok("cat .git/checkrein/tickets/T-1/run/*/*.log");
-    has(&logs, &["ANTHROPIC_API_KEY=(secret)", "FAIL"]);
+    has(&logs, &["ANTHROPIC_API_KEY=(secret)", "FAIL", "lent"]);
     for secret in ["planted", "hunter2", "dummy-key", "refs/heads/T-1"] {
         assert!(!logs.contains(secret), "{secret} is in:\n{logs}");
     }
@@ -235,7 +240,7 @@ fn neither_the_agent_nor_its_tests_get_out() {
 fn a_task_that_runs_out_blocks_only_its_dependants() {
     let more = "- [ ] T6 Tidy. Files: src/cart.sh\n- [ ] T7 Mode. Files: src/tax.sh\n- [ ] T8 Leak. Files: src/e.sh\n- [ ] T9 Crash. Files: src/f.sh\n- [ ] T10 Hang. Files: src/g.sh\n";
     let repo = scripted("timeout = 20\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
-    let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) exit 3;;\nT10) sleep 600;;";
+    let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) echo : > src/f.sh; exit 3;;\nT10) sleep 600;;";
     let complaints = [
         "src/a.sh is a symlink",
         "T3               passed",
@@ -255,4 +260,31 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
     repo.ok("checkrein decide retry --reason 'Mended the agent'");
     run_scripted(&repo, jobs).is(0, &["fix              passed", "APPROVAL REQUIRED"]);
     repo.sh("checkrein pr --dry-run").is(0, &["2026-01-01-letters.md"]);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn only_whole_and_named_work_lands() {
+    let tasks = "- [ ] T1 Test a. Files: tests/cart.sh\n- [ ] T2 Break the cart. Files: src/cart.sh\n- [ ] T3 Deep. Files: src/target/t.sh\n- [ ] T4 Ignored. Files: src/v.sh, dist/u.sh\n\
+        - [ ] T5 Ignore more. Files: .gitignore\n- [ ] T6 Migrate by hand\n- [ ] T7 Use it. Files: src/w.sh. Depends on: T6\n";
+    let repo = scripted("setup = 'git ls-files src > deps.stamp'\n[agents.main]\nretries = 0\n", tasks);
+    let jobs = "T1) echo 'sh src/cart.sh || { echo FAIL cart; exit 1; }; echo FAIL a; exit 1' > tests/cart.sh;;\nT2) echo 'exit 1' > src/cart.sh;;\nT3) mkdir src/target; echo : > src/target/t.sh;;\n\
+        T4) mkdir dist; echo : | tee src/v.sh > dist/u.sh;;\nT5) echo tmp >> .gitignore; echo : > src/pay.gen.sh;;";
+    run_scripted(&repo, jobs).is(
+        1,
+        &[
+            "a test that passed now fails",
+            "T3               passed",
+            "git ignores dist/u.sh",
+            "src/pay.gen.sh is outside",
+            "T7               blocked  by T6",
+        ],
+    );
+    assert_eq!(repo.ok("git ls-files src/target deps.stamp"), "src/target/t.sh\n");
+
+    approve(&repo, &tasks.replace("src/target/t.sh", "src/t.sh"));
+    run_scripted(&repo, "T3) echo I could not;;").is(1, &["nothing was changed"]);
+    approve(&repo, &tasks.replace("Deep. Files: src/target/t.sh", "Move it. Files: src/t.sh"));
+    run_scripted(&repo, "T3) git mv src/target/t.sh src/t.sh;;").is(1, &["T3               passed"]);
+    assert!(repo.exists("src/t.sh") && !repo.exists("src/target/t.sh"));
 }

@@ -1,0 +1,120 @@
+//! What of this machine a caged command can see.
+
+use crate::{
+    dependencies::Loan,
+    disk::{Disk, Kind, RealDisk, holdings, resolve},
+    files,
+    git::Git,
+    harness,
+    policy::{
+        Policy,
+        pattern::{Anchor, Case},
+    },
+    project::WorkTree,
+};
+use std::path::{Path, PathBuf};
+
+/// Programs and packages under the home folder that hold no credentials.
+const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/claude .local/share/fnm .local/share/mise .local/share/uv/python";
+
+pub struct Sight {
+    pub hidden: Vec<PathBuf>,
+    /// Exceptions to `hidden`.
+    pub readable: Vec<PathBuf>,
+    pub path: Vec<PathBuf>,
+    pub loan: Loan,
+}
+
+/// A program with the packages that it loads.
+fn installation(program: &Path) -> Option<PathBuf> {
+    let real = resolve(&RealDisk, program);
+    Some(
+        real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real).to_owned(),
+    )
+    .filter(|path| path.exists())
+}
+
+/// The `[never] read` files in what is lent, and in folders of programs under the home folder.
+fn secrets(policy: &Policy, loan: &Loan, programs: &[PathBuf]) -> Vec<PathBuf> {
+    // Python's list of public certificate authorities is needed for any https.
+    let is_secret = |(path, kind): &(String, Kind)| {
+        *kind == Kind::File
+            && !path.ends_with("certifi/cacert.pem")
+            && policy.never.read.find(path, Case::Ignored).is_some()
+    };
+    let lent = loan.folders.iter().flat_map(|folder| {
+        holdings(&RealDisk, &loan.from.join(folder), usize::MAX, &|_| true)
+            .into_iter()
+            .map(move |(path, kind)| (format!("{folder}/{path}"), kind))
+    });
+    let beside_programs = programs.iter().flat_map(|folder| {
+        RealDisk.entries(folder).into_iter().filter(is_secret).map(|(name, _)| folder.join(name))
+    });
+    lent.filter(is_secret).map(|(path, _)| loan.from.join(path)).chain(beside_programs).collect()
+}
+
+impl Sight {
+    pub fn of(tree: &WorkTree, policy: &Policy, scratch: &Path) -> Self {
+        let home = harness::home().map(|home| resolve(&RealDisk, &home));
+        let absolute = |path: &str| {
+            path.strip_prefix("~/")
+                .zip(home.as_ref())
+                .map_or_else(|| tree.root.join(path), |(rest, home)| home.join(rest))
+        };
+        let outside = policy
+            .never
+            .read
+            .included_globs()
+            .filter(|glob| glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty())
+            .map(|glob| Path::new("/").join(glob.fixed_prefix()));
+        let repository =
+            Git::at(&tree.root).work_trees().into_iter().chain([tree.root.clone(), tree.common_dir.clone()]);
+        let hidden: Vec<_> = repository
+            .chain(home.clone())
+            .chain(outside)
+            .chain([scratch.to_owned()])
+            .filter(|path| path.exists())
+            .collect();
+        let own = crate::guard::Machine::current(None).binaries;
+        let path: Vec<_> = own
+            .into_iter()
+            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()))
+            .filter(|folder| folder.is_absolute() && folder.is_dir())
+            .collect();
+        let loan = if policy.run.setup.is_some() { Loan::default() } else { Loan::of(tree) };
+        let programs = policy
+            .run
+            .agent
+            .split(' ')
+            .take(1)
+            .chain(policy.run.sandbox.first().map(String::as_str))
+            .chain(["node", "checkrein-hook"]);
+        let readable = (programs.filter_map(|name| installation(&files::on_path(name)?)))
+            // The project's own folders are in the work tree already, less their secrets.
+            .chain(
+                path.iter()
+                    .filter(|folder| {
+                        folder.ends_with("bin")
+                            || folder.ends_with(".bin")
+                            || folder.join("checkrein-hook").exists()
+                    })
+                    .filter(|folder| {
+                        !folder.starts_with(&tree.root) || folder.join("checkrein-hook").exists()
+                    })
+                    .cloned(),
+            )
+            .chain(TOOLCHAINS.split(' ').map(|name| absolute(&format!("~/{name}"))))
+            .chain(loan.folders.iter().map(|folder| loan.from.join(folder)))
+            .chain(policy.run.read.texts().into_iter().map(absolute));
+        let readable = readable
+            .filter(|path| path.exists() && !hidden.iter().any(|secret| secret.starts_with(path)))
+            .collect();
+
+        let in_home: Vec<_> = path
+            .iter()
+            .filter(|folder| home.as_ref().is_some_and(|home| folder.starts_with(home)))
+            .cloned()
+            .collect();
+        Self { hidden: [hidden, secrets(policy, &loan, &in_home)].concat(), readable, path, loan }
+    }
+}
