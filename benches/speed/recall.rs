@@ -129,7 +129,7 @@ pub fn speed() {
     row("`recall`, 300 notes", own, "`grep -ril`", peer);
     row("`recall`, notes: 3000", tenfold, "300:", own);
     let edit = |event: &str| {
-        let call = serde_json::json!({"session_id": "s", "cwd": small.root, "hook_event_name": event, "tool_name": "Write", "tool_input": {"file_path": "src/billing/tax.ts"}});
+        let call = serde_json::json!({"session_id": "s", "cwd": small.root, "hook_event_name": event, "tool_name": "Write", "tool_input": {"file_path": "src/shipping/rates.ts"}});
         small.step("checkrein-hook claude", &call.to_string())
     };
     edit("PostToolUse").printing("concerns");
