@@ -62,7 +62,7 @@ fn preamble(tokens: &[&str]) -> (usize, bool) {
     }
 }
 
-/// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the comments and attributes above them.
+/// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the attributes above them.
 pub fn rust_parts(text: &str) -> [String; 2] {
     let tokens = tokens(&crate::text::without_bom(text).replace("\r\n", "\n"), Language::Compiled);
     let tokens = without_optional(&tokens, Language::Compiled);
@@ -81,9 +81,13 @@ pub fn rust_parts(text: &str) -> [String; 2] {
             None => above.max(1),
         };
         let (taken, left) = rest.split_at_checked(length).unwrap_or((rest, &[]));
+        // A comment on the border may be either's, and so is neither's.
+        let uncommented = taken.iter().copied().skip_while(|token| token.starts_with('\u{1}'));
         if module.is_some() {
             // What encloses a module can switch it off.
-            tests.extend((depth > 0).then_some("{").into_iter().chain(taken.iter().copied()));
+            tests.extend((depth > 0).then_some("{").into_iter().chain(uncommented));
+        } else if left.is_empty() {
+            code.extend(uncommented);
         } else {
             depth = (depth + usize::from(taken == ["{"])).saturating_sub(usize::from(taken == ["}"]));
             code.extend(taken.iter().copied());
@@ -120,6 +124,14 @@ fn string_length(rest: &str, language: Language) -> Option<usize> {
     None
 }
 
+/// Rust's `r#"…"#`.
+fn raw_string_length(rest: &str) -> Option<usize> {
+    let marked = rest.strip_prefix('r').or_else(|| rest.strip_prefix("br"))?;
+    let body = marked.trim_start_matches('#').strip_prefix('"')?;
+    let end = format!("\"{}", "#".repeat(marked.len() - body.len() - 1));
+    Some(body.find(&end).map_or(rest.len(), |at| rest.len() - body.len() + at + end.len()))
+}
+
 fn tokens(text: &str, language: Language) -> Vec<String> {
     let is_word = |c: char| {
         c.is_alphanumeric() || "_$".contains(c) || (language == Language::Style && "-.#%".contains(c))
@@ -150,6 +162,8 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
         } else if rest.starts_with(if language == Language::Python { "#" } else { "//" }) {
             let length = until(&|c| c == '\n');
             (length, format!("\u{1}{}\n", rest.get(..length).unwrap_or_default().replace(' ', "")))
+        } else if let Some(length) = raw_string_length(rest).filter(|_| language == Language::Compiled) {
+            (length, rest.get(..length).unwrap_or_default().to_owned())
         } else if language == Language::Compiled && rest.starts_with("/*") {
             let length = rest.find("*/").map_or(rest.len(), |end| end + 2);
             (length, format!("\u{1}{}", crate::text::one_line(rest.get(..length).unwrap_or_default())))
@@ -302,10 +316,14 @@ mod tests {
 
     #[test]
     fn a_test_module_is_told_from_the_code_and_from_one_that_is_switched_off() {
-        let (code, module) = ("fn f() {}\n", "#[cfg(test)] mod tests { #[test] fn t() {} }");
+        let (code, module) = (
+            "const A: &str = r#\"{\"a\": \"b/*.rs\"}\"#; // ten\n",
+            "#[cfg(test)] mod tests { #[test] fn t() {} }",
+        );
         let [plain, frozen] = super::rust_parts(&format!("{code}{module}"));
+        assert_eq!(super::rust_parts(&format!("{}{module}", code.replace("ten", "five")))[1], frozen);
         for other in
-            ["#[cfg(test)]\nmod tests;", "// Unit tests\n#[cfg(all(test, unix))] pub(crate) mod t {}"]
+            ["", "#[cfg(test)]\nmod tests;", "// Unit tests\n#[cfg(all(test, unix))] pub(crate) mod t {}"]
         {
             assert_eq!(super::rust_parts(&format!("{code}{other}"))[0], plain, "{other}");
         }

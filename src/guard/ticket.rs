@@ -67,7 +67,7 @@ pub(super) fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
     };
     let runs =
         || effects.iter().filter_map(|effect| if let Effect::Run(run) = effect { Some(run) } else { None });
-    let may_redirect = |action: &Action| matches!(action, Action::Bash(command) if command.replace("2>&1", "").contains('>'));
+    let may_redirect = |action: &Action| matches!(action, Action::Bash(command) if command.replace("2>&1", "").replace(">/dev/null", "").contains('>'));
     !actions.iter().any(may_redirect)
         && runs().any(undoes)
         && runs().all(|run| {
@@ -91,17 +91,20 @@ fn moves_base(invocation: &Invocation, base: Option<&str>) -> bool {
             |base| name == base.trim_start_matches("origin/"),
         )
     };
+    // Catching up with `upstream/main` moves no work of the ticket's.
+    let is_upstream =
+        |name: &str| is_base(name) || name.split_once('/').is_some_and(|(_, branch)| is_base(branch));
     let operands: Vec<_> = words.iter().copied().filter(|word| !is_flag(word)).collect();
     let lands_on_base =
-        |refspec: &&str| refspec.split_once(':').is_some_and(|(from, to)| is_base(to) && !is_base(from));
+        |refspec: &&str| refspec.split_once(':').is_some_and(|(from, to)| is_base(to) && !is_upstream(from));
     invocation.name() == "git"
         && match operands.as_slice() {
             ["push" | "fetch", rest @ ..] => rest.iter().any(lands_on_base),
             ["branch", name, from @ ..] if words.iter().any(|word| listed("-f --force", word)) => {
-                is_base(name) && !from.first().is_some_and(|from| is_base(from))
+                is_base(name) && !from.first().is_some_and(|from| is_upstream(from))
             }
             ["branch", .., name] if words.contains(&"-C") => is_base(name),
-            ["update-ref", name, ..] => is_base(name),
+            ["update-ref", name, from, ..] => is_base(name) && !is_upstream(from),
             _ => false,
         }
 }

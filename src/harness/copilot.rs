@@ -211,6 +211,7 @@ impl Harness for Copilot {
                         shipped
                             .mcp_tools(policy)
                             .into_iter()
+                            .filter(|(server, _)| *server != "*")
                             .map(|(server, tool)| format!("\"{server}/{tool}\"")),
                     )
                     .collect::<Vec<_>>();

@@ -83,6 +83,11 @@ impl Shipped {
             .filter(is_plain)
             .filter_map(|name| name.strip_prefix("mcp__"))
             .map(|rest| rest.split_once("__").unwrap_or((rest, "*")))
+            // Clients take a whole server or one tool, and Gemini CLI rejects a file with any other pattern.
+            .filter(|(server, tool)| {
+                (!server.contains('*') && (*tool == "*" || !tool.contains('*')))
+                    || [*server, *tool] == ["*"; 2]
+            })
             .collect()
     }
 

@@ -93,20 +93,21 @@ pub fn plain_words(title: &str) -> String {
 }
 
 impl Heading<'_> {
-    /// A heading may say more than the name, short of turning it round. A label may not, nor may a name that ends in `$`.
+    /// A heading may say more than the name, and a label may not.
+    /// Nor may a heading whose name ends in `$`. With `!`, what it adds must not turn the name round.
     fn is_one_of(&self, names: &str) -> bool {
         let title = plain_words(self.title);
         let is_named = |rest: &str| {
             matches!(rest, "" | "s")
-                || (self.level < LABEL_LEVEL
-                    && rest.trim_start_matches('s').starts_with(' ')
-                    && !excludes(rest))
+                || (self.level < LABEL_LEVEL && rest.trim_start_matches('s').starts_with(' '))
         };
         names.split('|').any(|name| match name.strip_suffix('$') {
             Some(exact) => {
                 plain_words(self.title.split('(').next().unwrap_or_default()).trim_end_matches('s') == exact
             }
-            None => title.strip_prefix(name).is_some_and(is_named),
+            None => title
+                .strip_prefix(name.trim_end_matches('!'))
+                .is_some_and(|rest| is_named(rest) && !(name.ends_with('!') && excludes(rest))),
         })
     }
 }

@@ -302,6 +302,18 @@ fn a_client_added_later_is_held_as_the_first_is() {
     let repo = Repo::with(&[("README.md", "x")]);
     repo.ok("checkrein init; checkrein init --harness gemini,copilot");
     repo.ask_write("main", ".gemini/agents/code-reviewer.md").denies(&["never"]);
+    let policy = repo.read(".ai/policy.toml");
+    let (before, entry) = policy.split_once("[agents.jira-analyst]").unwrap();
+    repo.write(
+        ".ai/policy.toml",
+        &format!(
+            "{before}[agents.jira-analyst]{}",
+            entry.replacen("tools = [", "tools = [\"mcp__jira__*\", \"mcp__wiki__get*\", ", 1)
+        ),
+    );
+    repo.ok("checkrein sync");
+    has(&repo.read(".gemini/agents/jira-analyst.md"), &["\"mcp_jira_*\"]"]);
+    has(&repo.read(".github/agents/jira-analyst.agent.md"), &["\"jira/*\"]"]);
     let loses = || repo.sh("allowlist lint").text().contains("for code-reviewer it does not enforce `tools`");
     assert!(!loses());
     let file = ".gemini/agents/code-reviewer.md";

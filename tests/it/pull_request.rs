@@ -169,7 +169,11 @@ fn husky_lint_staged_prettier_and_commitlint_undo_nothing() {
 #[test]
 fn the_gate_lets_out_only_the_work_that_was_approved() {
     let repo = shop_at("pr");
-    repo.ask_bash("main", "gh pr create --fill; git fetch origin main:main").is_silent();
+    repo.ask_bash(
+        "main",
+        "gh pr create --fill; git fetch origin main:main; git branch -f main upstream/main",
+    )
+    .is_silent();
     repo.agent_writes("src/tax.sh", &code(21));
     repo.ask_bash("main", "gh pr create --fill").denies(&["no longer as it was verified"]);
     for (index, command) in [

@@ -10,7 +10,7 @@ use crate::{
 };
 
 const GOAL: Section = ("Goal", "goal|objective|summary|overview");
-const FILES: Section = ("Files in scope", "file|scope|in scope|affected file|changes");
+const FILES: Section = ("Files in scope", "file!|scope|in scope|affected file|changes!");
 pub const STEPS: Section = ("Steps", "step|implementation step|implementation plan|task");
 const REVIEWERS: Section = ("Reviewers", "reviewer|who reviews|review");
 const PRIOR_ART: Section = ("Prior art", "prior art");
@@ -36,7 +36,7 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
         let opens = |clause: &str| {
             plain_words(clause)
                 .split(' ')
-                .next()
+                .find(|word| *word != "a")
                 .is_some_and(|word| listed("new create creates created", word))
         };
         text.split(['(', '[', ',', ';', ':', '—', '–', '|']).flat_map(|part| part.split(" - ")).any(opens)
@@ -54,8 +54,11 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
         let said = plain_words(&rest) + " ";
         if is_left_out
             || [
-                "do not ",
-                "don t ",
+                "do not touch ",
+                "don t touch ",
+                "do not change ",
+                "do not edit ",
+                "do not modify ",
                 "not touched ",
                 "not changed ",
                 "unchanged ",
@@ -96,7 +99,12 @@ pub fn untested_because(plan: &str) -> Option<String> {
     let is_none =
         plain_words(body.split([':', '.', ',', ';', '—', '(', '\n']).next().unwrap_or_default()) == "none";
     let speaks_of_more = items(&body).len() > 1
-        || plain_words(&body).split(' ').any(|word| listed("add extend write reuse", word))
+        || body.split([';', ',', '.', ':', '\n', '—']).any(|clause| {
+            plain_words(clause)
+                .split(' ')
+                .find(|word| !listed("but so and we will", word))
+                .is_some_and(|word| listed("add extend write", word))
+        })
         || !section(plan, "new test|tests to").is_empty();
     Some(body.clone())
         .filter(|body| (declares(body) || is_none) && !speaks_of_more)
@@ -119,11 +127,18 @@ pub fn stubs(text: &str) -> Vec<String> {
         let clause = plain_words(
             before.rsplit(['(', '[', ']', ',', ';', ':', '.', '—', '–', '-', '|']).next().unwrap_or_default(),
         );
-        let verb =
-            clause.rsplit(' ').find(|word| !listed("a an new empty minimal", word)).unwrap_or_default();
-        let names_one = verb.is_empty()
+        let verb = clause
+            .rsplit_once(" a ")
+            .or(clause.rsplit_once(" an "))
+            .map_or(clause.as_str(), |(start, _)| start)
+            .rsplit(' ')
+            .find(|word| !listed("a an new empty minimal", word))
+            .unwrap_or_default();
+        let follows_file = before.split_whitespace().last().is_some_and(|word| !paths(word).is_empty());
+        let names_one = follows_file
+            || verb.is_empty()
             || verb.ends_with(|c: char| c.is_ascii_digit())
-            || listed("add create write with as plus and", verb);
+            || listed("add create write put leave with as plus and", verb);
         if !names_one || before.ends_with('/') {
             Vec::new()
         } else if named.is_empty() {
@@ -146,19 +161,24 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
             || name.ends_with("-reviewer")
             || name.ends_with("-auditor")
     };
-    let declines = |clause: &&str| {
-        let words = format!(" {} ", plain_words(clause));
-        [" not needed ", " not required ", " not necessary ", " no need ", " isn t needed ", " unnecessary "]
-            .iter()
-            .any(|sign| words.contains(sign))
-            || [" no ", " skip ", " without "].iter().any(|start| words.starts_with(start))
+    let words: Vec<_> = body
+        .split(|c: char| !c.is_alphanumeric() && !"-_\n.;(".contains(c))
+        .flat_map(|word| word.split_inclusive(['\n', '.', ';', '(']))
+        .filter(|word| !word.is_empty())
+        .collect();
+    // Only words right beside a name decline it, and none across the end of a clause.
+    let is_declined = |index: usize| {
+        matches!(
+            words.get(..index).unwrap_or_default(),
+            [.., "no" | "skip" | "without"] | [.., "no", "need", "for"]
+        ) || matches!(words.get(index..).unwrap_or_default(), [name, "not", next, ..] | [name, "is", "not", next, ..] if name.ends_with(char::is_alphanumeric) && ["needed", "required", "necessary"].iter().any(|word| next.starts_with(word)))
     };
-    body.split(['\n', '.', ';'])
-        .filter(|clause| !declines(clause))
-        .flat_map(|clause| clause.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)))
-        .filter(is_reviewer)
-        .map(str::to_owned)
-        .collect()
+    let names = words
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !is_declined(*index))
+        .map(|(_, word)| word.trim_end_matches(['\n', '.', ';', '(']));
+    names.filter(is_reviewer).map(str::to_owned).collect()
 }
 
 pub fn faults(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
@@ -200,9 +220,12 @@ mod tests {
 
     #[test]
     fn only_a_plain_declaration_waives_the_tests() {
-        for plan in
-            ["## Tests\nNone: docs only.", "Tests: no new behaviour, a rename", "- No new behavior to test."]
-        {
+        for plan in [
+            "## Tests\nNone: docs only.",
+            "Tests: no new behaviour, a rename",
+            "- No new behavior to test.",
+            "## Tests\nNone. A refactor, so there is nothing to add.",
+        ] {
             assert!(untested_because(plan).is_some(), "{plan}");
         }
         for plan in [
@@ -219,13 +242,13 @@ mod tests {
 
     #[test]
     fn stubs_are_those_named_as_such() {
-        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the real rate\n- T2 Make the fixture orders total 20. Files: h.js";
-        assert_eq!(stubs(text), ["a.js", "c.js"]);
+        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the real rate\n- T2 Make the fixture orders total 20. Files: h.js\n- Put a throwing stub in i.js\n- Create j.js stub";
+        assert_eq!(stubs(text), ["a.js", "c.js", "i.js", "j.js"]);
     }
 
     #[test]
     fn what_a_plan_leaves_out_is_left_out() {
-        let plan = "## Files\n- a.js — use the new rate\n- b.js (new)\n- c.js: do not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## Reviewers\nplan-reviewer. ui-reviewer is not needed.";
+        let plan = "## Files\n- a.js: don't round the new rate\n- b.js — a new test\n- c.js: do not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not needed). No code-reviewer.";
         assert_eq!(files(plan), [("a.js".into(), false), ("b.js".into(), true)]);
         assert_eq!(reviewers(plan, &Policy::parse("version = 1").unwrap()), ["plan-reviewer"]);
     }

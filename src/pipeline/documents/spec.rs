@@ -2,7 +2,8 @@
 
 use super::Section;
 use crate::markdown::{
-    checkbox, is_filled, items, plain_words, says_none, section, without_comments, without_sections,
+    checkbox, is_filled, item_text, items, plain_words, says_none, section, without_comments,
+    without_sections,
 };
 
 const SECTIONS: [Section; 3] = [
@@ -10,8 +11,8 @@ const SECTIONS: [Section; 3] = [
     ("Boundaries", "boundaries|scope|in scope|out of scope|not in scope|non goal|constraint|edge case"),
     ("Success criteria", "success criteria|acceptance criteria|definition of done|done when"),
 ];
-pub const QUESTIONS: &str = "open question|question$|questions for the user$";
-const DECISIONS: &str = "decision$|decisions made$|decision log$|clarification$";
+pub const QUESTIONS: &str = "open question|question$|questions for|questions to|questions and";
+const DECISIONS: &str = "decisions|decision$|decision log$|clarifications|clarification$";
 
 /// What the spec gate covers. Questions and Decisions are settled after it.
 pub fn approved_part(spec: &str) -> String {
@@ -30,19 +31,20 @@ pub fn decisions(spec: &str) -> Vec<String> {
 
 /// "None blocking, but:" may open a list.
 fn entries(spec: &str, names: &str) -> Vec<String> {
-    let mut all = items(&section(spec, names));
+    let body = section(spec, names);
+    let has_list = body.lines().skip(1).any(|line| item_text(line).is_some() || line.starts_with(['|', 'Q']));
+    let mut all = if says_none(&body) && !has_list { Vec::new() } else { items(&body) };
     all.retain(|item| !says_none(item));
     all
 }
 
 fn is_put_off(decision: &str) -> bool {
-    let answer =
-        decision.trim_end_matches(['|', ' ']).rsplit([':', '|', '→', '?']).next().unwrap_or_default();
+    let answer = decision.trim_end_matches(['|', ' ']).rsplit(['|', '→', '?']).next().unwrap_or_default();
+    let answer = answer.split_once(':').map_or(answer, |(_, rest)| rest);
     let words = plain_words(answer) + " ";
-    ["", "pending", "open", "unknown", "undecided", "unanswered"].contains(&words.trim_end())
+    ["", "todo", "pending", "open", "unknown", "undecided", "unanswered"].contains(&words.trim_end())
         || [
             "tbd ",
-            "todo ",
             "waiting for ",
             "awaiting ",
             "not yet ",
@@ -126,12 +128,17 @@ mod tests {
                 ("_No decisions yet._\n\nTo be filled in by clarify.".into(), 2),
                 (table("| Q1 | VAT |"), 1),
                 (table("| Q1 | VAT |\n| Q2 | Monday |"), 0),
-                ("Q1: VAT\nQ2: Monday".into(), 0),
+                ("Q1: Start with status: `pending`\nQ2: Todo items first".into(), 0),
             ] {
                 let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
                 assert_eq!(undecided(&spec).len(), open, "{spec}");
             }
         }
+        assert!(
+            undecided("## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone").is_empty()
+        );
+        assert_eq!(undecided("## Questions to resolve\n- Q1: Which?\n## Decisions\nNone").len(), 1);
+        assert!(unfilled("## Goal: do not tax twice\nx\n## Scope (in / out)\nx\n## Done when\nx").is_empty());
         assert_eq!(
             approved_part("## Decision table\nUK\n## Decisions (final)\nx"),
             "## Decision table\nUK\n"

@@ -1,7 +1,7 @@
 //! A reviewer's report, from its text.
 
 use crate::{
-    markdown::{item_text, plain_words, prose_lines, says_none},
+    markdown::{item_text, paths, plain_words, prose_lines, says_none},
     pipeline::record::{Finding, Severity},
     text::{clipped, listed},
 };
@@ -43,19 +43,51 @@ fn has_any(words: &str, text: &str) -> bool {
     plain_words(text).split(' ').any(|word| listed(words, word))
 }
 
-const DOUBTS: &str =
-    "not isn wasn partly partially partial mostly still unfixed except but remains open only";
+/// Whether what is said after an id takes the claim back.
+fn is_doubtful(remark: &str) -> bool {
+    let words = plain_words(remark);
+    let first = words.split(' ').find(|word| !listed("is was has been it", word)).unwrap_or_default();
+    words == "no"
+        || listed("not isn wasn open unresolved unfixed mostly needs stands remains", first)
+        || has_any("partly partially partial", remark)
+        || ["not fixed", "still ", "but "].iter().any(|sign| words.contains(sign))
+}
 
-/// The ids in the first sentence of a `Fixed:` line.
+/// The ids that lead each clause in the first sentence of a `Fixed:` line.
 fn fixed(value: &str) -> Result<Vec<String>, String> {
-    let sentence = value.split(';').next().and_then(|clause| clause.split(". ").next()).unwrap_or_default();
-    match ids(sentence) {
-        _ if says_none(sentence) => Ok(Vec::new()),
-        named if !named.is_empty() && has_any(DOUBTS, sentence) => {
-            Err("its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into())
+    let sentence = value
+        .split(';')
+        .next()
+        .and_then(|clause| clause.split(". ").next())
+        .unwrap_or_default()
+        .replace(" and F", ", F")
+        .replace(" and f", ", f");
+    let mut depth = 0usize;
+    let clauses = sentence.split(|c| {
+        depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+        c == ',' && depth == 0
+    });
+    let mut all = Vec::new();
+    for clause in clauses.filter(|clause| clause.contains(char::is_alphanumeric)) {
+        let words: Vec<_> = clause
+            .trim_start_matches(|c: char| !c.is_alphanumeric())
+            .split_whitespace()
+            .filter(|word| *word != "&")
+            .collect();
+        let (named, remark) = words
+            .split_at_checked(
+                words.iter().take_while(|word| !word.starts_with('(') && !ids(word).is_empty()).count(),
+            )
+            .unwrap_or_default();
+        if !(all.is_empty() && named.is_empty()) && is_doubtful(&remark.join(" ")) {
+            return Err("its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into());
         }
-        named => Ok(named),
+        if named.is_empty() {
+            break;
+        }
+        all.extend(named.iter().flat_map(|word| ids(word)));
     }
+    Ok(all)
 }
 
 /// What follows a blocking severity that labels a line: `### HIGH: …`, `**Critical** …`, `[High]`.
@@ -72,11 +104,11 @@ fn after_grave_label(line: &str) -> Option<String> {
     .then(|| rest.to_owned())
 }
 
-fn is_empty_tally(text: &str) -> bool {
-    let text = text.trim_matches(|c: char| !c.is_alphanumeric());
-    text.split(|c: char| !c.is_alphanumeric()).next() == Some("0")
-        || says_none(text)
-        || ["no findings", "no issues"].contains(&plain_words(text).as_str())
+/// "None", "No issues found", or a count.
+fn is_tally(text: &str) -> bool {
+    let first = text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+    let says_no = first.eq_ignore_ascii_case("no") && has_any("issue issues finding findings problems", text);
+    paths(text).is_empty() && (first.parse::<u32>().is_ok() || says_no || says_none(text))
 }
 
 fn finding(item: &str) -> Option<Result<Finding, String>> {
@@ -90,7 +122,7 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
         return None;
     }
     let rest = rest.trim_start_matches(|c: char| decoration(c) && !"`([_".contains(c));
-    if is_empty_tally(rest) && !rest.contains(['/', '`']) || rest.trim().parse::<u32>().is_ok() {
+    if is_tally(rest) {
         return None;
     }
     let split = match rest.strip_prefix('`') {
@@ -153,17 +185,20 @@ pub fn parse(text: &str) -> Result<Report, String> {
             in_finding = true;
         } else if let Some(rest) = after_grave_label(line) {
             under_grave = !rest.contains(char::is_alphanumeric);
-            if rest.contains(char::is_alphabetic) && !is_empty_tally(&rest) {
+            // "**High** confidence" and a line of code are no findings.
+            let is_titled = line.starts_with(['#', '['])
+                || (rest.trim_start_matches('*').starts_with(':')
+                    && line.trim_start_matches('*').starts_with(char::is_uppercase));
+            if !under_grave && !is_tally(&rest) && (is_titled || !paths(line).is_empty()) {
                 return Err(stray(line));
             }
-        } else if heads_grave && !line.starts_with('#') && !is_empty_tally(own) {
+        } else if heads_grave && item_text(line).is_some() && !is_tally(own) {
             return Err(stray(line));
         }
     }
     let calls_fixed = |sentence: &str| {
-        !ids(sentence).is_empty()
-            && has_any("fixed resolved addressed", sentence)
-            && !has_any(DOUBTS, sentence)
+        has_any("fixed resolved addressed", sentence)
+            && fixed(item_text(sentence).unwrap_or(sentence)).is_ok_and(|ids| !ids.is_empty())
     };
     if !has_fixed_line && unfenced.lines().flat_map(|line| line.split(". ")).any(calls_fixed) {
         return Err("it calls a finding fixed, and has no `Fixed:` line".into());
@@ -206,11 +241,30 @@ mod tests {
 
     #[test]
     fn fixes_and_tallies_are_read_as_models_write_them() {
-        for said in
-            ["Fixed:\n- F1\n- F2: rounds up now", "Fixed: F1-F2", "Fixed: F1 (rounding), F2 (null check)"]
-        {
+        for said in [
+            "Fixed:\n- F1\n- F2: rounds up now",
+            "Fixed: F1-F2",
+            "Fixed: F1 (now rounds only once), F2 (F3 needs more work)",
+            "Fixed: F1 and F2 — F3 stands",
+            "Fixed: F1 (rounding), F2 (null check)",
+        ] {
             let report = parse(&format!("High-level: fine.\n- Critical: 0\n- Low risk overall.\n### High\nNone.\n\n{said}\nFindings: 0")).unwrap();
             assert_eq!(report.fixed, ["F1", "F2"], "{said}");
+        }
+    }
+
+    #[test]
+    fn a_clean_report_may_speak_of_severities() {
+        for text in [
+            "### Critical\nNo critical issues found.",
+            "Critical: no issues found",
+            "High: 0, Medium: 0",
+            "### High\n---",
+            "**High** confidence in this.",
+            "```\nhigh: limit * 2,\n```",
+            "The F5 refresh bug is fixed.",
+        ] {
+            assert_eq!(parse(&format!("{text}\nFindings: 0")), Ok(Report::default()), "{text}");
         }
     }
 
@@ -223,6 +277,8 @@ mod tests {
             "- high it breaks\nFindings: 1",
             "Fixed: F1 is NOT fixed, it still rounds down\nFindings: 0",
             "Fixed: F1 (partly)\nFindings: 0",
+            "Fixed: F1, F2 unresolved\nFindings: 0",
+            "Fixed:\n- F1: yes\n- F2: no\nFindings: 0",
             "F1 is fixed. F2 is fixed.\nFindings: 0",
             "### HIGH: SQL injection in a.js:1\nFindings: 0",
             "**Critical** a.js:1: leaks\nFindings: 0",

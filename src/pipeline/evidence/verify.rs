@@ -153,6 +153,7 @@ impl Verifier<'_> {
             // A helper of the tests may hold none itself.
             let has_failed = if was_red == Some(&command) { !tried.passed() } else { tried.failed_a_test() };
             if has_failed && !self.fails_at(base, &tried)? {
+                self.bench.say(&format!("  The suite hides this failure. If the test needs the suite's set-up, a person gives its command under [[tests]] in {}.", policy::PATH));
                 all.push(tried);
                 return Ok((Outcome::Failed, all));
             }
