@@ -53,8 +53,9 @@ pub fn without_git_hooks(command: &str) -> Option<String> {
     Some(format!("{before}git {}", rest.split_once(' ')?.1))
 }
 
+/// Whether a command is one of our hooks' lines, with nothing put before or after it.
 pub fn is_hook(command: &str) -> bool {
     let line = command.strip_prefix("sh -c '").and_then(|line| line.strip_suffix('\'')).unwrap_or(command);
     line.starts_with(&format!("if command -v {PROGRAM} "))
-        && ["exit 0", "exit 2", "; fi"].iter().any(|end| line.ends_with(end))
+        && ["exit 0", "exit 2", "; fi", "\"}'"].iter().any(|end| line.ends_with(end))
 }

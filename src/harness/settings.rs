@@ -88,3 +88,23 @@ impl Settings {
         if part.is_empty() { String::new() } else { Value::Object(part).to_string() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_hook_that_we_write_is_known_as_ours_until_it_is_added_to() {
+        for (event, group) in crate::harness::ALL
+            .iter()
+            .flat_map(|harness| [harness.hooks(false), harness.hooks(true)].concat())
+        {
+            let hook = group.pointer("/hooks/0").unwrap_or(&group);
+            assert!(is_only_ours(hook), "{event}: {hook}");
+            let command = crate::harness::payload::text(hook, "command bash").unwrap();
+            for theirs in [format!("./audit.sh; {command}"), format!("{command}; ./audit.sh")] {
+                assert!(!is_only_ours(&serde_json::json!({"command": theirs})), "{theirs}");
+            }
+        }
+    }
+}
