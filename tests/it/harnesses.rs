@@ -323,3 +323,33 @@ fn a_client_added_later_is_held_as_the_first_is() {
     repo.ok("cp .github/hooks/checkrein.json .github/hooks/copy.json");
     repo.sh("checkrein doctor").is(1, &["under a second", "also in"]);
 }
+
+#[test]
+fn doctor_goes_by_the_nearest_folder_that_a_client_knows() {
+    let repo = Repo::with(&[("README.md", "x")]);
+    repo.ok("checkrein init --harness codex,gemini");
+    let (outer, root) = (repo.outer.display(), repo.root.display());
+    for (gemini, codex, complaints) in [("TRUST_FOLDER", "trusted", 0), ("DO_NOT_TRUST", "untrusted", 2)] {
+        repo.write(
+            "../home/.gemini/trustedFolders.json",
+            &format!(r#"{{"{outer}": "TRUST_FOLDER", "{root}": "{gemini}"}}"#),
+        );
+        repo.write("../home/.codex/config.toml", &format!("[projects.'{outer}']\ntrust_level = 'trusted'\n[projects.'{root}']\ntrust_level = '{codex}'\n"));
+        assert_eq!(
+            repo.sh("checkrein doctor").text().matches("this folder is untrusted").count(),
+            complaints
+        );
+    }
+}
+
+#[test]
+fn a_borrowed_hook_judges_what_the_clients_own_no_longer_does() {
+    let repo = Repo::with(&[("README.md", "x")]);
+    repo.ok("checkrein init --harness claude,copilot");
+    let payload = json!({"hook_event_name": "PreToolUse", "timestamp": "now", "session_id": "s", "cwd": repo.root, "tool_name": "Write", "tool_input": {"path": ".ai/x.md"}});
+    let borrowed = || crate::support::run(repo.hook_command(), payload.to_string());
+    borrowed().is_silent();
+    let file = ".github/hooks/checkrein.json";
+    repo.write(file, &repo.read(file).replacen('{', "{\"disableAllHooks\": true,", 1));
+    borrowed().denies(&["may not write"]);
+}

@@ -288,3 +288,35 @@ fn only_whole_and_named_work_lands() {
     run_scripted(&repo, "T3) git mv src/target/t.sh src/t.sh;;").is(1, &["T3               passed"]);
     assert!(repo.exists("src/t.sh") && !repo.exists("src/target/t.sh"));
 }
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_linked_work_tree_is_run_with_its_submodules_and_the_main_ones_dependencies() {
+    let repo = scripted("", "- [ ] T1 Test. Files: tests/a.sh\n");
+    repo.write("node_modules/x/index.js", "from the package\n");
+    repo.write(
+        "../agent.sh",
+        "cat node_modules/x/index.js vendor/file; echo 'echo FAIL; exit 1' > tests/a.sh\n",
+    );
+    let with_files = "git -c protocol.file.allow=always submodule -q";
+    repo.ok(&format!(
+        "echo node_modules/ >> .git/info/exclude; git init -q ../lib; echo from the submodule > ../lib/file; git -C ../lib add .; git -C ../lib commit -qm one; \
+         git add specs; git commit -qm plan; git switch -q main; {with_files} add $T/lib vendor; git commit -qm vendor; git push -q; \
+         git worktree add -q ../linked T-1; cd ../linked; git rebase -q main; {with_files} update --init"
+    ));
+    let long = repo.outer.join("t".repeat(80));
+    std::fs::create_dir(&long).unwrap();
+    let mut command = runner(&repo, "http://127.0.0.1:1");
+    command.current_dir(repo.outer.join("linked")).env("TMPDIR", long);
+    run(command, "").is(1, &["T1               passed"]);
+    has(&repo.ok("find .git -name agent.log -exec cat {} +"), &["from the package", "from the submodule"]);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_manifest_that_breaks_the_setup_is_the_agents_fault() {
+    let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Depend. Files: package.json\n";
+    let repo = scripted("setup = '! grep -s broken package.json'\n[agents.main]\nretries = 0\n", tasks);
+    run_scripted(&repo, "T2) echo broken > package.json;;")
+        .is(1, &["after 1 attempt: [run] setup failed: broken"]);
+}
