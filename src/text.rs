@@ -132,6 +132,16 @@ pub fn plain_lines(text: &str) -> String {
     without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// The start of a [`digest`], where it only tells names apart.
+pub fn short_digest(text: &str, length: usize) -> String {
+    digest(text.as_bytes()).chars().take(length).collect()
+}
+
+/// Empty if the file's name has no dot.
+pub fn extension(path: &str) -> &str {
+    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

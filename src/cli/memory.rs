@@ -134,10 +134,11 @@ impl Keeper {
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
         let all = memory::entries(&self.tree.root, &self.policy);
         let said = |text: &str| crate::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase();
-        let twin = memory::twin(&all, lesson).filter(|twin| said(&twin.body) == said(lesson.text));
+        let near = memory::twin(&all, lesson);
+        let twin = near.filter(|twin| said(&twin.body) == said(lesson.text));
         let note = twin.cloned().map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
         let ticket = self.confirm_on_ticket(&note)?;
-        let text = match (twin, memory::twin(&all, lesson)) {
+        let text = match (twin, near) {
             (Some(_), _) => format!(
                 "{} says that already.{}\n",
                 note.path,

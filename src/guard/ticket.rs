@@ -5,16 +5,12 @@ use crate::{
     event::{Action, Verdict},
     pipeline::rights::{Leave, Rights, Stage},
     policy::pattern::Case,
-    shell::{Effect, Invocation, Reach, value},
+    shell::{Effect, Invocation, Reach, is_flag, value},
     text::{listed, printable},
 };
 use std::{path::Path, rc::Rc};
 
 const OUTSIDE_TASKS: &str = "no task names this file";
-
-fn is_flag(word: &str) -> bool {
-    word.len() > 1 && word.starts_with('-')
-}
 
 fn opens_pull_request(invocation: &Invocation) -> bool {
     let words = invocation.words();
@@ -68,8 +64,8 @@ pub(super) fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
     let runs =
         || effects.iter().filter_map(|effect| if let Effect::Run(run) = effect { Some(run) } else { None });
     let may_redirect = |action: &Action| matches!(action, Action::Bash(command) if command.replace("2>&1", "").replace(">/dev/null", "").contains('>'));
-    !actions.iter().any(may_redirect)
-        && runs().any(undoes)
+    runs().any(undoes)
+        && !actions.iter().any(may_redirect)
         && runs().all(|run| {
             undoes(run)
                 || run.name() == "cd"

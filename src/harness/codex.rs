@@ -201,8 +201,8 @@ impl Harness for Codex {
                 .iter()
                 .any(|key| config.pointer(key).is_some_and(|value| value == false))
         });
-        let untrusted = if home.exists() { Severity::Error } else { Severity::Warning };
-        [
+        let untrusted = super::severity_of_distrust(&home);
+        super::obstacles_that_apply([
             (
                 is_off,
                 Severity::Error,
@@ -221,11 +221,7 @@ impl Harness for Codex {
                 "some hooks are untrusted, changed since you accepted them or disabled, and are skipped without a word",
                 "start `codex` here, and accept each hook on its review screen",
             ),
-        ]
-        .into_iter()
-        .filter(|(applies, ..)| *applies)
-        .map(|(_, severity, what, cure)| (severity, what.into(), cure.into()))
-        .collect()
+        ])
     }
 
     fn sample_write(&self, file: &Path) -> Value {

@@ -249,7 +249,7 @@ impl Harness for Copilot {
             || std::env::var("COPILOT_ALLOW_ALL").is_ok_and(|value| value == "true");
         let disabling = files.iter().zip(&all).filter(|(_, settings)| settings.disables_hooks());
         let untrusted = (
-            if home.exists() { Severity::Error } else { Severity::Warning },
+            super::severity_of_distrust(&home),
             "this folder is untrusted, so its hooks are skipped without a word".into(),
             "start `copilot` here, and trust the folder".into(),
         );

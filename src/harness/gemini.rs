@@ -231,7 +231,7 @@ impl Harness for Gemini {
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
         let is_trusted = is_off("/security/folderTrust/enabled")
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
-        [
+        super::obstacles_that_apply([
             (
                 self.hooks(false).iter().any(|(event, _)| project.ours(event).iter().any(is_hasty)),
                 Severity::Error,
@@ -246,15 +246,11 @@ impl Harness for Gemini {
             ),
             (
                 !is_trusted,
-                if home.exists() { Severity::Error } else { Severity::Warning },
+                super::severity_of_distrust(&home),
                 "this folder is untrusted, so its hooks do not run",
                 "start `gemini` at the repository's root, and trust the folder",
             ),
-        ]
-        .into_iter()
-        .filter(|(applies, ..)| *applies)
-        .map(|(_, severity, what, cure)| (severity, what.into(), cure.into()))
-        .collect()
+        ])
     }
 
     fn sample_write(&self, file: &Path) -> Value {

@@ -71,6 +71,18 @@ pub type Witness = fn(&Path, u64, &str) -> Option<bool>;
 /// Why a client on this machine would skip the project's hooks, and the cure.
 pub type Obstacle = (Severity, String, String);
 
+fn obstacles_that_apply<const N: usize>(all: [(bool, Severity, &str, &str); N]) -> Vec<Obstacle> {
+    all.into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, severity, what, cure)| (severity, what.into(), cure.into()))
+        .collect()
+}
+
+/// A client with no folder of its own may simply not be used on this machine.
+fn severity_of_distrust(client_home: &Path) -> Severity {
+    if client_home.exists() { Severity::Error } else { Severity::Warning }
+}
+
 pub trait Harness: Sync {
     fn facts(&self) -> &'static Facts;
     /// The event, and the client's own name for it.

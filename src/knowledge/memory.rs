@@ -14,7 +14,7 @@ use crate::{
     },
     policy::Policy,
     project::WorkTree,
-    text::{digest, timestamp},
+    text::{short_digest, timestamp},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -102,7 +102,7 @@ pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
         .filter(|word| word.is_ascii() && word.len() < 20)
         .take(5)
         .map(str::to_lowercase)
-        .chain([digest(text.as_bytes()).chars().take(6).collect()])
+        .chain([short_digest(&text, 6)])
         .collect();
     let path = format!("{MEMORY}/{}-{}.md", lesson.date, slug.join("-"));
     if !root.join(&path).exists() {
@@ -157,11 +157,7 @@ impl Confirmations {
 pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
     let text = format!("{}\nConfirmed by {who} on {}.\n", note.path, today());
     files::write(
-        &root.join(CONFIRMED).join(format!(
-            "{}-{}.txt",
-            note.digest(),
-            digest(text.as_bytes()).chars().take(4).collect::<String>()
-        )),
+        &root.join(CONFIRMED).join(format!("{}-{}.txt", note.digest(), short_digest(&text, 4))),
         text.as_bytes(),
     )
 }
@@ -172,7 +168,7 @@ const MOST_ON_FRONT_PAGE: usize = 30;
 /// The mark tells our line from one that someone has edited since.
 fn marked(line: &str) -> String {
     let plain: String = line.chars().filter(|c| c.is_alphanumeric()).collect();
-    format!("{line} <!-- checkrein {} -->", digest(plain.as_bytes()).chars().take(4).collect::<String>())
+    format!("{line} <!-- checkrein {} -->", short_digest(&plain, 4))
 }
 
 fn is_ours(line: &str) -> bool {

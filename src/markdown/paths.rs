@@ -1,6 +1,6 @@
 //! The files that prose names.
 
-use crate::text::{base_name, listed};
+use crate::text::{base_name, extension, listed};
 
 const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml ini cfg conf lock md mdx rst txt \
     html css scss less py pyi rs go mod sum java kt kts rb php c h cc cpp hpp cs swift sh sql proto graphql prisma tf xml csv \
@@ -20,7 +20,7 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
         .unwrap_or(word);
     let path = word.split([':', '#']).next()?.trim_start_matches("./");
     let (name, has_slash) = (base_name(path), path.contains('/'));
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let extension = extension(name);
     let is_file = listed(EXTENSIONS, extension) || listed(BARE_NAMES, name);
     let is_place =
         has_slash && (is_code || path.ends_with(['/', '*']) || extension.starts_with(char::is_alphabetic));

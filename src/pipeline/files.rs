@@ -4,7 +4,7 @@ use super::FOLDER;
 use crate::{
     knowledge,
     policy::Policy,
-    text::{base_name, listed},
+    text::{base_name, extension, listed},
 };
 
 /// Ends the name of the part of a Rust file that is its inline test modules.
@@ -12,10 +12,6 @@ pub const INLINE_TESTS: &str = "#tests";
 
 fn is_in(path: &str, folders: &str) -> bool {
     path.rsplit('/').skip(1).any(|folder| listed(folders, folder))
-}
-
-fn extension(path: &str) -> &str {
-    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 pub fn file_of(part: &str) -> &str {

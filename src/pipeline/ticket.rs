@@ -235,7 +235,7 @@ impl Ticket {
         let json = serde_json::json!(record);
         let kind = json.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default();
         // The suffix keeps two teammates' records from having one name.
-        let suffix: String = crate::text::digest(json.to_string().as_bytes()).chars().take(4).collect();
+        let suffix = crate::text::short_digest(&json.to_string(), 4);
         write_record(
             &self.tree,
             &self.path(&format!("record/{:04}-{kind}-{suffix}.json", last.saturating_add(1))),

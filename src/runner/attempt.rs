@@ -3,7 +3,7 @@
 use super::{
     Handover, Runner,
     cage::{Reach, SETUP_FAILED},
-    graph::{Node, TRAILER},
+    graph::{Node, TRAILER, needs_person},
     view::State,
 };
 use crate::{
@@ -224,9 +224,7 @@ impl Runner<'_> {
     }
 
     fn objection(&self, job: &Job, entries: &[Entry]) -> Result<Option<String>> {
-        if let Some(trespass) = trespass(entries, &job.files, |path| {
-            crate::watch::is_protected(self.policy, path) || self.policy.ask.write.covers(path)
-        }) {
+        if let Some(trespass) = trespass(entries, &job.files, |path| needs_person(self.policy, path)) {
             return Ok(Some(trespass));
         }
         let contents =
@@ -263,9 +261,7 @@ impl Runner<'_> {
     }
 
     fn message(&self, job: &Job, model: Option<String>) -> String {
-        let client = crate::text::base_name(
-            self.policy.run.agent.split(' ').find(|word| !word.contains('=')).unwrap_or_default(),
-        );
+        let client = crate::text::base_name(self.cage.agent_program());
         let subject = publish::subject(self.policy, job.subject.0, &clipped(&job.subject.1, 60));
         let (subject, mut trailers) = attribution::marks(
             &subject,

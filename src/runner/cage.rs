@@ -91,6 +91,11 @@ impl<'a> Cage<'a> {
         cage.prove().map(|()| cage)
     }
 
+    /// The first word of the agent's command that sets no variable.
+    pub fn agent_program(&self) -> &str {
+        self.policy.run.agent.split(' ').find(|word| !word.contains('=')).unwrap_or_default()
+    }
+
     /// Tries the sandbox before any agent is in it.
     fn prove(&self) -> Result<()> {
         let refusal = |why: String| {
@@ -101,7 +106,7 @@ impl<'a> Cage<'a> {
             (cell.path().join("tree"), cell.path().join("log"), cell.path().join("outside"));
         files::write(&bait, b"within reach")?;
         files::write(&folder.join("empty"), b"")?;
-        let agent = self.policy.run.agent.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+        let agent = self.agent_program();
         let [bait, target] = [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
         let probe = format!(
             "cat {bait}; echo > {target}; command -v {} >/dev/null && echo > found; true",

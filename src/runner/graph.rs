@@ -11,7 +11,7 @@ use crate::{
         rights::{Rights, is_named},
     },
     policy::Policy,
-    text::digest,
+    text::short_digest,
 };
 use std::collections::BTreeMap;
 
@@ -51,6 +51,11 @@ impl Node {
     }
 }
 
+/// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
+pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
+    crate::watch::is_protected(policy, path) || policy.ask.write.covers(path)
+}
+
 fn faults(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
     let (mut faults, rights) = (tasks::faults(ticket.task_file(), all), Rights::by_stage(ticket, policy));
     for task in all {
@@ -64,11 +69,10 @@ fn faults(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
         {
             faults.push(format!("{} mixes tests with production code: {test} and {code}", task.id));
         }
-        let is_guarded =
-            |path: &&String| crate::watch::is_protected(policy, path) || policy.ask.write.covers(path);
+
         faults.extend(
             task.writes()
-                .find(is_guarded)
+                .find(|path| needs_person(policy, path))
                 .map(|path| format!("{} writes {path}, which needs a person", task.id)),
         );
     }
@@ -110,8 +114,7 @@ impl Graph {
         let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
         for task in tasks::order(&all).0.into_iter().filter_map(|index| all.get(index)) {
             let upstream = task.depends_on.iter().filter_map(|id| identities.get(&key(id)).cloned());
-            let short =
-                |parts: Vec<String>| digest(parts.join("\0").as_bytes()).chars().take(8).collect::<String>();
+            let short = |parts: Vec<String>| short_digest(&parts.join("\0"), 8);
             let files: Vec<_> = task.writes().cloned().collect();
             let own = short([vec![meaning(&task.text)], files.clone()].concat());
             let identity = own.clone() + &short(upstream.collect());

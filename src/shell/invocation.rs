@@ -31,7 +31,7 @@ pub fn is_system_folder(folder: &str) -> bool {
     )
 }
 
-fn is_flag(word: &str) -> bool {
+pub fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 

@@ -11,7 +11,7 @@ mod syntax;
 pub mod value;
 mod walk;
 
-pub use invocation::Invocation;
+pub use invocation::{Invocation, is_flag};
 pub use parse::plain_words;
 
 use crate::disk::Disk;

@@ -2,16 +2,12 @@
 
 use crate::{
     pipeline::files::INLINE_TESTS,
-    text::{base_name, digest},
+    text::{digest, extension},
     unformatted::{rust_parts, unformatted},
 };
 use std::collections::BTreeMap;
 
 pub const ABSENT: &str = "absent";
-
-fn extension(path: &str) -> &str {
-    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
 
 /// Whether [`parts`] looks at the content, and not only at its id.
 pub fn reads(path: &str) -> bool {
