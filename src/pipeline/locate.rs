@@ -173,9 +173,7 @@ impl<'a> Finder<'a> {
 
     /// What cannot be found out grants nothing.
     pub fn progress(&self, folder: &Path) -> Progress {
-        let ticket = self
-            .address(folder)
-            .and_then(|address| Ticket::load(&address.tree, self.policy, &address.id).ok()?);
+        let ticket = self.address(folder).and_then(|address| address.load(self.policy).ok()?);
         ticket.and_then(|ticket| Progress::of(&ticket, self.policy).ok()).unwrap_or_default()
     }
 
