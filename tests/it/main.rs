@@ -29,6 +29,7 @@ mod real_tools;
 mod reminders;
 mod runner;
 mod shell_cases;
+mod stored_v1;
 mod support;
 mod trackers;
 mod watch;
