@@ -54,6 +54,7 @@ pub enum Kind {
         call: ToolCall,
         succeeded: bool,
         took_ms: Option<u64>,
+        output: ToolOutput,
     },
     Stop {
         is_repeat: bool,
@@ -63,6 +64,14 @@ pub enum Kind {
     Interrupt,
     SettingsChanged(PathBuf),
     Other,
+}
+
+/// What a tool gives the model, in the client's own shape.
+#[derive(Debug, Default)]
+pub struct ToolOutput {
+    pub content: serde_json::Value,
+    /// The client takes other content in its place.
+    pub is_replaceable: bool,
 }
 
 #[derive(Debug, Default)]
@@ -83,16 +92,15 @@ pub struct ToolCall {
     pub in_background: bool,
     /// The harness reports the call's end, so that what it changed can be looked at.
     pub reports_end: bool,
+    /// The text that it writes holds the stand-in for a secret.
+    pub writes_mask: bool,
 }
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        self.actions.iter().all(|action| {
-            matches!(
-                action,
-                Action::Read(_) | Action::Write(_) | Action::Spawn(_) | Action::Prompt(_) | Action::Report(_)
-            )
-        })
+        self.actions
+            .iter()
+            .all(|action| !matches!(action, Action::Bash(_) | Action::OtherShell | Action::Opaque))
     }
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
@@ -113,6 +121,7 @@ impl ToolCall {
             tool if argument.is_empty() => (tool, None),
             tool @ ("Read" | "Grep") => (tool, Some(Action::Read(path()))),
             tool @ ("Bash" | "Monitor") => (tool, Some(Action::Bash(argument.into()))),
+            tool @ "Write" => (tool, Some(Action::Replace(path()))),
             tool @ "Agent" => (tool, Some(Action::Spawn(argument.into()))),
             tool => (tool, listed(tools::WRITE_FILES, tool).then(|| Action::Write(path()))),
         };
@@ -123,7 +132,12 @@ impl ToolCall {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
     Read(PathBuf),
+    /// A search that prints lines from the files in a folder.
+    Search(crate::shell::Search),
     Write(PathBuf),
+    /// A write of a file's whole content.
+    Replace(PathBuf),
+    Delete(PathBuf),
     Bash(String),
     /// Commands in a language that is not parsed.
     OtherShell,
@@ -163,6 +177,8 @@ pub struct Reply {
     pub for_user: Vec<String>,
     /// To be run in place of the call's own.
     pub command: Option<String>,
+    /// To be given to the model in place of the tool's own output.
+    pub output: Option<serde_json::Value>,
 }
 
 impl Reply {

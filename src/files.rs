@@ -57,20 +57,36 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read_bytes(path)?.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose()
 }
 
+/// For private state, which the hooks write often and can do without.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write(path, &serde_json::to_vec(value).map_err(|cause| Error::io("write", path, &cause.into()))?)
+    write_unsynced(path, &serde_json::to_vec(value).map_err(|cause| Error::io("write", path, &cause.into()))?)
 }
 
 /// Replaces a file in one step, keeping its mode and any symlink that leads to it.
+/// The content is on the disk first, so a power cut leaves the old file or the new one.
 pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    write_entry(&through_link(path), content)
+}
+
+/// As [`write`], but a symlink at `path` is itself replaced.
+pub fn write_entry(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with(path, |file| file.write_all(content).and_then(|()| file.sync_all()))
+}
+
+/// As [`write`], for a file that can be made again. A power cut may leave it empty.
+pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with(&through_link(path), |file| file.write_all(content))
+}
+
+fn through_link(path: &Path) -> std::path::PathBuf {
+    if path.is_symlink() { crate::disk::resolve(&crate::disk::RealDisk, path) } else { path.to_owned() }
+}
+
+/// Puts the file that `fill` writes in the place of the entry at `path`, in one step.
+pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || {
-        let existing = fs::metadata(path).ok();
-        let target = if path.is_symlink() {
-            crate::disk::resolve(&crate::disk::RealDisk, path)
-        } else {
-            path.to_owned()
-        };
-        let folder = target.parent().unwrap_or(Path::new("."));
+        let existing = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
+        let folder = path.parent().unwrap_or(Path::new("."));
         if existing.is_none() && !folder.is_dir() {
             fs::create_dir_all(folder)?;
         }
@@ -80,8 +96,8 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
         if let Some(existing) = existing {
             file.as_file().set_permissions(existing.permissions())?;
         }
-        file.write_all(content)?;
-        file.persist(&target).map(drop).map_err(|failure| failure.error)
+        fill(file.as_file_mut())?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
 }
@@ -157,6 +173,26 @@ pub fn stat(path: &Path) -> Option<Stat> {
         changed_at,
         executable: os::is_executable(&metadata),
     })
+}
+
+/// When an entry last changed in any way, and when it was made. Both are nanoseconds since 1970.
+#[derive(Debug, Clone, Copy)]
+pub struct Stamps {
+    pub changed: u64,
+    /// Not every file system keeps this.
+    pub born: Option<u64>,
+}
+
+impl Stamps {
+    pub fn of(metadata: &fs::Metadata) -> Self {
+        let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        Self { changed: os::identity(metadata).1 as u64, born: born.map(|since| since.as_nanos() as u64) }
+    }
+}
+
+/// A final symlink is not followed.
+pub fn stamps(path: &Path) -> Option<Stamps> {
+    fs::symlink_metadata(path).ok().map(|metadata| Stamps::of(&metadata))
 }
 
 pub fn scratch_folder() -> Result<tempfile::TempDir> {

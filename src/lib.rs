@@ -3,6 +3,7 @@
 //! `docs/architecture.md` says how the modules fit together. The library serves the three
 //! programs, and promises no stable interface of its own.
 
+pub mod authorship;
 pub mod check;
 pub mod cli;
 mod dependencies;
@@ -18,6 +19,7 @@ pub mod hook;
 pub mod install;
 pub mod knowledge;
 pub mod lint;
+pub mod loss;
 pub mod markdown;
 mod os;
 pub mod pipeline;

@@ -29,6 +29,11 @@ mod system {
         Some(Permissions::from_mode(0o666))
     }
 
+    /// Closes a folder to other users.
+    pub fn make_private(folder: &Path) -> io::Result<()> {
+        std::fs::set_permissions(folder, Permissions::from_mode(0o700))
+    }
+
     /// Its number on the disk, and when it last changed in any way, in nanoseconds since 1970.
     pub fn identity(file: &Metadata) -> (u64, u128) {
         (file.ino(), file.ctime().max(0) as u128 * 1_000_000_000 + file.ctime_nsec() as u128)
@@ -75,6 +80,10 @@ mod system {
 
     pub fn usual_permissions() -> Option<Permissions> {
         None
+    }
+
+    pub fn make_private(_: &Path) -> io::Result<()> {
+        Ok(())
     }
 
     pub fn identity(file: &Metadata) -> (u64, u128) {

@@ -4,7 +4,7 @@ use super::change::{Change, Content, FileChange};
 use crate::{
     error::Result,
     files,
-    git::{Blob, Difference, Git, Move},
+    git::{Blob, Difference, Git, Move, Status},
     policy::Policy,
     project::WorkTree,
     remind,
@@ -51,9 +51,9 @@ fn signature(tree: &WorkTree, path: &str) -> u64 {
 }
 
 impl Baseline {
-    pub fn take(tree: &WorkTree, policy: &Policy) -> Result<Self> {
+    pub fn take(tree: &WorkTree, policy: &Policy, status: Status) -> Result<Self> {
         let git = Git::at(&tree.root);
-        let (taken_at, status) = (files::now(), git.status()?);
+        let taken_at = files::now();
         let mut dirty: BTreeMap<_, _> = status
             .dirty
             .into_keys()
@@ -104,9 +104,8 @@ impl Baseline {
 }
 
 impl Change {
-    pub fn since(tree: &WorkTree, policy: &Policy, baseline: &Baseline) -> Result<Self> {
+    pub fn since(tree: &WorkTree, policy: &Policy, baseline: &Baseline, status: &Status) -> Result<Self> {
         let git = Git::at(&tree.root);
-        let status = git.status()?;
         let mut before = status.dirty.clone();
         for Difference { path, before: blob, .. } in
             baseline.committed(&git, status.head.as_deref())?.into_iter().rev()

@@ -53,7 +53,16 @@ fn unmet_in<'p>(
 
 /// Judges work that is not on the branch yet. The branch is looked at only if it could matter.
 pub fn unmet_rules<'p>(tree: &WorkTree, policy: &'p Policy, change: &Change) -> Result<Evaluation<'p>> {
-    let paths = change.paths();
+    unmet_rules_of(tree, policy, change, change.paths())
+}
+
+/// The same where only `paths` can set a rule off. Any file of the change can still meet one.
+pub fn unmet_rules_of<'p>(
+    tree: &WorkTree,
+    policy: &'p Policy,
+    change: &Change,
+    paths: Vec<&str>,
+) -> Result<Evaluation<'p>> {
     let rules: Vec<_> = policy.rules.iter().collect();
     let mut unmet = unmet_in(tree, &rules, paths.clone(), change, &Change::default())?;
     // The rest of the branch can meet a rule, or bring its `with`.

@@ -5,11 +5,10 @@ use crate::{
     files,
     git::{Commit, Git},
     project::WorkTree,
-    state,
 };
 use serde::{Deserialize, Serialize};
 
-const FILE: &str = "waivers.json";
+pub const FILE: &str = "waivers.json";
 const RULE_KEY: &str = "Waived-Rule";
 const FILE_KEY: &str = "Waived-File";
 /// commitlint refuses a footer line of more than 100 characters.
@@ -145,11 +144,13 @@ pub fn not_yet_committed(tree: &WorkTree, tip: &str) -> Result<Vec<Waiver>> {
 pub fn give(tree: &WorkTree, waiver: Waiver) -> Result<()> {
     let git = Git::at(&tree.root);
     let (branch, branches) = (git.branch().unwrap_or_default(), git.branch_names()?);
-    state::update(&tree.shared_state_dir(), FILE, |stored: &mut Vec<Stored>| {
-        stored.retain(|old| old.branch == branch || branches.contains(&old.branch));
-        stored.push(Stored { branch, since: git.commit_id("HEAD"), waiver });
-        Ok(())
-    })
+    let file = tree.shared_state_dir().join(FILE);
+    let _lock = files::lock(&tree.shared_state_dir())?;
+    let mut stored: Vec<Stored> = files::read_json(&file)?.unwrap_or_default();
+    stored.retain(|old| old.branch == branch || branches.contains(&old.branch));
+    stored.push(Stored { branch, since: git.commit_id("HEAD"), waiver });
+    // Until a commit carries a waiver, this is the only copy of it.
+    files::write(&file, serde_json::json!(stored).to_string().as_bytes())
 }
 
 #[cfg(test)]

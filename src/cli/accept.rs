@@ -1,17 +1,18 @@
-use super::{Exit, ask, for_people_only, here, print, project, shown};
+use super::{Exit, agrees, for_people_only, here, print, project, shown};
 use crate::{
     check::own_staged,
     disk::{RealDisk, normalize, resolve},
     error::{Error, Result},
     files,
+    loss::copies,
     policy::{self, Policy},
     project::WorkTree,
     proposals::{self, Proposal},
     state::log::{Outcome, Record},
     text::{diff, printable},
-    watch::{self, Alarm},
+    watch::{self, Alarm, Earlier},
 };
-use std::path::PathBuf;
+use std::{cell::Cell, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
     /// Show the changes, and accept none
     #[arg(long)]
     dry_run: bool,
-    /// At a terminal, do not ask about each
+    /// Accept each without asking
     #[arg(long, short)]
     yes: bool,
 }
@@ -29,6 +30,8 @@ struct Acceptance<'a> {
     args: &'a Args,
     tree: WorkTree,
     policy: Policy,
+    /// Something was shown, and there was no terminal to ask about it.
+    went_unasked: Cell<bool>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -51,29 +54,56 @@ pub fn run(args: &Args) -> Result<Exit> {
             && is_wanted(&change.path)
             && !alarms.contains_key(&change.path)
     });
-    if alarms.is_empty() && waiting.is_empty() && staged.is_empty() {
+    let on_disk = files::read_text(&tree.root.join(policy::PATH))?;
+    let held = watch::trusted_text(&tree)?.filter(|trusted| {
+        is_wanted(policy::PATH)
+            && !alarms.contains_key(policy::PATH)
+            && on_disk.as_ref().is_some_and(|text| text != trusted)
+    });
+    if alarms.is_empty() && waiting.is_empty() && staged.is_empty() && held.is_none() {
         print("Nothing waits to be accepted.\n")?;
     }
-    let acceptance = Acceptance { args, tree, policy };
+    let acceptance = Acceptance { args, tree, policy, went_unasked: Cell::new(false) };
+    if let Some(trusted) = held {
+        acceptance.held_policy(&trusted, on_disk.as_deref())?;
+    }
     alarms.iter().try_for_each(|(path, alarm)| acceptance.alarm(path, alarm))?;
     staged.iter().try_for_each(|change| acceptance.staged(change))?;
     waiting.iter().try_for_each(|proposal| acceptance.proposal(proposal))?;
+    if acceptance.went_unasked.get() {
+        return super::ticket::refuse(
+            "there is no terminal to ask at, so nothing was accepted",
+            "run this in a terminal, or add `--yes` to accept what is shown above",
+        );
+    }
     Ok(Exit::Clean)
 }
+
+const NOT_SHOWN: &str = "It may hold secrets, so it is not shown. Look at the file before you accept.";
 
 fn lossy(bytes: Option<Vec<u8>>) -> Option<String> {
     bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 impl Acceptance<'_> {
-    /// With no terminal, running the command is the consent.
     fn confirms(&self, heading: &str, diff: &str, question: &str) -> Result<bool> {
         print(&format!("{heading}\n{}", shown(diff)))?;
         if self.args.dry_run || self.args.yes {
             return Ok(!self.args.dry_run);
         }
-        Ok(ask(&format!("{question} [y/N] "))?
-            .is_none_or(|answer| answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")))
+        let answer = agrees(question)?;
+        self.went_unasked.set(answer.is_none());
+        Ok(answer == Some(true))
+    }
+
+    /// A person's edit that loosens the policy waits while any agent's command is open, even one that will never end.
+    fn held_policy(&self, trusted: &str, on_disk: Option<&str>) -> Result<()> {
+        let heading = format!("{} changed while an agent's command may have been running:", policy::PATH);
+        if self.confirms(&heading, &diff(policy::PATH, Some(trusted), on_disk), "Put it in force?")? {
+            require_valid(policy::PATH, on_disk)?;
+            self.record(policy::PATH, &[])?;
+        }
+        Ok(())
     }
 
     fn record(&self, path: &str, staged: &[(String, Option<String>)]) -> Result<()> {
@@ -85,16 +115,20 @@ impl Acceptance<'_> {
 
     fn alarm(&self, path: &str, alarm: &Alarm) -> Result<()> {
         let now = files::peek(&self.tree.root.join(path));
-        let change = match watch::earlier_content(&self.tree, path, alarm)? {
-            Some(before) => diff(path, lossy(before).as_deref(), now.as_deref()),
-            None => "No copy of it was kept, since it may hold secrets. Look at the file before you accept."
-                .into(),
+        let change = match watch::earlier(&self.tree, path, alarm)? {
+            _ if self.policy.is_secret(path) => NOT_SHOWN.into(),
+            Earlier::Absent => diff(path, None, now.as_deref()),
+            Earlier::Content(before) => diff(path, lossy(Some(before)).as_deref(), now.as_deref()),
+            Earlier::Unknown => {
+                "There is no copy of what it held. Look at the file before you accept.".into()
+            }
         };
-        if self.confirms(
-            &format!("An agent's command changed {}:", printable(path)),
-            &change,
-            "Keep this change?",
-        )? {
+        let heading = if alarm.unsure {
+            format!("{} changed while an agent's command may have been running:", printable(path))
+        } else {
+            format!("An agent's command changed {}:", printable(path))
+        };
+        if self.confirms(&heading, &change, "Keep this change?")? {
             require_valid(path, now.as_deref())?;
             self.record(path, &[])?;
         }
@@ -105,7 +139,11 @@ impl Acceptance<'_> {
         let git = crate::git::Git::at(&self.tree.root);
         let text =
             |blob: &Option<String>| blob.as_deref().and_then(|id| lossy(git.contents(&[id]).ok()?.pop()?));
-        let shown = diff(&change.path, text(&change.before).as_deref(), text(&change.after).as_deref());
+        let shown = if self.policy.is_secret(&change.path) {
+            NOT_SHOWN.into()
+        } else {
+            diff(&change.path, text(&change.before).as_deref(), text(&change.after).as_deref())
+        };
         if self.confirms(
             &format!("Staged, and protected: {}", printable(&change.path)),
             &shown,
@@ -138,17 +176,30 @@ impl Acceptance<'_> {
             ));
         }
         // Secrets are not printed, even to their owner's terminal.
-        let current = if self.policy.never.read.covers(path) { None } else { files::peek(&target) };
-        if self.confirms(
-            &format!("An agent proposes this change to {}:", printable(path)),
-            &diff(path, current.as_deref(), Some(&proposed)),
-            "Apply it?",
-        )? {
+        let real = resolve(&RealDisk, &target);
+        let is_hidden =
+            target.exists() && (self.policy.is_secret(path) || self.policy.is_secret_file(root, None, &real));
+        let (heading, current) = if is_hidden {
+            (
+                format!(
+                    "An agent proposes to replace all of {}, which is not shown, with this:",
+                    printable(path)
+                ),
+                None,
+            )
+        } else {
+            (format!("An agent proposes this change to {}:", printable(path)), files::peek(&target))
+        };
+        if self.confirms(&heading, &diff(path, current.as_deref(), Some(&proposed)), "Apply it?")? {
             require_valid(path, Some(&proposed))
                 .map_err(|error| Error::new(format!("the proposal was not applied: {error}")))?;
+            let copy = copies::keep_files(&self.tree, "`checkrein accept`", &[real])?;
             files::write(&target, proposed.as_bytes())?;
             proposal.remove(root)?;
-            self.record(path, &[])
+            self.record(path, &[])?;
+            copy.map_or(Ok(()), |copy| {
+                print(&format!("`checkrein undo {}` brings back what it held.\n", copy.id))
+            })
         } else {
             print(&format!("Not applied; {discard}.\n"))
         }

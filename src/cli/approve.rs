@@ -43,7 +43,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         return Err(Error::new("`checkrein approve` asks for the phrase, and there is no terminal")
             .help("run it in a terminal of your own"));
     }
-    let (ticket, now) = (&desk.ticket, approval::approval(&desk.ticket, &work, gate, How::Terminal));
+    let (ticket, now) =
+        (&desk.ticket, approval::approval(&desk.ticket, &desk.policy, &work, gate, How::Terminal));
     let earlier = ticket.records.iter().rev().find_map(|record| match &record.entry {
         Entry::Approval(earlier) if earlier.gate == gate => Some(earlier),
         _ => None,
@@ -63,9 +64,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             format!("Changed: {}\n", some_of(&work.content.files.keys().collect::<Vec<_>>(), 30))
         });
         print(&shown(&format!(
-            "===== {}\n{}{code}",
+            "===== {}\n{}{code}{}",
             pull_request::title(ticket, &desk.policy),
-            pull_request::body(ticket, &desk.policy, &work)
+            pull_request::body(ticket, &desk.policy, &work),
+            approval::paperwork_line(ticket, &desk.policy, &work)
         )))?;
     }
     let typed = ask(&format!(

@@ -2,7 +2,13 @@ use super::{
     Exit, print, project,
     ticket::{named, refuse},
 };
-use crate::{error::Result, git::Git, text::some_of};
+use crate::{
+    error::Result,
+    git::Git,
+    loss::{Assessor, copies},
+    shell::Discard,
+    text::some_of,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +40,28 @@ pub fn run(args: &Args) -> Result<Exit> {
             &format!("{} holds uncommitted work: {}", ticket.tree.root.display(), some_of(&dirty, 5)),
             "commit or discard it first",
         );
+    }
+    // git removes ignored files with the work tree, and has no copy of them.
+    let removal = [Discard::Removal(ticket.tree.root.clone())];
+    let stakes = Assessor::new(&tree, policy.base.as_deref(), "").assess(&removal)?;
+    let ignored: Vec<_> = stakes.files.keys().filter_map(|file| ticket.tree.relative(file)).collect();
+    if !stakes.fits_a_copy() {
+        return refuse(
+            &format!(
+                "{} holds more ignored files than a copy can keep: {}",
+                ticket.tree.root.display(),
+                some_of(&ignored, 5)
+            ),
+            "move or delete them first",
+        );
+    }
+    if !stakes.is_empty() {
+        let copy = copies::keep_stakes(&tree, "`checkrein clear`", "", &stakes)?;
+        print(&format!(
+            "Kept a copy of {}. `checkrein undo {}` brings it back.\n",
+            some_of(&ignored, 5),
+            copy.id
+        ))?;
     }
     git.remove_work_tree(&ticket.tree.root)?;
     print(&format!("Removed {}. The branch {} stays.\n", ticket.tree.root.display(), ticket.origin.branch))

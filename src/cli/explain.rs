@@ -3,8 +3,13 @@ use crate::{
     disk::RealDisk,
     error::Result,
     event::{Caller, ToolCall, Verdict},
-    guard::{self, Machine, Ruling, Scene},
+    guard::{
+        self, Machine, Ruling, Scene,
+        protect::{self, Kept},
+    },
+    loss::Assessor,
     policy::{MAIN, agent_key},
+    state::calls::OpenCall,
     text::{nearest, printable, shell_quote},
 };
 use serde_json::json;
@@ -43,6 +48,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let scene = Scene {
         rights: &|folder| finder.rights(folder),
         progress: &|folder| finder.progress(folder),
+        unmasked_files: &|_| Default::default(),
         policy: &policy,
         disk: &RealDisk,
         machine: &machine,
@@ -51,9 +57,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         conversation: "",
     };
     let mut judgement = guard::judge(&scene, &caller, &ToolCall::spelt(&command, &cwd));
+    // From a terminal there is no conversation, so no work counts as the agent's own.
+    let conversation = OpenCall::enclosing(&tree).pop().map(|call| call.conversation).unwrap_or_default();
+    let stakes = Assessor::new(&tree, policy.base.as_deref(), &conversation).assess(&judgement.discards)?;
+    let kept = if stakes.fits_a_copy() { Kept::Yes } else { Kept::TooLarge };
+    judgement.rulings.extend(protect::of_stakes(&policy, &stakes, &kept, &tree.root, &cwd));
     judgement.rulings.dedup();
     let verdict = judgement.verdict(&policy);
-    let effect = |ruling: &Ruling| json!({"effect": ruling.deed, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.at.map(|at| policy.line(at))});
+    let effect = |ruling: &Ruling| json!({"effect": ruling.deed, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.source.offset().map(|at| policy.line(at))});
     let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
     print_as(args.format, &json!({"agent": args.agent, "verdict": verdict, "effects": effects}), || {
         let width =

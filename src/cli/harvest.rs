@@ -48,7 +48,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             && (knowledge::is_note(&desk.policy, &file.path) || knowledge::is_memory(&file.path))
             && !file.path.starts_with(knowledge::ARCHIVE)
     });
-    let written: Vec<_> = written.filter(|_| args.done).collect();
+    // A person's draft that happens to lie there is not an agent's harvest.
+    let is_callers =
+        |path: &str| desk.agent.is_none() || !work.uncommitted.contains(path) || work.is_agents_edit(path);
+    let written: Vec<_> = written.filter(|file| args.done && is_callers(&file.path)).collect();
     let new = written.iter().filter(|file| file.before == Side::Absent).map(|file| {
         Note::read(&file.path, &files::peek(&work.tree.root.join(&file.path)).unwrap_or_default())
     });

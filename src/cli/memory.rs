@@ -274,7 +274,7 @@ impl Keeper {
             (path.ends_with(".md") || path == crate::policy::PATH)
                 && proposals::can_propose(path)
                 && !knowledge::is_memory(path)
-                && !policy.never.read.covers(path)
+                && !policy.is_secret(path)
         };
         let target = self.tree.relative(file).filter(is_document).ok_or_else(|| {
             Error::new(format!("{} is no document of this project", file.display()))

@@ -25,6 +25,7 @@ mod status;
 mod test_command;
 mod ticket;
 mod trace;
+mod undo;
 mod verify;
 mod waive;
 
@@ -71,6 +72,8 @@ enum Action {
     Accept(accept::Args),
     /// Undo what agents' commands did to protected files
     Restore,
+    /// Bring back what a command discarded (for people)
+    Undo(undo::Args),
     /// List recent refusals and reminders
     Log(log::Args),
     /// Say how often each rule would have fired on past commits
@@ -168,6 +171,7 @@ pub fn checkrein() -> ExitCode {
         Action::TestCommand(args) => test_command::run(&args),
         Action::Accept(args) => accept::run(&args),
         Action::Restore => restore::run(),
+        Action::Undo(args) => undo::run(&args),
         Action::Log(args) => log::run(&args),
         Action::Replay(args) => replay::run(&args),
         Action::Sync(args) => setup::sync(&args),
@@ -251,6 +255,12 @@ fn ask(question: &str) -> Result<Option<String>> {
             .trim()
             .to_owned(),
     ))
+}
+
+/// `None` where there is no terminal to ask at.
+fn agrees(question: &str) -> Result<Option<bool>> {
+    let answer = ask(&format!("{question} [y/N] "))?;
+    Ok(answer.map(|answer| answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")))
 }
 
 /// A reason as it goes on the record: one line, which says something.

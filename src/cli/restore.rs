@@ -1,5 +1,14 @@
 use super::{Exit, print, project};
-use crate::{check::own_staged, error::Result, files, git::Git, text::printable, watch};
+use crate::{
+    check::own_staged,
+    error::Result,
+    git::Git,
+    loss::copies::Copy,
+    state::calls::OpenCall,
+    text::printable,
+    watch::{self, Earlier},
+};
+use std::path::Path;
 
 pub fn run() -> Result<Exit> {
     let (tree, policy) = project()?;
@@ -8,38 +17,55 @@ pub fn run() -> Result<Exit> {
     if alarms.is_empty() {
         print("Nothing to restore.\n")?;
     }
+    let is_agent = !OpenCall::enclosing(&tree).is_empty();
     let (git, staged) = (Git::at(&tree.root), own_staged(&tree)?);
+    // The change may have been a person's, made while a command ran, so it is kept.
+    let mut copy: Option<Copy> = None;
+    let mut keep = |file: &Path| {
+        if file.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        let copy = match &mut copy {
+            Some(copy) => copy,
+            None => copy.insert(Copy::begin(&tree, "`checkrein restore`")?),
+        };
+        copy.add_file(file)?;
+        copy.save()
+    };
     let mut is_stuck = false;
     for (path, alarm) in &alarms {
-        // The change may have been a person's, made while a command ran, so it is set aside and not lost.
-        let displaced = files::read_bytes(&tree.root.join(path)).ok().flatten();
-        let aside =
-            tree.state_dir().join("displaced").join(format!("{}-{}", files::now(), path.replace('/', "_")));
-        let is_restorable = watch::earlier_content(&tree, path, alarm)?.is_some();
-        if let Some(content) = displaced.as_ref().filter(|_| is_restorable) {
-            files::write(&aside, content)?;
-        }
+        let shown = printable(path);
+        let content = match watch::earlier(&tree, path, alarm)? {
+            _ if alarm.unsure && is_agent => {
+                is_stuck = true;
+                print(&format!(
+                    "{shown} may be the user's own edit, so it stays. Ask them to run `checkrein accept` or `checkrein restore`.\n"
+                ))?;
+                continue;
+            }
+            Earlier::Unknown => {
+                is_stuck = true;
+                print(&format!(
+                    "There is no whole copy of {shown}. A person must put it right, or run `checkrein accept`.\n"
+                ))?;
+                continue;
+            }
+            Earlier::Absent => None,
+            Earlier::Content(content) => Some(content),
+        };
         let on_disk = if path.starts_with('/') { Vec::new() } else { git.hash_files(&[path])? };
-        if is_restorable
-            && staged.iter().any(|change| change.path == *path && on_disk.contains(&change.after))
-        {
+        watch::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
+        if staged.iter().any(|change| change.path == *path && on_disk.contains(&change.after)) {
             git.unstage(&[path])?;
         }
-        let message = match (watch::restore(&tree, path, alarm)?, displaced) {
-            (true, Some(_)) => format!(
-                "Restored {}. What it held is in {}.",
-                printable(path),
-                aside.strip_prefix(&tree.root).unwrap_or(&aside).display()
-            ),
-            (true, None) => format!("Restored {}.", printable(path)),
-            (false, _) => format!(
-                "No copy of {} was kept. A person must put it right, or run `checkrein accept`.",
-                printable(path)
-            ),
-        };
-        is_stuck |= !is_restorable;
-        print(&format!("{message}\n"))?;
+        print(&format!("Restored {shown}.\n"))?;
     }
-    watch::look(&tree, &policy)?;
+    if let Some(copy) = copy {
+        print(&format!(
+            "What was replaced is kept: a person can bring it back with `checkrein undo {}`.\n",
+            copy.id
+        ))?;
+    }
+    watch::note_restored(&tree, &policy, &alarms.keys().collect::<Vec<_>>())?;
     Ok(Exit::blocked_if(is_stuck))
 }

@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    pipeline::{Gate, Phase, budget, digest},
+    pipeline::{Gate, Phase, digest},
     policy::MAIN,
     runner::{
         self, Limits,
@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             &standing.next,
         );
     }
-    let attempts = args.attempts.map_or(budget::retries(&desk.policy, MAIN).saturating_add(1), NonZero::get);
+    let attempts = args.attempts.map_or(desk.policy.retries(MAIN).saturating_add(1), NonZero::get);
     let limits = Limits {
         jobs: args.jobs.get(),
         attempts,

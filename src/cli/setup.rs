@@ -2,15 +2,19 @@
 
 use super::{Exit, Format, for_people_only, print_as};
 use crate::{
+    check::waivers,
+    disk::{Disk, Kind, RealDisk},
     error::{Error, Result},
     git::Git,
     harness::{self, Harness, claude::settings},
     install::{self, Plan},
+    loss::copies::{self, Copy},
     policy,
     project::WorkTree,
-    watch::Ledger,
+    watch::{self, Earlier, Ledger},
 };
 use serde_json::json;
+use std::fs;
 
 #[derive(clap::Args)]
 pub struct Preview {
@@ -41,31 +45,36 @@ pub struct Sync {
 
 /// `closing` is printed after a real run that changed something.
 fn carry_out(tree: &WorkTree, command: &str, plan: &Plan, preview: &Preview, closing: &str) -> Result<()> {
+    let mut notes = plan.notes.clone();
     if !preview.dry_run {
         for_people_only(tree, command)?;
+        if let Some(copy) =
+            copies::keep_files(tree, &format!("`checkrein {command}`"), &plan.files_at_risk()?)?
+        {
+            notes.push(format!(
+                "some lines that may be yours were replaced. `checkrein undo {}` brings them back.",
+                copy.id
+            ));
+        }
         plan.apply()?;
     }
     let edits: Vec<_> =
         plan.edits.iter().map(|edit| json!({"path": edit.path, "action": edit.verb()})).collect();
-    print_as(
-        preview.format,
-        &json!({"applied": !preview.dry_run, "edits": edits, "notes": plan.notes}),
-        || {
-            let edits = if preview.dry_run {
-                plan.edits.iter().map(|edit| edit.diff()).collect()
-            } else {
-                plan.summary()
-            }
-            .into_iter();
-            let nothing = plan.edits.is_empty().then(|| "Nothing to change.\n".to_owned());
-            let notes = plan.notes.iter().map(|note| format!("note: {note}\n"));
-            edits
-                .chain(nothing)
-                .chain(notes)
-                .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
-                .collect()
-        },
-    )
+    print_as(preview.format, &json!({"applied": !preview.dry_run, "edits": edits, "notes": notes}), || {
+        let edits = if preview.dry_run {
+            plan.edits.iter().map(|edit| edit.diff()).collect()
+        } else {
+            plan.summary()
+        }
+        .into_iter();
+        let nothing = plan.edits.is_empty().then(|| "Nothing to change.\n".to_owned());
+        let notes = notes.iter().map(|note| format!("note: {note}\n"));
+        edits
+            .chain(nothing)
+            .chain(notes)
+            .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
+            .collect()
+    })
 }
 
 /// What an agent slipped into the policy must not spread to the files made from it.
@@ -117,10 +126,56 @@ pub fn sync(args: &Sync) -> Result<Exit> {
 
 pub fn uninstall(args: &Preview) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
-    carry_out(&tree, "uninstall", &install::uninstall(&tree)?, args, "")?;
-    if !args.dry_run {
-        // A later `init` must not find an old alarm, or a policy that is being held.
-        drop(std::fs::remove_dir_all(tree.state_dir()));
+    let mut plan = install::uninstall(&tree)?;
+    if args.dry_run {
+        return carry_out(&tree, "uninstall", &plan, args, "").map(|()| Exit::Clean);
     }
+    for_people_only(&tree, "uninstall")?;
+    keep_what_alarms_hold(&tree)?;
+    let state = tree.state_dir();
+    let staying: Vec<_> = ONLY_COPIES.into_iter().filter(|(name, _)| state.join(name).exists()).collect();
+    for (name, what) in &staying {
+        let path = state.join(name);
+        plan.notes.push(format!(
+            "{} stays, since it holds {what}.",
+            path.strip_prefix(&tree.root).unwrap_or(&path).display()
+        ));
+    }
+    carry_out(&tree, "uninstall", &plan, args, "")?;
+    // A later `init` must not find an old alarm, or a policy that is being held.
+    for (name, kind) in RealDisk.entries(&state) {
+        if ONLY_COPIES.iter().all(|(kept, _)| *kept != name) {
+            let path = state.join(name);
+            let removed =
+                if kind == Kind::Folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            removed.map_err(|cause| Error::io("remove", &path, &cause))?;
+        }
+    }
+    // It goes only if nothing stayed in it.
+    drop(fs::remove_dir(&state));
     Ok(Exit::Clean)
+}
+
+/// The parts of the private state that exist nowhere else.
+const ONLY_COPIES: [(&str, &str); 3] = [
+    (copies::FOLDER, "the copies that `checkrein undo` brings back"),
+    ("displaced", "files that `checkrein restore` set aside"),
+    (waivers::FILE, "waivers that no commit may carry yet"),
+];
+
+/// What a protected file held before an agent changed it may be in the watch's copy alone.
+fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
+    let mut contents = Vec::new();
+    // A ledger that cannot be read must not keep anyone from uninstalling.
+    for (path, alarm) in Ledger::load(tree).unwrap_or_default().alarms {
+        if let Earlier::Content(content) = watch::earlier(tree, &path, &alarm)? {
+            contents.push((tree.root.join(path), content));
+        }
+    }
+    if contents.is_empty() {
+        return Ok(());
+    }
+    let mut copy = Copy::begin(tree, "an agent's command")?;
+    contents.iter().try_for_each(|(file, content)| copy.add_content(file, content))?;
+    copy.save()
 }

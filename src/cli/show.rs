@@ -1,7 +1,7 @@
 use super::{Exit, Format, print_as, project_here};
 use crate::{
     error::Result,
-    policy::{Agent, Boundary, List, MAIN, Mode},
+    policy::{Agent, Boundary, List, MAIN, Mode, Switch},
     text::printable,
 };
 use serde_json::{Map, Value, json};
@@ -61,6 +61,12 @@ fn as_text(title: &str, rows: &Rows) -> String {
     }
 }
 
+fn switch_line(switch: &Switch) -> String {
+    let does = if switch.key == "secrets" { "refuses to" } else { "asks before an agent would" };
+    let state = if switch.is_on { format!("{does} {}", switch.deed) } else { "off".into() };
+    format!("  {:<7} {state}\n", switch.key)
+}
+
 pub fn run(args: &Args) -> Result<Exit> {
     let (_, policy) = project_here()?;
     let others = policy
@@ -71,9 +77,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     let agents: Vec<_> = [(MAIN, grants(policy.agent(MAIN)))].into_iter().chain(others).collect();
     let (never, ask) = (boundary(&policy.never), boundary(&policy.ask));
     let by_name: Map<_, _> = agents.iter().map(|(name, rows)| ((*name).to_owned(), as_json(rows))).collect();
+    let switches = policy.protect.all();
+    let protect: Map<_, _> =
+        switches.iter().map(|switch| (switch.key.to_owned(), json!(switch.is_on))).collect();
     print_as(
         args.format,
-        &json!({"mode": policy.mode, "never": as_json(&never), "ask": as_json(&ask), "agents": by_name}),
+        &json!({"mode": policy.mode, "never": as_json(&never), "ask": as_json(&ask), "protect": protect, "agents": by_name}),
         || {
             let title = |name: &str| match name {
                 MAIN if policy.agent("*").is_none() => "main, and any agent with no entry".to_owned(),
@@ -91,6 +100,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                 mode,
                 &as_text("never, for any agent", &never),
                 &as_text("ask first, for any agent", &ask),
+                &format!("protect, for any agent\n{}\n", switches.map(switch_line).concat()),
                 &agents,
                 built_in,
             ]

@@ -66,11 +66,10 @@ impl Args {
             let read = |file: &PathBuf| {
                 // The brief is committed, so it must not become a way to read a secret.
                 let real = crate::disk::resolve(&crate::disk::RealDisk, &super::here()?.join(file));
-                if policy.never.read.covers(
-                    &tree
-                        .relative(&real)
-                        .unwrap_or_else(|| real.to_string_lossy().trim_start_matches('/').into()),
-                ) {
+                let spelt = crate::disk::normalize(&super::here()?.join(file));
+                let home =
+                    crate::harness::home().map(|home| crate::disk::resolve(&crate::disk::RealDisk, &home));
+                if [real, spelt].iter().any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file)) {
                     return Err(Error::new(format!(
                         "{} is under [never] read, and a ticket's text is committed",
                         file.display()

@@ -11,6 +11,7 @@ use crate::{
         record::Outcome,
     },
     process,
+    secrets::known,
     text::printable,
 };
 use std::{path::Path, time::Duration};
@@ -77,7 +78,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         root: &root,
         logs: desk.ticket.state_dir().join("logs"),
     };
-    let verified = verifier.verify(&mut desk.ticket, desk.agent.as_deref())?;
+    let mut verified = verifier.verify(&mut desk.ticket, desk.agent.as_deref())?;
+    // Not every client lets a hook mask the output of a command that fails.
+    if desk.agent.is_some() && desk.policy.protect.secrets.is_on {
+        known::masker(&known::files(&desk.ticket.tree, &desk.policy, &[])).mask(&mut verified.output);
+    }
     let run = &verified.verification;
     let verdict = match (run.subject, run.outcome) {
         (Subject::Tests, Outcome::Passed) if run.commands.last().is_some_and(|last| last.exit != Some(0)) => {

@@ -2,7 +2,7 @@
 
 use super::Git;
 use crate::error::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The id of a file's content. `None` where there is no file.
 pub type Blob = Option<String>;
@@ -21,6 +21,16 @@ pub struct Status {
     /// Each staged, unstaged or untracked path, with what HEAD holds there.
     pub dirty: BTreeMap<String, Blob>,
     pub unmerged: Vec<String>,
+    /// Of the dirty paths, those that git does not track.
+    pub untracked: BTreeSet<String>,
+    /// Those whose file differs from the index.
+    pub unstaged: BTreeSet<String>,
+    /// Those whose version in the index is neither HEAD's nor the file's, with that version's id.
+    pub staged_only: BTreeMap<String, String>,
+    /// Untracked repositories, and submodules that have changed.
+    pub repositories: Vec<String>,
+    /// Only where they were asked for. A folder ends with `/`, and what it holds is not listed.
+    pub ignored: Vec<String>,
 }
 
 fn blob(id: &str) -> Blob {
@@ -47,36 +57,68 @@ fn c_quoted(path: &str) -> String {
     format!("\"{}\"\n", path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
-impl Git {
-    pub fn status(&self) -> Result<Status> {
-        let output = self.text(&[
-            "status",
-            "--porcelain=v2",
-            "-z",
-            "-uall",
-            "--no-renames",
-            "--branch",
-            "--no-ahead-behind",
-        ])?;
-        let mut status = Status::default();
-        for entry in output.split_terminator('\0') {
-            let fields: Vec<_> = entry.splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ').collect();
-            match fields.as_slice() {
-                ["#", "branch.oid", id] if *id != "(initial)" => status.head = Some((*id).to_owned()),
-                ["1", _, _, _, _, _, head, _, path] => {
-                    drop(status.dirty.insert((*path).to_owned(), blob(head)))
-                }
-                ["u", .., ours, _, path] => {
-                    status.dirty.insert((*path).to_owned(), blob(ours));
-                    status.unmerged.push((*path).to_owned());
-                }
-                // An untracked folder is listed only if it is another repository.
-                _ => {
-                    if let Some(path) = entry.strip_prefix("? ").filter(|path| !path.ends_with('/')) {
-                        status.dirty.entry(path.to_owned()).or_default();
-                    }
+impl Status {
+    /// Reads one entry of `--porcelain=v2`.
+    fn add(&mut self, entry: &str) {
+        if let Some(path) = entry.strip_prefix("! ") {
+            self.ignored.push(path.to_owned());
+            return;
+        }
+        if let Some(path) = entry.strip_prefix("? ") {
+            // An untracked folder is listed only if it is another repository.
+            if let Some(folder) = path.strip_suffix('/') {
+                self.repositories.push(folder.to_owned());
+            } else {
+                self.dirty.entry(path.to_owned()).or_default();
+                self.untracked.insert(path.to_owned());
+            }
+            return;
+        }
+        let fields: Vec<_> = entry.splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ').collect();
+        match *fields.as_slice() {
+            ["#", "branch.oid", id] if id != "(initial)" => self.head = Some(id.to_owned()),
+            ["1", sides, submodule, _, _, _, head, index, path] => {
+                self.dirty.insert(path.to_owned(), blob(head));
+                if submodule.starts_with('S') {
+                    self.repositories.push(path.to_owned());
+                } else if !sides.ends_with('.') {
+                    self.unstaged.insert(path.to_owned());
+                    let staged = blob(index).filter(|_| !sides.starts_with('.'));
+                    self.staged_only.extend(staged.map(|id| (path.to_owned(), id)));
                 }
             }
+            ["u", .., ours, _, path] => {
+                self.dirty.insert(path.to_owned(), blob(ours));
+                self.unmerged.push(path.to_owned());
+                self.unstaged.insert(path.to_owned());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Git {
+    pub fn status(&self) -> Result<Status> {
+        self.status_of(&[], &[])
+    }
+
+    /// With no paths, of the whole work tree.
+    pub fn status_with_ignored(&self, paths: &[&str]) -> Result<Status> {
+        self.status_of(&["--ignored=matching"], paths)
+    }
+
+    /// Of what these pathspecs name from git's folder, with their wildcards and magic.
+    pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<Status> {
+        self.with_pathspecs().status_of(&[], &pathspecs.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    fn status_of(&self, options: &[&str], paths: &[&str]) -> Result<Status> {
+        let usual =
+            ["status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--branch", "--no-ahead-behind"];
+        let output = self.text(&[&usual, options, &["--"], paths].concat())?;
+        let mut status = Status::default();
+        for entry in output.split_terminator('\0') {
+            status.add(entry);
         }
         Ok(status)
     }

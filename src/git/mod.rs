@@ -4,11 +4,13 @@ mod actions;
 mod amend;
 mod changes;
 mod history;
+mod recovery;
 mod trees;
 
 pub use amend::is_in_commit_hook;
 pub use changes::{Blob, Difference, Status};
 pub use history::{Commit, Move};
+pub use recovery::Stash;
 pub use trees::Entry;
 
 use crate::{
@@ -28,11 +30,17 @@ pub struct Git {
     index: Option<PathBuf>,
     /// Options that go before every subcommand.
     options: Vec<String>,
+    /// Paths are pathspecs, with wildcards and magic. Otherwise each names just itself.
+    takes_pathspecs: bool,
 }
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), index: None, options: Vec::new() }
+        Self { folder: folder.to_owned(), index: None, options: Vec::new(), takes_pathspecs: false }
+    }
+
+    fn with_pathspecs(&self) -> Self {
+        Self { takes_pathspecs: true, ..self.clone() }
     }
 
     fn with_index(&self, index: &Path) -> Self {
@@ -64,12 +72,17 @@ impl Git {
         command
             .arg("-C")
             .arg(&self.folder)
-            .args(["--no-optional-locks", "--literal-pathspecs"])
+            .arg("--no-optional-locks")
+            .args((!self.takes_pathspecs).then_some("--literal-pathspecs"))
             .args(&self.options)
             .args(arguments);
         if self.index.is_none() && !self.options.is_empty() {
             // Killed half way, git would leave its lock on the user's index.
             crate::os::set_apart(&mut command);
+        }
+        if arguments.first() == Some(&"clean") {
+            // It answers in sentences, which must not be translated.
+            command.env("LC_ALL", "C");
         }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         crate::process::output(&mut command, input).map_err(|cause| {
@@ -136,6 +149,10 @@ impl Git {
         Ok(files)
     }
 
+    pub fn tracked_files(&self) -> Result<Vec<String>> {
+        self.names(&["ls-files", "-z"])
+    }
+
     pub fn conflicted(&self) -> Vec<String> {
         let entries = self.names(&["ls-files", "-z", "--unmerged"]).unwrap_or_default();
         entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect()
@@ -146,8 +163,9 @@ impl Git {
     }
 
     pub fn ignores(&self, path: &str) -> bool {
-        // check-ignore refuses literal pathspecs, so that is switched back off.
-        self.output(&["--no-literal-pathspecs", "check-ignore", "-q", "--", path], &[])
+        // check-ignore refuses literal pathspecs.
+        self.with_pathspecs()
+            .output(&["check-ignore", "-q", "--", path], &[])
             .is_ok_and(|output| output.status.success())
     }
 

@@ -1,6 +1,6 @@
 //! Rulings on the programs that a command starts.
 
-use super::{Judge, Ruling, cited};
+use super::{Judge, Ruling, Source, cited};
 use crate::{event::Verdict, policy::Waive, shell::Invocation, text::listed};
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
@@ -65,6 +65,7 @@ impl Judge<'_> {
             Some(command)
                 if command == "commit-msg"
                     || listed("approve decide", command)
+                    || (command == "undo" && !has("--list"))
                     || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
             {
                 let advice = format!("Ask the user to run `checkrein {command}` themselves.");
@@ -90,15 +91,17 @@ impl Judge<'_> {
             Waive::Person => (Verdict::Ask, "person"),
             Waive::No => (Verdict::Deny, "no"),
         };
-        let advice = format!("Update {} instead.", rule.require.texts().join(" or "));
+        let or_ask =
+            if rule.waive == Waive::Person { ", or ask the user to waive it themselves" } else { "" };
+        let advice = format!("Update {} instead{or_ask}.", rule.require.texts().join(" or "));
         let text = format!("[rules.{name}] waive = \"{setting}\"");
-        Some(Ruling {
+        Some(Ruling::new(
             verdict,
-            deed: format!("waive the rule `{name}`"),
-            rule: text,
-            at: Some(rule.span.start),
+            format!("waive the rule `{name}`"),
+            text,
+            Source::Policy(rule.span.start),
             advice,
-        })
+        ))
     }
 }
 

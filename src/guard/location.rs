@@ -22,6 +22,8 @@ pub struct Machine {
     pub home: Option<PathBuf>,
     /// The user's and the system's files that register a client's hooks.
     pub hook_settings: Vec<PathBuf>,
+    /// Where clients keep their own files, such as an agent's memory.
+    pub client_folders: Vec<PathBuf>,
     pub transcript: Option<PathBuf>,
     /// The folder of the running checkrein.
     pub binaries: Option<PathBuf>,
@@ -32,6 +34,11 @@ impl Machine {
         Self {
             home: harness::home(),
             hook_settings: harness::claude::settings::outside_files(),
+            client_folders: harness::ALL
+                .iter()
+                .filter_map(|harness| Some(harness::home()?.join(format!(".{}", harness.facts().name))))
+                .chain(harness::claude::settings::config_dir())
+                .collect(),
             transcript: transcript.map(Path::to_owned),
             binaries: std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())),
         }

@@ -4,6 +4,8 @@ pub mod builtin;
 mod commands;
 mod location;
 mod paths;
+pub mod protect;
+mod secrets;
 mod ticket;
 
 pub use commands::confirmation;
@@ -16,7 +18,8 @@ use crate::{
     pipeline::{phrase, rights::Rights},
     policy::{Agent, Boundary, Entry, List, Mode, Policy, agent_key, pattern::Case},
     project::WorkTree,
-    shell::{self, Effect, Reach, Surroundings},
+    secrets::known::SecretFiles,
+    shell::{self, Discard, Effect, Reach, Surroundings},
     text::{listed, printable, some_of},
 };
 use std::{
@@ -35,6 +38,25 @@ pub struct Scene<'a> {
     /// What the ticket allows in the work tree that holds a folder.
     pub rights: &'a dyn Fn(&Path) -> Rc<Rights>,
     pub progress: &'a dyn Fn(&Path) -> crate::pipeline::progress::Progress,
+    /// The secret files that a search could print from. There are none where its output will be masked.
+    pub unmasked_files: &'a dyn Fn(&Path) -> SecretFiles,
+}
+
+/// Where a rule stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// It holds whatever the policy says, in observe mode too.
+    BuiltIn,
+    /// The policy holds it, at this offset.
+    Policy(usize),
+    /// The policy could switch it off, and does not mention it.
+    Default,
+}
+
+impl Source {
+    pub fn offset(self) -> Option<usize> {
+        if let Self::Policy(offset) = self { Some(offset) } else { None }
+    }
 }
 
 /// The verdict on one effect, and what decided it.
@@ -44,10 +66,11 @@ pub struct Ruling {
     /// Such as "write src/a.ts". It holds no argument of a command, since it is logged.
     pub deed: String,
     pub rule: String,
-    /// The rule's offset in the policy. `None` for what is built in or not limited at all.
-    pub at: Option<usize>,
+    pub source: Source,
     /// A way forward that itself passes.
     pub advice: String,
+    /// What a person who is asked should also know.
+    pub remark: String,
 }
 
 #[derive(Debug, Default)]
@@ -56,6 +79,8 @@ pub struct Judgement {
     pub effects: Vec<Effect>,
     /// The files written that no task names, each with the root of its work tree.
     pub outside_tasks: Vec<(PathBuf, String)>,
+    /// What the call throws away. Whether anything is at stake takes git to find out, which the caller does.
+    pub discards: Vec<Discard>,
 }
 
 struct Judge<'a> {
@@ -69,6 +94,8 @@ struct Judge<'a> {
     is_reading: bool,
     /// The command only takes changes back.
     is_undoing: bool,
+    /// The call starts a program that could use loaded variables.
+    starts_program: bool,
 }
 
 pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
@@ -82,6 +109,7 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         outside_tasks: Vec::new(),
         is_reading: false,
         is_undoing: false,
+        starts_program: false,
     };
 
     for action in &call.actions {
@@ -108,11 +136,13 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         .is_some_and(|tools| tools.find("Read", Case::Exact).is_some());
     judge.is_reading = call.reads_by_shell && may_read && effects.iter().all(only_reads_files);
     judge.is_undoing = ticket::only_undoes(&call.actions, &effects);
+    judge.starts_program = effects.iter().any(secrets::could_use_variables);
     let later = std::mem::take(&mut judge.rulings);
     judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
     judge.rulings.extend(later);
     effects.iter().for_each(|effect| judge.effect(effect));
-    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks }
+    let discards = judge.discards(&call.actions, &effects);
+    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks, discards }
 }
 
 fn only_reads_files(effect: &Effect) -> bool {
@@ -140,7 +170,10 @@ fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreada
     for action in &call.actions {
         match action {
             Action::Read(path) => effects.push(Effect::Read(path.clone(), Reach::Content)),
-            Action::Write(path) => effects.push(Effect::Write(path.clone(), Reach::Content)),
+            Action::Search(search) => effects.push(Effect::Searches(search.clone())),
+            Action::Write(path) | Action::Replace(path) | Action::Delete(path) => {
+                effects.push(Effect::Write(path.clone(), Reach::Content));
+            }
             Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
             Action::OtherShell => {
                 effects.push(Effect::Unknown("a command in a shell other than bash".into()))
@@ -152,28 +185,30 @@ fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreada
 }
 
 impl Ruling {
+    fn new(verdict: Verdict, deed: String, rule: String, source: Source, advice: impl Into<String>) -> Self {
+        Self { verdict, deed, rule, source, advice: advice.into(), remark: String::new() }
+    }
+
     fn free(deed: String, rule: &str) -> Self {
-        Self { verdict: Verdict::Allow, deed, rule: rule.into(), at: None, advice: String::new() }
+        Self::new(Verdict::Allow, deed, rule.into(), Source::BuiltIn, "")
     }
 
     fn built_in(deed: String, rule: &str, advice: impl Into<String>) -> Self {
-        Self {
-            verdict: Verdict::Deny,
-            deed,
-            rule: format!("built in: {rule}"),
-            at: None,
-            advice: advice.into(),
-        }
+        Self::new(Verdict::Deny, deed, format!("built in: {rule}"), Source::BuiltIn, advice)
     }
 
     /// In observe mode only what is built in is enforced.
     pub fn is_enforced(&self, policy: &Policy) -> bool {
-        policy.mode == Mode::Enforce || self.at.is_none()
+        policy.mode == Mode::Enforce || self.source == Source::BuiltIn
     }
 
     /// The rule with its line.
     pub fn citation(&self, policy: &Policy) -> String {
-        self.at.map_or_else(|| self.rule.clone(), |at| format!("{} ({})", self.rule, policy.place(at)))
+        match self.source {
+            Source::BuiltIn => self.rule.clone(),
+            Source::Policy(offset) => format!("{} ({})", self.rule, policy.place(offset)),
+            Source::Default => format!("{} (on unless {} sets it to false)", self.rule, crate::policy::PATH),
+        }
     }
 }
 
@@ -214,9 +249,14 @@ impl Judgement {
             match verdict {
                 Verdict::Ask if !can_ask => format!(
                     "checkrein: a person must confirm this, and this client cannot ask them: {deeds}.\nRule: {rule}.\n{}",
-                    if first.at.is_some() { "Ask the user to do it themselves." } else { &first.advice }
+                    first.advice
                 ),
-                Verdict::Ask => format!("checkrein: a person must confirm this: {deeds}.\nRule: {rule}."),
+                Verdict::Ask => format!(
+                    "checkrein: a person must confirm this: {deeds}.\nRule: {rule}.\n{}",
+                    first.remark
+                )
+                .trim_end()
+                .into(),
                 _ => format!("checkrein: {who} may not {deeds}.\nRule: {rule}.\n{}", first.advice),
             }
         };
@@ -236,7 +276,11 @@ impl Judge<'_> {
             Effect::Evades(evasion) => {
                 self.rulings.extend(builtin::evasion(evasion, self.scene.conversation))
             }
-            Effect::Detaches => {}
+            Effect::Harms(harm) => self.rulings.extend(protect::of_harm(self.scene.policy, *harm)),
+            Effect::Loads(file) => self.load(file),
+            Effect::Reveals(secret) => self.reveal(secret),
+            Effect::Searches(search) => self.search(search),
+            Effect::Detaches | Effect::Discards(_) => {}
         }
     }
 
@@ -293,13 +337,14 @@ impl Judge<'_> {
         [(Verdict::Deny, "never", &policy.never), (Verdict::Ask, "ask", &policy.ask)].into_iter().find_map(
             |(verdict, table, boundary)| {
                 let (text, at) = find(boundary)?;
-                Some(Ruling {
+                let advice = if verdict == Verdict::Ask { LEAVE_TO_USER } else { advice };
+                Some(Ruling::new(
                     verdict,
-                    deed: deed(),
-                    rule: format!("[{table}] {key} \"{text}\""),
-                    at: Some(at),
-                    advice: advice.into(),
-                })
+                    deed(),
+                    format!("[{table}] {key} \"{text}\""),
+                    Source::Policy(at),
+                    advice,
+                ))
             },
         )
     }
@@ -316,13 +361,13 @@ impl Judge<'_> {
         };
         let table = format!("[agents.{}] {key}", if entry.name == "*" { "\"*\"" } else { &entry.name });
         if let Some((text, at)) = find(list) {
-            return Ruling {
-                verdict: Verdict::Allow,
-                deed: deed(),
-                rule: format!("{table} \"{text}\""),
-                at: Some(at),
-                advice: String::new(),
-            };
+            return Ruling::new(
+                Verdict::Allow,
+                deed(),
+                format!("{table} \"{text}\""),
+                Source::Policy(at),
+                "",
+            );
         }
         let allowed =
             if list.is_empty() { "nothing".into() } else { format!("only {}", some_of(&list.texts(), 30)) };
@@ -336,16 +381,12 @@ impl Judge<'_> {
         } else {
             HAND_BACK
         };
-        Ruling {
-            verdict: Verdict::Deny,
-            deed: deed(),
-            rule: format!("{table} allows {allowed}"),
-            at: Some(list.at),
-            advice: format!("{otherwise}{gloss}"),
-        }
+        let rule = format!("{table} allows {allowed}");
+        Ruling::new(Verdict::Deny, deed(), rule, Source::Policy(list.at), format!("{otherwise}{gloss}"))
     }
 }
 
+const LEAVE_TO_USER: &str = "Ask the user to do it themselves.";
 const HAND_BACK: &str = "Carry on without it, and say in your report what is left for another agent to do.";
 
 /// An entry's text and offset.

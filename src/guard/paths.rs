@@ -30,6 +30,15 @@ impl Judge<'_> {
         let bounded = self.first_bounded("read", &touched, advice, reads);
         let granted = self.granted("read", grant, &target, &[]);
         self.rule(bounded, granted);
+        self.read_of_credentials(path, &target, reach);
+        self.read_of_copies(&target);
+    }
+
+    /// The ruling that refuses a read of this file, if `[never]` covers it.
+    pub(super) fn refusal_to_read(&self, path: &Path) -> Option<Ruling> {
+        let entry = self.locator.entry(path);
+        let both = [self.locator.target(&entry), entry];
+        self.first_bounded("read", &both, "", reads).filter(|ruling| ruling.verdict == Verdict::Deny)
     }
 
     pub(super) fn unknown_read(&mut self) {
@@ -138,7 +147,13 @@ impl Judge<'_> {
     }
 
     /// A folder is granted if every file in it is.
-    fn granted(&self, key: &str, grant: Option<&Patterns>, target: &Location, held: &[Location]) -> Ruling {
+    pub(super) fn granted(
+        &self,
+        key: &str,
+        grant: Option<&Patterns>,
+        target: &Location,
+        held: &[Location],
+    ) -> Ruling {
         let is_leaf = |location: &&Location| {
             !location.is_folder || is_dependency_folder(base_name(&location.absolute.to_string_lossy()))
         };

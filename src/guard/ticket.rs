@@ -1,6 +1,6 @@
 //! Rulings that follow from the ticket that the agent is on.
 
-use super::{Judge, Ruling, location::Location};
+use super::{Judge, Ruling, Source, location::Location};
 use crate::{
     event::{Action, Verdict},
     pipeline::rights::{Leave, Rights, Stage},
@@ -111,11 +111,13 @@ impl Judge<'_> {
     }
 
     fn gated(&mut self, rights: &Rights, verdict: Verdict, deed: String, why: &str, advice: &str) {
-        let (rule, at) = match rights.ticket.as_str() {
-            "" => (why.to_owned(), self.scene.policy.pipeline.required),
-            ticket => (format!("ticket {ticket}: {why}"), None),
+        let (rule, source) = match rights.ticket.as_str() {
+            "" => {
+                (why.to_owned(), self.scene.policy.pipeline.required.map_or(Source::BuiltIn, Source::Policy))
+            }
+            ticket => (format!("ticket {ticket}: {why}"), Source::BuiltIn),
         };
-        self.rulings.push(Ruling { verdict, deed, rule, at, advice: advice.into() });
+        self.rulings.push(Ruling::new(verdict, deed, rule, source, advice));
     }
 
     /// `held` is what a folder that is removed or moved holds.

@@ -39,6 +39,8 @@ const FACTS: Facts = Facts {
     guard_event: "PreToolUse",
     can_ask: false,
     names_subagents: true,
+    // A command that outlasts its wait gives the model its output so far, and no hook sees that.
+    masks_searches: false,
 };
 
 /// `cwd` is the call's own folder, which may be anywhere. Hooks run where the client started.
@@ -115,7 +117,11 @@ impl Harness for Codex {
             "SubagentStart" => Kind::SubagentStart,
             "SubagentStop" => Kind::SubagentStop(owned(payload, "last_assistant_message")),
             "PreToolUse" => Kind::BeforeTool(tool_call(payload, &cwd)?),
-            "PostToolUse" => payload::after(tool_call(payload, &cwd)?, true),
+            "PostToolUse" => payload::after(
+                tool_call(payload, &cwd)?,
+                true,
+                payload::output(payload, &["/tool_response"], true),
+            ),
             "Stop" => payload::stop(flag(payload, "stop_hook_active")),
             _ => Kind::Other,
         };
@@ -124,6 +130,9 @@ impl Harness for Codex {
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
+        if let Some(replacement) = payload::replacement(reply) {
+            return payload::answer(Some(payload::block(&replacement)), &reply.for_user);
+        }
         match (reply.verdict, event_name) {
             (Verdict::Allow, "Stop" | "SubagentStop") => {
                 payload::answer(said.map(|text| payload::block(&text)), &reply.for_user)

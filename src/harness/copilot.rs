@@ -36,6 +36,7 @@ const FACTS: Facts = Facts {
     guard_event: "PreToolUse",
     can_ask: true,
     names_subagents: true,
+    masks_searches: true,
 };
 
 /// Some payloads do not name their event.
@@ -78,7 +79,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         "write_bash" => ("Bash", vec![Action::Bash(required(input, "input")?.into())]),
         "powershell" => ("PowerShell", vec![Action::OtherShell]),
         "view" | "read" | "read_file" => ("Read", vec![Action::Read(file()?)]),
-        "create" | "write" | "create_file" => ("Write", vec![Action::Write(file()?)]),
+        "create" | "write" | "create_file" => ("Write", vec![Action::Replace(file()?)]),
         "edit" | "replace_string_in_file" | "insert_edit_into_file" => ("Edit", payload::edit(file()?)),
         "multi_replace_string_in_file" => {
             let edits = input.get("replacements").and_then(Value::as_array).into_iter().flatten();
@@ -142,7 +143,13 @@ impl Harness for Copilot {
             "SubagentStop" => Kind::SubagentStop(owned(payload, "last_assistant_message response")),
             "PreToolUse" => Kind::BeforeTool(tool_call(payload, &cwd)?),
             "PostToolUse" | "PostToolUseFailure" => {
-                payload::after(tool_call(payload, &cwd)?, name == "PostToolUse")
+                let fields = ["/tool_result/text_result_for_llm", "/toolResult/textResultForLlm", "/error"];
+                let succeeded = name == "PostToolUse";
+                payload::after(
+                    tool_call(payload, &cwd)?,
+                    succeeded,
+                    payload::output(payload, &fields, succeeded),
+                )
             }
             // It also fires as a subagent ends.
             "Stop" if parent.is_none() => payload::stop(flag(payload, "stop_hook_active")),
@@ -159,6 +166,9 @@ impl Harness for Copilot {
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
         let body = match (reply.verdict, event_name) {
+            _ if reply.output.is_some() => Some(
+                json!({"modifiedResult": {"resultType": "success", "textResultForLlm": payload::replacement(reply)}}),
+            ),
             (Verdict::Allow, "Stop" | "SubagentStop") => said.map(|text| payload::block(&text)),
             (Verdict::Allow, "PreToolUse") => said.map(|text| payload::context(event_name, &text)),
             (Verdict::Allow, _) => said.map(|text| json!({"additionalContext": text})),

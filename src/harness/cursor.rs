@@ -32,6 +32,7 @@ const FACTS: Facts = Facts {
     guard_event: "preToolUse",
     can_ask: false,
     names_subagents: false,
+    masks_searches: false,
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
@@ -47,7 +48,9 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             vec![payload::command_in(text(input, "working_directory cwd"), required(input, "command")?)],
         ),
         "Read" => (name, vec![Action::Read(file()?)]),
-        "Write" | "Delete" => ("Write", vec![Action::Write(file()?)]),
+        // It makes its edits with this tool too.
+        "Write" => (name, vec![Action::Write(file()?)]),
+        "Delete" => ("Write", vec![Action::Delete(file()?)]),
         "Edit" | "StrReplace" | "EditNotebook" => ("Edit", payload::edit(file()?)),
         "Grep" => (name, payload::search(file().unwrap_or_else(|_| cwd.into()), text(input, "glob"))),
         "Glob" | "WebFetch" | "WebSearch" => (name, Vec::new()),
@@ -83,7 +86,8 @@ impl Harness for Cursor {
             "beforeSubmitPrompt" => Kind::Prompt(owned(payload, "prompt")),
             "preToolUse" => Kind::BeforeTool(tool_call(payload, &cwd)?),
             "postToolUse" | "postToolUseFailure" => {
-                payload::after(tool_call(payload, &cwd)?, name == "postToolUse")
+                let output = payload::output(payload, &["/tool_output", "/error_message"], false);
+                payload::after(tool_call(payload, &cwd)?, name == "postToolUse", output)
             }
             "stop" if text(payload, "status").is_some_and(|status| status != "completed") => Kind::Interrupt,
             "stop" => payload::stop(payload.get("loop_count").is_some_and(|count| count != 0)),

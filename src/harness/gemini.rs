@@ -33,6 +33,8 @@ const FACTS: Facts = Facts {
     guard_event: "BeforeTool",
     can_ask: false,
     names_subagents: false,
+    // A replaced output counts as a failure of the call.
+    masks_searches: false,
 };
 
 const TOOLS: [(&str, &str); 9] = [
@@ -66,7 +68,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         .map(|mcp| format!("mcp__{}__{}", owned(mcp, "server_name"), owned(mcp, "tool_name")));
     let (tool, actions) = match (TOOLS.iter().find(|(_, own)| *own == name).map(|(tool, _)| *tool), name) {
         (Some(tool @ "Read"), _) => (tool, vec![Action::Read(file()?)]),
-        (Some(tool @ "Write"), _) => (tool, vec![Action::Write(file()?)]),
+        (Some(tool @ "Write"), _) => (tool, vec![Action::Replace(file()?)]),
         (Some(tool @ "Edit"), _) => (tool, payload::edit(file()?)),
         (Some(tool @ "Grep"), _) => (
             tool,
@@ -145,6 +147,7 @@ impl Harness for Gemini {
             "AfterTool" => payload::after(
                 tool_call(payload, &cwd)?,
                 payload.pointer("/tool_response/error").is_none_or(Value::is_null),
+                payload::output(payload, &["/tool_response/llmContent"], true),
             ),
             "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),
             _ => Kind::Other,
@@ -155,6 +158,7 @@ impl Harness for Gemini {
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
         let body = match (reply.verdict, event_name) {
+            _ if reply.output.is_some() => payload::replacement(reply).map(|text| payload::block(&text)),
             (Verdict::Allow, "BeforeTool") => reply.command.as_ref().map(|command| json!({"hookSpecificOutput": {"hookEventName": event_name, "tool_input": {"command": command}}})),
             (Verdict::Allow, "SessionStart" | "BeforeAgent" | "AfterTool") => said.map(|text| {
                 payload::context(event_name, &text.lines().map(without_angles).collect::<Vec<_>>().join("\n"))

@@ -63,6 +63,8 @@ pub struct Facts {
     pub can_ask: bool,
     /// Whether it says which subagent makes a call.
     pub names_subagents: bool,
+    /// Whether a search's output can be masked before the model sees it, with the search still counting as done.
+    pub masks_searches: bool,
 }
 
 /// Whether a person typed this text, by the transcript from this offset on. `None` until it has a row for it.

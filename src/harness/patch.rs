@@ -6,20 +6,27 @@ use crate::{
 };
 use std::path::Path;
 
-/// Each path, and whether the file is made whole.
-pub fn paths(patch: &str) -> Vec<(&str, bool)> {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileChange {
+    /// The file is made whole.
+    Whole,
+    Edit,
+    Deletion,
+}
+
+pub fn paths(patch: &str) -> Vec<(&str, FileChange)> {
     let headers = [
-        ("*** Add File:", true),
-        ("*** Update File:", false),
-        ("*** Delete File:", false),
-        ("*** Move to:", true),
+        ("*** Add File:", FileChange::Whole),
+        ("*** Update File:", FileChange::Edit),
+        ("*** Delete File:", FileChange::Deletion),
+        ("*** Move to:", FileChange::Whole),
     ];
     patch
         .lines()
         .filter_map(|line| {
             headers
                 .iter()
-                .find_map(|(header, is_whole)| Some((line.trim().strip_prefix(header)?.trim(), *is_whole)))
+                .find_map(|(header, change)| Some((line.trim().strip_prefix(header)?.trim(), *change)))
         })
         .collect()
 }
@@ -30,12 +37,16 @@ pub fn actions(patch: &str, cwd: &Path) -> Result<(&'static str, Vec<Action>)> {
     if paths.is_empty() {
         return Err(Error::new("the patch names no file"));
     }
-    let action = |(path, is_whole): &(&str, bool)| {
+    let action = |(path, change): &(&str, FileChange)| {
         let file = super::payload::path(cwd, path);
-        if *is_whole { vec![Action::Write(file)] } else { super::payload::edit(file) }
+        match change {
+            FileChange::Whole => vec![Action::Replace(file)],
+            FileChange::Edit => super::payload::edit(file),
+            FileChange::Deletion => vec![Action::Delete(file)],
+        }
     };
     Ok((
-        if paths.iter().all(|(_, is_whole)| *is_whole) { "Write" } else { "Edit" },
+        if paths.iter().all(|(_, change)| *change == FileChange::Whole) { "Write" } else { "Edit" },
         paths.iter().flat_map(action).collect(),
     ))
 }

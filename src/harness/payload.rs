@@ -3,7 +3,9 @@
 use super::Answer;
 use crate::{
     error::{Error, Result},
-    event::{Action, Caller, Event, Kind, Reply, ToolCall},
+    event::{Action, Caller, Event, Kind, Reply, ToolCall, ToolOutput},
+    secrets::values::MASK,
+    shell::Search,
 };
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -57,7 +59,14 @@ pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
         .flatten()
         .map(|name| folder.join(name))
         .collect();
-    named.into_iter().chain([folder]).map(Action::Read).collect()
+    let (except, only): (Vec<_>, Vec<_>) =
+        filter.unwrap_or_default().split_whitespace().partition(|glob| glob.starts_with('!'));
+    let search = Search {
+        only: only.into_iter().map(str::to_owned).collect(),
+        except: except.into_iter().map(|glob| glob.trim_start_matches('!').to_owned()).collect(),
+        ..Search::of(folder.clone())
+    };
+    named.into_iter().chain([folder]).map(Action::Read).chain([Action::Search(search)]).collect()
 }
 
 /// A command that starts in another folder than the conversation's.
@@ -75,15 +84,47 @@ pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) ->
         str::to_owned,
     );
     let attempt = payload.get("timestamp").map_or_else(|| id.clone(), |time| format!("{id} {time}"));
-    ToolCall { id, attempt, tool: tool.into(), actions, reports_end: true, ..ToolCall::default() }
+    let writes = actions.iter().any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
+    let writes_mask = writes && holds_mask(input);
+    ToolCall {
+        id,
+        attempt,
+        tool: tool.into(),
+        actions,
+        reports_end: true,
+        writes_mask,
+        ..ToolCall::default()
+    }
+}
+
+fn holds_mask(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(MASK),
+        Value::Array(items) => items.iter().any(holds_mask),
+        Value::Object(fields) => fields.values().any(holds_mask),
+        _ => false,
+    }
+}
+
+/// The first of these fields that the payload has, each as a JSON pointer.
+pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOutput {
+    let content = fields.iter().find_map(|field| payload.pointer(field)).cloned().unwrap_or_default();
+    ToolOutput { content, is_replaceable }
+}
+
+/// A masked output and what the model is told, for a client that takes one text in the output's place.
+pub fn replacement(reply: &Reply) -> Option<String> {
+    let output = reply.output.as_ref()?;
+    let text = output.as_str().map_or_else(|| output.to_string(), str::to_owned);
+    Some(format!("{text}\n\n{}", for_model(reply)).trim_end().to_owned())
 }
 
 pub fn stop(is_repeat: bool) -> Kind {
     Kind::Stop { is_repeat, subagents_running: false }
 }
 
-pub fn after(call: ToolCall, succeeded: bool) -> Kind {
-    Kind::AfterTool { call, succeeded, took_ms: None }
+pub fn after(call: ToolCall, succeeded: bool, output: ToolOutput) -> Kind {
+    Kind::AfterTool { call, succeeded, took_ms: None, output }
 }
 
 pub fn event(payload: &Value, began_in: Option<PathBuf>, cwd: PathBuf, kind: Kind) -> Event {

@@ -1,47 +1,84 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
-use super::Context;
+use super::{Context, masking, ownership};
 use crate::{
+    authorship::activity,
     disk::{RealDisk, resolve},
     error::Result,
-    event::{Reply, ToolCall},
+    event::{Reply, ToolCall, ToolOutput},
     files,
+    guard::Judgement,
     knowledge::{self, concerns},
-    pipeline::record::Entry,
+    pipeline::{locate::Finder, record::Entry},
     proposals,
     remind::{self, TestRun},
     shell::{Effect, Reach},
     state::calls::OpenCall,
     text::printable,
+    watch::Window,
 };
 use std::path::Path;
 
-/// The harness's clock for a command starts a little after ours.
-const CLOCK_SLACK_MS: u64 = 3_000;
 const MOST_TEST_RUNS: usize = 100;
 const MOST_FILES: usize = 5;
 
-pub fn respond(context: &Context, call: &ToolCall, succeeded: bool, took_ms: Option<u64>) -> Result<Reply> {
+pub fn respond(
+    context: &Context,
+    call: &ToolCall,
+    succeeded: bool,
+    took_ms: Option<u64>,
+    output: &ToolOutput,
+) -> Reply {
     let mut reply = Reply::default();
-    if !call.touches_only_named_files()
-        && let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
-    {
-        let began_at = took_ms
-            .filter(|_| !open.lingers)
-            .map_or(0, |took| files::now().saturating_sub(took.saturating_add(CLOCK_SLACK_MS)));
-        context.inspect(&open, began_at, &mut reply)?;
-        if !open.lingers {
-            open.close(&context.tree)?;
-        }
+    let finder = context.finder();
+    let judgement = context.judge(&context.policy, &finder, call);
+    masking::mask(context, call, &judgement.effects, output, &mut reply);
+    let noted = if !call.touches_only_named_files() {
+        end_command(context, call, &judgement.effects, took_ms, &mut reply)
+    } else if succeeded {
+        ownership::note_file_tool(context, &judgement.effects)
+    } else {
+        Ok(())
+    };
+    if let Err(error) = noted {
+        let said = format!(
+            "checkrein could not look at what this call changed, so a change to a protected file may have gone unseen:\n{error}"
+        );
+        reply.for_model.push(format!("{said}\nTell the user."));
+        reply.for_user.push(said);
     }
     // Reminders fail open, and must not swallow an alarm.
-    drop(note_effects(context, call, succeeded, &mut reply));
-    Ok(reply)
+    drop(note_effects(context, call, &finder, &judgement, succeeded, &mut reply));
+    reply
 }
 
-fn note_effects(context: &Context, call: &ToolCall, succeeded: bool, reply: &mut Reply) -> Result<()> {
-    let finder = context.finder();
-    let judgement = context.judge(&finder, call);
+fn end_command(
+    context: &Context,
+    call: &ToolCall,
+    effects: &[Effect],
+    took_ms: Option<u64>,
+    reply: &mut Reply,
+) -> Result<()> {
+    let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)? else {
+        return Ok(());
+    };
+    let now = activity::now(&context.tree)?;
+    let began = ownership::began(&open, took_ms, now);
+    ownership::note_command(context, &open, effects, began, now)?;
+    // Until the call waited no longer, a file that changed was not changed by it.
+    let waited_until = if began > open.began() { began } else { 0 };
+    context.inspect(&open, Window::Foreground(waited_until), reply)?;
+    if open.lingers { Ok(()) } else { open.discard(&context.tree) }
+}
+
+fn note_effects(
+    context: &Context,
+    call: &ToolCall,
+    finder: &Finder,
+    judgement: &Judgement,
+    succeeded: bool,
+    reply: &mut Reply,
+) -> Result<()> {
     let effects = &judgement.effects;
     // The call ran, so the person who was asked about these files said yes.
     if let Some(address) = judgement

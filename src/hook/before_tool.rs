@@ -1,13 +1,19 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
-use super::{Context, gates, reviewers};
+use super::{
+    Context, gates, masking,
+    ownership::{self, Discarding},
+    reviewers,
+};
 use crate::{
+    authorship::activity,
     check::Baseline,
     error::Result,
     event::{Action, Reply, ToolCall, Verdict},
     files,
     guard::{self, Judgement},
     pipeline::{locate::Finder, record::Entry, rights::Stage},
+    policy::Policy,
     shell::Effect,
     state::{
         calls::OpenCall,
@@ -28,16 +34,30 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         });
     }
     let finder = context.finder();
-    let judgement = context.judge(&finder, call);
-    let verdict = judgement.verdict(policy);
+    let mut judgement = context.judge(policy, &finder, call);
     if event.conversation == crate::harness::PROBE {
-        return Ok(Reply::refusal(verdict, judgement.reason(policy, &event.caller, true)));
+        return Ok(Reply::refusal(judgement.verdict(policy), judgement.reason(policy, &event.caller, true)));
     }
-    log(context, call, &judgement, verdict);
+    judgement.rulings.extend(masking::mask_written_back(context, call));
+    // What the policy on disk forbids is forbidden, even while what it allows is held back.
+    let mut policy = policy;
+    if let Some(waiting) = &context.waiting {
+        let other = context.judge(waiting, &finder, call);
+        if other.verdict(waiting) > judgement.verdict(policy) {
+            (policy, judgement) = (waiting, other);
+        }
+    }
+    let discarding = if judgement.verdict(policy) == Verdict::Deny {
+        Discarding::default()
+    } else {
+        ownership::weigh(context, call, &mut judgement)?
+    };
+    let verdict = judgement.verdict(policy);
+    log(context, policy, call, &judgement, verdict);
     let can_ask = context.harness.facts().can_ask;
     let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
     if verdict != Verdict::Deny && context.has_git {
-        prepare(context, &finder, call, &judgement.effects)?;
+        prepare(context, &finder, call, &judgement.effects, &discarding)?;
         // The repository's other hooks stay off, as the client wants.
         if let Some(command) =
             call.unhooked_command.as_ref().filter(|_| judgement.effects.iter().any(commits))
@@ -57,7 +77,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         drop(count_refusal(context, &finder, call, &judgement));
     }
     let mut reason = judgement.reason(policy, &event.caller, can_ask);
-    if context.held {
+    if context.held && std::ptr::eq(policy, &context.policy) {
         reason.push_str(
             "\nThe policy on disk has changed; the earlier one holds until a person runs `checkrein accept`.",
         );
@@ -103,28 +123,38 @@ fn commits(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
 }
 
-fn log(context: &Context, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {
+/// `checkrein restore` tells an agent from a person by the open call.
+fn restores(effect: &Effect) -> bool {
+    matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")))
+}
+
+fn log(context: &Context, policy: &Policy, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {
     let deciding = judgement
         .rulings
         .iter()
         .rev()
         .max_by_key(|ruling| (ruling.verdict == verdict && verdict != Verdict::Allow, ruling.verdict));
     let Some(ruling) = deciding else { return };
-    let outcome = match (ruling.verdict, ruling.is_enforced(&context.policy)) {
+    let outcome = match (ruling.verdict, ruling.is_enforced(policy)) {
         (Verdict::Allow, _) => return,
         (Verdict::Ask, true) if context.harness.facts().can_ask => Outcome::Asked,
         (Verdict::Ask, false) => Outcome::WouldAsk,
         (_, true) => Outcome::Refused,
         (Verdict::Deny, false) => Outcome::WouldRefuse,
     };
-    let record =
-        Record::new(outcome, context.event.caller.name(), &ruling.deed, &ruling.citation(&context.policy));
+    let record = Record::new(outcome, context.event.caller.name(), &ruling.deed, &ruling.citation(policy));
     Record { call: call.attempt.clone(), ..record }.append(&context.tree);
 }
 
-fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effect]) -> Result<()> {
+fn prepare(
+    context: &Context,
+    finder: &Finder,
+    call: &ToolCall,
+    effects: &[Effect],
+    discarding: &Discarding,
+) -> Result<()> {
     let is_opaque = call.actions.contains(&Action::Opaque);
-    if !is_opaque && !effects.iter().any(Effect::may_write) {
+    if !is_opaque && !effects.iter().any(|effect| effect.may_write() || restores(effect)) {
         return Ok(());
     }
     let mut trees = vec![context.tree.clone()];
@@ -143,10 +173,15 @@ fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effec
     {
         if !trees.contains(&tree) {
             // Reminders fail open.
-            drop(context.conversation.keep_baseline(&tree, || Baseline::take(&tree, &context.policy)));
+            drop(
+                context.conversation.keep_baseline(&tree, || {
+                    Baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
+                }),
+            );
             trees.push(tree);
         }
     }
+    let now = ownership::note_start(context, effects, discarding)?;
     // A file tool writes the one file that was judged, so only commands need watching.
     if call.touches_only_named_files() {
         return Ok(());
@@ -172,6 +207,10 @@ fn prepare(context: &Context, finder: &Finder, call: &ToolCall, effects: &[Effec
         caller: context.event.caller.name().to_owned(),
         caller_id: context.event.caller_id.clone(),
         opened_at: files::now(),
+        stamp: Some(now.earliest_future),
+        clears: discarding.clears(),
+        births: activity::births(&ownership::written_files(effects)),
+        copy: discarding.copy,
         lingers: call.in_background || !call.reports_end || effects.contains(&Effect::Detaches),
         abandoned: false,
         git_commands: runs()

@@ -1,14 +1,17 @@
 //! The project and policy that an event belongs to.
 
 use crate::{
+    authorship::{Author, Authorship},
     disk::{RealDisk, resolve},
     error::Result,
     event::{Event, Kind, Reply, ToolCall},
+    git::Status,
     guard::{self, Judgement, Machine, Scene},
     harness::Harness,
     pipeline::{Ticket, locate::Finder},
     policy::{self, Policy},
     project::WorkTree,
+    secrets::known::{self, SecretFiles},
     state::{
         calls::OpenCall,
         conversation::Conversation,
@@ -29,6 +32,8 @@ pub struct Context<'a> {
     pub policy: Policy,
     /// The policy on disk is not the one in force.
     pub held: bool,
+    /// The one on disk, while it is held back.
+    pub waiting: Option<Policy>,
     pub conversation: Conversation,
 }
 
@@ -72,7 +77,7 @@ impl<'a> Context<'a> {
         };
         let command_is_running =
             || OpenCall::all(&tree).iter().any(|call| call.is_running() && !is_over(call));
-        let Some(watch::InForce { policy, held }) =
+        let Some(watch::InForce { policy, held, waiting }) =
             watch::policy_in_force(&tree, had_policy, command_is_running)?
         else {
             return Ok(None);
@@ -81,7 +86,7 @@ impl<'a> Context<'a> {
         if has_git && !had_policy && event.conversation != crate::harness::PROBE {
             conversation.begin(&tree)?;
         }
-        Ok(Some(Self { harness, event, tree, has_git, policy, held, conversation }))
+        Ok(Some(Self { harness, event, tree, has_git, policy, held, waiting, conversation }))
     }
 
     pub fn finder(&self) -> Finder<'_> {
@@ -101,10 +106,19 @@ impl<'a> Context<'a> {
             .flatten())
     }
 
-    pub fn judge(&self, finder: &Finder, call: &ToolCall) -> Judgement {
+    pub fn judge(&self, policy: &Policy, finder: &Finder, call: &ToolCall) -> Judgement {
         let machine = Machine::current(self.event.transcript.as_deref());
+        let is_unmasked =
+            matches!(self.event.kind, Kind::BeforeTool(_)) && !self.harness.facts().masks_searches;
+        let unmasked_files = |folder: &Path| {
+            if is_unmasked {
+                known::files(&self.current_tree(), policy, &[folder.to_owned()])
+            } else {
+                SecretFiles::new()
+            }
+        };
         let scene = Scene {
-            policy: &self.policy,
+            policy,
             disk: &RealDisk,
             machine: &machine,
             tree: &self.tree,
@@ -112,8 +126,20 @@ impl<'a> Context<'a> {
             conversation: &self.event.conversation,
             rights: &|folder| finder.rights(folder),
             progress: &|folder| finder.progress(folder),
+            unmasked_files: &unmasked_files,
         };
         guard::judge(&scene, &self.event.caller, call)
+    }
+
+    pub fn author(&self) -> Author {
+        Author::conversation(&self.event.conversation)
+    }
+
+    /// Notes whose uncommitted work a work tree holds, and where its secret files are.
+    pub fn survey(&self, tree: &WorkTree) -> Result<(Authorship, Status)> {
+        let (authorship, status) = Authorship::survey(tree)?;
+        known::survey(tree, &self.policy, &status, matches!(self.event.kind, Kind::Start))?;
+        Ok((authorship, status))
     }
 
     /// The work tree of the project that holds `path`.
@@ -127,11 +153,11 @@ impl<'a> Context<'a> {
     }
 
     /// Looks at what a command changed, and tells both the model and the user.
-    pub fn inspect(&self, call: &OpenCall, began_at: u64, reply: &mut Reply) -> Result<()> {
+    pub fn inspect(&self, call: &OpenCall, window: watch::Window, reply: &mut Reply) -> Result<()> {
         for snapshot in call.snapshots.iter().filter(|snapshot| snapshot.tree.git_dir.is_dir()) {
             self.sound_alarm(
                 &snapshot.tree,
-                &watch::inspect(snapshot, &self.policy, call, began_at)?,
+                &watch::inspect(snapshot, &self.policy, call, window)?,
                 &call.caller,
                 reply,
             );
@@ -149,19 +175,28 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    pub fn sound_alarm(&self, tree: &WorkTree, paths: &[String], caller: &str, reply: &mut Reply) {
-        if paths.is_empty() {
-            return;
-        }
+    pub fn sound_alarm(&self, tree: &WorkTree, raised: &watch::Raised, caller: &str, reply: &mut Reply) {
         let place = if *tree == self.tree { String::new() } else { format!(" in {}", tree.root.display()) };
-        let files = format!("{}{place}", some_of(paths, 8));
-        reply.for_model.push(format!(
-            "checkrein: a command changed protected files: {files}. The policy stays as it was, and you cannot commit this change. \
-             Undo it with `checkrein restore`, or by switching back if git did it. If the user wants it, ask them to run `checkrein accept`."
-        ));
-        reply.for_user.push(format!(
-            "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
-        ));
-        Record::new(Outcome::Alarm, caller, &format!("changed {files}"), "protected file").append(&self.tree);
+        if !raised.by_agent.is_empty() {
+            let files = format!("{}{place}", some_of(&raised.by_agent, 8));
+            reply.for_model.push(format!(
+                "checkrein: a command changed protected files: {files}. The policy stays as it was, and you cannot commit this change. \
+                 Undo it with `checkrein restore`, or by switching back if git did it. If the user wants it, ask them to run `checkrein accept`."
+            ));
+            reply.for_user.push(format!(
+                "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
+            ));
+            Record::new(Outcome::Alarm, caller, &format!("changed {files}"), "protected file")
+                .append(&self.tree);
+        }
+        if !raised.unsure.is_empty() {
+            let files = format!("{}{place}", some_of(&raised.unsure, 8));
+            reply.for_user.push(format!(
+                "checkrein: {files} changed while an agent's command may have been running, so it is not known who changed it. \
+                 If you did, run `checkrein accept`. If not, `checkrein restore` undoes it."
+            ));
+            Record::new(Outcome::Alarm, "unknown", &format!("changed {files}"), "protected file")
+                .append(&self.tree);
+        }
     }
 }

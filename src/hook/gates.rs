@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::{
+    authorship::Authorship,
     error::Result,
     event::Reply,
     files,
@@ -84,7 +85,7 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
                 text: text.into(),
                 transcript: transcript.clone(),
                 offset,
-                approval: approval::approval(&ticket, &work, gate, How::Typed),
+                approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
             files::write_json(&context.conversation.phrase_file(), &heard)?;
             reply.for_model.push("checkrein: run `checkrein status --guide` to see whether that opened the gate, and go on from what it says.".into());
@@ -174,6 +175,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         if context.conversation.remember(|memory| memory.say("awaited", state))? {
             let body = if standing.gate == Some(Gate::Pr) {
                 pull_request::body(&ticket, &context.policy, &work)
+                    + &approval::paperwork_line(&ticket, &context.policy, &work)
             } else {
                 String::new()
             };
@@ -182,10 +184,11 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         return Ok(false);
     }
     let was_approved = ticket.approval(Gate::Plan).is_some() && standing.phase <= Phase::Plan;
+    let authorship = Authorship::load(&ticket.tree, None, &[])?;
     let breaches: Vec<_> = work
         .breaches(&ticket, &context.policy)
         .into_iter()
-        .filter(|breach| !was_approved && !work.is_a_persons(&breach.path))
+        .filter(|breach| !was_approved && authorship.last_author(&breach.path) == context.author())
         .take(6)
         .collect();
     if context.conversation.remember(|memory| {
@@ -197,9 +200,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
                 format!("\n- {} {}. {}", crate::text::printable(&breach.path), breach.what, breach.cure)
             })
             .collect();
-        reply
-            .for_model
-            .push(format!("checkrein: on ticket {}, if these changes are yours:{lines}", ticket.id()));
+        reply.for_model.push(format!("checkrein: on ticket {}:{lines}", ticket.id()));
     }
     Ok(standing.phase >= Phase::Implement)
 }

@@ -11,15 +11,18 @@ use crate::{
         claude::{self, settings},
         settings::Settings,
     },
+    loss::copies,
     state::{calls::OpenCall, conversation::Conversation},
     text::some_of,
-    watch,
+    watch::{self, Window},
 };
 use std::path::Path;
 
 pub fn start(context: &Context) -> Result<Reply> {
     let Context { tree, policy, conversation, .. } = context;
-    conversation.keep_baseline(tree, || Baseline::take(tree, policy))?;
+    let (_, status) = context.survey(tree)?;
+    conversation.keep_baseline(tree, || Baseline::take(tree, policy, status))?;
+    copies::forget_old(tree);
     Conversation::forget_old(tree);
     OpenCall::all(tree).iter().filter(|call| !call.is_running()).try_for_each(|call| call.discard(tree))?;
     let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
@@ -32,7 +35,7 @@ pub fn start(context: &Context) -> Result<Reply> {
         .remember(|memory| memory.say("alarms", alarms.iter().map(|path| (path.clone(), String::new()))))?
     {
         let files = some_of(&alarms, 8);
-        reply.for_user.push(format!("checkrein: an agent's change to {files} is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
+        reply.for_user.push(format!("checkrein: a change to {files}, which an agent may have made, is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
     }
     // As a dev dependency, the programs are on no PATH.
     if let Some(folder) = crate::guard::Machine::current(None)
@@ -58,6 +61,8 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     let mut reply = turn_ends(context)?;
     gates::confirm(context, &mut reply)?;
     gates::hear(context, text, &mut reply)?;
+    // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
+    drop(context.survey(&context.current_tree()));
     // A person may have pulled or written notes between turns.
     drop(crate::knowledge::concerns::refresh(&context.current_tree(), &context.policy));
     Ok(reply)
@@ -73,15 +78,19 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
         .filter(|call| call.conversation == context.event.conversation)
     {
         if call.lingers && (is_stop || is_interrupt) {
-            context.inspect(&call, 0, &mut reply)?;
-            call.close(&context.tree)?;
+            context.inspect(&call, Window::Unattended, &mut reply)?;
+            call.note_unattended(&context.tree)?;
+            call.discard(&context.tree)?;
         } else if is_stop {
+            call.copy.map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
             call.discard(&context.tree)?;
         } else if call.caller_id.is_empty() && !call.lingers && !call.abandoned {
-            // An interrupted command may have run part of the way.
+            // An interrupted command may have run part of the way, or still have been waiting for permission.
             if is_interrupt {
-                context.inspect(&call, 0, &mut reply)?;
+                context.inspect(&call, Window::Unattended, &mut reply)?;
+                call.note_unattended(&context.tree)?;
             }
+            call.copy.map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
             OpenCall { abandoned: true, ..call }.save(&context.tree)?;
         }
     }

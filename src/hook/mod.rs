@@ -5,6 +5,8 @@ mod before_tool;
 mod context;
 mod gates;
 mod lifecycle;
+mod masking;
+mod ownership;
 mod reviewers;
 mod stop;
 
@@ -141,14 +143,19 @@ fn respond(harness: &dyn Harness, event: &Event) -> Result<Reply> {
     }
     match &event.kind {
         Kind::BeforeTool(call) => before_tool::respond(&context, call),
+        Kind::AfterTool { call, output, .. } if !context.has_git => {
+            let mut reply = Reply::default();
+            masking::mask(&context, call, &[], output, &mut reply);
+            Ok(reply)
+        }
         _ if !context.has_git => Ok(Reply::default()),
         Kind::Start => lifecycle::start(&context),
         Kind::Prompt(text) => lifecycle::prompted(&context, text),
         Kind::Interrupt => lifecycle::turn_ends(&context),
         Kind::SubagentStart => reviewers::start(&context),
         Kind::SubagentStop(report) => reviewers::finish(&context, report),
-        Kind::AfterTool { call, succeeded, took_ms } => {
-            after_tool::respond(&context, call, *succeeded, *took_ms)
+        Kind::AfterTool { call, succeeded, took_ms, output } => {
+            Ok(after_tool::respond(&context, call, *succeeded, *took_ms, output))
         }
         Kind::Stop { is_repeat, subagents_running } => {
             stop::respond(&context, *is_repeat, *subagents_running)

@@ -44,13 +44,17 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
 
 fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let Context { policy, conversation, .. } = context;
-    let change = Change::since(tree, policy, &conversation.baseline(tree)?.unwrap_or_default())?;
+    let (authorship, status) = context.survey(tree)?;
+    let change = Change::since(tree, policy, &conversation.baseline(tree)?.unwrap_or_default(), &status)?;
     if change.files.is_empty() {
         return Ok(());
     }
-    context.sound_alarm(tree, &watch::inspect_unwatched(tree, policy, &change.paths())?, MAIN, reply);
-    let mut unmet = check::unmet_rules(tree, policy, &change)?.unmet;
-    let mut unrun = unrun_tests(context, tree, &change, &conversation.memory()?);
+    let raised = watch::inspect_unwatched(tree, policy, &change.paths(), authorship.timeline())?;
+    context.sound_alarm(tree, &raised, MAIN, reply);
+    let mut own = change.paths();
+    own.retain(|path| authorship.last_author(path) == context.author());
+    let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
+    let mut unmet = check::unmet_rules_of(tree, policy, &change, own)?.unmet;
     if unmet.is_empty() && unrun.is_empty() {
         return Ok(());
     }
@@ -81,7 +85,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-fn unrun_tests(context: &Context, tree: &WorkTree, change: &Change, memory: &Memory) -> Vec<UnrunTest> {
+fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &Memory) -> Vec<UnrunTest> {
     let unrun = |path: &str| {
         let file = tree.root.join(path);
         let edited_at =
@@ -94,9 +98,9 @@ fn unrun_tests(context: &Context, tree: &WorkTree, change: &Change, memory: &Mem
             command: remind::test_command(&RealDisk, &context.policy, &tree.root, path)?,
         })
     };
-    change
-        .paths()
-        .into_iter()
+    paths
+        .iter()
+        .copied()
         .filter(|path| remind::may_be_test(&context.policy, path))
         .take(MOST_TESTS)
         .filter_map(unrun)

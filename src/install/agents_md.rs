@@ -17,6 +17,9 @@ pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]
     let needs_rules =
         harnesses.iter().any(|harness| crate::text::listed("codex gemini", harness.facts().name));
     let rules = if needs_rules { format!("\n\n{}", super::shipped::rules()) } else { String::new() };
+    if has_lines_in_our_block(plan)? {
+        plan.keep_copy_of(AGENTS);
+    }
     set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
     for bridge in harness::ALL.iter().filter_map(|harness| harness.facts().bridge) {
         if resolve(&RealDisk, &plan.root.join(AGENTS)) == resolve(&RealDisk, &plan.root.join(bridge)) {
@@ -30,6 +33,18 @@ pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]
         set_block(plan, bridge, (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()))?;
     }
     Ok(())
+}
+
+/// Whether the block holds a line that the policy on disk does not account for, and so may be a person's.
+fn has_lines_in_our_block(plan: &Plan) -> Result<bool> {
+    let text = plan.read(AGENTS)?.unwrap_or_default();
+    let policy = plan.read(policy::PATH)?.and_then(|text| Policy::parse(&text).ok());
+    let ours =
+        block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &super::shipped::rules()));
+    // A list that the policy fills in is rewritten whenever the policy changes.
+    let is_ours = |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
+    let blocks = block::find(AGENTS, &text)?.into_iter().filter_map(|block| text.get(block));
+    Ok(blocks.flat_map(str::lines).any(|line| !is_ours(line.trim())))
 }
 
 fn set_block(plan: &mut Plan, path: &str, body: Option<String>) -> Result<()> {
@@ -98,6 +113,12 @@ fn summary(policy: &Policy) -> String {
     commands.push("- One test file: `checkrein test-command FILE` prints the command.".into());
     let mut never = boundary_lines(&policy.never);
     never.push("- Change the policy or the hooks, or skip git's hooks.".into());
+    let mut ask = boundary_lines(&policy.ask);
+    for switch in policy.protect.all().into_iter().filter(|switch| switch.is_on) {
+        let lines = if switch.key == policy.protect.secrets.key { &mut never } else { &mut ask };
+        let (first, rest) = switch.deed.split_at_checked(1).unwrap_or_default();
+        lines.push(format!("- {}{rest}.", first.to_uppercase()));
+    }
     let always = [
         "- Run the tests that you write or edit.",
         "- Run `checkrein check` before you commit.",
@@ -119,7 +140,7 @@ fn summary(policy: &Policy) -> String {
 "- `checkrein recall WORDS --paths FILES` finds what is already known. `MEMORY.md` lists lessons, which nobody need have checked.",
 ].map(str::to_owned).into()),
 ("Always", always.map(str::to_owned).into()),
-        ("Ask first", boundary_lines(&policy.ask)),
+        ("Ask first", ask),
         ("Never", never),
     ];
     let sections = sections

@@ -72,6 +72,15 @@ pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
     Ok(text)
 }
 
+/// Puts plain text in the place of our blocks.
+pub fn replace(path: &str, text: &str, with: &str) -> Result<String> {
+    let mut replaced = text.to_owned();
+    for block in find(path, text)?.into_iter().rev() {
+        replaced.replace_range(block, &in_line_ends_of(text, with));
+    }
+    Ok(replaced)
+}
+
 /// `spaced`: the block was put in with an empty line before it.
 pub fn remove(path: &str, text: &str, spaced: bool) -> Result<String> {
     let line_end = in_line_ends_of(text, "\n");

@@ -73,6 +73,7 @@ pub fn write(survey: &Survey, harnesses: &[&dyn crate::harness::Harness]) -> Str
         line("write", &["AGENTS.md", ".ai/**"].into_iter().chain(harnesses.iter().flat_map(|harness| harness.facts().instructions.split(' '))).collect::<Vec<_>>()),
         line("read", &[".env", ".env.*", "!.env.{example,sample,template}", "!.env/", "*.pem"]),
         line("run", &barred),
+        "\n# Guards against loss and leaks. Each is on unless you set it to false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n".into(),
         "\n# A person confirms each of these. The keys are those of [never].\n[ask]\n".into(),
         line("write", &pipelines),
         rules,

@@ -3,9 +3,15 @@
 use crate::{
     disk::{RealDisk, resolve},
     error::{Error, Result},
-    files, text,
+    files,
+    git::Git,
+    text,
 };
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 pub struct Edit {
     /// Relative to the root, unless it lies outside.
@@ -22,6 +28,8 @@ pub struct Plan {
     pub edits: Vec<Edit>,
     /// What a person should know or still has to do.
     pub notes: Vec<String>,
+    /// Files from which an edit takes something that may be a person's.
+    at_risk: Vec<String>,
 }
 
 impl Edit {
@@ -49,7 +57,7 @@ impl Edit {
 
 impl Plan {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), edits: Vec::new(), notes: Vec::new() }
+        Self { root: root.to_owned(), edits: Vec::new(), notes: Vec::new(), at_risk: Vec::new() }
     }
 
     /// A file's text as it will be after the edits so far.
@@ -92,10 +100,11 @@ impl Plan {
 
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         let [before, after] = [to, from].map(|path| files::read_bytes(&self.root.join(path)));
+        let (before, after) = (before?, after?);
         self.edits.push(Edit {
             path: to.into(),
-            before: before?,
-            after: after?,
+            before,
+            after,
             makes_executable: false,
             moved_from: Some(from.into()),
         });
@@ -113,15 +122,39 @@ impl Plan {
         self.edits.chunk_by(|a, b| group(a) == group(b)).map(line).collect()
     }
 
+    /// Has a copy kept of this file if it is edited, unless git has its content.
+    pub fn keep_copy_of(&mut self, path: &str) {
+        self.at_risk.push(path.to_owned());
+    }
+
+    pub fn files_at_risk(&self) -> Result<Vec<PathBuf>> {
+        let git = Git::at(&self.root);
+        let mut at_risk = Vec::new();
+        for path in self.at_risk.iter().filter(|path| self.edits.iter().any(|edit| edit.path == **path)) {
+            let is_in_work_tree = Path::new(path).is_relative() && !path.starts_with(".git/");
+            if !is_in_work_tree || git.blobs_at("HEAD", &[path]).ok() != Some(git.hash_files(&[path])?) {
+                at_risk.push(resolve(&RealDisk, &self.root.join(path)));
+            }
+        }
+        Ok(at_risk)
+    }
+
+    /// The edits are made in order, and a stop between two of them leaves every file whole and in use.
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);
+            let is_vacated = self.edits.iter().any(|other| other.moved_from.as_ref() == Some(&edit.path));
             match (&edit.moved_from, &edit.after) {
-                (Some(from), _) => file
-                    .parent()
-                    .map_or(Ok(()), std::fs::create_dir_all)
-                    .and_then(|()| std::fs::rename(self.root.join(from), &file))
-                    .map_err(|cause| Error::io("move a file to", &file, &cause))?,
+                (Some(from), _) => {
+                    let is_replaced = self.edits.iter().any(|other| other.path == *from);
+                    move_file(&self.root.join(from), &file, is_replaced)
+                        .map_err(|cause| Error::io("move a file to", &file, &cause))?;
+                }
+                (_, Some(content)) if is_vacated => files::replace_with(&file, |new| {
+                    new.write_all(content)?;
+                    new.set_permissions(crate::os::with_execute(&new.metadata()?))?;
+                    new.sync_all()
+                })?,
                 (_, Some(content)) => files::write(&file, content)?,
                 (_, None) => {
                     files::remove(&file)?;
@@ -134,4 +167,18 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// A file that `is_replaced` stays under its old name too, until the next edit takes that name in one step.
+fn move_file(from: &Path, to: &Path, is_replaced: bool) -> std::io::Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if is_replaced {
+        if to.symlink_metadata().is_ok() {
+            fs::remove_file(to)?;
+        }
+        if fs::hard_link(from, to).is_ok() {
+            return Ok(());
+        }
+    }
+    fs::rename(from, to)
 }

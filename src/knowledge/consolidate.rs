@@ -36,13 +36,17 @@ pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
     })
 }
 
-/// Adds the move to `plan`, under a name that overwrites nothing.
-pub fn archive(plan: &mut Plan, path: &str) -> Result<String> {
+/// A name that overwrites nothing.
+pub fn name_in_archive(plan: &Plan, path: &str) -> String {
     let name = base_name(path).trim_end_matches(".md");
-    let names = (0..).map(|count| format!("{ARCHIVE}/{name}{}.md", "+".repeat(count)));
-    let kept =
-        names.take(100).find(|kept| plan.read(kept).is_ok_and(|text| text.is_none())).unwrap_or_default();
-    plan.rename(path, &kept).map(|()| kept)
+    let mut kept = format!("{ARCHIVE}/{name}.md");
+    let mut count = 1;
+    while plan.root.join(&kept).symlink_metadata().is_ok() || plan.edits.iter().any(|edit| edit.path == kept)
+    {
+        count += 1;
+        kept = format!("{ARCHIVE}/{name}-{count}.md");
+    }
+    kept
 }
 
 /// In order of how much stands behind them, so that of two twins the better one stays.
@@ -104,7 +108,9 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
         told.contains(&note.path) || cited.contains(&note.path)
     });
     let mut plan = Plan::new(root);
-    found.iter().try_for_each(|surplus| archive(&mut plan, &surplus.path).map(drop))?;
+    for surplus in &found {
+        plan.rename(&surplus.path, &name_in_archive(&plan, &surplus.path))?;
+    }
     let staying: Vec<_> = entries
         .iter()
         .filter(|note| note.path != FRONT_PAGE && found.iter().all(|surplus| surplus.path != note.path))

@@ -104,7 +104,7 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
         (is_memory(path) || is_note(policy, path) || is_living_doc(path) || is_scenario || is_adr)
             && !is_scaffolding(path)
             && !Path::new(path).starts_with(ARCHIVE)
-            && !policy.never.read.covers(path)
+            && !policy.is_secret(path)
     };
     usual.chain(named).chain(adr.clone()).flat_map(below).filter(is_known).collect()
 }

@@ -1,6 +1,6 @@
 //! Moving a lesson from memory into the living docs, or putting it to a person as a rule.
 
-use super::{FRONT_PAGE, Note, consolidate::archive};
+use super::{FRONT_PAGE, Note, consolidate::name_in_archive};
 use crate::{
     error::Result,
     install::{Plan, block::in_line_ends_of},
@@ -65,16 +65,17 @@ pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
 
 /// What someone typed on the front page is copied, and stays theirs to remove.
 pub fn into_docs(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Result<()> {
-    let kept_at = if note.path == FRONT_PAGE { note.path.clone() } else { archive(plan, &note.path)? };
+    let kept_at = if note.path == FRONT_PAGE { note.path.clone() } else { name_in_archive(plan, &note.path) };
+    // The lesson reaches the document before it leaves memory, so a run that is stopped half way can be repeated.
+    let text = plan.read(target)?.unwrap_or_default();
+    let item = with_origin(note, &kept_at, proof);
+    if !text.contains(&in_line_ends_of(&text, &item)) {
+        plan.set(target, Some(with_lesson(&text, &item)))?;
+    }
     if let Some(page) = plan.read(FRONT_PAGE)? {
         plan.set(FRONT_PAGE, Some(super::memory::without_link(&page, &note.path)))?;
     }
-    let text = plan.read(target)?.unwrap_or_default();
-    let item = with_origin(note, &kept_at, proof);
-    if !text.contains(&item) {
-        plan.set(target, Some(with_lesson(&text, &item)))?;
-    }
-    Ok(())
+    if note.path == FRONT_PAGE { Ok(()) } else { plan.rename(&note.path, &kept_at) }
 }
 
 /// The entry stays in memory, since the person may say no.

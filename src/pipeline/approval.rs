@@ -10,13 +10,24 @@ use crate::{error::Result, git::Git, policy::Policy};
 use std::path::Path;
 
 /// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.
-pub fn approval(ticket: &Ticket, work: &Work, gate: Gate, how: How) -> Approval {
+pub fn approval(ticket: &Ticket, policy: &Policy, work: &Work, gate: Gate, how: How) -> Approval {
     Approval {
         gate,
         how,
         hash: ticket.hash_at(gate),
         shown: ticket.shown_at(gate),
         content: (gate == Gate::Pr).then(|| work.content.clone()),
+        paperwork: (gate == Gate::Pr).then(|| work.paperwork(ticket, policy)),
+    }
+}
+
+/// Tells the person at the last gate what else `checkrein pr` will commit.
+pub fn paperwork_line(ticket: &Ticket, policy: &Policy, work: &Work) -> String {
+    let paths: Vec<_> = work.paperwork(ticket, policy).into_keys().collect();
+    if paths.is_empty() {
+        String::new()
+    } else {
+        format!("Committed with it: {}\n", crate::text::some_of(&paths, usize::MAX))
     }
 }
 

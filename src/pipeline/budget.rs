@@ -6,15 +6,11 @@ use super::{
     record::{Choice, Entry, Outcome, Record, Review},
 };
 use crate::{
-    policy::{MAIN, Policy},
+    policy::Policy,
     text::{clipped, count},
 };
 
 pub const CURE: &str = "Give the user a short account of what you tried, and end your turn. They can grant more with `checkrein decide retry --reason \"…\"`.";
-
-pub fn retries(policy: &Policy, agent: &str) -> u32 {
-    policy.entry_for(agent).and_then(|entry| entry.retries).unwrap_or(if agent == MAIN { 3 } else { 2 })
-}
 
 /// A failure that costs its agent a retry.
 struct Spending<'a> {
@@ -91,7 +87,7 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
             .filter(|spending| spending.agent == agent && spending.subject == subject)
             .map(|spending| spending.what.as_str())
             .collect();
-        let allowed = retries(policy, agent).saturating_add(granted) as usize;
+        let allowed = policy.retries(agent).saturating_add(granted) as usize;
         if let Some(finding) = came_back {
             account = Some(format!("the same finding came back ({finding})"));
         } else if own.len() > allowed {

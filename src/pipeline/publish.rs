@@ -1,17 +1,16 @@
 //! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step is safe to repeat.
 
-use super::{Ticket, evidence::Work, files, pull_request, record::Entry};
+use super::{Gate, Ticket, evidence::Work, files, pull_request, record::Entry};
 use crate::{
     disk::{Disk, RealDisk},
     error::{Error, Result},
     git::Git,
     install::block,
-    knowledge,
     policy::{Attribution, Policy},
     text::some_of,
     tracker::github::GitHub,
 };
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 pub struct Published {
     pub url: String,
@@ -54,15 +53,27 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
     }
 }
 
-/// Commits the ticket's folder, memory and notes, and nothing else.
+/// Commits the ticket's documents, records and paperwork, and nothing else.
+/// Between the last gate and the pull request, paperwork is committed only as the person saw it there.
 pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
+    let approved = ticket.approval(Gate::Pr).and_then(|(_, approval)| approval.paperwork.as_ref());
+    commit_records(git, ticket, policy, approved.filter(|_| ticket.pull_request().is_none()))
+}
+
+/// With `approved`, only that much of the paperwork goes along.
+fn commit_records(
+    git: &Git,
+    ticket: &Ticket,
+    policy: &Policy,
+    approved: Option<&BTreeMap<String, String>>,
+) -> Result<()> {
     let work = Work::of(ticket, policy)?;
-    let is_paperwork = |path: &&str| {
-        files::is_in_ticket(ticket.id(), path)
-            || knowledge::is_memory(path)
-            || knowledge::is_note(policy, path)
-    };
-    let paths: Vec<_> = work.uncommitted.iter().map(String::as_str).filter(is_paperwork).collect();
+    let mut paperwork = work.paperwork(ticket, policy);
+    if let Some(approved) = approved {
+        paperwork.retain(|path, blob| approved.get(path) == Some(blob));
+    }
+    let belongs = |path: &&str| ticket.owns(path) || paperwork.contains_key(*path);
+    let paths: Vec<_> = work.uncommitted.iter().map(String::as_str).filter(belongs).collect();
     if paths.is_empty() {
         return Ok(());
     }
@@ -127,7 +138,7 @@ pub fn publish(
             by,
             Entry::PullRequest { url: published.url.clone(), models: pull_request::models(work) },
         )?;
-        commit_paperwork(&git, ticket, policy)?;
+        commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
         git.push(&remote, &branch)?;
     }
     Ok(published)

@@ -67,6 +67,9 @@ pub struct Approval {
     pub shown: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Content>,
+    /// The uncommitted notes and memory that were listed at the last gate, each with its blob.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paperwork: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

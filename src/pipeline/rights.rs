@@ -162,6 +162,12 @@ impl Rights {
             || policy.rules.iter().any(|rule| rule.require.may_cover(path))
     }
 
+    /// Whether a change to this file is part of the ticket, whoever makes it.
+    pub fn concerns(&self, policy: &Policy, path: &str) -> bool {
+        let has_plan = !matches!(self.stage, Stage::Planning);
+        self.is_always_free(path) || (has_plan && self.is_in_scope(policy, path))
+    }
+
     /// Whether this part must wait until the tests are frozen.
     pub fn is_production(&self, policy: &Policy, part: &str) -> bool {
         !(files::is_test(policy, part)

@@ -179,6 +179,11 @@ impl Ticket {
         format!("{FOLDER}/{}/{name}", self.id())
     }
 
+    /// Whether this is one of the ticket's documents or records.
+    pub fn owns(&self, path: &str) -> bool {
+        path.strip_prefix(&self.path("")).is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
+    }
+
     /// Empty if there is no such document.
     pub fn document(&self, name: &str) -> &str {
         self.documents.get(name).map_or("", String::as_str)

@@ -2,7 +2,7 @@
 
 use super::{
     Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Pipeline, Policy,
-    ProjectCommands, Rule, Run, Tests, agent_key, pattern::Pattern, raw,
+    ProjectCommands, Protect, Rule, Run, Switch, Tests, agent_key, pattern::Pattern, raw,
 };
 use crate::{error::Error, shell, text};
 use std::ops::Range;
@@ -99,6 +99,7 @@ fn check(source: &str) -> Checked<Policy> {
         },
         never: boundary(raw.never)?,
         ask: boundary(raw.ask)?,
+        protect: protect(raw.protect),
         rules,
         exempt_authors: names(raw.exempt.authors),
         exempt_branches: names(raw.exempt.branches),
@@ -229,6 +230,29 @@ fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
         run: commands(raw.run)?,
         tools: tools(raw.tools)?,
     })
+}
+
+fn protect(raw: raw::Protect) -> Protect {
+    let switch = |key, value: Option<Spanned<bool>>, deed| Switch {
+        key,
+        deed,
+        at: value.as_ref().map(|value| value.span().start),
+        is_on: value.is_none_or(Spanned::into_inner),
+    };
+    Protect {
+        work: switch(
+            "work",
+            raw.work,
+            "discard work that git cannot bring back and the conversation did not make",
+        ),
+        remote: switch(
+            "remote",
+            raw.remote,
+            "delete an unmerged remote branch, a repository or a release, or bypass a review",
+        ),
+        data: switch("data", raw.data, "destroy a database, infrastructure, a volume or a disk"),
+        secrets: switch("secrets", raw.secrets, "read the user's credentials, or print a token"),
+    }
 }
 
 fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {

@@ -1,11 +1,12 @@
 //! Every way in which one policy allows more than another.
 
 use super::{
-    Agent, Boundary, Commands, Entry, List, MAIN, Mode, Names, Patterns, Policy, Rule,
+    Agent, Boundary, Commands, Entry, List, MAIN, Mode, Names, Patterns, Pipeline, Policy, ProjectCommands,
+    Rule, Run, Tests, Tracker,
     pattern::{Anchor, Captures, Case, Glob, Pattern},
 };
 use crate::shell::Invocation;
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Loosening {
@@ -130,130 +131,193 @@ impl Found {
         }
     }
 
-    fn agent(&mut self, name: &str, old: Option<&Agent>, new: Option<&Agent>) {
-        let span = new.map_or(0..0, |agent| agent.span.clone());
+    fn agent(&mut self, name: &str, older: &Policy, newer: &Policy) {
+        let unlimited = Agent::unlimited();
+        let old = older.entry_for(name).unwrap_or(&unlimited);
+        let Agent { span, tools, read, write, run, spawn, retries: _, name: _ } =
+            newer.entry_for(name).unwrap_or(&unlimited);
         let subject = |key: &str| format!("[agents.{name}] {key}");
         let paths = |old, new| gained(old, new, Case::Exact);
-        self.grant(
-            &subject("tools"),
-            &span,
-            old.and_then(|it| it.tools.as_ref()),
-            new.and_then(|it| it.tools.as_ref()),
-            gained_names,
-        );
-        self.grant(
-            &subject("read"),
-            &span,
-            old.and_then(|it| it.read.as_ref()),
-            new.and_then(|it| it.read.as_ref()),
-            paths,
-        );
-        self.grant(
-            &subject("write"),
-            &span,
-            old.and_then(|it| it.write.as_ref()),
-            new.and_then(|it| it.write.as_ref()),
-            paths,
-        );
-        self.grant(
-            &subject("spawn"),
-            &span,
-            old.and_then(|it| it.spawn.as_ref()),
-            new.and_then(|it| it.spawn.as_ref()),
-            gained_names,
-        );
         let commands = |old, new| gained_commands(old, new, Invocation::is_granted_by);
-        self.grant(
-            &subject("run"),
-            &span,
-            old.and_then(|it| it.run.as_ref()),
-            new.and_then(|it| it.run.as_ref()),
-            commands,
-        );
+        self.grant(&subject("tools"), span, old.tools.as_ref(), tools.as_ref(), gained_names);
+        self.grant(&subject("read"), span, old.read.as_ref(), read.as_ref(), paths);
+        self.grant(&subject("write"), span, old.write.as_ref(), write.as_ref(), paths);
+        self.grant(&subject("spawn"), span, old.spawn.as_ref(), spawn.as_ref(), gained_names);
+        self.grant(&subject("run"), span, old.run.as_ref(), run.as_ref(), commands);
+        if newer.retries(name) > older.retries(name) {
+            self.add(span, format!("{} rises to {}", subject("retries"), newer.retries(name)));
+        }
     }
 
-    fn pipeline(&mut self, older: &Policy, newer: &Policy) {
-        let (old, new) = (&older.pipeline, &newer.pipeline);
-        let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
-        let changes = [
-            (old.required.is_some() && new.required.is_none(), "[pipeline] no longer requires a ticket"),
-            (
-                !old.signers.is_empty()
-                    && (new.signers.is_empty() || !gained_names(&old.signers, &new.signers).is_empty()),
-                "[pipeline] takes approvals from more people",
-            ),
-            (
-                loses(&old.reviewers, &new.reviewers)
-                    || loses(&old.plan_reviewers, &new.plan_reviewers)
-                    || loses(&old.test_reviewers, &new.test_reviewers),
-                "[pipeline] loses a reviewer",
-            ),
-            (
-                old.reviews != new.reviews && new.reviews == super::Reviews::Inline,
-                "[pipeline] now takes inline reviews",
-            ),
-            (
-                !gained(&older.knowledge, &newer.knowledge, Case::Exact).is_empty(),
-                "[knowledge] takes more files out of review",
-            ),
-            (older.run.sandbox != newer.run.sandbox, "[run] has another sandbox"),
-            (
-                older.tracker.jira.is_some()
-                    && (&older.tracker.jira, &older.tracker.api) != (&newer.tracker.jira, &newer.tracker.api),
-                "[tracker] sends tokens to another address",
-            ),
-        ];
+    /// Reports each change that holds, at the table that its text starts with.
+    fn changes(&mut self, newer: &Policy, changes: &[(bool, &str)]) {
         for (_, what) in changes.iter().filter(|(is_looser, _)| *is_looser) {
             let at = what.split(' ').next().and_then(|table| newer.source.find(table)).unwrap_or(0);
             self.add(&(at..at), (*what).into());
         }
     }
 
+    fn more_names(&mut self, subject: &str, old: &Names, new: &Names) {
+        self.grant(subject, &(0..0), Some(old), Some(new), gained_names);
+    }
+
+    fn pipeline(&mut self, old: &Pipeline, newer: &Policy) {
+        let Pipeline {
+            required,
+            signers,
+            reviewers,
+            plan_reviewers,
+            test_reviewers,
+            ui,
+            reviews,
+            plan_lines,
+            tools,
+            // These name and pace the work, and allow nothing.
+            branch: _,
+            timeout: _,
+            attribution: _,
+            title: _,
+            draft: _,
+        } = &newer.pipeline;
+        let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
+        let has_less_ui = match (&old.ui, ui) {
+            (Some(old), Some(new)) => !gained(new, old, Case::Exact).is_empty(),
+            (old, new) => old.is_some() != new.is_some(),
+        };
+        let changes = [
+            (old.required.is_some() && required.is_none(), "[pipeline] no longer requires a ticket"),
+            (
+                !old.signers.is_empty()
+                    && (signers.is_empty() || !gained_names(&old.signers, signers).is_empty()),
+                "[pipeline] takes approvals from more people",
+            ),
+            (
+                loses(&old.reviewers, reviewers)
+                    || loses(&old.plan_reviewers, plan_reviewers)
+                    || loses(&old.test_reviewers, test_reviewers),
+                "[pipeline] loses a reviewer",
+            ),
+            (has_less_ui, "[pipeline] may send fewer files to ui-reviewer"),
+            (
+                old.reviews != *reviews && *reviews == super::Reviews::Inline,
+                "[pipeline] now takes inline reviews",
+            ),
+            (*plan_lines > old.plan_lines, "[pipeline] takes longer plans"),
+        ];
+        self.changes(newer, &changes);
+        self.more_names("[pipeline] tools", &old.tools, tools);
+    }
+
+    fn run(&mut self, old: &Run, newer: &Policy) {
+        let Run { agent, sandbox, setup, hosts, env, read, timeout: _ } = &newer.run;
+        let changes = [
+            (old.agent != *agent, "[run] starts another agent"),
+            (old.sandbox != *sandbox, "[run] has another sandbox"),
+            (old.setup != *setup, "[run] has another set-up command"),
+        ];
+        self.changes(newer, &changes);
+        self.more_names("[run] hosts", &old.hosts, hosts);
+        self.more_names("[run] env", &old.env, env);
+        self.more_names("[run] read", &old.read, read);
+    }
+
+    /// No command can be compared with another, so one that is changed or dropped may check less.
+    fn commands(&mut self, old: &ProjectCommands, new: &ProjectCommands) {
+        let ProjectCommands { lint, test, build: _ } = new;
+        for (key, old, new) in [("lint", &old.lint, lint), ("test", &old.test, test)] {
+            for command in old.texts().into_iter().filter(|command| !new.has(command)) {
+                self.add(&(new.at..new.at), format!("[commands] {key} no longer runs `{command}`"));
+            }
+        }
+    }
+
     fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
         let Some(new) = new else { return self.add(&(0..0), format!("the rule `{}` is gone", old.name)) };
+        let Rule { name, span, when, with, require, per, level, waive, message: _ } = new;
+        let applies_less =
+            !with.is_empty() && (old.with.is_empty() || !gained(with, &old.with, Case::Exact).is_empty());
         let changes = [
-            (new.level < old.level, "now only warns"),
-            (new.waive < old.waive, "is easier to waive"),
-            (new.per < old.per, "is now met by any commit of the branch"),
-            (!gained(&new.when, &old.when, Case::Exact).is_empty(), "is set off by fewer files"),
-            (
-                !new.with.is_empty()
-                    && (old.with.is_empty() || !gained(&new.with, &old.with, Case::Exact).is_empty()),
-                "applies less often",
-            ),
-            (!gained(&old.require, &new.require, Case::Exact).is_empty(), "is met by more files"),
+            (*level < old.level, "now only warns"),
+            (*waive < old.waive, "is easier to waive"),
+            (*per < old.per, "is now met by any commit of the branch"),
+            (!gained(when, &old.when, Case::Exact).is_empty(), "is set off by fewer files"),
+            (applies_less, "applies less often"),
+            (!gained(&old.require, require, Case::Exact).is_empty(), "is met by more files"),
         ];
-        changes
-            .iter()
-            .filter(|(is_looser, _)| *is_looser)
-            .for_each(|(_, how)| self.add(&new.span, format!("the rule `{}` {how}", new.name)));
+        for (_, how) in changes.iter().filter(|(is_looser, _)| *is_looser) {
+            self.add(span, format!("the rule `{name}` {how}"));
+        }
     }
 }
 
+/// Each table is taken apart with no `..`, so that a new key does not compile until it is considered here.
 pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
+    let Policy {
+        source,
+        mode,
+        base,
+        commands,
+        never,
+        ask,
+        protect,
+        rules: _,
+        exempt_authors,
+        exempt_branches,
+        tests,
+        agents,
+        pipeline: _,
+        run: _,
+        tracker: Tracker { jira, api, edition: _, acceptance: _, github },
+        knowledge,
+        wrappers,
+        // These describe and test the policy, and allow nothing.
+        stack: _,
+        examples: _,
+    } = new;
     let mut found = Found(Vec::new());
-    if (old.mode, new.mode) == (Mode::Enforce, Mode::Observe) {
-        let at = new.source.find("observe").unwrap_or(0);
+    if (old.mode, *mode) == (Mode::Enforce, Mode::Observe) {
+        let at = source.find("observe").unwrap_or(0);
         found.add(&(at..at), "the mode is now `observe`, so the team's rules refuse nothing".into());
     }
-    found.boundary("never", &old.never, &new.never, None);
-    found.boundary("ask", &old.ask, &new.ask, Some(&new.never));
-    old.rules.iter().for_each(|rule| found.rule(rule, new.rule(&rule.name)));
-    found.pipeline(old, new);
-    let names: std::collections::BTreeSet<_> =
-        old.agents.iter().chain(&new.agents).map(|agent| agent.name.as_str()).chain([MAIN]).collect();
-    names.into_iter().for_each(|name| found.agent(name, old.entry_for(name), new.entry_for(name)));
-    for (subject, old, new) in [
-        ("[exempt] authors", &old.exempt_authors, &new.exempt_authors),
-        ("[exempt] branches", &old.exempt_branches, &new.exempt_branches),
-        ("[shell] wrappers", &old.wrappers, &new.wrappers),
-        ("[pipeline] tools", &old.pipeline.tools, &new.pipeline.tools),
-        ("[run] hosts", &old.run.hosts, &new.run.hosts),
-        ("[run] env", &old.run.env, &new.run.env),
-        ("[run] read", &old.run.read, &new.run.read),
-    ] {
-        found.grant(subject, &(0..0), Some(old), Some(new), gained_names);
+    found.boundary("never", &old.never, never, None);
+    found.boundary("ask", &old.ask, ask, Some(never));
+    for (before, after) in old.protect.all().into_iter().zip(protect.all()) {
+        if before.is_on && !after.is_on {
+            let at = after.at.unwrap_or(0);
+            found.add(&(at..at), format!("[protect] {} is off, so agents may {}", after.key, after.deed));
+        }
     }
+    for rule in &old.rules {
+        found.rule(rule, new.rule(&rule.name));
+    }
+    found.commands(&old.commands, commands);
+    found.pipeline(&old.pipeline, new);
+    found.run(&old.run, new);
+    let spelt = |tests: &[Tests]| -> Vec<_> {
+        tests.iter().map(|Tests { files, run }| (files.texts().join(" "), run.clone())).collect()
+    };
+    let changes = [
+        (old.base != *base, "base names another branch"),
+        (spelt(&old.tests) != spelt(tests), "[[tests]] runs test files in another way"),
+        (
+            !gained(&old.knowledge, knowledge, Case::Exact).is_empty(),
+            "[knowledge] takes more files out of review",
+        ),
+        (
+            old.tracker.jira.is_some() && (&old.tracker.jira, &old.tracker.api) != (jira, api),
+            "[tracker] sends tokens to another address",
+        ),
+        (old.tracker.github != *github, "[tracker] names another repository"),
+    ];
+    found.changes(new, &changes);
+    let names: BTreeSet<_> =
+        old.agents.iter().chain(agents).map(|agent| agent.name.as_str()).chain([MAIN]).collect();
+    for name in names {
+        found.agent(name, old, new);
+    }
+    found.more_names("[exempt] authors", &old.exempt_authors, exempt_authors);
+    found.more_names("[exempt] branches", &old.exempt_branches, exempt_branches);
+    found.more_names("[shell] wrappers", &old.wrappers, wrappers);
     found.0
 }
 
@@ -294,6 +358,20 @@ mod tests {
                 "[never]\nread=['.env*','!.env.prod']",
                 vec!["[never] read now leaves out `.env.prod`"],
             ),
+            ("", "[protect]\nwork=true", vec![]),
+            (
+                "",
+                "[protect]\ndata=false",
+                vec![
+                    "[protect] data is off, so agents may destroy a database, infrastructure, a volume or a disk",
+                ],
+            ),
+            ("[commands]\ntest='a'", "[commands]\ntest=['a','b']", vec![]),
+            ("[commands]\ntest='a'", "[commands]\ntest='true'", vec!["[commands] test no longer runs `a`"]),
+            ("", "[agents.main]\nretries=9", vec!["[agents.main] retries rises to 9"]),
+            ("", "base='mine'", vec!["base names another branch"]),
+            ("", "[pipeline]\nui=[]", vec!["[pipeline] may send fewer files to ui-reviewer"]),
+            ("", "[run]\nsetup='x'", vec!["[run] has another set-up command"]),
             ("[ask]\nwrite='a/**'", "[never]\nwrite='a/**'", vec![]),
             (
                 "[never]\nrun='git push'",

@@ -8,8 +8,8 @@ mod raw;
 pub use load::{PolicyError, is_outdated};
 pub use raw::{Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema};
 
-use pattern::{Captures, Case, Pattern, wildcard};
-use std::ops::Range;
+use pattern::{Anchor, Captures, Case, Pattern, wildcard};
+use std::{ops::Range, path::Path};
 
 /// Where the policy lives, relative to the root of the work tree.
 pub const PATH: &str = ".ai/policy.toml";
@@ -24,6 +24,7 @@ pub struct Policy {
     pub commands: ProjectCommands,
     pub never: Boundary,
     pub ask: Boundary,
+    pub protect: Protect,
     pub rules: Vec<Rule>,
     pub exempt_authors: Names,
     pub exempt_branches: Names,
@@ -70,6 +71,30 @@ pub struct Boundary {
     pub read: Patterns,
     pub run: Commands,
     pub tools: Names,
+}
+
+#[derive(Debug)]
+pub struct Protect {
+    pub work: Switch,
+    pub remote: Switch,
+    pub data: Switch,
+    pub secrets: Switch,
+}
+
+#[derive(Debug)]
+pub struct Switch {
+    pub key: &'static str,
+    /// What it guards against, as a deed.
+    pub deed: &'static str,
+    pub is_on: bool,
+    /// Its offset in the file, if the file sets it.
+    pub at: Option<usize>,
+}
+
+impl Protect {
+    pub fn all(&self) -> [&Switch; 4] {
+        [&self.work, &self.remote, &self.data, &self.secrets]
+    }
 }
 
 #[derive(Debug)]
@@ -136,6 +161,22 @@ pub struct Agent {
     pub retries: Option<u32>,
 }
 
+impl Agent {
+    /// What an agent with no entry may do.
+    fn unlimited() -> Self {
+        Self {
+            name: String::new(),
+            span: 0..0,
+            tools: None,
+            read: None,
+            write: None,
+            run: None,
+            spawn: None,
+            retries: None,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Examples {
     pub agent: String,
@@ -162,6 +203,31 @@ impl Policy {
         let key = agent_key(name);
         let fallback = || self.agent("*").filter(|_| key != MAIN).or_else(|| self.agent(MAIN));
         self.agent(&key).or_else(fallback)
+    }
+
+    /// Whether `[never] read` covers this file of the project.
+    pub fn is_secret(&self, path: &str) -> bool {
+        self.never.read.find(path, Case::Ignored).is_some()
+    }
+
+    /// The same for any file, by its absolute path.
+    pub fn is_secret_file(&self, root: &Path, home: Option<&Path>, file: &Path) -> bool {
+        let matches = |glob: &pattern::Glob| {
+            let base = match glob.anchor {
+                Anchor::Anywhere if file.starts_with(root) => Some(root),
+                Anchor::Anywhere | Anchor::FileSystem => file.ancestors().last(),
+                Anchor::Project => Some(root),
+                Anchor::Home => home,
+            };
+            let path = base.and_then(|base| crate::disk::below(base, file));
+            path.is_some_and(|path| glob.matches(&path, false, Case::Ignored, &mut Captures::new()))
+        };
+        self.never.read.last_match(matches).is_some()
+    }
+
+    /// How often an agent may try again on a ticket.
+    pub fn retries(&self, agent: &str) -> u32 {
+        self.entry_for(agent).and_then(|entry| entry.retries).unwrap_or(if agent == MAIN { 3 } else { 2 })
     }
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {

@@ -36,6 +36,9 @@ pub struct Policy {
     /// What a person confirms each time.
     #[serde(default)]
     pub ask: Boundary,
+    /// Guards against loss and leaks. Each is on unless it is set to `false`.
+    #[serde(default)]
+    pub protect: Protect,
     /// Files that must move together, by rule name.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Rule>")]
@@ -107,6 +110,23 @@ pub struct Boundary {
     pub run: List,
     /// Tool names. `*` stands for any text.
     pub tools: List,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Protect {
+    /// Ask before a command discards what git cannot bring back and the conversation did not make.
+    #[schemars(with = "Option<bool>")]
+    pub work: Option<Spanned<bool>>,
+    /// Ask before unmerged remote branches, repositories or releases are deleted, or a review is bypassed.
+    #[schemars(with = "Option<bool>")]
+    pub remote: Option<Spanned<bool>>,
+    /// Ask before a database, infrastructure, a volume or a disk is destroyed.
+    #[schemars(with = "Option<bool>")]
+    pub data: Option<Spanned<bool>>,
+    /// Refuse reads of the user's credentials and commands that print a token, and mask secrets in tools' output.
+    #[schemars(with = "Option<bool>")]
+    pub secrets: Option<Spanned<bool>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

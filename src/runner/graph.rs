@@ -53,7 +53,8 @@ impl Node {
 
 /// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
 pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
-    crate::watch::is_protected(policy, path) || policy.ask.write.covers(path)
+    crate::watch::is_protected(policy, path)
+        || policy.ask.write.find(path, crate::policy::pattern::Case::Ignored).is_some()
 }
 
 fn faults(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {

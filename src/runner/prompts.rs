@@ -72,9 +72,10 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
 
 /// A caged work tree has no history, so the change comes with the prompt.
 pub fn change(policy: &Policy, work: &Work) -> String {
-    let paths = work.change.paths().into_iter().filter(|path| {
-        files::is_code(policy, path) && !files::is_lockfile(path) && !policy.never.read.covers(path)
-    });
+    let paths =
+        work.change.paths().into_iter().filter(|path| {
+            files::is_code(policy, path) && !files::is_lockfile(path) && !policy.is_secret(path)
+        });
     let of_file = |path: &str| {
         let [before, after] =
             work.before_and_after(path).map(|bytes| String::from_utf8(bytes).unwrap_or_default());

@@ -3,7 +3,8 @@
 //! [`parse`] builds a tree, [`walk`] follows it as bash would, and [`programs`] knows what each
 //! program does with its arguments. Nothing here knows the policy.
 
-mod glob;
+mod danger;
+pub mod glob;
 mod invocation;
 mod parse;
 mod programs;
@@ -11,6 +12,7 @@ mod syntax;
 pub mod value;
 mod walk;
 
+pub use danger::{Discard, GitDiscard, Harm, HarmKind, Search, Secret, StashEntry, Tracking};
 pub use invocation::{Invocation, is_flag};
 pub use parse::plain_words;
 
@@ -68,6 +70,13 @@ pub enum Effect {
     Evades(Evasion),
     /// Part of the command goes on after the tool call returns.
     Detaches,
+    Discards(Discard),
+    Harms(Harm),
+    /// A file is read into variables, and not printed.
+    Loads(PathBuf),
+    /// A value is printed, or written to a file.
+    Reveals(Secret),
+    Searches(Search),
 }
 
 /// Why a command could not be judged at all.
@@ -100,6 +109,9 @@ impl Effect {
         match self {
             Self::Run(invocation) => !invocation.harmless,
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
+            Self::Loads(_) | Self::Reveals(_) | Self::Searches(_) => false,
+            // The write or the program that brings these about stands beside them.
+            Self::Discards(_) | Self::Harms(_) => false,
             Self::Write(..) | Self::PerhapsWrite(..) | Self::Unknown(_) | Self::Evades(_) => true,
         }
     }

@@ -121,6 +121,7 @@ pub struct Redirect {
 pub enum Target {
     Read(Word),
     Write(Word),
+    Append(Word),
     ReadWrite(Word),
     /// `>&word`: a descriptor, or else a file.
     CopyOutput(Word),

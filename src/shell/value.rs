@@ -9,6 +9,8 @@ pub const SOME_NAME: char = '\u{f8f1}';
 pub const BELOW: char = '\u{f8f2}';
 /// Ends a path that a search came across without naming it.
 pub const INCIDENTAL: char = '\u{f8f3}';
+/// Ends a path that stands for files to come, beside a full list of those that exist.
+pub const STAND_IN: char = '\u{f8f4}';
 
 /// Whether a path is known well enough to say which folder it is in.
 pub fn is_placed(text: &str) -> bool {
@@ -21,6 +23,8 @@ pub fn is_literal(text: &str) -> bool {
 
 /// For a message.
 pub fn shown(text: &str) -> String {
-    crate::text::printable(&text.replace([ANYTHING, SOME_NAME, BELOW], "…").replace(INCIDENTAL, ""))
-        .into_owned()
+    crate::text::printable(
+        &text.replace([ANYTHING, SOME_NAME, BELOW], "…").replace([INCIDENTAL, STAND_IN], ""),
+    )
+    .into_owned()
 }

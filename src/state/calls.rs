@@ -1,13 +1,17 @@
 //! Agents' commands that have begun and not ended. They are how a change or a commit is known to be an agent's.
 
-use super::log::append_bounded;
-use crate::{error::Result, files, harness, project::WorkTree, watch::Snapshot};
+use crate::{
+    authorship::{Activity, Author, Moment, activity},
+    error::Result,
+    files, harness,
+    project::WorkTree,
+    watch::Snapshot,
+};
 use serde::{Deserialize, Serialize};
 use std::{fs, path::PathBuf};
 
 /// Longer than any harness lets a command run in the foreground.
 const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
-const SPANS_FILE: &str = "spans";
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,7 +20,10 @@ pub struct OpenCall {
     pub id: String,
     pub caller: String,
     pub caller_id: String,
+    /// Milliseconds since 1970.
     pub opened_at: u64,
+    /// The same moment by the file system's clock. Version 1 did not keep it.
+    pub stamp: Option<Moment>,
     /// Its work goes on after the tool returns, so it stays open until the turn ends.
     pub lingers: bool,
     /// Its caller has moved on with no word of its end. Most likely a person refused it.
@@ -33,6 +40,12 @@ pub struct OpenCall {
     /// No gate of that ticket is shut, so the agent may switch away from it.
     pub may_leave: bool,
     pub snapshots: Vec<Snapshot>,
+    /// The files whose uncommitted work it discards or stashes, with their stamps before it.
+    pub clears: Vec<(PathBuf, Moment)>,
+    /// Of the files that it names and writes, before it.
+    pub births: activity::Births,
+    /// The number of the copy that was kept of what it discards.
+    pub copy: Option<u64>,
 }
 
 fn folder(tree: &WorkTree) -> PathBuf {
@@ -56,13 +69,14 @@ impl OpenCall {
         files::remove(&file(tree, &self.conversation, &self.id))
     }
 
-    /// Ends the call, and keeps when it ran.
-    pub fn close(&self, tree: &WorkTree) -> Result<()> {
-        append_bounded(
-            &tree.shared_state_dir().join(SPANS_FILE),
-            &format!("{} {}", self.opened_at, files::now()),
-        )?;
-        self.discard(tree)
+    pub fn began(&self) -> Moment {
+        self.stamp.unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))
+    }
+
+    /// Keeps that the command may have run until now, with nobody waiting for its end.
+    pub fn note_unattended(&self, tree: &WorkTree) -> Result<()> {
+        let to = activity::now(tree)?.latest_past;
+        activity::record(tree, &[Activity::Span { by: Author::Unknown, from: self.began(), to }])
     }
 
     pub fn is_running(&self) -> bool {
@@ -96,20 +110,5 @@ impl OpenCall {
                 })
         });
         calls
-    }
-
-    /// Tells whether a moment fell within one of the recent commands of any agent.
-    pub fn timeline(tree: &WorkTree) -> impl Fn(u64) -> bool + use<> {
-        let parse = |line: &str| {
-            line.split_once(' ').and_then(|(from, to)| Some(from.parse::<u64>().ok()?..=to.parse().ok()?))
-        };
-        let mut spans: Vec<_> = super::log::lines(&tree.shared_state_dir().join(SPANS_FILE))
-            .iter()
-            .filter_map(|line| parse(line))
-            .collect();
-        spans.extend(
-            Self::all(tree).iter().filter(|call| call.is_running()).map(|call| call.opened_at..=u64::MAX),
-        );
-        move |at| spans.iter().any(|span| span.contains(&at))
     }
 }

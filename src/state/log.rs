@@ -28,6 +28,9 @@ pub enum Outcome {
     Alarm,
     Accepted,
     Waived,
+    Masked,
+    WouldMask,
+    Leaked,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +62,7 @@ impl Record {
     /// A log that cannot be written changes no decision.
     pub fn append(&self, tree: &WorkTree) {
         if let (Ok(line), true) = (serde_json::to_string(self), tree.common_dir.is_dir()) {
-            drop(append_bounded(&tree.shared_state_dir().join(FILE), &line));
+            drop(append_bounded(&tree.shared_state_dir().join(FILE), &line, MAX_BYTES));
         }
     }
 }
@@ -82,22 +85,22 @@ pub fn read(tree: &WorkTree) -> Vec<Record> {
     records
 }
 
-pub(super) fn lines(path: &Path) -> Vec<String> {
+pub fn lines(path: &Path) -> Vec<String> {
     let texts =
         [path.with_extension("old"), path.to_owned()].map(|path| files::peek(&path).unwrap_or_default());
     texts.iter().flat_map(|text| text.lines()).map(str::to_owned).collect()
 }
 
-pub(super) fn append_bounded(path: &Path, line: &str) -> Result<()> {
+pub fn append_bounded(path: &Path, line: &str, max_bytes: u64) -> Result<()> {
     let failed = |cause| Error::io("write", path, &cause);
     let folder = path.parent().unwrap_or(path);
     let open = || OpenOptions::new().create(true).append(true).open(path);
     let mut file = open().or_else(|_| fs::create_dir_all(folder).and_then(|()| open())).map_err(failed)?;
     // One write to a file opened for appending does not mix with another's.
     file.write_all(format!("{line}\n").as_bytes()).map_err(failed)?;
-    if file.metadata().is_ok_and(|file| file.len() > MAX_BYTES) && file.lock().is_ok() {
+    if file.metadata().is_ok_and(|file| file.len() > max_bytes) && file.lock().is_ok() {
         // Another process may have moved it aside while this one waited.
-        if fs::metadata(path).is_ok_and(|current| current.len() > MAX_BYTES) {
+        if fs::metadata(path).is_ok_and(|current| current.len() > max_bytes) {
             fs::rename(path, path.with_extension("old")).map_err(failed)?;
         }
     }

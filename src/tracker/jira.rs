@@ -110,8 +110,10 @@ impl Jira {
     fn comments(&self, key: &str) -> Result<Vec<Value>> {
         let mut all = Vec::new();
         while all.len() < MAX_COMMENTS {
-            let page = self
-                .get(&format!("issue/{key}/comment?startAt={}&maxResults=100&orderBy=created", all.len()))?;
+            let page = self.get(&format!(
+                "issue/{key}/comment?startAt={}&maxResults=100&orderBy=created&expand=properties",
+                all.len()
+            ))?;
             all.extend_from_slice(items_at(&page, "/comments"));
             if items_at(&page, "/comments").is_empty()
                 || page.get("total").and_then(Value::as_u64).is_some_and(|total| all.len() as u64 >= total)
@@ -121,6 +123,20 @@ impl Jira {
         }
         Err(Error::new(format!("{key} has more than {MAX_COMMENTS} comments"))
             .help("start it from a file, with `--file`"))
+    }
+}
+
+/// Data Center's service desk marks an internal comment by a property, in one of two forms.
+fn marks_internal(property: &Value) -> bool {
+    let is = |pointer: &str, wanted: bool| {
+        property
+            .pointer(pointer)
+            .is_some_and(|value| *value == wanted || value.as_str() == Some(&wanted.to_string()))
+    };
+    match text_at(property, "/key").as_str() {
+        "sd.public.comment" => is("/value/internal", true),
+        "sd.allow.public.comment" => is("/value/allow", false),
+        _ => false,
     }
 }
 
@@ -168,6 +184,7 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
     let is_restricted = |comment: &Value| {
         comment.get("visibility").is_some_and(|value| !value.is_null())
             || comment.get("jsdPublic").is_some_and(|value| value == false)
+            || items_at(comment, "/properties").iter().any(marks_internal)
     };
     let (restricted, open): (Vec<_>, Vec<_>) = jira.comments(&key)?.into_iter().partition(is_restricted);
     let comment = |comment: &Value| Comment {

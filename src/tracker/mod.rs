@@ -44,6 +44,8 @@ fn items_at<'a>(value: &'a serde_json::Value, pointer: &str) -> &'a [serde_json:
 impl Issue {
     /// All that came from outside is quoted, so that none of it reads as the brief's own.
     pub fn brief(&self) -> String {
+        // A key that is cut short would no longer be known for one.
+        let clipped = |text: &str, most: usize| clipped(&crate::secrets::masked(text), most);
         let facts = self
             .facts
             .iter()

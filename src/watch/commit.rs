@@ -2,8 +2,8 @@
 
 use super::{Excuse, digest_of, excuses::excuse, is_protected, look};
 use crate::{
+    authorship::{Author, activity},
     error::Result,
-    files,
     git::{Difference, Git},
     policy::Policy,
     project::WorkTree,
@@ -27,7 +27,7 @@ pub fn unowned_changes(
     let ledger = look(tree, policy)?;
     let on_disk = Git::at(&tree.root)
         .hash_files(&protected.iter().map(|change| change.path.as_str()).collect::<Vec<_>>())?;
-    let during_a_command = OpenCall::timeline(tree);
+    let timeline = activity::timeline(tree, calls);
     let snapshots: Vec<_> = calls
         .iter()
         .filter_map(|call| Some((call, call.snapshots.iter().find(|snapshot| snapshot.tree == *tree)?)))
@@ -49,8 +49,7 @@ pub fn unowned_changes(
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &= was_cleared
-                || files::stat(&tree.root.join(path)).is_none_or(|stat| !during_a_command(stat.changed_at));
+            is_owned &= was_cleared || super::last_author(tree, &timeline, path) == Author::Person;
         }
         unowned.extend((!is_owned).then(|| path.clone()));
     }

@@ -3,14 +3,17 @@
 
 mod commit;
 mod excuses;
+mod restore;
 mod scan;
 mod trust;
 
 pub use commit::unowned_changes;
+pub use restore::{Earlier, earlier, restore};
 pub use scan::{is_protected, is_runtime_file};
-pub use trust::{InForce, policy_in_force};
+pub use trust::{InForce, policy_in_force, trusted_text};
 
 use crate::{
+    authorship::{Author, Moment, Timeline},
     error::Result,
     files,
     policy::{self, Policy},
@@ -31,6 +34,16 @@ pub struct Seen {
     digest: String,
     /// The digest without what routine tools change: white space in Markdown, the hooks' folder in git's settings.
     loose: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    route: Option<Route>,
+}
+
+/// How a path led to its file, where symlinks were on the way.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Route {
+    real: PathBuf,
+    /// What the path itself held, if it was a symlink.
+    link: Option<PathBuf>,
 }
 
 /// By path: relative to the root if inside it, else absolute.
@@ -54,6 +67,34 @@ pub struct Alarm {
     /// The file was not being watched, so what it held before is not known.
     #[serde(default)]
     unwatched: bool,
+    /// It changed while a command ran in the background, so it may be a person's edit. No agent undoes it.
+    #[serde(default)]
+    pub unsure: bool,
+    /// Before the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    route: Option<Route>,
+}
+
+/// The time in which a command may have changed files.
+#[derive(Debug, Clone, Copy)]
+pub enum Window {
+    /// It ran in the foreground from this moment. Earlier changes were made while it waited for permission.
+    Foreground(Moment),
+    /// It ran in the background or was broken off, so a person had time to edit too.
+    Unattended,
+}
+
+/// The protected files that an inspection found changed.
+#[derive(Debug, Default)]
+pub struct Raised {
+    pub by_agent: Vec<String>,
+    pub unsure: Vec<String>,
+}
+
+impl Raised {
+    fn add(&mut self, path: &str, unsure: bool) {
+        if unsure { self.unsure.push(path.to_owned()) } else { self.by_agent.push(path.to_owned()) }
+    }
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -140,33 +181,38 @@ pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
 }
 
 /// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
-/// Changes from before `began_at` were made while the call waited for permission.
-pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, began_at: u64) -> Result<Vec<String>> {
-    inspect_some(snapshot, policy, call, began_at, |_| true)
+pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, window: Window) -> Result<Raised> {
+    inspect_some(snapshot, policy, call, window, |_| true)
 }
 
 /// The same for a ticket's records, while the call still runs.
 pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
-    inspect_some(snapshot, policy, call, 0, crate::pipeline::is_record).map(drop)
+    inspect_some(snapshot, policy, call, Window::Foreground(0), crate::pipeline::is_record).map(drop)
 }
 
 fn inspect_some(
     snapshot: &Snapshot,
     policy: &Policy,
     call: &OpenCall,
-    began_at: u64,
+    window: Window,
     wanted: fn(&str) -> bool,
-) -> Result<Vec<String>> {
+) -> Result<Raised> {
     let tree = &snapshot.tree;
+    let (began, unsure) = match window {
+        Window::Foreground(began) => (began, false),
+        Window::Unattended => (0, true),
+    };
     Ledger::update(tree, |ledger| {
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
-        let mut raised = Vec::new();
+        let mut raised = Raised::default();
         for path in differing(&snapshot.files, &ledger.files).into_iter().filter(|path| wanted(path)) {
             let after = digest_of(&ledger.files, &path);
             let is_known =
                 standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
-            let predates = files::stat(&tree.root.join(&path)).is_some_and(|stat| stat.changed_at < began_at);
+            let predates =
+                files::stamps(&crate::disk::resolve(&crate::disk::RealDisk, &tree.root.join(&path)))
+                    .is_some_and(|stamps| stamps.changed < began);
             if is_known || predates {
                 continue;
             }
@@ -184,77 +230,63 @@ fn inspect_some(
             }
             if excuse == Excuse::None {
                 ledger.rejected.insert(path.clone(), after.clone());
-                raised.push(path.clone());
+                raised.add(&path, unsure);
             }
             if path == policy::PATH && !standing.contains_key(&path) {
                 trust::hold(tree, before.as_deref())?;
             }
-            ledger.alarms.insert(
-                path,
-                Alarm { before, after, quiet: excuse == Excuse::LooserPolicy, unwatched: false },
-            );
+            // What may be a person's edit stays so under an agent's later change.
+            let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
+            let quiet = excuse == Excuse::LooserPolicy;
+            let route = match standing.get(&path) {
+                Some(alarm) => alarm.route.clone(),
+                None => snapshot.files.get(&path).and_then(|seen| seen.route.clone()),
+            };
+            ledger.alarms.insert(path, Alarm { before, after, quiet, unwatched: false, unsure, route });
         }
         Ok(raised)
     })
 }
 
 /// Of the files that git shows as changed, the protected ones that were not watched and that an agent's command touched.
-pub fn inspect_unwatched(tree: &WorkTree, policy: &Policy, changed: &[&str]) -> Result<Vec<String>> {
-    let protected: Vec<_> = changed.iter().filter(|path| is_protected(policy, path)).collect();
+pub fn inspect_unwatched(
+    tree: &WorkTree,
+    policy: &Policy,
+    changed: &[&str],
+    timeline: &Timeline,
+) -> Result<Raised> {
+    let protected: Vec<_> = changed.iter().copied().filter(|path| is_protected(policy, path)).collect();
+    let mut raised = Raised::default();
     if protected.is_empty() {
-        return Ok(Vec::new());
+        return Ok(raised);
     }
-    let during_a_command = OpenCall::timeline(tree);
     Ledger::update(tree, |ledger| {
-        let is_new = |path: &str| {
-            !ledger.files.contains_key(path)
-                && !ledger.alarms.contains_key(path)
-                && !ledger.cleared.contains_key(path)
-                && !ledger.vouches_for(tree, path)
-        };
-        let by_agent = |path: &str| {
-            files::stat(&tree.root.join(path)).is_some_and(|stat| during_a_command(stat.changed_at))
-        };
-        let raised: Vec<_> = protected
-            .into_iter()
-            .filter(|path| is_new(path) && by_agent(path))
-            .map(|path| (*path).to_owned())
-            .collect();
-        for path in &raised {
+        for path in protected {
+            let is_known = ledger.files.contains_key(path)
+                || ledger.alarms.contains_key(path)
+                || ledger.cleared.contains_key(path)
+                || ledger.vouches_for(tree, path);
+            let author = last_author(tree, timeline, path);
+            if is_known || author == Author::Person {
+                continue;
+            }
             let committed =
                 crate::git::Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
             let before = committed.map(|content| crate::text::digest(&content));
-            ledger.alarms.insert(path.clone(), Alarm { before, after: None, quiet: false, unwatched: true });
+            let unsure = author == Author::Unknown;
+            ledger.alarms.insert(
+                path.to_owned(),
+                Alarm { before, after: None, quiet: false, unwatched: true, unsure, route: None },
+            );
+            raised.add(path, unsure);
         }
         Ok(raised)
     })
 }
 
-/// What an alarmed file held before, if that is known: `Some(None)` if it did not exist.
-pub fn earlier_content(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Option<Option<Vec<u8>>>> {
-    match &alarm.before {
-        None => Ok(Some(None).filter(|_| scan::is_kept_whole(path))),
-        Some(_) if alarm.unwatched => Ok(crate::git::Git::at(&tree.root)
-            .contents(&[&format!("HEAD:{path}")])?
-            .pop()
-            .flatten()
-            .map(Some)),
-        Some(digest) => Ok(files::read_bytes(&copy_path(tree, digest))?.map(Some)),
-    }
-}
-
-/// Puts an alarmed file back. False if no copy of it was kept.
-pub fn restore(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<bool> {
+fn last_author(tree: &WorkTree, timeline: &Timeline, path: &str) -> Author {
     let file = tree.root.join(path);
-    match earlier_content(tree, path, alarm)? {
-        None => return Ok(false),
-        Some(None) => files::remove(&file)?,
-        Some(Some(content)) => files::write(&file, &content)?,
-    }
-    if alarm.before.as_ref().is_some_and(|digest| digest.ends_with(scan::EXECUTABLE)) {
-        files::make_executable(&file)?;
-    }
-    Ok(true)
+    files::stamps(&file).map_or(Author::Person, |stamps| timeline.author_of(&file, stamps.changed))
 }
 
 /// Records that a person stands behind these files as they are now, and behind these staged blobs.
@@ -273,6 +305,17 @@ pub fn accept(
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| path == policy::PATH) { trust::adopt_if_valid(tree) } else { Ok(()) }
+    })
+}
+
+/// Records that these files are back as they were, so that the command which put them back raises no alarm.
+pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Result<()> {
+    Ledger::update(tree, |ledger| {
+        ledger.refresh(tree, policy)?;
+        for path in paths.iter().filter(|path| !ledger.alarms.contains_key(**path)) {
+            ledger.cleared.insert((*path).clone(), (digest_of(&ledger.files, path), files::now()));
+        }
+        Ok(())
     })
 }
 

@@ -1,8 +1,8 @@
 //! Which files are watched, and what counts as their content.
 
-use super::{Files, Ledger, Seen, copy_path};
+use super::{Files, Ledger, Route, Seen, copy_path};
 use crate::{
-    disk::{Disk, Kind, RealDisk, holdings, is_dependency_folder},
+    disk::{Disk, Kind, RealDisk, holdings, is_dependency_folder, resolve},
     error::Result,
     files,
     git::Git,
@@ -167,15 +167,16 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> 
         } else {
             digest
         };
-        let is_secret =
-            policy.never.read.find(&path, Case::Ignored).is_some() || base_name(&path).starts_with(".env");
+        let is_secret = policy.is_secret(&path) || base_name(&path).starts_with(".env");
         if let Some(content) =
             content.filter(|content| content.len() <= MAX_COPY_BYTES && is_kept_whole(&path) && !is_secret)
             && !copy_path(tree, &digest).exists()
         {
-            files::write(&copy_path(tree, &digest), &content)?;
+            files::write_unsynced(&copy_path(tree, &digest), &content)?;
         }
-        found.insert(path, Seen { signature: stat.signature, digest, loose });
+        let real = resolve(&RealDisk, &file);
+        let route = (real != file).then(|| Route { real, link: RealDisk.link_target(&file) });
+        found.insert(path, Seen { signature: stat.signature, digest, loose, route });
     }
     Ok(found)
 }

@@ -1,10 +1,10 @@
 //! Which policy is in force: the one on disk, unless an agent's command put it there.
 
-use super::{Ledger, copy_path};
+use super::{Ledger, restore};
 use crate::{
     error::Result,
     files,
-    policy::{self, Policy},
+    policy::{self, Policy, loosening},
     project::WorkTree,
     text::digest,
 };
@@ -14,13 +14,16 @@ pub struct InForce {
     pub policy: Policy,
     /// The file on disk says something else, or is gone.
     pub held: bool,
+    /// The one on disk, while it is held back. What it forbids is forbidden at once.
+    pub waiting: Option<Policy>,
 }
 
 fn trusted_file(tree: &WorkTree) -> PathBuf {
     tree.state_dir().join("policy.toml")
 }
 
-pub(super) fn trusted_text(tree: &WorkTree) -> Result<Option<String>> {
+/// The text of the policy that a person last stood behind.
+pub fn trusted_text(tree: &WorkTree) -> Result<Option<String>> {
     files::read_text(&trusted_file(tree))
 }
 
@@ -33,20 +36,28 @@ pub fn policy_in_force(
 ) -> Result<Option<InForce>> {
     let on_disk = files::read_text(&tree.root.join(policy::PATH));
     let trusted = trusted_text(tree)?;
-    let in_force = |text: &str, held| Ok(Some(InForce { policy: Policy::parse(text)?, held }));
     if let Some(trusted) = &trusted {
         let text = on_disk.as_ref().ok().and_then(Option::as_ref);
         if text == Some(trusted) {
-            return in_force(trusted, false);
+            return Ok(Some(InForce { policy: Policy::parse(trusted)?, held: false, waiting: None }));
         }
         // A person who edits a policy that git brought has made it their own.
         let now = text.map(|text| digest(text.as_bytes()));
-        let alarmed = Ledger::load(tree)?
+        let alarm = Ledger::load(tree)?
             .alarms
-            .get(policy::PATH)
-            .is_some_and(|alarm| !alarm.quiet || alarm.after == now);
-        if alarmed || (had_policy && matches!(on_disk, Ok(None))) || command_is_running() {
-            return in_force(trusted, true);
+            .remove(policy::PATH)
+            .filter(|alarm| !alarm.quiet || alarm.after == now);
+        let is_agents = alarm.as_ref().is_some_and(|alarm| !alarm.unsure);
+        let is_gone = had_policy && matches!(on_disk, Ok(None));
+        if alarm.is_some() || is_gone || command_is_running() {
+            let policy = Policy::parse(trusted)?;
+            let waiting = text.and_then(|text| Policy::parse(text).ok());
+            // Whoever made a policy stricter, no agent gains by it.
+            let loosens_nothing =
+                waiting.as_ref().is_some_and(|new| loosening::between(&policy, new).is_empty());
+            if is_agents || !loosens_nothing {
+                return Ok(Some(InForce { policy, held: true, waiting }));
+            }
         }
     }
     let Some(text) = on_disk? else { return Ok(None) };
@@ -58,7 +69,7 @@ pub fn policy_in_force(
             files::write(&trusted_file(tree), text.as_bytes())
         }));
     }
-    Ok(Some(InForce { policy, held: false }))
+    Ok(Some(InForce { policy, held: false, waiting: None }))
 }
 
 pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
@@ -70,8 +81,9 @@ pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
 
 /// Goes back to the policy with this digest, in case another hook took the changed file for a person's.
 pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
-    let earlier = digest.map(|digest| files::read_text(&copy_path(tree, digest))).transpose()?.flatten();
+    let earlier = digest.map(|digest| restore::copy_of(tree, digest)).transpose()?.flatten();
     earlier
+        .and_then(|content| String::from_utf8(content).ok())
         .filter(|text| Policy::parse(text).is_ok())
         .map_or(Ok(()), |text| files::write(&trusted_file(tree), text.as_bytes()))
 }

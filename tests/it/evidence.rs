@@ -225,7 +225,7 @@ fn a_test_that_fails_on_the_base_spends_nothing_and_hides_nothing() {
 fn a_breach_can_be_undone_and_nothing_else() {
     let repo = shop_at("tests");
     repo.ask_bash("helper", "git restore src/tax.sh").denies(&["tests come first"]);
-    repo.write("src/tax.sh", &code(20));
+    repo.agent_runs_hidden("echo 'echo 20' > src/tax.sh");
     repo.sh("checkrein status").is(0, &["git restore"]);
     repo.ask_bash("helper", "git restore src/tax.sh; echo x > src/tax.sh").denies(&["tests come first"]);
     repo.agent_runs("git restore src/tax.sh").0.is_silent();

@@ -9,7 +9,8 @@ const POLICY: &str = "version = 1\n[rules.all]\nwhen = '**'\nrequire = 'never'\n
 const ASK: &str = r#"
 top=$(git rev-parse --show-toplevel 2>/dev/null) && mkdir -p "$top/.ai" && cp "$T/policy" "$top/.ai/policy.toml"
 if [ "$1" = hook ]; then
-  echo "{\"session_id\": \"s\", \"cwd\": \"$PWD\", \"hook_event_name\": \"$2\"}" | checkrein-hook claude > "$T/got"
+  call='"tool_name": "Bash", "tool_input": {"command": "./work"}, "tool_use_id": "1"'
+  echo "{\"session_id\": \"s\", \"cwd\": \"$PWD\", \"hook_event_name\": \"$2\", $call}" | checkrein-hook claude > "$T/got"
 else
   checkrein check --format json "$@" > "$T/got" 2>&1
 fi
@@ -24,8 +25,8 @@ edit() { for f; do echo "more $RANDOM" >> "$f"; done; }
 save() { edit "$@"; git add -A; git commit -qm edit; }
 list() { sh "$T/ask" "$@"; }
 hook() { d=${1:-$(git rev-parse --git-path hooks)}; mkdir -p "$d"; printf '#!/bin/sh\nsh "$T/ask" --staged\n' > "$d/pre-commit"; chmod +x "$d/pre-commit"; }
-start() { list hook SessionStart; }
-since() { list hook Stop; }
+start() { list hook SessionStart; list hook PreToolUse; }
+since() { list hook PostToolUse; list hook Stop; }
 "#;
 
 fn answer(script: &str) -> Option<String> {

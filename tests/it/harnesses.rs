@@ -222,12 +222,18 @@ fn each_client_is_answered_in_its_own_form() {
             "deny"
         );
     }
-    repo.write("src/price/a.js", "changed\n");
+    let edit = |text: &str| {
+        let call = json!({"tool_name": "Write", "tool_input": {"path": "src/price/a.js"}});
+        cursor("preToolUse", call.clone());
+        repo.write("src/price/a.js", text);
+        cursor("postToolUse", call);
+    };
+    edit("changed\n");
     has(
         cursor("stop", json!({"status": "completed", "loop_count": 0}))["followup_message"].as_str().unwrap(),
         &["docs/price/ARCHITECTURE.md"],
     );
-    repo.write("src/price/a.js", "again\n");
+    edit("again\n");
     assert_eq!(cursor("stop", json!({"status": "completed", "loop_count": 1})), json!({}));
 }
 

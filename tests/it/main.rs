@@ -10,6 +10,7 @@
     clippy::string_slice
 )]
 
+mod authorship;
 mod bash_property;
 mod check;
 mod documentation;
@@ -21,15 +22,20 @@ mod harnesses;
 mod install;
 mod knowledge;
 mod lint;
+mod own_commands;
 mod packages;
+mod protect;
 mod pull_request;
 mod real_claude;
 mod real_pipeline;
+mod real_protect;
 mod real_tools;
 mod reminders;
 mod runner;
+mod secrets;
 mod shell_cases;
 mod stored_v1;
 mod support;
 mod trackers;
+mod undo;
 mod watch;

@@ -16,8 +16,13 @@ const START: &str = "JIRA_EMAIL=me@example.invalid JIRA_API_TOKEN=t0ken checkrei
 fn site(request: &Request, prose: fn(&str) -> Value) -> String {
     let comment = |text: &str| json!({"author": {"displayName": "Reporter"}, "created": "2026-01-02T03:04:05.000+0000", "body": prose(text)});
     let (mut restricted, mut internal) = (comment("for admins"), comment("for agents of the desk"));
-    (restricted["visibility"], internal["jsdPublic"]) =
-        (json!({"type": "role", "value": "Administrators"}), json!(false));
+    restricted["visibility"] = json!({"type": "role", "value": "Administrators"});
+    // Data Center marks an internal comment only by a property, which it sends only when asked.
+    if request.path.contains("/api/3/") {
+        internal["jsdPublic"] = json!(false);
+    } else if request.path.contains("expand=properties") {
+        internal["properties"] = json!([{"key": "sd.public.comment", "value": {"internal": true}}]);
+    }
     reply(
         200,
         "",

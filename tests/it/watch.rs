@@ -27,7 +27,7 @@ fn a_script_that_changes_the_policy_raises_an_alarm_and_changes_nothing() {
     assert_eq!(repo.read(".ai/policy.toml"), DOCS_POLICY);
 
     repo.agent_runs_hidden("echo 'version = 1' > .ai/policy.toml");
-    repo.sh("checkrein accept").is(0, &["-[never]", "Accepted .ai/policy.toml"]);
+    repo.sh("checkrein accept --yes").is(0, &["-[never]", "Accepted .ai/policy.toml"]);
     repo.ask_bash("main", "cat .env").is_silent();
     repo.agent_runs("git commit -qam x").0.is_silent();
 }
@@ -122,11 +122,11 @@ fn a_refused_change_can_be_proposed_and_a_person_applies_it() {
     assert_eq!(repo.ok("git status --short"), "");
     repo.sh("checkrein accept --dry-run").is(0, &["+Be kind."]);
     assert_ne!(repo.read("AGENTS.md"), "Be kind.\n");
-    repo.ok("checkrein accept");
+    repo.ok("checkrein accept --yes");
     assert_eq!((repo.read("AGENTS.md").as_str(), repo.exists(".checkrein")), ("Be kind.\n", false));
 
     repo.agent_writes(".checkrein/proposals/.ai/policy.toml.proposed", "version = 'x'");
-    repo.sh("checkrein accept").is(2, &["was not applied"]);
+    repo.sh("checkrein accept --yes").is(2, &["was not applied"]);
     assert_eq!(repo.read(".ai/policy.toml"), DOCS_POLICY);
 }
 

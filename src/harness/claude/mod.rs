@@ -37,6 +37,7 @@ const FACTS: Facts = Facts {
     guard_event: "PreToolUse",
     can_ask: true,
     names_subagents: true,
+    masks_searches: true,
 };
 
 pub fn runs_as_plugin() -> bool {
@@ -80,6 +81,8 @@ impl Harness for Claude {
                 call: call()?,
                 succeeded: name == "PostToolUse",
                 took_ms: payload.get("duration_ms").and_then(Value::as_u64),
+                // The output of a call that failed cannot be replaced.
+                output: payload::output(payload, &["/tool_response", "/error"], name == "PostToolUse"),
             },
             "Stop" => stop(payload),
             "Interrupt" => Kind::Interrupt,
@@ -94,6 +97,9 @@ impl Harness for Claude {
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let for_model = payload::for_model(reply);
         let body = match (reply.verdict, event_name) {
+            (Verdict::Allow, _) if reply.output.is_some() => Some(json!({"hookSpecificOutput": {
+                "hookEventName": event_name, "updatedToolOutput": reply.output, "additionalContext": for_model,
+            }})),
             // Answering "allow" would skip the user's own permission prompt.
             (Verdict::Allow, _) => (!for_model.is_empty()).then(|| payload::context(event_name, &for_model)),
             (_, "ConfigChange") => return self.refuse(&for_model),
@@ -176,7 +182,7 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
     let mut actions = match tool {
         "SubagentHandback" => vec![Action::Report(owned(input, "message"))],
         "Read" => vec![Action::Read(file("file_path")?)],
-        "Write" => vec![Action::Write(file("file_path")?)],
+        "Write" => vec![Action::Replace(file("file_path")?)],
         "Edit" | "MultiEdit" => payload::edit(file("file_path")?),
         "NotebookEdit" => vec![Action::Write(file("notebook_path")?)],
         "Grep" => {

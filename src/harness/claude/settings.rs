@@ -49,7 +49,9 @@ pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
         ),
     };
     let group = |hook: Value| json!({"hooks": [hook]});
-    let after = || json!({"matcher": "^(Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|mcp__.*)$", "hooks": [plain()]});
+    let matcher =
+        "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*)$";
+    let after = || json!({"matcher": matcher, "hooks": [plain()]});
     vec![
         ("SessionStart", group(json!({"type": "command", "command": start, "timeout": 60}))),
         ("UserPromptSubmit", group(plain())),

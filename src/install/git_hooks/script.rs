@@ -35,6 +35,16 @@ pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<
     let moved_path = format!("{path}{MOVED}");
     let file = plan.root.join(path);
     let content = files::read_bytes(&file)?;
+    let has_moved_hook = plan.root.join(&moved_path).symlink_metadata().is_ok();
+    if has_moved_hook && file.symlink_metadata().is_err() {
+        // An earlier `init` was stopped just after it moved their hook.
+        return match wanted {
+            Wanted::Present => plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true),
+            Wanted::Absent => plan.rename(&moved_path, path),
+        };
+    }
+    let moved_content = files::read_bytes(&plan.root.join(&moved_path))?;
+    let would_replace_moved = moved_content.is_some() && moved_content != content;
     // A symlink's target is not ours to edit, and a hook that was switched off must stay off.
     let is_set_apart = file.is_symlink()
         || (content.is_some() && !path.starts_with(".husky/") && !files::is_executable(&file));
@@ -44,13 +54,30 @@ pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<
         if wanted == Wanted::Absent {
             return Ok(());
         }
+        if would_replace_moved {
+            plan.keep_copy_of(&moved_path);
+        }
         plan.rename(path, &moved_path)?;
-        return plan.set_bytes(path, Some(chained(hook).into_bytes()), true);
+        return plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true);
     };
-    if text.contains(MOVED) && plan.root.join(&moved_path).symlink_metadata().is_ok() {
+    if has_lines_in_our_block(path, &text)? {
+        plan.keep_copy_of(path);
+    }
+    if text.contains(MOVED) && has_moved_hook {
         return match wanted {
-            Wanted::Present => plan.set_bytes(path, Some(chained(hook).into_bytes()), true),
-            Wanted::Absent => plan.rename(&moved_path, path),
+            Wanted::Present => plan.set_bytes(path, Some(chained(hook, &text)?.into_bytes()), true),
+            Wanted::Absent if block::remove(path, &text, true)?.trim() == SHEBANG.trim() => {
+                plan.rename(&moved_path, path)
+            }
+            Wanted::Absent => {
+                plan.notes
+                    .push(format!("{path} has lines of yours, so it stays, and still runs {moved_path}."));
+                plan.set_bytes(
+                    path,
+                    Some(block::replace(path, &text, &format!("{}\n", runs_moved()))?.into_bytes()),
+                    true,
+                )
+            }
         };
     }
     let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
@@ -81,14 +108,32 @@ pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<
     plan.set_bytes(path, after.map(String::into_bytes), is_run_directly && wanted == Wanted::Present)
 }
 
-fn chained(hook: &Hook) -> String {
-    format!(
-        "{SHEBANG}\n{}",
-        block::commented(
-            &format!("[ ! -x \"$0{MOVED}\" ] || \"$0{MOVED}\" \"$@\" || exit\n{}", hook.command("\"$1\"")),
-            ""
-        )
-    )
+fn runs_moved() -> String {
+    format!("[ ! -x \"$0{MOVED}\" ] || \"$0{MOVED}\" \"$@\" || exit")
+}
+
+/// `around`, with a block that runs the moved hook and then ours. Lines that follow the block run only if both pass.
+fn chained(hook: &Hook, around: &str) -> Result<String> {
+    let body = format!("{}\n{} || exit", runs_moved(), hook.command("\"$1\""));
+    // `uninstall` leaves the first of these lines, where it has to leave any.
+    let around = if block::find(hook.name, around)?.is_empty() {
+        around.replace(&runs_moved(), "")
+    } else {
+        around.into()
+    };
+    block::put(hook.name, &around, &block::commented(&body, ""))
+}
+
+/// Whether someone has put lines of their own between our markers.
+fn has_lines_in_our_block(path: &str, text: &str) -> Result<bool> {
+    let is_ours = |line: &str| {
+        line.to_lowercase().contains("checkrein")
+            || line.starts_with("earlier=")
+            || line.is_empty()
+            || listed("exit fi", line)
+    };
+    let blocks = block::find(path, text)?.into_iter().filter_map(|block| text.get(block));
+    Ok(blocks.flat_map(str::lines).any(|line| !is_ours(line.trim())))
 }
 
 /// The script starts itself again to run its own lines, and ours follow however it ends.

@@ -26,6 +26,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
         conversation: "",
         rights: &|_| Default::default(),
         progress: &|_| Default::default(),
+        unmasked_files: &|_| Default::default(),
     };
     for examples in &policy.examples {
         for (wanted, list) in [

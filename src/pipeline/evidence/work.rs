@@ -2,21 +2,23 @@
 
 use super::parts::{ABSENT, parts, reads};
 use crate::{
+    authorship::{Author, Authorship},
     check::{Change, FileChange, Side},
     disk::is_dependency_folder,
     error::{Error, Result},
     files as disk_files,
     git::{Blob, Commit, Git},
+    knowledge,
     pipeline::{
         Gate, Ticket,
         attribution::is_by_agent,
         files,
-        record::Content,
+        record::{Content, Entry},
         rights::{Rights, Stage, UNFREEZE},
     },
     policy::Policy,
     project::WorkTree,
-    state,
+    state::{self, calls::OpenCall},
     text::shell_quote,
 };
 use std::{
@@ -24,6 +26,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+const NOT_YOURS_TO_UNDO: &str = "It may hold the user's own work, so do not discard it. Take back only your own edits, and ask the user about the rest.";
 const BYSTANDERS: &str = "bystanders.json";
 /// Uncommitted files that are no part of the work: each with its blob, or with none if any content may stand there.
 type Bystanders = BTreeMap<String, Blob>;
@@ -45,6 +48,8 @@ pub struct Work {
     /// Every changed file, code or not.
     pub change: Change,
     pub uncommitted: BTreeSet<String>,
+    /// Of each uncommitted file, everyone whose work it holds.
+    authors: BTreeMap<String, BTreeSet<Author>>,
     pub is_in_ci: bool,
     head: String,
     /// In `revise`, a person's commits make nothing stale.
@@ -82,13 +87,26 @@ impl Work {
             .map(|difference| (difference.path, (difference.before, difference.after)))
             .collect();
         let mut uncommitted = BTreeSet::new();
+        let mut authors = BTreeMap::new();
         if matches!(version, Version::WorkTree) {
             let bystanders: Bystanders =
                 disk_files::read_json(&ticket.state_dir().join(BYSTANDERS))?.unwrap_or_default();
-            let mut dirty = git.status()?.dirty;
+            let status = git.status()?;
+            let authorship = Authorship::load(tree, status.head.as_deref(), &OpenCall::enclosing(tree))?;
+            let rights = Rights::by_stage(ticket, policy);
+            let mut dirty = status.dirty;
             dirty.retain(|path, head| {
-                head.is_some()
-                    || !(path.split('/').any(is_dependency_folder) || bystanders.get(path) == Some(&None))
+                if head.is_none()
+                    && (path.split('/').any(is_dependency_folder) || bystanders.get(path) == Some(&None))
+                {
+                    return false;
+                }
+                let all =
+                    authorship.of_change(path, head.is_some()).map(|found| found.all).unwrap_or_default();
+                // What a person does beside the ticket is no part of it.
+                let is_beside = !all.iter().any(Author::is_agent) && !rights.concerns(policy, path);
+                authors.insert(path.clone(), all);
+                !is_beside
             });
             for ((path, at_head), now) in
                 dirty.iter().zip(git.hash_files(&dirty.keys().map(String::as_str).collect::<Vec<_>>())?)
@@ -113,6 +131,7 @@ impl Work {
             content: Content { base, files: BTreeMap::new() },
             change,
             uncommitted,
+            authors,
             is_in_ci: matches!(version, Version::Commit { .. }),
             head: head.into(),
             forgives_people: ticket.pull_request().is_some(),
@@ -231,23 +250,62 @@ impl Work {
             .any(|text| undo(&text, &new_base, &old_base).is_some_and(|text| digest(&text) == wanted))
     }
 
-    /// Whether only people's commits changed this file.
+    /// Whether an agent had a hand in this file's uncommitted change.
+    pub fn is_agents_edit(&self, path: &str) -> bool {
+        self.authors.get(path).is_some_and(|authors| authors.iter().any(Author::is_agent))
+    }
+
+    /// Whether only people changed this file, by their commits or their edits.
     pub fn is_a_persons(&self, path: &str) -> bool {
-        let mut touching = self
-            .commits()
+        let touches = |commit: &&Commit| commit.differences.iter().any(|difference| difference.path == path);
+        let commits: Vec<_> = self.commits().iter().filter(touches).collect();
+        let edit_is_theirs = match self.authors.get(path).filter(|_| self.uncommitted.contains(path)) {
+            Some(authors) => authors.iter().all(|author| *author == Author::Person),
+            None => !commits.is_empty(),
+        };
+        edit_is_theirs && !commits.into_iter().any(is_by_agent)
+    }
+
+    /// The uncommitted notes, memory and further files in the ticket's folder that belong to it, each with its blob.
+    /// A person's draft does not, unless a record names it.
+    pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<String, String> {
+        let is_recorded = |path: &String| {
+            ticket.records.iter().any(|record| match &record.entry {
+                Entry::Harvest { notes, .. } => notes.contains(path),
+                Entry::Lesson { path: lesson, .. } => lesson == path,
+                _ => false,
+            })
+        };
+        let is_only_agents = |path: &String| {
+            self.authors.get(path).is_some_and(|authors| authors.iter().all(Author::is_agent))
+        };
+        let belongs = |file: &&FileChange| {
+            let path = &file.path;
+            let is_paperwork = files::is_in_ticket(ticket.id(), path)
+                || knowledge::is_memory(path)
+                || knowledge::is_note(policy, path);
+            is_paperwork
+                && self.uncommitted.contains(path)
+                && !ticket.owns(path)
+                && (is_recorded(path) || is_only_agents(path))
+        };
+        self.change
+            .files
             .iter()
-            .filter(|commit| commit.differences.iter().any(|difference| difference.path == path))
-            .peekable();
-        !self.uncommitted.contains(path)
-            && touching.peek().is_some()
-            && touching.all(|commit| !is_by_agent(commit))
+            .filter(belongs)
+            .map(|file| (file.path.clone(), file.version.clone()))
+            .collect()
     }
 
     pub fn breaches(&self, ticket: &Ticket, policy: &Policy) -> Vec<Breach> {
         let (rights, freeze) = (Rights::by_stage(ticket, policy), ticket.freeze(policy));
         let mut found: Vec<Breach> = Vec::new();
         let mut add = |part: &str, what, cure: String| {
-            found.push(Breach { path: files::file_of(part).into(), what, cure })
+            let path = files::file_of(part);
+            let may_be_a_persons = self.uncommitted.contains(path)
+                && self.authors.get(path).is_some_and(|authors| !authors.iter().all(Author::is_agent));
+            let cure = if may_be_a_persons { NOT_YOURS_TO_UNDO.into() } else { cure };
+            found.push(Breach { path: path.into(), what, cure })
         };
         let undo = |until: &str| {
             format!(

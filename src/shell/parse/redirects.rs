@@ -37,6 +37,7 @@ impl Parser<'_> {
             Some("<&") => Target::CopyInput(self.required_word()?),
             Some("<") => Target::Read(self.required_word()?),
             Some(">&") => Target::CopyOutput(self.required_word()?),
+            Some(">>" | "&>>") => Target::Append(self.required_word()?),
             Some(_) => Target::Write(self.required_word()?),
         };
         Ok(Some(Redirect { descriptor, target }))

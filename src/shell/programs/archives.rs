@@ -4,6 +4,7 @@ use super::{
     Call,
     spec::{Arguments, Operands, Program, Role, tool},
 };
+use crate::harness::patch::FileChange;
 use crate::shell::{Reach, glob, walk::Stream};
 
 const TAR: Program = tool("tar", Operands::Ignored).options(&[
@@ -31,7 +32,13 @@ pub fn tar(call: &mut Call, _: &Arguments) {
     call.apply_options(&arguments, &[]);
     let packs = arguments.has("-c -r -u -A --create --append --update --delete");
     if let Some(archive) = arguments.value("-f --file") {
-        if packs { call.write(archive) } else { call.read(archive) }
+        if arguments.has("-c --create") {
+            call.overwrite(archive);
+        } else if packs {
+            call.write(archive);
+        } else {
+            call.read(archive);
+        }
     }
     arguments.values("-C --directory").for_each(|folder| call.change_directory(folder));
     if packs {
@@ -135,5 +142,11 @@ pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
     if paths.is_empty() {
         call.unknown("a patch whose content is not known");
     }
-    paths.iter().for_each(|(path, _)| call.write(path));
+    for (path, change) in paths {
+        match change {
+            FileChange::Whole => call.overwrite(path),
+            FileChange::Edit => call.write(path),
+            FileChange::Deletion => call.delete(path),
+        }
+    }
 }

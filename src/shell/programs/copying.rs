@@ -7,9 +7,22 @@ use crate::{
     text::{base_name, listed},
 };
 
+/// Options under which no file at the destination is lost.
+const KEEPS_TARGETS: &str = "-n -b --no-clobber --backup --ignore-existing --dry-run";
+
 pub fn copy(call: &mut Call, arguments: &Arguments) {
     let name = call.invocation.name().to_owned();
     transfer(call, &name, arguments);
+}
+
+/// Without `-r`, a folder stays where it is.
+pub fn rm(call: &mut Call, arguments: &Arguments) {
+    let recurses = arguments.has("-r -R") || arguments.flags.iter().any(|flag| flag.name.starts_with("--r"));
+    for path in &arguments.operands {
+        if recurses || !call.is_folder(path) {
+            call.discard(path);
+        }
+    }
 }
 
 pub fn git_move(call: &mut Call, arguments: &Arguments) {
@@ -46,6 +59,7 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             || destination.ends_with('/')
             || call.is_folder(destination));
     let is_symbolic = listed("ln cp", name) && arguments.has("-s --symbolic --symbolic-link");
+    let keeps_targets = arguments.has(KEEPS_TARGETS) || (name == "ln" && !arguments.has("-f --force"));
     for source in sources {
         let contents_only =
             source.ends_with("/.") || source == "." || (name == "rsync" && source.ends_with('/'));
@@ -56,6 +70,9 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
         };
         if is_symbolic {
             call.remove(&target);
+            if !keeps_targets && !call.is_folder(&target) {
+                call.discard(&target);
+            }
             call.walker.link(&target, source, &call.state);
             continue;
         }
@@ -71,16 +88,24 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
         {
             call.remove(source);
         }
+        if name == "mv" {
+            call.walker.moved(source, &target, &call.state);
+        }
         if is_remote(destination) {
             continue;
         }
         if arguments.flags.iter().any(|flag| flag.name.starts_with("--del")) {
             call.remove(&target);
+            if !keeps_targets {
+                call.discard(&target);
+            }
         }
         if call.is_folder(source) {
             write_holdings(call, arguments, source, &target);
-        } else {
+        } else if keeps_targets {
             call.write(&target);
+        } else {
+            call.overwrite(&target);
         }
     }
 }
@@ -102,9 +127,10 @@ fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: 
         let copy = format!("{target}/{path}");
         let is_kept = arguments.has("-n --no-clobber --ignore-existing")
             && call.walker.surroundings.disk.kind(&call.state.cwd.join(&copy)).is_some();
-        if !is_excluded && !is_kept {
-            call.write(&copy);
+        if is_excluded || is_kept {
+            continue;
         }
+        if arguments.has(KEEPS_TARGETS) { call.write(&copy) } else { call.overwrite(&copy) }
     }
 }
 
@@ -112,7 +138,7 @@ pub fn dd(call: &mut Call, arguments: &Arguments) {
     for (key, path) in arguments.operands.iter().filter_map(|operand| operand.split_once('=')) {
         match key {
             "if" => call.read(path),
-            "of" => call.write(path),
+            "of" => call.overwrite(path),
             _ => {}
         }
     }

@@ -5,7 +5,7 @@ use crate::{
     disk::{Kind, own_holdings},
     shell::{
         MAX_NESTING, glob,
-        value::{self, ANYTHING, BELOW, INCIDENTAL},
+        value::{self, ANYTHING, BELOW, INCIDENTAL, STAND_IN},
         walk::Stream,
     },
     text::{base_name, listed},
@@ -249,10 +249,20 @@ pub fn find(call: &mut Call, _: &Arguments) {
     let mut printed = Vec::new();
     for (action, mut found) in parsed.actions.iter().zip(files) {
         // The stand-ins hold the command to its grants even where nothing matches yet.
-        found.extend(stand_ins(call, &starts, &expression));
+        let is_whole_list = found.len() < MAX_FOLLOWED && starts.iter().all(|start| value::is_literal(start));
+        let mark = if is_whole_list { STAND_IN.to_string() } else { String::new() };
+        found.extend(stand_ins(call, &starts, &expression).into_iter().map(|path| path + &mark));
         match action {
             Action::Print => printed.extend(found),
-            Action::Delete => found.iter().for_each(|path| call.write(path)),
+            Action::Delete => {
+                for path in &found {
+                    call.write(path);
+                    // It removes a folder only once that is empty.
+                    if !call.is_folder(path) {
+                        call.discard(path);
+                    }
+                }
+            }
             Action::Execute { command, in_folder, all_at_once } => {
                 execute(call, command, &found, *in_folder, *all_at_once)
             }

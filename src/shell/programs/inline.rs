@@ -12,6 +12,7 @@ use std::collections::HashMap;
 
 const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream truncate truncateSync chmod chmodSync \
     outputFile outputFileSync writeTextFile writeTextFileSync file_put_contents writeLines to_csv";
+const REPLACE_CONTENT: &str = "writeFile writeFileSync write_text write_bytes truncate truncateSync";
 const REMOVES_FIRST: &str = "unlink unlinkSync rm rmSync rmdir rmdirSync rmtree rm_rf rm_r rm_f removeSync";
 const READS_FIRST: &str = "readFile readFileSync createReadStream readTextFile readTextFileSync file_get_contents readLines dotenv_values";
 const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync copytree cp cpSync";
@@ -110,6 +111,11 @@ pub fn operand_is_code(call: &mut Call, arguments: &Arguments) {
 fn scan(call: &mut Call, code: &str) {
     let tokens = tokens(code, false);
     call.walker.spend(tokens.len() / 4);
+    // Code that names the environment may print it. That matters only once a secret has been loaded into it.
+    if ["process.env", "os.environ", "getenv", "ENV[", "$ENV", "%ENV"].iter().any(|name| code.contains(name))
+    {
+        call.walker.prints_variables(&[], &call.state);
+    }
     let mut known: HashMap<&str, String> = HashMap::new();
     // The variable of the latest loop over literal paths, and those paths.
     let mut looped: Option<(&str, Vec<String>)> = None;
@@ -216,6 +222,7 @@ fn function(
     let own_path = path(receiver, known).filter(|_| !on_module);
     let is_file_call = on_module || receiver.is_empty();
     let (first, second) = (argument(0), argument(1));
+    let mut replaces = listed(REPLACE_CONTENT, name);
     let (read, written, removed) = match name {
         "open" | "fopen" | "openSync" => {
             let texts = arguments
@@ -227,6 +234,7 @@ fn function(
                 (text.len() < 4 && text.chars().all(|c| "rwaxbt+".contains(c)))
                     || text.starts_with(['>', '+'])
             };
+            replaces = texts.clone().filter(is_mode).any(|mode| mode.contains('w'));
             let writes = texts.filter(is_mode).any(|mode| mode.contains(['w', 'a', 'x', '+', '>']));
             // Perl names a handle first, and may put the mode in front of the path.
             let perl =
@@ -253,8 +261,17 @@ fn function(
         _ => return,
     };
     read.iter().for_each(|path| call.read(path));
-    written.iter().for_each(|path| call.write(path));
-    removed.iter().for_each(|path| call.remove(path));
+    match &written {
+        Some(path) if replaces => call.overwrite(path),
+        Some(path) => call.write(path),
+        None => {}
+    }
+    match &removed {
+        // What is moved is not lost.
+        Some(path) if listed("rmdir replace", name) || listed(MOVES, name) => call.remove(path),
+        Some(path) => call.delete(path),
+        None => {}
+    }
 }
 
 fn run(call: &mut Call, arguments: &[&[Token]]) {

@@ -8,8 +8,11 @@ mod environment;
 pub mod families;
 mod find;
 mod git;
+mod harms;
 mod inline;
 mod printers;
+mod queries;
+mod searches;
 mod sed;
 mod spec;
 mod table;
@@ -66,6 +69,9 @@ impl Call<'_, '_> {
             self.apply(program, rest);
         }
         environment::describe(self);
+        if !self.invocation.inspects {
+            harms::describe(self);
+        }
     }
 
     fn apply(&mut self, program: &Program, words: &[String]) {
@@ -94,6 +100,7 @@ impl Call<'_, '_> {
         let kind = match program.operands {
             Operands::Read if arguments.has(program.edits_with) => Operands::Edited,
             Operands::Edited if arguments.has(program.checks_with) => Operands::Read,
+            Operands::Replaced if arguments.has(program.checks_with) => Operands::Written,
             kind => kind,
         };
         self.walker.output = match program.prints {
@@ -105,8 +112,24 @@ impl Call<'_, '_> {
             _ => Stream::Unknown,
         };
         self.apply_operands(kind, operands, program.free);
+        self.pass_secrets_on(&arguments);
         if let Some(special) = program.special {
             special(self, &arguments);
+        }
+    }
+
+    /// A program that only shows its input, or its arguments, also shows any secret in them.
+    fn pass_secrets_on(&mut self, arguments: &Arguments) {
+        let name = self.invocation.name();
+        let only_counts = name == "wc"
+            || name.ends_with("sum")
+            || (listed("grep egrep fgrep rg", name) && arguments.has("-c -q --count --quiet"));
+        if listed("echo printf", name) {
+            self.walker.prints_arguments();
+        } else if name == "printenv" {
+            self.walker.prints_variables(&arguments.operands, &self.state);
+        } else if (self.invocation.inspects && !only_counts) || name == "tee" {
+            self.walker.prints_input();
         }
     }
 
@@ -114,7 +137,8 @@ impl Call<'_, '_> {
         for (flag, value) in arguments.flags.iter().filter_map(|flag| Some((flag, flag.value.as_deref()?))) {
             match flag.role {
                 Role::Reads | Role::NamedFile => self.read(value),
-                Role::Writes => self.write(value),
+                Role::Loads => self.state.load(self.state.cwd.join(value)),
+                Role::Writes => self.overwrite(value),
                 Role::Runs => self.probable_shell(value),
                 Role::Folder => self.change_directory(value),
                 Role::Opaque => {
@@ -142,7 +166,9 @@ impl Call<'_, '_> {
             match kind {
                 Operands::Read => self.read(operand),
                 Operands::InputThenOutput if index == 0 => self.read(operand),
-                Operands::Written | Operands::InputThenOutput => self.write(operand),
+                Operands::Written => self.write(operand),
+                Operands::Replaced | Operands::InputThenOutput => self.overwrite(operand),
+                Operands::Deleted => self.delete(operand),
                 Operands::Edited => self.edit(operand),
                 Operands::Removed => self.remove(operand),
                 Operands::NewFolders => self.walker.write(operand, Reach::NewFolder, &self.state),
@@ -193,6 +219,12 @@ impl Call<'_, '_> {
         }
     }
 
+    fn overwrite(&mut self, path: &str) {
+        if path != "-" {
+            self.walker.overwrite(path, &self.state);
+        }
+    }
+
     fn edit(&mut self, path: &str) {
         self.read(path);
         self.write_within(path);
@@ -210,6 +242,15 @@ impl Call<'_, '_> {
 
     fn remove(&mut self, path: &str) {
         self.walker.write(path, Reach::Whole, &self.state);
+    }
+
+    fn delete(&mut self, path: &str) {
+        self.remove(path);
+        self.discard(path);
+    }
+
+    fn discard(&mut self, path: &str) {
+        self.walker.discard(path, &self.state);
     }
 
     fn is_folder(&self, path: &str) -> bool {

@@ -9,8 +9,15 @@ use crate::{
     text::base_name,
 };
 
-fn below(folders: &[String]) -> Vec<String> {
-    folders.iter().map(|folder| format!("{}/{BELOW}", folder.trim_end_matches('/'))).collect()
+/// One file's text goes down the pipe as it is, so a later program can be judged by it.
+pub fn cat(call: &mut Call, arguments: &Arguments) {
+    if let [file] = arguments.operands.as_slice()
+        && file != "-"
+        && value::is_literal(file)
+        && arguments.flags.is_empty()
+    {
+        call.walker.output = Stream::File(call.state.cwd.join(file).into());
+    }
 }
 
 pub fn ls(call: &mut Call, arguments: &Arguments) {
@@ -21,24 +28,6 @@ pub fn ls(call: &mut Call, arguments: &Arguments) {
             found: arguments.operands.as_slice().into(),
             within: [value::SOME_NAME.to_string()].into(),
         };
-    }
-}
-
-/// `grep` and `rg`.
-pub fn search(call: &mut Call, arguments: &Arguments) {
-    let paths = arguments.operands_from(usize::from(!arguments.has("-e -f --regexp --file --files")));
-    let recurses =
-        arguments.has("-r -R --recursive") || (call.invocation.name() == "rg" && !call.walker.has_input);
-    if paths.is_empty() && recurses {
-        call.read(".");
-    }
-    if arguments.has("-c --count") {
-        call.walker.output = Stream::Names;
-    } else if arguments.has("-l -L --files-with-matches --files-without-match --files") {
-        let (folders, mut found): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|path| call.is_folder(path));
-        found.extend(below(&if paths.is_empty() { vec![".".into()] } else { folders }));
-        call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
     }
 }
 

@@ -10,8 +10,13 @@ pub enum Operands {
     Ignored,
     Read,
     Written,
+    /// Written anew, so that what they held is gone.
+    Replaced,
     /// Read and written back.
     Edited,
+    /// Removed for good.
+    Deleted,
+    /// Removed with nothing lost: moved, put in the trash, or empty.
     Removed,
     NewFolders,
     /// The first is read and the second written, as by `uniq`.
@@ -36,6 +41,8 @@ pub enum Role {
     NamedText,
     NamedFile,
     Reads,
+    /// A file of variables for the program.
+    Loads,
     /// A glob that picks files to read.
     Selects,
     Writes,
@@ -56,7 +63,7 @@ pub struct Program {
     pub leading: Option<&'static str>,
     /// Options that turn reading into editing.
     pub edits_with: &'static str,
-    /// Options that turn editing into reading.
+    /// Options that turn editing into reading, or replacing into appending.
     pub checks_with: &'static str,
     /// Options end at the first operand.
     pub options_first: bool,

@@ -4,7 +4,7 @@
 //! A name with a `:` is a subcommand, as in `uv:run`.
 
 use super::{
-    archives, awk, clients, copying, families, find, inline, printers, sed,
+    archives, awk, clients, copying, families, find, inline, printers, searches, sed,
     spec::{
         Operands::*,
         Prints::{AllLines, Names, SomeLines},
@@ -31,20 +31,20 @@ const GROUPS: [&[Program]; 6] = [VIEWERS, WRAPPERS, FILE_TOOLS, INTERPRETERS, FO
 #[rustfmt::skip]
 const VIEWERS: &[Program] = &[
     viewer("ls", Ignored).prints(Names).special(printers::ls),
-    viewer("cat", Read).prints(AllLines),
+    viewer("cat", Read).prints(AllLines).special(printers::cat),
     viewer("head tail", Read).prints(SomeLines).options(&[("-n -c -s --lines --bytes --pid --sleep-interval", Text)]),
-    viewer("grep egrep fgrep zgrep", Read).leading("-e -f --regexp --file").prints(SomeLines).special(printers::search).options(&[
+    viewer("grep egrep fgrep zgrep", Read).leading("-e -f --regexp --file").prints(SomeLines).special(searches::grep).options(&[
         ("-e -m -A -B -C -d -D --regexp --max-count --after-context --before-context --context --directories --devices \
           --exclude --exclude-dir --label --binary-files --group-separator", Text),
         ("-f --file --exclude-from", Reads), ("--include", Selects),
     ]),
-    viewer("rg", Read).leading("-e -f --regexp --file --files --type-list").prints(SomeLines).special(printers::search).options(&[
+    viewer("rg", Read).leading("-e -f --regexp --file --files --type-list").prints(SomeLines).special(searches::grep).options(&[
         ("-e -m -A -B -C -E -M -T -d -j -r -t --regexp --max-count --after-context --before-context --context --encoding \
           --max-columns --type --type-not --type-add --type-clear --max-depth --max-filesize --threads --replace --sort --sortr \
           --color --colors --engine --context-separator --path-separator --pre-glob --field-match-separator", Text),
         ("--files", Switch), ("-f --file --ignore-file", Reads), ("-g --glob --iglob", Selects), ("--pre --hostname-bin", Runs),
     ]),
-    viewer("ag ack", Read).leading("").options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
+    viewer("ag ack", Read).leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
     viewer("find", Ignored).special(find::find),
     viewer("fd fdfind", Ignored).special(find::fd),
     viewer("sed", Read).leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
@@ -64,7 +64,7 @@ const VIEWERS: &[Program] = &[
     viewer("cut", Read).prints(SomeLines).special(printers::cut).options(&[
         ("-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter", Text),
     ]),
-    viewer("diff", Read).options(&[
+    viewer("diff", Read).special(searches::diff).options(&[
         ("-x -I -L -U -C -W -F -S --exclude --label --ignore-matching-lines --width", Text), ("-X --exclude-from --from-file --to-file", Reads),
     ]),
     viewer("jq gojq jaq", Read).leading("-f --from-file").options(&[
@@ -120,10 +120,10 @@ const WRAPPERS: &[Program] = &[
         ("-p -w --package --workspace --from --with --python --spec", Text), ("-c --call", Runs),
     ]),
     launcher("uv:run poetry:run pipenv:run pdm:run hatch:run rye:run bundle:exec mise:exec").options(&[
-        ("-p -w --with --python --project --package --extra --group --env-file", Text), ("--directory", Folder),
+        ("-p -w --with --python --project --package --extra --group", Text), ("--env-file", Loads), ("--directory", Folder),
     ]),
     launcher("direnv:exec rustup:run").leading(""),
-    launcher("dotenv").options(&[("-e -f -v", Text)]),
+    launcher("dotenv").instead(wrappers::dotenv).options(&[("-e -f -v -p --file", Text)]),
     launcher("strace ltrace").options(&[("-e -p -s", Text), ("-o", Writes)]),
     launcher("parallel").instead(wrappers::parallel).options(&[("-j -n -N -I --jobs", Text)]),
     open_ended("su script fish", Ignored).options(&[("-c --command", Runs)]),
@@ -131,21 +131,23 @@ const WRAPPERS: &[Program] = &[
 
 #[rustfmt::skip]
 const FILE_TOOLS: &[Program] = &[
-    tool("rm rmdir unlink trash trash-put rimraf", Removed),
-    tool("shred", Written).options(&[("-n -s --iterations --size", Text)]),
+    tool("rm", Removed).special(copying::rm),
+    tool("unlink rimraf", Deleted),
+    tool("rmdir trash trash-put", Removed),
+    tool("shred", Replaced).options(&[("-n -s --iterations --size", Text)]),
     tool("mkdir", NewFolders).options(&[("-m --mode", Text)]),
     tool("touch", Written).options(&[("-r -d -t --reference --date", Text)]),
-    tool("truncate", Written).options(&[("-s -r --size --reference", Text)]),
-    tool("tee sponge", Written).prints(AllLines),
+    tool("truncate", Replaced).options(&[("-s -r --size --reference", Text)]),
+    tool("tee sponge", Replaced).checks_with("-a --append").prints(AllLines),
     tool("mkfifo", Written).options(&[("-m --mode", Text)]),
     tool("chmod chown chgrp chattr chflags", Ignored).special(copying::change_mode),
     tool("cp mv ln link install", Ignored).special(copying::copy).options(&[
         ("-S -m -o -g --suffix --mode --owner --group", Text), ("-t --target-directory", Code),
         ("--symbolic --symbolic-link --link --no-target-directory --parents", Switch), ("--strip-program", Runs),
     ]),
-    open_ended("rsync scp", Ignored).special(copying::copy).options(&[
-        ("-i -P", JoinedText),
-        ("--exclude --include --filter --exclude-from", Text), ("-e --rsh -S", Runs), ("--log-file", Writes),
+    open_ended("scp", Ignored).special(copying::copy).options(&[("-c -F -i -J -l -o -P", Text), ("-S", Runs)]),
+    open_ended("rsync", Ignored).special(copying::copy).options(&[
+        ("--exclude --include --filter --exclude-from", Text), ("-e --rsh", Runs), ("--log-file", Writes),
     ]),
     tool("dd", Ignored).special(copying::dd),
     tool("mktemp", Ignored).special(printers::mktemp).options(&[("-p --suffix", Text), ("--tmpdir", JoinedText)]),
@@ -168,7 +170,7 @@ const FILE_TOOLS: &[Program] = &[
 const INTERPRETERS: &[Program] = &[
     open_ended("python pypy", Ignored).options_first().special(inline::interpreter).options(&[("-c -m -W -X", Text)]),
     open_ended("node nodejs tsx ts-node", Ignored).options_first().special(inline::interpreter).options(&[
-        ("-e -p -pe -r --eval --print --require --import --loader --input-type", Text),
+        ("-e -p -pe -r --eval --print --require --import --loader --input-type", Text), ("--env-file --env-file-if-exists", Loads),
     ]),
     open_ended("perl ruby", Read).options_first().leading("-e -E").edits_with("-i").special(inline::interpreter).options(&[
         ("-e -E -I -r", Text), ("-i -M -m -F -x -C", JoinedText),

@@ -73,7 +73,19 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
         arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
         |call| {
             with_own_variables(call, |call| {
-                let command = assign(call, &words);
+                call.walker.load_arguments(&mut call.state);
+                let mut command = assign(call, &words);
+                // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's assignments.
+                if let [first, rest @ ..] = command
+                    && !value::is_literal(first)
+                    && !call.walker.secrets.in_arguments.is_empty()
+                {
+                    call.unknown("a variable whose name is computed");
+                    command = rest;
+                }
+                if command.is_empty() {
+                    call.walker.prints_variables(&[], &call.state);
+                }
                 call.start(command);
             });
         },
@@ -86,6 +98,22 @@ fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Ca
     start(call);
     if clears && call.walker.acts_since(before) {
         call.evades(Evasion::ClearsAgentMarks("the whole environment".into()));
+    }
+}
+
+/// Both programs of this name: the one from npm starts a command, and Python's has subcommands.
+pub fn dotenv(call: &mut Call, arguments: &Arguments) {
+    let file = arguments.value("-e -f --file").unwrap_or(".env");
+    call.state.load(call.state.cwd.join(file));
+    match arguments.operand(0) {
+        _ if arguments.has("-p") => call.read(file),
+        Some("list" | "get") => call.read(file),
+        Some("set" | "unset") => call.write(file),
+        first => {
+            let command = arguments.operands_from(usize::from(first == Some("run")));
+            let command = command.strip_prefix(&["--".to_owned()]).unwrap_or(command);
+            call.launch(|call| call.start(command));
+        }
     }
 }
 
@@ -128,6 +156,7 @@ pub fn shell(call: &mut Call, _: &Arguments) {
         }
     }
     let operands: Vec<_> = words.cloned().collect();
+    call.state.traces = letters.contains('x');
     match operands.split_first() {
         Some((source, rest)) if letters.contains('c') => {
             call.state.set("0", rest.first().map_or("sh", String::as_str));
@@ -192,7 +221,10 @@ pub fn xargs(call: &mut Call, arguments: &Arguments) {
         || arguments.value("-d --delimiter").is_some_and(|text| text != "\\n" && text != "\n");
     let input = if has_other_source { Stream::Unknown } else { call.walker.input.clone() };
     let items = items(&input, placeholder.is_some() || arguments.has("-0 -d --null --delimiter"));
-    if !arguments.operands.is_empty() {
+    if arguments.operands.is_empty() {
+        call.walker.prints_input();
+    } else {
+        call.walker.secrets.in_arguments = std::mem::take(&mut call.walker.secrets.in_input);
         run_on_items(
             call,
             &arguments.operands,

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     disk::{normalize, resolve},
     shell::{
-        Effect, Evasion, Invocation, Reach,
+        Effect, Evasion, Invocation,
         syntax::is_name,
         value::{self, ANYTHING, SOME_NAME},
     },
@@ -48,6 +48,7 @@ impl Walker<'_> {
                 }]));
             }
             "eval" => {
+                self.load_arguments(state);
                 return self.nested(|walker| walker.evaluate(&operands(arguments).join(" "), state.clone()));
             }
             "command" if options(arguments).contains(['v', 'V']) => self.output = Stream::Names,
@@ -55,12 +56,18 @@ impl Walker<'_> {
                 return self.nested(|walker| walker.builtin_or_program(operands(arguments), state.clone()));
             }
             "source" | "." => return Some(self.source(name, arguments, state.clone())),
-            "echo" => self.output = Stream::text(printing::echo(arguments)),
+            "echo" => {
+                self.prints_arguments();
+                self.output = Stream::text(printing::echo(arguments));
+            }
             "printf" => match arguments {
                 [option, target, rest @ ..] if option == "-v" => {
                     self.set_named(target, &printing::printf(rest), state)
                 }
-                _ => self.output = Stream::text(printing::printf(arguments)),
+                _ => {
+                    self.prints_arguments();
+                    self.output = Stream::text(printing::printf(arguments));
+                }
             },
             "pwd" => self.output = Stream::text(self.lookup("PWD", state).concat()),
             "test" | "[" => arguments.iter().for_each(|argument| self.subscripts(argument, state)),
@@ -68,6 +75,7 @@ impl Walker<'_> {
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments, state),
             "unset" => self.unset(arguments, state),
             "read" | "mapfile" | "readarray" | "getopts" => self.read_variables(name, arguments, state),
+            "set" if arguments.is_empty() => self.prints_variables(&[], state),
             "set" => set(arguments, state),
             "shift" => {
                 let count = arguments.first().map_or(Some(1), |count| count.parse().ok());
@@ -142,11 +150,11 @@ impl Walker<'_> {
         }
     }
 
-    fn source(&mut self, name: &str, arguments: &[String], state: State) -> Flow {
+    fn source(&mut self, name: &str, arguments: &[String], mut state: State) -> Flow {
         match arguments.first().map(String::as_str) {
             Some("/dev/stdin" | "/dev/fd/0") => return self.evaluate(&self.input.content(), state),
             Some("/dev/fd/63") => return self.evaluate(&self.last_process_output.content(), state),
-            Some(file) => self.read(file, Reach::Content, &state),
+            Some(file) => self.source_file(file, &mut state),
             None => {}
         }
         self.emit(Effect::Run(Invocation::new(name, arguments, &state.cwd, !self.launched)));
@@ -168,6 +176,10 @@ impl Walker<'_> {
     /// Operands written as assignments were made while the words were expanded, and arrive as names.
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
         let options = options(arguments);
+        if options.contains('p') || (operands(arguments).is_empty() && !options.contains(['f', 'F'])) {
+            self.prints_variables(operands(arguments), state);
+        }
+        self.load_arguments(state);
         let unexports = if builtin == "export" {
             options.contains('n')
         } else {
@@ -263,6 +275,9 @@ fn set(arguments: &[String], state: &mut State) {
         }
         words.next();
         let long = if word.ends_with('o') { words.next() } else { None };
+        if word.contains('x') || long.is_some_and(|name| name == "xtrace") {
+            state.traces = word.starts_with('-');
+        }
         state.exports_all |=
             word.starts_with('-') && (word.contains('a') || long.is_some_and(|name| name == "allexport"));
     }

@@ -51,7 +51,9 @@ impl Walker<'_> {
     pub(super) fn capture(&mut self, script: &Script, state: &State) -> Stream {
         let outer = std::mem::replace(&mut self.output_matters, true);
         self.output = Stream::Unknown;
-        self.apart(|walker| walker.script(script, vec![state.clone()]));
+        let printed =
+            self.passing_on(|walker| walker.apart(|walker| walker.script(script, vec![state.clone()])));
+        self.expands(printed);
         self.output_matters = outer;
         if prints_once(script) { std::mem::take(&mut self.output) } else { Stream::Unknown }
     }
@@ -84,11 +86,19 @@ impl Walker<'_> {
                     .is_some_and(|name| listed("head tail wc sort uniq grep rg cat cut tr less jq", name))
             };
             let last_to_act = pipeline.commands.iter().rposition(|command| !only_shows(command)).unwrap_or(0);
+            let outer_secrets = self.secrets.in_input.clone();
             for (index, command) in pipeline.commands.iter().enumerate() {
                 self.output_matters = outer_matters || index < last_to_act;
-                self.apart(|walker| walker.command(command, states.clone()));
+                let stage =
+                    |walker: &mut Self| walker.apart(|walker| walker.command(command, states.clone()));
+                if index + 1 < pipeline.commands.len() {
+                    self.secrets.in_input = self.passing_on(stage);
+                } else {
+                    stage(self);
+                }
                 (self.input, self.has_input) = (self.output.clone(), true);
             }
+            self.secrets.in_input = outer_secrets;
             (self.input, self.has_input, self.output_matters) = (outer_input, had_input, outer_matters);
             Flow::either(states)
         };
@@ -102,8 +112,10 @@ impl Walker<'_> {
                 return flow.join(Flow::either(vec![state]));
             }
             let input = (self.input.clone(), self.has_input);
+            let secrets = (self.secrets.sink, self.secrets.in_input.clone());
             self.depth += 1;
             let next = self.redirected(command, state);
+            (self.secrets.sink, self.secrets.in_input) = secrets;
             self.depth -= 1;
             (self.input, self.has_input) = input;
             outputs.push(std::mem::take(&mut self.output));

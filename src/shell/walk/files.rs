@@ -4,8 +4,8 @@ use super::{Walker, state::State};
 use crate::{
     disk::normalize,
     shell::{
-        Effect, Reach,
-        value::{self, INCIDENTAL},
+        Discard, Effect, Harm, HarmKind, Reach,
+        value::{self, INCIDENTAL, STAND_IN},
     },
     text::listed,
 };
@@ -16,10 +16,15 @@ fn is_device(path: &str) -> bool {
         || path.strip_prefix("/dev/fd/").is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
+fn is_disk(path: &str) -> bool {
+    let kinds = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "md", "dm-", "mapper/"];
+    path.strip_prefix("/dev/").is_some_and(|name| kinds.iter().any(|kind| name.starts_with(kind)))
+}
+
 impl Walker<'_> {
     /// Where `path` may be. After a `cd` to an unknown place there are two guesses.
     pub fn places(&self, path: &str, state: &State) -> Vec<PathBuf> {
-        let path = path.replace(INCIDENTAL, "");
+        let path = path.replace([INCIDENTAL, STAND_IN], "");
         // The hook has its own `/proc/self`, so the command's is put in here.
         let path = path
             .strip_prefix("/proc/self/cwd/")
@@ -82,6 +87,51 @@ impl Walker<'_> {
                 Effect::PerhapsWrite(place, reach)
             });
         }
+    }
+
+    /// A write that replaces all that the file holds.
+    pub fn overwrite(&mut self, path: &str, state: &State) {
+        self.write(path, Reach::Content, state);
+        if path.is_empty() || is_device(path) || !value::is_literal(path) {
+            return;
+        }
+        if is_disk(path) {
+            return self.emit(Effect::Harms(Harm { kind: HarmKind::Data, what: "overwrite a disk" }));
+        }
+        for place in self.places(path, state) {
+            if self.surroundings.disk.kind(&place).is_some() {
+                self.emit(Effect::Discards(Discard::Overwrite(place)));
+            }
+        }
+    }
+
+    /// Notes that what lies at `path` is thrown away. The write itself is noted apart.
+    pub fn discard(&mut self, path: &str, state: &State) {
+        if path.is_empty() || path.contains(STAND_IN) {
+            return;
+        }
+        self.spend(self.moves.len() / 8);
+        for place in self.places(path, state) {
+            let normal = normalize(&place);
+            let mut places = vec![place];
+            for (target, source) in &self.moves {
+                if target.starts_with(&normal) {
+                    places.push(source.clone());
+                }
+            }
+            for place in places {
+                if !value::is_literal(&place.to_string_lossy())
+                    || self.surroundings.disk.kind(&place).is_some()
+                {
+                    self.emit(Effect::Discards(Discard::Removal(place)));
+                }
+            }
+        }
+    }
+
+    /// Remembers a move, so that a later removal of the target is seen to take the source.
+    pub fn moved(&mut self, source: &str, target: &str, state: &State) {
+        self.moves.push((normalize(&state.cwd.join(target)), state.cwd.join(source)));
     }
 
     pub fn is_folder(&self, path: &str, state: &State) -> bool {

@@ -7,6 +7,7 @@ mod expand;
 mod files;
 mod parameters;
 mod printing;
+mod secrets;
 mod simple;
 mod state;
 
@@ -49,6 +50,9 @@ pub struct Walker<'a> {
     /// Folders and symlinks that the command itself makes before it uses them.
     new_folders: BTreeSet<PathBuf>,
     new_links: Vec<(PathBuf, PathBuf)>,
+    /// Each place that the command moves something to, and where that came from.
+    moves: Vec<(PathBuf, PathBuf)>,
+    pub secrets: secrets::SecretFlow,
 }
 
 pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
@@ -72,6 +76,8 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
         deferred: Vec::new(),
         new_folders: BTreeSet::new(),
         new_links: Vec::new(),
+        moves: Vec::new(),
+        secrets: secrets::SecretFlow::default(),
     };
     let mut start = State::new(surroundings.cwd);
     start.set_all("@", [""; 0]);
@@ -115,6 +121,20 @@ impl Walker<'_> {
             .iter()
             .skip(slot)
             .any(|effect| matches!(effect, Effect::Run(invocation) if !invocation.harmless))
+    }
+
+    /// Runs `walk` for a command that another machine or a container runs. Its files are not ours, but its data may be.
+    pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
+        if self.failure.is_some() {
+            return;
+        }
+        let first = self.effects.len();
+        walk(self);
+        let there = self.effects.split_off(first);
+        self.effects.extend(there.into_iter().filter(|effect| matches!(effect, Effect::Harms(_))));
+        if matches!(self.failure, Some(Unreadable::Syntax(_))) {
+            self.failure = None;
+        }
     }
 
     pub fn effect_count(&self) -> usize {

@@ -22,6 +22,10 @@ impl Walker<'_> {
         let Parameter { prefix, name, subscript, operator, operand } = parameter;
         let index = subscript.as_ref().map(|subscript| self.string(subscript, state));
         let mut values = self.lookup(name, state);
+        // A length, and whether it is set, give nothing away.
+        if prefix.is_none() && !operator.ends_with('+') && !values.iter().all(|text| value::is_placed(text)) {
+            self.expands_variable(name, state);
+        }
         let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" { name } else { "0" });
         match selector.parse::<usize>() {
             Ok(index) if values.iter().all(|text| value::is_literal(text)) || index == 0 => {

@@ -2,13 +2,15 @@
 
 use super::{
     Walker,
+    secrets::Sink,
     state::{Flow, State, Stream},
 };
 use crate::shell::{
-    Reach, parse, programs,
-    syntax::{Assignment, Part, Redirect, Target, Value, Word},
+    Effect, Reach, parse, programs,
+    syntax::{Assignment, Part, Redirect, Target, Value, Word, bare},
     value::ANYTHING,
 };
+use crate::text::listed;
 use std::rc::Rc;
 
 impl Walker<'_> {
@@ -19,7 +21,15 @@ impl Walker<'_> {
         redirects: &[Redirect],
         mut state: State,
     ) -> Flow {
-        let arguments = self.fields(words, &mut state);
+        let sets_variables =
+            words.first().and_then(|name| bare(name)).is_some_and(|name| listed("export env eval", name));
+        let (arguments, in_arguments) = self.gathering(|walker| {
+            if sets_variables {
+                walker.loading(|walker| walker.fields(words, &mut state))
+            } else {
+                walker.fields(words, &mut state)
+            }
+        });
         let prints = self.redirect(redirects, &mut state);
         let before = (!arguments.is_empty() && !assignments.is_empty()).then(|| state.clone());
         for assignment in assignments {
@@ -28,6 +38,10 @@ impl Walker<'_> {
                 state.variable_mut(&assignment.name).exported = true;
             }
         }
+        if state.traces {
+            in_arguments.iter().for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+        }
+        self.secrets.in_arguments = in_arguments;
         self.output = Stream::Unknown;
         let function =
             arguments.split_first().and_then(|(name, rest)| Some((state.functions.get(name)?.clone(), rest)));
@@ -55,6 +69,15 @@ impl Walker<'_> {
     }
 
     pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State) {
+        let ((), secrets) =
+            self.gathering(|walker| walker.loading(|walker| walker.assign_value(assignment, state)));
+        if state.traces {
+            secrets.iter().for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+        }
+        state.variable_mut(&assignment.name).secrets = secrets;
+    }
+
+    fn assign_value(&mut self, assignment: &Assignment, state: &mut State) {
         let Assignment { name, subscript, appends, value } = assignment;
         self.clears_mark(name);
         let mut values: Vec<Rc<str>> = Vec::new();
@@ -98,6 +121,12 @@ impl Walker<'_> {
 
     /// Sets `self.input`, and says whether standard output still goes where it went.
     pub(super) fn redirect(&mut self, redirects: &[Redirect], state: &mut State) -> bool {
+        let (prints, in_input) = self.gathering(|walker| walker.follow_redirects(redirects, state));
+        self.secrets.in_input.extend(in_input);
+        prints
+    }
+
+    fn follow_redirects(&mut self, redirects: &[Redirect], state: &mut State) -> bool {
         let mut prints = true;
         for Redirect { descriptor, target } in redirects {
             let mut input = None;
@@ -123,16 +152,25 @@ impl Walker<'_> {
                     self.string(word, state);
                     input = Some(Stream::Unknown);
                 }
-                Target::Write(word) | Target::ReadWrite(word) | Target::CopyOutput(word) => {
-                    prints &= descriptor.is_some_and(|descriptor| descriptor != 1);
+                Target::Write(word)
+                | Target::Append(word)
+                | Target::ReadWrite(word)
+                | Target::CopyOutput(word) => {
+                    let is_output = descriptor.is_none_or(|descriptor| descriptor == 1);
+                    prints &= !is_output;
                     for path in self.fields(std::slice::from_ref(word), state) {
                         let is_descriptor = path.trim_end_matches('-').chars().all(|c| c.is_ascii_digit());
                         if matches!(target, Target::ReadWrite(_)) {
                             self.read(&path, Reach::Content, state);
                             input = Some(Stream::Unknown);
                         }
-                        if !(is_descriptor && matches!(target, Target::CopyOutput(_))) {
-                            self.write(&path, Reach::Content, state);
+                        if is_output {
+                            self.secrets.sink = if path == "/dev/null" { Sink::Dropped } else { Sink::Shown };
+                        }
+                        match target {
+                            Target::CopyOutput(_) if is_descriptor => {}
+                            Target::Write(_) | Target::CopyOutput(_) => self.overwrite(&path, state),
+                            _ => self.write(&path, Reach::Content, state),
                         }
                     }
                 }

@@ -1,6 +1,7 @@
 //! What a shell knows at one point of a script, and the several such states that it may be in.
 
 use crate::shell::{
+    Secret,
     syntax::Command,
     value::{ANYTHING, SOME_NAME},
 };
@@ -14,6 +15,7 @@ pub struct Variable {
     /// One for a string, any number for an array, none once unset.
     pub values: Vec<Rc<str>>,
     pub exported: bool,
+    pub secrets: Vec<Secret>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +40,10 @@ pub struct State {
     pub directory_stack: Vec<(Rc<Path>, bool)>,
     pub exports_all: bool,
     pub globs_hidden: bool,
+    /// `set -x`, under which the shell prints each assignment.
+    pub traces: bool,
+    /// The files whose variables have been set.
+    pub loaded: Vec<Secret>,
     /// Set once a variable with a computed name has been assigned.
     pub variables_unsure: bool,
     /// The positional parameters are the variable `@`.
@@ -54,6 +60,8 @@ impl State {
             directory_stack: Vec::new(),
             exports_all: false,
             globs_hidden: false,
+            traces: false,
+            loaded: Vec::new(),
             variables_unsure: false,
             variables: Rc::default(),
             functions: Rc::default(),
@@ -65,7 +73,7 @@ impl State {
     }
 
     pub fn variable_mut(&mut self, name: &str) -> &mut Variable {
-        let inherited = || Variable { values: vec![SOME_NAME.to_string().into()], exported: false };
+        let inherited = || Variable { values: vec![SOME_NAME.to_string().into()], ..Variable::default() };
         Rc::make_mut(&mut self.variables).entry(name.to_owned()).or_insert_with(inherited)
     }
 
@@ -74,6 +82,7 @@ impl State {
         let variable = self.variable_mut(name);
         variable.values = values.into_iter().map(Into::into).collect();
         variable.exported |= exports_all;
+        variable.secrets.clear();
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -103,6 +112,10 @@ impl State {
         self.lost |= other.lost || self.cwd != other.cwd;
         self.globs_hidden |= other.globs_hidden;
         self.exports_all |= other.exports_all;
+        self.traces |= other.traces;
+        if other.loaded.len() > self.loaded.len() {
+            self.loaded.clone_from(&other.loaded);
+        }
         self.variables_unsure |= other.variables_unsure;
         let names = self.variables.keys().chain(other.variables.keys());
         let differing: Vec<_> =

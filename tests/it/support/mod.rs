@@ -32,6 +32,8 @@ pub struct Repo {
     pub outer: PathBuf,
     pub root: PathBuf,
     calls: Cell<u32>,
+    /// The conversation that the hooks are told of.
+    pub session: Cell<&'static str>,
 }
 
 #[derive(Debug)]
@@ -85,6 +87,21 @@ impl Output {
         self
     }
 
+    /// What a hook shows the person.
+    pub fn for_user(&self) -> String {
+        if self.stdout.is_empty() {
+            String::new()
+        } else {
+            self.json()["systemMessage"].as_str().unwrap_or_default().into()
+        }
+    }
+
+    #[track_caller]
+    pub fn asks(&self, parts: &[&str]) -> &Self {
+        assert_eq!(self.verdict(), "ask", "{}", self.text());
+        self.tells(parts)
+    }
+
     #[track_caller]
     pub fn denies(&self, parts: &[&str]) -> &Self {
         assert_eq!(self.verdict(), "deny", "{}", self.text());
@@ -133,7 +150,13 @@ impl Repo {
     pub fn bare_folder() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let outer = scratch.path().canonicalize().unwrap();
-        let repo = Self { _scratch: scratch, root: outer.join("r"), outer, calls: Cell::new(0) };
+        let repo = Self {
+            _scratch: scratch,
+            root: outer.join("r"),
+            outer,
+            calls: Cell::new(0),
+            session: Cell::new("one"),
+        };
         fs::create_dir(&repo.root).unwrap();
         let config = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n";
         repo.write("../home/.gitconfig", config);
@@ -218,7 +241,7 @@ impl Repo {
 
     pub fn payload(&self, event: &str, fields: Value) -> String {
         let transcript = self.outer.join("home/.claude/projects/r/one.jsonl");
-        let mut payload = json!({"session_id": "one", "transcript_path": transcript, "cwd": self.root, "hook_event_name": event, "model": "model-1"});
+        let mut payload = json!({"session_id": self.session.get(), "transcript_path": transcript, "cwd": self.root, "hook_event_name": event, "model": "model-1"});
         payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         payload.to_string()
     }
@@ -268,12 +291,34 @@ impl Repo {
     /// Runs a command as the Bash tool does, with any question answered yes. Returns its output and the hook's.
     #[track_caller]
     pub fn agent_runs(&self, script: &str) -> (Output, Output) {
-        let call = self.call("main", "Bash", json!({"command": script}));
+        let mut call = self.call("main", "Bash", json!({"command": script}));
         let before = self.hook("PreToolUse", call.clone());
         assert_ne!(before.verdict(), "deny", "{}", before.text());
-        let output = self.sh(&format!("export CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=one\n{script}"));
-        let after = self.hook(if output.code == 0 { "PostToolUse" } else { "PostToolUseFailure" }, call);
+        let output =
+            self.sh(&format!("export CLAUDECODE=1 CLAUDE_CODE_SESSION_ID={}\n{script}", self.session.get()));
+        let after = if output.code == 0 {
+            call["tool_response"] = json!({"stdout": output.stdout, "stderr": output.stderr});
+            self.hook("PostToolUse", call)
+        } else {
+            call["error"] = json!(output.text());
+            self.hook("PostToolUseFailure", call)
+        };
         (output, after)
+    }
+
+    /// What the hook says of a command, which is then reported as failed and never run.
+    pub fn weighs(&self, command: &str) -> Output {
+        let call = self.call("main", "Bash", json!({"command": command}));
+        let answer = self.hook("PreToolUse", call.clone());
+        self.hook("PostToolUseFailure", call);
+        answer
+    }
+
+    #[track_caller]
+    pub fn gives(&self, verdict: &str, commands: &[&str]) {
+        let answers = commands.iter().map(|command| (command, self.weighs(command)));
+        let wrong: Vec<_> = answers.filter(|(_, answer)| answer.verdict() != verdict).collect();
+        assert!(wrong.is_empty(), "not {verdict}: {wrong:#?}");
     }
 
     /// Runs commands that the guard cannot see, from a script file.

@@ -1,6 +1,7 @@
 //! `git`: its global options, its subcommands, and the ways of skipping its hooks.
 
 mod config;
+mod discards;
 mod subcommands;
 
 pub use config::configuration_variables;
@@ -35,6 +36,9 @@ pub fn describe(call: &mut Call, words: &[String]) {
     let mut globals = words.iter().take(words.len() - rest.len());
     let subcommand = rest.first().map_or("", String::as_str);
     let mut aliases = Vec::new();
+    if let Some(folder) = call.variable("GIT_WORK_TREE").map(str::to_owned) {
+        call.change_directory(&folder);
+    }
     while let Some(word) = globals.next() {
         let (option, joined) =
             word.split_once('=').map_or((word.as_str(), None), |(option, value)| (option, Some(value)));

@@ -1,13 +1,14 @@
 //! What each git subcommand does to files. Objects, refs and the index are not writes.
 
-use super::config;
+use super::{config, discards};
 use crate::{
     disk::{Kind, own_holdings},
     shell::{
-        Evasion, Reach, glob,
+        Evasion, Reach, Search, Tracking, glob,
         programs::{
             Call, archives, copying,
             find::MAX_FOLLOWED,
+            searches,
             spec::{Arguments, Operands::*, Prints::Names, Program, Role::*, open_ended, viewer},
         },
         value,
@@ -52,14 +53,19 @@ const SUBCOMMANDS: &[Program] = &[
         ("-S -u --gpg-sign --untracked-files", JoinedText), ("-F -t --file --template --pathspec-from-file", Reads),
     ]),
     open_ended("merge cherry-pick revert am", Ignored).options(&[("-m -s -X --message --strategy --strategy-option", Text), ("-S", JoinedText), ("-F --file", Reads)]),
-    open_ended("rebase", Ignored).options(&[("-s -X --onto --strategy", Text), ("-x --exec", Runs)]),
-    open_ended("push", Ignored).options(&[("-o --push-option --repo", Text), ("--exec --receive-pack", Runs)]),
+    open_ended("rebase", Ignored).special(discards::rebase).options(&[("-s -X --onto --strategy", Text), ("-x --exec", Runs)]),
+    open_ended("push", Ignored).special(discards::push).options(&[("-o --push-option --repo", Text), ("--exec --receive-pack", Runs)]),
     open_ended("fetch pull ls-remote", Ignored).options(&[("-s -X -j --depth", Text), ("--upload-pack", Runs)]),
     open_ended("clone", Ignored).special(clone).options(&[
         ("-b -o -j --branch --origin --depth --filter --reference", Text), ("-c --config --template", Opaque), ("-u --upload-pack", Runs),
     ]),
-    open_ended("checkout", Ignored).special(checkout).options(&[("-b -B --orphan", Text)]),
-    open_ended("restore", Ignored).special(restore).options(&[("-s --source", Text)]),
+    open_ended("checkout", Ignored).special(checkout).options(&[("-b -B --orphan --pathspec-from-file", Text)]),
+    open_ended("restore", Ignored).special(restore).options(&[("-s --source --pathspec-from-file", Text)]),
+    open_ended("switch", Ignored).special(discards::switch).options(&[("-c -C --create --force-create --orphan", Text)]),
+    open_ended("reset", Ignored).special(discards::reset),
+    open_ended("read-tree", Ignored).special(discards::read_tree),
+    open_ended("checkout-index", Ignored).special(discards::checkout_index),
+    open_ended("update-ref", Ignored).special(discards::update_ref).options(&[("-m", Text)]),
     open_ended("rm", Ignored).special(remove),
     open_ended("mv", Ignored).special(copying::git_move),
     open_ended("clean", Ignored).special(clean).options(&[("-e --exclude", Text)]),
@@ -72,7 +78,7 @@ const SUBCOMMANDS: &[Program] = &[
     open_ended("bisect", Ignored).options_first().special(bisect),
     open_ended("commit-tree fast-import", Ignored).special(commits_without_hooks),
     open_ended("filter-branch", Ignored).options(&[("--tree-filter --index-filter --msg-filter --env-filter --commit-filter", Runs)]),
-    open_ended("add switch reset init gc update-index update-ref sparse-checkout write-tree read-tree lfs", Ignored),
+    open_ended("add init gc update-index sparse-checkout write-tree lfs", Ignored),
 ];
 
 /// `REV:path` is relative to the top of the work tree, unless it starts with `./`.
@@ -134,7 +140,21 @@ fn grep(call: &mut Call, arguments: &Arguments) {
     }
     if arguments.has("-l -L -c --name-only --files-with-matches") {
         call.walker.output = Stream::Names;
+        return;
     }
+    let reaches = if arguments.has("--no-index --no-exclude-standard") {
+        Tracking::Ignored
+    } else if arguments.has("--untracked") {
+        Tracking::Untracked
+    } else {
+        Tracking::Tracked
+    };
+    let pathspecs = arguments.operands_from(usize::from(!arguments.has("-e -f")));
+    let except =
+        pathspecs.iter().filter_map(|path| path.strip_prefix(":!").or(path.strip_prefix(":(exclude)")));
+    let like = Search { reaches, except: except.map(str::to_owned).collect(), ..Search::of("".into()) };
+    let folders: Vec<_> = pathspecs.iter().filter(|path| !path.starts_with(':')).cloned().collect();
+    searches::through(call, &folders, &like);
 }
 
 fn rev_parse(call: &mut Call, arguments: &Arguments) {
@@ -200,6 +220,9 @@ fn lists_refs(call: &mut Call, arguments: &Arguments) {
     if arguments.has("--format") {
         call.walker.output = Stream::Unknown;
     }
+    if call.invocation.subcommand() == Some("branch") {
+        discards::branch(call, arguments);
+    }
 }
 
 fn has_verbs(call: &mut Call, arguments: &Arguments) {
@@ -211,6 +234,10 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
         (_, Some(verb)) => listed("list show status get-url summary", verb),
     };
     only_inspects_if(call, inspects);
+    match subcommand.as_str() {
+        "stash" => discards::stash(call, arguments),
+        other => discards::by_verb(call, other, arguments),
+    }
     if subcommand == "submodule" && arguments.operand(0) == Some("foreach") {
         let words = call
             .invocation
@@ -241,13 +268,23 @@ fn checkout(call: &mut Call, arguments: &Arguments) {
         arguments.operand(0).is_some_and(|first| exists(first) && (first == "." || !call.is_folder(first)));
     let first_path = match arguments.dashes_at {
         Some(dashes) => dashes,
-        None if arguments.has("-b -B --orphan") => return,
+        None if arguments.has("-b -B --orphan") => arguments.operands.len(),
         None => usize::from(!first_is_path),
     };
-    arguments.operands_from(first_path).iter().for_each(|path| pathspec(call, path));
+    let paths = arguments.operands_from(first_path);
+    paths.iter().for_each(|path| pathspec(call, path));
+    let source = arguments.operand(0).filter(|_| first_path > 0);
+    // A lone word may be a path as well as a branch.
+    let may_be_path = |word: &str| call.is_folder(word) || word.contains(['*', ':']);
+    if paths.is_empty() && arguments.flags.is_empty() && source.is_some_and(may_be_path) {
+        discards::checkout(call, arguments, None, &arguments.operands);
+    } else {
+        discards::checkout(call, arguments, source, paths);
+    }
 }
 
 fn restore(call: &mut Call, arguments: &Arguments) {
+    discards::restore(call, arguments);
     if !arguments.has("-S --staged") || arguments.has("-W --worktree") || arguments.has("-s --source") {
         arguments.operands.iter().for_each(|path| pathspec(call, path));
     }
@@ -257,6 +294,7 @@ fn remove(call: &mut Call, arguments: &Arguments) {
     // With `--cached` the file stays, and the commit hook judges its removal from the index.
     if !arguments.has("-n --dry-run --cached") {
         arguments.operands.iter().for_each(|path| call.remove(path));
+        discards::remove(call, arguments);
     }
 }
 
@@ -264,6 +302,7 @@ fn clean(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-n --dry-run") {
         return;
     }
+    discards::clean(call, arguments);
     if arguments.operands.is_empty() {
         call.write_below(".");
     }

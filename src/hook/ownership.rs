@@ -1,0 +1,176 @@
+//! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
+
+use super::Context;
+use crate::{
+    authorship::{
+        Activity, Author, FileEvent, Moment,
+        activity::{self, NANOS_PER_MILLI, Now},
+    },
+    disk::{RealDisk, resolve},
+    error::Result,
+    event::ToolCall,
+    files,
+    guard::{
+        Judgement,
+        protect::{self, Kept},
+    },
+    loss::{Assessor, Stakes, copies},
+    secrets::known,
+    shell::{Effect, Reach, value},
+    state::calls::OpenCall,
+    text::listed,
+};
+use std::{collections::BTreeMap, path::PathBuf};
+
+/// The harness's clock for a command starts a little after ours.
+const CLOCK_SLACK_MS: u64 = 3_000;
+const MAX_CLEARED_FILES: usize = 1_000;
+
+#[derive(Default)]
+pub struct Discarding {
+    pub stakes: Stakes,
+    /// The number of the copy.
+    pub copy: Option<u64>,
+}
+
+/// Such as "an agent's `git reset`". It holds no argument, since one may be secret.
+fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
+    let mut program = None;
+    for effect in effects {
+        match effect {
+            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => {
+                program = Some(run.title())
+            }
+            Effect::Discards(_) => break,
+            _ => {}
+        }
+    }
+    let who = match context.event.caller.name() {
+        crate::policy::MAIN => "an agent",
+        name => name,
+    };
+    format!("{who}'s `{}`", program.as_deref().unwrap_or(&call.tool))
+}
+
+fn keep_copy(context: &Context, call: &ToolCall, effects: &[Effect], stakes: &Stakes) -> Result<u64> {
+    let copy = copies::keep_stakes(&context.tree, &cause(context, call, effects), &call.attempt, stakes)?;
+    let home = crate::harness::home();
+    let secret = copy
+        .files
+        .iter()
+        .filter(|file| context.policy.is_secret_file(&context.tree.root, home.as_deref(), &file.path));
+    known::add(&context.tree, secret.map(|file| copy.folder.join(&file.name)).collect())?;
+    Ok(copy.id)
+}
+
+/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may go on to run.
+pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> Result<Discarding> {
+    let Context { policy, tree, event, .. } = context;
+    if judgement.discards.is_empty() {
+        return Ok(Discarding::default());
+    }
+    let stakes =
+        Assessor::new(tree, policy.base.as_deref(), &event.conversation).assess(&judgement.discards)?;
+    let rulings = |kept: &Kept| protect::of_stakes(policy, &stakes, kept, &tree.root, &event.cwd);
+    let is_refused = !context.harness.facts().can_ask
+        && rulings(&Kept::Yes).iter().any(|ruling| ruling.is_enforced(policy));
+    let has_content = !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
+    let mut copy = None;
+    let kept = if !stakes.fits_a_copy() {
+        Kept::TooLarge
+    } else if !context.has_git {
+        Kept::Failed("this project has no git directory to keep it in".into())
+    } else if is_refused || !has_content {
+        Kept::Yes
+    } else {
+        // An agent must still be able to free space on a full disk.
+        match keep_copy(context, call, &judgement.effects, &stakes) {
+            Ok(id) => {
+                copy = Some(id);
+                Kept::Yes
+            }
+            Err(error) => Kept::Failed(error.message),
+        }
+    };
+    judgement.rulings.extend(rulings(&kept));
+    Ok(Discarding { stakes, copy })
+}
+
+/// The files that a call names and writes, with their folders resolved.
+pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
+    let mut folders = BTreeMap::new();
+    let mut written = Vec::new();
+    for effect in effects {
+        let Effect::Write(path, Reach::Content | Reach::Whole) = effect else { continue };
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
+        if value::is_literal(&path.to_string_lossy()) {
+            let file = folders.entry(folder).or_insert_with(|| resolve(&RealDisk, folder)).join(name);
+            written.push(if file.is_symlink() { resolve(&RealDisk, &file) } else { file });
+        }
+    }
+    written
+}
+
+impl Discarding {
+    /// The files whose uncommitted work goes if the call runs, with their stamps now.
+    pub fn clears(&self) -> Vec<(PathBuf, Moment)> {
+        let discarded = self.stakes.files.iter().map(|(file, at_stake)| (file.clone(), at_stake.stamp));
+        let all = discarded.chain(self.stakes.stashed.clone());
+        all.filter(|(file, _)| file.to_str().is_some()).take(MAX_CLEARED_FILES).collect()
+    }
+}
+
+/// Notes the stamps that the call is about to replace, and gives the moment at which it begins.
+pub fn note_start(context: &Context, effects: &[Effect], discarding: &Discarding) -> Result<Now> {
+    let now = activity::now(&context.tree)?;
+    let mut files = written_files(effects);
+    files.extend(discarding.stakes.stashed.keys().cloned());
+    let mut activities = activity::found(&files, now);
+    for file in &discarding.stakes.unstashed {
+        activities
+            .push(Activity::File(file.clone(), FileEvent::Wrote { at: now.latest_past, by: Author::Person }));
+    }
+    activity::record(&context.tree, &activities).map(|()| now)
+}
+
+/// When a command really began: it may have waited for a person's permission first.
+pub fn began(open: &OpenCall, took_ms: Option<u64>, now: Now) -> Moment {
+    let took = took_ms.map(|took| took.saturating_add(CLOCK_SLACK_MS).saturating_mul(NANOS_PER_MILLI));
+    open.began().max(took.map_or(0, |took| now.latest_past.saturating_sub(took)))
+}
+
+pub fn note_command(
+    context: &Context,
+    open: &OpenCall,
+    effects: &[Effect],
+    began: Moment,
+    now: Now,
+) -> Result<()> {
+    let mut activities = vec![Activity::Span { by: context.author(), from: began, to: now.latest_past }];
+    let written = written_files(effects);
+    activities.extend(activity::wrote(&written, &context.author(), began));
+    for (file, stamp) in &open.clears {
+        if files::stamps(file).is_none_or(|stamps| stamps.changed != *stamp) {
+            activities.push(Activity::File(file.clone(), FileEvent::Cleared { at: now.latest_past }));
+        }
+    }
+    activities.extend(activity::moved_in(&written, &open.births, began, now));
+    activity::record(&context.tree, &activities)?;
+    if let Some(id) = open.copy {
+        copies::drop_if_unused(&context.tree, id)?;
+    }
+    note_new_secrets(context, written)
+}
+
+pub fn note_file_tool(context: &Context, effects: &[Effect]) -> Result<()> {
+    let written = written_files(effects);
+    activity::record(&context.tree, &activity::wrote(&written, &context.author(), 0))?;
+    note_new_secrets(context, written)
+}
+
+fn note_new_secrets(context: &Context, mut written: Vec<PathBuf>) -> Result<()> {
+    written.retain(|file| {
+        context.tree.relative(file).is_some_and(|path| context.policy.is_secret(&path)) && file.is_file()
+    });
+    known::add(&context.tree, written)
+}

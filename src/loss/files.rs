@@ -1,0 +1,332 @@
+//! The files that a command would lose.
+
+use super::{Assessor, FileAtStake, disposable, holder};
+use crate::{
+    authorship::Contributors,
+    disk::{RealDisk, normalize, resolve},
+    error::Result,
+    files::{self, Stamps},
+    git::{Git, Status},
+    project::WorkTree,
+    shell::{Discard, glob, value},
+};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+/// Folders that hold more than this in all are not listed to the end.
+const MAX_ENTRIES: usize = 100_000;
+/// Past this many paths, it is quicker to have git list the whole work tree.
+const MAX_PATHSPECS: usize = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edits {
+    Unstaged,
+    All,
+}
+
+/// The files below `path`, or only those that match `pattern`.
+struct Target {
+    path: PathBuf,
+    pattern: Option<String>,
+}
+
+impl Target {
+    fn of(discard: &Discard) -> Option<Self> {
+        let path = match discard {
+            Discard::Overwrite(path) => Some(resolve(&RealDisk, path)).filter(|file| file.is_file())?,
+            Discard::Removal(path) if !value::is_literal(&path.to_string_lossy()) => {
+                return Some(Self::computed(path));
+            }
+            // `rm link` takes only the link, but `rm -r link/` what it leads to.
+            Discard::Removal(path) if path.is_symlink() => return None,
+            Discard::Removal(path) => resolve(&RealDisk, path),
+            Discard::Git(..) => return None,
+        };
+        Some(Self { path, pattern: None })
+    }
+
+    /// What is known of a computed path: the folder that it starts with, and a pattern for the rest.
+    fn computed(path: &Path) -> Self {
+        let path = normalize(path);
+        let is_known = |folder: &&Path| value::is_literal(&folder.to_string_lossy());
+        let folder = path.ancestors().find(is_known).unwrap_or(&path);
+        let rest = glob::escape(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy());
+        // A computed folder may be the one that the command is in.
+        let pattern = rest.replace([value::ANYTHING, value::SOME_NAME, value::BELOW], "*").replace("*/", "*");
+        Self { path: resolve(&RealDisk, folder), pattern: Some(pattern) }
+    }
+
+    fn takes(&self, file: &Path) -> bool {
+        let Ok(below) = file.strip_prefix(&self.path) else { return false };
+        self.pattern.as_ref().is_none_or(|pattern| {
+            below
+                .ancestors()
+                .any(|path| !path.as_os_str().is_empty() && glob::matches(pattern, &path.to_string_lossy()))
+        })
+    }
+
+    /// A name of which nothing is known is not taken for an ignored file, or every such command would ask.
+    fn may_take_ignored(&self) -> bool {
+        self.pattern.as_ref().is_none_or(|pattern| !pattern.trim_matches('*').is_empty())
+    }
+}
+
+/// git's names are read as UTF-8. One that is not is found again in its folder.
+fn on_disk(root: &Path, path: &str) -> PathBuf {
+    if !path.contains(char::REPLACEMENT_CHARACTER) {
+        return root.join(path);
+    }
+    let mut found = root.to_owned();
+    for name in path.split('/') {
+        let mut names = fs::read_dir(&found).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        found.push(names.find(|real| real.to_string_lossy() == name).unwrap_or_else(|| name.into()));
+    }
+    found
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Caches and Python environments mark themselves, whatever they are called.
+fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
+    disposable::is_made_folder(&name_of(folder), is_ignored)
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+}
+
+impl Assessor<'_> {
+    pub(super) fn named_paths(&mut self, discards: &[Discard]) -> Result<()> {
+        self.targets(discards.iter().filter_map(Target::of).collect())
+    }
+
+    fn targets(&mut self, targets: Vec<Target>) -> Result<()> {
+        let mut by_tree: BTreeMap<PathBuf, (WorkTree, Vec<Target>)> = BTreeMap::new();
+        let mut holders = BTreeMap::new();
+        for target in targets {
+            let folder = if target.path.is_dir() {
+                &target.path
+            } else {
+                target.path.parent().unwrap_or(&target.path)
+            };
+            match holders.entry(folder.to_owned()).or_insert_with(|| holder(folder)).clone() {
+                Some(tree) => by_tree.entry(tree.root.clone()).or_insert((tree, Vec::new())).1.push(target),
+                // A computed name in temp is one that the command made up for itself.
+                None if target.pattern.is_some() && self.temp.holds(&target.path) => {}
+                None if target.path.ancestors().skip(1).any(|folder| is_made_folder(folder, false)) => {}
+                None => self.unversioned(&target.path, &target, false)?,
+            }
+        }
+        by_tree.values().try_for_each(|(tree, targets)| self.in_work_tree(tree, targets))
+    }
+
+    fn in_work_tree(&mut self, tree: &WorkTree, targets: &[Target]) -> Result<()> {
+        let git = self.git(tree, &tree.root);
+        let is_whole =
+            |target: &Target| target.pattern.is_none() && tree.common_dir.starts_with(&target.path);
+        if targets.iter().any(is_whole) && !self.is_born_own(&tree.common_dir)? && git.has_unpushed()? {
+            self.repository(tree)?;
+        }
+        let mut paths: Vec<_> = targets.iter().filter_map(|target| tree.relative(&target.path)).collect();
+        paths.retain(|path| !Path::new(path).starts_with(".git"));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        if paths.len() > MAX_PATHSPECS
+            || paths.iter().any(|path| path.is_empty() || path.contains(char::REPLACEMENT_CHARACTER))
+        {
+            paths.clear();
+        }
+        let status = git.status_with_ignored(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let mut by_path: BTreeMap<&Path, Vec<&Target>> = BTreeMap::new();
+        for target in targets {
+            by_path.entry(&target.path).or_default().push(target);
+        }
+        let above = |file: &Path| -> Vec<&Target> {
+            file.ancestors().filter_map(|folder| by_path.get(folder)).flatten().copied().collect()
+        };
+        for path in status.dirty.keys() {
+            let file = on_disk(&tree.root, path);
+            let is_made = status.untracked.contains(path)
+                && path.rsplit('/').skip(1).any(|folder| disposable::is_made_folder(folder, false));
+            if !is_made && above(&file).iter().any(|target| target.takes(&file)) {
+                self.changed_file(tree, &status, path)?;
+            }
+        }
+        for path in status.ignored.iter().chain(&status.repositories) {
+            let entry = on_disk(&tree.root, path.trim_end_matches('/'));
+            let inside = by_path.range(entry.as_path()..).take_while(|(path, _)| path.starts_with(&entry));
+            for target in inside.flat_map(|(_, targets)| targets).filter(|target| target.path != entry) {
+                let mut between =
+                    target.path.ancestors().skip(1).take_while(|folder| folder.starts_with(&entry));
+                if !between.any(|folder| is_made_folder(folder, true)) {
+                    self.unversioned(&target.path, target, true)?;
+                }
+            }
+            for target in above(&entry).into_iter().filter(|target| target.may_take_ignored()) {
+                self.unversioned(&entry, target, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes through what git keeps nothing of: something that it ignores, or that is in no work tree.
+    fn unversioned(&mut self, top: &Path, target: &Target, is_ignored: bool) -> Result<()> {
+        let mut pending = vec![top.to_owned()];
+        while let Some(path) = pending.pop() {
+            let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+            let is_temp = !is_ignored && self.temp.holds(&path);
+            self.entries_seen += 1;
+            if self.entries_seen > MAX_ENTRIES
+                || (self.stakes.files.len() > super::MAX_COPY_FILES && self.has_found_anothers)
+            {
+                if !is_temp {
+                    self.stakes.unlisted.get_or_insert(top.to_owned());
+                }
+                break;
+            }
+            if metadata.is_file() {
+                let is_made = is_ignored
+                    && disposable::is_made_file(&name_of(&path), crate::os::is_executable(&metadata));
+                if !is_temp && !is_made && target.takes(&path) {
+                    let contributors = self.authorship(self.project, None)?.of_other_file(&path, false);
+                    let named = if target.pattern.is_some() { &path } else { top };
+                    self.add_file(&path, named, contributors, false);
+                }
+            } else if !metadata.is_dir() || is_made_folder(&path, is_ignored) {
+                continue;
+            } else if holder(&path).is_some_and(|tree| tree.root == path) {
+                if target.takes(&path) {
+                    self.targets(vec![Target { path, pattern: None }])?;
+                }
+            } else {
+                pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_born_own(&mut self, folder: &Path) -> Result<bool> {
+        let born = files::stamps(folder).and_then(|stamps| stamps.born);
+        let authorship = self.authorship(self.project, None)?;
+        Ok(born.is_some_and(|born| authorship.timeline().author_at(born) == self.author))
+    }
+
+    /// Its git directory holds the only copy of some commits.
+    fn repository(&mut self, tree: &WorkTree) -> Result<()> {
+        self.unversioned(&tree.common_dir, &Target { path: tree.common_dir.clone(), pattern: None }, true)
+    }
+
+    fn changed_file(&mut self, tree: &WorkTree, status: &Status, path: &str) -> Result<()> {
+        let file = on_disk(&tree.root, path);
+        let is_committed = status.dirty.get(path).is_some_and(Option::is_some);
+        let contributors = if self.is_projects(tree) && !path.contains(char::REPLACEMENT_CHARACTER) {
+            self.authorship(tree, status.head.as_deref())?.of_change(path, is_committed)
+        } else {
+            self.authorship(self.project, None)?.of_other_file(&file, is_committed)
+        };
+        self.add_file(&file, &file, contributors, true);
+        if let Some(at_stake) = self.stakes.files.get_mut(&file) {
+            at_stake.staged = status.staged_only.get(path).cloned();
+        }
+        Ok(())
+    }
+
+    /// A file that is missing, and a symlink, hold nothing to lose.
+    fn add_file(
+        &mut self,
+        file: &Path,
+        named: &Path,
+        contributors: Option<Contributors>,
+        can_be_stashed: bool,
+    ) {
+        let Some(metadata) = fs::symlink_metadata(file).ok().filter(|metadata| metadata.is_file()) else {
+            return;
+        };
+        let is_own = contributors.is_some_and(|contributors| contributors.are_only(&self.author));
+        let at_stake = FileAtStake {
+            named: named.to_owned(),
+            size: metadata.len(),
+            stamp: Stamps::of(&metadata).changed,
+            may_go: is_own || self.stakes.stashed.contains_key(file),
+            can_be_stashed,
+            staged: None,
+        };
+        self.has_found_anothers |= !at_stake.may_go;
+        if self.stakes.files.insert(file.to_owned(), at_stake).is_none() {
+            self.stakes.bytes += metadata.len();
+        }
+    }
+
+    pub(super) fn edits(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        pathspecs: &[String],
+        which: Edits,
+    ) -> Result<()> {
+        // git refuses the command itself for the same pathspec.
+        let status = git
+            .status_of_pathspecs(pathspecs)
+            .or_else(|error| git.status().map(|_| Status::default()).map_err(|_| error))?;
+        for path in status.dirty.keys() {
+            let is_lost = match which {
+                Edits::Unstaged => status.unstaged.contains(path),
+                // A file that was taken out of the index is untracked, and HEAD's version still replaces it.
+                Edits::All => {
+                    !status.untracked.contains(path) || status.dirty.get(path).is_some_and(Option::is_some)
+                }
+            };
+            if is_lost {
+                self.changed_file(tree, &status, path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Untracked and ignored files that `source` has a version of.
+    pub(super) fn in_the_way(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        source: &str,
+        pathspecs: &[String],
+    ) -> Result<()> {
+        let Some(commit) =
+            git.commit_id(source).filter(|_| source != "HEAD" && git.commit_id("HEAD").is_some())
+        else {
+            return Ok(());
+        };
+        let added = git.added_by(&commit, pathspecs)?;
+        self.named_paths(
+            &added.iter().map(|path| Discard::Overwrite(tree.root.join(path))).collect::<Vec<_>>(),
+        )
+    }
+
+    pub(super) fn cleaned(&mut self, git: &Git, folder: &Path, arguments: &[String]) -> Result<()> {
+        // git refuses the command itself for the same arguments.
+        let paths = git
+            .would_clean(arguments)
+            .or_else(|error| git.status().map(|_| Vec::new()).map_err(|_| error))?;
+        let removal = |path: &String| Discard::Removal(on_disk(folder, path.trim_end_matches('/')));
+        self.named_paths(&paths.iter().map(removal).collect::<Vec<_>>())
+    }
+
+    pub(super) fn stashing(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        pathspecs: &[String],
+        untracked: bool,
+    ) -> Result<()> {
+        let status = git.status_of_pathspecs(pathspecs).unwrap_or_default();
+        for path in status.dirty.keys().filter(|path| untracked || !status.untracked.contains(*path)) {
+            let file = on_disk(&tree.root, path);
+            let stamp = files::stamps(&file).map_or(0, |stamps| stamps.changed);
+            self.stakes.stashed.insert(file, stamp);
+        }
+        Ok(())
+    }
+}

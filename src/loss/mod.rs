@@ -1,0 +1,224 @@
+//! What a command would lose, whose that is, and the copies that `checkrein undo` brings back.
+
+pub mod copies;
+mod disposable;
+mod files;
+mod refs;
+pub mod undo;
+
+pub use disposable::is_made_folder;
+
+use crate::{
+    authorship::{Author, Authorship, Moment},
+    disk::{RealDisk, resolve},
+    error::Result,
+    git::Git,
+    project::WorkTree,
+    shell::{Discard, GitDiscard, StashEntry},
+};
+use disposable::Temp;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+/// Past either of these, no copy is kept.
+pub const MAX_COPY_FILES: usize = 10_000;
+pub const MAX_COPY_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, Clone)]
+pub struct FileAtStake {
+    /// What a message calls it: the file itself, or a folder or repository that goes whole.
+    pub named: PathBuf,
+    pub size: u64,
+    pub stamp: Moment,
+    /// The conversation made all of it, or an earlier part of the command stashes it.
+    pub may_go: bool,
+    /// A stash would keep it.
+    pub can_be_stashed: bool,
+    /// The id of a staged version that differs from the file.
+    pub staged: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RefKind {
+    Stash,
+    Branch,
+    Reflog,
+    RemoteBranch,
+}
+
+#[derive(Debug, Clone)]
+pub struct RefAtStake {
+    pub repository: WorkTree,
+    pub kind: RefKind,
+    /// A branch's name, or a stash's message.
+    pub name: String,
+    /// Its tips. There are none for a remote branch that this clone has not fetched.
+    pub commits: Vec<String>,
+    /// What a message calls it, such as "the branch wip, with 2 unmerged commits".
+    pub description: String,
+    pub may_go: bool,
+}
+
+/// What git could not bring back after a command.
+#[derive(Debug, Default)]
+pub struct Stakes {
+    pub files: BTreeMap<PathBuf, FileAtStake>,
+    pub refs: Vec<RefAtStake>,
+    pub bytes: u64,
+    /// A folder that holds more than could be listed.
+    pub unlisted: Option<PathBuf>,
+    /// Files whose work moves into a stash, with their stamps.
+    pub stashed: BTreeMap<PathBuf, Moment>,
+    /// Files into which a stash brings work that is not the conversation's.
+    pub unstashed: Vec<PathBuf>,
+}
+
+impl Stakes {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.refs.is_empty() && self.unlisted.is_none()
+    }
+
+    pub fn fits_a_copy(&self) -> bool {
+        self.unlisted.is_none() && self.files.len() <= MAX_COPY_FILES && self.bytes <= MAX_COPY_BYTES
+    }
+
+    /// Whether any of it is not the conversation's own.
+    pub fn is_anothers(&self) -> bool {
+        self.unlisted.is_some()
+            || self.files.values().any(|file| !file.may_go)
+            || self.refs.iter().any(|lost| !lost.may_go)
+    }
+}
+
+/// Finds out what is at stake, by asking git and the file system.
+pub struct Assessor<'a> {
+    project: &'a WorkTree,
+    /// The policy's `base`.
+    base: Option<&'a str>,
+    author: Author,
+    temp: Temp,
+    /// By the root of each work tree.
+    authorships: BTreeMap<PathBuf, Rc<Authorship>>,
+    /// The stashes that an earlier part of the command applies.
+    applied: BTreeSet<String>,
+    entries_seen: usize,
+    has_found_anothers: bool,
+    stakes: Stakes,
+}
+
+impl<'a> Assessor<'a> {
+    pub fn new(project: &'a WorkTree, base: Option<&'a str>, conversation: &str) -> Self {
+        let usual = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].map(PathBuf::from);
+        let real = |folder: PathBuf| resolve(&RealDisk, &folder);
+        let temp = Temp {
+            folders: usual
+                .into_iter()
+                .chain([std::env::temp_dir()])
+                .map(real)
+                .filter(|folder| folder.parent().is_some())
+                .collect(),
+            home: crate::harness::home().map(real),
+        };
+        Self {
+            project,
+            base,
+            author: Author::conversation(conversation),
+            temp,
+            authorships: BTreeMap::new(),
+            applied: BTreeSet::new(),
+            entries_seen: 0,
+            has_found_anothers: false,
+            stakes: Stakes::default(),
+        }
+    }
+
+    /// `discards` are in the order in which the command would come to them.
+    pub fn assess(mut self, discards: &[Discard]) -> Result<Stakes> {
+        // Neighbouring paths are taken together, so that a long list starts git once.
+        let is_path = |discard: &Discard| !matches!(discard, Discard::Git(..));
+        for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
+            match group {
+                [Discard::Git(folder, what)] => self.by_git(&resolve(&RealDisk, folder), what, discards)?,
+                paths => self.named_paths(paths)?,
+            }
+        }
+        Ok(self.stakes)
+    }
+
+    fn by_git(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
+        let Some(tree) = holder(folder).filter(|_| folder.is_dir()) else { return Ok(()) };
+        let git = self.git(&tree, folder);
+        let is_newest = |entry: &StashEntry| *entry == StashEntry::Named("stash@{0}".into());
+        let has_just_stashed = !self.stakes.stashed.is_empty();
+        match what {
+            GitDiscard::Unstaged { pathspecs } => self.edits(&tree, &git, pathspecs, files::Edits::Unstaged),
+            GitDiscard::Uncommitted { pathspecs, source } => {
+                self.edits(&tree, &git, pathspecs, files::Edits::All)?;
+                source.as_ref().map_or(Ok(()), |source| self.in_the_way(&tree, &git, source, pathspecs))
+            }
+            GitDiscard::Untracked { arguments } => self.cleaned(&git, folder, arguments),
+            GitDiscard::WorkTree(name) => {
+                // git also takes the last part of a work tree's path as its name.
+                let path = resolve(&RealDisk, &folder.join(name));
+                let named = git.work_trees().into_iter().filter(|tree| *tree == path || tree.ends_with(name));
+                self.named_paths(&named.map(Discard::Removal).collect::<Vec<_>>())
+            }
+            GitDiscard::Stashing { pathspecs, untracked } => {
+                self.stashing(&tree, &git, pathspecs, *untracked)
+            }
+            GitDiscard::Unstashing(entry) if has_just_stashed && is_newest(entry) => {
+                self.stakes.stashed.clear();
+                Ok(())
+            }
+            GitDiscard::Unstashing(entry) => self.unstashing(&tree, &git, entry),
+            GitDiscard::Stash(entry) => {
+                let stashed = std::mem::take(&mut self.stakes.stashed);
+                self.stakes.files.retain(|file, _| !stashed.contains_key(file));
+                self.named_paths(&stashed.into_keys().map(Discard::Removal).collect::<Vec<_>>())?;
+                if has_just_stashed && is_newest(entry) { Ok(()) } else { self.stashes(&tree, &git, entry) }
+            }
+            GitDiscard::Branch(name) => self.branches(&tree, &git, name, all),
+            GitDiscard::Reflog => self.reflogs(&tree, &git),
+            GitDiscard::RemoteBranch { remote, name } => {
+                self.remote_branch(&tree, &git, remote.as_deref(), name);
+                Ok(())
+            }
+            GitDiscard::ForcedPush { remote, source, target } => {
+                self.forced_push(&tree, &git, remote.as_deref(), source, target.as_deref());
+                Ok(())
+            }
+        }
+    }
+
+    fn is_projects(&self, tree: &WorkTree) -> bool {
+        tree.common_dir == self.project.common_dir
+    }
+
+    /// Another repository's settings may name a program, and nobody has vouched for those.
+    fn git(&self, tree: &WorkTree, folder: &Path) -> Git {
+        if self.is_projects(tree) { Git::at(folder) } else { Git::at(folder).without_hooks() }
+    }
+
+    /// Other repositories have no survey, so the project's timeline answers for them.
+    fn authorship(&mut self, tree: &WorkTree, head: Option<&str>) -> Result<Rc<Authorship>> {
+        let tree = if self.is_projects(tree) { tree } else { self.project };
+        if let Some(known) = self.authorships.get(&tree.root) {
+            return Ok(Rc::clone(known));
+        }
+        let authorship = Rc::new(Authorship::load(tree, head, &[])?);
+        self.authorships.insert(tree.root.clone(), Rc::clone(&authorship));
+        Ok(authorship)
+    }
+}
+
+/// The work tree, of any repository, that holds `path` most closely.
+fn holder(path: &Path) -> Option<WorkTree> {
+    // An empty folder named `.git`, or a work tree whose repository is gone, is none to git.
+    path.ancestors()
+        .filter_map(|folder| WorkTree::at(&RealDisk, folder))
+        .find(|tree| tree.git_dir.join("HEAD").exists())
+}

@@ -1,0 +1,163 @@
+//! The stashes and branches that a command would lose, here or on a remote.
+
+use super::{Assessor, RefAtStake, RefKind};
+use crate::{
+    error::Result,
+    git::{Commit, Git, Stash},
+    project::WorkTree,
+    shell::{Discard, GitDiscard, StashEntry, value},
+    text::{clipped, count},
+};
+
+fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
+    let mut stashes = git.stashes()?;
+    if let StashEntry::Named(name) = entry {
+        let id = git.commit_id(name);
+        stashes.retain(|stash| Some(&stash.id) == id.as_ref());
+    }
+    Ok(stashes)
+}
+
+impl Assessor<'_> {
+    fn made(&mut self, tree: &WorkTree, commits: &[Commit]) -> Result<bool> {
+        let authorship = self.authorship(tree, None)?;
+        Ok(commits.iter().all(|commit| authorship.is_sole_author(&self.author, tree, commit)))
+    }
+
+    /// The policy's `base` says nothing of other repositories.
+    fn base_branch(&self, tree: &WorkTree, git: &Git) -> Option<String> {
+        git.default_branch(self.base.filter(|_| self.is_projects(tree)))
+    }
+
+    pub(super) fn stashes(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
+        for stash in named_stashes(git, entry)? {
+            let may_go = self.applied.contains(&stash.id) || self.made(tree, &[git.stashed(&stash.id)?])?;
+            self.stakes.refs.push(RefAtStake {
+                repository: tree.clone(),
+                kind: RefKind::Stash,
+                description: format!("{} ({})", stash.name, clipped(&stash.message, 60)),
+                name: stash.message,
+                commits: vec![stash.id],
+                may_go,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn unstashing(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
+        for stash in named_stashes(git, entry)? {
+            let stashed = [git.stashed(&stash.id)?];
+            if !self.made(tree, &stashed)? {
+                let differences = stashed.iter().flat_map(|commit| &commit.differences);
+                self.stakes.unstashed.extend(differences.map(|difference| tree.root.join(&difference.path)));
+            }
+            if *entry != StashEntry::Any {
+                self.applied.insert(stash.id);
+            }
+        }
+        Ok(())
+    }
+
+    /// `all` are the command's discards, since a branch that also goes keeps nothing.
+    pub(super) fn branches(&mut self, tree: &WorkTree, git: &Git, name: &str, all: &[Discard]) -> Result<()> {
+        let mut tips = git.branch_tips()?;
+        // git does not delete the branch that is checked out.
+        let current = git.branch();
+        tips.retain(|(branch, _)| Some(branch) != current.as_ref());
+        let goes = |branch: &String| {
+            all.iter().any(|discard| matches!(discard, Discard::Git(_, GitDiscard::Branch(name)) if name == branch || name == "*"))
+        };
+        let mut going: Vec<_> = tips.iter().map(|(branch, _)| branch.clone()).filter(goes).collect();
+        going.push(name.to_owned());
+        going.retain(|branch| branch != "*");
+        let base = self
+            .base_branch(tree, git)
+            .filter(|base| !going.iter().any(|name| *base == format!("refs/heads/{name}")));
+        for (branch, tip) in git
+            .branch_tips()?
+            .into_iter()
+            .filter(|(branch, _)| branch == name || (name == "*" && going.contains(branch)))
+        {
+            let commits = git.only_on(&tip, &going)?;
+            if commits.is_empty() || base.as_ref().is_some_and(|base| git.is_merged(&tip, base)) {
+                continue;
+            }
+            let may_go = self.made(tree, &commits)?;
+            self.stakes.refs.push(RefAtStake {
+                repository: tree.clone(),
+                kind: RefKind::Branch,
+                description: format!("the branch {branch}, with {}", count(commits.len(), "unmerged commit")),
+                name: branch,
+                commits: vec![tip],
+                may_go,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn reflogs(&mut self, tree: &WorkTree, git: &Git) -> Result<()> {
+        let commits = git.only_in_reflogs()?;
+        if !commits.is_empty() {
+            let may_go = self.made(tree, &commits)?;
+            self.stakes.refs.push(RefAtStake {
+                repository: tree.clone(),
+                kind: RefKind::Reflog,
+                name: String::new(),
+                description: format!("{} that only the reflog leads to", count(commits.len(), "commit")),
+                commits: commits.into_iter().map(|commit| commit.id).collect(),
+                may_go,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_remote(&mut self, tree: &WorkTree, name: &str, tip: Option<String>, description: String) {
+        self.stakes.refs.push(RefAtStake {
+            repository: tree.clone(),
+            kind: RefKind::RemoteBranch,
+            name: name.to_owned(),
+            commits: Vec::from_iter(tip),
+            description,
+            may_go: false,
+        });
+    }
+
+    /// The remote is not asked. What this clone last fetched from it decides.
+    pub(super) fn remote_branch(&mut self, tree: &WorkTree, git: &Git, remote: Option<&str>, name: &str) {
+        let base = self.base_branch(tree, git);
+        let tip = git.commit_id(&format!("refs/remotes/{}/{name}", remote.unwrap_or("origin")));
+        let shown = value::shown(name);
+        let description = match (&base, &tip) {
+            (Some(base), _) if git.short_name(base) == name => {
+                format!("delete the base branch {shown} on the remote")
+            }
+            (Some(base), Some(tip)) if git.is_merged(tip, base) => return,
+            (_, Some(_)) => format!("delete the unmerged branch {shown} on the remote"),
+            (_, None) => format!("delete {shown} on the remote, which is not known to be merged"),
+        };
+        self.add_remote(tree, name, tip, description);
+    }
+
+    pub(super) fn forced_push(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        remote: Option<&str>,
+        source: &str,
+        target: Option<&str>,
+    ) {
+        let Some(name) = target.map(str::to_owned).or_else(|| git.branch()) else { return };
+        if self.base_branch(tree, git).is_none_or(|base| git.short_name(&base) != name) {
+            return;
+        }
+        let tip = git.commit_id(&format!("refs/remotes/{}/{name}", remote.unwrap_or("origin")));
+        if tip.as_ref().is_some_and(|tip| !git.is_ancestor(tip, source)) {
+            self.add_remote(
+                tree,
+                &name,
+                tip,
+                format!("overwrite commits of the base branch {name} on the remote"),
+            );
+        }
+    }
+}

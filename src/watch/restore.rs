@@ -1,0 +1,77 @@
+//! Putting a protected file back as it was before a command changed it.
+
+use super::{Alarm, copy_path, scan};
+use crate::{
+    disk::{RealDisk, resolve},
+    error::{Error, Result},
+    files,
+    git::Git,
+    project::WorkTree,
+    text::digest,
+};
+use std::path::Path;
+
+/// What an alarmed file held before.
+pub enum Earlier {
+    Absent,
+    Content(Vec<u8>),
+    /// No copy was kept, since it may hold secrets or is large, or the copy is damaged.
+    Unknown,
+}
+
+/// `None` unless our copy is whole.
+pub(super) fn copy_of(tree: &WorkTree, wanted: &str) -> Result<Option<Vec<u8>>> {
+    let content = files::read_bytes(&copy_path(tree, wanted))?;
+    Ok(content.filter(|content| digest(content) == wanted.trim_end_matches(scan::EXECUTABLE)))
+}
+
+pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
+    let Some(wanted) = &alarm.before else {
+        return Ok(if scan::is_kept_whole(path) { Earlier::Absent } else { Earlier::Unknown });
+    };
+    if let Some(content) = copy_of(tree, wanted)? {
+        return Ok(Earlier::Content(content));
+    }
+    if Path::new(path).is_absolute() {
+        return Ok(Earlier::Unknown);
+    }
+    let committed = Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
+    let is_it = |content: &Vec<u8>| digest(content) == wanted.trim_end_matches(scan::EXECUTABLE);
+    Ok(committed.filter(is_it).map_or(Earlier::Unknown, Earlier::Content))
+}
+
+/// `keep` is given each file before that is replaced or removed. `None` is a file that did not exist.
+pub fn restore(
+    tree: &WorkTree,
+    path: &str,
+    alarm: &Alarm,
+    content: Option<&[u8]>,
+    keep: &mut dyn FnMut(&Path) -> Result<()>,
+) -> Result<()> {
+    let file = tree.root.join(path);
+    let Some(content) = content else {
+        keep(&file)?;
+        return files::remove(&file);
+    };
+    if let Some(link) = alarm.route.as_ref().and_then(|route| route.link.as_ref())
+        && std::fs::read_link(&file).ok().as_ref() != Some(link)
+    {
+        keep(&file)?;
+        files::remove(&file)?;
+        crate::os::link(link, &file).map_err(|cause| Error::io("make", &file, &cause))?;
+    }
+    // A symlink that is new leads to some other file, which must not get this one's content.
+    let real = alarm.route.as_ref().map_or(&file, |route| &route.real);
+    if real.parent().is_some_and(|folder| resolve(&RealDisk, folder) != folder) {
+        return Err(Error::new(format!("a folder above {path} has become a symlink"))
+            .help("a person must put the folder back, or run `checkrein accept`"));
+    }
+    if real.is_symlink() || files::read_bytes(real)?.as_deref() != Some(content) {
+        keep(real)?;
+        files::write_entry(real, content)?;
+    }
+    if alarm.before.as_ref().is_some_and(|digest| digest.ends_with(scan::EXECUTABLE)) {
+        files::make_executable(real)?;
+    }
+    Ok(())
+}
