@@ -38,7 +38,7 @@ const DISCARDS_AN_EDIT: &[&str] = &[
     "git stash && git stash drop", "git show HEAD:src/a.js > src/a.js", "git diff --name-only | xargs git checkout --",
     "rm -rf src", "cd src && rm *.js", "find src -name '*.js' -delete", "find . -name a.js -exec rm {} +",
     "bash -c 'git reset --hard'", "sudo env A=1 /usr/bin/git reset --hard", "g=git; $g reset --hard",
-    "mv src/b.js src/a.js", "cp src/b.js src/a.js", "truncate -s 0 src/a.js", "shred src/a.js", ": > src/a.js",
+    "parallel git {1} {2} ::: status restore ::: src", "mv src/b.js src/a.js", "cp src/b.js src/a.js", "truncate -s 0 src/a.js", "shred src/a.js", ": > src/a.js",
 ];
 
 #[test]

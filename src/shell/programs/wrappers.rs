@@ -236,12 +236,33 @@ pub fn xargs(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn parallel(call: &mut Call, arguments: &Arguments) {
+    const MAX_JOBS: usize = 100;
     let mut sections = arguments.operands.split(|word| word == ":::");
     let command = sections.next().unwrap_or_default().join(" ");
-    let mut listed: Vec<_> = sections.flatten().cloned().collect();
-    if listed.is_empty() {
-        listed = items(&call.walker.input, true);
+    let mut sources: Vec<_> = sections.map(<[String]>::to_vec).collect();
+    if sources.is_empty() {
+        sources.push(items(&call.walker.input, true));
     }
-    let source = if command.contains("{}") { command.replace("{}", "\"$1\"") } else { command + " \"$1\"" };
-    listed.into_iter().for_each(|item| call.shell(&source, &[item]));
+    let mut script = command.replace("{}", "\"$@\"");
+    for number in 1..=sources.len().min(9) {
+        script = script.replace(&format!("{{{number}}}"), &format!("\"${number}\""));
+    }
+    if script == command {
+        script.push_str(" \"$@\"");
+    }
+    // Each job takes one item from each source. Past the limit, a source stands for any of its items.
+    let mut jobs = vec![Vec::new()];
+    for mut source in sources {
+        if jobs.len() > 1 && jobs.len() * source.len() > MAX_JOBS {
+            source = vec![value::ANYTHING.to_string()];
+        }
+        let longer = |job: &Vec<String>| {
+            source
+                .iter()
+                .map(|item| [job.as_slice(), std::slice::from_ref(item)].concat())
+                .collect::<Vec<_>>()
+        };
+        jobs = jobs.iter().flat_map(longer).collect();
+    }
+    jobs.iter().for_each(|job| call.shell(&script, job));
 }
