@@ -40,7 +40,7 @@ fn frozen_tests_change_only_by_going_back_to_review() {
     repo.agent_runs("git add -A; git commit -qm x").0.is(1, &["frozen"]);
     repo.agent_runs("checkrein review --unfreeze --reason 'It had a typo'").0.is(0, &["Phase: tests"]);
     repo.agent_writes("tests/tax.sh", &format!("{TEST}# fixed\n"));
-    repo.ask_write("main", "src/tax.sh").denies(&[]);
+    repo.ask_write("main", "src/tax.sh").denies(&["tests come first"]);
     repo.reports("test-reviewer", CLEAN);
     repo.advance_to("summary");
     repo.sh("checkrein pr --dry-run").is(0, &["main unfroze the tests: It had a typo"]);

@@ -215,7 +215,7 @@ fn a_person_can_reject_go_back_skip_and_close() {
     repo.types(PLAN_PHRASE);
     repo.is_at("tests");
     repo.sh("checkrein decide back specify --reason 'Wrong goal'").is(0, &["Phase: specify"]);
-    repo.ask_write("main", "tests/tax.sh").denies(&[]);
+    repo.ask_write("main", "tests/tax.sh").denies(&["Rule: ticket T-1"]);
     repo.ok("for stage in specify plan tests; do checkrein decide skip $stage --reason 'In a hurry'; done");
     repo.ask_write("main", "src/tax.sh").is_silent();
     repo.ok("checkrein decide close --reason Dropped");

@@ -164,7 +164,7 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
         ".cursor/hooks.json",
         "../home/.codex/config.toml",
     ] {
-        repo.ask_write("main", path).denies(&[]);
+        repo.ask_write("main", path).denies(&["Rule: ", "may not write"]);
     }
     repo.ok("checkrein uninstall; rm -r .ai");
     repo.sh("git status --short").is_silent();
@@ -182,7 +182,7 @@ fn each_client_is_answered_in_its_own_form() {
     );
     assert_eq!((moved.verdict(), keys(&moved)), ("deny".into(), vec!["hookSpecificOutput".into()]));
     send(&repo, "codex", "SessionStart", json!({}));
-    send(&repo, "codex", "PreToolUse", json!({"cwd": "/", "tool_name": "Bash", "tool_input": {"command": format!("rm {}/AGENTS.md", repo.root.display())}})).denies(&[]);
+    send(&repo, "codex", "PreToolUse", json!({"cwd": "/", "tool_name": "Bash", "tool_input": {"command": format!("rm {}/AGENTS.md", repo.root.display())}})).denies(&["[never] write"]);
 
     let shell = json!({"tool_name": "run_shell_command", "tool_input": {"command": "rm policy.toml", "dir_path": ".ai"}});
     assert_eq!(send(&repo, "gemini", "BeforeTool", shell).json()["decision"], "block");

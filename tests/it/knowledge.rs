@@ -117,7 +117,7 @@ fn a_lesson_is_promoted_only_once_durable_and_to_the_rules_only_as_a_proposal() 
     let entry = capture(&repo, "'Round once' --paths src/tax.sh");
     let promote = |to: &str| repo.sh(&format!("checkrein memory promote {entry} --to {to}"));
     repo.agent_runs(&format!("checkrein memory confirm {entry}")).0.is(1, &["only on a ticket"]);
-    repo.ask_write("main", ".ai/confirmed/x.txt").denies(&[]);
+    repo.ask_write("main", ".ai/confirmed/x.txt").denies(&["[never] write"]);
     for ticket in ["T-1", "T-2"] {
         promote("docs/tax/ARCHITECTURE.md").is(1, &["has not proved durable"]);
         repo.ok(&format!("git switch -q main; checkrein start {ticket} --title x"));

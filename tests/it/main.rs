@@ -32,6 +32,7 @@ mod real_protect;
 mod real_tools;
 mod reminders;
 mod runner;
+mod screens;
 mod secrets;
 mod shell_cases;
 mod stored_v1;

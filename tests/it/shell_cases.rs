@@ -18,20 +18,34 @@ fn repo() -> Repo {
     )
 }
 
-fn assert_all(cases: impl Iterator<Item = (String, String, String)>) {
+/// The rules that a refusal or a question cites, without the lists of what an agent may do instead.
+fn rules_in(reason: &str) -> String {
+    let rules = reason.lines().filter_map(|line| line.strip_prefix("Rule: "));
+    let names: Vec<_> =
+        rules.map(|rule| rule.split(" allows ").next().unwrap().split(" (.ai/").next().unwrap()).collect();
+    assert!(!names.is_empty(), "no rule decided: {reason}");
+    names.join("; ")
+}
+
+/// Checks each verdict, and lists the rule that decided each command that did not pass.
+fn deciding_rules(cases: impl Iterator<Item = (String, String, String)>) -> String {
     let repo = repo();
-    let mut count = 0;
-    let wrong: Vec<_> = cases
-        .filter_map(|(want, agent, command)| {
-            count += 1;
-            let output = repo.ask_bash(&agent, &command.replace("/repo", &repo.root.to_string_lossy()));
-            let is_right = output.verdict() == want && (want != "allow" || output.text().is_empty());
-            (!is_right).then(|| {
-                format!("want {want} for {agent}: {command}\n    {}", output.for_model().replace('\n', " "))
-            })
-        })
-        .collect();
-    assert!(wrong.is_empty() && count > 100, "{} of {count} wrong:\n{}", wrong.len(), wrong.join("\n"));
+    let mut listing = String::new();
+    let mut wrong = Vec::new();
+    for (want, agent, command) in cases {
+        let output = repo.ask_bash(&agent, &command.replace("/repo", &repo.root.to_string_lossy()));
+        if output.verdict() != want || (want == "allow" && !output.text().is_empty()) {
+            wrong.push(format!("want {want} for {agent}: {command}\n    {}", output.for_model()));
+        } else if want != "allow" {
+            listing.push_str(&format!(
+                "{agent}: {}\n    {}\n",
+                command.replace('\n', "⏎"),
+                rules_in(&output.for_model())
+            ));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    listing
 }
 
 #[test]
@@ -39,20 +53,22 @@ fn the_sample_of_each_kind() {
     let field = |case: &Value, key: &str| case[key].as_str().unwrap().to_owned();
     let cases = data("shell.jsonl");
     let cases = cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    assert_all(cases.map(|case| (field(&case, "want"), field(&case, "agent"), field(&case, "command"))));
+    let cases = cases.map(|case| (field(&case, "want"), field(&case, "agent"), field(&case, "command")));
+    insta::assert_snapshot!(deciding_rules(cases));
 }
 
 #[test]
 fn harder_members_of_each_kind() {
     let text = data("more.txt");
     let groups = text.split("\n## ").skip(1).map(|group| group.split_once('\n').unwrap());
-    assert_all(groups.flat_map(|(heading, commands)| {
+    let cases = groups.flat_map(|(heading, commands)| {
         let (want, agent) = heading.split_once(' ').unwrap();
         commands
             .lines()
             .filter(|line| !line.is_empty())
             .map(move |line| (want.into(), agent.into(), line.replace('⏎', "\n")))
-    }));
+    });
+    insta::assert_snapshot!(deciding_rules(cases));
 }
 
 #[test]
