@@ -1,13 +1,15 @@
 //! Lends a checkout's installed dependencies to a copy of it.
 
-use crate::{
-    disk::{Disk, Kind, RealDisk},
-    git::Git,
-    os,
-    project::WorkTree,
-    text::{base_name, listed},
-};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::git::Git;
+use crate::os;
+use crate::project::WorkTree;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use std::path::Path;
+use std::path::PathBuf;
 
 #[derive(Default)]
 pub struct Loan {
@@ -20,12 +22,12 @@ pub struct Loan {
 fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir(to)?;
     for (name, kind) in
-        RealDisk.entries(from).iter().filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
+        Disk.entries(from).iter().filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
     {
         let (own, copy) = (from.join(name), to.join(name));
         match kind {
-            Kind::Link => os::link(&std::fs::read_link(own)?, &copy)?,
-            Kind::Folder if name.starts_with('@') => link_each(&own, &copy)?,
+            FileKind::Link => os::link(&std::fs::read_link(own)?, &copy)?,
+            FileKind::Folder if name.starts_with('@') => link_each(&own, &copy)?,
             _ => os::link(&own, &copy)?,
         }
     }

@@ -1,26 +1,31 @@
 //! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one from running.
 
-use crate::{
-    disk::{Disk, RealDisk},
-    error::Result,
-    files,
-    git::Git,
-    harness::{
-        self, Harness, PROBE,
-        settings::{Settings, is_only_ours},
-    },
-    hook::VERSION_LINE,
-    install, policy, process,
-    project::WorkTree,
-    report::{Finding, Severity},
-    state,
-    text::{clipped, some_of, timestamp},
-};
-use serde_json::{Value, json};
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::harness;
+use crate::harness::Harness;
+use crate::harness::PROBE;
+use crate::harness::settings::Settings;
+use crate::harness::settings::is_only_ours;
+use crate::hook::VERSION_LINE;
+use crate::install;
+use crate::policy;
+use crate::process;
+use crate::project::WorkTree;
+use crate::report::Finding;
+use crate::report::Severity;
+use crate::shell::fs::FileSystem;
+use crate::state;
+use crate::text::clipped;
+use crate::text::some_of;
+use crate::text::timestamp;
+use serde_json::Value;
+use serde_json::json;
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Duration;
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
 
@@ -104,8 +109,7 @@ fn second_registrations(harness: &dyn Harness, root: &Path) -> Vec<PathBuf> {
         .chain(in_home)
         .filter(|_| facts.name != "claude");
     let all = places.flat_map(|place| {
-        RealDisk
-            .entries(&place)
+        Disk.entries(&place)
             .into_iter()
             .map(|(name, _)| place.join(name))
             .chain([place.clone()])

@@ -1,6 +1,7 @@
 //! The one error type: what went wrong, and what to do about it.
 
-use std::{io, path::Path};
+use std::io;
+use std::path::Path;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

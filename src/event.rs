@@ -105,7 +105,8 @@ impl ToolCall {
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
     pub fn spelt(text: &str, cwd: &std::path::Path) -> Self {
-        use crate::{harness::claude::tools, text::listed};
+        use crate::harness::claude::tools;
+        use crate::shell::text::listed;
         let (tool, argument) =
             text.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((text, ""));
         let path = || {

@@ -1,16 +1,19 @@
 //! Reading and writing files: bounded reads, atomic writes, locks and signatures.
 
-use crate::{
-    error::{Error, Result},
-    os,
-};
-use serde::{Serialize, de::DeserializeOwned};
-use std::{
-    fs::{self, File},
-    io::{self, ErrorKind, Read, Write},
-    path::Path,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::os;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs;
+use std::fs::File;
+use std::io;
+use std::io::ErrorKind;
+use std::io::Read;
+use std::io::Write;
+use std::path::Path;
+use std::time::SystemTime;
+use std::time::UNIX_EPOCH;
 
 /// The most that is read of any one file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -79,7 +82,7 @@ pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 fn through_link(path: &Path) -> std::path::PathBuf {
-    if path.is_symlink() { crate::disk::resolve(&crate::disk::RealDisk, path) } else { path.to_owned() }
+    if path.is_symlink() { crate::shell::fs::resolve(&crate::disk::Disk, path) } else { path.to_owned() }
 }
 
 /// Puts the file that `fill` writes in the place of the entry at `path`, in one step.

@@ -4,17 +4,16 @@ pub use system::*;
 
 #[cfg(unix)]
 mod system {
-    use std::{
-        fs::{File, Metadata, Permissions},
-        io,
-        os::unix::{
-            self,
-            fs::{MetadataExt, PermissionsExt},
-            process::CommandExt,
-        },
-        path::Path,
-        process::Command,
-    };
+    use std::fs::File;
+    use std::fs::Metadata;
+    use std::fs::Permissions;
+    use std::io;
+    use std::os::unix;
+    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+    use std::path::Path;
+    use std::process::Command;
 
     pub fn is_executable(file: &Metadata) -> bool {
         file.mode() & 0o111 != 0
@@ -61,14 +60,15 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    use std::{
-        fs::{File, Metadata, Permissions},
-        io,
-        os::windows::{self, process::CommandExt},
-        path::Path,
-        process::Command,
-        time::UNIX_EPOCH,
-    };
+    use std::fs::File;
+    use std::fs::Metadata;
+    use std::fs::Permissions;
+    use std::io;
+    use std::os::windows;
+    use std::os::windows::process::CommandExt;
+    use std::path::Path;
+    use std::process::Command;
+    use std::time::UNIX_EPOCH;
 
     pub fn is_executable(_: &Metadata) -> bool {
         true

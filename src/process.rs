@@ -1,13 +1,15 @@
 //! Other programs: short questions, and long commands that must not outlive us.
 
-use crate::error::{Error, Result};
-use std::{
-    fs::File,
-    io::Write,
-    path::Path,
-    process::{Command, Output, Stdio},
-    time::{Duration, Instant},
-};
+use crate::error::Error;
+use crate::error::Result;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::process::Output;
+use std::process::Stdio;
+use std::time::Duration;
+use std::time::Instant;
 
 /// Runs a command to its end, with `input` as its standard input.
 pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
@@ -81,7 +83,9 @@ pub fn janitor(folder: &Path) -> Result<std::process::Child> {
 pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 
 pub fn end_of(log: &Path) -> String {
-    use std::io::{Read, Seek, SeekFrom};
+    use std::io::Read;
+    use std::io::Seek;
+    use std::io::SeekFrom;
     let mut bytes = Vec::new();
     let read = |mut file: File| {
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
@@ -102,7 +106,7 @@ pub fn tail(log: &Path, lines: usize) -> String {
         .collect();
     let all: Vec<_> = plain.lines().collect();
     let shown = |line: &&str| {
-        crate::text::printable(&line.replace('\t', "    "))
+        crate::shell::text::printable(&line.replace('\t', "    "))
             .chars()
             .take(400)
             .chain(['\n'])

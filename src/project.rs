@@ -1,8 +1,12 @@
 //! Work trees, found without starting git, and where a path lies relative to them.
 
-use crate::disk::{Disk, Kind, resolve};
-use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::resolve;
+use serde::Deserialize;
+use serde::Serialize;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// One checkout. Every path in it has its symlinks resolved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,11 +19,11 @@ pub struct WorkTree {
 
 impl WorkTree {
     /// The work tree whose root is `folder`, if it is one.
-    pub fn at(disk: &dyn Disk, folder: &Path) -> Option<Self> {
+    pub fn at(disk: &dyn FileSystem, folder: &Path) -> Option<Self> {
         let dot_git = folder.join(".git");
         let git_dir = match disk.kind(&dot_git)? {
-            Kind::Folder => return Some(Self::plain(folder)),
-            Kind::Link if disk.is_folder(&dot_git) => resolve(disk, &dot_git),
+            FileKind::Folder => return Some(Self::plain(folder)),
+            FileKind::Link if disk.is_folder(&dot_git) => resolve(disk, &dot_git),
             _ => resolve(disk, &folder.join(disk.text(&dot_git)?.strip_prefix("gitdir:")?.trim())),
         };
         let shared = disk.text(&git_dir.join("commondir"));
@@ -34,7 +38,7 @@ impl WorkTree {
     }
 
     /// This work tree or a linked one, whichever holds the resolved `path` most closely.
-    pub fn holder_of(&self, disk: &dyn Disk, path: &Path) -> Option<Self> {
+    pub fn holder_of(&self, disk: &dyn FileSystem, path: &Path) -> Option<Self> {
         path.ancestors().find_map(|folder| {
             if folder == self.root {
                 return Some(self.clone());
@@ -45,7 +49,7 @@ impl WorkTree {
     }
 
     /// Anyone can write a `.git` file. Only a real work tree is named back by its git directory.
-    fn is_registered(&self, disk: &dyn Disk) -> bool {
+    fn is_registered(&self, disk: &dyn FileSystem) -> bool {
         let dot_git = self.root.join(".git");
         let named_back = |text: String| resolve(disk, &self.git_dir.join(text.trim())) == dot_git;
         self.git_dir == dot_git || disk.text(&self.git_dir.join("gitdir")).is_some_and(named_back)
@@ -53,7 +57,7 @@ impl WorkTree {
 
     /// `path` relative to the root, if it is inside.
     pub fn relative(&self, path: &Path) -> Option<String> {
-        crate::disk::below(&self.root, path)
+        crate::shell::fs::below(&self.root, path)
     }
 
     /// Private state that belongs to this checkout.
@@ -67,7 +71,7 @@ impl WorkTree {
     }
 
     /// The folder that the repository's own configuration tells git to take hooks from.
-    pub fn configured_hooks_dir(&self, disk: &dyn Disk) -> Option<PathBuf> {
+    pub fn configured_hooks_dir(&self, disk: &dyn FileSystem) -> Option<PathBuf> {
         let config = disk.text(&self.common_dir.join("config"))?;
         let settings = config.lines().rev().filter_map(|line| line.split_once('='));
         let value = settings

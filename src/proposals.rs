@@ -1,11 +1,13 @@
 //! Changes to protected files that an agent leaves for a person to apply.
 
-use crate::{
-    disk::{Kind, MAX_ENTRIES, RealDisk, holdings},
-    error::Result,
-    files,
-};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::MAX_ENTRIES;
+use crate::shell::fs::walk_folder;
+use std::path::Path;
+use std::path::PathBuf;
 
 const TOP: &str = ".checkrein";
 const FOLDER: &str = ".checkrein/proposals";
@@ -40,9 +42,11 @@ pub fn target_of(path: &str) -> Option<&str> {
 }
 
 pub fn waiting(root: &Path) -> Vec<Proposal> {
-    let held = holdings(&RealDisk, &root.join(FOLDER), MAX_ENTRIES, &|_| true);
-    let regular =
-        held.into_iter().filter(|(_, kind)| *kind == Kind::File).map(|(path, _)| format!("{FOLDER}/{path}"));
+    let held = walk_folder(&Disk, &root.join(FOLDER), MAX_ENTRIES, &|_| true);
+    let regular = held
+        .into_iter()
+        .filter(|(_, kind)| *kind == FileKind::File)
+        .map(|(path, _)| format!("{FOLDER}/{path}"));
     regular
         .filter_map(|path| Some(Proposal { target: target_of(&path)?.to_owned(), file: root.join(&path) }))
         .collect()

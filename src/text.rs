@@ -1,20 +1,13 @@
 //! Small pieces of wording and text handling that several modules share.
 
-use sha2::{Digest, Sha256};
+use crate::shell::text::base_name;
+use crate::shell::text::printable;
+use sha2::Digest;
+use sha2::Sha256;
 use std::borrow::Cow;
 
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
-/// Whether `word` is in a space-separated list. The tables are written this way.
-pub fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
-}
-
-/// The last segment of a path.
-pub fn base_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
 }
 
 /// One shell word that stands for exactly `text`.
@@ -25,16 +18,6 @@ pub fn shell_quote(text: &str) -> Cow<'_, str> {
     }
     // Single quotes throughout: double quotes would leave `!` open to history expansion.
     format!("'{}'", text.replace('\'', r"'\''")).into()
-}
-
-/// Text from outside with its control characters spelt out, so that it stays on its line.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
 }
 
 /// "a, b, c and 4 more".

@@ -1,6 +1,6 @@
 //! Source text without what a formatter changes. Where in doubt a difference is kept, which only asks for one more review.
 
-use crate::text::listed;
+use crate::shell::text::listed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Language {

@@ -1,18 +1,21 @@
 //! The log of what agents' calls did, which all conversations in a repository share.
 
-use super::timeline::{Activity, Author, FileEvent, Moment, Timeline};
-use crate::{
-    error::{Error, Result},
-    files,
-    project::WorkTree,
-    state::{calls::OpenCall, log},
-};
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use crate::authorship::timeline::Activity;
+use crate::authorship::timeline::Author;
+use crate::authorship::timeline::FileEvent;
+use crate::authorship::timeline::Moment;
+use crate::authorship::timeline::Timeline;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::project::WorkTree;
+use crate::state::calls::OpenCall;
+use crate::state::log;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 /// With the one older file that is kept, that is some ten thousand calls.
 const MAX_BYTES: u64 = 1 << 20;
@@ -74,7 +77,7 @@ pub fn found(paths: &[PathBuf], now: Now) -> Vec<Activity> {
 /// The stamps of those of these files that have changed since a call began.
 pub fn wrote(paths: &[PathBuf], by: &Author, began: Moment) -> Vec<Activity> {
     let event = |file: &PathBuf| {
-        let at = Some(super::sighting(file).stamp).filter(|stamp| *stamp >= began)?;
+        let at = Some(crate::authorship::sighting(file).stamp).filter(|stamp| *stamp >= began)?;
         Some(Activity::File(file.clone(), FileEvent::Wrote { at, by: by.clone() }))
     };
     paths.iter().take(MAX_NAMED_FILES).filter_map(event).collect()

@@ -5,9 +5,14 @@
 //! has had are gathered as they are seen: by a survey of the work tree as each turn starts and ends,
 //! and by each call that names the file. The list starts anew when the file holds no uncommitted work.
 
-use super::timeline::{Author, FileEvent, Moment, Timeline};
-use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, path::Path};
+use crate::authorship::timeline::Author;
+use crate::authorship::timeline::FileEvent;
+use crate::authorship::timeline::Moment;
+use crate::authorship::timeline::Timeline;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contributors {
@@ -124,7 +129,8 @@ pub fn history(
 
 #[cfg(test)]
 mod tests {
-    use super::{super::timeline::Activity, *};
+    use super::*;
+    use crate::authorship::timeline::Activity;
 
     fn agent() -> Author {
         Author::conversation("one")

@@ -4,23 +4,30 @@ pub mod activity;
 mod contributors;
 mod timeline;
 
-pub use contributors::Contributors;
-pub use timeline::{Activity, Author, FileEvent, Moment, Timeline};
+pub use crate::authorship::contributors::Contributors;
+pub use crate::authorship::timeline::Activity;
+pub use crate::authorship::timeline::Author;
+pub use crate::authorship::timeline::FileEvent;
+pub use crate::authorship::timeline::Moment;
+pub use crate::authorship::timeline::Timeline;
 
-use crate::{
-    error::Result,
-    files,
-    git::{Commit, Git, Status},
-    project::WorkTree,
-    state::calls::OpenCall,
-    text::digest,
-};
-use contributors::{History, Known, Sighting};
-use serde::{Deserialize, Serialize};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use crate::authorship::contributors::History;
+use crate::authorship::contributors::Known;
+use crate::authorship::contributors::Sighting;
+use crate::error::Result;
+use crate::files;
+use crate::git::Commit;
+use crate::git::Git;
+use crate::git::Status;
+use crate::project::WorkTree;
+use crate::state::calls::OpenCall;
+use crate::text::digest;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
 
 const SURVEY_FILE: &str = "authors.json";
 /// Larger files, and further ones, are told apart by their stamps alone.
@@ -114,6 +121,14 @@ impl Authorship {
         files::write_json(&tree.state_dir().join(SURVEY_FILE), &survey)?;
         authorship.survey = survey;
         Ok((authorship, status))
+    }
+
+    /// The files that held uncommitted work of anyone but `author` at the last survey. This starts no git.
+    pub fn files_of_others(tree: &WorkTree, author: &Author) -> Vec<PathBuf> {
+        let survey: Survey =
+            files::read_json(&tree.state_dir().join(SURVEY_FILE)).ok().flatten().unwrap_or_default();
+        let others = survey.files.iter().filter(|(_, contributors)| !contributors.are_only(author));
+        others.map(|(path, _)| tree.root.join(path)).collect()
     }
 
     fn written_since_survey(&self) -> Vec<String> {

@@ -5,11 +5,12 @@
 //! command is that conversation's change, and one stamped at any other time is not. This needs no
 //! look at the work tree around a command, so its cost does not grow with the project.
 
-use serde::{Deserialize, Serialize};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-};
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Nanoseconds since 1970, by the file system's clock.
 pub type Moment = u64;

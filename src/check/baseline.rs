@@ -1,16 +1,21 @@
 //! What a conversation changed: committed or not, less what was dirty before it and what git brought in.
 
-use super::change::{Change, Content, FileChange};
-use crate::{
-    error::Result,
-    files,
-    git::{Blob, Difference, Git, Move, Status},
-    policy::Policy,
-    project::WorkTree,
-    remind,
-    text::digest_without_space,
-};
-use serde::{Deserialize, Serialize};
+use crate::check::change::Change;
+use crate::check::change::Content;
+use crate::check::change::FileChange;
+use crate::error::Result;
+use crate::files;
+use crate::git::Blob;
+use crate::git::Difference;
+use crate::git::Git;
+use crate::git::Move;
+use crate::git::Status;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::text::digest_without_space;
+use serde::Deserialize;
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// How far back the reflog is read.

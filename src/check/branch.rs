@@ -1,20 +1,27 @@
 //! `checkrein check --base REF`: a whole branch, as CI judges it.
 
-use super::{
-    Change, apply_waivers, is_exempt, no_policy, protected_finding, rule_finding, unmet_in, waiver_finding,
-    waivers::Waiver,
-};
-use crate::{
-    error::Result,
-    files,
-    git::Git,
-    pipeline::{self, attribution::is_by_agent},
-    policy::{self, Policy, Waive},
-    project::WorkTree,
-    report::{Report, Severity},
-    text::printable,
-    watch,
-};
+use crate::check::Change;
+use crate::check::apply_waivers;
+use crate::check::is_exempt;
+use crate::check::no_policy;
+use crate::check::protected_finding;
+use crate::check::rule_finding;
+use crate::check::unmet_in;
+use crate::check::waiver_finding;
+use crate::check::waivers::Waiver;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::pipeline;
+use crate::pipeline::attribution::is_by_agent;
+use crate::policy;
+use crate::policy::Policy;
+use crate::policy::Waive;
+use crate::project::WorkTree;
+use crate::report::Report;
+use crate::report::Severity;
+use crate::shell::text::printable;
+use crate::watch;
 use std::collections::BTreeMap;
 
 /// CI checks out a detached HEAD, and names the branch in one of these.

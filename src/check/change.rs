@@ -1,14 +1,15 @@
 //! A set of changed files, and which of them changed in substance.
 
-use crate::{
-    error::Result,
-    files,
-    git::{Blob, Difference, Git},
-    policy::Rule,
-    project::WorkTree,
-    text::digest_without_space,
-};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::error::Result;
+use crate::files;
+use crate::git::Blob;
+use crate::git::Difference;
+use crate::git::Git;
+use crate::policy::Rule;
+use crate::project::WorkTree;
+use crate::text::digest_without_space;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 /// Where one version of a file's content is to be had.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,22 +1,34 @@
 //! `checkrein check`, plain and `--staged`, and the commit message that follows.
 
-use super::{
-    Change, is_exempt, own_staged, protected_finding, rule_finding, unmet_rules, waiver_finding,
-    waivers::{self, Waiver},
-};
-use crate::{
-    error::Result,
-    files,
-    git::{self, Git},
-    pipeline::{attribution, chain},
-    policy::{Mode, Policy, Rule},
-    project::WorkTree,
-    remind,
-    report::{Finding, Report, Severity},
-    state::{calls::OpenCall, conversation::Conversation},
-    watch::{self, Ledger},
-};
-use std::{collections::BTreeSet, path::Path};
+use crate::check::Change;
+use crate::check::is_exempt;
+use crate::check::own_staged;
+use crate::check::protected_finding;
+use crate::check::rule_finding;
+use crate::check::unmet_rules;
+use crate::check::waiver_finding;
+use crate::check::waivers;
+use crate::check::waivers::Waiver;
+use crate::error::Result;
+use crate::files;
+use crate::git;
+use crate::git::Git;
+use crate::pipeline::attribution;
+use crate::pipeline::chain;
+use crate::policy::Mode;
+use crate::policy::Policy;
+use crate::policy::Rule;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::report::Finding;
+use crate::report::Report;
+use crate::report::Severity;
+use crate::state::calls::OpenCall;
+use crate::state::conversation::Conversation;
+use crate::watch;
+use crate::watch::Ledger;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a person who wants it runs `checkrein accept`";
 

@@ -7,23 +7,38 @@ mod local;
 mod replay;
 pub mod waivers;
 
-pub use baseline::Baseline;
-pub use branch::check_branch;
-pub use change::{Change, Content as Side, FileChange, own_staged};
-pub use local::{check_local, files_to_waive, finish_message};
-pub use replay::replay;
+pub use crate::check::baseline::Baseline;
+pub use crate::check::branch::check_branch;
+pub use crate::check::change::Change;
+pub use crate::check::change::Content as Side;
+pub use crate::check::change::FileChange;
+pub use crate::check::change::own_staged;
+pub use crate::check::local::check_local;
+pub use crate::check::local::files_to_waive;
+pub use crate::check::local::finish_message;
+pub use crate::check::replay::replay;
 
-use crate::{
-    error::Result,
-    git::Git,
-    policy::{self, Level, Mode, Per, Policy, Rule, Waive, pattern::Case},
-    project::WorkTree,
-    remind::{self, Files, Unmet},
-    report::{Finding, Place, Severity},
-    text::{printable, some_of},
-};
+use crate::check::waivers::Waiver;
+use crate::error::Result;
+use crate::git::Git;
+use crate::policy;
+use crate::policy::Level;
+use crate::policy::Mode;
+use crate::policy::Per;
+use crate::policy::Policy;
+use crate::policy::Rule;
+use crate::policy::Waive;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::remind::Files;
+use crate::remind::Unmet;
+use crate::report::Finding;
+use crate::report::Place;
+use crate::report::Severity;
+use crate::shell::text::printable;
+use crate::shell::wildcard::Case;
+use crate::text::some_of;
 use std::collections::BTreeSet;
-use waivers::Waiver;
 
 #[derive(Default)]
 pub struct Evaluation<'p> {

@@ -1,13 +1,14 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use super::{Change, is_exempt, unmet_in};
-use crate::{
-    error::Result,
-    git::Git,
-    pipeline::attribution::is_by_agent,
-    policy::{Per, Policy},
-    project::WorkTree,
-};
+use crate::check::Change;
+use crate::check::is_exempt;
+use crate::check::unmet_in;
+use crate::error::Result;
+use crate::git::Git;
+use crate::pipeline::attribution::is_by_agent;
+use crate::policy::Per;
+use crate::policy::Policy;
+use crate::project::WorkTree;
 use serde::Serialize;
 use std::collections::BTreeSet;
 

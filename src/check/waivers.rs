@@ -1,12 +1,12 @@
 //! Waivers: kept under the git directory until a commit carries them as trailers.
 
-use crate::{
-    error::Result,
-    files,
-    git::{Commit, Git},
-    project::WorkTree,
-};
-use serde::{Deserialize, Serialize};
+use crate::error::Result;
+use crate::files;
+use crate::git::Commit;
+use crate::git::Git;
+use crate::project::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
 
 pub const FILE: &str = "waivers.json";
 const RULE_KEY: &str = "Waived-Rule";

@@ -1,18 +1,32 @@
-use super::{Exit, agrees, for_people_only, here, print, project, shown};
-use crate::{
-    check::own_staged,
-    disk::{RealDisk, normalize, resolve},
-    error::{Error, Result},
-    files,
-    loss::copies,
-    policy::{self, Policy},
-    project::WorkTree,
-    proposals::{self, Proposal},
-    state::log::{Outcome, Record},
-    text::{diff, printable},
-    watch::{self, Alarm, Earlier},
-};
-use std::{cell::Cell, path::PathBuf};
+use crate::check::own_staged;
+use crate::cli::Exit;
+use crate::cli::agrees;
+use crate::cli::for_people_only;
+use crate::cli::here;
+use crate::cli::print;
+use crate::cli::project;
+use crate::cli::shown;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::loss::copies;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::proposals;
+use crate::proposals::Proposal;
+use crate::shell::fs::normalize;
+use crate::shell::fs::resolve;
+use crate::shell::text::printable;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::text::diff;
+use crate::watch;
+use crate::watch::Alarm;
+use crate::watch::Earlier;
+use std::cell::Cell;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +85,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     staged.iter().try_for_each(|change| acceptance.staged(change))?;
     waiting.iter().try_for_each(|proposal| acceptance.proposal(proposal))?;
     if acceptance.went_unasked.get() {
-        return super::ticket::refuse(
+        return crate::cli::ticket::refuse(
             "there is no terminal to ask at, so nothing was accepted",
             "run this in a terminal, or add `--yes` to accept what is shown above",
         );
@@ -158,8 +172,8 @@ impl Acceptance<'_> {
         let (path, root) = (&proposal.target, &self.tree.root);
         let target = root.join(path);
         let discard = format!("to discard the proposal, delete {}", printable(&proposals::path_for(path)));
-        if !resolve(&RealDisk, &target).starts_with(root)
-            || !proposals::can_propose(&self.tree.relative(&resolve(&RealDisk, &target)).unwrap_or_default())
+        if !resolve(&Disk, &target).starts_with(root)
+            || !proposals::can_propose(&self.tree.relative(&resolve(&Disk, &target)).unwrap_or_default())
         {
             return Err(Error::new(format!(
                 "the proposal for {} leads out of the project's files",
@@ -176,7 +190,7 @@ impl Acceptance<'_> {
             ));
         }
         // Secrets are not printed, even to their owner's terminal.
-        let real = resolve(&RealDisk, &target);
+        let real = resolve(&Disk, &target);
         let is_hidden =
             target.exists() && (self.policy.is_secret(path) || self.policy.is_secret_file(root, None, &real));
         let (heading, current) = if is_hidden {

@@ -1,16 +1,23 @@
-use super::{
-    Exit, ask, for_people_only, print, shown,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    error::{Error, Result},
-    pipeline::{
-        Gate, approval, digest, phrase, pull_request,
-        record::{Entry, How},
-    },
-    text::{diff, some_of},
-};
-use std::{io::IsTerminal, path::PathBuf};
+use crate::cli::Exit;
+use crate::cli::ask;
+use crate::cli::for_people_only;
+use crate::cli::print;
+use crate::cli::shown;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::error::Error;
+use crate::error::Result;
+use crate::pipeline::Gate;
+use crate::pipeline::approval;
+use crate::pipeline::digest;
+use crate::pipeline::phrase;
+use crate::pipeline::pull_request;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::How;
+use crate::text::diff;
+use crate::text::some_of;
+use std::io::IsTerminal;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,11 +1,15 @@
-use super::{Exit, policy_of, print};
-use crate::{
-    check,
-    error::{Error, Result},
-    git::{self, Git},
-    report::{Format, Report},
-};
-use std::{io::Write, path::Path};
+use crate::check;
+use crate::cli::Exit;
+use crate::cli::policy_of;
+use crate::cli::print;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git;
+use crate::git::Git;
+use crate::report::Format;
+use crate::report::Report;
+use std::io::Write;
+use std::path::Path;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,5 +72,5 @@ pub fn run(args: &Args) -> Result<Exit> {
 pub fn commit_message(file: &Path) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     let Some(policy) = policy_at_commit(&tree, false)? else { return Ok(Exit::Clean) };
-    conclude(&check::finish_message(&tree, &policy, &super::here()?.join(file))?, Format::Text)
+    conclude(&check::finish_message(&tree, &policy, &crate::cli::here()?.join(file))?, Format::Text)
 }

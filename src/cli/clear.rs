@@ -1,14 +1,14 @@
-use super::{
-    Exit, print, project,
-    ticket::{named, refuse},
-};
-use crate::{
-    error::Result,
-    git::Git,
-    loss::{Assessor, copies},
-    shell::Discard,
-    text::some_of,
-};
+use crate::cli::Exit;
+use crate::cli::print;
+use crate::cli::project;
+use crate::cli::ticket::named;
+use crate::cli::ticket::refuse;
+use crate::error::Result;
+use crate::git::Git;
+use crate::loss::Assessor;
+use crate::loss::copies;
+use crate::shell::Discard;
+use crate::text::some_of;
 
 #[derive(clap::Args)]
 pub struct Args {

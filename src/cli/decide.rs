@@ -1,13 +1,17 @@
-use super::{Exit, for_people_only, print, ticket::Desk};
-use crate::{
-    error::{Error, Result},
-    pipeline::{
-        Phase, approval,
-        evidence::reviews,
-        record::{Choice, Decision, Entry},
-        standing::{self, BASE_FAILURES},
-    },
-};
+use crate::cli::Exit;
+use crate::cli::for_people_only;
+use crate::cli::print;
+use crate::cli::ticket::Desk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::pipeline::Phase;
+use crate::pipeline::approval;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Decision;
+use crate::pipeline::record::Entry;
+use crate::pipeline::standing;
+use crate::pipeline::standing::BASE_FAILURES;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -59,7 +63,7 @@ fn dismissed(desk: &Desk, target: &str) -> Result<String> {
     let path = desk
         .ticket
         .tree
-        .relative(&crate::disk::normalize(&super::here()?.join(target)))
+        .relative(&crate::shell::fs::normalize(&crate::cli::here()?.join(target)))
         .filter(|path| !is_id && !path.is_empty());
     let unknown = || {
         Error::new(format!("`{target}` is neither a finding nor a file of the project"))
@@ -71,7 +75,7 @@ fn dismissed(desk: &Desk, target: &str) -> Result<String> {
 pub fn run(args: &Args) -> Result<Exit> {
     let mut desk = Desk::open()?;
     for_people_only(&desk.ticket.tree, "decide")?;
-    let reason = super::reason(args.reason.as_deref().unwrap_or_default())
+    let reason = crate::cli::reason(args.reason.as_deref().unwrap_or_default())
         .map_err(|error| error.help("give it with `--reason \"…\"`"))?;
     let present =
         || desk.look().map(|(work, standing)| (standing.phase, standing::state(&desk.ticket, &work)));

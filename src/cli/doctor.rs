@@ -1,10 +1,11 @@
-use super::{Exit, Format, print};
-use crate::{
-    doctor::examine,
-    error::Result,
-    git::Git,
-    report::{self, Report},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::doctor::examine;
+use crate::error::Result;
+use crate::git::Git;
+use crate::report;
+use crate::report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,17 +1,27 @@
-use super::{Exit, Format, here, print_as, project_here};
-use crate::{
-    disk::RealDisk,
-    error::Result,
-    event::{Caller, ToolCall, Verdict},
-    guard::{
-        self, Machine, Ruling, Scene,
-        protect::{self, Kept},
-    },
-    loss::Assessor,
-    policy::{MAIN, agent_key},
-    state::calls::OpenCall,
-    text::{nearest, printable, shell_quote},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::here;
+use crate::cli::print_as;
+use crate::cli::project_here;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Caller;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::git::queries::RealGit;
+use crate::guard;
+use crate::guard::Machine;
+use crate::guard::Ruling;
+use crate::guard::Scene;
+use crate::guard::protect;
+use crate::guard::protect::Kept;
+use crate::loss::Assessor;
+use crate::policy::MAIN;
+use crate::policy::agent_key;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::text::nearest;
+use crate::text::shell_quote;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -34,7 +44,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         words => words
             .iter()
             .map(|word| {
-                if crate::text::listed("| && || ; > >> <", word) || word.contains('=') && !word.contains(' ')
+                if crate::shell::text::listed("| && || ; > >> <", word)
+                    || word.contains('=') && !word.contains(' ')
                 {
                     word.into()
                 } else {
@@ -50,7 +61,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         progress: &|folder| finder.progress(folder),
         unmasked_files: &|_| Default::default(),
         policy: &policy,
-        disk: &RealDisk,
+        disk: &Disk,
+        git: &RealGit,
         machine: &machine,
         tree: &tree,
         cwd: &cwd,

@@ -1,15 +1,18 @@
-use super::{
-    Exit, Format, print, print_as,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    check::Side,
-    error::Result,
-    files,
-    knowledge::{self, Note, harvest},
-    pipeline::{Phase, record::Entry},
-    text::printable,
-};
+use crate::check::Side;
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::error::Result;
+use crate::files;
+use crate::knowledge;
+use crate::knowledge::Note;
+use crate::knowledge::harvest;
+use crate::pipeline::Phase;
+use crate::pipeline::record::Entry;
+use crate::shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,7 +70,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let entry = Entry::Harvest {
         notes: written.iter().map(|file| file.path.clone()).collect(),
-        nothing_new: args.nothing_new.as_deref().map(super::reason).transpose()?,
+        nothing_new: args.nothing_new.as_deref().map(crate::cli::reason).transpose()?,
     };
     desk.ticket.add(&desk.policy, &desk.by(), entry)?;
     print("Recorded.\n")?;

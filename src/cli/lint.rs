@@ -1,10 +1,13 @@
-use super::{Exit, here, print};
-use crate::{
-    error::Result,
-    lint::{self, gather::gather},
-    report::{Format, Report, Severity},
-    text::count,
-};
+use crate::cli::Exit;
+use crate::cli::here;
+use crate::cli::print;
+use crate::error::Result;
+use crate::lint;
+use crate::lint::gather::gather;
+use crate::report::Format;
+use crate::report::Report;
+use crate::report::Severity;
+use crate::text::count;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

@@ -1,10 +1,12 @@
-use super::{Exit, Format, print_as};
-use crate::{
-    error::Result,
-    git::Git,
-    state::log::{self, Record},
-    text::{printable, timestamp},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::error::Result;
+use crate::git::Git;
+use crate::shell::text::printable;
+use crate::state::log;
+use crate::state::log::Record;
+use crate::text::timestamp;
 use serde_json::json;
 
 #[derive(clap::Args)]

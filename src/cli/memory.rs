@@ -1,27 +1,33 @@
-use super::{
-    Exit, Format, ask, print, print_as, project,
-    recall::from_root,
-    shown,
-    ticket::{current, refuse},
-};
-use crate::{
-    error::{Error, Result},
-    git::Git,
-    install::Plan,
-    knowledge::{
-        self, Note, consolidate,
-        memory::{self, Confirmations, Lesson},
-        promote,
-    },
-    pipeline::record::Entry,
-    policy::Policy,
-    project::WorkTree,
-    proposals,
-    state::calls::OpenCall,
-    text::{count, printable},
-    tracker::github::GitHub,
-    watch,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::ask;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::cli::recall::from_root;
+use crate::cli::shown;
+use crate::cli::ticket::current;
+use crate::cli::ticket::refuse;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::install::Plan;
+use crate::knowledge;
+use crate::knowledge::Note;
+use crate::knowledge::consolidate;
+use crate::knowledge::memory;
+use crate::knowledge::memory::Confirmations;
+use crate::knowledge::memory::Lesson;
+use crate::knowledge::promote;
+use crate::pipeline::record::Entry;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::proposals;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::text::count;
+use crate::tracker::github::GitHub;
+use crate::watch;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -269,7 +275,7 @@ impl Keeper {
         let (root, policy) = (&self.tree.root, &self.policy);
         // The guard goes by the name as it is spelt, so the two must agree.
         let spelt_as_rules = self.agent.is_some() && promote::is_rules(&file.to_string_lossy());
-        let file = &crate::disk::resolve(&crate::disk::RealDisk, &super::here()?.join(file));
+        let file = &crate::shell::fs::resolve(&crate::disk::Disk, &crate::cli::here()?.join(file));
         let is_document = |path: &String| {
             (path.ends_with(".md") || path == crate::policy::PATH)
                 && proposals::can_propose(path)

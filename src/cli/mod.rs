@@ -29,20 +29,21 @@ mod undo;
 mod verify;
 mod waive;
 
-use crate::{
-    error::{Error, Result},
-    git::Git,
-    policy::{self, Policy},
-    project::WorkTree,
-    state::calls::OpenCall,
-    watch,
-};
-use clap::{Parser, Subcommand};
-use std::{
-    io::{BufRead, IsTerminal, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::state::calls::OpenCall;
+use crate::watch;
+use clap::Parser;
+use clap::Subcommand;
+use std::io::BufRead;
+use std::io::IsTerminal;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 /// Holds coding agents to one policy: in their hooks, at commit and in CI.
 #[derive(Parser)]
@@ -276,7 +277,9 @@ fn reason(text: &str) -> Result<String> {
 
 /// What an agent wrote must not move the cursor or hide a line from the person reading it.
 fn shown(text: &str) -> String {
-    text.lines().map(|line| format!("{}\n", crate::text::printable(&line.replace('\t', "    ")))).collect()
+    text.lines()
+        .map(|line| format!("{}\n", crate::shell::text::printable(&line.replace('\t', "    "))))
+        .collect()
 }
 
 fn here() -> Result<PathBuf> {

@@ -1,12 +1,14 @@
-use super::{
-    Exit, Format, print_as, shown,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    error::Result,
-    pipeline::{Phase, publish, pull_request},
-    text::some_of,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::cli::shown;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::error::Result;
+use crate::pipeline::Phase;
+use crate::pipeline::publish;
+use crate::pipeline::pull_request;
+use crate::text::some_of;
 use serde_json::json;
 
 #[derive(clap::Args)]

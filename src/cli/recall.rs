@@ -1,14 +1,17 @@
-use super::{Exit, Format, here, print_as, project_here};
-use crate::{
-    error::{Error, Result},
-    knowledge::{
-        self, Kind,
-        memory::Confirmations,
-        recall::{Hit, rank},
-    },
-    project::WorkTree,
-    text::printable,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::here;
+use crate::cli::print_as;
+use crate::cli::project_here;
+use crate::error::Error;
+use crate::error::Result;
+use crate::knowledge;
+use crate::knowledge::Kind;
+use crate::knowledge::memory::Confirmations;
+use crate::knowledge::recall::Hit;
+use crate::knowledge::recall::rank;
+use crate::project::WorkTree;
+use crate::shell::text::printable;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -31,7 +34,7 @@ pub struct Args {
 pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
     let here = here()?;
     let relative = |path: &PathBuf| {
-        tree.relative(&crate::disk::normalize(&here.join(path)))
+        tree.relative(&crate::shell::fs::normalize(&here.join(path)))
             .ok_or_else(|| Error::new(format!("{} is outside the project", path.display())))
     };
     paths.iter().map(relative).collect()

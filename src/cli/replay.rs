@@ -1,10 +1,12 @@
-use super::{Exit, Format, print_as, project};
-use crate::{
-    check,
-    error::Result,
-    policy::Per,
-    text::{count, printable},
-};
+use crate::check;
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::error::Result;
+use crate::policy::Per;
+use crate::shell::text::printable;
+use crate::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {

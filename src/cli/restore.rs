@@ -1,13 +1,14 @@
-use super::{Exit, print, project};
-use crate::{
-    check::own_staged,
-    error::Result,
-    git::Git,
-    loss::copies::Copy,
-    state::calls::OpenCall,
-    text::printable,
-    watch::{self, Earlier},
-};
+use crate::check::own_staged;
+use crate::cli::Exit;
+use crate::cli::print;
+use crate::cli::project;
+use crate::error::Result;
+use crate::git::Git;
+use crate::loss::copies::Copy;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::watch;
+use crate::watch::Earlier;
 use std::path::Path;
 
 pub fn run() -> Result<Exit> {

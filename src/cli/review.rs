@@ -1,20 +1,22 @@
-use super::{
-    Exit, Format, print, print_as,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    error::{Error, Result},
-    pipeline::{
-        Subject,
-        evidence::{
-            filing::{self, Assignment},
-            report, reviews,
-        },
-        record::{Entry, Source},
-    },
-    policy::{MAIN, Reviews, agent_key},
-    text::printable,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::error::Error;
+use crate::error::Result;
+use crate::pipeline::Subject;
+use crate::pipeline::evidence::filing;
+use crate::pipeline::evidence::filing::Assignment;
+use crate::pipeline::evidence::report;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Source;
+use crate::policy::MAIN;
+use crate::policy::Reviews;
+use crate::policy::agent_key;
+use crate::shell::text::printable;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -41,7 +43,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         if desk.ticket.freeze(&desk.policy).tests.is_none() {
             return refuse("the tests are not frozen", "`checkrein status` gives the next step");
         }
-        desk.ticket.add(&desk.policy, &desk.by(), Entry::Unfreeze { reason: super::reason(reason)? })?;
+        desk.ticket.add(&desk.policy, &desk.by(), Entry::Unfreeze { reason: crate::cli::reason(reason)? })?;
         print(
             "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n",
         )?;

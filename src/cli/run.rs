@@ -1,23 +1,25 @@
-use super::{
-    Exit, Format, for_people_only, print_as,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    error::Result,
-    pipeline::{Gate, Phase, digest},
-    policy::MAIN,
-    runner::{
-        self, Limits,
-        graph::Graph,
-        view::{self, View},
-    },
-    text::{clipped, printable},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::for_people_only;
+use crate::cli::print_as;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::error::Result;
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::digest;
+use crate::policy::MAIN;
+use crate::runner;
+use crate::runner::Limits;
+use crate::runner::graph::Graph;
+use crate::runner::view;
+use crate::runner::view::View;
+use crate::shell::text::printable;
+use crate::text::clipped;
 use serde_json::json;
-use std::{
-    num::NonZero,
-    time::{Duration, Instant},
-};
+use std::num::NonZero;
+use std::time::Duration;
+use std::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Args {

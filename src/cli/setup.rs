@@ -1,18 +1,28 @@
 //! `init`, `sync` and `uninstall`.
 
-use super::{Exit, Format, for_people_only, print_as};
-use crate::{
-    check::waivers,
-    disk::{Disk, Kind, RealDisk},
-    error::{Error, Result},
-    git::Git,
-    harness::{self, Harness, claude::settings},
-    install::{self, Plan},
-    loss::copies::{self, Copy},
-    policy,
-    project::WorkTree,
-    watch::{self, Earlier, Ledger},
-};
+use crate::check::waivers;
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::for_people_only;
+use crate::cli::print_as;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::harness;
+use crate::harness::Harness;
+use crate::harness::claude::settings;
+use crate::install;
+use crate::install::Plan;
+use crate::loss::copies;
+use crate::loss::copies::Copy;
+use crate::policy;
+use crate::project::WorkTree;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::watch;
+use crate::watch::Earlier;
+use crate::watch::Ledger;
 use serde_json::json;
 use std::fs;
 
@@ -143,11 +153,11 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
     }
     carry_out(&tree, "uninstall", &plan, args, "")?;
     // A later `init` must not find an old alarm, or a policy that is being held.
-    for (name, kind) in RealDisk.entries(&state) {
+    for (name, kind) in Disk.entries(&state) {
         if ONLY_COPIES.iter().all(|(kept, _)| *kept != name) {
             let path = state.join(name);
             let removed =
-                if kind == Kind::Folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+                if kind == FileKind::Folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
             removed.map_err(|cause| Error::io("remove", &path, &cause))?;
         }
     }

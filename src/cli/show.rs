@@ -1,10 +1,18 @@
-use super::{Exit, Format, print_as, project_here};
-use crate::{
-    error::Result,
-    policy::{Agent, Boundary, List, MAIN, Mode, Switch},
-    text::printable,
-};
-use serde_json::{Map, Value, json};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::cli::project_here;
+use crate::error::Result;
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::List;
+use crate::policy::MAIN;
+use crate::policy::Mode;
+use crate::policy::Switch;
+use crate::shell::text::printable;
+use serde_json::Map;
+use serde_json::Value;
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,22 +1,26 @@
-use super::{Exit, Format, print, project, ticket::print_standing};
-use crate::{
-    error::{Error, Result},
-    files, markdown,
-    pipeline::{
-        evidence::Work,
-        standing::Standing,
-        start::{Starter, is_id},
-    },
-    policy::Policy,
-    project::WorkTree,
-    state::calls::OpenCall,
-    text::{printable, shell_quote, without_bom},
-    tracker::{
-        Issue,
-        github::{GitHub, issue_number},
-        jira,
-    },
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::cli::project;
+use crate::cli::ticket::print_standing;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::markdown;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::standing::Standing;
+use crate::pipeline::start::Starter;
+use crate::pipeline::start::is_id;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::text::shell_quote;
+use crate::text::without_bom;
+use crate::tracker::Issue;
+use crate::tracker::github::GitHub;
+use crate::tracker::github::issue_number;
+use crate::tracker::jira;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -51,7 +55,8 @@ impl Args {
         ) {
             (Some(number), _) => format!("GH-{number}"),
             (None, Some(_)) if self.ticket.contains("/browse/") => {
-                crate::text::base_name(self.ticket.split('?').next().unwrap_or_default()).to_uppercase()
+                crate::shell::text::base_name(self.ticket.split('?').next().unwrap_or_default())
+                    .to_uppercase()
             }
             _ => self.ticket.clone(),
         };
@@ -65,10 +70,10 @@ impl Args {
         if self.is_offline() {
             let read = |file: &PathBuf| {
                 // The brief is committed, so it must not become a way to read a secret.
-                let real = crate::disk::resolve(&crate::disk::RealDisk, &super::here()?.join(file));
-                let spelt = crate::disk::normalize(&super::here()?.join(file));
+                let real = crate::shell::fs::resolve(&crate::disk::Disk, &crate::cli::here()?.join(file));
+                let spelt = crate::shell::fs::normalize(&crate::cli::here()?.join(file));
                 let home =
-                    crate::harness::home().map(|home| crate::disk::resolve(&crate::disk::RealDisk, &home));
+                    crate::harness::home().map(|home| crate::shell::fs::resolve(&crate::disk::Disk, &home));
                 if [real, spelt].iter().any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file)) {
                     return Err(Error::new(format!(
                         "{} is under [never] read, and a ticket's text is committed",
@@ -111,7 +116,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         && !calls.is_empty()
         && !calls.iter().any(|call| call.confirmed.iter().any(|what| what == "--light"))
     {
-        return super::ticket::refuse(
+        return crate::cli::ticket::refuse(
             "a person must confirm a light ticket",
             "run `checkrein start --light` directly, not from a script, so that the user is asked",
         );

@@ -1,9 +1,16 @@
-use super::{Exit, Format, print, print_as, project, ticket};
-use crate::{
-    error::Result,
-    install::command_text,
-    pipeline::{Gate, digest, evidence::Work, pull_request, standing::Standing},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::cli::ticket;
+use crate::error::Result;
+use crate::install::command_text;
+use crate::pipeline::Gate;
+use crate::pipeline::digest;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::pull_request;
+use crate::pipeline::standing::Standing;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +38,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let work = Work::of(&ticket, &policy)?;
     let standing = Standing::of(&ticket, &policy, &work)?;
     if args.format == Format::Text && standing.gate == Some(Gate::Pr) {
-        print(&super::shown(&pull_request::body(&ticket, &policy, &work)))?;
+        print(&crate::cli::shown(&pull_request::body(&ticket, &policy, &work)))?;
     }
     ticket::print_standing(&ticket, &standing, args.format)?;
     let is_agents_turn =

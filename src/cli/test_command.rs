@@ -1,13 +1,19 @@
-use super::{Exit, Format, here, policy_of, print_as};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    lint::gather::project_at,
-    policy::{self, Policy},
-    project::WorkTree,
-    remind,
-};
-use std::path::{Path, PathBuf};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::here;
+use crate::cli::policy_of;
+use crate::cli::print_as;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::lint::gather::project_at;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::shell::fs::resolve;
+use std::path::Path;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,13 +24,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let file = resolve(&RealDisk, &here()?.join(&args.file));
+    let file = resolve(&Disk, &here()?.join(&args.file));
     // Detection needs neither git nor a policy.
     let tree = project_at(&file).unwrap_or_else(|| WorkTree::plain(Path::new("/")));
     let policy = policy_of(&tree)?.map_or_else(|| Policy::parse("version = 1"), Ok)?;
     let path = tree.relative(&file).unwrap_or_default();
     let command =
-        remind::test_command(&RealDisk, &policy, &tree.root, &path).ok_or_else(|| match file.exists() {
+        remind::test_command(&Disk, &policy, &tree.root, &path).ok_or_else(|| match file.exists() {
             true => Error::new(format!("no test runner is known for {}", args.file.display()))
                 .help(format!("if it holds tests, name its command under [[tests]] in {}", policy::PATH)),
             false => Error::new(format!("there is no {}", args.file.display())),

@@ -1,21 +1,25 @@
 //! What the commands that act on a ticket share.
 
-use super::{Exit, Format, print, print_as, project};
-use crate::{
-    error::{Error, Result},
-    git::Git,
-    pipeline::{
-        Ticket, digest,
-        evidence::Work,
-        locate,
-        rights::{Rights, Stage},
-        standing::Standing,
-    },
-    policy::{Policy, agent_key},
-    project::WorkTree,
-    state::calls::OpenCall,
-    watch,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::pipeline::Ticket;
+use crate::pipeline::digest;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::locate;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::Stage;
+use crate::pipeline::standing::Standing;
+use crate::policy::Policy;
+use crate::policy::agent_key;
+use crate::project::WorkTree;
+use crate::state::calls::OpenCall;
+use crate::watch;
 use serde_json::json;
 
 pub struct Desk {
@@ -52,13 +56,13 @@ pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
     let branch = policy.pipeline.branch.replace("{ticket}", id);
     let own_tree = Git::at(&tree.root)
         .work_tree_of(&branch)
-        .and_then(|folder| WorkTree::at(&crate::disk::RealDisk, &folder));
+        .and_then(|folder| WorkTree::at(&crate::disk::Disk, &folder));
     let found = crate::pipeline::start::is_id(id)
         .then(|| Ticket::load(own_tree.as_ref().unwrap_or(tree), policy, id))
         .transpose()?
         .flatten();
     found.ok_or_else(|| {
-        Error::new(format!("this work tree has no ticket {}", crate::text::printable(id)))
+        Error::new(format!("this work tree has no ticket {}", crate::shell::text::printable(id)))
             .help("`checkrein start TICKET` begins or resumes one")
     })
 }

@@ -1,10 +1,14 @@
-use super::{Exit, Format, here, print_as, project};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    pipeline::trace::trace,
-    text::printable,
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::here;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::pipeline::trace::trace;
+use crate::shell::fs::resolve;
+use crate::shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +21,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let ((tree, policy), here) = (project()?, here()?);
     let place = args.place.rsplit_once(':').and_then(|(file, line)| {
-        Some((tree.relative(&resolve(&RealDisk, &here.join(file)))?, line.parse().ok()?))
+        Some((tree.relative(&resolve(&Disk, &here.join(file)))?, line.parse().ok()?))
     });
     let (path, line) = place.ok_or_else(|| {
         Error::new(format!("`{}` is no line of this repository", printable(&args.place)))

@@ -1,15 +1,23 @@
-use super::{Exit, Format, agrees, for_people_only, print, print_as, ticket::refuse};
-use crate::{
-    error::{Error, Result},
-    git::Git,
-    loss::{
-        RefKind,
-        copies::{self, Copy, KEPT_DAYS, KeptRef},
-        undo,
-    },
-    project::WorkTree,
-    text::{printable, some_of, timestamp},
-};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::agrees;
+use crate::cli::for_people_only;
+use crate::cli::print;
+use crate::cli::print_as;
+use crate::cli::ticket::refuse;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::loss::RefKind;
+use crate::loss::copies;
+use crate::loss::copies::Copy;
+use crate::loss::copies::KEPT_DAYS;
+use crate::loss::copies::KeptRef;
+use crate::loss::undo;
+use crate::project::WorkTree;
+use crate::shell::text::printable;
+use crate::text::some_of;
+use crate::text::timestamp;
 use serde_json::json;
 use std::path::Path;
 

@@ -1,20 +1,19 @@
-use super::{
-    Exit, Format, print_as,
-    ticket::{Desk, refuse},
-};
-use crate::{
-    dependencies,
-    error::Result,
-    pipeline::{
-        Subject,
-        evidence::verify::{Bench, Verifier},
-        record::Outcome,
-    },
-    process,
-    secrets::known,
-    text::printable,
-};
-use std::{path::Path, time::Duration};
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::cli::ticket::Desk;
+use crate::cli::ticket::refuse;
+use crate::dependencies;
+use crate::error::Result;
+use crate::pipeline::Subject;
+use crate::pipeline::evidence::verify::Bench;
+use crate::pipeline::evidence::verify::Verifier;
+use crate::pipeline::record::Outcome;
+use crate::process;
+use crate::secrets::known;
+use crate::shell::text::printable;
+use std::path::Path;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +32,7 @@ impl Bench for Here<'_> {
         let scratch = crate::files::scratch_folder()?;
         let copy = scratch.path().join("tree");
         crate::git::Git::at(self.root).export(commit, &copy)?;
-        crate::project::WorkTree::at(&crate::disk::RealDisk, self.root)
+        crate::project::WorkTree::at(&crate::disk::Disk, self.root)
             .iter()
             .for_each(|tree| dependencies::Loan::of(tree).lend(&copy));
         Ok(scratch)

@@ -1,18 +1,19 @@
-use super::{Exit, Format, print_as, project};
-use crate::{
-    check::{
-        self,
-        waivers::{self, Waiver},
-    },
-    error::{Error, Result},
-    git::Git,
-    policy::Waive,
-    state::{
-        calls::OpenCall,
-        log::{Outcome, Record},
-    },
-    text::{nearest, some_of},
-};
+use crate::check;
+use crate::check::waivers;
+use crate::check::waivers::Waiver;
+use crate::cli::Exit;
+use crate::cli::Format;
+use crate::cli::print_as;
+use crate::cli::project;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::policy::Waive;
+use crate::state::calls::OpenCall;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::text::nearest;
+use crate::text::some_of;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +36,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
     })?;
-    let reason = super::reason(&args.reason)?;
+    let reason = crate::cli::reason(&args.reason)?;
     let calls = OpenCall::enclosing(&tree);
     let place = policy.place(rule.span.start);
     let refusal = match rule.waive {
@@ -55,7 +56,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         _ => None,
     };
     if let Some(refusal) = refusal {
-        super::print(&format!("error: {refusal}\n"))?;
+        crate::cli::print(&format!("error: {refusal}\n"))?;
         return Ok(Exit::Blocked);
     }
     let waiver =

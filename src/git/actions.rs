@@ -1,7 +1,8 @@
 //! The few things that checkrein has git do, beyond answering.
 
-use super::Git;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
 use std::path::Path;
 
 impl Git {

@@ -1,7 +1,8 @@
 //! Whether the commit being made amends HEAD. git does not tell its hooks.
 
-use super::Git;
-use crate::{files, text::base_name};
+use crate::files;
+use crate::git::Git;
+use crate::shell::text::base_name;
 
 /// How many programs may stand between git and us: a shell, a hook manager, its own shell.
 const MOST_ANCESTORS: usize = 12;

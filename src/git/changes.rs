@@ -1,8 +1,9 @@
 //! Which files differ, and what they hold.
 
-use super::Git;
 use crate::error::Result;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::git::Git;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 /// The id of a file's content. `None` where there is no file.
 pub type Blob = Option<String>;

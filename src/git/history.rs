@@ -1,7 +1,10 @@
 //! Branches, commits and the reflog.
 
-use super::{Difference, Git, changes::raw_differences};
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Difference;
+use crate::git::Git;
+use crate::git::changes::raw_differences;
 
 #[derive(Debug, Clone, Default)]
 pub struct Commit {

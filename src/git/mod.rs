@@ -4,24 +4,28 @@ mod actions;
 mod amend;
 mod changes;
 mod history;
+pub mod queries;
 mod recovery;
 mod trees;
 
-pub use amend::is_in_commit_hook;
-pub use changes::{Blob, Difference, Status};
-pub use history::{Commit, Move};
-pub use recovery::Stash;
-pub use trees::Entry;
+pub use crate::git::amend::is_in_commit_hook;
+pub use crate::git::changes::Blob;
+pub use crate::git::changes::Difference;
+pub use crate::git::changes::Status;
+pub use crate::git::history::Commit;
+pub use crate::git::history::Move;
+pub use crate::git::recovery::Stash;
+pub use crate::git::trees::Entry;
 
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    project::WorkTree,
-};
-use std::{
-    path::{Path, PathBuf},
-    process::{Command, Output},
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::project::WorkTree;
+use crate::shell::fs::resolve;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Command;
+use std::process::Output;
 
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -57,7 +61,7 @@ impl Git {
             "--absolute-git-dir",
             "--git-common-dir",
         ])?;
-        let mut paths = answer.lines().map(|path| resolve(&RealDisk, &here.join(path)));
+        let mut paths = answer.lines().map(|path| resolve(&Disk, &here.join(path)));
         match (paths.next(), paths.next(), paths.next()) {
             (Some(root), Some(git_dir), Some(common_dir)) => Ok(WorkTree { root, git_dir, common_dir }),
             _ => {
@@ -134,10 +138,7 @@ impl Git {
 
     /// Where git looks for hooks, after `core.hooksPath`.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        Ok(resolve(
-            &RealDisk,
-            &self.folder.join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end()),
-        ))
+        Ok(resolve(&Disk, &self.folder.join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end())))
     }
 
     /// Tracked files, and untracked ones that are not ignored.

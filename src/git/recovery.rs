@@ -1,7 +1,8 @@
 //! What a git command would lose, and how that is kept and brought back.
 
-use super::{Commit, Git};
 use crate::error::Result;
+use crate::git::Commit;
+use crate::git::Git;
 
 pub struct Stash {
     /// Such as `stash@{0}`.

@@ -1,7 +1,9 @@
 //! Trees and commits made without the user's index, from folders that are not to be trusted.
 
-use super::Git;
-use crate::{error::Result, files, project::WorkTree};
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::project::WorkTree;
 use std::path::Path;
 
 /// One changed path of a tree. A mode is `000000` where there is no file.

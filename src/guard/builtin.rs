@@ -1,14 +1,19 @@
 //! What no agent may do, whatever the policy says.
 
-use super::{Ruling, Scene, location::Location};
-use crate::{
-    disk::resolve,
-    harness::{self, claude::settings, settings::PROGRAM},
-    policy,
-    shell::{Evasion, value},
-    text::{base_name, listed},
-};
-use std::path::{Path, PathBuf};
+use crate::guard::Ruling;
+use crate::guard::Scene;
+use crate::guard::location::Location;
+use crate::harness;
+use crate::harness::claude::settings;
+use crate::harness::settings::PROGRAM;
+use crate::policy;
+use crate::shell::Evasion;
+use crate::shell::fs::resolve;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::shell::value;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// The files of a project that hold the policy or register hooks. `.husky` is a folder.
 pub const PROJECT_FILES: [&str; 4] = [policy::PATH, settings::PROJECT, settings::LOCAL, ".husky"];
@@ -155,20 +160,11 @@ pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
             "no agent changes which hooks or programs git runs",
             "Ask the user to change that setting.",
         ),
-        Evasion::ClearsAgentMarks(what) => (
-            format!("clear or change {what}"),
-            "no agent hides the variables that mark it as one",
-            "Run the command with those variables as they are.",
-        ),
+        Evasion::ClearsEnvironment => return Some(hides_marks("the whole environment")),
         Evasion::StartsUnguardedClient(how) => (
             format!("start a client with hooks off (`{how}`)"),
             "no agent starts an unguarded client",
             "Use a subagent, or start the client without that option.",
-        ),
-        Evasion::SendsPhrase => (
-            "send or schedule an approval phrase".into(),
-            "only a person opens a gate",
-            "Tell the user what waits for them, and end your turn.",
         ),
         Evasion::ResumesConversation(Some(other)) if other != conversation => return None,
         Evasion::ResumesConversation(_) => (
@@ -178,4 +174,20 @@ pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
         ),
     };
     Some(Ruling::built_in(deed, rule, advice))
+}
+
+pub(super) fn hides_marks(what: &str) -> Ruling {
+    Ruling::built_in(
+        format!("clear or change {what}"),
+        "no agent hides the variables that mark it as one",
+        "Run the command with those variables as they are.",
+    )
+}
+
+pub(super) fn sends_phrase() -> Ruling {
+    Ruling::built_in(
+        "send or schedule an approval phrase".into(),
+        "only a person opens a gate",
+        "Tell the user what waits for them, and end your turn.",
+    )
 }

@@ -1,7 +1,14 @@
 //! Rulings on the programs that a command starts.
 
-use super::{Judge, Ruling, Source, cited};
-use crate::{event::Verdict, policy::Waive, shell::Invocation, text::listed};
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::Ruling;
+use crate::guard::Source;
+use crate::guard::cited;
+use crate::policy::Waive;
+use crate::shell::Invocation;
+use crate::shell::May;
+use crate::shell::text::listed;
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
 
@@ -39,10 +46,12 @@ impl Judge<'_> {
     }
 
     /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
-    pub(super) fn unknown(&mut self, what: &str) {
-        let is_write = what.starts_with("a write") || what.starts_with("a patch");
-        let deed = format!("{} {what}", if is_write { "make" } else { "use" });
-        if is_write {
+    pub(super) fn unknown(&mut self, may: May, what: &str) {
+        let deed = match may {
+            May::Write => what.to_owned(),
+            May::Run => format!("use {what}"),
+        };
+        if may == May::Write {
             self.ticket_unknown(deed.clone());
         }
         let grant = self.entry.and_then(|entry| entry.run.as_ref());

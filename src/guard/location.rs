@@ -1,20 +1,23 @@
 //! Where a path really is: after symlinks, and relative to the work tree that holds it.
 
-use super::Scene;
-use crate::{
-    disk::{Kind, normalize, resolve},
-    harness,
-    policy::{
-        Entry, Patterns,
-        pattern::{Anchor, Captures, Case, Glob, Pattern},
-    },
-    shell::value,
-};
-use std::{
-    cell::{OnceCell, RefCell},
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use crate::guard::Scene;
+use crate::harness;
+use crate::policy::Entry;
+use crate::policy::Patterns;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Glob;
+use crate::policy::pattern::Pattern;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::normalize;
+use crate::shell::fs::resolve;
+use crate::shell::value;
+use crate::shell::wildcard::Case;
+use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// What the guard needs to know of the user's machine.
 #[derive(Debug, Default)]
@@ -54,12 +57,12 @@ pub struct Location {
 }
 
 impl Location {
-    pub fn below(&self, path: &str, kind: Kind) -> Self {
+    pub fn below(&self, path: &str, kind: FileKind) -> Self {
         let relative = self
             .relative
             .as_ref()
             .map(|folder| if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") });
-        Self { absolute: self.absolute.join(path), relative, is_folder: kind == Kind::Folder }
+        Self { absolute: self.absolute.join(path), relative, is_folder: kind == FileKind::Folder }
     }
 
     pub fn shown(&self) -> String {
@@ -96,19 +99,19 @@ impl<'a> Locator<'a> {
     pub fn entry(&self, path: &Path) -> Location {
         let kind = self.scene.disk.kind(path);
         let (absolute, root) = match (path.parent(), path.file_name()) {
-            (Some(parent), Some(name)) if kind != Some(Kind::Folder) => {
+            (Some(parent), Some(name)) if kind != Some(FileKind::Folder) => {
                 let (folder, root) = self.folder(parent);
                 (folder.join(name), root)
             }
             _ => self.folder(path),
         };
-        let relative = root.and_then(|root| crate::disk::below(&root, &absolute));
-        Location { absolute, relative, is_folder: kind == Some(Kind::Folder) }
+        let relative = root.and_then(|root| crate::shell::fs::below(&root, &absolute));
+        Location { absolute, relative, is_folder: kind == Some(FileKind::Folder) }
     }
 
     /// What `entry` leads to.
     pub fn target(&self, entry: &Location) -> Location {
-        let is_link = self.scene.disk.kind(&entry.absolute) == Some(Kind::Link);
+        let is_link = self.scene.disk.kind(&entry.absolute) == Some(FileKind::Link);
         if is_link { self.entry(&resolve(self.scene.disk, &entry.absolute)) } else { entry.clone() }
     }
 

@@ -8,29 +8,46 @@ pub mod protect;
 mod secrets;
 mod ticket;
 
-pub use commands::confirmation;
-pub use location::Machine;
+pub use crate::guard::commands::confirmation;
+pub use crate::guard::location::Machine;
 
-use crate::{
-    disk::Disk,
-    event::{Action, Caller, ToolCall, Verdict},
-    harness::claude::tools,
-    pipeline::{phrase, rights::Rights},
-    policy::{Agent, Boundary, Entry, List, Mode, Policy, agent_key, pattern::Case},
-    project::WorkTree,
-    secrets::known::SecretFiles,
-    shell::{self, Discard, Effect, Reach, Surroundings},
-    text::{listed, printable, some_of},
-};
-use std::{
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use crate::event::Action;
+use crate::event::Caller;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::harness::claude::tools;
+use crate::pipeline::phrase;
+use crate::pipeline::rights::Rights;
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::Entry;
+use crate::policy::List;
+use crate::policy::Mode;
+use crate::policy::Policy;
+use crate::policy::agent_key;
+use crate::project::WorkTree;
+use crate::secrets::known::SecretFiles;
+use crate::shell;
+use crate::shell::Discard;
+use crate::shell::Effect;
+use crate::shell::May;
+use crate::shell::Reach;
+use crate::shell::Surroundings;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::GitQueries;
+use crate::shell::text::listed;
+use crate::shell::text::printable;
+use crate::shell::wildcard::Case;
+use crate::text::some_of;
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
 
 /// Everything that a verdict depends on, beside the call itself.
 pub struct Scene<'a> {
     pub policy: &'a Policy,
-    pub disk: &'a dyn Disk,
+    pub disk: &'a dyn FileSystem,
+    pub git: &'a dyn GitQueries,
     pub machine: &'a Machine,
     pub tree: &'a WorkTree,
     pub cwd: &'a Path,
@@ -81,6 +98,8 @@ pub struct Judgement {
     pub outside_tasks: Vec<(PathBuf, String)>,
     /// What the call throws away. Whether anything is at stake takes git to find out, which the caller does.
     pub discards: Vec<Discard>,
+    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a copy may be kept.
+    pub rewrites: Vec<PathBuf>,
 }
 
 struct Judge<'a> {
@@ -116,9 +135,7 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
         match action {
             Action::Spawn(agent) => judge.spawn(agent),
             Action::Opaque => judge.ticket_tool(&call.tool),
-            Action::Prompt(text) if phrase::gate_of(text).is_some() => {
-                judge.effect(&Effect::Evades(shell::Evasion::SendsPhrase))
-            }
+            Action::Prompt(text) => judge.effect(&Effect::Prompts(text.clone())),
             _ => {}
         }
     }
@@ -141,8 +158,8 @@ pub fn judge(scene: &Scene, caller: &Caller, call: &ToolCall) -> Judgement {
     judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
     judge.rulings.extend(later);
     effects.iter().for_each(|effect| judge.effect(effect));
-    let discards = judge.discards(&call.actions, &effects);
-    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks, discards }
+    let (discards, rewrites) = judge.discards(&call.actions, &effects);
+    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks, discards, rewrites }
 }
 
 fn only_reads_files(effect: &Effect) -> bool {
@@ -161,6 +178,7 @@ fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreada
         policy.wrappers.entries.iter().filter_map(|wrapper| shell::plain_words(&wrapper.text)).collect();
     let surroundings = Surroundings {
         disk: *disk,
+        git: scene.git,
         root: &tree.root,
         cwd,
         home: machine.home.as_deref(),
@@ -175,9 +193,8 @@ fn effects(scene: &Scene, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreada
                 effects.push(Effect::Write(path.clone(), Reach::Content));
             }
             Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
-            Action::OtherShell => {
-                effects.push(Effect::Unknown("a command in a shell other than bash".into()))
-            }
+            Action::OtherShell => effects
+                .push(Effect::Unknown { may: May::Run, what: "a command in a shell other than bash".into() }),
             Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
         }
     }
@@ -272,7 +289,23 @@ impl Judge<'_> {
             Effect::Write(path, reach) => self.write(path, *reach, true),
             Effect::PerhapsWrite(path, reach) => self.write(path, *reach, false),
             Effect::UnknownRead => self.unknown_read(),
-            Effect::Unknown(what) => self.unknown(what),
+            Effect::Unknown { may, what } => self.unknown(*may, what),
+            Effect::ChangesVariable(name) => {
+                if crate::harness::marks_agent(name) {
+                    self.rulings.push(builtin::hides_marks(name));
+                }
+            }
+            Effect::Prompts(text) => {
+                self.rulings.extend(phrase::gate_of(text).map(|_| builtin::sends_phrase()))
+            }
+            Effect::Types(text) => self.rulings.extend(phrase::is_within(text).then(builtin::sends_phrase)),
+            // For a file of rules, the command writes a proposal instead.
+            Effect::Promotes(file) => {
+                let in_project = self.locator.entry(file).relative;
+                if !in_project.is_some_and(|path| crate::knowledge::promote::is_rules(&path)) {
+                    self.write(file, Reach::Content, true);
+                }
+            }
             Effect::Evades(evasion) => {
                 self.rulings.extend(builtin::evasion(evasion, self.scene.conversation))
             }
@@ -280,7 +313,7 @@ impl Judge<'_> {
             Effect::Loads(file) => self.load(file),
             Effect::Reveals(secret) => self.reveal(secret),
             Effect::Searches(search) => self.search(search),
-            Effect::Detaches | Effect::Discards(_) => {}
+            Effect::Detaches | Effect::Discards(_) | Effect::MovesOut(_) => {}
         }
     }
 

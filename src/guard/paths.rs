@@ -1,14 +1,21 @@
 //! Rulings on reads and writes.
 
-use super::{Judge, Ruling, builtin, cited, location::Location};
-use crate::{
-    disk::{Kind, is_dependency_folder, own_holdings},
-    event::Verdict,
-    policy::{Boundary, Patterns, in_project, pattern::Anchor},
-    proposals,
-    shell::{Reach, value},
-    text::base_name,
-};
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::Ruling;
+use crate::guard::builtin;
+use crate::guard::cited;
+use crate::guard::location::Location;
+use crate::policy::Boundary;
+use crate::policy::Patterns;
+use crate::policy::in_project;
+use crate::policy::pattern::Anchor;
+use crate::proposals;
+use crate::shell::Reach;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::is_dependency_folder;
+use crate::shell::fs::walk_own_files;
+use crate::shell::value;
 use std::path::Path;
 
 fn reads(boundary: &Boundary) -> &Patterns {
@@ -81,15 +88,23 @@ impl Judge<'_> {
         );
 
         let protected = builtin::Protected::new(self.scene);
+        let advice = |location: &Location| {
+            if reach == Reach::Whole && target.relative.as_deref() == Some("") {
+                "That is a whole work tree. Use `git worktree remove` for one that is no longer needed."
+                    .to_owned()
+            } else {
+                self.way_to_change(location)
+            }
+        };
         let built_in = touched.iter().find_map(|location| {
             let what = protected.what(location, reach == Reach::Whole)?;
             Some(Ruling::built_in(
                 format!("write {}", location.shown()),
                 &format!("no agent changes {what}"),
-                self.way_to_change(location),
+                advice(location),
             ))
         });
-        let bounded = self.first_bounded("write", &touched, &self.way_to_change(&target), writes);
+        let bounded = self.first_bounded("write", &touched, &advice(&target), writes);
         // The team's own line says more than the built-in rule, as long as it is enforced.
         let bounded = match (bounded, built_in) {
             (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => Some(own),
@@ -117,7 +132,9 @@ impl Judge<'_> {
         // Outside the project only what the policy spells out is looked for: a scratch clone may go.
         if location.relative.is_some() {
             touched.extend(
-                own_holdings(disk, &location.absolute).iter().map(|(path, kind)| location.below(path, *kind)),
+                walk_own_files(disk, self.scene.git, &location.absolute)
+                    .iter()
+                    .map(|(path, kind)| location.below(path, *kind)),
             );
         }
         for glob in side(&policy.never).included_globs().chain(side(&policy.ask).included_globs()) {
@@ -155,7 +172,7 @@ impl Judge<'_> {
         held: &[Location],
     ) -> Ruling {
         let is_leaf = |location: &&Location| {
-            !location.is_folder || is_dependency_folder(base_name(&location.absolute.to_string_lossy()))
+            !location.is_folder || is_dependency_folder(self.scene.disk, &location.absolute)
         };
         let mut leaves = held.iter().filter(is_leaf);
         let lacking = grant
@@ -195,7 +212,7 @@ impl Judge<'_> {
 
     fn way_to_change(&self, location: &Location) -> String {
         let is_plain_file =
-            !location.is_folder && self.scene.disk.kind(&location.absolute) != Some(Kind::Link);
+            !location.is_folder && self.scene.disk.kind(&location.absolute) != Some(FileKind::Link);
         match location
             .relative
             .as_deref()
@@ -203,7 +220,7 @@ impl Judge<'_> {
         {
             Some(path) if self.may_propose() => format!(
                 "If the user asked for this change, write the whole new file to {}, and tell them that `checkrein accept` shows and applies it.",
-                crate::text::printable(&proposals::path_for(path))
+                crate::shell::text::printable(&proposals::path_for(path))
             ),
             _ if location.relative.as_deref().is_some_and(crate::pipeline::is_record) => {
                 "Only checkrein writes there. `checkrein status` gives the next step.".into()

@@ -1,18 +1,27 @@
 //! Rulings of `[protect]` on what cannot be taken back.
 
-use super::{Judge, LEAVE_TO_USER, Ruling, Source};
-use crate::{
-    disk::normalize,
-    event::{Action, Verdict},
-    loss::{MAX_COPY_BYTES, MAX_COPY_FILES, RefKind, Stakes},
-    policy::{Policy, Switch},
-    shell::{Discard, Effect, Harm, HarmKind},
-    text::{shell_quote, some_of},
-};
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use crate::event::Action;
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::LEAVE_TO_USER;
+use crate::guard::Ruling;
+use crate::guard::Source;
+use crate::loss::MAX_COPY_BYTES;
+use crate::loss::MAX_COPY_FILES;
+use crate::loss::RefKind;
+use crate::loss::Stakes;
+use crate::policy::Policy;
+use crate::policy::Switch;
+use crate::shell::Discard;
+use crate::shell::Effect;
+use crate::shell::Harm;
+use crate::shell::HarmKind;
+use crate::shell::fs::normalize;
+use crate::text::shell_quote;
+use crate::text::some_of;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// The most files that a question names.
 const MAX_NAMED: usize = 8;
@@ -56,22 +65,22 @@ impl Kept {
     }
 }
 
-fn way_forward(stakes: &Stakes, cwd: &Path) -> String {
+/// A command that keeps the work at stake, if a stash can hold all of it.
+fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
     let others: Vec<_> = stakes.files.iter().filter(|(_, file)| !file.may_go).collect();
     let has_refs = stakes.refs.iter().any(|lost| !lost.may_go);
     if has_refs || stakes.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed) {
-        return "Leave that as it is, and ask the user to discard it themselves. To get a file out of the way, rename it.".into();
+        return None;
     }
-    let from_here =
-        |file: &Path| shell_quote(&file.strip_prefix(cwd).unwrap_or(file).to_string_lossy()).into_owned();
-    let files = if others.len() > MAX_NAMED {
-        String::new()
-    } else {
-        format!(" -- {}", others.iter().map(|(file, _)| from_here(file)).collect::<Vec<_>>().join(" "))
-    };
-    format!(
-        "Name only your own files, or set that work aside first with `git stash push -u{files}` and tell the user."
-    )
+    let mut command = String::from("git stash push -u");
+    if others.len() <= MAX_NAMED {
+        command.push_str(" --");
+        for (file, _) in others {
+            command.push(' ');
+            command.push_str(&shell_quote(&file.strip_prefix(cwd).unwrap_or(file).to_string_lossy()));
+        }
+    }
+    Some(command)
 }
 
 /// `root` is the project's, and `cwd` the folder that the agent is in.
@@ -100,9 +109,15 @@ pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd
             "discard work that this conversation did not make and git cannot bring back: {}",
             some_of(&names, MAX_NAMED)
         );
-        let advice = way_forward(stakes, cwd);
-        // A client with nobody at it refuses with these words, so they hold the way forward too.
-        let remark = format!("{}\nOtherwise: {advice}", kept.remark());
+        let mut remark = kept.remark();
+        let advice = match stash_command(stakes, cwd) {
+            Some(stash) => {
+                // A client with nobody at it refuses with the question's words, so they hold a way forward too.
+                remark.push_str(&format!(" `{stash}` would set that work aside instead."));
+                format!("Name only your own files, or set that work aside first with `{stash}` and tell the user.")
+            }
+            None => "Leave that as it is, and ask the user to discard it themselves. To get a file out of the way, rename it.".into(),
+        };
         rulings.extend(
             ruling(&policy.protect.work, Verdict::Ask, deed, advice)
                 .map(|ruling| Ruling { remark, ..ruling }),
@@ -112,31 +127,39 @@ pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd
 }
 
 impl Judge<'_> {
-    /// What a call throws away. Writing a file anew from what was just read of it is an ordinary edit.
-    pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> Vec<Discard> {
+    /// What a call throws away, and the files that it only writes anew or moves away.
+    pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> (Vec<Discard>, Vec<PathBuf>) {
         let mut discards = Vec::new();
+        let mut rewrites = Vec::new();
         for action in actions {
             match action {
                 Action::Delete(file) => discards.push(Discard::Removal(file.clone())),
                 Action::Replace(file) if self.is_replaced_unseen(file) => {
                     discards.push(Discard::Overwrite(file.clone()))
                 }
+                Action::Replace(file) => rewrites.push(file.clone()),
                 _ => {}
             }
         }
-        if !effects.iter().any(|effect| matches!(effect, Effect::Discards(_))) {
-            return discards;
+        if !effects.iter().any(|effect| matches!(effect, Effect::Discards(_) | Effect::MovesOut(_))) {
+            return (discards, rewrites);
         }
+        // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
         let mut read = BTreeSet::new();
+        let mut is_git = false;
         for effect in effects {
             match effect {
-                Effect::Read(file, _) => drop(read.insert(normalize(file))),
-                Effect::Discards(Discard::Overwrite(file)) if read.contains(&normalize(file)) => {}
+                Effect::Run(run) => is_git = run.name() == "git",
+                Effect::Read(file, _) if !is_git => drop(read.insert(normalize(file))),
+                Effect::Discards(Discard::Overwrite(file)) if read.contains(&normalize(file)) => {
+                    rewrites.push(file.clone())
+                }
                 Effect::Discards(discard) => discards.push(discard.clone()),
+                Effect::MovesOut(file) => rewrites.push(file.clone()),
                 _ => {}
             }
         }
-        discards
+        (discards, rewrites)
     }
 
     /// A file tool's write is an ordinary edit in a repository and in the client's own folder, unless the file may not be read.

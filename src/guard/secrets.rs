@@ -1,14 +1,25 @@
 //! Rulings on secrets: loading them, printing them, searching through them, and the user's own credentials.
 
-use super::{Judge, Ruling, location::Location, protect};
-use crate::{
-    disk::{below, normalize, resolve},
-    event::Verdict,
-    loss::copies,
-    secrets::{home, values::assignment},
-    shell::{Effect, Reach, Search, Secret, Tracking},
-    text::{base_name, listed, printable, shell_quote},
-};
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::Ruling;
+use crate::guard::location::Location;
+use crate::guard::protect;
+use crate::loss::copies;
+use crate::secrets::home;
+use crate::secrets::values::assignment;
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::Search;
+use crate::shell::Secret;
+use crate::shell::Tracking;
+use crate::shell::fs::below;
+use crate::shell::fs::normalize;
+use crate::shell::fs::resolve;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::shell::text::printable;
+use crate::text::shell_quote;
 use std::path::Path;
 
 pub(super) fn could_use_variables(effect: &Effect) -> bool {
@@ -77,8 +88,9 @@ impl Judge<'_> {
         for (file, tracking) in (self.scene.unmasked_files)(&folder) {
             let Ok(path) = file.strip_prefix(&folder) else { continue };
             let is_ignored = || {
-                tree.relative(&file)
-                    .is_some_and(|path| path.starts_with(".git/") || disk.git_ignores(&tree.root, &path))
+                tree.relative(&file).is_some_and(|path| {
+                    path.starts_with(".git/") || self.scene.git.ignores(&tree.root, &path)
+                })
             };
             let tracking = || {
                 tracking.unwrap_or_else(|| if is_ignored() { Tracking::Ignored } else { Tracking::Untracked })

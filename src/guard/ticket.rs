@@ -1,14 +1,24 @@
 //! Rulings that follow from the ticket that the agent is on.
 
-use super::{Judge, Ruling, Source, location::Location};
-use crate::{
-    event::{Action, Verdict},
-    pipeline::rights::{Leave, Rights, Stage},
-    policy::pattern::Case,
-    shell::{Effect, Invocation, Reach, is_flag, value},
-    text::{listed, printable},
-};
-use std::{path::Path, rc::Rc};
+use crate::event::Action;
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::Ruling;
+use crate::guard::Source;
+use crate::guard::location::Location;
+use crate::pipeline::rights::Leave;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::Stage;
+use crate::shell::Effect;
+use crate::shell::Invocation;
+use crate::shell::Reach;
+use crate::shell::is_flag;
+use crate::shell::text::listed;
+use crate::shell::text::printable;
+use crate::shell::value;
+use crate::shell::wildcard::Case;
+use std::path::Path;
+use std::rc::Rc;
 
 const OUTSIDE_TASKS: &str = "no task names this file";
 
@@ -151,14 +161,14 @@ impl Judge<'_> {
             .filter(|(_, leave)| *leave != Leave::Free)
             .peekable();
         if limited.peek().is_none()
-            || disk.git_ignores(root, relative)
+            || self.scene.git.ignores(root, relative)
             || (reach == Reach::Whole
                 && disk.kind(&target.absolute).is_none()
-                && disk.git_ignores(root, &format!("{relative}/")))
+                && self.scene.git.ignores(root, &format!("{relative}/")))
         {
             return;
         }
-        let mut excused = disk.conflicted(root);
+        let mut excused = self.scene.git.conflicted(root);
         if rights.may_open || self.is_undoing {
             let progress = (self.scene.progress)(root);
             if progress.is_merged && policy.pipeline.required.is_none() {
@@ -272,7 +282,7 @@ impl Judge<'_> {
         let is_ours = || {
             self.scene
                 .tree
-                .holder_of(self.scene.disk, &crate::disk::resolve(self.scene.disk, &invocation.cwd))
+                .holder_of(self.scene.disk, &crate::shell::fs::resolve(self.scene.disk, &invocation.cwd))
                 .is_some()
         };
         if is_bound

@@ -1,26 +1,40 @@
 //! Codex CLI.
 
-use super::{
-    Answer, Facts, Harness, Obstacle,
-    claude::tools::DEFAULT_AGENT,
-    launch, patch,
-    payload::{self, BOOKKEEPING, flag, owned, required, text},
-    settings::Settings,
-};
-use crate::{
-    disk::RealDisk,
-    error::Result,
-    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
-    files,
-    install::{Part, Shipped},
-    policy::Policy,
-    project::WorkTree,
-    report::Severity,
-    state::conversation::Conversation,
-};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::files;
+use crate::harness::Answer;
+use crate::harness::Facts;
+use crate::harness::Harness;
+use crate::harness::Obstacle;
+use crate::harness::claude::tools::DEFAULT_AGENT;
+use crate::harness::launch;
+use crate::harness::patch;
+use crate::harness::payload;
+use crate::harness::payload::BOOKKEEPING;
+use crate::harness::payload::flag;
+use crate::harness::payload::owned;
+use crate::harness::payload::required;
+use crate::harness::payload::text;
+use crate::harness::settings::Settings;
+use crate::install::Part;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::report::Severity;
+use crate::state::conversation::Conversation;
+use serde_json::Value;
+use serde_json::json;
+use sha2::Digest;
+use sha2::Sha256;
+use std::path::Path;
+use std::path::PathBuf;
 
 pub struct Codex;
 
@@ -46,7 +60,7 @@ const FACTS: Facts = Facts {
 /// `cwd` is the call's own folder, which may be anywhere. Hooks run where the client started.
 fn began_in(conversation: &str) -> Option<PathBuf> {
     let knows_it = |folder: &Path| {
-        WorkTree::at(&RealDisk, folder).is_some_and(|tree| {
+        WorkTree::at(&Disk, folder).is_some_and(|tree| {
             Conversation::new(&tree, conversation).home().is_ok_and(|home| home.is_some())
         })
     };
@@ -184,7 +198,7 @@ impl Harness for Codex {
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = std::env::var_os("CODEX_HOME")
             .map(PathBuf::from)
-            .or_else(|| Some(super::home()?.join(".codex")))
+            .or_else(|| Some(crate::harness::home()?.join(".codex")))
             .unwrap_or_default();
         let read = |file: PathBuf| {
             files::peek(&file).and_then(|text| toml::from_str::<Value>(&text).ok()).unwrap_or_default()
@@ -210,8 +224,8 @@ impl Harness for Codex {
                 .iter()
                 .any(|key| config.pointer(key).is_some_and(|value| value == false))
         });
-        let untrusted = super::severity_of_distrust(&home);
-        super::obstacles_that_apply([
+        let untrusted = crate::harness::severity_of_distrust(&home);
+        crate::harness::obstacles_that_apply([
             (
                 is_off,
                 Severity::Error,

@@ -1,23 +1,36 @@
 //! GitHub Copilot CLI, and the file and shell tools of VS Code's Local harness.
 //! How a hook's event is spelt in the file picks one of two forms of payload, and both are read.
 
-use super::{
-    Answer, Facts, Harness, Obstacle,
-    claude::tools::DEFAULT_AGENT,
-    launch, patch,
-    payload::{self, BOOKKEEPING, flag, owned, required, text},
-    settings::Settings,
-};
-use crate::{
-    error::Result,
-    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
-    install::{Part, Shipped},
-    policy::Policy,
-    report::Severity,
-    text::listed,
-};
-use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::harness::Answer;
+use crate::harness::Facts;
+use crate::harness::Harness;
+use crate::harness::Obstacle;
+use crate::harness::claude::tools::DEFAULT_AGENT;
+use crate::harness::launch;
+use crate::harness::patch;
+use crate::harness::payload;
+use crate::harness::payload::BOOKKEEPING;
+use crate::harness::payload::flag;
+use crate::harness::payload::owned;
+use crate::harness::payload::required;
+use crate::harness::payload::text;
+use crate::harness::settings::Settings;
+use crate::install::Part;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use serde_json::Value;
+use serde_json::json;
+use std::path::Path;
+use std::path::PathBuf;
 
 pub struct Copilot;
 
@@ -243,7 +256,7 @@ impl Harness for Copilot {
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = std::env::var_os("COPILOT_HOME")
             .map(PathBuf::from)
-            .or_else(|| Some(super::home()?.join(".copilot")))
+            .or_else(|| Some(crate::harness::home()?.join(".copilot")))
             .unwrap_or_default();
         let files = [
             home.join("config.json"),
@@ -259,7 +272,7 @@ impl Harness for Copilot {
             || std::env::var("COPILOT_ALLOW_ALL").is_ok_and(|value| value == "true");
         let disabling = files.iter().zip(&all).filter(|(_, settings)| settings.disables_hooks());
         let untrusted = (
-            super::severity_of_distrust(&home),
+            crate::harness::severity_of_distrust(&home),
             "this folder is untrusted, so its hooks are skipped without a word".into(),
             "start `copilot` here, and trust the folder".into(),
         );

@@ -1,19 +1,29 @@
 //! Cursor, by its documentation.
 
-use super::{
-    Answer, Facts, Harness, Obstacle,
-    claude::tools::DEFAULT_AGENT,
-    launch,
-    payload::{self, owned, required, text},
-};
-use crate::{
-    error::Result,
-    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
-    install::{Part, Shipped},
-    policy::Policy,
-};
-use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::harness::Answer;
+use crate::harness::Facts;
+use crate::harness::Harness;
+use crate::harness::Obstacle;
+use crate::harness::claude::tools::DEFAULT_AGENT;
+use crate::harness::launch;
+use crate::harness::payload;
+use crate::harness::payload::owned;
+use crate::harness::payload::required;
+use crate::harness::payload::text;
+use crate::install::Part;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use serde_json::Value;
+use serde_json::json;
+use std::path::Path;
+use std::path::PathBuf;
 
 pub struct Cursor;
 

@@ -106,8 +106,10 @@ impl<'a> Field<'a> {
             } else if depth > 0 || !(c.is_whitespace() || ",[]\"'".contains(c)) {
                 start.get_or_insert(at);
             } else if let Some(start) = start.take() {
-                let item =
-                    self.raw.get(start..at).filter(|item| !crate::text::listed("- | |- > >- ~ null", item));
+                let item = self
+                    .raw
+                    .get(start..at)
+                    .filter(|item| !crate::shell::text::listed("- | |- > >- ~ null", item));
                 items.extend(item.map(|item| (item, self.raw_at + start..self.raw_at + at)));
             }
         }

@@ -1,19 +1,31 @@
 //! Gemini CLI.
 
-use super::{
-    Answer, Facts, Harness, Obstacle, launch,
-    payload::{self, BOOKKEEPING, flag, owned, required, text},
-    settings::Settings,
-};
-use crate::{
-    error::Result,
-    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
-    install::{Part, Shipped},
-    policy::Policy,
-    report::Severity,
-    text::listed,
-};
-use serde_json::{Value, json};
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::harness::Answer;
+use crate::harness::Facts;
+use crate::harness::Harness;
+use crate::harness::Obstacle;
+use crate::harness::launch;
+use crate::harness::payload;
+use crate::harness::payload::BOOKKEEPING;
+use crate::harness::payload::flag;
+use crate::harness::payload::owned;
+use crate::harness::payload::required;
+use crate::harness::payload::text;
+use crate::harness::settings::Settings;
+use crate::install::Part;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use serde_json::Value;
+use serde_json::json;
 use std::path::Path;
 
 pub struct Gemini;
@@ -212,7 +224,7 @@ impl Harness for Gemini {
     }
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = super::home().unwrap_or_default().join(".gemini");
+        let home = crate::harness::home().unwrap_or_default().join(".gemini");
         let all =
             [root.join(FACTS.hooks_file), home.join("settings.json")].map(|file| Settings::lenient(&file).0);
         let is_off =
@@ -235,7 +247,7 @@ impl Harness for Gemini {
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
         let is_trusted = is_off("/security/folderTrust/enabled")
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
-        super::obstacles_that_apply([
+        crate::harness::obstacles_that_apply([
             (
                 self.hooks(false).iter().any(|(event, _)| project.ours(event).iter().any(is_hasty)),
                 Severity::Error,
@@ -250,7 +262,7 @@ impl Harness for Gemini {
             ),
             (
                 !is_trusted,
-                super::severity_of_distrust(&home),
+                crate::harness::severity_of_distrust(&home),
                 "this folder is untrusted, so its hooks do not run",
                 "start `gemini` at the repository's root, and trust the folder",
             ),

@@ -1,6 +1,6 @@
 //! The line of shell that finds one of our programs: on PATH, or among the project's dev dependencies.
 
-use super::settings::PROGRAM;
+use crate::harness::settings::PROGRAM;
 
 /// Where npm, and Python's environments, put the native programs. The last is a link to one of the others.
 const FOLDERS: &str =

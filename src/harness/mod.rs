@@ -11,17 +11,18 @@ pub mod patch;
 mod payload;
 pub mod settings;
 
-pub use frontmatter::{Field, Frontmatter};
+pub use crate::harness::frontmatter::Field;
+pub use crate::harness::frontmatter::Frontmatter;
 
-use crate::{
-    error::Result,
-    event::{Event, Reply},
-    install::Shipped,
-    policy::Policy,
-    report::Severity,
-};
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::Reply;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use crate::report::Severity;
 use serde_json::Value;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::path::PathBuf;
 
 pub const ALL: [&dyn Harness; 5] =
     [&claude::Claude, &codex::Codex, &copilot::Copilot, &gemini::Gemini, &cursor::Cursor];
@@ -179,10 +180,10 @@ pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
 
 /// The variables by which git's hooks tell an agent's commit from a person's.
 pub fn marks_agent(variable: &str) -> bool {
-    crate::text::listed("CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ATTENDED CLAUDE_PID", variable)
+    crate::shell::text::listed("CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ATTENDED CLAUDE_PID", variable)
         || ALL.iter().any(|harness| {
             harness.facts().mark_variable == variable
-                || crate::text::listed(harness.facts().conversation_variables, variable)
+                || crate::shell::text::listed(harness.facts().conversation_variables, variable)
         })
 }
 

@@ -1,14 +1,21 @@
 //! What the clients' payloads and replies have in common.
 
-use super::Answer;
-use crate::{
-    error::{Error, Result},
-    event::{Action, Caller, Event, Kind, Reply, ToolCall, ToolOutput},
-    secrets::values::MASK,
-    shell::Search,
-};
-use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use crate::error::Error;
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Caller;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::ToolOutput;
+use crate::harness::Answer;
+use crate::secrets::values::MASK;
+use crate::shell::Search;
+use serde_json::Value;
+use serde_json::json;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Stands for a tool that only keeps the client's own books, and so needs no entry.
 pub const BOOKKEEPING: &str = "ToolSearch";
@@ -38,7 +45,9 @@ pub fn cwd(payload: &Value) -> Result<PathBuf> {
 }
 
 pub fn path(cwd: &Path, text: &str) -> PathBuf {
-    text.strip_prefix("~/").zip(super::home()).map_or_else(|| cwd.join(text), |(rest, home)| home.join(rest))
+    text.strip_prefix("~/")
+        .zip(crate::harness::home())
+        .map_or_else(|| cwd.join(text), |(rest, home)| home.join(rest))
 }
 
 /// An edit's result shows the lines around it.

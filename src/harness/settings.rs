@@ -1,20 +1,23 @@
 //! A client's file of hooks, as JSON.
 
 use crate::text::without_bom;
-use serde_json::{Map, Value};
+use serde_json::Map;
+use serde_json::Value;
 
 pub const PROGRAM: &str = "checkrein-hook";
 
 pub fn is_our_hook(hook: &Value) -> bool {
-    let names_us =
-        |command: &str| command.split([' ', '"', '\'']).any(|word| crate::text::base_name(word) == PROGRAM);
-    super::payload::text(hook, "command bash").is_some_and(names_us)
+    let names_us = |command: &str| {
+        command.split([' ', '"', '\'']).any(|word| crate::shell::text::base_name(word) == PROGRAM)
+    };
+    crate::harness::payload::text(hook, "command bash").is_some_and(names_us)
 }
 
 /// Not so a command of the user's that also calls us. That one is theirs to edit.
 pub fn is_only_ours(hook: &Value) -> bool {
-    let command = super::payload::text(hook, "command bash").unwrap_or_default();
-    is_our_hook(hook) && (super::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
+    let command = crate::harness::payload::text(hook, "command bash").unwrap_or_default();
+    is_our_hook(hook)
+        && (crate::harness::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
 }
 
 pub struct Settings(pub Value);
@@ -69,7 +72,9 @@ impl Settings {
     pub fn guards(&self) -> bool {
         !self.disables_hooks()
             && (self.enables_our_plugin()
-                || super::ALL.iter().any(|harness| !self.ours(harness.facts().guard_event).is_empty()))
+                || crate::harness::ALL
+                    .iter()
+                    .any(|harness| !self.ours(harness.facts().guard_event).is_empty()))
     }
 
     /// Whether the guard is registered to fail closed, for every tool.

@@ -1,22 +1,29 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
-use super::{Context, masking, ownership};
-use crate::{
-    authorship::activity,
-    disk::{RealDisk, resolve},
-    error::Result,
-    event::{Reply, ToolCall, ToolOutput},
-    files,
-    guard::Judgement,
-    knowledge::{self, concerns},
-    pipeline::{locate::Finder, record::Entry},
-    proposals,
-    remind::{self, TestRun},
-    shell::{Effect, Reach},
-    state::calls::OpenCall,
-    text::printable,
-    watch::Window,
-};
+use crate::authorship::activity;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::ToolOutput;
+use crate::files;
+use crate::guard::Judgement;
+use crate::hook::Context;
+use crate::hook::masking;
+use crate::hook::ownership;
+use crate::knowledge;
+use crate::knowledge::concerns;
+use crate::pipeline::locate::Finder;
+use crate::pipeline::record::Entry;
+use crate::proposals;
+use crate::remind;
+use crate::remind::TestRun;
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::fs::resolve;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::watch::Window;
 use std::path::Path;
 
 const MOST_TEST_RUNS: usize = 100;
@@ -122,20 +129,20 @@ fn note_effects(
     written
         .into_iter()
         .take(MOST_FILES)
-        .try_for_each(|path| note_write(context, call, &resolve(&RealDisk, path), reply))
+        .try_for_each(|path| note_write(context, call, &resolve(&Disk, path), reply))
 }
 
 fn may_change_notes(context: &Context, effect: &Effect) -> bool {
     match effect {
-        Effect::Write(path, _) => {
+        Effect::Write(path, _) | Effect::Promotes(path) => {
             path.extension().is_some_and(|extension| extension == "md")
-                && context.current_tree().relative(&resolve(&RealDisk, path)).is_some_and(|path| {
+                && context.current_tree().relative(&resolve(&Disk, path)).is_some_and(|path| {
                     knowledge::is_memory(&path) || knowledge::is_note(&context.policy, &path)
                 })
         }
         Effect::Run(run) => {
-            crate::text::listed("git checkrein", run.name())
-                && crate::text::listed(
+            crate::shell::text::listed("git checkrein", run.name())
+                && crate::shell::text::listed(
                     "switch checkout pull merge rebase start",
                     run.subcommand().unwrap_or_default(),
                 )
@@ -213,7 +220,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
                 printable(target)
             ));
         }
-    } else if let Some(command) = remind::test_command(&RealDisk, &context.policy, &tree.root, &path)
+    } else if let Some(command) = remind::test_command(&Disk, &context.policy, &tree.root, &path)
         && is_new("test-command")?
     {
         reply.for_model.push(format!("checkrein: run the tests in {} with:\n{command}", printable(&path)));

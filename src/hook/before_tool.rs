@@ -1,26 +1,30 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
-use super::{
-    Context, gates, masking,
-    ownership::{self, Discarding},
-    reviewers,
-};
-use crate::{
-    authorship::activity,
-    check::Baseline,
-    error::Result,
-    event::{Action, Reply, ToolCall, Verdict},
-    files,
-    guard::{self, Judgement},
-    pipeline::{locate::Finder, record::Entry, rights::Stage},
-    policy::Policy,
-    shell::Effect,
-    state::{
-        calls::OpenCall,
-        log::{Outcome, Record},
-    },
-    watch,
-};
+use crate::authorship::activity;
+use crate::check::Baseline;
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::files;
+use crate::guard;
+use crate::guard::Judgement;
+use crate::hook::Context;
+use crate::hook::gates;
+use crate::hook::masking;
+use crate::hook::ownership;
+use crate::hook::ownership::Discarding;
+use crate::hook::reviewers;
+use crate::pipeline::locate::Finder;
+use crate::pipeline::record::Entry;
+use crate::pipeline::rights::Stage;
+use crate::policy::Policy;
+use crate::shell::Effect;
+use crate::state::calls::OpenCall;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::watch;
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let Context { event, policy, .. } = context;
@@ -57,6 +61,8 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let can_ask = context.harness.facts().can_ask;
     let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
     if verdict != Verdict::Deny && context.has_git {
+        // An ordinary edit is not refused for want of a copy.
+        drop(ownership::keep_rewritten(context, call, &judgement));
         prepare(context, &finder, call, &judgement.effects, &discarding)?;
         // The repository's other hooks stay off, as the client wants.
         if let Some(command) =

@@ -1,25 +1,34 @@
 //! The project and policy that an event belongs to.
 
-use crate::{
-    authorship::{Author, Authorship},
-    disk::{RealDisk, resolve},
-    error::Result,
-    event::{Event, Kind, Reply, ToolCall},
-    git::Status,
-    guard::{self, Judgement, Machine, Scene},
-    harness::Harness,
-    pipeline::{Ticket, locate::Finder},
-    policy::{self, Policy},
-    project::WorkTree,
-    secrets::known::{self, SecretFiles},
-    state::{
-        calls::OpenCall,
-        conversation::Conversation,
-        log::{Outcome, Record},
-    },
-    text::some_of,
-    watch,
-};
+use crate::authorship::Author;
+use crate::authorship::Authorship;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::git::Status;
+use crate::git::queries::RealGit;
+use crate::guard;
+use crate::guard::Judgement;
+use crate::guard::Machine;
+use crate::guard::Scene;
+use crate::harness::Harness;
+use crate::pipeline::Ticket;
+use crate::pipeline::locate::Finder;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::secrets::known;
+use crate::secrets::known::SecretFiles;
+use crate::shell::fs::resolve;
+use crate::state::calls::OpenCall;
+use crate::state::conversation::Conversation;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::text::some_of;
+use crate::watch;
 use std::path::Path;
 
 pub struct Context<'a> {
@@ -41,7 +50,7 @@ pub struct Context<'a> {
 pub fn may_have_policy(folder: &Path) -> bool {
     folder.ancestors().any(|folder| {
         folder.join(policy::PATH).exists()
-            || WorkTree::at(&RealDisk, folder)
+            || WorkTree::at(&Disk, folder)
                 .is_some_and(|tree| tree.shared_state_dir().join("conversations").exists())
     })
 }
@@ -49,10 +58,10 @@ pub fn may_have_policy(folder: &Path) -> bool {
 impl<'a> Context<'a> {
     /// `None` in a project that has no policy and had none when the conversation began.
     pub fn find(harness: &'a dyn Harness, event: &'a Event) -> Result<Option<Self>> {
-        let start = resolve(&RealDisk, event.began_in.as_ref().unwrap_or(&event.cwd));
+        let start = resolve(&Disk, event.began_in.as_ref().unwrap_or(&event.cwd));
         let (mut nearest, mut recorded) = (None, None);
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
-        for tree in start.ancestors().filter_map(|folder| WorkTree::at(&RealDisk, folder)) {
+        for tree in start.ancestors().filter_map(|folder| WorkTree::at(&Disk, folder)) {
             recorded = Conversation::new(&tree, &event.conversation)
                 .home()?
                 .filter(|home| home.common_dir == tree.common_dir && home.root.is_dir());
@@ -119,7 +128,8 @@ impl<'a> Context<'a> {
         };
         let scene = Scene {
             policy,
-            disk: &RealDisk,
+            disk: &Disk,
+            git: &RealGit,
             machine: &machine,
             tree: &self.tree,
             cwd: &self.event.cwd,
@@ -144,7 +154,7 @@ impl<'a> Context<'a> {
 
     /// The work tree of the project that holds `path`.
     pub fn tree_of(&self, path: &Path) -> Option<WorkTree> {
-        self.tree.holder_of(&RealDisk, &resolve(&RealDisk, path))
+        self.tree.holder_of(&Disk, &resolve(&Disk, path))
     }
 
     /// The work tree that the agent is in now.

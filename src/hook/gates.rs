@@ -1,26 +1,30 @@
 //! A ticket's gates, as the conversation meets them.
 
-use super::Context;
-use crate::{
-    authorship::Authorship,
-    error::Result,
-    event::Reply,
-    files,
-    pipeline::{
-        Gate, Phase, Ticket, approval, digest,
-        evidence::Work,
-        locate::Address,
-        phrase, pull_request,
-        record::{Approval, Entry, How},
-        standing::{self, Standing},
-    },
-    text::some_of,
-};
-use serde::{Deserialize, Serialize};
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use crate::authorship::Authorship;
+use crate::error::Result;
+use crate::event::Reply;
+use crate::files;
+use crate::hook::Context;
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Ticket;
+use crate::pipeline::approval;
+use crate::pipeline::digest;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::locate::Address;
+use crate::pipeline::phrase;
+use crate::pipeline::pull_request;
+use crate::pipeline::record::Approval;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::How;
+use crate::pipeline::standing;
+use crate::pipeline::standing::Standing;
+use crate::text::some_of;
+use serde::Deserialize;
+use serde::Serialize;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::time::Instant;
 
 /// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after the next hook starts.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
@@ -197,7 +201,12 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         let lines: String = breaches
             .iter()
             .map(|breach| {
-                format!("\n- {} {}. {}", crate::text::printable(&breach.path), breach.what, breach.cure)
+                format!(
+                    "\n- {} {}. {}",
+                    crate::shell::text::printable(&breach.path),
+                    breach.what,
+                    breach.cure
+                )
             })
             .collect();
         reply.for_model.push(format!("checkrein: on ticket {}:{lines}", ticket.id()));

@@ -1,21 +1,23 @@
 //! The start of a conversation, the end of a turn, and a change to the client's settings.
 
-use super::{Context, gates};
-use crate::{
-    check::Baseline,
-    disk::{RealDisk, resolve},
-    error::Result,
-    event::{Reply, Verdict},
-    files,
-    harness::{
-        claude::{self, settings},
-        settings::Settings,
-    },
-    loss::copies,
-    state::{calls::OpenCall, conversation::Conversation},
-    text::some_of,
-    watch::{self, Window},
-};
+use crate::check::Baseline;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Reply;
+use crate::event::Verdict;
+use crate::files;
+use crate::harness::claude;
+use crate::harness::claude::settings;
+use crate::harness::settings::Settings;
+use crate::hook::Context;
+use crate::hook::gates;
+use crate::loss::copies;
+use crate::shell::fs::resolve;
+use crate::state::calls::OpenCall;
+use crate::state::conversation::Conversation;
+use crate::text::some_of;
+use crate::watch;
+use crate::watch::Window;
 use std::path::Path;
 
 pub fn start(context: &Context) -> Result<Reply> {
@@ -102,7 +104,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
 
 /// Keeps the running client from loading settings in which an agent's command switched the hooks off.
 pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
-    let file = resolve(&RealDisk, file);
+    let file = resolve(&Disk, file);
     let path = context.tree.relative(&file).unwrap_or_else(|| file.to_string_lossy().into_owned());
     let ledger = watch::look(&context.tree, &context.policy)?;
     let parsed = files::peek(&file).and_then(|text| Settings::parse(&text).ok());

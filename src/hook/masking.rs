@@ -1,19 +1,25 @@
 //! Keeps secret values out of what a tool gives the model, and tells the user where that cannot be done.
 
-use super::Context;
-use crate::{
-    disk::normalize,
-    event::{Action, Reply, ToolCall, ToolOutput, Verdict},
-    files,
-    guard::{Ruling, protect},
-    policy::Mode,
-    secrets::known,
-    shell::Effect,
-    state::log::{Outcome, Record},
-    text::{printable, some_of},
-};
+use crate::event::Action;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::ToolOutput;
+use crate::event::Verdict;
+use crate::files;
+use crate::guard::Ruling;
+use crate::guard::protect;
+use crate::hook::Context;
+use crate::policy::Mode;
+use crate::secrets::known;
+use crate::shell::Effect;
+use crate::shell::fs::normalize;
+use crate::shell::text::printable;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::text::some_of;
 use serde_json::Value;
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 const RULE: &str = "[protect] secrets";
 /// The most paths that one call is followed to.
@@ -72,12 +78,14 @@ pub fn mask(context: &Context, call: &ToolCall, effects: &[Effect], output: &Too
         Outcome::WouldMask
     } else if output.is_replaceable {
         reply.output = Some(content);
-        reply.for_model.push(format!("checkrein: the value of {names} is secret, and is masked in this output. The real value is unchanged."));
+        reply.for_model.push(format!(
+            "checkrein: secret values are masked in this output: {names}. The real values are unchanged."
+        ));
         Outcome::Masked
     } else {
-        reply.for_model.push(format!("checkrein: this output holds the secret {names}. Do not repeat or use it. Tell the user to rotate it."));
+        reply.for_model.push(format!("checkrein: this output holds secret values: {names}. Do not repeat or use them. Tell the user to rotate them."));
         reply.for_user.push(format!(
-            "checkrein: the value of {names} reached the model, because this client does not let that output be masked. Rotate it."
+            "checkrein: secret values reached the model, because this client does not let that output be masked. Rotate {names}."
         ));
         Outcome::Leaked
     };

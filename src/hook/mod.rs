@@ -10,20 +10,21 @@ mod ownership;
 mod reviewers;
 mod stop;
 
-use crate::{
-    error::Result,
-    event::{Event, Kind, Reply},
-    harness::{self, Answer, Harness},
-};
-use context::Context;
-use std::{
-    io::{IsTerminal, Read, Write},
-    sync::{
-        atomic::{AtomicBool, Ordering},
-        mpsc,
-    },
-    time::Duration,
-};
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::harness;
+use crate::harness::Answer;
+use crate::harness::Harness;
+use crate::hook::context::Context;
+use std::io::IsTerminal;
+use std::io::Read;
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::time::Duration;
 
 /// Both are shorter than the time that the harness is told to allow.
 const GUARD_DEADLINE: Duration = Duration::from_secs(10);

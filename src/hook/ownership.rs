@@ -1,26 +1,34 @@
 //! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
 
-use super::Context;
-use crate::{
-    authorship::{
-        Activity, Author, FileEvent, Moment,
-        activity::{self, NANOS_PER_MILLI, Now},
-    },
-    disk::{RealDisk, resolve},
-    error::Result,
-    event::ToolCall,
-    files,
-    guard::{
-        Judgement,
-        protect::{self, Kept},
-    },
-    loss::{Assessor, Stakes, copies},
-    secrets::known,
-    shell::{Effect, Reach, value},
-    state::calls::OpenCall,
-    text::listed,
-};
-use std::{collections::BTreeMap, path::PathBuf};
+use crate::authorship::Activity;
+use crate::authorship::Author;
+use crate::authorship::Authorship;
+use crate::authorship::FileEvent;
+use crate::authorship::Moment;
+use crate::authorship::activity;
+use crate::authorship::activity::NANOS_PER_MILLI;
+use crate::authorship::activity::Now;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::ToolCall;
+use crate::files;
+use crate::guard::Judgement;
+use crate::guard::protect;
+use crate::guard::protect::Kept;
+use crate::hook::Context;
+use crate::loss::Assessor;
+use crate::loss::Stakes;
+use crate::loss::copies;
+use crate::secrets::known;
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::fs::resolve;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::state::calls::OpenCall;
+use crate::text::some_of;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 /// The harness's clock for a command starts a little after ours.
 const CLOCK_SLACK_MS: u64 = 3_000;
@@ -35,21 +43,45 @@ pub struct Discarding {
 
 /// Such as "an agent's `git reset`". It holds no argument, since one may be secret.
 fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
-    let mut program = None;
+    let mut programs = Vec::new();
+    let mut latest = None;
     for effect in effects {
         match effect {
-            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => {
-                program = Some(run.title())
+            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => latest = Some(run.title()),
+            Effect::Discards(_) | Effect::MovesOut(_) => {
+                programs.extend(latest.take().filter(|new| !programs.contains(new)))
             }
-            Effect::Discards(_) => break,
             _ => {}
         }
     }
+    if programs.is_empty() {
+        programs.push(call.tool.clone());
+    }
+    let programs: Vec<_> = programs.iter().map(|program| format!("`{program}`")).collect();
     let who = match context.event.caller.name() {
         crate::policy::MAIN => "an agent",
         name => name,
     };
-    format!("{who}'s `{}`", program.as_deref().unwrap_or(&call.tool))
+    format!("{who}'s {}", some_of(&programs, 3))
+}
+
+/// Keeps a copy of the files that a call writes anew or moves away, where they held another's work as the turn began.
+pub fn keep_rewritten(context: &Context, call: &ToolCall, judgement: &Judgement) -> Result<()> {
+    if judgement.rewrites.is_empty() {
+        return Ok(());
+    }
+    let tree = context.current_tree();
+    let places: Vec<_> = judgement.rewrites.iter().map(|file| resolve(&Disk, file)).collect();
+    let mut files = Authorship::files_of_others(&tree, &context.author());
+    files.retain(|file| places.iter().any(|place| file.starts_with(place)));
+    if let Some(mut copy) =
+        copies::keep_files(&context.tree, &cause(context, call, &judgement.effects), &files)?
+    {
+        // An edit must not stand between a plain `checkrein undo` and what was really discarded.
+        copy.is_passed_over = !judgement.effects.iter().any(|effect| matches!(effect, Effect::MovesOut(_)));
+        copy.save()?;
+    }
+    Ok(())
 }
 
 fn keep_copy(context: &Context, call: &ToolCall, effects: &[Effect], stakes: &Stakes) -> Result<u64> {
@@ -104,8 +136,8 @@ pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
         let Effect::Write(path, Reach::Content | Reach::Whole) = effect else { continue };
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
         if value::is_literal(&path.to_string_lossy()) {
-            let file = folders.entry(folder).or_insert_with(|| resolve(&RealDisk, folder)).join(name);
-            written.push(if file.is_symlink() { resolve(&RealDisk, &file) } else { file });
+            let file = folders.entry(folder).or_insert_with(|| resolve(&Disk, folder)).join(name);
+            written.push(if file.is_symlink() { resolve(&Disk, &file) } else { file });
         }
     }
     written

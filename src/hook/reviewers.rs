@@ -1,25 +1,24 @@
 //! A ticket's reviewers and its analyst: told what to look at as they start, and their reports taken as they end.
 
-use super::Context;
-use crate::{
-    error::Result,
-    event::{Caller, Reply},
-    files,
-    pipeline::{
-        Gate, documents,
-        evidence::{
-            Work,
-            filing::{self, Assignment},
-            report,
-            reviews::ANALYST,
-        },
-        locate::Address,
-        record::Source,
-    },
-    policy::{MAIN, agent_key},
-    state,
-};
-use serde::{Deserialize, Serialize};
+use crate::error::Result;
+use crate::event::Caller;
+use crate::event::Reply;
+use crate::files;
+use crate::hook::Context;
+use crate::pipeline::Gate;
+use crate::pipeline::documents;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::filing;
+use crate::pipeline::evidence::filing::Assignment;
+use crate::pipeline::evidence::report;
+use crate::pipeline::evidence::reviews::ANALYST;
+use crate::pipeline::locate::Address;
+use crate::pipeline::record::Source;
+use crate::policy::MAIN;
+use crate::policy::agent_key;
+use crate::state;
+use serde::Deserialize;
+use serde::Serialize;
 use std::path::PathBuf;
 
 const MOST_SENDINGS_BACK: u32 = 2;

@@ -1,22 +1,24 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
-use super::{Context, gates, lifecycle};
-use crate::{
-    check::{self, Change},
-    disk::RealDisk,
-    error::Result,
-    event::Reply,
-    files, git,
-    policy::MAIN,
-    project::WorkTree,
-    remind::{self, UnrunTest},
-    state::{
-        conversation::Memory,
-        log::{Outcome, Record},
-    },
-    text::some_of,
-    watch,
-};
+use crate::check;
+use crate::check::Change;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::event::Reply;
+use crate::files;
+use crate::git;
+use crate::hook::Context;
+use crate::hook::gates;
+use crate::hook::lifecycle;
+use crate::policy::MAIN;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::remind::UnrunTest;
+use crate::state::conversation::Memory;
+use crate::state::log::Outcome;
+use crate::state::log::Record;
+use crate::text::some_of;
+use crate::watch;
 
 /// More test files than this are not looked into one by one.
 const MOST_TESTS: usize = 200;
@@ -95,7 +97,7 @@ fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &Memo
         }
         Some(UnrunTest {
             path: path.to_owned(),
-            command: remind::test_command(&RealDisk, &context.policy, &tree.root, path)?,
+            command: remind::test_command(&Disk, &context.policy, &tree.root, path)?,
         })
     };
     paths

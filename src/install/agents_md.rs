@@ -1,13 +1,19 @@
 //! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that load it.
 
-use super::{Plan, block};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::Result,
-    harness::{self, Harness},
-    markdown::code,
-    policy::{self, Boundary, List, Per, Policy, Rule},
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::harness;
+use crate::harness::Harness;
+use crate::install::Plan;
+use crate::install::block;
+use crate::markdown::code;
+use crate::policy;
+use crate::policy::Boundary;
+use crate::policy::List;
+use crate::policy::Per;
+use crate::policy::Policy;
+use crate::policy::Rule;
+use crate::shell::fs::resolve;
 
 const AGENTS: &str = "AGENTS.md";
 
@@ -15,14 +21,14 @@ const AGENTS: &str = "AGENTS.md";
 pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]) -> Result<()> {
     // These clients have no files of rules, and read them here.
     let needs_rules =
-        harnesses.iter().any(|harness| crate::text::listed("codex gemini", harness.facts().name));
-    let rules = if needs_rules { format!("\n\n{}", super::shipped::rules()) } else { String::new() };
+        harnesses.iter().any(|harness| crate::shell::text::listed("codex gemini", harness.facts().name));
+    let rules = if needs_rules { format!("\n\n{}", crate::install::shipped::rules()) } else { String::new() };
     if has_lines_in_our_block(plan)? {
         plan.keep_copy_of(AGENTS);
     }
     set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
     for bridge in harness::ALL.iter().filter_map(|harness| harness.facts().bridge) {
-        if resolve(&RealDisk, &plan.root.join(AGENTS)) == resolve(&RealDisk, &plan.root.join(bridge)) {
+        if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {
             continue;
         }
         let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default(), true)?;
@@ -39,8 +45,9 @@ pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]
 fn has_lines_in_our_block(plan: &Plan) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
     let policy = plan.read(policy::PATH)?.and_then(|text| Policy::parse(&text).ok());
-    let ours =
-        block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &super::shipped::rules()));
+    let ours = block::markdown(
+        &(policy.as_ref().map(summary).unwrap_or_default() + &crate::install::shipped::rules()),
+    );
     // A list that the policy fills in is rewritten whenever the policy changes.
     let is_ours = |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
     let blocks = block::find(AGENTS, &text)?.into_iter().filter_map(|block| text.get(block));
@@ -129,7 +136,7 @@ fn summary(policy: &Policy) -> String {
             "Stack",
             Vec::from_iter(
                 (!policy.stack.is_empty())
-                    .then(|| crate::text::printable(&policy.stack.texts().join(", ")).into_owned()),
+                    .then(|| crate::shell::text::printable(&policy.stack.texts().join(", ")).into_owned()),
             ),
         ),
         ("Commands", commands),

@@ -1,9 +1,9 @@
 //! A marked block of ours inside a file that is the user's.
 
-use crate::{
-    error::{Error, Result},
-    text::{digest_without_space, without_bom},
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::text::digest_without_space;
+use crate::text::without_bom;
 use std::ops::Range;
 
 const BEGIN: &str = "checkrein:begin";

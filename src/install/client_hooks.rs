@@ -1,18 +1,19 @@
 //! Our hooks in a client's settings, edited in place so that the user's layout stays.
 
-use super::{Plan, Wanted};
-use crate::{
-    error::{Error, Result},
-    harness::{
-        Harness,
-        settings::{PROGRAM, Settings, is_only_ours},
-    },
-    text::without_bom,
-};
-use jsonc_parser::{
-    ParseOptions,
-    cst::{CstArray, CstInputValue, CstNode, CstRootNode},
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::harness::Harness;
+use crate::harness::settings::PROGRAM;
+use crate::harness::settings::Settings;
+use crate::harness::settings::is_only_ours;
+use crate::install::Plan;
+use crate::install::Wanted;
+use crate::text::without_bom;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstArray;
+use jsonc_parser::cst::CstInputValue;
+use jsonc_parser::cst::CstNode;
+use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
 fn input(value: &Value) -> CstInputValue {

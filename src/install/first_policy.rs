@@ -1,12 +1,12 @@
 //! The policy that `init` writes: short, commented, and fitted to what the survey found.
 
-use super::survey::Survey;
-use crate::{
-    harness::claude::tools,
-    lint::Definition,
-    policy::{MAIN, pattern::Pattern},
-    text::{base_name, listed},
-};
+use crate::harness::claude::tools;
+use crate::install::survey::Survey;
+use crate::lint::Definition;
+use crate::policy::MAIN;
+use crate::policy::pattern::Pattern;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
 use std::collections::BTreeSet;
 
 /// Tests beside the code set no rule off.

@@ -10,18 +10,24 @@ mod plan;
 mod shipped;
 mod survey;
 
-pub use git_hooks::own_folder as own_git_hooks;
-pub use plan::Plan;
-pub use shipped::{Part, Shipped, agent_text, command_text, is_restricted, rules_not_in, ships_agent};
+pub use crate::install::git_hooks::own_folder as own_git_hooks;
+pub use crate::install::plan::Plan;
+pub use crate::install::shipped::Part;
+pub use crate::install::shipped::Shipped;
+pub use crate::install::shipped::agent_text;
+pub use crate::install::shipped::command_text;
+pub use crate::install::shipped::is_restricted;
+pub use crate::install::shipped::rules_not_in;
+pub use crate::install::shipped::ships_agent;
 
-use crate::{
-    check::no_policy,
-    error::Result,
-    git::Git,
-    harness::{self, Harness},
-    policy::{self, Policy},
-    project::WorkTree,
-};
+use crate::check::no_policy;
+use crate::error::Result;
+use crate::git::Git;
+use crate::harness;
+use crate::harness::Harness;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
 
 const SCHEMA: &str = ".ai/policy.schema.json";
 

@@ -1,17 +1,16 @@
 //! Edits to files, gathered before any is made.
 
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    files,
-    git::Git,
-    text,
-};
-use std::{
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::shell::fs::resolve;
+use crate::text;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::path::PathBuf;
 
 pub struct Edit {
     /// Relative to the root, unless it lies outside.
@@ -45,8 +44,8 @@ impl Edit {
         if let Some(from) = &self.moved_from {
             return format!(
                 "rename from {}\nrename to {}\n",
-                text::printable(from),
-                text::printable(&self.path)
+                crate::shell::text::printable(from),
+                crate::shell::text::printable(&self.path)
             );
         }
         let lossy =
@@ -75,7 +74,7 @@ impl Plan {
 
     pub fn set_bytes(&mut self, path: &str, after: Option<Vec<u8>>, executable: bool) -> Result<()> {
         let file = self.root.join(path);
-        let real = resolve(&RealDisk, &file);
+        let real = resolve(&Disk, &file);
         if Path::new(path).is_relative() && !path.starts_with(".git/") && !real.starts_with(&self.root) {
             let note =
                 format!("{path} leads out of the repository, to {}, so it was left alone.", real.display());
@@ -133,7 +132,7 @@ impl Plan {
         for path in self.at_risk.iter().filter(|path| self.edits.iter().any(|edit| edit.path == **path)) {
             let is_in_work_tree = Path::new(path).is_relative() && !path.starts_with(".git/");
             if !is_in_work_tree || git.blobs_at("HEAD", &[path]).ok() != Some(git.hash_files(&[path])?) {
-                at_risk.push(resolve(&RealDisk, &self.root.join(path)));
+                at_risk.push(resolve(&Disk, &self.root.join(path)));
             }
         }
         Ok(at_risk)

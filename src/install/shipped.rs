@@ -1,13 +1,15 @@
 //! The agents, commands and rules that the plugin ships, and that `init` writes in each client's format.
 
-use super::Plan;
-use crate::{
-    error::Result,
-    harness::{self, Frontmatter, Harness},
-    lint::{Definition, gather::project_agents},
-    policy::{Policy, pattern::Case},
-    text::digest_without_space,
-};
+use crate::error::Result;
+use crate::harness;
+use crate::harness::Frontmatter;
+use crate::harness::Harness;
+use crate::install::Plan;
+use crate::lint::Definition;
+use crate::lint::gather::project_agents;
+use crate::policy::Policy;
+use crate::shell::wildcard::Case;
+use crate::text::digest_without_space;
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,18 +1,18 @@
 //! What `init` finds out about a repository.
 
-use super::shipped;
-use crate::{
-    disk::RealDisk,
-    error::Result,
-    files,
-    git::Git,
-    lint::{AgentFile, gather::project_agents},
-    project::WorkTree,
-    remind,
-    text::listed,
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::install::shipped;
+use crate::lint::AgentFile;
+use crate::lint::gather::project_agents;
+use crate::project::WorkTree;
+use crate::remind;
+use crate::shell::text::listed;
 use serde_json::Value;
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 pub struct Survey {
     root: PathBuf,
@@ -114,7 +114,7 @@ impl Survey {
             found.add("Go", ["go build ./...", "go vet ./...", "go test ./...", ""]);
         }
         if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
-            let manager = remind::python_prefix(&RealDisk, [self.root.as_path()].into_iter());
+            let manager = remind::python_prefix(&Disk, [self.root.as_path()].into_iter());
             let has_ruff =
                 self.text("pyproject.toml").contains("[tool.ruff") || self.has_any("ruff.toml .ruff.toml");
             let lint =
@@ -130,7 +130,7 @@ impl Survey {
 
     fn javascript(&self, found: &mut Toolchain) {
         let manifest: Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
-        let manager = remind::package_manager(&RealDisk, [self.root.as_path()].into_iter());
+        let manager = remind::package_manager(&Disk, [self.root.as_path()].into_iter());
         let script = |name: &str| match manifest.pointer(&format!("/scripts/{name}")).and_then(Value::as_str)
         {
             // What `npm init` leaves behind is no test command.

@@ -1,14 +1,13 @@
 //! Which lessons and anti-patterns concern a file. The hook reads a list made earlier, and no notes.
 
-use super::Kind;
-use crate::{
-    error::Result,
-    files,
-    pipeline::rights::is_named,
-    policy::Policy,
-    project::WorkTree,
-    text::{clipped, printable},
-};
+use crate::error::Result;
+use crate::files;
+use crate::knowledge::Kind;
+use crate::pipeline::rights::is_named;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::text::printable;
+use crate::text::clipped;
 use std::path::PathBuf;
 
 pub struct Concern {
@@ -24,10 +23,10 @@ fn file(tree: &WorkTree) -> PathBuf {
 /// To be called whenever notes may have changed.
 pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
     let mut list = String::new();
-    for note in super::load(&tree.root, policy).iter().filter(|note| !note.is_superseded()) {
+    for note in crate::knowledge::load(&tree.root, policy).iter().filter(|note| !note.is_superseded()) {
         let lessons = match note.kind {
             Kind::AntiPattern | Kind::Memory | Kind::Note => vec![(note.gist(), note.concerned())],
-            Kind::Doc => super::promote::lessons_in(&note.body),
+            Kind::Doc => crate::knowledge::promote::lessons_in(&note.body),
             _ => Vec::new(),
         };
         for (gist, mut patterns) in lessons {

@@ -1,23 +1,25 @@
 //! Tidying memory. Nothing is deleted: what leaves it goes to the archive, whole.
 
-use super::{
-    ARCHIVE, FRONT_PAGE, Note,
-    memory::{self, Confirmations},
-    words::Wording,
-};
-use crate::{
-    disk::{Disk, RealDisk},
-    error::Result,
-    files,
-    git::Git,
-    install::Plan,
-    pipeline::{FOLDER, rights::is_named},
-    policy::Policy,
-    project::WorkTree,
-    text::base_name,
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::install::Plan;
+use crate::knowledge::ARCHIVE;
+use crate::knowledge::FRONT_PAGE;
+use crate::knowledge::Note;
+use crate::knowledge::memory;
+use crate::knowledge::memory::Confirmations;
+use crate::knowledge::words::Wording;
+use crate::pipeline::FOLDER;
+use crate::pipeline::rights::is_named;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::FileSystem;
+use crate::shell::text::base_name;
 use serde::Serialize;
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 const OLD_AFTER_DAYS: u64 = 180;
 const TOLD: &str = "told.json";
@@ -123,7 +125,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
 }
 
 fn cited_in_plans(root: &Path) -> BTreeSet<String> {
-    let plans = RealDisk
+    let plans = Disk
         .entries(&root.join(FOLDER))
         .into_iter()
         .filter_map(|(ticket, _)| files::peek(&root.join(FOLDER).join(ticket).join("plan.md")));

@@ -1,16 +1,25 @@
 //! What a ticket taught that the repository did not know, and whether the notes on it will do.
 
-use super::{Kind, Note, memory::today, words::terms};
-use crate::{
-    markdown::{is_filled, plain_words, section},
-    pipeline::{
-        Subject, Ticket,
-        documents::{REPRODUCTION, plan, spec},
-        evidence::reviews::{self, Status},
-        record::{Choice, Entry, Outcome},
-    },
-    text::{base_name, clipped, printable},
-};
+use crate::knowledge::Kind;
+use crate::knowledge::Note;
+use crate::knowledge::memory::today;
+use crate::knowledge::words::terms;
+use crate::markdown::is_filled;
+use crate::markdown::plain_words;
+use crate::markdown::section;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::REPRODUCTION;
+use crate::pipeline::documents::plan;
+use crate::pipeline::documents::spec;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::evidence::reviews::Status;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::shell::text::base_name;
+use crate::shell::text::printable;
+use crate::text::clipped;
 use serde::Serialize;
 use serde_json::json;
 
@@ -125,7 +134,7 @@ pub fn faults(note: &Note) -> Vec<String> {
     if !is_filled(&note.body) {
         faults.push(format!("{} is empty", note.path));
     }
-    if note.date.is_none() && note.path != super::FRONT_PAGE {
+    if note.date.is_none() && note.path != crate::knowledge::FRONT_PAGE {
         faults.push(format!("{} has no date; add `date: {}` to its front matter", note.path, today()));
     }
     if note.kind == Kind::AntiPattern {
@@ -144,10 +153,10 @@ pub fn faults(note: &Note) -> Vec<String> {
 
 /// What the harvester is given.
 pub fn layout(ticket: &Ticket, policy: &crate::policy::Policy) -> (serde_json::Value, String) {
-    let (root, notes) = (&ticket.tree.root, super::load(&ticket.tree.root, policy));
+    let (root, notes) = (&ticket.tree.root, crate::knowledge::load(&ticket.tree.root, policy));
     let (covered, new): (Vec<_>, Vec<_>) =
         happenings(ticket, &notes).into_iter().partition(|happening| happening.covered_by.is_some());
-    let conventions = conventions(&notes, super::adr_folder(root));
+    let conventions = conventions(&notes, crate::knowledge::adr_folder(root));
     let mut text = format!("What happened on {} that its prior art does not cover:\n", ticket.id());
     text.extend(new.iter().map(|happening| format!("- {}: {}\n", happening.kind, happening.text)));
     if new.is_empty() {

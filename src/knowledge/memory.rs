@@ -1,25 +1,28 @@
 //! Entries in memory, and what stands behind each.
 
-use super::{
-    ARCHIVE, FRONT_PAGE, Kind, MEMORY, Note,
-    words::{Wording, pieces},
-};
-use crate::{
-    disk::{Disk, RealDisk},
-    error::{Error, Result},
-    files, markdown,
-    pipeline::{
-        FOLDER,
-        record::{Entry, Record},
-    },
-    policy::Policy,
-    project::WorkTree,
-    text::{short_digest, timestamp},
-};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::knowledge::ARCHIVE;
+use crate::knowledge::FRONT_PAGE;
+use crate::knowledge::Kind;
+use crate::knowledge::MEMORY;
+use crate::knowledge::Note;
+use crate::knowledge::words::Wording;
+use crate::knowledge::words::pieces;
+use crate::markdown;
+use crate::pipeline::FOLDER;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Record;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::FileSystem;
+use crate::text::short_digest;
+use crate::text::timestamp;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 /// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
 pub const CONFIRMED: &str = ".ai/confirmed";
@@ -42,7 +45,7 @@ pub fn lock(tree: &WorkTree) -> Result<std::fs::File> {
 }
 
 pub fn entries(root: &Path, policy: &Policy) -> Vec<Note> {
-    super::load(root, policy).into_iter().filter(|note| note.kind == Kind::Memory).collect()
+    crate::knowledge::load(root, policy).into_iter().filter(|note| note.kind == Kind::Memory).collect()
 }
 
 /// By its path or file name, or by words that it alone holds.
@@ -68,7 +71,7 @@ pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
 /// The entries that an agent or person left, archived ones too, by their sources.
 pub fn sources(root: &Path) -> BTreeSet<String> {
     let paths = [MEMORY, ARCHIVE].into_iter().flat_map(|folder| {
-        RealDisk.entries(&root.join(folder)).into_iter().map(move |(name, _)| format!("{folder}/{name}"))
+        Disk.entries(&root.join(folder)).into_iter().map(move |(name, _)| format!("{folder}/{name}"))
     });
     paths.filter_map(|path| Note::read(&path, &files::peek(&root.join(&path))?).source).collect()
 }
@@ -120,7 +123,7 @@ pub struct Confirmations {
 
 impl Confirmations {
     pub fn read(root: &Path) -> Self {
-        let names = |folder: &str| RealDisk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
+        let names = |folder: &str| Disk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
         let mut found = Self {
             people: names(CONFIRMED).filter_map(|name| Some(name.split('-').next()?.to_owned())).collect(),
             ..Self::default()

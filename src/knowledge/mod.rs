@@ -9,15 +9,21 @@ pub mod promote;
 pub mod recall;
 mod words;
 
-pub use note::{Kind, Note};
+pub use crate::knowledge::note::Kind;
+pub use crate::knowledge::note::Note;
 
-use crate::{
-    disk::{Kind as Entry, MAX_ENTRIES, RealDisk, holdings, is_dependency_folder},
-    files,
-    policy::{Policy, in_project},
-    text::{base_name, listed},
-};
-use std::{collections::BTreeSet, path::Path};
+use crate::disk::Disk;
+use crate::files;
+use crate::policy::Policy;
+use crate::policy::in_project;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::MAX_ENTRIES;
+use crate::shell::fs::is_dependency_folder;
+use crate::shell::fs::walk_folder;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 pub const MEMORY: &str = "memory";
 pub const FRONT_PAGE: &str = "MEMORY.md";
@@ -70,9 +76,9 @@ pub fn adr_folder(root: &Path) -> Option<String> {
 }
 
 fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
-    use crate::disk::Disk;
+    use crate::shell::fs::FileSystem;
     let adr = adr_folder(root);
-    let top = RealDisk.entries(root).into_iter().map(|(name, _)| name);
+    let top = Disk.entries(root).into_iter().map(|(name, _)| name);
     let usual = top.filter(|name| {
         listed(DOCS_FOLDERS, name)
             || name == MEMORY
@@ -85,14 +91,16 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
         .included_globs()
         .filter(|glob| in_project(glob))
         .map(|glob| glob.fixed_prefix().to_owned());
-    let enter = |path: &str| !is_dependency_folder(base_name(path)) && !base_name(path).starts_with('.');
     let below = |start: String| {
-        let held = holdings(&RealDisk, &root.join(&start), MAX_ENTRIES, &enter)
+        let enter = |path: &str| {
+            !is_dependency_folder(&Disk, &root.join(&start).join(path)) && !base_name(path).starts_with('.')
+        };
+        let held = walk_folder(&Disk, &root.join(&start), MAX_ENTRIES, &enter)
             .into_iter()
-            .filter(|(_, kind)| *kind == Entry::File);
+            .filter(|(_, kind)| *kind == FileKind::File);
         let mut all: Vec<_> =
             held.map(|(path, _)| if start.is_empty() { path } else { format!("{start}/{path}") }).collect();
-        all.extend((RealDisk.kind(&root.join(&start)) == Some(Entry::File)).then_some(start));
+        all.extend((Disk.kind(&root.join(&start)) == Some(FileKind::File)).then_some(start));
         all
     };
     let is_known = |path: &String| {

@@ -1,10 +1,11 @@
 //! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
 
-use crate::{
-    harness::Frontmatter,
-    markdown::{self, plain_words, section},
-    text::{base_name, clipped},
-};
+use crate::harness::Frontmatter;
+use crate::markdown;
+use crate::markdown::plain_words;
+use crate::markdown::section;
+use crate::shell::text::base_name;
+use crate::text::clipped;
 use serde::Serialize;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -69,9 +70,9 @@ impl Note {
             .and_then(|kind| Kind::of_folder(&format!("{kind}s")))
             .or_else(|| path.rsplit('/').skip(1).find_map(Kind::of_folder))
         {
-            _ if super::is_memory(path) => Kind::Memory,
+            _ if crate::knowledge::is_memory(path) => Kind::Memory,
             Some(kind) => kind,
-            None if super::is_living_doc(path) => Kind::Doc,
+            None if crate::knowledge::is_living_doc(path) => Kind::Doc,
             None if base_name(path)
                 .get(..5)
                 .is_some_and(|start| start.ends_with('-') && start.starts_with('0')) =>
@@ -145,7 +146,7 @@ impl Note {
             return self.concerns.clone();
         }
         let naming = self.body.lines().filter(|line| line.contains(['/', '`']));
-        naming.flat_map(markdown::paths).filter(|path| !super::is_markdown(path)).collect()
+        naming.flat_map(markdown::paths).filter(|path| !crate::knowledge::is_markdown(path)).collect()
     }
 
     /// Stands for what it says, however it is laid out.

@@ -1,13 +1,19 @@
 //! Moving a lesson from memory into the living docs, or putting it to a person as a rule.
 
-use super::{FRONT_PAGE, Note, consolidate::name_in_archive};
-use crate::{
-    error::Result,
-    install::{Plan, block::in_line_ends_of},
-    markdown::{escaped, items, prose_lines, section},
-    proposals,
-    text::{base_name, listed, one_line},
-};
+use crate::error::Result;
+use crate::install::Plan;
+use crate::install::block::in_line_ends_of;
+use crate::knowledge::FRONT_PAGE;
+use crate::knowledge::Note;
+use crate::knowledge::consolidate::name_in_archive;
+use crate::markdown::escaped;
+use crate::markdown::items;
+use crate::markdown::prose_lines;
+use crate::markdown::section;
+use crate::proposals;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::text::one_line;
 
 const HEADING: &str = "## Lessons";
 const CONCERNS: &str = " Concerns ";
@@ -73,7 +79,7 @@ pub fn into_docs(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Res
         plan.set(target, Some(with_lesson(&text, &item)))?;
     }
     if let Some(page) = plan.read(FRONT_PAGE)? {
-        plan.set(FRONT_PAGE, Some(super::memory::without_link(&page, &note.path)))?;
+        plan.set(FRONT_PAGE, Some(crate::knowledge::memory::without_link(&page, &note.path)))?;
     }
     if note.path == FRONT_PAGE { Ok(()) } else { plan.rename(&note.path, &kept_at) }
 }

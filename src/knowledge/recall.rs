@@ -1,14 +1,15 @@
 //! Ranks notes by their text, by the paths that they concern, and by how they link to each other.
 
-use super::{
-    Kind, Note,
-    words::{pieces, stem, terms},
-};
-use crate::{
-    pipeline::rights::is_named,
-    text::{base_name, clipped},
-};
-use std::{collections::BTreeMap, path::Path};
+use crate::knowledge::Kind;
+use crate::knowledge::Note;
+use crate::knowledge::words::pieces;
+use crate::knowledge::words::stem;
+use crate::knowledge::words::terms;
+use crate::pipeline::rights::is_named;
+use crate::shell::text::base_name;
+use crate::text::clipped;
+use std::collections::BTreeMap;
+use std::path::Path;
 
 // BM25's usual constants.
 const SATURATION: f64 = 1.2;

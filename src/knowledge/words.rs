@@ -1,7 +1,8 @@
 //! Text as the words that it is searched and compared by.
 
-use crate::text::listed;
-use rust_stemmers::{Algorithm, Stemmer};
+use crate::shell::text::listed;
+use rust_stemmers::Algorithm;
+use rust_stemmers::Stemmer;
 use std::collections::BTreeSet;
 
 const COMMON: &str = "a an and are as at be but by can do does for from has have how if in into is it its of on or our should so that the \

@@ -1,10 +1,9 @@
 //! An agent's definition, read as Claude Code reads it.
 
-use crate::{
-    harness::{Frontmatter, claude::tools},
-    policy::agent_key,
-    text::listed,
-};
+use crate::harness::Frontmatter;
+use crate::harness::claude::tools;
+use crate::policy::agent_key;
+use crate::shell::text::listed;
 use std::ops::Range;
 
 /// A Markdown file that may define an agent.
@@ -55,7 +54,7 @@ impl<'a> Definition<'a> {
         let by_file = || {
             file.plugin
                 .as_ref()
-                .map(|_| crate::text::base_name(&file.path).trim_end_matches(".md").to_owned())
+                .map(|_| crate::shell::text::base_name(&file.path).trim_end_matches(".md").to_owned())
         };
         let own_name = header.text("name").or_else(by_file)?;
         let name = agent_key(

@@ -1,18 +1,29 @@
 //! Reads what the lint looks at.
 
-use super::{AgentFile, Base, Input, Project};
-use crate::{
-    disk::{Kind, MAX_ENTRIES, RealDisk, holdings, is_dependency_folder, resolve},
-    error::{Error, Result},
-    files,
-    git::Git,
-    guard::Machine,
-    harness::{Frontmatter, claude::settings},
-    policy::{self, Policy},
-    project::WorkTree,
-    text::{base_name, listed},
-};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::guard::Machine;
+use crate::harness::Frontmatter;
+use crate::harness::claude::settings;
+use crate::lint::AgentFile;
+use crate::lint::Base;
+use crate::lint::Input;
+use crate::lint::Project;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::MAX_ENTRIES;
+use crate::shell::fs::is_dependency_folder;
+use crate::shell::fs::resolve;
+use crate::shell::fs::walk_folder;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use std::path::Path;
+use std::path::PathBuf;
 
 const AGENTS: &str = ".claude/agents";
 const PLUGIN_AGENTS: &str = "agents";
@@ -20,7 +31,7 @@ const PLUGIN_AGENTS: &str = "agents";
 /// The project around `path`. It needs no git, and no policy.
 pub fn project_at(path: &Path) -> Option<WorkTree> {
     path.ancestors().find_map(|folder| {
-        WorkTree::at(&RealDisk, folder)
+        WorkTree::at(&Disk, folder)
             .or_else(|| folder.join(policy::PATH).exists().then(|| WorkTree::plain(folder)))
     })
 }
@@ -54,10 +65,11 @@ fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
 }
 
 fn markdown_in(folder: &Path) -> Vec<PathBuf> {
-    let enter =
-        |path: &str| !is_dependency_folder(base_name(path)) && !listed(".git worktrees", base_name(path));
-    let held = holdings(&RealDisk, folder, MAX_ENTRIES, &enter).into_iter();
-    held.filter(|(path, kind)| *kind != Kind::Folder && path.ends_with(".md"))
+    let enter = |path: &str| {
+        !is_dependency_folder(&Disk, &folder.join(path)) && !listed(".git worktrees", base_name(path))
+    };
+    let held = walk_folder(&Disk, folder, MAX_ENTRIES, &enter).into_iter();
+    held.filter(|(path, kind)| *kind != FileKind::Folder && path.ends_with(".md"))
         .map(|(path, _)| folder.join(path))
         .collect()
 }
@@ -90,7 +102,7 @@ fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
 }
 
 pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Input> {
-    let paths: Vec<_> = paths.iter().map(|path| resolve(&RealDisk, &here.join(path))).collect();
+    let paths: Vec<_> = paths.iter().map(|path| resolve(&Disk, &here.join(path))).collect();
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
         return Err(Error::new(format!("there is no {}", missing.display()))
             .help("name agent files, or folders that hold them"));
@@ -130,7 +142,7 @@ fn project(tree: WorkTree) -> Result<Project> {
     ];
     let named_in = |(client, folder): (&'static str, &str)| {
         let folder = tree.root.join(folder);
-        crate::disk::Disk::entries(&RealDisk, &folder).into_iter().filter_map(move |(name, _)| {
+        crate::shell::fs::FileSystem::entries(&Disk, &folder).into_iter().filter_map(move |(name, _)| {
             Some((
                 client,
                 name.split('.').next()?.to_lowercase(),

@@ -4,16 +4,21 @@ mod checks;
 mod definition;
 pub mod gather;
 
-pub use checks::CHECKS;
-pub use definition::{AgentFile, Definition};
+pub use crate::lint::checks::CHECKS;
+pub use crate::lint::definition::AgentFile;
+pub use crate::lint::definition::Definition;
 
-use crate::{
-    guard::Machine,
-    policy::{self, Agent, Policy, PolicyError},
-    project::WorkTree,
-    report::{Finding, Place, Severity},
-};
-use std::{collections::BTreeMap, ops::Range};
+use crate::guard::Machine;
+use crate::policy;
+use crate::policy::Agent;
+use crate::policy::Policy;
+use crate::policy::PolicyError;
+use crate::project::WorkTree;
+use crate::report::Finding;
+use crate::report::Place;
+use crate::report::Severity;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub struct Check {
     pub name: &'static str,

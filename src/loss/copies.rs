@@ -1,19 +1,22 @@
 //! The store of copies: one folder for each command that discarded something. This is a stored format.
 
-use super::{MAX_COPY_BYTES, RefKind, Stakes};
-use crate::{
-    authorship::Moment,
-    disk::{Disk, RealDisk},
-    error::{Error, Result},
-    files,
-    git::Git,
-    project::WorkTree,
-};
-use serde::{Deserialize, Serialize};
-use std::{
-    fs::{self, File},
-    path::{Path, PathBuf},
-};
+use crate::authorship::Moment;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::loss::MAX_COPY_BYTES;
+use crate::loss::RefKind;
+use crate::loss::Stakes;
+use crate::project::WorkTree;
+use crate::shell::fs::FileSystem;
+use serde::Deserialize;
+use serde::Serialize;
+use std::fs;
+use std::fs::File;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Its name in the repository's private state.
 pub const FOLDER: &str = "undo";
@@ -69,11 +72,13 @@ pub struct KeptRef {
 
 /// A path as text, or as the system's own bytes where it is not UTF-8.
 mod any_path {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use std::{
-        ffi::OsString,
-        path::{Path, PathBuf},
-    };
+    use serde::Deserialize;
+    use serde::Deserializer;
+    use serde::Serialize;
+    use serde::Serializer;
+    use std::ffi::OsString;
+    use std::path::Path;
+    use std::path::PathBuf;
 
     #[derive(Serialize, Deserialize)]
     #[serde(untagged)]
@@ -102,8 +107,7 @@ pub fn folder(tree: &WorkTree) -> PathBuf {
 
 /// Oldest first.
 fn ids(store: &Path) -> Vec<u64> {
-    let mut ids: Vec<u64> =
-        RealDisk.entries(store).iter().filter_map(|(name, _)| name.parse().ok()).collect();
+    let mut ids: Vec<u64> = Disk.entries(store).iter().filter_map(|(name, _)| name.parse().ok()).collect();
     ids.sort_unstable();
     ids
 }
@@ -177,7 +181,7 @@ impl Copy {
         if self.is_agents_own {
             return files::write_json(&manifest, self);
         }
-        for (name, _) in RealDisk.entries(&self.folder) {
+        for (name, _) in Disk.entries(&self.folder) {
             let file = self.folder.join(name);
             File::open(&file)
                 .and_then(|open| open.sync_all())

@@ -1,7 +1,9 @@
 //! Files that a tool can make again, and so are nobody's work.
 
-use crate::text::{extension, listed};
-use std::path::{Path, PathBuf};
+use crate::shell::text::listed;
+use crate::text::extension;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// No project keeps its own files under these names.
 const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cache .mypy_cache .ruff_cache .hypothesis .next .nuxt \
@@ -9,8 +11,8 @@ const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cach
     .stack-work .zig-cache Caches DerivedData";
 
 /// Under these, a folder is a tool's only if git ignores it.
-const MADE_IF_IGNORED: &str = "dist build _build .build out output .output target bin obj lib esm cjs coverage htmlcov venv env \
-    vendor deps Pods site _site gen generated tmp temp .tmp cache .terraform .yarn .vercel .expo .eggs test-results \
+const MADE_IF_IGNORED: &str = "dist build _build .build out .output target bin obj lib esm cjs coverage htmlcov venv \
+    vendor deps Pods site _site gen generated cache .terraform .yarn .vercel .expo .eggs test-results \
     playwright-report storybook-static bower_components";
 
 const MADE_FILES: &str = "pyc pyo o a so dylib dll exe class jar wasm map log tsbuildinfo prof out test whl pid DS_Store \
@@ -24,7 +26,9 @@ pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
 
 /// For a file that git ignores. A program with no extension is a compiler's.
 pub fn is_made_file(name: &str, is_executable: bool) -> bool {
-    listed(MADE_FILES, extension(name)) || (is_executable && !name.contains('.'))
+    listed(MADE_FILES, extension(name))
+        || name.starts_with(".coverage.")
+        || (is_executable && !name.contains('.'))
 }
 
 /// The folders in which programs keep what they do not need for long.

@@ -1,20 +1,27 @@
 //! The files that a command would lose.
 
-use super::{Assessor, FileAtStake, disposable, holder};
-use crate::{
-    authorship::Contributors,
-    disk::{RealDisk, normalize, resolve},
-    error::Result,
-    files::{self, Stamps},
-    git::{Git, Status},
-    project::WorkTree,
-    shell::{Discard, glob, value},
-};
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use crate::authorship::Contributors;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::files::Stamps;
+use crate::git::Git;
+use crate::git::Status;
+use crate::loss::Assessor;
+use crate::loss::FileAtStake;
+use crate::loss::disposable;
+use crate::loss::holder;
+use crate::project::WorkTree;
+use crate::shell::Discard;
+use crate::shell::fs::normalize;
+use crate::shell::fs::resolve;
+use crate::shell::glob;
+use crate::shell::value;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Folders that hold more than this in all are not listed to the end.
 const MAX_ENTRIES: usize = 100_000;
@@ -36,13 +43,13 @@ struct Target {
 impl Target {
     fn of(discard: &Discard) -> Option<Self> {
         let path = match discard {
-            Discard::Overwrite(path) => Some(resolve(&RealDisk, path)).filter(|file| file.is_file())?,
+            Discard::Overwrite(path) => Some(resolve(&Disk, path)).filter(|file| file.is_file())?,
             Discard::Removal(path) if !value::is_literal(&path.to_string_lossy()) => {
                 return Some(Self::computed(path));
             }
             // `rm link` takes only the link, but `rm -r link/` what it leads to.
             Discard::Removal(path) if path.is_symlink() => return None,
-            Discard::Removal(path) => resolve(&RealDisk, path),
+            Discard::Removal(path) => resolve(&Disk, path),
             Discard::Git(..) => return None,
         };
         Some(Self { path, pattern: None })
@@ -56,7 +63,7 @@ impl Target {
         let rest = glob::escape(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy());
         // A computed folder may be the one that the command is in.
         let pattern = rest.replace([value::ANYTHING, value::SOME_NAME, value::BELOW], "*").replace("*/", "*");
-        Self { path: resolve(&RealDisk, folder), pattern: Some(pattern) }
+        Self { path: resolve(&Disk, folder), pattern: Some(pattern) }
     }
 
     fn takes(&self, file: &Path) -> bool {
@@ -95,6 +102,16 @@ fn name_of(path: &Path) -> String {
 fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
     disposable::is_made_folder(&name_of(folder), is_ignored)
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+}
+
+/// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it since.
+fn is_left_by_a_merge(tree: &WorkTree, status: &Status, path: &str) -> bool {
+    // git writes the message once the files are in place.
+    let Some(message) = files::stamps(&tree.git_dir.join("MERGE_MSG")) else { return false };
+    let is_staged = !status.unstaged.contains(path) && !status.untracked.contains(path);
+    (is_staged || status.unmerged.iter().any(|unmerged| unmerged == path))
+        && crate::git::operation_in_progress(tree).is_some()
+        && files::stamps(&tree.root.join(path)).is_some_and(|file| file.changed <= message.changed)
 }
 
 impl Assessor<'_> {
@@ -157,6 +174,11 @@ impl Assessor<'_> {
         }
         for path in status.ignored.iter().chain(&status.repositories) {
             let entry = on_disk(&tree.root, path.trim_end_matches('/'));
+            // A cache that holds its own `.gitignore` is listed file by file.
+            let mut folders = entry.ancestors().skip(1).take_while(|folder| *folder != tree.root);
+            if folders.any(|folder| is_made_folder(folder, false)) {
+                continue;
+            }
             let inside = by_path.range(entry.as_path()..).take_while(|(path, _)| path.starts_with(&entry));
             for target in inside.flat_map(|(_, targets)| targets).filter(|target| target.path != entry) {
                 let mut between =
@@ -180,7 +202,7 @@ impl Assessor<'_> {
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.stakes.files.len() > super::MAX_COPY_FILES && self.has_found_anothers)
+                || (self.stakes.files.len() > crate::loss::MAX_COPY_FILES && self.has_found_anothers)
             {
                 if !is_temp {
                     self.stakes.unlisted.get_or_insert(top.to_owned());
@@ -219,15 +241,35 @@ impl Assessor<'_> {
         self.unversioned(&tree.common_dir, &Target { path: tree.common_dir.clone(), pattern: None }, true)
     }
 
+    /// Whether a new, staged file holds just what a commit has under another name.
+    fn is_only_renamed(&mut self, tree: &WorkTree, status: &Status, path: &str) -> Result<bool> {
+        let is_new = status.dirty.get(path).is_some_and(Option::is_none);
+        if !is_new || status.untracked.contains(path) || status.unstaged.contains(path) {
+            return Ok(false);
+        }
+        if !self.renamed.contains_key(&tree.root) {
+            let staged = self.git(tree, &tree.root).staged(None)?;
+            let committed: BTreeSet<_> = staged.iter().filter_map(|change| change.before.as_ref()).collect();
+            let renamed = staged
+                .iter()
+                .filter(|change| change.after.as_ref().is_some_and(|blob| committed.contains(blob)));
+            self.renamed.insert(tree.root.clone(), renamed.map(|change| change.path.clone()).collect());
+        }
+        Ok(self.renamed.get(&tree.root).is_some_and(|renamed| renamed.contains(path)))
+    }
+
     fn changed_file(&mut self, tree: &WorkTree, status: &Status, path: &str) -> Result<()> {
         let file = on_disk(&tree.root, path);
+        if is_left_by_a_merge(tree, status, path) || self.is_only_renamed(tree, status, path)? {
+            return Ok(());
+        }
         let is_committed = status.dirty.get(path).is_some_and(Option::is_some);
         let contributors = if self.is_projects(tree) && !path.contains(char::REPLACEMENT_CHARACTER) {
             self.authorship(tree, status.head.as_deref())?.of_change(path, is_committed)
         } else {
             self.authorship(self.project, None)?.of_other_file(&file, is_committed)
         };
-        self.add_file(&file, &file, contributors, true);
+        self.add_file(&file, &file, contributors, status.unmerged.is_empty());
         if let Some(at_stake) = self.stakes.files.get_mut(&file) {
             at_stake.staged = status.staged_only.get(path).cloned();
         }

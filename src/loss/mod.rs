@@ -6,22 +6,25 @@ mod files;
 mod refs;
 pub mod undo;
 
-pub use disposable::is_made_folder;
+pub use crate::loss::disposable::is_made_folder;
 
-use crate::{
-    authorship::{Author, Authorship, Moment},
-    disk::{RealDisk, resolve},
-    error::Result,
-    git::Git,
-    project::WorkTree,
-    shell::{Discard, GitDiscard, StashEntry},
-};
-use disposable::Temp;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use crate::authorship::Author;
+use crate::authorship::Authorship;
+use crate::authorship::Moment;
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::git::Git;
+use crate::loss::disposable::Temp;
+use crate::project::WorkTree;
+use crate::shell::Discard;
+use crate::shell::GitDiscard;
+use crate::shell::StashEntry;
+use crate::shell::fs::resolve;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
 
 /// Past either of these, no copy is kept.
 pub const MAX_COPY_FILES: usize = 10_000;
@@ -105,6 +108,8 @@ pub struct Assessor<'a> {
     authorships: BTreeMap<PathBuf, Rc<Authorship>>,
     /// The stashes that an earlier part of the command applies.
     applied: BTreeSet<String>,
+    /// By the root of each work tree, the files that are staged under a new name.
+    renamed: BTreeMap<PathBuf, BTreeSet<String>>,
     entries_seen: usize,
     has_found_anothers: bool,
     stakes: Stakes,
@@ -113,7 +118,7 @@ pub struct Assessor<'a> {
 impl<'a> Assessor<'a> {
     pub fn new(project: &'a WorkTree, base: Option<&'a str>, conversation: &str) -> Self {
         let usual = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].map(PathBuf::from);
-        let real = |folder: PathBuf| resolve(&RealDisk, &folder);
+        let real = |folder: PathBuf| resolve(&Disk, &folder);
         let temp = Temp {
             folders: usual
                 .into_iter()
@@ -130,6 +135,7 @@ impl<'a> Assessor<'a> {
             temp,
             authorships: BTreeMap::new(),
             applied: BTreeSet::new(),
+            renamed: BTreeMap::new(),
             entries_seen: 0,
             has_found_anothers: false,
             stakes: Stakes::default(),
@@ -142,7 +148,7 @@ impl<'a> Assessor<'a> {
         let is_path = |discard: &Discard| !matches!(discard, Discard::Git(..));
         for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
             match group {
-                [Discard::Git(folder, what)] => self.by_git(&resolve(&RealDisk, folder), what, discards)?,
+                [Discard::Git(folder, what)] => self.by_git(&resolve(&Disk, folder), what, discards)?,
                 paths => self.named_paths(paths)?,
             }
         }
@@ -163,7 +169,7 @@ impl<'a> Assessor<'a> {
             GitDiscard::Untracked { arguments } => self.cleaned(&git, folder, arguments),
             GitDiscard::WorkTree(name) => {
                 // git also takes the last part of a work tree's path as its name.
-                let path = resolve(&RealDisk, &folder.join(name));
+                let path = resolve(&Disk, &folder.join(name));
                 let named = git.work_trees().into_iter().filter(|tree| *tree == path || tree.ends_with(name));
                 self.named_paths(&named.map(Discard::Removal).collect::<Vec<_>>())
             }
@@ -219,6 +225,6 @@ impl<'a> Assessor<'a> {
 fn holder(path: &Path) -> Option<WorkTree> {
     // An empty folder named `.git`, or a work tree whose repository is gone, is none to git.
     path.ancestors()
-        .filter_map(|folder| WorkTree::at(&RealDisk, folder))
+        .filter_map(|folder| WorkTree::at(&Disk, folder))
         .find(|tree| tree.git_dir.join("HEAD").exists())
 }

@@ -1,13 +1,19 @@
 //! The stashes and branches that a command would lose, here or on a remote.
 
-use super::{Assessor, RefAtStake, RefKind};
-use crate::{
-    error::Result,
-    git::{Commit, Git, Stash},
-    project::WorkTree,
-    shell::{Discard, GitDiscard, StashEntry, value},
-    text::{clipped, count},
-};
+use crate::error::Result;
+use crate::git::Commit;
+use crate::git::Git;
+use crate::git::Stash;
+use crate::loss::Assessor;
+use crate::loss::RefAtStake;
+use crate::loss::RefKind;
+use crate::project::WorkTree;
+use crate::shell::Discard;
+use crate::shell::GitDiscard;
+use crate::shell::StashEntry;
+use crate::shell::value;
+use crate::text::clipped;
+use crate::text::count;
 
 fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
     let mut stashes = git.stashes()?;
@@ -31,7 +37,12 @@ impl Assessor<'_> {
 
     pub(super) fn stashes(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
         for stash in named_stashes(git, entry)? {
-            let may_go = self.applied.contains(&stash.id) || self.made(tree, &[git.stashed(&stash.id)?])?;
+            // Untracked files are in a third parent, which a merge would not see.
+            let is_committed =
+                git.commit_id(&format!("{}^3", stash.id)).is_none() && git.is_merged(&stash.id, "HEAD");
+            let may_go = self.applied.contains(&stash.id)
+                || is_committed
+                || self.made(tree, &[git.stashed(&stash.id)?])?;
             self.stakes.refs.push(RefAtStake {
                 repository: tree.clone(),
                 kind: RefKind::Stash,
@@ -79,7 +90,9 @@ impl Assessor<'_> {
             .filter(|(branch, _)| branch == name || (name == "*" && going.contains(branch)))
         {
             let commits = git.only_on(&tip, &going)?;
-            if commits.is_empty() || base.as_ref().is_some_and(|base| git.is_merged(&tip, base)) {
+            let is_merged =
+                || base.as_deref().into_iter().chain(["HEAD"]).any(|base| git.is_merged(&tip, base));
+            if commits.is_empty() || Some(&branch) == current.as_ref() || is_merged() {
                 continue;
             }
             let may_go = self.made(tree, &commits)?;

@@ -1,20 +1,20 @@
 //! Bringing a copy back. Whatever it would replace is kept first.
 
-use super::{
-    RefKind,
-    copies::{self, Copy, KeptFile, KeptRef},
-};
-use crate::{
-    error::{Error, Result},
-    files,
-    git::Git,
-    project::WorkTree,
-};
-use std::{
-    fs::{self, File},
-    io::{BufReader, Read},
-    path::Path,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::loss::RefKind;
+use crate::loss::copies;
+use crate::loss::copies::Copy;
+use crate::loss::copies::KeptFile;
+use crate::loss::copies::KeptRef;
+use crate::project::WorkTree;
+use std::fs;
+use std::fs::File;
+use std::io::BufReader;
+use std::io::Read;
+use std::path::Path;
 
 fn is_same_content(one: &Path, other: &Path) -> bool {
     let bytes = |path| File::open(path).map(|file| BufReader::new(file).bytes().map(std::io::Result::ok));

@@ -1,7 +1,12 @@
 //! What a page says, apart from how it is laid out.
 
-use crate::text::listed;
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use crate::shell::text::listed;
+use pulldown_cmark::CodeBlockKind;
+use pulldown_cmark::Event;
+use pulldown_cmark::Options;
+use pulldown_cmark::Parser;
+use pulldown_cmark::Tag;
+use pulldown_cmark::TagEnd;
 
 /// The column of a table in which tasks are marked as done.
 #[derive(Default)]

@@ -3,8 +3,9 @@
 mod meaning;
 mod paths;
 
-pub use meaning::meaning;
-pub use paths::{leading_paths, paths};
+pub use crate::markdown::meaning::meaning;
+pub use crate::markdown::paths::leading_paths;
+pub use crate::markdown::paths::paths;
 
 use std::ops::Range;
 
@@ -118,7 +119,7 @@ pub fn excludes(title: &str) -> bool {
     !words.contains("in and out")
         && words
             .split(' ')
-            .any(|word| crate::text::listed("not never don out untouched unchanged excluded", word))
+            .any(|word| crate::shell::text::listed("not never don out untouched unchanged excluded", word))
 }
 
 /// The whole and the body of each section with one of these `|`-separated names.
@@ -289,7 +290,7 @@ pub fn escaped(text: &str) -> String {
 
 /// Text as inline code, whatever it holds.
 pub fn code(text: &str) -> String {
-    let text = crate::text::printable(text);
+    let text = crate::shell::text::printable(text);
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     if text.contains('`') { format!("{fence} {text} {fence}") } else { format!("`{text}`") }
 }
@@ -298,7 +299,8 @@ pub fn code(text: &str) -> String {
 pub fn quoted(text: &str) -> String {
     let text = crate::text::plain_lines(text).replace("<!--", "&lt;!--");
     let line = |line: &str| {
-        format!("> {}", crate::text::printable(&line.replace('\t', "    "))).trim_end().to_owned() + "\n"
+        format!("> {}", crate::shell::text::printable(&line.replace('\t', "    "))).trim_end().to_owned()
+            + "\n"
     };
     text.trim().lines().map(line).collect()
 }

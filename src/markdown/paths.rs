@@ -1,6 +1,8 @@
 //! The files that prose names.
 
-use crate::text::{base_name, extension, listed};
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::text::extension;
 
 const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml ini cfg conf lock md mdx rst txt \
     html css scss less py pyi rs go mod sum java kt kts rb php c h cc cpp hpp cs swift sh sql proto graphql prisma tf xml csv \

@@ -1,12 +1,16 @@
 //! Recording what a person said.
 
-use super::{
-    Gate, Ticket,
-    evidence::Work,
-    record::{Approval, Entry, How, Record},
-    signing,
-};
-use crate::{error::Result, git::Git, policy::Policy};
+use crate::error::Result;
+use crate::git::Git;
+use crate::pipeline::Gate;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::record::Approval;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::How;
+use crate::pipeline::record::Record;
+use crate::pipeline::signing;
+use crate::policy::Policy;
 use std::path::Path;
 
 /// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.

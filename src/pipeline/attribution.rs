@@ -1,6 +1,7 @@
 //! The marks on an agent's commit.
 
-use crate::{git::Commit, policy::Attribution};
+use crate::git::Commit;
+use crate::policy::Attribution;
 
 const PREFIX: &str = "[AGENT:";
 const MODEL_KEY: &str = "Assisted-by";
@@ -17,7 +18,7 @@ fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 pub fn tickets(message: &str) -> impl Iterator<Item = &str> {
-    values(message, TICKET_KEY).filter(|id| super::start::is_id(id))
+    values(message, TICKET_KEY).filter(|id| crate::pipeline::start::is_id(id))
 }
 
 pub fn models(message: &str) -> Vec<String> {

@@ -1,14 +1,17 @@
 //! When agents must stop trying, and leave an account for a person.
 
-use super::{
-    Subject, Ticket,
-    evidence::reviews::{self, Status},
-    record::{Choice, Entry, Outcome, Record, Review},
-};
-use crate::{
-    policy::Policy,
-    text::{clipped, count},
-};
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::evidence::reviews::Status;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::pipeline::record::Record;
+use crate::pipeline::record::Review;
+use crate::policy::Policy;
+use crate::text::clipped;
+use crate::text::count;
 
 pub const CURE: &str = "Give the user a short account of what you tried, and end your turn. They can grant more with `checkrein decide retry --reason \"…\"`.";
 

@@ -1,23 +1,32 @@
 //! What `checkrein check` demands of a ticket's work: at commit, and in CI.
 
-use super::{
-    FOLDER, Gate, Ticket, approval,
-    attribution::{self, is_by_agent},
-    evidence::{Version, Work},
-    files, locate, pull_request,
-    rights::{Leave, Rights},
-    standing::Standing,
-};
-use crate::{
-    error::Result,
-    git::{self, Commit},
-    markdown::escaped,
-    policy::{Mode, Policy},
-    project::WorkTree,
-    report::{Finding, Place, Severity},
-    state::calls::OpenCall,
-    text::{printable, some_of},
-};
+use crate::error::Result;
+use crate::git;
+use crate::git::Commit;
+use crate::markdown::escaped;
+use crate::pipeline::FOLDER;
+use crate::pipeline::Gate;
+use crate::pipeline::Ticket;
+use crate::pipeline::approval;
+use crate::pipeline::attribution;
+use crate::pipeline::attribution::is_by_agent;
+use crate::pipeline::evidence::Version;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::files;
+use crate::pipeline::locate;
+use crate::pipeline::pull_request;
+use crate::pipeline::rights::Leave;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::standing::Standing;
+use crate::policy::Mode;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::report::Finding;
+use crate::report::Place;
+use crate::report::Severity;
+use crate::shell::text::printable;
+use crate::state::calls::OpenCall;
+use crate::text::some_of;
 use std::collections::BTreeSet;
 
 const CHECK: &str = "ticket";
@@ -73,7 +82,7 @@ pub fn of_commit(
     let Some(ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
         let rights = address
             .map(|address| address.rights(policy))
-            .filter(|rights| rights.stage != super::rights::Stage::Off)
+            .filter(|rights| rights.stage != crate::pipeline::rights::Stage::Off)
             .unwrap_or_else(|| locate::off_ticket(policy));
         return Ok(by_agent.then(|| barred(&rights, policy, paths)).flatten().into_iter().collect());
     };
@@ -113,7 +122,7 @@ fn tickets_of(commit: &Commit) -> impl Iterator<Item = &str> {
     let in_records = commit
         .differences
         .iter()
-        .filter(|difference| super::is_record(&difference.path))
+        .filter(|difference| crate::pipeline::is_record(&difference.path))
         .filter_map(|difference| difference.path.split('/').nth(1));
     attribution::tickets(&commit.message).chain(in_records)
 }

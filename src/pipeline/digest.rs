@@ -1,7 +1,12 @@
 //! A ticket's standing in words, for a person and for the model.
 
-use super::{Gate, Phase, Ticket, documents::plan, standing::Standing};
-use crate::text::{clipped, printable};
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::plan;
+use crate::pipeline::standing::Standing;
+use crate::shell::text::printable;
+use crate::text::clipped;
 use clap::ValueEnum;
 
 const MOST_MISSING: usize = 12;

@@ -1,11 +1,11 @@
 //! What a file is to a ticket, by its path alone.
 
-use super::FOLDER;
-use crate::{
-    knowledge,
-    policy::Policy,
-    text::{base_name, extension, listed},
-};
+use crate::knowledge;
+use crate::pipeline::FOLDER;
+use crate::policy::Policy;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::text::extension;
 
 /// Ends the name of the part of a Rust file that is its inline test modules.
 pub const INLINE_TESTS: &str = "#tests";
@@ -90,8 +90,8 @@ pub fn is_in_ticket(id: &str, path: &str) -> bool {
 
 /// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own files.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
-    let is_paperwork =
-        super::is_record(path) || (path.starts_with(&format!("{FOLDER}/")) && path.ends_with(".md"));
+    let is_paperwork = crate::pipeline::is_record(path)
+        || (path.starts_with(&format!("{FOLDER}/")) && path.ends_with(".md"));
     !is_paperwork
         && !knowledge::is_memory(path)
         && !knowledge::is_note(policy, path)

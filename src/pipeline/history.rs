@@ -1,19 +1,25 @@
 //! What a ticket's records and documents add up to, with no look at the code.
 
-use super::{
-    Gate, Phase, Subject, Ticket,
-    documents::{
-        plan, spec,
-        tasks::{self, Task},
-    },
-    evidence::reviews,
-    record::{Approval, Choice, Content, Entry, Outcome, Record, Verification},
-};
-use crate::{
-    markdown::{meaning, without_comments},
-    policy::Policy,
-    text::digest,
-};
+use crate::markdown::meaning;
+use crate::markdown::without_comments;
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::plan;
+use crate::pipeline::documents::spec;
+use crate::pipeline::documents::tasks;
+use crate::pipeline::documents::tasks::Task;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::record::Approval;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Content;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::pipeline::record::Record;
+use crate::pipeline::record::Verification;
+use crate::policy::Policy;
+use crate::text::digest;
 use std::collections::BTreeMap;
 
 /// The tests as they were found good.

@@ -1,27 +1,28 @@
 //! Which ticket a work tree, or an agent in it, is on.
 
-use super::{
-    FOLDER, Origin, Ticket,
-    progress::Progress,
-    rights::{Rights, Stage},
-};
-use crate::{
-    disk::{Disk, RealDisk},
-    error::Result,
-    files,
-    git::{self, Git},
-    policy::Policy,
-    project::WorkTree,
-    runner::Handover,
-    text::shell_quote,
-};
-use serde::{Deserialize, Serialize};
-use std::{
-    cell::RefCell,
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git;
+use crate::git::Git;
+use crate::pipeline::FOLDER;
+use crate::pipeline::Origin;
+use crate::pipeline::Ticket;
+use crate::pipeline::progress::Progress;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::Stage;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::runner::Handover;
+use crate::shell::fs::FileSystem;
+use crate::text::shell_quote;
+use serde::Deserialize;
+use serde::Serialize;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Address {
@@ -51,8 +52,7 @@ fn is_rebasing(tree: &WorkTree) -> bool {
 
 /// The ticket whose branch is checked out.
 fn checked_out(tree: &WorkTree) -> Option<Address> {
-    let mut ids: Vec<_> =
-        RealDisk.entries(&tree.root.join(FOLDER)).into_iter().map(|(name, _)| name).collect();
+    let mut ids: Vec<_> = Disk.entries(&tree.root.join(FOLDER)).into_iter().map(|(name, _)| name).collect();
     let is_rebasing = is_rebasing(tree);
     let branch = (is_rebasing || !ids.is_empty()).then(|| git::branch_of(tree))??;
     // A record that cannot be read is no way off the ticket.
@@ -89,8 +89,7 @@ pub fn record_paths(tree: &WorkTree) -> Vec<String> {
     let Some(folder) = checked_out(tree).map(|address| format!("{}record", address.folder())) else {
         return Vec::new();
     };
-    RealDisk
-        .entries(&tree.root.join(&folder))
+    Disk.entries(&tree.root.join(&folder))
         .iter()
         .filter(|(name, _)| name.ends_with(".json"))
         .map(|(name, _)| format!("{folder}/{name}"))
@@ -166,8 +165,7 @@ impl<'a> Finder<'a> {
 
     pub fn address(&self, folder: &Path) -> Option<Address> {
         let trees = (self.trees)();
-        let holder =
-            trees.first()?.holder_of(&RealDisk, folder).filter(|holder| trees.first() != Some(holder));
+        let holder = trees.first()?.holder_of(&Disk, folder).filter(|holder| trees.first() != Some(holder));
         holder.iter().chain(&trees).find_map(address_in)
     }
 

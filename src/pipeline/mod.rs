@@ -22,9 +22,13 @@ pub mod start;
 mod ticket;
 pub mod trace;
 
-pub use ticket::{FOLDER, Origin, Ticket, is_record};
+pub use crate::pipeline::ticket::FOLDER;
+pub use crate::pipeline::ticket::Origin;
+pub use crate::pipeline::ticket::Ticket;
+pub use crate::pipeline::ticket::is_record;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::Serialize;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

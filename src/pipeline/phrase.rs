@@ -1,6 +1,6 @@
 //! The words with which a person opens a gate.
 
-use super::Gate;
+use crate::pipeline::Gate;
 
 fn forgiven(text: &str) -> String {
     let text = text.trim();
@@ -40,7 +40,7 @@ pub fn is_near_miss(message: &str) -> bool {
         "create a pr",
     ];
     signs.iter().any(|sign| words.contains(&format!(" {sign}")))
-        || crate::text::listed("ok okay yes y go", words.trim())
+        || crate::shell::text::listed("ok okay yes y go", words.trim())
         || crate::text::nearest(words.trim(), Gate::ALL.map(Gate::phrase)).is_some()
 }
 

@@ -1,6 +1,9 @@
 //! What the guard learns from the work itself.
 
-use super::{Phase, Ticket, evidence::Work, standing::Standing};
+use crate::pipeline::Phase;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::standing::Standing;
 use crate::policy::Policy;
 
 /// What takes git to find out, and so is asked for only before a pull request or a refusal.

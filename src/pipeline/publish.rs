@@ -1,16 +1,23 @@
 //! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step is safe to repeat.
 
-use super::{Gate, Ticket, evidence::Work, files, pull_request, record::Entry};
-use crate::{
-    disk::{Disk, RealDisk},
-    error::{Error, Result},
-    git::Git,
-    install::block,
-    policy::{Attribution, Policy},
-    text::some_of,
-    tracker::github::GitHub,
-};
-use std::{collections::BTreeMap, path::Path};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::install::block;
+use crate::pipeline::Gate;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::files;
+use crate::pipeline::pull_request;
+use crate::pipeline::record::Entry;
+use crate::policy::Attribution;
+use crate::policy::Policy;
+use crate::shell::fs::FileSystem;
+use crate::text::some_of;
+use crate::tracker::github::GitHub;
+use std::collections::BTreeMap;
+use std::path::Path;
 
 pub struct Published {
     pub url: String,
@@ -23,8 +30,8 @@ fn template(root: &Path) -> String {
         let is_template = |name: &String| {
             name.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case("pull_request_template"))
         };
-        let names = RealDisk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
-        names.filter(is_template).find_map(|name| RealDisk.text(&root.join(folder).join(name)))
+        let names = Disk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
+        names.filter(is_template).find_map(|name| Disk.text(&root.join(folder).join(name)))
     };
     [".github", "", "docs"].iter().find_map(in_folder).unwrap_or_default()
 }

@@ -1,17 +1,29 @@
 //! The text of a ticket's pull request.
 
-use super::{
-    Gate, Subject, Ticket, approval, attribution,
-    documents::{self, CATEGORY, SUMMARY, plan},
-    evidence::{Work, reviews},
-    record::{Choice, Entry, Source},
-};
-use crate::{
-    check::waivers::Waiver,
-    markdown::{code, escaped, plain_words, section, without_comments},
-    policy::Policy,
-    text::{clipped, one_line, some_of},
-};
+use crate::check::waivers::Waiver;
+use crate::markdown::code;
+use crate::markdown::escaped;
+use crate::markdown::plain_words;
+use crate::markdown::section;
+use crate::markdown::without_comments;
+use crate::pipeline::Gate;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::approval;
+use crate::pipeline::attribution;
+use crate::pipeline::documents;
+use crate::pipeline::documents::CATEGORY;
+use crate::pipeline::documents::SUMMARY;
+use crate::pipeline::documents::plan;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Source;
+use crate::policy::Policy;
+use crate::text::clipped;
+use crate::text::one_line;
+use crate::text::some_of;
 use std::collections::BTreeSet;
 
 /// GitHub takes 65,536, and the repository's template needs room too.
@@ -46,7 +58,7 @@ pub fn models(work: &Work) -> Vec<String> {
 
 /// What people decided, and each time that the tests were unfrozen.
 pub fn decisions(ticket: &Ticket, policy: &Policy) -> Vec<String> {
-    let line = |record: &super::record::Record| {
+    let line = |record: &crate::pipeline::record::Record| {
         let decision = match &record.entry {
             Entry::Decision(decision) => decision,
             Entry::Unfreeze { reason } => return Some(format!("{} unfroze the tests: {reason}", record.by)),

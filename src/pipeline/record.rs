@@ -1,7 +1,10 @@
 //! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a stored format.
 
-use super::{Gate, Phase, Subject};
-use serde::{Deserialize, Serialize};
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Subject;
+use serde::Deserialize;
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

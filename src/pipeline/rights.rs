@@ -1,18 +1,20 @@
 //! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook starts no git.
 
-use super::{
-    FOLDER, Gate, Phase, Subject, Ticket, budget,
-    documents::plan,
-    files,
-    record::{Choice, Entry},
-};
-use crate::{
-    knowledge,
-    policy::{
-        Policy,
-        pattern::{Captures, Case, Pattern},
-    },
-};
+use crate::knowledge;
+use crate::pipeline::FOLDER;
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::budget;
+use crate::pipeline::documents::plan;
+use crate::pipeline::files;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::policy::Policy;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Pattern;
+use crate::shell::wildcard::Case;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub enum Stage {

@@ -1,18 +1,17 @@
 //! SSH signatures on people's approvals and decisions.
 
-use super::{Origin, record::Record};
-use crate::{
-    error::{Error, Result},
-    files,
-    git::Git,
-    policy::Policy,
-    process,
-    project::WorkTree,
-};
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::pipeline::Origin;
+use crate::pipeline::record::Record;
+use crate::policy::Policy;
+use crate::process;
+use crate::project::WorkTree;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Command;
 
 const NAMESPACE: &str = "checkrein";
 

@@ -1,19 +1,31 @@
 //! The phase that a ticket is in, what is missing there, and the one next step.
 
-use super::{
-    Gate, Phase, Subject, Ticket, budget,
-    documents::{self, SUMMARY, lacks, plan, spec, tasks},
-    evidence::{Work, reviews},
-    files,
-    record::{Choice, Entry, Outcome},
-    rights::Rights,
-};
-use crate::{
-    check,
-    error::Result,
-    policy::{Level, Policy},
-    text::{clipped, digest, printable, some_of},
-};
+use crate::check;
+use crate::error::Result;
+use crate::pipeline::Gate;
+use crate::pipeline::Phase;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::budget;
+use crate::pipeline::documents;
+use crate::pipeline::documents::SUMMARY;
+use crate::pipeline::documents::lacks;
+use crate::pipeline::documents::plan;
+use crate::pipeline::documents::spec;
+use crate::pipeline::documents::tasks;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::files;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::pipeline::rights::Rights;
+use crate::policy::Level;
+use crate::policy::Policy;
+use crate::shell::text::printable;
+use crate::text::clipped;
+use crate::text::digest;
+use crate::text::some_of;
 
 /// What `decide dismiss` takes for the failures that the base branch has too.
 pub const BASE_FAILURES: &str = "base";
@@ -165,7 +177,7 @@ impl Judge<'_> {
 
     /// The person's latest rejection, until the work has changed or they have said something else.
     fn sent_back(&self) -> Option<Standing> {
-        let is_word = |record: &&super::record::Record| {
+        let is_word = |record: &&crate::pipeline::record::Record| {
             record.is_a_persons()
                 && !matches!(record.choice(), Some(Choice::Retry { .. } | Choice::Dismiss { .. }))
         };
@@ -270,7 +282,7 @@ impl Judge<'_> {
         let Self { ticket, policy, work } = self;
         let freeze =
             Some(ticket.freeze(policy)).filter(|freeze| freeze.tests.is_none() && ticket.needs_tests())?;
-        let is_red = |record: &&super::record::Record| matches!(&record.entry, Entry::Verification(run) if run.subject == Subject::Tests && run.outcome == Outcome::Passed && run.hash == work.tests_hash(policy));
+        let is_red = |record: &&crate::pipeline::record::Record| matches!(&record.entry, Entry::Verification(run) if run.subject == Subject::Tests && run.outcome == Outcome::Passed && run.hash == work.tests_hash(policy));
         let step = |missing: &str, next: &str| at(Phase::Tests, vec![missing.into()], next);
         Some(if freeze.was_ever {
             self.review(Subject::Tests).unwrap_or_else(|| {

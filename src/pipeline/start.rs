@@ -1,16 +1,23 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
-use super::{FOLDER, Origin, Ticket, documents, evidence::Work, locate};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    files,
-    git::{self, Git},
-    policy::Policy,
-    project::WorkTree,
-    text::{base_name, clipped},
-    tracker::Issue,
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git;
+use crate::git::Git;
+use crate::pipeline::FOLDER;
+use crate::pipeline::Origin;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::locate;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::resolve;
+use crate::shell::text::base_name;
+use crate::text::clipped;
+use crate::tracker::Issue;
 
 pub struct Starter<'a> {
     pub tree: &'a WorkTree,
@@ -81,7 +88,7 @@ impl Starter<'_> {
                 folder.unwrap_or_else(|| self.tree.root.clone())
             }
         };
-        WorkTree::at(&RealDisk, &resolve(&RealDisk, &folder)).ok_or_else(|| {
+        WorkTree::at(&Disk, &resolve(&Disk, &folder)).ok_or_else(|| {
             Error::new(format!("{} is gone", folder.display()))
                 .help("run `git worktree prune`, and try again")
         })

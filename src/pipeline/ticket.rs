@@ -1,20 +1,20 @@
 //! A ticket's folder: read from the work tree or a commit, and added to.
 
-use super::{
-    record::{Entry, Record},
-    signing,
-};
-use crate::{
-    disk::{Disk, RealDisk},
-    error::{Error, Result},
-    files,
-    git::Git,
-    policy::Policy,
-    project::WorkTree,
-    text::without_bom,
-    watch,
-};
-use serde::{Deserialize, Serialize};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Record;
+use crate::pipeline::signing;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::FileSystem;
+use crate::text::without_bom;
+use crate::watch;
+use serde::Deserialize;
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 pub const FOLDER: &str = "specs";
@@ -98,7 +98,7 @@ impl Ticket {
     pub fn load(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Option<Self>> {
         let folder = tree.root.join(FOLDER).join(id);
         let records =
-            RealDisk.entries(&folder.join("record")).into_iter().map(|(name, _)| format!("record/{name}"));
+            Disk.entries(&folder.join("record")).into_iter().map(|(name, _)| format!("record/{name}"));
         let mut texts = BTreeMap::new();
         for name in records.filter(|name| name.ends_with(".json")).chain(DOCUMENTS.map(String::from)) {
             texts.extend(files::read_text(&folder.join(&name))?.map(|text| (name, text)));
@@ -231,7 +231,7 @@ impl Ticket {
         *self = Self::load(&self.tree, policy, self.id())?
             .ok_or_else(|| Error::new(format!("{} is gone", self.path(ORIGIN))))?;
         let record = make(self)?;
-        let existing = RealDisk.entries(&self.tree.root.join(self.path("record")));
+        let existing = Disk.entries(&self.tree.root.join(self.path("record")));
         let last = existing
             .iter()
             .filter_map(|(name, _)| name.split('-').next()?.parse::<u32>().ok())

@@ -1,12 +1,16 @@
 //! `checkrein trace`: from a line to the people who approved it.
 
-use super::{Gate, Ticket, approval, attribution, record::Entry};
-use crate::{
-    error::{Error, Result},
-    git::{Commit, Git},
-    policy::Policy,
-    project::WorkTree,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Commit;
+use crate::git::Git;
+use crate::pipeline::Gate;
+use crate::pipeline::Ticket;
+use crate::pipeline::approval;
+use crate::pipeline::attribution;
+use crate::pipeline::record::Entry;
+use crate::policy::Policy;
+use crate::project::WorkTree;
 use serde::Serialize;
 
 #[derive(Debug, Default, Serialize)]
@@ -36,7 +40,7 @@ fn named_by(commit: &Commit) -> Vec<String> {
     let added = commit
         .differences
         .iter()
-        .filter(|difference| super::is_record(&difference.path))
+        .filter(|difference| crate::pipeline::is_record(&difference.path))
         .filter_map(|difference| difference.path.split('/').nth(1));
     attribution::tickets(&commit.message).chain(added).map(str::to_owned).collect()
 }

@@ -1,10 +1,29 @@
 //! From text to a checked [`Policy`], with errors that say where and what to do.
 
-use super::{
-    Agent, Boundary, Commands, Entry, Examples, List, MAIN, Names, PATH, Patterns, Pipeline, Policy,
-    ProjectCommands, Protect, Rule, Run, Switch, Tests, agent_key, pattern::Pattern, raw,
-};
-use crate::{error::Error, shell, text};
+use crate::error::Error;
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::Commands;
+use crate::policy::Entry;
+use crate::policy::Examples;
+use crate::policy::List;
+use crate::policy::MAIN;
+use crate::policy::Names;
+use crate::policy::PATH;
+use crate::policy::Patterns;
+use crate::policy::Pipeline;
+use crate::policy::Policy;
+use crate::policy::ProjectCommands;
+use crate::policy::Protect;
+use crate::policy::Rule;
+use crate::policy::Run;
+use crate::policy::Switch;
+use crate::policy::Tests;
+use crate::policy::agent_key;
+use crate::policy::pattern::Pattern;
+use crate::policy::raw;
+use crate::shell;
+use crate::text;
 use std::ops::Range;
 use toml::Spanned;
 
@@ -27,7 +46,7 @@ impl From<PolicyError> for Error {
         let quoted = if shown.is_empty() {
             String::new()
         } else {
-            format!("\n  {line} | {}", text::printable(&shown))
+            format!("\n  {line} | {}", crate::shell::text::printable(&shown))
         };
         Error::new(format!("{PATH}:{line}:{column}: {}{quoted}", error.message)).help(error.help)
     }

@@ -1,12 +1,29 @@
 //! Every way in which one policy allows more than another.
 
-use super::{
-    Agent, Boundary, Commands, Entry, List, MAIN, Mode, Names, Patterns, Pipeline, Policy, ProjectCommands,
-    Rule, Run, Tests, Tracker,
-    pattern::{Anchor, Captures, Case, Glob, Pattern},
-};
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::Commands;
+use crate::policy::Entry;
+use crate::policy::List;
+use crate::policy::MAIN;
+use crate::policy::Mode;
+use crate::policy::Names;
+use crate::policy::Patterns;
+use crate::policy::Pipeline;
+use crate::policy::Policy;
+use crate::policy::ProjectCommands;
+use crate::policy::Rule;
+use crate::policy::Run;
+use crate::policy::Tests;
+use crate::policy::Tracker;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Glob;
+use crate::policy::pattern::Pattern;
 use crate::shell::Invocation;
-use std::{collections::BTreeSet, ops::Range};
+use crate::shell::wildcard::Case;
+use std::collections::BTreeSet;
+use std::ops::Range;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Loosening {
@@ -18,7 +35,9 @@ pub struct Loosening {
 /// Whether `patterns` covers the sample path of a glob.
 fn covers_sample(patterns: &Patterns, of: &Glob, sample: &str, case: Case) -> bool {
     let reaches = |glob: &Glob| {
-        glob.anchor == of.anchor || glob.is_everything() || (super::in_project(glob) && super::in_project(of))
+        glob.anchor == of.anchor
+            || glob.is_everything()
+            || (crate::policy::in_project(glob) && crate::policy::in_project(of))
     };
     patterns
         .last_match(|glob| reaches(glob) && glob.matches(sample, false, case, &mut Captures::new()))
@@ -199,7 +218,7 @@ impl Found {
             ),
             (has_less_ui, "[pipeline] may send fewer files to ui-reviewer"),
             (
-                old.reviews != *reviews && *reviews == super::Reviews::Inline,
+                old.reviews != *reviews && *reviews == crate::policy::Reviews::Inline,
                 "[pipeline] now takes inline reviews",
             ),
             (*plan_lines > old.plan_lines, "[pipeline] takes longer plans"),

@@ -5,11 +5,25 @@ pub mod loosening;
 pub mod pattern;
 mod raw;
 
-pub use load::{PolicyError, is_outdated};
-pub use raw::{Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema};
+pub use crate::policy::load::PolicyError;
+pub use crate::policy::load::is_outdated;
+pub use crate::policy::raw::Attribution;
+pub use crate::policy::raw::Edition;
+pub use crate::policy::raw::Level;
+pub use crate::policy::raw::Mode;
+pub use crate::policy::raw::Per;
+pub use crate::policy::raw::Reviews;
+pub use crate::policy::raw::Tracker;
+pub use crate::policy::raw::Waive;
+pub use crate::policy::raw::schema;
 
-use pattern::{Anchor, Captures, Case, Pattern, wildcard};
-use std::{ops::Range, path::Path};
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Pattern;
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
+use std::ops::Range;
+use std::path::Path;
 
 /// Where the policy lives, relative to the root of the work tree.
 pub const PATH: &str = ".ai/policy.toml";
@@ -219,7 +233,7 @@ impl Policy {
                 Anchor::Project => Some(root),
                 Anchor::Home => home,
             };
-            let path = base.and_then(|base| crate::disk::below(base, file));
+            let path = base.and_then(|base| crate::shell::fs::below(base, file));
             path.is_some_and(|path| glob.matches(&path, false, Case::Ignored, &mut Captures::new()))
         };
         self.never.read.last_match(matches).is_some()

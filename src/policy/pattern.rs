@@ -3,6 +3,8 @@
 //! Patterns are matched as written, with no compile step, because the hook parses the whole
 //! policy on every tool call and tries few of them.
 
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
 use std::collections::BTreeMap;
 
 const MAX_CHOICES: usize = 256;
@@ -19,12 +21,6 @@ pub enum Anchor {
     Project,
     Home,
     FileSystem,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Case {
-    Exact,
-    Ignored,
 }
 
 /// One choice of a pattern.
@@ -251,31 +247,6 @@ impl Search<'_> {
 
 fn splits(text: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
     (0..=text.len()).filter_map(|at| text.split_at_checked(at))
-}
-
-/// Matches `*` and `?` against the whole of `text`.
-pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
-    let same = |a: char, b: char| a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()));
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
-    let mut last_star = None;
-    loop {
-        let wanted = pattern.next();
-        if wanted == Some('*') {
-            last_star = Some((pattern.clone(), text.clone()));
-            continue;
-        }
-        match (wanted, text.next()) {
-            (None, None) => return true,
-            (Some(wanted), Some(found)) if wanted == '?' || same(wanted, found) => {}
-            _ => {
-                let Some((after_star, skipped)) = &mut last_star else { return false };
-                if skipped.next().is_none() {
-                    return false;
-                }
-                (pattern, text) = (after_star.clone(), skipped.clone());
-            }
-        }
-    }
 }
 
 /// A pattern's text with its captures filled in, for a message.

@@ -1,11 +1,17 @@
 //! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{SeqAccess, Visitor},
-};
-use std::{borrow::Cow, collections::BTreeMap, fmt};
+use schemars::JsonSchema;
+use schemars::Schema;
+use schemars::SchemaGenerator;
+use schemars::json_schema;
+use serde::Deserialize;
+use serde::Deserializer;
+use serde::Serialize;
+use serde::de::SeqAccess;
+use serde::de::Visitor;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
 use toml::Spanned;
 
 /// The rules that checkrein enforces in agents' hooks, at commit and in CI.

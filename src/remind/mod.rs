@@ -4,17 +4,22 @@ mod rules;
 mod runners;
 mod test_runs;
 
-pub use rules::{Files, Unmet, unmet};
-pub use runners::{
-    is_test, javascript::package_manager, may_be_test, python::python_prefix, test_command,
-    test_command_from_root,
-};
-pub use test_runs::TestRun;
+pub use crate::remind::rules::Files;
+pub use crate::remind::rules::Unmet;
+pub use crate::remind::rules::unmet;
+pub use crate::remind::runners::is_test;
+pub use crate::remind::runners::javascript::package_manager;
+pub use crate::remind::runners::may_be_test;
+pub use crate::remind::runners::python::python_prefix;
+pub use crate::remind::runners::test_command;
+pub use crate::remind::runners::test_command_from_root;
+pub use crate::remind::test_runs::TestRun;
 
-use crate::{
-    policy::{Policy, Rule, Waive},
-    text::{printable, some_of},
-};
+use crate::policy::Policy;
+use crate::policy::Rule;
+use crate::policy::Waive;
+use crate::shell::text::printable;
+use crate::text::some_of;
 
 const MOST_ITEMS: usize = 6;
 

@@ -1,13 +1,13 @@
 //! Which rules a change breaks.
 
-use crate::{
-    policy::{
-        Patterns, Rule,
-        pattern::{Captures, fill},
-    },
-    text::{printable, some_of},
-};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::policy::Patterns;
+use crate::policy::Rule;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::fill;
+use crate::shell::text::printable;
+use crate::text::some_of;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 /// A rule that some files set off and none met.
 #[derive(Debug, Clone)]

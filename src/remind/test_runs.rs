@@ -1,13 +1,16 @@
 //! Which test files a command ran.
 
-use crate::{
-    disk::{RealDisk, resolve},
-    policy::Policy,
-    shell::{Invocation, plain_words, value},
-    text::listed,
-};
-use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::policy::Policy;
+use crate::shell::Invocation;
+use crate::shell::fs::resolve;
+use crate::shell::plain_words;
+use crate::shell::text::listed;
+use crate::shell::value;
+use serde::Deserialize;
+use serde::Serialize;
+use std::path::Path;
+use std::path::PathBuf;
 
 const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts";
 
@@ -72,7 +75,7 @@ impl TestRun {
             }
             _ => ("", words.get(own_command_length(invocation, policy)?..)?),
         };
-        let mut cwd = resolve(&RealDisk, &invocation.cwd);
+        let mut cwd = resolve(&Disk, &invocation.cwd);
         let operands = rest
             .iter()
             .zip([""].iter().chain(rest))
@@ -88,7 +91,7 @@ impl TestRun {
                 .replace('\\', "");
             filters.extend([
                 fingerprint(&name),
-                fingerprint(&resolve(&RealDisk, &cwd.join(&name)).to_string_lossy()),
+                fingerprint(&resolve(&Disk, &cwd.join(&name)).to_string_lossy()),
             ]);
         }
         // cargo finds its package from any folder inside it.

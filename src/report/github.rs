@@ -1,6 +1,7 @@
 //! Workflow commands, which GitHub Actions shows as annotations.
 
-use super::{Finding, Severity};
+use crate::report::Finding;
+use crate::report::Severity;
 
 fn data(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")

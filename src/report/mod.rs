@@ -3,7 +3,9 @@
 mod github;
 mod sarif;
 
-use crate::text::{count, position, printable};
+use crate::shell::text::printable;
+use crate::text::count;
+use crate::text::position;
 use serde::Serialize;
 use serde_json::json;
 use std::ops::Range;

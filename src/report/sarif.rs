@@ -1,7 +1,9 @@
 //! SARIF 2.1.0, for code scanning.
 
-use super::{Finding, Place};
-use serde_json::{Value, json};
+use crate::report::Finding;
+use crate::report::Place;
+use serde_json::Value;
+use serde_json::json;
 use std::collections::BTreeSet;
 
 fn uri(path: &str) -> String {

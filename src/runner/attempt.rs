@@ -1,26 +1,32 @@
 //! One job, from its prompt to its commit. The host decides, by the real diff.
 
-use super::{
-    Handover, Runner,
-    cage::{Reach, SETUP_FAILED},
-    graph::{Node, TRAILER, needs_person},
-    view::State,
-};
-use crate::{
-    error::{Error, Result},
-    files as disk_files,
-    git::{Entry, Git},
-    pipeline::{
-        attribution,
-        evidence::{Version, Work},
-        files, publish,
-        record::Choice,
-        rights::is_named,
-    },
-    process,
-    text::{clipped, some_of},
-};
-use std::{path::Path, time::Duration};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files as disk_files;
+use crate::git::Entry;
+use crate::git::Git;
+use crate::pipeline::attribution;
+use crate::pipeline::evidence::Version;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::files;
+use crate::pipeline::publish;
+use crate::pipeline::record::Choice;
+use crate::pipeline::rights::is_named;
+use crate::process;
+use crate::runner::Handover;
+use crate::runner::Runner;
+use crate::runner::cage::Reach;
+use crate::runner::cage::SETUP_FAILED;
+use crate::runner::graph::Node;
+use crate::runner::graph::TRAILER;
+use crate::runner::graph::needs_person;
+use crate::runner::view::State;
+use crate::shell::fs::is_in_dependency_folder;
+use crate::text::clipped;
+use crate::text::some_of;
+use std::path::Path;
+use std::time::Duration;
 
 /// A fault of the machinery spends no attempt, and is retried this often.
 const MOST_FAULTS: u32 = 3;
@@ -139,7 +145,7 @@ impl Runner<'_> {
         let spelt_out: Vec<_> = job
             .files
             .iter()
-            .filter(|path| path.split('/').any(crate::disk::is_dependency_folder))
+            .filter(|path| is_in_dependency_folder(&Disk, &self.ticket.tree.root, path))
             .cloned()
             .collect();
         let changes = || {
@@ -261,7 +267,7 @@ impl Runner<'_> {
     }
 
     fn message(&self, job: &Job, model: Option<String>) -> String {
-        let client = crate::text::base_name(self.cage.agent_program());
+        let client = crate::shell::text::base_name(self.cage.agent_program());
         let subject = publish::subject(self.policy, job.subject.0, &clipped(&job.subject.1, 60));
         let (subject, mut trailers) = attribution::marks(
             &subject,

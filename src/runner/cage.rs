@@ -1,25 +1,32 @@
 //! The sandbox, and the work trees that commands get inside it.
 
-use super::{Handover, journal::Journal, sight::Sight};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    files,
-    git::Git,
-    harness,
-    pipeline::{Ticket, evidence::verify::Bench, is_record},
-    policy::{Policy, pattern::Case},
-    process,
-    project::WorkTree,
-    text::{clipped, shell_quote},
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::harness;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::verify::Bench;
+use crate::pipeline::is_record;
+use crate::policy::Policy;
+use crate::process;
+use crate::project::WorkTree;
+use crate::runner::Handover;
+use crate::runner::journal::Journal;
+use crate::runner::sight::Sight;
+use crate::shell::fs::is_in_dependency_folder;
+use crate::shell::fs::resolve;
+use crate::shell::wildcard::Case;
+use crate::text::clipped;
+use crate::text::shell_quote;
 use serde_json::json;
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    process::Child,
-    time::{Duration, Instant},
-};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Child;
+use std::time::Duration;
+use std::time::Instant;
 use tempfile::TempDir;
 
 const MODEL_VARIABLES: [&str; 5] = [
@@ -73,7 +80,7 @@ impl<'a> Cage<'a> {
         let tree = ticket.tree.clone();
         // The sandbox makes sockets below it, and a socket's path holds about 100 bytes.
         let temporary = [std::env::temp_dir(), "/tmp".into()]
-            .map(|folder| resolve(&RealDisk, &folder))
+            .map(|folder| resolve(&Disk, &folder))
             .into_iter()
             .find(|folder| folder.as_os_str().len() <= 40)
             .unwrap_or_default();
@@ -150,8 +157,8 @@ impl<'a> Cage<'a> {
         match is_tracked {
             true => self.is_withheld(path) && file.is_err(),
             false => {
-                path.split('/').any(crate::disk::is_dependency_folder)
-                    || (crate::text::listed(MOUNT_POINTS, crate::text::base_name(path))
+                is_in_dependency_folder(&Disk, folder, path)
+                    || (crate::shell::text::listed(MOUNT_POINTS, crate::shell::text::base_name(path))
                         && file.is_ok_and(|file| file.len() == 0))
             }
         }

@@ -1,26 +1,36 @@
 //! What follows the tasks: verification, reviews and their fixes, the docs, the harvest and the summary.
 
-use super::{
-    Runner,
-    attempt::{Candidate, Job, Judge},
-    prompts,
-    view::State,
-};
-use crate::{
-    error::Result,
-    knowledge::{self, Note, harvest},
-    pipeline::{
-        Phase, Subject, Ticket,
-        documents::{self, SUMMARY, plan},
-        evidence::{Work, filing::Assignment, report, reviews, verify::Verified},
-        files,
-        record::{Entry, Outcome, Source},
-        rights::Rights,
-        standing::{self, Standing},
-    },
-    policy::MAIN,
-    text::{clipped, digest},
-};
+use crate::error::Result;
+use crate::knowledge;
+use crate::knowledge::Note;
+use crate::knowledge::harvest;
+use crate::pipeline::Phase;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents;
+use crate::pipeline::documents::SUMMARY;
+use crate::pipeline::documents::plan;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::filing::Assignment;
+use crate::pipeline::evidence::report;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::evidence::verify::Verified;
+use crate::pipeline::files;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::pipeline::record::Source;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::standing;
+use crate::pipeline::standing::Standing;
+use crate::policy::MAIN;
+use crate::runner::Runner;
+use crate::runner::attempt::Candidate;
+use crate::runner::attempt::Job;
+use crate::runner::attempt::Judge;
+use crate::runner::prompts;
+use crate::runner::view::State;
+use crate::text::clipped;
+use crate::text::digest;
 
 /// The budgets end a run long before this.
 const MOST_ROUNDS: usize = 60;

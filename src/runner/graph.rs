@@ -1,18 +1,18 @@
 //! The tasks as a graph, and which of them the branch has done.
 
-use crate::{
-    error::{Error, Result},
-    markdown::meaning,
-    pipeline::{
-        Ticket,
-        documents::tasks::{self, Task, key},
-        evidence::Work,
-        files,
-        rights::{Rights, is_named},
-    },
-    policy::Policy,
-    text::short_digest,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::markdown::meaning;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::tasks;
+use crate::pipeline::documents::tasks::Task;
+use crate::pipeline::documents::tasks::key;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::files;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::is_named;
+use crate::policy::Policy;
+use crate::text::short_digest;
 use std::collections::BTreeMap;
 
 /// The trailer of a task's commit: its id, then its identity. The history is the record of what is done.
@@ -54,7 +54,7 @@ impl Node {
 /// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
 pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
     crate::watch::is_protected(policy, path)
-        || policy.ask.write.find(path, crate::policy::pattern::Case::Ignored).is_some()
+        || policy.ask.write.find(path, crate::shell::wildcard::Case::Ignored).is_some()
 }
 
 fn faults(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {

@@ -1,12 +1,12 @@
 //! What passes between the host and the hooks in a caged work tree.
 
-use crate::{
-    disk::{RealDisk, resolve},
-    error::Result,
-    files,
-    project::WorkTree,
-};
-use serde::{Deserialize, Serialize};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::project::WorkTree;
+use crate::shell::fs::resolve;
+use serde::Deserialize;
+use serde::Serialize;
 use std::path::Path;
 
 /// What the hooks in a caged work tree are handed, in the state folder of its own repository.
@@ -28,7 +28,7 @@ impl Handover {
     /// A link there could lead to something that the sandbox hides.
     pub(super) fn model(folder: &Path) -> Option<String> {
         Some(WorkTree::plain(folder).state_dir().join("model"))
-            .filter(|file| resolve(&RealDisk, file) == *file)
+            .filter(|file| resolve(&Disk, file) == *file)
             .and_then(|file| files::peek(&file))
     }
 }

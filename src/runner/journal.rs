@@ -1,17 +1,16 @@
 //! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the branch's history.
 
-use crate::{
-    error::{Error, Result},
-    git::Git,
-    pipeline::Ticket,
-    state,
-};
-use serde::{Deserialize, Serialize};
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    path::{Path, PathBuf},
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::git::Git;
+use crate::pipeline::Ticket;
+use crate::state;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+use std::path::PathBuf;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -12,21 +12,24 @@ mod sight;
 mod trial;
 pub mod view;
 
-pub use handover::Handover;
-pub use journal::folder as logs_folder;
+pub use crate::runner::handover::Handover;
+pub use crate::runner::journal::folder as logs_folder;
 
-use crate::{
-    error::{Error, Result},
-    git::{self, Git},
-    pipeline::{Ticket, evidence::Work, publish::commit_paperwork, record::Entry},
-    policy::Policy,
-    text::some_of,
-};
-use cage::Cage;
-use graph::Graph;
-use journal::Journal;
+use crate::error::Error;
+use crate::error::Result;
+use crate::git;
+use crate::git::Git;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::publish::commit_paperwork;
+use crate::pipeline::record::Entry;
+use crate::policy::Policy;
+use crate::runner::cage::Cage;
+use crate::runner::graph::Graph;
+use crate::runner::journal::Journal;
+use crate::runner::view::View;
+use crate::text::some_of;
 use std::time::Instant;
-use view::View;
 
 pub struct Limits {
     pub jobs: usize,

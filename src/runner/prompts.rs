@@ -1,19 +1,16 @@
 //! What each headless agent is told.
 
-use super::graph::Node;
-use crate::{
-    install::agent_text,
-    knowledge,
-    markdown::without_comments,
-    pipeline::{
-        Ticket,
-        documents::plan,
-        evidence::{Work, filing::Assignment},
-        files,
-    },
-    policy::Policy,
-    text::diff,
-};
+use crate::install::agent_text;
+use crate::knowledge;
+use crate::markdown::without_comments;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::plan;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::filing::Assignment;
+use crate::pipeline::files;
+use crate::policy::Policy;
+use crate::runner::graph::Node;
+use crate::text::diff;
 
 const MAX_NOTE_CHARS: usize = 4_000;
 const MAX_DIFF_CHARS: usize = 200_000;

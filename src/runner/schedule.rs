@@ -1,13 +1,13 @@
 //! Which task runs when.
 
-use super::{
-    Runner,
-    attempt::Job,
-    graph::{Graph, Node},
-    prompts,
-    view::State,
-};
-use crate::{files, text::one_line};
+use crate::files;
+use crate::runner::Runner;
+use crate::runner::attempt::Job;
+use crate::runner::graph::Graph;
+use crate::runner::graph::Node;
+use crate::runner::prompts;
+use crate::runner::view::State;
+use crate::text::one_line;
 use std::sync::mpsc;
 
 /// A task can start once what it needs has passed, and no earlier task that is still to land shares a file with it.

@@ -1,18 +1,20 @@
 //! What of this machine a caged command can see.
 
-use crate::{
-    dependencies::Loan,
-    disk::{Disk, Kind, RealDisk, holdings, resolve},
-    files,
-    git::Git,
-    harness,
-    policy::{
-        Policy,
-        pattern::{Anchor, Case},
-    },
-    project::WorkTree,
-};
-use std::path::{Path, PathBuf};
+use crate::dependencies::Loan;
+use crate::disk::Disk;
+use crate::files;
+use crate::git::Git;
+use crate::harness;
+use crate::policy::Policy;
+use crate::policy::pattern::Anchor;
+use crate::project::WorkTree;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::resolve;
+use crate::shell::fs::walk_folder;
+use crate::shell::wildcard::Case;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Programs and packages under the home folder that hold no credentials.
 const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/claude .local/share/fnm .local/share/mise .local/share/uv/python";
@@ -27,7 +29,7 @@ pub struct Sight {
 
 /// A program with the packages that it loads.
 fn installation(program: &Path) -> Option<PathBuf> {
-    let real = resolve(&RealDisk, program);
+    let real = resolve(&Disk, program);
     Some(
         real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real).to_owned(),
     )
@@ -37,25 +39,25 @@ fn installation(program: &Path) -> Option<PathBuf> {
 /// The `[never] read` files in what is lent, and in folders of programs under the home folder.
 fn secrets(policy: &Policy, loan: &Loan, programs: &[PathBuf]) -> Vec<PathBuf> {
     // Python's list of public certificate authorities is needed for any https.
-    let is_secret = |(path, kind): &(String, Kind)| {
-        *kind == Kind::File
+    let is_secret = |(path, kind): &(String, FileKind)| {
+        *kind == FileKind::File
             && !path.ends_with("certifi/cacert.pem")
             && policy.never.read.find(path, Case::Ignored).is_some()
     };
     let lent = loan.folders.iter().flat_map(|folder| {
-        holdings(&RealDisk, &loan.from.join(folder), usize::MAX, &|_| true)
+        walk_folder(&Disk, &loan.from.join(folder), usize::MAX, &|_| true)
             .into_iter()
             .map(move |(path, kind)| (format!("{folder}/{path}"), kind))
     });
     let beside_programs = programs.iter().flat_map(|folder| {
-        RealDisk.entries(folder).into_iter().filter(is_secret).map(|(name, _)| folder.join(name))
+        Disk.entries(folder).into_iter().filter(is_secret).map(|(name, _)| folder.join(name))
     });
     lent.filter(is_secret).map(|(path, _)| loan.from.join(path)).chain(beside_programs).collect()
 }
 
 impl Sight {
     pub fn of(tree: &WorkTree, policy: &Policy, scratch: &Path) -> Self {
-        let home = harness::home().map(|home| resolve(&RealDisk, &home));
+        let home = harness::home().map(|home| resolve(&Disk, &home));
         let absolute = |path: &str| {
             path.strip_prefix("~/")
                 .zip(home.as_ref())

@@ -1,21 +1,22 @@
 //! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
 
-use super::{Runner, attempt::Candidate, graph::Node, prompts::ALREADY_DONE};
-use crate::{
-    error::Result,
-    files as disk_files,
-    pipeline::{
-        evidence::{
-            Work,
-            failures::{failures, ran_nothing},
-            verify::{Bench, Tried, Verifier},
-        },
-        files,
-        rights::Rights,
-    },
-    process,
-};
-use std::{collections::BTreeSet, path::Path};
+use crate::error::Result;
+use crate::files as disk_files;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::failures::failures;
+use crate::pipeline::evidence::failures::ran_nothing;
+use crate::pipeline::evidence::verify::Bench;
+use crate::pipeline::evidence::verify::Tried;
+use crate::pipeline::evidence::verify::Verifier;
+use crate::pipeline::files;
+use crate::pipeline::rights::Rights;
+use crate::process;
+use crate::runner::Runner;
+use crate::runner::attempt::Candidate;
+use crate::runner::graph::Node;
+use crate::runner::prompts::ALREADY_DONE;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 fn account(what: &str, tried: &Tried) -> String {
     format!(
@@ -41,7 +42,7 @@ impl Runner<'_> {
         hidden
             .iter()
             .map(|path| root.join(path))
-            .filter(|file| crate::disk::resolve(&crate::disk::RealDisk, file) == *file)
+            .filter(|file| crate::shell::fs::resolve(&crate::disk::Disk, file) == *file)
             .try_for_each(|file| disk_files::remove(&file))?;
         work(&Verifier { policy: self.policy, bench: &self.cage, root: &root, logs: logs.to_owned() })
     }
@@ -121,7 +122,7 @@ impl Runner<'_> {
             // A fresh copy, since the tests may have left a link that leads out of this one.
             self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
                 let file = fresh.root.join(path);
-                if crate::disk::resolve(&crate::disk::RealDisk, &file) == file {
+                if crate::shell::fs::resolve(&crate::disk::Disk, &file) == file {
                     disk_files::write(&file, old.as_bytes())?;
                 }
                 let tried = fresh.run(fresh.root, &command)?;

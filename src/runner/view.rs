@@ -1,12 +1,13 @@
 //! Where each job stands: drawn in place on a terminal, and a line for each event elsewhere.
 
-use super::graph::Graph;
+use crate::runner::graph::Graph;
 use crate::text::clipped;
-use std::{
-    io::{IsTerminal, Write},
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::io::IsTerminal;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::MutexGuard;
+use std::sync::PoisonError;
+use std::time::Instant;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum State {
@@ -67,7 +68,7 @@ impl Default for View {
 }
 
 pub fn first_states(graph: &Graph) -> Vec<(String, State)> {
-    let state = |node: &super::graph::Node| {
+    let state = |node: &crate::runner::graph::Node| {
         if node.is_done {
             State::Done
         } else if node.task.writes().next().is_none() {

@@ -1,6 +1,6 @@
 //! The files in a home folder that hold credentials.
 
-use crate::text::listed;
+use crate::shell::text::listed;
 
 /// Where common tools keep them, from the home folder.
 pub const FILES: [&str; 31] = [

@@ -3,30 +3,33 @@
 //! Finding every one takes git, so that is done as each turn starts. A tool call adds what it can see at no
 //! cost: the root, its own folder, and the files that it names.
 
-use super::{
-    home,
-    values::{self, Masker},
-};
-use crate::{
-    disk::{Disk, Kind, RealDisk, holdings},
-    error::Result,
-    files,
-    git::{Git, Status},
-    loss::{copies, is_made_folder},
-    policy::{Policy, pattern::Anchor},
-    project::WorkTree,
-    shell::Tracking,
-    state,
-    text::base_name,
-};
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::git::Status;
+use crate::loss::copies;
+use crate::loss::is_made_folder;
+use crate::policy::Policy;
+use crate::policy::pattern::Anchor;
+use crate::project::WorkTree;
+use crate::secrets::home;
+use crate::secrets::values;
+use crate::secrets::values::Masker;
+use crate::shell::Tracking;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::walk_folder;
+use crate::shell::text::base_name;
+use crate::state;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
 
 const LIST_FILE: &str = "secret-files.json";
 /// A larger file is data, and no list of credentials.
 const MAX_FILE_BYTES: u64 = 256 << 10;
+const EXAMPLES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
 const MAX_FILES: usize = 500;
 /// The most entries that are looked at in one ignored folder.
 const MAX_IGNORED_ENTRIES: usize = 5_000;
@@ -36,10 +39,10 @@ pub type SecretFiles = BTreeMap<PathBuf, Option<Tracking>>;
 
 fn secrets_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Vec<String> {
     let enter = |path: &str| base_name(path) != ".git" && !is_made_folder(base_name(path), true);
-    let held = holdings(&RealDisk, &tree.root.join(folder), MAX_IGNORED_ENTRIES, &enter);
+    let held = walk_folder(&Disk, &tree.root.join(folder), MAX_IGNORED_ENTRIES, &enter);
     let files = held
         .into_iter()
-        .filter(|(_, kind)| *kind != Kind::Folder)
+        .filter(|(_, kind)| *kind != FileKind::Folder)
         .map(|(path, _)| format!("{folder}/{path}"));
     files.filter(|path| policy.is_secret(path)).collect()
 }
@@ -92,11 +95,11 @@ pub fn add(tree: &WorkTree, secret_files: Vec<PathBuf>) -> Result<()> {
 }
 
 fn files_at(place: &Path) -> Vec<PathBuf> {
-    match RealDisk.kind(place) {
+    match Disk.kind(place) {
         None => Vec::new(),
-        Some(Kind::Folder) => {
-            let held = holdings(&RealDisk, place, MAX_FILES, &|_| true).into_iter();
-            held.filter(|(_, kind)| *kind != Kind::Folder).map(|(path, _)| place.join(path)).collect()
+        Some(FileKind::Folder) => {
+            let held = walk_folder(&Disk, place, MAX_FILES, &|_| true).into_iter();
+            held.filter(|(_, kind)| *kind != FileKind::Folder).map(|(path, _)| place.join(path)).collect()
         }
         Some(_) => vec![place.to_owned()],
     }
@@ -112,10 +115,9 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
     if !policy.never.read.is_empty() {
         for place in nearby.iter().filter(|place| **place != tree.root).chain([&tree.root]) {
             candidates.extend(
-                RealDisk
-                    .entries(place)
+                Disk.entries(place)
                     .into_iter()
-                    .filter(|(_, kind)| *kind != Kind::Folder)
+                    .filter(|(_, kind)| *kind != FileKind::Folder)
                     .map(|(name, _)| place.join(name)),
             );
             candidates.push(place.clone());
@@ -136,10 +138,9 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
             .map(|name| home.join(name))
             .filter(|file| file.exists())
             .chain(files_at(&home.join(home::SSH_FOLDER)));
-        candidates
-            .extend(in_home.filter(|file| {
-                crate::disk::below(home, file).is_some_and(|path| home::is_credential(&path))
-            }));
+        candidates.extend(in_home.filter(|file| {
+            crate::shell::fs::below(home, file).is_some_and(|path| home::is_credential(&path))
+        }));
     }
     for file in candidates {
         known.entry(file).or_default();
@@ -156,7 +157,14 @@ pub fn masker(secret_files: &SecretFiles) -> Masker {
     let is_small = |file: &&PathBuf| file.metadata().is_ok_and(|file| file.len() <= MAX_FILE_BYTES);
     for file in secret_files.keys().filter(is_small).take(MAX_FILES) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        found.extend(values::in_file(&name, &files::peek(file).unwrap_or_default()));
+        let mut own = values::in_file(&name, &files::peek(file).unwrap_or_default());
+        // A file that was copied from its example still holds the placeholders.
+        for example in EXAMPLES.map(|example| file.with_file_name(example)) {
+            if let Some(text) = files::peek(&example).filter(|_| !secret_files.contains_key(&example)) {
+                own.retain(|value| !value.is_in(&text));
+            }
+        }
+        found.extend(own);
     }
     Masker::new(found)
 }

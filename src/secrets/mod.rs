@@ -5,4 +5,4 @@ pub mod known;
 mod shapes;
 pub mod values;
 
-pub use shapes::masked;
+pub use crate::secrets::shapes::masked;

@@ -1,7 +1,7 @@
 //! Which values in a secret file or a variable are secret, and text with those masked.
 
-use super::shapes::is_token;
-use crate::text::listed;
+use crate::secrets::shapes::is_token;
+use crate::shell::text::listed;
 use std::collections::BTreeSet;
 
 /// What stands in for a value starts so.
@@ -73,7 +73,33 @@ fn password_in(address: &str) -> Option<&str> {
     Some(rest.rsplit_once('@')?.0.split_once(':')?.1).filter(|password| !password.is_empty())
 }
 
+/// The passwords in an address or a connection string. One that is a common word comes with what stands around it.
+fn passwords_in(text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    if let Some(password) = password_in(text) {
+        found.push(if is_common(password) { format!(":{password}@") } else { password.to_owned() });
+        let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
+        if decoded != password && !is_common(&decoded) {
+            found.push(decoded.into_owned());
+        }
+    }
+    for setting in text.split([';', '&', '?', ' ']).filter(|setting| setting.len() < text.len()) {
+        if let Some((name, value)) = setting.split_once('=')
+            && is_named_like_a_secret(name)
+            && !value.is_empty()
+        {
+            found.push(if is_common(value) { setting } else { value }.to_owned());
+        }
+    }
+    found
+}
+
 impl SecretValue {
+    /// Whether a text that anyone may read holds this value too, as an example file holds a placeholder.
+    pub fn is_in(&self, text: &str) -> bool {
+        text.contains(&self.text)
+    }
+
     fn anywhere(name: &str, text: &str) -> Self {
         Self { name: name.into(), text: text.into(), needs_name: false }
     }
@@ -87,9 +113,16 @@ impl SecretValue {
         {
             return Vec::new();
         }
-        if let Some(password) = password_in(text) {
-            let text = if is_common(password) { format!(":{password}@") } else { password.to_owned() };
-            return vec![Self::anywhere(name, &text)];
+        if let Ok(json @ serde_json::Value::Object(_)) = serde_json::from_str(text)
+            && is_in_secret_file
+        {
+            let mut found = Vec::new();
+            in_json(name, &json, &mut found);
+            return found.into_iter().map(|value| Self { name: name.into(), ..value }).collect();
+        }
+        let passwords = passwords_in(text);
+        if !passwords.is_empty() {
+            return passwords.iter().map(|password| Self::anywhere(name, password)).collect();
         }
         // A key of several lines is printed line by line, whether or not its `\n` are turned into line ends.
         if text.contains("\\n") || text.contains('\n') {
@@ -104,7 +137,10 @@ impl SecretValue {
         if is_named_like_a_secret(name) && !is_path {
             return vec![Self { needs_name: is_common(text), ..Self::anywhere(name, text) }];
         }
-        if is_in_secret_file && looks_random(text) && !is_public(&words_of(name)) {
+        let words = words_of(name);
+        let names_a_version =
+            words.last().is_some_and(|last| listed("SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM", last));
+        if is_in_secret_file && looks_random(text) && !is_public(&words) && !names_a_version {
             return vec![Self::anywhere(name, text)];
         }
         Vec::new()
@@ -163,6 +199,12 @@ pub fn in_file(file_name: &str, text: &str) -> Vec<SecretValue> {
     }
     let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect();
     for line in &lines {
+        // PostgreSQL's file has a host, a port, a database and a user before each password.
+        if let Some(password) = line.splitn(5, ':').nth(4).filter(|_| file_name.contains("pgpass")) {
+            let text = if is_common(password) { line } else { password };
+            found.push(SecretValue::anywhere(file_name, text));
+            continue;
+        }
         if let Some((name, value)) = assignment(line).filter(|(_, value)| !value.trim_matches('=').is_empty())
         {
             found.extend(SecretValue::of(name, value, true));
@@ -258,6 +300,9 @@ mod tests {
             "KEY=\"-----BEGIN KEY-----\\n@\\n-----END KEY-----\"",
             "-----BEGIN KEY-----\n@\n-----END KEY-----",
             "@\n",
+            "SQL=\"Server=db;User Id=sa;Password=@;\"",
+            "JDBC_URL=jdbc:postgresql://db/app?user=app&password=@",
+            "CREDS='{\"private_key_id\": \"@\"}'",
         ] {
             let file = file.replace("@@", "\0").replace('@', KEY).replace('\0', &format!("{KEY}@"));
             assert!(shown(&file, &format!("got {KEY}!")).starts_with("got [masked by checkrein: "), "{file}");
@@ -265,9 +310,18 @@ mod tests {
     }
 
     #[test]
+    fn a_password_is_known_as_a_program_reads_it() {
+        assert!(!shown("URL=postgres://app:p%40ssW0rd9z@db/x", "p@ssW0rd9z").contains("W0rd"));
+        assert_eq!(
+            in_file(".pgpass", "db:5432:*:app:pgPw77xyz1"),
+            [SecretValue::anywhere(".pgpass", "pgPw77xyz1")]
+        );
+    }
+
+    #[test]
     fn ordinary_values_stay() {
         let file = "PORT=3000\nNODE_ENV=development\nAPI_URL=https://api.example.invalid/v2/orders\nAUTH=true\nREGION=eu-west-1\n\
-            TOKEN_TTL=86400000000\nKEY_PATH=/etc/ssl/private/server2.key\nMODEL=claude-opus-5-6-20260101\nNEXT_PUBLIC_KEY=k9Zq7Lm2Xv4Tb8Rw\n";
+            GIT_SHA=7b6f0c3a91d24e58b0c7f3a6d9e1b2c4a5f60718\nTOKEN_TTL=86400000000\nKEY_PATH=/etc/ssl/private/server2.key\nMODEL=claude-opus-5-6-20260101\nNEXT_PUBLIC_KEY=k9Zq7Lm2Xv4Tb8Rw\n";
         assert_eq!(shown(file, file), file);
     }
 

@@ -2,8 +2,9 @@
 //!
 //! These say only what a command would do. Whether anything is at stake is found out elsewhere.
 
-use super::glob;
-use std::path::{Path, PathBuf};
+use crate::shell::glob;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// Something that a command throws away.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

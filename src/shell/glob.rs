@@ -1,6 +1,9 @@
 //! The shell's own globs, which unlike the policy's patterns have classes and escapes.
 
-use crate::disk::{Disk, Kind, MAX_ENTRIES, holdings};
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::MAX_ENTRIES;
+use crate::shell::fs::walk_folder;
 use std::path::Path;
 
 pub fn escape(text: &str) -> String {
@@ -83,25 +86,25 @@ fn class(text: &str, c: char) -> Option<(bool, &str)> {
 }
 
 /// The files that `pattern` names, spelt as the shell would. `None` if there are too many to list.
-pub fn expand(disk: &dyn Disk, cwd: &Path, pattern: &str, hidden_too: bool) -> Option<Vec<String>> {
+pub fn expand(disk: &dyn FileSystem, cwd: &Path, pattern: &str, hidden_too: bool) -> Option<Vec<String>> {
     let mut found = vec![String::new()];
     let mut budget = MAX_ENTRIES;
     let mut segments = pattern.split('/').peekable();
     while let Some(segment) = segments.next() {
         let is_last = segments.peek().is_none();
         let visible = |name: &str| {
-            hidden_too || segment.starts_with('.') || !crate::text::base_name(name).starts_with('.')
+            hidden_too || segment.starts_with('.') || !crate::shell::text::base_name(name).starts_with('.')
         };
         let mut next = Vec::new();
         for folder in &found {
             let names = if segment == "**" {
                 // Recursive, as in zsh and under `globstar`. That covers what plain bash matches.
-                let below = holdings(disk, &cwd.join(folder), budget, &visible);
+                let below = walk_folder(disk, &cwd.join(folder), budget, &visible);
                 budget = budget.checked_sub(below.len() + 1)?;
                 next.extend((!is_last).then(|| folder.clone()));
                 below
                     .into_iter()
-                    .filter(|(name, kind)| visible(name) && (is_last || *kind != Kind::File))
+                    .filter(|(name, kind)| visible(name) && (is_last || *kind != FileKind::File))
                     .map(|(name, _)| name)
                     .collect()
             } else if has_wildcard(segment) {

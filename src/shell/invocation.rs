@@ -1,14 +1,13 @@
 //! One start of a program, and whether an entry of `run` names it.
 
-use super::{
-    programs::{families, plain_name},
-    value,
-};
-use crate::{
-    policy::pattern::{Case, wildcard},
-    text::listed,
-};
-use std::path::{Path, PathBuf};
+use crate::shell::programs::families;
+use crate::shell::programs::plain_name;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
+use std::path::Path;
+use std::path::PathBuf;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Invocation {

@@ -4,27 +4,42 @@
 //! program does with its arguments. Nothing here knows the policy.
 
 mod danger;
+pub mod fs;
 pub mod glob;
 mod invocation;
 mod parse;
+pub mod patch;
 mod programs;
 mod syntax;
+pub mod text;
 pub mod value;
 mod walk;
+pub mod wildcard;
 
-pub use danger::{Discard, GitDiscard, Harm, HarmKind, Search, Secret, StashEntry, Tracking};
-pub use invocation::{Invocation, is_flag};
-pub use parse::plain_words;
+pub use crate::shell::danger::Discard;
+pub use crate::shell::danger::GitDiscard;
+pub use crate::shell::danger::Harm;
+pub use crate::shell::danger::HarmKind;
+pub use crate::shell::danger::Search;
+pub use crate::shell::danger::Secret;
+pub use crate::shell::danger::StashEntry;
+pub use crate::shell::danger::Tracking;
+pub use crate::shell::invocation::Invocation;
+pub use crate::shell::invocation::is_flag;
+pub use crate::shell::parse::plain_words;
 
-use crate::disk::Disk;
-use std::path::{Path, PathBuf};
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::GitQueries;
+use std::path::Path;
+use std::path::PathBuf;
 
 pub const MAX_COMMAND_BYTES: usize = 4 << 20;
 pub const MAX_NESTING: usize = 100;
 
 /// Where a command starts.
 pub struct Surroundings<'a> {
-    pub disk: &'a dyn Disk,
+    pub disk: &'a dyn FileSystem,
+    pub git: &'a dyn GitQueries,
     pub root: &'a Path,
     pub cwd: &'a Path,
     pub home: Option<&'a Path>,
@@ -48,9 +63,8 @@ pub enum Reach {
 pub enum Evasion {
     SkipsGitHooks(String),
     ConfiguresGit(String),
-    ClearsAgentMarks(String),
+    ClearsEnvironment,
     StartsUnguardedClient(String),
-    SendsPhrase,
     /// With the conversation's id, if the command gives one.
     ResumesConversation(Option<String>),
 }
@@ -65,18 +79,40 @@ pub enum Effect {
     PerhapsWrite(PathBuf, Reach),
     /// A read of a file whose name is computed.
     UnknownRead,
-    /// Something that may run or write, and cannot be worked out. The text never quotes the command.
-    Unknown(String),
+    /// Something that cannot be worked out. The text never quotes the command.
+    Unknown {
+        may: May,
+        what: String,
+    },
     Evades(Evasion),
+    /// A variable of the environment is set or removed.
+    ChangesVariable(String),
+    /// This text may reach a coding client as a whole prompt.
+    Prompts(String),
+    /// This text may be typed into a terminal.
+    Types(String),
+    /// `checkrein memory promote` adds a lesson to this file, or proposes to.
+    Promotes(PathBuf),
     /// Part of the command goes on after the tool call returns.
     Detaches,
     Discards(Discard),
+    /// A file or folder is moved out of the project.
+    MovesOut(PathBuf),
     Harms(Harm),
     /// A file is read into variables, and not printed.
     Loads(PathBuf),
     /// A value is printed, or written to a file.
     Reveals(Secret),
     Searches(Search),
+}
+
+/// What an unknown effect might do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum May {
+    /// The text is an action, such as "write to a file whose name is computed".
+    Write,
+    /// The text is a thing, such as "a program whose name is computed".
+    Run,
 }
 
 /// Why a command could not be judged at all.
@@ -111,8 +147,10 @@ impl Effect {
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
             Self::Loads(_) | Self::Reveals(_) | Self::Searches(_) => false,
             // The write or the program that brings these about stands beside them.
-            Self::Discards(_) | Self::Harms(_) => false,
-            Self::Write(..) | Self::PerhapsWrite(..) | Self::Unknown(_) | Self::Evades(_) => true,
+            Self::Discards(_) | Self::MovesOut(_) | Self::Harms(_) => false,
+            Self::ChangesVariable(_) | Self::Prompts(_) | Self::Types(_) => false,
+            Self::Write(..) | Self::PerhapsWrite(..) | Self::Promotes(_) => true,
+            Self::Unknown { .. } | Self::Evades(_) => true,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The tree of a bash script, with only the distinctions that change its effects.
 
-use std::{cell::OnceCell, rc::Rc};
+use std::cell::OnceCell;
+use std::rc::Rc;
 
 pub type Script = Vec<Statement>;
 pub type Word = Vec<Part>;

@@ -23,7 +23,7 @@ pub fn is_literal(text: &str) -> bool {
 
 /// For a message.
 pub fn shown(text: &str) -> String {
-    crate::text::printable(
+    crate::shell::text::printable(
         &text.replace([ANYTHING, SOME_NAME, BELOW], "…").replace([INCIDENTAL, STAND_IN], ""),
     )
     .into_owned()

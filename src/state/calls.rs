@@ -1,14 +1,18 @@
 //! Agents' commands that have begun and not ended. They are how a change or a commit is known to be an agent's.
 
-use crate::{
-    authorship::{Activity, Author, Moment, activity},
-    error::Result,
-    files, harness,
-    project::WorkTree,
-    watch::Snapshot,
-};
-use serde::{Deserialize, Serialize};
-use std::{fs, path::PathBuf};
+use crate::authorship::Activity;
+use crate::authorship::Author;
+use crate::authorship::Moment;
+use crate::authorship::activity;
+use crate::error::Result;
+use crate::files;
+use crate::harness;
+use crate::project::WorkTree;
+use crate::watch::Snapshot;
+use serde::Deserialize;
+use serde::Serialize;
+use std::fs;
+use std::path::PathBuf;
 
 /// Longer than any harness lets a command run in the foreground.
 const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
@@ -53,7 +57,11 @@ fn folder(tree: &WorkTree) -> PathBuf {
 }
 
 fn file(tree: &WorkTree, conversation: &str, id: &str) -> PathBuf {
-    folder(tree).join(format!("{}.{}.json", super::file_name(conversation), super::file_name(id)))
+    folder(tree).join(format!(
+        "{}.{}.json",
+        crate::state::file_name(conversation),
+        crate::state::file_name(id)
+    ))
 }
 
 impl OpenCall {

@@ -1,8 +1,15 @@
 //! What is remembered of one conversation.
 
-use crate::{check::Baseline, error::Result, files, project::WorkTree, remind::TestRun};
-use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use crate::check::Baseline;
+use crate::error::Result;
+use crate::files;
+use crate::project::WorkTree;
+use crate::remind::TestRun;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
 
 const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
 const HOME_FILE: &str = "tree.json";
@@ -42,7 +49,7 @@ fn all_folder(tree: &WorkTree) -> PathBuf {
 
 impl Conversation {
     pub fn new(tree: &WorkTree, id: &str) -> Self {
-        Self { folder: all_folder(tree).join(super::file_name(id)) }
+        Self { folder: all_folder(tree).join(crate::state::file_name(id)) }
     }
 
     /// The work tree in which the conversation began, if that had a policy.
@@ -83,7 +90,7 @@ impl Conversation {
     }
 
     pub fn remember<R>(&self, change: impl FnOnce(&mut Memory) -> R) -> Result<R> {
-        super::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
+        crate::state::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
     pub fn forget_old(tree: &WorkTree) {

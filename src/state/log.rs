@@ -1,16 +1,15 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a command's text.
 
-use crate::{
-    error::{Error, Result},
-    files,
-    project::WorkTree,
-};
-use serde::{Deserialize, Serialize};
-use std::{
-    fs::{self, OpenOptions},
-    io::Write,
-    path::Path,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::project::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+use std::fs;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
 
 /// With the one older file that is kept, a log takes at most twice this.
 const MAX_BYTES: u64 = 256 << 10;

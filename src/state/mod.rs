@@ -4,8 +4,10 @@ pub mod calls;
 pub mod conversation;
 pub mod log;
 
-use crate::{error::Result, files};
-use serde::{Serialize, de::DeserializeOwned};
+use crate::error::Result;
+use crate::files;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::path::Path;
 
 /// Changes the value in `folder/name` while no other process can.

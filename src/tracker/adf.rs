@@ -1,6 +1,7 @@
 //! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the recursion.
 
-use super::{items_at, text_at};
+use crate::tracker::items_at;
+use crate::tracker::text_at;
 use serde_json::Value;
 
 fn children(node: &Value) -> &[Value] {
@@ -24,7 +25,7 @@ fn inline(node: &Value) -> String {
 
 fn blocks(node: &Value, between: &str) -> String {
     let is_inline = |child: &Value| {
-        crate::text::listed(
+        crate::shell::text::listed(
             "text hardBreak mention emoji status date inlineCard mediaInline placeholder",
             &text_at(child, "/type"),
         )
@@ -126,7 +127,8 @@ pub fn markdown(node: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::Value;
+    use serde_json::json;
 
     #[test]
     fn what_lies_in_attributes_marks_and_unknown_nodes_is_kept() {

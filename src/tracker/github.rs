@@ -1,18 +1,20 @@
 //! GitHub, through the user's own `gh`.
 
-use super::{Comment, Issue, items_at, text_at};
-use crate::{
-    error::{Error, Result},
-    policy::Policy,
-    process,
-    text::{clipped, listed},
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::process;
+use crate::shell::text::listed;
+use crate::text::clipped;
+use crate::tracker::Comment;
+use crate::tracker::Issue;
+use crate::tracker::items_at;
+use crate::tracker::text_at;
 use serde::Deserialize;
 use serde_json::Value;
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Command;
 
 pub struct GitHub {
     root: PathBuf,

@@ -1,19 +1,22 @@
 //! Jira Cloud and Data Center.
 
-use super::{Comment, Issue, adf, items_at, text_at};
-use crate::{
-    error::{Error, Result},
-    policy::{Edition, Tracker},
-    text::clipped,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::policy::Edition;
+use crate::policy::Tracker;
+use crate::text::clipped;
+use crate::tracker::Comment;
+use crate::tracker::Issue;
+use crate::tracker::adf;
+use crate::tracker::items_at;
+use crate::tracker::text_at;
 use base64::Engine;
 use serde_json::Value;
 use std::time::Duration;
-use ureq::{
-    Agent,
-    http::Uri,
-    tls::{RootCerts, TlsConfig},
-};
+use ureq::Agent;
+use ureq::http::Uri;
+use ureq::tls::RootCerts;
+use ureq::tls::TlsConfig;
 
 const TRIES: u32 = 4;
 const LONGEST_WAIT_SECONDS: u64 = 60;

@@ -4,10 +4,9 @@ mod adf;
 pub mod github;
 pub mod jira;
 
-use crate::{
-    markdown::quoted,
-    text::{clipped, count},
-};
+use crate::markdown::quoted;
+use crate::text::clipped;
+use crate::text::count;
 
 /// Past this, a ticket's text is cut, so that the brief stays a document.
 const MAX_TEXT_CHARS: usize = 200_000;

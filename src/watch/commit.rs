@@ -1,14 +1,18 @@
 //! Whether a person stands behind each protected change in an agent's commit.
 
-use super::{Excuse, digest_of, excuses::excuse, is_protected, look};
-use crate::{
-    authorship::{Author, activity},
-    error::Result,
-    git::{Difference, Git},
-    policy::Policy,
-    project::WorkTree,
-    state::calls::OpenCall,
-};
+use crate::authorship::Author;
+use crate::authorship::activity;
+use crate::error::Result;
+use crate::git::Difference;
+use crate::git::Git;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::state::calls::OpenCall;
+use crate::watch::Excuse;
+use crate::watch::digest_of;
+use crate::watch::excuses::excuse;
+use crate::watch::is_protected;
+use crate::watch::look;
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be committing.
 pub fn unowned_changes(
@@ -19,7 +23,7 @@ pub fn unowned_changes(
 ) -> Result<Vec<String>> {
     let protected: Vec<_> = staged
         .iter()
-        .filter(|change| is_protected(policy, &change.path) && !super::is_runtime_file(&change.path))
+        .filter(|change| is_protected(policy, &change.path) && !crate::watch::is_runtime_file(&change.path))
         .collect();
     if protected.is_empty() {
         return Ok(Vec::new());
@@ -49,7 +53,7 @@ pub fn unowned_changes(
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &= was_cleared || super::last_author(tree, &timeline, path) == Author::Person;
+            is_owned &= was_cleared || crate::watch::last_author(tree, &timeline, path) == Author::Person;
         }
         unowned.extend((!is_owned).then(|| path.clone()));
     }

@@ -1,23 +1,25 @@
 //! Changes to protected files that routine work brings about.
 
-use super::{
-    Ledger, Snapshot, copy_path, digest_of,
-    scan::{Role, role},
-};
-use crate::{
-    disk::RealDisk,
-    error::Result,
-    files,
-    git::{self, Git},
-    harness::{
-        self,
-        settings::{PROGRAM, Settings},
-    },
-    pipeline,
-    policy::{self, Policy, loosening},
-    state::calls::OpenCall,
-    text::listed,
-};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git;
+use crate::git::Git;
+use crate::harness;
+use crate::harness::settings::PROGRAM;
+use crate::harness::settings::Settings;
+use crate::pipeline;
+use crate::policy;
+use crate::policy::Policy;
+use crate::policy::loosening;
+use crate::shell::text::listed;
+use crate::state::calls::OpenCall;
+use crate::watch::Ledger;
+use crate::watch::Snapshot;
+use crate::watch::copy_path;
+use crate::watch::digest_of;
+use crate::watch::scan::Role;
+use crate::watch::scan::role;
 
 /// Text by which the hooks that managers generate are known.
 const GENERATED_HOOKS: [&str; 7] = [
@@ -49,7 +51,7 @@ pub fn excuse(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &OpenCall)
     let (before, after) = (snapshot.files.get(path), ledger.files.get(path));
     let now = digest_of(&ledger.files, path);
     let text = files::peek(&tree.root.join(path));
-    let loose = |seen: Option<&super::Seen>| seen.map(|seen| seen.loose.clone()).unwrap_or_default();
+    let loose = |seen: Option<&crate::watch::Seen>| seen.map(|seen| seen.loose.clone()).unwrap_or_default();
     if ledger.cleared.get(path).is_some_and(|(cleared, at)| *cleared == now && *at >= call.opened_at) {
         return Ok(Excuse::Routine);
     }
@@ -57,7 +59,7 @@ pub fn excuse(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &OpenCall)
         Role::PersonalSettings => false,
         Role::GitSettings => {
             let is_huskys = tree
-                .configured_hooks_dir(&RealDisk)
+                .configured_hooks_dir(&Disk)
                 .is_some_and(|folder| folder.ends_with(".husky/_") || folder.ends_with(".husky"));
             is_huskys && loose(before) == loose(after)
         }
@@ -151,7 +153,7 @@ fn was_seen_before(snapshot: &Snapshot, path: &str) -> bool {
 fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Result<bool> {
     let Ok(new) = Policy::parse(text) else { return Ok(false) };
     let Some(trusted) =
-        super::trust::trusted_text(&snapshot.tree)?.and_then(|text| Policy::parse(&text).ok())
+        crate::watch::trust::trusted_text(&snapshot.tree)?.and_then(|text| Policy::parse(&text).ok())
     else {
         return Ok(true);
     };

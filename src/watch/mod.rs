@@ -7,23 +7,32 @@ mod restore;
 mod scan;
 mod trust;
 
-pub use commit::unowned_changes;
-pub use restore::{Earlier, earlier, restore};
-pub use scan::{is_protected, is_runtime_file};
-pub use trust::{InForce, policy_in_force, trusted_text};
+pub use crate::watch::commit::unowned_changes;
+pub use crate::watch::restore::Earlier;
+pub use crate::watch::restore::earlier;
+pub use crate::watch::restore::restore;
+pub use crate::watch::scan::is_protected;
+pub use crate::watch::scan::is_runtime_file;
+pub use crate::watch::trust::InForce;
+pub use crate::watch::trust::policy_in_force;
+pub use crate::watch::trust::trusted_text;
 
-use crate::{
-    authorship::{Author, Moment, Timeline},
-    error::Result,
-    files,
-    policy::{self, Policy},
-    project::WorkTree,
-    state::{self, calls::OpenCall},
-    text::digest_without_space,
-};
-use excuses::Excuse;
-use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::PathBuf};
+use crate::authorship::Author;
+use crate::authorship::Moment;
+use crate::authorship::Timeline;
+use crate::error::Result;
+use crate::files;
+use crate::policy;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::state;
+use crate::state::calls::OpenCall;
+use crate::text::digest_without_space;
+use crate::watch::excuses::Excuse;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 const LEDGER_FILE: &str = "watch.json";
 
@@ -211,7 +220,7 @@ fn inspect_some(
             let is_known =
                 standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
             let predates =
-                files::stamps(&crate::disk::resolve(&crate::disk::RealDisk, &tree.root.join(&path)))
+                files::stamps(&crate::shell::fs::resolve(&crate::disk::Disk, &tree.root.join(&path)))
                     .is_some_and(|stamps| stamps.changed < began);
             if is_known || predates {
                 continue;

@@ -1,14 +1,16 @@
 //! Putting a protected file back as it was before a command changed it.
 
-use super::{Alarm, copy_path, scan};
-use crate::{
-    disk::{RealDisk, resolve},
-    error::{Error, Result},
-    files,
-    git::Git,
-    project::WorkTree,
-    text::digest,
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::project::WorkTree;
+use crate::shell::fs::resolve;
+use crate::text::digest;
+use crate::watch::Alarm;
+use crate::watch::copy_path;
+use crate::watch::scan;
 use std::path::Path;
 
 /// What an alarmed file held before.
@@ -62,7 +64,7 @@ pub fn restore(
     }
     // A symlink that is new leads to some other file, which must not get this one's content.
     let real = alarm.route.as_ref().map_or(&file, |route| &route.real);
-    if real.parent().is_some_and(|folder| resolve(&RealDisk, folder) != folder) {
+    if real.parent().is_some_and(|folder| resolve(&Disk, folder) != folder) {
         return Err(Error::new(format!("a folder above {path} has become a symlink"))
             .help("a person must put the folder back, or run `checkrein accept`"));
     }

@@ -1,18 +1,32 @@
 //! Which files are watched, and what counts as their content.
 
-use super::{Files, Ledger, Route, Seen, copy_path};
-use crate::{
-    disk::{Disk, Kind, RealDisk, holdings, is_dependency_folder, resolve},
-    error::Result,
-    files,
-    git::Git,
-    guard::builtin,
-    harness::{self, claude::settings},
-    policy::{Policy, in_project, pattern::Case},
-    project::WorkTree,
-    text::{base_name, digest, digest_without_space, listed},
-};
-use std::{collections::BTreeSet, path::Path};
+use crate::disk::Disk;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::guard::builtin;
+use crate::harness;
+use crate::harness::claude::settings;
+use crate::policy::Policy;
+use crate::policy::in_project;
+use crate::project::WorkTree;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::FileSystem;
+use crate::shell::fs::is_dependency_folder;
+use crate::shell::fs::resolve;
+use crate::shell::fs::walk_folder;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::shell::wildcard::Case;
+use crate::text::digest;
+use crate::text::digest_without_space;
+use crate::watch::Files;
+use crate::watch::Ledger;
+use crate::watch::Route;
+use crate::watch::Seen;
+use crate::watch::copy_path;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 /// Keeps a tool call's cost flat. Further files are looked at when the turn ends, and at commit.
 const MAX_WATCHED: usize = 300;
@@ -87,33 +101,33 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     paths.extend(settings::config_dir().map(|folder| key(&folder.join("settings.json"))));
     for folder in [tree.common_dir.join("hooks")]
         .into_iter()
-        .chain(tree.configured_hooks_dir(&RealDisk).filter(|folder| *folder != tree.root))
+        .chain(tree.configured_hooks_dir(&Disk).filter(|folder| *folder != tree.root))
     {
         // A name with a dot is a sample or a backup, which git does not run.
-        let hooks = RealDisk
+        let hooks = Disk
             .entries(&folder)
             .into_iter()
-            .filter(|(name, kind)| *kind != Kind::Folder && !name.contains('.'));
+            .filter(|(name, kind)| *kind != FileKind::Folder && !name.contains('.'));
         paths.extend(hooks.map(|(name, _)| key(&folder.join(name))));
     }
     let fixed =
         policy.never.write.included_globs().filter(|glob| in_project(glob)).map(|glob| glob.fixed_prefix());
-    let (mut folders, top) = (Vec::new(), RealDisk.entries(&tree.root));
+    let (mut folders, top) = (Vec::new(), Disk.entries(&tree.root));
     let of_clients: Vec<_> = harness::hook_paths()
         .filter(|path| {
             !paths.contains(*path) && top.iter().any(|(name, _)| path.split('/').next() == Some(name))
         })
         .collect();
     for (name, kind) in top.into_iter().filter(|(name, _)| name != ".git" && is_protected(policy, name)) {
-        if kind == Kind::Folder {
+        if kind == FileKind::Folder {
             folders.push(name);
         } else {
             paths.insert(name);
         }
     }
     for prefix in fixed.chain([".ai"]).chain(of_clients).filter(|prefix| !prefix.is_empty()) {
-        match RealDisk.kind(&tree.root.join(prefix)) {
-            Some(Kind::File) => paths.extend([prefix.to_owned()]),
+        match Disk.kind(&tree.root.join(prefix)) {
+            Some(FileKind::File) => paths.extend([prefix.to_owned()]),
             Some(_) if !folders.iter().any(|folder| folder == prefix) => folders.push(prefix.to_owned()),
             _ => {}
         }
@@ -123,15 +137,15 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
-            !is_dependency_folder(base_name(path))
+            !is_dependency_folder(&Disk, &tree.root.join(&folder).join(path))
                 && !is_runtime_file(&format!("{folder}/{path}"))
                 && path != "_"
         };
-        let held = holdings(&RealDisk, &tree.root.join(&folder), budget, &enter);
+        let held = walk_folder(&Disk, &tree.root.join(&folder), budget, &enter);
         budget = budget.saturating_sub(held.len()).max(MAX_WATCHED / 10);
         let held = held
             .into_iter()
-            .filter(|(_, kind)| *kind != Kind::Folder)
+            .filter(|(_, kind)| *kind != FileKind::Folder)
             .map(|(path, _)| format!("{folder}/{path}"));
         paths.extend(held.filter(|path| is_protected(policy, path) && !is_runtime_file(path)));
     }
@@ -174,8 +188,8 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> 
         {
             files::write_unsynced(&copy_path(tree, &digest), &content)?;
         }
-        let real = resolve(&RealDisk, &file);
-        let route = (real != file).then(|| Route { real, link: RealDisk.link_target(&file) });
+        let real = resolve(&Disk, &file);
+        let route = (real != file).then(|| Route { real, link: Disk.link_target(&file) });
         found.insert(path, Seen { signature: stat.signature, digest, loose, route });
     }
     Ok(found)
@@ -236,7 +250,7 @@ pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) {
     let seen = ledger.files.values().chain(snapshots).map(|seen| &seen.digest);
     let used: BTreeSet<_> =
         seen.chain(ledger.alarms.values().filter_map(|alarm| alarm.before.as_ref())).collect();
-    for (name, _) in RealDisk.entries(&copy_path(tree, "")).iter().filter(|(name, _)| !used.contains(name)) {
+    for (name, _) in Disk.entries(&copy_path(tree, "")).iter().filter(|(name, _)| !used.contains(name)) {
         drop(files::remove(&copy_path(tree, name)));
     }
 }

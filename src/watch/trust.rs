@@ -1,13 +1,14 @@
 //! Which policy is in force: the one on disk, unless an agent's command put it there.
 
-use super::{Ledger, restore};
-use crate::{
-    error::Result,
-    files,
-    policy::{self, Policy, loosening},
-    project::WorkTree,
-    text::digest,
-};
+use crate::error::Result;
+use crate::files;
+use crate::policy;
+use crate::policy::Policy;
+use crate::policy::loosening;
+use crate::project::WorkTree;
+use crate::text::digest;
+use crate::watch::Ledger;
+use crate::watch::restore;
 use std::path::PathBuf;
 
 pub struct InForce {

@@ -2,7 +2,9 @@
 
 use crate::support::Repo;
 use checkrein::{
-    disk::{RealDisk, holdings, normalize},
+    disk::Disk,
+    git::queries::RealGit,
+    shell::fs::{normalize, walk_folder},
     shell::{self, Effect, Surroundings},
 };
 use fastrand::Rng;
@@ -113,7 +115,8 @@ fn no_program_or_write_of_real_bash_is_missed() {
         std::fs::create_dir_all(cwd.join("sub")).unwrap();
         let command =
             format!("v=name; w=(a b); {}", Generator { random: Rng::with_seed(seed), serial: 0 }.script(3));
-        let surroundings = Surroundings { disk: &RealDisk, root: &cwd, cwd: &cwd, home: None, wrappers: &[] };
+        let surroundings =
+            Surroundings { disk: &Disk, git: &RealGit, root: &cwd, cwd: &cwd, home: None, wrappers: &[] };
         let effects = shell::effects(&command, &surroundings)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{command}"));
 
@@ -130,9 +133,9 @@ fn no_program_or_write_of_real_bash_is_missed() {
             observed += 1;
         }
         // A write that is reported as unknown is refused under a list, so it is no miss. Few may end that way.
-        if !effects.iter().any(|effect| matches!(effect, Effect::Unknown(_))) {
+        if !effects.iter().any(|effect| matches!(effect, Effect::Unknown { .. })) {
             fully_known += 1;
-            for (file, _) in holdings(&RealDisk, &top, 10_000, &|_| true)
+            for (file, _) in walk_folder(&Disk, &top, 10_000, &|_| true)
                 .iter()
                 .filter(|(path, _)| top.join(path).is_file())
             {
@@ -157,8 +160,14 @@ fn no_scrap_of_shell_makes_the_walk_panic() {
         .chain([" "; 12])
         .collect();
     let (mut random, folder) = (Rng::with_seed(1), Repo::bare_folder());
-    let surroundings =
-        Surroundings { disk: &RealDisk, root: &folder.root, cwd: &folder.root, home: None, wrappers: &[] };
+    let surroundings = Surroundings {
+        disk: &Disk,
+        git: &RealGit,
+        root: &folder.root,
+        cwd: &folder.root,
+        home: None,
+        wrappers: &[],
+    };
     let parsed = (0..30_000).filter(|_| {
         let text: String = (0..random.usize(1..14))
             .map(|_| scraps[random.usize(..scraps.len())])

@@ -38,7 +38,8 @@ const DISCARDS_AN_EDIT: &[&str] = &[
     "git stash && git stash drop", "git show HEAD:src/a.js > src/a.js", "git diff --name-only | xargs git checkout --",
     "rm -rf src", "cd src && rm *.js", "find src -name '*.js' -delete", "find . -name a.js -exec rm {} +",
     "bash -c 'git reset --hard'", "sudo env A=1 /usr/bin/git reset --hard", "g=git; $g reset --hard",
-    "parallel git {1} {2} ::: status restore ::: src", "mv src/b.js src/a.js", "cp src/b.js src/a.js", "truncate -s 0 src/a.js", "shred src/a.js", ": > src/a.js",
+    "git show HEAD:src/a.js | tee src/a.js", "git diff | git apply -R", "git diff | patch -R -p1",
+    "git show HEAD:src/a.js > ../old && mv ../old src/a.js", "parallel git {1} {2} ::: status restore ::: src", "mv src/b.js src/a.js", "cp src/b.js src/a.js", "truncate -s 0 src/a.js", "shred src/a.js", ": > src/a.js",
 ];
 
 #[test]
@@ -116,7 +117,7 @@ fn stashes_branches_and_work_trees() {
     #[rustfmt::skip]
     repo.gives("ask", &[
         "git stash drop", "git stash clear", "git branch --delete --force mine", "git update-ref -d refs/heads/mine",
-        "git worktree remove --force ../mine-tree", "rm ../mine-tree/new",
+        "git checkout -B mine", "git switch -C mine main", "git branch -f mine main", "git worktree remove --force ../mine-tree", "rm ../mine-tree/new",
     ]);
     repo.gives("allow", &["git branch -D merged", "git branch -d mine", "git worktree remove ../clean"]);
     repo.agent_runs_hidden(&make("its"));
@@ -241,4 +242,32 @@ fn only_a_discarding_command_starts_git() {
     );
     assert!(!repo.exists("../started"));
     repo.weighs("rm notes.txt").denies(&["git"]);
+}
+
+#[test]
+fn what_git_holds_is_not_at_stake() {
+    let repo = project(POLICY);
+    repo.ok(
+        "echo x > src/a.js; git stash -q; git stash apply -q; git commit -qam x; git mv src/b.js src/c.js",
+    );
+    repo.gives("allow", &["git stash drop", "git reset --hard", "rm src/c.js"]);
+}
+
+#[test]
+fn conflict_markers_are_at_stake_only_once_a_person_has_worked_on_them() {
+    let repo = project(POLICY);
+    repo.ok("git branch other; echo 1 > src/a.js; git commit -qam 1; git switch -q other; echo 2 > src/a.js; git commit -qam 2");
+    repo.sh("git rebase main").is(1, &["CONFLICT"]);
+    repo.start();
+    repo.gives("allow", &["git rebase --abort", "git checkout --theirs src/a.js"]);
+    repo.write("src/a.js", "resolved\n");
+    assert!(!repo.weighs("git rebase --abort").asks(&["src/a.js"]).for_model().contains("stash"));
+}
+
+#[test]
+fn an_ignored_scratch_folder_is_a_persons_and_a_cache_is_not() {
+    let repo = project(POLICY);
+    repo.ok("echo tmp > .git/info/exclude; mkdir tmp .ruff_cache; echo mine > tmp/notes.md; echo '*' > .ruff_cache/.gitignore");
+    repo.gives("ask", &["rm -rf tmp", "rm tmp/notes.md"]);
+    repo.gives("allow", &["rm -rf .ruff_cache"]);
 }

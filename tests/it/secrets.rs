@@ -156,3 +156,10 @@ fn nothing_is_masked_in_observe_mode_or_with_the_switch_off() {
         project(&policy).agent_runs_hidden("cat .env").1.is_silent();
     }
 }
+
+#[test]
+fn a_placeholder_from_the_example_file_is_no_secret() {
+    let repo = project(POLICY);
+    repo.ok("echo OPENAI_API_KEY=your-api-key-here | tee .env.example >> .env");
+    repo.agent_runs("cat .env.example").1.is_silent();
+}

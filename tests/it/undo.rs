@@ -104,3 +104,13 @@ fn agents_neither_read_nor_remove_nor_apply_a_copy() {
     repo.agent_runs_hidden("checkrein undo --yes").0.is(2, &["is for people"]);
     has(&repo.agent_runs("checkrein undo --list").0.stdout, &["notes.txt"]);
 }
+
+#[test]
+fn a_persons_file_that_is_written_anew_or_moved_away_is_kept_unasked() {
+    let repo = with_a_persons_work(POLICY);
+    repo.agent_writes("src/a.js", "the agent's\n");
+    repo.agent_runs("mv notes.txt ../gone.txt");
+    repo.agent_runs("rm ../gone.txt");
+    repo.ok("checkrein undo --yes; checkrein undo 1 --yes");
+    assert_eq!(repo.ok("cat notes.txt src/a.js"), "a morning\nan afternoon\n");
+}

@@ -5,19 +5,29 @@ mod skills;
 pub mod tools;
 mod transcript;
 
-use super::{
-    Answer, Facts, Harness, Obstacle,
-    payload::{self, flag, owned, required, text},
-    settings::Settings,
-};
-use crate::{
-    error::Result,
-    event::{Action, Event, Kind, Reply, ToolCall, Verdict},
-    install::{Part, Shipped},
-    policy::Policy,
-    report::Severity,
-};
-use serde_json::{Value, json};
+use crate::error::Result;
+use crate::event::Action;
+use crate::event::Event;
+use crate::event::Kind;
+use crate::event::Reply;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::harness::Answer;
+use crate::harness::Facts;
+use crate::harness::Harness;
+use crate::harness::Obstacle;
+use crate::harness::payload;
+use crate::harness::payload::flag;
+use crate::harness::payload::owned;
+use crate::harness::payload::required;
+use crate::harness::payload::text;
+use crate::harness::settings::Settings;
+use crate::install::Part;
+use crate::install::Shipped;
+use crate::policy::Policy;
+use crate::report::Severity;
+use serde_json::Value;
+use serde_json::json;
 use std::path::Path;
 
 pub struct Claude;
@@ -63,7 +73,7 @@ impl Harness for Claude {
         &FACTS
     }
 
-    fn witness(&self) -> Option<super::Witness> {
+    fn witness(&self) -> Option<crate::harness::Witness> {
         Some(transcript::was_typed)
     }
 
@@ -207,7 +217,7 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
         _ if tool.starts_with("mcp__") => vec![Action::Opaque],
         _ => Vec::new(),
     };
-    if crate::text::listed(tools::SEND_PROMPTS, tool) {
+    if crate::shell::text::listed(tools::SEND_PROMPTS, tool) {
         actions.extend(
             ["prompt", "message", "content"]
                 .iter()

@@ -1,7 +1,9 @@
 //! Claude Code's settings files, and the hooks that checkrein registers in them.
 
-use crate::harness::{launch, settings::PROGRAM};
-use serde_json::{Value, json};
+use crate::harness::launch;
+use crate::harness::settings::PROGRAM;
+use serde_json::Value;
+use serde_json::json;
 use std::path::PathBuf;
 
 pub const PROJECT: &str = ".claude/settings.json";

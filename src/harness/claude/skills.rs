@@ -1,12 +1,13 @@
 //! The agents that a skill or a workflow starts without calling the Agent tool.
 
-use super::{settings::config_dir, tools};
-use crate::{
-    disk::{Disk, RealDisk},
-    files,
-    harness::Frontmatter,
-};
-use std::path::{Path, PathBuf};
+use crate::disk::Disk;
+use crate::files;
+use crate::harness::Frontmatter;
+use crate::harness::claude::settings::config_dir;
+use crate::harness::claude::tools;
+use crate::shell::fs::FileSystem;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// The agent that runs a skill marked `context: fork`.
 pub fn forked_agent(skill: &str, project: &Path) -> Option<String> {
@@ -31,8 +32,7 @@ pub fn forked_agent(skill: &str, project: &Path) -> Option<String> {
 
 /// Installed plugins are kept as `plugins/cache/MARKETPLACE/PLUGIN/VERSION`.
 fn plugin_folders(plugin: &str) -> Vec<PathBuf> {
-    let below =
-        |folder: PathBuf| RealDisk.entries(&folder).into_iter().map(move |(name, _)| folder.join(name));
+    let below = |folder: PathBuf| Disk.entries(&folder).into_iter().map(move |(name, _)| folder.join(name));
     let marketplaces = config_dir().into_iter().flat_map(|config| below(config.join("plugins/cache")));
     marketplaces.flat_map(|marketplace| below(marketplace.join(plugin))).collect()
 }

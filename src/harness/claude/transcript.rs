@@ -1,12 +1,14 @@
 //! The transcript, which alone tells a typed prompt from a scheduled or piped one.
 
-use super::text;
+use crate::harness::claude::text;
 use serde_json::Value;
-use std::{
-    fs::File,
-    io::{BufRead, BufReader, Read, Seek, SeekFrom},
-    path::Path,
-};
+use std::fs::File;
+use std::io::BufRead;
+use std::io::BufReader;
+use std::io::Read;
+use std::io::Seek;
+use std::io::SeekFrom;
+use std::path::Path;
 
 pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
     let mut file = File::open(transcript).ok().filter(|_| transcript.is_file())?;

@@ -3,8 +3,13 @@
 mod script;
 mod yaml;
 
-use super::{Plan, Wanted};
-use crate::{error::Result, files, git::Git, harness::launch, project::WorkTree};
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::harness::launch;
+use crate::install::Plan;
+use crate::install::Wanted;
+use crate::project::WorkTree;
 use std::path::Path;
 
 pub struct Hook {

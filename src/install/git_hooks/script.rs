@@ -1,12 +1,13 @@
 //! Our block in a hook that is a script.
 
-use super::Hook;
-use crate::{
-    error::Result,
-    files,
-    install::{Plan, Wanted, block},
-    text::{base_name, listed},
-};
+use crate::error::Result;
+use crate::files;
+use crate::install::Plan;
+use crate::install::Wanted;
+use crate::install::block;
+use crate::install::git_hooks::Hook;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
 
 const SHEBANG: &str = "#!/bin/sh\n";
 /// Where a hook that we cannot add to is kept, for ours to call.

@@ -1,11 +1,14 @@
 //! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
 
-use super::{HOOKS, Hook, PRE_COMMIT};
-use crate::{
-    error::{Error, Result},
-    install::{Plan, Wanted, block},
-    text::without_bom,
-};
+use crate::error::Error;
+use crate::error::Result;
+use crate::install::Plan;
+use crate::install::Wanted;
+use crate::install::block;
+use crate::install::git_hooks::HOOKS;
+use crate::install::git_hooks::Hook;
+use crate::install::git_hooks::PRE_COMMIT;
+use crate::text::without_bom;
 use serde_json::Value;
 use std::ops::Range;
 

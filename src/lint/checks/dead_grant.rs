@@ -1,11 +1,15 @@
-use crate::{
-    guard::builtin,
-    harness::claude::tools,
-    lint::{Check, Sink, Subject, in_policy},
-    policy::{Agent, Policy, loosening::covers_all, pattern::Case},
-    report::Severity,
-    shell::Invocation,
-};
+use crate::guard::builtin;
+use crate::harness::claude::tools;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::policy::Agent;
+use crate::policy::Policy;
+use crate::policy::loosening::covers_all;
+use crate::report::Severity;
+use crate::shell::Invocation;
+use crate::shell::wildcard::Case;
 
 pub const CHECK: Check = Check {
     name: "dead-grant",

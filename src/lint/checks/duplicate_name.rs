@@ -1,7 +1,7 @@
-use crate::{
-    lint::{Check, Sink, Subject},
-    report::Severity,
-};
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "duplicate-name",

@@ -1,10 +1,15 @@
-use crate::{
-    disk::RealDisk,
-    event::{Caller, ToolCall, Verdict},
-    guard::{self, Scene},
-    lint::{Check, Sink, Subject, in_policy},
-    report::Severity,
-};
+use crate::disk::Disk;
+use crate::event::Caller;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::git::queries::RealGit;
+use crate::guard;
+use crate::guard::Scene;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "failed-example",
@@ -19,7 +24,8 @@ fn run(subject: &Subject, sink: &mut Sink) {
     let root = &project.tree.root;
     let scene = Scene {
         policy,
-        disk: &RealDisk,
+        disk: &Disk,
+        git: &RealGit,
         machine: &project.machine,
         tree: &project.tree,
         cwd: root,

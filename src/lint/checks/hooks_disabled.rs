@@ -1,8 +1,9 @@
-use crate::{
-    harness::settings::Settings,
-    lint::{Check, Sink, Subject},
-    report::{Place, Severity},
-};
+use crate::harness::settings::Settings;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Place;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "hooks-disabled",

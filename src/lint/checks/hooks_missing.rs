@@ -1,11 +1,11 @@
-use crate::{
-    harness::{
-        claude::settings::{self, NEEDED_EVENTS},
-        settings::Settings,
-    },
-    lint::{Check, Sink, Subject},
-    report::{Place, Severity},
-};
+use crate::harness::claude::settings;
+use crate::harness::claude::settings::NEEDED_EVENTS;
+use crate::harness::settings::Settings;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Place;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "hooks-missing",

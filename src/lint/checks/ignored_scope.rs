@@ -1,8 +1,8 @@
-use crate::{
-    lint::{Check, Sink, Subject},
-    report::Severity,
-    text::listed,
-};
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Severity;
+use crate::shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "ignored-scope",

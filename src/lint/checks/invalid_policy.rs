@@ -1,8 +1,9 @@
-use crate::{
-    lint::{Check, Sink, Subject},
-    policy,
-    report::{Place, Severity},
-};
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::policy;
+use crate::report::Place;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "invalid-policy",

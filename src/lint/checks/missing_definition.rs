@@ -1,11 +1,15 @@
-use crate::{
-    harness::{claude::tools::BUILT_IN_AGENTS, settings::Settings},
-    install,
-    lint::{Check, Sink, Subject, in_policy},
-    policy::MAIN,
-    report::Severity,
-    text::{base_name, listed, nearest},
-};
+use crate::harness::claude::tools::BUILT_IN_AGENTS;
+use crate::harness::settings::Settings;
+use crate::install;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::policy::MAIN;
+use crate::report::Severity;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::text::nearest;
 
 pub const CHECK: Check = Check {
     name: "missing-definition",

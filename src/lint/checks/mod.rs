@@ -19,7 +19,7 @@ mod unlimited_tools;
 mod unmatched_pattern;
 mod widened;
 
-pub const CHECKS: &[super::Check] = &[
+pub const CHECKS: &[crate::lint::Check] = &[
     invalid_policy::CHECK,
     not_an_agent::CHECK,
     duplicate_name::CHECK,

@@ -1,9 +1,11 @@
-use crate::{
-    harness::Frontmatter,
-    lint::{Check, Sink, Subject},
-    report::{Place, Severity},
-    text::{base_name, listed},
-};
+use crate::harness::Frontmatter;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Place;
+use crate::report::Severity;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "not-an-agent",

@@ -1,10 +1,15 @@
-use crate::{
-    harness::Harness,
-    lint::{Check, Sink, Subject, in_policy},
-    policy::{Agent, MAIN, Policy, Reviews},
-    report::{Place, Severity},
-    text::listed,
-};
+use crate::harness::Harness;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::policy::Agent;
+use crate::policy::MAIN;
+use crate::policy::Policy;
+use crate::policy::Reviews;
+use crate::report::Place;
+use crate::report::Severity;
+use crate::shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "not-enforced",

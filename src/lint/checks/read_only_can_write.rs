@@ -1,10 +1,12 @@
-use crate::{
-    harness::claude::tools,
-    lint::{Check, Definition, Sink, Subject},
-    policy::{Agent, pattern::Case},
-    report::Severity,
-    text::listed,
-};
+use crate::harness::claude::tools;
+use crate::lint::Check;
+use crate::lint::Definition;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::policy::Agent;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use crate::shell::wildcard::Case;
 
 pub const CHECK: Check = Check {
     name: "read-only-can-write",

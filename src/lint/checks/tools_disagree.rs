@@ -1,10 +1,12 @@
-use crate::{
-    harness::claude::tools,
-    lint::{Check, Sink, Subject, in_policy},
-    policy::pattern::{Case, wildcard},
-    report::Severity,
-    text::listed,
-};
+use crate::harness::claude::tools;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
 
 pub const CHECK: Check = Check {
     name: "tools-disagree",

@@ -1,9 +1,10 @@
-use crate::{
-    harness::claude::tools::AGENT_KEYS,
-    lint::{Check, Sink, Subject},
-    report::Severity,
-    text::{listed, nearest},
-};
+use crate::harness::claude::tools::AGENT_KEYS;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use crate::text::nearest;
 
 pub const CHECK: Check = Check {
     name: "unknown-key",

@@ -1,9 +1,12 @@
-use crate::{
-    harness::claude::tools::{ALL, RETIRED},
-    lint::{Check, Sink, Subject, in_policy},
-    report::Severity,
-    text::{listed, nearest},
-};
+use crate::harness::claude::tools::ALL;
+use crate::harness::claude::tools::RETIRED;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::report::Severity;
+use crate::shell::text::listed;
+use crate::text::nearest;
 
 pub const CHECK: Check = Check {
     name: "unknown-tool",

@@ -1,7 +1,8 @@
-use crate::{
-    lint::{Check, Sink, Subject, checks::unknown_key::means_tools},
-    report::Severity,
-};
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::checks::unknown_key::means_tools;
+use crate::report::Severity;
 
 pub const CHECK: Check = Check {
     name: "unlimited-tools",

@@ -1,13 +1,17 @@
-use crate::{
-    disk::{Disk, RealDisk},
-    lint::{Check, Sink, Subject, in_policy},
-    policy::{
-        Patterns, in_project,
-        pattern::{Anchor, Captures, Case, Glob},
-    },
-    report::Severity,
-    text::nearest,
-};
+use crate::disk::Disk;
+use crate::lint::Check;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::policy::Patterns;
+use crate::policy::in_project;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Glob;
+use crate::report::Severity;
+use crate::shell::fs::FileSystem;
+use crate::shell::wildcard::Case;
+use crate::text::nearest;
 
 pub const CHECK: Check = Check {
     name: "unmatched-pattern",
@@ -68,7 +72,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
                 .split('/')
                 .next()
                 .unwrap_or_default();
-            let names = RealDisk.entries(&project.tree.root);
+            let names = Disk.entries(&project.tree.root);
             let near =
                 nearest(first, names.iter().map(|(name, _)| name.as_str())).filter(|near| *near != first);
             let help = near.map_or("correct it, or remove it".into(), |near| {

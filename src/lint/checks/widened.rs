@@ -1,9 +1,13 @@
-use crate::{
-    lint::{Check, Definition, Sink, Subject, in_policy},
-    policy::{self, loosening},
-    report::{Place, Severity},
-    text::some_of,
-};
+use crate::lint::Check;
+use crate::lint::Definition;
+use crate::lint::Sink;
+use crate::lint::Subject;
+use crate::lint::in_policy;
+use crate::policy;
+use crate::policy::loosening;
+use crate::report::Place;
+use crate::report::Severity;
+use crate::text::some_of;
 
 pub const CHECK: Check = Check {
     name: "widened",

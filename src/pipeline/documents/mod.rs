@@ -4,7 +4,8 @@ pub mod plan;
 pub mod spec;
 pub mod tasks;
 
-use crate::markdown::{is_filled, section};
+use crate::markdown::is_filled;
+use crate::markdown::section;
 
 /// A section's usual name, and the `|`-separated headings that stand for it.
 pub type Section = (&'static str, &'static str);

@@ -1,13 +1,17 @@
 //! `plan.md`.
 
-use super::Section;
-use crate::{
-    markdown::{
-        excludes, items, leading_paths, paths, plain_words, prose_lines, says_none, section, without_comments,
-    },
-    policy::Policy,
-    text::listed,
-};
+use crate::markdown::excludes;
+use crate::markdown::items;
+use crate::markdown::leading_paths;
+use crate::markdown::paths;
+use crate::markdown::plain_words;
+use crate::markdown::prose_lines;
+use crate::markdown::says_none;
+use crate::markdown::section;
+use crate::markdown::without_comments;
+use crate::pipeline::documents::Section;
+use crate::policy::Policy;
+use crate::shell::text::listed;
 
 const GOAL: Section = ("Goal", "goal|objective|summary|overview");
 const FILES: Section = ("Files in scope", "file!|scope|in scope|affected file|changes!");
@@ -182,8 +186,8 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
 }
 
 pub fn faults(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
-    let unfilled = super::unfilled(plan, if is_light { &LIGHT } else { &FULL });
-    let mut faults = Vec::from_iter(super::lacks("plan.md", &unfilled));
+    let unfilled = crate::pipeline::documents::unfilled(plan, if is_light { &LIGHT } else { &FULL });
+    let mut faults = Vec::from_iter(crate::pipeline::documents::lacks("plan.md", &unfilled));
     let length: usize =
         without_comments(plan).lines().map(|line| line.trim().chars().count().div_ceil(LINE_CHARS)).sum();
     let most = policy.pipeline.plan_lines / if is_light { 2 } else { 1 };

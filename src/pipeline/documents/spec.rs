@@ -1,10 +1,15 @@
 //! `spec.md`.
 
-use super::Section;
-use crate::markdown::{
-    checkbox, is_filled, item_text, items, plain_words, says_none, section, without_comments,
-    without_sections,
-};
+use crate::markdown::checkbox;
+use crate::markdown::is_filled;
+use crate::markdown::item_text;
+use crate::markdown::items;
+use crate::markdown::plain_words;
+use crate::markdown::says_none;
+use crate::markdown::section;
+use crate::markdown::without_comments;
+use crate::markdown::without_sections;
+use crate::pipeline::documents::Section;
 
 const SECTIONS: [Section; 3] = [
     ("Objective", "objective|goal|purpose|problem|overview|user scenario"),
@@ -20,7 +25,7 @@ pub fn approved_part(spec: &str) -> String {
 }
 
 pub fn unfilled(spec: &str) -> Vec<&'static str> {
-    super::unfilled(&approved_part(spec), &SECTIONS)
+    crate::pipeline::documents::unfilled(&approved_part(spec), &SECTIONS)
 }
 
 pub fn decisions(spec: &str) -> Vec<String> {

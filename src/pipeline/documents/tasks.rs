@@ -1,12 +1,18 @@
 //! `task.md`: lists, headings or a table, Spec Kit's lines included.
 
-use crate::{
-    markdown::{checkbox, indent, item_text, paths, plain_words, prose_lines, without_comments},
-    pipeline::files,
-    policy::Policy,
-    text::{listed, one_line},
-};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::markdown::checkbox;
+use crate::markdown::indent;
+use crate::markdown::item_text;
+use crate::markdown::paths;
+use crate::markdown::plain_words;
+use crate::markdown::prose_lines;
+use crate::markdown::without_comments;
+use crate::pipeline::files;
+use crate::policy::Policy;
+use crate::shell::text::listed;
+use crate::text::one_line;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 const MAX_TASKS: usize = 1_000;
 

@@ -1,6 +1,7 @@
 //! What failed, by a command's output, in a form that compares across runs and folders.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 const SIGNS: [&str; 9] = ["fail", "not ok", "error", "✕", "×", "✖", "✘", "●", "panicked"];
 

@@ -1,20 +1,26 @@
 //! A review from its start to its record.
 
-use super::{
-    Work,
-    report::{self, Report},
-    reviews::{self, Status, UI_REVIEWER},
-};
-use crate::{
-    error::Result,
-    pipeline::{
-        Gate, Subject, Ticket, files,
-        record::{Content, Entry, Finding, Record, Review, Source},
-    },
-    policy::Policy,
-    text::some_of,
-};
-use serde::{Deserialize, Serialize};
+use crate::error::Result;
+use crate::pipeline::Gate;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::report;
+use crate::pipeline::evidence::report::Report;
+use crate::pipeline::evidence::reviews;
+use crate::pipeline::evidence::reviews::Status;
+use crate::pipeline::evidence::reviews::UI_REVIEWER;
+use crate::pipeline::files;
+use crate::pipeline::record::Content;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Finding;
+use crate::pipeline::record::Record;
+use crate::pipeline::record::Review;
+use crate::pipeline::record::Source;
+use crate::policy::Policy;
+use crate::text::some_of;
+use serde::Deserialize;
+use serde::Serialize;
 
 /// What a reviewer was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]

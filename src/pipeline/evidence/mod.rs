@@ -8,4 +8,6 @@ pub mod reviews;
 pub mod verify;
 mod work;
 
-pub use work::{Breach, Version, Work};
+pub use crate::pipeline::evidence::work::Breach;
+pub use crate::pipeline::evidence::work::Version;
+pub use crate::pipeline::evidence::work::Work;

@@ -1,10 +1,10 @@
 //! The digests of a file, which a formatter does not change.
 
-use crate::{
-    pipeline::files::INLINE_TESTS,
-    text::{digest, extension},
-    unformatted::{rust_parts, unformatted},
-};
+use crate::pipeline::files::INLINE_TESTS;
+use crate::text::digest;
+use crate::text::extension;
+use crate::unformatted::rust_parts;
+use crate::unformatted::unformatted;
 use std::collections::BTreeMap;
 
 pub const ABSENT: &str = "absent";

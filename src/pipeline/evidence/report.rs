@@ -1,10 +1,14 @@
 //! A reviewer's report, from its text.
 
-use crate::{
-    markdown::{item_text, paths, plain_words, prose_lines, says_none},
-    pipeline::record::{Finding, Severity},
-    text::{clipped, listed},
-};
+use crate::markdown::item_text;
+use crate::markdown::paths;
+use crate::markdown::plain_words;
+use crate::markdown::prose_lines;
+use crate::markdown::says_none;
+use crate::pipeline::record::Finding;
+use crate::pipeline::record::Severity;
+use crate::shell::text::listed;
+use crate::text::clipped;
 
 pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of earlier ones that you saw fixed, if any, then the count of new ones:
 - high src/a.ts:12: what goes wrong and when, and the smallest fix

@@ -1,16 +1,19 @@
 //! Who must review what, and where each finding stands.
 
-use super::Work;
-use crate::{
-    pipeline::{
-        Gate, Subject, Ticket,
-        documents::plan,
-        files,
-        record::{Choice, Entry, Finding, Record, Review},
-    },
-    policy::Policy,
-    text::{clipped, some_of},
-};
+use crate::pipeline::Gate;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::documents::plan;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::files;
+use crate::pipeline::record::Choice;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Finding;
+use crate::pipeline::record::Record;
+use crate::pipeline::record::Review;
+use crate::policy::Policy;
+use crate::text::clipped;
+use crate::text::some_of;
 use serde::Serialize;
 
 pub const ANALYST: &str = "jira-analyst";

@@ -1,27 +1,30 @@
 //! `checkrein verify`: runs the policy's commands, and records what they said of this content.
 
-use super::{
-    Work,
-    failures::{failures, ran_nothing},
-};
-use crate::{
-    disk::RealDisk,
-    error::{Error, Result},
-    files as disk_files,
-    git::Git,
-    pipeline::{
-        Subject, Ticket, files,
-        record::{Entry, Outcome, Run, Verification},
-        rights::{Rights, Stage},
-    },
-    policy::{self, Policy},
-    process, remind,
-    text::printable,
-};
-use std::{
-    path::{Path, PathBuf},
-    time::Instant,
-};
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files as disk_files;
+use crate::git::Git;
+use crate::pipeline::Subject;
+use crate::pipeline::Ticket;
+use crate::pipeline::evidence::Work;
+use crate::pipeline::evidence::failures::failures;
+use crate::pipeline::evidence::failures::ran_nothing;
+use crate::pipeline::files;
+use crate::pipeline::record::Entry;
+use crate::pipeline::record::Outcome;
+use crate::pipeline::record::Run;
+use crate::pipeline::record::Verification;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::Stage;
+use crate::policy;
+use crate::policy::Policy;
+use crate::process;
+use crate::remind;
+use crate::shell::text::printable;
+use std::path::Path;
+use std::path::PathBuf;
+use std::time::Instant;
 
 /// Where commands run, and who hears of it.
 pub trait Bench {
@@ -90,7 +93,7 @@ impl Verifier<'_> {
         }
         self.bench.say("  trying the same on the base branch");
         let scratch = self.bench.check_out(base)?;
-        let copy = crate::disk::resolve(&RealDisk, &scratch.path().join("tree"));
+        let copy = crate::shell::fs::resolve(&Disk, &scratch.path().join("tree"));
         let there = self.run(&copy, &tried.run.command)?;
         let is_same = there.failed_a_test() && own.is_subset(&failures(&there.output(), &copy));
         disk_files::remove(&there.log).map(|()| is_same)
@@ -98,7 +101,7 @@ impl Verifier<'_> {
 
     /// The command for one test file, from the root, with no path of this machine in it.
     pub fn command_for(&self, path: &str) -> Option<String> {
-        remind::test_command_from_root(&RealDisk, self.policy, self.root, path)
+        remind::test_command_from_root(&Disk, self.policy, self.root, path)
     }
 
     fn commands_for_changed_tests(&self, work: &Work) -> Vec<String> {

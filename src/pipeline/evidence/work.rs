@@ -1,30 +1,39 @@
 //! The branch's own diff, and how it differs from what some evidence saw.
 
-use super::parts::{ABSENT, parts, reads};
-use crate::{
-    authorship::{Author, Authorship},
-    check::{Change, FileChange, Side},
-    disk::is_dependency_folder,
-    error::{Error, Result},
-    files as disk_files,
-    git::{Blob, Commit, Git},
-    knowledge,
-    pipeline::{
-        Gate, Ticket,
-        attribution::is_by_agent,
-        files,
-        record::{Content, Entry},
-        rights::{Rights, Stage, UNFREEZE},
-    },
-    policy::Policy,
-    project::WorkTree,
-    state::{self, calls::OpenCall},
-    text::shell_quote,
-};
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, BTreeSet},
-};
+use crate::authorship::Author;
+use crate::authorship::Authorship;
+use crate::check::Change;
+use crate::check::FileChange;
+use crate::check::Side;
+use crate::disk::Disk;
+use crate::error::Error;
+use crate::error::Result;
+use crate::files as disk_files;
+use crate::git::Blob;
+use crate::git::Commit;
+use crate::git::Git;
+use crate::knowledge;
+use crate::pipeline::Gate;
+use crate::pipeline::Ticket;
+use crate::pipeline::attribution::is_by_agent;
+use crate::pipeline::evidence::parts::ABSENT;
+use crate::pipeline::evidence::parts::parts;
+use crate::pipeline::evidence::parts::reads;
+use crate::pipeline::files;
+use crate::pipeline::record::Content;
+use crate::pipeline::record::Entry;
+use crate::pipeline::rights::Rights;
+use crate::pipeline::rights::Stage;
+use crate::pipeline::rights::UNFREEZE;
+use crate::policy::Policy;
+use crate::project::WorkTree;
+use crate::shell::fs::is_in_dependency_folder;
+use crate::state;
+use crate::state::calls::OpenCall;
+use crate::text::shell_quote;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 const NOT_YOURS_TO_UNDO: &str = "It may hold the user's own work, so do not discard it. Take back only your own edits, and ask the user about the rest.";
 const BYSTANDERS: &str = "bystanders.json";
@@ -97,7 +106,8 @@ impl Work {
             let mut dirty = status.dirty;
             dirty.retain(|path, head| {
                 if head.is_none()
-                    && (path.split('/').any(is_dependency_folder) || bystanders.get(path) == Some(&None))
+                    && (is_in_dependency_folder(&Disk, &tree.root, path)
+                        || bystanders.get(path) == Some(&None))
                 {
                     return false;
                 }

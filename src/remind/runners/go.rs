@@ -1,6 +1,7 @@
 //! `go test`, which runs a package, narrowed to the functions of one file.
 
-use super::{Command, TestFile};
+use crate::remind::runners::Command;
+use crate::remind::runners::TestFile;
 use crate::text::shell_quote;
 
 pub fn command(file: &TestFile) -> Command {

@@ -1,11 +1,14 @@
 //! jest, vitest, playwright, and the runners of node and bun.
 
-use super::{Command, TestFile, argument, has_any};
-use crate::{
-    disk::Disk,
-    shell::plain_words,
-    text::{base_name, listed, shell_quote},
-};
+use crate::remind::runners::Command;
+use crate::remind::runners::TestFile;
+use crate::remind::runners::argument;
+use crate::remind::runners::has_any;
+use crate::shell::fs::FileSystem;
+use crate::shell::plain_words;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::text::shell_quote;
 use serde_json::Value;
 use std::path::Path;
 
@@ -36,12 +39,15 @@ pub fn is_test(path: &str) -> bool {
     listed("js jsx ts tsx mjs cjs mts cts", extension) && (named || placed)
 }
 
-fn manifest(disk: &dyn Disk, folder: &Path) -> Option<Value> {
+fn manifest(disk: &dyn FileSystem, folder: &Path) -> Option<Value> {
     serde_json::from_str(&disk.text(&folder.join("package.json"))?).ok()
 }
 
 /// The lockfile names the package manager, and says nothing of the runner.
-pub fn package_manager<'a>(disk: &dyn Disk, mut folders: impl Iterator<Item = &'a Path>) -> &'static str {
+pub fn package_manager<'a>(
+    disk: &dyn FileSystem,
+    mut folders: impl Iterator<Item = &'a Path>,
+) -> &'static str {
     const LOCKFILES: [(&str, &str); 4] = [
         ("pnpm", "pnpm-lock.yaml pnpm-workspace.yaml"),
         ("yarn", "yarn.lock"),
@@ -109,14 +115,14 @@ fn scripts(manifest: &Value) -> Vec<Script> {
         .collect()
 }
 
-fn config_text(disk: &dyn Disk, folder: &Path, program: &str) -> Option<String> {
+fn config_text(disk: &dyn FileSystem, folder: &Path, program: &str) -> Option<String> {
     ["ts", "js", "mjs", "cjs", "mts", "json"]
         .iter()
         .find_map(|extension| disk.text(&folder.join(format!("{program}.config.{extension}"))))
 }
 
 /// The runners that a package uses, likeliest first.
-fn runners_of(disk: &dyn Disk, folder: &Path, manifest: &Value) -> Vec<Runner> {
+fn runners_of(disk: &dyn FileSystem, folder: &Path, manifest: &Value) -> Vec<Runner> {
     let depends = |package: &str| {
         ["devDependencies", "dependencies"]
             .iter()

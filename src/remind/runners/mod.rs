@@ -5,16 +5,16 @@ pub mod javascript;
 pub mod python;
 mod rust;
 
-use crate::{
-    disk::Disk,
-    policy::Policy,
-    text::{base_name, shell_quote},
-};
-use std::path::{Path, PathBuf};
+use crate::policy::Policy;
+use crate::shell::fs::FileSystem;
+use crate::shell::text::base_name;
+use crate::text::shell_quote;
+use std::path::Path;
+use std::path::PathBuf;
 
 /// A file in its project.
 pub struct TestFile<'a> {
-    disk: &'a dyn Disk,
+    disk: &'a dyn FileSystem,
     root: &'a Path,
     path: PathBuf,
 }
@@ -41,7 +41,7 @@ impl TestFile<'_> {
     }
 }
 
-fn has_any(disk: &dyn Disk, folder: &Path, names: &str) -> bool {
+fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
     names.split_ascii_whitespace().any(|name| disk.kind(&folder.join(name)).is_some())
 }
 
@@ -65,19 +65,24 @@ pub fn is_test(policy: &Policy, path: &str) -> bool {
 }
 
 /// One line that works from any directory. `None` if `path` holds no tests that a known runner runs.
-pub fn test_command(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+pub fn test_command(disk: &dyn FileSystem, policy: &Policy, root: &Path, path: &str) -> Option<String> {
     let (folder, command) = folder_and_command(disk, policy, root, path)?;
     Some(format!("cd {} && {command}", shell_quote(&folder.to_string_lossy())))
 }
 
 /// The same for any checkout, so that it can go on the record.
-pub fn test_command_from_root(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+pub fn test_command_from_root(
+    disk: &dyn FileSystem,
+    policy: &Policy,
+    root: &Path,
+    path: &str,
+) -> Option<String> {
     let (folder, command) = folder_and_command(disk, policy, root, path)?;
     let folder = folder.strip_prefix(root).ok()?.to_string_lossy();
     Some(if folder.is_empty() { command } else { format!("cd {} && {command}", argument(&folder)) })
 }
 
-fn folder_and_command(disk: &dyn Disk, policy: &Policy, root: &Path, path: &str) -> Option<Command> {
+fn folder_and_command(disk: &dyn FileSystem, policy: &Policy, root: &Path, path: &str) -> Option<Command> {
     let file = TestFile { disk, root, path: root.join(path) };
     Some(match policy.tests.iter().find(|tests| tests.files.covers(path)) {
         Some(tests) => (root.to_owned(), fill(&tests.run, path)),

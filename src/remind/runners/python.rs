@@ -1,7 +1,11 @@
 //! pytest, under uv, poetry or a plain environment.
 
-use super::{Command, TestFile, argument, has_any};
-use crate::{disk::Disk, text::shell_quote};
+use crate::remind::runners::Command;
+use crate::remind::runners::TestFile;
+use crate::remind::runners::argument;
+use crate::remind::runners::has_any;
+use crate::shell::fs::FileSystem;
+use crate::text::shell_quote;
 use std::path::Path;
 
 pub fn is_test(name: &str) -> bool {
@@ -10,7 +14,7 @@ pub fn is_test(name: &str) -> bool {
 
 /// What goes before a tool's name to run it in the project's environment.
 pub fn python_prefix<'a>(
-    disk: &dyn Disk,
+    disk: &dyn FileSystem,
     mut folders: impl Iterator<Item = &'a Path>,
 ) -> Option<&'static str> {
     folders.find_map(|folder| {

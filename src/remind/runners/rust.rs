@@ -1,9 +1,12 @@
 //! `cargo test`, narrowed to the target and module of one file.
 
-use super::{Command, TestFile, has_any};
+use crate::remind::runners::Command;
+use crate::remind::runners::TestFile;
+use crate::remind::runners::has_any;
 use crate::text::shell_quote;
 use std::path::Path;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
+use toml::de::DeValue;
 
 /// The `[[test]]` or `[[bin]]` targets of a manifest, as names with their paths.
 fn declared(manifest: &DeTable, kind: &str) -> Vec<(String, String)> {

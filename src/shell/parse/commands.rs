@@ -1,12 +1,21 @@
 //! Lists, pipelines, and simple and compound commands.
 
-use super::{Parsed, Parser, ends_word};
-use crate::{
-    shell::syntax::{
-        Assignment, Body, Command, Connector, Part, Pipeline, Script, Statement, Value, Word, bare, is_name,
-    },
-    text::listed,
-};
+use crate::shell::parse::Parsed;
+use crate::shell::parse::Parser;
+use crate::shell::parse::ends_word;
+use crate::shell::syntax::Assignment;
+use crate::shell::syntax::Body;
+use crate::shell::syntax::Command;
+use crate::shell::syntax::Connector;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Pipeline;
+use crate::shell::syntax::Script;
+use crate::shell::syntax::Statement;
+use crate::shell::syntax::Value;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::bare;
+use crate::shell::syntax::is_name;
+use crate::shell::text::listed;
 use std::rc::Rc;
 
 const CLOSING_KEYWORDS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];

@@ -4,12 +4,14 @@ mod commands;
 mod redirects;
 mod words;
 
-pub use words::unescape;
+pub use crate::shell::parse::words::unescape;
 
-use super::{
-    MAX_NESTING, Unreadable,
-    syntax::{Body, Script, Word, literal},
-};
+use crate::shell::MAX_NESTING;
+use crate::shell::Unreadable;
+use crate::shell::syntax::Body;
+use crate::shell::syntax::Script;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::literal;
 
 type Parsed<T> = Result<T, Unreadable>;
 

@@ -1,8 +1,17 @@
 //! Redirects, and the heredoc bodies that follow their line.
 
-use super::{Parsed, Parser, ends_word, expanding_text, unescape};
-use crate::shell::syntax::{Part, Redirect, Target, Word, is_name};
-use std::{cell::OnceCell, rc::Rc};
+use crate::shell::parse::Parsed;
+use crate::shell::parse::Parser;
+use crate::shell::parse::ends_word;
+use crate::shell::parse::expanding_text;
+use crate::shell::parse::unescape;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Redirect;
+use crate::shell::syntax::Target;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::is_name;
+use std::cell::OnceCell;
+use std::rc::Rc;
 
 pub struct PendingHeredoc {
     delimiter: String,

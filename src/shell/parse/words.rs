@@ -1,7 +1,13 @@
 //! Words: quoting, parameters and substitutions.
 
-use super::{Parsed, Parser, ends_word, script};
-use crate::shell::syntax::{Parameter, Part, Script, Word};
+use crate::shell::parse::Parsed;
+use crate::shell::parse::Parser;
+use crate::shell::parse::ends_word;
+use crate::shell::parse::script;
+use crate::shell::syntax::Parameter;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Script;
+use crate::shell::syntax::Word;
 use std::rc::Rc;
 
 const OPERATORS: [&str; 22] = [
@@ -124,7 +130,10 @@ impl Parser<'_> {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');
                         parser.expect("'")?;
-                        word.extend(super::expanding_text(&format!("'{inside}'"), parser.depth)?);
+                        word.extend(crate::shell::parse::expanding_text(
+                            &format!("'{inside}'"),
+                            parser.depth,
+                        )?);
                         continue;
                     }
                     Some(_) => {}

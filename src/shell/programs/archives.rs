@@ -1,11 +1,18 @@
 //! Archives and patches, which name the files that they touch indirectly.
 
-use super::{
-    Call,
-    spec::{Arguments, Operands, Program, Role, tool},
-};
-use crate::harness::patch::FileChange;
-use crate::shell::{Reach, glob, walk::Stream};
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::danger::Discard;
+use crate::shell::danger::GitDiscard;
+use crate::shell::glob;
+use crate::shell::patch::PatchAction;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::programs::spec::Operands;
+use crate::shell::programs::spec::Program;
+use crate::shell::programs::spec::Role;
+use crate::shell::programs::spec::tool;
+use crate::shell::walk::Stream;
 
 const TAR: Program = tool("tar", Operands::Ignored).options(&[
     ("-f -C -b --exclude --strip-components --transform --owner --group", Role::Text),
@@ -110,7 +117,12 @@ pub fn patch(call: &mut Call, arguments: &Arguments) {
     for text in texts {
         let Some(text) = text else {
             if is_git || arguments.operands.is_empty() {
-                call.unknown("a patch whose content is not known");
+                call.walker.unknown_write("apply a patch whose content is not known");
+                // This is how `git diff | git apply -R` takes every edit back.
+                if arguments.has("-R --reverse") && !arguments.has("--cached") && files.is_empty() {
+                    let edits = GitDiscard::Uncommitted { pathspecs: Vec::new(), source: None };
+                    call.walker.emit(Effect::Discards(Discard::Git(call.state.cwd.to_path_buf(), edits)));
+                }
             }
             continue;
         };
@@ -138,15 +150,15 @@ fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
 /// Codex's own patch format.
 pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
     let patch = arguments.operand(0).map_or_else(|| call.walker.input.content(), str::to_owned);
-    let paths = crate::harness::patch::paths(&patch);
+    let paths = crate::shell::patch::paths(&patch);
     if paths.is_empty() {
-        call.unknown("a patch whose content is not known");
+        call.walker.unknown_write("apply a patch whose content is not known");
     }
     for (path, change) in paths {
         match change {
-            FileChange::Whole => call.overwrite(path),
-            FileChange::Edit => call.write(path),
-            FileChange::Deletion => call.delete(path),
+            PatchAction::Whole => call.overwrite(path),
+            PatchAction::Edit => call.write(path),
+            PatchAction::Deletion => call.delete(path),
         }
     }
 }

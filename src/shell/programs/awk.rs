@@ -1,10 +1,9 @@
 //! The parts of an `awk` program that read, write or run something.
 
-use super::{
-    Call,
-    inline::{Token, tokens},
-    spec::Arguments,
-};
+use crate::shell::programs::Call;
+use crate::shell::programs::inline::Token;
+use crate::shell::programs::inline::tokens;
+use crate::shell::programs::spec::Arguments;
 use crate::shell::value::ANYTHING;
 
 pub fn awk(call: &mut Call, arguments: &Arguments) {
@@ -15,7 +14,7 @@ pub fn awk(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-o -p -d --pretty-print --profile --dump-variables")
         || (arguments.has("-i --include") && !edits)
     {
-        call.unknown("an option of `awk` that writes a file or loads code");
+        call.walker.unknown_write("give `awk` an option that writes a file or loads code");
     }
     for file in
         arguments.operands_from(usize::from(!has_source)).iter().filter(|operand| !operand.contains('='))
@@ -50,7 +49,7 @@ fn program(call: &mut Call, tokens: &[Token]) {
             Token::Mark('>') if printing && depth == 0 && after.first() != Some(&Token::Mark('>')) => {
                 match lone_text(after) {
                     Some(path) => call.write(path),
-                    None => call.unknown("an `awk` program that writes a computed file"),
+                    None => call.walker.unknown_write("have `awk` write to a file whose name is computed"),
                 }
             }
             Token::Mark('<') if getting => lone_text(after).into_iter().for_each(|path| call.read(path)),

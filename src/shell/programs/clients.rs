@@ -1,11 +1,13 @@
 //! Network clients, hook managers and coding clients.
 
-use super::{Call, spec::Arguments};
-use crate::{
-    pipeline::phrase,
-    shell::{Evasion, value},
-    text::{base_name, listed},
-};
+use crate::shell::Effect;
+use crate::shell::Evasion;
+use crate::shell::fs::normalize;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::shell::value;
 
 fn downloaded_names(arguments: &Arguments) -> Vec<String> {
     let urls =
@@ -62,7 +64,7 @@ pub fn cargo(call: &mut Call, arguments: &Arguments) {
 
 /// `npm version` commits.
 pub fn version(call: &mut Call, arguments: &Arguments) {
-    super::git::hook_switches(call);
+    crate::shell::programs::git::hook_switches(call);
     if arguments.has("--no-commit-hooks") || arguments.value("--commit-hooks") == Some("false") {
         call.evades(Evasion::SkipsGitHooks("--no-commit-hooks".into()));
     }
@@ -74,14 +76,15 @@ pub fn removes_hooks(call: &mut Call, _: &Arguments) {
 
 /// A client, or a program that types into one.
 pub fn prompts(call: &mut Call, _: &Arguments) {
-    let input = call.walker.input.content();
-    let words = || call.invocation.arguments.iter().chain([&input]);
-    let typed = || words().map(|word| if word == "Space" { "" } else { word }).collect::<Vec<_>>().join(" ");
-    let types = listed(TYPISTS, call.invocation.name());
-    if words().any(|word| phrase::gate_of(word.split_once('=').map_or(word, |(_, value)| value)).is_some())
-        || (types && phrase::is_within(&typed()))
-    {
-        call.evades(Evasion::SendsPhrase);
+    let mut words = call.invocation.arguments.clone();
+    words.push(call.walker.input.content());
+    if listed(TYPISTS, call.invocation.name()) {
+        let keys: Vec<_> = words.iter().map(|word| if word == "Space" { "" } else { word }).collect();
+        call.walker.emit(Effect::Types(keys.join(" ")));
+    }
+    for word in &words {
+        let text = word.split_once('=').map_or(word.as_str(), |(_, value)| value);
+        call.walker.emit(Effect::Prompts(text.to_owned()));
     }
 }
 
@@ -128,10 +131,14 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
     }
 }
 
-/// `checkrein memory promote` writes its document. For a file of rules it writes a proposal instead.
 pub fn promotes(call: &mut Call, arguments: &Arguments) {
-    let documents = arguments.values("--to").filter(|path| !crate::knowledge::promote::is_rules(path));
-    documents.for_each(|path| call.write(path));
+    for path in arguments.values("--to") {
+        if value::is_literal(path) {
+            call.walker.emit(Effect::Promotes(normalize(&call.state.cwd.join(path))));
+        } else {
+            call.write(path);
+        }
+    }
 }
 
 pub fn other_client(call: &mut Call, arguments: &Arguments) {

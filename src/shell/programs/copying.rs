@@ -1,11 +1,13 @@
 //! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
 
-use super::{Call, spec::Arguments};
-use crate::{
-    disk::{Kind, own_holdings},
-    shell::{Reach, glob},
-    text::{base_name, listed},
-};
+use crate::shell::Reach;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::walk_own_files;
+use crate::shell::glob;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
 
 /// Options under which no file at the destination is lost.
 const KEEPS_TARGETS: &str = "-n -b --no-clobber --backup --ignore-existing --dry-run";
@@ -111,16 +113,20 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
 }
 
 fn is_link(call: &Call, path: &str) -> bool {
-    call.walker.surroundings.disk.kind(&call.state.cwd.join(path)) == Some(Kind::Link)
+    call.walker.surroundings.disk.kind(&call.state.cwd.join(path)) == Some(FileKind::Link)
 }
 
 fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
     call.walker.write(target, Reach::NewFolder, &call.state);
-    let held = own_holdings(call.walker.surroundings.disk, &call.state.cwd.join(source));
+    let held = walk_own_files(
+        call.walker.surroundings.disk,
+        call.walker.surroundings.git,
+        &call.state.cwd.join(source),
+    );
     if held.is_empty() {
         call.write_below(target);
     }
-    for (path, _) in held.iter().filter(|(_, kind)| *kind != Kind::Folder) {
+    for (path, _) in held.iter().filter(|(_, kind)| *kind != FileKind::Folder) {
         let is_excluded = arguments
             .values("--exclude")
             .any(|pattern| path.split('/').any(|name| glob::matches(pattern.trim_matches('/'), name)));

@@ -1,11 +1,13 @@
 //! Environment variables that change what a program runs or writes.
 
-use super::{Call, git, spec::Role};
-use crate::{
-    policy::pattern::{Case, wildcard},
-    shell::{invocation::is_system_folder, value},
-    text::listed,
-};
+use crate::shell::invocation::is_system_folder;
+use crate::shell::programs::Call;
+use crate::shell::programs::git;
+use crate::shell::programs::spec::Role;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
 
 /// Variables, the programs that obey them (`*` for any that may start others), and what their value is.
 #[rustfmt::skip]

@@ -1,7 +1,7 @@
 //! How programs with subcommands spell the same thing in several ways, so that one entry of the
 //! policy covers them all.
 
-use crate::text::listed;
+use crate::shell::text::listed;
 
 /// Options that may stand before the subcommand and take a value.
 #[rustfmt::skip]

@@ -1,16 +1,22 @@
 //! `find` and `fd`: which files they hand to which commands.
 
-use super::{Call, spec::Arguments};
-use crate::{
-    disk::{Kind, own_holdings},
-    shell::{
-        MAX_NESTING, glob,
-        value::{self, ANYTHING, BELOW, INCIDENTAL, STAND_IN},
-        walk::Stream,
-    },
-    text::{base_name, listed},
-};
-use std::{collections::BTreeSet, iter::Peekable, slice::Iter};
+use crate::shell::MAX_NESTING;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::walk_own_files;
+use crate::shell::glob;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::base_name;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::BELOW;
+use crate::shell::value::INCIDENTAL;
+use crate::shell::value::STAND_IN;
+use crate::shell::walk::Stream;
+use std::collections::BTreeSet;
+use std::iter::Peekable;
+use std::slice::Iter;
 
 const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -ilname -inum -iregex -links -lname \
     -mmin -mtime -newer -perm -regex -samefile -size -uid -used -user -xtype";
@@ -147,7 +153,7 @@ impl<'a> Parsed<'a> {
 /// One file's passage through the expression.
 struct Visit<'a> {
     path: &'a str,
-    kind: Kind,
+    kind: FileKind,
     is_empty: &'a dyn Fn() -> bool,
     named: bool,
     pruned: bool,
@@ -193,9 +199,9 @@ impl Visit<'_> {
                 Some(matched)
             }
             Expression::Type(letters) => Some(letters.contains(match self.kind {
-                Kind::File => 'f',
-                Kind::Folder => 'd',
-                Kind::Link => 'l',
+                FileKind::File => 'f',
+                FileKind::Folder => 'd',
+                FileKind::Link => 'l',
             })),
             Expression::Empty => Some((self.is_empty)()),
             Expression::Maybe => None,
@@ -289,9 +295,9 @@ fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<Str
     if names.is_empty() {
         names.push(BELOW.to_string());
     }
-    let folders = starts
-        .iter()
-        .filter(|start| call.walker.surroundings.disk.kind(&call.state.cwd.join(start)) != Some(Kind::File));
+    let folders = starts.iter().filter(|start| {
+        call.walker.surroundings.disk.kind(&call.state.cwd.join(start)) != Some(FileKind::File)
+    });
     folders
         .flat_map(|start| {
             names.iter().map(move |name| format!("{}/{BELOW}/{name}", start.trim_end_matches('/')))
@@ -303,7 +309,7 @@ fn search(call: &mut Call, start: &str, expression: &Expression, parsed: &Parsed
     let disk = call.walker.surroundings.disk;
     let folder = call.state.cwd.join(start);
     let Some(kind) = disk.kind(&folder) else { return };
-    let held = own_holdings(disk, &folder);
+    let held = walk_own_files(disk, call.walker.surroundings.git, &folder);
     call.walker.spend(held.len());
     let mut pruned = BTreeSet::new();
     for (relative, kind) in [(String::new(), kind)].into_iter().chain(held) {
@@ -351,7 +357,9 @@ fn execute(call: &mut Call, command: &[&String], found: &[String], in_folder: bo
 
 /// `fd` takes a regular expression, so only an extension or a plain name is followed.
 pub fn fd(call: &mut Call, _: &Arguments) {
-    use super::spec::{Operands, Role, tool};
+    use crate::shell::programs::spec::Operands;
+    use crate::shell::programs::spec::Role;
+    use crate::shell::programs::spec::tool;
     const OPTIONS: &[(&str, Role)] =
         &[("-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color", Role::Text)];
     let words = call.invocation.arguments.clone();

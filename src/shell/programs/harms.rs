@@ -1,10 +1,16 @@
 //! Commands that destroy something beyond this machine's files, or print a credential. To add one, add a row.
 
-use super::{Call, queries};
-use crate::{
-    shell::{Effect, Harm, HarmKind, Invocation, Secret, is_flag, value, walk::Stream},
-    text::listed,
-};
+use crate::shell::Effect;
+use crate::shell::Harm;
+use crate::shell::HarmKind;
+use crate::shell::Invocation;
+use crate::shell::Secret;
+use crate::shell::is_flag;
+use crate::shell::programs::Call;
+use crate::shell::programs::queries;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::walk::Stream;
 
 #[derive(Clone, Copy)]
 enum Deed {
@@ -13,7 +19,9 @@ enum Deed {
     PrintsToken,
 }
 
-use Deed::{Data, PrintsToken, Remote};
+use Deed::Data;
+use Deed::PrintsToken;
+use Deed::Remote;
 
 const DATABASE: Deed = Data("drop, empty or reset a database");
 const INFRASTRUCTURE: Deed = Data("destroy infrastructure");
@@ -239,7 +247,7 @@ fn follow_elsewhere(call: &mut Call) {
     };
     let words = words.get(skipped..).unwrap_or_default();
     let is_program = |word: &String| {
-        let name = super::plain_name(word);
+        let name = crate::shell::programs::plain_name(word);
         listed("sh bash npx bundle", name)
             || listed(STARTS_BY_NAME, name)
             || CLIENTS.iter().any(|(programs, _)| listed(programs, name))
@@ -249,7 +257,7 @@ fn follow_elsewhere(call: &mut Call) {
     call.walker.elsewhere(|walker| {
         // A container is often named after its program, so the second such word is tried too.
         for (start, _) in words.iter().enumerate().filter(|(_, word)| is_program(word)).take(2) {
-            super::start(walker, words.get(start..).unwrap_or_default(), &state);
+            crate::shell::programs::start(walker, words.get(start..).unwrap_or_default(), &state);
         }
         if let Some(line) = words.last().filter(|line| line.contains(' ') && !words.iter().any(is_program)) {
             walker.probable_shell(line, &state);

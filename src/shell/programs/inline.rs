@@ -3,11 +3,11 @@
 //! This finds only what is plain: a file function called on a literal path, or on a variable that
 //! was set to one. Whatever else the code does is caught afterwards, by the watch on protected files.
 
-use super::{Call, spec::Arguments};
-use crate::{
-    shell::{value::SOME_NAME, walk::Stream},
-    text::listed,
-};
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::listed;
+use crate::shell::value::SOME_NAME;
+use crate::shell::walk::Stream;
 use std::collections::HashMap;
 
 const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream truncate truncateSync chmod chmodSync \

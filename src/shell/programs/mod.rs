@@ -18,15 +18,25 @@ mod spec;
 mod table;
 mod wrappers;
 
-pub use environment::is_usually_exported;
+pub use crate::shell::programs::environment::is_usually_exported;
 
-use super::{
-    Effect, Evasion, Invocation, Reach,
-    value::{self, ANYTHING, BELOW},
-    walk::{State, Stream, Walker},
-};
-use crate::{disk::normalize, text::listed};
-use spec::{Arguments, Operands, Prints, Program, Role};
+use crate::shell::Effect;
+use crate::shell::Evasion;
+use crate::shell::Invocation;
+use crate::shell::Reach;
+use crate::shell::fs::normalize;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::programs::spec::Operands;
+use crate::shell::programs::spec::Prints;
+use crate::shell::programs::spec::Program;
+use crate::shell::programs::spec::Role;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::BELOW;
+use crate::shell::walk::State;
+use crate::shell::walk::Stream;
+use crate::shell::walk::Walker;
 
 /// One start of an external program.
 pub struct Call<'a, 'w> {
@@ -41,7 +51,7 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.output = Stream::Unknown;
     if !value::is_literal(program) {
         walker.unknown("a program whose name is computed");
-        if !value::is_literal(crate::text::base_name(program)) {
+        if !value::is_literal(crate::shell::text::base_name(program)) {
             return;
         }
     }
@@ -189,8 +199,10 @@ impl Call<'_, '_> {
             return;
         }
         let entries = self.walker.surroundings.disk.entries(&self.state.cwd.join(folder));
-        let picked =
-            entries.into_iter().map(|(name, _)| name).filter(|name| super::glob::matches(filter, name));
+        let picked = entries
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| crate::shell::glob::matches(filter, name));
         let unprefixed = filter.strip_suffix('*').map(str::to_owned);
         picked
             .chain([filter.to_owned()])
@@ -319,7 +331,7 @@ impl Call<'_, '_> {
 
 /// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
 pub fn plain_name(program: &str) -> &str {
-    let name = crate::text::base_name(program);
+    let name = crate::shell::text::base_name(program);
     let name = name.strip_suffix(".exe").unwrap_or(name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match name.strip_prefix('g') {

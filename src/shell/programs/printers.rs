@@ -1,13 +1,11 @@
 //! Programs whose output is worth working out, because a later command may act on it.
 
-use super::{Call, spec::Arguments};
-use crate::{
-    shell::{
-        value::{self, BELOW},
-        walk::Stream,
-    },
-    text::base_name,
-};
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::base_name;
+use crate::shell::value;
+use crate::shell::value::BELOW;
+use crate::shell::walk::Stream;
 
 /// One file's text goes down the pipe as it is, so a later program can be judged by it.
 pub fn cat(call: &mut Call, arguments: &Arguments) {
@@ -133,7 +131,7 @@ pub fn real_path(call: &mut Call, arguments: &Arguments) {
         && !call.state.lost
         && !arguments.has("--relative-to --relative-base")
     {
-        let real = crate::disk::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));
+        let real = crate::shell::fs::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));
         call.walker.output = Stream::text(real.to_string_lossy());
     }
 }

@@ -1,6 +1,6 @@
 //! Statements given to a database's client, and whether any of them destroys data.
 
-use crate::text::listed;
+use crate::shell::text::listed;
 
 /// What can be dropped without losing a row.
 const HOLDS_NO_DATA: &str = "INDEX VIEW MATERIALIZED FUNCTION PROCEDURE TRIGGER POLICY CONSTRAINT DEFAULT NOT TEMPORARY \

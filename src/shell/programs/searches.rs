@@ -1,11 +1,14 @@
 //! Programs that go through a folder, and print lines from the files in it.
 
-use super::{Call, spec::Arguments};
-use crate::shell::{
-    Effect, Search, Tracking,
-    value::{self, BELOW, INCIDENTAL},
-    walk::Stream,
-};
+use crate::shell::Effect;
+use crate::shell::Search;
+use crate::shell::Tracking;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::value;
+use crate::shell::value::BELOW;
+use crate::shell::value::INCIDENTAL;
+use crate::shell::walk::Stream;
 
 const ONLY_NAMES: &str = "-l -L --files-with-matches --files-without-match --files";
 

@@ -1,8 +1,12 @@
 //! The commands of a `sed` script that read, write or run something.
 
-use super::{Call, spec::Arguments};
-use crate::shell::value::{ANYTHING, BELOW, SOME_NAME};
-use std::{iter::Peekable, str::Chars};
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::BELOW;
+use crate::shell::value::SOME_NAME;
+use std::iter::Peekable;
+use std::str::Chars;
 
 #[derive(Debug, PartialEq, Eq)]
 enum Act {

@@ -1,7 +1,7 @@
 //! How a program is described, and how its arguments are taken apart by that description.
 
-use super::Call;
-use crate::text::listed;
+use crate::shell::programs::Call;
+use crate::shell::text::listed;
 
 /// What a program does with its operands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

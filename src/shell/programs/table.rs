@@ -3,18 +3,29 @@
 //! An option must be listed if it takes a value, so that the value is not taken for an operand.
 //! A name with a `:` is a subcommand, as in `uv:run`.
 
-use super::{
-    archives, awk, clients, copying, families, find, inline, printers, searches, sed,
-    spec::{
-        Operands::*,
-        Prints::{AllLines, Names, SomeLines},
-        Program,
-        Role::*,
-        launcher, open_ended, tool, viewer, wrapper,
-    },
-    wrappers,
-};
-use crate::text::listed;
+use crate::shell::programs::archives;
+use crate::shell::programs::awk;
+use crate::shell::programs::clients;
+use crate::shell::programs::copying;
+use crate::shell::programs::families;
+use crate::shell::programs::find;
+use crate::shell::programs::inline;
+use crate::shell::programs::printers;
+use crate::shell::programs::searches;
+use crate::shell::programs::sed;
+use crate::shell::programs::spec::Operands::*;
+use crate::shell::programs::spec::Prints::AllLines;
+use crate::shell::programs::spec::Prints::Names;
+use crate::shell::programs::spec::Prints::SomeLines;
+use crate::shell::programs::spec::Program;
+use crate::shell::programs::spec::Role::*;
+use crate::shell::programs::spec::launcher;
+use crate::shell::programs::spec::open_ended;
+use crate::shell::programs::spec::tool;
+use crate::shell::programs::spec::viewer;
+use crate::shell::programs::spec::wrapper;
+use crate::shell::programs::wrappers;
+use crate::shell::text::listed;
 
 /// The description that fits, and the arguments that it applies to.
 pub fn find<'a>(name: &str, arguments: &'a [String]) -> Option<(&'static Program, &'a [String])> {

@@ -1,11 +1,12 @@
 //! Programs that start other programs in ways that the table cannot describe.
 
-use super::{Call, spec::Arguments};
-use crate::shell::{
-    Evasion, plain_words,
-    value::{self, ANYTHING},
-    walk::Stream,
-};
+use crate::shell::Evasion;
+use crate::shell::plain_words;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::walk::Stream;
 
 /// What one of the team's own wrappers starts.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
@@ -34,7 +35,7 @@ fn assign<'a>(call: &mut Call, words: &'a [String]) -> &'a [String] {
         if !value::is_literal(name) {
             call.unknown("a variable whose name is computed");
         }
-        call.walker.clears_mark(name);
+        call.walker.changes_variable(name);
         call.state.export(name, text);
     }
     words.get(assignments.len()..).unwrap_or_default()
@@ -67,7 +68,7 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
     if restarts {
         words.insert(0, "env".into());
     }
-    arguments.values("-u --unset").for_each(|name| call.walker.clears_mark(name));
+    arguments.values("-u --unset").for_each(|name| call.walker.changes_variable(name));
     without_environment(
         call,
         arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
@@ -97,7 +98,7 @@ fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Ca
     let before = call.walker.effect_count();
     start(call);
     if clears && call.walker.acts_since(before) {
-        call.evades(Evasion::ClearsAgentMarks("the whole environment".into()));
+        call.evades(Evasion::ClearsEnvironment);
     }
 }
 
@@ -119,7 +120,7 @@ pub fn dotenv(call: &mut Call, arguments: &Arguments) {
 
 pub fn exec(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-c") {
-        call.evades(Evasion::ClearsAgentMarks("the whole environment".into()));
+        call.evades(Evasion::ClearsEnvironment);
     }
 }
 

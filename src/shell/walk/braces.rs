@@ -1,9 +1,8 @@
 //! Brace expansion: `a{b,c}` and `{1..3}`.
 
-use crate::shell::{
-    syntax::{Part, Word},
-    value::BELOW,
-};
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Word;
+use crate::shell::value::BELOW;
 
 const MAX_WORDS: usize = 10_000;
 const MAX_ATOMS: usize = 2_000_000;

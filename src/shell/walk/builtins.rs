@@ -1,18 +1,19 @@
 //! The commands that bash carries out itself.
 
-use super::{
-    Walker, printing,
-    state::{Flow, State, Stream},
-};
-use crate::{
-    disk::{normalize, resolve},
-    shell::{
-        Effect, Evasion, Invocation,
-        syntax::is_name,
-        value::{self, ANYTHING, SOME_NAME},
-    },
-    text::listed,
-};
+use crate::shell::Effect;
+use crate::shell::Invocation;
+use crate::shell::fs::normalize;
+use crate::shell::fs::resolve;
+use crate::shell::syntax::is_name;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::SOME_NAME;
+use crate::shell::walk::Walker;
+use crate::shell::walk::printing;
+use crate::shell::walk::state::Flow;
+use crate::shell::walk::state::State;
+use crate::shell::walk::state::Stream;
 use std::rc::Rc;
 
 const WITHOUT_EFFECT: &str = "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
@@ -195,7 +196,7 @@ impl Walker<'_> {
                 self.set_named(name, text.unwrap_or_default(), state);
             }
             if unexports || text.is_some() {
-                self.clears_mark(name);
+                self.changes_variable(name);
             }
             if (builtin == "export" && !unexports) || options.contains('x') {
                 state.variable_mut(name).exported = true;
@@ -216,17 +217,15 @@ impl Walker<'_> {
                 Rc::make_mut(&mut state.functions).remove(name);
             }
             if !options(arguments).contains('f') {
-                self.clears_mark(name);
+                self.changes_variable(name);
                 self.set_named(name, "", state);
                 state.set_all(name, [""; 0]);
             }
         }
     }
 
-    pub fn clears_mark(&mut self, variable: &str) {
-        if crate::harness::marks_agent(variable) {
-            self.emit(Effect::Evades(Evasion::ClearsAgentMarks(variable.to_owned())));
-        }
+    pub fn changes_variable(&mut self, variable: &str) {
+        self.emit(Effect::ChangesVariable(variable.to_owned()));
     }
 
     fn read_variables(&mut self, builtin: &str, arguments: &[String], state: &mut State) {

@@ -1,17 +1,24 @@
 //! Lists, pipes, branches, loops and functions.
 
-use super::{
-    Walker,
-    state::{Flow, Function, State, States, Stream, merge, widen},
-};
-use crate::{
-    shell::{
-        Effect,
-        syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word, bare},
-        value,
-    },
-    text::listed,
-};
+use crate::shell::Effect;
+use crate::shell::syntax::Body;
+use crate::shell::syntax::Command;
+use crate::shell::syntax::Connector;
+use crate::shell::syntax::Pipeline;
+use crate::shell::syntax::Script;
+use crate::shell::syntax::Statement;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::bare;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::walk::Walker;
+use crate::shell::walk::state::Flow;
+use crate::shell::walk::state::Function;
+use crate::shell::walk::state::State;
+use crate::shell::walk::state::States;
+use crate::shell::walk::state::Stream;
+use crate::shell::walk::state::merge;
+use crate::shell::walk::state::widen;
 use std::rc::Rc;
 
 fn words_of(command: &Command) -> Option<&[Word]> {

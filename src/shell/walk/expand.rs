@@ -1,11 +1,17 @@
 //! From words to arguments: braces, `~`, substitutions, splitting and globs.
 
-use super::{Walker, braces, state::State};
-use crate::shell::{
-    Unreadable, glob,
-    syntax::{Part, Word, is_name},
-    value::{self, ANYTHING, BELOW, SOME_NAME},
-};
+use crate::shell::Unreadable;
+use crate::shell::glob;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::is_name;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::BELOW;
+use crate::shell::value::SOME_NAME;
+use crate::shell::walk::Walker;
+use crate::shell::walk::braces;
+use crate::shell::walk::state::State;
 
 /// The arguments that one word is growing into.
 #[derive(Default)]

@@ -1,15 +1,19 @@
 //! From a path as a command spells it to the effects on files.
 
-use super::{Walker, state::State};
-use crate::{
-    disk::normalize,
-    shell::{
-        Discard, Effect, Harm, HarmKind, Reach,
-        value::{self, INCIDENTAL, STAND_IN},
-    },
-    text::listed,
-};
-use std::path::{Path, PathBuf};
+use crate::shell::Discard;
+use crate::shell::Effect;
+use crate::shell::Harm;
+use crate::shell::HarmKind;
+use crate::shell::Reach;
+use crate::shell::fs::normalize;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::value::INCIDENTAL;
+use crate::shell::value::STAND_IN;
+use crate::shell::walk::Walker;
+use crate::shell::walk::state::State;
+use std::path::Path;
+use std::path::PathBuf;
 
 fn is_device(path: &str) -> bool {
     listed("/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom", path)
@@ -62,9 +66,9 @@ impl Walker<'_> {
             return;
         }
         if !value::is_placed(path) {
-            self.unknown("a write to a file whose name is computed");
+            self.unknown_write("write to a file whose name is computed");
         } else if state.lost && !path.starts_with('/') {
-            self.unknown("a write after `cd` to a folder that is computed");
+            self.unknown_write("write after `cd` to a folder that is computed");
         }
         let mut places = self.places(path, state);
         // A computed folder may well be the project's root.
@@ -131,7 +135,11 @@ impl Walker<'_> {
 
     /// Remembers a move, so that a later removal of the target is seen to take the source.
     pub fn moved(&mut self, source: &str, target: &str, state: &State) {
-        self.moves.push((normalize(&state.cwd.join(target)), state.cwd.join(source)));
+        let (from, to) = (state.cwd.join(source), normalize(&state.cwd.join(target)));
+        if from.starts_with(self.surroundings.root) && !to.starts_with(self.surroundings.root) {
+            self.emit(Effect::MovesOut(normalize(&from)));
+        }
+        self.moves.push((to, from));
     }
 
     pub fn is_folder(&self, path: &str, state: &State) -> bool {

@@ -11,11 +11,22 @@ mod secrets;
 mod simple;
 mod state;
 
-pub use state::{State, Stream};
+pub use crate::shell::walk::state::State;
+pub use crate::shell::walk::state::Stream;
 
-use super::{Effect, MAX_NESTING, Surroundings, Unreadable, parse, syntax::Script, value};
-use state::{Flow, Function, States};
-use std::{collections::BTreeSet, path::PathBuf};
+use crate::shell::Effect;
+use crate::shell::MAX_NESTING;
+use crate::shell::May;
+use crate::shell::Surroundings;
+use crate::shell::Unreadable;
+use crate::shell::parse;
+use crate::shell::syntax::Script;
+use crate::shell::value;
+use crate::shell::walk::state::Flow;
+use crate::shell::walk::state::Function;
+use crate::shell::walk::state::States;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 /// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
 const MAX_STEPS: usize = 1_000_000;
@@ -142,7 +153,11 @@ impl Walker<'_> {
     }
 
     pub fn unknown(&mut self, what: impl Into<String>) {
-        self.emit(Effect::Unknown(what.into()));
+        self.emit(Effect::Unknown { may: May::Run, what: what.into() });
+    }
+
+    pub fn unknown_write(&mut self, action: &str) {
+        self.emit(Effect::Unknown { may: May::Write, what: action.into() });
     }
 
     /// Counts work, and says whether to go on.
@@ -199,7 +214,7 @@ impl Walker<'_> {
         let mut child = state.clone();
         // What was not exported is not there, and may come from the environment instead.
         std::rc::Rc::make_mut(&mut child.variables).retain(|name, variable| {
-            variable.exported || name == "0" || super::programs::is_usually_exported(name)
+            variable.exported || name == "0" || crate::shell::programs::is_usually_exported(name)
         });
         child.set_all("@", arguments.iter().map(String::as_str));
         self.apart(|walker| walker.evaluate(source, child));

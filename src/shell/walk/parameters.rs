@@ -1,11 +1,17 @@
 //! `$name` and the forms of `${…}`.
 
-use super::{Walker, expand::Fields, state::State};
-use crate::shell::{
-    glob,
-    syntax::{Parameter, Part, Word, literal},
-    value::{self, ANYTHING, BELOW, SOME_NAME},
-};
+use crate::shell::glob;
+use crate::shell::syntax::Parameter;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::literal;
+use crate::shell::value;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::BELOW;
+use crate::shell::value::SOME_NAME;
+use crate::shell::walk::Walker;
+use crate::shell::walk::expand::Fields;
+use crate::shell::walk::state::State;
 
 /// Trimming a longer value would take time out of proportion.
 const MAX_EDITED_BYTES: usize = 512;

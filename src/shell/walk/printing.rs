@@ -1,6 +1,7 @@
 //! What `echo` and `printf` print.
 
-use crate::shell::{parse::unescape, value::ANYTHING};
+use crate::shell::parse::unescape;
+use crate::shell::value::ANYTHING;
 
 pub fn echo(arguments: &[String]) -> String {
     let is_option = |word: &&String| {

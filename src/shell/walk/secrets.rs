@@ -1,7 +1,10 @@
 //! Follows values that may be secret through variables, substitutions and pipes, to see whether they are printed.
 
-use super::{Walker, state::State};
-use crate::shell::{Effect, Reach, Secret};
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::Secret;
+use crate::shell::walk::Walker;
+use crate::shell::walk::state::State;
 use std::path::PathBuf;
 
 /// Where the output of the command being walked goes.

@@ -1,16 +1,23 @@
 //! One simple command: its assignments, its redirects, and what its name stands for.
 
-use super::{
-    Walker,
-    secrets::Sink,
-    state::{Flow, State, Stream},
-};
-use crate::shell::{
-    Effect, Reach, parse, programs,
-    syntax::{Assignment, Part, Redirect, Target, Value, Word, bare},
-    value::ANYTHING,
-};
-use crate::text::listed;
+use crate::shell::Effect;
+use crate::shell::Reach;
+use crate::shell::parse;
+use crate::shell::programs;
+use crate::shell::syntax::Assignment;
+use crate::shell::syntax::Part;
+use crate::shell::syntax::Redirect;
+use crate::shell::syntax::Target;
+use crate::shell::syntax::Value;
+use crate::shell::syntax::Word;
+use crate::shell::syntax::bare;
+use crate::shell::text::listed;
+use crate::shell::value::ANYTHING;
+use crate::shell::walk::Walker;
+use crate::shell::walk::secrets::Sink;
+use crate::shell::walk::state::Flow;
+use crate::shell::walk::state::State;
+use crate::shell::walk::state::Stream;
 use std::rc::Rc;
 
 impl Walker<'_> {
@@ -79,7 +86,7 @@ impl Walker<'_> {
 
     fn assign_value(&mut self, assignment: &Assignment, state: &mut State) {
         let Assignment { name, subscript, appends, value } = assignment;
-        self.clears_mark(name);
+        self.changes_variable(name);
         let mut values: Vec<Rc<str>> = Vec::new();
         if *appends || subscript.is_some() {
             values.clone_from(&state.variable_mut(name).values);

@@ -1,11 +1,12 @@
 //! What a shell knows at one point of a script, and the several such states that it may be in.
 
-use crate::shell::{
-    Secret,
-    syntax::Command,
-    value::{ANYTHING, SOME_NAME},
-};
-use std::{collections::BTreeMap, path::Path, rc::Rc};
+use crate::shell::Secret;
+use crate::shell::syntax::Command;
+use crate::shell::value::ANYTHING;
+use crate::shell::value::SOME_NAME;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
 
 /// More possibilities than this are merged into one that knows less.
 const MAX_STATES: usize = 16;

@@ -1,16 +1,15 @@
 //! git's settings, whether given with `-c`, through the environment or stored by `git config`.
 
-use super::{RUNS_HOOKS, run_alias};
-use crate::{
-    policy::pattern::{Case, wildcard},
-    shell::{
-        Evasion,
-        programs::{Call, spec::Arguments},
-        value,
-        walk::Stream,
-    },
-    text::listed,
-};
+use crate::shell::Evasion;
+use crate::shell::programs::Call;
+use crate::shell::programs::git::RUNS_HOOKS;
+use crate::shell::programs::git::run_alias;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::walk::Stream;
+use crate::shell::wildcard::Case;
+use crate::shell::wildcard::wildcard;
 
 const CHOOSES_HOOKS: &str = "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
 const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy core.alternaterefscommand \
@@ -31,10 +30,9 @@ fn is_switch(text: &str) -> bool {
 /// Whether this call of git, or a program that may call it, reaches a hook.
 fn reaches_hooks(call: &Call) -> bool {
     call.invocation.name() != "git"
-        || !call
-            .invocation
-            .subcommand()
-            .is_some_and(|name| super::subcommands::find(name).is_some() && !listed(RUNS_HOOKS, name))
+        || !call.invocation.subcommand().is_some_and(|name| {
+            crate::shell::programs::git::subcommands::find(name).is_some() && !listed(RUNS_HOOKS, name)
+        })
 }
 
 /// A setting for one run.

@@ -1,13 +1,16 @@
 //! What git's subcommands throw away.
 
-use crate::{
-    shell::{
-        Discard, Effect, GitDiscard, StashEntry,
-        programs::{Call, spec::Arguments},
-        value::{self, BELOW, INCIDENTAL, STAND_IN},
-    },
-    text::listed,
-};
+use crate::shell::Discard;
+use crate::shell::Effect;
+use crate::shell::GitDiscard;
+use crate::shell::StashEntry;
+use crate::shell::programs::Call;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::value::BELOW;
+use crate::shell::value::INCIDENTAL;
+use crate::shell::value::STAND_IN;
 
 fn discards(call: &mut Call, what: GitDiscard) {
     for folder in call.walker.places(".", &call.state) {
@@ -39,6 +42,9 @@ fn everything(call: &mut Call, source: Option<&str>) {
 
 /// `source` is the revision that stands before `paths`, if there is one.
 pub fn checkout(call: &mut Call, arguments: &Arguments, source: Option<&str>, paths: &[String]) {
+    if let Some(name) = arguments.value("-B") {
+        branch_named(call, name);
+    }
     let pathspecs = pathspecs(arguments, paths);
     if paths.is_empty() && !arguments.has("--pathspec-from-file") {
         if has(arguments, "-f", "--force") {
@@ -61,6 +67,9 @@ pub fn restore(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn switch(call: &mut Call, arguments: &Arguments) {
+    if let Some(name) = arguments.value("-C --force-create") {
+        branch_named(call, name);
+    }
     if has(arguments, "-f --force", "--discard-changes") {
         everything(call, arguments.operand(0));
     }
@@ -159,6 +168,10 @@ pub fn branch(call: &mut Call, arguments: &Arguments) {
         && (arguments.has("-M -C") || (is_forced && arguments.has("-m -c --move --copy")))
     {
         branch_named(call, to);
+    } else if let Some(name) =
+        arguments.operand(0).filter(|_| is_forced && !arguments.has("-m -c --move --copy"))
+    {
+        branch_named(call, name);
     }
 }
 

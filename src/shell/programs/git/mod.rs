@@ -4,13 +4,15 @@ mod config;
 mod discards;
 mod subcommands;
 
-pub use config::configuration_variables;
+pub use crate::shell::programs::git::config::configuration_variables;
 
-use super::{Call, families, spec::Program};
-use crate::{
-    shell::{Evasion, plain_words, value},
-    text::listed,
-};
+use crate::shell::Evasion;
+use crate::shell::plain_words;
+use crate::shell::programs::Call;
+use crate::shell::programs::families;
+use crate::shell::programs::spec::Program;
+use crate::shell::text::listed;
+use crate::shell::value;
 
 /// Subcommands that run hooks which can refuse.
 const RUNS_HOOKS: &str = "commit merge push pull rebase am cherry-pick revert";
@@ -79,9 +81,8 @@ pub fn describe(call: &mut Call, words: &[String]) {
         None if subcommand.is_empty() => (call.invocation.inspects, call.invocation.harmless) = (true, true),
         None if !value::is_literal(subcommand) => call.unknown("a git subcommand that is computed"),
         None => {
-            let alias = aliases
-                .pop()
-                .or_else(|| call.walker.surroundings.disk.git_alias(&call.state.cwd, subcommand));
+            let alias =
+                aliases.pop().or_else(|| call.walker.surroundings.git.alias(&call.state.cwd, subcommand));
             match alias {
                 Some(alias) => call.launch(|call| run_alias(call, &alias, arguments)),
                 None => skips_by_flag(call, &subcommands::ANY.parse(arguments), subcommand),
@@ -97,7 +98,7 @@ fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String])
     }
 }
 
-fn skips_by_flag(call: &mut Call, arguments: &super::spec::Arguments, subcommand: &str) {
+fn skips_by_flag(call: &mut Call, arguments: &crate::shell::programs::spec::Arguments, subcommand: &str) {
     let short_form_skips = listed("commit am", subcommand);
     // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify` wins.
     let skips = |name: &str| {

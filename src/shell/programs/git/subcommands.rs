@@ -1,21 +1,29 @@
 //! What each git subcommand does to files. Objects, refs and the index are not writes.
 
-use super::{config, discards};
-use crate::{
-    disk::{Kind, own_holdings},
-    shell::{
-        Evasion, Reach, Search, Tracking, glob,
-        programs::{
-            Call, archives, copying,
-            find::MAX_FOLLOWED,
-            searches,
-            spec::{Arguments, Operands::*, Prints::Names, Program, Role::*, open_ended, viewer},
-        },
-        value,
-        walk::Stream,
-    },
-    text::listed,
-};
+use crate::shell::Evasion;
+use crate::shell::Reach;
+use crate::shell::Search;
+use crate::shell::Tracking;
+use crate::shell::fs::FileKind;
+use crate::shell::fs::walk_own_files;
+use crate::shell::glob;
+use crate::shell::programs::Call;
+use crate::shell::programs::archives;
+use crate::shell::programs::copying;
+use crate::shell::programs::find::MAX_FOLLOWED;
+use crate::shell::programs::git::config;
+use crate::shell::programs::git::discards;
+use crate::shell::programs::searches;
+use crate::shell::programs::spec::Arguments;
+use crate::shell::programs::spec::Operands::*;
+use crate::shell::programs::spec::Prints::Names;
+use crate::shell::programs::spec::Program;
+use crate::shell::programs::spec::Role::*;
+use crate::shell::programs::spec::open_ended;
+use crate::shell::programs::spec::viewer;
+use crate::shell::text::listed;
+use crate::shell::value;
+use crate::shell::walk::Stream;
 
 pub fn find(name: &str) -> Option<&'static Program> {
     SUBCOMMANDS.iter().find(|program| listed(program.names, name))
@@ -188,14 +196,18 @@ fn ls_files(call: &mut Call, arguments: &Arguments) {
             let is_folder = call.is_folder(operand);
             let folder = if is_folder { operand } else { "." };
             let held = if is_folder || glob::has_wildcard(operand) {
-                own_holdings(call.walker.surroundings.disk, &call.state.cwd.join(folder))
+                walk_own_files(
+                    call.walker.surroundings.disk,
+                    call.walker.surroundings.git,
+                    &call.state.cwd.join(folder),
+                )
             } else {
                 Vec::new()
             };
             call.walker.spend(held.len());
-            let files = held
-                .into_iter()
-                .filter(|(path, kind)| *kind == Kind::File && (is_folder || glob::matches(operand, path)));
+            let files = held.into_iter().filter(|(path, kind)| {
+                *kind == FileKind::File && (is_folder || glob::matches(operand, path))
+            });
             found.extend(files.take(MAX_FOLLOWED).map(|(path, _)| {
                 if is_folder { format!("{folder}/{path}{}", value::INCIDENTAL) } else { path }
             }));
@@ -310,7 +322,8 @@ fn clean(call: &mut Call, arguments: &Arguments) {
 }
 
 fn clone(call: &mut Call, arguments: &Arguments) {
-    let named = || arguments.operand(0).map(|url| crate::text::base_name(url).trim_end_matches(".git"));
+    let named =
+        || arguments.operand(0).map(|url| crate::shell::text::base_name(url).trim_end_matches(".git"));
     arguments.operand(1).or_else(named).into_iter().for_each(|folder| call.write_below(folder));
 }
 

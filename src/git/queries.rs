@@ -1,0 +1,21 @@
+//! git's answers to the questions that decisions ask.
+
+use crate::git::Git;
+use crate::shell::fs::GitQueries;
+use std::path::Path;
+
+pub struct RealGit;
+
+impl GitQueries for RealGit {
+    fn alias(&self, folder: &Path, name: &str) -> Option<String> {
+        Git::at(folder).config(&format!("alias.{name}"))
+    }
+
+    fn ignores(&self, folder: &Path, path: &str) -> bool {
+        Git::at(folder).ignores(path)
+    }
+
+    fn conflicted(&self, root: &Path) -> Vec<String> {
+        Git::at(root).conflicted()
+    }
+}

@@ -1,0 +1,32 @@
+//! Matching `*` and `?` against a word.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    Exact,
+    Ignored,
+}
+
+/// Matches `*` and `?` against the whole of `text`.
+pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
+    let same = |a: char, b: char| a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()));
+    let (mut pattern, mut text) = (pattern.chars(), text.chars());
+    let mut last_star = None;
+    loop {
+        let wanted = pattern.next();
+        if wanted == Some('*') {
+            last_star = Some((pattern.clone(), text.clone()));
+            continue;
+        }
+        match (wanted, text.next()) {
+            (None, None) => return true,
+            (Some(wanted), Some(found)) if wanted == '?' || same(wanted, found) => {}
+            _ => {
+                let Some((after_star, skipped)) = &mut last_star else { return false };
+                if skipped.next().is_none() {
+                    return false;
+                }
+                (pattern, text) = (after_star.clone(), skipped.clone());
+            }
+        }
+    }
+}
