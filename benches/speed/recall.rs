@@ -1,7 +1,7 @@
 //! How well recall ranks, beside grep and plain BM25, and how long it takes.
 
 use super::{race, row, stopwatch::Scratch};
-use checkrein::knowledge::{Note, recall::rank};
+use checkrein_core::knowledge::{note::Note, recall::rank};
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 

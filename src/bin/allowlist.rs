@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    checkrein::cli::allowlist()
+    checkrein::allowlist_main()
 }

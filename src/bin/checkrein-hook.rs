@@ -1,3 +1,3 @@
 fn main() {
-    checkrein::hook::main()
+    checkrein::hook_main()
 }

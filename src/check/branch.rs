@@ -1,27 +1,26 @@
 //! `checkrein check --base REF`: a whole branch, as CI judges it.
 
-use crate::check::Change;
-use crate::check::apply_waivers;
+use crate::change::evaluation::apply_waivers;
+use crate::change::evaluation::unmet_in;
 use crate::check::is_exempt;
-use crate::check::no_policy;
 use crate::check::protected_finding;
 use crate::check::rule_finding;
-use crate::check::unmet_in;
 use crate::check::waiver_finding;
-use crate::check::waivers::Waiver;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::pipeline;
-use crate::pipeline::attribution::is_by_agent;
-use crate::policy;
-use crate::policy::Policy;
-use crate::policy::Waive;
-use crate::project::WorkTree;
-use crate::report::Report;
-use crate::report::Severity;
-use crate::shell::text::printable;
-use crate::watch;
+use crate::sys::error::Result;
+use crate::sys::error::no_policy;
+use crate::sys::files;
+use checkrein_core::change::Change;
+use checkrein_core::diagnostic::Report;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::paths;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::Waive;
+use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
 use std::collections::BTreeMap;
 
 /// CI checks out a detached HEAD, and names the branch in one of these.
@@ -35,12 +34,13 @@ const BRANCH_VARIABLES: [&str; 5] = [
 
 /// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge it.
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
-    match Git::at(&tree.root).text_at(base_tip, policy::PATH)?.map(|text| Policy::parse(&text)) {
+    match Git::at(&tree.root).text_at(base_tip, policy::PATH)?.map(|text| crate::client::parse_policy(&text))
+    {
         Some(Ok(policy)) => return Ok(policy),
-        Some(Err(error)) if policy::is_outdated(&error.message) => return Err(error.into()),
+        Some(Err(error)) if error.needs_newer => return Err(error.into()),
         _ => {}
     }
-    Ok(Policy::parse(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
+    Ok(crate::client::parse_policy(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
 }
 
 pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
@@ -56,8 +56,8 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
 
     let mut only_exempt: BTreeMap<&str, bool> = BTreeMap::new();
     for commit in &commits {
-        let exempt =
-            !is_by_agent(commit) && is_exempt(policy, branch.as_deref(), &commit.author, &commit.email);
+        let exempt = !is_by_agent(policy, commit)
+            && is_exempt(policy, branch.as_deref(), &commit.author, &commit.email);
         commit
             .differences
             .iter()
@@ -90,13 +90,13 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     let protected = change
         .paths()
         .into_iter()
-        .filter(|path| watch::is_protected(policy, path) && !pipeline::is_record(path));
+        .filter(|path| paths::is_protected(policy, path) && !paths::is_record(path));
     findings.extend(
         protected.map(|path| {
             protected_finding(policy, path, Severity::Warning, "and this branch changes it", help)
         }),
     );
-    let (chain, pages) = pipeline::chain::of_branch(tree, policy, &fork, &commits)?;
+    let (chain, pages) = crate::check::ticket_checks::of_branch(tree, policy, &fork, &commits)?;
     findings.extend(chain);
     Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()), pages })
 }

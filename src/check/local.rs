@@ -1,40 +1,42 @@
 //! `checkrein check`, plain and `--staged`, and the commit message that follows.
 
-use crate::check::Change;
+use crate::change::evaluation::unmet_rules;
+use crate::change::own_staged;
+use crate::change::waivers;
 use crate::check::is_exempt;
-use crate::check::own_staged;
 use crate::check::protected_finding;
 use crate::check::rule_finding;
-use crate::check::unmet_rules;
+use crate::check::ticket_checks;
 use crate::check::waiver_finding;
-use crate::check::waivers;
-use crate::check::waivers::Waiver;
-use crate::error::Result;
-use crate::files;
 use crate::git;
 use crate::git::Git;
-use crate::pipeline::attribution;
-use crate::pipeline::chain;
-use crate::policy::Mode;
-use crate::policy::Policy;
-use crate::policy::Rule;
-use crate::project::WorkTree;
-use crate::remind;
-use crate::report::Finding;
-use crate::report::Report;
-use crate::report::Severity;
-use crate::state::calls::OpenCall;
-use crate::state::conversation::Conversation;
+use crate::session::actor::actor;
+use crate::session::calls::OpenCall;
+use crate::session::conversation::Conversation;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch;
 use crate::watch::Ledger;
+use checkrein_core::change::Change;
+use checkrein_core::diagnostic::Diagnostic;
+use checkrein_core::diagnostic::Report;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::Mode;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::Rule;
+use checkrein_core::rules;
+use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::ticket::attribution;
+use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a person who wants it runs `checkrein accept`";
 
 pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
-    let change = if staged { Change::staged(tree)? } else { Change::uncommitted(tree)? };
-    let calls = OpenCall::enclosing(tree);
+    let change = if staged { crate::change::staged(tree)? } else { crate::change::uncommitted(tree)? };
+    let actor = actor(tree)?;
+    let calls = actor.calls();
     let evaluation = unmet_rules(tree, policy, &change)?;
     let mut findings = Vec::new();
     if !evaluation.unmet.is_empty() && (!calls.is_empty() || !is_exempt_here(tree, policy)) {
@@ -43,10 +45,10 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
         findings.extend(evaluation.unmet.iter().map(|unmet| rule_finding(policy, unmet, can_block)));
     }
     findings.extend(evaluation.waived.iter().map(|waiver| waiver_finding(waiver, "")));
-    if change.paths().iter().any(|path| watch::is_protected(policy, path)) {
-        findings.extend(protected_findings(tree, policy, &change, if staged { &calls } else { &[] })?);
+    if change.paths().iter().any(|path| checkrein_core::paths::is_protected(policy, path)) {
+        findings.extend(protected_findings(tree, policy, &change, if staged { calls } else { &[] })?);
     }
-    findings.extend(chain::of_commit(tree, policy, &change.paths(), staged, &calls)?);
+    findings.extend(ticket_checks::of_commit(tree, policy, &change.paths(), staged, calls)?);
     Ok(Report {
         findings,
         changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
@@ -69,7 +71,7 @@ fn protected_findings(
     policy: &Policy,
     change: &Change,
     calls: &[OpenCall],
-) -> Result<Vec<Finding>> {
+) -> Result<Vec<Diagnostic>> {
     if calls.is_empty() {
         let alarms = if Ledger::load(tree)?.alarms.is_empty() {
             Vec::new()
@@ -90,17 +92,21 @@ fn protected_findings(
             .collect());
     }
     let finding = |path: &String| {
-        let blocks = policy.mode == Mode::Enforce || crate::guard::builtin::project_file(path).is_some();
+        let blocks = policy.mode == Mode::Enforce
+            || checkrein_core::paths::built_in_protection(policy, path).is_some();
         let severity = if blocks { Severity::Error } else { Severity::Warning };
         protected_finding(policy, path, severity, "and no person made or accepted this change", HOW_TO_ACCEPT)
     };
-    Ok(watch::unowned_changes(tree, policy, &own_staged(tree)?, calls)?.iter().map(finding).collect())
+    Ok(crate::watch::commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
+        .iter()
+        .map(finding)
+        .collect())
 }
 
 /// The files that set `rule` off, wherever a reminder or refusal may have come from.
 pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
     let git = Git::at(&tree.root);
-    let mut changes = vec![Change::uncommitted(tree)?, Change::staged(tree)?];
+    let mut changes = vec![crate::change::uncommitted(tree)?, crate::change::staged(tree)?];
     changes.extend(
         git.default_branch(policy.base.as_deref())
             .and_then(|default| git.since_fork(&default).ok())
@@ -113,12 +119,12 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
             unmet.into_iter().filter(|unmet| unmet.rule.name == rule.name).flat_map(|unmet| unmet.triggers),
         );
     }
-    if let Some((_, id)) = crate::harness::enclosing_conversations().pop().filter(|_| found.is_empty()) {
+    if let Some((_, id)) = crate::client::enclosing_conversations().pop().filter(|_| found.is_empty()) {
         found.extend(
             Conversation::new(tree, &id)
                 .memory()?
                 .said
-                .remove(&remind::topic(&rule.name))
+                .remove(&rules::topic(&rule.name))
                 .unwrap_or_default()
                 .into_keys(),
         );
@@ -130,9 +136,10 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
 /// that an agent typed itself.
 pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> Result<Report> {
     let git = Git::at(&tree.root);
-    let message = files::peek(message_file).unwrap_or_default();
+    let message = files::read_lossy(message_file).unwrap_or_default();
     let present = Waiver::in_message(&message);
-    let calls = OpenCall::enclosing(tree);
+    let actor = actor(tree)?;
+    let calls = actor.calls();
     if !present.is_empty() && !calls.is_empty() {
         // A squash, a rebase or a cherry-pick repeats the trailers of earlier commits.
         let mut known = waivers::given_here(tree, None)?;
@@ -142,9 +149,9 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         if let Some(forged) = present.iter().find(|waiver| !known.contains(waiver)) {
             let help = format!(
                 "take the trailer out, and run `checkrein waive {} --reason \"…\"`",
-                crate::text::shell_quote(&forged.rule)
+                checkrein_core::text::shell_quote(&forged.rule)
             );
-            return Ok(Report::of(vec![Finding::new(
+            return Ok(Report::of(vec![Diagnostic::new(
                 &forged.rule,
                 Severity::Error,
                 "the message holds a waiver that nobody gave",
@@ -169,7 +176,8 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
     let mut trailers: Vec<_> = pending.iter().flat_map(Waiver::trailers).collect();
     // A commit that is being replayed or merged keeps the author that it had.
     if let Some(call) = calls.last().filter(|_| git::operation_in_progress(tree).is_none()) {
-        let ticket = crate::pipeline::locate::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
+        let ticket =
+            crate::session::current_ticket::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
         let (marked, marks) = attribution::marks(
             &message,
             policy.pipeline.attribution,

@@ -1,14 +1,14 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use crate::check::Change;
+use crate::change::evaluation::unmet_in;
 use crate::check::is_exempt;
-use crate::check::unmet_in;
-use crate::error::Result;
 use crate::git::Git;
-use crate::pipeline::attribution::is_by_agent;
-use crate::policy::Per;
-use crate::policy::Policy;
-use crate::project::WorkTree;
+use crate::sys::error::Result;
+use checkrein_core::change::Change;
+use checkrein_core::policy::Per;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -30,7 +30,7 @@ pub struct Example {
     pub subject: String,
 }
 
-const MOST_EXAMPLES: usize = 3;
+const MAX_EXAMPLES: usize = 3;
 
 pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally>> {
     let git = Git::at(&tree.root);
@@ -48,8 +48,9 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
                 git.commits(&[walk, &["--min-parents=1", &format!("-{most}"), "HEAD", "--"]].concat(), true)?
             }
         };
-        commits
-            .retain(|commit| is_by_agent(commit) || !is_exempt(policy, None, &commit.author, &commit.email));
+        commits.retain(|commit| {
+            is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)
+        });
         let mut own: Vec<_> = rules
             .iter()
             .map(|rule| Tally {
@@ -70,7 +71,7 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
             for (rule, tally) in rules.iter().zip(&mut own) {
                 tally.set_off += usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
                 tally.fired += usize::from(fired.contains(&rule.name));
-                if fired.contains(&rule.name) && tally.examples.len() < MOST_EXAMPLES {
+                if fired.contains(&rule.name) && tally.examples.len() < MAX_EXAMPLES {
                     tally
                         .examples
                         .push(Example { commit: commit.short_id().into(), subject: commit.subject().into() });

@@ -1,4 +1,4 @@
-use crate::check::own_staged;
+use crate::change::own_staged;
 use crate::cli::Exit;
 use crate::cli::agrees;
 use crate::cli::for_people_only;
@@ -6,25 +6,25 @@ use crate::cli::here;
 use crate::cli::print;
 use crate::cli::project;
 use crate::cli::shown;
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
 use crate::loss::copies;
-use crate::policy;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::proposals;
-use crate::proposals::Proposal;
-use crate::shell::fs::normalize;
-use crate::shell::fs::resolve;
-use crate::shell::text::printable;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
-use crate::text::diff;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch;
 use crate::watch::Alarm;
-use crate::watch::Earlier;
+use crate::watch::proposals;
+use crate::watch::proposals::Proposal;
+use crate::watch::restore::Earlier;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::diff;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::normalize;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
 use std::cell::Cell;
 use std::path::PathBuf;
 
@@ -64,12 +64,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         proposals::waiting(&tree.root).into_iter().filter(|proposal| is_wanted(&proposal.target)).collect();
     let mut staged = own_staged(&tree)?;
     staged.retain(|change| {
-        watch::is_protected(&policy, &change.path)
+        checkrein_core::paths::is_protected(&policy, &change.path)
             && is_wanted(&change.path)
             && !alarms.contains_key(&change.path)
     });
     let on_disk = files::read_text(&tree.root.join(policy::PATH))?;
-    let held = watch::trusted_text(&tree)?.filter(|trusted| {
+    let held = crate::watch::active_policy::trusted_text(&tree)?.filter(|trusted| {
         is_wanted(policy::PATH)
             && !alarms.contains_key(policy::PATH)
             && on_disk.as_ref().is_some_and(|text| text != trusted)
@@ -122,14 +122,14 @@ impl Acceptance<'_> {
 
     fn record(&self, path: &str, staged: &[(String, Option<String>)]) -> Result<()> {
         watch::accept(&self.tree, &self.policy, &[path.to_owned()], staged)?;
-        Record::new(Outcome::Accepted, "a person", path, "protected file").append(&self.tree);
+        LogEntry::new(LogOutcome::Accepted, "a person", path, "protected file").append(&self.tree);
         let next = if path == policy::PATH { " Run `checkrein sync` to update AGENTS.md." } else { "" };
         print(&format!("Accepted {}.{next}\n", printable(path)))
     }
 
     fn alarm(&self, path: &str, alarm: &Alarm) -> Result<()> {
-        let now = files::peek(&self.tree.root.join(path));
-        let change = match watch::earlier(&self.tree, path, alarm)? {
+        let now = files::read_lossy(&self.tree.root.join(path));
+        let change = match crate::watch::restore::earlier(&self.tree, path, alarm)? {
             _ if self.policy.is_secret(path) => NOT_SHOWN.into(),
             Earlier::Absent => diff(path, None, now.as_deref()),
             Earlier::Content(before) => diff(path, lossy(Some(before)).as_deref(), now.as_deref()),
@@ -149,7 +149,7 @@ impl Acceptance<'_> {
         Ok(())
     }
 
-    fn staged(&self, change: &crate::git::Difference) -> Result<()> {
+    fn staged(&self, change: &checkrein_core::commit::Difference) -> Result<()> {
         let git = crate::git::Git::at(&self.tree.root);
         let text =
             |blob: &Option<String>| blob.as_deref().and_then(|id| lossy(git.contents(&[id]).ok()?.pop()?));
@@ -171,9 +171,14 @@ impl Acceptance<'_> {
     fn proposal(&self, proposal: &Proposal) -> Result<()> {
         let (path, root) = (&proposal.target, &self.tree.root);
         let target = root.join(path);
-        let discard = format!("to discard the proposal, delete {}", printable(&proposals::path_for(path)));
+        let discard = format!(
+            "to discard the proposal, delete {}",
+            printable(&checkrein_core::proposals::path_for(path))
+        );
         if !resolve(&Disk, &target).starts_with(root)
-            || !proposals::can_propose(&self.tree.relative(&resolve(&Disk, &target)).unwrap_or_default())
+            || !checkrein_core::proposals::can_propose(
+                &self.tree.relative(&resolve(&Disk, &target)).unwrap_or_default(),
+            )
         {
             return Err(Error::new(format!(
                 "the proposal for {} leads out of the project's files",
@@ -202,7 +207,7 @@ impl Acceptance<'_> {
                 None,
             )
         } else {
-            (format!("An agent proposes this change to {}:", printable(path)), files::peek(&target))
+            (format!("An agent proposes this change to {}:", printable(path)), files::read_lossy(&target))
         };
         if self.confirms(&heading, &diff(path, current.as_deref(), Some(&proposed)), "Apply it?")? {
             require_valid(path, Some(&proposed))
@@ -221,5 +226,6 @@ impl Acceptance<'_> {
 }
 
 fn require_valid(path: &str, text: Option<&str>) -> Result<()> {
-    text.filter(|_| path == policy::PATH).map_or(Ok(()), |text| Ok(Policy::parse(text).map(drop)?))
+    text.filter(|_| path == policy::PATH)
+        .map_or(Ok(()), |text| Ok(crate::client::parse_policy(text).map(drop)?))
 }

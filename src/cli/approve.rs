@@ -3,25 +3,25 @@ use crate::cli::ask;
 use crate::cli::for_people_only;
 use crate::cli::print;
 use crate::cli::shown;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::error::Error;
-use crate::error::Result;
-use crate::pipeline::Gate;
-use crate::pipeline::approval;
-use crate::pipeline::digest;
-use crate::pipeline::phrase;
-use crate::pipeline::pull_request;
-use crate::pipeline::record::Entry;
-use crate::pipeline::record::How;
-use crate::text::diff;
-use crate::text::some_of;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::ticket::approval;
+use checkrein_core::text::diff;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::phrase;
+use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::record::How;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::status_text;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_enum)]
+    #[arg(value_parser = crate::cli::one_of(&Gate::ALL))]
     gate: Gate,
     /// The SSH key to sign with, where the policy names signers. By default git's user.signingkey
     #[arg(long, value_name = "FILE")]
@@ -29,20 +29,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (mut desk, gate) = (Desk::open()?, args.gate);
-    for_people_only(&desk.ticket.tree, "approve")?;
-    let (work, standing) = desk.look()?;
-    if standing.approvable != Some(gate) {
-        let waiting = standing.approvable.map_or_else(
-            || format!("missing: {}", some_of(&standing.missing, 5)),
+    let (mut context, gate) = (TicketContext::open()?, args.gate);
+    for_people_only(&context.ticket.tree, "approve")?;
+    let (work, status) = context.look()?;
+    if status.approvable() != Some(gate) {
+        let waiting = status.approvable().map_or_else(
+            || format!("missing: {}", some_of(&status.missing(), 5)),
             |open| format!("the {open} gate is; run `checkrein approve {open}`"),
         );
         return refuse(
-            &format!("the {gate} gate is not waiting: {} is at {}", desk.ticket.id(), standing.phase),
-            if standing.missing.is_empty() && standing.approvable.is_none() {
-                &standing.next
+            &format!("the {gate} gate is not waiting: {} is at {}", context.ticket.id(), status.phase),
+            &if status.blockers.is_empty() && status.approvable().is_none() {
+                status.next_step(&context.ticket, &context.policy)
             } else {
-                &waiting
+                waiting
             },
         );
     }
@@ -51,9 +51,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             .help("run it in a terminal of your own"));
     }
     let (ticket, now) =
-        (&desk.ticket, approval::approval(&desk.ticket, &desk.policy, &work, gate, How::Terminal));
-    let earlier = ticket.records.iter().rev().find_map(|record| match &record.entry {
-        Entry::Approval(earlier) if earlier.gate == gate => Some(earlier),
+        (&context.ticket, approval::approval(&context.ticket, &context.policy, &work, gate, How::Terminal));
+    let earlier = ticket.records.iter().rev().find_map(|record| match &record.body {
+        RecordBody::Approval(earlier) if earlier.gate == gate => Some(earlier),
         _ => None,
     });
     for (name, text) in now.shown.iter().filter(|_| gate != Gate::Pr || earlier.is_some()) {
@@ -72,14 +72,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         });
         print(&shown(&format!(
             "===== {}\n{}{code}{}",
-            pull_request::title(ticket, &desk.policy),
-            pull_request::body(ticket, &desk.policy, &work),
-            approval::paperwork_line(ticket, &desk.policy, &work)
+            pull_request::title(ticket, &context.policy),
+            pull_request::body(ticket, &context.policy, &work),
+            approval::paperwork_line(ticket, &context.policy, &work)
         )))?;
     }
     let typed = ask(&format!(
         "\nThis approves {}\nTo approve, type \"{}\": ",
-        digest::being_approved(ticket, gate),
+        status_text::being_approved(ticket, gate),
         gate.phrase()
     ))?
     .unwrap_or_default();
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             "run this again, or send the work back with `checkrein decide reject --reason \"…\"`",
         );
     }
-    approval::record(&mut desk.ticket, &desk.policy, Entry::Approval(now), args.key.as_deref())?;
+    approval::record(&mut context.ticket, &context.policy, RecordBody::Approval(now), args.key.as_deref())?;
     print("Approved.\n")?;
-    desk.print_next().map(|()| Exit::Clean)
+    context.print_next().map(|()| Exit::Clean)
 }

@@ -3,12 +3,12 @@ use crate::cli::print;
 use crate::cli::project;
 use crate::cli::ticket::named;
 use crate::cli::ticket::refuse;
-use crate::error::Result;
 use crate::git::Git;
 use crate::loss::Assessor;
 use crate::loss::copies;
-use crate::shell::Discard;
-use crate::text::some_of;
+use crate::sys::error::Result;
+use checkrein_core::text::some_of;
+use checkrein_shell::Discard;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         // Offline, what this clone already knows decides.
         drop(git.fetch(&remote, &git.short_name(&base)));
     }
-    if !ticket.is_closed() && !ticket.is_merged(&policy) {
+    if !ticket.is_closed() && !crate::ticket::gather::is_merged(&ticket, &policy) {
         return refuse(
             &format!("{} is neither merged nor closed", ticket.id()),
             "merge its pull request, or end it with `checkrein decide close`",

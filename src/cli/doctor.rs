@@ -1,11 +1,11 @@
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print;
+use crate::cli::report;
 use crate::doctor::examine;
-use crate::error::Result;
 use crate::git::Git;
-use crate::report;
-use crate::report::Report;
+use crate::sys::error::Result;
+use checkrein_core::diagnostic::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,8 +15,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let report = Report::of(examine(&Git::current_work_tree()?)?);
-    print(&report.render(
-        if args.format == Format::Json { report::Format::Json } else { report::Format::Text },
+    print(&crate::cli::report::render(
+        &report,
+        if args.format == Format::Json { report::ReportFormat::Json } else { report::ReportFormat::Text },
         "checkrein",
     ))?;
     Ok(Exit::blocked_if(report.blocks()))

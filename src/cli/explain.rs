@@ -3,25 +3,24 @@ use crate::cli::Format;
 use crate::cli::here;
 use crate::cli::print_as;
 use crate::cli::project_here;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::event::Caller;
-use crate::event::ToolCall;
-use crate::event::Verdict;
 use crate::git::queries::RealGit;
-use crate::guard;
-use crate::guard::Machine;
-use crate::guard::Ruling;
-use crate::guard::Scene;
-use crate::guard::protect;
-use crate::guard::protect::Kept;
 use crate::loss::Assessor;
-use crate::policy::MAIN;
-use crate::policy::agent_key;
-use crate::shell::text::printable;
-use crate::state::calls::OpenCall;
-use crate::text::nearest;
-use crate::text::shell_quote;
+use crate::session::actor::actor;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use checkrein_core::event::Caller;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::Verdict;
+use checkrein_core::guard;
+use checkrein_core::guard::GuardContext;
+use checkrein_core::guard::Ruling;
+use checkrein_core::guard::protect;
+use checkrein_core::guard::protect::Kept;
+use checkrein_core::policy::MAIN;
+use checkrein_core::policy::agent_key;
+use checkrein_core::text::nearest;
+use checkrein_core::text::shell_quote;
+use checkrein_shell::text::printable;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -38,13 +37,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let (cwd, machine, caller) = (here()?, Machine::current(None), Caller::named(&args.agent));
+    let (cwd, machine, caller) = (here()?, crate::client::machine(None), Caller::named(&args.agent));
     let command = match args.command.as_slice() {
         [whole] => whole.clone(),
         words => words
             .iter()
             .map(|word| {
-                if crate::shell::text::listed("| && || ; > >> <", word)
+                if checkrein_shell::text::listed("| && || ; > >> <", word)
                     || word.contains('=') && !word.contains(' ')
                 {
                     word.into()
@@ -55,10 +54,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             .collect::<Vec<_>>()
             .join(" "),
     };
-    let finder = crate::pipeline::locate::Finder::new(&policy, || vec![tree.clone()]);
-    let scene = Scene {
-        rights: &|folder| finder.rights(folder),
-        progress: &|folder| finder.progress(folder),
+    let locator = crate::ticket::locate::TicketLocator::new(&policy, || vec![tree.clone()]);
+    let context = GuardContext {
+        permissions: &|folder| locator.permissions(folder),
+        progress: &|folder| locator.progress(folder),
         unmasked_files: &|_| Default::default(),
         policy: &policy,
         disk: &Disk,
@@ -68,19 +67,23 @@ pub fn run(args: &Args) -> Result<Exit> {
         cwd: &cwd,
         conversation: "",
     };
-    let mut judgement = guard::judge(&scene, &caller, &ToolCall::spelt(&command, &cwd));
+    let mut judgement = guard::judge(
+        &context,
+        &caller,
+        &ToolCall::spelt(&command, &cwd, crate::sys::disk::home().as_deref()),
+    );
     // From a terminal there is no conversation, so no work counts as the agent's own.
-    let conversation = OpenCall::enclosing(&tree).pop().map(|call| call.conversation).unwrap_or_default();
+    let conversation = actor(&tree)?.calls().last().map(|call| call.conversation.clone()).unwrap_or_default();
     let stakes = Assessor::new(&tree, policy.base.as_deref(), &conversation).assess(&judgement.discards)?;
     let kept = if stakes.fits_a_copy() { Kept::Yes } else { Kept::TooLarge };
     judgement.rulings.extend(protect::of_stakes(&policy, &stakes, &kept, &tree.root, &cwd));
     judgement.rulings.dedup();
     let verdict = judgement.verdict(&policy);
-    let effect = |ruling: &Ruling| json!({"effect": ruling.deed, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.source.offset().map(|at| policy.line(at))});
+    let effect = |ruling: &Ruling| json!({"effect": ruling.action, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.source.offset().map(|at| policy.line(at))});
     let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
     print_as(args.format, &json!({"agent": args.agent, "verdict": verdict, "effects": effects}), || {
         let width =
-            judgement.rulings.iter().map(|ruling| ruling.deed.chars().count()).max().unwrap_or(0).min(48);
+            judgement.rulings.iter().map(|ruling| ruling.action.chars().count()).max().unwrap_or(0).min(48);
         let mut text: String = judgement
             .rulings
             .iter()
@@ -88,7 +91,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                 format!(
                     "{:<5}  {:<width$}  {}\n",
                     ruling.verdict.word(),
-                    ruling.deed,
+                    ruling.action,
                     ruling.citation(&policy)
                 )
             })

@@ -1,18 +1,18 @@
-use crate::check::Side;
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print;
 use crate::cli::print_as;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::error::Result;
-use crate::files;
-use crate::knowledge;
-use crate::knowledge::Note;
-use crate::knowledge::harvest;
-use crate::pipeline::Phase;
-use crate::pipeline::record::Entry;
-use crate::shell::text::printable;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::change::Side;
+use checkrein_core::knowledge::harvest;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::paths;
+use checkrein_core::ticket::Phase;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,40 +27,44 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut desk = Desk::open()?;
-    let (work, standing) = desk.look()?;
+    let mut context = TicketContext::open()?;
+    let (work, status) = context.look()?;
     if !args.done && args.nothing_new.is_none() {
-        let (json, text) = harvest::layout(&desk.ticket, &desk.policy);
+        let (json, text) = crate::knowledge::harvest_layout(&context.ticket, &context.policy);
         return print_as(args.format, &json, || {
             text + "\nThen run `checkrein harvest --done`, or `checkrein harvest --nothing-new \"why\"`.\n"
         })
         .map(|()| Exit::Clean);
     }
-    if standing.phase < Phase::Harvest {
+    if status.phase < Phase::Harvest {
         return refuse(
             &format!(
                 "the harvest comes after verification, and {} is at {}",
-                desk.ticket.id(),
-                standing.phase
+                context.ticket.id(),
+                status.phase
             ),
-            &standing.next,
+            &status.next_step(&context.ticket, &context.policy),
         );
     }
     let written = work.change.files.iter().filter(|file| {
         file.after != Side::Absent
-            && (knowledge::is_note(&desk.policy, &file.path) || knowledge::is_memory(&file.path))
-            && !file.path.starts_with(knowledge::ARCHIVE)
+            && (paths::is_note(&context.policy, &file.path) || paths::is_memory(&file.path))
+            && !file.path.starts_with(paths::ARCHIVE)
     });
     // A person's draft that happens to lie there is not an agent's harvest.
     let is_callers =
-        |path: &str| desk.agent.is_none() || !work.uncommitted.contains(path) || work.is_agents_edit(path);
+        |path: &str| context.agent.is_none() || !work.uncommitted.contains(path) || work.is_agents_edit(path);
     let written: Vec<_> = written.filter(|file| args.done && is_callers(&file.path)).collect();
     let new = written.iter().filter(|file| file.before == Side::Absent).map(|file| {
-        Note::read(&file.path, &files::peek(&work.tree.root.join(&file.path)).unwrap_or_default())
+        Note::read(
+            &file.path,
+            &files::read_lossy(&context.ticket.tree.root.join(&file.path)).unwrap_or_default(),
+        )
     });
-    let faults: Vec<_> = new.flat_map(|note| harvest::faults(&note)).collect();
-    if !faults.is_empty() {
-        return refuse(&printable(&faults.join("; ")), "correct the notes, and run this again");
+    let problems: Vec<_> =
+        new.flat_map(|note| harvest::problems(&note, &crate::knowledge::memory::today())).collect();
+    if !problems.is_empty() {
+        return refuse(&printable(&problems.join("; ")), "correct the notes, and run this again");
     }
     if args.done && written.is_empty() {
         return refuse(
@@ -68,11 +72,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             "write one where `checkrein harvest` says, or run `checkrein harvest --nothing-new \"why\"`",
         );
     }
-    let entry = Entry::Harvest {
+    let entry = RecordBody::Harvest {
         notes: written.iter().map(|file| file.path.clone()).collect(),
         nothing_new: args.nothing_new.as_deref().map(crate::cli::reason).transpose()?,
     };
-    desk.ticket.add(&desk.policy, &desk.by(), entry)?;
+    let by = context.by();
+    crate::ticket::store::add(&mut context.ticket, &context.policy, &by, entry)?;
     print("Recorded.\n")?;
-    desk.print_next().map(|()| Exit::Clean)
+    context.print_next().map(|()| Exit::Clean)
 }

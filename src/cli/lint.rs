@@ -1,13 +1,13 @@
 use crate::cli::Exit;
 use crate::cli::here;
 use crate::cli::print;
-use crate::error::Result;
+use crate::cli::report::ReportFormat;
 use crate::lint;
 use crate::lint::gather::gather;
-use crate::report::Format;
-use crate::report::Report;
-use crate::report::Severity;
-use crate::text::count;
+use crate::sys::error::Result;
+use checkrein_core::diagnostic::Report;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::text::count;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long)]
     strict: bool,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReportFormat,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -34,8 +34,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             .filter(|finding| finding.severity == Severity::Warning)
             .for_each(|finding| finding.severity = Severity::Error);
     }
-    print(&report.render(args.format, "allowlist"))?;
-    if report.findings.is_empty() && args.format == Format::Text {
+    print(&crate::cli::report::render(&report, args.format, "allowlist"))?;
+    if report.findings.is_empty() && args.format == ReportFormat::Text {
         let policy = if input.policy.is_some() { "the policy and " } else { "" };
         print(&format!("allowlist: no findings in {policy}{}\n", count(input.files.len(), "agent file")))?;
     }

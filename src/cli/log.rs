@@ -1,12 +1,12 @@
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
-use crate::error::Result;
 use crate::git::Git;
-use crate::shell::text::printable;
-use crate::state::log;
-use crate::state::log::Record;
-use crate::text::timestamp;
+use crate::session::log;
+use crate::session::log::LogEntry;
+use crate::sys::error::Result;
+use checkrein_core::text::timestamp;
+use checkrein_shell::text::printable;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -21,8 +21,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let all = log::read(&Git::current_work_tree()?);
     let records = all.get(all.len().saturating_sub(args.limit)..).unwrap_or_default();
-    let entry = |record: &Record| json!({"time": timestamp(record.at), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
-    let line = |record: &Record| {
+    let entry = |record: &LogEntry| json!({"time": timestamp(record.at), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
+    let line = |record: &LogEntry| {
         let outcome = json!(record.outcome).as_str().unwrap_or_default().replace('-', " ");
         format!(
             "{}  {outcome:<12}  {}: {}  [{}]\n",

@@ -8,39 +8,39 @@ use crate::cli::recall::from_root;
 use crate::cli::shown;
 use crate::cli::ticket::current;
 use crate::cli::ticket::refuse;
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
-use crate::install::Plan;
 use crate::knowledge;
-use crate::knowledge::Note;
 use crate::knowledge::consolidate;
 use crate::knowledge::memory;
 use crate::knowledge::memory::Confirmations;
 use crate::knowledge::memory::Lesson;
 use crate::knowledge::promote;
-use crate::pipeline::record::Entry;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::proposals;
-use crate::shell::text::printable;
-use crate::state::calls::OpenCall;
-use crate::text::count;
+use crate::session::actor::actor;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
 use crate::tracker::github::GitHub;
-use crate::watch;
+use crate::watch::proposals;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::count;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
 use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: MemoryAction,
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum MemoryAction {
     /// Keep a lesson, such as a user's correction
     #[command(alias = "capture-learning")]
     Capture {
@@ -91,27 +91,22 @@ struct Keeper {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let _lock = memory::lock(&tree)?;
-    let keeper = Keeper {
-        agent: OpenCall::enclosing(&tree).pop().map(|call| call.caller),
-        tree,
-        policy,
-        format: args.format,
-    };
+    let keeper = Keeper { agent: actor(&tree)?.agent(), tree, policy, format: args.format };
     let find = |name: &str| memory::find(&keeper.tree.root, &keeper.policy, name);
     let exit = match &args.action {
-        Action::Capture { text, paths, source } => keeper.capture(&Lesson {
+        MemoryAction::Capture { text, paths, source } => keeper.capture(&Lesson {
             text,
             source,
             paths: &from_root(&keeper.tree, paths)?,
             date: &memory::today(),
         }),
-        Action::Feedback { number, everyone } => keeper.feedback(*number, *everyone),
-        Action::List => return keeper.list(),
-        Action::Confirm { entry } => keeper.confirm(&find(entry)?),
-        Action::Consolidate { apply } => keeper.consolidate(*apply),
-        Action::Promote { entry, to } => keeper.promote(&find(entry)?, to),
+        MemoryAction::Feedback { number, everyone } => keeper.feedback(*number, *everyone),
+        MemoryAction::List => return keeper.list(),
+        MemoryAction::Confirm { entry } => keeper.confirm(&find(entry)?),
+        MemoryAction::Consolidate { apply } => keeper.consolidate(*apply),
+        MemoryAction::Promote { entry, to } => keeper.promote(&find(entry)?, to),
     }?;
-    knowledge::concerns::refresh(&keeper.tree, &keeper.policy).map(|_| exit)
+    crate::knowledge::path_index::refresh(&keeper.tree, &keeper.policy).map(|_| exit)
 }
 
 impl Keeper {
@@ -122,16 +117,15 @@ impl Keeper {
     /// Gives the ticket, if there is one.
     fn confirm_on_ticket(&self, note: &Note) -> Result<Option<String>> {
         let Some(mut ticket) = current(&self.tree, &self.policy)? else { return Ok(None) };
-        if !ticket
-            .records
-            .iter()
-            .any(|record| matches!(&record.entry, Entry::Lesson { digest, .. } if *digest == note.digest()))
-        {
+        if !ticket.records.iter().any(
+            |record| matches!(&record.body, RecordBody::Lesson { digest, .. } if *digest == note.digest()),
+        ) {
             let by = self.agent.clone().unwrap_or_else(|| Git::at(&self.tree.root).identity());
-            ticket.add(
+            crate::ticket::store::add(
+                &mut ticket,
                 &self.policy,
                 &by,
-                Entry::Lesson { path: note.path.clone(), digest: note.digest() },
+                RecordBody::Lesson { path: note.path.clone(), digest: note.digest() },
             )?;
         }
         Ok(Some(ticket.id().into()))
@@ -139,7 +133,8 @@ impl Keeper {
 
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
         let all = memory::entries(&self.tree.root, &self.policy);
-        let said = |text: &str| crate::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase();
+        let said =
+            |text: &str| checkrein_core::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase();
         let near = memory::twin(&all, lesson);
         let twin = near.filter(|twin| said(&twin.body) == said(lesson.text));
         let note = twin.cloned().map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
@@ -167,7 +162,7 @@ impl Keeper {
         // "LGTM" and "Done, thanks" teach nothing.
         for said in wanted.iter().filter(|said| said.text.split_whitespace().count() > 2) {
             let place = if said.url.is_empty() {
-                format!("pull request {number}, {}", crate::text::digest(said.text.as_bytes()))
+                format!("pull request {number}, {}", checkrein_core::text::digest(said.text.as_bytes()))
             } else {
                 said.url.clone()
             };
@@ -179,7 +174,7 @@ impl Keeper {
             let date = Some(said.day.clone())
                 .filter(|day| day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-'))
                 .unwrap_or_else(memory::today);
-            let text = crate::markdown::quoted(&said.text.chars().take(4_000).collect::<String>());
+            let text = checkrein_core::markdown::quoted(&said.text.chars().take(4_000).collect::<String>());
             added.push(
                 memory::add(
                     &self.tree.root,
@@ -246,7 +241,7 @@ impl Keeper {
 
     fn consolidate(&self, apply: bool) -> Result<Exit> {
         let (plan, surplus) = consolidate::plan(&self.tree, &self.policy)?;
-        let diff = |plan: &Plan| plan.edits.iter().map(|edit| edit.diff()).collect::<String>();
+        let diff = |plan: &FileEdits| plan.edits.iter().map(|edit| edit.diff()).collect::<String>();
         let reasons: String =
             surplus.iter().map(|surplus| format!("{} {}\n", surplus.path, surplus.why)).collect();
         if self.format == Format::Text {
@@ -274,12 +269,12 @@ impl Keeper {
     fn promote(&self, note: &Note, file: &std::path::Path) -> Result<Exit> {
         let (root, policy) = (&self.tree.root, &self.policy);
         // The guard goes by the name as it is spelt, so the two must agree.
-        let spelt_as_rules = self.agent.is_some() && promote::is_rules(&file.to_string_lossy());
-        let file = &crate::shell::fs::resolve(&crate::disk::Disk, &crate::cli::here()?.join(file));
+        let spelt_as_rules = self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
+        let file = &checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
         let is_document = |path: &String| {
-            (path.ends_with(".md") || path == crate::policy::PATH)
-                && proposals::can_propose(path)
-                && !knowledge::is_memory(path)
+            (path.ends_with(".md") || path == checkrein_core::policy::PATH)
+                && checkrein_core::proposals::can_propose(path)
+                && !paths::is_memory(path)
                 && !policy.is_secret(path)
         };
         let target = self.tree.relative(file).filter(is_document).ok_or_else(|| {
@@ -291,12 +286,13 @@ impl Keeper {
                 &format!("{} has not proved durable", note.path),
                 &format!(
                     "it must be confirmed on two tickets, or by a person: `checkrein memory confirm {}`",
-                    crate::text::shell_quote(&note.path)
+                    checkrein_core::text::shell_quote(&note.path)
                 ),
             );
         };
-        let is_rule = spelt_as_rules || watch::is_protected(policy, &target) || promote::is_rules(&target);
-        let mut plan = Plan::new(root);
+        let is_rule =
+            spelt_as_rules || paths::is_protected(policy, &target) || paths::is_instructions(policy, &target);
+        let mut plan = FileEdits::new(root);
         if is_rule {
             promote::as_proposal(&mut plan, note, &target, &proof)?
         } else {

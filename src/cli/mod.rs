@@ -6,6 +6,8 @@ mod check;
 mod clear;
 mod decide;
 mod doctor;
+#[cfg(test)]
+mod documentation;
 mod explain;
 mod harvest;
 mod lint;
@@ -14,6 +16,7 @@ mod memory;
 mod pr;
 mod recall;
 mod replay;
+pub mod report;
 mod restore;
 mod review;
 mod run;
@@ -29,16 +32,17 @@ mod undo;
 mod verify;
 mod waive;
 
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
-use crate::policy;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::state::calls::OpenCall;
-use crate::watch;
+use crate::session::actor::actor;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::work_tree::WorkTree;
 use clap::Parser;
 use clap::Subcommand;
+use clap::builder::PossibleValuesParser;
+use clap::builder::TypedValueParser;
 use std::io::BufRead;
 use std::io::IsTerminal;
 use std::io::Write;
@@ -54,11 +58,11 @@ use std::process::ExitCode;
 )]
 pub struct Checkrein {
     #[command(subcommand)]
-    command: Action,
+    command: CheckreinCommand,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum CheckreinCommand {
     /// Write a policy that fits this repository, and add the hooks (for people)
     Init(setup::Init),
     /// Find out whether the hooks really run, and why not
@@ -166,35 +170,35 @@ impl Exit {
 
 pub fn checkrein() -> ExitCode {
     finish(match Checkrein::parse().command {
-        Action::Init(args) => setup::init(&args),
-        Action::Check(args) => check::run(&args),
-        Action::Waive(args) => waive::run(&args),
-        Action::TestCommand(args) => test_command::run(&args),
-        Action::Accept(args) => accept::run(&args),
-        Action::Restore => restore::run(),
-        Action::Undo(args) => undo::run(&args),
-        Action::Log(args) => log::run(&args),
-        Action::Replay(args) => replay::run(&args),
-        Action::Sync(args) => setup::sync(&args),
-        Action::Uninstall(args) => setup::uninstall(&args),
-        Action::Start(args) => start::run(&args),
-        Action::Status(args) => status::run(&args),
-        Action::Approve(args) => approve::run(&args),
-        Action::Decide(args) => decide::run(&args),
-        Action::Verify(args) => verify::run(&args),
-        Action::Review(args) => review::run(&args),
-        Action::Pr(args) => pr::run(&args),
-        Action::Trace(args) => trace::run(&args),
-        Action::Clear(args) => clear::run(&args),
-        Action::Recall(args) => recall::run(&args),
-        Action::Harvest(args) => harvest::run(&args),
-        Action::Memory(args) => memory::run(&args),
-        Action::Scaffold(args) => scaffold::run(&args),
-        Action::Doctor(args) => doctor::run(&args),
-        Action::Completions { shell } => completions::<Checkrein>(shell),
-        Action::Run(args) => run::run(&args),
-        Action::Schema => print(&policy::schema()).map(|()| Exit::Clean),
-        Action::CommitMsg { file } => check::commit_message(&file),
+        CheckreinCommand::Init(args) => setup::init(&args),
+        CheckreinCommand::Check(args) => check::run(&args),
+        CheckreinCommand::Waive(args) => waive::run(&args),
+        CheckreinCommand::TestCommand(args) => test_command::run(&args),
+        CheckreinCommand::Accept(args) => accept::run(&args),
+        CheckreinCommand::Restore => restore::run(),
+        CheckreinCommand::Undo(args) => undo::run(&args),
+        CheckreinCommand::Log(args) => log::run(&args),
+        CheckreinCommand::Replay(args) => replay::run(&args),
+        CheckreinCommand::Sync(args) => setup::sync(&args),
+        CheckreinCommand::Uninstall(args) => setup::uninstall(&args),
+        CheckreinCommand::Start(args) => start::run(&args),
+        CheckreinCommand::Status(args) => status::run(&args),
+        CheckreinCommand::Approve(args) => approve::run(&args),
+        CheckreinCommand::Decide(args) => decide::run(&args),
+        CheckreinCommand::Verify(args) => verify::run(&args),
+        CheckreinCommand::Review(args) => review::run(&args),
+        CheckreinCommand::Pr(args) => pr::run(&args),
+        CheckreinCommand::Trace(args) => trace::run(&args),
+        CheckreinCommand::Clear(args) => clear::run(&args),
+        CheckreinCommand::Recall(args) => recall::run(&args),
+        CheckreinCommand::Harvest(args) => harvest::run(&args),
+        CheckreinCommand::Memory(args) => memory::run(&args),
+        CheckreinCommand::Scaffold(args) => scaffold::run(&args),
+        CheckreinCommand::Doctor(args) => doctor::run(&args),
+        CheckreinCommand::Completions { shell } => completions::<Checkrein>(shell),
+        CheckreinCommand::Run(args) => run::run(&args),
+        CheckreinCommand::Schema => print(&policy::schema()).map(|()| Exit::Clean),
+        CheckreinCommand::CommitMsg { file } => check::commit_message(&file),
     })
 }
 
@@ -217,7 +221,7 @@ fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Re
 fn finish(result: Result<Exit>) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "error: {error}");
-        Exit::CannotTell
+        if error.kind == crate::sys::error::ErrorKind::Refused { Exit::Blocked } else { Exit::CannotTell }
     });
     ExitCode::from(exit as u8)
 }
@@ -267,7 +271,7 @@ fn agrees(question: &str) -> Result<Option<bool>> {
 /// A reason as it goes on the record: one line, which says something.
 fn reason(text: &str) -> Result<String> {
     const MAX_CHARS: usize = 500;
-    Some(crate::secrets::masked(&crate::text::one_line(text)))
+    Some(checkrein_core::secrets::shapes::masked(&checkrein_core::text::one_line(text)))
         .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
         .ok_or_else(|| {
             Error::new(format!("this needs a reason, of at most {MAX_CHARS} characters"))
@@ -278,7 +282,7 @@ fn reason(text: &str) -> Result<String> {
 /// What an agent wrote must not move the cursor or hide a line from the person reading it.
 fn shown(text: &str) -> String {
     text.lines()
-        .map(|line| format!("{}\n", crate::shell::text::printable(&line.replace('\t', "    "))))
+        .map(|line| format!("{}\n", checkrein_shell::text::printable(&line.replace('\t', "    "))))
         .collect()
 }
 
@@ -288,31 +292,39 @@ fn here() -> Result<PathBuf> {
 
 /// The policy that the hooks would use now.
 fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
-    let is_in_agents_command = !OpenCall::enclosing(tree).is_empty();
-    Ok(watch::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
+    let is_in_agents_command = actor(tree)?.is_agent();
+    Ok(crate::watch::active_policy::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
         .map(|in_force| in_force.policy))
 }
 
 fn project() -> Result<(WorkTree, Policy)> {
     let tree = Git::current_work_tree()?;
-    let policy = policy_of(&tree)?.ok_or_else(crate::check::no_policy)?;
+    let policy = policy_of(&tree)?.ok_or_else(crate::sys::error::no_policy)?;
     Ok((tree, policy))
 }
 
 /// As [`project`], for commands that need no git.
 fn project_here() -> Result<(WorkTree, Policy)> {
-    let tree = crate::lint::gather::project_at(&here()?).ok_or_else(crate::check::no_policy)?;
-    let policy = policy_of(&tree)?.ok_or_else(crate::check::no_policy)?;
+    let tree = crate::sys::disk::project_at(&here()?).ok_or_else(crate::sys::error::no_policy)?;
+    let policy = policy_of(&tree)?.ok_or_else(crate::sys::error::no_policy)?;
     Ok((tree, policy))
 }
 
 /// The guard refuses these commands by name. This catches a script that runs them.
 fn for_people_only(tree: &WorkTree, command: &str) -> Result<()> {
-    match OpenCall::enclosing(tree).is_empty() {
+    match !actor(tree)?.is_agent() {
         true => Ok(()),
         false => {
             Err(Error::new(format!("`checkrein {command}` is for people, and this is an agent's command"))
                 .help("ask the user to run it in a terminal of their own"))
         }
     }
+}
+
+/// Reads an argument as the one of `all` that is shown by that word.
+fn one_of<T: Copy + ToString + Send + Sync + 'static>(all: &'static [T]) -> impl TypedValueParser<Value = T> {
+    let find = move |word: String| {
+        all.iter().copied().find(|value| value.to_string() == word).ok_or("it is none of the choices")
+    };
+    PossibleValuesParser::new(all.iter().map(T::to_string)).try_map(find)
 }

@@ -2,13 +2,13 @@ use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
 use crate::cli::shown;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::error::Result;
-use crate::pipeline::Phase;
-use crate::pipeline::publish;
-use crate::pipeline::pull_request;
-use crate::text::some_of;
+use crate::sys::error::Result;
+use crate::ticket::publish;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Phase;
+use checkrein_core::ticket::pull_request;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -24,37 +24,37 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut desk = Desk::open()?;
-    let (work, standing) = desk.look()?;
+    let mut context = TicketContext::open()?;
+    let (work, status) = context.look()?;
     if args.dry_run {
         let (title, body) = (
-            pull_request::title(&desk.ticket, &desk.policy),
-            publish::first_body(&desk.ticket, &desk.policy, &work)?,
+            pull_request::title(&context.ticket, &context.policy),
+            publish::first_body(&context.ticket, &context.policy, &work)?,
         );
         return print_as(args.format, &json!({"title": title, "body": body}), || {
             shown(&format!("{title}\n\n{body}"))
         })
         .map(|()| Exit::Clean);
     }
-    if !standing.is_ready() || standing.phase == Phase::Complete {
-        let why = standing.gate.map_or_else(
-            || some_of(&standing.missing, 5),
+    if !status.is_ready() || status.phase == Phase::Complete {
+        let why = status.gate().map_or_else(
+            || some_of(&status.missing(), 5),
             |gate| {
-                standing
-                    .missing
+                status
+                    .missing()
                     .first()
                     .cloned()
                     .unwrap_or_else(|| format!("no person has typed \"{}\"", gate.phrase()))
             },
         );
         return refuse(
-            format!("{} is at {}, so nothing was pushed: {why}", desk.ticket.id(), standing.phase)
+            format!("{} is at {}, so nothing was pushed: {why}", context.ticket.id(), status.phase)
                 .trim_end_matches(": "),
-            &standing.next,
+            &status.next_step(&context.ticket, &context.policy),
         );
     }
-    let by = desk.by();
-    let published = publish::publish(&mut desk.ticket, &desk.policy, &work, &by, args.draft)?;
+    let by = context.by();
+    let published = publish::publish(&mut context.ticket, &context.policy, &work, &by, args.draft)?;
     let verb = if published.is_new { "Opened" } else { "Up to date:" };
     print_as(args.format, &json!({"url": published.url, "opened": published.is_new}), || {
         format!("{verb} {}\n", published.url)

@@ -3,15 +3,15 @@ use crate::cli::Format;
 use crate::cli::here;
 use crate::cli::print_as;
 use crate::cli::project_here;
-use crate::error::Error;
-use crate::error::Result;
 use crate::knowledge;
-use crate::knowledge::Kind;
 use crate::knowledge::memory::Confirmations;
-use crate::knowledge::recall::Hit;
-use crate::knowledge::recall::rank;
-use crate::project::WorkTree;
-use crate::shell::text::printable;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::knowledge::recall::Hit;
+use checkrein_core::knowledge::recall::rank;
+use checkrein_core::note_kind::NoteKind;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -34,7 +34,7 @@ pub struct Args {
 pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
     let here = here()?;
     let relative = |path: &PathBuf| {
-        tree.relative(&crate::shell::fs::normalize(&here.join(path)))
+        tree.relative(&checkrein_shell::fs::normalize(&here.join(path)))
             .ok_or_else(|| Error::new(format!("{} is outside the project", path.display())))
     };
     paths.iter().map(relative).collect()
@@ -44,12 +44,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
     let notes = knowledge::load(&tree.root, &policy);
     let hits = rank(&notes, &args.words.join(" "), &from_root(&tree, &args.paths)?, args.limit);
-    let confirmations = if hits.iter().any(|hit| hit.note.kind == Kind::Memory) {
+    let confirmations = if hits.iter().any(|hit| hit.note.kind == NoteKind::Memory) {
         Confirmations::read(&tree.root)
     } else {
         Confirmations::default()
     };
-    let is_unconfirmed = |hit: &Hit| hit.note.kind == Kind::Memory && confirmations.proof(hit.note).is_none();
+    let is_unconfirmed =
+        |hit: &Hit| hit.note.kind == NoteKind::Memory && confirmations.proof(hit.note).is_none();
     let is_superseded = |hit: &Hit| hit.note.is_superseded() || hit.superseded_by.is_some();
     let object = |hit: &Hit| {
         json!({"path": hit.note.path, "kind": hit.note.kind, "title": hit.note.title, "excerpt": hit.excerpt, "score": (hit.score * 1000.0).round() / 1000.0,
@@ -67,11 +68,11 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .unwrap_or_default(),
         };
         let title =
-            if hit.note.kind == Kind::Memory { String::new() } else { format!("  {}\n", hit.note.title) };
+            if hit.note.kind == NoteKind::Memory { String::new() } else { format!("  {}\n", hit.note.title) };
         format!("{} ({}{mark})\n{title}  {}\n", printable(&hit.note.path), hit.note.kind, hit.excerpt)
     };
     print_as(args.format, &hits.iter().map(object).collect::<Vec<_>>(), || match hits.as_slice() {
-        [] => format!("Nothing found in {}.\n", crate::text::count(notes.len(), "note")),
+        [] => format!("Nothing found in {}.\n", checkrein_core::text::count(notes.len(), "note")),
         _ => hits.iter().map(lines).collect(),
     })
     .map(|()| Exit::Clean)

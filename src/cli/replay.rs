@@ -1,12 +1,11 @@
-use crate::check;
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
 use crate::cli::project;
-use crate::error::Result;
-use crate::policy::Per;
-use crate::shell::text::printable;
-use crate::text::count;
+use crate::sys::error::Result;
+use checkrein_core::policy::Per;
+use checkrein_core::text::count;
+use checkrein_shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let tallies = check::replay(&tree, &policy, args.limit.min(i32::MAX as usize))?;
+    let tallies = crate::check::replay::replay(&tree, &policy, args.limit.min(i32::MAX as usize))?;
     print_as(args.format, &tallies, || {
         let mut text = String::from(if tallies.is_empty() { "The policy has no rules.\n" } else { "" });
         for tally in &tallies {

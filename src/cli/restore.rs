@@ -1,14 +1,14 @@
-use crate::check::own_staged;
+use crate::change::own_staged;
 use crate::cli::Exit;
 use crate::cli::print;
 use crate::cli::project;
-use crate::error::Result;
 use crate::git::Git;
-use crate::loss::copies::Copy;
-use crate::shell::text::printable;
-use crate::state::calls::OpenCall;
+use crate::loss::copies::KeptCopy;
+use crate::session::actor::actor;
+use crate::sys::error::Result;
 use crate::watch;
-use crate::watch::Earlier;
+use crate::watch::restore::Earlier;
+use checkrein_shell::text::printable;
 use std::path::Path;
 
 pub fn run() -> Result<Exit> {
@@ -18,17 +18,17 @@ pub fn run() -> Result<Exit> {
     if alarms.is_empty() {
         print("Nothing to restore.\n")?;
     }
-    let is_agent = !OpenCall::enclosing(&tree).is_empty();
+    let is_agent = actor(&tree)?.is_agent();
     let (git, staged) = (Git::at(&tree.root), own_staged(&tree)?);
     // The change may have been a person's, made while a command ran, so it is kept.
-    let mut copy: Option<Copy> = None;
+    let mut copy: Option<KeptCopy> = None;
     let mut keep = |file: &Path| {
         if file.symlink_metadata().is_err() {
             return Ok(());
         }
         let copy = match &mut copy {
             Some(copy) => copy,
-            None => copy.insert(Copy::begin(&tree, "`checkrein restore`")?),
+            None => copy.insert(KeptCopy::begin(&tree, "`checkrein restore`")?),
         };
         copy.add_file(file)?;
         copy.save()
@@ -36,7 +36,7 @@ pub fn run() -> Result<Exit> {
     let mut is_stuck = false;
     for (path, alarm) in &alarms {
         let shown = printable(path);
-        let content = match watch::earlier(&tree, path, alarm)? {
+        let content = match crate::watch::restore::earlier(&tree, path, alarm)? {
             _ if alarm.unsure && is_agent => {
                 is_stuck = true;
                 print(&format!(
@@ -55,7 +55,7 @@ pub fn run() -> Result<Exit> {
             Earlier::Content(content) => Some(content),
         };
         let on_disk = if path.starts_with('/') { Vec::new() } else { git.hash_files(&[path])? };
-        watch::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
+        crate::watch::restore::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
         if staged.iter().any(|change| change.path == *path && on_disk.contains(&change.after)) {
             git.unstage(&[path])?;
         }

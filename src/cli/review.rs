@@ -2,21 +2,21 @@ use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print;
 use crate::cli::print_as;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::error::Error;
-use crate::error::Result;
-use crate::pipeline::Subject;
-use crate::pipeline::evidence::filing;
-use crate::pipeline::evidence::filing::Assignment;
-use crate::pipeline::evidence::report;
-use crate::pipeline::evidence::reviews;
-use crate::pipeline::record::Entry;
-use crate::pipeline::record::Source;
-use crate::policy::MAIN;
-use crate::policy::Reviews;
-use crate::policy::agent_key;
-use crate::shell::text::printable;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::policy::MAIN;
+use checkrein_core::policy::Reviews;
+use checkrein_core::policy::agent_key;
+use checkrein_core::ticket::Subject;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::record::ReviewSource;
+use checkrein_core::ticket::review_assignment;
+use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::review_report;
+use checkrein_core::ticket::reviews;
+use checkrein_shell::text::printable;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -35,58 +35,67 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut desk = Desk::open()?;
-    if let Some(refusal) = (args.unfreeze || args.reviewer.is_some()).then(|| desk.refusal()).flatten() {
+    let mut context = TicketContext::open()?;
+    if let Some(refusal) = (args.unfreeze || args.reviewer.is_some()).then(|| context.refusal()).flatten() {
         return refusal;
     }
     if let Some(reason) = &args.reason {
-        if desk.ticket.freeze(&desk.policy).tests.is_none() {
+        if context.ticket.freeze(&context.policy).tests.is_none() {
             return refuse("the tests are not frozen", "`checkrein status` gives the next step");
         }
-        desk.ticket.add(&desk.policy, &desk.by(), Entry::Unfreeze { reason: crate::cli::reason(reason)? })?;
+        let by = context.by();
+        crate::ticket::store::add(
+            &mut context.ticket,
+            &context.policy,
+            &by,
+            RecordBody::Unfreeze { reason: crate::cli::reason(reason)? },
+        )?;
         print(
             "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n",
         )?;
-        return desk.print_next().map(|()| Exit::Clean);
+        return context.print_next().map(|()| Exit::Clean);
     }
     if let Some(reviewer) = &args.reviewer {
-        return file_inline(&mut desk, &agent_key(reviewer));
+        return file_inline(&mut context, &agent_key(reviewer));
     }
-    show(&desk, args.format)
+    show(&context, args.format)
 }
 
-fn file_inline(desk: &mut Desk, reviewer: &str) -> Result<Exit> {
-    if desk.policy.pipeline.reviews != Reviews::Inline {
+fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
+    if context.policy.pipeline.reviews != Reviews::Inline {
         return refuse(
             "a review counts only when it comes from the reviewer itself",
             &format!("start the subagent {}; checkrein takes its report as it ends", printable(reviewer)),
         );
     }
-    let Some(subject) = filing::subject_for(&desk.ticket, &desk.policy, reviewer) else {
+    let Some(subject) = review_assignment::subject_for(&context.ticket, &context.policy, reviewer) else {
         return refuse(
             &format!("{} has nothing to review now", printable(reviewer)),
             "`checkrein status` gives the next step",
         );
     };
-    let text = std::io::read_to_string(std::io::Read::take(std::io::stdin(), crate::files::MAX_FILE_BYTES))
-        .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
-    let report = report::parse(&text).map_err(|fault| {
-        Error::new(format!("the report cannot be filed, because {fault}")).help(report::FORMAT)
+    let text =
+        std::io::read_to_string(std::io::Read::take(std::io::stdin(), crate::sys::files::MAX_FILE_BYTES))
+            .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
+    let report = review_report::parse(&text).map_err(|problem| {
+        Error::new(format!("the report cannot be filed, because {problem}")).help(review_report::FORMAT)
     })?;
-    let assignment = Assignment::new(&desk.ticket, &desk.policy, &desk.look()?.0, reviewer, subject);
-    assignment.file(
-        &mut desk.ticket,
-        &desk.policy,
+    let assignment =
+        ReviewAssignment::new(&context.ticket, &context.policy, &context.look()?.0, reviewer, subject);
+    crate::ticket::store::file_review(
+        &mut context.ticket,
+        &context.policy,
+        &assignment,
         &report,
-        Source::Inline,
-        desk.agent.as_deref().unwrap_or(MAIN),
+        ReviewSource::Inline,
+        context.agent.as_deref().unwrap_or(MAIN),
     )?;
     print("Filed as an inline review.\n")?;
-    desk.print_next().map(|()| Exit::Clean)
+    context.print_next().map(|()| Exit::Clean)
 }
 
-fn show(desk: &Desk, format: Format) -> Result<Exit> {
-    let (Desk { ticket, policy, .. }, work) = (desk, desk.look()?.0);
+fn show(context: &TicketContext, format: Format) -> Result<Exit> {
+    let (TicketContext { ticket, policy, .. }, work) = (context, context.look()?.0);
     let (mut rows, mut text) = (Vec::new(), String::new());
     for subject in Subject::ALL {
         for reviewer in reviews::required(ticket, policy, subject, &work) {
@@ -98,8 +107,11 @@ fn show(desk: &Desk, format: Format) -> Result<Exit> {
                     "stale"
                 }
             });
-            let inline =
-                if latest.is_some_and(|review| review.source == Source::Inline) { ", inline" } else { "" };
+            let inline = if latest.is_some_and(|review| review.source == ReviewSource::Inline) {
+                ", inline"
+            } else {
+                ""
+            };
             text.push_str(&format!("{subject:<6} {:<18} {state}{inline}\n", printable(&reviewer)));
             rows.push(json!({"subject": subject, "reviewer": reviewer, "state": state, "source": latest.map(|review| review.source)}));
         }

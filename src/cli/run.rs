@@ -2,20 +2,20 @@ use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::for_people_only;
 use crate::cli::print_as;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::error::Result;
-use crate::pipeline::Gate;
-use crate::pipeline::Phase;
-use crate::pipeline::digest;
-use crate::policy::MAIN;
-use crate::runner;
-use crate::runner::Limits;
-use crate::runner::graph::Graph;
-use crate::runner::view;
-use crate::runner::view::View;
-use crate::shell::text::printable;
-use crate::text::clipped;
+use crate::sys::error::Result;
+use crate::unattended;
+use crate::unattended::Limits;
+use crate::unattended::graph::Graph;
+use crate::unattended::progress;
+use crate::unattended::progress::View;
+use checkrein_core::policy::MAIN;
+use checkrein_core::text::clipped;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::Phase;
+use checkrein_core::ticket::status_text;
+use checkrein_shell::text::printable;
 use serde_json::json;
 use std::num::NonZero;
 use std::time::Duration;
@@ -41,7 +41,7 @@ pub struct Args {
 
 fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
     let rows =
-        graph.nodes.iter().zip(view::first_states(graph)).map(|(node, (_, state))| {
+        graph.nodes.iter().zip(progress::first_states(graph)).map(|(node, (_, state))| {
             (node, if node.is_test { "tests" } else { "code" }, state.described().0)
         });
     let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": node.task.depends_on, "identity": node.identity})).collect();
@@ -55,49 +55,49 @@ fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let desk = Desk::open()?;
-    let (work, standing) = desk.look()?;
+    let context = TicketContext::open()?;
+    let (work, status) = context.look()?;
     if args.dry_run {
-        return print_order(&Graph::of(&desk.ticket, &desk.policy, &work)?, args.format);
+        return print_order(&Graph::of(&context.ticket, &context.policy, &work)?, args.format);
     }
-    for_people_only(&desk.ticket.tree, "run")?;
-    if let Some(account) = &standing.stopped {
+    for_people_only(&context.ticket.tree, "run")?;
+    if let Some(account) = &status.stopped {
         return refuse(
             &format!("the work is stopped: {}", printable(account)),
             "grant more with `checkrein decide retry --reason \"…\"`",
         );
     }
-    if !(Phase::Tests..Phase::Pr).contains(&standing.phase) || !desk.ticket.tampered.is_empty() {
+    if !(Phase::Tests..Phase::Pr).contains(&status.phase) || !context.ticket.tampered.is_empty() {
         return refuse(
             &format!(
                 "a run goes from the approved plan to the last gate, and {} is at {}",
-                desk.ticket.id(),
-                standing.phase
+                context.ticket.id(),
+                status.phase
             ),
-            &standing.next,
+            &status.next_step(&context.ticket, &context.policy),
         );
     }
-    let attempts = args.attempts.map_or(desk.policy.retries(MAIN).saturating_add(1), NonZero::get);
+    let attempts = args.attempts.map_or(context.policy.retries(MAIN).saturating_add(1), NonZero::get);
     let limits = Limits {
         jobs: args.jobs.get(),
         attempts,
         deadline: args.minutes.map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
     };
     let view = View::default();
-    let result = runner::run(desk.ticket.clone(), &desk.policy, &limits, &view);
+    let result = unattended::run(context.ticket.clone(), &context.policy, &limits, &view);
     view.close();
     let is_out_of_time = limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
     if !is_out_of_time {
         result?;
     }
 
-    let (desk, rows) = (Desk::open()?, view.rows());
-    let (standing, logs) = (desk.look()?.1, runner::logs_folder(&desk.ticket));
-    let is_through = standing.gate == Some(Gate::Pr) || standing.phase >= Phase::Pr;
+    let (context, rows) = (TicketContext::open()?, view.rows());
+    let (status, logs) = (context.look()?.1, unattended::logs_folder(&context.ticket));
+    let is_through = status.gate() == Some(Gate::Pr) || status.phase >= Phase::Pr;
     let needs = match () {
         () if is_through && view.all_passed() => None,
         () if is_out_of_time => Some("The time is up. Run it again to go on."),
-        () if rows.iter().any(|(_, state)| matches!(state, view::State::Failed(_))) => Some(
+        () if rows.iter().any(|(_, state)| matches!(state, progress::JobState::Failed(_))) => Some(
             "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
         ),
         () => Some("See what is missing above."),
@@ -106,17 +106,16 @@ pub fn run(args: &Args) -> Result<Exit> {
         .iter()
         .map(|(name, state)| json!({"id": name, "state": state.described().0, "detail": state.described().1}))
         .collect();
-    let json = json!({"ticket": desk.ticket.id(), "phase": standing.phase, "gate": standing.gate, "jobs": jobs, "missing": standing.missing, "needs_a_person": needs, "logs": logs.to_string_lossy()});
+    let json = json!({"ticket": context.ticket.id(), "phase": status.phase, "gate": status.gate(), "jobs": jobs, "missing": status.missing(), "needs_a_person": needs, "logs": logs.to_string_lossy()});
     print_as(args.format, &json, || {
         let table: String = rows.iter().map(|(name, state)| state.line(name) + "\n").collect();
-        let standing = crate::pipeline::standing::Standing {
-            next: needs.map_or(standing.next.clone(), |needs| format!("A person is needed. {needs}")),
-            ..standing.clone()
-        };
+        let next = needs.map_or(status.next_step(&context.ticket, &context.policy), |needs| {
+            format!("A person is needed. {needs}")
+        });
         format!(
             "\n{table}\nEach attempt's logs are in {}\n\n{}\n",
-            desk.ticket.tree.relative(&logs).unwrap_or_else(|| logs.display().to_string()),
-            digest::text(&desk.ticket, &standing)
+            context.ticket.tree.relative(&logs).unwrap_or_else(|| logs.display().to_string()),
+            status_text::text(&context.ticket, &status, &next)
         )
     })?;
     Ok(Exit::blocked_if(needs.is_some()))

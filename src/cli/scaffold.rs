@@ -1,9 +1,9 @@
 use crate::cli::Exit;
 use crate::cli::print;
 use crate::cli::project;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         .iter()
         .find(|domain| domain.is_empty() || !domain.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)))
     {
-        return Err(Error::new(format!("`{}` cannot name a domain", crate::shell::text::printable(odd)))
+        return Err(Error::new(format!("`{}` cannot name a domain", checkrein_shell::text::printable(odd)))
             .help("use its folder's name, such as `billing`"));
     }
     for (domain, (name, text)) in args.domains.iter().flat_map(|domain| PAGES.map(|page| (domain, page))) {

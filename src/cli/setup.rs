@@ -1,28 +1,26 @@
 //! `init`, `sync` and `uninstall`.
 
-use crate::check::waivers;
+use crate::change::waivers;
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::for_people_only;
 use crate::cli::print_as;
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
+use crate::client;
+use crate::client::Client;
 use crate::git::Git;
-use crate::harness;
-use crate::harness::Harness;
-use crate::harness::claude::settings;
 use crate::install;
-use crate::install::Plan;
 use crate::loss::copies;
-use crate::loss::copies::Copy;
-use crate::policy;
-use crate::project::WorkTree;
-use crate::shell::fs::FileKind;
-use crate::shell::fs::FileSystem;
-use crate::watch;
-use crate::watch::Earlier;
+use crate::loss::copies::KeptCopy;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
 use crate::watch::Ledger;
+use crate::watch::restore::Earlier;
+use checkrein_core::policy;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::FileSystem;
 use serde_json::json;
 use std::fs;
 
@@ -38,8 +36,8 @@ pub struct Preview {
 #[derive(clap::Args)]
 pub struct Init {
     /// The clients to set up. By default, those that the repository already uses
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = harness::ALL.map(|harness| harness.facts().name))]
-    harness: Vec<String>,
+    #[arg(long = "harness", value_name = "NAME", value_delimiter = ',', value_parser = client::ALL.map(|client| client.facts().name))]
+    client: Vec<String>,
     #[command(flatten)]
     preview: Preview,
 }
@@ -54,12 +52,18 @@ pub struct Sync {
 }
 
 /// `closing` is printed after a real run that changed something.
-fn carry_out(tree: &WorkTree, command: &str, plan: &Plan, preview: &Preview, closing: &str) -> Result<()> {
+fn carry_out(
+    tree: &WorkTree,
+    command: &str,
+    plan: &FileEdits,
+    preview: &Preview,
+    closing: &str,
+) -> Result<()> {
     let mut notes = plan.notes.clone();
     if !preview.dry_run {
         for_people_only(tree, command)?;
         if let Some(copy) =
-            copies::keep_files(tree, &format!("`checkrein {command}`"), &plan.files_at_risk()?)?
+            copies::keep_files(tree, &format!("`checkrein {command}`"), &install::files_at_risk(plan)?)?
         {
             notes.push(format!(
                 "some lines that may be yours were replaced. `checkrein undo {}` brings them back.",
@@ -91,7 +95,7 @@ fn carry_out(tree: &WorkTree, command: &str, plan: &Plan, preview: &Preview, clo
 fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
     let is_alarmed = Ledger::load(tree)?.loud_alarms().iter().any(|path| path == policy::PATH);
     let is_held = || {
-        crate::watch::policy_in_force(tree, false, || false)
+        crate::watch::active_policy::policy_in_force(tree, false, || false)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
     match is_alarmed && is_held() {
@@ -104,18 +108,19 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
 pub fn init(args: &Init) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     require_trusted_policy(&tree)?;
-    let harnesses = install::harnesses(&tree.root, &args.harness);
-    let title = |harness: &&dyn Harness| match harness.facts() {
-        facts if facts.name == "claude" => format!("{} ({} or later)", facts.title, settings::OLDEST_CLIENT),
-        facts => facts.title.into(),
+    let clients = install::clients(&tree.root, &args.client);
+    let title = |client: &&dyn Client| {
+        let facts = client.facts();
+        facts
+            .oldest_version
+            .map_or(facts.title.into(), |version| format!("{} ({version} or later)", facts.title))
     };
     let closing = format!(
         "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
         policy::PATH,
-        harnesses.iter().map(title).collect::<Vec<_>>().join(" or ")
+        clients.iter().map(title).collect::<Vec<_>>().join(" or ")
     );
-    carry_out(&tree, "init", &install::init(&tree, &harnesses)?, &args.preview, &closing)
-        .map(|()| Exit::Clean)
+    carry_out(&tree, "init", &install::init(&tree, &clients)?, &args.preview, &closing).map(|()| Exit::Clean)
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {
@@ -168,7 +173,7 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
 
 /// The parts of the private state that exist nowhere else.
 const ONLY_COPIES: [(&str, &str); 3] = [
-    (copies::FOLDER, "the copies that `checkrein undo` brings back"),
+    (checkrein_core::work_tree::COPIES, "the copies that `checkrein undo` brings back"),
     ("displaced", "files that `checkrein restore` set aside"),
     (waivers::FILE, "waivers that no commit may carry yet"),
 ];
@@ -178,14 +183,14 @@ fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
     let mut contents = Vec::new();
     // A ledger that cannot be read must not keep anyone from uninstalling.
     for (path, alarm) in Ledger::load(tree).unwrap_or_default().alarms {
-        if let Earlier::Content(content) = watch::earlier(tree, &path, &alarm)? {
+        if let Earlier::Content(content) = crate::watch::restore::earlier(tree, &path, &alarm)? {
             contents.push((tree.root.join(path), content));
         }
     }
     if contents.is_empty() {
         return Ok(());
     }
-    let mut copy = Copy::begin(tree, "an agent's command")?;
+    let mut copy = KeptCopy::begin(tree, "an agent's command")?;
     contents.iter().try_for_each(|(file, content)| copy.add_content(file, content))?;
     copy.save()
 }

@@ -2,14 +2,14 @@ use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
 use crate::cli::project_here;
-use crate::error::Result;
-use crate::policy::Agent;
-use crate::policy::Boundary;
-use crate::policy::List;
-use crate::policy::MAIN;
-use crate::policy::Mode;
-use crate::policy::Switch;
-use crate::shell::text::printable;
+use crate::sys::error::Result;
+use checkrein_core::policy::Agent;
+use checkrein_core::policy::Boundary;
+use checkrein_core::policy::List;
+use checkrein_core::policy::MAIN;
+use checkrein_core::policy::Mode;
+use checkrein_core::policy::Switch;
+use checkrein_shell::text::printable;
 use serde_json::Map;
 use serde_json::Value;
 use serde_json::json;
@@ -71,7 +71,7 @@ fn as_text(title: &str, rows: &Rows) -> String {
 
 fn switch_line(switch: &Switch) -> String {
     let does = if switch.key == "secrets" { "refuses to" } else { "asks before an agent would" };
-    let state = if switch.is_on { format!("{does} {}", switch.deed) } else { "off".into() };
+    let state = if switch.is_on { format!("{does} {}", switch.action) } else { "off".into() };
     format!("  {:<7} {state}\n", switch.key)
 }
 

@@ -2,25 +2,24 @@ use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print;
 use crate::cli::project;
-use crate::cli::ticket::print_standing;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
-use crate::markdown;
-use crate::pipeline::evidence::Work;
-use crate::pipeline::standing::Standing;
-use crate::pipeline::start::Starter;
-use crate::pipeline::start::is_id;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::shell::text::printable;
-use crate::state::calls::OpenCall;
-use crate::text::shell_quote;
-use crate::text::without_bom;
+use crate::cli::ticket::print_status;
+use crate::session::actor::actor;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::start::Starter;
 use crate::tracker::Issue;
 use crate::tracker::github::GitHub;
 use crate::tracker::github::issue_number;
 use crate::tracker::jira;
+use checkrein_core::guard::Confirmation;
+use checkrein_core::markdown;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::shell_quote;
+use checkrein_core::text::without_bom;
+use checkrein_core::ticket::is_id;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -55,7 +54,7 @@ impl Args {
         ) {
             (Some(number), _) => format!("GH-{number}"),
             (None, Some(_)) if self.ticket.contains("/browse/") => {
-                crate::shell::text::base_name(self.ticket.split('?').next().unwrap_or_default())
+                checkrein_shell::text::base_name(self.ticket.split('?').next().unwrap_or_default())
                     .to_uppercase()
             }
             _ => self.ticket.clone(),
@@ -70,10 +69,11 @@ impl Args {
         if self.is_offline() {
             let read = |file: &PathBuf| {
                 // The brief is committed, so it must not become a way to read a secret.
-                let real = crate::shell::fs::resolve(&crate::disk::Disk, &crate::cli::here()?.join(file));
-                let spelt = crate::shell::fs::normalize(&crate::cli::here()?.join(file));
-                let home =
-                    crate::harness::home().map(|home| crate::shell::fs::resolve(&crate::disk::Disk, &home));
+                let real =
+                    checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
+                let spelt = checkrein_shell::fs::normalize(&crate::cli::here()?.join(file));
+                let home = crate::sys::disk::home()
+                    .map(|home| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &home));
                 if [real, spelt].iter().any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file)) {
                     return Err(Error::new(format!(
                         "{} is under [never] read, and a ticket's text is committed",
@@ -111,11 +111,9 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let calls = OpenCall::enclosing(&tree);
-    if args.light
-        && !calls.is_empty()
-        && !calls.iter().any(|call| call.confirmed.iter().any(|what| what == "--light"))
-    {
+    let actor = actor(&tree)?;
+    let calls = actor.calls();
+    if args.light && !calls.is_empty() && !actor.has_consent_to(&Confirmation::LightTicket) {
         return crate::cli::ticket::refuse(
             "a person must confirm a light ticket",
             "run `checkrein start --light` directly, not from a script, so that the user is asked",
@@ -146,6 +144,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         let notes: String = starter.notes.iter().map(|note| format!("note: {note}\n")).collect();
         print(&format!("{verb} {}, on the branch {}.\n{place}{notes}\n", ticket.id(), ticket.origin.branch))?;
     }
-    print_standing(&ticket, &Standing::of(&ticket, &policy, &Work::of(&ticket, &policy)?)?, args.format)
-        .map(|()| Exit::Clean)
+    print_status(
+        &ticket,
+        &policy,
+        &crate::ticket::gather::status(&ticket, &policy, &crate::ticket::gather::work(&ticket, &policy)?)?,
+        args.format,
+    )
+    .map(|()| Exit::Clean)
 }

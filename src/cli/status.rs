@@ -1,16 +1,14 @@
+use crate::assets::command_text;
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print;
 use crate::cli::print_as;
 use crate::cli::project;
 use crate::cli::ticket;
-use crate::error::Result;
-use crate::install::command_text;
-use crate::pipeline::Gate;
-use crate::pipeline::digest;
-use crate::pipeline::evidence::Work;
-use crate::pipeline::pull_request;
-use crate::pipeline::standing::Standing;
+use crate::sys::error::Result;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::status_text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,15 +33,16 @@ pub fn run(args: &Args) -> Result<Exit> {
         return print_as(args.format, &json, || format!("This branch is no ticket's.\nNext: {next}\n"))
             .map(|()| Exit::Clean);
     };
-    let work = Work::of(&ticket, &policy)?;
-    let standing = Standing::of(&ticket, &policy, &work)?;
-    if args.format == Format::Text && standing.gate == Some(Gate::Pr) {
+    let work = crate::ticket::gather::work(&ticket, &policy)?;
+    let status = crate::ticket::gather::status(&ticket, &policy, &work)?;
+    if args.format == Format::Text && status.gate() == Some(Gate::Pr) {
         print(&crate::cli::shown(&pull_request::body(&ticket, &policy, &work)))?;
     }
-    ticket::print_standing(&ticket, &standing, args.format)?;
+    ticket::print_status(&ticket, &policy, &status, args.format)?;
     let is_agents_turn =
-        args.guide && args.format == Format::Text && standing.gate.is_none() && standing.stopped.is_none();
-    if let Some(guide) = digest::command_for(standing.phase).and_then(command_text).filter(|_| is_agents_turn)
+        args.guide && args.format == Format::Text && status.gate().is_none() && status.stopped.is_none();
+    if let Some(guide) =
+        status_text::command_for(status.phase).and_then(command_text).filter(|_| is_agents_turn)
     {
         print(&format!("\nHow to do this stage:\n{guide}"))?;
     }

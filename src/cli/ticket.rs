@@ -5,24 +5,23 @@ use crate::cli::Format;
 use crate::cli::print;
 use crate::cli::print_as;
 use crate::cli::project;
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
-use crate::pipeline::Ticket;
-use crate::pipeline::digest;
-use crate::pipeline::evidence::Work;
-use crate::pipeline::locate;
-use crate::pipeline::rights::Rights;
-use crate::pipeline::rights::Stage;
-use crate::pipeline::standing::Standing;
-use crate::policy::Policy;
-use crate::policy::agent_key;
-use crate::project::WorkTree;
-use crate::state::calls::OpenCall;
+use crate::session::actor::actor;
+use crate::sys::error::Error;
+use crate::sys::error::ErrorKind;
+use crate::sys::error::Result;
 use crate::watch;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::permissions::Stage;
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::status_text;
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::work_tree::WorkTree;
 use serde_json::json;
 
-pub struct Desk {
+pub struct TicketContext {
     pub ticket: Ticket,
     pub policy: Policy,
     /// Whose command this is. `None` for a person.
@@ -31,14 +30,15 @@ pub struct Desk {
 
 /// The ticket of this work tree, or of the agent that is working in it.
 pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
-    let calls = OpenCall::enclosing(tree);
+    let actor = actor(tree)?;
+    let calls = actor.calls();
     // The command that runs us may have forged a record just before.
     for (call, snapshot) in
         calls.iter().flat_map(|call| call.snapshots.iter().map(move |snapshot| (call, snapshot)))
     {
         watch::inspect_records(snapshot, policy, call)?;
     }
-    let Some(address) = locate::address_in(tree)
+    let Some(address) = crate::session::current_ticket::ticket_in(tree)?
         .or_else(|| calls.iter().filter(|call| !call.may_leave).find_map(|call| call.ticket.clone()))
     else {
         return Ok(None);
@@ -49,55 +49,52 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
             address.branch
         ))
     };
-    address.load(policy)?.ok_or_else(left).map(Some)
+    crate::ticket::locate::load(&address, policy)?.ok_or_else(left).map(Some)
 }
 
 pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
     let branch = policy.pipeline.branch.replace("{ticket}", id);
     let own_tree = Git::at(&tree.root)
         .work_tree_of(&branch)
-        .and_then(|folder| WorkTree::at(&crate::disk::Disk, &folder));
-    let found = crate::pipeline::start::is_id(id)
-        .then(|| Ticket::load(own_tree.as_ref().unwrap_or(tree), policy, id))
+        .and_then(|folder| WorkTree::at(&crate::sys::disk::Disk, &folder));
+    let found = checkrein_core::ticket::is_id(id)
+        .then(|| crate::ticket::store::load(own_tree.as_ref().unwrap_or(tree), policy, id))
         .transpose()?
         .flatten();
     found.ok_or_else(|| {
-        Error::new(format!("this work tree has no ticket {}", crate::shell::text::printable(id)))
+        Error::new(format!("this work tree has no ticket {}", checkrein_shell::text::printable(id)))
             .help("`checkrein start TICKET` begins or resumes one")
     })
 }
 
-pub fn print_standing(ticket: &Ticket, standing: &Standing, format: Format) -> Result<()> {
+pub fn print_status(ticket: &Ticket, policy: &Policy, status: &TicketStatus, format: Format) -> Result<()> {
+    let next = status.next_step(ticket, policy);
     let json = json!({
-      "ticket": ticket.id(), "phase": standing.phase, "gate": standing.gate, "next": standing.next, "missing": standing.missing,
-      "phrase": standing.gate.map(|gate| gate.phrase()), "stopped": standing.stopped, "title": ticket.origin.title, "light": ticket.origin.light,
+      "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(),
+      "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.origin.light,
       "branch": ticket.origin.branch, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
     });
-    print_as(format, &json, || digest::text(ticket, standing) + "\n")
+    print_as(format, &json, || status_text::text(ticket, status, &next) + "\n")
 }
 
 /// Says why a command did nothing.
 pub fn refuse(message: &str, help: &str) -> Result<Exit> {
-    print(&format!("error: {message}\n  help: {help}\n")).map(|()| Exit::Blocked)
+    Err(Error::new(message).help(help).of_kind(ErrorKind::Refused))
 }
 
-impl Desk {
+impl TicketContext {
     pub fn open() -> Result<Self> {
         let (tree, policy) = project()?;
         let ticket = current(&tree, &policy)?.ok_or_else(|| {
             Error::new("this branch is no ticket's").help("begin or resume one with `checkrein start TICKET`")
         })?;
-        Ok(Self {
-            ticket,
-            policy,
-            agent: OpenCall::enclosing(&tree).last().map(|call| agent_key(&call.caller)),
-        })
+        Ok(Self { ticket, policy, agent: actor(&tree)?.agent() })
     }
 
-    pub fn look(&self) -> Result<(Work, Standing)> {
-        let work = Work::of(&self.ticket, &self.policy)?;
-        let standing = Standing::of(&self.ticket, &self.policy, &work)?;
-        Ok((work, standing))
+    pub fn look(&self) -> Result<(WorkFacts, TicketStatus)> {
+        let work = crate::ticket::gather::work(&self.ticket, &self.policy)?;
+        let status = crate::ticket::gather::status(&self.ticket, &self.policy, &work)?;
+        Ok((work, status))
     }
 
     pub fn by(&self) -> String {
@@ -106,15 +103,20 @@ impl Desk {
 
     /// Refuses an agent whose work is stopped.
     pub fn refusal(&self) -> Option<Result<Exit>> {
-        match Rights::of(&self.ticket, &self.policy).stage {
-            Stage::Barred { why, cure } if self.agent.is_some() => Some(refuse(&why, &cure)),
+        match WritePermissions::of(&self.ticket, &self.policy).stage {
+            Stage::Barred { why, help } if self.agent.is_some() => Some(refuse(&why, &help)),
             _ => None,
         }
     }
 
     pub fn print_next(&self) -> Result<()> {
-        let standing = self.look()?.1;
-        let stopped = standing.stopped.map(|account| format!("STOPPED: {account}\n")).unwrap_or_default();
-        print(&format!("{stopped}Phase: {}. Next: {}\n", standing.phase, standing.next))
+        let status = self.look()?.1;
+        let stopped =
+            status.stopped.as_ref().map(|account| format!("STOPPED: {account}\n")).unwrap_or_default();
+        print(&format!(
+            "{stopped}Phase: {}. Next: {}\n",
+            status.phase,
+            status.next_step(&self.ticket, &self.policy)
+        ))
     }
 }

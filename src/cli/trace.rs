@@ -3,12 +3,12 @@ use crate::cli::Format;
 use crate::cli::here;
 use crate::cli::print_as;
 use crate::cli::project;
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::pipeline::trace::trace;
-use crate::shell::fs::resolve;
-use crate::shell::text::printable;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::ticket::trace::trace;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,19 +5,19 @@ use crate::cli::for_people_only;
 use crate::cli::print;
 use crate::cli::print_as;
 use crate::cli::ticket::refuse;
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
-use crate::loss::RefKind;
 use crate::loss::copies;
-use crate::loss::copies::Copy;
 use crate::loss::copies::KEPT_DAYS;
+use crate::loss::copies::KeptCopy;
 use crate::loss::copies::KeptRef;
 use crate::loss::undo;
-use crate::project::WorkTree;
-use crate::shell::text::printable;
-use crate::text::some_of;
-use crate::text::timestamp;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::loss::RefKind;
+use checkrein_core::text::some_of;
+use checkrein_core::text::timestamp;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
 use serde_json::json;
 use std::path::Path;
 
@@ -51,14 +51,14 @@ fn ref_name(kept: &KeptRef) -> String {
     }
 }
 
-fn names(tree: &WorkTree, copy: &Copy) -> Vec<String> {
+fn names(tree: &WorkTree, copy: &KeptCopy) -> Vec<String> {
     copy.refs.iter().map(ref_name).chain(copy.files.iter().map(|file| file_name(tree, &file.path))).collect()
 }
 
 fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let all = copies::all(tree);
-    let entry = |copy: &Copy| json!({"id": copy.id, "time": timestamp(copy.at), "cause": copy.cause, "holds": names(tree, copy)});
-    let line = |copy: &Copy| {
+    let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": timestamp(copy.at), "cause": copy.cause, "holds": names(tree, copy)});
+    let line = |copy: &KeptCopy| {
         format!(
             "{:>4}  {}  {}: {}\n",
             copy.id,
@@ -72,11 +72,11 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
     })
 }
 
-fn is_all_back(copy: &Copy) -> bool {
+fn is_all_back(copy: &KeptCopy) -> bool {
     copy.missing_files().is_empty() && copy.missing_refs().is_empty()
 }
 
-fn show(tree: &WorkTree, copy: &Copy) -> Result<()> {
+fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
     let mut lines: Vec<_> = copy.missing_refs().into_iter().map(ref_name).collect();
     for file in copy.missing_files() {
         let replaces = if file.path.symlink_metadata().is_ok() {

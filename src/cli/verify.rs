@@ -1,17 +1,17 @@
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
-use crate::cli::ticket::Desk;
+use crate::cli::ticket::TicketContext;
 use crate::cli::ticket::refuse;
-use crate::dependencies;
-use crate::error::Result;
-use crate::pipeline::Subject;
-use crate::pipeline::evidence::verify::Bench;
-use crate::pipeline::evidence::verify::Verifier;
-use crate::pipeline::record::Outcome;
-use crate::process;
-use crate::secrets::known;
-use crate::shell::text::printable;
+use crate::git::dependencies;
+use crate::secrets;
+use crate::sys::error::Result;
+use crate::sys::process;
+use crate::ticket::verify::CommandRunner;
+use crate::ticket::verify::Verifier;
+use checkrein_core::ticket::Subject;
+use checkrein_core::ticket::record::Outcome;
+use checkrein_shell::text::printable;
 use std::path::Path;
 use std::time::Duration;
 
@@ -27,14 +27,14 @@ struct Here<'a> {
     limit: Duration,
 }
 
-impl Bench for Here<'_> {
+impl CommandRunner for Here<'_> {
     fn check_out(&self, commit: &str) -> Result<tempfile::TempDir> {
-        let scratch = crate::files::scratch_folder()?;
+        let scratch = crate::sys::files::scratch_folder()?;
         let copy = scratch.path().join("tree");
         crate::git::Git::at(self.root).export(commit, &copy)?;
-        crate::project::WorkTree::at(&crate::disk::Disk, self.root)
+        checkrein_core::work_tree::WorkTree::at(&crate::sys::disk::Disk, self.root)
             .iter()
-            .for_each(|tree| dependencies::Loan::of(tree).lend(&copy));
+            .for_each(|tree| dependencies::LinkedDependencies::of(tree).lend(&copy));
         Ok(scratch)
     }
 
@@ -61,26 +61,32 @@ impl Bench for Here<'_> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut desk = Desk::open()?;
-    if let Some(refusal) = desk.refusal() {
+    let mut context = TicketContext::open()?;
+    if let Some(refusal) = context.refusal() {
         return refusal;
     }
-    let (work, root) = (desk.look()?.0, desk.ticket.tree.root.clone());
-    if let Some(breach) =
-        work.breaches(&desk.ticket, &desk.policy).iter().find(|breach| !work.is_a_persons(&breach.path))
+    let (work, root) = (context.look()?.0, context.ticket.tree.root.clone());
+    if let Some(violation) = work
+        .violations(&context.ticket, &context.policy)
+        .iter()
+        .find(|violation| !work.is_a_persons(&context.policy, &violation.path))
     {
-        return refuse(&format!("{} {}", printable(&breach.path), breach.what), &breach.cure);
+        return refuse(
+            &format!("{} {}", printable(&violation.path), violation.kind.what()),
+            &violation.help(),
+        );
     }
     let verifier = Verifier {
-        policy: &desk.policy,
-        bench: &Here { root: &root, limit: desk.policy.pipeline.timeout },
+        policy: &context.policy,
+        runner: &Here { root: &root, limit: context.policy.pipeline.timeout },
         root: &root,
-        logs: desk.ticket.state_dir().join("logs"),
+        logs: context.ticket.state_dir().join("logs"),
     };
-    let mut verified = verifier.verify(&mut desk.ticket, desk.agent.as_deref())?;
+    let mut verified = verifier.verify(&mut context.ticket, context.agent.as_deref())?;
     // Not every client lets a hook mask the output of a command that fails.
-    if desk.agent.is_some() && desk.policy.protect.secrets.is_on {
-        known::masker(&known::files(&desk.ticket.tree, &desk.policy, &[])).mask(&mut verified.output);
+    if context.agent.is_some() && context.policy.protect.secrets.is_on {
+        secrets::masker(&secrets::files(&context.ticket.tree, &context.policy, &[]))
+            .mask(&mut verified.output);
     }
     let run = &verified.verification;
     let verdict = match (run.subject, run.outcome) {
@@ -97,10 +103,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             "Verification failed, but only as it does on the base branch. That spends no retry."
         }
     };
-    let json = serde_json::json!({"ticket": desk.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash});
+    let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash});
     print_as(args.format, &json, || format!("{}{verdict}\n", verified.output))?;
     if args.format == Format::Text {
-        desk.print_next()?;
+        context.print_next()?;
     }
     Ok(Exit::blocked_if(run.outcome != Outcome::Passed))
 }

@@ -1,19 +1,19 @@
-use crate::check;
-use crate::check::waivers;
-use crate::check::waivers::Waiver;
+use crate::change::waivers;
 use crate::cli::Exit;
 use crate::cli::Format;
 use crate::cli::print_as;
 use crate::cli::project;
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
-use crate::policy::Waive;
-use crate::state::calls::OpenCall;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
-use crate::text::nearest;
-use crate::text::some_of;
+use crate::session::actor::actor;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::guard::Confirmation;
+use checkrein_core::policy::Waive;
+use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::text::nearest;
+use checkrein_core::text::some_of;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
     })?;
     let reason = crate::cli::reason(&args.reason)?;
-    let calls = OpenCall::enclosing(&tree);
+    let actor = actor(&tree)?;
+    let calls = actor.calls();
     let place = policy.place(rule.span.start);
     let refusal = match rule.waive {
         Waive::No => Some(format!(
@@ -45,27 +46,26 @@ pub fn run(args: &Args) -> Result<Exit> {
             rule.name,
             rule.require.texts().join(" or ")
         )),
-        Waive::Person
-            if !calls.is_empty() && !calls.iter().any(|call| call.confirmed.contains(&rule.name)) =>
-        {
-            Some(format!(
-                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
-                rule.name
-            ))
-        }
+        Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => Some(format!(
+            "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
+            rule.name
+        )),
         _ => None,
     };
     if let Some(refusal) = refusal {
         crate::cli::print(&format!("error: {refusal}\n"))?;
         return Ok(Exit::Blocked);
     }
-    let waiver =
-        Waiver { rule: rule.name.clone(), reason, files: check::files_to_waive(&tree, &policy, rule)? };
+    let waiver = Waiver {
+        rule: rule.name.clone(),
+        reason,
+        files: crate::check::local::files_to_waive(&tree, &policy, rule)?,
+    };
     if !waiver.files.is_empty() {
         waivers::give(&tree, waiver.clone())?;
         let who = calls.last().map_or("a person", |call| &call.caller);
-        Record::new(
-            Outcome::Waived,
+        LogEntry::new(
+            LogOutcome::Waived,
             who,
             &some_of(&waiver.files, 3),
             &format!("[rules.{}] ({place})", rule.name),

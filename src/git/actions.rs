@@ -1,8 +1,8 @@
 //! The few things that checkrein has git do, beyond answering.
 
-use crate::error::Error;
-use crate::error::Result;
 use crate::git::Git;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
 use std::path::Path;
 
 impl Git {
@@ -144,7 +144,7 @@ impl Git {
 
     /// `text` with the change from `from` to `to` made in it. `None` if the two overlap.
     pub fn merged(&self, text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
-        let scratch = crate::files::scratch_folder().ok()?;
+        let scratch = crate::sys::files::scratch_folder().ok()?;
         for (name, content) in [("text", text), ("from", from), ("to", to)] {
             std::fs::write(scratch.path().join(name), content).ok()?;
         }

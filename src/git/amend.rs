@@ -1,11 +1,11 @@
 //! Whether the commit being made amends HEAD. git does not tell its hooks.
 
-use crate::files;
 use crate::git::Git;
-use crate::shell::text::base_name;
+use crate::sys::files;
+use checkrein_shell::text::base_name;
 
 /// How many programs may stand between git and us: a shell, a hook manager, its own shell.
-const MOST_ANCESTORS: usize = 12;
+const MAX_ANCESTORS: usize = 12;
 
 pub fn is_in_commit_hook() -> bool {
     std::env::var_os("GIT_INDEX_FILE").is_some()
@@ -43,7 +43,7 @@ fn enclosing_commit_command() -> Option<Vec<String>> {
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let parent = |process: &u32| read(*process, "stat")?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
-    std::iter::successors(crate::os::parent_process(), parent).take(MOST_ANCESTORS).find_map(|process| {
+    std::iter::successors(crate::sys::os::parent_process(), parent).take(MAX_ANCESTORS).find_map(|process| {
         let arguments: Vec<_> = read(process, "cmdline")?.split('\0').map(str::to_owned).collect();
         (base_name(arguments.first()?) == "git" && arguments.iter().any(|word| word == "commit"))
             .then_some(arguments)

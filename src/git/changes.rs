@@ -1,22 +1,14 @@
 //! Which files differ, and what they hold.
 
-use crate::error::Result;
 use crate::git::Git;
+use crate::sys::error::Result;
+use checkrein_core::commit::Blob;
+use checkrein_core::commit::Difference;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
-/// The id of a file's content. `None` where there is no file.
-pub type Blob = Option<String>;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Difference {
-    pub path: String,
-    pub before: Blob,
-    pub after: Blob,
-}
-
 #[derive(Debug, Default)]
-pub struct Status {
+pub struct GitStatus {
     /// `None` before the first commit.
     pub head: Option<String>,
     /// Each staged, unstaged or untracked path, with what HEAD holds there.
@@ -58,7 +50,7 @@ fn c_quoted(path: &str) -> String {
     format!("\"{}\"\n", path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
-impl Status {
+impl GitStatus {
     /// Reads one entry of `--porcelain=v2`.
     fn add(&mut self, entry: &str) {
         if let Some(path) = entry.strip_prefix("! ") {
@@ -99,25 +91,25 @@ impl Status {
 }
 
 impl Git {
-    pub fn status(&self) -> Result<Status> {
+    pub fn status(&self) -> Result<GitStatus> {
         self.status_of(&[], &[])
     }
 
     /// With no paths, of the whole work tree.
-    pub fn status_with_ignored(&self, paths: &[&str]) -> Result<Status> {
+    pub fn status_with_ignored(&self, paths: &[&str]) -> Result<GitStatus> {
         self.status_of(&["--ignored=matching"], paths)
     }
 
     /// Of what these pathspecs name from git's folder, with their wildcards and magic.
-    pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<Status> {
+    pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<GitStatus> {
         self.with_pathspecs().status_of(&[], &pathspecs.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
-    fn status_of(&self, options: &[&str], paths: &[&str]) -> Result<Status> {
+    fn status_of(&self, options: &[&str], paths: &[&str]) -> Result<GitStatus> {
         let usual =
             ["status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--branch", "--no-ahead-behind"];
         let output = self.text(&[&usual, options, &["--"], paths].concat())?;
-        let mut status = Status::default();
+        let mut status = GitStatus::default();
         for entry in output.split_terminator('\0') {
             status.add(entry);
         }

@@ -1,22 +1,10 @@
 //! Branches, commits and the reflog.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::git::Difference;
 use crate::git::Git;
 use crate::git::changes::raw_differences;
-
-#[derive(Debug, Clone, Default)]
-pub struct Commit {
-    pub id: String,
-    pub author: String,
-    pub email: String,
-    /// Seconds since 1970.
-    pub authored_at: u64,
-    pub message: String,
-    /// Empty for a merge.
-    pub differences: Vec<Difference>,
-}
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::commit::Commit;
 
 /// One move of HEAD.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -32,16 +20,6 @@ impl Move {
     /// Whether this made new content here, where others bring in what already existed.
     pub fn is_own_commit(&self) -> bool {
         matches!(self.action.as_str(), "commit" | "commit (amend)" | "commit (initial)" | "revert" | "am")
-    }
-}
-
-impl Commit {
-    pub fn short_id(&self) -> &str {
-        self.id.get(..7).unwrap_or(&self.id)
-    }
-
-    pub fn subject(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
     }
 }
 
@@ -105,12 +83,12 @@ impl Git {
 
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
     pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
-        let cure =
+        let help =
             "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`";
         let is_shallow = || self.line(&["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true");
         let tip = self.commit_id(reference).ok_or_else(|| {
             let help = if is_shallow() {
-                cure
+                help
             } else {
                 "name a branch or commit that this clone has, such as `origin/main`"
             };
@@ -119,7 +97,7 @@ impl Git {
         let base = self.merge_base(&tip).ok_or_else(|| match is_shallow() {
             true => {
                 Error::new(format!("this clone is shallow, and has no merge base of `{reference}` and HEAD"))
-                    .help(cure)
+                    .help(help)
             }
             false => Error::new(format!("`{reference}` and HEAD have no history in common"))
                 .help("name the branch that this one left"),

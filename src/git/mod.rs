@@ -1,27 +1,19 @@
 //! Every run of the user's own `git`. No library agrees with it on all shapes of repository.
 
-mod actions;
-mod amend;
-mod changes;
-mod history;
+pub mod actions;
+pub mod amend;
+pub mod changes;
+pub mod dependencies;
+pub mod history;
 pub mod queries;
-mod recovery;
-mod trees;
+pub mod recovery;
+pub mod trees;
 
-pub use crate::git::amend::is_in_commit_hook;
-pub use crate::git::changes::Blob;
-pub use crate::git::changes::Difference;
-pub use crate::git::changes::Status;
-pub use crate::git::history::Commit;
-pub use crate::git::history::Move;
-pub use crate::git::recovery::Stash;
-pub use crate::git::trees::Entry;
-
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::project::WorkTree;
-use crate::shell::fs::resolve;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
 use std::path::Path;
 use std::path::PathBuf;
 use std::process::Command;
@@ -82,14 +74,14 @@ impl Git {
             .args(arguments);
         if self.index.is_none() && !self.options.is_empty() {
             // Killed half way, git would leave its lock on the user's index.
-            crate::os::set_apart(&mut command);
+            crate::sys::os::set_apart(&mut command);
         }
         if arguments.first() == Some(&"clean") {
             // It answers in sentences, which must not be translated.
             command.env("LC_ALL", "C");
         }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        crate::process::output(&mut command, input).map_err(|cause| {
+        crate::sys::process::output(&mut command, input).map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
         })
     }
@@ -191,14 +183,25 @@ impl Git {
 pub fn branch_of(tree: &WorkTree) -> Option<String> {
     let names = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
     let branch = names.iter().find_map(|name| {
-        Some(crate::files::peek(&tree.git_dir.join(name))?.split_once("refs/heads/")?.1.trim().to_owned())
+        Some(
+            crate::sys::files::read_lossy(&tree.git_dir.join(name))?
+                .split_once("refs/heads/")?
+                .1
+                .trim()
+                .to_owned(),
+        )
     })?;
     if branch != ".invalid" {
         return Some(branch);
     }
     let rebased = || {
         names.iter().skip(1).find_map(|name| {
-            Some(crate::files::peek(&tree.git_dir.join(name))?.trim().strip_prefix("refs/heads/")?.to_owned())
+            Some(
+                crate::sys::files::read_lossy(&tree.git_dir.join(name))?
+                    .trim()
+                    .strip_prefix("refs/heads/")?
+                    .to_owned(),
+            )
         })
     };
     Git::at(&tree.root).branch().or_else(rebased)

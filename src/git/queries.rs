@@ -1,7 +1,7 @@
 //! git's answers to the questions that decisions ask.
 
 use crate::git::Git;
-use crate::shell::fs::GitQueries;
+use checkrein_shell::fs::GitQueries;
 use std::path::Path;
 
 pub struct RealGit;
@@ -13,6 +13,12 @@ impl GitQueries for RealGit {
 
     fn ignores(&self, folder: &Path, path: &str) -> bool {
         Git::at(folder).ignores(path)
+    }
+
+    fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String> {
+        let git = Git::at(root);
+        let found = git.default_branch(configured).map(|full| git.short_name(&full));
+        found.or(configured.map(str::to_owned))
     }
 
     fn conflicted(&self, root: &Path) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! What a git command would lose, and how that is kept and brought back.
 
-use crate::error::Result;
-use crate::git::Commit;
 use crate::git::Git;
+use crate::sys::error::Result;
+use checkrein_core::commit::Commit;
 
 pub struct Stash {
     /// Such as `stash@{0}`.

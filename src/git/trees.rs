@@ -1,14 +1,14 @@
 //! Trees and commits made without the user's index, from folders that are not to be trusted.
 
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::project::WorkTree;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::work_tree::WorkTree;
 use std::path::Path;
 
 /// One changed path of a tree. A mode is `000000` where there is no file.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub struct TreeEntry {
     pub path: String,
     pub old_mode: String,
     pub mode: String,
@@ -54,7 +54,7 @@ impl Git {
         commit: &str,
         scratch: &Path,
         is_noise: &dyn Fn(&str, bool) -> bool,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<TreeEntry>> {
         let mut git = Self::at(folder).without_hooks().with_index(&scratch.join("index"));
         git.options.extend([
             format!("--git-dir={}", tree.git_dir.display()),
@@ -93,14 +93,14 @@ impl Git {
         ])?;
         let entry = |pair: &[String]| {
             let mut fields = pair.first()?.trim_start_matches(':').split(' ').map(str::to_owned);
-            Some(Entry {
+            Some(TreeEntry {
                 old_mode: fields.next()?,
                 mode: fields.next()?,
                 blob: fields.nth(1)?,
                 path: pair.get(1)?.clone(),
             })
         };
-        let submodule = |path: String| Entry {
+        let submodule = |path: String| TreeEntry {
             path,
             old_mode: "000000".into(),
             mode: "160000".into(),
@@ -113,7 +113,7 @@ impl Git {
     pub fn commit_on(
         &self,
         parent: &str,
-        entries: &[Entry],
+        entries: &[TreeEntry],
         message: &str,
         scratch: &Path,
     ) -> Result<String> {

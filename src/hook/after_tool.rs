@@ -1,33 +1,35 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
-use crate::authorship::activity;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::event::Reply;
-use crate::event::ToolCall;
-use crate::event::ToolOutput;
-use crate::files;
-use crate::guard::Judgement;
 use crate::hook::Context;
 use crate::hook::masking;
 use crate::hook::ownership;
 use crate::knowledge;
-use crate::knowledge::concerns;
-use crate::pipeline::locate::Finder;
-use crate::pipeline::record::Entry;
-use crate::proposals;
-use crate::remind;
-use crate::remind::TestRun;
-use crate::shell::Effect;
-use crate::shell::Reach;
-use crate::shell::fs::resolve;
-use crate::shell::text::printable;
-use crate::state::calls::OpenCall;
+use crate::knowledge::path_index;
+use crate::session::activity;
+use crate::session::calls::CallState;
+use crate::session::calls::OpenCall;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::locate::TicketLocator;
 use crate::watch::Window;
+use crate::watch::proposals;
+use checkrein_core::event::Reply;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::ToolOutput;
+use checkrein_core::event::Verdict;
+use checkrein_core::guard::Judgement;
+use checkrein_core::paths;
+use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_shell::Effect;
+use checkrein_shell::Reach;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
 use std::path::Path;
 
-const MOST_TEST_RUNS: usize = 100;
-const MOST_FILES: usize = 5;
+const MAX_TEST_RUNS: usize = 100;
+const MAX_FILES: usize = 5;
 
 pub fn respond(
     context: &Context,
@@ -37,8 +39,8 @@ pub fn respond(
     output: &ToolOutput,
 ) -> Reply {
     let mut reply = Reply::default();
-    let finder = context.finder();
-    let judgement = context.judge(&context.policy, &finder, call);
+    let locator = context.locator();
+    let judgement = context.judge(&context.policy, &locator, call);
     masking::mask(context, call, &judgement.effects, output, &mut reply);
     let noted = if !call.touches_only_named_files() {
         end_command(context, call, &judgement.effects, took_ms, &mut reply)
@@ -55,7 +57,7 @@ pub fn respond(
         reply.for_user.push(said);
     }
     // Reminders fail open, and must not swallow an alarm.
-    drop(note_effects(context, call, &finder, &judgement, succeeded, &mut reply));
+    drop(note_effects(context, call, &locator, &judgement, succeeded, &mut reply));
     reply
 }
 
@@ -75,32 +77,27 @@ fn end_command(
     // Until the call waited no longer, a file that changed was not changed by it.
     let waited_until = if began > open.began() { began } else { 0 };
     context.inspect(&open, Window::Foreground(waited_until), reply)?;
-    if open.lingers { Ok(()) } else { open.discard(&context.tree) }
+    if open.state == CallState::Background { Ok(()) } else { open.discard(&context.tree) }
 }
 
 fn note_effects(
     context: &Context,
     call: &ToolCall,
-    finder: &Finder,
+    locator: &TicketLocator,
     judgement: &Judgement,
     succeeded: bool,
     reply: &mut Reply,
 ) -> Result<()> {
     let effects = &judgement.effects;
     // The call ran, so the person who was asked about these files said yes.
-    if let Some(address) = judgement
-        .outside_tasks
-        .first()
-        .filter(|_| succeeded && judgement.verdict(&context.policy) == crate::event::Verdict::Ask)
-        .and_then(|(root, _)| finder.address(root))
-        && let Some(mut ticket) = address.load(&context.policy)?
+    if succeeded
+        && let Some((root, _)) = judgement.outside_tasks.first()
+        && judgement.verdict(&context.policy) == Verdict::Ask
+        && let Some(mut ticket) = locator.ticket(root)?
     {
+        let person = crate::git::Git::at(&ticket.tree.root).identity();
         let paths = judgement.outside_tasks.iter().map(|(_, path)| path.clone()).collect();
-        ticket.add(
-            &context.policy,
-            &crate::git::Git::at(&address.tree.root).identity(),
-            Entry::Scope { paths },
-        )?;
+        crate::ticket::store::add(&mut ticket, &context.policy, &person, RecordBody::Scope { paths })?;
     }
     let mut written = Vec::new();
     let mut runs = Vec::new();
@@ -108,7 +105,7 @@ fn note_effects(
         match effect {
             Effect::Write(path, Reach::Content) if succeeded => written.push(path.as_path()),
             Effect::Run(invocation) => {
-                let run = TestRun::of(invocation, &context.policy, files::now());
+                let run = TestRun::of(&Disk, invocation, &context.policy, files::now());
                 // A test that the same command goes on to run needs no reminder of how.
                 written.retain(|path| !run.as_ref().is_some_and(|run| run.covers(path)));
                 runs.extend(run);
@@ -117,18 +114,18 @@ fn note_effects(
         }
     }
     if effects.iter().any(|effect| may_change_notes(context, effect)) {
-        concerns::refresh(&context.current_tree(), &context.policy)?;
+        path_index::refresh(&context.current_tree(), &context.policy)?;
     }
     if !runs.is_empty() {
         context.conversation.remember(|memory| {
             memory.test_runs.retain(|old| !runs.iter().any(|new| new.repeats(old)));
             memory.test_runs.extend(runs);
-            memory.test_runs.drain(..memory.test_runs.len().saturating_sub(MOST_TEST_RUNS));
+            memory.test_runs.drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
         })?;
     }
     written
         .into_iter()
-        .take(MOST_FILES)
+        .take(MAX_FILES)
         .try_for_each(|path| note_write(context, call, &resolve(&Disk, path), reply))
 }
 
@@ -136,13 +133,14 @@ fn may_change_notes(context: &Context, effect: &Effect) -> bool {
     match effect {
         Effect::Write(path, _) | Effect::Promotes(path) => {
             path.extension().is_some_and(|extension| extension == "md")
-                && context.current_tree().relative(&resolve(&Disk, path)).is_some_and(|path| {
-                    knowledge::is_memory(&path) || knowledge::is_note(&context.policy, &path)
-                })
+                && context
+                    .current_tree()
+                    .relative(&resolve(&Disk, path))
+                    .is_some_and(|path| paths::is_memory(&path) || paths::is_note(&context.policy, &path))
         }
         Effect::Run(run) => {
-            crate::shell::text::listed("git checkrein", run.name())
-                && crate::shell::text::listed(
+            checkrein_shell::text::listed("git checkrein", run.name())
+                && checkrein_shell::text::listed(
                     "switch checkout pull merge rebase start",
                     run.subcommand().unwrap_or_default(),
                 )
@@ -154,20 +152,20 @@ fn may_change_notes(context: &Context, effect: &Effect) -> bool {
 /// Each agent hears of a lesson once, as it first edits a file that the lesson concerns.
 fn tell_lessons(
     context: &Context,
-    tree: &crate::project::WorkTree,
+    tree: &checkrein_core::work_tree::WorkTree,
     path: &str,
     reply: &mut Reply,
 ) -> Result<()> {
-    const MOST_LESSONS: usize = 2;
-    let mut lessons = concerns::of(tree, &context.policy, path)?;
+    const MAX_LESSONS: usize = 2;
+    let mut lessons = path_index::of(tree, &context.policy, path)?;
     if lessons.is_empty() {
         return Ok(());
     }
     let (topic, more) =
-        (format!("lesson {}", context.event.caller_id), lessons.len().saturating_sub(MOST_LESSONS));
+        (format!("lesson {}", context.event.caller_id), lessons.len().saturating_sub(MAX_LESSONS));
     context.conversation.remember(|memory| {
         let is_first_edit = memory.say(&topic, [(path.to_owned(), String::new())]);
-        let mut room = MOST_LESSONS;
+        let mut room = MAX_LESSONS;
         lessons.retain(|lesson| {
             is_first_edit
                 && room > 0
@@ -188,10 +186,10 @@ fn tell_lessons(
         ));
         knowledge::consolidate::note_use(tree, &lesson.note)?;
     }
-    if let Some(last) = reply.for_model.last_mut().filter(|_| more > 0 && lessons.len() == MOST_LESSONS) {
+    if let Some(last) = reply.for_model.last_mut().filter(|_| more > 0 && lessons.len() == MAX_LESSONS) {
         last.push_str(&format!(
             "\n{more} more: `checkrein recall --paths {}`",
-            crate::text::shell_quote(&printable(path))
+            checkrein_core::text::shell_quote(&printable(path))
         ));
     }
     Ok(())
@@ -212,7 +210,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         })
     };
     tell_lessons(context, &tree, &path, reply)?;
-    if let Some(target) = proposals::target_of(&path) {
+    if let Some(target) = checkrein_core::proposals::target_of(&path) {
         proposals::ignore_in_git(&tree.root)?;
         if is_new("proposal")? {
             reply.for_user.push(format!(
@@ -220,7 +218,8 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
                 printable(target)
             ));
         }
-    } else if let Some(command) = remind::test_command(&Disk, &context.policy, &tree.root, &path)
+    } else if let Some(command) =
+        checkrein_core::rules::test_command::test_command(&Disk, &context.policy, &tree.root, &path)
         && is_new("test-command")?
     {
         reply.for_model.push(format!("checkrein: run the tests in {} with:\n{command}", printable(&path)));

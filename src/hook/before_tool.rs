@@ -1,30 +1,29 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
-use crate::authorship::activity;
-use crate::check::Baseline;
-use crate::error::Result;
-use crate::event::Action;
-use crate::event::Reply;
-use crate::event::ToolCall;
-use crate::event::Verdict;
-use crate::files;
-use crate::guard;
-use crate::guard::Judgement;
 use crate::hook::Context;
 use crate::hook::gates;
 use crate::hook::masking;
 use crate::hook::ownership;
 use crate::hook::ownership::Discarding;
 use crate::hook::reviewers;
-use crate::pipeline::locate::Finder;
-use crate::pipeline::record::Entry;
-use crate::pipeline::rights::Stage;
-use crate::policy::Policy;
-use crate::shell::Effect;
-use crate::state::calls::OpenCall;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
+use crate::session::activity;
+use crate::session::calls::CallState;
+use crate::session::calls::OpenCall;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::locate::TicketLocator;
 use crate::watch;
+use checkrein_core::event::Action;
+use checkrein_core::event::Reply;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::Verdict;
+use checkrein_core::guard::Judgement;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::permissions::Stage;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_shell::Effect;
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let Context { event, policy, .. } = context;
@@ -37,16 +36,16 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             ..filed
         });
     }
-    let finder = context.finder();
-    let mut judgement = context.judge(policy, &finder, call);
-    if event.conversation == crate::harness::PROBE {
+    let locator = context.locator();
+    let mut judgement = context.judge(policy, &locator, call);
+    if event.conversation == crate::client::PROBE {
         return Ok(Reply::refusal(judgement.verdict(policy), judgement.reason(policy, &event.caller, true)));
     }
     judgement.rulings.extend(masking::mask_written_back(context, call));
     // What the policy on disk forbids is forbidden, even while what it allows is held back.
     let mut policy = policy;
     if let Some(waiting) = &context.waiting {
-        let other = context.judge(waiting, &finder, call);
+        let other = context.judge(waiting, &locator, call);
         if other.verdict(waiting) > judgement.verdict(policy) {
             (policy, judgement) = (waiting, other);
         }
@@ -58,17 +57,17 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     };
     let verdict = judgement.verdict(policy);
     log(context, policy, call, &judgement, verdict);
-    let can_ask = context.harness.facts().can_ask;
+    let can_ask = context.client.facts().can_ask;
     let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
     if verdict != Verdict::Deny && context.has_git {
         // An ordinary edit is not refused for want of a copy.
         drop(ownership::keep_rewritten(context, call, &judgement));
-        prepare(context, &finder, call, &judgement.effects, &discarding)?;
+        prepare(context, &locator, call, &judgement, &discarding)?;
         // The repository's other hooks stay off, as the client wants.
         if let Some(command) =
             call.unhooked_command.as_ref().filter(|_| judgement.effects.iter().any(commits))
         {
-            reply.command = Some(crate::harness::launch::with_git_hooks(
+            reply.command = Some(crate::client::launch::with_git_hooks(
                 command,
                 &crate::install::own_git_hooks(&context.tree)?,
                 matches!(judgement.effects.iter().filter(|effect| commits(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
@@ -80,7 +79,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     }
     if verdict == Verdict::Deny {
         // The refusal stands whether or not it could be counted.
-        drop(count_refusal(context, &finder, call, &judgement));
+        drop(count_refusal(context, &locator, call, &judgement));
     }
     let mut reason = judgement.reason(policy, &event.caller, can_ask);
     if context.held && std::ptr::eq(policy, &context.policy) {
@@ -93,34 +92,43 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
 }
 
 /// On a ticket, the same refusal costs a retry from the third time on.
-fn count_refusal(context: &Context, finder: &Finder, call: &ToolCall, judgement: &Judgement) -> Result<()> {
+fn count_refusal(
+    context: &Context,
+    locator: &TicketLocator,
+    call: &ToolCall,
+    judgement: &Judgement,
+) -> Result<()> {
     const FREE_REFUSALS: u32 = 2;
     let refused = judgement
         .rulings
         .iter()
         .find(|ruling| ruling.verdict == Verdict::Deny && ruling.is_enforced(&context.policy));
-    let (Some(subject), Some(ruling)) = (finder.rights(&context.event.cwd).subject(), refused) else {
+    let (Some(subject), Some(ruling)) = (locator.permissions(&context.event.cwd).subject(), refused) else {
         return Ok(());
     };
-    let agent = crate::policy::agent_key(context.event.caller.name());
+    let agent = checkrein_core::policy::agent_key(context.event.caller.name());
     let is_spent = context.conversation.remember(|memory| {
         let (count, last) = memory
             .refusals
-            .entry(format!("{agent} {} {subject} {}", context.event.caller_id, ruling.deed))
+            .entry(format!("{agent} {} {subject} {}", context.event.caller_id, ruling.action))
             .or_default();
         // With both the plugin and `init`, two hooks get this call.
         let is_new = std::mem::replace(last, call.attempt.clone()) != call.attempt;
         *count += u32::from(is_new);
         is_new && *count > FREE_REFUSALS
     })?;
-    // A path outside the project is this machine's own, and stays off the record.
-    let deed = if ruling.deed.contains(" /") {
+    let action = if ruling.is_outside_project {
         "reach outside the project".into()
     } else {
-        crate::text::clipped(&ruling.deed, 200)
+        checkrein_core::text::clipped(&ruling.action, 200)
     };
     match context.ticket()?.filter(|_| is_spent) {
-        Some(mut ticket) => ticket.add(&context.policy, &agent, Entry::Refusal { subject, deed }),
+        Some(mut ticket) => crate::ticket::store::add(
+            &mut ticket,
+            &context.policy,
+            &agent,
+            RecordBody::Refusal { subject, action },
+        ),
         None => Ok(()),
     }
 }
@@ -143,22 +151,24 @@ fn log(context: &Context, policy: &Policy, call: &ToolCall, judgement: &Judgemen
     let Some(ruling) = deciding else { return };
     let outcome = match (ruling.verdict, ruling.is_enforced(policy)) {
         (Verdict::Allow, _) => return,
-        (Verdict::Ask, true) if context.harness.facts().can_ask => Outcome::Asked,
-        (Verdict::Ask, false) => Outcome::WouldAsk,
-        (_, true) => Outcome::Refused,
-        (Verdict::Deny, false) => Outcome::WouldRefuse,
+        (Verdict::Ask, true) if context.client.facts().can_ask => LogOutcome::Asked,
+        (Verdict::Ask, false) => LogOutcome::WouldAsk,
+        (_, true) => LogOutcome::Refused,
+        (Verdict::Deny, false) => LogOutcome::WouldRefuse,
     };
-    let record = Record::new(outcome, context.event.caller.name(), &ruling.deed, &ruling.citation(policy));
-    Record { call: call.attempt.clone(), ..record }.append(&context.tree);
+    let record =
+        LogEntry::new(outcome, context.event.caller.name(), &ruling.action, &ruling.citation(policy));
+    LogEntry { call: call.attempt.clone(), ..record }.append(&context.tree);
 }
 
 fn prepare(
     context: &Context,
-    finder: &Finder,
+    locator: &TicketLocator,
     call: &ToolCall,
-    effects: &[Effect],
+    judgement: &Judgement,
     discarding: &Discarding,
 ) -> Result<()> {
+    let effects = &judgement.effects;
     let is_opaque = call.actions.contains(&Action::Opaque);
     if !is_opaque && !effects.iter().any(|effect| effect.may_write() || restores(effect)) {
         return Ok(());
@@ -179,11 +189,9 @@ fn prepare(
     {
         if !trees.contains(&tree) {
             // Reminders fail open.
-            drop(
-                context.conversation.keep_baseline(&tree, || {
-                    Baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
-                }),
-            );
+            drop(context.conversation.keep_baseline(&tree, || {
+                crate::change::baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
+            }));
             trees.push(tree);
         }
     }
@@ -199,7 +207,7 @@ fn prepare(
             .filter_map(|effect| if let Effect::Run(invocation) = effect { Some(invocation) } else { None })
     };
     let is_git = |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
-    let address = finder.address(&context.event.cwd);
+    let address = locator.reference(&context.event.cwd)?;
     trees.extend(
         address
             .iter()
@@ -207,6 +215,7 @@ fn prepare(
             .filter(|tree| !trees.contains(tree))
             .collect::<Vec<_>>(),
     );
+    let lingers = call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
     OpenCall {
         conversation: context.event.conversation.clone(),
         id: call.id.clone(),
@@ -217,18 +226,17 @@ fn prepare(
         clears: discarding.clears(),
         births: activity::births(&ownership::written_files(effects)),
         copy: discarding.copy,
-        lingers: call.in_background || !call.reports_end || effects.contains(&Effect::Detaches),
-        abandoned: false,
+        state: if lingers { CallState::Background } else { CallState::Foreground },
         git_commands: runs()
             .filter(|run| run.name() == "git")
             .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
             .collect(),
         only_git: !is_opaque && effects.iter().all(|effect| is_git(effect) || !effect.may_write()),
-        confirmed: runs().filter_map(guard::confirmation).map(str::to_owned).collect(),
-        client: context.harness.facts().name.into(),
+        confirmed: judgement.confirmations(),
+        client: context.client.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
         may_leave: address.is_some()
-            && matches!(finder.rights(&context.event.cwd).stage, Stage::Off | Stage::Revising),
+            && matches!(locator.permissions(&context.event.cwd).stage, Stage::Off | Stage::Revising),
         ticket: address,
         snapshots: trees.iter().map(|tree| watch::snapshot(tree, &context.policy)).collect::<Result<_>>()?,
     }
@@ -239,14 +247,16 @@ fn prepare(
 fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
     let event = context.event;
     // Where subagents are not told apart, the earlier call may be another's that still runs.
-    if !context.harness.facts().names_subagents {
+    if !context.client.facts().names_subagents {
         return Ok(());
     }
     let is_earlier = |open: &OpenCall| {
         open.conversation == event.conversation && open.caller_id == event.caller_id && open.id != call.id
     };
-    let earlier = OpenCall::all(&context.tree)
+    let earlier = OpenCall::all(&context.tree)?
         .into_iter()
-        .filter(|open| is_earlier(open) && !open.lingers && !open.abandoned);
-    earlier.into_iter().try_for_each(|open| OpenCall { abandoned: true, ..open }.save(&context.tree))
+        .filter(|open| is_earlier(open) && open.state == CallState::Foreground);
+    earlier
+        .into_iter()
+        .try_for_each(|open| OpenCall { state: CallState::Abandoned, ..open }.save(&context.tree))
 }

@@ -1,38 +1,38 @@
 //! The project and policy that an event belongs to.
 
-use crate::authorship::Author;
-use crate::authorship::Authorship;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::event::Event;
-use crate::event::Kind;
-use crate::event::Reply;
-use crate::event::ToolCall;
-use crate::git::Status;
+use crate::client::Client;
+use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
-use crate::guard;
-use crate::guard::Judgement;
-use crate::guard::Machine;
-use crate::guard::Scene;
-use crate::harness::Harness;
-use crate::pipeline::Ticket;
-use crate::pipeline::locate::Finder;
-use crate::policy;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::secrets::known;
-use crate::secrets::known::SecretFiles;
-use crate::shell::fs::resolve;
-use crate::state::calls::OpenCall;
-use crate::state::conversation::Conversation;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
-use crate::text::some_of;
+use crate::secrets;
+use crate::session::authorship::Authorship;
+use crate::session::calls::CallState;
+use crate::session::calls::OpenCall;
+use crate::session::conversation::Conversation;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::ticket::locate::TicketLocator;
 use crate::watch;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::event::Event;
+use checkrein_core::event::EventKind;
+use checkrein_core::event::Reply;
+use checkrein_core::event::ToolCall;
+use checkrein_core::guard;
+use checkrein_core::guard::GuardContext;
+use checkrein_core::guard::Judgement;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::secrets::SecretFiles;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
 use std::path::Path;
 
 pub struct Context<'a> {
-    pub harness: &'a dyn Harness,
+    pub client: &'a dyn Client,
     pub event: &'a Event,
     /// Where the conversation began.
     pub tree: WorkTree,
@@ -57,8 +57,15 @@ pub fn may_have_policy(folder: &Path) -> bool {
 
 impl<'a> Context<'a> {
     /// `None` in a project that has no policy and had none when the conversation began.
-    pub fn find(harness: &'a dyn Harness, event: &'a Event) -> Result<Option<Self>> {
-        let start = resolve(&Disk, event.began_in.as_ref().unwrap_or(&event.cwd));
+    pub fn find(client: &'a dyn Client, event: &'a Event) -> Result<Option<Self>> {
+        let knows_conversation = |folder: &Path| {
+            WorkTree::at(&Disk, folder).is_some_and(|tree| {
+                Conversation::new(&tree, &event.conversation).home().is_ok_and(|home| home.is_some())
+            })
+        };
+        let confirmed =
+            event.may_have_begun_in.as_ref().filter(|folder| folder.ancestors().any(knows_conversation));
+        let start = resolve(&Disk, event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd));
         let (mut nearest, mut recorded) = (None, None);
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
         for tree in start.ancestors().filter_map(|folder| WorkTree::at(&Disk, folder)) {
@@ -78,28 +85,33 @@ impl<'a> Context<'a> {
         let is_over = |call: &OpenCall| {
             let is_own = call.conversation == event.conversation && call.caller_id == event.caller_id;
             is_own
-                && !call.lingers
+                && call.state != CallState::Background
                 && matches!(
                     event.kind,
-                    Kind::BeforeTool(_) | Kind::Stop { .. } | Kind::Prompt(_) | Kind::Start
+                    EventKind::BeforeTool(_)
+                        | EventKind::Stop { .. }
+                        | EventKind::Prompt(_)
+                        | EventKind::Start
                 )
         };
-        let command_is_running =
-            || OpenCall::all(&tree).iter().any(|call| call.is_running() && !is_over(call));
-        let Some(watch::InForce { policy, held, waiting }) =
-            watch::policy_in_force(&tree, had_policy, command_is_running)?
+        let command_is_running = || {
+            OpenCall::all(&tree)
+                .map_or(true, |calls| calls.iter().any(|call| call.is_running() && !is_over(call)))
+        };
+        let Some(crate::watch::active_policy::InForce { policy, held, waiting }) =
+            crate::watch::active_policy::policy_in_force(&tree, had_policy, command_is_running)?
         else {
             return Ok(None);
         };
         let conversation = Conversation::new(&tree, &event.conversation);
-        if has_git && !had_policy && event.conversation != crate::harness::PROBE {
+        if has_git && !had_policy && event.conversation != crate::client::PROBE {
             conversation.begin(&tree)?;
         }
-        Ok(Some(Self { harness, event, tree, has_git, policy, held, waiting, conversation }))
+        Ok(Some(Self { client, event, tree, has_git, policy, held, waiting, conversation }))
     }
 
-    pub fn finder(&self) -> Finder<'_> {
-        Finder::new(&self.policy, || {
+    pub fn locator(&self) -> TicketLocator<'_> {
+        TicketLocator::new(&self.policy, || {
             let current = self.current_tree();
             if current == self.tree { vec![current] } else { vec![current, self.tree.clone()] }
         })
@@ -107,26 +119,21 @@ impl<'a> Context<'a> {
 
     /// The ticket that the agent is on.
     pub fn ticket(&self) -> Result<Option<Ticket>> {
-        Ok(self
-            .finder()
-            .address(&self.event.cwd)
-            .map(|address| address.load(&self.policy))
-            .transpose()?
-            .flatten())
+        self.locator().ticket(&self.event.cwd)
     }
 
-    pub fn judge(&self, policy: &Policy, finder: &Finder, call: &ToolCall) -> Judgement {
-        let machine = Machine::current(self.event.transcript.as_deref());
+    pub fn judge(&self, policy: &Policy, locator: &TicketLocator, call: &ToolCall) -> Judgement {
+        let machine = crate::client::machine(self.event.transcript.as_deref());
         let is_unmasked =
-            matches!(self.event.kind, Kind::BeforeTool(_)) && !self.harness.facts().masks_searches;
+            matches!(self.event.kind, EventKind::BeforeTool(_)) && !self.client.facts().masks_searches;
         let unmasked_files = |folder: &Path| {
             if is_unmasked {
-                known::files(&self.current_tree(), policy, &[folder.to_owned()])
+                secrets::files(&self.current_tree(), policy, &[folder.to_owned()])
             } else {
                 SecretFiles::new()
             }
         };
-        let scene = Scene {
+        let context = GuardContext {
             policy,
             disk: &Disk,
             git: &RealGit,
@@ -134,11 +141,11 @@ impl<'a> Context<'a> {
             tree: &self.tree,
             cwd: &self.event.cwd,
             conversation: &self.event.conversation,
-            rights: &|folder| finder.rights(folder),
-            progress: &|folder| finder.progress(folder),
+            permissions: &|folder| locator.permissions(folder),
+            progress: &|folder| locator.progress(folder),
             unmasked_files: &unmasked_files,
         };
-        guard::judge(&scene, &self.event.caller, call)
+        guard::judge(&context, &self.event.caller, call)
     }
 
     pub fn author(&self) -> Author {
@@ -146,9 +153,9 @@ impl<'a> Context<'a> {
     }
 
     /// Notes whose uncommitted work a work tree holds, and where its secret files are.
-    pub fn survey(&self, tree: &WorkTree) -> Result<(Authorship, Status)> {
+    pub fn survey(&self, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
         let (authorship, status) = Authorship::survey(tree)?;
-        known::survey(tree, &self.policy, &status, matches!(self.event.kind, Kind::Start))?;
+        secrets::survey(tree, &self.policy, &status, matches!(self.event.kind, EventKind::Start))?;
         Ok((authorship, status))
     }
 
@@ -173,7 +180,7 @@ impl<'a> Context<'a> {
             );
         }
         if let Some(address) = call.ticket.as_ref().filter(|_| !call.may_leave)
-            && address.hold_on()?
+            && crate::session::current_ticket::hold_on(address)?
         {
             let said = format!(
                 "checkrein: a command took this work tree off ticket {}. Agents can change nothing until it is back on the branch {}, or a person switches branches.",
@@ -196,7 +203,7 @@ impl<'a> Context<'a> {
             reply.for_user.push(format!(
                 "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
             ));
-            Record::new(Outcome::Alarm, caller, &format!("changed {files}"), "protected file")
+            LogEntry::new(LogOutcome::Alarm, caller, &format!("changed {files}"), "protected file")
                 .append(&self.tree);
         }
         if !raised.unsure.is_empty() {
@@ -205,7 +212,7 @@ impl<'a> Context<'a> {
                 "checkrein: {files} changed while an agent's command may have been running, so it is not known who changed it. \
                  If you did, run `checkrein accept`. If not, `checkrein restore` undoes it."
             ));
-            Record::new(Outcome::Alarm, "unknown", &format!("changed {files}"), "protected file")
+            LogEntry::new(LogOutcome::Alarm, "unknown", &format!("changed {files}"), "protected file")
                 .append(&self.tree);
         }
     }

@@ -1,25 +1,25 @@
 //! A ticket's gates, as the conversation meets them.
 
-use crate::authorship::Authorship;
-use crate::error::Result;
-use crate::event::Reply;
-use crate::files;
 use crate::hook::Context;
-use crate::pipeline::Gate;
-use crate::pipeline::Phase;
-use crate::pipeline::Ticket;
-use crate::pipeline::approval;
-use crate::pipeline::digest;
-use crate::pipeline::evidence::Work;
-use crate::pipeline::locate::Address;
-use crate::pipeline::phrase;
-use crate::pipeline::pull_request;
-use crate::pipeline::record::Approval;
-use crate::pipeline::record::Entry;
-use crate::pipeline::record::How;
-use crate::pipeline::standing;
-use crate::pipeline::standing::Standing;
-use crate::text::some_of;
+use crate::session::authorship::Authorship;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::approval;
+use checkrein_core::event::Reply;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::Phase;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::TicketRef;
+use checkrein_core::ticket::phrase;
+use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::record::Approval;
+use checkrein_core::ticket::record::How;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::status;
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::status_text;
+use checkrein_core::ticket::work::WorkFacts;
 use serde::Deserialize;
 use serde::Serialize;
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
 /// A phrase that arrived as a prompt, and that no person is yet known to have typed.
 #[derive(Serialize, Deserialize)]
 struct Heard {
-    address: Address,
+    address: TicketRef,
     text: String,
     transcript: PathBuf,
     /// The transcript's length then, so that an earlier row proves nothing.
@@ -41,11 +41,11 @@ struct Heard {
     approval: Approval,
 }
 
-fn look(context: &Context) -> Result<Option<(Ticket, Work, Standing)>> {
+fn look(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketStatus)>> {
     let Some(ticket) = context.ticket()? else { return Ok(None) };
-    let work = Work::of(&ticket, &context.policy)?;
-    let standing = Standing::of(&ticket, &context.policy, &work)?;
-    Ok(Some((ticket, work, standing)))
+    let work = crate::ticket::gather::work(&ticket, &context.policy)?;
+    let status = crate::ticket::gather::status(&ticket, &context.policy, &work)?;
+    Ok(Some((ticket, work, status)))
 }
 
 fn tell_both(reply: &mut Reply, text: &str) {
@@ -61,14 +61,13 @@ fn other_way(gate: Gate) -> String {
 
 /// As a conversation starts, and after compaction.
 pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
-    let Some((ticket, _, standing)) =
-        look(context)?.filter(|(.., standing)| standing.phase != Phase::Complete)
+    let Some((ticket, _, status)) = look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
     else {
         return Ok(());
     };
     reply.for_model.push(format!(
         "checkrein: this branch is a ticket's. `checkrein status --guide` says how to do the stage.\n{}",
-        digest::text(&ticket, &standing)
+        status_text::text(&ticket, &status, &status.next_step(&ticket, &context.policy))
     ));
     Ok(())
 }
@@ -78,11 +77,11 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     if named.is_none() && !phrase::is_near_miss(text) {
         return Ok(());
     }
-    let Some((ticket, work, standing)) = look(context)? else { return Ok(()) };
-    let can_type = context.policy.pipeline.signers.is_empty() && context.harness.witness().is_some();
-    match (named, standing.approvable, &context.event.transcript) {
+    let Some((ticket, work, status)) = look(context)? else { return Ok(()) };
+    let can_type = context.policy.pipeline.signers.is_empty() && context.client.witness().is_some();
+    match (named, status.approvable(), &context.event.transcript) {
         (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
-            let address = ticket.address();
+            let address = ticket.reference();
             let offset = transcript.metadata().map_or(0, |file| file.len());
             let heard = Heard {
                 address,
@@ -102,7 +101,7 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
             };
             tell_both(reply, &format!("{why}. {}", other_way(gate)));
         }
-        (_, Some(open), _) if named.is_some() || standing.gate.is_some() => {
+        (_, Some(open), _) if named.is_some() || status.gate().is_some() => {
             let way = if can_type {
                 format!("To approve, type exactly: {}", open.phrase())
             } else {
@@ -110,16 +109,13 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
             };
             tell_both(reply, &format!("that approves nothing. {way}"));
         }
-        (Some(_), ..) => tell_both(
-            reply,
-            &format!(
-                "no gate is waiting: {} is at {}. Missing: {}.",
-                ticket.id(),
-                standing.phase,
-                some_of(&standing.missing, 3)
-            )
-            .replace(" Missing: .", ""),
-        ),
+        (Some(_), ..) => {
+            let mut text = format!("no gate is waiting: {} is at {}.", ticket.id(), status.phase);
+            if !status.blockers.is_empty() {
+                text.push_str(&format!(" Missing: {}.", some_of(&status.missing(), 3)));
+            }
+            tell_both(reply, &text);
+        }
         _ => {}
     }
     Ok(())
@@ -128,7 +124,7 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
 /// Counts or drops a phrase that was heard, before anything else is judged.
 pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
-    let Some(witness) = context.harness.witness().filter(|_| file.exists()) else { return Ok(()) };
+    let Some(witness) = context.client.witness().filter(|_| file.exists()) else { return Ok(()) };
     // Calls that come side by side wait here, and then all see the record.
     let _lock = files::lock(&file.with_extension("lock"))?;
     let Some(heard) = files::read_json::<Heard>(&file)? else { return Ok(()) };
@@ -140,9 +136,11 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
         }
     };
     let gate = heard.approval.gate;
-    let recorded = match heard.address.load(&context.policy).map(|ticket| ticket.filter(|_| was_typed)) {
+    let recorded = match crate::ticket::locate::load(&heard.address, &context.policy)
+        .map(|ticket| ticket.filter(|_| was_typed))
+    {
         Ok(Some(mut ticket)) => {
-            approval::record(&mut ticket, &context.policy, Entry::Approval(heard.approval), None)
+            approval::record(&mut ticket, &context.policy, RecordBody::Approval(heard.approval), None)
                 .map(|()| true)
         }
         other => other.map(|_| false),
@@ -165,51 +163,60 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
 /// Says whether the usual reminders are in place. While a person is awaited, the turn just ends.
 pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     // The docs are another job's, and the host runs the tests.
-    if crate::runner::Handover::read(&context.tree).is_some() {
-        return crate::runner::Handover::note_model(&context.tree, context.event.model.as_deref())
-            .map(|()| false);
+    if crate::session::task_scope::TaskScope::read(&context.tree).is_some() {
+        return crate::session::task_scope::TaskScope::note_model(
+            &context.tree,
+            context.event.model.as_deref(),
+        )
+        .map(|()| false);
     }
     let mut heard = Reply::default();
     confirm(context, &mut heard)?;
     reply.for_user.append(&mut heard.for_user);
-    let Some((ticket, work, standing)) = look(context)? else { return Ok(true) };
+    let Some((ticket, work, status)) = look(context)? else { return Ok(true) };
     let state =
-        [(ticket.id().to_owned(), format!("{} {}", standing::state(&ticket, &work), ticket.records.len()))];
-    if standing.gate.is_some() || standing.stopped.is_some() {
+        [(ticket.id().to_owned(), format!("{} {}", status::revision(&ticket, &work), ticket.records.len()))];
+    if status.gate().is_some() || status.stopped.is_some() {
         if context.conversation.remember(|memory| memory.say("awaited", state))? {
-            let body = if standing.gate == Some(Gate::Pr) {
+            let body = if status.gate() == Some(Gate::Pr) {
                 pull_request::body(&ticket, &context.policy, &work)
                     + &approval::paperwork_line(&ticket, &context.policy, &work)
             } else {
                 String::new()
             };
-            reply.for_user.push(format!("{body}checkrein: {}", digest::text(&ticket, &standing)));
+            reply.for_user.push(format!(
+                "{body}checkrein: {}",
+                status_text::text(&ticket, &status, &status.next_step(&ticket, &context.policy))
+            ));
         }
         return Ok(false);
     }
-    let was_approved = ticket.approval(Gate::Plan).is_some() && standing.phase <= Phase::Plan;
+    let was_approved = ticket.approval(Gate::Plan).is_some() && status.phase <= Phase::Plan;
     let authorship = Authorship::load(&ticket.tree, None, &[])?;
-    let breaches: Vec<_> = work
-        .breaches(&ticket, &context.policy)
+    let violations: Vec<_> = work
+        .violations(&ticket, &context.policy)
         .into_iter()
-        .filter(|breach| !was_approved && authorship.last_author(&breach.path) == context.author())
+        .filter(|violation| !was_approved && authorship.last_author(&violation.path) == context.author())
         .take(6)
         .collect();
     if context.conversation.remember(|memory| {
-        memory.say("breach", breaches.iter().map(|breach| (breach.path.clone(), breach.what.into())))
+        memory.say(
+            "breach",
+            violations.iter().map(|violation| (violation.path.clone(), violation.kind.what().into())),
+        )
     })? {
-        let lines: String = breaches
+        let lines: String = violations
             .iter()
-            .map(|breach| {
+            .map(|violation| {
                 format!(
                     "\n- {} {}. {}",
-                    crate::shell::text::printable(&breach.path),
-                    breach.what,
-                    breach.cure
+                    checkrein_shell::text::printable(&violation.path),
+                    violation.kind.what(),
+                    violation.help()
                 )
             })
             .collect();
         reply.for_model.push(format!("checkrein: on ticket {}:{lines}", ticket.id()));
     }
-    Ok(standing.phase >= Phase::Implement)
+    Ok(status.phase >= Phase::Implement)
 }

@@ -1,22 +1,22 @@
 //! Keeps secret values out of what a tool gives the model, and tells the user where that cannot be done.
 
-use crate::event::Action;
-use crate::event::Reply;
-use crate::event::ToolCall;
-use crate::event::ToolOutput;
-use crate::event::Verdict;
-use crate::files;
-use crate::guard::Ruling;
-use crate::guard::protect;
 use crate::hook::Context;
-use crate::policy::Mode;
-use crate::secrets::known;
-use crate::shell::Effect;
-use crate::shell::fs::normalize;
-use crate::shell::text::printable;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
-use crate::text::some_of;
+use crate::secrets;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::files;
+use checkrein_core::event::Action;
+use checkrein_core::event::Reply;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::ToolOutput;
+use checkrein_core::event::Verdict;
+use checkrein_core::guard::Ruling;
+use checkrein_core::guard::protect;
+use checkrein_core::policy::Mode;
+use checkrein_core::text::some_of;
+use checkrein_shell::Effect;
+use checkrein_shell::fs::normalize;
+use checkrein_shell::text::printable;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -66,8 +66,8 @@ pub fn mask(context: &Context, call: &ToolCall, effects: &[Effect], output: &Too
         return;
     }
     let secret_files =
-        known::files(&context.current_tree(), policy, &nearby(context, effects, &output.content));
-    let mut masker = known::masker(&secret_files);
+        secrets::files(&context.current_tree(), policy, &nearby(context, effects, &output.content));
+    let mut masker = secrets::masker(&secret_files);
     let mut content = output.content.clone();
     masker.mask_json(&mut content);
     if masker.met.is_empty() {
@@ -75,22 +75,22 @@ pub fn mask(context: &Context, call: &ToolCall, effects: &[Effect], output: &Too
     }
     let names = some_of(&Vec::from_iter(masker.met), 8);
     let outcome = if policy.mode == Mode::Observe {
-        Outcome::WouldMask
+        LogOutcome::WouldMask
     } else if output.is_replaceable {
         reply.output = Some(content);
         reply.for_model.push(format!(
             "checkrein: secret values are masked in this output: {names}. The real values are unchanged."
         ));
-        Outcome::Masked
+        LogOutcome::Masked
     } else {
         reply.for_model.push(format!("checkrein: this output holds secret values: {names}. Do not repeat or use them. Tell the user to rotate them."));
         reply.for_user.push(format!(
             "checkrein: secret values reached the model, because this client does not let that output be masked. Rotate {names}."
         ));
-        Outcome::Leaked
+        LogOutcome::Leaked
     };
-    let record = Record::new(outcome, context.event.caller.name(), &names, RULE);
-    Record { call: call.attempt.clone(), ..record }.append(&context.tree);
+    let record = LogEntry::new(outcome, context.event.caller.name(), &names, RULE);
+    LogEntry { call: call.attempt.clone(), ..record }.append(&context.tree);
 }
 
 /// A model that was shown a mask may write it back, over the real value.
@@ -98,15 +98,15 @@ pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
     if !call.writes_mask {
         return None;
     }
-    let mut masker = known::masker(&known::files(&context.current_tree(), &context.policy, &[]));
+    let mut masker = secrets::masker(&secrets::files(&context.current_tree(), &context.policy, &[]));
     for action in &call.actions {
         let (Action::Write(file) | Action::Replace(file)) = action else { continue };
-        masker.mask(&mut files::peek(file).unwrap_or_default());
+        masker.mask(&mut files::read_lossy(file).unwrap_or_default());
         if !masker.met.is_empty() {
             let path = context.tree.relative(file).unwrap_or_else(|| file.to_string_lossy().into_owned());
-            let deed = format!("write a mask over a secret in {}", printable(&path));
+            let action = format!("write a mask over a secret in {}", printable(&path));
             let advice = "The file holds the real value where you saw a mask. Edit the lines around it, and leave that one as it is.";
-            return protect::ruling(&context.policy.protect.secrets, Verdict::Deny, deed, advice);
+            return protect::ruling(&context.policy.protect.secrets, Verdict::Deny, action, advice);
         }
     }
     None

@@ -10,14 +10,17 @@ mod ownership;
 mod reviewers;
 mod stop;
 
-use crate::error::Result;
-use crate::event::Event;
-use crate::event::Kind;
-use crate::event::Reply;
-use crate::harness;
-use crate::harness::Answer;
-use crate::harness::Harness;
+use crate::client;
+use crate::client::Answer;
+use crate::client::Client;
+use crate::client::launch::VERSION_LINE;
 use crate::hook::context::Context;
+use crate::sys::error::ErrorKind;
+use crate::sys::error::Result;
+use checkrein_core::event::Event;
+use checkrein_core::event::EventKind;
+use checkrein_core::event::Reply;
+use checkrein_core::event::Verdict;
 use std::io::IsTerminal;
 use std::io::Read;
 use std::io::Write;
@@ -36,35 +39,38 @@ const STACK_BYTES: usize = 32 << 20;
 /// Whether a failure must refuse. True until the payload shows otherwise.
 static GUARDING: AtomicBool = AtomicBool::new(true);
 
-pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");
-
-const USAGE: &str = "usage: checkrein-hook HARNESS < PAYLOAD\n\nCalled by a coding client on each event. HARNESS is claude, codex, copilot, gemini or cursor.\n`checkrein init` registers it.\n";
+fn usage() -> String {
+    let names = client::ALL.map(|client| client.facts().name).join(", ");
+    format!(
+        "usage: checkrein-hook CLIENT < PAYLOAD\n\nCalled by a coding client on each event. CLIENT is one of {names}.\n`checkrein init` registers it.\n"
+    )
+}
 
 pub fn main() -> ! {
     let argument = std::env::args_os().nth(1).unwrap_or_default();
-    let harness = match argument.to_str().unwrap_or_default() {
+    let client = match argument.to_str().unwrap_or_default() {
         "--version" | "-V" => finish(&Answer { stdout: VERSION_LINE.into(), ..Answer::default() }),
-        "--help" | "-h" => finish(&Answer { stdout: USAGE.into(), ..Answer::default() }),
+        "--help" | "-h" => finish(&Answer { stdout: usage(), ..Answer::default() }),
         // Copilot runs Claude Code's hooks without their `args`.
-        "" if !std::io::stdin().is_terminal() => &harness::claude::Claude,
-        name => harness::named(name)
-            .unwrap_or_else(|| finish(&Answer { stderr: USAGE.into(), code: 2, ..Answer::default() })),
+        "" if !std::io::stdin().is_terminal() => client::DEFAULT,
+        name => client::named(name)
+            .unwrap_or_else(|| finish(&Answer { stderr: usage(), code: 2, ..Answer::default() })),
     };
     std::panic::set_hook(Box::new(move |panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        finish(&failure(harness, &format!("it has a bug at {place}; please report it")));
+        finish(&failure(client, &format!("it has a bug at {place}; please report it")));
     }));
     let (_alive, watchdog) = mpsc::channel::<()>();
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || finish(&answer(harness)));
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || finish(&answer(client)));
     if let Err(cause) = worker {
-        finish(&failure(harness, &format!("it could not start a thread: {cause}")));
+        finish(&failure(client, &format!("it could not start a thread: {cause}")));
     }
     // The worker ends the process, so these return only when it has taken too long.
     let _ = watchdog.recv_timeout(GUARD_DEADLINE);
     if !GUARDING.load(Ordering::Relaxed) {
         let _ = watchdog.recv_timeout(REMINDER_DEADLINE - GUARD_DEADLINE);
     }
-    finish(&failure(harness, "it ran out of time"))
+    finish(&failure(client, "it ran out of time"))
 }
 
 fn finish(answer: &Answer) -> ! {
@@ -76,17 +82,17 @@ fn finish(answer: &Answer) -> ! {
 }
 
 /// Guards fail closed, and reminders fail open.
-fn failure(harness: &dyn Harness, why: &str) -> Answer {
-    let started_in = harness.project_dir().or_else(|| std::env::current_dir().ok());
+fn failure(client: &dyn Client, why: &str) -> Answer {
+    let started_in = client.project_dir().or_else(|| std::env::current_dir().ok());
     match GUARDING.load(Ordering::Relaxed)
         && started_in.is_none_or(|folder| context::may_have_policy(&folder))
     {
-        true => harness.refuse(&format!("checkrein refused this call, because {why}.")),
-        false => harness.render("", &Reply::default()),
+        true => client.refuse(&format!("checkrein refused this call, because {why}.")),
+        false => client.render("", &Reply::default()),
     }
 }
 
-fn answer(mut harness: &dyn Harness) -> Answer {
+fn answer(mut client: &dyn Client) -> Answer {
     let mut payload = Vec::with_capacity(4096);
     let read = std::io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload);
     let parsed = match read {
@@ -97,71 +103,74 @@ fn answer(mut harness: &dyn Harness) -> Answer {
             .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
         Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
     };
-    if let Some(borrower) = parsed.as_ref().ok().and_then(|payload| harness::borrower(harness, payload)) {
+    if let Some(borrower) = parsed.as_ref().ok().and_then(|payload| client::borrower(client, payload)) {
         // Where it has hooks of its own, those judge the call, and only once.
         if borrower.project_dir().or_else(|| std::env::current_dir().ok()).is_some_and(|root| {
-            harness::settings::Settings::lenient(&root.join(borrower.facts().hooks_file)).guards()
+            client::settings::Settings::lenient(&root.join(borrower.facts().hooks_file)).guards()
         }) {
             return Answer::default();
         }
-        harness = borrower;
+        client = borrower;
     }
-    let (event, name) =
-        match parsed.and_then(|payload| harness.parse(&payload).map_err(|error| error.message)) {
-            Ok(parsed) => parsed,
-            Err(why) => {
-                GUARDING.store(harness::may_guard(&payload), Ordering::Relaxed);
-                return failure(harness, &why);
-            }
-        };
-    GUARDING.store(matches!(event.kind, Kind::BeforeTool(_)), Ordering::Relaxed);
-    let reply = respond(harness, &event).unwrap_or_else(|error| match event.kind {
-        Kind::BeforeTool(_) => Reply::refusal(
-            crate::event::Verdict::Deny,
+    let (event, name) = match parsed.and_then(|payload| client.parse(&payload).map_err(|error| error.message))
+    {
+        Ok(parsed) => parsed,
+        Err(why) => {
+            GUARDING.store(client::may_guard(&payload), Ordering::Relaxed);
+            return failure(client, &why);
+        }
+    };
+    GUARDING.store(matches!(event.kind, EventKind::BeforeTool(_)), Ordering::Relaxed);
+    let responded = respond(client, &event);
+    let is_refused_by_rule = responded.as_ref().is_ok_and(|reply| reply.verdict == Verdict::Deny);
+    let reply = responded.unwrap_or_else(|error| match event.kind {
+        EventKind::BeforeTool(_) => Reply::refusal(
+            Verdict::Deny,
             format!("checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, and end your turn."),
         ),
-        Kind::Start | Kind::SubagentStart | Kind::SubagentStop(_) => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
-        _ => Reply::default(),
+        // The guard says this with each refusal, so once more at the start is enough.
+        _ if matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer) && !matches!(event.kind, EventKind::Start) => Reply::default(),
+        _ => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
     });
-    let answer = harness.render(&name, &reply);
-    if event.conversation == harness::PROBE {
-        Answer { stderr: VERSION_LINE.into(), ..answer }
-    } else {
-        answer
+    let mut answer = client.render(&name, &reply);
+    if event.conversation == client::PROBE {
+        answer.stderr =
+            format!("{VERSION_LINE}{}", if is_refused_by_rule { client::PROBE_REFUSED } else { "" });
     }
+    answer
 }
 
-fn respond(harness: &dyn Harness, event: &Event) -> Result<Reply> {
-    let is_tool = matches!(event.kind, Kind::BeforeTool(_) | Kind::AfterTool { .. });
-    if matches!(event.kind, Kind::Other)
-        || (event.conversation == harness::PROBE && !matches!(event.kind, Kind::BeforeTool(_)))
+fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
+    let is_tool = matches!(event.kind, EventKind::BeforeTool(_) | EventKind::AfterTool { .. });
+    if matches!(event.kind, EventKind::Other)
+        || (event.conversation == client::PROBE && !matches!(event.kind, EventKind::BeforeTool(_)))
     {
         return Ok(Reply::default());
     }
-    let Some(context) = Context::find(harness, event)? else { return Ok(Reply::default()) };
+    let Some(context) = Context::find(client, event)? else { return Ok(Reply::default()) };
     if context.has_git && !is_tool {
-        crate::state::note_call(&context.tree, harness.facts().name);
+        crate::session::note_call(&context.tree, client.facts().name);
     }
     match &event.kind {
-        Kind::BeforeTool(call) => before_tool::respond(&context, call),
-        Kind::AfterTool { call, output, .. } if !context.has_git => {
+        EventKind::BeforeTool(call) => before_tool::respond(&context, call),
+        EventKind::AfterTool { call, output, .. } if !context.has_git => {
             let mut reply = Reply::default();
             masking::mask(&context, call, &[], output, &mut reply);
             Ok(reply)
         }
         _ if !context.has_git => Ok(Reply::default()),
-        Kind::Start => lifecycle::start(&context),
-        Kind::Prompt(text) => lifecycle::prompted(&context, text),
-        Kind::Interrupt => lifecycle::turn_ends(&context),
-        Kind::SubagentStart => reviewers::start(&context),
-        Kind::SubagentStop(report) => reviewers::finish(&context, report),
-        Kind::AfterTool { call, succeeded, took_ms, output } => {
+        EventKind::Start => lifecycle::start(&context),
+        EventKind::Prompt(text) => lifecycle::prompted(&context, text),
+        EventKind::Interrupt => lifecycle::turn_ends(&context),
+        EventKind::SubagentStart => reviewers::start(&context),
+        EventKind::SubagentStop(report) => reviewers::finish(&context, report),
+        EventKind::AfterTool { call, succeeded, took_ms, output } => {
             Ok(after_tool::respond(&context, call, *succeeded, *took_ms, output))
         }
-        Kind::Stop { is_repeat, subagents_running } => {
+        EventKind::Stop { is_repeat, subagents_running } => {
             stop::respond(&context, *is_repeat, *subagents_running)
         }
-        Kind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
-        Kind::Other => Ok(Reply::default()),
+        EventKind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
+        EventKind::Other => Ok(Reply::default()),
     }
 }

@@ -1,32 +1,32 @@
 //! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
 
-use crate::authorship::Activity;
-use crate::authorship::Author;
-use crate::authorship::Authorship;
-use crate::authorship::FileEvent;
-use crate::authorship::Moment;
-use crate::authorship::activity;
-use crate::authorship::activity::NANOS_PER_MILLI;
-use crate::authorship::activity::Now;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::event::ToolCall;
-use crate::files;
-use crate::guard::Judgement;
-use crate::guard::protect;
-use crate::guard::protect::Kept;
 use crate::hook::Context;
 use crate::loss::Assessor;
-use crate::loss::Stakes;
 use crate::loss::copies;
-use crate::secrets::known;
-use crate::shell::Effect;
-use crate::shell::Reach;
-use crate::shell::fs::resolve;
-use crate::shell::text::listed;
-use crate::shell::value;
-use crate::state::calls::OpenCall;
-use crate::text::some_of;
+use crate::secrets;
+use crate::session::activity;
+use crate::session::activity::NANOS_PER_MILLI;
+use crate::session::activity::Now;
+use crate::session::authorship::Authorship;
+use crate::session::calls::OpenCall;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::authorship::timeline::Activity;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::authorship::timeline::FileEvent;
+use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::event::ToolCall;
+use checkrein_core::guard::Judgement;
+use checkrein_core::guard::protect;
+use checkrein_core::guard::protect::Kept;
+use checkrein_core::loss::Stakes;
+use checkrein_core::text::some_of;
+use checkrein_shell::Effect;
+use checkrein_shell::Reach;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::listed;
+use checkrein_shell::value;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -59,7 +59,7 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     }
     let programs: Vec<_> = programs.iter().map(|program| format!("`{program}`")).collect();
     let who = match context.event.caller.name() {
-        crate::policy::MAIN => "an agent",
+        checkrein_core::policy::MAIN => "an agent",
         name => name,
     };
     format!("{who}'s {}", some_of(&programs, 3))
@@ -86,12 +86,12 @@ pub fn keep_rewritten(context: &Context, call: &ToolCall, judgement: &Judgement)
 
 fn keep_copy(context: &Context, call: &ToolCall, effects: &[Effect], stakes: &Stakes) -> Result<u64> {
     let copy = copies::keep_stakes(&context.tree, &cause(context, call, effects), &call.attempt, stakes)?;
-    let home = crate::harness::home();
+    let home = crate::sys::disk::home();
     let secret = copy
         .files
         .iter()
         .filter(|file| context.policy.is_secret_file(&context.tree.root, home.as_deref(), &file.path));
-    known::add(&context.tree, secret.map(|file| copy.folder.join(&file.name)).collect())?;
+    secrets::add(&context.tree, secret.map(|file| copy.folder.join(&file.name)).collect())?;
     Ok(copy.id)
 }
 
@@ -104,7 +104,7 @@ pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> R
     let stakes =
         Assessor::new(tree, policy.base.as_deref(), &event.conversation).assess(&judgement.discards)?;
     let rulings = |kept: &Kept| protect::of_stakes(policy, &stakes, kept, &tree.root, &event.cwd);
-    let is_refused = !context.harness.facts().can_ask
+    let is_refused = !context.client.facts().can_ask
         && rulings(&Kept::Yes).iter().any(|ruling| ruling.is_enforced(policy));
     let has_content = !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
     let mut copy = None;
@@ -204,5 +204,5 @@ fn note_new_secrets(context: &Context, mut written: Vec<PathBuf>) -> Result<()> 
     written.retain(|file| {
         context.tree.relative(file).is_some_and(|path| context.policy.is_secret(&path)) && file.is_file()
     });
-    known::add(&context.tree, written)
+    secrets::add(&context.tree, written)
 }

@@ -1,27 +1,25 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
-use crate::check;
-use crate::check::Change;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::event::Reply;
-use crate::files;
 use crate::git;
 use crate::hook::Context;
 use crate::hook::gates;
 use crate::hook::lifecycle;
-use crate::policy::MAIN;
-use crate::project::WorkTree;
-use crate::remind;
-use crate::remind::UnrunTest;
-use crate::state::conversation::Memory;
-use crate::state::log::Outcome;
-use crate::state::log::Record;
-use crate::text::some_of;
+use crate::session::conversation::SessionState;
+use crate::session::log::LogEntry;
+use crate::session::log::LogOutcome;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch;
+use checkrein_core::event::Reply;
+use checkrein_core::policy::MAIN;
+use checkrein_core::rules;
+use checkrein_core::rules::UnrunTest;
+use checkrein_core::text::some_of;
+use checkrein_core::work_tree::WorkTree;
 
 /// More test files than this are not looked into one by one.
-const MOST_TESTS: usize = 200;
+const MAX_TESTS: usize = 200;
 
 pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> Result<Reply> {
     let mut reply = lifecycle::turn_ends(context)?;
@@ -47,7 +45,12 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
 fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let Context { policy, conversation, .. } = context;
     let (authorship, status) = context.survey(tree)?;
-    let change = Change::since(tree, policy, &conversation.baseline(tree)?.unwrap_or_default(), &status)?;
+    let change = crate::change::baseline::changed_since(
+        tree,
+        policy,
+        &conversation.baseline(tree)?.unwrap_or_default(),
+        &status,
+    )?;
     if change.files.is_empty() {
         return Ok(());
     }
@@ -56,7 +59,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let mut own = change.paths();
     own.retain(|path| authorship.last_author(path) == context.author());
     let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
-    let mut unmet = check::unmet_rules_of(tree, policy, &change, own)?.unmet;
+    let mut unmet = crate::change::evaluation::unmet_rules_of(tree, policy, &change, own)?.unmet;
     if unmet.is_empty() && unrun.is_empty() {
         return Ok(());
     }
@@ -64,18 +67,17 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let version = |path: &String| (path.clone(), versions.get(path.as_str()).cloned().unwrap_or_default());
     // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
     conversation.remember(|memory| {
-        unmet
-            .retain(|unmet| memory.say(&remind::topic(&unmet.rule.name), unmet.triggers.iter().map(version)));
+        unmet.retain(|unmet| memory.say(&rules::topic(&unmet.rule.name), unmet.triggers.iter().map(version)));
         unrun.retain(|test| memory.say("unrun", [version(&test.path)]));
     })?;
     for unmet in &unmet {
         let rule = format!("[rules.{}] ({})", unmet.rule.name, policy.place(unmet.rule.span.start));
-        Record::new(Outcome::Reminded, MAIN, &format!("update {}", unmet.required.join(" or ")), &rule)
+        LogEntry::new(LogOutcome::Reminded, MAIN, &format!("update {}", unmet.required.join(" or ")), &rule)
             .append(tree);
     }
     if !unrun.is_empty() {
         let paths: Vec<_> = unrun.iter().map(|test| &test.path).collect();
-        Record::new(Outcome::Reminded, MAIN, &format!("run {}", some_of(&paths, 3)), "edited tests")
+        LogEntry::new(LogOutcome::Reminded, MAIN, &format!("run {}", some_of(&paths, 3)), "edited tests")
             .append(tree);
     }
     let place = if *tree == context.current_tree() {
@@ -83,11 +85,11 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     } else {
         format!("\nThese paths are in {}.", tree.root.display())
     };
-    reply.for_model.extend(remind::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
+    reply.for_model.extend(rules::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
     Ok(())
 }
 
-fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &Memory) -> Vec<UnrunTest> {
+fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &SessionState) -> Vec<UnrunTest> {
     let unrun = |path: &str| {
         let file = tree.root.join(path);
         let edited_at =
@@ -97,14 +99,19 @@ fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &Memo
         }
         Some(UnrunTest {
             path: path.to_owned(),
-            command: remind::test_command(&Disk, &context.policy, &tree.root, path)?,
+            command: checkrein_core::rules::test_command::test_command(
+                &Disk,
+                &context.policy,
+                &tree.root,
+                path,
+            )?,
         })
     };
     paths
         .iter()
         .copied()
-        .filter(|path| remind::may_be_test(&context.policy, path))
-        .take(MOST_TESTS)
+        .filter(|path| checkrein_core::rules::test_command::may_be_test(&context.policy, path))
+        .take(MAX_TESTS)
         .filter_map(unrun)
         .collect()
 }

@@ -1,60 +1,57 @@
 //! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that load it.
 
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::harness;
-use crate::harness::Harness;
-use crate::install::Plan;
-use crate::install::block;
-use crate::markdown::code;
-use crate::policy;
-use crate::policy::Boundary;
-use crate::policy::List;
-use crate::policy::Per;
-use crate::policy::Policy;
-use crate::policy::Rule;
-use crate::shell::fs::resolve;
+use crate::client;
+use crate::client::Client;
+use crate::sys::block;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use checkrein_core::markdown::code;
+use checkrein_core::policy;
+use checkrein_core::policy::Boundary;
+use checkrein_core::policy::List;
+use checkrein_core::policy::Per;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::Rule;
+use checkrein_shell::fs::resolve;
 
 const AGENTS: &str = "AGENTS.md";
 
 /// With no policy, takes the blocks out.
-pub fn plan(plan: &mut Plan, policy: Option<&Policy>, harnesses: &[&dyn Harness]) -> Result<()> {
+pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Client]) -> Result<()> {
     // These clients have no files of rules, and read them here.
-    let needs_rules =
-        harnesses.iter().any(|harness| crate::shell::text::listed("codex gemini", harness.facts().name));
-    let rules = if needs_rules { format!("\n\n{}", crate::install::shipped::rules()) } else { String::new() };
+    let needs_rules = clients.iter().any(|client| client.facts().needs_inline_rules);
+    let rules = if needs_rules { format!("\n\n{}", crate::assets::rules()) } else { String::new() };
     if has_lines_in_our_block(plan)? {
         plan.keep_copy_of(AGENTS);
     }
     set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
-    for bridge in harness::ALL.iter().filter_map(|harness| harness.facts().bridge) {
+    for bridge in client::ALL.iter().filter_map(|client| client.facts().bridge) {
         if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {
             continue;
         }
         let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default(), true)?;
-        let is_bridged = crate::text::without_bom(&own_text)
+        let is_bridged = checkrein_core::text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
-        let is_wanted = harnesses.iter().any(|harness| harness.facts().bridge == Some(bridge));
+        let is_wanted = clients.iter().any(|client| client.facts().bridge == Some(bridge));
         set_block(plan, bridge, (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()))?;
     }
     Ok(())
 }
 
 /// Whether the block holds a line that the policy on disk does not account for, and so may be a person's.
-fn has_lines_in_our_block(plan: &Plan) -> Result<bool> {
+fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
-    let policy = plan.read(policy::PATH)?.and_then(|text| Policy::parse(&text).ok());
-    let ours = block::markdown(
-        &(policy.as_ref().map(summary).unwrap_or_default() + &crate::install::shipped::rules()),
-    );
+    let policy = plan.read(policy::PATH)?.and_then(|text| crate::client::parse_policy(&text).ok());
+    let ours = block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &crate::assets::rules()));
     // A list that the policy fills in is rewritten whenever the policy changes.
     let is_ours = |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
     let blocks = block::find(AGENTS, &text)?.into_iter().filter_map(|block| text.get(block));
     Ok(blocks.flat_map(str::lines).any(|line| !is_ours(line.trim())))
 }
 
-fn set_block(plan: &mut Plan, path: &str, body: Option<String>) -> Result<()> {
+fn set_block(plan: &mut FileEdits, path: &str, body: Option<String>) -> Result<()> {
     let text = plan.read(path)?;
     let after = match (body, &text) {
         (Some(body), _) => {
@@ -123,7 +120,7 @@ fn summary(policy: &Policy) -> String {
     let mut ask = boundary_lines(&policy.ask);
     for switch in policy.protect.all().into_iter().filter(|switch| switch.is_on) {
         let lines = if switch.key == policy.protect.secrets.key { &mut never } else { &mut ask };
-        let (first, rest) = switch.deed.split_at_checked(1).unwrap_or_default();
+        let (first, rest) = switch.action.split_at_checked(1).unwrap_or_default();
         lines.push(format!("- {}{rest}.", first.to_uppercase()));
     }
     let always = [
@@ -136,7 +133,7 @@ fn summary(policy: &Policy) -> String {
             "Stack",
             Vec::from_iter(
                 (!policy.stack.is_empty())
-                    .then(|| crate::shell::text::printable(&policy.stack.texts().join(", ")).into_owned()),
+                    .then(|| checkrein_shell::text::printable(&policy.stack.texts().join(", ")).into_owned()),
             ),
         ),
         ("Commands", commands),

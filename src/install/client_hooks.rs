@@ -1,14 +1,14 @@
 //! Our hooks in a client's settings, edited in place so that the user's layout stays.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::harness::Harness;
-use crate::harness::settings::PROGRAM;
-use crate::harness::settings::Settings;
-use crate::harness::settings::is_only_ours;
-use crate::install::Plan;
+use crate::client::Client;
+use crate::client::settings::Settings;
+use crate::client::settings::is_only_ours;
 use crate::install::Wanted;
-use crate::text::without_bom;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::text::without_bom;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstArray;
 use jsonc_parser::cst::CstInputValue;
@@ -58,10 +58,10 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
     let lacks_search = |hook: &Value| {
         searches(&wanted.to_string())
             && !searches(&hook.to_string())
-            && !hook.to_string().contains(&format!("/{PROGRAM}"))
+            && !hook.to_string().contains(&format!("/{HOOK_PROGRAM}"))
     };
     let ours: Vec<_> = existing.ours(event).into_iter().filter(|(_, hook)| is_only_ours(hook)).collect();
-    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && ["onFailure", "failClosed"].iter().all(|key| hook.get(key) == wanted.get(key)))
+    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && crate::client::settings::fails_alike(hook, wanted))
 }
 
 /// Whether hooks look among the dev dependencies.
@@ -69,24 +69,23 @@ pub fn searches(text: &str) -> bool {
     text.contains("node_modules/checkrein-")
 }
 
-pub fn plan(plan: &mut Plan, harness: &dyn Harness, is_local: bool, wanted: Wanted) -> Result<()> {
-    let path = harness.facts().hooks_file;
+pub fn plan(plan: &mut FileEdits, client: &dyn Client, is_local: bool, wanted: Wanted) -> Result<()> {
+    let path = client.facts().hooks_file;
     let unusable = |why: &dyn std::fmt::Display| {
         Error::new(format!("{path} cannot be edited: {why}"))
             .help("correct it, and run this again; nothing was changed")
     };
     let original = plan.read(path)?.unwrap_or_default();
-    if wanted == Wanted::Absent && !original.contains(PROGRAM) {
+    if wanted == Wanted::Absent && !original.contains(HOOK_PROGRAM) {
         return Ok(());
     }
     let text = Some(without_bom(&original)).filter(|text| !text.trim().is_empty()).unwrap_or("{}\n");
-    // The others read strict JSON, and run no hook of a file with a comment in it.
-    if harness.facts().name != "gemini" {
+    if !client.facts().allows_comments {
         Settings::parse(text).map_err(|cause| unusable(&cause))?;
     }
     let document = CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| unusable(&cause))?;
     let root = document.object_value().ok_or_else(|| unusable(&"it is not a JSON object"))?;
-    let (existing, ours) = (Settings(document.to_serde_value().unwrap_or_default()), harness.hooks(is_local));
+    let (existing, ours) = (Settings(document.to_serde_value().unwrap_or_default()), client.hooks(is_local));
     // The files that list hooks without groups also give their format's version.
     let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
     if wanted == Wanted::Present {
@@ -125,8 +124,8 @@ pub fn plan(plan: &mut Plan, harness: &dyn Harness, is_local: bool, wanted: Want
         }
     }
     let edited = document.to_string();
-    if wanted == Wanted::Absent && edited.contains(PROGRAM) {
-        plan.notes.push(format!("a command of yours in {path} calls {PROGRAM}, and stays."));
+    if wanted == Wanted::Absent && edited.contains(HOOK_PROGRAM) {
+        plan.notes.push(format!("a command of yours in {path} calls {HOOK_PROGRAM}, and stays."));
     }
     if edited == text {
         return Ok(());

@@ -1,12 +1,12 @@
 //! The policy that `init` writes: short, commented, and fitted to what the survey found.
 
-use crate::harness::claude::tools;
+use crate::client::definition::Definition;
 use crate::install::survey::Survey;
-use crate::lint::Definition;
-use crate::policy::MAIN;
-use crate::policy::pattern::Pattern;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
+use checkrein_core::policy::MAIN;
+use checkrein_core::policy::pattern::Pattern;
+use checkrein_core::tools;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
 use std::collections::BTreeSet;
 
 /// Tests beside the code set no rule off.
@@ -38,7 +38,7 @@ fn is_plain(name: &&str) -> bool {
     !name.contains(['*', '?', '{', '<', '!']) && Pattern::parse(name).is_ok()
 }
 
-pub fn write(survey: &Survey, harnesses: &[&dyn crate::harness::Harness]) -> String {
+pub fn write(survey: &Survey, clients: &[&dyn crate::client::Client]) -> String {
     let toolchain = survey.toolchain();
     let barred: Vec<_> = ["git push --force".to_owned()].into_iter().chain(toolchain.publish).collect();
     let pipelines: Vec<_> = [".github/workflows/**", ".gitlab-ci.yml"]
@@ -70,7 +70,7 @@ pub fn write(survey: &Survey, harnesses: &[&dyn crate::harness::Harness]) -> Str
         table("[project]", line("stack", &toolchain.stack)),
         table("[commands]", [line("build", &toolchain.build), line("lint", &toolchain.lint), line("test", &toolchain.test)].concat()),
         "\n# No agent may do these, the main thread included.\n[never]\n".into(),
-        line("write", &["AGENTS.md", ".ai/**"].into_iter().chain(harnesses.iter().flat_map(|harness| harness.facts().instructions.split(' '))).collect::<Vec<_>>()),
+        line("write", &["AGENTS.md", ".ai/**"].into_iter().chain(clients.iter().flat_map(|client| client.facts().instructions.iter().copied())).collect::<Vec<_>>()),
         line("read", &[".env", ".env.*", "!.env.{example,sample,template}", "!.env/", "*.pem"]),
         line("run", &barred),
         "\n# Guards against loss and leaks. Each is on unless you set it to false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n".into(),
@@ -247,9 +247,8 @@ fn conventional_commits(survey: &Survey) -> String {
 fn exemptions(survey: &Survey) -> String {
     // A bot that is itself a coding agent gets no exemption.
     let is_agent = |name: &str| {
-        ["claude", "copilot", "codex", "cursor", "devin", "gemini", "jules"]
-            .iter()
-            .any(|agent| name.to_lowercase().contains(agent))
+        let clients = crate::client::ALL.map(|client| client.facts().name);
+        clients.iter().chain(&["devin", "jules"]).any(|agent| name.to_lowercase().contains(agent))
     };
     let mut authors: BTreeSet<_> = survey
         .authors
@@ -337,12 +336,12 @@ fn own_entry(agent: &Definition) -> String {
 /// A policy that protects AGENTS.md, with the instructions of clients that are added later protected beside it.
 pub fn with_clients<'a>(
     text: &str,
-    added: impl Iterator<Item = &'a dyn crate::harness::Harness>,
-) -> crate::error::Result<String> {
-    let policy = crate::policy::Policy::parse(text)?;
+    added: impl Iterator<Item = &'a dyn crate::client::Client>,
+) -> crate::sys::error::Result<String> {
+    let policy = crate::client::parse_policy(text)?;
     let listed = policy.never.write.texts();
     let more: String = added
-        .flat_map(|harness| harness.facts().instructions.split(' '))
+        .flat_map(|client| client.facts().instructions.iter().copied())
         .filter(|pattern| !listed.contains(pattern))
         .map(|pattern| format!(", \"{pattern}\""))
         .collect();
@@ -355,5 +354,5 @@ pub fn with_clients<'a>(
         .and_then(|end| text.split_at_checked(end))
         .filter(|_| listed.contains(&"AGENTS.md"))
         .map(|(before, after)| format!("{before}{more}{after}"));
-    Ok(edited.filter(|edited| crate::policy::Policy::parse(edited).is_ok()).unwrap_or_else(|| text.into()))
+    Ok(edited.filter(|edited| crate::client::parse_policy(edited).is_ok()).unwrap_or_else(|| text.into()))
 }

@@ -1,64 +1,52 @@
 //! `init`, `sync` and `uninstall`. Each works out the whole set of edits first, so that a file which
 //! cannot be parsed stops it before anything is written.
 
-mod agents_md;
-pub mod block;
-mod client_hooks;
-mod first_policy;
-mod git_hooks;
-mod plan;
-mod shipped;
-mod survey;
+pub mod agents_md;
+pub mod client_hooks;
+pub mod first_policy;
+pub mod git_hooks;
+pub mod shipped;
+pub mod survey;
 
+use crate::assets::CONSTITUTION;
 pub use crate::install::git_hooks::own_folder as own_git_hooks;
-pub use crate::install::plan::Plan;
-pub use crate::install::shipped::Part;
-pub use crate::install::shipped::Shipped;
-pub use crate::install::shipped::agent_text;
-pub use crate::install::shipped::command_text;
-pub use crate::install::shipped::is_restricted;
-pub use crate::install::shipped::rules_not_in;
-pub use crate::install::shipped::ships_agent;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
+use checkrein_shell::fs::resolve;
+use std::path::Path;
+use std::path::PathBuf;
 
-use crate::check::no_policy;
-use crate::error::Result;
+use crate::client;
+use crate::client::Client;
 use crate::git::Git;
-use crate::harness;
-use crate::harness::Harness;
-use crate::policy;
-use crate::policy::Policy;
-use crate::project::WorkTree;
+use crate::sys::error::Result;
+use crate::sys::error::no_policy;
+use checkrein_core::policy;
+use checkrein_core::work_tree::WorkTree;
 
 const SCHEMA: &str = ".ai/policy.schema.json";
 
-/// Written once. From then on they are the team's.
-pub const CONSTITUTION: [(&str, &str); 3] = [
-    (".ai/constitution.md", include_str!("../../templates/constitution/constitution.md")),
-    (".ai/workflow.md", include_str!("../../templates/constitution/workflow.md")),
-    (".ai/memory-policy.md", include_str!("../../templates/constitution/memory-policy.md")),
-];
-
 /// Whether a part is to be put in or taken out.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Wanted {
+pub enum Wanted {
     Present,
     Absent,
 }
 
 /// Those that are set up already and those asked for. Failing both, those that the repository shows signs of, or else Claude Code.
-pub fn harnesses(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Harness> {
-    let some = |is_wanted: &dyn Fn(&dyn Harness) -> bool| {
-        Some(harness::ALL.into_iter().filter(|harness| is_wanted(*harness)).collect::<Vec<_>>())
+pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Client> {
+    let some = |is_wanted: &dyn Fn(&dyn Client) -> bool| {
+        Some(client::ALL.into_iter().filter(|client| is_wanted(*client)).collect::<Vec<_>>())
             .filter(|some| !some.is_empty())
     };
-    some(&|harness| harness.is_registered(root) || asked.iter().any(|name| name == harness.facts().name))
-        .or_else(|| some(&|harness| harness.facts().signs.split(' ').any(|sign| root.join(sign).exists())))
-        .unwrap_or_else(|| vec![&harness::claude::Claude])
+    some(&|client| client.is_registered(root) || asked.iter().any(|name| name == client.facts().name))
+        .or_else(|| some(&|client| client.facts().signs.iter().copied().any(|sign| root.join(sign).exists())))
+        .unwrap_or_else(|| vec![client::DEFAULT])
 }
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
-fn is_local(plan: &Plan) -> bool {
-    let text = |path: &str| crate::files::peek(&plan.root.join(path)).unwrap_or_default();
+fn is_local(plan: &FileEdits) -> bool {
+    let text = |path: &str| crate::sys::files::read_lossy(&plan.root.join(path)).unwrap_or_default();
     let declares = |path: &str| {
         text(path).lines().any(|line| {
             line.trim_start_matches([' ', '\t', '"']).starts_with("checkrein")
@@ -67,22 +55,22 @@ fn is_local(plan: &Plan) -> bool {
         })
     };
     ["package.json", "pyproject.toml", "requirements-dev.txt"].into_iter().any(declares)
-        || client_hooks::searches(&text(harness::claude::settings::PROJECT))
+        || client_hooks::searches(&text(client::DEFAULT.facts().hooks_file))
         || std::env::current_exe().is_ok_and(|program| {
             program.starts_with(&plan.root) && !program.starts_with(plan.root.join("target"))
         })
 }
 
-pub fn init(tree: &WorkTree, harnesses: &[&dyn Harness]) -> Result<Plan> {
-    let mut plan = Plan::new(&tree.root);
+pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
+    let mut plan = FileEdits::new(&tree.root);
     let text = match plan.read(policy::PATH)? {
         Some(text) => first_policy::with_clients(
             &text,
-            harnesses.iter().copied().filter(|harness| {
-                !harness.is_registered(&tree.root) && !harness::registered(&tree.root).is_empty()
+            clients.iter().copied().filter(|client| {
+                !client.is_registered(&tree.root) && !client::registered(&tree.root).is_empty()
             }),
         )?,
-        None => first_policy::write(&survey::Survey::of(tree)?, harnesses),
+        None => first_policy::write(&survey::Survey::of(tree)?, clients),
     };
     plan.set(policy::PATH, Some(text))?;
     for (path, text) in CONSTITUTION {
@@ -90,18 +78,18 @@ pub fn init(tree: &WorkTree, harnesses: &[&dyn Harness]) -> Result<Plan> {
             plan.set(path, Some(text.into()))?;
         }
     }
-    derive(&mut plan, harnesses)?;
+    derive(&mut plan, clients)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
-    if crate::files::on_path(harness::settings::PROGRAM).is_none() && !is_local(&plan) {
+    if crate::sys::files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_local(&plan) {
         plan.notes.push(format!(
             "{} is not on PATH. Until it is, agents are refused every tool call here.",
-            harness::settings::PROGRAM
+            checkrein_core::client::HOOK_PROGRAM
         ));
     }
     let git = Git::at(&tree.root);
-    for path in harnesses
+    for path in clients
         .iter()
-        .map(|harness| harness.facts().hooks_file)
+        .map(|client| client.facts().hooks_file)
         .chain([policy::PATH])
         .filter(|path| git.ignores(path))
     {
@@ -113,43 +101,44 @@ pub fn init(tree: &WorkTree, harnesses: &[&dyn Harness]) -> Result<Plan> {
 }
 
 /// Git's hooks are left to `init`: they differ from clone to clone, and CI's has none.
-pub fn sync(tree: &WorkTree) -> Result<Plan> {
-    let mut plan = Plan::new(&tree.root);
-    derive(&mut plan, &harnesses(&tree.root, &[]))?;
+pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
+    let mut plan = FileEdits::new(&tree.root);
+    derive(&mut plan, &clients(&tree.root, &[]))?;
     Ok(plan)
 }
 
-fn derive(plan: &mut Plan, harnesses: &[&dyn Harness]) -> Result<()> {
-    let policy = Policy::parse(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
-    let as_json = |text: &str| serde_json::from_str::<serde_json::Value>(crate::text::without_bom(text)).ok();
+fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
+    let policy = crate::client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
+    let as_json =
+        |text: &str| serde_json::from_str::<serde_json::Value>(checkrein_core::text::without_bom(text)).ok();
     // A formatter may have laid the schema out in its own way.
     if plan.read(SCHEMA)?.is_none_or(|text| as_json(&text) != as_json(&policy::schema())) {
         plan.set(SCHEMA, Some(policy::schema()))?;
     }
     let is_local = is_local(plan);
-    harnesses.iter().try_for_each(|harness| client_hooks::plan(plan, *harness, is_local, Wanted::Present))?;
-    shipped::plan(plan, Some(&policy), harnesses)?;
-    agents_md::plan(plan, Some(&policy), harnesses)
+    clients.iter().try_for_each(|client| client_hooks::plan(plan, *client, is_local, Wanted::Present))?;
+    shipped::plan(plan, Some(&policy), clients)?;
+    agents_md::plan(plan, Some(&policy), clients)
 }
 
 /// What `init` would still have to do for git's hooks in this clone.
-pub fn missing_git_hooks(tree: &WorkTree) -> Result<Plan> {
-    let mut plan = Plan::new(&tree.root);
+pub fn missing_git_hooks(tree: &WorkTree) -> Result<FileEdits> {
+    let mut plan = FileEdits::new(&tree.root);
     git_hooks::plan(&mut plan, tree, Wanted::Present).map(|()| plan)
 }
 
 /// The policy stays: people wrote it.
-pub fn uninstall(tree: &WorkTree) -> Result<Plan> {
-    let mut plan = Plan::new(&tree.root);
+pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
+    let mut plan = FileEdits::new(&tree.root);
     plan.set(SCHEMA, None)?;
     for (path, text) in CONSTITUTION {
         if plan.read(path)?.as_deref() == Some(text) {
             plan.set(path, None)?;
         }
     }
-    harness::ALL
+    client::ALL
         .iter()
-        .try_for_each(|harness| client_hooks::plan(&mut plan, *harness, false, Wanted::Absent))?;
+        .try_for_each(|client| client_hooks::plan(&mut plan, *client, false, Wanted::Absent))?;
     shipped::plan(&mut plan, None, &[])?;
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
@@ -157,4 +146,17 @@ pub fn uninstall(tree: &WorkTree) -> Result<Plan> {
         plan.notes.push(format!("{} is yours, and stays.", policy::PATH));
     }
     Ok(plan)
+}
+
+/// The files from which these edits take something that may be a person's, and that git does not have.
+pub fn files_at_risk(plan: &FileEdits) -> Result<Vec<PathBuf>> {
+    let git = Git::at(&plan.root);
+    let mut at_risk = Vec::new();
+    for path in plan.at_risk.iter().filter(|path| plan.edits.iter().any(|edit| edit.path == **path)) {
+        let is_in_work_tree = Path::new(path).is_relative() && !path.starts_with(".git/");
+        if !is_in_work_tree || git.blobs_at("HEAD", &[path]).ok() != Some(git.hash_files(&[path])?) {
+            at_risk.push(resolve(&Disk, &plan.root.join(path)));
+        }
+    }
+    Ok(at_risk)
 }

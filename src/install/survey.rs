@@ -1,15 +1,14 @@
 //! What `init` finds out about a repository.
 
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::files;
+use crate::client::definition::AgentFile;
+use crate::client::definition::project_agents;
 use crate::git::Git;
 use crate::install::shipped;
-use crate::lint::AgentFile;
-use crate::lint::gather::project_agents;
-use crate::project::WorkTree;
-use crate::remind;
-use crate::shell::text::listed;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::listed;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -89,7 +88,7 @@ impl Survey {
     }
 
     pub fn text(&self, path: &str) -> String {
-        files::peek(&self.root.join(path)).unwrap_or_default()
+        files::read_lossy(&self.root.join(path)).unwrap_or_default()
     }
 
     pub fn source_folders(&self) -> Vec<&str> {
@@ -114,7 +113,10 @@ impl Survey {
             found.add("Go", ["go build ./...", "go vet ./...", "go test ./...", ""]);
         }
         if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
-            let manager = remind::python_prefix(&Disk, [self.root.as_path()].into_iter());
+            let manager = checkrein_core::rules::test_command::python::python_prefix(
+                &Disk,
+                [self.root.as_path()].into_iter(),
+            );
             let has_ruff =
                 self.text("pyproject.toml").contains("[tool.ruff") || self.has_any("ruff.toml .ruff.toml");
             let lint =
@@ -130,7 +132,10 @@ impl Survey {
 
     fn javascript(&self, found: &mut Toolchain) {
         let manifest: Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
-        let manager = remind::package_manager(&Disk, [self.root.as_path()].into_iter());
+        let manager = checkrein_core::rules::test_command::javascript::package_manager(
+            &Disk,
+            [self.root.as_path()].into_iter(),
+        );
         let script = |name: &str| match manifest.pointer(&format!("/scripts/{name}")).and_then(Value::as_str)
         {
             // What `npm init` leaves behind is no test command.

@@ -1,22 +1,22 @@
 //! Tidying memory. Nothing is deleted: what leaves it goes to the archive, whole.
 
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::install::Plan;
-use crate::knowledge::ARCHIVE;
-use crate::knowledge::FRONT_PAGE;
-use crate::knowledge::Note;
 use crate::knowledge::memory;
 use crate::knowledge::memory::Confirmations;
-use crate::knowledge::words::Wording;
-use crate::pipeline::FOLDER;
-use crate::pipeline::rights::is_named;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::shell::fs::FileSystem;
-use crate::shell::text::base_name;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::knowledge::words::Wording;
+use checkrein_core::paths::ARCHIVE;
+use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::paths::TICKETS;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::text::base_name;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -25,21 +25,21 @@ const OLD_AFTER_DAYS: u64 = 180;
 const TOLD: &str = "told.json";
 
 #[derive(Debug, Serialize)]
-pub struct Surplus {
+pub struct ArchiveCandidate {
     pub path: String,
     pub why: String,
 }
 
 /// Notes that the hook has told an agent of this entry, which counts as a use.
 pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
-    crate::state::update(&tree.shared_state_dir(), TOLD, |told: &mut BTreeSet<String>| {
+    crate::sys::store::update(&tree.shared_state_dir(), TOLD, |told: &mut BTreeSet<String>| {
         told.insert(path.into());
         Ok(())
     })
 }
 
 /// A name that overwrites nothing.
-pub fn name_in_archive(plan: &Plan, path: &str) -> String {
+pub fn name_in_archive(plan: &FileEdits, path: &str) -> String {
     let name = base_name(path).trim_end_matches(".md");
     let mut kept = format!("{ARCHIVE}/{name}.md");
     let mut count = 1;
@@ -57,8 +57,8 @@ fn surplus(
     confirmations: &Confirmations,
     is_present: &dyn Fn(&String) -> bool,
     is_used: &dyn Fn(&Note) -> bool,
-) -> Vec<Surplus> {
-    let old = crate::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
+) -> Vec<ArchiveCandidate> {
+    let old = checkrein_core::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
     let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
         let (words, is_proved) = (Wording::of(&note.body), confirmations.proof(note).is_some());
@@ -77,14 +77,14 @@ fn surplus(
             _ => None,
         };
         match why {
-            Some(why) => found.push(Surplus { path: note.path.clone(), why }),
+            Some(why) => found.push(ArchiveCandidate { path: note.path.clone(), why }),
             None => kept.push((note, words)),
         }
     }
     found
 }
 
-pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
+pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveCandidate>)> {
     let (root, confirmations) = (&tree.root, Confirmations::read(&tree.root));
     let mut entries = memory::entries(root, policy);
     entries.sort_by_cached_key(|note| {
@@ -109,7 +109,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
     let found = surplus(&entries, &confirmations, &is_present, &|note| {
         told.contains(&note.path) || cited.contains(&note.path)
     });
-    let mut plan = Plan::new(root);
+    let mut plan = FileEdits::new(root);
     for surplus in &found {
         plan.rename(&surplus.path, &name_in_archive(&plan, &surplus.path))?;
     }
@@ -126,8 +126,8 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(Plan, Vec<Surplus>)> {
 
 fn cited_in_plans(root: &Path) -> BTreeSet<String> {
     let plans = Disk
-        .entries(&root.join(FOLDER))
+        .entries(&root.join(TICKETS))
         .into_iter()
-        .filter_map(|(ticket, _)| files::peek(&root.join(FOLDER).join(ticket).join("plan.md")));
-    plans.flat_map(|plan| crate::pipeline::documents::plan::prior_art(&plan)).collect()
+        .filter_map(|(ticket, _)| files::read_lossy(&root.join(TICKETS).join(ticket).join("plan.md")));
+    plans.flat_map(|plan| checkrein_core::ticket::documents::plan::prior_art(&plan)).collect()
 }

@@ -1,31 +1,30 @@
 //! Entries in memory, and what stands behind each.
 
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
-use crate::knowledge::ARCHIVE;
-use crate::knowledge::FRONT_PAGE;
-use crate::knowledge::Kind;
-use crate::knowledge::MEMORY;
-use crate::knowledge::Note;
-use crate::knowledge::words::Wording;
-use crate::knowledge::words::pieces;
-use crate::markdown;
-use crate::pipeline::FOLDER;
-use crate::pipeline::record::Entry;
-use crate::pipeline::record::Record;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::shell::fs::FileSystem;
-use crate::text::short_digest;
-use crate::text::timestamp;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::knowledge::words::Wording;
+use checkrein_core::knowledge::words::pieces;
+use checkrein_core::markdown;
+use checkrein_core::note_kind::NoteKind;
+use checkrein_core::paths::ARCHIVE;
+use checkrein_core::paths::CONFIRMED;
+use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::paths::MEMORY;
+use checkrein_core::paths::TICKETS;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::short_digest;
+use checkrein_core::text::timestamp;
+use checkrein_core::ticket::record::Record;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileSystem;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
-pub const CONFIRMED: &str = ".ai/confirmed";
 const MAX_ENTRY_CHARS: usize = 10_000;
 
 pub struct Lesson<'a> {
@@ -45,7 +44,7 @@ pub fn lock(tree: &WorkTree) -> Result<std::fs::File> {
 }
 
 pub fn entries(root: &Path, policy: &Policy) -> Vec<Note> {
-    crate::knowledge::load(root, policy).into_iter().filter(|note| note.kind == Kind::Memory).collect()
+    crate::knowledge::load(root, policy).into_iter().filter(|note| note.kind == NoteKind::Memory).collect()
 }
 
 /// By its path or file name, or by words that it alone holds.
@@ -59,7 +58,9 @@ pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
     let named: Vec<_> = all.iter().filter(|note| !name.is_empty() && is_named(note)).collect();
     let holding: Vec<_> = all
         .iter()
-        .filter(|note| crate::text::one_line(&note.body).to_lowercase().contains(&name.to_lowercase()))
+        .filter(|note| {
+            checkrein_core::text::one_line(&note.body).to_lowercase().contains(&name.to_lowercase())
+        })
         .collect();
     match if named.is_empty() { holding } else { named }.as_slice() {
         &[note] => Ok(note.clone()),
@@ -73,7 +74,7 @@ pub fn sources(root: &Path) -> BTreeSet<String> {
     let paths = [MEMORY, ARCHIVE].into_iter().flat_map(|folder| {
         Disk.entries(&root.join(folder)).into_iter().map(move |(name, _)| format!("{folder}/{name}"))
     });
-    paths.filter_map(|path| Note::read(&path, &files::peek(&root.join(&path))?).source).collect()
+    paths.filter_map(|path| Note::read(&path, &files::read_lossy(&root.join(&path))?).source).collect()
 }
 
 /// The entry that already says this of these files.
@@ -92,13 +93,13 @@ pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
             .help("say the lesson in a sentence or two"));
     }
     let [source, paths] = [
-        serde_json::json!(crate::text::one_line(lesson.source).replace('"', "'").replace(" #", " ")),
+        serde_json::json!(checkrein_core::text::one_line(lesson.source).replace('"', "'").replace(" #", " ")),
         serde_json::json!(lesson.paths),
     ];
     let text = format!(
         "---\ndate: {}\nsource: {source}\npaths: {paths}\n---\n\n{}\n",
         lesson.date,
-        crate::secrets::masked(lesson.text.trim())
+        checkrein_core::secrets::shapes::masked(lesson.text.trim())
     );
     let body = Note::read(FRONT_PAGE, &text).body;
     let slug: Vec<_> = pieces(&body)
@@ -128,13 +129,13 @@ impl Confirmations {
             people: names(CONFIRMED).filter_map(|name| Some(name.split('-').next()?.to_owned())).collect(),
             ..Self::default()
         };
-        for ticket in names(FOLDER) {
-            let folder = format!("{FOLDER}/{ticket}/record");
+        for ticket in names(TICKETS) {
+            let folder = format!("{TICKETS}/{ticket}/record");
             let records = names(&folder).filter(|name| name.contains("-lesson-")).filter_map(|name| {
-                serde_json::from_str::<Record>(&files::peek(&root.join(&folder).join(name))?).ok()
+                serde_json::from_str::<Record>(&files::read_lossy(&root.join(&folder).join(name))?).ok()
             });
             for record in records {
-                if let Entry::Lesson { digest, .. } = record.entry {
+                if let RecordBody::Lesson { digest, .. } = record.body {
                     found.tickets.entry(digest).or_default().insert(ticket.clone());
                 }
             }
@@ -166,7 +167,7 @@ pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
 }
 
 const FRONT_HEAD: &str = "# Memory\n\nLessons that nobody need have checked. What you type here stays. `checkrein memory consolidate` rewrites the links.\n";
-const MOST_ON_FRONT_PAGE: usize = 30;
+const MAX_ON_FRONT_PAGE: usize = 30;
 
 /// The mark tells our line from one that someone has edited since.
 fn marked(line: &str) -> String {
@@ -208,18 +209,18 @@ pub fn front_page(text: &str, entries: &[&Note]) -> String {
     let link = |note: &&Note| {
         marked(&format!(
             "- [{}](<{}>)",
-            markdown::escaped(&crate::text::clipped(&note.gist(), 120)),
+            markdown::escaped(&checkrein_core::text::clipped(&note.gist(), 120)),
             note.path
         )) + "\n"
     };
-    let links = crate::install::block::in_line_ends_of(
+    let links = crate::sys::block::in_line_ends_of(
         text,
-        &entries.iter().take(MOST_ON_FRONT_PAGE).map(link).collect::<String>(),
+        &entries.iter().take(MAX_ON_FRONT_PAGE).map(link).collect::<String>(),
     );
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
     let at = lines.iter().position(|line| is_ours(line));
     lines.retain(|line| !is_ours(line));
-    let gap = crate::install::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
+    let gap = crate::sys::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
     match at {
         Some(at) => lines.insert(at, &links),
         None if links.is_empty() => {}

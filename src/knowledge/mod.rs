@@ -1,64 +1,42 @@
 //! What the repository knows: memory, which agents may write, and the notes and living docs that people review.
 
-pub mod concerns;
 pub mod consolidate;
-pub mod harvest;
 pub mod memory;
-mod note;
+pub mod path_index;
 pub mod promote;
-pub mod recall;
-mod words;
 
-pub use crate::knowledge::note::Kind;
-pub use crate::knowledge::note::Note;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::note_kind::NoteKind;
+use checkrein_core::paths::ARCHIVE;
+use checkrein_core::paths::DOCS_FOLDERS;
+use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::paths::MEMORY;
+use checkrein_core::paths::is_in_usual_place;
+use checkrein_core::paths::is_living_doc;
+use checkrein_core::paths::is_markdown;
+use checkrein_core::paths::is_memory;
+use checkrein_core::paths::is_note;
+use checkrein_core::ticket::Ticket;
 
-use crate::disk::Disk;
-use crate::files;
-use crate::policy::Policy;
-use crate::policy::in_project;
-use crate::shell::fs::FileKind;
-use crate::shell::fs::MAX_ENTRIES;
-use crate::shell::fs::is_dependency_folder;
-use crate::shell::fs::walk_folder;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
+use crate::sys::disk::Disk;
+use crate::sys::files;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::in_project;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::MAX_ENTRIES;
+use checkrein_shell::fs::is_dependency_folder;
+use checkrein_shell::fs::walk_folder;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub const MEMORY: &str = "memory";
-pub const FRONT_PAGE: &str = "MEMORY.md";
-/// What consolidation and promotion take out of memory is kept here, and not recalled.
-pub const ARCHIVE: &str = "memory/archive";
-const DOCS_FOLDERS: &str = "docs doc documentation knowledge .knowledge";
 const MAX_NOTE_BYTES: u64 = 1 << 20;
-
-fn is_markdown(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
-}
-
-/// A package named `memory` is code, so only Markdown counts.
-pub fn is_memory(path: &str) -> bool {
-    path == FRONT_PAGE || (path.starts_with("memory/") && is_markdown(path))
-}
-
-fn is_in_usual_place(path: &str) -> bool {
-    let top = path.split_once('/').map_or("", |(top, _)| top);
-    (listed(DOCS_FOLDERS, top) || Kind::of_folder(top).is_some())
-        && path.rsplit('/').skip(1).any(|folder| Kind::of_folder(folder).is_some())
-}
-
-/// A decision, a pattern, an anti-pattern or a scenario.
-pub fn is_note(policy: &Policy, path: &str) -> bool {
-    is_markdown(path) && (is_in_usual_place(path) || policy.knowledge.covers(path))
-}
-
-fn is_living_doc(path: &str) -> bool {
-    listed("architecture.md business_context.md", &base_name(path).to_lowercase())
-}
 
 /// A folder's own index, or the blank that its notes are made from.
 fn is_scaffolding(path: &str) -> bool {
-    let words = crate::markdown::plain_words(base_name(path).rsplit_once('.').map_or("", |(stem, _)| stem));
+    let words =
+        checkrein_core::markdown::plain_words(base_name(path).rsplit_once('.').map_or("", |(stem, _)| stem));
     let names_kind = |word: &str| {
         listed(
             "template adr madr decision record pattern anti note scenario bare minimal short long nnnn xxxx",
@@ -70,19 +48,22 @@ fn is_scaffolding(path: &str) -> bool {
 
 /// The folder that adr-tools was told to use.
 pub fn adr_folder(root: &Path) -> Option<String> {
-    let folder =
-        files::peek(&root.join(".adr-dir"))?.trim().trim_start_matches("./").trim_end_matches('/').to_owned();
+    let folder = files::read_lossy(&root.join(".adr-dir"))?
+        .trim()
+        .trim_start_matches("./")
+        .trim_end_matches('/')
+        .to_owned();
     Some(folder).filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
 }
 
 fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
-    use crate::shell::fs::FileSystem;
+    use checkrein_shell::fs::FileSystem;
     let adr = adr_folder(root);
     let top = Disk.entries(root).into_iter().map(|(name, _)| name);
     let usual = top.filter(|name| {
         listed(DOCS_FOLDERS, name)
             || name == MEMORY
-            || Kind::of_folder(name).is_some()
+            || NoteKind::of_folder(name).is_some()
             || name == FRONT_PAGE
             || is_living_doc(name)
     });
@@ -124,7 +105,7 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
         let text = file
             .metadata()
             .is_ok_and(|file| file.len() <= MAX_NOTE_BYTES)
-            .then(|| files::peek(&file))
+            .then(|| files::read_lossy(&file))
             .flatten()
             .unwrap_or_default();
         if path == FRONT_PAGE {
@@ -136,6 +117,17 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
     paths(root, policy)
         .into_iter()
         .flat_map(read)
-        .filter(|note| crate::markdown::is_filled(&note.body))
+        .filter(|note| checkrein_core::markdown::is_filled(&note.body))
         .collect()
+}
+
+/// What the harvester of a ticket is given, as JSON and as text.
+pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, String) {
+    let root = &ticket.tree.root;
+    checkrein_core::knowledge::harvest::layout(
+        ticket,
+        &load(root, policy),
+        adr_folder(root),
+        &memory::today(),
+    )
 }

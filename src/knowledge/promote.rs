@@ -1,19 +1,16 @@
 //! Moving a lesson from memory into the living docs, or putting it to a person as a rule.
 
-use crate::error::Result;
-use crate::install::Plan;
-use crate::install::block::in_line_ends_of;
-use crate::knowledge::FRONT_PAGE;
-use crate::knowledge::Note;
 use crate::knowledge::consolidate::name_in_archive;
-use crate::markdown::escaped;
-use crate::markdown::items;
-use crate::markdown::prose_lines;
-use crate::markdown::section;
-use crate::proposals;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
-use crate::text::one_line;
+use crate::sys::block::in_line_ends_of;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::markdown::escaped;
+use checkrein_core::markdown::items;
+use checkrein_core::markdown::prose_lines;
+use checkrein_core::markdown::section;
+use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::text::one_line;
 
 const HEADING: &str = "## Lessons";
 const CONCERNS: &str = " Concerns ";
@@ -42,7 +39,7 @@ fn with_origin(note: &Note, kept_at: &str, proof: &str) -> String {
         .into_iter()
         .flatten()
         .map(escaped);
-    let paths: Vec<_> = note.concerns.iter().map(|path| crate::markdown::code(path)).collect();
+    let paths: Vec<_> = note.concerns.iter().map(|path| checkrein_core::markdown::code(path)).collect();
     let concerns = if paths.is_empty() { String::new() } else { format!("{CONCERNS}{}.", paths.join(", ")) };
     // Code keeps its lines, below the sentence.
     let body: String =
@@ -70,7 +67,7 @@ pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
 }
 
 /// What someone typed on the front page is copied, and stays theirs to remove.
-pub fn into_docs(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Result<()> {
+pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
     let kept_at = if note.path == FRONT_PAGE { note.path.clone() } else { name_in_archive(plan, &note.path) };
     // The lesson reaches the document before it leaves memory, so a run that is stopped half way can be repeated.
     let text = plan.read(target)?.unwrap_or_default();
@@ -85,8 +82,8 @@ pub fn into_docs(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Res
 }
 
 /// The entry stays in memory, since the person may say no.
-pub fn as_proposal(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> Result<()> {
-    let path = proposals::path_for(target);
+pub fn as_proposal(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
+    let path = checkrein_core::proposals::path_for(target);
     let text = plan.read(&path)?.or(plan.read(target)?).unwrap_or_default();
     let item = with_origin(note, &note.path, proof);
     let proposed = if target.ends_with(".toml") {
@@ -95,12 +92,4 @@ pub fn as_proposal(plan: &mut Plan, note: &Note, target: &str, proof: &str) -> R
         with_lesson(&text, &item)
     };
     plan.set(&path, Some(if text.contains(&item) { text } else { proposed }))
-}
-
-/// Whether agents take this file as instructions.
-pub fn is_rules(path: &str) -> bool {
-    let path = path.to_lowercase();
-    // With variants, such as AGENTS.override.md and CLAUDE.local.md.
-    listed("agents claude gemini", base_name(&path).split('.').next().unwrap_or_default())
-        || path.split('/').any(|name| listed(".ai .claude .github .cursor .codex .gemini .agents", name))
 }

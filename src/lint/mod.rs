@@ -1,22 +1,21 @@
 //! `allowlist lint`: least privilege, checked before any agent runs. Each check is a file under `checks/`.
 
-mod checks;
-mod definition;
+pub mod checks;
 pub mod gather;
 
-pub use crate::lint::checks::CHECKS;
-pub use crate::lint::definition::AgentFile;
-pub use crate::lint::definition::Definition;
+use crate::client::definition::AgentFile;
+use crate::client::definition::Definition;
+use crate::lint::checks::CHECKS;
 
-use crate::guard::Machine;
-use crate::policy;
-use crate::policy::Agent;
-use crate::policy::Policy;
-use crate::policy::PolicyError;
-use crate::project::WorkTree;
-use crate::report::Finding;
-use crate::report::Place;
-use crate::report::Severity;
+use checkrein_core::diagnostic::Diagnostic;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::guard::location::Machine;
+use checkrein_core::policy;
+use checkrein_core::policy::Agent;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::PolicyError;
+use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -26,7 +25,7 @@ pub struct Check {
     /// For the docs: the harm, then the remedy.
     pub why: &'static str,
     pub remedy: &'static str,
-    run: fn(&Subject, &mut Sink),
+    run: fn(&LintContext, &mut Diagnostics),
 }
 
 /// All that the checks look at.
@@ -35,11 +34,11 @@ pub struct Input {
     pub files: Vec<AgentFile>,
     pub policy: Option<Result<Policy, PolicyError>>,
     /// Present when a whole project is linted, and not only some agent files.
-    pub project: Option<Project>,
+    pub project: Option<LintedProject>,
     pub base: Option<Base>,
 }
 
-pub struct Project {
+pub struct LintedProject {
     pub tree: WorkTree,
     pub machine: Machine,
     /// `None` without git.
@@ -47,7 +46,7 @@ pub struct Project {
     /// The client's settings files that exist, by path.
     pub settings: Vec<(String, String)>,
     /// The clients in which our hooks are registered.
-    pub harnesses: Vec<&'static dyn crate::harness::Harness>,
+    pub clients: Vec<&'static dyn crate::client::Client>,
     /// The agents that have a file in the format of some other client, each with that client and the file's text.
     pub foreign_agents: Vec<(&'static str, String, String)>,
 }
@@ -58,7 +57,7 @@ pub struct Base {
     pub files: Vec<AgentFile>,
 }
 
-struct Subject<'a> {
+struct LintContext<'a> {
     input: &'a Input,
     policy: Option<&'a Policy>,
     definitions: Vec<Definition<'a>>,
@@ -67,7 +66,7 @@ struct Subject<'a> {
     entries: BTreeMap<&'a str, &'a Agent>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> LintContext<'a> {
     fn definition(&self, name: &str) -> Option<&Definition<'a>> {
         self.definitions.get(*self.by_name.get(name)?)
     }
@@ -82,14 +81,14 @@ impl<'a> Subject<'a> {
     }
 }
 
-struct Sink {
+struct Diagnostics {
     check: &'static str,
-    findings: Vec<Finding>,
+    findings: Vec<Diagnostic>,
 }
 
-impl Sink {
+impl Diagnostics {
     fn add(&mut self, severity: Severity, place: Place, message: String, help: impl Into<String>) {
-        self.findings.push(Finding::new(self.check, severity, message, help, Some(place)));
+        self.findings.push(Diagnostic::new(self.check, severity, message, help, Some(place)));
     }
 }
 
@@ -103,7 +102,7 @@ fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
     Place::within(policy::PATH, &policy.source, span)
 }
 
-pub fn lint(input: &Input) -> Vec<Finding> {
+pub fn lint(input: &Input) -> Vec<Diagnostic> {
     let policy = input.policy.as_ref().and_then(|policy| policy.as_ref().ok());
     let definitions: Vec<_> = input.files.iter().filter_map(Definition::read).collect();
     let by_name = definitions
@@ -114,8 +113,8 @@ pub fn lint(input: &Input) -> Vec<Finding> {
         .collect();
     let entries =
         policy.iter().flat_map(|policy| &policy.agents).map(|agent| (agent.name.as_str(), agent)).collect();
-    let subject = Subject { input, policy, definitions, by_name, entries };
-    let mut sink = Sink { check: "", findings: Vec::new() };
+    let subject = LintContext { input, policy, definitions, by_name, entries };
+    let mut sink = Diagnostics { check: "", findings: Vec::new() };
     for check in CHECKS {
         sink.check = check.name;
         (check.run)(&subject, &mut sink);
@@ -123,12 +122,4 @@ pub fn lint(input: &Input) -> Vec<Finding> {
     sink.findings
         .sort_by_cached_key(|finding| finding.place.as_ref().map(|place| (place.path.clone(), place.span)));
     sink.findings
-}
-
-/// The list of checks in `docs/lint.md`.
-pub fn reference() -> String {
-    let entry = |check: &Check| {
-        format!("### `{}`\n\n{} {}\n\n**Remedy:** {}\n", check.name, check.summary, check.why, check.remedy)
-    };
-    CHECKS.iter().map(entry).collect::<Vec<_>>().join("\n")
 }

@@ -1,16 +1,16 @@
 //! The store of copies: one folder for each command that discarded something. This is a stored format.
 
-use crate::authorship::Moment;
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::loss::MAX_COPY_BYTES;
-use crate::loss::RefKind;
-use crate::loss::Stakes;
-use crate::project::WorkTree;
-use crate::shell::fs::FileSystem;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::loss::MAX_COPY_BYTES;
+use checkrein_core::loss::RefKind;
+use checkrein_core::loss::Stakes;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileSystem;
 use serde::Deserialize;
 use serde::Serialize;
 use std::fs;
@@ -18,8 +18,6 @@ use std::fs::File;
 use std::path::Path;
 use std::path::PathBuf;
 
-/// Its name in the repository's private state.
-pub const FOLDER: &str = "undo";
 const MANIFEST: &str = "copy.json";
 pub const KEPT_DAYS: u64 = 30;
 const MAX_STORE_BYTES: u64 = 2 << 30;
@@ -28,7 +26,7 @@ const MAX_OWN_COPIES: usize = 100;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Copy {
+pub struct KeptCopy {
     /// Milliseconds since 1970.
     pub at: u64,
     /// Such as "an agent's `git reset`". It holds no argument of a command.
@@ -101,10 +99,6 @@ mod any_path {
     }
 }
 
-pub fn folder(tree: &WorkTree) -> PathBuf {
-    tree.shared_state_dir().join(FOLDER)
-}
-
 /// Oldest first.
 fn ids(store: &Path) -> Vec<u64> {
     let mut ids: Vec<u64> = Disk.entries(store).iter().filter_map(|(name, _)| name.parse().ok()).collect();
@@ -113,24 +107,24 @@ fn ids(store: &Path) -> Vec<u64> {
 }
 
 /// `None` for a copy that is not there, or was never finished.
-pub fn load(tree: &WorkTree, id: u64) -> Result<Option<Copy>> {
-    let folder = folder(tree).join(id.to_string());
-    Ok(files::read_json(&folder.join(MANIFEST))?.map(|copy| Copy { id, folder, ..copy }))
+pub fn load(tree: &WorkTree, id: u64) -> Result<Option<KeptCopy>> {
+    let folder = tree.copies_dir().join(id.to_string());
+    Ok(files::read_json(&folder.join(MANIFEST))?.map(|copy| KeptCopy { id, folder, ..copy }))
 }
 
 /// Newest first. A damaged copy does not hide the others.
-pub fn all(tree: &WorkTree) -> Vec<Copy> {
-    ids(&folder(tree)).into_iter().rev().filter_map(|id| load(tree, id).ok().flatten()).collect()
+pub fn all(tree: &WorkTree) -> Vec<KeptCopy> {
+    ids(&tree.copies_dir()).into_iter().rev().filter_map(|id| load(tree, id).ok().flatten()).collect()
 }
 
-impl Copy {
+impl KeptCopy {
     /// Takes the next number. Nothing counts as kept until it is saved.
     pub fn begin(tree: &WorkTree, cause: &str) -> Result<Self> {
-        let store = folder(tree);
+        let store = tree.copies_dir();
         let _lock = files::lock(&store)?;
         let id = ids(&store).last().map_or(1, |last| last.saturating_add(1));
         let folder = store.join(id.to_string());
-        crate::os::make_private(&store)
+        crate::sys::os::make_private(&store)
             .and_then(|()| fs::create_dir(&folder))
             .map_err(|cause| Error::io("make", &folder, &cause))?;
         Ok(Self { at: files::now(), cause: cause.into(), id, folder, ..Self::default() })
@@ -204,7 +198,7 @@ impl Copy {
 }
 
 /// Keeps these files before one of our own commands replaces or removes them. `None` if none of them exists.
-pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<Copy>> {
+pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<KeptCopy>> {
     let sizes: Vec<_> =
         paths.iter().filter_map(|path| fs::symlink_metadata(path).ok()).map(|file| file.len()).collect();
     if sizes.is_empty() {
@@ -217,20 +211,20 @@ pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Opt
         ))
         .help("move what you want to keep, and run this again"));
     }
-    let mut copy = Copy::begin(tree, cause)?;
+    let mut copy = KeptCopy::begin(tree, cause)?;
     paths.iter().try_for_each(|path| copy.add_file(path))?;
     copy.save()?;
     Ok(Some(copy))
 }
 
 /// Keeps what a command is about to discard.
-pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) -> Result<Copy> {
-    let latest = ids(&folder(tree)).last().and_then(|id| load(tree, *id).ok().flatten());
+pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) -> Result<KeptCopy> {
+    let latest = ids(&tree.copies_dir()).last().and_then(|id| load(tree, *id).ok().flatten());
     if let Some(twin) = latest.filter(|latest| !call.is_empty() && latest.call == call) {
         return Ok(twin);
     }
     let mut copy =
-        Copy { call: call.into(), is_agents_own: !stakes.is_anothers(), ..Copy::begin(tree, cause)? };
+        KeptCopy { call: call.into(), is_agents_own: !stakes.is_anothers(), ..KeptCopy::begin(tree, cause)? };
     match fill(&mut copy, stakes).and_then(|()| copy.save()) {
         Ok(()) => Ok(copy),
         Err(error) => {
@@ -240,7 +234,7 @@ pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) ->
     }
 }
 
-fn fill(copy: &mut Copy, stakes: &Stakes) -> Result<()> {
+fn fill(copy: &mut KeptCopy, stakes: &Stakes) -> Result<()> {
     for (path, file) in &stakes.files {
         copy.add_file(path)?;
         if let (Some(id), Some(folder)) = (&file.staged, path.parent()) {

@@ -1,22 +1,22 @@
 //! The files that a command would lose.
 
-use crate::authorship::Contributors;
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::files;
-use crate::files::Stamps;
 use crate::git::Git;
-use crate::git::Status;
+use crate::git::changes::GitStatus;
 use crate::loss::Assessor;
-use crate::loss::FileAtStake;
-use crate::loss::disposable;
 use crate::loss::holder;
-use crate::project::WorkTree;
-use crate::shell::Discard;
-use crate::shell::fs::normalize;
-use crate::shell::fs::resolve;
-use crate::shell::glob;
-use crate::shell::value;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::files::Stamps;
+use checkrein_core::authorship::contributors::Contributors;
+use checkrein_core::loss::FileAtStake;
+use checkrein_core::loss::disposable;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::Discard;
+use checkrein_shell::fs::normalize;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::glob;
+use checkrein_shell::value;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::fs;
@@ -35,12 +35,12 @@ pub enum Edits {
 }
 
 /// The files below `path`, or only those that match `pattern`.
-struct Target {
+struct LossTarget {
     path: PathBuf,
     pattern: Option<String>,
 }
 
-impl Target {
+impl LossTarget {
     fn of(discard: &Discard) -> Option<Self> {
         let path = match discard {
             Discard::Overwrite(path) => Some(resolve(&Disk, path)).filter(|file| file.is_file())?,
@@ -105,7 +105,7 @@ fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
 }
 
 /// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it since.
-fn is_left_by_a_merge(tree: &WorkTree, status: &Status, path: &str) -> bool {
+fn is_left_by_a_merge(tree: &WorkTree, status: &GitStatus, path: &str) -> bool {
     // git writes the message once the files are in place.
     let Some(message) = files::stamps(&tree.git_dir.join("MERGE_MSG")) else { return false };
     let is_staged = !status.unstaged.contains(path) && !status.untracked.contains(path);
@@ -116,11 +116,11 @@ fn is_left_by_a_merge(tree: &WorkTree, status: &Status, path: &str) -> bool {
 
 impl Assessor<'_> {
     pub(super) fn named_paths(&mut self, discards: &[Discard]) -> Result<()> {
-        self.targets(discards.iter().filter_map(Target::of).collect())
+        self.targets(discards.iter().filter_map(LossTarget::of).collect())
     }
 
-    fn targets(&mut self, targets: Vec<Target>) -> Result<()> {
-        let mut by_tree: BTreeMap<PathBuf, (WorkTree, Vec<Target>)> = BTreeMap::new();
+    fn targets(&mut self, targets: Vec<LossTarget>) -> Result<()> {
+        let mut by_tree: BTreeMap<PathBuf, (WorkTree, Vec<LossTarget>)> = BTreeMap::new();
         let mut holders = BTreeMap::new();
         for target in targets {
             let folder = if target.path.is_dir() {
@@ -139,10 +139,10 @@ impl Assessor<'_> {
         by_tree.values().try_for_each(|(tree, targets)| self.in_work_tree(tree, targets))
     }
 
-    fn in_work_tree(&mut self, tree: &WorkTree, targets: &[Target]) -> Result<()> {
+    fn in_work_tree(&mut self, tree: &WorkTree, targets: &[LossTarget]) -> Result<()> {
         let git = self.git(tree, &tree.root);
         let is_whole =
-            |target: &Target| target.pattern.is_none() && tree.common_dir.starts_with(&target.path);
+            |target: &LossTarget| target.pattern.is_none() && tree.common_dir.starts_with(&target.path);
         if targets.iter().any(is_whole) && !self.is_born_own(&tree.common_dir)? && git.has_unpushed()? {
             self.repository(tree)?;
         }
@@ -157,11 +157,11 @@ impl Assessor<'_> {
             paths.clear();
         }
         let status = git.status_with_ignored(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let mut by_path: BTreeMap<&Path, Vec<&Target>> = BTreeMap::new();
+        let mut by_path: BTreeMap<&Path, Vec<&LossTarget>> = BTreeMap::new();
         for target in targets {
             by_path.entry(&target.path).or_default().push(target);
         }
-        let above = |file: &Path| -> Vec<&Target> {
+        let above = |file: &Path| -> Vec<&LossTarget> {
             file.ancestors().filter_map(|folder| by_path.get(folder)).flatten().copied().collect()
         };
         for path in status.dirty.keys() {
@@ -195,14 +195,14 @@ impl Assessor<'_> {
     }
 
     /// Goes through what git keeps nothing of: something that it ignores, or that is in no work tree.
-    fn unversioned(&mut self, top: &Path, target: &Target, is_ignored: bool) -> Result<()> {
+    fn unversioned(&mut self, top: &Path, target: &LossTarget, is_ignored: bool) -> Result<()> {
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
             let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.stakes.files.len() > crate::loss::MAX_COPY_FILES && self.has_found_anothers)
+                || (self.stakes.files.len() > checkrein_core::loss::MAX_COPY_FILES && self.has_found_anothers)
             {
                 if !is_temp {
                     self.stakes.unlisted.get_or_insert(top.to_owned());
@@ -211,7 +211,7 @@ impl Assessor<'_> {
             }
             if metadata.is_file() {
                 let is_made = is_ignored
-                    && disposable::is_made_file(&name_of(&path), crate::os::is_executable(&metadata));
+                    && disposable::is_made_file(&name_of(&path), crate::sys::os::is_executable(&metadata));
                 if !is_temp && !is_made && target.takes(&path) {
                     let contributors = self.authorship(self.project, None)?.of_other_file(&path, false);
                     let named = if target.pattern.is_some() { &path } else { top };
@@ -221,7 +221,7 @@ impl Assessor<'_> {
                 continue;
             } else if holder(&path).is_some_and(|tree| tree.root == path) {
                 if target.takes(&path) {
-                    self.targets(vec![Target { path, pattern: None }])?;
+                    self.targets(vec![LossTarget { path, pattern: None }])?;
                 }
             } else {
                 pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
@@ -238,11 +238,11 @@ impl Assessor<'_> {
 
     /// Its git directory holds the only copy of some commits.
     fn repository(&mut self, tree: &WorkTree) -> Result<()> {
-        self.unversioned(&tree.common_dir, &Target { path: tree.common_dir.clone(), pattern: None }, true)
+        self.unversioned(&tree.common_dir, &LossTarget { path: tree.common_dir.clone(), pattern: None }, true)
     }
 
     /// Whether a new, staged file holds just what a commit has under another name.
-    fn is_only_renamed(&mut self, tree: &WorkTree, status: &Status, path: &str) -> Result<bool> {
+    fn is_only_renamed(&mut self, tree: &WorkTree, status: &GitStatus, path: &str) -> Result<bool> {
         let is_new = status.dirty.get(path).is_some_and(Option::is_none);
         if !is_new || status.untracked.contains(path) || status.unstaged.contains(path) {
             return Ok(false);
@@ -258,7 +258,7 @@ impl Assessor<'_> {
         Ok(self.renamed.get(&tree.root).is_some_and(|renamed| renamed.contains(path)))
     }
 
-    fn changed_file(&mut self, tree: &WorkTree, status: &Status, path: &str) -> Result<()> {
+    fn changed_file(&mut self, tree: &WorkTree, status: &GitStatus, path: &str) -> Result<()> {
         let file = on_disk(&tree.root, path);
         if is_left_by_a_merge(tree, status, path) || self.is_only_renamed(tree, status, path)? {
             return Ok(());
@@ -312,7 +312,7 @@ impl Assessor<'_> {
         // git refuses the command itself for the same pathspec.
         let status = git
             .status_of_pathspecs(pathspecs)
-            .or_else(|error| git.status().map(|_| Status::default()).map_err(|_| error))?;
+            .or_else(|error| git.status().map(|_| GitStatus::default()).map_err(|_| error))?;
         for path in status.dirty.keys() {
             let is_lost = match which {
                 Edits::Unstaged => status.unstaged.contains(path),

@@ -1,101 +1,28 @@
 //! What a command would lose, whose that is, and the copies that `checkrein undo` brings back.
 
 pub mod copies;
-mod disposable;
-mod files;
-mod refs;
+pub mod files;
+pub mod refs;
 pub mod undo;
 
-pub use crate::loss::disposable::is_made_folder;
+use checkrein_core::loss::Stakes;
 
-use crate::authorship::Author;
-use crate::authorship::Authorship;
-use crate::authorship::Moment;
-use crate::disk::Disk;
-use crate::error::Result;
 use crate::git::Git;
-use crate::loss::disposable::Temp;
-use crate::project::WorkTree;
-use crate::shell::Discard;
-use crate::shell::GitDiscard;
-use crate::shell::StashEntry;
-use crate::shell::fs::resolve;
+use crate::session::authorship::Authorship;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::loss::disposable::Temp;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::Discard;
+use checkrein_shell::GitDiscard;
+use checkrein_shell::StashEntry;
+use checkrein_shell::fs::resolve;
 use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::path::PathBuf;
 use std::rc::Rc;
-
-/// Past either of these, no copy is kept.
-pub const MAX_COPY_FILES: usize = 10_000;
-pub const MAX_COPY_BYTES: u64 = 256 << 20;
-
-#[derive(Debug, Clone)]
-pub struct FileAtStake {
-    /// What a message calls it: the file itself, or a folder or repository that goes whole.
-    pub named: PathBuf,
-    pub size: u64,
-    pub stamp: Moment,
-    /// The conversation made all of it, or an earlier part of the command stashes it.
-    pub may_go: bool,
-    /// A stash would keep it.
-    pub can_be_stashed: bool,
-    /// The id of a staged version that differs from the file.
-    pub staged: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum RefKind {
-    Stash,
-    Branch,
-    Reflog,
-    RemoteBranch,
-}
-
-#[derive(Debug, Clone)]
-pub struct RefAtStake {
-    pub repository: WorkTree,
-    pub kind: RefKind,
-    /// A branch's name, or a stash's message.
-    pub name: String,
-    /// Its tips. There are none for a remote branch that this clone has not fetched.
-    pub commits: Vec<String>,
-    /// What a message calls it, such as "the branch wip, with 2 unmerged commits".
-    pub description: String,
-    pub may_go: bool,
-}
-
-/// What git could not bring back after a command.
-#[derive(Debug, Default)]
-pub struct Stakes {
-    pub files: BTreeMap<PathBuf, FileAtStake>,
-    pub refs: Vec<RefAtStake>,
-    pub bytes: u64,
-    /// A folder that holds more than could be listed.
-    pub unlisted: Option<PathBuf>,
-    /// Files whose work moves into a stash, with their stamps.
-    pub stashed: BTreeMap<PathBuf, Moment>,
-    /// Files into which a stash brings work that is not the conversation's.
-    pub unstashed: Vec<PathBuf>,
-}
-
-impl Stakes {
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.refs.is_empty() && self.unlisted.is_none()
-    }
-
-    pub fn fits_a_copy(&self) -> bool {
-        self.unlisted.is_none() && self.files.len() <= MAX_COPY_FILES && self.bytes <= MAX_COPY_BYTES
-    }
-
-    /// Whether any of it is not the conversation's own.
-    pub fn is_anothers(&self) -> bool {
-        self.unlisted.is_some()
-            || self.files.values().any(|file| !file.may_go)
-            || self.refs.iter().any(|lost| !lost.may_go)
-    }
-}
 
 /// Finds out what is at stake, by asking git and the file system.
 pub struct Assessor<'a> {
@@ -126,7 +53,7 @@ impl<'a> Assessor<'a> {
                 .map(real)
                 .filter(|folder| folder.parent().is_some())
                 .collect(),
-            home: crate::harness::home().map(real),
+            home: crate::sys::disk::home().map(real),
         };
         Self {
             project,

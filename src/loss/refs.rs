@@ -1,19 +1,19 @@
 //! The stashes and branches that a command would lose, here or on a remote.
 
-use crate::error::Result;
-use crate::git::Commit;
 use crate::git::Git;
-use crate::git::Stash;
+use crate::git::recovery::Stash;
 use crate::loss::Assessor;
-use crate::loss::RefAtStake;
-use crate::loss::RefKind;
-use crate::project::WorkTree;
-use crate::shell::Discard;
-use crate::shell::GitDiscard;
-use crate::shell::StashEntry;
-use crate::shell::value;
-use crate::text::clipped;
-use crate::text::count;
+use crate::sys::error::Result;
+use checkrein_core::commit::Commit;
+use checkrein_core::loss::RefAtStake;
+use checkrein_core::loss::RefKind;
+use checkrein_core::text::clipped;
+use checkrein_core::text::count;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::Discard;
+use checkrein_shell::GitDiscard;
+use checkrein_shell::StashEntry;
+use checkrein_shell::value;
 
 fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
     let mut stashes = git.stashes()?;

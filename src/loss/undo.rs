@@ -1,15 +1,15 @@
 //! Bringing a copy back. Whatever it would replace is kept first.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::loss::RefKind;
 use crate::loss::copies;
-use crate::loss::copies::Copy;
+use crate::loss::copies::KeptCopy;
 use crate::loss::copies::KeptFile;
 use crate::loss::copies::KeptRef;
-use crate::project::WorkTree;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::loss::RefKind;
+use checkrein_core::work_tree::WorkTree;
 use std::fs;
 use std::fs::File;
 use std::io::BufReader;
@@ -21,7 +21,7 @@ fn is_same_content(one: &Path, other: &Path) -> bool {
     bytes(one).and_then(|one| Ok(one.eq(bytes(other)?))).unwrap_or(false)
 }
 
-impl Copy {
+impl KeptCopy {
     /// The files that are not as they were kept.
     pub fn missing_files(&self) -> Vec<&KeptFile> {
         let is_back = |file: &KeptFile| match (&file.link, fs::symlink_metadata(&file.path)) {
@@ -61,7 +61,7 @@ pub struct Undone {
     pub notes: Vec<String>,
 }
 
-pub fn bring_back(tree: &WorkTree, copy: &mut Copy) -> Result<Undone> {
+pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
     let missing = copy.missing_files();
     for file in &missing {
         let kept = copy.folder.join(&file.name);
@@ -99,7 +99,7 @@ pub fn bring_back(tree: &WorkTree, copy: &mut Copy) -> Result<Undone> {
 fn put_back(file: &KeptFile, kept: &Path) -> Result<()> {
     if let Some(link) = &file.link {
         files::remove(&file.path)?;
-        return crate::os::link(link, &file.path).map_err(|cause| Error::io("make", &file.path, &cause));
+        return crate::sys::os::link(link, &file.path).map_err(|cause| Error::io("make", &file.path, &cause));
     }
     files::replace_with(&file.path, |new| {
         let mut old = File::open(kept)?;
@@ -109,7 +109,7 @@ fn put_back(file: &KeptFile, kept: &Path) -> Result<()> {
     })
 }
 
-fn put_ref_back(copy: &Copy, kept: &KeptRef) -> Result<String> {
+fn put_ref_back(copy: &KeptCopy, kept: &KeptRef) -> Result<String> {
     let git = Git::at(&kept.repository);
     let pack = copy.folder.join(&kept.pack);
     git.unpack(&fs::read(&pack).map_err(|cause| Error::io("read", &pack, &cause))?)?;

@@ -25,7 +25,7 @@ fn inline(node: &Value) -> String {
 
 fn blocks(node: &Value, between: &str) -> String {
     let is_inline = |child: &Value| {
-        crate::shell::text::listed(
+        checkrein_shell::text::listed(
             "text hardBreak mention emoji status date inlineCard mediaInline placeholder",
             &text_at(child, "/type"),
         )
@@ -40,7 +40,7 @@ fn marked(node: &Value) -> String {
     let text = text_at(node, "/text");
     let mark = |inner: String, mark: &Value| match text_at(mark, "/type").as_str() {
         "link" => format!("[{inner}]({})", attribute(mark, &["href"])),
-        "code" => crate::markdown::code(&inner),
+        "code" => checkrein_core::markdown::code(&inner),
         "strong" => format!("**{inner}**"),
         "em" => format!("*{inner}*"),
         "strike" => format!("~~{inner}~~"),
@@ -116,7 +116,7 @@ pub fn markdown(node: &Value) -> String {
         "status" => format!("[{}]", attribute(node, &["text"])),
         "date" => attribute(node, &["timestamp"])
             .parse()
-            .map(|at| crate::text::timestamp(at).chars().take(10).collect())
+            .map(|at| checkrein_core::text::timestamp(at).chars().take(10).collect())
             .unwrap_or_default(),
         "inlineCard" | "blockCard" | "embedCard" => format!("<{}>", attribute(node, &["url", "data/url"])),
         "media" | "mediaInline" => format!("(attachment: {})", attribute(node, &["alt", "url", "id"])),

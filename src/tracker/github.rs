@@ -1,15 +1,15 @@
 //! GitHub, through the user's own `gh`.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::policy::Policy;
-use crate::process;
-use crate::shell::text::listed;
-use crate::text::clipped;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::process;
 use crate::tracker::Comment;
 use crate::tracker::Issue;
 use crate::tracker::items_at;
 use crate::tracker::text_at;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::clipped;
+use checkrein_shell::text::listed;
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::Path;

@@ -1,16 +1,16 @@
 //! Jira Cloud and Data Center.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::policy::Edition;
-use crate::policy::Tracker;
-use crate::text::clipped;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
 use crate::tracker::Comment;
 use crate::tracker::Issue;
 use crate::tracker::adf;
 use crate::tracker::items_at;
 use crate::tracker::text_at;
 use base64::Engine;
+use checkrein_core::policy::Edition;
+use checkrein_core::policy::Tracker;
+use checkrein_core::text::clipped;
 use serde_json::Value;
 use std::time::Duration;
 use ureq::Agent;
@@ -94,11 +94,11 @@ impl Jira {
             let (message, help) = match reply.status().as_u16() {
         status if is_rejected || status == 401 => ("Jira does not accept the token; it may have expired".into(), "renew JIRA_API_TOKEN; a scoped token also needs `api` under [tracker]"),
         200 => {
-          let body = reply.body_mut().with_config().limit(crate::files::MAX_FILE_BYTES).read_to_vec().map_err(failed)?;
+          let body = reply.body_mut().with_config().limit(crate::sys::files::MAX_FILE_BYTES).read_to_vec().map_err(failed)?;
           return serde_json::from_slice(&body).map_err(|cause| Error::new(format!("Jira's reply is not JSON: {cause}")).help("check the address under [tracker]; a login page may be in the way"));
         }
         429 | 503 => match header("Retry-After").and_then(|seconds| seconds.trim().parse().ok()).unwrap_or(1 << (tries - 1)) {
-          wait if wait <= LONGEST_WAIT_SECONDS && tries < TRIES => { std::thread::sleep(Duration::from_secs(wait) + Duration::from_millis(crate::files::now() % 250)); continue; }
+          wait if wait <= LONGEST_WAIT_SECONDS && tries < TRIES => { std::thread::sleep(Duration::from_secs(wait) + Duration::from_millis(crate::sys::files::now() % 250)); continue; }
           wait => (format!("Jira is limiting requests, and asks for a wait of {wait} s"), "try again later"),
         },
         403 | 404 => ("Jira has no such ticket, or this account may not see it".into(), "check the key, and the account's permission to browse the project"),
@@ -160,7 +160,7 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
     ))?;
     // A ticket that has moved answers under its new key.
     let key =
-        Some(text_at(&reply, "/key")).filter(|key| crate::pipeline::start::is_id(key)).ok_or_else(|| {
+        Some(text_at(&reply, "/key")).filter(|key| checkrein_core::ticket::is_id(key)).ok_or_else(|| {
             Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
         })?;
     let fields = reply.get("fields").unwrap_or(&Value::Null);

@@ -1,18 +1,18 @@
 //! Whether a person stands behind each protected change in an agent's commit.
 
-use crate::authorship::Author;
-use crate::authorship::activity;
-use crate::error::Result;
-use crate::git::Difference;
 use crate::git::Git;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::state::calls::OpenCall;
-use crate::watch::Excuse;
+use crate::session::activity;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+use crate::watch::Expectation;
 use crate::watch::digest_of;
-use crate::watch::excuses::excuse;
-use crate::watch::is_protected;
+use crate::watch::expected_changes::expectation;
 use crate::watch::look;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::commit::Difference;
+use checkrein_core::paths::is_protected;
+use checkrein_core::policy::Policy;
+use checkrein_core::work_tree::WorkTree;
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be committing.
 pub fn unowned_changes(
@@ -23,7 +23,10 @@ pub fn unowned_changes(
 ) -> Result<Vec<String>> {
     let protected: Vec<_> = staged
         .iter()
-        .filter(|change| is_protected(policy, &change.path) && !crate::watch::is_runtime_file(&change.path))
+        .filter(|change| {
+            is_protected(policy, &change.path)
+                && !checkrein_core::paths::is_runtime_file(policy, &change.path)
+        })
         .collect();
     if protected.is_empty() {
         return Ok(Vec::new());
@@ -31,7 +34,7 @@ pub fn unowned_changes(
     let ledger = look(tree, policy)?;
     let on_disk = Git::at(&tree.root)
         .hash_files(&protected.iter().map(|change| change.path.as_str()).collect::<Vec<_>>())?;
-    let timeline = activity::timeline(tree, calls);
+    let timeline = activity::timeline(tree, calls)?;
     let snapshots: Vec<_> = calls
         .iter()
         .filter_map(|call| Some((call, call.snapshots.iter().find(|snapshot| snapshot.tree == *tree)?)))
@@ -39,7 +42,7 @@ pub fn unowned_changes(
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
         if ledger.accepted_blobs.get(path) == Some(after)
-            || (*after == on_disk && ledger.vouches_for(tree, path))
+            || (*after == on_disk && ledger.is_own_write(tree, path))
         {
             continue;
         }
@@ -48,7 +51,7 @@ pub fn unowned_changes(
         for (call, snapshot) in
             snapshots.iter().filter(|(_, snapshot)| digest_of(&snapshot.files, path) != now)
         {
-            is_owned = is_owned && excuse(snapshot, &ledger, path, call)? != Excuse::None;
+            is_owned = is_owned && expectation(snapshot, &ledger, path, call)? != Expectation::Unexpected;
         }
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.

@@ -1,69 +1,36 @@
 //! The watch on protected files: what changes during an agent's command is the agent's doing,
 //! and what changes at any other time is a person's.
 
-mod commit;
-mod excuses;
-mod restore;
-mod scan;
-mod trust;
+pub mod active_policy;
+pub mod commit;
+pub mod expected_changes;
+pub mod proposals;
+pub mod restore;
+pub mod scan;
 
-pub use crate::watch::commit::unowned_changes;
-pub use crate::watch::restore::Earlier;
-pub use crate::watch::restore::earlier;
-pub use crate::watch::restore::restore;
-pub use crate::watch::scan::is_protected;
-pub use crate::watch::scan::is_runtime_file;
-pub use crate::watch::trust::InForce;
-pub use crate::watch::trust::policy_in_force;
-pub use crate::watch::trust::trusted_text;
+use crate::session::snapshot::Route;
+use crate::session::snapshot::SeenFiles;
+use crate::session::snapshot::Snapshot;
+use checkrein_core::paths;
+use checkrein_core::paths::is_protected;
 
-use crate::authorship::Author;
-use crate::authorship::Moment;
-use crate::authorship::Timeline;
-use crate::error::Result;
-use crate::files;
-use crate::policy;
-use crate::policy::Policy;
-use crate::project::WorkTree;
-use crate::state;
-use crate::state::calls::OpenCall;
-use crate::text::digest_without_space;
-use crate::watch::excuses::Excuse;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::watch::expected_changes::Expectation;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::authorship::timeline::Timeline;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::digest_without_space;
+use checkrein_core::work_tree::WorkTree;
 use serde::Deserialize;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 const LEDGER_FILE: &str = "watch.json";
-
-/// A file as last seen.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seen {
-    signature: u64,
-    digest: String,
-    /// The digest without what routine tools change: white space in Markdown, the hooks' folder in git's settings.
-    loose: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    route: Option<Route>,
-}
-
-/// How a path led to its file, where symlinks were on the way.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Route {
-    real: PathBuf,
-    /// What the path itself held, if it was a symlink.
-    link: Option<PathBuf>,
-}
-
-/// By path: relative to the root if inside it, else absolute.
-type Files = BTreeMap<String, Seen>;
-
-/// The protected files of one work tree as a command began.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub tree: WorkTree,
-    files: Files,
-}
 
 /// A change that no person has made or accepted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,25 +76,27 @@ impl Raised {
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
-    files: Files,
+    files: SeenFiles,
     /// Files that a pattern such as `AGENTS.md` matched deep in the tree, when git last listed them.
-    scattered: Vec<String>,
+    #[serde(rename = "scattered")]
+    nested_protected: Vec<String>,
     pub alarms: BTreeMap<String, Alarm>,
     /// Content that once raised an alarm, which a stash must not bring back unnoticed.
     rejected: BTreeMap<String, Option<String>>,
     /// Content that was accepted or excused, and when.
     cleared: BTreeMap<String, (Option<String>, u64)>,
     /// The records that checkrein wrote, by their digests without white space.
-    vouched: BTreeMap<String, String>,
+    #[serde(rename = "vouched")]
+    own_writes: BTreeMap<String, String>,
     /// Staged blobs that a person accepted.
     accepted_blobs: BTreeMap<String, Option<String>>,
 }
 
-fn digest_of(files: &Files, path: &str) -> Option<String> {
+fn digest_of(files: &SeenFiles, path: &str) -> Option<String> {
     files.get(path).map(|seen| seen.digest.clone())
 }
 
-fn differing(before: &Files, after: &Files) -> Vec<String> {
+fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<String> {
     let gone = before.keys().filter(|path| !after.contains_key(*path));
     after
         .keys()
@@ -143,7 +112,7 @@ impl Ledger {
     }
 
     fn update<R>(tree: &WorkTree, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        state::update(&tree.state_dir(), LEDGER_FILE, change)
+        crate::sys::store::update(&tree.state_dir(), LEDGER_FILE, change)
     }
 
     /// Looks at the files again, and drops the alarms on those that are back as they were.
@@ -154,9 +123,9 @@ impl Ledger {
         Ok(())
     }
 
-    fn vouches_for(&self, tree: &WorkTree, path: &str) -> bool {
+    fn is_own_write(&self, tree: &WorkTree, path: &str) -> bool {
         let now = || Some(digest_without_space(&files::read_bytes(&tree.root.join(path)).ok()??));
-        self.vouched.get(path).is_some_and(|vouched| now().as_ref() == Some(vouched))
+        self.own_writes.get(path).is_some_and(|own_writes| now().as_ref() == Some(own_writes))
     }
 
     pub fn loud_alarms(&self) -> Vec<String> {
@@ -166,14 +135,14 @@ impl Ledger {
 
 /// Asks git where the protected files are. Too slow for a tool call, so it is done as a conversation starts.
 pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
-    let scattered = scan::scattered(tree, policy)?;
+    let nested_protected = scan::nested_protected(tree, policy)?;
     Ledger::update(tree, |ledger| {
-        ledger.scattered = scattered;
+        ledger.nested_protected = nested_protected;
         // Only the present ticket's records are watched, so the cost does not grow with the project's age.
-        ledger.files.retain(|path, _| !crate::pipeline::is_record(path));
-        ledger.vouched.retain(|path, _| tree.root.join(path).exists());
+        ledger.files.retain(|path, _| !paths::is_record(path));
+        ledger.own_writes.retain(|path, _| tree.root.join(path).exists());
         ledger.refresh(tree, policy)?;
-        scan::forget_unused_copies(tree, ledger);
+        scan::forget_unused_copies(tree, ledger)?;
         Ok(ledger.clone())
     })
 }
@@ -196,7 +165,7 @@ pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, window: Wi
 
 /// The same for a ticket's records, while the call still runs.
 pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
-    inspect_some(snapshot, policy, call, Window::Foreground(0), crate::pipeline::is_record).map(drop)
+    inspect_some(snapshot, policy, call, Window::Foreground(0), paths::is_record).map(drop)
 }
 
 fn inspect_some(
@@ -220,7 +189,7 @@ fn inspect_some(
             let is_known =
                 standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
             let predates =
-                files::stamps(&crate::shell::fs::resolve(&crate::disk::Disk, &tree.root.join(&path)))
+                files::stamps(&checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &tree.root.join(&path)))
                     .is_some_and(|stamps| stamps.changed < began);
             if is_known || predates {
                 continue;
@@ -228,25 +197,25 @@ fn inspect_some(
             let before = standing
                 .get(&path)
                 .map_or_else(|| digest_of(&snapshot.files, &path), |alarm| alarm.before.clone());
-            let excuse = excuses::excuse(snapshot, ledger, &path, call)?;
-            if excuse == Excuse::Routine {
+            let expectation = crate::watch::expected_changes::expectation(snapshot, ledger, &path, call)?;
+            if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
                 if path == policy::PATH {
-                    trust::adopt_if_valid(tree)?;
+                    crate::watch::active_policy::adopt_if_valid(tree)?;
                 }
                 continue;
             }
-            if excuse == Excuse::None {
+            if expectation == Expectation::Unexpected {
                 ledger.rejected.insert(path.clone(), after.clone());
                 raised.add(&path, unsure);
             }
             if path == policy::PATH && !standing.contains_key(&path) {
-                trust::hold(tree, before.as_deref())?;
+                crate::watch::active_policy::hold(tree, before.as_deref())?;
             }
             // What may be a person's edit stays so under an agent's later change.
             let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
-            let quiet = excuse == Excuse::LooserPolicy;
+            let quiet = expectation == Expectation::LooserPolicy;
             let route = match standing.get(&path) {
                 Some(alarm) => alarm.route.clone(),
                 None => snapshot.files.get(&path).and_then(|seen| seen.route.clone()),
@@ -274,14 +243,14 @@ pub fn inspect_unwatched(
             let is_known = ledger.files.contains_key(path)
                 || ledger.alarms.contains_key(path)
                 || ledger.cleared.contains_key(path)
-                || ledger.vouches_for(tree, path);
+                || ledger.is_own_write(tree, path);
             let author = last_author(tree, timeline, path);
             if is_known || author == Author::Person {
                 continue;
             }
             let committed =
                 crate::git::Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
-            let before = committed.map(|content| crate::text::digest(&content));
+            let before = committed.map(|content| checkrein_core::text::digest(&content));
             let unsure = author == Author::Unknown;
             ledger.alarms.insert(
                 path.to_owned(),
@@ -313,7 +282,11 @@ pub fn accept(
             ledger.cleared.insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
-        if paths.iter().any(|path| path == policy::PATH) { trust::adopt_if_valid(tree) } else { Ok(()) }
+        if paths.iter().any(|path| path == policy::PATH) {
+            crate::watch::active_policy::adopt_if_valid(tree)
+        } else {
+            Ok(())
+        }
     })
 }
 
@@ -329,9 +302,9 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
 }
 
 /// Notes that checkrein itself is about to write this record.
-pub fn vouch(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
+pub fn record_own_write(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     Ledger::update(tree, |ledger| {
-        ledger.vouched.insert(path.into(), digest_without_space(content));
+        ledger.own_writes.insert(path.into(), digest_without_space(content));
         Ok(())
     })
 }

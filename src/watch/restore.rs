@@ -1,16 +1,16 @@
 //! Putting a protected file back as it was before a command changed it.
 
-use crate::disk::Disk;
-use crate::error::Error;
-use crate::error::Result;
-use crate::files;
 use crate::git::Git;
-use crate::project::WorkTree;
-use crate::shell::fs::resolve;
-use crate::text::digest;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch::Alarm;
 use crate::watch::copy_path;
 use crate::watch::scan;
+use checkrein_core::text::digest;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
 use std::path::Path;
 
 /// What an alarmed file held before.
@@ -60,7 +60,7 @@ pub fn restore(
     {
         keep(&file)?;
         files::remove(&file)?;
-        crate::os::link(link, &file).map_err(|cause| Error::io("make", &file, &cause))?;
+        crate::sys::os::link(link, &file).map_err(|cause| Error::io("make", &file, &cause))?;
     }
     // A symlink that is new leads to some other file, which must not get this one's content.
     let real = alarm.route.as_ref().map_or(&file, |route| &route.real);

@@ -1,30 +1,29 @@
 //! Which files are watched, and what counts as their content.
 
-use crate::disk::Disk;
-use crate::error::Result;
-use crate::files;
+use crate::client;
 use crate::git::Git;
-use crate::guard::builtin;
-use crate::harness;
-use crate::harness::claude::settings;
-use crate::policy::Policy;
-use crate::policy::in_project;
-use crate::project::WorkTree;
-use crate::shell::fs::FileKind;
-use crate::shell::fs::FileSystem;
-use crate::shell::fs::is_dependency_folder;
-use crate::shell::fs::resolve;
-use crate::shell::fs::walk_folder;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
-use crate::shell::wildcard::Case;
-use crate::text::digest;
-use crate::text::digest_without_space;
-use crate::watch::Files;
+use crate::session::snapshot::Route;
+use crate::session::snapshot::Seen;
+use crate::session::snapshot::SeenFiles;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch::Ledger;
-use crate::watch::Route;
-use crate::watch::Seen;
 use crate::watch::copy_path;
+use checkrein_core::paths::is_protected;
+use checkrein_core::paths::is_runtime_file;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::in_project;
+use checkrein_core::text::digest;
+use checkrein_core::text::digest_without_space;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::fs::is_dependency_folder;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::fs::walk_folder;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -33,20 +32,8 @@ const MAX_WATCHED: usize = 300;
 const MAX_COPY_BYTES: usize = 1 << 20;
 pub const EXECUTABLE: &str = "+x";
 
-/// Whether no agent may write this file of the project.
-pub fn is_protected(policy: &Policy, path: &str) -> bool {
-    builtin::project_file(path).is_some() || policy.never.write.find(path, Case::Ignored).is_some()
-}
-
-pub fn is_runtime_file(path: &str) -> bool {
-    let in_claude = path.strip_prefix(".claude/").and_then(|rest| rest.split('/').next());
-    in_claude.is_some_and(|name| listed(settings::RUNTIME_FILES, name))
-        || base_name(path) == ".DS_Store"
-        || path.ends_with(".swp")
-}
-
 #[derive(PartialEq, Eq)]
-pub enum Role {
+pub enum WatchedKind {
     Plain,
     /// A client's personal settings, which it rewrites as permissions are granted.
     PersonalSettings,
@@ -54,36 +41,38 @@ pub enum Role {
     GitHook,
 }
 
-pub fn role(path: &str) -> Role {
+pub fn role(path: &str) -> WatchedKind {
     let is_outside = path.starts_with('/');
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    if path == settings::LOCAL || (is_outside && path.ends_with(".json")) {
-        Role::PersonalSettings
+    if client::ALL.iter().any(|client| client.facts().personal_settings == Some(path))
+        || (is_outside && path.ends_with(".json"))
+    {
+        WatchedKind::PersonalSettings
     } else if folder == ".husky/_"
         || ((is_outside || path.starts_with(".git/")) && folder.ends_with("/hooks"))
     {
-        Role::GitHook
+        WatchedKind::GitHook
     } else if is_outside || path.starts_with(".git/") {
-        Role::GitSettings
+        WatchedKind::GitSettings
     } else {
-        Role::Plain
+        WatchedKind::Plain
     }
 }
 
 /// Settings may hold tokens, so only a digest of their relevant part is kept.
 pub fn is_kept_whole(path: &str) -> bool {
-    matches!(role(path), Role::Plain | Role::GitHook)
+    matches!(role(path), WatchedKind::Plain | WatchedKind::GitHook)
 }
 
-pub fn scattered(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
-    let is_deep = |glob: &crate::policy::pattern::Glob| {
-        glob.anchor == crate::policy::pattern::Anchor::Anywhere || glob.fixed_prefix().is_empty()
+pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
+    let is_deep = |glob: &checkrein_core::policy::pattern::Glob| {
+        glob.anchor == checkrein_core::policy::pattern::Anchor::Anywhere || glob.fixed_prefix().is_empty()
     };
     if !policy.never.write.included_globs().any(is_deep) {
         return Ok(Vec::new());
     }
     let mut paths = Git::at(&tree.root).files()?;
-    paths.retain(|path| path.contains('/') && is_protected(policy, path) && !is_runtime_file(path));
+    paths.retain(|path| path.contains('/') && is_protected(policy, path) && !is_runtime_file(policy, path));
     paths.sort_by_key(|path| path.matches('/').count());
     paths.truncate(MAX_WATCHED);
     Ok(paths)
@@ -91,14 +80,18 @@ pub fn scattered(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
 
 fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<String> {
     let key = |path: &Path| tree.relative(path).unwrap_or_else(|| path.to_string_lossy().into_owned());
-    let mut paths: BTreeSet<_> =
-        [crate::policy::PATH, settings::PROJECT, settings::LOCAL].map(str::to_owned).into();
+    let mut paths: BTreeSet<_> = client::DEFAULT
+        .facts()
+        .hook_paths()
+        .chain([checkrein_core::policy::PATH])
+        .map(str::to_owned)
+        .collect();
     paths.extend(ledger.alarms.keys().cloned());
     paths.extend(
         [tree.common_dir.join("config"), tree.git_dir.join("config.worktree")].iter().map(|path| key(path)),
     );
-    paths.extend(harness::home().map(|home| key(&home.join(".gitconfig"))));
-    paths.extend(settings::config_dir().map(|folder| key(&folder.join("settings.json"))));
+    paths.extend(crate::sys::disk::home().map(|home| key(&home.join(".gitconfig"))));
+    paths.extend(client::user_settings().map(|file| key(&file)));
     for folder in [tree.common_dir.join("hooks")]
         .into_iter()
         .chain(tree.configured_hooks_dir(&Disk).filter(|folder| *folder != tree.root))
@@ -113,7 +106,10 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     let fixed =
         policy.never.write.included_globs().filter(|glob| in_project(glob)).map(|glob| glob.fixed_prefix());
     let (mut folders, top) = (Vec::new(), Disk.entries(&tree.root));
-    let of_clients: Vec<_> = harness::hook_paths()
+    let of_clients: Vec<_> = policy
+        .clients
+        .iter()
+        .flat_map(|client| client.hook_paths())
         .filter(|path| {
             !paths.contains(*path) && top.iter().any(|(name, _)| path.split('/').next() == Some(name))
         })
@@ -132,13 +128,13 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
             _ => {}
         }
     }
-    paths.extend(ledger.scattered.iter().cloned());
-    paths.extend(crate::pipeline::locate::record_paths(tree));
+    paths.extend(ledger.nested_protected.iter().cloned());
+    paths.extend(crate::session::current_ticket::record_paths(tree));
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
             !is_dependency_folder(&Disk, &tree.root.join(&folder).join(path))
-                && !is_runtime_file(&format!("{folder}/{path}"))
+                && !is_runtime_file(policy, &format!("{folder}/{path}"))
                 && path != "_"
         };
         let held = walk_folder(&Disk, &tree.root.join(&folder), budget, &enter);
@@ -147,18 +143,22 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
             .into_iter()
             .filter(|(_, kind)| *kind != FileKind::Folder)
             .map(|(path, _)| format!("{folder}/{path}"));
-        paths.extend(held.filter(|path| is_protected(policy, path) && !is_runtime_file(path)));
+        paths.extend(held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)));
     }
     // What was watched stays so, or a file pushed past the limit would seem deleted.
     paths.extend(
-        ledger.files.keys().filter(|path| role(path) != Role::Plain || is_protected(policy, path)).cloned(),
+        ledger
+            .files
+            .keys()
+            .filter(|path| role(path) != WatchedKind::Plain || is_protected(policy, path))
+            .cloned(),
     );
     paths
 }
 
 /// Reads only the files whose signature has changed.
-pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> {
-    let mut found = Files::new();
+pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFiles> {
+    let mut found = SeenFiles::new();
     for path in watched_paths(tree, policy, ledger) {
         let file = tree.root.join(&path);
         let Some(stat) = files::stat(&file) else { continue };
@@ -176,11 +176,12 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> 
         else {
             continue;
         };
-        let digest = if stat.executable && (role(&path) == Role::GitHook || !base_name(&path).contains('.')) {
-            digest + EXECUTABLE
-        } else {
-            digest
-        };
+        let digest =
+            if stat.executable && (role(&path) == WatchedKind::GitHook || !base_name(&path).contains('.')) {
+                digest + EXECUTABLE
+            } else {
+                digest
+            };
         let is_secret = policy.is_secret(&path) || base_name(&path).starts_with(".env");
         if let Some(content) =
             content.filter(|content| content.len() <= MAX_COPY_BYTES && is_kept_whole(&path) && !is_secret)
@@ -199,15 +200,15 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<Files> 
 fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
     let text = || String::from_utf8_lossy(content);
     let relevant = match role(path) {
-        Role::Plain if path.ends_with(".md") || crate::pipeline::is_record(path) => {
+        WatchedKind::Plain if path.ends_with(".md") || checkrein_core::paths::is_record(path) => {
             return Some((digest(content), digest_without_space(content)));
         }
-        Role::Plain | Role::GitHook => return Some((digest(content), String::new())),
-        Role::PersonalSettings => vec![
-            harness::settings::Settings::parse(&text())
+        WatchedKind::Plain | WatchedKind::GitHook => return Some((digest(content), String::new())),
+        WatchedKind::PersonalSettings => vec![
+            client::settings::Settings::parse(&text())
                 .map_or_else(|_| text().into_owned(), |settings| settings.hook_part()),
         ],
-        Role::GitSettings => risky_git_settings(&text()),
+        WatchedKind::GitSettings => risky_git_settings(&text()),
     };
     let loose: Vec<_> = relevant.iter().filter(|line| !line.starts_with("core hookspath")).cloned().collect();
     let digest_of = |lines: &[String]| {
@@ -242,9 +243,9 @@ fn risky_git_settings(config: &str) -> Vec<String> {
     risky
 }
 
-pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) {
+pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     // A command that is running may still need the copy of what its snapshot saw.
-    let calls = crate::state::calls::OpenCall::all(tree);
+    let calls = crate::session::calls::OpenCall::all(tree)?;
     let snapshots =
         calls.iter().flat_map(|call| &call.snapshots).flat_map(|snapshot| snapshot.files.values());
     let seen = ledger.files.values().chain(snapshots).map(|seen| &seen.digest);
@@ -253,4 +254,5 @@ pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) {
     for (name, _) in Disk.entries(&copy_path(tree, "")).iter().filter(|(name, _)| !used.contains(name)) {
         drop(files::remove(&copy_path(tree, name)));
     }
+    Ok(())
 }

@@ -1,12 +1,7 @@
 //! Generated commands run under real bash, with stub programs. Whatever bash ran or wrote must be among the effects.
 
 use crate::support::Repo;
-use checkrein::{
-    disk::Disk,
-    git::queries::RealGit,
-    shell::fs::{normalize, walk_folder},
-    shell::{self, Effect, Surroundings},
-};
+use checkrein_shell::{self as shell, Effect, Surroundings, fs::normalize, in_memory::InMemory};
 use fastrand::Rng;
 
 const PROGRAMS: [&str; 4] = ["alpha", "beta", "gamma", "delta"];
@@ -88,7 +83,7 @@ impl Generator {
                 Some('n') => self.number().to_string(),
                 Some('d') => depth.to_string(),
                 Some('s') => self.script(depth - 1),
-                _ => checkrein::text::shell_quote(&self.script(depth - 1)).into_owned(),
+                _ => checkrein_core::text::shell_quote(&self.script(depth - 1)).into_owned(),
             };
             text = format!("{text}{filled}{}", &piece[1..]);
         }
@@ -115,8 +110,9 @@ fn no_program_or_write_of_real_bash_is_missed() {
         std::fs::create_dir_all(cwd.join("sub")).unwrap();
         let command =
             format!("v=name; w=(a b); {}", Generator { random: Rng::with_seed(seed), serial: 0 }.script(3));
+        let disk = InMemory::with_files(&cwd, ["sub/.keep"]);
         let surroundings =
-            Surroundings { disk: &Disk, git: &RealGit, root: &cwd, cwd: &cwd, home: None, wrappers: &[] };
+            Surroundings { disk: &disk, git: &disk, root: &cwd, cwd: &cwd, home: None, wrappers: &[] };
         let effects = shell::effects(&command, &surroundings)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{command}"));
 
@@ -135,11 +131,8 @@ fn no_program_or_write_of_real_bash_is_missed() {
         // A write that is reported as unknown is refused under a list, so it is no miss. Few may end that way.
         if !effects.iter().any(|effect| matches!(effect, Effect::Unknown { .. })) {
             fully_known += 1;
-            for (file, _) in walk_folder(&Disk, &top, 10_000, &|_| true)
-                .iter()
-                .filter(|(path, _)| top.join(path).is_file())
-            {
-                let is_seen = |effect: &Effect| matches!(effect, Effect::Write(path, _) if normalize(path) == top.join(file));
+            for file in repo.ok(&format!("cd ../{seed}; find . -type f")).lines() {
+                let is_seen = |effect: &Effect| matches!(effect, Effect::Write(path, _) if normalize(path) == normalize(&top.join(file)));
                 assert!(effects.iter().any(is_seen), "seed {seed} wrote {file} unseen:\n{command}");
                 observed += 1;
             }
@@ -160,9 +153,10 @@ fn no_scrap_of_shell_makes_the_walk_panic() {
         .chain([" "; 12])
         .collect();
     let (mut random, folder) = (Rng::with_seed(1), Repo::bare_folder());
+    let disk = InMemory::default();
     let surroundings = Surroundings {
-        disk: &Disk,
-        git: &RealGit,
+        disk: &disk,
+        git: &disk,
         root: &folder.root,
         cwd: &folder.root,
         home: None,

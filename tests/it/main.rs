@@ -13,7 +13,6 @@
 mod authorship;
 mod bash_property;
 mod check;
-mod documentation;
 mod evidence;
 mod gates;
 mod git_shapes;
@@ -21,6 +20,7 @@ mod guard;
 mod harnesses;
 mod install;
 mod knowledge;
+mod layers;
 mod lint;
 mod own_commands;
 mod packages;

@@ -26,12 +26,12 @@ fn clone_in_use() -> Repo {
     let root = repo.root.to_str().unwrap();
     let home = repo.outer.join("home");
     for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(&stored).unwrap() {
-        let path = path.replace("@ROOT_DIGEST@", &checkrein::text::digest(root.as_bytes()));
+        let path = path.replace("@ROOT_DIGEST@", &checkrein_core::text::digest(root.as_bytes()));
         let mut text = text.replace("@ROOT@", root).replace("@HOME@", home.to_str().unwrap());
         if path.contains("/calls/") {
             // A call is forgotten after some hours, so this one begins anew.
             let mut call: Value = serde_json::from_str(&text).unwrap();
-            call["opened_at"] = json!(checkrein::files::now());
+            call["opened_at"] = json!(std::time::UNIX_EPOCH.elapsed().unwrap().as_millis());
             text = call.to_string();
         }
         repo.write(&path, &text);

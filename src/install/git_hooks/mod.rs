@@ -3,13 +3,15 @@
 mod script;
 mod yaml;
 
-use crate::error::Result;
-use crate::files;
+use crate::client::launch;
 use crate::git::Git;
-use crate::harness::launch;
-use crate::install::Plan;
 use crate::install::Wanted;
-use crate::project::WorkTree;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::paths::LEFTHOOK_FILES;
+use checkrein_core::paths::PRE_COMMIT_FILES;
+use checkrein_core::work_tree::WorkTree;
 use std::path::Path;
 
 pub struct Hook {
@@ -23,16 +25,12 @@ const PRE_COMMIT: Hook = Hook { name: "pre-commit", arguments: "check --staged",
 const COMMIT_MSG: Hook = Hook { name: "commit-msg", arguments: "commit-msg", takes_file: true };
 const HOOKS: [Hook; 2] = [PRE_COMMIT, COMMIT_MSG];
 
-const LEFTHOOK_FILES: [&str; 5] =
-    ["lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook.yaml", ".config/lefthook.yml"];
-const PRE_COMMIT_FILES: [&str; 2] = [".pre-commit-config.yaml", ".pre-commit-config.yml"];
-
 impl Hook {
     /// One line of shell. `file` is how the manager spells the message file. Without checkrein it passes.
     fn command(&self, file: &str) -> String {
         let notice = format!(
             "echo \"checkrein is not installed, so this commit is not checked. {}\" >&2",
-            crate::INSTALL_HINT
+            checkrein_core::text::INSTALL_HINT
         );
         match self.takes_file {
             true => format!(
@@ -44,11 +42,11 @@ impl Hook {
     }
 }
 
-pub fn plan(plan: &mut Plan, tree: &WorkTree, wanted: Wanted) -> Result<()> {
+pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()> {
     let folder = Git::at(&tree.root).hooks_dir()?;
     let existing = |names: &[&'static str]| names.iter().copied().find(|name| tree.root.join(name).is_file());
     let generated_by = |hook: &Hook, sign: &str| {
-        files::peek(&folder.join(hook.name)).is_some_and(|text| text.contains(sign))
+        files::read_lossy(&folder.join(hook.name)).is_some_and(|text| text.contains(sign))
     };
     let has_husky = tree.root.join(".husky").is_dir();
     if has_husky {

@@ -1,13 +1,13 @@
 //! Our block in a hook that is a script.
 
-use crate::error::Result;
-use crate::files;
-use crate::install::Plan;
 use crate::install::Wanted;
-use crate::install::block;
 use crate::install::git_hooks::Hook;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
+use crate::sys::block;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
 
 const SHEBANG: &str = "#!/bin/sh\n";
 /// Where a hook that we cannot add to is kept, for ours to call.
@@ -32,7 +32,7 @@ fn may_leave_early(text: &str) -> bool {
     })
 }
 
-pub fn plan(plan: &mut Plan, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
+pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
     let moved_path = format!("{path}{MOVED}");
     let file = plan.root.join(path);
     let content = files::read_bytes(&file)?;

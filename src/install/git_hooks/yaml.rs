@@ -1,14 +1,14 @@
 //! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
 
-use crate::error::Error;
-use crate::error::Result;
-use crate::install::Plan;
 use crate::install::Wanted;
-use crate::install::block;
 use crate::install::git_hooks::HOOKS;
 use crate::install::git_hooks::Hook;
 use crate::install::git_hooks::PRE_COMMIT;
-use crate::text::without_bom;
+use crate::sys::block;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::text::without_bom;
 use serde_json::Value;
 use std::ops::Range;
 
@@ -24,13 +24,13 @@ fn parse(path: &str, text: &str) -> Result<Value> {
 }
 
 /// The lines that belong to a key.
-struct Section {
+struct YamlSection {
     body: Range<usize>,
     /// Of the first of them.
     indent: Option<String>,
 }
 
-fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<Section> {
+fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<YamlSection> {
     let lines = text
         .get(within.clone())?
         .split_inclusive('\n')
@@ -43,7 +43,7 @@ fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<
     };
     let mut lines = lines.skip_while(|(_, line)| !is_key(line));
     let start = lines.next().map(|(at, line)| at + line.len())?;
-    let mut found = Section { body: start..start, indent: None };
+    let mut found = YamlSection { body: start..start, indent: None };
     for (at, line) in lines.filter(|(_, line)| {
         !line.trim().is_empty() && (!line.trim_start().starts_with('#') || line.contains("checkrein:"))
     }) {
@@ -68,7 +68,7 @@ fn insert(text: &str, at: usize, lines: &str, indent: &str) -> String {
 
 /// Adds our lines with `add`, and makes sure that they mean what they should.
 fn edit(
-    plan: &mut Plan,
+    plan: &mut FileEdits,
     path: &str,
     wanted: Wanted,
     add: impl Fn(&str) -> String,
@@ -98,7 +98,7 @@ fn runs(hook: &Hook, entries: Option<&Value>) -> bool {
     entries.is_some_and(|entries| entries.to_string().contains(&format!("checkrein {}", hook.arguments)))
 }
 
-pub fn lefthook(plan: &mut Plan, path: &str, wanted: Wanted) -> Result<()> {
+pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let add_one = |text: String, hook: &Hook| {
         let run = format!("run: '{}'", hook.command("\"{1}\""));
         // lefthook runs commands in the order of their names, so this one sorts last.
@@ -127,7 +127,7 @@ pub fn lefthook(plan: &mut Plan, path: &str, wanted: Wanted) -> Result<()> {
 }
 
 /// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other hooks twice.
-pub fn pre_commit(plan: &mut Plan, path: &str, wanted: Wanted) -> Result<()> {
+pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let entry = format!(
         "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh -c '{}'\n      language: system\n      \
          stages: [pre-commit]\n      pass_filenames: false\n      always_run: true\n      verbose: true",

@@ -1,15 +1,14 @@
-use crate::guard::builtin;
-use crate::harness::claude::tools;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::policy::Agent;
-use crate::policy::Policy;
-use crate::policy::loosening::covers_all;
-use crate::report::Severity;
-use crate::shell::Invocation;
-use crate::shell::wildcard::Case;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::Agent;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::loosening::covers_all;
+use checkrein_core::tools;
+use checkrein_shell::Invocation;
+use checkrein_shell::wildcard::Case;
 
 pub const CHECK: Check = Check {
     name: "dead-grant",
@@ -20,7 +19,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(policy) = subject.policy else { return };
     for agent in &policy.agents {
         barred(policy, agent, sink);
@@ -28,13 +27,15 @@ fn run(subject: &Subject, sink: &mut Sink) {
     }
 }
 
-fn barred(policy: &Policy, agent: &Agent, sink: &mut Sink) {
+fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     let never = &policy.never;
     let mut dead = Vec::new();
     for (key, grant, boundary) in [("write", &agent.write, &never.write), ("read", &agent.read, &never.read)]
     {
-        let is_built_in =
-            |text: &str| key == "write" && builtin::project_file(text.trim_start_matches('/')).is_some();
+        let is_built_in = |text: &str| {
+            key == "write"
+                && checkrein_core::paths::built_in_protection(policy, text.trim_start_matches('/')).is_some()
+        };
         let entries = grant.iter().flat_map(|grant| grant.included());
         dead.extend(
             entries
@@ -65,7 +66,7 @@ fn barred(policy: &Policy, agent: &Agent, sink: &mut Sink) {
     }
 }
 
-fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Sink) {
+fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     let has_any = |needed: &str| {
         agent
             .tools

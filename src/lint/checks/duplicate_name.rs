@@ -1,7 +1,7 @@
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Severity;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "duplicate-name",
@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &subject.definitions {
         // A project's agent and a plugin's are loaded under different names.
         if let Some(first) = subject

@@ -1,15 +1,15 @@
-use crate::disk::Disk;
-use crate::event::Caller;
-use crate::event::ToolCall;
-use crate::event::Verdict;
 use crate::git::queries::RealGit;
-use crate::guard;
-use crate::guard::Scene;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::report::Severity;
+use crate::sys::disk::Disk;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::event::Caller;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::Verdict;
+use checkrein_core::guard;
+use checkrein_core::guard::GuardContext;
 
 pub const CHECK: Check = Check {
     name: "failed-example",
@@ -19,10 +19,10 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
     let root = &project.tree.root;
-    let scene = Scene {
+    let context = GuardContext {
         policy,
         disk: &Disk,
         git: &RealGit,
@@ -30,7 +30,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
         tree: &project.tree,
         cwd: root,
         conversation: "",
-        rights: &|_| Default::default(),
+        permissions: &|_| Default::default(),
         progress: &|_| Default::default(),
         unmasked_files: &|_| Default::default(),
     };
@@ -42,9 +42,9 @@ fn run(subject: &Subject, sink: &mut Sink) {
         ] {
             for example in &list.entries {
                 let judgement = guard::judge(
-                    &scene,
+                    &context,
                     &Caller::named(&examples.agent),
-                    &ToolCall::spelt(&example.text, root),
+                    &ToolCall::spelt(&example.text, root, crate::sys::disk::home().as_deref()),
                 );
                 // Examples test the rules themselves, in observe mode too.
                 let Some(deciding) = judgement

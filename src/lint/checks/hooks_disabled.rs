@@ -1,9 +1,9 @@
-use crate::harness::settings::Settings;
+use crate::client::settings::Settings;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Place;
-use crate::report::Severity;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "hooks-disabled",
@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     const KEY: &str = "disableAllHooks";
     for (path, text) in subject.input.project.iter().flat_map(|project| &project.settings) {
         if Settings::parse(text).is_ok_and(|settings| settings.disables_hooks()) {

@@ -1,11 +1,10 @@
-use crate::harness::claude::settings;
-use crate::harness::claude::settings::NEEDED_EVENTS;
-use crate::harness::settings::Settings;
+use crate::client::settings::NEEDED_EVENTS;
+use crate::client::settings::Settings;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Place;
-use crate::report::Severity;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "hooks-missing",
@@ -16,8 +15,9 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(project) = &subject.input.project else { return };
+    let facts = crate::client::DEFAULT.facts();
     let mut all = Vec::new();
     for (path, text) in &project.settings {
         match Settings::parse(text) {
@@ -34,9 +34,9 @@ fn run(subject: &Subject, sink: &mut Sink) {
             }
         }
     }
-    if !project.harnesses.is_empty()
-        && project.harnesses.iter().all(|harness| harness.facts().hooks_file != settings::PROJECT)
-        && !subject.definitions.iter().any(|agent| agent.path.starts_with(".claude/"))
+    if !project.clients.is_empty()
+        && project.clients.iter().all(|client| client.facts().hooks_file != facts.hooks_file)
+        && !subject.definitions.iter().any(|agent| agent.path.starts_with(facts.agents_folder))
     {
         return;
     }
@@ -58,7 +58,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
     };
     sink.add(
         Severity::Warning,
-        Place::within(settings::PROJECT, "", &(0..0)),
+        Place::within(facts.hooks_file, "", &(0..0)),
         message,
         "run `checkrein sync`",
     );

@@ -1,12 +1,12 @@
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Severity;
-use crate::shell::text::listed;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Severity;
+use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "ignored-scope",
-    summary: "A limit is written where Claude Code ignores it.",
+    summary: "A limit is written where the client ignores it.",
     why: "`Bash(git diff *)` and `Write(docs/**)` grant the whole tool, and `Agent(Explore)` lets \
         a subagent start any agent. In `disallowedTools`, a scope removes the whole tool. A \
         plugin's agent cannot set `hooks` or `permissionMode`.",
@@ -15,7 +15,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &subject.definitions {
         let entry = subject.own_entry(&agent.name);
         for (tool, scope) in agent

@@ -1,9 +1,9 @@
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::policy;
-use crate::report::Place;
-use crate::report::Severity;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy;
 
 pub const CHECK: Check = Check {
     name: "invalid-policy",
@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     if let Some(Err(error)) = &subject.input.policy {
         sink.add(
             Severity::Error,

@@ -1,15 +1,14 @@
-use crate::harness::claude::tools::BUILT_IN_AGENTS;
-use crate::harness::settings::Settings;
-use crate::install;
+use crate::client::definition::BUILT_IN_AGENTS;
+use crate::client::settings::Settings;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::policy::MAIN;
-use crate::report::Severity;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
-use crate::text::nearest;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::MAIN;
+use checkrein_core::text::nearest;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "missing-definition",
@@ -20,7 +19,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
     let has_plugin = project
         .settings
@@ -33,7 +32,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
             || listed(BUILT_IN_AGENTS, name)
             || subject.definition(name).is_some()
             || project.foreign_agents.iter().any(|(_, own, _)| own == name)
-            || (has_plugin && install::ships_agent(name))
+            || (has_plugin && crate::assets::ships_agent(name))
     };
     let spawned = policy
         .agents
@@ -53,7 +52,9 @@ fn run(subject: &Subject, sink: &mut Sink) {
         {
             (Some(agent), _) => format!("{} calls itself `{}`, and that name counts", agent.path, agent.name),
             (None, Some(near)) => format!("did you mean `{near}`?"),
-            (None, None) => "define it under .claude/agents, or remove it here".into(),
+            (None, None) => {
+                format!("define it under {}, or remove it here", crate::client::DEFAULT.facts().agents_folder)
+            }
         };
         sink.add(Severity::Warning, in_policy(policy, span), format!("no agent is called `{name}`"), help);
     }

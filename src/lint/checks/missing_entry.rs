@@ -1,7 +1,7 @@
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Severity;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "missing-entry",
@@ -11,7 +11,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     if subject.policy.is_none() || subject.own_entry("*").is_some() {
         return;
     }

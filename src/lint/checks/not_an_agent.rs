@@ -1,29 +1,28 @@
-use crate::harness::Frontmatter;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Place;
-use crate::report::Severity;
-use crate::shell::text::base_name;
-use crate::shell::text::listed;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_shell::text::base_name;
 
 pub const CHECK: Check = Check {
     name: "not-an-agent",
     summary: "A file among the agents is not loaded as one.",
-    why: "Claude Code skips a file with no header, or with no `name` or `description` in it, and \
+    why: "The client skips a file with no header, or with no `name` or `description` in it, and \
         says nothing.",
     remedy: "Start the file with a header between two `---` lines, or move it out of the folder.",
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
-    for file in subject
-        .input
-        .files
-        .iter()
-        .filter(|file| !listed("README.md CLAUDE.md AGENTS.md", base_name(&file.path)))
-    {
-        let fault = match file.text.as_deref().map(|text| (text, Frontmatter::parse(text))) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
+    for file in subject.input.files.iter().filter(|file| {
+        !["README.md", "AGENTS.md"]
+            .into_iter()
+            .chain(crate::client::DEFAULT.facts().bridge)
+            .any(|page| page == base_name(&file.path))
+    }) {
+        let problem = match file.text.as_deref().map(|text| (text, Frontmatter::parse(text))) {
             Err(reason) => reason.clone(),
             Ok((text, None)) if text.contains('\0') => "it is not UTF-8 text".into(),
             Ok((_, None)) => "it does not start with a header between two `---` lines".into(),
@@ -39,7 +38,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
         sink.add(
             Severity::Warning,
             Place::within(&file.path, "", &(0..0)),
-            format!("this file is not loaded as an agent: {fault}"),
+            format!("this file is not loaded as an agent: {problem}"),
             help,
         );
     }

@@ -1,26 +1,27 @@
-use crate::harness::Harness;
+use crate::client::Client;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::policy::Agent;
-use crate::policy::MAIN;
-use crate::policy::Policy;
-use crate::policy::Reviews;
-use crate::report::Place;
-use crate::report::Severity;
-use crate::shell::text::listed;
+use checkrein_core::client::ClientFacts;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::Agent;
+use checkrein_core::policy::MAIN;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::Reviews;
+use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "not-enforced",
     summary: "A client that this project uses cannot enforce part of the policy.",
-    why: "Gemini CLI and Cursor do not say which subagent makes a call, so each is judged as `main`. Their own restrictions cover some of the rest.",
+    why: "Some clients do not say which subagent makes a call, so each is judged as `main`. Their own restrictions cover some of the rest.",
     remedy: "Put what must hold there under `[never]`, or keep that work in another client.",
     run,
 };
 
 /// The keys of an entry that limit something, and that the client's own restriction does not cover.
-fn lost(agent: &Agent, client: &str, is_generated: bool) -> Vec<&'static str> {
+fn lost(agent: &Agent, client: &ClientFacts, is_generated: bool) -> Vec<&'static str> {
     let has = |tools: &str| {
         agent
             .tools
@@ -33,8 +34,8 @@ fn lost(agent: &Agent, client: &str, is_generated: bool) -> Vec<&'static str> {
         agent.run.as_ref().map(|list| list.texts()),
         agent.spawn.as_ref().map(|list| list.texts()),
     );
-    // Gemini CLI enforces the tools in an agent's file. Cursor enforces only `readonly`.
-    let holds_tools = is_generated && client == "gemini";
+    // A client that does not enforce the tools in an agent's file enforces only `readonly`.
+    let holds_tools = is_generated && client.enforces_agent_tools;
     let holds_writes = if holds_tools {
         !has("Write Edit") && (!has("Bash") || limits(run.clone()))
     } else {
@@ -50,8 +51,8 @@ fn lost(agent: &Agent, client: &str, is_generated: bool) -> Vec<&'static str> {
     keys.into_iter().filter(|(_, is_lost)| *is_lost).map(|(key, _)| key).collect()
 }
 
-fn differences(harness: &dyn Harness, policy: &Policy) -> Vec<&'static str> {
-    let facts = harness.facts();
+fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
+    let facts = client.facts();
     let names_server = |entry: &&str| {
         entry
             .strip_prefix("mcp__")
@@ -59,18 +60,14 @@ fn differences(harness: &dyn Harness, policy: &Policy) -> Vec<&'static str> {
     };
     let all = [
         (!facts.can_ask, "what would ask a person is refused"),
-        (harness.witness().is_none(), "a gate opens only by `checkrein approve`"),
+        (client.witness().is_none(), "a gate opens only by `checkrein approve`"),
         (
             !facts.names_subagents && policy.pipeline.reviews == Reviews::Separate,
             "reviews cannot be filed, unless `reviews = \"inline\"`",
         ),
-        (facts.name == "codex", "text typed into a running shell is not judged"),
+        (facts.limitation.is_some(), facts.limitation.unwrap_or_default()),
         (
-            facts.name == "gemini",
-            "no hook runs if it is started in a subfolder, and a commit that a script makes is neither checked nor marked",
-        ),
-        (
-            facts.name == "cursor"
+            !facts.names_mcp_servers
                 && [&policy.never, &policy.ask]
                     .iter()
                     .any(|boundary| boundary.tools.texts().iter().any(names_server)),
@@ -80,18 +77,18 @@ fn differences(harness: &dyn Harness, policy: &Policy) -> Vec<&'static str> {
     all.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect()
 }
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let (Some(project), Some(policy)) = (&subject.input.project, subject.policy) else { return };
-    for harness in &project.harnesses {
-        let facts = harness.facts();
+    for client in &project.clients {
+        let facts = client.facts();
         for agent in policy.agents.iter().filter(|agent| agent.name != MAIN && !facts.names_subagents) {
-            let is_generated = project.foreign_agents.iter().any(|(client, name, text)| {
-                *client == facts.name
+            let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
+                *owner == facts.name
                     && *name == agent.name
-                    && crate::install::is_restricted(*harness, policy, name, text)
+                    && crate::client::is_restricted(*client, policy, name, text)
             });
             let keys: Vec<_> =
-                lost(agent, facts.name, is_generated).iter().map(|key| format!("`{key}`")).collect();
+                lost(agent, facts, is_generated).iter().map(|key| format!("`{key}`")).collect();
             if !keys.is_empty() {
                 let message = format!(
                     "{} does not say which subagent is calling, so for {} it does not enforce {}",
@@ -107,7 +104,7 @@ fn run(subject: &Subject, sink: &mut Sink) {
                 );
             }
         }
-        let differences = differences(*harness, policy);
+        let differences = differences(*client, policy);
         if !differences.is_empty() {
             sink.add(
                 Severity::Note,

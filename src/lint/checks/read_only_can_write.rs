@@ -1,12 +1,12 @@
-use crate::harness::claude::tools;
+use crate::client::definition::Definition;
 use crate::lint::Check;
-use crate::lint::Definition;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::policy::Agent;
-use crate::report::Severity;
-use crate::shell::text::listed;
-use crate::shell::wildcard::Case;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::Agent;
+use checkrein_core::tools;
+use checkrein_shell::text::listed;
+use checkrein_shell::wildcard::Case;
 
 pub const CHECK: Check = Check {
     name: "read-only-can-write",
@@ -70,7 +70,7 @@ fn claims_read_only(agent: &Definition) -> bool {
 }
 
 /// Whether the policy lets `tool` change files for this agent.
-fn writes_with(subject: &Subject, entry: Option<&Agent>, tool: &str, seen: &mut Vec<String>) -> bool {
+fn writes_with(subject: &LintContext, entry: Option<&Agent>, tool: &str, seen: &mut Vec<String>) -> bool {
     let Some(entry) = entry else { return true };
     if entry.tools.as_ref().is_some_and(|tools| tools.find_tool(tool, Case::Exact).is_none()) {
         return false;
@@ -101,9 +101,9 @@ fn ways() -> impl Iterator<Item = &'static str> {
         .filter(|tool| *tool != "MultiEdit")
 }
 
-fn can_write(subject: &Subject, name: &str, seen: &mut Vec<String>) -> bool {
-    const MOST_AGENTS: usize = 50;
-    if name.contains('*') || seen.len() > MOST_AGENTS {
+fn can_write(subject: &LintContext, name: &str, seen: &mut Vec<String>) -> bool {
+    const MAX_AGENTS: usize = 50;
+    if name.contains('*') || seen.len() > MAX_AGENTS {
         return true;
     }
     if seen.iter().any(|other| other == name) {
@@ -114,7 +114,7 @@ fn can_write(subject: &Subject, name: &str, seen: &mut Vec<String>) -> bool {
     ways().filter(has).any(|tool| writes_with(subject, subject.entry(name), tool, seen))
 }
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in subject.definitions.iter().filter(|agent| claims_read_only(agent)) {
         let open = |tool: &&str| {
             writes_with(subject, subject.entry(&agent.name), tool, &mut vec![agent.name.clone()])

@@ -1,12 +1,12 @@
-use crate::harness::claude::tools;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::report::Severity;
-use crate::shell::text::listed;
-use crate::shell::wildcard::Case;
-use crate::shell::wildcard::wildcard;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::tools;
+use checkrein_shell::text::listed;
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::wildcard::wildcard;
 
 pub const CHECK: Check = Check {
     name: "tools-disagree",
@@ -17,7 +17,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(policy) = subject.policy else { return };
     for agent in &subject.definitions {
         let Some(allowed) = subject.own_entry(&agent.name).and_then(|entry| entry.tools.as_ref()) else {

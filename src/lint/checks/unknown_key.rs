@@ -1,10 +1,10 @@
-use crate::harness::claude::tools::AGENT_KEYS;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
-use crate::report::Severity;
-use crate::shell::text::listed;
-use crate::text::nearest;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::text::nearest;
+use checkrein_core::tools::AGENT_KEYS;
+use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "unknown-key",
@@ -27,7 +27,7 @@ pub fn means_tools(key: &str) -> bool {
     intended(key) == Some("tools")
 }
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &subject.definitions {
         for field in agent.header.fields.iter().filter(|field| !listed(AGENT_KEYS, field.key)) {
             // Other keys are other tools' business, or lines of a description.

@@ -1,12 +1,12 @@
-use crate::harness::claude::tools::ALL;
-use crate::harness::claude::tools::RETIRED;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::report::Severity;
-use crate::shell::text::listed;
-use crate::text::nearest;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::text::nearest;
+use checkrein_core::tools::ALL;
+use checkrein_core::tools::RETIRED;
+use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
     name: "unknown-tool",
@@ -30,8 +30,8 @@ fn complaint(name: &str) -> Option<(Severity, String)> {
     })
 }
 
-fn run(subject: &Subject, sink: &mut Sink) {
-    let mut report = |name: &str, place: &dyn Fn() -> crate::report::Place| {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
+    let mut report = |name: &str, place: &dyn Fn() -> checkrein_core::diagnostic::Place| {
         if let Some((severity, help)) = complaint(name) {
             sink.add(severity, place(), format!("there is no tool `{name}`"), help);
         }

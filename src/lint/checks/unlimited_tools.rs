@@ -1,8 +1,8 @@
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::checks::unknown_key::means_tools;
-use crate::report::Severity;
+use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "unlimited-tools",
@@ -12,9 +12,9 @@ pub const CHECK: Check = Check {
     run,
 };
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     // A misspelt key has its own check, with a better remedy.
-    let is_unlimited = |agent: &&crate::lint::Definition| {
+    let is_unlimited = |agent: &&crate::client::definition::Definition| {
         agent.tools.is_none()
             && (agent.header.get("tools").is_some()
                 || !agent.header.fields.iter().any(|field| means_tools(field.key)))

@@ -1,17 +1,17 @@
-use crate::disk::Disk;
 use crate::lint::Check;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::policy::Patterns;
-use crate::policy::in_project;
-use crate::policy::pattern::Anchor;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::Glob;
-use crate::report::Severity;
-use crate::shell::fs::FileSystem;
-use crate::shell::wildcard::Case;
-use crate::text::nearest;
+use crate::sys::disk::Disk;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy::Patterns;
+use checkrein_core::policy::in_project;
+use checkrein_core::policy::pattern::Anchor;
+use checkrein_core::policy::pattern::Captures;
+use checkrein_core::policy::pattern::Glob;
+use checkrein_core::text::nearest;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::wildcard::Case;
 
 pub const CHECK: Check = Check {
     name: "unmatched-pattern",
@@ -30,7 +30,7 @@ enum Expect {
     Folder,
 }
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
     let Some(paths) = &project.paths else { return };
     let mut lists: Vec<(&Patterns, Expect)> = [&policy.never, &policy.ask]

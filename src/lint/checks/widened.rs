@@ -1,13 +1,13 @@
+use crate::client::definition::Definition;
 use crate::lint::Check;
-use crate::lint::Definition;
-use crate::lint::Sink;
-use crate::lint::Subject;
+use crate::lint::Diagnostics;
+use crate::lint::LintContext;
 use crate::lint::in_policy;
-use crate::policy;
-use crate::policy::loosening;
-use crate::report::Place;
-use crate::report::Severity;
-use crate::text::some_of;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::policy;
+use checkrein_core::policy::loosening;
+use checkrein_core::text::some_of;
 
 pub const CHECK: Check = Check {
     name: "widened",
@@ -20,7 +20,7 @@ pub const CHECK: Check = Check {
 
 const HELP: &str = "have an owner of the policy review this";
 
-fn run(subject: &Subject, sink: &mut Sink) {
+fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(base) = &subject.input.base else { return };
     match (&base.policy, subject.policy) {
         (Some(old), Some(new)) => loosening::between(old, new)

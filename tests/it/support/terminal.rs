@@ -1,7 +1,7 @@
 //! A real terminal, by a tmux server of the test's own.
 
 use super::{Repo, run};
-use checkrein::text::shell_quote;
+use checkrein_core::text::shell_quote;
 use std::{
     process::Command,
     time::{Duration, Instant},

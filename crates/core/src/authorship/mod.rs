@@ -1,0 +1,4 @@
+//! Whose change it is: a person's, or a conversation's.
+
+pub mod contributors;
+pub mod timeline;

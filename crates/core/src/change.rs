@@ -1,0 +1,57 @@
+//! A set of changed files.
+
+use crate::commit::Blob;
+use crate::commit::Difference;
+use std::collections::BTreeMap;
+
+/// Where one version of a file's content is to be had.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Side {
+    Absent,
+    Blob(String),
+    OnDisk,
+    /// Only its digest without white space was kept.
+    Digest(String),
+}
+
+impl From<Blob> for Side {
+    fn from(blob: Blob) -> Self {
+        blob.map_or(Self::Absent, Self::Blob)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct FileChange {
+    pub path: String,
+    pub before: Side,
+    pub after: Side,
+    /// Tells this content from any other, where that was worked out.
+    pub version: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Change {
+    pub files: Vec<FileChange>,
+}
+
+impl From<Vec<Difference>> for Change {
+    fn from(differences: Vec<Difference>) -> Self {
+        let change = |Difference { path, before, after }| FileChange {
+            path,
+            before: before.into(),
+            after: after.into(),
+            version: String::new(),
+        };
+        Self { files: differences.into_iter().map(change).collect() }
+    }
+}
+
+impl Change {
+    pub fn paths(&self) -> Vec<&str> {
+        self.files.iter().map(|file| file.path.as_str()).collect()
+    }
+
+    pub fn versions(&self) -> BTreeMap<&str, String> {
+        self.files.iter().map(|file| (file.path.as_str(), file.version.clone())).collect()
+    }
+}

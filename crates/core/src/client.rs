@@ -1,0 +1,110 @@
+//! What can be said of a coding client as data. The clients themselves supply it.
+
+/// The program that clients call on each event.
+pub const HOOK_PROGRAM: &str = "checkrein-hook";
+
+/// Paths are relative to a project's root, unless a field says otherwise.
+#[derive(Debug)]
+pub struct ClientFacts {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// The oldest version that enforces the policy, where that matters.
+    pub oldest_version: Option<&'static str>,
+    /// Paths that show that a repository uses it.
+    pub signs: &'static [&'static str],
+    /// The folders that hold its settings and instructions.
+    pub folders: &'static [&'static str],
+    /// The file in which we register our hooks.
+    pub hooks_file: &'static str,
+    /// Whether that file may hold comments. The others run no hook of a file that does.
+    pub allows_comments: bool,
+    /// The other files and folders that register or disable hooks.
+    pub hook_files: &'static [&'static str],
+    /// The one of those that it rewrites as a person grants permissions.
+    pub personal_settings: Option<&'static str>,
+    /// The files below the home folder that register or disable hooks.
+    pub user_files: &'static [&'static str],
+    /// The files below the home folder that hold its credentials.
+    pub credential_files: &'static [&'static str],
+    /// What it writes in the project while it runs.
+    pub runtime_files: &'static [&'static str],
+    pub agents_folder: &'static str,
+    /// Patterns of its instructions, for `[never] write`.
+    pub instructions: &'static [&'static str],
+    /// The file that must load AGENTS.md, if the client does not read that itself.
+    pub bridge: Option<&'static str>,
+    /// It has no files for rules, so ours go into AGENTS.md.
+    pub needs_inline_rules: bool,
+    /// The variables in its commands that hold the conversation's id.
+    pub conversation_variables: &'static [&'static str],
+    /// The variable that is set in all its commands.
+    pub mark_variable: &'static str,
+    /// Further variables that it sets there, which an agent may not change either.
+    pub other_marks: &'static [&'static str],
+    /// The variable in its hooks that says where the conversation began.
+    pub project_variable: Option<&'static str>,
+    /// Text in the `Co-authored-by` trailer that it adds to a commit.
+    pub coauthor_mark: &'static str,
+    pub guard_event: &'static str,
+    /// Whether a hook can have it ask a person.
+    pub can_ask: bool,
+    /// Whether it says which subagent makes a call.
+    pub names_subagents: bool,
+    /// Whether it holds a subagent to the tools in that agent's file.
+    pub enforces_agent_tools: bool,
+    /// Whether it says which MCP server a tool belongs to.
+    pub names_mcp_servers: bool,
+    /// Whether a search's output can be masked before the model sees it, with the search still counting as done.
+    pub masks_searches: bool,
+    /// What else it cannot enforce, for the lint to say.
+    pub limitation: Option<&'static str>,
+}
+
+impl ClientFacts {
+    /// A client of which nothing is known. Each one starts from this, and fills in what it has.
+    pub const BLANK: Self = Self {
+        name: "",
+        title: "",
+        oldest_version: None,
+        signs: &[],
+        folders: &[],
+        hooks_file: "",
+        allows_comments: false,
+        hook_files: &[],
+        personal_settings: None,
+        user_files: &[],
+        credential_files: &[],
+        runtime_files: &[],
+        agents_folder: "",
+        instructions: &[],
+        bridge: None,
+        needs_inline_rules: false,
+        conversation_variables: &[],
+        mark_variable: "",
+        other_marks: &[],
+        project_variable: None,
+        coauthor_mark: "",
+        guard_event: "",
+        can_ask: false,
+        names_subagents: false,
+        enforces_agent_tools: false,
+        names_mcp_servers: true,
+        masks_searches: false,
+        limitation: None,
+    };
+
+    /// Every path in a project at which it registers or disables hooks.
+    pub fn hook_paths(&self) -> impl Iterator<Item = &'static str> {
+        self.hook_files.iter().copied().chain([self.hooks_file])
+    }
+
+    /// Whether git's hooks tell its commits from a person's by this variable.
+    pub fn is_mark(&self, variable: &str) -> bool {
+        self.mark_variable == variable
+            || self.conversation_variables.contains(&variable)
+            || self.other_marks.contains(&variable)
+    }
+}
+
+/// Every client that checkrein knows.
+pub type Clients = &'static [&'static ClientFacts];

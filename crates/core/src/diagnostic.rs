@@ -1,0 +1,118 @@
+//! What `check`, `lint` and `doctor` find.
+
+use crate::text::position;
+use serde::Serialize;
+use std::ops::Range;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Place {
+    pub path: String,
+    #[serde(flatten)]
+    pub span: Option<Span>,
+}
+
+/// Lines and columns count from 1, in characters. The end is one past the last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Span {
+    pub line: usize,
+    pub column: usize,
+    pub end_line: usize,
+    pub end_column: usize,
+}
+
+impl Place {
+    pub fn file(path: &str) -> Self {
+        Self { path: path.into(), span: None }
+    }
+
+    pub fn within(path: &str, source: &str, bytes: &Range<usize>) -> Self {
+        let ((line, column), (end_line, end_column)) =
+            (position(source, bytes.start), position(source, bytes.end));
+        Self { path: path.into(), span: Some(Span { line, column, end_line, end_column }) }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Diagnostic {
+    /// The name of the rule or of the lint check.
+    #[serde(rename = "rule")]
+    pub check: String,
+    pub severity: Severity,
+    pub message: String,
+    pub help: String,
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub require: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn new(
+        check: &str,
+        severity: Severity,
+        message: impl Into<String>,
+        help: impl Into<String>,
+        place: Option<Place>,
+    ) -> Self {
+        Self {
+            check: check.into(),
+            severity,
+            message: message.into(),
+            help: help.into(),
+            place,
+            files: Vec::new(),
+            require: Vec::new(),
+        }
+    }
+
+    pub fn with_help(&self) -> String {
+        if self.help.is_empty() {
+            self.message.clone()
+        } else {
+            format!("{}\nhelp: {}", self.message, self.help)
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub findings: Vec<Diagnostic>,
+    /// The files that were judged, for `check`.
+    pub changed: Option<Vec<String>>,
+    /// Markdown on each ticket, for a CI job's summary.
+    pub pages: Vec<String>,
+}
+
+impl Report {
+    pub fn of(findings: Vec<Diagnostic>) -> Self {
+        Self { findings, ..Self::default() }
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.count(Severity::Error) > 0
+    }
+}

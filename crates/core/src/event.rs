@@ -1,0 +1,192 @@
+//! What a harness tells checkrein and what it is told back, in no client's terms.
+
+use std::path::Path;
+use std::path::PathBuf;
+
+#[derive(Debug)]
+pub struct Event {
+    pub conversation: String,
+    /// Where the conversation began, if the harness says.
+    pub began_in: Option<PathBuf>,
+    /// Where it began if the hooks have met it there before.
+    pub may_have_begun_in: Option<PathBuf>,
+    pub cwd: PathBuf,
+    pub transcript: Option<PathBuf>,
+    pub caller: Caller,
+    /// Tells one running subagent from another. Empty for the main thread.
+    pub caller_id: String,
+    pub model: Option<String>,
+    pub kind: EventKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Caller {
+    Main,
+    Named(String),
+    /// A subagent that the harness gives no name for.
+    Unnamed,
+}
+
+impl Caller {
+    pub fn named(name: &str) -> Self {
+        if crate::policy::agent_key(name) == crate::policy::MAIN {
+            Self::Main
+        } else {
+            Self::Named(name.to_owned())
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Main => crate::policy::MAIN,
+            Self::Named(name) => name,
+            Self::Unnamed => "an unnamed subagent",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum EventKind {
+    Start,
+    Prompt(String),
+    SubagentStart,
+    /// With its last message.
+    SubagentStop(String),
+    BeforeTool(ToolCall),
+    AfterTool {
+        call: ToolCall,
+        succeeded: bool,
+        took_ms: Option<u64>,
+        output: ToolOutput,
+    },
+    Stop {
+        is_repeat: bool,
+        subagents_running: bool,
+    },
+    /// A person broke the turn off.
+    Interrupt,
+    SettingsChanged(PathBuf),
+    Other,
+}
+
+/// What a tool gives the model, in the client's own shape.
+#[derive(Debug, Default)]
+pub struct ToolOutput {
+    pub content: serde_json::Value,
+    /// The client takes other content in its place.
+    pub is_replaceable: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct ToolCall {
+    pub id: String,
+    /// Tells this call from an identical one, even where `id` does not.
+    pub attempt: String,
+    /// By Claude Code's name for it.
+    pub tool: String,
+    /// The command as the model gave it, where the client runs it with git's hooks off.
+    pub unhooked_command: Option<String>,
+    /// What else it may be called, where the client's name is ambiguous.
+    pub other_names: Vec<String>,
+    /// The client has no tool for reading files, so a command that only reads them counts as one.
+    pub reads_by_shell: bool,
+    pub actions: Vec<Action>,
+    /// The call returns while its work goes on.
+    pub in_background: bool,
+    /// The harness reports the call's end, so that what it changed can be looked at.
+    pub reports_end: bool,
+    /// The text that it writes holds the stand-in for a secret.
+    pub writes_mask: bool,
+}
+
+impl ToolCall {
+    pub fn touches_only_named_files(&self) -> bool {
+        self.actions
+            .iter()
+            .all(|action| !matches!(action, Action::Bash(_) | Action::OtherShell | Action::Opaque))
+    }
+
+    /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
+    pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
+        use crate::tools;
+        use checkrein_shell::text::listed;
+        let (tool, argument) =
+            text.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((text, ""));
+        let path = || {
+            argument
+                .strip_prefix("~/")
+                .zip(home)
+                .map_or_else(|| cwd.join(argument), |(rest, home)| home.join(rest))
+        };
+        let (tool, action) = match tools::usual_name(tool) {
+            tool if !listed(tools::ALL, tool) && !tool.starts_with("mcp__") => {
+                ("Bash", Some(Action::Bash(text.into())))
+            }
+            tool if argument.is_empty() => (tool, None),
+            tool @ ("Read" | "Grep") => (tool, Some(Action::Read(path()))),
+            tool @ ("Bash" | "Monitor") => (tool, Some(Action::Bash(argument.into()))),
+            tool @ "Write" => (tool, Some(Action::Replace(path()))),
+            tool @ "Agent" => (tool, Some(Action::Spawn(argument.into()))),
+            tool => (tool, listed(tools::WRITE_FILES, tool).then(|| Action::Write(path()))),
+        };
+        Self { tool: tool.into(), actions: action.into_iter().collect(), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Read(PathBuf),
+    /// A search that prints lines from the files in a folder.
+    Search(checkrein_shell::Search),
+    Write(PathBuf),
+    /// A write of a file's whole content.
+    Replace(PathBuf),
+    Delete(PathBuf),
+    Bash(String),
+    /// Commands in a language that is not parsed.
+    OtherShell,
+    Spawn(String),
+    /// Text that will reach some conversation as a prompt.
+    Prompt(String),
+    /// A subagent hands its report back.
+    Report(String),
+    /// A tool of unknown effect, such as an MCP server's.
+    Opaque,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub verdict: Verdict,
+    /// With a refusal, its reason. Otherwise, context.
+    pub for_model: Vec<String>,
+    pub for_user: Vec<String>,
+    /// To be run in place of the call's own.
+    pub command: Option<String>,
+    /// To be given to the model in place of the tool's own output.
+    pub output: Option<serde_json::Value>,
+}
+
+impl Reply {
+    pub fn refusal(verdict: Verdict, reason: String) -> Self {
+        Self { verdict, for_model: vec![reason], ..Self::default() }
+    }
+}

@@ -1,0 +1,133 @@
+//! Rulings on the programs that a command starts.
+
+use crate::event::Verdict;
+use crate::guard::Confirmation;
+use crate::guard::Judge;
+use crate::guard::RuleSource;
+use crate::guard::Ruling;
+use crate::guard::cited;
+use crate::policy::Waive;
+use checkrein_shell::Invocation;
+use checkrein_shell::May;
+use checkrein_shell::text::listed;
+
+const FOR_PEOPLE: &str = "init sync uninstall accept run";
+
+impl Judge<'_> {
+    pub(super) fn run(&mut self, invocation: &Invocation) {
+        if invocation.name() == "checkrein" {
+            self.own_command(invocation);
+        }
+        if invocation.name() == "checkrein-hook"
+            && !invocation.arguments.first().is_some_and(|word| listed("-V --version -h --help", word))
+        {
+            self.rulings.push(Ruling::built_in(
+                "run `checkrein-hook`".into(),
+                "only the client reports events",
+                "To see how a call would be judged, use `allowlist explain`.",
+            ));
+        }
+        self.ticket_run(invocation);
+        let action = || format!("run `{}`", invocation.title());
+        let advice = "Do it another way, or ask the user to run it themselves.";
+        let bounded = self.boundary("run", &action, advice, |boundary| {
+            boundary.run.entries.iter().find(|entry| invocation.is_bounded_by(&entry.value)).map(cited)
+        });
+        let granted = if invocation.needs_grant && !self.is_reading {
+            let grant = self.entry.and_then(|entry| entry.run.as_ref());
+            self.grant("run", &action, grant, |run| {
+                run.entries.iter().find(|entry| invocation.is_granted_by(&entry.value)).map(cited)
+            })
+        } else {
+            Ruling::free(action(), "needs no entry")
+        };
+        self.rule(bounded, granted);
+    }
+
+    /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
+    pub(super) fn unknown(&mut self, may: May, what: &str) {
+        let action = match may {
+            May::Write => what.to_owned(),
+            May::Run => format!("use {what}"),
+        };
+        if may == May::Write {
+            self.ticket_unknown(action.clone());
+        }
+        let grant = self.entry.and_then(|entry| entry.run.as_ref());
+        let mut ruling = self.grant("run", &|| action.clone(), grant, |run| {
+            run.entries.iter().find(|entry| entry.text == "*").map(cited)
+        });
+        if ruling.verdict == Verdict::Deny {
+            ruling.advice =
+                "What that would run or write cannot be worked out. Spell out each program and file.".into();
+        }
+        self.rulings.push(ruling);
+    }
+
+    fn own_command(&mut self, invocation: &Invocation) {
+        let words = invocation.words();
+        let has =
+            |flags: &str| words.iter().take_while(|word| **word != "--").any(|word| listed(flags, word));
+        let action = format!("run `{}`", invocation.title());
+        match words.first().copied().filter(|_| !has("-h --help")) {
+            Some(command)
+                if command == "commit-msg"
+                    || listed("approve decide", command)
+                    || (command == "undo" && !has("--list"))
+                    || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
+            {
+                let advice = format!("Ask the user to run `checkrein {command}` themselves.");
+                self.rulings.push(Ruling::built_in(action, "that command is for people", advice));
+            }
+            Some("start") if has("--light") => {
+                let ruling = Ruling::built_in(
+                    "start a light ticket, with one short plan, one gate and one review".into(),
+                    "only a person lightens the pipeline",
+                    "Ask the user to run it themselves, or start without `--light`.",
+                );
+                self.rulings.push(Ruling {
+                    verdict: Verdict::Ask,
+                    confirms: Some(Confirmation::LightTicket),
+                    ..ruling
+                });
+            }
+            Some("waive") => self.rulings.extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
+            _ => {}
+        }
+    }
+
+    fn waiver(&self, name: &str) -> Option<Ruling> {
+        let rule = self.context.policy.rule(name)?;
+        let (verdict, setting) = match rule.waive {
+            Waive::Anyone => (Verdict::Allow, "anyone"),
+            Waive::Person => (Verdict::Ask, "person"),
+            Waive::No => (Verdict::Deny, "no"),
+        };
+        let or_ask =
+            if rule.waive == Waive::Person { ", or ask the user to waive it themselves" } else { "" };
+        let advice = format!("Update {} instead{or_ask}.", rule.require.texts().join(" or "));
+        let text = format!("[rules.{name}] waive = \"{setting}\"");
+        let ruling = Ruling::new(
+            verdict,
+            format!("waive the rule `{name}`"),
+            text,
+            RuleSource::Policy(rule.span.start),
+            advice,
+        );
+        Some(Ruling { confirms: Some(Confirmation::Waive(name.into())), ..ruling })
+    }
+}
+
+/// The rule that a `checkrein waive` names.
+fn waived_rule(invocation: &Invocation) -> Option<&str> {
+    let words = invocation.words();
+    let mut rest = words.into_iter().skip_while(|_| invocation.name() != "checkrein");
+    rest.next().filter(|command| *command == "waive")?;
+    loop {
+        match rest.next()? {
+            "--reason" | "--format" => drop(rest.next()),
+            flag if flag.starts_with('-') => {}
+            rule => return Some(rule),
+        }
+    }
+}

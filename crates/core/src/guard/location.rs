@@ -1,0 +1,174 @@
+//! Where a path really is: after symlinks, and relative to the work tree that holds it.
+
+use crate::guard::GuardContext;
+use crate::policy::ListEntry;
+use crate::policy::Patterns;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Glob;
+use crate::policy::pattern::Pattern;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::normalize;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::value;
+use checkrein_shell::wildcard::Case;
+use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
+
+/// What the guard needs to know of the user's machine.
+#[derive(Debug, Default)]
+pub struct Machine {
+    pub home: Option<PathBuf>,
+    /// The user's and the system's files that register a client's hooks.
+    pub hook_settings: Vec<PathBuf>,
+    /// Where clients keep their own files, such as an agent's memory.
+    pub client_folders: Vec<PathBuf>,
+    pub transcript: Option<PathBuf>,
+    /// The folder of the running checkrein.
+    pub binaries: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location {
+    pub absolute: PathBuf,
+    /// `None` outside the project.
+    pub relative: Option<String>,
+    pub is_folder: bool,
+}
+
+impl Location {
+    pub fn below(&self, path: &str, kind: FileKind) -> Self {
+        let relative = self
+            .relative
+            .as_ref()
+            .map(|folder| if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") });
+        Self { absolute: self.absolute.join(path), relative, is_folder: kind == FileKind::Folder }
+    }
+
+    pub fn shown(&self) -> String {
+        match self.relative.as_deref() {
+            Some("") => "the project's root".into(),
+            Some(relative) => value::shown(relative),
+            None => value::shown(&self.absolute.to_string_lossy()),
+        }
+    }
+}
+
+pub struct Locator<'a> {
+    context: &'a GuardContext<'a>,
+    /// Folders already resolved, each with the root of its work tree. A glob names many files in few folders.
+    folders: RefCell<BTreeMap<PathBuf, (PathBuf, Option<PathBuf>)>>,
+    home: OnceCell<Option<PathBuf>>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(context: &'a GuardContext<'a>) -> Self {
+        Self { context, folders: RefCell::default(), home: OnceCell::new() }
+    }
+
+    fn folder(&self, path: &Path) -> (PathBuf, Option<PathBuf>) {
+        let find = || {
+            let resolved = resolve(self.context.disk, path);
+            let root = self.context.tree.holder_of(self.context.disk, &resolved).map(|tree| tree.root);
+            (resolved, root)
+        };
+        self.folders.borrow_mut().entry(path.to_owned()).or_insert_with(find).clone()
+    }
+
+    /// The entry that `path` names, with its folders resolved but not a final symlink.
+    pub fn entry(&self, path: &Path) -> Location {
+        let kind = self.context.disk.kind(path);
+        let (absolute, root) = match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if kind != Some(FileKind::Folder) => {
+                let (folder, root) = self.folder(parent);
+                (folder.join(name), root)
+            }
+            _ => self.folder(path),
+        };
+        let relative = root.and_then(|root| checkrein_shell::fs::below(&root, &absolute));
+        Location { absolute, relative, is_folder: kind == Some(FileKind::Folder) }
+    }
+
+    /// What `entry` leads to.
+    pub fn target(&self, entry: &Location) -> Location {
+        let is_link = self.context.disk.kind(&entry.absolute) == Some(FileKind::Link);
+        if is_link { self.entry(&resolve(self.context.disk, &entry.absolute)) } else { entry.clone() }
+    }
+
+    /// The other names of `location`, where a path that `named` lists is a symlink to it or to a folder above it.
+    pub fn aliases<'n>(&self, location: &Location, named: impl Iterator<Item = &'n str>) -> Vec<Location> {
+        let root = self.folder(&location.absolute).1.unwrap_or_else(|| self.context.tree.root.clone());
+        let alias = |name: &str| {
+            let (spelt, (real, _)) = (normalize(&root.join(name)), self.folder(&root.join(name)));
+            let below = location.absolute.strip_prefix(&real).ok().filter(|_| real != spelt)?;
+            let relative = normalize(&Path::new(name).join(below)).to_string_lossy().into_owned();
+            Some(Location {
+                absolute: root.join(&relative),
+                relative: Some(relative),
+                is_folder: location.is_folder,
+            })
+        };
+        named.filter(|name| !name.is_empty()).filter_map(alias).collect()
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home
+            .get_or_init(|| Some(resolve(self.context.disk, self.context.machine.home.as_ref()?)))
+            .as_deref()
+    }
+
+    /// The folder that a pattern is relative to, for those that reach outside the project.
+    pub fn outside_base(&self, glob: &Glob) -> Option<&Path> {
+        match glob.anchor {
+            Anchor::Home => self.home(),
+            Anchor::FileSystem => Some(Path::new("/")),
+            Anchor::Anywhere | Anchor::Project => None,
+        }
+    }
+
+    fn matches(&self, glob: &Glob, location: &Location, is_boundary: bool) -> bool {
+        let case = if is_boundary { Case::Ignored } else { Case::Exact };
+        let test = |path: &str| glob.matches(path, location.is_folder, case, &mut Captures::new());
+        match (self.outside_base(glob), &location.relative) {
+            (Some(base), _) => {
+                // The pattern's own folders may be symlinks, as `/tmp` is on macOS.
+                let real = self.folder(&base.join(glob.fixed_prefix())).0;
+                let respelt = location
+                    .absolute
+                    .strip_prefix(real)
+                    .ok()
+                    .map(|below| normalize(&Path::new(glob.fixed_prefix()).join(below)));
+                respelt
+                    .as_deref()
+                    .into_iter()
+                    .chain(location.absolute.strip_prefix(base).ok())
+                    .any(|path| test(&path.to_string_lossy()))
+            }
+            (None, Some(relative)) => glob.anchor != Anchor::Home && test(relative),
+            (None, None) if glob.anchor != Anchor::Anywhere => false,
+            (None, None) => {
+                glob.is_everything()
+                    || (is_boundary && test(location.absolute.to_string_lossy().trim_start_matches('/')))
+            }
+        }
+    }
+
+    pub fn bounded_by<'p>(
+        &self,
+        patterns: &'p Patterns,
+        location: &Location,
+    ) -> Option<&'p ListEntry<Pattern>> {
+        patterns.last_match(|glob| self.matches(glob, location, true))
+    }
+
+    pub fn granted_by<'p>(
+        &self,
+        patterns: &'p Patterns,
+        location: &Location,
+    ) -> Option<&'p ListEntry<Pattern>> {
+        patterns.last_match(|glob| self.matches(glob, location, false))
+    }
+}

@@ -1,0 +1,505 @@
+//! Policy + caller + action → verdict. Every effect gets a ruling, and the strictest wins.
+
+pub mod builtin;
+pub mod commands;
+pub mod location;
+pub mod paths;
+pub mod protect;
+pub mod secrets;
+pub mod ticket;
+
+use crate::guard::location::Machine;
+use checkrein_shell::danger::Search;
+use checkrein_shell::danger::Secret;
+use serde::Deserialize;
+use serde::Serialize;
+
+use crate::event::Action;
+use crate::event::Caller;
+use crate::event::ToolCall;
+use crate::event::Verdict;
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::List;
+use crate::policy::ListEntry;
+use crate::policy::Mode;
+use crate::policy::Policy;
+use crate::policy::agent_key;
+use crate::secrets::SecretFiles;
+use crate::text::some_of;
+use crate::ticket::permissions::WritePermissions;
+use crate::ticket::phrase;
+use crate::tools;
+use crate::work_tree::WorkTree;
+use checkrein_shell as shell;
+use checkrein_shell::Discard;
+use checkrein_shell::Effect;
+use checkrein_shell::May;
+use checkrein_shell::Reach;
+use checkrein_shell::Surroundings;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::fs::GitQueries;
+use checkrein_shell::text::listed;
+use checkrein_shell::text::printable;
+use checkrein_shell::wildcard::Case;
+use std::path::Path;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// Everything that a verdict depends on, beside the call itself.
+pub struct GuardContext<'a> {
+    pub policy: &'a Policy,
+    pub disk: &'a dyn FileSystem,
+    pub git: &'a dyn GitQueries,
+    pub machine: &'a Machine,
+    pub tree: &'a WorkTree,
+    pub cwd: &'a Path,
+    pub conversation: &'a str,
+    /// What the ticket allows in the work tree that holds a folder.
+    pub permissions: &'a dyn Fn(&Path) -> Rc<WritePermissions>,
+    pub progress: &'a dyn Fn(&Path) -> Progress,
+    /// The secret files that a search could print from. There are none where its output will be masked.
+    pub unmasked_files: &'a dyn Fn(&Path) -> SecretFiles,
+}
+
+/// Where a rule stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuleSource {
+    /// It holds whatever the policy says, in observe mode too.
+    BuiltIn,
+    /// The policy holds it, at this offset.
+    Policy(usize),
+    /// The policy could switch it off, and does not mention it.
+    Default,
+}
+
+impl RuleSource {
+    pub fn offset(self) -> Option<usize> {
+        if let Self::Policy(offset) = self { Some(offset) } else { None }
+    }
+}
+
+/// The verdict on one effect, and what decided it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruling {
+    pub verdict: Verdict,
+    /// Such as "write src/a.ts". It holds no argument of a command, since it is logged.
+    pub action: String,
+    pub rule: String,
+    pub source: RuleSource,
+    /// A way forward that itself passes.
+    pub advice: String,
+    /// What a person who is asked should also know.
+    pub remark: String,
+    /// The action names a path of this machine, which must stay off a ticket's record.
+    pub is_outside_project: bool,
+    /// What a person agrees to by letting the call run, where a command of ours needs to know.
+    pub confirms: Option<Confirmation>,
+}
+
+/// Stored as the rule's name, or as `--light`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Confirmation {
+    #[serde(rename = "--light")]
+    LightTicket,
+    #[serde(untagged)]
+    Waive(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub rulings: Vec<Ruling>,
+    pub effects: Vec<Effect>,
+    /// The files written that no task names, each with the root of its work tree.
+    pub outside_tasks: Vec<(PathBuf, String)>,
+    /// What the call throws away. Whether anything is at stake takes git to find out, which the caller does.
+    pub discards: Vec<Discard>,
+    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a copy may be kept.
+    pub rewrites: Vec<PathBuf>,
+}
+
+struct Judge<'a> {
+    context: &'a GuardContext<'a>,
+    caller: &'a Caller,
+    entry: Option<&'a Agent>,
+    locator: location::Locator<'a>,
+    rulings: Vec<Ruling>,
+    outside_tasks: Vec<(PathBuf, String)>,
+    /// The command stands for the Read tool, and needs no grant in `run`.
+    is_reading: bool,
+    /// The command only takes changes back.
+    is_undoing: bool,
+    /// The call starts a program that could use loaded variables.
+    starts_program: bool,
+}
+
+pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgement {
+    let entry = context.policy.entry_for(if *caller == Caller::Unnamed { "*" } else { caller.name() });
+    let mut judge = Judge {
+        context,
+        caller,
+        entry,
+        locator: location::Locator::new(context),
+        rulings: Vec::new(),
+        outside_tasks: Vec::new(),
+        is_reading: false,
+        is_undoing: false,
+        starts_program: false,
+    };
+
+    for action in &call.actions {
+        match action {
+            Action::Spawn(agent) => judge.spawn(agent),
+            Action::Opaque => judge.ticket_tool(&call.tool),
+            Action::Prompt(text) => judge.effect(&Effect::Prompts(text.clone())),
+            _ => {}
+        }
+    }
+    let effects = effects(context, call).unwrap_or_else(|unreadable| {
+        let action = format!("run a command that cannot be judged, because {unreadable}");
+        judge.rulings.push(Ruling::built_in(
+            action,
+            "the guard fails closed",
+            "Correct the command, or split it into simpler ones.",
+        ));
+        Vec::new()
+    });
+    let may_read = entry
+        .and_then(|entry| entry.tools.as_ref())
+        .is_some_and(|tools| tools.find("Read", Case::Exact).is_some());
+    judge.is_reading = call.reads_by_shell && may_read && effects.iter().all(only_reads_files);
+    judge.is_undoing = ticket::only_undoes(&call.actions, &effects);
+    judge.starts_program = effects.iter().any(secrets::could_use_variables);
+    let later = std::mem::take(&mut judge.rulings);
+    judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
+    judge.rulings.extend(later);
+    for effect in &effects {
+        let first = judge.rulings.len();
+        judge.effect(effect);
+        if judge.rulings.iter().skip(first).any(|ruling| ruling.verdict == Verdict::Deny)
+            && judge.leaves_project(effect)
+        {
+            for ruling in judge.rulings.iter_mut().skip(first) {
+                ruling.is_outside_project = true;
+            }
+        }
+    }
+    let (discards, rewrites) = judge.discards(&call.actions, &effects);
+    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks, discards, rewrites }
+}
+
+fn only_reads_files(effect: &Effect) -> bool {
+    match effect {
+        Effect::Run(run) => {
+            run.inspects && listed("cat head tail sed nl rg grep ls find wc sort", run.name())
+        }
+        other => !other.may_write(),
+    }
+}
+
+/// What a call does to files and which programs it starts, whatever tool it uses.
+fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
+    let GuardContext { policy, disk, machine, tree, cwd, .. } = context;
+    let wrappers: Vec<_> =
+        policy.wrappers.entries.iter().filter_map(|wrapper| shell::plain_words(&wrapper.text)).collect();
+    let surroundings = Surroundings {
+        disk: *disk,
+        git: context.git,
+        root: &tree.root,
+        cwd,
+        home: machine.home.as_deref(),
+        wrappers: &wrappers,
+    };
+    let mut effects = Vec::new();
+    for action in &call.actions {
+        match action {
+            Action::Read(path) => effects.push(Effect::Read(path.clone(), Reach::Content)),
+            Action::Search(search) => effects.push(Effect::Searches(search.clone())),
+            Action::Write(path) | Action::Replace(path) | Action::Delete(path) => {
+                effects.push(Effect::Write(path.clone(), Reach::Content));
+            }
+            Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
+            Action::OtherShell => effects
+                .push(Effect::Unknown { may: May::Run, what: "a command in a shell other than bash".into() }),
+            Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
+        }
+    }
+    Ok(effects)
+}
+
+impl Ruling {
+    fn new(
+        verdict: Verdict,
+        action: String,
+        rule: String,
+        source: RuleSource,
+        advice: impl Into<String>,
+    ) -> Self {
+        Self {
+            verdict,
+            action,
+            rule,
+            source,
+            advice: advice.into(),
+            remark: String::new(),
+            is_outside_project: false,
+            confirms: None,
+        }
+    }
+
+    fn free(action: String, rule: &str) -> Self {
+        Self::new(Verdict::Allow, action, rule.into(), RuleSource::BuiltIn, "")
+    }
+
+    fn built_in(action: String, rule: &str, advice: impl Into<String>) -> Self {
+        Self::new(Verdict::Deny, action, format!("built in: {rule}"), RuleSource::BuiltIn, advice)
+    }
+
+    /// In observe mode only what is built in is enforced.
+    pub fn is_enforced(&self, policy: &Policy) -> bool {
+        policy.mode == Mode::Enforce || self.source == RuleSource::BuiltIn
+    }
+
+    /// The rule with its line.
+    pub fn citation(&self, policy: &Policy) -> String {
+        match self.source {
+            RuleSource::BuiltIn => self.rule.clone(),
+            RuleSource::Policy(offset) => format!("{} ({})", self.rule, policy.place(offset)),
+            RuleSource::Default => {
+                format!("{} (on unless {} sets it to false)", self.rule, crate::policy::PATH)
+            }
+        }
+    }
+}
+
+impl Judgement {
+    /// These come from the questions that were asked, and from nothing else.
+    pub fn confirmations(&self) -> Vec<Confirmation> {
+        let questions = self.rulings.iter().filter(|ruling| ruling.verdict == Verdict::Ask);
+        questions.filter_map(|ruling| ruling.confirms.clone()).collect()
+    }
+
+    pub fn verdict(&self, policy: &Policy) -> Verdict {
+        self.rulings
+            .iter()
+            .filter(|ruling| ruling.is_enforced(policy))
+            .map(|ruling| ruling.verdict)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// What the model, or the person asked, is told.
+    pub fn reason(&self, policy: &Policy, caller: &Caller, can_ask: bool) -> String {
+        const MAX_RULES: usize = 3;
+        let verdict = self.verdict(policy);
+        let deciding: Vec<_> = self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy))
+            .collect();
+        let mut rules: Vec<&Ruling> = Vec::new();
+        for ruling in &deciding {
+            if rules.len() < MAX_RULES && !rules.iter().any(|shown| shown.rule == ruling.rule) {
+                rules.push(ruling);
+            }
+        }
+        let who = if *caller == Caller::Main { "agents".into() } else { printable(caller.name()) };
+        let paragraph = |first: &&Ruling| {
+            let mut actions: Vec<_> = deciding
+                .iter()
+                .filter(|ruling| ruling.rule == first.rule)
+                .map(|ruling| ruling.action.as_str())
+                .collect();
+            actions.dedup();
+            let (actions, rule) = (some_of(&actions, 3), first.citation(policy));
+            match verdict {
+                Verdict::Ask if !can_ask => format!(
+                    "checkrein: a person must confirm this, and this client cannot ask them: {actions}.\nRule: {rule}.\n{}",
+                    first.advice
+                ),
+                Verdict::Ask => format!(
+                    "checkrein: a person must confirm this: {actions}.\nRule: {rule}.\n{}",
+                    first.remark
+                )
+                .trim_end()
+                .into(),
+                _ => format!("checkrein: {who} may not {actions}.\nRule: {rule}.\n{}", first.advice),
+            }
+        };
+        rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl Judge<'_> {
+    fn effect(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Run(invocation) => self.run(invocation),
+            Effect::Read(path, reach) => self.read(path, *reach),
+            Effect::Write(path, reach) => self.write(path, *reach, true),
+            Effect::PerhapsWrite(path, reach) => self.write(path, *reach, false),
+            Effect::UnknownRead => self.unknown_read(),
+            Effect::Unknown { may, what } => self.unknown(*may, what),
+            Effect::ChangesVariable(name) => {
+                if self.context.policy.clients.iter().any(|client| client.is_mark(name)) {
+                    self.rulings.push(builtin::hides_marks(name));
+                }
+            }
+            Effect::Prompts(text) => {
+                self.rulings.extend(phrase::gate_of(text).map(|_| builtin::sends_phrase()))
+            }
+            Effect::Types(text) => self.rulings.extend(phrase::is_within(text).then(builtin::sends_phrase)),
+            // For a file of rules, the command writes a proposal instead.
+            Effect::Promotes(file) => {
+                let in_project = self.locator.entry(file).relative;
+                if !in_project.is_some_and(|path| crate::paths::is_instructions(self.context.policy, &path)) {
+                    self.write(file, Reach::Content, true);
+                }
+            }
+            Effect::Evades(evasion) => {
+                self.rulings.extend(builtin::evasion(evasion, self.context.conversation))
+            }
+            Effect::Harms(harm) => self.rulings.extend(protect::of_harm(self.context.policy, *harm)),
+            Effect::Loads(file) => self.load(file),
+            Effect::Reveals(secret) => self.reveal(secret),
+            Effect::Searches(search) => self.search(search),
+            Effect::Detaches | Effect::Discards(_) | Effect::MovesOut(_) => {}
+        }
+    }
+
+    fn leaves_project(&self, effect: &Effect) -> bool {
+        match effect {
+            Effect::Run(run) => Path::new(&run.program).is_absolute(),
+            Effect::Read(path, _)
+            | Effect::Write(path, _)
+            | Effect::PerhapsWrite(path, _)
+            | Effect::Promotes(path)
+            | Effect::Loads(path)
+            | Effect::Reveals(Secret::Loaded { file: path, .. })
+            | Effect::Searches(Search { folder: path, .. }) => {
+                let entry = self.locator.entry(path);
+                entry.relative.is_none() || self.locator.target(&entry).relative.is_none()
+            }
+            _ => false,
+        }
+    }
+
+    fn tool(&mut self, tool: &str, other_names: &[String]) {
+        let names = || [tool].into_iter().chain(other_names.iter().map(String::as_str));
+        let action = || format!("use {}", printable(tool));
+        if listed(tools::ESSENTIAL, tool) {
+            return self.rulings.push(Ruling::free(action(), "the harness needs it"));
+        }
+        if *self.caller == Caller::Unnamed && !listed("Read Grep Glob", tool) {
+            return self.rulings.push(Ruling::built_in(
+                action(),
+                "a subagent with no name may only read",
+                HAND_BACK,
+            ));
+        }
+        let bounded =
+            self.boundary("tools", &action, "Use another tool, or ask the user to do this.", |boundary| {
+                names().find_map(|name| boundary.tools.find_tool(name, Case::Ignored)).map(cited)
+            });
+        let granted =
+            self.grant("tools", &action, self.entry.and_then(|entry| entry.tools.as_ref()), |tools| {
+                names()
+                    .find_map(|name| tools.find_tool(name, Case::Exact))
+                    .or_else(|| tools.find("Task", Case::Exact).filter(|_| tool == "Agent"))
+                    .map(cited)
+            });
+        self.rule(bounded, granted);
+    }
+
+    fn spawn(&mut self, agent: &str) {
+        let action = || format!("start the agent {}", printable(agent));
+        let spawn = self.entry.and_then(|entry| entry.spawn.as_ref());
+        let ruling = self
+            .grant("spawn", &action, spawn, |spawn| spawn.find(&agent_key(agent), Case::Ignored).map(cited));
+        self.rulings.push(ruling);
+        self.ticket_spawn(agent);
+    }
+
+    /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.
+    fn rule(&mut self, bounded: Option<Ruling>, granted: Ruling) {
+        self.rulings.push(bounded.filter(|bounded| bounded.verdict >= granted.verdict).unwrap_or(granted));
+    }
+
+    /// `[never]`, then `[ask]`.
+    fn boundary(
+        &self,
+        key: &str,
+        action: &dyn Fn() -> String,
+        advice: &str,
+        find: impl Fn(&Boundary) -> Option<Cited>,
+    ) -> Option<Ruling> {
+        let policy = self.context.policy;
+        [(Verdict::Deny, "never", &policy.never), (Verdict::Ask, "ask", &policy.ask)].into_iter().find_map(
+            |(verdict, table, boundary)| {
+                let (text, at) = find(boundary)?;
+                let advice = if verdict == Verdict::Ask { LEAVE_TO_USER } else { advice };
+                Some(Ruling::new(
+                    verdict,
+                    action(),
+                    format!("[{table}] {key} \"{text}\""),
+                    RuleSource::Policy(at),
+                    advice,
+                ))
+            },
+        )
+    }
+
+    fn grant<T>(
+        &self,
+        key: &str,
+        action: &dyn Fn() -> String,
+        list: Option<&List<T>>,
+        find: impl Fn(&List<T>) -> Option<Cited>,
+    ) -> Ruling {
+        let (Some(list), Some(entry)) = (list, self.entry) else {
+            return Ruling::free(action(), "not limited");
+        };
+        let table = format!("[agents.{}] {key}", if entry.name == "*" { "\"*\"" } else { &entry.name });
+        if let Some((text, at)) = find(list) {
+            return Ruling::new(
+                Verdict::Allow,
+                action(),
+                format!("{table} \"{text}\""),
+                RuleSource::Policy(at),
+                "",
+            );
+        }
+        let allowed =
+            if list.is_empty() { "nothing".into() } else { format!("only {}", some_of(&list.texts(), 30)) };
+        let gloss = if list.has("@inspect") {
+            " `@inspect` is ls, cat, rg, find, git diff, git log and the like."
+        } else {
+            ""
+        };
+        let otherwise = if *self.caller == Caller::Main {
+            "Keep to that, or ask the user to do the rest."
+        } else {
+            HAND_BACK
+        };
+        let rule = format!("{table} allows {allowed}");
+        Ruling::new(Verdict::Deny, action(), rule, RuleSource::Policy(list.at), format!("{otherwise}{gloss}"))
+    }
+}
+
+const LEAVE_TO_USER: &str = "Ask the user to do it themselves.";
+const HAND_BACK: &str = "Carry on without it, and say in your report what is left for another agent to do.";
+
+/// An entry's text and offset.
+type Cited = (String, usize);
+
+fn cited<T>(entry: &ListEntry<T>) -> Cited {
+    (entry.text.clone(), entry.span.start)
+}
+
+/// What takes git to find out, and so is asked for only before a pull request or a refusal.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub is_merged: bool,
+    pub is_ready: bool,
+    /// Files with a change that the stage does not allow.
+    pub in_violation: Vec<String>,
+}

@@ -1,0 +1,232 @@
+//! Rulings on reads and writes.
+
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::Ruling;
+use crate::guard::builtin;
+use crate::guard::cited;
+use crate::guard::location::Location;
+use crate::policy::Boundary;
+use crate::policy::Patterns;
+use crate::policy::in_project;
+use crate::policy::pattern::Anchor;
+use checkrein_shell::Reach;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::is_dependency_folder;
+use checkrein_shell::fs::walk_own_files;
+use checkrein_shell::value;
+use std::path::Path;
+
+fn reads(boundary: &Boundary) -> &Patterns {
+    &boundary.read
+}
+
+fn writes(boundary: &Boundary) -> &Patterns {
+    &boundary.write
+}
+
+impl Judge<'_> {
+    pub(super) fn read(&mut self, path: &Path, reach: Reach) {
+        let entry = self.locator.entry(path);
+        let target = self.locator.target(&entry);
+        let grant = self.entry.and_then(|entry| entry.read.as_ref());
+        let mut touched = self.touched(&target, reach, reads);
+        touched.extend((entry != target).then_some(entry));
+        let advice = "Work without its content. If you need a value from it, ask the user.";
+        let bounded = self.first_bounded("read", &touched, advice, reads);
+        let granted = self.granted("read", grant, &target, &[]);
+        self.rule(bounded, granted);
+        self.read_of_credentials(path, &target, reach);
+        self.read_of_copies(&target);
+    }
+
+    /// The ruling that refuses a read of this file, if `[never]` covers it.
+    pub(super) fn refusal_to_read(&self, path: &Path) -> Option<Ruling> {
+        let entry = self.locator.entry(path);
+        let both = [self.locator.target(&entry), entry];
+        self.first_bounded("read", &both, "", reads).filter(|ruling| ruling.verdict == Verdict::Deny)
+    }
+
+    pub(super) fn unknown_read(&mut self) {
+        let action = || "read a file whose name is computed".to_owned();
+        let grant = self.entry.and_then(|entry| entry.read.as_ref());
+        let ruling = self.grant("read", &action, grant, |read| {
+            read.entries.iter().find(|entry| entry.text == "*" && read.entries.len() == 1).map(cited)
+        });
+        self.rulings.push(ruling);
+    }
+
+    /// A boundary holds against a guess too. A ticket goes by what is known.
+    pub(super) fn write(&mut self, path: &Path, reach: Reach, is_known: bool) {
+        let entry = self.locator.entry(path);
+        // `rm link` takes the link, but `rm -r link/` what it leads to.
+        let takes_entry = reach == Reach::Whole && !path.as_os_str().to_string_lossy().ends_with('/');
+        let mut target = if takes_entry { entry.clone() } else { self.locator.target(&entry) };
+        target.is_folder |= reach == Reach::NewFolder;
+        if self.may_propose()
+            && target
+                .relative
+                .as_deref()
+                .is_some_and(|path| crate::proposals::is_proposal(path, target.is_folder))
+        {
+            return self.rulings.push(Ruling::free(
+                format!("write {}", target.shown()),
+                "a proposal, which only a person applies",
+            ));
+        }
+        let mut touched = self.touched(&target, reach, writes);
+        let held = touched.get(1..).unwrap_or_default().to_vec();
+        touched.extend((entry != target).then_some(entry));
+        let policy = self.context.policy;
+        let globs = policy
+            .never
+            .write
+            .included_globs()
+            .chain(policy.ask.write.included_globs())
+            .filter(|glob| in_project(glob));
+        touched.extend(self.locator.aliases(
+            &target,
+            globs.map(|glob| glob.fixed_prefix()).chain(crate::paths::linkable_protected(policy)),
+        ));
+
+        let protected = builtin::Protected::new(self.context);
+        let advice = |location: &Location| {
+            if protected.what(location, false) == Some(crate::paths::RECORDS) {
+                "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
+            } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
+                "That is a whole work tree. Use `git worktree remove` for one that is no longer needed."
+                    .to_owned()
+            } else {
+                self.way_to_change(location)
+            }
+        };
+        let built_in = touched.iter().find_map(|location| {
+            let what = protected.what(location, reach == Reach::Whole)?;
+            Some(Ruling::built_in(
+                format!("write {}", location.shown()),
+                &format!("no agent changes {what}"),
+                advice(location),
+            ))
+        });
+        let bounded = self.first_bounded("write", &touched, &advice(&target), writes);
+        // The team's own line says more than the built-in rule, as long as it is enforced.
+        let bounded = match (bounded, built_in) {
+            (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => Some(own),
+            (_, Some(built_in)) => return self.rulings.push(built_in),
+            (own, None) => own,
+        };
+        let grant = self.entry.and_then(|entry| entry.write.as_ref());
+        let granted = match reach {
+            Reach::NewFolder => self.granted_folder(grant, &target),
+            _ => self.granted("write", grant, &target, &held),
+        };
+        self.rule(bounded, granted);
+        if is_known {
+            self.ticket_write(&target, &held, reach);
+        }
+    }
+
+    /// `location`, then what it holds if all of that is touched.
+    fn touched(&self, location: &Location, reach: Reach, side: fn(&Boundary) -> &Patterns) -> Vec<Location> {
+        let mut touched = vec![location.clone()];
+        if reach != Reach::Whole || !location.is_folder {
+            return touched;
+        }
+        let (disk, policy) = (self.context.disk, self.context.policy);
+        // Outside the project only what the policy spells out is looked for: a scratch clone may go.
+        if location.relative.is_some() {
+            touched.extend(
+                walk_own_files(disk, self.context.git, &location.absolute)
+                    .iter()
+                    .map(|(path, kind)| location.below(path, *kind)),
+            );
+        }
+        for glob in side(&policy.never).included_globs().chain(side(&policy.ask).included_globs()) {
+            let base = self.locator.outside_base(glob).unwrap_or(&self.context.tree.root);
+            let named = base.join(glob.fixed_prefix());
+            if named.starts_with(&location.absolute) && disk.kind(&named).is_some() {
+                touched.push(self.locator.entry(&named));
+            }
+        }
+        touched
+    }
+
+    fn first_bounded(
+        &self,
+        key: &str,
+        touched: &[Location],
+        advice: &str,
+        side: fn(&Boundary) -> &Patterns,
+    ) -> Option<Ruling> {
+        let rulings = touched.iter().filter_map(|location| {
+            let action = || format!("{key} {}", location.shown());
+            self.boundary(key, &action, advice, |boundary| {
+                self.locator.bounded_by(side(boundary), location).map(cited)
+            })
+        });
+        rulings.reduce(|strictest, next| if next.verdict > strictest.verdict { next } else { strictest })
+    }
+
+    /// A folder is granted if every file in it is.
+    pub(super) fn granted(
+        &self,
+        key: &str,
+        grant: Option<&Patterns>,
+        target: &Location,
+        held: &[Location],
+    ) -> Ruling {
+        let is_leaf = |location: &&Location| {
+            !location.is_folder || is_dependency_folder(self.context.disk, &location.absolute)
+        };
+        let mut leaves = held.iter().filter(is_leaf);
+        let lacking = grant
+            .and_then(|grant| leaves.clone().find(|leaf| self.locator.granted_by(grant, leaf).is_none()));
+        let (judged, named) = match (lacking, leaves.next()) {
+            (Some(lacking), _) => (lacking, lacking),
+            (None, first) => (first.filter(|_| target.relative.is_some()).unwrap_or(target), target),
+        };
+        self.grant(key, &|| format!("{key} {}", named.shown()), grant, |grant| {
+            self.locator.granted_by(grant, judged).map(cited)
+        })
+    }
+
+    /// A folder may be made wherever a granted file could come to lie in it.
+    fn granted_folder(&self, grant: Option<&Patterns>, folder: &Location) -> Ruling {
+        self.grant("write", &|| format!("make the folder {}", folder.shown()), grant, |grant| {
+            let on_the_way = |relative: &String| {
+                let leads_there = |glob: &crate::policy::pattern::Glob| {
+                    let fixed = Path::new(glob.fixed_prefix());
+                    glob.anchor == Anchor::Anywhere
+                        || (glob.anchor == Anchor::Project
+                            && (fixed.starts_with(relative) || Path::new(relative).starts_with(fixed)))
+                };
+                grant.included().find(|entry| entry.value.globs.iter().any(leads_there))
+            };
+            self.locator
+                .granted_by(grant, folder)
+                .or_else(|| on_the_way(folder.relative.as_ref()?))
+                .map(cited)
+        })
+    }
+
+    /// An agent that may write nothing leaves no proposals either.
+    fn may_propose(&self) -> bool {
+        self.entry.and_then(|entry| entry.write.as_ref()).is_none_or(|write| !write.is_empty())
+    }
+
+    fn way_to_change(&self, location: &Location) -> String {
+        let is_plain_file =
+            !location.is_folder && self.context.disk.kind(&location.absolute) != Some(FileKind::Link);
+        match location
+            .relative
+            .as_deref()
+            .filter(|path| is_plain_file && value::is_literal(path) && crate::proposals::can_propose(path))
+        {
+            Some(path) if self.may_propose() => format!(
+                "If the user asked for this change, write the whole new file to {}, and tell them that `checkrein accept` shows and applies it.",
+                checkrein_shell::text::printable(&crate::proposals::path_for(path))
+            ),
+            _ => "Leave it as it is, and tell the user what you would change.".into(),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Rulings of `[protect]` on what cannot be taken back.
+
+use crate::event::Action;
+use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::LEAVE_TO_USER;
+use crate::guard::RuleSource;
+use crate::guard::Ruling;
+use crate::loss::MAX_COPY_BYTES;
+use crate::loss::MAX_COPY_FILES;
+use crate::loss::RefKind;
+use crate::loss::Stakes;
+use crate::policy::Policy;
+use crate::policy::Switch;
+use crate::text::shell_quote;
+use crate::text::some_of;
+use checkrein_shell::Discard;
+use checkrein_shell::Effect;
+use checkrein_shell::Harm;
+use checkrein_shell::HarmKind;
+use checkrein_shell::fs::normalize;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
+
+/// The most files that a question names.
+const MAX_NAMED: usize = 8;
+
+/// `None` if the switch is off.
+pub fn ruling(
+    switch: &Switch,
+    verdict: Verdict,
+    action: String,
+    advice: impl Into<String>,
+) -> Option<Ruling> {
+    let source = switch.at.map_or(RuleSource::Default, RuleSource::Policy);
+    switch.is_on.then(|| Ruling::new(verdict, action, format!("[protect] {}", switch.key), source, advice))
+}
+
+pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
+    let switch = match harm.kind {
+        HarmKind::Remote => &policy.protect.remote,
+        HarmKind::Data => &policy.protect.data,
+    };
+    let ruling = ruling(switch, Verdict::Ask, harm.what.into(), LEAVE_TO_USER)?;
+    Some(Ruling { remark: "No copy can be kept of this.".into(), ..ruling })
+}
+
+/// Whether what is discarded can be brought back.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kept {
+    Yes,
+    TooLarge,
+    /// With the reason.
+    Failed(String),
+}
+
+impl Kept {
+    fn remark(&self) -> String {
+        match self {
+            Self::Yes => "A copy is kept, and `checkrein undo` brings it back.".into(),
+            Self::TooLarge => {
+                format!(
+                    "There will be no copy: it is more than {} MiB or {MAX_COPY_FILES} files.",
+                    MAX_COPY_BYTES >> 20
+                )
+            }
+            Self::Failed(why) => format!("There will be no copy: {why}."),
+        }
+    }
+}
+
+/// A command that keeps the work at stake, if a stash can hold all of it.
+fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
+    let others: Vec<_> = stakes.files.iter().filter(|(_, file)| !file.may_go).collect();
+    let has_refs = stakes.refs.iter().any(|lost| !lost.may_go);
+    if has_refs || stakes.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed) {
+        return None;
+    }
+    let mut command = String::from("git stash push -u");
+    if others.len() <= MAX_NAMED {
+        command.push_str(" --");
+        for (file, _) in others {
+            command.push(' ');
+            command.push_str(&shell_quote(&file.strip_prefix(cwd).unwrap_or(file).to_string_lossy()));
+        }
+    }
+    Some(command)
+}
+
+/// `root` is the project's, and `cwd` the folder that the agent is in.
+pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd: &Path) -> Vec<Ruling> {
+    let (on_remote, local): (Vec<_>, Vec<_>) =
+        stakes.refs.iter().filter(|lost| !lost.may_go).partition(|lost| lost.kind == RefKind::RemoteBranch);
+    let mut rulings = Vec::new();
+    for lost in on_remote {
+        let remark =
+            if lost.commits.is_empty() { "This clone has no copy of it.".into() } else { kept.remark() };
+        let ruling = ruling(&policy.protect.remote, Verdict::Ask, lost.description.clone(), LEAVE_TO_USER);
+        rulings.extend(ruling.map(|ruling| Ruling { remark, ..ruling }));
+    }
+    let files: BTreeSet<&PathBuf> = stakes
+        .files
+        .values()
+        .filter(|file| !file.may_go)
+        .map(|file| &file.named)
+        .chain(&stakes.unlisted)
+        .collect();
+    let shown = |file: &PathBuf| file.strip_prefix(root).unwrap_or(file).to_string_lossy().into_owned();
+    let names: Vec<_> =
+        local.iter().map(|lost| lost.description.clone()).chain(files.into_iter().map(shown)).collect();
+    if !names.is_empty() {
+        let action = format!(
+            "discard work that this conversation did not make and git cannot bring back: {}",
+            some_of(&names, MAX_NAMED)
+        );
+        let mut remark = kept.remark();
+        let advice = match stash_command(stakes, cwd) {
+            Some(stash) => {
+                // A client with nobody at it refuses with the question's words, so they hold a way forward too.
+                remark.push_str(&format!(" `{stash}` would set that work aside instead."));
+                format!("Name only your own files, or set that work aside first with `{stash}` and tell the user.")
+            }
+            None => "Leave that as it is, and ask the user to discard it themselves. To get a file out of the way, rename it.".into(),
+        };
+        rulings.extend(
+            ruling(&policy.protect.work, Verdict::Ask, action, advice)
+                .map(|ruling| Ruling { remark, ..ruling }),
+        );
+    }
+    rulings
+}
+
+impl Judge<'_> {
+    /// What a call throws away, and the files that it only writes anew or moves away.
+    pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> (Vec<Discard>, Vec<PathBuf>) {
+        let mut discards = Vec::new();
+        let mut rewrites = Vec::new();
+        for action in actions {
+            match action {
+                Action::Delete(file) => discards.push(Discard::Removal(file.clone())),
+                Action::Replace(file) if self.is_replaced_unseen(file) => {
+                    discards.push(Discard::Overwrite(file.clone()))
+                }
+                Action::Replace(file) => rewrites.push(file.clone()),
+                _ => {}
+            }
+        }
+        if !effects.iter().any(|effect| matches!(effect, Effect::Discards(_) | Effect::MovesOut(_))) {
+            return (discards, rewrites);
+        }
+        // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
+        let mut read = BTreeSet::new();
+        let mut is_git = false;
+        for effect in effects {
+            match effect {
+                Effect::Run(run) => is_git = run.name() == "git",
+                Effect::Read(file, _) if !is_git => drop(read.insert(normalize(file))),
+                Effect::Discards(Discard::Overwrite(file)) if read.contains(&normalize(file)) => {
+                    rewrites.push(file.clone())
+                }
+                Effect::Discards(discard) => discards.push(discard.clone()),
+                Effect::MovesOut(file) => rewrites.push(file.clone()),
+                _ => {}
+            }
+        }
+        (discards, rewrites)
+    }
+
+    /// A file tool's write is an ordinary edit in a repository and in the client's own folder, unless the file may not be read.
+    fn is_replaced_unseen(&self, file: &Path) -> bool {
+        let (disk, machine) = (self.context.disk, self.context.machine);
+        if disk.kind(file).is_none() {
+            return false;
+        }
+        let target = self.locator.target(&self.locator.entry(file));
+        let is_edited_here = target.relative.is_some()
+            || machine.client_folders.iter().any(|folder| file.starts_with(folder))
+            || target.absolute.ancestors().any(|folder| disk.kind(&folder.join(".git")).is_some());
+        !is_edited_here || self.refusal_to_read(file).is_some()
+    }
+}

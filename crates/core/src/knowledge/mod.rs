@@ -1,0 +1,6 @@
+//! Notes, how they are ranked for a query, and what a ticket has to teach.
+
+pub mod harvest;
+pub mod note;
+pub mod recall;
+pub mod words;

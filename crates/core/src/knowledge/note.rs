@@ -1,0 +1,167 @@
+//! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
+
+use crate::markdown;
+use crate::markdown::frontmatter::Frontmatter;
+use crate::markdown::plain_words;
+use crate::markdown::section;
+use crate::note_kind::NoteKind;
+use crate::text::clipped;
+use checkrein_shell::text::base_name;
+
+crate::text::display_as_serialized!(NoteKind);
+
+#[derive(Debug, Clone)]
+pub struct Note {
+    pub path: String,
+    pub kind: NoteKind,
+    pub title: String,
+    /// Without front matter and comments.
+    pub body: String,
+    pub date: Option<String>,
+    pub source: Option<String>,
+    /// The files that it says it concerns, as patterns.
+    pub concerns: Vec<String>,
+    /// As written, such as `accepted` or `Superceded by [5. Title](0005-title.md)`.
+    pub status: String,
+}
+
+fn date_in(text: &str) -> Option<String> {
+    let is_date = |text: &&str| {
+        text.char_indices().all(|(at, c)| if at == 4 || at == 7 { c == '-' } else { c.is_ascii_digit() })
+    };
+    text.match_indices("20").filter_map(|(at, _)| text.get(at..at + 10)).find(is_date).map(str::to_owned)
+}
+
+impl Note {
+    pub fn read(path: &str, text: &str) -> Self {
+        let text = &crate::text::plain_lines(text);
+        let header = Frontmatter::parse(text).unwrap_or(Frontmatter { fields: Vec::new(), body: text });
+        let field = |keys: &[&str]| {
+            header.fields.iter().find(|field| keys.contains(&field.key.to_lowercase().as_str()))
+        };
+        let word = |keys: &[&str]| field(keys).map(|field| field.text()).filter(|text| !text.is_empty());
+        let body = markdown::without_comments(header.body);
+        let kind = match word(&["type", "kind"])
+            .and_then(|kind| NoteKind::of_folder(&format!("{kind}s")))
+            .or_else(|| path.rsplit('/').skip(1).find_map(NoteKind::of_folder))
+        {
+            _ if crate::paths::is_memory(path) => NoteKind::Memory,
+            Some(kind) => kind,
+            None if crate::paths::is_living_doc(path) => NoteKind::Doc,
+            None if base_name(path)
+                .get(..5)
+                .is_some_and(|start| start.ends_with('-') && start.starts_with('0')) =>
+            {
+                NoteKind::Decision
+            }
+            None => NoteKind::Note,
+        };
+        let listed = field(&["paths", "path", "files", "applies-to", "applies_to", "globs"])
+            .map(|field| field.paths());
+        let has_line = |sign: &str| {
+            body.lines().take(400).any(|line| line.len() < 200 && line.to_lowercase().contains(sign))
+        };
+        let in_section = || {
+            if has_line("applies to") || has_line("paths") {
+                crate::markdown::paths::paths(&section(&body, "paths|applies to"))
+            } else {
+                Vec::new()
+            }
+        };
+        let status = word(&["status"]).unwrap_or_else(|| {
+            let in_table = || {
+                body.lines().take(20).find_map(|line| {
+                    line.strip_prefix('|')?
+                        .split_once('|')
+                        .filter(|(label, _)| plain_words(label) == "status")
+                })
+            };
+            if kind == NoteKind::Doc {
+                String::new()
+            } else {
+                clipped(&in_table().map_or_else(|| section(&body, "status"), |(_, value)| value.into()), 400)
+            }
+        });
+        let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let dated_line =
+            || body.lines().take(20).filter(|line| plain_words(line).starts_with("date")).find_map(date_in);
+        Self {
+            title: clipped(
+                &word(&["title"]).unwrap_or_else(|| first_line().trim_start_matches('#').to_owned()),
+                160,
+            ),
+            date: word(&["date"])
+                .as_deref()
+                .and_then(date_in)
+                .or_else(|| date_in(base_name(path)))
+                .or_else(dated_line),
+            source: word(&["source"]),
+            concerns: listed.unwrap_or_else(in_section),
+            path: path.into(),
+            kind,
+            status,
+            body,
+        }
+    }
+
+    /// adr-tools spells it with a c. "Supersedes" is said of the newer one.
+    pub fn is_superseded(&self) -> bool {
+        let ends_it = |word: &str| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word);
+        // "Accepted. Replaces the deprecated client" stands.
+        self.status.split(['.', ',', ';', '(', ':', '→', '~']).map(plain_words).any(|clause| {
+            let words: Vec<_> = clause.split(' ').collect();
+            words.first().into_iter().chain(words.last()).any(|word| ends_it(word))
+                || words.windows(2).any(|pair| matches!(pair, [word, "by"] if ends_it(word)))
+        })
+    }
+
+    /// What it declares, or else the source files that its text names.
+    pub fn concerned(&self) -> Vec<String> {
+        if !self.concerns.is_empty() {
+            return self.concerns.clone();
+        }
+        let naming = self.body.lines().filter(|line| line.contains(['/', '`']));
+        naming
+            .flat_map(crate::markdown::paths::paths)
+            .filter(|path| !crate::paths::is_markdown(path))
+            .collect()
+    }
+
+    /// Stands for what it says, however it is laid out.
+    pub fn digest(&self) -> String {
+        crate::text::digest(crate::fingerprint::document::meaning(&self.body).as_bytes())
+    }
+
+    /// The lines of prose, without headings and labels.
+    pub fn prose(&self) -> impl Iterator<Item = &str> {
+        let is_label = |block: &str| {
+            block
+                .split_once([':', '\n'])
+                .is_some_and(|(label, _)| ["date", "status"].contains(&plain_words(label).as_str()))
+                || (!self.status.is_empty() && self.status.contains(&crate::text::one_line(block)))
+        };
+        self.body
+            .split("\n\n")
+            .map(|block| {
+                block
+                    .split_inclusive('\n')
+                    .take_while(|line| line.starts_with('#'))
+                    .fold(block, |rest, heading| rest.get(heading.len()..).unwrap_or_default())
+                    .trim()
+            })
+            .filter(move |block| !block.is_empty() && !is_label(block))
+    }
+
+    /// In a line.
+    pub fn gist(&self) -> String {
+        let first = self.prose().next().unwrap_or_default();
+        clipped(
+            &if self.body.trim_start().starts_with('#') {
+                format!("{}: {first}", self.title)
+            } else {
+                first.to_owned()
+            },
+            220,
+        )
+    }
+}

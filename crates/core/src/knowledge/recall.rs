@@ -1,0 +1,257 @@
+//! Ranks notes by their text, by the paths that they concern, and by how they link to each other.
+
+use crate::knowledge::note::Note;
+use crate::knowledge::words::pieces;
+use crate::knowledge::words::stem;
+use crate::knowledge::words::terms;
+use crate::note_kind::NoteKind;
+use crate::text::clipped;
+use crate::ticket::permissions::is_named;
+use checkrein_shell::text::base_name;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+// BM25's usual constants.
+const SATURATION: f64 = 1.2;
+const LENGTH_WEIGHT: f64 = 0.75;
+const TITLE_WEIGHT: f64 = 2.0;
+/// Beside the best match by text, which counts 1.
+const PATH_WEIGHT: f64 = 0.6;
+const LINK_WEIGHT: f64 = 0.15;
+const SUPERSEDED_WEIGHT: f64 = 0.3;
+/// Only the best matches lend weight to their neighbours.
+const LENDERS: usize = 10;
+
+pub struct Hit<'a> {
+    pub note: &'a Note,
+    pub score: f64,
+    pub excerpt: String,
+    pub superseded_by: Option<&'a str>,
+}
+
+/// How often each of `wanted` stands in `text`, and its length in words.
+fn counts(text: &str, wanted: &[String]) -> (Vec<f64>, f64) {
+    let (mut counts, mut length) = (vec![0.0; wanted.len()], 0.0);
+    // Stemming is the costly part, and a stem starts as its word does.
+    let may_match = |word: &str| {
+        wanted.iter().any(|term| {
+            !term.is_ascii()
+                || term
+                    .bytes()
+                    .zip(word.bytes())
+                    .take(term.len().saturating_sub(1).clamp(1, 4))
+                    .all(|(a, b)| a == b.to_ascii_lowercase())
+        })
+    };
+    for word in pieces(text) {
+        length += 1.0;
+        let found =
+            may_match(word).then(|| stem(word)).and_then(|own| wanted.iter().position(|term| *term == own));
+        if let Some(count) = found.and_then(|index| counts.get_mut(index)) {
+            *count += 1.0;
+        }
+    }
+    (counts, length)
+}
+
+fn by_text(notes: &[Note], wanted: &[String]) -> Vec<f64> {
+    let counted: Vec<_> = notes
+        .iter()
+        .map(|note| {
+            (
+                counts(&note.body, wanted),
+                counts(&format!("{} {}", note.title, note.concerns.join(" ")), wanted).0,
+            )
+        })
+        .collect();
+    let total = notes.len() as f64;
+    let mean_length = counted.iter().map(|((_, length), _)| length).sum::<f64>().max(1.0) / total;
+    let rarity = |index: usize| {
+        let holding = counted
+            .iter()
+            .filter(|((body, _), title)| [body, title].iter().any(|counts| counts.get(index) > Some(&0.0)))
+            .count() as f64;
+        (1.0 + (total - holding + 0.5) / (holding + 0.5)).ln()
+    };
+    let rarities: Vec<_> = (0..wanted.len()).map(rarity).collect();
+    let score = |((body, length), title): &((Vec<f64>, f64), Vec<f64>)| {
+        let frequencies = body.iter().zip(title).map(|(body, title)| {
+            body / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length) + TITLE_WEIGHT * title
+        });
+        frequencies
+            .zip(&rarities)
+            .map(|(frequency, rarity)| rarity * frequency / (frequency + SATURATION))
+            .sum::<f64>()
+    };
+    let scores: Vec<_> = counted.iter().map(score).collect();
+    let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    scores.iter().map(|score| score / best).collect()
+}
+
+/// From 1, for a note about this very file, down to one about its neighbour.
+fn by_path(note: &Note, paths: &[String]) -> f64 {
+    let closeness = |concern: &String, path: &String| {
+        let (own, other) = (Path::new(concern.trim_start_matches("./")), Path::new(path));
+        if own == other {
+            1.0
+        } else if is_named(std::slice::from_ref(concern), path) {
+            (0.3 + 0.15
+                * concern.split('/').filter(|name| !name.is_empty() && !name.contains('*')).count() as f64)
+                .min(0.8)
+        } else if own.starts_with(other) {
+            0.6
+        } else if own.parent() == other.parent() && own.components().count() > 2 {
+            0.25
+        } else {
+            0.0
+        }
+    };
+    let domain = note.path.rsplit('/').nth(1).filter(|_| note.kind == NoteKind::Doc);
+    let of_domain =
+        if paths.iter().any(|path| path.split('/').any(|name| Some(name) == domain)) { 0.3 } else { 0.0 };
+    let concerned = if paths.is_empty() { Vec::new() } else { note.concerned() };
+    concerned
+        .iter()
+        .flat_map(|concern| paths.iter().map(move |path| closeness(concern, path)))
+        .fold(of_domain, f64::max)
+}
+
+/// Finds the notes that a text refers to: by file name, `[[name]]` or `ADR-12`.
+struct Links<'a> {
+    by_name: BTreeMap<&'a str, usize>,
+    by_number: BTreeMap<u32, usize>,
+}
+
+impl<'a> Links<'a> {
+    fn new(notes: &'a [Note]) -> Self {
+        let names = || {
+            notes
+                .iter()
+                .enumerate()
+                .filter(|(_, note)| note.kind != NoteKind::Doc)
+                .map(|(index, note)| (base_name(&note.path).trim_end_matches(".md"), index))
+        };
+        let number = |(name, index): (&str, usize)| {
+            Some((
+                name.to_lowercase()
+                    .trim_start_matches("adr-")
+                    .split('-')
+                    .next()?
+                    .parse()
+                    .ok()
+                    .filter(|number| *number < 1900)?,
+                index,
+            ))
+        };
+        Self { by_name: names().collect(), by_number: names().filter_map(number).collect() }
+    }
+
+    fn within(&self, text: &str) -> Vec<usize> {
+        let words = text
+            .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
+            .filter_map(|word| word.trim_end_matches('.').strip_suffix(".md"));
+        let named = words
+            .chain(text.split("[[").skip(1).filter_map(|rest| rest.split([']', '|']).next()))
+            .filter_map(|name| self.by_name.get(name));
+        let numbers = text.split("ADR").skip(1).filter_map(|rest| {
+            rest.trim_start_matches(['-', ' ']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        });
+        named.chain(numbers.filter_map(|number: u32| self.by_number.get(&number))).copied().collect()
+    }
+}
+
+/// For each superseded note, the one that stands now. Either of the two may say so.
+fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
+    let mut next = BTreeMap::new();
+    for (index, note) in notes.iter().enumerate().filter(|(_, note)| note.status.contains("uper")) {
+        let clauses = note.status.split("uper").skip(1);
+        for (is_passive, other) in clauses
+            .filter_map(|clause| Some((clause.get(1..)?.starts_with("eded"), *links.within(clause).first()?)))
+        {
+            if is_passive {
+                next.insert(index, other)
+            } else {
+                next.insert(other, index)
+            };
+        }
+    }
+    // The bound ends a cycle.
+    let latest = |from: usize| {
+        std::iter::successors(Some(from), |index| next.get(index).copied()).take(20).last().unwrap_or(from)
+    };
+    next.keys().map(|index| (*index, latest(*index))).filter(|(old, new)| old != new).collect()
+}
+
+fn excerpt(note: &Note, wanted: &[String]) -> String {
+    let sentences: Vec<_> = note.prose().flat_map(|block| block.split_inclusive(". ")).collect();
+    let best =
+        sentences.iter().enumerate().rev().max_by_key(|(_, sentence)| {
+            counts(sentence, wanted).0.iter().filter(|count| **count > 0.0).count()
+        });
+    clipped(
+        &sentences
+            .iter()
+            .skip(best.map_or(0, |(index, _)| index))
+            .take(2)
+            .copied()
+            .collect::<Vec<_>>()
+            .join(" "),
+        200,
+    )
+}
+
+/// Best first.
+pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -> Vec<Hit<'a>> {
+    let wanted: Vec<_> = terms(words).into_iter().take(200).collect();
+    let direct: Vec<_> = by_text(notes, &wanted)
+        .iter()
+        .zip(notes)
+        .map(|(text, note)| text + PATH_WEIGHT * by_path(note, paths))
+        .collect();
+    let best_first = |scores: &[f64]| {
+        let mut order: Vec<_> =
+            scores.iter().copied().enumerate().filter(|(_, score)| *score > 0.0).collect();
+        order.sort_by(|a, b| b.1.total_cmp(&a.1));
+        order
+    };
+    let links = Links::new(notes);
+    let (successors, lenders) = (
+        successors(notes, &links),
+        best_first(&direct).into_iter().take(LENDERS).collect::<BTreeMap<_, _>>(),
+    );
+    let mut lent = vec![0.0f64; notes.len()];
+    for (from, note) in notes.iter().enumerate().filter(|(_, note)| {
+        note.body.contains(".md") || note.body.contains("ADR") || note.body.contains("[[")
+    }) {
+        for (lender, borrower) in links
+            .within(&note.body)
+            .into_iter()
+            .filter(|to| *to != from)
+            .flat_map(|to| [(from, to), (to, from)])
+        {
+            if let Some((score, lent)) = lenders.get(&lender).zip(lent.get_mut(borrower)) {
+                *lent = lent.max(LINK_WEIGHT * score);
+            }
+        }
+    }
+    let mut scores: Vec<_> = direct.iter().zip(lent).map(|(direct, lent)| direct + lent).collect();
+    for (old, new) in &successors {
+        if let Some((inherited, score)) = direct.get(*old).zip(scores.get_mut(*new)) {
+            *score = score.max(*inherited);
+        }
+    }
+    for (index, (score, note)) in scores.iter_mut().zip(notes).enumerate() {
+        if note.is_superseded() || successors.contains_key(&index) {
+            *score *= SUPERSEDED_WEIGHT;
+        }
+    }
+    let hit = |(index, score): (usize, f64)| {
+        notes.get(index).map(|note| Hit {
+            note,
+            score,
+            excerpt: excerpt(note, &wanted),
+            superseded_by: successors.get(&index).and_then(|new| Some(notes.get(*new)?.path.as_str())),
+        })
+    };
+    best_first(&scores).into_iter().take(most).filter_map(hit).collect()
+}

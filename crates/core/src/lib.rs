@@ -1,0 +1,26 @@
+//! Facts in, decisions out. Nothing here touches a file, a process, a variable or a clock.
+//!
+//! The `checkrein` crate gathers the facts and acts on the decisions. It is the only intended user, so this
+//! interface may change in any release.
+
+pub mod authorship;
+pub mod change;
+pub mod client;
+pub mod commit;
+pub mod diagnostic;
+pub mod event;
+pub mod fingerprint;
+pub mod guard;
+pub mod knowledge;
+pub mod loss;
+pub mod markdown;
+pub mod note_kind;
+pub mod paths;
+pub mod policy;
+pub mod proposals;
+pub mod rules;
+pub mod secrets;
+pub mod text;
+pub mod ticket;
+pub mod tools;
+pub mod work_tree;

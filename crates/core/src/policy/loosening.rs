@@ -1,0 +1,410 @@
+//! Every way in which one policy allows more than another.
+
+use crate::policy::Agent;
+use crate::policy::Boundary;
+use crate::policy::Commands;
+use crate::policy::List;
+use crate::policy::ListEntry;
+use crate::policy::MAIN;
+use crate::policy::Mode;
+use crate::policy::Names;
+use crate::policy::Patterns;
+use crate::policy::Pipeline;
+use crate::policy::Policy;
+use crate::policy::ProjectCommands;
+use crate::policy::Rule;
+use crate::policy::RunSettings;
+use crate::policy::Tests;
+use crate::policy::Tracker;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Glob;
+use crate::policy::pattern::Pattern;
+use checkrein_shell::Invocation;
+use checkrein_shell::wildcard::Case;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Loosening {
+    pub what: String,
+    /// In the newer policy.
+    pub span: Range<usize>,
+}
+
+/// Whether `patterns` covers the sample path of a glob.
+fn covers_sample(patterns: &Patterns, of: &Glob, sample: &str, case: Case) -> bool {
+    let reaches = |glob: &Glob| {
+        glob.anchor == of.anchor
+            || glob.is_everything()
+            || (crate::policy::in_project(glob) && crate::policy::in_project(of))
+    };
+    patterns
+        .last_match(|glob| reaches(glob) && glob.matches(sample, false, case, &mut Captures::new()))
+        .is_some()
+}
+
+/// Whether `patterns` covers everything that `pattern` names.
+pub fn covers_all(patterns: &Patterns, pattern: &Pattern, case: Case) -> bool {
+    pattern.globs.iter().all(|glob| {
+        let reaches_outside = glob.is_everything() && glob.anchor == Anchor::Anywhere;
+        (!reaches_outside || patterns.included_globs().any(Glob::is_everything))
+            && glob.samples().iter().all(|sample| covers_sample(patterns, glob, sample, case))
+    })
+}
+
+/// The entries, of either list, that name a path which `wider` covers and `narrower` does not.
+fn gained<'a>(narrower: &'a Patterns, wider: &'a Patterns, case: Case) -> Vec<&'a ListEntry<Pattern>> {
+    let differs = |entry: &&ListEntry<Pattern>| {
+        let is_gained = |glob: &Glob, sample: &String| {
+            covers_sample(wider, glob, sample, case) && !covers_sample(narrower, glob, sample, case)
+        };
+        let newly_everywhere = entry.text == "*" && !narrower.has("*");
+        newly_everywhere
+            || entry
+                .value
+                .globs
+                .iter()
+                .any(|glob| glob.samples().iter().any(|sample| is_gained(glob, sample)))
+    };
+    wider
+        .included()
+        .chain(narrower.entries.iter().filter(|entry| entry.value.excludes))
+        .filter(differs)
+        .collect()
+}
+
+fn gained_names<'a>(narrower: &Names, wider: &'a Names) -> Vec<&'a ListEntry> {
+    wider.entries.iter().filter(|entry| narrower.find_tool(&entry.text, Case::Exact).is_none()).collect()
+}
+
+fn gained_commands<'a>(
+    narrower: &Commands,
+    wider: &'a Commands,
+    covers: fn(&Invocation, &[String]) -> bool,
+) -> Vec<&'a ListEntry<Vec<String>>> {
+    let is_covered = |entry: &ListEntry<Vec<String>>| {
+        narrower.has(&entry.text)
+            || Invocation::of_entry(&entry.value)
+                .is_some_and(|sample| narrower.entries.iter().any(|old| covers(&sample, &old.value)))
+    };
+    wider.entries.iter().filter(|entry| !is_covered(entry)).collect()
+}
+
+struct Found(Vec<Loosening>);
+
+impl Found {
+    fn add(&mut self, span: &Range<usize>, what: String) {
+        self.0.push(Loosening { what, span: span.clone() });
+    }
+
+    /// `stricter` is the table that may have taken an entry over.
+    fn boundary(&mut self, table: &str, old: &Boundary, new: &Boundary, stricter: Option<&Boundary>) {
+        let mut lost = |key: &str, at: usize, text: &str| {
+            let change = text.strip_prefix('!').map_or_else(
+                || format!("no longer covers `{text}`"),
+                |rest| format!("now leaves out `{rest}`"),
+            );
+            self.add(&(at..at), format!("[{table}] {key} {change}"));
+        };
+        for (key, old, new, moved) in [
+            ("write", &old.write, &new.write, stricter.map(|it| &it.write)),
+            ("read", &old.read, &new.read, stricter.map(|it| &it.read)),
+        ] {
+            let entries = gained(new, old, Case::Ignored).into_iter();
+            entries
+                .filter(|entry| !moved.is_some_and(|moved| covers_all(moved, &entry.value, Case::Ignored)))
+                .for_each(|entry| lost(key, new.at, &entry.text));
+        }
+        let commands = gained_commands(&new.run, &old.run, Invocation::is_bounded_by).into_iter();
+        commands
+            .filter(|entry| !stricter.is_some_and(|it| it.run.has(&entry.text)))
+            .for_each(|entry| lost("run", new.run.at, &entry.text));
+        let tools = gained_names(&new.tools, &old.tools).into_iter();
+        tools
+            .filter(|entry| !stricter.is_some_and(|it| it.tools.has(&entry.text)))
+            .for_each(|entry| lost("tools", new.tools.at, &entry.text));
+    }
+
+    fn grant<'a, T: 'a>(
+        &mut self,
+        subject: &str,
+        span: &Range<usize>,
+        old: Option<&'a List<T>>,
+        new: Option<&'a List<T>>,
+        gain: impl Fn(&'a List<T>, &'a List<T>) -> Vec<&'a ListEntry<T>>,
+    ) {
+        match (old.filter(|old| old.texts() != ["*"]), new) {
+            (None, _) => {}
+            (Some(_), None) => self.add(span, format!("{subject} is no longer limited")),
+            (Some(old), Some(new)) => {
+                for entry in gain(old, new) {
+                    match entry.text.strip_prefix('!') {
+                        Some(rest) => {
+                            self.add(&(new.at..new.at), format!("{subject} no longer leaves out `{rest}`"))
+                        }
+                        None => self.add(&entry.span, format!("{subject} gains `{}`", entry.text)),
+                    }
+                }
+            }
+        }
+    }
+
+    fn agent(&mut self, name: &str, older: &Policy, newer: &Policy) {
+        let unlimited = Agent::unlimited();
+        let old = older.entry_for(name).unwrap_or(&unlimited);
+        let Agent { span, tools, read, write, run, spawn, retries: _, name: _ } =
+            newer.entry_for(name).unwrap_or(&unlimited);
+        let subject = |key: &str| format!("[agents.{name}] {key}");
+        let paths = |old, new| gained(old, new, Case::Exact);
+        let commands = |old, new| gained_commands(old, new, Invocation::is_granted_by);
+        self.grant(&subject("tools"), span, old.tools.as_ref(), tools.as_ref(), gained_names);
+        self.grant(&subject("read"), span, old.read.as_ref(), read.as_ref(), paths);
+        self.grant(&subject("write"), span, old.write.as_ref(), write.as_ref(), paths);
+        self.grant(&subject("spawn"), span, old.spawn.as_ref(), spawn.as_ref(), gained_names);
+        self.grant(&subject("run"), span, old.run.as_ref(), run.as_ref(), commands);
+        if newer.retries(name) > older.retries(name) {
+            self.add(span, format!("{} rises to {}", subject("retries"), newer.retries(name)));
+        }
+    }
+
+    /// Reports each change that holds, at the table that its text starts with.
+    fn changes(&mut self, newer: &Policy, changes: &[(bool, &str)]) {
+        for (_, what) in changes.iter().filter(|(is_looser, _)| *is_looser) {
+            let at = what.split(' ').next().and_then(|table| newer.source.find(table)).unwrap_or(0);
+            self.add(&(at..at), (*what).into());
+        }
+    }
+
+    fn more_names(&mut self, subject: &str, old: &Names, new: &Names) {
+        self.grant(subject, &(0..0), Some(old), Some(new), gained_names);
+    }
+
+    fn pipeline(&mut self, old: &Pipeline, newer: &Policy) {
+        let Pipeline {
+            required,
+            signers,
+            reviewers,
+            plan_reviewers,
+            test_reviewers,
+            ui,
+            reviews,
+            plan_lines,
+            tools,
+            // These name and pace the work, and allow nothing.
+            branch: _,
+            timeout: _,
+            attribution: _,
+            title: _,
+            draft: _,
+        } = &newer.pipeline;
+        let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
+        let has_less_ui = match (&old.ui, ui) {
+            (Some(old), Some(new)) => !gained(new, old, Case::Exact).is_empty(),
+            (old, new) => old.is_some() != new.is_some(),
+        };
+        let changes = [
+            (old.required.is_some() && required.is_none(), "[pipeline] no longer requires a ticket"),
+            (
+                !old.signers.is_empty()
+                    && (signers.is_empty() || !gained_names(&old.signers, signers).is_empty()),
+                "[pipeline] takes approvals from more people",
+            ),
+            (
+                loses(&old.reviewers, reviewers)
+                    || loses(&old.plan_reviewers, plan_reviewers)
+                    || loses(&old.test_reviewers, test_reviewers),
+                "[pipeline] loses a reviewer",
+            ),
+            (has_less_ui, "[pipeline] may send fewer files to ui-reviewer"),
+            (
+                old.reviews != *reviews && *reviews == crate::policy::Reviews::Inline,
+                "[pipeline] now takes inline reviews",
+            ),
+            (*plan_lines > old.plan_lines, "[pipeline] takes longer plans"),
+        ];
+        self.changes(newer, &changes);
+        self.more_names("[pipeline] tools", &old.tools, tools);
+    }
+
+    fn run(&mut self, old: &RunSettings, newer: &Policy) {
+        let RunSettings { agent, sandbox, setup, hosts, env, read, timeout: _ } = &newer.run;
+        let changes = [
+            (old.agent != *agent, "[run] starts another agent"),
+            (old.sandbox != *sandbox, "[run] has another sandbox"),
+            (old.setup != *setup, "[run] has another set-up command"),
+        ];
+        self.changes(newer, &changes);
+        self.more_names("[run] hosts", &old.hosts, hosts);
+        self.more_names("[run] env", &old.env, env);
+        self.more_names("[run] read", &old.read, read);
+    }
+
+    /// No command can be compared with another, so one that is changed or dropped may check less.
+    fn commands(&mut self, old: &ProjectCommands, new: &ProjectCommands) {
+        let ProjectCommands { lint, test, build: _ } = new;
+        for (key, old, new) in [("lint", &old.lint, lint), ("test", &old.test, test)] {
+            for command in old.texts().into_iter().filter(|command| !new.has(command)) {
+                self.add(&(new.at..new.at), format!("[commands] {key} no longer runs `{command}`"));
+            }
+        }
+    }
+
+    fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
+        let Some(new) = new else { return self.add(&(0..0), format!("the rule `{}` is gone", old.name)) };
+        let Rule { name, span, when, with, require, per, level, waive, message: _ } = new;
+        let applies_less =
+            !with.is_empty() && (old.with.is_empty() || !gained(with, &old.with, Case::Exact).is_empty());
+        let changes = [
+            (*level < old.level, "now only warns"),
+            (*waive < old.waive, "is easier to waive"),
+            (*per < old.per, "is now met by any commit of the branch"),
+            (!gained(when, &old.when, Case::Exact).is_empty(), "is set off by fewer files"),
+            (applies_less, "applies less often"),
+            (!gained(&old.require, require, Case::Exact).is_empty(), "is met by more files"),
+        ];
+        for (_, how) in changes.iter().filter(|(is_looser, _)| *is_looser) {
+            self.add(span, format!("the rule `{name}` {how}"));
+        }
+    }
+}
+
+/// Each table is taken apart with no `..`, so that a new key does not compile until it is considered here.
+pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
+    let Policy {
+        source,
+        clients: _,
+        mode,
+        base,
+        commands,
+        never,
+        ask,
+        protect,
+        rules: _,
+        exempt_authors,
+        exempt_branches,
+        tests,
+        agents,
+        pipeline: _,
+        run: _,
+        tracker: Tracker { jira, api, edition: _, acceptance: _, github },
+        knowledge,
+        wrappers,
+        // These describe and test the policy, and allow nothing.
+        stack: _,
+        examples: _,
+    } = new;
+    let mut found = Found(Vec::new());
+    if (old.mode, *mode) == (Mode::Enforce, Mode::Observe) {
+        let at = source.find("observe").unwrap_or(0);
+        found.add(&(at..at), "the mode is now `observe`, so the team's rules refuse nothing".into());
+    }
+    found.boundary("never", &old.never, never, None);
+    found.boundary("ask", &old.ask, ask, Some(never));
+    for (before, after) in old.protect.all().into_iter().zip(protect.all()) {
+        if before.is_on && !after.is_on {
+            let at = after.at.unwrap_or(0);
+            found.add(&(at..at), format!("[protect] {} is off, so agents may {}", after.key, after.action));
+        }
+    }
+    for rule in &old.rules {
+        found.rule(rule, new.rule(&rule.name));
+    }
+    found.commands(&old.commands, commands);
+    found.pipeline(&old.pipeline, new);
+    found.run(&old.run, new);
+    let spelt = |tests: &[Tests]| -> Vec<_> {
+        tests.iter().map(|Tests { files, run }| (files.texts().join(" "), run.clone())).collect()
+    };
+    let changes = [
+        (old.base != *base, "base names another branch"),
+        (spelt(&old.tests) != spelt(tests), "[[tests]] runs test files in another way"),
+        (
+            !gained(&old.knowledge, knowledge, Case::Exact).is_empty(),
+            "[knowledge] takes more files out of review",
+        ),
+        (
+            old.tracker.jira.is_some() && (&old.tracker.jira, &old.tracker.api) != (jira, api),
+            "[tracker] sends tokens to another address",
+        ),
+        (old.tracker.github != *github, "[tracker] names another repository"),
+    ];
+    found.changes(new, &changes);
+    let names: BTreeSet<_> =
+        old.agents.iter().chain(agents).map(|agent| agent.name.as_str()).chain([MAIN]).collect();
+    for name in names {
+        found.agent(name, old, new);
+    }
+    found.more_names("[exempt] authors", &old.exempt_authors, exempt_authors);
+    found.more_names("[exempt] branches", &old.exempt_branches, exempt_branches);
+    found.more_names("[shell] wrappers", &old.wrappers, wrappers);
+    found.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn loosenings(old: &str, new: &str) -> Vec<String> {
+        let parse = |body: &str| Policy::for_test(&format!("version = 1\n{body}")).unwrap();
+        between(&parse(old), &parse(new)).into_iter().map(|loosening| loosening.what).collect()
+    }
+
+    #[test]
+    fn only_what_allows_more_is_reported() {
+        for (old, new, expected) in [
+            ("[agents.a]\nwrite='docs/**'", "[agents.a]\nwrite='docs/api/*.md'", vec![]),
+            (
+                "[agents.a]\nwrite='docs/*.md'",
+                "[agents.a]\nwrite='docs/**'",
+                vec!["[agents.a] write gains `docs/**`"],
+            ),
+            (
+                "[agents.a]\nwrite=['src/**','!src/gen/**']",
+                "[agents.a]\nwrite='src/**'",
+                vec!["[agents.a] write no longer leaves out `src/gen/**`"],
+            ),
+            ("[agents.a]\nrun='git'", "[agents.a]\nrun='git diff'", vec![]),
+            ("[agents.a]\nrun='git diff'", "[agents.a]\nrun='git'", vec!["[agents.a] run gains `git`"]),
+            ("[agents.a]\nread='src/**'", "[agents.a]", vec!["[agents.a] read is no longer limited"]),
+            ("", "[agents.a]\ntools='Read'", vec![]),
+            (
+                "[never]\nwrite='AGENTS.md'",
+                "[never]\nwrite='/AGENTS.md'",
+                vec!["[never] write no longer covers `AGENTS.md`"],
+            ),
+            (
+                "[never]\nread='.env*'",
+                "[never]\nread=['.env*','!.env.prod']",
+                vec!["[never] read now leaves out `.env.prod`"],
+            ),
+            ("", "[protect]\nwork=true", vec![]),
+            (
+                "",
+                "[protect]\ndata=false",
+                vec![
+                    "[protect] data is off, so agents may destroy a database, infrastructure, a volume or a disk",
+                ],
+            ),
+            ("[commands]\ntest='a'", "[commands]\ntest=['a','b']", vec![]),
+            ("[commands]\ntest='a'", "[commands]\ntest='true'", vec!["[commands] test no longer runs `a`"]),
+            ("", "[agents.main]\nretries=9", vec!["[agents.main] retries rises to 9"]),
+            ("", "base='mine'", vec!["base names another branch"]),
+            ("", "[pipeline]\nui=[]", vec!["[pipeline] may send fewer files to ui-reviewer"]),
+            ("", "[run]\nsetup='x'", vec!["[run] has another set-up command"]),
+            ("[ask]\nwrite='a/**'", "[never]\nwrite='a/**'", vec![]),
+            (
+                "[never]\nrun='git push'",
+                "[never]\nrun='git push --force'",
+                vec!["[never] run no longer covers `git push`"],
+            ),
+            (
+                "[rules.d]\nwhen='a'\nrequire='b'",
+                "[rules.d]\nwhen='a'\nrequire='b'\nlevel='warn'",
+                vec!["the rule `d` now only warns"],
+            ),
+        ] {
+            assert_eq!(loosenings(old, new), expected, "{old} → {new}");
+        }
+    }
+}

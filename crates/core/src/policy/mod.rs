@@ -1,0 +1,340 @@
+//! The policy file as checked types.
+
+pub mod load;
+pub mod loosening;
+pub mod pattern;
+pub mod raw;
+
+pub use crate::policy::load::PolicyError;
+pub use crate::policy::raw::Attribution;
+pub use crate::policy::raw::Edition;
+pub use crate::policy::raw::Level;
+pub use crate::policy::raw::Mode;
+pub use crate::policy::raw::Per;
+pub use crate::policy::raw::Reviews;
+pub use crate::policy::raw::Tracker;
+pub use crate::policy::raw::Waive;
+pub use crate::policy::raw::schema;
+
+use crate::client::Clients;
+use crate::policy::pattern::Anchor;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Pattern;
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::wildcard::wildcard;
+use std::ops::Range;
+use std::path::Path;
+
+/// Where the policy lives, relative to the root of the work tree.
+pub const PATH: &str = ".ai/policy.toml";
+
+#[derive(Debug)]
+pub struct Policy {
+    /// The file's text. Every span is a byte range in it.
+    pub source: String,
+    /// The files and variables of these are protected whatever the text says.
+    pub clients: Clients,
+    pub mode: Mode,
+    pub base: Option<String>,
+    pub stack: Names,
+    pub commands: ProjectCommands,
+    pub never: Boundary,
+    pub ask: Boundary,
+    pub protect: Protect,
+    pub rules: Vec<Rule>,
+    pub exempt_authors: Names,
+    pub exempt_branches: Names,
+    pub tests: Vec<Tests>,
+    pub agents: Vec<Agent>,
+    pub pipeline: Pipeline,
+    pub run: RunSettings,
+    pub tracker: Tracker,
+    pub knowledge: Patterns,
+    pub wrappers: Names,
+    pub examples: Vec<Examples>,
+}
+
+/// One string of a list, as written and as understood.
+#[derive(Debug, Clone)]
+pub struct ListEntry<T = ()> {
+    pub text: String,
+    pub span: Range<usize>,
+    pub value: T,
+}
+
+#[derive(Debug, Clone)]
+pub struct List<T> {
+    /// The offset of the list in the file.
+    pub at: usize,
+    pub entries: Vec<ListEntry<T>>,
+}
+
+pub type Names = List<()>;
+pub type Patterns = List<Pattern>;
+/// Each entry's value is its words.
+pub type Commands = List<Vec<String>>;
+
+#[derive(Debug)]
+pub struct ProjectCommands {
+    pub build: Names,
+    pub lint: Names,
+    pub test: Names,
+}
+
+#[derive(Debug)]
+pub struct Boundary {
+    pub write: Patterns,
+    pub read: Patterns,
+    pub run: Commands,
+    pub tools: Names,
+}
+
+#[derive(Debug)]
+pub struct Protect {
+    pub work: Switch,
+    pub remote: Switch,
+    pub data: Switch,
+    pub secrets: Switch,
+}
+
+#[derive(Debug)]
+pub struct Switch {
+    pub key: &'static str,
+    /// What it guards against, as a deed.
+    pub action: &'static str,
+    pub is_on: bool,
+    /// Its offset in the file, if the file sets it.
+    pub at: Option<usize>,
+}
+
+impl Protect {
+    pub fn all(&self) -> [&Switch; 4] {
+        [&self.work, &self.remote, &self.data, &self.secrets]
+    }
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: String,
+    pub span: Range<usize>,
+    pub when: Patterns,
+    pub with: Patterns,
+    pub require: Patterns,
+    pub per: Per,
+    pub level: Level,
+    pub waive: Waive,
+    pub message: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Tests {
+    pub files: Patterns,
+    pub run: String,
+}
+
+#[derive(Debug)]
+pub struct Pipeline {
+    /// The offset of `required = true`.
+    pub required: Option<usize>,
+    pub signers: Names,
+    pub branch: String,
+    pub reviewers: Vec<String>,
+    pub plan_reviewers: Vec<String>,
+    pub test_reviewers: Vec<String>,
+    /// `None` for the usual kinds of file.
+    pub ui: Option<Patterns>,
+    pub reviews: Reviews,
+    pub timeout: std::time::Duration,
+    pub plan_lines: usize,
+    pub tools: Names,
+    pub attribution: Attribution,
+    pub title: String,
+    pub draft: bool,
+}
+
+#[derive(Debug)]
+pub struct RunSettings {
+    /// `None` for the default client.
+    pub agent: Option<String>,
+    pub sandbox: Vec<String>,
+    pub setup: Option<String>,
+    pub hosts: Names,
+    pub env: Names,
+    pub read: Names,
+    pub timeout: std::time::Duration,
+}
+
+/// An agent's allowlist. A grant of `None` is unlimited.
+#[derive(Debug)]
+pub struct Agent {
+    /// In the form that [`agent_key`] gives.
+    pub name: String,
+    pub span: Range<usize>,
+    pub tools: Option<Names>,
+    pub read: Option<Patterns>,
+    pub write: Option<Patterns>,
+    pub run: Option<Commands>,
+    pub spawn: Option<Names>,
+    pub retries: Option<u32>,
+}
+
+impl Agent {
+    /// What an agent with no entry may do.
+    fn unlimited() -> Self {
+        Self {
+            name: String::new(),
+            span: 0..0,
+            tools: None,
+            read: None,
+            write: None,
+            run: None,
+            spawn: None,
+            retries: None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Examples {
+    pub agent: String,
+    pub allow: Names,
+    pub ask: Names,
+    pub deny: Names,
+}
+
+pub const MAIN: &str = "main";
+
+/// The name under which an agent is looked up: lower case, without our own plugin's prefix.
+pub fn agent_key(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    name.strip_prefix("checkrein:").map_or(name.clone(), str::to_owned)
+}
+
+impl Policy {
+    pub fn agent(&self, key: &str) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.name == key)
+    }
+
+    /// The entry that binds a named agent, or the main thread for [`MAIN`].
+    pub fn entry_for(&self, name: &str) -> Option<&Agent> {
+        let key = agent_key(name);
+        let fallback = || self.agent("*").filter(|_| key != MAIN).or_else(|| self.agent(MAIN));
+        self.agent(&key).or_else(fallback)
+    }
+
+    /// Whether `[never] read` covers this file of the project.
+    pub fn is_secret(&self, path: &str) -> bool {
+        self.never.read.find(path, Case::Ignored).is_some()
+    }
+
+    /// The same for any file, by its absolute path.
+    pub fn is_secret_file(&self, root: &Path, home: Option<&Path>, file: &Path) -> bool {
+        let matches = |glob: &pattern::Glob| {
+            let base = match glob.anchor {
+                Anchor::Anywhere if file.starts_with(root) => Some(root),
+                Anchor::Anywhere | Anchor::FileSystem => file.ancestors().last(),
+                Anchor::Project => Some(root),
+                Anchor::Home => home,
+            };
+            let path = base.and_then(|base| checkrein_shell::fs::below(base, file));
+            path.is_some_and(|path| glob.matches(&path, false, Case::Ignored, &mut Captures::new()))
+        };
+        self.never.read.last_match(matches).is_some()
+    }
+
+    /// How often an agent may try again on a ticket.
+    pub fn retries(&self, agent: &str) -> u32 {
+        self.entry_for(agent).and_then(|entry| entry.retries).unwrap_or(if agent == MAIN { 3 } else { 2 })
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    pub fn line(&self, offset: usize) -> usize {
+        crate::text::position(&self.source, offset).0
+    }
+
+    /// `.ai/policy.toml:12`.
+    pub fn place(&self, offset: usize) -> String {
+        format!("{PATH}:{}", self.line(offset))
+    }
+}
+
+impl<T> List<T> {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn texts(&self) -> Vec<&str> {
+        self.entries.iter().map(|entry| entry.text.as_str()).collect()
+    }
+
+    pub fn has(&self, text: &str) -> bool {
+        self.entries.iter().any(|entry| entry.text == text)
+    }
+}
+
+impl Names {
+    pub fn find(&self, name: &str, case: Case) -> Option<&ListEntry> {
+        self.entries.iter().find(|entry| wildcard(&entry.text, name, case))
+    }
+
+    /// As [`Self::find`], where a bare `mcp__server` also stands for all of that server's tools.
+    pub fn find_tool(&self, tool: &str, case: Case) -> Option<&ListEntry> {
+        let server_of = |entry: &&ListEntry| {
+            entry.text.starts_with("mcp__") && wildcard(&format!("{}__*", entry.text), tool, case)
+        };
+        // `mcp__*__NAME` comes from a client that does not name the server.
+        let of_any_server = |entry: &&ListEntry| {
+            tool.strip_prefix("mcp__*__")
+                .zip(entry.text.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")))
+                .is_some_and(|(own, (_, name))| name != "*" && wildcard(name, own, case))
+        };
+        self.find(tool, case)
+            .or_else(|| self.entries.iter().find(|entry| server_of(entry) || of_any_server(entry)))
+    }
+}
+
+impl Patterns {
+    /// The last entry that `matches` accepts, unless that one excludes.
+    pub fn last_match(&self, mut matches: impl FnMut(&pattern::Glob) -> bool) -> Option<&ListEntry<Pattern>> {
+        let last = self.entries.iter().rev().find(|entry| entry.value.globs.iter().any(&mut matches));
+        last.filter(|entry| !entry.value.excludes)
+    }
+
+    /// The entry that covers a file of the project.
+    pub fn find(&self, path: &str, case: Case) -> Option<&ListEntry<Pattern>> {
+        self.last_match(|glob| in_project(glob) && glob.matches(path, false, case, &mut Captures::new()))
+    }
+
+    pub fn covers(&self, path: &str) -> bool {
+        self.find(path, Case::Exact).is_some()
+    }
+
+    /// Whether some value of the captures would cover this file. Exclusions are not applied.
+    pub fn may_cover(&self, path: &str) -> bool {
+        self.included_globs()
+            .any(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new()))
+    }
+
+    /// Matches a file of the project under the captures in `bound`, and returns them with any new ones.
+    pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
+        let mut captures = bound.clone();
+        self.last_match(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut captures))?;
+        Some(captures)
+    }
+
+    /// The entries that do not exclude.
+    pub fn included(&self) -> impl Iterator<Item = &ListEntry<Pattern>> {
+        self.entries.iter().filter(|entry| !entry.value.excludes)
+    }
+
+    pub fn included_globs(&self) -> impl Iterator<Item = &pattern::Glob> {
+        self.included().flat_map(|entry| &entry.value.globs)
+    }
+}
+
+pub fn in_project(glob: &pattern::Glob) -> bool {
+    matches!(glob.anchor, pattern::Anchor::Anywhere | pattern::Anchor::Project)
+}

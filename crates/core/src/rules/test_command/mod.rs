@@ -1,0 +1,132 @@
+//! The exact command that runs one test file, from the package that owns it.
+
+mod go;
+pub mod javascript;
+pub mod python;
+mod rust;
+
+use crate::policy::Policy;
+use crate::text::shell_quote;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::text::base_name;
+use std::path::Path;
+use std::path::PathBuf;
+
+/// A file in its project.
+pub struct TestFile<'a> {
+    disk: &'a dyn FileSystem,
+    root: &'a Path,
+    path: PathBuf,
+}
+
+/// A command and the folder to run it in.
+type FolderCommand = (PathBuf, String);
+
+impl TestFile<'_> {
+    /// The folders from the file's own up to the project's root.
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root))
+    }
+
+    fn nearest_with(&self, names: &str) -> Option<&Path> {
+        self.folders().find(|folder| has_any(self.disk, folder, names))
+    }
+
+    fn relative_to(&self, folder: &Path) -> String {
+        self.path.strip_prefix(folder).unwrap_or(&self.path).to_string_lossy().into_owned()
+    }
+
+    fn text(&self) -> String {
+        self.disk.text(&self.path).unwrap_or_default()
+    }
+}
+
+fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
+    names.split_ascii_whitespace().any(|name| disk.kind(&folder.join(name)).is_some())
+}
+
+/// A path as one argument that no program takes for an option.
+fn argument(path: &str) -> String {
+    shell_quote(&if path.starts_with(['-', '@']) { format!("./{path}") } else { path.to_owned() })
+        .into_owned()
+}
+
+/// Whether the name alone allows that this file holds tests.
+pub fn may_be_test(policy: &Policy, path: &str) -> bool {
+    path.ends_with(".rs") || is_test(policy, path)
+}
+
+/// Whether the name says so.
+pub fn is_test(policy: &Policy, path: &str) -> bool {
+    policy.tests.iter().any(|tests| tests.files.covers(path))
+        || javascript::is_test(path)
+        || python::is_test(base_name(path))
+        || path.ends_with("_test.go")
+}
+
+/// One line that works from any directory. `None` if `path` holds no tests that a known runner runs.
+pub fn test_command(disk: &dyn FileSystem, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+    let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    Some(format!("cd {} && {command}", shell_quote(&folder.to_string_lossy())))
+}
+
+/// The same for any checkout, so that it can go on the record.
+pub fn test_command_from_root(
+    disk: &dyn FileSystem,
+    policy: &Policy,
+    root: &Path,
+    path: &str,
+) -> Option<String> {
+    let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    let folder = folder.strip_prefix(root).ok()?.to_string_lossy();
+    Some(if folder.is_empty() { command } else { format!("cd {} && {command}", argument(&folder)) })
+}
+
+fn folder_and_command(
+    disk: &dyn FileSystem,
+    policy: &Policy,
+    root: &Path,
+    path: &str,
+) -> Option<FolderCommand> {
+    let file = TestFile { disk, root, path: root.join(path) };
+    Some(match policy.tests.iter().find(|tests| tests.files.covers(path)) {
+        Some(tests) => (root.to_owned(), fill(&tests.run, path)),
+        None if javascript::is_test(path) => javascript::command(&file)?,
+        None if python::is_test(base_name(path)) => python::command(&file),
+        None if path.ends_with(".rs") => rust::command(&file)?,
+        None if path.ends_with("_test.go") => go::command(&file),
+        None => return None,
+    })
+}
+
+/// Puts the path in for `{file}`, quoted for wherever that stands.
+fn fill(template: &str, path: &str) -> String {
+    let template = template.replace("\"{file}\"", "{file}").replace("'{file}'", "{file}");
+    let mut pieces = template.split("{file}").peekable();
+    let (mut command, mut open_quote) = (String::new(), None);
+    while let Some(piece) = pieces.next() {
+        command.push_str(piece);
+        for quote in piece.chars().filter(|c| "'\"".contains(*c)) {
+            open_quote = if open_quote == Some(quote) { None } else { open_quote.or(Some(quote)) };
+        }
+        if pieces.peek().is_some() {
+            let quote = open_quote.map(String::from).unwrap_or_default();
+            command.push_str(&format!("{quote}{}{quote}", argument(path)));
+        }
+    }
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_stays_one_word_however_the_template_quotes_it() {
+        for template in ["t {file}", "t \"{file}\"", "t '{file}'"] {
+            assert_eq!(super::fill(template, "a $(b).ts"), "t 'a $(b).ts'");
+        }
+        assert_eq!(
+            shlex::split(&super::fill("t \"--spec={file}\"", "a \"$b")).unwrap(),
+            ["t", "--spec=a \"$b"]
+        );
+    }
+}

@@ -1,0 +1,148 @@
+//! Small pieces of wording and text handling that several modules share.
+
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::printable;
+use sha2::Digest;
+use sha2::Sha256;
+use std::borrow::Cow;
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// One shell word that stands for exactly `text`.
+pub fn shell_quote(text: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_alphanumeric() || "_-./:@+,".contains(c);
+    if !text.is_empty() && text.chars().all(plain) {
+        return text.into();
+    }
+    // Single quotes throughout: double quotes would leave `!` open to history expansion.
+    format!("'{}'", text.replace('\'', r"'\''")).into()
+}
+
+/// "a, b, c and 4 more".
+pub fn some_of<T: AsRef<str>>(items: &[T], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(|item| printable(item.as_ref())).collect();
+    match items.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= 4)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, candidate)| *distance <= (candidate.len().max(word.len()) / 3).max(1))
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// 128 bits of SHA-256, in hexadecimal.
+pub fn digest(content: &[u8]) -> String {
+    Sha256::digest(content).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A digest that white space does not affect.
+pub fn digest_without_space(content: &[u8]) -> String {
+    let content = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
+    digest(&content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>())
+}
+
+/// The line and column, both from 1, of a byte offset.
+pub fn position(source: &str, offset: usize) -> (usize, usize) {
+    let before = source.get(..offset).unwrap_or(source);
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    (before.matches('\n').count() + 1, line.chars().count() + 1)
+}
+
+/// A unified diff. `None` is a file that does not exist.
+pub fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
+    let name = |side: &str, text: Option<&str>| {
+        text.map_or("/dev/null".into(), |_| format!("{side}/{}", printable(path)))
+    };
+    similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_lines(before.unwrap_or_default(), after.unwrap_or_default())
+        .unified_diff()
+        .header(&name("a", before), &name("b", after))
+        .to_string()
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// One line of at most `most` characters.
+pub fn clipped(text: &str, most: usize) -> String {
+    let line = one_line(text);
+    if line.chars().count() <= most {
+        line
+    } else {
+        line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    }
+}
+
+/// RFC 3339, to the second, from milliseconds since 1970.
+pub fn timestamp(at: u64) -> String {
+    jiff::Timestamp::from_second((at / 1000) as i64).unwrap_or_default().to_string()
+}
+
+/// Shows a plain enum by the word that it is stored as.
+macro_rules! display_as_serialized {
+    ($($kind:ty),*) => {$(
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialized;
+
+/// With no byte order mark, and a line feed at each line's end.
+pub fn plain_lines(text: &str) -> String {
+    without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The start of a [`digest`], where it only tells names apart.
+pub fn short_digest(text: &str, length: usize) -> String {
+    digest(text.as_bytes()).chars().take(length).collect()
+}
+
+/// Empty if the file's name has no dot.
+pub fn extension(path: &str) -> &str {
+    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+/// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
+pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run cargo install --locked --path . in a clone of the checkrein repository.";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_survives_a_shell() {
+        for text in ["a b", "it's", "$(x)", "app/[id]/(shop)", "", "a\nb", "!x", "~", "données.rs"] {
+            assert_eq!(shlex::split(&shell_quote(text)), Some(vec![text.to_owned()]));
+        }
+    }
+
+    #[test]
+    fn only_a_near_word_is_suggested() {
+        assert_eq!(nearest("wirte", ["read", "write"]), Some("write"));
+        assert_eq!(nearest("BASH", ["Bash"]), Some("Bash"));
+        assert_eq!(nearest("colour", ["read", "write"]), None);
+    }
+}

@@ -1,0 +1,95 @@
+//! The marks on an agent's commit.
+
+use crate::commit::Commit;
+use crate::policy::Attribution;
+use crate::policy::Policy;
+
+const PREFIX: &str = "[AGENT:";
+const MODEL_KEY: &str = "Assisted-by";
+const TICKET_KEY: &str = "Ticket";
+
+/// Every line is read, since a squash merge strings messages together.
+fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    message
+        .lines()
+        .filter_map(move |line| {
+            line.trim().split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(key))
+        })
+        .map(|(_, value)| value.trim())
+}
+
+pub fn tickets(message: &str) -> impl Iterator<Item = &str> {
+    values(message, TICKET_KEY).filter(|id| crate::ticket::is_id(id))
+}
+
+pub fn models(message: &str) -> Vec<String> {
+    let in_trailers =
+        values(message, MODEL_KEY).map(|value| value.split_once(':').map_or(value, |(_, model)| model));
+    let in_prefixes = message.lines().filter_map(|line| {
+        Some(
+            line.trim_start_matches("* ")
+                .strip_prefix(PREFIX)?
+                .rsplit_once("] ")?
+                .0
+                .split("] ")
+                .next()?
+                .trim(),
+        )
+    });
+    in_trailers
+        .chain(in_prefixes)
+        .map(str::to_owned)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+/// In history, an agent's commit is known by our marks, or those that clients leave.
+pub fn is_by_agent(policy: &Policy, commit: &Commit) -> bool {
+    let names_agent = |author: &str| {
+        let author = author.to_lowercase();
+        policy
+            .clients
+            .iter()
+            .any(|client| !client.coauthor_mark.is_empty() && author.contains(client.coauthor_mark))
+    };
+    commit.subject().starts_with(PREFIX)
+        || values(&commit.message, MODEL_KEY).next().is_some()
+        || values(&commit.message, "Co-authored-by").any(names_agent)
+}
+
+/// The message with its prefix, and the trailers that it still lacks.
+pub fn marks(
+    message: &str,
+    style: Attribution,
+    client: &str,
+    model: &str,
+    ticket: Option<&str>,
+) -> (String, Vec<String>) {
+    let model: String = if model.is_empty() { client } else { model }
+        .chars()
+        .filter(|c| c.is_alphanumeric() || "-_./:@[]".contains(*c))
+        .take(64)
+        .collect();
+    let wanted = [(MODEL_KEY, Some(format!("{client}:{model}"))), (TICKET_KEY, ticket.map(str::to_owned))];
+    let lacking = wanted.into_iter().filter_map(|(key, value)| {
+        value
+            .filter(|value| values(message, key).all(|own| own != value))
+            .map(|value| format!("{key}: {value}"))
+    });
+    // With `-m`, a subject may start with `#`. From an editor, such lines are comments.
+    let subject = message
+        .lines()
+        .find(|line| !line.trim().is_empty() && !line.starts_with("# ") && *line != "#")
+        .unwrap_or_default();
+    // git finds these by how they start.
+    let keeps_start = ["fixup! ", "squash! ", "amend! "].iter().any(|start| subject.starts_with(start));
+    let own =
+        subject.strip_prefix(PREFIX).and_then(|rest| rest.split_once("] ")).map_or(subject, |(_, rest)| rest);
+    let marked = if style == Attribution::Prefix && !keeps_start {
+        message.replacen(subject, &format!("{PREFIX} {model}] {own}"), 1)
+    } else {
+        message.to_owned()
+    };
+    (marked, lacking.collect())
+}

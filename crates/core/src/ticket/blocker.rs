@@ -1,0 +1,210 @@
+//! What keeps a ticket in its phase, and the step that removes it.
+
+use crate::policy::Policy;
+use crate::policy::Reviews;
+use crate::text::clipped;
+use crate::text::some_of;
+use crate::ticket::Subject;
+use crate::ticket::Ticket;
+use crate::ticket::record::CommandRun;
+use crate::ticket::record::Finding;
+use crate::ticket::reviews;
+use crate::ticket::reviews::ANALYST;
+use crate::ticket::violations::Violation;
+use checkrein_shell::text::printable;
+use std::fmt;
+
+/// What `decide dismiss` takes for the failures that the base branch has too.
+pub const BASE_FAILURES: &str = "base";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Blocker {
+    MissingSections {
+        file: &'static str,
+        names: Vec<&'static str>,
+    },
+    /// An open question of the spec, in words.
+    Undecided(String),
+    /// Something wrong with the plan or its tasks, in words.
+    PlanProblem(String),
+    /// `changed` is empty if this reviewer has not reported yet.
+    ReviewNeeded {
+        reviewer: String,
+        subject: Subject,
+        changed: Vec<String>,
+    },
+    OpenFinding {
+        reviewer: String,
+        finding: Finding,
+    },
+    NoTestWritten,
+    NoFailingTest,
+    TestsUnfrozen,
+    TestsChangedSinceReview,
+    TaskNotDone {
+        id: String,
+        text: String,
+    },
+    NoCodeChanged,
+    UnmetRule {
+        rule: String,
+        sentence: String,
+    },
+    ChangelogOmitsTicket {
+        files: Vec<String>,
+        ticket: String,
+    },
+    NotVerified,
+    StaleVerification(Vec<String>),
+    BaseMoved,
+    CommandFailed {
+        run: CommandRun,
+        fails_on_base: bool,
+    },
+    NotHarvested,
+    Violation(Violation),
+    SentBack {
+        by: String,
+        reason: String,
+        needs_evidence: bool,
+    },
+    ChangedSinceApproval {
+        by: String,
+        day: String,
+    },
+    UnsignedRecords,
+    RecordsChanged(Vec<String>),
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::MissingSections { file, names } => write!(out, "{file} lacks: {}", names.join(", ")),
+            Self::Undecided(words) | Self::PlanProblem(words) => write!(out, "{words}"),
+            Self::ReviewNeeded { reviewer, subject, changed } if changed.is_empty() => {
+                write!(out, "{reviewer} has not reviewed the {subject}")
+            }
+            Self::ReviewNeeded { reviewer, changed, .. } => {
+                write!(out, "{reviewer}'s review is stale: {} changed", some_of(changed, 3))
+            }
+            Self::OpenFinding { reviewer, finding } => {
+                write!(out, "open, from {reviewer}: {}", clipped(&finding.line(), 200))
+            }
+            Self::NoTestWritten => write!(out, "no test has been written"),
+            Self::NoFailingTest => write!(out, "no new test has been seen to fail, as the tests are now"),
+            Self::TestsUnfrozen => write!(out, "the tests were unfrozen"),
+            Self::TestsChangedSinceReview => write!(out, "the tests have changed since their review"),
+            Self::TaskNotDone { id, text } => {
+                write!(out, "not done: {}", clipped(&format!("{id} {text}"), 100))
+            }
+            Self::NoCodeChanged => write!(out, "no code has changed"),
+            Self::UnmetRule { rule, sentence } => write!(out, "rule `{rule}`: {sentence}"),
+            Self::ChangelogOmitsTicket { files, ticket } => {
+                write!(out, "the entry in {} does not name {ticket}", some_of(files, 3))
+            }
+            Self::NotVerified => write!(out, "the commands have not been run"),
+            Self::StaleVerification(changed) => {
+                write!(out, "the verification is stale: {} changed", some_of(changed, 3))
+            }
+            Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
+            Self::CommandFailed { run, .. } => write!(out, "`{}`: {}", printable(&run.command), run.result()),
+            Self::NotHarvested => write!(out, "what the ticket taught is not recorded"),
+            Self::Violation(violation) => {
+                write!(out, "{} {}", printable(&violation.path), violation.kind.what())
+            }
+            Self::SentBack { by, reason, .. } => {
+                write!(out, "{} sent this back: {}", printable(by), printable(reason))
+            }
+            Self::ChangedSinceApproval { by, day } => {
+                write!(out, "it has changed since {} approved it on {day}", printable(by))
+            }
+            Self::UnsignedRecords => write!(
+                out,
+                "some approvals or decisions are not signed by any of the policy's signers, and do not count"
+            ),
+            Self::RecordsChanged(files) => write!(out, "an agent's command changed {}", some_of(files, 3)),
+        }
+    }
+}
+
+/// The one thing to do next, which is to remove the first of these blockers.
+pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Option<String> {
+    Some(match blockers.first()? {
+        Blocker::MissingSections { file: "brief.md", .. } => {
+            format!(
+                "Start the subagent {ANALYST}. checkrein saves its report in {}.",
+                ticket.path("brief.md")
+            )
+        }
+        Blocker::MissingSections { file, .. } => format!("Fill in {}.", ticket.path(file)),
+        Blocker::Undecided(_) => {
+            format!(
+                "Ask the user each open question, and record the answers under Decisions in {}.",
+                ticket.path("spec.md")
+            )
+        }
+        Blocker::PlanProblem(_) => {
+            let tasks =
+                if ticket.origin.light { String::new() } else { format!(" and {}", ticket.task_file()) };
+            format!(
+                "Look for prior art with `checkrein recall`, read the code, and write {}{tasks}.",
+                ticket.path("plan.md")
+            )
+        }
+        Blocker::ReviewNeeded { .. } => start_reviewers(blockers, policy),
+        Blocker::OpenFinding { reviewer, finding } => format!(
+            "Fix the open findings, and start {reviewer} again. Only a person can accept one: `checkrein decide dismiss {} --reason \"…\"`.",
+            finding.id
+        ),
+        Blocker::NoTestWritten => {
+            "Write the tests that the tasks name, and no production code. Then run `checkrein verify`.".into()
+        }
+        Blocker::TestsUnfrozen => match reviews::least(ticket, policy, Subject::Tests).first() {
+            Some(reviewer) => format!("Change the test, then start the subagent {reviewer}."),
+            None => "Change the test, then run `checkrein verify`.".into(),
+        },
+        Blocker::TestsChangedSinceReview => "Have them reviewed again.".into(),
+        Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged => {
+            format!("Do the tasks in order, and tick each in {}.", ticket.path(ticket.task_file()))
+        }
+        Blocker::UnmetRule { .. } | Blocker::ChangelogOmitsTicket { .. } => {
+            "Update the docs and the changelog.".into()
+        }
+        Blocker::NoFailingTest
+        | Blocker::NotVerified
+        | Blocker::StaleVerification(_)
+        | Blocker::BaseMoved => "Run `checkrein verify`.".into(),
+        Blocker::CommandFailed { fails_on_base: false, .. } => {
+            "Fix the failure, and run `checkrein verify` again.".into()
+        }
+        Blocker::CommandFailed { fails_on_base: true, .. } => format!(
+            "This fails on the base branch too. Tell the user, who can accept it with `checkrein decide dismiss {BASE_FAILURES} --reason \"…\"`."
+        ),
+        Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says.".into(),
+        Blocker::Violation(violation) => violation.help(),
+        Blocker::SentBack { needs_evidence: true, .. } => {
+            "Do as they ask, and gather the evidence anew, beginning with `checkrein verify`.".into()
+        }
+        Blocker::SentBack { .. } => "Revise the work as they ask.".into(),
+        Blocker::RecordsChanged(_) => {
+            "Run `checkrein restore`. A person who wants the change runs `checkrein accept`.".into()
+        }
+        // These only explain why a gate waits.
+        Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords => return None,
+    })
+}
+
+fn start_reviewers(blockers: &[Blocker], policy: &Policy) -> String {
+    let mut names = Vec::new();
+    for blocker in blockers {
+        if let Blocker::ReviewNeeded { reviewer, .. } = blocker {
+            names.push(reviewer.as_str());
+        }
+    }
+    let all = names.join(" and ");
+    if policy.pipeline.reviews == Reviews::Inline {
+        format!("Start {all}, or review inline with `checkrein review --as NAME < report`.")
+    } else {
+        format!("Start the subagent{} {all}.", if names.len() > 1 { "s" } else { "" })
+    }
+}

@@ -1,0 +1,152 @@
+//! `spec.md`.
+
+use crate::markdown::checkbox;
+use crate::markdown::is_filled;
+use crate::markdown::item_text;
+use crate::markdown::items;
+use crate::markdown::plain_words;
+use crate::markdown::says_none;
+use crate::markdown::section;
+use crate::markdown::without_comments;
+use crate::markdown::without_sections;
+use crate::ticket::documents::Section;
+
+const SECTIONS: [Section; 3] = [
+    ("Objective", "objective|goal|purpose|problem|overview|user scenario"),
+    ("Boundaries", "boundaries|scope|in scope|out of scope|not in scope|non goal|constraint|edge case"),
+    ("Success criteria", "success criteria|acceptance criteria|definition of done|done when"),
+];
+pub const QUESTIONS: &str = "open question|question$|questions for|questions to|questions and";
+const DECISIONS: &str = "decisions|decision$|decision log$|clarifications|clarification$";
+
+/// What the spec gate covers. Questions and Decisions are settled after it.
+pub fn approved_part(spec: &str) -> String {
+    without_sections(&without_sections(spec, DECISIONS), QUESTIONS)
+}
+
+pub fn unfilled(spec: &str) -> Vec<&'static str> {
+    crate::ticket::documents::unfilled(&approved_part(spec), &SECTIONS)
+}
+
+pub fn decisions(spec: &str) -> Vec<String> {
+    let mut all = entries(spec, DECISIONS);
+    all.retain(|decision| !is_put_off(decision));
+    all
+}
+
+/// "None blocking, but:" may open a list.
+fn entries(spec: &str, names: &str) -> Vec<String> {
+    let body = section(spec, names);
+    let has_list = body.lines().skip(1).any(|line| item_text(line).is_some() || line.starts_with(['|', 'Q']));
+    let mut all = if says_none(&body) && !has_list { Vec::new() } else { items(&body) };
+    all.retain(|item| !says_none(item));
+    all
+}
+
+fn is_put_off(decision: &str) -> bool {
+    let answer = decision.trim_end_matches(['|', ' ']).rsplit(['|', '→', '?']).next().unwrap_or_default();
+    let answer = answer.split_once(':').map_or(answer, |(_, rest)| rest);
+    let words = plain_words(answer) + " ";
+    ["", "todo", "pending", "open", "unknown", "undecided", "unanswered"].contains(&words.trim_end())
+        || [
+            "tbd ",
+            "waiting for ",
+            "awaiting ",
+            "not yet ",
+            "no decisions yet ",
+            "to be filled ",
+            "to be decided ",
+            "to be determined ",
+            "to be confirmed ",
+        ]
+        .iter()
+        .any(|start| words.starts_with(start))
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric()).any(|own| own.eq_ignore_ascii_case(word))
+}
+
+/// What keeps the clarifying from being over.
+pub fn undecided(spec: &str) -> Vec<String> {
+    let listed = entries(spec, QUESTIONS);
+    let plain = without_comments(&approved_part(spec));
+    let marked = plain
+        .split("[NEEDS CLARIFICATION")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once(']')?.0.trim_start_matches([':', ' ']).to_owned()));
+    let (mut decisions, mut unnamed) = (decisions(spec), Vec::new());
+    for question in listed.into_iter().chain(marked) {
+        let text = checkbox(&question).1;
+        let first =
+            text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+        let id = Some(first).filter(|word| {
+            word.len() > 1 && word.trim_end_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case("q")
+        });
+        match decisions
+            .iter()
+            .position(|decision| id.is_some_and(|id| has_word(decision, id)) || decision.contains(text))
+        {
+            Some(index) => drop(decisions.remove(index)),
+            None => unnamed.push(text.to_owned()),
+        }
+    }
+    // A Decision that quotes no question answers the next in order.
+    let mut open: Vec<_> = unnamed
+        .iter()
+        .skip(decisions.len())
+        .map(|question| format!("no Decision answers: {question}"))
+        .collect();
+    if open.is_empty() && !is_filled(&section(spec, DECISIONS)) {
+        open.push("the Decisions section is empty; with nothing to decide, write \"None\"".into());
+    }
+    open
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_question_needs_a_decision() {
+        let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: Which tax?\n- Q2: Which day?\n## Decisions\n";
+        assert_eq!(undecided(&format!("{spec}None")).len(), 3);
+        assert_eq!(
+            undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes")),
+            ["no Decision answers: Q1: Which tax?"]
+        );
+        assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up")).is_empty());
+        assert_eq!(undecided("## Open questions\nNone.\n").len(), 1);
+        assert!(undecided("## Decisions\nNone.\n").is_empty());
+    }
+
+    #[test]
+    fn questions_and_decisions_are_read_in_any_usual_shape() {
+        let table = |rows: &str| format!("| Id | Text |\n|---|---|\n{rows}");
+        for questions in [
+            "- Q1: Which tax?\n- Q2: Which day?".into(),
+            "None blocking, but to confirm:\n- Q1: Which tax?\n- Q2: Which day?".into(),
+            table("| Q1 | Which tax? |\n| Q2 | Which day? |"),
+        ] {
+            for (decisions, open) in [
+                ("- Q1: pending\n- Q2: TBD, waiting for the user".into(), 2),
+                ("_No decisions yet._\n\nTo be filled in by clarify.".into(), 2),
+                (table("| Q1 | VAT |"), 1),
+                (table("| Q1 | VAT |\n| Q2 | Monday |"), 0),
+                ("Q1: Start with status: `pending`\nQ2: Todo items first".into(), 0),
+            ] {
+                let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
+                assert_eq!(undecided(&spec).len(), open, "{spec}");
+            }
+        }
+        assert!(
+            undecided("## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone").is_empty()
+        );
+        assert_eq!(undecided("## Questions to resolve\n- Q1: Which?\n## Decisions\nNone").len(), 1);
+        assert!(unfilled("## Goal: do not tax twice\nx\n## Scope (in / out)\nx\n## Done when\nx").is_empty());
+        assert_eq!(
+            approved_part("## Decision table\nUK\n## Decisions (final)\nx"),
+            "## Decision table\nUK\n"
+        );
+    }
+}

@@ -1,0 +1,329 @@
+//! `task.md`: lists, headings or a table, Spec Kit's lines included.
+
+use crate::markdown::checkbox;
+use crate::markdown::indent;
+use crate::markdown::item_text;
+use crate::markdown::paths::paths;
+use crate::markdown::plain_words;
+use crate::markdown::prose_lines;
+use crate::markdown::without_comments;
+use crate::paths;
+use crate::policy::Policy;
+use crate::text::one_line;
+use checkrein_shell::text::listed;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+const MAX_TASKS: usize = 1_000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Task {
+    /// As written. Empty if it has none.
+    pub id: String,
+    pub text: String,
+    pub files: Vec<String>,
+    pub stubs: Vec<String>,
+    /// Tests that it must make pass, and does not write.
+    pub passes: Vec<String>,
+    pub depends_on: Vec<String>,
+    pub is_ticked: Option<bool>,
+}
+
+/// `T001`, `t1`, `Task 1` and `1` are one task.
+pub fn key(id: &str) -> String {
+    let number = id.trim_start_matches(|c: char| !c.is_ascii_digit());
+    let letters = id.strip_suffix(number).unwrap_or_default().trim_matches(['-', '#', ' ']).to_uppercase();
+    format!("{}{}", if listed("T TASK", &letters) { "" } else { &letters }, number.trim_start_matches('0'))
+}
+
+fn as_id(word: &str) -> Option<&str> {
+    let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+    let number = word.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let digits = number.trim_start_matches('-').trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let is_id = word.len() - number.len() <= 5
+        && digits.starts_with(|c: char| c.is_ascii_digit())
+        && digits.chars().all(|c| c.is_ascii_digit() || c == '.');
+    is_id.then_some(word)
+}
+
+fn split_id(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start_matches(['*', '_', '`', '[', ' ']);
+    let text = ["Task ", "task ", "TASK "].iter().find_map(|word| text.strip_prefix(word)).unwrap_or(text);
+    let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    Some((as_id(first)?, rest.trim_start_matches(['—', '–', '-', ':', ' '])))
+}
+
+const LABELS: [(&str, &[&str]); 4] = [
+    ("files", &["files:", "file:", "touches:"]),
+    ("stubs", &["stubs:", "stub:", "fixtures:"]),
+    ("passes", &["passes:", "tests:", "must pass:", "verify:", "verified by:"]),
+    (
+        "depends",
+        &[
+            "depends on",
+            "depends:",
+            "depends_on",
+            "depends-on",
+            "dependencies:",
+            "deps:",
+            "needs:",
+            "after:",
+            "(after ",
+            "blocked by",
+            "requires:",
+        ],
+    ),
+];
+
+impl Task {
+    fn new(id: &str, is_ticked: Option<bool>, text: &str) -> Self {
+        let text = one_line(text);
+        let plain = text.replace("**:", ":").replace(":**", ":");
+        let lower = plain.to_ascii_lowercase();
+        let starts_word = |at: usize| {
+            lower.get(..at).is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '/'))
+        };
+        let mut marks: Vec<_> = LABELS
+            .iter()
+            .flat_map(|(field, spellings)| spellings.iter().map(move |spelling| (field, spelling)))
+            .flat_map(|(field, spelling)| {
+                lower.match_indices(spelling).map(move |(at, _)| (at, at + spelling.len(), *field))
+            })
+            .filter(|(at, _, field)| {
+                starts_word(*at)
+                    && (*field != "passes"
+                        || !lower.get(..*at).unwrap_or_default().trim_end().ends_with(char::is_alphabetic)
+                        || lower.contains("files:"))
+            })
+            .collect();
+        marks.sort_unstable();
+        let mut fields: BTreeMap<&str, String> = BTreeMap::new();
+        for (index, (_, start, field)) in marks.iter().enumerate() {
+            let end = marks.get(index + 1).map_or(plain.len(), |next| next.0);
+            fields.entry(field).or_default().extend([" ", plain.get(*start..end).unwrap_or_default()]);
+        }
+        let field = |name: &str| fields.get(name).map_or("", String::as_str);
+        let prose = plain.get(..marks.first().map_or(plain.len(), |first| first.0)).unwrap_or_default();
+        let (mut files, mut passes) = (
+            paths(if fields.contains_key("files") { field("files") } else { prose }),
+            paths(field("passes")),
+        );
+        if files.is_empty() {
+            // "Tests: a.test.js" alone is a task that writes them.
+            files = Some(std::mem::take(&mut passes))
+                .filter(|own| !own.is_empty())
+                .unwrap_or_else(|| paths(field("depends")));
+        }
+        let words = field("depends").split([' ', ',', ';', '&']).filter(|word| {
+            word.contains(char::is_alphanumeric) && !listed("and task tasks", &word.to_lowercase())
+        });
+        // "Needs: S3 bucket" names no task.
+        let series = |id: &str| key(id).trim_end_matches(|c: char| !c.is_ascii_uppercase()).to_owned();
+        let is_alone = !field("depends")
+            .split_whitespace()
+            .nth(1)
+            .is_some_and(|word| word.starts_with(char::is_lowercase) && word != "and");
+        let depends_on = words
+            .map_while(as_id)
+            .filter(|other| is_alone || series(other) == series(id))
+            .map(str::to_owned)
+            .collect();
+        Self { id: id.into(), files, stubs: paths(field("stubs")), passes, depends_on, is_ticked, text }
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().chain(&self.stubs)
+    }
+
+    /// A Rust file may hold both kinds, and then the task's words decide.
+    pub fn is_test(&self, policy: &Policy) -> bool {
+        let speaks_of_tests =
+            || plain_words(&self.text).split(' ').take(4).any(|word| listed("test tests", word));
+        !self.files.is_empty()
+            && self
+                .files
+                .iter()
+                .all(|path| paths::is_test(policy, path) || (path.ends_with(".rs") && speaks_of_tests()))
+    }
+}
+
+fn table_row(line: &str) -> Option<Vec<&str>> {
+    Some(line.trim().strip_prefix('|')?.trim_end_matches('|').split('|').map(str::trim).collect())
+}
+
+pub fn parse(text: &str) -> Vec<Task> {
+    let text = without_comments(text);
+    let lines: Vec<_> = prose_lines(&text).into_iter().map(|(_, line)| line).collect();
+    let has_boxes = lines.iter().any(|line| item_text(line).is_some_and(|item| checkbox(item).0.is_some()));
+    let mut raw: Vec<(String, Option<bool>, String)> = Vec::new();
+    // The indent of the open task's bullet. Under a heading, every line is the task's.
+    let (mut open, mut columns): (Option<Option<usize>>, Vec<String>) = (None, Vec::new());
+    for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
+        let (is_ticked, item) = item_text(line).map(checkbox).unzip();
+        let own_id = item.and_then(split_id);
+        let is_inside =
+            open.is_some_and(|depth| depth.is_none_or(|depth| indent(line) > depth || item.is_none()));
+        if line.starts_with('#') {
+            let (is_ticked, title) = checkbox(line.trim_start_matches('#').trim());
+            let named = split_id(title).filter(|(id, _)| {
+                title.to_lowercase().starts_with("task")
+                    || (id.starts_with(['T', 't']) && !line.starts_with("# "))
+            });
+            open = named.map(|(id, rest)| raw.push((id.into(), is_ticked, rest.into()))).map(|()| None);
+        } else if let Some(cells) = table_row(line) {
+            match cells
+                .iter()
+                .position(|cell| checkbox(cell).1.contains(char::is_alphanumeric))
+                .and_then(|at| Some((at, as_id(checkbox(cells.get(at)?).1)?)))
+            {
+                Some((at, id)) => {
+                    let label = |name: &str| {
+                        ["file", "dep", "test"]
+                            .iter()
+                            .zip(["files: ", "depends on ", "passes: "])
+                            .find(|(sign, _)| name.contains(**sign))
+                            .map_or("", |(_, label)| label)
+                    };
+                    let labelled = cells
+                        .iter()
+                        .zip(&columns)
+                        .skip(at + 1)
+                        .map(|(cell, name)| format!("{}{cell} — ", label(name)));
+                    raw.push((id.into(), cells.iter().find_map(|cell| checkbox(cell).0), labelled.collect()));
+                }
+                None if line.contains(char::is_alphabetic) => {
+                    columns = cells.iter().map(|cell| cell.to_lowercase()).collect()
+                }
+                None => {}
+            }
+            open = None;
+        } else if let Some(last) = raw.last_mut().filter(|_| {
+            is_inside
+                && !(own_id.is_some() && is_ticked.flatten().is_some())
+                && !(line.starts_with("**") && open != Some(None))
+        }) {
+            last.2 = format!("{} {}", last.2, line.trim());
+        } else if let Some(item) = item.filter(|_| is_ticked.flatten().is_some() || !has_boxes) {
+            let number = line.trim_start().split(['.', ')']).next().and_then(as_id);
+            let (id, rest) = own_id.unwrap_or((number.unwrap_or_default(), item));
+            raw.push((id.into(), is_ticked.flatten(), rest.into()));
+            open = Some(Some(indent(line)));
+        } else {
+            open = None;
+        }
+    }
+    raw.iter().map(|(id, is_ticked, text)| Task::new(id, *is_ticked, text)).collect()
+}
+
+/// The tasks' positions, each after what it depends on, and those that are left because they form a cycle.
+pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
+    let known: BTreeSet<_> = tasks.iter().map(|task| key(&task.id)).collect();
+    let needs: Vec<Vec<_>> = tasks
+        .iter()
+        .map(|task| task.depends_on.iter().map(|id| key(id)).filter(|key| known.contains(key)).collect())
+        .collect();
+    let (mut ordered, mut done, mut left): (_, BTreeSet<String>, Vec<_>) =
+        (Vec::new(), BTreeSet::new(), (0..tasks.len()).collect());
+    loop {
+        let is_ready = |index: &usize| needs.get(*index).into_iter().flatten().all(|key| done.contains(key));
+        let (ready, waiting): (Vec<_>, Vec<_>) = left.into_iter().partition(is_ready);
+        if ready.is_empty() {
+            return (ordered, waiting);
+        }
+        done.extend(ready.iter().filter_map(|index| Some(key(&tasks.get(*index)?.id))));
+        ordered.extend(ready);
+        left = waiting;
+    }
+}
+
+pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
+    if tasks.is_empty() {
+        return vec![format!(
+            "{file} lists no task, such as `- [ ] T1 Add the tax. Files: src/tax.ts. Depends on: none`"
+        )];
+    }
+    if tasks.len() > MAX_TASKS {
+        return vec![format!("{file} has more than {MAX_TASKS} tasks; split the ticket")];
+    }
+    let (known, mut seen): (BTreeSet<_>, _) =
+        (tasks.iter().map(|task| key(&task.id)).collect(), BTreeSet::new());
+    let mut problems = Vec::new();
+    for Task { id, text, depends_on, .. } in tasks {
+        if id.is_empty() {
+            problems.push(format!(
+                "this task needs an id, such as T1: {}",
+                text.chars().take(60).collect::<String>()
+            ));
+        } else if !seen.insert(key(id)) {
+            problems.push(format!("two tasks have the id {id}"));
+        }
+        problems.extend(
+            depends_on
+                .iter()
+                .filter(|other| !known.contains(&key(other)))
+                .map(|other| format!("{id} depends on {other}, which is no task")),
+        );
+    }
+    // Spec Kit's lists end with chores that name no file.
+    if tasks.iter().all(|task| task.files.is_empty()) {
+        problems.push(format!("no task in {file} names its files"));
+    }
+    let cycle: Vec<_> = order(tasks).1.into_iter().filter_map(|index| Some(&tasks.get(index)?.id)).collect();
+    problems.extend(
+        (!cycle.is_empty())
+            .then(|| format!("these tasks wait on a cycle: {}", crate::text::some_of(&cycle, 10))),
+    );
+    problems
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tasks_are_read_as_people_write_them() {
+        for text in [
+            "- [ ] T1 Test it. Files: `a.test.js`. Depends on: none\n- [x] T2 Add it as in b.js. Files: src/a.js. Depends on: T1",
+            "## Phase 1: Setup\r\n\r\n- [ ] T001 [P] [US1] Test it in a.test.js\r\n\r\n**Checkpoint**: see x.js\r\n- [X] T002 Add src/a.js (depends on T001)\r\n## Notes\r\n- [P] tasks = y.js",
+            "* [ ] **T1**: Test it\n  - **Files:** a.test.js\n* [ ] **T2** — Add it\n  - Files: src/a.js\n  - Deps: T1",
+            "1. Write tests: a.test.js\n2. Add src/a.js (after 1)",
+            "# Tasks\n### Task 1: Test it\nFiles: a.test.js\n### Task 2: Add it\n- Files: src/a.js\n- Depends on: Task 1",
+            "| Id | Task | Files | Depends on |\n|---|---|---|---|\n| T1 | Test it | a.test.js | - |\n| T2 | Add it | `src/a.js` | T1 |",
+        ] {
+            let tasks = parse(text);
+            let read: Vec<_> = tasks
+                .iter()
+                .map(|task| {
+                    (
+                        key(&task.id),
+                        task.files.join(" "),
+                        task.depends_on.iter().map(|id| key(id)).collect::<String>(),
+                    )
+                })
+                .collect();
+            assert_eq!(
+                read,
+                [
+                    ("1".into(), "a.test.js".into(), String::new()),
+                    ("2".into(), "src/a.js".into(), "1".into())
+                ],
+                "{text}"
+            );
+            assert!(problems("task.md", &tasks).is_empty());
+        }
+    }
+
+    #[test]
+    fn a_broken_graph_is_named() {
+        let tasks = parse(
+            "- [ ] T1 a.js (depends on T2)\n- [ ] T2 b.js (depends on T1, T9)\n- [ ] T3 c.js. Needs: S3 bucket\n- [ ] T03 d.js\n- [ ] Tidy up",
+        );
+        let wanted = [
+            "T2 depends on T9, which is no task",
+            "two tasks have the id T03",
+            "this task needs an id, such as T1: Tidy up",
+            "these tasks wait on a cycle: T1, T2",
+        ];
+        assert_eq!(problems("task.md", &tasks), wanted);
+    }
+}

@@ -1,0 +1,93 @@
+//! When a ticket's tests are frozen, and what they were then.
+//!
+//! The records are replayed in order. Each failing run and each review of the tests names the tests
+//! that it saw by their hash. The tests freeze at the first moment at which one hash has been seen to
+//! fail, has been reviewed by every required reviewer, and no blocking finding about the tests is open.
+//! An `Unfreeze` record starts that over, except that the tests need not fail again: by then the code
+//! that makes them pass may exist. The same holds after a person has sent the work back past a freeze.
+
+use crate::policy::Policy;
+use crate::ticket::Subject;
+use crate::ticket::Ticket;
+use crate::ticket::history::in_force;
+use crate::ticket::record::Choice;
+use crate::ticket::record::Content;
+use crate::ticket::record::Outcome;
+use crate::ticket::record::Record;
+use crate::ticket::record::RecordBody;
+use crate::ticket::reviews;
+
+/// The tests as they were found good.
+#[derive(Debug, Default)]
+pub struct Freeze<'a> {
+    pub tests: Option<&'a Content>,
+    /// The code at the first green run since, which fixes the snapshots.
+    pub first_green: Option<&'a Content>,
+    /// Once code may exist, a changed test need not fail first.
+    pub was_ever: bool,
+}
+
+impl Ticket {
+    pub fn freeze(&self, policy: &Policy) -> Freeze<'_> {
+        let reviewers = reviews::least(self, policy, Subject::Tests);
+        let mut may_have_code = false;
+        for (index, record) in self.records.iter().enumerate() {
+            may_have_code |= match (&record.body, record.choice()) {
+                (RecordBody::Verification(run), _) => run.subject == Subject::Code,
+                // Going back sets a freeze aside, and leaves the code that was written under it.
+                (_, Some(Choice::Back { .. })) => {
+                    replay(&in_force(self.records.iter().take(index)), &reviewers, false).was_ever
+                }
+                _ => false,
+            };
+        }
+        replay(&self.in_force(), &reviewers, may_have_code)
+    }
+}
+
+fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> Freeze<'a> {
+    let mut freeze = Freeze { was_ever, ..Freeze::default() };
+    let mut seen_to_fail = Vec::new();
+    let mut reviewed = Vec::new();
+    // The hash and the content of the tests that the latest run or review saw.
+    let mut latest = None;
+    for (index, record) in records.iter().copied().enumerate() {
+        match &record.body {
+            RecordBody::Unfreeze { .. } => {
+                freeze.tests = None;
+                freeze.first_green = None;
+                reviewed.clear();
+                latest = None;
+            }
+            RecordBody::Verification(run)
+                if run.outcome == Outcome::Passed && run.subject == Subject::Code =>
+            {
+                // A run before the freeze fixes no snapshot.
+                freeze.first_green = freeze.first_green.or(freeze.tests.and(Some(&run.content)));
+            }
+            RecordBody::Verification(run) if run.outcome == Outcome::Passed => {
+                seen_to_fail.push(&run.hash);
+                latest = Some((&run.hash, &run.content));
+            }
+            RecordBody::Review(review) if review.subject == Subject::Tests => {
+                reviewed.push((&record.by, &review.hash));
+                latest = Some((&review.hash, &review.content));
+            }
+            _ => {}
+        }
+        let Some((hash, content)) = latest else { continue };
+        let has_open_finding = || {
+            let findings = reviews::findings(records.iter().copied().take(index + 1));
+            findings.iter().any(|filed| filed.subject == Subject::Tests && filed.blocks())
+        };
+        if (freeze.was_ever || seen_to_fail.contains(&hash))
+            && reviewers.iter().all(|reviewer| reviewed.contains(&(reviewer, hash)))
+            && !has_open_finding()
+        {
+            freeze.tests = Some(content);
+            freeze.was_ever = true;
+            latest = None;
+        }
+    }
+    freeze
+}

@@ -1,0 +1,240 @@
+//! A ticket as data, and every decision that follows from it.
+//!
+//! A ticket's state is its folder: documents that agents write, and records that only checkrein writes.
+//! Its phase is never stored. [`status`] works it out afresh from that folder and from the facts in
+//! [`work`], and [`permissions`] works out from the folder alone what an agent may write.
+
+pub mod attribution;
+pub mod blocker;
+pub mod documents;
+pub mod failures;
+pub mod freeze;
+pub mod history;
+pub mod permissions;
+pub mod phrase;
+pub mod pull_request;
+pub mod record;
+pub mod retries;
+pub mod review_assignment;
+pub mod review_report;
+pub mod reviews;
+pub mod status;
+pub mod status_text;
+pub mod violations;
+pub mod work;
+
+use crate::paths::TICKETS;
+use crate::paths::is_record;
+use crate::ticket::record::Record;
+use crate::work_tree::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Triage,
+    Specify,
+    Clarify,
+    Plan,
+    Tests,
+    Implement,
+    Docs,
+    Verify,
+    Harvest,
+    Summary,
+    Pr,
+    Revise,
+    Complete,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gate {
+    Spec,
+    Plan,
+    Pr,
+}
+
+/// What is reviewed, and what a retry is spent on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    Plan,
+    Tests,
+    Code,
+}
+
+impl Phase {
+    pub const ALL: [Self; 13] = [
+        Self::Triage,
+        Self::Specify,
+        Self::Clarify,
+        Self::Plan,
+        Self::Tests,
+        Self::Implement,
+        Self::Docs,
+        Self::Verify,
+        Self::Harvest,
+        Self::Summary,
+        Self::Pr,
+        Self::Revise,
+        Self::Complete,
+    ];
+}
+
+impl Gate {
+    pub const ALL: [Self; 3] = [Self::Spec, Self::Plan, Self::Pr];
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Spec => "Spec approved",
+            Self::Plan => "Plan and tasks approved — implement",
+            Self::Pr => "Create PR",
+        }
+    }
+
+    /// The phase that ends at this gate.
+    pub fn phase(self) -> Phase {
+        match self {
+            Self::Spec => Phase::Specify,
+            Self::Plan => Phase::Plan,
+            Self::Pr => Phase::Summary,
+        }
+    }
+}
+
+impl Subject {
+    pub const ALL: [Self; 3] = [Self::Plan, Self::Tests, Self::Code];
+
+    pub fn phase(self) -> Phase {
+        match self {
+            Self::Plan => Phase::Plan,
+            Self::Tests => Phase::Tests,
+            Self::Code => Phase::Verify,
+        }
+    }
+}
+
+crate::text::display_as_serialized!(Phase, Gate, Subject);
+
+/// It names a folder and a branch, and goes into commands.
+pub fn is_id(id: &str) -> bool {
+    id.len() <= 64
+        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && !id.contains("..")
+        && !id.ends_with(".lock")
+}
+
+/// The version of the records' format that this checkrein writes.
+pub const VERSION: u32 = 1;
+pub const ORIGIN: &str = "record/ticket.json";
+pub const DOCUMENTS: [&str; 6] = ["brief.md", "spec.md", "plan.md", "task.md", "tasks.md", "summary.md"];
+
+/// What `checkrein start` recorded.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub version: u32,
+    pub ticket: String,
+    pub title: String,
+    pub url: Option<String>,
+    pub branch: String,
+    /// The commit that the branch began at.
+    pub from: Option<String>,
+    pub light: bool,
+    pub at: String,
+    pub by: String,
+}
+
+impl Origin {
+    pub fn path(id: &str) -> String {
+        format!("{TICKETS}/{id}/{ORIGIN}")
+    }
+}
+
+/// Names a ticket and the work tree that has its branch checked out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TicketRef {
+    pub tree: WorkTree,
+    pub id: String,
+    pub branch: String,
+}
+
+impl TicketRef {
+    pub fn folder(&self) -> String {
+        format!("{TICKETS}/{}/", self.id)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Ticket {
+    pub tree: WorkTree,
+    pub origin: Origin,
+    /// By file name, with plain line ends.
+    pub documents: BTreeMap<String, String>,
+    /// Oldest first. Where the policy names signers, a person's count only if one of them signed.
+    pub records: Vec<Record>,
+    /// How many were left out for that reason.
+    pub unsigned: usize,
+    /// Records that an agent's command changed, and that nobody has restored or accepted.
+    pub tampered: Vec<String>,
+}
+
+impl Ticket {
+    pub fn reference(&self) -> TicketRef {
+        TicketRef { tree: self.tree.clone(), id: self.id().into(), branch: self.origin.branch.clone() }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.origin.ticket
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        format!("{TICKETS}/{}/{name}", self.id())
+    }
+
+    /// Whether this is one of the ticket's documents or records.
+    pub fn owns(&self, path: &str) -> bool {
+        path.strip_prefix(&self.path("")).is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
+    }
+
+    /// Empty if there is no such document.
+    pub fn document(&self, name: &str) -> &str {
+        self.documents.get(name).map_or("", String::as_str)
+    }
+
+    /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.
+    pub fn task_file(&self) -> &'static str {
+        let has_text =
+            |name: &&str| crate::markdown::is_filled(&crate::markdown::without_comments(self.document(name)));
+        ["task.md", "tasks.md"].into_iter().find(has_text).unwrap_or(if self.origin.light {
+            "plan.md"
+        } else {
+            "task.md"
+        })
+    }
+
+    /// How often `text` names this ticket. `GH-12` is also `#12`, and a changelog fragment `12.feature.md`.
+    pub fn mentions_in(&self, text: &str) -> usize {
+        let (text, id) = (text.to_lowercase(), self.id().to_lowercase());
+        let others = id
+            .strip_prefix("gh-")
+            .into_iter()
+            .flat_map(|number| [format!("#{number}"), format!("/{number}")]);
+        let whole = |name: String| {
+            text.match_indices(&name)
+                .filter(|(at, _)| {
+                    !text.get(at + name.len()..).is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
+                })
+                .count()
+        };
+        others.chain([id.clone()]).map(whole).sum()
+    }
+
+    pub fn state_dir(&self) -> std::path::PathBuf {
+        self.tree.state_dir().join("tickets").join(self.id())
+    }
+}

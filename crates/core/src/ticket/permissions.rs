@@ -1,0 +1,246 @@
+//! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook starts no git.
+
+use crate::paths;
+use crate::paths::TICKETS;
+use crate::policy::Policy;
+use crate::policy::pattern::Captures;
+use crate::policy::pattern::Pattern;
+use crate::ticket::Gate;
+use crate::ticket::Phase;
+use crate::ticket::Subject;
+use crate::ticket::Ticket;
+use crate::ticket::TicketRef;
+use crate::ticket::documents::plan;
+use crate::ticket::record::Choice;
+use crate::ticket::record::RecordBody;
+use crate::ticket::retries;
+use checkrein_shell::wildcard::Case;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    /// No ticket, or a closed one.
+    #[default]
+    Off,
+    /// Nothing may be written, for this reason, until this is done.
+    Barred {
+        why: String,
+        help: String,
+    },
+    /// In a work tree of `checkrein run`, which has only its task's files to write.
+    Task,
+    Planning,
+    Testing,
+    Building,
+    Revising,
+}
+
+#[derive(Debug, Default)]
+pub struct WritePermissions {
+    pub stage: Stage,
+    pub ticket: Option<String>,
+    pub branch: String,
+    /// A person has asked for the pull request.
+    pub may_open: bool,
+    /// `None` where a person skipped the plan and it names no file.
+    scope: Option<Vec<Pattern>>,
+    stubs: Vec<Pattern>,
+    /// The tests that the freeze lists, if there is one.
+    frozen: Option<Vec<String>>,
+    has_been_green: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum WriteDecision {
+    Free,
+    OutsideTasks,
+    Refused { why: String, help: String },
+}
+
+pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, change it, and have it reviewed again.";
+
+fn patterns(paths: impl IntoIterator<Item = String>) -> Vec<Pattern> {
+    paths.into_iter().filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok()).collect()
+}
+
+fn covers(patterns: &[Pattern], path: &str) -> bool {
+    patterns
+        .iter()
+        .flat_map(|pattern| &pattern.globs)
+        .any(|glob| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+}
+
+pub fn is_named(paths: &[String], path: &str) -> bool {
+    covers(&patterns(paths.iter().cloned()), path)
+}
+
+impl WritePermissions {
+    pub fn barred(ticket: Option<&TicketRef>, why: String, help: String) -> Self {
+        Self {
+            stage: Stage::Barred { why, help },
+            ticket: ticket.map(|ticket| ticket.id.clone()),
+            branch: ticket.map(|ticket| ticket.branch.clone()).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
+    /// With `[pipeline] required`, nothing may be written off a ticket.
+    pub fn off_ticket(policy: &Policy) -> Self {
+        if policy.pipeline.required.is_none() {
+            return Self::default();
+        }
+        let help = "Ask the user which ticket this is, and run `checkrein start TICKET`.";
+        Self::barred(None, "[pipeline] required = true".into(), help.into())
+    }
+
+    pub fn of_task(ticket: &str, files: Vec<String>) -> Self {
+        Self {
+            stage: Stage::Task,
+            ticket: Some(ticket.into()),
+            scope: Some(patterns(files)),
+            ..Self::default()
+        }
+    }
+
+    /// As the documents and reviews have it, whether or not the work is stopped.
+    pub fn by_stage(ticket: &Ticket, policy: &Policy) -> Self {
+        let mut permissions = Self {
+            ticket: Some(ticket.id().into()),
+            branch: ticket.origin.branch.clone(),
+            ..Self::default()
+        };
+        if ticket.is_closed() {
+            return permissions;
+        }
+        if !ticket.may_build() {
+            return Self { stage: Stage::Planning, ..permissions };
+        }
+        let (tasks, text, freeze) = (ticket.tasks(), ticket.document("plan.md"), ticket.freeze(policy));
+        let planned: Vec<_> = tasks
+            .iter()
+            .flat_map(|task| task.writes().cloned())
+            .chain(plan::files(text).into_iter().map(|(path, _)| path))
+            .collect();
+        let confirmed = ticket.records.iter().flat_map(|record| match (&record.body, record.choice()) {
+            (RecordBody::Scope { paths }, _) => paths.clone(),
+            (_, Some(Choice::Dismiss { target })) => vec![target.clone()],
+            _ => Vec::new(),
+        });
+        let is_unlimited = planned.is_empty() && ticket.skips(Phase::Plan);
+        permissions.scope = (!is_unlimited)
+            .then(|| patterns(planned.into_iter().chain(confirmed.map(|path| format!("/{path}")))));
+        permissions.stubs = patterns(
+            tasks
+                .iter()
+                .flat_map(|task| task.stubs.clone())
+                .chain([text, ticket.document(ticket.task_file())].into_iter().flat_map(plan::stubs)),
+        );
+        permissions.frozen = freeze.tests.filter(|_| ticket.needs_tests()).map(|content| {
+            content.files.keys().filter(|part| paths::is_test(policy, part)).cloned().collect()
+        });
+        permissions.has_been_green = freeze.first_green.is_some();
+        permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.pull_request().is_some();
+        permissions.stage = match ticket.pull_request() {
+            _ if ticket.needs_tests() && freeze.tests.is_none() => Stage::Testing,
+            None => Stage::Building,
+            Some(_) => Stage::Revising,
+        };
+        permissions
+    }
+
+    pub fn of(ticket: &Ticket, policy: &Policy) -> Self {
+        let permissions = Self::by_stage(ticket, policy);
+        let stage = match retries::stop(ticket, policy) {
+            _ if !ticket.tampered.is_empty() => Stage::Barred {
+                why: "an agent's command changed its records".into(),
+                help: "Run `checkrein restore`.".into(),
+            },
+            Some(account) if permissions.stage != Stage::Off => {
+                Stage::Barred { why: format!("the work is stopped: {account}"), help: retries::HELP.into() }
+            }
+            _ => return permissions,
+        };
+        Self { stage, ..permissions }
+    }
+
+    /// What a retry would be spent on.
+    pub fn subject(&self) -> Option<Subject> {
+        match self.stage {
+            Stage::Planning => Some(Subject::Plan),
+            Stage::Testing => Some(Subject::Tests),
+            Stage::Building | Stage::Revising => Some(Subject::Code),
+            Stage::Off | Stage::Barred { .. } | Stage::Task => None,
+        }
+    }
+
+    pub fn is_in_scope(&self, policy: &Policy, path: &str) -> bool {
+        self.scope.as_ref().is_none_or(|scope| covers(scope, path))
+            || covers(&self.stubs, path)
+            || paths::is_generated(path)
+            || paths::is_note(policy, path)
+            || paths::is_test(policy, path)
+            || policy.rules.iter().any(|rule| rule.require.may_cover(path))
+    }
+
+    /// Whether a change to this file is part of the ticket, whoever makes it.
+    pub fn concerns(&self, policy: &Policy, path: &str) -> bool {
+        let has_plan = !matches!(self.stage, Stage::Planning);
+        self.is_always_free(policy, path) || (has_plan && self.is_in_scope(policy, path))
+    }
+
+    /// Whether this part must wait until the tests are frozen.
+    pub fn is_production(&self, policy: &Policy, part: &str) -> bool {
+        !(paths::is_test(policy, part)
+            || paths::is_inert(part)
+            || paths::is_generated(part)
+            || covers(&self.stubs, part))
+    }
+
+    fn is_frozen(&self, policy: &Policy, path: &str) -> bool {
+        self.frozen.as_ref().is_some_and(|frozen| match self.stage {
+            _ if paths::is_snapshot(path) => self.has_been_green && self.stage != Stage::Revising,
+            Stage::Revising => frozen.iter().any(|own| own == path),
+            _ => paths::is_test(policy, path),
+        })
+    }
+
+    /// The ticket's own documents, and memory.
+    pub fn is_always_free(&self, policy: &Policy, path: &str) -> bool {
+        paths::is_memory(path)
+            || self.ticket.as_ref().is_some_and(|id| paths::is_in_ticket(id, path))
+            || paths::is_runtime_file(policy, path)
+    }
+
+    pub fn to_write(&self, policy: &Policy, path: &str) -> WriteDecision {
+        let refused = |why: &str, help: &str| WriteDecision::Refused { why: why.into(), help: help.into() };
+        // A Rust file may be opened for its test module. `verify` looks at which part changed.
+        let may_hold_tests = || path.ends_with(".rs") && self.is_in_scope(policy, path);
+        match &self.stage {
+            _ if self.is_always_free(policy, path) && self.stage != Stage::Task => WriteDecision::Free,
+            Stage::Off => WriteDecision::Free,
+            Stage::Task if self.scope.as_ref().is_some_and(|scope| covers(scope, path)) => {
+                WriteDecision::Free
+            }
+            Stage::Task => refused(
+                "the task does not name this file",
+                "Do the task within its files. If that cannot be done, say why and stop.",
+            ),
+            Stage::Barred { why, help } => refused(why, help),
+            Stage::Planning => refused(
+                "its plan is not approved",
+                &format!(
+                    "Until it is, write only in {TICKETS}/{}/ and memory/. `checkrein status` gives the next step.",
+                    self.ticket.as_deref().unwrap_or_default()
+                ),
+            ),
+            Stage::Testing if self.is_production(policy, path) && !may_hold_tests() => refused(
+                "tests come first",
+                "Write the tests, see one fail with `checkrein verify`, and have them reviewed. `checkrein status` gives the next step.",
+            ),
+            _ if self.is_frozen(policy, path) => {
+                refused("the tests are frozen", &format!("Make the code pass them. {UNFREEZE}"))
+            }
+            _ if self.is_in_scope(policy, path) => WriteDecision::Free,
+            _ => WriteDecision::OutsideTasks,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The words with which a person opens a gate.
+
+use crate::ticket::Gate;
+
+fn forgiven(text: &str) -> String {
+    let text = text.trim();
+    let dashes = ['—', '–', '‒', '―', '−', '‐', '‑'];
+    text.strip_suffix('.')
+        .unwrap_or(text)
+        .to_lowercase()
+        .replace("---", "-")
+        .replace("--", "-")
+        .replace(dashes, "-")
+        .replace(" - ", "-")
+}
+
+/// The gate whose phrase is the whole of `message`.
+pub fn gate_of(message: &str) -> Option<Gate> {
+    let message = Some(message).filter(|message| message.trim().len() < 64).map(forgiven)?;
+    Gate::ALL.into_iter().find(|gate| forgiven(gate.phrase()) == message)
+}
+
+/// Whether a message that opens nothing reads as if it was meant to.
+pub fn is_near_miss(message: &str) -> bool {
+    if message.len() > 120 {
+        return false;
+    }
+    let words = format!(" {} ", crate::markdown::plain_words(message));
+    let signs = [
+        "approv",
+        "lgtm",
+        "looks fine",
+        "looks good",
+        "go ahead",
+        "ship it",
+        "proceed",
+        "create pr",
+        "create the pr",
+        "open the pr",
+        "create a pr",
+    ];
+    signs.iter().any(|sign| words.contains(&format!(" {sign}")))
+        || checkrein_shell::text::listed("ok okay yes y go", words.trim())
+        || crate::text::nearest(words.trim(), Gate::ALL.map(Gate::phrase)).is_some()
+}
+
+pub fn is_within(text: &str) -> bool {
+    let words = crate::markdown::plain_words(text);
+    Gate::ALL.iter().any(|gate| words.contains(&crate::markdown::plain_words(gate.phrase())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_case_outer_spaces_a_stop_and_the_dash_are_forgiven() {
+        for message in [
+            "Plan and tasks approved — implement",
+            " plan and tasks APPROVED - implement.\n",
+            "Plan and tasks approved -- implement",
+            "Plan and tasks approved–implement",
+        ] {
+            assert_eq!(gate_of(message), Some(Gate::Plan), "{message}");
+        }
+        for message in [
+            "Looks fine",
+            "not Spec approved",
+            "Spec approved?",
+            "Spec approved!",
+            "Spec  approved",
+            "Spec approved\nCreate PR",
+            "\"Create PR\"",
+            "spec aproved",
+            "Plan approved",
+        ] {
+            assert!(gate_of(message).is_none() && is_near_miss(message), "{message}");
+        }
+        assert!(!is_near_miss("Add a section on refunds"));
+    }
+}

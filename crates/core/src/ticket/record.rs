@@ -1,0 +1,261 @@
+//! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a stored format.
+
+use crate::ticket::Gate;
+use crate::ticket::Phase;
+use crate::ticket::Subject;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub at: String,
+    /// A person's git identity, or an agent's name.
+    pub by: String,
+    #[serde(flatten)]
+    pub body: RecordBody,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+    /// The policy's signer whose signature that is. It is worked out as the record is read.
+    #[serde(skip)]
+    pub signer: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum RecordBody {
+    Approval(Approval),
+    Decision(Decision),
+    Verification(Verification),
+    Review(Review),
+    /// The tests go back to review.
+    Unfreeze {
+        reason: String,
+    },
+    /// An agent kept repeating a call that was refused.
+    Refusal {
+        subject: Subject,
+        #[serde(rename = "deed")]
+        action: String,
+    },
+    /// A person confirmed writes that the tasks do not name.
+    Scope {
+        paths: Vec<String>,
+    },
+    /// A lesson in memory held on this ticket. The digest is of what it said then.
+    Lesson {
+        path: String,
+        digest: String,
+    },
+    Harvest {
+        notes: Vec<String>,
+        nothing_new: Option<String>,
+    },
+    /// The models are kept here since a squash merge may drop the trailers.
+    PullRequest {
+        url: String,
+        models: Vec<String>,
+    },
+}
+
+/// The branch's own diff: a digest for each part that differs from `base`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Content {
+    pub base: String,
+    pub files: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    pub gate: Gate,
+    pub how: How,
+    pub hash: String,
+    /// What the person saw, by file name, for the diff next time.
+    pub shown: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Content>,
+    /// The uncommitted notes and memory that were listed at the last gate, each with its blob.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paperwork: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum How {
+    Typed,
+    Terminal,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decision {
+    #[serde(flatten)]
+    pub choice: Choice,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case")]
+pub enum Choice {
+    /// `state` stands for the documents and the code as they were, so that a revision is noticed.
+    Reject {
+        phase: Phase,
+        state: String,
+    },
+    Back {
+        phase: Phase,
+        state: String,
+    },
+    /// A finding's id, a file outside the tasks, or `base` for failures that the base branch has too.
+    Dismiss {
+        target: String,
+    },
+    Retry {
+        more: u32,
+    },
+    Skip {
+        phase: Phase,
+    },
+    Close,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Verification {
+    pub subject: Subject,
+    pub outcome: Outcome,
+    pub commands: Vec<CommandRun>,
+    pub hash: String,
+    pub content: Content,
+    /// False when a person ran it, which spends no retry.
+    pub by_agent: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// For the tests: a new one failed, as it must.
+    Passed,
+    Failed,
+    /// Only what also fails on the base branch failed.
+    FailsOnBase,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    /// `None` if it ran out of time.
+    pub exit: Option<i32>,
+    pub seconds: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub subject: Subject,
+    pub source: ReviewSource,
+    pub hash: String,
+    pub content: Content,
+    pub findings: Vec<Finding>,
+    pub fixed: Vec<String>,
+    /// The agent whose work this is.
+    pub author: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReviewSource {
+    /// The harness said that it came from that reviewer.
+    Subagent,
+    Inline,
+    /// `checkrein run` started the reviewer itself.
+    Run,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub severity: FindingSeverity,
+    pub place: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingSeverity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+crate::text::display_as_serialized!(How, Outcome, ReviewSource, FindingSeverity);
+
+impl Record {
+    /// `at` is in milliseconds since 1970.
+    pub fn new(at: u64, by: &str, body: RecordBody) -> Self {
+        Self { at: crate::text::timestamp(at), by: by.into(), body, signature: None, signer: None }
+    }
+
+    pub fn day(&self) -> &str {
+        self.at.get(..10).unwrap_or(&self.at)
+    }
+
+    pub fn is_a_persons(&self) -> bool {
+        matches!(self.body, RecordBody::Approval(_) | RecordBody::Decision(_))
+    }
+
+    /// Who, when and how. Only a signature makes it "verified".
+    pub fn described(&self) -> String {
+        let how = match &self.body {
+            RecordBody::Approval(Approval { how: How::Typed, .. }) => "typed in the conversation",
+            _ => "at a terminal",
+        };
+        let proof =
+            self.signer.as_ref().map_or("recorded".into(), |signer| format!("verified, signed by {signer}"));
+        format!("{} on {}, {how}; {proof}", self.by, self.day())
+    }
+
+    pub fn choice(&self) -> Option<&Choice> {
+        if let RecordBody::Decision(decision) = &self.body { Some(&decision.choice) } else { None }
+    }
+
+    /// The phase that this helps to end. Going back to it, or further, sets the record aside.
+    pub fn phase(&self) -> Option<Phase> {
+        match &self.body {
+            RecordBody::Approval(approval) => Some(approval.gate.phase()),
+            RecordBody::Verification(Verification { subject, .. })
+            | RecordBody::Review(Review { subject, .. }) => Some(subject.phase()),
+            RecordBody::Decision(Decision { choice: Choice::Skip { phase }, .. }) => Some(*phase),
+            RecordBody::Decision(Decision { choice: Choice::Close, .. }) => Some(Phase::Complete),
+            RecordBody::Harvest { .. } => Some(Phase::Harvest),
+            RecordBody::PullRequest { .. } => Some(Phase::Pr),
+            _ => None,
+        }
+    }
+}
+
+impl Content {
+    pub fn hash_of(&self, wanted: impl Fn(&str) -> bool) -> String {
+        let lines: String = self
+            .files
+            .iter()
+            .filter(|(part, _)| wanted(part))
+            .map(|(part, digest)| format!("{part}\0{digest}\0"))
+            .collect();
+        crate::text::digest(lines.as_bytes())
+    }
+}
+
+impl CommandRun {
+    pub fn result(&self) -> String {
+        self.exit.map_or("ran out of time".into(), |code| format!("exit {code}"))
+    }
+}
+
+impl Finding {
+    pub fn blocks(&self) -> bool {
+        self.severity >= FindingSeverity::High
+    }
+
+    pub fn line(&self) -> String {
+        format!("{} {} {}: {}", self.id, self.severity, self.place, self.text)
+    }
+}

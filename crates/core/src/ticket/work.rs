@@ -1,0 +1,144 @@
+//! The branch's own diff, and how it differs from what a piece of evidence saw.
+//!
+//! Evidence is tied to content, and not to a commit. Each verification, review and approval keeps the
+//! base that it ran on, and a fingerprint of every part of a file that differed from that base. It is
+//! stale when some part's fingerprint is no longer the same. Two things change a fingerprint without
+//! being a change by the agent: the base moving under the branch, and a person's commit once the pull
+//! request is open. Taking those out again needs git, so whoever gathers these facts does it, and lists
+//! the parts that turn out to be the same underneath.
+
+use crate::authorship::timeline::Author;
+use crate::change::Change;
+use crate::change::FileChange;
+use crate::change::Side;
+use crate::commit::Commit;
+use crate::paths;
+use crate::policy::Policy;
+use crate::rules::waiver::Waiver;
+use crate::ticket::Gate;
+use crate::ticket::Subject;
+use crate::ticket::Ticket;
+use crate::ticket::attribution::is_by_agent;
+use crate::ticket::record::Content;
+use crate::ticket::record::RecordBody;
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+/// One part of a file as some evidence saw it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SeenPart {
+    pub base: String,
+    pub part: String,
+    /// `None` if it did not differ from that base.
+    pub fingerprint: Option<String>,
+}
+
+impl SeenPart {
+    pub fn of(seen: &Content, part: &str) -> Self {
+        Self { base: seen.base.clone(), part: part.to_owned(), fingerprint: seen.files.get(part).cloned() }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct WorkFacts {
+    pub content: Content,
+    /// Every changed file, code or not.
+    pub change: Change,
+    pub uncommitted: BTreeSet<String>,
+    /// For each uncommitted file, everyone whose work it holds.
+    pub authors: BTreeMap<String, BTreeSet<Author>>,
+    /// The branch's own commits, newest first.
+    pub commits: Vec<Commit>,
+    /// The parts that differ now only by moves of the base, or by commits that are forgiven.
+    pub same_underneath: BTreeSet<SeenPart>,
+    /// The waivers that no commit carries yet.
+    pub pending_waivers: Vec<Waiver>,
+    pub is_in_ci: bool,
+}
+
+impl WorkFacts {
+    /// The `wanted` parts that have changed since `seen`.
+    pub fn differs_from(&self, seen: &Content, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let parts: BTreeSet<_> = seen.files.keys().chain(self.content.files.keys()).collect();
+        let has_changed = |part: &&String| {
+            wanted(part)
+                && seen.files.get(*part) != self.content.files.get(*part)
+                && !self.same_underneath.contains(&SeenPart::of(seen, part))
+        };
+        parts.into_iter().filter(has_changed).cloned().collect()
+    }
+
+    /// Whether the base does not have this file.
+    pub fn is_new(&self, path: &str) -> bool {
+        self.change.files.iter().any(|file| file.path == path && file.before == Side::Absent)
+    }
+
+    /// Whether only people changed this file, by their commits or their edits.
+    pub fn is_a_persons(&self, policy: &Policy, path: &str) -> bool {
+        let commits: Vec<_> = self.commits.iter().filter(|commit| commit.touches(path)).collect();
+        let edit_is_theirs = match self.authors.get(path).filter(|_| self.uncommitted.contains(path)) {
+            Some(authors) => authors.iter().all(|author| *author == Author::Person),
+            None => !commits.is_empty(),
+        };
+        edit_is_theirs && !commits.iter().any(|commit| is_by_agent(policy, commit))
+    }
+
+    /// Whether an agent had a hand in this file's uncommitted change.
+    pub fn is_agents_edit(&self, path: &str) -> bool {
+        self.authors.get(path).is_some_and(|authors| authors.iter().any(Author::is_agent))
+    }
+
+    /// The uncommitted notes, memory and further files in the ticket's folder that belong to it, each with its blob.
+    /// A person's draft does not, unless a record names it.
+    pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<String, String> {
+        let is_recorded = |path: &String| {
+            ticket.records.iter().any(|record| match &record.body {
+                RecordBody::Harvest { notes, .. } => notes.contains(path),
+                RecordBody::Lesson { path: lesson, .. } => lesson == path,
+                _ => false,
+            })
+        };
+        let is_only_agents = |path: &String| {
+            self.authors.get(path).is_some_and(|authors| authors.iter().all(Author::is_agent))
+        };
+        let belongs = |file: &&FileChange| {
+            let path = &file.path;
+            let is_paperwork = paths::is_in_ticket(ticket.id(), path)
+                || paths::is_memory(path)
+                || paths::is_note(policy, path);
+            is_paperwork
+                && self.uncommitted.contains(path)
+                && !ticket.owns(path)
+                && (is_recorded(path) || is_only_agents(path))
+        };
+        self.change
+            .files
+            .iter()
+            .filter(belongs)
+            .map(|file| (file.path.clone(), file.version.clone()))
+            .collect()
+    }
+
+    pub fn tests_hash(&self, policy: &Policy) -> String {
+        self.content.hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
+    }
+}
+
+impl Ticket {
+    /// The content of each piece of evidence that still counts.
+    pub fn contents_in_force(&self, policy: &Policy) -> Vec<&Content> {
+        let mut latest = BTreeMap::new();
+        for record in self.in_force() {
+            match &record.body {
+                RecordBody::Verification(run) => latest.insert((run.subject, None), &run.content),
+                RecordBody::Review(review) if review.subject != Subject::Plan => {
+                    latest.insert((review.subject, Some(&record.by)), &review.content)
+                }
+                _ => None,
+            };
+        }
+        let approved = self.approval(Gate::Pr).and_then(|(_, approval)| approval.content.as_ref());
+        let freeze = self.freeze(policy);
+        latest.into_values().chain(approved).chain(freeze.tests).chain(freeze.first_green).collect()
+    }
+}

@@ -1,0 +1,141 @@
+//! The questions that decisions ask of the file system and of git, and the paths that follow from them.
+
+use crate::text::base_name;
+use crate::text::listed;
+use std::path::Component;
+use std::path::Path;
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Link,
+}
+
+/// Read-only facts about the machine, so that the shell walk and the guard do no I/O themselves.
+pub trait FileSystem {
+    /// What is at `path`, without following a final symlink.
+    fn kind(&self, path: &Path) -> Option<FileKind>;
+    fn link_target(&self, path: &Path) -> Option<PathBuf>;
+    fn entries(&self, folder: &Path) -> Vec<(String, FileKind)>;
+    fn text(&self, path: &Path) -> Option<String>;
+    fn is_empty(&self, path: &Path) -> bool;
+
+    fn is_folder(&self, path: &Path) -> bool {
+        self.kind(&path.join(".")) == Some(FileKind::Folder)
+    }
+}
+
+/// What only git can say. Each question starts a process, so the usual path asks none.
+pub trait GitQueries {
+    /// What `git NAME` stands for in `folder`.
+    fn alias(&self, folder: &Path, name: &str) -> Option<String>;
+    /// Whether git ignores `path`, which is relative to `folder`.
+    fn ignores(&self, folder: &Path, path: &str) -> bool;
+    /// The name of the branch that work is merged into. `configured` is the one that the policy names.
+    fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String>;
+    /// The files of a work tree that a merge or rebase left in conflict.
+    fn conflicted(&self, root: &Path) -> Vec<String>;
+}
+
+/// Follows `..` and symlinks as the kernel would, for a path that need not exist yet.
+pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
+    const MAX_LINKS: u32 = 40;
+    fn follow(disk: &dyn FileSystem, mut resolved: PathBuf, path: &Path, links_left: &mut u32) -> PathBuf {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                _ => {
+                    resolved.push(component);
+                    if let Some(target) = disk.link_target(&resolved).filter(|_| *links_left > 0) {
+                        *links_left -= 1;
+                        resolved.pop();
+                        resolved = follow(disk, resolved, &target, links_left);
+                    }
+                }
+            }
+        }
+        resolved
+    }
+    follow(disk, PathBuf::new(), path, &mut { MAX_LINKS })
+}
+
+/// Removes `.` and `..` by the text alone.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+/// Whether a folder holds installed or built things. An `AGENTS.md` in one of them is not the team's.
+///
+/// A project may well keep its own files in a `target` or a `venv`, so those count only if a tool has marked them.
+pub fn is_dependency_folder(disk: &dyn FileSystem, folder: &Path) -> bool {
+    const ALWAYS: &str =
+        "node_modules .venv .tox .nox site-packages __pycache__ .next .nuxt .turbo .gradle .terraform";
+    const MARKS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "../pom.xml", "../build.sbt"];
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    listed(ALWAYS, &name)
+        || (has_ambiguous_name(folder) && MARKS.iter().any(|mark| disk.kind(&folder.join(mark)).is_some()))
+}
+
+/// Whether `path`, which is relative to `root`, is or lies in a dependency folder.
+pub fn is_in_dependency_folder(disk: &dyn FileSystem, root: &Path, path: &str) -> bool {
+    let mut folders = Path::new(path).ancestors().filter(|folder| !folder.as_os_str().is_empty());
+    folders.any(|folder| is_dependency_folder(disk, &root.join(folder)))
+}
+
+fn has_ambiguous_name(folder: &Path) -> bool {
+    folder.ends_with("target") || folder.ends_with("venv")
+}
+
+/// The most entries that are looked at below one folder.
+pub const MAX_ENTRIES: usize = 50_000;
+
+/// What `folder` holds, nearest first, as relative paths. `enter` picks the folders to look into.
+pub fn walk_folder(
+    disk: &dyn FileSystem,
+    folder: &Path,
+    most: usize,
+    enter: &dyn Fn(&str) -> bool,
+) -> Vec<(String, FileKind)> {
+    let mut found = disk.entries(folder);
+    let mut next = 0;
+    while let Some((path, kind)) = found.get(next).filter(|_| found.len() < most).cloned() {
+        next += 1;
+        if kind == FileKind::Folder && enter(&path) {
+            let below = disk.entries(&folder.join(&path));
+            found.extend(below.into_iter().map(|(name, kind)| (format!("{path}/{name}"), kind)));
+        }
+    }
+    found.truncate(most);
+    found
+}
+
+/// As [`walk_folder`], without what is inside dependency folders and git directories.
+pub fn walk_own_files(disk: &dyn FileSystem, git: &dyn GitQueries, folder: &Path) -> Vec<(String, FileKind)> {
+    let is_own = |folder: &Path| {
+        let is_ignored =
+            || git.ignores(folder.parent().unwrap_or(folder), base_name(&folder.to_string_lossy()));
+        !(folder.ends_with(".git")
+            || is_dependency_folder(disk, folder)
+            || (has_ambiguous_name(folder) && is_ignored()))
+    };
+    if !is_own(folder) {
+        return Vec::new();
+    }
+    walk_folder(disk, folder, MAX_ENTRIES, &|path| is_own(&folder.join(path)))
+}
+
+/// `path` from `root`, with `/` between its names, if it is inside.
+pub fn below(root: &Path, path: &Path) -> Option<String> {
+    Some(path.strip_prefix(root).ok()?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+}

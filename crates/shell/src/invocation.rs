@@ -1,0 +1,190 @@
+//! One start of a program, and whether an entry of `run` names it.
+
+use crate::programs::families;
+use crate::programs::plain_name;
+use crate::text::listed;
+use crate::value;
+use crate::wildcard::Case;
+use crate::wildcard::wildcard;
+use std::path::Path;
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Invocation {
+    /// As the command spells it.
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub cwd: PathBuf,
+    /// False for a wrapper, and for what a launcher such as `npx` starts.
+    pub needs_grant: bool,
+    /// Whether `@inspect` covers it.
+    pub inspects: bool,
+    /// Whether it changes nothing beyond the effects listed beside it.
+    pub harmless: bool,
+}
+
+pub fn is_system_folder(folder: &str) -> bool {
+    listed(
+        "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /opt/local/bin",
+        folder,
+    )
+}
+
+pub fn is_flag(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-')
+}
+
+impl Invocation {
+    pub fn new(program: &str, arguments: &[String], cwd: &Path, needs_grant: bool) -> Self {
+        Self {
+            program: program.into(),
+            arguments: arguments.into(),
+            cwd: cwd.into(),
+            needs_grant,
+            inspects: false,
+            harmless: false,
+        }
+    }
+
+    /// The program's name without its folder, or the version that `npx` is told to fetch.
+    pub fn name(&self) -> &str {
+        let name = plain_name(&self.program);
+        name.split_once('@').map_or(name, |(name, _)| name)
+    }
+
+    pub fn is_system_program(&self) -> bool {
+        self.program.rsplit_once('/').is_none_or(|(folder, _)| is_system_folder(folder))
+    }
+
+    pub fn subcommand(&self) -> Option<&str> {
+        families::after_global_options(self.name(), &self.arguments).first().map(String::as_str)
+    }
+
+    /// The arguments from the subcommand on, in their usual spelling: `npm t` gives `run test`.
+    pub fn words(&self) -> Vec<&str> {
+        families::usual_words(self.name(), &self.arguments)
+    }
+
+    /// The program and its subcommand. Other arguments may be secret.
+    pub fn title(&self) -> String {
+        let subcommand =
+            self.subcommand().filter(|word| families::has_subcommands(self.name()) && word.len() < 24);
+        value::shown(
+            &subcommand.map_or_else(|| self.program.clone(), |word| format!("{} {word}", self.program)),
+        )
+    }
+
+    /// The invocation that an entry of `run` spells, to compare one entry with another.
+    pub fn of_entry(entry: &[String]) -> Option<Self> {
+        let (program, arguments) = entry.split_first()?;
+        Some(Self::new(program, arguments, Path::new("/"), true))
+    }
+
+    /// A grant covers the bare name and system paths, and its words must lead.
+    pub fn is_granted_by(&self, entry: &[String]) -> bool {
+        let Some((program, arguments)) = entry.split_first() else { return false };
+        let same_program = match program.as_str() {
+            "*" => return true,
+            "@inspect" => return self.inspects,
+            path if path.contains('/') => {
+                self.program.contains('/')
+                    && wildcard(
+                        path.trim_start_matches("./"),
+                        self.program.trim_start_matches("./"),
+                        Case::Exact,
+                    )
+            }
+            name => self.is_system_program() && wildcard(plain_name(name), self.name(), Case::Exact),
+        };
+        let wanted = families::usual_words(self.name(), arguments);
+        let leading =
+            wanted.iter().rposition(|word| !is_flag(word) && *word != "*").map_or(0, |last| last + 1);
+        let words = self.words();
+        let same_word = |(wanted, word): (&&str, &&str)| {
+            wildcard(wanted.trim_start_matches("./"), word.trim_start_matches("./"), Case::Exact)
+        };
+        same_program
+            && words.len() >= leading
+            && wanted.iter().zip(&words).take(leading).all(same_word)
+            && self.has_flags_of(arguments)
+    }
+
+    /// A boundary covers any path to the program, and its flags match wherever they stand.
+    pub fn is_bounded_by(&self, entry: &[String]) -> bool {
+        let Some((program, arguments)) = entry.split_first() else { return false };
+        if program == "@inspect" {
+            return self.inspects;
+        }
+        if !wildcard(plain_name(program), self.name(), Case::Ignored) {
+            return false;
+        }
+        let wanted = families::usual_words(self.name(), arguments);
+        if self.words().split_last() == Some((&"--help", wanted.as_slice())) {
+            return false;
+        }
+        let mut wanted = wanted.iter().filter(|word| !is_flag(word) && **word != "*").peekable();
+        let mut follows_flag = false;
+        for word in self.words() {
+            // A word after a flag may be that flag's value, so it is passed over if it does not match.
+            if !is_flag(word)
+                && wanted.next_if(|wanted| wildcard(wanted, word, Case::Ignored)).is_none()
+                && !follows_flag
+            {
+                break;
+            }
+            follows_flag = is_flag(word) && !word.contains('=');
+        }
+        wanted.peek().is_none() && self.has_flags_of(arguments)
+    }
+
+    fn has_flags_of(&self, entry: &[String]) -> bool {
+        let wanted = families::usual_flags(self.name(), entry);
+        wanted.is_empty() || {
+            let present = families::usual_flags(self.name(), &self.arguments);
+            wanted.iter().all(|wanted| present.iter().any(|flag| wildcard(wanted, flag, Case::Exact)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plain_words;
+
+    fn verdicts(entry: &str, command: &str) -> (bool, bool) {
+        let (entry, invocation) =
+            (plain_words(entry).unwrap(), Invocation::of_entry(&plain_words(command).unwrap()).unwrap());
+        (invocation.is_granted_by(&entry), invocation.is_bounded_by(&entry))
+    }
+
+    #[test]
+    fn an_entry_covers_every_spelling_of_its_command_and_nothing_else() {
+        for (entry, command, granted, bounded) in [
+            ("git diff", "git -C x --no-pager diff --stat", true, true),
+            ("git diff", "git difftool", false, false),
+            ("git diff *", "git diff", true, true),
+            ("cat", "/usr/bin/cat a", true, true),
+            ("cat", "./src/cat a", false, true),
+            ("./gradlew test", "./gradlew test --info", true, true),
+            ("git push --force", "git push origin main -uf", true, true),
+            ("git push --force", "git push origin +main", true, true),
+            ("git push -f", "git push --forc", true, true),
+            ("git push --force", "git push --force-with-lease", false, false),
+            ("git branch -D", "git branch --delete -f x", true, true),
+            ("git commit --amend", "git commit -m --amend", false, false),
+            ("rm -rf", "rm -f -R x", true, true),
+            ("rm -rf", "rm -f x", false, false),
+            ("npm test", "npm run test -- a", true, true),
+            ("pnpm lint", "pnpm --filter web run lint", true, true),
+            ("pnpm add", "pnpm i left-pad", true, true),
+            ("pnpm add", "pnpm install --frozen-lockfile", false, false),
+            ("npm publish", "npm run publish-docs", false, false),
+            ("python -m pytest", "python3 -m pytest -q", true, true),
+            ("python -m pytest", "python pytest -m", false, true),
+            ("cargo test", "cargo +nightly t", true, true),
+            ("flyctl deploy", "flyctl -a app deploy", false, true),
+        ] {
+            assert_eq!(verdicts(entry, command), (granted, bounded), "{entry} on {command}");
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! Lists, pipelines, and simple and compound commands.
+
+use crate::parse::Parsed;
+use crate::parse::Parser;
+use crate::parse::ends_word;
+use crate::syntax::Assignment;
+use crate::syntax::Body;
+use crate::syntax::Command;
+use crate::syntax::Connector;
+use crate::syntax::Part;
+use crate::syntax::Pipeline;
+use crate::syntax::Script;
+use crate::syntax::Statement;
+use crate::syntax::Value;
+use crate::syntax::Word;
+use crate::syntax::bare;
+use crate::syntax::is_name;
+use crate::text::listed;
+use std::rc::Rc;
+
+const CLOSING_KEYWORDS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
+
+fn alone(body: Body) -> Statement {
+    let commands = vec![Command { body, redirects: Vec::new() }];
+    Statement { first: Pipeline { negated: false, commands }, rest: Vec::new(), background: false }
+}
+
+impl Parser<'_> {
+    /// Statements, up to whatever closes the construct around them.
+    pub(super) fn script(&mut self) -> Parsed<Script> {
+        let mut script = Script::new();
+        loop {
+            self.skip_lines()?;
+            if self.at_end_of_list() {
+                return Ok(script);
+            }
+            let mut statement = self.statement()?;
+            if !self.at_end_of_list() {
+                statement.background = self.eat("&");
+                if !statement.background && !self.eat(";") && self.peek() != Some('\n') {
+                    return self.unexpected("`;` or a new line");
+                }
+            }
+            script.push(statement);
+        }
+    }
+
+    fn at_end_of_list(&self) -> bool {
+        self.rest.is_empty()
+            || [")", ";;", ";&"].iter().any(|token| self.rest.starts_with(token))
+            || CLOSING_KEYWORDS.iter().any(|keyword| self.at_keyword(keyword))
+    }
+
+    fn statement(&mut self) -> Parsed<Statement> {
+        let first = self.pipeline()?;
+        let mut rest = Vec::new();
+        while let Some(token) = self.eat_any(&["&&", "||"]) {
+            self.skip_lines()?;
+            rest.push((if token == "&&" { Connector::And } else { Connector::Or }, self.pipeline()?));
+        }
+        Ok(Statement { first, rest, background: false })
+    }
+
+    fn pipeline(&mut self) -> Parsed<Pipeline> {
+        let mut negated = false;
+        loop {
+            if self.eat_keyword("!") {
+                negated = !negated;
+            } else if self.eat_keyword("time") {
+                while self.eat_keyword("-p") || self.eat_keyword("--") {}
+            } else {
+                break;
+            }
+        }
+        let mut commands = vec![self.command()?];
+        while !self.rest.starts_with("||") && self.eat_any(&["|&", "|"]).is_some() {
+            self.skip_lines()?;
+            commands.push(self.command()?);
+        }
+        Ok(Pipeline { negated, commands })
+    }
+
+    fn command(&mut self) -> Parsed<Command> {
+        self.nested(|parser| {
+            let Some(body) = parser.compound()? else { return parser.simple() };
+            let mut redirects = Vec::new();
+            while let Some(redirect) = parser.redirect()? {
+                redirects.push(redirect);
+            }
+            Ok(Command { body, redirects })
+        })
+    }
+
+    fn compound(&mut self) -> Parsed<Option<Body>> {
+        self.skip_blanks();
+        let body = if let Some(expression) = self.arithmetic()? {
+            Body::Test(vec![vec![Part::Arithmetic(expression)]])
+        } else if self.eat("(") {
+            let script = self.script()?;
+            self.expect(")")?;
+            Body::Subshell(script)
+        } else if self.eat_keyword("{") {
+            Body::Group(self.script_until("}")?)
+        } else if self.eat_keyword("if") {
+            self.if_clause()?
+        } else if self.eat_keyword("for") || self.eat_keyword("select") {
+            self.for_clause()?
+        } else if self.eat_keyword("while") {
+            Body::While { condition: self.script()?, until: false, body: self.loop_body()? }
+        } else if self.eat_keyword("until") {
+            Body::While { condition: self.script()?, until: true, body: self.loop_body()? }
+        } else if self.eat_keyword("case") {
+            self.case_clause()?
+        } else if self.eat_keyword("[[") {
+            self.test_clause()?
+        } else if self.eat_keyword("function") {
+            self.skip_blanks();
+            let name = self.take_while(|c| !ends_word(c)).to_owned();
+            self.eat_empty_parentheses();
+            self.function(name)?
+        } else if self.eat_keyword("coproc") {
+            self.skip_coprocess_name();
+            Body::Coprocess(Box::new(self.command()?))
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(body))
+    }
+
+    fn script_until(&mut self, keyword: &str) -> Parsed<Script> {
+        let script = self.script()?;
+        self.expect_keyword(keyword)?;
+        Ok(script)
+    }
+
+    fn if_clause(&mut self) -> Parsed<Body> {
+        let mut branches = vec![(self.script_until("then")?, self.script()?)];
+        while self.eat_keyword("elif") {
+            branches.push((self.script_until("then")?, self.script()?));
+        }
+        let otherwise = if self.eat_keyword("else") { self.script()? } else { Script::new() };
+        self.expect_keyword("fi")?;
+        Ok(Body::If { branches, otherwise })
+    }
+
+    fn for_clause(&mut self) -> Parsed<Body> {
+        self.skip_blanks();
+        if let Some(header) = self.arithmetic()? {
+            let condition = vec![alone(Body::Test(vec![vec![Part::Arithmetic(header)]]))];
+            return Ok(Body::While { condition, until: false, body: self.loop_body()? });
+        }
+        let name = self.take_while(|c| !ends_word(c)).to_owned();
+        if !is_name(&name) {
+            return self.unexpected("a variable's name after `for`");
+        }
+        self.skip_lines()?;
+        let mut words = self.eat_keyword("in").then(Vec::new);
+        if let Some(words) = &mut words {
+            while let Some(word) = self.word()? {
+                words.push(word);
+            }
+        }
+        Ok(Body::For { name, words, body: self.loop_body()? })
+    }
+
+    fn loop_body(&mut self) -> Parsed<Script> {
+        self.skip_blanks();
+        self.eat(";");
+        self.skip_lines()?;
+        if self.eat_keyword("{") {
+            return self.script_until("}");
+        }
+        self.expect_keyword("do")?;
+        self.script_until("done")
+    }
+
+    fn case_clause(&mut self) -> Parsed<Body> {
+        let subject = self.required_word()?;
+        self.skip_lines()?;
+        self.expect_keyword("in")?;
+        let mut arms = Vec::new();
+        loop {
+            self.skip_lines()?;
+            if self.eat_keyword("esac") {
+                return Ok(Body::Case { subject, arms });
+            }
+            self.eat("(");
+            let mut patterns = Vec::new();
+            while patterns.is_empty() || self.eat("|") {
+                patterns.push(self.required_word()?);
+                self.skip_blanks();
+            }
+            self.expect(")")?;
+            arms.push((patterns, self.script()?));
+            self.eat_any(&[";;&", ";;", ";&"]);
+        }
+    }
+
+    fn test_clause(&mut self) -> Parsed<Body> {
+        let mut words = Vec::new();
+        loop {
+            // A `#` here may be part of a regular expression, so it starts no comment.
+            self.take_while(|c| matches!(c, ' ' | '\t'));
+            if self.at_keyword("]]") && self.eat("]]") {
+                return Ok(Body::Test(words));
+            }
+            if self.eat("\n") {
+                self.read_heredocs()?;
+            } else if let Some(word) = self.word_here()? {
+                words.push(word);
+            } else if self.next().is_none() {
+                return self.unexpected("`]]`");
+            }
+        }
+    }
+
+    fn eat_empty_parentheses(&mut self) -> bool {
+        let blank = [' ', '\t'];
+        let after = self.rest.trim_start_matches(blank).strip_prefix('(');
+        after
+            .and_then(|rest| rest.trim_start_matches(blank).strip_prefix(')'))
+            .map(|rest| self.rest = rest)
+            .is_some()
+    }
+
+    fn function(&mut self, name: String) -> Parsed<Body> {
+        self.skip_lines()?;
+        Ok(Body::Function { name, body: Rc::new(self.command()?) })
+    }
+
+    /// A coprocess has a name only before a compound command.
+    fn skip_coprocess_name(&mut self) {
+        self.skip_blanks();
+        let before = self.rest;
+        let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
+        self.skip_blanks();
+        let opens = ["{", "if", "for", "while", "until", "case", "[["];
+        if opens.contains(&name)
+            || !(self.peek() == Some('(') || opens.iter().any(|keyword| self.at_keyword(keyword)))
+        {
+            self.rest = before;
+        }
+    }
+
+    fn simple(&mut self) -> Parsed<Command> {
+        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::<Word>::new(), Vec::new());
+        loop {
+            if let Some(redirect) = self.redirect()? {
+                redirects.push(redirect);
+                continue;
+            }
+            let program = words.first().map(|word| bare(word).unwrap_or_default());
+            if program.is_none_or(|program| listed("export local declare typeset readonly", program))
+                && let Some(assignment) = self.assignment()?
+            {
+                match program {
+                    None => assignments.push(assignment),
+                    Some(_) => words.push(vec![Part::Declaration(Rc::new(assignment))]),
+                }
+                continue;
+            }
+            let Some(word) = self.word()? else { break };
+            if let Some(name) = bare(&word).filter(|_| words.is_empty() && assignments.is_empty())
+                && self.eat_empty_parentheses()
+            {
+                return Ok(Command { body: self.function(name.to_owned())?, redirects });
+            }
+            words.push(word);
+        }
+        if assignments.is_empty() && words.is_empty() && redirects.is_empty() {
+            return self.unexpected("a command");
+        }
+        Ok(Command { body: Body::Simple { assignments, words }, redirects })
+    }
+
+    fn assignment(&mut self) -> Parsed<Option<Assignment>> {
+        let before = self.rest;
+        let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_').to_owned();
+        let line = || self.rest.split(['\n', ';', ' ']).next().unwrap_or_default();
+        let indexed = self.peek() == Some('[') && (line().contains("]=") || line().contains("]+="));
+        let subscript = if is_name(&name) && indexed { self.subscript()? } else { None };
+        let Some(operator) = self.eat_any(&["=", "+="]).filter(|_| is_name(&name)) else {
+            self.rest = before;
+            return Ok(None);
+        };
+        let value = if self.eat("(") {
+            let mut items = Vec::new();
+            self.skip_lines()?;
+            while !self.eat(")") {
+                items.push(self.required_word()?);
+                self.skip_lines()?;
+            }
+            Value::Array(items)
+        } else {
+            Value::One(self.word_here()?.unwrap_or_default())
+        };
+        Ok(Some(Assignment { name, subscript, appends: operator == "+=", value }))
+    }
+}

@@ -1,0 +1,301 @@
+//! Words: quoting, parameters and substitutions.
+
+use crate::parse::Parsed;
+use crate::parse::Parser;
+use crate::parse::ends_word;
+use crate::parse::script;
+use crate::syntax::Parameter;
+use crate::syntax::Part;
+use crate::syntax::Script;
+use crate::syntax::Word;
+use std::rc::Rc;
+
+const OPERATORS: [&str; 22] = [
+    ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^", "^", ",,",
+    ",", "@", ":",
+];
+
+fn push(word: &mut Word, text: &str, quoted: bool) {
+    match (word.last_mut(), quoted) {
+        (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => last.push_str(text),
+        (_, true) => word.push(Part::Quoted(text.to_owned())),
+        (_, false) => word.push(Part::Bare(text.to_owned())),
+    }
+}
+
+fn push_char(word: &mut Word, c: char, quoted: bool) {
+    push(word, c.encode_utf8(&mut [0; 4]), quoted);
+}
+
+impl Parser<'_> {
+    pub(super) fn word(&mut self) -> Parsed<Option<Word>> {
+        self.skip_blanks();
+        self.word_here()
+    }
+
+    pub(super) fn required_word(&mut self) -> Parsed<Word> {
+        self.word()?.map_or_else(|| self.unexpected("a word"), Ok)
+    }
+
+    pub(super) fn word_here(&mut self) -> Parsed<Option<Word>> {
+        let mut word = Word::new();
+        while let Some(c) = self.peek() {
+            if self.eat_any(&["<(", ">("]).is_some() {
+                word.push(Part::Process(self.substitution()?));
+            } else if self.eat_any(&["@(", "!(", "+(", "*(", "?("]).is_some() {
+                // An extended glob is read as `*`, which matches at least as much.
+                let inside = self.enclosed('(', ')', false)?;
+                word.extend(
+                    inside.into_iter().filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
+                );
+                push(&mut word, "*", false);
+            } else if ends_word(c) {
+                break;
+            } else {
+                self.piece(&mut word, false)?;
+            }
+        }
+        Ok(Some(word).filter(|word| !word.is_empty()))
+    }
+
+    /// One character, or the quotation or expansion that starts with it.
+    fn piece(&mut self, word: &mut Word, quoted: bool) -> Parsed<()> {
+        match self.next() {
+            Some('\\') => match self.next() {
+                Some('\n') => {}
+                escaped => push_char(word, escaped.unwrap_or('\\'), true),
+            },
+            Some('\'') if !quoted => {
+                push(word, self.take_while(|c| c != '\''), true);
+                self.expect("'")?;
+            }
+            Some('"') => self.quoted_text(Some('"'), word)?,
+            Some('$') => self.dollar(word, quoted)?,
+            Some('`') => word.push(self.backticks(quoted, false)?),
+            Some(c) => push_char(word, c, quoted),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The inside of double quotes or, with no `closing`, of a heredoc.
+    pub(super) fn quoted_text(&mut self, closing: Option<char>, word: &mut Word) -> Parsed<()> {
+        if self.peek() == closing {
+            push(word, "", true);
+        }
+        loop {
+            let plain = self.take_while(|c| !matches!(c, '\\' | '$' | '`') && Some(c) != closing);
+            if !plain.is_empty() {
+                push(word, plain, true);
+            }
+            match self.next() {
+                Some('\\') => match self.peek() {
+                    Some('\n') => drop(self.next()),
+                    Some(c) if matches!(c, '\\' | '$' | '`') || Some(c) == closing => {
+                        self.next();
+                        push_char(word, c, true);
+                    }
+                    _ => push(word, "\\", true),
+                },
+                Some('$') => self.dollar(word, true)?,
+                Some('`') => word.push(self.backticks(true, closing.is_some())?),
+                end if end == closing => return Ok(()),
+                _ => return self.unexpected("a closing `\"`"),
+            }
+        }
+    }
+
+    /// Everything up to the `closing` that balances an `opening` already read.
+    fn enclosed(&mut self, opening: char, closing: char, quoted: bool) -> Parsed<Word> {
+        self.nested(|parser| {
+            let (mut word, mut open) = (Word::new(), 0usize);
+            loop {
+                match parser.peek() {
+                    None => return parser.unexpected(&format!("`{closing}`")),
+                    Some(c) if c == closing && open == 0 => {
+                        parser.next();
+                        return Ok(word);
+                    }
+                    Some(c) if c == closing => open -= 1,
+                    // bash does not count braces inside `${ }`.
+                    Some(c) if c == opening && c != '{' => open += 1,
+                    Some('<' | '>')
+                        if !quoted && opening == '{' && parser.eat_any(&["<(", ">("]).is_some() =>
+                    {
+                        word.push(Part::Process(parser.substitution()?));
+                        continue;
+                    }
+                    // Within double quotes, single ones hide the closing brace but not a substitution.
+                    Some('\'') if quoted => {
+                        parser.next();
+                        let inside = parser.take_while(|c| c != '\'');
+                        parser.expect("'")?;
+                        word.extend(crate::parse::expanding_text(&format!("'{inside}'"), parser.depth)?);
+                        continue;
+                    }
+                    Some(_) => {}
+                }
+                parser.piece(&mut word, quoted)?;
+            }
+        })
+    }
+
+    pub(super) fn subscript(&mut self) -> Parsed<Option<Word>> {
+        self.eat("[").then(|| self.enclosed('[', ']', true)).transpose()
+    }
+
+    /// `(( … ))`, unless the brackets turn out to open two subshells.
+    pub(super) fn arithmetic(&mut self) -> Parsed<Option<Word>> {
+        let Some(inside) = self.rest.strip_prefix("((") else { return Ok(None) };
+        let mut open = 0usize;
+        let closing = inside.find(|c| {
+            let balanced = c == ')' && open == 0;
+            open = (open + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            balanced
+        });
+        if !closing.and_then(|at| inside.get(at..)).is_some_and(|rest| rest.starts_with("))")) {
+            return Ok(None);
+        }
+        self.rest = inside;
+        let expression = self.enclosed('(', ')', true)?;
+        self.expect(")")?;
+        Ok(Some(expression))
+    }
+
+    fn dollar(&mut self, word: &mut Word, quoted: bool) -> Parsed<()> {
+        while self.eat("\\\n") {}
+        let part = if let Some(expression) = self.arithmetic()? {
+            Part::Arithmetic(expression)
+        } else if self.eat("(") {
+            Part::Substitution { script: self.substitution()?, quoted }
+        } else if self.eat("[") {
+            Part::Arithmetic(self.enclosed('[', ']', true)?)
+        } else if self.eat("{") {
+            Part::Parameter { parameter: Rc::new(self.braced_parameter(quoted)?), quoted }
+        } else if !quoted && self.eat("'") {
+            Part::Quoted(self.ansi_c()?)
+        } else if !quoted && self.eat("\"") {
+            return self.quoted_text(Some('"'), word);
+        } else if let Some(name) = self.parameter_name(false) {
+            Part::Parameter { parameter: Rc::new(Parameter { name, ..Parameter::default() }), quoted }
+        } else {
+            push(word, "$", quoted);
+            return Ok(());
+        };
+        word.push(part);
+        Ok(())
+    }
+
+    fn parameter_name(&mut self, braced: bool) -> Option<String> {
+        match self.peek()? {
+            c if c.is_ascii_alphabetic() || c == '_' || (braced && c.is_ascii_digit()) => {
+                Some(self.take_while(|c| c.is_ascii_alphanumeric() || c == '_').to_owned())
+            }
+            c if c.is_ascii_digit() || "@*#?$!-".contains(c) => self.next().map(String::from),
+            _ => None,
+        }
+    }
+
+    fn braced_parameter(&mut self, quoted: bool) -> Parsed<Parameter> {
+        let is_whole_name = self.rest.starts_with("#}") || self.rest.starts_with("!}");
+        let prefix = self.peek().filter(|c| "#!".contains(*c) && !is_whole_name);
+        if prefix.is_some() {
+            self.next();
+        }
+        let Some(name) = self.parameter_name(true) else {
+            return self.unexpected("a variable's name after `${`");
+        };
+        let subscript = self.subscript()?;
+        let operator = self.eat_any(&OPERATORS).unwrap_or_default();
+        // A pattern keeps its wildcards and its own quoting even inside double quotes.
+        let is_pattern = operator.starts_with(['#', '%', '/']);
+        let operand = self.enclosed('{', '}', (quoted || operator == ":") && !is_pattern)?;
+        Ok(Parameter { prefix, name, subscript, operator, operand })
+    }
+
+    /// What follows `$(`, `<(` or `>(`.
+    fn substitution(&mut self) -> Parsed<Rc<Script>> {
+        let outer_heredocs = std::mem::take(&mut self.heredocs);
+        let was_inside = std::mem::replace(&mut self.in_substitution, true);
+        let script = self.script()?;
+        self.expect(")")?;
+        self.in_substitution = was_inside;
+        self.heredocs.splice(0..0, outer_heredocs);
+        Ok(Rc::new(script))
+    }
+
+    fn backticks(&mut self, quoted: bool, in_double_quotes: bool) -> Parsed<Part> {
+        let mut source = String::new();
+        loop {
+            match self.next() {
+                None => return self.unexpected("a closing backtick"),
+                Some('`') => {
+                    return Ok(Part::Substitution {
+                        script: Rc::new(script(&source, self.depth + 1)?),
+                        quoted,
+                    });
+                }
+                Some('\\')
+                    if self.peek().is_some_and(|c| "$`\\".contains(c) || (in_double_quotes && c == '"')) =>
+                {
+                    source.extend(self.next());
+                }
+                Some(c) => source.push(c),
+            }
+        }
+    }
+
+    fn ansi_c(&mut self) -> Parsed<String> {
+        let mut raw = String::new();
+        loop {
+            match self.next() {
+                None => return self.unexpected("a closing `'`"),
+                // bash's strings end at a NUL.
+                Some('\'') => return Ok(unescape(&raw).split('\0').next().unwrap_or_default().to_owned()),
+                Some('\\') => raw.extend(['\\'].into_iter().chain(self.next())),
+                Some(c) => raw.push(c),
+            }
+        }
+    }
+}
+
+/// Decodes the backslash escapes of `$'…'` and `printf`.
+pub fn unescape(raw: &str) -> String {
+    let mut bytes = Vec::with_capacity(raw.len());
+    let mut chars = raw.chars().peekable();
+    while let Some(c) = chars.next() {
+        let escape = if c == '\\' { chars.next() } else { None };
+        let mut number = |first: Option<u32>, radix: u32, most: usize| {
+            let digits =
+                std::iter::from_fn(|| chars.next_if(|c| c.is_digit(radix))?.to_digit(radix)).take(most);
+            digits.fold(first, |sum, digit| Some(sum.unwrap_or(0).wrapping_mul(radix) + digit))
+        };
+        let decoded = match escape {
+            None => c,
+            Some(digit @ ('0'..='7' | 'x')) => {
+                let byte = if digit == 'x' { number(None, 16, 2) } else { number(digit.to_digit(8), 8, 2) };
+                bytes.extend(byte.map_or(b"\\x".to_vec(), |byte| vec![byte as u8]));
+                continue;
+            }
+            Some(width @ ('u' | 'U')) => {
+                number(None, 16, if width == 'u' { 4 } else { 8 }).and_then(char::from_u32).unwrap_or(width)
+            }
+            Some('c') => chars.next().map_or('c', |letter| char::from(letter as u8 & 0x1f)),
+            Some('n') => '\n',
+            Some('t') => '\t',
+            Some('r') => '\r',
+            Some('a') => '\x07',
+            Some('b') => '\x08',
+            Some('e' | 'E') => '\x1b',
+            Some('f') => '\x0c',
+            Some('v') => '\x0b',
+            Some(same @ ('\\' | '\'' | '"' | '?')) => same,
+            Some(other) => {
+                bytes.push(b'\\');
+                other
+            }
+        };
+        bytes.extend(decoded.encode_utf8(&mut [0; 4]).bytes());
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,394 @@
+//! `find` and `fd`: which files they hand to which commands.
+
+use crate::MAX_NESTING;
+use crate::fs::FileKind;
+use crate::fs::walk_own_files;
+use crate::glob;
+use crate::programs::Call;
+use crate::programs::spec::Arguments;
+use crate::text::base_name;
+use crate::text::listed;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::value::BELOW;
+use crate::value::INCIDENTAL;
+use crate::value::STAND_IN;
+use crate::walk::Stream;
+use std::collections::BTreeSet;
+use std::iter::Peekable;
+use std::slice::Iter;
+
+const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -ilname -inum -iregex -links -lname \
+    -mmin -mtime -newer -perm -regex -samefile -size -uid -used -user -xtype";
+
+/// At most this many files are followed one by one. The rest stand as "something below the start".
+pub const MAX_FOLLOWED: usize = 5_000;
+
+enum Expression<'a> {
+    All(Vec<Self>),
+    Any(Vec<Self>),
+    Not(Box<Self>),
+    Name {
+        pattern: &'a str,
+        ignores_case: bool,
+    },
+    Path {
+        pattern: &'a str,
+        ignores_case: bool,
+    },
+    Type(&'a str),
+    Empty,
+    /// A test that is not worked out.
+    Maybe,
+    True,
+    Prune,
+    Action(usize),
+}
+
+enum Action<'a> {
+    Print,
+    Delete,
+    Execute { command: Vec<&'a String>, in_folder: bool, all_at_once: bool },
+}
+
+#[derive(Default)]
+struct Parsed<'a> {
+    actions: Vec<Action<'a>>,
+    outputs: Vec<&'a str>,
+    min_depth: usize,
+    max_depth: Option<usize>,
+    formats_output: bool,
+}
+
+type Words<'a> = Peekable<Iter<'a, String>>;
+
+impl<'a> Parsed<'a> {
+    fn alternatives(&mut self, words: &mut Words<'a>, depth: usize) -> Expression<'a> {
+        let mut any = Vec::new();
+        let mut all = Vec::new();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                ")" if depth > 0 => break,
+                "-o" | "-or" => any.push(Expression::All(std::mem::take(&mut all))),
+                // Both sides of a comma are evaluated, which `Maybe` brings about.
+                "," => any.push(Expression::All(
+                    std::mem::take(&mut all).into_iter().chain([Expression::Maybe]).collect(),
+                )),
+                "-a" | "-and" => {}
+                word => all.push(self.primary(word, words, depth)),
+            }
+        }
+        any.push(Expression::All(all));
+        Expression::Any(any)
+    }
+
+    fn primary(&mut self, word: &str, words: &mut Words<'a>, depth: usize) -> Expression<'a> {
+        let mut value = || words.next().map_or("", String::as_str);
+        let action = match word {
+            "(" | "!" | "-not" if depth > MAX_NESTING => return Expression::Maybe,
+            "(" => return self.alternatives(words, depth + 1),
+            "!" | "-not" => {
+                let next = value();
+                return Expression::Not(Box::new(self.primary(next, words, depth + 1)));
+            }
+            "-name" | "-iname" => {
+                return Expression::Name { pattern: value(), ignores_case: word == "-iname" };
+            }
+            "-path" | "-ipath" | "-wholename" | "-iwholename" => {
+                return Expression::Path { pattern: value(), ignores_case: word.starts_with("-i") };
+            }
+            "-type" => return Expression::Type(value()),
+            "-empty" => return Expression::Empty,
+            "-prune" => return Expression::Prune,
+            "-maxdepth" | "-mindepth" | "-regextype" => {
+                let number = value().parse().ok();
+                match word {
+                    "-maxdepth" => self.max_depth = number,
+                    "-mindepth" => self.min_depth = number.unwrap_or(0),
+                    _ => {}
+                }
+                return Expression::True;
+            }
+            "-fprint" | "-fprint0" | "-fls" | "-fprintf" => {
+                self.outputs.push(value());
+                if word == "-fprintf" {
+                    value();
+                }
+                return Expression::True;
+            }
+            "-printf" | "-ls" => {
+                if word == "-printf" {
+                    value();
+                }
+                self.formats_output = true;
+                Action::Print
+            }
+            "-print" | "-print0" => Action::Print,
+            "-delete" => Action::Delete,
+            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                let mut command: Vec<&String> = Vec::new();
+                let mut all_at_once = false;
+                for word in words.by_ref().take_while(|word| *word != ";") {
+                    all_at_once = word == "+" && command.last().is_some_and(|last| *last == "{}");
+                    if all_at_once {
+                        break;
+                    }
+                    command.push(word);
+                }
+                Action::Execute { command, in_folder: word.ends_with("dir"), all_at_once }
+            }
+            "-depth" | "-xdev" | "-mount" | "-follow" | "-true" => return Expression::True,
+            _ => {
+                if listed(TESTS_WITH_VALUE, word) || word.starts_with("-newer") {
+                    value();
+                }
+                return Expression::Maybe;
+            }
+        };
+        self.actions.push(action);
+        Expression::Action(self.actions.len() - 1)
+    }
+}
+
+/// One file's passage through the expression.
+struct Visit<'a> {
+    path: &'a str,
+    kind: FileKind,
+    is_empty: &'a dyn Fn() -> bool,
+    named: bool,
+    pruned: bool,
+    /// The actions reached, and whether a test picked the file by name on the way.
+    reached: Vec<(usize, bool)>,
+}
+
+impl Visit<'_> {
+    /// `None` is "maybe". `certain` says that no "maybe" led here.
+    fn evaluate(&mut self, expression: &Expression, certain: bool) -> Option<bool> {
+        match expression {
+            Expression::All(items) | Expression::Any(items) => {
+                let decisive = matches!(expression, Expression::Any(_));
+                let mut result = Some(!decisive);
+                for item in items {
+                    match self.evaluate(item, certain && result.is_some()) {
+                        Some(value) if value == decisive => return Some(decisive),
+                        Some(_) => {}
+                        None => result = None,
+                    }
+                }
+                result
+            }
+            Expression::Not(inner) => {
+                let named = self.named;
+                let result = self.evaluate(inner, certain).map(|value| !value);
+                self.named = named;
+                result
+            }
+            Expression::Name { pattern, ignores_case } | Expression::Path { pattern, ignores_case } => {
+                value::is_literal(pattern).then_some(())?;
+                let text = if matches!(expression, Expression::Name { .. }) {
+                    base_name(self.path)
+                } else {
+                    self.path
+                };
+                let matched = if *ignores_case {
+                    glob::matches(&pattern.to_lowercase(), &text.to_lowercase())
+                } else {
+                    glob::matches(pattern, text)
+                };
+                self.named |= matched && !pattern.ends_with("/*") && *pattern != "*";
+                Some(matched)
+            }
+            Expression::Type(letters) => Some(letters.contains(match self.kind {
+                FileKind::File => 'f',
+                FileKind::Folder => 'd',
+                FileKind::Link => 'l',
+            })),
+            Expression::Empty => Some((self.is_empty)()),
+            Expression::Maybe => None,
+            Expression::True => Some(true),
+            Expression::Prune => {
+                self.pruned |= certain;
+                Some(true)
+            }
+            Expression::Action(index) => {
+                self.reached.push((*index, self.named));
+                None
+            }
+        }
+    }
+}
+
+pub fn find(call: &mut Call, _: &Arguments) {
+    let words = call.invocation.arguments.clone();
+    let mut words = words.iter().peekable();
+    while words.next_if(|word| listed("-H -L -P -E -x -s -O1 -O2 -O3 --", word)).is_some() {}
+    let mut starts: Vec<_> =
+        std::iter::from_fn(|| words.next_if(|word| !word.starts_with('-') && !listed("( !", word)))
+            .cloned()
+            .collect();
+    if starts.is_empty() {
+        starts.push(".".into());
+    }
+    let could_be_action =
+        |(before, word): (&String, &String)| word.starts_with(ANYTHING) && !before.starts_with('-');
+    let all = &call.invocation.arguments;
+    if all.iter().any(|word| word == "-files0-from")
+        || [String::new()].iter().chain(all).zip(all).any(could_be_action)
+    {
+        call.unknown("a computed argument of `find` that could be an action");
+    }
+    let mut parsed = Parsed::default();
+    let mut expression = parsed.alternatives(&mut words, 0);
+    if parsed.actions.is_empty() {
+        parsed.actions.push(Action::Print);
+        expression = Expression::All(vec![expression, Expression::Action(0)]);
+    }
+    parsed.outputs.iter().for_each(|path| call.write(path));
+    let only_prints = parsed.actions.iter().all(|action| matches!(action, Action::Print));
+    if only_prints && (!call.walker.output_matters || parsed.formats_output) {
+        return;
+    }
+    let mut files = vec![Vec::new(); parsed.actions.len()];
+    for start in &starts {
+        search(call, start, &expression, &parsed, &mut files);
+    }
+    let mut printed = Vec::new();
+    for (action, mut found) in parsed.actions.iter().zip(files) {
+        // The stand-ins hold the command to its grants even where nothing matches yet.
+        let is_whole_list = found.len() < MAX_FOLLOWED && starts.iter().all(|start| value::is_literal(start));
+        let mark = if is_whole_list { STAND_IN.to_string() } else { String::new() };
+        found.extend(stand_ins(call, &starts, &expression).into_iter().map(|path| path + &mark));
+        match action {
+            Action::Print => printed.extend(found),
+            Action::Delete => {
+                for path in &found {
+                    call.write(path);
+                    // It removes a folder only once that is empty.
+                    if !call.is_folder(path) {
+                        call.discard(path);
+                    }
+                }
+            }
+            Action::Execute { command, in_folder, all_at_once } => {
+                execute(call, command, &found, *in_folder, *all_at_once)
+            }
+        }
+    }
+    let within = starts.iter().map(|start| format!("{start}/{BELOW}")).collect();
+    call.walker.output =
+        if only_prints { Stream::Paths { found: printed.into(), within } } else { Stream::Unknown };
+}
+
+fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<String> {
+    fn names<'a>(expression: &Expression<'a>) -> Vec<&'a str> {
+        match expression {
+            Expression::All(items) if items.iter().any(|item| matches!(item, Expression::Prune)) => {
+                Vec::new()
+            }
+            Expression::All(items) | Expression::Any(items) => items.iter().flat_map(names).collect(),
+            Expression::Name { pattern, .. } => vec![pattern],
+            _ => Vec::new(),
+        }
+    }
+    let mut names: Vec<_> =
+        names(expression).iter().map(|name| name.replace(['*', '?', ANYTHING], &BELOW.to_string())).collect();
+    if names.is_empty() {
+        names.push(BELOW.to_string());
+    }
+    let folders = starts.iter().filter(|start| {
+        call.walker.surroundings.disk.kind(&call.state.cwd.join(start)) != Some(FileKind::File)
+    });
+    folders
+        .flat_map(|start| {
+            names.iter().map(move |name| format!("{}/{BELOW}/{name}", start.trim_end_matches('/')))
+        })
+        .collect()
+}
+
+fn search(call: &mut Call, start: &str, expression: &Expression, parsed: &Parsed, files: &mut [Vec<String>]) {
+    let disk = call.walker.surroundings.disk;
+    let folder = call.state.cwd.join(start);
+    let Some(kind) = disk.kind(&folder) else { return };
+    let held = walk_own_files(disk, call.walker.surroundings.git, &folder);
+    call.walker.spend(held.len());
+    let mut pruned = BTreeSet::new();
+    for (relative, kind) in [(String::new(), kind)].into_iter().chain(held) {
+        let depth = if relative.is_empty() { 0 } else { relative.matches('/').count() + 1 };
+        if depth > 0 && pruned.contains(relative.rsplit_once('/').map_or("", |(parent, _)| parent)) {
+            pruned.insert(relative);
+            continue;
+        }
+        if depth < parsed.min_depth || parsed.max_depth.is_some_and(|most| depth > most) {
+            continue;
+        }
+        let path =
+            if depth == 0 { start.to_owned() } else { format!("{}/{relative}", start.trim_end_matches('/')) };
+        let is_empty = &|| disk.is_empty(&call.state.cwd.join(&path));
+        let mut visit =
+            Visit { path: &path, kind, is_empty, named: depth == 0, pruned: false, reached: Vec::new() };
+        visit.evaluate(expression, true);
+        for (index, named) in visit.reached {
+            if let Some(found) = files.get_mut(index).filter(|found| found.len() < MAX_FOLLOWED) {
+                found.push(if named { path.clone() } else { format!("{path}{INCIDENTAL}") });
+            }
+        }
+        if visit.pruned {
+            pruned.insert(relative);
+        }
+    }
+}
+
+fn execute(call: &mut Call, command: &[&String], found: &[String], in_folder: bool, all_at_once: bool) {
+    if all_at_once && !in_folder {
+        let head = command.iter().take(command.len().saturating_sub(1)).copied();
+        return call.start(&head.chain(found).cloned().collect::<Vec<_>>());
+    }
+    for path in found {
+        let outer = call.state.clone();
+        let mut name = path.clone();
+        if let Some((folder, file)) = path.rsplit_once('/').filter(|_| in_folder) {
+            call.change_directory(folder);
+            name = format!("./{file}");
+        }
+        call.start(&command.iter().map(|word| word.replace("{}", &name)).collect::<Vec<_>>());
+        call.state = outer;
+    }
+}
+
+/// `fd` takes a regular expression, so only an extension or a plain name is followed.
+pub fn fd(call: &mut Call, _: &Arguments) {
+    use crate::programs::spec::Operands;
+    use crate::programs::spec::Role;
+    use crate::programs::spec::tool;
+    const OPTIONS: &[(&str, Role)] =
+        &[("-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color", Role::Text)];
+    let words = call.invocation.arguments.clone();
+    let starts_command = |word: &String| {
+        word.starts_with("--exec")
+            || (!word.starts_with("--") && word.starts_with('-') && word.contains(['x', 'X']))
+    };
+    let (own, command) = words
+        .split_at_checked(words.iter().position(starts_command).unwrap_or(words.len()))
+        .unwrap_or_default();
+    let arguments = tool("fd", Operands::Ignored).options(OPTIONS).parse(own);
+    let name = match (arguments.value("-e --extension"), arguments.operand(0)) {
+        (Some(extension), _) => format!("{BELOW}.{extension}"),
+        (_, Some(pattern)) if pattern.len() > 1 => {
+            pattern.replace(['^', '$', '\\'], "").replace('*', &BELOW.to_string())
+        }
+        _ => BELOW.to_string(),
+    };
+    let here = [".".to_owned()];
+    let starts = Some(arguments.operands_from(1)).filter(|starts| !starts.is_empty()).unwrap_or(&here);
+    let found: Vec<_> = starts.iter().map(|start| format!("{start}/{name}")).collect();
+    if let Some((option, rest)) = command.split_first() {
+        let joined = option.split_once('=').map(|(_, program)| program.to_owned());
+        let placeholder = "{}".to_owned();
+        let mut command: Vec<_> = joined.iter().chain(rest).take_while(|word| *word != ";").collect();
+        if !command.iter().any(|word| word.contains("{}")) {
+            command.push(&placeholder);
+        }
+        execute(call, &command, &found, false, false);
+    }
+    call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+}

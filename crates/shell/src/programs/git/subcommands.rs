@@ -1,0 +1,345 @@
+//! What each git subcommand does to files. Objects, refs and the index are not writes.
+
+use crate::Evasion;
+use crate::Reach;
+use crate::Search;
+use crate::Tracking;
+use crate::fs::FileKind;
+use crate::fs::walk_own_files;
+use crate::glob;
+use crate::programs::Call;
+use crate::programs::archives;
+use crate::programs::copying;
+use crate::programs::find::MAX_FOLLOWED;
+use crate::programs::git::config;
+use crate::programs::git::discards;
+use crate::programs::searches;
+use crate::programs::spec::Arguments;
+use crate::programs::spec::Operands::*;
+use crate::programs::spec::Prints::Names;
+use crate::programs::spec::Program;
+use crate::programs::spec::Role::*;
+use crate::programs::spec::open_ended;
+use crate::programs::spec::viewer;
+use crate::text::listed;
+use crate::value;
+use crate::walk::Stream;
+
+pub fn find(name: &str) -> Option<&'static Program> {
+    SUBCOMMANDS.iter().find(|program| listed(program.names, name))
+}
+
+/// For a subcommand that is not described.
+pub const ANY: Program = open_ended("", Ignored).options(&[("-m --message", Text)]);
+
+#[rustfmt::skip]
+const SUBCOMMANDS: &[Program] = &[
+    viewer("diff log show whatchanged diff-tree diff-index diff-files range-diff shortlog rev-list", Ignored).special(shows).options(&[
+        ("-S -G -n -L -I --grep --author --committer --since --until --after --before --max-count --skip --date --diff-filter", Text),
+        ("-U -M -C -B --format --pretty", JoinedText), ("-O", Reads), ("--output", Writes),
+    ]),
+    viewer("cat-file", Ignored).special(shows),
+    viewer("blame annotate", Read).options(&[("-L", Text), ("-M -C", JoinedText), ("-S --contents --ignore-revs-file", Reads), ("--output", Writes)]),
+    viewer("grep", Read).leading("-e -f").special(grep).options(&[
+        ("-e -A -B -C -m --max-depth --max-count --threads", Text), ("-f", Reads), ("-O --open-files-in-pager", JoinedText),
+    ]),
+    viewer("rev-parse", Ignored).prints(Names).special(rev_parse),
+    viewer("ls-files", Ignored).special(ls_files).options(&[("-x --exclude", Text)]),
+    viewer("status ls-tree merge-base describe name-rev show-ref show-branch count-objects check-ignore check-attr cherry \
+            version var verify-commit verify-tag", Ignored).prints(Names),
+    viewer("for-each-ref help", Ignored),
+    viewer("branch tag", Ignored).special(lists_refs).options(&[
+        ("-m -u --sort --format --contains --no-contains --merged --no-merged --points-at --message", Text), ("-F --file", Reads),
+    ]),
+    viewer("remote worktree reflog submodule notes symbolic-ref", Ignored).special(has_verbs).options(&[("-b -B -n -m", Text), ("--output", Writes)]),
+    viewer("stash", Ignored).special(has_verbs).options(&[("-m --message", Text), ("--output", Writes)]),
+    open_ended("config", Ignored).special(config::config).options(&[
+        ("--type --default --blob --comment", Text), ("-f --file", Code), ("--unset --unset-all --edit --remove-section --rename-section", Switch),
+    ]),
+    open_ended("commit", Ignored).options(&[
+        ("-m -c -C --author --date --cleanup --fixup --squash --trailer --reuse-message --reedit-message", Text), ("--message", Code),
+        ("-S -u --gpg-sign --untracked-files", JoinedText), ("-F -t --file --template --pathspec-from-file", Reads),
+    ]),
+    open_ended("merge cherry-pick revert am", Ignored).options(&[("-m -s -X --message --strategy --strategy-option", Text), ("-S", JoinedText), ("-F --file", Reads)]),
+    open_ended("rebase", Ignored).special(discards::rebase).options(&[("-s -X --onto --strategy", Text), ("-x --exec", Runs)]),
+    open_ended("push", Ignored).special(discards::push).options(&[("-o --push-option --repo", Text), ("--exec --receive-pack", Runs)]),
+    open_ended("fetch pull ls-remote", Ignored).options(&[("-s -X -j --depth", Text), ("--upload-pack", Runs)]),
+    open_ended("clone", Ignored).special(clone).options(&[
+        ("-b -o -j --branch --origin --depth --filter --reference", Text), ("-c --config --template", Opaque), ("-u --upload-pack", Runs),
+    ]),
+    open_ended("checkout", Ignored).special(checkout).options(&[("-b -B --orphan --pathspec-from-file", Text)]),
+    open_ended("restore", Ignored).special(restore).options(&[("-s --source --pathspec-from-file", Text)]),
+    open_ended("switch", Ignored).special(discards::switch).options(&[("-c -C --create --force-create --orphan", Text)]),
+    open_ended("reset", Ignored).special(discards::reset),
+    open_ended("read-tree", Ignored).special(discards::read_tree),
+    open_ended("checkout-index", Ignored).special(discards::checkout_index),
+    open_ended("update-ref", Ignored).special(discards::update_ref).options(&[("-m", Text)]),
+    open_ended("rm", Ignored).special(remove),
+    open_ended("mv", Ignored).special(copying::git_move),
+    open_ended("clean", Ignored).special(clean).options(&[("-e --exclude", Text)]),
+    open_ended("apply", Read).special(archives::patch).options(&[("-p -C --include --exclude", Text), ("--directory", Folder)]),
+    open_ended("merge-file", Ignored).special(merge_file).options(&[("-L", Text)]),
+    open_ended("archive", Ignored).special(archive).options(&[("--format --prefix --remote", Text), ("-o --output", Writes), ("--exec", Runs)]),
+    open_ended("format-patch", Ignored).options(&[("-o --output --output-directory", Writes)]),
+    open_ended("hash-object", Read).prints(Names).options(&[("-t --path", Text)]),
+    open_ended("difftool mergetool", Ignored).options(&[("-x --extcmd", Runs)]),
+    open_ended("bisect", Ignored).options_first().special(bisect),
+    open_ended("commit-tree fast-import", Ignored).special(commits_without_hooks),
+    open_ended("filter-branch", Ignored).options(&[("--tree-filter --index-filter --msg-filter --env-filter --commit-filter", Runs)]),
+    open_ended("add init gc update-index sparse-checkout write-tree lfs", Ignored),
+];
+
+/// `REV:path` is relative to the top of the work tree, unless it starts with `./`.
+fn read_from_history(call: &mut Call, operand: &str) -> bool {
+    let path = operand
+        .strip_prefix(":0:")
+        .or_else(|| Some(operand.rsplit_once("}:").or(operand.split_once(':'))?.1));
+    let Some(path) = path
+        .filter(|_| !operand.starts_with(":(") && !operand.starts_with(":!") && !operand.starts_with(":^"))
+    else {
+        return operand.starts_with(':');
+    };
+    let path =
+        path.trim_start_matches(['1', '2', '3']).strip_prefix(':').unwrap_or(path).trim_start_matches('/');
+    match call.top_level().filter(|_| !path.starts_with("./") && !path.starts_with("../")) {
+        Some(top) => call.read(&format!("{top}/{path}")),
+        None => call.read(path),
+    }
+    true
+}
+
+fn shows(call: &mut Call, arguments: &Arguments) {
+    let only_names =
+        arguments.has("--name-only --name-status --stat --numstat --shortstat --quiet -s --no-patch");
+    let lists_commits =
+        call.invocation.subcommand().is_some_and(|name| listed("log shortlog rev-list", name));
+    let shows_content = arguments.has("-p -u -U --patch --word-diff") || !(only_names || lists_commits);
+    for (index, operand) in arguments.operands.iter().enumerate() {
+        // Before `--` a word may be a revision, which is told from a path by not being on disk.
+        let is_path = arguments.dashes_at.is_some_and(|dashes| index >= dashes)
+            || call.walker.surroundings.disk.kind(&call.state.cwd.join(operand)).is_some();
+        if !read_from_history(call, operand) && shows_content && is_path {
+            call.read(operand);
+        }
+    }
+    arguments.values("-L").filter_map(|range| range.rsplit_once(':')).for_each(|(_, path)| call.read(path));
+    let is_hash = |format: &str| listed("%H %h", format.trim_start_matches("format:"));
+    if !shows_content && arguments.values("--format --pretty").all(is_hash) {
+        call.walker.output = Stream::Names;
+    }
+    let limits = arguments.operands_from(arguments.dashes_at.unwrap_or(usize::MAX));
+    if arguments.has("--name-only")
+        && !lists_commits
+        && !limits.is_empty()
+        && limits.iter().all(|path| call.is_folder(path))
+    {
+        let found: Vec<_> = limits.iter().map(|folder| format!("{folder}/{}", value::BELOW)).collect();
+        call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+    }
+}
+
+fn archive(call: &mut Call, arguments: &Arguments) {
+    arguments.operands_from(1).iter().for_each(|path| call.walker.read(path, Reach::Whole, &call.state));
+}
+
+fn grep(call: &mut Call, arguments: &Arguments) {
+    if arguments.has("-O --open-files-in-pager") {
+        call.probable_shell(arguments.value("-O --open-files-in-pager").unwrap_or("less"));
+    }
+    if arguments.has("-l -L -c --name-only --files-with-matches") {
+        call.walker.output = Stream::Names;
+        return;
+    }
+    let reaches = if arguments.has("--no-index --no-exclude-standard") {
+        Tracking::Ignored
+    } else if arguments.has("--untracked") {
+        Tracking::Untracked
+    } else {
+        Tracking::Tracked
+    };
+    let pathspecs = arguments.operands_from(usize::from(!arguments.has("-e -f")));
+    let except =
+        pathspecs.iter().filter_map(|path| path.strip_prefix(":!").or(path.strip_prefix(":(exclude)")));
+    let like = Search { reaches, except: except.map(str::to_owned).collect(), ..Search::of("".into()) };
+    let folders: Vec<_> = pathspecs.iter().filter(|path| !path.starts_with(':')).cloned().collect();
+    searches::through(call, &folders, &like);
+}
+
+fn rev_parse(call: &mut Call, arguments: &Arguments) {
+    let ([flag], [], Some(top)) =
+        (arguments.flags.as_slice(), arguments.operands.as_slice(), call.top_level())
+    else {
+        if let (true, Some(path), Some(top)) =
+            (arguments.has("--git-path"), arguments.operand(0), call.top_level())
+        {
+            call.walker.output = Stream::text(format!("{top}/.git/{path}"));
+        }
+        return;
+    };
+    match flag.name.as_str() {
+        "--show-toplevel" => call.walker.output = Stream::text(top),
+        "--git-dir" | "--absolute-git-dir" | "--git-common-dir" => {
+            call.walker.output = Stream::text(top + "/.git")
+        }
+        _ => {}
+    }
+}
+
+fn ls_files(call: &mut Call, arguments: &Arguments) {
+    let stand_in = |path: &String| match call.is_folder(path) {
+        true => format!("{path}/{}", value::BELOW),
+        false => path.replace('*', &value::BELOW.to_string()),
+    };
+    let mut found: Vec<_> = arguments.operands.iter().map(stand_in).collect();
+    if call.walker.output_matters && !arguments.operands.iter().any(|path| path.starts_with(':')) {
+        for operand in &arguments.operands {
+            let is_folder = call.is_folder(operand);
+            let folder = if is_folder { operand } else { "." };
+            let held = if is_folder || glob::has_wildcard(operand) {
+                walk_own_files(
+                    call.walker.surroundings.disk,
+                    call.walker.surroundings.git,
+                    &call.state.cwd.join(folder),
+                )
+            } else {
+                Vec::new()
+            };
+            call.walker.spend(held.len());
+            let files = held.into_iter().filter(|(path, kind)| {
+                *kind == FileKind::File && (is_folder || glob::matches(operand, path))
+            });
+            found.extend(files.take(MAX_FOLLOWED).map(|(path, _)| {
+                if is_folder { format!("{folder}/{path}{}", value::INCIDENTAL) } else { path }
+            }));
+        }
+    }
+    let within = [value::SOME_NAME.to_string()].into();
+    call.walker.output =
+        if found.is_empty() { Stream::Names } else { Stream::Paths { found: found.into(), within } };
+}
+
+fn only_inspects_if(call: &mut Call, inspects: bool) {
+    call.invocation.inspects &= inspects;
+    call.invocation.harmless &= inspects;
+    if inspects {
+        call.walker.output = Stream::Names;
+    }
+}
+
+fn lists_refs(call: &mut Call, arguments: &Arguments) {
+    let changes = arguments.has("-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream --edit-description");
+    only_inspects_if(call, !changes && (arguments.operands.is_empty() || arguments.has("-l --list")));
+    if arguments.has("--format") {
+        call.walker.output = Stream::Unknown;
+    }
+    if call.invocation.subcommand() == Some("branch") {
+        discards::branch(call, arguments);
+    }
+}
+
+fn has_verbs(call: &mut Call, arguments: &Arguments) {
+    let subcommand = call.invocation.subcommand().unwrap_or_default().to_owned();
+    let inspects = match (subcommand.as_str(), arguments.operand(0)) {
+        ("symbolic-ref", _) => arguments.operands.len() == 1 && !arguments.has("-d --delete"),
+        ("reflog", verb) => !verb.is_some_and(|verb| listed("expire delete drop write", verb)),
+        (_, None) => subcommand != "stash",
+        (_, Some(verb)) => listed("list show status get-url summary", verb),
+    };
+    only_inspects_if(call, inspects);
+    match subcommand.as_str() {
+        "stash" => discards::stash(call, arguments),
+        other => discards::by_verb(call, other, arguments),
+    }
+    if subcommand == "submodule" && arguments.operand(0) == Some("foreach") {
+        let words = call
+            .invocation
+            .arguments
+            .iter()
+            .skip_while(|word| *word != "foreach")
+            .skip(1)
+            .skip_while(|word| word.starts_with('-'));
+        let source = words.cloned().collect::<Vec<_>>().join(" ");
+        call.state.lost = true;
+        call.probable_shell(&source);
+    }
+}
+
+/// A folder or glob given to git covers whichever files in it differ, which is not known here.
+fn pathspec(call: &mut Call, path: &str) {
+    let path = match (path.strip_prefix(":/").or(path.strip_prefix(":(top)")), call.top_level()) {
+        (Some(from_top), Some(top)) => format!("{top}/{from_top}"),
+        _ if path.starts_with(':') => return,
+        _ => path.to_owned(),
+    };
+    call.write_within(&path);
+}
+
+fn checkout(call: &mut Call, arguments: &Arguments) {
+    let exists = |path: &str| call.walker.surroundings.disk.kind(&call.state.cwd.join(path)).is_some();
+    let first_is_path =
+        arguments.operand(0).is_some_and(|first| exists(first) && (first == "." || !call.is_folder(first)));
+    let first_path = match arguments.dashes_at {
+        Some(dashes) => dashes,
+        None if arguments.has("-b -B --orphan") => arguments.operands.len(),
+        None => usize::from(!first_is_path),
+    };
+    let paths = arguments.operands_from(first_path);
+    paths.iter().for_each(|path| pathspec(call, path));
+    let source = arguments.operand(0).filter(|_| first_path > 0);
+    // A lone word may be a path as well as a branch.
+    let may_be_path = |word: &str| call.is_folder(word) || word.contains(['*', ':']);
+    if paths.is_empty() && arguments.flags.is_empty() && source.is_some_and(may_be_path) {
+        discards::checkout(call, arguments, None, &arguments.operands);
+    } else {
+        discards::checkout(call, arguments, source, paths);
+    }
+}
+
+fn restore(call: &mut Call, arguments: &Arguments) {
+    discards::restore(call, arguments);
+    if !arguments.has("-S --staged") || arguments.has("-W --worktree") || arguments.has("-s --source") {
+        arguments.operands.iter().for_each(|path| pathspec(call, path));
+    }
+}
+
+fn remove(call: &mut Call, arguments: &Arguments) {
+    // With `--cached` the file stays, and the commit hook judges its removal from the index.
+    if !arguments.has("-n --dry-run --cached") {
+        arguments.operands.iter().for_each(|path| call.remove(path));
+        discards::remove(call, arguments);
+    }
+}
+
+fn clean(call: &mut Call, arguments: &Arguments) {
+    if arguments.has("-n --dry-run") {
+        return;
+    }
+    discards::clean(call, arguments);
+    if arguments.operands.is_empty() {
+        call.write_below(".");
+    }
+    arguments.operands.iter().for_each(|path| pathspec(call, path));
+}
+
+fn clone(call: &mut Call, arguments: &Arguments) {
+    let named = || arguments.operand(0).map(|url| crate::text::base_name(url).trim_end_matches(".git"));
+    arguments.operand(1).or_else(named).into_iter().for_each(|folder| call.write_below(folder));
+}
+
+fn merge_file(call: &mut Call, arguments: &Arguments) {
+    arguments
+        .operand(0)
+        .filter(|_| !arguments.has("-p --stdout"))
+        .into_iter()
+        .for_each(|path| call.write(path));
+}
+
+fn bisect(call: &mut Call, arguments: &Arguments) {
+    if arguments.operand(0) == Some("run") {
+        call.start(arguments.operands_from(1));
+    }
+}
+
+fn commits_without_hooks(call: &mut Call, _: &Arguments) {
+    call.evades(Evasion::SkipsGitHooks(format!("git {}", call.invocation.subcommand().unwrap_or_default())));
+}

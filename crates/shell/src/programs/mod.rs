@@ -1,0 +1,340 @@
+//! What programs do with their arguments. The knowledge is in [`table`]; this file applies it.
+
+mod archives;
+mod awk;
+mod clients;
+mod copying;
+mod environment;
+pub mod families;
+mod find;
+mod git;
+mod harms;
+mod inline;
+mod printers;
+mod queries;
+mod searches;
+mod sed;
+mod spec;
+mod table;
+mod wrappers;
+
+pub use crate::programs::environment::is_usually_exported;
+
+use crate::Effect;
+use crate::Evasion;
+use crate::Invocation;
+use crate::Reach;
+use crate::fs::normalize;
+use crate::programs::spec::Arguments;
+use crate::programs::spec::Operands;
+use crate::programs::spec::Prints;
+use crate::programs::spec::Program;
+use crate::programs::spec::Role;
+use crate::text::listed;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::value::BELOW;
+use crate::walk::State;
+use crate::walk::Stream;
+use crate::walk::Walker;
+
+/// One start of an external program.
+pub struct Call<'a, 'w> {
+    walker: &'a mut Walker<'w>,
+    state: State,
+    invocation: Invocation,
+}
+
+/// Gathers the effects of starting the program that `words` name.
+pub fn start(walker: &mut Walker, words: &[String], state: &State) {
+    let Some((program, arguments)) = words.split_first() else { return };
+    walker.output = Stream::Unknown;
+    if !value::is_literal(program) {
+        walker.unknown("a program whose name is computed");
+        if !value::is_literal(crate::text::base_name(program)) {
+            return;
+        }
+    }
+    walker.spend(arguments.iter().map(|word| word.len() / 64 + 1).sum());
+    walker.nested(|walker| {
+        let invocation = Invocation::new(program, arguments, &state.cwd, !walker.launched);
+        let slot = walker.reserve();
+        let mut call = Call { walker, state: state.clone(), invocation };
+        call.describe(words);
+        call.walker.fill(slot, Effect::Run(call.invocation));
+    });
+}
+
+impl Call<'_, '_> {
+    fn describe(&mut self, words: &[String]) {
+        let arguments = words.get(1..).unwrap_or_default();
+        let name = self.invocation.name().to_owned();
+        if let Some(inner) = wrappers::unwrap_own(self.walker.surroundings.wrappers, words) {
+            self.invocation.needs_grant = false;
+            return self.start(inner);
+        }
+        if name == "git" {
+            git::describe(self, arguments);
+        } else if let Some((program, rest)) = table::find(&name, arguments) {
+            self.apply(program, rest);
+        }
+        environment::describe(self);
+        if !self.invocation.inspects {
+            harms::describe(self);
+        }
+    }
+
+    fn apply(&mut self, program: &Program, words: &[String]) {
+        let trusted = self.invocation.is_system_program();
+        self.invocation.inspects = program.inspects && trusted;
+        self.invocation.harmless = program.harmless && trusted;
+        self.invocation.needs_grant &= !(program.free && trusted);
+        let arguments = program.parse(words);
+        // BSD's `sed -i ''` takes an empty suffix as a word of its own.
+        let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)))
+            + usize::from(arguments.has(program.edits_with) && arguments.operand(0) == Some(""));
+        let operands = arguments.operands_from(skipped);
+        let could_be_option =
+            |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));
+        let flag_is_computed = arguments.flags.iter().any(|flag| flag.name.contains(ANYTHING));
+        if program.has_risky_options()
+            && !program.options_first
+            && (flag_is_computed || arguments.before_dashes().iter().any(could_be_option))
+        {
+            let name = self.invocation.name();
+            // `--` would not help `sed`, whose script can write too.
+            let help = if name == "sed" { "" } else { " (put `--` before it)" };
+            self.unknown(format!("a computed argument of `{name}` that could be an option{help}"));
+        }
+        self.apply_options(&arguments, operands);
+        let kind = match program.operands {
+            Operands::Read if arguments.has(program.edits_with) => Operands::Edited,
+            Operands::Edited if arguments.has(program.checks_with) => Operands::Read,
+            Operands::Replaced if arguments.has(program.checks_with) => Operands::Written,
+            kind => kind,
+        };
+        self.walker.output = match program.prints {
+            Prints::Names => Stream::Names,
+            Prints::SomeLines if operands.is_empty() => self.walker.input.filtered(),
+            Prints::AllLines if operands.iter().all(|operand| operand == "-") || kind != Operands::Read => {
+                self.walker.input.clone()
+            }
+            _ => Stream::Unknown,
+        };
+        self.apply_operands(kind, operands, program.free);
+        self.pass_secrets_on(&arguments);
+        if let Some(special) = program.special {
+            special(self, &arguments);
+        }
+    }
+
+    /// A program that only shows its input, or its arguments, also shows any secret in them.
+    fn pass_secrets_on(&mut self, arguments: &Arguments) {
+        let name = self.invocation.name();
+        let only_counts = name == "wc"
+            || name.ends_with("sum")
+            || (listed("grep egrep fgrep rg", name) && arguments.has("-c -q --count --quiet"));
+        if listed("echo printf", name) {
+            self.walker.prints_arguments();
+        } else if name == "printenv" {
+            self.walker.prints_variables(&arguments.operands, &self.state);
+        } else if (self.invocation.inspects && !only_counts) || name == "tee" {
+            self.walker.prints_input();
+        }
+    }
+
+    fn apply_options(&mut self, arguments: &Arguments, operands: &[String]) {
+        for (flag, value) in arguments.flags.iter().filter_map(|flag| Some((flag, flag.value.as_deref()?))) {
+            match flag.role {
+                Role::Reads | Role::NamedFile => self.read(value),
+                Role::Loads => self.state.load(self.state.cwd.join(value)),
+                Role::Writes => self.overwrite(value),
+                Role::Runs => self.probable_shell(value),
+                Role::Folder => self.change_directory(value),
+                Role::Opaque => {
+                    self.unknown(format!("the option `{}` of `{}`", flag.name, self.invocation.name()))
+                }
+                Role::Selects if !value.starts_with('!') && !arguments.has("--files") => {
+                    let here = [".".to_owned()];
+                    for folder in if operands.is_empty() { &here } else { operands } {
+                        self.read_selected(folder, value.trim_start_matches("**/"));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn apply_operands(&mut self, kind: Operands, operands: &[String], is_free: bool) {
+        match kind {
+            Operands::Command if is_free => return self.start(operands),
+            Operands::Command => return self.launch(|call| call.start(operands)),
+            Operands::Script => return self.shell(&operands.join(" "), &[]),
+            _ => {}
+        }
+        for (index, operand) in operands.iter().enumerate() {
+            match kind {
+                Operands::Read => self.read(operand),
+                Operands::InputThenOutput if index == 0 => self.read(operand),
+                Operands::Written => self.write(operand),
+                Operands::Replaced | Operands::InputThenOutput => self.overwrite(operand),
+                Operands::Deleted => self.delete(operand),
+                Operands::Edited => self.edit(operand),
+                Operands::Removed => self.remove(operand),
+                Operands::NewFolders => self.walker.write(operand, Reach::NewFolder, &self.state),
+                Operands::Ignored | Operands::Command | Operands::Script => {}
+            }
+        }
+    }
+
+    /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is not listed.
+    fn read_selected(&mut self, folder: &str, filter: &str) {
+        let choices = filter.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+        if let Some((head, (choices, tail))) = choices.filter(|_| self.walker.spend(filter.len())) {
+            return choices.split(',').for_each(|choice| {
+                self.read_selected(folder, &format!("{head}{choice}{}", tail.replace(['{', '}'], "")))
+            });
+        }
+        if filter.trim_matches('*').is_empty() {
+            return;
+        }
+        let entries = self.walker.surroundings.disk.entries(&self.state.cwd.join(folder));
+        let picked =
+            entries.into_iter().map(|(name, _)| name).filter(|name| crate::glob::matches(filter, name));
+        let unprefixed = filter.strip_suffix('*').map(str::to_owned);
+        picked
+            .chain([filter.to_owned()])
+            .chain(unprefixed)
+            .for_each(|name| self.read(&format!("{folder}/{name}")));
+    }
+
+    fn read(&mut self, path: &str) {
+        // A search only comes across a file. These print it, however it was found.
+        let prints = listed(
+            "cat tac head tail nl base64 base32 od xxd hexdump strings less more bat",
+            self.invocation.name(),
+        );
+        if path != "-" {
+            self.walker.read(
+                if prints { path.trim_end_matches(value::INCIDENTAL) } else { path },
+                Reach::Content,
+                &self.state,
+            );
+        }
+    }
+
+    fn write(&mut self, path: &str) {
+        if path != "-" {
+            self.walker.write(path, Reach::Content, &self.state);
+        }
+    }
+
+    fn overwrite(&mut self, path: &str) {
+        if path != "-" {
+            self.walker.overwrite(path, &self.state);
+        }
+    }
+
+    fn edit(&mut self, path: &str) {
+        self.read(path);
+        self.write_within(path);
+    }
+
+    /// A write of this file, or of some files in this folder.
+    fn write_within(&mut self, path: &str) {
+        if self.is_folder(path) { self.write_below(path) } else { self.write(path) }
+    }
+
+    /// A write of files in `folder` that the program chooses.
+    fn write_below(&mut self, folder: &str) {
+        self.write(&format!("{folder}/{BELOW}"));
+    }
+
+    fn remove(&mut self, path: &str) {
+        self.walker.write(path, Reach::Whole, &self.state);
+    }
+
+    fn delete(&mut self, path: &str) {
+        self.remove(path);
+        self.discard(path);
+    }
+
+    fn discard(&mut self, path: &str) {
+        self.walker.discard(path, &self.state);
+    }
+
+    fn is_folder(&self, path: &str) -> bool {
+        self.walker.is_folder(path, &self.state)
+    }
+
+    fn unknown(&mut self, what: impl Into<String>) {
+        self.walker.unknown(what);
+    }
+
+    fn evades(&mut self, evasion: Evasion) {
+        self.walker.emit(Effect::Evades(evasion));
+    }
+
+    fn change_directory(&mut self, folder: &str) {
+        if value::is_placed(folder) {
+            self.state.cwd = self.state.cwd.join(folder).into();
+            self.state.lost &= !folder.starts_with('/');
+        } else {
+            self.state.lost = true;
+        }
+    }
+
+    fn start(&mut self, words: &[String]) {
+        start(self.walker, words, &self.state);
+    }
+
+    /// What `inner` starts is covered by this program's grant.
+    fn launch(&mut self, inner: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.walker.launched, true);
+        inner(self);
+        self.walker.launched = outer;
+    }
+
+    fn shell(&mut self, source: &str, arguments: &[String]) {
+        self.walker.child_shell(source, arguments, &self.state);
+    }
+
+    fn probable_shell(&mut self, source: &str) {
+        let output = std::mem::take(&mut self.walker.output);
+        self.walker.probable_shell(source, &self.state);
+        self.walker.output = output;
+    }
+
+    /// The value of a variable that the command set and the program inherits.
+    fn variable(&self, name: &str) -> Option<&str> {
+        let variable = self
+            .state
+            .variables
+            .get(name)
+            .filter(|variable| variable.exported || is_usually_exported(name))?;
+        variable.values.first().map(AsRef::as_ref)
+    }
+
+    /// The root of the repository that holds the current folder.
+    fn top_level(&self) -> Option<String> {
+        let disk = self.walker.surroundings.disk;
+        let cwd = normalize(&self.state.cwd);
+        let top = cwd
+            .ancestors()
+            .find(|folder| disk.kind(&folder.join(".git")).is_some())
+            .filter(|_| !self.state.lost)?;
+        Some(top.to_string_lossy().into_owned())
+    }
+}
+
+/// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
+pub fn plain_name(program: &str) -> &str {
+    let name = crate::text::base_name(program);
+    let name = name.strip_suffix(".exe").unwrap_or(name);
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match name.strip_prefix('g') {
+        _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
+        Some(rest) if listed("sed awk tar find xargs timeout cp mv rm ln sort head tail cat", rest) => rest,
+        _ => name,
+    }
+}

@@ -1,0 +1,237 @@
+//! The programs whose effects are known. To add one, add a line: see `spec.rs` for the words.
+//!
+//! An option must be listed if it takes a value, so that the value is not taken for an operand.
+//! A name with a `:` is a subcommand, as in `uv:run`.
+
+use crate::programs::archives;
+use crate::programs::awk;
+use crate::programs::clients;
+use crate::programs::copying;
+use crate::programs::families;
+use crate::programs::find;
+use crate::programs::inline;
+use crate::programs::printers;
+use crate::programs::searches;
+use crate::programs::sed;
+use crate::programs::spec::Operands::*;
+use crate::programs::spec::Prints::AllLines;
+use crate::programs::spec::Prints::Names;
+use crate::programs::spec::Prints::SomeLines;
+use crate::programs::spec::Program;
+use crate::programs::spec::Role::*;
+use crate::programs::spec::launcher;
+use crate::programs::spec::open_ended;
+use crate::programs::spec::tool;
+use crate::programs::spec::viewer;
+use crate::programs::spec::wrapper;
+use crate::programs::wrappers;
+use crate::text::listed;
+
+/// The description that fits, and the arguments that it applies to.
+pub fn find<'a>(name: &str, arguments: &'a [String]) -> Option<(&'static Program, &'a [String])> {
+    let named = |name: &str| GROUPS.iter().copied().flatten().find(|program| listed(program.names, name));
+    let by_subcommand = || {
+        let (subcommand, rest) = families::after_global_options(name, arguments).split_first()?;
+        Some((named(&format!("{name}:{subcommand}"))?, rest))
+    };
+    named(name).map(|program| (program, arguments)).or_else(by_subcommand)
+}
+
+const GROUPS: [&[Program]; 6] = [VIEWERS, WRAPPERS, FILE_TOOLS, INTERPRETERS, FORMATTERS, OTHERS];
+
+#[rustfmt::skip]
+const VIEWERS: &[Program] = &[
+    viewer("ls", Ignored).prints(Names).special(printers::ls),
+    viewer("cat", Read).prints(AllLines).special(printers::cat),
+    viewer("head tail", Read).prints(SomeLines).options(&[("-n -c -s --lines --bytes --pid --sleep-interval", Text)]),
+    viewer("grep egrep fgrep zgrep", Read).leading("-e -f --regexp --file").prints(SomeLines).special(searches::grep).options(&[
+        ("-e -m -A -B -C -d -D --regexp --max-count --after-context --before-context --context --directories --devices \
+          --exclude --exclude-dir --label --binary-files --group-separator", Text),
+        ("-f --file --exclude-from", Reads), ("--include", Selects),
+    ]),
+    viewer("rg", Read).leading("-e -f --regexp --file --files --type-list").prints(SomeLines).special(searches::grep).options(&[
+        ("-e -m -A -B -C -E -M -T -d -j -r -t --regexp --max-count --after-context --before-context --context --encoding \
+          --max-columns --type --type-not --type-add --type-clear --max-depth --max-filesize --threads --replace --sort --sortr \
+          --color --colors --engine --context-separator --path-separator --pre-glob --field-match-separator", Text),
+        ("--files", Switch), ("-f --file --ignore-file", Reads), ("-g --glob --iglob", Selects), ("--pre --hostname-bin", Runs),
+    ]),
+    viewer("ag ack", Read).leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
+    viewer("find", Ignored).special(find::find),
+    viewer("fd fdfind", Ignored).special(find::fd),
+    viewer("sed", Read).leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
+        ("-e -l --line-length", Text), ("--expression", Code), ("-i -I --in-place", JoinedText), ("-f --file", Opaque),
+    ]),
+    viewer("awk mawk nawk", Ignored).options_first().special(awk::awk).options(&[
+        ("-F -v -e -i --field-separator --assign --source --include", Text), ("-f -E -l --file --exec --load", Opaque),
+        ("-o -p -d --pretty-print --profile --dump-variables", JoinedText),
+    ]),
+    viewer("wc", Read).prints(Names).options(&[("--files0-from", Reads)]),
+    viewer("sort", Read).prints(AllLines).options(&[
+        ("-k -t -S -T --key --field-separator --buffer-size --temporary-directory --parallel --batch-size --sort", Text),
+        ("--files0-from --random-source", Reads), ("-o --output", Writes), ("--compress-program", Runs),
+    ]),
+    viewer("uniq", InputThenOutput).prints(SomeLines).options(&[("-f -s -w --skip-fields --skip-chars --check-chars", Text)]),
+    viewer("xxd", InputThenOutput).options(&[("-c -g -l -o -s -n -cols -len -seek", Text), ("-ps -plain", Switch)]),
+    viewer("cut", Read).prints(SomeLines).special(printers::cut).options(&[
+        ("-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter", Text),
+    ]),
+    viewer("diff", Read).special(searches::diff).options(&[
+        ("-x -I -L -U -C -W -F -S --exclude --label --ignore-matching-lines --width", Text), ("-X --exclude-from --from-file --to-file", Reads),
+    ]),
+    viewer("jq gojq jaq", Read).leading("-f --from-file").options(&[
+        ("--indent -L", Text), ("--arg --argjson", NamedText), ("--slurpfile --rawfile", NamedFile), ("-f --from-file", Reads),
+    ]),
+    viewer("yq", Read).leading("").edits_with("-i --inplace --in-place").options(&[
+        ("-o -p -I --output-format --input-format --indent", Text), ("-s --split-exp", Opaque),
+    ]),
+    viewer("paste join column fold expand unexpand nl fmt pr", Read).options(&[("-d -s -t -w", JoinedText)]),
+    viewer("tac rev cmp comm od hexdump hd strings zcat bzcat xzcat more look", Read),
+    viewer("md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5", Read),
+    viewer("base64 base32", Read).options(&[("-w -b --wrap", Text), ("-o --output", Writes)]),
+    viewer("less", Read).options(&[("-p -x", Text), ("-o -O --log-file --LOG-FILE", Writes)]).special(printers::less),
+    viewer("bat batcat", Read).options(&[("-l -r -H --language --line-range --style --theme --paging", Text), ("--pager", Runs)]),
+    viewer("tree", Ignored).options(&[("-L -I -P -H -T", Text), ("-o", Writes)]),
+    viewer("file", Ignored).options(&[("-f --files-from", Reads), ("-C --compile", Opaque)]),
+    viewer("tr", Ignored).special(printers::tr),
+    viewer("stat du df id whoami uname nproc printenv ps uptime tty locale getconf groups", Ignored),
+    viewer("which whereis", Ignored).prints(Names),
+    viewer("readlink realpath", Ignored).prints(Names).special(printers::real_path).options(&[("--relative-to --relative-base", Text)]),
+    viewer("basename dirname", Ignored).free().special(printers::path_part).options(&[("-s --suffix", Text)]),
+    viewer("date", Ignored).special(printers::numbers).options(&[("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
+    viewer("seq expr", Ignored).free().special(printers::numbers),
+    viewer("echo printf true false test [ pwd sleep yes", Ignored).free(),
+    viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command \
+            checkrein:status checkrein:trace checkrein:recall", Ignored),
+    viewer("checkrein:review checkrein:harvest", Ignored).special(clients::records_with_options),
+    tool("checkrein:restore", Ignored).free(),
+];
+
+#[rustfmt::skip]
+const WRAPPERS: &[Program] = &[
+    wrapper("env").instead(wrappers::env).options(&[
+        ("-u -a -P --argv0", Text), ("-S --split-string --unset", Code), ("-C --chdir", Folder), ("--ignore-environment", Switch),
+    ]),
+    wrapper("xargs").instead(wrappers::xargs).options(&[
+        ("-I -J -n -P -L -d -s -E -R -S --max-args --max-procs --delimiter --max-chars --process-slot-var", Text),
+        ("-i -l -e --replace", JoinedText), ("-a --arg-file", Reads),
+    ]),
+    wrapper("bash sh dash zsh ksh ash").instead(wrappers::shell),
+    wrapper("exec").options(&[("-a", Text)]).special(wrappers::exec),
+    wrapper("timeout").leading("").options(&[("-s -k --signal --kill-after", Text)]),
+    wrapper("nice ionice").options(&[("-n -c -p --adjustment --class --classdata", Text)]),
+    wrapper("time").options(&[("-f --format", Text), ("-o --output", Writes)]),
+    wrapper("stdbuf").options(&[("-i -o -e --input --output --error", Text)]),
+    wrapper("taskset chrt").leading(""),
+    wrapper("command nohup setsid unbuffer chronic caffeinate busybox noglob"),
+    wrapper("flock").instead(wrappers::flock).options(&[("-w -E --timeout --wait --conflict-exit-code", Text)]),
+    tool("watch", Script).options_first().free().options(&[("-n --interval", Text)]),
+    launcher("sudo doas").instead(wrappers::with_assignments).options(&[("-u -g -h -p -C -R -T -U --user --group", Text), ("-D --chdir", Folder)]),
+    launcher("cross-env").instead(wrappers::with_assignments),
+    launcher("npx bunx pnpx uvx npm:exec npm:x pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x pipx:run").options(&[
+        ("-p -w --package --workspace --from --with --python --spec", Text), ("-c --call", Runs),
+    ]),
+    launcher("uv:run poetry:run pipenv:run pdm:run hatch:run rye:run bundle:exec mise:exec").options(&[
+        ("-p -w --with --python --project --package --extra --group", Text), ("--env-file", Loads), ("--directory", Folder),
+    ]),
+    launcher("direnv:exec rustup:run").leading(""),
+    launcher("dotenv").instead(wrappers::dotenv).options(&[("-e -f -v -p --file", Text)]),
+    launcher("strace ltrace").options(&[("-e -p -s", Text), ("-o", Writes)]),
+    launcher("parallel").instead(wrappers::parallel).options(&[("-j -n -N -I --jobs", Text)]),
+    open_ended("su script fish", Ignored).options(&[("-c --command", Runs)]),
+];
+
+#[rustfmt::skip]
+const FILE_TOOLS: &[Program] = &[
+    tool("rm", Removed).special(copying::rm),
+    tool("unlink rimraf", Deleted),
+    tool("rmdir trash trash-put", Removed),
+    tool("shred", Replaced).options(&[("-n -s --iterations --size", Text)]),
+    tool("mkdir", NewFolders).options(&[("-m --mode", Text)]),
+    tool("touch", Written).options(&[("-r -d -t --reference --date", Text)]),
+    tool("truncate", Replaced).options(&[("-s -r --size --reference", Text)]),
+    tool("tee sponge", Replaced).checks_with("-a --append").prints(AllLines),
+    tool("mkfifo", Written).options(&[("-m --mode", Text)]),
+    tool("chmod chown chgrp chattr chflags", Ignored).special(copying::change_mode),
+    tool("cp mv ln link install", Ignored).special(copying::copy).options(&[
+        ("-S -m -o -g --suffix --mode --owner --group", Text), ("-t --target-directory", Code),
+        ("--symbolic --symbolic-link --link --no-target-directory --parents", Switch), ("--strip-program", Runs),
+    ]),
+    open_ended("scp", Ignored).special(copying::copy).options(&[("-c -F -i -J -l -o -P", Text), ("-S", Runs)]),
+    open_ended("rsync", Ignored).special(copying::copy).options(&[
+        ("--exclude --include --filter --exclude-from", Text), ("-e --rsh", Runs), ("--log-file", Writes),
+    ]),
+    tool("dd", Ignored).special(copying::dd),
+    tool("mktemp", Ignored).special(printers::mktemp).options(&[("-p --suffix", Text), ("--tmpdir", JoinedText)]),
+    tool("shuf", Read).options(&[("-n -i --head-count --input-range", Text), ("-o --output", Writes)]),
+    tool("iconv", Read).options(&[("-f -t --from-code --to-code", Text), ("-o --output", Writes)]),
+    open_ended("split csplit", InputThenOutput).options(&[("-a -b -l -n -C", Text), ("--filter", Runs)]),
+    tool("gzip gunzip bzip2 bunzip2 xz unxz zstd", Edited).checks_with("-c -l -t --stdout --list --test").options(&[("-o", Writes)]),
+    tool("dos2unix unix2dos", Edited),
+    tool("sd", Edited).leading("").checks_with("-p --preview"),
+    open_ended("patch", Edited).checks_with("--dry-run").special(archives::patch).options(&[
+        ("-p -F -z --strip", Text), ("-i --input", Reads), ("-o -r --output --reject-file", Writes), ("-d --directory", Folder),
+    ]),
+    open_ended("tar bsdtar", Ignored).special(archives::tar),
+    open_ended("zip", Ignored).special(archives::zip),
+    open_ended("unzip", Ignored).special(archives::unzip).options(&[("-d -x -P", Text)]),
+    open_ended("vi vim nvim ex ed nano emacs", Edited).options(&[("-c -u -S --cmd --eval", Opaque)]),
+];
+
+#[rustfmt::skip]
+const INTERPRETERS: &[Program] = &[
+    open_ended("python pypy", Ignored).options_first().special(inline::interpreter).options(&[("-c -m -W -X", Text)]),
+    open_ended("node nodejs tsx ts-node", Ignored).options_first().special(inline::interpreter).options(&[
+        ("-e -p -pe -r --eval --print --require --import --loader --input-type", Text), ("--env-file --env-file-if-exists", Loads),
+    ]),
+    open_ended("perl ruby", Read).options_first().leading("-e -E").edits_with("-i").special(inline::interpreter).options(&[
+        ("-e -E -I -r", Text), ("-i -M -m -F -x -C", JoinedText),
+    ]),
+    open_ended("php lua Rscript", Ignored).options_first().special(inline::interpreter).options(&[("-r -e", Text)]),
+    open_ended("deno:eval", Ignored).special(inline::operand_is_code),
+];
+
+#[rustfmt::skip]
+const FORMATTERS: &[Program] = &[
+    open_ended("prettier", Read).edits_with("-w --write").options(&[
+        ("--config --ignore-path --parser --plugin --log-level --tab-width --print-width --prose-wrap --trailing-comma --stdin-filepath", Text),
+    ]),
+    open_ended("eslint stylelint markdownlint markdownlint-cli2 ruff:check biome:check biome:lint biome:format", Read).edits_with("--fix --write").options(&[
+        ("-c -f --config --ext --format --rule --max-warnings --ignore-path --ignore-pattern --select --ignore --output-format", Text),
+        ("-o --output-file", Writes),
+    ]),
+    open_ended("gofmt goimports shfmt", Read).edits_with("-w").options(&[("-r -i", Text)]),
+    open_ended("clang-format autopep8 yapf", Read).edits_with("-i --in-place"),
+    open_ended("black isort rustfmt mdformat ruff:format", Edited).checks_with("--check --diff --check-only").options(&[
+        ("-l -t --line-length --target-version --config --config-path --edition --profile --exclude", Text),
+    ]),
+];
+
+#[rustfmt::skip]
+const OTHERS: &[Program] = &[
+    open_ended("curl", Ignored).special(clients::curl).options(&[
+        ("-H -X -A -u -e -m -w -x -b -d -F --header --request --user --max-time --write-out --data --data-binary --data-urlencode --json --form", Text),
+        ("-T -K --upload-file --config", Reads), ("-o -D -c --output --dump-header --cookie-jar --trace --stderr", Writes),
+    ]),
+    open_ended("wget", Ignored).special(clients::wget).options(&[
+        ("-P --directory-prefix --header", Text), ("-i --input-file --post-file --body-file", Reads),
+        ("-O -o -a --output-document --output-file --append-output", Writes),
+    ]),
+    open_ended("openssl", Ignored).options(&[("-in -key -inkey", Reads), ("-out -keyout", Writes)]),
+    open_ended("gh", Ignored).special(clients::gh).options(&[("-b -t -m -f -R --body --title --env-file --repo", Text), ("--body-file --notes-file --input", Reads)]),
+    open_ended("docker:cp podman:cp kubectl:cp", Ignored).special(clients::container_copy).options(&[("-c -n", Text)]),
+    open_ended("pandoc", Read).options(&[("-f -t -M -V --from --to --metadata --variable", Text), ("-o --output", Writes)]),
+    open_ended("rename prename", Removed).leading(""),
+    open_ended("cargo", Ignored).special(clients::cargo).options(&[("--config", Opaque)]),
+    open_ended("go", Ignored).options(&[("-exec -toolexec -vettool", Runs)]),
+    open_ended("npm:test npm:run npm:t npm:start", Ignored).options(&[("--script-shell", Runs), ("--node-options", Opaque)]),
+    open_ended("npm:version yarn:version pnpm:version", Ignored).special(clients::version),
+    open_ended("pre-commit:uninstall prek:uninstall lefthook:uninstall husky:uninstall", Ignored).special(clients::removes_hooks),
+    open_ended("checkrein:memory", Ignored).special(clients::promotes).options(&[("--to --source", Text)]),
+    open_ended("checkrein:start", Ignored).options(&[("--title", Text), ("--file", Reads)]),
+    tool("apply_patch applypatch", Ignored).free().special(archives::agent_patch),
+    open_ended("codex copilot gemini cursor-agent", Ignored).special(clients::other_client),
+    open_ended(clients::TYPISTS, Ignored).special(clients::prompts),
+    open_ended("claude claude-code", Ignored).special(clients::claude).options(&[
+        ("--settings --setting-sources --session-id --model --agent --append-system-prompt --system-prompt --output-format", Text),
+    ]),
+];

@@ -1,0 +1,269 @@
+//! Programs that start other programs in ways that the table cannot describe.
+
+use crate::Evasion;
+use crate::plain_words;
+use crate::programs::Call;
+use crate::programs::spec::Arguments;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::walk::Stream;
+
+/// What one of the team's own wrappers starts.
+pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
+    wrappers.iter().find_map(|wrapper| {
+        let (ends_with_dashes, head) = wrapper
+            .split_last()
+            .filter(|(last, _)| *last == "--")
+            .map_or((false, &wrapper[..]), |(_, head)| (true, head));
+        let same = |(index, (wanted, word)): (usize, (&String, &String))| {
+            wanted == word || (index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./"))
+        };
+        let rest = words.get(head.len()..).filter(|_| head.iter().zip(words).enumerate().all(same))?;
+        match rest.iter().position(|word| word == "--") {
+            Some(dashes) if ends_with_dashes || rest.first().is_some_and(|word| word.starts_with('-')) => {
+                rest.get(dashes + 1..)
+            }
+            _ => Some(rest).filter(|_| !ends_with_dashes),
+        }
+    })
+}
+
+/// Exports leading `NAME=value` words, and returns the rest.
+fn assign<'a>(call: &mut Call, words: &'a [String]) -> &'a [String] {
+    let assignments: Vec<_> = words.iter().map_while(|word| word.split_once('=')).collect();
+    for (name, text) in &assignments {
+        if !value::is_literal(name) {
+            call.unknown("a variable whose name is computed");
+        }
+        call.walker.changes_variable(name);
+        call.state.export(name, text);
+    }
+    words.get(assignments.len()..).unwrap_or_default()
+}
+
+/// Runs `start` with changed variables, which belong to the inner program and not to this one.
+fn with_own_variables(call: &mut Call, start: impl FnOnce(&mut Call)) {
+    let outer = call.state.clone();
+    start(call);
+    call.state = outer;
+}
+
+pub fn with_assignments(call: &mut Call, arguments: &Arguments) {
+    with_own_variables(call, |call| {
+        let command = assign(call, &arguments.operands);
+        call.launch(|call| call.start(command));
+    });
+}
+
+pub fn env(call: &mut Call, arguments: &Arguments) {
+    let mut words = Vec::new();
+    for text in arguments.values("-S --split-string") {
+        words.extend(
+            plain_words(&format!("env {text}"))
+                .map_or(vec![ANYTHING.to_string()], |split| split.into_iter().skip(1).collect()),
+        );
+    }
+    let restarts = !words.is_empty();
+    words.extend(arguments.operands.iter().skip_while(|word| *word == "-").cloned());
+    if restarts {
+        words.insert(0, "env".into());
+    }
+    arguments.values("-u --unset").for_each(|name| call.walker.changes_variable(name));
+    without_environment(
+        call,
+        arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
+        |call| {
+            with_own_variables(call, |call| {
+                call.walker.load_arguments(&mut call.state);
+                let mut command = assign(call, &words);
+                // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's assignments.
+                if let [first, rest @ ..] = command
+                    && !value::is_literal(first)
+                    && !call.walker.secrets.in_arguments.is_empty()
+                {
+                    call.unknown("a variable whose name is computed");
+                    command = rest;
+                }
+                if command.is_empty() {
+                    call.walker.prints_variables(&[], &call.state);
+                }
+                call.start(command);
+            });
+        },
+    );
+}
+
+/// An empty environment hides the agent from git's hooks, which matters only if something can commit.
+fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Call)) {
+    let before = call.walker.effect_count();
+    start(call);
+    if clears && call.walker.acts_since(before) {
+        call.evades(Evasion::ClearsEnvironment);
+    }
+}
+
+/// Both programs of this name: the one from npm starts a command, and Python's has subcommands.
+pub fn dotenv(call: &mut Call, arguments: &Arguments) {
+    let file = arguments.value("-e -f --file").unwrap_or(".env");
+    call.state.load(call.state.cwd.join(file));
+    match arguments.operand(0) {
+        _ if arguments.has("-p") => call.read(file),
+        Some("list" | "get") => call.read(file),
+        Some("set" | "unset") => call.write(file),
+        first => {
+            let command = arguments.operands_from(usize::from(first == Some("run")));
+            let command = command.strip_prefix(&["--".to_owned()]).unwrap_or(command);
+            call.launch(|call| call.start(command));
+        }
+    }
+}
+
+pub fn exec(call: &mut Call, arguments: &Arguments) {
+    if arguments.has("-c") {
+        call.evades(Evasion::ClearsEnvironment);
+    }
+}
+
+pub fn flock(call: &mut Call, arguments: &Arguments) {
+    if let Some(lock) =
+        arguments.operand(0).filter(|lock| lock.parse::<u32>().is_err() && !call.is_folder(lock))
+    {
+        call.write(lock);
+    }
+    match arguments.operands_from(1) {
+        [option, source, ..] if option == "-c" || option == "--command" => call.shell(source, &[]),
+        command => call.start(command),
+    }
+}
+
+pub fn shell(call: &mut Call, _: &Arguments) {
+    let all = call.invocation.arguments.clone();
+    let mut words = all.iter().peekable();
+    let mut letters = String::new();
+    while let Some(option) = words.next_if(|word| word.starts_with(['-', '+'])) {
+        match option.as_str() {
+            "--" | "-" => break,
+            "--version" | "--help" => return,
+            "--rcfile" | "--init-file" => {
+                words.next();
+                call.unknown("a shell's start-up file");
+            }
+            long if long.starts_with("--") => {}
+            short => {
+                letters.push_str(short);
+                let named = if short.contains(['o', 'O']) { words.next() } else { None };
+                call.state.globs_hidden |= named.is_some_and(|name| name == "dotglob");
+            }
+        }
+    }
+    let operands: Vec<_> = words.cloned().collect();
+    call.state.traces = letters.contains('x');
+    match operands.split_first() {
+        Some((source, rest)) if letters.contains('c') => {
+            call.state.set("0", rest.first().map_or("sh", String::as_str));
+            call.shell(source, rest.get(1..).unwrap_or_default());
+        }
+        Some((file, rest)) if file == "/dev/fd/63" => {
+            call.shell(&call.walker.last_process_output.content(), rest)
+        }
+        Some((file, _)) if !letters.contains('s') && file != "/dev/stdin" => {
+            call.read(file);
+            // What a script file does is not looked into, so running one takes a grant.
+            call.invocation.needs_grant = !call.walker.launched;
+            call.invocation.harmless = letters.contains('n');
+        }
+        _ => {
+            let source = std::mem::take(&mut call.walker.input).content();
+            call.shell(&source, &operands);
+        }
+    }
+}
+
+/// The arguments that a program such as `xargs` takes from its input.
+fn items(input: &Stream, whole_lines: bool) -> Vec<String> {
+    let content = input.content();
+    let is_plain = whole_lines || !content.contains(['\'', '"', '\\']);
+    match input {
+        Stream::Paths { found, .. } => found.to_vec(),
+        Stream::Text(_) if !is_plain => plain_words(&format!("x {}", content.replace('\n', " ")))
+            .map_or(vec![ANYTHING.to_string()], |words| words.into_iter().skip(1).collect()),
+        _ => {
+            let separates = |c: char| c == '\n' || c == '\0' || (!whole_lines && c.is_ascii_whitespace());
+            content.split(separates).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        }
+    }
+}
+
+fn run_on_items(
+    call: &mut Call,
+    command: &[String],
+    placeholder: Option<&str>,
+    items: Vec<String>,
+    one_by_one: bool,
+) {
+    call.walker.input = Stream::Unknown;
+    match placeholder {
+        Some(placeholder) => {
+            for item in items {
+                call.start(&command.iter().map(|word| word.replace(placeholder, &item)).collect::<Vec<_>>());
+            }
+        }
+        None if one_by_one && !items.is_empty() => {
+            items.into_iter().for_each(|item| call.start(&[command, &[item]].concat()))
+        }
+        None => call.start(&[command, &items].concat()),
+    }
+    call.walker.output = Stream::Unknown;
+}
+
+pub fn xargs(call: &mut Call, arguments: &Arguments) {
+    let placeholder = arguments.value("-I -J -i --replace").or(arguments.has("-i --replace").then_some("{}"));
+    let has_other_source = arguments.has("-a --arg-file")
+        || arguments.value("-d --delimiter").is_some_and(|text| text != "\\n" && text != "\n");
+    let input = if has_other_source { Stream::Unknown } else { call.walker.input.clone() };
+    let items = items(&input, placeholder.is_some() || arguments.has("-0 -d --null --delimiter"));
+    if arguments.operands.is_empty() {
+        call.walker.prints_input();
+    } else {
+        call.walker.secrets.in_arguments = std::mem::take(&mut call.walker.secrets.in_input);
+        run_on_items(
+            call,
+            &arguments.operands,
+            placeholder,
+            items,
+            arguments.value("-n -L --max-args") == Some("1"),
+        );
+    }
+}
+
+pub fn parallel(call: &mut Call, arguments: &Arguments) {
+    const MAX_JOBS: usize = 100;
+    let mut sections = arguments.operands.split(|word| word == ":::");
+    let command = sections.next().unwrap_or_default().join(" ");
+    let mut sources: Vec<_> = sections.map(<[String]>::to_vec).collect();
+    if sources.is_empty() {
+        sources.push(items(&call.walker.input, true));
+    }
+    let mut script = command.replace("{}", "\"$@\"");
+    for number in 1..=sources.len().min(9) {
+        script = script.replace(&format!("{{{number}}}"), &format!("\"${number}\""));
+    }
+    if script == command {
+        script.push_str(" \"$@\"");
+    }
+    // Each job takes one item from each source. Past the limit, a source stands for any of its items.
+    let mut jobs = vec![Vec::new()];
+    for mut source in sources {
+        if jobs.len() > 1 && jobs.len() * source.len() > MAX_JOBS {
+            source = vec![value::ANYTHING.to_string()];
+        }
+        let longer = |job: &Vec<String>| {
+            source
+                .iter()
+                .map(|item| [job.as_slice(), std::slice::from_ref(item)].concat())
+                .collect::<Vec<_>>()
+        };
+        jobs = jobs.iter().flat_map(longer).collect();
+    }
+    jobs.iter().for_each(|job| call.shell(&script, job));
+}

@@ -1,0 +1,283 @@
+//! The commands that bash carries out itself.
+
+use crate::Effect;
+use crate::Invocation;
+use crate::fs::normalize;
+use crate::fs::resolve;
+use crate::syntax::is_name;
+use crate::text::listed;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::value::SOME_NAME;
+use crate::walk::Walker;
+use crate::walk::printing;
+use crate::walk::state::Flow;
+use crate::walk::state::State;
+use crate::walk::state::Stream;
+use std::rc::Rc;
+
+const WITHOUT_EFFECT: &str = "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
+
+fn options(arguments: &[String]) -> String {
+    arguments.iter().take_while(|word| word.starts_with('-')).map(String::as_str).collect()
+}
+
+fn operands(arguments: &[String]) -> &[String] {
+    let leading = arguments.iter().take_while(|word| word.starts_with('-') && word.len() > 1).count();
+    arguments.get(leading..).unwrap_or_default()
+}
+
+impl Walker<'_> {
+    /// `None` if `name` is no builtin.
+    pub(super) fn builtin(&mut self, name: &str, arguments: &[String], state: &mut State) -> Option<Flow> {
+        match name {
+            "cd" | "pushd" | "popd" => return Some(self.change_directory(name, arguments, state.clone())),
+            "true" | ":" => return Some(Flow::succeeded(state.clone())),
+            "false" => return Some(Flow::succeeded(state.clone()).inverted()),
+            "exit" | "return" | "break" | "continue" => {
+                match name {
+                    "exit" => {}
+                    "return" => self.returned.push(state.clone()),
+                    _ => self.left_loop.push(state.clone()),
+                }
+                // Outside a function or loop these only print an error, and the script goes on.
+                let leaves = name == "exit" || (name == "return" && !self.calling.is_empty());
+                return Some(Flow::either(vec![if leaves {
+                    state.clone().unreachable()
+                } else {
+                    state.clone()
+                }]));
+            }
+            "eval" => {
+                self.load_arguments(state);
+                return self.nested(|walker| walker.evaluate(&operands(arguments).join(" "), state.clone()));
+            }
+            "command" if options(arguments).contains(['v', 'V']) => self.output = Stream::Names,
+            "command" | "builtin" => {
+                return self.nested(|walker| walker.builtin_or_program(operands(arguments), state.clone()));
+            }
+            "source" | "." => return Some(self.source(name, arguments, state.clone())),
+            "echo" => {
+                self.prints_arguments();
+                self.output = Stream::text(printing::echo(arguments));
+            }
+            "printf" => match arguments {
+                [option, target, rest @ ..] if option == "-v" => {
+                    self.set_named(target, &printing::printf(rest), state)
+                }
+                _ => {
+                    self.prints_arguments();
+                    self.output = Stream::text(printing::printf(arguments));
+                }
+            },
+            "pwd" => self.output = Stream::text(self.lookup("PWD", state).concat()),
+            "test" | "[" => arguments.iter().for_each(|argument| self.subscripts(argument, state)),
+            "let" => arguments.iter().for_each(|argument| self.arithmetic(argument, state)),
+            "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments, state),
+            "unset" => self.unset(arguments, state),
+            "read" | "mapfile" | "readarray" | "getopts" => self.read_variables(name, arguments, state),
+            "set" if arguments.is_empty() => self.prints_variables(&[], state),
+            "set" => set(arguments, state),
+            "shift" => {
+                let count = arguments.first().map_or(Some(1), |count| count.parse().ok());
+                let all = self.lookup("@", state);
+                let known = count.filter(|_| all.iter().all(|text| value::is_placed(text)));
+                state.set_all(
+                    "@",
+                    known.map_or(vec![ANYTHING.to_string()], |count| all.into_iter().skip(count).collect()),
+                );
+            }
+            "shopt" => state.globs_hidden |= arguments.iter().any(|option| option == "dotglob"),
+            "trap" => {
+                if let [action, _, ..] = operands(arguments) {
+                    self.later(action, state);
+                }
+            }
+            "alias" => arguments
+                .iter()
+                .filter_map(|alias| alias.split_once('='))
+                .for_each(|(_, text)| self.later(text, state)),
+            "hash" if !options(arguments).contains('p') => {}
+            "hash" | "enable" | "compgen" | "complete" | "bind" | "fc" | "history" => {
+                self.unknown(format!("`{name}`, which can change what runs"));
+            }
+            _ if listed(WITHOUT_EFFECT, name) && !(name == "jobs" && options(arguments).contains('x')) => {}
+            _ => return None,
+        }
+        Some(Flow::either(vec![state.clone()]))
+    }
+
+    /// Code that runs at some later point: walked now, and again from the state at the end.
+    fn later(&mut self, source: &str, state: &State) {
+        if source != "-" {
+            self.nested(|walker| walker.apart(|walker| walker.evaluate(source, state.clone())));
+            self.deferred.push(source.to_owned());
+        }
+    }
+
+    fn change_directory(&mut self, name: &str, arguments: &[String], state: State) -> Flow {
+        let mut moved = state.clone();
+        moved.set("OLDPWD", &self.lookup("PWD", &state).concat());
+        Rc::make_mut(&mut moved.variables).remove("PWD");
+        if name == "popd" {
+            (moved.cwd, moved.lost) = moved.directory_stack.pop().unwrap_or((moved.cwd, moved.lost));
+            return Flow::succeeded(moved);
+        }
+        if name == "pushd" {
+            moved.directory_stack.push((Rc::clone(&state.cwd), state.lost));
+        }
+        let target = match operands(arguments).first().map(String::as_str) {
+            None if name == "cd" => self.lookup("HOME", &state).concat(),
+            Some("-") => self.lookup("OLDPWD", &state).concat(),
+            Some(target) if !target.starts_with('+') && state.values("CDPATH").is_none() => target.to_owned(),
+            _ => SOME_NAME.to_string(),
+        };
+        if !value::is_placed(&target) {
+            moved.lost = true;
+            return Flow { ok: vec![moved], failed: vec![state] };
+        }
+        // bash takes `..` by the text unless told otherwise, so a symlinked folder is left as it was entered.
+        let place = self.places(&target, &state).into_iter().next().unwrap_or_default();
+        let disk = self.surroundings.disk;
+        let logical = normalize(&place);
+        let is_physical =
+            options(arguments).contains('P') || (!disk.is_folder(&logical) && disk.is_folder(&place));
+        moved.cwd = if is_physical { resolve(disk, &place) } else { logical }.into();
+        moved.lost &= !target.starts_with('/');
+        if self.is_folder(&target, &state) && !state.lost {
+            Flow::succeeded(moved)
+        } else {
+            Flow { ok: vec![moved], failed: vec![state] }
+        }
+    }
+
+    fn source(&mut self, name: &str, arguments: &[String], mut state: State) -> Flow {
+        match arguments.first().map(String::as_str) {
+            Some("/dev/stdin" | "/dev/fd/0") => return self.evaluate(&self.input.content(), state),
+            Some("/dev/fd/63") => return self.evaluate(&self.last_process_output.content(), state),
+            Some(file) => self.source_file(file, &mut state),
+            None => {}
+        }
+        self.emit(Effect::Run(Invocation::new(name, arguments, &state.cwd, !self.launched)));
+        Flow::either(vec![state])
+    }
+
+    /// Assigns to a variable whose name arrived as an argument.
+    fn set_named(&mut self, name: &str, text: &str, state: &mut State) {
+        self.subscripts(name, state);
+        self.subscripts(text, state);
+        match name.split_once('[') {
+            _ if is_name(name) => state.set(name, text),
+            Some((array, _)) if is_name(array) => state.set(array, &ANYTHING.to_string()),
+            _ if !value::is_literal(name) => self.unknown("a variable whose name is computed"),
+            _ => {}
+        }
+    }
+
+    /// Operands written as assignments were made while the words were expanded, and arrive as names.
+    fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
+        let options = options(arguments);
+        if options.contains('p') || (operands(arguments).is_empty() && !options.contains(['f', 'F'])) {
+            self.prints_variables(operands(arguments), state);
+        }
+        self.load_arguments(state);
+        let unexports = if builtin == "export" {
+            options.contains('n')
+        } else {
+            arguments.iter().any(|word| word == "+x")
+        };
+        if builtin != "export" && options.contains(['n', 'l', 'u']) {
+            state.variables_unsure = true;
+        }
+        for operand in arguments.iter().filter(|word| !word.starts_with(['-', '+'])) {
+            let (name, text) =
+                operand.split_once('=').map_or((operand.as_str(), None), |(name, text)| (name, Some(text)));
+            if text.is_some() || !value::is_literal(name) {
+                self.set_named(name, text.unwrap_or_default(), state);
+            }
+            if unexports || text.is_some() {
+                self.changes_variable(name);
+            }
+            if (builtin == "export" && !unexports) || options.contains('x') {
+                state.variable_mut(name).exported = true;
+            }
+            if let Some(locals) = self
+                .locals
+                .last_mut()
+                .filter(|_| listed("local declare typeset", builtin) && !options.contains('g'))
+            {
+                locals.push(name.to_owned());
+            }
+        }
+    }
+
+    fn unset(&mut self, arguments: &[String], state: &mut State) {
+        for name in operands(arguments) {
+            if options(arguments).contains('f') || state.values(name).is_none() {
+                Rc::make_mut(&mut state.functions).remove(name);
+            }
+            if !options(arguments).contains('f') {
+                self.changes_variable(name);
+                self.set_named(name, "", state);
+                state.set_all(name, [""; 0]);
+            }
+        }
+    }
+
+    pub fn changes_variable(&mut self, variable: &str) {
+        self.emit(Effect::ChangesVariable(variable.to_owned()));
+    }
+
+    fn read_variables(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
+        if builtin != "read" && options(arguments).contains('C') {
+            self.unknown(format!("a callback of `{builtin}`"));
+        }
+        let mut words = arguments.iter();
+        let mut names = Vec::new();
+        while let Some(word) = words.next() {
+            match word.strip_prefix('-') {
+                Some(flags)
+                    if flags.ends_with(['d', 'n', 'N', 'p', 'u'])
+                        || (builtin == "read" && flags.ends_with('t')) =>
+                {
+                    words.next();
+                }
+                Some(_) => {}
+                None => names.push(word),
+            }
+        }
+        let content = self.input.content();
+        for name in &names {
+            match &self.input {
+                Stream::Paths { found, .. } if builtin.starts_with(['m']) || builtin == "readarray" => {
+                    state.set_all(name, found.iter().map(String::as_str))
+                }
+                Stream::Names | Stream::Paths { .. } => self.set_named(name, &SOME_NAME.to_string(), state),
+                Stream::Text(_)
+                    if arguments.iter().all(|word| word == "-r" || word == *name)
+                        && content.lines().count() == 1
+                        && !content.contains('\\') =>
+                {
+                    self.set_named(name, content.trim(), state);
+                }
+                _ => self.set_named(name, &ANYTHING.to_string(), state),
+            }
+        }
+    }
+}
+
+fn set(arguments: &[String], state: &mut State) {
+    let mut words = arguments.iter();
+    while let Some(word) = words.as_slice().first() {
+        if !word.starts_with(['-', '+']) || word == "--" {
+            return state.set_all("@", words.skip(usize::from(word == "--")).map(String::as_str));
+        }
+        words.next();
+        let long = if word.ends_with('o') { words.next() } else { None };
+        if word.contains('x') || long.is_some_and(|name| name == "xtrace") {
+            state.traces = word.starts_with('-');
+        }
+        state.exports_all |=
+            word.starts_with('-') && (word.contains('a') || long.is_some_and(|name| name == "allexport"));
+    }
+}

@@ -1,0 +1,231 @@
+//! From words to arguments: braces, `~`, substitutions, splitting and globs.
+
+use crate::Unreadable;
+use crate::glob;
+use crate::syntax::Part;
+use crate::syntax::Word;
+use crate::syntax::is_name;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::value::BELOW;
+use crate::value::SOME_NAME;
+use crate::walk::Walker;
+use crate::walk::braces;
+use crate::walk::state::State;
+
+/// The arguments that one word is growing into.
+#[derive(Default)]
+pub struct Fields {
+    done: Vec<Field>,
+    current: Option<Field>,
+}
+
+#[derive(Default)]
+pub struct Field {
+    pub text: String,
+    /// The same text with its quoted wildcards escaped.
+    pub pattern: String,
+    globs: bool,
+}
+
+impl Fields {
+    pub fn push(&mut self, text: &str, quoted: bool) {
+        let field = self.current.get_or_insert_default();
+        field.text.push_str(text);
+        field.globs |= !quoted && text.contains(['*', '?', '[']);
+        if quoted && text.contains(['*', '?', '[', '\\']) {
+            field.pattern.push_str(&glob::escape(text));
+        } else {
+            field.pattern.push_str(text);
+        }
+    }
+
+    pub fn end_field(&mut self) {
+        self.done.extend(self.current.take());
+    }
+
+    /// Adds the result of an expansion, which is split at `separators` unless it is quoted.
+    pub fn push_expanded(&mut self, text: &str, quoted: bool, separators: &str) {
+        if quoted {
+            return self.push(text, true);
+        }
+        for (index, piece) in text.split(|c| separators.contains(c)).enumerate() {
+            if index > 0 {
+                self.end_field();
+            }
+            if !piece.is_empty() {
+                self.push(piece, false);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<Field> {
+        self.end_field();
+        self.done
+    }
+}
+
+impl Walker<'_> {
+    pub(super) fn fields(&mut self, words: &[Word], state: &mut State) -> Vec<String> {
+        let mut arguments = Vec::new();
+        for word in words {
+            if !braces::has_braces(word) {
+                self.one_word(word, state, &mut arguments);
+                continue;
+            }
+            match braces::expand(word) {
+                Some(words) => words.iter().for_each(|word| self.one_word(word, state, &mut arguments)),
+                None => self.fail(Unreadable::TooMuch),
+            }
+        }
+        arguments
+    }
+
+    fn one_word(&mut self, word: &Word, state: &mut State, arguments: &mut Vec<String>) {
+        let separators =
+            state.values("IFS").and_then(<[_]>::first).cloned().unwrap_or_else(|| " \t\n".into());
+        let mut fields = Fields::default();
+        self.parts(word, state, &separators, &mut fields);
+        for field in fields.finish() {
+            let globs = field.globs && glob::has_wildcard(&field.pattern) && value::is_literal(&field.text);
+            let found = globs.then(|| {
+                glob::expand(self.surroundings.disk, &state.cwd, &field.pattern, state.globs_hidden)
+            });
+            match found {
+                Some(Some(found)) if !found.is_empty() => {
+                    self.spend(found.len());
+                    arguments.extend(found);
+                }
+                _ => arguments.push(field.text),
+            }
+            self.spend(if globs { 20 } else { 1 });
+        }
+    }
+
+    /// A word as one string, with no splitting or globs, as in an assignment.
+    pub(super) fn string(&mut self, word: &Word, state: &mut State) -> String {
+        self.joined(word, state).text
+    }
+
+    pub(super) fn joined(&mut self, word: &Word, state: &mut State) -> Field {
+        let mut fields = Fields::default();
+        self.parts(word, state, "", &mut fields);
+        let join = |all: Field, next: Field| Field {
+            text: all.text + " " + &next.text,
+            pattern: all.pattern + " " + &next.pattern,
+            globs: false,
+        };
+        fields.finish().into_iter().reduce(join).unwrap_or_default()
+    }
+
+    pub(super) fn parts(&mut self, word: &Word, state: &mut State, separators: &str, fields: &mut Fields) {
+        for (index, part) in word.iter().enumerate() {
+            if !self.spend(1) {
+                return;
+            }
+            match part {
+                Part::Bare(text) if index == 0 => self.with_tilde(text, word.len() == 1, state, fields),
+                Part::Bare(text) => fields.push(text, false),
+                Part::Quoted(text) => {
+                    self.spend(text.len() / 64);
+                    fields.push(text, true);
+                }
+                Part::Parameter { parameter, quoted } => {
+                    self.nested(|walker| walker.parameter(parameter, *quoted, state, separators, fields));
+                }
+                Part::Substitution { script, quoted } => {
+                    let printed = self.capture(script, state).content();
+                    self.spend(printed.len() / 64);
+                    fields.push_expanded(printed.trim_end_matches('\n'), *quoted, separators);
+                }
+                Part::Process(script) => {
+                    self.last_process_output = self.capture(script, state);
+                    fields.push("/dev/fd/63", true);
+                }
+                Part::Arithmetic(expression) => {
+                    let text = self.nested(|walker| walker.string(expression, state)).unwrap_or_default();
+                    self.arithmetic(&text, state);
+                    fields.push(&BELOW.to_string(), true);
+                }
+                Part::Declaration(assignment) => {
+                    self.assign(assignment, state);
+                    fields.push(&assignment.name, true);
+                }
+            }
+        }
+    }
+
+    /// Numbers are not worked out. A variable that the expression may assign becomes some number.
+    pub(super) fn arithmetic(&mut self, expression: &str, state: &mut State) {
+        self.subscripts(expression, state);
+        if ["=", "++", "--"].iter().any(|operator| expression.contains(operator)) {
+            for name in expression
+                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .filter(|name| is_name(name))
+            {
+                let is_number =
+                    |values: &[std::rc::Rc<str>]| matches!(values, [only] if only.parse::<i64>().is_ok());
+                if state.values(name).is_none_or(is_number) {
+                    state.set(name, &BELOW.to_string());
+                }
+            }
+        }
+    }
+
+    fn with_tilde(&mut self, text: &str, is_whole: bool, state: &State, fields: &mut Fields) {
+        // bash also expands `~` in an argument shaped like an assignment, as in `dd of=~/x`.
+        let (key, text) = match text.split_once("=~") {
+            Some((key, _)) if is_name(key) => text.split_at_checked(key.len() + 1).unwrap_or(("", text)),
+            _ => ("", text),
+        };
+        fields.push(key, true);
+        let (user, rest) = text.split_at_checked(text.find('/').unwrap_or(text.len())).unwrap_or((text, ""));
+        let folder = match user.strip_prefix('~').filter(|_| is_whole || !rest.is_empty()) {
+            None => return fields.push(text, false),
+            Some("") => self.lookup("HOME", state).concat(),
+            Some("+") => self.lookup("PWD", state).concat(),
+            Some("-") => self.lookup("OLDPWD", state).concat(),
+            Some(user) => match self.surroundings.home.filter(|home| home.ends_with(user)) {
+                Some(home) => home.to_string_lossy().into_owned(),
+                None => format!("/{SOME_NAME}"),
+            },
+        };
+        fields.push(&folder, true);
+        fields.push(rest, false);
+    }
+
+    /// A variable's values. Empty if it is known to be unset.
+    pub(super) fn lookup(&self, name: &str, state: &State) -> Vec<String> {
+        let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
+        let positional = || state.values("@").unwrap_or_default().iter().map(|value| value.to_string());
+        if state.variables_unsure {
+            return vec![ANYTHING.to_string()];
+        }
+        let value = match (name, state.values(name), name.parse::<usize>()) {
+            (_, Some(values), _) => return values.iter().map(|value| value.to_string()).collect(),
+            ("*", ..) => return positional().collect(),
+            (.., Ok(number @ 1..)) => match positional()
+                .next_back()
+                .filter(|last| !value::is_placed(last) && last.chars().count() == 1)
+            {
+                // An unknown last argument may be any number of them.
+                Some(unknown) => positional().nth(number - 1).unwrap_or(unknown),
+                None => return positional().nth(number - 1).into_iter().collect(),
+            },
+            ("PWD", ..) if !state.lost => path(&state.cwd),
+            ("HOME", ..) => self.surroundings.home.map_or(SOME_NAME.to_string(), path),
+            ("TMPDIR", ..) => format!("/tmp/{BELOW}"),
+            ("IFS", ..) => " \t\n".into(),
+            (
+                "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID" | "UID"
+                | "EPOCHSECONDS",
+                ..,
+            ) => BELOW.to_string(),
+            ("_" | "REPLY" | "BASH_REMATCH" | "OPTARG" | "MAPFILE" | "BASH_COMMAND", ..) => {
+                ANYTHING.to_string()
+            }
+            _ => SOME_NAME.to_string(),
+        };
+        vec![value]
+    }
+}

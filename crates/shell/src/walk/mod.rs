@@ -1,0 +1,252 @@
+//! Follows a script as bash would, down every branch, and gathers its effects.
+
+mod braces;
+mod builtins;
+mod control;
+mod expand;
+mod files;
+mod parameters;
+mod printing;
+mod secrets;
+mod simple;
+mod state;
+
+pub use crate::walk::state::State;
+pub use crate::walk::state::Stream;
+
+use crate::Effect;
+use crate::MAX_NESTING;
+use crate::May;
+use crate::Surroundings;
+use crate::Unreadable;
+use crate::parse;
+use crate::syntax::Script;
+use crate::value;
+use crate::walk::state::Flow;
+use crate::walk::state::Function;
+use crate::walk::state::States;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+/// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
+const MAX_STEPS: usize = 1_000_000;
+const STEPS_PER_LEVEL: usize = 5;
+
+pub struct Walker<'a> {
+    pub surroundings: &'a Surroundings<'a>,
+    effects: Vec<Effect>,
+    steps: usize,
+    depth: usize,
+    failure: Option<Unreadable>,
+    /// The standard input of the command being walked, and the output of the last one.
+    pub input: Stream,
+    pub output: Stream,
+    /// What the last `<( … )` printed.
+    pub last_process_output: Stream,
+    /// Whether standard input comes from a pipe or a redirect.
+    pub has_input: bool,
+    /// Whether anything will act on the output, so that it is worth working out.
+    pub output_matters: bool,
+    /// Inside a launcher such as `npx`, whose own grant covers what it starts.
+    pub launched: bool,
+    /// States that left by `break` or `continue`, and by `return`.
+    left_loop: States,
+    returned: States,
+    /// The variables made local by each function being called.
+    locals: Vec<Vec<String>>,
+    calling: Vec<Function>,
+    uncalled: Vec<(Function, State)>,
+    /// The text of traps and aliases.
+    deferred: Vec<String>,
+    /// Folders and symlinks that the command itself makes before it uses them.
+    new_folders: BTreeSet<PathBuf>,
+    new_links: Vec<(PathBuf, PathBuf)>,
+    /// Each place that the command moves something to, and where that came from.
+    moves: Vec<(PathBuf, PathBuf)>,
+    pub secrets: secrets::SecretFlow,
+}
+
+pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
+    let mut walker = Walker {
+        surroundings,
+        effects: Vec::new(),
+        steps: 0,
+        depth: 0,
+        failure: None,
+        input: Stream::Unknown,
+        output: Stream::Unknown,
+        last_process_output: Stream::Unknown,
+        has_input: false,
+        output_matters: false,
+        launched: false,
+        left_loop: States::new(),
+        returned: States::new(),
+        locals: Vec::new(),
+        calling: Vec::new(),
+        uncalled: Vec::new(),
+        deferred: Vec::new(),
+        new_folders: BTreeSet::new(),
+        new_links: Vec::new(),
+        moves: Vec::new(),
+        secrets: secrets::SecretFlow::default(),
+    };
+    let mut start = State::new(surroundings.cwd);
+    start.set_all("@", [""; 0]);
+    let end = walker.script(script, vec![start]);
+    walker.run_deferred(0, end);
+    // bash calls some functions by itself, and some clients keep one shell between commands.
+    while let Some((function, state)) = walker.uncalled.pop() {
+        walker.call_function(&function, &[value::SOME_NAME.to_string()], state);
+    }
+    walker.failure.map_or(Ok(distinct(walker.effects)), Err)
+}
+
+fn distinct(effects: Vec<Effect>) -> Vec<Effect> {
+    let mut seen = std::collections::HashSet::new();
+    let is_first: Vec<_> = effects.iter().map(|effect| seen.insert(effect)).collect();
+    effects.into_iter().zip(is_first).filter_map(|(effect, is_first)| is_first.then_some(effect)).collect()
+}
+
+impl Walker<'_> {
+    pub fn emit(&mut self, effect: Effect) {
+        if self.spend(1) {
+            self.effects.push(effect);
+        }
+    }
+
+    /// Keeps a place in the order for an effect that is not complete yet.
+    pub fn reserve(&mut self) -> usize {
+        self.effects.push(Effect::UnknownRead);
+        self.effects.len() - 1
+    }
+
+    pub fn fill(&mut self, slot: usize, effect: Effect) {
+        if let Some(reserved) = self.effects.get_mut(slot) {
+            *reserved = effect;
+        }
+    }
+
+    /// Whether any program started since `slot` may change files.
+    pub fn acts_since(&self, slot: usize) -> bool {
+        self.effects
+            .iter()
+            .skip(slot)
+            .any(|effect| matches!(effect, Effect::Run(invocation) if !invocation.harmless))
+    }
+
+    /// Runs `walk` for a command that another machine or a container runs. Its files are not ours, but its data may be.
+    pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
+        if self.failure.is_some() {
+            return;
+        }
+        let first = self.effects.len();
+        walk(self);
+        let there = self.effects.split_off(first);
+        self.effects.extend(there.into_iter().filter(|effect| matches!(effect, Effect::Harms(_))));
+        if matches!(self.failure, Some(Unreadable::Syntax(_))) {
+            self.failure = None;
+        }
+    }
+
+    pub fn effect_count(&self) -> usize {
+        self.effects.len()
+    }
+
+    pub fn unknown(&mut self, what: impl Into<String>) {
+        self.emit(Effect::Unknown { may: May::Run, what: what.into() });
+    }
+
+    pub fn unknown_write(&mut self, action: &str) {
+        self.emit(Effect::Unknown { may: May::Write, what: action.into() });
+    }
+
+    /// Counts work, and says whether to go on.
+    pub fn spend(&mut self, steps: usize) -> bool {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > MAX_STEPS {
+            self.fail(Unreadable::TooMuch);
+        }
+        self.failure.is_none()
+    }
+
+    fn fail(&mut self, failure: Unreadable) {
+        self.failure.get_or_insert(failure);
+    }
+
+    /// One level of the text can take two of the walk.
+    fn can_nest(&mut self) -> bool {
+        if self.depth >= MAX_NESTING * 2 {
+            self.fail(Unreadable::TooDeep);
+        }
+        self.spend(STEPS_PER_LEVEL)
+    }
+
+    /// Runs `walk` one level deeper, unless a limit has been passed.
+    pub fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.can_nest().then(|| {
+            self.depth += 1;
+            let result = walk(self);
+            self.depth -= 1;
+            result
+        })
+    }
+
+    /// Walks text that this same shell runs, as `eval` does.
+    fn evaluate(&mut self, source: &str, state: State) -> Flow {
+        // A name from outside is taken as one word, as in `xargs -I{} sh -c 'wc -l {}'`.
+        if source.contains(value::ANYTHING) {
+            self.unknown("shell code that is computed");
+        }
+        if self.spend(source.len() / 16) {
+            match parse::script(source, self.depth / 2) {
+                Ok(script) => return self.script(&script, vec![state]),
+                Err(Unreadable::Syntax(_)) if !value::is_literal(source) => {
+                    self.unknown("shell code that is computed")
+                }
+                Err(failure) => self.fail(failure),
+            }
+        }
+        Flow::either(vec![state])
+    }
+
+    /// Walks text that a new shell runs, with these positional parameters.
+    pub fn child_shell(&mut self, source: &str, arguments: &[String], state: &State) {
+        let mut child = state.clone();
+        // What was not exported is not there, and may come from the environment instead.
+        std::rc::Rc::make_mut(&mut child.variables).retain(|name, variable| {
+            variable.exported || name == "0" || crate::programs::is_usually_exported(name)
+        });
+        child.set_all("@", arguments.iter().map(String::as_str));
+        self.apart(|walker| walker.evaluate(source, child));
+        self.output = Stream::Unknown;
+    }
+
+    /// As [`Self::child_shell`], for text that is only probably shell code.
+    pub fn probable_shell(&mut self, source: &str, state: &State) {
+        match parse::script(source, self.depth / 2) {
+            Err(Unreadable::Syntax(_)) => self.unknown("a command that is not valid bash"),
+            _ => self.child_shell(source, &[value::SOME_NAME.to_string()], state),
+        }
+    }
+
+    /// Runs `walk` as a subshell, which `break` and `return` do not leave.
+    fn apart(&mut self, walk: impl FnOnce(&mut Self) -> Flow) {
+        let outer = (std::mem::take(&mut self.left_loop), std::mem::take(&mut self.returned));
+        let already_deferred = self.deferred.len();
+        let end = walk(self);
+        self.run_deferred(already_deferred, end);
+        (self.left_loop, self.returned) = outer;
+    }
+
+    /// Walks the traps that a shell set, as it ends.
+    fn run_deferred(&mut self, from: usize, end: Flow) {
+        if self.deferred.len() > from {
+            let states = end.all();
+            for source in self.deferred.split_off(from) {
+                states
+                    .iter()
+                    .for_each(|state| drop(self.nested(|walker| walker.evaluate(&source, state.clone()))));
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! `$name` and the forms of `${…}`.
+
+use crate::glob;
+use crate::syntax::Parameter;
+use crate::syntax::Part;
+use crate::syntax::Word;
+use crate::syntax::literal;
+use crate::value;
+use crate::value::ANYTHING;
+use crate::value::BELOW;
+use crate::value::SOME_NAME;
+use crate::walk::Walker;
+use crate::walk::expand::Fields;
+use crate::walk::state::State;
+
+/// Trimming a longer value would take time out of proportion.
+const MAX_EDITED_BYTES: usize = 512;
+
+impl Walker<'_> {
+    pub(super) fn parameter(
+        &mut self,
+        parameter: &Parameter,
+        quoted: bool,
+        state: &mut State,
+        separators: &str,
+        fields: &mut Fields,
+    ) {
+        let Parameter { prefix, name, subscript, operator, operand } = parameter;
+        let index = subscript.as_ref().map(|subscript| self.string(subscript, state));
+        let mut values = self.lookup(name, state);
+        // A length, and whether it is set, give nothing away.
+        if prefix.is_none() && !operator.ends_with('+') && !values.iter().all(|text| value::is_placed(text)) {
+            self.expands_variable(name, state);
+        }
+        let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" { name } else { "0" });
+        match selector.parse::<usize>() {
+            Ok(index) if values.iter().all(|text| value::is_literal(text)) || index == 0 => {
+                values = values.into_iter().skip(index).take(1).collect()
+            }
+            _ if selector == "@" || selector == "*" => {}
+            _ => values = vec![unknown_like(&values.concat())],
+        }
+        match prefix {
+            Some('#') => values = vec![BELOW.to_string()],
+            Some(_) if index.is_some() => values = vec![BELOW.to_string()],
+            Some(_) if value::is_literal(&values.concat()) && operand.is_empty() => {
+                values = self.lookup(&values.concat(), state)
+            }
+            Some(_) => values = vec![ANYTHING.to_string()],
+            None => {}
+        }
+        let values = self.operate(name, operator, operand, values, state);
+        self.spend(values.iter().map(|text| text.len() / 8 + 1).sum());
+        if selector != "@" {
+            return fields.push_expanded(&values.join(" "), quoted, separators);
+        }
+        for (position, text) in values.iter().enumerate() {
+            if position > 0 {
+                fields.end_field();
+            }
+            fields.push_expanded(text, quoted, separators);
+        }
+    }
+
+    fn operate(
+        &mut self,
+        name: &str,
+        operator: &str,
+        operand: &Word,
+        values: Vec<String>,
+        state: &mut State,
+    ) -> Vec<String> {
+        if operator.starts_with('/') {
+            return self.replace(operator, operand, values, state);
+        }
+        let word = self.joined(operand, state);
+        let is_set =
+            !values.is_empty() && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
+        // Of a variable that the command did not set, the default is the likely value. The rest is unknown.
+        let is_inherited = state.values(name).is_none() && values == [SOME_NAME.to_string()];
+        match operator.strip_prefix(':').filter(|rest| !rest.is_empty()).unwrap_or(operator) {
+            "" | "?" => values,
+            "-" | "=" => {
+                let unsure = is_inherited || !value::is_placed(&values.concat());
+                let result = match (unsure, is_set) {
+                    (true, _) if !is_inherited => vec![ANYTHING.to_string()],
+                    (true, _) if !word.text.is_empty() => vec![word.text],
+                    (true, _) | (_, true) => values,
+                    _ => vec![word.text],
+                };
+                if operator.ends_with('=') {
+                    state.set(name, &result.concat());
+                }
+                result
+            }
+            "+" => is_set.then_some(word.text).into_iter().collect(),
+            "@" if word.text == "P" => {
+                self.unknown("a prompt expansion, which can run commands");
+                vec![ANYTHING.to_string()]
+            }
+            ":" => {
+                self.arithmetic(&word.text, state);
+                match word.text.trim().parse::<usize>() {
+                    Ok(from @ 1..) if name == "@" => values.into_iter().skip(from - 1).collect(),
+                    _ => values
+                        .iter()
+                        .map(|text| slice(text, &word.text).unwrap_or_else(|| unknown_like(text)))
+                        .collect(),
+                }
+            }
+            _ => values
+                .iter()
+                .map(|text| edit(text, operator, &word.pattern).unwrap_or_else(|| unknown_like(text)))
+                .collect(),
+        }
+    }
+
+    fn replace(
+        &mut self,
+        operator: &str,
+        operand: &Word,
+        values: Vec<String>,
+        state: &mut State,
+    ) -> Vec<String> {
+        let both = self.string(operand, state);
+        let has_quoted_slash =
+            operand.iter().any(|part| matches!(part, Part::Quoted(text) if text.contains('/')));
+        let (old, new) = both.split_once('/').unwrap_or((&both, ""));
+        let is_plain =
+            literal(operand).is_some() && !has_quoted_slash && !glob::has_wildcard(old) && !old.is_empty();
+        let replaced = |text: &String| match operator {
+            _ if !is_plain || text.len() > MAX_EDITED_BYTES || new.len() > MAX_EDITED_BYTES => {
+                ANYTHING.to_string()
+            }
+            "//" => text.replace(old, new),
+            "/#" => text.strip_prefix(old).map_or(text.clone(), |rest| format!("{new}{rest}")),
+            "/%" => text.strip_suffix(old).map_or(text.clone(), |rest| format!("{rest}{new}")),
+            _ => text.replacen(old, new, 1),
+        };
+        values.iter().map(replaced).collect()
+    }
+}
+
+/// Part of an outside name is still an outside name. Part of the command's own text could be anything.
+fn unknown_like(text: &str) -> String {
+    if text.contains([SOME_NAME, BELOW]) && !text.contains(ANYTHING) { SOME_NAME } else { ANYTHING }
+        .to_string()
+}
+
+fn slice(text: &str, range: &str) -> Option<String> {
+    let (from, length) = range.split_once(':').map_or((range, None), |(from, length)| (from, Some(length)));
+    let length = length.map_or(Ok(usize::MAX), |length| length.trim().parse()).ok()?;
+    value::is_literal(text).then_some(text.chars().skip(from.trim().parse().ok()?).take(length).collect())
+}
+
+fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
+    if !value::is_placed(text)
+        || !value::is_literal(pattern)
+        || text.len().max(pattern.len()) > MAX_EDITED_BYTES
+    {
+        return None;
+    }
+    let mut cuts = (0..=text.len()).filter_map(|at| text.split_at_checked(at));
+    let head_matches = |(head, _): &(&str, &str)| glob::matches(pattern, head);
+    let tail_matches = |(_, tail): &(&str, &str)| glob::matches(pattern, tail);
+    let kept = match operator {
+        "#" => cuts.find(head_matches).map(|(_, tail)| tail),
+        "##" => cuts.rfind(head_matches).map(|(_, tail)| tail),
+        "%" => cuts.rfind(tail_matches).map(|(head, _)| head),
+        "%%" => cuts.find(tail_matches).map(|(head, _)| head),
+        "^^" if pattern.is_empty() => return Some(text.to_uppercase()),
+        ",," if pattern.is_empty() => return Some(text.to_lowercase()),
+        _ => return None,
+    };
+    Some(kept.unwrap_or(text).to_owned())
+}

@@ -1,0 +1,259 @@
+//! What `checkrein check` demands of a ticket's work: at commit, and in CI.
+
+use crate::git;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+use crate::ticket::gather::Version;
+use checkrein_core::commit::Commit;
+use checkrein_core::diagnostic::Diagnostic;
+use checkrein_core::diagnostic::Place;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::markdown::escaped;
+use checkrein_core::paths;
+use checkrein_core::paths::TICKETS;
+use checkrein_core::policy::Mode;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::attribution;
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::ticket::permissions::WriteDecision;
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
+use std::collections::BTreeSet;
+
+const CHECK: &str = "ticket";
+
+/// Gates bind agents. A person's work is only reported.
+fn severity(by_agent: bool) -> Severity {
+    if by_agent { Severity::Error } else { Severity::Warning }
+}
+
+fn finding(severity: Severity, message: String, help: &str, paths: &[&str]) -> Diagnostic {
+    Diagnostic {
+        files: paths.iter().map(|path| (*path).to_owned()).collect(),
+        ..Diagnostic::new(CHECK, severity, message, help, paths.first().map(|path| Place::file(path)))
+    }
+}
+
+fn barred(permissions: &WritePermissions, policy: &Policy, paths: &[&str]) -> Option<Diagnostic> {
+    let refused: Vec<_> = paths
+        .iter()
+        .copied()
+        .filter(|path| {
+            permissions.to_write(policy, path) != WriteDecision::Free && paths::is_code(policy, path)
+        })
+        .collect();
+    let WriteDecision::Refused { why, help } = permissions.to_write(policy, refused.first()?) else {
+        return None;
+    };
+    let blocks = permissions.ticket.is_some() || policy.mode == Mode::Enforce;
+    Some(finding(
+        severity(blocks),
+        format!("an agent may not commit {}: {why}", some_of(&refused, 3)),
+        &help,
+        &refused,
+    ))
+}
+
+/// `paths` are those being committed, and `calls` the agent's commands that may be doing it.
+pub fn of_commit(
+    tree: &WorkTree,
+    policy: &Policy,
+    paths: &[&str],
+    staged: bool,
+    calls: &[OpenCall],
+) -> Result<Vec<Diagnostic>> {
+    let by_agent = !calls.is_empty();
+    let began_on = calls.iter().filter(|call| !call.may_leave).find_map(|call| call.ticket.clone());
+    let own_ticket = match crate::session::current_ticket::ticket_in(tree) {
+        Err(_) if !by_agent => None,
+        found => found?,
+    };
+    // A command that switches branches and then commits is still on the ticket that it began on.
+    let address = began_on.clone().filter(|address| address.tree == *tree).or(own_ticket).or(began_on);
+    let ticket =
+        match address.as_ref().map(|address| crate::ticket::locate::load(address, policy)).transpose() {
+            Err(_) if !by_agent => None,
+            loaded => loaded?.flatten(),
+        };
+    let Some(ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
+        let permissions = address
+            .map(|address| crate::ticket::locate::permissions(&address, policy))
+            .filter(|permissions| permissions.stage != checkrein_core::ticket::permissions::Stage::Off)
+            .unwrap_or_else(|| WritePermissions::off_ticket(policy));
+        return Ok(by_agent.then(|| barred(&permissions, policy, paths)).flatten().into_iter().collect());
+    };
+    // Half way through a merge or rebase the work is not whole. CI sees the result.
+    if git::operation_in_progress(tree).is_some()
+        || paths.iter().all(|path| paths::is_in_ticket(ticket.id(), path))
+    {
+        return Ok(Vec::new());
+    }
+    let work = match crate::ticket::gather::work_in(
+        tree,
+        &ticket,
+        policy,
+        if staged { Version::Index } else { Version::WorkTree },
+    ) {
+        Err(_) if !by_agent => return Ok(Vec::new()),
+        work => work?,
+    };
+    let violations = work
+        .violations(&ticket, policy)
+        .into_iter()
+        .filter(|violation| paths.contains(&violation.path.as_str()));
+    let help = |help: &str| {
+        if by_agent {
+            help.to_owned()
+        } else {
+            "this binds agents only; `checkrein status` shows where the ticket stands".into()
+        }
+    };
+    Ok(violations
+        .map(|violation| {
+            finding(
+                severity(by_agent),
+                format!("{}: {} {}", ticket.id(), violation.path, violation.kind.what()),
+                &help(&violation.help()),
+                &[&violation.path],
+            )
+        })
+        .collect())
+}
+
+fn tickets_of(commit: &Commit) -> impl Iterator<Item = &str> {
+    let in_records = commit
+        .differences
+        .iter()
+        .filter(|difference| paths::is_record(&difference.path))
+        .filter_map(|difference| difference.path.split('/').nth(1));
+    attribution::tickets(&commit.message).chain(in_records)
+}
+
+fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
+    is_by_agent(policy, commit)
+        && commit.differences.iter().any(|difference| paths::is_code(policy, &difference.path))
+}
+
+/// The findings, and a page on each ticket. `commits` are the branch's, newest first.
+pub fn of_branch(
+    tree: &WorkTree,
+    policy: &Policy,
+    fork: &str,
+    commits: &[Commit],
+) -> Result<(Vec<Diagnostic>, Vec<String>)> {
+    let (mut findings, mut pages, mut seen, mut covered) =
+        (Vec::new(), Vec::new(), BTreeSet::new(), BTreeSet::new());
+    for (last, id) in commits
+        .iter()
+        .flat_map(|commit| tickets_of(commit).map(move |id| (commit, id)))
+        .filter(|(_, id)| seen.insert(*id))
+    {
+        let by_agent = commits
+            .iter()
+            .any(|commit| is_agents_code(policy, commit) && tickets_of(commit).any(|own| own == id));
+        // In a stack of branches, an earlier ticket is judged where it ended.
+        let head = if pages.is_empty() { "HEAD" } else { &last.id };
+        let Some(ticket) = crate::ticket::store::load_at(tree, policy, id, head)? else {
+            // Teams write `Ticket:` trailers of their own. Ours come with `Assisted-by`.
+            if by_agent {
+                findings.push(finding(
+                    Severity::Error,
+                    format!("an agent's commit names {id}, but the branch has no {TICKETS}/{id}/"),
+                    "commit the ticket's folder",
+                    &[],
+                ));
+            }
+            continue;
+        };
+        if crate::ticket::store::load_at(tree, policy, id, fork)
+            .ok()
+            .flatten()
+            .is_some_and(|earlier| earlier.pull_request().is_some() || earlier.is_closed())
+            && !by_agent
+        {
+            continue;
+        }
+        let work = crate::ticket::gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
+        let status = crate::ticket::gather::status(&ticket, policy, &work)?;
+        covered.extend(work.commits.iter().map(|commit| commit.id.clone()));
+        findings.extend(of_ticket(&ticket, policy, &work, &status));
+        pages.push(format!(
+            "## {} {}\n\nPhase: {}\n\n{}",
+            escaped(id),
+            escaped(&ticket.origin.title),
+            status.phase,
+            pull_request::evidence(&ticket, policy, &work)
+        ));
+    }
+    let stray: Vec<_> = commits
+        .iter()
+        .filter(|commit| is_agents_code(policy, commit) && !covered.contains(&commit.id))
+        .map(Commit::short_id)
+        .collect();
+    if let Some(at) = policy.pipeline.required.filter(|_| !stray.is_empty()) {
+        let message = format!(
+            "agents' commits on no ticket: {} ([pipeline] required, {})",
+            some_of(&stray, 5),
+            policy.place(at)
+        );
+        findings.push(finding(
+            severity(policy.mode == Mode::Enforce),
+            message,
+            "do the work on a ticket, with `checkrein start`",
+            &[],
+        ));
+    }
+    Ok((findings, pages))
+}
+
+fn of_ticket(ticket: &Ticket, policy: &Policy, work: &WorkFacts, status: &TicketStatus) -> Vec<Diagnostic> {
+    let (id, folder) = (ticket.id(), ticket.path("brief.md"));
+    let note = |message: String| finding(Severity::Note, message, "", &[&folder]);
+    let approvals = Gate::ALL
+        .into_iter()
+        .filter_map(|gate| Some((gate, ticket.approval(gate).filter(|_| ticket.has_passed(gate))?.0)));
+    let mut findings: Vec<_> = approvals
+        .map(|(gate, record)| note(format!("{id}: {gate} approved by {}", record.described())))
+        .collect();
+    findings.extend(pull_request::decisions(ticket).into_iter().map(|line| note(format!("{id}: {line}"))));
+    let by_people = work
+        .violations(ticket, policy)
+        .into_iter()
+        .filter(|violation| work.is_a_persons(policy, &violation.path));
+    findings.extend(by_people.map(|violation| {
+        finding(
+            Severity::Warning,
+            format!("{id}: {} {} (a person's commit)", violation.path, violation.kind.what()),
+            "",
+            &[&violation.path],
+        )
+    }));
+    if !status.is_ready() {
+        let waiting = status.gate().map(|gate| format!("nobody has approved the {gate} as it is now"));
+        let missing: Vec<_> = waiting.into_iter().chain(status.missing().iter().cloned()).collect();
+        let severity = if work.content.files.is_empty() {
+            Severity::Note
+        } else {
+            severity(work.commits.iter().any(|commit| is_agents_code(policy, commit)))
+        };
+        let message = format!(
+            "{id} is not through its pipeline, and stands at {}: {}",
+            status.phase,
+            printable(&missing.iter().take(6).cloned().collect::<Vec<_>>().join("; "))
+        );
+        findings.push(finding(
+            severity,
+            message,
+            "run `checkrein status` on the branch, and commit the ticket's folder with the work",
+            &[&folder],
+        ));
+    }
+    findings
+}

@@ -1,0 +1,274 @@
+//! Claude Code.
+
+pub mod settings;
+mod skills;
+mod transcript;
+
+use crate::assets::AssetKind;
+use crate::assets::Shipped;
+use crate::client::Answer;
+use crate::client::Client;
+use crate::client::Headless;
+use crate::client::Obstacle;
+use crate::client::payload;
+use crate::client::payload::flag;
+use crate::client::payload::owned;
+use crate::client::payload::required;
+use crate::client::payload::text;
+use crate::client::settings::Settings;
+use crate::sys::error::Result;
+use checkrein_core::client::ClientFacts;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::event::Action;
+use checkrein_core::event::Event;
+use checkrein_core::event::EventKind;
+use checkrein_core::event::Reply;
+use checkrein_core::event::ToolCall;
+use checkrein_core::event::Verdict;
+use checkrein_core::policy::Policy;
+use serde_json::Value;
+use serde_json::json;
+use std::path::Path;
+use std::path::PathBuf;
+
+pub struct Claude;
+
+const FACTS: ClientFacts = ClientFacts {
+    name: "claude",
+    title: "Claude Code",
+    signs: &[".claude", "CLAUDE.md"],
+    hooks_file: settings::PROJECT,
+    hook_files: &[settings::LOCAL],
+    instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/**"],
+    bridge: Some("CLAUDE.md"),
+    conversation_variables: &["CLAUDE_CODE_SESSION_ID"],
+    mark_variable: "CLAUDECODE",
+    project_variable: Some("CLAUDE_PROJECT_DIR"),
+    guard_event: "PreToolUse",
+    can_ask: true,
+    names_subagents: true,
+    masks_searches: true,
+    // Older ones ignore `onFailure`, and let a tool run when its hook cannot start.
+    oldest_version: Some("2.1.295"),
+    folders: &[".claude"],
+    personal_settings: Some(settings::LOCAL),
+    credential_files: &[".claude/.credentials.json"],
+    runtime_files: &[
+        ".claude/worktrees",
+        ".claude/scheduled_tasks.json",
+        ".claude/scheduled_tasks.lock",
+        ".claude/agent-memory",
+        ".claude/agent-memory-local",
+    ],
+    agents_folder: ".claude/agents",
+    other_marks: &["CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_PID"],
+    coauthor_mark: "@anthropic.com",
+    ..ClientFacts::BLANK
+};
+
+pub const HEADLESS: Headless = Headless {
+    command: "claude -p --allowedTools Read,Write,Edit,Bash,Glob,Grep",
+    model_variables: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_MODEL",
+    ],
+    address_variable: "ANTHROPIC_BASE_URL",
+    default_host: "api.anthropic.com",
+    temp_variable: "CLAUDE_CODE_TMPDIR",
+    environment: &[("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")],
+    installation: ".local/share/claude",
+    shared_temp: "/tmp/claude",
+};
+
+impl Client for Claude {
+    fn facts(&self) -> &'static ClientFacts {
+        &FACTS
+    }
+
+    fn runs_as_plugin(&self) -> bool {
+        std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some()
+    }
+
+    fn extend_path(&self, folder: &Path) -> bool {
+        use std::io::Write;
+        let line = format!(
+            "export PATH=\"$PATH\":{}\n",
+            checkrein_core::text::shell_quote(&folder.to_string_lossy())
+        );
+        std::env::var_os("CLAUDE_ENV_FILE").is_some_and(|file| {
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(file)
+                .and_then(|mut file| file.write_all(line.as_bytes()))
+                .is_ok()
+        })
+    }
+
+    fn config_dir(&self) -> Option<PathBuf> {
+        settings::config_dir()
+    }
+
+    fn outside_hook_files(&self) -> Vec<PathBuf> {
+        settings::outside_files()
+    }
+
+    fn witness(&self) -> Option<crate::client::Witness> {
+        Some(transcript::was_typed)
+    }
+
+    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
+        let (name, began_in, cwd) =
+            (required(payload, "hook_event_name")?, self.project_dir(), payload::cwd(payload)?);
+        let call = || tool_call(payload, name, &cwd, began_in.as_deref());
+        let kind = match name {
+            "SessionStart" => EventKind::Start,
+            "UserPromptSubmit" => EventKind::Prompt(owned(payload, "prompt")),
+            "SubagentStart" => EventKind::SubagentStart,
+            "SubagentStop" => EventKind::SubagentStop(owned(payload, "last_assistant_message")),
+            "PreToolUse" | "PreSkillShellCommand" => EventKind::BeforeTool(call()?),
+            "PostToolUse" | "PostToolUseFailure" => EventKind::AfterTool {
+                call: call()?,
+                succeeded: name == "PostToolUse",
+                took_ms: payload.get("duration_ms").and_then(Value::as_u64),
+                // The output of a call that failed cannot be replaced.
+                output: payload::output(payload, &["/tool_response", "/error"], name == "PostToolUse"),
+            },
+            "Stop" => stop(payload),
+            "Interrupt" => EventKind::Interrupt,
+            "ConfigChange" => text(payload, "file_path")
+                .map_or(EventKind::Other, |path| EventKind::SettingsChanged(path.into())),
+            _ => EventKind::Other,
+        };
+        Ok((payload::event(payload, began_in, cwd, kind), name.to_owned()))
+    }
+
+    fn render(&self, event_name: &str, reply: &Reply) -> Answer {
+        let for_model = payload::for_model(reply);
+        let body = match (reply.verdict, event_name) {
+            (Verdict::Allow, _) if reply.output.is_some() => Some(json!({"hookSpecificOutput": {
+                "hookEventName": event_name, "updatedToolOutput": reply.output, "additionalContext": for_model,
+            }})),
+            // Answering "allow" would skip the user's own permission prompt.
+            (Verdict::Allow, _) => (!for_model.is_empty()).then(|| payload::context(event_name, &for_model)),
+            (_, "ConfigChange") => return self.refuse(&for_model),
+            _ => Some(payload::decision(event_name, reply)),
+        };
+        payload::answer(body, &reply.for_user)
+    }
+
+    fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)> {
+        settings::our_hooks(is_local)
+    }
+
+    fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
+        let start = match shipped.part {
+            AssetKind::Agent => "agents/",
+            AssetKind::Command => "commands/",
+            AssetKind::Rule => "rules/checkrein-",
+        };
+        Some((format!(".claude/{start}{}.md", shipped.name), shipped.text.into()))
+    }
+
+    fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
+        let own = [root.join(settings::PROJECT), root.join(settings::LOCAL)]
+            .into_iter()
+            .chain(settings::config_dir().map(|folder| folder.join("settings.json")));
+        let managed =
+            settings::outside_files().into_iter().map(|folder| folder.join("managed-settings.json"));
+        let mut found = Vec::new();
+        for (index, file) in own.chain(managed).enumerate() {
+            let (settings, shown) =
+                (Settings::lenient(&file), file.strip_prefix(root).unwrap_or(&file).display());
+            let off =
+                ["disableAllHooks", "allowManagedHooksOnly"].into_iter().find(|key| flag(&settings.0, key));
+            found.extend(off.map(|key| {
+                (
+                    Severity::Error,
+                    format!("{shown} sets {key}, so the project's hooks are disabled"),
+                    "remove that setting".into(),
+                )
+            }));
+            if index > 0
+                && (settings.enables_our_plugin() || !settings.ours(FACTS.guard_event).is_empty())
+                && self.is_registered(root)
+            {
+                found.push((
+                    Severity::Warning,
+                    format!("the hooks are registered twice: {shown} brings them too"),
+                    "nothing is said twice, but each call takes twice as long; keep one".into(),
+                ));
+            }
+        }
+        found
+    }
+
+    fn sample_write(&self, file: &Path) -> Value {
+        json!({"tool_name": "Write", "tool_use_id": "probe", "tool_input": {"file_path": file.to_string_lossy()}})
+    }
+}
+
+fn stop(payload: &Value) -> EventKind {
+    // A dev server or a monitor may run for hours, and must not hold the reminders back.
+    let is_agent = |task: &Value| {
+        let is_command = text(task, "type")
+            .is_some_and(|kind| ["shell", "bash", "monitor"].iter().any(|word| kind.contains(word)));
+        !is_command && text(task, "status").is_none_or(|status| status == "running" || status == "pending")
+    };
+    EventKind::Stop {
+        is_repeat: flag(payload, "stop_hook_active"),
+        subagents_running: payload
+            .get("background_tasks")
+            .and_then(Value::as_array)
+            .is_some_and(|tasks| tasks.iter().any(is_agent)),
+    }
+}
+
+fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Path>) -> Result<ToolCall> {
+    let tool = checkrein_core::tools::usual_name(required(payload, "tool_name")?);
+    let input = payload.get("tool_input").unwrap_or(&Value::Null);
+    let file = |key: &str| required(input, key).map(|path| payload::path(cwd, path));
+    let mut actions = match tool {
+        "SubagentHandback" => vec![Action::Report(owned(input, "message"))],
+        "Read" => vec![Action::Read(file("file_path")?)],
+        "Write" => vec![Action::Replace(file("file_path")?)],
+        "Edit" | "MultiEdit" => payload::edit(file("file_path")?),
+        "NotebookEdit" => vec![Action::Write(file("notebook_path")?)],
+        "Grep" => {
+            payload::search(payload::path(cwd, text(input, "path").unwrap_or(".")), text(input, "glob"))
+        }
+        "Bash" => vec![Action::Bash(required(input, "command")?.to_owned())],
+        "Monitor" => {
+            text(input, "command").map(|command| Action::Bash(command.to_owned())).into_iter().collect()
+        }
+        "PowerShell" => vec![Action::OtherShell],
+        "Agent" => vec![Action::Spawn(
+            text(input, "subagent_type")
+                .filter(|name| !name.is_empty())
+                .unwrap_or(checkrein_core::tools::DEFAULT_AGENT)
+                .to_owned(),
+        )],
+        "Workflow" => skills::workflow_agents(text(input, "script")).into_iter().map(Action::Spawn).collect(),
+        "Skill" => skills::forked_agent(&owned(input, "skill"), began_in.unwrap_or(cwd))
+            .map(Action::Spawn)
+            .into_iter()
+            .collect(),
+        _ if tool.starts_with("mcp__") => vec![Action::Opaque],
+        _ => Vec::new(),
+    };
+    if checkrein_shell::text::listed(checkrein_core::tools::SEND_PROMPTS, tool) {
+        actions.extend(
+            ["prompt", "message", "content"]
+                .iter()
+                .filter_map(|key| Some(Action::Prompt(text(input, key)?.into()))),
+        );
+    }
+    Ok(ToolCall {
+        in_background: tool == "Monitor" || flag(input, "run_in_background"),
+        reports_end: event_name != "PreSkillShellCommand",
+        ..payload::call(payload, input, tool, actions)
+    })
+}

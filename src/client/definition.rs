@@ -1,0 +1,155 @@
+//! An agent's definition, read as Claude Code reads it.
+
+use crate::sys::disk::Disk;
+use crate::sys::files;
+use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_core::policy::agent_key;
+use checkrein_core::tools;
+use checkrein_shell::fs::FileKind;
+use checkrein_shell::fs::MAX_ENTRIES;
+use checkrein_shell::fs::is_dependency_folder;
+use checkrein_shell::fs::walk_folder;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
+use std::ops::Range;
+use std::path::Path;
+use std::path::PathBuf;
+
+/// A Markdown file that may define an agent.
+pub struct AgentFile {
+    /// As it is shown.
+    pub path: String,
+    /// Or why it could not be read.
+    pub text: Result<String, String>,
+    /// The plugin that ships it.
+    pub plugin: Option<String>,
+}
+
+pub struct Definition<'a> {
+    pub path: &'a str,
+    pub text: &'a str,
+    pub header: Frontmatter<'a>,
+    pub in_plugin: bool,
+    /// The name that the policy knows it by.
+    pub name: String,
+    pub name_span: Range<usize>,
+    /// `None` grants every tool.
+    pub tools: Option<Vec<Tool<'a>>>,
+    pub disallowed: Vec<Tool<'a>>,
+}
+
+pub struct Tool<'a> {
+    pub name: &'a str,
+    /// What stands in brackets after the name.
+    pub scope: Option<&'a str>,
+    pub span: Range<usize>,
+}
+
+impl<'a> Definition<'a> {
+    /// `None` if the client would not load the file as an agent.
+    pub fn read(file: &'a AgentFile) -> Option<Self> {
+        let text = file.text.as_deref().ok()?;
+        let header = Frontmatter::parse(text)?;
+        let list = |key: &str| {
+            let tool = |(item, span): (&'a str, Range<usize>)| {
+                let (name, scope) = item
+                    .split_once('(')
+                    .map_or((item, None), |(name, rest)| (name, Some(rest.trim_end_matches(')'))));
+                Tool { name: tools::usual_name(name), scope, span }
+            };
+            header.get(key).map(|field| field.items().into_iter().map(tool).collect::<Vec<_>>())
+        };
+        // A plugin's agent may leave its name to the file.
+        let by_file = || {
+            file.plugin
+                .as_ref()
+                .map(|_| checkrein_shell::text::base_name(&file.path).trim_end_matches(".md").to_owned())
+        };
+        let own_name = header.text("name").or_else(by_file)?;
+        let name = agent_key(
+            &file.plugin.as_ref().map_or(own_name.clone(), |plugin| format!("{plugin}:{own_name}")),
+        );
+        let tools = list("tools").filter(|tools| tools.iter().all(|tool| tool.name != "*"));
+        let name_span = header.get("name").map_or(0..3, |field| field.key_span.clone());
+        Some(Self {
+            path: &file.path,
+            text,
+            in_plugin: file.plugin.is_some(),
+            name,
+            name_span,
+            tools,
+            disallowed: list("disallowedTools").unwrap_or_default(),
+            header,
+        })
+    }
+
+    /// Where the definition grants `tool`, if it does. `memory` brings the file tools with it.
+    pub fn grant_of(&self, tool: &str) -> Option<Range<usize>> {
+        let listed_at = self.tools.as_ref().map_or(Some(self.name_span.clone()), |tools| {
+            tools.iter().find(|own| own.name == tool).map(|own| own.span.clone())
+        });
+        let by_memory = || {
+            self.header
+                .get("memory")
+                .filter(|_| listed("Read Write Edit", tool))
+                .map(|field| field.key_span.clone())
+        };
+        listed_at.or_else(by_memory).filter(|_| self.disallowed.iter().all(|denied| denied.name != tool))
+    }
+
+    pub fn tools_span(&self) -> Range<usize> {
+        self.header.get("tools").map_or(self.name_span.clone(), |field| field.key_span.clone())
+    }
+}
+
+pub const PLUGIN_AGENTS: &str = "agents";
+
+pub fn plugin_name(folder: &Path) -> Option<String> {
+    let manifest: serde_json::Value =
+        serde_json::from_str(&files::read_lossy(&folder.join(".claude-plugin/plugin.json"))?).ok()?;
+    Some(manifest.get("name")?.as_str()?.to_owned())
+}
+
+pub fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
+    let text = files::read_bytes(file)
+        .map_err(|error| error.message)
+        .and_then(|bytes| bytes.ok_or_else(|| "it leads nowhere".into()));
+    // In a plugin, subfolders of `agents` become part of the name.
+    let plugin = file
+        .ancestors()
+        .find(|folder| folder.ends_with(PLUGIN_AGENTS))
+        .filter(|folder| !folder.ends_with(crate::client::DEFAULT.facts().agents_folder))
+        .and_then(|agents| {
+            let folders = file
+                .parent()?
+                .strip_prefix(agents)
+                .ok()?
+                .iter()
+                .map(|folder| format!(":{}", folder.to_string_lossy()));
+            Some([plugin_name(agents.parent()?)?].into_iter().chain(folders).collect())
+        });
+    let path = file.strip_prefix(shown_from).unwrap_or(file).to_string_lossy().into_owned();
+    AgentFile { path, text: text.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()), plugin }
+}
+
+pub fn markdown_in(folder: &Path) -> Vec<PathBuf> {
+    let enter = |path: &str| {
+        !is_dependency_folder(&Disk, &folder.join(path)) && !listed(".git worktrees", base_name(path))
+    };
+    let held = walk_folder(&Disk, folder, MAX_ENTRIES, &enter).into_iter();
+    held.filter(|(path, kind)| *kind != FileKind::Folder && path.ends_with(".md"))
+        .map(|(path, _)| folder.join(path))
+        .collect()
+}
+
+/// The agent files of a project, its own plugin's included.
+pub fn project_agents(root: &Path) -> Vec<AgentFile> {
+    let folders = [crate::client::DEFAULT.facts().agents_folder]
+        .into_iter()
+        .chain(plugin_name(root).map(|_| PLUGIN_AGENTS));
+    folders.flat_map(|folder| markdown_in(&root.join(folder))).map(|file| agent_file(&file, root)).collect()
+}
+
+/// The agents that the default client brings, separated by spaces.
+pub const BUILT_IN_AGENTS: &str =
+    "general-purpose explore plan fork workflow-subagent claude claude-code-guide statusline-setup";

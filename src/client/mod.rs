@@ -1,0 +1,240 @@
+//! One module for each client: its payloads, its replies and its files.
+
+pub mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+pub mod definition;
+mod gemini;
+pub mod launch;
+pub mod patch;
+pub mod payload;
+pub mod settings;
+
+use crate::assets::AssetKind;
+use checkrein_core::client::ClientFacts;
+use checkrein_core::guard::location::Machine;
+use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_core::policy::load::PolicyError;
+use std::sync::LazyLock;
+
+use crate::assets::Shipped;
+use crate::sys::error::Result;
+use checkrein_core::diagnostic::Severity;
+use checkrein_core::event::Event;
+use checkrein_core::event::Reply;
+use checkrein_core::policy::Policy;
+use serde_json::Value;
+use std::path::Path;
+use std::path::PathBuf;
+
+pub const ALL: [&dyn Client; 5] =
+    [&claude::Claude, &codex::Codex, &copilot::Copilot, &gemini::Gemini, &cursor::Cursor];
+
+/// The one that `init` sets up if it sees signs of none. The policy's names of tools, and the format of agents' files, are this one's.
+pub const DEFAULT: &dyn Client = &claude::Claude;
+
+static FACTS: LazyLock<[&ClientFacts; ALL.len()]> = LazyLock::new(|| ALL.map(Client::facts));
+
+/// A policy also protects the files of every client, so it is always read through here.
+pub fn parse_policy(text: &str) -> std::result::Result<Policy, PolicyError> {
+    Policy::parse(text, FACTS.as_slice())
+}
+
+/// What `checkrein run` needs to know to start a client with nobody at it.
+pub struct Headless {
+    pub command: &'static str,
+    /// The variables that hold its key, its model and the model's address.
+    pub model_variables: &'static [&'static str],
+    pub address_variable: &'static str,
+    pub default_host: &'static str,
+    pub temp_variable: &'static str,
+    pub environment: &'static [(&'static str, &'static str)],
+    /// Where it is installed, below the home folder.
+    pub installation: &'static str,
+    /// A folder that the sandbox leaves writable for it, unless told otherwise.
+    pub shared_temp: &'static str,
+}
+
+pub const HEADLESS: Headless = claude::HEADLESS;
+
+/// What the guard needs to know of this machine.
+pub fn machine(transcript: Option<&Path>) -> Machine {
+    let home = crate::sys::disk::home();
+    let in_home = |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
+    Machine {
+        hook_settings: ALL.iter().flat_map(|client| client.outside_hook_files()).collect(),
+        client_folders: ALL
+            .into_iter()
+            .flat_map(|client| [in_home(client), client.config_dir()])
+            .flatten()
+            .collect(),
+        transcript: transcript.map(Path::to_owned),
+        binaries: std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())),
+        home,
+    }
+}
+
+/// The user's own settings of the default client.
+pub fn user_settings() -> Option<PathBuf> {
+    Some(DEFAULT.config_dir()?.join("settings.json"))
+}
+
+/// The conversation in the events that `checkrein doctor` makes up.
+pub const PROBE: &str = "checkrein-doctor";
+/// The hook adds this line for `checkrein doctor` when a rule, and not a failure, refused its call.
+pub const PROBE_REFUSED: &str = "probe: refused by a rule\n";
+
+/// What a hook process prints, and how it exits.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Answer {
+    pub stdout: String,
+    pub stderr: String,
+    pub code: u8,
+}
+
+/// Whether a person typed this text, by the transcript from this offset on. `None` until it has a row for it.
+pub type Witness = fn(&Path, u64, &str) -> Option<bool>;
+
+/// Why a client on this machine would skip the project's hooks, and the cure.
+pub type Obstacle = (Severity, String, String);
+
+fn obstacles_that_apply<const N: usize>(all: [(bool, Severity, &str, &str); N]) -> Vec<Obstacle> {
+    all.into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, severity, what, help)| (severity, what.into(), help.into()))
+        .collect()
+}
+
+/// A client with no folder of its own may simply not be used on this machine.
+fn severity_of_distrust(client_home: &Path) -> Severity {
+    if client_home.exists() { Severity::Error } else { Severity::Warning }
+}
+
+pub trait Client: Sync {
+    fn facts(&self) -> &'static ClientFacts;
+    /// The event, and the client's own name for it.
+    fn parse(&self, payload: &Value) -> Result<(Event, String)>;
+    fn render(&self, event_name: &str, reply: &Reply) -> Answer;
+    /// Each event with the entry that we register for it. `is_local`: the programs are a dev dependency.
+    fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)>;
+    /// Where one of our agents, commands or rules goes, and its text there. `others` are the clients set up beside this one.
+    fn file(&self, shipped: &Shipped, policy: &Policy, others: &[&dyn Client]) -> Option<(String, String)>;
+    fn obstacles(&self, root: &Path) -> Vec<Obstacle>;
+    /// The fields of a call that writes this file.
+    fn sample_write(&self, file: &Path) -> Value;
+
+    /// `None` where nothing can prove that a person typed a prompt.
+    fn witness(&self) -> Option<Witness> {
+        None
+    }
+
+    /// Its folder of the user's own files, where a variable can move that.
+    fn config_dir(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// The files outside the project that register hooks, beside those that its facts list.
+    fn outside_hook_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether this hook was registered by our plugin.
+    fn runs_as_plugin(&self) -> bool {
+        false
+    }
+
+    /// As a conversation starts, adds a folder to the PATH of its commands. False if the client offers no way.
+    fn extend_path(&self, _folder: &Path) -> bool {
+        false
+    }
+
+    /// A refusal that holds whatever the event was.
+    fn refuse(&self, reason: &str) -> Answer {
+        Answer { stdout: String::new(), stderr: format!("{reason}\n"), code: 2 }
+    }
+
+    /// Where the conversation began, from the hook's environment.
+    fn project_dir(&self) -> Option<PathBuf> {
+        self.facts()
+            .project_variable
+            .and_then(std::env::var_os)
+            .map(PathBuf::from)
+            .filter(|folder| folder.is_absolute())
+    }
+
+    fn is_registered(&self, root: &Path) -> bool {
+        crate::sys::files::read_lossy(&root.join(self.facts().hooks_file))
+            .is_some_and(|text| text.contains(checkrein_core::client::HOOK_PROGRAM))
+    }
+}
+
+pub fn named(name: &str) -> Option<&'static dyn Client> {
+    ALL.into_iter().find(|client| client.facts().name == name)
+}
+
+pub fn registered(root: &Path) -> Vec<&'static dyn Client> {
+    ALL.into_iter().filter(|client| client.is_registered(root)).collect()
+}
+
+/// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads of their own.
+pub fn borrower(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn Client> {
+    match called_as.facts().name {
+        "claude" if payload.get("cursor_version").is_some() => Some(&cursor::Cursor),
+        "claude"
+            if payload.get("timestamp").is_some()
+                && payload.get("prompt_id").is_none()
+                && payload.get("tool_use_id").is_none() =>
+        {
+            Some(&copilot::Copilot)
+        }
+        _ => None,
+    }
+}
+
+/// Whether a payload that could not be handled may have asked leave for a tool call.
+pub fn may_guard(payload: &[u8]) -> bool {
+    // Inside a JSON string the quotes would be escaped, so this finds only the real key.
+    let payload = String::from_utf8_lossy(payload);
+    let name = payload.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.split('"').nth(1));
+    name.map_or(!payload.contains("\"stop_hook_active\""), |name| {
+        ["PreToolUse", "preToolUse", "BeforeTool", "PreSkillShellCommand"]
+            .iter()
+            .any(|guarded| guarded.starts_with(name))
+    })
+}
+
+/// Each client that started this process, with its conversation if it says. A person's `!` command has these too.
+pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
+    let of = |client: &dyn Client| {
+        let facts = client.facts();
+        let ids: Vec<_> =
+            facts.conversation_variables.iter().filter_map(|name| std::env::var(name).ok()).collect();
+        let ids = if ids.is_empty() && std::env::var_os(facts.mark_variable).is_some() {
+            vec![String::new()]
+        } else {
+            ids
+        };
+        ids.into_iter().map(|id| (facts.name, id))
+    };
+    ALL.into_iter().flat_map(of).collect()
+}
+
+/// Whether a client's file for this agent still limits it as much as ours would.
+pub fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, file: &str) -> bool {
+    let limits = |text: &str| {
+        let header = Frontmatter::parse(text)?;
+        let tools = header
+            .get("tools")
+            .map(|field| field.items().into_iter().map(|(tool, _)| tool.to_owned()).collect::<Vec<_>>());
+        Some((tools, header.text("readonly")))
+    };
+    let ours = crate::assets::ALL
+        .iter()
+        .find(|shipped| shipped.part == AssetKind::Agent && shipped.name == name)
+        .and_then(|shipped| limits(&client.file(shipped, policy, &[])?.1));
+    ours.zip(limits(file)).is_some_and(|((wanted, read_only), (own, own_read_only))| {
+        read_only == own_read_only
+            && wanted.is_none_or(|wanted| own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool))))
+    })
+}

@@ -1,0 +1,55 @@
+//! Whether a person or an agent runs this command.
+
+use crate::client::enclosing_conversations;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+use checkrein_core::guard::Confirmation;
+use checkrein_core::policy::agent_key;
+use checkrein_core::work_tree::WorkTree;
+
+#[derive(Debug)]
+pub enum Actor {
+    /// Also a person's own command inside a client.
+    Person,
+    /// With the open calls that this process may be part of, oldest first. There is at least one.
+    Agent(Vec<OpenCall>),
+}
+
+impl Actor {
+    pub fn is_agent(&self) -> bool {
+        matches!(self, Self::Agent(_))
+    }
+
+    pub fn calls(&self) -> &[OpenCall] {
+        match self {
+            Self::Person => &[],
+            Self::Agent(calls) => calls,
+        }
+    }
+
+    /// The agent's name. `None` for a person.
+    pub fn agent(&self) -> Option<String> {
+        self.calls().last().map(|call| agent_key(&call.caller))
+    }
+
+    /// Whether a person does this themselves, or was asked before the agent's command ran.
+    pub fn has_consent_to(&self, confirmation: &Confirmation) -> bool {
+        !self.is_agent() || self.calls().iter().any(|call| call.confirmed.contains(confirmation))
+    }
+}
+
+/// State that cannot be read is an error, and never makes an agent a person.
+pub fn actor(tree: &WorkTree) -> Result<Actor> {
+    let conversations = enclosing_conversations();
+    if conversations.is_empty() {
+        return Ok(Actor::Person);
+    }
+    let encloses = |call: &OpenCall| {
+        conversations.iter().any(|(client, id)| {
+            call.client == *client && (id.is_empty() || call.conversation == *id || call.caller_id == *id)
+        })
+    };
+    let mut calls = OpenCall::all(tree)?;
+    calls.retain(|call| call.is_running() && encloses(call));
+    Ok(if calls.is_empty() { Actor::Person } else { Actor::Agent(calls) })
+}

@@ -1,0 +1,146 @@
+//! Agents' commands that have begun and not ended. They are how a change or a commit is known to be an agent's.
+
+use crate::session::activity;
+use crate::session::snapshot::Snapshot;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::authorship::timeline::Activity;
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::guard::Confirmation;
+use checkrein_core::work_tree::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+use std::path::PathBuf;
+
+/// Longer than any harness lets a command run in the foreground.
+const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenCall {
+    pub conversation: String,
+    pub id: String,
+    pub caller: String,
+    pub caller_id: String,
+    /// Milliseconds since 1970.
+    pub opened_at: u64,
+    /// The same moment by the file system's clock. Version 1 did not keep it.
+    pub stamp: Option<Moment>,
+    #[serde(flatten)]
+    pub state: CallState,
+    /// The git subcommands that it runs, and whether it runs nothing else that can write.
+    pub git_commands: Vec<String>,
+    pub only_git: bool,
+    /// What a person was asked about, and so agreed to if the call ran.
+    pub confirmed: Vec<Confirmation>,
+    pub client: String,
+    pub model: String,
+    /// The ticket that the agent was on.
+    pub ticket: Option<checkrein_core::ticket::TicketRef>,
+    /// No gate of that ticket is shut, so the agent may switch away from it.
+    pub may_leave: bool,
+    pub snapshots: Vec<Snapshot>,
+    /// The files whose uncommitted work it discards or stashes, with their stamps before it.
+    pub clears: Vec<(PathBuf, Moment)>,
+    /// Of the files that it names and writes, before it.
+    pub births: activity::Births,
+    /// The number of the copy that was kept of what it discards.
+    pub copy: Option<u64>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredState", into = "StoredState")]
+pub enum CallState {
+    #[default]
+    Foreground,
+    /// Its work goes on after the tool returns, so it stays open until the turn ends.
+    Background,
+    /// Its caller has moved on with no word of its end. Most likely a person refused it.
+    Abandoned,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredState {
+    lingers: bool,
+    abandoned: bool,
+}
+
+impl From<StoredState> for CallState {
+    fn from(stored: StoredState) -> Self {
+        match stored {
+            StoredState { abandoned: true, .. } => Self::Abandoned,
+            StoredState { lingers: true, .. } => Self::Background,
+            _ => Self::Foreground,
+        }
+    }
+}
+
+impl From<CallState> for StoredState {
+    fn from(state: CallState) -> Self {
+        Self { lingers: state == CallState::Background, abandoned: state == CallState::Abandoned }
+    }
+}
+
+fn folder(tree: &WorkTree) -> PathBuf {
+    tree.shared_state_dir().join("calls")
+}
+
+fn file(tree: &WorkTree, conversation: &str, id: &str) -> PathBuf {
+    folder(tree).join(format!(
+        "{}.{}.json",
+        crate::session::file_name(conversation),
+        crate::session::file_name(id)
+    ))
+}
+
+impl OpenCall {
+    pub fn save(&self, tree: &WorkTree) -> Result<()> {
+        files::write_json(&file(tree, &self.conversation, &self.id), self)
+    }
+
+    pub fn load(tree: &WorkTree, conversation: &str, id: &str) -> Result<Option<Self>> {
+        files::read_json(&file(tree, conversation, id))
+    }
+
+    pub fn discard(&self, tree: &WorkTree) -> Result<()> {
+        files::remove(&file(tree, &self.conversation, &self.id))
+    }
+
+    pub fn began(&self) -> Moment {
+        self.stamp.unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))
+    }
+
+    /// Keeps that the command may have run until now, with nobody waiting for its end.
+    pub fn note_unattended(&self, tree: &WorkTree) -> Result<()> {
+        let to = activity::now(tree)?.latest_past;
+        activity::record(tree, &[Activity::Span { by: Author::Unknown, from: self.began(), to }])
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state != CallState::Abandoned && files::now().saturating_sub(self.opened_at) < FORGOTTEN_AFTER_MS
+    }
+
+    /// Every open call in the repository, oldest first.
+    pub fn all(tree: &WorkTree) -> Result<Vec<Self>> {
+        let mut calls: Vec<Self> = Vec::new();
+        for name in files::names_in(&folder(tree))?.iter().filter(|name| name.ends_with(".json")) {
+            // A call may end while this looks, and is then left out.
+            calls.extend(files::read_json(&folder(tree).join(name))?);
+        }
+        calls.sort_by_key(|call| call.opened_at);
+        Ok(calls)
+    }
+
+    /// Lets go of the calls that are over, and of those that a power cut left unreadable.
+    pub fn forget_ended(tree: &WorkTree) -> Result<()> {
+        for name in files::names_in(&folder(tree))?.iter().filter(|name| name.ends_with(".json")) {
+            let file = folder(tree).join(name);
+            if !files::read_json::<Self>(&file).is_ok_and(|call| call.is_none_or(|call| call.is_running())) {
+                files::remove(&file)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! What is remembered of one conversation.
+
+use crate::git::history::Move;
+use crate::sys::error::Result;
+use crate::sys::files;
+use checkrein_core::commit::Blob;
+use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::work_tree::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
+const HOME_FILE: &str = "tree.json";
+const MEMORY_FILE: &str = "memory.json";
+
+pub struct Conversation {
+    folder: PathBuf,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionState {
+    /// For each thing said, the files that set it off and what they held then.
+    pub said: BTreeMap<String, BTreeMap<String, String>>,
+    pub test_runs: Vec<TestRun>,
+    /// How often each caller was refused each deed, with the last such call.
+    pub refusals: BTreeMap<String, (u32, String)>,
+    /// The work trees that have a baseline.
+    pub trees: Vec<WorkTree>,
+    /// When a file tool last wrote each test file.
+    pub written_at: BTreeMap<PathBuf, u64>,
+}
+
+impl SessionState {
+    /// Notes that `topic` is being said of these files, and says whether any of that is new.
+    pub fn say(&mut self, topic: &str, files: impl IntoIterator<Item = (String, String)>) -> bool {
+        let said = self.said.entry(topic.to_owned()).or_default();
+        files.into_iter().fold(false, |is_new, (path, content)| {
+            (said.insert(path, content.clone()) != Some(content)) | is_new
+        })
+    }
+}
+
+fn all_folder(tree: &WorkTree) -> PathBuf {
+    tree.shared_state_dir().join("conversations")
+}
+
+impl Conversation {
+    pub fn new(tree: &WorkTree, id: &str) -> Self {
+        Self { folder: all_folder(tree).join(crate::session::file_name(id)) }
+    }
+
+    /// The work tree in which the conversation began, if that had a policy.
+    pub fn home(&self) -> Result<Option<WorkTree>> {
+        files::read_json(&self.folder.join(HOME_FILE))
+    }
+
+    pub fn begin(&self, tree: &WorkTree) -> Result<()> {
+        files::write_json(&self.folder.join(HOME_FILE), tree)
+    }
+
+    /// Where a typed phrase waits to be confirmed.
+    pub fn phrase_file(&self) -> PathBuf {
+        self.folder.join("phrase.json")
+    }
+
+    fn baseline_file(&self, tree: &WorkTree) -> PathBuf {
+        self.folder.join(format!(
+            "baseline-{}.json",
+            checkrein_core::text::digest(tree.root.as_os_str().as_encoded_bytes())
+        ))
+    }
+
+    pub fn baseline(&self, tree: &WorkTree) -> Result<Option<Baseline>> {
+        files::read_json(&self.baseline_file(tree))
+    }
+
+    /// Keeps the first baseline of each work tree, through compaction and resuming.
+    pub fn keep_baseline(&self, tree: &WorkTree, take: impl FnOnce() -> Result<Baseline>) -> Result<()> {
+        let file = self.baseline_file(tree);
+        if file.exists() {
+            return Ok(());
+        }
+        files::write_json(&file, &take()?)?;
+        self.remember(|memory| memory.trees.push(tree.clone()))
+    }
+
+    pub fn memory(&self) -> Result<SessionState> {
+        Ok(files::read_json(&self.folder.join(MEMORY_FILE))?.unwrap_or_default())
+    }
+
+    pub fn remember<R>(&self, change: impl FnOnce(&mut SessionState) -> R) -> Result<R> {
+        crate::sys::store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
+    }
+
+    pub fn forget_old(tree: &WorkTree) {
+        for entry in fs::read_dir(all_folder(tree)).into_iter().flatten().flatten() {
+            let age =
+                entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|at| at.elapsed().ok());
+            if age.is_some_and(|age| age.as_millis() > u128::from(KEPT_MS)) {
+                // Another hook may be clearing the same folder.
+                drop(fs::remove_dir_all(entry.path()));
+            }
+        }
+    }
+}
+
+/// The work tree as a conversation began. The default, for one with no recorded start, gives what `check` judges.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    pub taken_at: u64,
+    pub head: Option<String>,
+    pub mark: Vec<Move>,
+    pub dirty: BTreeMap<String, Dirty>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dirty {
+    pub signature: u64,
+    /// Worked out only for files that a rule names.
+    pub blob: Blob,
+    pub without_space: Option<String>,
+}

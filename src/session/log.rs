@@ -1,0 +1,81 @@
+//! The record of recent refusals and reminders. It holds paths, program names and rules, never a command's text.
+
+use crate::sys::files;
+use crate::sys::store::append_bounded;
+use crate::sys::store::lines;
+use checkrein_core::work_tree::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+
+/// With the one older file that is kept, a log takes at most twice this.
+const MAX_BYTES: u64 = 256 << 10;
+const MAX_FIELD_CHARS: usize = 300;
+const FILE: &str = "log.jsonl";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogOutcome {
+    Refused,
+    Asked,
+    WouldRefuse,
+    WouldAsk,
+    Reminded,
+    Alarm,
+    Accepted,
+    Waived,
+    Masked,
+    WouldMask,
+    Leaked,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogEntry {
+    /// Milliseconds since 1970.
+    pub at: u64,
+    pub outcome: LogOutcome,
+    pub who: String,
+    pub what: String,
+    pub rule: String,
+    /// The tool call, so that two registrations of the hook leave one entry.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub call: String,
+}
+
+impl LogEntry {
+    pub fn new(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> Self {
+        let short = |text: &str| text.chars().take(MAX_FIELD_CHARS).collect();
+        Self {
+            at: files::now(),
+            outcome,
+            who: short(who),
+            what: short(what),
+            rule: short(rule),
+            call: String::new(),
+        }
+    }
+
+    /// A log that cannot be written changes no decision.
+    pub fn append(&self, tree: &WorkTree) {
+        if let (Ok(line), true) = (serde_json::to_string(self), tree.common_dir.is_dir()) {
+            drop(append_bounded(&tree.shared_state_dir().join(FILE), &line, MAX_BYTES));
+        }
+    }
+}
+
+/// Oldest first.
+pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
+    let mut records: Vec<LogEntry> = Vec::new();
+    for record in lines(&tree.shared_state_dir().join(FILE))
+        .iter()
+        .filter_map(|line| serde_json::from_str::<LogEntry>(line).ok())
+    {
+        let is_twin = |other: &LogEntry| {
+            !record.call.is_empty()
+                && (&other.call, &other.what, &other.who) == (&record.call, &record.what, &record.who)
+        };
+        if !records.iter().rev().take(32).any(is_twin) {
+            records.push(record);
+        }
+    }
+    records
+}

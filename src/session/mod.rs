@@ -1,0 +1,33 @@
+//! Private state under the git directory. Sixteen hooks may run at once, so changes are made under a lock.
+
+pub mod activity;
+pub mod actor;
+pub mod authorship;
+pub mod calls;
+pub mod conversation;
+pub mod current_ticket;
+pub mod log;
+pub mod snapshot;
+pub mod task_scope;
+
+use crate::sys::files;
+
+/// An id from a harness as a file's name.
+pub fn file_name(id: &str) -> String {
+    let is_plain =
+        (1..=100).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_plain { id.to_owned() } else { checkrein_core::text::digest(id.as_bytes()) }
+}
+
+fn call_file(tree: &checkrein_core::work_tree::WorkTree, client: &str) -> std::path::PathBuf {
+    tree.shared_state_dir().join("called").join(client)
+}
+
+/// For `checkrein doctor`. It changes no decision, so a failure is passed over.
+pub fn note_call(tree: &checkrein_core::work_tree::WorkTree, client: &str) {
+    drop(files::write_json(&call_file(tree, client), &files::now()));
+}
+
+pub fn last_call(tree: &checkrein_core::work_tree::WorkTree, client: &str) -> Option<u64> {
+    files::read_json(&call_file(tree, client)).ok()?
+}

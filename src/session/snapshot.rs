@@ -1,0 +1,36 @@
+//! The protected files of a work tree at one moment. An open call keeps one, and the watch compares with it.
+
+use checkrein_core::work_tree::WorkTree;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A file as last seen.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    pub signature: u64,
+    pub digest: String,
+    /// The digest without what routine tools change: white space in Markdown, the hooks' folder in git's settings.
+    pub loose: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
+}
+
+/// How a path led to its file, where symlinks were on the way.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Route {
+    pub real: PathBuf,
+    /// What the path itself held, if it was a symlink.
+    pub link: Option<PathBuf>,
+}
+
+/// By path: relative to the root if inside it, else absolute.
+pub type SeenFiles = BTreeMap<String, Seen>;
+
+/// The protected files of one work tree as a command began.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: WorkTree,
+    pub files: SeenFiles,
+}

@@ -1,0 +1,123 @@
+//! A marked block of ours inside a file that is the user's.
+
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::text::digest_without_space;
+use checkrein_core::text::without_bom;
+use std::ops::Range;
+
+const BEGIN: &str = "checkrein:begin";
+const END: &str = "checkrein:end";
+
+pub fn markdown(body: &str) -> String {
+    format!("<!-- {BEGIN} (`checkrein sync` rewrites this block) -->\n\n{}\n\n<!-- {END} -->\n", body.trim())
+}
+
+/// For shell and YAML.
+pub fn commented(body: &str, indent: &str) -> String {
+    format!("# {BEGIN}\n{}\n# {END}", body.trim_end())
+        .lines()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect()
+}
+
+/// The blocks in `text`, each from the start of its first line to the end of its last.
+pub fn find(path: &str, text: &str) -> Result<Vec<Range<usize>>> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    let mut at = text.len() - without_bom(text).len();
+    for line in without_bom(text).split_inclusive('\n') {
+        let marker = ["<!-- ", "# "]
+            .iter()
+            .find_map(|comment| line.trim_start().strip_prefix(comment))
+            .unwrap_or_default();
+        match (marker.starts_with(BEGIN), marker.starts_with(END), open) {
+            (true, _, None) => open = Some(at),
+            (_, true, Some(start)) => {
+                blocks.push(start..at + line.len());
+                open = None;
+            }
+            (true, ..) | (_, true, _) => return Err(unpaired(path, text, at)),
+            _ => {}
+        }
+        at += line.len();
+    }
+    open.map_or(Ok(blocks), |start| Err(unpaired(path, text, start)))
+}
+
+fn unpaired(path: &str, text: &str, at: usize) -> Error {
+    Error::new(format!(
+        "{path}:{}: this checkrein marker has no partner",
+        checkrein_core::text::position(text, at).0
+    ))
+    .help(format!("put `{BEGIN}` and `{END}` back around our block, or delete the block"))
+}
+
+pub fn in_line_ends_of(text: &str, ours: &str) -> String {
+    if text.contains("\r\n") { ours.replace('\n', "\r\n") } else { ours.to_owned() }
+}
+
+/// Replaces our block, or else appends it. A formatter's changes to white space are left alone.
+pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
+    let block = in_line_ends_of(text, block);
+    let mut text = text.to_owned();
+    match find(path, &text)?.first().cloned() {
+        Some(old)
+            if text.get(old.clone()).map(|old| digest_without_space(old.as_bytes()))
+                == Some(digest_without_space(block.as_bytes())) => {}
+        Some(old) => text.replace_range(old, &block),
+        None if without_bom(&text).is_empty() => text.push_str(&block),
+        // A file that had no final line end still has none, so that removal restores it exactly.
+        None if !text.ends_with('\n') => {
+            text = format!("{text}{}{}", in_line_ends_of(&text, "\n\n"), block.trim_end())
+        }
+        None => text = format!("{text}{}{block}", in_line_ends_of(&text, "\n")),
+    }
+    Ok(text)
+}
+
+/// Puts plain text in the place of our blocks.
+pub fn replace(path: &str, text: &str, with: &str) -> Result<String> {
+    let mut replaced = text.to_owned();
+    for block in find(path, text)?.into_iter().rev() {
+        replaced.replace_range(block, &in_line_ends_of(text, with));
+    }
+    Ok(replaced)
+}
+
+/// `spaced`: the block was put in with an empty line before it.
+pub fn remove(path: &str, text: &str, spaced: bool) -> Result<String> {
+    let line_end = in_line_ends_of(text, "\n");
+    let mut text = text.to_owned();
+    for block in find(path, &text)?.into_iter().rev() {
+        let (mut before, after) =
+            (text.get(..block.start).unwrap_or_default(), text.get(block.end..).unwrap_or_default());
+        if spaced && before.ends_with(&line_end.repeat(2)) {
+            before = before.strip_suffix(&line_end).unwrap_or(before);
+        }
+        if after.is_empty() && !text.ends_with('\n') {
+            before = before.strip_suffix(&line_end).unwrap_or(before);
+        }
+        text = format!("{before}{after}");
+    }
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removal_restores_every_byte() {
+        for original in ["", "a", "a\n", "a\n\n", "\u{feff}a\r\nb\r\n", "a\r\nb"] {
+            let with_block = put("f", original, &markdown("x")).unwrap();
+            assert_eq!(put("f", &with_block, &markdown("x")).unwrap(), with_block);
+            assert_eq!(remove("f", &with_block, true).unwrap(), original);
+        }
+    }
+
+    #[test]
+    fn half_a_block_is_refused() {
+        let error = put("f", "a\n<!-- checkrein:begin -->\nmine\n", &markdown("x")).unwrap_err();
+        assert!(error.message.starts_with("f:2:"), "{error}");
+    }
+}

@@ -1,0 +1,59 @@
+//! The one error type: what went wrong, and what to do about it.
+
+use checkrein_core::policy;
+use checkrein_core::policy::load::PolicyError;
+use std::io;
+use std::path::Path;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}{}", .help.as_ref().map(|help| format!("\n  help: {help}")).unwrap_or_default())]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// checkrein could not do or tell what was asked.
+    Failed,
+    /// It could, and the policy or the ticket's state says no.
+    Refused,
+    InvalidPolicy,
+    /// The policy asks for a newer checkrein.
+    NeedsNewer,
+    /// The team's command that installs the dependencies failed.
+    SetupFailed,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Failed, message: message.into(), help: None }
+    }
+
+    pub fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        Self::new(format!("cannot {action} {}: {cause}", path.display()))
+    }
+}
+
+impl From<PolicyError> for Error {
+    fn from(error: PolicyError) -> Self {
+        let kind = if error.needs_newer { ErrorKind::NeedsNewer } else { ErrorKind::InvalidPolicy };
+        Error::new(error.located()).help(error.help).of_kind(kind)
+    }
+}
+
+pub fn no_policy() -> crate::sys::error::Error {
+    crate::sys::error::Error::new(format!("this repository has no {}", policy::PATH))
+        .help("run `checkrein init`")
+}

@@ -1,0 +1,116 @@
+//! Other programs: short questions, and long commands that must not outlive us.
+
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::process::Output;
+use std::process::Stdio;
+use std::time::Duration;
+use std::time::Instant;
+
+/// Runs a command to its end, with `input` as its standard input.
+pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
+    command
+        .stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() })
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn()?;
+    let stdin = child.stdin.take();
+    // A program may answer while it reads, so writing and reading in turn could block both.
+    std::thread::scope(|scope| {
+        if let Some(mut stdin) = stdin {
+            scope.spawn(move || stdin.write_all(input));
+        }
+        child.wait_with_output()
+    })
+}
+
+/// The command's whole process group ends when the pipe from us closes, so even if we are killed.
+const TETHER: &str =
+    r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & input=$1; shift; "$@" <"$input" 3<&-"#;
+
+/// A command for [`supervise`], reading the file `input`.
+pub fn tethered(words: &[&str], input: &Path) -> Command {
+    let mut command = Command::new(crate::sys::os::SHELL);
+    crate::sys::os::set_apart(&mut command);
+    command.args(["-c", TETHER, "sh"]).arg(input).args(words).stdin(Stdio::piped());
+    command
+}
+
+/// Appends the command's output to `log`, and gives its exit code: `None` if it ran out of time.
+pub fn supervise(
+    mut command: Command,
+    log: &Path,
+    limit: Duration,
+    mut tick: impl FnMut(Duration),
+) -> Result<Option<i32>> {
+    let failed = |cause| Error::io("run a command for", log, &cause);
+    log.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+    let file = File::options().create(true).append(true).open(log).map_err(failed)?;
+    let mut child = command.stdout(file.try_clone().map_err(failed)?).stderr(file).spawn().map_err(failed)?;
+    let (tether, start) = (child.stdin.take(), Instant::now());
+    while start.elapsed() < limit {
+        if let Some(status) = child.try_wait().map_err(failed)? {
+            return Ok(Some(status.code().unwrap_or(128)));
+        }
+        tick(start.elapsed());
+        std::thread::sleep(
+            (start.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(100)),
+        );
+    }
+    drop(tether);
+    child.wait().map_err(failed).map(|_| None)
+}
+
+/// Removes `folder` once the result is dropped, or we are killed.
+pub fn cleanup_process(folder: &Path) -> Result<std::process::Child> {
+    let mut command = Command::new(crate::sys::os::SHELL);
+    crate::sys::os::set_apart(&mut command);
+    // Commands that are being killed may still write for a moment.
+    command.args(["-c", r#"read -r _; for _ in 1 2 3; do [ -e "$1" ] || exit; chmod -R u+rwX "$1"; rm -rf "$1"; sleep 0.3; done"#, "sh"]).arg(folder);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(|cause| Error::io("arrange to remove", folder, &cause))
+}
+
+/// How much of the end of a command's output is looked at.
+pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
+
+pub fn end_of(log: &Path) -> String {
+    use std::io::Read;
+    use std::io::Seek;
+    use std::io::SeekFrom;
+    let mut bytes = Vec::new();
+    let read = |mut file: File| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
+        file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)
+    };
+    drop(File::open(log).and_then(read));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The last lines of a log, without colours.
+pub fn tail(log: &Path, lines: usize) -> String {
+    let text = end_of(log);
+    let mut pieces = text.split("\u{1b}[");
+    let first = pieces.next().unwrap_or_default();
+    let plain: String = [first]
+        .into_iter()
+        .chain(pieces.map(|piece| piece.split_once(char::is_alphabetic).map_or("", |(_, rest)| rest)))
+        .collect();
+    let all: Vec<_> = plain.lines().collect();
+    let shown = |line: &&str| {
+        checkrein_shell::text::printable(&line.replace('\t', "    "))
+            .chars()
+            .take(400)
+            .chain(['\n'])
+            .collect::<String>()
+    };
+    all.iter().skip(all.len().saturating_sub(lines)).map(shown).collect()
+}

@@ -1,0 +1,45 @@
+//! Recording what a person said.
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::ticket::signing;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::Gate;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::record::Approval;
+use checkrein_core::ticket::record::How;
+use checkrein_core::ticket::record::Record;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::work::WorkFacts;
+use std::path::Path;
+
+/// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.
+pub fn approval(ticket: &Ticket, policy: &Policy, work: &WorkFacts, gate: Gate, how: How) -> Approval {
+    Approval {
+        gate,
+        how,
+        hash: ticket.hash_at(gate),
+        shown: ticket.shown_at(gate),
+        content: (gate == Gate::Pr).then(|| work.content.clone()),
+        paperwork: (gate == Gate::Pr).then(|| work.paperwork(ticket, policy)),
+    }
+}
+
+/// Tells the person at the last gate what else `checkrein pr` will commit.
+pub fn paperwork_line(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    let paths: Vec<_> = work.paperwork(ticket, policy).into_keys().collect();
+    if paths.is_empty() {
+        String::new()
+    } else {
+        format!("Committed with it: {}\n", checkrein_core::text::some_of(&paths, usize::MAX))
+    }
+}
+
+/// Signed, where the policy names signers.
+pub fn record(ticket: &mut Ticket, policy: &Policy, entry: RecordBody, key: Option<&Path>) -> Result<()> {
+    let mut record = Record::new(crate::sys::files::now(), &Git::at(&ticket.tree.root).identity(), entry);
+    if !policy.pipeline.signers.is_empty() {
+        signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
+    }
+    crate::ticket::store::add_with(ticket, policy, |_| record)
+}

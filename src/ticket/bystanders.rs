@@ -1,0 +1,36 @@
+//! Uncommitted files that lie beside a ticket's work and are no part of it.
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::store::update;
+use checkrein_core::commit::Blob;
+use checkrein_core::fingerprint::parts::ABSENT;
+use checkrein_core::paths::is_in_ticket;
+use checkrein_core::ticket::Ticket;
+use std::collections::BTreeMap;
+
+const FILE: &str = "bystanders.json";
+
+/// Each path with its blob, or with none if any content may stand there while git does not track it.
+pub type Bystanders = BTreeMap<String, Blob>;
+
+pub fn read(ticket: &Ticket) -> Result<Bystanders> {
+    Ok(files::read_json(&ticket.state_dir().join(FILE))?.unwrap_or_default())
+}
+
+pub fn pass_over(ticket: &Ticket, paths: impl IntoIterator<Item = (String, Blob)>) -> Result<()> {
+    update(&ticket.state_dir(), FILE, |known: &mut Bystanders| {
+        known.extend(paths);
+        Ok(())
+    })
+}
+
+/// What the user had dirty as the ticket began is not the ticket's.
+pub fn pass_over_dirty(ticket: &Ticket) -> Result<()> {
+    let git = Git::at(&ticket.tree.root);
+    let dirty: Vec<_> =
+        git.status()?.dirty.into_keys().filter(|path| !is_in_ticket(ticket.id(), path)).collect();
+    let blobs = git.hash_files(&dirty.iter().map(String::as_str).collect::<Vec<_>>())?;
+    pass_over(ticket, dirty.into_iter().zip(blobs.into_iter().map(|blob| blob.or(Some(ABSENT.into())))))
+}

@@ -1,0 +1,13 @@
+//! The path from a ticket to a pull request. Its state is the files under `specs/<TICKET>/`, and git.
+
+pub mod approval;
+pub mod bystanders;
+pub mod contents;
+pub mod gather;
+pub mod locate;
+pub mod publish;
+pub mod signing;
+pub mod start;
+pub mod store;
+pub mod trace;
+pub mod verify;

@@ -1,0 +1,301 @@
+//! One job, from its prompt to its commit. The host decides, by the real diff.
+
+use crate::git::Git;
+use crate::git::trees::TreeEntry;
+use crate::session::task_scope::TaskScope;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::ErrorKind;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process;
+use crate::ticket::gather::Version;
+use crate::ticket::publish;
+use crate::unattended::Runner;
+use crate::unattended::graph::Node;
+use crate::unattended::graph::TRAILER;
+use crate::unattended::graph::needs_person;
+use crate::unattended::progress::JobState;
+use crate::unattended::sandbox::NetworkAccess;
+use checkrein_core::paths;
+use checkrein_core::text::clipped;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::attribution;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::ticket::record::Choice;
+use checkrein_shell::fs::is_in_dependency_folder;
+use std::path::Path;
+use std::time::Duration;
+
+/// A fault of the machinery spends no attempt, and is retried this often.
+const MAX_FAULTS: u32 = 3;
+
+/// What the host makes of a change that keeps to its files. `Some` is why it fails.
+pub type JobCheck<'a> = &'a dyn Fn(&Candidate) -> Result<Option<String>>;
+
+pub struct Job<'a> {
+    pub name: &'a str,
+    pub identity: String,
+    pub prompt: String,
+    pub files: Vec<String>,
+    /// The Conventional Commits type, and the subject.
+    pub subject: (&'a str, String),
+    pub node: Option<&'a Node>,
+    pub judge: JobCheck<'a>,
+}
+
+pub struct Candidate<'a> {
+    pub start: &'a str,
+    pub commit: &'a str,
+    pub entries: &'a [TreeEntry],
+    pub said: &'a str,
+    /// The agent saved one of the job's files, if only as it was.
+    pub has_saved: bool,
+    pub logs: &'a Path,
+}
+
+/// Why a change may not land, by its paths and modes alone.
+fn trespass(entries: &[TreeEntry], allowed: &[String], is_guarded: impl Fn(&str) -> bool) -> Option<String> {
+    let has_manifest = allowed.iter().any(|path| paths::is_manifest(path));
+    let problem = |entry: &TreeEntry| {
+        let is_plain = |mode: &str| ["000000", "100644", "100755"].contains(&mode);
+        let is_allowed = is_named(allowed, &entry.path) || (has_manifest && paths::is_lockfile(&entry.path));
+        let what = match (entry.old_mode.as_str(), entry.mode.as_str()) {
+            _ if !is_allowed || is_guarded(&entry.path) => "is outside the task's files",
+            (_, mode) if !is_plain(mode) => "is a symlink or a repository",
+            (old, new) if old != new && old != "000000" && new != "000000" => "has another mode",
+            _ => return None,
+        };
+        Some(format!("{} {what}", entry.path))
+    };
+    let problems: Vec<_> = entries.iter().filter_map(problem).collect();
+    (!problems.is_empty()).then(|| format!("the change was rejected: {}", some_of(&problems, 10)))
+}
+
+impl Runner<'_> {
+    /// Tries until the job lands or its attempts run out.
+    pub(super) fn perform(&self, job: &Job) -> bool {
+        let granted = self.ticket.records.iter().filter_map(|record| {
+            if let Some(Choice::Retry { more }) = record.choice() { Some(*more) } else { None }
+        });
+        let (allowed, mut problems) = (granted.fold(self.limits.attempts, u32::saturating_add), 0);
+        let state = loop {
+            let tried = self.journal.spent(&job.identity).and_then(|spent| match spent.attempts {
+                used if used >= allowed => Ok(Some(JobState::Failed(format!(
+                    "after {}: {}",
+                    checkrein_core::text::count(used as usize, "attempt"),
+                    clipped(&spent.last_failure, 200)
+                )))),
+                _ if self.is_out_of_time() => Ok(Some(JobState::Waiting)),
+                used => {
+                    self.view.set(job.name, JobState::Running(used + 1));
+                    let Some(failure) = self.attempt(job, &spent.last_failure)? else {
+                        return Ok(Some(JobState::Passed(used + 1)));
+                    };
+                    self.view.note(job.name, &failure);
+                    self.journal.spend(&job.identity, failure).map(|()| None)
+                }
+            });
+            match tried {
+                Ok(Some(state)) => break state,
+                Ok(None) => {}
+                Err(_) if self.is_out_of_time() => break JobState::Waiting,
+                Err(error) if problems == MAX_FAULTS => {
+                    break JobState::Failed(format!(
+                        "the machinery kept failing: {}",
+                        clipped(&error.message, 300)
+                    ));
+                }
+                Err(error) => {
+                    self.view.note(job.name, &format!("a fault, which spends no attempt: {}", error.message));
+                    std::thread::sleep(Duration::from_secs(1 << problems));
+                    problems += 1;
+                }
+            }
+        };
+        let has_passed = matches!(state, JobState::Passed(_));
+        self.view.set(job.name, state);
+        has_passed
+    }
+
+    /// `Some` is why it failed. An error is a fault of the machinery.
+    fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
+        let logs = self.journal.new_logs(job.name)?;
+        let failure = self.try_once(job, last_failure, &logs)?;
+        files::write(&logs.join("verdict.txt"), failure.as_deref().unwrap_or("passed\n").as_bytes())
+            .map(|()| failure)
+    }
+
+    fn try_once(&self, job: &Job, last_failure: &str, logs: &Path) -> Result<Option<String>> {
+        let start = self.head()?;
+        let cell = self.sandbox.work_tree(
+            &start,
+            Some(&TaskScope { ticket: self.ticket.id().into(), files: job.files.clone() }),
+        )?;
+        let (folder, prompt, log) =
+            (cell.path().join("tree"), logs.join("prompt.md"), logs.join("agent.log"));
+        let again = if last_failure.is_empty() {
+            String::new()
+        } else {
+            format!("\n## Your last attempt failed, and none of it was kept\n\n{last_failure}\n")
+        };
+        files::write(&prompt, format!("{}{again}", job.prompt).as_bytes())?;
+        // A task may name a file in a folder such as `target`.
+        let spelt_out: Vec<_> = job
+            .files
+            .iter()
+            .filter(|path| is_in_dependency_folder(&Disk, &self.ticket.tree.root, path))
+            .cloned()
+            .collect();
+        let changes = || {
+            Git::changes_in(&self.ticket.tree, &folder, &start, cell.path(), &|path, is_tracked| {
+                self.sandbox.is_noise(&folder, path, is_tracked)
+                    && (is_tracked || !is_named(&spelt_out, path))
+            })
+        };
+        let saved_at = || {
+            job.files
+                .iter()
+                .map(|path| files::stat(&folder.join(path)).map(|stat| stat.changed_at))
+                .collect::<Vec<_>>()
+        };
+        let exported_at = saved_at();
+        let by_setup = if self.policy.run.setup.is_some() { changes()? } else { Vec::new() };
+        let Some(exit) = self.sandbox.confine(
+            &folder,
+            crate::unattended::agent_command(self.policy),
+            &prompt,
+            &log,
+            NetworkAccess::Model,
+            self.policy.run.timeout,
+        )?
+        else {
+            return Ok(Some(format!("the attempt took more than {} s", self.policy.run.timeout.as_secs())));
+        };
+        if exit != 0 {
+            return Err(Error::new(format!(
+                "the agent exited with {exit}: {}",
+                clipped(&process::tail(&log, 5), 200)
+            )));
+        }
+        let mut entries = match changes() {
+            Ok(entries) => entries,
+            Err(error) => return Ok(Some(format!("the change cannot be read: {}", error.message))),
+        };
+        entries.retain(|entry| !by_setup.contains(entry));
+        let is_lost = |path: &&String| {
+            folder.join(path).is_file()
+                && !self.ticket.tree.root.join(path).exists()
+                && self.git.ignores(path)
+        };
+        if let Some(path) = job.files.iter().find(is_lost) {
+            return Ok(Some(format!(
+                "git ignores {path}, so it cannot land; a person can correct .gitignore or the task"
+            )));
+        }
+        let message = self.message(job, TaskScope::model(&folder));
+        let failure = match self.objection(job, &entries)? {
+            Some(objection) => Some(objection),
+            None => {
+                let commit = self.git.commit_on(&start, &entries, &message, cell.path())?;
+                let candidate = Candidate {
+                    start: &start,
+                    commit: &commit,
+                    entries: &entries,
+                    said: &process::end_of(&log),
+                    has_saved: saved_at() != exported_at,
+                    logs,
+                };
+                match self
+                    .violation(&candidate)?
+                    .map_or_else(|| (job.judge)(&candidate), |violation| Ok(Some(violation)))
+                {
+                    // It worked before the agent changed the dependencies.
+                    Err(error)
+                        if error.kind == ErrorKind::SetupFailed
+                            && entries.iter().any(|entry| {
+                                paths::is_manifest(&entry.path) || paths::is_lockfile(&entry.path)
+                            }) =>
+                    {
+                        Some(error.message)
+                    }
+                    verdict => verdict?,
+                }
+            }
+        };
+        if failure.is_none() && (job.node.is_some() || !entries.is_empty()) {
+            self.land(&start, &entries, &message, cell.path())?;
+        }
+        Ok(failure)
+    }
+
+    fn objection(&self, job: &Job, entries: &[TreeEntry]) -> Result<Option<String>> {
+        if let Some(trespass) = trespass(entries, &job.files, |path| needs_person(self.policy, path)) {
+            return Ok(Some(trespass));
+        }
+        let contents =
+            self.git.contents(&entries.iter().map(|entry| entry.blob.as_str()).collect::<Vec<_>>())?;
+        let leaks = |(_, content): &(&TreeEntry, Option<Vec<u8>>)| {
+            content.as_ref().is_some_and(|content| {
+                self.sandbox.secrets().any(|secret| String::from_utf8_lossy(content).contains(secret))
+            })
+        };
+        Ok(entries
+            .iter()
+            .zip(contents)
+            .find(leaks)
+            .map(|(entry, _)| format!("the change was rejected: {} holds a credential", entry.path)))
+    }
+
+    /// Within a Rust file, only the ticket's own checks can tell the tests from the code.
+    fn violation(&self, candidate: &Candidate) -> Result<Option<String>> {
+        if candidate.entries.is_empty() {
+            return Ok(None);
+        }
+        let ticket = self.reload()?;
+        let work = crate::ticket::gather::work_at(
+            &ticket,
+            self.policy,
+            Version::Commit {
+                head: candidate.commit,
+                fork: &crate::ticket::gather::work(&ticket, self.policy)?.content.base,
+            },
+        )?;
+        let own = work
+            .violations(&ticket, self.policy)
+            .into_iter()
+            .find(|violation| candidate.entries.iter().any(|entry| entry.path == violation.path));
+        Ok(own.map(|violation| {
+            format!("the change was rejected: {} {}", violation.path, violation.kind.what())
+        }))
+    }
+
+    fn message(&self, job: &Job, model: Option<String>) -> String {
+        let client = checkrein_shell::text::base_name(self.sandbox.agent_program());
+        let subject = publish::subject(self.policy, job.subject.0, &clipped(&job.subject.1, 60));
+        let (subject, mut trailers) = attribution::marks(
+            &subject,
+            self.policy.pipeline.attribution,
+            client,
+            &model.unwrap_or_default(),
+            Some(self.ticket.id()),
+        );
+        trailers.extend(job.node.map(|node| format!("{TRAILER}: {} {}", node.task.id, node.identity)));
+        format!("{subject}\n\n{}", trailers.join("\n"))
+    }
+
+    /// Other tasks may have landed since `start`.
+    fn land(&self, start: &str, entries: &[TreeEntry], message: &str, scratch: &Path) -> Result<()> {
+        let _turn = self.landing.lock();
+        let head = self.head()?;
+        if let Some(moved) = self
+            .git
+            .between(start, &head)?
+            .iter()
+            .find(|moved| entries.iter().any(|entry| entry.path == moved.path))
+        {
+            return Err(Error::new(format!("{} changed on the branch meanwhile", moved.path)));
+        }
+        self.journal.land(&self.git, &head, &self.git.commit_on(&head, entries, message, scratch)?)
+    }
+}

@@ -1,0 +1,307 @@
+//! What follows the tasks: verification, reviews and their fixes, the docs, the harvest and the summary.
+
+use crate::knowledge;
+use crate::sys::error::Result;
+use crate::ticket::verify::Verified;
+use crate::unattended::Runner;
+use crate::unattended::attempt::Candidate;
+use crate::unattended::attempt::Job;
+use crate::unattended::attempt::JobCheck;
+use crate::unattended::progress::JobState;
+use crate::unattended::prompts;
+use checkrein_core::commit::Commit;
+use checkrein_core::knowledge::harvest;
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::paths;
+use checkrein_core::policy::MAIN;
+use checkrein_core::text::clipped;
+use checkrein_core::text::digest;
+use checkrein_core::ticket::Phase;
+use checkrein_core::ticket::Subject;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::ticket::documents;
+use checkrein_core::ticket::documents::SUMMARY;
+use checkrein_core::ticket::documents::plan;
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::record::Outcome;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::record::ReviewSource;
+use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::review_report;
+use checkrein_core::ticket::reviews;
+use checkrein_core::ticket::status;
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::work::WorkFacts;
+
+/// The budgets end a run long before this.
+const MAX_ROUNDS: usize = 60;
+
+fn must_change(candidate: &Candidate) -> Result<Option<String>> {
+    Ok(candidate.entries.is_empty().then(|| "nothing was changed".into()))
+}
+
+/// The ticket as one round finds it.
+struct Round {
+    ticket: Ticket,
+    work: WorkFacts,
+    status: TicketStatus,
+}
+
+impl Runner<'_> {
+    /// Takes `step` until the ticket is past `phase`, and says whether it got there.
+    fn until_past(&self, phase: Phase, step: impl Fn(&mut Round) -> Result<bool>) -> Result<bool> {
+        for _ in 0..MAX_ROUNDS {
+            let ticket = self.reload()?;
+            let work = crate::ticket::gather::work(&ticket, self.policy)?;
+            let status = crate::ticket::gather::status(&ticket, self.policy, &work)?;
+            if status.stopped.is_some() || self.is_out_of_time() {
+                return Ok(false);
+            }
+            if status.phase > phase || status.gate().is_some() {
+                return Ok(status.phase >= phase);
+            }
+            if !step(&mut Round { ticket, work, status })? {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) fn freeze_tests(&self) -> Result<bool> {
+        self.until_past(Phase::Tests, |round| {
+            let is_red = round.ticket.verification(Subject::Tests).is_some_and(|(_, run)| {
+                run.outcome == Outcome::Passed && run.hash == round.work.tests_hash(self.policy)
+            });
+            let has_tests = round.work.content.files.keys().any(|part| paths::is_test(self.policy, part));
+            match status::review_blockers(&round.ticket, self.policy, Subject::Tests, &round.work).first() {
+                _ if round.status.phase != Phase::Tests || !has_tests => Ok(false),
+                Some(_) if is_red || round.ticket.freeze(self.policy).was_ever => {
+                    self.review(round, Subject::Tests)
+                }
+                None if is_red && !round.ticket.freeze(self.policy).was_ever => Ok(false),
+                _ => Ok(self.verify(round)?.verification.outcome == Outcome::Passed),
+            }
+        })
+    }
+
+    pub(super) fn finish(&self) -> Result<bool> {
+        self.until_past(Phase::Summary, |round| match round.status.phase {
+      Phase::Docs => {
+        let required = self.policy.rules.iter().flat_map(|rule| rule.require.included()).map(|entry| entry.text.split(['<', '>']).step_by(2).collect::<Vec<_>>().join("*"));
+        let logs = round.work.change.paths().into_iter().filter(|path| paths::is_changelog(self.policy, path)).map(str::to_owned);
+        let what = format!("Bring the docs in line with the change. A changelog entry names the ticket.\n- {}", round.status.missing().join("\n- "));
+        Ok(self.chore(round, ("docs", "docs", "Update the docs"), &what, required.chain(logs).collect(), &must_change))
+      }
+      Phase::Implement | Phase::Verify if round.work.violations(&round.ticket, self.policy).iter().all(|violation| round.work.is_a_persons(self.policy, &violation.path)) => self.verify_and_review(round),
+      Phase::Harvest => self.harvest(round),
+      Phase::Summary => {
+        let judge = |candidate: &Candidate| Ok(documents::lacks("summary.md", &documents::unfilled(&self.git.text_at(candidate.commit, &round.ticket.path("summary.md"))?.unwrap_or_default(), &SUMMARY)));
+        let what = "Fill in the summary for the pull request's reviewers: why this approach, what was rejected, and each dependency that was added and why.";
+        Ok(self.chore(round, ("summary", "docs", "Summarise the work"), what, vec![round.ticket.path("summary.md")], &judge))
+      }
+      _ => Ok(false),
+    })
+    }
+
+    /// A job that is no task. `names` are its own, its commit's type and its commit's subject.
+    fn chore(
+        &self,
+        round: &Round,
+        names: (&str, &str, &str),
+        what: &str,
+        files: Vec<String>,
+        judge: JobCheck,
+    ) -> bool {
+        let prompt = prompts::job(&round.ticket, self.policy, names.0, what, &files)
+            + &prompts::change(&round.ticket, self.policy, &round.work);
+        let identity =
+            digest(format!("{} {}", names.0, status::revision(&round.ticket, &round.work)).as_bytes());
+        self.perform(&Job {
+            name: names.0,
+            identity,
+            prompt,
+            files,
+            subject: (names.1, names.2.into()),
+            node: None,
+            judge,
+        })
+    }
+
+    fn fix(&self, round: &Round, subject: Subject, what: &str) -> bool {
+        let (ticket, policy) = (&round.ticket, self.policy);
+        let planned = ticket
+            .tasks()
+            .into_iter()
+            .flat_map(|task| task.writes().cloned().collect::<Vec<_>>())
+            .chain(plan::files(ticket.document("plan.md")).into_iter().map(|(path, _)| path));
+        let permissions = WritePermissions::by_stage(ticket, policy);
+        let is_own = |path: &String| {
+            if subject == Subject::Tests {
+                !permissions.is_production(policy, path) || path.ends_with(".rs")
+            } else {
+                !paths::is_test(policy, path)
+            }
+        };
+        let files = planned.filter(is_own).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        self.chore(
+            round,
+            ("fix", if subject == Subject::Tests { "test" } else { "fix" }, &format!("Fix the {subject}")),
+            what,
+            files,
+            &must_change,
+        )
+    }
+
+    fn verify(&self, round: &mut Round) -> Result<Verified> {
+        let name = if round.status.phase == Phase::Tests { "red" } else { "verify" };
+        self.view.set(name, JobState::Running(1));
+        let verified = self.in_copy(&self.head()?, &[], &self.journal.new_logs(name)?, |verifier| {
+            verifier.verify(&mut round.ticket, Some(MAIN))
+        })?;
+        let last = verified
+            .verification
+            .commands
+            .last()
+            .map(|run| format!("`{}` gave {}", run.command, run.result()))
+            .unwrap_or_default();
+        self.view.set(
+            name,
+            if verified.verification.outcome == Outcome::Passed {
+                JobState::Passed(1)
+            } else {
+                JobState::Failed(last)
+            },
+        );
+        Ok(verified)
+    }
+
+    fn verify_and_review(&self, round: &mut Round) -> Result<bool> {
+        let current = round
+            .ticket
+            .verification(Subject::Code)
+            .filter(|(_, run)| run.content == round.work.content && run.outcome != Outcome::Failed);
+        match current.map(|(_, run)| {
+            run.outcome == Outcome::Passed
+                || round.ticket.dismissal(checkrein_core::ticket::blocker::BASE_FAILURES).is_some()
+        }) {
+            Some(true) => self.review(round, Subject::Code),
+            Some(false) => Ok(false),
+            None => {
+                let Verified { verification, output } = self.verify(round)?;
+                let is_stopped = checkrein_core::ticket::retries::stop(&round.ticket, self.policy).is_some();
+                Ok(verification.outcome != Outcome::Failed
+                    || (!is_stopped
+                        && self.fix(
+                            round,
+                            Subject::Code,
+                            &format!("The combined tree fails verification. Fix the code.\n\n{output}"),
+                        )))
+            }
+        }
+    }
+
+    /// Asks the next reviewer. With all heard, has the findings fixed.
+    fn review(&self, round: &Round, subject: Subject) -> Result<bool> {
+        let Round { ticket, work, .. } = round;
+        let Some((reviewer, _)) = reviews::lacking(ticket, self.policy, subject, work).into_iter().next()
+        else {
+            let open: Vec<_> = reviews::findings(&ticket.records)
+                .iter()
+                .filter(|filed| filed.blocks() && filed.subject == subject)
+                .map(|filed| filed.finding.line())
+                .collect();
+            return Ok(!open.is_empty()
+                && self.fix(
+                    round,
+                    subject,
+                    &format!("Fix what the reviewers found:\n- {}", open.join("\n- ")),
+                ));
+        };
+        let assignment = ReviewAssignment::new(ticket, self.policy, work, &reviewer, subject);
+        let judge = |candidate: &Candidate| match review_report::parse(candidate.said) {
+            Ok(report) => crate::ticket::store::file_review(
+                &mut self.reload()?,
+                self.policy,
+                &assignment,
+                &report,
+                ReviewSource::Run,
+                MAIN,
+            )
+            .map(|()| None),
+            Err(problem) => Ok(Some(format!("the report cannot be filed, because {problem}"))),
+        };
+        let identity = digest(format!("{reviewer} {}", status::revision(ticket, work)).as_bytes());
+        Ok(self.perform(&Job {
+            name: &reviewer,
+            identity,
+            prompt: prompts::review(ticket, self.policy, work, &assignment),
+            files: Vec::new(),
+            subject: ("chore", String::new()),
+            node: None,
+            judge: &judge,
+        }))
+    }
+
+    fn harvest(&self, round: &Round) -> Result<bool> {
+        let (root, said) = (&round.ticket.tree.root, std::cell::RefCell::new(String::new()));
+        let places = harvest::conventions(
+            &knowledge::load(root, self.policy),
+            knowledge::adr_folder(root),
+            &knowledge::memory::today(),
+        )
+        .into_iter()
+        .filter_map(|(_, path, _)| Some(format!("{}/*.md", path.rsplit_once('/')?.0)))
+        .collect();
+        let judge = |candidate: &Candidate| {
+            said.replace(clipped(
+                candidate.said.trim().lines().last().unwrap_or("No note was written."),
+                300,
+            ));
+            let mut problems = Vec::new();
+            for entry in candidate.entries.iter().filter(|entry| entry.old_mode == "000000") {
+                problems.extend(harvest::problems(
+                    &Note::read(
+                        &entry.path,
+                        &self.git.text_at(candidate.commit, &entry.path)?.unwrap_or_default(),
+                    ),
+                    &knowledge::memory::today(),
+                ));
+            }
+            Ok((!problems.is_empty()).then(|| problems.join("; ")))
+        };
+        let written = |work: &WorkFacts| {
+            work.change
+                .paths()
+                .into_iter()
+                .filter(|path| paths::is_note(self.policy, path))
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
+        let what = format!(
+            "{}\nIf there is nothing new, write no note, and say why in one line.",
+            crate::knowledge::harvest_layout(&round.ticket, self.policy).1
+        );
+        // A run that was killed may have landed the notes already.
+        let is_harvest = |commit: &Commit| {
+            let are_notes =
+                commit.differences.iter().all(|difference| paths::is_note(self.policy, &difference.path));
+            is_by_agent(self.policy, commit) && !commit.differences.is_empty() && are_notes
+        };
+        let has_landed = round.work.commits.iter().any(is_harvest);
+        if !has_landed
+            && !self.chore(round, ("harvest", "docs", "Note what the ticket taught"), &what, places, &judge)
+        {
+            return Ok(false);
+        }
+        let mut ticket = self.reload()?;
+        let notes = written(&crate::ticket::gather::work(&ticket, self.policy)?);
+        crate::ticket::store::add(
+            &mut ticket,
+            self.policy,
+            "checkrein run",
+            RecordBody::Harvest { nothing_new: notes.is_empty().then(|| said.take()), notes },
+        )
+        .map(|()| true)
+    }
+}

@@ -1,0 +1,166 @@
+//! The tasks as a graph, and which of them the branch has done.
+
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::fingerprint::document::meaning;
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::short_digest;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::documents::tasks;
+use checkrein_core::ticket::documents::tasks::Task;
+use checkrein_core::ticket::documents::tasks::key;
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::ticket::work::WorkFacts;
+use std::collections::BTreeMap;
+
+/// The trailer of a task's commit: its id, then its identity. The history is the record of what is done.
+pub const TRAILER: &str = "Task";
+
+#[derive(Debug)]
+pub struct Node {
+    pub task: Task,
+    /// Of its text, its files and the identities of what it depends on.
+    pub identity: String,
+    pub is_test: bool,
+    /// Positions of what must pass first.
+    pub needs: Vec<usize>,
+    pub is_done: bool,
+    /// It was done once, as it read then.
+    pub is_redo: bool,
+    /// Its own words have changed since.
+    pub is_reworded: bool,
+    /// What it wrote then and no longer names, which it may take back.
+    pub former_files: Vec<String>,
+}
+
+/// Each node comes after those that it needs, and the tests come first.
+pub struct Graph {
+    pub nodes: Vec<Node>,
+}
+
+impl Node {
+    pub fn shares_files_with(&self, other: &Self) -> bool {
+        let fixed = |path: &String| path.split(['*', '?', '{']).next().unwrap_or_default().to_owned();
+        let overlap = |a: &String, b: &String| {
+            is_named(std::slice::from_ref(a), b)
+                || (fixed(a) != *a && fixed(b) != *b && fixed(b).starts_with(&fixed(a)))
+        };
+        self.task.writes().any(|a| other.task.writes().any(|b| overlap(a, b) || overlap(b, a)))
+    }
+}
+
+/// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
+pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
+    paths::is_protected(policy, path)
+        || policy.ask.write.find(path, checkrein_shell::wildcard::Case::Ignored).is_some()
+}
+
+fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
+    let (mut problems, permissions) =
+        (tasks::problems(ticket.task_file(), all), WritePermissions::by_stage(ticket, policy));
+    for task in all {
+        let is_code = |path: &&String| permissions.is_production(policy, path) && !task.stubs.contains(path);
+        if let Some((test, code)) = task
+            .files
+            .iter()
+            .find(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+            .zip(task.files.iter().find(is_code))
+            .filter(|_| !task.is_test(policy))
+        {
+            problems.push(format!("{} mixes tests with production code: {test} and {code}", task.id));
+        }
+
+        problems.extend(
+            task.writes()
+                .find(|path| needs_person(policy, path))
+                .map(|path| format!("{} writes {path}, which needs a person", task.id)),
+        );
+    }
+    problems
+}
+
+impl Graph {
+    pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Self> {
+        let all = ticket.tasks();
+        let writes_tests = |task: &Task| {
+            task.is_test(policy)
+                || task.files.iter().any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+        };
+        let mut problems = problems(ticket, policy, &all);
+        if problems.is_empty()
+            && ticket.needs_tests()
+            && ticket.freeze(policy).tests.is_none()
+            && !all.iter().any(writes_tests)
+        {
+            problems.push(
+                "no task writes a test, and the plan does not declare that there is no new behaviour".into(),
+            );
+        }
+        if !problems.is_empty() {
+            return Err(Error::new(format!("the tasks cannot be run:\n  {}", problems.join("\n  ")))
+                .help(format!("correct {}", ticket.path(ticket.task_file()))));
+        }
+        let mut latest = BTreeMap::new();
+        for (commit, line) in
+            work.commits.iter().flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
+        {
+            if let Some((id, identity)) =
+                line.strip_prefix(TRAILER).and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
+            {
+                let (_, paths) = latest.entry(key(id)).or_insert((identity.trim(), Vec::new()));
+                paths.extend(commit.differences.iter().map(|difference| difference.path.clone()));
+            }
+        }
+        let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
+        for task in tasks::order(&all).0.into_iter().filter_map(|index| all.get(index)) {
+            let upstream = task.depends_on.iter().filter_map(|id| identities.get(&key(id)).cloned());
+            let short = |parts: Vec<String>| short_digest(&parts.join("\0"), 8);
+            let files: Vec<_> = task.writes().cloned().collect();
+            let own = short([vec![meaning(&task.text)], files.clone()].concat());
+            let identity = own.clone() + &short(upstream.collect());
+            identities.insert(key(&task.id), identity.clone());
+            let earlier = latest.get(&key(&task.id));
+            // A ticked task with no commit of ours was done in a conversation.
+            let is_done = earlier.map_or(
+                task.is_ticked == Some(true)
+                    && (files.is_empty() || work.change.paths().iter().any(|path| is_named(&files, path))),
+                |(earlier, _)| *earlier == identity,
+            );
+            nodes.push(Node {
+                task: task.clone(),
+                identity,
+                is_test: writes_tests(task),
+                needs: Vec::new(),
+                is_done,
+                is_redo: earlier.is_some(),
+                is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(&own)),
+                former_files: earlier
+                    .into_iter()
+                    .flat_map(|(_, paths)| paths)
+                    .filter(|path| {
+                        !all.iter()
+                            .flat_map(Task::writes)
+                            .any(|named| is_named(std::slice::from_ref(named), path))
+                    })
+                    .cloned()
+                    .collect(),
+            });
+        }
+        nodes.sort_by_key(|node| !node.is_test);
+        let positions: BTreeMap<_, _> =
+            nodes.iter().enumerate().map(|(index, node)| (key(&node.task.id), index)).collect();
+        for (index, node) in nodes.iter_mut().enumerate() {
+            // A test waits for no code, whatever its line says.
+            node.needs = node
+                .task
+                .depends_on
+                .iter()
+                .filter_map(|id| positions.get(&key(id)).copied())
+                .filter(|other| *other < index)
+                .collect();
+        }
+        Ok(Self { nodes })
+    }
+}

@@ -1,0 +1,96 @@
+//! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the branch's history.
+
+use crate::git::Git;
+use crate::session;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use checkrein_core::ticket::Ticket;
+use serde::Deserialize;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+use std::path::PathBuf;
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    pub attempts: u32,
+    pub last_failure: String,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Pages {
+    /// By identity.
+    spent: BTreeMap<String, Spent>,
+    /// The parent and the commit that the branch is being moved to.
+    landing: Option<(String, String)>,
+    scratch: Option<PathBuf>,
+    logs_begun: u32,
+}
+
+pub struct Journal {
+    folder: PathBuf,
+    _only_run: File,
+}
+
+pub fn folder(ticket: &Ticket) -> PathBuf {
+    ticket.state_dir().join("run")
+}
+
+impl Journal {
+    pub fn open(ticket: &Ticket) -> Result<Self> {
+        let (folder, lock) = (folder(ticket), folder(ticket).join("lock"));
+        let file = std::fs::create_dir_all(&folder)
+            .and_then(|()| File::options().create(true).append(true).open(&lock))
+            .map_err(|cause| Error::io("open", &lock, &cause))?;
+        file.try_lock().map_err(|_| {
+            Error::new(format!("{} is being run already", ticket.id())).help("wait for that run, or end it")
+        })?;
+        Ok(Self { folder, _only_run: file })
+    }
+
+    fn update<R>(&self, change: impl FnOnce(&mut Pages) -> R) -> Result<R> {
+        crate::sys::store::update(&self.folder, "journal.json", |pages| Ok(change(pages)))
+    }
+
+    /// Completes or clears what a killed run left half done.
+    pub fn recover(&self, git: &Git) -> Result<()> {
+        let (landing, scratch) = self.update(|pages| (pages.landing.clone(), pages.scratch.take()))?;
+        scratch.into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        landing
+            .filter(|(parent, _)| git.commit_id("HEAD").as_ref() == Some(parent))
+            .map_or(Ok(()), |(parent, commit)| self.land(git, &parent, &commit))
+    }
+
+    pub fn land(&self, git: &Git, parent: &str, commit: &str) -> Result<()> {
+        self.update(|pages| pages.landing = Some((parent.into(), commit.into())))?;
+        let moved = git.advance(parent, commit);
+        self.update(|pages| pages.landing = None).and(moved)
+    }
+
+    pub fn note_scratch(&self, folder: &Path) -> Result<()> {
+        self.update(|pages| pages.scratch = Some(folder.into()))
+    }
+
+    pub fn spent(&self, identity: &str) -> Result<Spent> {
+        self.update(|pages| pages.spent.get(identity).cloned().unwrap_or_default())
+    }
+
+    pub fn spend(&self, identity: &str, failure: String) -> Result<()> {
+        self.update(|pages| {
+            let spent = pages.spent.entry(identity.into()).or_default();
+            *spent = Spent { attempts: spent.attempts + 1, last_failure: failure };
+        })
+    }
+
+    /// A folder for the logs of one attempt.
+    pub fn new_logs(&self, name: &str) -> Result<PathBuf> {
+        let number = self.update(|pages| {
+            pages.logs_begun += 1;
+            pages.logs_begun
+        })?;
+        Ok(self.folder.join(format!("{number:03}-{}", session::file_name(name))))
+    }
+}

@@ -1,0 +1,128 @@
+//! `checkrein run`: an approved plan, carried out unattended. No model drives it, and it opens no person's gate.
+
+pub mod attempt;
+pub mod finish;
+pub mod graph;
+pub mod journal;
+pub mod mounts;
+pub mod progress;
+pub mod prompts;
+pub mod sandbox;
+pub mod schedule;
+pub mod task_tests;
+
+pub use crate::unattended::journal::folder as logs_folder;
+
+use crate::git;
+use crate::git::Git;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
+use crate::ticket::publish::commit_paperwork;
+use crate::unattended::graph::Graph;
+use crate::unattended::journal::Journal;
+use crate::unattended::progress::View;
+use crate::unattended::sandbox::Sandbox;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::record::RecordBody;
+use std::time::Instant;
+
+pub struct Limits {
+    pub jobs: usize,
+    pub attempts: u32,
+    pub deadline: Option<Instant>,
+}
+
+struct Runner<'a> {
+    policy: &'a Policy,
+    limits: &'a Limits,
+    view: &'a View,
+    sandbox: Sandbox<'a>,
+    journal: Journal,
+    git: Git,
+    /// As the run began. Its documents do not change.
+    ticket: Ticket,
+    /// Held while the branch moves.
+    landing: std::sync::Mutex<()>,
+}
+
+impl Runner<'_> {
+    /// With the records as they are now.
+    fn reload(&self) -> Result<Ticket> {
+        crate::ticket::locate::load(&self.ticket.reference(), self.policy)?
+            .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
+    }
+
+    fn head(&self) -> Result<String> {
+        let is_on_branch = git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
+        self.git
+            .commit_id("HEAD")
+            .filter(|_| is_on_branch)
+            .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.limits.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn carry_out(&self, graph: &Graph) -> Result<()> {
+        let mut ticket = self.reload()?;
+        let pending: Vec<_> = graph
+            .nodes
+            .iter()
+            .filter(|node| node.is_test && !node.is_done)
+            .map(|node| node.task.id.as_str())
+            .collect();
+        if !pending.is_empty() && ticket.freeze(self.policy).tests.is_some() {
+            crate::ticket::store::add(
+                &mut ticket,
+                self.policy,
+                "checkrein run",
+                RecordBody::Unfreeze {
+                    reason: format!("the approved tasks {} are to be done", some_of(&pending, 10)),
+                },
+            )?;
+        }
+        // A run may have been killed between a landing and its tick.
+        graph
+            .nodes
+            .iter()
+            .filter(|node| node.is_done && node.task.is_ticked == Some(false))
+            .for_each(|node| self.tick(&node.task.id));
+        self.run_tasks(graph, true);
+        if self.freeze_tests()? {
+            self.run_tasks(graph, false);
+            if self.view.all_passed() {
+                self.finish()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &View) -> Result<()> {
+    let (journal, git) = (Journal::open(&ticket)?, Git::at(&ticket.tree.root).without_hooks());
+    if let Some(operation) = git::operation_in_progress(&ticket.tree) {
+        return Err(Error::new(format!("a {operation} is under way")).help("finish or abort it first"));
+    }
+    journal.recover(&git)?;
+    let work = crate::ticket::gather::work(&ticket, policy)?;
+    let loose: Vec<_> =
+        work.uncommitted.iter().filter(|path| checkrein_core::paths::is_code(policy, path)).collect();
+    if !loose.is_empty() {
+        return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
+            .help("each task starts from the last commit, so commit or stash these"));
+    }
+    let graph = Graph::of(&ticket, policy, &work)?;
+    let sandbox = Sandbox::new(&ticket, policy, limits.deadline, &journal)?;
+    commit_paperwork(&git, &ticket, policy)?;
+    view.list(&graph);
+    let runner = Runner { policy, limits, view, sandbox, journal, git, ticket, landing: Default::default() };
+    let result = runner.carry_out(&graph);
+    commit_paperwork(&runner.git, &runner.reload()?, policy).and(result)
+}
+
+fn agent_command(policy: &Policy) -> &str {
+    policy.run.agent.as_deref().unwrap_or(crate::client::HEADLESS.command)
+}

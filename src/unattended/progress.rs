@@ -1,0 +1,168 @@
+//! Where each job stands: drawn in place on a terminal, and a line for each event elsewhere.
+
+use crate::unattended::graph::Graph;
+use checkrein_core::text::clipped;
+use std::io::IsTerminal;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::MutexGuard;
+use std::sync::PoisonError;
+use std::time::Instant;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum JobState {
+    Waiting,
+    /// With the attempt's number.
+    Running(u32),
+    Passed(u32),
+    /// In an earlier run.
+    Done,
+    /// It names no file, so no agent is started for it.
+    ForAPerson,
+    Failed(String),
+    /// By this task.
+    Blocked(String),
+}
+
+impl JobState {
+    pub fn is_out_of_the_way(&self) -> bool {
+        matches!(self, Self::Passed(_) | Self::Done | Self::ForAPerson)
+    }
+
+    /// A word, and what there is to add.
+    pub fn described(&self) -> (&'static str, String) {
+        let attempt = |number: &u32| if *number > 1 { format!("attempt {number}") } else { String::new() };
+        match self {
+            Self::Waiting => ("waiting", String::new()),
+            Self::Running(number) => ("running", attempt(number)),
+            Self::Passed(number) => ("passed", attempt(number)),
+            Self::Done => ("done", "in an earlier run".into()),
+            Self::ForAPerson => ("left", "it names no file, so a person does it and ticks it".into()),
+            Self::Failed(why) => ("failed", why.clone()),
+            Self::Blocked(by) => ("blocked", format!("by {by}")),
+        }
+    }
+
+    pub fn line(&self, name: &str) -> String {
+        let (word, more) = self.described();
+        format!("{name:<16} {word:<8} {more}").trim_end().to_owned()
+    }
+}
+
+#[derive(Default)]
+struct Board {
+    rows: Vec<(String, JobState)>,
+    tasks: usize,
+    lines_drawn: usize,
+}
+
+pub struct View {
+    board: Mutex<Board>,
+    began: Instant,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self { board: Mutex::default(), began: Instant::now() }
+    }
+}
+
+pub fn first_states(graph: &Graph) -> Vec<(String, JobState)> {
+    let state = |node: &crate::unattended::graph::Node| {
+        if node.is_done {
+            JobState::Done
+        } else if node.task.writes().next().is_none() {
+            JobState::ForAPerson
+        } else {
+            JobState::Waiting
+        }
+    };
+    graph.nodes.iter().map(|node| (node.task.id.clone(), state(node))).collect()
+}
+
+impl View {
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn list(&self, graph: &Graph) {
+        *self.board() = Board { rows: first_states(graph), tasks: graph.nodes.len(), lines_drawn: 0 };
+    }
+
+    pub fn rows(&self) -> Vec<(String, JobState)> {
+        self.board().rows.clone()
+    }
+
+    pub fn state(&self, name: &str) -> JobState {
+        self.board()
+            .rows
+            .iter()
+            .find(|(own, _)| own == name)
+            .map_or(JobState::Waiting, |(_, state)| state.clone())
+    }
+
+    /// Of the tasks.
+    pub fn all_passed(&self) -> bool {
+        let board = self.board();
+        board.rows.iter().take(board.tasks).all(|(_, state)| state.is_out_of_the_way())
+    }
+
+    /// Marks a task as taken, before its attempt is known.
+    pub fn claim(&self, name: &str) {
+        self.board()
+            .rows
+            .iter_mut()
+            .filter(|(own, _)| own == name)
+            .for_each(|(_, state)| *state = JobState::Running(0));
+    }
+
+    pub fn set(&self, name: &str, state: JobState) {
+        let mut board = self.board();
+        let event = state.line(name);
+        match board.rows.iter_mut().find(|(own, _)| own == name) {
+            Some(row) => row.1 = state,
+            None => board.rows.push((name.into(), state)),
+        }
+        self.draw(&mut board, Some(&event).filter(|_| !std::io::stderr().is_terminal()));
+    }
+
+    pub fn note(&self, name: &str, text: &str) {
+        self.draw(
+            &mut self.board(),
+            Some(&format!("{name:<16} {}", clipped(text.lines().next().unwrap_or_default(), 200))),
+        );
+    }
+
+    /// Takes the table off the screen, to make room for the closing account.
+    pub fn close(&self) {
+        drop(write!(
+            std::io::stderr(),
+            "{}",
+            "\x1b[A\x1b[2K".repeat(std::mem::take(&mut self.board().lines_drawn))
+        ));
+    }
+
+    fn draw(&self, board: &mut Board, event: Option<&String>) {
+        const MAX_ROWS: usize = 20;
+
+        let seconds = self.began.elapsed().as_secs();
+        let mut text = "\x1b[A\x1b[2K".repeat(board.lines_drawn)
+            + &event
+                .map(|event| format!("{:>3}:{:02} {event}\n", seconds / 60, seconds % 60))
+                .unwrap_or_default();
+        if std::io::stderr().is_terminal() {
+            let rows: Vec<_> = board
+                .rows
+                .iter()
+                .filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way())
+                .take(MAX_ROWS)
+                .collect();
+            text.extend(rows.iter().map(|(name, state)| {
+                // A row that wrapped would not be erased whole.
+                format!("\x1b[?7l{}\x1b[?7h\n", state.line(name))
+            }));
+            board.lines_drawn = rows.len();
+        }
+        drop(std::io::stderr().write_all(text.as_bytes()));
+    }
+}

@@ -1,0 +1,123 @@
+//! What each headless agent is told.
+
+use crate::assets::agent_text;
+use crate::knowledge;
+use crate::ticket::contents::Contents;
+use crate::unattended::graph::Node;
+use checkrein_core::markdown::without_comments;
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::diff;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::documents::plan;
+use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::work::WorkFacts;
+
+const MAX_NOTE_CHARS: usize = 4_000;
+const MAX_DIFF_CHARS: usize = 200_000;
+
+/// The job, what it may write, and the ticket's spec, plan and prior art.
+pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[String]) -> String {
+    let cited = plan::prior_art(ticket.document("plan.md"));
+    let notes = knowledge::load(&ticket.tree.root, policy);
+    let concerning = checkrein_core::knowledge::recall::rank(&notes, "", files, 3);
+    let prior = notes
+        .iter()
+        .filter(|note| {
+            cited.contains(&note.path) || concerning.iter().any(|hit| std::ptr::eq(hit.note, *note))
+        })
+        .take(10);
+    let prior: String = prior
+        .map(|note| {
+            format!(
+                "\n<note path={:?}>\n{}\n</note>\n",
+                note.path,
+                note.body.trim().chars().take(MAX_NOTE_CHARS).collect::<String>()
+            )
+        })
+        .collect();
+    let [spec, plan] = ["spec.md", "plan.md"].map(|name| without_comments(ticket.document(name)));
+    format!(
+        "# Job {name} of ticket {}\n\n{what}\n\nNobody can answer a question. Change only these files, and make no commit: {}\nAnything else that you leave changed fails the job.\n\n<spec>\n{}\n</spec>\n\n<plan>\n{}\n</plan>\n{prior}",
+        ticket.id(),
+        files.join(", "),
+        spec.trim(),
+        plan.trim()
+    )
+}
+
+pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
+    let how = match (node.is_test, node.task.passes.as_slice()) {
+        (true, _) => "Write tests only. One must fail until the code exists.".to_owned(),
+        (false, []) => "The tests are frozen. Break none that passes.".into(),
+        (false, passes) => {
+            format!("The tests are frozen. Make {} pass, and break none that passes.", passes.join(", "))
+        }
+    };
+    let redo = if node.is_redo {
+        " An earlier version of this task, or of one that it depends on, was done before: bring its files up to date."
+    } else {
+        ""
+    };
+    job(
+        ticket,
+        policy,
+        &node.task.id,
+        &format!("{}\n\n{how}{redo}", node.task.text),
+        &node.task.writes().cloned().collect::<Vec<_>>(),
+    )
+}
+
+/// A caged work tree has no history, so the change comes with the prompt.
+pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    let paths =
+        work.change.paths().into_iter().filter(|path| {
+            paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
+        });
+    let of_file = |path: &str| {
+        let [before, after] = Contents::of(&ticket.tree)
+            .before_and_after(work, path)
+            .unwrap_or_default()
+            .map(|bytes| String::from_utf8(bytes).unwrap_or_default());
+        diff(path, Some(&before), Some(&after))
+    };
+    format!(
+        "\n<change>\n{}</change>\n",
+        paths.map(of_file).collect::<String>().chars().take(MAX_DIFF_CHARS).collect::<String>()
+    )
+}
+
+pub fn review(ticket: &Ticket, policy: &Policy, work: &WorkFacts, assignment: &ReviewAssignment) -> String {
+    let agents = crate::client::definition::project_agents(&ticket.tree.root);
+    let own = agents
+        .iter()
+        .filter_map(crate::client::definition::Definition::read)
+        .find(|agent| agent.name == assignment.reviewer)
+        .map(|agent| agent.header.body);
+    let role =
+        own.or_else(|| agent_text(&assignment.reviewer)).unwrap_or("You review one change, and report.");
+    format!(
+        "# Job {} of ticket {}\n\n{}\n\nChange no file.\n{}\n{}",
+        assignment.reviewer,
+        ticket.id(),
+        without_comments(role).trim(),
+        change(ticket, policy, work),
+        assignment.briefing(ticket, policy, work, false)
+    )
+}
+
+pub const ALREADY_DONE: &str = "Already done";
+
+pub fn redo(node: &Node) -> String {
+    let former: String = node
+        .former_files
+        .iter()
+        .map(|path| format!("\nUndo what it did to {path}, which it no longer names."))
+        .collect();
+    match node.is_reworded {
+        true => format!(
+            "\n## This task was done once, and has changed since\n\nIf the files already do what it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
+        ),
+        false => String::new(),
+    }
+}

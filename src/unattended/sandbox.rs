@@ -1,0 +1,337 @@
+//! The sandbox, and the work trees that commands get inside it.
+
+use crate::client::DEFAULT;
+use crate::client::HEADLESS;
+use crate::git::Git;
+use crate::session::task_scope::TaskScope;
+use crate::sys::disk::Disk;
+use crate::sys::error::Error;
+use crate::sys::error::ErrorKind;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process;
+use crate::ticket::verify::CommandRunner;
+use crate::unattended::journal::Journal;
+use crate::unattended::mounts::Mounts;
+use checkrein_core::paths::is_record;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::clipped;
+use checkrein_core::text::shell_quote;
+use checkrein_core::ticket::Ticket;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::is_in_dependency_folder;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::base_name;
+use checkrein_shell::text::listed;
+use checkrein_shell::wildcard::Case;
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::path::PathBuf;
+use std::process::Child;
+use std::time::Duration;
+use std::time::Instant;
+use tempfile::TempDir;
+
+/// Tools find their own files by these, since HOME is a scratch folder.
+const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
+    ("RUSTUP_HOME", ".rustup"),
+    ("CARGO_HOME", ".cargo"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("VOLTA_HOME", ".volta"),
+];
+/// Empty files that srt may leave where it mounted over a name.
+const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
+const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js 22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; or set `sandbox` under [run]";
+
+/// What a command may reach beside its work tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NetworkAccess {
+    Model,
+    ListedHosts,
+}
+
+pub struct Sandbox<'a> {
+    policy: &'a Policy,
+    tree: WorkTree,
+    deadline: Option<Instant>,
+    mounts: Mounts,
+    /// Only the agent gets these.
+    credentials: BTreeMap<String, String>,
+    scratch: TempDir,
+    _cleanup: Child,
+}
+
+fn host_of(url: &str) -> Option<String> {
+    Some(url.parse::<ureq::http::Uri>().ok()?.authority()?.as_str().rsplit('@').next()?.to_owned())
+}
+
+impl<'a> Sandbox<'a> {
+    pub fn new(
+        ticket: &Ticket,
+        policy: &'a Policy,
+        deadline: Option<Instant>,
+        journal: &Journal,
+    ) -> Result<Self> {
+        let tree = ticket.tree.clone();
+        // The sandbox makes sockets below it, and a socket's path holds about 100 bytes.
+        let temporary = [std::env::temp_dir(), "/tmp".into()]
+            .map(|folder| resolve(&Disk, &folder))
+            .into_iter()
+            .find(|folder| folder.as_os_str().len() <= 40)
+            .unwrap_or_default();
+        let scratch = tempfile::Builder::new()
+            .prefix("checkrein-")
+            .tempdir_in(&temporary)
+            .map_err(|cause| Error::io("make a folder in", &temporary, &cause))?;
+        let cleanup_process = process::cleanup_process(scratch.path())?;
+        journal.note_scratch(scratch.path())?;
+        let mounts = Mounts::of(&tree, policy, scratch.path());
+        let names = HEADLESS.model_variables.iter().copied().chain(policy.run.env.texts());
+        let credentials =
+            names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        let sandbox =
+            Self { policy, tree, deadline, mounts, credentials, scratch, _cleanup: cleanup_process };
+        sandbox.prove().map(|()| sandbox)
+    }
+
+    /// The first word of the agent's command that sets no variable.
+    pub fn agent_program(&self) -> &str {
+        crate::unattended::agent_command(self.policy)
+            .split(' ')
+            .find(|word| !word.contains('='))
+            .unwrap_or_default()
+    }
+
+    /// Tries the sandbox before any agent is in it.
+    fn prove(&self) -> Result<()> {
+        let refusal = |why: String| {
+            Error::new(format!("there is no working sandbox, so nothing was run: {why}")).help(INSTALL)
+        };
+        let (cell, bait) = (self.cell()?, self.scratch.path().join("bait"));
+        let (folder, log, outside) =
+            (cell.path().join("tree"), cell.path().join("log"), cell.path().join("outside"));
+        files::write(&bait, b"within reach")?;
+        files::write(&folder.join("empty"), b"")?;
+        let agent = self.agent_program();
+        let [bait, target] = [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
+        let probe = format!(
+            "cat {bait}; echo > {target}; command -v {} >/dev/null && echo > found; true",
+            shell_quote(agent)
+        );
+        self.confine(
+            &folder,
+            &probe,
+            Path::new("/dev/null"),
+            &log,
+            NetworkAccess::ListedHosts,
+            Duration::from_secs(120),
+        )
+        .map_err(|error| refusal(error.message))?;
+        if outside.exists() || files::read_lossy(&log).is_some_and(|output| output.contains("within reach")) {
+            return Err(refusal("its command lets a program read or write outside its work tree".into()));
+        }
+        match folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~'])) {
+      true => Ok(()),
+      false => Err(Error::new(format!("the agent's program, {agent}, cannot be run in the sandbox")).help("install it, or set `agent` under [run]; a folder under your home that it needs goes in `read`")),
+    }
+    }
+
+    fn cell(&self) -> Result<TempDir> {
+        let failed = |cause| Error::io("make a folder in", self.scratch.path(), &cause);
+        let cell = tempfile::Builder::new().prefix("").tempdir_in(self.scratch.path()).map_err(failed)?;
+        ["tree", "home/tmp"]
+            .iter()
+            .try_for_each(|name| std::fs::create_dir_all(cell.path().join(name)))
+            .map_err(failed)
+            .map(|()| cell)
+    }
+
+    fn is_withheld(&self, path: &str) -> bool {
+        is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
+    }
+
+    /// What is no change of the agent's. `is_tracked`: the commit has the path.
+    pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
+        let file = folder.join(path).symlink_metadata();
+        match is_tracked {
+            true => self.is_withheld(path) && file.is_err(),
+            false => {
+                is_in_dependency_folder(&Disk, folder, path)
+                    || ((listed(MOUNT_POINTS, base_name(path))
+                        || DEFAULT.facts().folders.contains(&base_name(path)))
+                        && file.is_ok_and(|file| file.len() == 0))
+            }
+        }
+    }
+
+    /// A commit's files, less the secrets and the records. It has a repository of its own. `scope` is for an agent.
+    pub fn work_tree(&self, commit: &str, scope: Option<&TaskScope>) -> Result<TempDir> {
+        let (cell, git) = (self.cell()?, Git::at(&self.tree.root));
+        let folder = cell.path().join("tree");
+        git.export(commit, &folder)?;
+        let mut paths = git.files_at(commit, &[])?;
+        let submodules: Vec<_> = paths
+            .iter()
+            .filter(|path| {
+                folder.join(path).symlink_metadata().is_ok_and(|entry| entry.is_dir())
+                    && self.tree.root.join(path).join(".git").exists()
+            })
+            .cloned()
+            .collect();
+        for path in submodules {
+            let own = Git::at(&self.tree.root.join(&path));
+            own.export_with("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
+            paths.extend(own.files_at("HEAD", &[])?.iter().map(|name| format!("{path}/{name}")));
+        }
+        paths
+            .iter()
+            .filter(|path| self.is_withheld(path))
+            .try_for_each(|path| files::remove(&folder.join(path)))?;
+        Git::at(&folder).start_afresh()?;
+        if let Some(scope) = scope {
+            files::write_json(&WorkTree::plain(&folder).state_dir().join("task.json"), scope)?;
+        }
+        self.mounts.linked.lend(&folder);
+        if let Some(setup) = &self.policy.run.setup {
+            let log = cell.path().join("setup.log");
+            if self.run(&folder, setup, &log)? != Some(0) {
+                return Err(Error::new(format!("[run] setup failed: {}", process::tail(&log, 10)))
+                    .of_kind(ErrorKind::SetupFailed));
+            }
+        }
+        Ok(cell)
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let is_secret = |(name, value): &(&String, &String)| {
+            value.len() >= 12 && !name.ends_with("_URL") && !name.ends_with("_MODEL")
+        };
+        self.credentials.iter().filter(is_secret).map(|(_, value)| value.as_str())
+    }
+
+    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
+    pub fn confine(
+        &self,
+        folder: &Path,
+        line: &str,
+        input: &Path,
+        log: &Path,
+        reach: NetworkAccess,
+        limit: Duration,
+    ) -> Result<Option<i32>> {
+        let cell = folder.parent().unwrap_or(folder);
+        let (home, settings, script, raw) =
+            (cell.join("home"), cell.join("settings.json"), cell.join("command"), cell.join("output"));
+        let model = self
+            .credentials
+            .get(HEADLESS.address_variable)
+            .map_or(Some(HEADLESS.default_host.into()), |url| host_of(url))
+            .filter(|_| reach == NetworkAccess::Model);
+        let hosts: Vec<_> =
+            self.policy.run.hosts.texts().into_iter().map(str::to_owned).chain(model).collect();
+        let text = |paths: &mut dyn Iterator<Item = &Path>| {
+            paths.map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>()
+        };
+        files::write_json(
+            &settings,
+            &json!({
+              "network": {"allowedDomains": hosts, "deniedDomains": []},
+              "filesystem": {"denyRead": text(&mut self.mounts.hidden.iter().map(PathBuf::as_path)), "allowRead": text(&mut self.mounts.readable.iter().map(PathBuf::as_path).chain([folder, &home, &script])),
+                "allowWrite": text(&mut [folder, &home].into_iter()), "denyWrite": [HEADLESS.shared_temp]},
+            }),
+        )?;
+        // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
+        let proxied = if hosts.iter().any(|host| host.starts_with("127.") || host.starts_with("localhost")) {
+            "export NO_PROXY= no_proxy=\n"
+        } else {
+            ""
+        };
+        const STARTED: &str = "checkrein: inside the sandbox\n";
+        files::write(&script, format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end()).as_bytes())?;
+        let fill = |word: &String| {
+            word.replace("{settings}", &settings.to_string_lossy())
+                .replace("{folder}", &cell.to_string_lossy())
+        };
+        let mut words: Vec<_> = self
+            .policy
+            .run
+            .sandbox
+            .iter()
+            .map(fill)
+            .chain(["sh".into(), script.to_string_lossy().into_owned()])
+            .collect();
+        // A script of the project's is taken from the checkout, where no agent can change it.
+        words
+            .iter_mut()
+            .take(1)
+            .filter(|program| program.contains('/'))
+            .for_each(|program| *program = self.tree.root.join(&*program).to_string_lossy().into_owned());
+        let mut command = process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+        command
+            .current_dir(folder)
+            .env_clear()
+            .env("PATH", std::env::join_paths(&self.mounts.path).unwrap_or_default())
+            .env("HOME", &home)
+            .env("LANG", "C.UTF-8")
+            .env("SHELL", "/bin/bash")
+            .env("CI", "1");
+        command
+            .envs(["TMPDIR", HEADLESS.temp_variable].map(|name| (name, home.join("tmp"))))
+            .envs(HEADLESS.environment.iter().copied());
+        command.envs(TOOLCHAIN_VARIABLES.iter().filter_map(|(name, usual)| {
+            Some((
+                name,
+                std::env::var_os(name)
+                    .map(PathBuf::from)
+                    .or_else(|| Some(crate::sys::disk::home()?.join(usual)))
+                    .filter(|folder| folder.exists())?,
+            ))
+        }));
+        command.envs(self.credentials.iter().filter(|_| reach == NetworkAccess::Model));
+        files::remove(&raw)?;
+        let exit = process::supervise(
+            command,
+            &raw,
+            self.deadline
+                .map_or(limit, |deadline| limit.min(deadline.saturating_duration_since(Instant::now()))),
+            |_| {},
+        )?;
+        let output =
+            self.secrets().fold(process::end_of(&raw), |output, secret| output.replace(secret, "(secret)"));
+        files::write(
+            log,
+            checkrein_core::secrets::shapes::masked(&output.replacen(STARTED, "", 1)).as_bytes(),
+        )?;
+        match exit {
+            None if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
+                Err(Error::new("the run's time is up"))
+            }
+            _ if output.contains(STARTED)
+                || raw.metadata().is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES) =>
+            {
+                Ok(exit)
+            }
+            _ => Err(Error::new(format!("the sandbox did not start: {}", clipped(&output, 300)))),
+        }
+    }
+}
+
+impl CommandRunner for Sandbox<'_> {
+    fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
+        self.confine(
+            folder,
+            command,
+            Path::new("/dev/null"),
+            log,
+            NetworkAccess::ListedHosts,
+            self.policy.pipeline.timeout,
+        )
+    }
+
+    fn check_out(&self, commit: &str) -> Result<TempDir> {
+        self.work_tree(commit, None)
+    }
+
+    fn say(&self, _: &str) {}
+}

@@ -1,0 +1,190 @@
+//! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
+
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::process;
+use crate::ticket::verify::CommandRunner;
+use crate::ticket::verify::Tried;
+use crate::ticket::verify::Verifier;
+use crate::unattended::Runner;
+use crate::unattended::attempt::Candidate;
+use crate::unattended::graph::Node;
+use crate::unattended::prompts::ALREADY_DONE;
+use checkrein_core::paths;
+use checkrein_core::ticket::failures::failures;
+use checkrein_core::ticket::failures::ran_nothing;
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::work::WorkFacts;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+fn account(what: &str, tried: &Tried) -> String {
+    format!(
+        "{what}: `{}` gave {}\n\n{}",
+        tried.run.command,
+        tried.run.result(),
+        process::tail(&tried.log, 60)
+    )
+}
+
+impl Runner<'_> {
+    /// Calls `work` in a copy of `commit` that lacks the files `hidden`.
+    pub(super) fn in_copy<T>(
+        &self,
+        commit: &str,
+        hidden: &[&str],
+        logs: &Path,
+        work: impl FnOnce(&Verifier) -> Result<T>,
+    ) -> Result<T> {
+        let cell = self.sandbox.check_out(commit)?;
+        let root = cell.path().join("tree");
+        // No command of the agent's has run here unless there is a set-up, and none of these may lead out.
+        hidden
+            .iter()
+            .map(|path| root.join(path))
+            .filter(|file| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, file) == *file)
+            .try_for_each(|file| files::remove(&file))?;
+        work(&Verifier { policy: self.policy, runner: &self.sandbox, root: &root, logs: logs.to_owned() })
+    }
+
+    pub(super) fn judge_task(&self, node: &Node, candidate: &Candidate) -> Result<Option<String>> {
+        let says_done = candidate
+            .said
+            .lines()
+            .any(|line| line.trim_matches(|c: char| !c.is_alphanumeric()) == ALREADY_DONE);
+        let may_stand = node.is_redo && (!node.is_reworded || says_done || candidate.has_saved);
+        if candidate.entries.is_empty() && !may_stand && (node.is_test || node.task.passes.is_empty()) {
+            return Ok(Some("nothing was changed".into()));
+        }
+        let ticket = self.reload()?;
+        let (work, permissions) = (
+            crate::ticket::gather::work(&ticket, self.policy)?,
+            WritePermissions::by_stage(&ticket, self.policy),
+        );
+        match node.is_test && ticket.needs_tests() {
+            // Once the code exists, a changed test need not fail.
+            true if work.content.files.keys().any(|part| permissions.is_production(self.policy, part)) => {
+                Ok(None)
+            }
+            true => self.must_fail(candidate),
+            false => self.must_pass(node, candidate, &work),
+        }
+    }
+
+    fn must_fail(&self, candidate: &Candidate) -> Result<Option<String>> {
+        self.in_copy(candidate.commit, &[], candidate.logs, |verifier| {
+            let mut last = None;
+            for command in candidate
+                .entries
+                .iter()
+                .filter(|entry| verifier.root.join(&entry.path).is_file())
+                .filter_map(|entry| verifier.command_for(&entry.path))
+            {
+                let tried = verifier.run(verifier.root, &command)?;
+                if tried.failed_a_test() {
+                    return Ok(None);
+                }
+                last = Some(account("no new test was seen to fail", &tried));
+            }
+            Ok(last)
+        })
+    }
+
+    /// The first of the policy's test commands that fails, with the lines that say so.
+    fn suite(&self, commit: &str, hidden: &[&str], logs: &Path) -> Result<Option<(Tried, BTreeSet<String>)>> {
+        self.in_copy(commit, hidden, logs, |verifier| {
+            for command in self.policy.commands.test.texts() {
+                let tried = verifier.run(verifier.root, command)?;
+                // With the failing files hidden, there may be no test left.
+                if !tried.passed()
+                    && (tried.run.exit.is_none()
+                        || hidden.is_empty()
+                        || !ran_nothing(tried.run.exit, &tried.output()))
+                {
+                    let lines = failures(&tried.output(), verifier.root);
+                    return Ok(Some((tried, lines)));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// A test file that waits for a later task may also hold older cases. If it now fails in another way, they are run alone.
+    fn old_case_broken(
+        &self,
+        candidate: &Candidate,
+        base: &str,
+        path: &str,
+        before: &BTreeSet<String>,
+    ) -> Result<Option<String>> {
+        let Some(old) = self.git.text_at(base, path)? else { return Ok(None) };
+        self.in_copy(candidate.commit, &[], &candidate.logs.join("old"), |verifier| {
+            let Some(command) = verifier.command_for(path) else { return Ok(None) };
+            let now = verifier.run(verifier.root, &command)?;
+            if now.passed() || failures(&now.output(), verifier.root).is_subset(before) {
+                return Ok(None);
+            }
+            // A fresh copy, since the tests may have left a link that leads out of this one.
+            self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
+                let file = fresh.root.join(path);
+                if checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &file) == file {
+                    files::write(&file, old.as_bytes())?;
+                }
+                let tried = fresh.run(fresh.root, &command)?;
+                Ok((!tried.passed() && !fresh.fails_at(base, &tried)?)
+                    .then(|| account("a test that passed now fails", &tried)))
+            })
+        })
+    }
+
+    fn must_pass(&self, node: &Node, candidate: &Candidate, work: &WorkFacts) -> Result<Option<String>> {
+        let Candidate { start, commit, logs, .. } = candidate;
+        let named = self.in_copy(commit, &[], logs, |verifier| {
+            for path in &node.task.passes {
+                let Some(command) = verifier.command_for(path) else {
+                    return Ok(Some(format!(
+                        "no command is known for the test {path}; a person can name one under [[tests]]"
+                    )));
+                };
+                let tried = verifier.run(verifier.root, &command)?;
+                if !tried.passed() {
+                    return Ok(Some(account("a test that the task names fails", &tried)));
+                }
+            }
+            Ok(None)
+        })?;
+        if named.is_some() {
+            return Ok(named);
+        }
+        // The ticket's tests that later tasks are to meet still fail, and must not hide one that has just broken.
+        let others = work.content.files.keys().filter(|part| {
+            paths::is_test(self.policy, part)
+                && !node.task.passes.iter().any(|path| path == paths::file_of(part))
+        });
+        let waiting = self.in_copy(start, &[], &logs.join("before"), |verifier| {
+            let mut failing = Vec::new();
+            for (part, command) in
+                others.filter_map(|part| Some((part.as_str(), verifier.command_for(paths::file_of(part))?)))
+            {
+                let tried = verifier.run(verifier.root, &command)?;
+                failing.extend((!tried.passed()).then(|| (part, failures(&tried.output(), verifier.root))));
+            }
+            Ok(failing)
+        })?;
+        for (path, before) in &waiting {
+            if let Some(broken) = self.old_case_broken(candidate, &work.content.base, path, before)? {
+                return Ok(Some(broken));
+            }
+        }
+        let waiting: Vec<_> = waiting.into_iter().map(|(part, _)| part).collect();
+        // Inline tests cannot be hidden. The combined tree is verified all the same.
+        if waiting.iter().any(|part| paths::file_of(part) != *part) {
+            return Ok(None);
+        }
+        let Some((tried, now)) = self.suite(commit, &waiting, logs)? else { return Ok(None) };
+        let failed_before = self
+            .suite(start, &waiting, &logs.join("before"))?
+            .is_some_and(|(_, before)| now.is_subset(&before));
+        Ok((!failed_before).then(|| account("a test that passed now fails", &tried)))
+    }
+}

@@ -1,0 +1,95 @@
+//! Which policy is in force: the one on disk, unless an agent's command put it there.
+
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::watch::Ledger;
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
+use checkrein_core::policy::loosening;
+use checkrein_core::text::digest;
+use checkrein_core::work_tree::WorkTree;
+use std::path::PathBuf;
+
+pub struct InForce {
+    pub policy: Policy,
+    /// The file on disk says something else, or is gone.
+    pub held: bool,
+    /// The one on disk, while it is held back. What it forbids is forbidden at once.
+    pub waiting: Option<Policy>,
+}
+
+fn trusted_file(tree: &WorkTree) -> PathBuf {
+    tree.state_dir().join("policy.toml")
+}
+
+/// The text of the policy that a person last stood behind.
+pub fn trusted_text(tree: &WorkTree) -> Result<Option<String>> {
+    files::read_text(&trusted_file(tree))
+}
+
+/// `had_policy`: the conversation began under one, so a missing file is no way out.
+/// `command_is_running`: an agent's command may be changing the file right now.
+pub fn policy_in_force(
+    tree: &WorkTree,
+    had_policy: bool,
+    command_is_running: impl FnOnce() -> bool,
+) -> Result<Option<InForce>> {
+    let on_disk = files::read_text(&tree.root.join(policy::PATH));
+    let trusted = trusted_text(tree)?;
+    if let Some(trusted) = &trusted {
+        let text = on_disk.as_ref().ok().and_then(Option::as_ref);
+        if text == Some(trusted) {
+            return Ok(Some(InForce {
+                policy: crate::client::parse_policy(trusted)?,
+                held: false,
+                waiting: None,
+            }));
+        }
+        // A person who edits a policy that git brought has made it their own.
+        let now = text.map(|text| digest(text.as_bytes()));
+        let alarm = Ledger::load(tree)?
+            .alarms
+            .remove(policy::PATH)
+            .filter(|alarm| !alarm.quiet || alarm.after == now);
+        let is_agents = alarm.as_ref().is_some_and(|alarm| !alarm.unsure);
+        let is_gone = had_policy && matches!(on_disk, Ok(None));
+        if alarm.is_some() || is_gone || command_is_running() {
+            let policy = crate::client::parse_policy(trusted)?;
+            let waiting = text.and_then(|text| crate::client::parse_policy(text).ok());
+            // Whoever made a policy stricter, no agent gains by it.
+            let loosens_nothing =
+                waiting.as_ref().is_some_and(|new| loosening::between(&policy, new).is_empty());
+            if is_agents || !loosens_nothing {
+                return Ok(Some(InForce { policy, held: true, waiting }));
+            }
+        }
+    }
+    let Some(text) = on_disk? else { return Ok(None) };
+    let policy = crate::client::parse_policy(&text)?;
+    if tree.git_dir.is_dir() {
+        // A checkout that cannot be written to still gets its policy. Agents' commands then fail closed.
+        drop(Ledger::update(tree, |ledger| {
+            ledger.alarms.remove(policy::PATH);
+            files::write(&trusted_file(tree), text.as_bytes())
+        }));
+    }
+    Ok(Some(InForce { policy, held: false, waiting: None }))
+}
+
+pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
+    match files::read_text(&tree.root.join(policy::PATH))?
+        .filter(|text| crate::client::parse_policy(text).is_ok())
+    {
+        Some(text) => files::write(&trusted_file(tree), text.as_bytes()),
+        None => Ok(()),
+    }
+}
+
+/// Goes back to the policy with this digest, in case another hook took the changed file for a person's.
+pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
+    let earlier = digest.map(|digest| crate::watch::restore::copy_of(tree, digest)).transpose()?.flatten();
+    earlier
+        .and_then(|content| String::from_utf8(content).ok())
+        .filter(|text| crate::client::parse_policy(text).is_ok())
+        .map_or(Ok(()), |text| files::write(&trusted_file(tree), text.as_bytes()))
+}
