@@ -8,7 +8,7 @@ use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::Diagnostic;
 use checkrein_core::diagnostic::Place;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::markdown::escaped;
+use checkrein_core::markdown::escape::escaped;
 use checkrein_core::paths;
 use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::Mode;

@@ -1,6 +1,7 @@
 use crate::cli::Exit;
 use crate::cli::policy_of;
 use crate::cli::print;
+use crate::cli::print_styled;
 use crate::cli::report::ReportFormat;
 use crate::git::Git;
 use crate::session::actor::actor;
@@ -23,7 +24,7 @@ pub struct Args {
 }
 
 fn conclude(report: &Report, format: ReportFormat) -> Result<Exit> {
-    print(&crate::cli::report::render(report, format, "checkrein"))?;
+    print_styled(&crate::cli::report::render(report, format, "checkrein"))?;
     Ok(Exit::blocked_if(report.blocks()))
 }
 

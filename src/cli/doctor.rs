@@ -1,6 +1,6 @@
 use crate::cli::Exit;
 use crate::cli::Format;
-use crate::cli::print;
+use crate::cli::print_styled;
 use crate::cli::report;
 use crate::doctor::examine;
 use crate::git::Git;
@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let report = Report::of(examine(&Git::current_work_tree()?)?);
-    print(&crate::cli::report::render(
+    print_styled(&crate::cli::report::render(
         &report,
         if args.format == Format::Json { report::ReportFormat::Json } else { report::ReportFormat::Text },
         "checkrein",

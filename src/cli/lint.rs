@@ -1,6 +1,7 @@
 use crate::cli::Exit;
 use crate::cli::here;
 use crate::cli::print;
+use crate::cli::print_styled;
 use crate::cli::report::ReportFormat;
 use crate::lint;
 use crate::lint::gather::gather;
@@ -34,7 +35,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             .filter(|finding| finding.severity == Severity::Warning)
             .for_each(|finding| finding.severity = Severity::Error);
     }
-    print(&crate::cli::report::render(&report, args.format, "allowlist"))?;
+    print_styled(&crate::cli::report::render(&report, args.format, "allowlist"))?;
     if report.findings.is_empty() && args.format == ReportFormat::Text {
         let policy = if input.policy.is_some() { "the policy and " } else { "" };
         print(&format!("allowlist: no findings in {policy}{}\n", count(input.files.len(), "agent file")))?;

@@ -174,7 +174,8 @@ impl Keeper {
             let date = Some(said.day.clone())
                 .filter(|day| day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-'))
                 .unwrap_or_else(memory::today);
-            let text = checkrein_core::markdown::quoted(&said.text.chars().take(4_000).collect::<String>());
+            let text =
+                checkrein_core::markdown::escape::quoted(&said.text.chars().take(4_000).collect::<String>());
             added.push(
                 memory::add(
                     &self.tree.root,

@@ -226,10 +226,18 @@ fn finish(result: Result<Exit>) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// A reader that has gone, as after `| head`, is no failure.
 fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    write_to(std::io::stdout().lock(), text)
+}
+
+/// Colour reaches only a terminal, and obeys `NO_COLOR`.
+fn print_styled(text: &str) -> Result<()> {
+    write_to(anstream::stdout().lock(), text)
+}
+
+/// A reader that has gone, as after `| head`, is no failure.
+fn write_to(mut stream: impl Write, text: &str) -> Result<()> {
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::new(format!("cannot print: {cause}")))
         }

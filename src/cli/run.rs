@@ -9,7 +9,7 @@ use crate::unattended;
 use crate::unattended::Limits;
 use crate::unattended::graph::Graph;
 use crate::unattended::progress;
-use crate::unattended::progress::View;
+use crate::unattended::progress::ProgressView;
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::clipped;
 use checkrein_core::ticket::Gate;
@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         attempts,
         deadline: args.minutes.map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
     };
-    let view = View::default();
+    let view = ProgressView::default();
     let result = unattended::run(context.ticket.clone(), &context.policy, &limits, &view);
     view.close();
     let is_out_of_time = limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);

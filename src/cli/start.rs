@@ -13,7 +13,6 @@ use crate::tracker::github::GitHub;
 use crate::tracker::github::issue_number;
 use crate::tracker::jira;
 use checkrein_core::guard::Confirmation;
-use checkrein_core::markdown;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::shell_quote;
 use checkrein_core::text::without_bom;
@@ -87,7 +86,7 @@ impl Args {
             let title = self
                 .title
                 .as_deref()
-                .or(markdown::title(&description))
+                .or(checkrein_core::markdown::sections::page_title(&description))
                 .or(description.lines().find(|line| !line.trim().is_empty()))
                 .filter(|title| !title.trim().is_empty());
             let title = title

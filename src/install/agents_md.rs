@@ -6,7 +6,7 @@ use crate::sys::block;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use checkrein_core::markdown::code;
+use checkrein_core::markdown::escape::code;
 use checkrein_core::policy;
 use checkrein_core::policy::Boundary;
 use checkrein_core::policy::List;

@@ -1,9 +1,14 @@
 //! The policy that `init` writes: short, commented, and fitted to what the survey found.
 
+use crate::client::Client;
 use crate::client::definition::Definition;
 use crate::install::survey::Survey;
+use crate::sys::error::Error;
+use crate::sys::error::Result;
 use checkrein_core::policy::MAIN;
 use checkrein_core::policy::pattern::Pattern;
+use checkrein_core::text::plain_lines;
+use checkrein_core::text::without_bom;
 use checkrein_core::tools;
 use checkrein_shell::text::base_name;
 use checkrein_shell::text::listed;
@@ -333,26 +338,34 @@ fn own_entry(agent: &Definition) -> String {
         .collect()
 }
 
-/// A policy that protects AGENTS.md, with the instructions of clients that are added later protected beside it.
-pub fn with_clients<'a>(
-    text: &str,
-    added: impl Iterator<Item = &'a dyn crate::client::Client>,
-) -> crate::sys::error::Result<String> {
+/// A policy that protects AGENTS.md also gets the instructions of the clients that are being added.
+pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>) -> Result<String> {
     let policy = crate::client::parse_policy(text)?;
     let listed = policy.never.write.texts();
-    let more: String = added
-        .flat_map(|client| client.facts().instructions.iter().copied())
+    let more: Vec<_> = added
+        .flat_map(|client| client.facts().instructions)
         .filter(|pattern| !listed.contains(pattern))
-        .map(|pattern| format!(", \"{pattern}\""))
         .collect();
-    let from = policy.never.write.at;
-    let entry = ["\"AGENTS.md\"", "'AGENTS.md'"]
-        .iter()
-        .filter_map(|entry| Some(from + text.get(from..)?.find(entry)? + entry.len()))
-        .min();
-    let edited = entry
-        .and_then(|end| text.split_at_checked(end))
-        .filter(|_| listed.contains(&"AGENTS.md"))
-        .map(|(before, after)| format!("{before}{more}{after}"));
-    Ok(edited.filter(|edited| crate::client::parse_policy(edited).is_ok()).unwrap_or_else(|| text.into()))
+    let Some(position) =
+        listed.iter().position(|pattern| *pattern == "AGENTS.md").filter(|_| !more.is_empty())
+    else {
+        return Ok(text.into());
+    };
+    let unusable = |why: &dyn std::fmt::Display| {
+        Error::new(format!("{} cannot be edited: {why}", checkrein_core::policy::PATH))
+    };
+    let mut document: toml_edit::DocumentMut = without_bom(text).parse().map_err(|cause| unusable(&cause))?;
+    let write = document
+        .get_mut("never")
+        .and_then(|never| never.get_mut("write"))
+        .ok_or_else(|| unusable(&"it has no [never] write"))?;
+    if write.is_str() {
+        *write = toml_edit::value(toml_edit::Array::from_iter(["AGENTS.md"]));
+    }
+    let list = write.as_array_mut().ok_or_else(|| unusable(&"[never] write is not a list"))?;
+    for pattern in more.into_iter().rev() {
+        list.insert(position + 1, *pattern);
+    }
+    let mark = text.strip_suffix(without_bom(text)).unwrap_or_default();
+    Ok(format!("{mark}{}", crate::sys::block::in_line_ends_of(text, &plain_lines(&document.to_string()))))
 }

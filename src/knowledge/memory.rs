@@ -7,7 +7,6 @@ use crate::sys::files;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::Wording;
 use checkrein_core::knowledge::words::pieces;
-use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::ARCHIVE;
 use checkrein_core::paths::CONFIRMED;
@@ -193,8 +192,9 @@ pub fn typed_on_front_page(text: &str) -> Vec<String> {
         title if title != line && title.split_whitespace().count() > 2 => format!("\n{}\n\n", title.trim()),
         _ => format!("{line}\n"),
     };
-    let text: String = markdown::without_comments(&own.join("\n")).lines().map(as_prose).collect();
-    text.split("\n\n").flat_map(markdown::items).collect()
+    let text: String =
+        checkrein_core::markdown::outline::without_comments(&own.join("\n")).lines().map(as_prose).collect();
+    text.split("\n\n").flat_map(checkrein_core::markdown::outline::items).collect()
 }
 
 pub fn without_link(text: &str, path: &str) -> String {
@@ -209,7 +209,7 @@ pub fn front_page(text: &str, entries: &[&Note]) -> String {
     let link = |note: &&Note| {
         marked(&format!(
             "- [{}](<{}>)",
-            markdown::escaped(&checkrein_core::text::clipped(&note.gist(), 120)),
+            checkrein_core::markdown::escape::escaped(&checkrein_core::text::clipped(&note.gist(), 120)),
             note.path
         )) + "\n"
     };

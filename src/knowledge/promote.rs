@@ -5,10 +5,11 @@ use crate::sys::block::in_line_ends_of;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use checkrein_core::knowledge::note::Note;
-use checkrein_core::markdown::escaped;
-use checkrein_core::markdown::items;
-use checkrein_core::markdown::prose_lines;
-use checkrein_core::markdown::section;
+use checkrein_core::markdown::escape::escaped;
+use checkrein_core::markdown::outline::items;
+use checkrein_core::markdown::outline::prose_lines;
+use checkrein_core::markdown::sections::Title::Starts;
+use checkrein_core::markdown::sections::section;
 use checkrein_core::paths::FRONT_PAGE;
 use checkrein_core::text::one_line;
 
@@ -39,7 +40,8 @@ fn with_origin(note: &Note, kept_at: &str, proof: &str) -> String {
         .into_iter()
         .flatten()
         .map(escaped);
-    let paths: Vec<_> = note.concerns.iter().map(|path| checkrein_core::markdown::code(path)).collect();
+    let paths: Vec<_> =
+        note.concerns.iter().map(|path| checkrein_core::markdown::escape::code(path)).collect();
     let concerns = if paths.is_empty() { String::new() } else { format!("{CONCERNS}{}.", paths.join(", ")) };
     // Code keeps its lines, below the sentence.
     let body: String =
@@ -63,7 +65,7 @@ pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
             rest.split(CONCERNS_END).next()?.split('`').skip(1).step_by(2).map(str::to_owned).collect(),
         ))
     };
-    items(&section(document, "lesson")).into_iter().filter_map(lesson).collect()
+    items(&section(document, &[Starts("lesson")])).into_iter().filter_map(lesson).collect()
 }
 
 /// What someone typed on the front page is copied, and stays theirs to remove.

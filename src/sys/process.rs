@@ -98,12 +98,7 @@ pub fn end_of(log: &Path) -> String {
 /// The last lines of a log, without colours.
 pub fn tail(log: &Path, lines: usize) -> String {
     let text = end_of(log);
-    let mut pieces = text.split("\u{1b}[");
-    let first = pieces.next().unwrap_or_default();
-    let plain: String = [first]
-        .into_iter()
-        .chain(pieces.map(|piece| piece.split_once(char::is_alphabetic).map_or("", |(_, rest)| rest)))
-        .collect();
+    let plain = anstream::adapter::strip_str(&text).to_string();
     let all: Vec<_> = plain.lines().collect();
     let shown = |line: &&str| {
         checkrein_shell::text::printable(&line.replace('\t', "    "))

@@ -1,7 +1,5 @@
 //! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the recursion.
 
-use crate::tracker::items_at;
-use crate::tracker::text_at;
 use serde_json::Value;
 
 fn children(node: &Value) -> &[Value] {
@@ -40,7 +38,7 @@ fn marked(node: &Value) -> String {
     let text = text_at(node, "/text");
     let mark = |inner: String, mark: &Value| match text_at(mark, "/type").as_str() {
         "link" => format!("[{inner}]({})", attribute(mark, &["href"])),
-        "code" => checkrein_core::markdown::code(&inner),
+        "code" => checkrein_core::markdown::escape::code(&inner),
         "strong" => format!("**{inner}**"),
         "em" => format!("*{inner}*"),
         "strike" => format!("~~{inner}~~"),
@@ -123,6 +121,14 @@ pub fn markdown(node: &Value) -> String {
         _ if children(node).is_empty() => attribute(node, &["text"]),
         _ => blocks(node, "\n\n"),
     }
+}
+
+pub fn text_at(value: &serde_json::Value, pointer: &str) -> String {
+    value.pointer(pointer).and_then(serde_json::Value::as_str).unwrap_or_default().to_owned()
+}
+
+pub fn items_at<'a>(value: &'a serde_json::Value, pointer: &str) -> &'a [serde_json::Value] {
+    value.pointer(pointer).and_then(serde_json::Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]

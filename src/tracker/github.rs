@@ -5,13 +5,11 @@ use crate::sys::error::Result;
 use crate::sys::process;
 use crate::tracker::Comment;
 use crate::tracker::Issue;
-use crate::tracker::items_at;
-use crate::tracker::text_at;
+use crate::tracker::day_of;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
 use serde::Deserialize;
-use serde_json::Value;
 use std::path::Path;
 use std::path::PathBuf;
 use std::process::Command;
@@ -22,7 +20,10 @@ pub struct GitHub {
 }
 
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PullRequest {
+    #[serde(default)]
+    is_cross_repository: bool,
     pub number: u64,
     pub url: String,
     pub state: String,
@@ -38,6 +39,71 @@ pub struct Feedback {
     pub day: String,
     pub path: Option<String>,
     pub text: String,
+}
+
+#[derive(Deserialize)]
+struct IssueReply {
+    title: String,
+    body: String,
+    state: String,
+    url: String,
+    labels: Vec<Label>,
+    comments: Vec<IssueComment>,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct IssueComment {
+    /// A deleted account has none.
+    author: Option<User>,
+    body: String,
+    created_at: String,
+    #[serde(default)]
+    is_minimized: bool,
+}
+
+#[derive(Default, Deserialize)]
+struct User {
+    login: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+/// A review or a comment of either kind, as the REST API gives it.
+#[derive(Deserialize)]
+struct Remark {
+    html_url: String,
+    user: Option<User>,
+    author_association: String,
+    body: Option<String>,
+    /// Only a review has this, and it has `submitted_at` in place of `created_at`.
+    state: Option<String>,
+    #[serde(alias = "submitted_at")]
+    created_at: Option<String>,
+    path: Option<String>,
+}
+
+impl Remark {
+    /// `None` for a bot's, an empty one, and a pending review, which is its author's private draft.
+    fn into_feedback(self) -> Option<Feedback> {
+        let user = self.user.unwrap_or_default();
+        if self.state.as_deref() == Some("PENDING") || user.kind.as_deref() == Some("Bot") {
+            return None;
+        }
+        Some(Feedback {
+            text: self.body.filter(|body| !body.trim().is_empty())?,
+            url: self.html_url,
+            author: user.login,
+            is_maintainer: listed("OWNER MEMBER COLLABORATOR", &self.author_association),
+            day: day_of(&self.created_at.unwrap_or_default()),
+            path: self.path,
+        })
+    }
 }
 
 /// The number in `12`, `#12`, `GH-12` or an issue's address.
@@ -90,28 +156,28 @@ impl GitHub {
             .map_err(|cause| Error::new(format!("gh's answer cannot be read: {cause}")))
     }
 
+    fn value<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
+        self.values(arguments)?.pop().ok_or_else(|| Error::new("gh gave no answer"))
+    }
+
     /// `name` is the number or the address.
     pub fn issue(&self, name: &str, number: u64) -> Result<Issue> {
-        let issue: Value = self
-            .values(&["issue", "view", name, "--json", "title,body,state,url,labels,comments"])?
-            .pop()
-            .unwrap_or_default();
-        let (hidden, shown): (Vec<_>, Vec<_>) = items_at(&issue, "/comments")
-            .iter()
-            .partition(|comment| comment.get("isMinimized").is_some_and(|value| value == true));
-        let comment = |comment: &Value| Comment {
-            author: text_at(comment, "/author/login"),
-            day: text_at(comment, "/createdAt").chars().take(10).collect(),
-            text: text_at(comment, "/body"),
+        let issue: IssueReply =
+            self.value(&["issue", "view", name, "--json", "title,body,state,url,labels,comments"])?;
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            issue.comments.into_iter().partition(|comment| comment.is_minimized);
+        let comment = |comment: IssueComment| Comment {
+            author: comment.author.unwrap_or_default().login,
+            day: day_of(&comment.created_at),
+            text: comment.body,
         };
-        let labels: Vec<_> =
-            items_at(&issue, "/labels").iter().map(|label| text_at(label, "/name")).collect();
+        let labels: Vec<_> = issue.labels.into_iter().map(|label| label.name).collect();
         Ok(Issue {
             key: format!("GH-{number}"),
-            title: text_at(&issue, "/title"),
-            url: Some(text_at(&issue, "/url")).filter(|url| !url.is_empty()),
-            facts: vec![("Status", text_at(&issue, "/state")), ("Labels", labels.join("; "))],
-            description: text_at(&issue, "/body"),
+            title: issue.title,
+            url: Some(issue.url),
+            facts: vec![("Status", issue.state), ("Labels", labels.join("; "))],
+            description: issue.body,
             comments: shown.into_iter().map(comment).collect(),
             restricted: hidden.len(),
             ..Issue::default()
@@ -120,24 +186,11 @@ impl GitHub {
 
     /// The open one, or else the latest. A fork's branch of the same name is not ours.
     pub fn pull_request_of(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let all: Vec<Value> = self
-            .values(&[
-                "pr",
-                "list",
-                "--head",
-                branch,
-                "--state",
-                "all",
-                "--json",
-                "number,url,state,body,isCrossRepository",
-            ])?
-            .pop()
-            .unwrap_or_default();
-        let own =
-            all.into_iter().filter(|found| found.get("isCrossRepository").is_none_or(|value| value == false));
-        Ok(own
-            .filter_map(|found| serde_json::from_value::<PullRequest>(found).ok())
-            .max_by_key(|found| (found.state == "OPEN", found.number)))
+        let fields = "number,url,state,body,isCrossRepository";
+        let all: Vec<PullRequest> =
+            self.value(&["pr", "list", "--head", branch, "--state", "all", "--json", fields])?;
+        let own = all.into_iter().filter(|found| !found.is_cross_repository);
+        Ok(own.max_by_key(|found| (found.state == "OPEN", found.number)))
     }
 
     /// Gives its address.
@@ -171,30 +224,10 @@ impl GitHub {
             format!("pulls/{number}/reviews"),
             format!("issues/{number}/comments"),
         ] {
-            all.extend(
-                self.values::<Vec<Value>>(&[
-                    "api",
-                    "--paginate",
-                    &format!("repos/{{owner}}/{{repo}}/{place}"),
-                ])?
-                .into_iter()
-                .flatten(),
-            );
+            let pages: Vec<Vec<Remark>> =
+                self.values(&["api", "--paginate", &format!("repos/{{owner}}/{{repo}}/{place}")])?;
+            all.extend(pages.into_iter().flatten().filter_map(Remark::into_feedback));
         }
-        // A pending review is its author's private draft.
-        all.retain(|said| {
-            !text_at(said, "/body").trim().is_empty()
-                && text_at(said, "/state") != "PENDING"
-                && text_at(said, "/user/type") != "Bot"
-        });
-        let feedback = |said: &Value| Feedback {
-            url: text_at(said, "/html_url"),
-            author: text_at(said, "/user/login"),
-            is_maintainer: listed("OWNER MEMBER COLLABORATOR", &text_at(said, "/author_association")),
-            day: (text_at(said, "/created_at") + &text_at(said, "/submitted_at")).chars().take(10).collect(),
-            path: Some(text_at(said, "/path")).filter(|path| !path.is_empty()),
-            text: text_at(said, "/body"),
-        };
-        Ok(all.iter().map(feedback).collect())
+        Ok(all)
     }
 }

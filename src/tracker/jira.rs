@@ -2,15 +2,17 @@
 
 use crate::sys::error::Error;
 use crate::sys::error::Result;
+use crate::sys::files::MAX_FILE_BYTES;
 use crate::tracker::Comment;
 use crate::tracker::Issue;
 use crate::tracker::adf;
-use crate::tracker::items_at;
-use crate::tracker::text_at;
+use crate::tracker::day_of;
+use crate::tracker::jira_replies::CommentPage;
+use crate::tracker::jira_replies::IssueReply;
+use crate::tracker::jira_replies::JiraComment;
 use base64::Engine;
 use checkrein_core::policy::Edition;
 use checkrein_core::policy::Tracker;
-use checkrein_core::text::clipped;
 use serde_json::Value;
 use std::time::Duration;
 use ureq::Agent;
@@ -47,6 +49,24 @@ fn authorization(edition: Edition) -> Result<String> {
     Ok(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{email}:{token}"))))
 }
 
+fn unreachable(cause: ureq::Error) -> Error {
+    Error::new(format!("cannot reach Jira: {cause}"))
+        .help("check [tracker] in the policy, or start without Jira, with `--title`")
+}
+
+fn refusal(status: u16) -> Error {
+    match status {
+        401 => Error::new("Jira does not accept the token; it may have expired")
+            .help("renew JIRA_API_TOKEN; a scoped token also needs `api` under [tracker]"),
+        403 | 404 => Error::new("Jira has no such ticket, or this account may not see it")
+            .help("check the key, and the account's permission to browse the project"),
+        300..=399 => Error::new("Jira answered with a redirect, which would take the token elsewhere")
+            .help("put the final address under [tracker]"),
+        _ => Error::new(format!("Jira answered with status {status}"))
+            .help("try again, or start without Jira, with `--title`"),
+    }
+}
+
 impl Jira {
     fn new(base: &str, edition: Edition) -> Result<Self> {
         let address: Uri = base.parse().unwrap_or_default();
@@ -74,72 +94,62 @@ impl Jira {
         })
     }
 
-    fn get(&self, path: &str) -> Result<Value> {
-        let failed = |cause: ureq::Error| {
-            Error::new(format!("cannot reach Jira: {cause}"))
-                .help("check [tracker] in the policy, or start without Jira, with `--title`")
-        };
-        for tries in 1..=TRIES {
-            let mut reply = self
-                .agent
-                .get(format!("{}/{path}", self.api))
-                .header("Authorization", &self.authorization)
-                .header("Accept", "application/json")
-                .call()
-                .map_err(failed)?;
+    fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let request = self.agent.get(format!("{}/{path}", self.api));
+            let request =
+                request.header("Authorization", &self.authorization).header("Accept", "application/json");
+            let mut reply = request.call().map_err(unreachable)?;
             let header = |name: &str| reply.headers().get(name).and_then(|value| value.to_str().ok());
             // An expired token is served as an anonymous visitor, and may even get a 200.
             let is_rejected = header("X-Seraph-LoginReason")
                 .is_some_and(|reason| reason.contains("FAILED") || reason.contains("DENIED"));
-            let (message, help) = match reply.status().as_u16() {
-        status if is_rejected || status == 401 => ("Jira does not accept the token; it may have expired".into(), "renew JIRA_API_TOKEN; a scoped token also needs `api` under [tracker]"),
-        200 => {
-          let body = reply.body_mut().with_config().limit(crate::sys::files::MAX_FILE_BYTES).read_to_vec().map_err(failed)?;
-          return serde_json::from_slice(&body).map_err(|cause| Error::new(format!("Jira's reply is not JSON: {cause}")).help("check the address under [tracker]; a login page may be in the way"));
+            let status = if is_rejected { 401 } else { reply.status().as_u16() };
+            if status == 200 {
+                let body = reply
+                    .body_mut()
+                    .with_config()
+                    .limit(MAX_FILE_BYTES)
+                    .read_to_vec()
+                    .map_err(unreachable)?;
+                return serde_json::from_slice(&body).map_err(|cause| {
+                    Error::new(format!("Jira's reply is not JSON of the expected shape: {cause}"))
+                        .help("check the address under [tracker]; a login page may be in the way")
+                });
+            }
+            if !matches!(status, 429 | 503) {
+                return Err(refusal(status));
+            }
+            let asked = header("Retry-After").and_then(|seconds| seconds.trim().parse().ok());
+            let wait = asked.unwrap_or(1 << (tries - 1));
+            if wait > LONGEST_WAIT_SECONDS || tries == TRIES {
+                return Err(Error::new(format!(
+                    "Jira is limiting requests, and asks for a wait of {wait} s"
+                ))
+                .help("try again later"));
+            }
+            let jitter = Duration::from_millis(crate::sys::files::now() % 250);
+            std::thread::sleep(Duration::from_secs(wait) + jitter);
         }
-        429 | 503 => match header("Retry-After").and_then(|seconds| seconds.trim().parse().ok()).unwrap_or(1 << (tries - 1)) {
-          wait if wait <= LONGEST_WAIT_SECONDS && tries < TRIES => { std::thread::sleep(Duration::from_secs(wait) + Duration::from_millis(crate::sys::files::now() % 250)); continue; }
-          wait => (format!("Jira is limiting requests, and asks for a wait of {wait} s"), "try again later"),
-        },
-        403 | 404 => ("Jira has no such ticket, or this account may not see it".into(), "check the key, and the account's permission to browse the project"),
-        300..400 => ("Jira answered with a redirect, which is not followed since it would take the token along".into(), "put the final address under [tracker]"),
-        status => (format!("Jira answered with status {status}"), "try again, or start without Jira, with `--title`"),
-      };
-            return Err(Error::new(message).help(help));
-        }
-        Err(Error::new("Jira is limiting requests").help("try again later"))
     }
 
-    fn comments(&self, key: &str) -> Result<Vec<Value>> {
+    fn comments(&self, key: &str) -> Result<Vec<JiraComment>> {
         let mut all = Vec::new();
         while all.len() < MAX_COMMENTS {
-            let page = self.get(&format!(
+            let page: CommentPage = self.get(&format!(
                 "issue/{key}/comment?startAt={}&maxResults=100&orderBy=created&expand=properties",
                 all.len()
             ))?;
-            all.extend_from_slice(items_at(&page, "/comments"));
-            if items_at(&page, "/comments").is_empty()
-                || page.get("total").and_then(Value::as_u64).is_some_and(|total| all.len() as u64 >= total)
-            {
+            let is_last = page.comments.is_empty();
+            all.extend(page.comments);
+            if is_last || page.total.is_some_and(|total| all.len() >= total) {
                 return Ok(all);
             }
         }
         Err(Error::new(format!("{key} has more than {MAX_COMMENTS} comments"))
             .help("start it from a file, with `--file`"))
-    }
-}
-
-/// Data Center's service desk marks an internal comment by a property, in one of two forms.
-fn marks_internal(property: &Value) -> bool {
-    let is = |pointer: &str, wanted: bool| {
-        property
-            .pointer(pointer)
-            .is_some_and(|value| *value == wanted || value.as_str() == Some(&wanted.to_string()))
-    };
-    match text_at(property, "/key").as_str() {
-        "sd.public.comment" => is("/value/internal", true),
-        "sd.allow.public.comment" => is("/value/allow", false),
-        _ => false,
     }
 }
 
@@ -154,65 +164,29 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
         .acceptance
         .as_deref()
         .filter(|field| field.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-    let reply = jira.get(&format!(
+    let IssueReply { key, fields } = jira.get(&format!(
         "issue/{key}?fields={FIELDS}{}",
         acceptance.map(|field| format!(",{field}")).unwrap_or_default()
     ))?;
     // A ticket that has moved answers under its new key.
-    let key =
-        Some(text_at(&reply, "/key")).filter(|key| checkrein_core::ticket::is_id(key)).ok_or_else(|| {
-            Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
-        })?;
-    let fields = reply.get("fields").unwrap_or(&Value::Null);
-    let each = |list: &str, name: &dyn Fn(&Value) -> String| {
-        items_at(fields, list).iter().map(name).collect::<Vec<_>>().join("; ")
-    };
-    let titled = |issue: &Value| {
-        format!("{} {}", text_at(issue, "/key"), clipped(&text_at(issue, "/fields/summary"), 100))
-            .trim()
-            .to_owned()
-    };
-    let link = |link: &Value| {
-        ["outward", "inward"]
-            .iter()
-            .find_map(|way| {
-                Some(format!(
-                    "{} {}",
-                    text_at(link, &format!("/type/{way}")),
-                    titled(link.get(format!("{way}Issue"))?)
-                ))
-            })
-            .unwrap_or_default()
-    };
-    let is_restricted = |comment: &Value| {
-        comment.get("visibility").is_some_and(|value| !value.is_null())
-            || comment.get("jsdPublic").is_some_and(|value| value == false)
-            || items_at(comment, "/properties").iter().any(marks_internal)
-    };
-    let (restricted, open): (Vec<_>, Vec<_>) = jira.comments(&key)?.into_iter().partition(is_restricted);
-    let comment = |comment: &Value| Comment {
-        author: text_at(comment, "/author/displayName"),
-        day: text_at(comment, "/created").chars().take(10).collect(),
-        text: prose(comment.get("body")),
+    if !checkrein_core::ticket::is_id(&key) {
+        return Err(Error::new("Jira's reply names no ticket").help("check the address under [tracker]"));
+    }
+    let (restricted, open): (Vec<_>, Vec<_>) =
+        jira.comments(&key)?.into_iter().partition(JiraComment::is_restricted);
+    let comment = |comment: JiraComment| Comment {
+        author: comment.author.and_then(|author| author.display_name).unwrap_or_default(),
+        day: day_of(&comment.created.unwrap_or_default()),
+        text: prose(comment.body.as_ref()),
     };
     Ok(Issue {
-        title: text_at(fields, "/summary"),
         url: Some(format!("{}/browse/{key}", site.trim_end_matches('/'))),
-        facts: vec![
-            ("Type", text_at(fields, "/issuetype/name")),
-            ("Status", text_at(fields, "/status/name")),
-            ("Priority", text_at(fields, "/priority/name")),
-            ("Labels", each("/labels", &|label| text_at(label, ""))),
-            ("Components", each("/components", &|part| text_at(part, "/name"))),
-            ("Parent", fields.get("parent").map(titled).unwrap_or_default()),
-            ("Subtasks", each("/subtasks", &titled)),
-            ("Links", each("/issuelinks", &link)),
-            ("Attachments", each("/attachment", &|file| text_at(file, "/filename"))),
-        ],
-        description: prose(fields.get("description")),
-        acceptance: prose(acceptance.and_then(|field| fields.get(field))),
-        comments: open.iter().map(comment).collect(),
+        facts: fields.facts(),
+        description: prose(fields.description.as_ref()),
+        acceptance: prose(acceptance.and_then(|field| fields.custom.get(field))),
+        comments: open.into_iter().map(comment).collect(),
         restricted: restricted.len(),
+        title: fields.summary,
         key,
     })
 }

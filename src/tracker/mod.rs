@@ -3,8 +3,9 @@
 mod adf;
 pub mod github;
 pub mod jira;
+pub mod jira_replies;
 
-use checkrein_core::markdown::quoted;
+use checkrein_core::markdown::escape::quoted;
 use checkrein_core::text::clipped;
 use checkrein_core::text::count;
 
@@ -30,14 +31,6 @@ pub struct Comment {
     pub author: String,
     pub day: String,
     pub text: String,
-}
-
-fn text_at(value: &serde_json::Value, pointer: &str) -> String {
-    value.pointer(pointer).and_then(serde_json::Value::as_str).unwrap_or_default().to_owned()
-}
-
-fn items_at<'a>(value: &'a serde_json::Value, pointer: &str) -> &'a [serde_json::Value] {
-    value.pointer(pointer).and_then(serde_json::Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 impl Issue {
@@ -84,4 +77,9 @@ impl Issue {
             )
         )
     }
+}
+
+/// The date in a timestamp of ISO 8601.
+fn day_of(timestamp: &str) -> String {
+    timestamp.chars().take(10).collect()
 }

@@ -20,7 +20,7 @@ use crate::sys::error::Result;
 use crate::ticket::publish::commit_paperwork;
 use crate::unattended::graph::Graph;
 use crate::unattended::journal::Journal;
-use crate::unattended::progress::View;
+use crate::unattended::progress::ProgressView;
 use crate::unattended::sandbox::Sandbox;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
@@ -37,7 +37,7 @@ pub struct Limits {
 struct Runner<'a> {
     policy: &'a Policy,
     limits: &'a Limits,
-    view: &'a View,
+    view: &'a ProgressView,
     sandbox: Sandbox<'a>,
     journal: Journal,
     git: Git,
@@ -101,7 +101,7 @@ impl Runner<'_> {
     }
 }
 
-pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &View) -> Result<()> {
+pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView) -> Result<()> {
     let (journal, git) = (Journal::open(&ticket)?, Git::at(&ticket.tree.root).without_hooks());
     if let Some(operation) = git::operation_in_progress(&ticket.tree) {
         return Err(Error::new(format!("a {operation} is under way")).help("finish or abort it first"));

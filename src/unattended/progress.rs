@@ -2,7 +2,8 @@
 
 use crate::unattended::graph::Graph;
 use checkrein_core::text::clipped;
-use std::io::IsTerminal;
+use indicatif::ProgressBar;
+use indicatif::ProgressStyle;
 use std::io::Write;
 use std::sync::Mutex;
 use std::sync::MutexGuard;
@@ -53,17 +54,21 @@ impl JobState {
 struct Board {
     rows: Vec<(String, JobState)>,
     tasks: usize,
-    lines_drawn: usize,
 }
 
-pub struct View {
+pub struct ProgressView {
     board: Mutex<Board>,
     began: Instant,
+    /// It draws nothing where standard error is no terminal.
+    table: ProgressBar,
 }
 
-impl Default for View {
+impl Default for ProgressView {
     fn default() -> Self {
-        Self { board: Mutex::default(), began: Instant::now() }
+        let style =
+            ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let table = ProgressBar::no_length().with_style(style);
+        Self { board: Mutex::default(), began: Instant::now(), table }
     }
 }
 
@@ -80,13 +85,13 @@ pub fn first_states(graph: &Graph) -> Vec<(String, JobState)> {
     graph.nodes.iter().map(|node| (node.task.id.clone(), state(node))).collect()
 }
 
-impl View {
+impl ProgressView {
     fn board(&self) -> MutexGuard<'_, Board> {
         self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn list(&self, graph: &Graph) {
-        *self.board() = Board { rows: first_states(graph), tasks: graph.nodes.len(), lines_drawn: 0 };
+        *self.board() = Board { rows: first_states(graph), tasks: graph.nodes.len() };
     }
 
     pub fn rows(&self) -> Vec<(String, JobState)> {
@@ -101,7 +106,7 @@ impl View {
             .map_or(JobState::Waiting, |(_, state)| state.clone())
     }
 
-    /// Of the tasks.
+    /// Whether every task is out of the way. Other jobs do not count.
     pub fn all_passed(&self) -> bool {
         let board = self.board();
         board.rows.iter().take(board.tasks).all(|(_, state)| state.is_out_of_the_way())
@@ -123,46 +128,34 @@ impl View {
             Some(row) => row.1 = state,
             None => board.rows.push((name.into(), state)),
         }
-        self.draw(&mut board, Some(&event).filter(|_| !std::io::stderr().is_terminal()));
+        if self.table.is_hidden() {
+            self.say(&event);
+        } else {
+            self.draw(&board);
+        }
     }
 
     pub fn note(&self, name: &str, text: &str) {
-        self.draw(
-            &mut self.board(),
-            Some(&format!("{name:<16} {}", clipped(text.lines().next().unwrap_or_default(), 200))),
-        );
+        self.say(&format!("{name:<16} {}", clipped(text.lines().next().unwrap_or_default(), 200)));
     }
 
     /// Takes the table off the screen, to make room for the closing account.
     pub fn close(&self) {
-        drop(write!(
-            std::io::stderr(),
-            "{}",
-            "\x1b[A\x1b[2K".repeat(std::mem::take(&mut self.board().lines_drawn))
-        ));
+        self.table.finish_and_clear();
     }
 
-    fn draw(&self, board: &mut Board, event: Option<&String>) {
-        const MAX_ROWS: usize = 20;
-
+    fn say(&self, event: &str) {
         let seconds = self.began.elapsed().as_secs();
-        let mut text = "\x1b[A\x1b[2K".repeat(board.lines_drawn)
-            + &event
-                .map(|event| format!("{:>3}:{:02} {event}\n", seconds / 60, seconds % 60))
-                .unwrap_or_default();
-        if std::io::stderr().is_terminal() {
-            let rows: Vec<_> = board
-                .rows
-                .iter()
-                .filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way())
-                .take(MAX_ROWS)
-                .collect();
-            text.extend(rows.iter().map(|(name, state)| {
-                // A row that wrapped would not be erased whole.
-                format!("\x1b[?7l{}\x1b[?7h\n", state.line(name))
-            }));
-            board.lines_drawn = rows.len();
-        }
-        drop(std::io::stderr().write_all(text.as_bytes()));
+        self.table
+            .suspend(|| drop(writeln!(std::io::stderr(), "{:>3}:{:02} {event}", seconds / 60, seconds % 60)));
+    }
+
+    fn draw(&self, board: &Board) {
+        const MAX_ROWS: usize = 20;
+        let shown =
+            board.rows.iter().filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way());
+        let lines: Vec<_> = shown.take(MAX_ROWS).map(|(name, state)| state.line(name)).collect();
+        self.table.set_message(lines.join("\n"));
+        self.table.force_draw();
     }
 }

@@ -4,7 +4,7 @@ use crate::assets::agent_text;
 use crate::knowledge;
 use crate::ticket::contents::Contents;
 use crate::unattended::graph::Node;
-use checkrein_core::markdown::without_comments;
+use checkrein_core::markdown::outline::without_comments;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::diff;

@@ -1,5 +1,17 @@
 //! The watch on protected files: what changes during an agent's command is the agent's doing,
 //! and what changes at any other time is a person's.
+//!
+//! Each work tree has a ledger, which holds a digest of every protected file as it was last seen, and a
+//! copy of its content. As a command begins, the digests go into the open call as a snapshot. As it ends,
+//! the files are compared with that snapshot. A difference raises an alarm, unless routine work explains
+//! it, such as a pull that brings the team's own content. An alarm remembers the content from before,
+//! so that `checkrein restore` can put it back. It stands until the file is as it was, or a person accepts
+//! it. While it stands, no agent can commit the file, and a changed policy does not take effect.
+//!
+//! The ledger's other maps keep that comparison from being fooled, and from crying wolf. `rejected`
+//! remembers content that once raised an alarm, so that a stash cannot bring it back as "git's doing".
+//! `cleared` and `accepted_blobs` remember what a person accepted, which may happen during some other
+//! command. `own_writes` remembers the records that checkrein itself wrote during an agent's command.
 
 pub mod active_policy;
 pub mod commit;

@@ -23,6 +23,7 @@ mod knowledge;
 mod layers;
 mod lint;
 mod own_commands;
+mod owners;
 mod packages;
 mod protect;
 mod pull_request;

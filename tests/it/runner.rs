@@ -1,4 +1,4 @@
-//! `checkrein run`, in the real sandbox.
+//! `checkrein run`: in the real sandbox, and with a stand-in where only scheduling and landing are tested.
 
 use crate::support::{
     Output, Repo,
@@ -71,6 +71,17 @@ fn scripted(more_policy: &str, tasks: &str) -> Repo {
     );
     repo.write("key.pem", "planted in git\n");
     repo.ok("git add .ai key.pem; git commit -qm settings");
+    repo
+}
+
+/// As [`scripted`], with a sandbox that confines nothing. It only leaves out the probe that would show as much.
+fn unconfined(more_policy: &str, tasks: &str) -> Repo {
+    let repo = scripted(&format!("sandbox = '../stand-in'\n{more_policy}"), tasks);
+    repo.write(
+        "../stand-in",
+        "#!/bin/sh\nsed 's/^cat [^;]*bait; echo > [^;]*;//' \"$2\" > \"$2.run\"\nexec sh \"$2.run\"\n",
+    );
+    repo.ok("chmod +x ../stand-in");
     repo
 }
 
@@ -236,10 +247,9 @@ fn neither_the_agent_nor_its_tests_get_out() {
 }
 
 #[test]
-#[ignore = "needs the pinned tools"]
 fn a_task_that_runs_out_blocks_only_its_dependants() {
     let more = "- [ ] T6 Tidy. Files: src/cart.sh\n- [ ] T7 Mode. Files: src/tax.sh\n- [ ] T8 Leak. Files: src/e.sh\n- [ ] T9 Crash. Files: src/f.sh\n- [ ] T10 Hang. Files: src/g.sh\n";
-    let repo = scripted("timeout = 20\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
+    let repo = unconfined("timeout = 20\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
     let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) echo : > src/f.sh; exit 3;;\nT10) sleep 600;;";
     let complaints = [
         "src/a.sh is a symlink",
@@ -263,11 +273,10 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
 }
 
 #[test]
-#[ignore = "needs the pinned tools"]
 fn only_whole_and_named_work_lands() {
     let tasks = "- [ ] T1 Test a. Files: tests/cart.sh\n- [ ] T2 Break the cart. Files: src/cart.sh\n- [ ] T3 Deep. Files: src/target/t.sh\n- [ ] T4 Ignored. Files: src/v.sh, dist/u.sh\n\
         - [ ] T5 Ignore more. Files: .gitignore\n- [ ] T6 Migrate by hand\n- [ ] T7 Use it. Files: src/w.sh. Depends on: T6\n";
-    let repo = scripted("setup = 'git ls-files src > deps.stamp'\n[agents.main]\nretries = 0\n", tasks);
+    let repo = unconfined("setup = 'git ls-files src > deps.stamp'\n[agents.main]\nretries = 0\n", tasks);
     let jobs = "T1) echo 'sh src/cart.sh || { echo FAIL cart; exit 1; }; echo FAIL a; exit 1' > tests/cart.sh;;\nT2) echo 'exit 1' > src/cart.sh;;\nT3) mkdir src/target; echo : > src/target/t.sh;;\n\
         T4) mkdir dist; echo : | tee src/v.sh > dist/u.sh;;\nT5) echo tmp >> .gitignore; echo : > src/pay.gen.sh;;";
     run_scripted(&repo, jobs).is(
@@ -313,10 +322,9 @@ fn a_linked_work_tree_is_run_with_its_submodules_and_the_main_ones_dependencies(
 }
 
 #[test]
-#[ignore = "needs the pinned tools"]
 fn a_manifest_that_breaks_the_setup_is_the_agents_fault() {
     let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Depend. Files: package.json\n";
-    let repo = scripted("setup = '! grep -s broken package.json'\n[agents.main]\nretries = 0\n", tasks);
+    let repo = unconfined("setup = '! grep -s broken package.json'\n[agents.main]\nretries = 0\n", tasks);
     run_scripted(&repo, "T2) echo broken > package.json;;")
         .is(1, &["after 1 attempt: [run] setup failed: broken"]);
 }

@@ -115,6 +115,17 @@ fn a_signed_record_that_was_edited_does_not_count() {
 }
 
 #[test]
+fn a_remembered_signature_does_not_stand_in_for_a_real_one() {
+    let repo = imported("signed-history.txt", "T-1");
+    repo.ask_write("main", "src/tax.sh");
+    assert!(repo.exists(".git/checkrein/signatures"));
+    // With an ssh-keygen that accepts nothing, only the remembered answers could vouch for the records.
+    repo.write("../bin/ssh-keygen", "#!/bin/sh\nexit 1\n");
+    repo.ok("chmod +x ../bin/ssh-keygen");
+    repo.is_at("spec gate");
+}
+
+#[test]
 fn memory_keeps_its_confirmations() {
     let proofs = |repo: Repo| {
         let entries = repo.sh("checkrein memory list --format json").json();

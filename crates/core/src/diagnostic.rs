@@ -27,6 +27,9 @@ pub struct Place {
     pub path: String,
     #[serde(flatten)]
     pub span: Option<Span>,
+    /// The line on which the span starts, for showing it.
+    #[serde(skip)]
+    pub source_line: String,
 }
 
 /// Lines and columns count from 1, in characters. The end is one past the last.
@@ -40,13 +43,14 @@ pub struct Span {
 
 impl Place {
     pub fn file(path: &str) -> Self {
-        Self { path: path.into(), span: None }
+        Self { path: path.into(), span: None, source_line: String::new() }
     }
 
     pub fn within(path: &str, source: &str, bytes: &Range<usize>) -> Self {
         let ((line, column), (end_line, end_column)) =
             (position(source, bytes.start), position(source, bytes.end));
-        Self { path: path.into(), span: Some(Span { line, column, end_line, end_column }) }
+        let source_line = source.lines().nth(line - 1).unwrap_or_default().to_owned();
+        Self { path: path.into(), span: Some(Span { line, column, end_line, end_column }), source_line }
     }
 }
 

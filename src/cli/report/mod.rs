@@ -2,13 +2,11 @@
 
 mod github;
 mod sarif;
+pub mod text;
 
 use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
 use checkrein_core::diagnostic::Report;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::text::count;
-use checkrein_shell::text::printable;
 use serde_json::json;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -23,7 +21,7 @@ pub enum ReportFormat {
 
 pub fn render(report: &Report, format: ReportFormat, tool: &str) -> String {
     match format {
-        ReportFormat::Text => text(report, tool),
+        ReportFormat::Text => text::render(report, tool),
         ReportFormat::Github => {
             report.findings.iter().map(|finding| github::annotation(finding, tool)).collect()
         }
@@ -43,8 +41,8 @@ pub fn job_summary(report: &Report) -> String {
         format!(
             "- **{}** {}: {}\n",
             finding.severity.word(),
-            checkrein_core::markdown::code(&finding.check),
-            checkrein_core::markdown::escaped(&finding.message)
+            checkrein_core::markdown::escape::code(&finding.check),
+            checkrein_core::markdown::escape::escaped(&finding.message)
         )
     };
     let verdict = if report.blocks() { "blocked" } else { "passed" };
@@ -53,25 +51,4 @@ pub fn job_summary(report: &Report) -> String {
         report.findings.iter().map(line).collect::<String>(),
         report.pages.join("\n")
     )
-}
-
-fn text(report: &Report, tool: &str) -> String {
-    let mut text = String::new();
-    for Diagnostic { check, severity, message, help, place, .. } in &report.findings {
-        if let Some(Place { path, span: Some(span) }) = place {
-            text.push_str(&format!("{}:{}:{}: ", printable(path), span.line, span.column));
-        }
-        text.push_str(&format!("{}[{}]: {}\n", severity.word(), printable(check), printable(message)));
-        if !help.is_empty() {
-            text.push_str(&format!("  help: {}\n", printable(help)));
-        }
-    }
-    let totals =
-        [Severity::Error, Severity::Warning].map(|severity| (report.count(severity), severity.word()));
-    let totals: Vec<_> =
-        totals.iter().filter(|(number, _)| *number > 0).map(|(number, word)| count(*number, word)).collect();
-    if !totals.is_empty() {
-        text.push_str(&format!("{tool}: {}\n", totals.join(", ")));
-    }
-    text
 }

@@ -3,8 +3,6 @@
 use checkrein_shell::text::listed;
 use pulldown_cmark::CodeBlockKind;
 use pulldown_cmark::Event;
-use pulldown_cmark::Options;
-use pulldown_cmark::Parser;
 use pulldown_cmark::Tag;
 use pulldown_cmark::TagEnd;
 
@@ -41,10 +39,9 @@ impl ProgressColumn {
 
 /// The same for two pages that differ in line ends, wrapping, bullets, emphasis, ticks or a formatter's taste.
 pub fn meaning(text: &str) -> String {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     let (mut words, mut code, mut progress) = (String::new(), None, ProgressColumn::default());
-    for event in
-        Parser::new_ext(crate::text::without_bom(text), options).filter(|event| !progress.is_tick(event))
+    for event in crate::markdown::outline::parser(crate::text::without_bom(text))
+        .filter(|event| !progress.is_tick(event))
     {
         match (event, &mut code) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {

@@ -6,6 +6,8 @@ pub mod location;
 pub mod paths;
 pub mod protect;
 pub mod secrets;
+#[cfg(test)]
+mod tests;
 pub mod ticket;
 
 use crate::guard::location::Machine;

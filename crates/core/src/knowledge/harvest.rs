@@ -4,7 +4,8 @@ use crate::knowledge::note::Note;
 use crate::knowledge::words::terms;
 use crate::markdown::is_filled;
 use crate::markdown::plain_words;
-use crate::markdown::section;
+use crate::markdown::sections::Title::Starts;
+use crate::markdown::sections::section;
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use crate::ticket::Subject;
@@ -34,7 +35,7 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
     let fixed = reviews::findings(&ticket.records)
         .into_iter()
         .filter(|filed| filed.status == FindingStatus::Fixed && filed.subject == Subject::Code);
-    let reproduction = Some(section(ticket.document("brief.md"), REPRODUCTION.1))
+    let reproduction = Some(section(ticket.document("brief.md"), REPRODUCTION.titles))
         .filter(|text| is_filled(text) && !crate::markdown::says_none(text));
     let failures = ticket.records.iter().filter_map(|record| match &record.body {
         RecordBody::Verification(run) if run.outcome == Outcome::Failed && run.subject == Subject::Code => {
@@ -89,7 +90,7 @@ fn with_question(ticket: &Ticket, decision: String) -> String {
             .filter(|word| word.starts_with('q') && word.len() < 4)
             .map(str::to_owned)
     };
-    let questions = crate::markdown::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
+    let questions = crate::markdown::outline::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
     questions
         .iter()
         .find(|question| id(question).is_some() && id(question) == id(&decision))
@@ -145,7 +146,16 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
         problems.push(format!("{} has no date; add `date: {}` to its front matter", note.path, today));
     }
     if note.kind == NoteKind::AntiPattern {
-        if !is_filled(&section(&note.body, "caught by|check|detection|enforced by|enforcement")) {
+        if !is_filled(&section(
+            &note.body,
+            &[
+                Starts("caught by"),
+                Starts("check"),
+                Starts("detection"),
+                Starts("enforced by"),
+                Starts("enforcement"),
+            ],
+        )) {
             problems.push(format!(
                 "{} needs \"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\"",
                 note.path

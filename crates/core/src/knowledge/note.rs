@@ -1,9 +1,9 @@
 //! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
 
-use crate::markdown;
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::plain_words;
-use crate::markdown::section;
+use crate::markdown::sections::Title::Starts;
+use crate::markdown::sections::section;
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use checkrein_shell::text::base_name;
@@ -40,7 +40,7 @@ impl Note {
             header.fields.iter().find(|field| keys.contains(&field.key.to_lowercase().as_str()))
         };
         let word = |keys: &[&str]| field(keys).map(|field| field.text()).filter(|text| !text.is_empty());
-        let body = markdown::without_comments(header.body);
+        let body = crate::markdown::outline::without_comments(header.body);
         let kind = match word(&["type", "kind"])
             .and_then(|kind| NoteKind::of_folder(&format!("{kind}s")))
             .or_else(|| path.rsplit('/').skip(1).find_map(NoteKind::of_folder))
@@ -63,7 +63,7 @@ impl Note {
         };
         let in_section = || {
             if has_line("applies to") || has_line("paths") {
-                crate::markdown::paths::paths(&section(&body, "paths|applies to"))
+                crate::markdown::paths::paths(&section(&body, &[Starts("paths"), Starts("applies to")]))
             } else {
                 Vec::new()
             }
@@ -79,7 +79,11 @@ impl Note {
             if kind == NoteKind::Doc {
                 String::new()
             } else {
-                clipped(&in_table().map_or_else(|| section(&body, "status"), |(_, value)| value.into()), 400)
+                clipped(
+                    &in_table()
+                        .map_or_else(|| section(&body, &[Starts("status")]), |(_, value)| value.into()),
+                    400,
+                )
             }
         });
         let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();

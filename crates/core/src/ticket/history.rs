@@ -1,7 +1,7 @@
 //! What a ticket's records and documents add up to, with no look at the code.
 
 use crate::fingerprint::document::meaning;
-use crate::markdown::without_comments;
+use crate::markdown::outline::without_comments;
 use crate::text::digest;
 use crate::ticket::Gate;
 use crate::ticket::Phase;
@@ -88,7 +88,10 @@ impl Ticket {
 
     pub fn tasks(&self) -> Vec<Task> {
         match self.task_file() {
-            "plan.md" => tasks::parse(&crate::markdown::section(self.document("plan.md"), plan::STEPS.1)),
+            "plan.md" => tasks::parse(&crate::markdown::sections::section(
+                self.document("plan.md"),
+                plan::STEPS.titles,
+            )),
             file => tasks::parse(self.document(file)),
         }
     }

@@ -20,6 +20,8 @@ pub mod review_report;
 pub mod reviews;
 pub mod status;
 pub mod status_text;
+#[cfg(test)]
+mod tests;
 pub mod violations;
 pub mod work;
 
@@ -208,8 +210,9 @@ impl Ticket {
 
     /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.
     pub fn task_file(&self) -> &'static str {
-        let has_text =
-            |name: &&str| crate::markdown::is_filled(&crate::markdown::without_comments(self.document(name)));
+        let has_text = |name: &&str| {
+            crate::markdown::is_filled(&crate::markdown::outline::without_comments(self.document(name)))
+        };
         ["task.md", "tasks.md"].into_iter().find(has_text).unwrap_or(if self.origin.light {
             "plan.md"
         } else {

@@ -1,10 +1,10 @@
 //! The text of a ticket's pull request.
 
-use crate::markdown::code;
-use crate::markdown::escaped;
+use crate::markdown::escape::code;
+use crate::markdown::escape::escaped;
+use crate::markdown::outline::without_comments;
 use crate::markdown::plain_words;
-use crate::markdown::section;
-use crate::markdown::without_comments;
+use crate::markdown::sections::section;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::clipped;
@@ -30,7 +30,7 @@ const MAX_BODY_CHARS: usize = 55_000;
 
 pub fn title(ticket: &Ticket, policy: &Policy) -> String {
     let (brief, template) = (ticket.document("brief.md"), &policy.pipeline.title);
-    let kind = match plain_words(&section(brief, CATEGORY.1)).split(' ').next() {
+    let kind = match plain_words(&section(brief, CATEGORY.titles)).split(' ').next() {
         _ if documents::is_bug(brief) => "fix",
         Some("refactor") => "refactor",
         Some("docs") => "docs",
@@ -181,10 +181,10 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         .unwrap_or_default();
     let summary: String = SUMMARY
         .iter()
-        .map(|(name, headings)| {
+        .map(|documents::Section { name, titles }| {
             format!(
                 "### {name}\n\n{}\n\n",
-                section(ticket.document("summary.md"), headings).replace("<!--", "&lt;!--")
+                section(ticket.document("summary.md"), titles).replace("<!--", "&lt;!--")
             )
         })
         .collect();

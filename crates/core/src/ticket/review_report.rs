@@ -1,9 +1,9 @@
 //! A reviewer's report, from its text.
 
 use crate::markdown::item_text;
+use crate::markdown::outline::prose_lines;
 use crate::markdown::paths::paths;
 use crate::markdown::plain_words;
-use crate::markdown::prose_lines;
 use crate::markdown::says_none;
 use crate::text::clipped;
 use crate::ticket::record::Finding;

@@ -39,8 +39,9 @@ fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
 /// What a gate puts before the person, in a line.
 pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
     let files = ticket.shown_at(gate).keys().map(|name| ticket.path(name)).collect::<Vec<_>>().join(", ");
-    let untested = plan::untested_because(&crate::markdown::without_comments(ticket.document("plan.md")))
-        .filter(|_| gate == Gate::Plan);
+    let untested =
+        plan::untested_because(&crate::markdown::outline::without_comments(ticket.document("plan.md")))
+            .filter(|_| gate == Gate::Plan);
     match (gate, untested) {
         (Gate::Pr, _) => format!(
             "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"

@@ -5,24 +5,58 @@ pub mod spec;
 pub mod tasks;
 
 use crate::markdown::is_filled;
-use crate::markdown::section;
+use crate::markdown::sections::Title;
+use crate::markdown::sections::Title::Starts;
+use crate::markdown::sections::section;
 
-/// A section's usual name, and the `|`-separated headings that stand for it.
-pub type Section = (&'static str, &'static str);
+/// A section that a document must have.
+#[derive(Debug, Clone, Copy)]
+pub struct Section {
+    /// What messages call it.
+    pub name: &'static str,
+    pub titles: &'static [Title],
+}
 
-pub const CATEGORY: Section = ("Category", "category|type");
-pub const REPRODUCTION: Section = ("Reproduction", "reproduction|repro|steps to reproduce");
-const TRIAGE: [Section; 3] =
-    [("Priority", "priority"), CATEGORY, ("Affected areas", "affected area|affected file|area")];
+pub const CATEGORY: Section = Section { name: "Category", titles: &[Starts("category"), Starts("type")] };
+pub const REPRODUCTION: Section = Section {
+    name: "Reproduction",
+    titles: &[Starts("reproduction"), Starts("repro"), Starts("steps to reproduce")],
+};
+const TRIAGE: [Section; 3] = [
+    Section { name: "Priority", titles: &[Starts("priority")] },
+    CATEGORY,
+    Section {
+        name: "Affected areas",
+        titles: &[Starts("affected area"), Starts("affected file"), Starts("area")],
+    },
+];
 
 pub const SUMMARY: [Section; 3] = [
-    ("Why this approach", "why this approach|why|approach|rationale"),
-    ("What was rejected", "what was rejected|rejected|alternative"),
-    ("Dependencies", "dependencies|dependency|new dependencies|which dependencies"),
+    Section {
+        name: "Why this approach",
+        titles: &[Starts("why this approach"), Starts("why"), Starts("approach"), Starts("rationale")],
+    },
+    Section {
+        name: "What was rejected",
+        titles: &[Starts("what was rejected"), Starts("rejected"), Starts("alternative")],
+    },
+    Section {
+        name: "Dependencies",
+        titles: &[
+            Starts("dependencies"),
+            Starts("dependency"),
+            Starts("new dependencies"),
+            Starts("which dependencies"),
+        ],
+    },
 ];
 
 pub fn unfilled(text: &str, sections: &[Section]) -> Vec<&'static str> {
-    sections.iter().filter(|(_, names)| !is_filled(&section(text, names))).map(|(name, _)| *name).collect()
+    sections
+        .iter()
+        .filter(|wanted| !is_filled(&section(text, wanted.titles)))
+        .map(|wanted| wanted.name)
+        .collect()
 }
 
 pub fn lacks(file: &str, names: &[&str]) -> Option<String> {
@@ -30,7 +64,7 @@ pub fn lacks(file: &str, names: &[&str]) -> Option<String> {
 }
 
 pub fn is_bug(brief: &str) -> bool {
-    crate::markdown::plain_words(&section(brief, CATEGORY.1)).starts_with("bug")
+    crate::markdown::plain_words(&section(brief, CATEGORY.titles)).starts_with("bug")
 }
 
 pub fn unfilled_in_brief(brief: &str) -> Vec<&'static str> {
@@ -46,6 +80,6 @@ pub fn with_triage(brief: &str, report: &str) -> String {
             format!("{line}\n")
         }
     };
-    let rest = crate::markdown::without_sections(brief, "triage");
+    let rest = crate::markdown::sections::without_sections(brief, &[Starts("triage")]);
     format!("{}\n\n## Triage\n\n{}", rest.trim_end(), report.trim().lines().map(nested).collect::<String>())
 }

@@ -1,31 +1,62 @@
 //! `plan.md`.
 
 use crate::markdown::excludes;
-use crate::markdown::items;
+use crate::markdown::outline::items;
+use crate::markdown::outline::prose_lines;
+use crate::markdown::outline::without_comments;
 use crate::markdown::paths::leading_paths;
 use crate::markdown::paths::paths;
 use crate::markdown::plain_words;
-use crate::markdown::prose_lines;
 use crate::markdown::says_none;
-use crate::markdown::section;
-use crate::markdown::without_comments;
+use crate::markdown::sections::Title::Starts;
+use crate::markdown::sections::Title::StartsUnnegated;
+use crate::markdown::sections::section;
 use crate::policy::Policy;
 use crate::ticket::documents::Section;
 use crate::ticket::reviews::SHIPPED_AGENTS;
 use checkrein_shell::text::listed;
 
-const GOAL: Section = ("Goal", "goal|objective|summary|overview");
-const FILES: Section = ("Files in scope", "file!|scope|in scope|affected file|changes!");
-pub const STEPS: Section = ("Steps", "step|implementation step|implementation plan|task");
-const REVIEWERS: Section = ("Reviewers", "reviewer|who reviews|review");
-const PRIOR_ART: Section = ("Prior art", "prior art");
+const GOAL: Section = Section {
+    name: "Goal",
+    titles: &[Starts("goal"), Starts("objective"), Starts("summary"), Starts("overview")],
+};
+const FILES: Section = Section {
+    name: "Files in scope",
+    titles: &[
+        StartsUnnegated("file"),
+        Starts("scope"),
+        Starts("in scope"),
+        Starts("affected file"),
+        StartsUnnegated("changes"),
+    ],
+};
+pub const STEPS: Section = Section {
+    name: "Steps",
+    titles: &[Starts("step"), Starts("implementation step"), Starts("implementation plan"), Starts("task")],
+};
+const REVIEWERS: Section =
+    Section { name: "Reviewers", titles: &[Starts("reviewer"), Starts("who reviews"), Starts("review")] };
+const PRIOR_ART: Section = Section { name: "Prior art", titles: &[Starts("prior art")] };
 const FULL: [Section; 8] = [
     GOAL,
-    ("Approach", "approach|technical approach|proposed approach|design|solution|proposed solution"),
+    Section {
+        name: "Approach",
+        titles: &[
+            Starts("approach"),
+            Starts("technical approach"),
+            Starts("proposed approach"),
+            Starts("design"),
+            Starts("solution"),
+            Starts("proposed solution"),
+        ],
+    },
     FILES,
-    ("Risks", "risk|key risk|main risk"),
+    Section { name: "Risks", titles: &[Starts("risk"), Starts("key risk"), Starts("main risk")] },
     STEPS,
-    ("Non-goals", "non goal|nongoal|out of scope|not in scope"),
+    Section {
+        name: "Non-goals",
+        titles: &[Starts("non goal"), Starts("nongoal"), Starts("out of scope"), Starts("not in scope")],
+    },
     REVIEWERS,
     PRIOR_ART,
 ];
@@ -48,7 +79,7 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
             || ["new file", "to create"].iter().any(|words| plain_words(text).contains(words))
     };
     let (mut found, mut under_new, mut is_left_out) = (Vec::new(), false, false);
-    for line in section(plan, FILES.1).lines() {
+    for line in section(plan, FILES.titles).lines() {
         let own = leading_paths(line);
         if own.is_empty() && !line.trim().is_empty() {
             under_new = says_new(line) || plain_words(line) == "add";
@@ -82,13 +113,13 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
 }
 
 pub fn prior_art(plan: &str) -> Vec<String> {
-    let body = section(plan, PRIOR_ART.1);
+    let body = section(plan, PRIOR_ART.titles);
     if says_none(&body) { Vec::new() } else { body.lines().flat_map(leading_paths).collect() }
 }
 
 /// The plan's own words, if it declares that there is no new behaviour to test.
 pub fn untested_because(plan: &str) -> Option<String> {
-    let body = section(plan, "test|testing");
+    let body = section(plan, &[Starts("test"), Starts("testing")]);
     let declares = |text: &str| {
         ["no new behaviour", "no new behavior", "no new tests"]
             .iter()
@@ -110,7 +141,7 @@ pub fn untested_because(plan: &str) -> Option<String> {
                 .find(|word| !listed("but so and we will", word))
                 .is_some_and(|word| listed("add extend write", word))
         })
-        || !section(plan, "new test|tests to").is_empty();
+        || !section(plan, &[Starts("new test"), Starts("tests to")]).is_empty();
     Some(body.clone())
         .filter(|body| (declares(body) || is_none) && !speaks_of_more)
         .or_else(anywhere)
@@ -152,12 +183,16 @@ pub fn stubs(text: &str) -> Vec<String> {
             named
         }
     };
-    prose_lines(&text).into_iter().flat_map(on_line).chain(paths(&section(&text, "stub|fixture"))).collect()
+    prose_lines(&text)
+        .into_iter()
+        .flat_map(on_line)
+        .chain(paths(&section(&text, &[Starts("stub"), Starts("fixture")])))
+        .collect()
 }
 
 /// The agents that the plan asks for. People's names are passed over.
 pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
-    let body = section(plan, REVIEWERS.1).to_lowercase();
+    let body = section(plan, REVIEWERS.titles).to_lowercase();
     let is_reviewer = |name: &&str| {
         let only_reads = policy
             .agent(name)
@@ -198,7 +233,7 @@ pub fn problems(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&st
         ));
     }
     let files = files(plan);
-    if files.is_empty() && !unfilled.contains(&FILES.0) {
+    if files.is_empty() && !unfilled.contains(&FILES.name) {
         problems.push("Files in scope names no file".into());
     }
     let is_missing = |path: &str| !path.contains(['*', '{']) && !exists(path);

@@ -3,21 +3,61 @@
 use crate::markdown::checkbox;
 use crate::markdown::is_filled;
 use crate::markdown::item_text;
-use crate::markdown::items;
+use crate::markdown::outline::items;
+use crate::markdown::outline::without_comments;
 use crate::markdown::plain_words;
 use crate::markdown::says_none;
-use crate::markdown::section;
-use crate::markdown::without_comments;
-use crate::markdown::without_sections;
+use crate::markdown::sections::Title;
+use crate::markdown::sections::Title::Is;
+use crate::markdown::sections::Title::Starts;
+use crate::markdown::sections::section;
+use crate::markdown::sections::without_sections;
 use crate::ticket::documents::Section;
 
 const SECTIONS: [Section; 3] = [
-    ("Objective", "objective|goal|purpose|problem|overview|user scenario"),
-    ("Boundaries", "boundaries|scope|in scope|out of scope|not in scope|non goal|constraint|edge case"),
-    ("Success criteria", "success criteria|acceptance criteria|definition of done|done when"),
+    Section {
+        name: "Objective",
+        titles: &[
+            Starts("objective"),
+            Starts("goal"),
+            Starts("purpose"),
+            Starts("problem"),
+            Starts("overview"),
+            Starts("user scenario"),
+        ],
+    },
+    Section {
+        name: "Boundaries",
+        titles: &[
+            Starts("boundaries"),
+            Starts("scope"),
+            Starts("in scope"),
+            Starts("out of scope"),
+            Starts("not in scope"),
+            Starts("non goal"),
+            Starts("constraint"),
+            Starts("edge case"),
+        ],
+    },
+    Section {
+        name: "Success criteria",
+        titles: &[
+            Starts("success criteria"),
+            Starts("acceptance criteria"),
+            Starts("definition of done"),
+            Starts("done when"),
+        ],
+    },
 ];
-pub const QUESTIONS: &str = "open question|question$|questions for|questions to|questions and";
-const DECISIONS: &str = "decisions|decision$|decision log$|clarifications|clarification$";
+pub const QUESTIONS: &[Title] = &[
+    Starts("open question"),
+    Is("question"),
+    Starts("questions for"),
+    Starts("questions to"),
+    Starts("questions and"),
+];
+const DECISIONS: &[Title] =
+    &[Starts("decisions"), Is("decision"), Is("decision log"), Starts("clarifications"), Is("clarification")];
 
 /// What the spec gate covers. Questions and Decisions are settled after it.
 pub fn approved_part(spec: &str) -> String {
@@ -35,7 +75,7 @@ pub fn decisions(spec: &str) -> Vec<String> {
 }
 
 /// "None blocking, but:" may open a list.
-fn entries(spec: &str, names: &str) -> Vec<String> {
+fn entries(spec: &str, names: &[Title]) -> Vec<String> {
     let body = section(spec, names);
     let has_list = body.lines().skip(1).any(|line| item_text(line).is_some() || line.starts_with(['|', 'Q']));
     let mut all = if says_none(&body) && !has_list { Vec::new() } else { items(&body) };

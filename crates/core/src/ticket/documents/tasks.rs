@@ -3,10 +3,10 @@
 use crate::markdown::checkbox;
 use crate::markdown::indent;
 use crate::markdown::item_text;
+use crate::markdown::outline::prose_lines;
+use crate::markdown::outline::without_comments;
 use crate::markdown::paths::paths;
 use crate::markdown::plain_words;
-use crate::markdown::prose_lines;
-use crate::markdown::without_comments;
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::one_line;

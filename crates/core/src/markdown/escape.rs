@@ -1,0 +1,28 @@
+//! Puts someone's text into a page so that it stays text.
+
+/// Someone's text on one line of a page, where it can start no link, tag, mention or table cell.
+pub fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' => format!("\\{c}"),
+        '@' | '#' => format!("{c}\u{200b}"),
+        _ => c.to_string(),
+    };
+    crate::text::one_line(text).chars().map(escape).collect()
+}
+
+/// Text as inline code, whatever it holds.
+pub fn code(text: &str) -> String {
+    let text = checkrein_shell::text::printable(text);
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    if text.contains('`') { format!("{fence} {text} {fence}") } else { format!("`{text}`") }
+}
+
+/// Text from outside as a block quote, so that its headings and lists are not the page's.
+pub fn quoted(text: &str) -> String {
+    let text = crate::text::plain_lines(text).replace("<!--", "&lt;!--");
+    let line = |line: &str| {
+        format!("> {}", checkrein_shell::text::printable(&line.replace('\t', "    "))).trim_end().to_owned()
+            + "\n"
+    };
+    text.trim().lines().map(line).collect()
+}
