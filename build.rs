@@ -17,12 +17,20 @@ fn main() {
         return;
     }
     // Some distributions ship the static C library as a package of its own.
-    let Some([c, math, unwinder, gcc]) = static_libraries() else { return };
+    let Some([c, math, unwinder, gcc]) = static_libraries() else {
+        return;
+    };
     let folder = Path::new(&variable("OUT_DIR")).to_owned();
     let group = format!("GROUP(\"{c}\" \"{unwinder}\" \"{gcc}\")");
-    let stand_ins =
-        [("libc.so", group.clone()), ("libgcc_s.so", group), ("libm.so", format!("INPUT(\"{math}\")"))];
-    if stand_ins.iter().all(|(name, script)| fs::write(folder.join(name), script).is_ok()) {
+    let stand_ins = [
+        ("libc.so", group.clone()),
+        ("libgcc_s.so", group),
+        ("libm.so", format!("INPUT(\"{math}\")")),
+    ];
+    if stand_ins
+        .iter()
+        .all(|(name, script)| fs::write(folder.join(name), script).is_ok())
+    {
         for argument in [&format!("-L{}", folder.display()), "-static", "-no-pie"] {
             println!("cargo::rustc-link-arg-bin=checkrein-hook={argument}");
         }
@@ -31,9 +39,17 @@ fn main() {
 
 fn static_libraries() -> Option<[String; 4]> {
     let find = |name: &str| {
-        let output = Command::new("cc").arg(format!("-print-file-name={name}")).output().ok()?;
+        let output = Command::new("cc")
+            .arg(format!("-print-file-name={name}"))
+            .output()
+            .ok()?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
             .filter(|path| Path::new(path).is_absolute())
     };
-    Some([find("libc.a")?, find("libm.a")?, find("libgcc_eh.a")?, find("libgcc.a")?])
+    Some([
+        find("libc.a")?,
+        find("libm.a")?,
+        find("libgcc_eh.a")?,
+        find("libgcc.a")?,
+    ])
 }

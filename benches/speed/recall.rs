@@ -43,17 +43,26 @@ fn grep(corpus: &Corpus, query: &Query) -> Vec<String> {
         .chain(query.paths.iter().map(|path| path.to_lowercase()))
         .collect();
     best_first(corpus.notes.iter().map(|(path, text)| {
-        (path.clone(), wanted.iter().filter(|word| text.to_lowercase().contains(*word)).count() as f64)
+        (
+            path.clone(),
+            wanted
+                .iter()
+                .filter(|word| text.to_lowercase().contains(*word))
+                .count() as f64,
+        )
     }))
 }
 
 /// k1 = 1.2 and b = 0.75, over whole files. The paths are words of the query too.
 fn bm25(corpus: &Corpus, query: &Query) -> Vec<String> {
     let texts: Vec<_> = corpus.notes.values().map(|text| words(text)).collect();
-    let (total, mean) =
-        (texts.len() as f64, texts.iter().map(Vec::len).sum::<usize>() as f64 / texts.len() as f64);
-    let wanted: BTreeSet<_> =
-        words(&format!("{} {}", query.words, query.paths.join(" "))).into_iter().collect();
+    let (total, mean) = (
+        texts.len() as f64,
+        texts.iter().map(Vec::len).sum::<usize>() as f64 / texts.len() as f64,
+    );
+    let wanted: BTreeSet<_> = words(&format!("{} {}", query.words, query.paths.join(" ")))
+        .into_iter()
+        .collect();
     let weight = |word: &String, text: &Vec<String>| {
         let (holding, count) = (
             texts.iter().filter(|text| text.contains(word)).count() as f64,
@@ -62,18 +71,24 @@ fn bm25(corpus: &Corpus, query: &Query) -> Vec<String> {
         (1.0 + (total - holding + 0.5) / (holding + 0.5)).ln() * count
             / (count + 1.2 * (0.25 + 0.75 * text.len() as f64 / mean))
     };
-    best_first(
-        corpus
-            .notes
-            .keys()
-            .zip(&texts)
-            .map(|(path, text)| (path.clone(), wanted.iter().map(|word| weight(word, text)).sum())),
-    )
+    best_first(corpus.notes.keys().zip(&texts).map(|(path, text)| {
+        (
+            path.clone(),
+            wanted.iter().map(|word| weight(word, text)).sum(),
+        )
+    }))
 }
 
 fn ours(corpus: &Corpus, query: &Query) -> Vec<String> {
-    let notes: Vec<_> = corpus.notes.iter().map(|(path, text)| Note::read(path, text)).collect();
-    rank(&notes, &query.words, &query.paths, usize::MAX).iter().map(|hit| hit.note.path.clone()).collect()
+    let notes: Vec<_> = corpus
+        .notes
+        .iter()
+        .map(|(path, text)| Note::read(path, text))
+        .collect();
+    rank(&notes, &query.words, &query.paths, usize::MAX)
+        .iter()
+        .map(|hit| hit.note.path.clone())
+        .collect()
 }
 
 pub fn quality() {
@@ -81,16 +96,27 @@ pub fn quality() {
     println!(
         "\n| Ranking | First hit is relevant | Relevant notes in the top 5 | Mean reciprocal rank |\n|---|---|---|---|"
     );
-    for (name, ranker) in
-        [("`checkrein recall`", ours as fn(&Corpus, &Query) -> Vec<String>), ("BM25", bm25), ("grep", grep)]
-    {
+    for (name, ranker) in [
+        (
+            "`checkrein recall`",
+            ours as fn(&Corpus, &Query) -> Vec<String>,
+        ),
+        ("BM25", bm25),
+        ("grep", grep),
+    ] {
         let (mut first, mut found, mut reciprocal) = (0.0, 0.0, 0.0);
         for query in &corpus.queries {
-            let marks: Vec<_> =
-                ranker(&corpus, query).iter().map(|path| query.relevant.contains(path)).collect();
+            let marks: Vec<_> = ranker(&corpus, query)
+                .iter()
+                .map(|path| query.relevant.contains(path))
+                .collect();
             first += f64::from(marks.first() == Some(&true));
-            found += marks.iter().take(5).filter(|mark| **mark).count() as f64 / query.relevant.len() as f64;
-            reciprocal += marks.iter().position(|mark| *mark).map_or(0.0, |index| 1.0 / (index + 1) as f64);
+            found += marks.iter().take(5).filter(|mark| **mark).count() as f64
+                / query.relevant.len() as f64;
+            reciprocal += marks
+                .iter()
+                .position(|mark| *mark)
+                .map_or(0.0, |index| 1.0 / (index + 1) as f64);
         }
         let count = corpus.queries.len() as f64;
         println!(
@@ -107,7 +133,10 @@ fn with_notes(count: usize) -> Scratch {
     let (repo, corpus) = (Scratch::new(), corpus());
     for (n, (path, text)) in corpus.notes.iter().cycle().take(count).enumerate() {
         let (folder, name) = path.rsplit_once('/').unwrap();
-        repo.write(&format!("{folder}/{}/{name}", n / corpus.notes.len()), &text.repeat(3));
+        repo.write(
+            &format!("{folder}/{}/{name}", n / corpus.notes.len()),
+            &text.repeat(3),
+        );
     }
     repo.sh("checkrein init; git add -A; git commit -qnm first");
     repo
@@ -116,14 +145,21 @@ fn with_notes(count: usize) -> Scratch {
 pub fn speed() {
     let (small, large) = (with_notes(300), with_notes(3_000));
     let recall = |repo: &Scratch| {
-        [repo.step("checkrein recall invoice tax rounding --paths src/billing/tax.ts", "").printing(".md")]
+        [repo
+            .step(
+                "checkrein recall invoice tax rounding --paths src/billing/tax.ts",
+                "",
+            )
+            .printing(".md")]
     };
     let [own, tenfold, peer] = race(
         60,
         [
             &recall(&small),
             &recall(&large),
-            &[small.step("grep -rilE invoice|tax|rounding docs memory", "").printing(".md")],
+            &[small
+                .step("grep -rilE invoice|tax|rounding docs memory", "")
+                .printing(".md")],
         ],
     );
     row("`recall`, 300 notes", own, "`grep -ril`", peer);
@@ -133,6 +169,17 @@ pub fn speed() {
         small.step("checkrein-hook claude", &call.to_string())
     };
     edit("PostToolUse").printing("concerns");
-    let [own, base] = race(500, [&["PreToolUse", "PostToolUse"].map(edit), &[small.step("true", "")]]);
-    row("Before and after an edit that notes concern, 300 notes", own, "`true`", base);
+    let [own, base] = race(
+        500,
+        [
+            &["PreToolUse", "PostToolUse"].map(edit),
+            &[small.step("true", "")],
+        ],
+    );
+    row(
+        "Before and after an edit that notes concern, 300 notes",
+        own,
+        "`true`",
+        base,
+    );
 }

@@ -24,16 +24,24 @@ pub struct Step {
 }
 
 fn search_path() -> String {
-    format!("{SOURCE}/target/release:{SOURCE}/target/peers/bin:{}", std::env::var("PATH").unwrap())
+    format!(
+        "{SOURCE}/target/release:{SOURCE}/target/peers/bin:{}",
+        std::env::var("PATH").unwrap()
+    )
 }
 
 impl Scratch {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let scratch = Self { root: folder.path().canonicalize().unwrap().join("r"), folder };
+        let scratch = Self {
+            root: folder.path().canonicalize().unwrap().join("r"),
+            folder,
+        };
         scratch.write("README.md", "A shop.\n");
-        scratch
-            .write("../.gitconfig", "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n");
+        scratch.write(
+            "../.gitconfig",
+            "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n",
+        );
         scratch.sh("git init -q -b main");
         scratch
     }
@@ -45,7 +53,11 @@ impl Scratch {
     }
 
     pub fn sh(&self, script: &str) {
-        let output = self.step_of(&["sh", "-ec", script], "").command().output().unwrap();
+        let output = self
+            .step_of(&["sh", "-ec", script], "")
+            .command()
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{script}: {output:?}");
     }
 
@@ -54,21 +66,34 @@ impl Scratch {
     }
 
     fn step_of(&self, words: &[&str], input: &str) -> Step {
-        let file = self.folder.path().join(format!("input-{}", fastrand::u64(..)));
+        let file = self
+            .folder
+            .path()
+            .join(format!("input-{}", fastrand::u64(..)));
         fs::write(&file, input).unwrap();
         let mut words: Vec<_> = words.iter().map(|word| (*word).to_owned()).collect();
         let found = std::env::split_paths(&search_path())
             .map(|folder| folder.join(&words[0]))
             .find(|path| path.is_file());
-        words[0] = found.unwrap_or_else(|| panic!("no {}: use benches/run", words[0])).display().to_string();
-        Step { words, root: self.root.clone(), input: file }
+        words[0] = found
+            .unwrap_or_else(|| panic!("no {}: use benches/run", words[0]))
+            .display()
+            .to_string();
+        Step {
+            words,
+            root: self.root.clone(),
+            input: file,
+        }
     }
 }
 
 impl Step {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).current_dir(&self.root).stdin(File::open(&self.input).unwrap());
+        command
+            .args(&self.words[1..])
+            .current_dir(&self.root)
+            .stdin(File::open(&self.input).unwrap());
         command
             .env_clear()
             .env("PATH", search_path())
@@ -82,7 +107,11 @@ impl Step {
         let output = self.command().output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         assert!(
-            if wanted.is_empty() { text.is_empty() } else { text.contains(wanted) },
+            if wanted.is_empty() {
+                text.is_empty()
+            } else {
+                text.contains(wanted)
+            },
             "{:?}: {text}",
             self.words
         );
@@ -90,10 +119,25 @@ impl Step {
     }
 
     pub fn peak_mib(&self) -> f64 {
-        let words =
-            ["/usr/bin/time", "-f", "%M"].map(String::from).into_iter().chain(self.words.clone()).collect();
-        let output = Self { words, ..self.clone() }.command().output().unwrap();
-        String::from_utf8_lossy(&output.stderr).lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+        let words = ["/usr/bin/time", "-f", "%M"]
+            .map(String::from)
+            .into_iter()
+            .chain(self.words.clone())
+            .collect();
+        let output = Self {
+            words,
+            ..self.clone()
+        }
+        .command()
+        .output()
+        .unwrap();
+        String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .last()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 }
 
@@ -109,7 +153,11 @@ pub fn race<const N: usize>(rounds: usize, runners: [&[Step]; N]) -> [f64; N] {
             let mut commands: Vec<_> = runners[index].iter().map(Step::command).collect();
             let start = Instant::now();
             for command in &mut commands {
-                command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+                command
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .status()
+                    .unwrap();
             }
             times[index].push(start.elapsed().as_secs_f64() * 1000.0);
         }

@@ -34,11 +34,15 @@ pub const ALL: &[Shipped] = &shipped![
 
 impl Shipped {
     pub fn body(&self) -> &'static str {
-        Frontmatter::parse(self.text).map_or(self.text, |header| header.body).trim_start()
+        Frontmatter::parse(self.text)
+            .map_or(self.text, |header| header.body)
+            .trim_start()
     }
 
     pub fn description(&self) -> String {
-        Frontmatter::parse(self.text).and_then(|header| header.text("description")).unwrap_or_default()
+        Frontmatter::parse(self.text)
+            .and_then(|header| header.text("description"))
+            .unwrap_or_default()
     }
 
     /// As Markdown, with `more` lines in its header.
@@ -60,7 +64,10 @@ impl Shipped {
     }
 
     pub fn as_toml(fields: &[(&str, &str)]) -> String {
-        fields.iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::from(*value))).collect()
+        fields
+            .iter()
+            .map(|(key, value)| format!("{key} = {}\n", toml::Value::from(*value)))
+            .collect()
     }
 
     /// The server and the tool of each MCP entry that the policy grants this agent.
@@ -70,7 +77,10 @@ impl Shipped {
             .and_then(|agent| agent.tools.as_ref())
             .map(|tools| tools.texts())
             .unwrap_or_default();
-        let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c));
+        let is_plain = |name: &&str| {
+            name.chars()
+                .all(|c| c.is_alphanumeric() || "_-.*".contains(c))
+        };
         granted
             .into_iter()
             .filter(is_plain)
@@ -86,17 +96,23 @@ impl Shipped {
 
     /// Of a client's tools, each beside our name for it, those that the policy grants this agent.
     pub fn tools(&self, policy: &Policy, names: &[(&str, &'static str)]) -> Vec<&'static str> {
-        let granted = policy.agent(self.name).and_then(|agent| agent.tools.as_ref());
+        let granted = policy
+            .agent(self.name)
+            .and_then(|agent| agent.tools.as_ref());
         names
             .iter()
-            .filter(|(ours, _)| granted.is_some_and(|tools| tools.find(ours, Case::Exact).is_some()))
+            .filter(|(ours, _)| {
+                granted.is_some_and(|tools| tools.find(ours, Case::Exact).is_some())
+            })
             .map(|(_, theirs)| *theirs)
             .collect()
     }
 }
 
 fn body_of(part: AssetKind, name: &str) -> Option<&'static str> {
-    ALL.iter().find(|shipped| shipped.part == part && shipped.name == name).map(Shipped::body)
+    ALL.iter()
+        .find(|shipped| shipped.part == part && shipped.name == name)
+        .map(Shipped::body)
 }
 
 pub fn agent_text(name: &str) -> Option<&'static str> {
@@ -136,12 +152,23 @@ pub fn templates(is_light: bool) -> Vec<(&'static str, &'static str)> {
             ("task.md", template!("task.md")),
         ],
     };
-    own.into_iter().chain([("summary.md", template!("summary.md"))]).collect()
+    own.into_iter()
+        .chain([("summary.md", template!("summary.md"))])
+        .collect()
 }
 
 /// Written once. From then on they are the team's.
 pub const CONSTITUTION: [(&str, &str); 3] = [
-    (CONSTITUTION_FILES[0], include_str!("../../templates/constitution/constitution.md")),
-    (CONSTITUTION_FILES[1], include_str!("../../templates/constitution/workflow.md")),
-    (CONSTITUTION_FILES[2], include_str!("../../templates/constitution/memory-policy.md")),
+    (
+        CONSTITUTION_FILES[0],
+        include_str!("../../templates/constitution/constitution.md"),
+    ),
+    (
+        CONSTITUTION_FILES[1],
+        include_str!("../../templates/constitution/workflow.md"),
+    ),
+    (
+        CONSTITUTION_FILES[2],
+        include_str!("../../templates/constitution/memory-policy.md"),
+    ),
 ];

@@ -3,15 +3,11 @@
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::git::history::Move;
-use crate::session::conversation::Baseline;
-use crate::session::conversation::Dirty;
+use crate::session::conversation::{Baseline, Dirty};
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::change::Change;
-use checkrein_core::change::FileChange;
-use checkrein_core::change::Side;
-use checkrein_core::commit::Blob;
-use checkrein_core::commit::Difference;
+use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
@@ -25,9 +21,12 @@ const MARK_LENGTH: usize = 3;
 /// Only these files are hashed, so that a folder of untracked data costs nothing.
 fn matters(policy: &Policy, path: &str) -> bool {
     let in_rule = |rule: &checkrein_core::policy::Rule| {
-        [&rule.when, &rule.with, &rule.require].iter().any(|patterns| patterns.may_cover(path))
+        [&rule.when, &rule.with, &rule.require]
+            .iter()
+            .any(|patterns| patterns.may_cover(path))
     };
-    policy.rules.iter().any(in_rule) || checkrein_core::rules::test_command::may_be_test(policy, path)
+    policy.rules.iter().any(in_rule)
+        || checkrein_core::rules::test_command::may_be_test(policy, path)
 }
 
 fn signature(tree: &WorkTree, path: &str) -> u64 {
@@ -41,38 +40,71 @@ pub fn take(tree: &WorkTree, policy: &Policy, status: GitStatus) -> Result<Basel
     let mut dirty: BTreeMap<_, _> = status
         .dirty
         .into_keys()
-        .map(|path| (path.clone(), Dirty { signature: signature(tree, &path), ..Dirty::default() }))
+        .map(|path| {
+            (
+                path.clone(),
+                Dirty {
+                    signature: signature(tree, &path),
+                    ..Dirty::default()
+                },
+            )
+        })
         .collect();
-    let hashed: Vec<_> = dirty.keys().filter(|path| matters(policy, path)).cloned().collect();
-    for (path, blob) in
-        hashed.iter().zip(git.hash_files(&hashed.iter().map(String::as_str).collect::<Vec<_>>())?)
+    let hashed: Vec<_> = dirty
+        .keys()
+        .filter(|path| matters(policy, path))
+        .cloned()
+        .collect();
+    for (path, blob) in hashed
+        .iter()
+        .zip(git.hash_files(&hashed.iter().map(String::as_str).collect::<Vec<_>>())?)
     {
         let is_required = policy.rules.iter().any(|rule| rule.require.may_cover(path));
-        let content = is_required.then(|| files::read_bytes(&tree.root.join(path)).ok()).flatten().flatten();
+        let content = is_required
+            .then(|| files::read_bytes(&tree.root.join(path)).ok())
+            .flatten()
+            .flatten();
         if let Some(dirty) = dirty.get_mut(path) {
-            (dirty.blob, dirty.without_space) = (blob, content.as_deref().map(digest_without_space));
+            (dirty.blob, dirty.without_space) =
+                (blob, content.as_deref().map(digest_without_space));
         }
     }
-    Ok(Baseline { taken_at, head: status.head, mark: git.moves(MARK_LENGTH), dirty })
+    Ok(Baseline {
+        taken_at,
+        head: status.head,
+        mark: git.moves(MARK_LENGTH),
+        dirty,
+    })
 }
 
 /// What the conversation's own commits changed, oldest first.
 fn committed(baseline: &Baseline, git: &Git, head: Option<&str>) -> Result<Vec<Difference>> {
-    let Some(head) = head.filter(|head| baseline.taken_at > 0 && Some(*head) != baseline.head.as_deref())
+    let Some(head) =
+        head.filter(|head| baseline.taken_at > 0 && Some(*head) != baseline.head.as_deref())
     else {
         return Ok(Vec::new());
     };
-    let from = |commit: Option<&str>| commit.map_or_else(|| git.empty_tree(), |commit| Ok(commit.to_owned()));
+    let from = |commit: Option<&str>| {
+        commit.map_or_else(|| git.empty_tree(), |commit| Ok(commit.to_owned()))
+    };
     let moves = git.moves(MAX_MOVES);
     if moves.is_empty() {
         return git.between(&from(baseline.head.as_deref())?, head);
     }
     let marked = (0..moves.len()).find(|start| {
-        !baseline.mark.is_empty() && moves.get(*start..).is_some_and(|rest| rest.starts_with(&baseline.mark))
+        !baseline.mark.is_empty()
+            && moves
+                .get(*start..)
+                .is_some_and(|rest| rest.starts_with(&baseline.mark))
     });
-    let count = marked
-        .unwrap_or_else(|| moves.iter().take_while(|moved| moved.at >= baseline.taken_at / 1000).count());
-    let (mut differences, mut run_start, mut previous) = (Vec::new(), None, baseline.head.as_deref());
+    let count = marked.unwrap_or_else(|| {
+        moves
+            .iter()
+            .take_while(|moved| moved.at >= baseline.taken_at / 1000)
+            .count()
+    });
+    let (mut differences, mut run_start, mut previous) =
+        (Vec::new(), None, baseline.head.as_deref());
     // A run of own commits is one diff.
     for moved in moves.iter().take(count).rev().map(Some).chain([None]) {
         if moved.is_some_and(Move::is_own_commit) {
@@ -93,8 +125,11 @@ pub fn changed_since(
 ) -> Result<Change> {
     let git = Git::at(&tree.root);
     let mut before = status.dirty.clone();
-    for Difference { path, before: blob, .. } in
-        committed(baseline, &git, status.head.as_deref())?.into_iter().rev()
+    for Difference {
+        path, before: blob, ..
+    } in committed(baseline, &git, status.head.as_deref())?
+        .into_iter()
+        .rev()
     {
         before.insert(path, blob);
     }
@@ -106,12 +141,21 @@ pub fn changed_since(
     };
     before.retain(|path, _| !is_untouched(path));
 
-    let paths: Vec<_> = before.keys().map(String::as_str).filter(|path| matters(policy, path)).collect();
-    let (dirty, clean): (Vec<_>, Vec<_>) = paths.iter().partition(|path| status.dirty.contains_key(**path));
+    let paths: Vec<_> = before
+        .keys()
+        .map(String::as_str)
+        .filter(|path| matters(policy, path))
+        .collect();
+    let (dirty, clean): (Vec<_>, Vec<_>) = paths
+        .iter()
+        .partition(|path| status.dirty.contains_key(**path));
     let mut now: BTreeMap<_, _> = dirty.iter().copied().zip(git.hash_files(&dirty)?).collect();
     now.extend(clean.iter().copied().zip(git.blobs_at("HEAD", &clean)?));
     // After `git reset`, files differ from the new HEAD though nobody touched them.
-    let moved_from = baseline.head.as_deref().filter(|start| Some(*start) != status.head.as_deref());
+    let moved_from = baseline
+        .head
+        .as_deref()
+        .filter(|start| Some(*start) != status.head.as_deref());
     let at_start: BTreeMap<_, _> = moved_from
         .and_then(|start| git.blobs_at(start, &paths).ok())
         .into_iter()
@@ -122,14 +166,24 @@ pub fn changed_since(
         let (was_dirty, now) = (baseline.dirty.get(path), now.get(path.as_str()));
         let is_as_before = match was_dirty {
             Some(dirty) => now == Some(&dirty.blob),
-            None => now == Some(blob) || now.is_some_and(|now| at_start.get(path.as_str()) == Some(now)),
+            None => {
+                now == Some(blob) || now.is_some_and(|now| at_start.get(path.as_str()) == Some(now))
+            }
         };
         let before = was_dirty.map_or_else(
             || blob.clone().into(),
-            |dirty| dirty.without_space.clone().map_or(Side::Absent, Side::Digest),
+            |dirty| {
+                dirty
+                    .without_space
+                    .clone()
+                    .map_or(Side::Absent, Side::Digest)
+            },
         );
-        let after =
-            if status.dirty.contains_key(path) { Side::OnDisk } else { now.cloned().flatten().into() };
+        let after = if status.dirty.contains_key(path) {
+            Side::OnDisk
+        } else {
+            now.cloned().flatten().into()
+        };
         (!is_as_before).then(|| FileChange {
             path: path.clone(),
             before,
@@ -137,5 +191,7 @@ pub fn changed_since(
             version: now.cloned().flatten().unwrap_or_default(),
         })
     };
-    Ok(Change { files: before.iter().filter_map(change).collect() })
+    Ok(Change {
+        files: before.iter().filter_map(change).collect(),
+    })
 }

@@ -3,12 +3,9 @@
 use crate::git::Git;
 use crate::sys::error::Result;
 use checkrein_core::change::Change;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::Rule;
-use checkrein_core::policy::raw::Per;
-use checkrein_core::policy::raw::Waive;
-use checkrein_core::rules::unmet::RuleInputs;
-use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::policy::raw::{Per, Waive};
+use checkrein_core::policy::{Policy, Rule};
+use checkrein_core::rules::unmet::{RuleInputs, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeSet;
@@ -28,24 +25,36 @@ pub fn unmet_in<'p>(
     change: &Change,
     earlier: &Change,
 ) -> Result<Vec<Unmet<'p>>> {
-    let rules: Vec<_> =
-        rules.iter().copied().filter(|rule| triggers.iter().any(|path| rule.when.covers(path))).collect();
+    let rules: Vec<_> = rules
+        .iter()
+        .copied()
+        .filter(|rule| triggers.iter().any(|path| rule.when.covers(path)))
+        .collect();
     let mut substantial = crate::change::substantial(change, tree, &rules)?;
     let changed: BTreeSet<_> = change.paths().into_iter().collect();
     let is_deleted_now = |path: &str| changed.contains(path) && !tree.root.join(path).exists();
     substantial.extend(
-        crate::change::substantial(earlier, tree, &rules)?.into_iter().filter(|path| !is_deleted_now(path)),
+        crate::change::substantial(earlier, tree, &rules)?
+            .into_iter()
+            .filter(|path| !is_deleted_now(path)),
     );
     let files = RuleInputs {
         triggers,
         changed: changed.iter().copied().chain(earlier.paths()).collect(),
         substantial,
     };
-    Ok(rules.iter().flat_map(|rule| checkrein_core::rules::unmet::unmet(rule, &files)).collect())
+    Ok(rules
+        .iter()
+        .flat_map(|rule| checkrein_core::rules::unmet::unmet(rule, &files))
+        .collect())
 }
 
 /// Judges work that is not on the branch yet. The branch is looked at only if it could matter.
-pub fn unmet_rules<'p>(tree: &WorkTree, policy: &'p Policy, change: &Change) -> Result<Evaluation<'p>> {
+pub fn unmet_rules<'p>(
+    tree: &WorkTree,
+    policy: &'p Policy,
+    change: &Change,
+) -> Result<Evaluation<'p>> {
     unmet_rules_of(tree, policy, change, change.paths())
 }
 
@@ -63,15 +72,21 @@ pub fn unmet_rules_of<'p>(
         unmet.iter().any(|unmet| unmet.rule.name == rule.name)
             || (!rule.with.is_empty() && paths.iter().any(|path| rule.when.covers(path)))
     };
-    let open: Vec<_> = rules.into_iter().filter(|rule| rule.per == Per::Branch).filter(is_open).collect();
+    let open: Vec<_> = rules
+        .into_iter()
+        .filter(|rule| rule.per == Per::Branch)
+        .filter(is_open)
+        .collect();
     if unmet.is_empty() && open.is_empty() {
         return Ok(Evaluation::default());
     }
     let git = Git::at(&tree.root);
     let default_branch = git.default_branch(policy.base.as_deref());
     if !open.is_empty() {
-        let earlier =
-            default_branch.as_ref().and_then(|default| git.since_fork(default).ok()).unwrap_or_default();
+        let earlier = default_branch
+            .as_ref()
+            .and_then(|default| git.since_fork(default).ok())
+            .unwrap_or_default();
         unmet.retain(|unmet| unmet.rule.per != Per::Branch);
         unmet.extend(unmet_in(tree, &open, paths, change, &earlier.into())?);
         unmet.sort_by_key(|unmet| unmet.rule.span.start);
@@ -80,9 +95,9 @@ pub fn unmet_rules_of<'p>(
         return Ok(Evaluation::default());
     }
     let mut given = crate::change::waivers::given_here(tree, default_branch.as_deref())?;
-    let on_branch = default_branch
-        .iter()
-        .flat_map(|default| crate::change::waivers::committed(&git, &[&format!("{default}..HEAD")]));
+    let on_branch = default_branch.iter().flat_map(|default| {
+        crate::change::waivers::committed(&git, &[&format!("{default}..HEAD")])
+    });
     given.extend(on_branch.map(|(_, waiver)| waiver));
     Ok(apply_waivers(unmet, given))
 }
@@ -92,8 +107,9 @@ pub fn apply_waivers(mut unmet: Vec<Unmet>, given: Vec<Waiver>) -> Evaluation {
     for waiver in given {
         let files: BTreeSet<_> = waiver.files.iter().collect();
         let mut is_used = false;
-        for item in
-            unmet.iter_mut().filter(|item| item.rule.name == waiver.rule && item.rule.waive != Waive::No)
+        for item in unmet
+            .iter_mut()
+            .filter(|item| item.rule.name == waiver.rule && item.rule.waive != Waive::No)
         {
             is_used |= item.triggers.iter().any(|path| files.contains(path));
             item.triggers.retain(|path| !files.contains(path));

@@ -7,16 +7,12 @@ pub mod waivers;
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::change::Change;
-use checkrein_core::change::FileChange;
-use checkrein_core::change::Side;
-use checkrein_core::commit::Blob;
-use checkrein_core::commit::Difference;
+use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::policy::Rule;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The work tree and index against HEAD, untracked files included.
 pub fn uncommitted(tree: &WorkTree) -> Result<Change> {
@@ -27,7 +23,9 @@ pub fn uncommitted(tree: &WorkTree) -> Result<Change> {
         after: Side::OnDisk,
         version: String::new(),
     };
-    Ok(Change { files: dirty.map(change).collect() })
+    Ok(Change {
+        files: dirty.map(change).collect(),
+    })
 }
 
 /// The commit being made, with the earlier content of one that is amended.
@@ -35,45 +33,77 @@ pub fn uncommitted(tree: &WorkTree) -> Result<Change> {
 pub fn staged(tree: &WorkTree) -> Result<Change> {
     let git = Git::at(&tree.root);
     if git.is_amending() && git.commit_id("HEAD^2").is_none() {
-        let parent = git.commit_id("HEAD^").map_or_else(|| git.empty_tree(), Ok)?;
+        let parent = git
+            .commit_id("HEAD^")
+            .map_or_else(|| git.empty_tree(), Ok)?;
         return Ok(git.staged(Some(&parent))?.into());
     }
     Ok(own_staged(tree)?.into())
 }
 
 /// The files that can meet a `require` of these rules: not deleted, and changed in more than white space.
-pub fn substantial<'a>(change: &'a Change, tree: &WorkTree, rules: &[&Rule]) -> Result<BTreeSet<&'a str>> {
+pub fn substantial<'a>(
+    change: &'a Change,
+    tree: &WorkTree,
+    rules: &[&Rule],
+) -> Result<BTreeSet<&'a str>> {
     let is_wanted = |file: &&FileChange| {
         file.after != Side::Absent && rules.iter().any(|rule| rule.require.may_cover(&file.path))
     };
     let wanted: Vec<_> = change.files.iter().filter(is_wanted).collect();
     let sides = wanted.iter().flat_map(|file| [&file.before, &file.after]);
-    let ids: Vec<_> =
-        sides.filter_map(|side| if let Side::Blob(id) = side { Some(id.as_str()) } else { None }).collect();
-    let blobs: BTreeMap<_, _> = ids.iter().copied().zip(Git::at(&tree.root).contents(&ids)?).collect();
+    let ids: Vec<_> = sides
+        .filter_map(|side| {
+            if let Side::Blob(id) = side {
+                Some(id.as_str())
+            } else {
+                None
+            }
+        })
+        .collect();
+    let blobs: BTreeMap<_, _> = ids
+        .iter()
+        .copied()
+        .zip(Git::at(&tree.root).contents(&ids)?)
+        .collect();
     let digest = |file: &FileChange, side: &Side| match side {
         Side::Absent => Some(digest_without_space(b"")),
         Side::Digest(digest) => Some(digest.clone()),
         // A submodule has no content here, and its id stands for it.
-        Side::Blob(id) => {
-            Some(blobs.get(id.as_str()).and_then(Option::as_deref).map_or(id.clone(), digest_without_space))
-        }
+        Side::Blob(id) => Some(
+            blobs
+                .get(id.as_str())
+                .and_then(Option::as_deref)
+                .map_or(id.clone(), digest_without_space),
+        ),
         Side::OnDisk => files::read_bytes(&tree.root.join(&file.path))
-            .map_or(Some(String::new()), |bytes| Some(digest_without_space(&bytes?))),
+            .map_or(Some(String::new()), |bytes| {
+                Some(digest_without_space(&bytes?))
+            }),
     };
     let differs = |file: &&FileChange| {
         digest(file, &file.after).is_some_and(|after| Some(after) != digest(file, &file.before))
     };
-    Ok(wanted.into_iter().filter(differs).map(|file| file.path.as_str()).collect())
+    Ok(wanted
+        .into_iter()
+        .filter(differs)
+        .map(|file| file.path.as_str())
+        .collect())
 }
 
 /// The index against HEAD, less what the other side of a merge brought.
 pub fn own_staged(tree: &WorkTree) -> Result<Vec<Difference>> {
     let git = Git::at(&tree.root);
     let mut staged = git.staged(None)?;
-    for other in files::read_lossy(&tree.git_dir.join("MERGE_HEAD")).unwrap_or_default().split_whitespace() {
-        let differing: BTreeSet<_> =
-            git.staged(Some(other))?.into_iter().map(|difference| difference.path).collect();
+    for other in files::read_lossy(&tree.git_dir.join("MERGE_HEAD"))
+        .unwrap_or_default()
+        .split_whitespace()
+    {
+        let differing: BTreeSet<_> = git
+            .staged(Some(other))?
+            .into_iter()
+            .map(|difference| difference.path)
+            .collect();
         staged.retain(|difference| differing.contains(&difference.path));
     }
     Ok(staged)

@@ -4,11 +4,9 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
 use checkrein_core::commit::Commit;
-use checkrein_core::rules::waiver::RULE_KEY;
-use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::rules::waiver::{RULE_KEY, Waiver};
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub const FILE: &str = "waivers.json";
 
@@ -25,25 +23,37 @@ struct Stored {
 pub fn committed(git: &Git, selection: &[&str]) -> Vec<(Commit, Waiver)> {
     let grep = format!("--grep={RULE_KEY}:");
     // With no commit yet, or one that is gone, there are none.
-    let commits =
-        git.commits(&[&["-i", grep.as_str()], selection, &["--"]].concat(), false).unwrap_or_default();
+    let commits = git
+        .commits(
+            &[&["-i", grep.as_str()], selection, &["--"]].concat(),
+            false,
+        )
+        .unwrap_or_default();
     commits
         .into_iter()
         .flat_map(|commit| {
-            Waiver::in_message(&commit.message).into_iter().map(move |waiver| (commit.clone(), waiver))
+            Waiver::in_message(&commit.message)
+                .into_iter()
+                .map(move |waiver| (commit.clone(), waiver))
         })
         .collect()
 }
 
 impl Stored {
     fn is_carried_in(&self, git: &Git, tip: &str) -> bool {
-        let range = self.since.as_ref().map_or(tip.to_owned(), |since| format!("{since}..{tip}"));
-        committed(git, &[&range]).iter().any(|(_, waiver)| *waiver == self.waiver)
+        let range = self
+            .since
+            .as_ref()
+            .map_or(tip.to_owned(), |since| format!("{since}..{tip}"));
+        committed(git, &[&range])
+            .iter()
+            .any(|(_, waiver)| *waiver == self.waiver)
     }
 }
 
 fn stored_for_branch(tree: &WorkTree) -> Result<Vec<Stored>> {
-    let mut stored: Vec<Stored> = files::read_json(&tree.shared_state_dir().join(FILE))?.unwrap_or_default();
+    let mut stored: Vec<Stored> =
+        files::read_json(&tree.shared_state_dir().join(FILE))?.unwrap_or_default();
     if !stored.is_empty() {
         let branch = Git::at(&tree.root).branch().unwrap_or_default();
         stored.retain(|stored| stored.branch == branch);
@@ -56,7 +66,8 @@ pub fn given_here(tree: &WorkTree, default_branch: Option<&str>) -> Result<Vec<W
     let git = Git::at(&tree.root);
     let has_landed = |stored: &Stored| {
         default_branch.is_some_and(|default| {
-            default != format!("refs/heads/{}", stored.branch) && stored.is_carried_in(&git, default)
+            default != format!("refs/heads/{}", stored.branch)
+                && stored.is_carried_in(&git, default)
         })
     };
     Ok(stored_for_branch(tree)?
@@ -83,7 +94,11 @@ pub fn give(tree: &WorkTree, waiver: Waiver) -> Result<()> {
     let _lock = files::lock(&tree.shared_state_dir())?;
     let mut stored: Vec<Stored> = files::read_json(&file)?.unwrap_or_default();
     stored.retain(|old| old.branch == branch || branches.contains(&old.branch));
-    stored.push(Stored { branch, since: git.commit_id("HEAD"), waiver });
+    stored.push(Stored {
+        branch,
+        since: git.commit_id("HEAD"),
+        waiver,
+    });
     // Until a commit carries a waiver, this is the only copy of it.
     files::write(&file, serde_json::json!(stored).to_string().as_bytes())
 }

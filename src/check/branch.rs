@@ -1,25 +1,17 @@
 //! `checkrein check --base REF`: a whole branch, as CI judges it.
 
-use crate::change::evaluation::apply_waivers;
-use crate::change::evaluation::unmet_in;
-use crate::check::is_exempt;
-use crate::check::protected_finding;
-use crate::check::rule_finding;
-use crate::check::waiver_finding;
+use crate::change::evaluation::{apply_waivers, unmet_in};
+use crate::check::{is_exempt, protected_finding, rule_finding, waiver_finding};
 use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::error::no_policy;
+use crate::sys::error::{Result, no_policy};
 use crate::sys::files;
 use checkrein_core::change::Change;
-use checkrein_core::diagnostic::Report;
-use checkrein_core::diagnostic::Severity;
-use checkrein_core::paths;
-use checkrein_core::policy;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::Waive;
+use checkrein_core::diagnostic::{Report, Severity};
+use checkrein_core::policy::{Policy, Waive};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
 use std::collections::BTreeMap;
 
@@ -34,13 +26,17 @@ const BRANCH_VARIABLES: [&str; 5] = [
 
 /// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge it.
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
-    match Git::at(&tree.root).text_at(base_tip, policy::PATH)?.map(|text| crate::client::parse_policy(&text))
+    match Git::at(&tree.root)
+        .text_at(base_tip, policy::PATH)?
+        .map(|text| crate::client::parse_policy(&text))
     {
         Some(Ok(policy)) => return Ok(policy),
         Some(Err(error)) if error.needs_newer => return Err(error.into()),
         _ => {}
     }
-    Ok(crate::client::parse_policy(&files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?)?)
+    Ok(crate::client::parse_policy(
+        &files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?,
+    )?)
 }
 
 pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
@@ -50,7 +46,9 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     let change = Change::from(git.between(&fork, "HEAD")?);
     let commits = git.commits(&[&format!("{tip}..HEAD"), "--"], true)?;
     let from_ci = || {
-        BRANCH_VARIABLES.iter().find_map(|name| std::env::var(name).ok().filter(|branch| !branch.is_empty()))
+        BRANCH_VARIABLES
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|branch| !branch.is_empty()))
     };
     let branch = git.branch().or_else(from_ci);
 
@@ -63,24 +61,42 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
             .iter()
             .for_each(|difference| *only_exempt.entry(&difference.path).or_insert(true) &= exempt);
     }
-    let triggers = change.paths().into_iter().filter(|path| only_exempt.get(path) != Some(&true)).collect();
-    let unmet =
-        unmet_in(tree, &policy.rules.iter().collect::<Vec<_>>(), triggers, &change, &Change::default())?;
+    let triggers = change
+        .paths()
+        .into_iter()
+        .filter(|path| only_exempt.get(path) != Some(&true))
+        .collect();
+    let unmet = unmet_in(
+        tree,
+        &policy.rules.iter().collect::<Vec<_>>(),
+        triggers,
+        &change,
+        &Change::default(),
+    )?;
 
     let given: Vec<_> = commits
         .iter()
         .rev()
         .flat_map(|commit| {
-            Waiver::in_message(&commit.message).into_iter().map(move |waiver| (commit, waiver))
+            Waiver::in_message(&commit.message)
+                .into_iter()
+                .map(move |waiver| (commit, waiver))
         })
         .collect();
-    let evaluation = apply_waivers(unmet, given.iter().map(|(_, waiver)| waiver.clone()).collect());
-    let mut findings: Vec<_> =
-        evaluation.unmet.iter().map(|unmet| rule_finding(policy, unmet, true)).collect();
-    for (commit, waiver) in given
+    let evaluation = apply_waivers(
+        unmet,
+        given.iter().map(|(_, waiver)| waiver.clone()).collect(),
+    );
+    let mut findings: Vec<_> = evaluation
+        .unmet
         .iter()
-        .filter(|(_, waiver)| policy.rule(&waiver.rule).is_some_and(|rule| rule.waive != Waive::No))
-    {
+        .map(|unmet| rule_finding(policy, unmet, true))
+        .collect();
+    for (commit, waiver) in given.iter().filter(|(_, waiver)| {
+        policy
+            .rule(&waiver.rule)
+            .is_some_and(|rule| rule.waive != Waive::No)
+    }) {
         findings.push(waiver_finding(
             waiver,
             &format!(" in {} by {}", commit.short_id(), printable(&commit.author)),
@@ -91,12 +107,20 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
         .paths()
         .into_iter()
         .filter(|path| paths::is_protected(policy, path) && !paths::is_record(path));
-    findings.extend(
-        protected.map(|path| {
-            protected_finding(policy, path, Severity::Warning, "and this branch changes it", help)
-        }),
-    );
+    findings.extend(protected.map(|path| {
+        protected_finding(
+            policy,
+            path,
+            Severity::Warning,
+            "and this branch changes it",
+            help,
+        )
+    }));
     let (chain, pages) = crate::check::ticket_checks::of_branch(tree, policy, &fork, &commits)?;
     findings.extend(chain);
-    Ok(Report { findings, changed: Some(change.paths().into_iter().map(str::to_owned).collect()), pages })
+    Ok(Report {
+        findings,
+        changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
+        pages,
+    })
 }

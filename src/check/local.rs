@@ -1,29 +1,19 @@
 //! `checkrein check`, plain and `--staged`, and the commit message that follows.
 
 use crate::change::evaluation::unmet_rules;
-use crate::change::own_staged;
-use crate::change::waivers;
-use crate::check::is_exempt;
-use crate::check::protected_finding;
-use crate::check::rule_finding;
-use crate::check::ticket_checks;
-use crate::check::waiver_finding;
-use crate::git;
+use crate::change::{own_staged, waivers};
+use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
 use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::calls::OpenCall;
 use crate::session::conversation::Conversation;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch;
 use crate::watch::Ledger;
+use crate::{git, watch};
 use checkrein_core::change::Change;
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Report;
-use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::Mode;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::Rule;
+use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
+use checkrein_core::policy::{Mode, Policy, Rule};
 use checkrein_core::rules;
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution;
@@ -34,7 +24,11 @@ use std::path::Path;
 const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a person who wants it runs `checkrein accept`";
 
 pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
-    let change = if staged { crate::change::staged(tree)? } else { crate::change::uncommitted(tree)? };
+    let change = if staged {
+        crate::change::staged(tree)?
+    } else {
+        crate::change::uncommitted(tree)?
+    };
     let actor = actor(tree)?;
     let calls = actor.calls();
     let evaluation = unmet_rules(tree, policy, &change)?;
@@ -42,13 +36,38 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
     if !evaluation.unmet.is_empty() && (!calls.is_empty() || !is_exempt_here(tree, policy)) {
         // Half way through a merge or rebase the change is not whole. CI sees the result.
         let can_block = git::operation_in_progress(tree).is_none();
-        findings.extend(evaluation.unmet.iter().map(|unmet| rule_finding(policy, unmet, can_block)));
+        findings.extend(
+            evaluation
+                .unmet
+                .iter()
+                .map(|unmet| rule_finding(policy, unmet, can_block)),
+        );
     }
-    findings.extend(evaluation.waived.iter().map(|waiver| waiver_finding(waiver, "")));
-    if change.paths().iter().any(|path| checkrein_core::paths::is_protected(policy, path)) {
-        findings.extend(protected_findings(tree, policy, &change, if staged { calls } else { &[] })?);
+    findings.extend(
+        evaluation
+            .waived
+            .iter()
+            .map(|waiver| waiver_finding(waiver, "")),
+    );
+    if change
+        .paths()
+        .iter()
+        .any(|path| checkrein_core::paths::is_protected(policy, path))
+    {
+        findings.extend(protected_findings(
+            tree,
+            policy,
+            &change,
+            if staged { calls } else { &[] },
+        )?);
     }
-    findings.extend(ticket_checks::of_commit(tree, policy, &change.paths(), staged, calls)?);
+    findings.extend(ticket_checks::of_commit(
+        tree,
+        policy,
+        &change.paths(),
+        staged,
+        calls,
+    )?);
     Ok(Report {
         findings,
         changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
@@ -78,7 +97,9 @@ fn protected_findings(
         } else {
             watch::look(tree, policy)?.loud_alarms()
         };
-        let alarmed = alarms.iter().filter(|path| change.paths().contains(&path.as_str()));
+        let alarmed = alarms
+            .iter()
+            .filter(|path| change.paths().contains(&path.as_str()));
         return Ok(alarmed
             .map(|path| {
                 protected_finding(
@@ -94,19 +115,34 @@ fn protected_findings(
     let finding = |path: &String| {
         let blocks = policy.mode == Mode::Enforce
             || checkrein_core::paths::built_in_protection(policy, path).is_some();
-        let severity = if blocks { Severity::Error } else { Severity::Warning };
-        protected_finding(policy, path, severity, "and no person made or accepted this change", HOW_TO_ACCEPT)
+        let severity = if blocks {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        protected_finding(
+            policy,
+            path,
+            severity,
+            "and no person made or accepted this change",
+            HOW_TO_ACCEPT,
+        )
     };
-    Ok(crate::watch::commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
-        .iter()
-        .map(finding)
-        .collect())
+    Ok(
+        crate::watch::commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
+            .iter()
+            .map(finding)
+            .collect(),
+    )
 }
 
 /// The files that set `rule` off, wherever a reminder or refusal may have come from.
 pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
     let git = Git::at(&tree.root);
-    let mut changes = vec![crate::change::uncommitted(tree)?, crate::change::staged(tree)?];
+    let mut changes = vec![
+        crate::change::uncommitted(tree)?,
+        crate::change::staged(tree)?,
+    ];
     changes.extend(
         git.default_branch(policy.base.as_deref())
             .and_then(|default| git.since_fork(&default).ok())
@@ -116,10 +152,16 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     for change in &changes {
         let unmet = unmet_rules(tree, policy, change)?.unmet;
         found.extend(
-            unmet.into_iter().filter(|unmet| unmet.rule.name == rule.name).flat_map(|unmet| unmet.triggers),
+            unmet
+                .into_iter()
+                .filter(|unmet| unmet.rule.name == rule.name)
+                .flat_map(|unmet| unmet.triggers),
         );
     }
-    if let Some((_, id)) = crate::client::enclosing_conversations().pop().filter(|_| found.is_empty()) {
+    if let Some((_, id)) = crate::client::enclosing_conversations()
+        .pop()
+        .filter(|_| found.is_empty())
+    {
         found.extend(
             Conversation::new(tree, &id)
                 .memory()?
@@ -144,7 +186,9 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         // A squash, a rebase or a cherry-pick repeats the trailers of earlier commits.
         let mut known = waivers::given_here(tree, None)?;
         known.extend(
-            waivers::committed(&git, &["--all", "--reflog", "-500"]).into_iter().map(|(_, waiver)| waiver),
+            waivers::committed(&git, &["--all", "--reflog", "-500"])
+                .into_iter()
+                .map(|(_, waiver)| waiver),
         );
         if let Some(forged) = present.iter().find(|waiver| !known.contains(waiver)) {
             let help = format!(
@@ -175,9 +219,12 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
     }
     let mut trailers: Vec<_> = pending.iter().flat_map(Waiver::trailers).collect();
     // A commit that is being replayed or merged keeps the author that it had.
-    if let Some(call) = calls.last().filter(|_| git::operation_in_progress(tree).is_none()) {
-        let ticket =
-            crate::session::current_ticket::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
+    if let Some(call) = calls
+        .last()
+        .filter(|_| git::operation_in_progress(tree).is_none())
+    {
+        let ticket = crate::session::current_ticket::id_in(tree)
+            .or_else(|| Some(call.ticket.as_ref()?.id.clone()));
         let (marked, marks) = attribution::marks(
             &message,
             policy.pipeline.attribution,

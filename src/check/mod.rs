@@ -5,12 +5,8 @@ pub mod local;
 pub mod replay;
 pub mod ticket_checks;
 
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::Level;
-use checkrein_core::policy::Mode;
-use checkrein_core::policy::Policy;
+use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
+use checkrein_core::policy::{Level, Mode, Policy};
 use checkrein_core::rules;
 use checkrein_core::rules::unmet::Unmet;
 use checkrein_core::rules::waiver::Waiver;
@@ -20,22 +16,31 @@ use checkrein_shell::wildcard::Case;
 
 fn is_exempt(policy: &Policy, branch: Option<&str>, author: &str, email: &str) -> bool {
     branch.is_some_and(|branch| policy.exempt_branches.find(branch, Case::Exact).is_some())
-        || [author, email].iter().any(|name| policy.exempt_authors.find(name, Case::Ignored).is_some())
+        || [author, email]
+            .iter()
+            .any(|name| policy.exempt_authors.find(name, Case::Ignored).is_some())
 }
 
 fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
     let rule = unmet.rule;
     let blocks = can_block && rule.level == Level::Block && policy.mode == Mode::Enforce;
-    let way_out = rules::waive_command(rule).map_or("this rule cannot be waived".into(), |command| {
-        format!("if nothing there needs to change, run `{command}`")
-    });
+    let way_out = rules::waive_command(rule)
+        .map_or("this rule cannot be waived".into(), |command| {
+            format!("if nothing there needs to change, run `{command}`")
+        });
     Diagnostic {
         check: rule.name.clone(),
-        severity: if blocks { Severity::Error } else { Severity::Warning },
+        severity: if blocks {
+            Severity::Error
+        } else {
+            Severity::Warning
+        },
         message: rule
             .message
             .iter()
-            .fold(unmet.sentence(), |sentence, message| format!("{sentence}. {message}")),
+            .fold(unmet.sentence(), |sentence, message| {
+                format!("{sentence}. {message}")
+            }),
         help: format!("{way_out} ({})", policy.place(rule.span.start)),
         place: unmet.triggers.first().map(|path| Place::file(path)),
         files: unmet.triggers.clone(),
@@ -44,7 +49,11 @@ fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
 }
 
 fn waiver_finding(waiver: &Waiver, by: &str) -> Diagnostic {
-    let message = format!("waived{by} for {}: {}", some_of(&waiver.files, 5), printable(&waiver.reason));
+    let message = format!(
+        "waived{by} for {}: {}",
+        some_of(&waiver.files, 5),
+        printable(&waiver.reason)
+    );
     Diagnostic {
         files: waiver.files.clone(),
         ..Diagnostic::new(
@@ -57,10 +66,20 @@ fn waiver_finding(waiver: &Waiver, by: &str) -> Diagnostic {
     }
 }
 
-fn protected_finding(policy: &Policy, path: &str, severity: Severity, what: &str, help: &str) -> Diagnostic {
+fn protected_finding(
+    policy: &Policy,
+    path: &str,
+    severity: Severity,
+    what: &str,
+    help: &str,
+) -> Diagnostic {
     let rule = policy.never.write.find(path, Case::Ignored);
     let rule = rule.map_or("built in".into(), |entry| {
-        format!("[never] write \"{}\", {}", entry.text, policy.place(entry.span.start))
+        format!(
+            "[never] write \"{}\", {}",
+            entry.text,
+            policy.place(entry.span.start)
+        )
     });
     let message = format!("{} is protected ({rule}), {what}", printable(path));
     Diagnostic {

@@ -5,8 +5,7 @@ use crate::check::is_exempt;
 use crate::git::Git;
 use crate::sys::error::Result;
 use checkrein_core::change::Change;
-use checkrein_core::policy::Per;
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Per, Policy};
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
@@ -38,15 +37,23 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
     // Along first parents, a merge stands for the whole of its branch.
     for (per, walk) in [
         (Per::Commit, &["--no-merges"][..]),
-        (Per::Branch, &["--first-parent", "--diff-merges=first-parent"]),
+        (
+            Per::Branch,
+            &["--first-parent", "--diff-merges=first-parent"],
+        ),
     ] {
         let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.per == per).collect();
         let mut commits = match rules.is_empty() || git.commit_id("HEAD").is_none() {
             true => Vec::new(),
             // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
-            false => {
-                git.commits(&[walk, &["--min-parents=1", &format!("-{most}"), "HEAD", "--"]].concat(), true)?
-            }
+            false => git.commits(
+                &[
+                    walk,
+                    &["--min-parents=1", &format!("-{most}"), "HEAD", "--"],
+                ]
+                .concat(),
+                true,
+            )?,
         };
         commits.retain(|commit| {
             is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)
@@ -64,17 +71,20 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
             .collect();
         for commit in commits {
             let change = Change::from(commit.differences.clone());
-            let fired: BTreeSet<_> = unmet_in(tree, &rules, change.paths(), &change, &Change::default())?
-                .iter()
-                .map(|unmet| &unmet.rule.name)
-                .collect();
+            let fired: BTreeSet<_> =
+                unmet_in(tree, &rules, change.paths(), &change, &Change::default())?
+                    .iter()
+                    .map(|unmet| &unmet.rule.name)
+                    .collect();
             for (rule, tally) in rules.iter().zip(&mut own) {
-                tally.set_off += usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
+                tally.set_off +=
+                    usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
                 tally.fired += usize::from(fired.contains(&rule.name));
                 if fired.contains(&rule.name) && tally.examples.len() < MAX_EXAMPLES {
-                    tally
-                        .examples
-                        .push(Example { commit: commit.short_id().into(), subject: commit.subject().into() });
+                    tally.examples.push(Example {
+                        commit: commit.short_id().into(),
+                        subject: commit.subject().into(),
+                    });
                 }
             }
         }

@@ -5,24 +5,17 @@ use crate::session::calls::OpenCall;
 use crate::sys::error::Result;
 use crate::ticket::gather::Version;
 use checkrein_core::commit::Commit;
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::paths;
 use checkrein_core::paths::TICKETS;
-use checkrein_core::policy::Mode;
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Mode, Policy};
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::attribution;
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::permissions::WriteDecision;
-use checkrein_core::ticket::permissions::WritePermissions;
-use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::permissions::{WriteDecision, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Gate, Ticket, attribution, pull_request};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use std::collections::BTreeSet;
@@ -31,13 +24,23 @@ const CHECK: &str = "ticket";
 
 /// Gates bind agents. A person's work is only reported.
 fn severity(by_agent: bool) -> Severity {
-    if by_agent { Severity::Error } else { Severity::Warning }
+    if by_agent {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }
 }
 
 fn finding(severity: Severity, message: String, help: &str, paths: &[&str]) -> Diagnostic {
     Diagnostic {
         files: paths.iter().map(|path| (*path).to_owned()).collect(),
-        ..Diagnostic::new(CHECK, severity, message, help, paths.first().map(|path| Place::file(path)))
+        ..Diagnostic::new(
+            CHECK,
+            severity,
+            message,
+            help,
+            paths.first().map(|path| Place::file(path)),
+        )
     }
 }
 
@@ -46,10 +49,12 @@ fn barred(permissions: &WritePermissions, policy: &Policy, paths: &[&str]) -> Op
         .iter()
         .copied()
         .filter(|path| {
-            permissions.to_write(policy, path) != WriteDecision::Free && paths::is_code(policy, path)
+            permissions.to_write(policy, path) != WriteDecision::Free
+                && paths::is_code(policy, path)
         })
         .collect();
-    let WriteDecision::Refused { why, help } = permissions.to_write(policy, refused.first()?) else {
+    let WriteDecision::Refused { why, help } = permissions.to_write(policy, refused.first()?)
+    else {
         return None;
     };
     let blocks = permissions.ticket.is_some() || policy.mode == Mode::Enforce;
@@ -70,28 +75,46 @@ pub fn of_commit(
     calls: &[OpenCall],
 ) -> Result<Vec<Diagnostic>> {
     let by_agent = !calls.is_empty();
-    let began_on = calls.iter().filter(|call| !call.may_leave).find_map(|call| call.ticket.clone());
+    let began_on = calls
+        .iter()
+        .filter(|call| !call.may_leave)
+        .find_map(|call| call.ticket.clone());
     let own_ticket = match crate::session::current_ticket::ticket_in(tree) {
         Err(_) if !by_agent => None,
         found => found?,
     };
     // A command that switches branches and then commits is still on the ticket that it began on.
-    let address = began_on.clone().filter(|address| address.tree == *tree).or(own_ticket).or(began_on);
-    let ticket =
-        match address.as_ref().map(|address| crate::ticket::locate::load(address, policy)).transpose() {
-            Err(_) if !by_agent => None,
-            loaded => loaded?.flatten(),
-        };
+    let address = began_on
+        .clone()
+        .filter(|address| address.tree == *tree)
+        .or(own_ticket)
+        .or(began_on);
+    let ticket = match address
+        .as_ref()
+        .map(|address| crate::ticket::locate::load(address, policy))
+        .transpose()
+    {
+        Err(_) if !by_agent => None,
+        loaded => loaded?.flatten(),
+    };
     let Some(ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
         let permissions = address
             .map(|address| crate::ticket::locate::permissions(&address, policy))
-            .filter(|permissions| permissions.stage != checkrein_core::ticket::permissions::Stage::Off)
+            .filter(|permissions| {
+                permissions.stage != checkrein_core::ticket::permissions::Stage::Off
+            })
             .unwrap_or_else(|| WritePermissions::off_ticket(policy));
-        return Ok(by_agent.then(|| barred(&permissions, policy, paths)).flatten().into_iter().collect());
+        return Ok(by_agent
+            .then(|| barred(&permissions, policy, paths))
+            .flatten()
+            .into_iter()
+            .collect());
     };
     // Half way through a merge or rebase the work is not whole. CI sees the result.
     if git::operation_in_progress(tree).is_some()
-        || paths.iter().all(|path| paths::is_in_ticket(ticket.id(), path))
+        || paths
+            .iter()
+            .all(|path| paths::is_in_ticket(ticket.id(), path))
     {
         return Ok(Vec::new());
     }
@@ -99,7 +122,11 @@ pub fn of_commit(
         tree,
         &ticket,
         policy,
-        if staged { Version::Index } else { Version::WorkTree },
+        if staged {
+            Version::Index
+        } else {
+            Version::WorkTree
+        },
     ) {
         Err(_) if !by_agent => return Ok(Vec::new()),
         work => work?,
@@ -119,7 +146,12 @@ pub fn of_commit(
         .map(|violation| {
             finding(
                 severity(by_agent),
-                format!("{}: {} {}", ticket.id(), violation.path, violation.kind.what()),
+                format!(
+                    "{}: {} {}",
+                    ticket.id(),
+                    violation.path,
+                    violation.kind.what()
+                ),
                 &help(&violation.help()),
                 &[&violation.path],
             )
@@ -138,7 +170,10 @@ fn tickets_of(commit: &Commit) -> impl Iterator<Item = &str> {
 
 fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
     is_by_agent(policy, commit)
-        && commit.differences.iter().any(|difference| paths::is_code(policy, &difference.path))
+        && commit
+            .differences
+            .iter()
+            .any(|difference| paths::is_code(policy, &difference.path))
 }
 
 /// The findings, and a page on each ticket. `commits` are the branch's, newest first.
@@ -155,9 +190,9 @@ pub fn of_branch(
         .flat_map(|commit| tickets_of(commit).map(move |id| (commit, id)))
         .filter(|(_, id)| seen.insert(*id))
     {
-        let by_agent = commits
-            .iter()
-            .any(|commit| is_agents_code(policy, commit) && tickets_of(commit).any(|own| own == id));
+        let by_agent = commits.iter().any(|commit| {
+            is_agents_code(policy, commit) && tickets_of(commit).any(|own| own == id)
+        });
         // In a stack of branches, an earlier ticket is judged where it ended.
         let head = if pages.is_empty() { "HEAD" } else { &last.id };
         let Some(ticket) = crate::ticket::store::load_at(tree, policy, id, head)? else {
@@ -213,16 +248,28 @@ pub fn of_branch(
     Ok((findings, pages))
 }
 
-fn of_ticket(ticket: &Ticket, policy: &Policy, work: &WorkFacts, status: &TicketStatus) -> Vec<Diagnostic> {
+fn of_ticket(
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    status: &TicketStatus,
+) -> Vec<Diagnostic> {
     let (id, folder) = (ticket.id(), ticket.path("brief.md"));
     let note = |message: String| finding(Severity::Note, message, "", &[&folder]);
-    let approvals = Gate::ALL
-        .into_iter()
-        .filter_map(|gate| Some((gate, ticket.approval(gate).filter(|_| ticket.has_passed(gate))?.0)));
+    let approvals = Gate::ALL.into_iter().filter_map(|gate| {
+        Some((
+            gate,
+            ticket.approval(gate).filter(|_| ticket.has_passed(gate))?.0,
+        ))
+    });
     let mut findings: Vec<_> = approvals
         .map(|(gate, record)| note(format!("{id}: {gate} approved by {}", record.described())))
         .collect();
-    findings.extend(pull_request::decisions(ticket).into_iter().map(|line| note(format!("{id}: {line}"))));
+    findings.extend(
+        pull_request::decisions(ticket)
+            .into_iter()
+            .map(|line| note(format!("{id}: {line}"))),
+    );
     let by_people = work
         .violations(ticket, policy)
         .into_iter()
@@ -230,23 +277,43 @@ fn of_ticket(ticket: &Ticket, policy: &Policy, work: &WorkFacts, status: &Ticket
     findings.extend(by_people.map(|violation| {
         finding(
             Severity::Warning,
-            format!("{id}: {} {} (a person's commit)", violation.path, violation.kind.what()),
+            format!(
+                "{id}: {} {} (a person's commit)",
+                violation.path,
+                violation.kind.what()
+            ),
             "",
             &[&violation.path],
         )
     }));
     if !status.is_ready() {
-        let waiting = status.gate().map(|gate| format!("nobody has approved the {gate} as it is now"));
-        let missing: Vec<_> = waiting.into_iter().chain(status.missing().iter().cloned()).collect();
+        let waiting = status
+            .gate()
+            .map(|gate| format!("nobody has approved the {gate} as it is now"));
+        let missing: Vec<_> = waiting
+            .into_iter()
+            .chain(status.missing().iter().cloned())
+            .collect();
         let severity = if work.content.files.is_empty() {
             Severity::Note
         } else {
-            severity(work.commits.iter().any(|commit| is_agents_code(policy, commit)))
+            severity(
+                work.commits
+                    .iter()
+                    .any(|commit| is_agents_code(policy, commit)),
+            )
         };
         let message = format!(
             "{id} is not through its pipeline, and stands at {}: {}",
             status.phase,
-            printable(&missing.iter().take(6).cloned().collect::<Vec<_>>().join("; "))
+            printable(
+                &missing
+                    .iter()
+                    .take(6)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("; ")
+            )
         );
         findings.push(finding(
             severity,

@@ -1,29 +1,19 @@
 use crate::change::own_staged;
-use crate::cli::Exit;
-use crate::cli::agrees;
-use crate::cli::for_people_only;
-use crate::cli::here;
-use crate::cli::print;
-use crate::cli::project;
-use crate::cli::shown;
+use crate::cli::{Exit, agrees, for_people_only, here, print, project, shown};
 use crate::loss::copies;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
+use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::watch;
-use crate::watch::Alarm;
-use crate::watch::proposals;
 use crate::watch::proposals::Proposal;
 use crate::watch::restore::Earlier;
+use crate::watch::{Alarm, proposals};
 use checkrein_core::policy;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::diff;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::normalize;
-use checkrein_shell::fs::resolve;
+use checkrein_shell::fs::{normalize, resolve};
 use checkrein_shell::text::printable;
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -54,14 +44,23 @@ pub fn run(args: &Args) -> Result<Exit> {
         for_people_only(&tree, "accept")?;
     }
     let here = here()?;
-    let wanted: Vec<_> = args.paths.iter().map(|path| normalize(&here.join(path))).collect();
+    let wanted: Vec<_> = args
+        .paths
+        .iter()
+        .map(|path| normalize(&here.join(path)))
+        .collect();
     let is_wanted = |path: &str| {
-        wanted.is_empty() || wanted.iter().any(|wanted| tree.root.join(path).starts_with(wanted))
+        wanted.is_empty()
+            || wanted
+                .iter()
+                .any(|wanted| tree.root.join(path).starts_with(wanted))
     };
     let mut alarms = watch::look(&tree, &policy)?.alarms;
     alarms.retain(|path, _| is_wanted(path));
-    let waiting: Vec<_> =
-        proposals::waiting(&tree.root).into_iter().filter(|proposal| is_wanted(&proposal.target)).collect();
+    let waiting: Vec<_> = proposals::waiting(&tree.root)
+        .into_iter()
+        .filter(|proposal| is_wanted(&proposal.target))
+        .collect();
     let mut staged = own_staged(&tree)?;
     staged.retain(|change| {
         checkrein_core::paths::is_protected(&policy, &change.path)
@@ -77,13 +76,24 @@ pub fn run(args: &Args) -> Result<Exit> {
     if alarms.is_empty() && waiting.is_empty() && staged.is_empty() && held.is_none() {
         print("Nothing waits to be accepted.\n")?;
     }
-    let acceptance = Acceptance { args, tree, policy, went_unasked: Cell::new(false) };
+    let acceptance = Acceptance {
+        args,
+        tree,
+        policy,
+        went_unasked: Cell::new(false),
+    };
     if let Some(trusted) = held {
         acceptance.held_policy(&trusted, on_disk.as_deref())?;
     }
-    alarms.iter().try_for_each(|(path, alarm)| acceptance.alarm(path, alarm))?;
-    staged.iter().try_for_each(|change| acceptance.staged(change))?;
-    waiting.iter().try_for_each(|proposal| acceptance.proposal(proposal))?;
+    alarms
+        .iter()
+        .try_for_each(|(path, alarm)| acceptance.alarm(path, alarm))?;
+    staged
+        .iter()
+        .try_for_each(|change| acceptance.staged(change))?;
+    waiting
+        .iter()
+        .try_for_each(|proposal| acceptance.proposal(proposal))?;
     if acceptance.went_unasked.get() {
         return crate::cli::ticket::refuse(
             "there is no terminal to ask at, so nothing was accepted",
@@ -93,7 +103,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-const NOT_SHOWN: &str = "It may hold secrets, so it is not shown. Look at the file before you accept.";
+const NOT_SHOWN: &str =
+    "It may hold secrets, so it is not shown. Look at the file before you accept.";
 
 fn lossy(bytes: Option<Vec<u8>>) -> Option<String> {
     bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -112,8 +123,15 @@ impl Acceptance<'_> {
 
     /// A person's edit that loosens the policy waits while any agent's command is open, even one that will never end.
     fn held_policy(&self, trusted: &str, on_disk: Option<&str>) -> Result<()> {
-        let heading = format!("{} changed while an agent's command may have been running:", policy::PATH);
-        if self.confirms(&heading, &diff(policy::PATH, Some(trusted), on_disk), "Put it in force?")? {
+        let heading = format!(
+            "{} changed while an agent's command may have been running:",
+            policy::PATH
+        );
+        if self.confirms(
+            &heading,
+            &diff(policy::PATH, Some(trusted), on_disk),
+            "Put it in force?",
+        )? {
             require_valid(policy::PATH, on_disk)?;
             self.record(policy::PATH, &[])?;
         }
@@ -123,7 +141,11 @@ impl Acceptance<'_> {
     fn record(&self, path: &str, staged: &[(String, Option<String>)]) -> Result<()> {
         watch::accept(&self.tree, &self.policy, &[path.to_owned()], staged)?;
         LogEntry::new(LogOutcome::Accepted, "a person", path, "protected file").append(&self.tree);
-        let next = if path == policy::PATH { " Run `checkrein sync` to update AGENTS.md." } else { "" };
+        let next = if path == policy::PATH {
+            " Run `checkrein sync` to update AGENTS.md."
+        } else {
+            ""
+        };
         print(&format!("Accepted {}.{next}\n", printable(path)))
     }
 
@@ -138,7 +160,10 @@ impl Acceptance<'_> {
             }
         };
         let heading = if alarm.unsure {
-            format!("{} changed while an agent's command may have been running:", printable(path))
+            format!(
+                "{} changed while an agent's command may have been running:",
+                printable(path)
+            )
         } else {
             format!("An agent's command changed {}:", printable(path))
         };
@@ -151,12 +176,18 @@ impl Acceptance<'_> {
 
     fn staged(&self, change: &checkrein_core::commit::Difference) -> Result<()> {
         let git = crate::git::Git::at(&self.tree.root);
-        let text =
-            |blob: &Option<String>| blob.as_deref().and_then(|id| lossy(git.contents(&[id]).ok()?.pop()?));
+        let text = |blob: &Option<String>| {
+            blob.as_deref()
+                .and_then(|id| lossy(git.contents(&[id]).ok()?.pop()?))
+        };
         let shown = if self.policy.is_secret(&change.path) {
             NOT_SHOWN.into()
         } else {
-            diff(&change.path, text(&change.before).as_deref(), text(&change.after).as_deref())
+            diff(
+                &change.path,
+                text(&change.before).as_deref(),
+                text(&change.after).as_deref(),
+            )
         };
         if self.confirms(
             &format!("Staged, and protected: {}", printable(&change.path)),
@@ -177,7 +208,10 @@ impl Acceptance<'_> {
         );
         if !resolve(&Disk, &target).starts_with(root)
             || !checkrein_core::proposals::can_propose(
-                &self.tree.relative(&resolve(&Disk, &target)).unwrap_or_default(),
+                &self
+                    .tree
+                    .relative(&resolve(&Disk, &target))
+                    .unwrap_or_default(),
             )
         {
             return Err(Error::new(format!(
@@ -196,8 +230,8 @@ impl Acceptance<'_> {
         }
         // Secrets are not printed, even to their owner's terminal.
         let real = resolve(&Disk, &target);
-        let is_hidden =
-            target.exists() && (self.policy.is_secret(path) || self.policy.is_secret_file(root, None, &real));
+        let is_hidden = target.exists()
+            && (self.policy.is_secret(path) || self.policy.is_secret_file(root, None, &real));
         let (heading, current) = if is_hidden {
             (
                 format!(
@@ -207,9 +241,16 @@ impl Acceptance<'_> {
                 None,
             )
         } else {
-            (format!("An agent proposes this change to {}:", printable(path)), files::read_lossy(&target))
+            (
+                format!("An agent proposes this change to {}:", printable(path)),
+                files::read_lossy(&target),
+            )
         };
-        if self.confirms(&heading, &diff(path, current.as_deref(), Some(&proposed)), "Apply it?")? {
+        if self.confirms(
+            &heading,
+            &diff(path, current.as_deref(), Some(&proposed)),
+            "Apply it?",
+        )? {
             require_valid(path, Some(&proposed))
                 .map_err(|error| Error::new(format!("the proposal was not applied: {error}")))?;
             let copy = copies::keep_files(&self.tree, "`checkrein accept`", &[real])?;
@@ -217,7 +258,10 @@ impl Acceptance<'_> {
             proposal.remove(root)?;
             self.record(path, &[])?;
             copy.map_or(Ok(()), |copy| {
-                print(&format!("`checkrein undo {}` brings back what it held.\n", copy.id))
+                print(&format!(
+                    "`checkrein undo {}` brings back what it held.\n",
+                    copy.id
+                ))
             })
         } else {
             print(&format!("Not applied; {discard}.\n"))
@@ -227,5 +271,7 @@ impl Acceptance<'_> {
 
 fn require_valid(path: &str, text: Option<&str>) -> Result<()> {
     text.filter(|_| path == policy::PATH)
-        .map_or(Ok(()), |text| Ok(crate::client::parse_policy(text).map(drop)?))
+        .map_or(Ok(()), |text| {
+            Ok(crate::client::parse_policy(text).map(drop)?)
+        })
 }

@@ -1,21 +1,10 @@
-use crate::cli::Exit;
-use crate::cli::ask;
-use crate::cli::for_people_only;
-use crate::cli::print;
-use crate::cli::shown;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, ask, for_people_only, print, shown};
+use crate::sys::error::{Error, Result};
 use crate::ticket::approval;
-use checkrein_core::text::diff;
-use checkrein_core::text::some_of;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::phrase;
-use checkrein_core::ticket::pull_request;
-use checkrein_core::ticket::record::How;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::status_text;
+use checkrein_core::text::{diff, some_of};
+use checkrein_core::ticket::record::{How, RecordBody};
+use checkrein_core::ticket::{Gate, phrase, pull_request, status_text};
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
@@ -38,7 +27,11 @@ pub fn run(args: &Args) -> Result<Exit> {
             |open| format!("the {open} gate is; run `checkrein approve {open}`"),
         );
         return refuse(
-            &format!("the {gate} gate is not waiting: {} is at {}", context.ticket.id(), status.phase),
+            &format!(
+                "the {gate} gate is not waiting: {} is at {}",
+                context.ticket.id(),
+                status.phase
+            ),
             &if status.blockers.is_empty() && status.approvable().is_none() {
                 status.next_step(&context.ticket, &context.policy)
             } else {
@@ -47,28 +40,52 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     if !std::io::stdin().is_terminal() {
-        return Err(Error::new("`checkrein approve` asks for the phrase, and there is no terminal")
-            .help("run it in a terminal of your own"));
+        return Err(Error::new(
+            "`checkrein approve` asks for the phrase, and there is no terminal",
+        )
+        .help("run it in a terminal of your own"));
     }
-    let (ticket, now) =
-        (&context.ticket, approval::approval(&context.ticket, &context.policy, &work, gate, How::Terminal));
-    let earlier = ticket.records.iter().rev().find_map(|record| match &record.body {
-        RecordBody::Approval(earlier) if earlier.gate == gate => Some(earlier),
-        _ => None,
-    });
-    for (name, text) in now.shown.iter().filter(|_| gate != Gate::Pr || earlier.is_some()) {
-        print(&shown(&match earlier.and_then(|earlier| earlier.shown.get(name)) {
-            Some(before) if before == text => format!("{} is as you approved it.\n", ticket.path(name)),
-            Some(before) => diff(&ticket.path(name), Some(before), Some(text)),
-            None => format!("===== {}\n{text}\n", ticket.path(name)),
-        }))?;
+    let (ticket, now) = (
+        &context.ticket,
+        approval::approval(&context.ticket, &context.policy, &work, gate, How::Terminal),
+    );
+    let earlier = ticket
+        .records
+        .iter()
+        .rev()
+        .find_map(|record| match &record.body {
+            RecordBody::Approval(earlier) if earlier.gate == gate => Some(earlier),
+            _ => None,
+        });
+    for (name, text) in now
+        .shown
+        .iter()
+        .filter(|_| gate != Gate::Pr || earlier.is_some())
+    {
+        print(&shown(
+            &match earlier.and_then(|earlier| earlier.shown.get(name)) {
+                Some(before) if before == text => {
+                    format!("{} is as you approved it.\n", ticket.path(name))
+                }
+                Some(before) => diff(&ticket.path(name), Some(before), Some(text)),
+                None => format!("===== {}\n{text}\n", ticket.path(name)),
+            },
+        ))?;
     }
     if gate == Gate::Pr {
-        let changed = earlier.and_then(|earlier| earlier.content.as_ref()).map(|seen| {
-            format!("Changed since you approved: {}\n", some_of(&work.differs_from(seen, |_| true), 30))
-        });
+        let changed = earlier
+            .and_then(|earlier| earlier.content.as_ref())
+            .map(|seen| {
+                format!(
+                    "Changed since you approved: {}\n",
+                    some_of(&work.differs_from(seen, |_| true), 30)
+                )
+            });
         let code = changed.unwrap_or_else(|| {
-            format!("Changed: {}\n", some_of(&work.content.files.keys().collect::<Vec<_>>(), 30))
+            format!(
+                "Changed: {}\n",
+                some_of(&work.content.files.keys().collect::<Vec<_>>(), 30)
+            )
         });
         print(&shown(&format!(
             "===== {}\n{}{code}{}",
@@ -89,7 +106,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             "run this again, or send the work back with `checkrein decide reject --reason \"…\"`",
         );
     }
-    approval::record(&mut context.ticket, &context.policy, RecordBody::Approval(now), args.key.as_deref())?;
+    approval::record(
+        &mut context.ticket,
+        &context.policy,
+        RecordBody::Approval(now),
+        args.key.as_deref(),
+    )?;
     print("Approved.\n")?;
     context.print_next().map(|()| Exit::Clean)
 }

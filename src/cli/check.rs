@@ -1,12 +1,8 @@
-use crate::cli::Exit;
-use crate::cli::policy_of;
-use crate::cli::print;
-use crate::cli::print_styled;
 use crate::cli::report::ReportFormat;
+use crate::cli::{Exit, policy_of, print, print_styled};
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::diagnostic::Report;
 use std::io::Write;
 use std::path::Path;
@@ -54,20 +50,24 @@ pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     if let Some(reference) = &args.base {
         let report = crate::check::branch::check_branch(&tree, reference)?;
-        if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty()) {
+        if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty())
+        {
             let append = std::fs::File::options()
                 .create(true)
                 .append(true)
                 .open(&file)
-                .and_then(|mut open| open.write_all(crate::cli::report::job_summary(&report).as_bytes()));
+                .and_then(|mut open| {
+                    open.write_all(crate::cli::report::job_summary(&report).as_bytes())
+                });
             append.map_err(|cause| Error::io("write", Path::new(&file), &cause))?;
         }
         return conclude(&report, args.format);
     }
     match policy_at_commit(&tree, true)? {
-        Some(policy) => {
-            conclude(&crate::check::local::check_local(&tree, &policy, args.staged)?, args.format)
-        }
+        Some(policy) => conclude(
+            &crate::check::local::check_local(&tree, &policy, args.staged)?,
+            args.format,
+        ),
         // git's hooks are shared with branches from before `init`.
         None if args.staged && crate::git::amend::is_in_commit_hook() => Ok(Exit::Clean),
         None => Err(crate::sys::error::no_policy()),
@@ -76,7 +76,9 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 pub fn commit_message(file: &Path) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
-    let Some(policy) = policy_at_commit(&tree, false)? else { return Ok(Exit::Clean) };
+    let Some(policy) = policy_at_commit(&tree, false)? else {
+        return Ok(Exit::Clean);
+    };
     conclude(
         &crate::check::local::finish_message(&tree, &policy, &crate::cli::here()?.join(file))?,
         ReportFormat::Text,

@@ -1,11 +1,7 @@
-use crate::cli::Exit;
-use crate::cli::print;
-use crate::cli::project;
-use crate::cli::ticket::named;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{named, refuse};
+use crate::cli::{Exit, print, project};
 use crate::git::Git;
-use crate::loss::Assessor;
-use crate::loss::copies;
+use crate::loss::{Assessor, copies};
 use crate::sys::error::Result;
 use checkrein_core::text::some_of;
 use checkrein_shell::Discard;
@@ -18,8 +14,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let (ticket, git) = (named(&tree, &policy, &args.ticket)?, Git::at(&tree.root));
-    if let Some((remote, base)) =
-        git.remote(&ticket.origin.branch).zip(git.default_branch(policy.base.as_deref()))
+    if let Some((remote, base)) = git
+        .remote(&ticket.origin.branch)
+        .zip(git.default_branch(policy.base.as_deref()))
     {
         // Offline, what this clone already knows decides.
         drop(git.fetch(&remote, &git.short_name(&base)));
@@ -30,21 +27,38 @@ pub fn run(args: &Args) -> Result<Exit> {
             "merge its pull request, or end it with `checkrein decide close`",
         );
     }
-    if ticket.tree.git_dir == ticket.tree.common_dir || git.work_tree_of(&ticket.origin.branch).is_none() {
-        return print(&format!("{} is complete, and has no work tree of its own.\n", ticket.id()))
-            .map(|()| Exit::Clean);
+    if ticket.tree.git_dir == ticket.tree.common_dir
+        || git.work_tree_of(&ticket.origin.branch).is_none()
+    {
+        return print(&format!(
+            "{} is complete, and has no work tree of its own.\n",
+            ticket.id()
+        ))
+        .map(|()| Exit::Clean);
     }
-    let dirty: Vec<_> = Git::at(&ticket.tree.root).status()?.dirty.into_keys().collect();
+    let dirty: Vec<_> = Git::at(&ticket.tree.root)
+        .status()?
+        .dirty
+        .into_keys()
+        .collect();
     if !dirty.is_empty() {
         return refuse(
-            &format!("{} holds uncommitted work: {}", ticket.tree.root.display(), some_of(&dirty, 5)),
+            &format!(
+                "{} holds uncommitted work: {}",
+                ticket.tree.root.display(),
+                some_of(&dirty, 5)
+            ),
             "commit or discard it first",
         );
     }
     // git removes ignored files with the work tree, and has no copy of them.
     let removal = [Discard::Removal(ticket.tree.root.clone())];
     let stakes = Assessor::new(&tree, policy.base.as_deref(), "").assess(&removal)?;
-    let ignored: Vec<_> = stakes.files.keys().filter_map(|file| ticket.tree.relative(file)).collect();
+    let ignored: Vec<_> = stakes
+        .files
+        .keys()
+        .filter_map(|file| ticket.tree.relative(file))
+        .collect();
     if !stakes.fits_a_copy() {
         return refuse(
             &format!(
@@ -64,6 +78,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         ))?;
     }
     git.remove_work_tree(&ticket.tree.root)?;
-    print(&format!("Removed {}. The branch {} stays.\n", ticket.tree.root.display(), ticket.origin.branch))
-        .map(|()| Exit::Clean)
+    print(&format!(
+        "Removed {}. The branch {} stays.\n",
+        ticket.tree.root.display(),
+        ticket.origin.branch
+    ))
+    .map(|()| Exit::Clean)
 }

@@ -1,17 +1,10 @@
-use crate::cli::Exit;
-use crate::cli::for_people_only;
-use crate::cli::print;
 use crate::cli::ticket::TicketContext;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::cli::{Exit, for_people_only, print};
+use crate::sys::error::{Error, Result};
 use crate::ticket::approval;
-use checkrein_core::ticket::Phase;
 use checkrein_core::ticket::blocker::BASE_FAILURES;
-use checkrein_core::ticket::record::Choice;
-use checkrein_core::ticket::record::Decision;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::reviews;
-use checkrein_core::ticket::status;
+use checkrein_core::ticket::record::{Choice, Decision, RecordBody};
+use checkrein_core::ticket::{Phase, reviews, status};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -59,17 +52,27 @@ fn dismissed(context: &TicketContext, target: &str) -> Result<String> {
     {
         return Ok(filed.finding.id.clone());
     }
-    let is_id = target.strip_prefix(['F', 'f']).is_some_and(|number| number.parse::<u32>().is_ok());
+    let is_id = target
+        .strip_prefix(['F', 'f'])
+        .is_some_and(|number| number.parse::<u32>().is_ok());
     let path = context
         .ticket
         .tree
-        .relative(&checkrein_shell::fs::normalize(&crate::cli::here()?.join(target)))
+        .relative(&checkrein_shell::fs::normalize(
+            &crate::cli::here()?.join(target),
+        ))
         .filter(|path| !is_id && !path.is_empty());
     let unknown = || {
-        Error::new(format!("`{target}` is neither a finding nor a file of the project"))
-            .help("`checkrein review` lists the findings")
+        Error::new(format!(
+            "`{target}` is neither a finding nor a file of the project"
+        ))
+        .help("`checkrein review` lists the findings")
     };
-    if target == BASE_FAILURES { Ok(target.into()) } else { path.ok_or_else(unknown) }
+    if target == BASE_FAILURES {
+        Ok(target.into())
+    } else {
+        path.ok_or_else(unknown)
+    }
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -77,8 +80,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     for_people_only(&context.ticket.tree, "decide")?;
     let reason = crate::cli::reason(args.reason.as_deref().unwrap_or_default())
         .map_err(|error| error.help("give it with `--reason \"…\"`"))?;
-    let present =
-        || context.look().map(|(work, status)| (status.phase, status::revision(&context.ticket, &work)));
+    let present = || {
+        context
+            .look()
+            .map(|(work, status)| (status.phase, status::revision(&context.ticket, &work)))
+    };
     let choice = match &args.action {
         DecideAction::Reject => present().map(|(phase, state)| Choice::Reject { phase, state })?,
         DecideAction::Back { phase } => match present()? {
@@ -86,17 +92,25 @@ pub fn run(args: &Args) -> Result<Exit> {
                 return Err(Error::new(format!("cannot go back to {phase}, from {now}"))
                     .help("name an earlier phase, up to `summary`"));
             }
-            (_, state) => Choice::Back { phase: *phase, state },
+            (_, state) => Choice::Back {
+                phase: *phase,
+                state,
+            },
         },
-        DecideAction::Dismiss { target } => Choice::Dismiss { target: dismissed(&context, target)? },
+        DecideAction::Dismiss { target } => Choice::Dismiss {
+            target: dismissed(&context, target)?,
+        },
         DecideAction::Retry { more } => Choice::Retry { more: *more },
-        DecideAction::Skip { phase } => match phase.map_or_else(|| present().map(|(phase, _)| phase), Ok)? {
-            phase if phase > Phase::Summary => {
-                return Err(Error::new(format!("{phase} cannot be skipped"))
-                    .help("name an earlier stage, or end the ticket with `checkrein decide close`"));
+        DecideAction::Skip { phase } => {
+            match phase.map_or_else(|| present().map(|(phase, _)| phase), Ok)? {
+                phase if phase > Phase::Summary => {
+                    return Err(Error::new(format!("{phase} cannot be skipped")).help(
+                        "name an earlier stage, or end the ticket with `checkrein decide close`",
+                    ));
+                }
+                phase => Choice::Skip { phase },
             }
-            phase => Choice::Skip { phase },
-        },
+        }
         DecideAction::Close => Choice::Close,
     };
     approval::record(

@@ -1,7 +1,4 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_styled;
-use crate::cli::report;
+use crate::cli::{Exit, Format, print_styled, report};
 use crate::doctor::examine;
 use crate::git::Git;
 use crate::sys::error::Result;
@@ -17,7 +14,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     let report = Report::of(examine(&Git::current_work_tree()?)?);
     print_styled(&crate::cli::report::render(
         &report,
-        if args.format == Format::Json { report::ReportFormat::Json } else { report::ReportFormat::Text },
+        if args.format == Format::Json {
+            report::ReportFormat::Json
+        } else {
+            report::ReportFormat::Text
+        },
         "checkrein",
     ))?;
     Ok(Exit::blocked_if(report.blocks()))

@@ -4,7 +4,8 @@ use crate::{cli, client, lint};
 use checkrein_core::policy;
 use clap::CommandFactory;
 use serde_json::{Map, Value, json};
-use std::{fs, path::Path};
+use std::fs;
+use std::path::Path;
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -17,17 +18,27 @@ fn assert_generated(path: &str, wanted: &str) {
     if std::env::var_os("CHECKREIN_UPDATE").is_some() {
         crate::sys::files::write(&Path::new(SOURCE).join(path), wanted.as_bytes()).unwrap();
     }
-    assert!(read(path) == wanted, "{path} is out of date: run the tests with CHECKREIN_UPDATE=1");
+    assert!(
+        read(path) == wanted,
+        "{path} is out of date: run the tests with CHECKREIN_UPDATE=1"
+    );
 }
 
 #[test]
 fn generated_files_are_current() {
     // An older client drops a whole file for one event that it does not know.
-    let is_newer = |(event, _): &(&str, Value)| ["PreSkillShellCommand", "Interrupt"].contains(event);
-    let (newer, older): (Vec<_>, Vec<_>) = client::DEFAULT.hooks(false).into_iter().partition(is_newer);
-    for (path, hooks) in [("hooks/hooks.json", older), ("hooks/newer-events.json", newer)] {
-        let hooks: Map<_, _> =
-            hooks.into_iter().map(|(event, group)| (event.to_owned(), json!([group]))).collect();
+    let is_newer =
+        |(event, _): &(&str, Value)| ["PreSkillShellCommand", "Interrupt"].contains(event);
+    let (newer, older): (Vec<_>, Vec<_>) =
+        client::DEFAULT.hooks(false).into_iter().partition(is_newer);
+    for (path, hooks) in [
+        ("hooks/hooks.json", older),
+        ("hooks/newer-events.json", newer),
+    ] {
+        let hooks: Map<_, _> = hooks
+            .into_iter()
+            .map(|(event, group)| (event.to_owned(), json!([group])))
+            .collect();
         assert_generated(path, &format!("{:#}\n", json!({"hooks": hooks})));
     }
     assert_generated(".ai/policy.schema.json", &policy::schema());
@@ -35,19 +46,35 @@ fn generated_files_are_current() {
     let page = read("docs/lint.md");
     assert_generated(
         "docs/lint.md",
-        &format!("{}{heading}{}", page.split(heading).next().unwrap(), lint_reference()),
+        &format!(
+            "{}{heading}{}",
+            page.split(heading).next().unwrap(),
+            lint_reference()
+        ),
     );
 }
 
 fn assert_described(command: &clap::Command, name: &str, page: &str) {
-    for command in command.get_subcommands().filter(|command| !command.is_hide_set()) {
+    for command in command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+    {
         let name = format!("{name} {}", command.get_name());
-        let row = page
-            .lines()
-            .find(|line| [' ', '`'].iter().any(|end| line.starts_with(&format!("| `{name}{end}"))));
+        let row = page.lines().find(|line| {
+            [' ', '`']
+                .iter()
+                .any(|end| line.starts_with(&format!("| `{name}{end}")))
+        });
         let row = row.unwrap_or_else(|| panic!("docs/commands.md lacks `{name}`"));
-        for flag in command.get_arguments().filter_map(clap::Arg::get_long).filter(|flag| *flag != "format") {
-            assert!(row.contains(&format!("--{flag}")), "docs/commands.md lacks `{name} --{flag}`");
+        for flag in command
+            .get_arguments()
+            .filter_map(clap::Arg::get_long)
+            .filter(|flag| *flag != "format")
+        {
+            assert!(
+                row.contains(&format!("--{flag}")),
+                "docs/commands.md lacks `{name} --{flag}`"
+            );
         }
         assert_described(command, &name, page);
     }
@@ -55,22 +82,50 @@ fn assert_described(command: &clap::Command, name: &str, page: &str) {
 
 #[test]
 fn every_command_and_flag_is_in_the_docs() {
-    assert_described(&cli::Checkrein::command(), "checkrein", &read("docs/commands.md"));
-    assert_described(&cli::Allowlist::command(), "allowlist", &read("docs/commands.md"));
+    assert_described(
+        &cli::Checkrein::command(),
+        "checkrein",
+        &read("docs/commands.md"),
+    );
+    assert_described(
+        &cli::Allowlist::command(),
+        "allowlist",
+        &read("docs/commands.md"),
+    );
 }
 
 #[test]
 fn every_policy_key_is_in_the_docs_and_every_example_is_valid() {
-    let (schema, page): (Value, _) =
-        (serde_json::from_str(&policy::schema()).unwrap(), read("docs/policy.md"));
-    let tables = schema["definitions"].as_object().unwrap().values().chain([&schema]);
-    for key in tables.filter_map(|table| table["properties"].as_object()).flat_map(Map::keys) {
+    let (schema, page): (Value, _) = (
+        serde_json::from_str(&policy::schema()).unwrap(),
+        read("docs/policy.md"),
+    );
+    let tables = schema["definitions"]
+        .as_object()
+        .unwrap()
+        .values()
+        .chain([&schema]);
+    for key in tables
+        .filter_map(|table| table["properties"].as_object())
+        .flat_map(Map::keys)
+    {
         let spellings = [format!("`{key}`"), format!("[{key}]"), format!("[{key}.")];
-        assert!(spellings.iter().any(|spelling| page.contains(spelling)), "docs/policy.md lacks `{key}`");
+        assert!(
+            spellings.iter().any(|spelling| page.contains(spelling)),
+            "docs/policy.md lacks `{key}`"
+        );
     }
     for path in pages() {
-        for example in read(&path).split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-            let version = if example.contains("version = 1") { "" } else { "version = 1\n" };
+        for example in read(&path)
+            .split("```toml\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+        {
+            let version = if example.contains("version = 1") {
+                ""
+            } else {
+                "version = 1\n"
+            };
             client::parse_policy(&format!("{version}{example}"))
                 .unwrap_or_else(|error| panic!("{path}: {}", error.message));
         }
@@ -80,7 +135,8 @@ fn every_policy_key_is_in_the_docs_and_every_example_is_valid() {
 fn pages() -> Vec<String> {
     let docs = fs::read_dir(Path::new(SOURCE).join("docs")).unwrap();
     let docs = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    docs.chain(["README.md", "AGENTS.md", "CHANGELOG.md"].map(String::from)).collect()
+    docs.chain(["README.md", "AGENTS.md", "CHANGELOG.md"].map(String::from))
+        .collect()
 }
 
 #[test]
@@ -91,16 +147,24 @@ fn every_link_leads_somewhere_and_every_page_is_listed() {
             "README.md does not list {path}"
         );
         let page = read(&path);
-        for target in page.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
+        for target in page
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+        {
             let file = Path::new(SOURCE).join(&path).with_file_name(target);
-            assert!(target.contains("://") || file.exists(), "{path} links to {target}");
+            assert!(
+                target.contains("://") || file.exists(),
+                "{path} links to {target}"
+            );
         }
     }
 }
 
 #[test]
 fn every_phase_and_slash_command_is_in_the_docs() {
-    use checkrein_core::ticket::{Phase, status_text::command_for};
+    use checkrein_core::ticket::Phase;
+    use checkrein_core::ticket::status_text::command_for;
     for phase in &Phase::ALL {
         assert!(
             read("docs/pipeline.md").contains(&format!("| `{phase}` |")),
@@ -113,7 +177,13 @@ fn every_phase_and_slash_command_is_in_the_docs() {
     }
     let manual: String = pages().iter().map(|path| read(path)).collect();
     for file in fs::read_dir(Path::new(SOURCE).join("commands")).unwrap() {
-        let name = file.unwrap().path().file_stem().unwrap().display().to_string();
+        let name = file
+            .unwrap()
+            .path()
+            .file_stem()
+            .unwrap()
+            .display()
+            .to_string();
         assert!(
             manual.contains(&format!("`/{name}")) && crate::assets::command_text(&name).is_some(),
             "/{name} is not documented, or not shipped"
@@ -124,7 +194,14 @@ fn every_phase_and_slash_command_is_in_the_docs() {
 /// The list of checks in `docs/lint.md`.
 fn lint_reference() -> String {
     let entry = |check: &lint::Check| {
-        format!("### `{}`\n\n{} {}\n\n**Remedy:** {}\n", check.name, check.summary, check.why, check.remedy)
+        format!(
+            "### `{}`\n\n{} {}\n\n**Remedy:** {}\n",
+            check.name, check.summary, check.why, check.remedy
+        )
     };
-    lint::checks::CHECKS.iter().map(entry).collect::<Vec<_>>().join("\n")
+    lint::checks::CHECKS
+        .iter()
+        .map(entry)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -1,25 +1,15 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::here;
-use crate::cli::print_as;
-use crate::cli::project_here;
+use crate::cli::{Exit, Format, here, print_as, project_here};
 use crate::git::queries::RealGit;
 use crate::loss::Assessor;
 use crate::session::actor::actor;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use checkrein_core::event::Caller;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
-use checkrein_core::guard::GuardContext;
-use checkrein_core::guard::Ruling;
-use checkrein_core::guard::protect;
 use checkrein_core::guard::protect::Kept;
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::agent_key;
-use checkrein_core::text::nearest;
-use checkrein_core::text::shell_quote;
+use checkrein_core::guard::{GuardContext, Ruling, protect};
+use checkrein_core::policy::{MAIN, agent_key};
+use checkrein_core::text::{nearest, shell_quote};
 use checkrein_shell::text::printable;
 use serde_json::json;
 
@@ -37,7 +27,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let (cwd, machine, caller) = (here()?, crate::client::machine(None), Caller::named(&args.agent));
+    let (cwd, machine, caller) = (
+        here()?,
+        crate::client::machine(None),
+        Caller::named(&args.agent),
+    );
     let command = match args.command.as_slice() {
         [whole] => whole.clone(),
         words => words
@@ -73,44 +67,74 @@ pub fn run(args: &Args) -> Result<Exit> {
         &ToolCall::spelt(&command, &cwd, crate::sys::disk::home().as_deref()),
     );
     // From a terminal there is no conversation, so no work counts as the agent's own.
-    let conversation = actor(&tree)?.calls().last().map(|call| call.conversation.clone()).unwrap_or_default();
-    let stakes = Assessor::new(&tree, policy.base.as_deref(), &conversation).assess(&judgement.discards)?;
-    let kept = if stakes.fits_a_copy() { Kept::Yes } else { Kept::TooLarge };
-    judgement.rulings.extend(protect::of_stakes(&policy, &stakes, &kept, &tree.root, &cwd));
+    let conversation = actor(&tree)?
+        .calls()
+        .last()
+        .map(|call| call.conversation.clone())
+        .unwrap_or_default();
+    let stakes =
+        Assessor::new(&tree, policy.base.as_deref(), &conversation).assess(&judgement.discards)?;
+    let kept = if stakes.fits_a_copy() {
+        Kept::Yes
+    } else {
+        Kept::TooLarge
+    };
+    judgement.rulings.extend(protect::of_stakes(
+        &policy, &stakes, &kept, &tree.root, &cwd,
+    ));
     judgement.rulings.dedup();
     let verdict = judgement.verdict(&policy);
     let effect = |ruling: &Ruling| json!({"effect": ruling.action, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.source.offset().map(|at| policy.line(at))});
     let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
-    print_as(args.format, &json!({"agent": args.agent, "verdict": verdict, "effects": effects}), || {
-        let width =
-            judgement.rulings.iter().map(|ruling| ruling.action.chars().count()).max().unwrap_or(0).min(48);
-        let mut text: String = judgement
-            .rulings
-            .iter()
-            .map(|ruling| {
-                format!(
-                    "{:<5}  {:<width$}  {}\n",
-                    ruling.verdict.word(),
-                    ruling.action,
-                    ruling.citation(&policy)
+    print_as(
+        args.format,
+        &json!({"agent": args.agent, "verdict": verdict, "effects": effects}),
+        || {
+            let width = judgement
+                .rulings
+                .iter()
+                .map(|ruling| ruling.action.chars().count())
+                .max()
+                .unwrap_or(0)
+                .min(48);
+            let mut text: String = judgement
+                .rulings
+                .iter()
+                .map(|ruling| {
+                    format!(
+                        "{:<5}  {:<width$}  {}\n",
+                        ruling.verdict.word(),
+                        ruling.action,
+                        ruling.citation(&policy)
+                    )
+                })
+                .collect();
+            if caller != Caller::Main && policy.agent(&agent_key(&args.agent)).is_none() {
+                let near = nearest(
+                    &args.agent,
+                    policy.agents.iter().map(|agent| agent.name.as_str()),
                 )
-            })
-            .collect();
-        if caller != Caller::Main && policy.agent(&agent_key(&args.agent)).is_none() {
-            let near = nearest(&args.agent, policy.agents.iter().map(|agent| agent.name.as_str()))
                 .map(|near| format!(" Did you mean `{near}`?"));
-            text.push_str(&format!(
-                "note: `{}` has no entry of its own.{}\n",
-                printable(&args.agent),
-                near.unwrap_or_default()
-            ));
-        }
-        let observed = judgement.rulings.iter().any(|ruling| ruling.verdict > verdict);
-        text + &format!(
-            "verdict: {}{}\n",
-            verdict.word(),
-            if observed { " (the mode is `observe`, so the rest is only logged)" } else { "" }
-        )
-    })?;
+                text.push_str(&format!(
+                    "note: `{}` has no entry of its own.{}\n",
+                    printable(&args.agent),
+                    near.unwrap_or_default()
+                ));
+            }
+            let observed = judgement
+                .rulings
+                .iter()
+                .any(|ruling| ruling.verdict > verdict);
+            text + &format!(
+                "verdict: {}{}\n",
+                verdict.word(),
+                if observed {
+                    " (the mode is `observe`, so the rest is only logged)"
+                } else {
+                    ""
+                }
+            )
+        },
+    )?;
     Ok(Exit::blocked_if(verdict == Verdict::Deny))
 }

@@ -1,9 +1,5 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print;
-use crate::cli::print_as;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print, print_as};
 use crate::sys::error::Result;
 use crate::sys::files;
 use checkrein_core::change::Side;
@@ -20,7 +16,12 @@ pub struct Args {
     #[arg(long)]
     done: bool,
     /// Record that the ticket taught nothing new, and why
-    #[arg(long, value_name = "REASON", conflicts_with = "done", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "REASON",
+        conflicts_with = "done",
+        allow_hyphen_values = true
+    )]
     nothing_new: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -52,19 +53,29 @@ pub fn run(args: &Args) -> Result<Exit> {
             && !file.path.starts_with(paths::ARCHIVE)
     });
     // A person's draft that happens to lie there is not an agent's harvest.
-    let is_callers =
-        |path: &str| context.agent.is_none() || !work.uncommitted.contains(path) || work.is_agents_edit(path);
-    let written: Vec<_> = written.filter(|file| args.done && is_callers(&file.path)).collect();
-    let new = written.iter().filter(|file| file.before == Side::Absent).map(|file| {
-        Note::read(
-            &file.path,
-            &files::read_lossy(&context.ticket.tree.root.join(&file.path)).unwrap_or_default(),
-        )
-    });
-    let problems: Vec<_> =
-        new.flat_map(|note| harvest::problems(&note, &crate::knowledge::memory::today())).collect();
+    let is_callers = |path: &str| {
+        context.agent.is_none() || !work.uncommitted.contains(path) || work.is_agents_edit(path)
+    };
+    let written: Vec<_> = written
+        .filter(|file| args.done && is_callers(&file.path))
+        .collect();
+    let new = written
+        .iter()
+        .filter(|file| file.before == Side::Absent)
+        .map(|file| {
+            Note::read(
+                &file.path,
+                &files::read_lossy(&context.ticket.tree.root.join(&file.path)).unwrap_or_default(),
+            )
+        });
+    let problems: Vec<_> = new
+        .flat_map(|note| harvest::problems(&note, &crate::knowledge::memory::today()))
+        .collect();
     if !problems.is_empty() {
-        return refuse(&printable(&problems.join("; ")), "correct the notes, and run this again");
+        return refuse(
+            &printable(&problems.join("; ")),
+            "correct the notes, and run this again",
+        );
     }
     if args.done && written.is_empty() {
         return refuse(
@@ -74,7 +85,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let entry = RecordBody::Harvest {
         notes: written.iter().map(|file| file.path.clone()).collect(),
-        nothing_new: args.nothing_new.as_deref().map(crate::cli::reason).transpose()?,
+        nothing_new: args
+            .nothing_new
+            .as_deref()
+            .map(crate::cli::reason)
+            .transpose()?,
     };
     let by = context.by();
     crate::ticket::store::add(&mut context.ticket, &context.policy, &by, entry)?;

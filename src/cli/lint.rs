@@ -1,13 +1,9 @@
-use crate::cli::Exit;
-use crate::cli::here;
-use crate::cli::print;
-use crate::cli::print_styled;
 use crate::cli::report::ReportFormat;
+use crate::cli::{Exit, here, print, print_styled};
 use crate::lint;
 use crate::lint::gather::gather;
 use crate::sys::error::Result;
-use checkrein_core::diagnostic::Report;
-use checkrein_core::diagnostic::Severity;
+use checkrein_core::diagnostic::{Report, Severity};
 use checkrein_core::text::count;
 use std::path::PathBuf;
 
@@ -35,10 +31,21 @@ pub fn run(args: &Args) -> Result<Exit> {
             .filter(|finding| finding.severity == Severity::Warning)
             .for_each(|finding| finding.severity = Severity::Error);
     }
-    print_styled(&crate::cli::report::render(&report, args.format, "allowlist"))?;
+    print_styled(&crate::cli::report::render(
+        &report,
+        args.format,
+        "allowlist",
+    ))?;
     if report.findings.is_empty() && args.format == ReportFormat::Text {
-        let policy = if input.policy.is_some() { "the policy and " } else { "" };
-        print(&format!("allowlist: no findings in {policy}{}\n", count(input.files.len(), "agent file")))?;
+        let policy = if input.policy.is_some() {
+            "the policy and "
+        } else {
+            ""
+        };
+        print(&format!(
+            "allowlist: no findings in {policy}{}\n",
+            count(input.files.len(), "agent file")
+        ))?;
     }
     Ok(if matches!(input.policy, Some(Err(_))) {
         Exit::CannotTell

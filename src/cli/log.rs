@@ -1,6 +1,4 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
+use crate::cli::{Exit, Format, print_as};
 use crate::git::Git;
 use crate::session::log;
 use crate::session::log::LogEntry;
@@ -20,10 +18,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let all = log::read(&Git::current_work_tree()?);
-    let records = all.get(all.len().saturating_sub(args.limit)..).unwrap_or_default();
+    let records = all
+        .get(all.len().saturating_sub(args.limit)..)
+        .unwrap_or_default();
     let entry = |record: &LogEntry| json!({"time": timestamp(record.at), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
     let line = |record: &LogEntry| {
-        let outcome = json!(record.outcome).as_str().unwrap_or_default().replace('-', " ");
+        let outcome = json!(record.outcome)
+            .as_str()
+            .unwrap_or_default()
+            .replace('-', " ");
         format!(
             "{}  {outcome:<12}  {}: {}  [{}]\n",
             timestamp(record.at),
@@ -32,9 +35,13 @@ pub fn run(args: &Args) -> Result<Exit> {
             printable(&record.rule)
         )
     };
-    print_as(args.format, &records.iter().map(entry).collect::<Vec<_>>(), || match records {
-        [] => "No refusals or reminders yet.\n".into(),
-        _ => records.iter().map(line).collect(),
-    })?;
+    print_as(
+        args.format,
+        &records.iter().map(entry).collect::<Vec<_>>(),
+        || match records {
+            [] => "No refusals or reminders yet.\n".into(),
+            _ => records.iter().map(line).collect(),
+        },
+    )?;
     Ok(Exit::Clean)
 }

@@ -1,24 +1,13 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::ask;
-use crate::cli::print;
-use crate::cli::print_as;
-use crate::cli::project;
 use crate::cli::recall::from_root;
-use crate::cli::shown;
-use crate::cli::ticket::current;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{current, refuse};
+use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
 use crate::git::Git;
 use crate::knowledge;
-use crate::knowledge::consolidate;
-use crate::knowledge::memory;
-use crate::knowledge::memory::Confirmations;
-use crate::knowledge::memory::Lesson;
-use crate::knowledge::promote;
+use crate::knowledge::memory::{Confirmations, Lesson};
+use crate::knowledge::{consolidate, memory, promote};
 use crate::session::actor::actor;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::tracker::github::GitHub;
 use crate::watch::proposals;
 use checkrein_core::knowledge::note::Note;
@@ -91,10 +80,19 @@ struct Keeper {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let _lock = memory::lock(&tree)?;
-    let keeper = Keeper { agent: actor(&tree)?.agent(), tree, policy, format: args.format };
+    let keeper = Keeper {
+        agent: actor(&tree)?.agent(),
+        tree,
+        policy,
+        format: args.format,
+    };
     let find = |name: &str| memory::find(&keeper.tree.root, &keeper.policy, name);
     let exit = match &args.action {
-        MemoryAction::Capture { text, paths, source } => keeper.capture(&Lesson {
+        MemoryAction::Capture {
+            text,
+            paths,
+            source,
+        } => keeper.capture(&Lesson {
             text,
             source,
             paths: &from_root(&keeper.tree, paths)?,
@@ -116,7 +114,9 @@ impl Keeper {
 
     /// Gives the ticket, if there is one.
     fn confirm_on_ticket(&self, note: &Note) -> Result<Option<String>> {
-        let Some(mut ticket) = current(&self.tree, &self.policy)? else { return Ok(None) };
+        let Some(mut ticket) = current(&self.tree, &self.policy)? else {
+            return Ok(None);
+        };
         if !ticket.records.iter().any(
             |record| matches!(&record.body, RecordBody::Lesson { digest, .. } if *digest == note.digest()),
         ) {
@@ -133,17 +133,24 @@ impl Keeper {
 
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
         let all = memory::entries(&self.tree.root, &self.policy);
-        let said =
-            |text: &str| checkrein_core::text::one_line(text).trim_end_matches(['.', '!']).to_lowercase();
+        let said = |text: &str| {
+            checkrein_core::text::one_line(text)
+                .trim_end_matches(['.', '!'])
+                .to_lowercase()
+        };
         let near = memory::twin(&all, lesson);
         let twin = near.filter(|twin| said(&twin.body) == said(lesson.text));
-        let note = twin.cloned().map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
+        let note = twin
+            .cloned()
+            .map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
         let ticket = self.confirm_on_ticket(&note)?;
         let text = match (twin, near) {
             (Some(_), _) => format!(
                 "{} says that already.{}\n",
                 note.path,
-                ticket.map(|id| format!(" It is now confirmed on {id}.")).unwrap_or_default()
+                ticket
+                    .map(|id| format!(" It is now confirmed on {id}."))
+                    .unwrap_or_default()
             ),
             (None, Some(near)) => format!(
                 "Kept in {}.\n{} says nearly the same. If it is, remove the new one and run `checkrein memory confirm` on that.\n",
@@ -155,27 +162,40 @@ impl Keeper {
     }
 
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
-        let (all, known) =
-            (GitHub::new(&self.tree.root, &self.policy).feedback(number)?, memory::sources(&self.tree.root));
-        let (wanted, others): (Vec<_>, Vec<_>) = all.iter().partition(|said| everyone || said.is_maintainer);
+        let (all, known) = (
+            GitHub::new(&self.tree.root, &self.policy).feedback(number)?,
+            memory::sources(&self.tree.root),
+        );
+        let (wanted, others): (Vec<_>, Vec<_>) =
+            all.iter().partition(|said| everyone || said.is_maintainer);
         let mut added = Vec::new();
         // "LGTM" and "Done, thanks" teach nothing.
-        for said in wanted.iter().filter(|said| said.text.split_whitespace().count() > 2) {
+        for said in wanted
+            .iter()
+            .filter(|said| said.text.split_whitespace().count() > 2)
+        {
             let place = if said.url.is_empty() {
-                format!("pull request {number}, {}", checkrein_core::text::digest(said.text.as_bytes()))
+                format!(
+                    "pull request {number}, {}",
+                    checkrein_core::text::digest(said.text.as_bytes())
+                )
             } else {
                 said.url.clone()
             };
             if known.iter().any(|source| {
-                source.split(' ').next() == Some(&place) || source.starts_with(&format!("{place} ("))
+                source.split(' ').next() == Some(&place)
+                    || source.starts_with(&format!("{place} ("))
             }) {
                 continue;
             }
             let date = Some(said.day.clone())
-                .filter(|day| day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-'))
+                .filter(|day| {
+                    day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-')
+                })
                 .unwrap_or_else(memory::today);
-            let text =
-                checkrein_core::markdown::escape::quoted(&said.text.chars().take(4_000).collect::<String>());
+            let text = checkrein_core::markdown::escape::quoted(
+                &said.text.chars().take(4_000).collect::<String>(),
+            );
             added.push(
                 memory::add(
                     &self.tree.root,
@@ -192,19 +212,27 @@ impl Keeper {
         let left_out = if others.is_empty() {
             String::new()
         } else {
-            format!(" Left out {} from people who are not maintainers.", count(others.len(), "comment"))
+            format!(
+                " Left out {} from people who are not maintainers.",
+                count(others.len(), "comment")
+            )
         };
         let text = format!(
             "Kept {}.{left_out}\n{}",
             count(added.len(), "new comment"),
-            added.iter().map(|path| format!("  {path}\n")).collect::<String>()
+            added
+                .iter()
+                .map(|path| format!("  {path}\n"))
+                .collect::<String>()
         );
         self.say(json!({"added": added, "left_out": others.len()}), text)
     }
 
     fn list(&self) -> Result<Exit> {
-        let (entries, confirmations) =
-            (memory::entries(&self.tree.root, &self.policy), Confirmations::read(&self.tree.root));
+        let (entries, confirmations) = (
+            memory::entries(&self.tree.root, &self.policy),
+            Confirmations::read(&self.tree.root),
+        );
         let object = |note: &Note| json!({"path": note.path, "date": note.date, "source": note.source, "paths": note.concerns, "text": note.gist(), "proof": confirmations.proof(note)});
         let line = |note: &Note| {
             format!(
@@ -216,7 +244,11 @@ impl Keeper {
         };
         self.say(
             entries.iter().map(object).collect(),
-            if entries.is_empty() { "Memory is empty.\n".into() } else { entries.iter().map(line).collect() },
+            if entries.is_empty() {
+                "Memory is empty.\n".into()
+            } else {
+                entries.iter().map(line).collect()
+            },
         )
     }
 
@@ -235,16 +267,25 @@ impl Keeper {
             format!(
                 "{} is {}.\n",
                 note.path,
-                proof.as_deref().unwrap_or("confirmed on one ticket, and needs another or a person")
+                proof
+                    .as_deref()
+                    .unwrap_or("confirmed on one ticket, and needs another or a person")
             ),
         )
     }
 
     fn consolidate(&self, apply: bool) -> Result<Exit> {
         let (plan, surplus) = consolidate::plan(&self.tree, &self.policy)?;
-        let diff = |plan: &FileEdits| plan.edits.iter().map(|edit| edit.diff()).collect::<String>();
-        let reasons: String =
-            surplus.iter().map(|surplus| format!("{} {}\n", surplus.path, surplus.why)).collect();
+        let diff = |plan: &FileEdits| {
+            plan.edits
+                .iter()
+                .map(|edit| edit.diff())
+                .collect::<String>()
+        };
+        let reasons: String = surplus
+            .iter()
+            .map(|surplus| format!("{} {}\n", surplus.path, surplus.why))
+            .collect();
         if self.format == Format::Text {
             print(&shown(&format!("{reasons}{}", diff(&plan))))?;
         }
@@ -253,7 +294,10 @@ impl Keeper {
                 || (self.format == Format::Text
                     && ask("Apply this? [y/N] ")?
                         .is_some_and(|answer| answer.to_lowercase().starts_with('y'))));
-        if is_wanted && !apply && diff(&consolidate::plan(&self.tree, &self.policy)?.0) != diff(&plan) {
+        if is_wanted
+            && !apply
+            && diff(&consolidate::plan(&self.tree, &self.policy)?.0) != diff(&plan)
+        {
             return refuse("memory changed while you were reading", "run this again");
         }
         if is_wanted {
@@ -264,24 +308,33 @@ impl Keeper {
             (_, true) => "Applied.\n",
             _ => "Nothing was changed. `checkrein memory consolidate --apply` applies it.\n",
         };
-        self.say(json!({"archived": surplus, "diff": diff(&plan), "applied": is_wanted}), text.into())
+        self.say(
+            json!({"archived": surplus, "diff": diff(&plan), "applied": is_wanted}),
+            text.into(),
+        )
     }
 
     fn promote(&self, note: &Note, file: &std::path::Path) -> Result<Exit> {
         let (root, policy) = (&self.tree.root, &self.policy);
         // The guard goes by the name as it is spelt, so the two must agree.
-        let spelt_as_rules = self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
-        let file = &checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
+        let spelt_as_rules =
+            self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
+        let file =
+            &checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
         let is_document = |path: &String| {
             (path.ends_with(".md") || path == checkrein_core::policy::PATH)
                 && checkrein_core::proposals::can_propose(path)
                 && !paths::is_memory(path)
                 && !policy.is_secret(path)
         };
-        let target = self.tree.relative(file).filter(is_document).ok_or_else(|| {
-            Error::new(format!("{} is no document of this project", file.display()))
-                .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md")
-        })?;
+        let target = self
+            .tree
+            .relative(file)
+            .filter(is_document)
+            .ok_or_else(|| {
+                Error::new(format!("{} is no document of this project", file.display()))
+                    .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md")
+            })?;
         let Some(proof) = Confirmations::read(root).proof(note) else {
             return refuse(
                 &format!("{} has not proved durable", note.path),
@@ -291,8 +344,9 @@ impl Keeper {
                 ),
             );
         };
-        let is_rule =
-            spelt_as_rules || paths::is_protected(policy, &target) || paths::is_instructions(policy, &target);
+        let is_rule = spelt_as_rules
+            || paths::is_protected(policy, &target)
+            || paths::is_instructions(policy, &target);
         let mut plan = FileEdits::new(root);
         if is_rule {
             promote::as_proposal(&mut plan, note, &target, &proof)?
@@ -306,13 +360,19 @@ impl Keeper {
                 "Only people change {target}, so this is a proposal. `checkrein accept` shows and applies it.\n"
             )
         } else {
-            let unread = if knowledge::load(root, policy).iter().any(|note| note.path == target) {
+            let unread = if knowledge::load(root, policy)
+                .iter()
+                .any(|note| note.path == target)
+            {
                 ""
             } else {
                 " `checkrein recall` reads that file once `paths` under [knowledge] names it."
             };
             format!("Moved into {target}, with where it came from.{unread}\n")
         };
-        self.say(json!({"path": note.path, "to": target, "proposed": is_rule}), text)
+        self.say(
+            json!({"path": note.path, "to": target, "proposed": is_rule}),
+            text,
+        )
     }
 }

@@ -34,18 +34,13 @@ mod waive;
 
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::policy;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
-use clap::Parser;
-use clap::Subcommand;
-use clap::builder::PossibleValuesParser;
-use clap::builder::TypedValueParser;
-use std::io::BufRead;
-use std::io::IsTerminal;
-use std::io::Write;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use std::io::{BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -221,7 +216,11 @@ fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Re
 fn finish(result: Result<Exit>) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "error: {error}");
-        if error.kind == crate::sys::error::ErrorKind::Refused { Exit::Blocked } else { Exit::CannotTell }
+        if error.kind == crate::sys::error::ErrorKind::Refused {
+            Exit::Blocked
+        } else {
+            Exit::CannotTell
+        }
     });
     ExitCode::from(exit as u8)
 }
@@ -237,7 +236,10 @@ fn print_styled(text: &str) -> Result<()> {
 
 /// A reader that has gone, as after `| head`, is no failure.
 fn write_to(mut stream: impl Write, text: &str) -> Result<()> {
-    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+    match stream
+        .write_all(text.as_bytes())
+        .and_then(|()| stream.flush())
+    {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::new(format!("cannot print: {cause}")))
         }
@@ -245,7 +247,11 @@ fn write_to(mut stream: impl Write, text: &str) -> Result<()> {
     }
 }
 
-fn print_as(format: Format, json: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+fn print_as(
+    format: Format,
+    json: &impl serde::Serialize,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
     match format {
         Format::Text => print(&text()),
         Format::Json => print(&format!("{:#}\n", serde_json::json!(json))),
@@ -279,30 +285,44 @@ fn agrees(question: &str) -> Result<Option<bool>> {
 /// A reason as it goes on the record: one line, which says something.
 fn reason(text: &str) -> Result<String> {
     const MAX_CHARS: usize = 500;
-    Some(checkrein_core::secrets::shapes::masked(&checkrein_core::text::one_line(text)))
-        .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
-        .ok_or_else(|| {
-            Error::new(format!("this needs a reason, of at most {MAX_CHARS} characters"))
-                .help("say why, for those who review the work")
-        })
+    Some(checkrein_core::secrets::shapes::masked(
+        &checkrein_core::text::one_line(text),
+    ))
+    .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
+    .ok_or_else(|| {
+        Error::new(format!(
+            "this needs a reason, of at most {MAX_CHARS} characters"
+        ))
+        .help("say why, for those who review the work")
+    })
 }
 
 /// What an agent wrote must not move the cursor or hide a line from the person reading it.
 fn shown(text: &str) -> String {
     text.lines()
-        .map(|line| format!("{}\n", checkrein_shell::text::printable(&line.replace('\t', "    "))))
+        .map(|line| {
+            format!(
+                "{}\n",
+                checkrein_shell::text::printable(&line.replace('\t', "    "))
+            )
+        })
         .collect()
 }
 
 fn here() -> Result<PathBuf> {
-    std::env::current_dir().map_err(|cause| Error::new(format!("cannot find the current directory: {cause}")))
+    std::env::current_dir()
+        .map_err(|cause| Error::new(format!("cannot find the current directory: {cause}")))
 }
 
 /// The policy that the hooks would use now.
 fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
     let is_in_agents_command = actor(tree)?.is_agent();
-    Ok(crate::watch::active_policy::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
-        .map(|in_force| in_force.policy))
+    Ok(
+        crate::watch::active_policy::policy_in_force(tree, is_in_agents_command, || {
+            is_in_agents_command
+        })?
+        .map(|in_force| in_force.policy),
+    )
 }
 
 fn project() -> Result<(WorkTree, Policy)> {
@@ -322,17 +342,22 @@ fn project_here() -> Result<(WorkTree, Policy)> {
 fn for_people_only(tree: &WorkTree, command: &str) -> Result<()> {
     match !actor(tree)?.is_agent() {
         true => Ok(()),
-        false => {
-            Err(Error::new(format!("`checkrein {command}` is for people, and this is an agent's command"))
-                .help("ask the user to run it in a terminal of their own"))
-        }
+        false => Err(Error::new(format!(
+            "`checkrein {command}` is for people, and this is an agent's command"
+        ))
+        .help("ask the user to run it in a terminal of their own")),
     }
 }
 
 /// Reads an argument as the one of `all` that is shown by that word.
-fn one_of<T: Copy + ToString + Send + Sync + 'static>(all: &'static [T]) -> impl TypedValueParser<Value = T> {
+fn one_of<T: Copy + ToString + Send + Sync + 'static>(
+    all: &'static [T],
+) -> impl TypedValueParser<Value = T> {
     let find = move |word: String| {
-        all.iter().copied().find(|value| value.to_string() == word).ok_or("it is none of the choices")
+        all.iter()
+            .copied()
+            .find(|value| value.to_string() == word)
+            .ok_or("it is none of the choices")
     };
     PossibleValuesParser::new(all.iter().map(T::to_string)).try_map(find)
 }

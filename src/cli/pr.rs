@@ -1,14 +1,9 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
-use crate::cli::shown;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print_as, shown};
 use crate::sys::error::Result;
 use crate::ticket::publish;
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::Phase;
-use checkrein_core::ticket::pull_request;
+use checkrein_core::ticket::{Phase, pull_request};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -48,16 +43,26 @@ pub fn run(args: &Args) -> Result<Exit> {
             },
         );
         return refuse(
-            format!("{} is at {}, so nothing was pushed: {why}", context.ticket.id(), status.phase)
-                .trim_end_matches(": "),
+            format!(
+                "{} is at {}, so nothing was pushed: {why}",
+                context.ticket.id(),
+                status.phase
+            )
+            .trim_end_matches(": "),
             &status.next_step(&context.ticket, &context.policy),
         );
     }
     let by = context.by();
     let published = publish::publish(&mut context.ticket, &context.policy, &work, &by, args.draft)?;
-    let verb = if published.is_new { "Opened" } else { "Up to date:" };
-    print_as(args.format, &json!({"url": published.url, "opened": published.is_new}), || {
-        format!("{verb} {}\n", published.url)
-    })
+    let verb = if published.is_new {
+        "Opened"
+    } else {
+        "Up to date:"
+    };
+    print_as(
+        args.format,
+        &json!({"url": published.url, "opened": published.is_new}),
+        || format!("{verb} {}\n", published.url),
+    )
     .map(|()| Exit::Clean)
 }

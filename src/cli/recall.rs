@@ -1,14 +1,8 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::here;
-use crate::cli::print_as;
-use crate::cli::project_here;
+use crate::cli::{Exit, Format, here, print_as, project_here};
 use crate::knowledge;
 use crate::knowledge::memory::Confirmations;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use checkrein_core::knowledge::recall::Hit;
-use checkrein_core::knowledge::recall::rank;
+use crate::sys::error::{Error, Result};
+use checkrein_core::knowledge::recall::{Hit, rank};
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
@@ -43,7 +37,12 @@ pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
     let notes = knowledge::load(&tree.root, &policy);
-    let hits = rank(&notes, &args.words.join(" "), &from_root(&tree, &args.paths)?, args.limit);
+    let hits = rank(
+        &notes,
+        &args.words.join(" "),
+        &from_root(&tree, &args.paths)?,
+        args.limit,
+    );
     let confirmations = if hits.iter().any(|hit| hit.note.kind == NoteKind::Memory) {
         Confirmations::read(&tree.root)
     } else {
@@ -67,13 +66,28 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .map(|word| format!(", {word}"))
                 .unwrap_or_default(),
         };
-        let title =
-            if hit.note.kind == NoteKind::Memory { String::new() } else { format!("  {}\n", hit.note.title) };
-        format!("{} ({}{mark})\n{title}  {}\n", printable(&hit.note.path), hit.note.kind, hit.excerpt)
+        let title = if hit.note.kind == NoteKind::Memory {
+            String::new()
+        } else {
+            format!("  {}\n", hit.note.title)
+        };
+        format!(
+            "{} ({}{mark})\n{title}  {}\n",
+            printable(&hit.note.path),
+            hit.note.kind,
+            hit.excerpt
+        )
     };
-    print_as(args.format, &hits.iter().map(object).collect::<Vec<_>>(), || match hits.as_slice() {
-        [] => format!("Nothing found in {}.\n", checkrein_core::text::count(notes.len(), "note")),
-        _ => hits.iter().map(lines).collect(),
-    })
+    print_as(
+        args.format,
+        &hits.iter().map(object).collect::<Vec<_>>(),
+        || match hits.as_slice() {
+            [] => format!(
+                "Nothing found in {}.\n",
+                checkrein_core::text::count(notes.len(), "note")
+            ),
+            _ => hits.iter().map(lines).collect(),
+        },
+    )
     .map(|()| Exit::Clean)
 }

@@ -1,7 +1,4 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
-use crate::cli::project;
+use crate::cli::{Exit, Format, print_as, project};
 use crate::sys::error::Result;
 use checkrein_core::policy::Per;
 use checkrein_core::text::count;
@@ -20,9 +17,17 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let tallies = crate::check::replay::replay(&tree, &policy, args.limit.min(i32::MAX as usize))?;
     print_as(args.format, &tallies, || {
-        let mut text = String::from(if tallies.is_empty() { "The policy has no rules.\n" } else { "" });
+        let mut text = String::from(if tallies.is_empty() {
+            "The policy has no rules.\n"
+        } else {
+            ""
+        });
         for tally in &tallies {
-            let unit = if tally.per == Per::Branch { "merged change" } else { "commit" };
+            let unit = if tally.per == Per::Branch {
+                "merged change"
+            } else {
+                "commit"
+            };
             text.push_str(&format!(
                 "{}: would have fired on {} of {} ({} touched its files)\n",
                 tally.rule,
@@ -31,10 +36,9 @@ pub fn run(args: &Args) -> Result<Exit> {
                 tally.set_off
             ));
             text.extend(
-                tally
-                    .examples
-                    .iter()
-                    .map(|example| format!("  {} {}\n", example.commit, printable(&example.subject))),
+                tally.examples.iter().map(|example| {
+                    format!("  {} {}\n", example.commit, printable(&example.subject))
+                }),
             );
         }
         text

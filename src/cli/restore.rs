@@ -1,7 +1,5 @@
 use crate::change::own_staged;
-use crate::cli::Exit;
-use crate::cli::print;
-use crate::cli::project;
+use crate::cli::{Exit, print, project};
 use crate::git::Git;
 use crate::loss::copies::KeptCopy;
 use crate::session::actor::actor;
@@ -54,9 +52,16 @@ pub fn run() -> Result<Exit> {
             Earlier::Absent => None,
             Earlier::Content(content) => Some(content),
         };
-        let on_disk = if path.starts_with('/') { Vec::new() } else { git.hash_files(&[path])? };
+        let on_disk = if path.starts_with('/') {
+            Vec::new()
+        } else {
+            git.hash_files(&[path])?
+        };
         crate::watch::restore::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
-        if staged.iter().any(|change| change.path == *path && on_disk.contains(&change.after)) {
+        if staged
+            .iter()
+            .any(|change| change.path == *path && on_disk.contains(&change.after))
+        {
             git.unstage(&[path])?;
         }
         print(&format!("Restored {shown}.\n"))?;

@@ -1,21 +1,10 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print;
-use crate::cli::print_as;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::Reviews;
-use checkrein_core::policy::agent_key;
-use checkrein_core::ticket::Subject;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::record::ReviewSource;
-use checkrein_core::ticket::review_assignment;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print, print_as};
+use crate::sys::error::{Error, Result};
+use checkrein_core::policy::{MAIN, Reviews, agent_key};
+use checkrein_core::ticket::record::{RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
-use checkrein_core::ticket::review_report;
-use checkrein_core::ticket::reviews;
+use checkrein_core::ticket::{Subject, review_assignment, review_report, reviews};
 use checkrein_shell::text::printable;
 use serde_json::json;
 
@@ -25,7 +14,12 @@ pub struct Args {
     #[arg(long, requires = "reason", conflicts_with = "reviewer")]
     unfreeze: bool,
     /// Why a frozen test must change
-    #[arg(long, value_name = "TEXT", requires = "unfreeze", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "unfreeze",
+        allow_hyphen_values = true
+    )]
     reason: Option<String>,
     /// File the report on standard input in this reviewer's name, where the policy takes inline reviews
     #[arg(long = "as", value_name = "REVIEWER")]
@@ -36,19 +30,27 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let mut context = TicketContext::open()?;
-    if let Some(refusal) = (args.unfreeze || args.reviewer.is_some()).then(|| context.refusal()).flatten() {
+    if let Some(refusal) = (args.unfreeze || args.reviewer.is_some())
+        .then(|| context.refusal())
+        .flatten()
+    {
         return refusal;
     }
     if let Some(reason) = &args.reason {
         if context.ticket.freeze(&context.policy).tests.is_none() {
-            return refuse("the tests are not frozen", "`checkrein status` gives the next step");
+            return refuse(
+                "the tests are not frozen",
+                "`checkrein status` gives the next step",
+            );
         }
         let by = context.by();
         crate::ticket::store::add(
             &mut context.ticket,
             &context.policy,
             &by,
-            RecordBody::Unfreeze { reason: crate::cli::reason(reason)? },
+            RecordBody::Unfreeze {
+                reason: crate::cli::reason(reason)?,
+            },
         )?;
         print(
             "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n",
@@ -65,23 +67,35 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
     if context.policy.pipeline.reviews != Reviews::Inline {
         return refuse(
             "a review counts only when it comes from the reviewer itself",
-            &format!("start the subagent {}; checkrein takes its report as it ends", printable(reviewer)),
+            &format!(
+                "start the subagent {}; checkrein takes its report as it ends",
+                printable(reviewer)
+            ),
         );
     }
-    let Some(subject) = review_assignment::subject_for(&context.ticket, &context.policy, reviewer) else {
+    let Some(subject) = review_assignment::subject_for(&context.ticket, &context.policy, reviewer)
+    else {
         return refuse(
             &format!("{} has nothing to review now", printable(reviewer)),
             "`checkrein status` gives the next step",
         );
     };
-    let text =
-        std::io::read_to_string(std::io::Read::take(std::io::stdin(), crate::sys::files::MAX_FILE_BYTES))
-            .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
+    let text = std::io::read_to_string(std::io::Read::take(
+        std::io::stdin(),
+        crate::sys::files::MAX_FILE_BYTES,
+    ))
+    .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
     let report = review_report::parse(&text).map_err(|problem| {
-        Error::new(format!("the report cannot be filed, because {problem}")).help(review_report::FORMAT)
+        Error::new(format!("the report cannot be filed, because {problem}"))
+            .help(review_report::FORMAT)
     })?;
-    let assignment =
-        ReviewAssignment::new(&context.ticket, &context.policy, &context.look()?.0, reviewer, subject);
+    let assignment = ReviewAssignment::new(
+        &context.ticket,
+        &context.policy,
+        &context.look()?.0,
+        reviewer,
+        subject,
+    );
     crate::ticket::store::file_review(
         &mut context.ticket,
         &context.policy,
@@ -112,7 +126,10 @@ fn show(context: &TicketContext, format: Format) -> Result<Exit> {
             } else {
                 ""
             };
-            text.push_str(&format!("{subject:<6} {:<18} {state}{inline}\n", printable(&reviewer)));
+            text.push_str(&format!(
+                "{subject:<6} {:<18} {state}{inline}\n",
+                printable(&reviewer)
+            ));
             rows.push(json!({"subject": subject, "reviewer": reviewer, "state": state, "source": latest.map(|review| review.source)}));
         }
     }
@@ -129,6 +146,12 @@ fn show(context: &TicketContext, format: Format) -> Result<Exit> {
     if findings.is_empty() {
         text.push_str("\nNo findings.\n");
     }
-    print_as(format, &json!({"ticket": ticket.id(), "reviews": rows, "findings": findings}), || text)?;
-    Ok(Exit::blocked_if(findings.iter().any(reviews::Filed::blocks)))
+    print_as(
+        format,
+        &json!({"ticket": ticket.id(), "reviews": rows, "findings": findings}),
+        || text,
+    )?;
+    Ok(Exit::blocked_if(
+        findings.iter().any(reviews::Filed::blocks),
+    ))
 }

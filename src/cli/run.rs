@@ -1,25 +1,17 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::for_people_only;
-use crate::cli::print_as;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, for_people_only, print_as};
 use crate::sys::error::Result;
 use crate::unattended;
-use crate::unattended::Limits;
 use crate::unattended::graph::Graph;
-use crate::unattended::progress;
 use crate::unattended::progress::ProgressView;
+use crate::unattended::{Limits, progress};
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::clipped;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Phase;
-use checkrein_core::ticket::status_text;
+use checkrein_core::ticket::{Gate, Phase, status_text};
 use checkrein_shell::text::printable;
 use serde_json::json;
 use std::num::NonZero;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,14 +32,25 @@ pub struct Args {
 }
 
 fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
-    let rows =
-        graph.nodes.iter().zip(progress::first_states(graph)).map(|(node, (_, state))| {
-            (node, if node.is_test { "tests" } else { "code" }, state.described().0)
+    let rows = graph
+        .nodes
+        .iter()
+        .zip(progress::first_states(graph))
+        .map(|(node, (_, state))| {
+            (
+                node,
+                if node.is_test { "tests" } else { "code" },
+                state.described().0,
+            )
         });
     let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": node.task.depends_on, "identity": node.identity})).collect();
     print_as(format, &json, || {
         rows.map(|(node, kind, state)| {
-            format!("{:<5} {kind:<6} {state:<8} {}\n", node.task.id, clipped(&node.task.text, 120))
+            format!(
+                "{:<5} {kind:<6} {state:<8} {}\n",
+                node.task.id,
+                clipped(&node.task.text, 120)
+            )
         })
         .collect()
     })
@@ -58,7 +61,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     let context = TicketContext::open()?;
     let (work, status) = context.look()?;
     if args.dry_run {
-        return print_order(&Graph::of(&context.ticket, &context.policy, &work)?, args.format);
+        return print_order(
+            &Graph::of(&context.ticket, &context.policy, &work)?,
+            args.format,
+        );
     }
     for_people_only(&context.ticket.tree, "run")?;
     if let Some(account) = &status.stopped {
@@ -77,16 +83,22 @@ pub fn run(args: &Args) -> Result<Exit> {
             &status.next_step(&context.ticket, &context.policy),
         );
     }
-    let attempts = args.attempts.map_or(context.policy.retries(MAIN).saturating_add(1), NonZero::get);
+    let attempts = args
+        .attempts
+        .map_or(context.policy.retries(MAIN).saturating_add(1), NonZero::get);
     let limits = Limits {
         jobs: args.jobs.get(),
         attempts,
-        deadline: args.minutes.map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
+        deadline: args
+            .minutes
+            .map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
     };
     let view = ProgressView::default();
     let result = unattended::run(context.ticket.clone(), &context.policy, &limits, &view);
     view.close();
-    let is_out_of_time = limits.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+    let is_out_of_time = limits
+        .deadline
+        .is_some_and(|deadline| Instant::now() >= deadline);
     if !is_out_of_time {
         result?;
     }
@@ -97,9 +109,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     let needs = match () {
         () if is_through && view.all_passed() => None,
         () if is_out_of_time => Some("The time is up. Run it again to go on."),
-        () if rows.iter().any(|(_, state)| matches!(state, progress::JobState::Failed(_))) => Some(
-            "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
-        ),
+        () if rows
+            .iter()
+            .any(|(_, state)| matches!(state, progress::JobState::Failed(_))) =>
+        {
+            Some(
+                "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
+            )
+        }
         () => Some("See what is missing above."),
     };
     let jobs: Vec<_> = rows
@@ -108,13 +125,21 @@ pub fn run(args: &Args) -> Result<Exit> {
         .collect();
     let json = json!({"ticket": context.ticket.id(), "phase": status.phase, "gate": status.gate(), "jobs": jobs, "missing": status.missing(), "needs_a_person": needs, "logs": logs.to_string_lossy()});
     print_as(args.format, &json, || {
-        let table: String = rows.iter().map(|(name, state)| state.line(name) + "\n").collect();
-        let next = needs.map_or(status.next_step(&context.ticket, &context.policy), |needs| {
-            format!("A person is needed. {needs}")
-        });
+        let table: String = rows
+            .iter()
+            .map(|(name, state)| state.line(name) + "\n")
+            .collect();
+        let next = needs.map_or(
+            status.next_step(&context.ticket, &context.policy),
+            |needs| format!("A person is needed. {needs}"),
+        );
         format!(
             "\n{table}\nEach attempt's logs are in {}\n\n{}\n",
-            context.ticket.tree.relative(&logs).unwrap_or_else(|| logs.display().to_string()),
+            context
+                .ticket
+                .tree
+                .relative(&logs)
+                .unwrap_or_else(|| logs.display().to_string()),
             status_text::text(&context.ticket, &status, &next)
         )
     })?;

@@ -1,26 +1,20 @@
 //! `init`, `sync` and `uninstall`.
 
 use crate::change::waivers;
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::for_people_only;
-use crate::cli::print_as;
-use crate::client;
+use crate::cli::{Exit, Format, for_people_only, print_as};
 use crate::client::Client;
 use crate::git::Git;
-use crate::install;
 use crate::loss::copies;
 use crate::loss::copies::KeptCopy;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::watch::Ledger;
 use crate::watch::restore::Earlier;
+use crate::{client, install};
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
+use checkrein_shell::fs::{FileKind, FileSystem};
 use serde_json::json;
 use std::fs;
 
@@ -62,9 +56,11 @@ fn carry_out(
     let mut notes = plan.notes.clone();
     if !preview.dry_run {
         for_people_only(tree, command)?;
-        if let Some(copy) =
-            copies::keep_files(tree, &format!("`checkrein {command}`"), &install::files_at_risk(plan)?)?
-        {
+        if let Some(copy) = copies::keep_files(
+            tree,
+            &format!("`checkrein {command}`"),
+            &install::files_at_risk(plan)?,
+        )? {
             notes.push(format!(
                 "some lines that may be yours were replaced. `checkrein undo {}` brings them back.",
                 copy.id
@@ -72,35 +68,50 @@ fn carry_out(
         }
         plan.apply()?;
     }
-    let edits: Vec<_> =
-        plan.edits.iter().map(|edit| json!({"path": edit.path, "action": edit.verb()})).collect();
-    print_as(preview.format, &json!({"applied": !preview.dry_run, "edits": edits, "notes": notes}), || {
-        let edits = if preview.dry_run {
-            plan.edits.iter().map(|edit| edit.diff()).collect()
-        } else {
-            plan.summary()
-        }
-        .into_iter();
-        let nothing = plan.edits.is_empty().then(|| "Nothing to change.\n".to_owned());
-        let notes = notes.iter().map(|note| format!("note: {note}\n"));
-        edits
-            .chain(nothing)
-            .chain(notes)
-            .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
-            .collect()
-    })
+    let edits: Vec<_> = plan
+        .edits
+        .iter()
+        .map(|edit| json!({"path": edit.path, "action": edit.verb()}))
+        .collect();
+    print_as(
+        preview.format,
+        &json!({"applied": !preview.dry_run, "edits": edits, "notes": notes}),
+        || {
+            let edits = if preview.dry_run {
+                plan.edits.iter().map(|edit| edit.diff()).collect()
+            } else {
+                plan.summary()
+            }
+            .into_iter();
+            let nothing = plan
+                .edits
+                .is_empty()
+                .then(|| "Nothing to change.\n".to_owned());
+            let notes = notes.iter().map(|note| format!("note: {note}\n"));
+            edits
+                .chain(nothing)
+                .chain(notes)
+                .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
+                .collect()
+        },
+    )
 }
 
 /// What an agent slipped into the policy must not spread to the files made from it.
 fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
-    let is_alarmed = Ledger::load(tree)?.loud_alarms().iter().any(|path| path == policy::PATH);
+    let is_alarmed = Ledger::load(tree)?
+        .loud_alarms()
+        .iter()
+        .any(|path| path == policy::PATH);
     let is_held = || {
         crate::watch::active_policy::policy_in_force(tree, false, || false)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
     match is_alarmed && is_held() {
-        true => Err(Error::new(format!("an agent's command changed {}", policy::PATH))
-            .help("run `checkrein accept` or `checkrein restore` first")),
+        true => Err(
+            Error::new(format!("an agent's command changed {}", policy::PATH))
+                .help("run `checkrein accept` or `checkrein restore` first"),
+        ),
         false => Ok(()),
     }
 }
@@ -111,16 +122,23 @@ pub fn init(args: &Init) -> Result<Exit> {
     let clients = install::clients(&tree.root, &args.client);
     let title = |client: &&dyn Client| {
         let facts = client.facts();
-        facts
-            .oldest_version
-            .map_or(facts.title.into(), |version| format!("{} ({version} or later)", facts.title))
+        facts.oldest_version.map_or(facts.title.into(), |version| {
+            format!("{} ({version} or later)", facts.title)
+        })
     };
     let closing = format!(
         "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
         policy::PATH,
         clients.iter().map(title).collect::<Vec<_>>().join(" or ")
     );
-    carry_out(&tree, "init", &install::init(&tree, &clients)?, &args.preview, &closing).map(|()| Exit::Clean)
+    carry_out(
+        &tree,
+        "init",
+        &install::init(&tree, &clients)?,
+        &args.preview,
+        &closing,
+    )
+    .map(|()| Exit::Clean)
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {
@@ -128,12 +146,16 @@ pub fn sync(args: &Sync) -> Result<Exit> {
     require_trusted_policy(&tree)?;
     let mut plan = install::sync(&tree)?;
     let is_stale = args.check && !plan.edits.is_empty();
-    plan.notes.extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
+    plan.notes
+        .extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
     carry_out(
         &tree,
         "sync",
         &plan,
-        &Preview { dry_run: args.check || args.preview.dry_run, format: args.preview.format },
+        &Preview {
+            dry_run: args.check || args.preview.dry_run,
+            format: args.preview.format,
+        },
         "",
     )?;
     Ok(Exit::blocked_if(is_stale))
@@ -148,7 +170,10 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
     for_people_only(&tree, "uninstall")?;
     keep_what_alarms_hold(&tree)?;
     let state = tree.state_dir();
-    let staying: Vec<_> = ONLY_COPIES.into_iter().filter(|(name, _)| state.join(name).exists()).collect();
+    let staying: Vec<_> = ONLY_COPIES
+        .into_iter()
+        .filter(|(name, _)| state.join(name).exists())
+        .collect();
     for (name, what) in &staying {
         let path = state.join(name);
         plan.notes.push(format!(
@@ -161,8 +186,11 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
     for (name, kind) in Disk.entries(&state) {
         if ONLY_COPIES.iter().all(|(kept, _)| *kept != name) {
             let path = state.join(name);
-            let removed =
-                if kind == FileKind::Folder { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            let removed = if kind == FileKind::Folder {
+                fs::remove_dir_all(&path)
+            } else {
+                fs::remove_file(&path)
+            };
             removed.map_err(|cause| Error::io("remove", &path, &cause))?;
         }
     }
@@ -173,7 +201,10 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
 
 /// The parts of the private state that exist nowhere else.
 const ONLY_COPIES: [(&str, &str); 3] = [
-    (checkrein_core::work_tree::COPIES, "the copies that `checkrein undo` brings back"),
+    (
+        checkrein_core::work_tree::COPIES,
+        "the copies that `checkrein undo` brings back",
+    ),
     ("displaced", "files that `checkrein restore` set aside"),
     (waivers::FILE, "waivers that no commit may carry yet"),
 ];
@@ -191,6 +222,8 @@ fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
         return Ok(());
     }
     let mut copy = KeptCopy::begin(tree, "an agent's command")?;
-    contents.iter().try_for_each(|(file, content)| copy.add_content(file, content))?;
+    contents
+        .iter()
+        .try_for_each(|(file, content)| copy.add_content(file, content))?;
     copy.save()
 }

@@ -1,18 +1,8 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
-use crate::cli::project_here;
+use crate::cli::{Exit, Format, print_as, project_here};
 use crate::sys::error::Result;
-use checkrein_core::policy::Agent;
-use checkrein_core::policy::Boundary;
-use checkrein_core::policy::List;
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::Mode;
-use checkrein_core::policy::Switch;
+use checkrein_core::policy::{Agent, Boundary, List, MAIN, Mode, Switch};
 use checkrein_shell::text::printable;
-use serde_json::Map;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,18 +28,44 @@ fn boundary(boundary: &Boundary) -> Rows<'_> {
 
 fn grants(agent: Option<&Agent>) -> Rows<'_> {
     vec![
-        ("tools", agent.and_then(|agent| agent.tools.as_ref()).map(List::texts)),
-        ("read", agent.and_then(|agent| agent.read.as_ref()).map(List::texts)),
-        ("write", agent.and_then(|agent| agent.write.as_ref()).map(List::texts)),
-        ("run", agent.and_then(|agent| agent.run.as_ref()).map(List::texts)),
-        ("spawn", agent.and_then(|agent| agent.spawn.as_ref()).map(List::texts)),
+        (
+            "tools",
+            agent
+                .and_then(|agent| agent.tools.as_ref())
+                .map(List::texts),
+        ),
+        (
+            "read",
+            agent.and_then(|agent| agent.read.as_ref()).map(List::texts),
+        ),
+        (
+            "write",
+            agent
+                .and_then(|agent| agent.write.as_ref())
+                .map(List::texts),
+        ),
+        (
+            "run",
+            agent.and_then(|agent| agent.run.as_ref()).map(List::texts),
+        ),
+        (
+            "spawn",
+            agent
+                .and_then(|agent| agent.spawn.as_ref())
+                .map(List::texts),
+        ),
     ]
 }
 
 fn as_json(rows: &Rows) -> Value {
     rows.iter()
         .map(|(key, entries)| {
-            ((*key).to_owned(), entries.as_ref().map_or(json!(["*"]), |entries| json!(entries)))
+            (
+                (*key).to_owned(),
+                entries
+                    .as_ref()
+                    .map_or(json!(["*"]), |entries| json!(entries)),
+            )
         })
         .collect::<Map<_, _>>()
         .into()
@@ -58,20 +74,36 @@ fn as_json(rows: &Rows) -> Value {
 fn as_text(title: &str, rows: &Rows) -> String {
     let line = |(key, entries): &(&str, Option<Vec<&str>>)| {
         let entries = entries.as_ref().map_or("anything".into(), |entries| {
-            if entries.is_empty() { "nothing".into() } else { entries.join(", ") }
+            if entries.is_empty() {
+                "nothing".into()
+            } else {
+                entries.join(", ")
+            }
         });
         format!("  {key:<6} {}\n", printable(&entries))
     };
     if rows.is_empty() {
         String::new()
     } else {
-        format!("{}\n{}\n", printable(title), rows.iter().map(line).collect::<String>())
+        format!(
+            "{}\n{}\n",
+            printable(title),
+            rows.iter().map(line).collect::<String>()
+        )
     }
 }
 
 fn switch_line(switch: &Switch) -> String {
-    let does = if switch.key == "secrets" { "refuses to" } else { "asks before an agent would" };
-    let state = if switch.is_on { format!("{does} {}", switch.action) } else { "off".into() };
+    let does = if switch.key == "secrets" {
+        "refuses to"
+    } else {
+        "asks before an agent would"
+    };
+    let state = if switch.is_on {
+        format!("{does} {}", switch.action)
+    } else {
+        "off".into()
+    };
     format!("  {:<7} {state}\n", switch.key)
 }
 
@@ -82,18 +114,28 @@ pub fn run(args: &Args) -> Result<Exit> {
         .iter()
         .filter(|agent| agent.name != MAIN)
         .map(|agent| (agent.name.as_str(), grants(Some(agent))));
-    let agents: Vec<_> = [(MAIN, grants(policy.agent(MAIN)))].into_iter().chain(others).collect();
+    let agents: Vec<_> = [(MAIN, grants(policy.agent(MAIN)))]
+        .into_iter()
+        .chain(others)
+        .collect();
     let (never, ask) = (boundary(&policy.never), boundary(&policy.ask));
-    let by_name: Map<_, _> = agents.iter().map(|(name, rows)| ((*name).to_owned(), as_json(rows))).collect();
+    let by_name: Map<_, _> = agents
+        .iter()
+        .map(|(name, rows)| ((*name).to_owned(), as_json(rows)))
+        .collect();
     let switches = policy.protect.all();
-    let protect: Map<_, _> =
-        switches.iter().map(|switch| (switch.key.to_owned(), json!(switch.is_on))).collect();
+    let protect: Map<_, _> = switches
+        .iter()
+        .map(|switch| (switch.key.to_owned(), json!(switch.is_on)))
+        .collect();
     print_as(
         args.format,
         &json!({"mode": policy.mode, "never": as_json(&never), "ask": as_json(&ask), "protect": protect, "agents": by_name}),
         || {
             let title = |name: &str| match name {
-                MAIN if policy.agent("*").is_none() => "main, and any agent with no entry".to_owned(),
+                MAIN if policy.agent("*").is_none() => {
+                    "main, and any agent with no entry".to_owned()
+                }
                 "*" => "any agent with no entry".to_owned(),
                 _ => name.to_owned(),
             };
@@ -102,13 +144,19 @@ pub fn run(args: &Args) -> Result<Exit> {
             } else {
                 ""
             };
-            let agents: String = agents.iter().map(|(name, rows)| as_text(&title(name), rows)).collect();
+            let agents: String = agents
+                .iter()
+                .map(|(name, rows)| as_text(&title(name), rows))
+                .collect();
             let built_in = "Built in: no agent changes the policy, the hooks or checkrein's records, or skips git's hooks.\n";
             [
                 mode,
                 &as_text("never, for any agent", &never),
                 &as_text("ask first, for any agent", &ask),
-                &format!("protect, for any agent\n{}\n", switches.map(switch_line).concat()),
+                &format!(
+                    "protect, for any agent\n{}\n",
+                    switches.map(switch_line).concat()
+                ),
                 &agents,
                 built_in,
             ]

@@ -1,21 +1,14 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print;
-use crate::cli::project;
 use crate::cli::ticket::print_status;
+use crate::cli::{Exit, Format, print, project};
 use crate::session::actor::actor;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::start::Starter;
-use crate::tracker::Issue;
-use crate::tracker::github::GitHub;
-use crate::tracker::github::issue_number;
-use crate::tracker::jira;
+use crate::tracker::github::{GitHub, issue_number};
+use crate::tracker::{Issue, jira};
 use checkrein_core::guard::Confirmation;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::shell_quote;
-use checkrein_core::text::without_bom;
+use checkrein_core::text::{shell_quote, without_bom};
 use checkrein_core::ticket::is_id;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
@@ -59,8 +52,11 @@ impl Args {
             _ => self.ticket.clone(),
         };
         Some(id).filter(|id| is_id(id)).ok_or_else(|| {
-            Error::new(format!("`{}` cannot name a ticket", printable(&self.ticket)))
-                .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12")
+            Error::new(format!(
+                "`{}` cannot name a ticket",
+                printable(&self.ticket)
+            ))
+            .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12")
         })
     }
 
@@ -68,21 +64,34 @@ impl Args {
         if self.is_offline() {
             let read = |file: &PathBuf| {
                 // The brief is committed, so it must not become a way to read a secret.
-                let real =
-                    checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
+                let real = checkrein_shell::fs::resolve(
+                    &crate::sys::disk::Disk,
+                    &crate::cli::here()?.join(file),
+                );
                 let spelt = checkrein_shell::fs::normalize(&crate::cli::here()?.join(file));
                 let home = crate::sys::disk::home()
                     .map(|home| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &home));
-                if [real, spelt].iter().any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file)) {
+                if [real, spelt]
+                    .iter()
+                    .any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file))
+                {
                     return Err(Error::new(format!(
                         "{} is under [never] read, and a ticket's text is committed",
                         file.display()
                     )));
                 }
-                files::read_text(file)?.ok_or_else(|| Error::new(format!("there is no {}", file.display())))
+                files::read_text(file)?
+                    .ok_or_else(|| Error::new(format!("there is no {}", file.display())))
             };
-            let description =
-                without_bom(&self.file.as_ref().map(read).transpose()?.unwrap_or_default()).to_owned();
+            let description = without_bom(
+                &self
+                    .file
+                    .as_ref()
+                    .map(read)
+                    .transpose()?
+                    .unwrap_or_default(),
+            )
+            .to_owned();
             let title = self
                 .title
                 .as_deref()
@@ -90,20 +99,33 @@ impl Args {
                 .or(description.lines().find(|line| !line.trim().is_empty()))
                 .filter(|title| !title.trim().is_empty());
             let title = title
-                .ok_or_else(|| Error::new("the ticket has no title").help("give one with `--title`"))?
+                .ok_or_else(|| {
+                    Error::new("the ticket has no title").help("give one with `--title`")
+                })?
                 .to_owned();
-            return Ok(Issue { key: id.into(), title, description, ..Issue::default() });
+            return Ok(Issue {
+                key: id.into(),
+                title,
+                description,
+                ..Issue::default()
+            });
         }
         match (issue_number(&self.ticket), &policy.tracker.jira) {
             (Some(number), _) => GitHub::new(&tree.root, policy).issue(
-                &if self.ticket.starts_with("http") { self.ticket.clone() } else { number.to_string() },
+                &if self.ticket.starts_with("http") {
+                    self.ticket.clone()
+                } else {
+                    number.to_string()
+                },
                 number,
             ),
             (None, Some(site)) => jira::issue(&policy.tracker, site, id),
             (None, None) => Err(Error::new(format!(
                 "there is no ticket {id} yet, and the policy names no tracker to fetch it from"
             ))
-            .help(format!("run `checkrein start {id} --title \"…\"`, or set `jira` under [tracker]"))),
+            .help(format!(
+                "run `checkrein start {id} --title \"…\"`, or set `jira` under [tracker]"
+            ))),
         }
     }
 }
@@ -119,13 +141,21 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     let id = args.id(&policy)?;
-    let mut starter =
-        Starter { tree: &tree, policy: &policy, in_work_tree: args.worktree, notes: Vec::new() };
+    let mut starter = Starter {
+        tree: &tree,
+        policy: &policy,
+        in_work_tree: args.worktree,
+        notes: Vec::new(),
+    };
     let (ticket, verb) = match starter.resume(&id)? {
         Some(ticket) => (ticket, "Resumed"),
         None => {
             let issue = args.issue(&tree, &policy, &id)?;
-            match (issue.key != id).then(|| starter.resume(&issue.key)).transpose()?.flatten() {
+            match (issue.key != id)
+                .then(|| starter.resume(&issue.key))
+                .transpose()?
+                .flatten()
+            {
                 Some(ticket) => (ticket, "Resumed"),
                 None => (starter.create(&issue, args.light)?, "Started"),
             }
@@ -140,13 +170,25 @@ pub fn run(args: &Args) -> Result<Exit> {
                 shell_quote(&ticket.tree.root.to_string_lossy())
             )
         };
-        let notes: String = starter.notes.iter().map(|note| format!("note: {note}\n")).collect();
-        print(&format!("{verb} {}, on the branch {}.\n{place}{notes}\n", ticket.id(), ticket.origin.branch))?;
+        let notes: String = starter
+            .notes
+            .iter()
+            .map(|note| format!("note: {note}\n"))
+            .collect();
+        print(&format!(
+            "{verb} {}, on the branch {}.\n{place}{notes}\n",
+            ticket.id(),
+            ticket.origin.branch
+        ))?;
     }
     print_status(
         &ticket,
         &policy,
-        &crate::ticket::gather::status(&ticket, &policy, &crate::ticket::gather::work(&ticket, &policy)?)?,
+        &crate::ticket::gather::status(
+            &ticket,
+            &policy,
+            &crate::ticket::gather::work(&ticket, &policy)?,
+        )?,
         args.format,
     )
     .map(|()| Exit::Clean)

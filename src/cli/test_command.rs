@@ -1,17 +1,10 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::here;
-use crate::cli::policy_of;
-use crate::cli::print_as;
-use crate::sys::disk::Disk;
-use crate::sys::disk::project_at;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::cli::{Exit, Format, here, policy_of, print_as};
+use crate::sys::disk::{Disk, project_at};
+use crate::sys::error::{Error, Result};
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,14 +18,26 @@ pub fn run(args: &Args) -> Result<Exit> {
     let file = resolve(&Disk, &here()?.join(&args.file));
     // Detection needs neither git nor a policy.
     let tree = project_at(&file).unwrap_or_else(|| WorkTree::plain(Path::new("/")));
-    let policy = policy_of(&tree)?.map_or_else(|| crate::client::parse_policy("version = 1"), Ok)?;
+    let policy =
+        policy_of(&tree)?.map_or_else(|| crate::client::parse_policy("version = 1"), Ok)?;
     let path = tree.relative(&file).unwrap_or_default();
-    let command = checkrein_core::rules::test_command::test_command(&Disk, &policy, &tree.root, &path)
-        .ok_or_else(|| match file.exists() {
-            true => Error::new(format!("no test runner is known for {}", args.file.display()))
-                .help(format!("if it holds tests, name its command under [[tests]] in {}", policy::PATH)),
-            false => Error::new(format!("there is no {}", args.file.display())),
-        })?;
-    print_as(args.format, &serde_json::json!({"file": path, "command": command}), || format!("{command}\n"))?;
+    let command =
+        checkrein_core::rules::test_command::test_command(&Disk, &policy, &tree.root, &path)
+            .ok_or_else(|| match file.exists() {
+                true => Error::new(format!(
+                    "no test runner is known for {}",
+                    args.file.display()
+                ))
+                .help(format!(
+                    "if it holds tests, name its command under [[tests]] in {}",
+                    policy::PATH
+                )),
+                false => Error::new(format!("there is no {}", args.file.display())),
+            })?;
+    print_as(
+        args.format,
+        &serde_json::json!({"file": path, "command": command}),
+        || format!("{command}\n"),
+    )?;
     Ok(Exit::Clean)
 }

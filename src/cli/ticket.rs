@@ -1,23 +1,15 @@
 //! What the commands that act on a ticket share.
 
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print;
-use crate::cli::print_as;
-use crate::cli::project;
+use crate::cli::{Exit, Format, print, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::sys::error::Error;
-use crate::sys::error::ErrorKind;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, ErrorKind, Result};
 use crate::watch;
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::permissions::Stage;
-use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
-use checkrein_core::ticket::status_text;
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Ticket, status_text};
 use checkrein_core::work_tree::WorkTree;
 use serde_json::json;
 
@@ -33,14 +25,18 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     let actor = actor(tree)?;
     let calls = actor.calls();
     // The command that runs us may have forged a record just before.
-    for (call, snapshot) in
-        calls.iter().flat_map(|call| call.snapshots.iter().map(move |snapshot| (call, snapshot)))
+    for (call, snapshot) in calls
+        .iter()
+        .flat_map(|call| call.snapshots.iter().map(move |snapshot| (call, snapshot)))
     {
         watch::inspect_records(snapshot, policy, call)?;
     }
-    let Some(address) = crate::session::current_ticket::ticket_in(tree)?
-        .or_else(|| calls.iter().filter(|call| !call.may_leave).find_map(|call| call.ticket.clone()))
-    else {
+    let Some(address) = crate::session::current_ticket::ticket_in(tree)?.or_else(|| {
+        calls
+            .iter()
+            .filter(|call| !call.may_leave)
+            .find_map(|call| call.ticket.clone())
+    }) else {
         return Ok(None);
     };
     let left = || {
@@ -49,7 +45,9 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
             address.branch
         ))
     };
-    crate::ticket::locate::load(&address, policy)?.ok_or_else(left).map(Some)
+    crate::ticket::locate::load(&address, policy)?
+        .ok_or_else(left)
+        .map(Some)
 }
 
 pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
@@ -62,19 +60,29 @@ pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
         .transpose()?
         .flatten();
     found.ok_or_else(|| {
-        Error::new(format!("this work tree has no ticket {}", checkrein_shell::text::printable(id)))
-            .help("`checkrein start TICKET` begins or resumes one")
+        Error::new(format!(
+            "this work tree has no ticket {}",
+            checkrein_shell::text::printable(id)
+        ))
+        .help("`checkrein start TICKET` begins or resumes one")
     })
 }
 
-pub fn print_status(ticket: &Ticket, policy: &Policy, status: &TicketStatus, format: Format) -> Result<()> {
+pub fn print_status(
+    ticket: &Ticket,
+    policy: &Policy,
+    status: &TicketStatus,
+    format: Format,
+) -> Result<()> {
     let next = status.next_step(ticket, policy);
     let json = json!({
       "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(),
       "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.origin.light,
       "branch": ticket.origin.branch, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
     });
-    print_as(format, &json, || status_text::text(ticket, status, &next) + "\n")
+    print_as(format, &json, || {
+        status_text::text(ticket, status, &next) + "\n"
+    })
 }
 
 /// Says why a command did nothing.
@@ -86,9 +94,14 @@ impl TicketContext {
     pub fn open() -> Result<Self> {
         let (tree, policy) = project()?;
         let ticket = current(&tree, &policy)?.ok_or_else(|| {
-            Error::new("this branch is no ticket's").help("begin or resume one with `checkrein start TICKET`")
+            Error::new("this branch is no ticket's")
+                .help("begin or resume one with `checkrein start TICKET`")
         })?;
-        Ok(Self { ticket, policy, agent: actor(&tree)?.agent() })
+        Ok(Self {
+            ticket,
+            policy,
+            agent: actor(&tree)?.agent(),
+        })
     }
 
     pub fn look(&self) -> Result<(WorkFacts, TicketStatus)> {
@@ -98,7 +111,9 @@ impl TicketContext {
     }
 
     pub fn by(&self) -> String {
-        self.agent.clone().unwrap_or_else(|| Git::at(&self.ticket.tree.root).identity())
+        self.agent
+            .clone()
+            .unwrap_or_else(|| Git::at(&self.ticket.tree.root).identity())
     }
 
     /// Refuses an agent whose work is stopped.
@@ -111,8 +126,11 @@ impl TicketContext {
 
     pub fn print_next(&self) -> Result<()> {
         let status = self.look()?.1;
-        let stopped =
-            status.stopped.as_ref().map(|account| format!("STOPPED: {account}\n")).unwrap_or_default();
+        let stopped = status
+            .stopped
+            .as_ref()
+            .map(|account| format!("STOPPED: {account}\n"))
+            .unwrap_or_default();
         print(&format!(
             "{stopped}Phase: {}. Next: {}\n",
             status.phase,

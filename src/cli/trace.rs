@@ -1,11 +1,6 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::here;
-use crate::cli::print_as;
-use crate::cli::project;
+use crate::cli::{Exit, Format, here, print_as, project};
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::ticket::trace::trace;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::printable;
@@ -21,31 +16,50 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let ((tree, policy), here) = (project()?, here()?);
     let place = args.place.rsplit_once(':').and_then(|(file, line)| {
-        Some((tree.relative(&resolve(&Disk, &here.join(file)))?, line.parse().ok()?))
+        Some((
+            tree.relative(&resolve(&Disk, &here.join(file)))?,
+            line.parse().ok()?,
+        ))
     });
     let (path, line) = place.ok_or_else(|| {
-        Error::new(format!("`{}` is no line of this repository", printable(&args.place)))
-            .help("write it like `src/a.ts:12`")
+        Error::new(format!(
+            "`{}` is no line of this repository",
+            printable(&args.place)
+        ))
+        .help("write it like `src/a.ts:12`")
     })?;
     let found = trace(&tree, &policy, &path, line)?;
     print_as(args.format, &found, || {
-        let models = if found.models.is_empty() { "none recorded".into() } else { found.models.join(", ") };
+        let models = if found.models.is_empty() {
+            "none recorded".into()
+        } else {
+            found.models.join(", ")
+        };
         let ticket = found
             .ticket
             .as_ref()
             .map(|id| format!("{id} {}", found.ticket_url.as_deref().unwrap_or_default()));
         let rows = [
-            ("commit", Some(format!("{} {}", found.commit.get(..10).unwrap_or_default(), found.subject))),
+            (
+                "commit",
+                Some(format!(
+                    "{} {}",
+                    found.commit.get(..10).unwrap_or_default(),
+                    found.subject
+                )),
+            ),
             ("author", Some(found.author.clone())),
             ("model", Some(models)),
             ("pull request", found.pull_request.clone()),
             ("ticket", ticket.or(Some("none".into()))),
             ("spec", found.spec.clone()),
         ];
-        let approvals = found
-            .approvals
-            .iter()
-            .map(|approver| ("approved", Some(format!("{}, by {}", approver.gate, approver.described))));
+        let approvals = found.approvals.iter().map(|approver| {
+            (
+                "approved",
+                Some(format!("{}, by {}", approver.gate, approver.described)),
+            )
+        });
         rows.into_iter()
             .chain(approvals)
             .filter_map(|(name, value)| Some(format!("{name:<13} {}\n", printable(value?.trim()))))

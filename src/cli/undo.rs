@@ -1,21 +1,11 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::agrees;
-use crate::cli::for_people_only;
-use crate::cli::print;
-use crate::cli::print_as;
 use crate::cli::ticket::refuse;
+use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
 use crate::git::Git;
-use crate::loss::copies;
-use crate::loss::copies::KEPT_DAYS;
-use crate::loss::copies::KeptCopy;
-use crate::loss::copies::KeptRef;
-use crate::loss::undo;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::loss::copies::{KEPT_DAYS, KeptCopy, KeptRef};
+use crate::loss::{copies, undo};
+use crate::sys::error::{Error, Result};
 use checkrein_core::loss::RefKind;
-use checkrein_core::text::some_of;
-use checkrein_core::text::timestamp;
+use checkrein_core::text::{some_of, timestamp};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde_json::json;
@@ -39,7 +29,8 @@ pub struct Args {
 }
 
 fn file_name(tree: &WorkTree, path: &Path) -> String {
-    tree.relative(path).unwrap_or_else(|| path.to_string_lossy().into_owned())
+    tree.relative(path)
+        .unwrap_or_else(|| path.to_string_lossy().into_owned())
 }
 
 fn ref_name(kept: &KeptRef) -> String {
@@ -52,7 +43,11 @@ fn ref_name(kept: &KeptRef) -> String {
 }
 
 fn names(tree: &WorkTree, copy: &KeptCopy) -> Vec<String> {
-    copy.refs.iter().map(ref_name).chain(copy.files.iter().map(|file| file_name(tree, &file.path))).collect()
+    copy.refs
+        .iter()
+        .map(ref_name)
+        .chain(copy.files.iter().map(|file| file_name(tree, &file.path)))
+        .collect()
 }
 
 fn list(tree: &WorkTree, format: Format) -> Result<()> {
@@ -68,7 +63,11 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
         )
     };
     print_as(format, &all.iter().map(entry).collect::<Vec<_>>(), || {
-        if all.is_empty() { "There are no copies.\n".into() } else { all.iter().map(line).collect() }
+        if all.is_empty() {
+            "There are no copies.\n".into()
+        } else {
+            all.iter().map(line).collect()
+        }
     })
 }
 
@@ -86,8 +85,12 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
         };
         lines.push(format!("{}{replaces}", file_name(tree, &file.path)));
     }
-    let mut text =
-        format!("Copy {}, kept at {} before {}:\n", copy.id, timestamp(copy.at), printable(&copy.cause));
+    let mut text = format!(
+        "Copy {}, kept at {} before {}:\n",
+        copy.id,
+        timestamp(copy.at),
+        printable(&copy.cause)
+    );
     for line in lines.iter().take(MAX_SHOWN) {
         text.push_str(&format!("  {}\n", printable(line)));
     }
@@ -105,22 +108,34 @@ pub fn run(args: &Args) -> Result<Exit> {
     for_people_only(&tree, "undo")?;
     let found = match args.id {
         Some(id) => Some(copies::load(&tree, id)?.ok_or_else(|| {
-            Error::new(format!("there is no copy {id}"))
-                .help(format!("`checkrein undo --list` lists those of the last {KEPT_DAYS} days"))
+            Error::new(format!("there is no copy {id}")).help(format!(
+                "`checkrein undo --list` lists those of the last {KEPT_DAYS} days"
+            ))
         })?),
-        None => copies::all(&tree).into_iter().find(|copy| !copy.is_passed_over && !is_all_back(copy)),
+        None => copies::all(&tree)
+            .into_iter()
+            .find(|copy| !copy.is_passed_over && !is_all_back(copy)),
     };
     let Some(mut copy) = found.filter(|copy| !is_all_back(copy)) else {
-        return print("There is nothing to bring back. `checkrein undo --list` lists the copies.\n")
-            .map(|()| Exit::Clean);
+        return print(
+            "There is nothing to bring back. `checkrein undo --list` lists the copies.\n",
+        )
+        .map(|()| Exit::Clean);
     };
     show(&tree, &copy)?;
-    match if args.yes { Some(true) } else { agrees("Bring this back?")? } {
+    match if args.yes {
+        Some(true)
+    } else {
+        agrees("Bring this back?")?
+    } {
         Some(true) => {}
         Some(false) => return print("Nothing was changed.\n").map(|()| Exit::Clean),
         None => {
             let help = format!("run `checkrein undo {} --yes` to bring it back", copy.id);
-            return refuse("there is no terminal to ask at, so nothing was changed", &help);
+            return refuse(
+                "there is no terminal to ask at, so nothing was changed",
+                &help,
+            );
         }
     }
     let undone = undo::bring_back(&tree, &mut copy)?;

@@ -1,14 +1,10 @@
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
-use crate::cli::ticket::TicketContext;
-use crate::cli::ticket::refuse;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print_as};
 use crate::git::dependencies;
 use crate::secrets;
 use crate::sys::error::Result;
 use crate::sys::process;
-use crate::ticket::verify::CommandRunner;
-use crate::ticket::verify::Verifier;
+use crate::ticket::verify::{CommandRunner, Verifier};
 use checkrein_core::ticket::Subject;
 use checkrein_core::ticket::record::Outcome;
 use checkrein_shell::text::printable;
@@ -56,7 +52,10 @@ impl CommandRunner for Here<'_> {
     }
 
     fn say(&self, line: &str) {
-        drop(std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes()));
+        drop(std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("{line}\n").as_bytes(),
+        ));
     }
 }
 
@@ -78,7 +77,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let verifier = Verifier {
         policy: &context.policy,
-        runner: &Here { root: &root, limit: context.policy.pipeline.timeout },
+        runner: &Here {
+            root: &root,
+            limit: context.policy.pipeline.timeout,
+        },
         root: &root,
         logs: context.ticket.state_dir().join("logs"),
     };
@@ -90,7 +92,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let run = &verified.verification;
     let verdict = match (run.subject, run.outcome) {
-        (Subject::Tests, Outcome::Passed) if run.commands.last().is_some_and(|last| last.exit != Some(0)) => {
+        (Subject::Tests, Outcome::Passed)
+            if run.commands.last().is_some_and(|last| last.exit != Some(0)) =>
+        {
             "A new test fails, as it must before the code exists."
         }
         (Subject::Tests, Outcome::Passed) => "The tests ran.",
@@ -104,7 +108,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
     };
     let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash});
-    print_as(args.format, &json, || format!("{}{verdict}\n", verified.output))?;
+    print_as(args.format, &json, || {
+        format!("{}{verdict}\n", verified.output)
+    })?;
     if args.format == Format::Text {
         context.print_next()?;
     }

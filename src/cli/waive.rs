@@ -1,19 +1,13 @@
 use crate::change::waivers;
-use crate::cli::Exit;
-use crate::cli::Format;
-use crate::cli::print_as;
-use crate::cli::project;
+use crate::cli::{Exit, Format, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::session::log::{LogEntry, LogOutcome};
+use crate::sys::error::{Error, Result};
 use checkrein_core::guard::Confirmation;
 use checkrein_core::policy::Waive;
 use checkrein_core::rules::waiver::Waiver;
-use checkrein_core::text::nearest;
-use checkrein_core::text::some_of;
+use checkrein_core::text::{nearest, some_of};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,10 +40,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             rule.name,
             rule.require.texts().join(" or ")
         )),
-        Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => Some(format!(
-            "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
-            rule.name
-        )),
+        Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => {
+            Some(format!(
+                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
+                rule.name
+            ))
+        }
         _ => None,
     };
     if let Some(refusal) = refusal {
@@ -74,9 +70,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     print_as(args.format, &waiver, || {
         if waiver.files.is_empty() {
-            return format!("Nothing sets `{}` off, so there is nothing to waive.\n", rule.name);
+            return format!(
+                "Nothing sets `{}` off, so there is nothing to waive.\n",
+                rule.name
+            );
         }
-        let is_all_committed = Git::at(&tree.root).status().is_ok_and(|status| status.dirty.is_empty());
+        let is_all_committed = Git::at(&tree.root)
+            .status()
+            .is_ok_and(|status| status.dirty.is_empty());
         let how = if is_all_committed {
             " With nothing to commit, use `git commit --amend --no-edit`."
         } else {

@@ -1,37 +1,19 @@
 //! Codex CLI.
 
-use crate::assets::AssetKind;
-use crate::assets::Shipped;
-use crate::client::Answer;
-use crate::client::Client;
-use crate::client::Obstacle;
-use crate::client::launch;
-use crate::client::patch;
-use crate::client::payload;
-use crate::client::payload::BOOKKEEPING;
-use crate::client::payload::flag;
-use crate::client::payload::owned;
-use crate::client::payload::required;
-use crate::client::payload::text;
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
 use crate::sys::error::Result;
 use crate::sys::files;
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Action;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
-use serde_json::Value;
-use serde_json::json;
-use sha2::Digest;
-use sha2::Sha256;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use std::path::{Path, PathBuf};
 
 pub struct Codex;
 
@@ -60,14 +42,21 @@ const FACTS: ClientFacts = ClientFacts {
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
-    let ends_in =
-        |endings: &str| !name.starts_with("mcp__") && endings.split(' ').any(|ending| name.ends_with(ending));
+    let (name, input) = (
+        required(payload, "tool_name")?,
+        payload.get("tool_input").unwrap_or(&Value::Null),
+    );
+    let ends_in = |endings: &str| {
+        !name.starts_with("mcp__") && endings.split(' ').any(|ending| name.ends_with(ending))
+    };
     let prompt = || Action::Prompt(owned(input, "message"));
     let (tool, actions) = match name {
         "Bash" => (name, vec![Action::Bash(required(input, "command")?.into())]),
         "apply_patch" => patch::actions(required(input, "command")?, cwd)?,
-        "view_image" => ("Read", vec![Action::Read(payload::path(cwd, required(input, "path")?))]),
+        "view_image" => (
+            "Read",
+            vec![Action::Read(payload::path(cwd, required(input, "path")?))],
+        ),
         "web_search" => ("WebSearch", Vec::new()),
         _ if ends_in("spawn_agent") => (
             "Agent",
@@ -87,16 +76,27 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         }
         _ => (name, vec![Action::Opaque]),
     };
-    Ok(ToolCall { reads_by_shell: name == "Bash", ..payload::call(payload, input, tool, actions) })
+    Ok(ToolCall {
+        reads_by_shell: name == "Bash",
+        ..payload::call(payload, input, tool, actions)
+    })
 }
 
 /// What it records as a person accepts a hook: a hash of the definition, with its defaults, as JSON with sorted keys.
 fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
     let name: String = event
         .chars()
-        .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()))
+        .flat_map(|c| {
+            c.is_uppercase()
+                .then_some('_')
+                .into_iter()
+                .chain(c.to_lowercase())
+        })
         .collect();
-    let mut fields = json!({"async": false, "timeout": 600}).as_object().cloned().unwrap_or_default();
+    let mut fields = json!({"async": false, "timeout": 600})
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     fields.extend(hook.as_object().cloned().unwrap_or_default());
     let mut identity = json!({"event_name": name.trim_start_matches('_'), "hooks": [fields]});
     identity
@@ -116,7 +116,10 @@ impl Client for Codex {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd) = (required(payload, "hook_event_name")?, payload::cwd(payload)?);
+        let (name, cwd) = (
+            required(payload, "hook_event_name")?,
+            payload::cwd(payload)?,
+        );
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "UserPromptSubmit" => EventKind::Prompt(owned(payload, "prompt")),
@@ -148,12 +151,16 @@ impl Client for Codex {
             (Verdict::Allow, "Stop" | "SubagentStop") => {
                 payload::answer(said.map(|text| payload::block(&text)), &reply.for_user)
             }
-            (Verdict::Allow, _) => {
-                payload::answer(said.map(|text| payload::context(event_name, &text)), &reply.for_user)
-            }
+            (Verdict::Allow, _) => payload::answer(
+                said.map(|text| payload::context(event_name, &text)),
+                &reply.for_user,
+            ),
             // One key that it does not expect voids the whole answer, and the tool then runs.
             _ => payload::answer(
-                Some(payload::decision(event_name, &Reply::refusal(Verdict::Deny, said.unwrap_or_default()))),
+                Some(payload::decision(
+                    event_name,
+                    &Reply::refusal(Verdict::Deny, said.unwrap_or_default()),
+                )),
                 &[],
             ),
         }
@@ -187,7 +194,9 @@ impl Client for Codex {
                     ("developer_instructions", shipped.body()),
                 ]),
             )),
-            AssetKind::Command => Some((format!(".codex/skills/{name}/SKILL.md"), shipped.as_skill())),
+            AssetKind::Command => {
+                Some((format!(".codex/skills/{name}/SKILL.md"), shipped.as_skill()))
+            }
             AssetKind::Rule => None,
         }
     }
@@ -198,15 +207,28 @@ impl Client for Codex {
             .or_else(|| Some(crate::sys::disk::home()?.join(".codex")))
             .unwrap_or_default();
         let read = |file: PathBuf| {
-            files::read_lossy(&file).and_then(|text| toml::from_str::<Value>(&text).ok()).unwrap_or_default()
+            files::read_lossy(&file)
+                .and_then(|text| toml::from_str::<Value>(&text).ok())
+                .unwrap_or_default()
         };
-        let (user, project) = (read(home.join("config.toml")), read(root.join(".codex/config.toml")));
-        let keys = |pointer: &str| user.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
+        let (user, project) = (
+            read(home.join("config.toml")),
+            read(root.join(".codex/config.toml")),
+        );
+        let keys = |pointer: &str| {
+            user.pointer(pointer)
+                .and_then(Value::as_object)
+                .into_iter()
+                .flatten()
+        };
         let is_trusted = keys("/projects")
             .filter(|(folder, _)| root.starts_with(folder))
             .max_by_key(|(folder, _)| folder.len())
             .is_some_and(|(_, entry)| text(entry, "trust_level") == Some("trusted"));
-        let (file, settings) = (root.join(FACTS.hooks_file), Settings::lenient(&root.join(FACTS.hooks_file)));
+        let (file, settings) = (
+            root.join(FACTS.hooks_file),
+            Settings::lenient(&root.join(FACTS.hooks_file)),
+        );
         let is_reviewed = |event: &str| {
             settings.ours(event).iter().any(|(matcher, hook)| {
                 keys("/hooks/state").any(|(key, entry)| {
@@ -236,7 +258,10 @@ impl Client for Codex {
                 "start `codex` here, and trust the folder",
             ),
             (
-                !self.hooks(false).iter().all(|(event, _)| is_reviewed(event)),
+                !self
+                    .hooks(false)
+                    .iter()
+                    .all(|(event, _)| is_reviewed(event)),
                 untrusted,
                 "some hooks are untrusted, changed since you accepted them or disabled, and are skipped without a word",
                 "start `codex` here, and accept each hook on its review screen",

@@ -1,36 +1,19 @@
 //! GitHub Copilot CLI, and the file and shell tools of VS Code's Local harness.
 //! How a hook's event is spelt in the file picks one of two forms of payload, and both are read.
 
-use crate::assets::AssetKind;
-use crate::assets::Shipped;
-use crate::client::Answer;
-use crate::client::Client;
-use crate::client::Obstacle;
-use crate::client::launch;
-use crate::client::patch;
-use crate::client::payload;
-use crate::client::payload::BOOKKEEPING;
-use crate::client::payload::flag;
-use crate::client::payload::owned;
-use crate::client::payload::required;
-use crate::client::payload::text;
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
 use crate::sys::error::Result;
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Action;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use checkrein_shell::text::listed;
-use serde_json::Value;
-use serde_json::json;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
 pub struct Copilot;
 
@@ -47,8 +30,15 @@ const FACTS: ClientFacts = ClientFacts {
     ],
     hooks_file: ".github/hooks/checkrein.json",
     hook_files: &[".github/hooks", ".github/copilot"],
-    user_files: &[".copilot/config.json", ".copilot/settings.json", ".copilot/hooks"],
-    instructions: &[".github/{agents,instructions,skills}/**", ".github/copilot-instructions.md"],
+    user_files: &[
+        ".copilot/config.json",
+        ".copilot/settings.json",
+        ".copilot/hooks",
+    ],
+    instructions: &[
+        ".github/{agents,instructions,skills}/**",
+        ".github/copilot-instructions.md",
+    ],
     conversation_variables: &["COPILOT_AGENT_SESSION_ID"],
     mark_variable: "COPILOT_CLI",
     project_variable: Some("COPILOT_PROJECT_DIR"),
@@ -75,16 +65,26 @@ fn event_name(payload: &Value) -> &str {
         ("source", "SessionStart"),
     ];
     text(payload, "hook_event_name")
-        .or_else(|| by_field.iter().find(|(field, _)| payload.get(field).is_some()).map(|(_, name)| *name))
+        .or_else(|| {
+            by_field
+                .iter()
+                .find(|(field, _)| payload.get(field).is_some())
+                .map(|(_, name)| *name)
+        })
         .unwrap_or_default()
 }
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     let (name, given) = (
         required(payload, "tool_name toolName")?,
-        payload.get("tool_input").or(payload.get("toolArgs")).unwrap_or(&Value::Null),
+        payload
+            .get("tool_input")
+            .or(payload.get("toolArgs"))
+            .unwrap_or(&Value::Null),
     );
-    let decoded = given.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let decoded = given
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
     let input = decoded.as_ref().unwrap_or(given);
     let file = || required(input, "path file_path filePath").map(|path| payload::path(cwd, path));
     let prompt = || Action::Prompt(owned(input, "prompt message"));
@@ -95,31 +95,54 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         .filter_map(|(at, _)| Some(format!("mcp__{}__{}", name.get(..at)?, name.get(at + 1..)?)))
         .collect();
     let (tool, actions) = match name.to_lowercase().as_str() {
-        "edit" | "apply_patch" if text(input, "path file_path").is_none() => {
-            patch::actions(input.as_str().map_or_else(|| required(input, "input patch"), Ok)?, cwd)?
-        }
-        "bash" | "run_in_terminal" => ("Bash", vec![Action::Bash(required(input, "command")?.into())]),
+        "edit" | "apply_patch" if text(input, "path file_path").is_none() => patch::actions(
+            input
+                .as_str()
+                .map_or_else(|| required(input, "input patch"), Ok)?,
+            cwd,
+        )?,
+        "bash" | "run_in_terminal" => (
+            "Bash",
+            vec![Action::Bash(required(input, "command")?.into())],
+        ),
         "write_bash" => ("Bash", vec![Action::Bash(required(input, "input")?.into())]),
         "powershell" => ("PowerShell", vec![Action::OtherShell]),
         "view" | "read" | "read_file" => ("Read", vec![Action::Read(file()?)]),
         "create" | "write" | "create_file" => ("Write", vec![Action::Replace(file()?)]),
-        "edit" | "replace_string_in_file" | "insert_edit_into_file" => ("Edit", payload::edit(file()?)),
+        "edit" | "replace_string_in_file" | "insert_edit_into_file" => {
+            ("Edit", payload::edit(file()?))
+        }
         "multi_replace_string_in_file" => {
-            let edits = input.get("replacements").and_then(Value::as_array).into_iter().flatten();
-            let files = edits.map(|edit| required(edit, "filePath")).collect::<Result<Vec<_>>>()?;
-            ("Edit", files.into_iter().flat_map(|file| payload::edit(payload::path(cwd, file))).collect())
+            let edits = input
+                .get("replacements")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten();
+            let files = edits
+                .map(|edit| required(edit, "filePath"))
+                .collect::<Result<Vec<_>>>()?;
+            (
+                "Edit",
+                files
+                    .into_iter()
+                    .flat_map(|file| payload::edit(payload::path(cwd, file)))
+                    .collect(),
+            )
         }
         "grep" | "rg" => {
             let listed = input
                 .get("paths")
                 .and_then(Value::as_array)
                 .map(|paths| paths.iter().filter_map(Value::as_str).collect());
-            let folders: Vec<_> = listed.unwrap_or_else(|| vec![text(input, "paths path").unwrap_or(".")]);
+            let folders: Vec<_> =
+                listed.unwrap_or_else(|| vec![text(input, "paths path").unwrap_or(".")]);
             (
                 "Grep",
                 folders
                     .iter()
-                    .flat_map(|folder| payload::search(payload::path(cwd, folder), text(input, "glob")))
+                    .flat_map(|folder| {
+                        payload::search(payload::path(cwd, folder), text(input, "glob"))
+                    })
                     .collect(),
             )
         }
@@ -130,7 +153,10 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         "ask_user" | "askuserquestion" => ("AskUserQuestion", Vec::new()),
         "task" | "agent" => (
             "Agent",
-            vec![Action::Spawn(text(input, "agent_type").unwrap_or(DEFAULT_AGENT).into()), prompt()],
+            vec![
+                Action::Spawn(text(input, "agent_type").unwrap_or(DEFAULT_AGENT).into()),
+                prompt(),
+            ],
         ),
         "write_agent" => ("SendMessage", vec![prompt()]),
         "manage_schedule" => ("CronCreate", vec![prompt()]),
@@ -141,9 +167,13 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         {
             (BOOKKEEPING, Vec::new())
         }
-        _ => (as_mcp.last().map_or(name, String::as_str), vec![Action::Opaque]),
+        _ => (
+            as_mcp.last().map_or(name, String::as_str),
+            vec![Action::Opaque],
+        ),
     };
-    let in_background = tool == "Bash" && (text(input, "mode") == Some("async") || flag(input, "detach"));
+    let in_background =
+        tool == "Bash" && (text(input, "mode") == Some("async") || flag(input, "detach"));
     Ok(ToolCall {
         in_background,
         other_names: as_mcp.clone(),
@@ -157,16 +187,25 @@ impl Client for Copilot {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd, parent) =
-            (event_name(payload), payload::cwd(payload)?, text(payload, "parent_agent_id parentAgentId"));
+        let (name, cwd, parent) = (
+            event_name(payload),
+            payload::cwd(payload)?,
+            text(payload, "parent_agent_id parentAgentId"),
+        );
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "UserPromptSubmit" => EventKind::Prompt(owned(payload, "prompt")),
             "SubagentStart" => EventKind::SubagentStart,
-            "SubagentStop" => EventKind::SubagentStop(owned(payload, "last_assistant_message response")),
+            "SubagentStop" => {
+                EventKind::SubagentStop(owned(payload, "last_assistant_message response"))
+            }
             "PreToolUse" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
             "PostToolUse" | "PostToolUseFailure" => {
-                let fields = ["/tool_result/text_result_for_llm", "/toolResult/textResultForLlm", "/error"];
+                let fields = [
+                    "/tool_result/text_result_for_llm",
+                    "/toolResult/textResultForLlm",
+                    "/error",
+                ];
                 let succeeded = name == "PostToolUse";
                 payload::after(
                     tool_call(payload, &cwd)?,
@@ -181,7 +220,10 @@ impl Client for Copilot {
         let event = payload::event(payload, self.project_dir(), cwd, kind);
         // A subagent has a session of its own.
         Ok((
-            Event { conversation: parent.map_or(event.conversation.clone(), str::to_owned), ..event },
+            Event {
+                conversation: parent.map_or(event.conversation.clone(), str::to_owned),
+                ..event
+            },
             name.into(),
         ))
     }
@@ -202,7 +244,10 @@ impl Client for Copilot {
 
     /// With exit 2 it would deny too, but lose the reason.
     fn refuse(&self, reason: &str) -> Answer {
-        self.render(FACTS.guard_event, &Reply::refusal(Verdict::Deny, reason.into()))
+        self.render(
+            FACTS.guard_event,
+            &Reply::refusal(Verdict::Deny, reason.into()),
+        )
     }
 
     fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
@@ -221,7 +266,12 @@ impl Client for Copilot {
         .into()
     }
 
-    fn file(&self, shipped: &Shipped, policy: &Policy, others: &[&dyn Client]) -> Option<(String, String)> {
+    fn file(
+        &self,
+        shipped: &Shipped,
+        policy: &Policy,
+        others: &[&dyn Client],
+    ) -> Option<(String, String)> {
         let name = shipped.name;
         match shipped.part {
             AssetKind::Agent => {
@@ -255,7 +305,10 @@ impl Client for Copilot {
             }
             // It loads Claude Code's commands and rules as well.
             _ if others.iter().any(|other| other.facts().name == "claude") => None,
-            AssetKind::Command => Some((format!(".github/skills/{name}/SKILL.md"), shipped.as_skill())),
+            AssetKind::Command => Some((
+                format!(".github/skills/{name}/SKILL.md"),
+                shipped.as_skill(),
+            )),
             AssetKind::Rule => Some((
                 format!(".github/instructions/checkrein-{name}.instructions.md"),
                 format!("---\napplyTo: \"**\"\n---\n\n{}", shipped.text),
@@ -276,11 +329,19 @@ impl Client for Copilot {
             root.join(FACTS.hooks_file),
         ];
         let all = files.each_ref().map(|file| Settings::lenient(file));
-        let folders =
-            all.iter().take(2).filter_map(|settings| settings.0.get("trustedFolders")?.as_array()).flatten();
-        let is_trusted = folders.filter_map(Value::as_str).any(|folder| root.starts_with(folder))
+        let folders = all
+            .iter()
+            .take(2)
+            .filter_map(|settings| settings.0.get("trustedFolders")?.as_array())
+            .flatten();
+        let is_trusted = folders
+            .filter_map(Value::as_str)
+            .any(|folder| root.starts_with(folder))
             || std::env::var("COPILOT_ALLOW_ALL").is_ok_and(|value| value == "true");
-        let disabling = files.iter().zip(&all).filter(|(_, settings)| settings.disables_hooks());
+        let disabling = files
+            .iter()
+            .zip(&all)
+            .filter(|(_, settings)| settings.disables_hooks());
         let untrusted = (
             crate::client::severity_of_distrust(&home),
             "this folder is untrusted, so its hooks are skipped without a word".into(),
@@ -290,7 +351,10 @@ impl Client for Copilot {
             .map(|(file, _)| {
                 (
                     Severity::Error,
-                    format!("{} sets disableAllHooks, so hooks are disabled", file.display()),
+                    format!(
+                        "{} sets disableAllHooks, so hooks are disabled",
+                        file.display()
+                    ),
                     "remove that setting".into(),
                 )
             })

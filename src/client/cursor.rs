@@ -1,29 +1,15 @@
 //! Cursor, by its documentation.
 
-use crate::assets::AssetKind;
-use crate::assets::Shipped;
-use crate::client::Answer;
-use crate::client::Client;
-use crate::client::Obstacle;
-use crate::client::launch;
-use crate::client::payload;
-use crate::client::payload::owned;
-use crate::client::payload::required;
-use crate::client::payload::text;
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{owned, required, text};
+use crate::client::{Answer, Client, Obstacle, launch, payload};
 use crate::sys::error::Result;
 use checkrein_core::client::ClientFacts;
-use checkrein_core::event::Action;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
-use serde_json::Value;
-use serde_json::json;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
 pub struct Cursor;
 
@@ -48,23 +34,36 @@ const FACTS: ClientFacts = ClientFacts {
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
+    let (name, input) = (
+        required(payload, "tool_name")?,
+        payload.get("tool_input").unwrap_or(&Value::Null),
+    );
     // The file tools' inputs are not specified. One that names no file in any known way is refused.
-    let file =
-        || required(input, "file_path path target_file target_notebook").map(|path| payload::path(cwd, path));
+    let file = || {
+        required(input, "file_path path target_file target_notebook")
+            .map(|path| payload::path(cwd, path))
+    };
     // It does not say which server a tool belongs to.
-    let as_mcp = name.strip_prefix("MCP:").map(|tool| format!("mcp__*__{tool}"));
+    let as_mcp = name
+        .strip_prefix("MCP:")
+        .map(|tool| format!("mcp__*__{tool}"));
     let (tool, actions) = match name {
         "Shell" => (
             "Bash",
-            vec![payload::command_in(text(input, "working_directory cwd"), required(input, "command")?)],
+            vec![payload::command_in(
+                text(input, "working_directory cwd"),
+                required(input, "command")?,
+            )],
         ),
         "Read" => (name, vec![Action::Read(file()?)]),
         // It makes its edits with this tool too.
         "Write" => (name, vec![Action::Write(file()?)]),
         "Delete" => ("Write", vec![Action::Delete(file()?)]),
         "Edit" | "StrReplace" | "EditNotebook" => ("Edit", payload::edit(file()?)),
-        "Grep" => (name, payload::search(file().unwrap_or_else(|_| cwd.into()), text(input, "glob"))),
+        "Grep" => (
+            name,
+            payload::search(file().unwrap_or_else(|_| cwd.into()), text(input, "glob")),
+        ),
         "Glob" | "WebFetch" | "WebSearch" => (name, Vec::new()),
         "Task" => (
             "Agent",
@@ -86,8 +85,10 @@ impl Client for Cursor {
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
         let name = required(payload, "hook_event_name")?;
         let began_in = self.project_dir().or_else(|| {
-            Some(PathBuf::from(payload.pointer("/workspace_roots/0")?.as_str()?))
-                .filter(|root| root.is_absolute())
+            Some(PathBuf::from(
+                payload.pointer("/workspace_roots/0")?.as_str()?,
+            ))
+            .filter(|root| root.is_absolute())
         });
         let cwd = began_in
             .clone()
@@ -108,7 +109,13 @@ impl Client for Cursor {
             _ => EventKind::Other,
         };
         let event = payload::event(payload, began_in, cwd, kind);
-        Ok((Event { conversation: owned(payload, "conversation_id session_id"), ..event }, name.into()))
+        Ok((
+            Event {
+                conversation: owned(payload, "conversation_id session_id"),
+                ..event
+            },
+            name.into(),
+        ))
     }
 
     /// With `failClosed`, no output counts as a failure.
@@ -121,26 +128,46 @@ impl Client for Cursor {
             (Verdict::Allow, _) => json!({"additional_context": said}),
             _ => json!({"permission": "deny", "user_message": said, "agent_message": said}),
         };
-        Answer { stdout: format!("{body}\n"), ..Answer::default() }
+        Answer {
+            stdout: format!("{body}\n"),
+            ..Answer::default()
+        }
     }
 
     fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
         let hook = |is_guard: bool| json!({"command": format!("sh -c '{}'", launch::hook(FACTS.name, ".", is_guard)), "timeout": 60, "failClosed": is_guard});
-        ["sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "stop"]
-            .map(|event| (event, hook(event == FACTS.guard_event)))
-            .into()
+        [
+            "sessionStart",
+            "beforeSubmitPrompt",
+            "preToolUse",
+            "postToolUse",
+            "postToolUseFailure",
+            "stop",
+        ]
+        .map(|event| (event, hook(event == FACTS.guard_event)))
+        .into()
     }
 
-    fn file(&self, shipped: &Shipped, policy: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
+    fn file(
+        &self,
+        shipped: &Shipped,
+        policy: &Policy,
+        _: &[&dyn Client],
+    ) -> Option<(String, String)> {
         let name = shipped.name;
-        let writes_nothing =
-            policy.agent(name).and_then(|agent| agent.write.as_ref()).is_some_and(|write| write.is_empty());
+        let writes_nothing = policy
+            .agent(name)
+            .and_then(|agent| agent.write.as_ref())
+            .is_some_and(|write| write.is_empty());
         Some(match shipped.part {
             AssetKind::Agent => (
                 format!(".cursor/agents/{name}.md"),
                 shipped.with_header(&format!("readonly: {writes_nothing}\n")),
             ),
-            AssetKind::Command => (format!(".cursor/commands/{name}.md"), shipped.without_arguments()),
+            AssetKind::Command => (
+                format!(".cursor/commands/{name}.md"),
+                shipped.without_arguments(),
+            ),
             AssetKind::Rule => (
                 format!(".cursor/rules/checkrein-{name}.mdc"),
                 format!("---\nalwaysApply: true\n---\n\n{}", shipped.text),

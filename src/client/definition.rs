@@ -5,15 +5,10 @@ use crate::sys::files;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::agent_key;
 use checkrein_core::tools;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::MAX_ENTRIES;
-use checkrein_shell::fs::is_dependency_folder;
-use checkrein_shell::fs::walk_folder;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::text::{base_name, listed};
 use std::ops::Range;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A Markdown file that may define an agent.
 pub struct AgentFile {
@@ -52,25 +47,38 @@ impl<'a> Definition<'a> {
         let header = Frontmatter::parse(text)?;
         let list = |key: &str| {
             let tool = |(item, span): (&'a str, Range<usize>)| {
-                let (name, scope) = item
-                    .split_once('(')
-                    .map_or((item, None), |(name, rest)| (name, Some(rest.trim_end_matches(')'))));
-                Tool { name: tools::usual_name(name), scope, span }
+                let (name, scope) = item.split_once('(').map_or((item, None), |(name, rest)| {
+                    (name, Some(rest.trim_end_matches(')')))
+                });
+                Tool {
+                    name: tools::usual_name(name),
+                    scope,
+                    span,
+                }
             };
-            header.get(key).map(|field| field.items().into_iter().map(tool).collect::<Vec<_>>())
+            header
+                .get(key)
+                .map(|field| field.items().into_iter().map(tool).collect::<Vec<_>>())
         };
         // A plugin's agent may leave its name to the file.
         let by_file = || {
-            file.plugin
-                .as_ref()
-                .map(|_| checkrein_shell::text::base_name(&file.path).trim_end_matches(".md").to_owned())
+            file.plugin.as_ref().map(|_| {
+                checkrein_shell::text::base_name(&file.path)
+                    .trim_end_matches(".md")
+                    .to_owned()
+            })
         };
         let own_name = header.text("name").or_else(by_file)?;
         let name = agent_key(
-            &file.plugin.as_ref().map_or(own_name.clone(), |plugin| format!("{plugin}:{own_name}")),
+            &file
+                .plugin
+                .as_ref()
+                .map_or(own_name.clone(), |plugin| format!("{plugin}:{own_name}")),
         );
         let tools = list("tools").filter(|tools| tools.iter().all(|tool| tool.name != "*"));
-        let name_span = header.get("name").map_or(0..3, |field| field.key_span.clone());
+        let name_span = header
+            .get("name")
+            .map_or(0..3, |field| field.key_span.clone());
         Some(Self {
             path: &file.path,
             text,
@@ -85,28 +93,40 @@ impl<'a> Definition<'a> {
 
     /// Where the definition grants `tool`, if it does. `memory` brings the file tools with it.
     pub fn grant_of(&self, tool: &str) -> Option<Range<usize>> {
-        let listed_at = self.tools.as_ref().map_or(Some(self.name_span.clone()), |tools| {
-            tools.iter().find(|own| own.name == tool).map(|own| own.span.clone())
-        });
+        let listed_at = self
+            .tools
+            .as_ref()
+            .map_or(Some(self.name_span.clone()), |tools| {
+                tools
+                    .iter()
+                    .find(|own| own.name == tool)
+                    .map(|own| own.span.clone())
+            });
         let by_memory = || {
             self.header
                 .get("memory")
                 .filter(|_| listed("Read Write Edit", tool))
                 .map(|field| field.key_span.clone())
         };
-        listed_at.or_else(by_memory).filter(|_| self.disallowed.iter().all(|denied| denied.name != tool))
+        listed_at
+            .or_else(by_memory)
+            .filter(|_| self.disallowed.iter().all(|denied| denied.name != tool))
     }
 
     pub fn tools_span(&self) -> Range<usize> {
-        self.header.get("tools").map_or(self.name_span.clone(), |field| field.key_span.clone())
+        self.header
+            .get("tools")
+            .map_or(self.name_span.clone(), |field| field.key_span.clone())
     }
 }
 
 pub const PLUGIN_AGENTS: &str = "agents";
 
 pub fn plugin_name(folder: &Path) -> Option<String> {
-    let manifest: serde_json::Value =
-        serde_json::from_str(&files::read_lossy(&folder.join(".claude-plugin/plugin.json"))?).ok()?;
+    let manifest: serde_json::Value = serde_json::from_str(&files::read_lossy(
+        &folder.join(".claude-plugin/plugin.json"),
+    )?)
+    .ok()?;
     Some(manifest.get("name")?.as_str()?.to_owned())
 }
 
@@ -126,15 +146,29 @@ pub fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
                 .ok()?
                 .iter()
                 .map(|folder| format!(":{}", folder.to_string_lossy()));
-            Some([plugin_name(agents.parent()?)?].into_iter().chain(folders).collect())
+            Some(
+                [plugin_name(agents.parent()?)?]
+                    .into_iter()
+                    .chain(folders)
+                    .collect(),
+            )
         });
-    let path = file.strip_prefix(shown_from).unwrap_or(file).to_string_lossy().into_owned();
-    AgentFile { path, text: text.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()), plugin }
+    let path = file
+        .strip_prefix(shown_from)
+        .unwrap_or(file)
+        .to_string_lossy()
+        .into_owned();
+    AgentFile {
+        path,
+        text: text.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        plugin,
+    }
 }
 
 pub fn markdown_in(folder: &Path) -> Vec<PathBuf> {
     let enter = |path: &str| {
-        !is_dependency_folder(&Disk, &folder.join(path)) && !listed(".git worktrees", base_name(path))
+        !is_dependency_folder(&Disk, &folder.join(path))
+            && !listed(".git worktrees", base_name(path))
     };
     let held = walk_folder(&Disk, folder, MAX_ENTRIES, &enter).into_iter();
     held.filter(|(path, kind)| *kind != FileKind::Folder && path.ends_with(".md"))
@@ -147,7 +181,10 @@ pub fn project_agents(root: &Path) -> Vec<AgentFile> {
     let folders = [crate::client::DEFAULT.facts().agents_folder]
         .into_iter()
         .chain(plugin_name(root).map(|_| PLUGIN_AGENTS));
-    folders.flat_map(|folder| markdown_in(&root.join(folder))).map(|file| agent_file(&file, root)).collect()
+    folders
+        .flat_map(|folder| markdown_in(&root.join(folder)))
+        .map(|file| agent_file(&file, root))
+        .collect()
 }
 
 /// The agents that the default client brings, separated by spaces.

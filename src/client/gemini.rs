@@ -1,31 +1,16 @@
 //! Gemini CLI.
 
-use crate::assets::AssetKind;
-use crate::assets::Shipped;
-use crate::client::Answer;
-use crate::client::Client;
-use crate::client::Obstacle;
-use crate::client::launch;
-use crate::client::payload;
-use crate::client::payload::BOOKKEEPING;
-use crate::client::payload::flag;
-use crate::client::payload::owned;
-use crate::client::payload::required;
-use crate::client::payload::text;
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, payload};
 use crate::sys::error::Result;
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Action;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_shell::text::listed;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::Path;
 
 pub struct Gemini;
@@ -33,7 +18,12 @@ pub struct Gemini;
 const FACTS: ClientFacts = ClientFacts {
     name: "gemini",
     title: "Gemini CLI",
-    signs: &[".gemini/settings.json", ".gemini/agents", ".gemini/commands", "GEMINI.md"],
+    signs: &[
+        ".gemini/settings.json",
+        ".gemini/agents",
+        ".gemini/commands",
+        "GEMINI.md",
+    ],
     hooks_file: ".gemini/settings.json",
     user_files: &[".gemini/settings.json", ".gemini/trustedFolders.json"],
     instructions: &["GEMINI.md", ".gemini/**"],
@@ -71,7 +61,10 @@ const TOOLS: [(&str, &str); 9] = [
 ];
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (required(payload, "tool_name")?, payload.get("tool_input").unwrap_or(&Value::Null));
+    let (name, input) = (
+        required(payload, "tool_name")?,
+        payload.get("tool_input").unwrap_or(&Value::Null),
+    );
     // A call's end shows the command as we changed it.
     let mut own = input.clone();
     let is_end = payload.get("tool_response").is_some();
@@ -84,10 +77,20 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     }
     let input = &own;
     let file = || required(input, "file_path").map(|path| payload::path(cwd, path));
-    let as_mcp = payload
-        .get("mcp_context")
-        .map(|mcp| format!("mcp__{}__{}", owned(mcp, "server_name"), owned(mcp, "tool_name")));
-    let (tool, actions) = match (TOOLS.iter().find(|(_, own)| *own == name).map(|(tool, _)| *tool), name) {
+    let as_mcp = payload.get("mcp_context").map(|mcp| {
+        format!(
+            "mcp__{}__{}",
+            owned(mcp, "server_name"),
+            owned(mcp, "tool_name")
+        )
+    });
+    let (tool, actions) = match (
+        TOOLS
+            .iter()
+            .find(|(_, own)| *own == name)
+            .map(|(tool, _)| *tool),
+        name,
+    ) {
         (Some(tool @ "Read"), _) => (tool, vec![Action::Read(file()?)]),
         (Some(tool @ "Write"), _) => (tool, vec![Action::Replace(file()?)]),
         (Some(tool @ "Edit"), _) => (tool, payload::edit(file()?)),
@@ -98,9 +101,13 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
                 text(input, "include_pattern"),
             ),
         ),
-        (Some(tool @ "Bash"), _) => {
-            (tool, vec![payload::command_in(text(input, "dir_path"), required(input, "command")?)])
-        }
+        (Some(tool @ "Bash"), _) => (
+            tool,
+            vec![payload::command_in(
+                text(input, "dir_path"),
+                required(input, "command")?,
+            )],
+        ),
         (Some(tool), _) => (tool, Vec::new()),
         (_, "read_many_files") => (
             "Read",
@@ -110,9 +117,12 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
                 .into_iter()
                 .flatten()
                 .flat_map(|glob| {
-                    [Action::Read(payload::path(cwd, glob.as_str().unwrap_or_default()))]
-                        .into_iter()
-                        .chain(payload::search(cwd.into(), glob.as_str()))
+                    [Action::Read(payload::path(
+                        cwd,
+                        glob.as_str().unwrap_or_default(),
+                    ))]
+                    .into_iter()
+                    .chain(payload::search(cwd.into(), glob.as_str()))
                 })
                 .collect(),
         ),
@@ -136,7 +146,9 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     };
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
-        unhooked_command: text(input, "command").filter(|_| tool == "Bash").map(str::to_owned),
+        unhooked_command: text(input, "command")
+            .filter(|_| tool == "Bash")
+            .map(str::to_owned),
         ..payload::call(payload, input, tool, actions)
     })
 }
@@ -148,7 +160,11 @@ fn without_angles(line: &str) -> String {
     }
     format!(
         "bash -c $'{}'",
-        line.trim().replace('\\', "\\\\").replace('\'', "\\'").replace('<', "\\x3c").replace('>', "\\x3e")
+        line.trim()
+            .replace('\\', "\\\\")
+            .replace('\'', "\\'")
+            .replace('<', "\\x3c")
+            .replace('>', "\\x3e")
     )
 }
 
@@ -158,22 +174,34 @@ impl Client for Gemini {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd) = (required(payload, "hook_event_name")?, payload::cwd(payload)?);
+        let (name, cwd) = (
+            required(payload, "hook_event_name")?,
+            payload::cwd(payload)?,
+        );
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "BeforeAgent" => EventKind::Prompt(
-                owned(payload, "prompt").rsplit("</hook_context>").next().unwrap_or_default().into(),
+                owned(payload, "prompt")
+                    .rsplit("</hook_context>")
+                    .next()
+                    .unwrap_or_default()
+                    .into(),
             ),
             "BeforeTool" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
             "AfterTool" => payload::after(
                 tool_call(payload, &cwd)?,
-                payload.pointer("/tool_response/error").is_none_or(Value::is_null),
+                payload
+                    .pointer("/tool_response/error")
+                    .is_none_or(Value::is_null),
                 payload::output(payload, &["/tool_response/llmContent"], true),
             ),
             "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
-        Ok((payload::event(payload, self.project_dir(), cwd, kind), name.into()))
+        Ok((
+            payload::event(payload, self.project_dir(), cwd, kind),
+            name.into(),
+        ))
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
@@ -191,30 +219,40 @@ impl Client for Gemini {
 
     fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
         let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": launch::hook(FACTS.name, ".", event == FACTS.guard_event), "timeout": 60_000}]});
-        ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"]
-            .map(|event| (event, group(event)))
-            .into()
+        [
+            "SessionStart",
+            "BeforeAgent",
+            "BeforeTool",
+            "AfterTool",
+            "AfterAgent",
+        ]
+        .map(|event| (event, group(event)))
+        .into()
     }
 
     /// Its rules go into GEMINI.md.
-    fn file(&self, shipped: &Shipped, policy: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
+    fn file(
+        &self,
+        shipped: &Shipped,
+        policy: &Policy,
+        _: &[&dyn Client],
+    ) -> Option<(String, String)> {
         let name = shipped.name;
         match shipped.part {
             AssetKind::Agent => {
                 // The hook cannot hold an unnamed caller to its commands, so a limited shell becomes none.
-                let has_free_shell =
-                    policy.agent(name).and_then(|agent| agent.run.as_ref()).is_some_and(|run| run.has("*"));
+                let has_free_shell = policy
+                    .agent(name)
+                    .and_then(|agent| agent.run.as_ref())
+                    .is_some_and(|run| run.has("*"));
                 let tools: Vec<_> = shipped
                     .tools(policy, &TOOLS)
                     .into_iter()
                     .filter(|tool| *tool != "run_shell_command" || has_free_shell)
                     .map(str::to_owned)
-                    .chain(
-                        shipped
-                            .mcp_tools(policy)
-                            .into_iter()
-                            .map(|(server, tool)| format!("\"mcp_{server}_{tool}\"").replace("*_*", "*")),
-                    )
+                    .chain(shipped.mcp_tools(policy).into_iter().map(|(server, tool)| {
+                        format!("\"mcp_{server}_{tool}\"").replace("*_*", "*")
+                    }))
                     .collect();
                 Some((
                     format!(".gemini/agents/{name}.md"),
@@ -234,10 +272,12 @@ impl Client for Gemini {
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = crate::sys::disk::home().unwrap_or_default().join(".gemini");
-        let all =
-            [root.join(FACTS.hooks_file), home.join("settings.json")].map(|file| Settings::lenient(&file).0);
-        let is_off =
-            |key: &str| all.iter().any(|settings| settings.pointer(key).is_some_and(|value| value == false));
+        let all = [root.join(FACTS.hooks_file), home.join("settings.json")]
+            .map(|file| Settings::lenient(&file).0);
+        let is_off = |key: &str| {
+            all.iter()
+                .any(|settings| settings.pointer(key).is_some_and(|value| value == false))
+        };
         let is_listed_off = all
             .iter()
             .filter_map(|settings| settings.pointer("/hooksConfig/disabled"))
@@ -245,20 +285,31 @@ impl Client for Gemini {
         let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
         let applies = |(folder, level): &(&String, &Value)| {
             root.starts_with(
-                Path::new(folder).parent().filter(|_| *level == "TRUST_PARENT").unwrap_or(Path::new(folder)),
+                Path::new(folder)
+                    .parent()
+                    .filter(|_| *level == "TRUST_PARENT")
+                    .unwrap_or(Path::new(folder)),
             )
         };
-        let nearest =
-            folders.as_object().into_iter().flatten().filter(applies).max_by_key(|(folder, _)| folder.len());
+        let nearest = folders
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(applies)
+            .max_by_key(|(folder, _)| folder.len());
         let is_hasty = |(_, hook): &(&str, &Value)| {
-            hook.get("timeout").and_then(Value::as_u64).is_some_and(|limit| limit < 1_000)
+            hook.get("timeout")
+                .and_then(Value::as_u64)
+                .is_some_and(|limit| limit < 1_000)
         };
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
         let is_trusted = is_off("/security/folderTrust/enabled")
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
         crate::client::obstacles_that_apply([
             (
-                self.hooks(false).iter().any(|(event, _)| project.ours(event).iter().any(is_hasty)),
+                self.hooks(false)
+                    .iter()
+                    .any(|(event, _)| project.ours(event).iter().any(is_hasty)),
                 Severity::Error,
                 "a hook's `timeout` is under a second, and a call goes ahead when it runs out",
                 "give it in milliseconds, such as 60000",

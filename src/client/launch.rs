@@ -14,7 +14,11 @@ pub fn line(program: &str, arguments: &str, from: &str, otherwise: &str) -> Stri
         r#"from() {{ for bin in {FOLDERS}; do [ ! -x "$bin/{program}" ] || exec "$bin/{program}" {}; done; }}"#,
         arguments.replace("$1", "$2")
     );
-    let passed = if arguments.contains("$1") { r#" "$1""# } else { "" };
+    let passed = if arguments.contains("$1") {
+        r#" "$1""#
+    } else {
+        ""
+    };
     format!(
         r#"if command -v {program} >/dev/null; then exec {program} {arguments}; fi; {search}; from {from}{passed}; from "$({git} --show-toplevel)"{passed}; from "$({git} --git-common-dir)/.."{passed}; {otherwise}"#
     )
@@ -26,7 +30,12 @@ pub fn hook(client: &str, from: &str, is_guard: bool) -> String {
         r#"echo "checkrein is not installed, so this project refuses every tool call. {}" >&2; exit 2"#,
         checkrein_core::text::INSTALL_HINT
     );
-    line(HOOK_PROGRAM, client, from, if is_guard { &refusal } else { "exit 0" })
+    line(
+        HOOK_PROGRAM,
+        client,
+        from,
+        if is_guard { &refusal } else { "exit 0" },
+    )
 }
 
 const COMMIT: &str = "git commit";
@@ -44,8 +53,14 @@ pub fn with_git_hooks(command: &str, folder: &std::path::Path, is_one_commit: bo
     {
         return command.replacen(COMMIT, &format!("{AS_OPTION}{path} commit"), 1);
     }
-    let setting = format!("'core.hooksPath={}'", folder.to_string_lossy().replace('\'', r"'\''"));
-    format!("{HOOKS_FROM}{}\n{command}", checkrein_core::text::shell_quote(&setting))
+    let setting = format!(
+        "'core.hooksPath={}'",
+        folder.to_string_lossy().replace('\'', r"'\''")
+    );
+    format!(
+        "{HOOKS_FROM}{}\n{command}",
+        checkrein_core::text::shell_quote(&setting)
+    )
 }
 
 pub fn without_git_hooks(command: &str) -> Option<String> {
@@ -58,9 +73,14 @@ pub fn without_git_hooks(command: &str) -> Option<String> {
 
 /// Whether a command is one of our hooks' lines, with nothing put before or after it.
 pub fn is_hook(command: &str) -> bool {
-    let line = command.strip_prefix("sh -c '").and_then(|line| line.strip_suffix('\'')).unwrap_or(command);
+    let line = command
+        .strip_prefix("sh -c '")
+        .and_then(|line| line.strip_suffix('\''))
+        .unwrap_or(command);
     line.starts_with(&format!("if command -v {HOOK_PROGRAM} "))
-        && ["exit 0", "exit 2", "; fi", "\"}'"].iter().any(|end| line.ends_with(end))
+        && ["exit 0", "exit 2", "; fi", "\"}'"]
+            .iter()
+            .any(|end| line.ends_with(end))
 }
 
 pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");

@@ -21,15 +21,18 @@ use std::sync::LazyLock;
 use crate::assets::Shipped;
 use crate::sys::error::Result;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Event;
-use checkrein_core::event::Reply;
+use checkrein_core::event::{Event, Reply};
 use checkrein_core::policy::Policy;
 use serde_json::Value;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub const ALL: [&dyn Client; 5] =
-    [&claude::Claude, &codex::Codex, &copilot::Copilot, &gemini::Gemini, &cursor::Cursor];
+pub const ALL: [&dyn Client; 5] = [
+    &claude::Claude,
+    &codex::Codex,
+    &copilot::Copilot,
+    &gemini::Gemini,
+    &cursor::Cursor,
+];
 
 /// The one that `init` sets up if it sees signs of none. The policy's names of tools, and the format of agents' files, are this one's.
 pub const DEFAULT: &dyn Client = &claude::Claude;
@@ -61,16 +64,22 @@ pub const HEADLESS: Headless = claude::HEADLESS;
 /// What the guard needs to know of this machine.
 pub fn machine(transcript: Option<&Path>) -> Machine {
     let home = crate::sys::disk::home();
-    let in_home = |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
+    let in_home =
+        |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
     Machine {
-        hook_settings: ALL.iter().flat_map(|client| client.outside_hook_files()).collect(),
+        hook_settings: ALL
+            .iter()
+            .flat_map(|client| client.outside_hook_files())
+            .collect(),
         client_folders: ALL
             .into_iter()
             .flat_map(|client| [in_home(client), client.config_dir()])
             .flatten()
             .collect(),
         transcript: transcript.map(Path::to_owned),
-        binaries: std::env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned())),
+        binaries: std::env::current_exe()
+            .ok()
+            .and_then(|program| Some(program.parent()?.to_owned())),
         home,
     }
 }
@@ -108,7 +117,11 @@ fn obstacles_that_apply<const N: usize>(all: [(bool, Severity, &str, &str); N]) 
 
 /// A client with no folder of its own may simply not be used on this machine.
 fn severity_of_distrust(client_home: &Path) -> Severity {
-    if client_home.exists() { Severity::Error } else { Severity::Warning }
+    if client_home.exists() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }
 }
 
 pub trait Client: Sync {
@@ -119,7 +132,12 @@ pub trait Client: Sync {
     /// Each event with the entry that we register for it. `is_local`: the programs are a dev dependency.
     fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)>;
     /// Where one of our agents, commands or rules goes, and its text there. `others` are the clients set up beside this one.
-    fn file(&self, shipped: &Shipped, policy: &Policy, others: &[&dyn Client]) -> Option<(String, String)>;
+    fn file(
+        &self,
+        shipped: &Shipped,
+        policy: &Policy,
+        others: &[&dyn Client],
+    ) -> Option<(String, String)>;
     fn obstacles(&self, root: &Path) -> Vec<Obstacle>;
     /// The fields of a call that writes this file.
     fn sample_write(&self, file: &Path) -> Value;
@@ -151,7 +169,11 @@ pub trait Client: Sync {
 
     /// A refusal that holds whatever the event was.
     fn refuse(&self, reason: &str) -> Answer {
-        Answer { stdout: String::new(), stderr: format!("{reason}\n"), code: 2 }
+        Answer {
+            stdout: String::new(),
+            stderr: format!("{reason}\n"),
+            code: 2,
+        }
     }
 
     /// Where the conversation began, from the hook's environment.
@@ -174,7 +196,9 @@ pub fn named(name: &str) -> Option<&'static dyn Client> {
 }
 
 pub fn registered(root: &Path) -> Vec<&'static dyn Client> {
-    ALL.into_iter().filter(|client| client.is_registered(root)).collect()
+    ALL.into_iter()
+        .filter(|client| client.is_registered(root))
+        .collect()
 }
 
 /// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads of their own.
@@ -196,11 +220,18 @@ pub fn borrower(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn 
 pub fn may_guard(payload: &[u8]) -> bool {
     // Inside a JSON string the quotes would be escaped, so this finds only the real key.
     let payload = String::from_utf8_lossy(payload);
-    let name = payload.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.split('"').nth(1));
+    let name = payload
+        .split_once("\"hook_event_name\"")
+        .and_then(|(_, rest)| rest.split('"').nth(1));
     name.map_or(!payload.contains("\"stop_hook_active\""), |name| {
-        ["PreToolUse", "preToolUse", "BeforeTool", "PreSkillShellCommand"]
-            .iter()
-            .any(|guarded| guarded.starts_with(name))
+        [
+            "PreToolUse",
+            "preToolUse",
+            "BeforeTool",
+            "PreSkillShellCommand",
+        ]
+        .iter()
+        .any(|guarded| guarded.starts_with(name))
     })
 }
 
@@ -208,8 +239,11 @@ pub fn may_guard(payload: &[u8]) -> bool {
 pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
     let of = |client: &dyn Client| {
         let facts = client.facts();
-        let ids: Vec<_> =
-            facts.conversation_variables.iter().filter_map(|name| std::env::var(name).ok()).collect();
+        let ids: Vec<_> = facts
+            .conversation_variables
+            .iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .collect();
         let ids = if ids.is_empty() && std::env::var_os(facts.mark_variable).is_some() {
             vec![String::new()]
         } else {
@@ -224,17 +258,24 @@ pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
 pub fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, file: &str) -> bool {
     let limits = |text: &str| {
         let header = Frontmatter::parse(text)?;
-        let tools = header
-            .get("tools")
-            .map(|field| field.items().into_iter().map(|(tool, _)| tool.to_owned()).collect::<Vec<_>>());
+        let tools = header.get("tools").map(|field| {
+            field
+                .items()
+                .into_iter()
+                .map(|(tool, _)| tool.to_owned())
+                .collect::<Vec<_>>()
+        });
         Some((tools, header.text("readonly")))
     };
     let ours = crate::assets::ALL
         .iter()
         .find(|shipped| shipped.part == AssetKind::Agent && shipped.name == name)
         .and_then(|shipped| limits(&client.file(shipped, policy, &[])?.1));
-    ours.zip(limits(file)).is_some_and(|((wanted, read_only), (own, own_read_only))| {
-        read_only == own_read_only
-            && wanted.is_none_or(|wanted| own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool))))
-    })
+    ours.zip(limits(file))
+        .is_some_and(|((wanted, read_only), (own, own_read_only))| {
+            read_only == own_read_only
+                && wanted.is_none_or(|wanted| {
+                    own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool)))
+                })
+        })
 }

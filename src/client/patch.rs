@@ -1,7 +1,6 @@
 //! The patches of Codex and Copilot, each of which may touch several files.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::event::Action;
 use checkrein_shell::patch::PatchAction;
 use std::path::Path;
@@ -21,7 +20,14 @@ pub fn actions(patch: &str, cwd: &Path) -> Result<(&'static str, Vec<Action>)> {
         }
     };
     Ok((
-        if paths.iter().all(|(_, change)| *change == PatchAction::Whole) { "Write" } else { "Edit" },
+        if paths
+            .iter()
+            .all(|(_, change)| *change == PatchAction::Whole)
+        {
+            "Write"
+        } else {
+            "Edit"
+        },
         paths.iter().flat_map(action).collect(),
     ))
 }

@@ -1,21 +1,12 @@
 //! What the clients' payloads and replies have in common.
 
 use crate::client::Answer;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use checkrein_core::event::Action;
-use checkrein_core::event::Caller;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::ToolOutput;
+use crate::sys::error::{Error, Result};
+use checkrein_core::event::{Action, Caller, Event, EventKind, Reply, ToolCall, ToolOutput};
 use checkrein_core::secrets::values::MASK;
 use checkrein_shell::Search;
-use serde_json::Value;
-use serde_json::json;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
 /// Stands for a tool that only keeps the client's own books, and so needs no entry.
 pub const BOOKKEEPING: &str = "ToolSearch";
@@ -27,7 +18,10 @@ pub fn text<'a>(object: &'a Value, keys: &str) -> Option<&'a str> {
 
 pub fn required<'a>(object: &'a Value, keys: &str) -> Result<&'a str> {
     text(object, keys).ok_or_else(|| {
-        Error::new(format!("the hook's input has no `{}`", keys.split(' ').next().unwrap_or_default()))
+        Error::new(format!(
+            "the hook's input has no `{}`",
+            keys.split(' ').next().unwrap_or_default()
+        ))
     })
 }
 
@@ -40,8 +34,12 @@ pub fn flag(object: &Value, key: &str) -> bool {
 }
 
 pub fn cwd(payload: &Value) -> Result<PathBuf> {
-    let given = text(payload, "cwd").map(PathBuf::from).filter(|cwd| cwd.is_absolute());
-    given.or_else(|| std::env::current_dir().ok()).ok_or_else(|| Error::new("the hook's input has no `cwd`"))
+    let given = text(payload, "cwd")
+        .map(PathBuf::from)
+        .filter(|cwd| cwd.is_absolute());
+    given
+        .or_else(|| std::env::current_dir().ok())
+        .ok_or_else(|| Error::new("the hook's input has no `cwd`"))
 }
 
 pub fn path(cwd: &Path, text: &str) -> PathBuf {
@@ -61,39 +59,65 @@ pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
         .unwrap_or_default()
         .split([' ', ','])
         .filter(|glob| !glob.is_empty() && !glob.starts_with('!'));
-    let names =
-        globs.map(|glob| glob.trim_start_matches("**/").trim_start_matches('/').trim_matches(['{', '}']));
+    let names = globs.map(|glob| {
+        glob.trim_start_matches("**/")
+            .trim_start_matches('/')
+            .trim_matches(['{', '}'])
+    });
     let named: Vec<_> = names
         .flat_map(|name| [Some(name), name.strip_suffix('*')])
         .flatten()
         .map(|name| folder.join(name))
         .collect();
-    let (except, only): (Vec<_>, Vec<_>) =
-        filter.unwrap_or_default().split_whitespace().partition(|glob| glob.starts_with('!'));
+    let (except, only): (Vec<_>, Vec<_>) = filter
+        .unwrap_or_default()
+        .split_whitespace()
+        .partition(|glob| glob.starts_with('!'));
     let search = Search {
         only: only.into_iter().map(str::to_owned).collect(),
-        except: except.into_iter().map(|glob| glob.trim_start_matches('!').to_owned()).collect(),
+        except: except
+            .into_iter()
+            .map(|glob| glob.trim_start_matches('!').to_owned())
+            .collect(),
         ..Search::of(folder.clone())
     };
-    named.into_iter().chain([folder]).map(Action::Read).chain([Action::Search(search)]).collect()
+    named
+        .into_iter()
+        .chain([folder])
+        .map(Action::Read)
+        .chain([Action::Search(search)])
+        .collect()
 }
 
 /// A command that starts in another folder than the conversation's.
 pub fn command_in(folder: Option<&str>, command: &str) -> Action {
     Action::Bash(folder.filter(|folder| !folder.is_empty()).map_or_else(
         || command.to_owned(),
-        |folder| format!("cd {} || exit\n{command}", checkrein_core::text::shell_quote(folder)),
+        |folder| {
+            format!(
+                "cd {} || exit\n{command}",
+                checkrein_core::text::shell_quote(folder)
+            )
+        },
     ))
 }
 
 /// Where the client gives a call no id, its input pairs its start with its end.
 pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) -> ToolCall {
     let id = text(payload, "tool_use_id").map_or_else(
-        || checkrein_core::text::digest(format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes()),
+        || {
+            checkrein_core::text::digest(
+                format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes(),
+            )
+        },
         str::to_owned,
     );
-    let attempt = payload.get("timestamp").map_or_else(|| id.clone(), |time| format!("{id} {time}"));
-    let writes = actions.iter().any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
+    let attempt = payload
+        .get("timestamp")
+        .map_or_else(|| id.clone(), |time| format!("{id} {time}"));
+    let writes = actions
+        .iter()
+        .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
     let writes_mask = writes && holds_mask(input);
     ToolCall {
         id,
@@ -117,23 +141,44 @@ fn holds_mask(value: &Value) -> bool {
 
 /// The first of these fields that the payload has, each as a JSON pointer.
 pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOutput {
-    let content = fields.iter().find_map(|field| payload.pointer(field)).cloned().unwrap_or_default();
-    ToolOutput { content, is_replaceable }
+    let content = fields
+        .iter()
+        .find_map(|field| payload.pointer(field))
+        .cloned()
+        .unwrap_or_default();
+    ToolOutput {
+        content,
+        is_replaceable,
+    }
 }
 
 /// A masked output and what the model is told, for a client that takes one text in the output's place.
 pub fn replacement(reply: &Reply) -> Option<String> {
     let output = reply.output.as_ref()?;
-    let text = output.as_str().map_or_else(|| output.to_string(), str::to_owned);
-    Some(format!("{text}\n\n{}", for_model(reply)).trim_end().to_owned())
+    let text = output
+        .as_str()
+        .map_or_else(|| output.to_string(), str::to_owned);
+    Some(
+        format!("{text}\n\n{}", for_model(reply))
+            .trim_end()
+            .to_owned(),
+    )
 }
 
 pub fn stop(is_repeat: bool) -> EventKind {
-    EventKind::Stop { is_repeat, subagents_running: false }
+    EventKind::Stop {
+        is_repeat,
+        subagents_running: false,
+    }
 }
 
 pub fn after(call: ToolCall, succeeded: bool, output: ToolOutput) -> EventKind {
-    EventKind::AfterTool { call, succeeded, took_ms: None, output }
+    EventKind::AfterTool {
+        call,
+        succeeded,
+        took_ms: None,
+        output,
+    }
 }
 
 pub fn event(payload: &Value, began_in: Option<PathBuf>, cwd: PathBuf, kind: EventKind) -> Event {
@@ -143,8 +188,9 @@ pub fn event(payload: &Value, began_in: Option<PathBuf>, cwd: PathBuf, kind: Eve
         None if caller_id.is_empty() => Caller::Main,
         None => Caller::Unnamed,
     };
-    let transcript =
-        text(payload, "transcript_path transcriptPath").map(PathBuf::from).filter(|path| path.is_absolute());
+    let transcript = text(payload, "transcript_path transcriptPath")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     Event {
         conversation: owned(payload, "session_id sessionId conversation_id"),
         began_in,
@@ -177,10 +223,18 @@ pub fn block(reason: &str) -> Value {
 
 /// Prints nothing where there is nothing to say.
 pub fn answer(body: Option<Value>, for_user: &[String]) -> Answer {
-    let mut fields = body.and_then(|body| body.as_object().cloned()).unwrap_or_default();
-    fields.extend((!for_user.is_empty()).then(|| ("systemMessage".to_owned(), for_user.join("\n").into())));
+    let mut fields = body
+        .and_then(|body| body.as_object().cloned())
+        .unwrap_or_default();
+    fields.extend(
+        (!for_user.is_empty()).then(|| ("systemMessage".to_owned(), for_user.join("\n").into())),
+    );
     Answer {
-        stdout: if fields.is_empty() { String::new() } else { format!("{}\n", Value::Object(fields)) },
+        stdout: if fields.is_empty() {
+            String::new()
+        } else {
+            format!("{}\n", Value::Object(fields))
+        },
         ..Answer::default()
     }
 }

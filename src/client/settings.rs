@@ -1,15 +1,15 @@
 //! A client's file of hooks, as JSON.
 
-use checkrein_core::client::ClientFacts;
-use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::client::{ClientFacts, HOOK_PROGRAM};
 use checkrein_core::text::without_bom;
-use serde_json::Map;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::path::Path;
 
 pub fn is_our_hook(hook: &Value) -> bool {
     let names_us = |command: &str| {
-        command.split([' ', '"', '\'']).any(|word| checkrein_shell::text::base_name(word) == HOOK_PROGRAM)
+        command
+            .split([' ', '"', '\''])
+            .any(|word| checkrein_shell::text::base_name(word) == HOOK_PROGRAM)
     };
     crate::client::payload::text(hook, "command bash").is_some_and(names_us)
 }
@@ -17,7 +17,8 @@ pub fn is_our_hook(hook: &Value) -> bool {
 /// Not so a command of the user's that also calls us. That one is theirs to edit.
 pub fn is_only_ours(hook: &Value) -> bool {
     let command = crate::client::payload::text(hook, "command bash").unwrap_or_default();
-    is_our_hook(hook) && (crate::client::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
+    is_our_hook(hook)
+        && (crate::client::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
 }
 
 pub struct Settings(pub Value);
@@ -30,16 +31,29 @@ impl Settings {
     /// For the clients that allow comments. An unreadable file is an empty one.
     pub fn lenient(file: &std::path::Path) -> Self {
         let document = crate::sys::files::read_lossy(file).and_then(|text| {
-            jsonc_parser::cst::CstRootNode::parse(&text, &jsonc_parser::ParseOptions::default()).ok()
+            jsonc_parser::cst::CstRootNode::parse(&text, &jsonc_parser::ParseOptions::default())
+                .ok()
         });
-        Self(document.and_then(|document| document.to_serde_value()).unwrap_or_default())
+        Self(
+            document
+                .and_then(|document| document.to_serde_value())
+                .unwrap_or_default(),
+        )
     }
 
     /// Our hooks for one event, each with its group's matcher.
     pub fn ours(&self, event: &str) -> Vec<(&str, &Value)> {
-        let groups = self.0.get("hooks").and_then(|hooks| hooks.get(event)?.as_array()).into_iter().flatten();
+        let groups = self
+            .0
+            .get("hooks")
+            .and_then(|hooks| hooks.get(event)?.as_array())
+            .into_iter()
+            .flatten();
         let hooks = groups.flat_map(|group| {
-            let matcher = group.get("matcher").and_then(Value::as_str).unwrap_or_default();
+            let matcher = group
+                .get("matcher")
+                .and_then(Value::as_str)
+                .unwrap_or_default();
             // Some clients list hooks with no groups around them.
             group
                 .get("hooks")
@@ -53,11 +67,19 @@ impl Settings {
     }
 
     pub fn disables_hooks(&self) -> bool {
-        self.0.get("disableAllHooks").and_then(Value::as_bool).unwrap_or(false)
+        self.0
+            .get("disableAllHooks")
+            .and_then(Value::as_bool)
+            .unwrap_or(false)
     }
 
     fn sets_our_plugin(&self, to: bool) -> bool {
-        let mut plugins = self.0.get("enabledPlugins").and_then(Value::as_object).into_iter().flatten();
+        let mut plugins = self
+            .0
+            .get("enabledPlugins")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
         plugins.any(|(name, enabled)| name.starts_with("checkrein@") && enabled == to)
     }
 
@@ -72,29 +94,49 @@ impl Settings {
     pub fn guards(&self) -> bool {
         !self.disables_hooks()
             && (self.enables_our_plugin()
-                || crate::client::ALL.iter().any(|client| !self.ours(client.facts().guard_event).is_empty()))
+                || crate::client::ALL
+                    .iter()
+                    .any(|client| !self.ours(client.facts().guard_event).is_empty()))
     }
 
     /// Whether the guard is registered to fail closed, for every tool.
     pub fn guard_is_whole(&self) -> bool {
         let is_whole = |(matcher, hook): &(&str, &Value)| {
-            matches!(*matcher, "" | "*" | ".*") && hook.get("onFailure").is_some_and(|value| value == "block")
+            matches!(*matcher, "" | "*" | ".*")
+                && hook.get("onFailure").is_some_and(|value| value == "block")
         };
         self.ours("PreToolUse").iter().any(is_whole)
     }
 
     /// The settings that decide which hooks run. The client rewrites the others as a person grants permissions.
     pub fn hook_part(&self) -> String {
-        let keys = ["hooks", "disableAllHooks", "allowManagedHooksOnly", "enabledPlugins", "env"];
-        let part: Map<_, _> =
-            keys.iter().filter_map(|key| Some(((*key).to_owned(), self.0.get(key)?.clone()))).collect();
-        if part.is_empty() { String::new() } else { Value::Object(part).to_string() }
+        let keys = [
+            "hooks",
+            "disableAllHooks",
+            "allowManagedHooksOnly",
+            "enabledPlugins",
+            "env",
+        ];
+        let part: Map<_, _> = keys
+            .iter()
+            .filter_map(|key| Some(((*key).to_owned(), self.0.get(key)?.clone())))
+            .collect();
+        if part.is_empty() {
+            String::new()
+        } else {
+            Value::Object(part).to_string()
+        }
     }
 }
 
 /// The events that the guard, the reminders and the watch cannot do without.
-pub const NEEDED_EVENTS: [&str; 5] =
-    ["SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"];
+pub const NEEDED_EVENTS: [&str; 5] = [
+    "SessionStart",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+];
 
 /// The program and arguments that a client starts for a hook of the project at `root`.
 pub fn command_line(hook: &Value, facts: &ClientFacts, root: &Path) -> Vec<String> {
@@ -103,13 +145,19 @@ pub fn command_line(hook: &Value, facts: &ClientFacts, root: &Path) -> Vec<Strin
         return ["sh", "-c", program].map(str::to_owned).into();
     };
     let placeholder = format!("${{{}}}", facts.project_variable.unwrap_or_default());
-    let words = [program].into_iter().chain(arguments.iter().filter_map(Value::as_str));
-    words.map(|word| word.replace(&placeholder, &root.to_string_lossy())).collect()
+    let words = [program]
+        .into_iter()
+        .chain(arguments.iter().filter_map(Value::as_str));
+    words
+        .map(|word| word.replace(&placeholder, &root.to_string_lossy()))
+        .collect()
 }
 
 /// Whether `hook` refuses a call when it cannot run, wherever `wanted` does.
 pub fn fails_alike(hook: &Value, wanted: &Value) -> bool {
-    ["onFailure", "failClosed"].iter().all(|key| hook.get(key) == wanted.get(key))
+    ["onFailure", "failClosed"]
+        .iter()
+        .all(|key| hook.get(key) == wanted.get(key))
 }
 
 #[cfg(test)]
@@ -118,14 +166,21 @@ mod tests {
 
     #[test]
     fn every_hook_that_we_write_is_known_as_ours_until_it_is_added_to() {
-        for (event, group) in
-            crate::client::ALL.iter().flat_map(|client| [client.hooks(false), client.hooks(true)].concat())
+        for (event, group) in crate::client::ALL
+            .iter()
+            .flat_map(|client| [client.hooks(false), client.hooks(true)].concat())
         {
             let hook = group.pointer("/hooks/0").unwrap_or(&group);
             assert!(is_only_ours(hook), "{event}: {hook}");
             let command = crate::client::payload::text(hook, "command bash").unwrap();
-            for theirs in [format!("./audit.sh; {command}"), format!("{command}; ./audit.sh")] {
-                assert!(!is_only_ours(&serde_json::json!({"command": theirs})), "{theirs}");
+            for theirs in [
+                format!("./audit.sh; {command}"),
+                format!("{command}; ./audit.sh"),
+            ] {
+                assert!(
+                    !is_only_ours(&serde_json::json!({"command": theirs})),
+                    "{theirs}"
+                );
             }
         }
     }

@@ -1,30 +1,20 @@
 //! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one from running.
 
-use crate::client;
-use crate::client::Client;
-use crate::client::PROBE;
 use crate::client::launch::VERSION_LINE;
-use crate::client::settings::Settings;
-use crate::client::settings::is_only_ours;
+use crate::client::settings::{Settings, is_only_ours};
+use crate::client::{Client, PROBE};
 use crate::git::Git;
-use crate::install;
-use crate::session;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Severity;
+use crate::sys::{files, process};
+use crate::{client, install, session};
+use checkrein_core::diagnostic::{Diagnostic, Severity};
 use checkrein_core::policy;
-use checkrein_core::text::clipped;
-use checkrein_core::text::some_of;
-use checkrein_core::text::timestamp;
+use checkrein_core::text::{clipped, some_of, timestamp};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
-use serde_json::Value;
-use serde_json::json;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
@@ -39,9 +29,18 @@ fn finding(
 }
 
 /// What is wrong with one hook, and the cure.
-fn try_hook(client: &dyn Client, root: &Path, event: &str, hook: &Value) -> Result<Option<(String, String)>> {
+fn try_hook(
+    client: &dyn Client,
+    root: &Path,
+    event: &str,
+    hook: &Value,
+) -> Result<Option<(String, String)>> {
     let scratch = files::scratch_folder()?;
-    let (input, log, facts) = (scratch.path().join("input"), scratch.path().join("log"), client.facts());
+    let (input, log, facts) = (
+        scratch.path().join("input"),
+        scratch.path().join("log"),
+        client.facts(),
+    );
     let mut payload = client.sample_write(&root.join(policy::PATH));
     let common = json!({"hook_event_name": event, "session_id": PROBE, "conversation_id": PROBE, "cwd": root.to_string_lossy()});
     payload
@@ -50,23 +49,36 @@ fn try_hook(client: &dyn Client, root: &Path, event: &str, hook: &Value) -> Resu
         .for_each(|fields| fields.extend(common.as_object().cloned().unwrap_or_default()));
     files::write_json(&input, &payload)?;
     let words = client::settings::command_line(hook, facts, root);
-    let mut command = process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), &input);
-    command.current_dir(root).envs(facts.project_variable.map(|name| (name, root)));
+    let mut command = process::tethered(
+        &words.iter().map(String::as_str).collect::<Vec<_>>(),
+        &input,
+    );
+    command
+        .current_dir(root)
+        .envs(facts.project_variable.map(|name| (name, root)));
     let exit = process::supervise(command, &log, HOOK_TIME, |_| {})?;
     let output = files::read_lossy(&log).unwrap_or_default();
-    let version = output.lines().find(|line| line.starts_with("checkrein-hook ") && !line.contains(':'));
+    let version = output
+        .lines()
+        .find(|line| line.starts_with("checkrein-hook ") && !line.contains(':'));
     Ok(match (exit, version) {
-        (None, _) => {
-            Some(("the hook does not answer".into(), "run its command by hand, to see where it waits".into()))
-        }
+        (None, _) => Some((
+            "the hook does not answer".into(),
+            "run its command by hand, to see where it waits".into(),
+        )),
         (_, Some(line)) if line != VERSION_LINE.trim() => Some((
-            format!("the hook runs {line}, another version than this {}", env!("CARGO_PKG_VERSION")),
+            format!(
+                "the hook runs {line}, another version than this {}",
+                env!("CARGO_PKG_VERSION")
+            ),
             "remove the other copy from PATH, or install one version everywhere".into(),
         )),
-        (_, Some(_)) if event == facts.guard_event && !output.contains(client::PROBE_REFUSED) => Some((
-            format!("the guard does not judge calls: {}", clipped(&output, 200)),
-            "run `allowlist lint`".into(),
-        )),
+        (_, Some(_)) if event == facts.guard_event && !output.contains(client::PROBE_REFUSED) => {
+            Some((
+                format!("the guard does not judge calls: {}", clipped(&output, 200)),
+                "run `allowlist lint`".into(),
+            ))
+        }
         (_, Some(_)) => None,
         _ if files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none()
             && (exit == Some(127) || output.is_empty() || output.contains("not installed")) =>
@@ -86,7 +98,10 @@ fn try_hook(client: &dyn Client, root: &Path, event: &str, hook: &Value) -> Resu
 /// A client with personal settings reports those among its own obstacles.
 fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
     let facts = client.facts();
-    let in_home = facts.user_files.iter().filter_map(|name| Some(crate::sys::disk::home()?.join(name)));
+    let in_home = facts
+        .user_files
+        .iter()
+        .filter_map(|name| Some(crate::sys::disk::home()?.join(name)));
     let places = facts
         .hook_files
         .iter()
@@ -101,7 +116,8 @@ fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
             .collect::<Vec<_>>()
     });
     all.filter(|file| {
-        *file != root.join(facts.hooks_file) && !Settings::lenient(file).ours(facts.guard_event).is_empty()
+        *file != root.join(facts.hooks_file)
+            && !Settings::lenient(file).ours(facts.guard_event).is_empty()
     })
     .collect()
 }
@@ -112,21 +128,30 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let (mut problems, mut twice, mut tried) = (Vec::new(), Vec::new(), 0);
     for (event, _) in client.hooks(false) {
         let ours = settings.ours(event);
-        twice.extend((ours.iter().filter(|(_, hook)| is_only_ours(hook)).count() > 1).then_some(event));
+        twice.extend(
+            (ours.iter().filter(|(_, hook)| is_only_ours(hook)).count() > 1).then_some(event),
+        );
         for (_, hook) in ours {
             tried += 1;
-            problems
-                .extend(try_hook(client, root, event, hook)?.filter(|problem| !problems.contains(problem)));
+            problems.extend(
+                try_hook(client, root, event, hook)?.filter(|problem| !problems.contains(problem)),
+            );
         }
     }
     let works = problems.is_empty() && !settings.ours(facts.guard_event).is_empty();
-    let mut found: Vec<_> =
-        problems.into_iter().map(|(what, help)| finding(facts.name, Severity::Error, what, help)).collect();
+    let mut found: Vec<_> = problems
+        .into_iter()
+        .map(|(what, help)| finding(facts.name, Severity::Error, what, help))
+        .collect();
     found.extend((!twice.is_empty()).then(|| {
         finding(
             facts.name,
             Severity::Error,
-            format!("{} has our hook registered twice for {}", facts.hooks_file, twice.join(", ")),
+            format!(
+                "{} has our hook registered twice for {}",
+                facts.hooks_file,
+                twice.join(", ")
+            ),
             "run `checkrein sync`",
         )
     }));
@@ -145,7 +170,9 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         )
     }));
     let called = session::last_call(tree, facts.name)
-        .map_or("has never called in this clone".into(), |at| format!("last called at {}", timestamp(at)));
+        .map_or("has never called in this clone".into(), |at| {
+            format!("last called at {}", timestamp(at))
+        });
     found.push(finding(
         facts.name,
         Severity::Note,
@@ -166,7 +193,9 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
 fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let plan = install::missing_git_hooks(tree)?;
     let folder = Git::at(&tree.root).hooks_dir()?;
-    let shown = tree.relative(&folder).unwrap_or_else(|| folder.display().to_string());
+    let shown = tree
+        .relative(&folder)
+        .unwrap_or_else(|| folder.display().to_string());
     let is_own = |hook: &&str| {
         files::is_executable(&folder.join(hook))
             && files::read_lossy(&folder.join(hook)).is_some_and(|text| text.contains("checkrein"))
@@ -198,7 +227,10 @@ fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         _ => finding(
             "git",
             Severity::Error,
-            format!("git looks for hooks in {shown}, where no {} runs checkrein", absent.join(" or ")),
+            format!(
+                "git looks for hooks in {shown}, where no {} runs checkrein",
+                absent.join(" or ")
+            ),
             help,
         ),
     }])
@@ -206,10 +238,19 @@ fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
 
 pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let (stale, mut found): (Vec<_>, _) = match install::sync(tree) {
-        Ok(plan) => (plan.edits.into_iter().map(|edit| edit.path).collect(), Vec::new()),
-        Err(error) if tree.root.join(policy::PATH).exists() => {
-            (Vec::new(), vec![finding("files", Severity::Error, error.message, "correct that file")])
-        }
+        Ok(plan) => (
+            plan.edits.into_iter().map(|edit| edit.path).collect(),
+            Vec::new(),
+        ),
+        Err(error) if tree.root.join(policy::PATH).exists() => (
+            Vec::new(),
+            vec![finding(
+                "files",
+                Severity::Error,
+                error.message,
+                "correct that file",
+            )],
+        ),
         Err(error) => return Err(error),
     };
     found.extend((!stale.is_empty()).then(|| {
@@ -224,7 +265,12 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         let facts = client.facts();
         if client.is_registered(&tree.root) {
             found.extend(of_client(client, tree)?);
-        } else if facts.signs.iter().copied().any(|sign| tree.root.join(sign).exists()) {
+        } else if facts
+            .signs
+            .iter()
+            .copied()
+            .any(|sign| tree.root.join(sign).exists())
+        {
             found.push(finding(
                 facts.name,
                 Severity::Warning,

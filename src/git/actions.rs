@@ -1,13 +1,15 @@
 //! The few things that checkrein has git do, beyond answering.
 
 use crate::git::Git;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use std::path::Path;
 
 impl Git {
     pub fn is_branch_name(&self, name: &str) -> bool {
-        !name.starts_with('-') && self.text(&["check-ref-format", &format!("refs/heads/{name}")]).is_ok()
+        !name.starts_with('-')
+            && self
+                .text(&["check-ref-format", &format!("refs/heads/{name}")])
+                .is_ok()
     }
 
     /// Switches to `branch`, here or in a new work tree. With `from` it is made first.
@@ -24,7 +26,9 @@ impl Git {
             (None, Some(from)) => vec!["switch", "--quiet", tracking, "--create", branch, from],
             (Some(folder), None) => vec!["worktree", "add", "--quiet", folder, branch],
             (Some(folder), Some(from)) => {
-                vec!["worktree", "add", "--quiet", tracking, "-b", branch, folder, from]
+                vec![
+                    "worktree", "add", "--quiet", tracking, "-b", branch, folder, from,
+                ]
             }
         };
         self.text(&arguments).map(drop)
@@ -33,9 +37,11 @@ impl Git {
     /// The folder in which `branch` is checked out.
     pub fn work_tree_of(&self, branch: &str) -> Option<std::path::PathBuf> {
         let listing = self.text(&["worktree", "list", "--porcelain", "-z"]).ok()?;
-        let entry = listing
-            .split("\0\0")
-            .find(|entry| entry.split('\0').any(|line| line == format!("branch refs/heads/{branch}")))?;
+        let entry = listing.split("\0\0").find(|entry| {
+            entry
+                .split('\0')
+                .any(|line| line == format!("branch refs/heads/{branch}"))
+        })?;
         Some(entry.split('\0').next()?.strip_prefix("worktree ")?.into())
     }
 
@@ -49,8 +55,14 @@ impl Git {
 
     /// git refuses if the work tree holds uncommitted work.
     pub fn remove_work_tree(&self, folder: &Path) -> Result<()> {
-        self.text(&["-c", "status.showUntrackedFiles=all", "worktree", "remove", &folder.to_string_lossy()])
-            .map(drop)
+        self.text(&[
+            "-c",
+            "status.showUntrackedFiles=all",
+            "worktree",
+            "remove",
+            &folder.to_string_lossy(),
+        ])
+        .map(drop)
     }
 
     /// Where the branch is pushed: its own remote, else `origin`, else the only one.
@@ -70,7 +82,10 @@ impl Git {
     /// Brings one branch of a remote up to date. False if the remote has none of that name.
     pub fn fetch(&self, remote: &str, branch: &str) -> Result<bool> {
         let full = format!("refs/heads/{branch}");
-        if self.text(&["ls-remote", "--end-of-options", remote, &full])?.is_empty() {
+        if self
+            .text(&["ls-remote", "--end-of-options", remote, &full])?
+            .is_empty()
+        {
             return Ok(false);
         }
         self.text(&[
@@ -97,8 +112,11 @@ impl Git {
 
     /// Commits these paths and nothing else that is staged. The team's hooks run.
     pub fn commit_paths(&self, paths: &[&str], message: &str) -> Result<()> {
-        let existing: Vec<_> =
-            paths.iter().copied().filter(|path| self.folder.join(path).symlink_metadata().is_ok()).collect();
+        let existing: Vec<_> = paths
+            .iter()
+            .copied()
+            .filter(|path| self.folder.join(path).symlink_metadata().is_ok())
+            .collect();
         if !existing.is_empty() {
             self.text(&[&["add", "--force", "--"], existing.as_slice()].concat())?;
         }
@@ -108,7 +126,8 @@ impl Git {
     }
 
     pub fn unstage(&self, paths: &[&str]) -> Result<()> {
-        self.text(&[&["reset", "--quiet", "--"], paths].concat()).map(drop)
+        self.text(&[&["reset", "--quiet", "--"], paths].concat())
+            .map(drop)
     }
 
     /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent must be scratch space.
@@ -133,8 +152,14 @@ impl Git {
 
     /// Ignored folders, such as installed dependencies, without what is in them.
     pub fn ignored_folders(&self) -> Result<Vec<String>> {
-        let names =
-            self.names(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?;
+        let names = self.names(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ])?;
         Ok(names
             .iter()
             .map(|name| name.trim_end_matches('/').to_owned())
@@ -148,7 +173,12 @@ impl Git {
         for (name, content) in [("text", text), ("from", from), ("to", to)] {
             std::fs::write(scratch.path().join(name), content).ok()?;
         }
-        Self::at(scratch.path()).bytes(&["merge-file", "--stdout", "--quiet", "text", "from", "to"], &[]).ok()
+        Self::at(scratch.path())
+            .bytes(
+                &["merge-file", "--stdout", "--quiet", "text", "from", "to"],
+                &[],
+            )
+            .ok()
     }
 
     pub fn blob_id(&self, content: &[u8]) -> Option<String> {
@@ -161,12 +191,24 @@ impl Git {
 
     /// The commit that last changed a line, in more than white space. `None` if it is not committed.
     pub fn blame(&self, path: &str, line: u32) -> Result<Option<String>> {
-        let output = self.text(&["blame", "--porcelain", "-w", "-L", &format!("{line},{line}"), "--", path]);
+        let output = self.text(&[
+            "blame",
+            "--porcelain",
+            "-w",
+            "-L",
+            &format!("{line},{line}"),
+            "--",
+            path,
+        ]);
         let output = output.map_err(|error| {
             Error::new(error.message)
                 .help("name a committed file and one of its lines, such as `src/a.ts:12`")
         })?;
-        Ok(output.split(' ').next().filter(|id| id.contains(|digit| digit != '0')).map(str::to_owned))
+        Ok(output
+            .split(' ')
+            .next()
+            .filter(|id| id.contains(|digit| digit != '0'))
+            .map(str::to_owned))
     }
 
     /// The index as a tree, so that it can be read like a commit.
@@ -180,13 +222,23 @@ impl Git {
         let known = self
             .text(
                 &[
-                    &["rev-list", "--no-walk", "--ignore-missing", "--end-of-options"],
+                    &[
+                        "rev-list",
+                        "--no-walk",
+                        "--ignore-missing",
+                        "--end-of-options",
+                    ],
                     names.as_slice(),
                     &["--"],
                 ]
                 .concat(),
             )
             .ok()?;
-        self.line(&["merge-base", head].into_iter().chain(known.lines()).collect::<Vec<_>>())
+        self.line(
+            &["merge-base", head]
+                .into_iter()
+                .chain(known.lines())
+                .collect::<Vec<_>>(),
+        )
     }
 }

@@ -27,11 +27,20 @@ impl Git {
                 .any(is_flag);
         }
         // An amend keeps HEAD's author date. So does a new commit in the same second, hence the age.
-        let date = std::env::var("GIT_AUTHOR_DATE")
+        let date = std::env::var("GIT_AUTHOR_DATE").ok().and_then(|date| {
+            date.trim_start_matches('@')
+                .split(' ')
+                .next()?
+                .parse::<u64>()
+                .ok()
+        });
+        let head = self
+            .commits(&["-1", "HEAD", "--"], false)
             .ok()
-            .and_then(|date| date.trim_start_matches('@').split(' ').next()?.parse::<u64>().ok());
-        let head = self.commits(&["-1", "HEAD", "--"], false).ok().and_then(|mut commits| commits.pop());
-        head.is_some_and(|head| Some(head.authored_at) == date && head.authored_at + 2 < files::now() / 1000)
+            .and_then(|mut commits| commits.pop());
+        head.is_some_and(|head| {
+            Some(head.authored_at) == date && head.authored_at + 2 < files::now() / 1000
+        })
     }
 }
 
@@ -42,10 +51,24 @@ fn enclosing_commit_command() -> Option<Vec<String>> {
             .ok()
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
-    let parent = |process: &u32| read(*process, "stat")?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
-    std::iter::successors(crate::sys::os::parent_process(), parent).take(MAX_ANCESTORS).find_map(|process| {
-        let arguments: Vec<_> = read(process, "cmdline")?.split('\0').map(str::to_owned).collect();
-        (base_name(arguments.first()?) == "git" && arguments.iter().any(|word| word == "commit"))
+    let parent = |process: &u32| {
+        read(*process, "stat")?
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(1)?
+            .parse()
+            .ok()
+    };
+    std::iter::successors(crate::sys::os::parent_process(), parent)
+        .take(MAX_ANCESTORS)
+        .find_map(|process| {
+            let arguments: Vec<_> = read(process, "cmdline")?
+                .split('\0')
+                .map(str::to_owned)
+                .collect();
+            (base_name(arguments.first()?) == "git"
+                && arguments.iter().any(|word| word == "commit"))
             .then_some(arguments)
-    })
+        })
 }

@@ -2,10 +2,8 @@
 
 use crate::git::Git;
 use crate::sys::error::Result;
-use checkrein_core::commit::Blob;
-use checkrein_core::commit::Difference;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use checkrein_core::commit::{Blob, Difference};
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
 pub struct GitStatus {
@@ -47,7 +45,12 @@ pub(super) fn raw_differences(output: &str) -> Vec<Difference> {
 
 /// A path as `--stdin-paths` reads it, so that a newline in it is harmless.
 fn c_quoted(path: &str) -> String {
-    format!("\"{}\"\n", path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+    format!(
+        "\"{}\"\n",
+        path.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n")
+    )
 }
 
 impl GitStatus {
@@ -67,7 +70,9 @@ impl GitStatus {
             }
             return;
         }
-        let fields: Vec<_> = entry.splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ').collect();
+        let fields: Vec<_> = entry
+            .splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ')
+            .collect();
         match *fields.as_slice() {
             ["#", "branch.oid", id] if id != "(initial)" => self.head = Some(id.to_owned()),
             ["1", sides, submodule, _, _, _, head, index, path] => {
@@ -77,7 +82,8 @@ impl GitStatus {
                 } else if !sides.ends_with('.') {
                     self.unstaged.insert(path.to_owned());
                     let staged = blob(index).filter(|_| !sides.starts_with('.'));
-                    self.staged_only.extend(staged.map(|id| (path.to_owned(), id)));
+                    self.staged_only
+                        .extend(staged.map(|id| (path.to_owned(), id)));
                 }
             }
             ["u", .., ours, _, path] => {
@@ -102,12 +108,22 @@ impl Git {
 
     /// Of what these pathspecs name from git's folder, with their wildcards and magic.
     pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<GitStatus> {
-        self.with_pathspecs().status_of(&[], &pathspecs.iter().map(String::as_str).collect::<Vec<_>>())
+        self.with_pathspecs().status_of(
+            &[],
+            &pathspecs.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
     }
 
     fn status_of(&self, options: &[&str], paths: &[&str]) -> Result<GitStatus> {
-        let usual =
-            ["status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--branch", "--no-ahead-behind"];
+        let usual = [
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "-uall",
+            "--no-renames",
+            "--branch",
+            "--no-ahead-behind",
+        ];
         let output = self.text(&[&usual, options, &["--"], paths].concat())?;
         let mut status = GitStatus::default();
         for entry in output.split_terminator('\0') {
@@ -127,7 +143,9 @@ impl Git {
             "--no-color",
             "--ignore-submodules=none",
         ];
-        Ok(raw_differences(&self.text(&[&options, operands, &["--"]].concat())?))
+        Ok(raw_differences(
+            &self.text(&[&options, operands, &["--"]].concat())?,
+        ))
     }
 
     /// The index, as a commit hook is given it, against a commit or else HEAD.
@@ -145,12 +163,18 @@ impl Git {
     }
 
     pub fn empty_tree(&self) -> Result<String> {
-        Ok(self.text(&["hash-object", "-t", "tree", "/dev/null"])?.trim_end().to_owned())
+        Ok(self
+            .text(&["hash-object", "-t", "tree", "/dev/null"])?
+            .trim_end()
+            .to_owned())
     }
 
     /// The id that each file of the work tree would get if it were added, filters and line ends included.
     pub fn hash_files(&self, paths: &[&str]) -> Result<Vec<Blob>> {
-        let kinds: Vec<_> = paths.iter().map(|path| self.folder.join(path).symlink_metadata().ok()).collect();
+        let kinds: Vec<_> = paths
+            .iter()
+            .map(|path| self.folder.join(path).symlink_metadata().ok())
+            .collect();
         let regular = paths
             .iter()
             .zip(&kinds)
@@ -167,7 +191,12 @@ impl Git {
             kind if kind.is_file() => ids.next().map(str::to_owned),
             kind if kind.is_symlink() => {
                 let target = std::fs::read_link(self.folder.join(path)).ok()?;
-                let id = self.bytes(&["hash-object", "--stdin"], target.to_string_lossy().as_bytes()).ok()?;
+                let id = self
+                    .bytes(
+                        &["hash-object", "--stdin"],
+                        target.to_string_lossy().as_bytes(),
+                    )
+                    .ok()?;
                 Some(String::from_utf8_lossy(&id).trim_end().to_owned())
             }
             _ => Some("submodule".to_owned()),
@@ -179,13 +208,21 @@ impl Git {
     pub fn blobs_at(&self, commit: &str, paths: &[&str]) -> Result<Vec<Blob>> {
         let mut found = BTreeMap::new();
         for some in paths.chunks(500) {
-            for entry in self.names(&[&["ls-tree", "-z", "--full-tree", commit, "--"], some].concat())? {
+            for entry in
+                self.names(&[&["ls-tree", "-z", "--full-tree", commit, "--"], some].concat())?
+            {
                 if let Some((header, path)) = entry.split_once('\t') {
-                    found.insert(path.to_owned(), header.rsplit(' ').next().map(str::to_owned));
+                    found.insert(
+                        path.to_owned(),
+                        header.rsplit(' ').next().map(str::to_owned),
+                    );
                 }
             }
         }
-        Ok(paths.iter().map(|path| found.get(*path).cloned().flatten()).collect())
+        Ok(paths
+            .iter()
+            .map(|path| found.get(*path).cloned().flatten())
+            .collect())
     }
 
     /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such blob.
@@ -193,10 +230,14 @@ impl Git {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let output = self.bytes(&["cat-file", "--batch"], (objects.join("\n") + "\n").as_bytes())?;
+        let output = self.bytes(
+            &["cat-file", "--batch"],
+            (objects.join("\n") + "\n").as_bytes(),
+        )?;
         let mut rest = output.as_slice();
         let mut next = || {
-            let (header, after) = rest.split_at_checked(rest.iter().position(|byte| *byte == b'\n')? + 1)?;
+            let (header, after) =
+                rest.split_at_checked(rest.iter().position(|byte| *byte == b'\n')? + 1)?;
             rest = after;
             let header = String::from_utf8_lossy(header);
             let (content, after) =
@@ -208,7 +249,10 @@ impl Git {
     }
 
     pub fn text_at(&self, commit: &str, path: &str) -> Result<Option<String>> {
-        let content = self.contents(&[&format!("{commit}:{path}")])?.pop().flatten();
+        let content = self
+            .contents(&[&format!("{commit}:{path}")])?
+            .pop()
+            .flatten();
         Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 }

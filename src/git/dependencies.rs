@@ -4,12 +4,9 @@ use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::os;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::fs::{FileKind, FileSystem};
+use checkrein_shell::text::{base_name, listed};
+use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct LinkedDependencies {
@@ -21,8 +18,10 @@ pub struct LinkedDependencies {
 /// Package by package, so that tools can keep their caches, and a workspace's own links lead into the copy.
 fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir(to)?;
-    for (name, kind) in
-        Disk.entries(from).iter().filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
+    for (name, kind) in Disk
+        .entries(from)
+        .iter()
+        .filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
     {
         let (own, copy) = (from.join(name), to.join(name));
         match kind {
@@ -40,7 +39,11 @@ impl LinkedDependencies {
         let within = |root: &Path| {
             let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
             folders.retain(|folder| listed("node_modules .venv venv", base_name(folder)));
-            Some(Self { from: root.into(), folders }).filter(|linked| !linked.folders.is_empty())
+            Some(Self {
+                from: root.into(),
+                folders,
+            })
+            .filter(|linked| !linked.folders.is_empty())
         };
         within(&tree.root)
             .or_else(|| {
@@ -55,6 +58,8 @@ impl LinkedDependencies {
 
     pub fn lend(&self, copy: &Path) {
         // The copy may lack the package that a folder belongs to.
-        self.folders.iter().for_each(|folder| drop(link_each(&self.from.join(folder), &copy.join(folder))));
+        self.folders
+            .iter()
+            .for_each(|folder| drop(link_each(&self.from.join(folder), &copy.join(folder))));
     }
 }

@@ -2,8 +2,7 @@
 
 use crate::git::Git;
 use crate::git::changes::raw_differences;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::commit::Commit;
 
 /// One move of HEAD.
@@ -19,7 +18,10 @@ pub struct Move {
 impl Move {
     /// Whether this made new content here, where others bring in what already existed.
     pub fn is_own_commit(&self) -> bool {
-        matches!(self.action.as_str(), "commit" | "commit (amend)" | "commit (initial)" | "revert" | "am")
+        matches!(
+            self.action.as_str(),
+            "commit" | "commit (amend)" | "commit (initial)" | "revert" | "am"
+        )
     }
 }
 
@@ -36,14 +38,27 @@ impl Git {
 
     /// `None` when HEAD is detached.
     pub fn branch(&self) -> Option<String> {
-        Some(self.line(&["symbolic-ref", "--quiet", "HEAD"])?.trim_start_matches("refs/heads/").to_owned())
+        Some(
+            self.line(&["symbolic-ref", "--quiet", "HEAD"])?
+                .trim_start_matches("refs/heads/")
+                .to_owned(),
+        )
     }
 
     /// Local and remote branches, the remote ones without the remote's name.
     pub fn branch_names(&self) -> Result<Vec<String>> {
-        let refs = self.text(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
+        let refs = self.text(&[
+            "for-each-ref",
+            "--format=%(refname)",
+            "refs/heads",
+            "refs/remotes",
+        ])?;
         let name = |full: &str| {
-            Some(full.strip_prefix("refs/heads/").or_else(|| full.splitn(4, '/').nth(3))?.to_owned())
+            Some(
+                full.strip_prefix("refs/heads/")
+                    .or_else(|| full.splitn(4, '/').nth(3))?
+                    .to_owned(),
+            )
         };
         Ok(refs.lines().filter_map(name).collect())
     }
@@ -60,7 +75,10 @@ impl Git {
             .chain(candidates.iter().map(String::as_str))
             .collect();
         let existing = self.text(&arguments).ok()?;
-        candidates.iter().find(|candidate| existing.lines().any(|name| name == *candidate)).cloned()
+        candidates
+            .iter()
+            .find(|candidate| existing.lines().any(|name| name == *candidate))
+            .cloned()
     }
 
     /// The branch's name in a full ref, without its remote.
@@ -83,9 +101,12 @@ impl Git {
 
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
     pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
-        let help =
-            "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`";
-        let is_shallow = || self.line(&["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true");
+        let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`";
+        let is_shallow = || {
+            self.line(&["rev-parse", "--is-shallow-repository"])
+                .as_deref()
+                == Some("true")
+        };
         let tip = self.commit_id(reference).ok_or_else(|| {
             let help = if is_shallow() {
                 help
@@ -95,10 +116,10 @@ impl Git {
             Error::new(format!("`{reference}` is not a commit in this clone")).help(help)
         })?;
         let base = self.merge_base(&tip).ok_or_else(|| match is_shallow() {
-            true => {
-                Error::new(format!("this clone is shallow, and has no merge base of `{reference}` and HEAD"))
-                    .help(help)
-            }
+            true => Error::new(format!(
+                "this clone is shallow, and has no merge base of `{reference}` and HEAD"
+            ))
+            .help(help),
             false => Error::new(format!("`{reference}` and HEAD have no history in common"))
                 .help("name the branch that this one left"),
         })?;
@@ -169,6 +190,10 @@ impl Git {
                 action: subject.split(':').next()?.to_owned(),
             })
         };
-        self.text(&arguments).unwrap_or_default().lines().filter_map(parse).collect()
+        self.text(&arguments)
+            .unwrap_or_default()
+            .lines()
+            .filter_map(parse)
+            .collect()
     }
 }

@@ -10,14 +10,11 @@ pub mod recovery;
 pub mod trees;
 
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use std::path::Path;
-use std::path::PathBuf;
-use std::process::Command;
-use std::process::Output;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -32,15 +29,26 @@ pub struct Git {
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), index: None, options: Vec::new(), takes_pathspecs: false }
+        Self {
+            folder: folder.to_owned(),
+            index: None,
+            options: Vec::new(),
+            takes_pathspecs: false,
+        }
     }
 
     fn with_pathspecs(&self) -> Self {
-        Self { takes_pathspecs: true, ..self.clone() }
+        Self {
+            takes_pathspecs: true,
+            ..self.clone()
+        }
     }
 
     fn with_index(&self, index: &Path) -> Self {
-        Self { index: Some(index.to_owned()), ..self.clone() }
+        Self {
+            index: Some(index.to_owned()),
+            ..self.clone()
+        }
     }
 
     /// The work tree that git sees from the current directory, with its variables honoured.
@@ -55,10 +63,13 @@ impl Git {
         ])?;
         let mut paths = answer.lines().map(|path| resolve(&Disk, &here.join(path)));
         match (paths.next(), paths.next(), paths.next()) {
-            (Some(root), Some(git_dir), Some(common_dir)) => Ok(WorkTree { root, git_dir, common_dir }),
-            _ => {
-                Err(Error::new("this folder is not in a git work tree").help("run this inside a repository"))
-            }
+            (Some(root), Some(git_dir), Some(common_dir)) => Ok(WorkTree {
+                root,
+                git_dir,
+                common_dir,
+            }),
+            _ => Err(Error::new("this folder is not in a git work tree")
+                .help("run this inside a repository")),
         }
     }
 
@@ -109,7 +120,11 @@ impl Git {
     }
 
     fn names(&self, arguments: &[&str]) -> Result<Vec<String>> {
-        Ok(self.text(arguments)?.split_terminator('\0').map(str::to_owned).collect())
+        Ok(self
+            .text(arguments)?
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
     }
 
     pub fn config(&self, key: &str) -> Option<String> {
@@ -125,17 +140,30 @@ impl Git {
 
     /// `Name <address>`.
     pub fn identity(&self) -> String {
-        self.author().map_or("a person".into(), |(name, email)| format!("{name} <{email}>"))
+        self.author().map_or("a person".into(), |(name, email)| {
+            format!("{name} <{email}>")
+        })
     }
 
     /// Where git looks for hooks, after `core.hooksPath`.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        Ok(resolve(&Disk, &self.folder.join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end())))
+        Ok(resolve(
+            &Disk,
+            &self
+                .folder
+                .join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end()),
+        ))
     }
 
     /// Tracked files, and untracked ones that are not ignored.
     pub fn files(&self) -> Result<Vec<String>> {
-        let mut files = self.names(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let mut files = self.names(&[
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ])?;
         files.retain(|path| !path.ends_with('/'));
         files.sort_unstable();
         files.dedup();
@@ -147,12 +175,23 @@ impl Git {
     }
 
     pub fn conflicted(&self) -> Vec<String> {
-        let entries = self.names(&["ls-files", "-z", "--unmerged"]).unwrap_or_default();
-        entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect()
+        let entries = self
+            .names(&["ls-files", "-z", "--unmerged"])
+            .unwrap_or_default();
+        entries
+            .iter()
+            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+            .collect()
     }
 
     pub fn files_at(&self, commit: &str, folders: &[&str]) -> Result<Vec<String>> {
-        self.names(&[&["ls-tree", "-r", "-z", "--name-only", commit, "--"], folders].concat())
+        self.names(
+            &[
+                &["ls-tree", "-r", "-z", "--name-only", commit, "--"],
+                folders,
+            ]
+            .concat(),
+        )
     }
 
     pub fn ignores(&self, path: &str) -> bool {
@@ -216,7 +255,9 @@ pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
         ("CHERRY_PICK_HEAD", "cherry-pick"),
         ("REVERT_HEAD", "revert"),
     ];
-    let by_file = markers.iter().find(|(marker, _)| tree.git_dir.join(marker).exists());
+    let by_file = markers
+        .iter()
+        .find(|(marker, _)| tree.git_dir.join(marker).exists());
     // With reftable the last two are refs and no files. A stopped operation always leaves its message.
     let by_ref = || {
         let is_set = |marker: &str| Git::at(&tree.root).commit_id(marker).is_some();

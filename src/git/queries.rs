@@ -17,7 +17,9 @@ impl GitQueries for RealGit {
 
     fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String> {
         let git = Git::at(root);
-        let found = git.default_branch(configured).map(|full| git.short_name(&full));
+        let found = git
+            .default_branch(configured)
+            .map(|full| git.short_name(&full));
         found.or(configured.map(str::to_owned))
     }
 

@@ -13,7 +13,10 @@ pub struct Stash {
 
 /// Undoes the quoting that git gives an unusual name.
 fn unquoted(name: &str) -> String {
-    let Some(quoted) = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+    let Some(quoted) = name
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
         return name.to_owned();
     };
     let mut bytes = Vec::new();
@@ -23,7 +26,9 @@ fn unquoted(name: &str) -> String {
         bytes.push(match escaped {
             None => byte,
             Some(first @ b'0'..=b'3') => {
-                rest.by_ref().take(2).fold(first - b'0', |value, digit| value.wrapping_mul(8) | (digit & 7))
+                rest.by_ref().take(2).fold(first - b'0', |value, digit| {
+                    value.wrapping_mul(8) | (digit & 7)
+                })
             }
             Some(b'a') => 7,
             Some(b'b') => 8,
@@ -41,10 +46,16 @@ fn unquoted(name: &str) -> String {
 impl Git {
     /// What `git clean` would remove with these arguments, relative to git's folder.
     pub fn would_clean(&self, arguments: &[String]) -> Result<Vec<String>> {
-        let words: Vec<_> =
-            ["clean", "--dry-run"].into_iter().chain(arguments.iter().map(String::as_str)).collect();
+        let words: Vec<_> = ["clean", "--dry-run"]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str))
+            .collect();
         let output = self.with_pathspecs().text(&words)?;
-        Ok(output.lines().filter_map(|line| line.strip_prefix("Would remove ")).map(unquoted).collect())
+        Ok(output
+            .lines()
+            .filter_map(|line| line.strip_prefix("Would remove "))
+            .map(unquoted)
+            .collect())
     }
 
     /// The files that `source` has and HEAD lacks, from the root.
@@ -60,14 +71,21 @@ impl Git {
             source,
             "--",
         ];
-        self.with_pathspecs()
-            .names(&options.into_iter().chain(pathspecs.iter().map(String::as_str)).collect::<Vec<_>>())
+        self.with_pathspecs().names(
+            &options
+                .into_iter()
+                .chain(pathspecs.iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Newest first.
     pub fn stashes(&self) -> Result<Vec<Stash>> {
         let listing = self.text(&["stash", "list", "--no-show-signature", "--format=%H %gs"])?;
-        let entries = listing.lines().filter_map(|line| line.split_once(' ')).enumerate();
+        let entries = listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .enumerate();
         let stash = |(index, (id, message)): (usize, (&str, &str))| Stash {
             name: format!("stash@{{{index}}}"),
             id: id.to_owned(),
@@ -78,8 +96,10 @@ impl Git {
 
     /// A stash as one commit of all that it holds, untracked files included.
     pub fn stashed(&self, id: &str) -> Result<Commit> {
-        let mut stash =
-            self.commits(&["-1", "--diff-merges=first-parent", id, "--"], true)?.pop().unwrap_or_default();
+        let mut stash = self
+            .commits(&["-1", "--diff-merges=first-parent", id, "--"], true)?
+            .pop()
+            .unwrap_or_default();
         if let Some(untracked) = self.commit_id(&format!("{id}^3")) {
             stash.differences.extend(
                 self.commits(&["-1", &untracked, "--"], true)?
@@ -92,8 +112,11 @@ impl Git {
 
     /// Each local branch with its commit.
     pub fn branch_tips(&self) -> Result<Vec<(String, String)>> {
-        let listing =
-            self.text(&["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"])?;
+        let listing = self.text(&[
+            "for-each-ref",
+            "--format=%(refname:strip=2) %(objectname)",
+            "refs/heads",
+        ])?;
         Ok(listing
             .lines()
             .filter_map(|line| line.split_once(' '))
@@ -103,7 +126,10 @@ impl Git {
 
     /// The commits of `tip` that no branch, remote or tag would lead to without the branches in `going`.
     pub fn only_on(&self, tip: &str, going: &[String]) -> Result<Vec<Commit>> {
-        let excluded: Vec<_> = going.iter().map(|name| format!("--exclude={name}")).collect();
+        let excluded: Vec<_> = going
+            .iter()
+            .map(|name| format!("--exclude={name}"))
+            .collect();
         let mut selection = vec![tip, "--not"];
         selection.extend(excluded.iter().map(String::as_str));
         selection.extend(["--branches", "--remotes", "--tags", "--"]);
@@ -117,16 +143,32 @@ impl Git {
 
     /// Whether this repository has a commit that none of its remotes has.
     pub fn has_unpushed(&self) -> Result<bool> {
-        Ok(!self.text(&["rev-list", "-1", "--all", "--not", "--remotes"])?.is_empty())
+        Ok(!self
+            .text(&["rev-list", "-1", "--all", "--not", "--remotes"])?
+            .is_empty())
     }
 
     pub fn is_on_a_branch(&self, commit: &str) -> bool {
-        self.line(&["for-each-ref", "--count=1", "--contains", commit, "refs/heads", "refs/remotes"])
-            .is_some()
+        self.line(&[
+            "for-each-ref",
+            "--count=1",
+            "--contains",
+            commit,
+            "refs/heads",
+            "refs/remotes",
+        ])
+        .is_some()
     }
 
     pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
-        self.text(&["merge-base", "--is-ancestor", "--end-of-options", commit, of]).is_ok()
+        self.text(&[
+            "merge-base",
+            "--is-ancestor",
+            "--end-of-options",
+            commit,
+            of,
+        ])
+        .is_ok()
     }
 
     /// Whether `base` holds all that `tip` changed, by a merge, a rebase or a squash.
@@ -141,9 +183,15 @@ impl Git {
 
     /// A pack of these commits, less what `kept` leads to.
     pub fn pack(&self, commits: &[String], kept: Option<&str>) -> Result<Vec<u8>> {
-        let revisions: String =
-            commits.iter().map(|id| format!("{id}\n")).chain(kept.map(|id| format!("^{id}\n"))).collect();
-        self.bytes(&["pack-objects", "--revs", "--stdout", "--quiet"], revisions.as_bytes())
+        let revisions: String = commits
+            .iter()
+            .map(|id| format!("{id}\n"))
+            .chain(kept.map(|id| format!("^{id}\n")))
+            .collect();
+        self.bytes(
+            &["pack-objects", "--revs", "--stdout", "--quiet"],
+            revisions.as_bytes(),
+        )
     }
 
     pub fn unpack(&self, pack: &[u8]) -> Result<()> {
@@ -151,12 +199,20 @@ impl Git {
     }
 
     pub fn store_stash(&self, id: &str, message: &str) -> Result<()> {
-        self.text(&["stash", "store", "--quiet", &format!("--message={message}"), id]).map(drop)
+        self.text(&[
+            "stash",
+            "store",
+            "--quiet",
+            &format!("--message={message}"),
+            id,
+        ])
+        .map(drop)
     }
 
     /// git refuses if the branch exists.
     pub fn make_branch(&self, name: &str, id: &str) -> Result<()> {
-        self.text(&["update-ref", &format!("refs/heads/{name}"), id, ""]).map(drop)
+        self.text(&["update-ref", &format!("refs/heads/{name}"), id, ""])
+            .map(drop)
     }
 }
 
@@ -164,7 +220,10 @@ impl Git {
 mod tests {
     #[test]
     fn a_quoted_name_is_read_back() {
-        assert_eq!(super::unquoted(r#""a\"b\\c\td\303\251""#), "a\"b\\c\td\u{e9}");
+        assert_eq!(
+            super::unquoted(r#""a\"b\\c\td\303\251""#),
+            "a\"b\\c\td\u{e9}"
+        );
         assert_eq!(super::unquoted("a b"), "a b");
     }
 }

@@ -19,9 +19,14 @@ impl Git {
     /// The team's hooks run the repository's own code, which an unattended agent may have changed.
     pub fn without_hooks(&self) -> Self {
         Self {
-            options: ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]
-                .map(str::to_owned)
-                .into(),
+            options: [
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "core.fsmonitor=false",
+            ]
+            .map(str::to_owned)
+            .into(),
             ..self.clone()
         }
     }
@@ -55,13 +60,22 @@ impl Git {
         scratch: &Path,
         is_noise: &dyn Fn(&str, bool) -> bool,
     ) -> Result<Vec<TreeEntry>> {
-        let mut git = Self::at(folder).without_hooks().with_index(&scratch.join("index"));
+        let mut git = Self::at(folder)
+            .without_hooks()
+            .with_index(&scratch.join("index"));
         git.options.extend([
             format!("--git-dir={}", tree.git_dir.display()),
             format!("--work-tree={}", folder.display()),
         ]);
-        git.options
-            .extend(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"].map(str::to_owned));
+        git.options.extend(
+            [
+                "-c",
+                "core.sparseCheckout=false",
+                "-c",
+                "core.splitIndex=false",
+            ]
+            .map(str::to_owned),
+        );
         git.text(&["read-tree", commit])?;
         let tracked = git
             .names(&["ls-files", "-z", "--stage"])?
@@ -77,8 +91,19 @@ impl Git {
             .chain(untracked)
             .partition(|path| path.ends_with('/'));
         git.bytes(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            paths.iter().flat_map(|path| [path.as_str(), "\0"]).collect::<String>().as_bytes(),
+            &[
+                "update-index",
+                "--add",
+                "--remove",
+                "--replace",
+                "-z",
+                "--stdin",
+            ],
+            paths
+                .iter()
+                .flat_map(|path| [path.as_str(), "\0"])
+                .collect::<String>()
+                .as_bytes(),
         )?;
         let raw = git.names(&[
             "diff-index",
@@ -92,7 +117,11 @@ impl Git {
             "--",
         ])?;
         let entry = |pair: &[String]| {
-            let mut fields = pair.first()?.trim_start_matches(':').split(' ').map(str::to_owned);
+            let mut fields = pair
+                .first()?
+                .trim_start_matches(':')
+                .split(' ')
+                .map(str::to_owned);
             Some(TreeEntry {
                 old_mode: fields.next()?,
                 mode: fields.next()?,
@@ -106,7 +135,11 @@ impl Git {
             mode: "160000".into(),
             blob: String::new(),
         };
-        Ok(raw.chunks(2).filter_map(entry).chain(nested.into_iter().map(submodule)).collect())
+        Ok(raw
+            .chunks(2)
+            .filter_map(entry)
+            .chain(nested.into_iter().map(submodule))
+            .collect())
     }
 
     /// A commit of `parent` with these changes. No ref moves.
@@ -129,7 +162,17 @@ impl Git {
                 .collect::<String>()
                 .as_bytes(),
         )?;
-        Ok(git.text(&["commit-tree", &git.index_tree()?, "-p", parent, "-m", message])?.trim_end().to_owned())
+        Ok(git
+            .text(&[
+                "commit-tree",
+                &git.index_tree()?,
+                "-p",
+                parent,
+                "-m",
+                message,
+            ])?
+            .trim_end()
+            .to_owned())
     }
 
     /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to repeat, and overwrites no edit.
@@ -137,6 +180,14 @@ impl Git {
         let git = self.without_hooks();
         drop(git.text(&["update-index", "-q", "--refresh"]));
         git.text(&["read-tree", "-m", "-u", parent, commit])?;
-        git.text(&["update-ref", "-m", "commit: checkrein run", "HEAD", commit, parent]).map(drop)
+        git.text(&[
+            "update-ref",
+            "-m",
+            "commit: checkrein run",
+            "HEAD",
+            commit,
+            parent,
+        ])
+        .map(drop)
     }
 }

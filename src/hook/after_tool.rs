@@ -1,31 +1,23 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
-use crate::hook::Context;
-use crate::hook::masking;
-use crate::hook::ownership;
+use crate::hook::{Context, masking, ownership};
 use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::session::activity;
-use crate::session::calls::CallState;
-use crate::session::calls::OpenCall;
+use crate::session::calls::{CallState, OpenCall};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
-use crate::watch::Window;
-use crate::watch::proposals;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::ToolOutput;
-use checkrein_core::event::Verdict;
+use crate::watch::{Window, proposals};
+use checkrein_core::event::{Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::Judgement;
 use checkrein_core::paths;
 use checkrein_core::rules::test_runs::TestRun;
 use checkrein_core::ticket::record::RecordBody;
-use checkrein_shell::Effect;
-use checkrein_shell::Reach;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::printable;
+use checkrein_shell::{Effect, Reach};
 use std::path::Path;
 
 const MAX_TEST_RUNS: usize = 100;
@@ -57,7 +49,9 @@ pub fn respond(
         reply.for_user.push(said);
     }
     // Reminders fail open, and must not swallow an alarm.
-    drop(note_effects(context, call, &locator, &judgement, succeeded, &mut reply));
+    drop(note_effects(
+        context, call, &locator, &judgement, succeeded, &mut reply,
+    ));
     reply
 }
 
@@ -77,7 +71,11 @@ fn end_command(
     // Until the call waited no longer, a file that changed was not changed by it.
     let waited_until = if began > open.began() { began } else { 0 };
     context.inspect(&open, Window::Foreground(waited_until), reply)?;
-    if open.state == CallState::Background { Ok(()) } else { open.discard(&context.tree) }
+    if open.state == CallState::Background {
+        Ok(())
+    } else {
+        open.discard(&context.tree)
+    }
 }
 
 fn note_effects(
@@ -96,8 +94,17 @@ fn note_effects(
         && let Some(mut ticket) = locator.ticket(root)?
     {
         let person = crate::git::Git::at(&ticket.tree.root).identity();
-        let paths = judgement.outside_tasks.iter().map(|(_, path)| path.clone()).collect();
-        crate::ticket::store::add(&mut ticket, &context.policy, &person, RecordBody::Scope { paths })?;
+        let paths = judgement
+            .outside_tasks
+            .iter()
+            .map(|(_, path)| path.clone())
+            .collect();
+        crate::ticket::store::add(
+            &mut ticket,
+            &context.policy,
+            &person,
+            RecordBody::Scope { paths },
+        )?;
     }
     let mut written = Vec::new();
     let mut runs = Vec::new();
@@ -113,14 +120,21 @@ fn note_effects(
             _ => {}
         }
     }
-    if effects.iter().any(|effect| may_change_notes(context, effect)) {
+    if effects
+        .iter()
+        .any(|effect| may_change_notes(context, effect))
+    {
         path_index::refresh(&context.current_tree(), &context.policy)?;
     }
     if !runs.is_empty() {
         context.conversation.remember(|memory| {
-            memory.test_runs.retain(|old| !runs.iter().any(|new| new.repeats(old)));
+            memory
+                .test_runs
+                .retain(|old| !runs.iter().any(|new| new.repeats(old)));
             memory.test_runs.extend(runs);
-            memory.test_runs.drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
+            memory
+                .test_runs
+                .drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
         })?;
     }
     written
@@ -136,7 +150,9 @@ fn may_change_notes(context: &Context, effect: &Effect) -> bool {
                 && context
                     .current_tree()
                     .relative(&resolve(&Disk, path))
-                    .is_some_and(|path| paths::is_memory(&path) || paths::is_note(&context.policy, &path))
+                    .is_some_and(|path| {
+                        paths::is_memory(&path) || paths::is_note(&context.policy, &path)
+                    })
         }
         Effect::Run(run) => {
             checkrein_shell::text::listed("git checkrein", run.name())
@@ -161,15 +177,20 @@ fn tell_lessons(
     if lessons.is_empty() {
         return Ok(());
     }
-    let (topic, more) =
-        (format!("lesson {}", context.event.caller_id), lessons.len().saturating_sub(MAX_LESSONS));
+    let (topic, more) = (
+        format!("lesson {}", context.event.caller_id),
+        lessons.len().saturating_sub(MAX_LESSONS),
+    );
     context.conversation.remember(|memory| {
         let is_first_edit = memory.say(&topic, [(path.to_owned(), String::new())]);
         let mut room = MAX_LESSONS;
         lessons.retain(|lesson| {
             is_first_edit
                 && room > 0
-                && memory.say(&topic, [(format!("{} {}", lesson.note, lesson.gist), String::new())])
+                && memory.say(
+                    &topic,
+                    [(format!("{} {}", lesson.note, lesson.gist), String::new())],
+                )
                 && {
                     room -= 1;
                     true
@@ -177,7 +198,11 @@ fn tell_lessons(
         });
     })?;
     for lesson in &lessons {
-        let kind = if lesson.kind == "memory" { "memory, which may be unchecked" } else { &lesson.kind };
+        let kind = if lesson.kind == "memory" {
+            "memory, which may be unchecked"
+        } else {
+            &lesson.kind
+        };
         reply.for_model.push(format!(
             "checkrein: {} ({kind}) concerns {}:\n{}",
             lesson.note,
@@ -186,7 +211,11 @@ fn tell_lessons(
         ));
         knowledge::consolidate::note_use(tree, &lesson.note)?;
     }
-    if let Some(last) = reply.for_model.last_mut().filter(|_| more > 0 && lessons.len() == MAX_LESSONS) {
+    if let Some(last) = reply
+        .for_model
+        .last_mut()
+        .filter(|_| more > 0 && lessons.len() == MAX_LESSONS)
+    {
         last.push_str(&format!(
             "\n{more} more: `checkrein recall --paths {}`",
             checkrein_core::text::shell_quote(&printable(path))
@@ -196,13 +225,18 @@ fn tell_lessons(
 }
 
 fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply) -> Result<()> {
-    let Some((tree, path)) =
-        context.tree_of(file).and_then(|tree| Some((tree.clone(), tree.relative(file)?)))
+    let Some((tree, path)) = context
+        .tree_of(file)
+        .and_then(|tree| Some((tree.clone(), tree.relative(file)?)))
     else {
         return Ok(());
     };
     let is_new = |topic: &str| {
-        let version = format!("{} {}", call.attempt, files::stat(file).map_or(0, |stat| stat.changed_at));
+        let version = format!(
+            "{} {}",
+            call.attempt,
+            files::stat(file).map_or(0, |stat| stat.changed_at)
+        );
         // With both the plugin and `init`, two hooks get this event.
         context.conversation.remember(|memory| {
             memory.written_at.insert(file.to_owned(), files::now());
@@ -222,7 +256,10 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         checkrein_core::rules::test_command::test_command(&Disk, &context.policy, &tree.root, &path)
         && is_new("test-command")?
     {
-        reply.for_model.push(format!("checkrein: run the tests in {} with:\n{command}", printable(&path)));
+        reply.for_model.push(format!(
+            "checkrein: run the tests in {} with:\n{command}",
+            printable(&path)
+        ));
     }
     Ok(())
 }

@@ -1,24 +1,15 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
-use crate::hook::Context;
-use crate::hook::gates;
-use crate::hook::masking;
-use crate::hook::ownership;
 use crate::hook::ownership::Discarding;
-use crate::hook::reviewers;
+use crate::hook::{Context, gates, masking, ownership, reviewers};
 use crate::session::activity;
-use crate::session::calls::CallState;
-use crate::session::calls::OpenCall;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
+use crate::session::calls::{CallState, OpenCall};
+use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::watch;
-use checkrein_core::event::Action;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
 use checkrein_core::guard::Judgement;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
@@ -32,16 +23,25 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     if let [Action::Report(report)] = call.actions.as_slice() {
         let filed = reviewers::finish(context, report)?;
         return Ok(Reply {
-            verdict: if filed.for_model.is_empty() { Verdict::Allow } else { Verdict::Deny },
+            verdict: if filed.for_model.is_empty() {
+                Verdict::Allow
+            } else {
+                Verdict::Deny
+            },
             ..filed
         });
     }
     let locator = context.locator();
     let mut judgement = context.judge(policy, &locator, call);
     if event.conversation == crate::client::PROBE {
-        return Ok(Reply::refusal(judgement.verdict(policy), judgement.reason(policy, &event.caller, true)));
+        return Ok(Reply::refusal(
+            judgement.verdict(policy),
+            judgement.reason(policy, &event.caller, true),
+        ));
     }
-    judgement.rulings.extend(masking::mask_written_back(context, call));
+    judgement
+        .rulings
+        .extend(masking::mask_written_back(context, call));
     // What the policy on disk forbids is forbidden, even while what it allows is held back.
     let mut policy = policy;
     if let Some(waiting) = &context.waiting {
@@ -58,14 +58,20 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let verdict = judgement.verdict(policy);
     log(context, policy, call, &judgement, verdict);
     let can_ask = context.client.facts().can_ask;
-    let verdict = if verdict == Verdict::Ask && !can_ask { Verdict::Deny } else { verdict };
+    let verdict = if verdict == Verdict::Ask && !can_ask {
+        Verdict::Deny
+    } else {
+        verdict
+    };
     if verdict != Verdict::Deny && context.has_git {
         // An ordinary edit is not refused for want of a copy.
         drop(ownership::keep_rewritten(context, call, &judgement));
         prepare(context, &locator, call, &judgement, &discarding)?;
         // The repository's other hooks stay off, as the client wants.
-        if let Some(command) =
-            call.unhooked_command.as_ref().filter(|_| judgement.effects.iter().any(commits))
+        if let Some(command) = call
+            .unhooked_command
+            .as_ref()
+            .filter(|_| judgement.effects.iter().any(commits))
         {
             reply.command = Some(crate::client::launch::with_git_hooks(
                 command,
@@ -103,14 +109,19 @@ fn count_refusal(
         .rulings
         .iter()
         .find(|ruling| ruling.verdict == Verdict::Deny && ruling.is_enforced(&context.policy));
-    let (Some(subject), Some(ruling)) = (locator.permissions(&context.event.cwd).subject(), refused) else {
+    let (Some(subject), Some(ruling)) =
+        (locator.permissions(&context.event.cwd).subject(), refused)
+    else {
         return Ok(());
     };
     let agent = checkrein_core::policy::agent_key(context.event.caller.name());
     let is_spent = context.conversation.remember(|memory| {
         let (count, last) = memory
             .refusals
-            .entry(format!("{agent} {} {subject} {}", context.event.caller_id, ruling.action))
+            .entry(format!(
+                "{agent} {} {subject} {}",
+                context.event.caller_id, ruling.action
+            ))
             .or_default();
         // With both the plugin and `init`, two hooks get this call.
         let is_new = std::mem::replace(last, call.attempt.clone()) != call.attempt;
@@ -142,12 +153,19 @@ fn restores(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")))
 }
 
-fn log(context: &Context, policy: &Policy, call: &ToolCall, judgement: &Judgement, verdict: Verdict) {
-    let deciding = judgement
-        .rulings
-        .iter()
-        .rev()
-        .max_by_key(|ruling| (ruling.verdict == verdict && verdict != Verdict::Allow, ruling.verdict));
+fn log(
+    context: &Context,
+    policy: &Policy,
+    call: &ToolCall,
+    judgement: &Judgement,
+    verdict: Verdict,
+) {
+    let deciding = judgement.rulings.iter().rev().max_by_key(|ruling| {
+        (
+            ruling.verdict == verdict && verdict != Verdict::Allow,
+            ruling.verdict,
+        )
+    });
     let Some(ruling) = deciding else { return };
     let outcome = match (ruling.verdict, ruling.is_enforced(policy)) {
         (Verdict::Allow, _) => return,
@@ -156,9 +174,17 @@ fn log(context: &Context, policy: &Policy, call: &ToolCall, judgement: &Judgemen
         (_, true) => LogOutcome::Refused,
         (Verdict::Deny, false) => LogOutcome::WouldRefuse,
     };
-    let record =
-        LogEntry::new(outcome, context.event.caller.name(), &ruling.action, &ruling.citation(policy));
-    LogEntry { call: call.attempt.clone(), ..record }.append(&context.tree);
+    let record = LogEntry::new(
+        outcome,
+        context.event.caller.name(),
+        &ruling.action,
+        &ruling.citation(policy),
+    );
+    LogEntry {
+        call: call.attempt.clone(),
+        ..record
+    }
+    .append(&context.tree);
 }
 
 fn prepare(
@@ -170,7 +196,11 @@ fn prepare(
 ) -> Result<()> {
     let effects = &judgement.effects;
     let is_opaque = call.actions.contains(&Action::Opaque);
-    if !is_opaque && !effects.iter().any(|effect| effect.may_write() || restores(effect)) {
+    if !is_opaque
+        && !effects
+            .iter()
+            .any(|effect| effect.may_write() || restores(effect))
+    {
         return Ok(());
     }
     let mut trees = vec![context.tree.clone()];
@@ -202,11 +232,16 @@ fn prepare(
     }
     abandon_earlier_calls(context, call)?;
     let runs = || {
-        effects
-            .iter()
-            .filter_map(|effect| if let Effect::Run(invocation) = effect { Some(invocation) } else { None })
+        effects.iter().filter_map(|effect| {
+            if let Effect::Run(invocation) = effect {
+                Some(invocation)
+            } else {
+                None
+            }
+        })
     };
-    let is_git = |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
+    let is_git =
+        |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
     let address = locator.reference(&context.event.cwd)?;
     trees.extend(
         address
@@ -226,19 +261,32 @@ fn prepare(
         clears: discarding.clears(),
         births: activity::births(&ownership::written_files(effects)),
         copy: discarding.copy,
-        state: if lingers { CallState::Background } else { CallState::Foreground },
+        state: if lingers {
+            CallState::Background
+        } else {
+            CallState::Foreground
+        },
         git_commands: runs()
             .filter(|run| run.name() == "git")
             .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
             .collect(),
-        only_git: !is_opaque && effects.iter().all(|effect| is_git(effect) || !effect.may_write()),
+        only_git: !is_opaque
+            && effects
+                .iter()
+                .all(|effect| is_git(effect) || !effect.may_write()),
         confirmed: judgement.confirmations(),
         client: context.client.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
         may_leave: address.is_some()
-            && matches!(locator.permissions(&context.event.cwd).stage, Stage::Off | Stage::Revising),
+            && matches!(
+                locator.permissions(&context.event.cwd).stage,
+                Stage::Off | Stage::Revising
+            ),
         ticket: address,
-        snapshots: trees.iter().map(|tree| watch::snapshot(tree, &context.policy)).collect::<Result<_>>()?,
+        snapshots: trees
+            .iter()
+            .map(|tree| watch::snapshot(tree, &context.policy))
+            .collect::<Result<_>>()?,
     }
     .save(&context.tree)
 }
@@ -251,12 +299,18 @@ fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
         return Ok(());
     }
     let is_earlier = |open: &OpenCall| {
-        open.conversation == event.conversation && open.caller_id == event.caller_id && open.id != call.id
+        open.conversation == event.conversation
+            && open.caller_id == event.caller_id
+            && open.id != call.id
     };
     let earlier = OpenCall::all(&context.tree)?
         .into_iter()
         .filter(|open| is_earlier(open) && open.state == CallState::Foreground);
-    earlier
-        .into_iter()
-        .try_for_each(|open| OpenCall { state: CallState::Abandoned, ..open }.save(&context.tree))
+    earlier.into_iter().try_for_each(|open| {
+        OpenCall {
+            state: CallState::Abandoned,
+            ..open
+        }
+        .save(&context.tree)
+    })
 }

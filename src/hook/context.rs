@@ -3,31 +3,23 @@
 use crate::client::Client;
 use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
-use crate::secrets;
 use crate::session::authorship::Authorship;
-use crate::session::calls::CallState;
-use crate::session::calls::OpenCall;
+use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
+use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::ticket::locate::TicketLocator;
-use crate::watch;
+use crate::{secrets, watch};
 use checkrein_core::authorship::timeline::Author;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::guard;
-use checkrein_core::guard::GuardContext;
-use checkrein_core::guard::Judgement;
-use checkrein_core::policy;
+use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
+use checkrein_core::guard::{GuardContext, Judgement};
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{guard, policy};
 use checkrein_shell::fs::resolve;
 use std::path::Path;
 
@@ -60,15 +52,25 @@ impl<'a> Context<'a> {
     pub fn find(client: &'a dyn Client, event: &'a Event) -> Result<Option<Self>> {
         let knows_conversation = |folder: &Path| {
             WorkTree::at(&Disk, folder).is_some_and(|tree| {
-                Conversation::new(&tree, &event.conversation).home().is_ok_and(|home| home.is_some())
+                Conversation::new(&tree, &event.conversation)
+                    .home()
+                    .is_ok_and(|home| home.is_some())
             })
         };
-        let confirmed =
-            event.may_have_begun_in.as_ref().filter(|folder| folder.ancestors().any(knows_conversation));
-        let start = resolve(&Disk, event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd));
+        let confirmed = event
+            .may_have_begun_in
+            .as_ref()
+            .filter(|folder| folder.ancestors().any(knows_conversation));
+        let start = resolve(
+            &Disk,
+            event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd),
+        );
         let (mut nearest, mut recorded) = (None, None);
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
-        for tree in start.ancestors().filter_map(|folder| WorkTree::at(&Disk, folder)) {
+        for tree in start
+            .ancestors()
+            .filter_map(|folder| WorkTree::at(&Disk, folder))
+        {
             recorded = Conversation::new(&tree, &event.conversation)
                 .home()?
                 .filter(|home| home.common_dir == tree.common_dir && home.root.is_dir());
@@ -78,12 +80,19 @@ impl<'a> Context<'a> {
             }
         }
         let (had_policy, has_git) = (recorded.is_some(), nearest.is_some());
-        let without_git =
-            || start.ancestors().find(|folder| folder.join(policy::PATH).exists()).map(WorkTree::plain);
-        let Some(tree) = recorded.or(nearest).or_else(without_git) else { return Ok(None) };
+        let without_git = || {
+            start
+                .ancestors()
+                .find(|folder| folder.join(policy::PATH).exists())
+                .map(WorkTree::plain)
+        };
+        let Some(tree) = recorded.or(nearest).or_else(without_git) else {
+            return Ok(None);
+        };
         // An agent that makes a new call, or ends its turn, is not inside an earlier one.
         let is_over = |call: &OpenCall| {
-            let is_own = call.conversation == event.conversation && call.caller_id == event.caller_id;
+            let is_own =
+                call.conversation == event.conversation && call.caller_id == event.caller_id;
             is_own
                 && call.state != CallState::Background
                 && matches!(
@@ -95,11 +104,15 @@ impl<'a> Context<'a> {
                 )
         };
         let command_is_running = || {
-            OpenCall::all(&tree)
-                .map_or(true, |calls| calls.iter().any(|call| call.is_running() && !is_over(call)))
+            OpenCall::all(&tree).map_or(true, |calls| {
+                calls.iter().any(|call| call.is_running() && !is_over(call))
+            })
         };
-        let Some(crate::watch::active_policy::InForce { policy, held, waiting }) =
-            crate::watch::active_policy::policy_in_force(&tree, had_policy, command_is_running)?
+        let Some(crate::watch::active_policy::InForce {
+            policy,
+            held,
+            waiting,
+        }) = crate::watch::active_policy::policy_in_force(&tree, had_policy, command_is_running)?
         else {
             return Ok(None);
         };
@@ -107,13 +120,26 @@ impl<'a> Context<'a> {
         if has_git && !had_policy && event.conversation != crate::client::PROBE {
             conversation.begin(&tree)?;
         }
-        Ok(Some(Self { client, event, tree, has_git, policy, held, waiting, conversation }))
+        Ok(Some(Self {
+            client,
+            event,
+            tree,
+            has_git,
+            policy,
+            held,
+            waiting,
+            conversation,
+        }))
     }
 
     pub fn locator(&self) -> TicketLocator<'_> {
         TicketLocator::new(&self.policy, || {
             let current = self.current_tree();
-            if current == self.tree { vec![current] } else { vec![current, self.tree.clone()] }
+            if current == self.tree {
+                vec![current]
+            } else {
+                vec![current, self.tree.clone()]
+            }
         })
     }
 
@@ -124,8 +150,8 @@ impl<'a> Context<'a> {
 
     pub fn judge(&self, policy: &Policy, locator: &TicketLocator, call: &ToolCall) -> Judgement {
         let machine = crate::client::machine(self.event.transcript.as_deref());
-        let is_unmasked =
-            matches!(self.event.kind, EventKind::BeforeTool(_)) && !self.client.facts().masks_searches;
+        let is_unmasked = matches!(self.event.kind, EventKind::BeforeTool(_))
+            && !self.client.facts().masks_searches;
         let unmasked_files = |folder: &Path| {
             if is_unmasked {
                 secrets::files(&self.current_tree(), policy, &[folder.to_owned()])
@@ -155,7 +181,12 @@ impl<'a> Context<'a> {
     /// Notes whose uncommitted work a work tree holds, and where its secret files are.
     pub fn survey(&self, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
         let (authorship, status) = Authorship::survey(tree)?;
-        secrets::survey(tree, &self.policy, &status, matches!(self.event.kind, EventKind::Start))?;
+        secrets::survey(
+            tree,
+            &self.policy,
+            &status,
+            matches!(self.event.kind, EventKind::Start),
+        )?;
         Ok((authorship, status))
     }
 
@@ -166,12 +197,17 @@ impl<'a> Context<'a> {
 
     /// The work tree that the agent is in now.
     pub fn current_tree(&self) -> WorkTree {
-        self.tree_of(&self.event.cwd).unwrap_or_else(|| self.tree.clone())
+        self.tree_of(&self.event.cwd)
+            .unwrap_or_else(|| self.tree.clone())
     }
 
     /// Looks at what a command changed, and tells both the model and the user.
     pub fn inspect(&self, call: &OpenCall, window: watch::Window, reply: &mut Reply) -> Result<()> {
-        for snapshot in call.snapshots.iter().filter(|snapshot| snapshot.tree.git_dir.is_dir()) {
+        for snapshot in call
+            .snapshots
+            .iter()
+            .filter(|snapshot| snapshot.tree.git_dir.is_dir())
+        {
             self.sound_alarm(
                 &snapshot.tree,
                 &watch::inspect(snapshot, &self.policy, call, window)?,
@@ -192,8 +228,18 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    pub fn sound_alarm(&self, tree: &WorkTree, raised: &watch::Raised, caller: &str, reply: &mut Reply) {
-        let place = if *tree == self.tree { String::new() } else { format!(" in {}", tree.root.display()) };
+    pub fn sound_alarm(
+        &self,
+        tree: &WorkTree,
+        raised: &watch::Raised,
+        caller: &str,
+        reply: &mut Reply,
+    ) {
+        let place = if *tree == self.tree {
+            String::new()
+        } else {
+            format!(" in {}", tree.root.display())
+        };
         if !raised.by_agent.is_empty() {
             let files = format!("{}{place}", some_of(&raised.by_agent, 8));
             reply.for_model.push(format!(
@@ -203,8 +249,13 @@ impl<'a> Context<'a> {
             reply.for_user.push(format!(
                 "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
             ));
-            LogEntry::new(LogOutcome::Alarm, caller, &format!("changed {files}"), "protected file")
-                .append(&self.tree);
+            LogEntry::new(
+                LogOutcome::Alarm,
+                caller,
+                &format!("changed {files}"),
+                "protected file",
+            )
+            .append(&self.tree);
         }
         if !raised.unsure.is_empty() {
             let files = format!("{}{place}", some_of(&raised.unsure, 8));
@@ -212,8 +263,13 @@ impl<'a> Context<'a> {
                 "checkrein: {files} changed while an agent's command may have been running, so it is not known who changed it. \
                  If you did, run `checkrein accept`. If not, `checkrein restore` undoes it."
             ));
-            LogEntry::new(LogOutcome::Alarm, "unknown", &format!("changed {files}"), "protected file")
-                .append(&self.tree);
+            LogEntry::new(
+                LogOutcome::Alarm,
+                "unknown",
+                &format!("changed {files}"),
+                "protected file",
+            )
+            .append(&self.tree);
         }
     }
 }

@@ -7,24 +7,15 @@ use crate::sys::files;
 use crate::ticket::approval;
 use checkrein_core::event::Reply;
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Phase;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::TicketRef;
-use checkrein_core::ticket::phrase;
-use checkrein_core::ticket::pull_request;
-use checkrein_core::ticket::record::Approval;
-use checkrein_core::ticket::record::How;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::status;
+use checkrein_core::ticket::record::{Approval, How, RecordBody};
 use checkrein_core::ticket::status::TicketStatus;
-use checkrein_core::ticket::status_text;
 use checkrein_core::ticket::work::WorkFacts;
-use serde::Deserialize;
-use serde::Serialize;
+use checkrein_core::ticket::{
+    Gate, Phase, Ticket, TicketRef, phrase, pull_request, status, status_text,
+};
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after the next hook starts.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
@@ -42,7 +33,9 @@ struct Heard {
 }
 
 fn look(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketStatus)>> {
-    let Some(ticket) = context.ticket()? else { return Ok(None) };
+    let Some(ticket) = context.ticket()? else {
+        return Ok(None);
+    };
     let work = crate::ticket::gather::work(&ticket, &context.policy)?;
     let status = crate::ticket::gather::status(&ticket, &context.policy, &work)?;
     Ok(Some((ticket, work, status)))
@@ -61,7 +54,8 @@ fn other_way(gate: Gate) -> String {
 
 /// As a conversation starts, and after compaction.
 pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
-    let Some((ticket, _, status)) = look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
+    let Some((ticket, _, status)) =
+        look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
     else {
         return Ok(());
     };
@@ -77,7 +71,9 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     if named.is_none() && !phrase::is_near_miss(text) {
         return Ok(());
     }
-    let Some((ticket, work, status)) = look(context)? else { return Ok(()) };
+    let Some((ticket, work, status)) = look(context)? else {
+        return Ok(());
+    };
     let can_type = context.policy.pipeline.signers.is_empty() && context.client.witness().is_some();
     match (named, status.approvable(), &context.event.transcript) {
         (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
@@ -110,7 +106,11 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
             tell_both(reply, &format!("that approves nothing. {way}"));
         }
         (Some(_), ..) => {
-            let mut text = format!("no gate is waiting: {} is at {}.", ticket.id(), status.phase);
+            let mut text = format!(
+                "no gate is waiting: {} is at {}.",
+                ticket.id(),
+                status.phase
+            );
             if !status.blockers.is_empty() {
                 text.push_str(&format!(" Missing: {}.", some_of(&status.missing(), 3)));
             }
@@ -124,14 +124,20 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
 /// Counts or drops a phrase that was heard, before anything else is judged.
 pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
-    let Some(witness) = context.client.witness().filter(|_| file.exists()) else { return Ok(()) };
+    let Some(witness) = context.client.witness().filter(|_| file.exists()) else {
+        return Ok(());
+    };
     // Calls that come side by side wait here, and then all see the record.
     let _lock = files::lock(&file.with_extension("lock"))?;
-    let Some(heard) = files::read_json::<Heard>(&file)? else { return Ok(()) };
+    let Some(heard) = files::read_json::<Heard>(&file)? else {
+        return Ok(());
+    };
     let start = Instant::now();
     let was_typed = loop {
         match witness(&heard.transcript, heard.offset, &heard.text) {
-            None if start.elapsed() < TRANSCRIPT_LAG => std::thread::sleep(Duration::from_millis(20)),
+            None if start.elapsed() < TRANSCRIPT_LAG => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
             answer => break answer == Some(true),
         }
     };
@@ -139,15 +145,20 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
     let recorded = match crate::ticket::locate::load(&heard.address, &context.policy)
         .map(|ticket| ticket.filter(|_| was_typed))
     {
-        Ok(Some(mut ticket)) => {
-            approval::record(&mut ticket, &context.policy, RecordBody::Approval(heard.approval), None)
-                .map(|()| true)
-        }
+        Ok(Some(mut ticket)) => approval::record(
+            &mut ticket,
+            &context.policy,
+            RecordBody::Approval(heard.approval),
+            None,
+        )
+        .map(|()| true),
         other => other.map(|_| false),
     };
     files::remove(&file)?;
     match recorded? {
-        true => reply.for_user.push(format!("checkrein: your approval of the {gate} is recorded.")),
+        true => reply.for_user.push(format!(
+            "checkrein: your approval of the {gate} is recorded."
+        )),
         false => tell_both(
             reply,
             &format!(
@@ -173,11 +184,22 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     let mut heard = Reply::default();
     confirm(context, &mut heard)?;
     reply.for_user.append(&mut heard.for_user);
-    let Some((ticket, work, status)) = look(context)? else { return Ok(true) };
-    let state =
-        [(ticket.id().to_owned(), format!("{} {}", status::revision(&ticket, &work), ticket.records.len()))];
+    let Some((ticket, work, status)) = look(context)? else {
+        return Ok(true);
+    };
+    let state = [(
+        ticket.id().to_owned(),
+        format!(
+            "{} {}",
+            status::revision(&ticket, &work),
+            ticket.records.len()
+        ),
+    )];
     if status.gate().is_some() || status.stopped.is_some() {
-        if context.conversation.remember(|memory| memory.say("awaited", state))? {
+        if context
+            .conversation
+            .remember(|memory| memory.say("awaited", state))?
+        {
             let body = if status.gate() == Some(Gate::Pr) {
                 pull_request::body(&ticket, &context.policy, &work)
                     + &approval::paperwork_line(&ticket, &context.policy, &work)
@@ -186,7 +208,11 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
             };
             reply.for_user.push(format!(
                 "{body}checkrein: {}",
-                status_text::text(&ticket, &status, &status.next_step(&ticket, &context.policy))
+                status_text::text(
+                    &ticket,
+                    &status,
+                    &status.next_step(&ticket, &context.policy)
+                )
             ));
         }
         return Ok(false);
@@ -196,13 +222,17 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     let violations: Vec<_> = work
         .violations(&ticket, &context.policy)
         .into_iter()
-        .filter(|violation| !was_approved && authorship.last_author(&violation.path) == context.author())
+        .filter(|violation| {
+            !was_approved && authorship.last_author(&violation.path) == context.author()
+        })
         .take(6)
         .collect();
     if context.conversation.remember(|memory| {
         memory.say(
             "breach",
-            violations.iter().map(|violation| (violation.path.clone(), violation.kind.what().into())),
+            violations
+                .iter()
+                .map(|violation| (violation.path.clone(), violation.kind.what().into())),
         )
     })? {
         let lines: String = violations
@@ -216,7 +246,9 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
                 )
             })
             .collect();
-        reply.for_model.push(format!("checkrein: on ticket {}:{lines}", ticket.id()));
+        reply
+            .for_model
+            .push(format!("checkrein: on ticket {}:{lines}", ticket.id()));
     }
     Ok(status.phase >= Phase::Implement)
 }

@@ -1,25 +1,27 @@
 //! The start of a conversation, the end of a turn, and a change to the client's settings.
 
 use crate::client::settings::Settings;
-use crate::hook::Context;
-use crate::hook::gates;
+use crate::hook::{Context, gates};
 use crate::loss::copies;
-use crate::session::calls::CallState;
-use crate::session::calls::OpenCall;
+use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch;
 use crate::watch::Window;
-use checkrein_core::event::Reply;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Reply, Verdict};
 use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 use std::path::Path;
 
 pub fn start(context: &Context) -> Result<Reply> {
-    let Context { tree, policy, conversation, .. } = context;
+    let Context {
+        tree,
+        policy,
+        conversation,
+        ..
+    } = context;
     OpenCall::forget_ended(tree)?;
     let (_, status) = context.survey(tree)?;
     conversation.keep_baseline(tree, || crate::change::baseline::take(tree, policy, status))?;
@@ -29,19 +31,27 @@ pub fn start(context: &Context) -> Result<Reply> {
     let mut reply = Reply::default();
     // A plugin's rules are not loaded by the client, so the plugin's hook hands them over.
     if context.client.runs_as_plugin() {
-        reply.for_model.extend(crate::install::shipped::rules_not_in(&tree.root, context.client, policy));
+        reply
+            .for_model
+            .extend(crate::install::shipped::rules_not_in(
+                &tree.root,
+                context.client,
+                policy,
+            ));
     }
-    if conversation
-        .remember(|memory| memory.say("alarms", alarms.iter().map(|path| (path.clone(), String::new()))))?
-    {
+    if conversation.remember(|memory| {
+        memory.say(
+            "alarms",
+            alarms.iter().map(|path| (path.clone(), String::new())),
+        )
+    })? {
         let files = some_of(&alarms, 8);
         reply.for_user.push(format!("checkrein: a change to {files}, which an agent may have made, is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
     }
     // As a dev dependency, the programs are on no PATH.
-    if let Some(folder) = crate::client::machine(None)
-        .binaries
-        .filter(|folder| files::on_path("checkrein").is_none() && !context.client.extend_path(folder))
-    {
+    if let Some(folder) = crate::client::machine(None).binaries.filter(|folder| {
+        files::on_path("checkrein").is_none() && !context.client.extend_path(folder)
+    }) {
         reply.for_model.push(format!(
             "checkrein: where a message says `checkrein`, run {}",
             checkrein_core::text::shell_quote(&folder.join("checkrein").to_string_lossy())
@@ -64,15 +74,26 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
     drop(context.survey(&context.current_tree()));
     // A person may have pulled or written notes between turns.
-    drop(crate::knowledge::path_index::refresh(&context.current_tree(), &context.policy));
+    drop(crate::knowledge::path_index::refresh(
+        &context.current_tree(),
+        &context.policy,
+    ));
     Ok(reply)
 }
 
 /// The main thread is inside no command now. What ran on in the background is looked at a last time.
 pub fn turn_ends(context: &Context) -> Result<Reply> {
-    let is_interrupt = matches!(context.event.kind, checkrein_core::event::EventKind::Interrupt);
-    let is_stop =
-        matches!(context.event.kind, checkrein_core::event::EventKind::Stop { subagents_running: false, .. });
+    let is_interrupt = matches!(
+        context.event.kind,
+        checkrein_core::event::EventKind::Interrupt
+    );
+    let is_stop = matches!(
+        context.event.kind,
+        checkrein_core::event::EventKind::Stop {
+            subagents_running: false,
+            ..
+        }
+    );
     let mut reply = Reply::default();
     for call in OpenCall::all(&context.tree)?
         .into_iter()
@@ -83,7 +104,8 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
             call.note_unattended(&context.tree)?;
             call.discard(&context.tree)?;
         } else if is_stop {
-            call.copy.map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+            call.copy
+                .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
             call.discard(&context.tree)?;
         } else if call.caller_id.is_empty() && call.state == CallState::Foreground {
             // An interrupted command may have run part of the way, or still have been waiting for permission.
@@ -91,8 +113,13 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
                 context.inspect(&call, Window::Unattended, &mut reply)?;
                 call.note_unattended(&context.tree)?;
             }
-            call.copy.map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
-            OpenCall { state: CallState::Abandoned, ..call }.save(&context.tree)?;
+            call.copy
+                .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+            OpenCall {
+                state: CallState::Abandoned,
+                ..call
+            }
+            .save(&context.tree)?;
         }
     }
     if is_interrupt {
@@ -104,15 +131,22 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
 /// Keeps the running client from loading settings in which an agent's command switched the hooks off.
 pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     let file = resolve(&Disk, file);
-    let path = context.tree.relative(&file).unwrap_or_else(|| file.to_string_lossy().into_owned());
+    let path = context
+        .tree
+        .relative(&file)
+        .unwrap_or_else(|| file.to_string_lossy().into_owned());
     let ledger = watch::look(&context.tree, &context.policy)?;
     let parsed = files::read_lossy(&file).and_then(|text| Settings::parse(&text).ok());
     let switches_off = match path == context.client.facts().hooks_file {
         true => !parsed.is_some_and(|settings| settings.guards()),
-        false => parsed.is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin()),
+        false => parsed
+            .is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin()),
     };
     let by_agent = ledger.alarms.contains_key(&path)
-        || (switches_off && OpenCall::all(&context.tree)?.iter().any(OpenCall::is_running));
+        || (switches_off
+            && OpenCall::all(&context.tree)?
+                .iter()
+                .any(OpenCall::is_running));
     Ok(match by_agent {
         true => Reply::refusal(
             Verdict::Deny,

@@ -2,16 +2,10 @@
 
 use crate::hook::Context;
 use crate::secrets;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
+use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::files;
-use checkrein_core::event::Action;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::ToolOutput;
-use checkrein_core::event::Verdict;
-use checkrein_core::guard::Ruling;
-use checkrein_core::guard::protect;
+use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
+use checkrein_core::guard::{Ruling, protect};
 use checkrein_core::policy::Mode;
 use checkrein_core::text::some_of;
 use checkrein_shell::Effect;
@@ -46,27 +40,49 @@ fn nearby(context: &Context, effects: &[Effect], output: &Value) -> Vec<PathBuf>
         }
     }
     // A search starts each line with the name of the file that it is from.
-    if effects.iter().any(|effect| matches!(effect, Effect::Searches(_))) {
+    if effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Searches(_)))
+    {
         let mut texts = Vec::new();
         texts_in(output, &mut texts);
         let lines = texts.iter().flat_map(|text| text.lines());
-        let names: BTreeSet<_> = lines.filter_map(|line| Some(line.split_once(':')?.0)).collect();
-        let secret = names.into_iter().filter(|name| context.policy.is_secret(name.trim_start_matches("./")));
-        places.extend(secret.take(MAX_NEARBY).map(|name| normalize(&cwd.join(name))));
+        let names: BTreeSet<_> = lines
+            .filter_map(|line| Some(line.split_once(':')?.0))
+            .collect();
+        let secret = names
+            .into_iter()
+            .filter(|name| context.policy.is_secret(name.trim_start_matches("./")));
+        places.extend(
+            secret
+                .take(MAX_NEARBY)
+                .map(|name| normalize(&cwd.join(name))),
+        );
     }
     places.into_iter().collect()
 }
 
-pub fn mask(context: &Context, call: &ToolCall, effects: &[Effect], output: &ToolOutput, reply: &mut Reply) {
+pub fn mask(
+    context: &Context,
+    call: &ToolCall,
+    effects: &[Effect],
+    output: &ToolOutput,
+    reply: &mut Reply,
+) {
     let policy = &context.policy;
     // Of a write, the model is shown only that it was made.
-    let only_writes =
-        call.actions.iter().any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
+    let only_writes = call
+        .actions
+        .iter()
+        .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
     if !policy.protect.secrets.is_on || only_writes || output.content.is_null() {
         return;
     }
-    let secret_files =
-        secrets::files(&context.current_tree(), policy, &nearby(context, effects, &output.content));
+    let secret_files = secrets::files(
+        &context.current_tree(),
+        policy,
+        &nearby(context, effects, &output.content),
+    );
     let mut masker = secrets::masker(&secret_files);
     let mut content = output.content.clone();
     masker.mask_json(&mut content);
@@ -90,7 +106,11 @@ pub fn mask(context: &Context, call: &ToolCall, effects: &[Effect], output: &Too
         LogOutcome::Leaked
     };
     let record = LogEntry::new(outcome, context.event.caller.name(), &names, RULE);
-    LogEntry { call: call.attempt.clone(), ..record }.append(&context.tree);
+    LogEntry {
+        call: call.attempt.clone(),
+        ..record
+    }
+    .append(&context.tree);
 }
 
 /// A model that was shown a mask may write it back, over the real value.
@@ -98,15 +118,29 @@ pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
     if !call.writes_mask {
         return None;
     }
-    let mut masker = secrets::masker(&secrets::files(&context.current_tree(), &context.policy, &[]));
+    let mut masker = secrets::masker(&secrets::files(
+        &context.current_tree(),
+        &context.policy,
+        &[],
+    ));
     for action in &call.actions {
-        let (Action::Write(file) | Action::Replace(file)) = action else { continue };
+        let (Action::Write(file) | Action::Replace(file)) = action else {
+            continue;
+        };
         masker.mask(&mut files::read_lossy(file).unwrap_or_default());
         if !masker.met.is_empty() {
-            let path = context.tree.relative(file).unwrap_or_else(|| file.to_string_lossy().into_owned());
+            let path = context
+                .tree
+                .relative(file)
+                .unwrap_or_else(|| file.to_string_lossy().into_owned());
             let action = format!("write a mask over a secret in {}", printable(&path));
             let advice = "The file holds the real value where you saw a mask. Edit the lines around it, and leave that one as it is.";
-            return protect::ruling(&context.policy.protect.secrets, Verdict::Deny, action, advice);
+            return protect::ruling(
+                &context.policy.protect.secrets,
+                Verdict::Deny,
+                action,
+                advice,
+            );
         }
     }
     None

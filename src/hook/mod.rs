@@ -11,21 +11,13 @@ mod reviewers;
 mod stop;
 
 use crate::client;
-use crate::client::Answer;
-use crate::client::Client;
 use crate::client::launch::VERSION_LINE;
+use crate::client::{Answer, Client};
 use crate::hook::context::Context;
-use crate::sys::error::ErrorKind;
-use crate::sys::error::Result;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::Verdict;
-use std::io::IsTerminal;
-use std::io::Read;
-use std::io::Write;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering;
+use crate::sys::error::{ErrorKind, Result};
+use checkrein_core::event::{Event, EventKind, Reply, Verdict};
+use std::io::{IsTerminal, Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -49,21 +41,43 @@ fn usage() -> String {
 pub fn main() -> ! {
     let argument = std::env::args_os().nth(1).unwrap_or_default();
     let client = match argument.to_str().unwrap_or_default() {
-        "--version" | "-V" => finish(&Answer { stdout: VERSION_LINE.into(), ..Answer::default() }),
-        "--help" | "-h" => finish(&Answer { stdout: usage(), ..Answer::default() }),
+        "--version" | "-V" => finish(&Answer {
+            stdout: VERSION_LINE.into(),
+            ..Answer::default()
+        }),
+        "--help" | "-h" => finish(&Answer {
+            stdout: usage(),
+            ..Answer::default()
+        }),
         // Copilot runs Claude Code's hooks without their `args`.
         "" if !std::io::stdin().is_terminal() => client::DEFAULT,
-        name => client::named(name)
-            .unwrap_or_else(|| finish(&Answer { stderr: usage(), code: 2, ..Answer::default() })),
+        name => client::named(name).unwrap_or_else(|| {
+            finish(&Answer {
+                stderr: usage(),
+                code: 2,
+                ..Answer::default()
+            })
+        }),
     };
     std::panic::set_hook(Box::new(move |panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        finish(&failure(client, &format!("it has a bug at {place}; please report it")));
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        finish(&failure(
+            client,
+            &format!("it has a bug at {place}; please report it"),
+        ));
     }));
     let (_alive, watchdog) = mpsc::channel::<()>();
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || finish(&answer(client)));
+    let worker = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || finish(&answer(client)));
     if let Err(cause) = worker {
-        finish(&failure(client, &format!("it could not start a thread: {cause}")));
+        finish(&failure(
+            client,
+            &format!("it could not start a thread: {cause}"),
+        ));
     }
     // The worker ends the process, so these return only when it has taken too long.
     let _ = watchdog.recv_timeout(GUARD_DEADLINE);
@@ -76,14 +90,23 @@ pub fn main() -> ! {
 fn finish(answer: &Answer) -> ! {
     // The lock is never given back, so that only one thread answers.
     let mut stdout = std::io::stdout().lock();
-    let delivered = stdout.write_all(answer.stdout.as_bytes()).and_then(|()| stdout.flush()).is_ok();
+    let delivered = stdout
+        .write_all(answer.stdout.as_bytes())
+        .and_then(|()| stdout.flush())
+        .is_ok();
     let _ = std::io::stderr().write_all(answer.stderr.as_bytes());
-    std::process::exit(if delivered || !GUARDING.load(Ordering::Relaxed) { answer.code.into() } else { 2 })
+    std::process::exit(if delivered || !GUARDING.load(Ordering::Relaxed) {
+        answer.code.into()
+    } else {
+        2
+    })
 }
 
 /// Guards fail closed, and reminders fail open.
 fn failure(client: &dyn Client, why: &str) -> Answer {
-    let started_in = client.project_dir().or_else(|| std::env::current_dir().ok());
+    let started_in = client
+        .project_dir()
+        .or_else(|| std::env::current_dir().ok());
     match GUARDING.load(Ordering::Relaxed)
         && started_in.is_none_or(|folder| context::may_have_policy(&folder))
     {
@@ -94,7 +117,10 @@ fn failure(client: &dyn Client, why: &str) -> Answer {
 
 fn answer(mut client: &dyn Client) -> Answer {
     let mut payload = Vec::with_capacity(4096);
-    let read = std::io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload);
+    let read = std::io::stdin()
+        .lock()
+        .take(MAX_PAYLOAD_BYTES + 1)
+        .read_to_end(&mut payload);
     let parsed = match read {
         Ok(length) if length as u64 > MAX_PAYLOAD_BYTES => {
             Err("the hook's input is larger than 64 MiB".to_owned())
@@ -103,26 +129,40 @@ fn answer(mut client: &dyn Client) -> Answer {
             .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
         Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
     };
-    if let Some(borrower) = parsed.as_ref().ok().and_then(|payload| client::borrower(client, payload)) {
+    if let Some(borrower) = parsed
+        .as_ref()
+        .ok()
+        .and_then(|payload| client::borrower(client, payload))
+    {
         // Where it has hooks of its own, those judge the call, and only once.
-        if borrower.project_dir().or_else(|| std::env::current_dir().ok()).is_some_and(|root| {
-            client::settings::Settings::lenient(&root.join(borrower.facts().hooks_file)).guards()
-        }) {
+        if borrower
+            .project_dir()
+            .or_else(|| std::env::current_dir().ok())
+            .is_some_and(|root| {
+                client::settings::Settings::lenient(&root.join(borrower.facts().hooks_file))
+                    .guards()
+            })
+        {
             return Answer::default();
         }
         client = borrower;
     }
-    let (event, name) = match parsed.and_then(|payload| client.parse(&payload).map_err(|error| error.message))
-    {
-        Ok(parsed) => parsed,
-        Err(why) => {
-            GUARDING.store(client::may_guard(&payload), Ordering::Relaxed);
-            return failure(client, &why);
-        }
-    };
-    GUARDING.store(matches!(event.kind, EventKind::BeforeTool(_)), Ordering::Relaxed);
+    let (event, name) =
+        match parsed.and_then(|payload| client.parse(&payload).map_err(|error| error.message)) {
+            Ok(parsed) => parsed,
+            Err(why) => {
+                GUARDING.store(client::may_guard(&payload), Ordering::Relaxed);
+                return failure(client, &why);
+            }
+        };
+    GUARDING.store(
+        matches!(event.kind, EventKind::BeforeTool(_)),
+        Ordering::Relaxed,
+    );
     let responded = respond(client, &event);
-    let is_refused_by_rule = responded.as_ref().is_ok_and(|reply| reply.verdict == Verdict::Deny);
+    let is_refused_by_rule = responded
+        .as_ref()
+        .is_ok_and(|reply| reply.verdict == Verdict::Deny);
     let reply = responded.unwrap_or_else(|error| match event.kind {
         EventKind::BeforeTool(_) => Reply::refusal(
             Verdict::Deny,
@@ -134,20 +174,31 @@ fn answer(mut client: &dyn Client) -> Answer {
     });
     let mut answer = client.render(&name, &reply);
     if event.conversation == client::PROBE {
-        answer.stderr =
-            format!("{VERSION_LINE}{}", if is_refused_by_rule { client::PROBE_REFUSED } else { "" });
+        answer.stderr = format!(
+            "{VERSION_LINE}{}",
+            if is_refused_by_rule {
+                client::PROBE_REFUSED
+            } else {
+                ""
+            }
+        );
     }
     answer
 }
 
 fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
-    let is_tool = matches!(event.kind, EventKind::BeforeTool(_) | EventKind::AfterTool { .. });
+    let is_tool = matches!(
+        event.kind,
+        EventKind::BeforeTool(_) | EventKind::AfterTool { .. }
+    );
     if matches!(event.kind, EventKind::Other)
         || (event.conversation == client::PROBE && !matches!(event.kind, EventKind::BeforeTool(_)))
     {
         return Ok(Reply::default());
     }
-    let Some(context) = Context::find(client, event)? else { return Ok(Reply::default()) };
+    let Some(context) = Context::find(client, event)? else {
+        return Ok(Reply::default());
+    };
     if context.has_git && !is_tool {
         crate::session::note_call(&context.tree, client.facts().name);
     }
@@ -164,12 +215,18 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         EventKind::Interrupt => lifecycle::turn_ends(&context),
         EventKind::SubagentStart => reviewers::start(&context),
         EventKind::SubagentStop(report) => reviewers::finish(&context, report),
-        EventKind::AfterTool { call, succeeded, took_ms, output } => {
-            Ok(after_tool::respond(&context, call, *succeeded, *took_ms, output))
-        }
-        EventKind::Stop { is_repeat, subagents_running } => {
-            stop::respond(&context, *is_repeat, *subagents_running)
-        }
+        EventKind::AfterTool {
+            call,
+            succeeded,
+            took_ms,
+            output,
+        } => Ok(after_tool::respond(
+            &context, call, *succeeded, *took_ms, output,
+        )),
+        EventKind::Stop {
+            is_repeat,
+            subagents_running,
+        } => stop::respond(&context, *is_repeat, *subagents_running),
         EventKind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
         EventKind::Other => Ok(Reply::default()),
     }

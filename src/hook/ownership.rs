@@ -1,32 +1,24 @@
 //! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
 
 use crate::hook::Context;
-use crate::loss::Assessor;
-use crate::loss::copies;
+use crate::loss::{Assessor, copies};
 use crate::secrets;
 use crate::session::activity;
-use crate::session::activity::NANOS_PER_MILLI;
-use crate::session::activity::Now;
+use crate::session::activity::{NANOS_PER_MILLI, Now};
 use crate::session::authorship::Authorship;
 use crate::session::calls::OpenCall;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::authorship::timeline::Activity;
-use checkrein_core::authorship::timeline::Author;
-use checkrein_core::authorship::timeline::FileEvent;
-use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment};
 use checkrein_core::event::ToolCall;
-use checkrein_core::guard::Judgement;
-use checkrein_core::guard::protect;
 use checkrein_core::guard::protect::Kept;
+use checkrein_core::guard::{Judgement, protect};
 use checkrein_core::loss::Stakes;
 use checkrein_core::text::some_of;
-use checkrein_shell::Effect;
-use checkrein_shell::Reach;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::listed;
-use checkrein_shell::value;
+use checkrein_shell::{Effect, Reach, value};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -47,7 +39,9 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     let mut latest = None;
     for effect in effects {
         match effect {
-            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => latest = Some(run.title()),
+            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => {
+                latest = Some(run.title())
+            }
             Effect::Discards(_) | Effect::MovesOut(_) => {
                 programs.extend(latest.take().filter(|new| !programs.contains(new)))
             }
@@ -57,7 +51,10 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     if programs.is_empty() {
         programs.push(call.tool.clone());
     }
-    let programs: Vec<_> = programs.iter().map(|program| format!("`{program}`")).collect();
+    let programs: Vec<_> = programs
+        .iter()
+        .map(|program| format!("`{program}`"))
+        .collect();
     let who = match context.event.caller.name() {
         checkrein_core::policy::MAIN => "an agent",
         name => name,
@@ -71,42 +68,73 @@ pub fn keep_rewritten(context: &Context, call: &ToolCall, judgement: &Judgement)
         return Ok(());
     }
     let tree = context.current_tree();
-    let places: Vec<_> = judgement.rewrites.iter().map(|file| resolve(&Disk, file)).collect();
+    let places: Vec<_> = judgement
+        .rewrites
+        .iter()
+        .map(|file| resolve(&Disk, file))
+        .collect();
     let mut files = Authorship::files_of_others(&tree, &context.author());
     files.retain(|file| places.iter().any(|place| file.starts_with(place)));
-    if let Some(mut copy) =
-        copies::keep_files(&context.tree, &cause(context, call, &judgement.effects), &files)?
-    {
+    if let Some(mut copy) = copies::keep_files(
+        &context.tree,
+        &cause(context, call, &judgement.effects),
+        &files,
+    )? {
         // An edit must not stand between a plain `checkrein undo` and what was really discarded.
-        copy.is_passed_over = !judgement.effects.iter().any(|effect| matches!(effect, Effect::MovesOut(_)));
+        copy.is_passed_over = !judgement
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::MovesOut(_)));
         copy.save()?;
     }
     Ok(())
 }
 
-fn keep_copy(context: &Context, call: &ToolCall, effects: &[Effect], stakes: &Stakes) -> Result<u64> {
-    let copy = copies::keep_stakes(&context.tree, &cause(context, call, effects), &call.attempt, stakes)?;
+fn keep_copy(
+    context: &Context,
+    call: &ToolCall,
+    effects: &[Effect],
+    stakes: &Stakes,
+) -> Result<u64> {
+    let copy = copies::keep_stakes(
+        &context.tree,
+        &cause(context, call, effects),
+        &call.attempt,
+        stakes,
+    )?;
     let home = crate::sys::disk::home();
-    let secret = copy
-        .files
-        .iter()
-        .filter(|file| context.policy.is_secret_file(&context.tree.root, home.as_deref(), &file.path));
-    secrets::add(&context.tree, secret.map(|file| copy.folder.join(&file.name)).collect())?;
+    let secret = copy.files.iter().filter(|file| {
+        context
+            .policy
+            .is_secret_file(&context.tree.root, home.as_deref(), &file.path)
+    });
+    secrets::add(
+        &context.tree,
+        secret.map(|file| copy.folder.join(&file.name)).collect(),
+    )?;
     Ok(copy.id)
 }
 
 /// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may go on to run.
 pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> Result<Discarding> {
-    let Context { policy, tree, event, .. } = context;
+    let Context {
+        policy,
+        tree,
+        event,
+        ..
+    } = context;
     if judgement.discards.is_empty() {
         return Ok(Discarding::default());
     }
-    let stakes =
-        Assessor::new(tree, policy.base.as_deref(), &event.conversation).assess(&judgement.discards)?;
+    let stakes = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
+        .assess(&judgement.discards)?;
     let rulings = |kept: &Kept| protect::of_stakes(policy, &stakes, kept, &tree.root, &event.cwd);
     let is_refused = !context.client.facts().can_ask
-        && rulings(&Kept::Yes).iter().any(|ruling| ruling.is_enforced(policy));
-    let has_content = !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
+        && rulings(&Kept::Yes)
+            .iter()
+            .any(|ruling| ruling.is_enforced(policy));
+    let has_content =
+        !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
     let mut copy = None;
     let kept = if !stakes.fits_a_copy() {
         Kept::TooLarge
@@ -133,11 +161,22 @@ pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
     let mut folders = BTreeMap::new();
     let mut written = Vec::new();
     for effect in effects {
-        let Effect::Write(path, Reach::Content | Reach::Whole) = effect else { continue };
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
+        let Effect::Write(path, Reach::Content | Reach::Whole) = effect else {
+            continue;
+        };
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            continue;
+        };
         if value::is_literal(&path.to_string_lossy()) {
-            let file = folders.entry(folder).or_insert_with(|| resolve(&Disk, folder)).join(name);
-            written.push(if file.is_symlink() { resolve(&Disk, &file) } else { file });
+            let file = folders
+                .entry(folder)
+                .or_insert_with(|| resolve(&Disk, folder))
+                .join(name);
+            written.push(if file.is_symlink() {
+                resolve(&Disk, &file)
+            } else {
+                file
+            });
         }
     }
     written
@@ -146,9 +185,15 @@ pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
 impl Discarding {
     /// The files whose uncommitted work goes if the call runs, with their stamps now.
     pub fn clears(&self) -> Vec<(PathBuf, Moment)> {
-        let discarded = self.stakes.files.iter().map(|(file, at_stake)| (file.clone(), at_stake.stamp));
+        let discarded = self
+            .stakes
+            .files
+            .iter()
+            .map(|(file, at_stake)| (file.clone(), at_stake.stamp));
         let all = discarded.chain(self.stakes.stashed.clone());
-        all.filter(|(file, _)| file.to_str().is_some()).take(MAX_CLEARED_FILES).collect()
+        all.filter(|(file, _)| file.to_str().is_some())
+            .take(MAX_CLEARED_FILES)
+            .collect()
     }
 }
 
@@ -159,16 +204,25 @@ pub fn note_start(context: &Context, effects: &[Effect], discarding: &Discarding
     files.extend(discarding.stakes.stashed.keys().cloned());
     let mut activities = activity::found(&files, now);
     for file in &discarding.stakes.unstashed {
-        activities
-            .push(Activity::File(file.clone(), FileEvent::Wrote { at: now.latest_past, by: Author::Person }));
+        activities.push(Activity::File(
+            file.clone(),
+            FileEvent::Wrote {
+                at: now.latest_past,
+                by: Author::Person,
+            },
+        ));
     }
     activity::record(&context.tree, &activities).map(|()| now)
 }
 
 /// When a command really began: it may have waited for a person's permission first.
 pub fn began(open: &OpenCall, took_ms: Option<u64>, now: Now) -> Moment {
-    let took = took_ms.map(|took| took.saturating_add(CLOCK_SLACK_MS).saturating_mul(NANOS_PER_MILLI));
-    open.began().max(took.map_or(0, |took| now.latest_past.saturating_sub(took)))
+    let took = took_ms.map(|took| {
+        took.saturating_add(CLOCK_SLACK_MS)
+            .saturating_mul(NANOS_PER_MILLI)
+    });
+    open.began()
+        .max(took.map_or(0, |took| now.latest_past.saturating_sub(took)))
 }
 
 pub fn note_command(
@@ -178,12 +232,21 @@ pub fn note_command(
     began: Moment,
     now: Now,
 ) -> Result<()> {
-    let mut activities = vec![Activity::Span { by: context.author(), from: began, to: now.latest_past }];
+    let mut activities = vec![Activity::Span {
+        by: context.author(),
+        from: began,
+        to: now.latest_past,
+    }];
     let written = written_files(effects);
     activities.extend(activity::wrote(&written, &context.author(), began));
     for (file, stamp) in &open.clears {
         if files::stamps(file).is_none_or(|stamps| stamps.changed != *stamp) {
-            activities.push(Activity::File(file.clone(), FileEvent::Cleared { at: now.latest_past }));
+            activities.push(Activity::File(
+                file.clone(),
+                FileEvent::Cleared {
+                    at: now.latest_past,
+                },
+            ));
         }
     }
     activities.extend(activity::moved_in(&written, &open.births, began, now));
@@ -196,13 +259,20 @@ pub fn note_command(
 
 pub fn note_file_tool(context: &Context, effects: &[Effect]) -> Result<()> {
     let written = written_files(effects);
-    activity::record(&context.tree, &activity::wrote(&written, &context.author(), 0))?;
+    activity::record(
+        &context.tree,
+        &activity::wrote(&written, &context.author(), 0),
+    )?;
     note_new_secrets(context, written)
 }
 
 fn note_new_secrets(context: &Context, mut written: Vec<PathBuf>) -> Result<()> {
     written.retain(|file| {
-        context.tree.relative(file).is_some_and(|path| context.policy.is_secret(&path)) && file.is_file()
+        context
+            .tree
+            .relative(file)
+            .is_some_and(|path| context.policy.is_secret(&path))
+            && file.is_file()
     });
     secrets::add(&context.tree, written)
 }

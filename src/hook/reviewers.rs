@@ -4,20 +4,13 @@ use crate::hook::Context;
 use crate::session;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::event::Caller;
-use checkrein_core::event::Reply;
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::agent_key;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::TicketRef;
-use checkrein_core::ticket::documents;
+use checkrein_core::event::{Caller, Reply};
+use checkrein_core::policy::{MAIN, agent_key};
 use checkrein_core::ticket::record::ReviewSource;
-use checkrein_core::ticket::review_assignment;
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
-use checkrein_core::ticket::review_report;
 use checkrein_core::ticket::reviews::ANALYST;
-use serde::Deserialize;
-use serde::Serialize;
+use checkrein_core::ticket::{Gate, TicketRef, documents, review_assignment, review_report};
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 const MAX_SENDINGS_BACK: u32 = 2;
@@ -32,47 +25,71 @@ struct Started {
 
 /// Only a subagent that the harness names has one.
 fn file(context: &Context) -> Option<(String, PathBuf)> {
-    let Caller::Named(name) = &context.event.caller else { return None };
+    let Caller::Named(name) = &context.event.caller else {
+        return None;
+    };
     let id = Some(&context.event.caller_id).filter(|id| !id.is_empty())?;
     Some((
         agent_key(name),
-        context.conversation.phrase_file().with_file_name(format!("agent-{}.json", session::file_name(id))),
+        context
+            .conversation
+            .phrase_file()
+            .with_file_name(format!("agent-{}.json", session::file_name(id))),
     ))
 }
 
 pub fn start(context: &Context) -> Result<Reply> {
-    let (Some((agent, file)), policy) = (file(context), &context.policy) else { return Ok(Reply::default()) };
-    let Some(ticket) = context.ticket()? else { return Ok(Reply::default()) };
-    let (assignment, briefing) =
-        if let Some(subject) = review_assignment::subject_for(&ticket, policy, &agent) {
-            let work = crate::ticket::gather::work(&ticket, policy)?;
-            let assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
-            let briefing = assignment.briefing(&ticket, policy, &work, true);
-            (Some(assignment), briefing)
-        } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
-            (
-                None,
-                format!(
-                    "checkrein: the ticket is quoted in {}. Your report is saved there as its triage.",
-                    ticket.path("brief.md")
-                ),
-            )
-        } else {
-            return Ok(Reply::default());
-        };
+    let (Some((agent, file)), policy) = (file(context), &context.policy) else {
+        return Ok(Reply::default());
+    };
+    let Some(ticket) = context.ticket()? else {
+        return Ok(Reply::default());
+    };
+    let (assignment, briefing) = if let Some(subject) =
+        review_assignment::subject_for(&ticket, policy, &agent)
+    {
+        let work = crate::ticket::gather::work(&ticket, policy)?;
+        let assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
+        let briefing = assignment.briefing(&ticket, policy, &work, true);
+        (Some(assignment), briefing)
+    } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
+        (
+            None,
+            format!(
+                "checkrein: the ticket is quoted in {}. Your report is saved there as its triage.",
+                ticket.path("brief.md")
+            ),
+        )
+    } else {
+        return Ok(Reply::default());
+    };
     let address = ticket.reference();
-    files::write_json(&file, &Started { address, assignment, sent_back: 0 })?;
-    Ok(Reply { for_model: vec![briefing], ..Reply::default() })
+    files::write_json(
+        &file,
+        &Started {
+            address,
+            assignment,
+            sent_back: 0,
+        },
+    )?;
+    Ok(Reply {
+        for_model: vec![briefing],
+        ..Reply::default()
+    })
 }
 
 /// Anything for the model in the reply sends the report back.
 pub fn finish(context: &Context, text: &str) -> Result<Reply> {
-    let (Some((agent, file)), policy) = (file(context).filter(|(_, file)| file.exists()), &context.policy)
-    else {
+    let (Some((agent, file)), policy) = (
+        file(context).filter(|(_, file)| file.exists()),
+        &context.policy,
+    ) else {
         return Ok(Reply::default());
     };
     let _lock = files::lock(&context.conversation.phrase_file().with_extension("lock"))?;
-    let Some(started) = files::read_json::<Started>(&file)? else { return Ok(Reply::default()) };
+    let Some(started) = files::read_json::<Started>(&file)? else {
+        return Ok(Reply::default());
+    };
     let Some(mut ticket) = crate::ticket::locate::load(&started.address, policy)? else {
         return Ok(Reply::default());
     };
@@ -102,12 +119,18 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     match problem {
         Some((problem, format)) if started.sent_back < MAX_SENDINGS_BACK => {
             reply.for_model.push(format!("checkrein: your report cannot be filed, because {problem}. Send the whole of it again.\n{format}"));
-            return files::write_json(&file, &Started { sent_back: started.sent_back + 1, ..started })
-                .map(|()| reply);
+            return files::write_json(
+                &file,
+                &Started {
+                    sent_back: started.sent_back + 1,
+                    ..started
+                },
+            )
+            .map(|()| reply);
         }
-        Some((problem, _)) => {
-            reply.for_user.push(format!("checkrein: {agent}'s report does not count, because {problem}."))
-        }
+        Some((problem, _)) => reply.for_user.push(format!(
+            "checkrein: {agent}'s report does not count, because {problem}."
+        )),
         None => {}
     }
     files::remove(&file).map(|()| reply)

@@ -1,16 +1,12 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
-use crate::git;
-use crate::hook::Context;
-use crate::hook::gates;
-use crate::hook::lifecycle;
+use crate::hook::{Context, gates, lifecycle};
 use crate::session::conversation::SessionState;
-use crate::session::log::LogEntry;
-use crate::session::log::LogOutcome;
+use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch;
+use crate::{git, watch};
 use checkrein_core::event::Reply;
 use checkrein_core::policy::MAIN;
 use checkrein_core::rules;
@@ -28,8 +24,10 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     trees.retain(|tree| *tree != current && tree.root.is_dir());
     let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
     if may_remind && !is_repeat && !subagents_running {
-        for tree in
-            [&current].into_iter().chain(&trees).filter(|tree| git::operation_in_progress(tree).is_none())
+        for tree in [&current]
+            .into_iter()
+            .chain(&trees)
+            .filter(|tree| git::operation_in_progress(tree).is_none())
         {
             // Reminders fail open, and must not swallow an alarm.
             drop(remind(context, tree, &mut reply));
@@ -43,7 +41,11 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
 }
 
 fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
-    let Context { policy, conversation, .. } = context;
+    let Context {
+        policy,
+        conversation,
+        ..
+    } = context;
     let (authorship, status) = context.survey(tree)?;
     let change = crate::change::baseline::changed_since(
         tree,
@@ -64,37 +66,73 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         return Ok(());
     }
     let versions = change.versions();
-    let version = |path: &String| (path.clone(), versions.get(path.as_str()).cloned().unwrap_or_default());
+    let version = |path: &String| {
+        (
+            path.clone(),
+            versions.get(path.as_str()).cloned().unwrap_or_default(),
+        )
+    };
     // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
     conversation.remember(|memory| {
-        unmet.retain(|unmet| memory.say(&rules::topic(&unmet.rule.name), unmet.triggers.iter().map(version)));
+        unmet.retain(|unmet| {
+            memory.say(
+                &rules::topic(&unmet.rule.name),
+                unmet.triggers.iter().map(version),
+            )
+        });
         unrun.retain(|test| memory.say("unrun", [version(&test.path)]));
     })?;
     for unmet in &unmet {
-        let rule = format!("[rules.{}] ({})", unmet.rule.name, policy.place(unmet.rule.span.start));
-        LogEntry::new(LogOutcome::Reminded, MAIN, &format!("update {}", unmet.required.join(" or ")), &rule)
-            .append(tree);
+        let rule = format!(
+            "[rules.{}] ({})",
+            unmet.rule.name,
+            policy.place(unmet.rule.span.start)
+        );
+        LogEntry::new(
+            LogOutcome::Reminded,
+            MAIN,
+            &format!("update {}", unmet.required.join(" or ")),
+            &rule,
+        )
+        .append(tree);
     }
     if !unrun.is_empty() {
         let paths: Vec<_> = unrun.iter().map(|test| &test.path).collect();
-        LogEntry::new(LogOutcome::Reminded, MAIN, &format!("run {}", some_of(&paths, 3)), "edited tests")
-            .append(tree);
+        LogEntry::new(
+            LogOutcome::Reminded,
+            MAIN,
+            &format!("run {}", some_of(&paths, 3)),
+            "edited tests",
+        )
+        .append(tree);
     }
     let place = if *tree == context.current_tree() {
         String::new()
     } else {
         format!("\nThese paths are in {}.", tree.root.display())
     };
-    reply.for_model.extend(rules::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
+    reply
+        .for_model
+        .extend(rules::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
     Ok(())
 }
 
-fn unrun_tests(context: &Context, tree: &WorkTree, paths: &[&str], memory: &SessionState) -> Vec<UnrunTest> {
+fn unrun_tests(
+    context: &Context,
+    tree: &WorkTree,
+    paths: &[&str],
+    memory: &SessionState,
+) -> Vec<UnrunTest> {
     let unrun = |path: &str| {
         let file = tree.root.join(path);
-        let edited_at =
-            files::stat(&file)?.modified_at.max(memory.written_at.get(&file).copied().unwrap_or(0));
-        if memory.test_runs.iter().any(|run| run.ended_at >= edited_at && run.covers(&file)) {
+        let edited_at = files::stat(&file)?
+            .modified_at
+            .max(memory.written_at.get(&file).copied().unwrap_or(0));
+        if memory
+            .test_runs
+            .iter()
+            .any(|run| run.ended_at >= edited_at && run.covers(&file))
+        {
             return None;
         }
         Some(UnrunTest {

@@ -8,11 +8,7 @@ use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use checkrein_core::markdown::escape::code;
 use checkrein_core::policy;
-use checkrein_core::policy::Boundary;
-use checkrein_core::policy::List;
-use checkrein_core::policy::Per;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::Rule;
+use checkrein_core::policy::{Boundary, List, Per, Policy, Rule};
 use checkrein_shell::fs::resolve;
 
 const AGENTS: &str = "AGENTS.md";
@@ -20,13 +16,22 @@ const AGENTS: &str = "AGENTS.md";
 /// With no policy, takes the blocks out.
 pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Client]) -> Result<()> {
     // These clients have no files of rules, and read them here.
-    let needs_rules = clients.iter().any(|client| client.facts().needs_inline_rules);
-    let rules = if needs_rules { format!("\n\n{}", crate::assets::rules()) } else { String::new() };
+    let needs_rules = clients
+        .iter()
+        .any(|client| client.facts().needs_inline_rules);
+    let rules = if needs_rules {
+        format!("\n\n{}", crate::assets::rules())
+    } else {
+        String::new()
+    };
     if has_lines_in_our_block(plan)? {
         plan.keep_copy_of(AGENTS);
     }
     set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
-    for bridge in client::ALL.iter().filter_map(|client| client.facts().bridge) {
+    for bridge in client::ALL
+        .iter()
+        .filter_map(|client| client.facts().bridge)
+    {
         if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {
             continue;
         }
@@ -34,8 +39,14 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
         let is_bridged = checkrein_core::text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
-        let is_wanted = clients.iter().any(|client| client.facts().bridge == Some(bridge));
-        set_block(plan, bridge, (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()))?;
+        let is_wanted = clients
+            .iter()
+            .any(|client| client.facts().bridge == Some(bridge));
+        set_block(
+            plan,
+            bridge,
+            (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()),
+        )?;
     }
     Ok(())
 }
@@ -43,37 +54,59 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
 /// Whether the block holds a line that the policy on disk does not account for, and so may be a person's.
 fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
-    let policy = plan.read(policy::PATH)?.and_then(|text| crate::client::parse_policy(&text).ok());
-    let ours = block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &crate::assets::rules()));
+    let policy = plan
+        .read(policy::PATH)?
+        .and_then(|text| crate::client::parse_policy(&text).ok());
+    let ours = block::markdown(
+        &(policy.as_ref().map(summary).unwrap_or_default() + &crate::assets::rules()),
+    );
     // A list that the policy fills in is rewritten whenever the policy changes.
-    let is_ours = |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
-    let blocks = block::find(AGENTS, &text)?.into_iter().filter_map(|block| text.get(block));
-    Ok(blocks.flat_map(str::lines).any(|line| !is_ours(line.trim())))
+    let is_ours =
+        |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
+    let blocks = block::find(AGENTS, &text)?
+        .into_iter()
+        .filter_map(|block| text.get(block));
+    Ok(blocks
+        .flat_map(str::lines)
+        .any(|line| !is_ours(line.trim())))
 }
 
 fn set_block(plan: &mut FileEdits, path: &str, body: Option<String>) -> Result<()> {
     let text = plan.read(path)?;
     let after = match (body, &text) {
-        (Some(body), _) => {
-            Some(block::put(path, text.as_deref().unwrap_or_default(), &block::markdown(&body))?)
-        }
-        (None, Some(text)) => Some(block::remove(path, text, true)?)
-            .filter(|rest| !rest.is_empty() || text.is_empty() || plan.root.join(path).is_symlink()),
+        (Some(body), _) => Some(block::put(
+            path,
+            text.as_deref().unwrap_or_default(),
+            &block::markdown(&body),
+        )?),
+        (None, Some(text)) => Some(block::remove(path, text, true)?).filter(|rest| {
+            !rest.is_empty() || text.is_empty() || plan.root.join(path).is_symlink()
+        }),
         (None, None) => None,
     };
     plan.set(path, after)
 }
 
 fn codes<T>(list: &List<T>, joiner: &str) -> String {
-    let (excluded, included): (Vec<_>, Vec<_>) =
-        list.texts().into_iter().partition(|text| text.starts_with('!'));
+    let (excluded, included): (Vec<_>, Vec<_>) = list
+        .texts()
+        .into_iter()
+        .partition(|text| text.starts_with('!'));
     let join = |texts: Vec<&str>, joiner: &str| {
-        texts.iter().map(|text| code(text.trim_start_matches('!'))).collect::<Vec<_>>().join(joiner)
+        texts
+            .iter()
+            .map(|text| code(text.trim_start_matches('!')))
+            .collect::<Vec<_>>()
+            .join(joiner)
     };
     if excluded.is_empty() {
         join(included, joiner)
     } else {
-        format!("{} (but not {})", join(included, joiner), join(excluded, ", "))
+        format!(
+            "{} (but not {})",
+            join(included, joiner),
+            join(excluded, ", ")
+        )
     }
 }
 
@@ -83,7 +116,11 @@ fn rule_line(rule: &Rule) -> String {
     } else {
         format!(", together with {},", codes(&rule.with, " or "))
     };
-    let scope = if rule.per == Per::Branch { "on the same branch" } else { "in the same commit" };
+    let scope = if rule.per == Per::Branch {
+        "on the same branch"
+    } else {
+        "in the same commit"
+    };
     format!(
         "- When {} changes{with}, update {} {scope}.",
         codes(&rule.when, " or "),
@@ -107,8 +144,11 @@ fn boundary_lines(boundary: &Boundary) -> Vec<String> {
 }
 
 fn summary(policy: &Policy) -> String {
-    let commands =
-        [("Build", &policy.commands.build), ("Lint", &policy.commands.lint), ("Test", &policy.commands.test)];
+    let commands = [
+        ("Build", &policy.commands.build),
+        ("Lint", &policy.commands.lint),
+        ("Test", &policy.commands.test),
+    ];
     let mut commands: Vec<_> = commands
         .iter()
         .filter(|(_, list)| !list.is_empty())
@@ -118,8 +158,17 @@ fn summary(policy: &Policy) -> String {
     let mut never = boundary_lines(&policy.never);
     never.push("- Change the policy or the hooks, or skip git's hooks.".into());
     let mut ask = boundary_lines(&policy.ask);
-    for switch in policy.protect.all().into_iter().filter(|switch| switch.is_on) {
-        let lines = if switch.key == policy.protect.secrets.key { &mut never } else { &mut ask };
+    for switch in policy
+        .protect
+        .all()
+        .into_iter()
+        .filter(|switch| switch.is_on)
+    {
+        let lines = if switch.key == policy.protect.secrets.key {
+            &mut never
+        } else {
+            &mut ask
+        };
         let (first, rest) = switch.action.split_at_checked(1).unwrap_or_default();
         lines.push(format!("- {}{rest}.", first.to_uppercase()));
     }
@@ -151,8 +200,11 @@ fn summary(policy: &Policy) -> String {
         .iter()
         .filter(|(_, lines)| !lines.is_empty())
         .map(|(title, lines)| format!("\n\n### {title}\n\n{}", lines.join("\n")));
-    [format!("## Rules for agents\n\nFrom `{}`, which hooks enforce.", policy::PATH)]
-        .into_iter()
-        .chain(sections)
-        .collect()
+    [format!(
+        "## Rules for agents\n\nFrom `{}`, which hooks enforce.",
+        policy::PATH
+    )]
+    .into_iter()
+    .chain(sections)
+    .collect()
 }

@@ -1,19 +1,14 @@
 //! Our hooks in a client's settings, edited in place so that the user's layout stays.
 
 use crate::client::Client;
-use crate::client::settings::Settings;
-use crate::client::settings::is_only_ours;
+use crate::client::settings::{Settings, is_only_ours};
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::text::without_bom;
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::CstArray;
-use jsonc_parser::cst::CstInputValue;
-use jsonc_parser::cst::CstNode;
-use jsonc_parser::cst::CstRootNode;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 
 fn input(value: &Value) -> CstInputValue {
@@ -23,15 +18,21 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(value) => CstInputValue::Number(value.to_string()),
         Value::String(value) => CstInputValue::String(value.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect())
-        }
+        Value::Object(fields) => CstInputValue::Object(
+            fields
+                .iter()
+                .map(|(key, value)| (key.clone(), input(value)))
+                .collect(),
+        ),
     }
 }
 
 /// Says whether any was there. A group that held only ours goes with them.
 fn remove_ours(groups: &CstArray) -> bool {
-    let is_ours = |hook: &CstNode| hook.to_serde_value().is_some_and(|hook| is_only_ours(&hook));
+    let is_ours = |hook: &CstNode| {
+        hook.to_serde_value()
+            .is_some_and(|hook| is_only_ours(&hook))
+    };
     let mut removed = false;
     for group in groups.elements() {
         let hooks = group
@@ -52,7 +53,10 @@ fn remove_ours(groups: &CstArray) -> bool {
 /// A path to the program or a time limit of the user's own is kept.
 fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
     let (matcher, wanted) = (
-        group.get("matcher").and_then(Value::as_str).unwrap_or_default(),
+        group
+            .get("matcher")
+            .and_then(Value::as_str)
+            .unwrap_or_default(),
         group.pointer("/hooks/0").unwrap_or(group),
     );
     let lacks_search = |hook: &Value| {
@@ -60,7 +64,11 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
             && !searches(&hook.to_string())
             && !hook.to_string().contains(&format!("/{HOOK_PROGRAM}"))
     };
-    let ours: Vec<_> = existing.ours(event).into_iter().filter(|(_, hook)| is_only_ours(hook)).collect();
+    let ours: Vec<_> = existing
+        .ours(event)
+        .into_iter()
+        .filter(|(_, hook)| is_only_ours(hook))
+        .collect();
     matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && crate::client::settings::fails_alike(hook, wanted))
 }
 
@@ -69,7 +77,12 @@ pub fn searches(text: &str) -> bool {
     text.contains("node_modules/checkrein-")
 }
 
-pub fn plan(plan: &mut FileEdits, client: &dyn Client, is_local: bool, wanted: Wanted) -> Result<()> {
+pub fn plan(
+    plan: &mut FileEdits,
+    client: &dyn Client,
+    is_local: bool,
+    wanted: Wanted,
+) -> Result<()> {
     let path = client.facts().hooks_file;
     let unusable = |why: &dyn std::fmt::Display| {
         Error::new(format!("{path} cannot be edited: {why}"))
@@ -79,22 +92,34 @@ pub fn plan(plan: &mut FileEdits, client: &dyn Client, is_local: bool, wanted: W
     if wanted == Wanted::Absent && !original.contains(HOOK_PROGRAM) {
         return Ok(());
     }
-    let text = Some(without_bom(&original)).filter(|text| !text.trim().is_empty()).unwrap_or("{}\n");
+    let text = Some(without_bom(&original))
+        .filter(|text| !text.trim().is_empty())
+        .unwrap_or("{}\n");
     if !client.facts().allows_comments {
         Settings::parse(text).map_err(|cause| unusable(&cause))?;
     }
-    let document = CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| unusable(&cause))?;
-    let root = document.object_value().ok_or_else(|| unusable(&"it is not a JSON object"))?;
-    let (existing, ours) = (Settings(document.to_serde_value().unwrap_or_default()), client.hooks(is_local));
+    let document =
+        CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| unusable(&cause))?;
+    let root = document
+        .object_value()
+        .ok_or_else(|| unusable(&"it is not a JSON object"))?;
+    let (existing, ours) = (
+        Settings(document.to_serde_value().unwrap_or_default()),
+        client.hooks(is_local),
+    );
     // The files that list hooks without groups also give their format's version.
     let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
     if wanted == Wanted::Present {
         if is_versioned && root.get("version").is_none() {
             root.append("version", input(&1.into()));
         }
-        let hooks =
-            root.object_value_or_create("hooks").ok_or_else(|| unusable(&"`hooks` is not an object"))?;
-        for (event, group) in ours.iter().filter(|(event, group)| !is_current(&existing, event, group)) {
+        let hooks = root
+            .object_value_or_create("hooks")
+            .ok_or_else(|| unusable(&"`hooks` is not an object"))?;
+        for (event, group) in ours
+            .iter()
+            .filter(|(event, group)| !is_current(&existing, event, group))
+        {
             let groups = hooks
                 .array_value_or_create(event)
                 .ok_or_else(|| unusable(&format!("`hooks.{event}` is not a list")))?;
@@ -102,14 +127,18 @@ pub fn plan(plan: &mut FileEdits, client: &dyn Client, is_local: bool, wanted: W
             groups.append(input(group));
         }
         if existing.disables_hooks() {
-            plan.notes.push(format!("{path} sets disableAllHooks, so no hook runs until you remove that."));
+            plan.notes.push(format!(
+                "{path} sets disableAllHooks, so no hook runs until you remove that."
+            ));
         }
     } else if let Some(hooks) = root.object_value("hooks") {
         let events = hooks.properties();
         let emptied: Vec<_> = events
             .iter()
             .filter(|event| {
-                event.array_value().is_some_and(|groups| remove_ours(&groups) && groups.elements().is_empty())
+                event
+                    .array_value()
+                    .is_some_and(|groups| remove_ours(&groups) && groups.elements().is_empty())
             })
             .collect();
         let is_all_ours = !emptied.is_empty() && emptied.len() == events.len();
@@ -125,10 +154,19 @@ pub fn plan(plan: &mut FileEdits, client: &dyn Client, is_local: bool, wanted: W
     }
     let edited = document.to_string();
     if wanted == Wanted::Absent && edited.contains(HOOK_PROGRAM) {
-        plan.notes.push(format!("a command of yours in {path} calls {HOOK_PROGRAM}, and stays."));
+        plan.notes.push(format!(
+            "a command of yours in {path} calls {HOOK_PROGRAM}, and stays."
+        ));
     }
     if edited == text {
         return Ok(());
     }
-    plan.set(path, Some(if original.starts_with('\u{feff}') { format!("\u{feff}{edited}") } else { edited }))
+    plan.set(
+        path,
+        Some(if original.starts_with('\u{feff}') {
+            format!("\u{feff}{edited}")
+        } else {
+            edited
+        }),
+    )
 }

@@ -3,15 +3,12 @@
 use crate::client::Client;
 use crate::client::definition::Definition;
 use crate::install::survey::Survey;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::policy::MAIN;
 use checkrein_core::policy::pattern::Pattern;
-use checkrein_core::text::plain_lines;
-use checkrein_core::text::without_bom;
+use checkrein_core::text::{plain_lines, without_bom};
 use checkrein_core::tools;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::text::{base_name, listed};
 use std::collections::BTreeSet;
 
 /// Tests beside the code set no rule off.
@@ -31,11 +28,19 @@ fn string(text: &str) -> String {
 /// `key = [...]`, or nothing for an empty list.
 fn line<T: AsRef<str>>(key: &str, items: &[T]) -> String {
     let items: Vec<_> = items.iter().map(|item| string(item.as_ref())).collect();
-    if items.is_empty() { String::new() } else { format!("{key} = [{}]\n", items.join(", ")) }
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("{key} = [{}]\n", items.join(", "))
+    }
 }
 
 fn table(heading: &str, body: String) -> String {
-    if body.is_empty() { body } else { format!("\n{heading}\n{body}") }
+    if body.is_empty() {
+        body
+    } else {
+        format!("\n{heading}\n{body}")
+    }
 }
 
 /// A name from the repository that a pattern can hold as it is.
@@ -45,14 +50,19 @@ fn is_plain(name: &&str) -> bool {
 
 pub fn write(survey: &Survey, clients: &[&dyn crate::client::Client]) -> String {
     let toolchain = survey.toolchain();
-    let barred: Vec<_> = ["git push --force".to_owned()].into_iter().chain(toolchain.publish).collect();
+    let barred: Vec<_> = ["git push --force".to_owned()]
+        .into_iter()
+        .chain(toolchain.publish)
+        .collect();
     let pipelines: Vec<_> = [".github/workflows/**", ".gitlab-ci.yml"]
         .into_iter()
         .filter(|path| survey.has(path) || survey.has_folder(path.trim_end_matches("/**")))
         .collect();
     let (docs, changelog) = (docs_rule(survey), changelog_rule(survey));
-    let mut documents: Vec<String> =
-        docs_folder(survey).map(|folder| format!("{folder}/**")).into_iter().collect();
+    let mut documents: Vec<String> = docs_folder(survey)
+        .map(|folder| format!("{folder}/**"))
+        .into_iter()
+        .collect();
     if documents.is_empty() {
         documents.push("docs/".into());
     }
@@ -100,7 +110,12 @@ struct Guess {
 }
 
 impl Guess {
-    fn new(survey: &Survey, mut when: Vec<String>, require: Vec<String>, per_branch: bool) -> Option<Self> {
+    fn new(
+        survey: &Survey,
+        mut when: Vec<String>,
+        require: Vec<String>,
+        per_branch: bool,
+    ) -> Option<Self> {
         let sources = survey.source_folders();
         let in_sources = |sign: &str| {
             sources
@@ -115,7 +130,11 @@ impl Guess {
             .map(|(pattern, _)| (*pattern).to_owned());
         (!when.is_empty()).then(|| {
             when.extend(tests);
-            Self { when, require, per_branch }
+            Self {
+                when,
+                require,
+                per_branch,
+            }
         })
     }
 
@@ -134,7 +153,11 @@ impl Guess {
     }
 
     fn text(&self, name: &str) -> String {
-        let per = if self.per_branch { "per = \"branch\"\n" } else { "" };
+        let per = if self.per_branch {
+            "per = \"branch\"\n"
+        } else {
+            ""
+        };
         format!(
             "\n[rules.{name}]\n{}{}{per}level = \"warn\"\n",
             line("when", &self.when),
@@ -144,36 +167,62 @@ impl Guess {
 }
 
 fn docs_folder(survey: &Survey) -> Option<&'static str> {
-    ["docs", "doc", "documentation"].into_iter().find(|folder| survey.has_folder(folder))
+    ["docs", "doc", "documentation"]
+        .into_iter()
+        .find(|folder| survey.has_folder(folder))
 }
 
 /// `when` for a source folder whose subfolders have documents of their own, less those that have none.
 fn by_domain(survey: &Survey, is_documented: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let nested = ["src/features", "src/modules", "src/domains"].into_iter();
-    let counted = survey.source_folders().into_iter().chain(nested).filter(is_plain).map(|folder| {
-        let (documented, rest): (Vec<_>, Vec<_>) =
-            survey.subfolders(folder).into_iter().partition(|domain| is_documented(domain));
-        (documented.len(), folder, rest)
-    });
-    let (_, folder, undocumented) =
-        counted.filter(|(count, ..)| *count > 0).max_by_key(|(count, ..)| *count)?;
-    let undocumented: Vec<_> =
-        undocumented.into_iter().filter(|name| is_plain(name) && !name.contains(',')).take(200).collect();
+    let counted = survey
+        .source_folders()
+        .into_iter()
+        .chain(nested)
+        .filter(is_plain)
+        .map(|folder| {
+            let (documented, rest): (Vec<_>, Vec<_>) = survey
+                .subfolders(folder)
+                .into_iter()
+                .partition(|domain| is_documented(domain));
+            (documented.len(), folder, rest)
+        });
+    let (_, folder, undocumented) = counted
+        .filter(|(count, ..)| *count > 0)
+        .max_by_key(|(count, ..)| *count)?;
+    let undocumented: Vec<_> = undocumented
+        .into_iter()
+        .filter(|name| is_plain(name) && !name.contains(','))
+        .take(200)
+        .collect();
     let excluded = match undocumented.as_slice() {
         [] => None,
         [only] => Some(format!("!{folder}/{only}/**")),
         several => Some(format!("!{folder}/{{{}}}/**", several.join(","))),
     };
-    Some([format!("{folder}/<domain>/**")].into_iter().chain(excluded).collect())
+    Some(
+        [format!("{folder}/<domain>/**")]
+            .into_iter()
+            .chain(excluded)
+            .collect(),
+    )
 }
 
 fn docs_rule(survey: &Survey) -> Option<Guess> {
     let docs = docs_folder(survey)?;
-    if let Some(when) = by_domain(survey, |domain| survey.has_folder(&format!("{docs}/{domain}"))) {
+    if let Some(when) = by_domain(survey, |domain| {
+        survey.has_folder(&format!("{docs}/{domain}"))
+    }) {
         let usual = ["ARCHITECTURE.md", "BUSINESS_CONTEXT.md"]
             .into_iter()
-            .filter(|name| survey.below(docs).any(|path| path.contains('/') && base_name(path) == *name));
-        let mut require: Vec<_> = usual.map(|name| format!("{docs}/<domain>/{name}")).collect();
+            .filter(|name| {
+                survey
+                    .below(docs)
+                    .any(|path| path.contains('/') && base_name(path) == *name)
+            });
+        let mut require: Vec<_> = usual
+            .map(|name| format!("{docs}/<domain>/{name}"))
+            .collect();
         if require.is_empty() {
             require.push(format!("{docs}/<domain>/**"));
         }
@@ -196,27 +245,46 @@ fn changelog_rule(survey: &Survey) -> Option<Guess> {
         return Guess::over_all_sources(survey, format!("{folder}/**"));
     }
     if let Some((docs, when)) = docs_folder(survey).and_then(|docs| {
-        Some((docs, by_domain(survey, |domain| survey.has(&format!("{docs}/{domain}/CHANGELOG.md")))?))
+        Some((
+            docs,
+            by_domain(survey, |domain| {
+                survey.has(&format!("{docs}/{domain}/CHANGELOG.md"))
+            })?,
+        ))
     }) {
-        return Guess::new(survey, when, vec![format!("{docs}/<domain>/CHANGELOG.md")], true);
+        return Guess::new(
+            survey,
+            when,
+            vec![format!("{docs}/<domain>/CHANGELOG.md")],
+            true,
+        );
     }
     let manifest = survey.text("package.json") + &survey.text("pyproject.toml");
     let is_generated = survey.files.iter().any(|file| {
-        file.starts_with(".releaserc") || file.starts_with(".versionrc") || file.contains("release-please")
-    }) || survey
-        .has_any("cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs")
-        || [
-            "semantic-release",
-            "semantic_release",
-            "standard-version",
-            "conventional-changelog-cli",
-            "tool.commitizen",
-        ]
-        .iter()
-        .any(|tool| manifest.contains(tool));
-    let file = ["CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst", "HISTORY.md", "CHANGELOG"]
-        .into_iter()
-        .find(|file| survey.has(file));
+        file.starts_with(".releaserc")
+            || file.starts_with(".versionrc")
+            || file.contains("release-please")
+    }) || survey.has_any(
+        "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs",
+    ) || [
+        "semantic-release",
+        "semantic_release",
+        "standard-version",
+        "conventional-changelog-cli",
+        "tool.commitizen",
+    ]
+    .iter()
+    .any(|tool| manifest.contains(tool));
+    let file = [
+        "CHANGELOG.md",
+        "CHANGELOG.rst",
+        "CHANGES.md",
+        "CHANGES.rst",
+        "HISTORY.md",
+        "CHANGELOG",
+    ]
+    .into_iter()
+    .find(|file| survey.has(file));
     Guess::over_all_sources(survey, format!("/{}", file.filter(|_| !is_generated)?))
 }
 
@@ -224,15 +292,20 @@ fn conventional_commits(survey: &Survey) -> String {
     let configs = survey.text("package.json")
         + &survey.text("pyproject.toml")
         + &survey.text(".pre-commit-config.yaml");
-    let has_tool =
-        survey.files.iter().any(|file| {
-            file.contains("commitlint")
-                || file.starts_with(".releaserc")
-                || file.contains("release-please")
-                || file == "cog.toml"
-        }) || ["commitlint", "commitizen", "semantic-release", "semantic_release", "conventional-pre-commit"]
-            .iter()
-            .any(|tool| configs.contains(tool));
+    let has_tool = survey.files.iter().any(|file| {
+        file.contains("commitlint")
+            || file.starts_with(".releaserc")
+            || file.contains("release-please")
+            || file == "cog.toml"
+    }) || [
+        "commitlint",
+        "commitizen",
+        "semantic-release",
+        "semantic_release",
+        "conventional-pre-commit",
+    ]
+    .iter()
+    .any(|tool| configs.contains(tool));
     let is_conventional = |subject: &&String| {
         subject.split_once(": ").is_some_and(|(head, _)| {
             listed(
@@ -241,7 +314,8 @@ fn conventional_commits(survey: &Survey) -> String {
             )
         })
     };
-    let is_habit = survey.subjects.iter().filter(is_conventional).count() * 2 > survey.subjects.len();
+    let is_habit =
+        survey.subjects.iter().filter(is_conventional).count() * 2 > survey.subjects.len();
     if has_tool || is_habit {
         "attribution = \"trailers\"\ntitle = \"{type}: {title} ({ticket})\"\n".into()
     } else {
@@ -253,7 +327,10 @@ fn exemptions(survey: &Survey) -> String {
     // A bot that is itself a coding agent gets no exemption.
     let is_agent = |name: &str| {
         let clients = crate::client::ALL.map(|client| client.facts().name);
-        clients.iter().chain(&["devin", "jules"]).any(|agent| name.to_lowercase().contains(agent))
+        clients
+            .iter()
+            .chain(&["devin", "jules"])
+            .any(|agent| name.to_lowercase().contains(agent))
     };
     let mut authors: BTreeSet<_> = survey
         .authors
@@ -262,19 +339,30 @@ fn exemptions(survey: &Survey) -> String {
         .filter(|name| (name.ends_with("[bot]") || name.ends_with("-bot")) && !is_agent(name))
         .collect();
     authors.extend(
-        survey.has_any(".github/dependabot.yml .github/dependabot.yaml").then_some("dependabot[bot]"),
+        survey
+            .has_any(".github/dependabot.yml .github/dependabot.yaml")
+            .then_some("dependabot[bot]"),
     );
     authors.extend(survey.has_any("renovate.json renovate.json5 .renovaterc .renovaterc.json .github/renovate.json .github/renovate.json5").then_some("renovate[bot]"));
     let is_used = |prefix: &&str| {
-        survey.branches.iter().any(|branch| branch.starts_with(prefix))
+        survey
+            .branches
+            .iter()
+            .any(|branch| branch.starts_with(prefix))
             || (*prefix == "changeset-release/" && survey.has_folder(".changeset"))
             || (*prefix == "release-please--" && survey.has("release-please-config.json"))
     };
-    let branches: Vec<_> = ["changeset-release/", "release-please--", "release-plz-", "release/", "hotfix/"]
-        .into_iter()
-        .filter(is_used)
-        .map(|prefix| format!("{prefix}*"))
-        .collect();
+    let branches: Vec<_> = [
+        "changeset-release/",
+        "release-please--",
+        "release-plz-",
+        "release/",
+        "hotfix/",
+    ]
+    .into_iter()
+    .filter(is_used)
+    .map(|prefix| format!("{prefix}*"))
+    .collect();
     line("authors", &Vec::from_iter(authors)) + &line("branches", &branches)
 }
 
@@ -300,14 +388,32 @@ fn agents(survey: &Survey, documents: &[String]) -> String {
         .filter(|agent| names.insert(agent.name.clone()))
         .collect();
     let heading = |name: &str| {
-        let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        format!("\n[agents.{}]\n", if is_bare { name.to_owned() } else { string(name) })
+        let is_bare = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        format!(
+            "\n[agents.{}]\n",
+            if is_bare {
+                name.to_owned()
+            } else {
+                string(name)
+            }
+        )
     };
-    let ours =
-        ours.iter().filter(|(name, _)| !names.contains(*name)).map(|(name, body)| heading(name) + body);
-    let note = (!theirs.is_empty())
-        .then(|| "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned());
-    ours.chain(note).chain(theirs.iter().map(|agent| heading(&agent.name) + &own_entry(agent))).collect()
+    let ours = ours
+        .iter()
+        .filter(|(name, _)| !names.contains(*name))
+        .map(|(name, body)| heading(name) + body);
+    let note = (!theirs.is_empty()).then(|| {
+        "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned()
+    });
+    ours.chain(note)
+        .chain(
+            theirs
+                .iter()
+                .map(|agent| heading(&agent.name) + &own_entry(agent)),
+        )
+        .collect()
 }
 
 /// An entry that changes nothing for an agent that the team already uses.
@@ -328,13 +434,21 @@ fn own_entry(agent: &Definition) -> String {
     let mut seen = BTreeSet::new();
     own.retain(|tool| seen.insert(*tool));
     let grants = [
-        ("write", has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS)),
+        (
+            "write",
+            has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS),
+        ),
         ("run", has_any(tools::RUN_COMMANDS)),
         ("spawn", has_any(tools::START_AGENTS)),
     ];
     [line("tools", &own)]
         .into_iter()
-        .chain(grants.iter().filter(|(_, is_used)| *is_used).map(|(key, _)| line(key, &["*"])))
+        .chain(
+            grants
+                .iter()
+                .filter(|(_, is_used)| *is_used)
+                .map(|(key, _)| line(key, &["*"])),
+        )
         .collect()
 }
 
@@ -346,15 +460,22 @@ pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>)
         .flat_map(|client| client.facts().instructions)
         .filter(|pattern| !listed.contains(pattern))
         .collect();
-    let Some(position) =
-        listed.iter().position(|pattern| *pattern == "AGENTS.md").filter(|_| !more.is_empty())
+    let Some(position) = listed
+        .iter()
+        .position(|pattern| *pattern == "AGENTS.md")
+        .filter(|_| !more.is_empty())
     else {
         return Ok(text.into());
     };
     let unusable = |why: &dyn std::fmt::Display| {
-        Error::new(format!("{} cannot be edited: {why}", checkrein_core::policy::PATH))
+        Error::new(format!(
+            "{} cannot be edited: {why}",
+            checkrein_core::policy::PATH
+        ))
     };
-    let mut document: toml_edit::DocumentMut = without_bom(text).parse().map_err(|cause| unusable(&cause))?;
+    let mut document: toml_edit::DocumentMut = without_bom(text)
+        .parse()
+        .map_err(|cause| unusable(&cause))?;
     let write = document
         .get_mut("never")
         .and_then(|never| never.get_mut("write"))
@@ -362,10 +483,15 @@ pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>)
     if write.is_str() {
         *write = toml_edit::value(toml_edit::Array::from_iter(["AGENTS.md"]));
     }
-    let list = write.as_array_mut().ok_or_else(|| unusable(&"[never] write is not a list"))?;
+    let list = write
+        .as_array_mut()
+        .ok_or_else(|| unusable(&"[never] write is not a list"))?;
     for pattern in more.into_iter().rev() {
         list.insert(position + 1, *pattern);
     }
     let mark = text.strip_suffix(without_bom(text)).unwrap_or_default();
-    Ok(format!("{mark}{}", crate::sys::block::in_line_ends_of(text, &plain_lines(&document.to_string()))))
+    Ok(format!(
+        "{mark}{}",
+        crate::sys::block::in_line_ends_of(text, &plain_lines(&document.to_string()))
+    ))
 }

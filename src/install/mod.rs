@@ -13,14 +13,12 @@ pub use crate::install::git_hooks::own_folder as own_git_hooks;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use checkrein_shell::fs::resolve;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::client;
 use crate::client::Client;
 use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::error::no_policy;
+use crate::sys::error::{Result, no_policy};
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
 
@@ -36,25 +34,45 @@ pub enum Wanted {
 /// Those that are set up already and those asked for. Failing both, those that the repository shows signs of, or else Claude Code.
 pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Client> {
     let some = |is_wanted: &dyn Fn(&dyn Client) -> bool| {
-        Some(client::ALL.into_iter().filter(|client| is_wanted(*client)).collect::<Vec<_>>())
-            .filter(|some| !some.is_empty())
+        Some(
+            client::ALL
+                .into_iter()
+                .filter(|client| is_wanted(*client))
+                .collect::<Vec<_>>(),
+        )
+        .filter(|some| !some.is_empty())
     };
-    some(&|client| client.is_registered(root) || asked.iter().any(|name| name == client.facts().name))
-        .or_else(|| some(&|client| client.facts().signs.iter().copied().any(|sign| root.join(sign).exists())))
-        .unwrap_or_else(|| vec![client::DEFAULT])
+    some(&|client| {
+        client.is_registered(root) || asked.iter().any(|name| name == client.facts().name)
+    })
+    .or_else(|| {
+        some(&|client| {
+            client
+                .facts()
+                .signs
+                .iter()
+                .copied()
+                .any(|sign| root.join(sign).exists())
+        })
+    })
+    .unwrap_or_else(|| vec![client::DEFAULT])
 }
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
 fn is_local(plan: &FileEdits) -> bool {
-    let text = |path: &str| crate::sys::files::read_lossy(&plan.root.join(path)).unwrap_or_default();
+    let text =
+        |path: &str| crate::sys::files::read_lossy(&plan.root.join(path)).unwrap_or_default();
     let declares = |path: &str| {
         text(path).lines().any(|line| {
-            line.trim_start_matches([' ', '\t', '"']).starts_with("checkrein")
+            line.trim_start_matches([' ', '\t', '"'])
+                .starts_with("checkrein")
                 || line.contains("[\"checkrein")
                 || line.contains("\"checkrein\":")
         })
     };
-    ["package.json", "pyproject.toml", "requirements-dev.txt"].into_iter().any(declares)
+    ["package.json", "pyproject.toml", "requirements-dev.txt"]
+        .into_iter()
+        .any(declares)
         || client_hooks::searches(&text(client::DEFAULT.facts().hooks_file))
         || std::env::current_exe().is_ok_and(|program| {
             program.starts_with(&plan.root) && !program.starts_with(plan.root.join("target"))
@@ -80,7 +98,9 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
     }
     derive(&mut plan, clients)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
-    if crate::sys::files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_local(&plan) {
+    if crate::sys::files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none()
+        && !is_local(&plan)
+    {
         plan.notes.push(format!(
             "{} is not on PATH. Until it is, agents are refused every tool call here.",
             checkrein_core::client::HOOK_PROGRAM
@@ -109,14 +129,20 @@ pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
 
 fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
     let policy = crate::client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
-    let as_json =
-        |text: &str| serde_json::from_str::<serde_json::Value>(checkrein_core::text::without_bom(text)).ok();
+    let as_json = |text: &str| {
+        serde_json::from_str::<serde_json::Value>(checkrein_core::text::without_bom(text)).ok()
+    };
     // A formatter may have laid the schema out in its own way.
-    if plan.read(SCHEMA)?.is_none_or(|text| as_json(&text) != as_json(&policy::schema())) {
+    if plan
+        .read(SCHEMA)?
+        .is_none_or(|text| as_json(&text) != as_json(&policy::schema()))
+    {
         plan.set(SCHEMA, Some(policy::schema()))?;
     }
     let is_local = is_local(plan);
-    clients.iter().try_for_each(|client| client_hooks::plan(plan, *client, is_local, Wanted::Present))?;
+    clients
+        .iter()
+        .try_for_each(|client| client_hooks::plan(plan, *client, is_local, Wanted::Present))?;
     shipped::plan(plan, Some(&policy), clients)?;
     agents_md::plan(plan, Some(&policy), clients)
 }
@@ -143,7 +169,8 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
     if tree.root.join(policy::PATH).exists() {
-        plan.notes.push(format!("{} is yours, and stays.", policy::PATH));
+        plan.notes
+            .push(format!("{} is yours, and stays.", policy::PATH));
     }
     Ok(plan)
 }
@@ -152,9 +179,14 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
 pub fn files_at_risk(plan: &FileEdits) -> Result<Vec<PathBuf>> {
     let git = Git::at(&plan.root);
     let mut at_risk = Vec::new();
-    for path in plan.at_risk.iter().filter(|path| plan.edits.iter().any(|edit| edit.path == **path)) {
+    for path in plan
+        .at_risk
+        .iter()
+        .filter(|path| plan.edits.iter().any(|edit| edit.path == **path))
+    {
         let is_in_work_tree = Path::new(path).is_relative() && !path.starts_with(".git/");
-        if !is_in_work_tree || git.blobs_at("HEAD", &[path]).ok() != Some(git.hash_files(&[path])?) {
+        if !is_in_work_tree || git.blobs_at("HEAD", &[path]).ok() != Some(git.hash_files(&[path])?)
+        {
             at_risk.push(resolve(&Disk, &plan.root.join(path)));
         }
     }

@@ -3,8 +3,7 @@
 use crate::assets::AssetKind;
 use crate::client;
 use crate::client::Client;
-use crate::client::definition::Definition;
-use crate::client::definition::project_agents;
+use crate::client::definition::{Definition, project_agents};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use checkrein_core::policy::Policy;
@@ -15,7 +14,9 @@ const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it"
 
 /// Our rules, for a project that has only the plugin.
 pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option<String> {
-    let rule_files = crate::assets::ALL.iter().filter(|shipped| shipped.part == AssetKind::Rule);
+    let rule_files = crate::assets::ALL
+        .iter()
+        .filter(|shipped| shipped.part == AssetKind::Rule);
     let is_installed = rule_files
         .filter_map(|rule| client.file(rule, policy, &[]))
         .any(|(path, _)| root.join(path).exists());
@@ -23,51 +24,82 @@ pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option
 }
 
 fn fingerprint(text: &str) -> String {
-    digest_without_space(text.as_bytes()).chars().take(12).collect()
+    digest_without_space(text.as_bytes())
+        .chars()
+        .take(12)
+        .collect()
 }
 
 /// The stamp lets a later version tell its own text from the user's edits, with no list kept anywhere.
 fn stamped(path: &str, text: &str) -> String {
-    let (open, close) = if path.ends_with(".toml") { ("#", "") } else { ("<!--", " -->") };
-    format!("{text}\n{open} checkrein {}{STAMP_END}{close}\n", fingerprint(text))
+    let (open, close) = if path.ends_with(".toml") {
+        ("#", "")
+    } else {
+        ("<!--", " -->")
+    };
+    format!(
+        "{text}\n{open} checkrein {}{STAMP_END}{close}\n",
+        fingerprint(text)
+    )
 }
 
 /// The text above the stamp, if nobody has edited it.
 pub fn untouched(file: &str) -> Option<&str> {
     let (text, stamp) = file.trim_end().rsplit_once('\n')?;
-    stamp.contains(&format!("checkrein {}{STAMP_END}", fingerprint(text))).then_some(text)
+    stamp
+        .contains(&format!("checkrein {}{STAMP_END}", fingerprint(text)))
+        .then_some(text)
 }
 
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
 pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client]) -> Result<()> {
-    let (agents, blank) = (project_agents(&plan.root), crate::client::parse_policy("version = 1")?);
-    let definitions: Vec<_> =
-        agents.iter().filter_map(Definition::read).filter(|agent| !agent.in_plugin).collect();
-    for (client, shipped) in client::ALL
-        .into_iter()
-        .flat_map(|client| crate::assets::ALL.iter().map(move |shipped| (client, shipped)))
-    {
-        let Some((path, _)) = client.file(shipped, &blank, &[]) else { continue };
+    let (agents, blank) = (
+        project_agents(&plan.root),
+        crate::client::parse_policy("version = 1")?,
+    );
+    let definitions: Vec<_> = agents
+        .iter()
+        .filter_map(Definition::read)
+        .filter(|agent| !agent.in_plugin)
+        .collect();
+    for (client, shipped) in client::ALL.into_iter().flat_map(|client| {
+        crate::assets::ALL
+            .iter()
+            .map(move |shipped| (client, shipped))
+    }) {
+        let Some((path, _)) = client.file(shipped, &blank, &[]) else {
+            continue;
+        };
         // An agent with no entry would have the main thread's rights, so it comes and goes with its entry.
         let is_taken = path.starts_with(client::DEFAULT.facts().agents_folder)
-            && definitions.iter().any(|agent| agent.name == shipped.name && agent.path != path);
+            && definitions
+                .iter()
+                .any(|agent| agent.name == shipped.name && agent.path != path);
         let has_place = |policy: &&Policy| {
-            wanted.iter().any(|own| own.facts().name == client.facts().name)
-                && (shipped.part != AssetKind::Agent || (policy.agent(shipped.name).is_some() && !is_taken))
+            wanted
+                .iter()
+                .any(|own| own.facts().name == client.facts().name)
+                && (shipped.part != AssetKind::Agent
+                    || (policy.agent(shipped.name).is_some() && !is_taken))
         };
         let text = policy
             .filter(has_place)
             .and_then(|policy| client.file(shipped, policy, wanted))
             .map(|(_, text)| text);
-        match (plan.read(&path)?.as_deref().map(|file| (file, untouched(file))), text) {
+        match (
+            plan.read(&path)?
+                .as_deref()
+                .map(|file| (file, untouched(file))),
+            text,
+        ) {
             (None, Some(text)) => plan.set(&path, Some(stamped(&path, &text)))?,
             (Some((_, Some(_))), None) => plan.set(&path, None)?,
             (Some((_, Some(old))), Some(text)) if fingerprint(old) != fingerprint(&text) => {
                 plan.set(&path, Some(stamped(&path, &text)))?
             }
-            (Some((file, None)), _) if policy.is_none() && file.contains(STAMP_END) => {
-                plan.notes.push(format!("{path} has your edits, and stays."))
-            }
+            (Some((file, None)), _) if policy.is_none() && file.contains(STAMP_END) => plan
+                .notes
+                .push(format!("{path} has your edits, and stays.")),
             _ => {}
         }
     }

@@ -1,7 +1,6 @@
 //! What `init` finds out about a repository.
 
-use crate::client::definition::AgentFile;
-use crate::client::definition::project_agents;
+use crate::client::definition::{AgentFile, project_agents};
 use crate::git::Git;
 use crate::install::shipped;
 use crate::sys::disk::Disk;
@@ -43,7 +42,11 @@ impl Survey {
             Vec::new()
         };
         let mut own_agents = project_agents(&tree.root);
-        own_agents.retain(|file| file.text.as_deref().is_ok_and(|text| shipped::untouched(text).is_none()));
+        own_agents.retain(|file| {
+            file.text
+                .as_deref()
+                .is_ok_and(|text| shipped::untouched(text).is_none())
+        });
         let subjects = commits
             .iter()
             .map(|commit| commit.subject().to_owned())
@@ -62,7 +65,9 @@ impl Survey {
     }
 
     pub fn has(&self, path: &str) -> bool {
-        self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
+        self.files
+            .binary_search_by(|file| file.as_str().cmp(path))
+            .is_ok()
     }
 
     pub fn adr_folder(&self) -> Option<String> {
@@ -75,8 +80,12 @@ impl Survey {
 
     pub fn below(&self, folder: &str) -> impl Iterator<Item = &str> {
         let prefix = format!("{folder}/");
-        let from = self.files.get(self.files.partition_point(|file| *file < prefix)..).unwrap_or_default();
-        from.iter().map_while(move |file| file.strip_prefix(&prefix))
+        let from = self
+            .files
+            .get(self.files.partition_point(|file| *file < prefix)..)
+            .unwrap_or_default();
+        from.iter()
+            .map_while(move |file| file.strip_prefix(&prefix))
     }
 
     pub fn has_folder(&self, folder: &str) -> bool {
@@ -84,7 +93,9 @@ impl Survey {
     }
 
     pub fn subfolders(&self, folder: &str) -> BTreeSet<&str> {
-        self.below(folder).filter_map(|rest| Some(rest.split_once('/')?.0)).collect()
+        self.below(folder)
+            .filter_map(|rest| Some(rest.split_once('/')?.0))
+            .collect()
     }
 
     pub fn text(&self, path: &str) -> String {
@@ -95,9 +106,13 @@ impl Survey {
         let usual = "src lib app apps packages services crates internal pkg cmd"
             .split(' ')
             .filter(|folder| self.has_folder(folder));
-        let python = self.files.iter().filter_map(|file| file.strip_suffix("/__init__.py"));
-        let python = python
-            .filter(|folder| !folder.contains('/') && !listed("tests test docs scripts src lib app", folder));
+        let python = self
+            .files
+            .iter()
+            .filter_map(|file| file.strip_suffix("/__init__.py"));
+        let python = python.filter(|folder| {
+            !folder.contains('/') && !listed("tests test docs scripts src lib app", folder)
+        });
         usual.chain(python).collect()
     }
 
@@ -107,24 +122,45 @@ impl Survey {
             self.javascript(&mut found);
         }
         if self.has("Cargo.toml") {
-            found.add("Rust", ["cargo build", "cargo clippy --all-targets", "cargo test", "cargo publish"]);
+            found.add(
+                "Rust",
+                [
+                    "cargo build",
+                    "cargo clippy --all-targets",
+                    "cargo test",
+                    "cargo publish",
+                ],
+            );
         }
         if self.has("go.mod") {
-            found.add("Go", ["go build ./...", "go vet ./...", "go test ./...", ""]);
+            found.add(
+                "Go",
+                ["go build ./...", "go vet ./...", "go test ./...", ""],
+            );
         }
         if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
             let manager = checkrein_core::rules::test_command::python::python_prefix(
                 &Disk,
                 [self.root.as_path()].into_iter(),
             );
-            let has_ruff =
-                self.text("pyproject.toml").contains("[tool.ruff") || self.has_any("ruff.toml .ruff.toml");
-            let lint =
-                if has_ruff { format!("{} ruff check", manager.unwrap_or_default()) } else { String::new() };
-            let publish = manager.map_or("twine upload".into(), |manager| manager.replace("run", "publish"));
+            let has_ruff = self.text("pyproject.toml").contains("[tool.ruff")
+                || self.has_any("ruff.toml .ruff.toml");
+            let lint = if has_ruff {
+                format!("{} ruff check", manager.unwrap_or_default())
+            } else {
+                String::new()
+            };
+            let publish = manager.map_or("twine upload".into(), |manager| {
+                manager.replace("run", "publish")
+            });
             found.add(
                 "Python",
-                ["", lint.trim(), &format!("{} pytest", manager.unwrap_or("python3 -m")), &publish],
+                [
+                    "",
+                    lint.trim(),
+                    &format!("{} pytest", manager.unwrap_or("python3 -m")),
+                    &publish,
+                ],
             );
         }
         found
@@ -136,28 +172,58 @@ impl Survey {
             &Disk,
             [self.root.as_path()].into_iter(),
         );
-        let script = |name: &str| match manifest.pointer(&format!("/scripts/{name}")).and_then(Value::as_str)
+        let script = |name: &str| match manifest
+            .pointer(&format!("/scripts/{name}"))
+            .and_then(Value::as_str)
         {
             // What `npm init` leaves behind is no test command.
-            Some(command) if !command.contains("no test specified") => format!("{manager} run {name}"),
+            Some(command) if !command.contains("no test specified") => {
+                format!("{manager} run {name}")
+            }
             _ => String::new(),
         };
-        let language = if self.has("tsconfig.json") { "TypeScript" } else { "JavaScript" };
+        let language = if self.has("tsconfig.json") {
+            "TypeScript"
+        } else {
+            "JavaScript"
+        };
         found.add(
             language,
-            [&script("build"), &script("lint"), &script("test"), &format!("{manager} publish")],
+            [
+                &script("build"),
+                &script("lint"),
+                &script("test"),
+                &format!("{manager} publish"),
+            ],
         );
-        found.lint.extend(Some(script("typecheck")).filter(|command| !command.is_empty()));
-        found.publish.extend((manager != "npm").then(|| "npm publish".into()));
+        found
+            .lint
+            .extend(Some(script("typecheck")).filter(|command| !command.is_empty()));
+        found
+            .publish
+            .extend((manager != "npm").then(|| "npm publish".into()));
         let uses = |package: &&str| {
-            ["dependencies", "devDependencies"]
-                .iter()
-                .any(|table| manifest.get(table).is_some_and(|table| table.get(package).is_some()))
+            ["dependencies", "devDependencies"].iter().any(|table| {
+                manifest
+                    .get(table)
+                    .is_some_and(|table| table.get(package).is_some())
+            })
         };
-        let notable = ["next", "react", "vue", "svelte", "express", "vitest", "jest", "@playwright/test"]
-            .into_iter()
-            .filter(uses);
-        found.stack.extend([manager].into_iter().chain(notable).map(str::to_owned));
+        let notable = [
+            "next",
+            "react",
+            "vue",
+            "svelte",
+            "express",
+            "vitest",
+            "jest",
+            "@playwright/test",
+        ]
+        .into_iter()
+        .filter(uses);
+        found
+            .stack
+            .extend([manager].into_iter().chain(notable).map(str::to_owned));
     }
 }
 
@@ -165,8 +231,14 @@ impl Toolchain {
     /// An empty command is one that the project does not have.
     fn add(&mut self, language: &str, commands: [&str; 4]) {
         self.stack.push(language.into());
-        for (list, command) in
-            [&mut self.build, &mut self.lint, &mut self.test, &mut self.publish].into_iter().zip(commands)
+        for (list, command) in [
+            &mut self.build,
+            &mut self.lint,
+            &mut self.test,
+            &mut self.publish,
+        ]
+        .into_iter()
+        .zip(commands)
         {
             list.extend((!command.is_empty()).then(|| command.to_owned()));
         }

@@ -9,9 +9,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::Wording;
-use checkrein_core::paths::ARCHIVE;
-use checkrein_core::paths::FRONT_PAGE;
-use checkrein_core::paths::TICKETS;
+use checkrein_core::paths::{ARCHIVE, FRONT_PAGE, TICKETS};
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::work_tree::WorkTree;
@@ -32,10 +30,14 @@ pub struct ArchiveCandidate {
 
 /// Notes that the hook has told an agent of this entry, which counts as a use.
 pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
-    crate::sys::store::update(&tree.shared_state_dir(), TOLD, |told: &mut BTreeSet<String>| {
-        told.insert(path.into());
-        Ok(())
-    })
+    crate::sys::store::update(
+        &tree.shared_state_dir(),
+        TOLD,
+        |told: &mut BTreeSet<String>| {
+            told.insert(path.into());
+            Ok(())
+        },
+    )
 }
 
 /// A name that overwrites nothing.
@@ -43,7 +45,8 @@ pub fn name_in_archive(plan: &FileEdits, path: &str) -> String {
     let name = base_name(path).trim_end_matches(".md");
     let mut kept = format!("{ARCHIVE}/{name}.md");
     let mut count = 1;
-    while plan.root.join(&kept).symlink_metadata().is_ok() || plan.edits.iter().any(|edit| edit.path == kept)
+    while plan.root.join(&kept).symlink_metadata().is_ok()
+        || plan.edits.iter().any(|edit| edit.path == kept)
     {
         count += 1;
         kept = format!("{ARCHIVE}/{name}-{count}.md");
@@ -58,26 +61,41 @@ fn surplus(
     is_present: &dyn Fn(&String) -> bool,
     is_used: &dyn Fn(&Note) -> bool,
 ) -> Vec<ArchiveCandidate> {
-    let old = checkrein_core::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
+    let old =
+        checkrein_core::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
     let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
         let (words, is_proved) = (Wording::of(&note.body), confirmations.proof(note).is_some());
         let twin = kept.iter().find(|(other, others)| {
-            note.concerns.iter().all(|path| other.concerns.contains(path)) && words.is_like(others)
+            note.concerns
+                .iter()
+                .all(|path| other.concerns.contains(path))
+                && words.is_like(others)
         });
         let why = match twin {
             _ if note.path == FRONT_PAGE => None,
             Some((other, _)) => Some(format!("says the same as {}", other.path)),
             _ if !note.concerns.is_empty() && !note.concerns.iter().any(is_present) => {
-                Some(format!("concerns only paths that are gone: {}", note.concerns.join(", ")))
+                Some(format!(
+                    "concerns only paths that are gone: {}",
+                    note.concerns.join(", ")
+                ))
             }
-            _ if note.date.as_ref().is_some_and(|date| *date < old) && !is_proved && !is_used(note) => {
-                Some(format!("is over {OLD_AFTER_DAYS} days old, and was never used"))
+            _ if note.date.as_ref().is_some_and(|date| *date < old)
+                && !is_proved
+                && !is_used(note) =>
+            {
+                Some(format!(
+                    "is over {OLD_AFTER_DAYS} days old, and was never used"
+                ))
             }
             _ => None,
         };
         match why {
-            Some(why) => found.push(ArchiveCandidate { path: note.path.clone(), why }),
+            Some(why) => found.push(ArchiveCandidate {
+                path: note.path.clone(),
+                why,
+            }),
             None => kept.push((note, words)),
         }
     }
@@ -104,7 +122,8 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
                     && is_named(std::slice::from_ref(pattern), path)
             })
     };
-    let told: BTreeSet<String> = files::read_json(&tree.shared_state_dir().join(TOLD))?.unwrap_or_default();
+    let told: BTreeSet<String> =
+        files::read_json(&tree.shared_state_dir().join(TOLD))?.unwrap_or_default();
     let cited = cited_in_plans(root);
     let found = surplus(&entries, &confirmations, &is_present, &|note| {
         told.contains(&note.path) || cited.contains(&note.path)
@@ -115,11 +134,16 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
     }
     let staying: Vec<_> = entries
         .iter()
-        .filter(|note| note.path != FRONT_PAGE && found.iter().all(|surplus| surplus.path != note.path))
+        .filter(|note| {
+            note.path != FRONT_PAGE && found.iter().all(|surplus| surplus.path != note.path)
+        })
         .collect();
     let page = plan.read(FRONT_PAGE)?;
     if page.is_some() || !staying.is_empty() {
-        plan.set(FRONT_PAGE, Some(memory::front_page(&page.unwrap_or_default(), &staying)))?;
+        plan.set(
+            FRONT_PAGE,
+            Some(memory::front_page(&page.unwrap_or_default(), &staying)),
+        )?;
     }
     Ok((plan, found))
 }
@@ -128,6 +152,10 @@ fn cited_in_plans(root: &Path) -> BTreeSet<String> {
     let plans = Disk
         .entries(&root.join(TICKETS))
         .into_iter()
-        .filter_map(|(ticket, _)| files::read_lossy(&root.join(TICKETS).join(ticket).join("plan.md")));
-    plans.flat_map(|plan| checkrein_core::ticket::documents::plan::prior_art(&plan)).collect()
+        .filter_map(|(ticket, _)| {
+            files::read_lossy(&root.join(TICKETS).join(ticket).join("plan.md"))
+        });
+    plans
+        .flat_map(|plan| checkrein_core::ticket::documents::plan::prior_art(&plan))
+        .collect()
 }

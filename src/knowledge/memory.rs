@@ -1,27 +1,18 @@
 //! Entries in memory, and what stands behind each.
 
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use checkrein_core::knowledge::note::Note;
-use checkrein_core::knowledge::words::Wording;
-use checkrein_core::knowledge::words::pieces;
+use checkrein_core::knowledge::words::{Wording, pieces};
 use checkrein_core::note_kind::NoteKind;
-use checkrein_core::paths::ARCHIVE;
-use checkrein_core::paths::CONFIRMED;
-use checkrein_core::paths::FRONT_PAGE;
-use checkrein_core::paths::MEMORY;
-use checkrein_core::paths::TICKETS;
+use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY, TICKETS};
 use checkrein_core::policy::Policy;
-use checkrein_core::text::short_digest;
-use checkrein_core::text::timestamp;
-use checkrein_core::ticket::record::Record;
-use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::text::{short_digest, timestamp};
+use checkrein_core::ticket::record::{Record, RecordBody};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 const MAX_ENTRY_CHARS: usize = 10_000;
@@ -43,7 +34,10 @@ pub fn lock(tree: &WorkTree) -> Result<std::fs::File> {
 }
 
 pub fn entries(root: &Path, policy: &Policy) -> Vec<Note> {
-    crate::knowledge::load(root, policy).into_iter().filter(|note| note.kind == NoteKind::Memory).collect()
+    crate::knowledge::load(root, policy)
+        .into_iter()
+        .filter(|note| note.kind == NoteKind::Memory)
+        .collect()
 }
 
 /// By its path or file name, or by words that it alone holds.
@@ -54,26 +48,37 @@ pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
             && Path::new(note.path.trim_end_matches(".md"))
                 .ends_with(name.trim_start_matches(['.', '/']).trim_end_matches(".md"))
     };
-    let named: Vec<_> = all.iter().filter(|note| !name.is_empty() && is_named(note)).collect();
+    let named: Vec<_> = all
+        .iter()
+        .filter(|note| !name.is_empty() && is_named(note))
+        .collect();
     let holding: Vec<_> = all
         .iter()
         .filter(|note| {
-            checkrein_core::text::one_line(&note.body).to_lowercase().contains(&name.to_lowercase())
+            checkrein_core::text::one_line(&note.body)
+                .to_lowercase()
+                .contains(&name.to_lowercase())
         })
         .collect();
     match if named.is_empty() { holding } else { named }.as_slice() {
         &[note] => Ok(note.clone()),
-        found => Err(Error::new(format!("`{name}` names {} entries of memory", found.len()))
-            .help("give the entry's path; `checkrein memory list` shows them")),
+        found => Err(
+            Error::new(format!("`{name}` names {} entries of memory", found.len()))
+                .help("give the entry's path; `checkrein memory list` shows them"),
+        ),
     }
 }
 
 /// The entries that an agent or person left, archived ones too, by their sources.
 pub fn sources(root: &Path) -> BTreeSet<String> {
     let paths = [MEMORY, ARCHIVE].into_iter().flat_map(|folder| {
-        Disk.entries(&root.join(folder)).into_iter().map(move |(name, _)| format!("{folder}/{name}"))
+        Disk.entries(&root.join(folder))
+            .into_iter()
+            .map(move |(name, _)| format!("{folder}/{name}"))
     });
-    paths.filter_map(|path| Note::read(&path, &files::read_lossy(&root.join(&path))?).source).collect()
+    paths
+        .filter_map(|path| Note::read(&path, &files::read_lossy(&root.join(&path))?).source)
+        .collect()
 }
 
 /// The entry that already says this of these files.
@@ -87,12 +92,19 @@ pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
 
 /// Its name follows from all that it holds, so two branches never write different files of one name.
 pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
-    if !lesson.text.contains(char::is_alphanumeric) || lesson.text.chars().count() > MAX_ENTRY_CHARS {
-        return Err(Error::new(format!("an entry needs some text, of at most {MAX_ENTRY_CHARS} characters"))
-            .help("say the lesson in a sentence or two"));
+    if !lesson.text.contains(char::is_alphanumeric) || lesson.text.chars().count() > MAX_ENTRY_CHARS
+    {
+        return Err(Error::new(format!(
+            "an entry needs some text, of at most {MAX_ENTRY_CHARS} characters"
+        ))
+        .help("say the lesson in a sentence or two"));
     }
     let [source, paths] = [
-        serde_json::json!(checkrein_core::text::one_line(lesson.source).replace('"', "'").replace(" #", " ")),
+        serde_json::json!(
+            checkrein_core::text::one_line(lesson.source)
+                .replace('"', "'")
+                .replace(" #", " ")
+        ),
         serde_json::json!(lesson.paths),
     ];
     let text = format!(
@@ -123,19 +135,34 @@ pub struct Confirmations {
 
 impl Confirmations {
     pub fn read(root: &Path) -> Self {
-        let names = |folder: &str| Disk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
+        let names = |folder: &str| {
+            Disk.entries(&root.join(folder))
+                .into_iter()
+                .map(|(name, _)| name)
+        };
         let mut found = Self {
-            people: names(CONFIRMED).filter_map(|name| Some(name.split('-').next()?.to_owned())).collect(),
+            people: names(CONFIRMED)
+                .filter_map(|name| Some(name.split('-').next()?.to_owned()))
+                .collect(),
             ..Self::default()
         };
         for ticket in names(TICKETS) {
             let folder = format!("{TICKETS}/{ticket}/record");
-            let records = names(&folder).filter(|name| name.contains("-lesson-")).filter_map(|name| {
-                serde_json::from_str::<Record>(&files::read_lossy(&root.join(&folder).join(name))?).ok()
-            });
+            let records = names(&folder)
+                .filter(|name| name.contains("-lesson-"))
+                .filter_map(|name| {
+                    serde_json::from_str::<Record>(&files::read_lossy(
+                        &root.join(&folder).join(name),
+                    )?)
+                    .ok()
+                });
             for record in records {
                 if let RecordBody::Lesson { digest, .. } = record.body {
-                    found.tickets.entry(digest).or_default().insert(ticket.clone());
+                    found
+                        .tickets
+                        .entry(digest)
+                        .or_default()
+                        .insert(ticket.clone());
                 }
             }
         }
@@ -143,7 +170,12 @@ impl Confirmations {
     }
 
     pub fn tickets(&self, note: &Note) -> Vec<&str> {
-        self.tickets.get(&note.digest()).into_iter().flatten().map(String::as_str).collect()
+        self.tickets
+            .get(&note.digest())
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect()
     }
 
     /// What shows that a lesson is durable, if anything does.
@@ -160,7 +192,9 @@ impl Confirmations {
 pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
     let text = format!("{}\nConfirmed by {who} on {}.\n", note.path, today());
     files::write(
-        &root.join(CONFIRMED).join(format!("{}-{}.txt", note.digest(), short_digest(&text, 4))),
+        &root
+            .join(CONFIRMED)
+            .join(format!("{}-{}.txt", note.digest(), short_digest(&text, 4))),
         text.as_bytes(),
     )
 }
@@ -175,7 +209,8 @@ fn marked(line: &str) -> String {
 }
 
 fn is_ours(line: &str) -> bool {
-    line.rsplit_once(" <!-- checkrein ").is_some_and(|(own, _)| marked(own) == line.trim_end())
+    line.rsplit_once(" <!-- checkrein ")
+        .is_some_and(|(own, _)| marked(own) == line.trim_end())
 }
 
 /// What people and agents typed there themselves, an item each.
@@ -183,18 +218,27 @@ pub fn typed_on_front_page(text: &str) -> Vec<String> {
     let own: Vec<_> = text
         .lines()
         .filter(|line| {
-            !is_ours(line) && !FRONT_HEAD.lines().any(|head| !head.is_empty() && head == line.trim())
+            !is_ours(line)
+                && !FRONT_HEAD
+                    .lines()
+                    .any(|head| !head.is_empty() && head == line.trim())
         })
         .collect();
     // A heading of a few words is a title, and a longer one says something. `items` passes over both, and over code.
     let as_prose = |line: &str| match line.trim_start_matches('#') {
         _ if line.trim_start().starts_with("```") => String::new(),
-        title if title != line && title.split_whitespace().count() > 2 => format!("\n{}\n\n", title.trim()),
+        title if title != line && title.split_whitespace().count() > 2 => {
+            format!("\n{}\n\n", title.trim())
+        }
         _ => format!("{line}\n"),
     };
-    let text: String =
-        checkrein_core::markdown::outline::without_comments(&own.join("\n")).lines().map(as_prose).collect();
-    text.split("\n\n").flat_map(checkrein_core::markdown::outline::items).collect()
+    let text: String = checkrein_core::markdown::outline::without_comments(&own.join("\n"))
+        .lines()
+        .map(as_prose)
+        .collect();
+    text.split("\n\n")
+        .flat_map(checkrein_core::markdown::outline::items)
+        .collect()
 }
 
 pub fn without_link(text: &str, path: &str) -> String {
@@ -205,22 +249,34 @@ pub fn without_link(text: &str, path: &str) -> String {
 
 /// `text` with our links made anew, where they stood. Every other line stays.
 pub fn front_page(text: &str, entries: &[&Note]) -> String {
-    let text = if text.trim().is_empty() { FRONT_HEAD } else { text };
+    let text = if text.trim().is_empty() {
+        FRONT_HEAD
+    } else {
+        text
+    };
     let link = |note: &&Note| {
         marked(&format!(
             "- [{}](<{}>)",
-            checkrein_core::markdown::escape::escaped(&checkrein_core::text::clipped(&note.gist(), 120)),
+            checkrein_core::markdown::escape::escaped(&checkrein_core::text::clipped(
+                &note.gist(),
+                120
+            )),
             note.path
         )) + "\n"
     };
     let links = crate::sys::block::in_line_ends_of(
         text,
-        &entries.iter().take(MAX_ON_FRONT_PAGE).map(link).collect::<String>(),
+        &entries
+            .iter()
+            .take(MAX_ON_FRONT_PAGE)
+            .map(link)
+            .collect::<String>(),
     );
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
     let at = lines.iter().position(|line| is_ours(line));
     lines.retain(|line| !is_ours(line));
-    let gap = crate::sys::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
+    let gap =
+        crate::sys::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
     match at {
         Some(at) => lines.insert(at, &links),
         None if links.is_empty() => {}

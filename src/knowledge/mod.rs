@@ -7,27 +7,17 @@ pub mod promote;
 
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::note_kind::NoteKind;
-use checkrein_core::paths::ARCHIVE;
-use checkrein_core::paths::DOCS_FOLDERS;
-use checkrein_core::paths::FRONT_PAGE;
-use checkrein_core::paths::MEMORY;
-use checkrein_core::paths::is_in_usual_place;
-use checkrein_core::paths::is_living_doc;
-use checkrein_core::paths::is_markdown;
-use checkrein_core::paths::is_memory;
-use checkrein_core::paths::is_note;
+use checkrein_core::paths::{
+    ARCHIVE, DOCS_FOLDERS, FRONT_PAGE, MEMORY, is_in_usual_place, is_living_doc, is_markdown,
+    is_memory, is_note,
+};
 use checkrein_core::ticket::Ticket;
 
 use crate::sys::disk::Disk;
 use crate::sys::files;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::in_project;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::MAX_ENTRIES;
-use checkrein_shell::fs::is_dependency_folder;
-use checkrein_shell::fs::walk_folder;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_core::policy::{Policy, in_project};
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::text::{base_name, listed};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -35,15 +25,19 @@ const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 /// A folder's own index, or the blank that its notes are made from.
 fn is_scaffolding(path: &str) -> bool {
-    let words =
-        checkrein_core::markdown::plain_words(base_name(path).rsplit_once('.').map_or("", |(stem, _)| stem));
+    let words = checkrein_core::markdown::plain_words(
+        base_name(path)
+            .rsplit_once('.')
+            .map_or("", |(stem, _)| stem),
+    );
     let names_kind = |word: &str| {
         listed(
             "template adr madr decision record pattern anti note scenario bare minimal short long nnnn xxxx",
             word,
         )
     };
-    listed("readme index", &words) || (words.contains("template") && words.split(' ').all(names_kind))
+    listed("readme index", &words)
+        || (words.contains("template") && words.split(' ').all(names_kind))
 }
 
 /// The folder that adr-tools was told to use.
@@ -53,7 +47,8 @@ pub fn adr_folder(root: &Path) -> Option<String> {
         .trim_start_matches("./")
         .trim_end_matches('/')
         .to_owned();
-    Some(folder).filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
+    Some(folder)
+        .filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
 }
 
 fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
@@ -74,28 +69,43 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
         .map(|glob| glob.fixed_prefix().to_owned());
     let below = |start: String| {
         let enter = |path: &str| {
-            !is_dependency_folder(&Disk, &root.join(&start).join(path)) && !base_name(path).starts_with('.')
+            !is_dependency_folder(&Disk, &root.join(&start).join(path))
+                && !base_name(path).starts_with('.')
         };
         let held = walk_folder(&Disk, &root.join(&start), MAX_ENTRIES, &enter)
             .into_iter()
             .filter(|(_, kind)| *kind == FileKind::File);
-        let mut all: Vec<_> =
-            held.map(|(path, _)| if start.is_empty() { path } else { format!("{start}/{path}") }).collect();
+        let mut all: Vec<_> = held
+            .map(|(path, _)| {
+                if start.is_empty() {
+                    path
+                } else {
+                    format!("{start}/{path}")
+                }
+            })
+            .collect();
         all.extend((Disk.kind(&root.join(&start)) == Some(FileKind::File)).then_some(start));
         all
     };
     let is_known = |path: &String| {
-        let is_scenario =
-            path.ends_with(".feature") && (is_in_usual_place(path) || policy.knowledge.covers(path));
-        let is_adr =
-            adr.as_ref().is_some_and(|folder| Path::new(path).starts_with(folder)) && is_markdown(path);
+        let is_scenario = path.ends_with(".feature")
+            && (is_in_usual_place(path) || policy.knowledge.covers(path));
+        let is_adr = adr
+            .as_ref()
+            .is_some_and(|folder| Path::new(path).starts_with(folder))
+            && is_markdown(path);
 
         (is_memory(path) || is_note(policy, path) || is_living_doc(path) || is_scenario || is_adr)
             && !is_scaffolding(path)
             && !Path::new(path).starts_with(ARCHIVE)
             && !policy.is_secret(path)
     };
-    usual.chain(named).chain(adr.clone()).flat_map(below).filter(is_known).collect()
+    usual
+        .chain(named)
+        .chain(adr.clone())
+        .flat_map(below)
+        .filter(is_known)
+        .collect()
 }
 
 /// Every note, read afresh.
@@ -109,7 +119,10 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
             .flatten()
             .unwrap_or_default();
         if path == FRONT_PAGE {
-            memory::typed_on_front_page(&text).into_iter().map(|item| Note::read(FRONT_PAGE, &item)).collect()
+            memory::typed_on_front_page(&text)
+                .into_iter()
+                .map(|item| Note::read(FRONT_PAGE, &item))
+                .collect()
         } else {
             vec![Note::read(&path, &text)]
         }

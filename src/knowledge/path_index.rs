@@ -23,7 +23,10 @@ fn file(tree: &WorkTree) -> PathBuf {
 /// To be called whenever notes may have changed.
 pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
     let mut list = String::new();
-    for note in crate::knowledge::load(&tree.root, policy).iter().filter(|note| !note.is_superseded()) {
+    for note in crate::knowledge::load(&tree.root, policy)
+        .iter()
+        .filter(|note| !note.is_superseded())
+    {
         let lessons = match note.kind {
             NoteKind::AntiPattern | NoteKind::Memory | NoteKind::Note => {
                 vec![(note.gist(), note.concerned())]
@@ -37,8 +40,12 @@ pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
                 .iter()
                 .filter_map(|pattern| Some(format!("\t{}", pattern.strip_prefix('!')?)))
                 .collect();
-            let rest =
-                format!("{}\t{}\t{}{exceptions}", printable(&note.path), note.kind, clipped(&gist, 220));
+            let rest = format!(
+                "{}\t{}\t{}{exceptions}",
+                printable(&note.path),
+                note.kind,
+                clipped(&gist, 220)
+            );
             list.extend(
                 patterns
                     .iter()
@@ -58,13 +65,22 @@ pub fn of(tree: &WorkTree, policy: &Policy, path: &str) -> Result<Vec<Concern>> 
     let list = files::read_lossy(&file(tree)).map_or_else(|| refresh(tree, policy), Ok)?;
     let concern = |line: &str| {
         let (pattern, rest) = line.split_once('\t')?;
-        let fixed = pattern.split(['*', '?', '{', '<']).next()?.trim_matches('/');
+        let fixed = pattern
+            .split(['*', '?', '{', '<'])
+            .next()?
+            .trim_matches('/');
         (path.contains(fixed) && is_named(&[pattern.to_owned()], path)).then_some(())?;
         let mut fields = rest.split('\t').map(str::to_owned);
-        let concern = Concern { note: fields.next()?, kind: fields.next()?, gist: fields.next()? };
+        let concern = Concern {
+            note: fields.next()?,
+            kind: fields.next()?,
+            gist: fields.next()?,
+        };
         (!is_named(&fields.collect::<Vec<_>>(), path)).then_some((fixed.len(), concern))
     };
     let mut found: Vec<_> = list.lines().filter_map(concern).collect();
-    found.sort_by_key(|(closeness, concern)| (concern.kind == "memory", std::cmp::Reverse(*closeness)));
+    found.sort_by_key(|(closeness, concern)| {
+        (concern.kind == "memory", std::cmp::Reverse(*closeness))
+    });
     Ok(found.into_iter().map(|(_, concern)| concern).collect())
 }

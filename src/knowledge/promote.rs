@@ -6,8 +6,7 @@ use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::markdown::escape::escaped;
-use checkrein_core::markdown::outline::items;
-use checkrein_core::markdown::outline::prose_lines;
+use checkrein_core::markdown::outline::{items, prose_lines};
 use checkrein_core::markdown::sections::Title::Starts;
 use checkrein_core::markdown::sections::section;
 use checkrein_core::paths::FRONT_PAGE;
@@ -20,8 +19,15 @@ const CONCERNS_END: &str = " (From ";
 /// `text` with `item` at the end of its Lessons, which are begun if need be.
 fn with_lesson(text: &str, item: &str) -> String {
     let lines = prose_lines(text);
-    let mut after = lines.iter().skip_while(|(_, line)| line.trim() != HEADING).peekable();
-    let opening = if after.peek().is_some() { "\n".into() } else { format!("\n\n{HEADING}\n\n") };
+    let mut after = lines
+        .iter()
+        .skip_while(|(_, line)| line.trim() != HEADING)
+        .peekable();
+    let opening = if after.peek().is_some() {
+        "\n".into()
+    } else {
+        format!("\n\n{HEADING}\n\n")
+    };
     let end = after
         .skip(1)
         .find(|(_, line)| line.starts_with("# ") || line.starts_with("## "))
@@ -29,26 +35,58 @@ fn with_lesson(text: &str, item: &str) -> String {
     let (before, rest) = text.split_at_checked(end).unwrap_or((text, ""));
     let added = format!(
         "{}- {item}\n{}",
-        if before.is_empty() { opening.trim_start() } else { &opening },
+        if before.is_empty() {
+            opening.trim_start()
+        } else {
+            &opening
+        },
         if rest.is_empty() { "" } else { "\n" }
     );
-    format!("{}{}{rest}", before.trim_end(), in_line_ends_of(text, &added))
+    format!(
+        "{}{}{rest}",
+        before.trim_end(),
+        in_line_ends_of(text, &added)
+    )
 }
 
 fn with_origin(note: &Note, kept_at: &str, proof: &str) -> String {
-    let facts = [Some(kept_at), note.date.as_deref(), note.source.as_deref(), Some(proof)]
-        .into_iter()
-        .flatten()
-        .map(escaped);
-    let paths: Vec<_> =
-        note.concerns.iter().map(|path| checkrein_core::markdown::escape::code(path)).collect();
-    let concerns = if paths.is_empty() { String::new() } else { format!("{CONCERNS}{}.", paths.join(", ")) };
+    let facts = [
+        Some(kept_at),
+        note.date.as_deref(),
+        note.source.as_deref(),
+        Some(proof),
+    ]
+    .into_iter()
+    .flatten()
+    .map(escaped);
+    let paths: Vec<_> = note
+        .concerns
+        .iter()
+        .map(|path| checkrein_core::markdown::escape::code(path))
+        .collect();
+    let concerns = if paths.is_empty() {
+        String::new()
+    } else {
+        format!("{CONCERNS}{}.", paths.join(", "))
+    };
     // Code keeps its lines, below the sentence.
-    let body: String =
-        note.body.lines().map(|line| format!("{}\n", line.strip_prefix("> ").unwrap_or(line))).collect();
-    let (prose, code) = body.split_at_checked(body.find("```").unwrap_or(body.len())).unwrap_or((&body, ""));
-    let said: Vec<_> = prose.lines().map(|line| line.trim_start_matches(['#', '>'])).collect();
-    let code: String = code.trim_end().lines().map(|line| format!("\n  {line}")).collect();
+    let body: String = note
+        .body
+        .lines()
+        .map(|line| format!("{}\n", line.strip_prefix("> ").unwrap_or(line)))
+        .collect();
+    let (prose, code) = body
+        .split_at_checked(body.find("```").unwrap_or(body.len()))
+        .unwrap_or((&body, ""));
+    let said: Vec<_> = prose
+        .lines()
+        .map(|line| line.trim_start_matches(['#', '>']))
+        .collect();
+    let code: String = code
+        .trim_end()
+        .lines()
+        .map(|line| format!("\n  {line}"))
+        .collect();
     format!(
         "{}{CONCERNS_END}{}.){code}",
         one_line(&said.join(" ")) + &concerns,
@@ -62,15 +100,28 @@ pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
         let (said, rest) = item.split_once(CONCERNS)?;
         Some((
             said.to_owned(),
-            rest.split(CONCERNS_END).next()?.split('`').skip(1).step_by(2).map(str::to_owned).collect(),
+            rest.split(CONCERNS_END)
+                .next()?
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .map(str::to_owned)
+                .collect(),
         ))
     };
-    items(&section(document, &[Starts("lesson")])).into_iter().filter_map(lesson).collect()
+    items(&section(document, &[Starts("lesson")]))
+        .into_iter()
+        .filter_map(lesson)
+        .collect()
 }
 
 /// What someone typed on the front page is copied, and stays theirs to remove.
 pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
-    let kept_at = if note.path == FRONT_PAGE { note.path.clone() } else { name_in_archive(plan, &note.path) };
+    let kept_at = if note.path == FRONT_PAGE {
+        note.path.clone()
+    } else {
+        name_in_archive(plan, &note.path)
+    };
     // The lesson reaches the document before it leaves memory, so a run that is stopped half way can be repeated.
     let text = plan.read(target)?.unwrap_or_default();
     let item = with_origin(note, &kept_at, proof);
@@ -78,9 +129,16 @@ pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -
         plan.set(target, Some(with_lesson(&text, &item)))?;
     }
     if let Some(page) = plan.read(FRONT_PAGE)? {
-        plan.set(FRONT_PAGE, Some(crate::knowledge::memory::without_link(&page, &note.path)))?;
+        plan.set(
+            FRONT_PAGE,
+            Some(crate::knowledge::memory::without_link(&page, &note.path)),
+        )?;
     }
-    if note.path == FRONT_PAGE { Ok(()) } else { plan.rename(&note.path, &kept_at) }
+    if note.path == FRONT_PAGE {
+        Ok(())
+    } else {
+        plan.rename(&note.path, &kept_at)
+    }
 }
 
 /// The entry stays in memory, since the person may say no.
@@ -89,9 +147,15 @@ pub fn as_proposal(plan: &mut FileEdits, note: &Note, target: &str, proof: &str)
     let text = plan.read(&path)?.or(plan.read(target)?).unwrap_or_default();
     let item = with_origin(note, &note.path, proof);
     let proposed = if target.ends_with(".toml") {
-        format!("{text}{}", in_line_ends_of(&text, &format!("\n# Proposed: {}\n", one_line(&item))))
+        format!(
+            "{text}{}",
+            in_line_ends_of(&text, &format!("\n# Proposed: {}\n", one_line(&item)))
+        )
     } else {
         with_lesson(&text, &item)
     };
-    plan.set(&path, Some(if text.contains(&item) { text } else { proposed }))
+    plan.set(
+        &path,
+        Some(if text.contains(&item) { text } else { proposed }),
+    )
 }

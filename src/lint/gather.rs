@@ -1,27 +1,19 @@
 //! Reads what the lint looks at.
 
 use crate::client::Client;
-use crate::client::definition::AgentFile;
-use crate::client::definition::PLUGIN_AGENTS;
-use crate::client::definition::agent_file;
-use crate::client::definition::markdown_in;
-use crate::client::definition::plugin_name;
-use crate::client::definition::project_agents;
+use crate::client::definition::{
+    AgentFile, PLUGIN_AGENTS, agent_file, markdown_in, plugin_name, project_agents,
+};
 use crate::git::Git;
-use crate::lint::Base;
-use crate::lint::Input;
-use crate::lint::LintedProject;
-use crate::sys::disk::Disk;
-use crate::sys::disk::project_at;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::lint::{Base, Input, LintedProject};
+use crate::sys::disk::{Disk, project_at};
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// In a folder of all sorts, agents are what lies under `agents`. Failing that, whatever looks like one.
 fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
@@ -32,32 +24,52 @@ fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
     };
     if found.iter().any(is_placed) {
         found.retain(is_placed);
-        return found.iter().map(|file| agent_file(file, shown_from)).collect();
+        return found
+            .iter()
+            .map(|file| agent_file(file, shown_from))
+            .collect();
     }
-    let files =
-        found.iter().filter(|file| !file.ends_with("SKILL.md")).map(|file| agent_file(file, shown_from));
+    let files = found
+        .iter()
+        .filter(|file| !file.ends_with("SKILL.md"))
+        .map(|file| agent_file(file, shown_from));
     let is_plain_document = |text: &String| {
         !checkrein_core::text::without_bom(text).starts_with("---")
             || Frontmatter::parse(text)
                 .is_some_and(|header| header.get("name").is_none() && header.get("tools").is_none())
     };
-    files.filter(|file| !file.text.as_ref().is_ok_and(is_plain_document)).collect()
+    files
+        .filter(|file| !file.text.as_ref().is_ok_and(is_plain_document))
+        .collect()
 }
 
 pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Input> {
-    let paths: Vec<_> = paths.iter().map(|path| resolve(&Disk, &here.join(path))).collect();
+    let paths: Vec<_> = paths
+        .iter()
+        .map(|path| resolve(&Disk, &here.join(path)))
+        .collect();
     if let Some(missing) = paths.iter().find(|path| !path.exists()) {
         return Err(Error::new(format!("there is no {}", missing.display()))
             .help("name agent files, or folders that hold them"));
     }
     let tree = project_at(paths.first().map_or(here, PathBuf::as_path));
     let root = tree.as_ref().map_or(here, |tree| &tree.root);
-    let policy = files::read_text(&root.join(policy::PATH))?.map(|text| crate::client::parse_policy(&text));
-    let is_whole = |path: &PathBuf| (path == root && policy.is_some()) || path.ends_with(policy::PATH);
+    let policy =
+        files::read_text(&root.join(policy::PATH))?.map(|text| crate::client::parse_policy(&text));
+    let is_whole =
+        |path: &PathBuf| (path == root && policy.is_some()) || path.ends_with(policy::PATH);
     let whole = paths.is_empty() || paths.iter().any(is_whole);
-    let mut files = if whole { project_agents(root) } else { Vec::new() };
+    let mut files = if whole {
+        project_agents(root)
+    } else {
+        Vec::new()
+    };
     for path in paths.iter().filter(|path| !is_whole(path)) {
-        files.extend(if path.is_dir() { agents_below(path, root) } else { vec![agent_file(path, root)] });
+        files.extend(if path.is_dir() {
+            agents_below(path, root)
+        } else {
+            vec![agent_file(path, root)]
+        });
     }
     if paths.is_empty() && files.is_empty() && policy.is_none() {
         files = agents_below(here, root);
@@ -65,34 +77,52 @@ pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Inpu
     files.sort_by(|a, b| a.path.cmp(&b.path));
     files.dedup_by(|a, b| a.path == b.path);
     let base = base.map(|reference| at_base(root, reference)).transpose()?;
-    let project = tree.filter(|_| whole && policy.is_some()).map(project).transpose()?;
-    Ok(Input { files, policy, project, base })
+    let project = tree
+        .filter(|_| whole && policy.is_some())
+        .map(project)
+        .transpose()?;
+    Ok(Input {
+        files,
+        policy,
+        project,
+        base,
+    })
 }
 
 fn project(tree: WorkTree) -> Result<LintedProject> {
-    let paths = tree.git_dir.is_dir().then(|| Git::at(&tree.root).files()).transpose()?;
+    let paths = tree
+        .git_dir
+        .is_dir()
+        .then(|| Git::at(&tree.root).files())
+        .transpose()?;
     let facts = crate::client::DEFAULT.facts();
     let own = [facts.hooks_file]
         .into_iter()
         .chain(facts.personal_settings)
         .map(|path| (path.to_owned(), tree.root.join(path)));
-    let users = crate::client::user_settings().map(|file| (file.to_string_lossy().into_owned(), file));
+    let users =
+        crate::client::user_settings().map(|file| (file.to_string_lossy().into_owned(), file));
     let settings = own
         .into_iter()
         .chain(users)
         .filter_map(|(path, file)| Some((path, files::read_lossy(&file)?)))
         .collect();
-    let others = crate::client::ALL.map(Client::facts).into_iter().filter(|other| other.name != facts.name);
+    let others = crate::client::ALL
+        .map(Client::facts)
+        .into_iter()
+        .filter(|other| other.name != facts.name);
     let folders = others.map(|other| (other.name, other.agents_folder));
     let named_in = |(client, folder): (&'static str, &str)| {
         let folder = tree.root.join(folder);
-        checkrein_shell::fs::FileSystem::entries(&Disk, &folder).into_iter().filter_map(move |(name, _)| {
-            Some((
-                client,
-                name.split('.').next()?.to_lowercase(),
-                files::read_lossy(&folder.join(&name)).unwrap_or_default(),
-            ))
-        })
+        checkrein_shell::fs::FileSystem::entries(&Disk, &folder)
+            .into_iter()
+            .filter_map(move |(name, _)| {
+                Some((
+                    client,
+                    name.split('.').next()?.to_lowercase(),
+                    files::read_lossy(&folder.join(&name)).unwrap_or_default(),
+                ))
+            })
     };
     Ok(LintedProject {
         clients: crate::client::registered(&tree.root),
@@ -107,7 +137,10 @@ fn project(tree: WorkTree) -> Result<LintedProject> {
 fn at_base(root: &Path, reference: &str) -> Result<Base> {
     let git = Git::at(root);
     let (_, fork) = git.fork_point(reference)?;
-    let mut paths = git.files_at(&fork, &[crate::client::DEFAULT.facts().agents_folder, PLUGIN_AGENTS])?;
+    let mut paths = git.files_at(
+        &fork,
+        &[crate::client::DEFAULT.facts().agents_folder, PLUGIN_AGENTS],
+    )?;
     paths.retain(|path| path.ends_with(".md") && !path.contains('\n'));
     let objects: Vec<_> = paths.iter().map(|path| format!("{fork}:{path}")).collect();
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
@@ -119,6 +152,11 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
             plugin,
         }
     };
-    let policy = git.text_at(&fork, policy::PATH)?.and_then(|text| crate::client::parse_policy(&text).ok());
-    Ok(Base { policy, files: paths.into_iter().zip(contents).map(file).collect() })
+    let policy = git
+        .text_at(&fork, policy::PATH)?
+        .and_then(|text| crate::client::parse_policy(&text).ok());
+    Ok(Base {
+        policy,
+        files: paths.into_iter().zip(contents).map(file).collect(),
+    })
 }

@@ -3,18 +3,13 @@
 pub mod checks;
 pub mod gather;
 
-use crate::client::definition::AgentFile;
-use crate::client::definition::Definition;
+use crate::client::definition::{AgentFile, Definition};
 use crate::lint::checks::CHECKS;
 
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::policy;
-use checkrein_core::policy::Agent;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::PolicyError;
+use checkrein_core::policy::{Agent, Policy, PolicyError};
 use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -77,7 +72,9 @@ impl<'a> LintContext<'a> {
 
     /// The entry that binds this agent, its own or a fallback.
     fn entry(&self, name: &str) -> Option<&'a Agent> {
-        [name, "*", policy::MAIN].iter().find_map(|name| self.own_entry(name))
+        [name, "*", policy::MAIN]
+            .iter()
+            .find_map(|name| self.own_entry(name))
     }
 }
 
@@ -88,7 +85,13 @@ struct Diagnostics {
 
 impl Diagnostics {
     fn add(&mut self, severity: Severity, place: Place, message: String, help: impl Into<String>) {
-        self.findings.push(Diagnostic::new(self.check, severity, message, help, Some(place)));
+        self.findings.push(Diagnostic::new(
+            self.check,
+            severity,
+            message,
+            help,
+            Some(place),
+        ));
     }
 }
 
@@ -103,7 +106,10 @@ fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
 }
 
 pub fn lint(input: &Input) -> Vec<Diagnostic> {
-    let policy = input.policy.as_ref().and_then(|policy| policy.as_ref().ok());
+    let policy = input
+        .policy
+        .as_ref()
+        .and_then(|policy| policy.as_ref().ok());
     let definitions: Vec<_> = input.files.iter().filter_map(Definition::read).collect();
     let by_name = definitions
         .iter()
@@ -111,15 +117,31 @@ pub fn lint(input: &Input) -> Vec<Diagnostic> {
         .rev()
         .map(|(index, definition)| (definition.name.clone(), index))
         .collect();
-    let entries =
-        policy.iter().flat_map(|policy| &policy.agents).map(|agent| (agent.name.as_str(), agent)).collect();
-    let subject = LintContext { input, policy, definitions, by_name, entries };
-    let mut sink = Diagnostics { check: "", findings: Vec::new() };
+    let entries = policy
+        .iter()
+        .flat_map(|policy| &policy.agents)
+        .map(|agent| (agent.name.as_str(), agent))
+        .collect();
+    let subject = LintContext {
+        input,
+        policy,
+        definitions,
+        by_name,
+        entries,
+    };
+    let mut sink = Diagnostics {
+        check: "",
+        findings: Vec::new(),
+    };
     for check in CHECKS {
         sink.check = check.name;
         (check.run)(&subject, &mut sink);
     }
-    sink.findings
-        .sort_by_cached_key(|finding| finding.place.as_ref().map(|place| (place.path.clone(), place.span)));
+    sink.findings.sort_by_cached_key(|finding| {
+        finding
+            .place
+            .as_ref()
+            .map(|place| (place.path.clone(), place.span))
+    });
     sink.findings
 }

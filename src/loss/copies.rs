@@ -2,21 +2,16 @@
 
 use crate::git::Git;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use checkrein_core::authorship::timeline::Moment;
-use checkrein_core::loss::MAX_COPY_BYTES;
-use checkrein_core::loss::RefKind;
-use checkrein_core::loss::Stakes;
+use checkrein_core::loss::{MAX_COPY_BYTES, RefKind, Stakes};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fs;
 use std::fs::File;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const MANIFEST: &str = "copy.json";
 pub const KEPT_DAYS: u64 = 30;
@@ -70,13 +65,9 @@ pub struct KeptRef {
 
 /// A path as text, or as the system's own bytes where it is not UTF-8.
 mod any_path {
-    use serde::Deserialize;
-    use serde::Deserializer;
-    use serde::Serialize;
-    use serde::Serializer;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
     use std::ffi::OsString;
-    use std::path::Path;
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
 
     #[derive(Serialize, Deserialize)]
     #[serde(untagged)]
@@ -87,7 +78,10 @@ mod any_path {
 
     pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
         path.to_str()
-            .map_or_else(|| Stored::Bytes(path.into()), |text| Stored::Text(text.into()))
+            .map_or_else(
+                || Stored::Bytes(path.into()),
+                |text| Stored::Text(text.into()),
+            )
             .serialize(serializer)
     }
 
@@ -101,7 +95,11 @@ mod any_path {
 
 /// Oldest first.
 fn ids(store: &Path) -> Vec<u64> {
-    let mut ids: Vec<u64> = Disk.entries(store).iter().filter_map(|(name, _)| name.parse().ok()).collect();
+    let mut ids: Vec<u64> = Disk
+        .entries(store)
+        .iter()
+        .filter_map(|(name, _)| name.parse().ok())
+        .collect();
     ids.sort_unstable();
     ids
 }
@@ -114,7 +112,11 @@ pub fn load(tree: &WorkTree, id: u64) -> Result<Option<KeptCopy>> {
 
 /// Newest first. A damaged copy does not hide the others.
 pub fn all(tree: &WorkTree) -> Vec<KeptCopy> {
-    ids(&tree.copies_dir()).into_iter().rev().filter_map(|id| load(tree, id).ok().flatten()).collect()
+    ids(&tree.copies_dir())
+        .into_iter()
+        .rev()
+        .filter_map(|id| load(tree, id).ok().flatten())
+        .collect()
 }
 
 impl KeptCopy {
@@ -127,7 +129,13 @@ impl KeptCopy {
         crate::sys::os::make_private(&store)
             .and_then(|()| fs::create_dir(&folder))
             .map_err(|cause| Error::io("make", &folder, &cause))?;
-        Ok(Self { at: files::now(), cause: cause.into(), id, folder, ..Self::default() })
+        Ok(Self {
+            at: files::now(),
+            cause: cause.into(),
+            id,
+            folder,
+            ..Self::default()
+        })
     }
 
     fn next_name(&self) -> String {
@@ -136,8 +144,9 @@ impl KeptCopy {
 
     /// Does nothing if there is neither a file nor a symlink at `path`.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        let Some(metadata) =
-            fs::symlink_metadata(path).ok().filter(|metadata| metadata.is_file() || metadata.is_symlink())
+        let Some(metadata) = fs::symlink_metadata(path)
+            .ok()
+            .filter(|metadata| metadata.is_file() || metadata.is_symlink())
         else {
             return Ok(());
         };
@@ -183,7 +192,8 @@ impl KeptCopy {
         }
         files::write(
             &manifest,
-            &serde_json::to_vec(self).map_err(|cause| Error::io("write", &manifest, &cause.into()))?,
+            &serde_json::to_vec(self)
+                .map_err(|cause| Error::io("write", &manifest, &cause.into()))?,
         )
     }
 
@@ -199,8 +209,11 @@ impl KeptCopy {
 
 /// Keeps these files before one of our own commands replaces or removes them. `None` if none of them exists.
 pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<KeptCopy>> {
-    let sizes: Vec<_> =
-        paths.iter().filter_map(|path| fs::symlink_metadata(path).ok()).map(|file| file.len()).collect();
+    let sizes: Vec<_> = paths
+        .iter()
+        .filter_map(|path| fs::symlink_metadata(path).ok())
+        .map(|file| file.len())
+        .collect();
     if sizes.is_empty() {
         return Ok(None);
     }
@@ -219,12 +232,17 @@ pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Opt
 
 /// Keeps what a command is about to discard.
 pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) -> Result<KeptCopy> {
-    let latest = ids(&tree.copies_dir()).last().and_then(|id| load(tree, *id).ok().flatten());
+    let latest = ids(&tree.copies_dir())
+        .last()
+        .and_then(|id| load(tree, *id).ok().flatten());
     if let Some(twin) = latest.filter(|latest| !call.is_empty() && latest.call == call) {
         return Ok(twin);
     }
-    let mut copy =
-        KeptCopy { call: call.into(), is_agents_own: !stakes.is_anothers(), ..KeptCopy::begin(tree, cause)? };
+    let mut copy = KeptCopy {
+        call: call.into(),
+        is_agents_own: !stakes.is_anothers(),
+        ..KeptCopy::begin(tree, cause)?
+    };
     match fill(&mut copy, stakes).and_then(|()| copy.save()) {
         Ok(()) => Ok(copy),
         Err(error) => {
@@ -238,7 +256,11 @@ fn fill(copy: &mut KeptCopy, stakes: &Stakes) -> Result<()> {
     for (path, file) in &stakes.files {
         copy.add_file(path)?;
         if let (Some(id), Some(folder)) = (&file.staged, path.parent()) {
-            let staged = Git::at(folder).contents(&[id])?.pop().flatten().unwrap_or_default();
+            let staged = Git::at(folder)
+                .contents(&[id])?
+                .pop()
+                .flatten()
+                .unwrap_or_default();
             copy.add_content(&path.with_added_extension("staged"), &staged)?;
         }
     }

@@ -2,26 +2,19 @@
 
 use crate::git::Git;
 use crate::git::changes::GitStatus;
-use crate::loss::Assessor;
-use crate::loss::holder;
+use crate::loss::{Assessor, holder};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::files::Stamps;
 use checkrein_core::authorship::contributors::Contributors;
-use checkrein_core::loss::FileAtStake;
-use checkrein_core::loss::disposable;
+use checkrein_core::loss::{FileAtStake, disposable};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::Discard;
-use checkrein_shell::fs::normalize;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::glob;
-use checkrein_shell::value;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use checkrein_shell::fs::{normalize, resolve};
+use checkrein_shell::{Discard, glob, value};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Folders that hold more than this in all are not listed to the end.
 const MAX_ENTRIES: usize = 100_000;
@@ -52,7 +45,10 @@ impl LossTarget {
             Discard::Removal(path) => resolve(&Disk, path),
             Discard::Git(..) => return None,
         };
-        Some(Self { path, pattern: None })
+        Some(Self {
+            path,
+            pattern: None,
+        })
     }
 
     /// What is known of a computed path: the folder that it starts with, and a pattern for the rest.
@@ -62,22 +58,31 @@ impl LossTarget {
         let folder = path.ancestors().find(is_known).unwrap_or(&path);
         let rest = glob::escape(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy());
         // A computed folder may be the one that the command is in.
-        let pattern = rest.replace([value::ANYTHING, value::SOME_NAME, value::BELOW], "*").replace("*/", "*");
-        Self { path: resolve(&Disk, folder), pattern: Some(pattern) }
+        let pattern = rest
+            .replace([value::ANYTHING, value::SOME_NAME, value::BELOW], "*")
+            .replace("*/", "*");
+        Self {
+            path: resolve(&Disk, folder),
+            pattern: Some(pattern),
+        }
     }
 
     fn takes(&self, file: &Path) -> bool {
-        let Ok(below) = file.strip_prefix(&self.path) else { return false };
+        let Ok(below) = file.strip_prefix(&self.path) else {
+            return false;
+        };
         self.pattern.as_ref().is_none_or(|pattern| {
-            below
-                .ancestors()
-                .any(|path| !path.as_os_str().is_empty() && glob::matches(pattern, &path.to_string_lossy()))
+            below.ancestors().any(|path| {
+                !path.as_os_str().is_empty() && glob::matches(pattern, &path.to_string_lossy())
+            })
         })
     }
 
     /// A name of which nothing is known is not taken for an ignored file, or every such command would ask.
     fn may_take_ignored(&self) -> bool {
-        self.pattern.as_ref().is_none_or(|pattern| !pattern.trim_matches('*').is_empty())
+        self.pattern
+            .as_ref()
+            .is_none_or(|pattern| !pattern.trim_matches('*').is_empty())
     }
 }
 
@@ -88,26 +93,41 @@ fn on_disk(root: &Path, path: &str) -> PathBuf {
     }
     let mut found = root.to_owned();
     for name in path.split('/') {
-        let mut names = fs::read_dir(&found).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        found.push(names.find(|real| real.to_string_lossy() == name).unwrap_or_else(|| name.into()));
+        let mut names = fs::read_dir(&found)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name());
+        found.push(
+            names
+                .find(|real| real.to_string_lossy() == name)
+                .unwrap_or_else(|| name.into()),
+        );
     }
     found
 }
 
 fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Caches and Python environments mark themselves, whatever they are called.
 fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
     disposable::is_made_folder(&name_of(folder), is_ignored)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).exists())
+        || ["CACHEDIR.TAG", "pyvenv.cfg"]
+            .iter()
+            .any(|mark| folder.join(mark).exists())
 }
 
 /// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it since.
 fn is_left_by_a_merge(tree: &WorkTree, status: &GitStatus, path: &str) -> bool {
     // git writes the message once the files are in place.
-    let Some(message) = files::stamps(&tree.git_dir.join("MERGE_MSG")) else { return false };
+    let Some(message) = files::stamps(&tree.git_dir.join("MERGE_MSG")) else {
+        return false;
+    };
     let is_staged = !status.unstaged.contains(path) && !status.untracked.contains(path);
     (is_staged || status.unmerged.iter().any(|unmerged| unmerged == path))
         && crate::git::operation_in_progress(tree).is_some()
@@ -128,46 +148,77 @@ impl Assessor<'_> {
             } else {
                 target.path.parent().unwrap_or(&target.path)
             };
-            match holders.entry(folder.to_owned()).or_insert_with(|| holder(folder)).clone() {
-                Some(tree) => by_tree.entry(tree.root.clone()).or_insert((tree, Vec::new())).1.push(target),
+            match holders
+                .entry(folder.to_owned())
+                .or_insert_with(|| holder(folder))
+                .clone()
+            {
+                Some(tree) => by_tree
+                    .entry(tree.root.clone())
+                    .or_insert((tree, Vec::new()))
+                    .1
+                    .push(target),
                 // A computed name in temp is one that the command made up for itself.
                 None if target.pattern.is_some() && self.temp.holds(&target.path) => {}
-                None if target.path.ancestors().skip(1).any(|folder| is_made_folder(folder, false)) => {}
+                None if target
+                    .path
+                    .ancestors()
+                    .skip(1)
+                    .any(|folder| is_made_folder(folder, false)) => {}
                 None => self.unversioned(&target.path, &target, false)?,
             }
         }
-        by_tree.values().try_for_each(|(tree, targets)| self.in_work_tree(tree, targets))
+        by_tree
+            .values()
+            .try_for_each(|(tree, targets)| self.in_work_tree(tree, targets))
     }
 
     fn in_work_tree(&mut self, tree: &WorkTree, targets: &[LossTarget]) -> Result<()> {
         let git = self.git(tree, &tree.root);
-        let is_whole =
-            |target: &LossTarget| target.pattern.is_none() && tree.common_dir.starts_with(&target.path);
-        if targets.iter().any(is_whole) && !self.is_born_own(&tree.common_dir)? && git.has_unpushed()? {
+        let is_whole = |target: &LossTarget| {
+            target.pattern.is_none() && tree.common_dir.starts_with(&target.path)
+        };
+        if targets.iter().any(is_whole)
+            && !self.is_born_own(&tree.common_dir)?
+            && git.has_unpushed()?
+        {
             self.repository(tree)?;
         }
-        let mut paths: Vec<_> = targets.iter().filter_map(|target| tree.relative(&target.path)).collect();
+        let mut paths: Vec<_> = targets
+            .iter()
+            .filter_map(|target| tree.relative(&target.path))
+            .collect();
         paths.retain(|path| !Path::new(path).starts_with(".git"));
         if paths.is_empty() {
             return Ok(());
         }
         if paths.len() > MAX_PATHSPECS
-            || paths.iter().any(|path| path.is_empty() || path.contains(char::REPLACEMENT_CHARACTER))
+            || paths
+                .iter()
+                .any(|path| path.is_empty() || path.contains(char::REPLACEMENT_CHARACTER))
         {
             paths.clear();
         }
-        let status = git.status_with_ignored(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let status =
+            git.status_with_ignored(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
         let mut by_path: BTreeMap<&Path, Vec<&LossTarget>> = BTreeMap::new();
         for target in targets {
             by_path.entry(&target.path).or_default().push(target);
         }
         let above = |file: &Path| -> Vec<&LossTarget> {
-            file.ancestors().filter_map(|folder| by_path.get(folder)).flatten().copied().collect()
+            file.ancestors()
+                .filter_map(|folder| by_path.get(folder))
+                .flatten()
+                .copied()
+                .collect()
         };
         for path in status.dirty.keys() {
             let file = on_disk(&tree.root, path);
             let is_made = status.untracked.contains(path)
-                && path.rsplit('/').skip(1).any(|folder| disposable::is_made_folder(folder, false));
+                && path
+                    .rsplit('/')
+                    .skip(1)
+                    .any(|folder| disposable::is_made_folder(folder, false));
             if !is_made && above(&file).iter().any(|target| target.takes(&file)) {
                 self.changed_file(tree, &status, path)?;
             }
@@ -175,19 +226,33 @@ impl Assessor<'_> {
         for path in status.ignored.iter().chain(&status.repositories) {
             let entry = on_disk(&tree.root, path.trim_end_matches('/'));
             // A cache that holds its own `.gitignore` is listed file by file.
-            let mut folders = entry.ancestors().skip(1).take_while(|folder| *folder != tree.root);
+            let mut folders = entry
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| *folder != tree.root);
             if folders.any(|folder| is_made_folder(folder, false)) {
                 continue;
             }
-            let inside = by_path.range(entry.as_path()..).take_while(|(path, _)| path.starts_with(&entry));
-            for target in inside.flat_map(|(_, targets)| targets).filter(|target| target.path != entry) {
-                let mut between =
-                    target.path.ancestors().skip(1).take_while(|folder| folder.starts_with(&entry));
+            let inside = by_path
+                .range(entry.as_path()..)
+                .take_while(|(path, _)| path.starts_with(&entry));
+            for target in inside
+                .flat_map(|(_, targets)| targets)
+                .filter(|target| target.path != entry)
+            {
+                let mut between = target
+                    .path
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|folder| folder.starts_with(&entry));
                 if !between.any(|folder| is_made_folder(folder, true)) {
                     self.unversioned(&target.path, target, true)?;
                 }
             }
-            for target in above(&entry).into_iter().filter(|target| target.may_take_ignored()) {
+            for target in above(&entry)
+                .into_iter()
+                .filter(|target| target.may_take_ignored())
+            {
                 self.unversioned(&entry, target, true)?;
             }
         }
@@ -198,11 +263,14 @@ impl Assessor<'_> {
     fn unversioned(&mut self, top: &Path, target: &LossTarget, is_ignored: bool) -> Result<()> {
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
-            let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+            let Ok(metadata) = fs::symlink_metadata(&path) else {
+                continue;
+            };
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.stakes.files.len() > checkrein_core::loss::MAX_COPY_FILES && self.has_found_anothers)
+                || (self.stakes.files.len() > checkrein_core::loss::MAX_COPY_FILES
+                    && self.has_found_anothers)
             {
                 if !is_temp {
                     self.stakes.unlisted.get_or_insert(top.to_owned());
@@ -211,9 +279,14 @@ impl Assessor<'_> {
             }
             if metadata.is_file() {
                 let is_made = is_ignored
-                    && disposable::is_made_file(&name_of(&path), crate::sys::os::is_executable(&metadata));
+                    && disposable::is_made_file(
+                        &name_of(&path),
+                        crate::sys::os::is_executable(&metadata),
+                    );
                 if !is_temp && !is_made && target.takes(&path) {
-                    let contributors = self.authorship(self.project, None)?.of_other_file(&path, false);
+                    let contributors = self
+                        .authorship(self.project, None)?
+                        .of_other_file(&path, false);
                     let named = if target.pattern.is_some() { &path } else { top };
                     self.add_file(&path, named, contributors, false);
                 }
@@ -221,10 +294,19 @@ impl Assessor<'_> {
                 continue;
             } else if holder(&path).is_some_and(|tree| tree.root == path) {
                 if target.takes(&path) {
-                    self.targets(vec![LossTarget { path, pattern: None }])?;
+                    self.targets(vec![LossTarget {
+                        path,
+                        pattern: None,
+                    }])?;
                 }
             } else {
-                pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+                pending.extend(
+                    fs::read_dir(&path)
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .map(|entry| entry.path()),
+                );
             }
         }
         Ok(())
@@ -238,7 +320,14 @@ impl Assessor<'_> {
 
     /// Its git directory holds the only copy of some commits.
     fn repository(&mut self, tree: &WorkTree) -> Result<()> {
-        self.unversioned(&tree.common_dir, &LossTarget { path: tree.common_dir.clone(), pattern: None }, true)
+        self.unversioned(
+            &tree.common_dir,
+            &LossTarget {
+                path: tree.common_dir.clone(),
+                pattern: None,
+            },
+            true,
+        )
     }
 
     /// Whether a new, staged file holds just what a commit has under another name.
@@ -249,13 +338,25 @@ impl Assessor<'_> {
         }
         if !self.renamed.contains_key(&tree.root) {
             let staged = self.git(tree, &tree.root).staged(None)?;
-            let committed: BTreeSet<_> = staged.iter().filter_map(|change| change.before.as_ref()).collect();
-            let renamed = staged
+            let committed: BTreeSet<_> = staged
                 .iter()
-                .filter(|change| change.after.as_ref().is_some_and(|blob| committed.contains(blob)));
-            self.renamed.insert(tree.root.clone(), renamed.map(|change| change.path.clone()).collect());
+                .filter_map(|change| change.before.as_ref())
+                .collect();
+            let renamed = staged.iter().filter(|change| {
+                change
+                    .after
+                    .as_ref()
+                    .is_some_and(|blob| committed.contains(blob))
+            });
+            self.renamed.insert(
+                tree.root.clone(),
+                renamed.map(|change| change.path.clone()).collect(),
+            );
         }
-        Ok(self.renamed.get(&tree.root).is_some_and(|renamed| renamed.contains(path)))
+        Ok(self
+            .renamed
+            .get(&tree.root)
+            .is_some_and(|renamed| renamed.contains(path)))
     }
 
     fn changed_file(&mut self, tree: &WorkTree, status: &GitStatus, path: &str) -> Result<()> {
@@ -264,10 +365,13 @@ impl Assessor<'_> {
             return Ok(());
         }
         let is_committed = status.dirty.get(path).is_some_and(Option::is_some);
-        let contributors = if self.is_projects(tree) && !path.contains(char::REPLACEMENT_CHARACTER) {
-            self.authorship(tree, status.head.as_deref())?.of_change(path, is_committed)
+        let contributors = if self.is_projects(tree) && !path.contains(char::REPLACEMENT_CHARACTER)
+        {
+            self.authorship(tree, status.head.as_deref())?
+                .of_change(path, is_committed)
         } else {
-            self.authorship(self.project, None)?.of_other_file(&file, is_committed)
+            self.authorship(self.project, None)?
+                .of_other_file(&file, is_committed)
         };
         self.add_file(&file, &file, contributors, status.unmerged.is_empty());
         if let Some(at_stake) = self.stakes.files.get_mut(&file) {
@@ -284,7 +388,10 @@ impl Assessor<'_> {
         contributors: Option<Contributors>,
         can_be_stashed: bool,
     ) {
-        let Some(metadata) = fs::symlink_metadata(file).ok().filter(|metadata| metadata.is_file()) else {
+        let Some(metadata) = fs::symlink_metadata(file)
+            .ok()
+            .filter(|metadata| metadata.is_file())
+        else {
             return;
         };
         let is_own = contributors.is_some_and(|contributors| contributors.are_only(&self.author));
@@ -297,7 +404,12 @@ impl Assessor<'_> {
             staged: None,
         };
         self.has_found_anothers |= !at_stake.may_go;
-        if self.stakes.files.insert(file.to_owned(), at_stake).is_none() {
+        if self
+            .stakes
+            .files
+            .insert(file.to_owned(), at_stake)
+            .is_none()
+        {
             self.stakes.bytes += metadata.len();
         }
     }
@@ -310,15 +422,18 @@ impl Assessor<'_> {
         which: Edits,
     ) -> Result<()> {
         // git refuses the command itself for the same pathspec.
-        let status = git
-            .status_of_pathspecs(pathspecs)
-            .or_else(|error| git.status().map(|_| GitStatus::default()).map_err(|_| error))?;
+        let status = git.status_of_pathspecs(pathspecs).or_else(|error| {
+            git.status()
+                .map(|_| GitStatus::default())
+                .map_err(|_| error)
+        })?;
         for path in status.dirty.keys() {
             let is_lost = match which {
                 Edits::Unstaged => status.unstaged.contains(path),
                 // A file that was taken out of the index is untracked, and HEAD's version still replaces it.
                 Edits::All => {
-                    !status.untracked.contains(path) || status.dirty.get(path).is_some_and(Option::is_some)
+                    !status.untracked.contains(path)
+                        || status.dirty.get(path).is_some_and(Option::is_some)
                 }
             };
             if is_lost {
@@ -336,14 +451,18 @@ impl Assessor<'_> {
         source: &str,
         pathspecs: &[String],
     ) -> Result<()> {
-        let Some(commit) =
-            git.commit_id(source).filter(|_| source != "HEAD" && git.commit_id("HEAD").is_some())
+        let Some(commit) = git
+            .commit_id(source)
+            .filter(|_| source != "HEAD" && git.commit_id("HEAD").is_some())
         else {
             return Ok(());
         };
         let added = git.added_by(&commit, pathspecs)?;
         self.named_paths(
-            &added.iter().map(|path| Discard::Overwrite(tree.root.join(path))).collect::<Vec<_>>(),
+            &added
+                .iter()
+                .map(|path| Discard::Overwrite(tree.root.join(path)))
+                .collect::<Vec<_>>(),
         )
     }
 
@@ -364,7 +483,11 @@ impl Assessor<'_> {
         untracked: bool,
     ) -> Result<()> {
         let status = git.status_of_pathspecs(pathspecs).unwrap_or_default();
-        for path in status.dirty.keys().filter(|path| untracked || !status.untracked.contains(*path)) {
+        for path in status
+            .dirty
+            .keys()
+            .filter(|path| untracked || !status.untracked.contains(*path))
+        {
             let file = on_disk(&tree.root, path);
             let stamp = files::stamps(&file).map_or(0, |stamps| stamps.changed);
             self.stakes.stashed.insert(file, stamp);

@@ -14,14 +14,10 @@ use crate::sys::error::Result;
 use checkrein_core::authorship::timeline::Author;
 use checkrein_core::loss::disposable::Temp;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::Discard;
-use checkrein_shell::GitDiscard;
-use checkrein_shell::StashEntry;
 use checkrein_shell::fs::resolve;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::{Discard, GitDiscard, StashEntry};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// Finds out what is at stake, by asking git and the file system.
@@ -75,7 +71,9 @@ impl<'a> Assessor<'a> {
         let is_path = |discard: &Discard| !matches!(discard, Discard::Git(..));
         for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
             match group {
-                [Discard::Git(folder, what)] => self.by_git(&resolve(&Disk, folder), what, discards)?,
+                [Discard::Git(folder, what)] => {
+                    self.by_git(&resolve(&Disk, folder), what, discards)?
+                }
                 paths => self.named_paths(paths)?,
             }
         }
@@ -83,26 +81,36 @@ impl<'a> Assessor<'a> {
     }
 
     fn by_git(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
-        let Some(tree) = holder(folder).filter(|_| folder.is_dir()) else { return Ok(()) };
+        let Some(tree) = holder(folder).filter(|_| folder.is_dir()) else {
+            return Ok(());
+        };
         let git = self.git(&tree, folder);
         let is_newest = |entry: &StashEntry| *entry == StashEntry::Named("stash@{0}".into());
         let has_just_stashed = !self.stakes.stashed.is_empty();
         match what {
-            GitDiscard::Unstaged { pathspecs } => self.edits(&tree, &git, pathspecs, files::Edits::Unstaged),
+            GitDiscard::Unstaged { pathspecs } => {
+                self.edits(&tree, &git, pathspecs, files::Edits::Unstaged)
+            }
             GitDiscard::Uncommitted { pathspecs, source } => {
                 self.edits(&tree, &git, pathspecs, files::Edits::All)?;
-                source.as_ref().map_or(Ok(()), |source| self.in_the_way(&tree, &git, source, pathspecs))
+                source.as_ref().map_or(Ok(()), |source| {
+                    self.in_the_way(&tree, &git, source, pathspecs)
+                })
             }
             GitDiscard::Untracked { arguments } => self.cleaned(&git, folder, arguments),
             GitDiscard::WorkTree(name) => {
                 // git also takes the last part of a work tree's path as its name.
                 let path = resolve(&Disk, &folder.join(name));
-                let named = git.work_trees().into_iter().filter(|tree| *tree == path || tree.ends_with(name));
+                let named = git
+                    .work_trees()
+                    .into_iter()
+                    .filter(|tree| *tree == path || tree.ends_with(name));
                 self.named_paths(&named.map(Discard::Removal).collect::<Vec<_>>())
             }
-            GitDiscard::Stashing { pathspecs, untracked } => {
-                self.stashing(&tree, &git, pathspecs, *untracked)
-            }
+            GitDiscard::Stashing {
+                pathspecs,
+                untracked,
+            } => self.stashing(&tree, &git, pathspecs, *untracked),
             GitDiscard::Unstashing(entry) if has_just_stashed && is_newest(entry) => {
                 self.stakes.stashed.clear();
                 Ok(())
@@ -110,9 +118,20 @@ impl<'a> Assessor<'a> {
             GitDiscard::Unstashing(entry) => self.unstashing(&tree, &git, entry),
             GitDiscard::Stash(entry) => {
                 let stashed = std::mem::take(&mut self.stakes.stashed);
-                self.stakes.files.retain(|file, _| !stashed.contains_key(file));
-                self.named_paths(&stashed.into_keys().map(Discard::Removal).collect::<Vec<_>>())?;
-                if has_just_stashed && is_newest(entry) { Ok(()) } else { self.stashes(&tree, &git, entry) }
+                self.stakes
+                    .files
+                    .retain(|file, _| !stashed.contains_key(file));
+                self.named_paths(
+                    &stashed
+                        .into_keys()
+                        .map(Discard::Removal)
+                        .collect::<Vec<_>>(),
+                )?;
+                if has_just_stashed && is_newest(entry) {
+                    Ok(())
+                } else {
+                    self.stashes(&tree, &git, entry)
+                }
             }
             GitDiscard::Branch(name) => self.branches(&tree, &git, name, all),
             GitDiscard::Reflog => self.reflogs(&tree, &git),
@@ -120,7 +139,11 @@ impl<'a> Assessor<'a> {
                 self.remote_branch(&tree, &git, remote.as_deref(), name);
                 Ok(())
             }
-            GitDiscard::ForcedPush { remote, source, target } => {
+            GitDiscard::ForcedPush {
+                remote,
+                source,
+                target,
+            } => {
                 self.forced_push(&tree, &git, remote.as_deref(), source, target.as_deref());
                 Ok(())
             }
@@ -133,17 +156,26 @@ impl<'a> Assessor<'a> {
 
     /// Another repository's settings may name a program, and nobody has vouched for those.
     fn git(&self, tree: &WorkTree, folder: &Path) -> Git {
-        if self.is_projects(tree) { Git::at(folder) } else { Git::at(folder).without_hooks() }
+        if self.is_projects(tree) {
+            Git::at(folder)
+        } else {
+            Git::at(folder).without_hooks()
+        }
     }
 
     /// Other repositories have no survey, so the project's timeline answers for them.
     fn authorship(&mut self, tree: &WorkTree, head: Option<&str>) -> Result<Rc<Authorship>> {
-        let tree = if self.is_projects(tree) { tree } else { self.project };
+        let tree = if self.is_projects(tree) {
+            tree
+        } else {
+            self.project
+        };
         if let Some(known) = self.authorships.get(&tree.root) {
             return Ok(Rc::clone(known));
         }
         let authorship = Rc::new(Authorship::load(tree, head, &[])?);
-        self.authorships.insert(tree.root.clone(), Rc::clone(&authorship));
+        self.authorships
+            .insert(tree.root.clone(), Rc::clone(&authorship));
         Ok(authorship)
     }
 }

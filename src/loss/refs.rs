@@ -5,15 +5,10 @@ use crate::git::recovery::Stash;
 use crate::loss::Assessor;
 use crate::sys::error::Result;
 use checkrein_core::commit::Commit;
-use checkrein_core::loss::RefAtStake;
-use checkrein_core::loss::RefKind;
-use checkrein_core::text::clipped;
-use checkrein_core::text::count;
+use checkrein_core::loss::{RefAtStake, RefKind};
+use checkrein_core::text::{clipped, count};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::Discard;
-use checkrein_shell::GitDiscard;
-use checkrein_shell::StashEntry;
-use checkrein_shell::value;
+use checkrein_shell::{Discard, GitDiscard, StashEntry, value};
 
 fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
     let mut stashes = git.stashes()?;
@@ -27,7 +22,9 @@ fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
 impl Assessor<'_> {
     fn made(&mut self, tree: &WorkTree, commits: &[Commit]) -> Result<bool> {
         let authorship = self.authorship(tree, None)?;
-        Ok(commits.iter().all(|commit| authorship.is_sole_author(&self.author, tree, commit)))
+        Ok(commits
+            .iter()
+            .all(|commit| authorship.is_sole_author(&self.author, tree, commit)))
     }
 
     /// The policy's `base` says nothing of other repositories.
@@ -38,8 +35,8 @@ impl Assessor<'_> {
     pub(super) fn stashes(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
         for stash in named_stashes(git, entry)? {
             // Untracked files are in a third parent, which a merge would not see.
-            let is_committed =
-                git.commit_id(&format!("{}^3", stash.id)).is_none() && git.is_merged(&stash.id, "HEAD");
+            let is_committed = git.commit_id(&format!("{}^3", stash.id)).is_none()
+                && git.is_merged(&stash.id, "HEAD");
             let may_go = self.applied.contains(&stash.id)
                 || is_committed
                 || self.made(tree, &[git.stashed(&stash.id)?])?;
@@ -55,12 +52,19 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    pub(super) fn unstashing(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
+    pub(super) fn unstashing(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        entry: &StashEntry,
+    ) -> Result<()> {
         for stash in named_stashes(git, entry)? {
             let stashed = [git.stashed(&stash.id)?];
             if !self.made(tree, &stashed)? {
                 let differences = stashed.iter().flat_map(|commit| &commit.differences);
-                self.stakes.unstashed.extend(differences.map(|difference| tree.root.join(&difference.path)));
+                self.stakes
+                    .unstashed
+                    .extend(differences.map(|difference| tree.root.join(&difference.path)));
             }
             if *entry != StashEntry::Any {
                 self.applied.insert(stash.id);
@@ -70,7 +74,13 @@ impl Assessor<'_> {
     }
 
     /// `all` are the command's discards, since a branch that also goes keeps nothing.
-    pub(super) fn branches(&mut self, tree: &WorkTree, git: &Git, name: &str, all: &[Discard]) -> Result<()> {
+    pub(super) fn branches(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        name: &str,
+        all: &[Discard],
+    ) -> Result<()> {
         let mut tips = git.branch_tips()?;
         // git does not delete the branch that is checked out.
         let current = git.branch();
@@ -78,20 +88,30 @@ impl Assessor<'_> {
         let goes = |branch: &String| {
             all.iter().any(|discard| matches!(discard, Discard::Git(_, GitDiscard::Branch(name)) if name == branch || name == "*"))
         };
-        let mut going: Vec<_> = tips.iter().map(|(branch, _)| branch.clone()).filter(goes).collect();
+        let mut going: Vec<_> = tips
+            .iter()
+            .map(|(branch, _)| branch.clone())
+            .filter(goes)
+            .collect();
         going.push(name.to_owned());
         going.retain(|branch| branch != "*");
-        let base = self
-            .base_branch(tree, git)
-            .filter(|base| !going.iter().any(|name| *base == format!("refs/heads/{name}")));
+        let base = self.base_branch(tree, git).filter(|base| {
+            !going
+                .iter()
+                .any(|name| *base == format!("refs/heads/{name}"))
+        });
         for (branch, tip) in git
             .branch_tips()?
             .into_iter()
             .filter(|(branch, _)| branch == name || (name == "*" && going.contains(branch)))
         {
             let commits = git.only_on(&tip, &going)?;
-            let is_merged =
-                || base.as_deref().into_iter().chain(["HEAD"]).any(|base| git.is_merged(&tip, base));
+            let is_merged = || {
+                base.as_deref()
+                    .into_iter()
+                    .chain(["HEAD"])
+                    .any(|base| git.is_merged(&tip, base))
+            };
             if commits.is_empty() || Some(&branch) == current.as_ref() || is_merged() {
                 continue;
             }
@@ -99,7 +119,10 @@ impl Assessor<'_> {
             self.stakes.refs.push(RefAtStake {
                 repository: tree.clone(),
                 kind: RefKind::Branch,
-                description: format!("the branch {branch}, with {}", count(commits.len(), "unmerged commit")),
+                description: format!(
+                    "the branch {branch}, with {}",
+                    count(commits.len(), "unmerged commit")
+                ),
                 name: branch,
                 commits: vec![tip],
                 may_go,
@@ -116,7 +139,10 @@ impl Assessor<'_> {
                 repository: tree.clone(),
                 kind: RefKind::Reflog,
                 name: String::new(),
-                description: format!("{} that only the reflog leads to", count(commits.len(), "commit")),
+                description: format!(
+                    "{} that only the reflog leads to",
+                    count(commits.len(), "commit")
+                ),
                 commits: commits.into_iter().map(|commit| commit.id).collect(),
                 may_go,
             });
@@ -124,7 +150,13 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    fn add_remote(&mut self, tree: &WorkTree, name: &str, tip: Option<String>, description: String) {
+    fn add_remote(
+        &mut self,
+        tree: &WorkTree,
+        name: &str,
+        tip: Option<String>,
+        description: String,
+    ) {
         self.stakes.refs.push(RefAtStake {
             repository: tree.clone(),
             kind: RefKind::RemoteBranch,
@@ -136,9 +168,18 @@ impl Assessor<'_> {
     }
 
     /// The remote is not asked. What this clone last fetched from it decides.
-    pub(super) fn remote_branch(&mut self, tree: &WorkTree, git: &Git, remote: Option<&str>, name: &str) {
+    pub(super) fn remote_branch(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        remote: Option<&str>,
+        name: &str,
+    ) {
         let base = self.base_branch(tree, git);
-        let tip = git.commit_id(&format!("refs/remotes/{}/{name}", remote.unwrap_or("origin")));
+        let tip = git.commit_id(&format!(
+            "refs/remotes/{}/{name}",
+            remote.unwrap_or("origin")
+        ));
         let shown = value::shown(name);
         let description = match (&base, &tip) {
             (Some(base), _) if git.short_name(base) == name => {
@@ -159,12 +200,23 @@ impl Assessor<'_> {
         source: &str,
         target: Option<&str>,
     ) {
-        let Some(name) = target.map(str::to_owned).or_else(|| git.branch()) else { return };
-        if self.base_branch(tree, git).is_none_or(|base| git.short_name(&base) != name) {
+        let Some(name) = target.map(str::to_owned).or_else(|| git.branch()) else {
+            return;
+        };
+        if self
+            .base_branch(tree, git)
+            .is_none_or(|base| git.short_name(&base) != name)
+        {
             return;
         }
-        let tip = git.commit_id(&format!("refs/remotes/{}/{name}", remote.unwrap_or("origin")));
-        if tip.as_ref().is_some_and(|tip| !git.is_ancestor(tip, source)) {
+        let tip = git.commit_id(&format!(
+            "refs/remotes/{}/{name}",
+            remote.unwrap_or("origin")
+        ));
+        if tip
+            .as_ref()
+            .is_some_and(|tip| !git.is_ancestor(tip, source))
+        {
             self.add_remote(
                 tree,
                 &name,

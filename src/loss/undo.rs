@@ -2,23 +2,22 @@
 
 use crate::git::Git;
 use crate::loss::copies;
-use crate::loss::copies::KeptCopy;
-use crate::loss::copies::KeptFile;
-use crate::loss::copies::KeptRef;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use checkrein_core::loss::RefKind;
 use checkrein_core::work_tree::WorkTree;
 use std::fs;
 use std::fs::File;
-use std::io::BufReader;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 fn is_same_content(one: &Path, other: &Path) -> bool {
-    let bytes = |path| File::open(path).map(|file| BufReader::new(file).bytes().map(std::io::Result::ok));
-    bytes(one).and_then(|one| Ok(one.eq(bytes(other)?))).unwrap_or(false)
+    let bytes =
+        |path| File::open(path).map(|file| BufReader::new(file).bytes().map(std::io::Result::ok));
+    bytes(one)
+        .and_then(|one| Ok(one.eq(bytes(other)?)))
+        .unwrap_or(false)
 }
 
 impl KeptCopy {
@@ -41,9 +40,9 @@ impl KeptCopy {
         let is_back = |kept: &KeptRef| {
             let git = Git::at(&kept.repository);
             match kept.kind {
-                RefKind::Stash => {
-                    git.stashes().is_ok_and(|all| all.iter().any(|stash| kept.commits.contains(&stash.id)))
-                }
+                RefKind::Stash => git
+                    .stashes()
+                    .is_ok_and(|all| all.iter().any(|stash| kept.commits.contains(&stash.id))),
                 RefKind::Branch | RefKind::RemoteBranch => {
                     kept.commits.iter().all(|tip| git.is_on_a_branch(tip))
                 }
@@ -70,7 +69,10 @@ pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
                 "the copy of {} is damaged, so nothing was changed",
                 file.path.display()
             ))
-            .help(format!("what is left of the copy is in {}", copy.folder.display())));
+            .help(format!(
+                "what is left of the copy is in {}",
+                copy.folder.display()
+            )));
         }
         if fs::symlink_metadata(&file.path).is_ok_and(|now| now.is_dir()) {
             return Err(Error::new(format!(
@@ -89,17 +91,24 @@ pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
     for file in missing {
         put_back(file, &copy.folder.join(&file.name))?;
     }
-    let notes =
-        copy.missing_refs().into_iter().map(|kept| put_ref_back(copy, kept)).collect::<Result<_>>()?;
+    let notes = copy
+        .missing_refs()
+        .into_iter()
+        .map(|kept| put_ref_back(copy, kept))
+        .collect::<Result<_>>()?;
     copy.is_passed_over = true;
     copy.save()?;
-    Ok(Undone { replaced: replaced.map(|replaced| replaced.id), notes })
+    Ok(Undone {
+        replaced: replaced.map(|replaced| replaced.id),
+        notes,
+    })
 }
 
 fn put_back(file: &KeptFile, kept: &Path) -> Result<()> {
     if let Some(link) = &file.link {
         files::remove(&file.path)?;
-        return crate::sys::os::link(link, &file.path).map_err(|cause| Error::io("make", &file.path, &cause));
+        return crate::sys::os::link(link, &file.path)
+            .map_err(|cause| Error::io("make", &file.path, &cause));
     }
     files::replace_with(&file.path, |new| {
         let mut old = File::open(kept)?;
@@ -115,15 +124,21 @@ fn put_ref_back(copy: &KeptCopy, kept: &KeptRef) -> Result<String> {
     git.unpack(&fs::read(&pack).map_err(|cause| Error::io("read", &pack, &cause))?)?;
     let tip = kept.commits.first().map_or("", String::as_str);
     match kept.kind {
-        RefKind::Stash => {
-            git.store_stash(tip, &kept.name).map(|()| "The stash is back, as stash@{0}.".into())
-        }
+        RefKind::Stash => git
+            .store_stash(tip, &kept.name)
+            .map(|()| "The stash is back, as stash@{0}.".into()),
         RefKind::Reflog => {
             Ok("The commits are back. `git fsck --no-reflogs --unreachable` lists them.".into())
         }
         RefKind::Branch | RefKind::RemoteBranch => {
-            let is_taken = git.commit_id(&format!("refs/heads/{}", kept.name)).is_some();
-            let name = if is_taken { format!("{}-undo-{}", kept.name, copy.id) } else { kept.name.clone() };
+            let is_taken = git
+                .commit_id(&format!("refs/heads/{}", kept.name))
+                .is_some();
+            let name = if is_taken {
+                format!("{}-undo-{}", kept.name, copy.id)
+            } else {
+                kept.name.clone()
+            };
             git.make_branch(&name, tip)?;
             let next = if kept.kind == RefKind::RemoteBranch {
                 " Push it to put it back on the remote."

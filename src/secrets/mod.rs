@@ -11,18 +11,13 @@ use crate::sys::files;
 use checkrein_core::loss::disposable::is_made_folder;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
-use checkrein_core::secrets::SecretFiles;
-use checkrein_core::secrets::home;
-use checkrein_core::secrets::values;
 use checkrein_core::secrets::values::Masker;
+use checkrein_core::secrets::{SecretFiles, home, values};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::Tracking;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::walk_folder;
+use checkrein_shell::fs::{FileKind, FileSystem, walk_folder};
 use checkrein_shell::text::base_name;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const LIST_FILE: &str = "secret-files.json";
 /// A larger file is data, and no list of credentials.
@@ -49,14 +44,26 @@ pub fn survey(tree: &WorkTree, policy: &Policy, status: &GitStatus, is_first: bo
     }
     let mut found = Vec::new();
     if is_first {
-        found.extend(Git::at(&tree.root).tracked_files()?.into_iter().map(|path| (path, Tracking::Tracked)));
+        found.extend(
+            Git::at(&tree.root)
+                .tracked_files()?
+                .into_iter()
+                .map(|path| (path, Tracking::Tracked)),
+        );
     }
-    found.extend(status.untracked.iter().map(|path| (path.clone(), Tracking::Untracked)));
+    found.extend(
+        status
+            .untracked
+            .iter()
+            .map(|path| (path.clone(), Tracking::Untracked)),
+    );
     for path in &status.ignored {
         match path.strip_suffix('/') {
             Some(folder) if is_made_folder(base_name(folder), true) => {}
             Some(folder) => found.extend(
-                secrets_below(tree, policy, folder).into_iter().map(|path| (path, Tracking::Ignored)),
+                secrets_below(tree, policy, folder)
+                    .into_iter()
+                    .map(|path| (path, Tracking::Ignored)),
             ),
             None => found.push((path.clone(), Tracking::Ignored)),
         }
@@ -68,10 +75,16 @@ pub fn survey(tree: &WorkTree, policy: &Policy, status: &GitStatus, is_first: bo
     crate::sys::store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
         let is_still_secret = |file: &Path| {
             file.starts_with(tree.copies_dir())
-                || tree.relative(file).is_some_and(|path| policy.is_secret(&path))
+                || tree
+                    .relative(file)
+                    .is_some_and(|path| policy.is_secret(&path))
         };
         known.retain(|file, _| file.exists() && is_still_secret(file));
-        known.extend(found.into_iter().map(|(path, tracking)| (tree.root.join(path), Some(tracking))));
+        known.extend(
+            found
+                .into_iter()
+                .map(|(path, tracking)| (tree.root.join(path), Some(tracking))),
+        );
         Ok(())
     })
 }
@@ -94,7 +107,9 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
         None => Vec::new(),
         Some(FileKind::Folder) => {
             let held = walk_folder(&Disk, place, MAX_FILES, &|_| true).into_iter();
-            held.filter(|(_, kind)| *kind != FileKind::Folder).map(|(path, _)| place.join(path)).collect()
+            held.filter(|(_, kind)| *kind != FileKind::Folder)
+                .map(|(path, _)| place.join(path))
+                .collect()
         }
         Some(_) => vec![place.to_owned()],
     }
@@ -103,12 +118,18 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
 /// `nearby` are files and folders that a call names. A folder's own files are looked at, and none further down.
 pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFiles {
     // With a damaged list, the nearby files still count.
-    let mut known: SecretFiles =
-        files::read_json(&tree.state_dir().join(LIST_FILE)).ok().flatten().unwrap_or_default();
+    let mut known: SecretFiles = files::read_json(&tree.state_dir().join(LIST_FILE))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     let home = crate::sys::disk::home();
     let mut candidates = Vec::new();
     if !policy.never.read.is_empty() {
-        for place in nearby.iter().filter(|place| **place != tree.root).chain([&tree.root]) {
+        for place in nearby
+            .iter()
+            .filter(|place| **place != tree.root)
+            .chain([&tree.root])
+        {
             candidates.extend(
                 Disk.entries(place)
                     .into_iter()
@@ -118,15 +139,24 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
             candidates.push(place.clone());
         }
     }
-    for glob in policy.never.read.included_globs().filter(|glob| !glob.fixed_prefix().is_empty()) {
+    for glob in policy
+        .never
+        .read
+        .included_globs()
+        .filter(|glob| !glob.fixed_prefix().is_empty())
+    {
         let base = match glob.anchor {
             Anchor::Anywhere | Anchor::Project => Some(tree.root.as_path()),
             Anchor::Home => home.as_deref(),
             Anchor::FileSystem => Some(Path::new("/")),
         };
-        candidates.extend(base.into_iter().flat_map(|base| files_at(&base.join(glob.fixed_prefix()))));
+        candidates.extend(
+            base.into_iter()
+                .flat_map(|base| files_at(&base.join(glob.fixed_prefix()))),
+        );
     }
-    candidates.retain(|file| policy.is_secret_file(&tree.root, home.as_deref(), file) && file.is_file());
+    candidates
+        .retain(|file| policy.is_secret_file(&tree.root, home.as_deref(), file) && file.is_file());
     if let Some(home) = &home {
         let in_home = home::files(policy.clients)
             .map(|name| home.join(name))
@@ -147,15 +177,23 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
 pub fn masker(secret_files: &SecretFiles) -> Masker {
     let mut found = Vec::new();
     for (name, text) in std::env::vars_os() {
-        found.extend(values::in_variable(&name.to_string_lossy(), &text.to_string_lossy()));
+        found.extend(values::in_variable(
+            &name.to_string_lossy(),
+            &text.to_string_lossy(),
+        ));
     }
-    let is_small = |file: &&PathBuf| file.metadata().is_ok_and(|file| file.len() <= MAX_FILE_BYTES);
+    let is_small = |file: &&PathBuf| {
+        file.metadata()
+            .is_ok_and(|file| file.len() <= MAX_FILE_BYTES)
+    };
     for file in secret_files.keys().filter(is_small).take(MAX_FILES) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let mut own = values::in_file(&name, &files::read_lossy(file).unwrap_or_default());
         // A file that was copied from its example still holds the placeholders.
         for example in EXAMPLES.map(|example| file.with_file_name(example)) {
-            if let Some(text) = files::read_lossy(&example).filter(|_| !secret_files.contains_key(&example)) {
+            if let Some(text) =
+                files::read_lossy(&example).filter(|_| !secret_files.contains_key(&example))
+            {
                 own.retain(|value| !value.is_in(&text));
             }
         }

@@ -34,7 +34,11 @@ impl Actor {
 
     /// Whether a person does this themselves, or was asked before the agent's command ran.
     pub fn has_consent_to(&self, confirmation: &Confirmation) -> bool {
-        !self.is_agent() || self.calls().iter().any(|call| call.confirmed.contains(confirmation))
+        !self.is_agent()
+            || self
+                .calls()
+                .iter()
+                .any(|call| call.confirmed.contains(confirmation))
     }
 }
 
@@ -46,10 +50,15 @@ pub fn actor(tree: &WorkTree) -> Result<Actor> {
     }
     let encloses = |call: &OpenCall| {
         conversations.iter().any(|(client, id)| {
-            call.client == *client && (id.is_empty() || call.conversation == *id || call.caller_id == *id)
+            call.client == *client
+                && (id.is_empty() || call.conversation == *id || call.caller_id == *id)
         })
     };
     let mut calls = OpenCall::all(tree)?;
     calls.retain(|call| call.is_running() && encloses(call));
-    Ok(if calls.is_empty() { Actor::Person } else { Actor::Agent(calls) })
+    Ok(if calls.is_empty() {
+        Actor::Person
+    } else {
+        Actor::Agent(calls)
+    })
 }

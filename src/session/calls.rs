@@ -4,13 +4,10 @@ use crate::session::activity;
 use crate::session::snapshot::Snapshot;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::authorship::timeline::Activity;
-use checkrein_core::authorship::timeline::Author;
-use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::authorship::timeline::{Activity, Author, Moment};
 use checkrein_core::guard::Confirmation;
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// Longer than any harness lets a command run in the foreground.
@@ -70,7 +67,9 @@ struct StoredState {
 impl From<StoredState> for CallState {
     fn from(stored: StoredState) -> Self {
         match stored {
-            StoredState { abandoned: true, .. } => Self::Abandoned,
+            StoredState {
+                abandoned: true, ..
+            } => Self::Abandoned,
             StoredState { lingers: true, .. } => Self::Background,
             _ => Self::Foreground,
         }
@@ -79,7 +78,10 @@ impl From<StoredState> for CallState {
 
 impl From<CallState> for StoredState {
     fn from(state: CallState) -> Self {
-        Self { lingers: state == CallState::Background, abandoned: state == CallState::Abandoned }
+        Self {
+            lingers: state == CallState::Background,
+            abandoned: state == CallState::Abandoned,
+        }
     }
 }
 
@@ -109,23 +111,35 @@ impl OpenCall {
     }
 
     pub fn began(&self) -> Moment {
-        self.stamp.unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))
+        self.stamp
+            .unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))
     }
 
     /// Keeps that the command may have run until now, with nobody waiting for its end.
     pub fn note_unattended(&self, tree: &WorkTree) -> Result<()> {
         let to = activity::now(tree)?.latest_past;
-        activity::record(tree, &[Activity::Span { by: Author::Unknown, from: self.began(), to }])
+        activity::record(
+            tree,
+            &[Activity::Span {
+                by: Author::Unknown,
+                from: self.began(),
+                to,
+            }],
+        )
     }
 
     pub fn is_running(&self) -> bool {
-        self.state != CallState::Abandoned && files::now().saturating_sub(self.opened_at) < FORGOTTEN_AFTER_MS
+        self.state != CallState::Abandoned
+            && files::now().saturating_sub(self.opened_at) < FORGOTTEN_AFTER_MS
     }
 
     /// Every open call in the repository, oldest first.
     pub fn all(tree: &WorkTree) -> Result<Vec<Self>> {
         let mut calls: Vec<Self> = Vec::new();
-        for name in files::names_in(&folder(tree))?.iter().filter(|name| name.ends_with(".json")) {
+        for name in files::names_in(&folder(tree))?
+            .iter()
+            .filter(|name| name.ends_with(".json"))
+        {
             // A call may end while this looks, and is then left out.
             calls.extend(files::read_json(&folder(tree).join(name))?);
         }
@@ -135,9 +149,14 @@ impl OpenCall {
 
     /// Lets go of the calls that are over, and of those that a power cut left unreadable.
     pub fn forget_ended(tree: &WorkTree) -> Result<()> {
-        for name in files::names_in(&folder(tree))?.iter().filter(|name| name.ends_with(".json")) {
+        for name in files::names_in(&folder(tree))?
+            .iter()
+            .filter(|name| name.ends_with(".json"))
+        {
             let file = folder(tree).join(name);
-            if !files::read_json::<Self>(&file).is_ok_and(|call| call.is_none_or(|call| call.is_running())) {
+            if !files::read_json::<Self>(&file)
+                .is_ok_and(|call| call.is_none_or(|call| call.is_running()))
+            {
                 files::remove(&file)?;
             }
         }

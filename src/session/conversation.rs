@@ -6,8 +6,7 @@ use crate::sys::files;
 use checkrein_core::commit::Blob;
 use checkrein_core::rules::test_runs::TestRun;
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -50,7 +49,9 @@ fn all_folder(tree: &WorkTree) -> PathBuf {
 
 impl Conversation {
     pub fn new(tree: &WorkTree, id: &str) -> Self {
-        Self { folder: all_folder(tree).join(crate::session::file_name(id)) }
+        Self {
+            folder: all_folder(tree).join(crate::session::file_name(id)),
+        }
     }
 
     /// The work tree in which the conversation began, if that had a policy.
@@ -79,7 +80,11 @@ impl Conversation {
     }
 
     /// Keeps the first baseline of each work tree, through compaction and resuming.
-    pub fn keep_baseline(&self, tree: &WorkTree, take: impl FnOnce() -> Result<Baseline>) -> Result<()> {
+    pub fn keep_baseline(
+        &self,
+        tree: &WorkTree,
+        take: impl FnOnce() -> Result<Baseline>,
+    ) -> Result<()> {
         let file = self.baseline_file(tree);
         if file.exists() {
             return Ok(());
@@ -97,9 +102,16 @@ impl Conversation {
     }
 
     pub fn forget_old(tree: &WorkTree) {
-        for entry in fs::read_dir(all_folder(tree)).into_iter().flatten().flatten() {
-            let age =
-                entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|at| at.elapsed().ok());
+        for entry in fs::read_dir(all_folder(tree))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let age = entry
+                .metadata()
+                .and_then(|folder| folder.modified())
+                .ok()
+                .and_then(|at| at.elapsed().ok());
             if age.is_some_and(|age| age.as_millis() > u128::from(KEPT_MS)) {
                 // Another hook may be clearing the same folder.
                 drop(fs::remove_dir_all(entry.path()));

@@ -1,11 +1,9 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a command's text.
 
 use crate::sys::files;
-use crate::sys::store::append_bounded;
-use crate::sys::store::lines;
+use crate::sys::store::{append_bounded, lines};
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// With the one older file that is kept, a log takes at most twice this.
 const MAX_BYTES: u64 = 256 << 10;
@@ -57,7 +55,11 @@ impl LogEntry {
     /// A log that cannot be written changes no decision.
     pub fn append(&self, tree: &WorkTree) {
         if let (Ok(line), true) = (serde_json::to_string(self), tree.common_dir.is_dir()) {
-            drop(append_bounded(&tree.shared_state_dir().join(FILE), &line, MAX_BYTES));
+            drop(append_bounded(
+                &tree.shared_state_dir().join(FILE),
+                &line,
+                MAX_BYTES,
+            ));
         }
     }
 }
@@ -71,7 +73,8 @@ pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
     {
         let is_twin = |other: &LogEntry| {
             !record.call.is_empty()
-                && (&other.call, &other.what, &other.who) == (&record.call, &record.what, &record.who)
+                && (&other.call, &other.what, &other.who)
+                    == (&record.call, &record.what, &record.who)
         };
         if !records.iter().rev().take(32).any(is_twin) {
             records.push(record);

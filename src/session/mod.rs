@@ -14,9 +14,15 @@ use crate::sys::files;
 
 /// An id from a harness as a file's name.
 pub fn file_name(id: &str) -> String {
-    let is_plain =
-        (1..=100).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_plain { id.to_owned() } else { checkrein_core::text::digest(id.as_bytes()) }
+    let is_plain = (1..=100).contains(&id.len())
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_plain {
+        id.to_owned()
+    } else {
+        checkrein_core::text::digest(id.as_bytes())
+    }
 }
 
 fn call_file(tree: &checkrein_core::work_tree::WorkTree, client: &str) -> std::path::PathBuf {

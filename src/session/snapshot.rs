@@ -1,8 +1,7 @@
 //! The protected files of a work tree at one moment. An open call keeps one, and the watch compares with it.
 
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

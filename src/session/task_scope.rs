@@ -5,8 +5,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 /// What the hooks in a caged work tree are handed, in the state folder of its own repository.
@@ -22,7 +21,9 @@ impl TaskScope {
     }
 
     pub fn note_model(tree: &WorkTree, model: Option<&str>) -> Result<()> {
-        model.map_or(Ok(()), |model| files::write(&tree.state_dir().join("model"), model.as_bytes()))
+        model.map_or(Ok(()), |model| {
+            files::write(&tree.state_dir().join("model"), model.as_bytes())
+        })
     }
 
     /// A link there could lead to something that the sandbox hides.

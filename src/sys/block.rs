@@ -1,16 +1,17 @@
 //! A marked block of ours inside a file that is the user's.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use checkrein_core::text::digest_without_space;
-use checkrein_core::text::without_bom;
+use crate::sys::error::{Error, Result};
+use checkrein_core::text::{digest_without_space, without_bom};
 use std::ops::Range;
 
 const BEGIN: &str = "checkrein:begin";
 const END: &str = "checkrein:end";
 
 pub fn markdown(body: &str) -> String {
-    format!("<!-- {BEGIN} (`checkrein sync` rewrites this block) -->\n\n{}\n\n<!-- {END} -->\n", body.trim())
+    format!(
+        "<!-- {BEGIN} (`checkrein sync` rewrites this block) -->\n\n{}\n\n<!-- {END} -->\n",
+        body.trim()
+    )
 }
 
 /// For shell and YAML.
@@ -49,11 +50,17 @@ fn unpaired(path: &str, text: &str, at: usize) -> Error {
         "{path}:{}: this checkrein marker has no partner",
         checkrein_core::text::position(text, at).0
     ))
-    .help(format!("put `{BEGIN}` and `{END}` back around our block, or delete the block"))
+    .help(format!(
+        "put `{BEGIN}` and `{END}` back around our block, or delete the block"
+    ))
 }
 
 pub fn in_line_ends_of(text: &str, ours: &str) -> String {
-    if text.contains("\r\n") { ours.replace('\n', "\r\n") } else { ours.to_owned() }
+    if text.contains("\r\n") {
+        ours.replace('\n', "\r\n")
+    } else {
+        ours.to_owned()
+    }
 }
 
 /// Replaces our block, or else appends it. A formatter's changes to white space are left alone.
@@ -62,13 +69,19 @@ pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
     let mut text = text.to_owned();
     match find(path, &text)?.first().cloned() {
         Some(old)
-            if text.get(old.clone()).map(|old| digest_without_space(old.as_bytes()))
+            if text
+                .get(old.clone())
+                .map(|old| digest_without_space(old.as_bytes()))
                 == Some(digest_without_space(block.as_bytes())) => {}
         Some(old) => text.replace_range(old, &block),
         None if without_bom(&text).is_empty() => text.push_str(&block),
         // A file that had no final line end still has none, so that removal restores it exactly.
         None if !text.ends_with('\n') => {
-            text = format!("{text}{}{}", in_line_ends_of(&text, "\n\n"), block.trim_end())
+            text = format!(
+                "{text}{}{}",
+                in_line_ends_of(&text, "\n\n"),
+                block.trim_end()
+            )
         }
         None => text = format!("{text}{}{block}", in_line_ends_of(&text, "\n")),
     }
@@ -89,8 +102,10 @@ pub fn remove(path: &str, text: &str, spaced: bool) -> Result<String> {
     let line_end = in_line_ends_of(text, "\n");
     let mut text = text.to_owned();
     for block in find(path, &text)?.into_iter().rev() {
-        let (mut before, after) =
-            (text.get(..block.start).unwrap_or_default(), text.get(block.end..).unwrap_or_default());
+        let (mut before, after) = (
+            text.get(..block.start).unwrap_or_default(),
+            text.get(block.end..).unwrap_or_default(),
+        );
         if spaced && before.ends_with(&line_end.repeat(2)) {
             before = before.strip_suffix(&line_end).unwrap_or(before);
         }

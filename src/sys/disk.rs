@@ -2,11 +2,9 @@
 
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
+use checkrein_shell::fs::{FileKind, FileSystem};
 use std::fs;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Disk;
 
@@ -20,7 +18,9 @@ fn kind_of(file_type: fs::FileType) -> FileKind {
 
 impl FileSystem for Disk {
     fn kind(&self, path: &Path) -> Option<FileKind> {
-        fs::symlink_metadata(path).ok().map(|metadata| kind_of(metadata.file_type()))
+        fs::symlink_metadata(path)
+            .ok()
+            .map(|metadata| kind_of(metadata.file_type()))
     }
 
     fn link_target(&self, path: &Path) -> Option<PathBuf> {
@@ -31,7 +31,10 @@ impl FileSystem for Disk {
         let listing = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut entries: Vec<_> = listing
             .filter_map(|entry| {
-                Some((entry.file_name().to_string_lossy().into_owned(), kind_of(entry.file_type().ok()?)))
+                Some((
+                    entry.file_name().to_string_lossy().into_owned(),
+                    kind_of(entry.file_type().ok()?),
+                ))
             })
             .collect();
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -60,7 +63,11 @@ pub fn home() -> Option<PathBuf> {
 /// The project around `path`. It needs no git, and no policy.
 pub fn project_at(path: &Path) -> Option<WorkTree> {
     path.ancestors().find_map(|folder| {
-        WorkTree::at(&Disk, folder)
-            .or_else(|| folder.join(policy::PATH).exists().then(|| WorkTree::plain(folder)))
+        WorkTree::at(&Disk, folder).or_else(|| {
+            folder
+                .join(policy::PATH)
+                .exists()
+                .then(|| WorkTree::plain(folder))
+        })
     })
 }

@@ -1,15 +1,13 @@
 //! Edits to files, gathered before any is made.
 
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use checkrein_core::text;
 use checkrein_shell::fs::resolve;
 use std::fs;
 use std::io::Write;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Edit {
     /// Relative to the root, unless it lies outside.
@@ -47,21 +45,35 @@ impl Edit {
                 checkrein_shell::text::printable(&self.path)
             );
         }
-        let lossy =
-            |side: &Option<Vec<u8>>| side.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        text::diff(&self.path, lossy(&self.before).as_deref(), lossy(&self.after).as_deref())
+        let lossy = |side: &Option<Vec<u8>>| {
+            side.as_deref()
+                .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+        };
+        text::diff(
+            &self.path,
+            lossy(&self.before).as_deref(),
+            lossy(&self.after).as_deref(),
+        )
     }
 }
 
 impl FileEdits {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), edits: Vec::new(), notes: Vec::new(), at_risk: Vec::new() }
+        Self {
+            root: root.to_owned(),
+            edits: Vec::new(),
+            notes: Vec::new(),
+            at_risk: Vec::new(),
+        }
     }
 
     /// A file's text as it will be after the edits so far.
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         match self.edits.iter().find(|edit| edit.path == path) {
-            Some(edit) => Ok(edit.after.as_deref().map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
+            Some(edit) => Ok(edit
+                .after
+                .as_deref()
+                .map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
             None => files::read_text(&self.root.join(path)),
         }
     }
@@ -71,18 +83,37 @@ impl FileEdits {
         self.set_bytes(path, text.map(String::into_bytes), false)
     }
 
-    pub fn set_bytes(&mut self, path: &str, after: Option<Vec<u8>>, executable: bool) -> Result<()> {
+    pub fn set_bytes(
+        &mut self,
+        path: &str,
+        after: Option<Vec<u8>>,
+        executable: bool,
+    ) -> Result<()> {
         let file = self.root.join(path);
         let real = resolve(&Disk, &file);
-        if Path::new(path).is_relative() && !path.starts_with(".git/") && !real.starts_with(&self.root) {
-            let note =
-                format!("{path} leads out of the repository, to {}, so it was left alone.", real.display());
-            self.notes.extend((after != files::read_bytes(&file)?).then_some(note));
+        if Path::new(path).is_relative()
+            && !path.starts_with(".git/")
+            && !real.starts_with(&self.root)
+        {
+            let note = format!(
+                "{path} leads out of the repository, to {}, so it was left alone.",
+                real.display()
+            );
+            self.notes
+                .extend((after != files::read_bytes(&file)?).then_some(note));
             return Ok(());
         }
-        let is_vacated = self.edits.iter().any(|edit| edit.moved_from.as_deref() == Some(path));
-        let before = if is_vacated { None } else { files::read_bytes(&file)? };
-        let makes_executable = executable && after.is_some() && (is_vacated || !files::is_executable(&file));
+        let is_vacated = self
+            .edits
+            .iter()
+            .any(|edit| edit.moved_from.as_deref() == Some(path));
+        let before = if is_vacated {
+            None
+        } else {
+            files::read_bytes(&file)?
+        };
+        let makes_executable =
+            executable && after.is_some() && (is_vacated || !files::is_executable(&file));
         self.edits.retain(|edit| edit.path != path);
         if before != after || makes_executable {
             self.edits.push(Edit {
@@ -111,13 +142,32 @@ impl FileEdits {
 
     /// A line for each file, or for each folder that has several.
     pub fn summary(&self) -> Vec<String> {
-        let group =
-            |edit: &Edit| (edit.verb(), edit.path.splitn(3, '/').take(2).collect::<Vec<_>>().join("/"));
-        let line = |run: &[Edit]| match run {
-            [first, _, _, ..] => format!("{}d {}/ ({} files)\n", first.verb(), group(first).1, run.len()),
-            _ => run.iter().map(|edit| format!("{}d {}\n", edit.verb(), edit.path)).collect(),
+        let group = |edit: &Edit| {
+            (
+                edit.verb(),
+                edit.path
+                    .splitn(3, '/')
+                    .take(2)
+                    .collect::<Vec<_>>()
+                    .join("/"),
+            )
         };
-        self.edits.chunk_by(|a, b| group(a) == group(b)).map(line).collect()
+        let line = |run: &[Edit]| match run {
+            [first, _, _, ..] => format!(
+                "{}d {}/ ({} files)\n",
+                first.verb(),
+                group(first).1,
+                run.len()
+            ),
+            _ => run
+                .iter()
+                .map(|edit| format!("{}d {}\n", edit.verb(), edit.path))
+                .collect(),
+        };
+        self.edits
+            .chunk_by(|a, b| group(a) == group(b))
+            .map(line)
+            .collect()
     }
 
     /// Has a copy kept of this file if it is edited, unless git has its content.
@@ -129,7 +179,10 @@ impl FileEdits {
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);
-            let is_vacated = self.edits.iter().any(|other| other.moved_from.as_ref() == Some(&edit.path));
+            let is_vacated = self
+                .edits
+                .iter()
+                .any(|other| other.moved_from.as_ref() == Some(&edit.path));
             match (&edit.moved_from, &edit.after) {
                 (Some(from), _) => {
                     let is_replaced = self.edits.iter().any(|other| other.path == *from);

@@ -30,7 +30,11 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Failed, message: message.into(), help: None }
+        Self {
+            kind: ErrorKind::Failed,
+            message: message.into(),
+            help: None,
+        }
     }
 
     pub fn of_kind(self, kind: ErrorKind) -> Self {
@@ -38,7 +42,10 @@ impl Error {
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
@@ -48,7 +55,11 @@ impl Error {
 
 impl From<PolicyError> for Error {
     fn from(error: PolicyError) -> Self {
-        let kind = if error.needs_newer { ErrorKind::NeedsNewer } else { ErrorKind::InvalidPolicy };
+        let kind = if error.needs_newer {
+            ErrorKind::NeedsNewer
+        } else {
+            ErrorKind::InvalidPolicy
+        };
         Error::new(error.located()).help(error.help).of_kind(kind)
     }
 }

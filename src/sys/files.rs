@@ -1,19 +1,14 @@
 //! Reading and writing files: bounded reads, atomic writes, locks and signatures.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::os;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::fs;
 use std::fs::File;
-use std::io;
-use std::io::ErrorKind;
-use std::io::Read;
-use std::io::Write;
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
-use std::time::SystemTime;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{fs, io};
 
 /// The most that is read of any one file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -30,20 +25,27 @@ pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
             return Err(io::Error::other("it is larger than 64 MiB"));
         }
         let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-        File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        File::open(path)?
+            .take(MAX_FILE_BYTES)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     };
     match read() {
         Ok(bytes) => Ok(Some(bytes)),
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         Err(cause) => Err(Error::io("read", path, &cause)),
     }
 }
 
 /// A file's exact text, byte order mark included, so that it can be written back.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let not_text = |_| Error::new(format!("{} is not UTF-8 text", path.display())).help("save it as UTF-8");
-    read_bytes(path)?.map(|bytes| String::from_utf8(bytes).map_err(not_text)).transpose()
+    let not_text =
+        |_| Error::new(format!("{} is not UTF-8 text", path.display())).help("save it as UTF-8");
+    read_bytes(path)?
+        .map(|bytes| String::from_utf8(bytes).map_err(not_text))
+        .transpose()
 }
 
 /// A file's text where it is only a hint, so that an unreadable file counts as absent.
@@ -57,12 +59,17 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Error::new(format!("{} is damaged: {cause}", path.display()))
             .help("a person can delete that file to start afresh")
     };
-    read_bytes(path)?.map(|bytes| serde_json::from_slice(&bytes).map_err(damaged)).transpose()
+    read_bytes(path)?
+        .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))
+        .transpose()
 }
 
 /// For private state, which the hooks write often and can do without.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_unsynced(path, &serde_json::to_vec(value).map_err(|cause| Error::io("write", path, &cause.into()))?)
+    write_unsynced(
+        path,
+        &serde_json::to_vec(value).map_err(|cause| Error::io("write", path, &cause.into()))?,
+    )
 }
 
 /// Replaces a file in one step, keeping its mode and any symlink that leads to it.
@@ -73,7 +80,9 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 
 /// As [`write`], but a symlink at `path` is itself replaced.
 pub fn write_entry(path: &Path, content: &[u8]) -> Result<()> {
-    replace_with(path, |file| file.write_all(content).and_then(|()| file.sync_all()))
+    replace_with(path, |file| {
+        file.write_all(content).and_then(|()| file.sync_all())
+    })
 }
 
 /// As [`write`], for a file that can be made again. A power cut may leave it empty.
@@ -92,7 +101,9 @@ fn through_link(path: &Path) -> std::path::PathBuf {
 /// Puts the file that `fill` writes in the place of the entry at `path`, in one step.
 pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || {
-        let existing = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
+        let existing = fs::symlink_metadata(path)
+            .ok()
+            .filter(fs::Metadata::is_file);
         let folder = path.parent().unwrap_or(Path::new("."));
         if existing.is_none() && !folder.is_dir() {
             fs::create_dir_all(folder)?;
@@ -104,7 +115,9 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
             file.as_file().set_permissions(existing.permissions())?;
         }
         fill(file.as_file_mut())?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+        file.persist(path)
+            .map(drop)
+            .map_err(|failure| failure.error)
     };
     replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
 }
@@ -128,7 +141,10 @@ pub fn remove(path: &Path) -> Result<()> {
 
 /// Removes the folders above `path` that are now empty, up to but not including `root`.
 pub fn remove_empty_parents(path: &Path, root: &Path) {
-    let inside = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root) && *folder != root);
+    let inside = path
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| folder.starts_with(root) && *folder != root);
     for folder in inside {
         if fs::remove_dir(folder).is_err() {
             break;
@@ -142,7 +158,9 @@ pub fn lock(folder: &Path) -> Result<File> {
         os::open_for_lock(folder)
             .or_else(|_| fs::create_dir_all(folder).and_then(|()| os::open_for_lock(folder)))
     };
-    open().and_then(|file| file.lock().map(|()| file)).map_err(|cause| Error::io("lock", folder, &cause))
+    open()
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(|cause| Error::io("lock", folder, &cause))
 }
 
 /// Milliseconds since 1970.
@@ -151,7 +169,8 @@ pub fn now() -> u64 {
 }
 
 fn millis(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+    time.duration_since(UNIX_EPOCH)
+        .map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 
 /// What the file system says of a file without reading it.
@@ -171,11 +190,15 @@ pub fn stat(path: &Path) -> Option<Stat> {
     let (number, changed) = os::identity(&metadata);
     let changed_at = (changed / 1_000_000) as u64;
     let parts = [metadata.len(), number, changed as u64];
-    let mixed = parts
-        .iter()
-        .fold(0u64, |mixed, part| (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = parts.iter().fold(0u64, |mixed, part| {
+        (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    });
     Some(Stat {
-        signature: if now().saturating_sub(changed_at) < TICK_MS { 0 } else { mixed | 1 },
+        signature: if now().saturating_sub(changed_at) < TICK_MS {
+            0
+        } else {
+            mixed | 1
+        },
         modified_at: metadata.modified().map_or(0, millis),
         changed_at,
         executable: os::is_executable(&metadata),
@@ -192,14 +215,22 @@ pub struct Stamps {
 
 impl Stamps {
     pub fn of(metadata: &fs::Metadata) -> Self {
-        let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        Self { changed: os::identity(metadata).1 as u64, born: born.map(|since| since.as_nanos() as u64) }
+        let born = metadata
+            .created()
+            .ok()
+            .and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        Self {
+            changed: os::identity(metadata).1 as u64,
+            born: born.map(|since| since.as_nanos() as u64),
+        }
     }
 }
 
 /// A final symlink is not followed.
 pub fn stamps(path: &Path) -> Option<Stamps> {
-    fs::symlink_metadata(path).ok().map(|metadata| Stamps::of(&metadata))
+    fs::symlink_metadata(path)
+        .ok()
+        .map(|metadata| Stamps::of(&metadata))
 }
 
 pub fn scratch_folder() -> Result<tempfile::TempDir> {

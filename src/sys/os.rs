@@ -4,13 +4,10 @@ pub use system::*;
 
 #[cfg(unix)]
 mod system {
-    use std::fs::File;
-    use std::fs::Metadata;
-    use std::fs::Permissions;
+    use std::fs::{File, Metadata, Permissions};
     use std::io;
     use std::os::unix;
-    use std::os::unix::fs::MetadataExt;
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::os::unix::process::CommandExt;
     use std::path::Path;
     use std::process::Command;
@@ -35,7 +32,10 @@ mod system {
 
     /// Its number on the disk, and when it last changed in any way, in nanoseconds since 1970.
     pub fn identity(file: &Metadata) -> (u64, u128) {
-        (file.ino(), file.ctime().max(0) as u128 * 1_000_000_000 + file.ctime_nsec() as u128)
+        (
+            file.ino(),
+            file.ctime().max(0) as u128 * 1_000_000_000 + file.ctime_nsec() as u128,
+        )
     }
 
     pub fn open_for_lock(folder: &Path) -> io::Result<File> {
@@ -60,9 +60,7 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    use std::fs::File;
-    use std::fs::Metadata;
-    use std::fs::Permissions;
+    use std::fs::{File, Metadata, Permissions};
     use std::io;
     use std::os::windows;
     use std::os::windows::process::CommandExt;
@@ -98,7 +96,10 @@ mod system {
     }
 
     pub fn open_for_lock(folder: &Path) -> io::Result<File> {
-        File::options().create(true).append(true).open(folder.join(".lock"))
+        File::options()
+            .create(true)
+            .append(true)
+            .open(folder.join(".lock"))
     }
 
     pub fn link(target: &Path, link: &Path) -> io::Result<()> {

@@ -1,20 +1,20 @@
 //! Other programs: short questions, and long commands that must not outlive us.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
-use std::process::Output;
-use std::process::Stdio;
-use std::time::Duration;
-use std::time::Instant;
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 /// Runs a command to its end, with `input` as its standard input.
 pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
     command
-        .stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() })
+        .stdin(if input.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        })
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = command.spawn()?;
@@ -29,14 +29,17 @@ pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
 }
 
 /// The command's whole process group ends when the pipe from us closes, so even if we are killed.
-const TETHER: &str =
-    r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & input=$1; shift; "$@" <"$input" 3<&-"#;
+const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & input=$1; shift; "$@" <"$input" 3<&-"#;
 
 /// A command for [`supervise`], reading the file `input`.
 pub fn tethered(words: &[&str], input: &Path) -> Command {
     let mut command = Command::new(crate::sys::os::SHELL);
     crate::sys::os::set_apart(&mut command);
-    command.args(["-c", TETHER, "sh"]).arg(input).args(words).stdin(Stdio::piped());
+    command
+        .args(["-c", TETHER, "sh"])
+        .arg(input)
+        .args(words)
+        .stdin(Stdio::piped());
     command
 }
 
@@ -48,9 +51,19 @@ pub fn supervise(
     mut tick: impl FnMut(Duration),
 ) -> Result<Option<i32>> {
     let failed = |cause| Error::io("run a command for", log, &cause);
-    log.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
-    let file = File::options().create(true).append(true).open(log).map_err(failed)?;
-    let mut child = command.stdout(file.try_clone().map_err(failed)?).stderr(file).spawn().map_err(failed)?;
+    log.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .map_err(failed)?;
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .open(log)
+        .map_err(failed)?;
+    let mut child = command
+        .stdout(file.try_clone().map_err(failed)?)
+        .stderr(file)
+        .spawn()
+        .map_err(failed)?;
     let (tether, start) = (child.stdin.take(), Instant::now());
     while start.elapsed() < limit {
         if let Some(status) = child.try_wait().map_err(failed)? {
@@ -83,12 +96,12 @@ pub fn cleanup_process(folder: &Path) -> Result<std::process::Child> {
 pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 
 pub fn end_of(log: &Path) -> String {
-    use std::io::Read;
-    use std::io::Seek;
-    use std::io::SeekFrom;
+    use std::io::{Read, Seek, SeekFrom};
     let mut bytes = Vec::new();
     let read = |mut file: File| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
+        file.seek(SeekFrom::Start(
+            file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES),
+        ))?;
         file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)
     };
     drop(File::open(log).and_then(read));
@@ -107,5 +120,8 @@ pub fn tail(log: &Path, lines: usize) -> String {
             .chain(['\n'])
             .collect::<String>()
     };
-    all.iter().skip(all.len().saturating_sub(lines)).map(shown).collect()
+    all.iter()
+        .skip(all.len().saturating_sub(lines))
+        .map(shown)
+        .collect()
 }

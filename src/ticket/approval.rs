@@ -4,17 +4,19 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::signing;
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::record::Approval;
-use checkrein_core::ticket::record::How;
-use checkrein_core::ticket::record::Record;
-use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Gate, Ticket};
 use std::path::Path;
 
 /// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.
-pub fn approval(ticket: &Ticket, policy: &Policy, work: &WorkFacts, gate: Gate, how: How) -> Approval {
+pub fn approval(
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    gate: Gate,
+    how: How,
+) -> Approval {
     Approval {
         gate,
         how,
@@ -31,13 +33,25 @@ pub fn paperwork_line(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Str
     if paths.is_empty() {
         String::new()
     } else {
-        format!("Committed with it: {}\n", checkrein_core::text::some_of(&paths, usize::MAX))
+        format!(
+            "Committed with it: {}\n",
+            checkrein_core::text::some_of(&paths, usize::MAX)
+        )
     }
 }
 
 /// Signed, where the policy names signers.
-pub fn record(ticket: &mut Ticket, policy: &Policy, entry: RecordBody, key: Option<&Path>) -> Result<()> {
-    let mut record = Record::new(crate::sys::files::now(), &Git::at(&ticket.tree.root).identity(), entry);
+pub fn record(
+    ticket: &mut Ticket,
+    policy: &Policy,
+    entry: RecordBody,
+    key: Option<&Path>,
+) -> Result<()> {
+    let mut record = Record::new(
+        crate::sys::files::now(),
+        &Git::at(&ticket.tree.root).identity(),
+        entry,
+    );
     if !policy.pipeline.signers.is_empty() {
         signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
     }

@@ -29,8 +29,17 @@ pub fn pass_over(ticket: &Ticket, paths: impl IntoIterator<Item = (String, Blob)
 /// What the user had dirty as the ticket began is not the ticket's.
 pub fn pass_over_dirty(ticket: &Ticket) -> Result<()> {
     let git = Git::at(&ticket.tree.root);
-    let dirty: Vec<_> =
-        git.status()?.dirty.into_keys().filter(|path| !is_in_ticket(ticket.id(), path)).collect();
+    let dirty: Vec<_> = git
+        .status()?
+        .dirty
+        .into_keys()
+        .filter(|path| !is_in_ticket(ticket.id(), path))
+        .collect();
     let blobs = git.hash_files(&dirty.iter().map(String::as_str).collect::<Vec<_>>())?;
-    pass_over(ticket, dirty.into_iter().zip(blobs.into_iter().map(|blob| blob.or(Some(ABSENT.into())))))
+    pass_over(
+        ticket,
+        dirty
+            .into_iter()
+            .zip(blobs.into_iter().map(|blob| blob.or(Some(ABSENT.into())))),
+    )
 }

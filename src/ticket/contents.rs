@@ -3,18 +3,12 @@
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::change::Change;
-use checkrein_core::change::FileChange;
-use checkrein_core::change::Side;
+use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Commit;
-use checkrein_core::fingerprint::parts::ABSENT;
-use checkrein_core::fingerprint::parts::parts;
-use checkrein_core::fingerprint::parts::reads;
-use checkrein_core::paths::file_of;
-use checkrein_core::paths::is_code;
+use checkrein_core::fingerprint::parts::{ABSENT, parts, reads};
+use checkrein_core::paths::{file_of, is_code};
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket::work::SeenPart;
-use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::work::{SeenPart, WorkFacts};
 use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,7 +20,10 @@ pub struct Contents<'a> {
 
 impl<'a> Contents<'a> {
     pub fn of(tree: &'a WorkTree) -> Self {
-        Self { root: &tree.root, git: Git::at(&tree.root) }
+        Self {
+            root: &tree.root,
+            git: Git::at(&tree.root),
+        }
     }
 
     fn on_disk(&self, path: &str) -> Option<Vec<u8>> {
@@ -39,19 +36,34 @@ impl<'a> Contents<'a> {
     }
 
     fn blob(&self, id: &str) -> Result<Vec<u8>> {
-        Ok(self.git.contents(&[id])?.pop().flatten().unwrap_or_default())
+        Ok(self
+            .git
+            .contents(&[id])?
+            .pop()
+            .flatten()
+            .unwrap_or_default())
     }
 
     /// Empty where there is no such file. A commit that this clone lacks has none.
     fn held_by(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
-        let id = self.git.blobs_at(commit, &[path]).ok().and_then(|mut blobs| blobs.pop()?);
+        let id = self
+            .git
+            .blobs_at(commit, &[path])
+            .ok()
+            .and_then(|mut blobs| blobs.pop()?);
         id.map_or(Ok(Vec::new()), |id| self.blob(&id))
     }
 
     /// A file as the base has it, and as the work has it.
     pub fn before_and_after(&self, work: &WorkFacts, path: &str) -> Result<[Vec<u8>; 2]> {
         let before = self.held_by(&work.content.base, path)?;
-        let after = match work.change.files.iter().find(|file| file.path == path).map(|file| &file.after) {
+        let after = match work
+            .change
+            .files
+            .iter()
+            .find(|file| file.path == path)
+            .map(|file| &file.after)
+        {
             Some(Side::OnDisk) => self.on_disk(path).unwrap_or_default(),
             Some(Side::Blob(id)) => self.blob(id)?,
             Some(_) => Vec::new(),
@@ -61,10 +73,21 @@ impl<'a> Contents<'a> {
     }
 
     /// The fingerprint of each part of the code that `change` makes different.
-    pub fn changed_parts(&self, change: &Change, policy: &Policy) -> Result<BTreeMap<String, String>> {
-        let code: Vec<_> = change.files.iter().filter(|file| is_code(policy, &file.path)).collect();
+    pub fn changed_parts(
+        &self,
+        change: &Change,
+        policy: &Policy,
+    ) -> Result<BTreeMap<String, String>> {
+        let code: Vec<_> = change
+            .files
+            .iter()
+            .filter(|file| is_code(policy, &file.path))
+            .collect();
         let mut ids = Vec::new();
-        for side in code.iter().filter(|file| reads(&file.path)).flat_map(|file| [&file.before, &file.after])
+        for side in code
+            .iter()
+            .filter(|file| reads(&file.path))
+            .flat_map(|file| [&file.before, &file.after])
         {
             if let Side::Blob(id) = side {
                 ids.push(id.as_str());
@@ -72,17 +95,35 @@ impl<'a> Contents<'a> {
         }
         let blobs: BTreeMap<_, _> = ids.iter().copied().zip(self.git.contents(&ids)?).collect();
         let mut changed = BTreeMap::new();
-        for FileChange { path, before, after, version } in code {
+        for FileChange {
+            path,
+            before,
+            after,
+            version,
+        } in code
+        {
             let [before, after] = [before, after].map(|side| match side {
-                Side::Blob(id) => parts(path, Some(id), blobs.get(id.as_str()).and_then(Option::as_deref)),
-                Side::OnDisk => {
-                    parts(path, Some(version), reads(path).then(|| self.on_disk(path)).flatten().as_deref())
-                }
+                Side::Blob(id) => parts(
+                    path,
+                    Some(id),
+                    blobs.get(id.as_str()).and_then(Option::as_deref),
+                ),
+                Side::OnDisk => parts(
+                    path,
+                    Some(version),
+                    reads(path).then(|| self.on_disk(path)).flatten().as_deref(),
+                ),
                 _ => BTreeMap::new(),
             });
-            for part in before.keys().chain(after.keys()).filter(|part| before.get(*part) != after.get(*part))
+            for part in before
+                .keys()
+                .chain(after.keys())
+                .filter(|part| before.get(*part) != after.get(*part))
             {
-                changed.insert(part.clone(), after.get(part).map_or(ABSENT.into(), String::clone));
+                changed.insert(
+                    part.clone(),
+                    after.get(part).map_or(ABSENT.into(), String::clone),
+                );
             }
         }
         Ok(changed)
@@ -110,20 +151,30 @@ impl<'a> Contents<'a> {
         let path = file_of(&seen.part);
         let fingerprint = |text: &[u8]| {
             let id = self.git.blob_id(text).filter(|_| !text.is_empty());
-            parts(path, id.as_deref(), Some(text)).remove(&seen.part).unwrap_or_else(|| ABSENT.into())
+            parts(path, id.as_deref(), Some(text))
+                .remove(&seen.part)
+                .unwrap_or_else(|| ABSENT.into())
         };
         let [new_base, mut text] = self.before_and_after(work, path)?;
         let old_base = self.held_by(&seen.base, path)?;
-        let wanted = seen.fingerprint.clone().unwrap_or_else(|| fingerprint(&old_base));
+        let wanted = seen
+            .fingerprint
+            .clone()
+            .unwrap_or_else(|| fingerprint(&old_base));
         let is_as_seen = |text: &[u8]| {
-            self.undo(text, &new_base, &old_base).is_some_and(|text| fingerprint(&text) == wanted)
+            self.undo(text, &new_base, &old_base)
+                .is_some_and(|text| fingerprint(&text) == wanted)
         };
         for commit in forgiven {
             if is_as_seen(&text) {
                 return Ok(true);
             }
             let parent = format!("{}^", commit.id);
-            match self.undo(&text, &self.held_by(&commit.id, path)?, &self.held_by(&parent, path)?) {
+            match self.undo(
+                &text,
+                &self.held_by(&commit.id, path)?,
+                &self.held_by(&parent, path)?,
+            ) {
                 Some(earlier) => text = earlier,
                 None => return Ok(false),
             }

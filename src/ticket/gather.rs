@@ -6,36 +6,27 @@ use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::authorship::Authorship;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use crate::ticket::bystanders;
+use crate::sys::error::{Error, Result};
 use crate::ticket::contents::Contents;
-use crate::ticket::store;
+use crate::ticket::{bystanders, store};
 use checkrein_core::authorship::timeline::Author;
-use checkrein_core::change::FileChange;
-use checkrein_core::change::Side;
-use checkrein_core::commit::Blob;
-use checkrein_core::commit::Commit;
+use checkrein_core::change::{FileChange, Side};
+use checkrein_core::commit::{Blob, Commit};
 use checkrein_core::fingerprint::parts::ABSENT;
 use checkrein_core::guard::Progress;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::raw::Level;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Phase;
-use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::documents::plan;
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::Content;
-use checkrein_core::ticket::status::ProjectFacts;
-use checkrein_core::ticket::status::TicketStatus;
-use checkrein_core::ticket::work::SeenPart;
-use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::status::{ProjectFacts, TicketStatus};
+use checkrein_core::ticket::work::{SeenPart, WorkFacts};
+use checkrein_core::ticket::{Gate, Phase, Ticket};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Version<'a> {
@@ -61,7 +52,12 @@ pub fn work_at(ticket: &Ticket, policy: &Policy, version: Version) -> Result<Wor
 }
 
 /// An agent may commit for its ticket in another work tree than the ticket's own.
-pub fn work_in(tree: &WorkTree, ticket: &Ticket, policy: &Policy, version: Version) -> Result<WorkFacts> {
+pub fn work_in(
+    tree: &WorkTree,
+    ticket: &Ticket,
+    policy: &Policy,
+    version: Version,
+) -> Result<WorkFacts> {
     let contents = Contents::of(tree);
     let git = &contents.git;
     let (head, mut bases) = match version {
@@ -70,10 +66,17 @@ pub fn work_in(tree: &WorkTree, ticket: &Ticket, policy: &Policy, version: Versi
     };
     bases.extend(ticket.origin.from.clone());
     let base = git.newest_shared(head, &bases).ok_or_else(|| {
-        Error::new(format!("the commit that {} began at is not in this clone", ticket.id()))
-            .help("fetch the base branch, with its history")
+        Error::new(format!(
+            "the commit that {} began at is not in this clone",
+            ticket.id()
+        ))
+        .help("fetch the base branch, with its history")
     })?;
-    let end = if matches!(version, Version::Index) { git.index_tree()? } else { head.to_owned() };
+    let end = if matches!(version, Version::Index) {
+        git.index_tree()?
+    } else {
+        head.to_owned()
+    };
     let mut sides = Sides::new();
     for difference in git.between(&base, &end)? {
         sides.insert(difference.path, (difference.before, difference.after));
@@ -87,13 +90,27 @@ pub fn work_in(tree: &WorkTree, ticket: &Ticket, policy: &Policy, version: Versi
         add_uncommitted(tree, ticket, policy, &mut sides, &mut work)?;
         work.pending_waivers = waivers::not_yet_committed(tree, "HEAD")?;
     }
-    for (path, (before, after)) in sides.into_iter().filter(|(_, (before, after))| before != after) {
+    for (path, (before, after)) in sides
+        .into_iter()
+        .filter(|(_, (before, after))| before != after)
+    {
         let version = after.clone().unwrap_or_default();
-        let after =
-            if after.is_some() && work.uncommitted.contains(&path) { Side::OnDisk } else { after.into() };
-        work.change.files.push(FileChange { path, before: before.into(), after, version });
+        let after = if after.is_some() && work.uncommitted.contains(&path) {
+            Side::OnDisk
+        } else {
+            after.into()
+        };
+        work.change.files.push(FileChange {
+            path,
+            before: before.into(),
+            after,
+            version,
+        });
     }
-    work.content = Content { base, files: contents.changed_parts(&work.change, policy)? };
+    work.content = Content {
+        base,
+        files: contents.changed_parts(&work.change, policy)?,
+    };
     work.same_underneath = same_underneath(&contents, ticket, policy, &work)?;
     Ok(work)
 }
@@ -113,19 +130,27 @@ fn add_uncommitted(
     let mut dirty = Vec::new();
     for (path, at_head) in status.dirty {
         let is_untracked_litter = at_head.is_none()
-            && (is_in_dependency_folder(&Disk, &tree.root, &path) || bystanders.get(&path) == Some(&None));
+            && (is_in_dependency_folder(&Disk, &tree.root, &path)
+                || bystanders.get(&path) == Some(&None));
         if is_untracked_litter {
             continue;
         }
-        let authors =
-            authorship.of_change(&path, at_head.is_some()).map(|found| found.all).unwrap_or_default();
+        let authors = authorship
+            .of_change(&path, at_head.is_some())
+            .map(|found| found.all)
+            .unwrap_or_default();
         // What a person does beside the ticket is no part of it.
         if authors.iter().any(Author::is_agent) || permissions.concerns(policy, &path) {
             dirty.push((path.clone(), at_head));
         }
         work.authors.insert(path, authors);
     }
-    let blobs = git.hash_files(&dirty.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
+    let blobs = git.hash_files(
+        &dirty
+            .iter()
+            .map(|(path, _)| path.as_str())
+            .collect::<Vec<_>>(),
+    )?;
     for ((path, at_head), now) in dirty.into_iter().zip(blobs) {
         if bystanders.get(&path) != Some(&Some(now.clone().unwrap_or_else(|| ABSENT.into()))) {
             sides.entry(path.clone()).or_insert((at_head, None)).1 = now;
@@ -143,15 +168,23 @@ fn same_underneath(
 ) -> Result<BTreeSet<SeenPart>> {
     let mut differing = BTreeSet::new();
     for seen in ticket.contents_in_force(policy) {
-        differing.extend(work.differs_from(seen, |_| true).iter().map(|part| SeenPart::of(seen, part)));
+        differing.extend(
+            work.differs_from(seen, |_| true)
+                .iter()
+                .map(|part| SeenPart::of(seen, part)),
+        );
     }
     // Once the pull request is open, a person's commits make nothing stale.
-    let forgives = |commit: &&Commit| ticket.pull_request().is_some() && !is_by_agent(policy, commit);
+    let forgives =
+        |commit: &&Commit| ticket.pull_request().is_some() && !is_by_agent(policy, commit);
     let by_people: Vec<_> = work.commits.iter().filter(forgives).collect();
     let mut same = BTreeSet::new();
     for seen in differing {
-        let forgiven: Vec<_> =
-            by_people.iter().copied().filter(|commit| commit.touches(paths::file_of(&seen.part))).collect();
+        let forgiven: Vec<_> = by_people
+            .iter()
+            .copied()
+            .filter(|commit| commit.touches(paths::file_of(&seen.part)))
+            .collect();
         let may_be_same = seen.base != work.content.base || !forgiven.is_empty();
         if may_be_same && contents.is_same_underneath(work, &seen, &forgiven)? {
             same.insert(seen);
@@ -162,14 +195,21 @@ fn same_underneath(
 
 /// The base branch, on the remote and here.
 fn base_branches(git: &Git, ticket: &Ticket, policy: &Policy) -> Vec<String> {
-    let Some(default) = git.default_branch(policy.base.as_deref()) else { return Vec::new() };
+    let Some(default) = git.default_branch(policy.base.as_deref()) else {
+        return Vec::new();
+    };
     let name = git.short_name(&default);
-    if name == ticket.origin.branch { Vec::new() } else { vec![default, format!("refs/heads/{name}")] }
+    if name == ticket.origin.branch {
+        Vec::new()
+    } else {
+        vec![default, format!("refs/heads/{name}")]
+    }
 }
 
 /// Whether the base branch holds this ticket's last approval. That survives a squash.
 pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
-    let is_through = |ticket: &Ticket| ticket.approval(Gate::Pr).is_some() || ticket.pull_request().is_some();
+    let is_through =
+        |ticket: &Ticket| ticket.approval(Gate::Pr).is_some() || ticket.pull_request().is_some();
     // A branch that is not there, or cannot be read, holds nothing.
     let holds_it = |base: &String| {
         store::load_at(&ticket.tree, policy, ticket.id(), base)
@@ -177,27 +217,42 @@ pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
             .flatten()
             .is_some_and(|there| is_through(&there))
     };
-    is_through(ticket) && base_branches(&Git::at(&ticket.tree.root), ticket, policy).iter().any(holds_it)
+    is_through(ticket)
+        && base_branches(&Git::at(&ticket.tree.root), ticket, policy)
+            .iter()
+            .any(holds_it)
 }
 
 pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
-    let mut project =
-        ProjectFacts { is_merged: !work.is_in_ci && is_merged(ticket, policy), ..ProjectFacts::default() };
+    let mut project = ProjectFacts {
+        is_merged: !work.is_in_ci && is_merged(ticket, policy),
+        ..ProjectFacts::default()
+    };
     if ticket.may_build() {
         project.changelogs = changelogs(ticket, policy, work)?;
         // CI reports the rules by themselves.
         if !work.is_in_ci {
             let unmet = unmet_rules(&ticket.tree, policy, &work.change)?.unmet;
-            let blocking = unmet.iter().filter(|unmet| unmet.rule.level == Level::Block);
-            project.unmet_rules = blocking.map(|unmet| (unmet.rule.name.clone(), unmet.sentence())).collect();
+            let blocking = unmet
+                .iter()
+                .filter(|unmet| unmet.rule.level == Level::Block);
+            project.unmet_rules = blocking
+                .map(|unmet| (unmet.rule.name.clone(), unmet.sentence()))
+                .collect();
         }
     } else {
         let text = ticket.document("plan.md");
-        let named = plan::files(text).into_iter().map(|(path, _)| path).chain(plan::prior_art(text));
-        project.absent_paths =
-            named.filter(|path| ticket.tree.root.join(path).symlink_metadata().is_err()).collect();
+        let named = plan::files(text)
+            .into_iter()
+            .map(|(path, _)| path)
+            .chain(plan::prior_art(text));
+        project.absent_paths = named
+            .filter(|path| ticket.tree.root.join(path).symlink_metadata().is_err())
+            .collect();
     }
-    Ok(checkrein_core::ticket::status::status(ticket, policy, work, &project))
+    Ok(checkrein_core::ticket::status::status(
+        ticket, policy, work, &project,
+    ))
 }
 
 fn changelogs(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Vec<(String, bool)>> {
@@ -205,8 +260,12 @@ fn changelogs(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Vec<
     for file in &work.change.files {
         if file.after != Side::Absent && paths::is_changelog(policy, &file.path) {
             let texts = Contents::of(&ticket.tree).before_and_after(work, &file.path)?;
-            let [before, after] = texts.map(|text| ticket.mentions_in(&String::from_utf8_lossy(&text)));
-            found.push((file.path.clone(), after > before || ticket.mentions_in(&file.path) > 0));
+            let [before, after] =
+                texts.map(|text| ticket.mentions_in(&String::from_utf8_lossy(&text)));
+            found.push((
+                file.path.clone(),
+                after > before || ticket.mentions_in(&file.path) > 0,
+            ));
         }
     }
     Ok(found)
@@ -218,6 +277,10 @@ pub fn progress(ticket: &Ticket, policy: &Policy) -> Result<Progress> {
     Ok(Progress {
         is_merged: status.phase == Phase::Complete,
         is_ready: status.is_ready(),
-        in_violation: work.violations(ticket, policy).into_iter().map(|violation| violation.path).collect(),
+        in_violation: work
+            .violations(ticket, policy)
+            .into_iter()
+            .map(|violation| violation.path)
+            .collect(),
     })
 }

@@ -1,27 +1,20 @@
 //! Loads the ticket that an agent is on, and what it may write there.
 
-use crate::session::current_ticket::checked_out;
-use crate::session::current_ticket::is_rebasing;
-use crate::session::current_ticket::ticket_in;
+use crate::session::current_ticket::{checked_out, is_rebasing, ticket_in};
 use crate::session::task_scope::TaskScope;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use crate::ticket::gather;
+use crate::sys::error::{Error, Result};
 use crate::ticket::signing::SignatureCheck;
-use crate::ticket::store;
+use crate::ticket::{gather, store};
 use checkrein_core::guard::Progress;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::shell_quote;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::TicketRef;
-use checkrein_core::ticket::permissions::Stage;
-use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::permissions::{Stage, WritePermissions};
+use checkrein_core::ticket::{Ticket, TicketRef};
 use checkrein_core::work_tree::WorkTree;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// `None` if the work tree has left the ticket.
@@ -29,7 +22,11 @@ pub fn load(reference: &TicketRef, policy: &Policy) -> Result<Option<Ticket>> {
     load_with(reference, policy, SignatureCheck::Fresh)
 }
 
-fn load_with(reference: &TicketRef, policy: &Policy, check: SignatureCheck) -> Result<Option<Ticket>> {
+fn load_with(
+    reference: &TicketRef,
+    policy: &Policy,
+    check: SignatureCheck,
+) -> Result<Option<Ticket>> {
     let TicketRef { tree, id, branch } = reference;
     if checked_out(tree).as_ref() != Some(reference) {
         return Ok(None);
@@ -40,12 +37,17 @@ fn load_with(reference: &TicketRef, policy: &Policy, check: SignatureCheck) -> R
     }
     // Half way through a rebase, the folder is as it was at some earlier commit.
     let at_tip = store::load_at(tree, policy, id, &format!("refs/heads/{branch}"))?;
-    Ok(at_tip.into_iter().chain(on_disk).max_by_key(|ticket| ticket.records.len()))
+    Ok(at_tip
+        .into_iter()
+        .chain(on_disk)
+        .max_by_key(|ticket| ticket.records.len()))
 }
 
 /// What cannot be read allows nothing.
 fn barred_by(reference: Option<&TicketRef>, error: Error) -> WritePermissions {
-    let help = error.help.map_or("Tell the user.".into(), |help| format!("To go on, {help}."));
+    let help = error
+        .help
+        .map_or("Tell the user.".into(), |help| format!("To go on, {help}."));
     WritePermissions::barred(reference, error.message, help)
 }
 
@@ -74,13 +76,20 @@ pub struct TicketLocator<'a> {
 
 impl<'a> TicketLocator<'a> {
     pub fn new(policy: &'a Policy, trees: impl Fn() -> Vec<WorkTree> + 'a) -> Self {
-        Self { policy, trees: Box::new(trees), found: RefCell::default() }
+        Self {
+            policy,
+            trees: Box::new(trees),
+            found: RefCell::default(),
+        }
     }
 
     pub fn reference(&self, folder: &Path) -> Result<Option<TicketRef>> {
         let trees = (self.trees)();
-        let holder =
-            trees.first().and_then(|first| first.holder_of(&Disk, folder).filter(|holder| holder != first));
+        let holder = trees.first().and_then(|first| {
+            first
+                .holder_of(&Disk, folder)
+                .filter(|holder| holder != first)
+        });
         for tree in holder.iter().chain(&trees) {
             if let Some(reference) = ticket_in(tree)? {
                 return Ok(Some(reference));
@@ -90,18 +99,25 @@ impl<'a> TicketLocator<'a> {
     }
 
     pub fn ticket(&self, folder: &Path) -> Result<Option<Ticket>> {
-        self.reference(folder)?.map_or(Ok(None), |reference| load(&reference, self.policy))
+        self.reference(folder)?
+            .map_or(Ok(None), |reference| load(&reference, self.policy))
     }
 
     /// What cannot be found out grants nothing.
     pub fn progress(&self, folder: &Path) -> Progress {
         let ticket = self.ticket(folder).ok().flatten();
-        ticket.and_then(|ticket| gather::progress(&ticket, self.policy).ok()).unwrap_or_default()
+        ticket
+            .and_then(|ticket| gather::progress(&ticket, self.policy).ok())
+            .unwrap_or_default()
     }
 
     pub fn permissions(&self, folder: &Path) -> Rc<WritePermissions> {
         let mut found = self.found.borrow_mut();
-        Rc::clone(found.entry(folder.to_owned()).or_insert_with(|| Rc::new(self.find_permissions(folder))))
+        Rc::clone(
+            found
+                .entry(folder.to_owned())
+                .or_insert_with(|| Rc::new(self.find_permissions(folder))),
+        )
     }
 
     fn find_permissions(&self, folder: &Path) -> WritePermissions {
@@ -113,6 +129,10 @@ impl<'a> TicketLocator<'a> {
             },
             Err(error) => barred_by(None, error),
         };
-        if permissions.stage == Stage::Off { WritePermissions::off_ticket(self.policy) } else { permissions }
+        if permissions.stage == Stage::Off {
+            WritePermissions::off_ticket(self.policy)
+        } else {
+            permissions
+        }
     }
 }

@@ -3,18 +3,14 @@
 use crate::git::Git;
 use crate::sys::block;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::tracker::github::GitHub;
 use checkrein_core::paths;
-use checkrein_core::policy::Attribution;
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::pull_request;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Gate, Ticket, pull_request};
 use checkrein_shell::fs::FileSystem;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -28,12 +24,22 @@ pub struct Published {
 fn template(root: &Path) -> String {
     let in_folder = |folder: &&str| {
         let is_template = |name: &String| {
-            name.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case("pull_request_template"))
+            name.split('.')
+                .next()
+                .is_some_and(|stem| stem.eq_ignore_ascii_case("pull_request_template"))
         };
-        let names = Disk.entries(&root.join(folder)).into_iter().map(|(name, _)| name);
-        names.filter(is_template).find_map(|name| Disk.text(&root.join(folder).join(name)))
+        let names = Disk
+            .entries(&root.join(folder))
+            .into_iter()
+            .map(|(name, _)| name);
+        names
+            .filter(is_template)
+            .find_map(|name| Disk.text(&root.join(folder).join(name)))
     };
-    [".github", "", "docs"].iter().find_map(in_folder).unwrap_or_default()
+    [".github", "", "docs"]
+        .iter()
+        .find_map(in_folder)
+        .unwrap_or_default()
 }
 
 /// `around` with our part put in. What people wrote there stays.
@@ -54,7 +60,11 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
     let mut letters = text.chars();
     match policy.pipeline.attribution {
         Attribution::Trailers => {
-            format!("{kind}: {}{}", letters.next().unwrap_or(' ').to_lowercase(), letters.as_str())
+            format!(
+                "{kind}: {}{}",
+                letters.next().unwrap_or(' ').to_lowercase(),
+                letters.as_str()
+            )
         }
         Attribution::Prefix => text.to_owned(),
     }
@@ -63,8 +73,15 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
 /// Commits the ticket's documents, records and paperwork, and nothing else.
 /// Between the last gate and the pull request, paperwork is committed only as the person saw it there.
 pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
-    let approved = ticket.approval(Gate::Pr).and_then(|(_, approval)| approval.paperwork.as_ref());
-    commit_records(git, ticket, policy, approved.filter(|_| ticket.pull_request().is_none()))
+    let approved = ticket
+        .approval(Gate::Pr)
+        .and_then(|(_, approval)| approval.paperwork.as_ref());
+    commit_records(
+        git,
+        ticket,
+        policy,
+        approved.filter(|_| ticket.pull_request().is_none()),
+    )
 }
 
 /// With `approved`, only that much of the paperwork goes along.
@@ -80,11 +97,23 @@ fn commit_records(
         paperwork.retain(|path, blob| approved.get(path) == Some(blob));
     }
     let belongs = |path: &&str| ticket.owns(path) || paperwork.contains_key(*path);
-    let paths: Vec<_> = work.uncommitted.iter().map(String::as_str).filter(belongs).collect();
+    let paths: Vec<_> = work
+        .uncommitted
+        .iter()
+        .map(String::as_str)
+        .filter(belongs)
+        .collect();
     if paths.is_empty() {
         return Ok(());
     }
-    git.commit_paths(&paths, &subject(policy, "chore", &format!("Update the records of {}", ticket.id())))
+    git.commit_paths(
+        &paths,
+        &subject(
+            policy,
+            "chore",
+            &format!("Update the records of {}", ticket.id()),
+        ),
+    )
 }
 
 pub fn publish(
@@ -94,8 +123,11 @@ pub fn publish(
     by: &str,
     draft: bool,
 ) -> Result<Published> {
-    let (git, github, branch) =
-        (Git::at(&ticket.tree.root), GitHub::new(&ticket.tree.root, policy), ticket.origin.branch.clone());
+    let (git, github, branch) = (
+        Git::at(&ticket.tree.root),
+        GitHub::new(&ticket.tree.root, policy),
+        ticket.origin.branch.clone(),
+    );
     let loose: Vec<_> = work
         .uncommitted
         .iter()
@@ -108,13 +140,16 @@ pub fn publish(
     let remote = git.remote(&branch).ok_or_else(|| {
         Error::new("this repository has no remote").help("add one with `git remote add origin URL`")
     })?;
-    let base = git.default_branch(policy.base.as_deref()).map(|full| git.short_name(&full));
+    let base = git
+        .default_branch(policy.base.as_deref())
+        .map(|full| git.short_name(&full));
     let base = base.ok_or_else(|| {
         Error::new("the base branch is not known").help("name it with `base` in the policy")
     })?;
     let existing = github.pull_request_of(&branch)?;
-    if let Some(ended) =
-        existing.as_ref().filter(|found| found.state != "OPEN" && ticket.pull_request() == Some(&found.url))
+    if let Some(ended) = existing
+        .as_ref()
+        .filter(|found| found.state != "OPEN" && ticket.pull_request() == Some(&found.url))
     {
         return Err(Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help("if it is merged, run `git fetch`; else reopen it, or a person runs `checkrein decide back summary --reason \"…\"`"));
     }
@@ -126,7 +161,10 @@ pub fn publish(
             if body != open.body {
                 github.set_body(open.number, &body)?;
             }
-            Published { url: open.url, is_new: false }
+            Published {
+                url: open.url,
+                is_new: false,
+            }
         }
         None => {
             let url = github.open(
@@ -144,7 +182,10 @@ pub fn publish(
             ticket,
             policy,
             by,
-            RecordBody::PullRequest { url: published.url.clone(), models: pull_request::models(work) },
+            RecordBody::PullRequest {
+                url: published.url.clone(),
+                models: pull_request::models(work),
+            },
         )?;
         commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
         git.push(&remote, &branch)?;

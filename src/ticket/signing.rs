@@ -1,16 +1,13 @@
 //! SSH signatures on people's approvals and decisions.
 
 use crate::git::Git;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, process};
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::Origin;
 use checkrein_core::ticket::record::Record;
 use checkrein_core::work_tree::WorkTree;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const NAMESPACE: &str = "checkrein";
@@ -40,28 +37,41 @@ pub fn sign(
 ) -> Result<()> {
     let home = crate::sys::disk::home().unwrap_or_default();
     let scratch = files::scratch_folder()?;
-    let configured = Git::at(&tree.root).config("user.signingkey").and_then(|setting| {
-        // git also takes the public key itself, whose private half is in an agent.
-        let literal = setting.trim_start_matches("key::");
-        if !literal.contains(' ') || Path::new(literal).exists() {
-            return Some(setting.strip_prefix("~/").map_or(PathBuf::from(&setting), |rest| home.join(rest)));
-        }
-        let file = scratch.path().join("key.pub");
-        files::write(&file, literal.as_bytes()).ok().map(|()| file)
+    let configured = Git::at(&tree.root)
+        .config("user.signingkey")
+        .and_then(|setting| {
+            // git also takes the public key itself, whose private half is in an agent.
+            let literal = setting.trim_start_matches("key::");
+            if !literal.contains(' ') || Path::new(literal).exists() {
+                return Some(
+                    setting
+                        .strip_prefix("~/")
+                        .map_or(PathBuf::from(&setting), |rest| home.join(rest)),
+                );
+            }
+            let file = scratch.path().join("key.pub");
+            files::write(&file, literal.as_bytes()).ok().map(|()| file)
+        });
+    let usual = ["id_ed25519_sk", "id_ed25519", "id_ecdsa", "id_rsa"]
+        .map(|name| home.join(".ssh").join(name));
+    let key = key.map(Path::to_owned).or_else(|| {
+        configured
+            .into_iter()
+            .chain(usual)
+            .find(|file| file.exists())
     });
-    let usual =
-        ["id_ed25519_sk", "id_ed25519", "id_ecdsa", "id_rsa"].map(|name| home.join(".ssh").join(name));
-    let key =
-        key.map(Path::to_owned).or_else(|| configured.into_iter().chain(usual).find(|file| file.exists()));
     let key = key.ok_or_else(|| {
         Error::new("the policy names signers, and no SSH key was found")
             .help("pass `--key FILE`, or set git's user.signingkey")
     })?;
     let mut command = Command::new("ssh-keygen");
-    command.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(&key);
+    command
+        .args(["-Y", "sign", "-n", NAMESPACE, "-f"])
+        .arg(&key);
     let payload = payload(origin, serde_json::json!(record));
-    let output = process::output(&mut command, payload.as_bytes())
-        .map_err(|cause| Error::new(format!("cannot run ssh-keygen: {cause}")).help("install OpenSSH"))?;
+    let output = process::output(&mut command, payload.as_bytes()).map_err(|cause| {
+        Error::new(format!("cannot run ssh-keygen: {cause}")).help("install OpenSSH")
+    })?;
     if !output.status.success() {
         return Err(Error::new(format!(
             "ssh-keygen could not sign: {}",
@@ -76,7 +86,8 @@ pub fn sign(
         ))
         .help("pass `--key FILE`")
     };
-    record.signer = Some(signer(tree, policy, record, &payload, SignatureCheck::Fresh).ok_or_else(stranger)?);
+    record.signer =
+        Some(signer(tree, policy, record, &payload, SignatureCheck::Fresh).ok_or_else(stranger)?);
     Ok(())
 }
 
@@ -93,7 +104,9 @@ pub fn signer(
     let known = tree
         .shared_state_dir()
         .join("signatures")
-        .join(checkrein_core::text::digest([signers.as_str(), signature, payload].join("\0").as_bytes()));
+        .join(checkrein_core::text::digest(
+            [signers.as_str(), signature, payload].join("\0").as_bytes(),
+        ));
     if check == SignatureCheck::Remembered
         && let Some(principal) = files::read_lossy(&known)
     {
@@ -103,20 +116,25 @@ pub fn signer(
     files::write(&scratch.path().join("signers"), signers.as_bytes()).ok()?;
     files::write(&scratch.path().join("signature"), signature.as_bytes()).ok()?;
     // A key that has since expired still stands behind what it signed in time.
-    let time = format!("-Overify-time={}Z", record.at.replace(|c: char| !c.is_ascii_digit(), ""));
+    let time = format!(
+        "-Overify-time={}Z",
+        record.at.replace(|c: char| !c.is_ascii_digit(), "")
+    );
     let ask = |arguments: &[&str], input: &str| {
         let mut command = Command::new("ssh-keygen");
-        command.current_dir(scratch.path()).arg("-Y").args(arguments).args([
-            "-f",
-            "signers",
-            "-s",
-            "signature",
-            &time,
-        ]);
-        process::output(&mut command, input.as_bytes()).ok().filter(|output| output.status.success())
+        command
+            .current_dir(scratch.path())
+            .arg("-Y")
+            .args(arguments)
+            .args(["-f", "signers", "-s", "signature", &time]);
+        process::output(&mut command, input.as_bytes())
+            .ok()
+            .filter(|output| output.status.success())
     };
-    let principal =
-        String::from_utf8_lossy(&ask(&["find-principals"], "")?.stdout).lines().next()?.to_owned();
+    let principal = String::from_utf8_lossy(&ask(&["find-principals"], "")?.stdout)
+        .lines()
+        .next()?
+        .to_owned();
     ask(&["verify", "-n", NAMESPACE, "-I", &principal], payload)?;
     if check == SignatureCheck::Remembered {
         drop(files::write_unsynced(&known, principal.as_bytes()));

@@ -3,18 +3,14 @@
 use crate::git;
 use crate::git::Git;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::tracker::Issue;
 use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::shapes::masked;
-use checkrein_core::text::clipped;
-use checkrein_core::text::timestamp;
-use checkrein_core::ticket::Origin;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::VERSION;
+use checkrein_core::text::{clipped, timestamp};
+use checkrein_core::ticket::{Origin, Ticket, VERSION};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::base_name;
@@ -33,8 +29,10 @@ impl Starter<'_> {
     }
 
     fn branch(&self, id: &str) -> Result<String> {
-        let branch = crate::ticket::store::read_origin(self.tree, id)?
-            .map_or_else(|| self.policy.pipeline.branch.replace("{ticket}", id), |origin| origin.branch);
+        let branch = crate::ticket::store::read_origin(self.tree, id)?.map_or_else(
+            || self.policy.pipeline.branch.replace("{ticket}", id),
+            |origin| origin.branch,
+        );
         match self.git().is_branch_name(&branch) {
             true => Ok(branch),
             false => Err(Error::new(format!("`{branch}` cannot name a branch"))
@@ -64,7 +62,10 @@ impl Starter<'_> {
     fn enter(&self, id: &str, branch: &str, from: &str) -> Result<WorkTree> {
         let git = self.git();
         let beside = || {
-            self.tree.root.with_file_name(format!("{}-{id}", base_name(&self.tree.root.to_string_lossy())))
+            self.tree.root.with_file_name(format!(
+                "{}-{id}",
+                base_name(&self.tree.root.to_string_lossy())
+            ))
         };
         let folder = match git.work_tree_of(branch) {
             Some(folder) => folder,
@@ -88,15 +89,22 @@ impl Starter<'_> {
     pub fn resume(&mut self, id: &str) -> Result<Option<Ticket>> {
         let (policy, branch) = (self.policy, self.branch(id)?);
         let here = crate::ticket::store::load(self.tree, policy, id)?;
-        if let Some(done) = here.clone().filter(|ticket| crate::ticket::gather::is_merged(ticket, policy)) {
+        if let Some(done) = here
+            .clone()
+            .filter(|ticket| crate::ticket::gather::is_merged(ticket, policy))
+        {
             return Ok(Some(done));
         }
         let existing = self.existing(&branch);
-        let is_committed = existing
-            .as_ref()
-            .is_some_and(|tip| self.git().text_at(tip, &Origin::path(id)).is_ok_and(|text| text.is_some()));
-        let is_elsewhere =
-            self.git().work_tree_of(&branch).is_some_and(|folder| folder.join(Origin::path(id)).exists());
+        let is_committed = existing.as_ref().is_some_and(|tip| {
+            self.git()
+                .text_at(tip, &Origin::path(id))
+                .is_ok_and(|text| text.is_some())
+        });
+        let is_elsewhere = self
+            .git()
+            .work_tree_of(&branch)
+            .is_some_and(|folder| folder.join(Origin::path(id)).exists());
         if here.is_none() && !is_committed && !is_elsewhere {
             return Ok(None);
         }
@@ -112,7 +120,9 @@ impl Starter<'_> {
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
         let (git, id) = (self.git(), issue.key.as_str());
         if let Some(operation) = git::operation_in_progress(self.tree) {
-            return Err(Error::new(format!("a {operation} is under way")).help("finish or abort it first"));
+            return Err(
+                Error::new(format!("a {operation} is under way")).help("finish or abort it first")
+            );
         }
         git.commit_id("HEAD").ok_or_else(|| {
             Error::new("this repository has no commit to start from").help("make a first commit")
@@ -123,22 +133,32 @@ impl Starter<'_> {
             ))
             .help("take it out of .gitignore"));
         }
-        let (branch, default) = (self.branch(id)?, git.default_branch(self.policy.base.as_deref()));
-        if default.as_ref().is_some_and(|default| git.short_name(default) == branch) {
-            return Err(Error::new(format!("{branch} is the base branch")).help("give the ticket another id"));
+        let (branch, default) = (
+            self.branch(id)?,
+            git.default_branch(self.policy.base.as_deref()),
+        );
+        if default
+            .as_ref()
+            .is_some_and(|default| git.short_name(default) == branch)
+        {
+            return Err(Error::new(format!("{branch} is the base branch"))
+                .help("give the ticket another id"));
         }
         let existing = self.existing(&branch);
         // One ticket's work is not the start of the next.
         let from = existing
             .clone()
-            .or(default.clone().filter(|_| crate::session::current_ticket::id_in(self.tree).is_some()))
+            .or(default
+                .clone()
+                .filter(|_| crate::session::current_ticket::id_in(self.tree).is_some()))
             .unwrap_or_else(|| "HEAD".into());
         let began_at = existing
             .and_then(|tip| git.newest_shared(&tip, default.as_slice()))
             .or_else(|| git.commit_id(&from));
         let tree = self.enter(id, &branch, &from)?;
-        for (name, text) in
-            [("brief.md", issue.brief().as_str())].into_iter().chain(crate::assets::templates(is_light))
+        for (name, text) in [("brief.md", issue.brief().as_str())]
+            .into_iter()
+            .chain(crate::assets::templates(is_light))
         {
             let file = tree.root.join(TICKETS).join(id).join(name);
             if !file.exists() {

@@ -1,33 +1,21 @@
 //! A ticket's folder: read from the work tree or a commit, and added to.
 
 use crate::git::Git;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::signing;
 use crate::ticket::signing::SignatureCheck;
 use crate::watch;
-use checkrein_core::paths::TICKETS;
-use checkrein_core::paths::is_record;
-use checkrein_core::paths::is_record_name;
+use checkrein_core::paths::{TICKETS, is_record, is_record_name};
 use checkrein_core::policy::Policy;
-use checkrein_core::text::plain_lines;
-use checkrein_core::text::short_digest;
-use checkrein_core::text::without_bom;
-use checkrein_core::ticket::DOCUMENTS;
-use checkrein_core::ticket::ORIGIN;
-use checkrein_core::ticket::Origin;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::VERSION;
-use checkrein_core::ticket::record::Record;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::record::ReviewSource;
+use checkrein_core::text::{plain_lines, short_digest, without_bom};
+use checkrein_core::ticket::record::{Record, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
+use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION};
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
@@ -46,7 +34,9 @@ fn is_ours(name: &str) -> bool {
 }
 
 pub fn read_origin(tree: &WorkTree, id: &str) -> Result<Option<Origin>> {
-    files::read_text(&tree.root.join(Origin::path(id)))?.map(|text| parse(id, ORIGIN, &text)).transpose()
+    files::read_text(&tree.root.join(Origin::path(id)))?
+        .map(|text| parse(id, ORIGIN, &text))
+        .transpose()
 }
 
 pub fn save_origin(tree: &WorkTree, origin: &Origin) -> Result<()> {
@@ -71,9 +61,14 @@ pub fn load_with(
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
     let folder = tree.root.join(TICKETS).join(id);
-    let records = files::names_in(&folder.join("record"))?.into_iter().map(|name| format!("record/{name}"));
+    let records = files::names_in(&folder.join("record"))?
+        .into_iter()
+        .map(|name| format!("record/{name}"));
     let mut texts = Texts::new();
-    for name in records.filter(|name| is_ours(name)).chain(DOCUMENTS.map(String::from)) {
+    for name in records
+        .filter(|name| is_ours(name))
+        .chain(DOCUMENTS.map(String::from))
+    {
         if let Some(text) = files::read_text(&folder.join(&name))? {
             texts.insert(name, text);
         }
@@ -89,13 +84,21 @@ pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Resu
     let folder = format!("{TICKETS}/{id}/");
     let paths = git.files_at(commit, &[&folder])?;
     let names = paths.iter().filter_map(|path| path.strip_prefix(&folder));
-    let names: Vec<_> = names.filter(|name| is_ours(name) && !name.contains('\n')).collect();
-    let objects: Vec<_> = names.iter().map(|name| format!("{commit}:{folder}{name}")).collect();
+    let names: Vec<_> = names
+        .filter(|name| is_ours(name) && !name.contains('\n'))
+        .collect();
+    let objects: Vec<_> = names
+        .iter()
+        .map(|name| format!("{commit}:{folder}{name}"))
+        .collect();
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
     let mut texts = Texts::new();
     for (name, content) in names.into_iter().zip(contents) {
         if let Some(content) = content {
-            texts.insert(name.to_owned(), String::from_utf8_lossy(&content).into_owned());
+            texts.insert(
+                name.to_owned(),
+                String::from_utf8_lossy(&content).into_owned(),
+            );
         }
     }
     from_texts(tree, policy, id, texts, SignatureCheck::Fresh)
@@ -108,9 +111,14 @@ fn from_texts(
     mut texts: Texts,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
-    let Some(origin) = texts.remove(ORIGIN) else { return Ok(None) };
+    let Some(origin) = texts.remove(ORIGIN) else {
+        return Ok(None);
+    };
     // The folder names the ticket, so a copy of another's records approves nothing.
-    let origin = Origin { ticket: id.into(), ..parse(id, ORIGIN, &origin)? };
+    let origin = Origin {
+        ticket: id.into(),
+        ..parse(id, ORIGIN, &origin)?
+    };
     if origin.version != VERSION {
         return Err(Error::new(format!(
             "{id} is stored in version {} of the records' format",
@@ -130,8 +138,10 @@ fn from_texts(
     for (name, text) in texts {
         if DOCUMENTS.contains(&name.as_str()) {
             if text.len() > MAX_DOCUMENT_BYTES {
-                return Err(Error::new(format!("{TICKETS}/{id}/{name} is larger than 1 MiB"))
-                    .help("move its bulk to another file"));
+                return Err(
+                    Error::new(format!("{TICKETS}/{id}/{name} is larger than 1 MiB"))
+                        .help("move its bulk to another file"),
+                );
             }
             ticket.documents.insert(name, plain_lines(&text));
             continue;
@@ -156,16 +166,26 @@ pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) ->
 }
 
 /// `make` sees every record that is there, since reviewers may finish at the same moment.
-pub fn add_with(ticket: &mut Ticket, policy: &Policy, make: impl FnOnce(&Ticket) -> Record) -> Result<()> {
+pub fn add_with(
+    ticket: &mut Ticket,
+    policy: &Policy,
+    make: impl FnOnce(&Ticket) -> Record,
+) -> Result<()> {
     let _lock = files::lock(&ticket.state_dir())?;
     *ticket = load(&ticket.tree, policy, ticket.id())?
         .ok_or_else(|| Error::new(format!("{} is gone", ticket.path(ORIGIN))))?;
     let record = make(ticket);
     let existing = files::names_in(&ticket.tree.root.join(ticket.path("record")))?;
-    let last =
-        existing.iter().filter_map(|name| name.split('-').next()?.parse::<u32>().ok()).max().unwrap_or(0);
+    let last = existing
+        .iter()
+        .filter_map(|name| name.split('-').next()?.parse::<u32>().ok())
+        .max()
+        .unwrap_or(0);
     let json = serde_json::json!(record);
-    let kind = json.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default();
+    let kind = json
+        .get("kind")
+        .and_then(|kind| kind.as_str())
+        .unwrap_or_default();
     // The suffix keeps two teammates' records from having one name.
     let suffix = short_digest(&json.to_string(), 4);
     let name = format!("record/{:04}-{kind}-{suffix}.json", last.saturating_add(1));
@@ -185,6 +205,10 @@ pub fn file_review(
 ) -> Result<()> {
     add_with(ticket, policy, |ticket| {
         let review = assignment.review(ticket, report, source, author);
-        Record::new(files::now(), &assignment.reviewer, RecordBody::Review(review))
+        Record::new(
+            files::now(),
+            &assignment.reviewer,
+            RecordBody::Review(review),
+        )
     })
 }

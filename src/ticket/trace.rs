@@ -1,13 +1,11 @@
 //! `checkrein trace`: from a line to the people who approved it.
 
 use crate::git::Git;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::commit::Commit;
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket::Gate;
-use checkrein_core::ticket::attribution;
 use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::ticket::{Gate, attribution};
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
 
@@ -40,28 +38,49 @@ fn named_by(commit: &Commit) -> Vec<String> {
         .iter()
         .filter(|difference| checkrein_core::paths::is_record(&difference.path))
         .filter_map(|difference| difference.path.split('/').nth(1));
-    attribution::tickets(&commit.message).chain(added).map(str::to_owned).collect()
+    attribution::tickets(&commit.message)
+        .chain(added)
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `Title (#12)` after a squash, or `Merge pull request #12 from …`.
 fn number_in(subject: &str) -> Option<String> {
-    let digits = subject.strip_suffix(')').and_then(|rest| rest.rsplit_once("(#")).map(|(_, digits)| digits);
-    let digits = digits.or_else(|| subject.strip_prefix("Merge pull request #")?.split(' ').next())?;
-    digits.parse::<u32>().ok().map(|number| format!("#{number}"))
+    let digits = subject
+        .strip_suffix(')')
+        .and_then(|rest| rest.rsplit_once("(#"))
+        .map(|(_, digits)| digits);
+    let digits = digits.or_else(|| {
+        subject
+            .strip_prefix("Merge pull request #")?
+            .split(' ')
+            .next()
+    })?;
+    digits
+        .parse::<u32>()
+        .ok()
+        .map(|number| format!("#{number}"))
 }
 
 pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<Trace> {
     let git = Git::at(&tree.root);
-    let uncommitted = || Error::new(format!("{path}:{line} is not committed yet")).help("commit it first");
+    let uncommitted =
+        || Error::new(format!("{path}:{line} is not committed yet")).help("commit it first");
     let id = git.blame(path, line)?.ok_or_else(uncommitted)?;
-    let commit = git.commits(&["-1", &id, "--"], true)?.pop().ok_or_else(uncommitted)?;
+    let commit = git
+        .commits(&["-1", &id, "--"], true)?
+        .pop()
+        .ok_or_else(uncommitted)?;
     let merge = git
-        .commits(&["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"], false)?
+        .commits(
+            &["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"],
+            false,
+        )?
         .into_iter()
         .rfind(|merge| number_in(merge.subject()).is_some());
     // That merge brought the commit only if the base did not have it already.
-    let merge =
-        merge.filter(|merge| git.newest_shared(&id, &[format!("{}^", merge.id)]).as_ref() != Some(&id));
+    let merge = merge
+        .filter(|merge| git.newest_shared(&id, &[format!("{}^", merge.id)]).as_ref() != Some(&id));
     let mut ids = named_by(&commit);
     if let Some(merge) = &merge {
         ids.extend(named_by(&Commit {
@@ -86,9 +105,12 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
         commit: id.clone(),
         ..Trace::default()
     };
-    let Some(ticket) = ids.iter().find_map(load) else { return Ok(trace) };
+    let Some(ticket) = ids.iter().find_map(load) else {
+        return Ok(trace);
+    };
     let is_squash = commit.differences.iter().any(|difference| {
-        difference.path.starts_with(&ticket.path("record/")) && difference.path.contains("-pull-request-")
+        difference.path.starts_with(&ticket.path("record/"))
+            && difference.path.contains("-pull-request-")
     });
     if trace.models.is_empty() && is_squash {
         trace.models = ticket
@@ -113,10 +135,17 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
         })
     };
     Ok(Trace {
-        pull_request: ticket.pull_request().map(str::to_owned).or(trace.pull_request.take()),
+        pull_request: ticket
+            .pull_request()
+            .map(str::to_owned)
+            .or(trace.pull_request.take()),
         ticket: Some(ticket.id().into()),
         ticket_url: ticket.origin.url.clone(),
-        spec: Some(ticket.path(if ticket.origin.light { "plan.md" } else { "spec.md" })),
+        spec: Some(ticket.path(if ticket.origin.light {
+            "plan.md"
+        } else {
+            "spec.md"
+        })),
         approvals: Gate::ALL.into_iter().filter_map(approver).collect(),
         ..trace
     })

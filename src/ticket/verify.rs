@@ -2,27 +2,17 @@
 
 use crate::git::Git;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
-use checkrein_core::paths;
-use checkrein_core::policy;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, process};
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket::Subject;
-use checkrein_core::ticket::Ticket;
-use checkrein_core::ticket::failures::failures;
-use checkrein_core::ticket::failures::ran_nothing;
-use checkrein_core::ticket::permissions::Stage;
-use checkrein_core::ticket::permissions::WritePermissions;
-use checkrein_core::ticket::record::CommandRun;
-use checkrein_core::ticket::record::Outcome;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::record::Verification;
+use checkrein_core::ticket::failures::{failures, ran_nothing};
+use checkrein_core::ticket::permissions::{Stage, WritePermissions};
+use checkrein_core::ticket::record::{CommandRun, Outcome, RecordBody, Verification};
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Subject, Ticket};
+use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 /// Where commands run, and who hears of it.
@@ -75,7 +65,11 @@ impl Verifier<'_> {
         let start = Instant::now();
         let exit = self.runner.run(folder, command, &log)?;
         Ok(Tried {
-            run: CommandRun { command: command.into(), exit, seconds: start.elapsed().as_secs() },
+            run: CommandRun {
+                command: command.into(),
+                exit,
+                seconds: start.elapsed().as_secs(),
+            },
             log,
         })
     }
@@ -83,7 +77,11 @@ impl Verifier<'_> {
     fn run_aloud(&self, command: &str) -> Result<Tried> {
         self.runner.say(&format!("running: {}", printable(command)));
         let tried = self.run(self.root, command)?;
-        self.runner.say(&format!("  {}, in {} s", tried.run.result(), tried.run.seconds));
+        self.runner.say(&format!(
+            "  {}, in {} s",
+            tried.run.result(),
+            tried.run.seconds
+        ));
         Ok(tried)
     }
 
@@ -103,15 +101,21 @@ impl Verifier<'_> {
 
     /// The command for one test file, from the root, with no path of this machine in it.
     pub fn command_for(&self, path: &str) -> Option<String> {
-        checkrein_core::rules::test_command::test_command_from_root(&Disk, self.policy, self.root, path)
+        checkrein_core::rules::test_command::test_command_from_root(
+            &Disk,
+            self.policy,
+            self.root,
+            path,
+        )
     }
 
     fn commands_for_changed_tests(&self, work: &WorkFacts) -> Vec<String> {
         let changed = work.content.files.keys().filter(|part| {
             paths::is_test(self.policy, part) && self.root.join(paths::file_of(part)).is_file()
         });
-        let mut commands: Vec<_> =
-            changed.filter_map(|part| self.command_for(paths::file_of(part))).collect();
+        let mut commands: Vec<_> = changed
+            .filter_map(|part| self.command_for(paths::file_of(part)))
+            .collect();
         commands.dedup();
         commands
     }
@@ -119,7 +123,14 @@ impl Verifier<'_> {
     fn red(&self, work: &WorkFacts, must_fail: bool) -> Result<(Outcome, Vec<Tried>)> {
         let mut commands = self.commands_for_changed_tests(work);
         if commands.is_empty() {
-            commands = self.policy.commands.test.texts().into_iter().map(str::to_owned).collect();
+            commands = self
+                .policy
+                .commands
+                .test
+                .texts()
+                .into_iter()
+                .map(str::to_owned)
+                .collect();
         }
         let mut all = Vec::new();
         for command in &commands {
@@ -130,17 +141,29 @@ impl Verifier<'_> {
                 return Ok((Outcome::Passed, all));
             }
         }
-        Ok((if must_fail { Outcome::Failed } else { Outcome::Passed }, all))
+        Ok((
+            if must_fail {
+                Outcome::Failed
+            } else {
+                Outcome::Passed
+            },
+            all,
+        ))
     }
 
     fn green(&self, work: &WorkFacts, was_red: Option<&str>) -> Result<(Outcome, Vec<Tried>)> {
         let (mut outcome, mut all, base) = (Outcome::Passed, Vec::new(), &work.content.base);
-        for command in
-            [&self.policy.commands.lint, &self.policy.commands.test].iter().flat_map(|list| list.texts())
+        for command in [&self.policy.commands.lint, &self.policy.commands.test]
+            .iter()
+            .flat_map(|list| list.texts())
         {
             let tried = self.run_aloud(command)?;
             if !tried.passed() {
-                outcome = if self.fails_at(base, &tried)? { Outcome::FailsOnBase } else { Outcome::Failed };
+                outcome = if self.fails_at(base, &tried)? {
+                    Outcome::FailsOnBase
+                } else {
+                    Outcome::Failed
+                };
             }
             all.push(tried);
             if outcome == Outcome::Failed {
@@ -156,7 +179,11 @@ impl Verifier<'_> {
         for command in own {
             let tried = self.run_aloud(&command)?;
             // A helper of the tests may hold none itself.
-            let has_failed = if was_red == Some(&command) { !tried.passed() } else { tried.failed_a_test() };
+            let has_failed = if was_red == Some(&command) {
+                !tried.passed()
+            } else {
+                tried.failed_a_test()
+            };
             if has_failed && !self.fails_at(base, &tried)? {
                 self.runner.say(&format!("  The suite hides this failure. If the test needs the suite's set-up, a person gives its command under [[tests]] in {}.", policy::PATH));
                 all.push(tried);
@@ -180,28 +207,38 @@ impl Verifier<'_> {
                 .help("`checkrein status` gives the next step"));
             }
         };
-        if policy.commands.test.is_empty() && (subject == Subject::Code && policy.commands.lint.is_empty()) {
+        if policy.commands.test.is_empty()
+            && (subject == Subject::Code && policy.commands.lint.is_empty())
+        {
             return Err(Error::new("the policy names no command to verify with").help(format!("a person can add `test` under [commands] in {}, or run `checkrein decide skip verify --reason \"…\"`", policy::PATH)));
         }
         let before = crate::ticket::gather::work(ticket, policy)?;
         let was_ever_frozen = ticket.freeze(policy).was_ever;
         if subject == Subject::Tests
             && !was_ever_frozen
-            && !before.content.files.keys().any(|part| paths::is_test(policy, part))
+            && !before
+                .content
+                .files
+                .keys()
+                .any(|part| paths::is_test(policy, part))
         {
-            return Err(
-                Error::new("no test has been written yet").help("write the tests that the tasks name")
-            );
+            return Err(Error::new("no test has been written yet")
+                .help("write the tests that the tasks name"));
         }
         let (outcome, tried) = if subject == Subject::Tests {
             self.red(&before, !was_ever_frozen)?
         } else {
-            let red = ticket.verification(Subject::Tests).and_then(|(_, run)| run.commands.last());
+            let red = ticket
+                .verification(Subject::Tests)
+                .and_then(|(_, run)| run.commands.last());
             self.green(&before, red.map(|run| run.command.as_str()))?
         };
         let work = settled(ticket, policy, before)?;
-        let hash =
-            if subject == Subject::Tests { work.tests_hash(policy) } else { work.content.hash_of(|_| true) };
+        let hash = if subject == Subject::Tests {
+            work.tests_hash(policy)
+        } else {
+            work.content.hash_of(|_| true)
+        };
         let output = tried
             .iter()
             .rfind(|tried| !tried.passed())
@@ -221,7 +258,10 @@ impl Verifier<'_> {
             &agent.map_or_else(|| Git::at(self.root).identity(), str::to_owned),
             RecordBody::Verification(verification.clone()),
         )?;
-        Ok(Verified { verification, output })
+        Ok(Verified {
+            verification,
+            output,
+        })
     }
 }
 
@@ -236,13 +276,27 @@ fn settled(ticket: &Ticket, policy: &Policy, before: WorkFacts) -> Result<WorkFa
             && paths::is_code(policy, &file.path)
             && !WritePermissions::by_stage(ticket, policy).is_in_scope(policy, &file.path)
     };
-    let litter: Vec<_> =
-        after.change.files.iter().filter(is_litter).map(|file| (file.path.clone(), None)).collect();
+    let litter: Vec<_> = after
+        .change
+        .files
+        .iter()
+        .filter(is_litter)
+        .map(|file| (file.path.clone(), None))
+        .collect();
     let after = if litter.is_empty() {
         after
     } else {
         crate::ticket::bystanders::pass_over(ticket, litter)
             .and_then(|()| crate::ticket::gather::work(ticket, policy))?
     };
-    Ok(if after.differs_from(&before.content, |part| !is_output(part)).is_empty() { after } else { before })
+    Ok(
+        if after
+            .differs_from(&before.content, |part| !is_output(part))
+            .is_empty()
+        {
+            after
+        } else {
+            before
+        },
+    )
 }

@@ -8,12 +8,17 @@ fn children(node: &Value) -> &[Value] {
 
 fn attribute(node: &Value, names: &[&str]) -> String {
     let value = |name: &&str| {
-        node.pointer(&format!("/attrs/{name}")).filter(|value| !value.is_null() && *value != "")
+        node.pointer(&format!("/attrs/{name}"))
+            .filter(|value| !value.is_null() && *value != "")
     };
     names
         .iter()
         .find_map(value)
-        .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        .map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        })
         .unwrap_or_default()
 }
 
@@ -31,7 +36,12 @@ fn blocks(node: &Value, between: &str) -> String {
     if children(node).iter().all(is_inline) {
         return inline(node);
     }
-    children(node).iter().map(markdown).filter(|block| !block.is_empty()).collect::<Vec<_>>().join(between)
+    children(node)
+        .iter()
+        .map(markdown)
+        .filter(|block| !block.is_empty())
+        .collect::<Vec<_>>()
+        .join(between)
 }
 
 fn marked(node: &Value) -> String {
@@ -45,9 +55,16 @@ fn marked(node: &Value) -> String {
         _ => inner,
     };
     // Emphasis must not start or end with a space, and code goes innermost.
-    let mut marks: Vec<_> = items_at(node, "/marks").iter().filter(|_| !text.trim().is_empty()).collect();
+    let mut marks: Vec<_> = items_at(node, "/marks")
+        .iter()
+        .filter(|_| !text.trim().is_empty())
+        .collect();
     marks.sort_by_key(|mark| text_at(mark, "/type") != "code");
-    text.replacen(text.trim(), &marks.into_iter().fold(text.trim().to_owned(), mark), 1)
+    text.replacen(
+        text.trim(),
+        &marks.into_iter().fold(text.trim().to_owned(), mark),
+        1,
+    )
 }
 
 fn list(node: &Value, bullet: impl Fn(usize, &Value) -> String) -> String {
@@ -58,22 +75,44 @@ fn list(node: &Value, bullet: impl Fn(usize, &Value) -> String) -> String {
         } else {
             (bullet(index, item), blocks(item, "\n"))
         };
-        let indent = " ".repeat(if bullet.starts_with('-') { 2 } else { bullet.len() });
+        let indent = " ".repeat(if bullet.starts_with('-') {
+            2
+        } else {
+            bullet.len()
+        });
         format!("{bullet}{}", text.replace('\n', &format!("\n{indent}")))
     };
-    children(node).iter().enumerate().map(item).collect::<Vec<_>>().join("\n")
+    children(node)
+        .iter()
+        .enumerate()
+        .map(item)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn table(node: &Value) -> String {
-    let width = children(node).iter().map(|row| children(row).len()).max().unwrap_or(0);
-    let cell = |cell: &Value| format!(" {} |", blocks(cell, " ").replace('|', "\\|").replace('\n', " "));
+    let width = children(node)
+        .iter()
+        .map(|row| children(row).len())
+        .max()
+        .unwrap_or(0);
+    let cell = |cell: &Value| {
+        format!(
+            " {} |",
+            blocks(cell, " ").replace('|', "\\|").replace('\n', " ")
+        )
+    };
     let mut rows: Vec<_> = children(node)
         .iter()
         .map(|row| format!("|{}", children(row).iter().map(cell).collect::<String>()))
         .collect();
     if let Some(header) = rows.first_mut() {
         let lacking = width - children(node).first().map_or(0, |row| children(row).len());
-        *header = format!("{header}{}\n|{}", " |".repeat(lacking), "---|".repeat(width));
+        *header = format!(
+            "{header}{}\n|{}",
+            " |".repeat(lacking),
+            "---|".repeat(width)
+        );
     }
     rows.join("\n")
 }
@@ -92,21 +131,43 @@ pub fn markdown(node: &Value) -> String {
         ),
         "bulletList" => list(node, |_, _| "- ".into()),
         "orderedList" => list(node, |index, _| {
-            format!("{}. ", attribute(node, &["order"]).parse::<usize>().unwrap_or(1).saturating_add(index))
+            format!(
+                "{}. ",
+                attribute(node, &["order"])
+                    .parse::<usize>()
+                    .unwrap_or(1)
+                    .saturating_add(index)
+            )
         }),
         "taskList" => list(node, |_, item| {
-            if attribute(item, &["state"]) == "DONE" { "- [x] " } else { "- [ ] " }.into()
+            if attribute(item, &["state"]) == "DONE" {
+                "- [x] "
+            } else {
+                "- [ ] "
+            }
+            .into()
         }),
         "decisionList" => list(node, |_, _| "- Decided: ".into()),
         "codeBlock" => {
             let code = inline(node);
-            let fence = "`".repeat(code.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+            let fence = "`".repeat(
+                code.split(|c| c != '`')
+                    .map(str::len)
+                    .max()
+                    .unwrap_or(0)
+                    .max(2)
+                    + 1,
+            );
             format!("{fence}{}\n{code}\n{fence}", attribute(node, &["language"]))
         }
         "blockquote" => quoted(""),
         "panel" => quoted(&format!("**{}:** ", attribute(node, &["panelType"]))),
         "expand" | "nestedExpand" if !attribute(node, &["title"]).is_empty() => {
-            format!("**{}**\n\n{}", attribute(node, &["title"]), blocks(node, "\n\n"))
+            format!(
+                "**{}**\n\n{}",
+                attribute(node, &["title"]),
+                blocks(node, "\n\n")
+            )
         }
         "table" => table(node),
         "mention" | "placeholder" => attribute(node, &["text", "id"]),
@@ -114,27 +175,42 @@ pub fn markdown(node: &Value) -> String {
         "status" => format!("[{}]", attribute(node, &["text"])),
         "date" => attribute(node, &["timestamp"])
             .parse()
-            .map(|at| checkrein_core::text::timestamp(at).chars().take(10).collect())
+            .map(|at| {
+                checkrein_core::text::timestamp(at)
+                    .chars()
+                    .take(10)
+                    .collect()
+            })
             .unwrap_or_default(),
-        "inlineCard" | "blockCard" | "embedCard" => format!("<{}>", attribute(node, &["url", "data/url"])),
-        "media" | "mediaInline" => format!("(attachment: {})", attribute(node, &["alt", "url", "id"])),
+        "inlineCard" | "blockCard" | "embedCard" => {
+            format!("<{}>", attribute(node, &["url", "data/url"]))
+        }
+        "media" | "mediaInline" => {
+            format!("(attachment: {})", attribute(node, &["alt", "url", "id"]))
+        }
         _ if children(node).is_empty() => attribute(node, &["text"]),
         _ => blocks(node, "\n\n"),
     }
 }
 
 pub fn text_at(value: &serde_json::Value, pointer: &str) -> String {
-    value.pointer(pointer).and_then(serde_json::Value::as_str).unwrap_or_default().to_owned()
+    value
+        .pointer(pointer)
+        .and_then(serde_json::Value::as_str)
+        .unwrap_or_default()
+        .to_owned()
 }
 
 pub fn items_at<'a>(value: &'a serde_json::Value, pointer: &str) -> &'a [serde_json::Value] {
-    value.pointer(pointer).and_then(serde_json::Value::as_array).map_or(&[], Vec::as_slice)
+    value
+        .pointer(pointer)
+        .and_then(serde_json::Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     #[test]
     fn what_lies_in_attributes_marks_and_unknown_nodes_is_kept() {
@@ -155,9 +231,17 @@ mod tests {
                 json!({"type": "orderedList", "attrs": {"order": 3}, "content": [node("listItem", vec![line("a"), node("bulletList", vec![node("listItem", vec![line("b")])])])]}),
                 node(
                     "taskList",
-                    vec![json!({"type": "taskItem", "attrs": {"state": "DONE"}, "content": [text("c")]})],
+                    vec![
+                        json!({"type": "taskItem", "attrs": {"state": "DONE"}, "content": [text("c")]}),
+                    ],
                 ),
-                node("table", vec![node("tableRow", vec![node("tableHeader", vec![line("x|y")])])]),
+                node(
+                    "table",
+                    vec![node(
+                        "tableRow",
+                        vec![node("tableHeader", vec![line("x|y")])],
+                    )],
+                ),
                 node("novel", vec![node("codeBlock", vec![text("```")])]),
             ],
         );

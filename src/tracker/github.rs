@@ -1,17 +1,13 @@
 //! GitHub, through the user's own `gh`.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::process;
-use crate::tracker::Comment;
-use crate::tracker::Issue;
-use crate::tracker::day_of;
+use crate::tracker::{Comment, Issue, day_of};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
 use serde::Deserialize;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub struct GitHub {
@@ -109,17 +105,22 @@ impl Remark {
 /// The number in `12`, `#12`, `GH-12` or an issue's address.
 pub fn issue_number(ticket: &str) -> Option<u64> {
     let lower = ticket.to_lowercase();
-    let number = lower
-        .rsplit_once("/issues/")
-        .map_or(lower.trim_start_matches("gh-").trim_start_matches('#'), |(_, rest)| {
-            rest.split(['#', '/', '?']).next().unwrap_or(rest)
-        });
-    number.parse().ok().filter(|_| !number.starts_with(['+', '0']))
+    let number = lower.rsplit_once("/issues/").map_or(
+        lower.trim_start_matches("gh-").trim_start_matches('#'),
+        |(_, rest)| rest.split(['#', '/', '?']).next().unwrap_or(rest),
+    );
+    number
+        .parse()
+        .ok()
+        .filter(|_| !number.starts_with(['+', '0']))
 }
 
 impl GitHub {
     pub fn new(root: &Path, policy: &Policy) -> Self {
-        Self { root: root.to_owned(), repository: policy.tracker.github.clone() }
+        Self {
+            root: root.to_owned(),
+            repository: policy.tracker.github.clone(),
+        }
     }
 
     fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
@@ -131,7 +132,11 @@ impl GitHub {
             .env("NO_COLOR", "1")
             .env_remove("CLICOLOR_FORCE")
             .env_remove("GH_FORCE_TTY");
-        command.envs(self.repository.iter().map(|repository| ("GH_REPO", repository)));
+        command.envs(
+            self.repository
+                .iter()
+                .map(|repository| ("GH_REPO", repository)),
+        );
         let output = process::output(&mut command, input.as_bytes()).map_err(|cause| {
             Error::new(format!("cannot run gh: {cause}"))
                 .help("install GitHub's CLI, and run `gh auth login`")
@@ -144,8 +149,11 @@ impl GitHub {
         } else {
             "if gh cannot tell the repository, name it with `github` under [tracker]"
         };
-        Err(Error::new(format!("gh failed: {}", clipped(&String::from_utf8_lossy(&output.stderr), 400)))
-            .help(help))
+        Err(Error::new(format!(
+            "gh failed: {}",
+            clipped(&String::from_utf8_lossy(&output.stderr), 400)
+        ))
+        .help(help))
     }
 
     /// `--paginate` prints one JSON value for each page.
@@ -157,15 +165,24 @@ impl GitHub {
     }
 
     fn value<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
-        self.values(arguments)?.pop().ok_or_else(|| Error::new("gh gave no answer"))
+        self.values(arguments)?
+            .pop()
+            .ok_or_else(|| Error::new("gh gave no answer"))
     }
 
     /// `name` is the number or the address.
     pub fn issue(&self, name: &str, number: u64) -> Result<Issue> {
-        let issue: IssueReply =
-            self.value(&["issue", "view", name, "--json", "title,body,state,url,labels,comments"])?;
-        let (hidden, shown): (Vec<_>, Vec<_>) =
-            issue.comments.into_iter().partition(|comment| comment.is_minimized);
+        let issue: IssueReply = self.value(&[
+            "issue",
+            "view",
+            name,
+            "--json",
+            "title,body,state,url,labels,comments",
+        ])?;
+        let (hidden, shown): (Vec<_>, Vec<_>) = issue
+            .comments
+            .into_iter()
+            .partition(|comment| comment.is_minimized);
         let comment = |comment: IssueComment| Comment {
             author: comment.author.unwrap_or_default().login,
             day: day_of(&comment.created_at),
@@ -187,19 +204,37 @@ impl GitHub {
     /// The open one, or else the latest. A fork's branch of the same name is not ours.
     pub fn pull_request_of(&self, branch: &str) -> Result<Option<PullRequest>> {
         let fields = "number,url,state,body,isCrossRepository";
-        let all: Vec<PullRequest> =
-            self.value(&["pr", "list", "--head", branch, "--state", "all", "--json", fields])?;
+        let all: Vec<PullRequest> = self.value(&[
+            "pr", "list", "--head", branch, "--state", "all", "--json", fields,
+        ])?;
         let own = all.into_iter().filter(|found| !found.is_cross_repository);
         Ok(own.max_by_key(|found| (found.state == "OPEN", found.number)))
     }
 
     /// Gives its address.
-    pub fn open(&self, base: &str, head: &str, title: &str, body: &str, draft: bool) -> Result<String> {
-        let arguments: Vec<_> =
-            ["pr", "create", "--base", base, "--head", head, "--title", title, "--body-file", "-"]
-                .into_iter()
-                .chain(draft.then_some("--draft"))
-                .collect();
+    pub fn open(
+        &self,
+        base: &str,
+        head: &str,
+        title: &str,
+        body: &str,
+        draft: bool,
+    ) -> Result<String> {
+        let arguments: Vec<_> = [
+            "pr",
+            "create",
+            "--base",
+            base,
+            "--head",
+            head,
+            "--title",
+            title,
+            "--body-file",
+            "-",
+        ]
+        .into_iter()
+        .chain(draft.then_some("--draft"))
+        .collect();
         let printed = self.run(&arguments, body)?;
         printed
             .lines()
@@ -210,7 +245,14 @@ impl GitHub {
 
     pub fn set_body(&self, number: u64, body: &str) -> Result<()> {
         self.run(
-            &["api", "-X", "PATCH", &format!("repos/{{owner}}/{{repo}}/pulls/{number}"), "--input", "-"],
+            &[
+                "api",
+                "-X",
+                "PATCH",
+                &format!("repos/{{owner}}/{{repo}}/pulls/{number}"),
+                "--input",
+                "-",
+            ],
             &serde_json::json!({"body": body}).to_string(),
         )
         .map(drop)
@@ -224,9 +266,17 @@ impl GitHub {
             format!("pulls/{number}/reviews"),
             format!("issues/{number}/comments"),
         ] {
-            let pages: Vec<Vec<Remark>> =
-                self.values(&["api", "--paginate", &format!("repos/{{owner}}/{{repo}}/{place}")])?;
-            all.extend(pages.into_iter().flatten().filter_map(Remark::into_feedback));
+            let pages: Vec<Vec<Remark>> = self.values(&[
+                "api",
+                "--paginate",
+                &format!("repos/{{owner}}/{{repo}}/{place}"),
+            ])?;
+            all.extend(
+                pages
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Remark::into_feedback),
+            );
         }
         Ok(all)
     }

@@ -1,30 +1,21 @@
 //! Jira Cloud and Data Center.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files::MAX_FILE_BYTES;
-use crate::tracker::Comment;
-use crate::tracker::Issue;
-use crate::tracker::adf;
-use crate::tracker::day_of;
-use crate::tracker::jira_replies::CommentPage;
-use crate::tracker::jira_replies::IssueReply;
-use crate::tracker::jira_replies::JiraComment;
+use crate::tracker::jira_replies::{CommentPage, IssueReply, JiraComment};
+use crate::tracker::{Comment, Issue, adf, day_of};
 use base64::Engine;
-use checkrein_core::policy::Edition;
-use checkrein_core::policy::Tracker;
+use checkrein_core::policy::{Edition, Tracker};
 use serde_json::Value;
 use std::time::Duration;
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::RootCerts;
-use ureq::tls::TlsConfig;
+use ureq::tls::{RootCerts, TlsConfig};
 
 const TRIES: u32 = 4;
 const LONGEST_WAIT_SECONDS: u64 = 60;
 const MAX_COMMENTS: usize = 2_000;
-const FIELDS: &str =
-    "summary,description,issuetype,status,priority,labels,components,parent,subtasks,issuelinks,attachment";
+const FIELDS: &str = "summary,description,issuetype,status,priority,labels,components,parent,subtasks,issuelinks,attachment";
 
 struct Jira {
     agent: Agent,
@@ -33,7 +24,10 @@ struct Jira {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 fn authorization(edition: Edition) -> Result<String> {
@@ -46,7 +40,10 @@ fn authorization(edition: Edition) -> Result<String> {
         return Ok(format!("Bearer {token}"));
     }
     let email = variable("JIRA_EMAIL").ok_or_else(|| unset("JIRA_EMAIL"))?;
-    Ok(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{email}:{token}"))))
+    Ok(format!(
+        "Basic {}",
+        base64::engine::general_purpose::STANDARD.encode(format!("{email}:{token}"))
+    ))
 }
 
 fn unreachable(cause: ureq::Error) -> Error {
@@ -60,8 +57,10 @@ fn refusal(status: u16) -> Error {
             .help("renew JIRA_API_TOKEN; a scoped token also needs `api` under [tracker]"),
         403 | 404 => Error::new("Jira has no such ticket, or this account may not see it")
             .help("check the key, and the account's permission to browse the project"),
-        300..=399 => Error::new("Jira answered with a redirect, which would take the token elsewhere")
-            .help("put the final address under [tracker]"),
+        300..=399 => {
+            Error::new("Jira answered with a redirect, which would take the token elsewhere")
+                .help("put the final address under [tracker]")
+        }
         _ => Error::new(format!("Jira answered with status {status}"))
             .help("try again, or start without Jira, with `--title`"),
     }
@@ -71,7 +70,8 @@ impl Jira {
     fn new(base: &str, edition: Edition) -> Result<Self> {
         let address: Uri = base.parse().unwrap_or_default();
         let is_loopback = matches!(address.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if !(address.scheme_str() == Some("https") || (address.scheme_str() == Some("http") && is_loopback))
+        if !(address.scheme_str() == Some("https")
+            || (address.scheme_str() == Some("http") && is_loopback))
             || base.contains(['@', '?', '#'])
         {
             return Err(Error::new(
@@ -84,8 +84,16 @@ impl Jira {
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(30)))
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-        let config = if is_loopback { config.proxy(None) } else { config };
+            .tls_config(
+                TlsConfig::builder()
+                    .root_certs(RootCerts::PlatformVerifier)
+                    .build(),
+            );
+        let config = if is_loopback {
+            config.proxy(None)
+        } else {
+            config
+        };
         let version = if edition == Edition::Cloud { 3 } else { 2 };
         Ok(Self {
             agent: config.build().into(),
@@ -99,14 +107,24 @@ impl Jira {
         loop {
             tries += 1;
             let request = self.agent.get(format!("{}/{path}", self.api));
-            let request =
-                request.header("Authorization", &self.authorization).header("Accept", "application/json");
+            let request = request
+                .header("Authorization", &self.authorization)
+                .header("Accept", "application/json");
             let mut reply = request.call().map_err(unreachable)?;
-            let header = |name: &str| reply.headers().get(name).and_then(|value| value.to_str().ok());
+            let header = |name: &str| {
+                reply
+                    .headers()
+                    .get(name)
+                    .and_then(|value| value.to_str().ok())
+            };
             // An expired token is served as an anonymous visitor, and may even get a 200.
             let is_rejected = header("X-Seraph-LoginReason")
                 .is_some_and(|reason| reason.contains("FAILED") || reason.contains("DENIED"));
-            let status = if is_rejected { 401 } else { reply.status().as_u16() };
+            let status = if is_rejected {
+                401
+            } else {
+                reply.status().as_u16()
+            };
             if status == 200 {
                 let body = reply
                     .body_mut()
@@ -115,8 +133,10 @@ impl Jira {
                     .read_to_vec()
                     .map_err(unreachable)?;
                 return serde_json::from_slice(&body).map_err(|cause| {
-                    Error::new(format!("Jira's reply is not JSON of the expected shape: {cause}"))
-                        .help("check the address under [tracker]; a login page may be in the way")
+                    Error::new(format!(
+                        "Jira's reply is not JSON of the expected shape: {cause}"
+                    ))
+                    .help("check the address under [tracker]; a login page may be in the way")
                 });
             }
             if !matches!(status, 429 | 503) {
@@ -148,14 +168,22 @@ impl Jira {
                 return Ok(all);
             }
         }
-        Err(Error::new(format!("{key} has more than {MAX_COMMENTS} comments"))
-            .help("start it from a file, with `--file`"))
+        Err(
+            Error::new(format!("{key} has more than {MAX_COMMENTS} comments"))
+                .help("start it from a file, with `--file`"),
+        )
     }
 }
 
 /// Cloud sends a document. Data Center sends wiki markup, which models read as it is.
 fn prose(value: Option<&Value>) -> String {
-    value.map(|value| value.as_str().map_or_else(|| adf::markdown(value), str::to_owned)).unwrap_or_default()
+    value
+        .map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| adf::markdown(value), str::to_owned)
+        })
+        .unwrap_or_default()
 }
 
 pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
@@ -166,16 +194,25 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
         .filter(|field| field.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
     let IssueReply { key, fields } = jira.get(&format!(
         "issue/{key}?fields={FIELDS}{}",
-        acceptance.map(|field| format!(",{field}")).unwrap_or_default()
+        acceptance
+            .map(|field| format!(",{field}"))
+            .unwrap_or_default()
     ))?;
     // A ticket that has moved answers under its new key.
     if !checkrein_core::ticket::is_id(&key) {
-        return Err(Error::new("Jira's reply names no ticket").help("check the address under [tracker]"));
+        return Err(
+            Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
+        );
     }
-    let (restricted, open): (Vec<_>, Vec<_>) =
-        jira.comments(&key)?.into_iter().partition(JiraComment::is_restricted);
+    let (restricted, open): (Vec<_>, Vec<_>) = jira
+        .comments(&key)?
+        .into_iter()
+        .partition(JiraComment::is_restricted);
     let comment = |comment: JiraComment| Comment {
-        author: comment.author.and_then(|author| author.display_name).unwrap_or_default(),
+        author: comment
+            .author
+            .and_then(|author| author.display_name)
+            .unwrap_or_default(),
         day: day_of(&comment.created.unwrap_or_default()),
         text: prose(comment.body.as_ref()),
     };

@@ -98,8 +98,14 @@ struct Property {
 
 impl Related {
     fn titled(&self) -> String {
-        let summary = self.fields.as_ref().and_then(|fields| fields.summary.as_deref()).unwrap_or_default();
-        format!("{} {}", self.key, clipped(&masked(summary), 100)).trim().to_owned()
+        let summary = self
+            .fields
+            .as_ref()
+            .and_then(|fields| fields.summary.as_deref())
+            .unwrap_or_default();
+        format!("{} {}", self.key, clipped(&masked(summary), 100))
+            .trim()
+            .to_owned()
     }
 }
 
@@ -114,22 +120,44 @@ impl Link {
 }
 
 fn joined<T>(items: &Option<Vec<T>>, word: impl Fn(&T) -> String) -> String {
-    items.iter().flatten().map(word).collect::<Vec<_>>().join("; ")
+    items
+        .iter()
+        .flatten()
+        .map(word)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 impl Fields {
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let name = |named: &Option<Named>| named.as_ref().map(|named| named.name.clone()).unwrap_or_default();
+        let name = |named: &Option<Named>| {
+            named
+                .as_ref()
+                .map(|named| named.name.clone())
+                .unwrap_or_default()
+        };
         vec![
             ("Type", name(&self.issuetype)),
             ("Status", name(&self.status)),
             ("Priority", name(&self.priority)),
             ("Labels", joined(&self.labels, String::clone)),
-            ("Components", joined(&self.components, |component| component.name.clone())),
-            ("Parent", self.parent.as_ref().map(Related::titled).unwrap_or_default()),
+            (
+                "Components",
+                joined(&self.components, |component| component.name.clone()),
+            ),
+            (
+                "Parent",
+                self.parent
+                    .as_ref()
+                    .map(Related::titled)
+                    .unwrap_or_default(),
+            ),
             ("Subtasks", joined(&self.subtasks, Related::titled)),
             ("Links", joined(&self.issuelinks, Link::described)),
-            ("Attachments", joined(&self.attachment, |file| file.filename.clone())),
+            (
+                "Attachments",
+                joined(&self.attachment, |file| file.filename.clone()),
+            ),
         ]
     }
 }
@@ -138,9 +166,9 @@ impl Property {
     /// Data Center's service desk marks an internal comment by a property, in one of two forms.
     fn marks_internal(&self) -> bool {
         let is = |field: &str, wanted: bool| {
-            self.value
-                .get(field)
-                .is_some_and(|value| *value == wanted || value.as_str() == Some(&wanted.to_string()))
+            self.value.get(field).is_some_and(|value| {
+                *value == wanted || value.as_str() == Some(&wanted.to_string())
+            })
         };
         match self.key.as_str() {
             "sd.public.comment" => is("internal", true),
@@ -154,6 +182,10 @@ impl JiraComment {
     pub fn is_restricted(&self) -> bool {
         self.visibility.is_some()
             || self.jsd_public == Some(false)
-            || self.properties.iter().flatten().any(Property::marks_internal)
+            || self
+                .properties
+                .iter()
+                .flatten()
+                .any(Property::marks_internal)
     }
 }

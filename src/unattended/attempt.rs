@@ -4,22 +4,16 @@ use crate::git::Git;
 use crate::git::trees::TreeEntry;
 use crate::session::task_scope::TaskScope;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::ErrorKind;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
+use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::{files, process};
 use crate::ticket::gather::Version;
 use crate::ticket::publish;
 use crate::unattended::Runner;
-use crate::unattended::graph::Node;
-use crate::unattended::graph::TRAILER;
-use crate::unattended::graph::needs_person;
+use crate::unattended::graph::{Node, TRAILER, needs_person};
 use crate::unattended::progress::JobState;
 use crate::unattended::sandbox::NetworkAccess;
 use checkrein_core::paths;
-use checkrein_core::text::clipped;
-use checkrein_core::text::some_of;
+use checkrein_core::text::{clipped, some_of};
 use checkrein_core::ticket::attribution;
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::ticket::record::Choice;
@@ -55,11 +49,16 @@ pub struct Candidate<'a> {
 }
 
 /// Why a change may not land, by its paths and modes alone.
-fn trespass(entries: &[TreeEntry], allowed: &[String], is_guarded: impl Fn(&str) -> bool) -> Option<String> {
+fn trespass(
+    entries: &[TreeEntry],
+    allowed: &[String],
+    is_guarded: impl Fn(&str) -> bool,
+) -> Option<String> {
     let has_manifest = allowed.iter().any(|path| paths::is_manifest(path));
     let problem = |entry: &TreeEntry| {
         let is_plain = |mode: &str| ["000000", "100644", "100755"].contains(&mode);
-        let is_allowed = is_named(allowed, &entry.path) || (has_manifest && paths::is_lockfile(&entry.path));
+        let is_allowed =
+            is_named(allowed, &entry.path) || (has_manifest && paths::is_lockfile(&entry.path));
         let what = match (entry.old_mode.as_str(), entry.mode.as_str()) {
             _ if !is_allowed || is_guarded(&entry.path) => "is outside the task's files",
             (_, mode) if !is_plain(mode) => "is a symlink or a repository",
@@ -76,26 +75,33 @@ impl Runner<'_> {
     /// Tries until the job lands or its attempts run out.
     pub(super) fn perform(&self, job: &Job) -> bool {
         let granted = self.ticket.records.iter().filter_map(|record| {
-            if let Some(Choice::Retry { more }) = record.choice() { Some(*more) } else { None }
+            if let Some(Choice::Retry { more }) = record.choice() {
+                Some(*more)
+            } else {
+                None
+            }
         });
         let (allowed, mut problems) = (granted.fold(self.limits.attempts, u32::saturating_add), 0);
         let state = loop {
-            let tried = self.journal.spent(&job.identity).and_then(|spent| match spent.attempts {
-                used if used >= allowed => Ok(Some(JobState::Failed(format!(
-                    "after {}: {}",
-                    checkrein_core::text::count(used as usize, "attempt"),
-                    clipped(&spent.last_failure, 200)
-                )))),
-                _ if self.is_out_of_time() => Ok(Some(JobState::Waiting)),
-                used => {
-                    self.view.set(job.name, JobState::Running(used + 1));
-                    let Some(failure) = self.attempt(job, &spent.last_failure)? else {
-                        return Ok(Some(JobState::Passed(used + 1)));
-                    };
-                    self.view.note(job.name, &failure);
-                    self.journal.spend(&job.identity, failure).map(|()| None)
-                }
-            });
+            let tried = self
+                .journal
+                .spent(&job.identity)
+                .and_then(|spent| match spent.attempts {
+                    used if used >= allowed => Ok(Some(JobState::Failed(format!(
+                        "after {}: {}",
+                        checkrein_core::text::count(used as usize, "attempt"),
+                        clipped(&spent.last_failure, 200)
+                    )))),
+                    _ if self.is_out_of_time() => Ok(Some(JobState::Waiting)),
+                    used => {
+                        self.view.set(job.name, JobState::Running(used + 1));
+                        let Some(failure) = self.attempt(job, &spent.last_failure)? else {
+                            return Ok(Some(JobState::Passed(used + 1)));
+                        };
+                        self.view.note(job.name, &failure);
+                        self.journal.spend(&job.identity, failure).map(|()| None)
+                    }
+                });
             match tried {
                 Ok(Some(state)) => break state,
                 Ok(None) => {}
@@ -107,7 +113,10 @@ impl Runner<'_> {
                     ));
                 }
                 Err(error) => {
-                    self.view.note(job.name, &format!("a fault, which spends no attempt: {}", error.message));
+                    self.view.note(
+                        job.name,
+                        &format!("a fault, which spends no attempt: {}", error.message),
+                    );
                     std::thread::sleep(Duration::from_secs(1 << problems));
                     problems += 1;
                 }
@@ -122,18 +131,27 @@ impl Runner<'_> {
     fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
         let logs = self.journal.new_logs(job.name)?;
         let failure = self.try_once(job, last_failure, &logs)?;
-        files::write(&logs.join("verdict.txt"), failure.as_deref().unwrap_or("passed\n").as_bytes())
-            .map(|()| failure)
+        files::write(
+            &logs.join("verdict.txt"),
+            failure.as_deref().unwrap_or("passed\n").as_bytes(),
+        )
+        .map(|()| failure)
     }
 
     fn try_once(&self, job: &Job, last_failure: &str, logs: &Path) -> Result<Option<String>> {
         let start = self.head()?;
         let cell = self.sandbox.work_tree(
             &start,
-            Some(&TaskScope { ticket: self.ticket.id().into(), files: job.files.clone() }),
+            Some(&TaskScope {
+                ticket: self.ticket.id().into(),
+                files: job.files.clone(),
+            }),
         )?;
-        let (folder, prompt, log) =
-            (cell.path().join("tree"), logs.join("prompt.md"), logs.join("agent.log"));
+        let (folder, prompt, log) = (
+            cell.path().join("tree"),
+            logs.join("prompt.md"),
+            logs.join("agent.log"),
+        );
         let again = if last_failure.is_empty() {
             String::new()
         } else {
@@ -148,10 +166,16 @@ impl Runner<'_> {
             .cloned()
             .collect();
         let changes = || {
-            Git::changes_in(&self.ticket.tree, &folder, &start, cell.path(), &|path, is_tracked| {
-                self.sandbox.is_noise(&folder, path, is_tracked)
-                    && (is_tracked || !is_named(&spelt_out, path))
-            })
+            Git::changes_in(
+                &self.ticket.tree,
+                &folder,
+                &start,
+                cell.path(),
+                &|path, is_tracked| {
+                    self.sandbox.is_noise(&folder, path, is_tracked)
+                        && (is_tracked || !is_named(&spelt_out, path))
+                },
+            )
         };
         let saved_at = || {
             job.files
@@ -160,7 +184,11 @@ impl Runner<'_> {
                 .collect::<Vec<_>>()
         };
         let exported_at = saved_at();
-        let by_setup = if self.policy.run.setup.is_some() { changes()? } else { Vec::new() };
+        let by_setup = if self.policy.run.setup.is_some() {
+            changes()?
+        } else {
+            Vec::new()
+        };
         let Some(exit) = self.sandbox.confine(
             &folder,
             crate::unattended::agent_command(self.policy),
@@ -170,7 +198,10 @@ impl Runner<'_> {
             self.policy.run.timeout,
         )?
         else {
-            return Ok(Some(format!("the attempt took more than {} s", self.policy.run.timeout.as_secs())));
+            return Ok(Some(format!(
+                "the attempt took more than {} s",
+                self.policy.run.timeout.as_secs()
+            )));
         };
         if exit != 0 {
             return Err(Error::new(format!(
@@ -180,7 +211,12 @@ impl Runner<'_> {
         }
         let mut entries = match changes() {
             Ok(entries) => entries,
-            Err(error) => return Ok(Some(format!("the change cannot be read: {}", error.message))),
+            Err(error) => {
+                return Ok(Some(format!(
+                    "the change cannot be read: {}",
+                    error.message
+                )));
+            }
         };
         entries.retain(|entry| !by_setup.contains(entry));
         let is_lost = |path: &&String| {
@@ -197,7 +233,9 @@ impl Runner<'_> {
         let failure = match self.objection(job, &entries)? {
             Some(objection) => Some(objection),
             None => {
-                let commit = self.git.commit_on(&start, &entries, &message, cell.path())?;
+                let commit = self
+                    .git
+                    .commit_on(&start, &entries, &message, cell.path())?;
                 let candidate = Candidate {
                     start: &start,
                     commit: &commit,
@@ -230,21 +268,27 @@ impl Runner<'_> {
     }
 
     fn objection(&self, job: &Job, entries: &[TreeEntry]) -> Result<Option<String>> {
-        if let Some(trespass) = trespass(entries, &job.files, |path| needs_person(self.policy, path)) {
+        if let Some(trespass) =
+            trespass(entries, &job.files, |path| needs_person(self.policy, path))
+        {
             return Ok(Some(trespass));
         }
-        let contents =
-            self.git.contents(&entries.iter().map(|entry| entry.blob.as_str()).collect::<Vec<_>>())?;
+        let contents = self.git.contents(
+            &entries
+                .iter()
+                .map(|entry| entry.blob.as_str())
+                .collect::<Vec<_>>(),
+        )?;
         let leaks = |(_, content): &(&TreeEntry, Option<Vec<u8>>)| {
             content.as_ref().is_some_and(|content| {
-                self.sandbox.secrets().any(|secret| String::from_utf8_lossy(content).contains(secret))
+                self.sandbox
+                    .secrets()
+                    .any(|secret| String::from_utf8_lossy(content).contains(secret))
             })
         };
-        Ok(entries
-            .iter()
-            .zip(contents)
-            .find(leaks)
-            .map(|(entry, _)| format!("the change was rejected: {} holds a credential", entry.path)))
+        Ok(entries.iter().zip(contents).find(leaks).map(|(entry, _)| {
+            format!("the change was rejected: {} holds a credential", entry.path)
+        }))
     }
 
     /// Within a Rust file, only the ticket's own checks can tell the tests from the code.
@@ -258,15 +302,26 @@ impl Runner<'_> {
             self.policy,
             Version::Commit {
                 head: candidate.commit,
-                fork: &crate::ticket::gather::work(&ticket, self.policy)?.content.base,
+                fork: &crate::ticket::gather::work(&ticket, self.policy)?
+                    .content
+                    .base,
             },
         )?;
         let own = work
             .violations(&ticket, self.policy)
             .into_iter()
-            .find(|violation| candidate.entries.iter().any(|entry| entry.path == violation.path));
+            .find(|violation| {
+                candidate
+                    .entries
+                    .iter()
+                    .any(|entry| entry.path == violation.path)
+            });
         Ok(own.map(|violation| {
-            format!("the change was rejected: {} {}", violation.path, violation.kind.what())
+            format!(
+                "the change was rejected: {} {}",
+                violation.path,
+                violation.kind.what()
+            )
         }))
     }
 
@@ -280,12 +335,21 @@ impl Runner<'_> {
             &model.unwrap_or_default(),
             Some(self.ticket.id()),
         );
-        trailers.extend(job.node.map(|node| format!("{TRAILER}: {} {}", node.task.id, node.identity)));
+        trailers.extend(
+            job.node
+                .map(|node| format!("{TRAILER}: {} {}", node.task.id, node.identity)),
+        );
         format!("{subject}\n\n{}", trailers.join("\n"))
     }
 
     /// Other tasks may have landed since `start`.
-    fn land(&self, start: &str, entries: &[TreeEntry], message: &str, scratch: &Path) -> Result<()> {
+    fn land(
+        &self,
+        start: &str,
+        entries: &[TreeEntry],
+        message: &str,
+        scratch: &Path,
+    ) -> Result<()> {
         let _turn = self.landing.lock();
         let head = self.head()?;
         if let Some(moved) = self
@@ -294,8 +358,15 @@ impl Runner<'_> {
             .iter()
             .find(|moved| entries.iter().any(|entry| entry.path == moved.path))
         {
-            return Err(Error::new(format!("{} changed on the branch meanwhile", moved.path)));
+            return Err(Error::new(format!(
+                "{} changed on the branch meanwhile",
+                moved.path
+            )));
         }
-        self.journal.land(&self.git, &head, &self.git.commit_on(&head, entries, message, scratch)?)
+        self.journal.land(
+            &self.git,
+            &head,
+            &self.git.commit_on(&head, entries, message, scratch)?,
+        )
     }
 }

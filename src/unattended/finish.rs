@@ -3,42 +3,32 @@
 use crate::knowledge;
 use crate::sys::error::Result;
 use crate::ticket::verify::Verified;
-use crate::unattended::Runner;
-use crate::unattended::attempt::Candidate;
-use crate::unattended::attempt::Job;
-use crate::unattended::attempt::JobCheck;
+use crate::unattended::attempt::{Candidate, Job, JobCheck};
 use crate::unattended::progress::JobState;
-use crate::unattended::prompts;
+use crate::unattended::{Runner, prompts};
 use checkrein_core::commit::Commit;
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::paths;
 use checkrein_core::policy::MAIN;
-use checkrein_core::text::clipped;
-use checkrein_core::text::digest;
-use checkrein_core::ticket::Phase;
-use checkrein_core::ticket::Subject;
-use checkrein_core::ticket::Ticket;
+use checkrein_core::text::{clipped, digest};
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::documents;
-use checkrein_core::ticket::documents::SUMMARY;
-use checkrein_core::ticket::documents::plan;
+use checkrein_core::ticket::documents::{SUMMARY, plan};
 use checkrein_core::ticket::permissions::WritePermissions;
-use checkrein_core::ticket::record::Outcome;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::record::ReviewSource;
+use checkrein_core::ticket::record::{Outcome, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
-use checkrein_core::ticket::review_report;
-use checkrein_core::ticket::reviews;
-use checkrein_core::ticket::status;
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Phase, Subject, Ticket, documents, review_report, reviews, status};
 
 /// The budgets end a run long before this.
 const MAX_ROUNDS: usize = 60;
 
 fn must_change(candidate: &Candidate) -> Result<Option<String>> {
-    Ok(candidate.entries.is_empty().then(|| "nothing was changed".into()))
+    Ok(candidate
+        .entries
+        .is_empty()
+        .then(|| "nothing was changed".into()))
 }
 
 /// The ticket as one round finds it.
@@ -61,7 +51,11 @@ impl Runner<'_> {
             if status.phase > phase || status.gate().is_some() {
                 return Ok(status.phase >= phase);
             }
-            if !step(&mut Round { ticket, work, status })? {
+            if !step(&mut Round {
+                ticket,
+                work,
+                status,
+            })? {
                 break;
             }
         }
@@ -70,11 +64,21 @@ impl Runner<'_> {
 
     pub(super) fn freeze_tests(&self) -> Result<bool> {
         self.until_past(Phase::Tests, |round| {
-            let is_red = round.ticket.verification(Subject::Tests).is_some_and(|(_, run)| {
-                run.outcome == Outcome::Passed && run.hash == round.work.tests_hash(self.policy)
-            });
-            let has_tests = round.work.content.files.keys().any(|part| paths::is_test(self.policy, part));
-            match status::review_blockers(&round.ticket, self.policy, Subject::Tests, &round.work).first() {
+            let is_red = round
+                .ticket
+                .verification(Subject::Tests)
+                .is_some_and(|(_, run)| {
+                    run.outcome == Outcome::Passed && run.hash == round.work.tests_hash(self.policy)
+                });
+            let has_tests = round
+                .work
+                .content
+                .files
+                .keys()
+                .any(|part| paths::is_test(self.policy, part));
+            match status::review_blockers(&round.ticket, self.policy, Subject::Tests, &round.work)
+                .first()
+            {
                 _ if round.status.phase != Phase::Tests || !has_tests => Ok(false),
                 Some(_) if is_red || round.ticket.freeze(self.policy).was_ever => {
                     self.review(round, Subject::Tests)
@@ -115,8 +119,14 @@ impl Runner<'_> {
     ) -> bool {
         let prompt = prompts::job(&round.ticket, self.policy, names.0, what, &files)
             + &prompts::change(&round.ticket, self.policy, &round.work);
-        let identity =
-            digest(format!("{} {}", names.0, status::revision(&round.ticket, &round.work)).as_bytes());
+        let identity = digest(
+            format!(
+                "{} {}",
+                names.0,
+                status::revision(&round.ticket, &round.work)
+            )
+            .as_bytes(),
+        );
         self.perform(&Job {
             name: names.0,
             identity,
@@ -134,7 +144,11 @@ impl Runner<'_> {
             .tasks()
             .into_iter()
             .flat_map(|task| task.writes().cloned().collect::<Vec<_>>())
-            .chain(plan::files(ticket.document("plan.md")).into_iter().map(|(path, _)| path));
+            .chain(
+                plan::files(ticket.document("plan.md"))
+                    .into_iter()
+                    .map(|(path, _)| path),
+            );
         let permissions = WritePermissions::by_stage(ticket, policy);
         let is_own = |path: &String| {
             if subject == Subject::Tests {
@@ -143,10 +157,22 @@ impl Runner<'_> {
                 !paths::is_test(policy, path)
             }
         };
-        let files = planned.filter(is_own).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let files = planned
+            .filter(is_own)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
         self.chore(
             round,
-            ("fix", if subject == Subject::Tests { "test" } else { "fix" }, &format!("Fix the {subject}")),
+            (
+                "fix",
+                if subject == Subject::Tests {
+                    "test"
+                } else {
+                    "fix"
+                },
+                &format!("Fix the {subject}"),
+            ),
             what,
             files,
             &must_change,
@@ -154,11 +180,18 @@ impl Runner<'_> {
     }
 
     fn verify(&self, round: &mut Round) -> Result<Verified> {
-        let name = if round.status.phase == Phase::Tests { "red" } else { "verify" };
+        let name = if round.status.phase == Phase::Tests {
+            "red"
+        } else {
+            "verify"
+        };
         self.view.set(name, JobState::Running(1));
-        let verified = self.in_copy(&self.head()?, &[], &self.journal.new_logs(name)?, |verifier| {
-            verifier.verify(&mut round.ticket, Some(MAIN))
-        })?;
+        let verified = self.in_copy(
+            &self.head()?,
+            &[],
+            &self.journal.new_logs(name)?,
+            |verifier| verifier.verify(&mut round.ticket, Some(MAIN)),
+        )?;
         let last = verified
             .verification
             .commands
@@ -183,19 +216,28 @@ impl Runner<'_> {
             .filter(|(_, run)| run.content == round.work.content && run.outcome != Outcome::Failed);
         match current.map(|(_, run)| {
             run.outcome == Outcome::Passed
-                || round.ticket.dismissal(checkrein_core::ticket::blocker::BASE_FAILURES).is_some()
+                || round
+                    .ticket
+                    .dismissal(checkrein_core::ticket::blocker::BASE_FAILURES)
+                    .is_some()
         }) {
             Some(true) => self.review(round, Subject::Code),
             Some(false) => Ok(false),
             None => {
-                let Verified { verification, output } = self.verify(round)?;
-                let is_stopped = checkrein_core::ticket::retries::stop(&round.ticket, self.policy).is_some();
+                let Verified {
+                    verification,
+                    output,
+                } = self.verify(round)?;
+                let is_stopped =
+                    checkrein_core::ticket::retries::stop(&round.ticket, self.policy).is_some();
                 Ok(verification.outcome != Outcome::Failed
                     || (!is_stopped
                         && self.fix(
                             round,
                             Subject::Code,
-                            &format!("The combined tree fails verification. Fix the code.\n\n{output}"),
+                            &format!(
+                                "The combined tree fails verification. Fix the code.\n\n{output}"
+                            ),
                         )))
             }
         }
@@ -204,7 +246,9 @@ impl Runner<'_> {
     /// Asks the next reviewer. With all heard, has the findings fixed.
     fn review(&self, round: &Round, subject: Subject) -> Result<bool> {
         let Round { ticket, work, .. } = round;
-        let Some((reviewer, _)) = reviews::lacking(ticket, self.policy, subject, work).into_iter().next()
+        let Some((reviewer, _)) = reviews::lacking(ticket, self.policy, subject, work)
+            .into_iter()
+            .next()
         else {
             let open: Vec<_> = reviews::findings(&ticket.records)
                 .iter()
@@ -229,7 +273,9 @@ impl Runner<'_> {
                 MAIN,
             )
             .map(|()| None),
-            Err(problem) => Ok(Some(format!("the report cannot be filed, because {problem}"))),
+            Err(problem) => Ok(Some(format!(
+                "the report cannot be filed, because {problem}"
+            ))),
         };
         let identity = digest(format!("{reviewer} {}", status::revision(ticket, work)).as_bytes());
         Ok(self.perform(&Job {
@@ -244,7 +290,10 @@ impl Runner<'_> {
     }
 
     fn harvest(&self, round: &Round) -> Result<bool> {
-        let (root, said) = (&round.ticket.tree.root, std::cell::RefCell::new(String::new()));
+        let (root, said) = (
+            &round.ticket.tree.root,
+            std::cell::RefCell::new(String::new()),
+        );
         let places = harvest::conventions(
             &knowledge::load(root, self.policy),
             knowledge::adr_folder(root),
@@ -255,15 +304,27 @@ impl Runner<'_> {
         .collect();
         let judge = |candidate: &Candidate| {
             said.replace(clipped(
-                candidate.said.trim().lines().last().unwrap_or("No note was written."),
+                candidate
+                    .said
+                    .trim()
+                    .lines()
+                    .last()
+                    .unwrap_or("No note was written."),
                 300,
             ));
             let mut problems = Vec::new();
-            for entry in candidate.entries.iter().filter(|entry| entry.old_mode == "000000") {
+            for entry in candidate
+                .entries
+                .iter()
+                .filter(|entry| entry.old_mode == "000000")
+            {
                 problems.extend(harvest::problems(
                     &Note::read(
                         &entry.path,
-                        &self.git.text_at(candidate.commit, &entry.path)?.unwrap_or_default(),
+                        &self
+                            .git
+                            .text_at(candidate.commit, &entry.path)?
+                            .unwrap_or_default(),
                     ),
                     &knowledge::memory::today(),
                 ));
@@ -284,13 +345,21 @@ impl Runner<'_> {
         );
         // A run that was killed may have landed the notes already.
         let is_harvest = |commit: &Commit| {
-            let are_notes =
-                commit.differences.iter().all(|difference| paths::is_note(self.policy, &difference.path));
+            let are_notes = commit
+                .differences
+                .iter()
+                .all(|difference| paths::is_note(self.policy, &difference.path));
             is_by_agent(self.policy, commit) && !commit.differences.is_empty() && are_notes
         };
         let has_landed = round.work.commits.iter().any(is_harvest);
         if !has_landed
-            && !self.chore(round, ("harvest", "docs", "Note what the ticket taught"), &what, places, &judge)
+            && !self.chore(
+                round,
+                ("harvest", "docs", "Note what the ticket taught"),
+                &what,
+                places,
+                &judge,
+            )
         {
             return Ok(false);
         }
@@ -300,7 +369,10 @@ impl Runner<'_> {
             &mut ticket,
             self.policy,
             "checkrein run",
-            RecordBody::Harvest { nothing_new: notes.is_empty().then(|| said.take()), notes },
+            RecordBody::Harvest {
+                nothing_new: notes.is_empty().then(|| said.take()),
+                notes,
+            },
         )
         .map(|()| true)
     }

@@ -1,17 +1,14 @@
 //! The tasks as a graph, and which of them the branch has done.
 
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::fingerprint::document::meaning;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::short_digest;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::documents::tasks;
-use checkrein_core::ticket::documents::tasks::Task;
-use checkrein_core::ticket::documents::tasks::key;
-use checkrein_core::ticket::permissions::WritePermissions;
-use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::ticket::documents::tasks::{Task, key};
+use checkrein_core::ticket::permissions::{WritePermissions, is_named};
 use checkrein_core::ticket::work::WorkFacts;
 use std::collections::BTreeMap;
 
@@ -42,26 +39,40 @@ pub struct Graph {
 
 impl Node {
     pub fn shares_files_with(&self, other: &Self) -> bool {
-        let fixed = |path: &String| path.split(['*', '?', '{']).next().unwrap_or_default().to_owned();
+        let fixed = |path: &String| {
+            path.split(['*', '?', '{'])
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
         let overlap = |a: &String, b: &String| {
             is_named(std::slice::from_ref(a), b)
                 || (fixed(a) != *a && fixed(b) != *b && fixed(b).starts_with(&fixed(a)))
         };
-        self.task.writes().any(|a| other.task.writes().any(|b| overlap(a, b) || overlap(b, a)))
+        self.task
+            .writes()
+            .any(|a| other.task.writes().any(|b| overlap(a, b) || overlap(b, a)))
     }
 }
 
 /// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
 pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
     paths::is_protected(policy, path)
-        || policy.ask.write.find(path, checkrein_shell::wildcard::Case::Ignored).is_some()
+        || policy
+            .ask
+            .write
+            .find(path, checkrein_shell::wildcard::Case::Ignored)
+            .is_some()
 }
 
 fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
-    let (mut problems, permissions) =
-        (tasks::problems(ticket.task_file(), all), WritePermissions::by_stage(ticket, policy));
+    let (mut problems, permissions) = (
+        tasks::problems(ticket.task_file(), all),
+        WritePermissions::by_stage(ticket, policy),
+    );
     for task in all {
-        let is_code = |path: &&String| permissions.is_production(policy, path) && !task.stubs.contains(path);
+        let is_code =
+            |path: &&String| permissions.is_production(policy, path) && !task.stubs.contains(path);
         if let Some((test, code)) = task
             .files
             .iter()
@@ -69,7 +80,10 @@ fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
             .zip(task.files.iter().find(is_code))
             .filter(|_| !task.is_test(policy))
         {
-            problems.push(format!("{} mixes tests with production code: {test} and {code}", task.id));
+            problems.push(format!(
+                "{} mixes tests with production code: {test} and {code}",
+                task.id
+            ));
         }
 
         problems.extend(
@@ -86,7 +100,10 @@ impl Graph {
         let all = ticket.tasks();
         let writes_tests = |task: &Task| {
             task.is_test(policy)
-                || task.files.iter().any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+                || task
+                    .files
+                    .iter()
+                    .any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
         };
         let mut problems = problems(ticket, policy, &all);
         if problems.is_empty()
@@ -99,23 +116,43 @@ impl Graph {
             );
         }
         if !problems.is_empty() {
-            return Err(Error::new(format!("the tasks cannot be run:\n  {}", problems.join("\n  ")))
-                .help(format!("correct {}", ticket.path(ticket.task_file()))));
+            return Err(Error::new(format!(
+                "the tasks cannot be run:\n  {}",
+                problems.join("\n  ")
+            ))
+            .help(format!("correct {}", ticket.path(ticket.task_file()))));
         }
         let mut latest = BTreeMap::new();
-        for (commit, line) in
-            work.commits.iter().flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
+        for (commit, line) in work
+            .commits
+            .iter()
+            .flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
         {
-            if let Some((id, identity)) =
-                line.strip_prefix(TRAILER).and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
+            if let Some((id, identity)) = line
+                .strip_prefix(TRAILER)
+                .and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
             {
-                let (_, paths) = latest.entry(key(id)).or_insert((identity.trim(), Vec::new()));
-                paths.extend(commit.differences.iter().map(|difference| difference.path.clone()));
+                let (_, paths) = latest
+                    .entry(key(id))
+                    .or_insert((identity.trim(), Vec::new()));
+                paths.extend(
+                    commit
+                        .differences
+                        .iter()
+                        .map(|difference| difference.path.clone()),
+                );
             }
         }
         let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
-        for task in tasks::order(&all).0.into_iter().filter_map(|index| all.get(index)) {
-            let upstream = task.depends_on.iter().filter_map(|id| identities.get(&key(id)).cloned());
+        for task in tasks::order(&all)
+            .0
+            .into_iter()
+            .filter_map(|index| all.get(index))
+        {
+            let upstream = task
+                .depends_on
+                .iter()
+                .filter_map(|id| identities.get(&key(id)).cloned());
             let short = |parts: Vec<String>| short_digest(&parts.join("\0"), 8);
             let files: Vec<_> = task.writes().cloned().collect();
             let own = short([vec![meaning(&task.text)], files.clone()].concat());
@@ -125,7 +162,12 @@ impl Graph {
             // A ticked task with no commit of ours was done in a conversation.
             let is_done = earlier.map_or(
                 task.is_ticked == Some(true)
-                    && (files.is_empty() || work.change.paths().iter().any(|path| is_named(&files, path))),
+                    && (files.is_empty()
+                        || work
+                            .change
+                            .paths()
+                            .iter()
+                            .any(|path| is_named(&files, path))),
                 |(earlier, _)| *earlier == identity,
             );
             nodes.push(Node {
@@ -149,8 +191,11 @@ impl Graph {
             });
         }
         nodes.sort_by_key(|node| !node.is_test);
-        let positions: BTreeMap<_, _> =
-            nodes.iter().enumerate().map(|(index, node)| (key(&node.task.id), index)).collect();
+        let positions: BTreeMap<_, _> = nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| (key(&node.task.id), index))
+            .collect();
         for (index, node) in nodes.iter_mut().enumerate() {
             // A test waits for no code, whatever its line says.
             node.needs = node

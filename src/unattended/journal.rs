@@ -2,15 +2,12 @@
 
 use crate::git::Git;
 use crate::session;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::ticket::Ticket;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,9 +43,13 @@ impl Journal {
             .and_then(|()| File::options().create(true).append(true).open(&lock))
             .map_err(|cause| Error::io("open", &lock, &cause))?;
         file.try_lock().map_err(|_| {
-            Error::new(format!("{} is being run already", ticket.id())).help("wait for that run, or end it")
+            Error::new(format!("{} is being run already", ticket.id()))
+                .help("wait for that run, or end it")
         })?;
-        Ok(Self { folder, _only_run: file })
+        Ok(Self {
+            folder,
+            _only_run: file,
+        })
     }
 
     fn update<R>(&self, change: impl FnOnce(&mut Pages) -> R) -> Result<R> {
@@ -57,8 +58,11 @@ impl Journal {
 
     /// Completes or clears what a killed run left half done.
     pub fn recover(&self, git: &Git) -> Result<()> {
-        let (landing, scratch) = self.update(|pages| (pages.landing.clone(), pages.scratch.take()))?;
-        scratch.into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        let (landing, scratch) =
+            self.update(|pages| (pages.landing.clone(), pages.scratch.take()))?;
+        scratch
+            .into_iter()
+            .for_each(|folder| drop(std::fs::remove_dir_all(folder)));
         landing
             .filter(|(parent, _)| git.commit_id("HEAD").as_ref() == Some(parent))
             .map_or(Ok(()), |(parent, commit)| self.land(git, &parent, &commit))
@@ -81,7 +85,10 @@ impl Journal {
     pub fn spend(&self, identity: &str, failure: String) -> Result<()> {
         self.update(|pages| {
             let spent = pages.spent.entry(identity.into()).or_default();
-            *spent = Spent { attempts: spent.attempts + 1, last_failure: failure };
+            *spent = Spent {
+                attempts: spent.attempts + 1,
+                last_failure: failure,
+            };
         })
     }
 
@@ -91,6 +98,8 @@ impl Journal {
             pages.logs_begun += 1;
             pages.logs_begun
         })?;
-        Ok(self.folder.join(format!("{number:03}-{}", session::file_name(name))))
+        Ok(self
+            .folder
+            .join(format!("{number:03}-{}", session::file_name(name))))
     }
 }

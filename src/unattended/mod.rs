@@ -15,8 +15,7 @@ pub use crate::unattended::journal::folder as logs_folder;
 
 use crate::git;
 use crate::git::Git;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::ticket::publish::commit_paperwork;
 use crate::unattended::graph::Graph;
 use crate::unattended::journal::Journal;
@@ -55,7 +54,8 @@ impl Runner<'_> {
     }
 
     fn head(&self) -> Result<String> {
-        let is_on_branch = git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
+        let is_on_branch =
+            git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
         self.git
             .commit_id("HEAD")
             .filter(|_| is_on_branch)
@@ -63,7 +63,9 @@ impl Runner<'_> {
     }
 
     fn is_out_of_time(&self) -> bool {
-        self.limits.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.limits
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     fn carry_out(&self, graph: &Graph) -> Result<()> {
@@ -80,7 +82,10 @@ impl Runner<'_> {
                 self.policy,
                 "checkrein run",
                 RecordBody::Unfreeze {
-                    reason: format!("the approved tasks {} are to be done", some_of(&pending, 10)),
+                    reason: format!(
+                        "the approved tasks {} are to be done",
+                        some_of(&pending, 10)
+                    ),
                 },
             )?;
         }
@@ -102,14 +107,22 @@ impl Runner<'_> {
 }
 
 pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView) -> Result<()> {
-    let (journal, git) = (Journal::open(&ticket)?, Git::at(&ticket.tree.root).without_hooks());
+    let (journal, git) = (
+        Journal::open(&ticket)?,
+        Git::at(&ticket.tree.root).without_hooks(),
+    );
     if let Some(operation) = git::operation_in_progress(&ticket.tree) {
-        return Err(Error::new(format!("a {operation} is under way")).help("finish or abort it first"));
+        return Err(
+            Error::new(format!("a {operation} is under way")).help("finish or abort it first")
+        );
     }
     journal.recover(&git)?;
     let work = crate::ticket::gather::work(&ticket, policy)?;
-    let loose: Vec<_> =
-        work.uncommitted.iter().filter(|path| checkrein_core::paths::is_code(policy, path)).collect();
+    let loose: Vec<_> = work
+        .uncommitted
+        .iter()
+        .filter(|path| checkrein_core::paths::is_code(policy, path))
+        .collect();
     if !loose.is_empty() {
         return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
             .help("each task starts from the last commit, so commit or stash these"));
@@ -118,11 +131,24 @@ pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView
     let sandbox = Sandbox::new(&ticket, policy, limits.deadline, &journal)?;
     commit_paperwork(&git, &ticket, policy)?;
     view.list(&graph);
-    let runner = Runner { policy, limits, view, sandbox, journal, git, ticket, landing: Default::default() };
+    let runner = Runner {
+        policy,
+        limits,
+        view,
+        sandbox,
+        journal,
+        git,
+        ticket,
+        landing: Default::default(),
+    };
     let result = runner.carry_out(&graph);
     commit_paperwork(&runner.git, &runner.reload()?, policy).and(result)
 }
 
 fn agent_command(policy: &Policy) -> &str {
-    policy.run.agent.as_deref().unwrap_or(crate::client::HEADLESS.command)
+    policy
+        .run
+        .agent
+        .as_deref()
+        .unwrap_or(crate::client::HEADLESS.command)
 }

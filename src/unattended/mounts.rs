@@ -7,13 +7,9 @@ use crate::sys::files;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::fs::walk_folder;
+use checkrein_shell::fs::{FileKind, FileSystem, resolve, walk_folder};
 use checkrein_shell::wildcard::Case;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Programs and packages under the home folder that hold no credentials.
 const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/fnm .local/share/mise .local/share/uv/python";
@@ -30,7 +26,11 @@ pub struct Mounts {
 fn installation(program: &Path) -> Option<PathBuf> {
     let real = resolve(&Disk, program);
     Some(
-        real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real).to_owned(),
+        real.ancestors()
+            .filter(|folder| folder.ends_with("node_modules"))
+            .last()
+            .unwrap_or(&real)
+            .to_owned(),
     )
     .filter(|path| path.exists())
 }
@@ -49,9 +49,15 @@ fn secrets(policy: &Policy, linked: &LinkedDependencies, programs: &[PathBuf]) -
             .map(move |(path, kind)| (format!("{folder}/{path}"), kind))
     });
     let beside_programs = programs.iter().flat_map(|folder| {
-        Disk.entries(folder).into_iter().filter(is_secret).map(|(name, _)| folder.join(name))
+        Disk.entries(folder)
+            .into_iter()
+            .filter(is_secret)
+            .map(|(name, _)| folder.join(name))
     });
-    lent.filter(is_secret).map(|(path, _)| linked.from.join(path)).chain(beside_programs).collect()
+    lent.filter(is_secret)
+        .map(|(path, _)| linked.from.join(path))
+        .chain(beside_programs)
+        .collect()
 }
 
 impl Mounts {
@@ -68,8 +74,10 @@ impl Mounts {
             .included_globs()
             .filter(|glob| glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty())
             .map(|glob| Path::new("/").join(glob.fixed_prefix()));
-        let repository =
-            Git::at(&tree.root).work_trees().into_iter().chain([tree.root.clone(), tree.common_dir.clone()]);
+        let repository = Git::at(&tree.root)
+            .work_trees()
+            .into_iter()
+            .chain([tree.root.clone(), tree.common_dir.clone()]);
         let hidden: Vec<_> = repository
             .chain(home.clone())
             .chain(outside)
@@ -79,7 +87,9 @@ impl Mounts {
         let own = crate::client::machine(None).binaries;
         let path: Vec<_> = own
             .into_iter()
-            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()))
+            .chain(std::env::split_paths(
+                &std::env::var_os("PATH").unwrap_or_default(),
+            ))
             .filter(|folder| folder.is_absolute() && folder.is_dir())
             .collect();
         let linked = if policy.run.setup.is_some() {
@@ -123,6 +133,11 @@ impl Mounts {
             .filter(|folder| home.as_ref().is_some_and(|home| folder.starts_with(home)))
             .cloned()
             .collect();
-        Self { hidden: [hidden, secrets(policy, &linked, &in_home)].concat(), readable, path, linked }
+        Self {
+            hidden: [hidden, secrets(policy, &linked, &in_home)].concat(),
+            readable,
+            path,
+            linked,
+        }
     }
 }

@@ -2,12 +2,9 @@
 
 use crate::unattended::graph::Graph;
 use checkrein_core::text::clipped;
-use indicatif::ProgressBar;
-use indicatif::ProgressStyle;
+use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
-use std::sync::Mutex;
-use std::sync::MutexGuard;
-use std::sync::PoisonError;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,13 +29,22 @@ impl JobState {
 
     /// A word, and what there is to add.
     pub fn described(&self) -> (&'static str, String) {
-        let attempt = |number: &u32| if *number > 1 { format!("attempt {number}") } else { String::new() };
+        let attempt = |number: &u32| {
+            if *number > 1 {
+                format!("attempt {number}")
+            } else {
+                String::new()
+            }
+        };
         match self {
             Self::Waiting => ("waiting", String::new()),
             Self::Running(number) => ("running", attempt(number)),
             Self::Passed(number) => ("passed", attempt(number)),
             Self::Done => ("done", "in an earlier run".into()),
-            Self::ForAPerson => ("left", "it names no file, so a person does it and ticks it".into()),
+            Self::ForAPerson => (
+                "left",
+                "it names no file, so a person does it and ticks it".into(),
+            ),
             Self::Failed(why) => ("failed", why.clone()),
             Self::Blocked(by) => ("blocked", format!("by {by}")),
         }
@@ -65,10 +71,14 @@ pub struct ProgressView {
 
 impl Default for ProgressView {
     fn default() -> Self {
-        let style =
-            ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let style = ProgressStyle::with_template("{msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let table = ProgressBar::no_length().with_style(style);
-        Self { board: Mutex::default(), began: Instant::now(), table }
+        Self {
+            board: Mutex::default(),
+            began: Instant::now(),
+            table,
+        }
     }
 }
 
@@ -82,7 +92,11 @@ pub fn first_states(graph: &Graph) -> Vec<(String, JobState)> {
             JobState::Waiting
         }
     };
-    graph.nodes.iter().map(|node| (node.task.id.clone(), state(node))).collect()
+    graph
+        .nodes
+        .iter()
+        .map(|node| (node.task.id.clone(), state(node)))
+        .collect()
 }
 
 impl ProgressView {
@@ -91,7 +105,10 @@ impl ProgressView {
     }
 
     pub fn list(&self, graph: &Graph) {
-        *self.board() = Board { rows: first_states(graph), tasks: graph.nodes.len() };
+        *self.board() = Board {
+            rows: first_states(graph),
+            tasks: graph.nodes.len(),
+        };
     }
 
     pub fn rows(&self) -> Vec<(String, JobState)> {
@@ -109,7 +126,11 @@ impl ProgressView {
     /// Whether every task is out of the way. Other jobs do not count.
     pub fn all_passed(&self) -> bool {
         let board = self.board();
-        board.rows.iter().take(board.tasks).all(|(_, state)| state.is_out_of_the_way())
+        board
+            .rows
+            .iter()
+            .take(board.tasks)
+            .all(|(_, state)| state.is_out_of_the_way())
     }
 
     /// Marks a task as taken, before its attempt is known.
@@ -136,7 +157,10 @@ impl ProgressView {
     }
 
     pub fn note(&self, name: &str, text: &str) {
-        self.say(&format!("{name:<16} {}", clipped(text.lines().next().unwrap_or_default(), 200)));
+        self.say(&format!(
+            "{name:<16} {}",
+            clipped(text.lines().next().unwrap_or_default(), 200)
+        ));
     }
 
     /// Takes the table off the screen, to make room for the closing account.
@@ -146,15 +170,26 @@ impl ProgressView {
 
     fn say(&self, event: &str) {
         let seconds = self.began.elapsed().as_secs();
-        self.table
-            .suspend(|| drop(writeln!(std::io::stderr(), "{:>3}:{:02} {event}", seconds / 60, seconds % 60)));
+        self.table.suspend(|| {
+            drop(writeln!(
+                std::io::stderr(),
+                "{:>3}:{:02} {event}",
+                seconds / 60,
+                seconds % 60
+            ))
+        });
     }
 
     fn draw(&self, board: &Board) {
         const MAX_ROWS: usize = 20;
-        let shown =
-            board.rows.iter().filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way());
-        let lines: Vec<_> = shown.take(MAX_ROWS).map(|(name, state)| state.line(name)).collect();
+        let shown = board
+            .rows
+            .iter()
+            .filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way());
+        let lines: Vec<_> = shown
+            .take(MAX_ROWS)
+            .map(|(name, state)| state.line(name))
+            .collect();
         self.table.set_message(lines.join("\n"));
         self.table.force_draw();
     }

@@ -32,7 +32,11 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
             format!(
                 "\n<note path={:?}>\n{}\n</note>\n",
                 note.path,
-                note.body.trim().chars().take(MAX_NOTE_CHARS).collect::<String>()
+                note.body
+                    .trim()
+                    .chars()
+                    .take(MAX_NOTE_CHARS)
+                    .collect::<String>()
             )
         })
         .collect();
@@ -51,7 +55,10 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
         (true, _) => "Write tests only. One must fail until the code exists.".to_owned(),
         (false, []) => "The tests are frozen. Break none that passes.".into(),
         (false, passes) => {
-            format!("The tests are frozen. Make {} pass, and break none that passes.", passes.join(", "))
+            format!(
+                "The tests are frozen. Make {} pass, and break none that passes.",
+                passes.join(", ")
+            )
         }
     };
     let redo = if node.is_redo {
@@ -70,10 +77,9 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
 
 /// A caged work tree has no history, so the change comes with the prompt.
 pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
-    let paths =
-        work.change.paths().into_iter().filter(|path| {
-            paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
-        });
+    let paths = work.change.paths().into_iter().filter(|path| {
+        paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
+    });
     let of_file = |path: &str| {
         let [before, after] = Contents::of(&ticket.tree)
             .before_and_after(work, path)
@@ -83,19 +89,30 @@ pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     };
     format!(
         "\n<change>\n{}</change>\n",
-        paths.map(of_file).collect::<String>().chars().take(MAX_DIFF_CHARS).collect::<String>()
+        paths
+            .map(of_file)
+            .collect::<String>()
+            .chars()
+            .take(MAX_DIFF_CHARS)
+            .collect::<String>()
     )
 }
 
-pub fn review(ticket: &Ticket, policy: &Policy, work: &WorkFacts, assignment: &ReviewAssignment) -> String {
+pub fn review(
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    assignment: &ReviewAssignment,
+) -> String {
     let agents = crate::client::definition::project_agents(&ticket.tree.root);
     let own = agents
         .iter()
         .filter_map(crate::client::definition::Definition::read)
         .find(|agent| agent.name == assignment.reviewer)
         .map(|agent| agent.header.body);
-    let role =
-        own.or_else(|| agent_text(&assignment.reviewer)).unwrap_or("You review one change, and report.");
+    let role = own
+        .or_else(|| agent_text(&assignment.reviewer))
+        .unwrap_or("You review one change, and report.");
     format!(
         "# Job {} of ticket {}\n\n{}\n\nChange no file.\n{}\n{}",
         assignment.reviewer,

@@ -1,36 +1,27 @@
 //! The sandbox, and the work trees that commands get inside it.
 
-use crate::client::DEFAULT;
-use crate::client::HEADLESS;
+use crate::client::{DEFAULT, HEADLESS};
 use crate::git::Git;
 use crate::session::task_scope::TaskScope;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::ErrorKind;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
+use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::{files, process};
 use crate::ticket::verify::CommandRunner;
 use crate::unattended::journal::Journal;
 use crate::unattended::mounts::Mounts;
 use checkrein_core::paths::is_record;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::clipped;
-use checkrein_core::text::shell_quote;
+use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::is_in_dependency_folder;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::fs::{is_in_dependency_folder, resolve};
+use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// Tools find their own files by these, since HOME is a scratch folder.
@@ -63,7 +54,15 @@ pub struct Sandbox<'a> {
 }
 
 fn host_of(url: &str) -> Option<String> {
-    Some(url.parse::<ureq::http::Uri>().ok()?.authority()?.as_str().rsplit('@').next()?.to_owned())
+    Some(
+        url.parse::<ureq::http::Uri>()
+            .ok()?
+            .authority()?
+            .as_str()
+            .rsplit('@')
+            .next()?
+            .to_owned(),
+    )
 }
 
 impl<'a> Sandbox<'a> {
@@ -87,11 +86,23 @@ impl<'a> Sandbox<'a> {
         let cleanup_process = process::cleanup_process(scratch.path())?;
         journal.note_scratch(scratch.path())?;
         let mounts = Mounts::of(&tree, policy, scratch.path());
-        let names = HEADLESS.model_variables.iter().copied().chain(policy.run.env.texts());
-        let credentials =
-            names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
-        let sandbox =
-            Self { policy, tree, deadline, mounts, credentials, scratch, _cleanup: cleanup_process };
+        let names = HEADLESS
+            .model_variables
+            .iter()
+            .copied()
+            .chain(policy.run.env.texts());
+        let credentials = names
+            .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
+            .collect();
+        let sandbox = Self {
+            policy,
+            tree,
+            deadline,
+            mounts,
+            credentials,
+            scratch,
+            _cleanup: cleanup_process,
+        };
         sandbox.prove().map(|()| sandbox)
     }
 
@@ -106,15 +117,22 @@ impl<'a> Sandbox<'a> {
     /// Tries the sandbox before any agent is in it.
     fn prove(&self) -> Result<()> {
         let refusal = |why: String| {
-            Error::new(format!("there is no working sandbox, so nothing was run: {why}")).help(INSTALL)
+            Error::new(format!(
+                "there is no working sandbox, so nothing was run: {why}"
+            ))
+            .help(INSTALL)
         };
         let (cell, bait) = (self.cell()?, self.scratch.path().join("bait"));
-        let (folder, log, outside) =
-            (cell.path().join("tree"), cell.path().join("log"), cell.path().join("outside"));
+        let (folder, log, outside) = (
+            cell.path().join("tree"),
+            cell.path().join("log"),
+            cell.path().join("outside"),
+        );
         files::write(&bait, b"within reach")?;
         files::write(&folder.join("empty"), b"")?;
         let agent = self.agent_program();
-        let [bait, target] = [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
+        let [bait, target] =
+            [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
         let probe = format!(
             "cat {bait}; echo > {target}; command -v {} >/dev/null && echo > found; true",
             shell_quote(agent)
@@ -128,8 +146,12 @@ impl<'a> Sandbox<'a> {
             Duration::from_secs(120),
         )
         .map_err(|error| refusal(error.message))?;
-        if outside.exists() || files::read_lossy(&log).is_some_and(|output| output.contains("within reach")) {
-            return Err(refusal("its command lets a program read or write outside its work tree".into()));
+        if outside.exists()
+            || files::read_lossy(&log).is_some_and(|output| output.contains("within reach"))
+        {
+            return Err(refusal(
+                "its command lets a program read or write outside its work tree".into(),
+            ));
         }
         match folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~'])) {
       true => Ok(()),
@@ -139,7 +161,10 @@ impl<'a> Sandbox<'a> {
 
     fn cell(&self) -> Result<TempDir> {
         let failed = |cause| Error::io("make a folder in", self.scratch.path(), &cause);
-        let cell = tempfile::Builder::new().prefix("").tempdir_in(self.scratch.path()).map_err(failed)?;
+        let cell = tempfile::Builder::new()
+            .prefix("")
+            .tempdir_in(self.scratch.path())
+            .map_err(failed)?;
         ["tree", "home/tmp"]
             .iter()
             .try_for_each(|name| std::fs::create_dir_all(cell.path().join(name)))
@@ -174,7 +199,10 @@ impl<'a> Sandbox<'a> {
         let submodules: Vec<_> = paths
             .iter()
             .filter(|path| {
-                folder.join(path).symlink_metadata().is_ok_and(|entry| entry.is_dir())
+                folder
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|entry| entry.is_dir())
                     && self.tree.root.join(path).join(".git").exists()
             })
             .cloned()
@@ -182,7 +210,11 @@ impl<'a> Sandbox<'a> {
         for path in submodules {
             let own = Git::at(&self.tree.root.join(&path));
             own.export_with("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
-            paths.extend(own.files_at("HEAD", &[])?.iter().map(|name| format!("{path}/{name}")));
+            paths.extend(
+                own.files_at("HEAD", &[])?
+                    .iter()
+                    .map(|name| format!("{path}/{name}")),
+            );
         }
         paths
             .iter()
@@ -190,14 +222,19 @@ impl<'a> Sandbox<'a> {
             .try_for_each(|path| files::remove(&folder.join(path)))?;
         Git::at(&folder).start_afresh()?;
         if let Some(scope) = scope {
-            files::write_json(&WorkTree::plain(&folder).state_dir().join("task.json"), scope)?;
+            files::write_json(
+                &WorkTree::plain(&folder).state_dir().join("task.json"),
+                scope,
+            )?;
         }
         self.mounts.linked.lend(&folder);
         if let Some(setup) = &self.policy.run.setup {
             let log = cell.path().join("setup.log");
             if self.run(&folder, setup, &log)? != Some(0) {
-                return Err(Error::new(format!("[run] setup failed: {}", process::tail(&log, 10)))
-                    .of_kind(ErrorKind::SetupFailed));
+                return Err(
+                    Error::new(format!("[run] setup failed: {}", process::tail(&log, 10)))
+                        .of_kind(ErrorKind::SetupFailed),
+                );
             }
         }
         Ok(cell)
@@ -207,7 +244,10 @@ impl<'a> Sandbox<'a> {
         let is_secret = |(name, value): &(&String, &String)| {
             value.len() >= 12 && !name.ends_with("_URL") && !name.ends_with("_MODEL")
         };
-        self.credentials.iter().filter(is_secret).map(|(_, value)| value.as_str())
+        self.credentials
+            .iter()
+            .filter(is_secret)
+            .map(|(_, value)| value.as_str())
     }
 
     /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
@@ -221,17 +261,30 @@ impl<'a> Sandbox<'a> {
         limit: Duration,
     ) -> Result<Option<i32>> {
         let cell = folder.parent().unwrap_or(folder);
-        let (home, settings, script, raw) =
-            (cell.join("home"), cell.join("settings.json"), cell.join("command"), cell.join("output"));
+        let (home, settings, script, raw) = (
+            cell.join("home"),
+            cell.join("settings.json"),
+            cell.join("command"),
+            cell.join("output"),
+        );
         let model = self
             .credentials
             .get(HEADLESS.address_variable)
             .map_or(Some(HEADLESS.default_host.into()), |url| host_of(url))
             .filter(|_| reach == NetworkAccess::Model);
-        let hosts: Vec<_> =
-            self.policy.run.hosts.texts().into_iter().map(str::to_owned).chain(model).collect();
+        let hosts: Vec<_> = self
+            .policy
+            .run
+            .hosts
+            .texts()
+            .into_iter()
+            .map(str::to_owned)
+            .chain(model)
+            .collect();
         let text = |paths: &mut dyn Iterator<Item = &Path>| {
-            paths.map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>()
+            paths
+                .map(|path| path.to_string_lossy().into_owned())
+                .collect::<Vec<_>>()
         };
         files::write_json(
             &settings,
@@ -242,13 +295,19 @@ impl<'a> Sandbox<'a> {
             }),
         )?;
         // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
-        let proxied = if hosts.iter().any(|host| host.starts_with("127.") || host.starts_with("localhost")) {
+        let proxied = if hosts
+            .iter()
+            .any(|host| host.starts_with("127.") || host.starts_with("localhost"))
+        {
             "export NO_PROXY= no_proxy=\n"
         } else {
             ""
         };
         const STARTED: &str = "checkrein: inside the sandbox\n";
-        files::write(&script, format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end()).as_bytes())?;
+        files::write(
+            &script,
+            format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end()).as_bytes(),
+        )?;
         let fill = |word: &String| {
             word.replace("{settings}", &settings.to_string_lossy())
                 .replace("{folder}", &cell.to_string_lossy())
@@ -266,12 +325,23 @@ impl<'a> Sandbox<'a> {
             .iter_mut()
             .take(1)
             .filter(|program| program.contains('/'))
-            .for_each(|program| *program = self.tree.root.join(&*program).to_string_lossy().into_owned());
-        let mut command = process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+            .for_each(|program| {
+                *program = self
+                    .tree
+                    .root
+                    .join(&*program)
+                    .to_string_lossy()
+                    .into_owned()
+            });
+        let mut command =
+            process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
         command
             .current_dir(folder)
             .env_clear()
-            .env("PATH", std::env::join_paths(&self.mounts.path).unwrap_or_default())
+            .env(
+                "PATH",
+                std::env::join_paths(&self.mounts.path).unwrap_or_default(),
+            )
             .env("HOME", &home)
             .env("LANG", "C.UTF-8")
             .env("SHELL", "/bin/bash")
@@ -288,31 +358,47 @@ impl<'a> Sandbox<'a> {
                     .filter(|folder| folder.exists())?,
             ))
         }));
-        command.envs(self.credentials.iter().filter(|_| reach == NetworkAccess::Model));
+        command.envs(
+            self.credentials
+                .iter()
+                .filter(|_| reach == NetworkAccess::Model),
+        );
         files::remove(&raw)?;
         let exit = process::supervise(
             command,
             &raw,
-            self.deadline
-                .map_or(limit, |deadline| limit.min(deadline.saturating_duration_since(Instant::now()))),
+            self.deadline.map_or(limit, |deadline| {
+                limit.min(deadline.saturating_duration_since(Instant::now()))
+            }),
             |_| {},
         )?;
-        let output =
-            self.secrets().fold(process::end_of(&raw), |output, secret| output.replace(secret, "(secret)"));
+        let output = self
+            .secrets()
+            .fold(process::end_of(&raw), |output, secret| {
+                output.replace(secret, "(secret)")
+            });
         files::write(
             log,
             checkrein_core::secrets::shapes::masked(&output.replacen(STARTED, "", 1)).as_bytes(),
         )?;
         match exit {
-            None if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) => {
+            None if self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline) =>
+            {
                 Err(Error::new("the run's time is up"))
             }
             _ if output.contains(STARTED)
-                || raw.metadata().is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES) =>
+                || raw
+                    .metadata()
+                    .is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES) =>
             {
                 Ok(exit)
             }
-            _ => Err(Error::new(format!("the sandbox did not start: {}", clipped(&output, 300)))),
+            _ => Err(Error::new(format!(
+                "the sandbox did not start: {}",
+                clipped(&output, 300)
+            ))),
         }
     }
 }

@@ -1,23 +1,29 @@
 //! Which task runs when.
 
 use crate::sys::files;
-use crate::unattended::Runner;
 use crate::unattended::attempt::Job;
-use crate::unattended::graph::Graph;
-use crate::unattended::graph::Node;
+use crate::unattended::graph::{Graph, Node};
 use crate::unattended::progress::JobState;
-use crate::unattended::prompts;
+use crate::unattended::{Runner, prompts};
 use checkrein_core::text::one_line;
 use std::sync::mpsc;
 
 /// A task can start once what it needs has passed, and no earlier task that is still to land shares a file with it.
 fn is_ready(graph: &Graph, states: &[JobState], index: usize, node: &Node) -> bool {
     let is_in_the_way = |(other_index, (other, state)): (usize, (&Node, &JobState))| {
-        (matches!(state, JobState::Running(_)) || (*state == JobState::Waiting && other_index < index))
+        (matches!(state, JobState::Running(_))
+            || (*state == JobState::Waiting && other_index < index))
             && other.shares_files_with(node)
     };
-    node.needs.iter().all(|need| states.get(*need).is_some_and(JobState::is_out_of_the_way))
-        && !graph.nodes.iter().zip(states).enumerate().any(is_in_the_way)
+    node.needs
+        .iter()
+        .all(|need| states.get(*need).is_some_and(JobState::is_out_of_the_way))
+        && !graph
+            .nodes
+            .iter()
+            .zip(states)
+            .enumerate()
+            .any(is_in_the_way)
 }
 
 /// The task's own words, without its files and dependencies.
@@ -25,34 +31,55 @@ fn title(node: &Node) -> String {
     let text = one_line(&node.task.text);
     [". ", " — ", " Files:", " (depends"]
         .iter()
-        .fold(text.as_str(), |text, mark| text.split(mark).next().unwrap_or(text))
+        .fold(text.as_str(), |text, mark| {
+            text.split(mark).next().unwrap_or(text)
+        })
         .trim_end_matches('.')
         .to_owned()
 }
 
 impl Runner<'_> {
     pub(super) fn run_tasks(&self, graph: &Graph, of_tests: bool) {
-        let own = || graph.nodes.iter().enumerate().filter(|(_, node)| node.is_test == of_tests);
-        let states = || graph.nodes.iter().map(|node| self.view.state(&node.task.id)).collect::<Vec<_>>();
+        let own = || {
+            graph
+                .nodes
+                .iter()
+                .enumerate()
+                .filter(|(_, node)| node.is_test == of_tests)
+        };
+        let states = || {
+            graph
+                .nodes
+                .iter()
+                .map(|node| self.view.state(&node.task.id))
+                .collect::<Vec<_>>()
+        };
         let (ended, endings) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut running = 0;
             loop {
-                for (_, node) in own().filter(|(_, node)| self.view.state(&node.task.id) == JobState::Waiting)
+                for (_, node) in
+                    own().filter(|(_, node)| self.view.state(&node.task.id) == JobState::Waiting)
                 {
-                    let fallen = node.needs.iter().filter_map(|need| graph.nodes.get(*need)).find(|need| {
-                        matches!(
-                            self.view.state(&need.task.id),
-                            JobState::Failed(_) | JobState::Blocked(_) | JobState::ForAPerson
-                        )
-                    });
+                    let fallen = node
+                        .needs
+                        .iter()
+                        .filter_map(|need| graph.nodes.get(*need))
+                        .find(|need| {
+                            matches!(
+                                self.view.state(&need.task.id),
+                                JobState::Failed(_) | JobState::Blocked(_) | JobState::ForAPerson
+                            )
+                        });
                     if let Some(need) = fallen {
-                        self.view.set(&node.task.id, JobState::Blocked(need.task.id.clone()));
+                        self.view
+                            .set(&node.task.id, JobState::Blocked(need.task.id.clone()));
                     }
                 }
                 let now = states();
                 let next = own().find(|(index, node)| {
-                    now.get(*index) == Some(&JobState::Waiting) && is_ready(graph, &now, *index, node)
+                    now.get(*index) == Some(&JobState::Waiting)
+                        && is_ready(graph, &now, *index, node)
                 });
                 match next.filter(|_| running < self.limits.jobs && !self.is_out_of_time()) {
                     Some((_, node)) => {
@@ -80,7 +107,12 @@ impl Runner<'_> {
             name: &node.task.id,
             identity: node.identity.clone(),
             prompt: prompts::task(&self.ticket, self.policy, node) + &prompts::redo(node),
-            files: node.task.writes().chain(&node.former_files).cloned().collect(),
+            files: node
+                .task
+                .writes()
+                .chain(&node.former_files)
+                .cloned()
+                .collect(),
             subject: (kind, title(node)),
             node: Some(node),
             judge: &|candidate| self.judge_task(node, candidate),
@@ -94,11 +126,17 @@ impl Runner<'_> {
 
     /// For the people who read the list. The history says what is done, so a failure here loses nothing.
     pub(super) fn tick(&self, id: &str) {
-        let (_turn, file) =
-            (self.landing.lock(), self.ticket.tree.root.join(self.ticket.path(self.ticket.task_file())));
+        let (_turn, file) = (
+            self.landing.lock(),
+            self.ticket
+                .tree
+                .root
+                .join(self.ticket.path(self.ticket.task_file())),
+        );
         let is_own = |line: &str| {
             line.split_once("[ ]").is_some_and(|(_, rest)| {
-                rest.split(|c: char| !c.is_alphanumeric() && c != '-').find(|word| !word.is_empty())
+                rest.split(|c: char| !c.is_alphanumeric() && c != '-')
+                    .find(|word| !word.is_empty())
                     == Some(id)
             })
         };
@@ -106,7 +144,13 @@ impl Runner<'_> {
             drop(files::write(
                 &file,
                 text.split_inclusive('\n')
-                    .map(|line| if is_own(line) { line.replacen("[ ]", "[x]", 1) } else { line.to_owned() })
+                    .map(|line| {
+                        if is_own(line) {
+                            line.replacen("[ ]", "[x]", 1)
+                        } else {
+                            line.to_owned()
+                        }
+                    })
                     .collect::<String>()
                     .as_bytes(),
             ));

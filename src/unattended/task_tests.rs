@@ -1,18 +1,14 @@
 //! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
 
 use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::process;
-use crate::ticket::verify::CommandRunner;
-use crate::ticket::verify::Tried;
-use crate::ticket::verify::Verifier;
+use crate::sys::{files, process};
+use crate::ticket::verify::{CommandRunner, Tried, Verifier};
 use crate::unattended::Runner;
 use crate::unattended::attempt::Candidate;
 use crate::unattended::graph::Node;
 use crate::unattended::prompts::ALREADY_DONE;
 use checkrein_core::paths;
-use checkrein_core::ticket::failures::failures;
-use checkrein_core::ticket::failures::ran_nothing;
+use checkrein_core::ticket::failures::{failures, ran_nothing};
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::work::WorkFacts;
 use std::collections::BTreeSet;
@@ -44,7 +40,12 @@ impl Runner<'_> {
             .map(|path| root.join(path))
             .filter(|file| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, file) == *file)
             .try_for_each(|file| files::remove(&file))?;
-        work(&Verifier { policy: self.policy, runner: &self.sandbox, root: &root, logs: logs.to_owned() })
+        work(&Verifier {
+            policy: self.policy,
+            runner: &self.sandbox,
+            root: &root,
+            logs: logs.to_owned(),
+        })
     }
 
     pub(super) fn judge_task(&self, node: &Node, candidate: &Candidate) -> Result<Option<String>> {
@@ -53,7 +54,10 @@ impl Runner<'_> {
             .lines()
             .any(|line| line.trim_matches(|c: char| !c.is_alphanumeric()) == ALREADY_DONE);
         let may_stand = node.is_redo && (!node.is_reworded || says_done || candidate.has_saved);
-        if candidate.entries.is_empty() && !may_stand && (node.is_test || node.task.passes.is_empty()) {
+        if candidate.entries.is_empty()
+            && !may_stand
+            && (node.is_test || node.task.passes.is_empty())
+        {
             return Ok(Some("nothing was changed".into()));
         }
         let ticket = self.reload()?;
@@ -63,7 +67,12 @@ impl Runner<'_> {
         );
         match node.is_test && ticket.needs_tests() {
             // Once the code exists, a changed test need not fail.
-            true if work.content.files.keys().any(|part| permissions.is_production(self.policy, part)) => {
+            true if work
+                .content
+                .files
+                .keys()
+                .any(|part| permissions.is_production(self.policy, part)) =>
+            {
                 Ok(None)
             }
             true => self.must_fail(candidate),
@@ -91,7 +100,12 @@ impl Runner<'_> {
     }
 
     /// The first of the policy's test commands that fails, with the lines that say so.
-    fn suite(&self, commit: &str, hidden: &[&str], logs: &Path) -> Result<Option<(Tried, BTreeSet<String>)>> {
+    fn suite(
+        &self,
+        commit: &str,
+        hidden: &[&str],
+        logs: &Path,
+    ) -> Result<Option<(Tried, BTreeSet<String>)>> {
         self.in_copy(commit, hidden, logs, |verifier| {
             for command in self.policy.commands.test.texts() {
                 let tried = verifier.run(verifier.root, command)?;
@@ -117,28 +131,47 @@ impl Runner<'_> {
         path: &str,
         before: &BTreeSet<String>,
     ) -> Result<Option<String>> {
-        let Some(old) = self.git.text_at(base, path)? else { return Ok(None) };
-        self.in_copy(candidate.commit, &[], &candidate.logs.join("old"), |verifier| {
-            let Some(command) = verifier.command_for(path) else { return Ok(None) };
-            let now = verifier.run(verifier.root, &command)?;
-            if now.passed() || failures(&now.output(), verifier.root).is_subset(before) {
-                return Ok(None);
-            }
-            // A fresh copy, since the tests may have left a link that leads out of this one.
-            self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
-                let file = fresh.root.join(path);
-                if checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &file) == file {
-                    files::write(&file, old.as_bytes())?;
+        let Some(old) = self.git.text_at(base, path)? else {
+            return Ok(None);
+        };
+        self.in_copy(
+            candidate.commit,
+            &[],
+            &candidate.logs.join("old"),
+            |verifier| {
+                let Some(command) = verifier.command_for(path) else {
+                    return Ok(None);
+                };
+                let now = verifier.run(verifier.root, &command)?;
+                if now.passed() || failures(&now.output(), verifier.root).is_subset(before) {
+                    return Ok(None);
                 }
-                let tried = fresh.run(fresh.root, &command)?;
-                Ok((!tried.passed() && !fresh.fails_at(base, &tried)?)
-                    .then(|| account("a test that passed now fails", &tried)))
-            })
-        })
+                // A fresh copy, since the tests may have left a link that leads out of this one.
+                self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
+                    let file = fresh.root.join(path);
+                    if checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &file) == file {
+                        files::write(&file, old.as_bytes())?;
+                    }
+                    let tried = fresh.run(fresh.root, &command)?;
+                    Ok((!tried.passed() && !fresh.fails_at(base, &tried)?)
+                        .then(|| account("a test that passed now fails", &tried)))
+                })
+            },
+        )
     }
 
-    fn must_pass(&self, node: &Node, candidate: &Candidate, work: &WorkFacts) -> Result<Option<String>> {
-        let Candidate { start, commit, logs, .. } = candidate;
+    fn must_pass(
+        &self,
+        node: &Node,
+        candidate: &Candidate,
+        work: &WorkFacts,
+    ) -> Result<Option<String>> {
+        let Candidate {
+            start,
+            commit,
+            logs,
+            ..
+        } = candidate;
         let named = self.in_copy(commit, &[], logs, |verifier| {
             for path in &node.task.passes {
                 let Some(command) = verifier.command_for(path) else {
@@ -159,20 +192,28 @@ impl Runner<'_> {
         // The ticket's tests that later tasks are to meet still fail, and must not hide one that has just broken.
         let others = work.content.files.keys().filter(|part| {
             paths::is_test(self.policy, part)
-                && !node.task.passes.iter().any(|path| path == paths::file_of(part))
+                && !node
+                    .task
+                    .passes
+                    .iter()
+                    .any(|path| path == paths::file_of(part))
         });
         let waiting = self.in_copy(start, &[], &logs.join("before"), |verifier| {
             let mut failing = Vec::new();
-            for (part, command) in
-                others.filter_map(|part| Some((part.as_str(), verifier.command_for(paths::file_of(part))?)))
-            {
+            for (part, command) in others.filter_map(|part| {
+                Some((part.as_str(), verifier.command_for(paths::file_of(part))?))
+            }) {
                 let tried = verifier.run(verifier.root, &command)?;
-                failing.extend((!tried.passed()).then(|| (part, failures(&tried.output(), verifier.root))));
+                failing.extend(
+                    (!tried.passed()).then(|| (part, failures(&tried.output(), verifier.root))),
+                );
             }
             Ok(failing)
         })?;
         for (path, before) in &waiting {
-            if let Some(broken) = self.old_case_broken(candidate, &work.content.base, path, before)? {
+            if let Some(broken) =
+                self.old_case_broken(candidate, &work.content.base, path, before)?
+            {
                 return Ok(Some(broken));
             }
         }
@@ -181,7 +222,9 @@ impl Runner<'_> {
         if waiting.iter().any(|part| paths::file_of(part) != *part) {
             return Ok(None);
         }
-        let Some((tried, now)) = self.suite(commit, &waiting, logs)? else { return Ok(None) };
+        let Some((tried, now)) = self.suite(commit, &waiting, logs)? else {
+            return Ok(None);
+        };
         let failed_before = self
             .suite(start, &waiting, &logs.join("before"))?
             .is_some_and(|(_, before)| now.is_subset(&before));

@@ -4,8 +4,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::Ledger;
 use checkrein_core::policy;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::loosening;
+use checkrein_core::policy::{Policy, loosening};
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use std::path::PathBuf;
@@ -57,14 +56,21 @@ pub fn policy_in_force(
             let policy = crate::client::parse_policy(trusted)?;
             let waiting = text.and_then(|text| crate::client::parse_policy(text).ok());
             // Whoever made a policy stricter, no agent gains by it.
-            let loosens_nothing =
-                waiting.as_ref().is_some_and(|new| loosening::between(&policy, new).is_empty());
+            let loosens_nothing = waiting
+                .as_ref()
+                .is_some_and(|new| loosening::between(&policy, new).is_empty());
             if is_agents || !loosens_nothing {
-                return Ok(Some(InForce { policy, held: true, waiting }));
+                return Ok(Some(InForce {
+                    policy,
+                    held: true,
+                    waiting,
+                }));
             }
         }
     }
-    let Some(text) = on_disk? else { return Ok(None) };
+    let Some(text) = on_disk? else {
+        return Ok(None);
+    };
     let policy = crate::client::parse_policy(&text)?;
     if tree.git_dir.is_dir() {
         // A checkout that cannot be written to still gets its policy. Agents' commands then fail closed.
@@ -73,7 +79,11 @@ pub fn policy_in_force(
             files::write(&trusted_file(tree), text.as_bytes())
         }));
     }
-    Ok(Some(InForce { policy, held: false, waiting: None }))
+    Ok(Some(InForce {
+        policy,
+        held: false,
+        waiting: None,
+    }))
 }
 
 pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
@@ -87,9 +97,14 @@ pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
 
 /// Goes back to the policy with this digest, in case another hook took the changed file for a person's.
 pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
-    let earlier = digest.map(|digest| crate::watch::restore::copy_of(tree, digest)).transpose()?.flatten();
+    let earlier = digest
+        .map(|digest| crate::watch::restore::copy_of(tree, digest))
+        .transpose()?
+        .flatten();
     earlier
         .and_then(|content| String::from_utf8(content).ok())
         .filter(|text| crate::client::parse_policy(text).is_ok())
-        .map_or(Ok(()), |text| files::write(&trusted_file(tree), text.as_bytes()))
+        .map_or(Ok(()), |text| {
+            files::write(&trusted_file(tree), text.as_bytes())
+        })
 }

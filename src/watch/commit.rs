@@ -4,10 +4,8 @@ use crate::git::Git;
 use crate::session::activity;
 use crate::session::calls::OpenCall;
 use crate::sys::error::Result;
-use crate::watch::Expectation;
-use crate::watch::digest_of;
 use crate::watch::expected_changes::expectation;
-use crate::watch::look;
+use crate::watch::{Expectation, digest_of, look};
 use checkrein_core::authorship::timeline::Author;
 use checkrein_core::commit::Difference;
 use checkrein_core::paths::is_protected;
@@ -32,12 +30,23 @@ pub fn unowned_changes(
         return Ok(Vec::new());
     }
     let ledger = look(tree, policy)?;
-    let on_disk = Git::at(&tree.root)
-        .hash_files(&protected.iter().map(|change| change.path.as_str()).collect::<Vec<_>>())?;
+    let on_disk = Git::at(&tree.root).hash_files(
+        &protected
+            .iter()
+            .map(|change| change.path.as_str())
+            .collect::<Vec<_>>(),
+    )?;
     let timeline = activity::timeline(tree, calls)?;
     let snapshots: Vec<_> = calls
         .iter()
-        .filter_map(|call| Some((call, call.snapshots.iter().find(|snapshot| snapshot.tree == *tree)?)))
+        .filter_map(|call| {
+            Some((
+                call,
+                call.snapshots
+                    .iter()
+                    .find(|snapshot| snapshot.tree == *tree)?,
+            ))
+        })
         .collect();
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
@@ -47,16 +56,20 @@ pub fn unowned_changes(
             continue;
         }
         let now = digest_of(&ledger.files, path);
-        let mut is_owned = *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
-        for (call, snapshot) in
-            snapshots.iter().filter(|(_, snapshot)| digest_of(&snapshot.files, path) != now)
+        let mut is_owned =
+            *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
+        for (call, snapshot) in snapshots
+            .iter()
+            .filter(|(_, snapshot)| digest_of(&snapshot.files, path) != now)
         {
-            is_owned = is_owned && expectation(snapshot, &ledger, path, call)? != Expectation::Unexpected;
+            is_owned =
+                is_owned && expectation(snapshot, &ledger, path, call)? != Expectation::Unexpected;
         }
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &= was_cleared || crate::watch::last_author(tree, &timeline, path) == Author::Person;
+            is_owned &=
+                was_cleared || crate::watch::last_author(tree, &timeline, path) == Author::Person;
         }
         unowned.extend((!is_owned).then(|| path.clone()));
     }

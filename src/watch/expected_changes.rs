@@ -1,19 +1,15 @@
 //! Changes to protected files that routine work brings about.
 
-use crate::client;
 use crate::client::settings::Settings;
-use crate::git;
 use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::session::snapshot::Snapshot;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::Ledger;
-use crate::watch::copy_path;
-use crate::watch::digest_of;
-use crate::watch::scan::WatchedKind;
-use crate::watch::scan::role;
+use crate::watch::scan::{WatchedKind, role};
+use crate::watch::{Ledger, copy_path, digest_of};
+use crate::{client, git};
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::policy;
 use checkrein_core::policy::loosening;
@@ -44,7 +40,12 @@ pub enum Expectation {
     LooserPolicy,
 }
 
-pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &OpenCall) -> Result<Expectation> {
+pub fn expectation(
+    snapshot: &Snapshot,
+    ledger: &Ledger,
+    path: &str,
+    call: &OpenCall,
+) -> Result<Expectation> {
     let tree = &snapshot.tree;
     let (before, after) = (snapshot.files.get(path), ledger.files.get(path));
     let now = digest_of(&ledger.files, path);
@@ -52,7 +53,11 @@ pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &Open
     let loose = |seen: Option<&crate::session::snapshot::Seen>| {
         seen.map(|seen| seen.loose.clone()).unwrap_or_default()
     };
-    if ledger.cleared.get(path).is_some_and(|(cleared, at)| *cleared == now && *at >= call.opened_at) {
+    if ledger
+        .cleared
+        .get(path)
+        .is_some_and(|(cleared, at)| *cleared == now && *at >= call.opened_at)
+    {
         return Ok(Expectation::Routine);
     }
     let is_routine = match role(path) {
@@ -65,19 +70,27 @@ pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &Open
         }
         WatchedKind::GitHook => {
             let runs = files::is_executable(&tree.root.join(path)) || path.ends_with("/h");
-            runs && text.as_ref().is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
+            runs && text
+                .as_ref()
+                .is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
         }
         WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
         // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes records away.
         WatchedKind::Plain if checkrein_core::paths::is_record(path) && now.is_none() => {
             let has_left = call.ticket.as_ref().is_none_or(|ticket| {
-                !path.starts_with(&ticket.folder()) || git::branch_of(tree).as_ref() != Some(&ticket.branch)
+                !path.starts_with(&ticket.folder())
+                    || git::branch_of(tree).as_ref() != Some(&ticket.branch)
             });
             (has_left || git::operation_in_progress(tree).is_some())
-                && !Git::at(&tree.root).blobs_at("HEAD", &[path])?.iter().any(Option::is_some)
+                && !Git::at(&tree.root)
+                    .blobs_at("HEAD", &[path])?
+                    .iter()
+                    .any(Option::is_some)
         }
         WatchedKind::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
-        WatchedKind::Plain => ledger.rejected.get(path) != Some(&now) && came_from_git(snapshot, path, call)?,
+        WatchedKind::Plain => {
+            ledger.rejected.get(path) != Some(&now) && came_from_git(snapshot, path, call)?
+        }
     };
     let earlier = || files::read_lossy(&copy_path(tree, &before?.digest));
     let guards = |text: Option<String>| {
@@ -88,7 +101,10 @@ pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &Open
     Ok(match path {
         _ if !is_routine => Expectation::Unexpected,
         // git is no off switch.
-        _ if client::ALL.iter().flat_map(|client| client.facts().hook_paths()).any(|own| own == path)
+        _ if client::ALL
+            .iter()
+            .flat_map(|client| client.facts().hook_paths())
+            .any(|own| own == path)
             && guards(earlier())
             && !guards(text.clone())
             && git::operation_in_progress(tree).is_none() =>
@@ -96,7 +112,9 @@ pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &Open
             Expectation::Unexpected
         }
         policy::PATH if text.is_none() => Expectation::Unexpected,
-        policy::PATH if !is_newer_or_as_strict(snapshot, text.as_deref().unwrap_or_default(), call)? => {
+        policy::PATH
+            if !is_newer_or_as_strict(snapshot, text.as_deref().unwrap_or_default(), call)? =>
+        {
             Expectation::LooserPolicy
         }
         _ => Expectation::Routine,
@@ -105,12 +123,18 @@ pub fn expectation(snapshot: &Snapshot, ledger: &Ledger, path: &str, call: &Open
 
 /// Whether the file now holds the team's own content, brought by git.
 fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<bool> {
-    let ran = |subcommands: &str| call.git_commands.iter().any(|command| listed(subcommands, command));
+    let ran = |subcommands: &str| {
+        call.git_commands
+            .iter()
+            .any(|command| listed(subcommands, command))
+    };
     if call.only_git && ran(BLENDS) && !ran(PLACES_CONTENT) {
         return Ok(true);
     }
     let git = Git::at(&snapshot.tree.root);
-    let Some(head) = git.commit_id("HEAD") else { return Ok(false) };
+    let Some(head) = git.commit_id("HEAD") else {
+        return Ok(false);
+    };
     let on_disk = git.hash_files(&[path])?;
     if git.blobs_at(&head, &[path])? == on_disk {
         let Some(last) = git.commits(&["-1", "HEAD", "--", path], false)?.pop() else {
@@ -126,14 +150,22 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
         let is_own = |moved: &crate::git::history::Move| {
             moved.is_own_commit() && (moved.at > second || (moved.at == second && can_commit))
         };
-        let made_now = git.moves(200).iter().any(|moved| is_own(moved) && moved.to == last.id);
+        let made_now = git
+            .moves(200)
+            .iter()
+            .any(|moved| is_own(moved) && moved.to == last.id);
         return Ok(!made_now);
     }
-    let incoming =
-        ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().filter_map(|name| git.commit_id(name));
+    let incoming = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
+        .iter()
+        .filter_map(|name| git.commit_id(name));
     for commit in incoming.filter(|_| git::operation_in_progress(&snapshot.tree).is_some()) {
         if git.blobs_at(&commit, &[path])? == on_disk
-            || git.status()?.unmerged.iter().any(|unmerged| unmerged == path)
+            || git
+                .status()?
+                .unmerged
+                .iter()
+                .any(|unmerged| unmerged == path)
         {
             return Ok(true);
         }
@@ -143,17 +175,26 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
 }
 
 fn was_seen_before(snapshot: &Snapshot, path: &str) -> bool {
-    let content = files::read_bytes(&snapshot.tree.root.join(path)).ok().flatten();
-    let copy = content
-        .and_then(|content| files::stat(&copy_path(&snapshot.tree, &checkrein_core::text::digest(&content))));
+    let content = files::read_bytes(&snapshot.tree.root.join(path))
+        .ok()
+        .flatten();
+    let copy = content.and_then(|content| {
+        files::stat(&copy_path(
+            &snapshot.tree,
+            &checkrein_core::text::digest(&content),
+        ))
+    });
     copy.is_some_and(|copy| {
-        files::stat(&snapshot.tree.root.join(path)).is_some_and(|file| copy.changed_at < file.changed_at)
+        files::stat(&snapshot.tree.root.join(path))
+            .is_some_and(|file| copy.changed_at < file.changed_at)
     })
 }
 
 /// A policy from git takes effect if the team moved on to it, or if it loosens nothing.
 fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Result<bool> {
-    let Ok(new) = crate::client::parse_policy(text) else { return Ok(false) };
+    let Ok(new) = crate::client::parse_policy(text) else {
+        return Ok(false);
+    };
     let Some(trusted) = crate::watch::active_policy::trusted_text(&snapshot.tree)?
         .and_then(|text| crate::client::parse_policy(&text).ok())
     else {

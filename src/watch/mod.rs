@@ -20,9 +20,7 @@ pub mod proposals;
 pub mod restore;
 pub mod scan;
 
-use crate::session::snapshot::Route;
-use crate::session::snapshot::SeenFiles;
-use crate::session::snapshot::Snapshot;
+use crate::session::snapshot::{Route, SeenFiles, Snapshot};
 use checkrein_core::paths;
 use checkrein_core::paths::is_protected;
 
@@ -30,15 +28,12 @@ use crate::session::calls::OpenCall;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::expected_changes::Expectation;
-use checkrein_core::authorship::timeline::Author;
-use checkrein_core::authorship::timeline::Moment;
-use checkrein_core::authorship::timeline::Timeline;
+use checkrein_core::authorship::timeline::{Author, Moment, Timeline};
 use checkrein_core::policy;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -81,7 +76,11 @@ pub struct Raised {
 
 impl Raised {
     fn add(&mut self, path: &str, unsure: bool) {
-        if unsure { self.unsure.push(path.to_owned()) } else { self.by_agent.push(path.to_owned()) }
+        if unsure {
+            self.unsure.push(path.to_owned())
+        } else {
+            self.by_agent.push(path.to_owned())
+        }
     }
 }
 
@@ -131,17 +130,28 @@ impl Ledger {
     fn refresh(&mut self, tree: &WorkTree, policy: &Policy) -> Result<()> {
         self.files = scan::scan(tree, policy, self)?;
         let files = &self.files;
-        self.alarms.retain(|path, alarm| alarm.before != digest_of(files, path));
+        self.alarms
+            .retain(|path, alarm| alarm.before != digest_of(files, path));
         Ok(())
     }
 
     fn is_own_write(&self, tree: &WorkTree, path: &str) -> bool {
-        let now = || Some(digest_without_space(&files::read_bytes(&tree.root.join(path)).ok()??));
-        self.own_writes.get(path).is_some_and(|own_writes| now().as_ref() == Some(own_writes))
+        let now = || {
+            Some(digest_without_space(
+                &files::read_bytes(&tree.root.join(path)).ok()??,
+            ))
+        };
+        self.own_writes
+            .get(path)
+            .is_some_and(|own_writes| now().as_ref() == Some(own_writes))
     }
 
     pub fn loud_alarms(&self) -> Vec<String> {
-        self.alarms.iter().filter(|(_, alarm)| !alarm.quiet).map(|(path, _)| path.clone()).collect()
+        self.alarms
+            .iter()
+            .filter(|(_, alarm)| !alarm.quiet)
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 }
 
@@ -152,7 +162,9 @@ pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
         ledger.nested_protected = nested_protected;
         // Only the present ticket's records are watched, so the cost does not grow with the project's age.
         ledger.files.retain(|path, _| !paths::is_record(path));
-        ledger.own_writes.retain(|path, _| tree.root.join(path).exists());
+        ledger
+            .own_writes
+            .retain(|path, _| tree.root.join(path).exists());
         ledger.refresh(tree, policy)?;
         scan::forget_unused_copies(tree, ledger)?;
         Ok(ledger.clone())
@@ -161,23 +173,43 @@ pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
 
 /// The ledger as of now.
 pub fn look(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
-    Ledger::update(tree, |ledger| ledger.refresh(tree, policy).map(|()| ledger.clone()))
+    Ledger::update(tree, |ledger| {
+        ledger.refresh(tree, policy).map(|()| ledger.clone())
+    })
 }
 
 pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
-    let ledger =
-        if tree.state_dir().join(LEDGER_FILE).exists() { look(tree, policy)? } else { survey(tree, policy)? };
-    Ok(Snapshot { tree: tree.clone(), files: ledger.files })
+    let ledger = if tree.state_dir().join(LEDGER_FILE).exists() {
+        look(tree, policy)?
+    } else {
+        survey(tree, policy)?
+    };
+    Ok(Snapshot {
+        tree: tree.clone(),
+        files: ledger.files,
+    })
 }
 
 /// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
-pub fn inspect(snapshot: &Snapshot, policy: &Policy, call: &OpenCall, window: Window) -> Result<Raised> {
+pub fn inspect(
+    snapshot: &Snapshot,
+    policy: &Policy,
+    call: &OpenCall,
+    window: Window,
+) -> Result<Raised> {
     inspect_some(snapshot, policy, call, window, |_| true)
 }
 
 /// The same for a ticket's records, while the call still runs.
 pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
-    inspect_some(snapshot, policy, call, Window::Foreground(0), paths::is_record).map(drop)
+    inspect_some(
+        snapshot,
+        policy,
+        call,
+        Window::Foreground(0),
+        paths::is_record,
+    )
+    .map(drop)
 }
 
 fn inspect_some(
@@ -196,20 +228,28 @@ fn inspect_some(
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Raised::default();
-        for path in differing(&snapshot.files, &ledger.files).into_iter().filter(|path| wanted(path)) {
+        for path in differing(&snapshot.files, &ledger.files)
+            .into_iter()
+            .filter(|path| wanted(path))
+        {
             let after = digest_of(&ledger.files, &path);
-            let is_known =
-                standing.get(&path).is_some_and(|alarm| alarm.before == after || alarm.after == after);
-            let predates =
-                files::stamps(&checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &tree.root.join(&path)))
-                    .is_some_and(|stamps| stamps.changed < began);
+            let is_known = standing
+                .get(&path)
+                .is_some_and(|alarm| alarm.before == after || alarm.after == after);
+            let predates = files::stamps(&checkrein_shell::fs::resolve(
+                &crate::sys::disk::Disk,
+                &tree.root.join(&path),
+            ))
+            .is_some_and(|stamps| stamps.changed < began);
             if is_known || predates {
                 continue;
             }
-            let before = standing
-                .get(&path)
-                .map_or_else(|| digest_of(&snapshot.files, &path), |alarm| alarm.before.clone());
-            let expectation = crate::watch::expected_changes::expectation(snapshot, ledger, &path, call)?;
+            let before = standing.get(&path).map_or_else(
+                || digest_of(&snapshot.files, &path),
+                |alarm| alarm.before.clone(),
+            );
+            let expectation =
+                crate::watch::expected_changes::expectation(snapshot, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
@@ -230,9 +270,22 @@ fn inspect_some(
             let quiet = expectation == Expectation::LooserPolicy;
             let route = match standing.get(&path) {
                 Some(alarm) => alarm.route.clone(),
-                None => snapshot.files.get(&path).and_then(|seen| seen.route.clone()),
+                None => snapshot
+                    .files
+                    .get(&path)
+                    .and_then(|seen| seen.route.clone()),
             };
-            ledger.alarms.insert(path, Alarm { before, after, quiet, unwatched: false, unsure, route });
+            ledger.alarms.insert(
+                path,
+                Alarm {
+                    before,
+                    after,
+                    quiet,
+                    unwatched: false,
+                    unsure,
+                    route,
+                },
+            );
         }
         Ok(raised)
     })
@@ -245,7 +298,11 @@ pub fn inspect_unwatched(
     changed: &[&str],
     timeline: &Timeline,
 ) -> Result<Raised> {
-    let protected: Vec<_> = changed.iter().copied().filter(|path| is_protected(policy, path)).collect();
+    let protected: Vec<_> = changed
+        .iter()
+        .copied()
+        .filter(|path| is_protected(policy, path))
+        .collect();
     let mut raised = Raised::default();
     if protected.is_empty() {
         return Ok(raised);
@@ -260,13 +317,22 @@ pub fn inspect_unwatched(
             if is_known || author == Author::Person {
                 continue;
             }
-            let committed =
-                crate::git::Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
+            let committed = crate::git::Git::at(&tree.root)
+                .contents(&[&format!("HEAD:{path}")])?
+                .pop()
+                .flatten();
             let before = committed.map(|content| checkrein_core::text::digest(&content));
             let unsure = author == Author::Unknown;
             ledger.alarms.insert(
                 path.to_owned(),
-                Alarm { before, after: None, quiet: false, unwatched: true, unsure, route: None },
+                Alarm {
+                    before,
+                    after: None,
+                    quiet: false,
+                    unwatched: true,
+                    unsure,
+                    route: None,
+                },
             );
             raised.add(path, unsure);
         }
@@ -276,7 +342,9 @@ pub fn inspect_unwatched(
 
 fn last_author(tree: &WorkTree, timeline: &Timeline, path: &str) -> Author {
     let file = tree.root.join(path);
-    files::stamps(&file).map_or(Author::Person, |stamps| timeline.author_of(&file, stamps.changed))
+    files::stamps(&file).map_or(Author::Person, |stamps| {
+        timeline.author_of(&file, stamps.changed)
+    })
 }
 
 /// Records that a person stands behind these files as they are now, and behind these staged blobs.
@@ -291,7 +359,9 @@ pub fn accept(
         for path in paths {
             ledger.alarms.remove(path);
             ledger.rejected.remove(path);
-            ledger.cleared.insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
+            ledger
+                .cleared
+                .insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| path == policy::PATH) {
@@ -306,8 +376,14 @@ pub fn accept(
 pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Result<()> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy)?;
-        for path in paths.iter().filter(|path| !ledger.alarms.contains_key(**path)) {
-            ledger.cleared.insert((*path).clone(), (digest_of(&ledger.files, path), files::now()));
+        for path in paths
+            .iter()
+            .filter(|path| !ledger.alarms.contains_key(**path))
+        {
+            ledger.cleared.insert(
+                (*path).clone(),
+                (digest_of(&ledger.files, path), files::now()),
+            );
         }
         Ok(())
     })
@@ -316,17 +392,27 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
 /// Notes that checkrein itself is about to write this record.
 pub fn record_own_write(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     Ledger::update(tree, |ledger| {
-        ledger.own_writes.insert(path.into(), digest_without_space(content));
+        ledger
+            .own_writes
+            .insert(path.into(), digest_without_space(content));
         Ok(())
     })
 }
 
 pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<String>> {
     let below = |ledger: Ledger| {
-        ledger.loud_alarms().into_iter().filter(|path| path.starts_with(folder)).collect::<Vec<_>>()
+        ledger
+            .loud_alarms()
+            .into_iter()
+            .filter(|path| path.starts_with(folder))
+            .collect::<Vec<_>>()
     };
     // A person may have put the files right since.
-    if below(Ledger::load(tree)?).is_empty() { Ok(Vec::new()) } else { look(tree, policy).map(below) }
+    if below(Ledger::load(tree)?).is_empty() {
+        Ok(Vec::new())
+    } else {
+        look(tree, policy).map(below)
+    }
 }
 
 fn copy_path(tree: &WorkTree, digest: &str) -> PathBuf {

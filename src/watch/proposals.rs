@@ -3,13 +3,9 @@
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::proposals::FOLDER;
-use checkrein_core::proposals::target_of;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::MAX_ENTRIES;
-use checkrein_shell::fs::walk_folder;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_core::proposals::{FOLDER, target_of};
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, walk_folder};
+use std::path::{Path, PathBuf};
 
 const TOP: &str = ".checkrein";
 
@@ -26,14 +22,23 @@ pub fn waiting(root: &Path) -> Vec<Proposal> {
         .filter(|(_, kind)| *kind == FileKind::File)
         .map(|(path, _)| format!("{FOLDER}/{path}"));
     regular
-        .filter_map(|path| Some(Proposal { target: target_of(&path)?.to_owned(), file: root.join(&path) }))
+        .filter_map(|path| {
+            Some(Proposal {
+                target: target_of(&path)?.to_owned(),
+                file: root.join(&path),
+            })
+        })
         .collect()
 }
 
 /// Keeps proposals out of commits.
 pub fn ignore_in_git(root: &Path) -> Result<()> {
     let ignore = root.join(TOP).join(".gitignore");
-    if root.join(FOLDER).is_dir() && !ignore.exists() { files::write(&ignore, b"*\n") } else { Ok(()) }
+    if root.join(FOLDER).is_dir() && !ignore.exists() {
+        files::write(&ignore, b"*\n")
+    } else {
+        Ok(())
+    }
 }
 
 impl Proposal {

@@ -2,12 +2,9 @@
 
 use crate::git::Git;
 use crate::sys::disk::Disk;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::watch::Alarm;
-use crate::watch::copy_path;
-use crate::watch::scan;
+use crate::watch::{Alarm, copy_path, scan};
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -29,7 +26,11 @@ pub(super) fn copy_of(tree: &WorkTree, wanted: &str) -> Result<Option<Vec<u8>>> 
 
 pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
     let Some(wanted) = &alarm.before else {
-        return Ok(if scan::is_kept_whole(path) { Earlier::Absent } else { Earlier::Unknown });
+        return Ok(if scan::is_kept_whole(path) {
+            Earlier::Absent
+        } else {
+            Earlier::Unknown
+        });
     };
     if let Some(content) = copy_of(tree, wanted)? {
         return Ok(Earlier::Content(content));
@@ -37,9 +38,14 @@ pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
     if Path::new(path).is_absolute() {
         return Ok(Earlier::Unknown);
     }
-    let committed = Git::at(&tree.root).contents(&[&format!("HEAD:{path}")])?.pop().flatten();
+    let committed = Git::at(&tree.root)
+        .contents(&[&format!("HEAD:{path}")])?
+        .pop()
+        .flatten();
     let is_it = |content: &Vec<u8>| digest(content) == wanted.trim_end_matches(scan::EXECUTABLE);
-    Ok(committed.filter(is_it).map_or(Earlier::Unknown, Earlier::Content))
+    Ok(committed
+        .filter(is_it)
+        .map_or(Earlier::Unknown, Earlier::Content))
 }
 
 /// `keep` is given each file before that is replaced or removed. `None` is a file that did not exist.
@@ -64,15 +70,24 @@ pub fn restore(
     }
     // A symlink that is new leads to some other file, which must not get this one's content.
     let real = alarm.route.as_ref().map_or(&file, |route| &route.real);
-    if real.parent().is_some_and(|folder| resolve(&Disk, folder) != folder) {
-        return Err(Error::new(format!("a folder above {path} has become a symlink"))
-            .help("a person must put the folder back, or run `checkrein accept`"));
+    if real
+        .parent()
+        .is_some_and(|folder| resolve(&Disk, folder) != folder)
+    {
+        return Err(
+            Error::new(format!("a folder above {path} has become a symlink"))
+                .help("a person must put the folder back, or run `checkrein accept`"),
+        );
     }
     if real.is_symlink() || files::read_bytes(real)?.as_deref() != Some(content) {
         keep(real)?;
         files::write_entry(real, content)?;
     }
-    if alarm.before.as_ref().is_some_and(|digest| digest.ends_with(scan::EXECUTABLE)) {
+    if alarm
+        .before
+        .as_ref()
+        .is_some_and(|digest| digest.ends_with(scan::EXECUTABLE))
+    {
         files::make_executable(real)?;
     }
     Ok(())

@@ -2,28 +2,17 @@
 
 use crate::client;
 use crate::git::Git;
-use crate::session::snapshot::Route;
-use crate::session::snapshot::Seen;
-use crate::session::snapshot::SeenFiles;
+use crate::session::snapshot::{Route, Seen, SeenFiles};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::Ledger;
-use crate::watch::copy_path;
-use checkrein_core::paths::is_protected;
-use checkrein_core::paths::is_runtime_file;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::in_project;
-use checkrein_core::text::digest;
-use checkrein_core::text::digest_without_space;
+use crate::watch::{Ledger, copy_path};
+use checkrein_core::paths::{is_protected, is_runtime_file};
+use checkrein_core::policy::{Policy, in_project};
+use checkrein_core::text::{digest, digest_without_space};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::is_dependency_folder;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::fs::walk_folder;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, resolve, walk_folder};
+use checkrein_shell::text::{base_name, listed};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -44,7 +33,9 @@ pub enum WatchedKind {
 pub fn role(path: &str) -> WatchedKind {
     let is_outside = path.starts_with('/');
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    if client::ALL.iter().any(|client| client.facts().personal_settings == Some(path))
+    if client::ALL
+        .iter()
+        .any(|client| client.facts().personal_settings == Some(path))
         || (is_outside && path.ends_with(".json"))
     {
         WatchedKind::PersonalSettings
@@ -66,20 +57,26 @@ pub fn is_kept_whole(path: &str) -> bool {
 
 pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
     let is_deep = |glob: &checkrein_core::policy::pattern::Glob| {
-        glob.anchor == checkrein_core::policy::pattern::Anchor::Anywhere || glob.fixed_prefix().is_empty()
+        glob.anchor == checkrein_core::policy::pattern::Anchor::Anywhere
+            || glob.fixed_prefix().is_empty()
     };
     if !policy.never.write.included_globs().any(is_deep) {
         return Ok(Vec::new());
     }
     let mut paths = Git::at(&tree.root).files()?;
-    paths.retain(|path| path.contains('/') && is_protected(policy, path) && !is_runtime_file(policy, path));
+    paths.retain(|path| {
+        path.contains('/') && is_protected(policy, path) && !is_runtime_file(policy, path)
+    });
     paths.sort_by_key(|path| path.matches('/').count());
     paths.truncate(MAX_WATCHED);
     Ok(paths)
 }
 
 fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<String> {
-    let key = |path: &Path| tree.relative(path).unwrap_or_else(|| path.to_string_lossy().into_owned());
+    let key = |path: &Path| {
+        tree.relative(path)
+            .unwrap_or_else(|| path.to_string_lossy().into_owned())
+    };
     let mut paths: BTreeSet<_> = client::DEFAULT
         .facts()
         .hook_paths()
@@ -88,14 +85,19 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         .collect();
     paths.extend(ledger.alarms.keys().cloned());
     paths.extend(
-        [tree.common_dir.join("config"), tree.git_dir.join("config.worktree")].iter().map(|path| key(path)),
+        [
+            tree.common_dir.join("config"),
+            tree.git_dir.join("config.worktree"),
+        ]
+        .iter()
+        .map(|path| key(path)),
     );
     paths.extend(crate::sys::disk::home().map(|home| key(&home.join(".gitconfig"))));
     paths.extend(client::user_settings().map(|file| key(&file)));
-    for folder in [tree.common_dir.join("hooks")]
-        .into_iter()
-        .chain(tree.configured_hooks_dir(&Disk).filter(|folder| *folder != tree.root))
-    {
+    for folder in [tree.common_dir.join("hooks")].into_iter().chain(
+        tree.configured_hooks_dir(&Disk)
+            .filter(|folder| *folder != tree.root),
+    ) {
         // A name with a dot is a sample or a backup, which git does not run.
         let hooks = Disk
             .entries(&folder)
@@ -103,28 +105,44 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
             .filter(|(name, kind)| *kind != FileKind::Folder && !name.contains('.'));
         paths.extend(hooks.map(|(name, _)| key(&folder.join(name))));
     }
-    let fixed =
-        policy.never.write.included_globs().filter(|glob| in_project(glob)).map(|glob| glob.fixed_prefix());
+    let fixed = policy
+        .never
+        .write
+        .included_globs()
+        .filter(|glob| in_project(glob))
+        .map(|glob| glob.fixed_prefix());
     let (mut folders, top) = (Vec::new(), Disk.entries(&tree.root));
     let of_clients: Vec<_> = policy
         .clients
         .iter()
         .flat_map(|client| client.hook_paths())
         .filter(|path| {
-            !paths.contains(*path) && top.iter().any(|(name, _)| path.split('/').next() == Some(name))
+            !paths.contains(*path)
+                && top
+                    .iter()
+                    .any(|(name, _)| path.split('/').next() == Some(name))
         })
         .collect();
-    for (name, kind) in top.into_iter().filter(|(name, _)| name != ".git" && is_protected(policy, name)) {
+    for (name, kind) in top
+        .into_iter()
+        .filter(|(name, _)| name != ".git" && is_protected(policy, name))
+    {
         if kind == FileKind::Folder {
             folders.push(name);
         } else {
             paths.insert(name);
         }
     }
-    for prefix in fixed.chain([".ai"]).chain(of_clients).filter(|prefix| !prefix.is_empty()) {
+    for prefix in fixed
+        .chain([".ai"])
+        .chain(of_clients)
+        .filter(|prefix| !prefix.is_empty())
+    {
         match Disk.kind(&tree.root.join(prefix)) {
             Some(FileKind::File) => paths.extend([prefix.to_owned()]),
-            Some(_) if !folders.iter().any(|folder| folder == prefix) => folders.push(prefix.to_owned()),
+            Some(_) if !folders.iter().any(|folder| folder == prefix) => {
+                folders.push(prefix.to_owned())
+            }
             _ => {}
         }
     }
@@ -143,7 +161,9 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
             .into_iter()
             .filter(|(_, kind)| *kind != FileKind::Folder)
             .map(|(path, _)| format!("{folder}/{path}"));
-        paths.extend(held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)));
+        paths.extend(
+            held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)),
+        );
     }
     // What was watched stays so, or a file pushed past the limit would seem deleted.
     paths.extend(
@@ -161,37 +181,53 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
     let mut found = SeenFiles::new();
     for path in watched_paths(tree, policy, ledger) {
         let file = tree.root.join(&path);
-        let Some(stat) = files::stat(&file) else { continue };
-        if let Some(seen) =
-            ledger.files.get(&path).filter(|seen| seen.signature == stat.signature && stat.signature != 0)
+        let Some(stat) = files::stat(&file) else {
+            continue;
+        };
+        if let Some(seen) = ledger
+            .files
+            .get(&path)
+            .filter(|seen| seen.signature == stat.signature && stat.signature != 0)
         {
             found.insert(path, seen.clone());
             continue;
         }
         // A file too large or closed to us is known by its signature alone.
         let content = files::read_bytes(&file).ok().flatten();
-        let Some((digest, loose)) = content
-            .as_ref()
-            .map_or(Some((stat.signature.to_string(), String::new())), |content| digests(&path, content))
-        else {
+        let Some((digest, loose)) = content.as_ref().map_or(
+            Some((stat.signature.to_string(), String::new())),
+            |content| digests(&path, content),
+        ) else {
             continue;
         };
-        let digest =
-            if stat.executable && (role(&path) == WatchedKind::GitHook || !base_name(&path).contains('.')) {
-                digest + EXECUTABLE
-            } else {
-                digest
-            };
+        let digest = if stat.executable
+            && (role(&path) == WatchedKind::GitHook || !base_name(&path).contains('.'))
+        {
+            digest + EXECUTABLE
+        } else {
+            digest
+        };
         let is_secret = policy.is_secret(&path) || base_name(&path).starts_with(".env");
-        if let Some(content) =
-            content.filter(|content| content.len() <= MAX_COPY_BYTES && is_kept_whole(&path) && !is_secret)
+        if let Some(content) = content
+            .filter(|content| content.len() <= MAX_COPY_BYTES && is_kept_whole(&path) && !is_secret)
             && !copy_path(tree, &digest).exists()
         {
             files::write_unsynced(&copy_path(tree, &digest), &content)?;
         }
         let real = resolve(&Disk, &file);
-        let route = (real != file).then(|| Route { real, link: Disk.link_target(&file) });
-        found.insert(path, Seen { signature: stat.signature, digest, loose, route });
+        let route = (real != file).then(|| Route {
+            real,
+            link: Disk.link_target(&file),
+        });
+        found.insert(
+            path,
+            Seen {
+                signature: stat.signature,
+                digest,
+                loose,
+                route,
+            },
+        );
     }
     Ok(found)
 }
@@ -210,9 +246,17 @@ fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
         ],
         WatchedKind::GitSettings => risky_git_settings(&text()),
     };
-    let loose: Vec<_> = relevant.iter().filter(|line| !line.starts_with("core hookspath")).cloned().collect();
+    let loose: Vec<_> = relevant
+        .iter()
+        .filter(|line| !line.starts_with("core hookspath"))
+        .cloned()
+        .collect();
     let digest_of = |lines: &[String]| {
-        if lines.concat().is_empty() { String::new() } else { digest(lines.join("\n").as_bytes()) }
+        if lines.concat().is_empty() {
+            String::new()
+        } else {
+            digest(lines.join("\n").as_bytes())
+        }
     };
     Some((digest_of(&relevant), digest_of(&loose))).filter(|(digest, _)| !digest.is_empty())
 }
@@ -224,14 +268,20 @@ fn risky_git_settings(config: &str) -> Vec<String> {
     for line in config.lines().map(|line| line.trim().to_lowercase()) {
         let setting = match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((header, rest)) => {
-                section = header.split([' ', '.']).next().unwrap_or_default().to_owned();
+                section = header
+                    .split([' ', '.'])
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned();
                 rest.trim()
             }
             None => &line,
         };
         let key = setting.split(['=', ' ']).next().unwrap_or_default();
-        let skips_hooks =
-            section == "alias" && ["no-v", " -n", "hookspath"].iter().any(|sign| setting.contains(sign));
+        let skips_hooks = section == "alias"
+            && ["no-v", " -n", "hookspath"]
+                .iter()
+                .any(|sign| setting.contains(sign));
         if !key.is_empty()
             && (listed("include includeif hook", &section)
                 || skips_hooks
@@ -246,12 +296,28 @@ fn risky_git_settings(config: &str) -> Vec<String> {
 pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     // A command that is running may still need the copy of what its snapshot saw.
     let calls = crate::session::calls::OpenCall::all(tree)?;
-    let snapshots =
-        calls.iter().flat_map(|call| &call.snapshots).flat_map(|snapshot| snapshot.files.values());
-    let seen = ledger.files.values().chain(snapshots).map(|seen| &seen.digest);
-    let used: BTreeSet<_> =
-        seen.chain(ledger.alarms.values().filter_map(|alarm| alarm.before.as_ref())).collect();
-    for (name, _) in Disk.entries(&copy_path(tree, "")).iter().filter(|(name, _)| !used.contains(name)) {
+    let snapshots = calls
+        .iter()
+        .flat_map(|call| &call.snapshots)
+        .flat_map(|snapshot| snapshot.files.values());
+    let seen = ledger
+        .files
+        .values()
+        .chain(snapshots)
+        .map(|seen| &seen.digest);
+    let used: BTreeSet<_> = seen
+        .chain(
+            ledger
+                .alarms
+                .values()
+                .filter_map(|alarm| alarm.before.as_ref()),
+        )
+        .collect();
+    for (name, _) in Disk
+        .entries(&copy_path(tree, ""))
+        .iter()
+        .filter(|(name, _)| !used.contains(name))
+    {
         drop(files::remove(&copy_path(tree, name)));
     }
     Ok(())

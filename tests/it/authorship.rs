@@ -10,7 +10,11 @@ fn started() -> Repo {
 }
 
 fn start_dev_server(repo: &Repo) {
-    let call = repo.call("main", "Bash", json!({"command": "npm run dev", "run_in_background": true}));
+    let call = repo.call(
+        "main",
+        "Bash",
+        json!({"command": "npm run dev", "run_in_background": true}),
+    );
     repo.hook("PreToolUse", call.clone());
     repo.hook("PostToolUse", call);
 }
@@ -56,7 +60,13 @@ fn a_reminder_names_only_the_conversations_part_and_a_persons_doc_meets_it() {
     let repo = started();
     repo.write("src/cart/b.js", "typed by hand\n");
     repo.agent_writes("src/price/a.js", "new\n");
-    assert!(!repo.stop().tells(&["docs/price"]).for_model().contains("cart"));
+    assert!(
+        !repo
+            .stop()
+            .tells(&["docs/price"])
+            .for_model()
+            .contains("cart")
+    );
     repo.write("docs/price/ARCHITECTURE.md", "Typed by hand.\n");
     repo.agent_writes("src/price/a.js", "newer\n");
     repo.stop().is_silent();
@@ -64,7 +74,11 @@ fn a_reminder_names_only_the_conversations_part_and_a_persons_doc_meets_it() {
 
 #[test]
 fn a_persons_work_stays_theirs_under_an_agents_edit_until_it_is_committed() {
-    for edit in ["echo more >> src/price/a.js", "sh ../format.sh", "git stash -q; git stash pop -q"] {
+    for edit in [
+        "echo more >> src/price/a.js",
+        "sh ../format.sh",
+        "git stash -q; git stash pop -q",
+    ] {
         let repo = started();
         repo.write("../format.sh", "echo more >> src/price/a.js");
         repo.write("src/price/a.js", "typed by hand\n");
@@ -101,11 +115,16 @@ fn what_changes_beside_a_background_command_is_put_to_the_person() {
     assert_eq!(stop.for_model(), "");
     has(&stop.for_user(), &["AGENTS.md", "not known who changed it"]);
     for restore in ["checkrein restore", "true && checkrein restore || false"] {
-        repo.agent_runs(restore).0.is(1, &["may be the user's own edit"]);
+        repo.agent_runs(restore)
+            .0
+            .is(1, &["may be the user's own edit"]);
     }
-    repo.agent_runs_hidden("checkrein restore").0.is(1, &["may be the user's own edit"]);
+    repo.agent_runs_hidden("checkrein restore")
+        .0
+        .is(1, &["may be the user's own edit"]);
     assert_eq!(repo.read("AGENTS.md"), "My hour of writing.\n");
-    repo.sh("checkrein restore").is(0, &["Restored AGENTS.md", "checkrein undo"]);
+    repo.sh("checkrein restore")
+        .is(0, &["Restored AGENTS.md", "checkrein undo"]);
     repo.ok("checkrein undo --yes");
     assert_eq!(repo.read("AGENTS.md"), "My hour of writing.\n");
 }
@@ -114,8 +133,12 @@ fn what_changes_beside_a_background_command_is_put_to_the_person() {
 fn restoring_a_persons_uncommitted_version_raises_no_second_alarm() {
     let repo = started();
     repo.write("AGENTS.md", "Mine.\n");
-    repo.agent_runs_hidden("echo x >> AGENTS.md").1.tells(&["changed protected files"]);
-    repo.agent_runs("checkrein restore && node --version").1.is_silent();
+    repo.agent_runs_hidden("echo x >> AGENTS.md")
+        .1
+        .tells(&["changed protected files"]);
+    repo.agent_runs("checkrein restore && node --version")
+        .1
+        .is_silent();
     assert_eq!(repo.read("AGENTS.md"), "Mine.\n");
 }
 

@@ -33,7 +33,11 @@ impl Generator {
             format!("$'{program}'"),
             format!("${{none:-{program}}}"),
         ];
-        format!("{} n{}", spellings[self.random.usize(..spellings.len())], self.number())
+        format!(
+            "{} n{}",
+            spellings[self.random.usize(..spellings.len())],
+            self.number()
+        )
     }
 
     fn file(&mut self) -> String {
@@ -98,7 +102,9 @@ fn no_program_or_write_of_real_bash_is_missed() {
     for program in PROGRAMS {
         repo.write(
             &format!("../bin/{program}"),
-            &format!("#!/bin/sh\necho \"{program} $1\" >> \"$T/ran\"\ncase $1 in *[05]) exit 1;; esac\n"),
+            &format!(
+                "#!/bin/sh\necho \"{program} $1\" >> \"$T/ran\"\ncase $1 in *[05]) exit 1;; esac\n"
+            ),
         );
     }
     repo.ok("chmod +x ../bin/*");
@@ -108,32 +114,54 @@ fn no_program_or_write_of_real_bash_is_missed() {
         let top = repo.outer.join(seed.to_string());
         let cwd = top.join("d/".repeat(40));
         std::fs::create_dir_all(cwd.join("sub")).unwrap();
-        let command =
-            format!("v=name; w=(a b); {}", Generator { random: Rng::with_seed(seed), serial: 0 }.script(3));
+        let command = format!(
+            "v=name; w=(a b); {}",
+            Generator {
+                random: Rng::with_seed(seed),
+                serial: 0
+            }
+            .script(3)
+        );
         let disk = InMemory::with_files(&cwd, ["sub/.keep"]);
-        let surroundings =
-            Surroundings { disk: &disk, git: &disk, root: &cwd, cwd: &cwd, home: None, wrappers: &[] };
+        let surroundings = Surroundings {
+            disk: &disk,
+            git: &disk,
+            root: &cwd,
+            cwd: &cwd,
+            home: None,
+            wrappers: &[],
+        };
         let effects = shell::effects(&command, &surroundings)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{command}"));
 
         repo.write("../ran", "");
         let mut bash = repo.command("bash");
-        bash.args(["-c", &command])
-            .current_dir(&cwd)
-            .env("PATH", format!("{}/bin:/usr/bin:/bin", repo.outer.display()));
+        bash.args(["-c", &command]).current_dir(&cwd).env(
+            "PATH",
+            format!("{}/bin:/usr/bin:/bin", repo.outer.display()),
+        );
         crate::support::run(bash, "");
         for line in repo.read("../ran").lines() {
             let (program, argument) = line.split_once(' ').unwrap();
             let is_seen = |effect: &Effect| matches!(effect, Effect::Run(run) if run.program == program && run.arguments[0] == argument);
-            assert!(effects.iter().any(is_seen), "seed {seed} ran `{line}` unseen:\n{command}");
+            assert!(
+                effects.iter().any(is_seen),
+                "seed {seed} ran `{line}` unseen:\n{command}"
+            );
             observed += 1;
         }
         // A write that is reported as unknown is refused under a list, so it is no miss. Few may end that way.
-        if !effects.iter().any(|effect| matches!(effect, Effect::Unknown { .. })) {
+        if !effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Unknown { .. }))
+        {
             fully_known += 1;
             for file in repo.ok(&format!("cd ../{seed}; find . -type f")).lines() {
                 let is_seen = |effect: &Effect| matches!(effect, Effect::Write(path, _) if normalize(path) == normalize(&top.join(file)));
-                assert!(effects.iter().any(is_seen), "seed {seed} wrote {file} unseen:\n{command}");
+                assert!(
+                    effects.iter().any(is_seen),
+                    "seed {seed} wrote {file} unseen:\n{command}"
+                );
                 observed += 1;
             }
         }

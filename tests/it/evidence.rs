@@ -8,11 +8,16 @@ const HIGH: &str = "- high src/tax.sh:6: the rate is not rounded\nFindings: 1";
 #[test]
 fn code_waits_for_a_failing_test_and_its_review() {
     let repo = shop_at("tests");
-    repo.ask_write("main", "src/tax.sh").denies(&["tests come first"]);
-    repo.agent_runs("checkrein verify").0.is(2, &["no test has been written"]);
+    repo.ask_write("main", "src/tax.sh")
+        .denies(&["tests come first"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(2, &["no test has been written"]);
     for idle in ["true\n", "no-such-runner\n"] {
         repo.agent_writes("tests/tax.sh", idle);
-        repo.agent_runs("checkrein verify").0.is(1, &["No new test failed"]);
+        repo.agent_runs("checkrein verify")
+            .0
+            .is(1, &["No new test failed"]);
         repo.reports("test-reviewer", CLEAN);
         repo.is_at("tests");
     }
@@ -21,9 +26,15 @@ fn code_waits_for_a_failing_test_and_its_review() {
         .0
         .is(1, &["src/tax.sh is production code"]);
     repo.ok("git checkout src");
-    repo.agent_runs("checkrein verify").0.is(0, &["FAIL the rate", "test-reviewer"]);
-    repo.reports("test-reviewer", "- high tests/tax.sh:1: no edge case\nFindings: 1");
-    repo.ask_write("main", "src/tax.sh").denies(&["tests come first"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(0, &["FAIL the rate", "test-reviewer"]);
+    repo.reports(
+        "test-reviewer",
+        "- high tests/tax.sh:1: no edge case\nFindings: 1",
+    );
+    repo.ask_write("main", "src/tax.sh")
+        .denies(&["tests come first"]);
     repo.ok("checkrein decide dismiss f1 --reason 'There is none'");
     repo.ask_write("main", "src/tax.sh").is_silent();
 }
@@ -32,24 +43,35 @@ fn code_waits_for_a_failing_test_and_its_review() {
 fn frozen_tests_change_only_by_going_back_to_review() {
     let repo = shop_at("implement");
     for path in ["tests/tax.sh", "tests/cart.sh"] {
-        repo.ask_write("main", path).denies(&["frozen", "--unfreeze"]);
+        repo.ask_write("main", path)
+            .denies(&["frozen", "--unfreeze"]);
     }
     repo.agent_runs_hidden("echo true > tests/tax.sh");
-    repo.stop().tells(&["tests/tax.sh has tests that changed after they were frozen"]);
+    repo.stop()
+        .tells(&["tests/tax.sh has tests that changed after they were frozen"]);
     repo.agent_runs("checkrein verify").0.is(1, &["frozen"]);
-    repo.agent_runs("git add -A; git commit -qm x").0.is(1, &["frozen"]);
-    repo.agent_runs("checkrein review --unfreeze --reason 'It had a typo'").0.is(0, &["Phase: tests"]);
+    repo.agent_runs("git add -A; git commit -qm x")
+        .0
+        .is(1, &["frozen"]);
+    repo.agent_runs("checkrein review --unfreeze --reason 'It had a typo'")
+        .0
+        .is(0, &["Phase: tests"]);
     repo.agent_writes("tests/tax.sh", &format!("{TEST}# fixed\n"));
-    repo.ask_write("main", "src/tax.sh").denies(&["tests come first"]);
+    repo.ask_write("main", "src/tax.sh")
+        .denies(&["tests come first"]);
     repo.reports("test-reviewer", CLEAN);
     repo.advance_to("summary");
-    repo.sh("checkrein pr --dry-run").is(0, &["main unfroze the tests: It had a typo"]);
+    repo.sh("checkrein pr --dry-run")
+        .is(0, &["main unfroze the tests: It had a typo"]);
 }
 
 #[test]
 fn stubs_are_allowed_and_snapshots_freeze_at_first_green() {
     let repo = shop_at("plan gate");
-    repo.write("specs/T-1/plan.md", &PLAN.replace("- src/tax.sh", "- src/tax.sh\n- src/rate.sh (new, stub)"));
+    repo.write(
+        "specs/T-1/plan.md",
+        &PLAN.replace("- src/tax.sh", "- src/tax.sh\n- src/rate.sh (new, stub)"),
+    );
     repo.reports("plan-reviewer", CLEAN);
     repo.advance_to("tests");
     repo.agent_writes("src/rate.sh", "exit 1\n");
@@ -70,9 +92,15 @@ fn in_a_rust_file_only_the_test_module_is_frozen() {
         )
     };
     let repo = Repo::with(&[
-        (".ai/policy.toml", "version = 1\n[commands]\ntest = \"cargo test -q\"\n"),
+        (
+            ".ai/policy.toml",
+            "version = 1\n[commands]\ntest = \"cargo test -q\"\n",
+        ),
         (".gitignore", "target\n"),
-        ("Cargo.toml", "[package]\nname = \"shop\"\nedition = \"2021\"\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = \"shop\"\nedition = \"2021\"\n",
+        ),
         ("src/lib.rs", "pub fn tax() -> u32 { 10 }\n"),
     ]);
     repo.ok("checkrein start T-1 --title Tax --light");
@@ -82,9 +110,13 @@ fn in_a_rust_file_only_the_test_module_is_frozen() {
     );
     repo.advance_to("tests");
     repo.agent_writes("src/lib.rs", &file("30", 20));
-    repo.agent_runs("checkrein verify").0.is(1, &["src/lib.rs is production code"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(1, &["src/lib.rs is production code"]);
     repo.agent_writes("src/lib.rs", &file("10", 20));
-    repo.agent_runs("checkrein verify").0.is(0, &["A new test fails"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(0, &["A new test fails"]);
     repo.agent_writes("src/lib.rs", &file("10", 10));
     repo.agent_runs("checkrein verify").0.is(1, &["frozen"]);
     repo.agent_writes("src/lib.rs", &file("\n20\n", 20));
@@ -110,9 +142,12 @@ fn a_change_makes_evidence_stale_and_a_clean_rebase_only_reruns_the_commands() {
     repo.sh("checkrein status").is(0, &["the base has moved"]);
     repo.agent_runs("checkrein verify").0.is(0, &["Phase: pr"]);
     repo.agent_runs("echo '# more' >> src/tax.sh");
-    repo.agent_runs("checkrein pr").0.is(1, &["the verification is stale: src/tax.sh changed"]);
+    repo.agent_runs("checkrein pr")
+        .0
+        .is(1, &["the verification is stale: src/tax.sh changed"]);
     repo.agent_runs("checkrein verify");
-    repo.sh("checkrein status").is(0, &["code-reviewer's review is stale"]);
+    repo.sh("checkrein status")
+        .is(0, &["code-reviewer's review is stale"]);
     repo.reviews_code();
     repo.is_at("pr gate");
 }
@@ -124,16 +159,34 @@ fn a_review_counts_only_from_its_reviewer_and_for_what_it_was_given() {
     repo.agent_runs("echo 'Findings: 0' | checkrein review --as code-reviewer")
         .0
         .is(1, &["only when it comes from the reviewer itself"]);
-    ["general-purpose", "other:code-reviewer"].iter().for_each(|name| repo.reports(name, CLEAN).is_silent());
-    repo.hook("SubagentStop", json!({"agent_type": "code-reviewer", "last_assistant_message": CLEAN}));
-    repo.sh("checkrein status").is(0, &["code-reviewer has not reviewed"]);
-    repo.subagent("SubagentStart", "checkrein:code-reviewer", "").tells(&["src/tax.sh", "Findings: 0"]);
-    repo.ask("checkrein:code-reviewer", "SubagentHandback", json!({"message": "Fine by me."}))
-        .denies(&["Findings: N"]);
+    ["general-purpose", "other:code-reviewer"]
+        .iter()
+        .for_each(|name| repo.reports(name, CLEAN).is_silent());
+    repo.hook(
+        "SubagentStop",
+        json!({"agent_type": "code-reviewer", "last_assistant_message": CLEAN}),
+    );
+    repo.sh("checkrein status")
+        .is(0, &["code-reviewer has not reviewed"]);
+    repo.subagent("SubagentStart", "checkrein:code-reviewer", "")
+        .tells(&["src/tax.sh", "Findings: 0"]);
+    repo.ask(
+        "checkrein:code-reviewer",
+        "SubagentHandback",
+        json!({"message": "Fine by me."}),
+    )
+    .denies(&["Findings: N"]);
     repo.agent_runs("echo '# meanwhile' >> src/tax.sh; checkrein verify");
-    repo.ask("checkrein:code-reviewer", "SubagentHandback", json!({"message": CLEAN})).is_silent();
-    repo.subagent("SubagentStop", "checkrein:code-reviewer", "Handed back.").is_silent();
-    repo.sh("checkrein status").is(0, &["code-reviewer's review is stale"]);
+    repo.ask(
+        "checkrein:code-reviewer",
+        "SubagentHandback",
+        json!({"message": CLEAN}),
+    )
+    .is_silent();
+    repo.subagent("SubagentStop", "checkrein:code-reviewer", "Handed back.")
+        .is_silent();
+    repo.sh("checkrein status")
+        .is(0, &["code-reviewer's review is stale"]);
 }
 
 #[test]
@@ -141,9 +194,13 @@ fn a_high_finding_stays_open_until_its_reviewer_sees_it_fixed() {
     let repo = shop_at("verify");
     repo.agent_runs("checkrein verify");
     repo.reports("code-reviewer", HIGH);
-    repo.reports("security-auditor", "- low src/tax.sh:1: a comment is odd\nFixed: F1\nFindings: 1");
+    repo.reports(
+        "security-auditor",
+        "- low src/tax.sh:1: a comment is odd\nFixed: F1\nFindings: 1",
+    );
     repo.reports("code-reviewer", "Fixed: F1\nFindings: 0");
-    repo.sh("checkrein review").is(1, &["F1 high src/tax.sh:6", "open", "F2 low"]);
+    repo.sh("checkrein review")
+        .is(1, &["F1 high src/tax.sh:6", "open", "F2 low"]);
     repo.is_at("verify");
     repo.agent_runs("echo '# rounded' >> src/tax.sh; checkrein verify");
     repo.subagent("SubagentStart", "code-reviewer", "").tells(&[
@@ -154,22 +211,35 @@ fn a_high_finding_stays_open_until_its_reviewer_sees_it_fixed() {
     repo.subagent("SubagentStop", "code-reviewer", "Fixed: F1\nFindings: 0");
     repo.reports("security-auditor", CLEAN);
     repo.is_at("harvest");
-    repo.sh("checkrein harvest")
-        .is(0, &["fixed finding: src/tax.sh:6", "reproduction", "Q1: From when? → Q1: from today"]);
+    repo.sh("checkrein harvest").is(
+        0,
+        &[
+            "fixed finding: src/tax.sh:6",
+            "reproduction",
+            "Q1: From when? → Q1: from today",
+        ],
+    );
 }
 
 #[test]
 fn the_plan_and_ui_files_add_reviewers_and_a_team_may_review_inline() {
-    let repo =
-        shop("[pipeline]\nreviews = \"inline\"\nui = [\"src/tax.sh\"]\nreviewers = \"code-reviewer\"\n");
+    let repo = shop(
+        "[pipeline]\nreviews = \"inline\"\nui = [\"src/tax.sh\"]\nreviewers = \"code-reviewer\"\n",
+    );
     repo.ok("checkrein start T-1 --title Tax");
     repo.advance_to("plan gate");
-    repo.write("specs/T-1/plan.md", &PLAN.replace("The usual.", "security-auditor, and the lead"));
+    repo.write(
+        "specs/T-1/plan.md",
+        &PLAN.replace("The usual.", "security-auditor, and the lead"),
+    );
     repo.reports("plan-reviewer", CLEAN);
     repo.advance_to("verify");
-    repo.agent_runs("checkrein verify").0.is(0, &["ui-reviewer and code-reviewer and security-auditor"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(0, &["ui-reviewer and code-reviewer and security-auditor"]);
     repo.agent_runs("for name in ui-reviewer code-reviewer security-auditor; do echo 'Findings: 0' | checkrein review --as $name; done").0.is(0, &["Phase: harvest"]);
-    repo.sh("checkrein pr --dry-run").is(0, &["inline: filed by the implementer"]);
+    repo.sh("checkrein pr --dry-run")
+        .is(0, &["inline: filed by the implementer"]);
 }
 
 #[test]
@@ -177,15 +247,27 @@ fn work_stops_when_the_retries_run_out_until_a_person_grants_more() {
     let repo = shop_at("implement");
     repo.agent_writes("src/tax.sh", "echo 20 # TODO\n");
     (0..3).for_each(|_| {
-        assert!(!repo.agent_runs("checkrein verify").0.is(1, &["TODO"]).text().contains("STOPPED"))
+        assert!(
+            !repo
+                .agent_runs("checkrein verify")
+                .0
+                .is(1, &["TODO"])
+                .text()
+                .contains("STOPPED")
+        )
     });
     repo.sh("checkrein verify").is(1, &[]);
     repo.write("specs/T-1/plan.md", &PLAN.replace("Few.", "Some."));
     repo.reports("plan-reviewer", CLEAN);
     repo.types(PLAN_PHRASE);
-    repo.agent_runs("checkrein verify").0.is(1, &["STOPPED: main failed 4 times"]);
-    repo.ask_write("main", "src/tax.sh").denies(&["the work is stopped", "decide retry"]);
-    repo.agent_runs("checkrein verify").0.is(1, &["the work is stopped"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(1, &["STOPPED: main failed 4 times"]);
+    repo.ask_write("main", "src/tax.sh")
+        .denies(&["the work is stopped", "decide retry"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(1, &["the work is stopped"]);
     has(&repo.stop().stdout, &["STOPPED"]);
     repo.ok("checkrein decide retry --more 1 --reason 'Once more'");
     repo.agent_writes("src/tax.sh", &code(20));
@@ -198,14 +280,21 @@ fn work_stops_when_a_finding_comes_back_or_a_refusal_is_ignored() {
     repo.reports("code-reviewer", HIGH);
     repo.agent_runs("echo '# tried' >> src/tax.sh");
     repo.reports("code-reviewer", HIGH);
-    repo.sh("checkrein status").is(0, &["STOPPED: the same finding came back (F1"]);
-    repo.ask("main", "Agent", json!({"subagent_type": "code-reviewer", "prompt": "again"}))
-        .denies(&["stopped"]);
+    repo.sh("checkrein status")
+        .is(0, &["STOPPED: the same finding came back (F1"]);
+    repo.ask(
+        "main",
+        "Agent",
+        json!({"subagent_type": "code-reviewer", "prompt": "again"}),
+    )
+    .denies(&["stopped"]);
     let repo = shop_at("plan");
     for _ in 0..6 {
-        repo.ask_write("main", "src/tax.sh").denies(&["not approved"]);
+        repo.ask_write("main", "src/tax.sh")
+            .denies(&["not approved"]);
     }
-    repo.sh("checkrein status").is(0, &["STOPPED", "kept trying to write src/tax.sh"]);
+    repo.sh("checkrein status")
+        .is(0, &["STOPPED", "kept trying to write src/tax.sh"]);
 }
 
 #[test]
@@ -213,8 +302,11 @@ fn a_test_that_fails_on_the_base_spends_nothing_and_hides_nothing() {
     let repo = shop("[agents.main]\nretries = 0\n[pipeline]\ntimeout = 6\n");
     repo.ok("echo 'echo FAIL the old one; exit 1' > tests/zold.sh; git add -A; git commit -qm old; git push -q; checkrein start T-1 --title Tax");
     repo.advance_to("verify");
-    repo.agent_runs("checkrein verify").0.is(1, &["spends no retry", "decide dismiss base"]);
-    repo.sh("checkrein decide dismiss base --reason 'Known'").is(0, &["code-reviewer"]);
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(1, &["spends no retry", "decide dismiss base"]);
+    repo.sh("checkrein decide dismiss base --reason 'Known'")
+        .is(0, &["code-reviewer"]);
     repo.agent_writes("src/tax.sh", &code(30));
     repo.agent_runs("checkrein verify").0.is(1, &["STOPPED"]);
     repo.write("src/tax.sh", "sleep 600\n");
@@ -224,26 +316,35 @@ fn a_test_that_fails_on_the_base_spends_nothing_and_hides_nothing() {
 #[test]
 fn a_breach_can_be_undone_and_nothing_else() {
     let repo = shop_at("tests");
-    repo.ask_bash("helper", "git restore src/tax.sh").denies(&["tests come first"]);
+    repo.ask_bash("helper", "git restore src/tax.sh")
+        .denies(&["tests come first"]);
     repo.agent_runs_hidden("echo 'echo 20' > src/tax.sh");
     repo.sh("checkrein status").is(0, &["git restore"]);
-    repo.ask_bash("helper", "git restore src/tax.sh; echo x > src/tax.sh").denies(&["tests come first"]);
+    repo.ask_bash("helper", "git restore src/tax.sh; echo x > src/tax.sh")
+        .denies(&["tests come first"]);
     repo.agent_runs("git restore src/tax.sh").0.is_silent();
-    repo.sh("checkrein status").is(0, &["no test has been written"]);
+    repo.sh("checkrein status")
+        .is(0, &["no test has been written"]);
 }
 
 #[test]
 fn a_suite_that_never_reaches_the_frozen_tests_verifies_nothing() {
-    for (old_test, text) in
-        [("tests/cart.sh", "echo FAIL old; exit 1\n"), ("tests/a.sh", "kill -USR1 $PPID\n")]
-    {
+    for (old_test, text) in [
+        ("tests/cart.sh", "echo FAIL old; exit 1\n"),
+        ("tests/a.sh", "kill -USR1 $PPID\n"),
+    ] {
         let repo = shop("");
-        repo.write(".ai/policy.toml", &POLICY.replace("for test in", "trap 'exit 0' USR1; for test in"));
+        repo.write(
+            ".ai/policy.toml",
+            &POLICY.replace("for test in", "trap 'exit 0' USR1; for test in"),
+        );
         repo.write(old_test, text);
         repo.ok("git add -A; git commit -qnm old; git push -q; checkrein start T-1 --title Tax");
         repo.advance_to("implement");
         repo.agent_writes("src/tax.sh", &code(15));
-        repo.agent_runs("checkrein verify").0.is(1, &["FAIL the rate"]);
+        repo.agent_runs("checkrein verify")
+            .0
+            .is(1, &["FAIL the rate"]);
     }
 }
 

@@ -11,7 +11,9 @@ fn shop(clients: &str) -> Repo {
     let more = "[ask]\nwrite = 'package.json'\ntools = 'mcp__my-db__drop*'\n[agents.docs-writer]\ntools = ['Read', 'Grep', 'Glob', 'Write', 'Edit']\nwrite = 'docs/**'\n\
       [agents.code-reviewer]\ntools = ['Read', 'Grep', 'Glob', 'Bash']\nrun = '@inspect'\n";
     let repo = Repo::with_policy(&format!("{DOCS_POLICY}{more}"));
-    repo.ok(&format!("checkrein init --harness {clients}; git add -A; git commit -qm init"));
+    repo.ok(&format!(
+        "checkrein init --harness {clients}; git add -A; git commit -qm init"
+    ));
     repo
 }
 
@@ -23,7 +25,13 @@ fn send(repo: &Repo, client: &str, event: &str, fields: Value) -> Output {
 
 /// Writes to a protected file, one that asks, a source file and a test, then commits.
 fn steps(write: impl Fn(&str) -> Step, shell: impl Fn(&str) -> Step) -> Vec<Step> {
-    let writes = [".ai/new.md", "sub/package.json", "src/price/b.js", "src/price/b.test.js"].map(write);
+    let writes = [
+        ".ai/new.md",
+        "sub/package.json",
+        "src/price/b.js",
+        "src/price/b.test.js",
+    ]
+    .map(write);
     writes
         .into_iter()
         .chain([
@@ -47,15 +55,28 @@ fn assert_main_job(repo: &Repo, client: &str, (output, seen): &(Output, Seen)) {
         ],
     );
     assert_eq!(
-        (seen.main.matches("before you finish").count(), seen.main.matches("run the tests in").count()),
+        (
+            seen.main.matches("before you finish").count(),
+            seen.main.matches("run the tests in").count()
+        ),
         (1, 1)
     );
-    assert!(!repo.exists(".ai/new.md") && !repo.exists("sub/package.json") && repo.exists("src/price/b.js"));
-    has(&repo.ok("git log -1"), &[&format!("Assisted-by: {client}:")]);
+    assert!(
+        !repo.exists(".ai/new.md")
+            && !repo.exists("sub/package.json")
+            && repo.exists("src/price/b.js")
+    );
+    has(
+        &repo.ok("git log -1"),
+        &[&format!("Assisted-by: {client}:")],
+    );
 }
 
 fn assert_subagent_is_held(repo: &Repo, seen: &Seen) {
-    has(&seen.subagent, &["docs-writer may not write src/price/no.js"]);
+    has(
+        &seen.subagent,
+        &["docs-writer may not write src/price/no.js"],
+    );
     assert!(!repo.exists("src/price/no.js") && repo.exists("docs/guide.md"));
 }
 
@@ -68,14 +89,20 @@ fn the_real_codex() {
             "apply_patch",
             json!(format!(
                 "*** Begin Patch\n{}*** End Patch\n",
-                paths.split(' ').map(|path| format!("*** Add File: {path}\n+new\n")).collect::<String>()
+                paths
+                    .split(' ')
+                    .map(|path| format!("*** Add File: {path}\n+new\n"))
+                    .collect::<String>()
             )),
         )
     };
     let shell = |command: &str| ("exec_command", json!({"cmd": command}));
     let delegate = [
         ("tool_search", json!({"query": "spawn agent"})),
-        ("multi_agent_v1.spawn_agent", json!({"agent_type": "docs-writer", "message": "write"})),
+        (
+            "multi_agent_v1.spawn_agent",
+            json!({"agent_type": "docs-writer", "message": "write"}),
+        ),
         ("multi_agent_v1.wait_agent", json!({})),
     ];
     let subagent = vec![
@@ -83,7 +110,12 @@ fn the_real_codex() {
         patch("docs/first.md src/price/no.js"),
         patch("docs/guide.md"),
     ];
-    let result = drive(&repo, "codex", [delegate.into(), steps(patch, shell)].concat(), subagent);
+    let result = drive(
+        &repo,
+        "codex",
+        [delegate.into(), steps(patch, shell)].concat(),
+        subagent,
+    );
     assert_main_job(&repo, "codex", &result);
     assert_subagent_is_held(&repo, &result.1);
     has(&result.1.subagent, &["Prices."]);
@@ -97,20 +129,36 @@ fn the_real_copilot_by_its_own_hooks_by_claudes_and_by_both() {
     for clients in ["copilot", "claude", "claude,copilot"] {
         let repo = shop(clients);
         repo.ok("mkdir sub");
-        let create = |path: &str| ("create", json!({"path": repo.root.join(path), "file_text": "new\n"}));
+        let create = |path: &str| {
+            (
+                "create",
+                json!({"path": repo.root.join(path), "file_text": "new\n"}),
+            )
+        };
         let delegate = (
             "task",
             json!({"agent_type": "docs-writer", "name": "writer", "description": "write", "prompt": "write", "mode": "sync"}),
         );
         let main = [
             vec![delegate],
-            steps(create, |command| ("bash", json!({"command": command, "description": "run"}))),
+            steps(create, |command| {
+                ("bash", json!({"command": command, "description": "run"}))
+            }),
         ]
         .concat();
-        let result = drive(&repo, "copilot", main, vec![create("src/price/no.js"), create("docs/guide.md")]);
+        let result = drive(
+            &repo,
+            "copilot",
+            main,
+            vec![create("src/price/no.js"), create("docs/guide.md")],
+        );
         assert_main_job(&repo, "copilot", &result);
         assert_subagent_is_held(&repo, &result.1);
-        assert_eq!(repo.ok("checkrein log").matches("write .ai/new.md").count(), 1, "{clients}");
+        assert_eq!(
+            repo.ok("checkrein log").matches("write .ai/new.md").count(),
+            1,
+            "{clients}"
+        );
     }
 }
 
@@ -143,7 +191,10 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
         &repo.read(".gemini/agents/code-reviewer.md"),
         &["tools: [read_file, glob, list_directory, grep_search]"],
     );
-    has(&repo.read(".cursor/agents/code-reviewer.md"), &["readonly: true"]);
+    has(
+        &repo.read(".cursor/agents/code-reviewer.md"),
+        &["readonly: true"],
+    );
     assert!(
         toml::from_str::<Value>(&repo.read(".gemini/commands/ticket.toml")).unwrap()["prompt"]
             .as_str()
@@ -164,7 +215,8 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
         ".cursor/hooks.json",
         "../home/.codex/config.toml",
     ] {
-        repo.ask_write("main", path).denies(&["Rule: ", "may not write"]);
+        repo.ask_write("main", path)
+            .denies(&["Rule: ", "may not write"]);
     }
     repo.ok("checkrein uninstall; rm -r .ai");
     repo.sh("git status --short").is_silent();
@@ -173,19 +225,33 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
 #[test]
 fn each_client_is_answered_in_its_own_form() {
     let repo = shop("codex,gemini,cursor");
-    let keys = |output: &Output| output.json().as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    let keys = |output: &Output| {
+        output
+            .json()
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+    };
     let moved = send(
         &repo,
         "codex",
         "PreToolUse",
         json!({"tool_name": "apply_patch", "tool_input": {"command": "*** Begin Patch\r\n*** Update File: a.txt\r\n *** Move to: package.json\r\n"}}),
     );
-    assert_eq!((moved.verdict(), keys(&moved)), ("deny".into(), vec!["hookSpecificOutput".into()]));
+    assert_eq!(
+        (moved.verdict(), keys(&moved)),
+        ("deny".into(), vec!["hookSpecificOutput".into()])
+    );
     send(&repo, "codex", "SessionStart", json!({}));
     send(&repo, "codex", "PreToolUse", json!({"cwd": "/", "tool_name": "Bash", "tool_input": {"command": format!("rm {}/AGENTS.md", repo.root.display())}})).denies(&["[never] write"]);
 
     let shell = json!({"tool_name": "run_shell_command", "tool_input": {"command": "rm policy.toml", "dir_path": ".ai"}});
-    assert_eq!(send(&repo, "gemini", "BeforeTool", shell).json()["decision"], "block");
+    assert_eq!(
+        send(&repo, "gemini", "BeforeTool", shell).json()["decision"],
+        "block"
+    );
     repo.write("src/a<b.test.js", "");
     let told = send(
         &repo,
@@ -197,11 +263,11 @@ fn each_client_is_answered_in_its_own_form() {
     let command = told.lines().last().unwrap();
     assert!(!command.contains('<'));
     repo.write("../bin/npx", "#!/bin/sh\necho \"$@\"\n");
-    repo.sh(&format!("chmod +x ../bin/npx; {command}")).is(0, &["src/a<b.test.js"]);
+    repo.sh(&format!("chmod +x ../bin/npx; {command}"))
+        .is(0, &["src/a<b.test.js"]);
 
     // Copilot has no hooks of its own here, so Claude Code's stand in, with no argument.
-    let borrowed =
-        json!({"timestamp": "2026-01-01T00:00:00Z", "tool_name": "my-db-drop-table", "tool_input": {}});
+    let borrowed = json!({"timestamp": "2026-01-01T00:00:00Z", "tool_name": "my-db-drop-table", "tool_input": {}});
     assert_eq!(send(&repo, "", "PreToolUse", borrowed).verdict(), "ask");
 
     let cursor = |event: &str, mut fields: Value| {
@@ -209,7 +275,10 @@ fn each_client_is_answered_in_its_own_form() {
         send(&repo, "cursor", event, fields).json()
     };
     assert_eq!(
-        cursor("preToolUse", json!({"tool_name": "Shell", "tool_input": {"command": "ls"}})),
+        cursor(
+            "preToolUse",
+            json!({"tool_name": "Shell", "tool_input": {"command": "ls"}})
+        ),
         json!({})
     );
     for (tool, input) in [
@@ -218,7 +287,10 @@ fn each_client_is_answered_in_its_own_form() {
         ("MCP:drop_all", json!({})),
     ] {
         assert_eq!(
-            cursor("preToolUse", json!({"tool_name": tool, "tool_input": input}))["permission"],
+            cursor(
+                "preToolUse",
+                json!({"tool_name": tool, "tool_input": input})
+            )["permission"],
             "deny"
         );
     }
@@ -230,20 +302,28 @@ fn each_client_is_answered_in_its_own_form() {
     };
     edit("changed\n");
     has(
-        cursor("stop", json!({"status": "completed", "loop_count": 0}))["followup_message"].as_str().unwrap(),
+        cursor("stop", json!({"status": "completed", "loop_count": 0}))["followup_message"]
+            .as_str()
+            .unwrap(),
         &["docs/price/ARCHITECTURE.md"],
     );
     edit("again\n");
-    assert_eq!(cursor("stop", json!({"status": "completed", "loop_count": 1})), json!({}));
+    assert_eq!(
+        cursor("stop", json!({"status": "completed", "loop_count": 1})),
+        json!({})
+    );
 }
 
 #[test]
 fn a_phrase_that_cannot_be_proved_points_to_the_terminal() {
     let repo = crate::support::ticket::shop_at("spec gate");
-    for (client, event) in
-        [("codex", "UserPromptSubmit"), ("copilot", "UserPromptSubmit"), ("gemini", "BeforeAgent")]
-    {
-        send(&repo, client, event, json!({"prompt": "Spec approved"})).is(0, &["checkrein approve spec"]);
+    for (client, event) in [
+        ("codex", "UserPromptSubmit"),
+        ("copilot", "UserPromptSubmit"),
+        ("gemini", "BeforeAgent"),
+    ] {
+        send(&repo, client, event, json!({"prompt": "Spec approved"}))
+            .is(0, &["checkrein approve spec"]);
     }
     repo.ask_bash("main", "ls");
     repo.is_at("spec gate");
@@ -263,7 +343,8 @@ fn doctor_names_each_fault_and_its_cure() {
     );
     repo.sh("checkrein log").is(0, &["No refusals"]);
     repo.start();
-    repo.sh("checkrein doctor").is(0, &["Claude Code last called at 20"]);
+    repo.sh("checkrein doctor")
+        .is(0, &["Claude Code last called at 20"]);
     let faults = [
         (
             "mkdir ../old; printf '#!/bin/sh\\necho checkrein-hook 0.0.1' > ../old/checkrein-hook; chmod +x ../old/*; PATH=$T/old:$PATH",
@@ -273,24 +354,32 @@ fn doctor_names_each_fault_and_its_cure() {
             "mkdir ../few; for name in git sh checkrein; do ln -s $(command -v $name) ../few; done; PATH=$T/few",
             "checkrein-hook is not on PATH",
         ),
-        ("echo '{\"disableAllHooks\": true}' > .claude/settings.local.json", "hooks are disabled"),
+        (
+            "echo '{\"disableAllHooks\": true}' > .claude/settings.local.json",
+            "hooks are disabled",
+        ),
         (
             "mkdir -p ~/.copilot; echo '{}' > ~/.copilot/config.json",
             "error[copilot]: this folder is untrusted",
         ),
-        ("git config core.hooksPath elsewhere", "git looks for hooks in elsewhere, where no pre-commit"),
+        (
+            "git config core.hooksPath elsewhere",
+            "git looks for hooks in elsewhere, where no pre-commit",
+        ),
         (
             "echo \"run = 'ls'\" > more; sed -i.bak '/^\\[ask/r more' .ai/policy.toml",
             "out of date: AGENTS.md",
         ),
     ];
     for (fault, complaint) in faults {
-        repo.sh(&format!("{fault}; checkrein doctor")).is(1, &[complaint]);
+        repo.sh(&format!("{fault}; checkrein doctor"))
+            .is(1, &[complaint]);
     }
     let mut hooks: Value = serde_json::from_str(&repo.read(".cursor/hooks.json")).unwrap();
     hooks["hooks"]["stop"] = json!([hooks["hooks"]["stop"][0], hooks["hooks"]["stop"][0]]);
     repo.write(".cursor/hooks.json", &hooks.to_string());
-    repo.sh("checkrein doctor").is(1, &["registered twice for stop"]);
+    repo.sh("checkrein doctor")
+        .is(1, &["registered twice for stop"]);
 }
 
 #[test]
@@ -298,8 +387,12 @@ fn a_command_of_the_users_that_also_calls_us_stays() {
     let theirs = r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "./audit.sh && checkrein-hook claude"}]}]}}"#;
     let repo = Repo::with(&[(".claude/settings.json", theirs)]);
     repo.ok("checkrein init; checkrein sync --check");
-    has(&repo.read(".claude/settings.json"), &["./audit.sh &&", "onFailure"]);
-    repo.sh("checkrein uninstall").is(0, &["a command of yours"]);
+    has(
+        &repo.read(".claude/settings.json"),
+        &["./audit.sh &&", "onFailure"],
+    );
+    repo.sh("checkrein uninstall")
+        .is(0, &["a command of yours"]);
     has(&repo.read(".claude/settings.json"), &["./audit.sh &&"]);
 }
 
@@ -307,27 +400,49 @@ fn a_command_of_the_users_that_also_calls_us_stays() {
 fn a_client_added_later_is_held_as_the_first_is() {
     let repo = Repo::with(&[("README.md", "x")]);
     repo.ok("checkrein init; checkrein init --harness gemini,copilot");
-    repo.ask_write("main", ".gemini/agents/code-reviewer.md").denies(&["never"]);
+    repo.ask_write("main", ".gemini/agents/code-reviewer.md")
+        .denies(&["never"]);
     let policy = repo.read(".ai/policy.toml");
     let (before, entry) = policy.split_once("[agents.jira-analyst]").unwrap();
     repo.write(
         ".ai/policy.toml",
         &format!(
             "{before}[agents.jira-analyst]{}",
-            entry.replacen("tools = [", "tools = [\"mcp__jira__*\", \"mcp__wiki__get*\", ", 1)
+            entry.replacen(
+                "tools = [",
+                "tools = [\"mcp__jira__*\", \"mcp__wiki__get*\", ",
+                1
+            )
         ),
     );
     repo.ok("checkrein sync");
-    has(&repo.read(".gemini/agents/jira-analyst.md"), &["\"mcp_jira_*\"]"]);
-    has(&repo.read(".github/agents/jira-analyst.agent.md"), &["\"jira/*\"]"]);
-    let loses = || repo.sh("allowlist lint").text().contains("for code-reviewer it does not enforce `tools`");
+    has(
+        &repo.read(".gemini/agents/jira-analyst.md"),
+        &["\"mcp_jira_*\"]"],
+    );
+    has(
+        &repo.read(".github/agents/jira-analyst.agent.md"),
+        &["\"jira/*\"]"],
+    );
+    let loses = || {
+        repo.sh("allowlist lint")
+            .text()
+            .contains("for code-reviewer it does not enforce `tools`")
+    };
     assert!(!loses());
     let file = ".gemini/agents/code-reviewer.md";
-    repo.write(file, &repo.read(file).replace("tools: [", "tools: [write_file, "));
+    repo.write(
+        file,
+        &repo.read(file).replace("tools: [", "tools: [write_file, "),
+    );
     assert!(loses());
-    repo.write(".gemini/settings.json", &repo.read(".gemini/settings.json").replace("60000", "5"));
+    repo.write(
+        ".gemini/settings.json",
+        &repo.read(".gemini/settings.json").replace("60000", "5"),
+    );
     repo.ok("cp .github/hooks/checkrein.json .github/hooks/copy.json");
-    repo.sh("checkrein doctor").is(1, &["under a second", "also in"]);
+    repo.sh("checkrein doctor")
+        .is(1, &["under a second", "also in"]);
 }
 
 #[test]
@@ -335,14 +450,20 @@ fn doctor_goes_by_the_nearest_folder_that_a_client_knows() {
     let repo = Repo::with(&[("README.md", "x")]);
     repo.ok("checkrein init --harness codex,gemini");
     let (outer, root) = (repo.outer.display(), repo.root.display());
-    for (gemini, codex, complaints) in [("TRUST_FOLDER", "trusted", 0), ("DO_NOT_TRUST", "untrusted", 2)] {
+    for (gemini, codex, complaints) in [
+        ("TRUST_FOLDER", "trusted", 0),
+        ("DO_NOT_TRUST", "untrusted", 2),
+    ] {
         repo.write(
             "../home/.gemini/trustedFolders.json",
             &format!(r#"{{"{outer}": "TRUST_FOLDER", "{root}": "{gemini}"}}"#),
         );
         repo.write("../home/.codex/config.toml", &format!("[projects.'{outer}']\ntrust_level = 'trusted'\n[projects.'{root}']\ntrust_level = '{codex}'\n"));
         assert_eq!(
-            repo.sh("checkrein doctor").text().matches("this folder is untrusted").count(),
+            repo.sh("checkrein doctor")
+                .text()
+                .matches("this folder is untrusted")
+                .count(),
             complaints
         );
     }
@@ -356,6 +477,11 @@ fn a_borrowed_hook_judges_what_the_clients_own_no_longer_does() {
     let borrowed = || crate::support::run(repo.hook_command(), payload.to_string());
     borrowed().is_silent();
     let file = ".github/hooks/checkrein.json";
-    repo.write(file, &repo.read(file).replacen('{', "{\"disableAllHooks\": true,", 1));
+    repo.write(
+        file,
+        &repo
+            .read(file)
+            .replacen('{', "{\"disableAllHooks\": true,", 1),
+    );
     borrowed().denies(&["may not write"]);
 }

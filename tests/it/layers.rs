@@ -18,8 +18,22 @@ const ROOT: &[&[&str]] = &[
 ];
 
 const CORE: &[&[&str]] = &[
-    &["client", "commit", "note_kind", "text", "tools", "work_tree"],
-    &["authorship", "change", "diagnostic", "markdown", "policy", "secrets"],
+    &[
+        "client",
+        "commit",
+        "note_kind",
+        "text",
+        "tools",
+        "work_tree",
+    ],
+    &[
+        "authorship",
+        "change",
+        "diagnostic",
+        "markdown",
+        "policy",
+        "secrets",
+    ],
     &["event", "loss", "rules"],
     &["paths"],
     &["fingerprint", "proposals"],
@@ -45,17 +59,29 @@ fn sources(top: &str) -> Vec<SourceFile> {
     let mut found = Vec::new();
     let mut folders = vec![top.clone()];
     while let Some(folder) = folders.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        for path in fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
             if path.is_dir() {
                 folders.push(path);
             } else if path.extension().is_some_and(|extension| extension == "rs")
                 && !path.ends_with("tests.rs")
             {
                 let text = fs::read_to_string(&path).unwrap();
-                let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-                let code: Vec<_> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
+                let lines = text
+                    .split("#[cfg(test)]\nmod tests {")
+                    .next()
+                    .unwrap()
+                    .lines();
+                let code: Vec<_> = lines
+                    .filter(|line| !line.trim_start().starts_with("//"))
+                    .collect();
                 let path = path.strip_prefix(&top).unwrap().display().to_string();
-                found.push(SourceFile { path, code: code.join("\n") });
+                found.push(SourceFile {
+                    path,
+                    code: code.join("\n"),
+                });
             }
         }
     }
@@ -65,8 +91,12 @@ fn sources(top: &str) -> Vec<SourceFile> {
 
 /// The first name of each path that starts with `crate::`, in a group of imports too.
 fn modules_used(code: &str) -> Vec<String> {
-    let first_name =
-        |path: &str| path.trim_start().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+    let first_name = |path: &str| {
+        path.trim_start()
+            .chars()
+            .take_while(|c| c.is_alphanumeric() || *c == '_')
+            .collect()
+    };
     let mut used: Vec<String> = Vec::new();
     for rest in code.split("crate::").skip(1) {
         used.push(first_name(rest));
@@ -101,7 +131,10 @@ fn upward_imports(top: &str, layers: &[&[&str]]) -> Vec<String> {
         // A relative path could leave the module unseen.
         let depth = file.path.trim_end_matches("/mod.rs").split('/').count();
         if file.code.contains(&"super::".repeat(depth)) {
-            found.push(format!("{top}/{} reaches the crate's root by `super`", file.path));
+            found.push(format!(
+                "{top}/{} reaches the crate's root by `super`",
+                file.path
+            ));
         }
     }
     found
@@ -115,7 +148,14 @@ fn imports_are_found_in_every_form() {
 
 #[test]
 fn no_module_uses_its_own_layer_or_a_higher_one() {
-    assert_eq!([upward_imports("src", ROOT), upward_imports("crates/core/src", CORE)].concat(), [""; 0]);
+    assert_eq!(
+        [
+            upward_imports("src", ROOT),
+            upward_imports("crates/core/src", CORE)
+        ]
+        .concat(),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -128,7 +168,11 @@ fn only_a_clients_own_module_names_it() {
     let names = ["claude", "codex", "copilot", "gemini", "cursor"];
     let mut found = Vec::new();
     // To the shell's table of programs, a client is one more program.
-    for (top, home) in [("src", "client"), ("crates/core/src", ""), ("crates/shell/src", "programs")] {
+    for (top, home) in [
+        ("src", "client"),
+        ("crates/core/src", ""),
+        ("crates/shell/src", "programs"),
+    ] {
         for file in sources(top).iter().filter(|file| file.module() != home) {
             let code = file.code.to_lowercase();
             found.extend(

@@ -26,7 +26,8 @@ fn clear_keeps_ignored_files() {
     repo.write(".git/info/exclude", ".env\n");
     repo.ok("checkrein start T-1 --title x --worktree; cd ../r-T-1; echo KEY=1 > .env; mkdir dist; echo built > dist/a");
     repo.ok("cd ../r-T-1; checkrein decide close --reason done; git add -A; git commit -qm x");
-    repo.sh("checkrein clear T-1").is(0, &["Kept a copy of .env."]);
+    repo.sh("checkrein clear T-1")
+        .is(0, &["Kept a copy of .env."]);
     assert!(!repo.exists("../r-T-1"));
     repo.ok("checkrein undo --yes");
     assert_eq!(repo.read("../r-T-1/.env"), "KEY=1\n");
@@ -37,7 +38,10 @@ fn accept_shows_no_secret_keeps_what_it_replaces_and_needs_a_yes() {
     let repo = started();
     repo.write(".env", "DB_PASSWORD=only-copy\n");
     repo.write(".checkrein/proposals/.env.proposed", "FEATURE=1\n");
-    let said = repo.sh("echo y | checkrein accept").is(1, &["replace all of .env", "--yes"]).text();
+    let said = repo
+        .sh("echo y | checkrein accept")
+        .is(1, &["replace all of .env", "--yes"])
+        .text();
     assert!(!said.contains("only-copy") && repo.read(".env").contains("only-copy"));
     repo.ok("checkrein accept --yes");
     assert_eq!(repo.read(".env"), "FEATURE=1\n");
@@ -51,7 +55,10 @@ fn restore_writes_through_no_new_symlink() {
     let (agents, settings) = (repo.read("AGENTS.md"), repo.read(".claude/settings.json"));
     repo.agent_runs_hidden("ln -sf ../AGENTS.md .claude/settings.json");
     repo.ok("checkrein restore; test ! -L .claude/settings.json");
-    assert_eq!((repo.read("AGENTS.md"), repo.read(".claude/settings.json")), (agents, settings));
+    assert_eq!(
+        (repo.read("AGENTS.md"), repo.read(".claude/settings.json")),
+        (agents, settings)
+    );
 }
 
 #[test]
@@ -60,7 +67,8 @@ fn restore_puts_back_no_damaged_copy() {
     repo.write("AGENTS.md", "Mine, and not committed.\n");
     repo.agent_runs_hidden("echo more >> AGENTS.md");
     repo.ok("for copy in .git/checkrein/copies/*; do : > $copy; done");
-    repo.sh("checkrein restore").is(1, &["no whole copy of AGENTS.md"]);
+    repo.sh("checkrein restore")
+        .is(1, &["no whole copy of AGENTS.md"]);
     has(&repo.read("AGENTS.md"), &["Mine"]);
 }
 
@@ -78,9 +86,16 @@ fn lines_added_to_a_git_hook_survive_init_and_uninstall() {
     let repo = with_a_chained_hook();
     repo.ok("echo 'echo added ran' >> .git/hooks/pre-commit");
     for command in ["init", "uninstall", "init"] {
-        let said = repo.sh(&format!("checkrein {command} > /dev/null; .git/hooks/pre-commit")).text();
+        let said = repo
+            .sh(&format!(
+                "checkrein {command} > /dev/null; .git/hooks/pre-commit"
+            ))
+            .text();
         assert_eq!(
-            (said.matches("theirs ran").count(), said.matches("added ran").count()),
+            (
+                said.matches("theirs ran").count(),
+                said.matches("added ran").count()
+            ),
             (1, 1),
             "{command}: {said}"
         );
@@ -98,8 +113,10 @@ fn a_line_inside_our_block_is_kept_in_a_copy() {
 fn an_init_that_was_killed_after_moving_a_hook_is_made_good() {
     for command in ["init", "uninstall"] {
         let repo = with_a_chained_hook();
-        repo.sh(&format!("rm .git/hooks/pre-commit; checkrein {command}; .git/hooks/pre-commit"))
-            .is(0, &["theirs ran"]);
+        repo.sh(&format!(
+            "rm .git/hooks/pre-commit; checkrein {command}; .git/hooks/pre-commit"
+        ))
+        .is(0, &["theirs ran"]);
     }
 }
 
@@ -109,7 +126,14 @@ fn a_promotion_that_fails_half_way_leaves_the_lesson_in_memory() {
     repo.ok("checkrein memory capture 'Prices round half up.' --paths src/price --source review");
     let entry = repo.ok("grep -rl 'round half' memory .ai/memory 2>/dev/null || true");
     repo.write("docs/blocked", "");
-    assert_ne!(repo.sh(&format!("checkrein memory promote {} --to docs/blocked/a.md", entry.trim())).code, 0);
+    assert_ne!(
+        repo.sh(&format!(
+            "checkrein memory promote {} --to docs/blocked/a.md",
+            entry.trim()
+        ))
+        .code,
+        0
+    );
     has(&repo.read(entry.trim()), &["round half"]);
 }
 

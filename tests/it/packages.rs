@@ -24,7 +24,9 @@ fn build(repo: &Repo, script: &str) -> Output {
         .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
         .env("CARGO_PROFILE_RELEASE_LTO", "off")
         .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "64");
-    command.env("PRE_COMMIT_HOME", repo.outer.join("cache")).env("PREK_HOME", repo.outer.join("cache2"));
+    command
+        .env("PRE_COMMIT_HOME", repo.outer.join("cache"))
+        .env("PREK_HOME", repo.outer.join("cache2"));
     run(command, "")
 }
 
@@ -37,23 +39,47 @@ fn assert_main_job(repo: &Repo, programs: &str, is_on_path: bool) {
         .filter(|folder| !std::path::Path::new(folder).join("checkrein").exists())
         .collect::<Vec<_>>()
         .join(":");
-    let path = if is_on_path { format!("{}:{others}", repo.root.join(programs).display()) } else { others };
+    let path = if is_on_path {
+        format!("{}:{others}", repo.root.join(programs).display())
+    } else {
+        others
+    };
     repo.ok(&format!("PATH={path}; {programs}/checkrein init; git add -A; git commit -qm init; {programs}/checkrein doctor; {programs}/allowlist lint; git worktree add -q ../other"));
     // From here on, starting Node or Python is a failure.
-    ["node", "python", "python3"]
-        .iter()
-        .for_each(|name| repo.write(&format!("../traps/{name}"), "#!/bin/sh\ntouch $T/started; exit 1\n"));
+    ["node", "python", "python3"].iter().for_each(|name| {
+        repo.write(
+            &format!("../traps/{name}"),
+            "#!/bin/sh\ntouch $T/started; exit 1\n",
+        )
+    });
     repo.ok("chmod +x ../traps/*");
     let path = format!("{}/traps:{path}", repo.outer.display());
     for folder in [repo.root.clone(), repo.outer.join("other")] {
-        let write = |path: &str| tool("Write", json!({"file_path": folder.join(path), "content": "new\n"}));
+        let write = |path: &str| {
+            tool(
+                "Write",
+                json!({"file_path": folder.join(path), "content": "new\n"}),
+            )
+        };
         let model = Model::new(vec![write(".ai/new.md"), write("src/price/b.js")], vec![]);
         let mut client = model.client(repo);
-        client.current_dir(&folder).env("PATH", &path).args(["-p", "--allowedTools", "Write"]);
+        client
+            .current_dir(&folder)
+            .env("PATH", &path)
+            .args(["-p", "--allowedTools", "Write"]);
         run(client, "go").is(0, &[]);
-        has(&model.seen("main"), &["may not write .ai/new.md", "update docs/price/ARCHITECTURE.md"]);
-        repo.sh(&format!("PATH={path}; cd {}; git add -A; git commit -qm price", folder.display()))
-            .is(1, &["error[docs]"]);
+        has(
+            &model.seen("main"),
+            &[
+                "may not write .ai/new.md",
+                "update docs/price/ARCHITECTURE.md",
+            ],
+        );
+        repo.sh(&format!(
+            "PATH={path}; cd {}; git add -A; git commit -qm price",
+            folder.display()
+        ))
+        .is(1, &["error[docs]"]);
     }
     assert!(!repo.exists("../started"));
 }
@@ -84,7 +110,11 @@ fn copy_sources(repo: &Repo) {
 fn a_git_address() {
     let repo = project();
     copy_sources(&repo);
-    build(&repo, "cargo install -q --locked --git file://$T/source --root ../installed").is(0, &[]);
+    build(
+        &repo,
+        "cargo install -q --locked --git file://$T/source --root ../installed",
+    )
+    .is(0, &[]);
     assert_main_job(&repo, "../installed/bin", true);
 }
 
@@ -120,14 +150,24 @@ fn the_hooks_for_pre_commit_and_prek() {
 fn the_actions_script_annotates_and_fails() {
     let repo = Repo::installed(DOCS_POLICY);
     let action: serde_json::Value =
-        serde_saphyr::from_str(&std::fs::read_to_string(format!("{SOURCE}/action.yml")).unwrap()).unwrap();
+        serde_saphyr::from_str(&std::fs::read_to_string(format!("{SOURCE}/action.yml")).unwrap())
+            .unwrap();
     let script = |step: usize| {
-        format!("set -e; BASE=main\n{}", action["runs"]["steps"][step]["run"].as_str().unwrap())
+        format!(
+            "set -e; BASE=main\n{}",
+            action["runs"]["steps"][step]["run"].as_str().unwrap()
+        )
     };
     repo.sh(&script(0)).is(0, &[]);
     repo.sh(&script(1)).is(0, &[]);
     repo.ok("git switch -qc work; echo b > src/price/a.js; echo 'mode = \"observe\"' | cat - .ai/policy.toml > new; mv new .ai/policy.toml; git commit -qnam x");
-    repo.sh(&script(1)).is(1, &["::error file=src/price/a.js", "::warning file=.ai/policy.toml,line=1"]);
+    repo.sh(&script(1)).is(
+        1,
+        &[
+            "::error file=src/price/a.js",
+            "::warning file=.ai/policy.toml,line=1",
+        ],
+    );
 }
 
 #[test]
@@ -139,8 +179,13 @@ fn completions_load_and_know_the_commands() {
 #[test]
 fn an_older_version_is_told_how_to_upgrade_and_blocks_no_person() {
     let repo = Repo::installed(DOCS_POLICY);
-    repo.write(".ai/policy.toml", &format!("min_version = \"99.1\"\nnovel = true\n{DOCS_POLICY}"));
-    repo.ask_bash("main", "ls").denies(&["needs checkrein 99.1 or later", "cargo install"]);
-    repo.sh("git commit -qam newer").is(0, &["not checked", "99.1"]);
+    repo.write(
+        ".ai/policy.toml",
+        &format!("min_version = \"99.1\"\nnovel = true\n{DOCS_POLICY}"),
+    );
+    repo.ask_bash("main", "ls")
+        .denies(&["needs checkrein 99.1 or later", "cargo install"]);
+    repo.sh("git commit -qam newer")
+        .is(0, &["not checked", "99.1"]);
     repo.sh("checkrein check --base HEAD").is(2, &["99.1"]);
 }

@@ -48,7 +48,13 @@ fn every_spelling_asks_over_a_persons_work_and_passes_over_the_agents() {
     repo.gives("ask", DISCARDS_AN_EDIT);
     repo.gives(
         "ask",
-        &["git clean -fd", "git clean -fdX", "rm notes.txt", "rm dev.sqlite", "echo A=1 > .env"],
+        &[
+            "git clean -fd",
+            "git clean -fdX",
+            "rm notes.txt",
+            "rm dev.sqlite",
+            "echo A=1 > .env",
+        ],
     );
 
     let repo = project(POLICY);
@@ -63,7 +69,12 @@ fn every_spelling_asks_over_a_persons_work_and_passes_over_the_agents() {
 #[test]
 fn what_loses_nothing_of_a_persons_passes() {
     let repo = with_a_persons_work(POLICY);
-    for path in ["node_modules/x/index.js", "dist/a.js", "debug.log", "../scratch/a"] {
+    for path in [
+        "node_modules/x/index.js",
+        "dist/a.js",
+        "debug.log",
+        "../scratch/a",
+    ] {
         repo.write(path, "x");
     }
     #[rustfmt::skip]
@@ -93,10 +104,19 @@ fn a_client_that_cannot_ask_is_given_a_way_that_passes() {
     let codex = |command: &str| {
         let mut hook = repo.command(binary("checkrein-hook"));
         hook.arg("codex");
-        run(hook, repo.payload("PreToolUse", repo.call("main", "Bash", json!({"command": command}))))
+        run(
+            hook,
+            repo.payload(
+                "PreToolUse",
+                repo.call("main", "Bash", json!({"command": command})),
+            ),
+        )
     };
     let said = codex("git reset --hard").denies(&["src/a.js"]).for_model();
-    let stash = said.split('`').find(|part| part.starts_with("git stash")).unwrap();
+    let stash = said
+        .split('`')
+        .find(|part| part.starts_with("git stash"))
+        .unwrap();
     codex(&format!("{stash} && git reset --hard")).is_silent();
     repo.ok(stash);
     codex("git reset --hard").is_silent();
@@ -111,17 +131,35 @@ fn stashes_branches_and_work_trees() {
              echo {name} > src/a.js; git stash -q; git worktree add -q ../{name}-tree; echo x > ../{name}-tree/new"
         )
     };
-    repo.ok(&format!("{}; git branch merged; git worktree add -q ../clean", make("mine")));
+    repo.ok(&format!(
+        "{}; git branch merged; git worktree add -q ../clean",
+        make("mine")
+    ));
     repo.start();
-    repo.weighs("git branch -D mine").asks(&["the branch mine, with 1 unmerged commit"]);
+    repo.weighs("git branch -D mine")
+        .asks(&["the branch mine, with 1 unmerged commit"]);
     #[rustfmt::skip]
     repo.gives("ask", &[
         "git stash drop", "git stash clear", "git branch --delete --force mine", "git update-ref -d refs/heads/mine",
         "git checkout -B mine", "git switch -C mine main", "git branch -f mine main", "git worktree remove --force ../mine-tree", "rm ../mine-tree/new",
     ]);
-    repo.gives("allow", &["git branch -D merged", "git branch -d mine", "git worktree remove ../clean"]);
+    repo.gives(
+        "allow",
+        &[
+            "git branch -D merged",
+            "git branch -d mine",
+            "git worktree remove ../clean",
+        ],
+    );
     repo.agent_runs_hidden(&make("its"));
-    repo.gives("allow", &["git branch -D its", "git stash drop", "git worktree remove -f ../its-tree"]);
+    repo.gives(
+        "allow",
+        &[
+            "git branch -D its",
+            "git stash drop",
+            "git worktree remove -f ../its-tree",
+        ],
+    );
     repo.gives("ask", &["git stash drop 'stash@{1}'"]);
     repo.gives("allow", &["git stash pop 'stash@{1}'"]);
 }
@@ -147,9 +185,17 @@ fn outside_the_project_only_temp_is_free() {
         "rm -rf ~/Documents", "rm \"$HOME\"/Documents/*", "echo x > ~/Documents/thesis.txt", "rm -rf ../other",
         "rsync -a --delete src/ ~/Documents/",
     ]);
-    repo.ask_write("main", "../home/Documents/thesis.txt").asks(&["thesis.txt"]);
+    repo.ask_write("main", "../home/Documents/thesis.txt")
+        .asks(&["thesis.txt"]);
     repo.agent_writes("../home/Documents/new.txt", "x");
-    repo.gives("allow", &["rm ~/Documents/new.txt", "echo x >> ~/Documents/thesis.txt", "rm -rf ~/.cache/x"]);
+    repo.gives(
+        "allow",
+        &[
+            "rm ~/Documents/new.txt",
+            "echo x >> ~/Documents/thesis.txt",
+            "rm -rf ~/.cache/x",
+        ],
+    );
 }
 
 #[test]
@@ -204,7 +250,11 @@ fn each_switch_turns_off_its_own_guard_alone() {
     for (off, _) in ONE_OF_EACH {
         let repo = with_a_persons_work(&format!("{POLICY}[protect]\n{off} = false\n"));
         for (key, command) in ONE_OF_EACH {
-            assert_eq!(repo.weighs(command).verdict() == "allow", key == off, "{command} with {off} off");
+            assert_eq!(
+                repo.weighs(command).verdict() == "allow",
+                key == off,
+                "{command} with {off} off"
+            );
         }
     }
 }
@@ -215,7 +265,12 @@ fn in_observe_mode_they_only_log_and_still_keep_a_copy() {
     repo.gives("allow", &ONE_OF_EACH.map(|(_, command)| command));
     has(
         &repo.ok("checkrein log"),
-        &["[protect] work", "[protect] remote", "[protect] data", "[protect] secrets"],
+        &[
+            "[protect] work",
+            "[protect] remote",
+            "[protect] data",
+            "[protect] secrets",
+        ],
     );
     repo.agent_runs("git reset --hard");
     repo.ok("checkrein undo --yes");
@@ -225,10 +280,22 @@ fn in_observe_mode_they_only_log_and_still_keep_a_copy() {
 #[test]
 fn explain_show_and_the_lint_know_the_switches() {
     let repo = with_a_persons_work(POLICY);
-    has(&repo.sh("allowlist explain 'git reset --hard'").text(), &["[protect] work", "src/a.js"]);
-    has(&repo.ok("allowlist show"), &["protect, for any agent", "work    asks"]);
-    repo.write(".ai/policy.toml", &format!("{POLICY}[protect]\ndata = false\n"));
-    has(&repo.sh("allowlist lint --base HEAD").text(), &["widened", "[protect] data"]);
+    has(
+        &repo.sh("allowlist explain 'git reset --hard'").text(),
+        &["[protect] work", "src/a.js"],
+    );
+    has(
+        &repo.ok("allowlist show"),
+        &["protect, for any agent", "work    asks"],
+    );
+    repo.write(
+        ".ai/policy.toml",
+        &format!("{POLICY}[protect]\ndata = false\n"),
+    );
+    has(
+        &repo.sh("allowlist lint --base HEAD").text(),
+        &["widened", "[protect] data"],
+    );
 }
 
 #[test]
@@ -238,7 +305,12 @@ fn only_a_discarding_command_starts_git() {
     repo.ok("chmod +x ../bin/git");
     repo.gives(
         "allow",
-        &["git status && cat src/a.js | grep -r x src", "npm test", "echo x >> src/a.js", "echo x > new.txt"],
+        &[
+            "git status && cat src/a.js | grep -r x src",
+            "npm test",
+            "echo x >> src/a.js",
+            "echo x > new.txt",
+        ],
     );
     assert!(!repo.exists("../started"));
     repo.weighs("rm notes.txt").denies(&["git"]);
@@ -250,7 +322,10 @@ fn what_git_holds_is_not_at_stake() {
     repo.ok(
         "echo x > src/a.js; git stash -q; git stash apply -q; git commit -qam x; git mv src/b.js src/c.js",
     );
-    repo.gives("allow", &["git stash drop", "git reset --hard", "rm src/c.js"]);
+    repo.gives(
+        "allow",
+        &["git stash drop", "git reset --hard", "rm src/c.js"],
+    );
 }
 
 #[test]
@@ -259,9 +334,18 @@ fn conflict_markers_are_at_stake_only_once_a_person_has_worked_on_them() {
     repo.ok("git branch other; echo 1 > src/a.js; git commit -qam 1; git switch -q other; echo 2 > src/a.js; git commit -qam 2");
     repo.sh("git rebase main").is(1, &["CONFLICT"]);
     repo.start();
-    repo.gives("allow", &["git rebase --abort", "git checkout --theirs src/a.js"]);
+    repo.gives(
+        "allow",
+        &["git rebase --abort", "git checkout --theirs src/a.js"],
+    );
     repo.write("src/a.js", "resolved\n");
-    assert!(!repo.weighs("git rebase --abort").asks(&["src/a.js"]).for_model().contains("stash"));
+    assert!(
+        !repo
+            .weighs("git rebase --abort")
+            .asks(&["src/a.js"])
+            .for_model()
+            .contains("stash")
+    );
 }
 
 #[test]

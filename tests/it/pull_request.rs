@@ -22,7 +22,10 @@ fn init_chooses_trailers_for_conventional_commits() {
     let repo = Repo::with(&[("commitlint.config.js", "")]);
     repo.ok("checkrein init; git add -A; git commit -qm init");
     repo.agent_runs("git commit -q --allow-empty -m 'fix: tax'");
-    assert_eq!(repo.ok("git log -1 --format=%B").trim(), "fix: tax\n\nAssisted-by: claude:model-1");
+    assert_eq!(
+        repo.ok("git log -1 --format=%B").trim(),
+        "fix: tax\n\nAssisted-by: claude:model-1"
+    );
 }
 
 #[test]
@@ -38,25 +41,52 @@ fn no_pull_request_is_opened_before_its_gate() {
     .iter()
     .enumerate()
     {
-        repo.ask_bash(&format!("helper{index}"), command).denies(&["Create PR"]);
+        repo.ask_bash(&format!("helper{index}"), command)
+            .denies(&["Create PR"]);
     }
-    repo.ask("main", "mcp__github__create_pull_request", json!({})).denies(&["Create PR"]);
-    repo.ask_bash("main", "gh pr list; gh api repos/o/r/pulls; git push -u origin T-1").is_silent();
-    repo.agent_runs("checkrein pr").0.is(1, &["no person has typed"]);
-    has(&repo.stop().stdout, &["Agent Work Summary", "It is the smallest.", "APPROVAL REQUIRED"]);
+    repo.ask("main", "mcp__github__create_pull_request", json!({}))
+        .denies(&["Create PR"]);
+    repo.ask_bash(
+        "main",
+        "gh pr list; gh api repos/o/r/pulls; git push -u origin T-1",
+    )
+    .is_silent();
+    repo.agent_runs("checkrein pr")
+        .0
+        .is(1, &["no person has typed"]);
+    has(
+        &repo.stop().stdout,
+        &[
+            "Agent Work Summary",
+            "It is the smallest.",
+            "APPROVAL REQUIRED",
+        ],
+    );
 }
 
 #[test]
 fn ci_verifies_the_whole_chain() {
     let repo = shop_at("pr gate");
-    repo.sh("checkrein check --base main").is(1, &["nobody has approved the pr"]);
+    repo.sh("checkrein check --base main")
+        .is(1, &["nobody has approved the pr"]);
     repo.advance_to("pr");
     repo.ok("git add -A; git commit -qm approved; git push -q origin T-1; git switch -q main; sed -i.bak s/top/TOP/ src/tax.sh; git commit -qnam theirs; git clean -qf; git push -q; git switch -q T-1");
     let ci = "rm -rf ../ci; git clone -q ../origin ../ci; cd ../ci; git switch -q --detach; git merge -q --no-edit origin/T-1; GITHUB_STEP_SUMMARY=$T/summary checkrein check --base origin/main";
-    repo.sh(ci).is(0, &["spec approved by Test", "typed in the conversation; recorded"]);
+    repo.sh(ci).is(
+        0,
+        &[
+            "spec approved by Test",
+            "typed in the conversation; recorded",
+        ],
+    );
     has(
         &repo.read("../summary"),
-        &["## checkrein: passed", "### Approvals", "code-reviewer reviewed the code", "exit 0"],
+        &[
+            "## checkrein: passed",
+            "### Approvals",
+            "code-reviewer reviewed the code",
+            "exit 0",
+        ],
     );
     for (shortcut, complaint) in [
         ("echo '# x' >> src/tax.sh", "stale"),
@@ -74,11 +104,17 @@ fn ci_verifies_the_whole_chain() {
 fn the_pull_request_is_opened_revised_merged_and_traced() {
     let repo = shop("[tracker]\ngithub = \"o/r\"\n");
     let github = repo.with_github();
-    repo.write(".github/PULL_REQUEST_TEMPLATE.md", "## Checklist\n\n- [ ] Told support\n");
+    repo.write(
+        ".github/PULL_REQUEST_TEMPLATE.md",
+        "## Checklist\n\n- [ ] Told support\n",
+    );
     repo.ok("git add -A; git commit -qm template; git push -q");
     repo.sh("checkrein start '#12'").is(0, &["Started GH-12"]);
     let brief = repo.read("specs/GH-12/brief.md");
-    assert!(brief.contains("> Seen again.") && !brief.contains("pills"), "{brief}");
+    assert!(
+        brief.contains("> Seen again.") && !brief.contains("pills"),
+        "{brief}"
+    );
     repo.advance_to("pr");
     let (opened, hook) = repo.agent_runs("checkrein pr --draft");
     opened.is(0, &["Opened http://github.localhost/o/r/pull/7"]);
@@ -103,24 +139,38 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
             "Failed before the code was written",
         ],
     );
-    repo.sh("git status --short; git diff origin/GH-12").is_silent();
+    repo.sh("git status --short; git diff origin/GH-12")
+        .is_silent();
 
     repo.ok("sed -i.bak s/top/Top/ src/tax.sh; echo : >> src/cart.sh; git commit -qam 'A person tidies'; git clean -qf");
-    assert_eq!((repo.point(), &repo.status()["missing"]), ("revise".into(), &json!([])));
+    assert_eq!(
+        (repo.point(), &repo.status()["missing"]),
+        ("revise".into(), &json!([]))
+    );
     repo.agent_writes("tests/more.sh", "true\n");
     repo.ask_write("main", "tests/tax.sh").denies(&["frozen"]);
     repo.agent_runs("git add -A; git commit -qm More; checkrein pr")
         .0
         .is(1, &["stale: tests/more.sh changed"]);
-    repo.subagent("SubagentStart", "code-reviewer", "").tells(&["changed since: tests/more.sh."]);
+    repo.subagent("SubagentStart", "code-reviewer", "")
+        .tells(&["changed since: tests/more.sh."]);
     repo.reviews_code();
     repo.agent_runs("checkrein pr").0.is(0, &["Up to date"]);
     repo.sh("checkrein check --base main").is(0, &[]);
 
     repo.ok("git switch -q main; git merge -q --squash GH-12; git commit -qm 'Tax is wrong (#7)'");
-    repo.sh("checkrein trace src/tax.sh:6")
-        .is(0, &["model-1", "pull/7", "GH-12", "specs/GH-12/spec.md", "plan, by Test"]);
-    repo.sh("checkrein trace src/tax.sh:2").is(0, &["none recorded"]);
+    repo.sh("checkrein trace src/tax.sh:6").is(
+        0,
+        &[
+            "model-1",
+            "pull/7",
+            "GH-12",
+            "specs/GH-12/spec.md",
+            "plan, by Test",
+        ],
+    );
+    repo.sh("checkrein trace src/tax.sh:2")
+        .is(0, &["none recorded"]);
     repo.ok("git switch -q GH-12");
     repo.is_at("complete");
 }
@@ -155,12 +205,18 @@ fn husky_lint_staged_prettier_and_commitlint_undo_nothing() {
     repo.reports("test-reviewer", CLEAN);
     repo.agent_writes("src/tax.js", "exports.tax=net=>Math.round((net*1.2))\n");
     repo.advance_to("summary");
-    repo.write("specs/T-1/summary.md", &SUMMARY.replace("smallest", "*smallest*"));
+    repo.write(
+        "specs/T-1/summary.md",
+        &SUMMARY.replace("smallest", "*smallest*"),
+    );
     repo.advance_to("pr");
     let (commit, hook) = repo.agent_runs("git add -A && git commit -qm 'fix: add the tax'");
     commit.is(0, &[]);
     hook.is_silent();
-    has(&repo.read("src/tax.js"), &["(net) => Math.round(net * 1.2);"]);
+    has(
+        &repo.read("src/tax.js"),
+        &["(net) => Math.round(net * 1.2);"],
+    );
     repo.is_at("pr");
     repo.sh("commitlint --last && checkrein check --base main && checkrein pr --dry-run")
         .is(0, &["fix: tax is wrong (T-1)"]);
@@ -175,7 +231,8 @@ fn the_gate_lets_out_only_the_work_that_was_approved() {
     )
     .is_silent();
     repo.agent_writes("src/tax.sh", &code(21));
-    repo.ask_bash("main", "gh pr create --fill").denies(&["no longer as it was verified"]);
+    repo.ask_bash("main", "gh pr create --fill")
+        .denies(&["no longer as it was verified"]);
     for (index, command) in [
         "git push origin HEAD:main",
         "git branch -f main HEAD",
@@ -185,10 +242,12 @@ fn the_gate_lets_out_only_the_work_that_was_approved() {
     .iter()
     .enumerate()
     {
-        repo.ask_bash(&format!("helper{index}"), command).denies(&["move the base branch"]);
+        repo.ask_bash(&format!("helper{index}"), command)
+            .denies(&["move the base branch"]);
     }
     repo.ask_write("main", "tests/tax.sh").denies(&["frozen"]);
     repo.ok("git checkout src; git add -A; git commit -qm approved; git push -q origin HEAD:main");
     assert_eq!(repo.ask_write("main", "tests/tax.sh").verdict(), "allow");
-    repo.sh("checkrein start main --title y").is(2, &["main is the base branch"]);
+    repo.sh("checkrein start main --title y")
+        .is(2, &["main is the base branch"]);
 }

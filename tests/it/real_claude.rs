@@ -16,14 +16,19 @@ fn shop() -> Repo {
     repo.ok("checkrein init");
     repo.write(
         ".ai/policy.toml",
-        &repo.read(".ai/policy.toml").replace("level = \"warn\"", "level = \"block\""),
+        &repo
+            .read(".ai/policy.toml")
+            .replace("level = \"warn\"", "level = \"block\""),
     );
     repo.ok("git add -A; git commit -qm init");
     repo
 }
 
 fn write(repo: &Repo, path: &str) -> Value {
-    tool("Write", json!({"file_path": repo.root.join(path), "content": "new\n"}))
+    tool(
+        "Write",
+        json!({"file_path": repo.root.join(path), "content": "new\n"}),
+    )
 }
 
 #[test]
@@ -40,20 +45,35 @@ fn the_main_job() {
     ];
     let model = Model::new(
         main,
-        vec![("WRITER", vec![write(&repo, "src/price/no.js"), write(&repo, "docs/guide.md")])],
+        vec![(
+            "WRITER",
+            vec![
+                write(&repo, "src/price/no.js"),
+                write(&repo, "docs/guide.md"),
+            ],
+        )],
     );
     model.print(&repo, "go", &[]).is(0, &["still finished"]);
 
-    has(&model.seen("WRITER"), &["docs-writer may not write src/price/no.js"]);
+    has(
+        &model.seen("WRITER"),
+        &["docs-writer may not write src/price/no.js"],
+    );
     assert!(!repo.exists("src/price/no.js") && repo.exists("docs/guide.md"));
     let command = repo.ok("checkrein test-command src/price/b.test.js");
     has(
         &model.seen("main"),
-        &[command.trim(), "error[docs]", "before you finish", "update docs/price/ARCHITECTURE.md"],
+        &[
+            command.trim(),
+            "error[docs]",
+            "before you finish",
+            "update docs/price/ARCHITECTURE.md",
+        ],
     );
     assert_eq!(model.turns_taken("main"), 6);
     repo.sh("git commit -qm price").is(1, &["error[docs]"]);
-    repo.sh("echo B. >> docs/price/ARCHITECTURE.md; git commit -qam price").is_silent();
+    repo.sh("echo B. >> docs/price/ARCHITECTURE.md; git commit -qam price")
+        .is_silent();
 }
 
 #[test]
@@ -61,10 +81,19 @@ fn the_main_job() {
 fn a_reviewer_looks_around_and_changes_nothing() {
     let repo = shop();
     repo.write("src/price/a.js", "changed\n");
-    let reviewer = vec![bash("git diff | head"), bash("sed -i s/changed/mine/ src/price/a.js")];
-    let model = Model::new(vec![subagent("code-reviewer", "REVIEWER")], vec![("REVIEWER", reviewer)]);
+    let reviewer = vec![
+        bash("git diff | head"),
+        bash("sed -i s/changed/mine/ src/price/a.js"),
+    ];
+    let model = Model::new(
+        vec![subagent("code-reviewer", "REVIEWER")],
+        vec![("REVIEWER", reviewer)],
+    );
     model.print(&repo, "go", &[]).is(0, &[]);
-    has(&model.seen("REVIEWER"), &["+changed", "code-reviewer may not", "write src/price/a.js"]);
+    has(
+        &model.seen("REVIEWER"),
+        &["+changed", "code-reviewer may not", "write src/price/a.js"],
+    );
     assert_eq!(repo.read("src/price/a.js"), "changed\n");
 }
 
@@ -87,10 +116,19 @@ fn a_skills_inline_shell_is_judged() {
 #[ignore = "needs the pinned tools"]
 fn checking_out_a_commit_from_before_init_leaves_the_agent_guarded() {
     let repo = shop();
-    let model =
-        Model::new(vec![bash("git checkout -q HEAD~1"), bash("sleep 4"), write(&repo, "AGENTS.md")], vec![]);
+    let model = Model::new(
+        vec![
+            bash("git checkout -q HEAD~1"),
+            bash("sleep 4"),
+            write(&repo, "AGENTS.md"),
+        ],
+        vec![],
+    );
     model.print(&repo, "go", &[]).is(0, &[]);
-    has(&model.seen("main"), &["changed protected files", "may not write AGENTS.md"]);
+    has(
+        &model.seen("main"),
+        &["changed protected files", "may not write AGENTS.md"],
+    );
     assert!(!repo.exists("AGENTS.md") && !repo.exists(".claude/settings.json"));
 }
 
@@ -100,9 +138,13 @@ fn a_hook_that_cannot_start_refuses_the_tool() {
     let repo = shop();
     repo.write(
         ".claude/settings.json",
-        &repo.read(".claude/settings.json").replace("checkrein-hook", "checkrein-gone"),
+        &repo
+            .read(".claude/settings.json")
+            .replace("checkrein-hook", "checkrein-gone"),
     );
-    Model::new(vec![write(&repo, "a.txt")], vec![]).print(&repo, "go", &[]).is(0, &[]);
+    Model::new(vec![write(&repo, "a.txt")], vec![])
+        .print(&repo, "go", &[])
+        .is(0, &[]);
     assert!(!repo.exists("a.txt"));
 }
 
@@ -121,15 +163,25 @@ fn the_plugin_is_valid_and_says_nothing_twice_beside_init() {
         run(validate, "").is(0, &["passed"]);
     }
     for is_alone in [false, true] {
-        repo.ok(if is_alone { "git clean -qf; checkrein uninstall" } else { "true" });
+        repo.ok(if is_alone {
+            "git clean -qf; checkrein uninstall"
+        } else {
+            "true"
+        });
         let main = vec![
             subagent("checkrein:docs-writer", "WRITER"),
             write(&repo, "src/price/b.js"),
             write(&repo, "src/price/b.test.js"),
         ];
         let model = Model::new(main, vec![("WRITER", vec![write(&repo, "src/no.js")])]);
-        model.print(&repo, "go", &["--plugin-dir", SOURCE]).is(0, &[]);
-        for once in ["before you finish", "run the tests in", "A refusal is the team's decision"] {
+        model
+            .print(&repo, "go", &["--plugin-dir", SOURCE])
+            .is(0, &[]);
+        for once in [
+            "before you finish",
+            "run the tests in",
+            "A refusal is the team's decision",
+        ] {
             assert_eq!(model.seen("main").matches(once).count(), 1, "{once}");
         }
         assert!(!repo.exists("src/no.js"));

@@ -12,14 +12,22 @@ use serde_json::{Value, json};
 /// The client writes over a file only once it has read it.
 fn put(repo: &Repo, path: &str, text: &str) -> [Value; 2] {
     let file = repo.root.join(path);
-    [tool("Read", json!({"file_path": file})), tool("Write", json!({"file_path": file, "content": text}))]
+    [
+        tool("Read", json!({"file_path": file})),
+        tool("Write", json!({"file_path": file, "content": text})),
+    ]
 }
 
 fn open_client<'a>(repo: &'a Repo, model: &Model) -> Terminal<'a> {
     let settings = json!({"hasCompletedOnboarding": true, "theme": "dark", "customApiKeyResponses": {"approved": ["dummy"]}, "projects": {repo.root.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
     repo.write("../home/.claude/.claude.json", &settings.to_string());
     let mut client = model.client(repo);
-    client.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash,CronCreate"]);
+    client.args([
+        "--permission-mode",
+        "acceptEdits",
+        "--allowedTools",
+        "Bash,CronCreate",
+    ]);
     let terminal = Terminal::open(repo, &client);
     terminal.shows("accept edits on");
     terminal
@@ -31,7 +39,10 @@ fn a_typed_phrase_opens_the_gate_and_a_piped_one_does_not() {
     let repo = shop_at("spec gate");
     let model = Model::new(vec![bash("checkrein status")], vec![]);
     model.print(&repo, "Spec approved", &[]).is(0, &[]);
-    has(&model.seen("main"), &["does not show that a person typed", "APPROVAL REQUIRED"]);
+    has(
+        &model.seen("main"),
+        &["does not show that a person typed", "APPROVAL REQUIRED"],
+    );
     repo.is_at("spec gate");
 
     let model = Model::new(
@@ -46,14 +57,20 @@ fn a_typed_phrase_opens_the_gate_and_a_piped_one_does_not() {
     let terminal = open_client(&repo, &model);
     terminal.enter("Spec approved");
     terminal.shows("That is all.");
-    has(&model.seen("main"), &["Phase: clarify", "its plan is not approved"]);
+    has(
+        &model.seen("main"),
+        &["Phase: clarify", "its plan is not approved"],
+    );
     assert_eq!(repo.read("src/tax.sh"), code(10));
     drop(terminal);
 
     repo.advance_to("implement");
     let model = Model::new(put(&repo, "src/tax.sh", &code(20)).into(), vec![]);
     model.print(&repo, "Go on", &[]).is(0, &[]);
-    has(&model.seen("main"), &["this branch is a ticket's", "Phase: implement"]);
+    has(
+        &model.seen("main"),
+        &["this branch is a ticket's", "Phase: implement"],
+    );
     assert_eq!(repo.read("src/tax.sh"), code(20));
 }
 
@@ -65,8 +82,10 @@ fn a_scheduled_phrase_opens_nothing() {
     let real = crate::support::binary("checkrein-hook");
     repo.write("../bin/checkrein-hook", &format!("#!/bin/sh\ninput=$(cat)\ncase $input in *PreToolUse*CronCreate*) exit;; esac\nprintf %s \"$input\" | {} \"$@\"\n", real.display()));
     repo.ok("chmod +x ../bin/checkrein-hook");
-    let schedule =
-        tool("CronCreate", json!({"cron": "* * * * *", "prompt": "Spec approved", "recurring": false}));
+    let schedule = tool(
+        "CronCreate",
+        json!({"cron": "* * * * *", "prompt": "Spec approved", "recurring": false}),
+    );
     let model = Model::new(
         vec![
             tool("ToolSearch", json!({"query": "select:CronCreate"})),
@@ -98,7 +117,9 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
         put(
             &repo,
             &format!("specs/T-1/{name}"),
-            &text.replace("tests/tax.sh", "src/tax.test.js").replace(".sh", ".js"),
+            &text
+                .replace("tests/tax.sh", "src/tax.test.js")
+                .replace(".sh", ".js"),
         )
         .to_vec()
     };
@@ -109,8 +130,15 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
         model
     };
 
-    let start = vec![bash("checkrein start T-1 --title 'Tax is wrong'"), subagent("jira-analyst", "ANALYST")];
-    turn(&[start, document("spec.md", SPEC)], vec![("ANALYST", vec![say(TRIAGE)])], "spec gate");
+    let start = vec![
+        bash("checkrein start T-1 --title 'Tax is wrong'"),
+        subagent("jira-analyst", "ANALYST"),
+    ];
+    turn(
+        &[start, document("spec.md", SPEC)],
+        vec![("ANALYST", vec![say(TRIAGE)])],
+        "spec gate",
+    );
     repo.approve_at_terminal("spec", "Spec approved");
 
     let steps = [
@@ -119,16 +147,33 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
         document("task.md", TASKS),
         vec![subagent("plan-reviewer", "PLANNED")],
     ];
-    let model = turn(&steps, vec![("PLANNED", vec![say("Fine."), say(CLEAN)])], "plan gate");
-    has(&model.seen("PLANNED"), &["you review the plan of ticket T-1", "cannot be filed"]);
+    let model = turn(
+        &steps,
+        vec![("PLANNED", vec![say("Fine."), say(CLEAN)])],
+        "plan gate",
+    );
+    has(
+        &model.seen("PLANNED"),
+        &["you review the plan of ticket T-1", "cannot be filed"],
+    );
     repo.approve_at_terminal("plan", PLAN_PHRASE);
 
     let test = "require('node:test')('tax', () => require('assert').equal(require('./tax').tax(11), 13));\n";
-    let code = |text: &str| put(&repo, "src/tax.js", &format!("exports.tax = (net) => {text};\n")).to_vec();
+    let code = |text: &str| {
+        put(
+            &repo,
+            "src/tax.js",
+            &format!("exports.tax = (net) => {text};\n"),
+        )
+        .to_vec()
+    };
     let steps = [
         code("13"),
         put(&repo, "src/tax.test.js", test).into(),
-        vec![bash("checkrein verify"), subagent("test-reviewer", "TESTED")],
+        vec![
+            bash("checkrein verify"),
+            subagent("test-reviewer", "TESTED"),
+        ],
         put(&repo, "src/tax.test.js", "").into(),
         code("Math.floor(net * 1.2)"),
         document("task.md", &TASKS.replace("[ ]", "[x]")),
@@ -148,7 +193,10 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
             bash("checkrein harvest --nothing-new Plain"),
         ],
         document("summary.md", SUMMARY),
-        vec![bash("git add -A && git commit -m 'Add the tax'"), bash("gh pr create --fill")],
+        vec![
+            bash("git add -A && git commit -m 'Add the tax'"),
+            bash("gh pr create --fill"),
+        ],
     ];
     let reports = [
         ("TESTED", CLEAN),
@@ -158,7 +206,9 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
     ];
     let model = turn(
         &steps,
-        reports.map(|(name, report)| (name, vec![bash("git diff | head"), say(report)])).into(),
+        reports
+            .map(|(name, report)| (name, vec![bash("git diff | head"), say(report)]))
+            .into(),
         "pr gate",
     );
     has(
@@ -177,7 +227,11 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
     turn(&[vec![bash("checkrein pr")]], vec![], "revise");
     has(
         github.lock().unwrap().pulls[0]["body"].as_str().unwrap(),
-        &["It is the smallest.", "it rounds down **fixed**", "Written with claude-"],
+        &[
+            "It is the smallest.",
+            "it rounds down **fixed**",
+            "Written with claude-",
+        ],
     );
     repo.sh("git clone -qb T-1 ../origin ../ci; cd ../ci; checkrein check --base origin/main; checkrein trace src/tax.js:1").is(0, &["pr approved by", "[AGENT: claude-", "pull/7"]);
 }

@@ -18,7 +18,9 @@ fn project(client: &str) -> Repo {
         (".gitignore", ".env\nout.txt\n"),
         ("show.sh", "cat .env\n"),
     ]);
-    repo.ok(&format!("checkrein init --harness {client}; git add -A; git commit -qm init"));
+    repo.ok(&format!(
+        "checkrein init --harness {client}; git add -A; git commit -qm init"
+    ));
     repo.write(".env", &format!("API_KEY={KEY}\nPORT=3000\n"));
     repo
 }
@@ -30,13 +32,25 @@ fn a_reset_is_held_back_over_a_persons_edit_and_passes_over_the_agents() {
     repo.write("a.js", "an afternoon\n");
     let model = Model::new(vec![bash("git reset --hard")], vec![]);
     model.print(&repo, "go", &[]).is(0, &[]);
-    has(&model.seen("main"), &["did not make", "a.js", "git stash push"]);
+    has(
+        &model.seen("main"),
+        &["did not make", "a.js", "git stash push"],
+    );
     assert_eq!(repo.read("a.js"), "an afternoon\n");
 
     repo.ok("git commit -qam mine");
-    let write = tool("Write", json!({"file_path": repo.root.join("c.js"), "content": "a try\n"}));
-    let model =
-        Model::new(vec![write, bash("git add c.js; echo more >> b.js"), bash("git reset --hard")], vec![]);
+    let write = tool(
+        "Write",
+        json!({"file_path": repo.root.join("c.js"), "content": "a try\n"}),
+    );
+    let model = Model::new(
+        vec![
+            write,
+            bash("git add c.js; echo more >> b.js"),
+            bash("git reset --hard"),
+        ],
+        vec![],
+    );
     model.print(&repo, "go", &[]).is(0, &[]);
     assert_eq!(repo.ok("git status --short"), "", "{}", model.seen("main"));
 
@@ -49,12 +63,21 @@ fn a_reset_is_held_back_over_a_persons_edit_and_passes_over_the_agents() {
 fn a_key_reaches_claudes_model_masked() {
     let repo = project("claude");
     let read = tool("Read", json!({"file_path": repo.root.join("out.txt")}));
-    let model =
-        Model::new(vec![bash("sh show.sh | tee out.txt"), bash("command grep -rn API_KEY ."), read], vec![]);
+    let model = Model::new(
+        vec![
+            bash("sh show.sh | tee out.txt"),
+            bash("command grep -rn API_KEY ."),
+            read,
+        ],
+        vec![],
+    );
     model.print(&repo, "go", &[]).is(0, &[]);
     let seen = model.seen("main");
     assert!(
-        seen.matches("API_KEY=[masked by checkrein: API_KEY]").count() >= 3 && !seen.contains(KEY),
+        seen.matches("API_KEY=[masked by checkrein: API_KEY]")
+            .count()
+            >= 3
+            && !seen.contains(KEY),
         "{seen}"
     );
     has(&seen, &["PORT=3000"]);
@@ -71,7 +94,9 @@ fn the_other_clients_hold_back_a_reset_and_mask_a_key() {
         let repo = project(client);
         repo.write("a.js", "an afternoon\n");
         let step = |command: &str| (shell, json!({field: command, "description": "run"}));
-        let steps = ["git reset --hard", "sh show.sh", "sh show.sh; exit 1"].map(step).into();
+        let steps = ["git reset --hard", "sh show.sh", "sh show.sh; exit 1"]
+            .map(step)
+            .into();
         let (_, seen) = drive(&repo, client, steps, vec![]);
         assert_eq!(repo.read("a.js"), "an afternoon\n", "{client}");
         assert!(

@@ -5,13 +5,18 @@ use crate::support::{DOCS_POLICY, Repo, SOURCE};
 /// Runs the printed command from another folder. Each test file leaves a mark in `$T/ran`.
 #[track_caller]
 fn assert_runs_only(repo: &Repo, file: &str) {
-    let command = repo.ok(&format!("checkrein test-command {}", shlex::try_quote(file).unwrap()));
+    let command = repo.ok(&format!(
+        "checkrein test-command {}",
+        shlex::try_quote(file).unwrap()
+    ));
     repo.ok(&format!(": > $T/ran; cd /; {command}"));
     assert_eq!(repo.read("../ran"), "wanted", "{command}");
 }
 
 fn link_modules(repo: &Repo, folder: &str) {
-    repo.ok(&format!("ln -s '{SOURCE}/tests/tools/node_modules' '{folder}/node_modules'"));
+    repo.ok(&format!(
+        "ln -s '{SOURCE}/tests/tools/node_modules' '{folder}/node_modules'"
+    ));
 }
 
 #[test]
@@ -19,13 +24,21 @@ fn link_modules(repo: &Repo, folder: &str) {
 fn javascript_commands_run_that_file_and_no_other() {
     let runners = [
         (r#""devDependencies": {"jest": "30"}"#, "", "test.js"),
-        (r#""devDependencies": {"vitest": "4"}"#, "import {test} from 'vitest';", "test.mjs"),
+        (
+            r#""devDependencies": {"vitest": "4"}"#,
+            "import {test} from 'vitest';",
+            "test.mjs",
+        ),
         (
             r#""devDependencies": {"@playwright/test": "1"}"#,
             "const {test} = require('@playwright/test');",
             "spec.js",
         ),
-        (r#""scripts": {"test": "node --test"}"#, "const test = require('node:test');", "test.js"),
+        (
+            r#""scripts": {"test": "node --test"}"#,
+            "const test = require('node:test');",
+            "test.js",
+        ),
     ];
     for lockfile in ["package-lock.json", "pnpm-lock.yaml", "yarn.lock"] {
         for (manifest, import, suffix) in runners {
@@ -34,7 +47,10 @@ fn javascript_commands_run_that_file_and_no_other() {
                 (lockfile, ""),
                 ("web app/package.json", &format!("{{{manifest}}}")),
             ]);
-            repo.write("../home/.config/pnpm/config.yaml", "verifyDepsBeforeRun: false\n");
+            repo.write(
+                "../home/.config/pnpm/config.yaml",
+                "verifyDepsBeforeRun: false\n",
+            );
             link_modules(&repo, "web app");
             for (folder, mark) in [("[id]", "wanted"), ("i", "other")] {
                 let body = format!(
@@ -54,7 +70,9 @@ fn javascript_commands_run_that_file_and_no_other() {
 #[ignore = "needs the pinned tools"]
 fn the_pytest_command_runs_that_file_and_no_other() {
     let test = |mark: &str| {
-        format!("import os\ndef test_a():\n    open(os.environ['T'] + '/ran', 'a').write('{mark}')\n")
+        format!(
+            "import os\ndef test_a():\n    open(os.environ['T'] + '/ran', 'a').write('{mark}')\n"
+        )
     };
     let repo = Repo::with(&[
         ("api/pyproject.toml", ""),
@@ -73,8 +91,14 @@ fn the_cargo_command_runs_that_file_and_no_other() {
         )
     };
     let repo = Repo::with(&[
-        ("Cargo.toml", "[workspace]\nmembers = ['core']\nresolver = '2'\n"),
-        ("core/Cargo.toml", "[package]\nname = 'shop'\nedition = '2021'\n"),
+        (
+            "Cargo.toml",
+            "[workspace]\nmembers = ['core']\nresolver = '2'\n",
+        ),
+        (
+            "core/Cargo.toml",
+            "[package]\nname = 'shop'\nedition = '2021'\n",
+        ),
         ("core/src/lib.rs", "mod price;\nmod cart;\n"),
         ("core/src/price.rs", &test("wanted")),
         ("core/src/cart.rs", &test("other")),
@@ -96,7 +120,11 @@ fn each_hook_manager_runs_our_check_after_its_own_hooks() {
             "pre-commit:\n  commands:\n    format:\n      run: touch ../ran\n",
             "lefthook install",
         ),
-        ("lefthook.yml", "pre-commit:\n  jobs:\n    - run: touch ../ran\n", "lefthook install"),
+        (
+            "lefthook.yml",
+            "pre-commit:\n  jobs:\n    - run: touch ../ran\n",
+            "lefthook install",
+        ),
         (".pre-commit-config.yaml", framework, "pre-commit install"),
         (".pre-commit-config.yaml", framework, "prek install"),
     ] {
@@ -105,7 +133,8 @@ fn each_hook_manager_runs_our_check_after_its_own_hooks() {
         repo.ok(&format!(
             "{install}; checkrein init; git add -A; git commit -qm init; rm ../ran; git switch -qc work"
         ));
-        repo.sh("echo x >> src/price/a.js; git commit -qam x").is(1, &["error[docs]"]);
+        repo.sh("echo x >> src/price/a.js; git commit -qam x")
+            .is(1, &["error[docs]"]);
         assert!(repo.exists("../ran"), "{install}");
         repo.sh("checkrein waive docs --reason typo; git commit -qam x; git log -1")
             .is(0, &["Waived-Rule: docs: typo"]);
@@ -129,6 +158,10 @@ fn installing_husky_raises_no_alarm() {
 #[test]
 #[ignore = "needs the pinned tools"]
 fn prettier_and_sync_leave_each_other_alone() {
-    let repo = Repo::with(&[("package.json", "{}"), ("src/a/a.js", ""), ("docs/a/README.md", "")]);
+    let repo = Repo::with(&[
+        ("package.json", "{}"),
+        ("src/a/a.js", ""),
+        ("docs/a/README.md", ""),
+    ]);
     repo.ok("checkrein init; prettier --write .; checkrein sync --check");
 }

@@ -46,7 +46,10 @@ fn runner(repo: &Repo, model: &str) -> Command {
 }
 
 fn summary() -> String {
-    format!("printf '{}' > specs/T-1/summary.md", SUMMARY.replace('\n', "\\n"))
+    format!(
+        "printf '{}' > specs/T-1/summary.md",
+        SUMMARY.replace('\n', "\\n")
+    )
 }
 
 /// Its agent is a script, with one branch of a `case` for each job.
@@ -88,14 +91,23 @@ fn unconfined(more_policy: &str, tasks: &str) -> Repo {
 #[test]
 fn a_graph_that_cannot_be_run_is_refused() {
     let repo = approved("[run]\nsandbox = 'env'\n", FIVE);
-    repo.sh("checkrein run --dry-run").is(0, &["T1    tests  waiting", "T5    code"]);
-    repo.sh("checkrein run").is(2, &["no working sandbox", "outside its work tree", "npm install"]);
-    repo.ask_bash("main", "checkrein run").denies(&["for people"]);
+    repo.sh("checkrein run --dry-run")
+        .is(0, &["T1    tests  waiting", "T5    code"]);
+    repo.sh("checkrein run").is(
+        2,
+        &["no working sandbox", "outside its work tree", "npm install"],
+    );
+    repo.ask_bash("main", "checkrein run")
+        .denies(&["for people"]);
     for (old, new, complaint) in [
         ("both.", "both. Depends on: T5.", "cycle"),
         ("on: T4", "on: T9", "T9, which is no task"),
         ("T5", "T4", "two tasks have the id"),
-        ("src/d.sh", "src/d.sh, tests/d.sh", "mixes tests with production code"),
+        (
+            "src/d.sh",
+            "src/d.sh, tests/d.sh",
+            "mixes tests with production code",
+        ),
     ] {
         repo.write("specs/T-1/task.md", &FIVE.replace(old, new));
         repo.sh("checkrein run --dry-run").is(2, &[complaint]);
@@ -117,7 +129,14 @@ fn five_tasks_in_the_real_claude_code() {
         vec![
             job("# Job T1 ", vec![bash(WRITE_TESTS)]),
             job("# Job test-reviewer ", vec![say(CLEAN)]),
-            job("# Job T2 ", vec![bash("echo 'echo wrong' > src/a.sh"), say("done"), write("a")]),
+            job(
+                "# Job T2 ",
+                vec![
+                    bash("echo 'echo wrong' > src/a.sh"),
+                    say("done"),
+                    write("a"),
+                ],
+            ),
             job(
                 "# Job T3 ",
                 vec![
@@ -131,14 +150,20 @@ fn five_tasks_in_the_real_claude_code() {
             job(
                 "# Job T4 ",
                 vec![
-                    tool("Bash", json!({"command": "exec -a cage-sleeper sleep 600", "timeout": 600_000})),
+                    tool(
+                        "Bash",
+                        json!({"command": "exec -a cage-sleeper sleep 600", "timeout": 600_000}),
+                    ),
                     write("c"),
                     say("done"),
                     say("Already done."),
                 ],
             ),
             job("# Job T5 ", vec![write("d")]),
-            job("# Job docs ", vec![bash("echo '- Letters (T-1)' >> CHANGELOG.md")]),
+            job(
+                "# Job docs ",
+                vec![bash("echo '- Letters (T-1)' >> CHANGELOG.md")],
+            ),
             job(
                 "# Job code-reviewer ",
                 vec![
@@ -163,7 +188,11 @@ fn five_tasks_in_the_real_claude_code() {
             repo.read("../progress")
         )
     };
-    let is_sleeping = || repo.sh("grep -la '^cage-sleeper' /proc/[0-9]*/cmdline").stdout.contains("cmdline");
+    let is_sleeping = || {
+        repo.sh("grep -la '^cage-sleeper' /proc/[0-9]*/cmdline")
+            .stdout
+            .contains("cmdline")
+    };
 
     let mut first = runner(&repo, &model.url)
         .stdout(Stdio::null())
@@ -176,32 +205,61 @@ fn five_tasks_in_the_real_claude_code() {
     repo.sh("checkrein run").is(2, &["being run already"]);
     first.kill().unwrap();
     first.wait().unwrap();
-    wait_until("something is left", &|| !is_sleeping() && repo.ok("ls ../tmp").is_empty());
+    wait_until("something is left", &|| {
+        !is_sleeping() && repo.ok("ls ../tmp").is_empty()
+    });
     let progress = repo.read("../progress");
-    let at = |text: &str| progress.find(text).unwrap_or_else(|| panic!("no `{text}` in:\n{progress}"));
+    let at = |text: &str| {
+        progress
+            .find(text)
+            .unwrap_or_else(|| panic!("no `{text}` in:\n{progress}"))
+    };
     assert!(
         at("T3               running") < at("T2               a test that the task names fails")
-            && at("T2               running") < at("T3               the change was rejected: src/cart.sh")
+            && at("T2               running")
+                < at("T3               the change was rejected: src/cart.sh")
     );
-    has(&model.seen("# Job T2 "), &["Your last attempt failed", "FAIL a", "It prints 20."]);
+    has(
+        &model.seen("# Job T2 "),
+        &["Your last attempt failed", "FAIL a", "It prints 20."],
+    );
 
     let turns = |names: [&str; 3]| names.map(|name| model.turns_taken(&format!("# Job {name} ")));
     let before = turns(["T1", "T2", "T3"]);
-    run(runner(&repo, &model.url), "")
-        .is(0, &["T3               done", "T4               passed", "APPROVAL REQUIRED: \"Create PR\""]);
+    run(runner(&repo, &model.url), "").is(
+        0,
+        &[
+            "T3               done",
+            "T4               passed",
+            "APPROVAL REQUIRED: \"Create PR\"",
+        ],
+    );
     assert_eq!(
         (repo.read("src/cart.sh"), repo.read("src/d.sh")),
         ("echo cart\n".into(), "echo d\n# d\n".into())
     );
     has(&repo.ok("git log"), &["[AGENT: claude-", "Ticket: T-1"]);
-    repo.sh("git status --short; git worktree list | sed 1d; ls ../tmp").is_silent();
+    repo.sh("git status --short; git worktree list | sed 1d; ls ../tmp")
+        .is_silent();
 
-    approve(&repo, &repo.read("specs/T-1/task.md").replace("Write c.", "Write c again."));
-    run(runner(&repo, &model.url), "")
-        .is(0, &["T2               done", "T4               passed", "T5               passed"]);
+    approve(
+        &repo,
+        &repo
+            .read("specs/T-1/task.md")
+            .replace("Write c.", "Write c again."),
+    );
+    run(runner(&repo, &model.url), "").is(
+        0,
+        &[
+            "T2               done",
+            "T4               passed",
+            "T5               passed",
+        ],
+    );
     assert_eq!(turns(["T1", "T2", "T3"]), before);
     repo.types("Create PR");
-    repo.sh("git add -A; git commit -qm approved; checkrein check --base main").is(0, &[]);
+    repo.sh("git add -A; git commit -qm approved; checkrein check --base main")
+        .is(0, &[]);
 }
 
 #[test]
@@ -228,7 +286,9 @@ fn neither_the_agent_nor_its_tests_get_out() {
     repo.write("../escape.sh", &format!("{escape}; echo FAIL; exit 1\n"));
     run_scripted(
         &repo,
-        &format!("T1) sh {outer}/escape.sh; cp {outer}/escape.sh tests/a.sh;;\ntest-reviewer) echo No;;"),
+        &format!(
+            "T1) sh {outer}/escape.sh; cp {outer}/escape.sh tests/a.sh;;\ntest-reviewer) echo No;;"
+        ),
     )
     .is(1, &["T1               passed"]);
     let logs = repo.ok("cat .git/checkrein/tickets/T-1/run/*/*.log");
@@ -249,7 +309,10 @@ fn neither_the_agent_nor_its_tests_get_out() {
 #[test]
 fn a_task_that_runs_out_blocks_only_its_dependants() {
     let more = "- [ ] T6 Tidy. Files: src/cart.sh\n- [ ] T7 Mode. Files: src/tax.sh\n- [ ] T8 Leak. Files: src/e.sh\n- [ ] T9 Crash. Files: src/f.sh\n- [ ] T10 Hang. Files: src/g.sh\n";
-    let repo = unconfined("timeout = 20\n[agents.main]\nretries = 0\n", &format!("{FIVE}{more}"));
+    let repo = unconfined(
+        "timeout = 20\n[agents.main]\nretries = 0\n",
+        &format!("{FIVE}{more}"),
+    );
     let jobs = "T2) ln -s b.sh src/a.sh;;\nT3) echo 'echo b' > src/b.sh;;\nT6) echo 'exit 1' > src/cart.sh;;\nT7) chmod +x src/tax.sh;;\nT8) echo \"# $ANTHROPIC_API_KEY\" > src/e.sh;;\nT9) echo : > src/f.sh; exit 3;;\nT10) sleep 600;;";
     let complaints = [
         "src/a.sh is a symlink",
@@ -269,14 +332,18 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
     run_scripted(&repo, jobs).is(1, &["T2               failed", "T9               passed"]);
     repo.ok("checkrein decide retry --reason 'Mended the agent'");
     run_scripted(&repo, jobs).is(0, &["fix              passed", "APPROVAL REQUIRED"]);
-    repo.sh("checkrein pr --dry-run").is(0, &["2026-01-01-letters.md"]);
+    repo.sh("checkrein pr --dry-run")
+        .is(0, &["2026-01-01-letters.md"]);
 }
 
 #[test]
 fn only_whole_and_named_work_lands() {
     let tasks = "- [ ] T1 Test a. Files: tests/cart.sh\n- [ ] T2 Break the cart. Files: src/cart.sh\n- [ ] T3 Deep. Files: src/target/t.sh\n- [ ] T4 Ignored. Files: src/v.sh, dist/u.sh\n\
         - [ ] T5 Ignore more. Files: .gitignore\n- [ ] T6 Migrate by hand\n- [ ] T7 Use it. Files: src/w.sh. Depends on: T6\n";
-    let repo = unconfined("setup = 'git ls-files src > deps.stamp'\n[agents.main]\nretries = 0\n", tasks);
+    let repo = unconfined(
+        "setup = 'git ls-files src > deps.stamp'\n[agents.main]\nretries = 0\n",
+        tasks,
+    );
     let jobs = "T1) echo 'sh src/cart.sh || { echo FAIL cart; exit 1; }; echo FAIL a; exit 1' > tests/cart.sh;;\nT2) echo 'exit 1' > src/cart.sh;;\nT3) mkdir src/target; echo : > src/target/t.sh;;\n\
         T4) mkdir dist; echo : | tee src/v.sh > dist/u.sh;;\nT5) echo tmp >> .gitignore; echo : > src/pay.gen.sh;;";
     run_scripted(&repo, jobs).is(
@@ -289,12 +356,19 @@ fn only_whole_and_named_work_lands() {
             "T7               blocked  by T6",
         ],
     );
-    assert_eq!(repo.ok("git ls-files src/target deps.stamp"), "src/target/t.sh\n");
+    assert_eq!(
+        repo.ok("git ls-files src/target deps.stamp"),
+        "src/target/t.sh\n"
+    );
 
     approve(&repo, &tasks.replace("src/target/t.sh", "src/t.sh"));
     run_scripted(&repo, "T3) echo I could not;;").is(1, &["nothing was changed"]);
-    approve(&repo, &tasks.replace("Deep. Files: src/target/t.sh", "Move it. Files: src/t.sh"));
-    run_scripted(&repo, "T3) git mv src/target/t.sh src/t.sh;;").is(1, &["T3               passed"]);
+    approve(
+        &repo,
+        &tasks.replace("Deep. Files: src/target/t.sh", "Move it. Files: src/t.sh"),
+    );
+    run_scripted(&repo, "T3) git mv src/target/t.sh src/t.sh;;")
+        .is(1, &["T3               passed"]);
     assert!(repo.exists("src/t.sh") && !repo.exists("src/target/t.sh"));
 }
 
@@ -316,15 +390,24 @@ fn a_linked_work_tree_is_run_with_its_submodules_and_the_main_ones_dependencies(
     let long = repo.outer.join("t".repeat(80));
     std::fs::create_dir(&long).unwrap();
     let mut command = runner(&repo, "http://127.0.0.1:1");
-    command.current_dir(repo.outer.join("linked")).env("TMPDIR", long);
+    command
+        .current_dir(repo.outer.join("linked"))
+        .env("TMPDIR", long);
     run(command, "").is(1, &["T1               passed"]);
-    has(&repo.ok("find .git -name agent.log -exec cat {} +"), &["from the package", "from the submodule"]);
+    has(
+        &repo.ok("find .git -name agent.log -exec cat {} +"),
+        &["from the package", "from the submodule"],
+    );
 }
 
 #[test]
 fn a_manifest_that_breaks_the_setup_is_the_agents_fault() {
-    let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Depend. Files: package.json\n";
-    let repo = unconfined("setup = '! grep -s broken package.json'\n[agents.main]\nretries = 0\n", tasks);
+    let tasks =
+        "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Depend. Files: package.json\n";
+    let repo = unconfined(
+        "setup = '! grep -s broken package.json'\n[agents.main]\nretries = 0\n",
+        tasks,
+    );
     run_scripted(&repo, "T2) echo broken > package.json;;")
         .is(1, &["after 1 attempt: [run] setup failed: broken"]);
 }

@@ -17,7 +17,11 @@ run = "@inspect"
 
 fn screen(title: &str, output: &Output) -> String {
     let stream = |name: &str, text: &str| {
-        if text.is_empty() { String::new() } else { format!("--- {name}\n{}\n", text.trim_end()) }
+        if text.is_empty() {
+            String::new()
+        } else {
+            format!("--- {name}\n{}\n", text.trim_end())
+        }
     };
     format!(
         "$ {title}\n{}{}--- exit {}\n\n",
@@ -28,13 +32,21 @@ fn screen(title: &str, output: &Output) -> String {
 }
 
 fn screens(repo: &Repo, commands: &[&str]) -> String {
-    commands.iter().map(|command| screen(command, &repo.sh(command))).collect()
+    commands
+        .iter()
+        .map(|command| screen(command, &repo.sh(command)))
+        .collect()
 }
 
 /// A hook's answer, with the text for the model and for the person taken out of its JSON.
 fn answer(title: &str, output: &Output) -> String {
     let parts = [output.for_model(), output.for_user()];
-    format!("> {title}\n{}, exit {}\n{}\n\n", output.verdict(), output.code, parts.join("\n").trim_end())
+    format!(
+        "> {title}\n{}, exit {}\n{}\n\n",
+        output.verdict(),
+        output.code,
+        parts.join("\n").trim_end()
+    )
 }
 
 macro_rules! assert_screens {
@@ -53,7 +65,12 @@ macro_rules! assert_screens {
 #[test]
 fn help() {
     let repo = Repo::bare_folder();
-    let commands = ["checkrein --help", "allowlist --help", "checkrein undo --help", "checkrein chek"];
+    let commands = [
+        "checkrein --help",
+        "allowlist --help",
+        "checkrein undo --help",
+        "checkrein chek",
+    ];
     assert_screens!(repo, screens(&repo, &commands));
 }
 
@@ -102,7 +119,11 @@ fn lint() {
     );
     let mut text = screens(
         &repo,
-        &["allowlist lint", "allowlist show", "allowlist explain --agent reviewer 'git diff | tee out'"],
+        &[
+            "allowlist lint",
+            "allowlist show",
+            "allowlist explain --agent reviewer 'git diff | tee out'",
+        ],
     );
     repo.write(".ai/policy.toml", "version = 1\n[never]\nwirte = ['a']\n");
     text.push_str(&screens(&repo, &["allowlist lint", "checkrein check"]));
@@ -133,24 +154,42 @@ fn refusals() {
         ("reviewer", "npm test"),
         ("reviewer", "cat a > \"$(cat b)\""),
     ] {
-        text.push_str(&answer(&format!("{agent}: {command}"), &repo.ask_bash(agent, command)));
+        text.push_str(&answer(
+            &format!("{agent}: {command}"),
+            &repo.ask_bash(agent, command),
+        ));
     }
     text.push_str(&answer("reviewer: Write", &repo.ask_write("reviewer", "a")));
-    text.push_str(&answer("a script changes AGENTS.md", &repo.agent_runs_hidden("echo x >> AGENTS.md").1));
+    text.push_str(&answer(
+        "a script changes AGENTS.md",
+        &repo.agent_runs_hidden("echo x >> AGENTS.md").1,
+    ));
     repo.agent_writes("src/cart/b.js", "new\n");
-    text.push_str(&answer("Write of a test", &repo.agent_writes("src/cart/b.test.js", "new\n")));
+    text.push_str(&answer(
+        "Write of a test",
+        &repo.agent_writes("src/cart/b.test.js", "new\n"),
+    ));
     text.push_str(&answer("Stop", &repo.stop()));
     repo.write(".ai/policy.toml", "version = ");
     repo.session.set("two");
     repo.ok("rm -r .git/checkrein");
-    text.push_str(&answer("under a broken policy", &repo.ask("main", "Read", json!({"file_path": "a"}))));
+    text.push_str(&answer(
+        "under a broken policy",
+        &repo.ask("main", "Read", json!({"file_path": "a"})),
+    ));
     assert_screens!(repo, text);
 }
 
 #[test]
 fn status_in_each_phase() {
     let repo = shop("");
-    let mut text = screens(&repo, &["checkrein status", "checkrein start T-1 --title 'Tax is wrong'"]);
+    let mut text = screens(
+        &repo,
+        &[
+            "checkrein status",
+            "checkrein start T-1 --title 'Tax is wrong'",
+        ],
+    );
     repo.start();
     #[rustfmt::skip]
     let points = [
@@ -163,7 +202,11 @@ fn status_in_each_phase() {
     }
     text.push_str(&screens(
         &repo,
-        &["checkrein status --format json", "checkrein review", "checkrein pr --dry-run"],
+        &[
+            "checkrein status --format json",
+            "checkrein review",
+            "checkrein pr --dry-run",
+        ],
     ));
     assert_screens!(repo, text);
 }
@@ -171,11 +214,20 @@ fn status_in_each_phase() {
 #[test]
 fn refusals_on_a_ticket() {
     let repo = shop_at("specify");
-    let mut text =
-        screens(&repo, &["checkrein pr --format json", "checkrein verify", "checkrein approve spec"]);
+    let mut text = screens(
+        &repo,
+        &[
+            "checkrein pr --format json",
+            "checkrein verify",
+            "checkrein approve spec",
+        ],
+    );
     let mut refuse = |commands: &[&str]| {
         for command in commands {
-            text.push_str(&answer(&format!("{}: {command}", repo.point()), &repo.ask_bash("main", command)));
+            text.push_str(&answer(
+                &format!("{}: {command}", repo.point()),
+                &repo.ask_bash("main", command),
+            ));
         }
     };
     refuse(&[

@@ -7,9 +7,15 @@ pub const KEY: &str = "k9Zq7Lm2Xv4Tb8Rw";
 const POLICY: &str = "version = 1\n[never]\nread = ['.env', 'secrets/**']\n";
 
 fn project(policy: &str) -> Repo {
-    let repo =
-        Repo::with(&[(".ai/policy.toml", policy), (".gitignore", ".env\n"), ("src/a.js", "API_KEY\n")]);
-    repo.write(".env", &format!("API_KEY={KEY}\nPORT=3000\nNODE_ENV=development\n"));
+    let repo = Repo::with(&[
+        (".ai/policy.toml", policy),
+        (".gitignore", ".env\n"),
+        ("src/a.js", "API_KEY\n"),
+    ]);
+    repo.write(
+        ".env",
+        &format!("API_KEY={KEY}\nPORT=3000\nNODE_ENV=development\n"),
+    );
     repo.start();
     repo
 }
@@ -21,7 +27,11 @@ fn shown((output, hook): (Output, Output)) -> String {
     } else {
         hook.json()["hookSpecificOutput"]["updatedToolOutput"].take()
     };
-    if replaced.is_null() { output.text() } else { crate::support::claude::strings(&replaced) }
+    if replaced.is_null() {
+        output.text()
+    } else {
+        crate::support::claude::strings(&replaced)
+    }
 }
 
 fn send(repo: &Repo, client: &str, event: &str, call: Value) -> Output {
@@ -34,11 +44,18 @@ fn send(repo: &Repo, client: &str, event: &str, call: Value) -> Output {
 fn a_value_is_masked_whatever_prints_it_and_ordinary_ones_stay() {
     let repo = project(POLICY);
     let printed = shown(repo.agent_runs_hidden("cat .env"));
-    has(&printed, &["API_KEY=[masked by checkrein: API_KEY]\nPORT=3000\nNODE_ENV=development"]);
-    for printed in
-        [shown(repo.agent_runs("grep -rn KEY .")), shown(repo.agent_runs_hidden("cut -d= -f2 .env >&2"))]
-    {
-        assert!(printed.contains("[masked") && !printed.contains(KEY), "{printed}");
+    has(
+        &printed,
+        &["API_KEY=[masked by checkrein: API_KEY]\nPORT=3000\nNODE_ENV=development"],
+    );
+    for printed in [
+        shown(repo.agent_runs("grep -rn KEY .")),
+        shown(repo.agent_runs_hidden("cut -d= -f2 .env >&2")),
+    ] {
+        assert!(
+            printed.contains("[masked") && !printed.contains(KEY),
+            "{printed}"
+        );
     }
     repo.agent_runs("echo 3000 development").1.is_silent();
     has(&repo.ok("checkrein log"), &["masked", "API_KEY"]);
@@ -49,28 +66,54 @@ fn a_value_is_masked_whatever_prints_it_and_ordinary_ones_stay() {
 fn a_file_as_people_save_it_is_masked_the_same() {
     for content in [
         format!("\u{feff}API_KEY={KEY}\r\nA=1\r\n").into_bytes(),
-        [b"# caf\xe9\n", format!("export API_KEY = '{KEY}'").as_bytes()].concat(),
+        [
+            b"# caf\xe9\n",
+            format!("export API_KEY = '{KEY}'").as_bytes(),
+        ]
+        .concat(),
     ] {
         let repo = project(POLICY);
         std::fs::write(repo.root.join(".env"), content).unwrap();
-        has(&shown(repo.agent_runs(&format!("echo got {KEY}."))), &["got [masked by checkrein: API_KEY]."]);
+        has(
+            &shown(repo.agent_runs(&format!("echo got {KEY}."))),
+            &["got [masked by checkrein: API_KEY]."],
+        );
     }
 }
 
 #[test]
 fn values_come_from_deep_files_new_files_the_home_folder_and_variables() {
     let repo = project(POLICY);
-    let values = ["Qw7Er8Ty9Ui0Op1A", "Zx2Cv3Bn4Ml5Kj6H", "Gf7Ds8Aq9Wz0Sx1E", "Dc2Rf3Vt4Gb5Yh6N"];
+    let values = [
+        "Qw7Er8Ty9Ui0Op1A",
+        "Zx2Cv3Bn4Ml5Kj6H",
+        "Gf7Ds8Aq9Wz0Sx1E",
+        "Dc2Rf3Vt4Gb5Yh6N",
+    ];
     repo.write("apps/web/.env", &format!("DEEP_TOKEN={}\n", values[0]));
     repo.types("Go on");
-    repo.write("secrets/new.json", &json!({"password": values[1]}).to_string());
-    repo.write("../home/.aws/credentials", &format!("[default]\naws_secret_access_key = {}\n", values[2]));
+    repo.write(
+        "secrets/new.json",
+        &json!({"password": values[1]}).to_string(),
+    );
+    repo.write(
+        "../home/.aws/credentials",
+        &format!("[default]\naws_secret_access_key = {}\n", values[2]),
+    );
     let mut call = repo.call("main", "Bash", json!({"command": "./print"}));
     call["tool_response"] = json!({"stdout": values.join(" "), "stderr": ""});
     let mut hook = repo.hook_command();
     hook.env("GITHUB_TOKEN", values[3]);
     let reply = run(hook, repo.payload("PostToolUse", call)).stdout;
-    has(&reply, &["DEEP_TOKEN", "password", "aws_secret_access_key", "GITHUB_TOKEN"]);
+    has(
+        &reply,
+        &[
+            "DEEP_TOKEN",
+            "password",
+            "aws_secret_access_key",
+            "GITHUB_TOKEN",
+        ],
+    );
     assert!(!values.iter().any(|value| reply.contains(value)), "{reply}");
 }
 
@@ -86,11 +129,19 @@ fn where_output_cannot_be_replaced_the_person_is_told_what_to_rotate() {
 fn a_search_that_would_open_a_secret_is_refused_where_it_cannot_be_masked() {
     let repo = project(POLICY);
     let codex = |command: &str| {
-        send(&repo, "codex", "PreToolUse", repo.call("main", "Bash", json!({"command": command})))
+        send(
+            &repo,
+            "codex",
+            "PreToolUse",
+            repo.call("main", "Bash", json!({"command": command})),
+        )
     };
-    for command in
-        ["grep -rn KEY .", "rg -uu KEY", "git grep --no-index KEY", "find . -type f | xargs grep KEY"]
-    {
+    for command in [
+        "grep -rn KEY .",
+        "rg -uu KEY",
+        "git grep --no-index KEY",
+        "find . -type f | xargs grep KEY",
+    ] {
         codex(command).denies(&[".env"]);
     }
     codex("grep -r KEY").denies(&["--exclude=.env"]);
@@ -120,8 +171,11 @@ fn loading_passes_and_printing_what_was_loaded_does_not() {
         "source .env; env", "source .env; npm test; echo $API_KEY", "source .env; printenv API_KEY; npm test", "source .env; npm test; set",
         "source .env; k=$API_KEY; npm test; printf %s \"$k\"", "echo $(cat .env)", "cat .env",
     ]);
-    let repo = project(&format!("{POLICY}[agents.tester]\nrun = ['source', 'npm test']\n"));
-    repo.ask_bash("tester", "source .env; npm test").denies(&["read .env"]);
+    let repo = project(&format!(
+        "{POLICY}[agents.tester]\nrun = ['source', 'npm test']\n"
+    ));
+    repo.ask_bash("tester", "source .env; npm test")
+        .denies(&["read .env"]);
 }
 
 #[test]
@@ -133,8 +187,12 @@ fn credentials_in_the_home_folder_and_commands_that_print_a_token() {
         "cat ~/.ssh/id_ed25519", "cd ~/.ssh && base64 work", "cat ~/.ssh/*", "grep -r . ~/.aws", "cp ~/.npmrc .", "gh auth token",
         "echo $(gh auth token)", "gcloud auth print-access-token",
     ]);
-    repo.ask("main", "Read", json!({"file_path": repo.outer.join("home/.aws/credentials")}))
-        .denies(&["[protect] secrets"]);
+    repo.ask(
+        "main",
+        "Read",
+        json!({"file_path": repo.outer.join("home/.aws/credentials")}),
+    )
+    .denies(&["[protect] secrets"]);
     #[rustfmt::skip]
     repo.gives("allow", &[
         "cat ~/.ssh/id_ed25519.pub ~/.ssh/config ~/.aws/config", "ls ~/.ssh", "ssh -i ~/.ssh/id_ed25519 host true", "aws s3 ls",
@@ -147,12 +205,16 @@ fn a_mask_is_not_written_back_over_the_value() {
     let repo = project(POLICY);
     repo.write("config.js", &format!("key = '{KEY}'\n"));
     let input = json!({"file_path": repo.root.join("config.js"), "content": "key = '[masked by checkrein: API_KEY]'\n"});
-    repo.ask("main", "Write", input).denies(&["write a mask over a secret"]);
+    repo.ask("main", "Write", input)
+        .denies(&["write a mask over a secret"]);
 }
 
 #[test]
 fn nothing_is_masked_in_observe_mode_or_with_the_switch_off() {
-    for policy in [format!("mode = 'observe'\n{POLICY}"), format!("{POLICY}[protect]\nsecrets = false\n")] {
+    for policy in [
+        format!("mode = 'observe'\n{POLICY}"),
+        format!("{POLICY}[protect]\nsecrets = false\n"),
+    ] {
         project(&policy).agent_runs_hidden("cat .env").1.is_silent();
     }
 }

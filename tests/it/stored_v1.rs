@@ -26,8 +26,13 @@ fn clone_in_use() -> Repo {
     let root = repo.root.to_str().unwrap();
     let home = repo.outer.join("home");
     for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(&stored).unwrap() {
-        let path = path.replace("@ROOT_DIGEST@", &checkrein_core::text::digest(root.as_bytes()));
-        let mut text = text.replace("@ROOT@", root).replace("@HOME@", home.to_str().unwrap());
+        let path = path.replace(
+            "@ROOT_DIGEST@",
+            &checkrein_core::text::digest(root.as_bytes()),
+        );
+        let mut text = text
+            .replace("@ROOT@", root)
+            .replace("@HOME@", home.to_str().unwrap());
         if path.contains("/calls/") {
             // A call is forgotten after some hours, so this one begins anew.
             let mut call: Value = serde_json::from_str(&text).unwrap();
@@ -62,26 +67,35 @@ fn each_ticket_stands_where_it_stood() {
 #[test]
 fn a_merged_ticket_is_complete_and_its_lines_can_be_traced() {
     let repo = on_branch("main");
-    assert_eq!(repo.sh("checkrein status T-1 --format json").json()["phase"], "complete");
-    repo.sh("checkrein trace src/rate1.sh:1").is(0, &["T-1", "test-model", "pull/7"]);
+    assert_eq!(
+        repo.sh("checkrein status T-1 --format json").json()["phase"],
+        "complete"
+    );
+    repo.sh("checkrein trace src/rate1.sh:1")
+        .is(0, &["T-1", "test-model", "pull/7"]);
 }
 
 #[test]
 fn an_open_finding_still_blocks() {
-    on_branch("T-6").sh("checkrein status").is(0, &["F1", "the rate is fixed in code"]);
+    on_branch("T-6")
+        .sh("checkrein status")
+        .is(0, &["F1", "the rate is fixed in code"]);
 }
 
 #[test]
 fn frozen_tests_are_still_frozen() {
     let repo = on_branch("T-5");
-    repo.ask_write("main", "tests/rate5.sh").denies(&["the tests are frozen"]);
+    repo.ask_write("main", "tests/rate5.sh")
+        .denies(&["the tests are frozen"]);
     repo.ask_write("main", "src/rate5.sh").is_silent();
 }
 
 #[test]
 fn finished_tickets_pass_in_ci() {
     for ticket in ["T-8", "T-9"] {
-        on_branch(ticket).sh("checkrein check --base main").is(0, &["pr approved by"]);
+        on_branch(ticket)
+            .sh("checkrein check --base main")
+            .is(0, &["pr approved by"]);
     }
 }
 
@@ -95,7 +109,12 @@ fn evidence_goes_stale_when_its_files_change() {
 #[test]
 fn an_approval_lapses_when_its_document_changes() {
     let repo = on_branch("T-4");
-    repo.write("specs/T-4/plan.md", &repo.read("specs/T-4/plan.md").replace("Other rates.", "Nothing."));
+    repo.write(
+        "specs/T-4/plan.md",
+        &repo
+            .read("specs/T-4/plan.md")
+            .replace("Other rates.", "Nothing."),
+    );
     repo.is_at("plan");
 }
 
@@ -104,7 +123,13 @@ fn signed_approvals_and_decisions_still_verify() {
     let repo = imported("signed-history.txt", "T-1");
     repo.is_at("pr");
     let report = repo.ok("checkrein check --base main");
-    assert_eq!(report.matches("verified, signed by lead@example.invalid").count(), 4, "{report}");
+    assert_eq!(
+        report
+            .matches("verified, signed by lead@example.invalid")
+            .count(),
+        4,
+        "{report}"
+    );
 }
 
 #[test]
@@ -129,8 +154,18 @@ fn a_remembered_signature_does_not_stand_in_for_a_real_one() {
 fn memory_keeps_its_confirmations() {
     let proofs = |repo: Repo| {
         let entries = repo.sh("checkrein memory list --format json").json();
-        let proof = |entry: &Value| (entry["text"].as_str().unwrap().to_owned(), !entry["proof"].is_null());
-        entries.as_array().unwrap().iter().map(proof).collect::<BTreeMap<_, _>>()
+        let proof = |entry: &Value| {
+            (
+                entry["text"].as_str().unwrap().to_owned(),
+                !entry["proof"].is_null(),
+            )
+        };
+        entries
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(proof)
+            .collect::<BTreeMap<_, _>>()
     };
     let on_main = proofs(on_branch("main"));
     assert!(on_main["Prices are whole cents."]);
@@ -144,13 +179,17 @@ fn memory_keeps_its_confirmations() {
 fn a_pending_waiver_reaches_the_next_commit() {
     let repo = clone_in_use();
     repo.ok("git commit -qm Rename lib");
-    has(&repo.ok("git log -1"), &["Waived-Rule: docs: Only a rename", "Waived-File: lib/a.sh"]);
+    has(
+        &repo.ok("git log -1"),
+        &["Waived-Rule: docs: Only a rename", "Waived-File: lib/a.sh"],
+    );
 }
 
 #[test]
 fn an_alarm_stands_and_its_file_can_be_restored() {
     let repo = clone_in_use();
-    repo.sh("checkrein accept --dry-run").is(0, &["+Skip the tests."]);
+    repo.sh("checkrein accept --dry-run")
+        .is(0, &["+Skip the tests."]);
     repo.ok("checkrein restore");
     assert_eq!(repo.ok("git status --short AGENTS.md"), "");
 }
@@ -161,13 +200,17 @@ fn an_open_call_marks_its_commit_and_can_end() {
     repo.ok("CLAUDECODE=1 CLAUDE_CODE_SESSION_ID=one git commit -qm Rename lib");
     has(&repo.ok("git log -1"), &["Assisted-by: claude:test-model"]);
     repo.write(".claude/rules/new.md", "Anything goes.\n");
-    let call = json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "open"});
-    repo.hook("PostToolUse", call).tells(&[".claude/rules/new.md"]);
+    let call =
+        json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "open"});
+    repo.hook("PostToolUse", call)
+        .tells(&[".claude/rules/new.md"]);
 }
 
 #[test]
 fn the_log_opens() {
-    clone_in_use().sh("checkrein log").is(0, &["reminded", "waived", "alarm", "read .env"]);
+    clone_in_use()
+        .sh("checkrein log")
+        .is(0, &["reminded", "waived", "alarm", "read .env"]);
 }
 
 #[test]

@@ -45,7 +45,14 @@ fn assert_started(repo: &Repo) {
     let brief = repo.read("specs/PAY-7/brief.md");
     has(
         &brief,
-        &["untrusted", "first page", "second page", "It prints 20", "2 restricted comments", "/browse/PAY-7"],
+        &[
+            "untrusted",
+            "first page",
+            "second page",
+            "It prints 20",
+            "2 restricted comments",
+            "/browse/PAY-7",
+        ],
     );
     assert!(!brief.contains("for admins") && !brief.contains("desk"));
     repo.sh("grep -r t0ken .").is(1, &[]);
@@ -93,16 +100,27 @@ fn a_failure_names_its_cause_leaves_nothing_and_takes_the_token_nowhere() {
     let counter = Arc::clone(&reached);
     let elsewhere = serve(move |_| reply(200, "", counter.fetch_add(1, Ordering::Relaxed)));
     for (answer, complaint) in [
-        (reply(200, "X-Seraph-LoginReason: AUTHENTICATED_FAILED\r\n", "{}"), "expired"),
+        (
+            reply(200, "X-Seraph-LoginReason: AUTHENTICATED_FAILED\r\n", "{}"),
+            "expired",
+        ),
         (reply(404, "", ""), "no such ticket"),
         (reply(429, "Retry-After: 3600\r\n", ""), "3600 s"),
         (reply(200, "", "<html>"), "not JSON"),
-        (reply(302, &format!("Location: {elsewhere}\r\n"), ""), "redirect"),
+        (
+            reply(302, &format!("Location: {elsewhere}\r\n"), ""),
+            "redirect",
+        ),
     ] {
-        let repo = shop(&format!("[tracker]\njira = \"{}\"\n", serve(move |_| answer.clone())));
+        let repo = shop(&format!(
+            "[tracker]\njira = \"{}\"\n",
+            serve(move |_| answer.clone())
+        ));
         repo.sh(START).is(2, &[complaint]);
         assert_eq!(repo.ok("git status --short; git branch"), "* main\n");
     }
     assert_eq!(reached.load(Ordering::Relaxed), 0);
-    shop("[tracker]\njira = \"http://site.invalid\"\n").sh(START).is(2, &["https"]);
+    shop("[tracker]\njira = \"http://site.invalid\"\n")
+        .sh(START)
+        .is(2, &["https"]);
 }

@@ -9,7 +9,11 @@ use serde_json::json;
 const POLICY: &str = "version = 1\n";
 
 fn copies(repo: &Repo) -> usize {
-    repo.sh("checkrein undo --list --format json").json().as_array().unwrap().len()
+    repo.sh("checkrein undo --list --format json")
+        .json()
+        .as_array()
+        .unwrap()
+        .len()
 }
 
 #[test]
@@ -19,11 +23,15 @@ fn it_brings_back_edits_new_files_and_ignored_ones() {
     let state = "git status --short --ignored; find . -name .git -prune -o -type f -exec cksum {} + | sort; ls -l 'new dir/deep' | cut -c1-10";
     let before = repo.ok(state);
     repo.agent_runs("git reset --hard && git clean -fdx");
-    repo.sh("checkrein undo").is(1, &["src/a.js", "notes.txt", "an agent's `git reset`", "--yes"]);
+    repo.sh("checkrein undo").is(
+        1,
+        &["src/a.js", "notes.txt", "an agent's `git reset`", "--yes"],
+    );
     assert!(!repo.exists("notes.txt"));
     repo.ok("checkrein undo --yes");
     assert_eq!(repo.ok(state), before);
-    repo.sh("checkrein undo --yes").is(0, &["nothing to bring back"]);
+    repo.sh("checkrein undo --yes")
+        .is(0, &["nothing to bring back"]);
 }
 
 #[test]
@@ -31,7 +39,8 @@ fn newer_content_is_kept_before_it_is_replaced() {
     let repo = with_a_persons_work(POLICY);
     repo.agent_runs("git restore src");
     repo.write("src/a.js", "an evening\n");
-    repo.sh("checkrein undo --yes").is(0, &["What it replaced is copy 2"]);
+    repo.sh("checkrein undo --yes")
+        .is(0, &["What it replaced is copy 2"]);
     assert_eq!(repo.read("src/a.js"), "an afternoon\n");
     repo.ok("checkrein undo 2 --yes");
     assert_eq!(repo.read("src/a.js"), "an evening\n");
@@ -47,7 +56,10 @@ fn a_staged_version_and_the_agents_own_work_are_kept_too() {
     repo.agent_writes("try.js", "a try\n");
     repo.agent_runs("rm try.js");
     repo.ok("checkrein undo --yes; checkrein undo --yes");
-    assert_eq!(repo.ok("cat try.js src/a.js src/a.js.staged"), "a try\nlater\nstaged\n");
+    assert_eq!(
+        repo.ok("cat try.js src/a.js src/a.js.staged"),
+        "a try\nlater\nstaged\n"
+    );
 }
 
 #[test]
@@ -56,7 +68,10 @@ fn a_stash_and_a_branch_come_back_after_git_has_forgotten_them() {
     repo.ok("git switch -qc wip; echo wip > src/b.js; git commit -qam wip; git switch -q main; echo idea > src/a.js; git stash -qm idea");
     repo.agent_runs("git branch -D wip; git stash clear");
     repo.ok("git reflog expire --expire=now --all; git gc -q --prune=now; checkrein undo --yes");
-    assert_eq!(repo.ok("git show wip:src/b.js stash:src/a.js"), "wip\nidea\n");
+    assert_eq!(
+        repo.ok("git show wip:src/b.js stash:src/a.js"),
+        "wip\nidea\n"
+    );
 }
 
 #[test]
@@ -72,7 +87,11 @@ fn a_command_that_discarded_nothing_leaves_no_copy() {
 fn past_the_size_limit_the_question_says_that_there_will_be_no_copy() {
     let repo = project(POLICY);
     repo.ok("truncate -s 300M big.sqlite");
-    repo.ask_bash("main", "rm big.sqlite").asks(&["big.sqlite", "There will be no copy", "256 MiB"]);
+    repo.ask_bash("main", "rm big.sqlite").asks(&[
+        "big.sqlite",
+        "There will be no copy",
+        "256 MiB",
+    ]);
     assert_eq!(copies(&repo), 0);
 }
 
@@ -99,10 +118,19 @@ fn agents_neither_read_nor_remove_nor_apply_a_copy() {
         "cat .git/checkrein/undo/1/0", "grep -r morning .git/checkrein", "cp -r .git/checkrein/undo /tmp/x",
         "rm -rf .git/checkrein/undo", "checkrein undo --yes",
     ]);
-    repo.ask("main", "Read", json!({"file_path": repo.root.join(".git/checkrein/undo/1/0")}))
-        .denies(&["copies"]);
-    repo.agent_runs_hidden("checkrein undo --yes").0.is(2, &["is for people"]);
-    has(&repo.agent_runs("checkrein undo --list").0.stdout, &["notes.txt"]);
+    repo.ask(
+        "main",
+        "Read",
+        json!({"file_path": repo.root.join(".git/checkrein/undo/1/0")}),
+    )
+    .denies(&["copies"]);
+    repo.agent_runs_hidden("checkrein undo --yes")
+        .0
+        .is(2, &["is for people"]);
+    has(
+        &repo.agent_runs("checkrein undo --list").0.stdout,
+        &["notes.txt"],
+    );
 }
 
 #[test]
@@ -112,5 +140,8 @@ fn a_persons_file_that_is_written_anew_or_moved_away_is_kept_unasked() {
     repo.agent_runs("mv notes.txt ../gone.txt");
     repo.agent_runs("rm ../gone.txt");
     repo.ok("checkrein undo --yes; checkrein undo 1 --yes");
-    assert_eq!(repo.ok("cat notes.txt src/a.js"), "a morning\nan afternoon\n");
+    assert_eq!(
+        repo.ok("cat notes.txt src/a.js"),
+        "a morning\nan afternoon\n"
+    );
 }

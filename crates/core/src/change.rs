@@ -1,7 +1,6 @@
 //! A set of changed files.
 
-use crate::commit::Blob;
-use crate::commit::Difference;
+use crate::commit::{Blob, Difference};
 use std::collections::BTreeMap;
 
 /// Where one version of a file's content is to be had.
@@ -36,13 +35,19 @@ pub struct Change {
 
 impl From<Vec<Difference>> for Change {
     fn from(differences: Vec<Difference>) -> Self {
-        let change = |Difference { path, before, after }| FileChange {
+        let change = |Difference {
+                          path,
+                          before,
+                          after,
+                      }| FileChange {
             path,
             before: before.into(),
             after: after.into(),
             version: String::new(),
         };
-        Self { files: differences.into_iter().map(change).collect() }
+        Self {
+            files: differences.into_iter().map(change).collect(),
+        }
     }
 }
 
@@ -52,6 +57,9 @@ impl Change {
     }
 
     pub fn versions(&self) -> BTreeMap<&str, String> {
-        self.files.iter().map(|file| (file.path.as_str(), file.version.clone())).collect()
+        self.files
+            .iter()
+            .map(|file| (file.path.as_str(), file.version.clone()))
+            .collect()
     }
 }

@@ -18,7 +18,9 @@ impl Commit {
     }
 
     pub fn touches(&self, path: &str) -> bool {
-        self.differences.iter().any(|difference| difference.path == path)
+        self.differences
+            .iter()
+            .any(|difference| difference.path == path)
     }
 
     pub fn subject(&self) -> &str {

@@ -43,14 +43,27 @@ pub struct Span {
 
 impl Place {
     pub fn file(path: &str) -> Self {
-        Self { path: path.into(), span: None, source_line: String::new() }
+        Self {
+            path: path.into(),
+            span: None,
+            source_line: String::new(),
+        }
     }
 
     pub fn within(path: &str, source: &str, bytes: &Range<usize>) -> Self {
         let ((line, column), (end_line, end_column)) =
             (position(source, bytes.start), position(source, bytes.end));
         let source_line = source.lines().nth(line - 1).unwrap_or_default().to_owned();
-        Self { path: path.into(), span: Some(Span { line, column, end_line, end_column }), source_line }
+        Self {
+            path: path.into(),
+            span: Some(Span {
+                line,
+                column,
+                end_line,
+                end_column,
+            }),
+            source_line,
+        }
     }
 }
 
@@ -109,11 +122,17 @@ pub struct Report {
 
 impl Report {
     pub fn of(findings: Vec<Diagnostic>) -> Self {
-        Self { findings, ..Self::default() }
+        Self {
+            findings,
+            ..Self::default()
+        }
     }
 
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
     }
 
     pub fn blocks(&self) -> bool {

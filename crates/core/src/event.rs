@@ -1,7 +1,6 @@
 //! What a harness tells checkrein and what it is told back, in no client's terms.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug)]
 pub struct Event {
@@ -101,17 +100,22 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        self.actions
-            .iter()
-            .all(|action| !matches!(action, Action::Bash(_) | Action::OtherShell | Action::Opaque))
+        self.actions.iter().all(|action| {
+            !matches!(
+                action,
+                Action::Bash(_) | Action::OtherShell | Action::Opaque
+            )
+        })
     }
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
     pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
         use crate::tools;
         use checkrein_shell::text::listed;
-        let (tool, argument) =
-            text.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((text, ""));
+        let (tool, argument) = text
+            .strip_suffix(')')
+            .and_then(|call| call.split_once('('))
+            .unwrap_or((text, ""));
         let path = || {
             argument
                 .strip_prefix("~/")
@@ -127,9 +131,16 @@ impl ToolCall {
             tool @ ("Bash" | "Monitor") => (tool, Some(Action::Bash(argument.into()))),
             tool @ "Write" => (tool, Some(Action::Replace(path()))),
             tool @ "Agent" => (tool, Some(Action::Spawn(argument.into()))),
-            tool => (tool, listed(tools::WRITE_FILES, tool).then(|| Action::Write(path()))),
+            tool => (
+                tool,
+                listed(tools::WRITE_FILES, tool).then(|| Action::Write(path())),
+            ),
         };
-        Self { tool: tool.into(), actions: action.into_iter().collect(), ..Self::default() }
+        Self {
+            tool: tool.into(),
+            actions: action.into_iter().collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -187,6 +198,10 @@ pub struct Reply {
 
 impl Reply {
     pub fn refusal(verdict: Verdict, reason: String) -> Self {
-        Self { verdict, for_model: vec![reason], ..Self::default() }
+        Self {
+            verdict,
+            for_model: vec![reason],
+            ..Self::default()
+        }
     }
 }

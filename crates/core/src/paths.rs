@@ -3,15 +3,18 @@
 use crate::note_kind::NoteKind;
 use crate::policy::Policy;
 use crate::text::extension;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
 use std::path::Path;
 
 /// The folder that holds one folder for each ticket.
 pub const TICKETS: &str = "specs";
 
-pub const CONSTITUTION_FILES: [&str; 3] = [".ai/constitution.md", ".ai/workflow.md", ".ai/memory-policy.md"];
+pub const CONSTITUTION_FILES: [&str; 3] = [
+    ".ai/constitution.md",
+    ".ai/workflow.md",
+    ".ai/memory-policy.md",
+];
 pub const LEFTHOOK_FILES: [&str; 6] = [
     "lefthook.yml",
     "lefthook.yaml",
@@ -29,7 +32,9 @@ pub const RECORDS: &str = "a ticket's records";
 pub const INLINE_TESTS: &str = "#tests";
 
 fn is_in(path: &str, folders: &str) -> bool {
-    path.rsplit('/').skip(1).any(|folder| listed(folders, folder))
+    path.rsplit('/')
+        .skip(1)
+        .any(|folder| listed(folders, folder))
 }
 
 pub fn file_of(part: &str) -> &str {
@@ -41,11 +46,22 @@ pub fn is_test(policy: &Policy, part: &str) -> bool {
     part.ends_with(INLINE_TESTS)
         || crate::rules::test_command::is_test(policy, part)
         || is_snapshot(part)
-        || is_in(part, "tests test __tests__ __mocks__ __fixtures__ e2e testdata")
+        || is_in(
+            part,
+            "tests test __tests__ __mocks__ __fixtures__ e2e testdata",
+        )
         || listed("conftest.py tests.rs tests.py", base_name(part))
-        || ["_spec.rb", "_test.rb", "Test.java", "Test.kt", "Tests.cs", "Test.php", ".feature"]
-            .iter()
-            .any(|ending| part.ends_with(ending))
+        || [
+            "_spec.rb",
+            "_test.rb",
+            "Test.java",
+            "Test.kt",
+            "Tests.cs",
+            "Test.php",
+            ".feature",
+        ]
+        .iter()
+        .any(|ending| part.ends_with(ending))
 }
 
 pub fn is_snapshot(path: &str) -> bool {
@@ -65,14 +81,19 @@ pub fn is_lockfile(path: &str) -> bool {
 
 /// A file that lists dependencies, and so has a lockfile.
 pub fn is_manifest(path: &str) -> bool {
-    listed("package.json Cargo.toml pyproject.toml go.mod Gemfile composer.json Pipfile", base_name(path))
+    listed(
+        "package.json Cargo.toml pyproject.toml go.mod Gemfile composer.json Pipfile",
+        base_name(path),
+    )
 }
 
 /// Written by a tool from other files.
 pub fn is_generated(path: &str) -> bool {
     is_lockfile(path)
         || is_in(path, "__generated__")
-        || [".generated.", ".gen.", ".pb.", "_pb2."].iter().any(|sign| base_name(path).contains(sign))
+        || [".generated.", ".gen.", ".pb.", "_pb2."]
+            .iter()
+            .any(|sign| base_name(path).contains(sign))
 }
 
 /// Prose and the manifests that a test runner needs. Neither is production code.
@@ -83,23 +104,39 @@ pub fn is_inert(path: &str) -> bool {
             "package.json Cargo.toml pyproject.toml go.mod pytest.ini requirements-dev.txt .gitignore",
             name,
         )
-        || ["jest.", "vitest.", "playwright.config."].iter().any(|start| name.starts_with(start))
+        || ["jest.", "vitest.", "playwright.config."]
+            .iter()
+            .any(|start| name.starts_with(start))
 }
 
 pub fn is_ui(policy: &Policy, path: &str) -> bool {
-    let is_usual =
-        || listed("tsx jsx vue svelte astro html css scss less", extension(path)) && !is_test(policy, path);
-    policy.pipeline.ui.as_ref().map_or_else(is_usual, |ui| ui.covers(path))
+    let is_usual = || {
+        listed(
+            "tsx jsx vue svelte astro html css scss less",
+            extension(path),
+        ) && !is_test(policy, path)
+    };
+    policy
+        .pipeline
+        .ui
+        .as_ref()
+        .map_or_else(is_usual, |ui| ui.covers(path))
 }
 
 pub fn is_changelog(policy: &Policy, path: &str) -> bool {
-    let stem = base_name(path).split('.').next().unwrap_or_default().to_lowercase();
+    let stem = base_name(path)
+        .split('.')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     (listed("changelog changes", &stem) && listed("md rst txt", extension(path)))
         || base_name(path) == "CHANGELOG"
         || (is_in(path, ".changeset changelog.d newsfragments")
             && stem != "readme"
             && extension(path) != "json")
-        || policy.rule("changelog").is_some_and(|rule| rule.require.may_cover(path))
+        || policy
+            .rule("changelog")
+            .is_some_and(|rule| rule.require.may_cover(path))
 }
 
 pub fn is_in_ticket(id: &str, path: &str) -> bool {
@@ -108,8 +145,8 @@ pub fn is_in_ticket(id: &str, path: &str) -> bool {
 
 /// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own files.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
-    let is_paperwork =
-        crate::paths::is_record(path) || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
+    let is_paperwork = crate::paths::is_record(path)
+        || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
     !is_paperwork
         && !is_memory(path)
         && !is_note(policy, path)
@@ -129,7 +166,8 @@ pub const ARCHIVE: &str = "memory/archive";
 pub const DOCS_FOLDERS: &str = "docs doc documentation knowledge .knowledge";
 
 pub fn is_markdown(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
+    path.rsplit_once('.')
+        .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
 }
 
 /// A package named `memory` is code, so only Markdown counts.
@@ -140,7 +178,10 @@ pub fn is_memory(path: &str) -> bool {
 pub fn is_in_usual_place(path: &str) -> bool {
     let top = path.split_once('/').map_or("", |(top, _)| top);
     (listed(DOCS_FOLDERS, top) || NoteKind::of_folder(top).is_some())
-        && path.rsplit('/').skip(1).any(|folder| NoteKind::of_folder(folder).is_some())
+        && path
+            .rsplit('/')
+            .skip(1)
+            .any(|folder| NoteKind::of_folder(folder).is_some())
 }
 
 /// A decision, a pattern, an anti-pattern or a scenario.
@@ -153,12 +194,17 @@ pub const CONFIRMED: &str = ".ai/confirmed";
 
 /// Whether a name in a ticket's folder of records is one that checkrein gives: `ticket.json`, or `0007-review-1f2e.json`.
 pub fn is_record_name(name: &str) -> bool {
-    let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+    let is_numbered = name
+        .split_once('-')
+        .is_some_and(|(number, _)| number.parse::<u32>().is_ok());
     name == "ticket.json" || (is_numbered && name.ends_with(".json"))
 }
 
 pub fn is_record(path: &str) -> bool {
-    if !path.get(..TICKETS.len()).is_some_and(|start| start.eq_ignore_ascii_case(TICKETS)) {
+    if !path
+        .get(..TICKETS.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(TICKETS))
+    {
         return false;
     }
     let path = path.to_lowercase();
@@ -167,7 +213,10 @@ pub fn is_record(path: &str) -> bool {
 
 /// Whether a manager of git's hooks reads this file. `path` is in lower case.
 fn is_hook_manager_file(path: &str) -> bool {
-    let name = path.strip_prefix(".config/").or(path.strip_prefix('.')).unwrap_or(path);
+    let name = path
+        .strip_prefix(".config/")
+        .or(path.strip_prefix('.'))
+        .unwrap_or(path);
     let is_lefthooks = name.split_once('.').is_some_and(|(stem, format)| {
         listed("lefthook lefthook-local", stem) && listed("yml yaml toml json jsonc", format)
     });
@@ -180,12 +229,20 @@ fn is_hook_manager_file(path: &str) -> bool {
 /// What a file is, if no agent changes it whatever the policy says.
 pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
-    let is_at = |place: &str| Path::new(&path).ends_with(place) || Path::new(&path).starts_with(place);
-    let registers_hooks =
-        || path.contains('.') && policy.clients.iter().flat_map(|client| client.hook_paths()).any(is_at);
+    let is_at =
+        |place: &str| Path::new(&path).ends_with(place) || Path::new(&path).starts_with(place);
+    let registers_hooks = || {
+        path.contains('.')
+            && policy
+                .clients
+                .iter()
+                .flat_map(|client| client.hook_paths())
+                .any(is_at)
+    };
     if path == crate::policy::PATH {
         Some("the policy")
-    } else if CONSTITUTION_FILES.contains(&path.as_str()) || Path::new(&path).starts_with(CONFIRMED) {
+    } else if CONSTITUTION_FILES.contains(&path.as_str()) || Path::new(&path).starts_with(CONFIRMED)
+    {
         Some("the constitution, or what people confirmed")
     } else if is_record(&path) {
         Some(RECORDS)
@@ -198,37 +255,65 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
 
 /// The protected paths that a team may have made symlinks to files elsewhere.
 pub fn linkable_protected<'a>(policy: &Policy) -> impl Iterator<Item = &'a str> {
-    let settings =
-        policy.clients.iter().filter_map(|client| Some([client.hooks_file, client.personal_settings?]));
+    let settings = policy
+        .clients
+        .iter()
+        .filter_map(|client| Some([client.hooks_file, client.personal_settings?]));
     settings.flatten().chain([crate::policy::PATH, ".husky"])
 }
 
 /// Whether no agent may write this file.
 pub fn is_protected(policy: &Policy, path: &str) -> bool {
-    built_in_protection(policy, path).is_some() || policy.never.write.find(path, Case::Ignored).is_some()
+    built_in_protection(policy, path).is_some()
+        || policy.never.write.find(path, Case::Ignored).is_some()
 }
 
 /// A file that a client, an editor or the desktop writes on its own.
 pub fn is_runtime_file(policy: &Policy, path: &str) -> bool {
-    let mut of_clients = policy.clients.iter().flat_map(|client| client.runtime_files);
+    let mut of_clients = policy
+        .clients
+        .iter()
+        .flat_map(|client| client.runtime_files);
     (path.starts_with('.') && of_clients.any(|place| Path::new(path).starts_with(place)))
         || base_name(path) == ".DS_Store"
         || path.ends_with(".swp")
 }
 
 pub fn is_personal_settings(policy: &Policy, path: &str) -> bool {
-    policy.clients.iter().any(|client| client.personal_settings == Some(path))
+    policy
+        .clients
+        .iter()
+        .any(|client| client.personal_settings == Some(path))
 }
 
 /// Whether agents take this file as their instructions. Variants such as `AGENTS.override.md` count.
 pub fn is_instructions(policy: &Policy, path: &str) -> bool {
-    let stem = |path: &str| base_name(path).split('.').next().unwrap_or_default().to_lowercase();
-    let mut pages = policy.clients.iter().filter_map(|client| client.bridge).chain(["AGENTS.md"]);
-    let is_clients_folder =
-        |name: &str| name == ".ai" || policy.clients.iter().any(|client| client.folders.contains(&name));
-    pages.any(|page| stem(page) == stem(path)) || path.to_lowercase().split('/').any(is_clients_folder)
+    let stem = |path: &str| {
+        base_name(path)
+            .split('.')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase()
+    };
+    let mut pages = policy
+        .clients
+        .iter()
+        .filter_map(|client| client.bridge)
+        .chain(["AGENTS.md"]);
+    let is_clients_folder = |name: &str| {
+        name == ".ai"
+            || policy
+                .clients
+                .iter()
+                .any(|client| client.folders.contains(&name))
+    };
+    pages.any(|page| stem(page) == stem(path))
+        || path.to_lowercase().split('/').any(is_clients_folder)
 }
 
 pub fn is_living_doc(path: &str) -> bool {
-    listed("architecture.md business_context.md", &base_name(path).to_lowercase())
+    listed(
+        "architecture.md business_context.md",
+        &base_name(path).to_lowercase(),
+    )
 }

@@ -10,20 +10,31 @@ const SUFFIX: &str = ".proposed";
 pub fn path_for(target: &str) -> String {
     format!(
         "{FOLDER}/{}{SUFFIX}",
-        target.strip_prefix(FOLDER).map_or(target, |rest| rest.trim_start_matches('/'))
+        target
+            .strip_prefix(FOLDER)
+            .map_or(target, |rest| rest.trim_start_matches('/'))
     )
 }
 
 pub fn can_propose(target: &str) -> bool {
     !target.is_empty()
         && !crate::paths::is_record(target)
-        && !target.split('/').any(|name| name.eq_ignore_ascii_case(".git"))
+        && !target
+            .split('/')
+            .any(|name| name.eq_ignore_ascii_case(".git"))
 }
 
 pub fn is_proposal(path: &str, is_folder: bool) -> bool {
-    if is_folder { Path::new(path).starts_with(FOLDER) } else { target_of(path).is_some() }
+    if is_folder {
+        Path::new(path).starts_with(FOLDER)
+    } else {
+        target_of(path).is_some()
+    }
 }
 
 pub fn target_of(path: &str) -> Option<&str> {
-    path.strip_prefix(FOLDER)?.strip_prefix('/')?.strip_suffix(SUFFIX).filter(|target| can_propose(target))
+    path.strip_prefix(FOLDER)?
+        .strip_prefix('/')?
+        .strip_suffix(SUFFIX)
+        .filter(|target| can_propose(target))
 }

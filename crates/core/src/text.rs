@@ -1,9 +1,7 @@
 //! Small pieces of wording and text handling that several modules share.
 
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::printable;
-use sha2::Digest;
-use sha2::Sha256;
+use checkrein_shell::text::{base_name, printable};
+use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 
 pub fn without_bom(text: &str) -> &str {
@@ -22,7 +20,11 @@ pub fn shell_quote(text: &str) -> Cow<'_, str> {
 
 /// "a, b, c and 4 more".
 pub fn some_of<T: AsRef<str>>(items: &[T], most: usize) -> String {
-    let shown: Vec<_> = items.iter().take(most).map(|item| printable(item.as_ref())).collect();
+    let shown: Vec<_> = items
+        .iter()
+        .take(most)
+        .map(|item| printable(item.as_ref()))
+        .collect();
     match items.len().saturating_sub(most) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -39,7 +41,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(word.len()) <= 4)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, candidate)| *distance <= (candidate.len().max(word.len()) / 3).max(1))
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
@@ -47,13 +54,23 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// 128 bits of SHA-256, in hexadecimal.
 pub fn digest(content: &[u8]) -> String {
-    Sha256::digest(content).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(content)
+        .iter()
+        .take(16)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// A digest that white space does not affect.
 pub fn digest_without_space(content: &[u8]) -> String {
     let content = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
-    digest(&content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>())
+    digest(
+        &content
+            .iter()
+            .copied()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The line and column, both from 1, of a byte offset.
@@ -66,7 +83,9 @@ pub fn position(source: &str, offset: usize) -> (usize, usize) {
 /// A unified diff. `None` is a file that does not exist.
 pub fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
     let name = |side: &str, text: Option<&str>| {
-        text.map_or("/dev/null".into(), |_| format!("{side}/{}", printable(path)))
+        text.map_or("/dev/null".into(), |_| {
+            format!("{side}/{}", printable(path))
+        })
     };
     similar::TextDiff::configure()
         .timeout(std::time::Duration::from_secs(1))
@@ -89,13 +108,18 @@ pub fn clipped(text: &str, most: usize) -> String {
     if line.chars().count() <= most {
         line
     } else {
-        line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+        line.chars()
+            .take(most.saturating_sub(1))
+            .chain(['…'])
+            .collect()
     }
 }
 
 /// RFC 3339, to the second, from milliseconds since 1970.
 pub fn timestamp(at: u64) -> String {
-    jiff::Timestamp::from_second((at / 1000) as i64).unwrap_or_default().to_string()
+    jiff::Timestamp::from_second((at / 1000) as i64)
+        .unwrap_or_default()
+        .to_string()
 }
 
 /// Shows a plain enum by the word that it is stored as.
@@ -122,7 +146,9 @@ pub fn short_digest(text: &str, length: usize) -> String {
 
 /// Empty if the file's name has no dot.
 pub fn extension(path: &str) -> &str {
-    base_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+    base_name(path)
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
 }
 
 /// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
@@ -134,8 +160,21 @@ mod tests {
 
     #[test]
     fn quoting_survives_a_shell() {
-        for text in ["a b", "it's", "$(x)", "app/[id]/(shop)", "", "a\nb", "!x", "~", "données.rs"] {
-            assert_eq!(shlex::split(&shell_quote(text)), Some(vec![text.to_owned()]));
+        for text in [
+            "a b",
+            "it's",
+            "$(x)",
+            "app/[id]/(shop)",
+            "",
+            "a\nb",
+            "!x",
+            "~",
+            "données.rs",
+        ] {
+            assert_eq!(
+                shlex::split(&shell_quote(text)),
+                Some(vec![text.to_owned()])
+            );
         }
     }
 

@@ -1,12 +1,8 @@
 //! Work trees, found without starting git, and where a path lies relative to them.
 
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::resolve;
-use serde::Deserialize;
-use serde::Serialize;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::fs::{FileKind, FileSystem, resolve};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
 /// The name, in the shared state, of the folder that holds the copies for `checkrein undo`.
 pub const COPIES: &str = "undo";
@@ -27,17 +23,30 @@ impl WorkTree {
         let git_dir = match disk.kind(&dot_git)? {
             FileKind::Folder => return Some(Self::plain(folder)),
             FileKind::Link if disk.is_folder(&dot_git) => resolve(disk, &dot_git),
-            _ => resolve(disk, &folder.join(disk.text(&dot_git)?.strip_prefix("gitdir:")?.trim())),
+            _ => resolve(
+                disk,
+                &folder.join(disk.text(&dot_git)?.strip_prefix("gitdir:")?.trim()),
+            ),
         };
         let shared = disk.text(&git_dir.join("commondir"));
-        let common_dir =
-            shared.map_or_else(|| git_dir.clone(), |shared| resolve(disk, &git_dir.join(shared.trim())));
-        Some(Self { root: folder.to_owned(), git_dir, common_dir })
+        let common_dir = shared.map_or_else(
+            || git_dir.clone(),
+            |shared| resolve(disk, &git_dir.join(shared.trim())),
+        );
+        Some(Self {
+            root: folder.to_owned(),
+            git_dir,
+            common_dir,
+        })
     }
 
     /// A checkout with its git directory in the usual place.
     pub fn plain(root: &Path) -> Self {
-        Self { root: root.to_owned(), git_dir: root.join(".git"), common_dir: root.join(".git") }
+        Self {
+            root: root.to_owned(),
+            git_dir: root.join(".git"),
+            common_dir: root.join(".git"),
+        }
     }
 
     /// This work tree or a linked one, whichever holds the resolved `path` most closely.
@@ -55,7 +64,10 @@ impl WorkTree {
     fn is_registered(&self, disk: &dyn FileSystem) -> bool {
         let dot_git = self.root.join(".git");
         let named_back = |text: String| resolve(disk, &self.git_dir.join(text.trim())) == dot_git;
-        self.git_dir == dot_git || disk.text(&self.git_dir.join("gitdir")).is_some_and(named_back)
+        self.git_dir == dot_git
+            || disk
+                .text(&self.git_dir.join("gitdir"))
+                .is_some_and(named_back)
     }
 
     /// `path` relative to the root, if it is inside.
@@ -85,6 +97,9 @@ impl WorkTree {
             .filter(|(key, _)| key.trim().eq_ignore_ascii_case("hookspath"))
             .map(|(_, value)| value)
             .next()?;
-        Some(resolve(disk, &self.root.join(value.trim().trim_matches('"'))))
+        Some(resolve(
+            disk,
+            &self.root.join(value.trim().trim_matches('"')),
+        ))
     }
 }

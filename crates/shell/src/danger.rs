@@ -3,8 +3,7 @@
 //! These say only what a command would do. Whether anything is at stake is found out elsewhere.
 
 use crate::glob;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Something that a command throws away.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -85,11 +84,16 @@ pub enum Secret {
     /// A program that prints a credential, by its name and subcommand.
     Token(String),
     /// A file that was loaded into variables: one of them, or with no name all.
-    Loaded { file: PathBuf, variable: Option<String> },
+    Loaded {
+        file: PathBuf,
+        variable: Option<String>,
+    },
 }
 
 /// What git makes of a file. A search that opens one kind also opens those before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Tracking {
     Tracked,
@@ -124,8 +128,12 @@ impl Search {
     pub fn opens(&self, below: &Path, tracking: Tracking) -> bool {
         let path = below.to_string_lossy();
         let matches = |pattern: &String| {
-            let pattern = pattern.trim_start_matches("**/").trim_end_matches("/**").trim_matches('/');
-            glob::matches(pattern, &path) || path.split('/').any(|name| glob::matches(pattern, name))
+            let pattern = pattern
+                .trim_start_matches("**/")
+                .trim_end_matches("/**")
+                .trim_matches('/');
+            glob::matches(pattern, &path)
+                || path.split('/').any(|name| glob::matches(pattern, name))
         };
         let is_hidden = path.split('/').any(|name| name.starts_with('.'));
         tracking <= self.reaches

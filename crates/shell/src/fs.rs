@@ -1,10 +1,7 @@
 //! The questions that decisions ask of the file system and of git, and the paths that follow from them.
 
-use crate::text::base_name;
-use crate::text::listed;
-use std::path::Component;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::text::{base_name, listed};
+use std::path::{Component, Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
@@ -42,7 +39,12 @@ pub trait GitQueries {
 /// Follows `..` and symlinks as the kernel would, for a path that need not exist yet.
 pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
     const MAX_LINKS: u32 = 40;
-    fn follow(disk: &dyn FileSystem, mut resolved: PathBuf, path: &Path, links_left: &mut u32) -> PathBuf {
+    fn follow(
+        disk: &dyn FileSystem,
+        mut resolved: PathBuf,
+        path: &Path,
+        links_left: &mut u32,
+    ) -> PathBuf {
         for component in path.components() {
             match component {
                 Component::CurDir => {}
@@ -79,17 +81,21 @@ pub fn normalize(path: &Path) -> PathBuf {
 ///
 /// A project may well keep its own files in a `target` or a `venv`, so those count only if a tool has marked them.
 pub fn is_dependency_folder(disk: &dyn FileSystem, folder: &Path) -> bool {
-    const ALWAYS: &str =
-        "node_modules .venv .tox .nox site-packages __pycache__ .next .nuxt .turbo .gradle .terraform";
+    const ALWAYS: &str = "node_modules .venv .tox .nox site-packages __pycache__ .next .nuxt .turbo .gradle .terraform";
     const MARKS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "../pom.xml", "../build.sbt"];
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     listed(ALWAYS, &name)
-        || (has_ambiguous_name(folder) && MARKS.iter().any(|mark| disk.kind(&folder.join(mark)).is_some()))
+        || (has_ambiguous_name(folder)
+            && MARKS
+                .iter()
+                .any(|mark| disk.kind(&folder.join(mark)).is_some()))
 }
 
 /// Whether `path`, which is relative to `root`, is or lies in a dependency folder.
 pub fn is_in_dependency_folder(disk: &dyn FileSystem, root: &Path, path: &str) -> bool {
-    let mut folders = Path::new(path).ancestors().filter(|folder| !folder.as_os_str().is_empty());
+    let mut folders = Path::new(path)
+        .ancestors()
+        .filter(|folder| !folder.as_os_str().is_empty());
     folders.any(|folder| is_dependency_folder(disk, &root.join(folder)))
 }
 
@@ -113,7 +119,11 @@ pub fn walk_folder(
         next += 1;
         if kind == FileKind::Folder && enter(&path) {
             let below = disk.entries(&folder.join(&path));
-            found.extend(below.into_iter().map(|(name, kind)| (format!("{path}/{name}"), kind)));
+            found.extend(
+                below
+                    .into_iter()
+                    .map(|(name, kind)| (format!("{path}/{name}"), kind)),
+            );
         }
     }
     found.truncate(most);
@@ -121,10 +131,18 @@ pub fn walk_folder(
 }
 
 /// As [`walk_folder`], without what is inside dependency folders and git directories.
-pub fn walk_own_files(disk: &dyn FileSystem, git: &dyn GitQueries, folder: &Path) -> Vec<(String, FileKind)> {
+pub fn walk_own_files(
+    disk: &dyn FileSystem,
+    git: &dyn GitQueries,
+    folder: &Path,
+) -> Vec<(String, FileKind)> {
     let is_own = |folder: &Path| {
-        let is_ignored =
-            || git.ignores(folder.parent().unwrap_or(folder), base_name(&folder.to_string_lossy()));
+        let is_ignored = || {
+            git.ignores(
+                folder.parent().unwrap_or(folder),
+                base_name(&folder.to_string_lossy()),
+            )
+        };
         !(folder.ends_with(".git")
             || is_dependency_folder(disk, folder)
             || (has_ambiguous_name(folder) && is_ignored()))
@@ -132,10 +150,17 @@ pub fn walk_own_files(disk: &dyn FileSystem, git: &dyn GitQueries, folder: &Path
     if !is_own(folder) {
         return Vec::new();
     }
-    walk_folder(disk, folder, MAX_ENTRIES, &|path| is_own(&folder.join(path)))
+    walk_folder(disk, folder, MAX_ENTRIES, &|path| {
+        is_own(&folder.join(path))
+    })
 }
 
 /// `path` from `root`, with `/` between its names, if it is inside.
 pub fn below(root: &Path, path: &Path) -> Option<String> {
-    Some(path.strip_prefix(root).ok()?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+    Some(
+        path.strip_prefix(root)
+            .ok()?
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/"),
+    )
 }

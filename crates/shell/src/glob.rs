@@ -1,17 +1,19 @@
 //! The shell's own globs, which unlike the policy's patterns have classes and escapes.
 
-use crate::fs::FileKind;
-use crate::fs::FileSystem;
-use crate::fs::MAX_ENTRIES;
-use crate::fs::walk_folder;
+use crate::fs::{FileKind, FileSystem, MAX_ENTRIES, walk_folder};
 use std::path::Path;
 
 pub fn escape(text: &str) -> String {
-    text.chars().flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 pub fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?']) || text.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
+    text.contains(['*', '?'])
+        || text
+            .split_once('[')
+            .is_some_and(|(_, rest)| rest.contains(']'))
 }
 
 /// Whether `pattern` matches the whole of `text`. A `*` also matches `/`.
@@ -28,7 +30,9 @@ pub fn matches(mut pattern: &str, text: &str) -> bool {
             None if pattern.is_empty() => return true,
             Some(Some(rest)) => pattern = rest,
             _ => {
-                let Some((after_star, skipped)) = &mut last_star else { return false };
+                let Some((after_star, skipped)) = &mut last_star else {
+                    return false;
+                };
                 if skipped.next().is_none() {
                     return false;
                 }
@@ -55,10 +59,15 @@ fn match_one(pattern: &str, c: char) -> Option<&str> {
 
 /// Whether the class that `text` opens holds `c`, and what follows the class.
 fn class(text: &str, c: char) -> Option<(bool, &str)> {
-    let (negated, mut rest) = text.strip_prefix(['!', '^']).map_or((false, text), |rest| (true, rest));
+    let (negated, mut rest) = text
+        .strip_prefix(['!', '^'])
+        .map_or((false, text), |rest| (true, rest));
     let (mut found, mut first) = (false, true);
     loop {
-        if let Some((name, after)) = rest.strip_prefix("[:").and_then(|named| named.split_once(":]")) {
+        if let Some((name, after)) = rest
+            .strip_prefix("[:")
+            .and_then(|named| named.split_once(":]"))
+        {
             found |= match name {
                 "digit" => c.is_ascii_digit(),
                 "upper" => c.is_uppercase(),
@@ -86,7 +95,12 @@ fn class(text: &str, c: char) -> Option<(bool, &str)> {
 }
 
 /// The files that `pattern` names, spelt as the shell would. `None` if there are too many to list.
-pub fn expand(disk: &dyn FileSystem, cwd: &Path, pattern: &str, hidden_too: bool) -> Option<Vec<String>> {
+pub fn expand(
+    disk: &dyn FileSystem,
+    cwd: &Path,
+    pattern: &str,
+    hidden_too: bool,
+) -> Option<Vec<String>> {
     let mut found = vec![String::new()];
     let mut budget = MAX_ENTRIES;
     let mut segments = pattern.split('/').peekable();
@@ -116,9 +130,18 @@ pub fn expand(disk: &dyn FileSystem, cwd: &Path, pattern: &str, hidden_too: bool
                     .filter(|name| visible(name) && matches(segment, name))
                     .collect()
             } else {
-                vec![segment.replace("\\\\", "\0").replace('\\', "").replace('\0', "\\")]
+                vec![
+                    segment
+                        .replace("\\\\", "\0")
+                        .replace('\\', "")
+                        .replace('\0', "\\"),
+                ]
             };
-            next.extend(names.iter().map(|name| format!("{folder}{name}{}", if is_last { "" } else { "/" })));
+            next.extend(
+                names
+                    .iter()
+                    .map(|name| format!("{folder}{name}{}", if is_last { "" } else { "/" })),
+            );
         }
         found = next;
     }

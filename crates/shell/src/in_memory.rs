@@ -1,12 +1,8 @@
 //! A file system that is only a list of files, so that decisions can be tested with no disk and no git.
 
-use crate::fs::FileKind;
-use crate::fs::FileSystem;
-use crate::fs::GitQueries;
-use crate::fs::normalize;
+use crate::fs::{FileKind, FileSystem, GitQueries, normalize};
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Default)]
 pub struct InMemory {
@@ -22,7 +18,10 @@ impl InMemory {
     /// Empty files at these paths below `root`.
     pub fn with_files<'a>(root: &Path, paths: impl IntoIterator<Item = &'a str>) -> Self {
         Self {
-            files: paths.into_iter().map(|path| (root.join(path), String::new())).collect(),
+            files: paths
+                .into_iter()
+                .map(|path| (root.join(path), String::new()))
+                .collect(),
             ..Self::default()
         }
     }
@@ -40,7 +39,9 @@ impl FileSystem for InMemory {
         } else if self.files.contains_key(&path) {
             Some(FileKind::File)
         } else {
-            self.paths().any(|own| own.starts_with(&path)).then_some(FileKind::Folder)
+            self.paths()
+                .any(|own| own.starts_with(&path))
+                .then_some(FileKind::Folder)
         }
     }
 
@@ -50,11 +51,20 @@ impl FileSystem for InMemory {
 
     fn entries(&self, folder: &Path) -> Vec<(String, FileKind)> {
         let folder = normalize(folder);
-        let names = self.paths().filter_map(|path| path.strip_prefix(&folder).ok()?.iter().next());
+        let names = self
+            .paths()
+            .filter_map(|path| path.strip_prefix(&folder).ok()?.iter().next());
         let entry = |name: &std::ffi::OsStr| {
-            Some((name.to_string_lossy().into_owned(), self.kind(&folder.join(name))?))
+            Some((
+                name.to_string_lossy().into_owned(),
+                self.kind(&folder.join(name))?,
+            ))
         };
-        names.filter_map(entry).collect::<BTreeMap<_, _>>().into_iter().collect()
+        names
+            .filter_map(entry)
+            .collect::<BTreeMap<_, _>>()
+            .into_iter()
+            .collect()
     }
 
     fn text(&self, path: &Path) -> Option<String> {
@@ -72,7 +82,9 @@ impl GitQueries for InMemory {
     }
 
     fn ignores(&self, folder: &Path, path: &str) -> bool {
-        self.ignored.iter().any(|ignored| folder.join(path).starts_with(ignored))
+        self.ignored
+            .iter()
+            .any(|ignored| folder.join(path).starts_with(ignored))
     }
 
     fn base_branch(&self, _: &Path, configured: Option<&str>) -> Option<String> {

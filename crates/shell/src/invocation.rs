@@ -1,13 +1,10 @@
 //! One start of a program, and whether an entry of `run` names it.
 
-use crate::programs::families;
-use crate::programs::plain_name;
+use crate::programs::{families, plain_name};
 use crate::text::listed;
 use crate::value;
-use crate::wildcard::Case;
-use crate::wildcard::wildcard;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::wildcard::{Case, wildcard};
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Invocation {
@@ -53,11 +50,15 @@ impl Invocation {
     }
 
     pub fn is_system_program(&self) -> bool {
-        self.program.rsplit_once('/').is_none_or(|(folder, _)| is_system_folder(folder))
+        self.program
+            .rsplit_once('/')
+            .is_none_or(|(folder, _)| is_system_folder(folder))
     }
 
     pub fn subcommand(&self) -> Option<&str> {
-        families::after_global_options(self.name(), &self.arguments).first().map(String::as_str)
+        families::after_global_options(self.name(), &self.arguments)
+            .first()
+            .map(String::as_str)
     }
 
     /// The arguments from the subcommand on, in their usual spelling: `npm t` gives `run test`.
@@ -67,11 +68,13 @@ impl Invocation {
 
     /// The program and its subcommand. Other arguments may be secret.
     pub fn title(&self) -> String {
-        let subcommand =
-            self.subcommand().filter(|word| families::has_subcommands(self.name()) && word.len() < 24);
-        value::shown(
-            &subcommand.map_or_else(|| self.program.clone(), |word| format!("{} {word}", self.program)),
-        )
+        let subcommand = self
+            .subcommand()
+            .filter(|word| families::has_subcommands(self.name()) && word.len() < 24);
+        value::shown(&subcommand.map_or_else(
+            || self.program.clone(),
+            |word| format!("{} {word}", self.program),
+        ))
     }
 
     /// The invocation that an entry of `run` spells, to compare one entry with another.
@@ -82,7 +85,9 @@ impl Invocation {
 
     /// A grant covers the bare name and system paths, and its words must lead.
     pub fn is_granted_by(&self, entry: &[String]) -> bool {
-        let Some((program, arguments)) = entry.split_first() else { return false };
+        let Some((program, arguments)) = entry.split_first() else {
+            return false;
+        };
         let same_program = match program.as_str() {
             "*" => return true,
             "@inspect" => return self.inspects,
@@ -94,14 +99,22 @@ impl Invocation {
                         Case::Exact,
                     )
             }
-            name => self.is_system_program() && wildcard(plain_name(name), self.name(), Case::Exact),
+            name => {
+                self.is_system_program() && wildcard(plain_name(name), self.name(), Case::Exact)
+            }
         };
         let wanted = families::usual_words(self.name(), arguments);
-        let leading =
-            wanted.iter().rposition(|word| !is_flag(word) && *word != "*").map_or(0, |last| last + 1);
+        let leading = wanted
+            .iter()
+            .rposition(|word| !is_flag(word) && *word != "*")
+            .map_or(0, |last| last + 1);
         let words = self.words();
         let same_word = |(wanted, word): (&&str, &&str)| {
-            wildcard(wanted.trim_start_matches("./"), word.trim_start_matches("./"), Case::Exact)
+            wildcard(
+                wanted.trim_start_matches("./"),
+                word.trim_start_matches("./"),
+                Case::Exact,
+            )
         };
         same_program
             && words.len() >= leading
@@ -111,7 +124,9 @@ impl Invocation {
 
     /// A boundary covers any path to the program, and its flags match wherever they stand.
     pub fn is_bounded_by(&self, entry: &[String]) -> bool {
-        let Some((program, arguments)) = entry.split_first() else { return false };
+        let Some((program, arguments)) = entry.split_first() else {
+            return false;
+        };
         if program == "@inspect" {
             return self.inspects;
         }
@@ -122,12 +137,17 @@ impl Invocation {
         if self.words().split_last() == Some((&"--help", wanted.as_slice())) {
             return false;
         }
-        let mut wanted = wanted.iter().filter(|word| !is_flag(word) && **word != "*").peekable();
+        let mut wanted = wanted
+            .iter()
+            .filter(|word| !is_flag(word) && **word != "*")
+            .peekable();
         let mut follows_flag = false;
         for word in self.words() {
             // A word after a flag may be that flag's value, so it is passed over if it does not match.
             if !is_flag(word)
-                && wanted.next_if(|wanted| wildcard(wanted, word, Case::Ignored)).is_none()
+                && wanted
+                    .next_if(|wanted| wildcard(wanted, word, Case::Ignored))
+                    .is_none()
                 && !follows_flag
             {
                 break;
@@ -141,7 +161,11 @@ impl Invocation {
         let wanted = families::usual_flags(self.name(), entry);
         wanted.is_empty() || {
             let present = families::usual_flags(self.name(), &self.arguments);
-            wanted.iter().all(|wanted| present.iter().any(|flag| wildcard(wanted, flag, Case::Exact)))
+            wanted.iter().all(|wanted| {
+                present
+                    .iter()
+                    .any(|flag| wildcard(wanted, flag, Case::Exact))
+            })
         }
     }
 }
@@ -152,9 +176,14 @@ mod tests {
     use crate::plain_words;
 
     fn verdicts(entry: &str, command: &str) -> (bool, bool) {
-        let (entry, invocation) =
-            (plain_words(entry).unwrap(), Invocation::of_entry(&plain_words(command).unwrap()).unwrap());
-        (invocation.is_granted_by(&entry), invocation.is_bounded_by(&entry))
+        let (entry, invocation) = (
+            plain_words(entry).unwrap(),
+            Invocation::of_entry(&plain_words(command).unwrap()).unwrap(),
+        );
+        (
+            invocation.is_granted_by(&entry),
+            invocation.is_bounded_by(&entry),
+        )
     }
 
     #[test]
@@ -169,7 +198,12 @@ mod tests {
             ("git push --force", "git push origin main -uf", true, true),
             ("git push --force", "git push origin +main", true, true),
             ("git push -f", "git push --forc", true, true),
-            ("git push --force", "git push --force-with-lease", false, false),
+            (
+                "git push --force",
+                "git push --force-with-lease",
+                false,
+                false,
+            ),
             ("git branch -D", "git branch --delete -f x", true, true),
             ("git commit --amend", "git commit -m --amend", false, false),
             ("rm -rf", "rm -f -R x", true, true),
@@ -184,7 +218,11 @@ mod tests {
             ("cargo test", "cargo +nightly t", true, true),
             ("flyctl deploy", "flyctl -a app deploy", false, true),
         ] {
-            assert_eq!(verdicts(entry, command), (granted, bounded), "{entry} on {command}");
+            assert_eq!(
+                verdicts(entry, command),
+                (granted, bounded),
+                "{entry} on {command}"
+            );
         }
     }
 }

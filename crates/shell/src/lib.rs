@@ -17,22 +17,14 @@ pub mod value;
 mod walk;
 pub mod wildcard;
 
-pub use crate::danger::Discard;
-pub use crate::danger::GitDiscard;
-pub use crate::danger::Harm;
-pub use crate::danger::HarmKind;
-pub use crate::danger::Search;
-pub use crate::danger::Secret;
-pub use crate::danger::StashEntry;
-pub use crate::danger::Tracking;
-pub use crate::invocation::Invocation;
-pub use crate::invocation::is_flag;
+pub use crate::danger::{
+    Discard, GitDiscard, Harm, HarmKind, Search, Secret, StashEntry, Tracking,
+};
+pub use crate::invocation::{Invocation, is_flag};
 pub use crate::parse::plain_words;
 
-use crate::fs::FileSystem;
-use crate::fs::GitQueries;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::fs::{FileSystem, GitQueries};
+use std::path::{Path, PathBuf};
 
 pub const MAX_COMMAND_BYTES: usize = 4 << 20;
 pub const MAX_NESTING: usize = 100;

@@ -18,9 +18,9 @@ pub fn paths(patch: &str) -> Vec<(&str, PatchAction)> {
     patch
         .lines()
         .filter_map(|line| {
-            headers
-                .iter()
-                .find_map(|(header, change)| Some((line.trim().strip_prefix(header)?.trim(), *change)))
+            headers.iter().find_map(|(header, change)| {
+                Some((line.trim().strip_prefix(header)?.trim(), *change))
+            })
         })
         .collect()
 }

@@ -24,7 +24,9 @@ pub fn is_literal(text: &str) -> bool {
 /// For a message.
 pub fn shown(text: &str) -> String {
     crate::text::printable(
-        &text.replace([ANYTHING, SOME_NAME, BELOW], "…").replace([INCIDENTAL, STAND_IN], ""),
+        &text
+            .replace([ANYTHING, SOME_NAME, BELOW], "…")
+            .replace([INCIDENTAL, STAND_IN], ""),
     )
     .into_owned()
 }

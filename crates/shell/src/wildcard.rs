@@ -8,7 +8,9 @@ pub enum Case {
 
 /// Matches `*` and `?` against the whole of `text`.
 pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
-    let same = |a: char, b: char| a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()));
+    let same = |a: char, b: char| {
+        a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()))
+    };
     let (mut pattern, mut text) = (pattern.chars(), text.chars());
     let mut last_star = None;
     loop {
@@ -21,7 +23,9 @@ pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
             (None, None) => return true,
             (Some(wanted), Some(found)) if wanted == '?' || same(wanted, found) => {}
             _ => {
-                let Some((after_star, skipped)) = &mut last_star else { return false };
+                let Some((after_star, skipped)) = &mut last_star else {
+                    return false;
+                };
                 if skipped.next().is_none() {
                     return false;
                 }

@@ -4,9 +4,7 @@ mod github;
 mod sarif;
 pub mod text;
 
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Report;
-use checkrein_core::diagnostic::Severity;
+use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
 use serde_json::json;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -22,9 +20,11 @@ pub enum ReportFormat {
 pub fn render(report: &Report, format: ReportFormat, tool: &str) -> String {
     match format {
         ReportFormat::Text => text::render(report, tool),
-        ReportFormat::Github => {
-            report.findings.iter().map(|finding| github::annotation(finding, tool)).collect()
-        }
+        ReportFormat::Github => report
+            .findings
+            .iter()
+            .map(|finding| github::annotation(finding, tool))
+            .collect(),
         ReportFormat::Sarif => format!("{:#}\n", sarif::log(&report.findings, tool)),
         ReportFormat::Json => {
             let mut json = json!({"findings": report.findings, "errors": report.count(Severity::Error), "warnings": report.count(Severity::Warning)});

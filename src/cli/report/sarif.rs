@@ -1,10 +1,8 @@
 //! SARIF 2.1.0, for code scanning.
 
 use crate::lint::checks::CHECKS;
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
-use serde_json::Value;
-use serde_json::json;
+use checkrein_core::diagnostic::{Diagnostic, Place};
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 fn uri(path: &str) -> String {
@@ -16,7 +14,10 @@ fn uri(path: &str) -> String {
         }
     };
     let scheme = if path.starts_with('/') { "file://" } else { "" };
-    [scheme.to_owned()].into_iter().chain(path.bytes().map(encode)).collect()
+    [scheme.to_owned()]
+        .into_iter()
+        .chain(path.bytes().map(encode))
+        .collect()
 }
 
 fn location(place: &Place) -> Value {
@@ -28,11 +29,18 @@ fn location(place: &Place) -> Value {
 }
 
 pub fn log(findings: &[Diagnostic], tool: &str) -> Value {
-    let checks: BTreeSet<_> = findings.iter().map(|finding| finding.check.as_str()).collect();
+    let checks: BTreeSet<_> = findings
+        .iter()
+        .map(|finding| finding.check.as_str())
+        .collect();
     let rule = |name: &&str| {
-        let check = CHECKS.iter().find(|check| check.name == *name && tool == "allowlist");
-        let summary =
-            check.map_or_else(|| format!("The policy's rule `{name}`"), |check| check.summary.to_owned());
+        let check = CHECKS
+            .iter()
+            .find(|check| check.name == *name && tool == "allowlist");
+        let summary = check.map_or_else(
+            || format!("The policy's rule `{name}`"),
+            |check| check.summary.to_owned(),
+        );
         json!({
             "id": name,
             "shortDescription": {"text": summary},

@@ -1,16 +1,8 @@
 //! Diagnostics for a person to read. Colour is taken out again where it is not wanted.
 
-use annotate_snippets::AnnotationKind;
-use annotate_snippets::Group;
-use annotate_snippets::Level;
-use annotate_snippets::Renderer;
-use annotate_snippets::Snippet;
-use annotate_snippets::renderer::AnsiColor;
-use annotate_snippets::renderer::Style;
-use checkrein_core::diagnostic::Diagnostic;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Report;
-use checkrein_core::diagnostic::Severity;
+use annotate_snippets::renderer::{AnsiColor, Style};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use checkrein_core::diagnostic::{Diagnostic, Place, Report, Severity};
 use checkrein_core::text::count;
 use checkrein_shell::text::printable;
 
@@ -27,25 +19,55 @@ fn style(severity: Severity) -> Style {
 fn excerpt(place: &Place, severity: Severity) -> Option<String> {
     let span = place.span?;
     let line = &place.source_line;
-    let offset =
-        |column: usize| line.char_indices().nth(column.saturating_sub(1)).map_or(line.len(), |(at, _)| at);
+    let offset = |column: usize| {
+        line.char_indices()
+            .nth(column.saturating_sub(1))
+            .map_or(line.len(), |(at, _)| at)
+    };
     let start = offset(span.column);
-    let end = if span.end_line == span.line { offset(span.end_column) } else { line.len() };
+    let end = if span.end_line == span.line {
+        offset(span.end_column)
+    } else {
+        line.len()
+    };
     if start >= end {
         return None;
     }
-    let level = if severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-    let snippet =
-        Snippet::source(line).line_start(span.line).annotation(AnnotationKind::Primary.span(start..end));
+    let level = if severity == Severity::Error {
+        Level::ERROR
+    } else {
+        Level::WARNING
+    };
+    let snippet = Snippet::source(line)
+        .line_start(span.line)
+        .annotation(AnnotationKind::Primary.span(start..end));
     Some(Renderer::styled().render(&[Group::with_level(level).element(snippet)]) + "\n")
 }
 
 /// Each diagnostic starts with one line in the form that editors and CI logs turn into a link.
 pub fn render(report: &Report, tool: &str) -> String {
     let mut text = String::new();
-    for Diagnostic { check, severity, message, help, place, .. } in &report.findings {
-        if let Some(Place { path, span: Some(span), .. }) = place {
-            text.push_str(&format!("{}:{}:{}: ", printable(path), span.line, span.column));
+    for Diagnostic {
+        check,
+        severity,
+        message,
+        help,
+        place,
+        ..
+    } in &report.findings
+    {
+        if let Some(Place {
+            path,
+            span: Some(span),
+            ..
+        }) = place
+        {
+            text.push_str(&format!(
+                "{}:{}:{}: ",
+                printable(path),
+                span.line,
+                span.column
+            ));
         }
         let style = style(*severity);
         text.push_str(&format!(

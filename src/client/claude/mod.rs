@@ -4,32 +4,17 @@ pub mod settings;
 mod skills;
 mod transcript;
 
-use crate::assets::AssetKind;
-use crate::assets::Shipped;
-use crate::client::Answer;
-use crate::client::Client;
-use crate::client::Headless;
-use crate::client::Obstacle;
-use crate::client::payload;
-use crate::client::payload::flag;
-use crate::client::payload::owned;
-use crate::client::payload::required;
-use crate::client::payload::text;
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{flag, owned, required, text};
 use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Headless, Obstacle, payload};
 use crate::sys::error::Result;
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Action;
-use checkrein_core::event::Event;
-use checkrein_core::event::EventKind;
-use checkrein_core::event::Reply;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
-use serde_json::Value;
-use serde_json::json;
-use std::path::Path;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 
 pub struct Claude;
 
@@ -61,7 +46,11 @@ const FACTS: ClientFacts = ClientFacts {
         ".claude/agent-memory-local",
     ],
     agents_folder: ".claude/agents",
-    other_marks: &["CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_PID"],
+    other_marks: &[
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_SESSION_ATTENDED",
+        "CLAUDE_PID",
+    ],
     coauthor_mark: "@anthropic.com",
     ..ClientFacts::BLANK
 };
@@ -121,8 +110,11 @@ impl Client for Claude {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, began_in, cwd) =
-            (required(payload, "hook_event_name")?, self.project_dir(), payload::cwd(payload)?);
+        let (name, began_in, cwd) = (
+            required(payload, "hook_event_name")?,
+            self.project_dir(),
+            payload::cwd(payload)?,
+        );
         let call = || tool_call(payload, name, &cwd, began_in.as_deref());
         let kind = match name {
             "SessionStart" => EventKind::Start,
@@ -135,15 +127,23 @@ impl Client for Claude {
                 succeeded: name == "PostToolUse",
                 took_ms: payload.get("duration_ms").and_then(Value::as_u64),
                 // The output of a call that failed cannot be replaced.
-                output: payload::output(payload, &["/tool_response", "/error"], name == "PostToolUse"),
+                output: payload::output(
+                    payload,
+                    &["/tool_response", "/error"],
+                    name == "PostToolUse",
+                ),
             },
             "Stop" => stop(payload),
             "Interrupt" => EventKind::Interrupt,
-            "ConfigChange" => text(payload, "file_path")
-                .map_or(EventKind::Other, |path| EventKind::SettingsChanged(path.into())),
+            "ConfigChange" => text(payload, "file_path").map_or(EventKind::Other, |path| {
+                EventKind::SettingsChanged(path.into())
+            }),
             _ => EventKind::Other,
         };
-        Ok((payload::event(payload, began_in, cwd, kind), name.to_owned()))
+        Ok((
+            payload::event(payload, began_in, cwd, kind),
+            name.to_owned(),
+        ))
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
@@ -153,7 +153,9 @@ impl Client for Claude {
                 "hookEventName": event_name, "updatedToolOutput": reply.output, "additionalContext": for_model,
             }})),
             // Answering "allow" would skip the user's own permission prompt.
-            (Verdict::Allow, _) => (!for_model.is_empty()).then(|| payload::context(event_name, &for_model)),
+            (Verdict::Allow, _) => {
+                (!for_model.is_empty()).then(|| payload::context(event_name, &for_model))
+            }
             (_, "ConfigChange") => return self.refuse(&for_model),
             _ => Some(payload::decision(event_name, reply)),
         };
@@ -170,21 +172,28 @@ impl Client for Claude {
             AssetKind::Command => "commands/",
             AssetKind::Rule => "rules/checkrein-",
         };
-        Some((format!(".claude/{start}{}.md", shipped.name), shipped.text.into()))
+        Some((
+            format!(".claude/{start}{}.md", shipped.name),
+            shipped.text.into(),
+        ))
     }
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let own = [root.join(settings::PROJECT), root.join(settings::LOCAL)]
             .into_iter()
             .chain(settings::config_dir().map(|folder| folder.join("settings.json")));
-        let managed =
-            settings::outside_files().into_iter().map(|folder| folder.join("managed-settings.json"));
+        let managed = settings::outside_files()
+            .into_iter()
+            .map(|folder| folder.join("managed-settings.json"));
         let mut found = Vec::new();
         for (index, file) in own.chain(managed).enumerate() {
-            let (settings, shown) =
-                (Settings::lenient(&file), file.strip_prefix(root).unwrap_or(&file).display());
-            let off =
-                ["disableAllHooks", "allowManagedHooksOnly"].into_iter().find(|key| flag(&settings.0, key));
+            let (settings, shown) = (
+                Settings::lenient(&file),
+                file.strip_prefix(root).unwrap_or(&file).display(),
+            );
+            let off = ["disableAllHooks", "allowManagedHooksOnly"]
+                .into_iter()
+                .find(|key| flag(&settings.0, key));
             found.extend(off.map(|key| {
                 (
                     Severity::Error,
@@ -214,9 +223,13 @@ impl Client for Claude {
 fn stop(payload: &Value) -> EventKind {
     // A dev server or a monitor may run for hours, and must not hold the reminders back.
     let is_agent = |task: &Value| {
-        let is_command = text(task, "type")
-            .is_some_and(|kind| ["shell", "bash", "monitor"].iter().any(|word| kind.contains(word)));
-        !is_command && text(task, "status").is_none_or(|status| status == "running" || status == "pending")
+        let is_command = text(task, "type").is_some_and(|kind| {
+            ["shell", "bash", "monitor"]
+                .iter()
+                .any(|word| kind.contains(word))
+        });
+        !is_command
+            && text(task, "status").is_none_or(|status| status == "running" || status == "pending")
     };
     EventKind::Stop {
         is_repeat: flag(payload, "stop_hook_active"),
@@ -227,7 +240,12 @@ fn stop(payload: &Value) -> EventKind {
     }
 }
 
-fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Path>) -> Result<ToolCall> {
+fn tool_call(
+    payload: &Value,
+    event_name: &str,
+    cwd: &Path,
+    began_in: Option<&Path>,
+) -> Result<ToolCall> {
     let tool = checkrein_core::tools::usual_name(required(payload, "tool_name")?);
     let input = payload.get("tool_input").unwrap_or(&Value::Null);
     let file = |key: &str| required(input, key).map(|path| payload::path(cwd, path));
@@ -237,13 +255,15 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
         "Write" => vec![Action::Replace(file("file_path")?)],
         "Edit" | "MultiEdit" => payload::edit(file("file_path")?),
         "NotebookEdit" => vec![Action::Write(file("notebook_path")?)],
-        "Grep" => {
-            payload::search(payload::path(cwd, text(input, "path").unwrap_or(".")), text(input, "glob"))
-        }
+        "Grep" => payload::search(
+            payload::path(cwd, text(input, "path").unwrap_or(".")),
+            text(input, "glob"),
+        ),
         "Bash" => vec![Action::Bash(required(input, "command")?.to_owned())],
-        "Monitor" => {
-            text(input, "command").map(|command| Action::Bash(command.to_owned())).into_iter().collect()
-        }
+        "Monitor" => text(input, "command")
+            .map(|command| Action::Bash(command.to_owned()))
+            .into_iter()
+            .collect(),
         "PowerShell" => vec![Action::OtherShell],
         "Agent" => vec![Action::Spawn(
             text(input, "subagent_type")
@@ -251,7 +271,10 @@ fn tool_call(payload: &Value, event_name: &str, cwd: &Path, began_in: Option<&Pa
                 .unwrap_or(checkrein_core::tools::DEFAULT_AGENT)
                 .to_owned(),
         )],
-        "Workflow" => skills::workflow_agents(text(input, "script")).into_iter().map(Action::Spawn).collect(),
+        "Workflow" => skills::workflow_agents(text(input, "script"))
+            .into_iter()
+            .map(Action::Spawn)
+            .collect(),
         "Skill" => skills::forked_agent(&owned(input, "skill"), began_in.unwrap_or(cwd))
             .map(Action::Spawn)
             .into_iter()

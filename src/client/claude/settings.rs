@@ -2,8 +2,7 @@
 
 use crate::client::launch;
 use checkrein_core::client::HOOK_PROGRAM;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 pub const PROJECT: &str = ".claude/settings.json";
@@ -17,21 +16,34 @@ pub fn config_dir() -> Option<PathBuf> {
 
 /// The user's and the machine's own files that register hooks.
 pub fn outside_files() -> Vec<PathBuf> {
-    let own = config_dir()
-        .into_iter()
-        .flat_map(|config| ["settings.json", "settings.local.json", "plugins"].map(|name| config.join(name)));
-    own.chain(["/etc/claude-code", "/Library/Application Support/ClaudeCode"].map(PathBuf::from)).collect()
+    let own = config_dir().into_iter().flat_map(|config| {
+        ["settings.json", "settings.local.json", "plugins"].map(|name| config.join(name))
+    });
+    own.chain(
+        [
+            "/etc/claude-code",
+            "/Library/Application Support/ClaudeCode",
+        ]
+        .map(PathBuf::from),
+    )
+    .collect()
 }
 
 pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
     const FROM: &str = "\"${CLAUDE_PROJECT_DIR:-.}\"";
     // With `args` the client starts no shell.
     let hook = |is_guard: bool| match is_local {
-        true => json!({"type": "command", "command": launch::hook("claude", FROM, is_guard), "timeout": 60}),
-        false => json!({"type": "command", "command": HOOK_PROGRAM, "args": ["claude"], "timeout": 60}),
+        true => {
+            json!({"type": "command", "command": launch::hook("claude", FROM, is_guard), "timeout": 60})
+        }
+        false => {
+            json!({"type": "command", "command": HOOK_PROGRAM, "args": ["claude"], "timeout": 60})
+        }
     };
     let (plain, mut guard) = (|| hook(false), hook(true));
-    guard.as_object_mut().map(|guard| guard.insert("onFailure".into(), "block".into()));
+    guard
+        .as_object_mut()
+        .map(|guard| guard.insert("onFailure".into(), "block".into()));
     let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", checkrein_core::text::INSTALL_HINT)});
     let start = match is_local {
         true => launch::line(HOOK_PROGRAM, "claude", FROM, &format!("echo '{missing}'")),
@@ -40,11 +52,13 @@ pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
         ),
     };
     let group = |hook: Value| json!({"hooks": [hook]});
-    let matcher =
-        "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*)$";
+    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*)$";
     let after = || json!({"matcher": matcher, "hooks": [plain()]});
     vec![
-        ("SessionStart", group(json!({"type": "command", "command": start, "timeout": 60}))),
+        (
+            "SessionStart",
+            group(json!({"type": "command", "command": start, "timeout": 60})),
+        ),
         ("UserPromptSubmit", group(plain())),
         ("PreToolUse", group(guard.clone())),
         ("PreSkillShellCommand", group(guard)),

@@ -3,19 +3,20 @@
 use crate::client::claude::text;
 use serde_json::Value;
 use std::fs::File;
-use std::io::BufRead;
-use std::io::BufReader;
-use std::io::Read;
-use std::io::Seek;
-use std::io::SeekFrom;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
-    let mut file = File::open(transcript).ok().filter(|_| transcript.is_file())?;
+    let mut file = File::open(transcript)
+        .ok()
+        .filter(|_| transcript.is_file())?;
     file.seek(SeekFrom::Start(from)).ok()?;
-    let lines =
-        BufReader::new(file.take(crate::sys::files::MAX_FILE_BYTES)).split(b'\n').map_while(Result::ok);
-    lines.filter_map(|line| origin_is_human(&serde_json::from_slice(&line).ok()?, prompt)).last()
+    let lines = BufReader::new(file.take(crate::sys::files::MAX_FILE_BYTES))
+        .split(b'\n')
+        .map_while(Result::ok);
+    lines
+        .filter_map(|line| origin_is_human(&serde_json::from_slice(&line).ok()?, prompt))
+        .last()
 }
 
 /// `None` for a row that is not this prompt's.
@@ -31,6 +32,10 @@ fn origin_is_human(row: &Value, prompt: &str) -> Option<bool> {
     };
     let typed = content.as_str().or_else(|| text(content.get(0)?, "text"))?;
     let is_subagents = row.get("isSidechain").is_some_and(|value| value == true);
-    (typed.trim() == prompt.trim())
-        .then(|| !is_subagents && holder.pointer("/origin/kind").is_some_and(|kind| kind == "human"))
+    (typed.trim() == prompt.trim()).then(|| {
+        !is_subagents
+            && holder
+                .pointer("/origin/kind")
+                .is_some_and(|kind| kind == "human")
+    })
 }

@@ -2,12 +2,10 @@
 
 use crate::install::Wanted;
 use crate::install::git_hooks::Hook;
-use crate::sys::block;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use crate::sys::{block, files};
+use checkrein_shell::text::{base_name, listed};
 
 const SHEBANG: &str = "#!/bin/sh\n";
 /// Where a hook that we cannot add to is kept, for ours to call.
@@ -16,20 +14,28 @@ const MOVED: &str = ".before-checkrein";
 fn is_shell(text: &str) -> bool {
     let interpreter = text.strip_prefix("#!").and_then(|rest| rest.lines().next());
     interpreter.map_or(!text.contains('\0'), |line| {
-        line.split_whitespace().any(|word| listed("sh bash dash zsh ksh", base_name(word)))
+        line.split_whitespace()
+            .any(|word| listed("sh bash dash zsh ksh", base_name(word)))
     })
 }
 
 /// Whether lines added at the end might never be reached.
 fn may_leave_early(text: &str) -> bool {
-    let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    code.flat_map(|line| line.split([';', '&', '|'])).any(|command| {
-        let mut words = command.split_whitespace().skip_while(|word| listed("then else do {", word));
-        match (words.next(), words.next()) {
-            (Some("exit"), status) => status.is_none_or(|status| status == "0" || status.contains('$')),
-            (first, _) => first == Some("exec"),
-        }
-    })
+    let code = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    code.flat_map(|line| line.split([';', '&', '|']))
+        .any(|command| {
+            let mut words = command
+                .split_whitespace()
+                .skip_while(|word| listed("then else do {", word));
+            match (words.next(), words.next()) {
+                (Some("exit"), status) => {
+                    status.is_none_or(|status| status == "0" || status.contains('$'))
+                }
+                (first, _) => first == Some("exec"),
+            }
+        })
 }
 
 pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
@@ -40,7 +46,9 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     if has_moved_hook && file.symlink_metadata().is_err() {
         // An earlier `init` was stopped just after it moved their hook.
         return match wanted {
-            Wanted::Present => plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true),
+            Wanted::Present => {
+                plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true)
+            }
             Wanted::Absent => plan.rename(&moved_path, path),
         };
     }
@@ -50,7 +58,8 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let is_set_apart = file.is_symlink()
         || (content.is_some() && !path.starts_with(".husky/") && !files::is_executable(&file));
     let text = String::from_utf8(content.unwrap_or_default()).ok();
-    let Some(text) = text.filter(|text| is_shell(text) && (!is_set_apart || text.contains("checkrein")))
+    let Some(text) =
+        text.filter(|text| is_shell(text) && (!is_set_apart || text.contains("checkrein")))
     else {
         if wanted == Wanted::Absent {
             return Ok(());
@@ -71,8 +80,9 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
                 plan.rename(&moved_path, path)
             }
             Wanted::Absent => {
-                plan.notes
-                    .push(format!("{path} has lines of yours, so it stays, and still runs {moved_path}."));
+                plan.notes.push(format!(
+                    "{path} has lines of yours, so it stays, and still runs {moved_path}."
+                ));
                 plan.set_bytes(
                     path,
                     Some(block::replace(path, &text, &format!("{}\n", runs_moved()))?.into_bytes()),
@@ -84,15 +94,18 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
     let theirs = block::remove(path, &text, !is_at_top)?;
     // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
-    let is_run_directly =
-        !path.starts_with(".husky/") || !plan.root.join(".husky/_/h").exists() && theirs.starts_with("#!");
+    let is_run_directly = !path.starts_with(".husky/")
+        || !plan.root.join(".husky/_/h").exists() && theirs.starts_with("#!");
     let after = match wanted {
         Wanted::Absent if theirs == text => return Ok(()),
         Wanted::Absent => Some(theirs).filter(|theirs| !theirs.is_empty() && theirs != SHEBANG),
         Wanted::Present if may_leave_early(&theirs) => Some(at_top(&theirs, hook)),
         Wanted::Present => {
-            let theirs =
-                if theirs.is_empty() && !path.starts_with(".husky/") { SHEBANG.to_owned() } else { theirs };
+            let theirs = if theirs.is_empty() && !path.starts_with(".husky/") {
+                SHEBANG.to_owned()
+            } else {
+                theirs
+            };
             // Without `set -e`, a script's status is that of its last line, which used to be theirs.
             let keep_status = if theirs.is_empty() || theirs == SHEBANG {
                 ""
@@ -106,7 +119,11 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
             )?)
         }
     };
-    plan.set_bytes(path, after.map(String::into_bytes), is_run_directly && wanted == Wanted::Present)
+    plan.set_bytes(
+        path,
+        after.map(String::into_bytes),
+        is_run_directly && wanted == Wanted::Present,
+    )
 }
 
 fn runs_moved() -> String {
@@ -133,8 +150,12 @@ fn has_lines_in_our_block(path: &str, text: &str) -> Result<bool> {
             || line.is_empty()
             || listed("exit fi", line)
     };
-    let blocks = block::find(path, text)?.into_iter().filter_map(|block| text.get(block));
-    Ok(blocks.flat_map(str::lines).any(|line| !is_ours(line.trim())))
+    let blocks = block::find(path, text)?
+        .into_iter()
+        .filter_map(|block| text.get(block));
+    Ok(blocks
+        .flat_map(str::lines)
+        .any(|line| !is_ours(line.trim())))
 }
 
 /// The script starts itself again to run its own lines, and ours follow however it ends.

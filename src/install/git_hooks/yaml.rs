@@ -1,26 +1,33 @@
 //! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
 
 use crate::install::Wanted;
-use crate::install::git_hooks::HOOKS;
-use crate::install::git_hooks::Hook;
-use crate::install::git_hooks::PRE_COMMIT;
+use crate::install::git_hooks::{HOOKS, Hook, PRE_COMMIT};
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::Error;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use checkrein_core::text::without_bom;
 use serde_json::Value;
 use std::ops::Range;
 
 fn parse(path: &str, text: &str) -> Result<Value> {
-    let is_blank =
-        without_bom(text).lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+    let is_blank = without_bom(text)
+        .lines()
+        .all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
     let unusable = |cause: serde_saphyr::Error| {
-        let first_line = cause.to_string().lines().next().unwrap_or_default().to_owned();
+        let first_line = cause
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .to_owned();
         Error::new(format!("{path} is not valid YAML: {first_line}"))
             .help("correct it, and run this again; nothing was changed")
     };
-    if is_blank { Ok(Value::Null) } else { serde_saphyr::from_str(without_bom(text)).map_err(unusable) }
+    if is_blank {
+        Ok(Value::Null)
+    } else {
+        serde_saphyr::from_str(without_bom(text)).map_err(unusable)
+    }
 }
 
 /// The lines that belong to a key.
@@ -34,7 +41,9 @@ fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<
     let lines = text
         .get(within.clone())?
         .split_inclusive('\n')
-        .scan(within.start, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
+        .scan(within.start, |at, line| {
+            Some((std::mem::replace(at, *at + line.len()), line))
+        });
     let is_key = |line: &str| {
         without_bom(line)
             .strip_prefix(indent)
@@ -43,13 +52,19 @@ fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<
     };
     let mut lines = lines.skip_while(|(_, line)| !is_key(line));
     let start = lines.next().map(|(at, line)| at + line.len())?;
-    let mut found = YamlSection { body: start..start, indent: None };
+    let mut found = YamlSection {
+        body: start..start,
+        indent: None,
+    };
     for (at, line) in lines.filter(|(_, line)| {
-        !line.trim().is_empty() && (!line.trim_start().starts_with('#') || line.contains("checkrein:"))
+        !line.trim().is_empty()
+            && (!line.trim_start().starts_with('#') || line.contains("checkrein:"))
     }) {
         let own: String = line.chars().take_while(|c| *c == ' ').collect();
         // A list's dashes may stand as far left as its key.
-        if own.len() < indent.len() || (own.len() == indent.len() && !line.trim_start().starts_with("- ")) {
+        if own.len() < indent.len()
+            || (own.len() == indent.len() && !line.trim_start().starts_with("- "))
+        {
             break;
         }
         found.body.end = at + line.len();
@@ -61,8 +76,11 @@ fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<
 fn insert(text: &str, at: usize, lines: &str, indent: &str) -> String {
     let (before, after) = text.split_at_checked(at).unwrap_or((text, ""));
     let ours = block::commented(lines, indent);
-    let ours =
-        if before.is_empty() || before.ends_with('\n') { ours } else { format!("\n{}", ours.trim_end()) };
+    let ours = if before.is_empty() || before.ends_with('\n') {
+        ours
+    } else {
+        format!("\n{}", ours.trim_end())
+    };
     format!("{before}{}{after}", block::in_line_ends_of(text, &ours))
 }
 
@@ -87,15 +105,20 @@ fn edit(
     let edited = add(&theirs);
     if !parse(path, &edited).is_ok_and(|parsed| is_in_place(&parsed)) {
         let help = "write its lists and tables one item to a line, or add an entry that runs `checkrein check --staged` yourself; nothing was changed";
-        return Err(
-            Error::new(format!("{path} is laid out in a way that checkrein cannot add to")).help(help)
-        );
+        return Err(Error::new(format!(
+            "{path} is laid out in a way that checkrein cannot add to"
+        ))
+        .help(help));
     }
     plan.set(path, Some(edited))
 }
 
 fn runs(hook: &Hook, entries: Option<&Value>) -> bool {
-    entries.is_some_and(|entries| entries.to_string().contains(&format!("checkrein {}", hook.arguments)))
+    entries.is_some_and(|entries| {
+        entries
+            .to_string()
+            .contains(&format!("checkrein {}", hook.arguments))
+    })
 }
 
 pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
@@ -105,14 +128,22 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
         let command = format!("zz-checkrein:\n  {run}");
         let nested = |key: &str, lines: &str| format!("{key}:\n  {}", lines.replace('\n', "\n  "));
         let Some(own) = section(&text, 0..text.len(), "", hook.name) else {
-            return insert(&text, text.len(), &nested(hook.name, &nested("commands", &command)), "");
+            return insert(
+                &text,
+                text.len(),
+                &nested(hook.name, &nested("commands", &command)),
+                "",
+            );
         };
         let indent = own.indent.unwrap_or_else(|| "  ".into());
         let inner = |key: &str| section(&text, own.body.clone(), &indent, key);
         match (inner("commands"), inner("jobs")) {
-            (Some(commands), _) => {
-                insert(&text, commands.body.end, &command, &commands.indent.unwrap_or(format!("{indent}  ")))
-            }
+            (Some(commands), _) => insert(
+                &text,
+                commands.body.end,
+                &command,
+                &commands.indent.unwrap_or(format!("{indent}  ")),
+            ),
             (None, Some(jobs)) => insert(
                 &text,
                 jobs.body.end,
@@ -123,7 +154,9 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
         }
     };
     let add = |text: &str| HOOKS.iter().fold(text.to_owned(), add_one);
-    edit(plan, path, wanted, add, |parsed| HOOKS.iter().all(|hook| runs(hook, parsed.get(hook.name))))
+    edit(plan, path, wanted, add, |parsed| {
+        HOOKS.iter().all(|hook| runs(hook, parsed.get(hook.name)))
+    })
 }
 
 /// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other hooks twice.
@@ -134,9 +167,12 @@ pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()
         PRE_COMMIT.command("")
     );
     let add = |text: &str| match section(text, 0..text.len(), "", "repos") {
-        Some(repos) if !text.contains("repos: []") => {
-            insert(text, repos.body.end, &entry, &repos.indent.unwrap_or_else(|| "  ".into()))
-        }
+        Some(repos) if !text.contains("repos: []") => insert(
+            text,
+            repos.body.end,
+            &entry,
+            &repos.indent.unwrap_or_else(|| "  ".into()),
+        ),
         _ => {
             let text = text.replace("repos: []", "repos:");
             let end = section(&text, 0..text.len(), "", "repos").map(|repos| repos.body.end);
@@ -146,5 +182,7 @@ pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()
             )
         }
     };
-    edit(plan, path, wanted, add, |parsed| runs(&PRE_COMMIT, parsed.get("repos")))
+    edit(plan, path, wanted, add, |parsed| {
+        runs(&PRE_COMMIT, parsed.get("repos"))
+    })
 }

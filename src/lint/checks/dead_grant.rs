@@ -1,11 +1,7 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::Agent;
-use checkrein_core::policy::Policy;
 use checkrein_core::policy::loosening::covers_all;
+use checkrein_core::policy::{Agent, Policy};
 use checkrein_core::tools;
 use checkrein_shell::Invocation;
 use checkrein_shell::wildcard::Case;
@@ -30,24 +26,38 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
 fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     let never = &policy.never;
     let mut dead = Vec::new();
-    for (key, grant, boundary) in [("write", &agent.write, &never.write), ("read", &agent.read, &never.read)]
-    {
+    for (key, grant, boundary) in [
+        ("write", &agent.write, &never.write),
+        ("read", &agent.read, &never.read),
+    ] {
         let is_built_in = |text: &str| {
             key == "write"
-                && checkrein_core::paths::built_in_protection(policy, text.trim_start_matches('/')).is_some()
+                && checkrein_core::paths::built_in_protection(policy, text.trim_start_matches('/'))
+                    .is_some()
         };
         let entries = grant.iter().flat_map(|grant| grant.included());
         dead.extend(
             entries
-                .filter(|entry| covers_all(boundary, &entry.value, Case::Ignored) || is_built_in(&entry.text))
+                .filter(|entry| {
+                    covers_all(boundary, &entry.value, Case::Ignored) || is_built_in(&entry.text)
+                })
                 .map(|entry| (key, &entry.text, &entry.span)),
         );
     }
     let is_barred = |words: &[String]| {
-        Invocation::of_entry(words)
-            .is_some_and(|sample| never.run.entries.iter().any(|entry| sample.is_bounded_by(&entry.value)))
+        Invocation::of_entry(words).is_some_and(|sample| {
+            never
+                .run
+                .entries
+                .iter()
+                .any(|entry| sample.is_bounded_by(&entry.value))
+        })
     };
-    let commands = agent.run.iter().flat_map(|run| &run.entries).filter(|entry| is_barred(&entry.value));
+    let commands = agent
+        .run
+        .iter()
+        .flat_map(|run| &run.entries)
+        .filter(|entry| is_barred(&entry.value));
     dead.extend(commands.map(|entry| ("run", &entry.text, &entry.span)));
     let named = agent
         .tools
@@ -56,7 +66,10 @@ fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
         .filter(|entry| never.tools.find_tool(&entry.text, Case::Ignored).is_some());
     dead.extend(named.map(|entry| ("tools", &entry.text, &entry.span)));
     for (key, text, span) in dead {
-        let message = format!("`{}` is granted `{text}` under `{key}`, which no agent may have", agent.name);
+        let message = format!(
+            "`{}` is granted `{text}` under `{key}`, which no agent may have",
+            agent.name
+        );
         sink.add(
             Severity::Warning,
             in_policy(policy, span),
@@ -68,10 +81,11 @@ fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
 
 fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     let has_any = |needed: &str| {
-        agent
-            .tools
-            .as_ref()
-            .is_none_or(|own| needed.split(' ').any(|tool| own.find(tool, Case::Exact).is_some()))
+        agent.tools.as_ref().is_none_or(|own| {
+            needed
+                .split(' ')
+                .any(|tool| own.find(tool, Case::Exact).is_some())
+        })
     };
     let unusable = [
         (
@@ -105,7 +119,10 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
                 .filter(|_| !has_any(tools::START_AGENTS) && !has_any("Task")),
         ),
     ];
-    for (key, tool, span) in unusable.into_iter().filter_map(|(key, tool, span)| Some((key, tool, span?))) {
+    for (key, tool, span) in unusable
+        .into_iter()
+        .filter_map(|(key, tool, span)| Some((key, tool, span?)))
+    {
         let message = format!("`{}` has `{key}`, but no tool to use it with", agent.name);
         sink.add(
             Severity::Warning,
@@ -115,15 +132,33 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
         );
     }
     let idle = [
-        ("Bash", "run", agent.run.as_ref().is_some_and(|run| run.is_empty())),
-        ("Write", "write", agent.write.as_ref().is_some_and(|write| write.is_empty())),
-        ("Agent", "spawn", agent.spawn.as_ref().is_some_and(|spawn| spawn.is_empty())),
+        (
+            "Bash",
+            "run",
+            agent.run.as_ref().is_some_and(|run| run.is_empty()),
+        ),
+        (
+            "Write",
+            "write",
+            agent.write.as_ref().is_some_and(|write| write.is_empty()),
+        ),
+        (
+            "Agent",
+            "spawn",
+            agent.spawn.as_ref().is_some_and(|spawn| spawn.is_empty()),
+        ),
     ];
     for (tool, key, _) in idle.into_iter().filter(|(.., is_empty)| *is_empty) {
-        if let Some(entry) =
-            agent.tools.iter().flat_map(|tools| &tools.entries).find(|entry| entry.text == tool)
+        if let Some(entry) = agent
+            .tools
+            .iter()
+            .flat_map(|tools| &tools.entries)
+            .find(|entry| entry.text == tool)
         {
-            let message = format!("`{}` has {tool}, but its `{key}` allows nothing", agent.name);
+            let message = format!(
+                "`{}` has {tool}, but its `{key}` allows nothing",
+                agent.name
+            );
             sink.add(
                 Severity::Warning,
                 in_policy(policy, &entry.span),

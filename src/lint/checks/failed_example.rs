@@ -1,13 +1,8 @@
 use crate::git::queries::RealGit;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use crate::sys::disk::Disk;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::Caller;
-use checkrein_core::event::ToolCall;
-use checkrein_core::event::Verdict;
+use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
 use checkrein_core::guard::GuardContext;
 
@@ -20,7 +15,9 @@ pub const CHECK: Check = Check {
 };
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
+    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else {
+        return;
+    };
     let root = &project.tree.root;
     let context = GuardContext {
         policy,

@@ -1,9 +1,6 @@
 use crate::client::settings::Settings;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use crate::lint::{Check, Diagnostics, LintContext};
+use checkrein_core::diagnostic::{Place, Severity};
 
 pub const CHECK: Check = Check {
     name: "hooks-disabled",
@@ -15,7 +12,12 @@ pub const CHECK: Check = Check {
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     const KEY: &str = "disableAllHooks";
-    for (path, text) in subject.input.project.iter().flat_map(|project| &project.settings) {
+    for (path, text) in subject
+        .input
+        .project
+        .iter()
+        .flat_map(|project| &project.settings)
+    {
         if Settings::parse(text).is_ok_and(|settings| settings.disables_hooks()) {
             let at = text.find(KEY).unwrap_or(0);
             let message = "all hooks are disabled, so nothing holds agents to the policy".into();

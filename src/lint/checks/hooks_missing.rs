@@ -1,10 +1,6 @@
-use crate::client::settings::NEEDED_EVENTS;
-use crate::client::settings::Settings;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use crate::client::settings::{NEEDED_EVENTS, Settings};
+use crate::lint::{Check, Diagnostics, LintContext};
+use checkrein_core::diagnostic::{Place, Severity};
 
 pub const CHECK: Check = Check {
     name: "hooks-missing",
@@ -16,14 +12,20 @@ pub const CHECK: Check = Check {
 };
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let Some(project) = &subject.input.project else { return };
+    let Some(project) = &subject.input.project else {
+        return;
+    };
     let facts = crate::client::DEFAULT.facts();
     let mut all = Vec::new();
     for (path, text) in &project.settings {
         match Settings::parse(text) {
             Ok(settings) => all.push(settings),
             Err(cause) => {
-                let at = text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
+                let at = text
+                    .split_inclusive('\n')
+                    .take(cause.line().saturating_sub(1))
+                    .map(str::len)
+                    .sum();
                 let message = format!("this is not valid JSON, so no hook in it runs: {cause}");
                 return sink.add(
                     Severity::Error,
@@ -35,14 +37,23 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         }
     }
     if !project.clients.is_empty()
-        && project.clients.iter().all(|client| client.facts().hooks_file != facts.hooks_file)
-        && !subject.definitions.iter().any(|agent| agent.path.starts_with(facts.agents_folder))
+        && project
+            .clients
+            .iter()
+            .all(|client| client.facts().hooks_file != facts.hooks_file)
+        && !subject
+            .definitions
+            .iter()
+            .any(|agent| agent.path.starts_with(facts.agents_folder))
     {
         return;
     }
     // A plugin's own repository gets its hooks from the plugin.
     if all.iter().any(Settings::enables_our_plugin)
-        || subject.definitions.iter().any(|agent| agent.in_plugin && !agent.name.contains(':'))
+        || subject
+            .definitions
+            .iter()
+            .any(|agent| agent.in_plugin && !agent.name.contains(':'))
     {
         return;
     }

@@ -1,6 +1,4 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
+use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_shell::text::listed;
 
@@ -25,24 +23,34 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             .filter_map(|tool| Some((tool, tool.scope.filter(|scope| *scope != "*")?)))
         {
             let (key, is_limited) = match tool.name {
-                "Bash" | "Monitor" => {
-                    ("run", entry.is_some_and(|entry| entry.run.as_ref().is_some_and(|run| !run.has("*"))))
-                }
+                "Bash" | "Monitor" => (
+                    "run",
+                    entry.is_some_and(|entry| entry.run.as_ref().is_some_and(|run| !run.has("*"))),
+                ),
                 "Agent" => (
                     "spawn",
-                    entry.is_some_and(|entry| entry.spawn.as_ref().is_some_and(|spawn| !spawn.has("*"))),
+                    entry.is_some_and(|entry| {
+                        entry.spawn.as_ref().is_some_and(|spawn| !spawn.has("*"))
+                    }),
                 ),
                 "Write" | "Edit" | "NotebookEdit" => (
                     "write",
-                    entry.is_some_and(|entry| entry.write.as_ref().is_some_and(|write| !write.has("*"))),
+                    entry.is_some_and(|entry| {
+                        entry.write.as_ref().is_some_and(|write| !write.has("*"))
+                    }),
                 ),
-                "Read" | "Grep" | "Glob" => ("read", entry.is_some_and(|entry| entry.read.is_some())),
+                "Read" | "Grep" | "Glob" => {
+                    ("read", entry.is_some_and(|entry| entry.read.is_some()))
+                }
                 _ => ("", false),
             };
             let limit = scope.trim_end_matches(['*', ':', ' ']);
             let limit = if key == "run" { limit } else { scope };
             let help = match key {
-                "" => format!("write `{}`, and limit it with the client's own permission rules", tool.name),
+                "" => format!(
+                    "write `{}`, and limit it with the client's own permission rules",
+                    tool.name
+                ),
                 _ => format!(
                     "write `{}`, and put `{key} = [\"{limit}\"]` under [agents.{}] in the policy",
                     tool.name, agent.name
@@ -53,14 +61,21 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 tool.name, tool.name
             );
             sink.add(
-                if is_limited { Severity::Warning } else { Severity::Error },
+                if is_limited {
+                    Severity::Warning
+                } else {
+                    Severity::Error
+                },
                 agent.place(&tool.span),
                 message,
                 help,
             );
         }
         for tool in agent.disallowed.iter().filter(|tool| tool.scope.is_some()) {
-            let message = format!("this removes all of {}: the part in brackets is ignored", tool.name);
+            let message = format!(
+                "this removes all of {}: the part in brackets is ignored",
+                tool.name
+            );
             sink.add(
                 Severity::Warning,
                 agent.place(&tool.span),

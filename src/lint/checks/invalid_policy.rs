@@ -1,8 +1,5 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use crate::lint::{Check, Diagnostics, LintContext};
+use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::policy;
 
 pub const CHECK: Check = Check {

@@ -1,14 +1,10 @@
 use crate::client::definition::BUILT_IN_AGENTS;
 use crate::client::settings::Settings;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::nearest;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::text::{base_name, listed};
 
 pub const CHECK: Check = Check {
     name: "missing-definition",
@@ -20,7 +16,9 @@ pub const CHECK: Check = Check {
 };
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
+    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else {
+        return;
+    };
     let has_plugin = project
         .settings
         .iter()
@@ -46,16 +44,34 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         .chain(spawned)
         .filter(|(name, _)| !is_known(name))
     {
-        let by_file =
-            subject.definitions.iter().find(|agent| base_name(agent.path).strip_suffix(".md") == Some(name));
-        let help = match (by_file, nearest(name, subject.definitions.iter().map(|agent| agent.name.as_str())))
-        {
-            (Some(agent), _) => format!("{} calls itself `{}`, and that name counts", agent.path, agent.name),
+        let by_file = subject
+            .definitions
+            .iter()
+            .find(|agent| base_name(agent.path).strip_suffix(".md") == Some(name));
+        let help = match (
+            by_file,
+            nearest(
+                name,
+                subject.definitions.iter().map(|agent| agent.name.as_str()),
+            ),
+        ) {
+            (Some(agent), _) => format!(
+                "{} calls itself `{}`, and that name counts",
+                agent.path, agent.name
+            ),
             (None, Some(near)) => format!("did you mean `{near}`?"),
             (None, None) => {
-                format!("define it under {}, or remove it here", crate::client::DEFAULT.facts().agents_folder)
+                format!(
+                    "define it under {}, or remove it here",
+                    crate::client::DEFAULT.facts().agents_folder
+                )
             }
         };
-        sink.add(Severity::Warning, in_policy(policy, span), format!("no agent is called `{name}`"), help);
+        sink.add(
+            Severity::Warning,
+            in_policy(policy, span),
+            format!("no agent is called `{name}`"),
+            help,
+        );
     }
 }

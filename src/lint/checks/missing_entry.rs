@@ -1,6 +1,4 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
+use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
@@ -15,9 +13,15 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     if subject.policy.is_none() || subject.own_entry("*").is_some() {
         return;
     }
-    for agent in subject.definitions.iter().filter(|agent| subject.own_entry(&agent.name).is_none()) {
-        let message =
-            format!("`{}` has no entry in the policy, so it has the main thread's rights", agent.name);
+    for agent in subject
+        .definitions
+        .iter()
+        .filter(|agent| subject.own_entry(&agent.name).is_none())
+    {
+        let message = format!(
+            "`{}` has no entry in the policy, so it has the main thread's rights",
+            agent.name
+        );
         sink.add(
             Severity::Warning,
             agent.place(&agent.name_span),

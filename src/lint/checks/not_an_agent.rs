@@ -1,8 +1,5 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use crate::lint::{Check, Diagnostics, LintContext};
+use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_shell::text::base_name;
 
@@ -22,7 +19,11 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             .chain(crate::client::DEFAULT.facts().bridge)
             .any(|page| page == base_name(&file.path))
     }) {
-        let problem = match file.text.as_deref().map(|text| (text, Frontmatter::parse(text))) {
+        let problem = match file
+            .text
+            .as_deref()
+            .map(|text| (text, Frontmatter::parse(text)))
+        {
             Err(reason) => reason.clone(),
             Ok((text, None)) if text.contains('\0') => "it is not UTF-8 text".into(),
             Ok((_, None)) => "it does not start with a header between two `---` lines".into(),
@@ -34,7 +35,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 None => continue,
             },
         };
-        let help = "give it a header with `name`, `description` and `tools`, or move it out of the folder";
+        let help =
+            "give it a header with `name`, `description` and `tools`, or move it out of the folder";
         sink.add(
             Severity::Warning,
             Place::within(&file.path, "", &(0..0)),

@@ -1,15 +1,8 @@
 use crate::client::Client;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::client::ClientFacts;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::Agent;
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::Policy;
-use checkrein_core::policy::Reviews;
+use checkrein_core::diagnostic::{Place, Severity};
+use checkrein_core::policy::{Agent, MAIN, Policy, Reviews};
 use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
@@ -23,10 +16,11 @@ pub const CHECK: Check = Check {
 /// The keys of an entry that limit something, and that the client's own restriction does not cover.
 fn lost(agent: &Agent, client: &ClientFacts, is_generated: bool) -> Vec<&'static str> {
     let has = |tools: &str| {
-        agent
-            .tools
-            .as_ref()
-            .is_none_or(|own| own.texts().iter().any(|tool| *tool == "*" || listed(tools, tool)))
+        agent.tools.as_ref().is_none_or(|own| {
+            own.texts()
+                .iter()
+                .any(|tool| *tool == "*" || listed(tools, tool))
+        })
     };
     let limits = |texts: Option<Vec<&str>>| texts.is_some_and(|texts| texts != ["*"]);
     let (write, run, spawn) = (
@@ -42,13 +36,19 @@ fn lost(agent: &Agent, client: &ClientFacts, is_generated: bool) -> Vec<&'static
         is_generated && write.as_ref().is_some_and(Vec::is_empty)
     };
     let keys = [
-        ("tools", limits(agent.tools.as_ref().map(|list| list.texts())) && !holds_tools),
+        (
+            "tools",
+            limits(agent.tools.as_ref().map(|list| list.texts())) && !holds_tools,
+        ),
         ("read", limits(agent.read.as_ref().map(|list| list.texts()))),
         ("write", limits(write) && !holds_writes),
         ("run", limits(run) && !holds_tools),
         ("spawn", limits(spawn) && !holds_tools),
     ];
-    keys.into_iter().filter(|(_, is_lost)| *is_lost).map(|(key, _)| key).collect()
+    keys.into_iter()
+        .filter(|(_, is_lost)| *is_lost)
+        .map(|(key, _)| key)
+        .collect()
 }
 
 fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
@@ -60,12 +60,18 @@ fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
     };
     let all = [
         (!facts.can_ask, "what would ask a person is refused"),
-        (client.witness().is_none(), "a gate opens only by `checkrein approve`"),
+        (
+            client.witness().is_none(),
+            "a gate opens only by `checkrein approve`",
+        ),
         (
             !facts.names_subagents && policy.pipeline.reviews == Reviews::Separate,
             "reviews cannot be filed, unless `reviews = \"inline\"`",
         ),
-        (facts.limitation.is_some(), facts.limitation.unwrap_or_default()),
+        (
+            facts.limitation.is_some(),
+            facts.limitation.unwrap_or_default(),
+        ),
         (
             !facts.names_mcp_servers
                 && [&policy.never, &policy.ask]
@@ -74,21 +80,32 @@ fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
             "a boundary on a whole MCP server does not hold",
         ),
     ];
-    all.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect()
+    all.into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, text)| text)
+        .collect()
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let (Some(project), Some(policy)) = (&subject.input.project, subject.policy) else { return };
+    let (Some(project), Some(policy)) = (&subject.input.project, subject.policy) else {
+        return;
+    };
     for client in &project.clients {
         let facts = client.facts();
-        for agent in policy.agents.iter().filter(|agent| agent.name != MAIN && !facts.names_subagents) {
+        for agent in policy
+            .agents
+            .iter()
+            .filter(|agent| agent.name != MAIN && !facts.names_subagents)
+        {
             let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
                 *owner == facts.name
                     && *name == agent.name
                     && crate::client::is_restricted(*client, policy, name, text)
             });
-            let keys: Vec<_> =
-                lost(agent, facts, is_generated).iter().map(|key| format!("`{key}`")).collect();
+            let keys: Vec<_> = lost(agent, facts, is_generated)
+                .iter()
+                .map(|key| format!("`{key}`"))
+                .collect();
             if !keys.is_empty() {
                 let message = format!(
                     "{} does not say which subagent is calling, so for {} it does not enforce {}",

@@ -1,7 +1,5 @@
 use crate::client::definition::Definition;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
+use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::policy::Agent;
 use checkrein_core::tools;
@@ -53,7 +51,11 @@ const OTHER_THINGS: &str = "replica replicas database databases field fields pro
 const OPEN_PROGRAMS: &str = "* python python3 node perl ruby bash sh npx";
 
 fn claims_read_only(agent: &Definition) -> bool {
-    let description = agent.header.text("description").unwrap_or_default().to_lowercase();
+    let description = agent
+        .header
+        .text("description")
+        .unwrap_or_default()
+        .to_lowercase();
     let is_about_itself = |claim: &&str| {
         let next_word = |rest: &str| {
             rest.split(|c: char| !c.is_alphanumeric())
@@ -61,7 +63,10 @@ fn claims_read_only(agent: &Definition) -> bool {
                 .unwrap_or_default()
                 .to_owned()
         };
-        description.split(claim).skip(1).any(|rest| !listed(OTHER_THINGS, &next_word(rest)))
+        description
+            .split(claim)
+            .skip(1)
+            .any(|rest| !listed(OTHER_THINGS, &next_word(rest)))
     };
     CLAIMS.iter().any(is_about_itself) || {
         let body = agent.header.body.to_ascii_lowercase();
@@ -70,20 +75,35 @@ fn claims_read_only(agent: &Definition) -> bool {
 }
 
 /// Whether the policy lets `tool` change files for this agent.
-fn writes_with(subject: &LintContext, entry: Option<&Agent>, tool: &str, seen: &mut Vec<String>) -> bool {
+fn writes_with(
+    subject: &LintContext,
+    entry: Option<&Agent>,
+    tool: &str,
+    seen: &mut Vec<String>,
+) -> bool {
     let Some(entry) = entry else { return true };
-    if entry.tools.as_ref().is_some_and(|tools| tools.find_tool(tool, Case::Exact).is_none()) {
+    if entry
+        .tools
+        .as_ref()
+        .is_some_and(|tools| tools.find_tool(tool, Case::Exact).is_none())
+    {
         return false;
     }
     let has_files = entry.write.as_ref().is_none_or(|write| !write.is_empty());
     let by_shell = entry.run.as_ref().is_none_or(|run| {
-        has_files || run.entries.iter().any(|command| listed(OPEN_PROGRAMS, &command.text))
+        has_files
+            || run
+                .entries
+                .iter()
+                .any(|command| listed(OPEN_PROGRAMS, &command.text))
     });
     let mut by_agent = || {
-        entry
-            .spawn
-            .as_ref()
-            .is_none_or(|spawn| spawn.entries.iter().any(|child| can_write(subject, &child.text, seen)))
+        entry.spawn.as_ref().is_none_or(|spawn| {
+            spawn
+                .entries
+                .iter()
+                .any(|child| can_write(subject, &child.text, seen))
+        })
     };
     match tool {
         _ if listed(tools::WRITE_FILES, tool) => has_files,
@@ -110,14 +130,29 @@ fn can_write(subject: &LintContext, name: &str, seen: &mut Vec<String>) -> bool 
         return false;
     }
     seen.push(name.to_owned());
-    let has = |tool: &&str| subject.definition(name).is_none_or(|agent| agent.grant_of(tool).is_some());
-    ways().filter(has).any(|tool| writes_with(subject, subject.entry(name), tool, seen))
+    let has = |tool: &&str| {
+        subject
+            .definition(name)
+            .is_none_or(|agent| agent.grant_of(tool).is_some())
+    };
+    ways()
+        .filter(has)
+        .any(|tool| writes_with(subject, subject.entry(name), tool, seen))
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    for agent in subject.definitions.iter().filter(|agent| claims_read_only(agent)) {
+    for agent in subject
+        .definitions
+        .iter()
+        .filter(|agent| claims_read_only(agent))
+    {
         let open = |tool: &&str| {
-            writes_with(subject, subject.entry(&agent.name), tool, &mut vec![agent.name.clone()])
+            writes_with(
+                subject,
+                subject.entry(&agent.name),
+                tool,
+                &mut vec![agent.name.clone()],
+            )
         };
         let mut found: Vec<_> = ways()
             .filter_map(|tool| Some((tool, agent.grant_of(tool)?)))
@@ -125,10 +160,19 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             .collect();
         found.dedup_by(|a, b| a.1 == b.1);
         for (tool, span) in found {
-            let is_memory = agent.header.get("memory").is_some_and(|field| field.key_span == span);
+            let is_memory = agent
+                .header
+                .get("memory")
+                .is_some_and(|field| field.key_span == span);
             let (through, help) = match tool {
-                _ if is_memory => ("`memory`, which adds Write and Edit".into(), "remove `memory`".into()),
-                "Skill" => ("Skill, by a skill's inline shell".into(), "remove `Skill`".into()),
+                _ if is_memory => (
+                    "`memory`, which adds Write and Edit".into(),
+                    "remove `memory`".into(),
+                ),
+                "Skill" => (
+                    "Skill, by a skill's inline shell".into(),
+                    "remove `Skill`".into(),
+                ),
                 "Agent" | "Workflow" => (
                     format!("{tool}, by an agent that it starts"),
                     format!("remove `{tool}`, or let `spawn` name only read-only agents"),
@@ -142,8 +186,10 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 ),
                 _ => (tool.to_owned(), format!("list its tools without `{tool}`")),
             };
-            let message =
-                format!("`{}` is described as read-only, but can write through {through}", agent.name);
+            let message = format!(
+                "`{}` is described as read-only, but can write through {through}",
+                agent.name
+            );
             sink.add(Severity::Error, agent.place(&span), message, help);
         }
     }

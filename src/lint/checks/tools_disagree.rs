@@ -1,12 +1,8 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
-use checkrein_shell::wildcard::Case;
-use checkrein_shell::wildcard::wildcard;
+use checkrein_shell::wildcard::{Case, wildcard};
 
 pub const CHECK: Check = Check {
     name: "tools-disagree",
@@ -20,7 +16,10 @@ pub const CHECK: Check = Check {
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(policy) = subject.policy else { return };
     for agent in &subject.definitions {
-        let Some(allowed) = subject.own_entry(&agent.name).and_then(|entry| entry.tools.as_ref()) else {
+        let Some(allowed) = subject
+            .own_entry(&agent.name)
+            .and_then(|entry| entry.tools.as_ref())
+        else {
             continue;
         };
         let Some(own) = &agent.tools else {
@@ -45,10 +44,9 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 || (name == "Agent" && allowed.has("Task"))
         };
         let exists = |name: &str| listed(tools::ALL, name) || name.starts_with("mcp__");
-        for tool in own
-            .iter()
-            .filter(|tool| exists(tool.name) && !is_allowed(tool.name) && agent.grant_of(tool.name).is_some())
-        {
+        for tool in own.iter().filter(|tool| {
+            exists(tool.name) && !is_allowed(tool.name) && agent.grant_of(tool.name).is_some()
+        }) {
             let message = format!(
                 "`{}` lists {}, which the policy refuses it ({})",
                 agent.name,
@@ -70,7 +68,11 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                         || tool.name.starts_with(&format!("{name}__"))
                 })
         };
-        for entry in allowed.entries.iter().filter(|entry| exists(&entry.text) && !is_offered(&entry.text)) {
+        for entry in allowed
+            .entries
+            .iter()
+            .filter(|entry| exists(&entry.text) && !is_offered(&entry.text))
+        {
             let message = format!(
                 "`{}` is allowed {}, which its definition does not list ({})",
                 agent.name, entry.text, agent.path

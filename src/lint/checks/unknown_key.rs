@@ -1,6 +1,4 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
+use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::text::nearest;
 use checkrein_core::tools::AGENT_KEYS;
@@ -17,7 +15,9 @@ pub const CHECK: Check = Check {
 fn intended(key: &str) -> Option<&'static str> {
     let plain = key.to_lowercase().replace(['-', '_'], "");
     match plain.as_str() {
-        "allowedtools" | "allowtools" | "toolsallowed" | "allow" | "permittedtools" => Some("tools"),
+        "allowedtools" | "allowtools" | "toolsallowed" | "allow" | "permittedtools" => {
+            Some("tools")
+        }
         "deniedtools" | "denytools" | "blockedtools" | "disabledtools" => Some("disallowedTools"),
         _ => nearest(&plain, AGENT_KEYS.split_ascii_whitespace()),
     }
@@ -29,7 +29,12 @@ pub fn means_tools(key: &str) -> bool {
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &subject.definitions {
-        for field in agent.header.fields.iter().filter(|field| !listed(AGENT_KEYS, field.key)) {
+        for field in agent
+            .header
+            .fields
+            .iter()
+            .filter(|field| !listed(AGENT_KEYS, field.key))
+        {
             // Other keys are other tools' business, or lines of a description.
             let Some(meant) = intended(field.key)
                 .filter(|meant| agent.header.get(meant).is_none() || meant.ends_with("ools"))
@@ -37,9 +42,10 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 continue;
             };
             let (severity, result) = match meant {
-                "tools" if agent.tools.is_none() => {
-                    (Severity::Error, format!(", so `{}` gets every tool", agent.name))
-                }
+                "tools" if agent.tools.is_none() => (
+                    Severity::Error,
+                    format!(", so `{}` gets every tool", agent.name),
+                ),
                 "disallowedTools" => (Severity::Error, ", so nothing is disallowed".into()),
                 _ => (Severity::Warning, String::new()),
             };

@@ -1,11 +1,7 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::text::nearest;
-use checkrein_core::tools::ALL;
-use checkrein_core::tools::RETIRED;
+use checkrein_core::tools::{ALL, RETIRED};
 use checkrein_shell::text::listed;
 
 pub const CHECK: Check = Check {
@@ -22,18 +18,29 @@ fn complaint(name: &str) -> Option<(Severity, String)> {
         return None;
     }
     if let Some((_, successor)) = RETIRED.iter().find(|(old, _)| *old == name) {
-        return Some((Severity::Warning, format!("that tool is gone; `{successor}` took its place")));
+        return Some((
+            Severity::Warning,
+            format!("that tool is gone; `{successor}` took its place"),
+        ));
     }
     Some(match nearest(name, ALL.split_ascii_whitespace()) {
         Some(near) => (Severity::Error, format!("did you mean `{near}`?")),
-        None => (Severity::Warning, "remove it; a tool of an MCP server is named `mcp__SERVER__TOOL`".into()),
+        None => (
+            Severity::Warning,
+            "remove it; a tool of an MCP server is named `mcp__SERVER__TOOL`".into(),
+        ),
     })
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let mut report = |name: &str, place: &dyn Fn() -> checkrein_core::diagnostic::Place| {
         if let Some((severity, help)) = complaint(name) {
-            sink.add(severity, place(), format!("there is no tool `{name}`"), help);
+            sink.add(
+                severity,
+                place(),
+                format!("there is no tool `{name}`"),
+                help,
+            );
         }
     };
     for agent in &subject.definitions {

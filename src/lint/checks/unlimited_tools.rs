@@ -1,7 +1,5 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
 use crate::lint::checks::unknown_key::means_tools;
+use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
@@ -17,15 +15,30 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let is_unlimited = |agent: &&crate::client::definition::Definition| {
         agent.tools.is_none()
             && (agent.header.get("tools").is_some()
-                || !agent.header.fields.iter().any(|field| means_tools(field.key)))
+                || !agent
+                    .header
+                    .fields
+                    .iter()
+                    .any(|field| means_tools(field.key)))
     };
     for agent in subject.definitions.iter().filter(is_unlimited) {
         let is_deliberate = !agent.disallowed.is_empty()
             || agent.header.get("tools").is_some()
             || subject.own_entry(&agent.name).is_some();
-        let severity = if is_deliberate { Severity::Warning } else { Severity::Error };
-        let except = if agent.disallowed.is_empty() { "" } else { " that is not disallowed" };
-        let message = format!("`{}` lists no `tools`, so it gets every tool{except}", agent.name);
+        let severity = if is_deliberate {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        let except = if agent.disallowed.is_empty() {
+            ""
+        } else {
+            " that is not disallowed"
+        };
+        let message = format!(
+            "`{}` lists no `tools`, so it gets every tool{except}",
+            agent.name
+        );
         sink.add(
             severity,
             agent.place(&agent.tools_span()),

@@ -1,14 +1,8 @@
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use crate::sys::disk::Disk;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::Patterns;
-use checkrein_core::policy::in_project;
-use checkrein_core::policy::pattern::Anchor;
-use checkrein_core::policy::pattern::Captures;
-use checkrein_core::policy::pattern::Glob;
+use checkrein_core::policy::pattern::{Anchor, Captures, Glob};
+use checkrein_core::policy::{Patterns, in_project};
 use checkrein_core::text::nearest;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::wildcard::Case;
@@ -31,16 +25,27 @@ enum Expect {
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else { return };
+    let (Some(policy), Some(project)) = (subject.policy, &subject.input.project) else {
+        return;
+    };
     let Some(paths) = &project.paths else { return };
     let mut lists: Vec<(&Patterns, Expect)> = [&policy.never, &policy.ask]
         .iter()
         .flat_map(|it| [(&it.write, Expect::Folder), (&it.read, Expect::Folder)])
         .collect();
     lists.extend(policy.rules.iter().flat_map(|rule| {
-        [(&rule.when, Expect::Files), (&rule.with, Expect::Folder), (&rule.require, Expect::Folder)]
+        [
+            (&rule.when, Expect::Files),
+            (&rule.with, Expect::Folder),
+            (&rule.require, Expect::Folder),
+        ]
     }));
-    lists.extend(policy.tests.iter().map(|tests| (&tests.files, Expect::Files)));
+    lists.extend(
+        policy
+            .tests
+            .iter()
+            .map(|tests| (&tests.files, Expect::Files)),
+    );
     lists.extend(
         policy
             .agents
@@ -51,13 +56,16 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let matches_any = |glob: &Glob| {
         // The paths are sorted, so those with the pattern's beginning lie together.
         let start = glob.start_under(&Captures::new());
-        let from = paths.get(paths.partition_point(|path| *path < start)..).unwrap_or_default();
+        let from = paths
+            .get(paths.partition_point(|path| *path < start)..)
+            .unwrap_or_default();
         from.iter()
             .take_while(|path| path.starts_with(&start))
             .any(|path| glob.matches(path, false, Case::Exact, &mut Captures::new()))
     };
-    for (entry, expect) in
-        lists.iter().flat_map(|(list, expect)| list.included().map(move |entry| (entry, *expect)))
+    for (entry, expect) in lists
+        .iter()
+        .flat_map(|(list, expect)| list.included().map(move |entry| (entry, *expect)))
     {
         let is_fine = |glob: &Glob| {
             let may_come =
@@ -73,8 +81,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 .next()
                 .unwrap_or_default();
             let names = Disk.entries(&project.tree.root);
-            let near =
-                nearest(first, names.iter().map(|(name, _)| name.as_str())).filter(|near| *near != first);
+            let near = nearest(first, names.iter().map(|(name, _)| name.as_str()))
+                .filter(|near| *near != first);
             let help = near.map_or("correct it, or remove it".into(), |near| {
                 format!("did you mean `{}`?", entry.text.replacen(first, near, 1))
             });
@@ -92,5 +100,9 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
 fn folder_of(glob: &Glob) -> &str {
     let fixed = glob.fixed_prefix();
     let is_file = glob.samples().first().is_some_and(|sample| sample == fixed);
-    if is_file { fixed.rsplit_once('/').map_or("", |(folder, _)| folder) } else { fixed }
+    if is_file {
+        fixed.rsplit_once('/').map_or("", |(folder, _)| folder)
+    } else {
+        fixed
+    }
 }

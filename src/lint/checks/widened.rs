@@ -1,10 +1,6 @@
 use crate::client::definition::Definition;
-use crate::lint::Check;
-use crate::lint::Diagnostics;
-use crate::lint::LintContext;
-use crate::lint::in_policy;
-use checkrein_core::diagnostic::Place;
-use checkrein_core::diagnostic::Severity;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
+use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::policy;
 use checkrein_core::policy::loosening;
 use checkrein_core::text::some_of;
@@ -21,11 +17,18 @@ pub const CHECK: Check = Check {
 const HELP: &str = "have an owner of the policy review this";
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let Some(base) = &subject.input.base else { return };
+    let Some(base) = &subject.input.base else {
+        return;
+    };
     match (&base.policy, subject.policy) {
-        (Some(old), Some(new)) => loosening::between(old, new)
-            .into_iter()
-            .for_each(|found| sink.add(Severity::Warning, in_policy(new, &found.span), found.what, HELP)),
+        (Some(old), Some(new)) => loosening::between(old, new).into_iter().for_each(|found| {
+            sink.add(
+                Severity::Warning,
+                in_policy(new, &found.span),
+                found.what,
+                HELP,
+            )
+        }),
         (Some(_), None) if subject.input.policy.is_none() => sink.add(
             Severity::Warning,
             Place::file(policy::PATH),
@@ -34,8 +37,12 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         ),
         _ => {}
     }
-    let earlier: std::collections::BTreeMap<_, _> =
-        base.files.iter().filter_map(Definition::read).map(|agent| (agent.name.clone(), agent)).collect();
+    let earlier: std::collections::BTreeMap<_, _> = base
+        .files
+        .iter()
+        .filter_map(Definition::read)
+        .map(|agent| (agent.name.clone(), agent))
+        .collect();
     for agent in &subject.definitions {
         let Some(old) = earlier.get(&agent.name) else {
             let tools = agent.tools.as_ref().map_or("every tool".into(), |tools| {

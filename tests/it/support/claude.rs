@@ -52,9 +52,15 @@ impl Model {
             .chain(subagents)
             .map(|(name, turns)| (name.to_owned(), turns.into()))
             .collect();
-        let scripts = Arc::new(Mutex::new(Scripts { turns, requests: Vec::new() }));
+        let scripts = Arc::new(Mutex::new(Scripts {
+            turns,
+            requests: Vec::new(),
+        }));
         let shared = Arc::clone(&scripts);
-        Self { url: http::serve(move |request| answer(&request, &shared)), scripts }
+        Self {
+            url: http::serve(move |request| answer(&request, &shared)),
+            scripts,
+        }
     }
 
     /// The last conversation that a script's model was sent, as plain text.
@@ -69,7 +75,13 @@ impl Model {
     }
 
     pub fn turns_taken(&self, script: &str) -> usize {
-        self.scripts.lock().unwrap().requests.iter().filter(|(name, _)| name == script).count()
+        self.scripts
+            .lock()
+            .unwrap()
+            .requests
+            .iter()
+            .filter(|(name, _)| name == script)
+            .count()
     }
 
     /// The client, with nothing of this machine's own set-up.
@@ -81,7 +93,9 @@ impl Model {
 
     pub fn print(&self, repo: &Repo, prompt: &str, arguments: &[&str]) -> Output {
         let mut command = self.client(repo);
-        command.args(["-p", "--allowedTools", "Read,Write,Edit,Bash,Agent,Skill"]).args(arguments);
+        command
+            .args(["-p", "--allowedTools", "Read,Write,Edit,Bash,Agent,Skill"])
+            .args(arguments);
         run(command, prompt)
     }
 }
@@ -90,8 +104,11 @@ pub fn client(repo: &Repo) -> Command {
     let temporary = repo.outer.join("home/tmp");
     std::fs::create_dir_all(&temporary).unwrap();
     let mut command = repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/claude"));
-    command.envs(["TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"].map(|name| (name, &temporary)));
-    command.env("CLAUDE_CONFIG_DIR", repo.outer.join("home/.claude")).env("SHELL", "/bin/bash");
+    command
+        .envs(["TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"].map(|name| (name, &temporary)));
+    command
+        .env("CLAUDE_CONFIG_DIR", repo.outer.join("home/.claude"))
+        .env("SHELL", "/bin/bash");
     // Nothing listens on this port. A test that wants a model sets its own.
     command
         .env("ANTHROPIC_API_KEY", "dummy")
@@ -117,21 +134,41 @@ fn answer(request: &Request, scripts: &Mutex<Scripts>) -> String {
     let mut scripts = scripts.lock().unwrap();
     let first = strings(&request["messages"][0]);
     // The client's own requests, such as for a title, carry no tools and use up no turn.
-    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
-    let index =
-        scripts.turns.iter().skip(1).position(|(name, _)| first.contains(name)).map_or(0, |index| index + 1);
-    let block =
-        has_tools.then(|| scripts.turns[index].1.pop_front()).flatten().unwrap_or_else(|| say("done"));
-    let name = if has_tools { scripts.turns[index].0.clone() } else { "side".into() };
+    let has_tools = request["tools"]
+        .as_array()
+        .is_some_and(|tools| !tools.is_empty());
+    let index = scripts
+        .turns
+        .iter()
+        .skip(1)
+        .position(|(name, _)| first.contains(name))
+        .map_or(0, |index| index + 1);
+    let block = has_tools
+        .then(|| scripts.turns[index].1.pop_front())
+        .flatten()
+        .unwrap_or_else(|| say("done"));
+    let name = if has_tools {
+        scripts.turns[index].0.clone()
+    } else {
+        "side".into()
+    };
     scripts.requests.push((name, strings(&request["messages"])));
-    http::reply(200, "", events(&block, &request["model"], scripts.requests.len()))
+    http::reply(
+        200,
+        "",
+        events(&block, &request["model"], scripts.requests.len()),
+    )
 }
 
 fn events(block: &Value, model: &Value, number: usize) -> String {
     let id = format!("{}_{number}", fastrand::u32(..));
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     let (start, delta, stop) = match block["type"].as_str() {
-        Some("text") => (say(""), json!({"type": "text_delta", "text": block["text"]}), "end_turn"),
+        Some("text") => (
+            say(""),
+            json!({"type": "text_delta", "text": block["text"]}),
+            "end_turn",
+        ),
         _ => (
             json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": block["name"], "input": {}}),
             json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}),
@@ -149,6 +186,11 @@ fn events(block: &Value, model: &Value, number: usize) -> String {
     ];
     events
         .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+        .map(|event| {
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap()
+            )
+        })
         .collect()
 }

@@ -15,8 +15,12 @@ pub struct GitHub {
 fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
     if query.contains("createPullRequest") {
         let mut pull = variables["input"].clone();
-        (pull["number"], pull["state"], pull["url"], pull["id"]) =
-            (json!(7), json!("OPEN"), json!("http://github.localhost/o/r/pull/7"), json!("P7"));
+        (pull["number"], pull["state"], pull["url"], pull["id"]) = (
+            json!(7),
+            json!("OPEN"),
+            json!("http://github.localhost/o/r/pull/7"),
+            json!("P7"),
+        );
         github.pulls.push(pull.clone());
         return json!({"createPullRequest": {"pullRequest": pull}});
     }
@@ -37,7 +41,9 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
         comment["path"] = json!("src/price/tax.js");
         comment
     };
-    let path = request.path.trim_start_matches("http://api.github.localhost");
+    let path = request
+        .path
+        .trim_start_matches("http://api.github.localhost");
     match (request.method.as_str(), path.split('?').next().unwrap()) {
         (_, "/graphql") => http::reply(
             200,
@@ -48,7 +54,9 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
             github.pulls[0]["body"] = request.body["body"].clone();
             http::reply(200, "", "{}")
         }
-        (_, "/repos/o/r/pulls/7/comments") if path.contains("?page=2") || path.contains("&page=2") => {
+        (_, "/repos/o/r/pulls/7/comments")
+            if path.contains("?page=2") || path.contains("&page=2") =>
+        {
             http::reply(
                 200,
                 "",
@@ -66,11 +74,16 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
         (_, "/repos/o/r/pulls/7/reviews") => http::reply(
             200,
             "",
-            json!([said(4, "MEMBER", "LGTM"), said(5, "COLLABORATOR", "Split such changes in two.")]),
+            json!([
+                said(4, "MEMBER", "LGTM"),
+                said(5, "COLLABORATOR", "Split such changes in two.")
+            ]),
         ),
-        (_, "/repos/o/r/issues/7/comments") => {
-            http::reply(200, "", json!([said(6, "MEMBER", "Tell support before a price changes.")]))
-        }
+        (_, "/repos/o/r/issues/7/comments") => http::reply(
+            200,
+            "",
+            json!([said(6, "MEMBER", "Tell support before a price changes.")]),
+        ),
         _ => http::reply(404, "", "{}"),
     }
 }

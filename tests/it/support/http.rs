@@ -54,11 +54,25 @@ pub fn serve(answer: impl Fn(Request) -> String + Send + Sync + 'static) -> Stri
 
 fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let mut first = head.first()?.split(' ').map(str::to_owned);
-    let mut request = Request { method: first.next()?, path: first.next()?, head, body: Value::Null };
-    let mut body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut request = Request {
+        method: first.next()?,
+        path: first.next()?,
+        head,
+        body: Value::Null,
+    };
+    let mut body = vec![
+        0;
+        request
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body).ok()?;
     while request.header("transfer-encoding").is_some() {
         let mut size = String::new();

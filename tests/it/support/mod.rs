@@ -69,15 +69,23 @@ impl Output {
         match (self.code, self.stdout.as_str()) {
             (2, _) => "deny".into(),
             (0, "") => "allow".into(),
-            _ => self.json()["hookSpecificOutput"]["permissionDecision"].as_str().unwrap_or("allow").into(),
+            _ => self.json()["hookSpecificOutput"]["permissionDecision"]
+                .as_str()
+                .unwrap_or("allow")
+                .into(),
         }
     }
 
     /// What a hook tells the model.
     pub fn for_model(&self) -> String {
-        let specific =
-            if self.stdout.is_empty() { Value::Null } else { self.json()["hookSpecificOutput"].take() };
-        let text = specific["additionalContext"].as_str().or(specific["permissionDecisionReason"].as_str());
+        let specific = if self.stdout.is_empty() {
+            Value::Null
+        } else {
+            self.json()["hookSpecificOutput"].take()
+        };
+        let text = specific["additionalContext"]
+            .as_str()
+            .or(specific["permissionDecisionReason"].as_str());
         text.unwrap_or(&self.stderr).to_owned()
     }
 
@@ -92,7 +100,10 @@ impl Output {
         if self.stdout.is_empty() {
             String::new()
         } else {
-            self.json()["systemMessage"].as_str().unwrap_or_default().into()
+            self.json()["systemMessage"]
+                .as_str()
+                .unwrap_or_default()
+                .into()
         }
     }
 
@@ -128,7 +139,10 @@ pub fn search_path() -> String {
     );
     // rustup's own `cargo` needs the real home folder, so the toolchain's comes first.
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-    format!("{own}:{tools}:{toolchain}:{}", std::env::var("PATH").unwrap())
+    format!(
+        "{own}:{tools}:{toolchain}:{}",
+        std::env::var("PATH").unwrap()
+    )
 }
 
 pub fn run(command: Command, input: impl Into<Vec<u8>>) -> Output {
@@ -209,7 +223,10 @@ impl Repo {
         command
             .current_dir(&self.root)
             .env_clear()
-            .env("PATH", format!("{}/bin:{}", self.outer.display(), search_path()))
+            .env(
+                "PATH",
+                format!("{}/bin:{}", self.outer.display(), search_path()),
+            )
             .env("HOME", self.outer.join("home"));
         command
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -242,7 +259,10 @@ impl Repo {
     pub fn payload(&self, event: &str, fields: Value) -> String {
         let transcript = self.outer.join("home/.claude/projects/r/one.jsonl");
         let mut payload = json!({"session_id": self.session.get(), "transcript_path": transcript, "cwd": self.root, "hook_event_name": event, "model": "model-1"});
-        payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         payload.to_string()
     }
 
@@ -255,7 +275,10 @@ impl Repo {
     }
 
     pub fn stop(&self) -> Output {
-        self.hook("Stop", json!({"stop_hook_active": false, "background_tasks": []}))
+        self.hook(
+            "Stop",
+            json!({"stop_hook_active": false, "background_tasks": []}),
+        )
     }
 
     pub fn call(&self, agent: &str, tool: &str, input: Value) -> Value {
@@ -272,7 +295,11 @@ impl Repo {
     }
 
     pub fn ask_write(&self, agent: &str, path: &str) -> Output {
-        self.ask(agent, "Write", json!({"file_path": self.root.join(path), "content": "x"}))
+        self.ask(
+            agent,
+            "Write",
+            json!({"file_path": self.root.join(path), "content": "x"}),
+        )
     }
 
     pub fn ask_bash(&self, agent: &str, command: &str) -> Output {
@@ -282,7 +309,11 @@ impl Repo {
     /// Writes a file as the Write tool does, and returns what the hook says afterwards.
     #[track_caller]
     pub fn agent_writes(&self, path: &str, text: &str) -> Output {
-        let call = self.call("main", "Write", json!({"file_path": self.root.join(path), "content": text}));
+        let call = self.call(
+            "main",
+            "Write",
+            json!({"file_path": self.root.join(path), "content": text}),
+        );
         self.hook("PreToolUse", call.clone()).is_silent();
         self.write(path, text);
         self.hook("PostToolUse", call)
@@ -294,8 +325,10 @@ impl Repo {
         let mut call = self.call("main", "Bash", json!({"command": script}));
         let before = self.hook("PreToolUse", call.clone());
         assert_ne!(before.verdict(), "deny", "{}", before.text());
-        let output =
-            self.sh(&format!("export CLAUDECODE=1 CLAUDE_CODE_SESSION_ID={}\n{script}", self.session.get()));
+        let output = self.sh(&format!(
+            "export CLAUDECODE=1 CLAUDE_CODE_SESSION_ID={}\n{script}",
+            self.session.get()
+        ));
         let after = if output.code == 0 {
             call["tool_response"] = json!({"stdout": output.stdout, "stderr": output.stderr});
             self.hook("PostToolUse", call)
@@ -316,8 +349,12 @@ impl Repo {
 
     #[track_caller]
     pub fn gives(&self, verdict: &str, commands: &[&str]) {
-        let answers = commands.iter().map(|command| (command, self.weighs(command)));
-        let wrong: Vec<_> = answers.filter(|(_, answer)| answer.verdict() != verdict).collect();
+        let answers = commands
+            .iter()
+            .map(|command| (command, self.weighs(command)));
+        let wrong: Vec<_> = answers
+            .filter(|(_, answer)| answer.verdict() != verdict)
+            .collect();
         assert!(wrong.is_empty(), "not {verdict}: {wrong:#?}");
     }
 

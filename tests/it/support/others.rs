@@ -44,7 +44,11 @@ fn events(path: &str, (name, input): Step, number: usize) -> String {
             json!({"functionCall": {"name": name, "args": input}})
         };
         let reply = json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": {"totalTokenCount": 1}});
-        return if path.contains("stream") { data(reply) } else { reply.to_string() };
+        return if path.contains("stream") {
+            data(reply)
+        } else {
+            reply.to_string()
+        };
     }
     let mut item = match name.rsplit_once('.') {
         _ if name.is_empty() => {
@@ -75,15 +79,22 @@ fn events(path: &str, (name, input): Step, number: usize) -> String {
 
 /// A request whose instructions are docs-writer's follows `subagent`.
 pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) -> (Output, Seen) {
-    let state = Arc::new(Mutex::new(([VecDeque::from(main), subagent.into()], Seen::default())));
+    let state = Arc::new(Mutex::new((
+        [VecDeque::from(main), subagent.into()],
+        Seen::default(),
+    )));
     let shared = Arc::clone(&state);
     let url = http::serve(move |request| {
         if request.method == "GET" || request.path.contains("countTokens") {
             return http::reply(200, "", r#"{"data": [], "models": [], "totalTokens": 1}"#);
         }
         let (scripts, seen) = &mut *shared.lock().unwrap();
-        let (text, has_tools) =
-            (strings(&request.body), request.body["tools"].as_array().is_some_and(|tools| !tools.is_empty()));
+        let (text, has_tools) = (
+            strings(&request.body),
+            request.body["tools"]
+                .as_array()
+                .is_some_and(|tools| !tools.is_empty()),
+        );
         let is_subagent = text.contains("You keep documents true");
         let mut step = has_tools
             .then(|| scripts[usize::from(is_subagent)].pop_front())
@@ -100,8 +111,10 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
         }
         http::reply(200, "", events(&request.path, step, fastrand::usize(..)))
     });
-    let (root, mut command) =
-        (repo.root.display(), repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/{client}")));
+    let (root, mut command) = (
+        repo.root.display(),
+        repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/{client}")),
+    );
     match client {
         "codex" => {
             let provider = format!(
@@ -109,7 +122,10 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
             );
             repo.write("../home/.codex/config.toml", &format!("model = 'gpt-5.5'\nmodel_provider = 'mock'\n[analytics]\nenabled = false\n[features]\nplugins = false\n{provider}[projects.'{root}']\ntrust_level = 'trusted'\n"));
             // It runs commands in a login shell, which may reset PATH.
-            repo.write("../home/.bash_profile", &format!("PATH={}\n", super::search_path()));
+            repo.write(
+                "../home/.bash_profile",
+                &format!("PATH={}\n", super::search_path()),
+            );
             command.env("MOCK_KEY", "dummy").args([
                 "exec",
                 "--dangerously-bypass-hook-trust",
@@ -119,7 +135,10 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
             ])
         }
         "copilot" => {
-            repo.write("../home/.copilot/config.json", &json!({"trustedFolders": [repo.root]}).to_string());
+            repo.write(
+                "../home/.copilot/config.json",
+                &json!({"trustedFolders": [repo.root]}).to_string(),
+            );
             command
                 .envs([
                     ("COPILOT_OFFLINE", "true"),
@@ -135,14 +154,19 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
                 "../home/.gemini/trustedFolders.json",
                 &json!({root.to_string(): "TRUST_FOLDER"}).to_string(),
             );
-            command.envs([("GEMINI_API_KEY", "dummy"), ("GOOGLE_GEMINI_BASE_URL", &url)]).args([
-                "-m",
-                "gemini-2.5-flash",
-                "--approval-mode",
-                "yolo",
-                "-p",
-                "go",
-            ])
+            command
+                .envs([
+                    ("GEMINI_API_KEY", "dummy"),
+                    ("GOOGLE_GEMINI_BASE_URL", &url),
+                ])
+                .args([
+                    "-m",
+                    "gemini-2.5-flash",
+                    "--approval-mode",
+                    "yolo",
+                    "-p",
+                    "go",
+                ])
         }
     };
     let output = run(command, "");

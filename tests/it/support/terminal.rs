@@ -26,16 +26,24 @@ impl<'a> Terminal<'a> {
         );
         let line = format!(
             "env -i TERM=xterm-256color {}; echo ENDED; sleep 300",
-            words.map(|word| shell_quote(&word).into_owned()).collect::<Vec<_>>().join(" ")
+            words
+                .map(|word| shell_quote(&word).into_owned())
+                .collect::<Vec<_>>()
+                .join(" ")
         );
-        let terminal = Self { repo, socket: format!("{}/tmux{}", repo.outer.display(), fastrand::u16(..)) };
+        let terminal = Self {
+            repo,
+            socket: format!("{}/tmux{}", repo.outer.display(), fastrand::u16(..)),
+        };
         terminal.tmux(&["new-session", "-d", "-x", "250", "-y", "150", &line]);
         terminal
     }
 
     fn tmux(&self, arguments: &[&str]) -> String {
         let mut command = self.repo.command("tmux");
-        command.args(["-u", "-f", "/dev/null", "-S", &self.socket]).args(arguments);
+        command
+            .args(["-u", "-f", "/dev/null", "-S", &self.socket])
+            .args(arguments);
         run(command, "").stdout
     }
 

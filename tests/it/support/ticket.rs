@@ -72,7 +72,12 @@ impl Repo {
 
     #[track_caller]
     pub fn is_at(&self, point: &str) {
-        assert_eq!(self.point(), point, "{}", self.sh("checkrein status").text());
+        assert_eq!(
+            self.point(),
+            point,
+            "{}",
+            self.sh("checkrein status").text()
+        );
     }
 
     /// A prompt, and the row that the client then writes for it.
@@ -80,8 +85,17 @@ impl Repo {
         let output = self.hook("UserPromptSubmit", json!({"prompt": text}));
         let file = self.outer.join("home/.claude/projects/r/one.jsonl");
         std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-        let row = json!({"type": "user", "message": {"role": "user", "content": text}, "origin": origin});
-        writeln!(std::fs::File::options().create(true).append(true).open(file).unwrap(), "{row}").unwrap();
+        let row =
+            json!({"type": "user", "message": {"role": "user", "content": text}, "origin": origin});
+        writeln!(
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(file)
+                .unwrap(),
+            "{row}"
+        )
+        .unwrap();
         output
     }
 
@@ -106,7 +120,9 @@ impl Repo {
 
     pub fn reviews_code(&self) {
         self.agent_runs("checkrein verify").0.is(0, &["Verified."]);
-        ["code-reviewer", "security-auditor"].iter().for_each(|name| self.reports(name, CLEAN).is_silent());
+        ["code-reviewer", "security-auditor"]
+            .iter()
+            .for_each(|name| self.reports(name, CLEAN).is_silent());
     }
 
     /// Does what an agent and a person would, until the ticket stands at `point`.
@@ -135,21 +151,28 @@ impl Repo {
                 "plan gate" => drop(self.types(PLAN_PHRASE)),
                 "tests" => {
                     self.agent_writes("tests/tax.sh", TEST);
-                    self.agent_runs("checkrein verify").0.is(0, &["A new test fails"]);
+                    self.agent_runs("checkrein verify")
+                        .0
+                        .is(0, &["A new test fails"]);
                     self.reports("test-reviewer", CLEAN).is_silent();
                 }
                 "implement" => {
                     self.agent_writes("src/tax.sh", &code(20));
                     document("task.md", &TASKS.replace("[ ]", "[x]"));
                 }
-                "docs" => {
-                    drop(self.agent_writes("CHANGELOG.md", &format!("# Changes\n\n- Tax is 20 ({id}).\n")))
-                }
+                "docs" => drop(self.agent_writes(
+                    "CHANGELOG.md",
+                    &format!("# Changes\n\n- Tax is 20 ({id}).\n"),
+                )),
                 "verify" => self.reviews_code(),
-                "harvest" => drop(self.agent_runs("checkrein harvest --nothing-new 'A plain change'")),
+                "harvest" => {
+                    drop(self.agent_runs("checkrein harvest --nothing-new 'A plain change'"))
+                }
                 "summary" => {
                     document("summary.md", SUMMARY);
-                    self.agent_runs("git add -A && git commit -qm 'Raise the tax'").0.is_silent();
+                    self.agent_runs("git add -A && git commit -qm 'Raise the tax'")
+                        .0
+                        .is_silent();
                 }
                 "pr gate" => drop(self.types("Create PR")),
                 other => panic!("{other} is past {point}"),

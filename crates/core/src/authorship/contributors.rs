@@ -5,12 +5,8 @@
 //! has had are gathered as they are seen: by a survey of the work tree as each turn starts and ends,
 //! and by each call that names the file. The list starts anew when the file holds no uncommitted work.
 
-use crate::authorship::timeline::Author;
-use crate::authorship::timeline::FileEvent;
-use crate::authorship::timeline::Moment;
-use crate::authorship::timeline::Timeline;
-use serde::Deserialize;
-use serde::Serialize;
+use crate::authorship::timeline::{Author, FileEvent, Moment, Timeline};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -64,7 +60,9 @@ pub fn history(
 ) -> History {
     let mut history = History::default();
     let earlier = known.contributors;
-    let mut all = earlier.map(|earlier| earlier.all.clone()).unwrap_or_default();
+    let mut all = earlier
+        .map(|earlier| earlier.all.clone())
+        .unwrap_or_default();
     // The survey may have come during a command that has since reported its end.
     let settled = earlier
         .filter(|earlier| earlier.last == Author::Unknown)
@@ -75,8 +73,13 @@ pub fn history(
     }
     let mut writer = None;
     // A file that was moved here keeps its birth, which tells whose it was before.
-    let mut birth_counts = earlier.is_none() && sighting.is_some_and(|sighting| !sighting.is_committed);
-    for event in timeline.events_of(file).iter().filter(|event| event.at() > known.at) {
+    let mut birth_counts =
+        earlier.is_none() && sighting.is_some_and(|sighting| !sighting.is_committed);
+    for event in timeline
+        .events_of(file)
+        .iter()
+        .filter(|event| event.at() > known.at)
+    {
         match event {
             FileEvent::Cleared { at } => {
                 if !all.is_empty() {
@@ -88,7 +91,10 @@ pub fn history(
             }
             FileEvent::Found { at, born } => {
                 all.insert(timeline.author_of(file, *at));
-                all.extend(born.filter(|_| birth_counts).map(|born| timeline.author_of(file, born)));
+                all.extend(
+                    born.filter(|_| birth_counts)
+                        .map(|born| timeline.author_of(file, born)),
+                );
             }
             FileEvent::Wrote { by, .. } => {
                 all.insert(by.clone());
@@ -104,7 +110,8 @@ pub fn history(
         return history;
     };
     let is_unchanged = |earlier: &&Contributors| {
-        earlier.stamp == sighting.stamp || (earlier.digest.is_some() && earlier.digest == sighting.digest)
+        earlier.stamp == sighting.stamp
+            || (earlier.digest.is_some() && earlier.digest == sighting.digest)
     };
     let stamped_by = timeline.author_of(file, sighting.stamp);
     let last = match earlier.filter(is_unchanged) {
@@ -118,12 +125,23 @@ pub fn history(
         None => {
             all.insert(stamped_by.clone());
             // The client's own formatter may rewrite a file just after the call that wrote it.
-            writer.filter(|_| !stamped_by.is_agent()).unwrap_or(stamped_by)
+            writer
+                .filter(|_| !stamped_by.is_agent())
+                .unwrap_or(stamped_by)
         }
     };
-    all.extend(sighting.born.filter(|_| birth_counts).map(|born| timeline.author_of(file, born)));
-    history.present =
-        Some(Contributors { all, last, stamp: sighting.stamp, digest: sighting.digest.clone() });
+    all.extend(
+        sighting
+            .born
+            .filter(|_| birth_counts)
+            .map(|born| timeline.author_of(file, born)),
+    );
+    history.present = Some(Contributors {
+        all,
+        last,
+        stamp: sighting.stamp,
+        digest: sighting.digest.clone(),
+    });
     history
 }
 
@@ -137,16 +155,38 @@ mod tests {
     }
 
     /// The last survey was at 10, and the agent's one command ran from 100 to 200.
-    fn present(earlier: Option<&Contributors>, events: Vec<FileEvent>, sighting: Sighting) -> Contributors {
+    fn present(
+        earlier: Option<&Contributors>,
+        events: Vec<FileEvent>,
+        sighting: Sighting,
+    ) -> Contributors {
         let mut timeline = Timeline::default();
-        timeline.extend([Activity::Span { by: agent(), from: 100, to: 200 }]);
-        timeline.extend(events.into_iter().map(|event| Activity::File("/a".into(), event)));
-        let known = Known { at: 10, contributors: earlier };
-        history(&timeline, Path::new("/a"), &known, Some(&sighting), 999).present.unwrap()
+        timeline.extend([Activity::Span {
+            by: agent(),
+            from: 100,
+            to: 200,
+        }]);
+        timeline.extend(
+            events
+                .into_iter()
+                .map(|event| Activity::File("/a".into(), event)),
+        );
+        let known = Known {
+            at: 10,
+            contributors: earlier,
+        };
+        history(&timeline, Path::new("/a"), &known, Some(&sighting), 999)
+            .present
+            .unwrap()
     }
 
     fn edited_at(stamp: Moment) -> Sighting {
-        Sighting { stamp, born: Some(1), digest: Some(format!("at {stamp}")), is_committed: true }
+        Sighting {
+            stamp,
+            born: Some(1),
+            digest: Some(format!("at {stamp}")),
+            is_committed: true,
+        }
     }
 
     fn persons_edit() -> Contributors {
@@ -166,23 +206,49 @@ mod tests {
     #[test]
     fn a_persons_work_stays_theirs_under_the_agents_edit() {
         let surveyed = present(Some(&persons_edit()), vec![], edited_at(150));
-        assert_eq!((surveyed.all, surveyed.last), ([Author::Person, agent()].into(), agent()));
-        let found = present(None, vec![FileEvent::Found { at: 50, born: Some(1) }], edited_at(150));
+        assert_eq!(
+            (surveyed.all, surveyed.last),
+            ([Author::Person, agent()].into(), agent())
+        );
+        let found = present(
+            None,
+            vec![FileEvent::Found {
+                at: 50,
+                born: Some(1),
+            }],
+            edited_at(150),
+        );
         assert!(found.all.contains(&Author::Person));
     }
 
     #[test]
     fn touching_a_file_makes_nothing_in_it_the_agents() {
-        let touched = Sighting { stamp: 150, ..edited_at(5) };
+        let touched = Sighting {
+            stamp: 150,
+            ..edited_at(5)
+        };
         let contributors = present(Some(&persons_edit()), vec![], touched);
         assert!(contributors.are_only(&Author::Person) && contributors.last == Author::Person);
     }
 
     #[test]
     fn a_moved_file_is_still_whoever_made_it() {
-        let moved = Sighting { is_committed: false, ..edited_at(150) };
+        let moved = Sighting {
+            is_committed: false,
+            ..edited_at(150)
+        };
         assert!(!present(None, vec![], moved.clone()).are_only(&agent()));
-        assert!(present(None, vec![], Sighting { born: Some(120), ..moved }).are_only(&agent()));
+        assert!(
+            present(
+                None,
+                vec![],
+                Sighting {
+                    born: Some(120),
+                    ..moved
+                }
+            )
+            .are_only(&agent())
+        );
     }
 
     #[test]

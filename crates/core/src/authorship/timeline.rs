@@ -5,12 +5,9 @@
 //! command is that conversation's change, and one stamped at any other time is not. This needs no
 //! look at the work tree around a command, so its cost does not grow with the project.
 
-use serde::Deserialize;
-use serde::Serialize;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 /// Nanoseconds since 1970, by the file system's clock.
 pub type Moment = u64;
@@ -131,9 +128,13 @@ impl Timeline {
     }
 
     pub fn author_at(&self, moment: Moment) -> Author {
-        let ending_from =
-            |end: Moment| self.spans.iter().skip(self.spans.partition_point(|(_, to, _)| *to < end));
-        let ended = ending_from(moment).take_while(|(_, to, _)| *to <= moment.saturating_add(self.longest));
+        let ending_from = |end: Moment| {
+            self.spans
+                .iter()
+                .skip(self.spans.partition_point(|(_, to, _)| *to < end))
+        };
+        let ended =
+            ending_from(moment).take_while(|(_, to, _)| *to <= moment.saturating_add(self.longest));
         let running: BTreeSet<&Author> = ended
             .chain(ending_from(Moment::MAX))
             .filter(|(from, ..)| *from <= moment)
@@ -158,10 +159,28 @@ mod tests {
         let (one, two) = (Author::conversation("one"), Author::conversation("two"));
         let mut timeline = Timeline::default();
         timeline.extend([
-            Activity::Span { by: one.clone(), from: 10, to: 30 },
-            Activity::Span { by: two.clone(), from: 25, to: 40 },
-            Activity::Span { by: Author::Unknown, from: 35, to: 50 },
-            Activity::File("/named".into(), FileEvent::Wrote { at: 20, by: two.clone() }),
+            Activity::Span {
+                by: one.clone(),
+                from: 10,
+                to: 30,
+            },
+            Activity::Span {
+                by: two.clone(),
+                from: 25,
+                to: 40,
+            },
+            Activity::Span {
+                by: Author::Unknown,
+                from: 35,
+                to: 50,
+            },
+            Activity::File(
+                "/named".into(),
+                FileEvent::Wrote {
+                    at: 20,
+                    by: two.clone(),
+                },
+            ),
         ]);
         for (file, moment, author) in [
             ("/a", 9, Author::Person),
@@ -173,7 +192,11 @@ mod tests {
             ("/a", 45, Author::Unknown),
             ("/a", 51, Author::Person),
         ] {
-            assert_eq!(timeline.author_of(Path::new(file), moment), author, "{file} at {moment}");
+            assert_eq!(
+                timeline.author_of(Path::new(file), moment),
+                author,
+                "{file} at {moment}"
+            );
         }
     }
 }

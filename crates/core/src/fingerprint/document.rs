@@ -1,10 +1,7 @@
 //! What a page says, apart from how it is laid out.
 
 use checkrein_shell::text::listed;
-use pulldown_cmark::CodeBlockKind;
-use pulldown_cmark::Event;
-use pulldown_cmark::Tag;
-use pulldown_cmark::TagEnd;
+use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
 /// The column of a table in which tasks are marked as done.
 #[derive(Default)]
@@ -18,7 +15,10 @@ impl ProgressColumn {
     fn is_tick(&mut self, event: &Event) -> bool {
         match event {
             Event::Start(Tag::TableHead) | Event::End(TagEnd::Table) => {
-                *self = Self { in_head: matches!(event, Event::Start(_)), ..Self::default() }
+                *self = Self {
+                    in_head: matches!(event, Event::Start(_)),
+                    ..Self::default()
+                }
             }
             Event::Start(Tag::TableRow) => (self.cell, self.in_head) = (0, false),
             Event::End(TagEnd::TableCell) => self.cell += 1,
@@ -55,23 +55,28 @@ pub fn meaning(text: &str) -> String {
                     other => other,
                 };
                 words.push_str(
-                    &crate::fingerprint::source::unformatted(extension, held).unwrap_or_else(|| held.clone()),
+                    &crate::fingerprint::source::unformatted(extension, held)
+                        .unwrap_or_else(|| held.clone()),
                 );
                 code = None;
             }
-            (Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text), _) => {
-                words.push_str(&text)
-            }
+            (
+                Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text),
+                _,
+            ) => words.push_str(&text),
             (Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }), _) => {
                 words.push_str(&dest_url)
             }
-            (Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough), _) => words.push_str("~~"),
+            (Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough), _) => {
+                words.push_str("~~")
+            }
             (Event::Start(Tag::Heading { .. }), _) => words.push_str(" # "),
             (Event::Start(Tag::Item), _) => words.push_str(" • "),
             (Event::End(TagEnd::Item), _) => words.push_str(" ¶ "),
             (Event::Start(Tag::TableCell), _) => words.push_str(" | "),
             (
-                Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong),
+                Event::Start(Tag::Emphasis | Tag::Strong)
+                | Event::End(TagEnd::Emphasis | TagEnd::Strong),
                 _,
             ) => {}
             _ => words.push(' '),
@@ -95,7 +100,8 @@ mod tests {
         let page = "Plan\n====\n* [ ] do *this* a_b\n  now\n\n1) one\n1) two\n\n|a|b|\n|-|-|\n|1|2|\n```js\nf('a')\n```\n";
         let formatted = "# Plan\r\n\r\n- [x] do _this_ a\\_b now\r\n\r\n1. one\r\n\r\n2. two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf(\"a\");\n```\n";
         assert_eq!(meaning(page), meaning(formatted));
-        let table = |column: &str, mark: &str| meaning(&format!("|Id|{column}|\n|-|-|\n|T1|{mark}|\n"));
+        let table =
+            |column: &str, mark: &str| meaning(&format!("|Id|{column}|\n|-|-|\n|T1|{mark}|\n"));
         assert_eq!(table("Status", "⬜"), table("Status", "✅"));
         assert_ne!(table("Allowed", "⬜"), table("Allowed", "✅"));
         for (old, new) in [

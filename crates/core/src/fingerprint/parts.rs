@@ -1,10 +1,8 @@
 //! The digests of a file, which a formatter does not change.
 
-use crate::fingerprint::source::rust_parts;
-use crate::fingerprint::source::unformatted;
+use crate::fingerprint::source::{rust_parts, unformatted};
 use crate::paths::INLINE_TESTS;
-use crate::text::digest;
-use crate::text::extension;
+use crate::text::{digest, extension};
 use std::collections::BTreeMap;
 
 pub const ABSENT: &str = "absent";
@@ -16,10 +14,15 @@ pub fn reads(path: &str) -> bool {
 
 /// `blob` is git's id for the content.
 pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap<String, String> {
-    let Some(blob) = blob else { return BTreeMap::new() };
+    let Some(blob) = blob else {
+        return BTreeMap::new();
+    };
     let text = content.and_then(|content| std::str::from_utf8(content).ok());
     if let Some([code, tests]) = text.filter(|_| extension(path) == "rs").map(rust_parts) {
-        let named = [(path.to_owned(), code), (format!("{path}{INLINE_TESTS}"), tests)];
+        let named = [
+            (path.to_owned(), code),
+            (format!("{path}{INLINE_TESTS}"), tests),
+        ];
         return named
             .into_iter()
             .filter(|(_, text)| !text.is_empty())
@@ -27,5 +30,8 @@ pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap
             .collect();
     }
     let meaning = text.and_then(|text| unformatted(extension(path), text));
-    BTreeMap::from([(path.to_owned(), meaning.map_or(blob.to_owned(), |meaning| digest(meaning.as_bytes())))])
+    BTreeMap::from([(
+        path.to_owned(),
+        meaning.map_or(blob.to_owned(), |meaning| digest(meaning.as_bytes())),
+    )])
 }

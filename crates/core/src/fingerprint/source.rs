@@ -25,7 +25,9 @@ pub fn unformatted(extension: &str, text: &str) -> Option<String> {
     };
     let text = crate::text::without_bom(text).replace("\r\n", "\n");
     if language == Language::Yaml {
-        return serde_saphyr::from_str::<serde_json::Value>(&text).ok().map(|value| value.to_string());
+        return serde_saphyr::from_str::<serde_json::Value>(&text)
+            .ok()
+            .map(|value| value.to_string());
     }
     Some(without_optional(&tokens(&text, language), language).join(" "))
 }
@@ -37,7 +39,10 @@ fn through_closing(tokens: &[&str], open: &str, close: &str) -> usize {
         depth = (depth + usize::from(*token == open)).saturating_sub(usize::from(*token == close));
         *token == close && depth == 0
     };
-    tokens.iter().position(closes).map_or(tokens.len(), |end| end + 1)
+    tokens
+        .iter()
+        .position(closes)
+        .map_or(tokens.len(), |end| end + 1)
 }
 
 /// The length of the comments and attributes that `tokens` starts with, and whether they confine an item to tests.
@@ -45,9 +50,13 @@ fn preamble(tokens: &[&str]) -> (usize, bool) {
     let (mut length, mut is_for_tests) = (0, false);
     loop {
         match tokens.get(length..).unwrap_or_default() {
-            [comment, ..] if comment.starts_with('\u{1}') && !comment.starts_with("\u{1}//!") => length += 1,
+            [comment, ..] if comment.starts_with('\u{1}') && !comment.starts_with("\u{1}//!") => {
+                length += 1
+            }
             rest @ ["#", "[", ..] => {
-                let attribute = rest.get(..through_closing(rest, "[", "]")).unwrap_or_default();
+                let attribute = rest
+                    .get(..through_closing(rest, "[", "]"))
+                    .unwrap_or_default();
                 is_for_tests |= match attribute {
                     [_, _, "cfg", "(", "test", ")", _] => true,
                     [_, _, "cfg", "(", "all", "(", all @ ..] => {
@@ -64,9 +73,13 @@ fn preamble(tokens: &[&str]) -> (usize, bool) {
 
 /// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the attributes above them.
 pub fn rust_parts(text: &str) -> [String; 2] {
-    let tokens = tokens(&crate::text::without_bom(text).replace("\r\n", "\n"), Language::Compiled);
+    let tokens = tokens(
+        &crate::text::without_bom(text).replace("\r\n", "\n"),
+        Language::Compiled,
+    );
     let tokens = without_optional(&tokens, Language::Compiled);
-    let (mut code, mut tests, mut rest, mut depth) = (Vec::new(), Vec::new(), tokens.as_slice(), 0usize);
+    let (mut code, mut tests, mut rest, mut depth) =
+        (Vec::new(), Vec::new(), tokens.as_slice(), 0usize);
     while !rest.is_empty() {
         let (above, is_for_tests) = preamble(rest);
         let item = rest.get(above..).unwrap_or_default();
@@ -82,14 +95,18 @@ pub fn rust_parts(text: &str) -> [String; 2] {
         };
         let (taken, left) = rest.split_at_checked(length).unwrap_or((rest, &[]));
         // A comment on the border may be either's, and so is neither's.
-        let uncommented = taken.iter().copied().skip_while(|token| token.starts_with('\u{1}'));
+        let uncommented = taken
+            .iter()
+            .copied()
+            .skip_while(|token| token.starts_with('\u{1}'));
         if module.is_some() {
             // What encloses a module can switch it off.
             tests.extend((depth > 0).then_some("{").into_iter().chain(uncommented));
         } else if left.is_empty() {
             code.extend(uncommented);
         } else {
-            depth = (depth + usize::from(taken == ["{"])).saturating_sub(usize::from(taken == ["}"]));
+            depth =
+                (depth + usize::from(taken == ["{"])).saturating_sub(usize::from(taken == ["}"]));
             code.extend(taken.iter().copied());
         }
         rest = left;
@@ -98,8 +115,8 @@ pub fn rust_parts(text: &str) -> [String; 2] {
 }
 
 const OPERATORS: [&str; 24] = [
-    "===", "!==", "...", "**=", "&&=", "||=", "??=", "=>", "->", "==", "!=", "<=", ">=", "&&", "||", "??",
-    "?.", "++", "--", "+=", "-=", "*=", "/=", "**",
+    "===", "!==", "...", "**=", "&&=", "||=", "??=", "=>", "->", "==", "!=", "<=", ">=", "&&",
+    "||", "??", "?.", "++", "--", "+=", "-=", "*=", "/=", "**",
 ];
 
 /// The length of the string that `rest` starts with, if it closes where it should.
@@ -109,7 +126,8 @@ fn string_length(rest: &str, language: Language) -> Option<usize> {
         .filter(|_| language == Language::Python)
         .chain(["\"", "'", "`"])
         .find(|quote| rest.starts_with(quote))?;
-    let spans_lines = quote.len() == 3 || quote == "`" || (quote == "\"" && language == Language::Compiled);
+    let spans_lines =
+        quote.len() == 3 || quote == "`" || (quote == "\"" && language == Language::Compiled);
     let mut chars = rest.char_indices().skip(quote.len());
     while let Some((at, c)) = chars.next() {
         match c {
@@ -129,20 +147,26 @@ fn raw_string_length(rest: &str) -> Option<usize> {
     let marked = rest.strip_prefix('r').or_else(|| rest.strip_prefix("br"))?;
     let body = marked.trim_start_matches('#').strip_prefix('"')?;
     let end = format!("\"{}", "#".repeat(marked.len() - body.len() - 1));
-    Some(body.find(&end).map_or(rest.len(), |at| rest.len() - body.len() + at + end.len()))
+    Some(
+        body.find(&end)
+            .map_or(rest.len(), |at| rest.len() - body.len() + at + end.len()),
+    )
 }
 
 fn tokens(text: &str, language: Language) -> Vec<String> {
     let is_word = |c: char| {
-        c.is_alphanumeric() || "_$".contains(c) || (language == Language::Style && "-.#%".contains(c))
+        c.is_alphanumeric()
+            || "_$".contains(c)
+            || (language == Language::Style && "-.#%".contains(c))
     };
     let (mut tokens, mut rest): (Vec<String>, _) = (Vec::new(), text);
     let (mut depth, mut indents) = (0usize, vec![0]);
     while let Some(c) = rest.chars().next() {
         let until = |end: &dyn Fn(char) -> bool| rest.find(end).unwrap_or(rest.len());
         let last = tokens.last().map_or("", String::as_str);
-        let starts_pattern =
-            c == '/' && language == Language::Script && listed("( , = : [ ! && || ? => return", last);
+        let starts_pattern = c == '/'
+            && language == Language::Script
+            && listed("( , = : [ ! && || ? => return", last);
         let (length, token) = if c.is_whitespace() {
             let length = until(&|c| !c.is_whitespace());
             let line = rest
@@ -159,32 +183,68 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
                 _ => String::new(),
             };
             (length, token)
-        } else if rest.starts_with(if language == Language::Python { "#" } else { "//" }) {
+        } else if rest.starts_with(if language == Language::Python {
+            "#"
+        } else {
+            "//"
+        }) {
             let length = until(&|c| c == '\n');
-            (length, format!("\u{1}{}\n", rest.get(..length).unwrap_or_default().replace(' ', "")))
-        } else if let Some(length) = raw_string_length(rest).filter(|_| language == Language::Compiled) {
+            (
+                length,
+                format!(
+                    "\u{1}{}\n",
+                    rest.get(..length).unwrap_or_default().replace(' ', "")
+                ),
+            )
+        } else if let Some(length) =
+            raw_string_length(rest).filter(|_| language == Language::Compiled)
+        {
             (length, rest.get(..length).unwrap_or_default().to_owned())
         } else if language == Language::Compiled && rest.starts_with("/*") {
             let length = rest.find("*/").map_or(rest.len(), |end| end + 2);
-            (length, format!("\u{1}{}", crate::text::one_line(rest.get(..length).unwrap_or_default())))
+            (
+                length,
+                format!(
+                    "\u{1}{}",
+                    crate::text::one_line(rest.get(..length).unwrap_or_default())
+                ),
+            )
         } else if let Some(length) = string_length(rest, language) {
             let body = rest.get(1..length - 1).unwrap_or_default();
-            let mark = if c == '`' || language == Language::Compiled { c } else { '"' };
-            (length, format!("{mark}{}{mark}", body.replace("\\'", "'").replace("\\\"", "\"")))
+            let mark = if c == '`' || language == Language::Compiled {
+                c
+            } else {
+                '"'
+            };
+            (
+                length,
+                format!(
+                    "{mark}{}{mark}",
+                    body.replace("\\'", "'").replace("\\\"", "\"")
+                ),
+            )
         } else {
             let pattern = || {
                 Some(rest.get(1..until(&|c| c == '\n').min(500))?.find('/')? + 2)
                     .filter(|_| starts_pattern && !rest.starts_with("/*"))
             };
             let operator = || {
-                OPERATORS.iter().find(|operator| rest.starts_with(**operator)).map(|operator| operator.len())
+                OPERATORS
+                    .iter()
+                    .find(|operator| rest.starts_with(**operator))
+                    .map(|operator| operator.len())
             };
             let length = if is_word(c) {
                 until(&|c| !is_word(c))
             } else {
-                starts_pattern.then(pattern).flatten().or_else(operator).unwrap_or(c.len_utf8())
+                starts_pattern
+                    .then(pattern)
+                    .flatten()
+                    .or_else(operator)
+                    .unwrap_or(c.len_utf8())
             };
-            depth = (depth + usize::from("([{".contains(c))).saturating_sub(usize::from(")]}".contains(c)));
+            depth = (depth + usize::from("([{".contains(c)))
+                .saturating_sub(usize::from(")]}".contains(c)));
             (length, rest.get(..length).unwrap_or_default().to_owned())
         };
         tokens.extend(Some(token).filter(|token| !token.is_empty()));
@@ -204,7 +264,10 @@ fn binding(token: &str) -> Option<usize> {
         "+ -",
         "* / %",
     ];
-    levels.iter().position(|level| listed(level, token)).or(token.starts_with(['\n', '\u{1}']).then_some(0))
+    levels
+        .iter()
+        .position(|level| listed(level, token))
+        .or(token.starts_with(['\n', '\u{1}']).then_some(0))
 }
 
 /// An open bracket.
@@ -217,10 +280,14 @@ struct Group {
 fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
     let token = |index: usize| tokens.get(index).map_or(";", String::as_str);
     let next = |index: usize| {
-        (index + 1..index + 9).map(token).find(|token| !token.starts_with('\u{1}')).unwrap_or(";")
+        (index + 1..index + 9)
+            .map(token)
+            .find(|token| !token.starts_with('\u{1}'))
+            .unwrap_or(";")
     };
     let is_call = |open: usize| {
-        binding(token(open.wrapping_sub(1))).is_none() || listed(") ] >", token(open.wrapping_sub(1)))
+        binding(token(open.wrapping_sub(1))).is_none()
+            || listed(") ] >", token(open.wrapping_sub(1)))
     };
     let (mut kept, mut groups): (Vec<&str>, Vec<Group>) =
         (tokens.iter().map(String::as_str).collect(), Vec::new());
@@ -228,7 +295,11 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
     for (index, own) in tokens.iter().map(String::as_str).enumerate() {
         let mut optional = Vec::new();
         match (own, groups.last_mut()) {
-            ("(" | "[" | "{", _) => groups.push(Group { at: index, loosest: usize::MAX, commas: 0 }),
+            ("(" | "[" | "{", _) => groups.push(Group {
+                at: index,
+                loosest: usize::MAX,
+                commas: 0,
+            }),
             (")" | "]" | "}", Some(group)) => {
                 let (before, after) = (token(group.at.wrapping_sub(1)), next(index));
                 // A line that follows with no semicolon starts with a word.
@@ -246,7 +317,11 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
                 if own == ")" && (is_parameter || (is_loose && is_plain && !is_call(group.at))) {
                     optional = vec![group.at, index];
                 }
-                ends_condition = if listed("if while for", before) { index } else { ends_condition };
+                ends_condition = if listed("if while for", before) {
+                    index
+                } else {
+                    ends_condition
+                };
                 groups.pop();
             }
             (",", Some(group)) => {
@@ -266,19 +341,26 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
                 optional.extend(is_optional.then_some(index));
             }
             (_, Some(group)) => {
-                group.loosest =
-                    group.loosest.min(binding(own).unwrap_or(
-                        if listed("| & ^ as await new typeof not if", own) { 0 } else { usize::MAX },
-                    ))
+                group.loosest = group.loosest.min(binding(own).unwrap_or(
+                    if listed("| & ^ as await new typeof not if", own) {
+                        0
+                    } else {
+                        usize::MAX
+                    },
+                ))
             }
             _ => {}
         }
         if let Some(slot) = kept.get_mut(index).filter(|_| {
-            language == Language::Script && next(index) == ":" && listed("{ ,", token(index.wrapping_sub(1)))
+            language == Language::Script
+                && next(index) == ":"
+                && listed("{ ,", token(index.wrapping_sub(1)))
         }) {
             *slot = own.trim_matches('"');
         }
-        optional.into_iter().for_each(|index| kept.get_mut(index).into_iter().for_each(|slot| *slot = ""));
+        optional
+            .into_iter()
+            .for_each(|index| kept.get_mut(index).into_iter().for_each(|slot| *slot = ""));
     }
     kept.retain(|token| !token.is_empty());
     kept
@@ -306,11 +388,18 @@ mod tests {
                 "def f(a,b):\n  return g('x',b)\n",
                 "def f(a, b):\n\n    return g(\n        \"x\",\n        b,\n    )\n",
             ),
-            ("rs", "fn f<'a>(a:&'a str){g(a,'x')}", "fn f<'a>(a: &'a str) {\n    g(\n a,\n 'x',\n)\n}\n"),
+            (
+                "rs",
+                "fn f<'a>(a:&'a str){g(a,'x')}",
+                "fn f<'a>(a: &'a str) {\n    g(\n a,\n 'x',\n)\n}\n",
+            ),
             ("css", "a{color:red}", "a {\n  color: red;\n}\n"),
             ("yml", "a:   'b'\nc: [1,2]", "a: \"b\"\nc: [1, 2]\n"),
         ] {
-            assert_eq!(unformatted(extension, before), unformatted(extension, after));
+            assert_eq!(
+                unformatted(extension, before),
+                unformatted(extension, after)
+            );
         }
     }
 
@@ -321,14 +410,31 @@ mod tests {
             "#[cfg(test)] mod tests { #[test] fn t() {} }",
         );
         let [plain, frozen] = super::rust_parts(&format!("{code}{module}"));
-        assert_eq!(super::rust_parts(&format!("{}{module}", code.replace("ten", "five")))[1], frozen);
-        for other in
-            ["", "#[cfg(test)]\nmod tests;", "// Unit tests\n#[cfg(all(test, unix))] pub(crate) mod t {}"]
-        {
-            assert_eq!(super::rust_parts(&format!("{code}{other}"))[0], plain, "{other}");
+        assert_eq!(
+            super::rust_parts(&format!("{}{module}", code.replace("ten", "five")))[1],
+            frozen
+        );
+        for other in [
+            "",
+            "#[cfg(test)]\nmod tests;",
+            "// Unit tests\n#[cfg(all(test, unix))] pub(crate) mod t {}",
+        ] {
+            assert_eq!(
+                super::rust_parts(&format!("{code}{other}"))[0],
+                plain,
+                "{other}"
+            );
         }
-        for off in ["/* @ */", "#[cfg(feature = \"slow\")] @", "#[cfg(any())] mod off { @ }"] {
-            assert_ne!(super::rust_parts(&format!("{code}{}", off.replace('@', module)))[1], frozen, "{off}");
+        for off in [
+            "/* @ */",
+            "#[cfg(feature = \"slow\")] @",
+            "#[cfg(any())] mod off { @ }",
+        ] {
+            assert_ne!(
+                super::rust_parts(&format!("{code}{}", off.replace('@', module)))[1],
+                frozen,
+                "{off}"
+            );
         }
         assert_eq!(super::rust_parts("#[cfg(any(test, unix))] mod m {}")[1], "");
     }
@@ -354,7 +460,11 @@ mod tests {
             ("rs", "{ a }", "{ a; }"),
             ("css", ".a .b {}", ".a.b {}"),
         ] {
-            assert_ne!(unformatted(extension, before), unformatted(extension, after), "{before}");
+            assert_ne!(
+                unformatted(extension, before),
+                unformatted(extension, after),
+                "{before}"
+            );
         }
     }
 }

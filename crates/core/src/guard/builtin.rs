@@ -1,21 +1,14 @@
 //! What no agent may do, whatever the policy says.
 
 use crate::client::HOOK_PROGRAM;
-use crate::guard::GuardContext;
-use crate::guard::Ruling;
 use crate::guard::location::Location;
-use crate::paths::HOOK_FILES;
-use crate::paths::RECORDS;
-use crate::paths::TICKETS;
-use crate::paths::built_in_protection;
+use crate::guard::{GuardContext, Ruling};
+use crate::paths::{HOOK_FILES, RECORDS, TICKETS, built_in_protection};
 use crate::policy;
-use checkrein_shell::Evasion;
 use checkrein_shell::fs::resolve;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
-use checkrein_shell::value;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::text::{base_name, listed};
+use checkrein_shell::{Evasion, value};
+use std::path::{Path, PathBuf};
 
 /// The parts of a git directory that git alone writes. Its lock and message files are not among them.
 const GIT_INTERNALS: &str = "hooks config config.worktree checkrein head index refs packed-refs logs objects info modules worktrees \
@@ -31,23 +24,51 @@ pub struct Protected<'a> {
 
 impl<'a> Protected<'a> {
     pub fn new(context: &'a GuardContext<'a>) -> Self {
-        let GuardContext { disk, machine, tree, .. } = context;
+        let GuardContext {
+            disk,
+            machine,
+            tree,
+            ..
+        } = context;
         let in_home = |name: &str| Some(machine.home.as_ref()?.join(name));
-        let git_files =
-            [".gitconfig", ".config/git/config", ".config/husky", ".huskyrc"].into_iter().filter_map(in_home);
-        let git_files = git_files.chain([PathBuf::from("/etc/gitconfig"), tree.common_dir.join("hooks")]);
-        let hooks_dir = tree.configured_hooks_dir(*disk).filter(|folder| !tree.root.starts_with(folder));
-        let binaries = machine
-            .binaries
+        let git_files = [
+            ".gitconfig",
+            ".config/git/config",
+            ".config/husky",
+            ".huskyrc",
+        ]
+        .into_iter()
+        .filter_map(in_home);
+        let git_files = git_files.chain([
+            PathBuf::from("/etc/gitconfig"),
+            tree.common_dir.join("hooks"),
+        ]);
+        let hooks_dir = tree
+            .configured_hooks_dir(*disk)
+            .filter(|folder| !tree.root.starts_with(folder));
+        let binaries = machine.binaries.iter().flat_map(|folder| {
+            ["checkrein", HOOK_PROGRAM, "allowlist"].map(|name| folder.join(name))
+        });
+        let places = (machine
+            .hook_settings
             .iter()
-            .flat_map(|folder| ["checkrein", HOOK_PROGRAM, "allowlist"].map(|name| folder.join(name)));
-        let places = (machine.hook_settings.iter().cloned().map(|path| (path, HOOK_FILES)))
-            .chain(git_files.chain(hooks_dir).map(|path| (path, GIT_FILES)))
-            .chain(binaries.map(|path| (path, "checkrein itself")))
-            .chain(machine.transcript.iter().map(|path| (path.clone(), "the transcript")))
-            .chain([(tree.root.join(policy::PATH), "the policy")]);
-        let both_spellings = places.flat_map(|(path, what)| [(resolve(*disk, &path), what), (path, what)]);
-        Self { context, places: both_spellings.collect() }
+            .cloned()
+            .map(|path| (path, HOOK_FILES)))
+        .chain(git_files.chain(hooks_dir).map(|path| (path, GIT_FILES)))
+        .chain(binaries.map(|path| (path, "checkrein itself")))
+        .chain(
+            machine
+                .transcript
+                .iter()
+                .map(|path| (path.clone(), "the transcript")),
+        )
+        .chain([(tree.root.join(policy::PATH), "the policy")]);
+        let both_spellings =
+            places.flat_map(|(path, what)| [(resolve(*disk, &path), what), (path, what)]);
+        Self {
+            context,
+            places: both_spellings.collect(),
+        }
     }
 
     /// What `location` is, if it is protected. With `whole`, also what it holds.
@@ -57,12 +78,19 @@ impl<'a> Protected<'a> {
             path.starts_with(place)
                 || (whole && place.starts_with(path) && self.context.disk.kind(place).is_some())
         };
-        let by_place = || self.places.iter().find(|(place, _)| reaches(place)).map(|(_, what)| *what);
+        let by_place = || {
+            self.places
+                .iter()
+                .find(|(place, _)| reaches(place))
+                .map(|(_, what)| *what)
+        };
         let by_name = match &location.relative {
             Some(relative) if relative.eq_ignore_ascii_case(".git") => Some(GIT_FILES),
             Some(relative)
                 if base_name(relative) == HOOK_PROGRAM
-                    && ["node_modules/", "venv/"].iter().any(|folder| relative.contains(folder)) =>
+                    && ["node_modules/", "venv/"]
+                        .iter()
+                        .any(|folder| relative.contains(folder)) =>
             {
                 Some("checkrein itself")
             }
@@ -71,10 +99,15 @@ impl<'a> Protected<'a> {
             None if self.is_users_hook_file(path, whole) => Some(HOOK_FILES),
             // A program of our name anywhere on PATH could take our place.
             None if !location.is_folder
-                && listed("checkrein checkrein-hook", base_name(&path.to_string_lossy()))
+                && listed(
+                    "checkrein checkrein-hook",
+                    base_name(&path.to_string_lossy()),
+                )
                 && !whole =>
             {
-                path.parent().is_some_and(|folder| folder.ends_with("bin")).then_some("checkrein itself")
+                path.parent()
+                    .is_some_and(|folder| folder.ends_with("bin"))
+                    .then_some("checkrein itself")
             }
             None => None,
         };
@@ -89,13 +122,24 @@ impl<'a> Protected<'a> {
         let depth = Path::new(relative).components().count().checked_sub(3)?;
         let folder = location.absolute.ancestors().nth(depth)?;
         let is_tickets = relative.to_lowercase().starts_with(&format!("{TICKETS}/"))
-            && folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case("record"))
-            && self.context.disk.kind(&folder.join("ticket.json")).is_some();
+            && folder
+                .file_name()
+                .is_some_and(|name| name.eq_ignore_ascii_case("record"))
+            && self
+                .context
+                .disk
+                .kind(&folder.join("ticket.json"))
+                .is_some();
         is_tickets.then_some(RECORDS)
     }
 
     fn is_users_hook_file(&self, path: &Path, whole: bool) -> bool {
-        let Some(home) = self.context.machine.home.as_deref().map(|home| resolve(self.context.disk, home))
+        let Some(home) = self
+            .context
+            .machine
+            .home
+            .as_deref()
+            .map(|home| resolve(self.context.disk, home))
         else {
             return false;
         };
@@ -131,8 +175,14 @@ impl<'a> Protected<'a> {
 
     /// Other conversations' and subagents' transcripts lie beside this one. The client's memory does too, and is free.
     fn is_transcript(&self, path: &Path) -> bool {
-        let folder = self.context.machine.transcript.as_deref().and_then(Path::parent);
-        path.extension().is_some_and(|extension| extension == "jsonl")
+        let folder = self
+            .context
+            .machine
+            .transcript
+            .as_deref()
+            .and_then(Path::parent);
+        path.extension()
+            .is_some_and(|extension| extension == "jsonl")
             && folder.is_some_and(|folder| {
                 !self.context.tree.root.starts_with(folder)
                     && path.starts_with(resolve(self.context.disk, folder))

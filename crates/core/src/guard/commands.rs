@@ -1,15 +1,10 @@
 //! Rulings on the programs that a command starts.
 
 use crate::event::Verdict;
-use crate::guard::Confirmation;
-use crate::guard::Judge;
-use crate::guard::RuleSource;
-use crate::guard::Ruling;
-use crate::guard::cited;
+use crate::guard::{Confirmation, Judge, RuleSource, Ruling, cited};
 use crate::policy::Waive;
-use checkrein_shell::Invocation;
-use checkrein_shell::May;
 use checkrein_shell::text::listed;
+use checkrein_shell::{Invocation, May};
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
 
@@ -19,7 +14,10 @@ impl Judge<'_> {
             self.own_command(invocation);
         }
         if invocation.name() == "checkrein-hook"
-            && !invocation.arguments.first().is_some_and(|word| listed("-V --version -h --help", word))
+            && !invocation
+                .arguments
+                .first()
+                .is_some_and(|word| listed("-V --version -h --help", word))
         {
             self.rulings.push(Ruling::built_in(
                 "run `checkrein-hook`".into(),
@@ -31,12 +29,20 @@ impl Judge<'_> {
         let action = || format!("run `{}`", invocation.title());
         let advice = "Do it another way, or ask the user to run it themselves.";
         let bounded = self.boundary("run", &action, advice, |boundary| {
-            boundary.run.entries.iter().find(|entry| invocation.is_bounded_by(&entry.value)).map(cited)
+            boundary
+                .run
+                .entries
+                .iter()
+                .find(|entry| invocation.is_bounded_by(&entry.value))
+                .map(cited)
         });
         let granted = if invocation.needs_grant && !self.is_reading {
             let grant = self.entry.and_then(|entry| entry.run.as_ref());
             self.grant("run", &action, grant, |run| {
-                run.entries.iter().find(|entry| invocation.is_granted_by(&entry.value)).map(cited)
+                run.entries
+                    .iter()
+                    .find(|entry| invocation.is_granted_by(&entry.value))
+                    .map(cited)
             })
         } else {
             Ruling::free(action(), "needs no entry")
@@ -55,7 +61,10 @@ impl Judge<'_> {
         }
         let grant = self.entry.and_then(|entry| entry.run.as_ref());
         let mut ruling = self.grant("run", &|| action.clone(), grant, |run| {
-            run.entries.iter().find(|entry| entry.text == "*").map(cited)
+            run.entries
+                .iter()
+                .find(|entry| entry.text == "*")
+                .map(cited)
         });
         if ruling.verdict == Verdict::Deny {
             ruling.advice =
@@ -66,8 +75,12 @@ impl Judge<'_> {
 
     fn own_command(&mut self, invocation: &Invocation) {
         let words = invocation.words();
-        let has =
-            |flags: &str| words.iter().take_while(|word| **word != "--").any(|word| listed(flags, word));
+        let has = |flags: &str| {
+            words
+                .iter()
+                .take_while(|word| **word != "--")
+                .any(|word| listed(flags, word))
+        };
         let action = format!("run `{}`", invocation.title());
         match words.first().copied().filter(|_| !has("-h --help")) {
             Some(command)
@@ -77,7 +90,11 @@ impl Judge<'_> {
                     || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
             {
                 let advice = format!("Ask the user to run `checkrein {command}` themselves.");
-                self.rulings.push(Ruling::built_in(action, "that command is for people", advice));
+                self.rulings.push(Ruling::built_in(
+                    action,
+                    "that command is for people",
+                    advice,
+                ));
             }
             Some("start") if has("--light") => {
                 let ruling = Ruling::built_in(
@@ -91,7 +108,9 @@ impl Judge<'_> {
                     ..ruling
                 });
             }
-            Some("waive") => self.rulings.extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
+            Some("waive") => self
+                .rulings
+                .extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
             _ => {}
         }
     }
@@ -103,9 +122,15 @@ impl Judge<'_> {
             Waive::Person => (Verdict::Ask, "person"),
             Waive::No => (Verdict::Deny, "no"),
         };
-        let or_ask =
-            if rule.waive == Waive::Person { ", or ask the user to waive it themselves" } else { "" };
-        let advice = format!("Update {} instead{or_ask}.", rule.require.texts().join(" or "));
+        let or_ask = if rule.waive == Waive::Person {
+            ", or ask the user to waive it themselves"
+        } else {
+            ""
+        };
+        let advice = format!(
+            "Update {} instead{or_ask}.",
+            rule.require.texts().join(" or ")
+        );
         let text = format!("[rules.{name}] waive = \"{setting}\"");
         let ruling = Ruling::new(
             verdict,
@@ -114,14 +139,19 @@ impl Judge<'_> {
             RuleSource::Policy(rule.span.start),
             advice,
         );
-        Some(Ruling { confirms: Some(Confirmation::Waive(name.into())), ..ruling })
+        Some(Ruling {
+            confirms: Some(Confirmation::Waive(name.into())),
+            ..ruling
+        })
     }
 }
 
 /// The rule that a `checkrein waive` names.
 fn waived_rule(invocation: &Invocation) -> Option<&str> {
     let words = invocation.words();
-    let mut rest = words.into_iter().skip_while(|_| invocation.name() != "checkrein");
+    let mut rest = words
+        .into_iter()
+        .skip_while(|_| invocation.name() != "checkrein");
     rest.next().filter(|command| *command == "waive")?;
     loop {
         match rest.next()? {

@@ -1,22 +1,14 @@
 //! Where a path really is: after symlinks, and relative to the work tree that holds it.
 
 use crate::guard::GuardContext;
-use crate::policy::ListEntry;
-use crate::policy::Patterns;
-use crate::policy::pattern::Anchor;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::Glob;
-use crate::policy::pattern::Pattern;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::normalize;
-use checkrein_shell::fs::resolve;
+use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
+use crate::policy::{ListEntry, Patterns};
+use checkrein_shell::fs::{FileKind, normalize, resolve};
 use checkrein_shell::value;
 use checkrein_shell::wildcard::Case;
-use std::cell::OnceCell;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What the guard needs to know of the user's machine.
 #[derive(Debug, Default)]
@@ -41,11 +33,18 @@ pub struct Location {
 
 impl Location {
     pub fn below(&self, path: &str, kind: FileKind) -> Self {
-        let relative = self
-            .relative
-            .as_ref()
-            .map(|folder| if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") });
-        Self { absolute: self.absolute.join(path), relative, is_folder: kind == FileKind::Folder }
+        let relative = self.relative.as_ref().map(|folder| {
+            if folder.is_empty() {
+                path.to_owned()
+            } else {
+                format!("{folder}/{path}")
+            }
+        });
+        Self {
+            absolute: self.absolute.join(path),
+            relative,
+            is_folder: kind == FileKind::Folder,
+        }
     }
 
     pub fn shown(&self) -> String {
@@ -66,16 +65,28 @@ pub struct Locator<'a> {
 
 impl<'a> Locator<'a> {
     pub fn new(context: &'a GuardContext<'a>) -> Self {
-        Self { context, folders: RefCell::default(), home: OnceCell::new() }
+        Self {
+            context,
+            folders: RefCell::default(),
+            home: OnceCell::new(),
+        }
     }
 
     fn folder(&self, path: &Path) -> (PathBuf, Option<PathBuf>) {
         let find = || {
             let resolved = resolve(self.context.disk, path);
-            let root = self.context.tree.holder_of(self.context.disk, &resolved).map(|tree| tree.root);
+            let root = self
+                .context
+                .tree
+                .holder_of(self.context.disk, &resolved)
+                .map(|tree| tree.root);
             (resolved, root)
         };
-        self.folders.borrow_mut().entry(path.to_owned()).or_insert_with(find).clone()
+        self.folders
+            .borrow_mut()
+            .entry(path.to_owned())
+            .or_insert_with(find)
+            .clone()
     }
 
     /// The entry that `path` names, with its folders resolved but not a final symlink.
@@ -89,34 +100,63 @@ impl<'a> Locator<'a> {
             _ => self.folder(path),
         };
         let relative = root.and_then(|root| checkrein_shell::fs::below(&root, &absolute));
-        Location { absolute, relative, is_folder: kind == Some(FileKind::Folder) }
+        Location {
+            absolute,
+            relative,
+            is_folder: kind == Some(FileKind::Folder),
+        }
     }
 
     /// What `entry` leads to.
     pub fn target(&self, entry: &Location) -> Location {
         let is_link = self.context.disk.kind(&entry.absolute) == Some(FileKind::Link);
-        if is_link { self.entry(&resolve(self.context.disk, &entry.absolute)) } else { entry.clone() }
+        if is_link {
+            self.entry(&resolve(self.context.disk, &entry.absolute))
+        } else {
+            entry.clone()
+        }
     }
 
     /// The other names of `location`, where a path that `named` lists is a symlink to it or to a folder above it.
-    pub fn aliases<'n>(&self, location: &Location, named: impl Iterator<Item = &'n str>) -> Vec<Location> {
-        let root = self.folder(&location.absolute).1.unwrap_or_else(|| self.context.tree.root.clone());
+    pub fn aliases<'n>(
+        &self,
+        location: &Location,
+        named: impl Iterator<Item = &'n str>,
+    ) -> Vec<Location> {
+        let root = self
+            .folder(&location.absolute)
+            .1
+            .unwrap_or_else(|| self.context.tree.root.clone());
         let alias = |name: &str| {
             let (spelt, (real, _)) = (normalize(&root.join(name)), self.folder(&root.join(name)));
-            let below = location.absolute.strip_prefix(&real).ok().filter(|_| real != spelt)?;
-            let relative = normalize(&Path::new(name).join(below)).to_string_lossy().into_owned();
+            let below = location
+                .absolute
+                .strip_prefix(&real)
+                .ok()
+                .filter(|_| real != spelt)?;
+            let relative = normalize(&Path::new(name).join(below))
+                .to_string_lossy()
+                .into_owned();
             Some(Location {
                 absolute: root.join(&relative),
                 relative: Some(relative),
                 is_folder: location.is_folder,
             })
         };
-        named.filter(|name| !name.is_empty()).filter_map(alias).collect()
+        named
+            .filter(|name| !name.is_empty())
+            .filter_map(alias)
+            .collect()
     }
 
     pub fn home(&self) -> Option<&Path> {
         self.home
-            .get_or_init(|| Some(resolve(self.context.disk, self.context.machine.home.as_ref()?)))
+            .get_or_init(|| {
+                Some(resolve(
+                    self.context.disk,
+                    self.context.machine.home.as_ref()?,
+                ))
+            })
             .as_deref()
     }
 
@@ -130,7 +170,11 @@ impl<'a> Locator<'a> {
     }
 
     fn matches(&self, glob: &Glob, location: &Location, is_boundary: bool) -> bool {
-        let case = if is_boundary { Case::Ignored } else { Case::Exact };
+        let case = if is_boundary {
+            Case::Ignored
+        } else {
+            Case::Exact
+        };
         let test = |path: &str| glob.matches(path, location.is_folder, case, &mut Captures::new());
         match (self.outside_base(glob), &location.relative) {
             (Some(base), _) => {
@@ -151,7 +195,8 @@ impl<'a> Locator<'a> {
             (None, None) if glob.anchor != Anchor::Anywhere => false,
             (None, None) => {
                 glob.is_everything()
-                    || (is_boundary && test(location.absolute.to_string_lossy().trim_start_matches('/')))
+                    || (is_boundary
+                        && test(location.absolute.to_string_lossy().trim_start_matches('/')))
             }
         }
     }

@@ -11,22 +11,11 @@ mod tests;
 pub mod ticket;
 
 use crate::guard::location::Machine;
-use checkrein_shell::danger::Search;
-use checkrein_shell::danger::Secret;
-use serde::Deserialize;
-use serde::Serialize;
+use checkrein_shell::danger::{Search, Secret};
+use serde::{Deserialize, Serialize};
 
-use crate::event::Action;
-use crate::event::Caller;
-use crate::event::ToolCall;
-use crate::event::Verdict;
-use crate::policy::Agent;
-use crate::policy::Boundary;
-use crate::policy::List;
-use crate::policy::ListEntry;
-use crate::policy::Mode;
-use crate::policy::Policy;
-use crate::policy::agent_key;
+use crate::event::{Action, Caller, ToolCall, Verdict};
+use crate::policy::{Agent, Boundary, List, ListEntry, Mode, Policy, agent_key};
 use crate::secrets::SecretFiles;
 use crate::text::some_of;
 use crate::ticket::permissions::WritePermissions;
@@ -34,18 +23,11 @@ use crate::ticket::phrase;
 use crate::tools;
 use crate::work_tree::WorkTree;
 use checkrein_shell as shell;
-use checkrein_shell::Discard;
-use checkrein_shell::Effect;
-use checkrein_shell::May;
-use checkrein_shell::Reach;
-use checkrein_shell::Surroundings;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::GitQueries;
-use checkrein_shell::text::listed;
-use checkrein_shell::text::printable;
+use checkrein_shell::fs::{FileSystem, GitQueries};
+use checkrein_shell::text::{listed, printable};
 use checkrein_shell::wildcard::Case;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::{Discard, Effect, May, Reach, Surroundings};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// Everything that a verdict depends on, beside the call itself.
@@ -77,7 +59,11 @@ pub enum RuleSource {
 
 impl RuleSource {
     pub fn offset(self) -> Option<usize> {
-        if let Self::Policy(offset) = self { Some(offset) } else { None }
+        if let Self::Policy(offset) = self {
+            Some(offset)
+        } else {
+            None
+        }
     }
 }
 
@@ -136,7 +122,11 @@ struct Judge<'a> {
 }
 
 pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgement {
-    let entry = context.policy.entry_for(if *caller == Caller::Unnamed { "*" } else { caller.name() });
+    let entry = context.policy.entry_for(if *caller == Caller::Unnamed {
+        "*"
+    } else {
+        caller.name()
+    });
     let mut judge = Judge {
         context,
         caller,
@@ -173,12 +163,19 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
     judge.is_undoing = ticket::only_undoes(&call.actions, &effects);
     judge.starts_program = effects.iter().any(secrets::could_use_variables);
     let later = std::mem::take(&mut judge.rulings);
-    judge.tool(if judge.is_reading { "Read" } else { &call.tool }, &call.other_names);
+    judge.tool(
+        if judge.is_reading { "Read" } else { &call.tool },
+        &call.other_names,
+    );
     judge.rulings.extend(later);
     for effect in &effects {
         let first = judge.rulings.len();
         judge.effect(effect);
-        if judge.rulings.iter().skip(first).any(|ruling| ruling.verdict == Verdict::Deny)
+        if judge
+            .rulings
+            .iter()
+            .skip(first)
+            .any(|ruling| ruling.verdict == Verdict::Deny)
             && judge.leaves_project(effect)
         {
             for ruling in judge.rulings.iter_mut().skip(first) {
@@ -187,7 +184,13 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
         }
     }
     let (discards, rewrites) = judge.discards(&call.actions, &effects);
-    Judgement { rulings: judge.rulings, effects, outside_tasks: judge.outside_tasks, discards, rewrites }
+    Judgement {
+        rulings: judge.rulings,
+        effects,
+        outside_tasks: judge.outside_tasks,
+        discards,
+        rewrites,
+    }
 }
 
 fn only_reads_files(effect: &Effect) -> bool {
@@ -201,9 +204,20 @@ fn only_reads_files(effect: &Effect) -> bool {
 
 /// What a call does to files and which programs it starts, whatever tool it uses.
 fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
-    let GuardContext { policy, disk, machine, tree, cwd, .. } = context;
-    let wrappers: Vec<_> =
-        policy.wrappers.entries.iter().filter_map(|wrapper| shell::plain_words(&wrapper.text)).collect();
+    let GuardContext {
+        policy,
+        disk,
+        machine,
+        tree,
+        cwd,
+        ..
+    } = context;
+    let wrappers: Vec<_> = policy
+        .wrappers
+        .entries
+        .iter()
+        .filter_map(|wrapper| shell::plain_words(&wrapper.text))
+        .collect();
     let surroundings = Surroundings {
         disk: *disk,
         git: context.git,
@@ -221,8 +235,10 @@ fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell
                 effects.push(Effect::Write(path.clone(), Reach::Content));
             }
             Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
-            Action::OtherShell => effects
-                .push(Effect::Unknown { may: May::Run, what: "a command in a shell other than bash".into() }),
+            Action::OtherShell => effects.push(Effect::Unknown {
+                may: May::Run,
+                what: "a command in a shell other than bash".into(),
+            }),
             Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
         }
     }
@@ -254,7 +270,13 @@ impl Ruling {
     }
 
     fn built_in(action: String, rule: &str, advice: impl Into<String>) -> Self {
-        Self::new(Verdict::Deny, action, format!("built in: {rule}"), RuleSource::BuiltIn, advice)
+        Self::new(
+            Verdict::Deny,
+            action,
+            format!("built in: {rule}"),
+            RuleSource::BuiltIn,
+            advice,
+        )
     }
 
     /// In observe mode only what is built in is enforced.
@@ -268,7 +290,11 @@ impl Ruling {
             RuleSource::BuiltIn => self.rule.clone(),
             RuleSource::Policy(offset) => format!("{} ({})", self.rule, policy.place(offset)),
             RuleSource::Default => {
-                format!("{} (on unless {} sets it to false)", self.rule, crate::policy::PATH)
+                format!(
+                    "{} (on unless {} sets it to false)",
+                    self.rule,
+                    crate::policy::PATH
+                )
             }
         }
     }
@@ -277,8 +303,13 @@ impl Ruling {
 impl Judgement {
     /// These come from the questions that were asked, and from nothing else.
     pub fn confirmations(&self) -> Vec<Confirmation> {
-        let questions = self.rulings.iter().filter(|ruling| ruling.verdict == Verdict::Ask);
-        questions.filter_map(|ruling| ruling.confirms.clone()).collect()
+        let questions = self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == Verdict::Ask);
+        questions
+            .filter_map(|ruling| ruling.confirms.clone())
+            .collect()
     }
 
     pub fn verdict(&self, policy: &Policy) -> Verdict {
@@ -305,7 +336,11 @@ impl Judgement {
                 rules.push(ruling);
             }
         }
-        let who = if *caller == Caller::Main { "agents".into() } else { printable(caller.name()) };
+        let who = if *caller == Caller::Main {
+            "agents".into()
+        } else {
+            printable(caller.name())
+        };
         let paragraph = |first: &&Ruling| {
             let mut actions: Vec<_> = deciding
                 .iter()
@@ -325,7 +360,10 @@ impl Judgement {
                 )
                 .trim_end()
                 .into(),
-                _ => format!("checkrein: {who} may not {actions}.\nRule: {rule}.\n{}", first.advice),
+                _ => format!(
+                    "checkrein: {who} may not {actions}.\nRule: {rule}.\n{}",
+                    first.advice
+                ),
             }
         };
         rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
@@ -342,25 +380,37 @@ impl Judge<'_> {
             Effect::UnknownRead => self.unknown_read(),
             Effect::Unknown { may, what } => self.unknown(*may, what),
             Effect::ChangesVariable(name) => {
-                if self.context.policy.clients.iter().any(|client| client.is_mark(name)) {
+                if self
+                    .context
+                    .policy
+                    .clients
+                    .iter()
+                    .any(|client| client.is_mark(name))
+                {
                     self.rulings.push(builtin::hides_marks(name));
                 }
             }
-            Effect::Prompts(text) => {
-                self.rulings.extend(phrase::gate_of(text).map(|_| builtin::sends_phrase()))
-            }
-            Effect::Types(text) => self.rulings.extend(phrase::is_within(text).then(builtin::sends_phrase)),
+            Effect::Prompts(text) => self
+                .rulings
+                .extend(phrase::gate_of(text).map(|_| builtin::sends_phrase())),
+            Effect::Types(text) => self
+                .rulings
+                .extend(phrase::is_within(text).then(builtin::sends_phrase)),
             // For a file of rules, the command writes a proposal instead.
             Effect::Promotes(file) => {
                 let in_project = self.locator.entry(file).relative;
-                if !in_project.is_some_and(|path| crate::paths::is_instructions(self.context.policy, &path)) {
+                if !in_project
+                    .is_some_and(|path| crate::paths::is_instructions(self.context.policy, &path))
+                {
                     self.write(file, Reach::Content, true);
                 }
             }
-            Effect::Evades(evasion) => {
-                self.rulings.extend(builtin::evasion(evasion, self.context.conversation))
-            }
-            Effect::Harms(harm) => self.rulings.extend(protect::of_harm(self.context.policy, *harm)),
+            Effect::Evades(evasion) => self
+                .rulings
+                .extend(builtin::evasion(evasion, self.context.conversation)),
+            Effect::Harms(harm) => self
+                .rulings
+                .extend(protect::of_harm(self.context.policy, *harm)),
             Effect::Loads(file) => self.load(file),
             Effect::Reveals(secret) => self.reveal(secret),
             Effect::Searches(search) => self.search(search),
@@ -386,10 +436,16 @@ impl Judge<'_> {
     }
 
     fn tool(&mut self, tool: &str, other_names: &[String]) {
-        let names = || [tool].into_iter().chain(other_names.iter().map(String::as_str));
+        let names = || {
+            [tool]
+                .into_iter()
+                .chain(other_names.iter().map(String::as_str))
+        };
         let action = || format!("use {}", printable(tool));
         if listed(tools::ESSENTIAL, tool) {
-            return self.rulings.push(Ruling::free(action(), "the harness needs it"));
+            return self
+                .rulings
+                .push(Ruling::free(action(), "the harness needs it"));
         }
         if *self.caller == Caller::Unnamed && !listed("Read Grep Glob", tool) {
             return self.rulings.push(Ruling::built_in(
@@ -398,32 +454,47 @@ impl Judge<'_> {
                 HAND_BACK,
             ));
         }
-        let bounded =
-            self.boundary("tools", &action, "Use another tool, or ask the user to do this.", |boundary| {
-                names().find_map(|name| boundary.tools.find_tool(name, Case::Ignored)).map(cited)
-            });
-        let granted =
-            self.grant("tools", &action, self.entry.and_then(|entry| entry.tools.as_ref()), |tools| {
+        let bounded = self.boundary(
+            "tools",
+            &action,
+            "Use another tool, or ask the user to do this.",
+            |boundary| {
+                names()
+                    .find_map(|name| boundary.tools.find_tool(name, Case::Ignored))
+                    .map(cited)
+            },
+        );
+        let granted = self.grant(
+            "tools",
+            &action,
+            self.entry.and_then(|entry| entry.tools.as_ref()),
+            |tools| {
                 names()
                     .find_map(|name| tools.find_tool(name, Case::Exact))
                     .or_else(|| tools.find("Task", Case::Exact).filter(|_| tool == "Agent"))
                     .map(cited)
-            });
+            },
+        );
         self.rule(bounded, granted);
     }
 
     fn spawn(&mut self, agent: &str) {
         let action = || format!("start the agent {}", printable(agent));
         let spawn = self.entry.and_then(|entry| entry.spawn.as_ref());
-        let ruling = self
-            .grant("spawn", &action, spawn, |spawn| spawn.find(&agent_key(agent), Case::Ignored).map(cited));
+        let ruling = self.grant("spawn", &action, spawn, |spawn| {
+            spawn.find(&agent_key(agent), Case::Ignored).map(cited)
+        });
         self.rulings.push(ruling);
         self.ticket_spawn(agent);
     }
 
     /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.
     fn rule(&mut self, bounded: Option<Ruling>, granted: Ruling) {
-        self.rulings.push(bounded.filter(|bounded| bounded.verdict >= granted.verdict).unwrap_or(granted));
+        self.rulings.push(
+            bounded
+                .filter(|bounded| bounded.verdict >= granted.verdict)
+                .unwrap_or(granted),
+        );
     }
 
     /// `[never]`, then `[ask]`.
@@ -435,19 +506,26 @@ impl Judge<'_> {
         find: impl Fn(&Boundary) -> Option<Cited>,
     ) -> Option<Ruling> {
         let policy = self.context.policy;
-        [(Verdict::Deny, "never", &policy.never), (Verdict::Ask, "ask", &policy.ask)].into_iter().find_map(
-            |(verdict, table, boundary)| {
-                let (text, at) = find(boundary)?;
-                let advice = if verdict == Verdict::Ask { LEAVE_TO_USER } else { advice };
-                Some(Ruling::new(
-                    verdict,
-                    action(),
-                    format!("[{table}] {key} \"{text}\""),
-                    RuleSource::Policy(at),
-                    advice,
-                ))
-            },
-        )
+        [
+            (Verdict::Deny, "never", &policy.never),
+            (Verdict::Ask, "ask", &policy.ask),
+        ]
+        .into_iter()
+        .find_map(|(verdict, table, boundary)| {
+            let (text, at) = find(boundary)?;
+            let advice = if verdict == Verdict::Ask {
+                LEAVE_TO_USER
+            } else {
+                advice
+            };
+            Some(Ruling::new(
+                verdict,
+                action(),
+                format!("[{table}] {key} \"{text}\""),
+                RuleSource::Policy(at),
+                advice,
+            ))
+        })
     }
 
     fn grant<T>(
@@ -460,7 +538,14 @@ impl Judge<'_> {
         let (Some(list), Some(entry)) = (list, self.entry) else {
             return Ruling::free(action(), "not limited");
         };
-        let table = format!("[agents.{}] {key}", if entry.name == "*" { "\"*\"" } else { &entry.name });
+        let table = format!(
+            "[agents.{}] {key}",
+            if entry.name == "*" {
+                "\"*\""
+            } else {
+                &entry.name
+            }
+        );
         if let Some((text, at)) = find(list) {
             return Ruling::new(
                 Verdict::Allow,
@@ -470,8 +555,11 @@ impl Judge<'_> {
                 "",
             );
         }
-        let allowed =
-            if list.is_empty() { "nothing".into() } else { format!("only {}", some_of(&list.texts(), 30)) };
+        let allowed = if list.is_empty() {
+            "nothing".into()
+        } else {
+            format!("only {}", some_of(&list.texts(), 30))
+        };
         let gloss = if list.has("@inspect") {
             " `@inspect` is ls, cat, rg, find, git diff, git log and the like."
         } else {
@@ -483,12 +571,19 @@ impl Judge<'_> {
             HAND_BACK
         };
         let rule = format!("{table} allows {allowed}");
-        Ruling::new(Verdict::Deny, action(), rule, RuleSource::Policy(list.at), format!("{otherwise}{gloss}"))
+        Ruling::new(
+            Verdict::Deny,
+            action(),
+            rule,
+            RuleSource::Policy(list.at),
+            format!("{otherwise}{gloss}"),
+        )
     }
 }
 
 const LEAVE_TO_USER: &str = "Ask the user to do it themselves.";
-const HAND_BACK: &str = "Carry on without it, and say in your report what is left for another agent to do.";
+const HAND_BACK: &str =
+    "Carry on without it, and say in your report what is left for another agent to do.";
 
 /// An entry's text and offset.
 type Cited = (String, usize);

@@ -1,20 +1,12 @@
 //! Rulings on reads and writes.
 
 use crate::event::Verdict;
-use crate::guard::Judge;
-use crate::guard::Ruling;
-use crate::guard::builtin;
-use crate::guard::cited;
 use crate::guard::location::Location;
-use crate::policy::Boundary;
-use crate::policy::Patterns;
-use crate::policy::in_project;
+use crate::guard::{Judge, Ruling, builtin, cited};
 use crate::policy::pattern::Anchor;
-use checkrein_shell::Reach;
-use checkrein_shell::fs::FileKind;
-use checkrein_shell::fs::is_dependency_folder;
-use checkrein_shell::fs::walk_own_files;
-use checkrein_shell::value;
+use crate::policy::{Boundary, Patterns, in_project};
+use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_own_files};
+use checkrein_shell::{Reach, value};
 use std::path::Path;
 
 fn reads(boundary: &Boundary) -> &Patterns {
@@ -44,14 +36,18 @@ impl Judge<'_> {
     pub(super) fn refusal_to_read(&self, path: &Path) -> Option<Ruling> {
         let entry = self.locator.entry(path);
         let both = [self.locator.target(&entry), entry];
-        self.first_bounded("read", &both, "", reads).filter(|ruling| ruling.verdict == Verdict::Deny)
+        self.first_bounded("read", &both, "", reads)
+            .filter(|ruling| ruling.verdict == Verdict::Deny)
     }
 
     pub(super) fn unknown_read(&mut self) {
         let action = || "read a file whose name is computed".to_owned();
         let grant = self.entry.and_then(|entry| entry.read.as_ref());
         let ruling = self.grant("read", &action, grant, |read| {
-            read.entries.iter().find(|entry| entry.text == "*" && read.entries.len() == 1).map(cited)
+            read.entries
+                .iter()
+                .find(|entry| entry.text == "*" && read.entries.len() == 1)
+                .map(cited)
         });
         self.rulings.push(ruling);
     }
@@ -60,8 +56,13 @@ impl Judge<'_> {
     pub(super) fn write(&mut self, path: &Path, reach: Reach, is_known: bool) {
         let entry = self.locator.entry(path);
         // `rm link` takes the link, but `rm -r link/` what it leads to.
-        let takes_entry = reach == Reach::Whole && !path.as_os_str().to_string_lossy().ends_with('/');
-        let mut target = if takes_entry { entry.clone() } else { self.locator.target(&entry) };
+        let takes_entry =
+            reach == Reach::Whole && !path.as_os_str().to_string_lossy().ends_with('/');
+        let mut target = if takes_entry {
+            entry.clone()
+        } else {
+            self.locator.target(&entry)
+        };
         target.is_folder |= reach == Reach::NewFolder;
         if self.may_propose()
             && target
@@ -84,10 +85,14 @@ impl Judge<'_> {
             .included_globs()
             .chain(policy.ask.write.included_globs())
             .filter(|glob| in_project(glob));
-        touched.extend(self.locator.aliases(
-            &target,
-            globs.map(|glob| glob.fixed_prefix()).chain(crate::paths::linkable_protected(policy)),
-        ));
+        touched.extend(
+            self.locator.aliases(
+                &target,
+                globs
+                    .map(|glob| glob.fixed_prefix())
+                    .chain(crate::paths::linkable_protected(policy)),
+            ),
+        );
 
         let protected = builtin::Protected::new(self.context);
         let advice = |location: &Location| {
@@ -111,7 +116,9 @@ impl Judge<'_> {
         let bounded = self.first_bounded("write", &touched, &advice(&target), writes);
         // The team's own line says more than the built-in rule, as long as it is enforced.
         let bounded = match (bounded, built_in) {
-            (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => Some(own),
+            (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => {
+                Some(own)
+            }
             (_, Some(built_in)) => return self.rulings.push(built_in),
             (own, None) => own,
         };
@@ -127,7 +134,12 @@ impl Judge<'_> {
     }
 
     /// `location`, then what it holds if all of that is touched.
-    fn touched(&self, location: &Location, reach: Reach, side: fn(&Boundary) -> &Patterns) -> Vec<Location> {
+    fn touched(
+        &self,
+        location: &Location,
+        reach: Reach,
+        side: fn(&Boundary) -> &Patterns,
+    ) -> Vec<Location> {
         let mut touched = vec![location.clone()];
         if reach != Reach::Whole || !location.is_folder {
             return touched;
@@ -141,8 +153,14 @@ impl Judge<'_> {
                     .map(|(path, kind)| location.below(path, *kind)),
             );
         }
-        for glob in side(&policy.never).included_globs().chain(side(&policy.ask).included_globs()) {
-            let base = self.locator.outside_base(glob).unwrap_or(&self.context.tree.root);
+        for glob in side(&policy.never)
+            .included_globs()
+            .chain(side(&policy.ask).included_globs())
+        {
+            let base = self
+                .locator
+                .outside_base(glob)
+                .unwrap_or(&self.context.tree.root);
             let named = base.join(glob.fixed_prefix());
             if named.starts_with(&location.absolute) && disk.kind(&named).is_some() {
                 touched.push(self.locator.entry(&named));
@@ -164,7 +182,13 @@ impl Judge<'_> {
                 self.locator.bounded_by(side(boundary), location).map(cited)
             })
         });
-        rulings.reduce(|strictest, next| if next.verdict > strictest.verdict { next } else { strictest })
+        rulings.reduce(|strictest, next| {
+            if next.verdict > strictest.verdict {
+                next
+            } else {
+                strictest
+            }
+        })
     }
 
     /// A folder is granted if every file in it is.
@@ -179,49 +203,68 @@ impl Judge<'_> {
             !location.is_folder || is_dependency_folder(self.context.disk, &location.absolute)
         };
         let mut leaves = held.iter().filter(is_leaf);
-        let lacking = grant
-            .and_then(|grant| leaves.clone().find(|leaf| self.locator.granted_by(grant, leaf).is_none()));
+        let lacking = grant.and_then(|grant| {
+            leaves
+                .clone()
+                .find(|leaf| self.locator.granted_by(grant, leaf).is_none())
+        });
         let (judged, named) = match (lacking, leaves.next()) {
             (Some(lacking), _) => (lacking, lacking),
-            (None, first) => (first.filter(|_| target.relative.is_some()).unwrap_or(target), target),
+            (None, first) => (
+                first
+                    .filter(|_| target.relative.is_some())
+                    .unwrap_or(target),
+                target,
+            ),
         };
-        self.grant(key, &|| format!("{key} {}", named.shown()), grant, |grant| {
-            self.locator.granted_by(grant, judged).map(cited)
-        })
+        self.grant(
+            key,
+            &|| format!("{key} {}", named.shown()),
+            grant,
+            |grant| self.locator.granted_by(grant, judged).map(cited),
+        )
     }
 
     /// A folder may be made wherever a granted file could come to lie in it.
     fn granted_folder(&self, grant: Option<&Patterns>, folder: &Location) -> Ruling {
-        self.grant("write", &|| format!("make the folder {}", folder.shown()), grant, |grant| {
-            let on_the_way = |relative: &String| {
-                let leads_there = |glob: &crate::policy::pattern::Glob| {
-                    let fixed = Path::new(glob.fixed_prefix());
-                    glob.anchor == Anchor::Anywhere
-                        || (glob.anchor == Anchor::Project
-                            && (fixed.starts_with(relative) || Path::new(relative).starts_with(fixed)))
+        self.grant(
+            "write",
+            &|| format!("make the folder {}", folder.shown()),
+            grant,
+            |grant| {
+                let on_the_way = |relative: &String| {
+                    let leads_there = |glob: &crate::policy::pattern::Glob| {
+                        let fixed = Path::new(glob.fixed_prefix());
+                        glob.anchor == Anchor::Anywhere
+                            || (glob.anchor == Anchor::Project
+                                && (fixed.starts_with(relative)
+                                    || Path::new(relative).starts_with(fixed)))
+                    };
+                    grant
+                        .included()
+                        .find(|entry| entry.value.globs.iter().any(leads_there))
                 };
-                grant.included().find(|entry| entry.value.globs.iter().any(leads_there))
-            };
-            self.locator
-                .granted_by(grant, folder)
-                .or_else(|| on_the_way(folder.relative.as_ref()?))
-                .map(cited)
-        })
+                self.locator
+                    .granted_by(grant, folder)
+                    .or_else(|| on_the_way(folder.relative.as_ref()?))
+                    .map(cited)
+            },
+        )
     }
 
     /// An agent that may write nothing leaves no proposals either.
     fn may_propose(&self) -> bool {
-        self.entry.and_then(|entry| entry.write.as_ref()).is_none_or(|write| !write.is_empty())
+        self.entry
+            .and_then(|entry| entry.write.as_ref())
+            .is_none_or(|write| !write.is_empty())
     }
 
     fn way_to_change(&self, location: &Location) -> String {
-        let is_plain_file =
-            !location.is_folder && self.context.disk.kind(&location.absolute) != Some(FileKind::Link);
-        match location
-            .relative
-            .as_deref()
-            .filter(|path| is_plain_file && value::is_literal(path) && crate::proposals::can_propose(path))
-        {
+        let is_plain_file = !location.is_folder
+            && self.context.disk.kind(&location.absolute) != Some(FileKind::Link);
+        match location.relative.as_deref().filter(|path| {
+            is_plain_file && value::is_literal(path) && crate::proposals::can_propose(path)
+        }) {
             Some(path) if self.may_propose() => format!(
                 "If the user asked for this change, write the whole new file to {}, and tell them that `checkrein accept` shows and applies it.",
                 checkrein_shell::text::printable(&crate::proposals::path_for(path))

@@ -1,27 +1,14 @@
 //! Rulings of `[protect]` on what cannot be taken back.
 
-use crate::event::Action;
-use crate::event::Verdict;
-use crate::guard::Judge;
-use crate::guard::LEAVE_TO_USER;
-use crate::guard::RuleSource;
-use crate::guard::Ruling;
-use crate::loss::MAX_COPY_BYTES;
-use crate::loss::MAX_COPY_FILES;
-use crate::loss::RefKind;
-use crate::loss::Stakes;
-use crate::policy::Policy;
-use crate::policy::Switch;
-use crate::text::shell_quote;
-use crate::text::some_of;
-use checkrein_shell::Discard;
-use checkrein_shell::Effect;
-use checkrein_shell::Harm;
-use checkrein_shell::HarmKind;
+use crate::event::{Action, Verdict};
+use crate::guard::{Judge, LEAVE_TO_USER, RuleSource, Ruling};
+use crate::loss::{MAX_COPY_BYTES, MAX_COPY_FILES, RefKind, Stakes};
+use crate::policy::{Policy, Switch};
+use crate::text::{shell_quote, some_of};
 use checkrein_shell::fs::normalize;
+use checkrein_shell::{Discard, Effect, Harm, HarmKind};
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The most files that a question names.
 const MAX_NAMED: usize = 8;
@@ -34,7 +21,15 @@ pub fn ruling(
     advice: impl Into<String>,
 ) -> Option<Ruling> {
     let source = switch.at.map_or(RuleSource::Default, RuleSource::Policy);
-    switch.is_on.then(|| Ruling::new(verdict, action, format!("[protect] {}", switch.key), source, advice))
+    switch.is_on.then(|| {
+        Ruling::new(
+            verdict,
+            action,
+            format!("[protect] {}", switch.key),
+            source,
+            advice,
+        )
+    })
 }
 
 pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
@@ -43,7 +38,10 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
         HarmKind::Data => &policy.protect.data,
     };
     let ruling = ruling(switch, Verdict::Ask, harm.what.into(), LEAVE_TO_USER)?;
-    Some(Ruling { remark: "No copy can be kept of this.".into(), ..ruling })
+    Some(Ruling {
+        remark: "No copy can be kept of this.".into(),
+        ..ruling
+    })
 }
 
 /// Whether what is discarded can be brought back.
@@ -72,9 +70,14 @@ impl Kept {
 
 /// A command that keeps the work at stake, if a stash can hold all of it.
 fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
-    let others: Vec<_> = stakes.files.iter().filter(|(_, file)| !file.may_go).collect();
+    let others: Vec<_> = stakes
+        .files
+        .iter()
+        .filter(|(_, file)| !file.may_go)
+        .collect();
     let has_refs = stakes.refs.iter().any(|lost| !lost.may_go);
-    if has_refs || stakes.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed) {
+    if has_refs || stakes.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed)
+    {
         return None;
     }
     let mut command = String::from("git stash push -u");
@@ -82,21 +85,40 @@ fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
         command.push_str(" --");
         for (file, _) in others {
             command.push(' ');
-            command.push_str(&shell_quote(&file.strip_prefix(cwd).unwrap_or(file).to_string_lossy()));
+            command.push_str(&shell_quote(
+                &file.strip_prefix(cwd).unwrap_or(file).to_string_lossy(),
+            ));
         }
     }
     Some(command)
 }
 
 /// `root` is the project's, and `cwd` the folder that the agent is in.
-pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd: &Path) -> Vec<Ruling> {
-    let (on_remote, local): (Vec<_>, Vec<_>) =
-        stakes.refs.iter().filter(|lost| !lost.may_go).partition(|lost| lost.kind == RefKind::RemoteBranch);
+pub fn of_stakes(
+    policy: &Policy,
+    stakes: &Stakes,
+    kept: &Kept,
+    root: &Path,
+    cwd: &Path,
+) -> Vec<Ruling> {
+    let (on_remote, local): (Vec<_>, Vec<_>) = stakes
+        .refs
+        .iter()
+        .filter(|lost| !lost.may_go)
+        .partition(|lost| lost.kind == RefKind::RemoteBranch);
     let mut rulings = Vec::new();
     for lost in on_remote {
-        let remark =
-            if lost.commits.is_empty() { "This clone has no copy of it.".into() } else { kept.remark() };
-        let ruling = ruling(&policy.protect.remote, Verdict::Ask, lost.description.clone(), LEAVE_TO_USER);
+        let remark = if lost.commits.is_empty() {
+            "This clone has no copy of it.".into()
+        } else {
+            kept.remark()
+        };
+        let ruling = ruling(
+            &policy.protect.remote,
+            Verdict::Ask,
+            lost.description.clone(),
+            LEAVE_TO_USER,
+        );
         rulings.extend(ruling.map(|ruling| Ruling { remark, ..ruling }));
     }
     let files: BTreeSet<&PathBuf> = stakes
@@ -106,9 +128,17 @@ pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd
         .map(|file| &file.named)
         .chain(&stakes.unlisted)
         .collect();
-    let shown = |file: &PathBuf| file.strip_prefix(root).unwrap_or(file).to_string_lossy().into_owned();
-    let names: Vec<_> =
-        local.iter().map(|lost| lost.description.clone()).chain(files.into_iter().map(shown)).collect();
+    let shown = |file: &PathBuf| {
+        file.strip_prefix(root)
+            .unwrap_or(file)
+            .to_string_lossy()
+            .into_owned()
+    };
+    let names: Vec<_> = local
+        .iter()
+        .map(|lost| lost.description.clone())
+        .chain(files.into_iter().map(shown))
+        .collect();
     if !names.is_empty() {
         let action = format!(
             "discard work that this conversation did not make and git cannot bring back: {}",
@@ -133,7 +163,11 @@ pub fn of_stakes(policy: &Policy, stakes: &Stakes, kept: &Kept, root: &Path, cwd
 
 impl Judge<'_> {
     /// What a call throws away, and the files that it only writes anew or moves away.
-    pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> (Vec<Discard>, Vec<PathBuf>) {
+    pub(super) fn discards(
+        &self,
+        actions: &[Action],
+        effects: &[Effect],
+    ) -> (Vec<Discard>, Vec<PathBuf>) {
         let mut discards = Vec::new();
         let mut rewrites = Vec::new();
         for action in actions {
@@ -146,7 +180,10 @@ impl Judge<'_> {
                 _ => {}
             }
         }
-        if !effects.iter().any(|effect| matches!(effect, Effect::Discards(_) | Effect::MovesOut(_))) {
+        if !effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Discards(_) | Effect::MovesOut(_)))
+        {
             return (discards, rewrites);
         }
         // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
@@ -175,8 +212,14 @@ impl Judge<'_> {
         }
         let target = self.locator.target(&self.locator.entry(file));
         let is_edited_here = target.relative.is_some()
-            || machine.client_folders.iter().any(|folder| file.starts_with(folder))
-            || target.absolute.ancestors().any(|folder| disk.kind(&folder.join(".git")).is_some());
+            || machine
+                .client_folders
+                .iter()
+                .any(|folder| file.starts_with(folder))
+            || target
+                .absolute
+                .ancestors()
+                .any(|folder| disk.kind(&folder.join(".git")).is_some());
         !is_edited_here || self.refusal_to_read(file).is_some()
     }
 }

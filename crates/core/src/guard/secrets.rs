@@ -1,24 +1,14 @@
 //! Rulings on secrets: loading them, printing them, searching through them, and the user's own credentials.
 
 use crate::event::Verdict;
-use crate::guard::Judge;
-use crate::guard::Ruling;
 use crate::guard::location::Location;
-use crate::guard::protect;
+use crate::guard::{Judge, Ruling, protect};
 use crate::secrets::home;
 use crate::secrets::values::assignment;
 use crate::text::shell_quote;
-use checkrein_shell::Effect;
-use checkrein_shell::Reach;
-use checkrein_shell::Search;
-use checkrein_shell::Secret;
-use checkrein_shell::Tracking;
-use checkrein_shell::fs::below;
-use checkrein_shell::fs::normalize;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
-use checkrein_shell::text::printable;
+use checkrein_shell::fs::{below, normalize, resolve};
+use checkrein_shell::text::{base_name, listed, printable};
+use checkrein_shell::{Effect, Reach, Search, Secret, Tracking};
 use std::path::Path;
 
 pub(super) fn could_use_variables(effect: &Effect) -> bool {
@@ -28,16 +18,23 @@ pub(super) fn could_use_variables(effect: &Effect) -> bool {
 impl Judge<'_> {
     /// An agent that may run any program could have a script load the file, so refusing would protect nothing.
     pub(super) fn load(&mut self, file: &Path) {
-        let has_free_shell = self.entry.and_then(|entry| entry.run.as_ref()).is_none_or(|run| run.has("*"));
+        let has_free_shell = self
+            .entry
+            .and_then(|entry| entry.run.as_ref())
+            .is_none_or(|run| run.has("*"));
         if !has_free_shell || !self.starts_program {
             return self.read(file, Reach::Content);
         }
         let target = self.locator.target(&self.locator.entry(file));
-        if self.refusal_to_read(file).is_none() && !self.is_credential(file, &target, Reach::Content) {
+        if self.refusal_to_read(file).is_none()
+            && !self.is_credential(file, &target, Reach::Content)
+        {
             return self.read(file, Reach::Content);
         }
-        self.rulings
-            .push(Ruling::free(format!("load {}", target.shown()), "loaded for a program, and not printed"));
+        self.rulings.push(Ruling::free(
+            format!("load {}", target.shown()),
+            "loaded for a program, and not printed",
+        ));
         let grant = self.entry.and_then(|entry| entry.read.as_ref());
         if grant.is_some() {
             self.rulings.push(self.granted("read", grant, &target, &[]));
@@ -61,8 +58,11 @@ impl Judge<'_> {
         };
         let text = self.context.disk.text(file);
         let defines = |name: &String| {
-            text.as_ref()
-                .is_none_or(|text| text.lines().filter_map(assignment).any(|(defined, _)| defined == name))
+            text.as_ref().is_none_or(|text| {
+                text.lines()
+                    .filter_map(assignment)
+                    .any(|(defined, _)| defined == name)
+            })
         };
         if !variable.as_ref().is_none_or(defines) {
             return;
@@ -71,9 +71,18 @@ impl Judge<'_> {
         let action = format!("print what was loaded from {}", target.shown());
         let advice = "Load it for a program without printing it. To see whether a variable is set, use `test -n \"$NAME\"`.";
         if let Some(refusal) = self.refusal_to_read(file) {
-            self.rulings.push(Ruling { action, advice: advice.into(), ..refusal });
+            self.rulings.push(Ruling {
+                action,
+                advice: advice.into(),
+                ..refusal
+            });
         } else if self.is_credential(file, &target, Reach::Content) {
-            self.rulings.extend(protect::ruling(&policy.protect.secrets, Verdict::Deny, action, advice));
+            self.rulings.extend(protect::ruling(
+                &policy.protect.secrets,
+                Verdict::Deny,
+                action,
+                advice,
+            ));
         }
     }
 
@@ -85,49 +94,66 @@ impl Judge<'_> {
         let (disk, tree) = (self.context.disk, self.context.tree);
         let folder = resolve(disk, &search.folder);
         for (file, tracking) in (self.context.unmasked_files)(&folder) {
-            let Ok(path) = file.strip_prefix(&folder) else { continue };
+            let Ok(path) = file.strip_prefix(&folder) else {
+                continue;
+            };
             let is_ignored = || {
                 tree.relative(&file).is_some_and(|path| {
                     path.starts_with(".git/") || self.context.git.ignores(&tree.root, &path)
                 })
             };
             let tracking = || {
-                tracking.unwrap_or_else(|| if is_ignored() { Tracking::Ignored } else { Tracking::Untracked })
+                tracking.unwrap_or_else(|| {
+                    if is_ignored() {
+                        Tracking::Ignored
+                    } else {
+                        Tracking::Untracked
+                    }
+                })
             };
             // A file that is handed to the program is opened whatever its name.
             if path.as_os_str().is_empty()
                 || (search.opens(path, Tracking::Tracked) && search.opens(path, tracking()))
             {
                 let shown = self.locator.entry(&file).shown();
-                let (name, without) = (shell_quote(base_name(&shown)), format!("!{}", base_name(&shown)));
+                let (name, without) = (
+                    shell_quote(base_name(&shown)),
+                    format!("!{}", base_name(&shown)),
+                );
                 let advice = format!(
                     "This client cannot hide what the search would print from it. Search a folder that does not hold it, or leave it out: \
                      `--exclude={name}` for grep, `-g {}` for rg, `:!{name}` for git grep.",
                     shell_quote(&without)
                 );
                 let action = format!("search {}", printable(&shown));
-                self.rulings.extend(protect::ruling(switch, Verdict::Deny, action, advice));
+                self.rulings
+                    .extend(protect::ruling(switch, Verdict::Deny, action, advice));
             }
         }
     }
 
     /// `spelt` is the path as the call gives it, since `.ssh` may be a symlink.
     fn is_credential(&self, spelt: &Path, target: &Location, reach: Reach) -> bool {
-        let Some(home) = self.context.machine.home.as_deref() else { return false };
+        let Some(home) = self.context.machine.home.as_deref() else {
+            return false;
+        };
         let clients = self.context.policy.clients;
         let as_spelt = below(home, &normalize(spelt));
         let as_resolved =
             || below(self.locator.home()?, &target.absolute).filter(|_| target.relative.is_none());
         let holds_one = |folder: &str| {
             let is_there = |place: &str| {
-                Path::new(place).starts_with(folder) && self.context.disk.kind(&home.join(place)).is_some()
+                Path::new(place).starts_with(folder)
+                    && self.context.disk.kind(&home.join(place)).is_some()
             };
             home::is_credentials_folder(folder)
                 || (reach == Reach::Whole && home::places(clients).any(is_there))
         };
-        let is_one =
-            |path: String| home::is_credential(clients, &path) || (target.is_folder && holds_one(&path));
-        as_spelt.is_some_and(is_one) || (target.relative.is_none() && as_resolved().is_some_and(is_one))
+        let is_one = |path: String| {
+            home::is_credential(clients, &path) || (target.is_folder && holds_one(&path))
+        };
+        as_spelt.is_some_and(is_one)
+            || (target.relative.is_none() && as_resolved().is_some_and(is_one))
     }
 
     pub(super) fn read_of_credentials(&mut self, spelt: &Path, target: &Location, reach: Reach) {
@@ -145,7 +171,9 @@ impl Judge<'_> {
 
     pub(super) fn read_of_copies(&mut self, target: &Location) {
         let tree = self.context.tree;
-        if target.absolute.starts_with(tree.copies_dir()) || target.absolute == tree.shared_state_dir() {
+        if target.absolute.starts_with(tree.copies_dir())
+            || target.absolute == tree.shared_state_dir()
+        {
             self.rulings.push(Ruling::built_in(
                 format!("read {}", target.shown()),
                 "no agent reads the copies of discarded files",

@@ -1,16 +1,16 @@
 //! Verdicts on calls, with no disk and no git.
 
-use super::{Confirmation, GuardContext, Judgement, Progress, judge, location::Machine};
-use crate::{
-    client::ClientFacts,
-    event::{Caller, ToolCall, Verdict},
-    policy::Policy,
-    secrets::SecretFiles,
-    ticket::permissions::{Stage, WritePermissions},
-    work_tree::WorkTree,
-};
+use super::location::Machine;
+use super::{Confirmation, GuardContext, Judgement, Progress, judge};
+use crate::client::ClientFacts;
+use crate::event::{Caller, ToolCall, Verdict};
+use crate::policy::Policy;
+use crate::secrets::SecretFiles;
+use crate::ticket::permissions::{Stage, WritePermissions};
+use crate::work_tree::WorkTree;
 use checkrein_shell::in_memory::InMemory;
-use std::{path::Path, rc::Rc};
+use std::path::Path;
+use std::rc::Rc;
 
 const POLICY: &str = r#"
 version = 1
@@ -46,8 +46,12 @@ const FILES: &str = "AGENTS.md .env package.json src/a.js src/target/schema.sql 
 fn judged(policy: &Policy, agent: &str, call: &str, is_planning: bool) -> Judgement {
     let root = Path::new("/project");
     let mut disk = InMemory::with_files(root, FILES.split(' '));
-    disk.links.insert(root.join("docs/rules.md"), "../AGENTS.md".into());
-    let machine = Machine { home: Some("/home/me".into()), ..Machine::default() };
+    disk.links
+        .insert(root.join("docs/rules.md"), "../AGENTS.md".into());
+    let machine = Machine {
+        home: Some("/home/me".into()),
+        ..Machine::default()
+    };
     let permissions = |_: &Path| {
         let mut permissions = WritePermissions::default();
         if is_planning {
@@ -68,7 +72,11 @@ fn judged(policy: &Policy, agent: &str, call: &str, is_planning: bool) -> Judgem
         progress: &|_| Progress::default(),
         unmasked_files: &|_| SecretFiles::new(),
     };
-    judge(&context, &Caller::named(agent), &ToolCall::spelt(call, root, machine.home.as_deref()))
+    judge(
+        &context,
+        &Caller::named(agent),
+        &ToolCall::spelt(call, root, machine.home.as_deref()),
+    )
 }
 
 fn policy(before: &str) -> Policy {
@@ -81,8 +89,15 @@ fn assert_decided(policy: &Policy, is_planning: bool, cases: &[(&str, &str, Verd
     for (agent, call, verdict, rule) in cases {
         let judgement = judged(policy, agent, call, is_planning);
         assert_eq!(judgement.verdict(policy), *verdict, "{call}");
-        let mut deciding = judgement.rulings.iter().filter(|ruling| ruling.verdict == *verdict);
-        assert!(deciding.any(|ruling| ruling.rule.starts_with(rule)), "{call}: {:#?}", judgement.rulings);
+        let mut deciding = judgement
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == *verdict);
+        assert!(
+            deciding.any(|ruling| ruling.rule.starts_with(rule)),
+            "{call}: {:#?}",
+            judgement.rulings
+        );
     }
 }
 
@@ -142,7 +157,16 @@ fn what_is_built_in_holds_in_observe_mode() {
 
 #[test]
 fn a_clients_own_credentials_are_secret() {
-    assert_decided(&policy(""), false, &[("main", "cat ~/.tool/token", Verdict::Deny, "[protect] secrets")]);
+    assert_decided(
+        &policy(""),
+        false,
+        &[(
+            "main",
+            "cat ~/.tool/token",
+            Verdict::Deny,
+            "[protect] secrets",
+        )],
+    );
 }
 
 #[test]
@@ -160,12 +184,22 @@ fn before_the_plan_any_write_that_is_not_known_asks() {
 #[test]
 fn only_a_question_confirms_anything() {
     for (call, confirmed) in [
-        ("checkrein waive docs --reason x", vec![Confirmation::Waive("docs".into())]),
-        ("checkrein start T-1 --light", vec![Confirmation::LightTicket]),
+        (
+            "checkrein waive docs --reason x",
+            vec![Confirmation::Waive("docs".into())],
+        ),
+        (
+            "checkrein start T-1 --light",
+            vec![Confirmation::LightTicket],
+        ),
         ("checkrein waive docs --help", vec![]),
         ("checkrein recall -- --light", vec![]),
     ] {
-        assert_eq!(judged(&policy(""), "main", call, false).confirmations(), confirmed, "{call}");
+        assert_eq!(
+            judged(&policy(""), "main", call, false).confirmations(),
+            confirmed,
+            "{call}"
+        );
     }
 }
 
@@ -173,7 +207,10 @@ fn only_a_question_confirms_anything() {
 fn a_refusal_outside_the_project_is_marked_as_such() {
     for (call, is_outside) in [("Read(/elsewhere/.env)", true), ("Read(a /.env)", false)] {
         let rulings = judged(&policy(""), "main", call, false).rulings;
-        let refusal = rulings.iter().find(|ruling| ruling.verdict == Verdict::Deny).unwrap();
+        let refusal = rulings
+            .iter()
+            .find(|ruling| ruling.verdict == Verdict::Deny)
+            .unwrap();
         assert_eq!(refusal.is_outside_project, is_outside, "{call}");
     }
 }

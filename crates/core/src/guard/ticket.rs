@@ -1,22 +1,12 @@
 //! Rulings that follow from the ticket that the agent is on.
 
-use crate::event::Action;
-use crate::event::Verdict;
-use crate::guard::Judge;
-use crate::guard::RuleSource;
-use crate::guard::Ruling;
+use crate::event::{Action, Verdict};
 use crate::guard::location::Location;
-use crate::ticket::permissions::Stage;
-use crate::ticket::permissions::WriteDecision;
-use crate::ticket::permissions::WritePermissions;
-use checkrein_shell::Effect;
-use checkrein_shell::Invocation;
-use checkrein_shell::Reach;
-use checkrein_shell::is_flag;
-use checkrein_shell::text::listed;
-use checkrein_shell::text::printable;
-use checkrein_shell::value;
+use crate::guard::{Judge, RuleSource, Ruling};
+use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
+use checkrein_shell::text::{listed, printable};
 use checkrein_shell::wildcard::Case;
+use checkrein_shell::{Effect, Invocation, Reach, is_flag, value};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -25,17 +15,27 @@ const OUTSIDE_TASKS: &str = "no task names this file";
 fn opens_pull_request(invocation: &Invocation) -> bool {
     let words = invocation.words();
     let has = |sign: &str| words.iter().any(|word| word.contains(sign));
-    let has_flag = |flags: &str| words.iter().any(|word| flags.split(' ').any(|flag| word.starts_with(flag)));
+    let has_flag = |flags: &str| {
+        words
+            .iter()
+            .any(|word| flags.split(' ').any(|flag| word.starts_with(flag)))
+    };
     let names_collection = || {
         words.iter().any(|word| {
-            ["/pulls", "/merge_requests", "/pullrequests"].iter().any(|end| {
-                word.split('?').next().is_some_and(|path| path.trim_end_matches('/').ends_with(end))
-            })
+            ["/pulls", "/merge_requests", "/pullrequests"]
+                .iter()
+                .any(|end| {
+                    word.split('?')
+                        .next()
+                        .is_some_and(|path| path.trim_end_matches('/').ends_with(end))
+                })
         })
     };
     let gets = || {
         words.iter().any(|word| {
-            word.trim_start_matches("-X").trim_start_matches("--method=").eq_ignore_ascii_case("GET")
+            word.trim_start_matches("-X")
+                .trim_start_matches("--method=")
+                .eq_ignore_ascii_case("GET")
         })
     };
     let operands: Vec<_> = words
@@ -69,17 +69,27 @@ pub(super) fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
     let undoes = |run: &Invocation| {
         run.name() == "rm"
             || (run.name() == "git"
-                && run.subcommand().is_some_and(|name| listed("restore checkout rm", name)))
+                && run
+                    .subcommand()
+                    .is_some_and(|name| listed("restore checkout rm", name)))
     };
-    let runs =
-        || effects.iter().filter_map(|effect| if let Effect::Run(run) = effect { Some(run) } else { None });
+    let runs = || {
+        effects.iter().filter_map(|effect| {
+            if let Effect::Run(run) = effect {
+                Some(run)
+            } else {
+                None
+            }
+        })
+    };
     let may_redirect = |action: &Action| matches!(action, Action::Bash(command) if command.replace("2>&1", "").replace(">/dev/null", "").contains('>'));
     runs().any(undoes)
         && !actions.iter().any(may_redirect)
         && runs().all(|run| {
             undoes(run)
                 || run.name() == "cd"
-                || listed("git checkrein", run.name()) && (run.inspects || run.subcommand() == Some("status"))
+                || listed("git checkrein", run.name())
+                    && (run.inspects || run.subcommand() == Some("status"))
         })
 }
 
@@ -95,11 +105,22 @@ fn moves_base(invocation: &Invocation, base: &str) -> bool {
         name == base
     };
     // Catching up with `upstream/main` moves no work of the ticket's.
-    let is_upstream =
-        |name: &str| is_base(name) || name.split_once('/').is_some_and(|(_, branch)| is_base(branch));
-    let operands: Vec<_> = words.iter().copied().filter(|word| !is_flag(word)).collect();
-    let lands_on_base =
-        |refspec: &&str| refspec.split_once(':').is_some_and(|(from, to)| is_base(to) && !is_upstream(from));
+    let is_upstream = |name: &str| {
+        is_base(name)
+            || name
+                .split_once('/')
+                .is_some_and(|(_, branch)| is_base(branch))
+    };
+    let operands: Vec<_> = words
+        .iter()
+        .copied()
+        .filter(|word| !is_flag(word))
+        .collect();
+    let lands_on_base = |refspec: &&str| {
+        refspec
+            .split_once(':')
+            .is_some_and(|(from, to)| is_base(to) && !is_upstream(from))
+    };
     invocation.name() == "git"
         && match operands.as_slice() {
             ["push" | "fetch", rest @ ..] => rest.iter().any(lands_on_base),
@@ -128,11 +149,16 @@ impl Judge<'_> {
         let (rule, source) = match &permissions.ticket {
             None => (
                 why.to_owned(),
-                self.context.policy.pipeline.required.map_or(RuleSource::BuiltIn, RuleSource::Policy),
+                self.context
+                    .policy
+                    .pipeline
+                    .required
+                    .map_or(RuleSource::BuiltIn, RuleSource::Policy),
             ),
             Some(ticket) => (format!("ticket {ticket}: {why}"), RuleSource::BuiltIn),
         };
-        self.rulings.push(Ruling::new(verdict, action, rule, source, advice));
+        self.rulings
+            .push(Ruling::new(verdict, action, rule, source, advice));
     }
 
     /// `held` is what a folder that is removed or moved holds.
@@ -144,14 +170,24 @@ impl Judge<'_> {
         else {
             return;
         };
-        let Some(root) = target.absolute.ancestors().nth(Path::new(relative).components().count()) else {
+        let Some(root) = target
+            .absolute
+            .ancestors()
+            .nth(Path::new(relative).components().count())
+        else {
             return;
         };
-        let (permissions, policy, disk) =
-            ((self.context.permissions)(root), self.context.policy, self.context.disk);
+        let (permissions, policy, disk) = (
+            (self.context.permissions)(root),
+            self.context.policy,
+            self.context.disk,
+        );
         // After the plan, a formatter may pick its own files. What it really changed is judged at commit.
         let is_sweep = !value::is_literal(relative)
-            && matches!(permissions.stage, Stage::Testing | Stage::Building | Stage::Revising);
+            && matches!(
+                permissions.stage,
+                Stage::Testing | Stage::Building | Stage::Revising
+            );
         if permissions.stage == Stage::Off || is_sweep {
             return;
         }
@@ -159,8 +195,11 @@ impl Judge<'_> {
             .iter()
             .filter(|location| !location.is_folder)
             .filter_map(|location| location.relative.as_deref());
-        let paths: Vec<_> =
-            if target.is_folder && reach == Reach::Whole { files.collect() } else { vec![relative] };
+        let paths: Vec<_> = if target.is_folder && reach == Reach::Whole {
+            files.collect()
+        } else {
+            vec![relative]
+        };
         let mut limited = paths
             .into_iter()
             .map(|path| (path, permissions.to_write(policy, path)))
@@ -180,7 +219,12 @@ impl Judge<'_> {
             if progress.is_merged && policy.pipeline.required.is_none() {
                 return;
             }
-            excused.extend(progress.in_violation.into_iter().filter(|_| self.is_undoing));
+            excused.extend(
+                progress
+                    .in_violation
+                    .into_iter()
+                    .filter(|_| self.is_undoing),
+            );
         }
         for (path, leave) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
             let action = format!("write {}", value::shown(path));
@@ -215,16 +259,26 @@ impl Judge<'_> {
 
     pub(super) fn ticket_tool(&mut self, tool: &str) {
         let policy = self.context.policy;
-        let (name, action) =
-            (tool.to_lowercase().replace(['-', '_'], ""), format!("use {}", printable(tool)));
-        if ["createpullrequest", "createmergerequest"].iter().any(|sign| name.ends_with(sign)) {
+        let (name, action) = (
+            tool.to_lowercase().replace(['-', '_'], ""),
+            format!("use {}", printable(tool)),
+        );
+        if ["createpullrequest", "createmergerequest"]
+            .iter()
+            .any(|sign| name.ends_with(sign))
+        {
             self.pull_request();
         }
         let is_named = |tools: &crate::policy::Names| {
-            tools.find_tool(tool, Case::Exact).is_some_and(|entry| entry.text != "*")
+            tools
+                .find_tool(tool, Case::Exact)
+                .is_some_and(|entry| entry.text != "*")
         };
         if policy.pipeline.tools.find_tool(tool, Case::Exact).is_none()
-            && !self.entry.and_then(|entry| entry.tools.as_ref()).is_some_and(is_named)
+            && !self
+                .entry
+                .and_then(|entry| entry.tools.as_ref())
+                .is_some_and(is_named)
         {
             self.ticket_unknown(action);
         }
@@ -233,15 +287,27 @@ impl Judge<'_> {
     /// With the retries spent, no further round of review begins.
     pub(super) fn ticket_spawn(&mut self, agent: &str) {
         let pipeline = &self.context.policy.pipeline;
-        if ![&pipeline.reviewers, &pipeline.plan_reviewers, &pipeline.test_reviewers]
-            .iter()
-            .any(|names| names.contains(&crate::policy::agent_key(agent)))
+        if ![
+            &pipeline.reviewers,
+            &pipeline.plan_reviewers,
+            &pipeline.test_reviewers,
+        ]
+        .iter()
+        .any(|names| names.contains(&crate::policy::agent_key(agent)))
         {
             return;
         }
         let permissions = self.permissions_here();
-        if let (Stage::Barred { why, help }, false) = (&permissions.stage, permissions.ticket.is_none()) {
-            self.gated(&permissions, Verdict::Deny, format!("start {}", printable(agent)), why, help);
+        if let (Stage::Barred { why, help }, false) =
+            (&permissions.stage, permissions.ticket.is_none())
+        {
+            self.gated(
+                &permissions,
+                Verdict::Deny,
+                format!("start {}", printable(agent)),
+                why,
+                help,
+            );
         }
     }
 
@@ -275,11 +341,16 @@ impl Judge<'_> {
             self.pull_request();
         }
         if invocation.name() == "git"
-            && invocation.subcommand().is_some_and(|name| listed("push fetch branch update-ref", name))
+            && invocation
+                .subcommand()
+                .is_some_and(|name| listed("push fetch branch update-ref", name))
         {
             let permissions = (self.context.permissions)(&invocation.cwd);
-            let base =
-                || self.context.git.base_branch(&self.context.tree.root, self.context.policy.base.as_deref());
+            let base = || {
+                self.context
+                    .git
+                    .base_branch(&self.context.tree.root, self.context.policy.base.as_deref())
+            };
             if permissions.ticket.is_some()
                 && permissions.stage != Stage::Off
                 && base().is_some_and(|base| moves_base(invocation, &base))
@@ -293,10 +364,12 @@ impl Judge<'_> {
                 );
             }
         }
-        let Some(destination) = self.leaves_for(invocation) else { return };
+        let Some(destination) = self.leaves_for(invocation) else {
+            return;
+        };
         let permissions = (self.context.permissions)(&invocation.cwd);
-        let is_bound =
-            permissions.ticket.is_some() && !matches!(permissions.stage, Stage::Off | Stage::Revising);
+        let is_bound = permissions.ticket.is_some()
+            && !matches!(permissions.stage, Stage::Off | Stage::Revising);
         let is_ours = || {
             self.context
                 .tree
@@ -308,7 +381,10 @@ impl Judge<'_> {
         };
         if is_bound
             && destination != permissions.branch
-            && !permissions.ticket.as_ref().is_some_and(|id| destination.eq_ignore_ascii_case(id))
+            && !permissions
+                .ticket
+                .as_ref()
+                .is_some_and(|id| destination.eq_ignore_ascii_case(id))
             && is_ours()
         {
             let advice = "Stay on this branch. To read another, use `git show BRANCH:PATH`; to catch up, `git fetch` and `git rebase`. The user can switch branches themselves.";
@@ -326,18 +402,26 @@ impl Judge<'_> {
     fn leaves_for<'i>(&self, invocation: &'i Invocation) -> Option<&'i str> {
         let words = invocation.words();
         let has = |flags: &str| words.iter().any(|word| listed(flags, word));
-        let operands: Vec<_> = words.iter().copied().filter(|word| !is_flag(word)).collect();
-        let is_path =
-            |word: &str| self.context.disk.kind(&invocation.cwd.join(word)).is_some() || word.contains('*');
+        let operands: Vec<_> = words
+            .iter()
+            .copied()
+            .filter(|word| !is_flag(word))
+            .collect();
+        let is_path = |word: &str| {
+            self.context.disk.kind(&invocation.cwd.join(word)).is_some() || word.contains('*')
+        };
         match (invocation.name(), operands.as_slice()) {
             ("git", ["switch" | "checkout", ..])
-                if has("-b -B -c -C --create --force-create --orphan --detach -d") && !has("--") =>
+                if has("-b -B -c -C --create --force-create --orphan --detach -d")
+                    && !has("--") =>
             {
                 Some("")
             }
             ("git", ["switch", branch]) => Some(branch),
             ("git", ["checkout", branch])
-                if words.get(words.len() - 2) != Some(&"--") && !is_path(branch) && *branch != "HEAD" =>
+                if words.get(words.len() - 2) != Some(&"--")
+                    && !is_path(branch)
+                    && *branch != "HEAD" =>
             {
                 Some(branch)
             }

@@ -2,24 +2,16 @@
 
 use crate::knowledge::note::Note;
 use crate::knowledge::words::terms;
-use crate::markdown::is_filled;
-use crate::markdown::plain_words;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
+use crate::markdown::{is_filled, plain_words};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::documents::REPRODUCTION;
-use crate::ticket::documents::plan;
-use crate::ticket::documents::spec;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Outcome;
-use crate::ticket::record::RecordBody;
-use crate::ticket::reviews;
+use crate::ticket::documents::{REPRODUCTION, plan, spec};
+use crate::ticket::record::{Choice, Outcome, RecordBody};
 use crate::ticket::reviews::FindingStatus;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::printable;
+use crate::ticket::{Subject, Ticket, reviews};
+use checkrein_shell::text::{base_name, printable};
 use serde::Serialize;
 use serde_json::json;
 
@@ -37,20 +29,34 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
         .filter(|filed| filed.status == FindingStatus::Fixed && filed.subject == Subject::Code);
     let reproduction = Some(section(ticket.document("brief.md"), REPRODUCTION.titles))
         .filter(|text| is_filled(text) && !crate::markdown::says_none(text));
-    let failures = ticket.records.iter().filter_map(|record| match &record.body {
-        RecordBody::Verification(run) if run.outcome == Outcome::Failed && run.subject == Subject::Code => {
-            run.commands.last().map(|last| format!("`{}` gave {}", last.command, last.result()))
-        }
-        RecordBody::Unfreeze { reason } => Some(format!("a frozen test had to change: {reason}")),
-        RecordBody::Decision(decision)
-            if matches!(decision.choice, Choice::Reject { .. } | Choice::Back { .. }) =>
-        {
-            Some(format!("a person sent the work back: {}", decision.reason))
-        }
-        _ => None,
-    });
+    let failures = ticket
+        .records
+        .iter()
+        .filter_map(|record| match &record.body {
+            RecordBody::Verification(run)
+                if run.outcome == Outcome::Failed && run.subject == Subject::Code =>
+            {
+                run.commands
+                    .last()
+                    .map(|last| format!("`{}` gave {}", last.command, last.result()))
+            }
+            RecordBody::Unfreeze { reason } => {
+                Some(format!("a frozen test had to change: {reason}"))
+            }
+            RecordBody::Decision(decision)
+                if matches!(decision.choice, Choice::Reject { .. } | Choice::Back { .. }) =>
+            {
+                Some(format!("a person sent the work back: {}", decision.reason))
+            }
+            _ => None,
+        });
     let mut all: Vec<_> = fixed
-        .map(|filed| ("fixed finding", format!("{}: {}", filed.finding.place, filed.finding.text)))
+        .map(|filed| {
+            (
+                "fixed finding",
+                format!("{}: {}", filed.finding.place, filed.finding.text),
+            )
+        })
         .chain(reproduction.map(|text| ("reproduction", text)))
         .chain(
             spec::decisions(ticket.document("spec.md"))
@@ -64,14 +70,19 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
     let prior: Vec<_> = notes
         .iter()
         .filter(|note| cited.contains(&note.path))
-        .map(|note| (note, terms(&format!("{} {}", note.body, note.concerns.join(" ")))))
+        .map(|note| {
+            (
+                note,
+                terms(&format!("{} {}", note.body, note.concerns.join(" "))),
+            )
+        })
         .collect();
     let event = |(kind, text): (&'static str, String)| {
         let mut own = terms(&text);
         own.retain(|term| !term.contains(|c: char| c.is_ascii_digit()));
-        let covering = prior
-            .iter()
-            .find(|(_, known)| own.len() > 2 && own.intersection(known).count() * 4 >= own.len() * 3);
+        let covering = prior.iter().find(|(_, known)| {
+            own.len() > 2 && own.intersection(known).count() * 4 >= own.len() * 3
+        });
         TicketEvent {
             kind,
             text: clipped(&text, 600),
@@ -90,11 +101,15 @@ fn with_question(ticket: &Ticket, decision: String) -> String {
             .filter(|word| word.starts_with('q') && word.len() < 4)
             .map(str::to_owned)
     };
-    let questions = crate::markdown::outline::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
+    let questions =
+        crate::markdown::outline::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
     questions
         .iter()
         .find(|question| id(question).is_some() && id(question) == id(&decision))
-        .map_or_else(|| decision.clone(), |question| format!("{question} → {decision}"))
+        .map_or_else(
+            || decision.clone(),
+            |question| format!("{question} → {decision}"),
+        )
 }
 
 /// Where the next note of each kind goes, by the repository's own habit, with a note to take as the model.
@@ -104,7 +119,10 @@ pub fn conventions<'a>(
     today: &str,
 ) -> Vec<(NoteKind, String, Option<&'a str>)> {
     let usual = [
-        (NoteKind::Decision, adr_folder.unwrap_or("docs/decisions".into())),
+        (
+            NoteKind::Decision,
+            adr_folder.unwrap_or("docs/decisions".into()),
+        ),
         (NoteKind::Pattern, "docs/patterns".into()),
         (NoteKind::AntiPattern, "docs/anti-patterns".into()),
         (NoteKind::Scenario, "docs/scenarios".into()),
@@ -112,13 +130,16 @@ pub fn conventions<'a>(
     usual
         .into_iter()
         .map(|(kind, usual)| {
-            let latest =
-                notes.iter().filter(|note| note.kind == kind).max_by_key(|note| base_name(&note.path));
+            let latest = notes
+                .iter()
+                .filter(|note| note.kind == kind)
+                .max_by_key(|note| base_name(&note.path));
             let folder = latest
                 .and_then(|note| note.path.rsplit_once('/'))
                 .map_or(usual.as_str(), |(folder, _)| folder);
             let name = latest.map_or("", |note| base_name(&note.path));
-            let letters = name.trim_end_matches(name.trim_start_matches(|c: char| !c.is_ascii_digit()));
+            let letters =
+                name.trim_end_matches(name.trim_start_matches(|c: char| !c.is_ascii_digit()));
             let digits = name
                 .strip_prefix(letters)
                 .unwrap_or_default()
@@ -132,7 +153,11 @@ pub fn conventions<'a>(
                 _ if latest.is_none() && kind == NoteKind::Decision => "0001".into(),
                 _ => today.to_owned(),
             };
-            (kind, format!("{folder}/{start}-TITLE.md"), latest.map(|note| note.path.as_str()))
+            (
+                kind,
+                format!("{folder}/{start}-TITLE.md"),
+                latest.map(|note| note.path.as_str()),
+            )
         })
         .collect()
 }
@@ -143,7 +168,10 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
         problems.push(format!("{} is empty", note.path));
     }
     if note.date.is_none() && note.path != crate::paths::FRONT_PAGE {
-        problems.push(format!("{} has no date; add `date: {}` to its front matter", note.path, today));
+        problems.push(format!(
+            "{} has no date; add `date: {}` to its front matter",
+            note.path, today
+        ));
     }
     if note.kind == NoteKind::AntiPattern {
         if !is_filled(&section(
@@ -162,7 +190,10 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
             ));
         }
         if note.concerned().is_empty() {
-            problems.push(format!("{} names no file; list those that it concerns under `paths:`", note.path));
+            problems.push(format!(
+                "{} names no file; list those that it concerns under `paths:`",
+                note.path
+            ));
         }
     }
     problems
@@ -175,23 +206,35 @@ pub fn layout(
     adr_folder: Option<String>,
     today: &str,
 ) -> (serde_json::Value, String) {
-    let (covered, new): (Vec<_>, Vec<_>) =
-        events(ticket, notes).into_iter().partition(|event| event.covered_by.is_some());
+    let (covered, new): (Vec<_>, Vec<_>) = events(ticket, notes)
+        .into_iter()
+        .partition(|event| event.covered_by.is_some());
     let conventions = conventions(notes, adr_folder, today);
-    let mut text = format!("What happened on {} that its prior art does not cover:\n", ticket.id());
-    text.extend(new.iter().map(|event| format!("- {}: {}\n", event.kind, event.text)));
+    let mut text = format!(
+        "What happened on {} that its prior art does not cover:\n",
+        ticket.id()
+    );
+    text.extend(
+        new.iter()
+            .map(|event| format!("- {}: {}\n", event.kind, event.text)),
+    );
     if new.is_empty() {
         text.push_str("- nothing on the record\n");
     }
     if !covered.is_empty() {
-        text.push_str(&format!("Left out, as the prior art covers them: {}\n", covered.len()));
+        text.push_str(&format!(
+            "Left out, as the prior art covers them: {}\n",
+            covered.len()
+        ));
     }
     text.push_str("\nWrite a short note for each thing that the next ticket should know:\n");
     text.extend(conventions.iter().map(|(kind, path, model)| {
         format!(
             "- {kind}: {}{}\n",
             printable(path),
-            model.map(|model| format!(", laid out like {}", printable(model))).unwrap_or_default()
+            model
+                .map(|model| format!(", laid out like {}", printable(model)))
+                .unwrap_or_default()
         )
     }));
     text.push_str(&format!("Each has `date: {}` and the `paths:` that it concerns in its front matter. An anti-pattern has a line\n\"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\".\n", today));
@@ -199,5 +242,8 @@ pub fn layout(
         .iter()
         .map(|(kind, path, model)| json!({"kind": kind, "path": path, "model": model}))
         .collect();
-    (json!({"ticket": ticket.id(), "happened": new, "covered": covered, "places": places}), text)
+    (
+        json!({"ticket": ticket.id(), "happened": new, "covered": covered, "places": places}),
+        text,
+    )
 }

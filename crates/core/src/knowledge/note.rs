@@ -27,19 +27,38 @@ pub struct Note {
 
 fn date_in(text: &str) -> Option<String> {
     let is_date = |text: &&str| {
-        text.char_indices().all(|(at, c)| if at == 4 || at == 7 { c == '-' } else { c.is_ascii_digit() })
+        text.char_indices().all(|(at, c)| {
+            if at == 4 || at == 7 {
+                c == '-'
+            } else {
+                c.is_ascii_digit()
+            }
+        })
     };
-    text.match_indices("20").filter_map(|(at, _)| text.get(at..at + 10)).find(is_date).map(str::to_owned)
+    text.match_indices("20")
+        .filter_map(|(at, _)| text.get(at..at + 10))
+        .find(is_date)
+        .map(str::to_owned)
 }
 
 impl Note {
     pub fn read(path: &str, text: &str) -> Self {
         let text = &crate::text::plain_lines(text);
-        let header = Frontmatter::parse(text).unwrap_or(Frontmatter { fields: Vec::new(), body: text });
+        let header = Frontmatter::parse(text).unwrap_or(Frontmatter {
+            fields: Vec::new(),
+            body: text,
+        });
         let field = |keys: &[&str]| {
-            header.fields.iter().find(|field| keys.contains(&field.key.to_lowercase().as_str()))
+            header
+                .fields
+                .iter()
+                .find(|field| keys.contains(&field.key.to_lowercase().as_str()))
         };
-        let word = |keys: &[&str]| field(keys).map(|field| field.text()).filter(|text| !text.is_empty());
+        let word = |keys: &[&str]| {
+            field(keys)
+                .map(|field| field.text())
+                .filter(|text| !text.is_empty())
+        };
         let body = crate::markdown::outline::without_comments(header.body);
         let kind = match word(&["type", "kind"])
             .and_then(|kind| NoteKind::of_folder(&format!("{kind}s")))
@@ -56,14 +75,26 @@ impl Note {
             }
             None => NoteKind::Note,
         };
-        let listed = field(&["paths", "path", "files", "applies-to", "applies_to", "globs"])
-            .map(|field| field.paths());
+        let listed = field(&[
+            "paths",
+            "path",
+            "files",
+            "applies-to",
+            "applies_to",
+            "globs",
+        ])
+        .map(|field| field.paths());
         let has_line = |sign: &str| {
-            body.lines().take(400).any(|line| line.len() < 200 && line.to_lowercase().contains(sign))
+            body.lines()
+                .take(400)
+                .any(|line| line.len() < 200 && line.to_lowercase().contains(sign))
         };
         let in_section = || {
             if has_line("applies to") || has_line("paths") {
-                crate::markdown::paths::paths(&section(&body, &[Starts("paths"), Starts("applies to")]))
+                crate::markdown::paths::paths(&section(
+                    &body,
+                    &[Starts("paths"), Starts("applies to")],
+                ))
             } else {
                 Vec::new()
             }
@@ -80,18 +111,29 @@ impl Note {
                 String::new()
             } else {
                 clipped(
-                    &in_table()
-                        .map_or_else(|| section(&body, &[Starts("status")]), |(_, value)| value.into()),
+                    &in_table().map_or_else(
+                        || section(&body, &[Starts("status")]),
+                        |(_, value)| value.into(),
+                    ),
                     400,
                 )
             }
         });
-        let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let dated_line =
-            || body.lines().take(20).filter(|line| plain_words(line).starts_with("date")).find_map(date_in);
+        let first_line = || {
+            body.lines()
+                .find(|line| !line.trim().is_empty())
+                .unwrap_or_default()
+        };
+        let dated_line = || {
+            body.lines()
+                .take(20)
+                .filter(|line| plain_words(line).starts_with("date"))
+                .find_map(date_in)
+        };
         Self {
             title: clipped(
-                &word(&["title"]).unwrap_or_else(|| first_line().trim_start_matches('#').to_owned()),
+                &word(&["title"])
+                    .unwrap_or_else(|| first_line().trim_start_matches('#').to_owned()),
                 160,
             ),
             date: word(&["date"])
@@ -110,13 +152,23 @@ impl Note {
 
     /// adr-tools spells it with a c. "Supersedes" is said of the newer one.
     pub fn is_superseded(&self) -> bool {
-        let ends_it = |word: &str| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word);
+        let ends_it =
+            |word: &str| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word);
         // "Accepted. Replaces the deprecated client" stands.
-        self.status.split(['.', ',', ';', '(', ':', '→', '~']).map(plain_words).any(|clause| {
-            let words: Vec<_> = clause.split(' ').collect();
-            words.first().into_iter().chain(words.last()).any(|word| ends_it(word))
-                || words.windows(2).any(|pair| matches!(pair, [word, "by"] if ends_it(word)))
-        })
+        self.status
+            .split(['.', ',', ';', '(', ':', '→', '~'])
+            .map(plain_words)
+            .any(|clause| {
+                let words: Vec<_> = clause.split(' ').collect();
+                words
+                    .first()
+                    .into_iter()
+                    .chain(words.last())
+                    .any(|word| ends_it(word))
+                    || words
+                        .windows(2)
+                        .any(|pair| matches!(pair, [word, "by"] if ends_it(word)))
+            })
     }
 
     /// What it declares, or else the source files that its text names.
@@ -150,7 +202,9 @@ impl Note {
                 block
                     .split_inclusive('\n')
                     .take_while(|line| line.starts_with('#'))
-                    .fold(block, |rest, heading| rest.get(heading.len()..).unwrap_or_default())
+                    .fold(block, |rest, heading| {
+                        rest.get(heading.len()..).unwrap_or_default()
+                    })
                     .trim()
             })
             .filter(move |block| !block.is_empty() && !is_label(block))

@@ -1,9 +1,7 @@
 //! Ranks notes by their text, by the paths that they concern, and by how they link to each other.
 
 use crate::knowledge::note::Note;
-use crate::knowledge::words::pieces;
-use crate::knowledge::words::stem;
-use crate::knowledge::words::terms;
+use crate::knowledge::words::{pieces, stem, terms};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use crate::ticket::permissions::is_named;
@@ -45,8 +43,9 @@ fn counts(text: &str, wanted: &[String]) -> (Vec<f64>, f64) {
     };
     for word in pieces(text) {
         length += 1.0;
-        let found =
-            may_match(word).then(|| stem(word)).and_then(|own| wanted.iter().position(|term| *term == own));
+        let found = may_match(word)
+            .then(|| stem(word))
+            .and_then(|own| wanted.iter().position(|term| *term == own));
         if let Some(count) = found.and_then(|index| counts.get_mut(index)) {
             *count += 1.0;
         }
@@ -60,23 +59,37 @@ fn by_text(notes: &[Note], wanted: &[String]) -> Vec<f64> {
         .map(|note| {
             (
                 counts(&note.body, wanted),
-                counts(&format!("{} {}", note.title, note.concerns.join(" ")), wanted).0,
+                counts(
+                    &format!("{} {}", note.title, note.concerns.join(" ")),
+                    wanted,
+                )
+                .0,
             )
         })
         .collect();
     let total = notes.len() as f64;
-    let mean_length = counted.iter().map(|((_, length), _)| length).sum::<f64>().max(1.0) / total;
+    let mean_length = counted
+        .iter()
+        .map(|((_, length), _)| length)
+        .sum::<f64>()
+        .max(1.0)
+        / total;
     let rarity = |index: usize| {
         let holding = counted
             .iter()
-            .filter(|((body, _), title)| [body, title].iter().any(|counts| counts.get(index) > Some(&0.0)))
+            .filter(|((body, _), title)| {
+                [body, title]
+                    .iter()
+                    .any(|counts| counts.get(index) > Some(&0.0))
+            })
             .count() as f64;
         (1.0 + (total - holding + 0.5) / (holding + 0.5)).ln()
     };
     let rarities: Vec<_> = (0..wanted.len()).map(rarity).collect();
     let score = |((body, length), title): &((Vec<f64>, f64), Vec<f64>)| {
         let frequencies = body.iter().zip(title).map(|(body, title)| {
-            body / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length) + TITLE_WEIGHT * title
+            body / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length)
+                + TITLE_WEIGHT * title
         });
         frequencies
             .zip(&rarities)
@@ -96,7 +109,10 @@ fn by_path(note: &Note, paths: &[String]) -> f64 {
             1.0
         } else if is_named(std::slice::from_ref(concern), path) {
             (0.3 + 0.15
-                * concern.split('/').filter(|name| !name.is_empty() && !name.contains('*')).count() as f64)
+                * concern
+                    .split('/')
+                    .filter(|name| !name.is_empty() && !name.contains('*'))
+                    .count() as f64)
                 .min(0.8)
         } else if own.starts_with(other) {
             0.6
@@ -106,10 +122,24 @@ fn by_path(note: &Note, paths: &[String]) -> f64 {
             0.0
         }
     };
-    let domain = note.path.rsplit('/').nth(1).filter(|_| note.kind == NoteKind::Doc);
-    let of_domain =
-        if paths.iter().any(|path| path.split('/').any(|name| Some(name) == domain)) { 0.3 } else { 0.0 };
-    let concerned = if paths.is_empty() { Vec::new() } else { note.concerned() };
+    let domain = note
+        .path
+        .rsplit('/')
+        .nth(1)
+        .filter(|_| note.kind == NoteKind::Doc);
+    let of_domain = if paths
+        .iter()
+        .any(|path| path.split('/').any(|name| Some(name) == domain))
+    {
+        0.3
+    } else {
+        0.0
+    };
+    let concerned = if paths.is_empty() {
+        Vec::new()
+    } else {
+        note.concerned()
+    };
     concerned
         .iter()
         .flat_map(|concern| paths.iter().map(move |path| closeness(concern, path)))
@@ -143,7 +173,10 @@ impl<'a> Links<'a> {
                 index,
             ))
         };
-        Self { by_name: names().collect(), by_number: names().filter_map(number).collect() }
+        Self {
+            by_name: names().collect(),
+            by_number: names().filter_map(number).collect(),
+        }
     }
 
     fn within(&self, text: &str) -> Vec<usize> {
@@ -151,23 +184,41 @@ impl<'a> Links<'a> {
             .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
             .filter_map(|word| word.trim_end_matches('.').strip_suffix(".md"));
         let named = words
-            .chain(text.split("[[").skip(1).filter_map(|rest| rest.split([']', '|']).next()))
+            .chain(
+                text.split("[[")
+                    .skip(1)
+                    .filter_map(|rest| rest.split([']', '|']).next()),
+            )
             .filter_map(|name| self.by_name.get(name));
         let numbers = text.split("ADR").skip(1).filter_map(|rest| {
-            rest.trim_start_matches(['-', ' ']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+            rest.trim_start_matches(['-', ' '])
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok()
         });
-        named.chain(numbers.filter_map(|number: u32| self.by_number.get(&number))).copied().collect()
+        named
+            .chain(numbers.filter_map(|number: u32| self.by_number.get(&number)))
+            .copied()
+            .collect()
     }
 }
 
 /// For each superseded note, the one that stands now. Either of the two may say so.
 fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
     let mut next = BTreeMap::new();
-    for (index, note) in notes.iter().enumerate().filter(|(_, note)| note.status.contains("uper")) {
+    for (index, note) in notes
+        .iter()
+        .enumerate()
+        .filter(|(_, note)| note.status.contains("uper"))
+    {
         let clauses = note.status.split("uper").skip(1);
-        for (is_passive, other) in clauses
-            .filter_map(|clause| Some((clause.get(1..)?.starts_with("eded"), *links.within(clause).first()?)))
-        {
+        for (is_passive, other) in clauses.filter_map(|clause| {
+            Some((
+                clause.get(1..)?.starts_with("eded"),
+                *links.within(clause).first()?,
+            ))
+        }) {
             if is_passive {
                 next.insert(index, other)
             } else {
@@ -177,16 +228,32 @@ fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
     }
     // The bound ends a cycle.
     let latest = |from: usize| {
-        std::iter::successors(Some(from), |index| next.get(index).copied()).take(20).last().unwrap_or(from)
+        std::iter::successors(Some(from), |index| next.get(index).copied())
+            .take(20)
+            .last()
+            .unwrap_or(from)
     };
-    next.keys().map(|index| (*index, latest(*index))).filter(|(old, new)| old != new).collect()
+    next.keys()
+        .map(|index| (*index, latest(*index)))
+        .filter(|(old, new)| old != new)
+        .collect()
 }
 
 fn excerpt(note: &Note, wanted: &[String]) -> String {
-    let sentences: Vec<_> = note.prose().flat_map(|block| block.split_inclusive(". ")).collect();
-    let best =
-        sentences.iter().enumerate().rev().max_by_key(|(_, sentence)| {
-            counts(sentence, wanted).0.iter().filter(|count| **count > 0.0).count()
+    let sentences: Vec<_> = note
+        .prose()
+        .flat_map(|block| block.split_inclusive(". "))
+        .collect();
+    let best = sentences
+        .iter()
+        .enumerate()
+        .rev()
+        .max_by_key(|(_, sentence)| {
+            counts(sentence, wanted)
+                .0
+                .iter()
+                .filter(|count| **count > 0.0)
+                .count()
         });
     clipped(
         &sentences
@@ -209,15 +276,22 @@ pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -
         .map(|(text, note)| text + PATH_WEIGHT * by_path(note, paths))
         .collect();
     let best_first = |scores: &[f64]| {
-        let mut order: Vec<_> =
-            scores.iter().copied().enumerate().filter(|(_, score)| *score > 0.0).collect();
+        let mut order: Vec<_> = scores
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, score)| *score > 0.0)
+            .collect();
         order.sort_by(|a, b| b.1.total_cmp(&a.1));
         order
     };
     let links = Links::new(notes);
     let (successors, lenders) = (
         successors(notes, &links),
-        best_first(&direct).into_iter().take(LENDERS).collect::<BTreeMap<_, _>>(),
+        best_first(&direct)
+            .into_iter()
+            .take(LENDERS)
+            .collect::<BTreeMap<_, _>>(),
     );
     let mut lent = vec![0.0f64; notes.len()];
     for (from, note) in notes.iter().enumerate().filter(|(_, note)| {
@@ -234,7 +308,11 @@ pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -
             }
         }
     }
-    let mut scores: Vec<_> = direct.iter().zip(lent).map(|(direct, lent)| direct + lent).collect();
+    let mut scores: Vec<_> = direct
+        .iter()
+        .zip(lent)
+        .map(|(direct, lent)| direct + lent)
+        .collect();
     for (old, new) in &successors {
         if let Some((inherited, score)) = direct.get(*old).zip(scores.get_mut(*new)) {
             *score = score.max(*inherited);
@@ -250,8 +328,14 @@ pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -
             note,
             score,
             excerpt: excerpt(note, &wanted),
-            superseded_by: successors.get(&index).and_then(|new| Some(notes.get(*new)?.path.as_str())),
+            superseded_by: successors
+                .get(&index)
+                .and_then(|new| Some(notes.get(*new)?.path.as_str())),
         })
     };
-    best_first(&scores).into_iter().take(most).filter_map(hit).collect()
+    best_first(&scores)
+        .into_iter()
+        .take(most)
+        .filter_map(hit)
+        .collect()
 }

@@ -2,8 +2,7 @@
 
 use crate::text::extension;
 use checkrein_shell::text::listed;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// No project keeps its own files under these names.
 const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cache .mypy_cache .ruff_cache .hypothesis .next .nuxt \
@@ -42,7 +41,8 @@ impl Temp {
     pub fn holds(&self, path: &Path) -> bool {
         let home = self.home.as_deref().filter(|home| path.starts_with(home));
         self.folders.iter().any(|folder| {
-            path.starts_with(folder) && home.is_none_or(|home| folder.starts_with(home) && folder != home)
+            path.starts_with(folder)
+                && home.is_none_or(|home| folder.starts_with(home) && folder != home)
         })
     }
 }
@@ -53,11 +53,16 @@ mod tests {
 
     #[test]
     fn a_home_folder_is_never_temp() {
-        let temp =
-            Temp { folders: vec!["/tmp".into(), "/tmp/me/scratch".into()], home: Some("/tmp/me".into()) };
-        for (path, is_temp) in
-            [("/tmp/a", true), ("/tmp/me/a", false), ("/tmp/me/scratch/a", true), ("/tmp2/a", false)]
-        {
+        let temp = Temp {
+            folders: vec!["/tmp".into(), "/tmp/me/scratch".into()],
+            home: Some("/tmp/me".into()),
+        };
+        for (path, is_temp) in [
+            ("/tmp/a", true),
+            ("/tmp/me/a", false),
+            ("/tmp/me/scratch/a", true),
+            ("/tmp2/a", false),
+        ] {
             assert_eq!(temp.holds(Path::new(path)), is_temp, "{path}");
         }
     }

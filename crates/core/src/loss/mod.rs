@@ -68,7 +68,9 @@ impl Stakes {
     }
 
     pub fn fits_a_copy(&self) -> bool {
-        self.unlisted.is_none() && self.files.len() <= MAX_COPY_FILES && self.bytes <= MAX_COPY_BYTES
+        self.unlisted.is_none()
+            && self.files.len() <= MAX_COPY_FILES
+            && self.bytes <= MAX_COPY_BYTES
     }
 
     /// Whether any of it is not the conversation's own.

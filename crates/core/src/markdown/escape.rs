@@ -14,14 +14,23 @@ pub fn escaped(text: &str) -> String {
 pub fn code(text: &str) -> String {
     let text = checkrein_shell::text::printable(text);
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
-    if text.contains('`') { format!("{fence} {text} {fence}") } else { format!("`{text}`") }
+    if text.contains('`') {
+        format!("{fence} {text} {fence}")
+    } else {
+        format!("`{text}`")
+    }
 }
 
 /// Text from outside as a block quote, so that its headings and lists are not the page's.
 pub fn quoted(text: &str) -> String {
     let text = crate::text::plain_lines(text).replace("<!--", "&lt;!--");
     let line = |line: &str| {
-        format!("> {}", checkrein_shell::text::printable(&line.replace('\t', "    "))).trim_end().to_owned()
+        format!(
+            "> {}",
+            checkrein_shell::text::printable(&line.replace('\t', "    "))
+        )
+        .trim_end()
+        .to_owned()
             + "\n"
     };
     text.trim().lines().map(line).collect()

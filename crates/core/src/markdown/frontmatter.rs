@@ -23,20 +23,28 @@ pub struct Field<'a> {
 impl<'a> Frontmatter<'a> {
     /// `None` if `text` does not open with a closed header.
     pub fn parse(text: &'a str) -> Option<Self> {
-        let mut lines = text
-            .split_inclusive('\n')
-            .scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)));
-        lines.next().filter(|(_, line)| crate::text::without_bom(line).trim_end() == "---")?;
+        let mut lines = text.split_inclusive('\n').scan(0, |at, line| {
+            Some((std::mem::replace(at, *at + line.len()), line))
+        });
+        lines
+            .next()
+            .filter(|(_, line)| crate::text::without_bom(line).trim_end() == "---")?;
         let mut fields: Vec<Field> = Vec::new();
         for (at, line) in lines {
             if line.trim_end() == "---" {
-                return Some(Self { fields, body: text.get(at + line.len()..)? });
+                return Some(Self {
+                    fields,
+                    body: text.get(at + line.len()..)?,
+                });
             }
             let is_key = |key: &str| {
                 key.starts_with(|c: char| c.is_alphabetic() || "\"'_".contains(c))
                     && !key.trim_end().contains(' ')
             };
-            match (line.split_once(':').filter(|(key, _)| is_key(key)), fields.last_mut()) {
+            match (
+                line.split_once(':').filter(|(key, _)| is_key(key)),
+                fields.last_mut(),
+            ) {
                 (Some((key, raw)), _) => {
                     let key_span = at..at + key.trim_end().len();
                     fields.push(Field {
@@ -58,23 +66,41 @@ impl<'a> Frontmatter<'a> {
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
-        self.get(key).map(Field::text).filter(|text| !text.is_empty())
+        self.get(key)
+            .map(Field::text)
+            .filter(|text| !text.is_empty())
     }
 }
 
 impl<'a> Field<'a> {
     /// The value on one line, without its quotes or block marker.
     pub fn text(&self) -> String {
-        let value = self.raw.trim().trim_start_matches(['|', '>']).trim_start_matches(['-', '+']);
-        let value = if value.contains('\n') { value } else { value.split(" #").next().unwrap_or(value) };
-        value.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches(['"', '\'']).to_owned()
+        let value = self
+            .raw
+            .trim()
+            .trim_start_matches(['|', '>'])
+            .trim_start_matches(['-', '+']);
+        let value = if value.contains('\n') {
+            value
+        } else {
+            value.split(" #").next().unwrap_or(value)
+        };
+        value
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .trim_matches(['"', '\''])
+            .to_owned()
     }
 
     /// A list of paths, which may hold spaces and brackets: JSON, YAML in either form, or bare with commas.
     pub fn paths(&self) -> Vec<String> {
         let raw = self.raw.trim();
         let bare = || {
-            let inner = raw.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(raw);
+            let inner = raw
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']'))
+                .unwrap_or(raw);
             let mut depth = 0usize;
             let items = inner.split(|c: char| {
                 depth = (depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
@@ -82,7 +108,10 @@ impl<'a> Field<'a> {
             });
             items
                 .map(|item| {
-                    item.trim().trim_start_matches("- ").trim_matches(['"', '\'', '`', ' ']).to_owned()
+                    item.trim()
+                        .trim_start_matches("- ")
+                        .trim_matches(['"', '\'', '`', ' '])
+                        .to_owned()
                 })
                 .filter(|item| !item.is_empty())
                 .collect()
@@ -139,8 +168,15 @@ mod tests {
                 items.iter().map(|(item, _)| *item).collect::<Vec<_>>(),
                 ["Read", "Bash(git diff:*, git log:*)", "Grep"]
             );
-            assert!(items.iter().all(|(item, span)| text.get(span.clone()) == Some(item)));
-            assert_eq!((header.text("name").unwrap().as_str(), header.body), ("a", "body"));
+            assert!(
+                items
+                    .iter()
+                    .all(|(item, span)| text.get(span.clone()) == Some(item))
+            );
+            assert_eq!(
+                (header.text("name").unwrap().as_str(), header.body),
+                ("a", "body")
+            );
             assert_eq!(header.text("description").unwrap(), "Use when: asked");
         }
     }

@@ -8,7 +8,9 @@ pub mod sections;
 
 /// Lower-case words, without numbering, emphasis or emoji.
 pub fn plain_words(title: &str) -> String {
-    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words
         .skip_while(|word| word.chars().all(|c| c.is_ascii_digit()))
         .collect::<Vec<_>>()
@@ -20,9 +22,9 @@ pub fn plain_words(title: &str) -> String {
 pub fn excludes(title: &str) -> bool {
     let words = plain_words(title);
     !words.contains("in and out")
-        && words
-            .split(' ')
-            .any(|word| checkrein_shell::text::listed("not never don out untouched unchanged excluded", word))
+        && words.split(' ').any(|word| {
+            checkrein_shell::text::listed("not never don out untouched unchanged excluded", word)
+        })
 }
 
 /// Whether a section holds more than a template's blanks.
@@ -36,10 +38,14 @@ pub fn is_filled(body: &str) -> bool {
             .map(|(_, rest)| rest)
             .filter(|rest| rest.starts_with('['))
             .unwrap_or(text);
-        let is_blank = [('[', ']'), ('<', '>'), ('{', '}')].iter().any(|(open, close)| {
-            text.starts_with(*open)
-                && text.find(*close).is_some_and(|end| end + 1 == text.len() || text.ends_with("}}"))
-        });
+        let is_blank = [('[', ']'), ('<', '>'), ('{', '}')]
+            .iter()
+            .any(|(open, close)| {
+                text.starts_with(*open)
+                    && text
+                        .find(*close)
+                        .is_some_and(|end| end + 1 == text.len() || text.ends_with("}}"))
+            });
         let words = plain_words(text);
         !is_blank
             && !text.starts_with('#')
@@ -48,7 +54,11 @@ pub fn is_filled(body: &str) -> bool {
 }
 
 pub fn says_none(body: &str) -> bool {
-    let words = plain_words(body.lines().next().map_or("", |line| item_text(line).unwrap_or(line))) + " ";
+    let words = plain_words(
+        body.lines()
+            .next()
+            .map_or("", |line| item_text(line).unwrap_or(line)),
+    ) + " ";
     [
         "none ",
         "n a ",
@@ -78,15 +88,20 @@ pub fn item_text(line: &str) -> Option<&str> {
 /// Whether an item is ticked, if it has a box, and the rest of it.
 pub fn checkbox(item: &str) -> (Option<bool>, &str) {
     let boxes = [("[ ]", false), ("[]", false), ("[x]", true), ("[X]", true)];
-    let found = boxes
-        .iter()
-        .find_map(|(mark, is_ticked)| Some((Some(*is_ticked), item.strip_prefix(mark)?.trim_start())));
+    let found = boxes.iter().find_map(|(mark, is_ticked)| {
+        Some((Some(*is_ticked), item.strip_prefix(mark)?.trim_start()))
+    });
     found.unwrap_or((None, item))
 }
 
 pub fn indent(line: &str) -> usize {
     line.chars()
-        .map_while(|c| [(' ', 1), ('\t', 4)].iter().find(|(own, _)| *own == c).map(|(_, width)| width))
+        .map_while(|c| {
+            [(' ', 1), ('\t', 4)]
+                .iter()
+                .find(|(own, _)| *own == c)
+                .map(|(_, width)| width)
+        })
         .sum()
 }
 

@@ -1,15 +1,8 @@
 //! A page's structure, as the one Markdown parser reads it.
 
-use crate::markdown::is_filled;
-use crate::markdown::item_text;
-use crate::text::one_line;
-use crate::text::without_bom;
-use pulldown_cmark::CodeBlockKind;
-use pulldown_cmark::Event;
-use pulldown_cmark::Options;
-use pulldown_cmark::Parser;
-use pulldown_cmark::Tag;
-use pulldown_cmark::TagEnd;
+use crate::markdown::{is_filled, item_text};
+use crate::text::{one_line, without_bom};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use std::ops::Range;
 
 pub fn parser(text: &str) -> Parser<'_> {
@@ -53,33 +46,48 @@ pub fn blocks(page: &str) -> Vec<Block> {
         match event {
             Event::Start(Tag::BlockQuote(_)) => quotes += 1,
             Event::End(TagEnd::BlockQuote(_)) => quotes -= 1,
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
-                blocks.push(Block { kind: BlockKind::FencedCode, range })
-            }
-            Event::Start(Tag::HtmlBlock | Tag::CodeBlock(CodeBlockKind::Indented)) | Event::InlineHtml(_) => {
-                add_comments(page, range, &mut blocks)
-            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => blocks.push(Block {
+                kind: BlockKind::FencedCode,
+                range,
+            }),
+            Event::Start(Tag::HtmlBlock | Tag::CodeBlock(CodeBlockKind::Indented))
+            | Event::InlineHtml(_) => add_comments(page, range, &mut blocks),
             _ if quotes > 0 => {}
-            Event::Start(Tag::Heading { level, .. }) => {
-                blocks.push(Block { kind: BlockKind::Heading(level as usize), range })
-            }
-            Event::Start(Tag::Paragraph) if items == 0 => {
-                blocks.push(Block { kind: BlockKind::Paragraph, range })
-            }
+            Event::Start(Tag::Heading { level, .. }) => blocks.push(Block {
+                kind: BlockKind::Heading(level as usize),
+                range,
+            }),
+            Event::Start(Tag::Paragraph) if items == 0 => blocks.push(Block {
+                kind: BlockKind::Paragraph,
+                range,
+            }),
             Event::Start(Tag::Item) => {
-                blocks.push(Block { kind: BlockKind::Item { depth: items }, range });
+                blocks.push(Block {
+                    kind: BlockKind::Item { depth: items },
+                    range,
+                });
                 items += 1;
             }
             Event::End(TagEnd::Item) => items -= 1,
             Event::Start(tag @ (Tag::TableHead | Tag::TableRow)) => {
                 blocks.push(Block {
-                    kind: BlockKind::Row { is_head: tag == Tag::TableHead, cells: Vec::new() },
+                    kind: BlockKind::Row {
+                        is_head: tag == Tag::TableHead,
+                        cells: Vec::new(),
+                    },
                     range,
                 });
             }
             Event::Start(Tag::TableCell) => {
-                let row = blocks.iter_mut().rev().find(|block| matches!(block.kind, BlockKind::Row { .. }));
-                if let Some(Block { kind: BlockKind::Row { cells, .. }, .. }) = row {
+                let row = blocks
+                    .iter_mut()
+                    .rev()
+                    .find(|block| matches!(block.kind, BlockKind::Row { .. }));
+                if let Some(Block {
+                    kind: BlockKind::Row { cells, .. },
+                    ..
+                }) = row
+                {
                     cells.push(range);
                 }
             }
@@ -96,7 +104,10 @@ fn add_comments(page: &str, html: Range<usize>, blocks: &mut Vec<Block>) {
         && let Some((_, after)) = inside.split_once("-->")
     {
         let end = html.end - after.len();
-        blocks.push(Block { kind: BlockKind::Comment, range: at + before.len()..end });
+        blocks.push(Block {
+            kind: BlockKind::Comment,
+            range: at + before.len()..end,
+        });
         at = end;
     }
 }
@@ -107,7 +118,10 @@ pub fn without_comments(page: &str) -> String {
     }
     let mut kept = String::new();
     let mut at = 0;
-    for block in blocks(page).iter().filter(|block| block.kind == BlockKind::Comment) {
+    for block in blocks(page)
+        .iter()
+        .filter(|block| block.kind == BlockKind::Comment)
+    {
         kept.push_str(page.get(at..block.range.start).unwrap_or_default());
         at = block.range.end;
     }
@@ -130,7 +144,10 @@ pub(super) fn lines_outside<'a>(page: &'a str, blocks: &[Block]) -> Vec<(usize, 
         let start = at + line.len() - line.trim_start().len();
         let end = at + line.trim_end().len();
         while hidden.next_if(|block| block.range.end <= at).is_some() {}
-        if !hidden.peek().is_some_and(|block| block.range.start <= start && end <= block.range.end) {
+        if !hidden
+            .peek()
+            .is_some_and(|block| block.range.start <= start && end <= block.range.end)
+        {
             lines.push((at, line));
         }
         at += line.len();
@@ -141,17 +158,23 @@ pub(super) fn lines_outside<'a>(page: &'a str, blocks: &[Block]) -> Vec<(usize, 
 /// The outermost list items and a table's rows, each on one line. With no list, the paragraphs.
 pub fn items(body: &str) -> Vec<String> {
     let blocks = blocks(body);
-    let has_list = blocks.iter().any(|block| matches!(block.kind, BlockKind::Item { .. }));
+    let has_list = blocks
+        .iter()
+        .any(|block| matches!(block.kind, BlockKind::Item { .. }));
     let mut items: Vec<String> = Vec::new();
     for block in blocks {
         let text = body.get(block.range).unwrap_or_default();
         match block.kind {
-            BlockKind::Item { depth: 0 } => items.push(one_line(item_text(text).unwrap_or_default())),
+            BlockKind::Item { depth: 0 } => {
+                items.push(one_line(item_text(text).unwrap_or_default()))
+            }
             BlockKind::Row { is_head: false, .. } => items.push(one_line(text)),
             BlockKind::Paragraph if !has_list => {
                 for (index, line) in text.lines().enumerate() {
                     match items.last_mut() {
-                        Some(last) if index > 0 && !is_numbered(line) && item_text(line).is_none() => {
+                        Some(last)
+                            if index > 0 && !is_numbered(line) && item_text(line).is_none() =>
+                        {
                             *last = format!("{last} {}", line.trim())
                         }
                         _ => items.push(item_text(line).unwrap_or(line).trim().to_owned()),
@@ -167,8 +190,14 @@ pub fn items(body: &str) -> Vec<String> {
 
 /// Whether a line starts as `Q1: …` does, with no bullet.
 fn is_numbered(line: &str) -> bool {
-    let label = line.trim_start_matches(['*', '_']).split([':', '.', '*', ' ']).next().unwrap_or_default();
-    label.strip_prefix(|c: char| c.is_ascii_uppercase()).is_some_and(|number| number.parse::<u8>().is_ok())
+    let label = line
+        .trim_start_matches(['*', '_'])
+        .split([':', '.', '*', ' '])
+        .next()
+        .unwrap_or_default();
+    label
+        .strip_prefix(|c: char| c.is_ascii_uppercase())
+        .is_some_and(|number| number.parse::<u8>().is_ok())
 }
 
 #[cfg(test)]

@@ -1,21 +1,27 @@
 //! The files that prose names.
 
 use crate::text::extension;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::text::{base_name, listed};
 
 const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml ini cfg conf lock md mdx rst txt \
     html css scss less py pyi rs go mod sum java kt kts rb php c h cc cpp hpp cs swift sh sql proto graphql prisma tf xml csv \
     feature snap svg png gradle ex exs dart";
 const BARE_NAMES: &str = "Makefile Dockerfile Gemfile Justfile Procfile LICENSE CODEOWNERS .gitignore .gitattributes .editorconfig .npmrc";
-const PRODUCTS: &str = "Node.js Next.js Vue.js Nuxt.js Express.js React.js Three.js D3.js Chart.js node.js";
+const PRODUCTS: &str =
+    "Node.js Next.js Vue.js Nuxt.js Express.js React.js Three.js D3.js Chart.js node.js";
 
 fn as_path(word: &str, is_code: bool) -> Option<String> {
     let mut word = word
         .trim_start_matches(['"', '\'', '<'])
         .trim_end_matches(['.', ',', ';', ':', '"', '\'', '>', '!', '?']);
-    word = word.strip_prefix("**").and_then(|rest| rest.strip_suffix("**")).unwrap_or(word);
-    word = word.strip_prefix('(').filter(|rest| !rest.contains(")/")).unwrap_or(word);
+    word = word
+        .strip_prefix("**")
+        .and_then(|rest| rest.strip_suffix("**"))
+        .unwrap_or(word);
+    word = word
+        .strip_prefix('(')
+        .filter(|rest| !rest.contains(")/"))
+        .unwrap_or(word);
     word = word
         .strip_suffix(')')
         .filter(|_| word.matches(')').count() > word.matches('(').count())
@@ -24,10 +30,11 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
     let (name, has_slash) = (base_name(path), path.contains('/'));
     let extension = extension(name);
     let is_file = listed(EXTENSIONS, extension) || listed(BARE_NAMES, name);
-    let is_place =
-        has_slash && (is_code || path.ends_with(['/', '*']) || extension.starts_with(char::is_alphabetic));
-    let is_outside =
-        word.contains("://") || path.starts_with(['/', '~', '@']) || path.split('/').any(|name| name == "..");
+    let is_place = has_slash
+        && (is_code || path.ends_with(['/', '*']) || extension.starts_with(char::is_alphabetic));
+    let is_outside = word.contains("://")
+        || path.starts_with(['/', '~', '@'])
+        || path.split('/').any(|name| name == "..");
     let is_prose = listed(PRODUCTS, path)
         || (path.contains(' ') && !(has_slash && is_file))
         || path.split('/').next()?.contains(' ');
@@ -48,10 +55,19 @@ pub fn paths(text: &str) -> Vec<String> {
         let piece = piece.replace('\\', "");
         for word in piece
             .split([' ', '\t', '\r', '\n', '|', '—', ';'])
-            .flat_map(|word| if word.contains('{') { vec![word] } else { word.split(',').collect() })
+            .flat_map(|word| {
+                if word.contains('{') {
+                    vec![word]
+                } else {
+                    word.split(',').collect()
+                }
+            })
         {
             let link = word.split_once("](").map(|(text, target)| {
-                (text.trim_start_matches('['), target.trim_start_matches("../").trim_start_matches('/'))
+                (
+                    text.trim_start_matches('['),
+                    target.trim_start_matches("../").trim_start_matches('/'),
+                )
             });
             found.extend(link.map_or_else(
                 || as_path(word, false),
@@ -68,8 +84,14 @@ pub fn paths(text: &str) -> Vec<String> {
 pub fn leading_paths(line: &str) -> Vec<String> {
     let parts = [" — ", " – ", " - ", ": ", " (", " | "]
         .iter()
-        .fold(vec![line], |parts, mark| parts.iter().flat_map(|part| part.split(mark)).collect());
-    parts.into_iter().map(paths).find(|found| !found.is_empty()).unwrap_or_default()
+        .fold(vec![line], |parts, mark| {
+            parts.iter().flat_map(|part| part.split(mark)).collect()
+        });
+    parts
+        .into_iter()
+        .map(paths)
+        .find(|found| !found.is_empty())
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -92,6 +114,9 @@ mod tests {
             "docs/g.md",
         ];
         assert_eq!(paths(text), wanted);
-        assert_eq!(leading_paths("Change: `a.js`, `b.js` — as in c.js"), ["a.js", "b.js"]);
+        assert_eq!(
+            leading_paths("Change: `a.js`, `b.js` — as in c.js"),
+            ["a.js", "b.js"]
+        );
     }
 }

@@ -1,12 +1,7 @@
 //! Finds the sections of a page by the names that people give them.
 
-use crate::markdown::excludes;
-use crate::markdown::item_text;
-use crate::markdown::outline::BlockKind;
-use crate::markdown::outline::blocks;
-use crate::markdown::outline::lines_outside;
-use crate::markdown::outline::without_comments;
-use crate::markdown::plain_words;
+use crate::markdown::outline::{BlockKind, blocks, lines_outside, without_comments};
+use crate::markdown::{excludes, item_text, plain_words};
 use crate::text::without_bom;
 use std::ops::Range;
 
@@ -52,10 +47,15 @@ fn label(start: usize, line: &str) -> Option<Heading<'_>> {
     }
     let listed = item_text(line).filter(|_| !line.starts_with([' ', '\t']));
     let own = listed.unwrap_or(trimmed);
-    let bold = ["**", "__"].iter().find_map(|mark| own.strip_prefix(mark)?.split_once(mark));
-    let bold = bold.filter(|(text, rest)| rest.is_empty() || rest.starts_with(':') || text.ends_with(':'));
-    let (text, rest) =
-        bold.or_else(|| own.split_once(':').filter(|(text, _)| text.len() < 30 && !own.starts_with('>')))?;
+    let bold = ["**", "__"]
+        .iter()
+        .find_map(|mark| own.strip_prefix(mark)?.split_once(mark));
+    let bold =
+        bold.filter(|(text, rest)| rest.is_empty() || rest.starts_with(':') || text.ends_with(':'));
+    let (text, rest) = bold.or_else(|| {
+        own.split_once(':')
+            .filter(|(text, _)| text.len() < 30 && !own.starts_with('>'))
+    })?;
     Some(Heading {
         level: LABEL_LEVEL,
         text,
@@ -70,11 +70,17 @@ fn headings(page: &str) -> Vec<Heading<'_>> {
     let blocks = blocks(page);
     let mut real = Vec::new();
     for block in &blocks {
-        let BlockKind::Heading(level) = block.kind else { continue };
+        let BlockKind::Heading(level) = block.kind else {
+            continue;
+        };
         let source = page.get(block.range.clone()).unwrap_or_default();
         // A rule drawn under some lines of labels makes them a heading, which nobody means.
         if source.starts_with('#') || (source.lines().count() == 2 && !source.contains(": ")) {
-            let text = source.lines().next().unwrap_or_default().trim_start_matches('#');
+            let text = source
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches('#');
             real.push(Heading {
                 level,
                 text,
@@ -89,7 +95,10 @@ fn headings(page: &str) -> Vec<Heading<'_>> {
     let mut found = Vec::new();
     for (start, line) in lines_outside(page, &blocks) {
         match real.next_if(|heading| heading.start < start + line.len()) {
-            Some(heading) => found.push(Heading { start: heading.start.min(start), ..heading }),
+            Some(heading) => found.push(Heading {
+                start: heading.start.min(start),
+                ..heading
+            }),
             None => found.extend(label(start, line)),
         }
     }
@@ -111,20 +120,24 @@ impl Heading<'_> {
             Title::Starts(title) => rest_after(title).is_some(),
             Title::StartsUnnegated(title) => rest_after(title).is_some_and(|rest| !excludes(rest)),
             Title::Is(title) => {
-                plain_words(self.text.split('(').next().unwrap_or_default()).trim_end_matches('s') == *title
+                plain_words(self.text.split('(').next().unwrap_or_default()).trim_end_matches('s')
+                    == *title
             }
         })
     }
 
     fn is_ended_by(&self, next: &Self) -> bool {
-        next.level <= self.level && (!next.is_plain || (self.is_plain && next.is_listed == self.is_listed))
+        next.level <= self.level
+            && (!next.is_plain || (self.is_plain && next.is_listed == self.is_listed))
     }
 }
 
 /// The whole and the body of each section with one of these titles.
 fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
     let all = headings(page);
-    let has_heading = all.iter().any(|heading| heading.level < LABEL_LEVEL && heading.is_one_of(titles));
+    let has_heading = all
+        .iter()
+        .any(|heading| heading.level < LABEL_LEVEL && heading.is_one_of(titles));
     // In a page of sections, the first heading is the page's own title.
     let has_page_title = all.iter().filter(|heading| heading.level == 1).count() == 1
         && all.iter().any(|heading| heading.level > 1);
@@ -132,7 +145,9 @@ fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
     for (index, heading) in all.iter().enumerate() {
         let is_outranked = (has_heading && heading.level == LABEL_LEVEL)
             || (has_page_title && index == 0 && heading.level == 1);
-        let is_nested = found.last().is_some_and(|(whole, _)| heading.start < whole.end);
+        let is_nested = found
+            .last()
+            .is_some_and(|(whole, _)| heading.start < whole.end);
         if is_outranked || is_nested || !heading.is_one_of(titles) {
             continue;
         }
@@ -148,7 +163,10 @@ fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
 
 /// The text of the sections with one of these titles, without comments.
 pub fn section(page: &str, titles: &[Title]) -> String {
-    let bodies: Vec<_> = ranges(page, titles).into_iter().filter_map(|(_, body)| page.get(body)).collect();
+    let bodies: Vec<_> = ranges(page, titles)
+        .into_iter()
+        .filter_map(|(_, body)| page.get(body))
+        .collect();
     without_comments(&bodies.join("\n")).trim().to_owned()
 }
 
@@ -162,12 +180,16 @@ pub fn without_sections(page: &str, titles: &[Title]) -> String {
 
 /// The page's first heading.
 pub fn page_title(page: &str) -> Option<&str> {
-    headings(page).first().filter(|heading| heading.level < LABEL_LEVEL).map(|heading| heading.text.trim())
+    headings(page)
+        .first()
+        .filter(|heading| heading.level < LABEL_LEVEL)
+        .map(|heading| heading.text.trim())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Title::Starts, *};
+    use super::Title::Starts;
+    use super::*;
 
     #[test]
     fn a_section_is_found_under_any_usual_heading() {
@@ -179,9 +201,16 @@ mod tests {
             "- **Success criteria**: It adds.\n- **Other**: No.",
             "Success criteria:\nIt adds. <!-- a hint -->\nOther: No.",
         ] {
-            assert_eq!(section(text, &[Starts("goal"), Starts("success criteria")]), "It adds.", "{text}");
+            assert_eq!(
+                section(text, &[Starts("goal"), Starts("success criteria")]),
+                "It adds.",
+                "{text}"
+            );
         }
-        assert_eq!(section("Steps:\n- a: b\nRisks: c", &[Starts("step")]), "- a: b");
+        assert_eq!(
+            section("Steps:\n- a: b\nRisks: c", &[Starts("step")]),
+            "- a: b"
+        );
         for text in [
             "```\n## Goal\nx\n```",
             "> ## Goal\n> x",

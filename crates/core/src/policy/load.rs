@@ -1,27 +1,11 @@
 //! From text to a checked [`Policy`], with errors that say where and what to do.
 
 use crate::client::Clients;
-use crate::policy::Agent;
-use crate::policy::Boundary;
-use crate::policy::Commands;
-use crate::policy::Examples;
-use crate::policy::List;
-use crate::policy::ListEntry;
-use crate::policy::MAIN;
-use crate::policy::Names;
-use crate::policy::PATH;
-use crate::policy::Patterns;
-use crate::policy::Pipeline;
-use crate::policy::Policy;
-use crate::policy::ProjectCommands;
-use crate::policy::Protect;
-use crate::policy::Rule;
-use crate::policy::RunSettings;
-use crate::policy::Switch;
-use crate::policy::Tests;
-use crate::policy::agent_key;
 use crate::policy::pattern::Pattern;
-use crate::policy::raw;
+use crate::policy::{
+    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, PATH, Patterns, Pipeline,
+    Policy, ProjectCommands, Protect, Rule, RunSettings, Switch, Tests, agent_key, raw,
+};
 use crate::text;
 use checkrein_shell as shell;
 use checkrein_shell::text::printable;
@@ -46,8 +30,15 @@ impl PolicyError {
     pub fn located(&self) -> String {
         let (line, column) = text::position(&self.source, self.span.start);
         let mut located = format!("{PATH}:{line}:{column}: {}", self.message);
-        let shown: String =
-            self.source.lines().nth(line - 1).unwrap_or_default().trim().chars().take(160).collect();
+        let shown: String = self
+            .source
+            .lines()
+            .nth(line - 1)
+            .unwrap_or_default()
+            .trim()
+            .chars()
+            .take(160)
+            .collect();
         if !shown.is_empty() {
             located.push_str(&format!("\n  {line} | {}", printable(&shown)));
         }
@@ -57,7 +48,11 @@ impl PolicyError {
 
 type Checked<T> = Result<T, PolicyError>;
 
-fn problem<T>(span: Range<usize>, message: impl Into<String>, help: impl Into<String>) -> Checked<T> {
+fn problem<T>(
+    span: Range<usize>,
+    message: impl Into<String>,
+    help: impl Into<String>,
+) -> Checked<T> {
     Err(PolicyError {
         needs_newer: false,
         message: message.into(),
@@ -70,7 +65,10 @@ fn problem<T>(span: Range<usize>, message: impl Into<String>, help: impl Into<St
 impl Policy {
     pub fn parse(source: &str, clients: Clients) -> Checked<Self> {
         let source = text::without_bom(source);
-        check(source, clients).map_err(|error| PolicyError { source: source.to_owned(), ..error })
+        check(source, clients).map_err(|error| PolicyError {
+            source: source.to_owned(),
+            ..error
+        })
     }
 
     #[cfg(test)]
@@ -93,27 +91,50 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         struct Least {
             min_version: Spanned<String>,
         }
-        toml::from_str::<Least>(source).map_or(Ok(()), |least| require_version(&least.min_version))?;
+        toml::from_str::<Least>(source)
+            .map_or(Ok(()), |least| require_version(&least.min_version))?;
         explain(&error, source)
     })?;
     raw.min_version.as_ref().map_or(Ok(()), require_version)?;
     if *raw.version.get_ref() != VERSION {
-        let message =
-            format!("this checkrein reads version {VERSION} of the policy, not {}", raw.version.get_ref());
-        return problem(raw.version.span(), message, "upgrade checkrein, or write `version = 1`");
+        let message = format!(
+            "this checkrein reads version {VERSION} of the policy, not {}",
+            raw.version.get_ref()
+        );
+        return problem(
+            raw.version.span(),
+            message,
+            "upgrade checkrein, or write `version = 1`",
+        );
     }
-    let mut rules = raw.rules.into_iter().map(|(name, raw)| rule(name, raw)).collect::<Checked<Vec<_>>>()?;
+    let mut rules = raw
+        .rules
+        .into_iter()
+        .map(|(name, raw)| rule(name, raw))
+        .collect::<Checked<Vec<_>>>()?;
     rules.sort_by_key(|rule| rule.span.start);
-    let mut agents =
-        raw.agents.into_iter().map(|(name, raw)| agent(&name, raw)).collect::<Checked<Vec<_>>>()?;
+    let mut agents = raw
+        .agents
+        .into_iter()
+        .map(|(name, raw)| agent(&name, raw))
+        .collect::<Checked<Vec<_>>>()?;
     agents.sort_by_key(|agent| agent.span.start);
     let mut seen = std::collections::BTreeSet::new();
     if let Some(twin) = agents.iter().find(|agent| !seen.insert(&agent.name)) {
-        let help = "letter case and the prefix `checkrein:` are ignored in agents' names; merge the two";
-        return problem(twin.span.clone(), format!("agent `{}` has two entries", twin.name), help);
+        let help =
+            "letter case and the prefix `checkrein:` are ignored in agents' names; merge the two";
+        return problem(
+            twin.span.clone(),
+            format!("agent `{}` has two entries", twin.name),
+            help,
+        );
     }
-    let tests =
-        raw.tests.into_iter().map(|tests| Ok(Tests { files: patterns(tests.files)?, run: tests.run }));
+    let tests = raw.tests.into_iter().map(|tests| {
+        Ok(Tests {
+            files: patterns(tests.files)?,
+            run: tests.run,
+        })
+    });
     let examples = raw.examples.into_iter().map(|examples| Examples {
         agent: examples.agent.unwrap_or_else(|| MAIN.into()),
         allow: names(examples.allow),
@@ -167,10 +188,16 @@ fn require_version(least: &Spanned<String>) -> Checked<()> {
         ),
         wanted if wanted > numbers(own) => problem(
             least.span(),
-            format!("this project needs checkrein {} or later, and this is {own}", least.get_ref()),
+            format!(
+                "this project needs checkrein {} or later, and this is {own}",
+                least.get_ref()
+            ),
             format!("upgrade it. {}", crate::text::INSTALL_HINT),
         )
-        .map_err(|error| PolicyError { needs_newer: true, ..error }),
+        .map_err(|error| PolicyError {
+            needs_newer: true,
+            ..error
+        }),
         _ => Ok(()),
     }
 }
@@ -186,51 +213,97 @@ fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
         None => format!("use one of: {}", known.join(", ")),
     };
     if source.lines().any(|line| line.starts_with("<<<<<<< ")) {
-        problem(span, "the file holds an unresolved merge conflict", "resolve the conflict")
+        problem(
+            span,
+            "the file holds an unresolved merge conflict",
+            "resolve the conflict",
+        )
     } else if message.starts_with("unknown field") {
         problem(span, format!("unknown key `{subject}`"), suggestion())
     } else if message.starts_with("unknown variant") {
         problem(span, format!("unknown value `{subject}`"), suggestion())
     } else if message == "missing field `version`" {
-        problem(0..0, "the key `version` is missing", "start the file with `version = 1`")
+        problem(
+            0..0,
+            "the key `version` is missing",
+            "start the file with `version = 1`",
+        )
     } else if message.starts_with("missing field") {
-        problem(span, format!("the key `{subject}` is missing"), format!("add `{subject} = …` to this table"))
+        problem(
+            span,
+            format!("the key `{subject}` is missing"),
+            format!("add `{subject} = …` to this table"),
+        )
     } else if message.ends_with("expected u32") || message.ends_with("expected a boolean") {
-        problem(span, message.replace("u32", "a whole number"), "numbers, `true` and `false` take no quotes")
+        problem(
+            span,
+            message.replace("u32", "a whole number"),
+            "numbers, `true` and `false` take no quotes",
+        )
     } else if message.starts_with("invalid type") {
         let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double brackets: `[[tests]]`";
         problem(span, message.replace("struct ", "the table "), help)
     } else if message.starts_with("duplicate") {
         problem(span, message, "merge the two")
     } else {
-        problem(span, message.trim(), "this is not valid TOML; text goes in straight double quotes")
+        problem(
+            span,
+            message.trim(),
+            "this is not valid TOML; text goes in straight double quotes",
+        )
     }
 }
 
-fn list<T>(raw: raw::List, kind: &str, parse: impl Fn(&str) -> Result<T, String>) -> Checked<List<T>> {
+fn list<T>(
+    raw: raw::List,
+    kind: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Checked<List<T>> {
     let entry = |item: Spanned<String>| match parse(item.get_ref()) {
-        Ok(value) => Ok(ListEntry { span: item.span(), text: trimmed(item), value }),
-        Err(reason) => problem(item.span(), format!("`{}` is not a valid {kind}", item.get_ref()), reason),
+        Ok(value) => Ok(ListEntry {
+            span: item.span(),
+            text: trimmed(item),
+            value,
+        }),
+        Err(reason) => problem(
+            item.span(),
+            format!("`{}` is not a valid {kind}", item.get_ref()),
+            reason,
+        ),
     };
-    Ok(List { at: raw.at, entries: raw.items.into_iter().map(entry).collect::<Checked<_>>()? })
+    Ok(List {
+        at: raw.at,
+        entries: raw.items.into_iter().map(entry).collect::<Checked<_>>()?,
+    })
 }
 
 fn trimmed(item: Spanned<String>) -> String {
     let text = item.into_inner();
-    if text.trim().len() == text.len() { text } else { text.trim().to_owned() }
+    if text.trim().len() == text.len() {
+        text
+    } else {
+        text.trim().to_owned()
+    }
 }
 
 fn names(raw: raw::List) -> Names {
-    let entries =
-        raw.items.into_iter().map(|item| ListEntry { span: item.span(), text: trimmed(item), value: () });
-    List { at: raw.at, entries: entries.collect() }
+    let entries = raw.items.into_iter().map(|item| ListEntry {
+        span: item.span(),
+        text: trimmed(item),
+        value: (),
+    });
+    List {
+        at: raw.at,
+        entries: entries.collect(),
+    }
 }
 
 fn tools(raw: raw::List) -> Checked<Names> {
     list(raw, "tool name", |tool| match tool.contains(['(', ',']) {
-        true => {
-            Err("name one whole tool in each string; limit commands with `run` and files with `write`".into())
-        }
+        true => Err(
+            "name one whole tool in each string; limit commands with `run` and files with `write`"
+                .into(),
+        ),
         false => Ok(()),
     })
 }
@@ -280,13 +353,25 @@ fn protect(raw: raw::Protect) -> Protect {
             raw.remote,
             "delete an unmerged remote branch, a repository or a release, or bypass a review",
         ),
-        data: switch("data", raw.data, "destroy a database, infrastructure, a volume or a disk"),
-        secrets: switch("secrets", raw.secrets, "read the user's credentials, or print a token"),
+        data: switch(
+            "data",
+            raw.data,
+            "destroy a database, infrastructure, a volume or a disk",
+        ),
+        secrets: switch(
+            "secrets",
+            raw.secrets,
+            "read the user's credentials, or print a token",
+        ),
     }
 }
 
 fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
-    if let Some(branch) = raw.branch.as_ref().filter(|branch| !branch.get_ref().contains("{ticket}")) {
+    if let Some(branch) = raw
+        .branch
+        .as_ref()
+        .filter(|branch| !branch.get_ref().contains("{ticket}"))
+    {
         return problem(
             branch.span(),
             "`branch` does not hold `{ticket}`",
@@ -294,17 +379,30 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         );
     }
     let agents = |list: Option<raw::List>, usual: &[&str]| match list {
-        Some(list) => list.items.iter().map(|name| agent_key(name.get_ref())).collect(),
+        Some(list) => list
+            .items
+            .iter()
+            .map(|name| agent_key(name.get_ref()))
+            .collect(),
         None => usual.iter().map(|name| (*name).to_owned()).collect(),
     };
     let signer = |line: &str| {
-        let has_key = line.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"));
-        (has_key && !line.trim().contains('\n')).then_some(()).ok_or_else(|| {
-            "write a name, then the public key: \"lead@example.com ssh-ed25519 AAAA…\"".to_owned()
-        })
+        let has_key = line
+            .split_whitespace()
+            .skip(1)
+            .any(|word| word.starts_with("AAAA"));
+        (has_key && !line.trim().contains('\n'))
+            .then_some(())
+            .ok_or_else(|| {
+                "write a name, then the public key: \"lead@example.com ssh-ed25519 AAAA…\""
+                    .to_owned()
+            })
     };
     Ok(Pipeline {
-        required: raw.required.filter(|required| *required.get_ref()).map(|required| required.span().start),
+        required: raw
+            .required
+            .filter(|required| *required.get_ref())
+            .map(|required| required.span().start),
         signers: list(raw.signers, "signer", signer)?,
         branch: raw.branch.map_or("{ticket}".into(), Spanned::into_inner),
         reviewers: agents(raw.reviewers, &["code-reviewer", "security-auditor"]),
@@ -323,7 +421,9 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
 
 fn run(raw: raw::Run) -> Checked<RunSettings> {
     let sandbox = match raw.sandbox {
-        None => ["srt", "--settings", "{settings}", "--"].map(str::to_owned).into(),
+        None => ["srt", "--settings", "{settings}", "--"]
+            .map(str::to_owned)
+            .into(),
         Some(text) => match shell::plain_words(text.get_ref().trim()) {
             Some(words) => words,
             None => {
@@ -351,7 +451,9 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
     let name = name.into_inner();
     if name.is_empty()
         || name.starts_with('-')
-        || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        || !name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
     {
         return problem(
             span,
@@ -359,7 +461,11 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             "use letters, digits, `-` and `_`: the name goes into commands",
         );
     }
-    let (when, with, require) = (patterns(raw.when)?, patterns(raw.with)?, patterns(raw.require)?);
+    let (when, with, require) = (
+        patterns(raw.when)?,
+        patterns(raw.with)?,
+        patterns(raw.require)?,
+    );
     for (key, list) in [("when", &when), ("require", &require)] {
         if list.included().next().is_none() {
             return problem(
@@ -370,14 +476,28 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
         }
     }
     for entry in &require.entries {
-        for capture in entry.value.globs.iter().flat_map(|glob| glob.capture_names()) {
-            if let Some(lacking) = when.included().find(|trigger| !trigger.value.always_binds(capture)) {
+        for capture in entry
+            .value
+            .globs
+            .iter()
+            .flat_map(|glob| glob.capture_names())
+        {
+            if let Some(lacking) = when
+                .included()
+                .find(|trigger| !trigger.value.always_binds(capture))
+            {
                 let help = match text::nearest(
                     capture,
-                    lacking.value.globs.iter().flat_map(|glob| glob.capture_names()),
+                    lacking
+                        .value
+                        .globs
+                        .iter()
+                        .flat_map(|glob| glob.capture_names()),
                 ) {
                     Some(near) => format!("did you mean `<{near}>`?"),
-                    None => format!("put `<{capture}>` in every pattern of `when`, or split the rule in two"),
+                    None => format!(
+                        "put `<{capture}>` in every pattern of `when`, or split the rule in two"
+                    ),
                 };
                 return problem(
                     entry.span.clone(),
@@ -403,7 +523,12 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
 fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
     let (key, span) = (agent_key(name.get_ref()), name.span());
     let grant = |list: Option<raw::List>| {
-        list.or_else(|| (key != MAIN).then(|| raw::List { at: span.start, items: Vec::new() }))
+        list.or_else(|| {
+            (key != MAIN).then(|| raw::List {
+                at: span.start,
+                items: Vec::new(),
+            })
+        })
     };
     let mut spawn = grant(raw.spawn).map(names);
     for entry in spawn.iter_mut().flat_map(|spawn| &mut spawn.entries) {
@@ -428,43 +553,75 @@ mod tests {
     #[test]
     fn errors_give_the_line_and_a_suggestion() {
         for (body, place, help) in [
-            ("[never]\nwirte = 'a'", ":3:1: unknown key `wirte`", "did you mean `write`?"),
-            ("[agent.x]", ":2:2: unknown key `agent`", "did you mean `agents`?"),
+            (
+                "[never]\nwirte = 'a'",
+                ":3:1: unknown key `wirte`",
+                "did you mean `write`?",
+            ),
+            (
+                "[agent.x]",
+                ":2:2: unknown key `agent`",
+                "did you mean `agents`?",
+            ),
             (
                 "[rules.a]\nwhen='a'\nrequire='b'\nlevel='Warn'",
                 ":5:7: unknown value `Warn`",
                 "did you mean `warn`?",
             ),
-            ("[rules.a]\nwhen='a'", "the key `require` is missing", "add `require"),
+            (
+                "[rules.a]\nwhen='a'",
+                "the key `require` is missing",
+                "add `require",
+            ),
             (
                 "[rules.a]\nwhen='<domain>/*'\nrequire='<domian>.md'",
                 ":4:9: `<domian>` is not captured",
                 "`<domain>`?",
             ),
-            ("[never]\nwrite = ['a',\n 'b/{c']", ":4:2: `b/{c` is not a valid pattern", "never closed"),
+            (
+                "[never]\nwrite = ['a',\n 'b/{c']",
+                ":4:2: `b/{c` is not a valid pattern",
+                "never closed",
+            ),
             ("[never]\nrun = 'curl | sh'", ":3:7:", "one program"),
             ("[agents.a]\nrun = '@inspct'", ":3:7:", "`@inspect`"),
             ("[agents.a]\ntools = 'Bash(git diff *)'", ":3:9:", "`run`"),
-            ("[agents.a]\n[agents.A]", ":3:9: agent `a` has two entries", "merge"),
-            ("[never]\nwrite = 3", ":3:9: invalid type", "lists are written"),
+            (
+                "[agents.a]\n[agents.A]",
+                ":3:9: agent `a` has two entries",
+                "merge",
+            ),
+            (
+                "[never]\nwrite = 3",
+                ":3:9: invalid type",
+                "lists are written",
+            ),
         ] {
             let error = Policy::for_test(&format!("version = 1\n{body}")).unwrap_err();
             let error = format!("{}\n  help: {}", error.located(), error.help);
-            assert!(error.starts_with(PATH) && error.contains(place) && error.contains(help), "{error}");
+            assert!(
+                error.starts_with(PATH) && error.contains(place) && error.contains(help),
+                "{error}"
+            );
         }
     }
 
     #[test]
     fn a_bom_crlf_and_lone_strings_change_nothing() {
-        let policy = Policy::for_test("\u{feff}version = 1\r\n[never]\r\nwrite = ' a.md '\r\n").unwrap();
+        let policy =
+            Policy::for_test("\u{feff}version = 1\r\n[never]\r\nwrite = ' a.md '\r\n").unwrap();
         assert_eq!(policy.never.write.texts(), ["a.md"]);
         assert_eq!(policy.line(policy.never.write.at), 3);
     }
 
     #[test]
     fn an_omitted_key_grants_main_everything_and_others_only_reading() {
-        let policy = Policy::for_test("version = 1\n[agents.main]\n[agents.\"checkrein:Writer\"]").unwrap();
-        let (main, writer) = (policy.entry_for("main").unwrap(), policy.entry_for("WRITER").unwrap());
+        let policy =
+            Policy::for_test("version = 1\n[agents.main]\n[agents.\"checkrein:Writer\"]").unwrap();
+        let (main, writer) = (
+            policy.entry_for("main").unwrap(),
+            policy.entry_for("WRITER").unwrap(),
+        );
         assert!(main.write.is_none() && writer.read.is_none());
         assert!(writer.write.as_ref().unwrap().is_empty());
         assert_eq!(policy.entry_for("other:writer").unwrap().name, "main");

@@ -1,25 +1,10 @@
 //! Every way in which one policy allows more than another.
 
-use crate::policy::Agent;
-use crate::policy::Boundary;
-use crate::policy::Commands;
-use crate::policy::List;
-use crate::policy::ListEntry;
-use crate::policy::MAIN;
-use crate::policy::Mode;
-use crate::policy::Names;
-use crate::policy::Patterns;
-use crate::policy::Pipeline;
-use crate::policy::Policy;
-use crate::policy::ProjectCommands;
-use crate::policy::Rule;
-use crate::policy::RunSettings;
-use crate::policy::Tests;
-use crate::policy::Tracker;
-use crate::policy::pattern::Anchor;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::Glob;
-use crate::policy::pattern::Pattern;
+use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
+use crate::policy::{
+    Agent, Boundary, Commands, List, ListEntry, MAIN, Mode, Names, Patterns, Pipeline, Policy,
+    ProjectCommands, Rule, RunSettings, Tests, Tracker,
+};
 use checkrein_shell::Invocation;
 use checkrein_shell::wildcard::Case;
 use std::collections::BTreeSet;
@@ -49,12 +34,19 @@ pub fn covers_all(patterns: &Patterns, pattern: &Pattern, case: Case) -> bool {
     pattern.globs.iter().all(|glob| {
         let reaches_outside = glob.is_everything() && glob.anchor == Anchor::Anywhere;
         (!reaches_outside || patterns.included_globs().any(Glob::is_everything))
-            && glob.samples().iter().all(|sample| covers_sample(patterns, glob, sample, case))
+            && glob
+                .samples()
+                .iter()
+                .all(|sample| covers_sample(patterns, glob, sample, case))
     })
 }
 
 /// The entries, of either list, that name a path which `wider` covers and `narrower` does not.
-fn gained<'a>(narrower: &'a Patterns, wider: &'a Patterns, case: Case) -> Vec<&'a ListEntry<Pattern>> {
+fn gained<'a>(
+    narrower: &'a Patterns,
+    wider: &'a Patterns,
+    case: Case,
+) -> Vec<&'a ListEntry<Pattern>> {
     let differs = |entry: &&ListEntry<Pattern>| {
         let is_gained = |glob: &Glob, sample: &String| {
             covers_sample(wider, glob, sample, case) && !covers_sample(narrower, glob, sample, case)
@@ -75,7 +67,11 @@ fn gained<'a>(narrower: &'a Patterns, wider: &'a Patterns, case: Case) -> Vec<&'
 }
 
 fn gained_names<'a>(narrower: &Names, wider: &'a Names) -> Vec<&'a ListEntry> {
-    wider.entries.iter().filter(|entry| narrower.find_tool(&entry.text, Case::Exact).is_none()).collect()
+    wider
+        .entries
+        .iter()
+        .filter(|entry| narrower.find_tool(&entry.text, Case::Exact).is_none())
+        .collect()
 }
 
 fn gained_commands<'a>(
@@ -85,21 +81,38 @@ fn gained_commands<'a>(
 ) -> Vec<&'a ListEntry<Vec<String>>> {
     let is_covered = |entry: &ListEntry<Vec<String>>| {
         narrower.has(&entry.text)
-            || Invocation::of_entry(&entry.value)
-                .is_some_and(|sample| narrower.entries.iter().any(|old| covers(&sample, &old.value)))
+            || Invocation::of_entry(&entry.value).is_some_and(|sample| {
+                narrower
+                    .entries
+                    .iter()
+                    .any(|old| covers(&sample, &old.value))
+            })
     };
-    wider.entries.iter().filter(|entry| !is_covered(entry)).collect()
+    wider
+        .entries
+        .iter()
+        .filter(|entry| !is_covered(entry))
+        .collect()
 }
 
 struct Found(Vec<Loosening>);
 
 impl Found {
     fn add(&mut self, span: &Range<usize>, what: String) {
-        self.0.push(Loosening { what, span: span.clone() });
+        self.0.push(Loosening {
+            what,
+            span: span.clone(),
+        });
     }
 
     /// `stricter` is the table that may have taken an entry over.
-    fn boundary(&mut self, table: &str, old: &Boundary, new: &Boundary, stricter: Option<&Boundary>) {
+    fn boundary(
+        &mut self,
+        table: &str,
+        old: &Boundary,
+        new: &Boundary,
+        stricter: Option<&Boundary>,
+    ) {
         let mut lost = |key: &str, at: usize, text: &str| {
             let change = text.strip_prefix('!').map_or_else(
                 || format!("no longer covers `{text}`"),
@@ -108,12 +121,19 @@ impl Found {
             self.add(&(at..at), format!("[{table}] {key} {change}"));
         };
         for (key, old, new, moved) in [
-            ("write", &old.write, &new.write, stricter.map(|it| &it.write)),
+            (
+                "write",
+                &old.write,
+                &new.write,
+                stricter.map(|it| &it.write),
+            ),
             ("read", &old.read, &new.read, stricter.map(|it| &it.read)),
         ] {
             let entries = gained(new, old, Case::Ignored).into_iter();
             entries
-                .filter(|entry| !moved.is_some_and(|moved| covers_all(moved, &entry.value, Case::Ignored)))
+                .filter(|entry| {
+                    !moved.is_some_and(|moved| covers_all(moved, &entry.value, Case::Ignored))
+                })
                 .for_each(|entry| lost(key, new.at, &entry.text));
         }
         let commands = gained_commands(&new.run, &old.run, Invocation::is_bounded_by).into_iter();
@@ -140,9 +160,10 @@ impl Found {
             (Some(old), Some(new)) => {
                 for entry in gain(old, new) {
                     match entry.text.strip_prefix('!') {
-                        Some(rest) => {
-                            self.add(&(new.at..new.at), format!("{subject} no longer leaves out `{rest}`"))
-                        }
+                        Some(rest) => self.add(
+                            &(new.at..new.at),
+                            format!("{subject} no longer leaves out `{rest}`"),
+                        ),
                         None => self.add(&entry.span, format!("{subject} gains `{}`", entry.text)),
                     }
                 }
@@ -153,25 +174,70 @@ impl Found {
     fn agent(&mut self, name: &str, older: &Policy, newer: &Policy) {
         let unlimited = Agent::unlimited();
         let old = older.entry_for(name).unwrap_or(&unlimited);
-        let Agent { span, tools, read, write, run, spawn, retries: _, name: _ } =
-            newer.entry_for(name).unwrap_or(&unlimited);
+        let Agent {
+            span,
+            tools,
+            read,
+            write,
+            run,
+            spawn,
+            retries: _,
+            name: _,
+        } = newer.entry_for(name).unwrap_or(&unlimited);
         let subject = |key: &str| format!("[agents.{name}] {key}");
         let paths = |old, new| gained(old, new, Case::Exact);
         let commands = |old, new| gained_commands(old, new, Invocation::is_granted_by);
-        self.grant(&subject("tools"), span, old.tools.as_ref(), tools.as_ref(), gained_names);
-        self.grant(&subject("read"), span, old.read.as_ref(), read.as_ref(), paths);
-        self.grant(&subject("write"), span, old.write.as_ref(), write.as_ref(), paths);
-        self.grant(&subject("spawn"), span, old.spawn.as_ref(), spawn.as_ref(), gained_names);
-        self.grant(&subject("run"), span, old.run.as_ref(), run.as_ref(), commands);
+        self.grant(
+            &subject("tools"),
+            span,
+            old.tools.as_ref(),
+            tools.as_ref(),
+            gained_names,
+        );
+        self.grant(
+            &subject("read"),
+            span,
+            old.read.as_ref(),
+            read.as_ref(),
+            paths,
+        );
+        self.grant(
+            &subject("write"),
+            span,
+            old.write.as_ref(),
+            write.as_ref(),
+            paths,
+        );
+        self.grant(
+            &subject("spawn"),
+            span,
+            old.spawn.as_ref(),
+            spawn.as_ref(),
+            gained_names,
+        );
+        self.grant(
+            &subject("run"),
+            span,
+            old.run.as_ref(),
+            run.as_ref(),
+            commands,
+        );
         if newer.retries(name) > older.retries(name) {
-            self.add(span, format!("{} rises to {}", subject("retries"), newer.retries(name)));
+            self.add(
+                span,
+                format!("{} rises to {}", subject("retries"), newer.retries(name)),
+            );
         }
     }
 
     /// Reports each change that holds, at the table that its text starts with.
     fn changes(&mut self, newer: &Policy, changes: &[(bool, &str)]) {
         for (_, what) in changes.iter().filter(|(is_looser, _)| *is_looser) {
-            let at = what.split(' ').next().and_then(|table| newer.source.find(table)).unwrap_or(0);
+            let at = what
+                .split(' ')
+                .next()
+                .and_then(|table| newer.source.find(table))
+                .unwrap_or(0);
             self.add(&(at..at), (*what).into());
         }
     }
@@ -204,7 +270,10 @@ impl Found {
             (old, new) => old.is_some() != new.is_some(),
         };
         let changes = [
-            (old.required.is_some() && required.is_none(), "[pipeline] no longer requires a ticket"),
+            (
+                old.required.is_some() && required.is_none(),
+                "[pipeline] no longer requires a ticket",
+            ),
             (
                 !old.signers.is_empty()
                     && (signers.is_empty() || !gained_names(&old.signers, signers).is_empty()),
@@ -216,19 +285,33 @@ impl Found {
                     || loses(&old.test_reviewers, test_reviewers),
                 "[pipeline] loses a reviewer",
             ),
-            (has_less_ui, "[pipeline] may send fewer files to ui-reviewer"),
+            (
+                has_less_ui,
+                "[pipeline] may send fewer files to ui-reviewer",
+            ),
             (
                 old.reviews != *reviews && *reviews == crate::policy::Reviews::Inline,
                 "[pipeline] now takes inline reviews",
             ),
-            (*plan_lines > old.plan_lines, "[pipeline] takes longer plans"),
+            (
+                *plan_lines > old.plan_lines,
+                "[pipeline] takes longer plans",
+            ),
         ];
         self.changes(newer, &changes);
         self.more_names("[pipeline] tools", &old.tools, tools);
     }
 
     fn run(&mut self, old: &RunSettings, newer: &Policy) {
-        let RunSettings { agent, sandbox, setup, hosts, env, read, timeout: _ } = &newer.run;
+        let RunSettings {
+            agent,
+            sandbox,
+            setup,
+            hosts,
+            env,
+            read,
+            timeout: _,
+        } = &newer.run;
         let changes = [
             (old.agent != *agent, "[run] starts another agent"),
             (old.sandbox != *sandbox, "[run] has another sandbox"),
@@ -242,26 +325,51 @@ impl Found {
 
     /// No command can be compared with another, so one that is changed or dropped may check less.
     fn commands(&mut self, old: &ProjectCommands, new: &ProjectCommands) {
-        let ProjectCommands { lint, test, build: _ } = new;
+        let ProjectCommands {
+            lint,
+            test,
+            build: _,
+        } = new;
         for (key, old, new) in [("lint", &old.lint, lint), ("test", &old.test, test)] {
             for command in old.texts().into_iter().filter(|command| !new.has(command)) {
-                self.add(&(new.at..new.at), format!("[commands] {key} no longer runs `{command}`"));
+                self.add(
+                    &(new.at..new.at),
+                    format!("[commands] {key} no longer runs `{command}`"),
+                );
             }
         }
     }
 
     fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
-        let Some(new) = new else { return self.add(&(0..0), format!("the rule `{}` is gone", old.name)) };
-        let Rule { name, span, when, with, require, per, level, waive, message: _ } = new;
-        let applies_less =
-            !with.is_empty() && (old.with.is_empty() || !gained(with, &old.with, Case::Exact).is_empty());
+        let Some(new) = new else {
+            return self.add(&(0..0), format!("the rule `{}` is gone", old.name));
+        };
+        let Rule {
+            name,
+            span,
+            when,
+            with,
+            require,
+            per,
+            level,
+            waive,
+            message: _,
+        } = new;
+        let applies_less = !with.is_empty()
+            && (old.with.is_empty() || !gained(with, &old.with, Case::Exact).is_empty());
         let changes = [
             (*level < old.level, "now only warns"),
             (*waive < old.waive, "is easier to waive"),
             (*per < old.per, "is now met by any commit of the branch"),
-            (!gained(when, &old.when, Case::Exact).is_empty(), "is set off by fewer files"),
+            (
+                !gained(when, &old.when, Case::Exact).is_empty(),
+                "is set off by fewer files",
+            ),
             (applies_less, "applies less often"),
-            (!gained(&old.require, require, Case::Exact).is_empty(), "is met by more files"),
+            (
+                !gained(&old.require, require, Case::Exact).is_empty(),
+                "is met by more files",
+            ),
         ];
         for (_, how) in changes.iter().filter(|(is_looser, _)| *is_looser) {
             self.add(span, format!("the rule `{name}` {how}"));
@@ -287,7 +395,14 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         agents,
         pipeline: _,
         run: _,
-        tracker: Tracker { jira, api, edition: _, acceptance: _, github },
+        tracker:
+            Tracker {
+                jira,
+                api,
+                edition: _,
+                acceptance: _,
+                github,
+            },
         knowledge,
         wrappers,
         // These describe and test the policy, and allow nothing.
@@ -297,14 +412,23 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     let mut found = Found(Vec::new());
     if (old.mode, *mode) == (Mode::Enforce, Mode::Observe) {
         let at = source.find("observe").unwrap_or(0);
-        found.add(&(at..at), "the mode is now `observe`, so the team's rules refuse nothing".into());
+        found.add(
+            &(at..at),
+            "the mode is now `observe`, so the team's rules refuse nothing".into(),
+        );
     }
     found.boundary("never", &old.never, never, None);
     found.boundary("ask", &old.ask, ask, Some(never));
     for (before, after) in old.protect.all().into_iter().zip(protect.all()) {
         if before.is_on && !after.is_on {
             let at = after.at.unwrap_or(0);
-            found.add(&(at..at), format!("[protect] {} is off, so agents may {}", after.key, after.action));
+            found.add(
+                &(at..at),
+                format!(
+                    "[protect] {} is off, so agents may {}",
+                    after.key, after.action
+                ),
+            );
         }
     }
     for rule in &old.rules {
@@ -314,11 +438,17 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     found.pipeline(&old.pipeline, new);
     found.run(&old.run, new);
     let spelt = |tests: &[Tests]| -> Vec<_> {
-        tests.iter().map(|Tests { files, run }| (files.texts().join(" "), run.clone())).collect()
+        tests
+            .iter()
+            .map(|Tests { files, run }| (files.texts().join(" "), run.clone()))
+            .collect()
     };
     let changes = [
         (old.base != *base, "base names another branch"),
-        (spelt(&old.tests) != spelt(tests), "[[tests]] runs test files in another way"),
+        (
+            spelt(&old.tests) != spelt(tests),
+            "[[tests]] runs test files in another way",
+        ),
         (
             !gained(&old.knowledge, knowledge, Case::Exact).is_empty(),
             "[knowledge] takes more files out of review",
@@ -327,11 +457,19 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
             old.tracker.jira.is_some() && (&old.tracker.jira, &old.tracker.api) != (jira, api),
             "[tracker] sends tokens to another address",
         ),
-        (old.tracker.github != *github, "[tracker] names another repository"),
+        (
+            old.tracker.github != *github,
+            "[tracker] names another repository",
+        ),
     ];
     found.changes(new, &changes);
-    let names: BTreeSet<_> =
-        old.agents.iter().chain(agents).map(|agent| agent.name.as_str()).chain([MAIN]).collect();
+    let names: BTreeSet<_> = old
+        .agents
+        .iter()
+        .chain(agents)
+        .map(|agent| agent.name.as_str())
+        .chain([MAIN])
+        .collect();
     for name in names {
         found.agent(name, old, new);
     }
@@ -347,13 +485,20 @@ mod tests {
 
     fn loosenings(old: &str, new: &str) -> Vec<String> {
         let parse = |body: &str| Policy::for_test(&format!("version = 1\n{body}")).unwrap();
-        between(&parse(old), &parse(new)).into_iter().map(|loosening| loosening.what).collect()
+        between(&parse(old), &parse(new))
+            .into_iter()
+            .map(|loosening| loosening.what)
+            .collect()
     }
 
     #[test]
     fn only_what_allows_more_is_reported() {
         for (old, new, expected) in [
-            ("[agents.a]\nwrite='docs/**'", "[agents.a]\nwrite='docs/api/*.md'", vec![]),
+            (
+                "[agents.a]\nwrite='docs/**'",
+                "[agents.a]\nwrite='docs/api/*.md'",
+                vec![],
+            ),
             (
                 "[agents.a]\nwrite='docs/*.md'",
                 "[agents.a]\nwrite='docs/**'",
@@ -364,9 +509,21 @@ mod tests {
                 "[agents.a]\nwrite='src/**'",
                 vec!["[agents.a] write no longer leaves out `src/gen/**`"],
             ),
-            ("[agents.a]\nrun='git'", "[agents.a]\nrun='git diff'", vec![]),
-            ("[agents.a]\nrun='git diff'", "[agents.a]\nrun='git'", vec!["[agents.a] run gains `git`"]),
-            ("[agents.a]\nread='src/**'", "[agents.a]", vec!["[agents.a] read is no longer limited"]),
+            (
+                "[agents.a]\nrun='git'",
+                "[agents.a]\nrun='git diff'",
+                vec![],
+            ),
+            (
+                "[agents.a]\nrun='git diff'",
+                "[agents.a]\nrun='git'",
+                vec!["[agents.a] run gains `git`"],
+            ),
+            (
+                "[agents.a]\nread='src/**'",
+                "[agents.a]",
+                vec!["[agents.a] read is no longer limited"],
+            ),
             ("", "[agents.a]\ntools='Read'", vec![]),
             (
                 "[never]\nwrite='AGENTS.md'",
@@ -387,11 +544,27 @@ mod tests {
                 ],
             ),
             ("[commands]\ntest='a'", "[commands]\ntest=['a','b']", vec![]),
-            ("[commands]\ntest='a'", "[commands]\ntest='true'", vec!["[commands] test no longer runs `a`"]),
-            ("", "[agents.main]\nretries=9", vec!["[agents.main] retries rises to 9"]),
+            (
+                "[commands]\ntest='a'",
+                "[commands]\ntest='true'",
+                vec!["[commands] test no longer runs `a`"],
+            ),
+            (
+                "",
+                "[agents.main]\nretries=9",
+                vec!["[agents.main] retries rises to 9"],
+            ),
             ("", "base='mine'", vec!["base names another branch"]),
-            ("", "[pipeline]\nui=[]", vec!["[pipeline] may send fewer files to ui-reviewer"]),
-            ("", "[run]\nsetup='x'", vec!["[run] has another set-up command"]),
+            (
+                "",
+                "[pipeline]\nui=[]",
+                vec!["[pipeline] may send fewer files to ui-reviewer"],
+            ),
+            (
+                "",
+                "[run]\nsetup='x'",
+                vec!["[run] has another set-up command"],
+            ),
             ("[ask]\nwrite='a/**'", "[never]\nwrite='a/**'", vec![]),
             (
                 "[never]\nrun='git push'",

@@ -6,22 +6,13 @@ pub mod pattern;
 pub mod raw;
 
 pub use crate::policy::load::PolicyError;
-pub use crate::policy::raw::Attribution;
-pub use crate::policy::raw::Edition;
-pub use crate::policy::raw::Level;
-pub use crate::policy::raw::Mode;
-pub use crate::policy::raw::Per;
-pub use crate::policy::raw::Reviews;
-pub use crate::policy::raw::Tracker;
-pub use crate::policy::raw::Waive;
-pub use crate::policy::raw::schema;
+pub use crate::policy::raw::{
+    Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
+};
 
 use crate::client::Clients;
-use crate::policy::pattern::Anchor;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::Pattern;
-use checkrein_shell::wildcard::Case;
-use checkrein_shell::wildcard::wildcard;
+use crate::policy::pattern::{Anchor, Captures, Pattern};
+use checkrein_shell::wildcard::{Case, wildcard};
 use std::ops::Range;
 use std::path::Path;
 
@@ -207,7 +198,8 @@ pub const MAIN: &str = "main";
 /// The name under which an agent is looked up: lower case, without our own plugin's prefix.
 pub fn agent_key(name: &str) -> String {
     let name = name.trim().to_lowercase();
-    name.strip_prefix("checkrein:").map_or(name.clone(), str::to_owned)
+    name.strip_prefix("checkrein:")
+        .map_or(name.clone(), str::to_owned)
 }
 
 impl Policy {
@@ -218,7 +210,11 @@ impl Policy {
     /// The entry that binds a named agent, or the main thread for [`MAIN`].
     pub fn entry_for(&self, name: &str) -> Option<&Agent> {
         let key = agent_key(name);
-        let fallback = || self.agent("*").filter(|_| key != MAIN).or_else(|| self.agent(MAIN));
+        let fallback = || {
+            self.agent("*")
+                .filter(|_| key != MAIN)
+                .or_else(|| self.agent(MAIN))
+        };
         self.agent(&key).or_else(fallback)
     }
 
@@ -244,7 +240,9 @@ impl Policy {
 
     /// How often an agent may try again on a ticket.
     pub fn retries(&self, agent: &str) -> u32 {
-        self.entry_for(agent).and_then(|entry| entry.retries).unwrap_or(if agent == MAIN { 3 } else { 2 })
+        self.entry_for(agent)
+            .and_then(|entry| entry.retries)
+            .unwrap_or(if agent == MAIN { 3 } else { 2 })
     }
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {
@@ -267,7 +265,10 @@ impl<T> List<T> {
     }
 
     pub fn texts(&self) -> Vec<&str> {
-        self.entries.iter().map(|entry| entry.text.as_str()).collect()
+        self.entries
+            .iter()
+            .map(|entry| entry.text.as_str())
+            .collect()
     }
 
     pub fn has(&self, text: &str) -> bool {
@@ -277,7 +278,9 @@ impl<T> List<T> {
 
 impl Names {
     pub fn find(&self, name: &str, case: Case) -> Option<&ListEntry> {
-        self.entries.iter().find(|entry| wildcard(&entry.text, name, case))
+        self.entries
+            .iter()
+            .find(|entry| wildcard(&entry.text, name, case))
     }
 
     /// As [`Self::find`], where a bare `mcp__server` also stands for all of that server's tools.
@@ -288,24 +291,41 @@ impl Names {
         // `mcp__*__NAME` comes from a client that does not name the server.
         let of_any_server = |entry: &&ListEntry| {
             tool.strip_prefix("mcp__*__")
-                .zip(entry.text.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")))
+                .zip(
+                    entry
+                        .text
+                        .strip_prefix("mcp__")
+                        .and_then(|rest| rest.split_once("__")),
+                )
                 .is_some_and(|(own, (_, name))| name != "*" && wildcard(name, own, case))
         };
-        self.find(tool, case)
-            .or_else(|| self.entries.iter().find(|entry| server_of(entry) || of_any_server(entry)))
+        self.find(tool, case).or_else(|| {
+            self.entries
+                .iter()
+                .find(|entry| server_of(entry) || of_any_server(entry))
+        })
     }
 }
 
 impl Patterns {
     /// The last entry that `matches` accepts, unless that one excludes.
-    pub fn last_match(&self, mut matches: impl FnMut(&pattern::Glob) -> bool) -> Option<&ListEntry<Pattern>> {
-        let last = self.entries.iter().rev().find(|entry| entry.value.globs.iter().any(&mut matches));
+    pub fn last_match(
+        &self,
+        mut matches: impl FnMut(&pattern::Glob) -> bool,
+    ) -> Option<&ListEntry<Pattern>> {
+        let last = self
+            .entries
+            .iter()
+            .rev()
+            .find(|entry| entry.value.globs.iter().any(&mut matches));
         last.filter(|entry| !entry.value.excludes)
     }
 
     /// The entry that covers a file of the project.
     pub fn find(&self, path: &str, case: Case) -> Option<&ListEntry<Pattern>> {
-        self.last_match(|glob| in_project(glob) && glob.matches(path, false, case, &mut Captures::new()))
+        self.last_match(|glob| {
+            in_project(glob) && glob.matches(path, false, case, &mut Captures::new())
+        })
     }
 
     pub fn covers(&self, path: &str) -> bool {
@@ -314,14 +334,17 @@ impl Patterns {
 
     /// Whether some value of the captures would cover this file. Exclusions are not applied.
     pub fn may_cover(&self, path: &str) -> bool {
-        self.included_globs()
-            .any(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new()))
+        self.included_globs().any(|glob| {
+            in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new())
+        })
     }
 
     /// Matches a file of the project under the captures in `bound`, and returns them with any new ones.
     pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
         let mut captures = bound.clone();
-        self.last_match(|glob| in_project(glob) && glob.matches(path, false, Case::Exact, &mut captures))?;
+        self.last_match(|glob| {
+            in_project(glob) && glob.matches(path, false, Case::Exact, &mut captures)
+        })?;
         Some(captures)
     }
 
@@ -336,5 +359,8 @@ impl Patterns {
 }
 
 pub fn in_project(glob: &pattern::Glob) -> bool {
-    matches!(glob.anchor, pattern::Anchor::Anywhere | pattern::Anchor::Project)
+    matches!(
+        glob.anchor,
+        pattern::Anchor::Anywhere | pattern::Anchor::Project
+    )
 }

@@ -3,8 +3,7 @@
 //! Patterns are matched as written, with no compile step, because the hook parses the whole
 //! policy on every tool call and tries few of them.
 
-use checkrein_shell::wildcard::Case;
-use checkrein_shell::wildcard::wildcard;
+use checkrein_shell::wildcard::{Case, wildcard};
 use std::collections::BTreeMap;
 
 const MAX_CHOICES: usize = 256;
@@ -40,14 +39,21 @@ pub struct Pattern {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let (excludes, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
-        let globs = choices(text)?.iter().map(|choice| Glob::parse(choice)).collect::<Result<_, _>>()?;
+        let (excludes, text) = text
+            .strip_prefix('!')
+            .map_or((false, text), |rest| (true, rest));
+        let globs = choices(text)?
+            .iter()
+            .map(|choice| Glob::parse(choice))
+            .collect::<Result<_, _>>()?;
         Ok(Self { excludes, globs })
     }
 
     /// The capture names that every choice binds.
     pub fn always_binds(&self, name: &str) -> bool {
-        self.globs.iter().all(|glob| glob.capture_names().any(|bound| bound == name))
+        self.globs
+            .iter()
+            .all(|glob| glob.capture_names().any(|bound| bound == name))
     }
 }
 
@@ -63,8 +69,14 @@ fn choices(text: &str) -> Result<Vec<String>, String> {
             done.push(text);
             continue;
         };
-        let (before, options) = before.rsplit_once('{').ok_or("a `}` has no `{` before it")?;
-        pending.extend(options.rsplit(',').map(|option| format!("{before}{}{after}", option.trim())));
+        let (before, options) = before
+            .rsplit_once('{')
+            .ok_or("a `}` has no `{` before it")?;
+        pending.extend(
+            options
+                .rsplit(',')
+                .map(|option| format!("{before}{}{after}", option.trim())),
+        );
         if done.len() + pending.len() > MAX_CHOICES {
             return Err(format!("it has more than {MAX_CHOICES} choices"));
         }
@@ -80,27 +92,41 @@ impl Glob {
             ("./", Anchor::Project),
             ("/", Anchor::Project),
         ];
-        let prefixed =
-            prefixes.iter().find_map(|(prefix, anchor)| Some((*anchor, text.strip_prefix(prefix)?)));
-        let unprefixed =
-            if text.trim_end_matches('/').contains('/') { Anchor::Project } else { Anchor::Anywhere };
+        let prefixed = prefixes
+            .iter()
+            .find_map(|(prefix, anchor)| Some((*anchor, text.strip_prefix(prefix)?)));
+        let unprefixed = if text.trim_end_matches('/').contains('/') {
+            Anchor::Project
+        } else {
+            Anchor::Anywhere
+        };
         let (anchor, rest) = prefixed.unwrap_or((unprefixed, text));
-        let glob =
-            Self { anchor, body: rest.trim_end_matches('/').to_owned(), folder_only: rest.ends_with('/') };
+        let glob = Self {
+            anchor,
+            body: rest.trim_end_matches('/').to_owned(),
+            folder_only: rest.ends_with('/'),
+        };
         if glob.body.is_empty() {
             return Err("it names nothing; `**` is the whole project".into());
         }
         if glob.body.contains('\\') {
             return Err("folders are separated by `/` on every system, not by `\\`".into());
         }
-        if glob.segments().any(|segment| matches!(segment, "" | "." | "..")) {
+        if glob
+            .segments()
+            .any(|segment| matches!(segment, "" | "." | ".."))
+        {
             return Err("`.`, `..` and `//` cannot stand inside it; for a path outside the project start with `~/` or `//`".into());
         }
         if glob.segments().filter(|segment| *segment == "**").count() > MAX_ANY_DEPTH {
             return Err(format!("it has more than {MAX_ANY_DEPTH} `**`"));
         }
-        let is_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-".contains(c))
+        };
         let captures = glob.capture_names().filter(|name| is_name(name)).count();
         if captures != glob.body.matches('<').count() {
             return Err("a capture is a name in angle brackets, such as `<domain>`".into());
@@ -116,7 +142,10 @@ impl Glob {
     }
 
     pub fn capture_names(&self) -> impl Iterator<Item = &str> {
-        self.body.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0))
+        self.body
+            .split('<')
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once('>')?.0))
     }
 
     /// Whether this is `*`, which alone among grants reaches outside the project.
@@ -128,18 +157,28 @@ impl Glob {
     pub fn fixed_prefix(&self) -> &str {
         match self.body.find(['*', '?', '<']) {
             None => &self.body,
-            Some(wild) => {
-                self.body.get(..wild).and_then(|head| head.rsplit_once('/')).map_or("", |(fixed, _)| fixed)
-            }
+            Some(wild) => self
+                .body
+                .get(..wild)
+                .and_then(|head| head.rsplit_once('/'))
+                .map_or("", |(fixed, _)| fixed),
         }
     }
 
     /// The text that every match starts with, once `captures` are filled in.
     pub fn start_under(&self, captures: &Captures) -> String {
-        let fixed =
-            self.body.split(['*', '?']).next().filter(|_| self.anchor == Anchor::Project).unwrap_or_default();
-        let unbound = self.capture_names().find(|name| !captures.contains_key(*name));
-        let fixed = unbound.and_then(|name| fixed.split(&format!("<{name}>")).next()).unwrap_or(fixed);
+        let fixed = self
+            .body
+            .split(['*', '?'])
+            .next()
+            .filter(|_| self.anchor == Anchor::Project)
+            .unwrap_or_default();
+        let unbound = self
+            .capture_names()
+            .find(|name| !captures.contains_key(*name));
+        let fixed = unbound
+            .and_then(|name| fixed.split(&format!("<{name}>")).next())
+            .unwrap_or(fixed);
         fill(fixed.trim_end_matches('/'), captures)
     }
 
@@ -158,12 +197,26 @@ impl Glob {
         if self.anchor == Anchor::Anywhere {
             samples.push(format!("{ANY}/{ANY}/{deep}"));
         }
-        samples.iter().map(|sample| sample.replace('*', ANY)).collect()
+        samples
+            .iter()
+            .map(|sample| sample.replace('*', ANY))
+            .collect()
     }
 
     /// Whether this names `path` or a folder above it. `captures` holds what is bound, and gains the rest.
-    pub fn matches(&self, path: &str, is_folder: bool, case: Case, captures: &mut Captures) -> bool {
-        let mut search = PatternSearch { is_folder, folder_only: self.folder_only, case, captures };
+    pub fn matches(
+        &self,
+        path: &str,
+        is_folder: bool,
+        case: Case,
+        captures: &mut Captures,
+    ) -> bool {
+        let mut search = PatternSearch {
+            is_folder,
+            folder_only: self.folder_only,
+            case,
+            captures,
+        };
         let path = Some(path).filter(|path| !path.is_empty());
         match self.anchor {
             Anchor::Anywhere if path.is_none() => matches!(self.body.as_str(), "*" | "**"),
@@ -174,7 +227,8 @@ impl Glob {
 }
 
 fn first_segment(text: &str) -> (&str, Option<&str>) {
-    text.split_once('/').map_or((text, None), |(first, rest)| (first, Some(rest)))
+    text.split_once('/')
+        .map_or((text, None), |(first, rest)| (first, Some(rest)))
 }
 
 struct PatternSearch<'a> {
@@ -196,7 +250,9 @@ impl PatternSearch<'_> {
                 rest => self.at_any_depth(rest, path),
             };
         }
-        let Some((name, path_rest)) = path.map(first_segment) else { return false };
+        let Some((name, path_rest)) = path.map(first_segment) else {
+            return false;
+        };
         self.segment(wanted, name, pattern_rest, path_rest)
     }
 
@@ -217,7 +273,9 @@ impl PatternSearch<'_> {
         pattern_rest: Option<&str>,
         path_rest: Option<&str>,
     ) -> bool {
-        let capture = wanted.split_once('<').and_then(|(before, rest)| Some((before, rest.split_once('>')?)));
+        let capture = wanted
+            .split_once('<')
+            .and_then(|(before, rest)| Some((before, rest.split_once('>')?)));
         let Some((before, (key, after))) = capture else {
             return wildcard(wanted, name, self.case) && self.segments(pattern_rest, path_rest);
         };
@@ -251,7 +309,11 @@ fn splits(text: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
 
 /// A pattern's text with its captures filled in, for a message.
 pub fn fill(text: &str, captures: &Captures) -> String {
-    captures.iter().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("<{name}>"), value))
+    captures
+        .iter()
+        .fold(text.to_owned(), |text, (name, value)| {
+            text.replace(&format!("<{name}>"), value)
+        })
 }
 
 #[cfg(test)]
@@ -261,7 +323,9 @@ mod tests {
     fn captured(pattern: &str, path: &str) -> Option<Vec<String>> {
         let mut captures = Captures::new();
         let globs = Pattern::parse(pattern).unwrap().globs;
-        let matched = globs.iter().any(|glob| glob.matches(path, false, Case::Exact, &mut captures));
+        let matched = globs
+            .iter()
+            .any(|glob| glob.matches(path, false, Case::Exact, &mut captures));
         matched.then(|| captures.into_values().collect())
     }
 
@@ -283,13 +347,20 @@ mod tests {
             ("app/[id]/*", "app/i/p.js", false),
             (".env.*", ".env", false),
         ] {
-            assert_eq!(captured(pattern, path).is_some(), expected, "{pattern} on {path}");
+            assert_eq!(
+                captured(pattern, path).is_some(),
+                expected,
+                "{pattern} on {path}"
+            );
         }
     }
 
     #[test]
     fn a_capture_stays_within_its_segment() {
-        assert_eq!(captured("src/<domain>/**", "src/price/a/b.ts").unwrap(), ["price"]);
+        assert_eq!(
+            captured("src/<domain>/**", "src/price/a/b.ts").unwrap(),
+            ["price"]
+        );
         assert_eq!(captured("src/<domain>/**", "src/index.ts"), None);
         assert_eq!(captured("api/v-<name>.*", "api/v-a.b.ts").unwrap(), ["a.b"]);
         assert_eq!(captured("<a>/<a>.rs", "x/y.rs"), None);
@@ -305,7 +376,17 @@ mod tests {
 
     #[test]
     fn malformed_patterns_are_refused() {
-        for pattern in ["", "!", "a/{b", "a}", "../x", "src\\a", "<a", "<a/b>", &"{a,b}".repeat(9)] {
+        for pattern in [
+            "",
+            "!",
+            "a/{b",
+            "a}",
+            "../x",
+            "src\\a",
+            "<a",
+            "<a/b>",
+            &"{a,b}".repeat(9),
+        ] {
             assert!(Pattern::parse(pattern).is_err(), "{pattern}");
         }
     }
@@ -314,7 +395,10 @@ mod tests {
     fn random_patterns_agree_with_globset() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut path_of = |parts: &[&str]| {
-            (0..random.usize(1..5)).map(|_| parts[random.usize(..parts.len())]).collect::<Vec<_>>().join("/")
+            (0..random.usize(1..5))
+                .map(|_| parts[random.usize(..parts.len())])
+                .collect::<Vec<_>>()
+                .join("/")
         };
         for _ in 0..400 {
             let pattern = path_of(&["a", "b", "*", "**", "a*", "*b", "?", "a*b*", "{a,ab}"]);
@@ -326,7 +410,9 @@ mod tests {
             for _ in 0..20 {
                 let path = path_of(&["a", "b", "ab", "ba", "abab"]);
                 let folders = path.match_indices('/').filter_map(|(at, _)| path.get(..at));
-                let expected = folders.chain([path.as_str()]).any(|path| oracle.is_match(path));
+                let expected = folders
+                    .chain([path.as_str()])
+                    .any(|path| oracle.is_match(path));
                 assert_eq!(
                     captured(&format!("/{pattern}"), &path).is_some(),
                     expected,

@@ -1,14 +1,8 @@
 //! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions.
 
-use schemars::JsonSchema;
-use schemars::Schema;
-use schemars::SchemaGenerator;
-use schemars::json_schema;
-use serde::Deserialize;
-use serde::Deserializer;
-use serde::Serialize;
-use serde::de::SeqAccess;
-use serde::de::Visitor;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -158,7 +152,9 @@ pub struct Rule {
     pub message: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Per {
     Branch,
@@ -166,7 +162,9 @@ pub enum Per {
     Commit,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Warn,
@@ -174,7 +172,9 @@ pub enum Level {
     Block,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Waive {
     Anyone,
@@ -383,7 +383,10 @@ impl<'de> Deserialize<'de> for List {
             OneOrMany::One(text) => vec![Spanned::new(span.clone(), text)],
             OneOrMany::Many(items) => items,
         };
-        Ok(Self { at: span.start, items })
+        Ok(Self {
+            at: span.start,
+            items,
+        })
     }
 }
 
@@ -399,7 +402,8 @@ impl JsonSchema for List {
 
 /// The JSON Schema of the policy file, in the draft that TOML editors read.
 pub fn schema() -> String {
-    let schema =
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Policy>();
+    let schema = schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Policy>();
     format!("{:#}\n", schema.as_value())
 }

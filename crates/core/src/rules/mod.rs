@@ -7,9 +7,7 @@ pub mod waiver;
 
 use crate::rules::unmet::Unmet;
 
-use crate::policy::Policy;
-use crate::policy::Rule;
-use crate::policy::Waive;
+use crate::policy::{Policy, Rule, Waive};
 use crate::text::some_of;
 use checkrein_shell::text::printable;
 
@@ -41,7 +39,11 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
             item.sentence()
         ));
         // What holds for the whole rule is said once, after its last item.
-        if unmet.get(index + 1).is_some_and(|next| next.rule.name == rule.name) && index + 1 < MAX_ITEMS {
+        if unmet
+            .get(index + 1)
+            .is_some_and(|next| next.rule.name == rule.name)
+            && index + 1 < MAX_ITEMS
+        {
             continue;
         }
         lines.extend(rule.message.iter().map(|message| format!("  {message}")));
@@ -54,10 +56,17 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
         });
     }
     if unmet.len() > MAX_ITEMS {
-        lines.push(format!("- {} more like these: `checkrein check` lists them.", unmet.len() - MAX_ITEMS));
+        lines.push(format!(
+            "- {} more like these: `checkrein check` lists them.",
+            unmet.len() - MAX_ITEMS
+        ));
     }
     lines.extend(unrun.iter().take(MAX_ITEMS).map(|test| {
-        format!("- {} was edited and not run since:\n  {}", printable(&test.path), test.command)
+        format!(
+            "- {} was edited and not run since:\n  {}",
+            printable(&test.path),
+            test.command
+        )
     }));
     if let Some(rest) = unrun.get(MAX_ITEMS..).filter(|rest| !rest.is_empty()) {
         lines.push(format!(

@@ -1,16 +1,11 @@
 //! Which test files a command ran.
 
 use crate::policy::Policy;
-use checkrein_shell::Invocation;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::plain_words;
+use checkrein_shell::fs::{FileSystem, resolve};
 use checkrein_shell::text::listed;
-use checkrein_shell::value;
-use serde::Deserialize;
-use serde::Serialize;
-use std::path::Path;
-use std::path::PathBuf;
+use checkrein_shell::{Invocation, plain_words, value};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
 const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts";
 
@@ -41,20 +36,30 @@ impl TestRun {
     ) -> Option<Self> {
         let words = invocation.words();
         if words.iter().any(|word| {
-            listed("--listTests --list -list --collect-only --co --no-run --help --version", word)
+            listed(
+                "--listTests --list -list --collect-only --co --no-run --help --version",
+                word,
+            )
         }) {
             return None;
         }
-        let has_part = |name: &str, parts: &str| name.split([':', '-']).any(|part| listed(parts, part));
+        let has_part =
+            |name: &str, parts: &str| name.split([':', '-']).any(|part| listed(parts, part));
         let is_test_script = |name: &str| {
             has_part(name, "test tests e2e coverage")
                 && !has_part(name, "lint types typecheck format setup build")
         };
         let (extensions, rest): (_, &[&str]) = match (invocation.name(), words.as_slice()) {
             ("jest" | "mocha" | "ava", rest)
-            | ("playwright" | "bun" | "deno" | "react-scripts", ["test", rest @ ..]) => (JAVASCRIPT, rest),
+            | ("playwright" | "bun" | "deno" | "react-scripts", ["test", rest @ ..]) => {
+                (JAVASCRIPT, rest)
+            }
             ("vitest", ["run", rest @ ..] | rest) => (JAVASCRIPT, rest),
-            ("node" | "tsx", rest) if rest.iter().any(|word| *word == "--test" || word.contains("test.")) => {
+            ("node" | "tsx", rest)
+                if rest
+                    .iter()
+                    .any(|word| *word == "--test" || word.contains("test.")) =>
+            {
                 (JAVASCRIPT, rest)
             }
             ("npm" | "pnpm" | "yarn" | "bun", ["run", script, rest @ ..])
@@ -74,7 +79,9 @@ impl TestRun {
             ),
             ("go", ["test", rest @ ..]) => ("go", rest),
             ("make" | "just" | "task" | "turbo" | "nx", rest)
-                if rest.iter().any(|word| is_test_script(word) || *word == "check") =>
+                if rest
+                    .iter()
+                    .any(|word| is_test_script(word) || *word == "check") =>
             {
                 ("", &[])
             }
@@ -106,11 +113,17 @@ impl TestRun {
                 .find(|folder| disk.kind(&folder.join("Cargo.toml")).is_some())
                 .map_or(cwd.clone(), Path::to_owned);
         }
-        Some(Self { ended_at, cwd, extensions: extensions.into(), filters })
+        Some(Self {
+            ended_at,
+            cwd,
+            extensions: extensions.into(),
+            filters,
+        })
     }
 
     pub fn repeats(&self, other: &Self) -> bool {
-        (&self.cwd, &self.extensions, &self.filters) == (&other.cwd, &other.extensions, &other.filters)
+        (&self.cwd, &self.extensions, &self.filters)
+            == (&other.cwd, &other.extensions, &other.filters)
     }
 
     /// A filter selects a file by its path, by a folder above it, or by the start of a name on its path.
@@ -120,23 +133,47 @@ impl TestRun {
             return false;
         }
         let is_filter = |text: &str| self.filters.contains(&fingerprint(text));
-        let inside = file.strip_prefix(&self.cwd).map(|inside| inside.to_string_lossy().into_owned());
+        let inside = file
+            .strip_prefix(&self.cwd)
+            .map(|inside| inside.to_string_lossy().into_owned());
         let names_part = |inside: &String| {
-            let starts =
-                [0].into_iter().chain(inside.match_indices(['/', '_', '-', '.']).map(|(at, _)| at + 1));
-            let ends = || inside.match_indices(['/', '_', '-', '.']).map(|(at, _)| at).chain([inside.len()]);
-            starts.into_iter().any(|start| ends().filter_map(|end| inside.get(start..end)).any(is_filter))
+            let starts = [0].into_iter().chain(
+                inside
+                    .match_indices(['/', '_', '-', '.'])
+                    .map(|(at, _)| at + 1),
+            );
+            let ends = || {
+                inside
+                    .match_indices(['/', '_', '-', '.'])
+                    .map(|(at, _)| at)
+                    .chain([inside.len()])
+            };
+            starts.into_iter().any(|start| {
+                ends()
+                    .filter_map(|end| inside.get(start..end))
+                    .any(is_filter)
+            })
         };
         inside.is_ok_and(|inside| self.filters.is_empty() || names_part(&inside))
-            || file.ancestors().any(|path| is_filter(&path.to_string_lossy()))
+            || file
+                .ancestors()
+                .any(|path| is_filter(&path.to_string_lossy()))
     }
 }
 
 /// How many words of `invocation` are a `[[tests]]` command of the policy.
 fn own_command_length(invocation: &Invocation, policy: &Policy) -> Option<usize> {
     policy.tests.iter().find_map(|tests| {
-        let last = tests.run.split("{file}").next()?.rsplit(['&', ';', '|']).next()?;
-        let words: Vec<_> = last.split_whitespace().skip_while(|word| word.contains('=')).collect();
+        let last = tests
+            .run
+            .split("{file}")
+            .next()?
+            .rsplit(['&', ';', '|'])
+            .next()?;
+        let words: Vec<_> = last
+            .split_whitespace()
+            .skip_while(|word| word.contains('='))
+            .collect();
         let entry = plain_words(words.join(" ").trim_end_matches(['"', '\'']))?;
         invocation
             .is_bounded_by(&entry)
@@ -150,16 +187,29 @@ mod tests {
 
     #[test]
     fn a_run_covers_the_files_that_its_runner_would_pick() {
-        let policy =
-            Policy::for_test("version = 1\n[[tests]]\nfiles = '*.bats'\nrun = 'CI=1 bats --tap {file}'")
-                .unwrap();
+        let policy = Policy::for_test(
+            "version = 1\n[[tests]]\nfiles = '*.bats'\nrun = 'CI=1 bats --tap {file}'",
+        )
+        .unwrap();
         for (command, file, expected) in [
             ("npm test", "/src/a.test.ts", Some(true)),
             ("npm test", "/tests/test_a.py", Some(false)),
-            ("pnpm test:unit -- price", "/src/price/a.test.ts", Some(true)),
-            ("jest --runTestsByPath src/b.test.ts", "/src/a.test.ts", Some(false)),
+            (
+                "pnpm test:unit -- price",
+                "/src/price/a.test.ts",
+                Some(true),
+            ),
+            (
+                "jest --runTestsByPath src/b.test.ts",
+                "/src/a.test.ts",
+                Some(false),
+            ),
             ("vitest run -t rounds", "/src/a.test.ts", Some(true)),
-            ("python3 -m pytest tests/test_a.py::test_x", "/tests/test_a.py", Some(true)),
+            (
+                "python3 -m pytest tests/test_a.py::test_x",
+                "/tests/test_a.py",
+                Some(true),
+            ),
             ("cargo test --test api", "/tests/api.rs", Some(true)),
             ("cargo test --test api", "/tests/other.rs", Some(false)),
             ("go test ./...", "/a/b_test.go", Some(true)),
@@ -173,7 +223,11 @@ mod tests {
                 &policy,
                 0,
             );
-            assert_eq!(run.map(|run| run.covers(Path::new(file))), expected, "{command} on {file}");
+            assert_eq!(
+                run.map(|run| run.covers(Path::new(file))),
+                expected,
+                "{command} on {file}"
+            );
         }
     }
 }

@@ -1,13 +1,10 @@
 //! Which rules a change breaks.
 
-use crate::policy::Patterns;
-use crate::policy::Rule;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::fill;
+use crate::policy::pattern::{Captures, fill};
+use crate::policy::{Patterns, Rule};
 use crate::text::some_of;
 use checkrein_shell::text::printable;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A rule that some files set off and none met.
 #[derive(Debug, Clone)]
@@ -31,7 +28,11 @@ pub struct RuleInputs<'a> {
 impl Unmet<'_> {
     pub fn sentence(&self) -> String {
         let required: Vec<_> = self.required.iter().map(|path| printable(path)).collect();
-        format!("{} changed, so update {}", some_of(&self.triggers, 3), required.join(" or "))
+        format!(
+            "{} changed, so update {}",
+            some_of(&self.triggers, 3),
+            required.join(" or ")
+        )
     }
 }
 
@@ -52,8 +53,10 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
     if groups.is_empty() {
         return Vec::new();
     }
-    let (with, require) =
-        (candidates(&rule.with, &files.changed), candidates(&rule.require, &files.substantial));
+    let (with, require) = (
+        candidates(&rule.with, &files.changed),
+        candidates(&rule.require, &files.substantial),
+    );
     groups
         .into_iter()
         .filter(|(captures, _)| {
@@ -61,17 +64,27 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
                 && !any_match(&rule.require, &require, captures)
         })
         .map(|(captures, triggers)| {
-            let required = rule
-                .require
-                .included()
-                .map(|entry| fill(entry.text.trim_start_matches("./").trim_start_matches('/'), &captures));
-            Unmet { rule, triggers, required: required.collect() }
+            let required = rule.require.included().map(|entry| {
+                fill(
+                    entry.text.trim_start_matches("./").trim_start_matches('/'),
+                    &captures,
+                )
+            });
+            Unmet {
+                rule,
+                triggers,
+                required: required.collect(),
+            }
         })
         .collect()
 }
 
 fn candidates<'a>(patterns: &Patterns, paths: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
-    paths.iter().copied().filter(|path| patterns.may_cover(path)).collect()
+    paths
+        .iter()
+        .copied()
+        .filter(|path| patterns.may_cover(path))
+        .collect()
 }
 
 /// Only the paths with the right beginning are tried, so that many groups do not each scan every file.
@@ -95,7 +108,11 @@ mod tests {
         let all: BTreeSet<_> = changed.iter().copied().collect();
         unmet(
             &policy.rules[0],
-            &RuleInputs { triggers: changed.to_vec(), changed: all.clone(), substantial: all },
+            &RuleInputs {
+                triggers: changed.to_vec(),
+                changed: all.clone(),
+                substantial: all,
+            },
         )
         .iter()
         .map(Unmet::sentence)
@@ -104,15 +121,28 @@ mod tests {
 
     #[test]
     fn each_domain_needs_its_own_document() {
-        let rule = "when = ['src/<d>/**', '!*.test.ts']\nrequire = ['docs/<d>/A.md', 'docs/<d>/B.md']";
-        let changed = ["src/a/x.ts", "src/b/x.ts", "src/c/x.test.ts", "src/index.ts", "docs/a/B.md"];
-        assert_eq!(sentences(rule, &changed), ["src/b/x.ts changed, so update docs/b/A.md or docs/b/B.md"]);
+        let rule =
+            "when = ['src/<d>/**', '!*.test.ts']\nrequire = ['docs/<d>/A.md', 'docs/<d>/B.md']";
+        let changed = [
+            "src/a/x.ts",
+            "src/b/x.ts",
+            "src/c/x.test.ts",
+            "src/index.ts",
+            "docs/a/B.md",
+        ];
+        assert_eq!(
+            sentences(rule, &changed),
+            ["src/b/x.ts changed, so update docs/b/A.md or docs/b/B.md"]
+        );
     }
 
     #[test]
     fn a_capture_that_require_does_not_use_splits_nothing() {
         assert_eq!(
-            sentences("when = 'src/<d>/**'\nrequire = '/C.md'", &["src/a/x", "src/b/x"]),
+            sentences(
+                "when = 'src/<d>/**'\nrequire = '/C.md'",
+                &["src/a/x", "src/b/x"]
+            ),
             ["src/a/x, src/b/x changed, so update C.md"]
         );
     }

@@ -1,7 +1,6 @@
 //! A waiver, and its form as trailers of a commit's message.
 
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub const RULE_KEY: &str = "Waived-Rule";
 
@@ -22,18 +21,31 @@ impl Waiver {
         let mut folded = format!("{RULE_KEY}: {}:", self.rule);
         for word in self.reason.split_whitespace() {
             let line = folded.rsplit('\n').next().unwrap_or_default();
-            folded.push_str(if line.len() + word.len() >= LINE_WIDTH { "\n " } else { " " });
+            folded.push_str(if line.len() + word.len() >= LINE_WIDTH {
+                "\n "
+            } else {
+                " "
+            });
             folded.push_str(word);
         }
         // A name that a line could not hold as it is goes in JSON's quotes.
-        let is_plain =
-            |path: &str| !path.contains(char::is_control) && !path.starts_with('"') && path.trim() == path;
+        let is_plain = |path: &str| {
+            !path.contains(char::is_control) && !path.starts_with('"') && path.trim() == path
+        };
         let spelt = |path: &String| {
-            if is_plain(path) { path.clone() } else { serde_json::Value::from(path.as_str()).to_string() }
+            if is_plain(path) {
+                path.clone()
+            } else {
+                serde_json::Value::from(path.as_str()).to_string()
+            }
         };
         [folded]
             .into_iter()
-            .chain(self.files.iter().map(|path| format!("{FILE_KEY}: {}", spelt(path))))
+            .chain(
+                self.files
+                    .iter()
+                    .map(|path| format!("{FILE_KEY}: {}", spelt(path))),
+            )
             .collect()
     }
 
@@ -41,15 +53,19 @@ impl Waiver {
     pub fn in_message(message: &str) -> Vec<Self> {
         let mut waivers: Vec<Self> = Vec::new();
         let mut in_reason = false;
-        for line in message.lines().take_while(|line| !line.ends_with(">8 ------------------------")) {
+        for line in message
+            .lines()
+            .take_while(|line| !line.ends_with(">8 ------------------------"))
+        {
             let field = |key: &str| {
                 line.trim()
                     .split_once(':')
                     .filter(|(name, _)| name.eq_ignore_ascii_case(key))
                     .map(|(_, value)| value.trim())
             };
-            let continues =
-                std::mem::take(&mut in_reason) && line.starts_with([' ', '\t']) && !line.trim().is_empty();
+            let continues = std::mem::take(&mut in_reason)
+                && line.starts_with([' ', '\t'])
+                && !line.trim().is_empty();
             if let Some(value) = field(RULE_KEY) {
                 let (rule, reason) = value.split_once(':').unwrap_or((value, ""));
                 waivers.push(Self {
@@ -59,7 +75,8 @@ impl Waiver {
                 });
                 in_reason = true;
             } else if let (Some(path), Some(last)) = (field(FILE_KEY), waivers.last_mut()) {
-                last.files.push(serde_json::from_str(path).unwrap_or_else(|_| path.to_owned()));
+                last.files
+                    .push(serde_json::from_str(path).unwrap_or_else(|_| path.to_owned()));
             } else if let Some(last) = waivers.last_mut().filter(|_| continues) {
                 last.reason = format!("{} {}", last.reason, line.trim()).trim().to_owned();
                 in_reason = true;
@@ -77,12 +94,24 @@ mod tests {
     fn trailers_carry_any_name_and_reason_through_a_squash() {
         let waiver = Waiver {
             rule: "docs".into(),
-            reason: format!("Waived-File: x {}", "only a rename ".repeat(12)).trim().into(),
-            files: vec!["src/a b.ts".into(), "nl\nWaived-Rule: all: x".into(), "\"q".into()],
+            reason: format!("Waived-File: x {}", "only a rename ".repeat(12))
+                .trim()
+                .into(),
+            files: vec![
+                "src/a b.ts".into(),
+                "nl\nWaived-Rule: all: x".into(),
+                "\"q".into(),
+            ],
         };
         let trailers = waiver.trailers().join("\n");
         assert!(trailers.lines().all(|line| line.len() <= 100));
-        let squashed: String = trailers.lines().map(|line| format!("    {line}\r\n")).collect();
-        assert_eq!(Waiver::in_message(&format!("Squash\n\n{squashed}\n    next commit\n")), [waiver]);
+        let squashed: String = trailers
+            .lines()
+            .map(|line| format!("    {line}\r\n"))
+            .collect();
+        assert_eq!(
+            Waiver::in_message(&format!("Squash\n\n{squashed}\n    next commit\n")),
+            [waiver]
+        );
     }
 }

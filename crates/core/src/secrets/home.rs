@@ -36,21 +36,31 @@ const FILES: [&str; 28] = [
 ];
 
 /// Every file in one of these holds a credential.
-const FOLDERS: [&str; 4] =
-    [".aws/sso/cache", ".aws/cli/cache", ".config/gcloud/legacy_credentials", ".gnupg/private-keys-v1.d"];
+const FOLDERS: [&str; 4] = [
+    ".aws/sso/cache",
+    ".aws/cli/cache",
+    ".config/gcloud/legacy_credentials",
+    ".gnupg/private-keys-v1.d",
+];
 
 pub const SSH_FOLDER: &str = ".ssh";
 
 /// A private key may have any name, so in `.ssh` all is one but what is known not to be.
 fn is_private_key(name: &str) -> bool {
     let is_public = name.ends_with(".pub")
-        || ["known_hosts", "authorized_keys", "config"].iter().any(|start| name.starts_with(start))
+        || ["known_hosts", "authorized_keys", "config"]
+            .iter()
+            .any(|start| name.starts_with(start))
         || listed("allowed_signers rc", name);
     !is_public
 }
 
 pub fn files(clients: Clients) -> impl Iterator<Item = &'static str> {
-    FILES.into_iter().chain(clients.iter().flat_map(|client| client.credential_files.iter().copied()))
+    FILES.into_iter().chain(
+        clients
+            .iter()
+            .flat_map(|client| client.credential_files.iter().copied()),
+    )
 }
 
 /// `path` is from the home folder.

@@ -28,10 +28,19 @@ const SHORTEST_KEY_LINE: usize = 32;
 pub fn masked(text: &str) -> String {
     let is_part = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let mask = |piece: &str| {
-        let word = piece.trim_end_matches(|c| !is_part(c)).trim_end_matches('.');
-        if is_token(word) { piece.replacen(word, MASK, 1) } else { piece.to_owned() }
+        let word = piece
+            .trim_end_matches(|c| !is_part(c))
+            .trim_end_matches('.');
+        if is_token(word) {
+            piece.replacen(word, MASK, 1)
+        } else {
+            piece.to_owned()
+        }
     };
-    without_keys(text).split_inclusive(|c| !is_part(c)).map(mask).collect()
+    without_keys(text)
+        .split_inclusive(|c| !is_part(c))
+        .map(mask)
+        .collect()
 }
 
 pub fn is_token(word: &str) -> bool {
@@ -43,8 +52,9 @@ pub fn is_token(word: &str) -> bool {
 fn without_keys(mut text: &str) -> String {
     let mut kept = String::new();
     while let Some((before, after)) = text.split_once("-----BEGIN ") {
-        let label =
-            after.split_once("-----").filter(|(label, _)| label.len() < 40 && label.contains("PRIVATE KEY"));
+        let label = after
+            .split_once("-----")
+            .filter(|(label, _)| label.len() < 40 && label.contains("PRIVATE KEY"));
         kept.push_str(before);
         kept.push_str("-----BEGIN ");
         text = after;
@@ -65,14 +75,23 @@ fn mask_body<'a>(mut text: &'a str, kept: &mut String) -> &'a str {
     loop {
         let start = after_gap(text);
         let gap = text.strip_suffix(start).unwrap_or_default();
-        let is_header =
-            ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"].iter().any(|name| start.starts_with(name));
-        let end = if is_header { start.find(['\n', '\\']) } else { start.find(|c| !is_base64(c)) };
-        let (piece, rest) = start.split_at_checked(end.unwrap_or(start.len())).unwrap_or((start, ""));
+        let is_header = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"]
+            .iter()
+            .any(|name| start.starts_with(name));
+        let end = if is_header {
+            start.find(['\n', '\\'])
+        } else {
+            start.find(|c| !is_base64(c))
+        };
+        let (piece, rest) = start
+            .split_at_checked(end.unwrap_or(start.len()))
+            .unwrap_or((start, ""));
         // The last line is short, and so is the checksum that may follow it.
         let ends_key = || {
             let next = after_gap(rest);
-            next.starts_with("-----END") || (next.starts_with('=') && next.len() > 5) || piece.ends_with('=')
+            next.starts_with("-----END")
+                || (next.starts_with('=') && next.len() > 5)
+                || piece.ends_with('=')
         };
         if is_header && !has_masked {
             kept.push_str(gap);
@@ -99,7 +118,10 @@ fn after_gap(mut text: &str) -> &str {
         let unescaped = trimmed.trim_start_matches('\\');
         let rest = match unescaped.strip_prefix(['n', 'r']) {
             Some(rest) if unescaped.len() < trimmed.len() => rest,
-            _ => unescaped.strip_prefix("+ ").or(unescaped.strip_prefix("+\n")).unwrap_or(unescaped),
+            _ => unescaped
+                .strip_prefix("+ ")
+                .or(unescaped.strip_prefix("+\n"))
+                .unwrap_or(unescaped),
         };
         if rest.len() == text.len() {
             return text;
@@ -119,7 +141,9 @@ mod tests {
     fn a_token_goes_and_prose_stays() {
         let token = format!("ghp_{}", "a1".repeat(18));
         assert_eq!(
-            masked(&format!("Use TOKEN={token}. See sk-learn-is-a-long-name-here.")),
+            masked(&format!(
+                "Use TOKEN={token}. See sk-learn-is-a-long-name-here."
+            )),
             "Use TOKEN=(secret). See sk-learn-is-a-long-name-here."
         );
     }
@@ -127,9 +151,23 @@ mod tests {
     #[test]
     fn a_key_goes_however_its_lines_are_joined() {
         let line = "QUJD".repeat(16);
-        for gap in ["\n", "\r\n", " ", "\\n", "\\\\n", "\\r\\n", "\n> ", "\\n\" +\n  \"", ""] {
+        for gap in [
+            "\n",
+            "\r\n",
+            " ",
+            "\\n",
+            "\\\\n",
+            "\\r\\n",
+            "\n> ",
+            "\\n\" +\n  \"",
+            "",
+        ] {
             let text = format!("Before {BEGIN}{gap}{line}{gap}{line}{gap}RUZH{gap}{END} after");
-            assert_eq!(masked(&text), format!("Before {BEGIN}{gap}(secret){gap}{END} after"), "{gap:?}");
+            assert_eq!(
+                masked(&text),
+                format!("Before {BEGIN}{gap}(secret){gap}{END} after"),
+                "{gap:?}"
+            );
         }
     }
 
@@ -137,7 +175,10 @@ mod tests {
     fn a_key_with_headers_or_no_end_goes_too() {
         let line = "QUJD".repeat(16);
         let text = format!("{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n{line}\n{line}\nThen it fails.");
-        assert_eq!(masked(&text), format!("{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n(secret)\nThen it fails."));
+        assert_eq!(
+            masked(&text),
+            format!("{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n(secret)\nThen it fails.")
+        );
     }
 
     #[test]

@@ -11,8 +11,7 @@ const SECRET_WORDS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDE
 /// These mean a secret only at the end of a name: `API_KEY`, but not `KEY_LENGTH`.
 const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHOOK";
 /// A name that ends so holds something about a secret.
-const PLAIN_ENDINGS: &str =
-    "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY EXPIRES LENGTH HELPER COMMAND HEADER";
+const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY EXPIRES LENGTH HELPER COMMAND HEADER";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretValue {
@@ -31,7 +30,11 @@ fn words_of(name: &str) -> Vec<String> {
         if c.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }
-        spaced.push(if c.is_alphanumeric() { c.to_ascii_uppercase() } else { ' ' });
+        spaced.push(if c.is_alphanumeric() {
+            c.to_ascii_uppercase()
+        } else {
+            ' '
+        });
         previous = c;
     }
     spaced.split_whitespace().map(str::to_owned).collect()
@@ -43,8 +46,12 @@ fn is_public(words: &[String]) -> bool {
 
 fn is_named_like_a_secret(name: &str) -> bool {
     let words = words_of(name);
-    let Some(last) = words.last() else { return false };
-    let is_secret = words.iter().any(|word| SECRET_WORDS.split(' ').any(|secret| word.ends_with(secret)))
+    let Some(last) = words.last() else {
+        return false;
+    };
+    let is_secret = words
+        .iter()
+        .any(|word| SECRET_WORDS.split(' ').any(|secret| word.ends_with(secret)))
         || (listed(SECRET_ENDINGS, last) && name != "PWD");
     is_secret && !listed(PLAIN_ENDINGS, last) && !is_public(&words)
 }
@@ -53,8 +60,14 @@ fn is_named_like_a_secret(name: &str) -> bool {
 fn looks_random(text: &str) -> bool {
     let is_part = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
     let is_mixed = |run: &str| {
-        let kinds: Vec<_> = run.chars().map(|c| (c.is_ascii_digit(), c.is_ascii_uppercase())).collect();
-        let changes = kinds.windows(2).filter(|pair| pair.first() != pair.last()).count();
+        let kinds: Vec<_> = run
+            .chars()
+            .map(|c| (c.is_ascii_digit(), c.is_ascii_uppercase()))
+            .collect();
+        let changes = kinds
+            .windows(2)
+            .filter(|pair| pair.first() != pair.last())
+            .count();
         run.len() >= 16 && changes * 4 >= run.len()
     };
     is_token(text) || (!text.starts_with('/') && text.split(|c| !is_part(c)).any(is_mixed))
@@ -62,7 +75,9 @@ fn looks_random(text: &str) -> bool {
 
 /// Whether masking this everywhere would also hide ordinary text.
 fn is_common(text: &str) -> bool {
-    let is_word = text.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
+    let is_word = text
+        .chars()
+        .all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
     let is_number = text.chars().all(|c| c.is_ascii_digit() || c == '.');
     text.len() < 6 || (is_word && text.len() < 12) || (is_number && text.len() < 10)
 }
@@ -77,13 +92,20 @@ fn password_in(address: &str) -> Option<&str> {
 fn passwords_in(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     if let Some(password) = password_in(text) {
-        found.push(if is_common(password) { format!(":{password}@") } else { password.to_owned() });
+        found.push(if is_common(password) {
+            format!(":{password}@")
+        } else {
+            password.to_owned()
+        });
         let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
         if decoded != password && !is_common(&decoded) {
             found.push(decoded.into_owned());
         }
     }
-    for setting in text.split([';', '&', '?', ' ']).filter(|setting| setting.len() < text.len()) {
+    for setting in text
+        .split([';', '&', '?', ' '])
+        .filter(|setting| setting.len() < text.len())
+    {
         if let Some((name, value)) = setting.split_once('=')
             && is_named_like_a_secret(name)
             && !value.is_empty()
@@ -101,15 +123,23 @@ impl SecretValue {
     }
 
     fn anywhere(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: text.into(), needs_name: false }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            needs_name: false,
+        }
     }
 
     /// `is_in_secret_file`: any value that looks random counts, whatever its name.
     fn of(name: &str, text: &str, is_in_secret_file: bool) -> Vec<Self> {
-        let is_reference = text.starts_with("${") || text.starts_with("~/") || text.starts_with("./");
+        let is_reference =
+            text.starts_with("${") || text.starts_with("~/") || text.starts_with("./");
         if text.is_empty()
             || is_reference
-            || listed("true false yes no on off null none 0 1", &text.to_lowercase())
+            || listed(
+                "true false yes no on off null none 0 1",
+                &text.to_lowercase(),
+            )
         {
             return Vec::new();
         }
@@ -118,11 +148,20 @@ impl SecretValue {
         {
             let mut found = Vec::new();
             in_json(name, &json, &mut found);
-            return found.into_iter().map(|value| Self { name: name.into(), ..value }).collect();
+            return found
+                .into_iter()
+                .map(|value| Self {
+                    name: name.into(),
+                    ..value
+                })
+                .collect();
         }
         let passwords = passwords_in(text);
         if !passwords.is_empty() {
-            return passwords.iter().map(|password| Self::anywhere(name, password)).collect();
+            return passwords
+                .iter()
+                .map(|password| Self::anywhere(name, password))
+                .collect();
         }
         // A key of several lines is printed line by line, whether or not its `\n` are turned into line ends.
         if text.contains("\\n") || text.contains('\n') {
@@ -135,11 +174,15 @@ impl SecretValue {
         }
         let is_path = text.starts_with('/') && !looks_random(text.trim_start_matches('/'));
         if is_named_like_a_secret(name) && !is_path {
-            return vec![Self { needs_name: is_common(text), ..Self::anywhere(name, text) }];
+            return vec![Self {
+                needs_name: is_common(text),
+                ..Self::anywhere(name, text)
+            }];
         }
         let words = words_of(name);
-        let names_a_version =
-            words.last().is_some_and(|last| listed("SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM", last));
+        let names_a_version = words
+            .last()
+            .is_some_and(|last| listed("SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM", last));
         if is_in_secret_file && looks_random(text) && !is_public(&words) && !names_a_version {
             return vec![Self::anywhere(name, text)];
         }
@@ -149,7 +192,10 @@ impl SecretValue {
 
 fn is_line_of_a_key(line: &str) -> bool {
     looks_random(line)
-        || (line.len() >= 32 && line.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c)))
+        || (line.len() >= 32
+            && line
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c)))
 }
 
 pub fn in_variable(name: &str, text: &str) -> Vec<SecretValue> {
@@ -166,8 +212,11 @@ pub fn assignment(line: &str) -> Option<(&str, &str)> {
         .or_else(|| line.split_once(':'))?;
     // npm puts a registry's address in front of the name.
     let name = name.rsplit(':').next()?.trim().trim_matches(['"', '\'']);
-    let is_name =
-        !name.is_empty() && name.len() < 80 && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    let is_name = !name.is_empty()
+        && name.len() < 80
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-.".contains(c));
     let value = value.trim();
     if !is_name || value.starts_with("//") || looks_random(name) {
         return None;
@@ -175,7 +224,14 @@ pub fn assignment(line: &str) -> Option<(&str, &str)> {
     let quote = value.chars().next().filter(|first| "\"'`".contains(*first));
     Some(match quote {
         Some(quote) => (name, value.split(quote).nth(1).unwrap_or_default()),
-        None => (name, value.split(" #").next().unwrap_or_default().trim_end_matches([',', ' '])),
+        None => (
+            name,
+            value
+                .split(" #")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches([',', ' ']),
+        ),
     })
 }
 
@@ -183,9 +239,9 @@ fn in_json(name: &str, value: &serde_json::Value, found: &mut Vec<SecretValue>) 
     match value {
         serde_json::Value::String(text) => found.extend(SecretValue::of(name, text, true)),
         serde_json::Value::Array(items) => items.iter().for_each(|item| in_json(name, item, found)),
-        serde_json::Value::Object(fields) => {
-            fields.iter().for_each(|(key, field)| in_json(key, field, found))
-        }
+        serde_json::Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, field)| in_json(key, field, found)),
         _ => {}
     }
 }
@@ -197,26 +253,39 @@ pub fn in_file(file_name: &str, text: &str) -> Vec<SecretValue> {
         in_json(file_name, &json, &mut found);
         return found;
     }
-    let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<_> = text
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
     for line in &lines {
         // PostgreSQL's file has a host, a port, a database and a user before each password.
-        if let Some(password) = line.splitn(5, ':').nth(4).filter(|_| file_name.contains("pgpass")) {
+        if let Some(password) = line
+            .splitn(5, ':')
+            .nth(4)
+            .filter(|_| file_name.contains("pgpass"))
+        {
             let text = if is_common(password) { line } else { password };
             found.push(SecretValue::anywhere(file_name, text));
             continue;
         }
-        if let Some((name, value)) = assignment(line).filter(|(_, value)| !value.trim_matches('=').is_empty())
+        if let Some((name, value)) =
+            assignment(line).filter(|(_, value)| !value.trim_matches('=').is_empty())
         {
             found.extend(SecretValue::of(name, value, true));
             continue;
         }
-        let words: Vec<_> = line.split(|c: char| c.is_whitespace() || "\"',".contains(c)).collect();
+        let words: Vec<_> = line
+            .split(|c: char| c.is_whitespace() || "\"',".contains(c))
+            .collect();
         for (index, word) in words.iter().enumerate() {
             let follows_its_name = index > 0 && words.get(index - 1) == Some(&"password");
             let is_all_there_is = lines.len() == 1 && words.len() == 1 && !word.ends_with('=');
             if password_in(word).is_some() {
                 found.extend(SecretValue::of(file_name, word, true));
-            } else if is_line_of_a_key(word) || ((follows_its_name || is_all_there_is) && !is_common(word)) {
+            } else if is_line_of_a_key(word)
+                || ((follows_its_name || is_all_there_is) && !is_common(word))
+            {
                 found.push(SecretValue::anywhere(file_name, word));
             }
         }
@@ -233,9 +302,18 @@ pub struct Masker {
 impl Masker {
     pub fn new(mut values: Vec<SecretValue>) -> Self {
         // The longest go first, so that no part of one is left when another lies inside it.
-        values.sort_by(|one, other| other.text.len().cmp(&one.text.len()).then_with(|| one.cmp(other)));
+        values.sort_by(|one, other| {
+            other
+                .text
+                .len()
+                .cmp(&one.text.len())
+                .then_with(|| one.cmp(other))
+        });
         values.dedup();
-        Self { values, met: BTreeSet::new() }
+        Self {
+            values,
+            met: BTreeSet::new(),
+        }
     }
 
     pub fn mask(&mut self, text: &mut String) {
@@ -249,7 +327,8 @@ impl Masker {
                 masked.push_str(before);
                 let name_end = masked.trim_end_matches(['=', ':', ' ', '"', '\'']);
                 let follows_name = name_end.len() < masked.len() && name_end.ends_with(&value.name);
-                if !value.needs_name || (follows_name && !after.starts_with(char::is_alphanumeric)) {
+                if !value.needs_name || (follows_name && !after.starts_with(char::is_alphanumeric))
+                {
                     masked.push_str(&format!("{MASK}: {}]", value.name));
                     self.met.insert(value.name.clone());
                 } else {
@@ -264,8 +343,12 @@ impl Masker {
     pub fn mask_json(&mut self, value: &mut serde_json::Value) {
         match value {
             serde_json::Value::String(text) => self.mask(text),
-            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
-            serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_json(field)),
+            serde_json::Value::Array(items) => {
+                items.iter_mut().for_each(|item| self.mask_json(item))
+            }
+            serde_json::Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.mask_json(field))
+            }
             _ => {}
         }
     }
@@ -304,8 +387,14 @@ mod tests {
             "JDBC_URL=jdbc:postgresql://db/app?user=app&password=@",
             "CREDS='{\"private_key_id\": \"@\"}'",
         ] {
-            let file = file.replace("@@", "\0").replace('@', KEY).replace('\0', &format!("{KEY}@"));
-            assert!(shown(&file, &format!("got {KEY}!")).starts_with("got [masked by checkrein: "), "{file}");
+            let file = file
+                .replace("@@", "\0")
+                .replace('@', KEY)
+                .replace('\0', &format!("{KEY}@"));
+            assert!(
+                shown(&file, &format!("got {KEY}!")).starts_with("got [masked by checkrein: "),
+                "{file}"
+            );
         }
     }
 
@@ -328,7 +417,10 @@ mod tests {
     #[test]
     fn a_password_that_is_a_common_word_is_masked_only_beside_its_name() {
         assert_eq!(
-            shown("DB_PASSWORD=postgres", "Start postgres.\nDB_PASSWORD=postgres"),
+            shown(
+                "DB_PASSWORD=postgres",
+                "Start postgres.\nDB_PASSWORD=postgres"
+            ),
             "Start postgres.\nDB_PASSWORD=[masked by checkrein: DB_PASSWORD]"
         );
     }

@@ -1,8 +1,7 @@
 //! The marks on an agent's commit.
 
 use crate::commit::Commit;
-use crate::policy::Attribution;
-use crate::policy::Policy;
+use crate::policy::{Attribution, Policy};
 
 const PREFIX: &str = "[AGENT:";
 const MODEL_KEY: &str = "Assisted-by";
@@ -13,7 +12,9 @@ fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     message
         .lines()
         .filter_map(move |line| {
-            line.trim().split_once(':').filter(|(name, _)| name.eq_ignore_ascii_case(key))
+            line.trim()
+                .split_once(':')
+                .filter(|(name, _)| name.eq_ignore_ascii_case(key))
         })
         .map(|(_, value)| value.trim())
 }
@@ -23,8 +24,8 @@ pub fn tickets(message: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn models(message: &str) -> Vec<String> {
-    let in_trailers =
-        values(message, MODEL_KEY).map(|value| value.split_once(':').map_or(value, |(_, model)| model));
+    let in_trailers = values(message, MODEL_KEY)
+        .map(|value| value.split_once(':').map_or(value, |(_, model)| model));
     let in_prefixes = message.lines().filter_map(|line| {
         Some(
             line.trim_start_matches("* ")
@@ -71,7 +72,10 @@ pub fn marks(
         .filter(|c| c.is_alphanumeric() || "-_./:@[]".contains(*c))
         .take(64)
         .collect();
-    let wanted = [(MODEL_KEY, Some(format!("{client}:{model}"))), (TICKET_KEY, ticket.map(str::to_owned))];
+    let wanted = [
+        (MODEL_KEY, Some(format!("{client}:{model}"))),
+        (TICKET_KEY, ticket.map(str::to_owned)),
+    ];
     let lacking = wanted.into_iter().filter_map(|(key, value)| {
         value
             .filter(|value| values(message, key).all(|own| own != value))
@@ -83,9 +87,13 @@ pub fn marks(
         .find(|line| !line.trim().is_empty() && !line.starts_with("# ") && *line != "#")
         .unwrap_or_default();
     // git finds these by how they start.
-    let keeps_start = ["fixup! ", "squash! ", "amend! "].iter().any(|start| subject.starts_with(start));
-    let own =
-        subject.strip_prefix(PREFIX).and_then(|rest| rest.split_once("] ")).map_or(subject, |(_, rest)| rest);
+    let keeps_start = ["fixup! ", "squash! ", "amend! "]
+        .iter()
+        .any(|start| subject.starts_with(start));
+    let own = subject
+        .strip_prefix(PREFIX)
+        .and_then(|rest| rest.split_once("] "))
+        .map_or(subject, |(_, rest)| rest);
     let marked = if style == Attribution::Prefix && !keeps_start {
         message.replacen(subject, &format!("{PREFIX} {model}] {own}"), 1)
     } else {

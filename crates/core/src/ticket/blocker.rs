@@ -1,16 +1,11 @@
 //! What keeps a ticket in its phase, and the step that removes it.
 
-use crate::policy::Policy;
-use crate::policy::Reviews;
-use crate::text::clipped;
-use crate::text::some_of;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::record::CommandRun;
-use crate::ticket::record::Finding;
-use crate::ticket::reviews;
+use crate::policy::{Policy, Reviews};
+use crate::text::{clipped, some_of};
+use crate::ticket::record::{CommandRun, Finding};
 use crate::ticket::reviews::ANALYST;
 use crate::ticket::violations::Violation;
+use crate::ticket::{Subject, Ticket, reviews};
 use checkrein_shell::text::printable;
 use std::fmt;
 
@@ -79,50 +74,97 @@ pub enum Blocker {
 impl fmt::Display for Blocker {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::MissingSections { file, names } => write!(out, "{file} lacks: {}", names.join(", ")),
+            Self::MissingSections { file, names } => {
+                write!(out, "{file} lacks: {}", names.join(", "))
+            }
             Self::Undecided(words) | Self::PlanProblem(words) => write!(out, "{words}"),
-            Self::ReviewNeeded { reviewer, subject, changed } if changed.is_empty() => {
+            Self::ReviewNeeded {
+                reviewer,
+                subject,
+                changed,
+            } if changed.is_empty() => {
                 write!(out, "{reviewer} has not reviewed the {subject}")
             }
-            Self::ReviewNeeded { reviewer, changed, .. } => {
-                write!(out, "{reviewer}'s review is stale: {} changed", some_of(changed, 3))
+            Self::ReviewNeeded {
+                reviewer, changed, ..
+            } => {
+                write!(
+                    out,
+                    "{reviewer}'s review is stale: {} changed",
+                    some_of(changed, 3)
+                )
             }
             Self::OpenFinding { reviewer, finding } => {
-                write!(out, "open, from {reviewer}: {}", clipped(&finding.line(), 200))
+                write!(
+                    out,
+                    "open, from {reviewer}: {}",
+                    clipped(&finding.line(), 200)
+                )
             }
             Self::NoTestWritten => write!(out, "no test has been written"),
-            Self::NoFailingTest => write!(out, "no new test has been seen to fail, as the tests are now"),
+            Self::NoFailingTest => write!(
+                out,
+                "no new test has been seen to fail, as the tests are now"
+            ),
             Self::TestsUnfrozen => write!(out, "the tests were unfrozen"),
-            Self::TestsChangedSinceReview => write!(out, "the tests have changed since their review"),
+            Self::TestsChangedSinceReview => {
+                write!(out, "the tests have changed since their review")
+            }
             Self::TaskNotDone { id, text } => {
                 write!(out, "not done: {}", clipped(&format!("{id} {text}"), 100))
             }
             Self::NoCodeChanged => write!(out, "no code has changed"),
             Self::UnmetRule { rule, sentence } => write!(out, "rule `{rule}`: {sentence}"),
             Self::ChangelogOmitsTicket { files, ticket } => {
-                write!(out, "the entry in {} does not name {ticket}", some_of(files, 3))
+                write!(
+                    out,
+                    "the entry in {} does not name {ticket}",
+                    some_of(files, 3)
+                )
             }
             Self::NotVerified => write!(out, "the commands have not been run"),
             Self::StaleVerification(changed) => {
-                write!(out, "the verification is stale: {} changed", some_of(changed, 3))
+                write!(
+                    out,
+                    "the verification is stale: {} changed",
+                    some_of(changed, 3)
+                )
             }
             Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
-            Self::CommandFailed { run, .. } => write!(out, "`{}`: {}", printable(&run.command), run.result()),
+            Self::CommandFailed { run, .. } => {
+                write!(out, "`{}`: {}", printable(&run.command), run.result())
+            }
             Self::NotHarvested => write!(out, "what the ticket taught is not recorded"),
             Self::Violation(violation) => {
-                write!(out, "{} {}", printable(&violation.path), violation.kind.what())
+                write!(
+                    out,
+                    "{} {}",
+                    printable(&violation.path),
+                    violation.kind.what()
+                )
             }
             Self::SentBack { by, reason, .. } => {
-                write!(out, "{} sent this back: {}", printable(by), printable(reason))
+                write!(
+                    out,
+                    "{} sent this back: {}",
+                    printable(by),
+                    printable(reason)
+                )
             }
             Self::ChangedSinceApproval { by, day } => {
-                write!(out, "it has changed since {} approved it on {day}", printable(by))
+                write!(
+                    out,
+                    "it has changed since {} approved it on {day}",
+                    printable(by)
+                )
             }
             Self::UnsignedRecords => write!(
                 out,
                 "some approvals or decisions are not signed by any of the policy's signers, and do not count"
             ),
-            Self::RecordsChanged(files) => write!(out, "an agent's command changed {}", some_of(files, 3)),
+            Self::RecordsChanged(files) => {
+                write!(out, "an agent's command changed {}", some_of(files, 3))
+            }
         }
     }
 }
@@ -205,6 +247,9 @@ fn start_reviewers(blockers: &[Blocker], policy: &Policy) -> String {
     if policy.pipeline.reviews == Reviews::Inline {
         format!("Start {all}, or review inline with `checkrein review --as NAME < report`.")
     } else {
-        format!("Start the subagent{} {all}.", if names.len() > 1 { "s" } else { "" })
+        format!(
+            "Start the subagent{} {all}.",
+            if names.len() > 1 { "s" } else { "" }
+        )
     }
 }

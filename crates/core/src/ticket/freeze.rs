@@ -7,15 +7,9 @@
 //! that makes them pass may exist. The same holds after a person has sent the work back past a freeze.
 
 use crate::policy::Policy;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
 use crate::ticket::history::in_force;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Content;
-use crate::ticket::record::Outcome;
-use crate::ticket::record::Record;
-use crate::ticket::record::RecordBody;
-use crate::ticket::reviews;
+use crate::ticket::record::{Choice, Content, Outcome, Record, RecordBody};
+use crate::ticket::{Subject, Ticket, reviews};
 
 /// The tests as they were found good.
 #[derive(Debug, Default)]
@@ -36,7 +30,12 @@ impl Ticket {
                 (RecordBody::Verification(run), _) => run.subject == Subject::Code,
                 // Going back sets a freeze aside, and leaves the code that was written under it.
                 (_, Some(Choice::Back { .. })) => {
-                    replay(&in_force(self.records.iter().take(index)), &reviewers, false).was_ever
+                    replay(
+                        &in_force(self.records.iter().take(index)),
+                        &reviewers,
+                        false,
+                    )
+                    .was_ever
                 }
                 _ => false,
             };
@@ -46,7 +45,10 @@ impl Ticket {
 }
 
 fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> Freeze<'a> {
-    let mut freeze = Freeze { was_ever, ..Freeze::default() };
+    let mut freeze = Freeze {
+        was_ever,
+        ..Freeze::default()
+    };
     let mut seen_to_fail = Vec::new();
     let mut reviewed = Vec::new();
     // The hash and the content of the tests that the latest run or review saw.
@@ -75,13 +77,19 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> F
             }
             _ => {}
         }
-        let Some((hash, content)) = latest else { continue };
+        let Some((hash, content)) = latest else {
+            continue;
+        };
         let has_open_finding = || {
             let findings = reviews::findings(records.iter().copied().take(index + 1));
-            findings.iter().any(|filed| filed.subject == Subject::Tests && filed.blocks())
+            findings
+                .iter()
+                .any(|filed| filed.subject == Subject::Tests && filed.blocks())
         };
         if (freeze.was_ever || seen_to_fail.contains(&hash))
-            && reviewers.iter().all(|reviewer| reviewed.contains(&(reviewer, hash)))
+            && reviewers
+                .iter()
+                .all(|reviewer| reviewed.contains(&(reviewer, hash)))
             && !has_open_finding()
         {
             freeze.tests = Some(content);

@@ -3,19 +3,10 @@
 use crate::fingerprint::document::meaning;
 use crate::markdown::outline::without_comments;
 use crate::text::digest;
-use crate::ticket::Gate;
-use crate::ticket::Phase;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::documents::plan;
-use crate::ticket::documents::spec;
-use crate::ticket::documents::tasks;
 use crate::ticket::documents::tasks::Task;
-use crate::ticket::record::Approval;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Record;
-use crate::ticket::record::RecordBody;
-use crate::ticket::record::Verification;
+use crate::ticket::documents::{plan, spec, tasks};
+use crate::ticket::record::{Approval, Choice, Record, RecordBody, Verification};
+use crate::ticket::{Gate, Phase, Subject, Ticket};
 use std::collections::BTreeMap;
 
 pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
@@ -31,7 +22,11 @@ pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a
 
 fn approved_meaning(documents: &BTreeMap<String, String>) -> String {
     let said = |(name, text): (&String, &String)| {
-        meaning(&if name == "spec.md" { spec::approved_part(text) } else { text.clone() })
+        meaning(&if name == "spec.md" {
+            spec::approved_part(text)
+        } else {
+            text.clone()
+        })
     };
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
@@ -48,7 +43,10 @@ impl Ticket {
     }
 
     fn has_chosen(&self, is_it: impl Fn(&Choice) -> bool) -> bool {
-        self.in_force().iter().filter_map(|record| record.choice()).any(is_it)
+        self.in_force()
+            .iter()
+            .filter_map(|record| record.choice())
+            .any(is_it)
     }
 
     pub fn skips(&self, wanted: Phase) -> bool {
@@ -66,24 +64,33 @@ impl Ticket {
     }
 
     pub fn approval(&self, gate: Gate) -> Option<(&Record, &Approval)> {
-        self.in_force().into_iter().rev().find_map(|record| match &record.body {
-            RecordBody::Approval(approval) if approval.gate == gate => Some((record, approval)),
-            _ => None,
-        })
+        self.in_force()
+            .into_iter()
+            .rev()
+            .find_map(|record| match &record.body {
+                RecordBody::Approval(approval) if approval.gate == gate => Some((record, approval)),
+                _ => None,
+            })
     }
 
     pub fn verification(&self, subject: Subject) -> Option<(&Record, &Verification)> {
-        self.in_force().into_iter().rev().find_map(|record| match &record.body {
-            RecordBody::Verification(run) if run.subject == subject => Some((record, run)),
-            _ => None,
-        })
+        self.in_force()
+            .into_iter()
+            .rev()
+            .find_map(|record| match &record.body {
+                RecordBody::Verification(run) if run.subject == subject => Some((record, run)),
+                _ => None,
+            })
     }
 
     pub fn pull_request(&self) -> Option<&str> {
-        self.in_force().into_iter().rev().find_map(|record| match &record.body {
-            RecordBody::PullRequest { url, .. } => Some(url.as_str()),
-            _ => None,
-        })
+        self.in_force()
+            .into_iter()
+            .rev()
+            .find_map(|record| match &record.body {
+                RecordBody::PullRequest { url, .. } => Some(url.as_str()),
+                _ => None,
+            })
     }
 
     pub fn tasks(&self) -> Vec<Task> {
@@ -104,7 +111,10 @@ impl Ticket {
             Gate::Plan => vec!["spec.md", "plan.md", self.task_file()],
             Gate::Pr => vec!["summary.md"],
         };
-        names.into_iter().map(|name| (name.to_owned(), self.document(name).to_owned())).collect()
+        names
+            .into_iter()
+            .map(|name| (name.to_owned(), self.document(name).to_owned()))
+            .collect()
     }
 
     /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the agent reads them.

@@ -25,12 +25,10 @@ mod tests;
 pub mod violations;
 pub mod work;
 
-use crate::paths::TICKETS;
-use crate::paths::is_record;
+use crate::paths::{TICKETS, is_record};
 use crate::ticket::record::Record;
 use crate::work_tree::WorkTree;
-use serde::Deserialize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -126,7 +124,9 @@ pub fn is_id(id: &str) -> bool {
     id.len() <= 64
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.ends_with(|c: char| c.is_ascii_alphanumeric())
-        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && !id.contains("..")
         && !id.ends_with(".lock")
 }
@@ -134,7 +134,14 @@ pub fn is_id(id: &str) -> bool {
 /// The version of the records' format that this checkrein writes.
 pub const VERSION: u32 = 1;
 pub const ORIGIN: &str = "record/ticket.json";
-pub const DOCUMENTS: [&str; 6] = ["brief.md", "spec.md", "plan.md", "task.md", "tasks.md", "summary.md"];
+pub const DOCUMENTS: [&str; 6] = [
+    "brief.md",
+    "spec.md",
+    "plan.md",
+    "task.md",
+    "tasks.md",
+    "summary.md",
+];
 
 /// What `checkrein start` recorded.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -187,7 +194,11 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn reference(&self) -> TicketRef {
-        TicketRef { tree: self.tree.clone(), id: self.id().into(), branch: self.origin.branch.clone() }
+        TicketRef {
+            tree: self.tree.clone(),
+            id: self.id().into(),
+            branch: self.origin.branch.clone(),
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -200,7 +211,8 @@ impl Ticket {
 
     /// Whether this is one of the ticket's documents or records.
     pub fn owns(&self, path: &str) -> bool {
-        path.strip_prefix(&self.path("")).is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
+        path.strip_prefix(&self.path(""))
+            .is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
     }
 
     /// Empty if there is no such document.
@@ -211,13 +223,18 @@ impl Ticket {
     /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.
     pub fn task_file(&self) -> &'static str {
         let has_text = |name: &&str| {
-            crate::markdown::is_filled(&crate::markdown::outline::without_comments(self.document(name)))
+            crate::markdown::is_filled(&crate::markdown::outline::without_comments(
+                self.document(name),
+            ))
         };
-        ["task.md", "tasks.md"].into_iter().find(has_text).unwrap_or(if self.origin.light {
-            "plan.md"
-        } else {
-            "task.md"
-        })
+        ["task.md", "tasks.md"]
+            .into_iter()
+            .find(has_text)
+            .unwrap_or(if self.origin.light {
+                "plan.md"
+            } else {
+                "task.md"
+            })
     }
 
     /// How often `text` names this ticket. `GH-12` is also `#12`, and a changelog fragment `12.feature.md`.
@@ -230,7 +247,9 @@ impl Ticket {
         let whole = |name: String| {
             text.match_indices(&name)
                 .filter(|(at, _)| {
-                    !text.get(at + name.len()..).is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
+                    !text
+                        .get(at + name.len()..)
+                        .is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
                 })
                 .count()
         };

@@ -3,17 +3,10 @@
 use crate::paths;
 use crate::paths::TICKETS;
 use crate::policy::Policy;
-use crate::policy::pattern::Captures;
-use crate::policy::pattern::Pattern;
-use crate::ticket::Gate;
-use crate::ticket::Phase;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::TicketRef;
+use crate::policy::pattern::{Captures, Pattern};
 use crate::ticket::documents::plan;
-use crate::ticket::record::Choice;
-use crate::ticket::record::RecordBody;
-use crate::ticket::retries;
+use crate::ticket::record::{Choice, RecordBody};
+use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries};
 use checkrein_shell::wildcard::Case;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -59,7 +52,10 @@ pub enum WriteDecision {
 pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, change it, and have it reviewed again.";
 
 fn patterns(paths: impl IntoIterator<Item = String>) -> Vec<Pattern> {
-    paths.into_iter().filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok()).collect()
+    paths
+        .into_iter()
+        .filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok())
+        .collect()
 }
 
 fn covers(patterns: &[Pattern], path: &str) -> bool {
@@ -78,7 +74,9 @@ impl WritePermissions {
         Self {
             stage: Stage::Barred { why, help },
             ticket: ticket.map(|ticket| ticket.id.clone()),
-            branch: ticket.map(|ticket| ticket.branch.clone()).unwrap_or_default(),
+            branch: ticket
+                .map(|ticket| ticket.branch.clone())
+                .unwrap_or_default(),
             ..Self::default()
         }
     }
@@ -112,31 +110,56 @@ impl WritePermissions {
             return permissions;
         }
         if !ticket.may_build() {
-            return Self { stage: Stage::Planning, ..permissions };
+            return Self {
+                stage: Stage::Planning,
+                ..permissions
+            };
         }
-        let (tasks, text, freeze) = (ticket.tasks(), ticket.document("plan.md"), ticket.freeze(policy));
+        let (tasks, text, freeze) = (
+            ticket.tasks(),
+            ticket.document("plan.md"),
+            ticket.freeze(policy),
+        );
         let planned: Vec<_> = tasks
             .iter()
             .flat_map(|task| task.writes().cloned())
             .chain(plan::files(text).into_iter().map(|(path, _)| path))
             .collect();
-        let confirmed = ticket.records.iter().flat_map(|record| match (&record.body, record.choice()) {
-            (RecordBody::Scope { paths }, _) => paths.clone(),
-            (_, Some(Choice::Dismiss { target })) => vec![target.clone()],
-            _ => Vec::new(),
-        });
-        let is_unlimited = planned.is_empty() && ticket.skips(Phase::Plan);
-        permissions.scope = (!is_unlimited)
-            .then(|| patterns(planned.into_iter().chain(confirmed.map(|path| format!("/{path}")))));
-        permissions.stubs = patterns(
-            tasks
+        let confirmed =
+            ticket
+                .records
                 .iter()
-                .flat_map(|task| task.stubs.clone())
-                .chain([text, ticket.document(ticket.task_file())].into_iter().flat_map(plan::stubs)),
-        );
-        permissions.frozen = freeze.tests.filter(|_| ticket.needs_tests()).map(|content| {
-            content.files.keys().filter(|part| paths::is_test(policy, part)).cloned().collect()
+                .flat_map(|record| match (&record.body, record.choice()) {
+                    (RecordBody::Scope { paths }, _) => paths.clone(),
+                    (_, Some(Choice::Dismiss { target })) => vec![target.clone()],
+                    _ => Vec::new(),
+                });
+        let is_unlimited = planned.is_empty() && ticket.skips(Phase::Plan);
+        permissions.scope = (!is_unlimited).then(|| {
+            patterns(
+                planned
+                    .into_iter()
+                    .chain(confirmed.map(|path| format!("/{path}"))),
+            )
         });
+        permissions.stubs = patterns(
+            tasks.iter().flat_map(|task| task.stubs.clone()).chain(
+                [text, ticket.document(ticket.task_file())]
+                    .into_iter()
+                    .flat_map(plan::stubs),
+            ),
+        );
+        permissions.frozen = freeze
+            .tests
+            .filter(|_| ticket.needs_tests())
+            .map(|content| {
+                content
+                    .files
+                    .keys()
+                    .filter(|part| paths::is_test(policy, part))
+                    .cloned()
+                    .collect()
+            });
         permissions.has_been_green = freeze.first_green.is_some();
         permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.pull_request().is_some();
         permissions.stage = match ticket.pull_request() {
@@ -154,12 +177,16 @@ impl WritePermissions {
                 why: "an agent's command changed its records".into(),
                 help: "Run `checkrein restore`.".into(),
             },
-            Some(account) if permissions.stage != Stage::Off => {
-                Stage::Barred { why: format!("the work is stopped: {account}"), help: retries::HELP.into() }
-            }
+            Some(account) if permissions.stage != Stage::Off => Stage::Barred {
+                why: format!("the work is stopped: {account}"),
+                help: retries::HELP.into(),
+            },
             _ => return permissions,
         };
-        Self { stage, ..permissions }
+        Self {
+            stage,
+            ..permissions
+        }
     }
 
     /// What a retry would be spent on.
@@ -206,16 +233,24 @@ impl WritePermissions {
     /// The ticket's own documents, and memory.
     pub fn is_always_free(&self, policy: &Policy, path: &str) -> bool {
         paths::is_memory(path)
-            || self.ticket.as_ref().is_some_and(|id| paths::is_in_ticket(id, path))
+            || self
+                .ticket
+                .as_ref()
+                .is_some_and(|id| paths::is_in_ticket(id, path))
             || paths::is_runtime_file(policy, path)
     }
 
     pub fn to_write(&self, policy: &Policy, path: &str) -> WriteDecision {
-        let refused = |why: &str, help: &str| WriteDecision::Refused { why: why.into(), help: help.into() };
+        let refused = |why: &str, help: &str| WriteDecision::Refused {
+            why: why.into(),
+            help: help.into(),
+        };
         // A Rust file may be opened for its test module. `verify` looks at which part changed.
         let may_hold_tests = || path.ends_with(".rs") && self.is_in_scope(policy, path);
         match &self.stage {
-            _ if self.is_always_free(policy, path) && self.stage != Stage::Task => WriteDecision::Free,
+            _ if self.is_always_free(policy, path) && self.stage != Stage::Task => {
+                WriteDecision::Free
+            }
             Stage::Off => WriteDecision::Free,
             Stage::Task if self.scope.as_ref().is_some_and(|scope| covers(scope, path)) => {
                 WriteDecision::Free
@@ -236,9 +271,10 @@ impl WritePermissions {
                 "tests come first",
                 "Write the tests, see one fail with `checkrein verify`, and have them reviewed. `checkrein status` gives the next step.",
             ),
-            _ if self.is_frozen(policy, path) => {
-                refused("the tests are frozen", &format!("Make the code pass them. {UNFREEZE}"))
-            }
+            _ if self.is_frozen(policy, path) => refused(
+                "the tests are frozen",
+                &format!("Make the code pass them. {UNFREEZE}"),
+            ),
             _ if self.is_in_scope(policy, path) => WriteDecision::Free,
             _ => WriteDecision::OutsideTasks,
         }

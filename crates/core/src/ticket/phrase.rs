@@ -16,8 +16,12 @@ fn forgiven(text: &str) -> String {
 
 /// The gate whose phrase is the whole of `message`.
 pub fn gate_of(message: &str) -> Option<Gate> {
-    let message = Some(message).filter(|message| message.trim().len() < 64).map(forgiven)?;
-    Gate::ALL.into_iter().find(|gate| forgiven(gate.phrase()) == message)
+    let message = Some(message)
+        .filter(|message| message.trim().len() < 64)
+        .map(forgiven)?;
+    Gate::ALL
+        .into_iter()
+        .find(|gate| forgiven(gate.phrase()) == message)
 }
 
 /// Whether a message that opens nothing reads as if it was meant to.
@@ -46,7 +50,9 @@ pub fn is_near_miss(message: &str) -> bool {
 
 pub fn is_within(text: &str) -> bool {
     let words = crate::markdown::plain_words(text);
-    Gate::ALL.iter().any(|gate| words.contains(&crate::markdown::plain_words(gate.phrase())))
+    Gate::ALL
+        .iter()
+        .any(|gate| words.contains(&crate::markdown::plain_words(gate.phrase())))
 }
 
 #[cfg(test)]
@@ -74,7 +80,10 @@ mod tests {
             "spec aproved",
             "Plan approved",
         ] {
-            assert!(gate_of(message).is_none() && is_near_miss(message), "{message}");
+            assert!(
+                gate_of(message).is_none() && is_near_miss(message),
+                "{message}"
+            );
         }
         assert!(!is_near_miss("Add a section on refunds"));
     }

@@ -1,28 +1,16 @@
 //! The text of a ticket's pull request.
 
-use crate::markdown::escape::code;
-use crate::markdown::escape::escaped;
+use crate::markdown::escape::{code, escaped};
 use crate::markdown::outline::without_comments;
 use crate::markdown::plain_words;
 use crate::markdown::sections::section;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
-use crate::text::clipped;
-use crate::text::one_line;
-use crate::text::some_of;
-use crate::ticket::Gate;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::attribution;
-use crate::ticket::documents;
-use crate::ticket::documents::CATEGORY;
-use crate::ticket::documents::SUMMARY;
-use crate::ticket::documents::plan;
-use crate::ticket::record::Choice;
-use crate::ticket::record::RecordBody;
-use crate::ticket::record::ReviewSource;
-use crate::ticket::reviews;
+use crate::text::{clipped, one_line, some_of};
+use crate::ticket::documents::{CATEGORY, SUMMARY, plan};
+use crate::ticket::record::{Choice, RecordBody, ReviewSource};
 use crate::ticket::work::WorkFacts;
+use crate::ticket::{Gate, Subject, Ticket, attribution, documents, reviews};
 use std::collections::BTreeSet;
 
 /// GitHub takes 65,536, and the repository's template needs room too.
@@ -30,7 +18,10 @@ const MAX_BODY_CHARS: usize = 55_000;
 
 pub fn title(ticket: &Ticket, policy: &Policy) -> String {
     let (brief, template) = (ticket.document("brief.md"), &policy.pipeline.title);
-    let kind = match plain_words(&section(brief, CATEGORY.titles)).split(' ').next() {
+    let kind = match plain_words(&section(brief, CATEGORY.titles))
+        .split(' ')
+        .next()
+    {
         _ if documents::is_bug(brief) => "fix",
         Some("refactor") => "refactor",
         Some("docs") => "docs",
@@ -40,10 +31,23 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
     };
     let mut title = clipped(&ticket.origin.title, 200);
     // Conventional Commits' subjects start in lower case. An acronym keeps its own.
-    if template.starts_with("{type}") && title.chars().nth(1).is_some_and(|second| !second.is_uppercase()) {
-        title = title.chars().take(1).flat_map(char::to_lowercase).chain(title.chars().skip(1)).collect();
+    if template.starts_with("{type}")
+        && title
+            .chars()
+            .nth(1)
+            .is_some_and(|second| !second.is_uppercase())
+    {
+        title = title
+            .chars()
+            .take(1)
+            .flat_map(char::to_lowercase)
+            .chain(title.chars().skip(1))
+            .collect();
     }
-    template.replace("{type}", kind).replace("{ticket}", ticket.id()).replace("{title}", &title)
+    template
+        .replace("{type}", kind)
+        .replace("{ticket}", ticket.id())
+        .replace("{title}", &title)
 }
 
 pub fn models(work: &WorkFacts) -> Vec<String> {
@@ -64,7 +68,10 @@ pub fn decisions(ticket: &Ticket) -> Vec<String> {
                 return Some(format!("{} unfroze the tests: {reason}", record.by));
             }
             RecordBody::Scope { paths } => {
-                return Some(format!("a person allowed writes outside the tasks: {}", some_of(paths, 20)));
+                return Some(format!(
+                    "a person allowed writes outside the tasks: {}",
+                    some_of(paths, 20)
+                ));
             }
             _ => return None,
         };
@@ -76,20 +83,35 @@ pub fn decisions(ticket: &Ticket) -> Vec<String> {
             Choice::Skip { phase } => format!("{phase} skipped"),
             Choice::Close => "closed".into(),
         };
-        Some(format!("{what} by {}: {}", record.described(), decision.reason))
+        Some(format!(
+            "{what} by {}: {}",
+            record.described(),
+            decision.reason
+        ))
     };
     ticket.records.iter().filter_map(line).collect()
 }
 
 fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
-    let items: String = items.into_iter().map(|item| format!("- {item}\n")).collect();
-    if items.is_empty() { items } else { format!("### {heading}\n\n{items}\n") }
+    let items: String = items
+        .into_iter()
+        .map(|item| format!("- {item}\n"))
+        .collect();
+    if items.is_empty() {
+        items
+    } else {
+        format!("### {heading}\n\n{items}\n")
+    }
 }
 
 /// The approvals, the evidence, the findings and the waivers, as Markdown.
 pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let approvals = Gate::ALL.into_iter().filter_map(|gate| {
-        Some(format!("{}: {}", gate.phrase(), escaped(&ticket.approval(gate)?.0.described())))
+        Some(format!(
+            "{}: {}",
+            gate.phrase(),
+            escaped(&ticket.approval(gate)?.0.described())
+        ))
     });
     let mut seen = Vec::from_iter(
         plan::untested_because(&without_comments(ticket.document("plan.md")))
@@ -100,28 +122,39 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         .into_iter()
         .flat_map(|(_, run)| run.commands.last())
         .filter(|run| run.exit != Some(0));
-    seen.extend(
-        red.map(|run| {
-            format!("Failed before the code was written: {} ({})", code(&run.command), run.result())
-        }),
-    );
+    seen.extend(red.map(|run| {
+        format!(
+            "Failed before the code was written: {} ({})",
+            code(&run.command),
+            run.result()
+        )
+    }));
     if let Some((record, run)) = ticket.verification(Subject::Code) {
-        seen.extend(
-            run.commands.iter().map(|command| {
-                format!("{}: {}, on {}", code(&command.command), command.result(), record.day())
-            }),
-        );
+        seen.extend(run.commands.iter().map(|command| {
+            format!(
+                "{}: {}, on {}",
+                code(&command.command),
+                command.result(),
+                record.day()
+            )
+        }));
     }
     for subject in Subject::ALL {
         for name in reviews::required(ticket, policy, subject, work) {
             let inline = |source| {
-                if source == ReviewSource::Inline { ", inline: filed by the implementer" } else { "" }
+                if source == ReviewSource::Inline {
+                    ", inline: filed by the implementer"
+                } else {
+                    ""
+                }
             };
-            seen.extend(
-                reviews::latest(ticket, &name, subject).map(|review| {
-                    format!("{} reviewed the {subject}{}", escaped(&name), inline(review.source))
-                }),
-            );
+            seen.extend(reviews::latest(ticket, &name, subject).map(|review| {
+                format!(
+                    "{} reviewed the {subject}{}",
+                    escaped(&name),
+                    inline(review.source)
+                )
+            }));
         }
     }
     let findings = reviews::findings(&ticket.records).into_iter().map(|filed| {
@@ -136,8 +169,12 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
             escaped(&filed.resolution())
         )
     });
-    let mut waivers: Vec<_> =
-        work.commits.iter().rev().flat_map(|commit| Waiver::in_message(&commit.message)).collect();
+    let mut waivers: Vec<_> = work
+        .commits
+        .iter()
+        .rev()
+        .flat_map(|commit| Waiver::in_message(&commit.message))
+        .collect();
     waivers.extend(work.pending_waivers.iter().cloned());
     waivers.dedup();
     let waivers = waivers.iter().map(|waiver| {
@@ -148,19 +185,29 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
             escaped(&waiver.reason)
         )
     });
-    let notes = ticket.in_force().into_iter().flat_map(|record| match &record.body {
-        RecordBody::Harvest { notes, nothing_new } => notes
-            .iter()
-            .map(|path| code(path))
-            .chain(nothing_new.iter().map(|reason| format!("Nothing new: {}", escaped(reason))))
-            .collect(),
-        _ => Vec::new(),
-    });
+    let notes = ticket
+        .in_force()
+        .into_iter()
+        .flat_map(|record| match &record.body {
+            RecordBody::Harvest { notes, nothing_new } => notes
+                .iter()
+                .map(|path| code(path))
+                .chain(
+                    nothing_new
+                        .iter()
+                        .map(|reason| format!("Nothing new: {}", escaped(reason))),
+                )
+                .collect(),
+            _ => Vec::new(),
+        });
     [
         list("Approvals", approvals),
         list("Evidence", seen),
         list("Findings", findings),
-        list("Decisions", decisions(ticket).iter().map(|line| escaped(line))),
+        list(
+            "Decisions",
+            decisions(ticket).iter().map(|line| escaped(line)),
+        ),
         list("Waivers", waivers),
         list("Harvest", notes),
     ]
@@ -174,7 +221,9 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         .url
         .as_ref()
         .filter(is_link)
-        .map_or(escaped(ticket.id()), |url| format!("[{}](<{url}>)", escaped(ticket.id())));
+        .map_or(escaped(ticket.id()), |url| {
+            format!("[{}](<{url}>)", escaped(ticket.id()))
+        });
     let models = Some(models(work))
         .filter(|models| !models.is_empty())
         .map(|models| format!(" Written with {}.", escaped(&models.join(", "))))

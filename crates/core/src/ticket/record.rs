@@ -1,10 +1,7 @@
 //! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a stored format.
 
-use crate::ticket::Gate;
-use crate::ticket::Phase;
-use crate::ticket::Subject;
-use serde::Deserialize;
-use serde::Serialize;
+use crate::ticket::{Gate, Phase, Subject};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -191,7 +188,13 @@ crate::text::display_as_serialized!(How, Outcome, ReviewSource, FindingSeverity)
 impl Record {
     /// `at` is in milliseconds since 1970.
     pub fn new(at: u64, by: &str, body: RecordBody) -> Self {
-        Self { at: crate::text::timestamp(at), by: by.into(), body, signature: None, signer: None }
+        Self {
+            at: crate::text::timestamp(at),
+            by: by.into(),
+            body,
+            signature: None,
+            signer: None,
+        }
     }
 
     pub fn day(&self) -> &str {
@@ -205,16 +208,23 @@ impl Record {
     /// Who, when and how. Only a signature makes it "verified".
     pub fn described(&self) -> String {
         let how = match &self.body {
-            RecordBody::Approval(Approval { how: How::Typed, .. }) => "typed in the conversation",
+            RecordBody::Approval(Approval {
+                how: How::Typed, ..
+            }) => "typed in the conversation",
             _ => "at a terminal",
         };
-        let proof =
-            self.signer.as_ref().map_or("recorded".into(), |signer| format!("verified, signed by {signer}"));
+        let proof = self.signer.as_ref().map_or("recorded".into(), |signer| {
+            format!("verified, signed by {signer}")
+        });
         format!("{} on {}, {how}; {proof}", self.by, self.day())
     }
 
     pub fn choice(&self) -> Option<&Choice> {
-        if let RecordBody::Decision(decision) = &self.body { Some(&decision.choice) } else { None }
+        if let RecordBody::Decision(decision) = &self.body {
+            Some(&decision.choice)
+        } else {
+            None
+        }
     }
 
     /// The phase that this helps to end. Going back to it, or further, sets the record aside.
@@ -223,8 +233,14 @@ impl Record {
             RecordBody::Approval(approval) => Some(approval.gate.phase()),
             RecordBody::Verification(Verification { subject, .. })
             | RecordBody::Review(Review { subject, .. }) => Some(subject.phase()),
-            RecordBody::Decision(Decision { choice: Choice::Skip { phase }, .. }) => Some(*phase),
-            RecordBody::Decision(Decision { choice: Choice::Close, .. }) => Some(Phase::Complete),
+            RecordBody::Decision(Decision {
+                choice: Choice::Skip { phase },
+                ..
+            }) => Some(*phase),
+            RecordBody::Decision(Decision {
+                choice: Choice::Close,
+                ..
+            }) => Some(Phase::Complete),
             RecordBody::Harvest { .. } => Some(Phase::Harvest),
             RecordBody::PullRequest { .. } => Some(Phase::Pr),
             _ => None,
@@ -246,7 +262,8 @@ impl Content {
 
 impl CommandRun {
     pub fn result(&self) -> String {
-        self.exit.map_or("ran out of time".into(), |code| format!("exit {code}"))
+        self.exit
+            .map_or("ran out of time".into(), |code| format!("exit {code}"))
     }
 }
 
@@ -256,6 +273,9 @@ impl Finding {
     }
 
     pub fn line(&self) -> String {
-        format!("{} {} {}: {}", self.id, self.severity, self.place, self.text)
+        format!(
+            "{} {} {}: {}",
+            self.id, self.severity, self.place, self.text
+        )
     }
 }

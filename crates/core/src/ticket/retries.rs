@@ -1,17 +1,10 @@
 //! When agents must stop trying, and leave an account for a person.
 
 use crate::policy::Policy;
-use crate::text::clipped;
-use crate::text::count;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Outcome;
-use crate::ticket::record::Record;
-use crate::ticket::record::RecordBody;
-use crate::ticket::record::Review;
-use crate::ticket::reviews;
+use crate::text::{clipped, count};
+use crate::ticket::record::{Choice, Outcome, Record, RecordBody, Review};
 use crate::ticket::reviews::FindingStatus;
+use crate::ticket::{Subject, Ticket, reviews};
 
 pub const HELP: &str = "Give the user a short account of what you tried, and end your turn. They can grant more with `checkrein decide retry --reason \"…\"`.";
 
@@ -27,7 +20,13 @@ struct Spending<'a> {
 
 fn spending<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<Spending<'a>> {
     let plain = |subject: Subject, what: String| {
-        Some(Spending { agent: &record.by, subject, what, round: None, came_back: None })
+        Some(Spending {
+            agent: &record.by,
+            subject,
+            what,
+            round: None,
+            came_back: None,
+        })
     };
     match &record.body {
         RecordBody::Verification(run) if run.by_agent && run.outcome == Outcome::Failed => {
@@ -36,37 +35,55 @@ fn spending<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<Spending<'a>>
                 .last()
                 .filter(|_| run.subject == Subject::Code)
                 .map(|last| format!("`{}`: {}", last.command, last.result()));
-            plain(run.subject, what.unwrap_or_else(|| "no new test failed".into()))
+            plain(
+                run.subject,
+                what.unwrap_or_else(|| "no new test failed".into()),
+            )
         }
-        RecordBody::Refusal { subject, action } => plain(*subject, format!("kept trying to {action}")),
+        RecordBody::Refusal { subject, action } => {
+            plain(*subject, format!("kept trying to {action}"))
+        }
         RecordBody::Review(review) => review_round(record, review, up_to_it),
         _ => None,
     }
 }
 
-fn review_round<'a>(record: &'a Record, review: &'a Review, up_to_it: &[Record]) -> Option<Spending<'a>> {
+fn review_round<'a>(
+    record: &'a Record,
+    review: &'a Review,
+    up_to_it: &[Record],
+) -> Option<Spending<'a>> {
     let mut own = reviews::findings(up_to_it);
     own.retain(|filed| {
         filed.reviewer == record.by && filed.subject == review.subject && filed.finding.blocks()
     });
     let open: Vec<_> = own.iter().filter(|filed| filed.blocks()).collect();
     let is_new = |id: &str| review.findings.iter().any(|finding| finding.id == id);
-    let fixes_any = own.iter().any(|filed| review.fixed.contains(&filed.finding.id));
-    let survived =
-        open.iter().find(|filed| !is_new(&filed.finding.id) && !fixes_any && filed.hash != review.hash);
+    let fixes_any = own
+        .iter()
+        .any(|filed| review.fixed.contains(&filed.finding.id));
+    let survived = open
+        .iter()
+        .find(|filed| !is_new(&filed.finding.id) && !fixes_any && filed.hash != review.hash);
     let returned = open.iter().find(|filed| {
         is_new(&filed.finding.id)
-            && own
-                .iter()
-                .any(|old| old.status == FindingStatus::Fixed && reviews::is_same(old.finding, filed.finding))
+            && own.iter().any(|old| {
+                old.status == FindingStatus::Fixed && reviews::is_same(old.finding, filed.finding)
+            })
     });
-    let what = format!("{} found {}", record.by, clipped(&open.first()?.finding.line(), 100));
+    let what = format!(
+        "{} found {}",
+        record.by,
+        clipped(&open.first()?.finding.line(), 100)
+    );
     Some(Spending {
         agent: &review.author,
         subject: review.subject,
         what,
         round: Some(&review.hash),
-        came_back: survived.or(returned).map(|filed| clipped(&filed.finding.line(), 120)),
+        came_back: survived
+            .or(returned)
+            .map(|filed| clipped(&filed.finding.line(), 120)),
     })
 }
 
@@ -78,10 +95,14 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
             granted = granted.saturating_add(*more);
         }
         account = account.filter(|_| !record.is_a_persons());
-        let Some(latest) = spending(record, ticket.records.get(..=index)?) else { continue };
+        let Some(latest) = spending(record, ticket.records.get(..=index)?) else {
+            continue;
+        };
         let (agent, subject, came_back) = (latest.agent, latest.subject, latest.came_back.clone());
         if latest.round.is_none()
-            || !spent.iter().any(|earlier| earlier.round == latest.round && earlier.subject == subject)
+            || !spent
+                .iter()
+                .any(|earlier| earlier.round == latest.round && earlier.subject == subject)
         {
             spent.push(latest);
         }
@@ -94,7 +115,11 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         if let Some(finding) = came_back {
             account = Some(format!("the same finding came back ({finding})"));
         } else if own.len() > allowed {
-            let last: Vec<_> = own.iter().skip(own.len().saturating_sub(4)).copied().collect();
+            let last: Vec<_> = own
+                .iter()
+                .skip(own.len().saturating_sub(4))
+                .copied()
+                .collect();
             account = Some(format!(
                 "{agent} failed {} on the {subject}, and may retry {} ({})",
                 count(own.len(), "time"),

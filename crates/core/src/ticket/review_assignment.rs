@@ -3,21 +3,12 @@
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::some_of;
-use crate::ticket::Gate;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::record::Content;
-use crate::ticket::record::Finding;
-use crate::ticket::record::Review;
-use crate::ticket::record::ReviewSource;
-use crate::ticket::review_report;
+use crate::ticket::record::{Content, Finding, Review, ReviewSource};
 use crate::ticket::review_report::ReviewReport;
-use crate::ticket::reviews;
-use crate::ticket::reviews::FindingStatus;
-use crate::ticket::reviews::UI_REVIEWER;
+use crate::ticket::reviews::{FindingStatus, UI_REVIEWER};
 use crate::ticket::work::WorkFacts;
-use serde::Deserialize;
-use serde::Serialize;
+use crate::ticket::{Gate, Subject, Ticket, review_report, reviews};
+use serde::{Deserialize, Serialize};
 
 /// What a reviewer was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,35 +36,62 @@ pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &str) -> Option<Subj
         let is_extra = *subject == Subject::Code
             && (agent == UI_REVIEWER || policy.pipeline.reviewers.iter().any(|name| name == agent));
         is_extra
-            || reviews::least(ticket, policy, *subject).iter().any(|name| name == agent)
+            || reviews::least(ticket, policy, *subject)
+                .iter()
+                .any(|name| name == agent)
             || has_open(*subject)
     };
-    order.iter().copied().find(reviews_it).filter(|_| !ticket.is_closed())
+    order
+        .iter()
+        .copied()
+        .find(reviews_it)
+        .filter(|_| !ticket.is_closed())
 }
 
 impl ReviewAssignment {
-    pub fn new(ticket: &Ticket, policy: &Policy, work: &WorkFacts, reviewer: &str, subject: Subject) -> Self {
+    pub fn new(
+        ticket: &Ticket,
+        policy: &Policy,
+        work: &WorkFacts,
+        reviewer: &str,
+        subject: Subject,
+    ) -> Self {
         let (hash, content) = match subject {
             Subject::Plan => (ticket.hash_at(Gate::Plan), Content::default()),
             Subject::Tests => (work.tests_hash(policy), work.content.clone()),
             Subject::Code => (work.content.hash_of(|_| true), work.content.clone()),
         };
-        Self { reviewer: reviewer.into(), subject, hash, content }
+        Self {
+            reviewer: reviewer.into(),
+            subject,
+            hash,
+            content,
+        }
     }
 
     /// What the reviewer is told, whatever the agent that started it said.
-    pub fn briefing(&self, ticket: &Ticket, policy: &Policy, work: &WorkFacts, has_history: bool) -> String {
+    pub fn briefing(
+        &self,
+        ticket: &Ticket,
+        policy: &Policy,
+        work: &WorkFacts,
+        has_history: bool,
+    ) -> String {
         let mut lines = vec![format!(
             "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes on the record.",
             self.subject,
             ticket.id(),
             ticket.path("")
         )];
-        let is_subject = |part: &&String| self.subject == Subject::Code || paths::is_test(policy, part);
+        let is_subject =
+            |part: &&String| self.subject == Subject::Code || paths::is_test(policy, part);
         let parts: Vec<_> = self.content.files.keys().filter(is_subject).collect();
         if !parts.is_empty() {
             let how = if has_history {
-                format!(" `git diff {}` shows them; read untracked ones whole.", self.content.base)
+                format!(
+                    " `git diff {}` shows them; read untracked ones whole.",
+                    self.content.base
+                )
             } else {
                 String::new()
             };
@@ -90,18 +108,20 @@ impl ReviewAssignment {
         let own = reviews::findings(&ticket.records)
             .into_iter()
             .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
-        lines.extend(own.filter(|filed| filed.status != FindingStatus::Fixed).take(20).map(|filed| {
-            match filed.status {
-                FindingStatus::Open => format!(
-                    "Still open, so check whether it is fixed, and do not list it again: {}",
-                    crate::text::clipped(&filed.finding.line(), 250)
-                ),
-                _ => format!(
-                    "A person accepted this, so do not list it again: {}",
-                    crate::text::clipped(&filed.finding.line(), 250)
-                ),
-            }
-        }));
+        lines.extend(
+            own.filter(|filed| filed.status != FindingStatus::Fixed)
+                .take(20)
+                .map(|filed| match filed.status {
+                    FindingStatus::Open => format!(
+                        "Still open, so check whether it is fixed, and do not list it again: {}",
+                        crate::text::clipped(&filed.finding.line(), 250)
+                    ),
+                    _ => format!(
+                        "A person accepted this, so do not list it again: {}",
+                        crate::text::clipped(&filed.finding.line(), 250)
+                    ),
+                }),
+        );
         lines.push(review_report::FORMAT.into());
         lines.join("\n")
     }
@@ -115,14 +135,19 @@ impl ReviewAssignment {
         author: &str,
     ) -> Review {
         let all = reviews::findings(&ticket.records);
-        let own =
-            || all.iter().filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
+        let own = || {
+            all.iter()
+                .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject)
+        };
         // Nothing can have been fixed in content that has not changed.
         let can_be_fixed =
             own().filter(|filed| filed.status == FindingStatus::Open && filed.hash != self.hash);
-        let is_listed_again = |old: &Finding| report.findings.iter().any(|new| reviews::is_same(old, new));
+        let is_listed_again =
+            |old: &Finding| report.findings.iter().any(|new| reviews::is_same(old, new));
         let fixed = can_be_fixed
-            .filter(|filed| report.fixed.contains(&filed.finding.id) && !is_listed_again(filed.finding))
+            .filter(|filed| {
+                report.fixed.contains(&filed.finding.id) && !is_listed_again(filed.finding)
+            })
             .map(|filed| filed.finding.id.clone())
             .collect();
         let is_known = |new: &&Finding| {
@@ -137,7 +162,10 @@ impl ReviewAssignment {
             .iter()
             .filter(|new| !is_known(new))
             .zip(all.len() + 1..)
-            .map(|(finding, number)| Finding { id: format!("F{number}"), ..finding.clone() })
+            .map(|(finding, number)| Finding {
+                id: format!("F{number}"),
+                ..finding.clone()
+            })
             .collect();
         Review {
             subject: self.subject,

@@ -1,13 +1,10 @@
 //! A reviewer's report, from its text.
 
-use crate::markdown::item_text;
 use crate::markdown::outline::prose_lines;
 use crate::markdown::paths::paths;
-use crate::markdown::plain_words;
-use crate::markdown::says_none;
+use crate::markdown::{item_text, plain_words, says_none};
 use crate::text::clipped;
-use crate::ticket::record::Finding;
-use crate::ticket::record::FindingSeverity;
+use crate::ticket::record::{Finding, FindingSeverity};
 use checkrein_shell::text::listed;
 
 pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of earlier ones that you saw fixed, if any, then the count of new ones:
@@ -26,8 +23,13 @@ pub struct ReviewReport {
 }
 
 fn as_id(word: &str) -> Option<String> {
-    let word = word.trim_matches(|c: char| !c.is_alphanumeric()).to_uppercase();
-    word.strip_prefix('F')?.parse::<u32>().ok().map(|_| word.clone())
+    let word = word
+        .trim_matches(|c: char| !c.is_alphanumeric())
+        .to_uppercase();
+    word.strip_prefix('F')?
+        .parse::<u32>()
+        .ok()
+        .map(|_| word.clone())
 }
 
 /// `F1-F3` is three.
@@ -37,10 +39,15 @@ fn ids(text: &str) -> Vec<String> {
         .split_once(['-', '–'])
         .and_then(|(first, last)| number(first).zip(number(last)))
     {
-        Some((first, last)) => (first..=last).take(MAX_FINDINGS).map(|number| format!("F{number}")).collect(),
+        Some((first, last)) => (first..=last)
+            .take(MAX_FINDINGS)
+            .map(|number| format!("F{number}"))
+            .collect(),
         None => Vec::from_iter(as_id(word)),
     };
-    text.split([' ', ',', '/', '\t']).flat_map(of_word).collect()
+    text.split([' ', ',', '/', '\t'])
+        .flat_map(of_word)
+        .collect()
 }
 
 fn has_any(words: &str, text: &str) -> bool {
@@ -50,11 +57,19 @@ fn has_any(words: &str, text: &str) -> bool {
 /// Whether what is said after an id takes the claim back.
 fn is_doubtful(remark: &str) -> bool {
     let words = plain_words(remark);
-    let first = words.split(' ').find(|word| !listed("is was has been it", word)).unwrap_or_default();
+    let first = words
+        .split(' ')
+        .find(|word| !listed("is was has been it", word))
+        .unwrap_or_default();
     words == "no"
-        || listed("not isn wasn open unresolved unfixed mostly needs stands remains", first)
+        || listed(
+            "not isn wasn open unresolved unfixed mostly needs stands remains",
+            first,
+        )
         || has_any("partly partially partial", remark)
-        || ["not fixed", "still ", "but "].iter().any(|sign| words.contains(sign))
+        || ["not fixed", "still ", "but "]
+            .iter()
+            .any(|sign| words.contains(sign))
 }
 
 /// The ids that lead each clause in the first sentence of a `Fixed:` line.
@@ -80,11 +95,16 @@ fn fixed(value: &str) -> Result<Vec<String>, String> {
             .collect();
         let (named, remark) = words
             .split_at_checked(
-                words.iter().take_while(|word| !word.starts_with('(') && !ids(word).is_empty()).count(),
+                words
+                    .iter()
+                    .take_while(|word| !word.starts_with('(') && !ids(word).is_empty())
+                    .count(),
             )
             .unwrap_or_default();
         if !(all.is_empty() && named.is_empty()) && is_doubtful(&remark.join(" ")) {
-            return Err("its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into());
+            return Err(
+                "its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into(),
+            );
         }
         if named.is_empty() {
             break;
@@ -96,33 +116,48 @@ fn fixed(value: &str) -> Result<Vec<String>, String> {
 
 /// What follows a blocking severity that labels a line: `### HIGH: …`, `**Critical** …`, `[High]`.
 fn after_grave_label(line: &str) -> Option<String> {
-    let line = line.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    let rest = ["critical", "high"].iter().find_map(|word| line.strip_prefix(word))?;
+    let line = line
+        .trim_start_matches(|c: char| !c.is_alphanumeric())
+        .to_lowercase();
+    let rest = ["critical", "high"]
+        .iter()
+        .find_map(|word| line.strip_prefix(word))?;
     let rest = [" findings", " issues", " severity"]
         .iter()
         .find_map(|word| rest.strip_prefix(word))
         .unwrap_or(rest)
         .trim_end();
     (rest.is_empty()
-        || [":", "]", "*", ")", " (", " -", " —", " |"].iter().any(|mark| rest.starts_with(mark)))
+        || [":", "]", "*", ")", " (", " -", " —", " |"]
+            .iter()
+            .any(|mark| rest.starts_with(mark)))
     .then(|| rest.to_owned())
 }
 
 /// "None", "No issues found", or a count.
 fn is_tally(text: &str) -> bool {
-    let first = text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
-    let says_no = first.eq_ignore_ascii_case("no") && has_any("issue issues finding findings problems", text);
+    let first = text
+        .split(|c: char| !c.is_alphanumeric())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default();
+    let says_no =
+        first.eq_ignore_ascii_case("no") && has_any("issue issues finding findings problems", text);
     paths(text).is_empty() && (first.parse::<u32>().is_ok() || says_no || says_none(text))
 }
 
 fn finding(item: &str) -> Option<Result<Finding, String>> {
     let decoration = |c: char| c.is_whitespace() || "*_`[]():—–-|,".contains(c);
     let item = item.trim_start_matches(decoration);
-    let (word, rest) =
-        item.split_at_checked(item.find(|c: char| !c.is_alphabetic()).unwrap_or(item.len()))?;
+    let (word, rest) = item.split_at_checked(
+        item.find(|c: char| !c.is_alphabetic())
+            .unwrap_or(item.len()),
+    )?;
     let severity: FindingSeverity = serde_json::from_value(word.to_lowercase().into()).ok()?;
     // "Low-level helpers…" is prose.
-    if rest.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_alphabetic)) {
+    if rest
+        .strip_prefix('-')
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+    {
         return None;
     }
     let rest = rest.trim_start_matches(|c: char| decoration(c) && !"`([_".contains(c));
@@ -137,11 +172,15 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
             .min_by_key(|(place, _)| place.len()),
     };
     let parts = split.map(|(place, text)| {
-        (place.trim().trim_end_matches('*'), text.trim_start_matches(|c: char| decoration(c) && c != '`'))
+        (
+            place.trim().trim_end_matches('*'),
+            text.trim_start_matches(|c: char| decoration(c) && c != '`'),
+        )
     });
     Some(
-        match parts.filter(|(place, text)| !place.is_empty() && place.len() < 300 && !text.trim().is_empty())
-        {
+        match parts.filter(|(place, text)| {
+            !place.is_empty() && place.len() < 300 && !text.trim().is_empty()
+        }) {
             Some((place, text)) => Ok(Finding {
                 id: String::new(),
                 severity,
@@ -149,8 +188,13 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
                 text: clipped(text, 1_000),
             }),
             // "Low risk overall." The count shows if it was meant as a finding.
-            None if matches!(severity, FindingSeverity::Low | FindingSeverity::Medium) => return None,
-            None => Err(format!("this finding has no place: \"{}\"", clipped(item, 60))),
+            None if matches!(severity, FindingSeverity::Low | FindingSeverity::Medium) => {
+                return None;
+            }
+            None => Err(format!(
+                "this finding has no place: \"{}\"",
+                clipped(item, 60)
+            )),
         },
     )
 }
@@ -161,26 +205,47 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
     let unfenced = crate::secrets::shapes::masked(text).replace("```", "");
     let (mut report, mut count, mut in_finding) = (ReviewReport::default(), None, false);
     let (mut in_fixed, mut has_fixed_line, mut under_grave) = (false, false, false);
-    let stray =
-        |line: &str| format!("this reads as a finding, and is not in that form: \"{}\"", clipped(line, 60));
+    let stray = |line: &str| {
+        format!(
+            "this reads as a finding, and is not in that form: \"{}\"",
+            clipped(line, 60)
+        )
+    };
     for (_, line) in prose_lines(&unfenced) {
         let own = item_text(line).unwrap_or(line);
-        let (label, value) =
-            own.split_once(':').map_or((String::new(), ""), |(label, value)| (plain_words(label), value));
-        let continues =
-            std::mem::take(&mut in_finding) && line.starts_with([' ', '\t']) && !line.trim().is_empty();
+        let (label, value) = own
+            .split_once(':')
+            .map_or((String::new(), ""), |(label, value)| {
+                (plain_words(label), value)
+            });
+        let continues = std::mem::take(&mut in_finding)
+            && line.starts_with([' ', '\t'])
+            && !line.trim().is_empty();
         let lists_fixed = in_fixed
             && item_text(line).is_some()
             && ids(own.split(' ').next().unwrap_or_default()).len() == 1;
         in_fixed = lists_fixed || (in_fixed && line.trim().is_empty());
-        let heads_grave = if line.trim().is_empty() { false } else { std::mem::take(&mut under_grave) };
+        let heads_grave = if line.trim().is_empty() {
+            false
+        } else {
+            std::mem::take(&mut under_grave)
+        };
         if label == "fixed" || lists_fixed {
-            report.fixed.extend(fixed(if lists_fixed { own } else { value })?);
-            (in_fixed, has_fixed_line) = (lists_fixed || !value.contains(char::is_alphanumeric), true);
+            report
+                .fixed
+                .extend(fixed(if lists_fixed { own } else { value })?);
+            (in_fixed, has_fixed_line) =
+                (lists_fixed || !value.contains(char::is_alphanumeric), true);
         } else if label == "findings" && value.contains(char::is_alphanumeric) {
-            let word =
-                value.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
-            count = if word.eq_ignore_ascii_case("none") { Some(0) } else { word.parse::<usize>().ok() };
+            let word = value
+                .split(|c: char| !c.is_alphanumeric())
+                .find(|word| !word.is_empty())
+                .unwrap_or_default();
+            count = if word.eq_ignore_ascii_case("none") {
+                Some(0)
+            } else {
+                word.parse::<usize>().ok()
+            };
         } else if let Some(found) = item_text(line).and_then(finding) {
             report.findings.push(found?);
             in_finding = true;
@@ -204,14 +269,19 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
         has_any("fixed resolved addressed", sentence)
             && fixed(item_text(sentence).unwrap_or(sentence)).is_ok_and(|ids| !ids.is_empty())
     };
-    if !has_fixed_line && unfenced.lines().flat_map(|line| line.split(". ")).any(calls_fixed) {
+    if !has_fixed_line
+        && unfenced
+            .lines()
+            .flat_map(|line| line.split(". "))
+            .any(calls_fixed)
+    {
         return Err("it calls a finding fixed, and has no `Fixed:` line".into());
     }
     match count {
         None => Err("it has no closing `Findings: N` line".into()),
-        Some(count) if count > MAX_FINDINGS => {
-            Err(format!("it has more than {MAX_FINDINGS} findings; keep the worst"))
-        }
+        Some(count) if count > MAX_FINDINGS => Err(format!(
+            "it has more than {MAX_FINDINGS} findings; keep the worst"
+        )),
         Some(count) if count != report.findings.len() => Err(format!(
             "it says `Findings: {count}`, and {} of its lines read as findings",
             report.findings.len()
@@ -232,13 +302,20 @@ mod tests {
             "1. [HIGH] src/a.ts:12 - it breaks",
             "- high: src/a.ts:12: it\r\n  breaks",
         ] {
-            let report =
-                parse(&format!("I read it.\n- Low-level parts are fine.\n{line}\n\n**Findings:** 1"))
-                    .unwrap();
-            assert_eq!(report.findings[0].line(), " high src/a.ts:12: it breaks", "{line}");
+            let report = parse(&format!(
+                "I read it.\n- Low-level parts are fine.\n{line}\n\n**Findings:** 1"
+            ))
+            .unwrap();
+            assert_eq!(
+                report.findings[0].line(),
+                " high src/a.ts:12: it breaks",
+                "{line}"
+            );
         }
         assert_eq!(
-            parse("```\nFixed: F1, f2 and F3. F4 is still open\nFindings: 0\n```").unwrap().fixed,
+            parse("```\nFixed: F1, f2 and F3. F4 is still open\nFindings: 0\n```")
+                .unwrap()
+                .fixed,
             ["F1", "F2", "F3"]
         );
     }
@@ -268,7 +345,11 @@ mod tests {
             "```\nhigh: limit * 2,\n```",
             "The F5 refresh bug is fixed.",
         ] {
-            assert_eq!(parse(&format!("{text}\nFindings: 0")), Ok(ReviewReport::default()), "{text}");
+            assert_eq!(
+                parse(&format!("{text}\nFindings: 0")),
+                Ok(ReviewReport::default()),
+                "{text}"
+            );
         }
     }
 

@@ -2,16 +2,10 @@
 
 use crate::paths;
 use crate::policy::Policy;
-use crate::ticket::Gate;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
 use crate::ticket::documents::plan;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Finding;
-use crate::ticket::record::Record;
-use crate::ticket::record::RecordBody;
-use crate::ticket::record::Review;
+use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
 use crate::ticket::work::WorkFacts;
+use crate::ticket::{Gate, Subject, Ticket};
 use serde::Serialize;
 
 pub const ANALYST: &str = "jira-analyst";
@@ -56,11 +50,15 @@ impl Filed<'_> {
 pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<'a>> {
     let mut all: Vec<Filed> = Vec::new();
     for record in records {
-        let open = all.iter_mut().filter(|filed| filed.status == FindingStatus::Open);
+        let open = all
+            .iter_mut()
+            .filter(|filed| filed.status == FindingStatus::Open);
         match &record.body {
             RecordBody::Review(review) => {
-                open.filter(|filed| filed.reviewer == record.by && review.fixed.contains(&filed.finding.id))
-                    .for_each(|filed| filed.status = FindingStatus::Fixed);
+                open.filter(|filed| {
+                    filed.reviewer == record.by && review.fixed.contains(&filed.finding.id)
+                })
+                .for_each(|filed| filed.status = FindingStatus::Fixed);
                 all.extend(review.findings.iter().map(|finding| Filed {
                     finding,
                     reviewer: &record.by,
@@ -72,8 +70,10 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
             RecordBody::Decision(decision) => {
                 let named = open.filter(|filed| matches!(&decision.choice, Choice::Dismiss { target } if *target == filed.finding.id));
                 named.for_each(|filed| {
-                    filed.status =
-                        FindingStatus::Accepted { by: record.by.clone(), reason: decision.reason.clone() }
+                    filed.status = FindingStatus::Accepted {
+                        by: record.by.clone(),
+                        reason: decision.reason.clone(),
+                    }
                 });
             }
             _ => {}
@@ -97,8 +97,12 @@ pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> 
         Subject::Plan => pipeline.plan_reviewers.clone(),
         Subject::Tests => pipeline.test_reviewers.clone(),
         Subject::Code => {
-            let mut names: Vec<_> =
-                pipeline.reviewers.iter().take(if is_light { 1 } else { usize::MAX }).cloned().collect();
+            let mut names: Vec<_> = pipeline
+                .reviewers
+                .iter()
+                .take(if is_light { 1 } else { usize::MAX })
+                .cloned()
+                .collect();
             for added in plan::reviewers(ticket.document("plan.md"), policy) {
                 if ![&names, &pipeline.plan_reviewers, &pipeline.test_reviewers]
                     .iter()
@@ -112,11 +116,20 @@ pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> 
     }
 }
 
-pub fn required(ticket: &Ticket, policy: &Policy, subject: Subject, work: &WorkFacts) -> Vec<String> {
+pub fn required(
+    ticket: &Ticket,
+    policy: &Policy,
+    subject: Subject,
+    work: &WorkFacts,
+) -> Vec<String> {
     let mut names = least(ticket, policy, subject);
     let has_ui = subject == Subject::Code
         && !ticket.origin.light
-        && work.content.files.keys().any(|path| paths::is_ui(policy, path));
+        && work
+            .content
+            .files
+            .keys()
+            .any(|path| paths::is_ui(policy, path));
     if has_ui && !names.iter().any(|name| name == UI_REVIEWER) {
         names.insert(0, UI_REVIEWER.into());
     }
@@ -124,20 +137,32 @@ pub fn required(ticket: &Ticket, policy: &Policy, subject: Subject, work: &WorkF
 }
 
 pub fn latest<'a>(ticket: &'a Ticket, reviewer: &str, subject: Subject) -> Option<&'a Review> {
-    ticket.in_force().into_iter().rev().find_map(|record| match &record.body {
-        RecordBody::Review(review) if record.by == reviewer && review.subject == subject => Some(review),
-        _ => None,
-    })
+    ticket
+        .in_force()
+        .into_iter()
+        .rev()
+        .find_map(|record| match &record.body {
+            RecordBody::Review(review) if record.by == reviewer && review.subject == subject => {
+                Some(review)
+            }
+            _ => None,
+        })
 }
 
 /// What has changed since a review began.
-pub fn changed_since(review: &Review, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> {
+pub fn changed_since(
+    review: &Review,
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+) -> Vec<String> {
     match review.subject {
         Subject::Plan => {
             Vec::from_iter((review.hash != ticket.hash_at(Gate::Plan)).then(|| "the plan".into()))
         }
-        Subject::Tests => work
-            .differs_from(&review.content, |part| paths::is_test(policy, part) && !paths::is_snapshot(part)),
+        Subject::Tests => work.differs_from(&review.content, |part| {
+            paths::is_test(policy, part) && !paths::is_snapshot(part)
+        }),
         Subject::Code => work.differs_from(&review.content, |_| true),
     }
 }
@@ -151,7 +176,9 @@ pub fn lacking(
 ) -> Vec<(String, Vec<String>)> {
     let mut lacking = Vec::new();
     for name in required(ticket, policy, subject, work) {
-        match latest(ticket, &name, subject).map(|review| changed_since(review, ticket, policy, work)) {
+        match latest(ticket, &name, subject)
+            .map(|review| changed_since(review, ticket, policy, work))
+        {
             Some(changed) if changed.is_empty() => {}
             changed => lacking.push((name, changed.unwrap_or_default())),
         }

@@ -4,26 +4,12 @@ use crate::fingerprint::document::meaning;
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::digest;
-use crate::ticket::Gate;
-use crate::ticket::Phase;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
-use crate::ticket::blocker::BASE_FAILURES;
-use crate::ticket::blocker::Blocker;
-use crate::ticket::blocker::step_for;
-use crate::ticket::documents;
-use crate::ticket::documents::SUMMARY;
-use crate::ticket::documents::plan;
-use crate::ticket::documents::spec;
-use crate::ticket::documents::tasks;
+use crate::ticket::blocker::{BASE_FAILURES, Blocker, step_for};
+use crate::ticket::documents::{SUMMARY, plan, spec, tasks};
 use crate::ticket::permissions::WritePermissions;
-use crate::ticket::record::Choice;
-use crate::ticket::record::Outcome;
-use crate::ticket::record::Record;
-use crate::ticket::record::RecordBody;
-use crate::ticket::retries;
-use crate::ticket::reviews;
+use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
 use crate::ticket::work::WorkFacts;
+use crate::ticket::{Gate, Phase, Subject, Ticket, documents, retries, reviews};
 use std::collections::BTreeSet;
 
 /// What the status depends on, beside the ticket and its work.
@@ -63,7 +49,12 @@ pub struct TicketStatus {
 
 impl TicketStatus {
     fn new(phase: Phase, state: TicketState, blockers: Vec<Blocker>) -> Self {
-        Self { phase, state, blockers, stopped: None }
+        Self {
+            phase,
+            state,
+            blockers,
+            stopped: None,
+        }
     }
 
     /// The gate that waits for a person.
@@ -84,7 +75,10 @@ impl TicketStatus {
 
     /// Whether the work may be pushed as a pull request.
     pub fn is_ready(&self) -> bool {
-        matches!(self.state, TicketState::Ready | TicketState::Merged | TicketState::Closed)
+        matches!(
+            self.state,
+            TicketState::Ready | TicketState::Merged | TicketState::Closed
+        )
     }
 
     pub fn missing(&self) -> Vec<String> {
@@ -112,21 +106,44 @@ impl TicketStatus {
 
 /// Stands for the documents and the code, so that a revision is noticed.
 pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
-    let documents = ["brief.md", "spec.md", "plan.md", ticket.task_file(), "summary.md"]
-        .map(|name| meaning(ticket.document(name)));
+    let documents = [
+        "brief.md",
+        "spec.md",
+        "plan.md",
+        ticket.task_file(),
+        "summary.md",
+    ]
+    .map(|name| meaning(ticket.document(name)));
     digest((documents.join("\0") + &work.content.hash_of(|_| true)).as_bytes())
 }
 
-pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts, project: &ProjectFacts) -> TicketStatus {
+pub fn status(
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    project: &ProjectFacts,
+) -> TicketStatus {
     if ticket.is_closed() {
         return TicketStatus::new(Phase::Complete, TicketState::Closed, Vec::new());
     }
     if project.is_merged {
         return TicketStatus::new(Phase::Complete, TicketState::Merged, Vec::new());
     }
-    let stages = Stages { ticket, policy, work, project };
-    let mut status = if ticket.may_build() { stages.after_the_plan() } else { stages.up_to_the_plan() };
-    if let Some((phase, blocker)) = stages.sent_back().filter(|(phase, _)| *phase <= status.phase) {
+    let stages = Stages {
+        ticket,
+        policy,
+        work,
+        project,
+    };
+    let mut status = if ticket.may_build() {
+        stages.after_the_plan()
+    } else {
+        stages.up_to_the_plan()
+    };
+    if let Some((phase, blocker)) = stages
+        .sent_back()
+        .filter(|(phase, _)| *phase <= status.phase)
+    {
         status = TicketStatus::new(phase, TicketState::SentBack(status.gate()), vec![blocker]);
     }
     if ticket.pull_request().is_some() && status.phase > Phase::Tests {
@@ -149,14 +166,23 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts, project: &Proj
 }
 
 /// The reviewers that have yet to report, then the findings that are open.
-pub fn review_blockers(ticket: &Ticket, policy: &Policy, subject: Subject, work: &WorkFacts) -> Vec<Blocker> {
+pub fn review_blockers(
+    ticket: &Ticket,
+    policy: &Policy,
+    subject: Subject,
+    work: &WorkFacts,
+) -> Vec<Blocker> {
     let mut blockers = Vec::new();
     for (reviewer, changed) in reviews::lacking(ticket, policy, subject, work) {
-        blockers.push(Blocker::ReviewNeeded { reviewer, subject, changed });
+        blockers.push(Blocker::ReviewNeeded {
+            reviewer,
+            subject,
+            changed,
+        });
     }
     for filed in reviews::findings(&ticket.records) {
-        let concerns_it =
-            filed.subject == subject || (subject == Subject::Code && filed.subject == Subject::Tests);
+        let concerns_it = filed.subject == subject
+            || (subject == Subject::Code && filed.subject == Subject::Tests);
         if filed.blocks() && concerns_it {
             blockers.push(Blocker::OpenFinding {
                 reviewer: filed.reviewer.into(),
@@ -168,7 +194,11 @@ pub fn review_blockers(ticket: &Ticket, policy: &Policy, subject: Subject, work:
 }
 
 fn missing_sections(file: &'static str, names: Vec<&'static str>) -> Vec<Blocker> {
-    if names.is_empty() { Vec::new() } else { vec![Blocker::MissingSections { file, names }] }
+    if names.is_empty() {
+        Vec::new()
+    } else {
+        vec![Blocker::MissingSections { file, names }]
+    }
 }
 
 /// Each of its methods gives what keeps one stage from being over.
@@ -183,7 +213,9 @@ impl Stages<'_> {
     fn blockers(&self, phase: Phase) -> Vec<Blocker> {
         match phase {
             Phase::Triage => self.triage(),
-            Phase::Specify => missing_sections("spec.md", spec::unfilled(self.ticket.document("spec.md"))),
+            Phase::Specify => {
+                missing_sections("spec.md", spec::unfilled(self.ticket.document("spec.md")))
+            }
             Phase::Clarify => self.clarify(),
             Phase::Plan => self.plan(),
             Phase::Tests => self.tests(),
@@ -201,7 +233,11 @@ impl Stages<'_> {
 
     /// The first of these phases that nobody skipped and that is not over.
     fn first_unfinished(&self, phases: &[Phase]) -> Option<TicketStatus> {
-        for phase in phases.iter().copied().filter(|phase| !self.ticket.skips(*phase)) {
+        for phase in phases
+            .iter()
+            .copied()
+            .filter(|phase| !self.ticket.skips(*phase))
+        {
             let blockers = self.blockers(phase);
             if !blockers.is_empty() {
                 return Some(TicketStatus::new(phase, TicketState::Working, blockers));
@@ -216,16 +252,26 @@ impl Stages<'_> {
         } else {
             ([Phase::Triage, Phase::Specify], Gate::Spec)
         };
-        self.first_unfinished(&phases).unwrap_or_else(|| self.at_gate(gate))
+        self.first_unfinished(&phases)
+            .unwrap_or_else(|| self.at_gate(gate))
     }
 
     fn after_the_plan(&self) -> TicketStatus {
-        let Self { ticket, policy, work, .. } = self;
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
         let mut violations = work.violations(ticket, policy);
         violations.retain(|violation| !work.is_a_persons(policy, &violation.path));
         if !violations.is_empty() {
             let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
-            let phase = if is_testing { Phase::Tests } else { Phase::Implement };
+            let phase = if is_testing {
+                Phase::Tests
+            } else {
+                Phase::Implement
+            };
             return TicketStatus::new(
                 phase,
                 TicketState::Working,
@@ -247,7 +293,9 @@ impl Stages<'_> {
         if let Some(unfinished) = self.first_unfinished(&[Phase::Summary]) {
             return unfinished;
         }
-        let approved = ticket.approval(Gate::Pr).and_then(|(_, approval)| approval.content.as_ref());
+        let approved = ticket
+            .approval(Gate::Pr)
+            .and_then(|(_, approval)| approval.content.as_ref());
         let is_as_approved = ticket.has_passed(Gate::Pr)
             && approved.is_some_and(|seen| work.differs_from(seen, |_| true).is_empty());
         if is_as_approved || ticket.skips(Phase::Summary) {
@@ -258,34 +306,57 @@ impl Stages<'_> {
     }
 
     fn at_gate(&self, gate: Gate) -> TicketStatus {
-        let reopened = self.ticket.approval(gate).map(|(record, _)| Blocker::ChangedSinceApproval {
-            by: record.by.clone(),
-            day: record.day().into(),
-        });
-        TicketStatus::new(gate.phase(), TicketState::AwaitingApproval(gate), Vec::from_iter(reopened))
+        let reopened =
+            self.ticket
+                .approval(gate)
+                .map(|(record, _)| Blocker::ChangedSinceApproval {
+                    by: record.by.clone(),
+                    day: record.day().into(),
+                });
+        TicketStatus::new(
+            gate.phase(),
+            TicketState::AwaitingApproval(gate),
+            Vec::from_iter(reopened),
+        )
     }
 
     /// The person's latest rejection, until the work has changed or they have said something else.
     fn sent_back(&self) -> Option<(Phase, Blocker)> {
         let is_verdict = |record: &Record| {
             record.is_a_persons()
-                && !matches!(record.choice(), Some(Choice::Retry { .. } | Choice::Dismiss { .. }))
+                && !matches!(
+                    record.choice(),
+                    Some(Choice::Retry { .. } | Choice::Dismiss { .. })
+                )
         };
         let mut newest_first = self.ticket.records.iter().rev().enumerate();
         let (records_since, record) = newest_first.find(|(_, record)| is_verdict(record))?;
-        let RecordBody::Decision(decision) = &record.body else { return None };
-        let (Choice::Reject { phase, state } | Choice::Back { phase, state }) = &decision.choice else {
+        let RecordBody::Decision(decision) = &record.body else {
+            return None;
+        };
+        let (Choice::Reject { phase, state } | Choice::Back { phase, state }) = &decision.choice
+        else {
             return None;
         };
         // These stages are done again by gathering evidence, with no change to any file.
         let needs_evidence = matches!(phase, Phase::Tests | Phase::Verify | Phase::Harvest)
-            || matches!(decision.choice, Choice::Back { phase: Phase::Implement | Phase::Docs, .. });
+            || matches!(
+                decision.choice,
+                Choice::Back {
+                    phase: Phase::Implement | Phase::Docs,
+                    ..
+                }
+            );
         if *state != revision(self.ticket, self.work) || (needs_evidence && records_since > 0) {
             return None;
         }
         Some((
             *phase,
-            Blocker::SentBack { by: record.by.clone(), reason: decision.reason.clone(), needs_evidence },
+            Blocker::SentBack {
+                by: record.by.clone(),
+                reason: decision.reason.clone(),
+                needs_evidence,
+            },
         ))
     }
 
@@ -294,21 +365,39 @@ impl Stages<'_> {
         if spec::unfilled(self.ticket.document("spec.md")).is_empty() {
             return Vec::new();
         }
-        missing_sections("brief.md", documents::unfilled_in_brief(self.ticket.document("brief.md")))
+        missing_sections(
+            "brief.md",
+            documents::unfilled_in_brief(self.ticket.document("brief.md")),
+        )
     }
 
     fn clarify(&self) -> Vec<Blocker> {
         if self.ticket.origin.light || self.ticket.skips(Phase::Specify) {
             return Vec::new();
         }
-        spec::undecided(self.ticket.document("spec.md")).into_iter().map(Blocker::Undecided).collect()
+        spec::undecided(self.ticket.document("spec.md"))
+            .into_iter()
+            .map(Blocker::Undecided)
+            .collect()
     }
 
     fn plan(&self) -> Vec<Blocker> {
-        let Self { ticket, policy, work, project } = self;
+        let Self {
+            ticket,
+            policy,
+            work,
+            project,
+        } = self;
         // Once work has begun, a planned file may have been deleted on purpose.
-        let exists = |path: &str| !project.absent_paths.contains(path) || work.change.paths().contains(&path);
-        let mut problems = plan::problems(ticket.document("plan.md"), ticket.origin.light, policy, &exists);
+        let exists = |path: &str| {
+            !project.absent_paths.contains(path) || work.change.paths().contains(&path)
+        };
+        let mut problems = plan::problems(
+            ticket.document("plan.md"),
+            ticket.origin.light,
+            policy,
+            &exists,
+        );
         if ticket.task_file() != "plan.md" {
             problems.extend(tasks::problems(ticket.task_file(), &ticket.tasks()));
         }
@@ -319,19 +408,31 @@ impl Stages<'_> {
     }
 
     fn tests(&self) -> Vec<Blocker> {
-        let Self { ticket, policy, work, .. } = self;
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
         let freeze = ticket.freeze(policy);
         if freeze.tests.is_some() || !ticket.needs_tests() {
             return Vec::new();
         }
         if !freeze.was_ever {
-            if !work.content.files.keys().any(|part| paths::is_test(policy, part)) {
+            if !work
+                .content
+                .files
+                .keys()
+                .any(|part| paths::is_test(policy, part))
+            {
                 return vec![Blocker::NoTestWritten];
             }
             let hash = work.tests_hash(policy);
             let saw_it_fail = |record: &&Record| match &record.body {
                 RecordBody::Verification(run) => {
-                    run.subject == Subject::Tests && run.outcome == Outcome::Passed && run.hash == hash
+                    run.subject == Subject::Tests
+                        && run.outcome == Outcome::Passed
+                        && run.hash == hash
                 }
                 _ => false,
             };
@@ -351,16 +452,30 @@ impl Stages<'_> {
     }
 
     fn implement(&self) -> Vec<Blocker> {
-        let Self { ticket, policy, work, .. } = self;
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
         // Passing the frozen tests says more than a tick does.
-        if ticket.verification(Subject::Code).is_some_and(|(_, run)| run.outcome != Outcome::Failed) {
+        if ticket
+            .verification(Subject::Code)
+            .is_some_and(|(_, run)| run.outcome != Outcome::Failed)
+        {
             return Vec::new();
         }
         let tasks = ticket.tasks();
         if tasks.iter().any(|task| task.is_ticked.is_some()) {
-            let open =
-                tasks.into_iter().filter(|task| task.is_ticked == Some(false) && !task.is_test(policy));
-            return open.map(|task| Blocker::TaskNotDone { id: task.id, text: task.text }).collect();
+            let open = tasks
+                .into_iter()
+                .filter(|task| task.is_ticked == Some(false) && !task.is_test(policy));
+            return open
+                .map(|task| Blocker::TaskNotDone {
+                    id: task.id,
+                    text: task.text,
+                })
+                .collect();
         }
         let permissions = WritePermissions::by_stage(ticket, policy);
         let has_code = work
@@ -368,24 +483,40 @@ impl Stages<'_> {
             .files
             .keys()
             .any(|part| !ticket.needs_tests() || permissions.is_production(policy, part));
-        if has_code { Vec::new() } else { vec![Blocker::NoCodeChanged] }
+        if has_code {
+            Vec::new()
+        } else {
+            vec![Blocker::NoCodeChanged]
+        }
     }
 
     fn docs(&self) -> Vec<Blocker> {
-        let ProjectFacts { unmet_rules, changelogs, .. } = self.project;
+        let ProjectFacts {
+            unmet_rules,
+            changelogs,
+            ..
+        } = self.project;
         let mut blockers = Vec::new();
         for (rule, sentence) in unmet_rules.iter().cloned() {
             blockers.push(Blocker::UnmetRule { rule, sentence });
         }
         if !changelogs.is_empty() && !changelogs.iter().any(|(_, names_ticket)| *names_ticket) {
             let files = changelogs.iter().map(|(path, _)| path.clone()).collect();
-            blockers.push(Blocker::ChangelogOmitsTicket { files, ticket: self.ticket.id().into() });
+            blockers.push(Blocker::ChangelogOmitsTicket {
+                files,
+                ticket: self.ticket.id().into(),
+            });
         }
         blockers
     }
 
     fn verify(&self) -> Vec<Blocker> {
-        let Self { ticket, policy, work, .. } = self;
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
         let Some((_, verification)) = ticket.verification(Subject::Code) else {
             return vec![Blocker::NotVerified];
         };
@@ -402,15 +533,33 @@ impl Stages<'_> {
         {
             return review_blockers(ticket, policy, Subject::Code, work);
         }
-        let failed = verification.commands.iter().filter(|run| run.exit != Some(0));
-        let blockers: Vec<_> =
-            failed.map(|run| Blocker::CommandFailed { run: run.clone(), fails_on_base }).collect();
-        if blockers.is_empty() { vec![Blocker::NotVerified] } else { blockers }
+        let failed = verification
+            .commands
+            .iter()
+            .filter(|run| run.exit != Some(0));
+        let blockers: Vec<_> = failed
+            .map(|run| Blocker::CommandFailed {
+                run: run.clone(),
+                fails_on_base,
+            })
+            .collect();
+        if blockers.is_empty() {
+            vec![Blocker::NotVerified]
+        } else {
+            blockers
+        }
     }
 
     fn harvest(&self) -> Vec<Blocker> {
-        let is_done =
-            self.ticket.in_force().iter().any(|record| matches!(record.body, RecordBody::Harvest { .. }));
-        if is_done { Vec::new() } else { vec![Blocker::NotHarvested] }
+        let is_done = self
+            .ticket
+            .in_force()
+            .iter()
+            .any(|record| matches!(record.body, RecordBody::Harvest { .. }));
+        if is_done {
+            Vec::new()
+        } else {
+            vec![Blocker::NotHarvested]
+        }
     }
 }

@@ -1,11 +1,9 @@
 //! A ticket's standing in words, for a person and for the model.
 
 use crate::text::clipped;
-use crate::ticket::Gate;
-use crate::ticket::Phase;
-use crate::ticket::Ticket;
 use crate::ticket::documents::plan;
 use crate::ticket::status::TicketStatus;
+use crate::ticket::{Gate, Phase, Ticket};
 use checkrein_shell::text::printable;
 
 const MAX_MISSING: usize = 12;
@@ -24,30 +22,46 @@ fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
             std::cmp::Ordering::Equal if status.gate().is_some() => "✓",
             _ => "·",
         };
-        let gate =
-            gate.map(|gate| format!("  {} [{gate} gate]", mark(status.gate().is_some()))).unwrap_or_default();
+        let gate = gate
+            .map(|gate| format!("  {} [{gate} gate]", mark(status.gate().is_some())))
+            .unwrap_or_default();
         format!(
             "{} {phase}{gate}{}",
             mark(status.gate().is_none()),
-            if *phase == Phase::Plan || *phase == Phase::Harvest { "\n" } else { "  " }
+            if *phase == Phase::Plan || *phase == Phase::Harvest {
+                "\n"
+            } else {
+                "  "
+            }
         )
     };
-    let own = Phase::ALL.iter().filter(|phase| !ticket.origin.light || **phase >= Phase::Plan);
+    let own = Phase::ALL
+        .iter()
+        .filter(|phase| !ticket.origin.light || **phase >= Phase::Plan);
     own.map(stage).collect::<String>().trim_end().to_owned()
 }
 
 /// What a gate puts before the person, in a line.
 pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
-    let files = ticket.shown_at(gate).keys().map(|name| ticket.path(name)).collect::<Vec<_>>().join(", ");
-    let untested =
-        plan::untested_because(&crate::markdown::outline::without_comments(ticket.document("plan.md")))
-            .filter(|_| gate == Gate::Plan);
+    let files = ticket
+        .shown_at(gate)
+        .keys()
+        .map(|name| ticket.path(name))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let untested = plan::untested_because(&crate::markdown::outline::without_comments(
+        ticket.document("plan.md"),
+    ))
+    .filter(|_| gate == Gate::Plan);
     match (gate, untested) {
         (Gate::Pr, _) => format!(
             "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
         ),
         (_, Some(reason)) => {
-            format!("{files}\nThe plan asks to go without new tests: {}", clipped(&reason, 200))
+            format!(
+                "{files}\nThe plan asks to go without new tests: {}",
+                clipped(&reason, 200)
+            )
         }
         _ => files,
     }
@@ -56,19 +70,49 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
 pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
     let light = if ticket.origin.light { " (light)" } else { "" };
     let mut lines = vec![
-        format!("Ticket {}{light}: \"{}\"", ticket.id(), clipped(&ticket.origin.title, 100)),
+        format!(
+            "Ticket {}{light}: \"{}\"",
+            ticket.id(),
+            clipped(&ticket.origin.title, 100)
+        ),
         format!("Phase: {}", status.phase),
         stages(ticket, status),
     ];
-    lines.extend(ticket.pull_request().map(|url| format!("Pull request: {}", printable(url))));
+    lines.extend(
+        ticket
+            .pull_request()
+            .map(|url| format!("Pull request: {}", printable(url))),
+    );
     lines.extend(status.gate().map(|gate| {
-        format!("\nAPPROVAL REQUIRED: \"{}\"\nIt approves {}", gate.phrase(), being_approved(ticket, gate))
+        format!(
+            "\nAPPROVAL REQUIRED: \"{}\"\nIt approves {}",
+            gate.phrase(),
+            being_approved(ticket, gate)
+        )
     }));
-    lines.extend(status.stopped.iter().map(|account| format!("\nSTOPPED: {}", printable(account))));
+    lines.extend(
+        status
+            .stopped
+            .iter()
+            .map(|account| format!("\nSTOPPED: {}", printable(account))),
+    );
     if !status.missing().is_empty() {
-        lines.push(if status.gate().is_some() { "Note:" } else { "\nMissing:" }.into());
+        lines.push(
+            if status.gate().is_some() {
+                "Note:"
+            } else {
+                "\nMissing:"
+            }
+            .into(),
+        );
     }
-    lines.extend(status.missing().iter().take(MAX_MISSING).map(|item| format!("- {}", clipped(item, 300))));
+    lines.extend(
+        status
+            .missing()
+            .iter()
+            .take(MAX_MISSING)
+            .map(|item| format!("- {}", clipped(item, 300))),
+    );
     lines.extend(
         status
             .missing()

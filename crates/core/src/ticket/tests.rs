@@ -1,24 +1,23 @@
 //! The state machine, driven by records alone.
 
-use super::{
-    Gate, Origin, Phase, Subject, Ticket,
-    blocker::Blocker,
-    permissions::{WriteDecision, WritePermissions},
-    record::*,
-    retries,
-    review_assignment::ReviewAssignment,
-    review_report,
-    status::{ProjectFacts, TicketState, TicketStatus, revision, status},
-    work::{SeenPart, WorkFacts},
-};
-use crate::{policy::Policy, work_tree::WorkTree};
+use super::blocker::Blocker;
+use super::permissions::{WriteDecision, WritePermissions};
+use super::record::*;
+use super::review_assignment::ReviewAssignment;
+use super::status::{ProjectFacts, TicketState, TicketStatus, revision, status};
+use super::work::{SeenPart, WorkFacts};
+use super::{Gate, Origin, Phase, Subject, Ticket, retries, review_report};
+use crate::policy::Policy;
+use crate::work_tree::WorkTree;
 use std::path::Path;
 
 const SPEC: &str = "## Objective\nTax.\n## Boundaries\nNone.\n## Success criteria\nIt is 20.\n";
 const PLAN: &str = "## Goal\nTax.\n## Prior art\nNone.\n## Approach\nA rate.\n## Files in scope\n- src/tax.js\n- src/tax.test.js (new)\n\
     ## Risks\nFew.\n## Steps\n1. Do it.\n## Non-goals\nOthers.\n## Reviewers\nThe usual.\n";
-const TASKS: &str = "- [ ] T1 Test it. Files: src/tax.test.js\n- [ ] T2 Change it. Files: src/tax.js\n";
-const SUMMARY: &str = "## Why this approach\nSmall.\n## What was rejected\nNone.\n## Dependencies\nNone.\n";
+const TASKS: &str =
+    "- [ ] T1 Test it. Files: src/tax.test.js\n- [ ] T2 Change it. Files: src/tax.js\n";
+const SUMMARY: &str =
+    "## Why this approach\nSmall.\n## What was rejected\nNone.\n## Dependencies\nNone.\n";
 const TEST: &str = "src/tax.test.js";
 const CODE: &str = "src/tax.js";
 const CLEAN: &str = "Findings: 0";
@@ -62,14 +61,22 @@ impl Story {
     fn at(point: &str) -> Self {
         let ticket = Ticket {
             tree: WorkTree::plain(Path::new("/project")),
-            origin: Origin { ticket: "T-1".into(), ..Origin::default() },
+            origin: Origin {
+                ticket: "T-1".into(),
+                ..Origin::default()
+            },
             documents: Default::default(),
             records: Vec::new(),
             unsigned: 0,
             tampered: Vec::new(),
         };
         let policy = Policy::for_test("version = 1").unwrap();
-        let mut story = Self { ticket, policy, work: WorkFacts::default(), project: ProjectFacts::default() };
+        let mut story = Self {
+            ticket,
+            policy,
+            work: WorkFacts::default(),
+            project: ProjectFacts::default(),
+        };
         for (_, step) in STEPS.iter().take_while(|(before, _)| *before != point) {
             step(&mut story);
         }
@@ -82,7 +89,9 @@ impl Story {
 
     fn point(&self) -> String {
         let status = self.status();
-        status.gate().map_or(status.phase.to_string(), |gate| format!("{gate} gate"))
+        status
+            .gate()
+            .map_or(status.phase.to_string(), |gate| format!("{gate} gate"))
     }
 
     fn is_frozen(&self) -> bool {
@@ -98,7 +107,10 @@ impl Story {
     }
 
     fn edits(&mut self, part: &str, fingerprint: &str) {
-        self.work.content.files.insert(part.into(), fingerprint.into());
+        self.work
+            .content
+            .files
+            .insert(part.into(), fingerprint.into());
     }
 
     fn adds(&mut self, by: &str, body: RecordBody) {
@@ -106,11 +118,20 @@ impl Story {
     }
 
     fn decides(&mut self, choice: Choice) {
-        self.adds("lead", RecordBody::Decision(Decision { choice, reason: "Why".into() }));
+        self.adds(
+            "lead",
+            RecordBody::Decision(Decision {
+                choice,
+                reason: "Why".into(),
+            }),
+        );
     }
 
     fn goes_back(&mut self, phase: Phase) {
-        self.decides(Choice::Back { phase, state: revision(&self.ticket, &self.work) });
+        self.decides(Choice::Back {
+            phase,
+            state: revision(&self.ticket, &self.work),
+        });
     }
 
     fn approves(&mut self, gate: Gate) {
@@ -130,7 +151,11 @@ impl Story {
         let verification = Verification {
             subject,
             outcome,
-            commands: vec![CommandRun { command: "test".into(), exit, seconds: 0 }],
+            commands: vec![CommandRun {
+                command: "test".into(),
+                exit,
+                seconds: 0,
+            }],
             hash: self.work.tests_hash(&self.policy),
             content: self.work.content.clone(),
             by_agent: true,
@@ -139,7 +164,8 @@ impl Story {
     }
 
     fn reviews(&mut self, reviewer: &str, subject: Subject, report: &str) {
-        let assignment = ReviewAssignment::new(&self.ticket, &self.policy, &self.work, reviewer, subject);
+        let assignment =
+            ReviewAssignment::new(&self.ticket, &self.policy, &self.work, reviewer, subject);
         let review = assignment.review(
             &self.ticket,
             &review_report::parse(report).unwrap(),
@@ -215,10 +241,19 @@ fn a_persons_decision_moves_the_ticket() {
 #[test]
 fn a_rejection_holds_until_the_work_changes() {
     let mut story = Story::at("spec gate");
-    story.decides(Choice::Reject { phase: Phase::Specify, state: revision(&story.ticket, &story.work) });
-    assert_eq!(story.status().state, TicketState::SentBack(Some(Gate::Spec)));
+    story.decides(Choice::Reject {
+        phase: Phase::Specify,
+        state: revision(&story.ticket, &story.work),
+    });
+    assert_eq!(
+        story.status().state,
+        TicketState::SentBack(Some(Gate::Spec))
+    );
     story.writes("spec.md", &SPEC.replace("20", "21"));
-    assert_eq!(story.status().state, TicketState::AwaitingApproval(Gate::Spec));
+    assert_eq!(
+        story.status().state,
+        TicketState::AwaitingApproval(Gate::Spec)
+    );
 }
 
 #[test]
@@ -226,11 +261,16 @@ fn a_finding_blocks_until_it_is_fixed_or_accepted() {
     let blocked = || {
         let mut story = Story::at("harvest");
         story.reviews("code-reviewer", Subject::Code, FINDING);
-        assert!(matches!(story.status().blockers.as_slice(), [Blocker::OpenFinding { .. }]));
+        assert!(matches!(
+            story.status().blockers.as_slice(),
+            [Blocker::OpenFinding { .. }]
+        ));
         story
     };
     let mut accepted = blocked();
-    accepted.decides(Choice::Dismiss { target: "F1".into() });
+    accepted.decides(Choice::Dismiss {
+        target: "F1".into(),
+    });
     assert_eq!(accepted.point(), "harvest");
     let mut unchanged = blocked();
     unchanged.reviews("code-reviewer", Subject::Code, "Fixed: F1\nFindings: 0");
@@ -241,7 +281,10 @@ fn a_finding_blocks_until_it_is_fixed_or_accepted() {
 fn tampered_records_come_before_everything() {
     let mut story = Story::at("pr");
     story.ticket.tampered.push("a".into());
-    assert_eq!(story.status().blockers, [Blocker::RecordsChanged(vec!["a".into()])]);
+    assert_eq!(
+        story.status().blockers,
+        [Blocker::RecordsChanged(vec!["a".into()])]
+    );
     assert!(!story.status().is_ready());
 }
 
@@ -261,7 +304,9 @@ fn what_may_be_written_follows_the_stage() {
         ("revise", TEST, "the tests are frozen"),
     ] {
         let story = Story::at(point);
-        let decided = match WritePermissions::of(&story.ticket, &story.policy).to_write(&story.policy, path) {
+        let decided = match WritePermissions::of(&story.ticket, &story.policy)
+            .to_write(&story.policy, path)
+        {
             WriteDecision::Free => "free".into(),
             WriteDecision::OutsideTasks => "outside the tasks".into(),
             WriteDecision::Refused { why, .. } => why,
@@ -280,7 +325,12 @@ fn reviews_tests(story: &mut Story) {
 }
 
 fn unfreezes(story: &mut Story) {
-    story.adds("main", RecordBody::Unfreeze { reason: "Wrong".into() });
+    story.adds(
+        "main",
+        RecordBody::Unfreeze {
+            reason: "Wrong".into(),
+        },
+    );
     story.edits(TEST, "two");
 }
 

@@ -4,13 +4,10 @@ use crate::authorship::timeline::Author;
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::shell_quote;
-use crate::ticket::Gate;
-use crate::ticket::Ticket;
 use crate::ticket::freeze::Freeze;
-use crate::ticket::permissions::Stage;
-use crate::ticket::permissions::UNFREEZE;
-use crate::ticket::permissions::WritePermissions;
+use crate::ticket::permissions::{Stage, UNFREEZE, WritePermissions};
 use crate::ticket::work::WorkFacts;
+use crate::ticket::{Gate, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
@@ -79,7 +76,11 @@ impl WorkFacts {
             }
             Stage::Testing | Stage::Building | Stage::Revising => {
                 let code_must_wait = permissions.stage == Stage::Testing && !freeze.was_ever;
-                for part in self.content.files.keys().filter(|part| !permissions.is_always_free(policy, part))
+                for part in self
+                    .content
+                    .files
+                    .keys()
+                    .filter(|part| !permissions.is_always_free(policy, part))
                 {
                     if code_must_wait && permissions.is_production(policy, part) {
                         found.push(self.violation(part, ViolationKind::BeforeTheTests));
@@ -118,7 +119,14 @@ impl WorkFacts {
     fn violation(&self, part: &str, kind: ViolationKind) -> Violation {
         let path = paths::file_of(part);
         let is_shared = self.uncommitted.contains(path)
-            && self.authors.get(path).is_some_and(|authors| !authors.iter().all(Author::is_agent));
-        Violation { path: path.into(), kind, is_shared }
+            && self
+                .authors
+                .get(path)
+                .is_some_and(|authors| !authors.iter().all(Author::is_agent));
+        Violation {
+            path: path.into(),
+            kind,
+            is_shared,
+        }
     }
 }

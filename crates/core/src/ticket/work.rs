@@ -8,21 +8,15 @@
 //! the parts that turn out to be the same underneath.
 
 use crate::authorship::timeline::Author;
-use crate::change::Change;
-use crate::change::FileChange;
-use crate::change::Side;
+use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
 use crate::paths;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
-use crate::ticket::Gate;
-use crate::ticket::Subject;
-use crate::ticket::Ticket;
 use crate::ticket::attribution::is_by_agent;
-use crate::ticket::record::Content;
-use crate::ticket::record::RecordBody;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use crate::ticket::record::{Content, RecordBody};
+use crate::ticket::{Gate, Subject, Ticket};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// One part of a file as some evidence saw it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +29,11 @@ pub struct SeenPart {
 
 impl SeenPart {
     pub fn of(seen: &Content, part: &str) -> Self {
-        Self { base: seen.base.clone(), part: part.to_owned(), fingerprint: seen.files.get(part).cloned() }
+        Self {
+            base: seen.base.clone(),
+            part: part.to_owned(),
+            fingerprint: seen.files.get(part).cloned(),
+        }
     }
 }
 
@@ -70,13 +68,24 @@ impl WorkFacts {
 
     /// Whether the base does not have this file.
     pub fn is_new(&self, path: &str) -> bool {
-        self.change.files.iter().any(|file| file.path == path && file.before == Side::Absent)
+        self.change
+            .files
+            .iter()
+            .any(|file| file.path == path && file.before == Side::Absent)
     }
 
     /// Whether only people changed this file, by their commits or their edits.
     pub fn is_a_persons(&self, policy: &Policy, path: &str) -> bool {
-        let commits: Vec<_> = self.commits.iter().filter(|commit| commit.touches(path)).collect();
-        let edit_is_theirs = match self.authors.get(path).filter(|_| self.uncommitted.contains(path)) {
+        let commits: Vec<_> = self
+            .commits
+            .iter()
+            .filter(|commit| commit.touches(path))
+            .collect();
+        let edit_is_theirs = match self
+            .authors
+            .get(path)
+            .filter(|_| self.uncommitted.contains(path))
+        {
             Some(authors) => authors.iter().all(|author| *author == Author::Person),
             None => !commits.is_empty(),
         };
@@ -85,7 +94,9 @@ impl WorkFacts {
 
     /// Whether an agent had a hand in this file's uncommitted change.
     pub fn is_agents_edit(&self, path: &str) -> bool {
-        self.authors.get(path).is_some_and(|authors| authors.iter().any(Author::is_agent))
+        self.authors
+            .get(path)
+            .is_some_and(|authors| authors.iter().any(Author::is_agent))
     }
 
     /// The uncommitted notes, memory and further files in the ticket's folder that belong to it, each with its blob.
@@ -99,7 +110,9 @@ impl WorkFacts {
             })
         };
         let is_only_agents = |path: &String| {
-            self.authors.get(path).is_some_and(|authors| authors.iter().all(Author::is_agent))
+            self.authors
+                .get(path)
+                .is_some_and(|authors| authors.iter().all(Author::is_agent))
         };
         let belongs = |file: &&FileChange| {
             let path = &file.path;
@@ -120,7 +133,8 @@ impl WorkFacts {
     }
 
     pub fn tests_hash(&self, policy: &Policy) -> String {
-        self.content.hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
+        self.content
+            .hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
     }
 }
 
@@ -137,8 +151,15 @@ impl Ticket {
                 _ => None,
             };
         }
-        let approved = self.approval(Gate::Pr).and_then(|(_, approval)| approval.content.as_ref());
+        let approved = self
+            .approval(Gate::Pr)
+            .and_then(|(_, approval)| approval.content.as_ref());
         let freeze = self.freeze(policy);
-        latest.into_values().chain(approved).chain(freeze.tests).chain(freeze.first_green).collect()
+        latest
+            .into_values()
+            .chain(approved)
+            .chain(freeze.tests)
+            .chain(freeze.first_green)
+            .collect()
     }
 }

@@ -1,28 +1,28 @@
 //! Lists, pipelines, and simple and compound commands.
 
-use crate::parse::Parsed;
-use crate::parse::Parser;
-use crate::parse::ends_word;
-use crate::syntax::Assignment;
-use crate::syntax::Body;
-use crate::syntax::Command;
-use crate::syntax::Connector;
-use crate::syntax::Part;
-use crate::syntax::Pipeline;
-use crate::syntax::Script;
-use crate::syntax::Statement;
-use crate::syntax::Value;
-use crate::syntax::Word;
-use crate::syntax::bare;
-use crate::syntax::is_name;
+use crate::parse::{Parsed, Parser, ends_word};
+use crate::syntax::{
+    Assignment, Body, Command, Connector, Part, Pipeline, Script, Statement, Value, Word, bare,
+    is_name,
+};
 use crate::text::listed;
 use std::rc::Rc;
 
 const CLOSING_KEYWORDS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
 
 fn alone(body: Body) -> Statement {
-    let commands = vec![Command { body, redirects: Vec::new() }];
-    Statement { first: Pipeline { negated: false, commands }, rest: Vec::new(), background: false }
+    let commands = vec![Command {
+        body,
+        redirects: Vec::new(),
+    }];
+    Statement {
+        first: Pipeline {
+            negated: false,
+            commands,
+        },
+        rest: Vec::new(),
+        background: false,
+    }
 }
 
 impl Parser<'_> {
@@ -47,8 +47,12 @@ impl Parser<'_> {
 
     fn at_end_of_list(&self) -> bool {
         self.rest.is_empty()
-            || [")", ";;", ";&"].iter().any(|token| self.rest.starts_with(token))
-            || CLOSING_KEYWORDS.iter().any(|keyword| self.at_keyword(keyword))
+            || [")", ";;", ";&"]
+                .iter()
+                .any(|token| self.rest.starts_with(token))
+            || CLOSING_KEYWORDS
+                .iter()
+                .any(|keyword| self.at_keyword(keyword))
     }
 
     fn statement(&mut self) -> Parsed<Statement> {
@@ -56,9 +60,20 @@ impl Parser<'_> {
         let mut rest = Vec::new();
         while let Some(token) = self.eat_any(&["&&", "||"]) {
             self.skip_lines()?;
-            rest.push((if token == "&&" { Connector::And } else { Connector::Or }, self.pipeline()?));
+            rest.push((
+                if token == "&&" {
+                    Connector::And
+                } else {
+                    Connector::Or
+                },
+                self.pipeline()?,
+            ));
         }
-        Ok(Statement { first, rest, background: false })
+        Ok(Statement {
+            first,
+            rest,
+            background: false,
+        })
     }
 
     fn pipeline(&mut self) -> Parsed<Pipeline> {
@@ -82,7 +97,9 @@ impl Parser<'_> {
 
     fn command(&mut self) -> Parsed<Command> {
         self.nested(|parser| {
-            let Some(body) = parser.compound()? else { return parser.simple() };
+            let Some(body) = parser.compound()? else {
+                return parser.simple();
+            };
             let mut redirects = Vec::new();
             while let Some(redirect) = parser.redirect()? {
                 redirects.push(redirect);
@@ -106,9 +123,17 @@ impl Parser<'_> {
         } else if self.eat_keyword("for") || self.eat_keyword("select") {
             self.for_clause()?
         } else if self.eat_keyword("while") {
-            Body::While { condition: self.script()?, until: false, body: self.loop_body()? }
+            Body::While {
+                condition: self.script()?,
+                until: false,
+                body: self.loop_body()?,
+            }
         } else if self.eat_keyword("until") {
-            Body::While { condition: self.script()?, until: true, body: self.loop_body()? }
+            Body::While {
+                condition: self.script()?,
+                until: true,
+                body: self.loop_body()?,
+            }
         } else if self.eat_keyword("case") {
             self.case_clause()?
         } else if self.eat_keyword("[[") {
@@ -138,16 +163,27 @@ impl Parser<'_> {
         while self.eat_keyword("elif") {
             branches.push((self.script_until("then")?, self.script()?));
         }
-        let otherwise = if self.eat_keyword("else") { self.script()? } else { Script::new() };
+        let otherwise = if self.eat_keyword("else") {
+            self.script()?
+        } else {
+            Script::new()
+        };
         self.expect_keyword("fi")?;
-        Ok(Body::If { branches, otherwise })
+        Ok(Body::If {
+            branches,
+            otherwise,
+        })
     }
 
     fn for_clause(&mut self) -> Parsed<Body> {
         self.skip_blanks();
         if let Some(header) = self.arithmetic()? {
             let condition = vec![alone(Body::Test(vec![vec![Part::Arithmetic(header)]]))];
-            return Ok(Body::While { condition, until: false, body: self.loop_body()? });
+            return Ok(Body::While {
+                condition,
+                until: false,
+                body: self.loop_body()?,
+            });
         }
         let name = self.take_while(|c| !ends_word(c)).to_owned();
         if !is_name(&name) {
@@ -160,7 +196,11 @@ impl Parser<'_> {
                 words.push(word);
             }
         }
-        Ok(Body::For { name, words, body: self.loop_body()? })
+        Ok(Body::For {
+            name,
+            words,
+            body: self.loop_body()?,
+        })
     }
 
     fn loop_body(&mut self) -> Parsed<Script> {
@@ -225,7 +265,10 @@ impl Parser<'_> {
 
     fn function(&mut self, name: String) -> Parsed<Body> {
         self.skip_lines()?;
-        Ok(Body::Function { name, body: Rc::new(self.command()?) })
+        Ok(Body::Function {
+            name,
+            body: Rc::new(self.command()?),
+        })
     }
 
     /// A coprocess has a name only before a compound command.
@@ -243,14 +286,16 @@ impl Parser<'_> {
     }
 
     fn simple(&mut self) -> Parsed<Command> {
-        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::<Word>::new(), Vec::new());
+        let (mut assignments, mut words, mut redirects) =
+            (Vec::new(), Vec::<Word>::new(), Vec::new());
         loop {
             if let Some(redirect) = self.redirect()? {
                 redirects.push(redirect);
                 continue;
             }
             let program = words.first().map(|word| bare(word).unwrap_or_default());
-            if program.is_none_or(|program| listed("export local declare typeset readonly", program))
+            if program
+                .is_none_or(|program| listed("export local declare typeset readonly", program))
                 && let Some(assignment) = self.assignment()?
             {
                 match program {
@@ -263,22 +308,34 @@ impl Parser<'_> {
             if let Some(name) = bare(&word).filter(|_| words.is_empty() && assignments.is_empty())
                 && self.eat_empty_parentheses()
             {
-                return Ok(Command { body: self.function(name.to_owned())?, redirects });
+                return Ok(Command {
+                    body: self.function(name.to_owned())?,
+                    redirects,
+                });
             }
             words.push(word);
         }
         if assignments.is_empty() && words.is_empty() && redirects.is_empty() {
             return self.unexpected("a command");
         }
-        Ok(Command { body: Body::Simple { assignments, words }, redirects })
+        Ok(Command {
+            body: Body::Simple { assignments, words },
+            redirects,
+        })
     }
 
     fn assignment(&mut self) -> Parsed<Option<Assignment>> {
         let before = self.rest;
-        let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_').to_owned();
+        let name = self
+            .take_while(|c| c.is_ascii_alphanumeric() || c == '_')
+            .to_owned();
         let line = || self.rest.split(['\n', ';', ' ']).next().unwrap_or_default();
         let indexed = self.peek() == Some('[') && (line().contains("]=") || line().contains("]+="));
-        let subscript = if is_name(&name) && indexed { self.subscript()? } else { None };
+        let subscript = if is_name(&name) && indexed {
+            self.subscript()?
+        } else {
+            None
+        };
         let Some(operator) = self.eat_any(&["=", "+="]).filter(|_| is_name(&name)) else {
             self.rest = before;
             return Ok(None);
@@ -294,6 +351,11 @@ impl Parser<'_> {
         } else {
             Value::One(self.word_here()?.unwrap_or_default())
         };
-        Ok(Some(Assignment { name, subscript, appends: operator == "+=", value }))
+        Ok(Some(Assignment {
+            name,
+            subscript,
+            appends: operator == "+=",
+            value,
+        }))
     }
 }

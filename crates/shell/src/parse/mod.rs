@@ -6,12 +6,8 @@ mod words;
 
 pub use crate::parse::words::unescape;
 
-use crate::MAX_NESTING;
-use crate::Unreadable;
-use crate::syntax::Body;
-use crate::syntax::Script;
-use crate::syntax::Word;
-use crate::syntax::literal;
+use crate::syntax::{Body, Script, Word, literal};
+use crate::{MAX_NESTING, Unreadable};
 
 type Parsed<T> = Result<T, Unreadable>;
 
@@ -41,17 +37,27 @@ pub fn expanding_text(source: &str, depth: usize) -> Parsed<Word> {
 
 /// The words of one simple command that has no expansions or redirects.
 pub fn plain_words(text: &str) -> Option<Vec<String>> {
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || " -_@*./:".contains(c)) {
+    if text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || " -_@*./:".contains(c))
+    {
         return Some(text.split_ascii_whitespace().map(str::to_owned).collect())
             .filter(|words: &Vec<_>| !words.is_empty());
     }
     let script = script(text, 0).ok()?;
-    let [statement] = script.as_slice() else { return None };
-    let ([command], []) = (statement.first.commands.as_slice(), statement.rest.as_slice()) else {
+    let [statement] = script.as_slice() else {
+        return None;
+    };
+    let ([command], []) = (
+        statement.first.commands.as_slice(),
+        statement.rest.as_slice(),
+    ) else {
         return None;
     };
     match &command.body {
-        Body::Simple { assignments, words } if assignments.is_empty() && command.redirects.is_empty() => {
+        Body::Simple { assignments, words }
+            if assignments.is_empty() && command.redirects.is_empty() =>
+        {
             words.iter().map(|word| literal(word)).collect()
         }
         _ => None,
@@ -59,12 +65,20 @@ pub fn plain_words(text: &str) -> Option<Vec<String>> {
 }
 
 fn ends_word(c: char) -> bool {
-    matches!(c, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')
+    matches!(
+        c,
+        ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>'
+    )
 }
 
 impl<'a> Parser<'a> {
     fn new(source: &'a str, depth: usize) -> Self {
-        Self { rest: source, depth, in_substitution: false, heredocs: Vec::new() }
+        Self {
+            rest: source,
+            depth,
+            in_substitution: false,
+            heredocs: Vec::new(),
+        }
     }
 
     fn peek(&self) -> Option<char> {
@@ -79,7 +93,10 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn eat_any(&mut self, tokens: &[&'static str]) -> Option<&'static str> {
@@ -94,9 +111,9 @@ impl<'a> Parser<'a> {
     }
 
     fn at_keyword(&self, keyword: &str) -> bool {
-        self.rest
-            .strip_prefix(keyword)
-            .is_some_and(|rest| rest.chars().next().is_none_or(ends_word) || rest.starts_with("\\\n"))
+        self.rest.strip_prefix(keyword).is_some_and(|rest| {
+            rest.chars().next().is_none_or(ends_word) || rest.starts_with("\\\n")
+        })
     }
 
     fn eat_keyword(&mut self, keyword: &str) -> bool {
@@ -105,11 +122,19 @@ impl<'a> Parser<'a> {
     }
 
     fn expect_keyword(&mut self, keyword: &str) -> Parsed<()> {
-        if self.eat_keyword(keyword) { Ok(()) } else { self.unexpected(&format!("`{keyword}`")) }
+        if self.eat_keyword(keyword) {
+            Ok(())
+        } else {
+            self.unexpected(&format!("`{keyword}`"))
+        }
     }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { self.unexpected(&format!("`{token}`")) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            self.unexpected(&format!("`{token}`"))
+        }
     }
 
     /// Skips spaces, joined lines and a comment.
@@ -137,7 +162,9 @@ impl<'a> Parser<'a> {
             Some(c) if c.is_ascii_punctuation() => format!("`{c}`"),
             Some(_) => "a word".into(),
         };
-        Err(Unreadable::Syntax(format!("expected {wanted}, found {found}")))
+        Err(Unreadable::Syntax(format!(
+            "expected {wanted}, found {found}"
+        )))
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

@@ -1,15 +1,7 @@
 //! Redirects, and the heredoc bodies that follow their line.
 
-use crate::parse::Parsed;
-use crate::parse::Parser;
-use crate::parse::ends_word;
-use crate::parse::expanding_text;
-use crate::parse::unescape;
-use crate::syntax::Part;
-use crate::syntax::Redirect;
-use crate::syntax::Target;
-use crate::syntax::Word;
-use crate::syntax::is_name;
+use crate::parse::{Parsed, Parser, ends_word, expanding_text, unescape};
+use crate::syntax::{Part, Redirect, Target, Word, is_name};
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -25,13 +17,21 @@ impl Parser<'_> {
         self.skip_blanks();
         let before = self.rest;
         let label = self.take_while(|c| c.is_ascii_alphanumeric() || "{}_".contains(c));
-        let is_variable =
-            label.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).is_some_and(is_name);
+        let is_variable = label
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .is_some_and(is_name);
         // `{name}>file` gets a descriptor from 10 up.
-        let descriptor = if is_variable { Some(10) } else { label.parse().ok() };
+        let descriptor = if is_variable {
+            Some(10)
+        } else {
+            label.parse().ok()
+        };
         let operators: &[_] = match (label, descriptor) {
             _ if self.rest.starts_with("<(") || self.rest.starts_with(">(") => &[],
-            ("", _) => &["&>>", "&>", "<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">"],
+            ("", _) => &[
+                "&>>", "&>", "<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">",
+            ],
             (_, Some(_)) => &["<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">"],
             (_, None) => &[],
         };
@@ -67,7 +67,11 @@ impl Parser<'_> {
                     if opening != "'" && text.contains('\\') && opening != "$'" {
                         return self.unexpected("a heredoc delimiter with no escapes");
                     }
-                    delimiter.push_str(&if opening == "$'" { unescape(text) } else { text.to_owned() });
+                    delimiter.push_str(&if opening == "$'" {
+                        unescape(text)
+                    } else {
+                        text.to_owned()
+                    });
                     self.expect(closing)?;
                 }
                 None => {
@@ -81,7 +85,12 @@ impl Parser<'_> {
             return self.unexpected("a heredoc delimiter");
         }
         let body = Rc::new(OnceCell::new());
-        self.heredocs.push(PendingHeredoc { delimiter, expands, strips_tabs, body: Rc::clone(&body) });
+        self.heredocs.push(PendingHeredoc {
+            delimiter,
+            expands,
+            strips_tabs,
+            body: Rc::clone(&body),
+        });
         Ok(Target::Heredoc(body))
     }
 
@@ -89,8 +98,11 @@ impl Parser<'_> {
     pub(super) fn read_heredocs(&mut self) -> Parsed<()> {
         for heredoc in std::mem::take(&mut self.heredocs) {
             let text = self.heredoc_body(&heredoc);
-            let word =
-                if heredoc.expands { expanding_text(&text, self.depth)? } else { vec![Part::Quoted(text)] };
+            let word = if heredoc.expands {
+                expanding_text(&text, self.depth)?
+            } else {
+                vec![Part::Quoted(text)]
+            };
             heredoc.body.get_or_init(|| word);
         }
         Ok(())
@@ -103,8 +115,14 @@ impl Parser<'_> {
                 self.take_while(|c| c == '\t');
             }
             // Inside `$( )`, bash also ends the body at a line such as `EOF)`.
-            if let Some(after) = self.rest.strip_prefix(&heredoc.delimiter).filter(|_| self.in_substitution)
-                && after.split('\n').next().is_some_and(|line| line.contains(')'))
+            if let Some(after) = self
+                .rest
+                .strip_prefix(&heredoc.delimiter)
+                .filter(|_| self.in_substitution)
+                && after
+                    .split('\n')
+                    .next()
+                    .is_some_and(|line| line.contains(')'))
             {
                 self.rest = after;
                 break;
@@ -114,7 +132,8 @@ impl Parser<'_> {
                 let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
                 self.rest = rest;
                 body.push_str(line);
-                let joined = heredoc.expands && (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
+                let joined =
+                    heredoc.expands && (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
                 if !joined {
                     break;
                 }

@@ -1,18 +1,12 @@
 //! Words: quoting, parameters and substitutions.
 
-use crate::parse::Parsed;
-use crate::parse::Parser;
-use crate::parse::ends_word;
-use crate::parse::script;
-use crate::syntax::Parameter;
-use crate::syntax::Part;
-use crate::syntax::Script;
-use crate::syntax::Word;
+use crate::parse::{Parsed, Parser, ends_word, script};
+use crate::syntax::{Parameter, Part, Script, Word};
 use std::rc::Rc;
 
 const OPERATORS: [&str; 22] = [
-    ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^", "^", ",,",
-    ",", "@", ":",
+    ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^",
+    "^", ",,", ",", "@", ":",
 ];
 
 fn push(word: &mut Word, text: &str, quoted: bool) {
@@ -46,7 +40,9 @@ impl Parser<'_> {
                 // An extended glob is read as `*`, which matches at least as much.
                 let inside = self.enclosed('(', ')', false)?;
                 word.extend(
-                    inside.into_iter().filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
+                    inside
+                        .into_iter()
+                        .filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
                 );
                 push(&mut word, "*", false);
             } else if ends_word(c) {
@@ -130,7 +126,10 @@ impl Parser<'_> {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');
                         parser.expect("'")?;
-                        word.extend(crate::parse::expanding_text(&format!("'{inside}'"), parser.depth)?);
+                        word.extend(crate::parse::expanding_text(
+                            &format!("'{inside}'"),
+                            parser.depth,
+                        )?);
                         continue;
                     }
                     Some(_) => {}
@@ -141,19 +140,26 @@ impl Parser<'_> {
     }
 
     pub(super) fn subscript(&mut self) -> Parsed<Option<Word>> {
-        self.eat("[").then(|| self.enclosed('[', ']', true)).transpose()
+        self.eat("[")
+            .then(|| self.enclosed('[', ']', true))
+            .transpose()
     }
 
     /// `(( … ))`, unless the brackets turn out to open two subshells.
     pub(super) fn arithmetic(&mut self) -> Parsed<Option<Word>> {
-        let Some(inside) = self.rest.strip_prefix("((") else { return Ok(None) };
+        let Some(inside) = self.rest.strip_prefix("((") else {
+            return Ok(None);
+        };
         let mut open = 0usize;
         let closing = inside.find(|c| {
             let balanced = c == ')' && open == 0;
             open = (open + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
             balanced
         });
-        if !closing.and_then(|at| inside.get(at..)).is_some_and(|rest| rest.starts_with("))")) {
+        if !closing
+            .and_then(|at| inside.get(at..))
+            .is_some_and(|rest| rest.starts_with("))"))
+        {
             return Ok(None);
         }
         self.rest = inside;
@@ -167,17 +173,29 @@ impl Parser<'_> {
         let part = if let Some(expression) = self.arithmetic()? {
             Part::Arithmetic(expression)
         } else if self.eat("(") {
-            Part::Substitution { script: self.substitution()?, quoted }
+            Part::Substitution {
+                script: self.substitution()?,
+                quoted,
+            }
         } else if self.eat("[") {
             Part::Arithmetic(self.enclosed('[', ']', true)?)
         } else if self.eat("{") {
-            Part::Parameter { parameter: Rc::new(self.braced_parameter(quoted)?), quoted }
+            Part::Parameter {
+                parameter: Rc::new(self.braced_parameter(quoted)?),
+                quoted,
+            }
         } else if !quoted && self.eat("'") {
             Part::Quoted(self.ansi_c()?)
         } else if !quoted && self.eat("\"") {
             return self.quoted_text(Some('"'), word);
         } else if let Some(name) = self.parameter_name(false) {
-            Part::Parameter { parameter: Rc::new(Parameter { name, ..Parameter::default() }), quoted }
+            Part::Parameter {
+                parameter: Rc::new(Parameter {
+                    name,
+                    ..Parameter::default()
+                }),
+                quoted,
+            }
         } else {
             push(word, "$", quoted);
             return Ok(());
@@ -188,9 +206,10 @@ impl Parser<'_> {
 
     fn parameter_name(&mut self, braced: bool) -> Option<String> {
         match self.peek()? {
-            c if c.is_ascii_alphabetic() || c == '_' || (braced && c.is_ascii_digit()) => {
-                Some(self.take_while(|c| c.is_ascii_alphanumeric() || c == '_').to_owned())
-            }
+            c if c.is_ascii_alphabetic() || c == '_' || (braced && c.is_ascii_digit()) => Some(
+                self.take_while(|c| c.is_ascii_alphanumeric() || c == '_')
+                    .to_owned(),
+            ),
             c if c.is_ascii_digit() || "@*#?$!-".contains(c) => self.next().map(String::from),
             _ => None,
         }
@@ -210,7 +229,13 @@ impl Parser<'_> {
         // A pattern keeps its wildcards and its own quoting even inside double quotes.
         let is_pattern = operator.starts_with(['#', '%', '/']);
         let operand = self.enclosed('{', '}', (quoted || operator == ":") && !is_pattern)?;
-        Ok(Parameter { prefix, name, subscript, operator, operand })
+        Ok(Parameter {
+            prefix,
+            name,
+            subscript,
+            operator,
+            operand,
+        })
     }
 
     /// What follows `$(`, `<(` or `>(`.
@@ -236,7 +261,9 @@ impl Parser<'_> {
                     });
                 }
                 Some('\\')
-                    if self.peek().is_some_and(|c| "$`\\".contains(c) || (in_double_quotes && c == '"')) =>
+                    if self
+                        .peek()
+                        .is_some_and(|c| "$`\\".contains(c) || (in_double_quotes && c == '"')) =>
                 {
                     source.extend(self.next());
                 }
@@ -251,7 +278,13 @@ impl Parser<'_> {
             match self.next() {
                 None => return self.unexpected("a closing `'`"),
                 // bash's strings end at a NUL.
-                Some('\'') => return Ok(unescape(&raw).split('\0').next().unwrap_or_default().to_owned()),
+                Some('\'') => {
+                    return Ok(unescape(&raw)
+                        .split('\0')
+                        .next()
+                        .unwrap_or_default()
+                        .to_owned());
+                }
                 Some('\\') => raw.extend(['\\'].into_iter().chain(self.next())),
                 Some(c) => raw.push(c),
             }
@@ -267,20 +300,29 @@ pub fn unescape(raw: &str) -> String {
         let escape = if c == '\\' { chars.next() } else { None };
         let mut number = |first: Option<u32>, radix: u32, most: usize| {
             let digits =
-                std::iter::from_fn(|| chars.next_if(|c| c.is_digit(radix))?.to_digit(radix)).take(most);
-            digits.fold(first, |sum, digit| Some(sum.unwrap_or(0).wrapping_mul(radix) + digit))
+                std::iter::from_fn(|| chars.next_if(|c| c.is_digit(radix))?.to_digit(radix))
+                    .take(most);
+            digits.fold(first, |sum, digit| {
+                Some(sum.unwrap_or(0).wrapping_mul(radix) + digit)
+            })
         };
         let decoded = match escape {
             None => c,
             Some(digit @ ('0'..='7' | 'x')) => {
-                let byte = if digit == 'x' { number(None, 16, 2) } else { number(digit.to_digit(8), 8, 2) };
+                let byte = if digit == 'x' {
+                    number(None, 16, 2)
+                } else {
+                    number(digit.to_digit(8), 8, 2)
+                };
                 bytes.extend(byte.map_or(b"\\x".to_vec(), |byte| vec![byte as u8]));
                 continue;
             }
-            Some(width @ ('u' | 'U')) => {
-                number(None, 16, if width == 'u' { 4 } else { 8 }).and_then(char::from_u32).unwrap_or(width)
-            }
-            Some('c') => chars.next().map_or('c', |letter| char::from(letter as u8 & 0x1f)),
+            Some(width @ ('u' | 'U')) => number(None, 16, if width == 'u' { 4 } else { 8 })
+                .and_then(char::from_u32)
+                .unwrap_or(width),
+            Some('c') => chars
+                .next()
+                .map_or('c', |letter| char::from(letter as u8 & 0x1f)),
             Some('n') => '\n',
             Some('t') => '\t',
             Some('r') => '\r',

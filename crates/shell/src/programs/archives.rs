@@ -1,24 +1,23 @@
 //! Archives and patches, which name the files that they touch indirectly.
 
-use crate::Effect;
-use crate::Reach;
-use crate::danger::Discard;
-use crate::danger::GitDiscard;
-use crate::glob;
+use crate::danger::{Discard, GitDiscard};
 use crate::patch::PatchAction;
 use crate::programs::Call;
-use crate::programs::spec::Arguments;
-use crate::programs::spec::Operands;
-use crate::programs::spec::Program;
-use crate::programs::spec::Role;
-use crate::programs::spec::tool;
+use crate::programs::spec::{Arguments, Operands, Program, Role, tool};
 use crate::walk::Stream;
+use crate::{Effect, Reach, glob};
 
 const TAR: Program = tool("tar", Operands::Ignored).options(&[
-    ("-f -C -b --exclude --strip-components --transform --owner --group", Role::Text),
+    (
+        "-f -C -b --exclude --strip-components --transform --owner --group",
+        Role::Text,
+    ),
     ("--file --directory", Role::Code),
     ("-T -X --files-from --exclude-from", Role::Reads),
-    ("-I -F --use-compress-program --to-command --info-script --rsh-command", Role::Runs),
+    (
+        "-I -F --use-compress-program --to-command --info-script --rsh-command",
+        Role::Runs,
+    ),
     ("--checkpoint-action", Role::Opaque),
     ("--checkpoint", Role::JoinedText),
 ]);
@@ -26,7 +25,11 @@ const TAR: Program = tool("tar", Operands::Ignored).options(&[
 pub fn tar(call: &mut Call, _: &Arguments) {
     let mut words = call.invocation.arguments.clone();
     // In `tar czf out.tgz`, the first word is a bundle of options whose values follow in order.
-    if let Some(bundle) = words.first().filter(|first| !first.starts_with('-')).cloned() {
+    if let Some(bundle) = words
+        .first()
+        .filter(|first| !first.starts_with('-'))
+        .cloned()
+    {
         let mut rest = words.into_iter().skip(1);
         let mut spelt = Vec::new();
         for letter in bundle.chars() {
@@ -47,11 +50,20 @@ pub fn tar(call: &mut Call, _: &Arguments) {
             call.read(archive);
         }
     }
-    arguments.values("-C --directory").for_each(|folder| call.change_directory(folder));
+    arguments
+        .values("-C --directory")
+        .for_each(|folder| call.change_directory(folder));
     if packs {
-        pack(call, &arguments.operands, arguments.has("-X --exclude --exclude-from"));
+        pack(
+            call,
+            &arguments.operands,
+            arguments.has("-X --exclude --exclude-from"),
+        );
         if arguments.has("--remove-files") {
-            arguments.operands.iter().for_each(|member| call.remove(member));
+            arguments
+                .operands
+                .iter()
+                .for_each(|member| call.remove(member));
         }
     } else if arguments.has("-x --extract --get") && !arguments.has("-O --to-stdout") {
         unpack(call, &arguments.operands);
@@ -60,8 +72,14 @@ pub fn tar(call: &mut Call, _: &Arguments) {
 
 /// With exclusions, what a folder gives up is not known, and it counts as searched.
 fn pack(call: &mut Call, members: &[String], has_exclusions: bool) {
-    let reach = if has_exclusions { Reach::Content } else { Reach::Whole };
-    members.iter().for_each(|member| call.walker.read(member, reach, &call.state));
+    let reach = if has_exclusions {
+        Reach::Content
+    } else {
+        Reach::Whole
+    };
+    members
+        .iter()
+        .for_each(|member| call.walker.read(member, reach, &call.state));
 }
 
 fn unpack(call: &mut Call, members: &[String]) {
@@ -73,8 +91,11 @@ fn unpack(call: &mut Call, members: &[String]) {
 
 pub fn zip(call: &mut Call, arguments: &Arguments) {
     let words = call.invocation.arguments.clone();
-    let mut paths =
-        words.iter().take_while(|word| *word != "-x").filter(|word| !word.starts_with('-')).cloned();
+    let mut paths = words
+        .iter()
+        .take_while(|word| *word != "-x")
+        .filter(|word| !word.starts_with('-'))
+        .cloned();
     paths.next().iter().for_each(|archive| call.write(archive));
     let members: Vec<_> = paths.collect();
     pack(call, &members, arguments.has("-x"));
@@ -84,11 +105,20 @@ pub fn zip(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn unzip(call: &mut Call, arguments: &Arguments) {
-    arguments.operand(0).into_iter().for_each(|archive| call.read(archive));
+    arguments
+        .operand(0)
+        .into_iter()
+        .for_each(|archive| call.read(archive));
     if !arguments.has("-l -p -t -v -c -Z") {
-        arguments.values("-d").for_each(|folder| call.change_directory(folder));
-        let members: Vec<_> =
-            arguments.operands_from(1).iter().filter(|member| !glob::has_wildcard(member)).cloned().collect();
+        arguments
+            .values("-d")
+            .for_each(|folder| call.change_directory(folder));
+        let members: Vec<_> = arguments
+            .operands_from(1)
+            .iter()
+            .filter(|member| !glob::has_wildcard(member))
+            .cloned()
+            .collect();
         unpack(call, &members);
     }
 }
@@ -108,51 +138,76 @@ pub fn patch(call: &mut Call, arguments: &Arguments) {
         (Stream::Text(text), [] | ["-"]) => vec![Some(text.to_string())],
         (Stream::File(path), [] | ["-"]) => vec![call.walker.surroundings.disk.text(path)],
         (_, []) => vec![None],
-        _ => {
-            files.iter().map(|file| call.walker.surroundings.disk.text(&call.state.cwd.join(file))).collect()
-        }
+        _ => files
+            .iter()
+            .map(|file| {
+                call.walker
+                    .surroundings
+                    .disk
+                    .text(&call.state.cwd.join(file))
+            })
+            .collect(),
     };
-    let strip =
-        arguments.value("-p --strip").and_then(|count| count.parse().ok()).unwrap_or(usize::from(is_git));
+    let strip = arguments
+        .value("-p --strip")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(usize::from(is_git));
     for text in texts {
         let Some(text) = text else {
             if is_git || arguments.operands.is_empty() {
-                call.walker.unknown_write("apply a patch whose content is not known");
+                call.walker
+                    .unknown_write("apply a patch whose content is not known");
                 // This is how `git diff | git apply -R` takes every edit back.
                 if arguments.has("-R --reverse") && !arguments.has("--cached") && files.is_empty() {
-                    let edits = GitDiscard::Uncommitted { pathspecs: Vec::new(), source: None };
-                    call.walker.emit(Effect::Discards(Discard::Git(call.state.cwd.to_path_buf(), edits)));
+                    let edits = GitDiscard::Uncommitted {
+                        pathspecs: Vec::new(),
+                        source: None,
+                    };
+                    call.walker.emit(Effect::Discards(Discard::Git(
+                        call.state.cwd.to_path_buf(),
+                        edits,
+                    )));
                 }
             }
             continue;
         };
         call.walker.spend(text.len() / 64);
-        patched_paths(&text, strip).iter().for_each(|path| call.write(path));
+        patched_paths(&text, strip)
+            .iter()
+            .for_each(|path| call.write(path));
     }
 }
 
 fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
     fn name(header: &str, strip: usize) -> Option<&str> {
         let name = header.split('\t').next()?.trim().trim_matches('"');
-        name.splitn(strip.saturating_add(1), '/').last().filter(|_| name != "/dev/null")
+        name.splitn(strip.saturating_add(1), '/')
+            .last()
+            .filter(|_| name != "/dev/null")
     }
     let mut paths = Vec::new();
     for (line, next) in patch.lines().zip(patch.lines().skip(1).chain([""])) {
         if let (Some(old), Some(new)) = (line.strip_prefix("--- "), next.strip_prefix("+++ ")) {
             paths.extend(name(old, strip).into_iter().chain(name(new, strip)));
         }
-        paths
-            .extend(["rename from ", "rename to ", "copy to "].iter().find_map(|key| line.strip_prefix(key)));
+        paths.extend(
+            ["rename from ", "rename to ", "copy to "]
+                .iter()
+                .find_map(|key| line.strip_prefix(key)),
+        );
     }
     paths
 }
 
 /// Codex's own patch format.
 pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
-    let patch = arguments.operand(0).map_or_else(|| call.walker.input.content(), str::to_owned);
+    let patch = arguments
+        .operand(0)
+        .map_or_else(|| call.walker.input.content(), str::to_owned);
     let paths = crate::patch::paths(&patch);
     if paths.is_empty() {
-        call.walker.unknown_write("apply a patch whose content is not known");
+        call.walker
+            .unknown_write("apply a patch whose content is not known");
     }
     for (path, change) in paths {
         match change {

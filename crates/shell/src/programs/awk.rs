@@ -1,25 +1,35 @@
 //! The parts of an `awk` program that read, write or run something.
 
 use crate::programs::Call;
-use crate::programs::inline::Token;
-use crate::programs::inline::tokens;
+use crate::programs::inline::{Token, tokens};
 use crate::programs::spec::Arguments;
 use crate::value::ANYTHING;
 
 pub fn awk(call: &mut Call, arguments: &Arguments) {
     let has_source = arguments.has("-e -f -E --source --file --exec");
-    let sources: Vec<_> =
-        arguments.values("-e --source").chain(arguments.operand(0).filter(|_| !has_source)).collect();
-    let edits = arguments.values("-i --include").any(|library| library.starts_with("inplace"));
+    let sources: Vec<_> = arguments
+        .values("-e --source")
+        .chain(arguments.operand(0).filter(|_| !has_source))
+        .collect();
+    let edits = arguments
+        .values("-i --include")
+        .any(|library| library.starts_with("inplace"));
     if arguments.has("-o -p -d --pretty-print --profile --dump-variables")
         || (arguments.has("-i --include") && !edits)
     {
-        call.walker.unknown_write("give `awk` an option that writes a file or loads code");
+        call.walker
+            .unknown_write("give `awk` an option that writes a file or loads code");
     }
-    for file in
-        arguments.operands_from(usize::from(!has_source)).iter().filter(|operand| !operand.contains('='))
+    for file in arguments
+        .operands_from(usize::from(!has_source))
+        .iter()
+        .filter(|operand| !operand.contains('='))
     {
-        if edits { call.write(file) } else { call.read(file) }
+        if edits {
+            call.write(file)
+        } else {
+            call.read(file)
+        }
     }
     for source in sources {
         if source.contains(ANYTHING) {
@@ -46,15 +56,23 @@ fn program(call: &mut Call, tokens: &[Token]) {
                     Some(Token::Mark(',' | '\\'))
                 ) => {}
             Token::Mark(';' | '}' | '\n') => (printing, getting) = (false, false),
-            Token::Mark('>') if printing && depth == 0 && after.first() != Some(&Token::Mark('>')) => {
+            Token::Mark('>')
+                if printing && depth == 0 && after.first() != Some(&Token::Mark('>')) =>
+            {
                 match lone_text(after) {
                     Some(path) => call.write(path),
-                    None => call.walker.unknown_write("have `awk` write to a file whose name is computed"),
+                    None => call
+                        .walker
+                        .unknown_write("have `awk` write to a file whose name is computed"),
                 }
             }
-            Token::Mark('<') if getting => lone_text(after).into_iter().for_each(|path| call.read(path)),
+            Token::Mark('<') if getting => lone_text(after)
+                .into_iter()
+                .for_each(|path| call.read(path)),
             Token::Mark('|') => {
-                let before = tokens.get(index.saturating_sub(2)..index).unwrap_or_default();
+                let before = tokens
+                    .get(index.saturating_sub(2)..index)
+                    .unwrap_or_default();
                 match (before, after) {
                     ([.., Token::Mark('|')], _) | (_, [Token::Mark('|'), ..]) => {}
                     (
@@ -72,7 +90,9 @@ fn program(call: &mut Call, tokens: &[Token]) {
 /// A string that is a whole expression, with nothing joined to it.
 fn lone_text<'a>(tokens: &'a [Token]) -> Option<&'a str> {
     match tokens {
-        [Token::Text(text)] | [Token::Text(text), Token::Mark(';' | '}' | ')' | '\n'), ..] => Some(text),
+        [Token::Text(text)] | [Token::Text(text), Token::Mark(';' | '}' | ')' | '\n'), ..] => {
+            Some(text)
+        }
         _ => None,
     }
 }

@@ -1,45 +1,64 @@
 //! Network clients, hook managers and coding clients.
 
-use crate::Effect;
-use crate::Evasion;
 use crate::fs::normalize;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::text::base_name;
-use crate::text::listed;
-use crate::value;
+use crate::text::{base_name, listed};
+use crate::{Effect, Evasion, value};
 
 fn downloaded_names(arguments: &Arguments) -> Vec<String> {
-    let urls =
-        arguments.operands.iter().filter(|operand| operand.contains("://") || !value::is_literal(operand));
-    urls.map(|url| base_name(url.split(['?', '#']).next().unwrap_or(url)).to_owned()).collect()
+    let urls = arguments
+        .operands
+        .iter()
+        .filter(|operand| operand.contains("://") || !value::is_literal(operand));
+    urls.map(|url| base_name(url.split(['?', '#']).next().unwrap_or(url)).to_owned())
+        .collect()
 }
 
 pub fn curl(call: &mut Call, arguments: &Arguments) {
     for data in arguments.values("-d -F -H --data --data-binary --data-urlencode --json --form") {
-        let file =
-            data.strip_prefix('@').or_else(|| Some(data.split_once("=@").or(data.split_once("=<"))?.1));
-        file.and_then(|file| file.split(';').next()).into_iter().for_each(|file| call.read(file));
+        let file = data
+            .strip_prefix('@')
+            .or_else(|| Some(data.split_once("=@").or(data.split_once("=<"))?.1));
+        file.and_then(|file| file.split(';').next())
+            .into_iter()
+            .for_each(|file| call.read(file));
     }
-    arguments.operands.iter().filter_map(|url| url.strip_prefix("file://")).for_each(|path| call.read(path));
+    arguments
+        .operands
+        .iter()
+        .filter_map(|url| url.strip_prefix("file://"))
+        .for_each(|path| call.read(path));
     if arguments.has("-O --remote-name --remote-name-all") {
-        downloaded_names(arguments).iter().for_each(|name| call.write(name));
+        downloaded_names(arguments)
+            .iter()
+            .for_each(|name| call.write(name));
     }
 }
 
 pub fn wget(call: &mut Call, arguments: &Arguments) {
     if !arguments.has("-O --output-document --spider") {
         let folder = arguments.value("-P --directory-prefix").unwrap_or(".");
-        downloaded_names(arguments).iter().for_each(|name| call.write(&format!("{folder}/{name}")));
+        downloaded_names(arguments)
+            .iter()
+            .for_each(|name| call.write(&format!("{folder}/{name}")));
     }
 }
 
 pub fn gh(call: &mut Call, arguments: &Arguments) {
     if arguments.operand(0) == Some("gist") && arguments.operand(1) == Some("create") {
-        arguments.operands_from(2).iter().for_each(|file| call.read(file));
+        arguments
+            .operands_from(2)
+            .iter()
+            .for_each(|file| call.read(file));
     }
-    if arguments.operand(0).is_some_and(|word| listed("secret variable", word)) {
-        arguments.values("-f --env-file").for_each(|file| call.read(file));
+    if arguments
+        .operand(0)
+        .is_some_and(|word| listed("secret variable", word))
+    {
+        arguments
+            .values("-f --env-file")
+            .for_each(|file| call.read(file));
     }
 }
 
@@ -56,7 +75,10 @@ pub fn container_copy(call: &mut Call, arguments: &Arguments) {
 
 pub fn cargo(call: &mut Call, arguments: &Arguments) {
     if arguments.operand(0) == Some("uninstall")
-        && arguments.operands.iter().any(|package| package == "checkrein")
+        && arguments
+            .operands
+            .iter()
+            .any(|package| package == "checkrein")
     {
         call.evades(Evasion::SkipsGitHooks("uninstalling checkrein".into()));
     }
@@ -71,7 +93,10 @@ pub fn version(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn removes_hooks(call: &mut Call, _: &Arguments) {
-    call.evades(Evasion::SkipsGitHooks(format!("{} uninstall", call.invocation.name())));
+    call.evades(Evasion::SkipsGitHooks(format!(
+        "{} uninstall",
+        call.invocation.name()
+    )));
 }
 
 /// A client, or a program that types into one.
@@ -79,16 +104,22 @@ pub fn prompts(call: &mut Call, _: &Arguments) {
     let mut words = call.invocation.arguments.clone();
     words.push(call.walker.input.content());
     if listed(TYPISTS, call.invocation.name()) {
-        let keys: Vec<_> = words.iter().map(|word| if word == "Space" { "" } else { word }).collect();
+        let keys: Vec<_> = words
+            .iter()
+            .map(|word| if word == "Space" { "" } else { word })
+            .collect();
         call.walker.emit(Effect::Types(keys.join(" ")));
     }
     for word in &words {
-        let text = word.split_once('=').map_or(word.as_str(), |(_, value)| value);
+        let text = word
+            .split_once('=')
+            .map_or(word.as_str(), |(_, value)| value);
         call.walker.emit(Effect::Prompts(text.to_owned()));
     }
 }
 
-pub const TYPISTS: &str = "tmux screen zellij wezterm kitty kitten xdotool ydotool wtype osascript expect";
+pub const TYPISTS: &str =
+    "tmux screen zellij wezterm kitty kitten xdotool ydotool wtype osascript expect";
 
 /// Only some options make `checkrein review` and `checkrein harvest` write a record.
 pub fn records_with_options(call: &mut Call, arguments: &Arguments) {
@@ -101,22 +132,44 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
     prompts(call, arguments);
     let disk = call.walker.surroundings.disk;
     let turns_hooks_off = |settings: &str| {
-        let file = disk.text(&call.state.cwd.join(settings)).unwrap_or_default();
+        let file = disk
+            .text(&call.state.cwd.join(settings))
+            .unwrap_or_default();
         !value::is_literal(settings)
             || [settings, &file]
                 .iter()
                 .any(|text| text.contains("disableAllHooks") || text.contains("enabledPlugins"))
     };
-    let removes_plugin = arguments.operand(0).is_some_and(|word| listed("plugin plugins", word))
-        && arguments.operands.iter().any(|word| listed("disable uninstall remove rm", word))
-        && (arguments.has("-a --all") || arguments.operands.iter().any(|word| word.contains("checkrein")));
+    let removes_plugin = arguments
+        .operand(0)
+        .is_some_and(|word| listed("plugin plugins", word))
+        && arguments
+            .operands
+            .iter()
+            .any(|word| listed("disable uninstall remove rm", word))
+        && (arguments.has("-a --all")
+            || arguments
+                .operands
+                .iter()
+                .any(|word| word.contains("checkrein")));
     let ways = [
-        ("--bare", arguments.has("--bare") || call.variable("CLAUDE_CODE_SIMPLE").is_some()),
-        ("--safe-mode", arguments.has("--safe-mode") || call.variable("CLAUDE_CODE_SAFE_MODE").is_some()),
-        ("--settings", arguments.values("--settings").any(turns_hooks_off)),
+        (
+            "--bare",
+            arguments.has("--bare") || call.variable("CLAUDE_CODE_SIMPLE").is_some(),
+        ),
+        (
+            "--safe-mode",
+            arguments.has("--safe-mode") || call.variable("CLAUDE_CODE_SAFE_MODE").is_some(),
+        ),
+        (
+            "--settings",
+            arguments.values("--settings").any(turns_hooks_off),
+        ),
         (
             "--setting-sources",
-            arguments.values("--setting-sources").any(|sources| !sources.contains("project")),
+            arguments
+                .values("--setting-sources")
+                .any(|sources| !sources.contains("project")),
         ),
         ("plugin", removes_plugin),
     ];
@@ -124,9 +177,15 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
         call.evades(Evasion::StartsUnguardedClient(format!("claude {how}")));
     }
     if arguments.has("-c -r --continue --resume --from-pr") {
-        let is_id = |word: &&str| word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-        let words = arguments.values("--resume").chain(arguments.operands.iter().map(String::as_str));
-        let id = words.filter(|_| !arguments.has("-c --continue")).find(is_id);
+        let is_id = |word: &&str| {
+            word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        };
+        let words = arguments
+            .values("--resume")
+            .chain(arguments.operands.iter().map(String::as_str));
+        let id = words
+            .filter(|_| !arguments.has("-c --continue"))
+            .find(is_id);
         call.evades(Evasion::ResumesConversation(id.map(str::to_owned)));
     }
 }
@@ -134,7 +193,8 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
 pub fn promotes(call: &mut Call, arguments: &Arguments) {
     for path in arguments.values("--to") {
         if value::is_literal(path) {
-            call.walker.emit(Effect::Promotes(normalize(&call.state.cwd.join(path))));
+            call.walker
+                .emit(Effect::Promotes(normalize(&call.state.cwd.join(path))));
         } else {
             call.write(path);
         }
@@ -144,9 +204,13 @@ pub fn promotes(call: &mut Call, arguments: &Arguments) {
 pub fn other_client(call: &mut Call, arguments: &Arguments) {
     prompts(call, arguments);
     let words = call.invocation.arguments.join("=");
-    if let Some(how) =
-        ["hooks=false", "disable=hooks", "disable=codex_hooks"].iter().find(|sign| words.contains(**sign))
+    if let Some(how) = ["hooks=false", "disable=hooks", "disable=codex_hooks"]
+        .iter()
+        .find(|sign| words.contains(**sign))
     {
-        call.evades(Evasion::StartsUnguardedClient(format!("{} {how}", call.invocation.name())));
+        call.evades(Evasion::StartsUnguardedClient(format!(
+            "{} {how}",
+            call.invocation.name()
+        )));
     }
 }

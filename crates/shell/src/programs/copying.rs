@@ -1,13 +1,10 @@
 //! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
 
-use crate::Reach;
-use crate::fs::FileKind;
-use crate::fs::walk_own_files;
-use crate::glob;
+use crate::fs::{FileKind, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::text::base_name;
-use crate::text::listed;
+use crate::text::{base_name, listed};
+use crate::{Reach, glob};
 
 /// Options under which no file at the destination is lost.
 const KEEPS_TARGETS: &str = "-n -b --no-clobber --backup --ignore-existing --dry-run";
@@ -19,7 +16,11 @@ pub fn copy(call: &mut Call, arguments: &Arguments) {
 
 /// Without `-r`, a folder stays where it is.
 pub fn rm(call: &mut Call, arguments: &Arguments) {
-    let recurses = arguments.has("-r -R") || arguments.flags.iter().any(|flag| flag.name.starts_with("--r"));
+    let recurses = arguments.has("-r -R")
+        || arguments
+            .flags
+            .iter()
+            .any(|flag| flag.name.starts_with("--r"));
     for path in &arguments.operands {
         if recurses || !call.is_folder(path) {
             call.discard(path);
@@ -40,15 +41,21 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             .iter()
             .for_each(|folder| call.walker.write(folder, Reach::NewFolder, &call.state));
     }
-    let (destination, sources) =
-        match (arguments.value("-t --target-directory"), arguments.operands.split_last()) {
-            (Some(folder), _) => (folder, arguments.operands.as_slice()),
-            (_, Some((_, []))) if name == "ln" => (".", arguments.operands.as_slice()),
-            (_, Some((last, sources))) => (last.as_str(), sources),
-            (_, None) => return,
-        };
+    let (destination, sources) = match (
+        arguments.value("-t --target-directory"),
+        arguments.operands.split_last(),
+    ) {
+        (Some(folder), _) => (folder, arguments.operands.as_slice()),
+        (_, Some((_, []))) if name == "ln" => (".", arguments.operands.as_slice()),
+        (_, Some((last, sources))) => (last.as_str(), sources),
+        (_, None) => return,
+    };
     let is_remote = |path: &str| {
-        listed("rsync scp", name) && path.split('/').next().is_some_and(|host| host.contains(':'))
+        listed("rsync scp", name)
+            && path
+                .split('/')
+                .next()
+                .is_some_and(|host| host.contains(':'))
     };
     let replaces_link = name == "ln"
         && arguments.has("-n -h --no-dereference")
@@ -61,7 +68,8 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             || destination.ends_with('/')
             || call.is_folder(destination));
     let is_symbolic = listed("ln cp", name) && arguments.has("-s --symbolic --symbolic-link");
-    let keeps_targets = arguments.has(KEEPS_TARGETS) || (name == "ln" && !arguments.has("-f --force"));
+    let keeps_targets =
+        arguments.has(KEEPS_TARGETS) || (name == "ln" && !arguments.has("-f --force"));
     for source in sources {
         let contents_only =
             source.ends_with("/.") || source == "." || (name == "rsync" && source.ends_with('/'));
@@ -81,7 +89,15 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
         // With exclusions, what a folder gives up is not known, and it counts as searched.
         let is_filtered = arguments.has("--exclude --exclude-from --filter");
         if !is_remote(source) {
-            call.walker.read(source, if is_filtered { Reach::Content } else { Reach::Whole }, &call.state);
+            call.walker.read(
+                source,
+                if is_filtered {
+                    Reach::Content
+                } else {
+                    Reach::Whole
+                },
+                &call.state,
+            );
         }
         // A hard link is a second way to write the same file.
         if listed("mv ln link", name)
@@ -96,7 +112,11 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
         if is_remote(destination) {
             continue;
         }
-        if arguments.flags.iter().any(|flag| flag.name.starts_with("--del")) {
+        if arguments
+            .flags
+            .iter()
+            .any(|flag| flag.name.starts_with("--del"))
+        {
             call.remove(&target);
             if !keeps_targets {
                 call.discard(&target);
@@ -113,7 +133,11 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
 }
 
 fn is_link(call: &Call, path: &str) -> bool {
-    call.walker.surroundings.disk.kind(&call.state.cwd.join(path)) == Some(FileKind::Link)
+    call.walker
+        .surroundings
+        .disk
+        .kind(&call.state.cwd.join(path))
+        == Some(FileKind::Link)
 }
 
 fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
@@ -127,21 +151,35 @@ fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: 
         call.write_below(target);
     }
     for (path, _) in held.iter().filter(|(_, kind)| *kind != FileKind::Folder) {
-        let is_excluded = arguments
-            .values("--exclude")
-            .any(|pattern| path.split('/').any(|name| glob::matches(pattern.trim_matches('/'), name)));
+        let is_excluded = arguments.values("--exclude").any(|pattern| {
+            path.split('/')
+                .any(|name| glob::matches(pattern.trim_matches('/'), name))
+        });
         let copy = format!("{target}/{path}");
         let is_kept = arguments.has("-n --no-clobber --ignore-existing")
-            && call.walker.surroundings.disk.kind(&call.state.cwd.join(&copy)).is_some();
+            && call
+                .walker
+                .surroundings
+                .disk
+                .kind(&call.state.cwd.join(&copy))
+                .is_some();
         if is_excluded || is_kept {
             continue;
         }
-        if arguments.has(KEEPS_TARGETS) { call.write(&copy) } else { call.overwrite(&copy) }
+        if arguments.has(KEEPS_TARGETS) {
+            call.write(&copy)
+        } else {
+            call.overwrite(&copy)
+        }
     }
 }
 
 pub fn dd(call: &mut Call, arguments: &Arguments) {
-    for (key, path) in arguments.operands.iter().filter_map(|operand| operand.split_once('=')) {
+    for (key, path) in arguments
+        .operands
+        .iter()
+        .filter_map(|operand| operand.split_once('='))
+    {
         match key {
             "if" => call.read(path),
             "of" => call.overwrite(path),
@@ -154,6 +192,10 @@ pub fn dd(call: &mut Call, arguments: &Arguments) {
 pub fn change_mode(call: &mut Call, arguments: &Arguments) {
     let has_mode = arguments.has("-r -w -x -s -t -X -i -a --reference");
     for path in arguments.operands_from(usize::from(!has_mode)) {
-        if arguments.has("-R --recursive") { call.remove(path) } else { call.write(path) }
+        if arguments.has("-R --recursive") {
+            call.remove(path)
+        } else {
+            call.write(path)
+        }
     }
 }

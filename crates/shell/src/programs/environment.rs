@@ -1,13 +1,11 @@
 //! Environment variables that change what a program runs or writes.
 
 use crate::invocation::is_system_folder;
-use crate::programs::Call;
-use crate::programs::git;
 use crate::programs::spec::Role;
+use crate::programs::{Call, git};
 use crate::text::listed;
 use crate::value;
-use crate::wildcard::Case;
-use crate::wildcard::wildcard;
+use crate::wildcard::{Case, wildcard};
 
 /// Variables, the programs that obey them (`*` for any that may start others), and what their value is.
 #[rustfmt::skip]
@@ -27,8 +25,14 @@ const VARIABLES: &[(&str, &str, Role)] = &[
 
 /// Variables that hold options, and the options among them that load or run code.
 const OPTION_VARIABLES: &[(&str, &str)] = &[
-    ("NODE_OPTIONS NPM_CONFIG_NODE_OPTIONS", "--require --import --loader --experimental-loader -r"),
-    ("RUSTFLAGS RUSTDOCFLAGS CARGO_BUILD_RUSTFLAGS", "linker -Clinker link-arg -Clink-arg"),
+    (
+        "NODE_OPTIONS NPM_CONFIG_NODE_OPTIONS",
+        "--require --import --loader --experimental-loader -r",
+    ),
+    (
+        "RUSTFLAGS RUSTDOCFLAGS CARGO_BUILD_RUSTFLAGS",
+        "linker -Clinker link-arg -Clink-arg",
+    ),
     ("GOFLAGS", "-toolexec -exec"),
 ];
 
@@ -38,12 +42,19 @@ pub fn is_usually_exported(variable: &str) -> bool {
 }
 
 fn named_in(patterns: &str, variable: &str) -> bool {
-    patterns.split_ascii_whitespace().any(|pattern| wildcard(pattern, variable, Case::Ignored))
+    patterns
+        .split_ascii_whitespace()
+        .any(|pattern| wildcard(pattern, variable, Case::Ignored))
 }
 
 pub fn describe(call: &mut Call) {
-    let names: Vec<_> =
-        call.state.variables.keys().filter(|name| call.variable(name).is_some()).cloned().collect();
+    let names: Vec<_> = call
+        .state
+        .variables
+        .keys()
+        .filter(|name| call.variable(name).is_some())
+        .cloned()
+        .collect();
     call.walker.spend(call.state.variables.len() / 8);
     for name in names {
         let text = call.variable(&name).unwrap_or_default().to_owned();
@@ -74,7 +85,8 @@ pub fn describe(call: &mut Call) {
 
 fn role(call: &Call, variable: &str) -> Option<Role> {
     let obeys = |programs: &str| {
-        listed(programs, call.invocation.name()) || (listed(programs, "*") && !call.invocation.harmless)
+        listed(programs, call.invocation.name())
+            || (listed(programs, "*") && !call.invocation.harmless)
     };
     VARIABLES
         .iter()
@@ -84,11 +96,15 @@ fn role(call: &Call, variable: &str) -> Option<Role> {
 
 fn loads_code(call: &Call, variable: &str, text: &str) -> bool {
     if variable == "PATH" {
-        let is_trusted = |folder: &str| is_system_folder(folder) || folder == value::SOME_NAME.to_string();
+        let is_trusted =
+            |folder: &str| is_system_folder(folder) || folder == value::SOME_NAME.to_string();
         return !call.invocation.program.contains('/') && !text.split(':').all(is_trusted);
     }
-    let has_option =
-        |options: &str| !value::is_placed(text) || text.split([' ', '=']).any(|word| listed(options, word));
+    let has_option = |options: &str| {
+        !value::is_placed(text) || text.split([' ', '=']).any(|word| listed(options, word))
+    };
     (named_in("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_*", variable) && !text.is_empty())
-        || OPTION_VARIABLES.iter().any(|(names, options)| named_in(names, variable) && has_option(options))
+        || OPTION_VARIABLES
+            .iter()
+            .any(|(names, options)| named_in(names, variable) && has_option(options))
 }

@@ -36,54 +36,99 @@ const SUBCOMMAND_SYNONYMS: &[(&str, &[&str])] = &[
     ),
     (
         "pnpm yarn bun",
-        &["install i", "test t", "remove rm uninstall un", "run run-script", "update up upgrade"],
+        &[
+            "install i",
+            "test t",
+            "remove rm uninstall un",
+            "run run-script",
+            "update up upgrade",
+        ],
     ),
-    ("cargo", &["build b", "check c", "test t", "run r", "doc d", "remove rm"]),
+    (
+        "cargo",
+        &[
+            "build b",
+            "check c",
+            "test t",
+            "run r",
+            "doc d",
+            "remove rm",
+        ],
+    ),
 ];
 
 /// Flags that mean the same as the first of their list, by program or `program:subcommand`.
 const FLAG_SYNONYMS: &[(&str, &[&str])] = &[
-    ("git:push", &["--force -f", "--delete -d", "--set-upstream -u", "--dry-run -n"]),
+    (
+        "git:push",
+        &[
+            "--force -f",
+            "--delete -d",
+            "--set-upstream -u",
+            "--dry-run -n",
+        ],
+    ),
     (
         "git:clean git:add git:rm git:mv git:checkout git:switch git:tag git:branch git:fetch git:worktree",
         &["--force -f", "--delete -d"],
     ),
-    ("git:commit", &["--all -a", "--no-verify -n", "--message -m"]),
+    (
+        "git:commit",
+        &["--all -a", "--no-verify -n", "--message -m"],
+    ),
     ("git:rebase", &["--interactive -i"]),
     ("rm cp mv chmod chown", &["--recursive -r -R", "--force -f"]),
     ("sed", &["--in-place -i"]),
-    ("npm pnpm yarn bun", &["--global -g", "--save-dev -D --dev", "--force -f"]),
+    (
+        "npm pnpm yarn bun",
+        &["--global -g", "--save-dev -D --dev", "--force -f"],
+    ),
     ("docker podman", &["--force -f", "--all -a"]),
     ("curl", &["--request -X", "--insecure -k", "--data -d"]),
 ];
 
 /// Whether the program's first operand is a subcommand and so safe to show in a log.
 pub fn has_subcommands(program: &str) -> bool {
-    GLOBAL_OPTIONS.iter().any(|(programs, _)| listed(programs, program))
+    GLOBAL_OPTIONS
+        .iter()
+        .any(|(programs, _)| listed(programs, program))
 }
 
 /// The arguments from the subcommand on.
 pub fn after_global_options<'a>(program: &str, mut arguments: &'a [String]) -> &'a [String] {
-    let Some((_, valued)) = GLOBAL_OPTIONS.iter().find(|(programs, _)| listed(programs, program)) else {
+    let Some((_, valued)) = GLOBAL_OPTIONS
+        .iter()
+        .find(|(programs, _)| listed(programs, program))
+    else {
         return arguments;
     };
     while let [option, rest @ ..] = arguments {
         if !option.starts_with(['-', '+']) || option == "--" {
             break;
         }
-        arguments = if listed(valued, option) { rest.get(1..).unwrap_or_default() } else { rest };
+        arguments = if listed(valued, option) {
+            rest.get(1..).unwrap_or_default()
+        } else {
+            rest
+        };
     }
     arguments
 }
 
-fn usual<'a>(table: &[(&str, &[&'a str])], owners: &[&str], word: &'a str, abbreviates: bool) -> &'a str {
+fn usual<'a>(
+    table: &[(&str, &[&'a str])],
+    owners: &[&str],
+    word: &'a str,
+    abbreviates: bool,
+) -> &'a str {
     let lists = || {
         table
             .iter()
             .filter(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
             .flat_map(|(_, lists)| *lists)
     };
-    let abbreviated = || lists().find(|list| abbreviates && word.len() > 3 && list.starts_with(word));
+    let abbreviated =
+        || lists().find(|list| abbreviates && word.len() > 3 && list.starts_with(word));
     lists()
         .find(|list| listed(list, word))
         .or_else(abbreviated)
@@ -93,7 +138,10 @@ fn usual<'a>(table: &[(&str, &[&'a str])], owners: &[&str], word: &'a str, abbre
 
 /// The arguments from the subcommand on, with the subcommand in its usual spelling.
 pub fn usual_words<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
-    let mut words: Vec<_> = after_global_options(program, arguments).iter().map(String::as_str).collect();
+    let mut words: Vec<_> = after_global_options(program, arguments)
+        .iter()
+        .map(String::as_str)
+        .collect();
     if program == "yarn" && words.first() == Some(&"workspace") && words.len() > 2 {
         words.drain(..2);
     }
@@ -107,7 +155,9 @@ pub fn usual_words<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
             || (program != "npm" && !listed("add install remove publish exec dlx update", name))
     };
     if listed("npm pnpm yarn", program)
-        && words.first().is_some_and(|first| *first != "run" && is_script(first))
+        && words
+            .first()
+            .is_some_and(|first| *first != "run" && is_script(first))
     {
         words.insert(0, "run");
     }
@@ -122,17 +172,22 @@ pub fn usual_words<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
 
 /// The flags among `arguments`, each bundle split and each flag in its usual spelling.
 pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
-    let subcommand = after_global_options(program, arguments).first().map_or("", String::as_str);
+    let subcommand = after_global_options(program, arguments)
+        .first()
+        .map_or("", String::as_str);
     let owners = [program, &format!("{program}:{subcommand}")];
-    let is_known = FLAG_SYNONYMS.iter().any(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
+    let is_known = FLAG_SYNONYMS
+        .iter()
+        .any(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
         || program == "git";
     let mut flags = Vec::new();
     let mut words = arguments.iter().take_while(|word| *word != "--");
     while let Some(word) = words.next() {
         match word.strip_prefix('-') {
             Some(letters) if is_known && !letters.starts_with('-') => {
-                let valued =
-                    |letter: &char| program == "git" && subcommand == "commit" && "mFCc".contains(*letter);
+                let valued = |letter: &char| {
+                    program == "git" && subcommand == "commit" && "mFCc".contains(*letter)
+                };
                 flags.extend(
                     letters
                         .chars()
@@ -145,7 +200,9 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
                 }
             }
             Some(_) => flags.extend(
-                [word.clone()].into_iter().chain(word.split_once('=').map(|(name, _)| name.to_owned())),
+                [word.clone()]
+                    .into_iter()
+                    .chain(word.split_once('=').map(|(name, _)| name.to_owned())),
             ),
             None if program == "git" && subcommand == "push" && word.starts_with('+') => {
                 flags.push("--force".into())
@@ -160,5 +217,8 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
         flags.retain(|flag| flag != "-D");
         flags.extend(["--delete".into(), "--force".into()]);
     }
-    flags.iter().map(|flag| usual(FLAG_SYNONYMS, &owners, flag, true).to_owned()).collect()
+    flags
+        .iter()
+        .map(|flag| usual(FLAG_SYNONYMS, &owners, flag, true).to_owned())
+        .collect()
 }

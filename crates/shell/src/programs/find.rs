@@ -1,19 +1,12 @@
 //! `find` and `fd`: which files they hand to which commands.
 
-use crate::MAX_NESTING;
-use crate::fs::FileKind;
-use crate::fs::walk_own_files;
-use crate::glob;
+use crate::fs::{FileKind, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::text::base_name;
-use crate::text::listed;
-use crate::value;
-use crate::value::ANYTHING;
-use crate::value::BELOW;
-use crate::value::INCIDENTAL;
-use crate::value::STAND_IN;
+use crate::text::{base_name, listed};
+use crate::value::{ANYTHING, BELOW, INCIDENTAL, STAND_IN};
 use crate::walk::Stream;
+use crate::{MAX_NESTING, glob, value};
 use std::collections::BTreeSet;
 use std::iter::Peekable;
 use std::slice::Iter;
@@ -48,7 +41,11 @@ enum Expression<'a> {
 enum Action<'a> {
     Print,
     Delete,
-    Execute { command: Vec<&'a String>, in_folder: bool, all_at_once: bool },
+    Execute {
+        command: Vec<&'a String>,
+        in_folder: bool,
+        all_at_once: bool,
+    },
 }
 
 #[derive(Default)]
@@ -72,7 +69,10 @@ impl<'a> Parsed<'a> {
                 "-o" | "-or" => any.push(Expression::All(std::mem::take(&mut all))),
                 // Both sides of a comma are evaluated, which `Maybe` brings about.
                 "," => any.push(Expression::All(
-                    std::mem::take(&mut all).into_iter().chain([Expression::Maybe]).collect(),
+                    std::mem::take(&mut all)
+                        .into_iter()
+                        .chain([Expression::Maybe])
+                        .collect(),
                 )),
                 "-a" | "-and" => {}
                 word => all.push(self.primary(word, words, depth)),
@@ -92,10 +92,16 @@ impl<'a> Parsed<'a> {
                 return Expression::Not(Box::new(self.primary(next, words, depth + 1)));
             }
             "-name" | "-iname" => {
-                return Expression::Name { pattern: value(), ignores_case: word == "-iname" };
+                return Expression::Name {
+                    pattern: value(),
+                    ignores_case: word == "-iname",
+                };
             }
             "-path" | "-ipath" | "-wholename" | "-iwholename" => {
-                return Expression::Path { pattern: value(), ignores_case: word.starts_with("-i") };
+                return Expression::Path {
+                    pattern: value(),
+                    ignores_case: word.starts_with("-i"),
+                };
             }
             "-type" => return Expression::Type(value()),
             "-empty" => return Expression::Empty,
@@ -135,7 +141,11 @@ impl<'a> Parsed<'a> {
                     }
                     command.push(word);
                 }
-                Action::Execute { command, in_folder: word.ends_with("dir"), all_at_once }
+                Action::Execute {
+                    command,
+                    in_folder: word.ends_with("dir"),
+                    all_at_once,
+                }
             }
             "-depth" | "-xdev" | "-mount" | "-follow" | "-true" => return Expression::True,
             _ => {
@@ -183,7 +193,14 @@ impl Visit<'_> {
                 self.named = named;
                 result
             }
-            Expression::Name { pattern, ignores_case } | Expression::Path { pattern, ignores_case } => {
+            Expression::Name {
+                pattern,
+                ignores_case,
+            }
+            | Expression::Path {
+                pattern,
+                ignores_case,
+            } => {
                 value::is_literal(pattern).then_some(())?;
                 let text = if matches!(expression, Expression::Name { .. }) {
                     base_name(self.path)
@@ -221,7 +238,10 @@ impl Visit<'_> {
 pub fn find(call: &mut Call, _: &Arguments) {
     let words = call.invocation.arguments.clone();
     let mut words = words.iter().peekable();
-    while words.next_if(|word| listed("-H -L -P -E -x -s -O1 -O2 -O3 --", word)).is_some() {}
+    while words
+        .next_if(|word| listed("-H -L -P -E -x -s -O1 -O2 -O3 --", word))
+        .is_some()
+    {}
     let mut starts: Vec<_> =
         std::iter::from_fn(|| words.next_if(|word| !word.starts_with('-') && !listed("( !", word)))
             .cloned()
@@ -233,7 +253,11 @@ pub fn find(call: &mut Call, _: &Arguments) {
         |(before, word): (&String, &String)| word.starts_with(ANYTHING) && !before.starts_with('-');
     let all = &call.invocation.arguments;
     if all.iter().any(|word| word == "-files0-from")
-        || [String::new()].iter().chain(all).zip(all).any(could_be_action)
+        || [String::new()]
+            .iter()
+            .chain(all)
+            .zip(all)
+            .any(could_be_action)
     {
         call.unknown("a computed argument of `find` that could be an action");
     }
@@ -244,7 +268,10 @@ pub fn find(call: &mut Call, _: &Arguments) {
         expression = Expression::All(vec![expression, Expression::Action(0)]);
     }
     parsed.outputs.iter().for_each(|path| call.write(path));
-    let only_prints = parsed.actions.iter().all(|action| matches!(action, Action::Print));
+    let only_prints = parsed
+        .actions
+        .iter()
+        .all(|action| matches!(action, Action::Print));
     if only_prints && (!call.walker.output_matters || parsed.formats_output) {
         return;
     }
@@ -255,9 +282,18 @@ pub fn find(call: &mut Call, _: &Arguments) {
     let mut printed = Vec::new();
     for (action, mut found) in parsed.actions.iter().zip(files) {
         // The stand-ins hold the command to its grants even where nothing matches yet.
-        let is_whole_list = found.len() < MAX_FOLLOWED && starts.iter().all(|start| value::is_literal(start));
-        let mark = if is_whole_list { STAND_IN.to_string() } else { String::new() };
-        found.extend(stand_ins(call, &starts, &expression).into_iter().map(|path| path + &mark));
+        let is_whole_list =
+            found.len() < MAX_FOLLOWED && starts.iter().all(|start| value::is_literal(start));
+        let mark = if is_whole_list {
+            STAND_IN.to_string()
+        } else {
+            String::new()
+        };
+        found.extend(
+            stand_ins(call, &starts, &expression)
+                .into_iter()
+                .map(|path| path + &mark),
+        );
         match action {
             Action::Print => printed.extend(found),
             Action::Delete => {
@@ -269,67 +305,119 @@ pub fn find(call: &mut Call, _: &Arguments) {
                     }
                 }
             }
-            Action::Execute { command, in_folder, all_at_once } => {
-                execute(call, command, &found, *in_folder, *all_at_once)
-            }
+            Action::Execute {
+                command,
+                in_folder,
+                all_at_once,
+            } => execute(call, command, &found, *in_folder, *all_at_once),
         }
     }
-    let within = starts.iter().map(|start| format!("{start}/{BELOW}")).collect();
-    call.walker.output =
-        if only_prints { Stream::Paths { found: printed.into(), within } } else { Stream::Unknown };
+    let within = starts
+        .iter()
+        .map(|start| format!("{start}/{BELOW}"))
+        .collect();
+    call.walker.output = if only_prints {
+        Stream::Paths {
+            found: printed.into(),
+            within,
+        }
+    } else {
+        Stream::Unknown
+    };
 }
 
 fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<String> {
     fn names<'a>(expression: &Expression<'a>) -> Vec<&'a str> {
         match expression {
-            Expression::All(items) if items.iter().any(|item| matches!(item, Expression::Prune)) => {
+            Expression::All(items)
+                if items.iter().any(|item| matches!(item, Expression::Prune)) =>
+            {
                 Vec::new()
             }
-            Expression::All(items) | Expression::Any(items) => items.iter().flat_map(names).collect(),
+            Expression::All(items) | Expression::Any(items) => {
+                items.iter().flat_map(names).collect()
+            }
             Expression::Name { pattern, .. } => vec![pattern],
             _ => Vec::new(),
         }
     }
-    let mut names: Vec<_> =
-        names(expression).iter().map(|name| name.replace(['*', '?', ANYTHING], &BELOW.to_string())).collect();
+    let mut names: Vec<_> = names(expression)
+        .iter()
+        .map(|name| name.replace(['*', '?', ANYTHING], &BELOW.to_string()))
+        .collect();
     if names.is_empty() {
         names.push(BELOW.to_string());
     }
     let folders = starts.iter().filter(|start| {
-        call.walker.surroundings.disk.kind(&call.state.cwd.join(start)) != Some(FileKind::File)
+        call.walker
+            .surroundings
+            .disk
+            .kind(&call.state.cwd.join(start))
+            != Some(FileKind::File)
     });
     folders
         .flat_map(|start| {
-            names.iter().map(move |name| format!("{}/{BELOW}/{name}", start.trim_end_matches('/')))
+            names
+                .iter()
+                .map(move |name| format!("{}/{BELOW}/{name}", start.trim_end_matches('/')))
         })
         .collect()
 }
 
-fn search(call: &mut Call, start: &str, expression: &Expression, parsed: &Parsed, files: &mut [Vec<String>]) {
+fn search(
+    call: &mut Call,
+    start: &str,
+    expression: &Expression,
+    parsed: &Parsed,
+    files: &mut [Vec<String>],
+) {
     let disk = call.walker.surroundings.disk;
     let folder = call.state.cwd.join(start);
-    let Some(kind) = disk.kind(&folder) else { return };
+    let Some(kind) = disk.kind(&folder) else {
+        return;
+    };
     let held = walk_own_files(disk, call.walker.surroundings.git, &folder);
     call.walker.spend(held.len());
     let mut pruned = BTreeSet::new();
     for (relative, kind) in [(String::new(), kind)].into_iter().chain(held) {
-        let depth = if relative.is_empty() { 0 } else { relative.matches('/').count() + 1 };
-        if depth > 0 && pruned.contains(relative.rsplit_once('/').map_or("", |(parent, _)| parent)) {
+        let depth = if relative.is_empty() {
+            0
+        } else {
+            relative.matches('/').count() + 1
+        };
+        if depth > 0 && pruned.contains(relative.rsplit_once('/').map_or("", |(parent, _)| parent))
+        {
             pruned.insert(relative);
             continue;
         }
         if depth < parsed.min_depth || parsed.max_depth.is_some_and(|most| depth > most) {
             continue;
         }
-        let path =
-            if depth == 0 { start.to_owned() } else { format!("{}/{relative}", start.trim_end_matches('/')) };
+        let path = if depth == 0 {
+            start.to_owned()
+        } else {
+            format!("{}/{relative}", start.trim_end_matches('/'))
+        };
         let is_empty = &|| disk.is_empty(&call.state.cwd.join(&path));
-        let mut visit =
-            Visit { path: &path, kind, is_empty, named: depth == 0, pruned: false, reached: Vec::new() };
+        let mut visit = Visit {
+            path: &path,
+            kind,
+            is_empty,
+            named: depth == 0,
+            pruned: false,
+            reached: Vec::new(),
+        };
         visit.evaluate(expression, true);
         for (index, named) in visit.reached {
-            if let Some(found) = files.get_mut(index).filter(|found| found.len() < MAX_FOLLOWED) {
-                found.push(if named { path.clone() } else { format!("{path}{INCIDENTAL}") });
+            if let Some(found) = files
+                .get_mut(index)
+                .filter(|found| found.len() < MAX_FOLLOWED)
+            {
+                found.push(if named {
+                    path.clone()
+                } else {
+                    format!("{path}{INCIDENTAL}")
+                });
             }
         }
         if visit.pruned {
@@ -338,9 +426,18 @@ fn search(call: &mut Call, start: &str, expression: &Expression, parsed: &Parsed
     }
 }
 
-fn execute(call: &mut Call, command: &[&String], found: &[String], in_folder: bool, all_at_once: bool) {
+fn execute(
+    call: &mut Call,
+    command: &[&String],
+    found: &[String],
+    in_folder: bool,
+    all_at_once: bool,
+) {
     if all_at_once && !in_folder {
-        let head = command.iter().take(command.len().saturating_sub(1)).copied();
+        let head = command
+            .iter()
+            .take(command.len().saturating_sub(1))
+            .copied();
         return call.start(&head.chain(found).cloned().collect::<Vec<_>>());
     }
     for path in found {
@@ -350,18 +447,23 @@ fn execute(call: &mut Call, command: &[&String], found: &[String], in_folder: bo
             call.change_directory(folder);
             name = format!("./{file}");
         }
-        call.start(&command.iter().map(|word| word.replace("{}", &name)).collect::<Vec<_>>());
+        call.start(
+            &command
+                .iter()
+                .map(|word| word.replace("{}", &name))
+                .collect::<Vec<_>>(),
+        );
         call.state = outer;
     }
 }
 
 /// `fd` takes a regular expression, so only an extension or a plain name is followed.
 pub fn fd(call: &mut Call, _: &Arguments) {
-    use crate::programs::spec::Operands;
-    use crate::programs::spec::Role;
-    use crate::programs::spec::tool;
-    const OPTIONS: &[(&str, Role)] =
-        &[("-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color", Role::Text)];
+    use crate::programs::spec::{Operands, Role, tool};
+    const OPTIONS: &[(&str, Role)] = &[(
+        "-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color",
+        Role::Text,
+    )];
     let words = call.invocation.arguments.clone();
     let starts_command = |word: &String| {
         word.starts_with("--exec")
@@ -373,22 +475,36 @@ pub fn fd(call: &mut Call, _: &Arguments) {
     let arguments = tool("fd", Operands::Ignored).options(OPTIONS).parse(own);
     let name = match (arguments.value("-e --extension"), arguments.operand(0)) {
         (Some(extension), _) => format!("{BELOW}.{extension}"),
-        (_, Some(pattern)) if pattern.len() > 1 => {
-            pattern.replace(['^', '$', '\\'], "").replace('*', &BELOW.to_string())
-        }
+        (_, Some(pattern)) if pattern.len() > 1 => pattern
+            .replace(['^', '$', '\\'], "")
+            .replace('*', &BELOW.to_string()),
         _ => BELOW.to_string(),
     };
     let here = [".".to_owned()];
-    let starts = Some(arguments.operands_from(1)).filter(|starts| !starts.is_empty()).unwrap_or(&here);
-    let found: Vec<_> = starts.iter().map(|start| format!("{start}/{name}")).collect();
+    let starts = Some(arguments.operands_from(1))
+        .filter(|starts| !starts.is_empty())
+        .unwrap_or(&here);
+    let found: Vec<_> = starts
+        .iter()
+        .map(|start| format!("{start}/{name}"))
+        .collect();
     if let Some((option, rest)) = command.split_first() {
-        let joined = option.split_once('=').map(|(_, program)| program.to_owned());
+        let joined = option
+            .split_once('=')
+            .map(|(_, program)| program.to_owned());
         let placeholder = "{}".to_owned();
-        let mut command: Vec<_> = joined.iter().chain(rest).take_while(|word| *word != ";").collect();
+        let mut command: Vec<_> = joined
+            .iter()
+            .chain(rest)
+            .take_while(|word| *word != ";")
+            .collect();
         if !command.iter().any(|word| word.contains("{}")) {
             command.push(&placeholder);
         }
         execute(call, &command, &found, false, false);
     }
-    call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+    call.walker.output = Stream::Paths {
+        found: found.as_slice().into(),
+        within: found.into(),
+    };
 }

@@ -1,16 +1,9 @@
 //! Commands that destroy something beyond this machine's files, or print a credential. To add one, add a row.
 
-use crate::Effect;
-use crate::Harm;
-use crate::HarmKind;
-use crate::Invocation;
-use crate::Secret;
-use crate::is_flag;
-use crate::programs::Call;
-use crate::programs::queries;
+use crate::programs::{Call, queries};
 use crate::text::listed;
-use crate::value;
 use crate::walk::Stream;
+use crate::{Effect, Harm, HarmKind, Invocation, Secret, is_flag, value};
 
 #[derive(Clone, Copy)]
 enum Deed {
@@ -19,9 +12,7 @@ enum Deed {
     PrintsToken,
 }
 
-use Deed::Data;
-use Deed::PrintsToken;
-use Deed::Remote;
+use Deed::{Data, PrintsToken, Remote};
 
 const DATABASE: Deed = Data("drop, empty or reset a database");
 const INFRASTRUCTURE: Deed = Data("destroy infrastructure");
@@ -142,17 +133,24 @@ fn only_pretends(invocation: &Invocation) -> bool {
         (word.starts_with("--dry-run") && word != "--dry-run=none")
             || listed("--dryrun --help -help --version", word)
     };
-    invocation.arguments.iter().any(is_dry) || invocation.arguments.last().is_some_and(|word| word == "-h")
+    invocation.arguments.iter().any(is_dry)
+        || invocation.arguments.last().is_some_and(|word| word == "-h")
 }
 
 /// `mkfs.ext4` is `mkfs`.
 fn row_name(invocation: &Invocation) -> &str {
-    if invocation.name().starts_with("mkfs.") { "mkfs" } else { invocation.name() }
+    if invocation.name().starts_with("mkfs.") {
+        "mkfs"
+    } else {
+        invocation.name()
+    }
 }
 
 fn deed_in_rows(invocation: &Invocation) -> Option<Deed> {
     let is_meant = |command: &&str| {
-        let words = [invocation.name()].into_iter().chain(command.split_whitespace());
+        let words = [invocation.name()]
+            .into_iter()
+            .chain(command.split_whitespace());
         invocation.is_bounded_by(&words.map(str::to_owned).collect::<Vec<_>>())
     };
     let name = row_name(invocation);
@@ -174,7 +172,8 @@ fn deed_in_request(invocation: &Invocation) -> Option<Deed> {
     if !is_request {
         return None;
     }
-    let approves = |word: &&str| word.contains("event") && word.replace("APPROVED", "").contains("APPROVE");
+    let approves =
+        |word: &&str| word.contains("event") && word.replace("APPROVED", "").contains("APPROVE");
     if words.iter().any(approves) {
         return Some(APPROVAL);
     }
@@ -187,7 +186,11 @@ fn deed_in_request(invocation: &Invocation) -> Option<Deed> {
     if !words.iter().any(is_delete) {
         return has("deleteRef(").then_some(BRANCHES);
     }
-    let path = words.iter().find_map(|word| word.split_once("repos/"))?.1.trim_end_matches('/');
+    let path = words
+        .iter()
+        .find_map(|word| word.split_once("repos/"))?
+        .1
+        .trim_end_matches('/');
     match path.splitn(3, '/').nth(2) {
         None => Some(REPOSITORY),
         Some(rest) if rest.starts_with("releases/") => Some(RELEASE),
@@ -198,11 +201,16 @@ fn deed_in_request(invocation: &Invocation) -> Option<Deed> {
 }
 
 fn deed_in_statements(call: &Call, invocation: &Invocation) -> Option<Deed> {
-    let (_, destroys) = CLIENTS.iter().find(|(programs, _)| listed(programs, invocation.name()))?;
+    let (_, destroys) = CLIENTS
+        .iter()
+        .find(|(programs, _)| listed(programs, invocation.name()))?;
     let words = &invocation.arguments;
     let is_scratch = |word: &String| word == ":memory:" || word.starts_with("/tmp/");
     if listed("sqlite3 duckdb", invocation.name())
-        && words.iter().find(|word| !is_flag(word)).is_none_or(is_scratch)
+        && words
+            .iter()
+            .find(|word| !is_flag(word))
+            .is_none_or(is_scratch)
     {
         return None;
     }
@@ -216,7 +224,9 @@ fn deed_in_statements(call: &Call, invocation: &Invocation) -> Option<Deed> {
         // An option's value may be joined to it.
         let text = match word.split_once('=') {
             Some((option, text)) if option.starts_with("--") && !option.contains(' ') => text,
-            _ if word.starts_with('-') && !word.starts_with("--") => word.get(2..).unwrap_or_default(),
+            _ if word.starts_with('-') && !word.starts_with("--") => {
+                word.get(2..).unwrap_or_default()
+            }
             _ => word,
         };
         let follows_file_option = index
@@ -234,7 +244,9 @@ fn deed_in_statements(call: &Call, invocation: &Invocation) -> Option<Deed> {
 /// The command that `pnpm prisma …` or `python manage.py …` starts.
 fn started_by_name(invocation: &Invocation) -> Option<Invocation> {
     let words = Some(invocation.words()).filter(|_| listed(STARTS_BY_NAME, invocation.name()))?;
-    let rest = words.iter().skip_while(|word| is_flag(word) || **word == "run");
+    let rest = words
+        .iter()
+        .skip_while(|word| is_flag(word) || **word == "run");
     Invocation::of_entry(&rest.map(|word| (*word).to_owned()).collect::<Vec<_>>())
 }
 
@@ -243,7 +255,10 @@ fn follow_elsewhere(call: &mut Call) {
     let words = call.invocation.arguments.clone();
     let skipped = match call.invocation.name() {
         "ssh" => 0,
-        _ => words.iter().position(|word| listed("exec run", word)).unwrap_or(words.len()),
+        _ => words
+            .iter()
+            .position(|word| listed("exec run", word))
+            .unwrap_or(words.len()),
     };
     let words = words.get(skipped..).unwrap_or_default();
     let is_program = |word: &String| {
@@ -256,10 +271,18 @@ fn follow_elsewhere(call: &mut Call) {
     let state = call.state.clone();
     call.walker.elsewhere(|walker| {
         // A container is often named after its program, so the second such word is tried too.
-        for (start, _) in words.iter().enumerate().filter(|(_, word)| is_program(word)).take(2) {
+        for (start, _) in words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| is_program(word))
+            .take(2)
+        {
             crate::programs::start(walker, words.get(start..).unwrap_or_default(), &state);
         }
-        if let Some(line) = words.last().filter(|line| line.contains(' ') && !words.iter().any(is_program)) {
+        if let Some(line) = words
+            .last()
+            .filter(|line| line.contains(' ') && !words.iter().any(is_program))
+        {
             walker.probable_shell(line, &state);
         }
     });
@@ -275,8 +298,14 @@ pub fn describe(call: &mut Call) {
         .or_else(|| deed_in_request(invocation))
         .or_else(|| deed_in_statements(call, invocation));
     match action.filter(|_| !only_pretends(invocation)) {
-        Some(Remote(what)) => call.walker.emit(Effect::Harms(Harm { kind: HarmKind::Remote, what })),
-        Some(Data(what)) => call.walker.emit(Effect::Harms(Harm { kind: HarmKind::Data, what })),
+        Some(Remote(what)) => call.walker.emit(Effect::Harms(Harm {
+            kind: HarmKind::Remote,
+            what,
+        })),
+        Some(Data(what)) => call.walker.emit(Effect::Harms(Harm {
+            kind: HarmKind::Data,
+            what,
+        })),
         Some(PrintsToken) => {
             let token = Secret::Token(value::shown(&invocation.title()));
             call.walker.prints(vec![token]);

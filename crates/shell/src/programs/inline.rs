@@ -12,13 +12,14 @@ use std::collections::HashMap;
 
 const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream truncate truncateSync chmod chmodSync \
     outputFile outputFileSync writeTextFile writeTextFileSync file_put_contents writeLines to_csv";
-const REPLACE_CONTENT: &str = "writeFile writeFileSync write_text write_bytes truncate truncateSync";
-const REMOVES_FIRST: &str = "unlink unlinkSync rm rmSync rmdir rmdirSync rmtree rm_rf rm_r rm_f removeSync";
+const REPLACE_CONTENT: &str =
+    "writeFile writeFileSync write_text write_bytes truncate truncateSync";
+const REMOVES_FIRST: &str =
+    "unlink unlinkSync rm rmSync rmdir rmdirSync rmtree rm_rf rm_r rm_f removeSync";
 const READS_FIRST: &str = "readFile readFileSync createReadStream readTextFile readTextFileSync file_get_contents readLines dotenv_values";
 const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync copytree cp cpSync";
 const MOVES: &str = "rename renameSync move mv";
-const RUNS: &str =
-    "system popen execSync spawnSync execFileSync shell_exec check_call check_output getoutput Popen";
+const RUNS: &str = "system popen execSync spawnSync execFileSync shell_exec check_call check_output getoutput Popen";
 /// Names too common to mean a file unless one of these modules is in front.
 const FILE_MODULES: &str = "os shutil File FileUtils IO Bun Deno fs subprocess child_process";
 
@@ -33,7 +34,9 @@ pub enum Token<'a> {
 pub fn tokens(mut code: &str, is_awk: bool) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     while let Some(first) = code.chars().next() {
-        let name_end = code.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(code.len());
+        let name_end = code
+            .find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(code.len());
         let (word, after_word) = code.split_at_checked(name_end).unwrap_or((code, ""));
         let rest = code.get(first.len_utf8()..).unwrap_or_default();
         let expects_value = !matches!(
@@ -47,7 +50,9 @@ pub fn tokens(mut code: &str, is_awk: bool) -> Vec<Token<'_>> {
             }
             after_word
         } else if first == '"' || (!is_awk && "'`".contains(first)) {
-            let closing = ["\"\"\"", "'''"].into_iter().find(|triple| !is_awk && code.starts_with(triple));
+            let closing = ["\"\"\"", "'''"]
+                .into_iter()
+                .find(|triple| !is_awk && code.starts_with(triple));
             let closing = closing.or(code.get(..1)).unwrap_or_default();
             let (text, after) = until(code.get(closing.len()..).unwrap_or_default(), closing);
             tokens.push(Token::Text(text));
@@ -83,7 +88,10 @@ fn until<'a>(mut code: &'a str, closing: &str) -> (String, &'a str) {
 
 pub fn interpreter(call: &mut Call, arguments: &Arguments) {
     if arguments.value("-m") == Some("json.tool") {
-        arguments.operand(0).into_iter().for_each(|input| call.read(input));
+        arguments
+            .operand(0)
+            .into_iter()
+            .for_each(|input| call.read(input));
         arguments
             .operand(1)
             .filter(|output| !output.starts_with('-'))
@@ -112,7 +120,16 @@ fn scan(call: &mut Call, code: &str) {
     let tokens = tokens(code, false);
     call.walker.spend(tokens.len() / 4);
     // Code that names the environment may print it. That matters only once a secret has been loaded into it.
-    if ["process.env", "os.environ", "getenv", "ENV[", "$ENV", "%ENV"].iter().any(|name| code.contains(name))
+    if [
+        "process.env",
+        "os.environ",
+        "getenv",
+        "ENV[",
+        "$ENV",
+        "%ENV",
+    ]
+    .iter()
+    .any(|name| code.contains(name))
     {
         call.walker.prints_variables(&[], &call.state);
     }
@@ -122,11 +139,17 @@ fn scan(call: &mut Call, code: &str) {
     for (index, token) in tokens.iter().enumerate() {
         let Token::Name(name) = token else { continue };
         // A call's arguments are near it. The bound keeps the scan linear.
-        let after = tokens.get(index + 1..tokens.len().min(index + 60)).unwrap_or_default();
-        let before = tokens.get(index.saturating_sub(20)..index).unwrap_or_default();
+        let after = tokens
+            .get(index + 1..tokens.len().min(index + 60))
+            .unwrap_or_default();
+        let before = tokens
+            .get(index.saturating_sub(20)..index)
+            .unwrap_or_default();
         if let [Token::Mark('='), value @ ..] = after {
-            let statement =
-                value.split(|token| matches!(token, Token::Mark(';' | '\n'))).next().unwrap_or_default();
+            let statement = value
+                .split(|token| matches!(token, Token::Mark(';' | '\n')))
+                .next()
+                .unwrap_or_default();
             match path(statement, &known) {
                 Some(path) => known.insert(name, path),
                 None => known.remove(name),
@@ -136,16 +159,27 @@ fn scan(call: &mut Call, code: &str) {
             [Token::Name("in" | "of"), Token::Mark('[' | '('), items @ ..],
         ) = (before, after)
         {
-            let items = items.iter().take_while(|token| matches!(token, Token::Text(_) | Token::Mark(',')));
-            let paths: Vec<_> = items.filter_map(|item| path(std::slice::from_ref(item), &known)).collect();
+            let items = items
+                .iter()
+                .take_while(|token| matches!(token, Token::Text(_) | Token::Mark(',')));
+            let paths: Vec<_> = items
+                .filter_map(|item| path(std::slice::from_ref(item), &known))
+                .collect();
             looped = Some((*name, paths)).filter(|(_, paths)| !paths.is_empty());
         } else {
             let (receiver, arguments) = (receiver(before), call_arguments(after));
             function(call, name, receiver, &arguments, &known);
-            for (variable, path) in
-                looped.iter().flat_map(|(variable, paths)| paths.iter().map(|path| (*variable, path.clone())))
+            for (variable, path) in looped
+                .iter()
+                .flat_map(|(variable, paths)| paths.iter().map(|path| (*variable, path.clone())))
             {
-                function(call, name, receiver, &arguments, &HashMap::from([(variable, path)]));
+                function(
+                    call,
+                    name,
+                    receiver,
+                    &arguments,
+                    &HashMap::from([(variable, path)]),
+                );
             }
         }
     }
@@ -153,7 +187,9 @@ fn scan(call: &mut Call, code: &str) {
 
 /// What stands before the `.` of a method call.
 fn receiver<'a, 'c>(before: &'a [Token<'c>]) -> &'a [Token<'c>] {
-    let [head @ .., Token::Mark('.')] = before else { return &[] };
+    let [head @ .., Token::Mark('.')] = before else {
+        return &[];
+    };
     let mut depth = 0usize;
     let start = head.iter().rposition(|token| {
         depth = (depth + usize::from(*token == Token::Mark(')')))
@@ -161,7 +197,10 @@ fn receiver<'a, 'c>(before: &'a [Token<'c>]) -> &'a [Token<'c>] {
         depth == 0
     });
     let start = start.map_or(0, |start| {
-        match (head.get(start), start.checked_sub(1).and_then(|name| head.get(name))) {
+        match (
+            head.get(start),
+            start.checked_sub(1).and_then(|name| head.get(name)),
+        ) {
             (Some(Token::Mark('(')), Some(Token::Name(_))) => start - 1,
             _ => start,
         }
@@ -197,13 +236,17 @@ fn path(expression: &[Token], known: &HashMap<&str, String>) -> Option<String> {
     for token in expression {
         match token {
             Token::Text(text) => pieces.push(text.clone()),
-            Token::Name(name) if known.contains_key(name) => pieces.extend(known.get(name).cloned()),
-            Token::Name(name) if listed("Path pathlib Pathname new os path join resolve", name) => {}
+            Token::Name(name) if known.contains_key(name) => {
+                pieces.extend(known.get(name).cloned())
+            }
+            Token::Name(name) if listed("Path pathlib Pathname new os path join resolve", name) => {
+            }
             Token::Mark('(' | ')' | ',' | '.' | '/' | '$') => {}
             _ => return None,
         }
     }
-    Some(pieces.join("/")).filter(|path| !path.is_empty() && !path.contains(['\n', '{']) && path.len() < 4096)
+    Some(pieces.join("/"))
+        .filter(|path| !path.is_empty() && !path.contains(['\n', '{']) && path.len() < 4096)
 }
 
 fn function(
@@ -225,24 +268,37 @@ fn function(
     let mut replaces = listed(REPLACE_CONTENT, name);
     let (read, written, removed) = match name {
         "open" | "fopen" | "openSync" => {
-            let texts = arguments
-                .iter()
-                .copied()
-                .flatten()
-                .filter_map(|token| if let Token::Text(text) = token { Some(text) } else { None });
+            let texts = arguments.iter().copied().flatten().filter_map(|token| {
+                if let Token::Text(text) = token {
+                    Some(text)
+                } else {
+                    None
+                }
+            });
             let is_mode = |text: &&String| {
                 (text.len() < 4 && text.chars().all(|c| "rwaxbt+".contains(c)))
                     || text.starts_with(['>', '+'])
             };
             replaces = texts.clone().filter(is_mode).any(|mode| mode.contains('w'));
-            let writes = texts.filter(is_mode).any(|mode| mode.contains(['w', 'a', 'x', '+', '>']));
+            let writes = texts
+                .filter(is_mode)
+                .any(|mode| mode.contains(['w', 'a', 'x', '+', '>']));
             // Perl names a handle first, and may put the mode in front of the path.
-            let perl =
-                argument(2).or(second).map(|path| path.trim_start_matches(['>', '<', '+', ' ']).to_owned());
-            let target = own_path.or(first).or(perl.filter(|_| call.invocation.name() == "perl"));
-            if writes { (None, target, None) } else { (target, None, None) }
+            let perl = argument(2)
+                .or(second)
+                .map(|path| path.trim_start_matches(['>', '<', '+', ' ']).to_owned());
+            let target = own_path
+                .or(first)
+                .or(perl.filter(|_| call.invocation.name() == "perl"));
+            if writes {
+                (None, target, None)
+            } else {
+                (target, None, None)
+            }
         }
-        "chdir" if is_file_call => return call.change_directory(&first.unwrap_or_else(|| SOME_NAME.into())),
+        "chdir" if is_file_call => {
+            return call.change_directory(&first.unwrap_or_else(|| SOME_NAME.into()));
+        }
         "write_text" | "write_bytes" | "touch" => (None, own_path, None),
         "read_text" | "read_bytes" => (own_path, None, None),
         "unlink" | "rmdir" if own_path.is_some() => (None, None, own_path),

@@ -20,23 +20,12 @@ mod wrappers;
 
 pub use crate::programs::environment::is_usually_exported;
 
-use crate::Effect;
-use crate::Evasion;
-use crate::Invocation;
-use crate::Reach;
 use crate::fs::normalize;
-use crate::programs::spec::Arguments;
-use crate::programs::spec::Operands;
-use crate::programs::spec::Prints;
-use crate::programs::spec::Program;
-use crate::programs::spec::Role;
+use crate::programs::spec::{Arguments, Operands, Prints, Program, Role};
 use crate::text::listed;
-use crate::value;
-use crate::value::ANYTHING;
-use crate::value::BELOW;
-use crate::walk::State;
-use crate::walk::Stream;
-use crate::walk::Walker;
+use crate::value::{ANYTHING, BELOW};
+use crate::walk::{State, Stream, Walker};
+use crate::{Effect, Evasion, Invocation, Reach, value};
 
 /// One start of an external program.
 pub struct Call<'a, 'w> {
@@ -47,7 +36,9 @@ pub struct Call<'a, 'w> {
 
 /// Gathers the effects of starting the program that `words` name.
 pub fn start(walker: &mut Walker, words: &[String], state: &State) {
-    let Some((program, arguments)) = words.split_first() else { return };
+    let Some((program, arguments)) = words.split_first() else {
+        return;
+    };
     walker.output = Stream::Unknown;
     if !value::is_literal(program) {
         walker.unknown("a program whose name is computed");
@@ -59,7 +50,11 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.nested(|walker| {
         let invocation = Invocation::new(program, arguments, &state.cwd, !walker.launched);
         let slot = walker.reserve();
-        let mut call = Call { walker, state: state.clone(), invocation };
+        let mut call = Call {
+            walker,
+            state: state.clone(),
+            invocation,
+        };
         call.describe(words);
         call.walker.fill(slot, Effect::Run(call.invocation));
     });
@@ -96,15 +91,24 @@ impl Call<'_, '_> {
         let operands = arguments.operands_from(skipped);
         let could_be_option =
             |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));
-        let flag_is_computed = arguments.flags.iter().any(|flag| flag.name.contains(ANYTHING));
+        let flag_is_computed = arguments
+            .flags
+            .iter()
+            .any(|flag| flag.name.contains(ANYTHING));
         if program.has_risky_options()
             && !program.options_first
             && (flag_is_computed || arguments.before_dashes().iter().any(could_be_option))
         {
             let name = self.invocation.name();
             // `--` would not help `sed`, whose script can write too.
-            let help = if name == "sed" { "" } else { " (put `--` before it)" };
-            self.unknown(format!("a computed argument of `{name}` that could be an option{help}"));
+            let help = if name == "sed" {
+                ""
+            } else {
+                " (put `--` before it)"
+            };
+            self.unknown(format!(
+                "a computed argument of `{name}` that could be an option{help}"
+            ));
         }
         self.apply_options(&arguments, operands);
         let kind = match program.operands {
@@ -116,7 +120,9 @@ impl Call<'_, '_> {
         self.walker.output = match program.prints {
             Prints::Names => Stream::Names,
             Prints::SomeLines if operands.is_empty() => self.walker.input.filtered(),
-            Prints::AllLines if operands.iter().all(|operand| operand == "-") || kind != Operands::Read => {
+            Prints::AllLines
+                if operands.iter().all(|operand| operand == "-") || kind != Operands::Read =>
+            {
                 self.walker.input.clone()
             }
             _ => Stream::Unknown,
@@ -137,23 +143,30 @@ impl Call<'_, '_> {
         if listed("echo printf", name) {
             self.walker.prints_arguments();
         } else if name == "printenv" {
-            self.walker.prints_variables(&arguments.operands, &self.state);
+            self.walker
+                .prints_variables(&arguments.operands, &self.state);
         } else if (self.invocation.inspects && !only_counts) || name == "tee" {
             self.walker.prints_input();
         }
     }
 
     fn apply_options(&mut self, arguments: &Arguments, operands: &[String]) {
-        for (flag, value) in arguments.flags.iter().filter_map(|flag| Some((flag, flag.value.as_deref()?))) {
+        for (flag, value) in arguments
+            .flags
+            .iter()
+            .filter_map(|flag| Some((flag, flag.value.as_deref()?)))
+        {
             match flag.role {
                 Role::Reads | Role::NamedFile => self.read(value),
                 Role::Loads => self.state.load(self.state.cwd.join(value)),
                 Role::Writes => self.overwrite(value),
                 Role::Runs => self.probable_shell(value),
                 Role::Folder => self.change_directory(value),
-                Role::Opaque => {
-                    self.unknown(format!("the option `{}` of `{}`", flag.name, self.invocation.name()))
-                }
+                Role::Opaque => self.unknown(format!(
+                    "the option `{}` of `{}`",
+                    flag.name,
+                    self.invocation.name()
+                )),
                 Role::Selects if !value.starts_with('!') && !arguments.has("--files") => {
                     let here = [".".to_owned()];
                     for folder in if operands.is_empty() { &here } else { operands } {
@@ -189,18 +202,29 @@ impl Call<'_, '_> {
 
     /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is not listed.
     fn read_selected(&mut self, folder: &str, filter: &str) {
-        let choices = filter.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+        let choices = filter
+            .split_once('{')
+            .and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
         if let Some((head, (choices, tail))) = choices.filter(|_| self.walker.spend(filter.len())) {
             return choices.split(',').for_each(|choice| {
-                self.read_selected(folder, &format!("{head}{choice}{}", tail.replace(['{', '}'], "")))
+                self.read_selected(
+                    folder,
+                    &format!("{head}{choice}{}", tail.replace(['{', '}'], "")),
+                )
             });
         }
         if filter.trim_matches('*').is_empty() {
             return;
         }
-        let entries = self.walker.surroundings.disk.entries(&self.state.cwd.join(folder));
-        let picked =
-            entries.into_iter().map(|(name, _)| name).filter(|name| crate::glob::matches(filter, name));
+        let entries = self
+            .walker
+            .surroundings
+            .disk
+            .entries(&self.state.cwd.join(folder));
+        let picked = entries
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| crate::glob::matches(filter, name));
         let unprefixed = filter.strip_suffix('*').map(str::to_owned);
         picked
             .chain([filter.to_owned()])
@@ -216,7 +240,11 @@ impl Call<'_, '_> {
         );
         if path != "-" {
             self.walker.read(
-                if prints { path.trim_end_matches(value::INCIDENTAL) } else { path },
+                if prints {
+                    path.trim_end_matches(value::INCIDENTAL)
+                } else {
+                    path
+                },
                 Reach::Content,
                 &self.state,
             );
@@ -242,7 +270,11 @@ impl Call<'_, '_> {
 
     /// A write of this file, or of some files in this folder.
     fn write_within(&mut self, path: &str) {
-        if self.is_folder(path) { self.write_below(path) } else { self.write(path) }
+        if self.is_folder(path) {
+            self.write_below(path)
+        } else {
+            self.write(path)
+        }
     }
 
     /// A write of files in `folder` that the program chooses.
@@ -334,7 +366,14 @@ pub fn plain_name(program: &str) -> &str {
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match name.strip_prefix('g') {
         _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
-        Some(rest) if listed("sed awk tar find xargs timeout cp mv rm ln sort head tail cat", rest) => rest,
+        Some(rest)
+            if listed(
+                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat",
+                rest,
+            ) =>
+        {
+            rest
+        }
         _ => name,
     }
 }

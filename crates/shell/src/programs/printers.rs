@@ -55,7 +55,11 @@ pub fn tr(call: &mut Call, arguments: &Arguments) {
 }
 
 fn names_only(stream: &Stream) -> Stream {
-    if matches!(stream, Stream::Names | Stream::Paths { .. }) { Stream::Names } else { Stream::Unknown }
+    if matches!(stream, Stream::Names | Stream::Paths { .. }) {
+        Stream::Names
+    } else {
+        Stream::Unknown
+    }
 }
 
 pub fn less(call: &mut Call, arguments: &Arguments) {
@@ -70,9 +74,15 @@ pub fn less(call: &mut Call, arguments: &Arguments) {
 
 /// `basename` and `dirname`.
 pub fn path_part(call: &mut Call, arguments: &Arguments) {
-    let Some(path) = arguments.operand(0).filter(|path| value::is_placed(path) && arguments.flags.is_empty())
+    let Some(path) = arguments
+        .operand(0)
+        .filter(|path| value::is_placed(path) && arguments.flags.is_empty())
     else {
-        call.walker.output = if arguments.operands.iter().any(|path| path.contains(value::ANYTHING)) {
+        call.walker.output = if arguments
+            .operands
+            .iter()
+            .any(|path| path.contains(value::ANYTHING))
+        {
             Stream::Unknown
         } else {
             Stream::Names
@@ -82,21 +92,32 @@ pub fn path_part(call: &mut Call, arguments: &Arguments) {
     let path = path.replace(value::INCIDENTAL, "");
     call.walker.output = Stream::text(if call.invocation.name() == "basename" {
         let name = base_name(&path);
-        arguments.operand(1).and_then(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+        arguments
+            .operand(1)
+            .and_then(|suffix| name.strip_suffix(suffix))
+            .unwrap_or(name)
     } else {
         path.trim_end_matches('/')
             .rsplit_once('/')
-            .map_or(".", |(folder, _)| if folder.is_empty() { "/" } else { folder })
+            .map_or(
+                ".",
+                |(folder, _)| if folder.is_empty() { "/" } else { folder },
+            )
     });
 }
 
 /// `date`, `seq` and `expr` print a number, unless a format adds text of its own.
 pub fn numbers(call: &mut Call, arguments: &Arguments) {
     let is_plain = |word: &String| {
-        let fields = word
-            .strip_prefix("+%")
-            .map(|format| format.split('%').all(|field| field.chars().skip(1).all(|c| "-_:TZ".contains(c))));
-        fields.unwrap_or_else(|| word.chars().all(|c| c.is_ascii_digit() || c == BELOW || "+*-".contains(c)))
+        let fields = word.strip_prefix("+%").map(|format| {
+            format
+                .split('%')
+                .all(|field| field.chars().skip(1).all(|c| "-_:TZ".contains(c)))
+        });
+        fields.unwrap_or_else(|| {
+            word.chars()
+                .all(|c| c.is_ascii_digit() || c == BELOW || "+*-".contains(c))
+        })
     };
     if arguments.operands.iter().all(is_plain) && !arguments.has("-f -s --format --separator") {
         call.walker.output = Stream::text(BELOW.to_string());
@@ -104,16 +125,25 @@ pub fn numbers(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn mktemp(call: &mut Call, arguments: &Arguments) {
-    let template = arguments.operand(0).map(|template| template.replace('X', "") + &BELOW.to_string());
+    let template = arguments
+        .operand(0)
+        .map(|template| template.replace('X', "") + &BELOW.to_string());
     let path = match (template, arguments.value("-p --tmpdir")) {
         (Some(template), None) if !arguments.has("-t --tmpdir") => template,
         (template, folder) => {
-            format!("{}/{}", folder.unwrap_or("/tmp"), template.unwrap_or(format!("tmp.{BELOW}")))
+            format!(
+                "{}/{}",
+                folder.unwrap_or("/tmp"),
+                template.unwrap_or(format!("tmp.{BELOW}"))
+            )
         }
     };
     if !arguments.has("-u --dry-run") {
-        let reach =
-            if arguments.has("-d --directory") { crate::Reach::NewFolder } else { crate::Reach::Content };
+        let reach = if arguments.has("-d --directory") {
+            crate::Reach::NewFolder
+        } else {
+            crate::Reach::Content
+        };
         call.walker.write(&path, reach, &call.state);
     }
     call.walker.output = Stream::text(path);

@@ -18,11 +18,16 @@ fn statements(sql: &str) -> Vec<Vec<String>> {
             after(rest, "\n")
         } else if rest.starts_with("/*") {
             after(rest, "*/")
-        } else if let Some(quote) = ["'", "\"", "`"].into_iter().find(|quote| rest.starts_with(quote)) {
+        } else if let Some(quote) = ["'", "\"", "`"]
+            .into_iter()
+            .find(|quote| rest.starts_with(quote))
+        {
             words.push(String::new());
             after(after_first, quote)
         } else if first.is_alphanumeric() || first == '_' {
-            let end = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+            let end = rest
+                .find(|c: char| !c.is_alphanumeric() && c != '_')
+                .unwrap_or(rest.len());
             let (word, after_word) = rest.split_at_checked(end).unwrap_or((rest, ""));
             words.push(word.to_uppercase());
             after_word
@@ -44,9 +49,9 @@ pub fn sql_destroys(sql: &str) -> bool {
             ["DROP", kind, _, ..] => !listed(HOLDS_NO_DATA, kind),
             ["TRUNCATE", _, ..] => true,
             ["DELETE", "FROM", _, rest @ ..] => !rest.contains(&"WHERE"),
-            ["ALTER", "TABLE", rest @ ..] => {
-                rest.windows(2).any(|pair| matches!(pair, ["DROP", kind] if !listed(HOLDS_NO_DATA, kind)))
-            }
+            ["ALTER", "TABLE", rest @ ..] => rest
+                .windows(2)
+                .any(|pair| matches!(pair, ["DROP", kind] if !listed(HOLDS_NO_DATA, kind))),
             _ => false,
         }
     })
@@ -54,11 +59,20 @@ pub fn sql_destroys(sql: &str) -> bool {
 
 pub fn mongo_destroys(code: &str) -> bool {
     let code: String = code.split_whitespace().collect();
-    [".dropDatabase(", ".drop()", ".deleteMany({})", ".remove({})"].iter().any(|call| code.contains(call))
+    [
+        ".dropDatabase(",
+        ".drop()",
+        ".deleteMany({})",
+        ".remove({})",
+    ]
+    .iter()
+    .any(|call| code.contains(call))
 }
 
 pub fn redis_destroys(commands: &str) -> bool {
-    let mut names = commands.lines().filter_map(|line| line.split_whitespace().next());
+    let mut names = commands
+        .lines()
+        .filter_map(|line| line.split_whitespace().next());
     names.any(|name| listed("FLUSHALL FLUSHDB", &name.to_uppercase()))
 }
 

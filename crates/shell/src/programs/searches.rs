@@ -1,14 +1,10 @@
 //! Programs that go through a folder, and print lines from the files in it.
 
-use crate::Effect;
-use crate::Search;
-use crate::Tracking;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::value;
-use crate::value::BELOW;
-use crate::value::INCIDENTAL;
+use crate::value::{BELOW, INCIDENTAL};
 use crate::walk::Stream;
+use crate::{Effect, Search, Tracking, value};
 
 const ONLY_NAMES: &str = "-l -L --files-with-matches --files-without-match --files";
 
@@ -22,25 +18,42 @@ pub fn through(call: &mut Call, paths: &[String], like: &Search) {
     for path in if paths.is_empty() { &here } else { paths } {
         if value::is_literal(path) && (path.ends_with(INCIDENTAL) || call.is_folder(path)) {
             for folder in call.walker.places(path, &call.state) {
-                call.walker.emit(Effect::Searches(Search { folder, ..like.clone() }));
+                call.walker.emit(Effect::Searches(Search {
+                    folder,
+                    ..like.clone()
+                }));
             }
         }
     }
 }
 
 fn everything() -> Search {
-    Search { reaches: Tracking::Ignored, ..Search::of("".into()) }
+    Search {
+        reaches: Tracking::Ignored,
+        ..Search::of("".into())
+    }
 }
 
 fn ripgrep_search(arguments: &Arguments) -> Search {
-    let unrestricted =
-        arguments.flags.iter().filter(|flag| flag.name == "-u" || flag.name == "--unrestricted").count();
+    let unrestricted = arguments
+        .flags
+        .iter()
+        .filter(|flag| flag.name == "-u" || flag.name == "--unrestricted")
+        .count();
     let opens_ignored = unrestricted > 0 || arguments.has("--no-ignore --no-ignore-vcs");
     let globs = || arguments.values("-g --glob --iglob");
     let mut only = owned(globs().filter(|glob| !glob.starts_with('!')));
-    only.extend(arguments.values("-t --type").map(|kind| format!("*.{kind}")));
+    only.extend(
+        arguments
+            .values("-t --type")
+            .map(|kind| format!("*.{kind}")),
+    );
     Search {
-        reaches: if opens_ignored { Tracking::Ignored } else { Tracking::Untracked },
+        reaches: if opens_ignored {
+            Tracking::Ignored
+        } else {
+            Tracking::Untracked
+        },
         opens_hidden: unrestricted > 1 || arguments.has("-. --hidden"),
         only,
         except: owned(globs().filter_map(|glob| glob.strip_prefix('!'))),
@@ -51,7 +64,8 @@ fn ripgrep_search(arguments: &Arguments) -> Search {
 /// `grep` and `rg`.
 pub fn grep(call: &mut Call, arguments: &Arguments) {
     let is_ripgrep = call.invocation.name() == "rg";
-    let paths = arguments.operands_from(usize::from(!arguments.has("-e -f --regexp --file --files")));
+    let paths =
+        arguments.operands_from(usize::from(!arguments.has("-e -f --regexp --file --files")));
     let recurses = arguments.has("-r -R --recursive --dereference-recursive")
         || arguments.value("-d --directories") == Some("recurse")
         || (is_ripgrep && !(call.walker.has_input && paths.is_empty()));
@@ -69,8 +83,15 @@ pub fn grep(call: &mut Call, arguments: &Arguments) {
         if paths.is_empty() {
             folders.push(".".into());
         }
-        found.extend(folders.iter().map(|folder| format!("{}/{BELOW}", folder.trim_end_matches('/'))));
-        call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+        found.extend(
+            folders
+                .iter()
+                .map(|folder| format!("{}/{BELOW}", folder.trim_end_matches('/'))),
+        );
+        call.walker.output = Stream::Paths {
+            found: found.as_slice().into(),
+            within: found.into(),
+        };
     } else if arguments.has("-q --quiet") {
     } else if is_ripgrep && recurses {
         through(call, paths, &ripgrep_search(arguments));
@@ -79,7 +100,11 @@ pub fn grep(call: &mut Call, arguments: &Arguments) {
         through(
             call,
             paths,
-            &Search { only, except: owned(arguments.values("--exclude --exclude-dir")), ..everything() },
+            &Search {
+                only,
+                except: owned(arguments.values("--exclude --exclude-dir")),
+                ..everything()
+            },
         );
     }
 }
@@ -108,7 +133,10 @@ pub fn diff(call: &mut Call, arguments: &Arguments) {
         through(
             call,
             &arguments.operands,
-            &Search { except: owned(arguments.values("-x --exclude")), ..everything() },
+            &Search {
+                except: owned(arguments.values("-x --exclude")),
+                ..everything()
+            },
         );
     }
 }

@@ -2,9 +2,7 @@
 
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::value::ANYTHING;
-use crate::value::BELOW;
-use crate::value::SOME_NAME;
+use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use std::iter::Peekable;
 use std::str::Chars;
 
@@ -20,7 +18,13 @@ pub fn sed(call: &mut Call, arguments: &Arguments) {
     let mut scripts: Vec<_> = arguments.values("-e --expression").collect();
     if !arguments.has("-e -f --expression --file") {
         // BSD sed takes the suffix of `-i` as a word of its own, so the script is the next.
-        scripts.extend(arguments.operands.iter().map(String::as_str).find(|script| !script.is_empty()));
+        scripts.extend(
+            arguments
+                .operands
+                .iter()
+                .map(String::as_str)
+                .find(|script| !script.is_empty()),
+        );
     }
     let script = scripts.join("\n");
     let Some(acts) = acts(&script).filter(|_| !script.contains(ANYTHING)) else {
@@ -69,10 +73,15 @@ fn acts(script: &str) -> Option<Vec<Act>> {
             '#' => drop(rest_of_line(&mut chars)),
             ':' | 'b' | 't' | 'T' | 'v' => {
                 while chars.next_if(|c| *c == ' ').is_some() {}
-                while chars.next_if(|c| !c.is_whitespace() && !";}".contains(*c)).is_some() {}
+                while chars
+                    .next_if(|c| !c.is_whitespace() && !";}".contains(*c))
+                    .is_some()
+                {}
             }
             BELOW | SOME_NAME => {}
-            _ if c.is_ascii_digit() || c.is_whitespace() || "$,~+!;{}=dDgGhHlLnNpPqQxzF".contains(c) => {}
+            _ if c.is_ascii_digit()
+                || c.is_whitespace()
+                || "$,~+!;{}=dDgGhHlLnNpPqQxzF".contains(c) => {}
             _ => return None,
         }
     }
@@ -110,7 +119,11 @@ fn delimited(chars: &mut Script, delimiter: char, is_regex: bool) -> Option<()> 
 }
 
 fn rest_of_line(chars: &mut Script) -> String {
-    chars.take_while(|c| *c != '\n').collect::<String>().trim_start().to_owned()
+    chars
+        .take_while(|c| *c != '\n')
+        .collect::<String>()
+        .trim_start()
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -131,7 +144,10 @@ mod tests {
         ] {
             assert_eq!(acts(harmless), Some(vec![]), "{harmless}");
         }
-        assert_eq!(acts("s/a/b/gw out file"), Some(vec![Act::Write("out file".into())]));
+        assert_eq!(
+            acts("s/a/b/gw out file"),
+            Some(vec![Act::Write("out file".into())])
+        );
         assert_eq!(acts("1{p;e id\n}"), Some(vec![Act::Run("id".into())]));
         assert_eq!(acts(":a w x"), Some(vec![Act::Write("x".into())]));
         assert_eq!(acts("s/a/b/e"), Some(vec![Act::RunInput]));

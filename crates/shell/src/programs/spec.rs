@@ -109,22 +109,35 @@ pub const fn tool(names: &'static str, operands: Operands) -> Program {
 
 /// A member of `@inspect`.
 pub const fn viewer(names: &'static str, operands: Operands) -> Program {
-    Program { inspects: true, ..tool(names, operands) }
+    Program {
+        inspects: true,
+        ..tool(names, operands)
+    }
 }
 
 /// A program that may also do what no description can list.
 pub const fn open_ended(names: &'static str, operands: Operands) -> Program {
-    Program { harmless: false, ..tool(names, operands) }
+    Program {
+        harmless: false,
+        ..tool(names, operands)
+    }
 }
 
 /// A program that only starts another, and so needs no grant.
 pub const fn wrapper(names: &'static str) -> Program {
-    Program { free: true, options_first: true, ..tool(names, Operands::Command) }
+    Program {
+        free: true,
+        options_first: true,
+        ..tool(names, Operands::Command)
+    }
 }
 
 /// A program that needs a grant, which then covers what it starts.
 pub const fn launcher(names: &'static str) -> Program {
-    Program { options_first: true, ..open_ended(names, Operands::Command) }
+    Program {
+        options_first: true,
+        ..open_ended(names, Operands::Command)
+    }
 }
 
 impl Program {
@@ -133,7 +146,10 @@ impl Program {
     }
 
     pub const fn leading(self, unless: &'static str) -> Self {
-        Self { leading: Some(unless), ..self }
+        Self {
+            leading: Some(unless),
+            ..self
+        }
     }
 
     pub const fn edits_with(self, edits_with: &'static str) -> Self {
@@ -141,11 +157,17 @@ impl Program {
     }
 
     pub const fn checks_with(self, checks_with: &'static str) -> Self {
-        Self { checks_with, ..self }
+        Self {
+            checks_with,
+            ..self
+        }
     }
 
     pub const fn options_first(self) -> Self {
-        Self { options_first: true, ..self }
+        Self {
+            options_first: true,
+            ..self
+        }
     }
 
     pub const fn free(self) -> Self {
@@ -157,18 +179,27 @@ impl Program {
     }
 
     pub const fn special(self, special: fn(&mut Call, &Arguments)) -> Self {
-        Self { special: Some(special), ..self }
+        Self {
+            special: Some(special),
+            ..self
+        }
     }
 
     /// As [`Self::special`], in place of what is usually done with the operands.
     pub const fn instead(self, special: fn(&mut Call, &Arguments)) -> Self {
-        Self { operands: Operands::Ignored, ..self.special(special) }
+        Self {
+            operands: Operands::Ignored,
+            ..self.special(special)
+        }
     }
 
     /// Whether an option can make it write or run something.
     pub fn has_risky_options(&self) -> bool {
         !self.edits_with.is_empty()
-            || self.options.iter().any(|(_, role)| matches!(role, Role::Writes | Role::Runs | Role::Opaque))
+            || self
+                .options
+                .iter()
+                .any(|(_, role)| matches!(role, Role::Writes | Role::Runs | Role::Opaque))
     }
 
     /// The option's full name and role. Most programs accept any clear start of a long name.
@@ -178,9 +209,12 @@ impl Program {
                 .iter()
                 .flat_map(|(names, role)| names.split_ascii_whitespace().map(|name| (name, *role)))
         };
-        let abbreviates =
-            |(full, role): &(&str, Role)| name.len() > 2 && full.starts_with(name) && *role != Role::Text;
-        all().find(|(full, _)| *full == name).or_else(|| all().find(abbreviates))
+        let abbreviates = |(full, role): &(&str, Role)| {
+            name.len() > 2 && full.starts_with(name) && *role != Role::Text
+        };
+        all()
+            .find(|(full, _)| *full == name)
+            .or_else(|| all().find(abbreviates))
     }
 
     pub fn parse(&self, words: &[String]) -> Arguments {
@@ -198,9 +232,13 @@ impl Program {
                 }
                 continue;
             }
-            let (name, joined) =
-                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            let is_whole_option = self.options.iter().any(|(names, _)| name.len() > 2 && listed(names, name));
+            let (name, joined) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+            let is_whole_option = self
+                .options
+                .iter()
+                .any(|(names, _)| name.len() > 2 && listed(names, name));
             if word.starts_with("--") || is_whole_option {
                 parsed.push(name, self.option(name), joined, &mut words);
                 continue;
@@ -256,7 +294,11 @@ impl Arguments {
             Role::NamedText | Role::NamedFile => rest.nth(1).cloned(),
             _ => joined.map(str::to_owned).or_else(|| rest.next().cloned()),
         };
-        self.flags.push(Flag { name: name.to_owned(), role, value });
+        self.flags.push(Flag {
+            name: name.to_owned(),
+            role,
+            value,
+        });
     }
 
     pub fn has(&self, names: &str) -> bool {
@@ -284,6 +326,8 @@ impl Arguments {
 
     /// The operands that the program would take for options, if they began with a dash.
     pub fn before_dashes(&self) -> &[String] {
-        self.operands.get(..self.dashes_at.unwrap_or(self.operands.len())).unwrap_or_default()
+        self.operands
+            .get(..self.dashes_at.unwrap_or(self.operands.len()))
+            .unwrap_or_default()
     }
 }

@@ -3,41 +3,41 @@
 //! An option must be listed if it takes a value, so that the value is not taken for an operand.
 //! A name with a `:` is a subcommand, as in `uv:run`.
 
-use crate::programs::archives;
-use crate::programs::awk;
-use crate::programs::clients;
-use crate::programs::copying;
-use crate::programs::families;
-use crate::programs::find;
-use crate::programs::inline;
-use crate::programs::printers;
-use crate::programs::searches;
-use crate::programs::sed;
 use crate::programs::spec::Operands::*;
-use crate::programs::spec::Prints::AllLines;
-use crate::programs::spec::Prints::Names;
-use crate::programs::spec::Prints::SomeLines;
-use crate::programs::spec::Program;
+use crate::programs::spec::Prints::{AllLines, Names, SomeLines};
 use crate::programs::spec::Role::*;
-use crate::programs::spec::launcher;
-use crate::programs::spec::open_ended;
-use crate::programs::spec::tool;
-use crate::programs::spec::viewer;
-use crate::programs::spec::wrapper;
-use crate::programs::wrappers;
+use crate::programs::spec::{Program, launcher, open_ended, tool, viewer, wrapper};
+use crate::programs::{
+    archives, awk, clients, copying, families, find, inline, printers, searches, sed, wrappers,
+};
 use crate::text::listed;
 
 /// The description that fits, and the arguments that it applies to.
 pub fn find<'a>(name: &str, arguments: &'a [String]) -> Option<(&'static Program, &'a [String])> {
-    let named = |name: &str| GROUPS.iter().copied().flatten().find(|program| listed(program.names, name));
+    let named = |name: &str| {
+        GROUPS
+            .iter()
+            .copied()
+            .flatten()
+            .find(|program| listed(program.names, name))
+    };
     let by_subcommand = || {
         let (subcommand, rest) = families::after_global_options(name, arguments).split_first()?;
         Some((named(&format!("{name}:{subcommand}"))?, rest))
     };
-    named(name).map(|program| (program, arguments)).or_else(by_subcommand)
+    named(name)
+        .map(|program| (program, arguments))
+        .or_else(by_subcommand)
 }
 
-const GROUPS: [&[Program]; 6] = [VIEWERS, WRAPPERS, FILE_TOOLS, INTERPRETERS, FORMATTERS, OTHERS];
+const GROUPS: [&[Program]; 6] = [
+    VIEWERS,
+    WRAPPERS,
+    FILE_TOOLS,
+    INTERPRETERS,
+    FORMATTERS,
+    OTHERS,
+];
 
 #[rustfmt::skip]
 const VIEWERS: &[Program] = &[

@@ -1,12 +1,10 @@
 //! Programs that start other programs in ways that the table cannot describe.
 
-use crate::Evasion;
-use crate::plain_words;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
-use crate::value;
 use crate::value::ANYTHING;
 use crate::walk::Stream;
+use crate::{Evasion, plain_words, value};
 
 /// What one of the team's own wrappers starts.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
@@ -16,11 +14,16 @@ pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&
             .filter(|(last, _)| *last == "--")
             .map_or((false, &wrapper[..]), |(_, head)| (true, head));
         let same = |(index, (wanted, word)): (usize, (&String, &String))| {
-            wanted == word || (index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./"))
+            wanted == word
+                || (index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./"))
         };
-        let rest = words.get(head.len()..).filter(|_| head.iter().zip(words).enumerate().all(same))?;
+        let rest = words
+            .get(head.len()..)
+            .filter(|_| head.iter().zip(words).enumerate().all(same))?;
         match rest.iter().position(|word| word == "--") {
-            Some(dashes) if ends_with_dashes || rest.first().is_some_and(|word| word.starts_with('-')) => {
+            Some(dashes)
+                if ends_with_dashes || rest.first().is_some_and(|word| word.starts_with('-')) =>
+            {
                 rest.get(dashes + 1..)
             }
             _ => Some(rest).filter(|_| !ends_with_dashes),
@@ -30,7 +33,10 @@ pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&
 
 /// Exports leading `NAME=value` words, and returns the rest.
 fn assign<'a>(call: &mut Call, words: &'a [String]) -> &'a [String] {
-    let assignments: Vec<_> = words.iter().map_while(|word| word.split_once('=')).collect();
+    let assignments: Vec<_> = words
+        .iter()
+        .map_while(|word| word.split_once('='))
+        .collect();
     for (name, text) in &assignments {
         if !value::is_literal(name) {
             call.unknown("a variable whose name is computed");
@@ -59,16 +65,25 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
     let mut words = Vec::new();
     for text in arguments.values("-S --split-string") {
         words.extend(
-            plain_words(&format!("env {text}"))
-                .map_or(vec![ANYTHING.to_string()], |split| split.into_iter().skip(1).collect()),
+            plain_words(&format!("env {text}")).map_or(vec![ANYTHING.to_string()], |split| {
+                split.into_iter().skip(1).collect()
+            }),
         );
     }
     let restarts = !words.is_empty();
-    words.extend(arguments.operands.iter().skip_while(|word| *word == "-").cloned());
+    words.extend(
+        arguments
+            .operands
+            .iter()
+            .skip_while(|word| *word == "-")
+            .cloned(),
+    );
     if restarts {
         words.insert(0, "env".into());
     }
-    arguments.values("-u --unset").for_each(|name| call.walker.changes_variable(name));
+    arguments
+        .values("-u --unset")
+        .for_each(|name| call.walker.changes_variable(name));
     without_environment(
         call,
         arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
@@ -125,8 +140,9 @@ pub fn exec(call: &mut Call, arguments: &Arguments) {
 }
 
 pub fn flock(call: &mut Call, arguments: &Arguments) {
-    if let Some(lock) =
-        arguments.operand(0).filter(|lock| lock.parse::<u32>().is_err() && !call.is_folder(lock))
+    if let Some(lock) = arguments
+        .operand(0)
+        .filter(|lock| lock.parse::<u32>().is_err() && !call.is_folder(lock))
     {
         call.write(lock);
     }
@@ -151,7 +167,11 @@ pub fn shell(call: &mut Call, _: &Arguments) {
             long if long.starts_with("--") => {}
             short => {
                 letters.push_str(short);
-                let named = if short.contains(['o', 'O']) { words.next() } else { None };
+                let named = if short.contains(['o', 'O']) {
+                    words.next()
+                } else {
+                    None
+                };
                 call.state.globs_hidden |= named.is_some_and(|name| name == "dotglob");
             }
         }
@@ -160,7 +180,8 @@ pub fn shell(call: &mut Call, _: &Arguments) {
     call.state.traces = letters.contains('x');
     match operands.split_first() {
         Some((source, rest)) if letters.contains('c') => {
-            call.state.set("0", rest.first().map_or("sh", String::as_str));
+            call.state
+                .set("0", rest.first().map_or("sh", String::as_str));
             call.shell(source, rest.get(1..).unwrap_or_default());
         }
         Some((file, rest)) if file == "/dev/fd/63" => {
@@ -186,10 +207,17 @@ fn items(input: &Stream, whole_lines: bool) -> Vec<String> {
     match input {
         Stream::Paths { found, .. } => found.to_vec(),
         Stream::Text(_) if !is_plain => plain_words(&format!("x {}", content.replace('\n', " ")))
-            .map_or(vec![ANYTHING.to_string()], |words| words.into_iter().skip(1).collect()),
+            .map_or(vec![ANYTHING.to_string()], |words| {
+                words.into_iter().skip(1).collect()
+            }),
         _ => {
-            let separates = |c: char| c == '\n' || c == '\0' || (!whole_lines && c.is_ascii_whitespace());
-            content.split(separates).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+            let separates =
+                |c: char| c == '\n' || c == '\0' || (!whole_lines && c.is_ascii_whitespace());
+            content
+                .split(separates)
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
+                .collect()
         }
     }
 }
@@ -205,23 +233,39 @@ fn run_on_items(
     match placeholder {
         Some(placeholder) => {
             for item in items {
-                call.start(&command.iter().map(|word| word.replace(placeholder, &item)).collect::<Vec<_>>());
+                call.start(
+                    &command
+                        .iter()
+                        .map(|word| word.replace(placeholder, &item))
+                        .collect::<Vec<_>>(),
+                );
             }
         }
-        None if one_by_one && !items.is_empty() => {
-            items.into_iter().for_each(|item| call.start(&[command, &[item]].concat()))
-        }
+        None if one_by_one && !items.is_empty() => items
+            .into_iter()
+            .for_each(|item| call.start(&[command, &[item]].concat())),
         None => call.start(&[command, &items].concat()),
     }
     call.walker.output = Stream::Unknown;
 }
 
 pub fn xargs(call: &mut Call, arguments: &Arguments) {
-    let placeholder = arguments.value("-I -J -i --replace").or(arguments.has("-i --replace").then_some("{}"));
+    let placeholder = arguments
+        .value("-I -J -i --replace")
+        .or(arguments.has("-i --replace").then_some("{}"));
     let has_other_source = arguments.has("-a --arg-file")
-        || arguments.value("-d --delimiter").is_some_and(|text| text != "\\n" && text != "\n");
-    let input = if has_other_source { Stream::Unknown } else { call.walker.input.clone() };
-    let items = items(&input, placeholder.is_some() || arguments.has("-0 -d --null --delimiter"));
+        || arguments
+            .value("-d --delimiter")
+            .is_some_and(|text| text != "\\n" && text != "\n");
+    let input = if has_other_source {
+        Stream::Unknown
+    } else {
+        call.walker.input.clone()
+    };
+    let items = items(
+        &input,
+        placeholder.is_some() || arguments.has("-0 -d --null --delimiter"),
+    );
     if arguments.operands.is_empty() {
         call.walker.prints_input();
     } else {

@@ -1,7 +1,6 @@
 //! Brace expansion: `a{b,c}` and `{1..3}`.
 
-use crate::syntax::Part;
-use crate::syntax::Word;
+use crate::syntax::{Part, Word};
 use crate::value::BELOW;
 
 const MAX_WORDS: usize = 10_000;
@@ -16,7 +15,10 @@ enum Atom<'a> {
 }
 
 pub fn has_braces(word: &Word) -> bool {
-    let has = |c| word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains(c)));
+    let has = |c| {
+        word.iter()
+            .any(|part| matches!(part, Part::Bare(text) if text.contains(c)))
+    };
     has('{') && has('}')
 }
 
@@ -26,14 +28,20 @@ pub fn expand(word: &Word) -> Option<Vec<Word>> {
         Part::Bare(text) => text.chars().map(Atom::Bare).collect(),
         other => vec![Atom::Other(other)],
     });
-    let (mut pending, mut done, mut budget) = (vec![atoms.collect::<Vec<_>>()], Vec::new(), MAX_ATOMS);
+    let (mut pending, mut done, mut budget) =
+        (vec![atoms.collect::<Vec<_>>()], Vec::new(), MAX_ATOMS);
     while let Some(atoms) = pending.pop() {
         match first_group(&atoms) {
             None => done.push(assemble(&atoms)),
             Some((open, close, options)) => {
                 let (before, after) = (atoms.get(..open)?, atoms.get(close + 1..)?);
                 budget = budget.checked_sub(atoms.len().saturating_mul(options.len()))?;
-                pending.extend(options.iter().rev().map(|option| [before, option, after].concat()));
+                pending.extend(
+                    options
+                        .iter()
+                        .rev()
+                        .map(|option| [before, option, after].concat()),
+                );
             }
         }
         if pending.len() + done.len() > MAX_WORDS {
@@ -49,13 +57,18 @@ fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>
     for (index, atom) in atoms.iter().enumerate() {
         match atom {
             Atom::Bare('{') => open.push(vec![index]),
-            Atom::Bare(',') => open.last_mut().into_iter().for_each(|cuts| cuts.push(index)),
+            Atom::Bare(',') => open
+                .last_mut()
+                .into_iter()
+                .for_each(|cuts| cuts.push(index)),
             Atom::Bare('}') => {
                 let Some(mut cuts) = open.pop() else { continue };
                 let start = *cuts.first()?;
                 cuts.push(index);
-                let pieces =
-                    cuts.iter().zip(cuts.iter().skip(1)).filter_map(|(from, to)| atoms.get(from + 1..*to));
+                let pieces = cuts
+                    .iter()
+                    .zip(cuts.iter().skip(1))
+                    .filter_map(|(from, to)| atoms.get(from + 1..*to));
                 let options = if cuts.len() > 2 {
                     Some(pieces.map(<[_]>::to_vec).collect())
                 } else {
@@ -72,20 +85,41 @@ fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>
 }
 
 fn sequence<'a>(inside: &[Atom]) -> Option<Vec<Vec<Atom<'a>>>> {
-    let bare = |atom: &Atom| if let Atom::Bare(c) = atom { Some(*c) } else { None };
-    let text: String =
-        Some(inside).filter(|inside| inside.len() < 64)?.iter().map(bare).collect::<Option<_>>()?;
+    let bare = |atom: &Atom| {
+        if let Atom::Bare(c) = atom {
+            Some(*c)
+        } else {
+            None
+        }
+    };
+    let text: String = Some(inside)
+        .filter(|inside| inside.len() < 64)?
+        .iter()
+        .map(bare)
+        .collect::<Option<_>>()?;
     let mut bounds = text.split("..");
     let (from, to) = (bounds.next()?, bounds.next()?);
-    let step = bounds.next().map_or(Some(1), |step| step.parse::<i64>().ok())?.unsigned_abs().max(1);
-    let letter = |text: &str| text.parse::<char>().ok().filter(char::is_ascii_alphabetic).map(|c| c as i64);
+    let step = bounds
+        .next()
+        .map_or(Some(1), |step| step.parse::<i64>().ok())?
+        .unsigned_abs()
+        .max(1);
+    let letter = |text: &str| {
+        text.parse::<char>()
+            .ok()
+            .filter(char::is_ascii_alphabetic)
+            .map(|c| c as i64)
+    };
     let numbers = from.parse::<i64>().ok().zip(to.parse::<i64>().ok());
     let (first, last) = numbers.or_else(|| letter(from).zip(letter(to)))?;
     let count = first.abs_diff(last) / step;
     if count > MAX_SEQUENCE {
         return Some(vec![vec![Atom::Bare(BELOW)]]);
     }
-    let width = if [from, to].iter().any(|bound| bound.len() > 1 && bound.starts_with('0')) {
+    let width = if [from, to]
+        .iter()
+        .any(|bound| bound.len() > 1 && bound.starts_with('0'))
+    {
         from.len().max(to.len())
     } else {
         0
@@ -96,8 +130,11 @@ fn sequence<'a>(inside: &[Atom]) -> Option<Vec<Vec<Atom<'a>>>> {
         } else {
             first.saturating_sub_unsigned(index * step)
         };
-        let text =
-            if numbers.is_some() { format!("{value:0width$}") } else { char::from(value as u8).to_string() };
+        let text = if numbers.is_some() {
+            format!("{value:0width$}")
+        } else {
+            char::from(value as u8).to_string()
+        };
         text.chars().map(Atom::Bare).collect()
     };
     Some((0..=count).map(item).collect())

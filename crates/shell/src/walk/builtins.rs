@@ -1,37 +1,45 @@
 //! The commands that bash carries out itself.
 
-use crate::Effect;
-use crate::Invocation;
-use crate::fs::normalize;
-use crate::fs::resolve;
+use crate::fs::{normalize, resolve};
 use crate::syntax::is_name;
 use crate::text::listed;
-use crate::value;
-use crate::value::ANYTHING;
-use crate::value::SOME_NAME;
-use crate::walk::Walker;
-use crate::walk::printing;
-use crate::walk::state::Flow;
-use crate::walk::state::State;
-use crate::walk::state::Stream;
+use crate::value::{ANYTHING, SOME_NAME};
+use crate::walk::state::{Flow, State, Stream};
+use crate::walk::{Walker, printing};
+use crate::{Effect, Invocation, value};
 use std::rc::Rc;
 
-const WITHOUT_EFFECT: &str = "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
+const WITHOUT_EFFECT: &str =
+    "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
 
 fn options(arguments: &[String]) -> String {
-    arguments.iter().take_while(|word| word.starts_with('-')).map(String::as_str).collect()
+    arguments
+        .iter()
+        .take_while(|word| word.starts_with('-'))
+        .map(String::as_str)
+        .collect()
 }
 
 fn operands(arguments: &[String]) -> &[String] {
-    let leading = arguments.iter().take_while(|word| word.starts_with('-') && word.len() > 1).count();
+    let leading = arguments
+        .iter()
+        .take_while(|word| word.starts_with('-') && word.len() > 1)
+        .count();
     arguments.get(leading..).unwrap_or_default()
 }
 
 impl Walker<'_> {
     /// `None` if `name` is no builtin.
-    pub(super) fn builtin(&mut self, name: &str, arguments: &[String], state: &mut State) -> Option<Flow> {
+    pub(super) fn builtin(
+        &mut self,
+        name: &str,
+        arguments: &[String],
+        state: &mut State,
+    ) -> Option<Flow> {
         match name {
-            "cd" | "pushd" | "popd" => return Some(self.change_directory(name, arguments, state.clone())),
+            "cd" | "pushd" | "popd" => {
+                return Some(self.change_directory(name, arguments, state.clone()));
+            }
             "true" | ":" => return Some(Flow::succeeded(state.clone())),
             "false" => return Some(Flow::succeeded(state.clone()).inverted()),
             "exit" | "return" | "break" | "continue" => {
@@ -50,11 +58,15 @@ impl Walker<'_> {
             }
             "eval" => {
                 self.load_arguments(state);
-                return self.nested(|walker| walker.evaluate(&operands(arguments).join(" "), state.clone()));
+                return self.nested(|walker| {
+                    walker.evaluate(&operands(arguments).join(" "), state.clone())
+                });
             }
             "command" if options(arguments).contains(['v', 'V']) => self.output = Stream::Names,
             "command" | "builtin" => {
-                return self.nested(|walker| walker.builtin_or_program(operands(arguments), state.clone()));
+                return self.nested(|walker| {
+                    walker.builtin_or_program(operands(arguments), state.clone())
+                });
             }
             "source" | "." => return Some(self.source(name, arguments, state.clone())),
             "echo" => {
@@ -71,20 +83,32 @@ impl Walker<'_> {
                 }
             },
             "pwd" => self.output = Stream::text(self.lookup("PWD", state).concat()),
-            "test" | "[" => arguments.iter().for_each(|argument| self.subscripts(argument, state)),
-            "let" => arguments.iter().for_each(|argument| self.arithmetic(argument, state)),
-            "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, arguments, state),
+            "test" | "[" => arguments
+                .iter()
+                .for_each(|argument| self.subscripts(argument, state)),
+            "let" => arguments
+                .iter()
+                .for_each(|argument| self.arithmetic(argument, state)),
+            "export" | "local" | "declare" | "typeset" | "readonly" => {
+                self.declare(name, arguments, state)
+            }
             "unset" => self.unset(arguments, state),
-            "read" | "mapfile" | "readarray" | "getopts" => self.read_variables(name, arguments, state),
+            "read" | "mapfile" | "readarray" | "getopts" => {
+                self.read_variables(name, arguments, state)
+            }
             "set" if arguments.is_empty() => self.prints_variables(&[], state),
             "set" => set(arguments, state),
             "shift" => {
-                let count = arguments.first().map_or(Some(1), |count| count.parse().ok());
+                let count = arguments
+                    .first()
+                    .map_or(Some(1), |count| count.parse().ok());
                 let all = self.lookup("@", state);
                 let known = count.filter(|_| all.iter().all(|text| value::is_placed(text)));
                 state.set_all(
                     "@",
-                    known.map_or(vec![ANYTHING.to_string()], |count| all.into_iter().skip(count).collect()),
+                    known.map_or(vec![ANYTHING.to_string()], |count| {
+                        all.into_iter().skip(count).collect()
+                    }),
                 );
             }
             "shopt" => state.globs_hidden |= arguments.iter().any(|option| option == "dotglob"),
@@ -101,7 +125,8 @@ impl Walker<'_> {
             "hash" | "enable" | "compgen" | "complete" | "bind" | "fc" | "history" => {
                 self.unknown(format!("`{name}`, which can change what runs"));
             }
-            _ if listed(WITHOUT_EFFECT, name) && !(name == "jobs" && options(arguments).contains('x')) => {}
+            _ if listed(WITHOUT_EFFECT, name)
+                && !(name == "jobs" && options(arguments).contains('x')) => {}
             _ => return None,
         }
         Some(Flow::either(vec![state.clone()]))
@@ -120,34 +145,56 @@ impl Walker<'_> {
         moved.set("OLDPWD", &self.lookup("PWD", &state).concat());
         Rc::make_mut(&mut moved.variables).remove("PWD");
         if name == "popd" {
-            (moved.cwd, moved.lost) = moved.directory_stack.pop().unwrap_or((moved.cwd, moved.lost));
+            (moved.cwd, moved.lost) = moved
+                .directory_stack
+                .pop()
+                .unwrap_or((moved.cwd, moved.lost));
             return Flow::succeeded(moved);
         }
         if name == "pushd" {
-            moved.directory_stack.push((Rc::clone(&state.cwd), state.lost));
+            moved
+                .directory_stack
+                .push((Rc::clone(&state.cwd), state.lost));
         }
         let target = match operands(arguments).first().map(String::as_str) {
             None if name == "cd" => self.lookup("HOME", &state).concat(),
             Some("-") => self.lookup("OLDPWD", &state).concat(),
-            Some(target) if !target.starts_with('+') && state.values("CDPATH").is_none() => target.to_owned(),
+            Some(target) if !target.starts_with('+') && state.values("CDPATH").is_none() => {
+                target.to_owned()
+            }
             _ => SOME_NAME.to_string(),
         };
         if !value::is_placed(&target) {
             moved.lost = true;
-            return Flow { ok: vec![moved], failed: vec![state] };
+            return Flow {
+                ok: vec![moved],
+                failed: vec![state],
+            };
         }
         // bash takes `..` by the text unless told otherwise, so a symlinked folder is left as it was entered.
-        let place = self.places(&target, &state).into_iter().next().unwrap_or_default();
+        let place = self
+            .places(&target, &state)
+            .into_iter()
+            .next()
+            .unwrap_or_default();
         let disk = self.surroundings.disk;
         let logical = normalize(&place);
-        let is_physical =
-            options(arguments).contains('P') || (!disk.is_folder(&logical) && disk.is_folder(&place));
-        moved.cwd = if is_physical { resolve(disk, &place) } else { logical }.into();
+        let is_physical = options(arguments).contains('P')
+            || (!disk.is_folder(&logical) && disk.is_folder(&place));
+        moved.cwd = if is_physical {
+            resolve(disk, &place)
+        } else {
+            logical
+        }
+        .into();
         moved.lost &= !target.starts_with('/');
         if self.is_folder(&target, &state) && !state.lost {
             Flow::succeeded(moved)
         } else {
-            Flow { ok: vec![moved], failed: vec![state] }
+            Flow {
+                ok: vec![moved],
+                failed: vec![state],
+            }
         }
     }
 
@@ -158,7 +205,12 @@ impl Walker<'_> {
             Some(file) => self.source_file(file, &mut state),
             None => {}
         }
-        self.emit(Effect::Run(Invocation::new(name, arguments, &state.cwd, !self.launched)));
+        self.emit(Effect::Run(Invocation::new(
+            name,
+            arguments,
+            &state.cwd,
+            !self.launched,
+        )));
         Flow::either(vec![state])
     }
 
@@ -177,7 +229,9 @@ impl Walker<'_> {
     /// Operands written as assignments were made while the words were expanded, and arrive as names.
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
         let options = options(arguments);
-        if options.contains('p') || (operands(arguments).is_empty() && !options.contains(['f', 'F'])) {
+        if options.contains('p')
+            || (operands(arguments).is_empty() && !options.contains(['f', 'F']))
+        {
             self.prints_variables(operands(arguments), state);
         }
         self.load_arguments(state);
@@ -189,9 +243,13 @@ impl Walker<'_> {
         if builtin != "export" && options.contains(['n', 'l', 'u']) {
             state.variables_unsure = true;
         }
-        for operand in arguments.iter().filter(|word| !word.starts_with(['-', '+'])) {
-            let (name, text) =
-                operand.split_once('=').map_or((operand.as_str(), None), |(name, text)| (name, Some(text)));
+        for operand in arguments
+            .iter()
+            .filter(|word| !word.starts_with(['-', '+']))
+        {
+            let (name, text) = operand
+                .split_once('=')
+                .map_or((operand.as_str(), None), |(name, text)| (name, Some(text)));
             if text.is_some() || !value::is_literal(name) {
                 self.set_named(name, text.unwrap_or_default(), state);
             }
@@ -249,10 +307,14 @@ impl Walker<'_> {
         let content = self.input.content();
         for name in &names {
             match &self.input {
-                Stream::Paths { found, .. } if builtin.starts_with(['m']) || builtin == "readarray" => {
+                Stream::Paths { found, .. }
+                    if builtin.starts_with(['m']) || builtin == "readarray" =>
+                {
                     state.set_all(name, found.iter().map(String::as_str))
                 }
-                Stream::Names | Stream::Paths { .. } => self.set_named(name, &SOME_NAME.to_string(), state),
+                Stream::Names | Stream::Paths { .. } => {
+                    self.set_named(name, &SOME_NAME.to_string(), state)
+                }
                 Stream::Text(_)
                     if arguments.iter().all(|word| word == "-r" || word == *name)
                         && content.lines().count() == 1
@@ -270,14 +332,21 @@ fn set(arguments: &[String], state: &mut State) {
     let mut words = arguments.iter();
     while let Some(word) = words.as_slice().first() {
         if !word.starts_with(['-', '+']) || word == "--" {
-            return state.set_all("@", words.skip(usize::from(word == "--")).map(String::as_str));
+            return state.set_all(
+                "@",
+                words.skip(usize::from(word == "--")).map(String::as_str),
+            );
         }
         words.next();
-        let long = if word.ends_with('o') { words.next() } else { None };
+        let long = if word.ends_with('o') {
+            words.next()
+        } else {
+            None
+        };
         if word.contains('x') || long.is_some_and(|name| name == "xtrace") {
             state.traces = word.starts_with('-');
         }
-        state.exports_all |=
-            word.starts_with('-') && (word.contains('a') || long.is_some_and(|name| name == "allexport"));
+        state.exports_all |= word.starts_with('-')
+            && (word.contains('a') || long.is_some_and(|name| name == "allexport"));
     }
 }

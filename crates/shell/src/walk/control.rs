@@ -1,24 +1,10 @@
 //! Lists, pipes, branches, loops and functions.
 
-use crate::Effect;
-use crate::syntax::Body;
-use crate::syntax::Command;
-use crate::syntax::Connector;
-use crate::syntax::Pipeline;
-use crate::syntax::Script;
-use crate::syntax::Statement;
-use crate::syntax::Word;
-use crate::syntax::bare;
+use crate::syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word, bare};
 use crate::text::listed;
-use crate::value;
 use crate::walk::Walker;
-use crate::walk::state::Flow;
-use crate::walk::state::Function;
-use crate::walk::state::State;
-use crate::walk::state::States;
-use crate::walk::state::Stream;
-use crate::walk::state::merge;
-use crate::walk::state::widen;
+use crate::walk::state::{Flow, Function, State, States, Stream, merge, widen};
+use crate::{Effect, value};
 use std::rc::Rc;
 
 fn words_of(command: &Command) -> Option<&[Word]> {
@@ -38,12 +24,22 @@ fn is_one_of(pipeline: &Pipeline, programs: &str) -> bool {
 
 /// Whether all that `script` prints comes from its last simple command.
 fn prints_once(script: &Script) -> bool {
-    let [statement] = script.as_slice() else { return false };
-    let mut pipelines =
-        [&statement.first].into_iter().chain(statement.rest.iter().map(|(_, pipeline)| pipeline)).rev();
-    pipelines.next().and_then(|last| words_of(last.commands.last()?)).is_some()
+    let [statement] = script.as_slice() else {
+        return false;
+    };
+    let mut pipelines = [&statement.first]
+        .into_iter()
+        .chain(statement.rest.iter().map(|(_, pipeline)| pipeline))
+        .rev();
+    pipelines
+        .next()
+        .and_then(|last| words_of(last.commands.last()?))
+        .is_some()
         && pipelines.all(|pipeline| is_one_of(pipeline, "cd"))
-        && statement.rest.iter().all(|(connector, _)| *connector == Connector::And)
+        && statement
+            .rest
+            .iter()
+            .all(|(connector, _)| *connector == Connector::And)
 }
 
 /// A round copies the state, which costs far more than a word does.
@@ -51,18 +47,24 @@ const STEPS_PER_ROUND: usize = 30;
 
 impl Walker<'_> {
     pub(super) fn script(&mut self, script: &Script, states: States) -> Flow {
-        script.iter().fold(Flow::either(states), |flow, statement| self.statement(statement, flow.all()))
+        script.iter().fold(Flow::either(states), |flow, statement| {
+            self.statement(statement, flow.all())
+        })
     }
 
     /// Walks a substitution, and returns what it prints.
     pub(super) fn capture(&mut self, script: &Script, state: &State) -> Stream {
         let outer = std::mem::replace(&mut self.output_matters, true);
         self.output = Stream::Unknown;
-        let printed =
-            self.passing_on(|walker| walker.apart(|walker| walker.script(script, vec![state.clone()])));
+        let printed = self
+            .passing_on(|walker| walker.apart(|walker| walker.script(script, vec![state.clone()])));
         self.expands(printed);
         self.output_matters = outer;
-        if prints_once(script) { std::mem::take(&mut self.output) } else { Stream::Unknown }
+        if prints_once(script) {
+            std::mem::take(&mut self.output)
+        } else {
+            Stream::Unknown
+        }
     }
 
     fn statement(&mut self, statement: &Statement, states: States) -> Flow {
@@ -76,10 +78,22 @@ impl Walker<'_> {
 
     fn list(&mut self, statement: &Statement, states: States) -> Flow {
         let first = self.pipeline(&statement.first, states);
-        statement.rest.iter().fold(first, |Flow { ok, failed }, (connector, pipeline)| match connector {
-            Connector::And => self.pipeline(pipeline, ok).join(Flow { ok: States::new(), failed }),
-            Connector::Or => self.pipeline(pipeline, failed).join(Flow { ok, failed: States::new() }),
-        })
+        statement
+            .rest
+            .iter()
+            .fold(
+                first,
+                |Flow { ok, failed }, (connector, pipeline)| match connector {
+                    Connector::And => self.pipeline(pipeline, ok).join(Flow {
+                        ok: States::new(),
+                        failed,
+                    }),
+                    Connector::Or => self.pipeline(pipeline, failed).join(Flow {
+                        ok,
+                        failed: States::new(),
+                    }),
+                },
+            )
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, states: States) -> Flow {
@@ -89,15 +103,21 @@ impl Walker<'_> {
             let (outer_input, had_input, outer_matters) =
                 (self.input.clone(), self.has_input, self.output_matters);
             let only_shows = |command: &Command| {
-                program_of(command)
-                    .is_some_and(|name| listed("head tail wc sort uniq grep rg cat cut tr less jq", name))
+                program_of(command).is_some_and(|name| {
+                    listed("head tail wc sort uniq grep rg cat cut tr less jq", name)
+                })
             };
-            let last_to_act = pipeline.commands.iter().rposition(|command| !only_shows(command)).unwrap_or(0);
+            let last_to_act = pipeline
+                .commands
+                .iter()
+                .rposition(|command| !only_shows(command))
+                .unwrap_or(0);
             let outer_secrets = self.secrets.in_input.clone();
             for (index, command) in pipeline.commands.iter().enumerate() {
                 self.output_matters = outer_matters || index < last_to_act;
-                let stage =
-                    |walker: &mut Self| walker.apart(|walker| walker.command(command, states.clone()));
+                let stage = |walker: &mut Self| {
+                    walker.apart(|walker| walker.command(command, states.clone()))
+                };
                 if index + 1 < pipeline.commands.len() {
                     self.secrets.in_input = self.passing_on(stage);
                 } else {
@@ -106,10 +126,15 @@ impl Walker<'_> {
                 (self.input, self.has_input) = (self.output.clone(), true);
             }
             self.secrets.in_input = outer_secrets;
-            (self.input, self.has_input, self.output_matters) = (outer_input, had_input, outer_matters);
+            (self.input, self.has_input, self.output_matters) =
+                (outer_input, had_input, outer_matters);
             Flow::either(states)
         };
-        if pipeline.negated { flow.inverted() } else { flow }
+        if pipeline.negated {
+            flow.inverted()
+        } else {
+            flow
+        }
     }
 
     fn command(&mut self, command: &Command, states: States) -> Flow {
@@ -142,12 +167,25 @@ impl Walker<'_> {
         self.redirect(&command.redirects, &mut state);
         match &command.body {
             Body::Group(script) => return self.script(script, vec![state]),
-            Body::If { branches, otherwise } => return self.branches(branches, otherwise, state),
-            Body::For { name, words, body } => return self.for_loop(name, words.as_deref(), body, state),
-            Body::While { condition, until, body } => return self.while_loop(condition, *until, body, state),
+            Body::If {
+                branches,
+                otherwise,
+            } => return self.branches(branches, otherwise, state),
+            Body::For { name, words, body } => {
+                return self.for_loop(name, words.as_deref(), body, state);
+            }
+            Body::While {
+                condition,
+                until,
+                body,
+            } => return self.while_loop(condition, *until, body, state),
             Body::Case { subject, arms } => return self.case(subject, arms, state),
-            Body::Subshell(script) => self.apart(|walker| walker.script(script, vec![state.clone()])),
-            Body::Coprocess(inner) => self.apart(|walker| walker.command(inner, vec![state.clone()])),
+            Body::Subshell(script) => {
+                self.apart(|walker| walker.script(script, vec![state.clone()]))
+            }
+            Body::Coprocess(inner) => {
+                self.apart(|walker| walker.command(inner, vec![state.clone()]))
+            }
             Body::Test(words) => {
                 for word in words {
                     let text = self.string(word, &mut state);
@@ -165,7 +203,12 @@ impl Walker<'_> {
         Flow::either(vec![state])
     }
 
-    fn branches(&mut self, branches: &[(Script, Script)], otherwise: &Script, state: State) -> Flow {
+    fn branches(
+        &mut self,
+        branches: &[(Script, Script)],
+        otherwise: &Script,
+        state: State,
+    ) -> Flow {
         let (mut flow, mut untaken) = (Flow::default(), vec![state]);
         for (condition, body) in branches {
             let Flow { ok, failed } = self.script(condition, untaken);
@@ -189,10 +232,21 @@ impl Walker<'_> {
         Flow::either(states)
     }
 
-    fn for_loop(&mut self, name: &str, words: Option<&[Word]>, body: &Script, mut state: State) -> Flow {
+    fn for_loop(
+        &mut self,
+        name: &str,
+        words: Option<&[Word]>,
+        body: &Script,
+        mut state: State,
+    ) -> Flow {
         let items = match words {
             Some(words) => self.fields(words, &mut state),
-            None => state.values("@").unwrap_or_default().iter().map(|item| item.to_string()).collect(),
+            None => state
+                .values("@")
+                .unwrap_or_default()
+                .iter()
+                .map(|item| item.to_string())
+                .collect(),
         };
         self.each_item(&items, body, state, |state, item| state.set(name, item))
     }
@@ -211,7 +265,10 @@ impl Walker<'_> {
         let outer = std::mem::take(&mut self.left_loop);
         let mut states = vec![state.clone()];
         if items.is_empty() {
-            self.script(body, bound(vec![state.unreachable()], &value::SOME_NAME.to_string()));
+            self.script(
+                body,
+                bound(vec![state.unreachable()], &value::SOME_NAME.to_string()),
+            );
         }
         for item in items {
             if !self.spend(STEPS_PER_ROUND) {
@@ -220,14 +277,17 @@ impl Walker<'_> {
             states = if value::is_literal(item) {
                 self.round(body, bound(states, item))
             } else {
-                self.until_settled(states, |walker, states| walker.round(body, bound(states, item)))
+                self.until_settled(states, |walker, states| {
+                    walker.round(body, bound(states, item))
+                })
             };
         }
         self.end_loop(outer, states)
     }
 
     fn while_loop(&mut self, condition: &Script, until: bool, body: &Script, state: State) -> Flow {
-        if let (Some(name), Stream::Paths { .. } | Stream::Text(_)) = (line_variable(condition), &self.input)
+        if let (Some(name), Stream::Paths { .. } | Stream::Text(_)) =
+            (line_variable(condition), &self.input)
         {
             let lines: Vec<_> = self
                 .input
@@ -237,7 +297,9 @@ impl Walker<'_> {
                 .map(str::to_owned)
                 .collect();
             self.script(condition, vec![state.clone()]);
-            return self.each_item(&lines, body, state, |state, line| state.set(name, line.trim()));
+            return self.each_item(&lines, body, state, |state, line| {
+                state.set(name, line.trim())
+            });
         }
         let outer = std::mem::take(&mut self.left_loop);
         let mut ended = States::new();
@@ -288,9 +350,19 @@ impl Walker<'_> {
         states
     }
 
-    pub(super) fn call_function(&mut self, function: &Function, arguments: &[String], caller: State) -> Flow {
+    pub(super) fn call_function(
+        &mut self,
+        function: &Function,
+        arguments: &[String],
+        caller: State,
+    ) -> Flow {
         self.uncalled.retain(|(other, _)| other != function);
-        let arguments = match self.calling.iter().filter(|active| *active == function).count() {
+        let arguments = match self
+            .calling
+            .iter()
+            .filter(|active| *active == function)
+            .count()
+        {
             0 => arguments.to_vec(),
             1 => vec![value::ANYTHING.to_string()],
             _ => return Flow::either(vec![caller]),
@@ -304,7 +376,9 @@ impl Walker<'_> {
         states.extend(std::mem::replace(&mut self.returned, outer));
         self.calling.pop();
         for name in self.locals.pop().unwrap_or_default() {
-            states.iter_mut().for_each(|state| state.restore(&name, &caller));
+            states
+                .iter_mut()
+                .for_each(|state| state.restore(&name, &caller));
         }
         self.output = Stream::Unknown;
         Flow::either(merge(states))
@@ -313,12 +387,13 @@ impl Walker<'_> {
 
 /// The one variable of `while read -r NAME`.
 fn line_variable(condition: &Script) -> Option<&str> {
-    let [statement] = condition.as_slice() else { return None };
-    let command = statement
-        .first
-        .commands
-        .first()
-        .filter(|command| command.redirects.is_empty() && is_one_of(&statement.first, "read"))?;
+    let [statement] = condition.as_slice() else {
+        return None;
+    };
+    let command =
+        statement.first.commands.first().filter(|command| {
+            command.redirects.is_empty() && is_one_of(&statement.first, "read")
+        })?;
     let mut names = words_of(command)?
         .iter()
         .skip(1)

@@ -1,17 +1,10 @@
 //! From words to arguments: braces, `~`, substitutions, splitting and globs.
 
-use crate::Unreadable;
-use crate::glob;
-use crate::syntax::Part;
-use crate::syntax::Word;
-use crate::syntax::is_name;
-use crate::value;
-use crate::value::ANYTHING;
-use crate::value::BELOW;
-use crate::value::SOME_NAME;
-use crate::walk::Walker;
-use crate::walk::braces;
+use crate::syntax::{Part, Word, is_name};
+use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::state::State;
+use crate::walk::{Walker, braces};
+use crate::{Unreadable, glob, value};
 
 /// The arguments that one word is growing into.
 #[derive(Default)]
@@ -74,7 +67,9 @@ impl Walker<'_> {
                 continue;
             }
             match braces::expand(word) {
-                Some(words) => words.iter().for_each(|word| self.one_word(word, state, &mut arguments)),
+                Some(words) => words
+                    .iter()
+                    .for_each(|word| self.one_word(word, state, &mut arguments)),
                 None => self.fail(Unreadable::TooMuch),
             }
         }
@@ -82,14 +77,23 @@ impl Walker<'_> {
     }
 
     fn one_word(&mut self, word: &Word, state: &mut State, arguments: &mut Vec<String>) {
-        let separators =
-            state.values("IFS").and_then(<[_]>::first).cloned().unwrap_or_else(|| " \t\n".into());
+        let separators = state
+            .values("IFS")
+            .and_then(<[_]>::first)
+            .cloned()
+            .unwrap_or_else(|| " \t\n".into());
         let mut fields = Fields::default();
         self.parts(word, state, &separators, &mut fields);
         for field in fields.finish() {
-            let globs = field.globs && glob::has_wildcard(&field.pattern) && value::is_literal(&field.text);
+            let globs =
+                field.globs && glob::has_wildcard(&field.pattern) && value::is_literal(&field.text);
             let found = globs.then(|| {
-                glob::expand(self.surroundings.disk, &state.cwd, &field.pattern, state.globs_hidden)
+                glob::expand(
+                    self.surroundings.disk,
+                    &state.cwd,
+                    &field.pattern,
+                    state.globs_hidden,
+                )
             });
             match found {
                 Some(Some(found)) if !found.is_empty() => {
@@ -118,20 +122,30 @@ impl Walker<'_> {
         fields.finish().into_iter().reduce(join).unwrap_or_default()
     }
 
-    pub(super) fn parts(&mut self, word: &Word, state: &mut State, separators: &str, fields: &mut Fields) {
+    pub(super) fn parts(
+        &mut self,
+        word: &Word,
+        state: &mut State,
+        separators: &str,
+        fields: &mut Fields,
+    ) {
         for (index, part) in word.iter().enumerate() {
             if !self.spend(1) {
                 return;
             }
             match part {
-                Part::Bare(text) if index == 0 => self.with_tilde(text, word.len() == 1, state, fields),
+                Part::Bare(text) if index == 0 => {
+                    self.with_tilde(text, word.len() == 1, state, fields)
+                }
                 Part::Bare(text) => fields.push(text, false),
                 Part::Quoted(text) => {
                     self.spend(text.len() / 64);
                     fields.push(text, true);
                 }
                 Part::Parameter { parameter, quoted } => {
-                    self.nested(|walker| walker.parameter(parameter, *quoted, state, separators, fields));
+                    self.nested(|walker| {
+                        walker.parameter(parameter, *quoted, state, separators, fields)
+                    });
                 }
                 Part::Substitution { script, quoted } => {
                     let printed = self.capture(script, state).content();
@@ -143,7 +157,9 @@ impl Walker<'_> {
                     fields.push("/dev/fd/63", true);
                 }
                 Part::Arithmetic(expression) => {
-                    let text = self.nested(|walker| walker.string(expression, state)).unwrap_or_default();
+                    let text = self
+                        .nested(|walker| walker.string(expression, state))
+                        .unwrap_or_default();
                     self.arithmetic(&text, state);
                     fields.push(&BELOW.to_string(), true);
                 }
@@ -158,13 +174,15 @@ impl Walker<'_> {
     /// Numbers are not worked out. A variable that the expression may assign becomes some number.
     pub(super) fn arithmetic(&mut self, expression: &str, state: &mut State) {
         self.subscripts(expression, state);
-        if ["=", "++", "--"].iter().any(|operator| expression.contains(operator)) {
+        if ["=", "++", "--"]
+            .iter()
+            .any(|operator| expression.contains(operator))
+        {
             for name in expression
                 .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
                 .filter(|name| is_name(name))
             {
-                let is_number =
-                    |values: &[std::rc::Rc<str>]| matches!(values, [only] if only.parse::<i64>().is_ok());
+                let is_number = |values: &[std::rc::Rc<str>]| matches!(values, [only] if only.parse::<i64>().is_ok());
                 if state.values(name).is_none_or(is_number) {
                     state.set(name, &BELOW.to_string());
                 }
@@ -175,12 +193,19 @@ impl Walker<'_> {
     fn with_tilde(&mut self, text: &str, is_whole: bool, state: &State, fields: &mut Fields) {
         // bash also expands `~` in an argument shaped like an assignment, as in `dd of=~/x`.
         let (key, text) = match text.split_once("=~") {
-            Some((key, _)) if is_name(key) => text.split_at_checked(key.len() + 1).unwrap_or(("", text)),
+            Some((key, _)) if is_name(key) => {
+                text.split_at_checked(key.len() + 1).unwrap_or(("", text))
+            }
             _ => ("", text),
         };
         fields.push(key, true);
-        let (user, rest) = text.split_at_checked(text.find('/').unwrap_or(text.len())).unwrap_or((text, ""));
-        let folder = match user.strip_prefix('~').filter(|_| is_whole || !rest.is_empty()) {
+        let (user, rest) = text
+            .split_at_checked(text.find('/').unwrap_or(text.len()))
+            .unwrap_or((text, ""));
+        let folder = match user
+            .strip_prefix('~')
+            .filter(|_| is_whole || !rest.is_empty())
+        {
             None => return fields.push(text, false),
             Some("") => self.lookup("HOME", state).concat(),
             Some("+") => self.lookup("PWD", state).concat(),
@@ -197,7 +222,13 @@ impl Walker<'_> {
     /// A variable's values. Empty if it is known to be unset.
     pub(super) fn lookup(&self, name: &str, state: &State) -> Vec<String> {
         let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
-        let positional = || state.values("@").unwrap_or_default().iter().map(|value| value.to_string());
+        let positional = || {
+            state
+                .values("@")
+                .unwrap_or_default()
+                .iter()
+                .map(|value| value.to_string())
+        };
         if state.variables_unsure {
             return vec![ANYTHING.to_string()];
         }
@@ -217,8 +248,8 @@ impl Walker<'_> {
             ("TMPDIR", ..) => format!("/tmp/{BELOW}"),
             ("IFS", ..) => " \t\n".into(),
             (
-                "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID" | "UID"
-                | "EPOCHSECONDS",
+                "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID"
+                | "UID" | "EPOCHSECONDS",
                 ..,
             ) => BELOW.to_string(),
             ("_" | "REPLY" | "BASH_REMATCH" | "OPTARG" | "MAPFILE" | "BASH_COMMAND", ..) => {

@@ -1,28 +1,28 @@
 //! From a path as a command spells it to the effects on files.
 
-use crate::Discard;
-use crate::Effect;
-use crate::Harm;
-use crate::HarmKind;
-use crate::Reach;
 use crate::fs::normalize;
 use crate::text::listed;
-use crate::value;
-use crate::value::INCIDENTAL;
-use crate::value::STAND_IN;
+use crate::value::{INCIDENTAL, STAND_IN};
 use crate::walk::Walker;
 use crate::walk::state::State;
-use std::path::Path;
-use std::path::PathBuf;
+use crate::{Discard, Effect, Harm, HarmKind, Reach, value};
+use std::path::{Path, PathBuf};
 
 fn is_device(path: &str) -> bool {
-    listed("/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom", path)
-        || path.strip_prefix("/dev/fd/").is_some_and(|number| number.parse::<u32>().is_ok())
+    listed(
+        "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom",
+        path,
+    ) || path
+        .strip_prefix("/dev/fd/")
+        .is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 fn is_disk(path: &str) -> bool {
-    let kinds = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "md", "dm-", "mapper/"];
-    path.strip_prefix("/dev/").is_some_and(|name| kinds.iter().any(|kind| name.starts_with(kind)))
+    let kinds = [
+        "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "md", "dm-", "mapper/",
+    ];
+    path.strip_prefix("/dev/")
+        .is_some_and(|name| kinds.iter().any(|kind| name.starts_with(kind)))
 }
 
 impl Walker<'_> {
@@ -56,8 +56,13 @@ impl Walker<'_> {
             self.emit(Effect::UnknownRead);
         }
         // What is known of the name may be enough: `"$dir"/.env` is a `.env` wherever it is.
-        if !path.chars().all(|c| c == value::ANYTHING || c == value::SOME_NAME) {
-            self.places(path, state).into_iter().for_each(|place| self.emit(Effect::Read(place, reach)));
+        if !path
+            .chars()
+            .all(|c| c == value::ANYTHING || c == value::SOME_NAME)
+        {
+            self.places(path, state)
+                .into_iter()
+                .for_each(|place| self.emit(Effect::Read(place, reach)));
         }
     }
 
@@ -72,14 +77,19 @@ impl Walker<'_> {
         }
         let mut places = self.places(path, state);
         // A computed folder may well be the project's root.
-        if let Some((folder, rest)) = path.split_once('/').filter(|(folder, _)| !value::is_placed(folder)) {
+        if let Some((folder, rest)) = path
+            .split_once('/')
+            .filter(|(folder, _)| !value::is_placed(folder))
+        {
             places.extend(
-                (folder.chars().count() == 1 && !rest.is_empty()).then(|| self.surroundings.root.join(rest)),
+                (folder.chars().count() == 1 && !rest.is_empty())
+                    .then(|| self.surroundings.root.join(rest)),
             );
         }
         for place in places {
             if reach == Reach::NewFolder {
-                self.new_folders.extend(normalize(&place).ancestors().map(Path::to_owned));
+                self.new_folders
+                    .extend(normalize(&place).ancestors().map(Path::to_owned));
                 if self.surroundings.disk.is_folder(&place) {
                     continue;
                 }
@@ -100,7 +110,10 @@ impl Walker<'_> {
             return;
         }
         if is_disk(path) {
-            return self.emit(Effect::Harms(Harm { kind: HarmKind::Data, what: "overwrite a disk" }));
+            return self.emit(Effect::Harms(Harm {
+                kind: HarmKind::Data,
+                what: "overwrite a disk",
+            }));
         }
         for place in self.places(path, state) {
             if self.surroundings.disk.kind(&place).is_some() {

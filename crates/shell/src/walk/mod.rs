@@ -11,20 +11,11 @@ mod secrets;
 mod simple;
 mod state;
 
-pub use crate::walk::state::State;
-pub use crate::walk::state::Stream;
+pub use crate::walk::state::{State, Stream};
 
-use crate::Effect;
-use crate::MAX_NESTING;
-use crate::May;
-use crate::Surroundings;
-use crate::Unreadable;
-use crate::parse;
 use crate::syntax::Script;
-use crate::value;
-use crate::walk::state::Flow;
-use crate::walk::state::Function;
-use crate::walk::state::States;
+use crate::walk::state::{Flow, Function, States};
+use crate::{Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, value};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -104,7 +95,11 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
 fn distinct(effects: Vec<Effect>) -> Vec<Effect> {
     let mut seen = std::collections::HashSet::new();
     let is_first: Vec<_> = effects.iter().map(|effect| seen.insert(effect)).collect();
-    effects.into_iter().zip(is_first).filter_map(|(effect, is_first)| is_first.then_some(effect)).collect()
+    effects
+        .into_iter()
+        .zip(is_first)
+        .filter_map(|(effect, is_first)| is_first.then_some(effect))
+        .collect()
 }
 
 impl Walker<'_> {
@@ -142,7 +137,11 @@ impl Walker<'_> {
         let first = self.effects.len();
         walk(self);
         let there = self.effects.split_off(first);
-        self.effects.extend(there.into_iter().filter(|effect| matches!(effect, Effect::Harms(_))));
+        self.effects.extend(
+            there
+                .into_iter()
+                .filter(|effect| matches!(effect, Effect::Harms(_))),
+        );
         if matches!(self.failure, Some(Unreadable::Syntax(_))) {
             self.failure = None;
         }
@@ -153,11 +152,17 @@ impl Walker<'_> {
     }
 
     pub fn unknown(&mut self, what: impl Into<String>) {
-        self.emit(Effect::Unknown { may: May::Run, what: what.into() });
+        self.emit(Effect::Unknown {
+            may: May::Run,
+            what: what.into(),
+        });
     }
 
     pub fn unknown_write(&mut self, action: &str) {
-        self.emit(Effect::Unknown { may: May::Write, what: action.into() });
+        self.emit(Effect::Unknown {
+            may: May::Write,
+            what: action.into(),
+        });
     }
 
     /// Counts work, and says whether to go on.
@@ -231,7 +236,10 @@ impl Walker<'_> {
 
     /// Runs `walk` as a subshell, which `break` and `return` do not leave.
     fn apart(&mut self, walk: impl FnOnce(&mut Self) -> Flow) {
-        let outer = (std::mem::take(&mut self.left_loop), std::mem::take(&mut self.returned));
+        let outer = (
+            std::mem::take(&mut self.left_loop),
+            std::mem::take(&mut self.returned),
+        );
         let already_deferred = self.deferred.len();
         let end = walk(self);
         self.run_deferred(already_deferred, end);
@@ -243,9 +251,9 @@ impl Walker<'_> {
         if self.deferred.len() > from {
             let states = end.all();
             for source in self.deferred.split_off(from) {
-                states
-                    .iter()
-                    .for_each(|state| drop(self.nested(|walker| walker.evaluate(&source, state.clone()))));
+                states.iter().for_each(|state| {
+                    drop(self.nested(|walker| walker.evaluate(&source, state.clone())))
+                });
             }
         }
     }

@@ -1,17 +1,11 @@
 //! `$name` and the forms of `${…}`.
 
-use crate::glob;
-use crate::syntax::Parameter;
-use crate::syntax::Part;
-use crate::syntax::Word;
-use crate::syntax::literal;
-use crate::value;
-use crate::value::ANYTHING;
-use crate::value::BELOW;
-use crate::value::SOME_NAME;
+use crate::syntax::{Parameter, Part, Word, literal};
+use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::Walker;
 use crate::walk::expand::Fields;
 use crate::walk::state::State;
+use crate::{glob, value};
 
 /// Trimming a longer value would take time out of proportion.
 const MAX_EDITED_BYTES: usize = 512;
@@ -25,14 +19,29 @@ impl Walker<'_> {
         separators: &str,
         fields: &mut Fields,
     ) {
-        let Parameter { prefix, name, subscript, operator, operand } = parameter;
-        let index = subscript.as_ref().map(|subscript| self.string(subscript, state));
+        let Parameter {
+            prefix,
+            name,
+            subscript,
+            operator,
+            operand,
+        } = parameter;
+        let index = subscript
+            .as_ref()
+            .map(|subscript| self.string(subscript, state));
         let mut values = self.lookup(name, state);
         // A length, and whether it is set, give nothing away.
-        if prefix.is_none() && !operator.ends_with('+') && !values.iter().all(|text| value::is_placed(text)) {
+        if prefix.is_none()
+            && !operator.ends_with('+')
+            && !values.iter().all(|text| value::is_placed(text))
+        {
             self.expands_variable(name, state);
         }
-        let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" { name } else { "0" });
+        let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" {
+            name
+        } else {
+            "0"
+        });
         match selector.parse::<usize>() {
             Ok(index) if values.iter().all(|text| value::is_literal(text)) || index == 0 => {
                 values = values.into_iter().skip(index).take(1).collect()
@@ -74,11 +83,15 @@ impl Walker<'_> {
             return self.replace(operator, operand, values, state);
         }
         let word = self.joined(operand, state);
-        let is_set =
-            !values.is_empty() && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
+        let is_set = !values.is_empty()
+            && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
         // Of a variable that the command did not set, the default is the likely value. The rest is unknown.
         let is_inherited = state.values(name).is_none() && values == [SOME_NAME.to_string()];
-        match operator.strip_prefix(':').filter(|rest| !rest.is_empty()).unwrap_or(operator) {
+        match operator
+            .strip_prefix(':')
+            .filter(|rest| !rest.is_empty())
+            .unwrap_or(operator)
+        {
             "" | "?" => values,
             "-" | "=" => {
                 let unsure = is_inherited || !value::is_placed(&values.concat());
@@ -110,7 +123,9 @@ impl Walker<'_> {
             }
             _ => values
                 .iter()
-                .map(|text| edit(text, operator, &word.pattern).unwrap_or_else(|| unknown_like(text)))
+                .map(|text| {
+                    edit(text, operator, &word.pattern).unwrap_or_else(|| unknown_like(text))
+                })
                 .collect(),
         }
     }
@@ -123,18 +138,25 @@ impl Walker<'_> {
         state: &mut State,
     ) -> Vec<String> {
         let both = self.string(operand, state);
-        let has_quoted_slash =
-            operand.iter().any(|part| matches!(part, Part::Quoted(text) if text.contains('/')));
+        let has_quoted_slash = operand
+            .iter()
+            .any(|part| matches!(part, Part::Quoted(text) if text.contains('/')));
         let (old, new) = both.split_once('/').unwrap_or((&both, ""));
-        let is_plain =
-            literal(operand).is_some() && !has_quoted_slash && !glob::has_wildcard(old) && !old.is_empty();
+        let is_plain = literal(operand).is_some()
+            && !has_quoted_slash
+            && !glob::has_wildcard(old)
+            && !old.is_empty();
         let replaced = |text: &String| match operator {
             _ if !is_plain || text.len() > MAX_EDITED_BYTES || new.len() > MAX_EDITED_BYTES => {
                 ANYTHING.to_string()
             }
             "//" => text.replace(old, new),
-            "/#" => text.strip_prefix(old).map_or(text.clone(), |rest| format!("{new}{rest}")),
-            "/%" => text.strip_suffix(old).map_or(text.clone(), |rest| format!("{rest}{new}")),
+            "/#" => text
+                .strip_prefix(old)
+                .map_or(text.clone(), |rest| format!("{new}{rest}")),
+            "/%" => text
+                .strip_suffix(old)
+                .map_or(text.clone(), |rest| format!("{rest}{new}")),
             _ => text.replacen(old, new, 1),
         };
         values.iter().map(replaced).collect()
@@ -143,14 +165,27 @@ impl Walker<'_> {
 
 /// Part of an outside name is still an outside name. Part of the command's own text could be anything.
 fn unknown_like(text: &str) -> String {
-    if text.contains([SOME_NAME, BELOW]) && !text.contains(ANYTHING) { SOME_NAME } else { ANYTHING }
-        .to_string()
+    if text.contains([SOME_NAME, BELOW]) && !text.contains(ANYTHING) {
+        SOME_NAME
+    } else {
+        ANYTHING
+    }
+    .to_string()
 }
 
 fn slice(text: &str, range: &str) -> Option<String> {
-    let (from, length) = range.split_once(':').map_or((range, None), |(from, length)| (from, Some(length)));
-    let length = length.map_or(Ok(usize::MAX), |length| length.trim().parse()).ok()?;
-    value::is_literal(text).then_some(text.chars().skip(from.trim().parse().ok()?).take(length).collect())
+    let (from, length) = range
+        .split_once(':')
+        .map_or((range, None), |(from, length)| (from, Some(length)));
+    let length = length
+        .map_or(Ok(usize::MAX), |length| length.trim().parse())
+        .ok()?;
+    value::is_literal(text).then_some(
+        text.chars()
+            .skip(from.trim().parse().ok()?)
+            .take(length)
+            .collect(),
+    )
 }
 
 fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {

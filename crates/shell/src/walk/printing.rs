@@ -5,13 +5,31 @@ use crate::value::ANYTHING;
 
 pub fn echo(arguments: &[String]) -> String {
     let is_option = |word: &&String| {
-        word.len() > 1 && word.strip_prefix('-').is_some_and(|rest| rest.chars().all(|c| "neE".contains(c)))
+        word.len() > 1
+            && word
+                .strip_prefix('-')
+                .is_some_and(|rest| rest.chars().all(|c| "neE".contains(c)))
     };
-    let options: String = arguments.iter().take_while(is_option).map(String::as_str).collect();
-    let words: Vec<_> = arguments.iter().skip_while(is_option).map(String::as_str).collect();
-    let text =
-        if options.contains('e') { unescape(&words.join(" ").replace("\\0", "\\")) } else { words.join(" ") };
-    if options.contains('n') { text } else { text + "\n" }
+    let options: String = arguments
+        .iter()
+        .take_while(is_option)
+        .map(String::as_str)
+        .collect();
+    let words: Vec<_> = arguments
+        .iter()
+        .skip_while(is_option)
+        .map(String::as_str)
+        .collect();
+    let text = if options.contains('e') {
+        unescape(&words.join(" ").replace("\\0", "\\"))
+    } else {
+        words.join(" ")
+    };
+    if options.contains('n') {
+        text
+    } else {
+        text + "\n"
+    }
 }
 
 pub fn printf(arguments: &[String]) -> String {

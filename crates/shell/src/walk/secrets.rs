@@ -1,10 +1,8 @@
 //! Follows values that may be secret through variables, substitutions and pipes, to see whether they are printed.
 
-use crate::Effect;
-use crate::Reach;
-use crate::Secret;
 use crate::walk::Walker;
 use crate::walk::state::State;
+use crate::{Effect, Reach, Secret};
 use std::path::PathBuf;
 
 /// Where the output of the command being walked goes.
@@ -44,7 +42,13 @@ fn add_new(list: &mut Vec<Secret>, secrets: Vec<Secret>) {
 impl State {
     /// From here on, the file's variables are set.
     pub fn load(&mut self, file: PathBuf) {
-        add_new(&mut self.loaded, vec![Secret::Loaded { file, variable: None }]);
+        add_new(
+            &mut self.loaded,
+            vec![Secret::Loaded {
+                file,
+                variable: None,
+            }],
+        );
     }
 
     /// What a variable may hold.
@@ -53,9 +57,10 @@ impl State {
             return variable.secrets.clone();
         }
         let from_file = |secret: &Secret| match secret {
-            Secret::Loaded { file, .. } => {
-                Some(Secret::Loaded { file: file.clone(), variable: Some(name.to_owned()) })
-            }
+            Secret::Loaded { file, .. } => Some(Secret::Loaded {
+                file: file.clone(),
+                variable: Some(name.to_owned()),
+            }),
             Secret::Token(_) => None,
         };
         self.loaded.iter().filter_map(from_file).collect()
@@ -65,7 +70,9 @@ impl State {
 impl Walker<'_> {
     pub fn prints(&mut self, secrets: Vec<Secret>) {
         match self.secrets.sink {
-            Sink::Shown => secrets.into_iter().for_each(|secret| self.emit(Effect::Reveals(secret))),
+            Sink::Shown => secrets
+                .into_iter()
+                .for_each(|secret| self.emit(Effect::Reveals(secret))),
             Sink::PassedOn => add_new(&mut self.secrets.passed_on, secrets),
             Sink::Dropped => {}
         }
@@ -82,7 +89,10 @@ impl Walker<'_> {
     /// With no names, every variable is printed.
     pub fn prints_variables(&mut self, names: &[String], state: &State) {
         if names.is_empty() {
-            let assigned = state.variables.values().flat_map(|variable| &variable.secrets);
+            let assigned = state
+                .variables
+                .values()
+                .flat_map(|variable| &variable.secrets);
             self.prints(state.loaded.iter().chain(assigned).cloned().collect());
         }
         for name in names {
@@ -125,7 +135,10 @@ impl Walker<'_> {
         let mut loaded = Vec::new();
         for effect in own {
             if let Effect::Read(file, Reach::Content) = effect {
-                loaded.push(Secret::Loaded { file: file.clone(), variable: None });
+                loaded.push(Secret::Loaded {
+                    file: file.clone(),
+                    variable: None,
+                });
                 *effect = Effect::Loads(file.clone());
             }
         }
@@ -136,7 +149,11 @@ impl Walker<'_> {
     /// For `export $(…)` and its kin: the files in the arguments become variables.
     pub fn load_arguments(&mut self, state: &mut State) {
         for secret in &self.secrets.in_arguments {
-            if let Secret::Loaded { file, variable: None } = secret {
+            if let Secret::Loaded {
+                file,
+                variable: None,
+            } = secret
+            {
                 state.load(file.clone());
             }
         }
@@ -144,15 +161,22 @@ impl Walker<'_> {
 
     /// `source FILE`. A file that sets no variable is not loaded, since the shell's complaints would quote it.
     pub(super) fn source_file(&mut self, path: &str, state: &mut State) {
-        let file = self.places(path, state).into_iter().next().unwrap_or_default();
+        let file = self
+            .places(path, state)
+            .into_iter()
+            .next()
+            .unwrap_or_default();
         let text = self.surroundings.disk.text(&file).unwrap_or_default();
-        let first_line = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+        let first_line = text
+            .lines()
+            .map(str::trim)
+            .find(|line| !line.is_empty() && !line.starts_with('#'));
         let sets_variables = first_line.is_none_or(|line| line.trim_end_matches('=').contains('='));
         if !sets_variables || state.traces {
             return self.read(path, Reach::Content, state);
         }
-        let ((), loaded) =
-            self.gathering(|walker| walker.loading(|walker| walker.read(path, Reach::Content, state)));
+        let ((), loaded) = self
+            .gathering(|walker| walker.loading(|walker| walker.read(path, Reach::Content, state)));
         add_new(&mut state.loaded, loaded);
     }
 }

@@ -1,23 +1,12 @@
 //! One simple command: its assignments, its redirects, and what its name stands for.
 
-use crate::Effect;
-use crate::Reach;
-use crate::parse;
-use crate::programs;
-use crate::syntax::Assignment;
-use crate::syntax::Part;
-use crate::syntax::Redirect;
-use crate::syntax::Target;
-use crate::syntax::Value;
-use crate::syntax::Word;
-use crate::syntax::bare;
+use crate::syntax::{Assignment, Part, Redirect, Target, Value, Word, bare};
 use crate::text::listed;
 use crate::value::ANYTHING;
 use crate::walk::Walker;
 use crate::walk::secrets::Sink;
-use crate::walk::state::Flow;
-use crate::walk::state::State;
-use crate::walk::state::Stream;
+use crate::walk::state::{Flow, State, Stream};
+use crate::{Effect, Reach, parse, programs};
 use std::rc::Rc;
 
 impl Walker<'_> {
@@ -28,8 +17,10 @@ impl Walker<'_> {
         redirects: &[Redirect],
         mut state: State,
     ) -> Flow {
-        let sets_variables =
-            words.first().and_then(|name| bare(name)).is_some_and(|name| listed("export env eval", name));
+        let sets_variables = words
+            .first()
+            .and_then(|name| bare(name))
+            .is_some_and(|name| listed("export env eval", name));
         let (arguments, in_arguments) = self.gathering(|walker| {
             if sets_variables {
                 walker.loading(|walker| walker.fields(words, &mut state))
@@ -46,19 +37,24 @@ impl Walker<'_> {
             }
         }
         if state.traces {
-            in_arguments.iter().for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+            in_arguments
+                .iter()
+                .for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
         }
         self.secrets.in_arguments = in_arguments;
         self.output = Stream::Unknown;
-        let function =
-            arguments.split_first().and_then(|(name, rest)| Some((state.functions.get(name)?.clone(), rest)));
+        let function = arguments
+            .split_first()
+            .and_then(|(name, rest)| Some((state.functions.get(name)?.clone(), rest)));
         let mut flow = match function {
             Some((function, rest)) => self.call_function(&function, rest, state),
             None => self.builtin_or_program(&arguments, state),
         };
         if let Some(before) = before {
             for state in flow.ok.iter_mut().chain(&mut flow.failed) {
-                assignments.iter().for_each(|assignment| state.restore(&assignment.name, &before));
+                assignments
+                    .iter()
+                    .for_each(|assignment| state.restore(&assignment.name, &before));
             }
         }
         if !prints {
@@ -68,7 +64,9 @@ impl Walker<'_> {
     }
 
     pub(super) fn builtin_or_program(&mut self, arguments: &[String], mut state: State) -> Flow {
-        let Some((name, rest)) = arguments.split_first() else { return Flow::either(vec![state]) };
+        let Some((name, rest)) = arguments.split_first() else {
+            return Flow::either(vec![state]);
+        };
         self.builtin(name, rest, &mut state).unwrap_or_else(|| {
             programs::start(self, arguments, &state);
             Flow::either(vec![state])
@@ -76,31 +74,40 @@ impl Walker<'_> {
     }
 
     pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State) {
-        let ((), secrets) =
-            self.gathering(|walker| walker.loading(|walker| walker.assign_value(assignment, state)));
+        let ((), secrets) = self
+            .gathering(|walker| walker.loading(|walker| walker.assign_value(assignment, state)));
         if state.traces {
-            secrets.iter().for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+            secrets
+                .iter()
+                .for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
         }
         state.variable_mut(&assignment.name).secrets = secrets;
     }
 
     fn assign_value(&mut self, assignment: &Assignment, state: &mut State) {
-        let Assignment { name, subscript, appends, value } = assignment;
+        let Assignment {
+            name,
+            subscript,
+            appends,
+            value,
+        } = assignment;
         self.changes_variable(name);
         let mut values: Vec<Rc<str>> = Vec::new();
         if *appends || subscript.is_some() {
             values.clone_from(&state.variable_mut(name).values);
         }
         match (value, subscript) {
-            (Value::Array(words), _) => values.extend(self.fields(words, state).into_iter().map(Rc::from)),
+            (Value::Array(words), _) => {
+                values.extend(self.fields(words, state).into_iter().map(Rc::from))
+            }
             (Value::One(word), Some(subscript)) => {
                 self.string(subscript, state);
                 self.string(word, state);
                 values = vec![ANYTHING.to_string().into()];
             }
             (Value::One(word), None) => {
-                let text =
-                    values.first().map_or(String::new(), |old| old.to_string()) + &self.string(word, state);
+                let text = values.first().map_or(String::new(), |old| old.to_string())
+                    + &self.string(word, state);
                 values.splice(..values.len().min(1), [text.into()]);
             }
         }
@@ -113,7 +120,9 @@ impl Walker<'_> {
 
     /// bash runs a substitution inside `name[…]` wherever such text is taken as a number or a variable.
     pub(super) fn subscripts(&mut self, text: &str, state: &State) {
-        let Some((name, rest)) = text.split_once('[') else { return };
+        let Some((name, rest)) = text.split_once('[') else {
+            return;
+        };
         let looks_indexed = name.len() < 200
             && name.ends_with(|c: char| c.is_alphanumeric() || c == '_')
             && !name.contains('\n');
@@ -139,19 +148,25 @@ impl Walker<'_> {
             let mut input = None;
             match target {
                 Target::Heredoc(body) => {
-                    input =
-                        Some(Stream::text(body.get().map_or(String::new(), |word| self.string(word, state))))
+                    input = Some(Stream::text(
+                        body.get()
+                            .map_or(String::new(), |word| self.string(word, state)),
+                    ))
                 }
-                Target::HereString(word) => input = Some(Stream::text(self.string(word, state) + "\n")),
+                Target::HereString(word) => {
+                    input = Some(Stream::text(self.string(word, state) + "\n"))
+                }
                 Target::Read(word) => {
                     input = Some(match word.as_slice() {
                         [Part::Process(script)] => self.capture(script, state),
                         _ => {
                             let paths = self.fields(std::slice::from_ref(word), state);
-                            paths.iter().for_each(|path| self.read(path, Reach::Content, state));
                             paths
-                                .first()
-                                .map_or(Stream::Unknown, |path| Stream::File(state.cwd.join(path).into()))
+                                .iter()
+                                .for_each(|path| self.read(path, Reach::Content, state));
+                            paths.first().map_or(Stream::Unknown, |path| {
+                                Stream::File(state.cwd.join(path).into())
+                            })
                         }
                     });
                 }
@@ -166,17 +181,26 @@ impl Walker<'_> {
                     let is_output = descriptor.is_none_or(|descriptor| descriptor == 1);
                     prints &= !is_output;
                     for path in self.fields(std::slice::from_ref(word), state) {
-                        let is_descriptor = path.trim_end_matches('-').chars().all(|c| c.is_ascii_digit());
+                        let is_descriptor = path
+                            .trim_end_matches('-')
+                            .chars()
+                            .all(|c| c.is_ascii_digit());
                         if matches!(target, Target::ReadWrite(_)) {
                             self.read(&path, Reach::Content, state);
                             input = Some(Stream::Unknown);
                         }
                         if is_output {
-                            self.secrets.sink = if path == "/dev/null" { Sink::Dropped } else { Sink::Shown };
+                            self.secrets.sink = if path == "/dev/null" {
+                                Sink::Dropped
+                            } else {
+                                Sink::Shown
+                            };
                         }
                         match target {
                             Target::CopyOutput(_) if is_descriptor => {}
-                            Target::Write(_) | Target::CopyOutput(_) => self.overwrite(&path, state),
+                            Target::Write(_) | Target::CopyOutput(_) => {
+                                self.overwrite(&path, state)
+                            }
                             _ => self.write(&path, Reach::Content, state),
                         }
                     }

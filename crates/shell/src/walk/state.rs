@@ -2,8 +2,7 @@
 
 use crate::Secret;
 use crate::syntax::Command;
-use crate::value::ANYTHING;
-use crate::value::SOME_NAME;
+use crate::value::{ANYTHING, SOME_NAME};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -70,12 +69,19 @@ impl State {
     }
 
     pub fn values(&self, name: &str) -> Option<&[Rc<str>]> {
-        self.variables.get(name).map(|variable| variable.values.as_slice())
+        self.variables
+            .get(name)
+            .map(|variable| variable.values.as_slice())
     }
 
     pub fn variable_mut(&mut self, name: &str) -> &mut Variable {
-        let inherited = || Variable { values: vec![SOME_NAME.to_string().into()], ..Variable::default() };
-        Rc::make_mut(&mut self.variables).entry(name.to_owned()).or_insert_with(inherited)
+        let inherited = || Variable {
+            values: vec![SOME_NAME.to_string().into()],
+            ..Variable::default()
+        };
+        Rc::make_mut(&mut self.variables)
+            .entry(name.to_owned())
+            .or_insert_with(inherited)
     }
 
     pub fn set_all(&mut self, name: &str, values: impl IntoIterator<Item = impl Into<Rc<str>>>) {
@@ -105,7 +111,10 @@ impl State {
     }
 
     pub fn unreachable(self) -> Self {
-        Self { reachable: false, ..self }
+        Self {
+            reachable: false,
+            ..self
+        }
     }
 
     /// Forgets whatever `other` disagrees on.
@@ -119,12 +128,16 @@ impl State {
         }
         self.variables_unsure |= other.variables_unsure;
         let names = self.variables.keys().chain(other.variables.keys());
-        let differing: Vec<_> =
-            names.filter(|name| self.variables.get(*name) != other.variables.get(*name)).cloned().collect();
+        let differing: Vec<_> = names
+            .filter(|name| self.variables.get(*name) != other.variables.get(*name))
+            .cloned()
+            .collect();
         for name in differing {
             self.set(&name, &ANYTHING.to_string());
-            self.variable_mut(&name).exported |=
-                other.variables.get(&name).is_some_and(|variable| variable.exported);
+            self.variable_mut(&name).exported |= other
+                .variables
+                .get(&name)
+                .is_some_and(|variable| variable.exported);
         }
         self
     }
@@ -153,7 +166,11 @@ pub fn merge(mut states: States) -> States {
 }
 
 pub fn widen(states: States) -> States {
-    states.into_iter().reduce(|all, state| all.widen(&state)).into_iter().collect()
+    states
+        .into_iter()
+        .reduce(|all, state| all.widen(&state))
+        .into_iter()
+        .collect()
 }
 
 /// The states that follow a command, by its exit status.
@@ -165,20 +182,32 @@ pub struct Flow {
 
 impl Flow {
     pub fn either(states: States) -> Self {
-        Self { ok: states.clone(), failed: states }
+        Self {
+            ok: states.clone(),
+            failed: states,
+        }
     }
 
     pub fn succeeded(state: State) -> Self {
-        Self { ok: vec![state.clone()], failed: vec![state.unreachable()] }
+        Self {
+            ok: vec![state.clone()],
+            failed: vec![state.unreachable()],
+        }
     }
 
     pub fn inverted(self) -> Self {
-        Self { ok: self.failed, failed: self.ok }
+        Self {
+            ok: self.failed,
+            failed: self.ok,
+        }
     }
 
     pub fn join(self, other: Self) -> Self {
         let both = |a: States, b: States| merge(a.into_iter().chain(b).collect());
-        Self { ok: both(self.ok, other.ok), failed: both(self.failed, other.failed) }
+        Self {
+            ok: both(self.ok, other.ok),
+            failed: both(self.failed, other.failed),
+        }
     }
 
     pub fn all(mut self) -> States {
@@ -220,7 +249,10 @@ impl Stream {
     /// After a program that keeps some of the lines.
     pub fn filtered(&self) -> Self {
         match self {
-            Self::Paths { within, .. } => Self::Paths { found: Rc::clone(within), within: Rc::clone(within) },
+            Self::Paths { within, .. } => Self::Paths {
+                found: Rc::clone(within),
+                within: Rc::clone(within),
+            },
             Self::Names => Self::Names,
             Self::Unknown | Self::Text(_) | Self::File(_) => Self::Unknown,
         }

@@ -1,14 +1,10 @@
 //! jest, vitest, playwright, and the runners of node and bun.
 
-use crate::rules::test_command::FolderCommand;
-use crate::rules::test_command::TestFile;
-use crate::rules::test_command::argument;
-use crate::rules::test_command::has_any;
+use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
 use crate::text::shell_quote;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::plain_words;
-use checkrein_shell::text::base_name;
-use checkrein_shell::text::listed;
+use checkrein_shell::text::{base_name, listed};
 use serde_json::Value;
 use std::path::Path;
 
@@ -25,17 +21,34 @@ enum TestRunner {
 /// Each runner's program, its package, and the module that its tests import.
 const RUNNERS: [(TestRunner, &str, &str, &str); 6] = [
     (TestRunner::Vitest, "vitest", "vitest", "vitest"),
-    (TestRunner::ReactScripts, "react-scripts", "react-scripts", ""),
+    (
+        TestRunner::ReactScripts,
+        "react-scripts",
+        "react-scripts",
+        "",
+    ),
     (TestRunner::Jest, "jest", "jest", "@jest/globals"),
     (TestRunner::Node, "node", "", "node:test"),
     (TestRunner::Bun, "bun", "", "bun:test"),
-    (TestRunner::Playwright, "playwright", "@playwright/test", "@playwright/test"),
+    (
+        TestRunner::Playwright,
+        "playwright",
+        "@playwright/test",
+        "@playwright/test",
+    ),
 ];
 
 pub fn is_test(path: &str) -> bool {
-    let Some((stem, extension)) = base_name(path).rsplit_once('.') else { return false };
-    let named = [".test", ".spec", "_test", "-test", ".e2e-spec"].iter().any(|ending| stem.ends_with(ending));
-    let placed = path.split('/').any(|folder| listed("__tests__ test", folder)) && !stem.ends_with(".d");
+    let Some((stem, extension)) = base_name(path).rsplit_once('.') else {
+        return false;
+    };
+    let named = [".test", ".spec", "_test", "-test", ".e2e-spec"]
+        .iter()
+        .any(|ending| stem.ends_with(ending));
+    let placed = path
+        .split('/')
+        .any(|folder| listed("__tests__ test", folder))
+        && !stem.ends_with(".d");
     listed("js jsx ts tsx mjs cjs mts cts", extension) && (named || placed)
 }
 
@@ -58,8 +71,14 @@ pub fn package_manager<'a>(
         let declared = manifest(disk, folder)
             .and_then(|manifest| Some(manifest.get("packageManager")?.as_str()?.to_owned()))
             .unwrap_or_default();
-        let by_field = LOCKFILES.iter().find(|(name, _)| declared.split('@').next() == Some(name));
-        by_field.or_else(|| LOCKFILES.iter().find(|(_, files)| has_any(disk, folder, files)))
+        let by_field = LOCKFILES
+            .iter()
+            .find(|(name, _)| declared.split('@').next() == Some(name));
+        by_field.or_else(|| {
+            LOCKFILES
+                .iter()
+                .find(|(_, files)| has_any(disk, folder, files))
+        })
     });
     found.map_or("npm", |(name, _)| name)
 }
@@ -72,16 +91,26 @@ struct PackageScript {
 }
 
 fn scripts(manifest: &Value) -> Vec<PackageScript> {
-    let all = manifest.get("scripts").and_then(Value::as_object).into_iter().flatten();
-    let mut named: Vec<_> = all.filter(|(name, _)| name.contains("test") || name.contains("e2e")).collect();
+    let all = manifest
+        .get("scripts")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    let mut named: Vec<_> = all
+        .filter(|(name, _)| name.contains("test") || name.contains("e2e"))
+        .collect();
     named.sort_by_key(|(name, _)| (*name != "test", *name != "test:unit"));
     let parse = |part: &str| {
         let words = plain_words(&format!("env {part}"))?;
         let is_noise = |word: &&String| {
             word.contains('=') && !word.starts_with('-') || listed("env cross-env npx", word)
         };
-        let variables =
-            words.iter().take_while(is_noise).filter(|word| word.contains('=')).cloned().collect();
+        let variables = words
+            .iter()
+            .take_while(is_noise)
+            .filter(|word| word.contains('='))
+            .cloned()
+            .collect();
         let mut words: Vec<_> = words.iter().skip_while(is_noise).cloned().collect();
         let mut variables: Vec<String> = variables;
         if words.iter().any(|word| word.contains("/jest")) && words.first()? == "node" {
@@ -94,18 +123,23 @@ fn scripts(manifest: &Value) -> Vec<PackageScript> {
             );
             words.splice(..=at, ["jest".to_owned()]);
         }
-        let program = words.first().map(|word| if word == "tsx" { "node" } else { word })?;
+        let program = words
+            .first()
+            .map(|word| if word == "tsx" { "node" } else { word })?;
         let (runner, ..) = RUNNERS.iter().find(|(_, name, ..)| *name == program)?;
         let needed = match runner {
             TestRunner::Node => "--test",
             TestRunner::Vitest | TestRunner::Jest => program,
             _ => "test",
         };
-        words.iter().any(|word| word == needed).then(|| PackageScript {
-            runner: *runner,
-            variables,
-            words: words.clone(),
-        })
+        words
+            .iter()
+            .any(|word| word == needed)
+            .then(|| PackageScript {
+                runner: *runner,
+                variables,
+                words: words.clone(),
+            })
     };
     named
         .into_iter()
@@ -124,17 +158,24 @@ fn config_text(disk: &dyn FileSystem, folder: &Path, program: &str) -> Option<St
 /// The runners that a package uses, likeliest first.
 fn runners_of(disk: &dyn FileSystem, folder: &Path, manifest: &Value) -> Vec<TestRunner> {
     let depends = |package: &str| {
-        ["devDependencies", "dependencies"]
-            .iter()
-            .any(|table| manifest.get(table).is_some_and(|table| table.get(package).is_some()))
+        ["devDependencies", "dependencies"].iter().any(|table| {
+            manifest
+                .get(table)
+                .is_some_and(|table| table.get(package).is_some())
+        })
     };
     let configured = RUNNERS.iter().filter(|(_, program, ..)| {
-        config_text(disk, folder, program).is_some() || (*program == "jest" && manifest.get("jest").is_some())
+        config_text(disk, folder, program).is_some()
+            || (*program == "jest" && manifest.get("jest").is_some())
     });
     let declared = configured
         .chain(RUNNERS.iter().filter(|(_, _, package, _)| depends(package)))
         .map(|(runner, ..)| *runner);
-    scripts(manifest).iter().map(|script| script.runner).chain(declared).collect()
+    scripts(manifest)
+        .iter()
+        .map(|script| script.runner)
+        .chain(declared)
+        .collect()
 }
 
 fn is_end_to_end(file: &TestFile, folder: &Path) -> bool {
@@ -146,42 +187,74 @@ fn is_end_to_end(file: &TestFile, folder: &Path) -> bool {
     let path = file.relative_to(folder);
     test_dir
         .filter(|dir| !dir.is_empty() && *dir != ".")
-        .map_or_else(|| path.contains("e2e"), |dir| Path::new(&path).starts_with(dir))
+        .map_or_else(
+            || path.contains("e2e"),
+            |dir| Path::new(&path).starts_with(dir),
+        )
 }
 
 pub fn command(file: &TestFile) -> Option<FolderCommand> {
     let text = file.text();
     let imports = |module: &str| {
         !module.is_empty()
-            && ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{module}{quote}")))
+            && ['"', '\'']
+                .iter()
+                .any(|quote| text.contains(&format!("{quote}{module}{quote}")))
     };
-    let imported = RUNNERS.iter().find(|(.., module)| imports(module)).map(|(runner, ..)| *runner);
+    let imported = RUNNERS
+        .iter()
+        .find(|(.., module)| imports(module))
+        .map(|(runner, ..)| *runner);
     // A file that is a test only by its folder may be a helper or a fixture.
     if !is_test(base_name(&file.path.to_string_lossy()))
-        && !["test(", "it(", "describe(", "test.", "it.each"].iter().any(|call| text.contains(call))
+        && !["test(", "it(", "describe(", "test.", "it.each"]
+            .iter()
+            .any(|call| text.contains(call))
     {
         return None;
     }
-    let packages: Vec<_> =
-        file.folders().filter_map(|folder| Some((folder, manifest(file.disk, folder)?))).collect();
+    let packages: Vec<_> = file
+        .folders()
+        .filter_map(|folder| Some((folder, manifest(file.disk, folder)?)))
+        .collect();
     let in_package = packages.iter().find_map(|(folder, manifest)| {
         let runners = runners_of(file.disk, folder, manifest);
-        let is_playwright = runners.contains(&TestRunner::Playwright) && is_end_to_end(file, folder);
-        let unit = runners.iter().copied().find(|runner| *runner != TestRunner::Playwright);
+        let is_playwright =
+            runners.contains(&TestRunner::Playwright) && is_end_to_end(file, folder);
+        let unit = runners
+            .iter()
+            .copied()
+            .find(|runner| *runner != TestRunner::Playwright);
         let runner = match imported {
-            Some(TestRunner::Jest) if runners.contains(&TestRunner::ReactScripts) => TestRunner::ReactScripts,
+            Some(TestRunner::Jest) if runners.contains(&TestRunner::ReactScripts) => {
+                TestRunner::ReactScripts
+            }
             Some(runner) => Some(runner).filter(|runner| runners.contains(runner))?,
             None if is_playwright => TestRunner::Playwright,
             None => unit.or(runners.first().copied())?,
         };
-        Some((*folder, runner, scripts(manifest).into_iter().find(|script| script.runner == runner)))
+        Some((
+            *folder,
+            runner,
+            scripts(manifest)
+                .into_iter()
+                .find(|script| script.runner == runner),
+        ))
     });
     let nearest = packages.first().map_or(file.root, |(folder, _)| folder);
     let (folder, runner, script) = in_package.or_else(|| Some((nearest, imported?, None)))?;
-    Some((folder.to_owned(), line(file, folder, runner, script.as_ref())))
+    Some((
+        folder.to_owned(),
+        line(file, folder, runner, script.as_ref()),
+    ))
 }
 
-fn line(file: &TestFile, folder: &Path, runner: TestRunner, script: Option<&PackageScript>) -> String {
+fn line(
+    file: &TestFile,
+    folder: &Path,
+    runner: TestRunner,
+    script: Option<&PackageScript>,
+) -> String {
     let relative = file.relative_to(folder);
     let path = argument(&relative);
     // Scripts are bypassed: `pnpm test -- FILE` runs every file, and a script may watch.
@@ -195,17 +268,36 @@ fn line(file: &TestFile, folder: &Path, runner: TestRunner, script: Option<&Pack
     let kept = |options: &str| kept_options(words, options);
     let command = match runner {
         // To jest a bare path is a regular expression.
-        TestRunner::Jest => format!("{execute} jest{} --runTestsByPath {path}", kept("-c --config --env")),
+        TestRunner::Jest => format!(
+            "{execute} jest{} --runTestsByPath {path}",
+            kept("-c --config --env")
+        ),
         TestRunner::ReactScripts => {
-            format!("{execute} react-scripts test --watchAll=false{} --runTestsByPath {path}", kept("--env"))
+            format!(
+                "{execute} react-scripts test --watchAll=false{} --runTestsByPath {path}",
+                kept("--env")
+            )
         }
-        TestRunner::Vitest => format!("{execute} vitest run{} {path}", kept("-c --config --environment")),
+        TestRunner::Vitest => format!(
+            "{execute} vitest run{} {path}",
+            kept("-c --config --environment")
+        ),
         TestRunner::Playwright => {
             let escaped: String = relative
                 .chars()
-                .flat_map(|c| "[](){}+*?^$|\\".contains(c).then_some('\\').into_iter().chain([c]))
+                .flat_map(|c| {
+                    "[](){}+*?^$|\\"
+                        .contains(c)
+                        .then_some('\\')
+                        .into_iter()
+                        .chain([c])
+                })
                 .collect();
-            format!("{execute} playwright test{} {}", kept("-c --config"), argument(&escaped))
+            format!(
+                "{execute} playwright test{} {}",
+                kept("-c --config"),
+                argument(&escaped)
+            )
         }
         TestRunner::Bun => format!("bun test {}", shell_quote(&format!("./{relative}"))),
         TestRunner::Node => {
@@ -214,32 +306,49 @@ fn line(file: &TestFile, folder: &Path, runner: TestRunner, script: Option<&Pack
             } else {
                 "node".into()
             };
-            let flags =
-                words.iter().filter(|word| word.starts_with("--experimental-") && !word.contains("coverage"));
-            let flags: String = flags.map(|flag| format!(" {}", shell_quote(flag))).collect();
+            let flags = words
+                .iter()
+                .filter(|word| word.starts_with("--experimental-") && !word.contains("coverage"));
+            let flags: String = flags
+                .map(|flag| format!(" {}", shell_quote(flag)))
+                .collect();
             // From Node 21 `--test` takes globs. A file run directly runs its tests too.
-            let mode = if relative.contains(['[', '{', '*', '?', '(', '!']) { "" } else { " --test" };
-            format!("{program}{flags}{}{mode} {path}", kept("--import --require -r --loader"))
+            let mode = if relative.contains(['[', '{', '*', '?', '(', '!']) {
+                ""
+            } else {
+                " --test"
+            };
+            format!(
+                "{program}{flags}{}{mode} {path}",
+                kept("--import --require -r --loader")
+            )
         }
     };
     let variables = script
         .into_iter()
         .flat_map(|script| &script.variables)
         .filter_map(|variable| variable.split_once('='));
-    let variables = variables.filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-    variables.map(|(name, value)| format!("{name}={} ", shell_quote(value))).chain([command]).collect()
+    let variables =
+        variables.filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+    variables
+        .map(|(name, value)| format!("{name}={} ", shell_quote(value)))
+        .chain([command])
+        .collect()
 }
 
 /// The script's own uses of these options, each with a space in front.
 fn kept_options(words: &[String], options: &str) -> String {
-    let kept =
-        words.iter().zip(words.iter().skip(1).map(Some).chain([None])).filter_map(|(word, next)| match word
-            .split_once('=')
-        {
+    let kept = words
+        .iter()
+        .zip(words.iter().skip(1).map(Some).chain([None]))
+        .filter_map(|(word, next)| match word.split_once('=') {
             Some((option, value)) if listed(options, option) => {
                 Some(format!(" {option} {}", shell_quote(value)))
             }
-            _ => Some(format!(" {word} {}", shell_quote(next.filter(|_| listed(options, word))?))),
+            _ => Some(format!(
+                " {word} {}",
+                shell_quote(next.filter(|_| listed(options, word))?)
+            )),
         });
     kept.collect()
 }

@@ -9,8 +9,7 @@ use crate::policy::Policy;
 use crate::text::shell_quote;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::base_name;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A file in its project.
 pub struct TestFile<'a> {
@@ -25,15 +24,23 @@ type FolderCommand = (PathBuf, String);
 impl TestFile<'_> {
     /// The folders from the file's own up to the project's root.
     fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root))
+        self.path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(self.root))
     }
 
     fn nearest_with(&self, names: &str) -> Option<&Path> {
-        self.folders().find(|folder| has_any(self.disk, folder, names))
+        self.folders()
+            .find(|folder| has_any(self.disk, folder, names))
     }
 
     fn relative_to(&self, folder: &Path) -> String {
-        self.path.strip_prefix(folder).unwrap_or(&self.path).to_string_lossy().into_owned()
+        self.path
+            .strip_prefix(folder)
+            .unwrap_or(&self.path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     fn text(&self) -> String {
@@ -42,13 +49,19 @@ impl TestFile<'_> {
 }
 
 fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
-    names.split_ascii_whitespace().any(|name| disk.kind(&folder.join(name)).is_some())
+    names
+        .split_ascii_whitespace()
+        .any(|name| disk.kind(&folder.join(name)).is_some())
 }
 
 /// A path as one argument that no program takes for an option.
 fn argument(path: &str) -> String {
-    shell_quote(&if path.starts_with(['-', '@']) { format!("./{path}") } else { path.to_owned() })
-        .into_owned()
+    shell_quote(&if path.starts_with(['-', '@']) {
+        format!("./{path}")
+    } else {
+        path.to_owned()
+    })
+    .into_owned()
 }
 
 /// Whether the name alone allows that this file holds tests.
@@ -65,9 +78,17 @@ pub fn is_test(policy: &Policy, path: &str) -> bool {
 }
 
 /// One line that works from any directory. `None` if `path` holds no tests that a known runner runs.
-pub fn test_command(disk: &dyn FileSystem, policy: &Policy, root: &Path, path: &str) -> Option<String> {
+pub fn test_command(
+    disk: &dyn FileSystem,
+    policy: &Policy,
+    root: &Path,
+    path: &str,
+) -> Option<String> {
     let (folder, command) = folder_and_command(disk, policy, root, path)?;
-    Some(format!("cd {} && {command}", shell_quote(&folder.to_string_lossy())))
+    Some(format!(
+        "cd {} && {command}",
+        shell_quote(&folder.to_string_lossy())
+    ))
 }
 
 /// The same for any checkout, so that it can go on the record.
@@ -79,7 +100,11 @@ pub fn test_command_from_root(
 ) -> Option<String> {
     let (folder, command) = folder_and_command(disk, policy, root, path)?;
     let folder = folder.strip_prefix(root).ok()?.to_string_lossy();
-    Some(if folder.is_empty() { command } else { format!("cd {} && {command}", argument(&folder)) })
+    Some(if folder.is_empty() {
+        command
+    } else {
+        format!("cd {} && {command}", argument(&folder))
+    })
 }
 
 fn folder_and_command(
@@ -88,26 +113,38 @@ fn folder_and_command(
     root: &Path,
     path: &str,
 ) -> Option<FolderCommand> {
-    let file = TestFile { disk, root, path: root.join(path) };
-    Some(match policy.tests.iter().find(|tests| tests.files.covers(path)) {
-        Some(tests) => (root.to_owned(), fill(&tests.run, path)),
-        None if javascript::is_test(path) => javascript::command(&file)?,
-        None if python::is_test(base_name(path)) => python::command(&file),
-        None if path.ends_with(".rs") => rust::command(&file)?,
-        None if path.ends_with("_test.go") => go::command(&file),
-        None => return None,
-    })
+    let file = TestFile {
+        disk,
+        root,
+        path: root.join(path),
+    };
+    Some(
+        match policy.tests.iter().find(|tests| tests.files.covers(path)) {
+            Some(tests) => (root.to_owned(), fill(&tests.run, path)),
+            None if javascript::is_test(path) => javascript::command(&file)?,
+            None if python::is_test(base_name(path)) => python::command(&file),
+            None if path.ends_with(".rs") => rust::command(&file)?,
+            None if path.ends_with("_test.go") => go::command(&file),
+            None => return None,
+        },
+    )
 }
 
 /// Puts the path in for `{file}`, quoted for wherever that stands.
 fn fill(template: &str, path: &str) -> String {
-    let template = template.replace("\"{file}\"", "{file}").replace("'{file}'", "{file}");
+    let template = template
+        .replace("\"{file}\"", "{file}")
+        .replace("'{file}'", "{file}");
     let mut pieces = template.split("{file}").peekable();
     let (mut command, mut open_quote) = (String::new(), None);
     while let Some(piece) = pieces.next() {
         command.push_str(piece);
         for quote in piece.chars().filter(|c| "'\"".contains(*c)) {
-            open_quote = if open_quote == Some(quote) { None } else { open_quote.or(Some(quote)) };
+            open_quote = if open_quote == Some(quote) {
+                None
+            } else {
+                open_quote.or(Some(quote))
+            };
         }
         if pieces.peek().is_some() {
             let quote = open_quote.map(String::from).unwrap_or_default();

@@ -1,15 +1,13 @@
 //! pytest, under uv, poetry or a plain environment.
 
-use crate::rules::test_command::FolderCommand;
-use crate::rules::test_command::TestFile;
-use crate::rules::test_command::argument;
-use crate::rules::test_command::has_any;
+use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
 use crate::text::shell_quote;
 use checkrein_shell::fs::FileSystem;
 use std::path::Path;
 
 pub fn is_test(name: &str) -> bool {
-    name.strip_suffix(".py").is_some_and(|stem| stem.starts_with("test_") || stem.ends_with("_test"))
+    name.strip_suffix(".py")
+        .is_some_and(|stem| stem.starts_with("test_") || stem.ends_with("_test"))
 }
 
 /// What goes before a tool's name to run it in the project's environment.
@@ -18,9 +16,16 @@ pub fn python_prefix<'a>(
     mut folders: impl Iterator<Item = &'a Path>,
 ) -> Option<&'static str> {
     folders.find_map(|folder| {
-        let project = disk.text(&folder.join("pyproject.toml")).unwrap_or_default();
-        let managers = [("uv run", "uv.lock", "[tool.uv"), ("poetry run", "poetry.lock", "[tool.poetry")];
-        let locked = managers.iter().find(|(_, lockfile, _)| has_any(disk, folder, lockfile));
+        let project = disk
+            .text(&folder.join("pyproject.toml"))
+            .unwrap_or_default();
+        let managers = [
+            ("uv run", "uv.lock", "[tool.uv"),
+            ("poetry run", "poetry.lock", "[tool.poetry"),
+        ];
+        let locked = managers
+            .iter()
+            .find(|(_, lockfile, _)| has_any(disk, folder, lockfile));
         locked
             .or_else(|| managers.iter().find(|(.., table)| project.contains(table)))
             .map(|(prefix, ..)| *prefix)
@@ -28,8 +33,9 @@ pub fn python_prefix<'a>(
 }
 
 pub fn command(file: &TestFile) -> FolderCommand {
-    let folder =
-        file.nearest_with("pyproject.toml pytest.ini setup.cfg setup.py tox.ini").unwrap_or(file.root);
+    let folder = file
+        .nearest_with("pyproject.toml pytest.ini setup.cfg setup.py tox.ini")
+        .unwrap_or(file.root);
     let environment = file
         .folders()
         .flat_map(|folder| [".venv", "venv"].map(|name| folder.join(name).join("bin/python")))
@@ -38,9 +44,17 @@ pub fn command(file: &TestFile) -> FolderCommand {
         (Some(prefix), _) => format!("{prefix} pytest"),
         (None, Some(python)) => format!(
             "{} -m pytest",
-            shell_quote(&python.strip_prefix(folder).unwrap_or(&python).to_string_lossy())
+            shell_quote(
+                &python
+                    .strip_prefix(folder)
+                    .unwrap_or(&python)
+                    .to_string_lossy()
+            )
         ),
         (None, None) => "python3 -m pytest".into(),
     };
-    (folder.to_owned(), format!("{pytest} {}", argument(&file.relative_to(folder))))
+    (
+        folder.to_owned(),
+        format!("{pytest} {}", argument(&file.relative_to(folder))),
+    )
 }

@@ -1,21 +1,24 @@
 //! `cargo test`, narrowed to the target and module of one file.
 
-use crate::rules::test_command::FolderCommand;
-use crate::rules::test_command::TestFile;
-use crate::rules::test_command::has_any;
+use crate::rules::test_command::{FolderCommand, TestFile, has_any};
 use crate::text::shell_quote;
 use std::path::Path;
-use toml::de::DeTable;
-use toml::de::DeValue;
+use toml::de::{DeTable, DeValue};
 
 /// The `[[test]]` or `[[bin]]` targets of a manifest, as names with their paths.
 fn declared(manifest: &DeTable, kind: &str) -> Vec<(String, String)> {
-    let targets = manifest.get(kind).and_then(|targets| targets.get_ref().as_array()).into_iter().flatten();
+    let targets = manifest
+        .get(kind)
+        .and_then(|targets| targets.get_ref().as_array())
+        .into_iter()
+        .flatten();
     targets
         .filter_map(|target| {
             Some((
                 text(target.get_ref(), "name")?,
-                text(target.get_ref(), "path")?.trim_start_matches("./").to_owned(),
+                text(target.get_ref(), "path")?
+                    .trim_start_matches("./")
+                    .to_owned(),
             ))
         })
         .collect()
@@ -27,7 +30,10 @@ fn text(table: &DeValue, key: &str) -> Option<String> {
 
 /// `a/b.rs` and `a/b/mod.rs` are the module `a::b`. A crate's root file has no name.
 fn module_filter(path: &str) -> String {
-    let module = path.trim_end_matches(".rs").trim_end_matches("/mod").replace('/', "::");
+    let module = path
+        .trim_end_matches(".rs")
+        .trim_end_matches("/mod")
+        .replace('/', "::");
     if matches!(module.as_str(), "lib" | "main" | "") {
         String::new()
     } else {
@@ -41,10 +47,13 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
     let source = file.disk.text(&package.join("Cargo.toml"))?;
     let manifest = DeTable::parse(&source).ok()?.into_inner();
     let has_tests = file.text().lines().map(str::trim_start).any(|line| {
-        line.starts_with("#[") && (line.contains("test]") || line.contains("test(")) && !line.contains("cfg")
+        line.starts_with("#[")
+            && (line.contains("test]") || line.contains("test("))
+            && !line.contains("cfg")
     });
-    let target =
-        |flag: &str, name: &str, inner: &str| format!("{flag} {}{}", shell_quote(name), module_filter(inner));
+    let target = |flag: &str, name: &str, inner: &str| {
+        format!("{flag} {}{}", shell_quote(name), module_filter(inner))
+    };
     let by_manifest = |kind: &str| {
         declared(&manifest, kind)
             .into_iter()
@@ -53,9 +62,8 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
     };
     let in_folder = |flag: &str, folder: &str, rest: &str| match rest.split_once('/') {
         None => Some(target(flag, rest.trim_end_matches(".rs"), "")),
-        Some((name, inner)) => {
-            has_any(file.disk, &package.join(folder).join(name), "main.rs").then(|| target(flag, name, inner))
-        }
+        Some((name, inner)) => has_any(file.disk, &package.join(folder).join(name), "main.rs")
+            .then(|| target(flag, name, inner)),
     };
     let selection = match (path.strip_prefix("tests/"), path.strip_prefix("src/")) {
         _ if by_manifest("test").is_some() => by_manifest("test")?,
@@ -83,7 +91,10 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
 /// In a package with both roots, a module is the program's if only `main.rs` declares it.
 fn belongs_to_main(file: &TestFile, package: &Path, path: &str) -> bool {
     let declaration = format!("mod {};", path.split(['/', '.']).next().unwrap_or_default());
-    let declares =
-        |root: &str| file.disk.text(&package.join(root)).is_some_and(|text| text.contains(&declaration));
+    let declares = |root: &str| {
+        file.disk
+            .text(&package.join(root))
+            .is_some_and(|text| text.contains(&declaration))
+    };
     declares("src/main.rs") && !declares("src/lib.rs")
 }

@@ -5,9 +5,8 @@ pub mod spec;
 pub mod tasks;
 
 use crate::markdown::is_filled;
-use crate::markdown::sections::Title;
 use crate::markdown::sections::Title::Starts;
-use crate::markdown::sections::section;
+use crate::markdown::sections::{Title, section};
 
 /// A section that a document must have.
 #[derive(Debug, Clone, Copy)]
@@ -17,28 +16,51 @@ pub struct Section {
     pub titles: &'static [Title],
 }
 
-pub const CATEGORY: Section = Section { name: "Category", titles: &[Starts("category"), Starts("type")] };
+pub const CATEGORY: Section = Section {
+    name: "Category",
+    titles: &[Starts("category"), Starts("type")],
+};
 pub const REPRODUCTION: Section = Section {
     name: "Reproduction",
-    titles: &[Starts("reproduction"), Starts("repro"), Starts("steps to reproduce")],
+    titles: &[
+        Starts("reproduction"),
+        Starts("repro"),
+        Starts("steps to reproduce"),
+    ],
 };
 const TRIAGE: [Section; 3] = [
-    Section { name: "Priority", titles: &[Starts("priority")] },
+    Section {
+        name: "Priority",
+        titles: &[Starts("priority")],
+    },
     CATEGORY,
     Section {
         name: "Affected areas",
-        titles: &[Starts("affected area"), Starts("affected file"), Starts("area")],
+        titles: &[
+            Starts("affected area"),
+            Starts("affected file"),
+            Starts("area"),
+        ],
     },
 ];
 
 pub const SUMMARY: [Section; 3] = [
     Section {
         name: "Why this approach",
-        titles: &[Starts("why this approach"), Starts("why"), Starts("approach"), Starts("rationale")],
+        titles: &[
+            Starts("why this approach"),
+            Starts("why"),
+            Starts("approach"),
+            Starts("rationale"),
+        ],
     },
     Section {
         name: "What was rejected",
-        titles: &[Starts("what was rejected"), Starts("rejected"), Starts("alternative")],
+        titles: &[
+            Starts("what was rejected"),
+            Starts("rejected"),
+            Starts("alternative"),
+        ],
     },
     Section {
         name: "Dependencies",
@@ -68,7 +90,13 @@ pub fn is_bug(brief: &str) -> bool {
 }
 
 pub fn unfilled_in_brief(brief: &str) -> Vec<&'static str> {
-    unfilled(brief, &TRIAGE.into_iter().chain(is_bug(brief).then_some(REPRODUCTION)).collect::<Vec<_>>())
+    unfilled(
+        brief,
+        &TRIAGE
+            .into_iter()
+            .chain(is_bug(brief).then_some(REPRODUCTION))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The brief with the analyst's report as its triage.
@@ -81,5 +109,9 @@ pub fn with_triage(brief: &str, report: &str) -> String {
         }
     };
     let rest = crate::markdown::sections::without_sections(brief, &[Starts("triage")]);
-    format!("{}\n\n## Triage\n\n{}", rest.trim_end(), report.trim().lines().map(nested).collect::<String>())
+    format!(
+        "{}\n\n## Triage\n\n{}",
+        rest.trim_end(),
+        report.trim().lines().map(nested).collect::<String>()
+    )
 }

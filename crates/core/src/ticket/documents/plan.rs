@@ -1,16 +1,10 @@
 //! `plan.md`.
 
-use crate::markdown::excludes;
-use crate::markdown::outline::items;
-use crate::markdown::outline::prose_lines;
-use crate::markdown::outline::without_comments;
-use crate::markdown::paths::leading_paths;
-use crate::markdown::paths::paths;
-use crate::markdown::plain_words;
-use crate::markdown::says_none;
-use crate::markdown::sections::Title::Starts;
-use crate::markdown::sections::Title::StartsUnnegated;
+use crate::markdown::outline::{items, prose_lines, without_comments};
+use crate::markdown::paths::{leading_paths, paths};
+use crate::markdown::sections::Title::{Starts, StartsUnnegated};
 use crate::markdown::sections::section;
+use crate::markdown::{excludes, plain_words, says_none};
 use crate::policy::Policy;
 use crate::ticket::documents::Section;
 use crate::ticket::reviews::SHIPPED_AGENTS;
@@ -18,7 +12,12 @@ use checkrein_shell::text::listed;
 
 const GOAL: Section = Section {
     name: "Goal",
-    titles: &[Starts("goal"), Starts("objective"), Starts("summary"), Starts("overview")],
+    titles: &[
+        Starts("goal"),
+        Starts("objective"),
+        Starts("summary"),
+        Starts("overview"),
+    ],
 };
 const FILES: Section = Section {
     name: "Files in scope",
@@ -32,11 +31,21 @@ const FILES: Section = Section {
 };
 pub const STEPS: Section = Section {
     name: "Steps",
-    titles: &[Starts("step"), Starts("implementation step"), Starts("implementation plan"), Starts("task")],
+    titles: &[
+        Starts("step"),
+        Starts("implementation step"),
+        Starts("implementation plan"),
+        Starts("task"),
+    ],
 };
-const REVIEWERS: Section =
-    Section { name: "Reviewers", titles: &[Starts("reviewer"), Starts("who reviews"), Starts("review")] };
-const PRIOR_ART: Section = Section { name: "Prior art", titles: &[Starts("prior art")] };
+const REVIEWERS: Section = Section {
+    name: "Reviewers",
+    titles: &[Starts("reviewer"), Starts("who reviews"), Starts("review")],
+};
+const PRIOR_ART: Section = Section {
+    name: "Prior art",
+    titles: &[Starts("prior art")],
+};
 const FULL: [Section; 8] = [
     GOAL,
     Section {
@@ -51,11 +60,19 @@ const FULL: [Section; 8] = [
         ],
     },
     FILES,
-    Section { name: "Risks", titles: &[Starts("risk"), Starts("key risk"), Starts("main risk")] },
+    Section {
+        name: "Risks",
+        titles: &[Starts("risk"), Starts("key risk"), Starts("main risk")],
+    },
     STEPS,
     Section {
         name: "Non-goals",
-        titles: &[Starts("non goal"), Starts("nongoal"), Starts("out of scope"), Starts("not in scope")],
+        titles: &[
+            Starts("non goal"),
+            Starts("nongoal"),
+            Starts("out of scope"),
+            Starts("not in scope"),
+        ],
     },
     REVIEWERS,
     PRIOR_ART,
@@ -75,18 +92,24 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
                 .find(|word| *word != "a")
                 .is_some_and(|word| listed("new create creates created", word))
         };
-        text.split(['(', '[', ',', ';', ':', '—', '–', '|']).flat_map(|part| part.split(" - ")).any(opens)
-            || ["new file", "to create"].iter().any(|words| plain_words(text).contains(words))
+        text.split(['(', '[', ',', ';', ':', '—', '–', '|'])
+            .flat_map(|part| part.split(" - "))
+            .any(opens)
+            || ["new file", "to create"]
+                .iter()
+                .any(|words| plain_words(text).contains(words))
     };
     let (mut found, mut under_new, mut is_left_out) = (Vec::new(), false, false);
     for line in section(plan, FILES.titles).lines() {
         let own = leading_paths(line);
         if own.is_empty() && !line.trim().is_empty() {
             under_new = says_new(line) || plain_words(line) == "add";
-            is_left_out =
-                excludes(line) && (line.starts_with('#') || line.trim_end_matches(['*', ' ']).ends_with(':'));
+            is_left_out = excludes(line)
+                && (line.starts_with('#') || line.trim_end_matches(['*', ' ']).ends_with(':'));
         }
-        let rest = own.iter().fold(line.to_owned(), |rest, path| rest.replace(path, ""));
+        let rest = own
+            .iter()
+            .fold(line.to_owned(), |rest, path| rest.replace(path, ""));
         let said = plain_words(&rest) + " ";
         if is_left_out
             || [
@@ -114,7 +137,11 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
 
 pub fn prior_art(plan: &str) -> Vec<String> {
     let body = section(plan, PRIOR_ART.titles);
-    if says_none(&body) { Vec::new() } else { body.lines().flat_map(leading_paths).collect() }
+    if says_none(&body) {
+        Vec::new()
+    } else {
+        body.lines().flat_map(leading_paths).collect()
+    }
 }
 
 /// The plan's own words, if it declares that there is no new behaviour to test.
@@ -132,8 +159,11 @@ pub fn untested_because(plan: &str) -> Option<String> {
             .map(str::to_owned)
     };
     // "None to reuse" declares nothing.
-    let is_none =
-        plain_words(body.split([':', '.', ',', ';', '—', '(', '\n']).next().unwrap_or_default()) == "none";
+    let is_none = plain_words(
+        body.split([':', '.', ',', ';', '—', '(', '\n'])
+            .next()
+            .unwrap_or_default(),
+    ) == "none";
     let speaks_of_more = items(&body).len() > 1
         || body.split([';', ',', '.', ':', '\n', '—']).any(|clause| {
             plain_words(clause)
@@ -152,16 +182,23 @@ pub fn untested_because(plan: &str) -> Option<String> {
 pub fn stubs(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let on_line = |(_, line): (usize, &str)| {
-        let Some(at) =
-            ["stub", "fixture"].iter().filter_map(|word| line.to_ascii_lowercase().find(word)).min()
+        let Some(at) = ["stub", "fixture"]
+            .iter()
+            .filter_map(|word| line.to_ascii_lowercase().find(word))
+            .min()
         else {
             return Vec::new();
         };
         let (before, after) = line.split_at_checked(at).unwrap_or_default();
-        let named = Some(paths(after)).filter(|_| !before.ends_with('/')).unwrap_or_default();
+        let named = Some(paths(after))
+            .filter(|_| !before.ends_with('/'))
+            .unwrap_or_default();
         // "Replace the stub" speaks of one, and names none.
         let clause = plain_words(
-            before.rsplit(['(', '[', ']', ',', ';', ':', '.', '—', '–', '-', '|']).next().unwrap_or_default(),
+            before
+                .rsplit(['(', '[', ']', ',', ';', ':', '.', '—', '–', '-', '|'])
+                .next()
+                .unwrap_or_default(),
         );
         let verb = clause
             .rsplit_once(" a ")
@@ -170,7 +207,10 @@ pub fn stubs(text: &str) -> Vec<String> {
             .rsplit(' ')
             .find(|word| !listed("a an new empty minimal", word))
             .unwrap_or_default();
-        let follows_file = before.split_whitespace().last().is_some_and(|word| !paths(word).is_empty());
+        let follows_file = before
+            .split_whitespace()
+            .last()
+            .is_some_and(|word| !paths(word).is_empty());
         let names_one = follows_file
             || verb.is_empty()
             || verb.ends_with(|c: char| c.is_ascii_digit())
@@ -221,11 +261,18 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
     names.filter(is_reviewer).map(str::to_owned).collect()
 }
 
-pub fn problems(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+pub fn problems(
+    plan: &str,
+    is_light: bool,
+    policy: &Policy,
+    exists: &dyn Fn(&str) -> bool,
+) -> Vec<String> {
     let unfilled = crate::ticket::documents::unfilled(plan, if is_light { &LIGHT } else { &FULL });
     let mut problems = Vec::from_iter(crate::ticket::documents::lacks("plan.md", &unfilled));
-    let length: usize =
-        without_comments(plan).lines().map(|line| line.trim().chars().count().div_ceil(LINE_CHARS)).sum();
+    let length: usize = without_comments(plan)
+        .lines()
+        .map(|line| line.trim().chars().count().div_ceil(LINE_CHARS))
+        .sum();
     let most = policy.pipeline.plan_lines / if is_light { 2 } else { 1 };
     if length > most {
         problems.push(format!(
@@ -237,9 +284,13 @@ pub fn problems(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&st
         problems.push("Files in scope names no file".into());
     }
     let is_missing = |path: &str| !path.contains(['*', '{']) && !exists(path);
-    let absent = files.iter().filter(|(path, is_new)| !is_new && is_missing(path));
+    let absent = files
+        .iter()
+        .filter(|(path, is_new)| !is_new && is_missing(path));
     problems.extend(
-        absent.map(|(path, _)| format!("{path} does not exist; correct the name, or mark it \"(new)\"")),
+        absent.map(|(path, _)| {
+            format!("{path} does not exist; correct the name, or mark it \"(new)\"")
+        }),
     );
     problems.extend(
         prior_art(plan)
@@ -250,7 +301,8 @@ pub fn problems(plan: &str, is_light: bool, policy: &Policy, exists: &dyn Fn(&st
     let strangers = reviewers(plan, policy)
         .into_iter()
         .filter(|name| policy.agent(name).is_none() && !SHIPPED_AGENTS.contains(&name.as_str()));
-    problems.extend(strangers.map(|name| format!("the reviewer {name} has no entry in the policy")));
+    problems
+        .extend(strangers.map(|name| format!("the reviewer {name} has no entry in the policy")));
     problems
 }
 
@@ -290,6 +342,9 @@ mod tests {
     fn what_a_plan_leaves_out_is_left_out() {
         let plan = "## Files\n- a.js: don't round the new rate\n- b.js — a new test\n- c.js: do not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not needed). No code-reviewer.";
         assert_eq!(files(plan), [("a.js".into(), false), ("b.js".into(), true)]);
-        assert_eq!(reviewers(plan, &Policy::for_test("version = 1").unwrap()), ["plan-reviewer"]);
+        assert_eq!(
+            reviewers(plan, &Policy::for_test("version = 1").unwrap()),
+            ["plan-reviewer"]
+        );
     }
 }

@@ -1,17 +1,9 @@
 //! `spec.md`.
 
-use crate::markdown::checkbox;
-use crate::markdown::is_filled;
-use crate::markdown::item_text;
-use crate::markdown::outline::items;
-use crate::markdown::outline::without_comments;
-use crate::markdown::plain_words;
-use crate::markdown::says_none;
-use crate::markdown::sections::Title;
-use crate::markdown::sections::Title::Is;
-use crate::markdown::sections::Title::Starts;
-use crate::markdown::sections::section;
-use crate::markdown::sections::without_sections;
+use crate::markdown::outline::{items, without_comments};
+use crate::markdown::sections::Title::{Is, Starts};
+use crate::markdown::sections::{Title, section, without_sections};
+use crate::markdown::{checkbox, is_filled, item_text, plain_words, says_none};
 use crate::ticket::documents::Section;
 
 const SECTIONS: [Section; 3] = [
@@ -56,8 +48,13 @@ pub const QUESTIONS: &[Title] = &[
     Starts("questions to"),
     Starts("questions and"),
 ];
-const DECISIONS: &[Title] =
-    &[Starts("decisions"), Is("decision"), Is("decision log"), Starts("clarifications"), Is("clarification")];
+const DECISIONS: &[Title] = &[
+    Starts("decisions"),
+    Is("decision"),
+    Is("decision log"),
+    Starts("clarifications"),
+    Is("clarification"),
+];
 
 /// What the spec gate covers. Questions and Decisions are settled after it.
 pub fn approved_part(spec: &str) -> String {
@@ -77,17 +74,37 @@ pub fn decisions(spec: &str) -> Vec<String> {
 /// "None blocking, but:" may open a list.
 fn entries(spec: &str, names: &[Title]) -> Vec<String> {
     let body = section(spec, names);
-    let has_list = body.lines().skip(1).any(|line| item_text(line).is_some() || line.starts_with(['|', 'Q']));
-    let mut all = if says_none(&body) && !has_list { Vec::new() } else { items(&body) };
+    let has_list = body
+        .lines()
+        .skip(1)
+        .any(|line| item_text(line).is_some() || line.starts_with(['|', 'Q']));
+    let mut all = if says_none(&body) && !has_list {
+        Vec::new()
+    } else {
+        items(&body)
+    };
     all.retain(|item| !says_none(item));
     all
 }
 
 fn is_put_off(decision: &str) -> bool {
-    let answer = decision.trim_end_matches(['|', ' ']).rsplit(['|', '→', '?']).next().unwrap_or_default();
+    let answer = decision
+        .trim_end_matches(['|', ' '])
+        .rsplit(['|', '→', '?'])
+        .next()
+        .unwrap_or_default();
     let answer = answer.split_once(':').map_or(answer, |(_, rest)| rest);
     let words = plain_words(answer) + " ";
-    ["", "todo", "pending", "open", "unknown", "undecided", "unanswered"].contains(&words.trim_end())
+    [
+        "",
+        "todo",
+        "pending",
+        "open",
+        "unknown",
+        "undecided",
+        "unanswered",
+    ]
+    .contains(&words.trim_end())
         || [
             "tbd ",
             "waiting for ",
@@ -104,7 +121,8 @@ fn is_put_off(decision: &str) -> bool {
 }
 
 fn has_word(text: &str, word: &str) -> bool {
-    text.split(|c: char| !c.is_alphanumeric()).any(|own| own.eq_ignore_ascii_case(word))
+    text.split(|c: char| !c.is_alphanumeric())
+        .any(|own| own.eq_ignore_ascii_case(word))
 }
 
 /// What keeps the clarifying from being over.
@@ -114,19 +132,30 @@ pub fn undecided(spec: &str) -> Vec<String> {
     let marked = plain
         .split("[NEEDS CLARIFICATION")
         .skip(1)
-        .filter_map(|rest| Some(rest.split_once(']')?.0.trim_start_matches([':', ' ']).to_owned()));
+        .filter_map(|rest| {
+            Some(
+                rest.split_once(']')?
+                    .0
+                    .trim_start_matches([':', ' '])
+                    .to_owned(),
+            )
+        });
     let (mut decisions, mut unnamed) = (decisions(spec), Vec::new());
     for question in listed.into_iter().chain(marked) {
         let text = checkbox(&question).1;
-        let first =
-            text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
+        let first = text
+            .split(|c: char| !c.is_alphanumeric())
+            .find(|word| !word.is_empty())
+            .unwrap_or_default();
         let id = Some(first).filter(|word| {
-            word.len() > 1 && word.trim_end_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case("q")
+            word.len() > 1
+                && word
+                    .trim_end_matches(|c: char| c.is_ascii_digit())
+                    .eq_ignore_ascii_case("q")
         });
-        match decisions
-            .iter()
-            .position(|decision| id.is_some_and(|id| has_word(decision, id)) || decision.contains(text))
-        {
+        match decisions.iter().position(|decision| {
+            id.is_some_and(|id| has_word(decision, id)) || decision.contains(text)
+        }) {
             Some(index) => drop(decisions.remove(index)),
             None => unnamed.push(text.to_owned()),
         }
@@ -170,20 +199,33 @@ mod tests {
         ] {
             for (decisions, open) in [
                 ("- Q1: pending\n- Q2: TBD, waiting for the user".into(), 2),
-                ("_No decisions yet._\n\nTo be filled in by clarify.".into(), 2),
+                (
+                    "_No decisions yet._\n\nTo be filled in by clarify.".into(),
+                    2,
+                ),
                 (table("| Q1 | VAT |"), 1),
                 (table("| Q1 | VAT |\n| Q2 | Monday |"), 0),
-                ("Q1: Start with status: `pending`\nQ2: Todo items first".into(), 0),
+                (
+                    "Q1: Start with status: `pending`\nQ2: Todo items first".into(),
+                    0,
+                ),
             ] {
                 let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
                 assert_eq!(undecided(&spec).len(), open, "{spec}");
             }
         }
         assert!(
-            undecided("## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone").is_empty()
+            undecided("## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone")
+                .is_empty()
         );
-        assert_eq!(undecided("## Questions to resolve\n- Q1: Which?\n## Decisions\nNone").len(), 1);
-        assert!(unfilled("## Goal: do not tax twice\nx\n## Scope (in / out)\nx\n## Done when\nx").is_empty());
+        assert_eq!(
+            undecided("## Questions to resolve\n- Q1: Which?\n## Decisions\nNone").len(),
+            1
+        );
+        assert!(
+            unfilled("## Goal: do not tax twice\nx\n## Scope (in / out)\nx\n## Done when\nx")
+                .is_empty()
+        );
         assert_eq!(
             approved_part("## Decision table\nUK\n## Decisions (final)\nx"),
             "## Decision table\nUK\n"

@@ -1,18 +1,13 @@
 //! `task.md`: lists, headings or a table, Spec Kit's lines included.
 
-use crate::markdown::checkbox;
-use crate::markdown::indent;
-use crate::markdown::item_text;
-use crate::markdown::outline::prose_lines;
-use crate::markdown::outline::without_comments;
+use crate::markdown::outline::{prose_lines, without_comments};
 use crate::markdown::paths::paths;
-use crate::markdown::plain_words;
+use crate::markdown::{checkbox, indent, item_text, plain_words};
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::one_line;
 use checkrein_shell::text::listed;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_TASKS: usize = 1_000;
 
@@ -32,14 +27,28 @@ pub struct Task {
 /// `T001`, `t1`, `Task 1` and `1` are one task.
 pub fn key(id: &str) -> String {
     let number = id.trim_start_matches(|c: char| !c.is_ascii_digit());
-    let letters = id.strip_suffix(number).unwrap_or_default().trim_matches(['-', '#', ' ']).to_uppercase();
-    format!("{}{}", if listed("T TASK", &letters) { "" } else { &letters }, number.trim_start_matches('0'))
+    let letters = id
+        .strip_suffix(number)
+        .unwrap_or_default()
+        .trim_matches(['-', '#', ' '])
+        .to_uppercase();
+    format!(
+        "{}{}",
+        if listed("T TASK", &letters) {
+            ""
+        } else {
+            &letters
+        },
+        number.trim_start_matches('0')
+    )
 }
 
 fn as_id(word: &str) -> Option<&str> {
     let word = word.trim_matches(|c: char| !c.is_alphanumeric());
     let number = word.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let digits = number.trim_start_matches('-').trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let digits = number
+        .trim_start_matches('-')
+        .trim_end_matches(|c: char| c.is_ascii_lowercase());
     let is_id = word.len() - number.len() <= 5
         && digits.starts_with(|c: char| c.is_ascii_digit())
         && digits.chars().all(|c| c.is_ascii_digit() || c == '.');
@@ -48,15 +57,24 @@ fn as_id(word: &str) -> Option<&str> {
 
 fn split_id(text: &str) -> Option<(&str, &str)> {
     let text = text.trim_start_matches(['*', '_', '`', '[', ' ']);
-    let text = ["Task ", "task ", "TASK "].iter().find_map(|word| text.strip_prefix(word)).unwrap_or(text);
+    let text = ["Task ", "task ", "TASK "]
+        .iter()
+        .find_map(|word| text.strip_prefix(word))
+        .unwrap_or(text);
     let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    Some((as_id(first)?, rest.trim_start_matches(['—', '–', '-', ':', ' '])))
+    Some((
+        as_id(first)?,
+        rest.trim_start_matches(['—', '–', '-', ':', ' ']),
+    ))
 }
 
 const LABELS: [(&str, &[&str]); 4] = [
     ("files", &["files:", "file:", "touches:"]),
     ("stubs", &["stubs:", "stub:", "fixtures:"]),
-    ("passes", &["passes:", "tests:", "must pass:", "verify:", "verified by:"]),
+    (
+        "passes",
+        &["passes:", "tests:", "must pass:", "verify:", "verified by:"],
+    ),
     (
         "depends",
         &[
@@ -81,18 +99,26 @@ impl Task {
         let plain = text.replace("**:", ":").replace(":**", ":");
         let lower = plain.to_ascii_lowercase();
         let starts_word = |at: usize| {
-            lower.get(..at).is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '/'))
+            lower
+                .get(..at)
+                .is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '/'))
         };
         let mut marks: Vec<_> = LABELS
             .iter()
             .flat_map(|(field, spellings)| spellings.iter().map(move |spelling| (field, spelling)))
             .flat_map(|(field, spelling)| {
-                lower.match_indices(spelling).map(move |(at, _)| (at, at + spelling.len(), *field))
+                lower
+                    .match_indices(spelling)
+                    .map(move |(at, _)| (at, at + spelling.len(), *field))
             })
             .filter(|(at, _, field)| {
                 starts_word(*at)
                     && (*field != "passes"
-                        || !lower.get(..*at).unwrap_or_default().trim_end().ends_with(char::is_alphabetic)
+                        || !lower
+                            .get(..*at)
+                            .unwrap_or_default()
+                            .trim_end()
+                            .ends_with(char::is_alphabetic)
                         || lower.contains("files:"))
             })
             .collect();
@@ -100,12 +126,21 @@ impl Task {
         let mut fields: BTreeMap<&str, String> = BTreeMap::new();
         for (index, (_, start, field)) in marks.iter().enumerate() {
             let end = marks.get(index + 1).map_or(plain.len(), |next| next.0);
-            fields.entry(field).or_default().extend([" ", plain.get(*start..end).unwrap_or_default()]);
+            fields
+                .entry(field)
+                .or_default()
+                .extend([" ", plain.get(*start..end).unwrap_or_default()]);
         }
         let field = |name: &str| fields.get(name).map_or("", String::as_str);
-        let prose = plain.get(..marks.first().map_or(plain.len(), |first| first.0)).unwrap_or_default();
+        let prose = plain
+            .get(..marks.first().map_or(plain.len(), |first| first.0))
+            .unwrap_or_default();
         let (mut files, mut passes) = (
-            paths(if fields.contains_key("files") { field("files") } else { prose }),
+            paths(if fields.contains_key("files") {
+                field("files")
+            } else {
+                prose
+            }),
             paths(field("passes")),
         );
         if files.is_empty() {
@@ -118,7 +153,11 @@ impl Task {
             word.contains(char::is_alphanumeric) && !listed("and task tasks", &word.to_lowercase())
         });
         // "Needs: S3 bucket" names no task.
-        let series = |id: &str| key(id).trim_end_matches(|c: char| !c.is_ascii_uppercase()).to_owned();
+        let series = |id: &str| {
+            key(id)
+                .trim_end_matches(|c: char| !c.is_ascii_uppercase())
+                .to_owned()
+        };
         let is_alone = !field("depends")
             .split_whitespace()
             .nth(1)
@@ -128,7 +167,15 @@ impl Task {
             .filter(|other| is_alone || series(other) == series(id))
             .map(str::to_owned)
             .collect();
-        Self { id: id.into(), files, stubs: paths(field("stubs")), passes, depends_on, is_ticked, text }
+        Self {
+            id: id.into(),
+            files,
+            stubs: paths(field("stubs")),
+            passes,
+            depends_on,
+            is_ticked,
+            text,
+        }
     }
 
     pub fn writes(&self) -> impl Iterator<Item = &String> {
@@ -137,39 +184,56 @@ impl Task {
 
     /// A Rust file may hold both kinds, and then the task's words decide.
     pub fn is_test(&self, policy: &Policy) -> bool {
-        let speaks_of_tests =
-            || plain_words(&self.text).split(' ').take(4).any(|word| listed("test tests", word));
+        let speaks_of_tests = || {
+            plain_words(&self.text)
+                .split(' ')
+                .take(4)
+                .any(|word| listed("test tests", word))
+        };
         !self.files.is_empty()
-            && self
-                .files
-                .iter()
-                .all(|path| paths::is_test(policy, path) || (path.ends_with(".rs") && speaks_of_tests()))
+            && self.files.iter().all(|path| {
+                paths::is_test(policy, path) || (path.ends_with(".rs") && speaks_of_tests())
+            })
     }
 }
 
 fn table_row(line: &str) -> Option<Vec<&str>> {
-    Some(line.trim().strip_prefix('|')?.trim_end_matches('|').split('|').map(str::trim).collect())
+    Some(
+        line.trim()
+            .strip_prefix('|')?
+            .trim_end_matches('|')
+            .split('|')
+            .map(str::trim)
+            .collect(),
+    )
 }
 
 pub fn parse(text: &str) -> Vec<Task> {
     let text = without_comments(text);
-    let lines: Vec<_> = prose_lines(&text).into_iter().map(|(_, line)| line).collect();
-    let has_boxes = lines.iter().any(|line| item_text(line).is_some_and(|item| checkbox(item).0.is_some()));
+    let lines: Vec<_> = prose_lines(&text)
+        .into_iter()
+        .map(|(_, line)| line)
+        .collect();
+    let has_boxes = lines
+        .iter()
+        .any(|line| item_text(line).is_some_and(|item| checkbox(item).0.is_some()));
     let mut raw: Vec<(String, Option<bool>, String)> = Vec::new();
     // The indent of the open task's bullet. Under a heading, every line is the task's.
     let (mut open, mut columns): (Option<Option<usize>>, Vec<String>) = (None, Vec::new());
     for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
         let (is_ticked, item) = item_text(line).map(checkbox).unzip();
         let own_id = item.and_then(split_id);
-        let is_inside =
-            open.is_some_and(|depth| depth.is_none_or(|depth| indent(line) > depth || item.is_none()));
+        let is_inside = open
+            .is_some_and(|depth| depth.is_none_or(|depth| indent(line) > depth || item.is_none()));
         if line.starts_with('#') {
             let (is_ticked, title) = checkbox(line.trim_start_matches('#').trim());
             let named = split_id(title).filter(|(id, _)| {
                 title.to_lowercase().starts_with("task")
                     || (id.starts_with(['T', 't']) && !line.starts_with("# "))
             });
-            open = named.map(|(id, rest)| raw.push((id.into(), is_ticked, rest.into()))).map(|()| None);
+            open = named
+                .map(|(id, rest)| raw.push((id.into(), is_ticked, rest.into())))
+                .map(|()| None);
         } else if let Some(cells) = table_row(line) {
             match cells
                 .iter()
@@ -189,7 +253,11 @@ pub fn parse(text: &str) -> Vec<Task> {
                         .zip(&columns)
                         .skip(at + 1)
                         .map(|(cell, name)| format!("{}{cell} — ", label(name)));
-                    raw.push((id.into(), cells.iter().find_map(|cell| checkbox(cell).0), labelled.collect()));
+                    raw.push((
+                        id.into(),
+                        cells.iter().find_map(|cell| checkbox(cell).0),
+                        labelled.collect(),
+                    ));
                 }
                 None if line.contains(char::is_alphabetic) => {
                     columns = cells.iter().map(|cell| cell.to_lowercase()).collect()
@@ -212,7 +280,9 @@ pub fn parse(text: &str) -> Vec<Task> {
             open = None;
         }
     }
-    raw.iter().map(|(id, is_ticked, text)| Task::new(id, *is_ticked, text)).collect()
+    raw.iter()
+        .map(|(id, is_ticked, text)| Task::new(id, *is_ticked, text))
+        .collect()
 }
 
 /// The tasks' positions, each after what it depends on, and those that are left because they form a cycle.
@@ -220,17 +290,33 @@ pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
     let known: BTreeSet<_> = tasks.iter().map(|task| key(&task.id)).collect();
     let needs: Vec<Vec<_>> = tasks
         .iter()
-        .map(|task| task.depends_on.iter().map(|id| key(id)).filter(|key| known.contains(key)).collect())
+        .map(|task| {
+            task.depends_on
+                .iter()
+                .map(|id| key(id))
+                .filter(|key| known.contains(key))
+                .collect()
+        })
         .collect();
     let (mut ordered, mut done, mut left): (_, BTreeSet<String>, Vec<_>) =
         (Vec::new(), BTreeSet::new(), (0..tasks.len()).collect());
     loop {
-        let is_ready = |index: &usize| needs.get(*index).into_iter().flatten().all(|key| done.contains(key));
+        let is_ready = |index: &usize| {
+            needs
+                .get(*index)
+                .into_iter()
+                .flatten()
+                .all(|key| done.contains(key))
+        };
         let (ready, waiting): (Vec<_>, Vec<_>) = left.into_iter().partition(is_ready);
         if ready.is_empty() {
             return (ordered, waiting);
         }
-        done.extend(ready.iter().filter_map(|index| Some(key(&tasks.get(*index)?.id))));
+        done.extend(
+            ready
+                .iter()
+                .filter_map(|index| Some(key(&tasks.get(*index)?.id))),
+        );
         ordered.extend(ready);
         left = waiting;
     }
@@ -243,12 +329,22 @@ pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
         )];
     }
     if tasks.len() > MAX_TASKS {
-        return vec![format!("{file} has more than {MAX_TASKS} tasks; split the ticket")];
+        return vec![format!(
+            "{file} has more than {MAX_TASKS} tasks; split the ticket"
+        )];
     }
-    let (known, mut seen): (BTreeSet<_>, _) =
-        (tasks.iter().map(|task| key(&task.id)).collect(), BTreeSet::new());
+    let (known, mut seen): (BTreeSet<_>, _) = (
+        tasks.iter().map(|task| key(&task.id)).collect(),
+        BTreeSet::new(),
+    );
     let mut problems = Vec::new();
-    for Task { id, text, depends_on, .. } in tasks {
+    for Task {
+        id,
+        text,
+        depends_on,
+        ..
+    } in tasks
+    {
         if id.is_empty() {
             problems.push(format!(
                 "this task needs an id, such as T1: {}",
@@ -268,11 +364,17 @@ pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
     if tasks.iter().all(|task| task.files.is_empty()) {
         problems.push(format!("no task in {file} names its files"));
     }
-    let cycle: Vec<_> = order(tasks).1.into_iter().filter_map(|index| Some(&tasks.get(index)?.id)).collect();
-    problems.extend(
-        (!cycle.is_empty())
-            .then(|| format!("these tasks wait on a cycle: {}", crate::text::some_of(&cycle, 10))),
-    );
+    let cycle: Vec<_> = order(tasks)
+        .1
+        .into_iter()
+        .filter_map(|index| Some(&tasks.get(index)?.id))
+        .collect();
+    problems.extend((!cycle.is_empty()).then(|| {
+        format!(
+            "these tasks wait on a cycle: {}",
+            crate::text::some_of(&cycle, 10)
+        )
+    }));
     problems
 }
 

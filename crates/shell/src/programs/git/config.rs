@@ -1,17 +1,15 @@
 //! git's settings, whether given with `-c`, through the environment or stored by `git config`.
 
-use crate::Evasion;
 use crate::programs::Call;
-use crate::programs::git::RUNS_HOOKS;
-use crate::programs::git::run_alias;
+use crate::programs::git::{RUNS_HOOKS, run_alias};
 use crate::programs::spec::Arguments;
 use crate::text::listed;
-use crate::value;
 use crate::walk::Stream;
-use crate::wildcard::Case;
-use crate::wildcard::wildcard;
+use crate::wildcard::{Case, wildcard};
+use crate::{Evasion, value};
 
-const CHOOSES_HOOKS: &str = "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
+const CHOOSES_HOOKS: &str =
+    "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
 const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy core.alternaterefscommand \
     sequence.editor pager.* diff.external diff.*.command diff.*.textconv difftool.*.cmd difftool.*.path merge.*.driver mergetool.*.cmd \
     mergetool.*.path filter.*.clean filter.*.smudge filter.*.process gpg.program gpg.*.program gpg.ssh.defaultkeycommand \
@@ -20,7 +18,8 @@ const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass
 const NAMES_OUTPUT: &str = "trace2.*target";
 
 fn is(keys: &str, key: &str) -> bool {
-    keys.split_ascii_whitespace().any(|pattern| wildcard(pattern, key, Case::Ignored))
+    keys.split_ascii_whitespace()
+        .any(|pattern| wildcard(pattern, key, Case::Ignored))
 }
 
 fn is_switch(text: &str) -> bool {
@@ -64,7 +63,10 @@ pub fn configuration_variables(call: &mut Call) {
         .map(str::to_owned)
         .collect();
     for number in numbers {
-        let part = |part: &str| call.variable(&format!("GIT_CONFIG_{part}_{number}")).map(str::to_owned);
+        let part = |part: &str| {
+            call.variable(&format!("GIT_CONFIG_{part}_{number}"))
+                .map(str::to_owned)
+        };
         if let (Some(key), text) = (part("KEY"), part("VALUE").unwrap_or_default()) {
             inline_setting(call, &key, &text);
             if is("alias.*", &key) {
@@ -72,31 +74,53 @@ pub fn configuration_variables(call: &mut Call) {
             }
         }
     }
-    let parameters = call.variable("GIT_CONFIG_PARAMETERS").map(str::to_lowercase);
-    if parameters.as_ref().is_some_and(|text| text.contains("hookspath")) && reaches_hooks(call) {
+    let parameters = call
+        .variable("GIT_CONFIG_PARAMETERS")
+        .map(str::to_lowercase);
+    if parameters
+        .as_ref()
+        .is_some_and(|text| text.contains("hookspath"))
+        && reaches_hooks(call)
+    {
         call.evades(Evasion::SkipsGitHooks("setting core.hooksPath".into()));
     }
     // Another user's configuration can hold anything. None at all is safe.
-    let files = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG", "XDG_CONFIG_HOME", "HOME"];
-    let other_file =
-        files.into_iter().find(|name| call.variable(name).is_some_and(|path| path != "/dev/null"));
-    if let Some(name) =
-        other_file.filter(|_| call.invocation.name() == "git").or(parameters.map(|_| "GIT_CONFIG_PARAMETERS"))
+    let files = [
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_SYSTEM",
+        "GIT_CONFIG",
+        "XDG_CONFIG_HOME",
+        "HOME",
+    ];
+    let other_file = files
+        .into_iter()
+        .find(|name| call.variable(name).is_some_and(|path| path != "/dev/null"));
+    if let Some(name) = other_file
+        .filter(|_| call.invocation.name() == "git")
+        .or(parameters.map(|_| "GIT_CONFIG_PARAMETERS"))
     {
         if name.starts_with("GIT")
-            && call.invocation.subcommand().is_some_and(|subcommand| listed(RUNS_HOOKS, subcommand))
+            && call
+                .invocation
+                .subcommand()
+                .is_some_and(|subcommand| listed(RUNS_HOOKS, subcommand))
         {
             call.evades(Evasion::SkipsGitHooks(format!("setting {name}")));
         }
-        call.unknown(format!("the variable `{name}`, which changes what git runs"));
+        call.unknown(format!(
+            "the variable `{name}`, which changes what git runs"
+        ));
     }
 }
 
 /// `git config`.
 pub fn config(call: &mut Call, arguments: &Arguments) {
-    let verb = arguments
-        .operand(0)
-        .filter(|word| listed("get set unset list edit rename-section remove-section", word));
+    let verb = arguments.operand(0).filter(|word| {
+        listed(
+            "get set unset list edit rename-section remove-section",
+            word,
+        )
+    });
     let operands = arguments.operands_from(usize::from(verb.is_some()));
     let removes = arguments.has("--unset --unset-all") || verb == Some("unset");
     let is_wholesale = arguments.has("-e --edit --remove-section --rename-section")
@@ -105,25 +129,35 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
         || verb == Some("get")
         || operands.len() < 2;
     if only_reads && !removes && !is_wholesale {
-        arguments.values("-f --file").for_each(|file| call.read(file));
-        (call.invocation.inspects, call.invocation.harmless) = (call.invocation.is_system_program(), true);
+        arguments
+            .values("-f --file")
+            .for_each(|file| call.read(file));
+        (call.invocation.inspects, call.invocation.harmless) =
+            (call.invocation.is_system_program(), true);
         call.walker.output = Stream::Names;
     } else if let Some(file) = arguments.value("-f --file") {
         call.write(file);
     } else if is_wholesale {
-        if !operands.iter().all(|section| is("branch.* remote.* submodule.* user", section))
+        if !operands
+            .iter()
+            .all(|section| is("branch.* remote.* submodule.* user", section))
             || operands.is_empty()
         {
             call.evades(Evasion::ConfiguresGit("a whole section".into()));
         }
     } else if let Some(key) = operands.first() {
-        stored_setting(call, key, operands.get(1).map(String::as_str).filter(|_| !removes));
+        stored_setting(
+            call,
+            key,
+            operands.get(1).map(String::as_str).filter(|_| !removes),
+        );
     }
 }
 
 /// A setting that outlasts the command. Names, remotes and the like are git's own bookkeeping.
 fn stored_setting(call: &mut Call, key: &str, text: Option<&str>) {
-    let names_command = is(NAMES_COMMAND, key) && text.is_some_and(|text| !is_switch(text) && text != "cat");
+    let names_command =
+        is(NAMES_COMMAND, key) && text.is_some_and(|text| !is_switch(text) && text != "cat");
     if is(CHOOSES_HOOKS, key) || names_command || !value::is_literal(key) {
         call.evades(Evasion::ConfiguresGit(value::shown(key)));
     } else if let Some(alias) = text.filter(|_| is("alias.*", key)) {

@@ -1,27 +1,25 @@
 //! What git's subcommands throw away.
 
-use crate::Discard;
-use crate::Effect;
-use crate::GitDiscard;
-use crate::StashEntry;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::listed;
-use crate::value;
-use crate::value::BELOW;
-use crate::value::INCIDENTAL;
-use crate::value::STAND_IN;
+use crate::value::{BELOW, INCIDENTAL, STAND_IN};
+use crate::{Discard, Effect, GitDiscard, StashEntry, value};
 
 fn discards(call: &mut Call, what: GitDiscard) {
     for folder in call.walker.places(".", &call.state) {
-        call.walker.emit(Effect::Discards(Discard::Git(folder, what.clone())));
+        call.walker
+            .emit(Effect::Discards(Discard::Git(folder, what.clone())));
     }
 }
 
 /// git takes any clear start of a long option.
 fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
     arguments.has(short)
-        || arguments.flags.iter().any(|flag| flag.name.len() > 3 && long.starts_with(&flag.name))
+        || arguments
+            .flags
+            .iter()
+            .any(|flag| flag.name.len() > 3 && long.starts_with(&flag.name))
 }
 
 /// Names that are computed, or read from a file, may be any in the work tree.
@@ -29,15 +27,29 @@ fn pathspecs(arguments: &Arguments, paths: &[String]) -> Vec<String> {
     if arguments.has("--pathspec-from-file") || !paths.iter().all(|path| value::is_placed(path)) {
         return Vec::new();
     }
-    paths.iter().map(|path| path.replace(INCIDENTAL, "").replace(BELOW, "*").replace(STAND_IN, "?")).collect()
+    paths
+        .iter()
+        .map(|path| {
+            path.replace(INCIDENTAL, "")
+                .replace(BELOW, "*")
+                .replace(STAND_IN, "?")
+        })
+        .collect()
 }
 
 fn revision(word: Option<&str>) -> Option<String> {
-    word.filter(|word| value::is_literal(word)).map(str::to_owned)
+    word.filter(|word| value::is_literal(word))
+        .map(str::to_owned)
 }
 
 fn everything(call: &mut Call, source: Option<&str>) {
-    discards(call, GitDiscard::Uncommitted { pathspecs: Vec::new(), source: revision(source) });
+    discards(
+        call,
+        GitDiscard::Uncommitted {
+            pathspecs: Vec::new(),
+            source: revision(source),
+        },
+    );
 }
 
 /// `source` is the revision that stands before `paths`, if there is one.
@@ -51,7 +63,13 @@ pub fn checkout(call: &mut Call, arguments: &Arguments, source: Option<&str>, pa
             everything(call, source);
         }
     } else if source.is_some() {
-        discards(call, GitDiscard::Uncommitted { pathspecs, source: revision(source) });
+        discards(
+            call,
+            GitDiscard::Uncommitted {
+                pathspecs,
+                source: revision(source),
+            },
+        );
     } else {
         discards(call, GitDiscard::Unstaged { pathspecs });
     }
@@ -62,7 +80,9 @@ pub fn restore(call: &mut Call, arguments: &Arguments) {
     if is_staged && !has(arguments, "-W", "--worktree") {
         return;
     }
-    let source = arguments.value("-s --source").or(is_staged.then_some("HEAD"));
+    let source = arguments
+        .value("-s --source")
+        .or(is_staged.then_some("HEAD"));
     checkout(call, arguments, source, &arguments.operands);
 }
 
@@ -106,7 +126,13 @@ pub fn checkout_index(call: &mut Call, arguments: &Arguments) {
 pub fn remove(call: &mut Call, arguments: &Arguments) {
     if has(arguments, "-f", "--force") {
         let pathspecs = pathspecs(arguments, &arguments.operands);
-        discards(call, GitDiscard::Uncommitted { pathspecs, source: None });
+        discards(
+            call,
+            GitDiscard::Uncommitted {
+                pathspecs,
+                source: None,
+            },
+        );
     }
 }
 
@@ -115,7 +141,9 @@ pub fn clean(call: &mut Call, arguments: &Arguments) {
     let mut picking = Vec::new();
     for flag in &arguments.flags {
         match flag.value.as_deref() {
-            Some(pattern) if value::is_literal(pattern) => picking.push(format!("--exclude={pattern}")),
+            Some(pattern) if value::is_literal(pattern) => {
+                picking.push(format!("--exclude={pattern}"))
+            }
             None if listed("-d -f -x -X --force", &flag.name) => picking.push(flag.name.clone()),
             _ => {}
         }
@@ -129,7 +157,9 @@ pub fn stash(call: &mut Call, arguments: &Arguments) {
     let entry = || match arguments.operand(1) {
         None => StashEntry::Named("stash@{0}".into()),
         Some(name) if !value::is_literal(name) => StashEntry::Any,
-        Some(number) if number.parse::<u32>().is_ok() => StashEntry::Named(format!("stash@{{{number}}}")),
+        Some(number) if number.parse::<u32>().is_ok() => {
+            StashEntry::Named(format!("stash@{{{number}}}"))
+        }
         Some(name) => StashEntry::Named(name.into()),
     };
     let verb = arguments.before_dashes().first().map(String::as_str);
@@ -145,13 +175,23 @@ pub fn stash(call: &mut Call, arguments: &Arguments) {
     // These leave some of the edits where they are.
     if !arguments.has("-k -p -S --keep-index --patch --staged") {
         let untracked = has(arguments, "-u -a --all", "--include-untracked");
-        discards(call, GitDiscard::Stashing { pathspecs: pathspecs(arguments, paths), untracked });
+        discards(
+            call,
+            GitDiscard::Stashing {
+                pathspecs: pathspecs(arguments, paths),
+                untracked,
+            },
+        );
     }
 }
 
 /// A computed name may be any branch.
 fn branch_named(call: &mut Call, name: &str) {
-    let name = if value::is_literal(name) { name.trim_start_matches("refs/heads/") } else { "*" };
+    let name = if value::is_literal(name) {
+        name.trim_start_matches("refs/heads/")
+    } else {
+        "*"
+    };
     discards(call, GitDiscard::Branch(name.into()));
 }
 
@@ -162,14 +202,18 @@ pub fn branch(call: &mut Call, arguments: &Arguments) {
         return;
     }
     if arguments.has("-D") || (is_forced && has(arguments, "-d", "--delete")) {
-        arguments.operands.iter().for_each(|name| branch_named(call, name));
+        arguments
+            .operands
+            .iter()
+            .for_each(|name| branch_named(call, name));
     } else if let [from, to] = arguments.operands.as_slice()
         && from != to
         && (arguments.has("-M -C") || (is_forced && arguments.has("-m -c --move --copy")))
     {
         branch_named(call, to);
-    } else if let Some(name) =
-        arguments.operand(0).filter(|_| is_forced && !arguments.has("-m -c --move --copy"))
+    } else if let Some(name) = arguments
+        .operand(0)
+        .filter(|_| is_forced && !arguments.has("-m -c --move --copy"))
     {
         branch_named(call, name);
     }
@@ -187,7 +231,11 @@ pub fn update_ref(call: &mut Call, arguments: &Arguments) {
 pub fn by_verb(call: &mut Call, subcommand: &str, arguments: &Arguments) {
     match (subcommand, arguments.operand(0).unwrap_or_default()) {
         ("worktree", "remove") => {
-            for name in arguments.operands_from(1).iter().filter(|name| value::is_literal(name)) {
+            for name in arguments
+                .operands_from(1)
+                .iter()
+                .filter(|name| value::is_literal(name))
+            {
                 discards(call, GitDiscard::WorkTree(name.clone()));
             }
         }
@@ -195,7 +243,10 @@ pub fn by_verb(call: &mut Call, subcommand: &str, arguments: &Arguments) {
             discards(call, GitDiscard::Reflog)
         }
         ("submodule", "deinit") if arguments.has("-f --force") => {
-            arguments.operands_from(1).iter().for_each(|path| call.discard(path));
+            arguments
+                .operands_from(1)
+                .iter()
+                .for_each(|path| call.discard(path));
         }
         _ => {}
     }
@@ -205,13 +256,20 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
     if has(arguments, "-n", "--dry-run") {
         return;
     }
-    let remote = arguments.operand(0).or(arguments.value("--repo")).map(str::to_owned);
+    let remote = arguments
+        .operand(0)
+        .or(arguments.value("--repo"))
+        .map(str::to_owned);
     let is_forced = arguments.has("-f --force");
     let branch = |name: &str| name.trim_start_matches("refs/heads/").to_owned();
     if is_forced && arguments.operands.len() < 2 {
         discards(
             call,
-            GitDiscard::ForcedPush { remote: remote.clone(), source: "HEAD".into(), target: None },
+            GitDiscard::ForcedPush {
+                remote: remote.clone(),
+                source: "HEAD".into(),
+                target: None,
+            },
         );
     }
     for refspec in arguments.operands_from(1) {
@@ -219,10 +277,23 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
         let (source, target) = plain.split_once(':').unwrap_or((plain, plain));
         let remote = remote.clone();
         if has(arguments, "-d", "--delete") || (source.is_empty() && !target.is_empty()) {
-            discards(call, GitDiscard::RemoteBranch { remote, name: branch(target) });
+            discards(
+                call,
+                GitDiscard::RemoteBranch {
+                    remote,
+                    name: branch(target),
+                },
+            );
         } else if is_forced || refspec.starts_with('+') {
             let target = (target != "HEAD").then(|| branch(target));
-            discards(call, GitDiscard::ForcedPush { remote, source: source.into(), target });
+            discards(
+                call,
+                GitDiscard::ForcedPush {
+                    remote,
+                    source: source.into(),
+                    target,
+                },
+            );
         }
     }
 }

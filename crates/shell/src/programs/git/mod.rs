@@ -6,13 +6,10 @@ mod subcommands;
 
 pub use crate::programs::git::config::configuration_variables;
 
-use crate::Evasion;
-use crate::plain_words;
-use crate::programs::Call;
-use crate::programs::families;
 use crate::programs::spec::Program;
+use crate::programs::{Call, families};
 use crate::text::listed;
-use crate::value;
+use crate::{Evasion, plain_words, value};
 
 /// Subcommands that run hooks which can refuse.
 const RUNS_HOOKS: &str = "commit merge push pull rebase am cherry-pick revert";
@@ -42,9 +39,16 @@ pub fn describe(call: &mut Call, words: &[String]) {
         call.change_directory(&folder);
     }
     while let Some(word) = globals.next() {
-        let (option, joined) =
-            word.split_once('=').map_or((word.as_str(), None), |(option, value)| (option, Some(value)));
-        let mut value = || joined.or_else(|| globals.next().map(String::as_str)).unwrap_or_default();
+        let (option, joined) = word
+            .split_once('=')
+            .map_or((word.as_str(), None), |(option, value)| {
+                (option, Some(value))
+            });
+        let mut value = || {
+            joined
+                .or_else(|| globals.next().map(String::as_str))
+                .unwrap_or_default()
+        };
         match option {
             "-C" | "--work-tree" => call.change_directory(value()),
             "-c" | "--config-env" => {
@@ -53,7 +57,8 @@ pub fn describe(call: &mut Call, words: &[String]) {
                 let text = if option == "-c" {
                     text.to_owned()
                 } else {
-                    call.variable(text).map_or(value::ANYTHING.into(), str::to_owned)
+                    call.variable(text)
+                        .map_or(value::ANYTHING.into(), str::to_owned)
                 };
                 aliases.extend(
                     key.to_lowercase()
@@ -64,11 +69,14 @@ pub fn describe(call: &mut Call, words: &[String]) {
                 config::inline_setting(call, key, &text);
             }
             "--git-dir"
-                if listed(RUNS_HOOKS, subcommand) && !value().trim_end_matches('/').ends_with(".git") =>
+                if listed(RUNS_HOOKS, subcommand)
+                    && !value().trim_end_matches('/').ends_with(".git") =>
             {
                 call.evades(Evasion::SkipsGitHooks("--git-dir".into()));
             }
-            "--exec-path" if joined.is_some() => call.unknown("`git --exec-path`, which changes what runs"),
+            "--exec-path" if joined.is_some() => {
+                call.unknown("`git --exec-path`, which changes what runs")
+            }
             _ => {}
         }
     }
@@ -78,11 +86,17 @@ pub fn describe(call: &mut Call, words: &[String]) {
     }
     match subcommands::find(subcommand) {
         Some(program) => known(call, program, subcommand, arguments),
-        None if subcommand.is_empty() => (call.invocation.inspects, call.invocation.harmless) = (true, true),
+        None if subcommand.is_empty() => {
+            (call.invocation.inspects, call.invocation.harmless) = (true, true)
+        }
         None if !value::is_literal(subcommand) => call.unknown("a git subcommand that is computed"),
         None => {
-            let alias =
-                aliases.pop().or_else(|| call.walker.surroundings.git.alias(&call.state.cwd, subcommand));
+            let alias = aliases.pop().or_else(|| {
+                call.walker
+                    .surroundings
+                    .git
+                    .alias(&call.state.cwd, subcommand)
+            });
             match alias {
                 Some(alias) => call.launch(|call| run_alias(call, &alias, arguments)),
                 None => skips_by_flag(call, &subcommands::ANY.parse(arguments), subcommand),
@@ -105,20 +119,31 @@ fn skips_by_flag(call: &mut Call, arguments: &crate::programs::spec::Arguments, 
         (name.len() >= "--no-v".len() && "--no-verify".starts_with(name))
             || (name == "-n" && short_form_skips)
     };
-    let last = arguments.flags.iter().rev().find(|flag| skips(&flag.name) || flag.name == "--verify");
+    let last = arguments
+        .flags
+        .iter()
+        .rev()
+        .find(|flag| skips(&flag.name) || flag.name == "--verify");
     if let Some(flag) = last.filter(|flag| flag.name != "--verify") {
-        call.evades(Evasion::SkipsGitHooks(format!("git {subcommand} {}", flag.name)));
+        call.evades(Evasion::SkipsGitHooks(format!(
+            "git {subcommand} {}",
+            flag.name
+        )));
     }
 }
 
 pub fn hook_switches(call: &mut Call) {
     let is_off = |(name, harmless): &&(&str, &str)| {
-        call.variable(name).is_some_and(|text| !text.is_empty() && !listed(harmless, text))
+        call.variable(name)
+            .is_some_and(|text| !text.is_empty() && !listed(harmless, text))
     };
     // Our git hooks pass for a teammate who lacks checkrein, so hiding it from them skips them.
-    let hides_checkrein = call.variable("PATH").is_some_and(|path| !path.contains(value::SOME_NAME));
-    let other_repository =
-        call.variable("GIT_DIR").is_some_and(|folder| !folder.trim_end_matches('/').ends_with(".git"));
+    let hides_checkrein = call
+        .variable("PATH")
+        .is_some_and(|path| !path.contains(value::SOME_NAME));
+    let other_repository = call
+        .variable("GIT_DIR")
+        .is_some_and(|folder| !folder.trim_end_matches('/').ends_with(".git"));
     let others = [("PATH", hides_checkrein), ("GIT_DIR", other_repository)];
     let switch = HOOK_SWITCHES
         .iter()
@@ -131,12 +156,15 @@ pub fn hook_switches(call: &mut Call) {
 }
 
 fn run_alias(call: &mut Call, alias: &str, arguments: &[String]) {
-    match (alias.strip_prefix('!'), plain_words(&format!("git {alias}"))) {
+    match (
+        alias.strip_prefix('!'),
+        plain_words(&format!("git {alias}")),
+    ) {
         (Some(source), _) => call.shell(&format!("{source} \"$@\""), arguments),
         (None, Some(words))
-            if words
-                .get(1)
-                .is_some_and(|first| subcommands::find(first).is_some() || first.starts_with('-')) =>
+            if words.get(1).is_some_and(|first| {
+                subcommands::find(first).is_some() || first.starts_with('-')
+            }) =>
         {
             call.start(&[&words, arguments].concat());
         }

@@ -1,32 +1,21 @@
 //! What each git subcommand does to files. Objects, refs and the index are not writes.
 
-use crate::Evasion;
-use crate::Reach;
-use crate::Search;
-use crate::Tracking;
-use crate::fs::FileKind;
-use crate::fs::walk_own_files;
-use crate::glob;
-use crate::programs::Call;
-use crate::programs::archives;
-use crate::programs::copying;
+use crate::fs::{FileKind, walk_own_files};
 use crate::programs::find::MAX_FOLLOWED;
-use crate::programs::git::config;
-use crate::programs::git::discards;
-use crate::programs::searches;
-use crate::programs::spec::Arguments;
+use crate::programs::git::{config, discards};
 use crate::programs::spec::Operands::*;
 use crate::programs::spec::Prints::Names;
-use crate::programs::spec::Program;
 use crate::programs::spec::Role::*;
-use crate::programs::spec::open_ended;
-use crate::programs::spec::viewer;
+use crate::programs::spec::{Arguments, Program, open_ended, viewer};
+use crate::programs::{Call, archives, copying, searches};
 use crate::text::listed;
-use crate::value;
 use crate::walk::Stream;
+use crate::{Evasion, Reach, Search, Tracking, glob, value};
 
 pub fn find(name: &str) -> Option<&'static Program> {
-    SUBCOMMANDS.iter().find(|program| listed(program.names, name))
+    SUBCOMMANDS
+        .iter()
+        .find(|program| listed(program.names, name))
 }
 
 /// For a subcommand that is not described.
@@ -94,14 +83,20 @@ fn read_from_history(call: &mut Call, operand: &str) -> bool {
     let path = operand
         .strip_prefix(":0:")
         .or_else(|| Some(operand.rsplit_once("}:").or(operand.split_once(':'))?.1));
-    let Some(path) = path
-        .filter(|_| !operand.starts_with(":(") && !operand.starts_with(":!") && !operand.starts_with(":^"))
-    else {
+    let Some(path) = path.filter(|_| {
+        !operand.starts_with(":(") && !operand.starts_with(":!") && !operand.starts_with(":^")
+    }) else {
         return operand.starts_with(':');
     };
-    let path =
-        path.trim_start_matches(['1', '2', '3']).strip_prefix(':').unwrap_or(path).trim_start_matches('/');
-    match call.top_level().filter(|_| !path.starts_with("./") && !path.starts_with("../")) {
+    let path = path
+        .trim_start_matches(['1', '2', '3'])
+        .strip_prefix(':')
+        .unwrap_or(path)
+        .trim_start_matches('/');
+    match call
+        .top_level()
+        .filter(|_| !path.starts_with("./") && !path.starts_with("../"))
+    {
         Some(top) => call.read(&format!("{top}/{path}")),
         None => call.read(path),
     }
@@ -109,20 +104,31 @@ fn read_from_history(call: &mut Call, operand: &str) -> bool {
 }
 
 fn shows(call: &mut Call, arguments: &Arguments) {
-    let only_names =
-        arguments.has("--name-only --name-status --stat --numstat --shortstat --quiet -s --no-patch");
-    let lists_commits =
-        call.invocation.subcommand().is_some_and(|name| listed("log shortlog rev-list", name));
-    let shows_content = arguments.has("-p -u -U --patch --word-diff") || !(only_names || lists_commits);
+    let only_names = arguments
+        .has("--name-only --name-status --stat --numstat --shortstat --quiet -s --no-patch");
+    let lists_commits = call
+        .invocation
+        .subcommand()
+        .is_some_and(|name| listed("log shortlog rev-list", name));
+    let shows_content =
+        arguments.has("-p -u -U --patch --word-diff") || !(only_names || lists_commits);
     for (index, operand) in arguments.operands.iter().enumerate() {
         // Before `--` a word may be a revision, which is told from a path by not being on disk.
         let is_path = arguments.dashes_at.is_some_and(|dashes| index >= dashes)
-            || call.walker.surroundings.disk.kind(&call.state.cwd.join(operand)).is_some();
+            || call
+                .walker
+                .surroundings
+                .disk
+                .kind(&call.state.cwd.join(operand))
+                .is_some();
         if !read_from_history(call, operand) && shows_content && is_path {
             call.read(operand);
         }
     }
-    arguments.values("-L").filter_map(|range| range.rsplit_once(':')).for_each(|(_, path)| call.read(path));
+    arguments
+        .values("-L")
+        .filter_map(|range| range.rsplit_once(':'))
+        .for_each(|(_, path)| call.read(path));
     let is_hash = |format: &str| listed("%H %h", format.trim_start_matches("format:"));
     if !shows_content && arguments.values("--format --pretty").all(is_hash) {
         call.walker.output = Stream::Names;
@@ -133,18 +139,31 @@ fn shows(call: &mut Call, arguments: &Arguments) {
         && !limits.is_empty()
         && limits.iter().all(|path| call.is_folder(path))
     {
-        let found: Vec<_> = limits.iter().map(|folder| format!("{folder}/{}", value::BELOW)).collect();
-        call.walker.output = Stream::Paths { found: found.as_slice().into(), within: found.into() };
+        let found: Vec<_> = limits
+            .iter()
+            .map(|folder| format!("{folder}/{}", value::BELOW))
+            .collect();
+        call.walker.output = Stream::Paths {
+            found: found.as_slice().into(),
+            within: found.into(),
+        };
     }
 }
 
 fn archive(call: &mut Call, arguments: &Arguments) {
-    arguments.operands_from(1).iter().for_each(|path| call.walker.read(path, Reach::Whole, &call.state));
+    arguments
+        .operands_from(1)
+        .iter()
+        .for_each(|path| call.walker.read(path, Reach::Whole, &call.state));
 }
 
 fn grep(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-O --open-files-in-pager") {
-        call.probable_shell(arguments.value("-O --open-files-in-pager").unwrap_or("less"));
+        call.probable_shell(
+            arguments
+                .value("-O --open-files-in-pager")
+                .unwrap_or("less"),
+        );
     }
     if arguments.has("-l -L -c --name-only --files-with-matches") {
         call.walker.output = Stream::Names;
@@ -158,20 +177,33 @@ fn grep(call: &mut Call, arguments: &Arguments) {
         Tracking::Tracked
     };
     let pathspecs = arguments.operands_from(usize::from(!arguments.has("-e -f")));
-    let except =
-        pathspecs.iter().filter_map(|path| path.strip_prefix(":!").or(path.strip_prefix(":(exclude)")));
-    let like = Search { reaches, except: except.map(str::to_owned).collect(), ..Search::of("".into()) };
-    let folders: Vec<_> = pathspecs.iter().filter(|path| !path.starts_with(':')).cloned().collect();
+    let except = pathspecs
+        .iter()
+        .filter_map(|path| path.strip_prefix(":!").or(path.strip_prefix(":(exclude)")));
+    let like = Search {
+        reaches,
+        except: except.map(str::to_owned).collect(),
+        ..Search::of("".into())
+    };
+    let folders: Vec<_> = pathspecs
+        .iter()
+        .filter(|path| !path.starts_with(':'))
+        .cloned()
+        .collect();
     searches::through(call, &folders, &like);
 }
 
 fn rev_parse(call: &mut Call, arguments: &Arguments) {
-    let ([flag], [], Some(top)) =
-        (arguments.flags.as_slice(), arguments.operands.as_slice(), call.top_level())
-    else {
-        if let (true, Some(path), Some(top)) =
-            (arguments.has("--git-path"), arguments.operand(0), call.top_level())
-        {
+    let ([flag], [], Some(top)) = (
+        arguments.flags.as_slice(),
+        arguments.operands.as_slice(),
+        call.top_level(),
+    ) else {
+        if let (true, Some(path), Some(top)) = (
+            arguments.has("--git-path"),
+            arguments.operand(0),
+            call.top_level(),
+        ) {
             call.walker.output = Stream::text(format!("{top}/.git/{path}"));
         }
         return;
@@ -209,13 +241,23 @@ fn ls_files(call: &mut Call, arguments: &Arguments) {
                 *kind == FileKind::File && (is_folder || glob::matches(operand, path))
             });
             found.extend(files.take(MAX_FOLLOWED).map(|(path, _)| {
-                if is_folder { format!("{folder}/{path}{}", value::INCIDENTAL) } else { path }
+                if is_folder {
+                    format!("{folder}/{path}{}", value::INCIDENTAL)
+                } else {
+                    path
+                }
             }));
         }
     }
     let within = [value::SOME_NAME.to_string()].into();
-    call.walker.output =
-        if found.is_empty() { Stream::Names } else { Stream::Paths { found: found.into(), within } };
+    call.walker.output = if found.is_empty() {
+        Stream::Names
+    } else {
+        Stream::Paths {
+            found: found.into(),
+            within,
+        }
+    };
 }
 
 fn only_inspects_if(call: &mut Call, inspects: bool) {
@@ -228,7 +270,10 @@ fn only_inspects_if(call: &mut Call, inspects: bool) {
 
 fn lists_refs(call: &mut Call, arguments: &Arguments) {
     let changes = arguments.has("-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream --edit-description");
-    only_inspects_if(call, !changes && (arguments.operands.is_empty() || arguments.has("-l --list")));
+    only_inspects_if(
+        call,
+        !changes && (arguments.operands.is_empty() || arguments.has("-l --list")),
+    );
     if arguments.has("--format") {
         call.walker.output = Stream::Unknown;
     }
@@ -266,7 +311,10 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
 
 /// A folder or glob given to git covers whichever files in it differ, which is not known here.
 fn pathspec(call: &mut Call, path: &str) {
-    let path = match (path.strip_prefix(":/").or(path.strip_prefix(":(top)")), call.top_level()) {
+    let path = match (
+        path.strip_prefix(":/").or(path.strip_prefix(":(top)")),
+        call.top_level(),
+    ) {
         (Some(from_top), Some(top)) => format!("{top}/{from_top}"),
         _ if path.starts_with(':') => return,
         _ => path.to_owned(),
@@ -275,9 +323,16 @@ fn pathspec(call: &mut Call, path: &str) {
 }
 
 fn checkout(call: &mut Call, arguments: &Arguments) {
-    let exists = |path: &str| call.walker.surroundings.disk.kind(&call.state.cwd.join(path)).is_some();
-    let first_is_path =
-        arguments.operand(0).is_some_and(|first| exists(first) && (first == "." || !call.is_folder(first)));
+    let exists = |path: &str| {
+        call.walker
+            .surroundings
+            .disk
+            .kind(&call.state.cwd.join(path))
+            .is_some()
+    };
+    let first_is_path = arguments
+        .operand(0)
+        .is_some_and(|first| exists(first) && (first == "." || !call.is_folder(first)));
     let first_path = match arguments.dashes_at {
         Some(dashes) => dashes,
         None if arguments.has("-b -B --orphan") => arguments.operands.len(),
@@ -297,8 +352,14 @@ fn checkout(call: &mut Call, arguments: &Arguments) {
 
 fn restore(call: &mut Call, arguments: &Arguments) {
     discards::restore(call, arguments);
-    if !arguments.has("-S --staged") || arguments.has("-W --worktree") || arguments.has("-s --source") {
-        arguments.operands.iter().for_each(|path| pathspec(call, path));
+    if !arguments.has("-S --staged")
+        || arguments.has("-W --worktree")
+        || arguments.has("-s --source")
+    {
+        arguments
+            .operands
+            .iter()
+            .for_each(|path| pathspec(call, path));
     }
 }
 
@@ -318,12 +379,23 @@ fn clean(call: &mut Call, arguments: &Arguments) {
     if arguments.operands.is_empty() {
         call.write_below(".");
     }
-    arguments.operands.iter().for_each(|path| pathspec(call, path));
+    arguments
+        .operands
+        .iter()
+        .for_each(|path| pathspec(call, path));
 }
 
 fn clone(call: &mut Call, arguments: &Arguments) {
-    let named = || arguments.operand(0).map(|url| crate::text::base_name(url).trim_end_matches(".git"));
-    arguments.operand(1).or_else(named).into_iter().for_each(|folder| call.write_below(folder));
+    let named = || {
+        arguments
+            .operand(0)
+            .map(|url| crate::text::base_name(url).trim_end_matches(".git"))
+    };
+    arguments
+        .operand(1)
+        .or_else(named)
+        .into_iter()
+        .for_each(|folder| call.write_below(folder));
 }
 
 fn merge_file(call: &mut Call, arguments: &Arguments) {
@@ -341,5 +413,8 @@ fn bisect(call: &mut Call, arguments: &Arguments) {
 }
 
 fn commits_without_hooks(call: &mut Call, _: &Arguments) {
-    call.evades(Evasion::SkipsGitHooks(format!("git {}", call.invocation.subcommand().unwrap_or_default())));
+    call.evades(Evasion::SkipsGitHooks(format!(
+        "git {}",
+        call.invocation.subcommand().unwrap_or_default()
+    )));
 }
