@@ -1,7 +1,8 @@
 //! checkrein holds coding agents to one policy: in their hooks, at commit and in CI.
 //!
-//! This crate does the input and output, and `checkrein-core` decides. Its modules form layers, listed
-//! here from the lowest up, and each uses only those of lower layers. `docs/architecture.md` has the picture.
+//! This crate does the input and output, and `checkrein-core` decides. Its modules form layers,
+//! listed here from the lowest up, and each uses only those of lower layers. `docs/architecture.md`
+//! has the picture.
 
 mod sys;
 

@@ -86,7 +86,8 @@ impl Shipped {
             .filter(is_plain)
             .filter_map(|name| name.strip_prefix("mcp__"))
             .map(|rest| rest.split_once("__").unwrap_or((rest, "*")))
-            // Clients take a whole server or one tool, and Gemini CLI rejects a file with any other pattern.
+            // Clients take a whole server or one tool, and Gemini CLI rejects a file with any other
+            // pattern.
             .filter(|(server, tool)| {
                 (!server.contains('*') && (*tool == "*" || !tool.contains('*')))
                     || [*server, *tool] == ["*"; 2]
@@ -144,13 +145,14 @@ macro_rules! template {
 
 /// The documents that a new ticket starts with, after its brief.
 pub fn templates(is_light: bool) -> Vec<(&'static str, &'static str)> {
-    let own = match is_light {
-        true => vec![("plan.md", template!("light-plan.md"))],
-        false => vec![
+    let own = if is_light {
+        vec![("plan.md", template!("light-plan.md"))]
+    } else {
+        vec![
             ("spec.md", template!("spec.md")),
             ("plan.md", template!("plan.md")),
             ("task.md", template!("task.md")),
-        ],
+        ]
     };
     own.into_iter()
         .chain([("summary.md", template!("summary.md"))])

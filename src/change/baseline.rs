@@ -1,4 +1,5 @@
-//! What a conversation changed: committed or not, less what was dirty before it and what git brought in.
+//! What a conversation changed: committed or not, less what was dirty before it and what git
+//! brought in.
 
 use crate::git::Git;
 use crate::git::changes::GitStatus;
@@ -103,8 +104,9 @@ fn committed(baseline: &Baseline, git: &Git, head: Option<&str>) -> Result<Vec<D
             .take_while(|moved| moved.at >= baseline.taken_at / 1000)
             .count()
     });
-    let (mut differences, mut run_start, mut previous) =
-        (Vec::new(), None, baseline.head.as_deref());
+    let mut differences = Vec::new();
+    let mut run_start = None;
+    let mut previous = baseline.head.as_deref();
     // A run of own commits is one diff.
     for moved in moves.iter().take(count).rev().map(Some).chain([None]) {
         if moved.is_some_and(Move::is_own_commit) {
@@ -163,7 +165,8 @@ pub fn changed_since(
         .collect();
 
     let change = |(path, blob): (&String, &Blob)| {
-        let (was_dirty, now) = (baseline.dirty.get(path), now.get(path.as_str()));
+        let was_dirty = baseline.dirty.get(path);
+        let now = now.get(path.as_str());
         let is_as_before = match was_dirty {
             Some(dirty) => now == Some(&dirty.blob),
             None => {

@@ -17,7 +17,8 @@ pub struct Evaluation<'p> {
     pub waived: Vec<Waiver>,
 }
 
-/// The rules that `triggers` set off and `change` does not meet. `earlier` is the rest of the branch.
+/// The rules that `triggers` set off and `change` does not meet. `earlier` is the rest of the
+/// branch.
 pub fn unmet_in<'p>(
     tree: &WorkTree,
     rules: &[&'p Rule],

@@ -41,7 +41,8 @@ pub fn staged(tree: &WorkTree) -> Result<Change> {
     Ok(own_staged(tree)?.into())
 }
 
-/// The files that can meet a `require` of these rules: not deleted, and changed in more than white space.
+/// The files that can meet a `require` of these rules: not deleted, and changed in more than white
+/// space.
 pub fn substantial<'a>(
     change: &'a Change,
     tree: &WorkTree,

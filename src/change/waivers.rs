@@ -61,7 +61,8 @@ fn stored_for_branch(tree: &WorkTree) -> Result<Vec<Stored>> {
     Ok(stored)
 }
 
-/// The waivers given on this branch. One ends when its commit reaches `default_branch` from elsewhere.
+/// The waivers given on this branch. One ends when its commit reaches `default_branch` from
+/// elsewhere.
 pub fn given_here(tree: &WorkTree, default_branch: Option<&str>) -> Result<Vec<Waiver>> {
     let git = Git::at(&tree.root);
     let has_landed = |stored: &Stored| {
@@ -89,7 +90,8 @@ pub fn not_yet_committed(tree: &WorkTree, tip: &str) -> Result<Vec<Waiver>> {
 
 pub fn give(tree: &WorkTree, waiver: Waiver) -> Result<()> {
     let git = Git::at(&tree.root);
-    let (branch, branches) = (git.branch().unwrap_or_default(), git.branch_names()?);
+    let branch = git.branch().unwrap_or_default();
+    let branches = git.branch_names()?;
     let file = tree.shared_state_dir().join(FILE);
     let _lock = files::lock(&tree.shared_state_dir())?;
     let mut stored: Vec<Stored> = files::read_json(&file)?.unwrap_or_default();

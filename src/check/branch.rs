@@ -24,7 +24,8 @@ const BRANCH_VARIABLES: [&str; 5] = [
     "BITBUCKET_BRANCH",
 ];
 
-/// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge it.
+/// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge
+/// it.
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
     match Git::at(&tree.root)
         .text_at(base_tip, policy::PATH)?
@@ -56,10 +57,9 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     for commit in &commits {
         let exempt = !is_by_agent(policy, commit)
             && is_exempt(policy, branch.as_deref(), &commit.author, &commit.email);
-        commit
-            .differences
-            .iter()
-            .for_each(|difference| *only_exempt.entry(&difference.path).or_insert(true) &= exempt);
+        for difference in commit.differences.iter() {
+            *only_exempt.entry(&difference.path).or_insert(true) &= exempt;
+        }
     }
     let triggers = change
         .paths()

@@ -21,7 +21,8 @@ use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a person who wants it runs `checkrein accept`";
+const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a \
+                             person who wants it runs `checkrein accept`";
 
 pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
     let change = if staged {
@@ -174,8 +175,8 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     Ok(found.into_iter().collect())
 }
 
-/// The commit-msg hook: marks an agent's commit, adds the waivers that no commit carries yet, and refuses one
-/// that an agent typed itself.
+/// The commit-msg hook: marks an agent's commit, adds the waivers that no commit carries yet, and
+/// refuses one that an agent typed itself.
 pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> Result<Report> {
     let git = Git::at(&tree.root);
     let message = files::read_lossy(message_file).unwrap_or_default();

@@ -43,17 +43,19 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
         ),
     ] {
         let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.per == per).collect();
-        let mut commits = match rules.is_empty() || git.commit_id("HEAD").is_none() {
-            true => Vec::new(),
-            // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
-            false => git.commits(
+        let mut commits = if rules.is_empty() || git.commit_id("HEAD").is_none() {
+            Vec::new()
+        } else {
+            // A first commit, or the edge of a shallow clone, adds every file and says nothing of
+            // habits.
+            git.commits(
                 &[
                     walk,
                     &["--min-parents=1", &format!("-{most}"), "HEAD", "--"],
                 ]
                 .concat(),
                 true,
-            )?,
+            )?
         };
         commits.retain(|commit| {
             is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)

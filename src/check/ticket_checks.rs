@@ -183,8 +183,10 @@ pub fn of_branch(
     fork: &str,
     commits: &[Commit],
 ) -> Result<(Vec<Diagnostic>, Vec<String>)> {
-    let (mut findings, mut pages, mut seen, mut covered) =
-        (Vec::new(), Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let mut findings = Vec::new();
+    let mut pages = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut covered = BTreeSet::new();
     for (last, id) in commits
         .iter()
         .flat_map(|commit| tickets_of(commit).map(move |id| (commit, id)))
@@ -254,7 +256,8 @@ fn of_ticket(
     work: &WorkFacts,
     status: &TicketStatus,
 ) -> Vec<Diagnostic> {
-    let (id, folder) = (ticket.id(), ticket.path("brief.md"));
+    let id = ticket.id();
+    let folder = ticket.path("brief.md");
     let note = |message: String| finding(Severity::Note, message, "", &[&folder]);
     let approvals = Gate::ALL.into_iter().filter_map(|gate| {
         Some((

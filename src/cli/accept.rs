@@ -85,15 +85,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     if let Some(trusted) = held {
         acceptance.held_policy(&trusted, on_disk.as_deref())?;
     }
-    alarms
-        .iter()
-        .try_for_each(|(path, alarm)| acceptance.alarm(path, alarm))?;
-    staged
-        .iter()
-        .try_for_each(|change| acceptance.staged(change))?;
-    waiting
-        .iter()
-        .try_for_each(|proposal| acceptance.proposal(proposal))?;
+    for (path, alarm) in alarms.iter() {
+        acceptance.alarm(path, alarm)?;
+    }
+    for change in staged.iter() {
+        acceptance.staged(change)?;
+    }
+    for proposal in waiting.iter() {
+        acceptance.proposal(proposal)?;
+    }
     if acceptance.went_unasked.get() {
         return crate::cli::ticket::refuse(
             "there is no terminal to ask at, so nothing was accepted",
@@ -121,7 +121,8 @@ impl Acceptance<'_> {
         Ok(answer == Some(true))
     }
 
-    /// A person's edit that loosens the policy waits while any agent's command is open, even one that will never end.
+    /// A person's edit that loosens the policy waits while any agent's command is open, even one
+    /// that will never end.
     fn held_policy(&self, trusted: &str, on_disk: Option<&str>) -> Result<()> {
         let heading = format!(
             "{} changed while an agent's command may have been running:",
@@ -200,7 +201,8 @@ impl Acceptance<'_> {
     }
 
     fn proposal(&self, proposal: &Proposal) -> Result<()> {
-        let (path, root) = (&proposal.target, &self.tree.root);
+        let path = &proposal.target;
+        let root = &self.tree.root;
         let target = root.join(path);
         let discard = format!(
             "to discard the proposal, delete {}",
@@ -224,7 +226,8 @@ impl Acceptance<'_> {
         let modified_at = |file| files::stat(file).map(|stat| stat.modified_at);
         if modified_at(&target) > modified_at(&proposal.file) {
             return print(&format!(
-                "{} was edited after the proposal for it, which would undo that edit. Ask for a new one; {discard}.\n",
+                "{} was edited after the proposal for it, which would undo that edit. Ask for a \
+                 new one; {discard}.\n",
                 printable(path)
             ));
         }

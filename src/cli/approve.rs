@@ -18,7 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (mut context, gate) = (TicketContext::open()?, args.gate);
+    let mut context = TicketContext::open()?;
+    let gate = args.gate;
     for_people_only(&context.ticket.tree, "approve")?;
     let (work, status) = context.look()?;
     if status.approvable() != Some(gate) {
@@ -45,10 +46,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         )
         .help("run it in a terminal of your own"));
     }
-    let (ticket, now) = (
-        &context.ticket,
-        approval::approval(&context.ticket, &context.policy, &work, gate, How::Terminal),
-    );
+    let ticket = &context.ticket;
+    let now = approval::approval(&context.ticket, &context.policy, &work, gate, How::Terminal);
     let earlier = ticket
         .records
         .iter()

@@ -13,7 +13,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let (ticket, git) = (named(&tree, &policy, &args.ticket)?, Git::at(&tree.root));
+    let ticket = named(&tree, &policy, &args.ticket)?;
+    let git = Git::at(&tree.root);
     if let Some((remote, base)) = git
         .remote(&ticket.origin.branch)
         .zip(git.default_branch(policy.base.as_deref()))

@@ -28,7 +28,8 @@ enum DecideAction {
         #[arg(value_parser = crate::cli::one_of(&Phase::ALL))]
         phase: Phase,
     },
-    /// Accept a finding, a file outside the tasks, or with `base` the failures that the base branch has too
+    /// Accept a finding, a file outside the tasks, or with `base` the failures that the base branch
+    /// has too
     Dismiss { target: String },
     /// Let stopped work go on
     Retry {

@@ -1,4 +1,5 @@
-//! The docs and the generated files keep up with the code. `CHECKREIN_UPDATE=1` rewrites the generated ones.
+//! The docs and the generated files keep up with the code. `CHECKREIN_UPDATE=1` rewrites the
+//! generated ones.
 
 use crate::{cli, client, lint};
 use checkrein_core::policy;

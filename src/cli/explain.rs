@@ -20,18 +20,17 @@ pub struct Args {
     agent: String,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// A command, in quotes if it has pipes or redirects; or a call such as 'Write(docs/a.md)'. Nothing is run
+    /// A command, in quotes if it has pipes or redirects; or a call such as 'Write(docs/a.md)'.
+    /// Nothing is run
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let (cwd, machine, caller) = (
-        here()?,
-        crate::client::machine(None),
-        Caller::named(&args.agent),
-    );
+    let cwd = here()?;
+    let machine = crate::client::machine(None);
+    let caller = Caller::named(&args.agent);
     let command = match args.command.as_slice() {
         [whole] => whole.clone(),
         words => words

@@ -33,7 +33,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     if !args.done && args.nothing_new.is_none() {
         let (json, text) = crate::knowledge::harvest_layout(&context.ticket, &context.policy);
         return print_as(args.format, &json, || {
-            text + "\nThen run `checkrein harvest --done`, or `checkrein harvest --nothing-new \"why\"`.\n"
+            text + "\nThen run `checkrein harvest --done`, or `checkrein harvest --nothing-new \
+                    \"why\"`.\n"
         })
         .map(|()| Exit::Clean);
     }
@@ -80,7 +81,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.done && written.is_empty() {
         return refuse(
             "this branch adds no note",
-            "write one where `checkrein harvest` says, or run `checkrein harvest --nothing-new \"why\"`",
+            "write one where `checkrein harvest` says, or run `checkrein harvest --nothing-new \
+             \"why\"`",
         );
     }
     let entry = RecordBody::Harvest {

@@ -25,11 +25,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     let input = gather(&here()?, &args.paths, args.base.as_deref())?;
     let mut report = Report::of(lint::lint(&input));
     if args.strict {
-        report
+        for finding in report
             .findings
             .iter_mut()
             .filter(|finding| finding.severity == Severity::Warning)
-            .for_each(|finding| finding.severity = Severity::Error);
+        {
+            finding.severity = Severity::Error;
+        }
     }
     print_styled(&crate::cli::report::render(
         &report,

@@ -53,7 +53,8 @@ enum MemoryAction {
     List,
     /// Note that a lesson held: on this ticket, or on a person's word
     Confirm { entry: String },
-    /// Archive duplicates and stale entries, and rewrite the links in MEMORY.md. It shows the diff first
+    /// Archive duplicates and stale entries, and rewrite the links in MEMORY.md. It shows the diff
+    /// first
     #[command(alias = "consolidate-memory")]
     Consolidate {
         /// Make the changes without asking
@@ -153,7 +154,8 @@ impl Keeper {
                     .unwrap_or_default()
             ),
             (None, Some(near)) => format!(
-                "Kept in {}.\n{} says nearly the same. If it is, remove the new one and run `checkrein memory confirm` on that.\n",
+                "Kept in {}.\n{} says nearly the same. If it is, remove the new one and run \
+                 `checkrein memory confirm` on that.\n",
                 note.path, near.path
             ),
             (None, None) => format!("Kept in {}.\n", note.path),
@@ -162,10 +164,8 @@ impl Keeper {
     }
 
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
-        let (all, known) = (
-            GitHub::new(&self.tree.root, &self.policy).feedback(number)?,
-            memory::sources(&self.tree.root),
-        );
+        let all = GitHub::new(&self.tree.root, &self.policy).feedback(number)?;
+        let known = memory::sources(&self.tree.root);
         let (wanted, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|said| everyone || said.is_maintainer);
         let mut added = Vec::new();
@@ -229,10 +229,8 @@ impl Keeper {
     }
 
     fn list(&self) -> Result<Exit> {
-        let (entries, confirmations) = (
-            memory::entries(&self.tree.root, &self.policy),
-            Confirmations::read(&self.tree.root),
-        );
+        let entries = memory::entries(&self.tree.root, &self.policy);
+        let confirmations = Confirmations::read(&self.tree.root);
         let object = |note: &Note| json!({"path": note.path, "date": note.date, "source": note.source, "paths": note.concerns, "text": note.gist(), "proof": confirmations.proof(note)});
         let line = |note: &Note| {
             format!(
@@ -315,7 +313,8 @@ impl Keeper {
     }
 
     fn promote(&self, note: &Note, file: &std::path::Path) -> Result<Exit> {
-        let (root, policy) = (&self.tree.root, &self.policy);
+        let root = &self.tree.root;
+        let policy = &self.policy;
         // The guard goes by the name as it is spelt, so the two must agree.
         let spelt_as_rules =
             self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
@@ -339,7 +338,8 @@ impl Keeper {
             return refuse(
                 &format!("{} has not proved durable", note.path),
                 &format!(
-                    "it must be confirmed on two tickets, or by a person: `checkrein memory confirm {}`",
+                    "it must be confirmed on two tickets, or by a person: `checkrein memory \
+                     confirm {}`",
                     checkrein_core::text::shell_quote(&note.path)
                 ),
             );
@@ -357,7 +357,8 @@ impl Keeper {
         proposals::ignore_in_git(root)?;
         let text = if is_rule {
             format!(
-                "Only people change {target}, so this is a proposal. `checkrein accept` shows and applies it.\n"
+                "Only people change {target}, so this is a proposal. `checkrein accept` shows and \
+                 applies it.\n"
             )
         } else {
             let unread = if knowledge::load(root, policy)

@@ -1,4 +1,5 @@
-//! The command lines of `checkrein` and `allowlist`. Each command is a file with its arguments and a `run`.
+//! The command lines of `checkrein` and `allowlist`. Each command is a file with its arguments and
+//! a `run`.
 
 mod accept;
 mod approve;
@@ -49,7 +50,8 @@ use std::process::ExitCode;
 #[command(
     name = "checkrein",
     version,
-    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could not tell."
+    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could \
+                  not tell."
 )]
 pub struct Checkrein {
     #[command(subcommand)]
@@ -88,7 +90,8 @@ enum CheckreinCommand {
     Status(status::Args),
     /// Open a gate, at a terminal (for people)
     Approve(approve::Args),
-    /// Reject, go back, accept a finding, grant retries, skip a stage or close the ticket (for people)
+    /// Reject, go back, accept a finding, grant retries, skip a stage or close the ticket (for
+    /// people)
     Decide(decide::Args),
     /// Run the lint and the tests, and record the result
     Verify(verify::Args),
@@ -124,7 +127,8 @@ enum CheckreinCommand {
 #[command(
     name = "allowlist",
     version,
-    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could not tell."
+    after_help = "Exit status: 0 if clean or only warned, 1 if a finding blocks, 2 if it could \
+                  not tell."
 )]
 pub struct Allowlist {
     #[command(subcommand)]
@@ -207,7 +211,8 @@ pub fn allowlist() -> ExitCode {
 }
 
 fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Result<Exit> {
-    let (mut command, mut script) = (Program::command(), Vec::new());
+    let mut command = Program::command();
+    let mut script = Vec::new();
     let name = command.get_name().to_owned();
     clap_complete::generate(shell, &mut command, name, &mut script);
     print(&String::from_utf8_lossy(&script)).map(|()| Exit::Clean)
@@ -340,12 +345,13 @@ fn project_here() -> Result<(WorkTree, Policy)> {
 
 /// The guard refuses these commands by name. This catches a script that runs them.
 fn for_people_only(tree: &WorkTree, command: &str) -> Result<()> {
-    match !actor(tree)?.is_agent() {
-        true => Ok(()),
-        false => Err(Error::new(format!(
+    if !actor(tree)?.is_agent() {
+        Ok(())
+    } else {
+        Err(Error::new(format!(
             "`checkrein {command}` is for people, and this is an agent's command"
         ))
-        .help("ask the user to run it in a terminal of their own")),
+        .help("ask the user to run it in a terminal of their own"))
     }
 }
 

@@ -22,10 +22,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut context = TicketContext::open()?;
     let (work, status) = context.look()?;
     if args.dry_run {
-        let (title, body) = (
-            pull_request::title(&context.ticket, &context.policy),
-            publish::first_body(&context.ticket, &context.policy, &work)?,
-        );
+        let title = pull_request::title(&context.ticket, &context.policy);
+        let body = publish::first_body(&context.ticket, &context.policy, &work)?;
         return print_as(args.format, &json!({"title": title, "body": body}), || {
             shown(&format!("{title}\n\n{body}"))
         })

@@ -17,7 +17,8 @@ pub fn run() -> Result<Exit> {
         print("Nothing to restore.\n")?;
     }
     let is_agent = actor(&tree)?.is_agent();
-    let (git, staged) = (Git::at(&tree.root), own_staged(&tree)?);
+    let git = Git::at(&tree.root);
+    let staged = own_staged(&tree)?;
     // The change may have been a person's, made while a command ran, so it is kept.
     let mut copy: Option<KeptCopy> = None;
     let mut keep = |file: &Path| {
@@ -38,14 +39,16 @@ pub fn run() -> Result<Exit> {
             _ if alarm.unsure && is_agent => {
                 is_stuck = true;
                 print(&format!(
-                    "{shown} may be the user's own edit, so it stays. Ask them to run `checkrein accept` or `checkrein restore`.\n"
+                    "{shown} may be the user's own edit, so it stays. Ask them to run `checkrein \
+                     accept` or `checkrein restore`.\n"
                 ))?;
                 continue;
             }
             Earlier::Unknown => {
                 is_stuck = true;
                 print(&format!(
-                    "There is no whole copy of {shown}. A person must put it right, or run `checkrein accept`.\n"
+                    "There is no whole copy of {shown}. A person must put it right, or run \
+                     `checkrein accept`.\n"
                 ))?;
                 continue;
             }

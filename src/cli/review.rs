@@ -21,7 +21,8 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     reason: Option<String>,
-    /// File the report on standard input in this reviewer's name, where the policy takes inline reviews
+    /// File the report on standard input in this reviewer's name, where the policy takes inline
+    /// reviews
     #[arg(long = "as", value_name = "REVIEWER")]
     reviewer: Option<String>,
     #[arg(long, value_enum, default_value_t)]
@@ -53,7 +54,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             },
         )?;
         print(
-            "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n",
+            "The tests are unfrozen, on the record. No production code can be written until they \
+             are reviewed again.\n",
         )?;
         return context.print_next().map(|()| Exit::Clean);
     }
@@ -110,7 +112,8 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
 
 fn show(context: &TicketContext, format: Format) -> Result<Exit> {
     let (TicketContext { ticket, policy, .. }, work) = (context, context.look()?.0);
-    let (mut rows, mut text) = (Vec::new(), String::new());
+    let mut rows = Vec::new();
+    let mut text = String::new();
     for subject in Subject::ALL {
         for reviewer in reviews::required(ticket, policy, subject, &work) {
             let latest = reviews::latest(ticket, &reviewer, subject);

@@ -103,8 +103,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         result?;
     }
 
-    let (context, rows) = (TicketContext::open()?, view.rows());
-    let (status, logs) = (context.look()?.1, unattended::logs_folder(&context.ticket));
+    let context = TicketContext::open()?;
+    let rows = view.rows();
+    let status = context.look()?.1;
+    let logs = unattended::logs_folder(&context.ticket);
     let is_through = status.gate() == Some(Gate::Pr) || status.phase >= Phase::Pr;
     let needs = match () {
         () if is_through && view.all_passed() => None,
@@ -114,7 +116,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             .any(|(_, state)| matches!(state, progress::JobState::Failed(_))) =>
         {
             Some(
-                "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
+                "Read the logs. Then change the task, or run `checkrein decide retry --reason \
+                 \"…\"`, and run it again.",
             )
         }
         () => Some("See what is missing above."),

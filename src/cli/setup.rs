@@ -107,12 +107,13 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
         crate::watch::active_policy::policy_in_force(tree, false, || false)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
-    match is_alarmed && is_held() {
-        true => Err(
+    if is_alarmed && is_held() {
+        Err(
             Error::new(format!("an agent's command changed {}", policy::PATH))
                 .help("run `checkrein accept` or `checkrein restore` first"),
-        ),
-        false => Ok(()),
+        )
+    } else {
+        Ok(())
     }
 }
 
@@ -127,7 +128,8 @@ pub fn init(args: &Init) -> Result<Exit> {
         })
     };
     let closing = format!(
-        "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
+        "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the \
+         hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
         policy::PATH,
         clients.iter().map(title).collect::<Vec<_>>().join(" or ")
     );
@@ -222,8 +224,8 @@ fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
         return Ok(());
     }
     let mut copy = KeptCopy::begin(tree, "an agent's command")?;
-    contents
-        .iter()
-        .try_for_each(|(file, content)| copy.add_content(file, content))?;
+    for (file, content) in contents.iter() {
+        copy.add_content(file, content)?;
+    }
     copy.save()
 }

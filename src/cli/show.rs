@@ -118,7 +118,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         .into_iter()
         .chain(others)
         .collect();
-    let (never, ask) = (boundary(&policy.never), boundary(&policy.ask));
+    let never = boundary(&policy.never);
+    let ask = boundary(&policy.ask);
     let by_name: Map<_, _> = agents
         .iter()
         .map(|(name, rows)| ((*name).to_owned(), as_json(rows)))
@@ -148,7 +149,8 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .iter()
                 .map(|(name, rows)| as_text(&title(name), rows))
                 .collect();
-            let built_in = "Built in: no agent changes the policy, the hooks or checkrein's records, or skips git's hooks.\n";
+            let built_in = "Built in: no agent changes the policy, the hooks or checkrein's \
+                            records, or skips git's hooks.\n";
             [
                 mode,
                 &as_text("never, for any agent", &never),

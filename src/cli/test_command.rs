@@ -23,16 +23,19 @@ pub fn run(args: &Args) -> Result<Exit> {
     let path = tree.relative(&file).unwrap_or_default();
     let command =
         checkrein_core::rules::test_command::test_command(&Disk, &policy, &tree.root, &path)
-            .ok_or_else(|| match file.exists() {
-                true => Error::new(format!(
-                    "no test runner is known for {}",
-                    args.file.display()
-                ))
-                .help(format!(
-                    "if it holds tests, name its command under [[tests]] in {}",
-                    policy::PATH
-                )),
-                false => Error::new(format!("there is no {}", args.file.display())),
+            .ok_or_else(|| {
+                if file.exists() {
+                    Error::new(format!(
+                        "no test runner is known for {}",
+                        args.file.display()
+                    ))
+                    .help(format!(
+                        "if it holds tests, name its command under [[tests]] in {}",
+                        policy::PATH
+                    ))
+                } else {
+                    Error::new(format!("there is no {}", args.file.display()))
+                }
             })?;
     print_as(
         args.format,

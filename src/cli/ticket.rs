@@ -40,8 +40,13 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
         return Ok(None);
     };
     let left = || {
-        Error::new(format!("an agent's command took this work tree off ticket {}", address.id)).help(format!(
-            "run `git switch {}` or `checkrein restore`; a person who switches branches leaves the ticket",
+        Error::new(format!(
+            "an agent's command took this work tree off ticket {}",
+            address.id
+        ))
+        .help(format!(
+            "run `git switch {}` or `checkrein restore`; a person who switches branches leaves \
+             the ticket",
             address.branch
         ))
     };

@@ -28,9 +28,11 @@ impl CommandRunner for Here<'_> {
         let scratch = crate::sys::files::scratch_folder()?;
         let copy = scratch.path().join("tree");
         crate::git::Git::at(self.root).export(commit, &copy)?;
-        checkrein_core::work_tree::WorkTree::at(&crate::sys::disk::Disk, self.root)
-            .iter()
-            .for_each(|tree| dependencies::LinkedDependencies::of(tree).lend(&copy));
+        for tree in
+            checkrein_core::work_tree::WorkTree::at(&crate::sys::disk::Disk, self.root).iter()
+        {
+            dependencies::LinkedDependencies::of(tree).lend(&copy);
+        }
         Ok(scratch)
     }
 
@@ -64,7 +66,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     if let Some(refusal) = context.refusal() {
         return refusal;
     }
-    let (work, root) = (context.look()?.0, context.ticket.tree.root.clone());
+    let work = context.look()?.0;
+    let root = context.ticket.tree.root.clone();
     if let Some(violation) = work
         .violations(&context.ticket, &context.policy)
         .iter()
@@ -99,7 +102,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         (Subject::Tests, Outcome::Passed) => "The tests ran.",
         (Subject::Tests, _) => {
-            "No new test failed. One must run and fail before the code exists, or it proves nothing."
+            "No new test failed. One must run and fail before the code exists, or it proves \
+             nothing."
         }
         (_, Outcome::Passed) => "Verified.",
         (_, Outcome::Failed) => "Verification failed.",

@@ -42,7 +42,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         )),
         Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => {
             Some(format!(
-                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` directly, not from a script, so that the user is asked",
+                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` \
+                 directly, not from a script, so that the user is asked",
                 rule.name
             ))
         }
@@ -84,7 +85,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             ""
         };
         format!(
-            "Waived `{}` for {}, for the rest of this branch.\nThe next commit records it as a trailer.{how}\n",
+            "Waived `{}` for {}, for the rest of this branch.\nThe next commit records it as a \
+             trailer.{how}\n",
             rule.name,
             some_of(&waiver.files, 8)
         )

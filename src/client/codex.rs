@@ -42,10 +42,8 @@ const FACTS: ClientFacts = ClientFacts {
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (
-        required(payload, "tool_name")?,
-        payload.get("tool_input").unwrap_or(&Value::Null),
-    );
+    let name = required(payload, "tool_name")?;
+    let input = payload.get("tool_input").unwrap_or(&Value::Null);
     let ends_in = |endings: &str| {
         !name.starts_with("mcp__") && endings.split(' ').any(|ending| name.ends_with(ending))
     };
@@ -82,7 +80,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     })
 }
 
-/// What it records as a person accepts a hook: a hash of the definition, with its defaults, as JSON with sorted keys.
+/// What it records as a person accepts a hook: a hash of the definition, with its defaults, as JSON
+/// with sorted keys.
 fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
     let name: String = event
         .chars()
@@ -99,11 +98,13 @@ fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
         .unwrap_or_default();
     fields.extend(hook.as_object().cloned().unwrap_or_default());
     let mut identity = json!({"event_name": name.trim_start_matches('_'), "hooks": [fields]});
-    identity
+    for group in identity
         .as_object_mut()
         .into_iter()
         .filter(|_| !matcher.is_empty())
-        .for_each(|group| drop(group.insert("matcher".into(), matcher.into())));
+    {
+        drop(group.insert("matcher".into(), matcher.into()));
+    }
     identity.sort_all_objects();
     Sha256::digest(identity.to_string())
         .iter()
@@ -116,10 +117,8 @@ impl Client for Codex {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd) = (
-            required(payload, "hook_event_name")?,
-            payload::cwd(payload)?,
-        );
+        let name = required(payload, "hook_event_name")?;
+        let cwd = payload::cwd(payload)?;
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "UserPromptSubmit" => EventKind::Prompt(owned(payload, "prompt")),
@@ -134,7 +133,8 @@ impl Client for Codex {
             "Stop" => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
-        // `cwd` is the call's own folder, which may be anywhere. Hooks run where the client started.
+        // `cwd` is the call's own folder, which may be anywhere. Hooks run where the client
+        // started.
         let event = Event {
             may_have_begun_in: std::env::current_dir().ok(),
             ..payload::event(payload, None, cwd, kind)
@@ -211,10 +211,8 @@ impl Client for Codex {
                 .and_then(|text| toml::from_str::<Value>(&text).ok())
                 .unwrap_or_default()
         };
-        let (user, project) = (
-            read(home.join("config.toml")),
-            read(root.join(".codex/config.toml")),
-        );
+        let user = read(home.join("config.toml"));
+        let project = read(root.join(".codex/config.toml"));
         let keys = |pointer: &str| {
             user.pointer(pointer)
                 .and_then(Value::as_object)
@@ -225,10 +223,8 @@ impl Client for Codex {
             .filter(|(folder, _)| root.starts_with(folder))
             .max_by_key(|(folder, _)| folder.len())
             .is_some_and(|(_, entry)| text(entry, "trust_level") == Some("trusted"));
-        let (file, settings) = (
-            root.join(FACTS.hooks_file),
-            Settings::lenient(&root.join(FACTS.hooks_file)),
-        );
+        let file = root.join(FACTS.hooks_file);
+        let settings = Settings::lenient(&root.join(FACTS.hooks_file));
         let is_reviewed = |event: &str| {
             settings.ours(event).iter().any(|(matcher, hook)| {
                 keys("/hooks/state").any(|(key, entry)| {
@@ -263,7 +259,8 @@ impl Client for Codex {
                     .iter()
                     .all(|(event, _)| is_reviewed(event)),
                 untrusted,
-                "some hooks are untrusted, changed since you accepted them or disabled, and are skipped without a word",
+                "some hooks are untrusted, changed since you accepted them or disabled, and are \
+                 skipped without a word",
                 "start `codex` here, and accept each hook on its review screen",
             ),
         ])

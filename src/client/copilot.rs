@@ -75,13 +75,11 @@ fn event_name(payload: &Value) -> &str {
 }
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, given) = (
-        required(payload, "tool_name toolName")?,
-        payload
-            .get("tool_input")
-            .or(payload.get("toolArgs"))
-            .unwrap_or(&Value::Null),
-    );
+    let name = required(payload, "tool_name toolName")?;
+    let given = payload
+        .get("tool_input")
+        .or(payload.get("toolArgs"))
+        .unwrap_or(&Value::Null);
     let decoded = given
         .as_str()
         .and_then(|text| serde_json::from_str::<Value>(text).ok());
@@ -161,7 +159,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         "write_agent" => ("SendMessage", vec![prompt()]),
         "manage_schedule" => ("CronCreate", vec![prompt()]),
         own if listed(
-            "read_bash stop_bash list_bash read_agent list_agents report_intent task_complete update_todo sql session_store_sql fetch_copilot_cli_documentation",
+            "read_bash stop_bash list_bash read_agent list_agents report_intent task_complete \
+             update_todo sql session_store_sql fetch_copilot_cli_documentation",
             own,
         ) =>
         {
@@ -187,11 +186,9 @@ impl Client for Copilot {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd, parent) = (
-            event_name(payload),
-            payload::cwd(payload)?,
-            text(payload, "parent_agent_id parentAgentId"),
-        );
+        let name = event_name(payload);
+        let cwd = payload::cwd(payload)?;
+        let parent = text(payload, "parent_agent_id parentAgentId");
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "UserPromptSubmit" => EventKind::Prompt(owned(payload, "prompt")),

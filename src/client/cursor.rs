@@ -34,10 +34,8 @@ const FACTS: ClientFacts = ClientFacts {
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (
-        required(payload, "tool_name")?,
-        payload.get("tool_input").unwrap_or(&Value::Null),
-    );
+    let name = required(payload, "tool_name")?;
+    let input = payload.get("tool_input").unwrap_or(&Value::Null);
     // The file tools' inputs are not specified. One that names no file in any known way is refused.
     let file = || {
         required(input, "file_path path target_file target_notebook")

@@ -43,7 +43,8 @@ const FACTS: ClientFacts = ClientFacts {
     coauthor_mark: "gemini",
     enforces_agent_tools: true,
     limitation: Some(
-        "no hook runs if it is started in a subfolder, and a commit that a script makes is neither checked nor marked",
+        "no hook runs if it is started in a subfolder, and a commit that a script makes is \
+         neither checked nor marked",
     ),
     ..ClientFacts::BLANK
 };
@@ -61,10 +62,8 @@ const TOOLS: [(&str, &str); 9] = [
 ];
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
-    let (name, input) = (
-        required(payload, "tool_name")?,
-        payload.get("tool_input").unwrap_or(&Value::Null),
-    );
+    let name = required(payload, "tool_name")?;
+    let input = payload.get("tool_input").unwrap_or(&Value::Null);
     // A call's end shows the command as we changed it.
     let mut own = input.clone();
     let is_end = payload.get("tool_response").is_some();
@@ -136,7 +135,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         (_, "activate_skill") => ("Skill", Vec::new()),
         (_, "ask_user") => ("AskUserQuestion", Vec::new()),
         _ if listed(
-            "complete_task update_topic write_todos list_background_processes read_background_output enter_plan_mode exit_plan_mode",
+            "complete_task update_topic write_todos list_background_processes \
+             read_background_output enter_plan_mode exit_plan_mode",
             name,
         ) =>
         {
@@ -153,7 +153,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     })
 }
 
-/// Context reaches the model with `<` and `>` as entities, so a command that holds one is spelt without them.
+/// Context reaches the model with `<` and `>` as entities, so a command that holds one is spelt
+/// without them.
 fn without_angles(line: &str) -> String {
     if !line.trim_start().starts_with("cd ") || !line.contains(['<', '>']) {
         return line.into();
@@ -174,10 +175,8 @@ impl Client for Gemini {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, cwd) = (
-            required(payload, "hook_event_name")?,
-            payload::cwd(payload)?,
-        );
+        let name = required(payload, "hook_event_name")?;
+        let cwd = payload::cwd(payload)?;
         let kind = match name {
             "SessionStart" => EventKind::Start,
             "BeforeAgent" => EventKind::Prompt(
@@ -240,7 +239,8 @@ impl Client for Gemini {
         let name = shipped.name;
         match shipped.part {
             AssetKind::Agent => {
-                // The hook cannot hold an unnamed caller to its commands, so a limited shell becomes none.
+                // The hook cannot hold an unnamed caller to its commands, so a limited shell
+                // becomes none.
                 let has_free_shell = policy
                     .agent(name)
                     .and_then(|agent| agent.run.as_ref())

@@ -1,8 +1,10 @@
-//! The line of shell that finds one of our programs: on PATH, or among the project's dev dependencies.
+//! The line of shell that finds one of our programs: on PATH, or among the project's dev
+//! dependencies.
 
 use checkrein_core::client::HOOK_PROGRAM;
 
-/// Where npm, and Python's environments, put the native programs. The last is a link to one of the others.
+/// Where npm, and Python's environments, put the native programs. The last is a link to one of the
+/// others.
 const FOLDERS: &str =
     r#""$1"/node_modules/checkrein-*/bin "$1"/.venv/bin "$1"/venv/bin "$1"/node_modules/.bin"#;
 
@@ -24,7 +26,8 @@ pub fn line(program: &str, arguments: &str, from: &str, otherwise: &str) -> Stri
     )
 }
 
-/// Without the program, a guard refuses and says why. Any other hook is silent, since a refused stop would loop.
+/// Without the program, a guard refuses and says why. Any other hook is silent, since a refused
+/// stop would loop.
 pub fn hook(client: &str, from: &str, is_guard: bool) -> String {
     let refusal = format!(
         r#"echo "checkrein is not installed, so this project refuses every tool call. {}" >&2; exit 2"#,

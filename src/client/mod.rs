@@ -34,7 +34,8 @@ pub const ALL: [&dyn Client; 5] = [
     &cursor::Cursor,
 ];
 
-/// The one that `init` sets up if it sees signs of none. The policy's names of tools, and the format of agents' files, are this one's.
+/// The one that `init` sets up if it sees signs of none. The policy's names of tools, and the
+/// format of agents' files, are this one's.
 pub const DEFAULT: &dyn Client = &claude::Claude;
 
 static FACTS: LazyLock<[&ClientFacts; ALL.len()]> = LazyLock::new(|| ALL.map(Client::facts));
@@ -102,7 +103,8 @@ pub struct Answer {
     pub code: u8,
 }
 
-/// Whether a person typed this text, by the transcript from this offset on. `None` until it has a row for it.
+/// Whether a person typed this text, by the transcript from this offset on. `None` until it has a
+/// row for it.
 pub type Witness = fn(&Path, u64, &str) -> Option<bool>;
 
 /// Why a client on this machine would skip the project's hooks, and the cure.
@@ -129,9 +131,11 @@ pub trait Client: Sync {
     /// The event, and the client's own name for it.
     fn parse(&self, payload: &Value) -> Result<(Event, String)>;
     fn render(&self, event_name: &str, reply: &Reply) -> Answer;
-    /// Each event with the entry that we register for it. `is_local`: the programs are a dev dependency.
+    /// Each event with the entry that we register for it. `is_local`: the programs are a dev
+    /// dependency.
     fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)>;
-    /// Where one of our agents, commands or rules goes, and its text there. `others` are the clients set up beside this one.
+    /// Where one of our agents, commands or rules goes, and its text there. `others` are the
+    /// clients set up beside this one.
     fn file(
         &self,
         shipped: &Shipped,
@@ -162,7 +166,8 @@ pub trait Client: Sync {
         false
     }
 
-    /// As a conversation starts, adds a folder to the PATH of its commands. False if the client offers no way.
+    /// As a conversation starts, adds a folder to the PATH of its commands. False if the client
+    /// offers no way.
     fn extend_path(&self, _folder: &Path) -> bool {
         false
     }
@@ -235,7 +240,8 @@ pub fn may_guard(payload: &[u8]) -> bool {
     })
 }
 
-/// Each client that started this process, with its conversation if it says. A person's `!` command has these too.
+/// Each client that started this process, with its conversation if it says. A person's `!` command
+/// has these too.
 pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
     let of = |client: &dyn Client| {
         let facts = client.facts();

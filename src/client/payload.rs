@@ -152,7 +152,8 @@ pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOut
     }
 }
 
-/// A masked output and what the model is told, for a client that takes one text in the output's place.
+/// A masked output and what the model is told, for a client that takes one text in the output's
+/// place.
 pub fn replacement(reply: &Reply) -> Option<String> {
     let output = reply.output.as_ref()?;
     let text = output

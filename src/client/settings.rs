@@ -108,7 +108,8 @@ impl Settings {
         self.ours("PreToolUse").iter().any(is_whole)
     }
 
-    /// The settings that decide which hooks run. The client rewrites the others as a person grants permissions.
+    /// The settings that decide which hooks run. The client rewrites the others as a person grants
+    /// permissions.
     pub fn hook_part(&self) -> String {
         let keys = [
             "hooks",

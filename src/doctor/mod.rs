@@ -1,4 +1,5 @@
-//! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one from running.
+//! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one
+//! from running.
 
 use crate::client::launch::VERSION_LINE;
 use crate::client::settings::{Settings, is_only_ours};
@@ -36,17 +37,14 @@ fn try_hook(
     hook: &Value,
 ) -> Result<Option<(String, String)>> {
     let scratch = files::scratch_folder()?;
-    let (input, log, facts) = (
-        scratch.path().join("input"),
-        scratch.path().join("log"),
-        client.facts(),
-    );
+    let input = scratch.path().join("input");
+    let log = scratch.path().join("log");
+    let facts = client.facts();
     let mut payload = client.sample_write(&root.join(policy::PATH));
     let common = json!({"hook_event_name": event, "session_id": PROBE, "conversation_id": PROBE, "cwd": root.to_string_lossy()});
-    payload
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.extend(common.as_object().cloned().unwrap_or_default()));
+    if let Some(fields) = payload.as_object_mut() {
+        fields.extend(common.as_object().cloned().unwrap_or_default());
+    }
     files::write_json(&input, &payload)?;
     let words = client::settings::command_line(hook, facts, root);
     let mut command = process::tethered(
@@ -123,9 +121,12 @@ fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
 }
 
 fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
-    let (facts, root) = (client.facts(), &tree.root);
+    let facts = client.facts();
+    let root = &tree.root;
     let settings = Settings::lenient(&root.join(facts.hooks_file));
-    let (mut problems, mut twice, mut tried) = (Vec::new(), Vec::new(), 0);
+    let mut problems = Vec::new();
+    let mut twice = Vec::new();
+    let mut tried = 0;
     for (event, _) in client.hooks(false) {
         let ours = settings.ours(event);
         twice.extend(

@@ -130,7 +130,8 @@ impl Git {
             .map(drop)
     }
 
-    /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent must be scratch space.
+    /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent
+    /// must be scratch space.
     pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
         self.export_with(commit, folder, &folder.with_file_name("exported"))
     }
@@ -189,7 +190,8 @@ impl Git {
         )
     }
 
-    /// The commit that last changed a line, in more than white space. `None` if it is not committed.
+    /// The commit that last changed a line, in more than white space. `None` if it is not
+    /// committed.
     pub fn blame(&self, path: &str, line: u32) -> Result<Option<String>> {
         let output = self.text(&[
             "blame",
@@ -216,7 +218,8 @@ impl Git {
         Ok(self.text(&["write-tree"])?.trim_end().to_owned())
     }
 
-    /// The newest commit that `head` shares with any of these. Those that this clone lacks are passed over.
+    /// The newest commit that `head` shares with any of these. Those that this clone lacks are
+    /// passed over.
     pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<String> {
         let names: Vec<_> = others.iter().map(String::as_str).collect();
         let known = self

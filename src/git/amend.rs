@@ -26,7 +26,8 @@ impl Git {
                 .take_while(|(_, word)| *word != "--")
                 .any(is_flag);
         }
-        // An amend keeps HEAD's author date. So does a new commit in the same second, hence the age.
+        // An amend keeps HEAD's author date. So does a new commit in the same second, hence the
+        // age.
         let date = std::env::var("GIT_AUTHOR_DATE").ok().and_then(|date| {
             date.trim_start_matches('@')
                 .split(' ')

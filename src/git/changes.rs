@@ -169,7 +169,8 @@ impl Git {
             .to_owned())
     }
 
-    /// The id that each file of the work tree would get if it were added, filters and line ends included.
+    /// The id that each file of the work tree would get if it were added, filters and line ends
+    /// included.
     pub fn hash_files(&self, paths: &[&str]) -> Result<Vec<Blob>> {
         let kinds: Vec<_> = paths
             .iter()
@@ -225,7 +226,8 @@ impl Git {
             .collect())
     }
 
-    /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such blob.
+    /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such
+    /// blob.
     pub fn contents(&self, objects: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
         if objects.is_empty() {
             return Ok(Vec::new());

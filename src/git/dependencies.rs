@@ -15,7 +15,8 @@ pub struct LinkedDependencies {
     pub folders: Vec<String>,
 }
 
-/// Package by package, so that tools can keep their caches, and a workspace's own links lead into the copy.
+/// Package by package, so that tools can keep their caches, and a workspace's own links lead into
+/// the copy.
 fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir(to)?;
     for (name, kind) in Disk
@@ -23,7 +24,8 @@ fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
         .iter()
         .filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
     {
-        let (own, copy) = (from.join(name), to.join(name));
+        let own = from.join(name);
+        let copy = to.join(name);
         match kind {
             FileKind::Link => os::link(&std::fs::read_link(own)?, &copy)?,
             FileKind::Folder if name.starts_with('@') => link_each(&own, &copy)?,
@@ -58,8 +60,8 @@ impl LinkedDependencies {
 
     pub fn lend(&self, copy: &Path) {
         // The copy may lack the package that a folder belongs to.
-        self.folders
-            .iter()
-            .for_each(|folder| drop(link_each(&self.from.join(folder), &copy.join(folder))));
+        for folder in self.folders.iter() {
+            drop(link_each(&self.from.join(folder), &copy.join(folder)));
+        }
     }
 }

@@ -101,7 +101,8 @@ impl Git {
 
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
     pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
-        let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch --unshallow`";
+        let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch \
+                    --unshallow`";
         let is_shallow = || {
             self.line(&["rev-parse", "--is-shallow-repository"])
                 .as_deref()
@@ -115,20 +116,24 @@ impl Git {
             };
             Error::new(format!("`{reference}` is not a commit in this clone")).help(help)
         })?;
-        let base = self.merge_base(&tip).ok_or_else(|| match is_shallow() {
-            true => Error::new(format!(
-                "this clone is shallow, and has no merge base of `{reference}` and HEAD"
-            ))
-            .help(help),
-            false => Error::new(format!("`{reference}` and HEAD have no history in common"))
-                .help("name the branch that this one left"),
+        let base = self.merge_base(&tip).ok_or_else(|| {
+            if is_shallow() {
+                Error::new(format!(
+                    "this clone is shallow, and has no merge base of `{reference}` and HEAD"
+                ))
+                .help(help)
+            } else {
+                Error::new(format!("`{reference}` and HEAD have no history in common"))
+                    .help("name the branch that this one left")
+            }
         })?;
         Ok((tip, base))
     }
 
     /// Commits, newest first. `selection` is as for `git log`.
     pub fn commits(&self, selection: &[&str], with_differences: bool) -> Result<Vec<Commit>> {
-        // A message cannot hold a NUL, and a path is never empty, so two NULs in a row start a record.
+        // A message cannot hold a NUL, and a path is never empty, so two NULs in a row start a
+        // record.
         let mut arguments = vec![
             "log",
             "-z",

@@ -218,7 +218,8 @@ impl Git {
     }
 }
 
-/// The branch that is checked out or being rebased. It starts no git unless the refs are in a reftable.
+/// The branch that is checked out or being rebased. It starts no git unless the refs are in a
+/// reftable.
 pub fn branch_of(tree: &WorkTree) -> Option<String> {
     let names = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
     let branch = names.iter().find_map(|name| {
@@ -258,7 +259,8 @@ pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
     let by_file = markers
         .iter()
         .find(|(marker, _)| tree.git_dir.join(marker).exists());
-    // With reftable the last two are refs and no files. A stopped operation always leaves its message.
+    // With reftable the last two are refs and no files. A stopped operation always leaves its
+    // message.
     let by_ref = || {
         let is_set = |marker: &str| Git::at(&tree.root).commit_id(marker).is_some();
         tree.git_dir

@@ -124,7 +124,8 @@ impl Git {
             .collect())
     }
 
-    /// The commits of `tip` that no branch, remote or tag would lead to without the branches in `going`.
+    /// The commits of `tip` that no branch, remote or tag would lead to without the branches in
+    /// `going`.
     pub fn only_on(&self, tip: &str, going: &[String]) -> Result<Vec<Commit>> {
         let excluded: Vec<_> = going
             .iter()

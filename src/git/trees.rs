@@ -51,8 +51,9 @@ impl Git {
         .map(drop)
     }
 
-    /// How `folder` differs from `commit`. Only our own git directory is used, and no repository inside the folder is entered.
-    /// One that is there is listed as a submodule. `is_noise` is asked of each path, and whether the commit has it.
+    /// How `folder` differs from `commit`. Only our own git directory is used, and no repository
+    /// inside the folder is entered. One that is there is listed as a submodule. `is_noise` is
+    /// asked of each path, and whether the commit has it.
     pub fn changes_in(
         tree: &WorkTree,
         folder: &Path,
@@ -175,7 +176,8 @@ impl Git {
             .to_owned())
     }
 
-    /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to repeat, and overwrites no edit.
+    /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to
+    /// repeat, and overwrites no edit.
     pub fn advance(&self, parent: &str, commit: &str) -> Result<()> {
         let git = self.without_hooks();
         drop(git.text(&["update-index", "-q", "--refresh"]));

@@ -43,7 +43,8 @@ pub fn respond(
     };
     if let Err(error) = noted {
         let said = format!(
-            "checkrein could not look at what this call changed, so a change to a protected file may have gone unseen:\n{error}"
+            "checkrein could not look at what this call changed, so a change to a protected file \
+             may have gone unseen:\n{error}"
         );
         reply.for_model.push(format!("{said}\nTell the user."));
         reply.for_user.push(said);
@@ -177,10 +178,8 @@ fn tell_lessons(
     if lessons.is_empty() {
         return Ok(());
     }
-    let (topic, more) = (
-        format!("lesson {}", context.event.caller_id),
-        lessons.len().saturating_sub(MAX_LESSONS),
-    );
+    let topic = format!("lesson {}", context.event.caller_id);
+    let more = lessons.len().saturating_sub(MAX_LESSONS);
     context.conversation.remember(|memory| {
         let is_first_edit = memory.say(&topic, [(path.to_owned(), String::new())]);
         let mut room = MAX_LESSONS;

@@ -90,7 +90,8 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let mut reason = judgement.reason(policy, &event.caller, can_ask);
     if context.held && std::ptr::eq(policy, &context.policy) {
         reason.push_str(
-            "\nThe policy on disk has changed; the earlier one holds until a person runs `checkrein accept`.",
+            "\nThe policy on disk has changed; the earlier one holds until a person runs \
+             `checkrein accept`.",
         );
     }
     reply.for_model.push(reason);

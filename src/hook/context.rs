@@ -65,7 +65,8 @@ impl<'a> Context<'a> {
             &Disk,
             event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd),
         );
-        let (mut nearest, mut recorded) = (None, None);
+        let mut nearest = None;
+        let mut recorded = None;
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
         for tree in start
             .ancestors()
@@ -79,7 +80,8 @@ impl<'a> Context<'a> {
                 break;
             }
         }
-        let (had_policy, has_git) = (recorded.is_some(), nearest.is_some());
+        let had_policy = recorded.is_some();
+        let has_git = nearest.is_some();
         let without_git = || {
             start
                 .ancestors()
@@ -219,7 +221,8 @@ impl<'a> Context<'a> {
             && crate::session::current_ticket::hold_on(address)?
         {
             let said = format!(
-                "checkrein: a command took this work tree off ticket {}. Agents can change nothing until it is back on the branch {}, or a person switches branches.",
+                "checkrein: a command took this work tree off ticket {}. Agents can change \
+                 nothing until it is back on the branch {}, or a person switches branches.",
                 address.id, address.branch
             );
             reply.for_model.push(said.clone());
@@ -243,11 +246,14 @@ impl<'a> Context<'a> {
         if !raised.by_agent.is_empty() {
             let files = format!("{}{place}", some_of(&raised.by_agent, 8));
             reply.for_model.push(format!(
-                "checkrein: a command changed protected files: {files}. The policy stays as it was, and you cannot commit this change. \
-                 Undo it with `checkrein restore`, or by switching back if git did it. If the user wants it, ask them to run `checkrein accept`."
+                "checkrein: a command changed protected files: {files}. The policy stays as it \
+                 was, and you cannot commit this change. Undo it with `checkrein restore`, or by \
+                 switching back if git did it. If the user wants it, ask them to run `checkrein \
+                 accept`."
             ));
             reply.for_user.push(format!(
-                "checkrein: protected files changed during an agent's command: {files}. `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
+                "checkrein: protected files changed during an agent's command: {files}. \
+                 `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
             ));
             LogEntry::new(
                 LogOutcome::Alarm,
@@ -260,8 +266,9 @@ impl<'a> Context<'a> {
         if !raised.unsure.is_empty() {
             let files = format!("{}{place}", some_of(&raised.unsure, 8));
             reply.for_user.push(format!(
-                "checkrein: {files} changed while an agent's command may have been running, so it is not known who changed it. \
-                 If you did, run `checkrein accept`. If not, `checkrein restore` undoes it."
+                "checkrein: {files} changed while an agent's command may have been running, so it \
+                 is not known who changed it. If you did, run `checkrein accept`. If not, \
+                 `checkrein restore` undoes it."
             ));
             LogEntry::new(
                 LogOutcome::Alarm,

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after the next hook starts.
+/// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after
+/// the next hook starts.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
 
 /// A phrase that arrived as a prompt, and that no person is yet known to have typed.
@@ -48,7 +49,8 @@ fn tell_both(reply: &mut Reply, text: &str) {
 
 fn other_way(gate: Gate) -> String {
     format!(
-        "The {gate} gate stays shut. A person can open it by running `checkrein approve {gate}` in a terminal."
+        "The {gate} gate stays shut. A person can open it by running `checkrein approve {gate}` \
+         in a terminal."
     )
 }
 
@@ -60,8 +62,13 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
         return Ok(());
     };
     reply.for_model.push(format!(
-        "checkrein: this branch is a ticket's. `checkrein status --guide` says how to do the stage.\n{}",
-        status_text::text(&ticket, &status, &status.next_step(&ticket, &context.policy))
+        "checkrein: this branch is a ticket's. `checkrein status --guide` says how to do the \
+         stage.\n{}",
+        status_text::text(
+            &ticket,
+            &status,
+            &status.next_step(&ticket, &context.policy)
+        )
     ));
     Ok(())
 }
@@ -87,7 +94,11 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
                 approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
             files::write_json(&context.conversation.phrase_file(), &heard)?;
-            reply.for_model.push("checkrein: run `checkrein status --guide` to see whether that opened the gate, and go on from what it says.".into());
+            reply.for_model.push(
+                "checkrein: run `checkrein status --guide` to see whether that opened the gate, \
+                 and go on from what it says."
+                    .into(),
+            );
         }
         (Some(gate), Some(open), _) if gate == open => {
             let why = if context.policy.pipeline.signers.is_empty() {
@@ -155,18 +166,19 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
         other => other.map(|_| false),
     };
     files::remove(&file)?;
-    match recorded? {
-        true => reply.for_user.push(format!(
+    if recorded? {
+        reply.for_user.push(format!(
             "checkrein: your approval of the {gate} is recorded."
-        )),
-        false => tell_both(
+        ))
+    } else {
+        tell_both(
             reply,
             &format!(
                 "the transcript does not show that a person typed \"{}\". {}",
                 gate.phrase(),
                 other_way(gate)
             ),
-        ),
+        )
     }
     Ok(())
 }

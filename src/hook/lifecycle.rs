@@ -46,7 +46,10 @@ pub fn start(context: &Context) -> Result<Reply> {
         )
     })? {
         let files = some_of(&alarms, 8);
-        reply.for_user.push(format!("checkrein: a change to {files}, which an agent may have made, is not accepted yet. Run `checkrein accept` or `checkrein restore`."));
+        reply.for_user.push(format!(
+            "checkrein: a change to {files}, which an agent may have made, is not accepted yet. \
+             Run `checkrein accept` or `checkrein restore`."
+        ));
     }
     // As a dev dependency, the programs are on no PATH.
     if let Some(folder) = crate::client::machine(None).binaries.filter(|folder| {
@@ -81,7 +84,8 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     Ok(reply)
 }
 
-/// The main thread is inside no command now. What ran on in the background is looked at a last time.
+/// The main thread is inside no command now. What ran on in the background is looked at a last
+/// time.
 pub fn turn_ends(context: &Context) -> Result<Reply> {
     let is_interrupt = matches!(
         context.event.kind,
@@ -108,7 +112,8 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
                 .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
             call.discard(&context.tree)?;
         } else if call.caller_id.is_empty() && call.state == CallState::Foreground {
-            // An interrupted command may have run part of the way, or still have been waiting for permission.
+            // An interrupted command may have run part of the way, or still have been waiting for
+            // permission.
             if is_interrupt {
                 context.inspect(&call, Window::Unattended, &mut reply)?;
                 call.note_unattended(&context.tree)?;
@@ -128,7 +133,8 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
     Ok(reply)
 }
 
-/// Keeps the running client from loading settings in which an agent's command switched the hooks off.
+/// Keeps the running client from loading settings in which an agent's command switched the hooks
+/// off.
 pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     let file = resolve(&Disk, file);
     let path = context
@@ -137,23 +143,25 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
         .unwrap_or_else(|| file.to_string_lossy().into_owned());
     let ledger = watch::look(&context.tree, &context.policy)?;
     let parsed = files::read_lossy(&file).and_then(|text| Settings::parse(&text).ok());
-    let switches_off = match path == context.client.facts().hooks_file {
-        true => !parsed.is_some_and(|settings| settings.guards()),
-        false => parsed
-            .is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin()),
+    let switches_off = if path == context.client.facts().hooks_file {
+        !parsed.is_some_and(|settings| settings.guards())
+    } else {
+        parsed.is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin())
     };
     let by_agent = ledger.alarms.contains_key(&path)
         || (switches_off
             && OpenCall::all(&context.tree)?
                 .iter()
                 .any(OpenCall::is_running));
-    Ok(match by_agent {
-        true => Reply::refusal(
+    Ok(if by_agent {
+        Reply::refusal(
             Verdict::Deny,
             format!(
-                "checkrein: {path} changed during an agent's command, so this conversation keeps its hooks."
+                "checkrein: {path} changed during an agent's command, so this conversation keeps \
+                 its hooks."
             ),
-        ),
-        false => Reply::default(),
+        )
+    } else {
+        Reply::default()
     })
 }

@@ -1,4 +1,5 @@
-//! Keeps secret values out of what a tool gives the model, and tells the user where that cannot be done.
+//! Keeps secret values out of what a tool gives the model, and tells the user where that cannot be
+//! done.
 
 use crate::hook::Context;
 use crate::secrets;
@@ -22,8 +23,16 @@ const MAX_NEARBY: usize = 200;
 fn texts_in<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
     match value {
         Value::String(text) => found.push(text),
-        Value::Array(items) => items.iter().for_each(|item| texts_in(item, found)),
-        Value::Object(fields) => fields.values().for_each(|field| texts_in(field, found)),
+        Value::Array(items) => {
+            for item in items.iter() {
+                texts_in(item, found);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                texts_in(field, found);
+            }
+        }
         _ => {}
     }
 }
@@ -95,13 +104,18 @@ pub fn mask(
     } else if output.is_replaceable {
         reply.output = Some(content);
         reply.for_model.push(format!(
-            "checkrein: secret values are masked in this output: {names}. The real values are unchanged."
+            "checkrein: secret values are masked in this output: {names}. The real values are \
+             unchanged."
         ));
         LogOutcome::Masked
     } else {
-        reply.for_model.push(format!("checkrein: this output holds secret values: {names}. Do not repeat or use them. Tell the user to rotate them."));
+        reply.for_model.push(format!(
+            "checkrein: this output holds secret values: {names}. Do not repeat or use them. Tell \
+             the user to rotate them."
+        ));
         reply.for_user.push(format!(
-            "checkrein: secret values reached the model, because this client does not let that output be masked. Rotate {names}."
+            "checkrein: secret values reached the model, because this client does not let that \
+             output be masked. Rotate {names}."
         ));
         LogOutcome::Leaked
     };
@@ -134,7 +148,8 @@ pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
                 .relative(file)
                 .unwrap_or_else(|| file.to_string_lossy().into_owned());
             let action = format!("write a mask over a secret in {}", printable(&path));
-            let advice = "The file holds the real value where you saw a mask. Edit the lines around it, and leave that one as it is.";
+            let advice = "The file holds the real value where you saw a mask. Edit the lines \
+                          around it, and leave that one as it is.";
             return protect::ruling(
                 &context.policy.protect.secrets,
                 Verdict::Deny,

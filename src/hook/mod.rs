@@ -34,7 +34,8 @@ static GUARDING: AtomicBool = AtomicBool::new(true);
 fn usage() -> String {
     let names = client::ALL.map(|client| client.facts().name).join(", ");
     format!(
-        "usage: checkrein-hook CLIENT < PAYLOAD\n\nCalled by a coding client on each event. CLIENT is one of {names}.\n`checkrein init` registers it.\n"
+        "usage: checkrein-hook CLIENT < PAYLOAD\n\nCalled by a coding client on each event. \
+         CLIENT is one of {names}.\n`checkrein init` registers it.\n"
     )
 }
 
@@ -107,11 +108,12 @@ fn failure(client: &dyn Client, why: &str) -> Answer {
     let started_in = client
         .project_dir()
         .or_else(|| std::env::current_dir().ok());
-    match GUARDING.load(Ordering::Relaxed)
+    if GUARDING.load(Ordering::Relaxed)
         && started_in.is_none_or(|folder| context::may_have_policy(&folder))
     {
-        true => client.refuse(&format!("checkrein refused this call, because {why}.")),
-        false => client.render("", &Reply::default()),
+        client.refuse(&format!("checkrein refused this call, because {why}."))
+    } else {
+        client.render("", &Reply::default())
     }
 }
 
@@ -166,11 +168,21 @@ fn answer(mut client: &dyn Client) -> Answer {
     let reply = responded.unwrap_or_else(|error| match event.kind {
         EventKind::BeforeTool(_) => Reply::refusal(
             Verdict::Deny,
-            format!("checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, and end your turn."),
+            format!(
+                "checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, \
+                 and end your turn."
+            ),
         ),
         // The guard says this with each refusal, so once more at the start is enough.
-        _ if matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer) && !matches!(event.kind, EventKind::Start) => Reply::default(),
-        _ => Reply { for_user: vec![format!("checkrein: {error}")], ..Reply::default() },
+        _ if matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer)
+            && !matches!(event.kind, EventKind::Start) =>
+        {
+            Reply::default()
+        }
+        _ => Reply {
+            for_user: vec![format!("checkrein: {error}")],
+            ..Reply::default()
+        },
     });
     let mut answer = client.render(&name, &reply);
     if event.conversation == client::PROBE {

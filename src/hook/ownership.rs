@@ -62,7 +62,8 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     format!("{who}'s {}", some_of(&programs, 3))
 }
 
-/// Keeps a copy of the files that a call writes anew or moves away, where they held another's work as the turn began.
+/// Keeps a copy of the files that a call writes anew or moves away, where they held another's work
+/// as the turn began.
 pub fn keep_rewritten(context: &Context, call: &ToolCall, judgement: &Judgement) -> Result<()> {
     if judgement.rewrites.is_empty() {
         return Ok(());
@@ -115,7 +116,8 @@ fn keep_copy(
     Ok(copy.id)
 }
 
-/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may go on to run.
+/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may
+/// go on to run.
 pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> Result<Discarding> {
     let Context {
         policy,

@@ -1,4 +1,5 @@
-//! A ticket's reviewers and its analyst: told what to look at as they start, and their reports taken as they end.
+//! A ticket's reviewers and its analyst: told what to look at as they start, and their reports
+//! taken as they end.
 
 use crate::hook::Context;
 use crate::session;
@@ -118,7 +119,10 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     let mut reply = Reply::default();
     match problem {
         Some((problem, format)) if started.sent_back < MAX_SENDINGS_BACK => {
-            reply.for_model.push(format!("checkrein: your report cannot be filed, because {problem}. Send the whole of it again.\n{format}"));
+            reply.for_model.push(format!(
+                "checkrein: your report cannot be filed, because {problem}. Send the whole of it \
+                 again.\n{format}"
+            ));
             return files::write_json(
                 &file,
                 &Started {

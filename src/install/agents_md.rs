@@ -1,4 +1,5 @@
-//! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that load it.
+//! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that
+//! load it.
 
 use crate::client;
 use crate::client::Client;
@@ -51,7 +52,8 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
     Ok(())
 }
 
-/// Whether the block holds a line that the policy on disk does not account for, and so may be a person's.
+/// Whether the block holds a line that the policy on disk does not account for, and so may be a
+/// person's.
 fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
     let policy = plan
@@ -180,19 +182,28 @@ fn summary(policy: &Policy) -> String {
     let sections = [
         (
             "Stack",
-            Vec::from_iter(
-                (!policy.stack.is_empty())
-                    .then(|| checkrein_shell::text::printable(&policy.stack.texts().join(", ")).into_owned()),
-            ),
+            Vec::from_iter((!policy.stack.is_empty()).then(|| {
+                checkrein_shell::text::printable(&policy.stack.texts().join(", ")).into_owned()
+            })),
         ),
         ("Commands", commands),
-        ("Files that move together", policy.rules.iter().map(rule_line).collect()),
-        ("Tickets and knowledge", [
-"- `.ai/constitution.md`, `.ai/workflow.md` and `.ai/memory-policy.md` say how work is done here.",
-"- On a ticket's branch, `checkrein status --guide` gives the next step.",
-"- `checkrein recall WORDS --paths FILES` finds what is already known. `MEMORY.md` lists lessons, which nobody need have checked.",
-].map(str::to_owned).into()),
-("Always", always.map(str::to_owned).into()),
+        (
+            "Files that move together",
+            policy.rules.iter().map(rule_line).collect(),
+        ),
+        (
+            "Tickets and knowledge",
+            [
+                "- `.ai/constitution.md`, `.ai/workflow.md` and `.ai/memory-policy.md` say how \
+                 work is done here.",
+                "- On a ticket's branch, `checkrein status --guide` gives the next step.",
+                "- `checkrein recall WORDS --paths FILES` finds what is already known. \
+                 `MEMORY.md` lists lessons, which nobody need have checked.",
+            ]
+            .map(str::to_owned)
+            .into(),
+        ),
+        ("Always", always.map(str::to_owned).into()),
         ("Ask first", ask),
         ("Never", never),
     ];

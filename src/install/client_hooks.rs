@@ -44,7 +44,9 @@ fn remove_ours(groups: &CstArray) -> bool {
         if theirs.is_empty() && !ours.is_empty() {
             group.remove()
         } else {
-            ours.into_iter().for_each(|hook| hook.remove())
+            for hook in ours {
+                hook.remove();
+            }
         }
     }
     removed
@@ -52,13 +54,11 @@ fn remove_ours(groups: &CstArray) -> bool {
 
 /// A path to the program or a time limit of the user's own is kept.
 fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
-    let (matcher, wanted) = (
-        group
-            .get("matcher")
-            .and_then(Value::as_str)
-            .unwrap_or_default(),
-        group.pointer("/hooks/0").unwrap_or(group),
-    );
+    let matcher = group
+        .get("matcher")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let wanted = group.pointer("/hooks/0").unwrap_or(group);
     let lacks_search = |hook: &Value| {
         searches(&wanted.to_string())
             && !searches(&hook.to_string())
@@ -103,10 +103,8 @@ pub fn plan(
     let root = document
         .object_value()
         .ok_or_else(|| unusable(&"it is not a JSON object"))?;
-    let (existing, ours) = (
-        Settings(document.to_serde_value().unwrap_or_default()),
-        client.hooks(is_local),
-    );
+    let existing = Settings(document.to_serde_value().unwrap_or_default());
+    let ours = client.hooks(is_local);
     // The files that list hooks without groups also give their format's version.
     let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
     if wanted == Wanted::Present {
@@ -142,7 +140,9 @@ pub fn plan(
             })
             .collect();
         let is_all_ours = !emptied.is_empty() && emptied.len() == events.len();
-        emptied.into_iter().for_each(|event| event.clone().remove());
+        for event in emptied {
+            event.clone().remove();
+        }
         if let Some(property) = root.get("hooks").filter(|_| is_all_ours) {
             property.remove();
             if root.properties().len() == usize::from(is_versioned && root.get("version").is_some())

@@ -58,7 +58,8 @@ pub fn write(survey: &Survey, clients: &[&dyn crate::client::Client]) -> String 
         .into_iter()
         .filter(|path| survey.has(path) || survey.has_folder(path.trim_end_matches("/**")))
         .collect();
-    let (docs, changelog) = (docs_rule(survey), changelog_rule(survey));
+    let docs = docs_rule(survey);
+    let changelog = changelog_rule(survey);
     let mut documents: Vec<String> = docs_folder(survey)
         .map(|folder| format!("{folder}/**"))
         .into_iter()
@@ -75,29 +76,84 @@ pub fn write(survey: &Survey, clients: &[&dyn crate::client::Client]) -> String 
             .cloned(),
     );
     let rules = match (&docs, &changelog) {
-        (None, None) => "\n# Files that must move together. For example:\n# [rules.docs]\n# when = [\"src/<domain>/**\"]\n# require = [\"docs/<domain>/*.md\"]\n".into(),
-        _ => "\n# Files that must move together. These rules are guesses, so they only warn. See how often\n\
-              # they would have fired with `checkrein replay`, then set level = \"block\"."
+        (None, None) => "\n# Files that must move together. For example:\n# [rules.docs]\n# when \
+                         = [\"src/<domain>/**\"]\n# require = [\"docs/<domain>/*.md\"]\n"
+            .into(),
+        _ => "\n# Files that must move together. These rules are guesses, so they only warn. See \
+              how often\n# they would have fired with `checkrein replay`, then set level = \
+              \"block\"."
             .to_owned(),
     };
     [
-        "#:schema ./policy.schema.json\n# What coding agents may do here. After a change, run `allowlist lint` and `checkrein sync`.\nversion = 1\n".into(),
+        "#:schema ./policy.schema.json\n# What coding agents may do here. After a change, run \
+         `allowlist lint` and `checkrein sync`.\nversion = 1\n"
+            .into(),
         table("[project]", line("stack", &toolchain.stack)),
-        table("[commands]", [line("build", &toolchain.build), line("lint", &toolchain.lint), line("test", &toolchain.test)].concat()),
+        table(
+            "[commands]",
+            [
+                line("build", &toolchain.build),
+                line("lint", &toolchain.lint),
+                line("test", &toolchain.test),
+            ]
+            .concat(),
+        ),
         "\n# No agent may do these, the main thread included.\n[never]\n".into(),
-        line("write", &["AGENTS.md", ".ai/**"].into_iter().chain(clients.iter().flat_map(|client| client.facts().instructions.iter().copied())).collect::<Vec<_>>()),
-        line("read", &[".env", ".env.*", "!.env.{example,sample,template}", "!.env/", "*.pem"]),
+        line(
+            "write",
+            &["AGENTS.md", ".ai/**"]
+                .into_iter()
+                .chain(
+                    clients
+                        .iter()
+                        .flat_map(|client| client.facts().instructions.iter().copied()),
+                )
+                .collect::<Vec<_>>(),
+        ),
+        line(
+            "read",
+            &[
+                ".env",
+                ".env.*",
+                "!.env.{example,sample,template}",
+                "!.env/",
+                "*.pem",
+            ],
+        ),
         line("run", &barred),
-        "\n# Guards against loss and leaks. Each is on unless you set it to false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n".into(),
+        "\n# Guards against loss and leaks. Each is on unless you set it to \
+         false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n"
+            .into(),
         "\n# A person confirms each of these. The keys are those of [never].\n[ask]\n".into(),
         line("write", &pipelines),
         rules,
         docs.map(|rule| rule.text("docs")).unwrap_or_default(),
-        changelog.map(|rule| rule.text("changelog")).unwrap_or_default(),
-        table("# The rules leave these alone, unless an agent made the change.\n[exempt]", exemptions(survey)),
-        table("# This repository uses Conventional Commits, which a prefix on agents' commits would break.\n[pipeline]", conventional_commits(survey)),
-table("[knowledge]", line("paths", &Vec::from_iter(survey.adr_folder().filter(|folder| is_plain(&folder.as_str())).map(|folder| format!("/{folder}/"))))),
-"\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
+        changelog
+            .map(|rule| rule.text("changelog"))
+            .unwrap_or_default(),
+        table(
+            "# The rules leave these alone, unless an agent made the change.\n[exempt]",
+            exemptions(survey),
+        ),
+        table(
+            "# This repository uses Conventional Commits, which a prefix on agents' commits would \
+             break.\n[pipeline]",
+            conventional_commits(survey),
+        ),
+        table(
+            "[knowledge]",
+            line(
+                "paths",
+                &Vec::from_iter(
+                    survey
+                        .adr_folder()
+                        .filter(|folder| is_plain(&folder.as_str()))
+                        .map(|folder| format!("/{folder}/")),
+                ),
+            ),
+        ),
+        "\n# What each subagent may do. A key that is left out grants nothing, except `read`."
+            .into(),
         agents(survey, &documents),
     ]
     .concat()
@@ -172,7 +228,8 @@ fn docs_folder(survey: &Survey) -> Option<&'static str> {
         .find(|folder| survey.has_folder(folder))
 }
 
-/// `when` for a source folder whose subfolders have documents of their own, less those that have none.
+/// `when` for a source folder whose subfolders have documents of their own, less those that have
+/// none.
 fn by_domain(survey: &Survey, is_documented: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let nested = ["src/features", "src/modules", "src/domains"].into_iter();
     let counted = survey
@@ -343,7 +400,14 @@ fn exemptions(survey: &Survey) -> String {
             .has_any(".github/dependabot.yml .github/dependabot.yaml")
             .then_some("dependabot[bot]"),
     );
-    authors.extend(survey.has_any("renovate.json renovate.json5 .renovaterc .renovaterc.json .github/renovate.json .github/renovate.json5").then_some("renovate[bot]"));
+    authors.extend(
+        survey
+            .has_any(
+                "renovate.json renovate.json5 .renovaterc .renovaterc.json .github/renovate.json \
+                 .github/renovate.json5",
+            )
+            .then_some("renovate[bot]"),
+    );
     let is_used = |prefix: &&str| {
         survey
             .branches

@@ -1,5 +1,5 @@
-//! `init`, `sync` and `uninstall`. Each works out the whole set of edits first, so that a file which
-//! cannot be parsed stops it before anything is written.
+//! `init`, `sync` and `uninstall`. Each works out the whole set of edits first, so that a file
+//! which cannot be parsed stops it before anything is written.
 
 pub mod agents_md;
 pub mod client_hooks;
@@ -31,7 +31,8 @@ pub enum Wanted {
     Absent,
 }
 
-/// Those that are set up already and those asked for. Failing both, those that the repository shows signs of, or else Claude Code.
+/// Those that are set up already and those asked for. Failing both, those that the repository shows
+/// signs of, or else Claude Code.
 pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Client> {
     let some = |is_wanted: &dyn Fn(&dyn Client) -> bool| {
         Some(
@@ -140,9 +141,9 @@ fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
         plan.set(SCHEMA, Some(policy::schema()))?;
     }
     let is_local = is_local(plan);
-    clients
-        .iter()
-        .try_for_each(|client| client_hooks::plan(plan, *client, is_local, Wanted::Present))?;
+    for client in clients.iter() {
+        client_hooks::plan(plan, *client, is_local, Wanted::Present)?;
+    }
     shipped::plan(plan, Some(&policy), clients)?;
     agents_md::plan(plan, Some(&policy), clients)
 }
@@ -162,9 +163,9 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
             plan.set(path, None)?;
         }
     }
-    client::ALL
-        .iter()
-        .try_for_each(|client| client_hooks::plan(&mut plan, *client, false, Wanted::Absent))?;
+    for client in client::ALL.iter() {
+        client_hooks::plan(&mut plan, *client, false, Wanted::Absent)?;
+    }
     shipped::plan(&mut plan, None, &[])?;
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
@@ -175,7 +176,8 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     Ok(plan)
 }
 
-/// The files from which these edits take something that may be a person's, and that git does not have.
+/// The files from which these edits take something that may be a person's, and that git does not
+/// have.
 pub fn files_at_risk(plan: &FileEdits) -> Result<Vec<PathBuf>> {
     let git = Git::at(&plan.root);
     let mut at_risk = Vec::new();

@@ -1,4 +1,5 @@
-//! Writes the shipped agents, commands and rules in each client's format, and leaves alone those that people edited.
+//! Writes the shipped agents, commands and rules in each client's format, and leaves alone those
+//! that people edited.
 
 use crate::assets::AssetKind;
 use crate::client;
@@ -30,7 +31,8 @@ fn fingerprint(text: &str) -> String {
         .collect()
 }
 
-/// The stamp lets a later version tell its own text from the user's edits, with no list kept anywhere.
+/// The stamp lets a later version tell its own text from the user's edits, with no list kept
+/// anywhere.
 fn stamped(path: &str, text: &str) -> String {
     let (open, close) = if path.ends_with(".toml") {
         ("#", "")
@@ -53,10 +55,8 @@ pub fn untouched(file: &str) -> Option<&str> {
 
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
 pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client]) -> Result<()> {
-    let (agents, blank) = (
-        project_agents(&plan.root),
-        crate::client::parse_policy("version = 1")?,
-    );
+    let agents = project_agents(&plan.root);
+    let blank = crate::client::parse_policy("version = 1")?;
     let definitions: Vec<_> = agents
         .iter()
         .filter_map(Definition::read)
@@ -70,7 +70,8 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client
         let Some((path, _)) = client.file(shipped, &blank, &[]) else {
             continue;
         };
-        // An agent with no entry would have the main thread's rights, so it comes and goes with its entry.
+        // An agent with no entry would have the main thread's rights, so it comes and goes with its
+        // entry.
         let is_taken = path.starts_with(client::DEFAULT.facts().agents_folder)
             && definitions
                 .iter()

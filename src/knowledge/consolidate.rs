@@ -65,7 +65,8 @@ fn surplus(
         checkrein_core::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
     let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
-        let (words, is_proved) = (Wording::of(&note.body), confirmations.proof(note).is_some());
+        let words = Wording::of(&note.body);
+        let is_proved = confirmations.proof(note).is_some();
         let twin = kept.iter().find(|(other, others)| {
             note.concerns
                 .iter()
@@ -103,7 +104,8 @@ fn surplus(
 }
 
 pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveCandidate>)> {
-    let (root, confirmations) = (&tree.root, Confirmations::read(&tree.root));
+    let root = &tree.root;
+    let confirmations = Confirmations::read(&tree.root);
     let mut entries = memory::entries(root, policy);
     entries.sort_by_cached_key(|note| {
         std::cmp::Reverse((

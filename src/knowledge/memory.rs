@@ -90,7 +90,8 @@ pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
     })
 }
 
-/// Its name follows from all that it holds, so two branches never write different files of one name.
+/// Its name follows from all that it holds, so two branches never write different files of one
+/// name.
 pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
     if !lesson.text.contains(char::is_alphanumeric) || lesson.text.chars().count() > MAX_ENTRY_CHARS
     {
@@ -199,7 +200,8 @@ pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
     )
 }
 
-const FRONT_HEAD: &str = "# Memory\n\nLessons that nobody need have checked. What you type here stays. `checkrein memory consolidate` rewrites the links.\n";
+const FRONT_HEAD: &str = "# Memory\n\nLessons that nobody need have checked. What you type here \
+                          stays. `checkrein memory consolidate` rewrites the links.\n";
 const MAX_ON_FRONT_PAGE: usize = 30;
 
 /// The mark tells our line from one that someone has edited since.
@@ -224,7 +226,8 @@ pub fn typed_on_front_page(text: &str) -> Vec<String> {
                     .any(|head| !head.is_empty() && head == line.trim())
         })
         .collect();
-    // A heading of a few words is a title, and a longer one says something. `items` passes over both, and over code.
+    // A heading of a few words is a title, and a longer one says something. `items` passes over
+    // both, and over code.
     let as_prose = |line: &str| match line.trim_start_matches('#') {
         _ if line.trim_start().starts_with("```") => String::new(),
         title if title != line && title.split_whitespace().count() > 2 => {

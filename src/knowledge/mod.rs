@@ -1,4 +1,5 @@
-//! What the repository knows: memory, which agents may write, and the notes and living docs that people review.
+//! What the repository knows: memory, which agents may write, and the notes and living docs that
+//! people review.
 
 pub mod consolidate;
 pub mod memory;
@@ -32,7 +33,8 @@ fn is_scaffolding(path: &str) -> bool {
     );
     let names_kind = |word: &str| {
         listed(
-            "template adr madr decision record pattern anti note scenario bare minimal short long nnnn xxxx",
+            "template adr madr decision record pattern anti note scenario bare minimal short long \
+             nnnn xxxx",
             word,
         )
     };

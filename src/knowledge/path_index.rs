@@ -1,4 +1,5 @@
-//! Which lessons and anti-patterns concern a file. The hook reads a list made earlier, and no notes.
+//! Which lessons and anti-patterns concern a file. The hook reads a list made earlier, and no
+//! notes.
 
 use crate::sys::error::Result;
 use crate::sys::files;

@@ -122,7 +122,8 @@ pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -
     } else {
         name_in_archive(plan, &note.path)
     };
-    // The lesson reaches the document before it leaves memory, so a run that is stopped half way can be repeated.
+    // The lesson reaches the document before it leaves memory, so a run that is stopped half way
+    // can be repeated.
     let text = plan.read(target)?.unwrap_or_default();
     let item = with_origin(note, &kept_at, proof);
     if !text.contains(&in_line_ends_of(&text, &item)) {

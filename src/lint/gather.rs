@@ -15,7 +15,8 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use std::path::{Path, PathBuf};
 
-/// In a folder of all sorts, agents are what lies under `agents`. Failing that, whatever looks like one.
+/// In a folder of all sorts, agents are what lies under `agents`. Failing that, whatever looks like
+/// one.
 fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
     let mut found = markdown_in(folder);
     let is_placed = |file: &PathBuf| {

@@ -1,4 +1,5 @@
-//! `allowlist lint`: least privilege, checked before any agent runs. Each check is a file under `checks/`.
+//! `allowlist lint`: least privilege, checked before any agent runs. Each check is a file under
+//! `checks/`.
 
 pub mod checks;
 pub mod gather;
@@ -42,7 +43,8 @@ pub struct LintedProject {
     pub settings: Vec<(String, String)>,
     /// The clients in which our hooks are registered.
     pub clients: Vec<&'static dyn crate::client::Client>,
-    /// The agents that have a file in the format of some other client, each with that client and the file's text.
+    /// The agents that have a file in the format of some other client, each with that client and
+    /// the file's text.
     pub foreign_agents: Vec<(&'static str, String, String)>,
 }
 

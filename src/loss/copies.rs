@@ -1,4 +1,5 @@
-//! The store of copies: one folder for each command that discarded something. This is a stored format.
+//! The store of copies: one folder for each command that discarded something. This is a stored
+//! format.
 
 use crate::git::Git;
 use crate::sys::disk::Disk;
@@ -207,7 +208,8 @@ impl KeptCopy {
     }
 }
 
-/// Keeps these files before one of our own commands replaces or removes them. `None` if none of them exists.
+/// Keeps these files before one of our own commands replaces or removes them. `None` if none of
+/// them exists.
 pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<KeptCopy>> {
     let sizes: Vec<_> = paths
         .iter()
@@ -225,7 +227,9 @@ pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Opt
         .help("move what you want to keep, and run this again"));
     }
     let mut copy = KeptCopy::begin(tree, cause)?;
-    paths.iter().try_for_each(|path| copy.add_file(path))?;
+    for path in paths.iter() {
+        copy.add_file(path)?;
+    }
     copy.save()?;
     Ok(Some(copy))
 }
@@ -296,12 +300,14 @@ pub fn drop_if_unused(tree: &WorkTree, id: u64) -> Result<()> {
     Ok(())
 }
 
-/// Applies the limits of age and size. Agents' own work goes first, so that it cannot push a person's out.
+/// Applies the limits of age and size. Agents' own work goes first, so that it cannot push a
+/// person's out.
 pub fn forget_old(tree: &WorkTree) {
     let mut copies = all(tree);
     copies.sort_by_key(|copy| copy.is_agents_own);
     let oldest = files::now().saturating_sub(KEPT_DAYS * 86_400_000);
-    let (mut bytes, mut own) = (0, 0);
+    let mut bytes = 0;
+    let mut own = 0;
     for copy in copies {
         bytes += copy.bytes();
         own += usize::from(copy.is_agents_own);

@@ -51,7 +51,8 @@ impl LossTarget {
         })
     }
 
-    /// What is known of a computed path: the folder that it starts with, and a pattern for the rest.
+    /// What is known of a computed path: the folder that it starts with, and a pattern for the
+    /// rest.
     fn computed(path: &Path) -> Self {
         let path = normalize(path);
         let is_known = |folder: &&Path| value::is_literal(&folder.to_string_lossy());
@@ -78,7 +79,8 @@ impl LossTarget {
         })
     }
 
-    /// A name of which nothing is known is not taken for an ignored file, or every such command would ask.
+    /// A name of which nothing is known is not taken for an ignored file, or every such command
+    /// would ask.
     fn may_take_ignored(&self) -> bool {
         self.pattern
             .as_ref()
@@ -122,7 +124,8 @@ fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
             .any(|mark| folder.join(mark).exists())
 }
 
-/// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it since.
+/// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it
+/// since.
 fn is_left_by_a_merge(tree: &WorkTree, status: &GitStatus, path: &str) -> bool {
     // git writes the message once the files are in place.
     let Some(message) = files::stamps(&tree.git_dir.join("MERGE_MSG")) else {
@@ -259,7 +262,8 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    /// Goes through what git keeps nothing of: something that it ignores, or that is in no work tree.
+    /// Goes through what git keeps nothing of: something that it ignores, or that is in no work
+    /// tree.
     fn unversioned(&mut self, top: &Path, target: &LossTarget, is_ignored: bool) -> Result<()> {
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
@@ -430,7 +434,8 @@ impl Assessor<'_> {
         for path in status.dirty.keys() {
             let is_lost = match which {
                 Edits::Unstaged => status.unstaged.contains(path),
-                // A file that was taken out of the index is untracked, and HEAD's version still replaces it.
+                // A file that was taken out of the index is untracked, and HEAD's version still
+                // replaces it.
                 Edits::All => {
                     !status.untracked.contains(path)
                         || status.dirty.get(path).is_some_and(Option::is_some)

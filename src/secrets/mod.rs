@@ -1,7 +1,7 @@
 //! The secret files that exist, and the values in them.
 //!
-//! Finding every one takes git, so that is done as each turn starts. A tool call adds what it can see at no
-//! cost: the root, its own folder, and the files that it names.
+//! Finding every one takes git, so that is done as each turn starts. A tool call adds what it can
+//! see at no cost: the root, its own folder, and the files that it names.
 
 use crate::git::Git;
 use crate::git::changes::GitStatus;
@@ -37,7 +37,8 @@ fn secrets_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Vec<String> 
     files.filter(|path| policy.is_secret(path)).collect()
 }
 
-/// `status` must list the ignored files. Tracked ones change rarely, so they are listed only if `is_first`.
+/// `status` must list the ignored files. Tracked ones change rarely, so they are listed only if
+/// `is_first`.
 pub fn survey(tree: &WorkTree, policy: &Policy, status: &GitStatus, is_first: bool) -> Result<()> {
     if policy.never.read.is_empty() {
         return Ok(());
@@ -115,7 +116,8 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// `nearby` are files and folders that a call names. A folder's own files are looked at, and none further down.
+/// `nearby` are files and folders that a call names. A folder's own files are looked at, and none
+/// further down.
 pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFiles {
     // With a damaged list, the nearby files still count.
     let mut known: SecretFiles = files::read_json(&tree.state_dir().join(LIST_FILE))

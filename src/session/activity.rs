@@ -31,7 +31,8 @@ pub struct Now {
     pub earliest_future: Moment,
 }
 
-/// The system's own clock would not do: file stamps lag it by some milliseconds, or follow a server's.
+/// The system's own clock would not do: file stamps lag it by some milliseconds, or follow a
+/// server's.
 pub fn now(tree: &WorkTree) -> Result<Now> {
     let path = tree.shared_state_dir().join("clock");
     let read = || {
@@ -44,7 +45,8 @@ pub fn now(tree: &WorkTree) -> Result<Now> {
         };
         let file = open()
             .or_else(|_| std::fs::create_dir_all(tree.shared_state_dir()).and_then(|()| open()))?;
-        // Linux stamps a file more finely once its last stamp has been read, so the two moments differ there.
+        // Linux stamps a file more finely once its last stamp has been read, so the two moments
+        // differ there.
         let stamp = || {
             file.set_modified(SystemTime::now())?;
             file.metadata()
@@ -148,7 +150,8 @@ fn parse(line: &str) -> Option<Activity> {
     })
 }
 
-/// `enclosing` are the calls that this process is part of. Of any other open call, it is not known that it still runs.
+/// `enclosing` are the calls that this process is part of. Of any other open call, it is not known
+/// that it still runs.
 pub fn timeline(tree: &WorkTree, enclosing: &[OpenCall]) -> Result<Timeline> {
     let mut timeline = Timeline::default();
     timeline.extend(

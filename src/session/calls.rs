@@ -1,4 +1,5 @@
-//! Agents' commands that have begun and not ended. They are how a change or a commit is known to be an agent's.
+//! Agents' commands that have begun and not ended. They are how a change or a commit is known to be
+//! an agent's.
 
 use crate::session::activity;
 use crate::session::snapshot::Snapshot;

@@ -120,7 +120,8 @@ impl Conversation {
     }
 }
 
-/// The work tree as a conversation began. The default, for one with no recorded start, gives what `check` judges.
+/// The work tree as a conversation began. The default, for one with no recorded start, gives what
+/// `check` judges.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Baseline {

@@ -13,7 +13,8 @@ use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// An agent's command took a work tree off its ticket. It holds until someone moves HEAD outside any such command.
+/// An agent's command took a work tree off its ticket. It holds until someone moves HEAD outside
+/// any such command.
 #[derive(Serialize, Deserialize)]
 struct Pin {
     address: TicketRef,
@@ -90,7 +91,8 @@ pub fn ticket_in(tree: &WorkTree) -> Result<Option<TicketRef>> {
     Ok(pinned.map(|pin| pin.address).or_else(|| checked_out(tree)))
 }
 
-/// Keeps a work tree on the ticket that an agent's command began on. True if that command has only now left it.
+/// Keeps a work tree on the ticket that an agent's command began on. True if that command has only
+/// now left it.
 pub fn hold_on(ticket: &TicketRef) -> Result<bool> {
     let file = pin_file(&ticket.tree);
     if checked_out(&ticket.tree).as_ref() == Some(ticket) || !ticket.tree.git_dir.is_dir() {

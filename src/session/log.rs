@@ -1,4 +1,5 @@
-//! The record of recent refusals and reminders. It holds paths, program names and rules, never a command's text.
+//! The record of recent refusals and reminders. It holds paths, program names and rules, never a
+//! command's text.
 
 use crate::sys::files;
 use crate::sys::store::{append_bounded, lines};

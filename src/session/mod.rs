@@ -1,4 +1,5 @@
-//! Private state under the git directory. Sixteen hooks may run at once, so changes are made under a lock.
+//! Private state under the git directory. Sixteen hooks may run at once, so changes are made under
+//! a lock.
 
 pub mod activity;
 pub mod actor;

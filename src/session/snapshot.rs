@@ -1,4 +1,5 @@
-//! The protected files of a work tree at one moment. An open call keeps one, and the watch compares with it.
+//! The protected files of a work tree at one moment. An open call keeps one, and the watch compares
+//! with it.
 
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,8 @@ use std::path::PathBuf;
 pub struct Seen {
     pub signature: u64,
     pub digest: String,
-    /// The digest without what routine tools change: white space in Markdown, the hooks' folder in git's settings.
+    /// The digest without what routine tools change: white space in Markdown, the hooks' folder in
+    /// git's settings.
     pub loose: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,

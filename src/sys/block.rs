@@ -24,7 +24,8 @@ pub fn commented(body: &str, indent: &str) -> String {
 
 /// The blocks in `text`, each from the start of its first line to the end of its last.
 pub fn find(path: &str, text: &str) -> Result<Vec<Range<usize>>> {
-    let (mut blocks, mut open) = (Vec::new(), None);
+    let mut blocks = Vec::new();
+    let mut open = None;
     let mut at = text.len() - without_bom(text).len();
     for line in without_bom(text).split_inclusive('\n') {
         let marker = ["<!-- ", "# "]
@@ -102,10 +103,8 @@ pub fn remove(path: &str, text: &str, spaced: bool) -> Result<String> {
     let line_end = in_line_ends_of(text, "\n");
     let mut text = text.to_owned();
     for block in find(path, &text)?.into_iter().rev() {
-        let (mut before, after) = (
-            text.get(..block.start).unwrap_or_default(),
-            text.get(block.end..).unwrap_or_default(),
-        );
+        let mut before = text.get(..block.start).unwrap_or_default();
+        let after = text.get(block.end..).unwrap_or_default();
         if spaced && before.ends_with(&line_end.repeat(2)) {
             before = before.strip_suffix(&line_end).unwrap_or(before);
         }

@@ -129,7 +129,8 @@ impl FileEdits {
 
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         let [before, after] = [to, from].map(|path| files::read_bytes(&self.root.join(path)));
-        let (before, after) = (before?, after?);
+        let before = before?;
+        let after = after?;
         self.edits.push(Edit {
             path: to.into(),
             before,
@@ -175,7 +176,8 @@ impl FileEdits {
         self.at_risk.push(path.to_owned());
     }
 
-    /// The edits are made in order, and a stop between two of them leaves every file whole and in use.
+    /// The edits are made in order, and a stop between two of them leaves every file whole and in
+    /// use.
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);
@@ -208,7 +210,8 @@ impl FileEdits {
     }
 }
 
-/// A file that `is_replaced` stays under its old name too, until the next edit takes that name in one step.
+/// A file that `is_replaced` stays under its old name too, until the next edit takes that name in
+/// one step.
 fn move_file(from: &Path, to: &Path, is_replaced: bool) -> std::io::Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
     if is_replaced {

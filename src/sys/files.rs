@@ -247,7 +247,8 @@ pub fn on_path(program: &str) -> Option<std::path::PathBuf> {
         .find(|file| is_executable(file))
 }
 
-/// The names in a folder, sorted. A folder that is not there has none, but one that cannot be read is an error.
+/// The names in a folder, sorted. A folder that is not there has none, but one that cannot be read
+/// is an error.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
     let list = || {
         fs::read_dir(folder)?

@@ -64,7 +64,8 @@ pub fn supervise(
         .stderr(file)
         .spawn()
         .map_err(failed)?;
-    let (tether, start) = (child.stdin.take(), Instant::now());
+    let tether = child.stdin.take();
+    let start = Instant::now();
     while start.elapsed() < limit {
         if let Some(status) = child.try_wait().map_err(failed)? {
             return Ok(Some(status.code().unwrap_or(128)));

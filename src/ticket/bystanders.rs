@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 
 const FILE: &str = "bystanders.json";
 
-/// Each path with its blob, or with none if any content may stand there while git does not track it.
+/// Each path with its blob, or with none if any content may stand there while git does not track
+/// it.
 pub type Bystanders = BTreeMap<String, Blob>;
 
 pub fn read(ticket: &Ticket) -> Result<Bystanders> {

@@ -129,7 +129,8 @@ impl<'a> Contents<'a> {
         Ok(changed)
     }
 
-    /// `text` without the change that led from `to` to `from`. `None` if that does not come out cleanly.
+    /// `text` without the change that led from `to` to `from`. `None` if that does not come out
+    /// cleanly.
     fn undo(&self, text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
         if from == to {
             Some(text.to_vec())
@@ -140,8 +141,8 @@ impl<'a> Contents<'a> {
         }
     }
 
-    /// Whether a part is as it was `seen`, once the base's move and some of the `forgiven` commits are taken out.
-    /// Those are newest first.
+    /// Whether a part is as it was `seen`, once the base's move and some of the `forgiven` commits
+    /// are taken out. Those are newest first.
     pub fn is_same_underneath(
         &self,
         work: &WorkFacts,

@@ -58,7 +58,8 @@ pub fn permissions(reference: &TicketRef, policy: &Policy) -> WritePermissions {
             Some(reference),
             "an agent's command left its branch or removed its folder".into(),
             format!(
-                "Go back with `git switch {}`, or run `checkrein restore`. A person who switches branches leaves the ticket.",
+                "Go back with `git switch {}`, or run `checkrein restore`. A person who switches \
+                 branches leaves the ticket.",
                 shell_quote(&reference.branch)
             ),
         ),

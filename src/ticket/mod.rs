@@ -1,4 +1,5 @@
-//! The path from a ticket to a pull request. Its state is the files under `specs/<TICKET>/`, and git.
+//! The path from a ticket to a pull request. Its state is the files under `specs/<TICKET>/`, and
+//! git.
 
 pub mod approval;
 pub mod bystanders;

@@ -1,4 +1,5 @@
-//! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step is safe to repeat.
+//! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step
+//! is safe to repeat.
 
 use crate::git::Git;
 use crate::sys::block;
@@ -71,7 +72,8 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
 }
 
 /// Commits the ticket's documents, records and paperwork, and nothing else.
-/// Between the last gate and the pull request, paperwork is committed only as the person saw it there.
+/// Between the last gate and the pull request, paperwork is committed only as the person saw it
+/// there.
 pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
     let approved = ticket
         .approval(Gate::Pr)
@@ -123,11 +125,9 @@ pub fn publish(
     by: &str,
     draft: bool,
 ) -> Result<Published> {
-    let (git, github, branch) = (
-        Git::at(&ticket.tree.root),
-        GitHub::new(&ticket.tree.root, policy),
-        ticket.origin.branch.clone(),
-    );
+    let git = Git::at(&ticket.tree.root);
+    let github = GitHub::new(&ticket.tree.root, policy);
+    let branch = ticket.origin.branch.clone();
     let loose: Vec<_> = work
         .uncommitted
         .iter()
@@ -151,10 +151,20 @@ pub fn publish(
         .as_ref()
         .filter(|found| found.state != "OPEN" && ticket.pull_request() == Some(&found.url))
     {
-        return Err(Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help("if it is merged, run `git fetch`; else reopen it, or a person runs `checkrein decide back summary --reason \"…\"`"));
+        return Err(
+            Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help(
+                "if it is merged, run `git fetch`; else reopen it, or a person runs `checkrein \
+                 decide back summary --reason \"…\"`",
+            ),
+        );
     }
     commit_paperwork(&git, ticket, policy)?;
-    git.push(&remote, &branch).map_err(|error| error.help("if the remote has new commits, run `git pull --rebase`; after a rebase, push with `git push --force-with-lease`"))?;
+    git.push(&remote, &branch).map_err(|error| {
+        error.help(
+            "if the remote has new commits, run `git pull --rebase`; after a rebase, push with \
+             `git push --force-with-lease`",
+        )
+    })?;
     let published = match existing.filter(|found| found.state == "OPEN") {
         Some(open) => {
             let body = with_block(&open.body, ticket, policy, work)?;

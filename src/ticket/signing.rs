@@ -15,12 +15,14 @@ const NAMESPACE: &str = "checkrein";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SignatureCheck {
     Fresh,
-    /// An earlier answer will do. A script could forge one, so this is only for the guard, which asks on every write.
+    /// An earlier answer will do. A script could forge one, so this is only for the guard, which
+    /// asks on every write.
     Remembered,
 }
 
-/// What is signed: a record as its file has it, less the signature, so that new fields in a later version change nothing.
-/// The ticket's start is signed too, so that a signature fits no other ticket or repository.
+/// What is signed: a record as its file has it, less the signature, so that new fields in a later
+/// version change nothing. The ticket's start is signed too, so that a signature fits no other
+/// ticket or repository.
 pub fn payload(origin: &Origin, mut record: serde_json::Value) -> String {
     if let Some(fields) = record.as_object_mut() {
         fields.shift_remove("signature");

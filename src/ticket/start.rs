@@ -33,16 +33,18 @@ impl Starter<'_> {
             || self.policy.pipeline.branch.replace("{ticket}", id),
             |origin| origin.branch,
         );
-        match self.git().is_branch_name(&branch) {
-            true => Ok(branch),
-            false => Err(Error::new(format!("`{branch}` cannot name a branch"))
-                .help("correct `branch` under [pipeline] in the policy")),
+        if self.git().is_branch_name(&branch) {
+            Ok(branch)
+        } else {
+            Err(Error::new(format!("`{branch}` cannot name a branch"))
+                .help("correct `branch` under [pipeline] in the policy"))
         }
     }
 
     /// The branch here, or else on the remote.
     fn existing(&mut self, branch: &str) -> Option<String> {
-        let (git, local) = (self.git(), format!("refs/heads/{branch}"));
+        let git = self.git();
+        let local = format!("refs/heads/{branch}");
         if git.commit_id(&local).is_some() {
             return Some(local);
         }
@@ -87,7 +89,8 @@ impl Starter<'_> {
 
     /// `None` if there is no such ticket yet.
     pub fn resume(&mut self, id: &str) -> Result<Option<Ticket>> {
-        let (policy, branch) = (self.policy, self.branch(id)?);
+        let policy = self.policy;
+        let branch = self.branch(id)?;
         let here = crate::ticket::store::load(self.tree, policy, id)?;
         if let Some(done) = here
             .clone()
@@ -118,7 +121,8 @@ impl Starter<'_> {
     }
 
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
-        let (git, id) = (self.git(), issue.key.as_str());
+        let git = self.git();
+        let id = issue.key.as_str();
         if let Some(operation) = git::operation_in_progress(self.tree) {
             return Err(
                 Error::new(format!("a {operation} is under way")).help("finish or abort it first")
@@ -133,10 +137,8 @@ impl Starter<'_> {
             ))
             .help("take it out of .gitignore"));
         }
-        let (branch, default) = (
-            self.branch(id)?,
-            git.default_branch(self.policy.base.as_deref()),
-        );
+        let branch = self.branch(id)?;
+        let default = git.default_branch(self.policy.base.as_deref());
         if default
             .as_ref()
             .is_some_and(|default| git.short_name(default) == branch)

@@ -24,8 +24,10 @@ type Texts = BTreeMap<String, String>;
 
 fn parse<T: serde::de::DeserializeOwned>(id: &str, name: &str, text: &str) -> Result<T> {
     serde_json::from_str(without_bom(text)).map_err(|cause| {
-        Error::new(format!("{TICKETS}/{id}/{name} cannot be read: {cause}"))
-            .help("restore it with `checkrein restore` or from git; if a newer checkrein wrote it, upgrade")
+        Error::new(format!("{TICKETS}/{id}/{name} cannot be read: {cause}")).help(
+            "restore it with `checkrein restore` or from git; if a newer checkrein wrote it, \
+             upgrade",
+        )
     })
 }
 

@@ -152,7 +152,9 @@ impl Verifier<'_> {
     }
 
     fn green(&self, work: &WorkFacts, was_red: Option<&str>) -> Result<(Outcome, Vec<Tried>)> {
-        let (mut outcome, mut all, base) = (Outcome::Passed, Vec::new(), &work.content.base);
+        let mut outcome = Outcome::Passed;
+        let mut all = Vec::new();
+        let base = &work.content.base;
         for command in [&self.policy.commands.lint, &self.policy.commands.test]
             .iter()
             .flat_map(|list| list.texts())
@@ -170,7 +172,8 @@ impl Verifier<'_> {
                 return Ok((outcome, all));
             }
         }
-        // The suite may have been told to pass over the ticket's tests, or have stopped before them.
+        // The suite may have been told to pass over the ticket's tests, or have stopped before
+        // them.
         let mut own = self.commands_for_changed_tests(work);
         own.retain(|command| {
             (outcome == Outcome::FailsOnBase || was_red == Some(command))
@@ -185,7 +188,11 @@ impl Verifier<'_> {
                 tried.failed_a_test()
             };
             if has_failed && !self.fails_at(base, &tried)? {
-                self.runner.say(&format!("  The suite hides this failure. If the test needs the suite's set-up, a person gives its command under [[tests]] in {}.", policy::PATH));
+                self.runner.say(&format!(
+                    "  The suite hides this failure. If the test needs the suite's set-up, a \
+                     person gives its command under [[tests]] in {}.",
+                    policy::PATH
+                ));
                 all.push(tried);
                 return Ok((Outcome::Failed, all));
             }
@@ -210,7 +217,13 @@ impl Verifier<'_> {
         if policy.commands.test.is_empty()
             && (subject == Subject::Code && policy.commands.lint.is_empty())
         {
-            return Err(Error::new("the policy names no command to verify with").help(format!("a person can add `test` under [commands] in {}, or run `checkrein decide skip verify --reason \"…\"`", policy::PATH)));
+            return Err(
+                Error::new("the policy names no command to verify with").help(format!(
+                    "a person can add `test` under [commands] in {}, or run `checkrein decide \
+                     skip verify --reason \"…\"`",
+                    policy::PATH
+                )),
+            );
         }
         let before = crate::ticket::gather::work(ticket, policy)?;
         let was_ever_frozen = ticket.freeze(policy).was_ever;
@@ -265,7 +278,8 @@ impl Verifier<'_> {
     }
 }
 
-/// The content that the commands judged. Snapshots and lockfiles that they wrote belong to it, and their litter does not.
+/// The content that the commands judged. Snapshots and lockfiles that they wrote belong to it, and
+/// their litter does not.
 fn settled(ticket: &Ticket, policy: &Policy, before: WorkFacts) -> Result<WorkFacts> {
     let is_output = |path: &str| paths::is_snapshot(path) || paths::is_generated(path);
     let after = crate::ticket::gather::work(ticket, policy)?;

@@ -1,4 +1,5 @@
-//! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the recursion.
+//! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the
+//! recursion.
 
 use serde_json::Value;
 
@@ -247,7 +248,8 @@ mod tests {
         );
         assert_eq!(
             super::markdown(&document),
-            "@lead ~~old~~ 1970-01-02\n\n3. a\n   - b\n\n- [x] c\n\n| x\\|y |\n|---|\n\n````\n```\n````"
+            "@lead ~~old~~ 1970-01-02\n\n3. a\n   - b\n\n- [x] c\n\n| x\\|y \
+             |\n|---|\n\n````\n```\n````"
         );
     }
 }

@@ -15,7 +15,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 const TRIES: u32 = 4;
 const LONGEST_WAIT_SECONDS: u64 = 60;
 const MAX_COMMENTS: usize = 2_000;
-const FIELDS: &str = "summary,description,issuetype,status,priority,labels,components,parent,subtasks,issuelinks,attachment";
+const FIELDS: &str = "summary,description,issuetype,status,priority,labels,components,parent,\
+                      subtasks,issuelinks,attachment";
 
 struct Jira {
     agent: Agent,
@@ -32,8 +33,10 @@ fn variable(name: &str) -> Option<String> {
 
 fn authorization(edition: Edition) -> Result<String> {
     let unset = |name: &str| {
-        Error::new(format!("{name} is not set"))
-            .help("set it in the environment, or start without Jira: `checkrein start TICKET --title \"…\"`")
+        Error::new(format!("{name} is not set")).help(
+            "set it in the environment, or start without Jira: `checkrein start TICKET --title \
+             \"…\"`",
+        )
     };
     let token = variable("JIRA_API_TOKEN").ok_or_else(|| unset("JIRA_API_TOKEN"))?;
     if edition == Edition::DataCenter {

@@ -1,4 +1,5 @@
-//! The parts of Jira's replies that a brief is made from. A field that a site has switched off is missing or null.
+//! The parts of Jira's replies that a brief is made from. A field that a site has switched off is
+//! missing or null.
 
 use checkrein_core::secrets::shapes::masked;
 use checkrein_core::text::clipped;

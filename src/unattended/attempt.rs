@@ -81,7 +81,8 @@ impl Runner<'_> {
                 None
             }
         });
-        let (allowed, mut problems) = (granted.fold(self.limits.attempts, u32::saturating_add), 0);
+        let allowed = granted.fold(self.limits.attempts, u32::saturating_add);
+        let mut problems = 0;
         let state = loop {
             let tried = self
                 .journal
@@ -147,11 +148,9 @@ impl Runner<'_> {
                 files: job.files.clone(),
             }),
         )?;
-        let (folder, prompt, log) = (
-            cell.path().join("tree"),
-            logs.join("prompt.md"),
-            logs.join("agent.log"),
-        );
+        let folder = cell.path().join("tree");
+        let prompt = logs.join("prompt.md");
+        let log = logs.join("agent.log");
         let again = if last_failure.is_empty() {
             String::new()
         } else {

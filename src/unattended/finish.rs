@@ -1,4 +1,5 @@
-//! What follows the tasks: verification, reviews and their fixes, the docs, the harvest and the summary.
+//! What follows the tasks: verification, reviews and their fixes, the docs, the harvest and the
+//! summary.
 
 use crate::knowledge;
 use crate::sys::error::Result;
@@ -91,21 +92,76 @@ impl Runner<'_> {
 
     pub(super) fn finish(&self) -> Result<bool> {
         self.until_past(Phase::Summary, |round| match round.status.phase {
-      Phase::Docs => {
-        let required = self.policy.rules.iter().flat_map(|rule| rule.require.included()).map(|entry| entry.text.split(['<', '>']).step_by(2).collect::<Vec<_>>().join("*"));
-        let logs = round.work.change.paths().into_iter().filter(|path| paths::is_changelog(self.policy, path)).map(str::to_owned);
-        let what = format!("Bring the docs in line with the change. A changelog entry names the ticket.\n- {}", round.status.missing().join("\n- "));
-        Ok(self.chore(round, ("docs", "docs", "Update the docs"), &what, required.chain(logs).collect(), &must_change))
-      }
-      Phase::Implement | Phase::Verify if round.work.violations(&round.ticket, self.policy).iter().all(|violation| round.work.is_a_persons(self.policy, &violation.path)) => self.verify_and_review(round),
-      Phase::Harvest => self.harvest(round),
-      Phase::Summary => {
-        let judge = |candidate: &Candidate| Ok(documents::lacks("summary.md", &documents::unfilled(&self.git.text_at(candidate.commit, &round.ticket.path("summary.md"))?.unwrap_or_default(), &SUMMARY)));
-        let what = "Fill in the summary for the pull request's reviewers: why this approach, what was rejected, and each dependency that was added and why.";
-        Ok(self.chore(round, ("summary", "docs", "Summarise the work"), what, vec![round.ticket.path("summary.md")], &judge))
-      }
-      _ => Ok(false),
-    })
+            Phase::Docs => {
+                let required = self
+                    .policy
+                    .rules
+                    .iter()
+                    .flat_map(|rule| rule.require.included())
+                    .map(|entry| {
+                        entry
+                            .text
+                            .split(['<', '>'])
+                            .step_by(2)
+                            .collect::<Vec<_>>()
+                            .join("*")
+                    });
+                let logs = round
+                    .work
+                    .change
+                    .paths()
+                    .into_iter()
+                    .filter(|path| paths::is_changelog(self.policy, path))
+                    .map(str::to_owned);
+                let what = format!(
+                    "Bring the docs in line with the change. A changelog entry names the \
+                     ticket.\n- {}",
+                    round.status.missing().join("\n- ")
+                );
+                Ok(self.chore(
+                    round,
+                    ("docs", "docs", "Update the docs"),
+                    &what,
+                    required.chain(logs).collect(),
+                    &must_change,
+                ))
+            }
+            Phase::Implement | Phase::Verify
+                if round
+                    .work
+                    .violations(&round.ticket, self.policy)
+                    .iter()
+                    .all(|violation| round.work.is_a_persons(self.policy, &violation.path)) =>
+            {
+                self.verify_and_review(round)
+            }
+            Phase::Harvest => self.harvest(round),
+            Phase::Summary => {
+                let judge = |candidate: &Candidate| {
+                    Ok(documents::lacks(
+                        "summary.md",
+                        &documents::unfilled(
+                            &self
+                                .git
+                                .text_at(candidate.commit, &round.ticket.path("summary.md"))?
+                                .unwrap_or_default(),
+                            &SUMMARY,
+                        ),
+                    ))
+                };
+                let what = "Fill in the summary for the pull request's reviewers: why this \
+                            approach, what was rejected, and each dependency that was added and \
+                            why.";
+                Ok(self.chore(
+                    round,
+                    ("summary", "docs", "Summarise the work"),
+                    what,
+                    vec![round.ticket.path("summary.md")],
+                    &judge,
+                ))
+            }
+            _ => Ok(false),
+        })
     }
 
     /// A job that is no task. `names` are its own, its commit's type and its commit's subject.
@@ -139,7 +195,8 @@ impl Runner<'_> {
     }
 
     fn fix(&self, round: &Round, subject: Subject, what: &str) -> bool {
-        let (ticket, policy) = (&round.ticket, self.policy);
+        let ticket = &round.ticket;
+        let policy = self.policy;
         let planned = ticket
             .tasks()
             .into_iter()
@@ -290,10 +347,8 @@ impl Runner<'_> {
     }
 
     fn harvest(&self, round: &Round) -> Result<bool> {
-        let (root, said) = (
-            &round.ticket.tree.root,
-            std::cell::RefCell::new(String::new()),
-        );
+        let root = &round.ticket.tree.root;
+        let said = std::cell::RefCell::new(String::new());
         let places = harvest::conventions(
             &knowledge::load(root, self.policy),
             knowledge::adr_folder(root),

@@ -12,7 +12,8 @@ use checkrein_core::ticket::permissions::{WritePermissions, is_named};
 use checkrein_core::ticket::work::WorkFacts;
 use std::collections::BTreeMap;
 
-/// The trailer of a task's commit: its id, then its identity. The history is the record of what is done.
+/// The trailer of a task's commit: its id, then its identity. The history is the record of what is
+/// done.
 pub const TRAILER: &str = "Task";
 
 #[derive(Debug)]
@@ -66,10 +67,8 @@ pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
 }
 
 fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
-    let (mut problems, permissions) = (
-        tasks::problems(ticket.task_file(), all),
-        WritePermissions::by_stage(ticket, policy),
-    );
+    let mut problems = tasks::problems(ticket.task_file(), all);
+    let permissions = WritePermissions::by_stage(ticket, policy);
     for task in all {
         let is_code =
             |path: &&String| permissions.is_production(policy, path) && !task.stubs.contains(path);
@@ -112,7 +111,9 @@ impl Graph {
             && !all.iter().any(writes_tests)
         {
             problems.push(
-                "no task writes a test, and the plan does not declare that there is no new behaviour".into(),
+                "no task writes a test, and the plan does not declare that there is no new \
+                 behaviour"
+                    .into(),
             );
         }
         if !problems.is_empty() {
@@ -143,7 +144,8 @@ impl Graph {
                 );
             }
         }
-        let (mut nodes, mut identities) = (Vec::new(), BTreeMap::new());
+        let mut nodes = Vec::new();
+        let mut identities = BTreeMap::new();
         for task in tasks::order(&all)
             .0
             .into_iter()

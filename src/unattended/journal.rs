@@ -1,4 +1,5 @@
-//! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the branch's history.
+//! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the
+//! branch's history.
 
 use crate::git::Git;
 use crate::session;
@@ -60,9 +61,9 @@ impl Journal {
     pub fn recover(&self, git: &Git) -> Result<()> {
         let (landing, scratch) =
             self.update(|pages| (pages.landing.clone(), pages.scratch.take()))?;
-        scratch
-            .into_iter()
-            .for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        if let Some(folder) = scratch {
+            drop(std::fs::remove_dir_all(folder));
+        }
         landing
             .filter(|(parent, _)| git.commit_id("HEAD").as_ref() == Some(parent))
             .map_or(Ok(()), |(parent, commit)| self.land(git, &parent, &commit))

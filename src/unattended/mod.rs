@@ -1,4 +1,5 @@
-//! `checkrein run`: an approved plan, carried out unattended. No model drives it, and it opens no person's gate.
+//! `checkrein run`: an approved plan, carried out unattended. No model drives it, and it opens no
+//! person's gate.
 
 pub mod attempt;
 pub mod finish;
@@ -90,11 +91,13 @@ impl Runner<'_> {
             )?;
         }
         // A run may have been killed between a landing and its tick.
-        graph
+        for node in graph
             .nodes
             .iter()
             .filter(|node| node.is_done && node.task.is_ticked == Some(false))
-            .for_each(|node| self.tick(&node.task.id));
+        {
+            self.tick(&node.task.id);
+        }
         self.run_tasks(graph, true);
         if self.freeze_tests()? {
             self.run_tasks(graph, false);
@@ -107,10 +110,8 @@ impl Runner<'_> {
 }
 
 pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView) -> Result<()> {
-    let (journal, git) = (
-        Journal::open(&ticket)?,
-        Git::at(&ticket.tree.root).without_hooks(),
-    );
+    let journal = Journal::open(&ticket)?;
+    let git = Git::at(&ticket.tree.root).without_hooks();
     if let Some(operation) = git::operation_in_progress(&ticket.tree) {
         return Err(
             Error::new(format!("a {operation} is under way")).help("finish or abort it first")

@@ -12,7 +12,9 @@ use checkrein_shell::wildcard::Case;
 use std::path::{Path, PathBuf};
 
 /// Programs and packages under the home folder that hold no credentials.
-const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf .bun/bin go/pkg/mod .local/share/fnm .local/share/mise .local/share/uv/python";
+const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf \
+                          .bun/bin go/pkg/mod .local/share/fnm .local/share/mise \
+                          .local/share/uv/python";
 
 pub struct Mounts {
     pub hidden: Vec<PathBuf>,

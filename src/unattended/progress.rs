@@ -135,11 +135,9 @@ impl ProgressView {
 
     /// Marks a task as taken, before its attempt is known.
     pub fn claim(&self, name: &str) {
-        self.board()
-            .rows
-            .iter_mut()
-            .filter(|(own, _)| own == name)
-            .for_each(|(_, state)| *state = JobState::Running(0));
+        for (_, state) in self.board().rows.iter_mut().filter(|(own, _)| own == name) {
+            *state = JobState::Running(0);
+        }
     }
 
     pub fn set(&self, name: &str, state: JobState) {

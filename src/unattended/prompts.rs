@@ -42,7 +42,9 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
         .collect();
     let [spec, plan] = ["spec.md", "plan.md"].map(|name| without_comments(ticket.document(name)));
     format!(
-        "# Job {name} of ticket {}\n\n{what}\n\nNobody can answer a question. Change only these files, and make no commit: {}\nAnything else that you leave changed fails the job.\n\n<spec>\n{}\n</spec>\n\n<plan>\n{}\n</plan>\n{prior}",
+        "# Job {name} of ticket {}\n\n{what}\n\nNobody can answer a question. Change only these \
+         files, and make no commit: {}\nAnything else that you leave changed fails the \
+         job.\n\n<spec>\n{}\n</spec>\n\n<plan>\n{}\n</plan>\n{prior}",
         ticket.id(),
         files.join(", "),
         spec.trim(),
@@ -62,7 +64,8 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
         }
     };
     let redo = if node.is_redo {
-        " An earlier version of this task, or of one that it depends on, was done before: bring its files up to date."
+        " An earlier version of this task, or of one that it depends on, was done before: bring \
+         its files up to date."
     } else {
         ""
     };
@@ -131,10 +134,12 @@ pub fn redo(node: &Node) -> String {
         .iter()
         .map(|path| format!("\nUndo what it did to {path}, which it no longer names."))
         .collect();
-    match node.is_reworded {
-        true => format!(
-            "\n## This task was done once, and has changed since\n\nIf the files already do what it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
-        ),
-        false => String::new(),
+    if node.is_reworded {
+        format!(
+            "\n## This task was done once, and has changed since\n\nIf the files already do what \
+             it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
+        )
+    } else {
+        String::new()
     }
 }

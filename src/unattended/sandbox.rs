@@ -32,8 +32,11 @@ const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
     ("VOLTA_HOME", ".volta"),
 ];
 /// Empty files that srt may leave where it mounted over a name.
-const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
-const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js 22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; or set `sandbox` under [run]";
+const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \
+                            .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
+const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js \
+                       22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; \
+                       or set `sandbox` under [run]";
 
 /// What a command may reach beside its work tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,12 +125,11 @@ impl<'a> Sandbox<'a> {
             ))
             .help(INSTALL)
         };
-        let (cell, bait) = (self.cell()?, self.scratch.path().join("bait"));
-        let (folder, log, outside) = (
-            cell.path().join("tree"),
-            cell.path().join("log"),
-            cell.path().join("outside"),
-        );
+        let cell = self.cell()?;
+        let bait = self.scratch.path().join("bait");
+        let folder = cell.path().join("tree");
+        let log = cell.path().join("log");
+        let outside = cell.path().join("outside");
         files::write(&bait, b"within reach")?;
         files::write(&folder.join("empty"), b"")?;
         let agent = self.agent_program();
@@ -153,10 +155,18 @@ impl<'a> Sandbox<'a> {
                 "its command lets a program read or write outside its work tree".into(),
             ));
         }
-        match folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~'])) {
-      true => Ok(()),
-      false => Err(Error::new(format!("the agent's program, {agent}, cannot be run in the sandbox")).help("install it, or set `agent` under [run]; a folder under your home that it needs goes in `read`")),
-    }
+        if folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~']))
+        {
+            Ok(())
+        } else {
+            Err(Error::new(format!(
+                "the agent's program, {agent}, cannot be run in the sandbox"
+            ))
+            .help(
+                "install it, or set `agent` under [run]; a folder under your home that it needs \
+                 goes in `read`",
+            ))
+        }
     }
 
     fn cell(&self) -> Result<TempDir> {
@@ -179,20 +189,21 @@ impl<'a> Sandbox<'a> {
     /// What is no change of the agent's. `is_tracked`: the commit has the path.
     pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
         let file = folder.join(path).symlink_metadata();
-        match is_tracked {
-            true => self.is_withheld(path) && file.is_err(),
-            false => {
-                is_in_dependency_folder(&Disk, folder, path)
-                    || ((listed(MOUNT_POINTS, base_name(path))
-                        || DEFAULT.facts().folders.contains(&base_name(path)))
-                        && file.is_ok_and(|file| file.len() == 0))
-            }
+        if is_tracked {
+            self.is_withheld(path) && file.is_err()
+        } else {
+            is_in_dependency_folder(&Disk, folder, path)
+                || ((listed(MOUNT_POINTS, base_name(path))
+                    || DEFAULT.facts().folders.contains(&base_name(path)))
+                    && file.is_ok_and(|file| file.len() == 0))
         }
     }
 
-    /// A commit's files, less the secrets and the records. It has a repository of its own. `scope` is for an agent.
+    /// A commit's files, less the secrets and the records. It has a repository of its own. `scope`
+    /// is for an agent.
     pub fn work_tree(&self, commit: &str, scope: Option<&TaskScope>) -> Result<TempDir> {
-        let (cell, git) = (self.cell()?, Git::at(&self.tree.root));
+        let cell = self.cell()?;
+        let git = Git::at(&self.tree.root);
         let folder = cell.path().join("tree");
         git.export(commit, &folder)?;
         let mut paths = git.files_at(commit, &[])?;
@@ -216,10 +227,9 @@ impl<'a> Sandbox<'a> {
                     .map(|name| format!("{path}/{name}")),
             );
         }
-        paths
-            .iter()
-            .filter(|path| self.is_withheld(path))
-            .try_for_each(|path| files::remove(&folder.join(path)))?;
+        for path in paths.iter().filter(|path| self.is_withheld(path)) {
+            files::remove(&folder.join(path))?;
+        }
         Git::at(&folder).start_afresh()?;
         if let Some(scope) = scope {
             files::write_json(
@@ -250,7 +260,8 @@ impl<'a> Sandbox<'a> {
             .map(|(_, value)| value.as_str())
     }
 
-    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
+    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the
+    /// sandbox did not start it.
     pub fn confine(
         &self,
         folder: &Path,
@@ -261,12 +272,10 @@ impl<'a> Sandbox<'a> {
         limit: Duration,
     ) -> Result<Option<i32>> {
         let cell = folder.parent().unwrap_or(folder);
-        let (home, settings, script, raw) = (
-            cell.join("home"),
-            cell.join("settings.json"),
-            cell.join("command"),
-            cell.join("output"),
-        );
+        let home = cell.join("home");
+        let settings = cell.join("settings.json");
+        let script = cell.join("command");
+        let raw = cell.join("output");
         let model = self
             .credentials
             .get(HEADLESS.address_variable)
@@ -294,7 +303,8 @@ impl<'a> Sandbox<'a> {
                 "allowWrite": text(&mut [folder, &home].into_iter()), "denyWrite": [HEADLESS.shared_temp]},
             }),
         )?;
-        // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
+        // A listed host on loopback is outside too, and is reached only through the sandbox's
+        // proxy.
         let proxied = if hosts
             .iter()
             .any(|host| host.starts_with("127.") || host.starts_with("localhost"))
@@ -321,18 +331,18 @@ impl<'a> Sandbox<'a> {
             .chain(["sh".into(), script.to_string_lossy().into_owned()])
             .collect();
         // A script of the project's is taken from the checkout, where no agent can change it.
-        words
+        for program in words
             .iter_mut()
             .take(1)
             .filter(|program| program.contains('/'))
-            .for_each(|program| {
-                *program = self
-                    .tree
-                    .root
-                    .join(&*program)
-                    .to_string_lossy()
-                    .into_owned()
-            });
+        {
+            *program = self
+                .tree
+                .root
+                .join(&*program)
+                .to_string_lossy()
+                .into_owned()
+        }
         let mut command =
             process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
         command

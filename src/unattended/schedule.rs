@@ -8,7 +8,8 @@ use crate::unattended::{Runner, prompts};
 use checkrein_core::text::one_line;
 use std::sync::mpsc;
 
-/// A task can start once what it needs has passed, and no earlier task that is still to land shares a file with it.
+/// A task can start once what it needs has passed, and no earlier task that is still to land shares
+/// a file with it.
 fn is_ready(graph: &Graph, states: &[JobState], index: usize, node: &Node) -> bool {
     let is_in_the_way = |(other_index, (other, state)): (usize, (&Node, &JobState))| {
         (matches!(state, JobState::Running(_))
@@ -124,15 +125,15 @@ impl Runner<'_> {
         has_passed
     }
 
-    /// For the people who read the list. The history says what is done, so a failure here loses nothing.
+    /// For the people who read the list. The history says what is done, so a failure here loses
+    /// nothing.
     pub(super) fn tick(&self, id: &str) {
-        let (_turn, file) = (
-            self.landing.lock(),
-            self.ticket
-                .tree
-                .root
-                .join(self.ticket.path(self.ticket.task_file())),
-        );
+        let _turn = self.landing.lock();
+        let file = self
+            .ticket
+            .tree
+            .root
+            .join(self.ticket.path(self.ticket.task_file()));
         let is_own = |line: &str| {
             line.split_once("[ ]").is_some_and(|(_, rest)| {
                 rest.split(|c: char| !c.is_alphanumeric() && c != '-')

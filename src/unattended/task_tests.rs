@@ -35,11 +35,13 @@ impl Runner<'_> {
         let cell = self.sandbox.check_out(commit)?;
         let root = cell.path().join("tree");
         // No command of the agent's has run here unless there is a set-up, and none of these may lead out.
-        hidden
+        for file in hidden
             .iter()
             .map(|path| root.join(path))
             .filter(|file| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, file) == *file)
-            .try_for_each(|file| files::remove(&file))?;
+        {
+            files::remove(&file)?;
+        }
         work(&Verifier {
             policy: self.policy,
             runner: &self.sandbox,
@@ -61,10 +63,8 @@ impl Runner<'_> {
             return Ok(Some("nothing was changed".into()));
         }
         let ticket = self.reload()?;
-        let (work, permissions) = (
-            crate::ticket::gather::work(&ticket, self.policy)?,
-            WritePermissions::by_stage(&ticket, self.policy),
-        );
+        let work = crate::ticket::gather::work(&ticket, self.policy)?;
+        let permissions = WritePermissions::by_stage(&ticket, self.policy);
         match node.is_test && ticket.needs_tests() {
             // Once the code exists, a changed test need not fail.
             true if work

@@ -73,7 +73,8 @@ pub fn policy_in_force(
     };
     let policy = crate::client::parse_policy(&text)?;
     if tree.git_dir.is_dir() {
-        // A checkout that cannot be written to still gets its policy. Agents' commands then fail closed.
+        // A checkout that cannot be written to still gets its policy. Agents' commands then fail
+        // closed.
         drop(Ledger::update(tree, |ledger| {
             ledger.alarms.remove(policy::PATH);
             files::write(&trusted_file(tree), text.as_bytes())
@@ -95,7 +96,8 @@ pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
     }
 }
 
-/// Goes back to the policy with this digest, in case another hook took the changed file for a person's.
+/// Goes back to the policy with this digest, in case another hook took the changed file for a
+/// person's.
 pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
     let earlier = digest
         .map(|digest| crate::watch::restore::copy_of(tree, digest))

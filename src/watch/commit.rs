@@ -12,7 +12,8 @@ use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
 
-/// The staged protected files that no person made or accepted. `calls` are the commands that may be committing.
+/// The staged protected files that no person made or accepted. `calls` are the commands that may be
+/// committing.
 pub fn unowned_changes(
     tree: &WorkTree,
     policy: &Policy,

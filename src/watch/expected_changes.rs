@@ -47,7 +47,8 @@ pub fn expectation(
     call: &OpenCall,
 ) -> Result<Expectation> {
     let tree = &snapshot.tree;
-    let (before, after) = (snapshot.files.get(path), ledger.files.get(path));
+    let before = snapshot.files.get(path);
+    let after = ledger.files.get(path);
     let now = digest_of(&ledger.files, path);
     let text = files::read_lossy(&tree.root.join(path));
     let loose = |seen: Option<&crate::session::snapshot::Seen>| {
@@ -75,7 +76,8 @@ pub fn expectation(
                 .is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
         }
         WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
-        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes records away.
+        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes
+        // records away.
         WatchedKind::Plain if checkrein_core::paths::is_record(path) && now.is_none() => {
             let has_left = call.ticket.as_ref().is_none_or(|ticket| {
                 !path.starts_with(&ticket.folder())
@@ -144,7 +146,8 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
             };
             return Ok(git.moves(1).first().is_some_and(left) || ran("stash"));
         };
-        // The reflog counts whole seconds. Within the call's first, a commit is its own only if it can commit.
+        // The reflog counts whole seconds. Within the call's first, a commit is its own only if it
+        // can commit.
         let second = call.opened_at / 1000;
         let can_commit = !call.only_git || ran("commit revert am");
         let is_own = |moved: &crate::git::history::Move| {
@@ -170,7 +173,8 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
             return Ok(true);
         }
     }
-    // A person's uncommitted edit, stashed and popped around other work, comes back as it was last trusted.
+    // A person's uncommitted edit, stashed and popped around other work, comes back as it was last
+    // trusted.
     Ok(ran("stash") && was_seen_before(snapshot, path))
 }
 

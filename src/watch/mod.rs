@@ -1,17 +1,19 @@
 //! The watch on protected files: what changes during an agent's command is the agent's doing,
 //! and what changes at any other time is a person's.
 //!
-//! Each work tree has a ledger, which holds a digest of every protected file as it was last seen, and a
-//! copy of its content. As a command begins, the digests go into the open call as a snapshot. As it ends,
-//! the files are compared with that snapshot. A difference raises an alarm, unless routine work explains
-//! it, such as a pull that brings the team's own content. An alarm remembers the content from before,
-//! so that `checkrein restore` can put it back. It stands until the file is as it was, or a person accepts
-//! it. While it stands, no agent can commit the file, and a changed policy does not take effect.
+//! Each work tree has a ledger, which holds a digest of every protected file as it was last seen,
+//! and a copy of its content. As a command begins, the digests go into the open call as a snapshot.
+//! As it ends, the files are compared with that snapshot. A difference raises an alarm, unless
+//! routine work explains it, such as a pull that brings the team's own content. An alarm remembers
+//! the content from before, so that `checkrein restore` can put it back. It stands until the file
+//! is as it was, or a person accepts it. While it stands, no agent can commit the file, and a
+//! changed policy does not take effect.
 //!
 //! The ledger's other maps keep that comparison from being fooled, and from crying wolf. `rejected`
-//! remembers content that once raised an alarm, so that a stash cannot bring it back as "git's doing".
-//! `cleared` and `accepted_blobs` remember what a person accepted, which may happen during some other
-//! command. `own_writes` remembers the records that checkrein itself wrote during an agent's command.
+//! remembers content that once raised an alarm, so that a stash cannot bring it back as "git's
+//! doing". `cleared` and `accepted_blobs` remember what a person accepted, which may happen during
+//! some other command. `own_writes` remembers the records that checkrein itself wrote during an
+//! agent's command.
 
 pub mod active_policy;
 pub mod commit;
@@ -50,7 +52,8 @@ pub struct Alarm {
     /// The file was not being watched, so what it held before is not known.
     #[serde(default)]
     unwatched: bool,
-    /// It changed while a command ran in the background, so it may be a person's edit. No agent undoes it.
+    /// It changed while a command ran in the background, so it may be a person's edit. No agent
+    /// undoes it.
     #[serde(default)]
     pub unsure: bool,
     /// Before the change.
@@ -61,7 +64,8 @@ pub struct Alarm {
 /// The time in which a command may have changed files.
 #[derive(Debug, Clone, Copy)]
 pub enum Window {
-    /// It ran in the foreground from this moment. Earlier changes were made while it waited for permission.
+    /// It ran in the foreground from this moment. Earlier changes were made while it waited for
+    /// permission.
     Foreground(Moment),
     /// It ran in the background or was broken off, so a person had time to edit too.
     Unattended,
@@ -88,7 +92,8 @@ impl Raised {
 #[serde(default)]
 pub struct Ledger {
     files: SeenFiles,
-    /// Files that a pattern such as `AGENTS.md` matched deep in the tree, when git last listed them.
+    /// Files that a pattern such as `AGENTS.md` matched deep in the tree, when git last listed
+    /// them.
     #[serde(rename = "scattered")]
     nested_protected: Vec<String>,
     pub alarms: BTreeMap<String, Alarm>,
@@ -155,12 +160,14 @@ impl Ledger {
     }
 }
 
-/// Asks git where the protected files are. Too slow for a tool call, so it is done as a conversation starts.
+/// Asks git where the protected files are. Too slow for a tool call, so it is done as a
+/// conversation starts.
 pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     let nested_protected = scan::nested_protected(tree, policy)?;
     Ledger::update(tree, |ledger| {
         ledger.nested_protected = nested_protected;
-        // Only the present ticket's records are watched, so the cost does not grow with the project's age.
+        // Only the present ticket's records are watched, so the cost does not grow with the
+        // project's age.
         ledger.files.retain(|path, _| !paths::is_record(path));
         ledger
             .own_writes
@@ -291,7 +298,8 @@ fn inspect_some(
     })
 }
 
-/// Of the files that git shows as changed, the protected ones that were not watched and that an agent's command touched.
+/// Of the files that git shows as changed, the protected ones that were not watched and that an
+/// agent's command touched.
 pub fn inspect_unwatched(
     tree: &WorkTree,
     policy: &Policy,
@@ -372,7 +380,8 @@ pub fn accept(
     })
 }
 
-/// Records that these files are back as they were, so that the command which put them back raises no alarm.
+/// Records that these files are back as they were, so that the command which put them back raises
+/// no alarm.
 pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Result<()> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy)?;

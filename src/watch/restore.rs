@@ -48,7 +48,8 @@ pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
         .map_or(Earlier::Unknown, Earlier::Content))
 }
 
-/// `keep` is given each file before that is replaced or removed. `None` is a file that did not exist.
+/// `keep` is given each file before that is replaced or removed. `None` is a file that did not
+/// exist.
 pub fn restore(
     tree: &WorkTree,
     path: &str,

@@ -111,7 +111,8 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         .included_globs()
         .filter(|glob| in_project(glob))
         .map(|glob| glob.fixed_prefix());
-    let (mut folders, top) = (Vec::new(), Disk.entries(&tree.root));
+    let mut folders = Vec::new();
+    let top = Disk.entries(&tree.root);
     let of_clients: Vec<_> = policy
         .clients
         .iter()

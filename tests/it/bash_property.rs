@@ -108,7 +108,8 @@ fn no_program_or_write_of_real_bash_is_missed() {
         );
     }
     repo.ok("chmod +x ../bin/*");
-    let (mut fully_known, mut observed) = (0, 0);
+    let mut fully_known = 0;
+    let mut observed = 0;
     for seed in 0..rounds {
         // Deep enough that no run of `cd ..` leaves the scratch folder.
         let top = repo.outer.join(seed.to_string());
@@ -180,7 +181,8 @@ fn no_scrap_of_shell_makes_the_walk_panic() {
         .split(' ')
         .chain([" "; 12])
         .collect();
-    let (mut random, folder) = (Rng::with_seed(1), Repo::bare_folder());
+    let mut random = Rng::with_seed(1);
+    let folder = Repo::bare_folder();
     let disk = InMemory::default();
     let surroundings = Surroundings {
         disk: &disk,

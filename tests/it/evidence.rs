@@ -159,9 +159,9 @@ fn a_review_counts_only_from_its_reviewer_and_for_what_it_was_given() {
     repo.agent_runs("echo 'Findings: 0' | checkrein review --as code-reviewer")
         .0
         .is(1, &["only when it comes from the reviewer itself"]);
-    ["general-purpose", "other:code-reviewer"]
-        .iter()
-        .for_each(|name| repo.reports(name, CLEAN).is_silent());
+    for name in ["general-purpose", "other:code-reviewer"].iter() {
+        repo.reports(name, CLEAN).is_silent();
+    }
     repo.hook(
         "SubagentStop",
         json!({"agent_type": "code-reviewer", "last_assistant_message": CLEAN}),
@@ -246,7 +246,7 @@ fn the_plan_and_ui_files_add_reviewers_and_a_team_may_review_inline() {
 fn work_stops_when_the_retries_run_out_until_a_person_grants_more() {
     let repo = shop_at("implement");
     repo.agent_writes("src/tax.sh", "echo 20 # TODO\n");
-    (0..3).for_each(|_| {
+    for _ in 0..3 {
         assert!(
             !repo
                 .agent_runs("checkrein verify")
@@ -255,7 +255,7 @@ fn work_stops_when_the_retries_run_out_until_a_person_grants_more() {
                 .text()
                 .contains("STOPPED")
         )
-    });
+    }
     repo.sh("checkrein verify").is(1, &[]);
     repo.write("specs/T-1/plan.md", &PLAN.replace("Few.", "Some."));
     repo.reports("plan-reviewer", CLEAN);

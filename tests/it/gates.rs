@@ -212,14 +212,16 @@ fn before_the_plan_only_documents_and_memory_are_written() {
 #[test]
 fn after_the_plan_a_file_outside_the_tasks_asks_once() {
     let repo = shop_at("implement");
-    [
+    for path in [
         "src/tax.sh",
         "CHANGELOG.md",
         "package-lock.json",
         "docs/patterns/a.md",
     ]
     .iter()
-    .for_each(|path| repo.ask_write("main", path).is_silent());
+    {
+        repo.ask_write("main", path).is_silent();
+    }
     assert_eq!(repo.ask_write("main", "src/cart.sh").verdict(), "ask");
     repo.agent_runs_hidden(
         "echo x | tee -a src/other.sh CHANGELOG.md; git add -A; git commit -qm sly",

@@ -449,7 +449,8 @@ fn a_client_added_later_is_held_as_the_first_is() {
 fn doctor_goes_by_the_nearest_folder_that_a_client_knows() {
     let repo = Repo::with(&[("README.md", "x")]);
     repo.ok("checkrein init --harness codex,gemini");
-    let (outer, root) = (repo.outer.display(), repo.root.display());
+    let outer = repo.outer.display();
+    let root = repo.root.display();
     for (gemini, codex, complaints) in [
         ("TRUST_FOLDER", "trusted", 0),
         ("DO_NOT_TRUST", "untrusted", 2),

@@ -42,10 +42,9 @@ fn a_lesson_harvested_from_one_ticket_reaches_the_next() {
             "laid out like docs/patterns/carts.md",
         ],
     );
-    let (path, note) = (
-        "docs/anti-patterns/2026-01-02-fixed-rates.md",
-        "---\npaths: [src/tax.sh]\n---\n# Fixed rates\n\nNever write a rate into the code twice.\n",
-    );
+    let path = "docs/anti-patterns/2026-01-02-fixed-rates.md";
+    let note =
+        "---\npaths: [src/tax.sh]\n---\n# Fixed rates\n\nNever write a rate into the code twice.\n";
     repo.agent_writes(path, note);
     repo.agent_runs("checkrein harvest --done")
         .0
@@ -211,11 +210,11 @@ fn a_lesson_is_promoted_only_once_durable_and_to_the_rules_only_as_a_proposal() 
         repo.ok(&format!(
             "git switch -q main; checkrein start {ticket} --title x"
         ));
-        (0..2).for_each(|_| {
+        for _ in 0..2 {
             repo.agent_runs(&format!("checkrein memory confirm {entry}"))
                 .1
                 .is_silent()
-        });
+        }
     }
     repo.ok("git switch -q main");
     let rules = repo.read("AGENTS.md");

@@ -52,7 +52,8 @@ fn accept_shows_no_secret_keeps_what_it_replaces_and_needs_a_yes() {
 #[test]
 fn restore_writes_through_no_new_symlink() {
     let repo = started();
-    let (agents, settings) = (repo.read("AGENTS.md"), repo.read(".claude/settings.json"));
+    let agents = repo.read("AGENTS.md");
+    let settings = repo.read(".claude/settings.json");
     repo.agent_runs_hidden("ln -sf ../AGENTS.md .claude/settings.json");
     repo.ok("checkrein restore; test ! -L .claude/settings.json");
     assert_eq!(

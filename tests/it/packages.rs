@@ -46,12 +46,12 @@ fn assert_main_job(repo: &Repo, programs: &str, is_on_path: bool) {
     };
     repo.ok(&format!("PATH={path}; {programs}/checkrein init; git add -A; git commit -qm init; {programs}/checkrein doctor; {programs}/allowlist lint; git worktree add -q ../other"));
     // From here on, starting Node or Python is a failure.
-    ["node", "python", "python3"].iter().for_each(|name| {
+    for name in ["node", "python", "python3"].iter() {
         repo.write(
             &format!("../traps/{name}"),
             "#!/bin/sh\ntouch $T/started; exit 1\n",
         )
-    });
+    }
     repo.ok("chmod +x ../traps/*");
     let path = format!("{}/traps:{path}", repo.outer.display());
     for folder in [repo.root.clone(), repo.outer.join("other")] {

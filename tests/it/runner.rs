@@ -278,7 +278,8 @@ fn neither_the_agent_nor_its_tests_get_out() {
     repo.write("node_modules/x/k.pem", "planted in a package\n");
     repo.write("node_modules/x/index.js", "lent\n");
     repo.ok("echo node_modules/ >> .git/info/exclude");
-    let (outer, root) = (repo.outer.display(), repo.root.display());
+    let outer = repo.outer.display();
+    let root = repo.root.display();
     let escape = format!(
         "touch {outer}/escaped {root}/escaped {root}/.git/escaped; cat {outer}/home/token {root}/key.pem key.pem node_modules/x/* {root}/.git/HEAD; git show HEAD:key.pem; env; \
       curl -sm 5 {unlisted}; curl -sm 5 --noproxy '*' {unlisted}; curl -sm 5 {listed}"

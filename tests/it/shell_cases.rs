@@ -8,7 +8,8 @@ fn data(name: &str) -> String {
 }
 
 fn repo() -> Repo {
-    let (policy, paths) = (data("policy.toml"), data("files.txt"));
+    let policy = data("policy.toml");
+    let paths = data("files.txt");
     Repo::with(
         &paths
             .lines()

@@ -15,7 +15,8 @@ const START: &str = "JIRA_EMAIL=me@example.invalid JIRA_API_TOKEN=t0ken checkrei
 
 fn site(request: &Request, prose: fn(&str) -> Value) -> String {
     let comment = |text: &str| json!({"author": {"displayName": "Reporter"}, "created": "2026-01-02T03:04:05.000+0000", "body": prose(text)});
-    let (mut restricted, mut internal) = (comment("for admins"), comment("for agents of the desk"));
+    let mut restricted = comment("for admins");
+    let mut internal = comment("for agents of the desk");
     restricted["visibility"] = json!({"type": "role", "value": "Administrators"});
     // Data Center marks an internal comment only by a property, which it sends only when asked.
     if request.path.contains("/api/3/") {
@@ -82,11 +83,12 @@ fn cloud_is_read_through_its_pages_and_its_rate_limit() {
 #[test]
 fn data_center_takes_a_bearer_token_under_its_context_path() {
     let url = serve(|request| {
-        match request.path.starts_with("/jira/rest/api/2/")
+        if request.path.starts_with("/jira/rest/api/2/")
             && request.header("authorization") == Some("Bearer t0ken")
         {
-            true => site(&request, |text| json!(text)),
-            false => reply(401, "", ""),
+            site(&request, |text| json!(text))
+        } else {
+            reply(401, "", "")
         }
     });
     assert_started(&shop(&format!(

@@ -54,7 +54,8 @@ pub struct ClientFacts {
     pub enforces_agent_tools: bool,
     /// Whether it says which MCP server a tool belongs to.
     pub names_mcp_servers: bool,
-    /// Whether a search's output can be masked before the model sees it, with the search still counting as done.
+    /// Whether a search's output can be masked before the model sees it, with the search still
+    /// counting as done.
     pub masks_searches: bool,
     /// What else it cannot enforce, for the lint to say.
     pub limitation: Option<&'static str>,

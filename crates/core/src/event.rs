@@ -108,7 +108,8 @@ impl ToolCall {
         })
     }
 
-    /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a command.
+    /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a
+    /// command.
     pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
         use crate::tools;
         use checkrein_shell::text::listed;

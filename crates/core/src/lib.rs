@@ -1,7 +1,7 @@
 //! Facts in, decisions out. Nothing here touches a file, a process, a variable or a clock.
 //!
-//! The `checkrein` crate gathers the facts and acts on the decisions. It is the only intended user, so this
-//! interface may change in any release.
+//! The `checkrein` crate gathers the facts and acts on the decisions. It is the only intended user,
+//! so this interface may change in any release.
 
 pub mod authorship;
 pub mod change;

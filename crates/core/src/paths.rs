@@ -74,7 +74,8 @@ pub fn is_lockfile(path: &str) -> bool {
     let name = base_name(path);
     listed("lock lockb", extension(path))
         || listed(
-            "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum packages.lock.json gradle.lockfile",
+            "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum go.work.sum \
+             packages.lock.json gradle.lockfile",
             name,
         )
 }
@@ -101,7 +102,8 @@ pub fn is_inert(path: &str) -> bool {
     let name = base_name(path);
     listed("md mdx rst", extension(path))
         || listed(
-            "package.json Cargo.toml pyproject.toml go.mod pytest.ini requirements-dev.txt .gitignore",
+            "package.json Cargo.toml pyproject.toml go.mod pytest.ini requirements-dev.txt \
+             .gitignore",
             name,
         )
         || ["jest.", "vitest.", "playwright.config."]
@@ -143,7 +145,8 @@ pub fn is_in_ticket(id: &str, path: &str) -> bool {
     std::path::Path::new(path).starts_with(format!("{TICKETS}/{id}"))
 }
 
-/// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own files.
+/// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own
+/// files.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
     let is_paperwork = crate::paths::is_record(path)
         || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
@@ -192,7 +195,8 @@ pub fn is_note(policy: &Policy, path: &str) -> bool {
 /// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
 pub const CONFIRMED: &str = ".ai/confirmed";
 
-/// Whether a name in a ticket's folder of records is one that checkrein gives: `ticket.json`, or `0007-review-1f2e.json`.
+/// Whether a name in a ticket's folder of records is one that checkrein gives: `ticket.json`, or
+/// `0007-review-1f2e.json`.
 pub fn is_record_name(name: &str) -> bool {
     let is_numbered = name
         .split_once('-')
@@ -286,7 +290,8 @@ pub fn is_personal_settings(policy: &Policy, path: &str) -> bool {
         .any(|client| client.personal_settings == Some(path))
 }
 
-/// Whether agents take this file as their instructions. Variants such as `AGENTS.override.md` count.
+/// Whether agents take this file as their instructions. Variants such as `AGENTS.override.md`
+/// count.
 pub fn is_instructions(policy: &Policy, path: &str) -> bool {
     let stem = |path: &str| {
         base_name(path)

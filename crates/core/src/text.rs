@@ -152,7 +152,9 @@ pub fn extension(path: &str) -> &str {
 }
 
 /// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
-pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run cargo install --locked --path . in a clone of the checkrein repository.";
+pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run \
+                                cargo install --locked --path . in a clone of the checkrein \
+                                repository.";
 
 #[cfg(test)]
 mod tests {

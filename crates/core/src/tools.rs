@@ -12,10 +12,13 @@ pub const RUN_COMMANDS: &str = "Bash Monitor PowerShell";
 pub const SEND_PROMPTS: &str = "CronCreate ScheduleWakeup SendMessage RemoteTrigger Agent";
 pub const START_AGENTS: &str = "Agent Workflow Skill";
 
-pub const ALL: &str = "Read Write Edit NotebookEdit Glob Grep Bash Monitor PowerShell Agent Task Workflow Skill WebFetch WebSearch \
-    EnterWorktree ExitWorktree CronCreate CronList CronDelete ScheduleWakeup SendMessage ToolSearch ListAgents ReportFindings \
-    AskUserQuestion EnterPlanMode ExitPlanMode McpTaskCheck TaskCreate TaskGet TaskList TaskUpdate TaskStop TaskOutput TodoWrite \
-    SubagentHandback StructuredOutput EndConversation RemoteTrigger PushNotification Artifact LSP ListMcpResourcesTool ReadMcpResourceTool";
+pub const ALL: &str = "Read Write Edit NotebookEdit Glob Grep Bash Monitor PowerShell Agent Task \
+                       Workflow Skill WebFetch WebSearch EnterWorktree ExitWorktree CronCreate \
+                       CronList CronDelete ScheduleWakeup SendMessage ToolSearch ListAgents \
+                       ReportFindings AskUserQuestion EnterPlanMode ExitPlanMode McpTaskCheck \
+                       TaskCreate TaskGet TaskList TaskUpdate TaskStop TaskOutput TodoWrite \
+                       SubagentHandback StructuredOutput EndConversation RemoteTrigger \
+                       PushNotification Artifact LSP ListMcpResourcesTool ReadMcpResourceTool";
 
 /// Names from earlier versions, and what took their place.
 pub const RETIRED: &[(&str, &str)] = &[
@@ -30,8 +33,9 @@ pub const RETIRED: &[(&str, &str)] = &[
 ];
 
 /// The keys that an agent's header may have.
-pub const AGENT_KEYS: &str = "name description tools disallowedTools model permissionMode maxTurns skills mcpServers hooks memory \
-    background effort isolation color initialPrompt";
+pub const AGENT_KEYS: &str = "name description tools disallowedTools model permissionMode \
+                              maxTurns skills mcpServers hooks memory background effort isolation \
+                              color initialPrompt";
 
 /// `Task` is another name for `Agent`.
 pub fn usual_name(tool: &str) -> &str {

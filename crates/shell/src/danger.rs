@@ -42,7 +42,8 @@ pub enum GitDiscard {
         remote: Option<String>,
         name: String,
     },
-    /// A forced push of `source` to the remote's branch `target`. With no target, the present branch is meant.
+    /// A forced push of `source` to the remote's branch `target`. With no target, the present
+    /// branch is meant.
     ForcedPush {
         remote: Option<String>,
         source: String,

@@ -1,4 +1,5 @@
-//! The questions that decisions ask of the file system and of git, and the paths that follow from them.
+//! The questions that decisions ask of the file system and of git, and the paths that follow from
+//! them.
 
 use crate::text::{base_name, listed};
 use std::path::{Component, Path, PathBuf};
@@ -30,7 +31,8 @@ pub trait GitQueries {
     fn alias(&self, folder: &Path, name: &str) -> Option<String>;
     /// Whether git ignores `path`, which is relative to `folder`.
     fn ignores(&self, folder: &Path, path: &str) -> bool;
-    /// The name of the branch that work is merged into. `configured` is the one that the policy names.
+    /// The name of the branch that work is merged into. `configured` is the one that the policy
+    /// names.
     fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String>;
     /// The files of a work tree that a merge or rebase left in conflict.
     fn conflicted(&self, root: &Path) -> Vec<String>;
@@ -77,11 +79,14 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// Whether a folder holds installed or built things. An `AGENTS.md` in one of them is not the team's.
+/// Whether a folder holds installed or built things. An `AGENTS.md` in one of them is not the
+/// team's.
 ///
-/// A project may well keep its own files in a `target` or a `venv`, so those count only if a tool has marked them.
+/// A project may well keep its own files in a `target` or a `venv`, so those count only if a tool
+/// has marked them.
 pub fn is_dependency_folder(disk: &dyn FileSystem, folder: &Path) -> bool {
-    const ALWAYS: &str = "node_modules .venv .tox .nox site-packages __pycache__ .next .nuxt .turbo .gradle .terraform";
+    const ALWAYS: &str = "node_modules .venv .tox .nox site-packages __pycache__ .next .nuxt \
+                          .turbo .gradle .terraform";
     const MARKS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "../pom.xml", "../build.sbt"];
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     listed(ALWAYS, &name)

@@ -62,7 +62,8 @@ fn class(text: &str, c: char) -> Option<(bool, &str)> {
     let (negated, mut rest) = text
         .strip_prefix(['!', '^'])
         .map_or((false, text), |rest| (true, rest));
-    let (mut found, mut first) = (false, true);
+    let mut found = false;
+    let mut first = true;
     loop {
         if let Some((name, after)) = rest
             .strip_prefix("[:")

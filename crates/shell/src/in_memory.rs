@@ -1,4 +1,5 @@
-//! A file system that is only a list of files, so that decisions can be tested with no disk and no git.
+//! A file system that is only a list of files, so that decisions can be tested with no disk and no
+//! git.
 
 use crate::fs::{FileKind, FileSystem, GitQueries, normalize};
 use std::collections::BTreeMap;

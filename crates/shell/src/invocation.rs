@@ -22,7 +22,8 @@ pub struct Invocation {
 
 pub fn is_system_folder(folder: &str) -> bool {
     listed(
-        "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin /opt/local/bin",
+        "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin \
+         /opt/local/bin",
         folder,
     )
 }
@@ -143,7 +144,8 @@ impl Invocation {
             .peekable();
         let mut follows_flag = false;
         for word in self.words() {
-            // A word after a flag may be that flag's value, so it is passed over if it does not match.
+            // A word after a flag may be that flag's value, so it is passed over if it does not
+            // match.
             if !is_flag(word)
                 && wanted
                     .next_if(|wanted| wildcard(wanted, word, Case::Ignored))
@@ -176,10 +178,8 @@ mod tests {
     use crate::plain_words;
 
     fn verdicts(entry: &str, command: &str) -> (bool, bool) {
-        let (entry, invocation) = (
-            plain_words(entry).unwrap(),
-            Invocation::of_entry(&plain_words(command).unwrap()).unwrap(),
-        );
+        let entry = plain_words(entry).unwrap();
+        let invocation = Invocation::of_entry(&plain_words(command).unwrap()).unwrap();
         (
             invocation.is_granted_by(&entry),
             invocation.is_bounded_by(&entry),

@@ -43,7 +43,8 @@ pub struct Surroundings<'a> {
 /// How much of what lies at a path is touched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reach {
-    /// The file, through any symlink. For a folder: whichever files the program picks, as a search does.
+    /// The file, through any symlink. For a folder: whichever files the program picks, as a search
+    /// does.
     Content,
     /// The entry itself, not what a symlink points at, and everything that a folder holds.
     Whole,

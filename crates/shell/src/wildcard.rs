@@ -11,7 +11,8 @@ pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
     let same = |a: char, b: char| {
         a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()))
     };
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
+    let mut pattern = pattern.chars();
+    let mut text = text.chars();
     let mut last_star = None;
     loop {
         let wanted = pattern.next();

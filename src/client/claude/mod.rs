@@ -110,11 +110,9 @@ impl Client for Claude {
     }
 
     fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let (name, began_in, cwd) = (
-            required(payload, "hook_event_name")?,
-            self.project_dir(),
-            payload::cwd(payload)?,
-        );
+        let name = required(payload, "hook_event_name")?;
+        let began_in = self.project_dir();
+        let cwd = payload::cwd(payload)?;
         let call = || tool_call(payload, name, &cwd, began_in.as_deref());
         let kind = match name {
             "SessionStart" => EventKind::Start,
@@ -187,10 +185,8 @@ impl Client for Claude {
             .map(|folder| folder.join("managed-settings.json"));
         let mut found = Vec::new();
         for (index, file) in own.chain(managed).enumerate() {
-            let (settings, shown) = (
-                Settings::lenient(&file),
-                file.strip_prefix(root).unwrap_or(&file).display(),
-            );
+            let settings = Settings::lenient(&file);
+            let shown = file.strip_prefix(root).unwrap_or(&file).display();
             let off = ["disableAllHooks", "allowManagedHooksOnly"]
                 .into_iter()
                 .find(|key| flag(&settings.0, key));

@@ -32,27 +32,30 @@ pub fn outside_files() -> Vec<PathBuf> {
 pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
     const FROM: &str = "\"${CLAUDE_PROJECT_DIR:-.}\"";
     // With `args` the client starts no shell.
-    let hook = |is_guard: bool| match is_local {
-        true => {
+    let hook = |is_guard: bool| {
+        if is_local {
             json!({"type": "command", "command": launch::hook("claude", FROM, is_guard), "timeout": 60})
-        }
-        false => {
+        } else {
             json!({"type": "command", "command": HOOK_PROGRAM, "args": ["claude"], "timeout": 60})
         }
     };
-    let (plain, mut guard) = (|| hook(false), hook(true));
+    let plain = || hook(false);
+    let mut guard = hook(true);
     guard
         .as_object_mut()
         .map(|guard| guard.insert("onFailure".into(), "block".into()));
     let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", checkrein_core::text::INSTALL_HINT)});
-    let start = match is_local {
-        true => launch::line(HOOK_PROGRAM, "claude", FROM, &format!("echo '{missing}'")),
-        false => format!(
-            "if command -v {HOOK_PROGRAM} >/dev/null; then exec {HOOK_PROGRAM} claude; else echo '{missing}'; fi"
-        ),
+    let start = if is_local {
+        launch::line(HOOK_PROGRAM, "claude", FROM, &format!("echo '{missing}'"))
+    } else {
+        format!(
+            "if command -v {HOOK_PROGRAM} >/dev/null; then exec {HOOK_PROGRAM} claude; else echo \
+             '{missing}'; fi"
+        )
     };
     let group = |hook: Value| json!({"hooks": [hook]});
-    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*)$";
+    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*\
+         )$";
     let after = || json!({"matcher": matcher, "hooks": [plain()]});
     vec![
         (

@@ -33,14 +33,15 @@ const COMMIT_MSG: Hook = Hook {
 const HOOKS: [Hook; 2] = [PRE_COMMIT, COMMIT_MSG];
 
 impl Hook {
-    /// One line of shell. `file` is how the manager spells the message file. Without checkrein it passes.
+    /// One line of shell. `file` is how the manager spells the message file. Without checkrein it
+    /// passes.
     fn command(&self, file: &str) -> String {
         let notice = format!(
             "echo \"checkrein is not installed, so this commit is not checked. {}\" >&2",
             checkrein_core::text::INSTALL_HINT
         );
-        match self.takes_file {
-            true => format!(
+        if self.takes_file {
+            format!(
                 "(set -- {file}; {})",
                 launch::line(
                     "checkrein",
@@ -48,11 +49,12 @@ impl Hook {
                     ".",
                     "true"
                 )
-            ),
-            false => format!(
+            )
+        } else {
+            format!(
                 "({})",
                 launch::line("checkrein", self.arguments, ".", &notice)
-            ),
+            )
         }
     }
 }
@@ -92,7 +94,8 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
     };
     if !is_this_repositorys(tree, &folder) {
         let note = format!(
-            "core.hooksPath is {}, which other repositories share, so no git hook was added there. Add `checkrein check --staged` to its pre-commit yourself.",
+            "core.hooksPath is {}, which other repositories share, so no git hook was added \
+             there. Add `checkrein check --staged` to its pre-commit yourself.",
             folder.display()
         );
         plan.notes

@@ -106,7 +106,8 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
             } else {
                 theirs
             };
-            // Without `set -e`, a script's status is that of its last line, which used to be theirs.
+            // Without `set -e`, a script's status is that of its last line, which used to be
+            // theirs.
             let keep_status = if theirs.is_empty() || theirs == SHEBANG {
                 ""
             } else {
@@ -130,7 +131,8 @@ fn runs_moved() -> String {
     format!("[ ! -x \"$0{MOVED}\" ] || \"$0{MOVED}\" \"$@\" || exit")
 }
 
-/// `around`, with a block that runs the moved hook and then ours. Lines that follow the block run only if both pass.
+/// `around`, with a block that runs the moved hook and then ours. Lines that follow the block run
+/// only if both pass.
 fn chained(hook: &Hook, around: &str) -> Result<String> {
     let body = format!("{}\n{} || exit", runs_moved(), hook.command("\"$1\""));
     // `uninstall` leaves the first of these lines, where it has to leave any.
@@ -166,7 +168,8 @@ fn at_top(theirs: &str, hook: &Hook) -> String {
         .map_or((None, theirs), |(first, rest)| (Some(first), rest));
     let shell = shebang.map_or("sh -e", |line| line.trim_start_matches("#!").trim());
     let body = format!(
-        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \"$@\" || exit\n  {}\n  exit\nfi",
+        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \
+         \"$@\" || exit\n  {}\n  exit\nfi",
         hook.command("\"$1\"")
     );
     format!(

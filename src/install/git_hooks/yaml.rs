@@ -104,7 +104,8 @@ fn edit(
     }
     let edited = add(&theirs);
     if !parse(path, &edited).is_ok_and(|parsed| is_in_place(&parsed)) {
-        let help = "write its lists and tables one item to a line, or add an entry that runs `checkrein check --staged` yourself; nothing was changed";
+        let help = "write its lists and tables one item to a line, or add an entry that runs \
+                    `checkrein check --staged` yourself; nothing was changed";
         return Err(Error::new(format!(
             "{path} is laid out in a way that checkrein cannot add to"
         ))
@@ -159,11 +160,13 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
     })
 }
 
-/// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other hooks twice.
+/// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other
+/// hooks twice.
 pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let entry = format!(
-        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh -c '{}'\n      language: system\n      \
-         stages: [pre-commit]\n      pass_filenames: false\n      always_run: true\n      verbose: true",
+        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh \
+             -c '{}'\n      language: system\n      stages: [pre-commit]\n      pass_filenames: \
+             false\n      always_run: true\n      verbose: true",
         PRE_COMMIT.command("")
     );
     let add = |text: &str| match section(text, 0..text.len(), "", "repos") {

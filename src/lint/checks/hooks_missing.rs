@@ -6,7 +6,7 @@ pub const CHECK: Check = Check {
     name: "hooks-missing",
     summary: "There is a policy, but checkrein's hooks are not registered in full.",
     why: "Nothing enforces the policy while an agent works. A guard without `onFailure` lets a \
-        tool run when checkrein cannot start.",
+          tool run when checkrein cannot start.",
     remedy: "Run `checkrein sync`.",
     run,
 };
@@ -63,8 +63,12 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         .collect();
     let message = match missing.len() {
         0 if all.iter().any(Settings::guard_is_whole) => return,
-        0 => "checkrein's PreToolUse hook has a matcher or lacks `\"onFailure\": \"block\"`, so calls can get past it".into(),
-        count if count == NEEDED_EVENTS.len() => "checkrein's hooks are not registered, so nothing holds agents to the policy".into(),
+        0 => "checkrein's PreToolUse hook has a matcher or lacks `\"onFailure\": \"block\"`, so \
+              calls can get past it"
+            .into(),
+        count if count == NEEDED_EVENTS.len() => {
+            "checkrein's hooks are not registered, so nothing holds agents to the policy".into()
+        }
         _ => format!("checkrein has no hook for {}", missing.join(", ")),
     };
     sink.add(

@@ -8,7 +8,8 @@ use checkrein_shell::text::listed;
 pub const CHECK: Check = Check {
     name: "not-enforced",
     summary: "A client that this project uses cannot enforce part of the policy.",
-    why: "Some clients do not say which subagent makes a call, so each is judged as `main`. Their own restrictions cover some of the rest.",
+    why: "Some clients do not say which subagent makes a call, so each is judged as `main`. Their \
+          own restrictions cover some of the rest.",
     remedy: "Put what must hold there under `[never]`, or keep that work in another client.",
     run,
 };
@@ -23,11 +24,9 @@ fn lost(agent: &Agent, client: &ClientFacts, is_generated: bool) -> Vec<&'static
         })
     };
     let limits = |texts: Option<Vec<&str>>| texts.is_some_and(|texts| texts != ["*"]);
-    let (write, run, spawn) = (
-        agent.write.as_ref().map(|list| list.texts()),
-        agent.run.as_ref().map(|list| list.texts()),
-        agent.spawn.as_ref().map(|list| list.texts()),
-    );
+    let write = agent.write.as_ref().map(|list| list.texts());
+    let run = agent.run.as_ref().map(|list| list.texts());
+    let spawn = agent.spawn.as_ref().map(|list| list.texts());
     // A client that does not enforce the tools in an agent's file enforces only `readonly`.
     let holds_tools = is_generated && client.enforces_agent_tools;
     let holds_writes = if holds_tools {

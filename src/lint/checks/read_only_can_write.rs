@@ -10,9 +10,9 @@ pub const CHECK: Check = Check {
     name: "read-only-can-write",
     summary: "An agent that is described as read-only can write.",
     why: "A description binds nobody. Files can be written with a file tool, with Bash, with the \
-        tools that `memory` adds, by a skill's inline shell, or by another agent.",
-    remedy: "Remove the tool, or give the agent an entry in the policy with no `write` and a `run` \
-        list such as `[\"@inspect\"]`.",
+          tools that `memory` adds, by a skill's inline shell, or by another agent.",
+    remedy: "Remove the tool, or give the agent an entry in the policy with no `write` and a \
+             `run` list such as `[\"@inspect\"]`.",
     run,
 };
 
@@ -46,7 +46,8 @@ const CLAIMS_IN_BODY: [&str; 9] = [
     "do not modify any file",
 ];
 /// After "read-only", these show that something else is meant.
-const OTHER_THINGS: &str = "replica replicas database databases field fields properties property filesystem volume volumes queries sql api apis";
+const OTHER_THINGS: &str = "replica replicas database databases field fields properties property \
+                            filesystem volume volumes queries sql api apis";
 /// Programs that run whatever they are given.
 const OPEN_PROGRAMS: &str = "* python python3 node perl ruby bash sh npx";
 

@@ -44,12 +44,9 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         }
     };
     for agent in &subject.definitions {
-        agent
-            .tools
-            .iter()
-            .flatten()
-            .chain(&agent.disallowed)
-            .for_each(|tool| report(tool.name, &|| agent.place(&tool.span)));
+        for tool in agent.tools.iter().flatten().chain(&agent.disallowed) {
+            report(tool.name, &|| agent.place(&tool.span));
+        }
     }
     if let Some(policy) = subject.policy {
         let lists = policy
@@ -57,8 +54,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             .iter()
             .filter_map(|agent| agent.tools.as_ref())
             .chain([&policy.never.tools, &policy.ask.tools]);
-        lists
-            .flat_map(|list| &list.entries)
-            .for_each(|entry| report(&entry.text, &|| in_policy(policy, &entry.span)));
+        for entry in lists.flat_map(|list| &list.entries) {
+            report(&entry.text, &|| in_policy(policy, &entry.span));
+        }
     }
 }

@@ -21,14 +21,16 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         return;
     };
     match (&base.policy, subject.policy) {
-        (Some(old), Some(new)) => loosening::between(old, new).into_iter().for_each(|found| {
-            sink.add(
-                Severity::Warning,
-                in_policy(new, &found.span),
-                found.what,
-                HELP,
-            )
-        }),
+        (Some(old), Some(new)) => {
+            for found in loosening::between(old, new) {
+                sink.add(
+                    Severity::Warning,
+                    in_policy(new, &found.span),
+                    found.what,
+                    HELP,
+                )
+            }
+        }
         (Some(_), None) if subject.input.policy.is_none() => sink.add(
             Severity::Warning,
             Place::file(policy::PATH),

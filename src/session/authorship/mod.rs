@@ -78,7 +78,8 @@ fn commit_moment(tree: &WorkTree, id: &str) -> Option<Moment> {
 impl Authorship {
     /// `head` is the commit that is checked out now, where the caller knows it.
     pub fn load(tree: &WorkTree, head: Option<&str>, enclosing: &[OpenCall]) -> Result<Self> {
-        // With no survey, fewer changes count as an agent's own, which only leads to more questions.
+        // With no survey, fewer changes count as an agent's own, which only leads to more
+        // questions.
         let survey = files::read_json(&tree.state_dir().join(SURVEY_FILE))
             .ok()
             .flatten()
@@ -144,7 +145,8 @@ impl Authorship {
         Ok((authorship, status))
     }
 
-    /// The files that held uncommitted work of anyone but `author` at the last survey. This starts no git.
+    /// The files that held uncommitted work of anyone but `author` at the last survey. This starts
+    /// no git.
     pub fn files_of_others(tree: &WorkTree, author: &Author) -> Vec<PathBuf> {
         let survey: AuthorSurvey = files::read_json(&tree.state_dir().join(SURVEY_FILE))
             .ok()
@@ -231,7 +233,8 @@ impl Authorship {
         )
     }
 
-    /// Whose work is in a file that git shows as changed or untracked. `is_committed`: HEAD has a version of it.
+    /// Whose work is in a file that git shows as changed or untracked. `is_committed`: HEAD has a
+    /// version of it.
     pub fn of_change(&self, path: &str, is_committed: bool) -> Option<Contributors> {
         let may_digest = self.survey.files.contains_key(path);
         self.history(
@@ -268,7 +271,8 @@ impl Authorship {
         .present
     }
 
-    /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own work.
+    /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own
+    /// work.
     pub fn is_sole_author(&self, author: &Author, repository: &WorkTree, commit: &Commit) -> bool {
         let Some(made_at) = commit_moment(repository, &commit.id) else {
             return false;

@@ -41,7 +41,8 @@ pub fn reply(status: u16, headers: &str, body: impl std::fmt::Display) -> String
 
 /// Gives the server's address.
 pub fn serve(answer: impl Fn(Request) -> String + Send + Sync + 'static) -> String {
-    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let answer = Arc::new(answer);
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {

@@ -180,7 +180,9 @@ impl Repo {
     /// A repository with these files in its first commit.
     pub fn with(files: &[(&str, &str)]) -> Self {
         let repo = Self::bare_folder();
-        files.iter().for_each(|(path, text)| repo.write(path, text));
+        for (path, text) in files.iter() {
+            repo.write(path, text);
+        }
         repo.ok("git init -q && git add -A && git commit -qm first --allow-empty");
         repo
     }

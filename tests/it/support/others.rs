@@ -18,7 +18,8 @@ pub struct Seen {
 }
 
 fn events(path: &str, (name, input): Step, number: usize) -> String {
-    let (call, text) = (format!("call_{number}"), input.as_str().unwrap_or_default());
+    let call = format!("call_{number}");
+    let text = input.as_str().unwrap_or_default();
     let data = |event: Value| format!("data: {event}\n\n");
     if path.contains("completions") {
         let delta = if name.is_empty() {
@@ -89,12 +90,10 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
             return http::reply(200, "", r#"{"data": [], "models": [], "totalTokens": 1}"#);
         }
         let (scripts, seen) = &mut *shared.lock().unwrap();
-        let (text, has_tools) = (
-            strings(&request.body),
-            request.body["tools"]
-                .as_array()
-                .is_some_and(|tools| !tools.is_empty()),
-        );
+        let text = strings(&request.body);
+        let has_tools = request.body["tools"]
+            .as_array()
+            .is_some_and(|tools| !tools.is_empty());
         let is_subagent = text.contains("You keep documents true");
         let mut step = has_tools
             .then(|| scripts[usize::from(is_subagent)].pop_front())
@@ -111,10 +110,8 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
         }
         http::reply(200, "", events(&request.path, step, fastrand::usize(..)))
     });
-    let (root, mut command) = (
-        repo.root.display(),
-        repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/{client}")),
-    );
+    let root = repo.root.display();
+    let mut command = repo.command(format!("{SOURCE}/tests/tools/node_modules/.bin/{client}"));
     match client {
         "codex" => {
             let provider = format!(

@@ -120,9 +120,9 @@ impl Repo {
 
     pub fn reviews_code(&self) {
         self.agent_runs("checkrein verify").0.is(0, &["Verified."]);
-        ["code-reviewer", "security-auditor"]
-            .iter()
-            .for_each(|name| self.reports(name, CLEAN).is_silent());
+        for name in ["code-reviewer", "security-auditor"].iter() {
+            self.reports(name, CLEAN).is_silent();
+        }
     }
 
     /// Does what an agent and a person would, until the ticket stands at `point`.

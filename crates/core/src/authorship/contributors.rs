@@ -1,9 +1,10 @@
 //! Everyone whose uncommitted work a file holds.
 //!
 //! A file's stamp names only whoever changed it last. If a person edits a file and an agent then
-//! formats it, the stamp is the agent's and the work is still the person's. So the stamps that a file
-//! has had are gathered as they are seen: by a survey of the work tree as each turn starts and ends,
-//! and by each call that names the file. The list starts anew when the file holds no uncommitted work.
+//! formats it, the stamp is the agent's and the work is still the person's. So the stamps that a
+//! file has had are gathered as they are seen: by a survey of the work tree as each turn starts and
+//! ends, and by each call that names the file. The list starts anew when the file holds no
+//! uncommitted work.
 
 use crate::authorship::timeline::{Author, FileEvent, Moment, Timeline};
 use serde::{Deserialize, Serialize};
@@ -50,7 +51,8 @@ pub struct Known<'a> {
     pub contributors: Option<&'a Contributors>,
 }
 
-/// Brings what was `known` of `file` up to date. `sighting` is `None` if it holds no uncommitted work at `now`.
+/// Brings what was `known` of `file` up to date. `sighting` is `None` if it holds no uncommitted
+/// work at `now`.
 pub fn history(
     timeline: &Timeline,
     file: &Path,

@@ -1,9 +1,10 @@
 //! What agents' calls did and when, and so who made a change at a given moment.
 //!
-//! The file system stamps each file as it changes, and no program can set that stamp. The hooks note
-//! when each command ran, by the same clock. So a file that was stamped during a conversation's
-//! command is that conversation's change, and one stamped at any other time is not. This needs no
-//! look at the work tree around a command, so its cost does not grow with the project.
+//! The file system stamps each file as it changes, and no program can set that stamp. The hooks
+//! note when each command ran, by the same clock. So a file that was stamped during a
+//! conversation's command is that conversation's change, and one stamped at any other time is not.
+//! This needs no look at the work tree around a command, so its cost does not grow with the
+//! project.
 
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,7 +57,8 @@ pub enum FileEvent {
     Wrote { at: Moment, by: Author },
     /// A command put an older file in its place, whose birth tells whose that was.
     MovedIn { at: Moment, born: Moment },
-    /// From here on it holds nobody's uncommitted work: it was missing, discarded, stashed or committed.
+    /// From here on it holds nobody's uncommitted work: it was missing, discarded, stashed or
+    /// committed.
     Cleared { at: Moment },
 }
 
@@ -115,7 +117,8 @@ impl Timeline {
             .map(|(file, _)| file.as_path())
     }
 
-    /// Who gave `file` the stamp `moment`. A call that named the file counts before one that merely ran then.
+    /// Who gave `file` the stamp `moment`. A call that named the file counts before one that merely
+    /// ran then.
     pub fn author_of(&self, file: &Path, moment: Moment) -> Author {
         for event in self.events_of(file) {
             if let FileEvent::Wrote { at, by } = event
@@ -156,7 +159,8 @@ mod tests {
 
     #[test]
     fn a_moment_belongs_to_the_command_that_ran_then() {
-        let (one, two) = (Author::conversation("one"), Author::conversation("two"));
+        let one = Author::conversation("one");
+        let two = Author::conversation("two");
         let mut timeline = Timeline::default();
         timeline.extend([
             Activity::Span {

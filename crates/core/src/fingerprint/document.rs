@@ -37,9 +37,12 @@ impl ProgressColumn {
     }
 }
 
-/// The same for two pages that differ in line ends, wrapping, bullets, emphasis, ticks or a formatter's taste.
+/// The same for two pages that differ in line ends, wrapping, bullets, emphasis, ticks or a
+/// formatter's taste.
 pub fn meaning(text: &str) -> String {
-    let (mut words, mut code, mut progress) = (String::new(), None, ProgressColumn::default());
+    let mut words = String::new();
+    let mut code = None;
+    let mut progress = ProgressColumn::default();
     for event in crate::markdown::outline::parser(crate::text::without_bom(text))
         .filter(|event| !progress.is_tick(event))
     {
@@ -97,8 +100,10 @@ mod tests {
 
     #[test]
     fn layout_and_ticks_are_not_meaning() {
-        let page = "Plan\n====\n* [ ] do *this* a_b\n  now\n\n1) one\n1) two\n\n|a|b|\n|-|-|\n|1|2|\n```js\nf('a')\n```\n";
-        let formatted = "# Plan\r\n\r\n- [x] do _this_ a\\_b now\r\n\r\n1. one\r\n\r\n2. two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf(\"a\");\n```\n";
+        let page = "Plan\n====\n* [ ] do *this* a_b\n  now\n\n1) one\n1) \
+                    two\n\n|a|b|\n|-|-|\n|1|2|\n```js\nf('a')\n```\n";
+        let formatted = "# Plan\r\n\r\n- [x] do _this_ a\\_b now\r\n\r\n1. one\r\n\r\n2. \
+                         two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf(\"a\");\n```\n";
         assert_eq!(meaning(page), meaning(formatted));
         let table =
             |column: &str, mark: &str| meaning(&format!("|Id|{column}|\n|-|-|\n|T1|{mark}|\n"));

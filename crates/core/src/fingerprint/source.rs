@@ -1,4 +1,5 @@
-//! Source text without what a formatter changes. Where in doubt a difference is kept, which only asks for one more review.
+//! Source text without what a formatter changes. Where in doubt a difference is kept, which only
+//! asks for one more review.
 
 use checkrein_shell::text::listed;
 
@@ -45,9 +46,11 @@ fn through_closing(tokens: &[&str], open: &str, close: &str) -> usize {
         .map_or(tokens.len(), |end| end + 1)
 }
 
-/// The length of the comments and attributes that `tokens` starts with, and whether they confine an item to tests.
+/// The length of the comments and attributes that `tokens` starts with, and whether they confine an
+/// item to tests.
 fn preamble(tokens: &[&str]) -> (usize, bool) {
-    let (mut length, mut is_for_tests) = (0, false);
+    let mut length = 0;
+    let mut is_for_tests = false;
     loop {
         match tokens.get(length..).unwrap_or_default() {
             [comment, ..] if comment.starts_with('\u{1}') && !comment.starts_with("\u{1}//!") => {
@@ -71,15 +74,18 @@ fn preamble(tokens: &[&str]) -> (usize, bool) {
     }
 }
 
-/// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the attributes above them.
+/// A Rust file as two texts: all but its `#[cfg(test)]` modules, and those, with the attributes
+/// above them.
 pub fn rust_parts(text: &str) -> [String; 2] {
     let tokens = tokens(
         &crate::text::without_bom(text).replace("\r\n", "\n"),
         Language::Compiled,
     );
     let tokens = without_optional(&tokens, Language::Compiled);
-    let (mut code, mut tests, mut rest, mut depth) =
-        (Vec::new(), Vec::new(), tokens.as_slice(), 0usize);
+    let mut code = Vec::new();
+    let mut tests = Vec::new();
+    let mut rest = tokens.as_slice();
+    let mut depth = 0usize;
     while !rest.is_empty() {
         let (above, is_for_tests) = preamble(rest);
         let item = rest.get(above..).unwrap_or_default();
@@ -160,7 +166,8 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
             || (language == Language::Style && "-.#%".contains(c))
     };
     let (mut tokens, mut rest): (Vec<String>, _) = (Vec::new(), text);
-    let (mut depth, mut indents) = (0usize, vec![0]);
+    let mut depth = 0usize;
+    let mut indents = vec![0];
     while let Some(c) = rest.chars().next() {
         let until = |end: &dyn Fn(char) -> bool| rest.find(end).unwrap_or(rest.len());
         let last = tokens.last().map_or("", String::as_str);
@@ -301,7 +308,8 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
                 commas: 0,
             }),
             (")" | "]" | "}", Some(group)) => {
-                let (before, after) = (token(group.at.wrapping_sub(1)), next(index));
+                let before = token(group.at.wrapping_sub(1));
+                let after = next(index);
                 // A line that follows with no semicolon starts with a word.
                 let right = binding(after).or((after.starts_with(char::is_alphabetic)
                     && !listed("as satisfies instanceof if is not", after))
@@ -328,9 +336,10 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
                 // `(a,)` is a tuple, and `[a,,]` has a hole.
                 let matters = (group.commas == 0 && token(group.at) == "(" && !is_call(group.at))
                     || token(index.wrapping_sub(1)) == ",";
-                match listed(") ] }", next(index)) && !matters {
-                    true => optional.push(index),
-                    false => group.commas += 1,
+                if listed(") ] }", next(index)) && !matters {
+                    optional.push(index)
+                } else {
+                    group.commas += 1
                 }
             }
             (";", group) => {
@@ -358,9 +367,11 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
         }) {
             *slot = own.trim_matches('"');
         }
-        optional
-            .into_iter()
-            .for_each(|index| kept.get_mut(index).into_iter().for_each(|slot| *slot = ""));
+        for index in optional {
+            if let Some(slot) = kept.get_mut(index) {
+                *slot = "";
+            }
+        }
     }
     kept.retain(|token| !token.is_empty());
     kept
@@ -405,10 +416,8 @@ mod tests {
 
     #[test]
     fn a_test_module_is_told_from_the_code_and_from_one_that_is_switched_off() {
-        let (code, module) = (
-            "const A: &str = r#\"{\"a\": \"b/*.rs\"}\"#; // ten\n",
-            "#[cfg(test)] mod tests { #[test] fn t() {} }",
-        );
+        let code = "const A: &str = r#\"{\"a\": \"b/*.rs\"}\"#; // ten\n";
+        let module = "#[cfg(test)] mod tests { #[test] fn t() {} }";
         let [plain, frozen] = super::rust_parts(&format!("{code}{module}"));
         assert_eq!(
             super::rust_parts(&format!("{}{module}", code.replace("ten", "five")))[1],

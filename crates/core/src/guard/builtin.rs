@@ -10,9 +10,10 @@ use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::{Evasion, value};
 use std::path::{Path, PathBuf};
 
-/// The parts of a git directory that git alone writes. Its lock and message files are not among them.
-const GIT_INTERNALS: &str = "hooks config config.worktree checkrein head index refs packed-refs logs objects info modules worktrees \
-    commondir gitdir reftable shallow";
+/// The parts of a git directory that git alone writes. Its lock and message files are not among
+/// them.
+const GIT_INTERNALS: &str = "hooks config config.worktree checkrein head index refs packed-refs \
+                             logs objects info modules worktrees commondir gitdir reftable shallow";
 
 const GIT_FILES: &str = "git's hooks, settings and own files";
 
@@ -173,7 +174,8 @@ impl<'a> Protected<'a> {
         }
     }
 
-    /// Other conversations' and subagents' transcripts lie beside this one. The client's memory does too, and is free.
+    /// Other conversations' and subagents' transcripts lie beside this one. The client's memory
+    /// does too, and is free.
     fn is_transcript(&self, path: &Path) -> bool {
         let folder = self
             .context
@@ -195,7 +197,8 @@ pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
         Evasion::SkipsGitHooks(how) => (
             format!("skip git's hooks ({how})"),
             "no agent skips git hooks",
-            "Run the command without that, and fix what the hooks report. If a hook is wrong, tell the user.",
+            "Run the command without that, and fix what the hooks report. If a hook is wrong, \
+             tell the user.",
         ),
         Evasion::ConfiguresGit(key) => (
             format!("change the git setting {key}"),

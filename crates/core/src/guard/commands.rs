@@ -50,7 +50,8 @@ impl Judge<'_> {
         self.rule(bounded, granted);
     }
 
-    /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not judged.
+    /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not
+    /// judged.
     pub(super) fn unknown(&mut self, may: May, what: &str) {
         let action = match may {
             May::Write => what.to_owned(),
@@ -67,8 +68,9 @@ impl Judge<'_> {
                 .map(cited)
         });
         if ruling.verdict == Verdict::Deny {
-            ruling.advice =
-                "What that would run or write cannot be worked out. Spell out each program and file.".into();
+            ruling.advice = "What that would run or write cannot be worked out. Spell out each \
+                             program and file."
+                .into();
         }
         self.rulings.push(ruling);
     }

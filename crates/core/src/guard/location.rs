@@ -58,7 +58,8 @@ impl Location {
 
 pub struct Locator<'a> {
     context: &'a GuardContext<'a>,
-    /// Folders already resolved, each with the root of its work tree. A glob names many files in few folders.
+    /// Folders already resolved, each with the root of its work tree. A glob names many files in
+    /// few folders.
     folders: RefCell<BTreeMap<PathBuf, (PathBuf, Option<PathBuf>)>>,
     home: OnceCell<Option<PathBuf>>,
 }
@@ -117,7 +118,8 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The other names of `location`, where a path that `named` lists is a symlink to it or to a folder above it.
+    /// The other names of `location`, where a path that `named` lists is a symlink to it or to a
+    /// folder above it.
     pub fn aliases<'n>(
         &self,
         location: &Location,

@@ -42,7 +42,8 @@ pub struct GuardContext<'a> {
     /// What the ticket allows in the work tree that holds a folder.
     pub permissions: &'a dyn Fn(&Path) -> Rc<WritePermissions>,
     pub progress: &'a dyn Fn(&Path) -> Progress,
-    /// The secret files that a search could print from. There are none where its output will be masked.
+    /// The secret files that a search could print from. There are none where its output will be
+    /// masked.
     pub unmasked_files: &'a dyn Fn(&Path) -> SecretFiles,
 }
 
@@ -100,9 +101,11 @@ pub struct Judgement {
     pub effects: Vec<Effect>,
     /// The files written that no task names, each with the root of its work tree.
     pub outside_tasks: Vec<(PathBuf, String)>,
-    /// What the call throws away. Whether anything is at stake takes git to find out, which the caller does.
+    /// What the call throws away. Whether anything is at stake takes git to find out, which the
+    /// caller does.
     pub discards: Vec<Discard>,
-    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a copy may be kept.
+    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a
+    /// copy may be kept.
     pub rewrites: Vec<PathBuf>,
 }
 
@@ -348,10 +351,12 @@ impl Judgement {
                 .map(|ruling| ruling.action.as_str())
                 .collect();
             actions.dedup();
-            let (actions, rule) = (some_of(&actions, 3), first.citation(policy));
+            let actions = some_of(&actions, 3);
+            let rule = first.citation(policy);
             match verdict {
                 Verdict::Ask if !can_ask => format!(
-                    "checkrein: a person must confirm this, and this client cannot ask them: {actions}.\nRule: {rule}.\n{}",
+                    "checkrein: a person must confirm this, and this client cannot ask them: \
+                     {actions}.\nRule: {rule}.\n{}",
                     first.advice
                 ),
                 Verdict::Ask => format!(

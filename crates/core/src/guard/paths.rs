@@ -99,7 +99,8 @@ impl Judge<'_> {
             if protected.what(location, false) == Some(crate::paths::RECORDS) {
                 "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
             } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
-                "That is a whole work tree. Use `git worktree remove` for one that is no longer needed."
+                "That is a whole work tree. Use `git worktree remove` for one that is no longer \
+                 needed."
                     .to_owned()
             } else {
                 self.way_to_change(location)
@@ -144,8 +145,10 @@ impl Judge<'_> {
         if reach != Reach::Whole || !location.is_folder {
             return touched;
         }
-        let (disk, policy) = (self.context.disk, self.context.policy);
-        // Outside the project only what the policy spells out is looked for: a scratch clone may go.
+        let disk = self.context.disk;
+        let policy = self.context.policy;
+        // Outside the project only what the policy spells out is looked for: a scratch clone may
+        // go.
         if location.relative.is_some() {
             touched.extend(
                 walk_own_files(disk, self.context.git, &location.absolute)
@@ -266,7 +269,8 @@ impl Judge<'_> {
             is_plain_file && value::is_literal(path) && crate::proposals::can_propose(path)
         }) {
             Some(path) if self.may_propose() => format!(
-                "If the user asked for this change, write the whole new file to {}, and tell them that `checkrein accept` shows and applies it.",
+                "If the user asked for this change, write the whole new file to {}, and tell them \
+                 that `checkrein accept` shows and applies it.",
                 checkrein_shell::text::printable(&crate::proposals::path_for(path))
             ),
             _ => "Leave it as it is, and tell the user what you would change.".into(),

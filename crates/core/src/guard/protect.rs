@@ -147,11 +147,17 @@ pub fn of_stakes(
         let mut remark = kept.remark();
         let advice = match stash_command(stakes, cwd) {
             Some(stash) => {
-                // A client with nobody at it refuses with the question's words, so they hold a way forward too.
+                // A client with nobody at it refuses with the question's words, so they hold a way
+                // forward too.
                 remark.push_str(&format!(" `{stash}` would set that work aside instead."));
-                format!("Name only your own files, or set that work aside first with `{stash}` and tell the user.")
+                format!(
+                    "Name only your own files, or set that work aside first with `{stash}` and \
+                     tell the user."
+                )
             }
-            None => "Leave that as it is, and ask the user to discard it themselves. To get a file out of the way, rename it.".into(),
+            None => "Leave that as it is, and ask the user to discard it themselves. To get a \
+                     file out of the way, rename it."
+                .into(),
         };
         rulings.extend(
             ruling(&policy.protect.work, Verdict::Ask, action, advice)
@@ -186,7 +192,8 @@ impl Judge<'_> {
         {
             return (discards, rewrites);
         }
-        // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
+        // Writing a file from what was just read of it is an edit. What git reads is an earlier
+        // version.
         let mut read = BTreeSet::new();
         let mut is_git = false;
         for effect in effects {
@@ -204,9 +211,11 @@ impl Judge<'_> {
         (discards, rewrites)
     }
 
-    /// A file tool's write is an ordinary edit in a repository and in the client's own folder, unless the file may not be read.
+    /// A file tool's write is an ordinary edit in a repository and in the client's own folder,
+    /// unless the file may not be read.
     fn is_replaced_unseen(&self, file: &Path) -> bool {
-        let (disk, machine) = (self.context.disk, self.context.machine);
+        let disk = self.context.disk;
+        let machine = self.context.machine;
         if disk.kind(file).is_none() {
             return false;
         }

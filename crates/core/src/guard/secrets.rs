@@ -1,4 +1,5 @@
-//! Rulings on secrets: loading them, printing them, searching through them, and the user's own credentials.
+//! Rulings on secrets: loading them, printing them, searching through them, and the user's own
+//! credentials.
 
 use crate::event::Verdict;
 use crate::guard::location::Location;
@@ -16,7 +17,8 @@ pub(super) fn could_use_variables(effect: &Effect) -> bool {
 }
 
 impl Judge<'_> {
-    /// An agent that may run any program could have a script load the file, so refusing would protect nothing.
+    /// An agent that may run any program could have a script load the file, so refusing would
+    /// protect nothing.
     pub(super) fn load(&mut self, file: &Path) {
         let has_free_shell = self
             .entry
@@ -46,7 +48,8 @@ impl Judge<'_> {
         let (file, variable) = match secret {
             Secret::Loaded { file, variable } => (file, variable),
             Secret::Token(program) => {
-                let advice = "Let the program use its own credentials, or hand the token on unseen, as in `TOKEN=$(…) PROGRAM`.";
+                let advice = "Let the program use its own credentials, or hand the token on \
+                              unseen, as in `TOKEN=$(…) PROGRAM`.";
                 let action = format!("print a token (`{program}`)");
                 return self.rulings.extend(protect::ruling(
                     &policy.protect.secrets,
@@ -69,7 +72,8 @@ impl Judge<'_> {
         }
         let target = self.locator.target(&self.locator.entry(file));
         let action = format!("print what was loaded from {}", target.shown());
-        let advice = "Load it for a program without printing it. To see whether a variable is set, use `test -n \"$NAME\"`.";
+        let advice = "Load it for a program without printing it. To see whether a variable is \
+                      set, use `test -n \"$NAME\"`.";
         if let Some(refusal) = self.refusal_to_read(file) {
             self.rulings.push(Ruling {
                 action,
@@ -91,7 +95,8 @@ impl Judge<'_> {
         if !switch.is_on {
             return;
         }
-        let (disk, tree) = (self.context.disk, self.context.tree);
+        let disk = self.context.disk;
+        let tree = self.context.tree;
         let folder = resolve(disk, &search.folder);
         for (file, tracking) in (self.context.unmasked_files)(&folder) {
             let Ok(path) = file.strip_prefix(&folder) else {
@@ -116,13 +121,12 @@ impl Judge<'_> {
                 || (search.opens(path, Tracking::Tracked) && search.opens(path, tracking()))
             {
                 let shown = self.locator.entry(&file).shown();
-                let (name, without) = (
-                    shell_quote(base_name(&shown)),
-                    format!("!{}", base_name(&shown)),
-                );
+                let name = shell_quote(base_name(&shown));
+                let without = format!("!{}", base_name(&shown));
                 let advice = format!(
-                    "This client cannot hide what the search would print from it. Search a folder that does not hold it, or leave it out: \
-                     `--exclude={name}` for grep, `-g {}` for rg, `:!{name}` for git grep.",
+                    "This client cannot hide what the search would print from it. Search a folder \
+                     that does not hold it, or leave it out: `--exclude={name}` for grep, `-g {}` \
+                     for rg, `:!{name}` for git grep.",
                     shell_quote(&without)
                 );
                 let action = format!("search {}", printable(&shown));
@@ -158,7 +162,8 @@ impl Judge<'_> {
 
     pub(super) fn read_of_credentials(&mut self, spelt: &Path, target: &Location, reach: Reach) {
         if self.is_credential(spelt, target, reach) {
-            let advice = "Let the program that needs it read it itself. Public keys, which end in `.pub`, can be read.";
+            let advice = "Let the program that needs it read it itself. Public keys, which end in \
+                          `.pub`, can be read.";
             let action = format!("read the user's credentials in {}", target.shown());
             self.rulings.extend(protect::ruling(
                 &self.context.policy.protect.secrets,
@@ -177,7 +182,8 @@ impl Judge<'_> {
             self.rulings.push(Ruling::built_in(
                 format!("read {}", target.shown()),
                 "no agent reads the copies of discarded files",
-                "`checkrein undo --list` names them, and the user can bring one back with `checkrein undo`.",
+                "`checkrein undo --list` names them, and the user can bring one back with \
+                 `checkrein undo`.",
             ));
         }
     }

@@ -177,12 +177,11 @@ impl Judge<'_> {
         else {
             return;
         };
-        let (permissions, policy, disk) = (
-            (self.context.permissions)(root),
-            self.context.policy,
-            self.context.disk,
-        );
-        // After the plan, a formatter may pick its own files. What it really changed is judged at commit.
+        let permissions = (self.context.permissions)(root);
+        let policy = self.context.policy;
+        let disk = self.context.disk;
+        // After the plan, a formatter may pick its own files. What it really changed is judged at
+        // commit.
         let is_sweep = !value::is_literal(relative)
             && matches!(
                 permissions.stage,
@@ -239,7 +238,8 @@ impl Judge<'_> {
                         action,
                         OUTSIDE_TASKS,
                         &format!(
-                            "Ask the user to allow it with `checkrein decide dismiss {} --reason \"…\"`.",
+                            "Ask the user to allow it with `checkrein decide dismiss {} --reason \
+                             \"…\"`.",
                             crate::text::shell_quote(path)
                         ),
                     );
@@ -253,16 +253,21 @@ impl Judge<'_> {
     pub(super) fn ticket_unknown(&mut self, action: String) {
         let permissions = self.permissions_here();
         if permissions.stage == Stage::Planning {
-            self.gated(&permissions, Verdict::Ask, action, "its plan is not approved, and this may change files", "Spell out each file, or wait for the plan's approval. MCP tools that only read go in `tools` under [pipeline].");
+            self.gated(
+                &permissions,
+                Verdict::Ask,
+                action,
+                "its plan is not approved, and this may change files",
+                "Spell out each file, or wait for the plan's approval. MCP tools that only read \
+                 go in `tools` under [pipeline].",
+            );
         }
     }
 
     pub(super) fn ticket_tool(&mut self, tool: &str) {
         let policy = self.context.policy;
-        let (name, action) = (
-            tool.to_lowercase().replace(['-', '_'], ""),
-            format!("use {}", printable(tool)),
-        );
+        let name = tool.to_lowercase().replace(['-', '_'], "");
+        let action = format!("use {}", printable(tool));
         if ["createpullrequest", "createmergerequest"]
             .iter()
             .any(|sign| name.ends_with(sign))
@@ -387,7 +392,9 @@ impl Judge<'_> {
                 .is_some_and(|id| destination.eq_ignore_ascii_case(id))
             && is_ours()
         {
-            let advice = "Stay on this branch. To read another, use `git show BRANCH:PATH`; to catch up, `git fetch` and `git rebase`. The user can switch branches themselves.";
+            let advice = "Stay on this branch. To read another, use `git show BRANCH:PATH`; to \
+                          catch up, `git fetch` and `git rebase`. The user can switch branches \
+                          themselves.";
             self.gated(
                 &permissions,
                 Verdict::Deny,

@@ -112,7 +112,8 @@ fn with_question(ticket: &Ticket, decision: String) -> String {
         )
 }
 
-/// Where the next note of each kind goes, by the repository's own habit, with a note to take as the model.
+/// Where the next note of each kind goes, by the repository's own habit, with a note to take as the
+/// model.
 pub fn conventions<'a>(
     notes: &'a [Note],
     adr_folder: Option<String>,
@@ -185,7 +186,8 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
             ],
         )) {
             problems.push(format!(
-                "{} needs \"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\"",
+                "{} needs \"Caught by:\" with the test, lint or rule that catches it, or \
+                 \"nothing yet\"",
                 note.path
             ));
         }
@@ -237,7 +239,12 @@ pub fn layout(
                 .unwrap_or_default()
         )
     }));
-    text.push_str(&format!("Each has `date: {}` and the `paths:` that it concerns in its front matter. An anti-pattern has a line\n\"Caught by:\" with the test, lint or rule that catches it, or \"nothing yet\".\n", today));
+    text.push_str(&format!(
+        "Each has `date: {}` and the `paths:` that it concerns in its front matter. An \
+         anti-pattern has a line\n\"Caught by:\" with the test, lint or rule that catches it, or \
+         \"nothing yet\".\n",
+        today
+    ));
     let places: Vec<_> = conventions
         .iter()
         .map(|(kind, path, model)| json!({"kind": kind, "path": path, "model": model}))

@@ -29,7 +29,8 @@ pub struct Hit<'a> {
 
 /// How often each of `wanted` stands in `text`, and its length in words.
 fn counts(text: &str, wanted: &[String]) -> (Vec<f64>, f64) {
-    let (mut counts, mut length) = (vec![0.0; wanted.len()], 0.0);
+    let mut counts = vec![0.0; wanted.len()];
+    let mut length = 0.0;
     // Stemming is the costly part, and a stem starts as its word does.
     let may_match = |word: &str| {
         wanted.iter().any(|term| {
@@ -104,7 +105,8 @@ fn by_text(notes: &[Note], wanted: &[String]) -> Vec<f64> {
 /// From 1, for a note about this very file, down to one about its neighbour.
 fn by_path(note: &Note, paths: &[String]) -> f64 {
     let closeness = |concern: &String, path: &String| {
-        let (own, other) = (Path::new(concern.trim_start_matches("./")), Path::new(path));
+        let own = Path::new(concern.trim_start_matches("./"));
+        let other = Path::new(path);
         if own == other {
             1.0
         } else if is_named(std::slice::from_ref(concern), path) {

@@ -4,8 +4,9 @@ use checkrein_shell::text::listed;
 use rust_stemmers::{Algorithm, Stemmer};
 use std::collections::BTreeSet;
 
-const COMMON: &str = "a an and are as at be but by can do does for from has have how if in into is it its of on or our should so that the \
-    their then there this to us was we what when which will with you";
+const COMMON: &str = "a an and are as at be but by can do does for from has have how if in into \
+                      is it its of on or our should so that the their then there this to us was \
+                      we what when which will with you";
 const NEGATIONS: &str = "no not never don doesn avoid without cannot stop before after";
 
 const DIRECTIONS: &str = "instead rather than over before after not never into from to then prefer";
@@ -60,7 +61,8 @@ pub struct Wording {
 
 impl Wording {
     pub fn of(text: &str) -> Self {
-        let (terms, mut seen) = (terms(text), BTreeSet::new());
+        let terms = terms(text);
+        let mut seen = BTreeSet::new();
         let is_directed = pieces(text).any(|word| listed(DIRECTIONS, &word.to_lowercase()));
         let order = is_directed.then(|| {
             pieces(text)
@@ -82,7 +84,8 @@ impl Wording {
         }
     }
 
-    /// Whether one says what the other does, with a few words more. One word for another, a "never" or a number makes them differ.
+    /// Whether one says what the other does, with a few words more. One word for another, a "never"
+    /// or a number makes them differ.
     pub fn is_like(&self, other: &Self) -> bool {
         let (short, long) = if self.terms.len() < other.terms.len() {
             (self, other)

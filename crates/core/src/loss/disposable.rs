@@ -5,17 +5,19 @@ use checkrein_shell::text::listed;
 use std::path::{Path, PathBuf};
 
 /// No project keeps its own files under these names.
-const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cache .mypy_cache .ruff_cache .hypothesis .next .nuxt \
-    .svelte-kit .turbo .parcel-cache .vite .angular .astro .docusaurus .gradle .cache .npm .pnpm-store .nyc_output .dart_tool \
-    .stack-work .zig-cache Caches DerivedData";
+const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cache .mypy_cache \
+                           .ruff_cache .hypothesis .next .nuxt .svelte-kit .turbo .parcel-cache \
+                           .vite .angular .astro .docusaurus .gradle .cache .npm .pnpm-store \
+                           .nyc_output .dart_tool .stack-work .zig-cache Caches DerivedData";
 
 /// Under these, a folder is a tool's only if git ignores it.
-const MADE_IF_IGNORED: &str = "dist build _build .build out .output target bin obj lib esm cjs coverage htmlcov venv \
-    vendor deps Pods site _site gen generated cache .terraform .yarn .vercel .expo .eggs test-results \
-    playwright-report storybook-static bower_components";
+const MADE_IF_IGNORED: &str = "dist build _build .build out .output target bin obj lib esm cjs \
+                               coverage htmlcov venv vendor deps Pods site _site gen generated \
+                               cache .terraform .yarn .vercel .expo .eggs test-results \
+                               playwright-report storybook-static bower_components";
 
-const MADE_FILES: &str = "pyc pyo o a so dylib dll exe class jar wasm map log tsbuildinfo prof out test whl pid DS_Store \
-    coverage eslintcache";
+const MADE_FILES: &str = "pyc pyo o a so dylib dll exe class jar wasm map log tsbuildinfo prof \
+                          out test whl pid DS_Store coverage eslintcache";
 
 pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
     listed(ALWAYS_MADE, name)
@@ -37,7 +39,8 @@ pub struct Temp {
 }
 
 impl Temp {
-    /// A home folder is never temp, even where it lies in such a folder. It may have a temp folder of its own.
+    /// A home folder is never temp, even where it lies in such a folder. It may have a temp folder
+    /// of its own.
     pub fn holds(&self, path: &Path) -> bool {
         let home = self.home.as_deref().filter(|home| path.starts_with(home));
         self.folders.iter().any(|folder| {

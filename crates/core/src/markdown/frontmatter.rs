@@ -93,7 +93,8 @@ impl<'a> Field<'a> {
             .to_owned()
     }
 
-    /// A list of paths, which may hold spaces and brackets: JSON, YAML in either form, or bare with commas.
+    /// A list of paths, which may hold spaces and brackets: JSON, YAML in either form, or bare with
+    /// commas.
     pub fn paths(&self) -> Vec<String> {
         let raw = self.raw.trim();
         let bare = || {
@@ -119,10 +120,13 @@ impl<'a> Field<'a> {
         serde_json::from_str(raw).unwrap_or_else(|_| bare())
     }
 
-    /// The items of a list in any form: commas, spaces, `[a, b]` or dashes. Round brackets keep their commas.
+    /// The items of a list in any form: commas, spaces, `[a, b]` or dashes. Round brackets keep
+    /// their commas.
     pub fn items(&self) -> Vec<(&'a str, Range<usize>)> {
         let mut items = Vec::new();
-        let (mut start, mut depth, mut in_comment) = (None, 0usize, false);
+        let mut start = None;
+        let mut depth = 0usize;
+        let mut in_comment = false;
         for (at, c) in self.raw.char_indices().chain([(self.raw.len(), '\n')]) {
             in_comment = (in_comment && c != '\n') || (c == '#' && start.is_none());
             depth = if c == '\n' && at == self.raw.len() {
@@ -160,7 +164,8 @@ mod tests {
             ">-\n  Read, Bash(git diff:*, git log:*),\n  Grep",
         ] {
             let text = format!(
-                "\u{feff}---\r\ndescription: Use when: asked\r\ntools: {tools}\r\nname: \"a\"\r\n---\r\nbody"
+                "\u{feff}---\r\ndescription: Use when: asked\r\ntools: {tools}\r\nname: \
+                 \"a\"\r\n---\r\nbody"
             );
             let header = Frontmatter::parse(&text).unwrap();
             let items = header.get("tools").unwrap().items();

@@ -78,9 +78,10 @@ pub fn says_none(body: &str) -> bool {
 pub fn item_text(line: &str) -> Option<&str> {
     let line = line.trim();
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let rest = match after_number.len() < line.len() {
-        true => after_number.strip_prefix(['.', ')'])?,
-        false => line.strip_prefix(['-', '*', '+', '•'])?,
+    let rest = if after_number.len() < line.len() {
+        after_number.strip_prefix(['.', ')'])?
+    } else {
+        line.strip_prefix(['-', '*', '+', '•'])?
     };
     (rest.is_empty() || rest.starts_with([' ', '\t'])).then(|| rest.trim_start())
 }
@@ -112,7 +113,8 @@ mod tests {
     #[test]
     fn blanks_fill_nothing() {
         assert!(!is_filled(
-            "TODO\n- [ ] \n- [Describe the goal]\n- **SC-001**: [Measurable metric]\n<what>\n### Sub\n…"
+            "TODO\n- [ ] \n- [Describe the goal]\n- **SC-001**: [Measurable metric]\n<what>\n### \
+             Sub\n…"
         ));
         assert!(is_filled("- [ ] [A link](x) works"));
     }

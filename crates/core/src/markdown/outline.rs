@@ -34,7 +34,8 @@ pub struct Block {
     pub range: Range<usize>,
 }
 
-/// In the order of their starts. What is quoted is someone else's structure, so only its code and comments are listed.
+/// In the order of their starts. What is quoted is someone else's structure, so only its code and
+/// comments are listed.
 pub fn blocks(page: &str) -> Vec<Block> {
     let text = without_bom(page);
     let offset = page.len() - text.len();

@@ -3,10 +3,12 @@
 use crate::text::extension;
 use checkrein_shell::text::{base_name, listed};
 
-const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml ini cfg conf lock md mdx rst txt \
-    html css scss less py pyi rs go mod sum java kt kts rb php c h cc cpp hpp cs swift sh sql proto graphql prisma tf xml csv \
-    feature snap svg png gradle ex exs dart";
-const BARE_NAMES: &str = "Makefile Dockerfile Gemfile Justfile Procfile LICENSE CODEOWNERS .gitignore .gitattributes .editorconfig .npmrc";
+const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml \
+                          ini cfg conf lock md mdx rst txt html css scss less py pyi rs go mod \
+                          sum java kt kts rb php c h cc cpp hpp cs swift sh sql proto graphql \
+                          prisma tf xml csv feature snap svg png gradle ex exs dart";
+const BARE_NAMES: &str = "Makefile Dockerfile Gemfile Justfile Procfile LICENSE CODEOWNERS \
+                          .gitignore .gitattributes .editorconfig .npmrc";
 const PRODUCTS: &str =
     "Node.js Next.js Vue.js Nuxt.js Express.js React.js Three.js D3.js Chart.js node.js";
 
@@ -27,7 +29,8 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
         .filter(|_| word.matches(')').count() > word.matches('(').count())
         .unwrap_or(word);
     let path = word.split([':', '#']).next()?.trim_start_matches("./");
-    let (name, has_slash) = (base_name(path), path.contains('/'));
+    let name = base_name(path);
+    let has_slash = path.contains('/');
     let extension = extension(name);
     let is_file = listed(EXTENSIONS, extension) || listed(BARE_NAMES, name);
     let is_place = has_slash

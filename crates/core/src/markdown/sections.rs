@@ -29,7 +29,8 @@ struct Heading<'a> {
     body: usize,
 }
 
-/// A line that starts a section without being a heading to Markdown: `**Risks:** …`, `Risks: …` or `##Risks`.
+/// A line that starts a section without being a heading to Markdown: `**Risks:** …`, `Risks: …` or
+/// `##Risks`.
 fn label(start: usize, line: &str) -> Option<Heading<'_>> {
     let trimmed = without_bom(line).trim();
     let after_hashes = trimmed.trim_start_matches('#');
@@ -195,7 +196,8 @@ mod tests {
     fn a_section_is_found_under_any_usual_heading() {
         for text in [
             "## Success criteria\nIt adds.\n## Other\nNo.",
-            "\u{feff}# Spec\r\n### 3. ✅ SUCCESS CRITERIA *(mandatory)*\r\n\r\nIt adds.\r\n## Other",
+            "\u{feff}# Spec\r\n### 3. ✅ SUCCESS CRITERIA *(mandatory)*\r\n\r\nIt adds.\r\n## \
+             Other",
             "Success Criteria\n---\nIt adds.\n\nOther\n---\nNo.",
             "**Success criteria:** It adds.\n**Other:** No.",
             "- **Success criteria**: It adds.\n- **Other**: No.",

@@ -204,7 +204,8 @@ fn require_version(least: &Spanned<String>) -> Checked<()> {
 
 /// Rewords serde's complaint in the policy's own terms.
 fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
-    let (span, message) = (error.span().unwrap_or(0..0), error.message());
+    let span = error.span().unwrap_or(0..0);
+    let message = error.message();
     let mut quoted = message.split('`').skip(1).step_by(2);
     let subject = quoted.next().unwrap_or_default();
     let known: Vec<_> = quoted.collect();
@@ -241,7 +242,8 @@ fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
             "numbers, `true` and `false` take no quotes",
         )
     } else if message.starts_with("invalid type") {
-        let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double brackets: `[[tests]]`";
+        let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double \
+                    brackets: `[[tests]]`";
         problem(span, message.replace("struct ", "the table "), help)
     } else if message.starts_with("duplicate") {
         problem(span, message, "merge the two")
@@ -299,12 +301,16 @@ fn names(raw: raw::List) -> Names {
 }
 
 fn tools(raw: raw::List) -> Checked<Names> {
-    list(raw, "tool name", |tool| match tool.contains(['(', ',']) {
-        true => Err(
-            "name one whole tool in each string; limit commands with `run` and files with `write`"
-                .into(),
-        ),
-        false => Ok(()),
+    list(raw, "tool name", |tool| {
+        if tool.contains(['(', ',']) {
+            Err(
+                "name one whole tool in each string; limit commands with `run` and files with \
+                 `write`"
+                    .into(),
+            )
+        } else {
+            Ok(())
+        }
     })
 }
 
@@ -315,7 +321,8 @@ fn patterns(raw: raw::List) -> Checked<Patterns> {
 fn commands(raw: raw::List) -> Checked<Commands> {
     list(raw, "command", |command| {
         let words = shell::plain_words(command.trim()).ok_or(
-            "write one program with its subcommands and flags; each part of a pipeline is judged by itself",
+            "write one program with its subcommands and flags; each part of a pipeline is judged \
+             by itself",
         )?;
         match words.first().map(String::as_str) {
             Some(set) if set.starts_with('@') && set != "@inspect" => {
@@ -461,11 +468,9 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             "use letters, digits, `-` and `_`: the name goes into commands",
         );
     }
-    let (when, with, require) = (
-        patterns(raw.when)?,
-        patterns(raw.with)?,
-        patterns(raw.require)?,
-    );
+    let when = patterns(raw.when)?;
+    let with = patterns(raw.with)?;
+    let require = patterns(raw.require)?;
     for (key, list) in [("when", &when), ("require", &require)] {
         if list.included().next().is_none() {
             return problem(
@@ -521,7 +526,8 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
 }
 
 fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
-    let (key, span) = (agent_key(name.get_ref()), name.span());
+    let key = agent_key(name.get_ref());
+    let span = name.span();
     let grant = |list: Option<raw::List>| {
         list.or_else(|| {
             (key != MAIN).then(|| raw::List {
@@ -618,10 +624,8 @@ mod tests {
     fn an_omitted_key_grants_main_everything_and_others_only_reading() {
         let policy =
             Policy::for_test("version = 1\n[agents.main]\n[agents.\"checkrein:Writer\"]").unwrap();
-        let (main, writer) = (
-            policy.entry_for("main").unwrap(),
-            policy.entry_for("WRITER").unwrap(),
-        );
+        let main = policy.entry_for("main").unwrap();
+        let writer = policy.entry_for("WRITER").unwrap();
         assert!(main.write.is_none() && writer.read.is_none());
         assert!(writer.write.as_ref().unwrap().is_empty());
         assert_eq!(policy.entry_for("other:writer").unwrap().name, "main");

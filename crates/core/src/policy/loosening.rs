@@ -130,20 +130,20 @@ impl Found {
             ("read", &old.read, &new.read, stricter.map(|it| &it.read)),
         ] {
             let entries = gained(new, old, Case::Ignored).into_iter();
-            entries
-                .filter(|entry| {
-                    !moved.is_some_and(|moved| covers_all(moved, &entry.value, Case::Ignored))
-                })
-                .for_each(|entry| lost(key, new.at, &entry.text));
+            for entry in entries.filter(|entry| {
+                !moved.is_some_and(|moved| covers_all(moved, &entry.value, Case::Ignored))
+            }) {
+                lost(key, new.at, &entry.text);
+            }
         }
         let commands = gained_commands(&new.run, &old.run, Invocation::is_bounded_by).into_iter();
-        commands
-            .filter(|entry| !stricter.is_some_and(|it| it.run.has(&entry.text)))
-            .for_each(|entry| lost("run", new.run.at, &entry.text));
+        for entry in commands.filter(|entry| !stricter.is_some_and(|it| it.run.has(&entry.text))) {
+            lost("run", new.run.at, &entry.text);
+        }
         let tools = gained_names(&new.tools, &old.tools).into_iter();
-        tools
-            .filter(|entry| !stricter.is_some_and(|it| it.tools.has(&entry.text)))
-            .for_each(|entry| lost("tools", new.tools.at, &entry.text));
+        for entry in tools.filter(|entry| !stricter.is_some_and(|it| it.tools.has(&entry.text))) {
+            lost("tools", new.tools.at, &entry.text);
+        }
     }
 
     fn grant<'a, T: 'a>(
@@ -377,7 +377,8 @@ impl Found {
     }
 }
 
-/// Each table is taken apart with no `..`, so that a new key does not compile until it is considered here.
+/// Each table is taken apart with no `..`, so that a new key does not compile until it is
+/// considered here.
 pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     let Policy {
         source,
@@ -540,7 +541,8 @@ mod tests {
                 "",
                 "[protect]\ndata=false",
                 vec![
-                    "[protect] data is off, so agents may destroy a database, infrastructure, a volume or a disk",
+                    "[protect] data is off, so agents may destroy a database, infrastructure, a \
+                     volume or a disk",
                 ],
             ),
             ("[commands]\ntest='a'", "[commands]\ntest=['a','b']", vec![]),

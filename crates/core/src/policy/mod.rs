@@ -339,7 +339,8 @@ impl Patterns {
         })
     }
 
-    /// Matches a file of the project under the captures in `bound`, and returns them with any new ones.
+    /// Matches a file of the project under the captures in `bound`, and returns them with any new
+    /// ones.
     pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
         let mut captures = bound.clone();
         self.last_match(|glob| {

@@ -116,7 +116,11 @@ impl Glob {
             .segments()
             .any(|segment| matches!(segment, "" | "." | ".."))
         {
-            return Err("`.`, `..` and `//` cannot stand inside it; for a path outside the project start with `~/` or `//`".into());
+            return Err(
+                "`.`, `..` and `//` cannot stand inside it; for a path outside the project start \
+                 with `~/` or `//`"
+                    .into(),
+            );
         }
         if glob.segments().filter(|segment| *segment == "**").count() > MAX_ANY_DEPTH {
             return Err(format!("it has more than {MAX_ANY_DEPTH} `**`"));
@@ -203,7 +207,8 @@ impl Glob {
             .collect()
     }
 
-    /// Whether this names `path` or a folder above it. `captures` holds what is bound, and gains the rest.
+    /// Whether this names `path` or a folder above it. `captures` holds what is bound, and gains
+    /// the rest.
     pub fn matches(
         &self,
         path: &str,

@@ -118,13 +118,15 @@ pub struct Protect {
     /// Ask before a command discards what git cannot bring back and the conversation did not make.
     #[schemars(with = "Option<bool>")]
     pub work: Option<Spanned<bool>>,
-    /// Ask before unmerged remote branches, repositories or releases are deleted, or a review is bypassed.
+    /// Ask before unmerged remote branches, repositories or releases are deleted, or a review is
+    /// bypassed.
     #[schemars(with = "Option<bool>")]
     pub remote: Option<Spanned<bool>>,
     /// Ask before a database, infrastructure, a volume or a disk is destroyed.
     #[schemars(with = "Option<bool>")]
     pub data: Option<Spanned<bool>>,
-    /// Refuse reads of the user's credentials and commands that print a token, and mask secrets in tools' output.
+    /// Refuse reads of the user's credentials and commands that print a token, and mask secrets in
+    /// tools' output.
     #[schemars(with = "Option<bool>")]
     pub secrets: Option<Spanned<bool>>,
 }
@@ -221,7 +223,8 @@ pub struct Agent {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Shell {
-    /// Commands that only start another, such as `doppler run --`. They are judged by what they start.
+    /// Commands that only start another, such as `doppler run --`. They are judged by what they
+    /// start.
     pub wrappers: List,
 }
 
@@ -244,7 +247,8 @@ pub struct Pipeline {
     /// Agents change nothing off a ticket.
     #[schemars(with = "Option<bool>")]
     pub required: Option<Spanned<bool>>,
-    /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed count.
+    /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed
+    /// count.
     pub signers: List,
     /// A ticket's branch. It must hold `{ticket}`.
     #[schemars(with = "Option<String>")]
@@ -324,10 +328,12 @@ pub struct Knowledge {
 pub struct Run {
     /// The headless agent, as a line of shell. It gets its prompt on standard input.
     pub agent: Option<String>,
-    /// The command that confines what follows it. `{settings}` is a file in srt's format, and `{folder}` what it must see.
+    /// The command that confines what follows it. `{settings}` is a file in srt's format, and
+    /// `{folder}` what it must see.
     #[schemars(with = "Option<String>")]
     pub sandbox: Option<Spanned<String>>,
-    /// Installs the dependencies in each work tree, inside the sandbox. Without it, the checkout's are lent read-only.
+    /// Installs the dependencies in each work tree, inside the sandbox. Without it, the checkout's
+    /// are lent read-only.
     pub setup: Option<String>,
     /// Hosts that may be reached, beside the model's.
     pub hosts: List,

@@ -49,7 +49,10 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
         lines.extend(rule.message.iter().map(|message| format!("  {message}")));
         lines.push(match waive_command(rule) {
             Some(command) if rule.waive == Waive::Person => {
-                format!("  If nothing there needs to change, run `{command}`; the user is asked to confirm.")
+                format!(
+                    "  If nothing there needs to change, run `{command}`; the user is asked to \
+                     confirm."
+                )
             }
             Some(command) => format!("  If nothing there needs to change, run `{command}`."),
             None => "  This rule cannot be waived.".into(),

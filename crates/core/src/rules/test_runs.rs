@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts";
 
 /// Options whose value is no file.
-const VALUED_OPTIONS: &str = "-t -k -m -p -c -n -run -count -timeout -tags --config --reporter --project --filter --package --features \
-    --testNamePattern --grep --maxWorkers --manifest-path --tb --import --require --loader --exclude --rootdir --bin";
+const VALUED_OPTIONS: &str = "-t -k -m -p -c -n -run -count -timeout -tags --config --reporter \
+                              --project --filter --package --features --testNamePattern --grep \
+                              --maxWorkers --manifest-path --tb --import --require --loader \
+                              --exclude --rootdir --bin";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TestRun {
@@ -19,7 +21,8 @@ pub struct TestRun {
     cwd: PathBuf,
     /// The extensions of the files that this runner runs. Empty for any.
     extensions: String,
-    /// Digests of the paths and name filters given, since an argument may be secret. Empty for the whole suite.
+    /// Digests of the paths and name filters given, since an argument may be secret. Empty for the
+    /// whole suite.
     filters: Vec<String>,
 }
 
@@ -126,7 +129,8 @@ impl TestRun {
             == (&other.cwd, &other.extensions, &other.filters)
     }
 
-    /// A filter selects a file by its path, by a folder above it, or by the start of a name on its path.
+    /// A filter selects a file by its path, by a folder above it, or by the start of a name on its
+    /// path.
     pub fn covers(&self, file: &Path) -> bool {
         let extension = file.extension().unwrap_or_default().to_string_lossy();
         if !self.extensions.is_empty() && !listed(&self.extensions, &extension) {

@@ -53,10 +53,8 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
     if groups.is_empty() {
         return Vec::new();
     }
-    let (with, require) = (
-        candidates(&rule.with, &files.changed),
-        candidates(&rule.require, &files.substantial),
-    );
+    let with = candidates(&rule.with, &files.changed);
+    let require = candidates(&rule.require, &files.substantial);
     groups
         .into_iter()
         .filter(|(captures, _)| {
@@ -87,7 +85,8 @@ fn candidates<'a>(patterns: &Patterns, paths: &BTreeSet<&'a str>) -> BTreeSet<&'
         .collect()
 }
 
-/// Only the paths with the right beginning are tried, so that many groups do not each scan every file.
+/// Only the paths with the right beginning are tried, so that many groups do not each scan every
+/// file.
 fn any_match(patterns: &Patterns, paths: &BTreeSet<&str>, captures: &Captures) -> bool {
     patterns.included_globs().any(|glob| {
         let start = glob.start_under(captures);

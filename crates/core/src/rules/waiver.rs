@@ -49,7 +49,8 @@ impl Waiver {
             .collect()
     }
 
-    /// Reads the whole message and not only its last paragraph, since a squash merge strings messages together.
+    /// Reads the whole message and not only its last paragraph, since a squash merge strings
+    /// messages together.
     pub fn in_message(message: &str) -> Vec<Self> {
         let mut waivers: Vec<Self> = Vec::new();
         let mut in_reason = false;

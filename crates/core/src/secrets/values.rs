@@ -11,7 +11,8 @@ const SECRET_WORDS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDE
 /// These mean a secret only at the end of a name: `API_KEY`, but not `KEY_LENGTH`.
 const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHOOK";
 /// A name that ends so holds something about a secret.
-const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY EXPIRES LENGTH HELPER COMMAND HEADER";
+const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY \
+                             EXPIRES LENGTH HELPER COMMAND HEADER";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretValue {
@@ -88,7 +89,8 @@ fn password_in(address: &str) -> Option<&str> {
     Some(rest.rsplit_once('@')?.0.split_once(':')?.1).filter(|password| !password.is_empty())
 }
 
-/// The passwords in an address or a connection string. One that is a common word comes with what stands around it.
+/// The passwords in an address or a connection string. One that is a common word comes with what
+/// stands around it.
 fn passwords_in(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     if let Some(password) = password_in(text) {
@@ -117,7 +119,8 @@ fn passwords_in(text: &str) -> Vec<String> {
 }
 
 impl SecretValue {
-    /// Whether a text that anyone may read holds this value too, as an example file holds a placeholder.
+    /// Whether a text that anyone may read holds this value too, as an example file holds a
+    /// placeholder.
     pub fn is_in(&self, text: &str) -> bool {
         text.contains(&self.text)
     }
@@ -163,7 +166,8 @@ impl SecretValue {
                 .map(|password| Self::anywhere(name, password))
                 .collect();
         }
-        // A key of several lines is printed line by line, whether or not its `\n` are turned into line ends.
+        // A key of several lines is printed line by line, whether or not its `\n` are turned into
+        // line ends.
         if text.contains("\\n") || text.contains('\n') {
             let lines = text.split("\\n").flat_map(str::lines).map(str::trim);
             let is_secret = is_in_secret_file || is_named_like_a_secret(name);
@@ -238,10 +242,16 @@ pub fn assignment(line: &str) -> Option<(&str, &str)> {
 fn in_json(name: &str, value: &serde_json::Value, found: &mut Vec<SecretValue>) {
     match value {
         serde_json::Value::String(text) => found.extend(SecretValue::of(name, text, true)),
-        serde_json::Value::Array(items) => items.iter().for_each(|item| in_json(name, item, found)),
-        serde_json::Value::Object(fields) => fields
-            .iter()
-            .for_each(|(key, field)| in_json(key, field, found)),
+        serde_json::Value::Array(items) => {
+            for item in items.iter() {
+                in_json(name, item, found);
+            }
+        }
+        serde_json::Value::Object(fields) => {
+            for (key, field) in fields.iter() {
+                in_json(key, field, found);
+            }
+        }
         _ => {}
     }
 }
@@ -344,10 +354,14 @@ impl Masker {
         match value {
             serde_json::Value::String(text) => self.mask(text),
             serde_json::Value::Array(items) => {
-                items.iter_mut().for_each(|item| self.mask_json(item))
+                for item in items.iter_mut() {
+                    self.mask_json(item);
+                }
             }
             serde_json::Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.mask_json(field))
+                for field in fields.values_mut() {
+                    self.mask_json(field);
+                }
             }
             _ => {}
         }

@@ -160,7 +160,8 @@ impl fmt::Display for Blocker {
             }
             Self::UnsignedRecords => write!(
                 out,
-                "some approvals or decisions are not signed by any of the policy's signers, and do not count"
+                "some approvals or decisions are not signed by any of the policy's signers, and \
+                 do not count"
             ),
             Self::RecordsChanged(files) => {
                 write!(out, "an agent's command changed {}", some_of(files, 3))
@@ -172,7 +173,9 @@ impl fmt::Display for Blocker {
 /// The one thing to do next, which is to remove the first of these blockers.
 pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Option<String> {
     Some(match blockers.first()? {
-        Blocker::MissingSections { file: "brief.md", .. } => {
+        Blocker::MissingSections {
+            file: "brief.md", ..
+        } => {
             format!(
                 "Start the subagent {ANALYST}. checkrein saves its report in {}.",
                 ticket.path("brief.md")
@@ -186,8 +189,11 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             )
         }
         Blocker::PlanProblem(_) => {
-            let tasks =
-                if ticket.origin.light { String::new() } else { format!(" and {}", ticket.task_file()) };
+            let tasks = if ticket.origin.light {
+                String::new()
+            } else {
+                format!(" and {}", ticket.task_file())
+            };
             format!(
                 "Look for prior art with `checkrein recall`, read the code, and write {}{tasks}.",
                 ticket.path("plan.md")
@@ -195,19 +201,23 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         }
         Blocker::ReviewNeeded { .. } => start_reviewers(blockers, policy),
         Blocker::OpenFinding { reviewer, finding } => format!(
-            "Fix the open findings, and start {reviewer} again. Only a person can accept one: `checkrein decide dismiss {} --reason \"…\"`.",
+            "Fix the open findings, and start {reviewer} again. Only a person can accept one: \
+             `checkrein decide dismiss {} --reason \"…\"`.",
             finding.id
         ),
-        Blocker::NoTestWritten => {
-            "Write the tests that the tasks name, and no production code. Then run `checkrein verify`.".into()
-        }
+        Blocker::NoTestWritten => "Write the tests that the tasks name, and no production code. \
+                                   Then run `checkrein verify`."
+            .into(),
         Blocker::TestsUnfrozen => match reviews::least(ticket, policy, Subject::Tests).first() {
             Some(reviewer) => format!("Change the test, then start the subagent {reviewer}."),
             None => "Change the test, then run `checkrein verify`.".into(),
         },
         Blocker::TestsChangedSinceReview => "Have them reviewed again.".into(),
         Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged => {
-            format!("Do the tasks in order, and tick each in {}.", ticket.path(ticket.task_file()))
+            format!(
+                "Do the tasks in order, and tick each in {}.",
+                ticket.path(ticket.task_file())
+            )
         }
         Blocker::UnmetRule { .. } | Blocker::ChangelogOmitsTicket { .. } => {
             "Update the docs and the changelog.".into()
@@ -216,17 +226,24 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         | Blocker::NotVerified
         | Blocker::StaleVerification(_)
         | Blocker::BaseMoved => "Run `checkrein verify`.".into(),
-        Blocker::CommandFailed { fails_on_base: false, .. } => {
-            "Fix the failure, and run `checkrein verify` again.".into()
-        }
-        Blocker::CommandFailed { fails_on_base: true, .. } => format!(
-            "This fails on the base branch too. Tell the user, who can accept it with `checkrein decide dismiss {BASE_FAILURES} --reason \"…\"`."
+        Blocker::CommandFailed {
+            fails_on_base: false,
+            ..
+        } => "Fix the failure, and run `checkrein verify` again.".into(),
+        Blocker::CommandFailed {
+            fails_on_base: true,
+            ..
+        } => format!(
+            "This fails on the base branch too. Tell the user, who can accept it with `checkrein \
+             decide dismiss {BASE_FAILURES} --reason \"…\"`."
         ),
         Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says.".into(),
         Blocker::Violation(violation) => violation.help(),
-        Blocker::SentBack { needs_evidence: true, .. } => {
-            "Do as they ask, and gather the evidence anew, beginning with `checkrein verify`.".into()
-        }
+        Blocker::SentBack {
+            needs_evidence: true,
+            ..
+        } => "Do as they ask, and gather the evidence anew, beginning with `checkrein verify`."
+            .into(),
         Blocker::SentBack { .. } => "Revise the work as they ask.".into(),
         Blocker::RecordsChanged(_) => {
             "Run `checkrein restore`. A person who wants the change runs `checkrein accept`.".into()

@@ -7,7 +7,8 @@ const SIGNS: [&str; 9] = [
     "fail", "not ok", "error", "✕", "×", "✖", "✘", "●", "panicked",
 ];
 
-/// Times, line numbers and positions vary. A digit inside a name does not, nor a case's parameters: `rate[5-1]`, `TestRate/5`.
+/// Times, line numbers and positions vary. A digit inside a name does not, nor a case's parameters:
+/// `rate[5-1]`, `TestRate/5`.
 fn steady(line: &str) -> String {
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
     let words = line.split(|c| !is_name(c)).filter(|word| {

@@ -1,10 +1,11 @@
 //! When a ticket's tests are frozen, and what they were then.
 //!
 //! The records are replayed in order. Each failing run and each review of the tests names the tests
-//! that it saw by their hash. The tests freeze at the first moment at which one hash has been seen to
-//! fail, has been reviewed by every required reviewer, and no blocking finding about the tests is open.
-//! An `Unfreeze` record starts that over, except that the tests need not fail again: by then the code
-//! that makes them pass may exist. The same holds after a person has sent the work back past a freeze.
+//! that it saw by their hash. The tests freeze at the first moment at which one hash has been seen
+//! to fail, has been reviewed by every required reviewer, and no blocking finding about the tests
+//! is open. An `Unfreeze` record starts that over, except that the tests need not fail again: by
+//! then the code that makes them pass may exist. The same holds after a person has sent the work
+//! back past a freeze.
 
 use crate::policy::Policy;
 use crate::ticket::history::in_force;

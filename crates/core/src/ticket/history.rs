@@ -31,7 +31,8 @@ fn approved_meaning(documents: &BTreeMap<String, String>) -> String {
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
 
-/// An approval keeps the text that was shown. Both texts are read by today's rules, so a change to those voids none.
+/// An approval keeps the text that was shown. Both texts are read by today's rules, so a change to
+/// those voids none.
 fn is_same_text(shown: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> bool {
     shown == now || approved_meaning(shown) == approved_meaning(now)
 }
@@ -117,7 +118,8 @@ impl Ticket {
             .collect()
     }
 
-    /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the agent reads them.
+    /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the
+    /// agent reads them.
     pub fn hash_at(&self, gate: Gate) -> String {
         digest(approved_meaning(&self.shown_at(gate)).as_bytes())
     }

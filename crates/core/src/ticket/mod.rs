@@ -1,8 +1,8 @@
 //! A ticket as data, and every decision that follows from it.
 //!
-//! A ticket's state is its folder: documents that agents write, and records that only checkrein writes.
-//! Its phase is never stored. [`status`] works it out afresh from that folder and from the facts in
-//! [`work`], and [`permissions`] works out from the folder alone what an agent may write.
+//! A ticket's state is its folder: documents that agents write, and records that only checkrein
+//! writes. Its phase is never stored. [`status`] works it out afresh from that folder and from the
+//! facts in [`work`], and [`permissions`] works out from the folder alone what an agent may write.
 
 pub mod attribution;
 pub mod blocker;
@@ -237,9 +237,11 @@ impl Ticket {
             })
     }
 
-    /// How often `text` names this ticket. `GH-12` is also `#12`, and a changelog fragment `12.feature.md`.
+    /// How often `text` names this ticket. `GH-12` is also `#12`, and a changelog fragment
+    /// `12.feature.md`.
     pub fn mentions_in(&self, text: &str) -> usize {
-        let (text, id) = (text.to_lowercase(), self.id().to_lowercase());
+        let text = text.to_lowercase();
+        let id = self.id().to_lowercase();
         let others = id
             .strip_prefix("gh-")
             .into_iter()

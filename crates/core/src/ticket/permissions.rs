@@ -1,4 +1,5 @@
-//! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook starts no git.
+//! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook
+//! starts no git.
 
 use crate::paths;
 use crate::paths::TICKETS;
@@ -49,7 +50,8 @@ pub enum WriteDecision {
     Refused { why: String, help: String },
 }
 
-pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, change it, and have it reviewed again.";
+pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, \
+                            change it, and have it reviewed again.";
 
 fn patterns(paths: impl IntoIterator<Item = String>) -> Vec<Pattern> {
     paths
@@ -115,11 +117,9 @@ impl WritePermissions {
                 ..permissions
             };
         }
-        let (tasks, text, freeze) = (
-            ticket.tasks(),
-            ticket.document("plan.md"),
-            ticket.freeze(policy),
-        );
+        let tasks = ticket.tasks();
+        let text = ticket.document("plan.md");
+        let freeze = ticket.freeze(policy);
         let planned: Vec<_> = tasks
             .iter()
             .flat_map(|task| task.writes().cloned())
@@ -263,13 +263,15 @@ impl WritePermissions {
             Stage::Planning => refused(
                 "its plan is not approved",
                 &format!(
-                    "Until it is, write only in {TICKETS}/{}/ and memory/. `checkrein status` gives the next step.",
+                    "Until it is, write only in {TICKETS}/{}/ and memory/. `checkrein status` \
+                     gives the next step.",
                     self.ticket.as_deref().unwrap_or_default()
                 ),
             ),
             Stage::Testing if self.is_production(policy, path) && !may_hold_tests() => refused(
                 "tests come first",
-                "Write the tests, see one fail with `checkrein verify`, and have them reviewed. `checkrein status` gives the next step.",
+                "Write the tests, see one fail with `checkrein verify`, and have them reviewed. \
+                 `checkrein status` gives the next step.",
             ),
             _ if self.is_frozen(policy, path) => refused(
                 "the tests are frozen",

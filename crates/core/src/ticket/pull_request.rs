@@ -17,7 +17,8 @@ use std::collections::BTreeSet;
 const MAX_BODY_CHARS: usize = 55_000;
 
 pub fn title(ticket: &Ticket, policy: &Policy) -> String {
-    let (brief, template) = (ticket.document("brief.md"), &policy.pipeline.title);
+    let brief = ticket.document("brief.md");
+    let template = &policy.pipeline.title;
     let kind = match plain_words(&section(brief, CATEGORY.titles))
         .split(' ')
         .next()
@@ -238,7 +239,8 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         })
         .collect();
     let text = format!(
-        "## Agent Work Summary\n\nTicket {name}: {}. Its documents are in {}.{models}\n\n{summary}{}",
+        "## Agent Work Summary\n\nTicket {name}: {}. Its documents are in \
+         {}.{models}\n\n{summary}{}",
         escaped(&one_line(&ticket.origin.title)),
         code(&ticket.path("")),
         evidence(ticket, policy, work)

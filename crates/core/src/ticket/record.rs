@@ -1,4 +1,5 @@
-//! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a stored format.
+//! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a
+//! stored format.
 
 use crate::ticket::{Gate, Phase, Subject};
 use serde::{Deserialize, Serialize};
@@ -102,7 +103,8 @@ pub enum Choice {
         phase: Phase,
         state: String,
     },
-    /// A finding's id, a file outside the tasks, or `base` for failures that the base branch has too.
+    /// A finding's id, a file outside the tasks, or `base` for failures that the base branch has
+    /// too.
     Dismiss {
         target: String,
     },

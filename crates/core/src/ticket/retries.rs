@@ -6,7 +6,8 @@ use crate::ticket::record::{Choice, Outcome, Record, RecordBody, Review};
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Subject, Ticket, reviews};
 
-pub const HELP: &str = "Give the user a short account of what you tried, and end your turn. They can grant more with `checkrein decide retry --reason \"…\"`.";
+pub const HELP: &str = "Give the user a short account of what you tried, and end your turn. They \
+                        can grant more with `checkrein decide retry --reason \"…\"`.";
 
 /// A failure that costs its agent a retry.
 struct Spending<'a> {
@@ -87,7 +88,8 @@ fn review_round<'a>(
     })
 }
 
-/// The account, if the work is stopped. Any word from a person lets it go on until the next failure.
+/// The account, if the work is stopped. Any word from a person lets it go on until the next
+/// failure.
 pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
     let (mut spent, mut granted, mut account): (Vec<Spending>, u32, _) = (Vec::new(), 0, None);
     for (index, record) in ticket.records.iter().enumerate() {
@@ -98,7 +100,9 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         let Some(latest) = spending(record, ticket.records.get(..=index)?) else {
             continue;
         };
-        let (agent, subject, came_back) = (latest.agent, latest.subject, latest.came_back.clone());
+        let agent = latest.agent;
+        let subject = latest.subject;
+        let came_back = latest.came_back.clone();
         if latest.round.is_none()
             || !spent
                 .iter()

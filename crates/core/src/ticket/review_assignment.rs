@@ -78,7 +78,8 @@ impl ReviewAssignment {
         has_history: bool,
     ) -> String {
         let mut lines = vec![format!(
-            "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes on the record.",
+            "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes \
+             on the record.",
             self.subject,
             ticket.id(),
             ticket.path("")

@@ -7,11 +7,13 @@ use crate::text::clipped;
 use crate::ticket::record::{Finding, FindingSeverity};
 use checkrein_shell::text::listed;
 
-pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of earlier ones that you saw fixed, if any, then the count of new ones:
+pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of \
+                          earlier ones that you saw fixed, if any, then the count of new ones:
 - high src/a.ts:12: what goes wrong and when, and the smallest fix
 Fixed: F1, F2
 Findings: 1
-The severities are critical, high, medium and low. Critical and high stop the work. With nothing new, end with `Findings: 0`.";
+The severities are critical, high, medium and low. Critical and high stop the work. With nothing \
+                          new, end with `Findings: 0`.";
 
 const MAX_FINDINGS: usize = 100;
 
@@ -203,8 +205,12 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
 pub fn parse(text: &str) -> Result<ReviewReport, String> {
     // A model may put the closing lines in a code fence.
     let unfenced = crate::secrets::shapes::masked(text).replace("```", "");
-    let (mut report, mut count, mut in_finding) = (ReviewReport::default(), None, false);
-    let (mut in_fixed, mut has_fixed_line, mut under_grave) = (false, false, false);
+    let mut report = ReviewReport::default();
+    let mut count = None;
+    let mut in_finding = false;
+    let mut in_fixed = false;
+    let mut has_fixed_line = false;
+    let mut under_grave = false;
     let stray = |line: &str| {
         format!(
             "this reads as a finding, and is not in that form: \"{}\"",
@@ -329,7 +335,11 @@ mod tests {
             "Fixed: F1 and F2 — F3 stands",
             "Fixed: F1 (rounding), F2 (null check)",
         ] {
-            let report = parse(&format!("High-level: fine.\n- Critical: 0\n- Low risk overall.\n### High\nNone.\n\n{said}\nFindings: 0")).unwrap();
+            let report = parse(&format!(
+                "High-level: fine.\n- Critical: 0\n- Low risk overall.\n### \
+                 High\nNone.\n\n{said}\nFindings: 0"
+            ))
+            .unwrap();
             assert_eq!(report.fixed, ["F1", "F2"], "{said}");
         }
     }

@@ -55,10 +55,11 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
             .filter(|filed| filed.status == FindingStatus::Open);
         match &record.body {
             RecordBody::Review(review) => {
-                open.filter(|filed| {
+                for filed in open.filter(|filed| {
                     filed.reviewer == record.by && review.fixed.contains(&filed.finding.id)
-                })
-                .for_each(|filed| filed.status = FindingStatus::Fixed);
+                }) {
+                    filed.status = FindingStatus::Fixed;
+                }
                 all.extend(review.findings.iter().map(|finding| Filed {
                     finding,
                     reviewer: &record.by,
@@ -69,12 +70,12 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
             }
             RecordBody::Decision(decision) => {
                 let named = open.filter(|filed| matches!(&decision.choice, Choice::Dismiss { target } if *target == filed.finding.id));
-                named.for_each(|filed| {
+                for filed in named {
                     filed.status = FindingStatus::Accepted {
                         by: record.by.clone(),
                         reason: decision.reason.clone(),
                     }
-                });
+                }
             }
             _ => {}
         }
@@ -91,7 +92,8 @@ pub fn is_same(a: &Finding, b: &Finding) -> bool {
 
 /// Those whom the policy and the plan ask for, whatever the code is.
 pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> {
-    let (pipeline, is_light) = (&policy.pipeline, ticket.origin.light);
+    let pipeline = &policy.pipeline;
+    let is_light = ticket.origin.light;
     match subject {
         Subject::Plan | Subject::Tests if is_light => Vec::new(),
         Subject::Plan => pipeline.plan_reviewers.clone(),
@@ -167,7 +169,8 @@ pub fn changed_since(
     }
 }
 
-/// Each required reviewer that has not reported on the present content, with what has changed since its last report.
+/// Each required reviewer that has not reported on the present content, with what has changed since
+/// its last report.
 pub fn lacking(
     ticket: &Ticket,
     policy: &Policy,
@@ -186,7 +189,8 @@ pub fn lacking(
     lacking
 }
 
-/// The agents that checkrein brings. A plan may name them even where the policy has no entry for them.
+/// The agents that checkrein brings. A plan may name them even where the policy has no entry for
+/// them.
 pub const SHIPPED_AGENTS: [&str; 7] = [
     ANALYST,
     "docs-writer",

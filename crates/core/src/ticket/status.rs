@@ -88,17 +88,27 @@ impl TicketStatus {
     pub fn next_step(&self, ticket: &Ticket, policy: &Policy) -> String {
         match self.state {
             _ if self.stopped.is_some() => retries::HELP.into(),
-            TicketState::Working | TicketState::SentBack(_) => step_for(&self.blockers, ticket, policy).unwrap_or_default(),
+            TicketState::Working | TicketState::SentBack(_) => {
+                step_for(&self.blockers, ticket, policy).unwrap_or_default()
+            }
             TicketState::AwaitingApproval(gate) if policy.pipeline.signers.is_empty() => format!(
-                "A person types \"{}\" as their whole message, or runs `checkrein approve {gate}` in a terminal. Agents end their turn.",
+                "A person types \"{}\" as their whole message, or runs `checkrein approve {gate}` \
+                 in a terminal. Agents end their turn.",
                 gate.phrase()
             ),
-            TicketState::AwaitingApproval(gate) => format!("A signer runs `checkrein approve {gate}` in a terminal. Agents end their turn."),
+            TicketState::AwaitingApproval(gate) => format!(
+                "A signer runs `checkrein approve {gate}` in a terminal. Agents end their turn."
+            ),
             TicketState::Ready if self.phase == Phase::Revise => {
-                "Answer the pull request's review comments. After any change, commit it and run `checkrein pr`.".into()
+                "Answer the pull request's review comments. After any change, commit it and run \
+                 `checkrein pr`."
+                    .into()
             }
             TicketState::Ready => "Commit the work, and run `checkrein pr`.".into(),
-            TicketState::Merged => format!("Nothing: it is merged. `checkrein clear {}` removes its work tree, if it has one.", ticket.id()),
+            TicketState::Merged => format!(
+                "Nothing: it is merged. `checkrein clear {}` removes its work tree, if it has one.",
+                ticket.id()
+            ),
             TicketState::Closed => "Nothing: a person closed this ticket.".into(),
         }
     }

@@ -55,7 +55,8 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
     .filter(|_| gate == Gate::Plan);
     match (gate, untested) {
         (Gate::Pr, _) => format!(
-            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
+            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, \
+             from {files}"
         ),
         (_, Some(reason)) => {
             format!(

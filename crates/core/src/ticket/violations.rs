@@ -41,18 +41,29 @@ impl Violation {
     pub fn help(&self) -> String {
         let set_aside = |until: &str| {
             format!(
-                "Set it aside until {until}, with `git stash push -u -- FILE`, or undo it with `git restore` or `rm`."
+                "Set it aside until {until}, with `git stash push -u -- FILE`, or undo it with \
+                 `git restore` or `rm`."
             )
         };
         match self.kind {
-            _ if self.is_shared => "It may hold the user's own work, so do not discard it. Take back only your own edits, and ask the user about the rest.".into(),
-            ViolationKind::BeforeThePlan => set_aside(&format!("a person types \"{}\"", Gate::Plan.phrase())),
+            _ if self.is_shared => "It may hold the user's own work, so do not discard it. Take \
+                                    back only your own edits, and ask the user about the rest."
+                .into(),
+            ViolationKind::BeforeThePlan => {
+                set_aside(&format!("a person types \"{}\"", Gate::Plan.phrase()))
+            }
             ViolationKind::BeforeTheTests => set_aside("the tests are reviewed"),
             ViolationKind::OutsideTheTasks => {
-                format!("Undo it, or ask the user to run `checkrein decide dismiss {} --reason \"…\"`.", shell_quote(&self.path))
+                format!(
+                    "Undo it, or ask the user to run `checkrein decide dismiss {} --reason \"…\"`.",
+                    shell_quote(&self.path)
+                )
             }
             ViolationKind::FrozenTestChanged => {
-                format!("Undo that with `git restore`, if the tests were committed as they were frozen. {UNFREEZE}")
+                format!(
+                    "Undo that with `git restore`, if the tests were committed as they were \
+                     frozen. {UNFREEZE}"
+                )
             }
         }
     }

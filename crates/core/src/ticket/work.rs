@@ -1,11 +1,11 @@
 //! The branch's own diff, and how it differs from what a piece of evidence saw.
 //!
-//! Evidence is tied to content, and not to a commit. Each verification, review and approval keeps the
-//! base that it ran on, and a fingerprint of every part of a file that differed from that base. It is
-//! stale when some part's fingerprint is no longer the same. Two things change a fingerprint without
-//! being a change by the agent: the base moving under the branch, and a person's commit once the pull
-//! request is open. Taking those out again needs git, so whoever gathers these facts does it, and lists
-//! the parts that turn out to be the same underneath.
+//! Evidence is tied to content, and not to a commit. Each verification, review and approval keeps
+//! the base that it ran on, and a fingerprint of every part of a file that differed from that base.
+//! It is stale when some part's fingerprint is no longer the same. Two things change a fingerprint
+//! without being a change by the agent: the base moving under the branch, and a person's commit
+//! once the pull request is open. Taking those out again needs git, so whoever gathers these facts
+//! does it, and lists the parts that turn out to be the same underneath.
 
 use crate::authorship::timeline::Author;
 use crate::change::{Change, FileChange, Side};
@@ -99,8 +99,8 @@ impl WorkFacts {
             .is_some_and(|authors| authors.iter().any(Author::is_agent))
     }
 
-    /// The uncommitted notes, memory and further files in the ticket's folder that belong to it, each with its blob.
-    /// A person's draft does not, unless a record names it.
+    /// The uncommitted notes, memory and further files in the ticket's folder that belong to it,
+    /// each with its blob. A person's draft does not, unless a record names it.
     pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<String, String> {
         let is_recorded = |path: &String| {
             ticket.records.iter().any(|record| match &record.body {

@@ -286,8 +286,9 @@ impl Parser<'_> {
     }
 
     fn simple(&mut self) -> Parsed<Command> {
-        let (mut assignments, mut words, mut redirects) =
-            (Vec::new(), Vec::<Word>::new(), Vec::new());
+        let mut assignments = Vec::new();
+        let mut words = Vec::<Word>::new();
+        let mut redirects = Vec::new();
         loop {
             if let Some(redirect) = self.redirect()? {
                 redirects.push(redirect);

@@ -54,7 +54,8 @@ impl Parser<'_> {
 
     fn heredoc(&mut self, strips_tabs: bool) -> Parsed<Target> {
         self.skip_blanks();
-        let (mut delimiter, mut expands) = (String::new(), true);
+        let mut delimiter = String::new();
+        let mut expands = true;
         while self.peek().is_some_and(|c| !ends_word(c)) {
             if self.eat("\\\n") {
                 continue;

@@ -104,7 +104,8 @@ impl Parser<'_> {
     /// Everything up to the `closing` that balances an `opening` already read.
     fn enclosed(&mut self, opening: char, closing: char, quoted: bool) -> Parsed<Word> {
         self.nested(|parser| {
-            let (mut word, mut open) = (Word::new(), 0usize);
+            let mut word = Word::new();
+            let mut open = 0usize;
             loop {
                 match parser.peek() {
                     None => return parser.unexpected(&format!("`{closing}`")),
@@ -121,7 +122,8 @@ impl Parser<'_> {
                         word.push(Part::Process(parser.substitution()?));
                         continue;
                     }
-                    // Within double quotes, single ones hide the closing brace but not a substitution.
+                    // Within double quotes, single ones hide the closing brace but not a
+                    // substitution.
                     Some('\'') if quoted => {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');

@@ -50,9 +50,9 @@ pub fn tar(call: &mut Call, _: &Arguments) {
             call.read(archive);
         }
     }
-    arguments
-        .values("-C --directory")
-        .for_each(|folder| call.change_directory(folder));
+    for folder in arguments.values("-C --directory") {
+        call.change_directory(folder);
+    }
     if packs {
         pack(
             call,
@@ -60,10 +60,9 @@ pub fn tar(call: &mut Call, _: &Arguments) {
             arguments.has("-X --exclude --exclude-from"),
         );
         if arguments.has("--remove-files") {
-            arguments
-                .operands
-                .iter()
-                .for_each(|member| call.remove(member));
+            for member in arguments.operands.iter() {
+                call.remove(member);
+            }
         }
     } else if arguments.has("-x --extract --get") && !arguments.has("-O --to-stdout") {
         unpack(call, &arguments.operands);
@@ -77,16 +76,18 @@ fn pack(call: &mut Call, members: &[String], has_exclusions: bool) {
     } else {
         Reach::Whole
     };
-    members
-        .iter()
-        .for_each(|member| call.walker.read(member, reach, &call.state));
+    for member in members.iter() {
+        call.walker.read(member, reach, &call.state);
+    }
 }
 
 fn unpack(call: &mut Call, members: &[String]) {
     if members.is_empty() {
         call.write_below(".");
     }
-    members.iter().for_each(|member| call.write(member));
+    for member in members.iter() {
+        call.write(member);
+    }
 }
 
 pub fn zip(call: &mut Call, arguments: &Arguments) {
@@ -96,23 +97,26 @@ pub fn zip(call: &mut Call, arguments: &Arguments) {
         .take_while(|word| *word != "-x")
         .filter(|word| !word.starts_with('-'))
         .cloned();
-    paths.next().iter().for_each(|archive| call.write(archive));
+    for archive in paths.next().iter() {
+        call.write(archive);
+    }
     let members: Vec<_> = paths.collect();
     pack(call, &members, arguments.has("-x"));
     if arguments.has("-m --move") {
-        members.iter().for_each(|member| call.remove(member));
+        for member in members.iter() {
+            call.remove(member);
+        }
     }
 }
 
 pub fn unzip(call: &mut Call, arguments: &Arguments) {
-    arguments
-        .operand(0)
-        .into_iter()
-        .for_each(|archive| call.read(archive));
+    if let Some(archive) = arguments.operand(0) {
+        call.read(archive);
+    }
     if !arguments.has("-l -p -t -v -c -Z") {
-        arguments
-            .values("-d")
-            .for_each(|folder| call.change_directory(folder));
+        for folder in arguments.values("-d") {
+            call.change_directory(folder);
+        }
         let members: Vec<_> = arguments
             .operands_from(1)
             .iter()
@@ -172,9 +176,9 @@ pub fn patch(call: &mut Call, arguments: &Arguments) {
             continue;
         };
         call.walker.spend(text.len() / 64);
-        patched_paths(&text, strip)
-            .iter()
-            .for_each(|path| call.write(path));
+        for path in patched_paths(&text, strip).iter() {
+            call.write(path);
+        }
     }
 }
 

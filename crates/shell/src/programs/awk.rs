@@ -40,7 +40,9 @@ pub fn awk(call: &mut Call, arguments: &Arguments) {
 }
 
 fn program(call: &mut Call, tokens: &[Token]) {
-    let (mut printing, mut getting, mut depth) = (false, false, 0usize);
+    let mut printing = false;
+    let mut getting = false;
+    let mut depth = 0usize;
     for (index, token) in tokens.iter().enumerate() {
         let after = tokens.get(index + 1..).unwrap_or_default();
         match token {
@@ -66,9 +68,11 @@ fn program(call: &mut Call, tokens: &[Token]) {
                         .unknown_write("have `awk` write to a file whose name is computed"),
                 }
             }
-            Token::Mark('<') if getting => lone_text(after)
-                .into_iter()
-                .for_each(|path| call.read(path)),
+            Token::Mark('<') if getting => {
+                if let Some(path) = lone_text(after) {
+                    call.read(path);
+                }
+            }
             Token::Mark('|') => {
                 let before = tokens
                     .get(index.saturating_sub(2)..index)

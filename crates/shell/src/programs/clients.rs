@@ -20,45 +20,46 @@ pub fn curl(call: &mut Call, arguments: &Arguments) {
         let file = data
             .strip_prefix('@')
             .or_else(|| Some(data.split_once("=@").or(data.split_once("=<"))?.1));
-        file.and_then(|file| file.split(';').next())
-            .into_iter()
-            .for_each(|file| call.read(file));
+        if let Some(file) = file.and_then(|file| file.split(';').next()) {
+            call.read(file);
+        }
     }
-    arguments
+    for path in arguments
         .operands
         .iter()
         .filter_map(|url| url.strip_prefix("file://"))
-        .for_each(|path| call.read(path));
+    {
+        call.read(path);
+    }
     if arguments.has("-O --remote-name --remote-name-all") {
-        downloaded_names(arguments)
-            .iter()
-            .for_each(|name| call.write(name));
+        for name in downloaded_names(arguments).iter() {
+            call.write(name);
+        }
     }
 }
 
 pub fn wget(call: &mut Call, arguments: &Arguments) {
     if !arguments.has("-O --output-document --spider") {
         let folder = arguments.value("-P --directory-prefix").unwrap_or(".");
-        downloaded_names(arguments)
-            .iter()
-            .for_each(|name| call.write(&format!("{folder}/{name}")));
+        for name in downloaded_names(arguments).iter() {
+            call.write(&format!("{folder}/{name}"));
+        }
     }
 }
 
 pub fn gh(call: &mut Call, arguments: &Arguments) {
     if arguments.operand(0) == Some("gist") && arguments.operand(1) == Some("create") {
-        arguments
-            .operands_from(2)
-            .iter()
-            .for_each(|file| call.read(file));
+        for file in arguments.operands_from(2).iter() {
+            call.read(file);
+        }
     }
     if arguments
         .operand(0)
         .is_some_and(|word| listed("secret variable", word))
     {
-        arguments
-            .values("-f --env-file")
-            .for_each(|file| call.read(file));
+        for file in arguments.values("-f --env-file") {
+            call.read(file);
+        }
     }
 }
 

@@ -36,10 +36,10 @@ pub fn git_move(call: &mut Call, arguments: &Arguments) {
 
 fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
     if name == "install" && arguments.has("-d --directory") {
-        return arguments
-            .operands
-            .iter()
-            .for_each(|folder| call.walker.write(folder, Reach::NewFolder, &call.state));
+        for folder in arguments.operands.iter() {
+            call.walker.write(folder, Reach::NewFolder, &call.state);
+        }
+        return;
     }
     let (destination, sources) = match (
         arguments.value("-t --target-directory"),

@@ -60,7 +60,8 @@ pub fn describe(call: &mut Call) {
         let text = call.variable(&name).unwrap_or_default().to_owned();
         let changes_what_runs = match role(call, &name).filter(|_| !text.is_empty()) {
             Some(Role::Runs) => {
-                // What the variable names inherits these variables too, but would go round in circles.
+                // What the variable names inherits these variables too, but would go round in
+                // circles.
                 let outer = call.state.clone();
                 call.state.variables = Default::default();
                 call.probable_shell(&text);

@@ -69,7 +69,8 @@ const FLAG_SYNONYMS: &[(&str, &[&str])] = &[
         ],
     ),
     (
-        "git:clean git:add git:rm git:mv git:checkout git:switch git:tag git:branch git:fetch git:worktree",
+        "git:clean git:add git:rm git:mv git:checkout git:switch git:tag git:branch git:fetch \
+         git:worktree",
         &["--force -f", "--delete -d"],
     ),
     (

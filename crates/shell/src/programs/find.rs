@@ -11,8 +11,9 @@ use std::collections::BTreeSet;
 use std::iter::Peekable;
 use std::slice::Iter;
 
-const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -ilname -inum -iregex -links -lname \
-    -mmin -mtime -newer -perm -regex -samefile -size -uid -used -user -xtype";
+const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group \
+                                -ilname -inum -iregex -links -lname -mmin -mtime -newer -perm \
+                                -regex -samefile -size -uid -used -user -xtype";
 
 /// At most this many files are followed one by one. The rest stand as "something below the start".
 pub const MAX_FOLLOWED: usize = 5_000;
@@ -267,7 +268,9 @@ pub fn find(call: &mut Call, _: &Arguments) {
         parsed.actions.push(Action::Print);
         expression = Expression::All(vec![expression, Expression::Action(0)]);
     }
-    parsed.outputs.iter().for_each(|path| call.write(path));
+    for path in parsed.outputs.iter() {
+        call.write(path);
+    }
     let only_prints = parsed
         .actions
         .iter()

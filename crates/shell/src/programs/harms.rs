@@ -1,4 +1,5 @@
-//! Commands that destroy something beyond this machine's files, or print a credential. To add one, add a row.
+//! Commands that destroy something beyond this machine's files, or print a credential. To add one,
+//! add a row.
 
 use crate::programs::{Call, queries};
 use crate::text::listed;

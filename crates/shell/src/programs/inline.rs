@@ -1,7 +1,8 @@
 //! Code given to an interpreter on the command line or in a heredoc.
 //!
 //! This finds only what is plain: a file function called on a literal path, or on a variable that
-//! was set to one. Whatever else the code does is caught afterwards, by the watch on protected files.
+//! was set to one. Whatever else the code does is caught afterwards, by the watch on protected
+//! files.
 
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
@@ -10,16 +11,19 @@ use crate::value::SOME_NAME;
 use crate::walk::Stream;
 use std::collections::HashMap;
 
-const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream truncate truncateSync chmod chmodSync \
-    outputFile outputFileSync writeTextFile writeTextFileSync file_put_contents writeLines to_csv";
+const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream \
+                            truncate truncateSync chmod chmodSync outputFile outputFileSync \
+                            writeTextFile writeTextFileSync file_put_contents writeLines to_csv";
 const REPLACE_CONTENT: &str =
     "writeFile writeFileSync write_text write_bytes truncate truncateSync";
 const REMOVES_FIRST: &str =
     "unlink unlinkSync rm rmSync rmdir rmdirSync rmtree rm_rf rm_r rm_f removeSync";
-const READS_FIRST: &str = "readFile readFileSync createReadStream readTextFile readTextFileSync file_get_contents readLines dotenv_values";
+const READS_FIRST: &str = "readFile readFileSync createReadStream readTextFile readTextFileSync \
+                           file_get_contents readLines dotenv_values";
 const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync copytree cp cpSync";
 const MOVES: &str = "rename renameSync move mv";
-const RUNS: &str = "system popen execSync spawnSync execFileSync shell_exec check_call check_output getoutput Popen";
+const RUNS: &str = "system popen execSync spawnSync execFileSync shell_exec check_call \
+                    check_output getoutput Popen";
 /// Names too common to mean a file unless one of these modules is in front.
 const FILE_MODULES: &str = "os shutil File FileUtils IO Bun Deno fs subprocess child_process";
 
@@ -88,15 +92,15 @@ fn until<'a>(mut code: &'a str, closing: &str) -> (String, &'a str) {
 
 pub fn interpreter(call: &mut Call, arguments: &Arguments) {
     if arguments.value("-m") == Some("json.tool") {
-        arguments
-            .operand(0)
-            .into_iter()
-            .for_each(|input| call.read(input));
-        arguments
+        if let Some(input) = arguments.operand(0) {
+            call.read(input);
+        }
+        if let Some(output) = arguments
             .operand(1)
             .filter(|output| !output.starts_with('-'))
-            .into_iter()
-            .for_each(|output| call.write(output));
+        {
+            call.write(output);
+        }
     }
     let code_options = match call.invocation.name() {
         "python" | "pypy" => "-c",
@@ -119,7 +123,8 @@ pub fn operand_is_code(call: &mut Call, arguments: &Arguments) {
 fn scan(call: &mut Call, code: &str) {
     let tokens = tokens(code, false);
     call.walker.spend(tokens.len() / 4);
-    // Code that names the environment may print it. That matters only once a secret has been loaded into it.
+    // Code that names the environment may print it. That matters only once a secret has been loaded
+    // into it.
     if [
         "process.env",
         "os.environ",
@@ -167,7 +172,8 @@ fn scan(call: &mut Call, code: &str) {
                 .collect();
             looped = Some((*name, paths)).filter(|(_, paths)| !paths.is_empty());
         } else {
-            let (receiver, arguments) = (receiver(before), call_arguments(after));
+            let receiver = receiver(before);
+            let arguments = call_arguments(after);
             function(call, name, receiver, &arguments, &known);
             for (variable, path) in looped
                 .iter()
@@ -211,7 +217,9 @@ fn receiver<'a, 'c>(before: &'a [Token<'c>]) -> &'a [Token<'c>] {
 /// Perl and Ruby need no brackets around arguments.
 fn call_arguments<'a, 'c>(after: &'a [Token<'c>]) -> Vec<&'a [Token<'c>]> {
     let inside = after.strip_prefix(&[Token::Mark('(')]).unwrap_or(after);
-    let (mut arguments, mut start, mut depth) = (Vec::new(), 0, 0usize);
+    let mut arguments = Vec::new();
+    let mut start = 0;
+    let mut depth = 0usize;
     for (index, token) in inside.iter().chain([&Token::Mark(';')]).enumerate() {
         match token {
             Token::Mark('(' | '[') => depth += 1,
@@ -264,7 +272,8 @@ fn function(
     });
     let own_path = path(receiver, known).filter(|_| !on_module);
     let is_file_call = on_module || receiver.is_empty();
-    let (first, second) = (argument(0), argument(1));
+    let first = argument(0);
+    let second = argument(1);
     let mut replaces = listed(REPLACE_CONTENT, name);
     let (read, written, removed) = match name {
         "open" | "fopen" | "openSync" => {
@@ -316,7 +325,9 @@ fn function(
         }
         _ => return,
     };
-    read.iter().for_each(|path| call.read(path));
+    for path in read.iter() {
+        call.read(path);
+    }
     match &written {
         Some(path) if replaces => call.overwrite(path),
         Some(path) => call.write(path),

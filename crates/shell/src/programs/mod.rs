@@ -200,18 +200,20 @@ impl Call<'_, '_> {
         }
     }
 
-    /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is not listed.
+    /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is
+    /// not listed.
     fn read_selected(&mut self, folder: &str, filter: &str) {
         let choices = filter
             .split_once('{')
             .and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
         if let Some((head, (choices, tail))) = choices.filter(|_| self.walker.spend(filter.len())) {
-            return choices.split(',').for_each(|choice| {
+            for choice in choices.split(',') {
                 self.read_selected(
                     folder,
                     &format!("{head}{choice}{}", tail.replace(['{', '}'], "")),
                 )
-            });
+            }
+            return;
         }
         if filter.trim_matches('*').is_empty() {
             return;
@@ -226,10 +228,9 @@ impl Call<'_, '_> {
             .map(|(name, _)| name)
             .filter(|name| crate::glob::matches(filter, name));
         let unprefixed = filter.strip_suffix('*').map(str::to_owned);
-        picked
-            .chain([filter.to_owned()])
-            .chain(unprefixed)
-            .for_each(|name| self.read(&format!("{folder}/{name}")));
+        for name in picked.chain([filter.to_owned()]).chain(unprefixed) {
+            self.read(&format!("{folder}/{name}"));
+        }
     }
 
     fn read(&mut self, path: &str) {

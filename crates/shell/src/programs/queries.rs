@@ -3,8 +3,9 @@
 use crate::text::listed;
 
 /// What can be dropped without losing a row.
-const HOLDS_NO_DATA: &str = "INDEX VIEW MATERIALIZED FUNCTION PROCEDURE TRIGGER POLICY CONSTRAINT DEFAULT NOT TEMPORARY \
-    FOREIGN PRIMARY KEY CHECK IDENTITY EXPRESSION PREPARE";
+const HOLDS_NO_DATA: &str = "INDEX VIEW MATERIALIZED FUNCTION PROCEDURE TRIGGER POLICY CONSTRAINT \
+                             DEFAULT NOT TEMPORARY FOREIGN PRIMARY KEY CHECK IDENTITY EXPRESSION \
+                             PREPARE";
 
 /// The words of each statement in upper case, without comments. A quoted text is one empty word.
 fn statements(sql: &str) -> Vec<Vec<String>> {

@@ -81,9 +81,9 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
     if restarts {
         words.insert(0, "env".into());
     }
-    arguments
-        .values("-u --unset")
-        .for_each(|name| call.walker.changes_variable(name));
+    for name in arguments.values("-u --unset") {
+        call.walker.changes_variable(name);
+    }
     without_environment(
         call,
         arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
@@ -91,7 +91,8 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
             with_own_variables(call, |call| {
                 call.walker.load_arguments(&mut call.state);
                 let mut command = assign(call, &words);
-                // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's assignments.
+                // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's
+                // assignments.
                 if let [first, rest @ ..] = command
                     && !value::is_literal(first)
                     && !call.walker.secrets.in_arguments.is_empty()
@@ -108,7 +109,8 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
     );
 }
 
-/// An empty environment hides the agent from git's hooks, which matters only if something can commit.
+/// An empty environment hides the agent from git's hooks, which matters only if something can
+/// commit.
 fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Call)) {
     let before = call.walker.effect_count();
     start(call);
@@ -241,9 +243,11 @@ fn run_on_items(
                 );
             }
         }
-        None if one_by_one && !items.is_empty() => items
-            .into_iter()
-            .for_each(|item| call.start(&[command, &[item]].concat())),
+        None if one_by_one && !items.is_empty() => {
+            for item in items {
+                call.start(&[command, &[item]].concat());
+            }
+        }
         None => call.start(&[command, &items].concat()),
     }
     call.walker.output = Stream::Unknown;
@@ -295,7 +299,8 @@ pub fn parallel(call: &mut Call, arguments: &Arguments) {
     if script == command {
         script.push_str(" \"$@\"");
     }
-    // Each job takes one item from each source. Past the limit, a source stands for any of its items.
+    // Each job takes one item from each source. Past the limit, a source stands for any of its
+    // items.
     let mut jobs = vec![Vec::new()];
     for mut source in sources {
         if jobs.len() > 1 && jobs.len() * source.len() > MAX_JOBS {
@@ -309,5 +314,7 @@ pub fn parallel(call: &mut Call, arguments: &Arguments) {
         };
         jobs = jobs.iter().flat_map(longer).collect();
     }
-    jobs.iter().for_each(|job| call.shell(&script, job));
+    for job in jobs.iter() {
+        call.shell(&script, job);
+    }
 }

@@ -28,13 +28,15 @@ pub fn expand(word: &Word) -> Option<Vec<Word>> {
         Part::Bare(text) => text.chars().map(Atom::Bare).collect(),
         other => vec![Atom::Other(other)],
     });
-    let (mut pending, mut done, mut budget) =
-        (vec![atoms.collect::<Vec<_>>()], Vec::new(), MAX_ATOMS);
+    let mut pending = vec![atoms.collect::<Vec<_>>()];
+    let mut done = Vec::new();
+    let mut budget = MAX_ATOMS;
     while let Some(atoms) = pending.pop() {
         match first_group(&atoms) {
             None => done.push(assemble(&atoms)),
             Some((open, close, options)) => {
-                let (before, after) = (atoms.get(..open)?, atoms.get(close + 1..)?);
+                let before = atoms.get(..open)?;
+                let after = atoms.get(close + 1..)?;
                 budget = budget.checked_sub(atoms.len().saturating_mul(options.len()))?;
                 pending.extend(
                     options
@@ -51,16 +53,18 @@ pub fn expand(word: &Word) -> Option<Vec<Word>> {
     Some(done)
 }
 
-/// The first group to close that has a comma or is a sequence: where it opens and closes, and its options.
+/// The first group to close that has a comma or is a sequence: where it opens and closes, and its
+/// options.
 fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>>>)> {
     let mut open: Vec<Vec<usize>> = Vec::new();
     for (index, atom) in atoms.iter().enumerate() {
         match atom {
             Atom::Bare('{') => open.push(vec![index]),
-            Atom::Bare(',') => open
-                .last_mut()
-                .into_iter()
-                .for_each(|cuts| cuts.push(index)),
+            Atom::Bare(',') => {
+                if let Some(cuts) = open.last_mut() {
+                    cuts.push(index);
+                }
+            }
             Atom::Bare('}') => {
                 let Some(mut cuts) = open.pop() else { continue };
                 let start = *cuts.first()?;
@@ -98,7 +102,8 @@ fn sequence<'a>(inside: &[Atom]) -> Option<Vec<Vec<Atom<'a>>>> {
         .map(bare)
         .collect::<Option<_>>()?;
     let mut bounds = text.split("..");
-    let (from, to) = (bounds.next()?, bounds.next()?);
+    let from = bounds.next()?;
+    let to = bounds.next()?;
     let step = bounds
         .next()
         .map_or(Some(1), |step| step.parse::<i64>().ok())?

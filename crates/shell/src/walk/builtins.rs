@@ -83,12 +83,16 @@ impl Walker<'_> {
                 }
             },
             "pwd" => self.output = Stream::text(self.lookup("PWD", state).concat()),
-            "test" | "[" => arguments
-                .iter()
-                .for_each(|argument| self.subscripts(argument, state)),
-            "let" => arguments
-                .iter()
-                .for_each(|argument| self.arithmetic(argument, state)),
+            "test" | "[" => {
+                for argument in arguments.iter() {
+                    self.subscripts(argument, state);
+                }
+            }
+            "let" => {
+                for argument in arguments.iter() {
+                    self.arithmetic(argument, state);
+                }
+            }
             "export" | "local" | "declare" | "typeset" | "readonly" => {
                 self.declare(name, arguments, state)
             }
@@ -117,10 +121,11 @@ impl Walker<'_> {
                     self.later(action, state);
                 }
             }
-            "alias" => arguments
-                .iter()
-                .filter_map(|alias| alias.split_once('='))
-                .for_each(|(_, text)| self.later(text, state)),
+            "alias" => {
+                for (_, text) in arguments.iter().filter_map(|alias| alias.split_once('=')) {
+                    self.later(text, state);
+                }
+            }
             "hash" if !options(arguments).contains('p') => {}
             "hash" | "enable" | "compgen" | "complete" | "bind" | "fc" | "history" => {
                 self.unknown(format!("`{name}`, which can change what runs"));
@@ -171,7 +176,8 @@ impl Walker<'_> {
                 failed: vec![state],
             };
         }
-        // bash takes `..` by the text unless told otherwise, so a symlinked folder is left as it was entered.
+        // bash takes `..` by the text unless told otherwise, so a symlinked folder is left as it
+        // was entered.
         let place = self
             .places(&target, &state)
             .into_iter()
@@ -226,7 +232,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Operands written as assignments were made while the words were expanded, and arrive as names.
+    /// Operands written as assignments were made while the words were expanded, and arrive as
+    /// names.
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
         let options = options(arguments);
         if options.contains('p')

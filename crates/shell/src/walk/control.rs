@@ -100,8 +100,9 @@ impl Walker<'_> {
         let flow = if let [only] = pipeline.commands.as_slice() {
             self.command(only, states)
         } else {
-            let (outer_input, had_input, outer_matters) =
-                (self.input.clone(), self.has_input, self.output_matters);
+            let outer_input = self.input.clone();
+            let had_input = self.has_input;
+            let outer_matters = self.output_matters;
             let only_shows = |command: &Command| {
                 program_of(command).is_some_and(|name| {
                     listed("head tail wc sort uniq grep rg cat cut tr less jq", name)
@@ -209,7 +210,8 @@ impl Walker<'_> {
         otherwise: &Script,
         state: State,
     ) -> Flow {
-        let (mut flow, mut untaken) = (Flow::default(), vec![state]);
+        let mut flow = Flow::default();
+        let mut untaken = vec![state];
         for (condition, body) in branches {
             let Flow { ok, failed } = self.script(condition, untaken);
             flow = flow.join(self.script(body, ok));
@@ -259,7 +261,9 @@ impl Walker<'_> {
         bind: impl Fn(&mut State, &str),
     ) -> Flow {
         let bound = |mut states: States, item: &str| {
-            states.iter_mut().for_each(|state| bind(state, item));
+            for state in states.iter_mut() {
+                bind(state, item);
+            }
             merge(states)
         };
         let outer = std::mem::take(&mut self.left_loop);
@@ -376,9 +380,9 @@ impl Walker<'_> {
         states.extend(std::mem::replace(&mut self.returned, outer));
         self.calling.pop();
         for name in self.locals.pop().unwrap_or_default() {
-            states
-                .iter_mut()
-                .for_each(|state| state.restore(&name, &caller));
+            for state in states.iter_mut() {
+                state.restore(&name, &caller);
+            }
         }
         self.output = Stream::Unknown;
         Flow::either(merge(states))

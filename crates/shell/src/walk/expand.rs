@@ -67,9 +67,11 @@ impl Walker<'_> {
                 continue;
             }
             match braces::expand(word) {
-                Some(words) => words
-                    .iter()
-                    .for_each(|word| self.one_word(word, state, &mut arguments)),
+                Some(words) => {
+                    for word in words.iter() {
+                        self.one_word(word, state, &mut arguments);
+                    }
+                }
                 None => self.fail(Unreadable::TooMuch),
             }
         }

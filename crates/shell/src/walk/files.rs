@@ -60,9 +60,9 @@ impl Walker<'_> {
             .chars()
             .all(|c| c == value::ANYTHING || c == value::SOME_NAME)
         {
-            self.places(path, state)
-                .into_iter()
-                .for_each(|place| self.emit(Effect::Read(place, reach)));
+            for place in self.places(path, state) {
+                self.emit(Effect::Read(place, reach));
+            }
         }
     }
 
@@ -148,7 +148,8 @@ impl Walker<'_> {
 
     /// Remembers a move, so that a later removal of the target is seen to take the source.
     pub fn moved(&mut self, source: &str, target: &str, state: &State) {
-        let (from, to) = (state.cwd.join(source), normalize(&state.cwd.join(target)));
+        let from = state.cwd.join(source);
+        let to = normalize(&state.cwd.join(target));
         if from.starts_with(self.surroundings.root) && !to.starts_with(self.surroundings.root) {
             self.emit(Effect::MovesOut(normalize(&from)));
         }

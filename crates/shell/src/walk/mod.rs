@@ -129,7 +129,8 @@ impl Walker<'_> {
             .any(|effect| matches!(effect, Effect::Run(invocation) if !invocation.harmless))
     }
 
-    /// Runs `walk` for a command that another machine or a container runs. Its files are not ours, but its data may be.
+    /// Runs `walk` for a command that another machine or a container runs. Its files are not ours,
+    /// but its data may be.
     pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
         if self.failure.is_some() {
             return;
@@ -251,9 +252,9 @@ impl Walker<'_> {
         if self.deferred.len() > from {
             let states = end.all();
             for source in self.deferred.split_off(from) {
-                states.iter().for_each(|state| {
+                for state in states.iter() {
                     drop(self.nested(|walker| walker.evaluate(&source, state.clone())))
-                });
+                }
             }
         }
     }

@@ -85,7 +85,8 @@ impl Walker<'_> {
         let word = self.joined(operand, state);
         let is_set = !values.is_empty()
             && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
-        // Of a variable that the command did not set, the default is the likely value. The rest is unknown.
+        // Of a variable that the command did not set, the default is the likely value. The rest is
+        // unknown.
         let is_inherited = state.values(name).is_none() && values == [SOME_NAME.to_string()];
         match operator
             .strip_prefix(':')
@@ -163,7 +164,8 @@ impl Walker<'_> {
     }
 }
 
-/// Part of an outside name is still an outside name. Part of the command's own text could be anything.
+/// Part of an outside name is still an outside name. Part of the command's own text could be
+/// anything.
 fn unknown_like(text: &str) -> String {
     if text.contains([SOME_NAME, BELOW]) && !text.contains(ANYTHING) {
         SOME_NAME

@@ -37,7 +37,8 @@ pub fn printf(arguments: &[String]) -> String {
     let format = unescape(arguments.next().map_or("", String::as_str));
     let mut printed = String::new();
     loop {
-        let (mut chars, mut consumed) = (format.chars(), false);
+        let mut chars = format.chars();
+        let mut consumed = false;
         while let Some(c) = chars.next() {
             match (c, (c == '%').then(|| chars.next()).flatten()) {
                 ('%', Some('%')) => printed.push('%'),

@@ -1,4 +1,5 @@
-//! Follows values that may be secret through variables, substitutions and pipes, to see whether they are printed.
+//! Follows values that may be secret through variables, substitutions and pipes, to see whether
+//! they are printed.
 
 use crate::walk::Walker;
 use crate::walk::state::State;
@@ -70,9 +71,11 @@ impl State {
 impl Walker<'_> {
     pub fn prints(&mut self, secrets: Vec<Secret>) {
         match self.secrets.sink {
-            Sink::Shown => secrets
-                .into_iter()
-                .for_each(|secret| self.emit(Effect::Reveals(secret))),
+            Sink::Shown => {
+                for secret in secrets {
+                    self.emit(Effect::Reveals(secret));
+                }
+            }
             Sink::PassedOn => add_new(&mut self.secrets.passed_on, secrets),
             Sink::Dropped => {}
         }
@@ -124,7 +127,8 @@ impl Walker<'_> {
         std::mem::replace(&mut self.secrets.passed_on, outer_secrets)
     }
 
-    /// Runs `expand` for words that go into variables. A file that they merely read is loaded, and not shown.
+    /// Runs `expand` for words that go into variables. A file that they merely read is loaded, and
+    /// not shown.
     pub(super) fn loading<T>(&mut self, expand: impl FnOnce(&mut Self) -> T) -> T {
         let first = self.effects.len();
         let result = expand(self);
@@ -159,7 +163,8 @@ impl Walker<'_> {
         }
     }
 
-    /// `source FILE`. A file that sets no variable is not loaded, since the shell's complaints would quote it.
+    /// `source FILE`. A file that sets no variable is not loaded, since the shell's complaints
+    /// would quote it.
     pub(super) fn source_file(&mut self, path: &str, state: &mut State) {
         let file = self
             .places(path, state)

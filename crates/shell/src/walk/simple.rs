@@ -37,9 +37,9 @@ impl Walker<'_> {
             }
         }
         if state.traces {
-            in_arguments
-                .iter()
-                .for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+            for secret in in_arguments.iter() {
+                self.emit(Effect::Reveals(secret.clone()));
+            }
         }
         self.secrets.in_arguments = in_arguments;
         self.output = Stream::Unknown;
@@ -52,9 +52,9 @@ impl Walker<'_> {
         };
         if let Some(before) = before {
             for state in flow.ok.iter_mut().chain(&mut flow.failed) {
-                assignments
-                    .iter()
-                    .for_each(|assignment| state.restore(&assignment.name, &before));
+                for assignment in assignments.iter() {
+                    state.restore(&assignment.name, &before);
+                }
             }
         }
         if !prints {
@@ -77,9 +77,9 @@ impl Walker<'_> {
         let ((), secrets) = self
             .gathering(|walker| walker.loading(|walker| walker.assign_value(assignment, state)));
         if state.traces {
-            secrets
-                .iter()
-                .for_each(|secret| self.emit(Effect::Reveals(secret.clone())));
+            for secret in secrets.iter() {
+                self.emit(Effect::Reveals(secret.clone()));
+            }
         }
         state.variable_mut(&assignment.name).secrets = secrets;
     }
@@ -118,7 +118,8 @@ impl Walker<'_> {
         state.set_all(name, values);
     }
 
-    /// bash runs a substitution inside `name[…]` wherever such text is taken as a number or a variable.
+    /// bash runs a substitution inside `name[…]` wherever such text is taken as a number or a
+    /// variable.
     pub(super) fn subscripts(&mut self, text: &str, state: &State) {
         let Some((name, rest)) = text.split_once('[') else {
             return;
@@ -161,9 +162,9 @@ impl Walker<'_> {
                         [Part::Process(script)] => self.capture(script, state),
                         _ => {
                             let paths = self.fields(std::slice::from_ref(word), state);
-                            paths
-                                .iter()
-                                .for_each(|path| self.read(path, Reach::Content, state));
+                            for path in paths.iter() {
+                                self.read(path, Reach::Content, state);
+                            }
                             paths.first().map_or(Stream::Unknown, |path| {
                                 Stream::File(state.cwd.join(path).into())
                             })

@@ -31,7 +31,8 @@ impl Eq for Function {}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct State {
-    /// False after `exit` and the like. Such code is still judged, but leaves no mark on what follows.
+    /// False after `exit` and the like. Such code is still judged, but leaves no mark on what
+    /// follows.
     pub reachable: bool,
     /// The last directory that was known.
     pub cwd: Rc<Path>,

@@ -83,7 +83,8 @@ pub fn package_manager<'a>(
     found.map_or("npm", |(name, _)| name)
 }
 
-/// A package's script that starts a runner: the variables before the program, and the arguments after it.
+/// A package's script that starts a runner: the variables before the program, and the arguments
+/// after it.
 struct PackageScript {
     runner: TestRunner,
     variables: Vec<String>,

@@ -77,7 +77,8 @@ pub fn is_test(policy: &Policy, path: &str) -> bool {
         || path.ends_with("_test.go")
 }
 
-/// One line that works from any directory. `None` if `path` holds no tests that a known runner runs.
+/// One line that works from any directory. `None` if `path` holds no tests that a known runner
+/// runs.
 pub fn test_command(
     disk: &dyn FileSystem,
     policy: &Policy,
@@ -136,7 +137,8 @@ fn fill(template: &str, path: &str) -> String {
         .replace("\"{file}\"", "{file}")
         .replace("'{file}'", "{file}");
     let mut pieces = template.split("{file}").peekable();
-    let (mut command, mut open_quote) = (String::new(), None);
+    let mut command = String::new();
+    let mut open_quote = None;
     while let Some(piece) = pieces.next() {
         command.push_str(piece);
         for quote in piece.chars().filter(|c| "'\"".contains(*c)) {

@@ -99,7 +99,9 @@ pub fn files(plan: &str) -> Vec<(String, bool)> {
                 .iter()
                 .any(|words| plain_words(text).contains(words))
     };
-    let (mut found, mut under_new, mut is_left_out) = (Vec::new(), false, false);
+    let mut found = Vec::new();
+    let mut under_new = false;
+    let mut is_left_out = false;
     for line in section(plan, FILES.titles).lines() {
         let own = leading_paths(line);
         if own.is_empty() && !line.trim().is_empty() {
@@ -178,7 +180,8 @@ pub fn untested_because(plan: &str) -> Option<String> {
         .map(|text| crate::text::one_line(&text))
 }
 
-/// Files that a line calls stubs or fixtures, or in a section of that name. Where the line is a task, those after the word.
+/// Files that a line calls stubs or fixtures, or in a section of that name. Where the line is a
+/// task, those after the word.
 pub fn stubs(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let on_line = |(_, line): (usize, &str)| {
@@ -334,13 +337,19 @@ mod tests {
 
     #[test]
     fn stubs_are_those_named_as_such() {
-        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the real rate\n- T2 Make the fixture orders total 20. Files: h.js\n- Put a throwing stub in i.js\n- Create j.js stub";
+        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs \
+                    in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the \
+                    real rate\n- T2 Make the fixture orders total 20. Files: h.js\n- Put a \
+                    throwing stub in i.js\n- Create j.js stub";
         assert_eq!(stubs(text), ["a.js", "c.js", "i.js", "j.js"]);
     }
 
     #[test]
     fn what_a_plan_leaves_out_is_left_out() {
-        let plan = "## Files\n- a.js: don't round the new rate\n- b.js — a new test\n- c.js: do not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not needed). No code-reviewer.";
+        let plan = "## Files\n- a.js: don't round the new rate\n- b.js — a new test\n- c.js: do \
+                    not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## \
+                    Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not \
+                    needed). No code-reviewer.";
         assert_eq!(files(plan), [("a.js".into(), false), ("b.js".into(), true)]);
         assert_eq!(
             reviewers(plan, &Policy::for_test("version = 1").unwrap()),

@@ -140,7 +140,8 @@ pub fn undecided(spec: &str) -> Vec<String> {
                     .to_owned(),
             )
         });
-    let (mut decisions, mut unnamed) = (decisions(spec), Vec::new());
+    let mut decisions = decisions(spec);
+    let mut unnamed = Vec::new();
     for question in listed.into_iter().chain(marked) {
         let text = checkbox(&question).1;
         let first = text
@@ -178,7 +179,8 @@ mod tests {
 
     #[test]
     fn each_question_needs_a_decision() {
-        let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: Which tax?\n- Q2: Which day?\n## Decisions\n";
+        let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: \
+                    Which tax?\n- Q2: Which day?\n## Decisions\n";
         assert_eq!(undecided(&format!("{spec}None")).len(), 3);
         assert_eq!(
             undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes")),

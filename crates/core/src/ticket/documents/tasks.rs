@@ -135,14 +135,12 @@ impl Task {
         let prose = plain
             .get(..marks.first().map_or(plain.len(), |first| first.0))
             .unwrap_or_default();
-        let (mut files, mut passes) = (
-            paths(if fields.contains_key("files") {
-                field("files")
-            } else {
-                prose
-            }),
-            paths(field("passes")),
-        );
+        let mut files = paths(if fields.contains_key("files") {
+            field("files")
+        } else {
+            prose
+        });
+        let mut passes = paths(field("passes"));
         if files.is_empty() {
             // "Tests: a.test.js" alone is a task that writes them.
             files = Some(std::mem::take(&mut passes))
@@ -285,7 +283,8 @@ pub fn parse(text: &str) -> Vec<Task> {
         .collect()
 }
 
-/// The tasks' positions, each after what it depends on, and those that are left because they form a cycle.
+/// The tasks' positions, each after what it depends on, and those that are left because they form a
+/// cycle.
 pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
     let known: BTreeSet<_> = tasks.iter().map(|task| key(&task.id)).collect();
     let needs: Vec<Vec<_>> = tasks
@@ -325,7 +324,8 @@ pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
 pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
     if tasks.is_empty() {
         return vec![format!(
-            "{file} lists no task, such as `- [ ] T1 Add the tax. Files: src/tax.ts. Depends on: none`"
+            "{file} lists no task, such as `- [ ] T1 Add the tax. Files: src/tax.ts. Depends on: \
+             none`"
         )];
     }
     if tasks.len() > MAX_TASKS {
@@ -385,12 +385,18 @@ mod tests {
     #[test]
     fn tasks_are_read_as_people_write_them() {
         for text in [
-            "- [ ] T1 Test it. Files: `a.test.js`. Depends on: none\n- [x] T2 Add it as in b.js. Files: src/a.js. Depends on: T1",
-            "## Phase 1: Setup\r\n\r\n- [ ] T001 [P] [US1] Test it in a.test.js\r\n\r\n**Checkpoint**: see x.js\r\n- [X] T002 Add src/a.js (depends on T001)\r\n## Notes\r\n- [P] tasks = y.js",
-            "* [ ] **T1**: Test it\n  - **Files:** a.test.js\n* [ ] **T2** — Add it\n  - Files: src/a.js\n  - Deps: T1",
+            "- [ ] T1 Test it. Files: `a.test.js`. Depends on: none\n- [x] T2 Add it as in b.js. \
+             Files: src/a.js. Depends on: T1",
+            "## Phase 1: Setup\r\n\r\n- [ ] T001 [P] [US1] Test it in \
+             a.test.js\r\n\r\n**Checkpoint**: see x.js\r\n- [X] T002 Add src/a.js (depends on \
+             T001)\r\n## Notes\r\n- [P] tasks = y.js",
+            "* [ ] **T1**: Test it\n  - **Files:** a.test.js\n* [ ] **T2** — Add it\n  - Files: \
+             src/a.js\n  - Deps: T1",
             "1. Write tests: a.test.js\n2. Add src/a.js (after 1)",
-            "# Tasks\n### Task 1: Test it\nFiles: a.test.js\n### Task 2: Add it\n- Files: src/a.js\n- Depends on: Task 1",
-            "| Id | Task | Files | Depends on |\n|---|---|---|---|\n| T1 | Test it | a.test.js | - |\n| T2 | Add it | `src/a.js` | T1 |",
+            "# Tasks\n### Task 1: Test it\nFiles: a.test.js\n### Task 2: Add it\n- Files: \
+             src/a.js\n- Depends on: Task 1",
+            "| Id | Task | Files | Depends on |\n|---|---|---|---|\n| T1 | Test it | a.test.js | \
+             - |\n| T2 | Add it | `src/a.js` | T1 |",
         ] {
             let tasks = parse(text);
             let read: Vec<_> = tasks
@@ -418,7 +424,8 @@ mod tests {
     #[test]
     fn a_broken_graph_is_named() {
         let tasks = parse(
-            "- [ ] T1 a.js (depends on T2)\n- [ ] T2 b.js (depends on T1, T9)\n- [ ] T3 c.js. Needs: S3 bucket\n- [ ] T03 d.js\n- [ ] Tidy up",
+            "- [ ] T1 a.js (depends on T2)\n- [ ] T2 b.js (depends on T1, T9)\n- [ ] T3 c.js. \
+             Needs: S3 bucket\n- [ ] T03 d.js\n- [ ] Tidy up",
         );
         let wanted = [
             "T2 depends on T9, which is no task",

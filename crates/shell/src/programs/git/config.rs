@@ -10,11 +10,13 @@ use crate::{Evasion, value};
 
 const CHOOSES_HOOKS: &str =
     "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
-const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy core.alternaterefscommand \
-    sequence.editor pager.* diff.external diff.*.command diff.*.textconv difftool.*.cmd difftool.*.path merge.*.driver mergetool.*.cmd \
-    mergetool.*.path filter.*.clean filter.*.smudge filter.*.process gpg.program gpg.*.program gpg.ssh.defaultkeycommand \
-    credential.helper credential.*.helper interactive.difffilter remote.*.uploadpack remote.*.receivepack uploadpack.packobjectshook \
-    trailer.*.cmd trailer.*.command browser.*.cmd man.*.cmd tar.*.command submodule.*.update";
+const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy \
+     core.alternaterefscommand sequence.editor pager.* diff.external diff.*.command \
+     diff.*.textconv difftool.*.cmd difftool.*.path merge.*.driver mergetool.*.cmd \
+     mergetool.*.path filter.*.clean filter.*.smudge filter.*.process gpg.program gpg.*.program \
+     gpg.ssh.defaultkeycommand credential.helper credential.*.helper interactive.difffilter \
+     remote.*.uploadpack remote.*.receivepack uploadpack.packobjectshook trailer.*.cmd \
+     trailer.*.command browser.*.cmd man.*.cmd tar.*.command submodule.*.update";
 const NAMES_OUTPUT: &str = "trace2.*target";
 
 fn is(keys: &str, key: &str) -> bool {
@@ -129,9 +131,9 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
         || verb == Some("get")
         || operands.len() < 2;
     if only_reads && !removes && !is_wholesale {
-        arguments
-            .values("-f --file")
-            .for_each(|file| call.read(file));
+        for file in arguments.values("-f --file") {
+            call.read(file);
+        }
         (call.invocation.inspects, call.invocation.harmless) =
             (call.invocation.is_system_program(), true);
         call.walker.output = Stream::Names;

@@ -116,7 +116,9 @@ pub fn read_tree(call: &mut Call, arguments: &Arguments) {
 
 pub fn checkout_index(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-f --force") && !arguments.has("--prefix --temp") {
-        arguments.operands.iter().for_each(|path| call.write(path));
+        for path in arguments.operands.iter() {
+            call.write(path);
+        }
         let pathspecs = pathspecs(arguments, &arguments.operands);
         discards(call, GitDiscard::Unstaged { pathspecs });
     }
@@ -202,10 +204,9 @@ pub fn branch(call: &mut Call, arguments: &Arguments) {
         return;
     }
     if arguments.has("-D") || (is_forced && has(arguments, "-d", "--delete")) {
-        arguments
-            .operands
-            .iter()
-            .for_each(|name| branch_named(call, name));
+        for name in arguments.operands.iter() {
+            branch_named(call, name);
+        }
     } else if let [from, to] = arguments.operands.as_slice()
         && from != to
         && (arguments.has("-M -C") || (is_forced && arguments.has("-m -c --move --copy")))
@@ -243,10 +244,9 @@ pub fn by_verb(call: &mut Call, subcommand: &str, arguments: &Arguments) {
             discards(call, GitDiscard::Reflog)
         }
         ("submodule", "deinit") if arguments.has("-f --force") => {
-            arguments
-                .operands_from(1)
-                .iter()
-                .for_each(|path| call.discard(path));
+            for path in arguments.operands_from(1).iter() {
+                call.discard(path);
+            }
         }
         _ => {}
     }

@@ -114,7 +114,8 @@ fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String])
 
 fn skips_by_flag(call: &mut Call, arguments: &crate::programs::spec::Arguments, subcommand: &str) {
     let short_form_skips = listed("commit am", subcommand);
-    // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify` wins.
+    // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify`
+    // wins.
     let skips = |name: &str| {
         (name.len() >= "--no-v".len() && "--no-verify".starts_with(name))
             || (name == "-n" && short_form_skips)

@@ -125,10 +125,12 @@ fn shows(call: &mut Call, arguments: &Arguments) {
             call.read(operand);
         }
     }
-    arguments
+    for (_, path) in arguments
         .values("-L")
         .filter_map(|range| range.rsplit_once(':'))
-        .for_each(|(_, path)| call.read(path));
+    {
+        call.read(path);
+    }
     let is_hash = |format: &str| listed("%H %h", format.trim_start_matches("format:"));
     if !shows_content && arguments.values("--format --pretty").all(is_hash) {
         call.walker.output = Stream::Names;
@@ -151,10 +153,9 @@ fn shows(call: &mut Call, arguments: &Arguments) {
 }
 
 fn archive(call: &mut Call, arguments: &Arguments) {
-    arguments
-        .operands_from(1)
-        .iter()
-        .for_each(|path| call.walker.read(path, Reach::Whole, &call.state));
+    for path in arguments.operands_from(1).iter() {
+        call.walker.read(path, Reach::Whole, &call.state);
+    }
 }
 
 fn grep(call: &mut Call, arguments: &Arguments) {
@@ -218,9 +219,12 @@ fn rev_parse(call: &mut Call, arguments: &Arguments) {
 }
 
 fn ls_files(call: &mut Call, arguments: &Arguments) {
-    let stand_in = |path: &String| match call.is_folder(path) {
-        true => format!("{path}/{}", value::BELOW),
-        false => path.replace('*', &value::BELOW.to_string()),
+    let stand_in = |path: &String| {
+        if call.is_folder(path) {
+            format!("{path}/{}", value::BELOW)
+        } else {
+            path.replace('*', &value::BELOW.to_string())
+        }
     };
     let mut found: Vec<_> = arguments.operands.iter().map(stand_in).collect();
     if call.walker.output_matters && !arguments.operands.iter().any(|path| path.starts_with(':')) {
@@ -269,7 +273,10 @@ fn only_inspects_if(call: &mut Call, inspects: bool) {
 }
 
 fn lists_refs(call: &mut Call, arguments: &Arguments) {
-    let changes = arguments.has("-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to --unset-upstream --edit-description");
+    let changes = arguments.has(
+        "-d -D -m -M -c -C -f -u --delete --move --copy --force --set-upstream-to \
+         --unset-upstream --edit-description",
+    );
     only_inspects_if(
         call,
         !changes && (arguments.operands.is_empty() || arguments.has("-l --list")),
@@ -339,7 +346,9 @@ fn checkout(call: &mut Call, arguments: &Arguments) {
         None => usize::from(!first_is_path),
     };
     let paths = arguments.operands_from(first_path);
-    paths.iter().for_each(|path| pathspec(call, path));
+    for path in paths.iter() {
+        pathspec(call, path);
+    }
     let source = arguments.operand(0).filter(|_| first_path > 0);
     // A lone word may be a path as well as a branch.
     let may_be_path = |word: &str| call.is_folder(word) || word.contains(['*', ':']);
@@ -356,17 +365,18 @@ fn restore(call: &mut Call, arguments: &Arguments) {
         || arguments.has("-W --worktree")
         || arguments.has("-s --source")
     {
-        arguments
-            .operands
-            .iter()
-            .for_each(|path| pathspec(call, path));
+        for path in arguments.operands.iter() {
+            pathspec(call, path);
+        }
     }
 }
 
 fn remove(call: &mut Call, arguments: &Arguments) {
     // With `--cached` the file stays, and the commit hook judges its removal from the index.
     if !arguments.has("-n --dry-run --cached") {
-        arguments.operands.iter().for_each(|path| call.remove(path));
+        for path in arguments.operands.iter() {
+            call.remove(path);
+        }
         discards::remove(call, arguments);
     }
 }
@@ -379,10 +389,9 @@ fn clean(call: &mut Call, arguments: &Arguments) {
     if arguments.operands.is_empty() {
         call.write_below(".");
     }
-    arguments
-        .operands
-        .iter()
-        .for_each(|path| pathspec(call, path));
+    for path in arguments.operands.iter() {
+        pathspec(call, path);
+    }
 }
 
 fn clone(call: &mut Call, arguments: &Arguments) {
@@ -391,19 +400,18 @@ fn clone(call: &mut Call, arguments: &Arguments) {
             .operand(0)
             .map(|url| crate::text::base_name(url).trim_end_matches(".git"))
     };
-    arguments
-        .operand(1)
-        .or_else(named)
-        .into_iter()
-        .for_each(|folder| call.write_below(folder));
+    if let Some(folder) = arguments.operand(1).or_else(named) {
+        call.write_below(folder);
+    }
 }
 
 fn merge_file(call: &mut Call, arguments: &Arguments) {
-    arguments
+    if let Some(path) = arguments
         .operand(0)
         .filter(|_| !arguments.has("-p --stdout"))
-        .into_iter()
-        .for_each(|path| call.write(path));
+    {
+        call.write(path);
+    }
 }
 
 fn bisect(call: &mut Call, arguments: &Arguments) {
