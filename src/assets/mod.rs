@@ -15,7 +15,7 @@ pub enum AssetKind {
 pub struct Shipped {
     pub part: AssetKind,
     pub name: &'static str,
-    /// In Claude Code's format.
+    /// The file's text, in Claude Code's format.
     pub text: &'static str,
 }
 
@@ -45,7 +45,7 @@ impl Shipped {
             .unwrap_or_default()
     }
 
-    /// As Markdown, with `more` lines in its header.
+    /// Gives the file as Markdown, with `more` lines in its header.
     pub fn with_header(&self, more: &str) -> String {
         format!(
             "---\nname: {}\ndescription: {}\n{more}---\n\n{}",
@@ -95,7 +95,8 @@ impl Shipped {
             .collect()
     }
 
-    /// Of a client's tools, each beside our name for it, those that the policy grants this agent.
+    /// Picks the tools that the policy grants this agent. `names` pairs our name for each tool with
+    /// the client's.
     pub fn tools(&self, policy: &Policy, names: &[(&str, &'static str)]) -> Vec<&'static str> {
         let granted = policy
             .agent(self.name)
@@ -128,7 +129,7 @@ pub fn ships_agent(name: &str) -> bool {
     agent_text(name).is_some()
 }
 
-/// As sections of some other page.
+/// Gives the rules as sections to put in another page.
 pub fn rules() -> String {
     ALL.iter()
         .filter(|shipped| shipped.part == AssetKind::Rule)

@@ -1,18 +1,21 @@
 //! What a conversation changed: committed or not, less what was dirty before it and what git
 //! brought in.
 
+use std::collections::BTreeMap;
+
+use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::commit::{Blob, Difference};
+use checkrein_core::policy::{Policy, Rule};
+use checkrein_core::rules::test_command;
+use checkrein_core::text::digest_without_space;
+use checkrein_core::work_tree::WorkTree;
+
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::git::history::Move;
 use crate::session::conversation::{Baseline, Dirty};
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::change::{Change, FileChange, Side};
-use checkrein_core::commit::{Blob, Difference};
-use checkrein_core::policy::Policy;
-use checkrein_core::text::digest_without_space;
-use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeMap;
 
 /// How far back the reflog is read.
 const MAX_MOVES: usize = 2_000;
@@ -21,13 +24,12 @@ const MARK_LENGTH: usize = 3;
 
 /// Only these files are hashed, so that a folder of untracked data costs nothing.
 fn matters(policy: &Policy, path: &str) -> bool {
-    let in_rule = |rule: &checkrein_core::policy::Rule| {
+    let in_rule = |rule: &Rule| {
         [&rule.when, &rule.with, &rule.require]
             .iter()
             .any(|patterns| patterns.may_cover(path))
     };
-    policy.rules.iter().any(in_rule)
-        || checkrein_core::rules::test_command::may_be_test(policy, path)
+    policy.rules.iter().any(in_rule) || test_command::may_be_test(policy, path)
 }
 
 fn signature(tree: &WorkTree, path: &str) -> u64 {

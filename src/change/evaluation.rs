@@ -1,14 +1,19 @@
 //! Which rules a change leaves unmet, once the rest of its branch and its waivers are counted.
 
-use crate::git::Git;
-use crate::sys::error::Result;
+use std::collections::BTreeSet;
+
 use checkrein_core::change::Change;
 use checkrein_core::policy::raw::{Per, Waive};
 use checkrein_core::policy::{Policy, Rule};
+use checkrein_core::rules::unmet;
 use checkrein_core::rules::unmet::{RuleInputs, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeSet;
+
+use crate::change;
+use crate::change::waivers;
+use crate::git::Git;
+use crate::sys::error::Result;
 
 #[derive(Default)]
 pub struct Evaluation<'p> {
@@ -31,11 +36,11 @@ pub fn unmet_in<'p>(
         .copied()
         .filter(|rule| triggers.iter().any(|path| rule.when.covers(path)))
         .collect();
-    let mut substantial = crate::change::substantial(change, tree, &rules)?;
+    let mut substantial = change::substantial(change, tree, &rules)?;
     let changed: BTreeSet<_> = change.paths().into_iter().collect();
     let is_deleted_now = |path: &str| changed.contains(path) && !tree.root.join(path).exists();
     substantial.extend(
-        crate::change::substantial(earlier, tree, &rules)?
+        change::substantial(earlier, tree, &rules)?
             .into_iter()
             .filter(|path| !is_deleted_now(path)),
     );
@@ -46,7 +51,7 @@ pub fn unmet_in<'p>(
     };
     Ok(rules
         .iter()
-        .flat_map(|rule| checkrein_core::rules::unmet::unmet(rule, &files))
+        .flat_map(|rule| unmet::unmet(rule, &files))
         .collect())
 }
 
@@ -59,7 +64,8 @@ pub fn unmet_rules<'p>(
     unmet_rules_of(tree, policy, change, change.paths())
 }
 
-/// The same where only `paths` can set a rule off. Any file of the change can still meet one.
+/// Works like [`unmet_rules`], but only `paths` can set a rule off. Any file of the change can
+/// still meet one.
 pub fn unmet_rules_of<'p>(
     tree: &WorkTree,
     policy: &'p Policy,
@@ -95,10 +101,10 @@ pub fn unmet_rules_of<'p>(
     if unmet.is_empty() {
         return Ok(Evaluation::default());
     }
-    let mut given = crate::change::waivers::given_here(tree, default_branch.as_deref())?;
-    let on_branch = default_branch.iter().flat_map(|default| {
-        crate::change::waivers::committed(&git, &[&format!("{default}..HEAD")])
-    });
+    let mut given = waivers::given_here(tree, default_branch.as_deref())?;
+    let on_branch = default_branch
+        .iter()
+        .flat_map(|default| waivers::committed(&git, &[&format!("{default}..HEAD")]));
     given.extend(on_branch.map(|(_, waiver)| waiver));
     Ok(apply_waivers(unmet, given))
 }

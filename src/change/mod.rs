@@ -4,15 +4,17 @@ pub mod baseline;
 pub mod evaluation;
 pub mod waivers;
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::collections::{BTreeMap, BTreeSet};
+
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::policy::Rule;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
-use std::collections::{BTreeMap, BTreeSet};
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 /// The work tree and index against HEAD, untracked files included.
 pub fn uncommitted(tree: &WorkTree) -> Result<Change> {

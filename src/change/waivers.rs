@@ -1,18 +1,19 @@
 //! Waivers: kept under the git directory until a commit carries them as trailers.
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::files;
 use checkrein_core::commit::Commit;
 use checkrein_core::rules::waiver::{RULE_KEY, Waiver};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
+
 pub const FILE: &str = "waivers.json";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Stored {
-    /// Empty on a detached HEAD.
+    /// This is empty on a detached HEAD.
     branch: String,
     /// HEAD when it was given.
     since: Option<String>,
@@ -78,7 +79,7 @@ pub fn given_here(tree: &WorkTree, default_branch: Option<&str>) -> Result<Vec<W
         .collect())
 }
 
-/// Those of this branch that no commit up to `tip` carries yet.
+/// Lists the waivers of this branch that no commit up to `tip` carries yet.
 pub fn not_yet_committed(tree: &WorkTree, tip: &str) -> Result<Vec<Waiver>> {
     let git = Git::at(&tree.root);
     Ok(stored_for_branch(tree)?

@@ -1,10 +1,7 @@
 //! `checkrein check --base REF`: a whole branch, as CI judges it.
 
-use crate::change::evaluation::{apply_waivers, unmet_in};
-use crate::check::{is_exempt, protected_finding, rule_finding, waiver_finding};
-use crate::git::Git;
-use crate::sys::error::{Result, no_policy};
-use crate::sys::files;
+use std::collections::BTreeMap;
+
 use checkrein_core::change::Change;
 use checkrein_core::diagnostic::{Report, Severity};
 use checkrein_core::policy::{Policy, Waive};
@@ -13,7 +10,13 @@ use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
-use std::collections::BTreeMap;
+
+use crate::change::evaluation::{apply_waivers, unmet_in};
+use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
+use crate::client;
+use crate::git::Git;
+use crate::sys::error::{Result, no_policy};
+use crate::sys::files;
 
 /// CI checks out a detached HEAD, and names the branch in one of these.
 const BRANCH_VARIABLES: [&str; 5] = [
@@ -29,13 +32,13 @@ const BRANCH_VARIABLES: [&str; 5] = [
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
     match Git::at(&tree.root)
         .text_at(base_tip, policy::PATH)?
-        .map(|text| crate::client::parse_policy(&text))
+        .map(|text| client::parse_policy(&text))
     {
         Some(Ok(policy)) => return Ok(policy),
         Some(Err(error)) if error.needs_newer => return Err(error.into()),
         _ => {}
     }
-    Ok(crate::client::parse_policy(
+    Ok(client::parse_policy(
         &files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?,
     )?)
 }
@@ -116,7 +119,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
             help,
         )
     }));
-    let (chain, pages) = crate::check::ticket_checks::of_branch(tree, policy, &fork, &commits)?;
+    let (chain, pages) = ticket_checks::of_branch(tree, policy, &fork, &commits)?;
     findings.extend(chain);
     Ok(Report {
         findings,

@@ -1,5 +1,16 @@
 //! `checkrein check`, plain and `--staged`, and the commit message that follows.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::change::Change;
+use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
+use checkrein_core::policy::{Mode, Policy, Rule};
+use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::ticket::attribution;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, rules, text};
+
 use crate::change::evaluation::unmet_rules;
 use crate::change::{own_staged, waivers};
 use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
@@ -7,28 +18,20 @@ use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::calls::OpenCall;
 use crate::session::conversation::Conversation;
+use crate::session::current_ticket;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::Ledger;
-use crate::{git, watch};
-use checkrein_core::change::Change;
-use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
-use checkrein_core::policy::{Mode, Policy, Rule};
-use checkrein_core::rules;
-use checkrein_core::rules::waiver::Waiver;
-use checkrein_core::ticket::attribution;
-use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeSet;
-use std::path::Path;
+use crate::watch::{Ledger, commit};
+use crate::{change, client, git, watch};
 
 const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a \
                              person who wants it runs `checkrein accept`";
 
 pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
     let change = if staged {
-        crate::change::staged(tree)?
+        change::staged(tree)?
     } else {
-        crate::change::uncommitted(tree)?
+        change::uncommitted(tree)?
     };
     let actor = actor(tree)?;
     let calls = actor.calls();
@@ -53,7 +56,7 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
     if change
         .paths()
         .iter()
-        .any(|path| checkrein_core::paths::is_protected(policy, path))
+        .any(|path| paths::is_protected(policy, path))
     {
         findings.extend(protected_findings(
             tree,
@@ -114,8 +117,8 @@ fn protected_findings(
             .collect());
     }
     let finding = |path: &String| {
-        let blocks = policy.mode == Mode::Enforce
-            || checkrein_core::paths::built_in_protection(policy, path).is_some();
+        let blocks =
+            policy.mode == Mode::Enforce || paths::built_in_protection(policy, path).is_some();
         let severity = if blocks {
             Severity::Error
         } else {
@@ -130,7 +133,7 @@ fn protected_findings(
         )
     };
     Ok(
-        crate::watch::commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
+        commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
             .iter()
             .map(finding)
             .collect(),
@@ -140,10 +143,7 @@ fn protected_findings(
 /// The files that set `rule` off, wherever a reminder or refusal may have come from.
 pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
     let git = Git::at(&tree.root);
-    let mut changes = vec![
-        crate::change::uncommitted(tree)?,
-        crate::change::staged(tree)?,
-    ];
+    let mut changes = vec![change::uncommitted(tree)?, change::staged(tree)?];
     changes.extend(
         git.default_branch(policy.base.as_deref())
             .and_then(|default| git.since_fork(&default).ok())
@@ -159,7 +159,7 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
                 .flat_map(|unmet| unmet.triggers),
         );
     }
-    if let Some((_, id)) = crate::client::enclosing_conversations()
+    if let Some((_, id)) = client::enclosing_conversations()
         .pop()
         .filter(|_| found.is_empty())
     {
@@ -194,7 +194,7 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         if let Some(forged) = present.iter().find(|waiver| !known.contains(waiver)) {
             let help = format!(
                 "take the trailer out, and run `checkrein waive {} --reason \"…\"`",
-                checkrein_core::text::shell_quote(&forged.rule)
+                text::shell_quote(&forged.rule)
             );
             return Ok(Report::of(vec![Diagnostic::new(
                 &forged.rule,
@@ -224,8 +224,7 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         .last()
         .filter(|_| git::operation_in_progress(tree).is_none())
     {
-        let ticket = crate::session::current_ticket::id_in(tree)
-            .or_else(|| Some(call.ticket.as_ref()?.id.clone()));
+        let ticket = current_ticket::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
         let (marked, marks) = attribution::marks(
             &message,
             policy.pipeline.attribution,

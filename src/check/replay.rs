@@ -1,15 +1,17 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use crate::change::evaluation::unmet_in;
-use crate::check::is_exempt;
-use crate::git::Git;
-use crate::sys::error::Result;
+use std::collections::BTreeSet;
+
 use checkrein_core::change::Change;
 use checkrein_core::policy::{Per, Policy};
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
-use std::collections::BTreeSet;
+
+use crate::change::evaluation::unmet_in;
+use crate::check::is_exempt;
+use crate::git::Git;
+use crate::sys::error::Result;
 
 #[derive(Serialize)]
 pub struct Tally {
@@ -17,7 +19,7 @@ pub struct Tally {
     pub per: Per,
     /// The commits, or merged branches, looked at.
     pub changes: usize,
-    /// Those that touched a file of `when`.
+    /// How many of them touched a file of `when`.
     pub set_off: usize,
     pub fired: usize,
     pub examples: Vec<Example>,

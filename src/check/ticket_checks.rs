@@ -1,9 +1,7 @@
 //! What `checkrein check` demands of a ticket's work: at commit, and in CI.
 
-use crate::git;
-use crate::session::calls::OpenCall;
-use crate::sys::error::Result;
-use crate::ticket::gather::Version;
+use std::collections::BTreeSet;
+
 use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::markdown::escape::escaped;
@@ -12,13 +10,19 @@ use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::{Mode, Policy};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::permissions::{WriteDecision, WritePermissions};
+use checkrein_core::ticket::permissions::{Stage, WriteDecision, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket, attribution, pull_request};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
-use std::collections::BTreeSet;
+
+use crate::git;
+use crate::session::calls::OpenCall;
+use crate::session::current_ticket;
+use crate::sys::error::Result;
+use crate::ticket::gather::Version;
+use crate::ticket::{gather, locate, store};
 
 const CHECK: &str = "ticket";
 
@@ -79,7 +83,7 @@ pub fn of_commit(
         .iter()
         .filter(|call| !call.may_leave)
         .find_map(|call| call.ticket.clone());
-    let own_ticket = match crate::session::current_ticket::ticket_in(tree) {
+    let own_ticket = match current_ticket::ticket_in(tree) {
         Err(_) if !by_agent => None,
         found => found?,
     };
@@ -91,7 +95,7 @@ pub fn of_commit(
         .or(began_on);
     let ticket = match address
         .as_ref()
-        .map(|address| crate::ticket::locate::load(address, policy))
+        .map(|address| locate::load(address, policy))
         .transpose()
     {
         Err(_) if !by_agent => None,
@@ -99,10 +103,8 @@ pub fn of_commit(
     };
     let Some(ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
         let permissions = address
-            .map(|address| crate::ticket::locate::permissions(&address, policy))
-            .filter(|permissions| {
-                permissions.stage != checkrein_core::ticket::permissions::Stage::Off
-            })
+            .map(|address| locate::permissions(&address, policy))
+            .filter(|permissions| permissions.stage != Stage::Off)
             .unwrap_or_else(|| WritePermissions::off_ticket(policy));
         return Ok(by_agent
             .then(|| barred(&permissions, policy, paths))
@@ -118,7 +120,7 @@ pub fn of_commit(
     {
         return Ok(Vec::new());
     }
-    let work = match crate::ticket::gather::work_in(
+    let work = match gather::work_in(
         tree,
         &ticket,
         policy,
@@ -197,7 +199,7 @@ pub fn of_branch(
         });
         // In a stack of branches, an earlier ticket is judged where it ended.
         let head = if pages.is_empty() { "HEAD" } else { &last.id };
-        let Some(ticket) = crate::ticket::store::load_at(tree, policy, id, head)? else {
+        let Some(ticket) = store::load_at(tree, policy, id, head)? else {
             // Teams write `Ticket:` trailers of their own. Ours come with `Assisted-by`.
             if by_agent {
                 findings.push(finding(
@@ -209,7 +211,7 @@ pub fn of_branch(
             }
             continue;
         };
-        if crate::ticket::store::load_at(tree, policy, id, fork)
+        if store::load_at(tree, policy, id, fork)
             .ok()
             .flatten()
             .is_some_and(|earlier| earlier.pull_request().is_some() || earlier.is_closed())
@@ -217,8 +219,8 @@ pub fn of_branch(
         {
             continue;
         }
-        let work = crate::ticket::gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
-        let status = crate::ticket::gather::status(&ticket, policy, &work)?;
+        let work = gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
+        let status = gather::status(&ticket, policy, &work)?;
         covered.extend(work.commits.iter().map(|commit| commit.id.clone()));
         findings.extend(of_ticket(&ticket, policy, &work, &status));
         pages.push(format!(

@@ -1,22 +1,26 @@
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use checkrein_core::commit::Difference;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::diff;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy};
+use checkrein_shell::fs::{normalize, resolve};
+use checkrein_shell::text::printable;
+
 use crate::change::own_staged;
-use crate::cli::{Exit, agrees, for_people_only, here, print, project, shown};
+use crate::cli::{Exit, agrees, for_people_only, here, print, project, shown, ticket};
+use crate::git::Git;
 use crate::loss::copies;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::watch;
 use crate::watch::proposals::Proposal;
 use crate::watch::restore::Earlier;
-use crate::watch::{Alarm, proposals};
-use checkrein_core::policy;
-use checkrein_core::policy::Policy;
-use checkrein_core::text::diff;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::{normalize, resolve};
-use checkrein_shell::text::printable;
-use std::cell::Cell;
-use std::path::PathBuf;
+use crate::watch::{Alarm, active_policy, proposals, restore};
+use crate::{client, watch};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,12 +67,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         .collect();
     let mut staged = own_staged(&tree)?;
     staged.retain(|change| {
-        checkrein_core::paths::is_protected(&policy, &change.path)
+        paths::is_protected(&policy, &change.path)
             && is_wanted(&change.path)
             && !alarms.contains_key(&change.path)
     });
     let on_disk = files::read_text(&tree.root.join(policy::PATH))?;
-    let held = crate::watch::active_policy::trusted_text(&tree)?.filter(|trusted| {
+    let held = active_policy::trusted_text(&tree)?.filter(|trusted| {
         is_wanted(policy::PATH)
             && !alarms.contains_key(policy::PATH)
             && on_disk.as_ref().is_some_and(|text| text != trusted)
@@ -95,7 +99,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         acceptance.proposal(proposal)?;
     }
     if acceptance.went_unasked.get() {
-        return crate::cli::ticket::refuse(
+        return ticket::refuse(
             "there is no terminal to ask at, so nothing was accepted",
             "run this in a terminal, or add `--yes` to accept what is shown above",
         );
@@ -152,7 +156,7 @@ impl Acceptance<'_> {
 
     fn alarm(&self, path: &str, alarm: &Alarm) -> Result<()> {
         let now = files::read_lossy(&self.tree.root.join(path));
-        let change = match crate::watch::restore::earlier(&self.tree, path, alarm)? {
+        let change = match restore::earlier(&self.tree, path, alarm)? {
             _ if self.policy.is_secret(path) => NOT_SHOWN.into(),
             Earlier::Absent => diff(path, None, now.as_deref()),
             Earlier::Content(before) => diff(path, lossy(Some(before)).as_deref(), now.as_deref()),
@@ -175,8 +179,8 @@ impl Acceptance<'_> {
         Ok(())
     }
 
-    fn staged(&self, change: &checkrein_core::commit::Difference) -> Result<()> {
-        let git = crate::git::Git::at(&self.tree.root);
+    fn staged(&self, change: &Difference) -> Result<()> {
+        let git = Git::at(&self.tree.root);
         let text = |blob: &Option<String>| {
             blob.as_deref()
                 .and_then(|id| lossy(git.contents(&[id]).ok()?.pop()?))
@@ -274,7 +278,5 @@ impl Acceptance<'_> {
 
 fn require_valid(path: &str, text: Option<&str>) -> Result<()> {
     text.filter(|_| path == policy::PATH)
-        .map_or(Ok(()), |text| {
-            Ok(crate::client::parse_policy(text).map(drop)?)
-        })
+        .map_or(Ok(()), |text| Ok(client::parse_policy(text).map(drop)?))
 }

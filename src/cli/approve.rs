@@ -1,16 +1,19 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use checkrein_core::text::{diff, some_of};
+use checkrein_core::ticket::record::{How, RecordBody};
+use checkrein_core::ticket::{Gate, phrase, pull_request, status_text};
+
+use crate::cli;
 use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, ask, for_people_only, print, shown};
 use crate::sys::error::{Error, Result};
 use crate::ticket::approval;
-use checkrein_core::text::{diff, some_of};
-use checkrein_core::ticket::record::{How, RecordBody};
-use checkrein_core::ticket::{Gate, phrase, pull_request, status_text};
-use std::io::IsTerminal;
-use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_parser = crate::cli::one_of(&Gate::ALL))]
+    #[arg(value_parser = cli::one_of(&Gate::ALL))]
     gate: Gate,
     /// The SSH key to sign with, where the policy names signers. By default git's user.signingkey
     #[arg(long, value_name = "FILE")]

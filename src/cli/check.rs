@@ -1,11 +1,18 @@
-use crate::cli::report::ReportFormat;
-use crate::cli::{Exit, policy_of, print, print_styled};
-use crate::git::Git;
-use crate::session::actor::actor;
-use crate::sys::error::{Error, Result};
-use checkrein_core::diagnostic::Report;
 use std::io::Write;
 use std::path::Path;
+
+use checkrein_core::diagnostic::Report;
+use checkrein_core::policy::Policy;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::check::{branch, local};
+use crate::cli;
+use crate::cli::report::ReportFormat;
+use crate::cli::{Exit, policy_of, print, print_styled, report};
+use crate::git::{Git, amend};
+use crate::session::actor::actor;
+use crate::sys::error;
+use crate::sys::error::{Error, ErrorKind, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,19 +27,16 @@ pub struct Args {
 }
 
 fn conclude(report: &Report, format: ReportFormat) -> Result<Exit> {
-    print_styled(&crate::cli::report::render(report, format, "checkrein"))?;
+    print_styled(&report::render(report, format, "checkrein"))?;
     Ok(Exit::blocked_if(report.blocks()))
 }
 
 /// A person with too old a checkrein is treated as one with none: told, and let through.
-fn policy_at_commit(
-    tree: &checkrein_core::work_tree::WorkTree,
-    tells: bool,
-) -> Result<Option<checkrein_core::policy::Policy>> {
+fn policy_at_commit(tree: &WorkTree, tells: bool) -> Result<Option<Policy>> {
     match policy_of(tree) {
         Err(error)
-            if error.kind == crate::sys::error::ErrorKind::NeedsNewer
-                && crate::git::amend::is_in_commit_hook()
+            if error.kind == ErrorKind::NeedsNewer
+                && amend::is_in_commit_hook()
                 && !actor(tree)?.is_agent() =>
         {
             print(&if tells {
@@ -49,28 +53,26 @@ fn policy_at_commit(
 pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     if let Some(reference) = &args.base {
-        let report = crate::check::branch::check_branch(&tree, reference)?;
+        let report = branch::check_branch(&tree, reference)?;
         if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty())
         {
             let append = std::fs::File::options()
                 .create(true)
                 .append(true)
                 .open(&file)
-                .and_then(|mut open| {
-                    open.write_all(crate::cli::report::job_summary(&report).as_bytes())
-                });
+                .and_then(|mut open| open.write_all(report::job_summary(&report).as_bytes()));
             append.map_err(|cause| Error::io("write", Path::new(&file), &cause))?;
         }
         return conclude(&report, args.format);
     }
     match policy_at_commit(&tree, true)? {
         Some(policy) => conclude(
-            &crate::check::local::check_local(&tree, &policy, args.staged)?,
+            &local::check_local(&tree, &policy, args.staged)?,
             args.format,
         ),
         // git's hooks are shared with branches from before `init`.
-        None if args.staged && crate::git::amend::is_in_commit_hook() => Ok(Exit::Clean),
-        None => Err(crate::sys::error::no_policy()),
+        None if args.staged && amend::is_in_commit_hook() => Ok(Exit::Clean),
+        None => Err(error::no_policy()),
     }
 }
 
@@ -80,7 +82,7 @@ pub fn commit_message(file: &Path) -> Result<Exit> {
         return Ok(Exit::Clean);
     };
     conclude(
-        &crate::check::local::finish_message(&tree, &policy, &crate::cli::here()?.join(file))?,
+        &local::finish_message(&tree, &policy, &cli::here()?.join(file))?,
         ReportFormat::Text,
     )
 }

@@ -1,10 +1,12 @@
+use checkrein_core::text::some_of;
+use checkrein_shell::Discard;
+
 use crate::cli::ticket::{named, refuse};
 use crate::cli::{Exit, print, project};
 use crate::git::Git;
 use crate::loss::{Assessor, copies};
 use crate::sys::error::Result;
-use checkrein_core::text::some_of;
-use checkrein_shell::Discard;
+use crate::ticket::gather;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +24,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         // Offline, what this clone already knows decides.
         drop(git.fetch(&remote, &git.short_name(&base)));
     }
-    if !ticket.is_closed() && !crate::ticket::gather::is_merged(&ticket, &policy) {
+    if !ticket.is_closed() && !gather::is_merged(&ticket, &policy) {
         return refuse(
             &format!("{} is neither merged nor closed", ticket.id()),
             "merge its pull request, or end it with `checkrein decide close`",

@@ -1,11 +1,15 @@
+use std::path::PathBuf;
+
+use checkrein_core::ticket::blocker::BASE_FAILURES;
+use checkrein_core::ticket::record::{Choice, Decision, RecordBody};
+use checkrein_core::ticket::{Phase, reviews, status};
+use checkrein_shell::fs;
+
+use crate::cli;
 use crate::cli::ticket::TicketContext;
 use crate::cli::{Exit, for_people_only, print};
 use crate::sys::error::{Error, Result};
 use crate::ticket::approval;
-use checkrein_core::ticket::blocker::BASE_FAILURES;
-use checkrein_core::ticket::record::{Choice, Decision, RecordBody};
-use checkrein_core::ticket::{Phase, reviews, status};
-use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +29,7 @@ enum DecideAction {
     Reject,
     /// Go back to a phase, and set aside the approvals and evidence from there on
     Back {
-        #[arg(value_parser = crate::cli::one_of(&Phase::ALL))]
+        #[arg(value_parser = cli::one_of(&Phase::ALL))]
         phase: Phase,
     },
     /// Accept a finding, a file outside the tasks, or with `base` the failures that the base branch
@@ -39,7 +43,7 @@ enum DecideAction {
     },
     /// Pass over a stage, with its gate. By default the present one
     Skip {
-        #[arg(value_parser = crate::cli::one_of(&Phase::ALL))]
+        #[arg(value_parser = cli::one_of(&Phase::ALL))]
         phase: Option<Phase>,
     },
     /// End the ticket here. Nothing on its branch is gated any more
@@ -59,9 +63,7 @@ fn dismissed(context: &TicketContext, target: &str) -> Result<String> {
     let path = context
         .ticket
         .tree
-        .relative(&checkrein_shell::fs::normalize(
-            &crate::cli::here()?.join(target),
-        ))
+        .relative(&fs::normalize(&cli::here()?.join(target)))
         .filter(|path| !is_id && !path.is_empty());
     let unknown = || {
         Error::new(format!(
@@ -79,7 +81,7 @@ fn dismissed(context: &TicketContext, target: &str) -> Result<String> {
 pub fn run(args: &Args) -> Result<Exit> {
     let mut context = TicketContext::open()?;
     for_people_only(&context.ticket.tree, "decide")?;
-    let reason = crate::cli::reason(args.reason.as_deref().unwrap_or_default())
+    let reason = cli::reason(args.reason.as_deref().unwrap_or_default())
         .map_err(|error| error.help("give it with `--reason \"…\"`"))?;
     let present = || {
         context

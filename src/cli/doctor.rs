@@ -1,8 +1,9 @@
+use checkrein_core::diagnostic::Report;
+
 use crate::cli::{Exit, Format, print_styled, report};
 use crate::doctor::examine;
 use crate::git::Git;
 use crate::sys::error::Result;
-use checkrein_core::diagnostic::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,7 +13,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let report = Report::of(examine(&Git::current_work_tree()?)?);
-    print_styled(&crate::cli::report::render(
+    print_styled(&report::render(
         &report,
         if args.format == Format::Json {
             report::ReportFormat::Json

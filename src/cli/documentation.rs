@@ -1,12 +1,15 @@
 //! The docs and the generated files keep up with the code. `CHECKREIN_UPDATE=1` rewrites the
 //! generated ones.
 
-use crate::{cli, client, lint};
+use std::fs;
+use std::path::Path;
+
 use checkrein_core::policy;
 use clap::CommandFactory;
 use serde_json::{Map, Value, json};
-use std::fs;
-use std::path::Path;
+
+use crate::sys::files;
+use crate::{assets, cli, client, lint};
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -17,7 +20,7 @@ fn read(path: &str) -> String {
 #[track_caller]
 fn assert_generated(path: &str, wanted: &str) {
     if std::env::var_os("CHECKREIN_UPDATE").is_some() {
-        crate::sys::files::write(&Path::new(SOURCE).join(path), wanted.as_bytes()).unwrap();
+        files::write(&Path::new(SOURCE).join(path), wanted.as_bytes()).unwrap();
     }
     assert!(
         read(path) == wanted,
@@ -172,7 +175,7 @@ fn every_phase_and_slash_command_is_in_the_docs() {
             "docs/pipeline.md lacks `{phase}`"
         );
         assert!(
-            command_for(*phase).is_none_or(|name| crate::assets::command_text(name).is_some()),
+            command_for(*phase).is_none_or(|name| assets::command_text(name).is_some()),
             "{phase} has no guide"
         );
     }
@@ -186,7 +189,7 @@ fn every_phase_and_slash_command_is_in_the_docs() {
             .display()
             .to_string();
         assert!(
-            manual.contains(&format!("`/{name}")) && crate::assets::command_text(&name).is_some(),
+            manual.contains(&format!("`/{name}")) && assets::command_text(&name).is_some(),
             "/{name} is not documented, or not shipped"
         );
     }

@@ -1,17 +1,23 @@
-use crate::cli::{Exit, Format, here, print_as, project_here};
-use crate::git::queries::RealGit;
-use crate::loss::Assessor;
-use crate::session::actor::actor;
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
 use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
 use checkrein_core::guard::protect::Kept;
-use checkrein_core::guard::{GuardContext, Ruling, protect};
+use checkrein_core::guard::ruling::Ruling;
+use checkrein_core::guard::{GuardContext, protect};
 use checkrein_core::policy::{MAIN, agent_key};
 use checkrein_core::text::{nearest, shell_quote};
+use checkrein_shell::text;
 use checkrein_shell::text::printable;
 use serde_json::json;
+
+use crate::cli::{Exit, Format, here, print_as, project_here};
+use crate::client;
+use crate::git::queries::RealGit;
+use crate::loss::Assessor;
+use crate::session::actor::actor;
+use crate::sys::disk;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::ticket::locate::TicketLocator;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,14 +35,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
     let cwd = here()?;
-    let machine = crate::client::machine(None);
+    let machine = client::machine(None);
     let caller = Caller::named(&args.agent);
     let command = match args.command.as_slice() {
         [whole] => whole.clone(),
         words => words
             .iter()
             .map(|word| {
-                if checkrein_shell::text::listed("| && || ; > >> <", word)
+                if text::listed("| && || ; > >> <", word)
                     || word.contains('=') && !word.contains(' ')
                 {
                     word.into()
@@ -47,7 +53,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             .collect::<Vec<_>>()
             .join(" "),
     };
-    let locator = crate::ticket::locate::TicketLocator::new(&policy, || vec![tree.clone()]);
+    let locator = TicketLocator::new(&policy, || vec![tree.clone()]);
     let context = GuardContext {
         permissions: &|folder| locator.permissions(folder),
         progress: &|folder| locator.progress(folder),
@@ -63,7 +69,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut judgement = guard::judge(
         &context,
         &caller,
-        &ToolCall::spelt(&command, &cwd, crate::sys::disk::home().as_deref()),
+        &ToolCall::spelt(&command, &cwd, disk::home().as_deref()),
     );
     // From a terminal there is no conversation, so no work counts as the agent's own.
     let conversation = actor(&tree)?

@@ -1,7 +1,3 @@
-use crate::cli::ticket::{TicketContext, refuse};
-use crate::cli::{Exit, Format, print, print_as};
-use crate::sys::error::Result;
-use crate::sys::files;
 use checkrein_core::change::Side;
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
@@ -9,6 +5,14 @@ use checkrein_core::paths;
 use checkrein_core::ticket::Phase;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_shell::text::printable;
+
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print, print_as};
+use crate::knowledge::memory;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::store;
+use crate::{cli, knowledge};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +35,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut context = TicketContext::open()?;
     let (work, status) = context.look()?;
     if !args.done && args.nothing_new.is_none() {
-        let (json, text) = crate::knowledge::harvest_layout(&context.ticket, &context.policy);
+        let (json, text) = knowledge::harvest_layout(&context.ticket, &context.policy);
         return print_as(args.format, &json, || {
             text + "\nThen run `checkrein harvest --done`, or `checkrein harvest --nothing-new \
                     \"why\"`.\n"
@@ -70,7 +74,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             )
         });
     let problems: Vec<_> = new
-        .flat_map(|note| harvest::problems(&note, &crate::knowledge::memory::today()))
+        .flat_map(|note| harvest::problems(&note, &memory::today()))
         .collect();
     if !problems.is_empty() {
         return refuse(
@@ -87,14 +91,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let entry = RecordBody::Harvest {
         notes: written.iter().map(|file| file.path.clone()).collect(),
-        nothing_new: args
-            .nothing_new
-            .as_deref()
-            .map(crate::cli::reason)
-            .transpose()?,
+        nothing_new: args.nothing_new.as_deref().map(cli::reason).transpose()?,
     };
     let by = context.by();
-    crate::ticket::store::add(&mut context.ticket, &context.policy, &by, entry)?;
+    store::add(&mut context.ticket, &context.policy, &by, entry)?;
     print("Recorded.\n")?;
     context.print_next().map(|()| Exit::Clean)
 }

@@ -1,11 +1,13 @@
+use std::path::PathBuf;
+
+use checkrein_core::diagnostic::{Report, Severity};
+use checkrein_core::text::count;
+
 use crate::cli::report::ReportFormat;
-use crate::cli::{Exit, here, print, print_styled};
+use crate::cli::{Exit, here, print, print_styled, report};
 use crate::lint;
 use crate::lint::gather::gather;
 use crate::sys::error::Result;
-use checkrein_core::diagnostic::{Report, Severity};
-use checkrein_core::text::count;
-use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,11 +35,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             finding.severity = Severity::Error;
         }
     }
-    print_styled(&crate::cli::report::render(
-        &report,
-        args.format,
-        "allowlist",
-    ))?;
+    print_styled(&report::render(&report, args.format, "allowlist"))?;
     if report.findings.is_empty() && args.format == ReportFormat::Text {
         let policy = if input.policy.is_some() {
             "the policy and "

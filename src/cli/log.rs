@@ -1,11 +1,12 @@
+use checkrein_core::text::timestamp;
+use checkrein_shell::text::printable;
+use serde_json::json;
+
 use crate::cli::{Exit, Format, print_as};
 use crate::git::Git;
 use crate::session::log;
 use crate::session::log::LogEntry;
 use crate::sys::error::Result;
-use checkrein_core::text::timestamp;
-use checkrein_shell::text::printable;
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,24 +1,30 @@
-use crate::cli::recall::from_root;
-use crate::cli::ticket::{current, refuse};
-use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
-use crate::git::Git;
-use crate::knowledge;
-use crate::knowledge::memory::{Confirmations, Lesson};
-use crate::knowledge::{consolidate, memory, promote};
-use crate::session::actor::actor;
-use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
-use crate::tracker::github::GitHub;
-use crate::watch::proposals;
+use std::path::PathBuf;
+
 use checkrein_core::knowledge::note::Note;
-use checkrein_core::paths;
+use checkrein_core::markdown::escape;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::count;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy, text};
+use checkrein_shell::fs;
 use checkrein_shell::text::printable;
 use serde_json::json;
-use std::path::PathBuf;
+
+use crate::cli::recall::from_root;
+use crate::cli::ticket::{current, refuse};
+use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
+use crate::git::Git;
+use crate::knowledge::memory::{Confirmations, Lesson};
+use crate::knowledge::{consolidate, memory, path_index, promote};
+use crate::session::actor::actor;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::{Error, Result};
+use crate::ticket::store;
+use crate::tracker::github::GitHub;
+use crate::watch::proposals;
+use crate::{cli, knowledge};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -105,7 +111,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         MemoryAction::Consolidate { apply } => keeper.consolidate(*apply),
         MemoryAction::Promote { entry, to } => keeper.promote(&find(entry)?, to),
     }?;
-    crate::knowledge::path_index::refresh(&keeper.tree, &keeper.policy).map(|_| exit)
+    path_index::refresh(&keeper.tree, &keeper.policy).map(|_| exit)
 }
 
 impl Keeper {
@@ -122,7 +128,7 @@ impl Keeper {
             |record| matches!(&record.body, RecordBody::Lesson { digest, .. } if *digest == note.digest()),
         ) {
             let by = self.agent.clone().unwrap_or_else(|| Git::at(&self.tree.root).identity());
-            crate::ticket::store::add(
+            store::add(
                 &mut ticket,
                 &self.policy,
                 &by,
@@ -135,7 +141,7 @@ impl Keeper {
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
         let all = memory::entries(&self.tree.root, &self.policy);
         let said = |text: &str| {
-            checkrein_core::text::one_line(text)
+            text::one_line(text)
                 .trim_end_matches(['.', '!'])
                 .to_lowercase()
         };
@@ -177,7 +183,7 @@ impl Keeper {
             let place = if said.url.is_empty() {
                 format!(
                     "pull request {number}, {}",
-                    checkrein_core::text::digest(said.text.as_bytes())
+                    text::digest(said.text.as_bytes())
                 )
             } else {
                 said.url.clone()
@@ -193,9 +199,7 @@ impl Keeper {
                     day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-')
                 })
                 .unwrap_or_else(memory::today);
-            let text = checkrein_core::markdown::escape::quoted(
-                &said.text.chars().take(4_000).collect::<String>(),
-            );
+            let text = escape::quoted(&said.text.chars().take(4_000).collect::<String>());
             added.push(
                 memory::add(
                     &self.tree.root,
@@ -318,10 +322,9 @@ impl Keeper {
         // The guard goes by the name as it is spelt, so the two must agree.
         let spelt_as_rules =
             self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
-        let file =
-            &checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &crate::cli::here()?.join(file));
+        let file = &fs::resolve(&Disk, &cli::here()?.join(file));
         let is_document = |path: &String| {
-            (path.ends_with(".md") || path == checkrein_core::policy::PATH)
+            (path.ends_with(".md") || path == policy::PATH)
                 && checkrein_core::proposals::can_propose(path)
                 && !paths::is_memory(path)
                 && !policy.is_secret(path)
@@ -340,7 +343,7 @@ impl Keeper {
                 &format!(
                     "it must be confirmed on two tickets, or by a person: `checkrein memory \
                      confirm {}`",
-                    checkrein_core::text::shell_quote(&note.path)
+                    text::shell_quote(&note.path)
                 ),
             );
         };

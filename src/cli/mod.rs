@@ -33,17 +33,22 @@ mod undo;
 mod verify;
 mod waive;
 
-use crate::git::Git;
-use crate::session::actor::actor;
-use crate::sys::error::{Error, Result};
-use checkrein_core::policy;
-use checkrein_core::policy::Policy;
-use checkrein_core::work_tree::WorkTree;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
 use std::io::{BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use checkrein_core::policy::Policy;
+use checkrein_core::secrets::shapes;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{policy, text};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+
+use crate::git::Git;
+use crate::session::actor::actor;
+use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::{disk, error};
+use crate::watch::active_policy;
 
 /// Holds coding agents to one policy: in their hooks, at commit and in CI.
 #[derive(Parser)]
@@ -221,7 +226,7 @@ fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Re
 fn finish(result: Result<Exit>) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "error: {error}");
-        if error.kind == crate::sys::error::ErrorKind::Refused {
+        if error.kind == ErrorKind::Refused {
             Exit::Blocked
         } else {
             Exit::CannotTell
@@ -290,16 +295,14 @@ fn agrees(question: &str) -> Result<Option<bool>> {
 /// A reason as it goes on the record: one line, which says something.
 fn reason(text: &str) -> Result<String> {
     const MAX_CHARS: usize = 500;
-    Some(checkrein_core::secrets::shapes::masked(
-        &checkrein_core::text::one_line(text),
-    ))
-    .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
-    .ok_or_else(|| {
-        Error::new(format!(
-            "this needs a reason, of at most {MAX_CHARS} characters"
-        ))
-        .help("say why, for those who review the work")
-    })
+    Some(shapes::masked(&text::one_line(text)))
+        .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
+        .ok_or_else(|| {
+            Error::new(format!(
+                "this needs a reason, of at most {MAX_CHARS} characters"
+            ))
+            .help("say why, for those who review the work")
+        })
 }
 
 /// What an agent wrote must not move the cursor or hide a line from the person reading it.
@@ -323,23 +326,21 @@ fn here() -> Result<PathBuf> {
 fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
     let is_in_agents_command = actor(tree)?.is_agent();
     Ok(
-        crate::watch::active_policy::policy_in_force(tree, is_in_agents_command, || {
-            is_in_agents_command
-        })?
-        .map(|in_force| in_force.policy),
+        active_policy::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
+            .map(|in_force| in_force.policy),
     )
 }
 
 fn project() -> Result<(WorkTree, Policy)> {
     let tree = Git::current_work_tree()?;
-    let policy = policy_of(&tree)?.ok_or_else(crate::sys::error::no_policy)?;
+    let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;
     Ok((tree, policy))
 }
 
 /// As [`project`], for commands that need no git.
 fn project_here() -> Result<(WorkTree, Policy)> {
-    let tree = crate::sys::disk::project_at(&here()?).ok_or_else(crate::sys::error::no_policy)?;
-    let policy = policy_of(&tree)?.ok_or_else(crate::sys::error::no_policy)?;
+    let tree = disk::project_at(&here()?).ok_or_else(error::no_policy)?;
+    let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;
     Ok((tree, policy))
 }
 

@@ -1,10 +1,11 @@
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::{Phase, pull_request};
+use serde_json::json;
+
 use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, Format, print_as, shown};
 use crate::sys::error::Result;
 use crate::ticket::publish;
-use checkrein_core::text::some_of;
-use checkrein_core::ticket::{Phase, pull_request};
-use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Args {

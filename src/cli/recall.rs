@@ -1,13 +1,17 @@
+use std::path::PathBuf;
+
+use checkrein_core::knowledge::recall::{Hit, rank};
+use checkrein_core::note_kind::NoteKind;
+use checkrein_core::text;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs;
+use checkrein_shell::text::printable;
+use serde_json::json;
+
 use crate::cli::{Exit, Format, here, print_as, project_here};
 use crate::knowledge;
 use crate::knowledge::memory::Confirmations;
 use crate::sys::error::{Error, Result};
-use checkrein_core::knowledge::recall::{Hit, rank};
-use checkrein_core::note_kind::NoteKind;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text::printable;
-use serde_json::json;
-use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +32,7 @@ pub struct Args {
 pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
     let here = here()?;
     let relative = |path: &PathBuf| {
-        tree.relative(&checkrein_shell::fs::normalize(&here.join(path)))
+        tree.relative(&fs::normalize(&here.join(path)))
             .ok_or_else(|| Error::new(format!("{} is outside the project", path.display())))
     };
     paths.iter().map(relative).collect()
@@ -82,10 +86,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         args.format,
         &hits.iter().map(object).collect::<Vec<_>>(),
         || match hits.as_slice() {
-            [] => format!(
-                "Nothing found in {}.\n",
-                checkrein_core::text::count(notes.len(), "note")
-            ),
+            [] => format!("Nothing found in {}.\n", text::count(notes.len(), "note")),
             _ => hits.iter().map(lines).collect(),
         },
     )

@@ -1,8 +1,10 @@
-use crate::cli::{Exit, Format, print_as, project};
-use crate::sys::error::Result;
 use checkrein_core::policy::Per;
 use checkrein_core::text::count;
 use checkrein_shell::text::printable;
+
+use crate::check::replay;
+use crate::cli::{Exit, Format, print_as, project};
+use crate::sys::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +17,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let tallies = crate::check::replay::replay(&tree, &policy, args.limit.min(i32::MAX as usize))?;
+    let tallies = replay::replay(&tree, &policy, args.limit.min(i32::MAX as usize))?;
     print_as(args.format, &tallies, || {
         let mut text = String::from(if tallies.is_empty() {
             "The policy has no rules.\n"

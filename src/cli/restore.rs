@@ -1,3 +1,7 @@
+use std::path::Path;
+
+use checkrein_shell::text::printable;
+
 use crate::change::own_staged;
 use crate::cli::{Exit, print, project};
 use crate::git::Git;
@@ -5,9 +9,8 @@ use crate::loss::copies::KeptCopy;
 use crate::session::actor::actor;
 use crate::sys::error::Result;
 use crate::watch;
+use crate::watch::restore;
 use crate::watch::restore::Earlier;
-use checkrein_shell::text::printable;
-use std::path::Path;
 
 pub fn run() -> Result<Exit> {
     let (tree, policy) = project()?;
@@ -35,7 +38,7 @@ pub fn run() -> Result<Exit> {
     let mut is_stuck = false;
     for (path, alarm) in &alarms {
         let shown = printable(path);
-        let content = match crate::watch::restore::earlier(&tree, path, alarm)? {
+        let content = match restore::earlier(&tree, path, alarm)? {
             _ if alarm.unsure && is_agent => {
                 is_stuck = true;
                 print(&format!(
@@ -60,7 +63,7 @@ pub fn run() -> Result<Exit> {
         } else {
             git.hash_files(&[path])?
         };
-        crate::watch::restore::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
+        restore::restore(&tree, path, alarm, content.as_deref(), &mut keep)?;
         if staged
             .iter()
             .any(|change| change.path == *path && on_disk.contains(&change.after))

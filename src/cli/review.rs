@@ -1,12 +1,16 @@
-use crate::cli::ticket::{TicketContext, refuse};
-use crate::cli::{Exit, Format, print, print_as};
-use crate::sys::error::{Error, Result};
 use checkrein_core::policy::{MAIN, Reviews, agent_key};
 use checkrein_core::ticket::record::{RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::{Subject, review_assignment, review_report, reviews};
 use checkrein_shell::text::printable;
 use serde_json::json;
+
+use crate::cli;
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print, print_as};
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::ticket::store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,12 +49,12 @@ pub fn run(args: &Args) -> Result<Exit> {
             );
         }
         let by = context.by();
-        crate::ticket::store::add(
+        store::add(
             &mut context.ticket,
             &context.policy,
             &by,
             RecordBody::Unfreeze {
-                reason: crate::cli::reason(reason)?,
+                reason: cli::reason(reason)?,
             },
         )?;
         print(
@@ -82,11 +86,9 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
             "`checkrein status` gives the next step",
         );
     };
-    let text = std::io::read_to_string(std::io::Read::take(
-        std::io::stdin(),
-        crate::sys::files::MAX_FILE_BYTES,
-    ))
-    .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
+    let text =
+        std::io::read_to_string(std::io::Read::take(std::io::stdin(), files::MAX_FILE_BYTES))
+            .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
     let report = review_report::parse(&text).map_err(|problem| {
         Error::new(format!("the report cannot be filed, because {problem}"))
             .help(review_report::FORMAT)
@@ -98,7 +100,7 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
         reviewer,
         subject,
     );
-    crate::ticket::store::file_review(
+    store::file_review(
         &mut context.ticket,
         &context.policy,
         &assignment,

@@ -1,3 +1,12 @@
+use std::num::NonZero;
+use std::time::{Duration, Instant};
+
+use checkrein_core::policy::MAIN;
+use checkrein_core::text::clipped;
+use checkrein_core::ticket::{Gate, Phase, status_text};
+use checkrein_shell::text::printable;
+use serde_json::json;
+
 use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, Format, for_people_only, print_as};
 use crate::sys::error::Result;
@@ -5,13 +14,6 @@ use crate::unattended;
 use crate::unattended::graph::Graph;
 use crate::unattended::progress::ProgressView;
 use crate::unattended::{Limits, progress};
-use checkrein_core::policy::MAIN;
-use checkrein_core::text::clipped;
-use checkrein_core::ticket::{Gate, Phase, status_text};
-use checkrein_shell::text::printable;
-use serde_json::json;
-use std::num::NonZero;
-use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Args {

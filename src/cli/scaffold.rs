@@ -1,3 +1,5 @@
+use checkrein_shell::text;
+
 use crate::cli::{Exit, print, project};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -32,11 +34,10 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .chars()
                 .all(|c| c.is_alphanumeric() || "-_".contains(c))
     }) {
-        return Err(Error::new(format!(
-            "`{}` cannot name a domain",
-            checkrein_shell::text::printable(odd)
-        ))
-        .help("use its folder's name, such as `billing`"));
+        return Err(
+            Error::new(format!("`{}` cannot name a domain", text::printable(odd)))
+                .help("use its folder's name, such as `billing`"),
+        );
     }
     for (domain, (name, text)) in args
         .domains

@@ -1,5 +1,12 @@
 //! `init`, `sync` and `uninstall`.
 
+use std::fs;
+
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{policy, work_tree};
+use checkrein_shell::fs::{FileKind, FileSystem};
+use serde_json::json;
+
 use crate::change::waivers;
 use crate::cli::{Exit, Format, for_people_only, print_as};
 use crate::client::Client;
@@ -9,14 +16,9 @@ use crate::loss::copies::KeptCopy;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
-use crate::watch::Ledger;
 use crate::watch::restore::Earlier;
+use crate::watch::{Ledger, active_policy, restore};
 use crate::{client, install};
-use checkrein_core::policy;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::{FileKind, FileSystem};
-use serde_json::json;
-use std::fs;
 
 #[derive(clap::Args)]
 pub struct Preview {
@@ -104,7 +106,7 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
         .iter()
         .any(|path| path == policy::PATH);
     let is_held = || {
-        crate::watch::active_policy::policy_in_force(tree, false, || false)
+        active_policy::policy_in_force(tree, false, || false)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
     if is_alarmed && is_held() {
@@ -204,7 +206,7 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
 /// The parts of the private state that exist nowhere else.
 const ONLY_COPIES: [(&str, &str); 3] = [
     (
-        checkrein_core::work_tree::COPIES,
+        work_tree::COPIES,
         "the copies that `checkrein undo` brings back",
     ),
     ("displaced", "files that `checkrein restore` set aside"),
@@ -216,7 +218,7 @@ fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
     let mut contents = Vec::new();
     // A ledger that cannot be read must not keep anyone from uninstalling.
     for (path, alarm) in Ledger::load(tree).unwrap_or_default().alarms {
-        if let Earlier::Content(content) = crate::watch::restore::earlier(tree, &path, &alarm)? {
+        if let Earlier::Content(content) = restore::earlier(tree, &path, &alarm)? {
             contents.push((tree.root.join(path), content));
         }
     }

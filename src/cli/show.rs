@@ -1,8 +1,9 @@
-use crate::cli::{Exit, Format, print_as, project_here};
-use crate::sys::error::Result;
 use checkrein_core::policy::{Agent, Boundary, List, MAIN, Mode, Switch};
 use checkrein_shell::text::printable;
 use serde_json::{Map, Value, json};
+
+use crate::cli::{Exit, Format, print_as, project_here};
+use crate::sys::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

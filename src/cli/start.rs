@@ -1,18 +1,25 @@
-use crate::cli::ticket::print_status;
-use crate::cli::{Exit, Format, print, project};
-use crate::session::actor::actor;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use crate::ticket::start::Starter;
-use crate::tracker::github::{GitHub, issue_number};
-use crate::tracker::{Issue, jira};
-use checkrein_core::guard::Confirmation;
+use std::path::PathBuf;
+
+use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::markdown::sections;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{shell_quote, without_bom};
 use checkrein_core::ticket::is_id;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
-use std::path::PathBuf;
+use checkrein_shell::{fs, text};
+
+use crate::cli;
+use crate::cli::ticket::print_status;
+use crate::cli::{Exit, Format, print, project, ticket};
+use crate::session::actor::actor;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{disk, files};
+use crate::ticket::gather;
+use crate::ticket::start::Starter;
+use crate::tracker::github::{GitHub, issue_number};
+use crate::tracker::{Issue, jira};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,8 +53,7 @@ impl Args {
         ) {
             (Some(number), _) => format!("GH-{number}"),
             (None, Some(_)) if self.ticket.contains("/browse/") => {
-                checkrein_shell::text::base_name(self.ticket.split('?').next().unwrap_or_default())
-                    .to_uppercase()
+                text::base_name(self.ticket.split('?').next().unwrap_or_default()).to_uppercase()
             }
             _ => self.ticket.clone(),
         };
@@ -64,13 +70,9 @@ impl Args {
         if self.is_offline() {
             let read = |file: &PathBuf| {
                 // The brief is committed, so it must not become a way to read a secret.
-                let real = checkrein_shell::fs::resolve(
-                    &crate::sys::disk::Disk,
-                    &crate::cli::here()?.join(file),
-                );
-                let spelt = checkrein_shell::fs::normalize(&crate::cli::here()?.join(file));
-                let home = crate::sys::disk::home()
-                    .map(|home| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &home));
+                let real = fs::resolve(&Disk, &cli::here()?.join(file));
+                let spelt = fs::normalize(&cli::here()?.join(file));
+                let home = disk::home().map(|home| fs::resolve(&Disk, &home));
                 if [real, spelt]
                     .iter()
                     .any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file))
@@ -95,7 +97,7 @@ impl Args {
             let title = self
                 .title
                 .as_deref()
-                .or(checkrein_core::markdown::sections::page_title(&description))
+                .or(sections::page_title(&description))
                 .or(description.lines().find(|line| !line.trim().is_empty()))
                 .filter(|title| !title.trim().is_empty());
             let title = title
@@ -135,7 +137,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let actor = actor(&tree)?;
     let calls = actor.calls();
     if args.light && !calls.is_empty() && !actor.has_consent_to(&Confirmation::LightTicket) {
-        return crate::cli::ticket::refuse(
+        return ticket::refuse(
             "a person must confirm a light ticket",
             "run `checkrein start --light` directly, not from a script, so that the user is asked",
         );
@@ -184,11 +186,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     print_status(
         &ticket,
         &policy,
-        &crate::ticket::gather::status(
-            &ticket,
-            &policy,
-            &crate::ticket::gather::work(&ticket, &policy)?,
-        )?,
+        &gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?,
         args.format,
     )
     .map(|()| Exit::Clean)

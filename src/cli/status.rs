@@ -1,7 +1,10 @@
+use checkrein_core::ticket::{Gate, pull_request, status_text};
+
 use crate::assets::command_text;
+use crate::cli;
 use crate::cli::{Exit, Format, print, print_as, project, ticket};
 use crate::sys::error::Result;
-use checkrein_core::ticket::{Gate, pull_request, status_text};
+use crate::ticket::gather;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,16 +27,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         let next = "Begin or resume a ticket with `checkrein start TICKET`.";
         let json = serde_json::json!({"ticket": null, "phase": null, "gate": null, "next": next});
         return print_as(args.format, &json, || {
-            format!("This branch is no ticket's.\nNext: {next}\n")
+            format!("This branch does not belong to a ticket.\nNext: {next}\n")
         })
         .map(|()| Exit::Clean);
     };
-    let work = crate::ticket::gather::work(&ticket, &policy)?;
-    let status = crate::ticket::gather::status(&ticket, &policy, &work)?;
+    let work = gather::work(&ticket, &policy)?;
+    let status = gather::status(&ticket, &policy, &work)?;
     if args.format == Format::Text && status.gate() == Some(Gate::Pr) {
-        print(&crate::cli::shown(&pull_request::body(
-            &ticket, &policy, &work,
-        )))?;
+        print(&cli::shown(&pull_request::body(&ticket, &policy, &work)))?;
     }
     ticket::print_status(&ticket, &policy, &status, args.format)?;
     let is_agents_turn = args.guide

@@ -1,17 +1,23 @@
 //! What the commands that act on a ticket share.
 
-use crate::cli::{Exit, Format, print, print_as, project};
-use crate::git::Git;
-use crate::session::actor::actor;
-use crate::sys::error::{Error, ErrorKind, Result};
-use crate::watch;
 use checkrein_core::policy::Policy;
+use checkrein_core::ticket;
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Ticket, status_text};
 use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text;
 use serde_json::json;
+
+use crate::cli::{Exit, Format, print, print_as, project};
+use crate::git::Git;
+use crate::session::actor::actor;
+use crate::session::current_ticket;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, ErrorKind, Result};
+use crate::ticket::{gather, locate, store};
+use crate::watch;
 
 pub struct TicketContext {
     pub ticket: Ticket,
@@ -31,7 +37,7 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     {
         watch::inspect_records(snapshot, policy, call)?;
     }
-    let Some(address) = crate::session::current_ticket::ticket_in(tree)?.or_else(|| {
+    let Some(address) = current_ticket::ticket_in(tree)?.or_else(|| {
         calls
             .iter()
             .filter(|call| !call.may_leave)
@@ -50,24 +56,22 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
             address.branch
         ))
     };
-    crate::ticket::locate::load(&address, policy)?
-        .ok_or_else(left)
-        .map(Some)
+    locate::load(&address, policy)?.ok_or_else(left).map(Some)
 }
 
 pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
     let branch = policy.pipeline.branch.replace("{ticket}", id);
     let own_tree = Git::at(&tree.root)
         .work_tree_of(&branch)
-        .and_then(|folder| WorkTree::at(&crate::sys::disk::Disk, &folder));
-    let found = checkrein_core::ticket::is_id(id)
-        .then(|| crate::ticket::store::load(own_tree.as_ref().unwrap_or(tree), policy, id))
+        .and_then(|folder| WorkTree::at(&Disk, &folder));
+    let found = ticket::is_id(id)
+        .then(|| store::load(own_tree.as_ref().unwrap_or(tree), policy, id))
         .transpose()?
         .flatten();
     found.ok_or_else(|| {
         Error::new(format!(
             "this work tree has no ticket {}",
-            checkrein_shell::text::printable(id)
+            text::printable(id)
         ))
         .help("`checkrein start TICKET` begins or resumes one")
     })
@@ -99,7 +103,7 @@ impl TicketContext {
     pub fn open() -> Result<Self> {
         let (tree, policy) = project()?;
         let ticket = current(&tree, &policy)?.ok_or_else(|| {
-            Error::new("this branch is no ticket's")
+            Error::new("this branch does not belong to a ticket")
                 .help("begin or resume one with `checkrein start TICKET`")
         })?;
         Ok(Self {
@@ -110,8 +114,8 @@ impl TicketContext {
     }
 
     pub fn look(&self) -> Result<(WorkFacts, TicketStatus)> {
-        let work = crate::ticket::gather::work(&self.ticket, &self.policy)?;
-        let status = crate::ticket::gather::status(&self.ticket, &self.policy, &work)?;
+        let work = gather::work(&self.ticket, &self.policy)?;
+        let status = gather::status(&self.ticket, &self.policy, &work)?;
         Ok((work, status))
     }
 

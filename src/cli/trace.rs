@@ -1,9 +1,10 @@
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
+
 use crate::cli::{Exit, Format, here, print_as, project};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::ticket::trace::trace;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,15 +1,17 @@
+use std::path::Path;
+
+use checkrein_core::loss::RefKind;
+use checkrein_core::text::{some_of, timestamp};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
+use serde_json::json;
+
 use crate::cli::ticket::refuse;
 use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
 use crate::git::Git;
 use crate::loss::copies::{KEPT_DAYS, KeptCopy, KeptRef};
 use crate::loss::{copies, undo};
 use crate::sys::error::{Error, Result};
-use checkrein_core::loss::RefKind;
-use checkrein_core::text::{some_of, timestamp};
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text::printable;
-use serde_json::json;
-use std::path::Path;
 
 /// The most files that are listed before the question.
 const MAX_SHOWN: usize = 40;

@@ -1,15 +1,19 @@
-use crate::cli::ticket::{TicketContext, refuse};
-use crate::cli::{Exit, Format, print_as};
-use crate::git::dependencies;
-use crate::secrets;
-use crate::sys::error::Result;
-use crate::sys::process;
-use crate::ticket::verify::{CommandRunner, Verifier};
-use checkrein_core::ticket::Subject;
-use checkrein_core::ticket::record::Outcome;
-use checkrein_shell::text::printable;
 use std::path::Path;
 use std::time::Duration;
+
+use checkrein_core::ticket::Subject;
+use checkrein_core::ticket::record::Outcome;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
+
+use crate::cli::ticket::{TicketContext, refuse};
+use crate::cli::{Exit, Format, print_as};
+use crate::git::{Git, dependencies};
+use crate::secrets;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::{files, process};
+use crate::ticket::verify::{CommandRunner, Verifier};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,12 +29,10 @@ struct Here<'a> {
 
 impl CommandRunner for Here<'_> {
     fn check_out(&self, commit: &str) -> Result<tempfile::TempDir> {
-        let scratch = crate::sys::files::scratch_folder()?;
+        let scratch = files::scratch_folder()?;
         let copy = scratch.path().join("tree");
-        crate::git::Git::at(self.root).export(commit, &copy)?;
-        for tree in
-            checkrein_core::work_tree::WorkTree::at(&crate::sys::disk::Disk, self.root).iter()
-        {
+        Git::at(self.root).export(commit, &copy)?;
+        for tree in WorkTree::at(&Disk, self.root).iter() {
             dependencies::LinkedDependencies::of(tree).lend(&copy);
         }
         Ok(scratch)

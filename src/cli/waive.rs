@@ -1,13 +1,16 @@
+use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::policy::Waive;
+use checkrein_core::rules::waiver::Waiver;
+use checkrein_core::text::{nearest, some_of};
+
 use crate::change::waivers;
+use crate::check::local;
+use crate::cli;
 use crate::cli::{Exit, Format, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::log::{LogEntry, LogOutcome};
-use crate::sys::error::{Error, Result};
-use checkrein_core::guard::Confirmation;
-use checkrein_core::policy::Waive;
-use checkrein_core::rules::waiver::Waiver;
-use checkrein_core::text::{nearest, some_of};
+use crate::sys::error::{Error, ErrorKind, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +33,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
     })?;
-    let reason = crate::cli::reason(&args.reason)?;
+    let reason = cli::reason(&args.reason)?;
     let actor = actor(&tree)?;
     let calls = actor.calls();
     let place = policy.place(rule.span.start);
@@ -50,13 +53,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         _ => None,
     };
     if let Some(refusal) = refusal {
-        crate::cli::print(&format!("error: {refusal}\n"))?;
-        return Ok(Exit::Blocked);
+        return Err(Error::new(refusal).of_kind(ErrorKind::Refused));
     }
     let waiver = Waiver {
         rule: rule.name.clone(),
         reason,
-        files: crate::check::local::files_to_waive(&tree, &policy, rule)?,
+        files: local::files_to_waive(&tree, &policy, rule)?,
     };
     if !waiver.files.is_empty() {
         waivers::give(&tree, waiver.clone())?;

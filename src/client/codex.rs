@@ -1,11 +1,7 @@
 //! Codex CLI.
 
-use crate::assets::{AssetKind, Shipped};
-use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
-use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
@@ -13,7 +9,14 @@ use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use std::path::{Path, PathBuf};
+
+use crate::assets::{AssetKind, Shipped};
+use crate::client;
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
+use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
+use crate::sys::error::Result;
+use crate::sys::{disk, files};
 
 pub struct Codex;
 
@@ -204,7 +207,7 @@ impl Client for Codex {
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = std::env::var_os("CODEX_HOME")
             .map(PathBuf::from)
-            .or_else(|| Some(crate::sys::disk::home()?.join(".codex")))
+            .or_else(|| Some(disk::home()?.join(".codex")))
             .unwrap_or_default();
         let read = |file: PathBuf| {
             files::read_lossy(&file)
@@ -239,8 +242,8 @@ impl Client for Codex {
                 .iter()
                 .any(|key| config.pointer(key).is_some_and(|value| value == false))
         });
-        let untrusted = crate::client::severity_of_distrust(&home);
-        crate::client::obstacles_that_apply([
+        let untrusted = client::severity_of_distrust(&home);
+        client::obstacles_that_apply([
             (
                 is_off,
                 Severity::Error,

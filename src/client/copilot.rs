@@ -1,11 +1,8 @@
 //! GitHub Copilot CLI, and the file and shell tools of VS Code's Local harness.
 //! How a hook's event is spelt in the file picks one of two forms of payload, and both are read.
 
-use crate::assets::{AssetKind, Shipped};
-use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
-use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
-use crate::sys::error::Result;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
@@ -13,7 +10,14 @@ use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+
+use crate::assets::{AssetKind, Shipped};
+use crate::client;
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
+use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
+use crate::sys::disk;
+use crate::sys::error::Result;
 
 pub struct Copilot;
 
@@ -316,7 +320,7 @@ impl Client for Copilot {
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = std::env::var_os("COPILOT_HOME")
             .map(PathBuf::from)
-            .or_else(|| Some(crate::sys::disk::home()?.join(".copilot")))
+            .or_else(|| Some(disk::home()?.join(".copilot")))
             .unwrap_or_default();
         let files = [
             home.join("config.json"),
@@ -340,7 +344,7 @@ impl Client for Copilot {
             .zip(&all)
             .filter(|(_, settings)| settings.disables_hooks());
         let untrusted = (
-            crate::client::severity_of_distrust(&home),
+            client::severity_of_distrust(&home),
             "this folder is untrusted, so its hooks are skipped without a word".into(),
             "start `copilot` here, and trust the folder".into(),
         );

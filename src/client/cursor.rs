@@ -1,15 +1,17 @@
 //! Cursor, by its documentation.
 
-use crate::assets::{AssetKind, Shipped};
-use crate::client::payload::{owned, required, text};
-use crate::client::{Answer, Client, Obstacle, launch, payload};
-use crate::sys::error::Result;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{owned, required, text};
+use crate::client::{Answer, Client, Obstacle, launch, payload};
+use crate::sys::error::Result;
 
 pub struct Cursor;
 

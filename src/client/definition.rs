@@ -1,20 +1,24 @@
 //! An agent's definition, read as Claude Code reads it.
 
-use crate::sys::disk::Disk;
-use crate::sys::files;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::agent_key;
 use checkrein_core::tools;
 use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::text;
 use checkrein_shell::text::{base_name, listed};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+
+use crate::client;
+use crate::sys::disk::Disk;
+use crate::sys::files;
 
 /// A Markdown file that may define an agent.
 pub struct AgentFile {
     /// As it is shown.
     pub path: String,
-    /// Or why it could not be read.
+    /// The file's text, or why it could not be read.
     pub text: Result<String, String>,
     /// The plugin that ships it.
     pub plugin: Option<String>,
@@ -63,7 +67,7 @@ impl<'a> Definition<'a> {
         // A plugin's agent may leave its name to the file.
         let by_file = || {
             file.plugin.as_ref().map(|_| {
-                checkrein_shell::text::base_name(&file.path)
+                text::base_name(&file.path)
                     .trim_end_matches(".md")
                     .to_owned()
             })
@@ -138,7 +142,7 @@ pub fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
     let plugin = file
         .ancestors()
         .find(|folder| folder.ends_with(PLUGIN_AGENTS))
-        .filter(|folder| !folder.ends_with(crate::client::DEFAULT.facts().agents_folder))
+        .filter(|folder| !folder.ends_with(client::DEFAULT.facts().agents_folder))
         .and_then(|agents| {
             let folders = file
                 .parent()?
@@ -178,7 +182,7 @@ pub fn markdown_in(folder: &Path) -> Vec<PathBuf> {
 
 /// The agent files of a project, its own plugin's included.
 pub fn project_agents(root: &Path) -> Vec<AgentFile> {
-    let folders = [crate::client::DEFAULT.facts().agents_folder]
+    let folders = [client::DEFAULT.facts().agents_folder]
         .into_iter()
         .chain(plugin_name(root).map(|_| PLUGIN_AGENTS));
     folders

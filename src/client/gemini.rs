@@ -1,17 +1,21 @@
 //! Gemini CLI.
 
-use crate::assets::{AssetKind, Shipped};
-use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
-use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Obstacle, launch, payload};
-use crate::sys::error::Result;
+use std::path::Path;
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
-use std::path::Path;
+
+use crate::assets::{AssetKind, Shipped};
+use crate::client;
+use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
+use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Obstacle, launch, payload};
+use crate::sys::disk;
+use crate::sys::error::Result;
 
 pub struct Gemini;
 
@@ -229,7 +233,7 @@ impl Client for Gemini {
         .into()
     }
 
-    /// Its rules go into GEMINI.md.
+    /// Gemini's rules go into GEMINI.md, so they get no file.
     fn file(
         &self,
         shipped: &Shipped,
@@ -271,7 +275,7 @@ impl Client for Gemini {
     }
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = crate::sys::disk::home().unwrap_or_default().join(".gemini");
+        let home = disk::home().unwrap_or_default().join(".gemini");
         let all = [root.join(FACTS.hooks_file), home.join("settings.json")]
             .map(|file| Settings::lenient(&file).0);
         let is_off = |key: &str| {
@@ -305,7 +309,7 @@ impl Client for Gemini {
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
         let is_trusted = is_off("/security/folderTrust/enabled")
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
-        crate::client::obstacles_that_apply([
+        client::obstacles_that_apply([
             (
                 self.hooks(false)
                     .iter()
@@ -322,7 +326,7 @@ impl Client for Gemini {
             ),
             (
                 !is_trusted,
-                crate::client::severity_of_distrust(&home),
+                client::severity_of_distrust(&home),
                 "this folder is untrusted, so its hooks do not run",
                 "start `gemini` at the repository's root, and trust the folder",
             ),

@@ -2,6 +2,7 @@
 //! dependencies.
 
 use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::text;
 
 /// Where npm, and Python's environments, put the native programs. The last is a link to one of the
 /// others.
@@ -31,7 +32,7 @@ pub fn line(program: &str, arguments: &str, from: &str, otherwise: &str) -> Stri
 pub fn hook(client: &str, from: &str, is_guard: bool) -> String {
     let refusal = format!(
         r#"echo "checkrein is not installed, so this project refuses every tool call. {}" >&2; exit 2"#,
-        checkrein_core::text::INSTALL_HINT
+        text::INSTALL_HINT
     );
     line(
         HOOK_PROGRAM,
@@ -50,20 +51,14 @@ const HOOKS_FROM: &str = "export GIT_CONFIG_PARAMETERS=";
 pub fn with_git_hooks(command: &str, folder: &std::path::Path, is_one_commit: bool) -> String {
     // As an option of git's, it still matches a user's rule that allows `git`.
     let path = folder.to_string_lossy();
-    if is_one_commit
-        && command.matches(COMMIT).count() == 1
-        && checkrein_core::text::shell_quote(&path) == path
-    {
+    if is_one_commit && command.matches(COMMIT).count() == 1 && text::shell_quote(&path) == path {
         return command.replacen(COMMIT, &format!("{AS_OPTION}{path} commit"), 1);
     }
     let setting = format!(
         "'core.hooksPath={}'",
         folder.to_string_lossy().replace('\'', r"'\''")
     );
-    format!(
-        "{HOOKS_FROM}{}\n{command}",
-        checkrein_core::text::shell_quote(&setting)
-    )
+    format!("{HOOKS_FROM}{}\n{command}", text::shell_quote(&setting))
 }
 
 pub fn without_git_hooks(command: &str) -> Option<String> {

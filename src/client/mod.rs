@@ -11,20 +11,23 @@ pub mod patch;
 pub mod payload;
 pub mod settings;
 
-use crate::assets::AssetKind;
-use checkrein_core::client::ClientFacts;
-use checkrein_core::guard::location::Machine;
-use checkrein_core::markdown::frontmatter::Frontmatter;
-use checkrein_core::policy::load::PolicyError;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::assets::Shipped;
-use crate::sys::error::Result;
+use checkrein_core::client;
+use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Event, Reply};
+use checkrein_core::guard::location::Machine;
+use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::Policy;
+use checkrein_core::policy::error::PolicyError;
 use serde_json::Value;
-use std::path::{Path, PathBuf};
+
+use crate::assets;
+use crate::assets::{AssetKind, Shipped};
+use crate::sys::error::Result;
+use crate::sys::{disk, files};
 
 pub const ALL: [&dyn Client; 5] = [
     &claude::Claude,
@@ -64,7 +67,7 @@ pub const HEADLESS: Headless = claude::HEADLESS;
 
 /// What the guard needs to know of this machine.
 pub fn machine(transcript: Option<&Path>) -> Machine {
-    let home = crate::sys::disk::home();
+    let home = disk::home();
     let in_home =
         |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
     Machine {
@@ -151,7 +154,7 @@ pub trait Client: Sync {
         None
     }
 
-    /// Its folder of the user's own files, where a variable can move that.
+    /// The client's folder of the user's own files, where a variable can move that.
     fn config_dir(&self) -> Option<PathBuf> {
         None
     }
@@ -191,8 +194,8 @@ pub trait Client: Sync {
     }
 
     fn is_registered(&self, root: &Path) -> bool {
-        crate::sys::files::read_lossy(&root.join(self.facts().hooks_file))
-            .is_some_and(|text| text.contains(checkrein_core::client::HOOK_PROGRAM))
+        files::read_lossy(&root.join(self.facts().hooks_file))
+            .is_some_and(|text| text.contains(client::HOOK_PROGRAM))
     }
 }
 
@@ -240,8 +243,8 @@ pub fn may_guard(payload: &[u8]) -> bool {
     })
 }
 
-/// Each client that started this process, with its conversation if it says. A person's `!` command
-/// has these too.
+/// Lists each client that started this process, with its conversation if it says. A person's `!`
+/// command is listed too.
 pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
     let of = |client: &dyn Client| {
         let facts = client.facts();
@@ -273,7 +276,7 @@ pub fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, file: &st
         });
         Some((tools, header.text("readonly")))
     };
-    let ours = crate::assets::ALL
+    let ours = assets::ALL
         .iter()
         .find(|shipped| shipped.part == AssetKind::Agent && shipped.name == name)
         .and_then(|shipped| limits(&client.file(shipped, policy, &[])?.1));

@@ -1,12 +1,16 @@
 //! What the clients' payloads and replies have in common.
 
-use crate::client::Answer;
-use crate::sys::error::{Error, Result};
+use std::path::{Path, PathBuf};
+
 use checkrein_core::event::{Action, Caller, Event, EventKind, Reply, ToolCall, ToolOutput};
 use checkrein_core::secrets::values::MASK;
+use checkrein_core::text;
 use checkrein_shell::Search;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+
+use crate::client::Answer;
+use crate::sys::disk;
+use crate::sys::error::{Error, Result};
 
 /// Stands for a tool that only keeps the client's own books, and so needs no entry.
 pub const BOOKKEEPING: &str = "ToolSearch";
@@ -44,7 +48,7 @@ pub fn cwd(payload: &Value) -> Result<PathBuf> {
 
 pub fn path(cwd: &Path, text: &str) -> PathBuf {
     text.strip_prefix("~/")
-        .zip(crate::sys::disk::home())
+        .zip(disk::home())
         .map_or_else(|| cwd.join(text), |(rest, home)| home.join(rest))
 }
 
@@ -93,23 +97,14 @@ pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
 pub fn command_in(folder: Option<&str>, command: &str) -> Action {
     Action::Bash(folder.filter(|folder| !folder.is_empty()).map_or_else(
         || command.to_owned(),
-        |folder| {
-            format!(
-                "cd {} || exit\n{command}",
-                checkrein_core::text::shell_quote(folder)
-            )
-        },
+        |folder| format!("cd {} || exit\n{command}", text::shell_quote(folder)),
     ))
 }
 
 /// Where the client gives a call no id, its input pairs its start with its end.
 pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) -> ToolCall {
     let id = text(payload, "tool_use_id").map_or_else(
-        || {
-            checkrein_core::text::digest(
-                format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes(),
-            )
-        },
+        || text::digest(format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes()),
         str::to_owned,
     );
     let attempt = payload

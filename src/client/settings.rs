@@ -1,24 +1,29 @@
 //! A client's file of hooks, as JSON.
 
+use std::path::Path;
+
 use checkrein_core::client::{ClientFacts, HOOK_PROGRAM};
 use checkrein_core::text::without_bom;
+use checkrein_shell::text;
 use serde_json::{Map, Value};
-use std::path::Path;
+
+use crate::client;
+use crate::client::{launch, payload};
+use crate::sys::files;
 
 pub fn is_our_hook(hook: &Value) -> bool {
     let names_us = |command: &str| {
         command
             .split([' ', '"', '\''])
-            .any(|word| checkrein_shell::text::base_name(word) == HOOK_PROGRAM)
+            .any(|word| text::base_name(word) == HOOK_PROGRAM)
     };
-    crate::client::payload::text(hook, "command bash").is_some_and(names_us)
+    payload::text(hook, "command bash").is_some_and(names_us)
 }
 
-/// Not so a command of the user's that also calls us. That one is theirs to edit.
+/// A command of the user's that also calls us is not only ours, and is theirs to edit.
 pub fn is_only_ours(hook: &Value) -> bool {
-    let command = crate::client::payload::text(hook, "command bash").unwrap_or_default();
-    is_our_hook(hook)
-        && (crate::client::launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
+    let command = payload::text(hook, "command bash").unwrap_or_default();
+    is_our_hook(hook) && (launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
 }
 
 pub struct Settings(pub Value);
@@ -28,9 +33,9 @@ impl Settings {
         serde_json::from_str(without_bom(text)).map(Self)
     }
 
-    /// For the clients that allow comments. An unreadable file is an empty one.
+    /// Reads settings that may hold comments. An unreadable file counts as an empty one.
     pub fn lenient(file: &std::path::Path) -> Self {
-        let document = crate::sys::files::read_lossy(file).and_then(|text| {
+        let document = files::read_lossy(file).and_then(|text| {
             jsonc_parser::cst::CstRootNode::parse(&text, &jsonc_parser::ParseOptions::default())
                 .ok()
         });
@@ -94,7 +99,7 @@ impl Settings {
     pub fn guards(&self) -> bool {
         !self.disables_hooks()
             && (self.enables_our_plugin()
-                || crate::client::ALL
+                || client::ALL
                     .iter()
                     .any(|client| !self.ours(client.facts().guard_event).is_empty()))
     }
@@ -141,7 +146,7 @@ pub const NEEDED_EVENTS: [&str; 5] = [
 
 /// The program and arguments that a client starts for a hook of the project at `root`.
 pub fn command_line(hook: &Value, facts: &ClientFacts, root: &Path) -> Vec<String> {
-    let program = crate::client::payload::text(hook, "command bash").unwrap_or_default();
+    let program = payload::text(hook, "command bash").unwrap_or_default();
     let Some(arguments) = hook.get("args").and_then(Value::as_array) else {
         return ["sh", "-c", program].map(str::to_owned).into();
     };

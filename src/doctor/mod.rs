@@ -1,22 +1,24 @@
 //! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one
 //! from running.
 
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use checkrein_core::diagnostic::{Diagnostic, Severity};
+use checkrein_core::text::{clipped, some_of, timestamp};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{policy, text};
+use checkrein_shell::fs::FileSystem;
+use serde_json::{Value, json};
+
 use crate::client::launch::VERSION_LINE;
 use crate::client::settings::{Settings, is_only_ours};
 use crate::client::{Client, PROBE};
 use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::{files, process};
+use crate::sys::{disk, files, process};
 use crate::{client, install, session};
-use checkrein_core::diagnostic::{Diagnostic, Severity};
-use checkrein_core::policy;
-use checkrein_core::text::{clipped, some_of, timestamp};
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileSystem;
-use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
 
@@ -83,7 +85,7 @@ fn try_hook(
         {
             Some((
                 "checkrein-hook is not on PATH, or not where the hook looks".into(),
-                checkrein_core::text::INSTALL_HINT.into(),
+                text::INSTALL_HINT.into(),
             ))
         }
         (Some(code), None) => Some((
@@ -99,7 +101,7 @@ fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
     let in_home = facts
         .user_files
         .iter()
-        .filter_map(|name| Some(crate::sys::disk::home()?.join(name)));
+        .filter_map(|name| Some(disk::home()?.join(name)));
     let places = facts
         .hook_files
         .iter()

@@ -1,8 +1,10 @@
 //! The few things that checkrein has git do, beyond answering.
 
+use std::path::Path;
+
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
-use std::path::Path;
+use crate::sys::files;
 
 impl Git {
     pub fn is_branch_name(&self, name: &str) -> bool {
@@ -170,7 +172,7 @@ impl Git {
 
     /// `text` with the change from `from` to `to` made in it. `None` if the two overlap.
     pub fn merged(&self, text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
-        let scratch = crate::sys::files::scratch_folder().ok()?;
+        let scratch = files::scratch_folder().ok()?;
         for (name, content) in [("text", text), ("from", from), ("to", to)] {
             std::fs::write(scratch.path().join(name), content).ok()?;
         }

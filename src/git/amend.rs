@@ -1,8 +1,9 @@
 //! Whether the commit being made amends HEAD. git does not tell its hooks.
 
-use crate::git::Git;
-use crate::sys::files;
 use checkrein_shell::text::base_name;
+
+use crate::git::Git;
+use crate::sys::{files, os};
 
 /// How many programs may stand between git and us: a shell, a hook manager, its own shell.
 const MAX_ANCESTORS: usize = 12;
@@ -61,7 +62,7 @@ fn enclosing_commit_command() -> Option<Vec<String>> {
             .parse()
             .ok()
     };
-    std::iter::successors(crate::sys::os::parent_process(), parent)
+    std::iter::successors(os::parent_process(), parent)
         .take(MAX_ANCESTORS)
         .find_map(|process| {
             let arguments: Vec<_> = read(process, "cmdline")?

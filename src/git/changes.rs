@@ -1,9 +1,11 @@
 //! Which files differ, and what they hold.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_core::commit::{Blob, Difference};
+
 use crate::git::Git;
 use crate::sys::error::Result;
-use checkrein_core::commit::{Blob, Difference};
-use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
 pub struct GitStatus {
@@ -12,15 +14,17 @@ pub struct GitStatus {
     /// Each staged, unstaged or untracked path, with what HEAD holds there.
     pub dirty: BTreeMap<String, Blob>,
     pub unmerged: Vec<String>,
-    /// Of the dirty paths, those that git does not track.
+    /// The dirty paths that git does not track.
     pub untracked: BTreeSet<String>,
-    /// Those whose file differs from the index.
+    /// The paths whose file differs from the index.
     pub unstaged: BTreeSet<String>,
-    /// Those whose version in the index is neither HEAD's nor the file's, with that version's id.
+    /// The paths whose version in the index is neither HEAD's nor the file's, each with that
+    /// version's id.
     pub staged_only: BTreeMap<String, String>,
     /// Untracked repositories, and submodules that have changed.
     pub repositories: Vec<String>,
-    /// Only where they were asked for. A folder ends with `/`, and what it holds is not listed.
+    /// The ignored paths, if they were asked for. A folder ends with `/`, and what it holds is not
+    /// listed.
     pub ignored: Vec<String>,
 }
 
@@ -101,12 +105,13 @@ impl Git {
         self.status_of(&[], &[])
     }
 
-    /// With no paths, of the whole work tree.
+    /// Lists ignored files too. With no paths, it looks at the whole work tree.
     pub fn status_with_ignored(&self, paths: &[&str]) -> Result<GitStatus> {
         self.status_of(&["--ignored=matching"], paths)
     }
 
-    /// Of what these pathspecs name from git's folder, with their wildcards and magic.
+    /// Gives the status of what these pathspecs name from git's folder, with their wildcards and
+    /// magic.
     pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<GitStatus> {
         self.with_pathspecs().status_of(
             &[],

@@ -1,12 +1,14 @@
 //! Lends a checkout's installed dependencies to a copy of it.
 
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::os;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, FileSystem};
 use checkrein_shell::text::{base_name, listed};
-use std::path::{Path, PathBuf};
+
+use crate::git::Git;
+use crate::sys::disk::Disk;
+use crate::sys::os;
 
 #[derive(Default)]
 pub struct LinkedDependencies {

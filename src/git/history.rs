@@ -1,9 +1,10 @@
 //! Branches, commits and the reflog.
 
+use checkrein_core::commit::Commit;
+
 use crate::git::Git;
 use crate::git::changes::raw_differences;
 use crate::sys::error::{Error, Result};
-use checkrein_core::commit::Commit;
 
 /// One move of HEAD.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -11,7 +12,7 @@ pub struct Move {
     pub to: String,
     /// Seconds since 1970.
     pub at: u64,
-    /// Such as `commit (amend)` or `pull --rebase (finish)`.
+    /// What moved HEAD, such as `commit (amend)` or `pull --rebase (finish)`.
     pub action: String,
 }
 

@@ -9,12 +9,15 @@ pub mod queries;
 pub mod recovery;
 pub mod trees;
 
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::resolve;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
+
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os, process};
 
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -85,14 +88,14 @@ impl Git {
             .args(arguments);
         if self.index.is_none() && !self.options.is_empty() {
             // Killed half way, git would leave its lock on the user's index.
-            crate::sys::os::set_apart(&mut command);
+            os::set_apart(&mut command);
         }
         if arguments.first() == Some(&"clean") {
             // It answers in sentences, which must not be translated.
             command.env("LC_ALL", "C");
         }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        crate::sys::process::output(&mut command, input).map_err(|cause| {
+        process::output(&mut command, input).map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
         })
     }
@@ -114,7 +117,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, &[])?).into_owned())
     }
 
-    /// For questions that git answers "no" to by failing.
+    /// Asks a question that git answers "no" to by failing.
     fn line(&self, arguments: &[&str]) -> Option<String> {
         Some(self.text(arguments).ok()?.trim_end().to_owned()).filter(|line| !line.is_empty())
     }
@@ -224,7 +227,7 @@ pub fn branch_of(tree: &WorkTree) -> Option<String> {
     let names = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
     let branch = names.iter().find_map(|name| {
         Some(
-            crate::sys::files::read_lossy(&tree.git_dir.join(name))?
+            files::read_lossy(&tree.git_dir.join(name))?
                 .split_once("refs/heads/")?
                 .1
                 .trim()
@@ -237,7 +240,7 @@ pub fn branch_of(tree: &WorkTree) -> Option<String> {
     let rebased = || {
         names.iter().skip(1).find_map(|name| {
             Some(
-                crate::sys::files::read_lossy(&tree.git_dir.join(name))?
+                files::read_lossy(&tree.git_dir.join(name))?
                     .trim()
                     .strip_prefix("refs/heads/")?
                     .to_owned(),

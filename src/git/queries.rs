@@ -1,8 +1,10 @@
 //! git's answers to the questions that decisions ask.
 
-use crate::git::Git;
-use checkrein_shell::fs::GitQueries;
 use std::path::Path;
+
+use checkrein_shell::fs::GitQueries;
+
+use crate::git::Git;
 
 pub struct RealGit;
 

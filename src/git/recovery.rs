@@ -1,11 +1,12 @@
 //! What a git command would lose, and how that is kept and brought back.
 
-use crate::git::Git;
-use crate::sys::error::Result;
 use checkrein_core::commit::Commit;
 
+use crate::git::Git;
+use crate::sys::error::Result;
+
 pub struct Stash {
-    /// Such as `stash@{0}`.
+    /// The entry's name, such as `stash@{0}`.
     pub name: String,
     pub id: String,
     pub message: String,
@@ -79,7 +80,7 @@ impl Git {
         )
     }
 
-    /// Newest first.
+    /// Lists the stashes, newest first.
     pub fn stashes(&self) -> Result<Vec<Stash>> {
         let listing = self.text(&["stash", "list", "--no-show-signature", "--format=%H %gs"])?;
         let entries = listing

@@ -1,10 +1,12 @@
 //! Trees and commits made without the user's index, from folders that are not to be trusted.
 
+use std::path::Path;
+
+use checkrein_core::work_tree::WorkTree;
+
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::work_tree::WorkTree;
-use std::path::Path;
 
 /// One changed path of a tree. A mode is `000000` where there is no file.
 #[derive(Debug, Clone, PartialEq, Eq)]

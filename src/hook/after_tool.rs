@@ -1,5 +1,19 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
+use std::path::Path;
+
+use checkrein_core::event::{Reply, ToolCall, ToolOutput, Verdict};
+use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::paths;
+use checkrein_core::rules::test_command;
+use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
+use checkrein_shell::{Effect, Reach, text};
+
+use crate::git::Git;
 use crate::hook::{Context, masking, ownership};
 use crate::knowledge;
 use crate::knowledge::path_index;
@@ -9,16 +23,8 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
+use crate::ticket::store;
 use crate::watch::{Window, proposals};
-use checkrein_core::event::{Reply, ToolCall, ToolOutput, Verdict};
-use checkrein_core::guard::Judgement;
-use checkrein_core::paths;
-use checkrein_core::rules::test_runs::TestRun;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::text::printable;
-use checkrein_shell::{Effect, Reach};
-use std::path::Path;
 
 const MAX_TEST_RUNS: usize = 100;
 const MAX_FILES: usize = 5;
@@ -94,13 +100,13 @@ fn note_effects(
         && judgement.verdict(&context.policy) == Verdict::Ask
         && let Some(mut ticket) = locator.ticket(root)?
     {
-        let person = crate::git::Git::at(&ticket.tree.root).identity();
+        let person = Git::at(&ticket.tree.root).identity();
         let paths = judgement
             .outside_tasks
             .iter()
             .map(|(_, path)| path.clone())
             .collect();
-        crate::ticket::store::add(
+        store::add(
             &mut ticket,
             &context.policy,
             &person,
@@ -156,8 +162,8 @@ fn may_change_notes(context: &Context, effect: &Effect) -> bool {
                     })
         }
         Effect::Run(run) => {
-            checkrein_shell::text::listed("git checkrein", run.name())
-                && checkrein_shell::text::listed(
+            text::listed("git checkrein", run.name())
+                && text::listed(
                     "switch checkout pull merge rebase start",
                     run.subcommand().unwrap_or_default(),
                 )
@@ -167,12 +173,7 @@ fn may_change_notes(context: &Context, effect: &Effect) -> bool {
 }
 
 /// Each agent hears of a lesson once, as it first edits a file that the lesson concerns.
-fn tell_lessons(
-    context: &Context,
-    tree: &checkrein_core::work_tree::WorkTree,
-    path: &str,
-    reply: &mut Reply,
-) -> Result<()> {
+fn tell_lessons(context: &Context, tree: &WorkTree, path: &str, reply: &mut Reply) -> Result<()> {
     const MAX_LESSONS: usize = 2;
     let mut lessons = path_index::of(tree, &context.policy, path)?;
     if lessons.is_empty() {
@@ -252,7 +253,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
             ));
         }
     } else if let Some(command) =
-        checkrein_core::rules::test_command::test_command(&Disk, &context.policy, &tree.root, &path)
+        test_command::test_command(&Disk, &context.policy, &tree.root, &path)
         && is_new("test-command")?
     {
         reply.for_model.push(format!(

@@ -1,5 +1,15 @@
 //! Before a tool runs: judge it, and note the protected files if it may change any.
 
+use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
+use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::permissions::Stage;
+use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::{policy, text};
+use checkrein_shell::Effect;
+
+use crate::change::baseline;
+use crate::client::launch;
 use crate::hook::ownership::Discarding;
 use crate::hook::{Context, gates, masking, ownership, reviewers};
 use crate::session::activity;
@@ -8,13 +18,8 @@ use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
-use crate::watch;
-use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
-use checkrein_core::guard::Judgement;
-use checkrein_core::policy::Policy;
-use checkrein_core::ticket::permissions::Stage;
-use checkrein_core::ticket::record::RecordBody;
-use checkrein_shell::Effect;
+use crate::ticket::store;
+use crate::{client, install, watch};
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let Context { event, policy, .. } = context;
@@ -33,7 +38,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     }
     let locator = context.locator();
     let mut judgement = context.judge(policy, &locator, call);
-    if event.conversation == crate::client::PROBE {
+    if event.conversation == client::PROBE {
         return Ok(Reply::refusal(
             judgement.verdict(policy),
             judgement.reason(policy, &event.caller, true),
@@ -73,9 +78,9 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             .as_ref()
             .filter(|_| judgement.effects.iter().any(commits))
         {
-            reply.command = Some(crate::client::launch::with_git_hooks(
+            reply.command = Some(launch::with_git_hooks(
                 command,
-                &crate::install::own_git_hooks(&context.tree)?,
+                &install::own_git_hooks(&context.tree)?,
                 matches!(judgement.effects.iter().filter(|effect| commits(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
             ));
         }
@@ -115,7 +120,7 @@ fn count_refusal(
     else {
         return Ok(());
     };
-    let agent = checkrein_core::policy::agent_key(context.event.caller.name());
+    let agent = policy::agent_key(context.event.caller.name());
     let is_spent = context.conversation.remember(|memory| {
         let (count, last) = memory
             .refusals
@@ -132,10 +137,10 @@ fn count_refusal(
     let action = if ruling.is_outside_project {
         "reach outside the project".into()
     } else {
-        checkrein_core::text::clipped(&ruling.action, 200)
+        text::clipped(&ruling.action, 200)
     };
     match context.ticket()?.filter(|_| is_spent) {
-        Some(mut ticket) => crate::ticket::store::add(
+        Some(mut ticket) => store::add(
             &mut ticket,
             &context.policy,
             &agent,
@@ -221,7 +226,7 @@ fn prepare(
         if !trees.contains(&tree) {
             // Reminders fail open.
             drop(context.conversation.keep_baseline(&tree, || {
-                crate::change::baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
+                baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
             }));
             trees.push(tree);
         }

@@ -1,19 +1,11 @@
 //! The project and policy that an event belongs to.
 
-use crate::client::Client;
-use crate::git::changes::GitStatus;
-use crate::git::queries::RealGit;
-use crate::session::authorship::Authorship;
-use crate::session::calls::{CallState, OpenCall};
-use crate::session::conversation::Conversation;
-use crate::session::log::{LogEntry, LogOutcome};
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
-use crate::ticket::locate::TicketLocator;
-use crate::{secrets, watch};
+use std::path::Path;
+
 use checkrein_core::authorship::timeline::Author;
 use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
-use checkrein_core::guard::{GuardContext, Judgement};
+use checkrein_core::guard::GuardContext;
+use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::text::some_of;
@@ -21,7 +13,21 @@ use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{guard, policy};
 use checkrein_shell::fs::resolve;
-use std::path::Path;
+
+use crate::client::Client;
+use crate::git::changes::GitStatus;
+use crate::git::queries::RealGit;
+use crate::session::authorship::Authorship;
+use crate::session::calls::{CallState, OpenCall};
+use crate::session::conversation::Conversation;
+use crate::session::current_ticket;
+use crate::session::log::{LogEntry, LogOutcome};
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::ticket::locate::TicketLocator;
+use crate::watch::active_policy;
+use crate::watch::active_policy::InForce;
+use crate::{client, secrets, watch};
 
 pub struct Context<'a> {
     pub client: &'a dyn Client,
@@ -38,7 +44,7 @@ pub struct Context<'a> {
     pub conversation: Conversation,
 }
 
-/// For a failure that came before the project was known.
+/// Decides whether to fail closed, after a failure that came before the project was known.
 pub fn may_have_policy(folder: &Path) -> bool {
     folder.ancestors().any(|folder| {
         folder.join(policy::PATH).exists()
@@ -110,16 +116,16 @@ impl<'a> Context<'a> {
                 calls.iter().any(|call| call.is_running() && !is_over(call))
             })
         };
-        let Some(crate::watch::active_policy::InForce {
+        let Some(InForce {
             policy,
             held,
             waiting,
-        }) = crate::watch::active_policy::policy_in_force(&tree, had_policy, command_is_running)?
+        }) = active_policy::policy_in_force(&tree, had_policy, command_is_running)?
         else {
             return Ok(None);
         };
         let conversation = Conversation::new(&tree, &event.conversation);
-        if has_git && !had_policy && event.conversation != crate::client::PROBE {
+        if has_git && !had_policy && event.conversation != client::PROBE {
             conversation.begin(&tree)?;
         }
         Ok(Some(Self {
@@ -151,7 +157,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn judge(&self, policy: &Policy, locator: &TicketLocator, call: &ToolCall) -> Judgement {
-        let machine = crate::client::machine(self.event.transcript.as_deref());
+        let machine = client::machine(self.event.transcript.as_deref());
         let is_unmasked = matches!(self.event.kind, EventKind::BeforeTool(_))
             && !self.client.facts().masks_searches;
         let unmasked_files = |folder: &Path| {
@@ -218,7 +224,7 @@ impl<'a> Context<'a> {
             );
         }
         if let Some(address) = call.ticket.as_ref().filter(|_| !call.may_leave)
-            && crate::session::current_ticket::hold_on(address)?
+            && current_ticket::hold_on(address)?
         {
             let said = format!(
                 "checkrein: a command took this work tree off ticket {}. Agents can change \

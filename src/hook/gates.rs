@@ -1,10 +1,8 @@
 //! A ticket's gates, as the conversation meets them.
 
-use crate::hook::Context;
-use crate::session::authorship::Authorship;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::ticket::approval;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
 use checkrein_core::event::Reply;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::{Approval, How, RecordBody};
@@ -13,9 +11,15 @@ use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{
     Gate, Phase, Ticket, TicketRef, phrase, pull_request, status, status_text,
 };
+use checkrein_shell::text;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+
+use crate::hook::Context;
+use crate::session::authorship::Authorship;
+use crate::session::task_scope::TaskScope;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::{approval, gather, locate};
 
 /// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after
 /// the next hook starts.
@@ -29,7 +33,7 @@ struct Heard {
     transcript: PathBuf,
     /// The transcript's length then, so that an earlier row proves nothing.
     offset: u64,
-    /// Of the documents and the code as they were then.
+    /// It approves the documents and the code as they were when the phrase arrived.
     approval: Approval,
 }
 
@@ -37,8 +41,8 @@ fn look(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketStatus)>> 
     let Some(ticket) = context.ticket()? else {
         return Ok(None);
     };
-    let work = crate::ticket::gather::work(&ticket, &context.policy)?;
-    let status = crate::ticket::gather::status(&ticket, &context.policy, &work)?;
+    let work = gather::work(&ticket, &context.policy)?;
+    let status = gather::status(&ticket, &context.policy, &work)?;
     Ok(Some((ticket, work, status)))
 }
 
@@ -54,7 +58,7 @@ fn other_way(gate: Gate) -> String {
     )
 }
 
-/// As a conversation starts, and after compaction.
+/// Tells the model where the ticket stands, as a conversation starts and after compaction.
 pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
     let Some((ticket, _, status)) =
         look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
@@ -62,7 +66,7 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
         return Ok(());
     };
     reply.for_model.push(format!(
-        "checkrein: this branch is a ticket's. `checkrein status --guide` says how to do the \
+        "checkrein: this branch belongs to a ticket. `checkrein status --guide` says how to do the \
          stage.\n{}",
         status_text::text(
             &ticket,
@@ -153,7 +157,7 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
         }
     };
     let gate = heard.approval.gate;
-    let recorded = match crate::ticket::locate::load(&heard.address, &context.policy)
+    let recorded = match locate::load(&heard.address, &context.policy)
         .map(|ticket| ticket.filter(|_| was_typed))
     {
         Ok(Some(mut ticket)) => approval::record(
@@ -186,12 +190,9 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
 /// Says whether the usual reminders are in place. While a person is awaited, the turn just ends.
 pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     // The docs are another job's, and the host runs the tests.
-    if crate::session::task_scope::TaskScope::read(&context.tree).is_some() {
-        return crate::session::task_scope::TaskScope::note_model(
-            &context.tree,
-            context.event.model.as_deref(),
-        )
-        .map(|()| false);
+    if TaskScope::read(&context.tree).is_some() {
+        return TaskScope::note_model(&context.tree, context.event.model.as_deref())
+            .map(|()| false);
     }
     let mut heard = Reply::default();
     confirm(context, &mut heard)?;
@@ -252,7 +253,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
             .map(|violation| {
                 format!(
                     "\n- {} {}. {}",
-                    checkrein_shell::text::printable(&violation.path),
+                    text::printable(&violation.path),
                     violation.kind.what(),
                     violation.help()
                 )

@@ -1,19 +1,25 @@
 //! The start of a conversation, the end of a turn, and a change to the client's settings.
 
+use std::path::Path;
+
+use checkrein_core::event::{EventKind, Reply, Verdict};
+use checkrein_core::text;
+use checkrein_core::text::some_of;
+use checkrein_shell::fs::resolve;
+
+use crate::change::baseline;
 use crate::client::settings::Settings;
 use crate::hook::{Context, gates};
+use crate::install::shipped;
+use crate::knowledge::path_index;
 use crate::loss::copies;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch;
 use crate::watch::Window;
-use checkrein_core::event::{Reply, Verdict};
-use checkrein_core::text::some_of;
-use checkrein_shell::fs::resolve;
-use std::path::Path;
+use crate::{client, watch};
 
 pub fn start(context: &Context) -> Result<Reply> {
     let Context {
@@ -24,7 +30,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     } = context;
     OpenCall::forget_ended(tree)?;
     let (_, status) = context.survey(tree)?;
-    conversation.keep_baseline(tree, || crate::change::baseline::take(tree, policy, status))?;
+    conversation.keep_baseline(tree, || baseline::take(tree, policy, status))?;
     copies::forget_old(tree);
     Conversation::forget_old(tree);
     let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
@@ -33,11 +39,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     if context.client.runs_as_plugin() {
         reply
             .for_model
-            .extend(crate::install::shipped::rules_not_in(
-                &tree.root,
-                context.client,
-                policy,
-            ));
+            .extend(shipped::rules_not_in(&tree.root, context.client, policy));
     }
     if conversation.remember(|memory| {
         memory.say(
@@ -52,16 +54,16 @@ pub fn start(context: &Context) -> Result<Reply> {
         ));
     }
     // As a dev dependency, the programs are on no PATH.
-    if let Some(folder) = crate::client::machine(None).binaries.filter(|folder| {
+    if let Some(folder) = client::machine(None).binaries.filter(|folder| {
         files::on_path("checkrein").is_none() && !context.client.extend_path(folder)
     }) {
         reply.for_model.push(format!(
             "checkrein: where a message says `checkrein`, run {}",
-            checkrein_core::text::shell_quote(&folder.join("checkrein").to_string_lossy())
+            text::shell_quote(&folder.join("checkrein").to_string_lossy())
         ));
     }
     // Reminders fail open.
-    drop(crate::knowledge::path_index::refresh(tree, policy));
+    drop(path_index::refresh(tree, policy));
     gates::brief(context, &mut reply)?;
     Ok(reply)
 }
@@ -77,7 +79,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
     drop(context.survey(&context.current_tree()));
     // A person may have pulled or written notes between turns.
-    drop(crate::knowledge::path_index::refresh(
+    drop(path_index::refresh(
         &context.current_tree(),
         &context.policy,
     ));
@@ -87,13 +89,10 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
 /// The main thread is inside no command now. What ran on in the background is looked at a last
 /// time.
 pub fn turn_ends(context: &Context) -> Result<Reply> {
-    let is_interrupt = matches!(
-        context.event.kind,
-        checkrein_core::event::EventKind::Interrupt
-    );
+    let is_interrupt = matches!(context.event.kind, EventKind::Interrupt);
     let is_stop = matches!(
         context.event.kind,
-        checkrein_core::event::EventKind::Stop {
+        EventKind::Stop {
             subagents_running: false,
             ..
         }

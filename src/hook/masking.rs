@@ -1,20 +1,23 @@
 //! Keeps secret values out of what a tool gives the model, and tells the user where that cannot be
 //! done.
 
-use crate::hook::Context;
-use crate::secrets;
-use crate::session::log::{LogEntry, LogOutcome};
-use crate::sys::files;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
-use checkrein_core::guard::{Ruling, protect};
+use checkrein_core::guard::protect;
+use checkrein_core::guard::ruling::Ruling;
 use checkrein_core::policy::Mode;
 use checkrein_core::text::some_of;
 use checkrein_shell::Effect;
 use checkrein_shell::fs::normalize;
 use checkrein_shell::text::printable;
 use serde_json::Value;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+
+use crate::hook::Context;
+use crate::secrets;
+use crate::session::log::{LogEntry, LogOutcome};
+use crate::sys::files;
 
 const RULE: &str = "[protect] secrets";
 /// The most paths that one call is followed to.

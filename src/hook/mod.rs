@@ -10,18 +10,20 @@ mod ownership;
 mod reviewers;
 mod stop;
 
-use crate::client;
-use crate::client::launch::VERSION_LINE;
-use crate::client::{Answer, Client};
-use crate::hook::context::Context;
-use crate::sys::error::{ErrorKind, Result};
-use checkrein_core::event::{Event, EventKind, Reply, Verdict};
 use std::io::{IsTerminal, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-/// Both are shorter than the time that the harness is told to allow.
+use checkrein_core::event::{Event, EventKind, Reply, Verdict};
+
+use crate::client::launch::VERSION_LINE;
+use crate::client::{Answer, Client};
+use crate::hook::context::Context;
+use crate::sys::error::{ErrorKind, Result};
+use crate::{client, session};
+
+/// Both are shorter than the time that the client is told to allow.
 const GUARD_DEADLINE: Duration = Duration::from_secs(10);
 const REMINDER_DEADLINE: Duration = Duration::from_secs(50);
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
@@ -212,7 +214,7 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         return Ok(Reply::default());
     };
     if context.has_git && !is_tool {
-        crate::session::note_call(&context.tree, client.facts().name);
+        session::note_call(&context.tree, client.facts().name);
     }
     match &event.kind {
         EventKind::BeforeTool(call) => before_tool::respond(&context, call),

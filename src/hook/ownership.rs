@@ -1,5 +1,20 @@
 //! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment};
+use checkrein_core::event::ToolCall;
+use checkrein_core::guard::protect;
+use checkrein_core::guard::protect::Kept;
+use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::loss::Stakes;
+use checkrein_core::policy;
+use checkrein_core::text::some_of;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::listed;
+use checkrein_shell::{Effect, Reach, value};
+
 use crate::hook::Context;
 use crate::loss::{Assessor, copies};
 use crate::secrets;
@@ -9,20 +24,9 @@ use crate::session::authorship::Authorship;
 use crate::session::calls::OpenCall;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment};
-use checkrein_core::event::ToolCall;
-use checkrein_core::guard::protect::Kept;
-use checkrein_core::guard::{Judgement, protect};
-use checkrein_core::loss::Stakes;
-use checkrein_core::text::some_of;
-use checkrein_shell::fs::resolve;
-use checkrein_shell::text::listed;
-use checkrein_shell::{Effect, Reach, value};
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use crate::sys::{disk, files};
 
-/// The harness's clock for a command starts a little after ours.
+/// The client's clock for a command starts a little after ours.
 const CLOCK_SLACK_MS: u64 = 3_000;
 const MAX_CLEARED_FILES: usize = 1_000;
 
@@ -33,7 +37,8 @@ pub struct Discarding {
     pub copy: Option<u64>,
 }
 
-/// Such as "an agent's `git reset`". It holds no argument, since one may be secret.
+/// Names what led to a copy, such as "an agent's `git reset`". It holds no argument, since one may
+/// be secret.
 fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     let mut programs = Vec::new();
     let mut latest = None;
@@ -56,7 +61,7 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
         .map(|program| format!("`{program}`"))
         .collect();
     let who = match context.event.caller.name() {
-        checkrein_core::policy::MAIN => "an agent",
+        policy::MAIN => "an agent",
         name => name,
     };
     format!("{who}'s {}", some_of(&programs, 3))
@@ -103,7 +108,7 @@ fn keep_copy(
         &call.attempt,
         stakes,
     )?;
-    let home = crate::sys::disk::home();
+    let home = disk::home();
     let secret = copy.files.iter().filter(|file| {
         context
             .policy

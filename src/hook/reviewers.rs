@@ -1,10 +1,8 @@
 //! A ticket's reviewers and its analyst: told what to look at as they start, and their reports
 //! taken as they end.
 
-use crate::hook::Context;
-use crate::session;
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::path::PathBuf;
+
 use checkrein_core::event::{Caller, Reply};
 use checkrein_core::policy::{MAIN, agent_key};
 use checkrein_core::ticket::record::ReviewSource;
@@ -12,7 +10,12 @@ use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::reviews::ANALYST;
 use checkrein_core::ticket::{Gate, TicketRef, documents, review_assignment, review_report};
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+
+use crate::hook::Context;
+use crate::session;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::{gather, locate, store};
 
 const MAX_SENDINGS_BACK: u32 = 2;
 
@@ -24,7 +27,8 @@ struct Started {
     sent_back: u32,
 }
 
-/// Only a subagent that the harness names has one.
+/// Gives the subagent's name and its file of state. A subagent that the client does not name has
+/// none.
 fn file(context: &Context) -> Option<(String, PathBuf)> {
     let Caller::Named(name) = &context.event.caller else {
         return None;
@@ -49,7 +53,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     let (assignment, briefing) = if let Some(subject) =
         review_assignment::subject_for(&ticket, policy, &agent)
     {
-        let work = crate::ticket::gather::work(&ticket, policy)?;
+        let work = gather::work(&ticket, policy)?;
         let assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
         let briefing = assignment.briefing(&ticket, policy, &work, true);
         (Some(assignment), briefing)
@@ -91,12 +95,12 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     let Some(started) = files::read_json::<Started>(&file)? else {
         return Ok(Reply::default());
     };
-    let Some(mut ticket) = crate::ticket::locate::load(&started.address, policy)? else {
+    let Some(mut ticket) = locate::load(&started.address, policy)? else {
         return Ok(Reply::default());
     };
     let problem = match &started.assignment {
         Some(assignment) => match review_report::parse(text) {
-            Ok(report) => crate::ticket::store::file_review(
+            Ok(report) => store::file_review(
                 &mut ticket,
                 policy,
                 assignment,

@@ -1,5 +1,13 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
+use checkrein_core::event::Reply;
+use checkrein_core::policy::MAIN;
+use checkrein_core::rules;
+use checkrein_core::rules::{UnrunTest, test_command};
+use checkrein_core::text::some_of;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::change::{baseline, evaluation};
 use crate::hook::{Context, gates, lifecycle};
 use crate::session::conversation::SessionState;
 use crate::session::log::{LogEntry, LogOutcome};
@@ -7,12 +15,6 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::{git, watch};
-use checkrein_core::event::Reply;
-use checkrein_core::policy::MAIN;
-use checkrein_core::rules;
-use checkrein_core::rules::UnrunTest;
-use checkrein_core::text::some_of;
-use checkrein_core::work_tree::WorkTree;
 
 /// More test files than this are not looked into one by one.
 const MAX_TESTS: usize = 200;
@@ -47,7 +49,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         ..
     } = context;
     let (authorship, status) = context.survey(tree)?;
-    let change = crate::change::baseline::changed_since(
+    let change = baseline::changed_since(
         tree,
         policy,
         &conversation.baseline(tree)?.unwrap_or_default(),
@@ -61,7 +63,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let mut own = change.paths();
     own.retain(|path| authorship.last_author(path) == context.author());
     let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
-    let mut unmet = crate::change::evaluation::unmet_rules_of(tree, policy, &change, own)?.unmet;
+    let mut unmet = evaluation::unmet_rules_of(tree, policy, &change, own)?.unmet;
     if unmet.is_empty() && unrun.is_empty() {
         return Ok(());
     }
@@ -137,18 +139,13 @@ fn unrun_tests(
         }
         Some(UnrunTest {
             path: path.to_owned(),
-            command: checkrein_core::rules::test_command::test_command(
-                &Disk,
-                &context.policy,
-                &tree.root,
-                path,
-            )?,
+            command: test_command::test_command(&Disk, &context.policy, &tree.root, path)?,
         })
     };
     paths
         .iter()
         .copied()
-        .filter(|path| checkrein_core::rules::test_command::may_be_test(&context.policy, path))
+        .filter(|path| test_command::may_be_test(&context.policy, path))
         .take(MAX_TESTS)
         .filter_map(unrun)
         .collect()

@@ -1,16 +1,17 @@
 //! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that
 //! load it.
 
-use crate::client;
+use checkrein_core::markdown::escape::code;
+use checkrein_core::policy::{Boundary, List, Per, Policy, Rule};
+use checkrein_core::{policy, text};
+use checkrein_shell::fs::resolve;
+
 use crate::client::Client;
 use crate::sys::block;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use checkrein_core::markdown::escape::code;
-use checkrein_core::policy;
-use checkrein_core::policy::{Boundary, List, Per, Policy, Rule};
-use checkrein_shell::fs::resolve;
+use crate::{assets, client};
 
 const AGENTS: &str = "AGENTS.md";
 
@@ -21,7 +22,7 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
         .iter()
         .any(|client| client.facts().needs_inline_rules);
     let rules = if needs_rules {
-        format!("\n\n{}", crate::assets::rules())
+        format!("\n\n{}", assets::rules())
     } else {
         String::new()
     };
@@ -37,7 +38,7 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
             continue;
         }
         let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default(), true)?;
-        let is_bridged = checkrein_core::text::without_bom(&own_text)
+        let is_bridged = text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
         let is_wanted = clients
@@ -58,10 +59,9 @@ fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
     let policy = plan
         .read(policy::PATH)?
-        .and_then(|text| crate::client::parse_policy(&text).ok());
-    let ours = block::markdown(
-        &(policy.as_ref().map(summary).unwrap_or_default() + &crate::assets::rules()),
-    );
+        .and_then(|text| client::parse_policy(&text).ok());
+    let ours =
+        block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &assets::rules()));
     // A list that the policy fills in is rewritten whenever the policy changes.
     let is_ours =
         |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));

@@ -1,15 +1,16 @@
 //! Our hooks in a client's settings, edited in place so that the user's layout stays.
 
-use crate::client::Client;
-use crate::client::settings::{Settings, is_only_ours};
-use crate::install::Wanted;
-use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::text::without_bom;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
+
+use crate::client::settings::{Settings, is_only_ours};
+use crate::client::{Client, settings};
+use crate::install::Wanted;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::{Error, Result};
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -69,7 +70,7 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
         .into_iter()
         .filter(|(_, hook)| is_only_ours(hook))
         .collect();
-    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && crate::client::settings::fails_alike(hook, wanted))
+    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && settings::fails_alike(hook, wanted))
 }
 
 /// Whether hooks look among the dev dependencies.

@@ -1,15 +1,19 @@
 //! The policy that `init` writes: short, commented, and fitted to what the survey found.
 
-use crate::client::Client;
-use crate::client::definition::Definition;
-use crate::install::survey::Survey;
-use crate::sys::error::{Error, Result};
+use std::collections::BTreeSet;
+
 use checkrein_core::policy::MAIN;
 use checkrein_core::policy::pattern::Pattern;
 use checkrein_core::text::{plain_lines, without_bom};
-use checkrein_core::tools;
+use checkrein_core::{policy, tools};
 use checkrein_shell::text::{base_name, listed};
-use std::collections::BTreeSet;
+
+use crate::client;
+use crate::client::Client;
+use crate::client::definition::Definition;
+use crate::install::survey::Survey;
+use crate::sys::block;
+use crate::sys::error::{Error, Result};
 
 /// Tests beside the code set no rule off.
 const TEST_PATTERNS: [(&str, &str); 6] = [
@@ -48,7 +52,7 @@ fn is_plain(name: &&str) -> bool {
     !name.contains(['*', '?', '{', '<', '!']) && Pattern::parse(name).is_ok()
 }
 
-pub fn write(survey: &Survey, clients: &[&dyn crate::client::Client]) -> String {
+pub fn write(survey: &Survey, clients: &[&dyn Client]) -> String {
     let toolchain = survey.toolchain();
     let barred: Vec<_> = ["git push --force".to_owned()]
         .into_iter()
@@ -383,7 +387,7 @@ fn conventional_commits(survey: &Survey) -> String {
 fn exemptions(survey: &Survey) -> String {
     // A bot that is itself a coding agent gets no exemption.
     let is_agent = |name: &str| {
-        let clients = crate::client::ALL.map(|client| client.facts().name);
+        let clients = client::ALL.map(|client| client.facts().name);
         clients
             .iter()
             .chain(&["devin", "jules"])
@@ -518,7 +522,7 @@ fn own_entry(agent: &Definition) -> String {
 
 /// A policy that protects AGENTS.md also gets the instructions of the clients that are being added.
 pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>) -> Result<String> {
-    let policy = crate::client::parse_policy(text)?;
+    let policy = client::parse_policy(text)?;
     let listed = policy.never.write.texts();
     let more: Vec<_> = added
         .flat_map(|client| client.facts().instructions)
@@ -532,10 +536,7 @@ pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>)
         return Ok(text.into());
     };
     let unusable = |why: &dyn std::fmt::Display| {
-        Error::new(format!(
-            "{} cannot be edited: {why}",
-            checkrein_core::policy::PATH
-        ))
+        Error::new(format!("{} cannot be edited: {why}", policy::PATH))
     };
     let mut document: toml_edit::DocumentMut = without_bom(text)
         .parse()
@@ -556,6 +557,6 @@ pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>)
     let mark = text.strip_suffix(without_bom(text)).unwrap_or_default();
     Ok(format!(
         "{mark}{}",
-        crate::sys::block::in_line_ends_of(text, &plain_lines(&document.to_string()))
+        block::in_line_ends_of(text, &plain_lines(&document.to_string()))
     ))
 }

@@ -8,19 +8,21 @@ pub mod git_hooks;
 pub mod shipped;
 pub mod survey;
 
-use crate::assets::CONSTITUTION;
-pub use crate::install::git_hooks::own_folder as own_git_hooks;
-use crate::sys::disk::Disk;
-use crate::sys::edits::FileEdits;
-use checkrein_shell::fs::resolve;
 use std::path::{Path, PathBuf};
 
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{policy, text};
+use checkrein_shell::fs::resolve;
+
+use crate::assets::CONSTITUTION;
 use crate::client;
 use crate::client::Client;
 use crate::git::Git;
+pub use crate::install::git_hooks::own_folder as own_git_hooks;
+use crate::sys::disk::Disk;
+use crate::sys::edits::FileEdits;
 use crate::sys::error::{Result, no_policy};
-use checkrein_core::policy;
-use checkrein_core::work_tree::WorkTree;
+use crate::sys::files;
 
 const SCHEMA: &str = ".ai/policy.schema.json";
 
@@ -31,8 +33,8 @@ pub enum Wanted {
     Absent,
 }
 
-/// Those that are set up already and those asked for. Failing both, those that the repository shows
-/// signs of, or else Claude Code.
+/// Picks the clients that are set up already and those asked for. Failing both, it picks those that
+/// the repository shows signs of, or else the default one.
 pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Client> {
     let some = |is_wanted: &dyn Fn(&dyn Client) -> bool| {
         Some(
@@ -61,8 +63,7 @@ pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Cli
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
 fn is_local(plan: &FileEdits) -> bool {
-    let text =
-        |path: &str| crate::sys::files::read_lossy(&plan.root.join(path)).unwrap_or_default();
+    let text = |path: &str| files::read_lossy(&plan.root.join(path)).unwrap_or_default();
     let declares = |path: &str| {
         text(path).lines().any(|line| {
             line.trim_start_matches([' ', '\t', '"'])
@@ -99,9 +100,7 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
     }
     derive(&mut plan, clients)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
-    if crate::sys::files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none()
-        && !is_local(&plan)
-    {
+    if files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_local(&plan) {
         plan.notes.push(format!(
             "{} is not on PATH. Until it is, agents are refused every tool call here.",
             checkrein_core::client::HOOK_PROGRAM
@@ -129,10 +128,9 @@ pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
 }
 
 fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
-    let policy = crate::client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
-    let as_json = |text: &str| {
-        serde_json::from_str::<serde_json::Value>(checkrein_core::text::without_bom(text)).ok()
-    };
+    let policy = client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
+    let as_json =
+        |text: &str| serde_json::from_str::<serde_json::Value>(text::without_bom(text)).ok();
     // A formatter may have laid the schema out in its own way.
     if plan
         .read(SCHEMA)?

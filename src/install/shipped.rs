@@ -1,27 +1,29 @@
 //! Writes the shipped agents, commands and rules in each client's format, and leaves alone those
 //! that people edited.
 
+use std::path::Path;
+
+use checkrein_core::policy::Policy;
+use checkrein_core::text::digest_without_space;
+
 use crate::assets::AssetKind;
-use crate::client;
 use crate::client::Client;
 use crate::client::definition::{Definition, project_agents};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use checkrein_core::policy::Policy;
-use checkrein_core::text::digest_without_space;
-use std::path::Path;
+use crate::{assets, client};
 
 const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
 /// Our rules, for a project that has only the plugin.
 pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option<String> {
-    let rule_files = crate::assets::ALL
+    let rule_files = assets::ALL
         .iter()
         .filter(|shipped| shipped.part == AssetKind::Rule);
     let is_installed = rule_files
         .filter_map(|rule| client.file(rule, policy, &[]))
         .any(|(path, _)| root.join(path).exists());
-    (!is_installed).then(crate::assets::rules)
+    (!is_installed).then(assets::rules)
 }
 
 fn fingerprint(text: &str) -> String {
@@ -56,17 +58,16 @@ pub fn untouched(file: &str) -> Option<&str> {
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
 pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client]) -> Result<()> {
     let agents = project_agents(&plan.root);
-    let blank = crate::client::parse_policy("version = 1")?;
+    let blank = client::parse_policy("version = 1")?;
     let definitions: Vec<_> = agents
         .iter()
         .filter_map(Definition::read)
         .filter(|agent| !agent.in_plugin)
         .collect();
-    for (client, shipped) in client::ALL.into_iter().flat_map(|client| {
-        crate::assets::ALL
-            .iter()
-            .map(move |shipped| (client, shipped))
-    }) {
+    for (client, shipped) in client::ALL
+        .into_iter()
+        .flat_map(|client| assets::ALL.iter().map(move |shipped| (client, shipped)))
+    {
         let Some((path, _)) = client.file(shipped, &blank, &[]) else {
             continue;
         };

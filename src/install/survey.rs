@@ -1,24 +1,28 @@
 //! What `init` finds out about a repository.
 
-use crate::client::definition::{AgentFile, project_agents};
-use crate::git::Git;
-use crate::install::shipped;
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text::listed;
-use serde_json::Value;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use checkrein_core::rules::test_command::{javascript, python};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::listed;
+use serde_json::Value;
+
+use crate::client::definition::{AgentFile, project_agents};
+use crate::git::Git;
+use crate::install::shipped;
+use crate::knowledge;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+
 pub struct Survey {
     root: PathBuf,
-    /// Sorted.
+    /// The repository's files, sorted by path.
     pub files: Vec<String>,
     pub authors: BTreeSet<String>,
     pub branches: Vec<String>,
-    /// Of recent commits, merges aside.
+    /// The subjects of recent commits, merges aside.
     pub subjects: Vec<String>,
     /// The agents that the team wrote itself.
     pub own_agents: Vec<AgentFile>,
@@ -71,7 +75,7 @@ impl Survey {
     }
 
     pub fn adr_folder(&self) -> Option<String> {
-        crate::knowledge::adr_folder(&self.root)
+        knowledge::adr_folder(&self.root)
     }
 
     pub fn has_any(&self, paths: &str) -> bool {
@@ -139,10 +143,7 @@ impl Survey {
             );
         }
         if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
-            let manager = checkrein_core::rules::test_command::python::python_prefix(
-                &Disk,
-                [self.root.as_path()].into_iter(),
-            );
+            let manager = python::python_prefix(&Disk, [self.root.as_path()].into_iter());
             let has_ruff = self.text("pyproject.toml").contains("[tool.ruff")
                 || self.has_any("ruff.toml .ruff.toml");
             let lint = if has_ruff {
@@ -168,10 +169,7 @@ impl Survey {
 
     fn javascript(&self, found: &mut Toolchain) {
         let manifest: Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
-        let manager = checkrein_core::rules::test_command::javascript::package_manager(
-            &Disk,
-            [self.root.as_path()].into_iter(),
-        );
+        let manager = javascript::package_manager(&Disk, [self.root.as_path()].into_iter());
         let script = |name: &str| match manifest
             .pointer(&format!("/scripts/{name}"))
             .and_then(Value::as_str)

@@ -1,23 +1,27 @@
 //! Tidying memory. Nothing is deleted: what leaves it goes to the archive, whole.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::knowledge::words::Wording;
+use checkrein_core::paths::{ARCHIVE, FRONT_PAGE, TICKETS};
+use checkrein_core::policy::Policy;
+use checkrein_core::text;
+use checkrein_core::ticket::documents::plan;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::text::base_name;
+use serde::Serialize;
+
 use crate::git::Git;
 use crate::knowledge::memory;
 use crate::knowledge::memory::Confirmations;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_core::knowledge::note::Note;
-use checkrein_core::knowledge::words::Wording;
-use checkrein_core::paths::{ARCHIVE, FRONT_PAGE, TICKETS};
-use checkrein_core::policy::Policy;
-use checkrein_core::ticket::permissions::is_named;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileSystem;
-use checkrein_shell::text::base_name;
-use serde::Serialize;
-use std::collections::BTreeSet;
-use std::path::Path;
+use crate::sys::{files, store};
 
 const OLD_AFTER_DAYS: u64 = 180;
 const TOLD: &str = "told.json";
@@ -30,7 +34,7 @@ pub struct ArchiveCandidate {
 
 /// Notes that the hook has told an agent of this entry, which counts as a use.
 pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
-    crate::sys::store::update(
+    store::update(
         &tree.shared_state_dir(),
         TOLD,
         |told: &mut BTreeSet<String>| {
@@ -61,8 +65,7 @@ fn surplus(
     is_present: &dyn Fn(&String) -> bool,
     is_used: &dyn Fn(&Note) -> bool,
 ) -> Vec<ArchiveCandidate> {
-    let old =
-        checkrein_core::text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
+    let old = text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
     let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
         let words = Wording::of(&note.body);
@@ -157,7 +160,5 @@ fn cited_in_plans(root: &Path) -> BTreeSet<String> {
         .filter_map(|(ticket, _)| {
             files::read_lossy(&root.join(TICKETS).join(ticket).join("plan.md"))
         });
-    plans
-        .flat_map(|plan| checkrein_core::ticket::documents::plan::prior_art(&plan))
-        .collect()
+    plans.flat_map(|plan| plan::prior_art(&plan)).collect()
 }

@@ -1,19 +1,25 @@
 //! Entries in memory, and what stands behind each.
 
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::{Wording, pieces};
+use checkrein_core::markdown::{escape, outline};
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY, TICKETS};
 use checkrein_core::policy::Policy;
+use checkrein_core::secrets::shapes;
+use checkrein_core::text;
 use checkrein_core::text::{short_digest, timestamp};
 use checkrein_core::ticket::record::{Record, RecordBody};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+
+use crate::knowledge;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{block, files};
 
 const MAX_ENTRY_CHARS: usize = 10_000;
 
@@ -34,13 +40,13 @@ pub fn lock(tree: &WorkTree) -> Result<std::fs::File> {
 }
 
 pub fn entries(root: &Path, policy: &Policy) -> Vec<Note> {
-    crate::knowledge::load(root, policy)
+    knowledge::load(root, policy)
         .into_iter()
         .filter(|note| note.kind == NoteKind::Memory)
         .collect()
 }
 
-/// By its path or file name, or by words that it alone holds.
+/// Finds a lesson by its path or file name, or by words that it alone holds.
 pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
     let all = entries(root, policy);
     let is_named = |note: &&Note| {
@@ -55,7 +61,7 @@ pub fn find(root: &Path, policy: &Policy, name: &str) -> Result<Note> {
     let holding: Vec<_> = all
         .iter()
         .filter(|note| {
-            checkrein_core::text::one_line(&note.body)
+            text::one_line(&note.body)
                 .to_lowercase()
                 .contains(&name.to_lowercase())
         })
@@ -102,7 +108,7 @@ pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
     }
     let [source, paths] = [
         serde_json::json!(
-            checkrein_core::text::one_line(lesson.source)
+            text::one_line(lesson.source)
                 .replace('"', "'")
                 .replace(" #", " ")
         ),
@@ -111,7 +117,7 @@ pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
     let text = format!(
         "---\ndate: {}\nsource: {source}\npaths: {paths}\n---\n\n{}\n",
         lesson.date,
-        checkrein_core::secrets::shapes::masked(lesson.text.trim())
+        shapes::masked(lesson.text.trim())
     );
     let body = Note::read(FRONT_PAGE, &text).body;
     let slug: Vec<_> = pieces(&body)
@@ -235,13 +241,11 @@ pub fn typed_on_front_page(text: &str) -> Vec<String> {
         }
         _ => format!("{line}\n"),
     };
-    let text: String = checkrein_core::markdown::outline::without_comments(&own.join("\n"))
+    let text: String = outline::without_comments(&own.join("\n"))
         .lines()
         .map(as_prose)
         .collect();
-    text.split("\n\n")
-        .flat_map(checkrein_core::markdown::outline::items)
-        .collect()
+    text.split("\n\n").flat_map(outline::items).collect()
 }
 
 pub fn without_link(text: &str, path: &str) -> String {
@@ -260,14 +264,11 @@ pub fn front_page(text: &str, entries: &[&Note]) -> String {
     let link = |note: &&Note| {
         marked(&format!(
             "- [{}](<{}>)",
-            checkrein_core::markdown::escape::escaped(&checkrein_core::text::clipped(
-                &note.gist(),
-                120
-            )),
+            escape::escaped(&text::clipped(&note.gist(), 120)),
             note.path
         )) + "\n"
     };
-    let links = crate::sys::block::in_line_ends_of(
+    let links = block::in_line_ends_of(
         text,
         &entries
             .iter()
@@ -278,8 +279,7 @@ pub fn front_page(text: &str, entries: &[&Note]) -> String {
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
     let at = lines.iter().position(|line| is_ours(line));
     lines.retain(|line| !is_ours(line));
-    let gap =
-        crate::sys::block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
+    let gap = block::in_line_ends_of(text, if text.ends_with('\n') { "\n" } else { "\n\n" });
     match at {
         Some(at) => lines.insert(at, &links),
         None if links.is_empty() => {}

@@ -6,27 +6,30 @@ pub mod memory;
 pub mod path_index;
 pub mod promote;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
+use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{
     ARCHIVE, DOCS_FOLDERS, FRONT_PAGE, MEMORY, is_in_usual_place, is_living_doc, is_markdown,
     is_memory, is_note,
 };
+use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::ticket::Ticket;
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::text::{base_name, listed};
 
 use crate::sys::disk::Disk;
 use crate::sys::files;
-use checkrein_core::policy::{Policy, in_project};
-use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
-use checkrein_shell::text::{base_name, listed};
-use std::collections::BTreeSet;
-use std::path::Path;
 
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 /// A folder's own index, or the blank that its notes are made from.
 fn is_scaffolding(path: &str) -> bool {
-    let words = checkrein_core::markdown::plain_words(
+    let words = markdown::plain_words(
         base_name(path)
             .rsplit_once('.')
             .map_or("", |(stem, _)| stem),
@@ -132,14 +135,14 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
     paths(root, policy)
         .into_iter()
         .flat_map(read)
-        .filter(|note| checkrein_core::markdown::is_filled(&note.body))
+        .filter(|note| markdown::is_filled(&note.body))
         .collect()
 }
 
 /// What the harvester of a ticket is given, as JSON and as text.
 pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, String) {
     let root = &ticket.tree.root;
-    checkrein_core::knowledge::harvest::layout(
+    harvest::layout(
         ticket,
         &load(root, policy),
         adr_folder(root),

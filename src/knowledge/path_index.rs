@@ -1,15 +1,19 @@
 //! Which lessons and anti-patterns concern a file. The hook reads a list made earlier, and no
 //! notes.
 
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::path::PathBuf;
+
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
-use std::path::PathBuf;
+
+use crate::knowledge;
+use crate::knowledge::promote;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 pub struct Concern {
     pub note: String,
@@ -24,7 +28,7 @@ fn file(tree: &WorkTree) -> PathBuf {
 /// To be called whenever notes may have changed.
 pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
     let mut list = String::new();
-    for note in crate::knowledge::load(&tree.root, policy)
+    for note in knowledge::load(&tree.root, policy)
         .iter()
         .filter(|note| !note.is_superseded())
     {
@@ -32,7 +36,7 @@ pub fn refresh(tree: &WorkTree, policy: &Policy) -> Result<String> {
             NoteKind::AntiPattern | NoteKind::Memory | NoteKind::Note => {
                 vec![(note.gist(), note.concerned())]
             }
-            NoteKind::Doc => crate::knowledge::promote::lessons_in(&note.body),
+            NoteKind::Doc => promote::lessons_in(&note.body),
             _ => Vec::new(),
         };
         for (gist, mut patterns) in lessons {

@@ -1,16 +1,20 @@
 //! Moving a lesson from memory into the living docs, or putting it to a person as a rule.
 
-use crate::knowledge::consolidate::name_in_archive;
-use crate::sys::block::in_line_ends_of;
-use crate::sys::edits::FileEdits;
-use crate::sys::error::Result;
 use checkrein_core::knowledge::note::Note;
+use checkrein_core::markdown::escape;
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::markdown::outline::{items, prose_lines};
 use checkrein_core::markdown::sections::Title::Starts;
 use checkrein_core::markdown::sections::section;
 use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::proposals;
 use checkrein_core::text::one_line;
+
+use crate::knowledge::consolidate::name_in_archive;
+use crate::knowledge::memory;
+use crate::sys::block::in_line_ends_of;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
 
 const HEADING: &str = "## Lessons";
 const CONCERNS: &str = " Concerns ";
@@ -62,7 +66,7 @@ fn with_origin(note: &Note, kept_at: &str, proof: &str) -> String {
     let paths: Vec<_> = note
         .concerns
         .iter()
-        .map(|path| checkrein_core::markdown::escape::code(path))
+        .map(|path| escape::code(path))
         .collect();
     let concerns = if paths.is_empty() {
         String::new()
@@ -130,10 +134,7 @@ pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -
         plan.set(target, Some(with_lesson(&text, &item)))?;
     }
     if let Some(page) = plan.read(FRONT_PAGE)? {
-        plan.set(
-            FRONT_PAGE,
-            Some(crate::knowledge::memory::without_link(&page, &note.path)),
-        )?;
+        plan.set(FRONT_PAGE, Some(memory::without_link(&page, &note.path)))?;
     }
     if note.path == FRONT_PAGE {
         Ok(())
@@ -144,7 +145,7 @@ pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -
 
 /// The entry stays in memory, since the person may say no.
 pub fn as_proposal(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
-    let path = checkrein_core::proposals::path_for(target);
+    let path = proposals::path_for(target);
     let text = plan.read(&path)?.or(plan.read(target)?).unwrap_or_default();
     let item = with_origin(note, &note.path, proof);
     let proposed = if target.ends_with(".toml") {

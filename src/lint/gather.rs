@@ -1,5 +1,13 @@
 //! Reads what the lint looks at.
 
+use std::path::{Path, PathBuf};
+
+use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{policy, text};
+use checkrein_shell::fs::{FileSystem, resolve};
+
+use crate::client;
 use crate::client::Client;
 use crate::client::definition::{
     AgentFile, PLUGIN_AGENTS, agent_file, markdown_in, plugin_name, project_agents,
@@ -9,11 +17,6 @@ use crate::lint::{Base, Input, LintedProject};
 use crate::sys::disk::{Disk, project_at};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use checkrein_core::markdown::frontmatter::Frontmatter;
-use checkrein_core::policy;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::resolve;
-use std::path::{Path, PathBuf};
 
 /// In a folder of all sorts, agents are what lies under `agents`. Failing that, whatever looks like
 /// one.
@@ -35,7 +38,7 @@ fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
         .filter(|file| !file.ends_with("SKILL.md"))
         .map(|file| agent_file(file, shown_from));
     let is_plain_document = |text: &String| {
-        !checkrein_core::text::without_bom(text).starts_with("---")
+        !text::without_bom(text).starts_with("---")
             || Frontmatter::parse(text)
                 .is_some_and(|header| header.get("name").is_none() && header.get("tools").is_none())
     };
@@ -56,7 +59,7 @@ pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Inpu
     let tree = project_at(paths.first().map_or(here, PathBuf::as_path));
     let root = tree.as_ref().map_or(here, |tree| &tree.root);
     let policy =
-        files::read_text(&root.join(policy::PATH))?.map(|text| crate::client::parse_policy(&text));
+        files::read_text(&root.join(policy::PATH))?.map(|text| client::parse_policy(&text));
     let is_whole =
         |path: &PathBuf| (path == root && policy.is_some()) || path.ends_with(policy::PATH);
     let whole = paths.is_empty() || paths.iter().any(is_whole);
@@ -96,26 +99,25 @@ fn project(tree: WorkTree) -> Result<LintedProject> {
         .is_dir()
         .then(|| Git::at(&tree.root).files())
         .transpose()?;
-    let facts = crate::client::DEFAULT.facts();
+    let facts = client::DEFAULT.facts();
     let own = [facts.hooks_file]
         .into_iter()
         .chain(facts.personal_settings)
         .map(|path| (path.to_owned(), tree.root.join(path)));
-    let users =
-        crate::client::user_settings().map(|file| (file.to_string_lossy().into_owned(), file));
+    let users = client::user_settings().map(|file| (file.to_string_lossy().into_owned(), file));
     let settings = own
         .into_iter()
         .chain(users)
         .filter_map(|(path, file)| Some((path, files::read_lossy(&file)?)))
         .collect();
-    let others = crate::client::ALL
+    let others = client::ALL
         .map(Client::facts)
         .into_iter()
         .filter(|other| other.name != facts.name);
     let folders = others.map(|other| (other.name, other.agents_folder));
     let named_in = |(client, folder): (&'static str, &str)| {
         let folder = tree.root.join(folder);
-        checkrein_shell::fs::FileSystem::entries(&Disk, &folder)
+        FileSystem::entries(&Disk, &folder)
             .into_iter()
             .filter_map(move |(name, _)| {
                 Some((
@@ -126,10 +128,10 @@ fn project(tree: WorkTree) -> Result<LintedProject> {
             })
     };
     Ok(LintedProject {
-        clients: crate::client::registered(&tree.root),
+        clients: client::registered(&tree.root),
         foreign_agents: folders.into_iter().flat_map(named_in).collect(),
         tree,
-        machine: crate::client::machine(None),
+        machine: client::machine(None),
         paths,
         settings,
     })
@@ -140,7 +142,7 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
     let (_, fork) = git.fork_point(reference)?;
     let mut paths = git.files_at(
         &fork,
-        &[crate::client::DEFAULT.facts().agents_folder, PLUGIN_AGENTS],
+        &[client::DEFAULT.facts().agents_folder, PLUGIN_AGENTS],
     )?;
     paths.retain(|path| path.ends_with(".md") && !path.contains('\n'));
     let objects: Vec<_> = paths.iter().map(|path| format!("{fork}:{path}")).collect();
@@ -155,7 +157,7 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
     };
     let policy = git
         .text_at(&fork, policy::PATH)?
-        .and_then(|text| crate::client::parse_policy(&text).ok());
+        .and_then(|text| client::parse_policy(&text).ok());
     Ok(Base {
         policy,
         files: paths.into_iter().zip(contents).map(file).collect(),

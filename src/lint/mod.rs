@@ -4,21 +4,23 @@
 pub mod checks;
 pub mod gather;
 
-use crate::client::definition::{AgentFile, Definition};
-use crate::lint::checks::CHECKS;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::policy;
 use checkrein_core::policy::{Agent, Policy, PolicyError};
 use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeMap;
-use std::ops::Range;
+
+use crate::client::Client;
+use crate::client::definition::{AgentFile, Definition};
+use crate::lint::checks::CHECKS;
 
 pub struct Check {
     pub name: &'static str,
     pub summary: &'static str,
-    /// For the docs: the harm, then the remedy.
+    /// The docs print this. It names the harm, and then the remedy.
     pub why: &'static str,
     pub remedy: &'static str,
     run: fn(&LintContext, &mut Diagnostics),
@@ -42,7 +44,7 @@ pub struct LintedProject {
     /// The client's settings files that exist, by path.
     pub settings: Vec<(String, String)>,
     /// The clients in which our hooks are registered.
-    pub clients: Vec<&'static dyn crate::client::Client>,
+    pub clients: Vec<&'static dyn Client>,
     /// The agents that have a file in the format of some other client, each with that client and
     /// the file's text.
     pub foreign_agents: Vec<(&'static str, String, String)>,

@@ -1,18 +1,20 @@
 //! The store of copies: one folder for each command that discarded something. This is a stored
 //! format.
 
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use std::fs;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::authorship::timeline::Moment;
 use checkrein_core::loss::{MAX_COPY_BYTES, RefKind, Stakes};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
-use std::fs;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+
+use crate::git::Git;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
 
 const MANIFEST: &str = "copy.json";
 pub const KEPT_DAYS: u64 = 30;
@@ -25,7 +27,7 @@ const MAX_OWN_COPIES: usize = 100;
 pub struct KeptCopy {
     /// Milliseconds since 1970.
     pub at: u64,
-    /// Such as "an agent's `git reset`". It holds no argument of a command.
+    /// What led to the copy, such as "an agent's `git reset`". It holds no argument of a command.
     pub cause: String,
     /// The tool call, so that two registrations of the hook keep one copy.
     pub call: String,
@@ -45,7 +47,7 @@ pub struct KeptCopy {
 pub struct KeptFile {
     #[serde(with = "any_path")]
     pub path: PathBuf,
-    /// Of the copy, in the folder.
+    /// The name of the copied file inside the copy's folder.
     pub name: String,
     pub size: u64,
     pub stamp: Moment,
@@ -66,9 +68,10 @@ pub struct KeptRef {
 
 /// A path as text, or as the system's own bytes where it is not UTF-8.
 mod any_path {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     #[derive(Serialize, Deserialize)]
     #[serde(untagged)]
@@ -94,7 +97,7 @@ mod any_path {
     }
 }
 
-/// Oldest first.
+/// Lists the copies' numbers, oldest first.
 fn ids(store: &Path) -> Vec<u64> {
     let mut ids: Vec<u64> = Disk
         .entries(store)
@@ -111,7 +114,7 @@ pub fn load(tree: &WorkTree, id: u64) -> Result<Option<KeptCopy>> {
     Ok(files::read_json(&folder.join(MANIFEST))?.map(|copy| KeptCopy { id, folder, ..copy }))
 }
 
-/// Newest first. A damaged copy does not hide the others.
+/// Lists the copies, newest first. A damaged copy does not hide the others.
 pub fn all(tree: &WorkTree) -> Vec<KeptCopy> {
     ids(&tree.copies_dir())
         .into_iter()
@@ -127,7 +130,7 @@ impl KeptCopy {
         let _lock = files::lock(&store)?;
         let id = ids(&store).last().map_or(1, |last| last.saturating_add(1));
         let folder = store.join(id.to_string());
-        crate::sys::os::make_private(&store)
+        os::make_private(&store)
             .and_then(|()| fs::create_dir(&folder))
             .map_err(|cause| Error::io("make", &folder, &cause))?;
         Ok(Self {
@@ -166,7 +169,7 @@ impl KeptCopy {
         Ok(())
     }
 
-    /// For content that is in no file of the work tree any more.
+    /// Keeps content that is in no file of the work tree any more.
     pub fn add_content(&mut self, path: &Path, content: &[u8]) -> Result<()> {
         let name = self.next_name();
         files::write_unsynced(&self.folder.join(&name), content)?;

@@ -1,20 +1,24 @@
 //! The files that a command would lose.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use checkrein_core::authorship::contributors::Contributors;
+use checkrein_core::loss;
+use checkrein_core::loss::{FileAtStake, disposable};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::{normalize, resolve};
+use checkrein_shell::{Discard, glob, value};
+
+use crate::git;
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::loss::{Assessor, holder};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
 use crate::sys::files::Stamps;
-use checkrein_core::authorship::contributors::Contributors;
-use checkrein_core::loss::{FileAtStake, disposable};
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::{normalize, resolve};
-use checkrein_shell::{Discard, glob, value};
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use crate::sys::{files, os};
 
 /// Folders that hold more than this in all are not listed to the end.
 const MAX_ENTRIES: usize = 100_000;
@@ -133,7 +137,7 @@ fn is_left_by_a_merge(tree: &WorkTree, status: &GitStatus, path: &str) -> bool {
     };
     let is_staged = !status.unstaged.contains(path) && !status.untracked.contains(path);
     (is_staged || status.unmerged.iter().any(|unmerged| unmerged == path))
-        && crate::git::operation_in_progress(tree).is_some()
+        && git::operation_in_progress(tree).is_some()
         && files::stamps(&tree.root.join(path)).is_some_and(|file| file.changed <= message.changed)
 }
 
@@ -273,8 +277,7 @@ impl Assessor<'_> {
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.stakes.files.len() > checkrein_core::loss::MAX_COPY_FILES
-                    && self.has_found_anothers)
+                || (self.stakes.files.len() > loss::MAX_COPY_FILES && self.has_found_anothers)
             {
                 if !is_temp {
                     self.stakes.unlisted.get_or_insert(top.to_owned());
@@ -283,10 +286,7 @@ impl Assessor<'_> {
             }
             if metadata.is_file() {
                 let is_made = is_ignored
-                    && disposable::is_made_file(
-                        &name_of(&path),
-                        crate::sys::os::is_executable(&metadata),
-                    );
+                    && disposable::is_made_file(&name_of(&path), os::is_executable(&metadata));
                 if !is_temp && !is_made && target.takes(&path) {
                     let contributors = self
                         .authorship(self.project, None)?

@@ -5,20 +5,22 @@ pub mod files;
 pub mod refs;
 pub mod undo;
 
-use checkrein_core::loss::Stakes;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use crate::git::Git;
-use crate::session::authorship::Authorship;
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
 use checkrein_core::authorship::timeline::Author;
+use checkrein_core::loss::Stakes;
 use checkrein_core::loss::disposable::Temp;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::{Discard, GitDiscard, StashEntry};
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+
+use crate::git::Git;
+use crate::session::authorship::Authorship;
+use crate::sys::disk;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
 
 /// Finds out what is at stake, by asking git and the file system.
 pub struct Assessor<'a> {
@@ -27,11 +29,11 @@ pub struct Assessor<'a> {
     base: Option<&'a str>,
     author: Author,
     temp: Temp,
-    /// By the root of each work tree.
+    /// The key is the root of a work tree.
     authorships: BTreeMap<PathBuf, Rc<Authorship>>,
     /// The stashes that an earlier part of the command applies.
     applied: BTreeSet<String>,
-    /// By the root of each work tree, the files that are staged under a new name.
+    /// The files that are staged under a new name, keyed by the root of their work tree.
     renamed: BTreeMap<PathBuf, BTreeSet<String>>,
     entries_seen: usize,
     has_found_anothers: bool,
@@ -49,7 +51,7 @@ impl<'a> Assessor<'a> {
                 .map(real)
                 .filter(|folder| folder.parent().is_some())
                 .collect(),
-            home: crate::sys::disk::home().map(real),
+            home: disk::home().map(real),
         };
         Self {
             project,

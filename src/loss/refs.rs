@@ -1,14 +1,15 @@
 //! The stashes and branches that a command would lose, here or on a remote.
 
-use crate::git::Git;
-use crate::git::recovery::Stash;
-use crate::loss::Assessor;
-use crate::sys::error::Result;
 use checkrein_core::commit::Commit;
 use checkrein_core::loss::{RefAtStake, RefKind};
 use checkrein_core::text::{clipped, count};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::{Discard, GitDiscard, StashEntry, value};
+
+use crate::git::Git;
+use crate::git::recovery::Stash;
+use crate::loss::Assessor;
+use crate::sys::error::Result;
 
 fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
     let mut stashes = git.stashes()?;

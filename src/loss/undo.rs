@@ -1,16 +1,18 @@
 //! Bringing a copy back. Whatever it would replace is kept first.
 
-use crate::git::Git;
-use crate::loss::copies;
-use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use checkrein_core::loss::RefKind;
-use checkrein_core::work_tree::WorkTree;
 use std::fs;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
+
+use checkrein_core::loss::RefKind;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::Git;
+use crate::loss::copies;
+use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
 
 fn is_same_content(one: &Path, other: &Path) -> bool {
     let bytes =
@@ -107,8 +109,7 @@ pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
 fn put_back(file: &KeptFile, kept: &Path) -> Result<()> {
     if let Some(link) = &file.link {
         files::remove(&file.path)?;
-        return crate::sys::os::link(link, &file.path)
-            .map_err(|cause| Error::io("make", &file.path, &cause));
+        return os::link(link, &file.path).map_err(|cause| Error::io("make", &file.path, &cause));
     }
     files::replace_with(&file.path, |new| {
         let mut old = File::open(kept)?;

@@ -3,21 +3,23 @@
 //! Finding every one takes git, so that is done as each turn starts. A tool call adds what it can
 //! see at no cost: the root, its own folder, and the files that it names.
 
-use crate::git::Git;
-use crate::git::changes::GitStatus;
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::loss::disposable::is_made_folder;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
 use checkrein_core::secrets::values::Masker;
 use checkrein_core::secrets::{SecretFiles, home, values};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::Tracking;
 use checkrein_shell::fs::{FileKind, FileSystem, walk_folder};
 use checkrein_shell::text::base_name;
-use std::path::{Path, PathBuf};
+use checkrein_shell::{Tracking, fs};
+
+use crate::git::Git;
+use crate::git::changes::GitStatus;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::{disk, files, store};
 
 const LIST_FILE: &str = "secret-files.json";
 /// A larger file is data, and no list of credentials.
@@ -73,7 +75,7 @@ pub fn survey(tree: &WorkTree, policy: &Policy, status: &GitStatus, is_first: bo
     if files::read_json::<SecretFiles>(&tree.state_dir().join(LIST_FILE)).is_err() {
         files::remove(&tree.state_dir().join(LIST_FILE))?;
     }
-    crate::sys::store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
+    store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
         let is_still_secret = |file: &Path| {
             file.starts_with(tree.copies_dir())
                 || tree
@@ -95,7 +97,7 @@ pub fn add(tree: &WorkTree, secret_files: Vec<PathBuf>) -> Result<()> {
     if secret_files.is_empty() {
         return Ok(());
     }
-    crate::sys::store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
+    store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
         for file in secret_files {
             known.entry(file).or_default();
         }
@@ -124,7 +126,7 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
         .ok()
         .flatten()
         .unwrap_or_default();
-    let home = crate::sys::disk::home();
+    let home = disk::home();
     let mut candidates = Vec::new();
     if !policy.never.read.is_empty() {
         for place in nearby
@@ -165,8 +167,7 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
             .filter(|file| file.exists())
             .chain(files_at(&home.join(home::SSH_FOLDER)));
         candidates.extend(in_home.filter(|file| {
-            checkrein_shell::fs::below(home, file)
-                .is_some_and(|path| home::is_credential(policy.clients, &path))
+            fs::below(home, file).is_some_and(|path| home::is_credential(policy.clients, &path))
         }));
     }
     for file in candidates {
@@ -175,7 +176,7 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
     known
 }
 
-/// For the values in these files, and in this process's variables.
+/// Builds a masker for the values in these files and in this process's variables.
 pub fn masker(secret_files: &SecretFiles) -> Masker {
     let mut found = Vec::new();
     for (name, text) in std::env::vars_os() {

@@ -1,14 +1,17 @@
 //! The log of what agents' calls did, which all conversations in a repository share.
 
-use crate::session::calls::{CallState, OpenCall};
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment, Timeline};
-use checkrein_core::work_tree::WorkTree;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment, Timeline};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::session::authorship;
+use crate::session::calls::{CallState, OpenCall};
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, store};
 
 /// With the one older file that is kept, that is some ten thousand calls.
 const MAX_BYTES: u64 = 1 << 20;
@@ -69,7 +72,7 @@ pub fn record(tree: &WorkTree, activities: &[Activity]) -> Result<()> {
     if lines.is_empty() {
         return Ok(());
     }
-    crate::sys::store::append_bounded(&log_file(tree), &lines.join("\n"), MAX_BYTES)
+    store::append_bounded(&log_file(tree), &lines.join("\n"), MAX_BYTES)
 }
 
 /// The stamps of these files, before a call writes them.
@@ -93,8 +96,7 @@ pub fn found(paths: &[PathBuf], now: Now) -> Vec<Activity> {
 /// The stamps of those of these files that have changed since a call began.
 pub fn wrote(paths: &[PathBuf], by: &Author, began: Moment) -> Vec<Activity> {
     let event = |file: &PathBuf| {
-        let at = Some(crate::session::authorship::sighting(file).stamp)
-            .filter(|stamp| *stamp >= began)?;
+        let at = Some(authorship::sighting(file).stamp).filter(|stamp| *stamp >= began)?;
         Some(Activity::File(
             file.clone(),
             FileEvent::Wrote { at, by: by.clone() },
@@ -118,7 +120,8 @@ pub fn births(paths: &[PathBuf]) -> Births {
         .collect()
 }
 
-/// Those of these files that are older than a call, and are not the ones that it found.
+/// Picks the files that a call moved into place: they are older than the call, and are not the ones
+/// that it found there.
 pub fn moved_in(paths: &[PathBuf], found: &Births, began: Moment, now: Now) -> Vec<Activity> {
     let moved = births(paths)
         .into_iter()
@@ -155,7 +158,7 @@ fn parse(line: &str) -> Option<Activity> {
 pub fn timeline(tree: &WorkTree, enclosing: &[OpenCall]) -> Result<Timeline> {
     let mut timeline = Timeline::default();
     timeline.extend(
-        crate::sys::store::lines(&log_file(tree))
+        store::lines(&log_file(tree))
             .iter()
             .filter_map(|line| parse(line)),
     );

@@ -1,17 +1,19 @@
 //! Whether a person or an agent runs this command.
 
-use crate::client::enclosing_conversations;
-use crate::session::calls::OpenCall;
-use crate::sys::error::Result;
-use checkrein_core::guard::Confirmation;
+use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::policy::agent_key;
 use checkrein_core::work_tree::WorkTree;
 
+use crate::client::enclosing_conversations;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+
 #[derive(Debug)]
 pub enum Actor {
-    /// Also a person's own command inside a client.
+    /// A command that a person types inside a client counts as a person's too.
     Person,
-    /// With the open calls that this process may be part of, oldest first. There is at least one.
+    /// An agent runs it, as part of one of these open calls. They are oldest first, and there is at
+    /// least one.
     Agent(Vec<OpenCall>),
 }
 

@@ -1,17 +1,21 @@
 //! Agents' commands that have begun and not ended. They are how a change or a commit is known to be
 //! an agent's.
 
+use std::path::PathBuf;
+
+use checkrein_core::authorship::timeline::{Activity, Author, Moment};
+use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::ticket::TicketRef;
+use checkrein_core::work_tree::WorkTree;
+use serde::{Deserialize, Serialize};
+
+use crate::session;
 use crate::session::activity;
 use crate::session::snapshot::Snapshot;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::authorship::timeline::{Activity, Author, Moment};
-use checkrein_core::guard::Confirmation;
-use checkrein_core::work_tree::WorkTree;
-use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
 
-/// Longer than any harness lets a command run in the foreground.
+/// Longer than any client lets a command run in the foreground.
 const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -23,7 +27,7 @@ pub struct OpenCall {
     pub caller_id: String,
     /// Milliseconds since 1970.
     pub opened_at: u64,
-    /// The same moment by the file system's clock. Version 1 did not keep it.
+    /// The moment of opening by the file system's clock. Version 1 did not keep it.
     pub stamp: Option<Moment>,
     #[serde(flatten)]
     pub state: CallState,
@@ -35,13 +39,13 @@ pub struct OpenCall {
     pub client: String,
     pub model: String,
     /// The ticket that the agent was on.
-    pub ticket: Option<checkrein_core::ticket::TicketRef>,
+    pub ticket: Option<TicketRef>,
     /// No gate of that ticket is shut, so the agent may switch away from it.
     pub may_leave: bool,
     pub snapshots: Vec<Snapshot>,
     /// The files whose uncommitted work it discards or stashes, with their stamps before it.
     pub clears: Vec<(PathBuf, Moment)>,
-    /// Of the files that it names and writes, before it.
+    /// When each file that the call names and writes was made, as seen before the call.
     pub births: activity::Births,
     /// The number of the copy that was kept of what it discards.
     pub copy: Option<u64>,
@@ -93,8 +97,8 @@ fn folder(tree: &WorkTree) -> PathBuf {
 fn file(tree: &WorkTree, conversation: &str, id: &str) -> PathBuf {
     folder(tree).join(format!(
         "{}.{}.json",
-        crate::session::file_name(conversation),
-        crate::session::file_name(id)
+        session::file_name(conversation),
+        session::file_name(id)
     ))
 }
 

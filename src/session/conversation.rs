@@ -1,15 +1,19 @@
 //! What is remembered of one conversation.
 
-use crate::git::history::Move;
-use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_core::commit::Blob;
-use checkrein_core::rules::test_runs::TestRun;
-use checkrein_core::work_tree::WorkTree;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+
+use checkrein_core::commit::Blob;
+use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::text;
+use checkrein_core::work_tree::WorkTree;
+use serde::{Deserialize, Serialize};
+
+use crate::git::history::Move;
+use crate::session;
+use crate::sys::error::Result;
+use crate::sys::{files, store};
 
 const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
 const HOME_FILE: &str = "tree.json";
@@ -50,7 +54,7 @@ fn all_folder(tree: &WorkTree) -> PathBuf {
 impl Conversation {
     pub fn new(tree: &WorkTree, id: &str) -> Self {
         Self {
-            folder: all_folder(tree).join(crate::session::file_name(id)),
+            folder: all_folder(tree).join(session::file_name(id)),
         }
     }
 
@@ -71,7 +75,7 @@ impl Conversation {
     fn baseline_file(&self, tree: &WorkTree) -> PathBuf {
         self.folder.join(format!(
             "baseline-{}.json",
-            checkrein_core::text::digest(tree.root.as_os_str().as_encoded_bytes())
+            text::digest(tree.root.as_os_str().as_encoded_bytes())
         ))
     }
 
@@ -98,7 +102,7 @@ impl Conversation {
     }
 
     pub fn remember<R>(&self, change: impl FnOnce(&mut SessionState) -> R) -> Result<R> {
-        crate::sys::store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
+        store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
     pub fn forget_old(tree: &WorkTree) {

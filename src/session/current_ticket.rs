@@ -1,17 +1,19 @@
 //! Which ticket a work tree is on, without reading the ticket itself.
 
-use crate::git;
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::path::PathBuf;
+
 use checkrein_core::paths::{TICKETS, is_record_name};
 use checkrein_core::text::without_bom;
 use checkrein_core::ticket::{Origin, TicketRef};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+
+use crate::git;
+use crate::git::Git;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 /// An agent's command took a work tree off its ticket. It holds until someone moves HEAD outside
 /// any such command.

@@ -1,10 +1,11 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a
 //! command's text.
 
-use crate::sys::files;
-use crate::sys::store::{append_bounded, lines};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
+
+use crate::sys::files;
+use crate::sys::store::{append_bounded, lines};
 
 /// With the one older file that is kept, a log takes at most twice this.
 const MAX_BYTES: u64 = 256 << 10;
@@ -65,7 +66,7 @@ impl LogEntry {
     }
 }
 
-/// Oldest first.
+/// Reads the log, oldest entry first.
 pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
     let mut records: Vec<LogEntry> = Vec::new();
     for record in lines(&tree.shared_state_dir().join(FILE))

@@ -11,9 +11,12 @@ pub mod log;
 pub mod snapshot;
 pub mod task_scope;
 
+use checkrein_core::text;
+use checkrein_core::work_tree::WorkTree;
+
 use crate::sys::files;
 
-/// An id from a harness as a file's name.
+/// An id from a client as a file's name.
 pub fn file_name(id: &str) -> String {
     let is_plain = (1..=100).contains(&id.len())
         && id
@@ -22,19 +25,20 @@ pub fn file_name(id: &str) -> String {
     if is_plain {
         id.to_owned()
     } else {
-        checkrein_core::text::digest(id.as_bytes())
+        text::digest(id.as_bytes())
     }
 }
 
-fn call_file(tree: &checkrein_core::work_tree::WorkTree, client: &str) -> std::path::PathBuf {
+fn call_file(tree: &WorkTree, client: &str) -> std::path::PathBuf {
     tree.shared_state_dir().join("called").join(client)
 }
 
-/// For `checkrein doctor`. It changes no decision, so a failure is passed over.
-pub fn note_call(tree: &checkrein_core::work_tree::WorkTree, client: &str) {
+/// Notes that a client called us, for `checkrein doctor`. It changes no decision, so a failure is
+/// passed over.
+pub fn note_call(tree: &WorkTree, client: &str) {
     drop(files::write_json(&call_file(tree, client), &files::now()));
 }
 
-pub fn last_call(tree: &checkrein_core::work_tree::WorkTree, client: &str) -> Option<u64> {
+pub fn last_call(tree: &WorkTree, client: &str) -> Option<u64> {
     files::read_json(&call_file(tree, client)).ok()?
 }

@@ -1,10 +1,11 @@
 //! The protected files of a work tree at one moment. An open call keeps one, and the watch compares
 //! with it.
 
-use checkrein_core::work_tree::WorkTree;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use checkrein_core::work_tree::WorkTree;
+use serde::{Deserialize, Serialize};
 
 /// A file as last seen.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ pub struct Route {
     pub link: Option<PathBuf>,
 }
 
-/// By path: relative to the root if inside it, else absolute.
+/// The key is a path relative to the root, or an absolute one for a file outside it.
 pub type SeenFiles = BTreeMap<String, Seen>;
 
 /// The protected files of one work tree as a command began.

@@ -1,14 +1,16 @@
-//! What passes between the host and the hooks in a caged work tree.
+//! What passes between the host and the hooks in a sandboxed work tree.
+
+use std::path::Path;
+
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
+use serde::{Deserialize, Serialize};
 
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::resolve;
-use serde::{Deserialize, Serialize};
-use std::path::Path;
 
-/// What the hooks in a caged work tree are handed, in the state folder of its own repository.
+/// What the hooks in a sandboxed work tree are handed, in the state folder of its own repository.
 #[derive(Serialize, Deserialize)]
 pub struct TaskScope {
     pub ticket: String,

@@ -1,8 +1,11 @@
 //! A marked block of ours inside a file that is the user's.
 
-use crate::sys::error::{Error, Result};
-use checkrein_core::text::{digest_without_space, without_bom};
 use std::ops::Range;
+
+use checkrein_core::text;
+use checkrein_core::text::{digest_without_space, without_bom};
+
+use crate::sys::error::{Error, Result};
 
 const BEGIN: &str = "checkrein:begin";
 const END: &str = "checkrein:end";
@@ -14,7 +17,7 @@ pub fn markdown(body: &str) -> String {
     )
 }
 
-/// For shell and YAML.
+/// Wraps `body` in markers that are comments in both shell and YAML.
 pub fn commented(body: &str, indent: &str) -> String {
     format!("# {BEGIN}\n{}\n# {END}", body.trim_end())
         .lines()
@@ -49,7 +52,7 @@ pub fn find(path: &str, text: &str) -> Result<Vec<Range<usize>>> {
 fn unpaired(path: &str, text: &str, at: usize) -> Error {
     Error::new(format!(
         "{path}:{}: this checkrein marker has no partner",
-        checkrein_core::text::position(text, at).0
+        text::position(text, at).0
     ))
     .help(format!(
         "put `{BEGIN}` and `{END}` back around our block, or delete the block"

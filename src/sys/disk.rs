@@ -1,10 +1,13 @@
 //! The real file system, for decisions that ask questions of one.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, FileSystem};
-use std::fs;
-use std::path::{Path, PathBuf};
+
+use crate::sys::files;
 
 pub struct Disk;
 
@@ -42,7 +45,7 @@ impl FileSystem for Disk {
     }
 
     fn text(&self, path: &Path) -> Option<String> {
-        crate::sys::files::read_lossy(path)
+        files::read_lossy(path)
     }
 
     fn is_empty(&self, path: &Path) -> bool {

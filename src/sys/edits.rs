@@ -1,13 +1,15 @@
 //! Edits to files, gathered before any is made.
 
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use checkrein_core::text;
-use checkrein_shell::fs::resolve;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use checkrein_core::text;
+use checkrein_shell::fs::resolve;
+
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
 
 pub struct Edit {
     /// Relative to the root, unless it lies outside.
@@ -193,7 +195,7 @@ impl FileEdits {
                 }
                 (_, Some(content)) if is_vacated => files::replace_with(&file, |new| {
                     new.write_all(content)?;
-                    new.set_permissions(crate::sys::os::with_execute(&new.metadata()?))?;
+                    new.set_permissions(os::with_execute(&new.metadata()?))?;
                     new.sync_all()
                 })?,
                 (_, Some(content)) => files::write(&file, content)?,

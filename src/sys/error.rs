@@ -1,9 +1,10 @@
 //! The one error type: what went wrong, and what to do about it.
 
-use checkrein_core::policy;
-use checkrein_core::policy::load::PolicyError;
 use std::io;
 use std::path::Path;
+
+use checkrein_core::policy;
+use checkrein_core::policy::error::PolicyError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -64,7 +65,6 @@ impl From<PolicyError> for Error {
     }
 }
 
-pub fn no_policy() -> crate::sys::error::Error {
-    crate::sys::error::Error::new(format!("this repository has no {}", policy::PATH))
-        .help("run `checkrein init`")
+pub fn no_policy() -> Error {
+    Error::new(format!("this repository has no {}", policy::PATH)).help("run `checkrein init`")
 }

@@ -1,14 +1,18 @@
 //! Reading and writing files: bounded reads, atomic writes, locks and signatures.
 
-use crate::sys::error::{Error, Result};
-use crate::sys::os;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
+
+use checkrein_core::text;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::os;
 
 /// The most that is read of any one file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -51,7 +55,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 /// A file's text where it is only a hint, so that an unreadable file counts as absent.
 pub fn read_lossy(path: &Path) -> Option<String> {
     let bytes = read_bytes(path).ok()??;
-    Some(checkrein_core::text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+    Some(text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
@@ -64,7 +68,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         .transpose()
 }
 
-/// For private state, which the hooks write often and can do without.
+/// Writes without waiting for the disk. This suits private state, which the hooks write often and
+/// can do without.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_unsynced(
         path,
@@ -85,14 +90,14 @@ pub fn write_entry(path: &Path, content: &[u8]) -> Result<()> {
     })
 }
 
-/// As [`write`], for a file that can be made again. A power cut may leave it empty.
+/// Works like [`write`], for a file that can be made again. A power cut may leave it empty.
 pub fn write_unsynced(path: &Path, content: &[u8]) -> Result<()> {
     replace_with(&through_link(path), |file| file.write_all(content))
 }
 
 fn through_link(path: &Path) -> std::path::PathBuf {
     if path.is_symlink() {
-        checkrein_shell::fs::resolve(&crate::sys::disk::Disk, path)
+        checkrein_shell::fs::resolve(&Disk, path)
     } else {
         path.to_owned()
     }

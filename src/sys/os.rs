@@ -30,7 +30,8 @@ mod system {
         std::fs::set_permissions(folder, Permissions::from_mode(0o700))
     }
 
-    /// Its number on the disk, and when it last changed in any way, in nanoseconds since 1970.
+    /// Gives the file's number on the disk, and when it last changed in any way, in nanoseconds
+    /// since 1970.
     pub fn identity(file: &Metadata) -> (u64, u128) {
         (
             file.ino(),

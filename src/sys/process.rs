@@ -1,11 +1,15 @@
 //! Other programs: short questions, and long commands that must not outlive us.
 
-use crate::sys::error::{Error, Result};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
+
+use checkrein_shell::text;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::os;
 
 /// Runs a command to its end, with `input` as its standard input.
 pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
@@ -33,8 +37,8 @@ const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1
 
 /// A command for [`supervise`], reading the file `input`.
 pub fn tethered(words: &[&str], input: &Path) -> Command {
-    let mut command = Command::new(crate::sys::os::SHELL);
-    crate::sys::os::set_apart(&mut command);
+    let mut command = Command::new(os::SHELL);
+    os::set_apart(&mut command);
     command
         .args(["-c", TETHER, "sh"])
         .arg(input)
@@ -81,8 +85,8 @@ pub fn supervise(
 
 /// Removes `folder` once the result is dropped, or we are killed.
 pub fn cleanup_process(folder: &Path) -> Result<std::process::Child> {
-    let mut command = Command::new(crate::sys::os::SHELL);
-    crate::sys::os::set_apart(&mut command);
+    let mut command = Command::new(os::SHELL);
+    os::set_apart(&mut command);
     // Commands that are being killed may still write for a moment.
     command.args(["-c", r#"read -r _; for _ in 1 2 3; do [ -e "$1" ] || exit; chmod -R u+rwX "$1"; rm -rf "$1"; sleep 0.3; done"#, "sh"]).arg(folder);
     command
@@ -115,7 +119,7 @@ pub fn tail(log: &Path, lines: usize) -> String {
     let plain = anstream::adapter::strip_str(&text).to_string();
     let all: Vec<_> = plain.lines().collect();
     let shown = |line: &&str| {
-        checkrein_shell::text::printable(&line.replace('\t', "    "))
+        text::printable(&line.replace('\t', "    "))
             .chars()
             .take(400)
             .chain(['\n'])

@@ -1,13 +1,15 @@
 //! Small JSON files and logs that many hooks change at once.
 
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::fs;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 /// Changes the value in `folder/name` while no other process can.
 pub fn update<T, R>(

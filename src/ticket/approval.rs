@@ -1,15 +1,20 @@
 //! Recording what a person said.
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::ticket::signing;
+use std::path::Path;
+
 use checkrein_core::policy::Policy;
+use checkrein_core::text;
 use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket};
-use std::path::Path;
 
-/// Of the documents and the code as they are in `ticket` and `work`, which is what the person saw.
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::ticket::{signing, store};
+
+/// Builds the approval of the documents and the code as they are in `ticket` and `work`, which is
+/// what the person saw.
 pub fn approval(
     ticket: &Ticket,
     policy: &Policy,
@@ -33,10 +38,7 @@ pub fn paperwork_line(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Str
     if paths.is_empty() {
         String::new()
     } else {
-        format!(
-            "Committed with it: {}\n",
-            checkrein_core::text::some_of(&paths, usize::MAX)
-        )
+        format!("Committed with it: {}\n", text::some_of(&paths, usize::MAX))
     }
 }
 
@@ -47,13 +49,9 @@ pub fn record(
     entry: RecordBody,
     key: Option<&Path>,
 ) -> Result<()> {
-    let mut record = Record::new(
-        crate::sys::files::now(),
-        &Git::at(&ticket.tree.root).identity(),
-        entry,
-    );
+    let mut record = Record::new(files::now(), &Git::at(&ticket.tree.root).identity(), entry);
     if !policy.pipeline.signers.is_empty() {
         signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
     }
-    crate::ticket::store::add_with(ticket, policy, |_| record)
+    store::add_with(ticket, policy, |_| record)
 }

@@ -1,14 +1,16 @@
 //! Uncommitted files that lie beside a ticket's work and are no part of it.
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::sys::store::update;
+use std::collections::BTreeMap;
+
 use checkrein_core::commit::Blob;
 use checkrein_core::fingerprint::parts::ABSENT;
 use checkrein_core::paths::is_in_ticket;
 use checkrein_core::ticket::Ticket;
-use std::collections::BTreeMap;
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::sys::store::update;
 
 const FILE: &str = "bystanders.json";
 

@@ -1,8 +1,8 @@
 //! The content of a branch's files at its several versions, and their fingerprints.
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::sys::files;
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Commit;
 use checkrein_core::fingerprint::parts::{ABSENT, parts, reads};
@@ -10,8 +10,10 @@ use checkrein_core::paths::{file_of, is_code};
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::work::{SeenPart, WorkFacts};
 use checkrein_core::work_tree::WorkTree;
-use std::collections::BTreeMap;
-use std::path::Path;
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 pub struct Contents<'a> {
     pub root: &'a Path,
@@ -44,7 +46,8 @@ impl<'a> Contents<'a> {
             .unwrap_or_default())
     }
 
-    /// Empty where there is no such file. A commit that this clone lacks has none.
+    /// Gives a file as a commit has it. It is empty if there is no such file, or this clone lacks
+    /// the commit.
     fn held_by(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
         let id = self
             .git

@@ -1,14 +1,7 @@
 //! Asks git and the disk for everything that a ticket's status depends on.
 
-use crate::change::evaluation::unmet_rules;
-use crate::change::waivers;
-use crate::git::Git;
-use crate::session::actor::actor;
-use crate::session::authorship::Authorship;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::ticket::contents::Contents;
-use crate::ticket::{bystanders, store};
+use std::collections::{BTreeMap, BTreeSet};
+
 use checkrein_core::authorship::timeline::Author;
 use checkrein_core::change::{FileChange, Side};
 use checkrein_core::commit::{Blob, Commit};
@@ -23,16 +16,25 @@ use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::Content;
 use checkrein_core::ticket::status::{ProjectFacts, TicketStatus};
 use checkrein_core::ticket::work::{SeenPart, WorkFacts};
-use checkrein_core::ticket::{Gate, Phase, Ticket};
+use checkrein_core::ticket::{Gate, Phase, Ticket, status};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
-use std::collections::{BTreeMap, BTreeSet};
+
+use crate::change::evaluation::unmet_rules;
+use crate::change::waivers;
+use crate::git::Git;
+use crate::session::actor::actor;
+use crate::session::authorship::Authorship;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::ticket::contents::Contents;
+use crate::ticket::{bystanders, store};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Version<'a> {
     WorkTree,
     Index,
-    /// As CI sees it.
+    /// A commit, which is how CI sees the work.
     Commit {
         head: &'a str,
         fork: &'a str,
@@ -250,9 +252,7 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
             .filter(|path| ticket.tree.root.join(path).symlink_metadata().is_err())
             .collect();
     }
-    Ok(checkrein_core::ticket::status::status(
-        ticket, policy, work, &project,
-    ))
+    Ok(status::status(ticket, policy, work, &project))
 }
 
 fn changelogs(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Vec<(String, bool)>> {

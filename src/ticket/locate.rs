@@ -1,21 +1,23 @@
 //! Loads the ticket that an agent is on, and what it may write there.
 
-use crate::session::current_ticket::{checked_out, is_rebasing, ticket_in};
-use crate::session::task_scope::TaskScope;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::ticket::signing::SignatureCheck;
-use crate::ticket::{gather, store};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
 use checkrein_core::guard::Progress;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::shell_quote;
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::{Ticket, TicketRef};
 use checkrein_core::work_tree::WorkTree;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+
+use crate::session::current_ticket::{checked_out, is_rebasing, ticket_in};
+use crate::session::task_scope::TaskScope;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::ticket::signing::SignatureCheck;
+use crate::ticket::{gather, store};
 
 /// `None` if the work tree has left the ticket.
 pub fn load(reference: &TicketRef, policy: &Policy) -> Result<Option<Ticket>> {

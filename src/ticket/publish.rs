@@ -1,11 +1,9 @@
 //! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step
 //! is safe to repeat.
 
-use crate::git::Git;
-use crate::sys::block;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::tracker::github::GitHub;
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use checkrein_core::paths;
 use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
@@ -13,8 +11,13 @@ use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket, pull_request};
 use checkrein_shell::fs::FileSystem;
-use std::collections::BTreeMap;
-use std::path::Path;
+
+use crate::git::Git;
+use crate::sys::block;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::ticket::{gather, store};
+use crate::tracker::github::GitHub;
 
 pub struct Published {
     pub url: String,
@@ -86,14 +89,14 @@ pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<(
     )
 }
 
-/// With `approved`, only that much of the paperwork goes along.
+/// If `approved` is given, only that much of the paperwork is committed.
 fn commit_records(
     git: &Git,
     ticket: &Ticket,
     policy: &Policy,
     approved: Option<&BTreeMap<String, String>>,
 ) -> Result<()> {
-    let work = crate::ticket::gather::work(ticket, policy)?;
+    let work = gather::work(ticket, policy)?;
     let mut paperwork = work.paperwork(ticket, policy);
     if let Some(approved) = approved {
         paperwork.retain(|path, blob| approved.get(path) == Some(blob));
@@ -188,7 +191,7 @@ pub fn publish(
         }
     };
     if ticket.pull_request() != Some(&published.url) {
-        crate::ticket::store::add(
+        store::add(
             ticket,
             policy,
             by,

@@ -1,14 +1,17 @@
 //! SSH signatures on people's approvals and decisions.
 
-use crate::git::Git;
-use crate::sys::error::{Error, Result};
-use crate::sys::{files, process};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use checkrein_core::policy::Policy;
+use checkrein_core::text;
 use checkrein_core::ticket::Origin;
 use checkrein_core::ticket::record::Record;
 use checkrein_core::work_tree::WorkTree;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use crate::git::Git;
+use crate::sys::error::{Error, Result};
+use crate::sys::{disk, files, process};
 
 const NAMESPACE: &str = "checkrein";
 
@@ -37,7 +40,7 @@ pub fn sign(
     record: &mut Record,
     key: Option<&Path>,
 ) -> Result<()> {
-    let home = crate::sys::disk::home().unwrap_or_default();
+    let home = disk::home().unwrap_or_default();
     let scratch = files::scratch_folder()?;
     let configured = Git::at(&tree.root)
         .config("user.signingkey")
@@ -106,7 +109,7 @@ pub fn signer(
     let known = tree
         .shared_state_dir()
         .join("signatures")
-        .join(checkrein_core::text::digest(
+        .join(text::digest(
             [signers.as_str(), signature, payload].join("\0").as_bytes(),
         ));
     if check == SignatureCheck::Remembered

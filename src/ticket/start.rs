@@ -1,11 +1,5 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
-use crate::git;
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use crate::tracker::Issue;
 use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::shapes::masked;
@@ -14,6 +8,15 @@ use checkrein_core::ticket::{Origin, Ticket, VERSION};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::base_name;
+
+use crate::git::Git;
+use crate::session::current_ticket;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::ticket::{bystanders, gather, store};
+use crate::tracker::Issue;
+use crate::{assets, git};
 
 pub struct Starter<'a> {
     pub tree: &'a WorkTree,
@@ -29,7 +32,7 @@ impl Starter<'_> {
     }
 
     fn branch(&self, id: &str) -> Result<String> {
-        let branch = crate::ticket::store::read_origin(self.tree, id)?.map_or_else(
+        let branch = store::read_origin(self.tree, id)?.map_or_else(
             || self.policy.pipeline.branch.replace("{ticket}", id),
             |origin| origin.branch,
         );
@@ -91,10 +94,10 @@ impl Starter<'_> {
     pub fn resume(&mut self, id: &str) -> Result<Option<Ticket>> {
         let policy = self.policy;
         let branch = self.branch(id)?;
-        let here = crate::ticket::store::load(self.tree, policy, id)?;
+        let here = store::load(self.tree, policy, id)?;
         if let Some(done) = here
             .clone()
-            .filter(|ticket| crate::ticket::gather::is_merged(ticket, policy))
+            .filter(|ticket| gather::is_merged(ticket, policy))
         {
             return Ok(Some(done));
         }
@@ -113,7 +116,7 @@ impl Starter<'_> {
         }
         // A folder that is not committed cannot follow its branch into another work tree.
         self.in_work_tree &= is_committed;
-        crate::ticket::store::load(
+        store::load(
             &self.enter(id, &branch, existing.as_deref().unwrap_or("HEAD"))?,
             policy,
             id,
@@ -152,7 +155,7 @@ impl Starter<'_> {
             .clone()
             .or(default
                 .clone()
-                .filter(|_| crate::session::current_ticket::id_in(self.tree).is_some()))
+                .filter(|_| current_ticket::id_in(self.tree).is_some()))
             .unwrap_or_else(|| "HEAD".into());
         let began_at = existing
             .and_then(|tip| git.newest_shared(&tip, default.as_slice()))
@@ -160,7 +163,7 @@ impl Starter<'_> {
         let tree = self.enter(id, &branch, &from)?;
         for (name, text) in [("brief.md", issue.brief().as_str())]
             .into_iter()
-            .chain(crate::assets::templates(is_light))
+            .chain(assets::templates(is_light))
         {
             let file = tree.root.join(TICKETS).join(id).join(name);
             if !file.exists() {
@@ -178,10 +181,10 @@ impl Starter<'_> {
             at: timestamp(files::now()),
             by: git.identity(),
         };
-        crate::ticket::store::save_origin(&tree, &origin)?;
-        let ticket = crate::ticket::store::load(&tree, self.policy, id)?
+        store::save_origin(&tree, &origin)?;
+        let ticket = store::load(&tree, self.policy, id)?
             .ok_or_else(|| Error::new(format!("{} is gone", Origin::path(id))))?;
-        crate::ticket::bystanders::pass_over_dirty(&ticket)?;
+        bystanders::pass_over_dirty(&ticket)?;
         Ok(ticket)
     }
 }

@@ -1,11 +1,7 @@
 //! A ticket's folder: read from the work tree or a commit, and added to.
 
-use crate::git::Git;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use crate::ticket::signing;
-use crate::ticket::signing::SignatureCheck;
-use crate::watch;
+use std::collections::{BTreeMap, BTreeSet};
+
 use checkrein_core::paths::{TICKETS, is_record, is_record_name};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{plain_lines, short_digest, without_bom};
@@ -15,7 +11,13 @@ use checkrein_core::ticket::review_report::ReviewReport;
 use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION};
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+
+use crate::git::Git;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::ticket::signing;
+use crate::ticket::signing::SignatureCheck;
+use crate::watch;
 
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 

@@ -1,13 +1,16 @@
 //! `checkrein trace`: from a line to the people who approved it.
 
-use crate::git::Git;
-use crate::sys::error::{Error, Result};
 use checkrein_core::commit::Commit;
+use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::{Gate, attribution};
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
+
+use crate::git::Git;
+use crate::sys::error::{Error, Result};
+use crate::ticket::store;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Trace {
@@ -31,12 +34,13 @@ pub struct Approver {
     pub described: String,
 }
 
-/// By its trailer. A squash that dropped the trailers still brought the ticket's folder.
+/// Finds the tickets that a commit names in its trailers. A squash that dropped the trailers still
+/// brought the ticket's folder.
 fn named_by(commit: &Commit) -> Vec<String> {
     let added = commit
         .differences
         .iter()
-        .filter(|difference| checkrein_core::paths::is_record(&difference.path))
+        .filter(|difference| paths::is_record(&difference.path))
         .filter_map(|difference| difference.path.split('/').nth(1));
     attribution::tickets(&commit.message)
         .chain(added)
@@ -90,10 +94,10 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
     }
     let load = |ticket: &String| {
         ["HEAD", &id].iter().find_map(|commit| {
-            crate::ticket::store::load(tree, policy, ticket)
+            store::load(tree, policy, ticket)
                 .ok()
                 .flatten()
-                .or_else(|| crate::ticket::store::load_at(tree, policy, ticket, commit).ok()?)
+                .or_else(|| store::load_at(tree, policy, ticket, commit).ok()?)
         })
     };
     let mut trace = Trace {

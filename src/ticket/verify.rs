@@ -1,19 +1,25 @@
 //! `checkrein verify`: runs the policy's commands, and records what they said of this content.
 
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::{files, process};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use checkrein_core::change::{FileChange, Side};
 use checkrein_core::policy::Policy;
+use checkrein_core::rules::test_command;
 use checkrein_core::ticket::failures::{failures, ran_nothing};
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::record::{CommandRun, Outcome, RecordBody, Verification};
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket};
-use checkrein_core::{paths, policy};
+use checkrein_core::{paths, policy, text};
+use checkrein_shell::fs;
 use checkrein_shell::text::printable;
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+
+use crate::git::Git;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, process};
+use crate::ticket::{bystanders, gather, store};
 
 /// Where commands run, and who hears of it.
 pub trait CommandRunner {
@@ -59,7 +65,7 @@ impl Verifier<'_> {
     pub fn run(&self, folder: &Path, command: &str) -> Result<Tried> {
         let log = self.logs.join(format!(
             "{}.log",
-            checkrein_core::text::digest(format!("{}{command}", folder.display()).as_bytes())
+            text::digest(format!("{}{command}", folder.display()).as_bytes())
         ));
         files::remove(&log)?;
         let start = Instant::now();
@@ -93,7 +99,7 @@ impl Verifier<'_> {
         }
         self.runner.say("  trying the same on the base branch");
         let scratch = self.runner.check_out(base)?;
-        let copy = checkrein_shell::fs::resolve(&Disk, &scratch.path().join("tree"));
+        let copy = fs::resolve(&Disk, &scratch.path().join("tree"));
         let there = self.run(&copy, &tried.run.command)?;
         let is_same = there.failed_a_test() && own.is_subset(&failures(&there.output(), &copy));
         files::remove(&there.log).map(|()| is_same)
@@ -101,12 +107,7 @@ impl Verifier<'_> {
 
     /// The command for one test file, from the root, with no path of this machine in it.
     pub fn command_for(&self, path: &str) -> Option<String> {
-        checkrein_core::rules::test_command::test_command_from_root(
-            &Disk,
-            self.policy,
-            self.root,
-            path,
-        )
+        test_command::test_command_from_root(&Disk, self.policy, self.root, path)
     }
 
     fn commands_for_changed_tests(&self, work: &WorkFacts) -> Vec<String> {
@@ -225,7 +226,7 @@ impl Verifier<'_> {
                 )),
             );
         }
-        let before = crate::ticket::gather::work(ticket, policy)?;
+        let before = gather::work(ticket, policy)?;
         let was_ever_frozen = ticket.freeze(policy).was_ever;
         if subject == Subject::Tests
             && !was_ever_frozen
@@ -265,7 +266,7 @@ impl Verifier<'_> {
             content: work.content,
             by_agent: agent.is_some(),
         };
-        crate::ticket::store::add(
+        store::add(
             ticket,
             policy,
             &agent.map_or_else(|| Git::at(self.root).identity(), str::to_owned),
@@ -282,9 +283,9 @@ impl Verifier<'_> {
 /// their litter does not.
 fn settled(ticket: &Ticket, policy: &Policy, before: WorkFacts) -> Result<WorkFacts> {
     let is_output = |path: &str| paths::is_snapshot(path) || paths::is_generated(path);
-    let after = crate::ticket::gather::work(ticket, policy)?;
-    let is_litter = |file: &&checkrein_core::change::FileChange| {
-        file.before == checkrein_core::change::Side::Absent
+    let after = gather::work(ticket, policy)?;
+    let is_litter = |file: &&FileChange| {
+        file.before == Side::Absent
             && !before.change.paths().contains(&file.path.as_str())
             && !is_output(&file.path)
             && paths::is_code(policy, &file.path)
@@ -300,8 +301,7 @@ fn settled(ticket: &Ticket, policy: &Policy, before: WorkFacts) -> Result<WorkFa
     let after = if litter.is_empty() {
         after
     } else {
-        crate::ticket::bystanders::pass_over(ticket, litter)
-            .and_then(|()| crate::ticket::gather::work(ticket, policy))?
+        bystanders::pass_over(ticket, litter).and_then(|()| gather::work(ticket, policy))?
     };
     Ok(
         if after

@@ -1,6 +1,8 @@
 //! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the
 //! recursion.
 
+use checkrein_core::markdown::escape;
+use checkrein_shell::text;
 use serde_json::Value;
 
 fn children(node: &Value) -> &[Value] {
@@ -29,7 +31,7 @@ fn inline(node: &Value) -> String {
 
 fn blocks(node: &Value, between: &str) -> String {
     let is_inline = |child: &Value| {
-        checkrein_shell::text::listed(
+        text::listed(
             "text hardBreak mention emoji status date inlineCard mediaInline placeholder",
             &text_at(child, "/type"),
         )
@@ -49,7 +51,7 @@ fn marked(node: &Value) -> String {
     let text = text_at(node, "/text");
     let mark = |inner: String, mark: &Value| match text_at(mark, "/type").as_str() {
         "link" => format!("[{inner}]({})", attribute(mark, &["href"])),
-        "code" => checkrein_core::markdown::escape::code(&inner),
+        "code" => escape::code(&inner),
         "strong" => format!("**{inner}**"),
         "em" => format!("*{inner}*"),
         "strike" => format!("~~{inner}~~"),

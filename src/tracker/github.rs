@@ -1,14 +1,16 @@
 //! GitHub, through the user's own `gh`.
 
-use crate::sys::error::{Error, Result};
-use crate::sys::process;
-use crate::tracker::{Comment, Issue, day_of};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
 use serde::Deserialize;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::process;
+use crate::tracker::{Comment, Issue, day_of};
 
 pub struct GitHub {
     root: PathBuf,

@@ -1,16 +1,20 @@
 //! Jira Cloud and Data Center.
 
-use crate::sys::error::{Error, Result};
-use crate::sys::files::MAX_FILE_BYTES;
-use crate::tracker::jira_replies::{CommentPage, IssueReply, JiraComment};
-use crate::tracker::{Comment, Issue, adf, day_of};
+use std::time::Duration;
+
 use base64::Engine;
 use checkrein_core::policy::{Edition, Tracker};
+use checkrein_core::ticket;
 use serde_json::Value;
-use std::time::Duration;
 use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::sys::files::MAX_FILE_BYTES;
+use crate::tracker::jira_replies::{CommentPage, IssueReply, JiraComment};
+use crate::tracker::{Comment, Issue, adf, day_of};
 
 const TRIES: u32 = 4;
 const LONGEST_WAIT_SECONDS: u64 = 60;
@@ -153,7 +157,7 @@ impl Jira {
                 ))
                 .help("try again later"));
             }
-            let jitter = Duration::from_millis(crate::sys::files::now() % 250);
+            let jitter = Duration::from_millis(files::now() % 250);
             std::thread::sleep(Duration::from_secs(wait) + jitter);
         }
     }
@@ -202,7 +206,7 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
             .unwrap_or_default()
     ))?;
     // A ticket that has moved answers under its new key.
-    if !checkrein_core::ticket::is_id(&key) {
+    if !ticket::is_id(&key) {
         return Err(
             Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
         );

@@ -1,11 +1,12 @@
 //! The parts of Jira's replies that a brief is made from. A field that a site has switched off is
 //! missing or null.
 
+use std::collections::BTreeMap;
+
 use checkrein_core::secrets::shapes::masked;
 use checkrein_core::text::clipped;
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::BTreeMap;
 
 #[derive(Deserialize)]
 pub struct IssueReply {

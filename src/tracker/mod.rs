@@ -6,6 +6,7 @@ pub mod jira;
 pub mod jira_replies;
 
 use checkrein_core::markdown::escape::quoted;
+use checkrein_core::secrets::shapes;
 use checkrein_core::text::{clipped, count};
 
 /// Past this, a ticket's text is cut, so that the brief stays a document.
@@ -16,7 +17,7 @@ pub struct Issue {
     pub key: String,
     pub title: String,
     pub url: Option<String>,
-    /// Such as its type and labels.
+    /// Further facts about the ticket, such as its type and labels.
     pub facts: Vec<(&'static str, String)>,
     pub description: String,
     pub acceptance: String,
@@ -36,8 +37,7 @@ impl Issue {
     /// All that came from outside is quoted, so that none of it reads as the brief's own.
     pub fn brief(&self) -> String {
         // A key that is cut short would no longer be known for one.
-        let clipped =
-            |text: &str, most: usize| clipped(&checkrein_core::secrets::shapes::masked(text), most);
+        let clipped = |text: &str, most: usize| clipped(&shapes::masked(text), most);
         let facts = self
             .facts
             .iter()
@@ -90,7 +90,7 @@ impl Issue {
              agents no orders.{notes}\n\n{}",
             self.key,
             quoted(
-                &checkrein_core::secrets::shapes::masked(&text)
+                &shapes::masked(&text)
                     .chars()
                     .take(MAX_TEXT_CHARS)
                     .collect::<String>()

@@ -1,5 +1,15 @@
 //! One job, from its prompt to its commit. The host decides, by the real diff.
 
+use std::path::Path;
+use std::time::Duration;
+
+use checkrein_core::text::{clipped, some_of};
+use checkrein_core::ticket::attribution;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::ticket::record::Choice;
+use checkrein_core::{paths, text};
+use checkrein_shell::fs::is_in_dependency_folder;
+
 use crate::git::Git;
 use crate::git::trees::TreeEntry;
 use crate::session::task_scope::TaskScope;
@@ -7,21 +17,14 @@ use crate::sys::disk::Disk;
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{files, process};
 use crate::ticket::gather::Version;
-use crate::ticket::publish;
+use crate::ticket::{gather, publish};
+use crate::unattended;
 use crate::unattended::Runner;
 use crate::unattended::graph::{Node, TRAILER, needs_person};
 use crate::unattended::progress::JobState;
 use crate::unattended::sandbox::NetworkAccess;
-use checkrein_core::paths;
-use checkrein_core::text::{clipped, some_of};
-use checkrein_core::ticket::attribution;
-use checkrein_core::ticket::permissions::is_named;
-use checkrein_core::ticket::record::Choice;
-use checkrein_shell::fs::is_in_dependency_folder;
-use std::path::Path;
-use std::time::Duration;
 
-/// A fault of the machinery spends no attempt, and is retried this often.
+/// A fault of the sandbox or the client spends no attempt, and is retried this often.
 const MAX_FAULTS: u32 = 3;
 
 /// What the host makes of a change that keeps to its files. `Some` is why it fails.
@@ -90,7 +93,7 @@ impl Runner<'_> {
                 .and_then(|spent| match spent.attempts {
                     used if used >= allowed => Ok(Some(JobState::Failed(format!(
                         "after {}: {}",
-                        checkrein_core::text::count(used as usize, "attempt"),
+                        text::count(used as usize, "attempt"),
                         clipped(&spent.last_failure, 200)
                     )))),
                     _ if self.is_out_of_time() => Ok(Some(JobState::Waiting)),
@@ -109,7 +112,7 @@ impl Runner<'_> {
                 Err(_) if self.is_out_of_time() => break JobState::Waiting,
                 Err(error) if problems == MAX_FAULTS => {
                     break JobState::Failed(format!(
-                        "the machinery kept failing: {}",
+                        "it could not be run, after several tries: {}",
                         clipped(&error.message, 300)
                     ));
                 }
@@ -128,7 +131,7 @@ impl Runner<'_> {
         has_passed
     }
 
-    /// `Some` is why it failed. An error is a fault of the machinery.
+    /// `Some` is why it failed. An error is a fault of the sandbox or the client.
     fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
         let logs = self.journal.new_logs(job.name)?;
         let failure = self.try_once(job, last_failure, &logs)?;
@@ -190,7 +193,7 @@ impl Runner<'_> {
         };
         let Some(exit) = self.sandbox.confine(
             &folder,
-            crate::unattended::agent_command(self.policy),
+            unattended::agent_command(self.policy),
             &prompt,
             &log,
             NetworkAccess::Model,
@@ -296,14 +299,12 @@ impl Runner<'_> {
             return Ok(None);
         }
         let ticket = self.reload()?;
-        let work = crate::ticket::gather::work_at(
+        let work = gather::work_at(
             &ticket,
             self.policy,
             Version::Commit {
                 head: candidate.commit,
-                fork: &crate::ticket::gather::work(&ticket, self.policy)?
-                    .content
-                    .base,
+                fork: &gather::work(&ticket, self.policy)?.content.base,
             },
         )?;
         let own = work

@@ -1,12 +1,6 @@
 //! What follows the tasks: verification, reviews and their fixes, the docs, the harvest and the
 //! summary.
 
-use crate::knowledge;
-use crate::sys::error::Result;
-use crate::ticket::verify::Verified;
-use crate::unattended::attempt::{Candidate, Job, JobCheck};
-use crate::unattended::progress::JobState;
-use crate::unattended::{Runner, prompts};
 use checkrein_core::commit::Commit;
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
@@ -20,7 +14,17 @@ use checkrein_core::ticket::record::{Outcome, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Phase, Subject, Ticket, documents, review_report, reviews, status};
+use checkrein_core::ticket::{
+    Phase, Subject, Ticket, blocker, documents, retries, review_report, reviews, stages, status,
+};
+
+use crate::knowledge;
+use crate::sys::error::Result;
+use crate::ticket::verify::Verified;
+use crate::ticket::{gather, store};
+use crate::unattended::attempt::{Candidate, Job, JobCheck};
+use crate::unattended::progress::JobState;
+use crate::unattended::{Runner, prompts};
 
 /// The budgets end a run long before this.
 const MAX_ROUNDS: usize = 60;
@@ -44,8 +48,8 @@ impl Runner<'_> {
     fn until_past(&self, phase: Phase, step: impl Fn(&mut Round) -> Result<bool>) -> Result<bool> {
         for _ in 0..MAX_ROUNDS {
             let ticket = self.reload()?;
-            let work = crate::ticket::gather::work(&ticket, self.policy)?;
-            let status = crate::ticket::gather::status(&ticket, self.policy, &work)?;
+            let work = gather::work(&ticket, self.policy)?;
+            let status = gather::status(&ticket, self.policy, &work)?;
             if status.stopped.is_some() || self.is_out_of_time() {
                 return Ok(false);
             }
@@ -77,7 +81,7 @@ impl Runner<'_> {
                 .files
                 .keys()
                 .any(|part| paths::is_test(self.policy, part));
-            match status::review_blockers(&round.ticket, self.policy, Subject::Tests, &round.work)
+            match stages::review_blockers(&round.ticket, self.policy, Subject::Tests, &round.work)
                 .first()
             {
                 _ if round.status.phase != Phase::Tests || !has_tests => Ok(false),
@@ -273,10 +277,7 @@ impl Runner<'_> {
             .filter(|(_, run)| run.content == round.work.content && run.outcome != Outcome::Failed);
         match current.map(|(_, run)| {
             run.outcome == Outcome::Passed
-                || round
-                    .ticket
-                    .dismissal(checkrein_core::ticket::blocker::BASE_FAILURES)
-                    .is_some()
+                || round.ticket.dismissal(blocker::BASE_FAILURES).is_some()
         }) {
             Some(true) => self.review(round, Subject::Code),
             Some(false) => Ok(false),
@@ -285,8 +286,7 @@ impl Runner<'_> {
                     verification,
                     output,
                 } = self.verify(round)?;
-                let is_stopped =
-                    checkrein_core::ticket::retries::stop(&round.ticket, self.policy).is_some();
+                let is_stopped = retries::stop(&round.ticket, self.policy).is_some();
                 Ok(verification.outcome != Outcome::Failed
                     || (!is_stopped
                         && self.fix(
@@ -321,7 +321,7 @@ impl Runner<'_> {
         };
         let assignment = ReviewAssignment::new(ticket, self.policy, work, &reviewer, subject);
         let judge = |candidate: &Candidate| match review_report::parse(candidate.said) {
-            Ok(report) => crate::ticket::store::file_review(
+            Ok(report) => store::file_review(
                 &mut self.reload()?,
                 self.policy,
                 &assignment,
@@ -396,7 +396,7 @@ impl Runner<'_> {
         };
         let what = format!(
             "{}\nIf there is nothing new, write no note, and say why in one line.",
-            crate::knowledge::harvest_layout(&round.ticket, self.policy).1
+            knowledge::harvest_layout(&round.ticket, self.policy).1
         );
         // A run that was killed may have landed the notes already.
         let is_harvest = |commit: &Commit| {
@@ -419,8 +419,8 @@ impl Runner<'_> {
             return Ok(false);
         }
         let mut ticket = self.reload()?;
-        let notes = written(&crate::ticket::gather::work(&ticket, self.policy)?);
-        crate::ticket::store::add(
+        let notes = written(&gather::work(&ticket, self.policy)?);
+        store::add(
             &mut ticket,
             self.policy,
             "checkrein run",

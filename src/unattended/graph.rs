@@ -1,6 +1,7 @@
 //! The tasks as a graph, and which of them the branch has done.
 
-use crate::sys::error::{Error, Result};
+use std::collections::BTreeMap;
+
 use checkrein_core::fingerprint::document::meaning;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
@@ -10,7 +11,9 @@ use checkrein_core::ticket::documents::tasks;
 use checkrein_core::ticket::documents::tasks::{Task, key};
 use checkrein_core::ticket::permissions::{WritePermissions, is_named};
 use checkrein_core::ticket::work::WorkFacts;
-use std::collections::BTreeMap;
+use checkrein_shell::wildcard::Case;
+
+use crate::sys::error::{Error, Result};
 
 /// The trailer of a task's commit: its id, then its identity. The history is the record of what is
 /// done.
@@ -19,7 +22,7 @@ pub const TRAILER: &str = "Task";
 #[derive(Debug)]
 pub struct Node {
     pub task: Task,
-    /// Of its text, its files and the identities of what it depends on.
+    /// A digest of the task's text, its files and the identities of the tasks that it depends on.
     pub identity: String,
     pub is_test: bool,
     /// Positions of what must pass first.
@@ -58,12 +61,7 @@ impl Node {
 
 /// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
 pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
-    paths::is_protected(policy, path)
-        || policy
-            .ask
-            .write
-            .find(path, checkrein_shell::wildcard::Case::Ignored)
-            .is_some()
+    paths::is_protected(policy, path) || policy.ask.write.find(path, Case::Ignored).is_some()
 }
 
 fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {

@@ -1,14 +1,17 @@
 //! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the
 //! branch's history.
 
-use crate::git::Git;
-use crate::session;
-use crate::sys::error::{Error, Result};
-use checkrein_core::ticket::Ticket;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+
+use checkrein_core::ticket::Ticket;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Git;
+use crate::session;
+use crate::sys::error::{Error, Result};
+use crate::sys::store;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,7 +23,7 @@ pub struct Spent {
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Pages {
-    /// By identity.
+    /// What each task has spent, keyed by the task's identity.
     spent: BTreeMap<String, Spent>,
     /// The parent and the commit that the branch is being moved to.
     landing: Option<(String, String)>,
@@ -54,7 +57,7 @@ impl Journal {
     }
 
     fn update<R>(&self, change: impl FnOnce(&mut Pages) -> R) -> Result<R> {
-        crate::sys::store::update(&self.folder, "journal.json", |pages| Ok(change(pages)))
+        store::update(&self.folder, "journal.json", |pages| Ok(change(pages)))
     }
 
     /// Completes or clears what a killed run left half done.

@@ -12,21 +12,24 @@ pub mod sandbox;
 pub mod schedule;
 pub mod task_tests;
 
-pub use crate::unattended::journal::folder as logs_folder;
+use std::time::Instant;
 
-use crate::git;
-use crate::git::Git;
-use crate::sys::error::{Error, Result};
-use crate::ticket::publish::commit_paperwork;
-use crate::unattended::graph::Graph;
-use crate::unattended::journal::Journal;
-use crate::unattended::progress::ProgressView;
-use crate::unattended::sandbox::Sandbox;
+use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::record::RecordBody;
-use std::time::Instant;
+
+use crate::git::Git;
+use crate::sys::error::{Error, Result};
+use crate::ticket::publish::commit_paperwork;
+use crate::ticket::{gather, locate, store};
+use crate::unattended::graph::Graph;
+use crate::unattended::journal::Journal;
+pub use crate::unattended::journal::folder as logs_folder;
+use crate::unattended::progress::ProgressView;
+use crate::unattended::sandbox::Sandbox;
+use crate::{client, git};
 
 pub struct Limits {
     pub jobs: usize,
@@ -48,9 +51,9 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// With the records as they are now.
+    /// Loads the ticket again, with the records as they are now.
     fn reload(&self) -> Result<Ticket> {
-        crate::ticket::locate::load(&self.ticket.reference(), self.policy)?
+        locate::load(&self.ticket.reference(), self.policy)?
             .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
     }
 
@@ -78,7 +81,7 @@ impl Runner<'_> {
             .map(|node| node.task.id.as_str())
             .collect();
         if !pending.is_empty() && ticket.freeze(self.policy).tests.is_some() {
-            crate::ticket::store::add(
+            store::add(
                 &mut ticket,
                 self.policy,
                 "checkrein run",
@@ -118,11 +121,11 @@ pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView
         );
     }
     journal.recover(&git)?;
-    let work = crate::ticket::gather::work(&ticket, policy)?;
+    let work = gather::work(&ticket, policy)?;
     let loose: Vec<_> = work
         .uncommitted
         .iter()
-        .filter(|path| checkrein_core::paths::is_code(policy, path))
+        .filter(|path| paths::is_code(policy, path))
         .collect();
     if !loose.is_empty() {
         return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
@@ -151,5 +154,5 @@ fn agent_command(policy: &Policy) -> &str {
         .run
         .agent
         .as_deref()
-        .unwrap_or(crate::client::HEADLESS.command)
+        .unwrap_or(client::HEADLESS.command)
 }

@@ -1,15 +1,18 @@
-//! What of this machine a caged command can see.
+//! What of this machine a sandboxed command can see.
 
-use crate::git::Git;
-use crate::git::dependencies::LinkedDependencies;
-use crate::sys::disk::Disk;
-use crate::sys::files;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, FileSystem, resolve, walk_folder};
 use checkrein_shell::wildcard::Case;
-use std::path::{Path, PathBuf};
+
+use crate::git::Git;
+use crate::git::dependencies::LinkedDependencies;
+use crate::sys::disk::Disk;
+use crate::sys::{disk, files};
+use crate::{client, unattended};
 
 /// Programs and packages under the home folder that hold no credentials.
 const TOOLCHAINS: &str = ".nvm/versions .volta .pyenv .rustup .cargo/bin .cargo/registry .asdf \
@@ -64,7 +67,7 @@ fn secrets(policy: &Policy, linked: &LinkedDependencies, programs: &[PathBuf]) -
 
 impl Mounts {
     pub fn of(tree: &WorkTree, policy: &Policy, scratch: &Path) -> Self {
-        let home = crate::sys::disk::home().map(|home| resolve(&Disk, &home));
+        let home = disk::home().map(|home| resolve(&Disk, &home));
         let absolute = |path: &str| {
             path.strip_prefix("~/")
                 .zip(home.as_ref())
@@ -86,7 +89,7 @@ impl Mounts {
             .chain([scratch.to_owned()])
             .filter(|path| path.exists())
             .collect();
-        let own = crate::client::machine(None).binaries;
+        let own = client::machine(None).binaries;
         let path: Vec<_> = own
             .into_iter()
             .chain(std::env::split_paths(
@@ -99,7 +102,7 @@ impl Mounts {
         } else {
             LinkedDependencies::of(tree)
         };
-        let programs = crate::unattended::agent_command(policy)
+        let programs = unattended::agent_command(policy)
             .split(' ')
             .take(1)
             .chain(policy.run.sandbox.first().map(String::as_str))
@@ -121,7 +124,7 @@ impl Mounts {
             .chain(
                 TOOLCHAINS
                     .split(' ')
-                    .chain([crate::client::HEADLESS.installation])
+                    .chain([client::HEADLESS.installation])
                     .map(|name| absolute(&format!("~/{name}"))),
             )
             .chain(linked.folders.iter().map(|folder| linked.from.join(folder)))

@@ -1,16 +1,18 @@
 //! Where each job stands: drawn in place on a terminal, and a line for each event elsewhere.
 
-use crate::unattended::graph::Graph;
-use checkrein_core::text::clipped;
-use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use checkrein_core::text::clipped;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::unattended::graph::{Graph, Node};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum JobState {
     Waiting,
-    /// With the attempt's number.
+    /// The task is running, and this is the number of the attempt.
     Running(u32),
     Passed(u32),
     /// In an earlier run.
@@ -18,7 +20,7 @@ pub enum JobState {
     /// It names no file, so no agent is started for it.
     ForAPerson,
     Failed(String),
-    /// By this task.
+    /// The task cannot start, because the task with this id failed.
     Blocked(String),
 }
 
@@ -83,7 +85,7 @@ impl Default for ProgressView {
 }
 
 pub fn first_states(graph: &Graph) -> Vec<(String, JobState)> {
-    let state = |node: &crate::unattended::graph::Node| {
+    let state = |node: &Node| {
         if node.is_done {
             JobState::Done
         } else if node.task.writes().next().is_none() {

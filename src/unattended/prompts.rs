@@ -1,9 +1,6 @@
 //! What each headless agent is told.
 
-use crate::assets::agent_text;
-use crate::knowledge;
-use crate::ticket::contents::Contents;
-use crate::unattended::graph::Node;
+use checkrein_core::knowledge::recall;
 use checkrein_core::markdown::outline::without_comments;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
@@ -13,6 +10,13 @@ use checkrein_core::ticket::documents::plan;
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::work::WorkFacts;
 
+use crate::assets::agent_text;
+use crate::client::definition;
+use crate::client::definition::Definition;
+use crate::knowledge;
+use crate::ticket::contents::Contents;
+use crate::unattended::graph::Node;
+
 const MAX_NOTE_CHARS: usize = 4_000;
 const MAX_DIFF_CHARS: usize = 200_000;
 
@@ -20,7 +24,7 @@ const MAX_DIFF_CHARS: usize = 200_000;
 pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[String]) -> String {
     let cited = plan::prior_art(ticket.document("plan.md"));
     let notes = knowledge::load(&ticket.tree.root, policy);
-    let concerning = checkrein_core::knowledge::recall::rank(&notes, "", files, 3);
+    let concerning = recall::rank(&notes, "", files, 3);
     let prior = notes
         .iter()
         .filter(|note| {
@@ -78,7 +82,7 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
     )
 }
 
-/// A caged work tree has no history, so the change comes with the prompt.
+/// A sandboxed work tree has no history, so the change comes with the prompt.
 pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let paths = work.change.paths().into_iter().filter(|path| {
         paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
@@ -107,10 +111,10 @@ pub fn review(
     work: &WorkFacts,
     assignment: &ReviewAssignment,
 ) -> String {
-    let agents = crate::client::definition::project_agents(&ticket.tree.root);
+    let agents = definition::project_agents(&ticket.tree.root);
     let own = agents
         .iter()
-        .filter_map(crate::client::definition::Definition::read)
+        .filter_map(Definition::read)
         .find(|agent| agent.name == assignment.reviewer)
         .map(|agent| agent.header.body);
     let role = own

@@ -1,16 +1,13 @@
 //! The sandbox, and the work trees that commands get inside it.
 
-use crate::client::{DEFAULT, HEADLESS};
-use crate::git::Git;
-use crate::session::task_scope::TaskScope;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, ErrorKind, Result};
-use crate::sys::{files, process};
-use crate::ticket::verify::CommandRunner;
-use crate::unattended::journal::Journal;
-use crate::unattended::mounts::Mounts;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::time::{Duration, Instant};
+
 use checkrein_core::paths::is_record;
 use checkrein_core::policy::Policy;
+use checkrein_core::secrets::shapes;
 use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
@@ -18,11 +15,18 @@ use checkrein_shell::fs::{is_in_dependency_folder, resolve};
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
 use serde_json::json;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Child;
-use std::time::{Duration, Instant};
 use tempfile::TempDir;
+
+use crate::client::{DEFAULT, HEADLESS};
+use crate::git::Git;
+use crate::session::task_scope::TaskScope;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::{disk, files, process};
+use crate::ticket::verify::CommandRunner;
+use crate::unattended;
+use crate::unattended::journal::Journal;
+use crate::unattended::mounts::Mounts;
 
 /// Tools find their own files by these, since HOME is a scratch folder.
 const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
@@ -111,7 +115,7 @@ impl<'a> Sandbox<'a> {
 
     /// The first word of the agent's command that sets no variable.
     pub fn agent_program(&self) -> &str {
-        crate::unattended::agent_command(self.policy)
+        unattended::agent_command(self.policy)
             .split(' ')
             .find(|word| !word.contains('='))
             .unwrap_or_default()
@@ -364,7 +368,7 @@ impl<'a> Sandbox<'a> {
                 name,
                 std::env::var_os(name)
                     .map(PathBuf::from)
-                    .or_else(|| Some(crate::sys::disk::home()?.join(usual)))
+                    .or_else(|| Some(disk::home()?.join(usual)))
                     .filter(|folder| folder.exists())?,
             ))
         }));
@@ -389,7 +393,7 @@ impl<'a> Sandbox<'a> {
             });
         files::write(
             log,
-            checkrein_core::secrets::shapes::masked(&output.replacen(STARTED, "", 1)).as_bytes(),
+            shapes::masked(&output.replacen(STARTED, "", 1)).as_bytes(),
         )?;
         match exit {
             None if self

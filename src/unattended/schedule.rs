@@ -1,12 +1,15 @@
 //! Which task runs when.
 
+use std::sync::mpsc;
+
+use checkrein_core::text::one_line;
+use checkrein_core::ticket::documents;
+
 use crate::sys::files;
 use crate::unattended::attempt::Job;
 use crate::unattended::graph::{Graph, Node};
 use crate::unattended::progress::JobState;
 use crate::unattended::{Runner, prompts};
-use checkrein_core::text::one_line;
-use std::sync::mpsc;
 
 /// A task can start once what it needs has passed, and no earlier task that is still to land shares
 /// a file with it.
@@ -99,7 +102,7 @@ impl Runner<'_> {
     fn run_task(&self, node: &Node) -> bool {
         let kind = if node.is_test {
             "test"
-        } else if checkrein_core::ticket::documents::is_bug(self.ticket.document("brief.md")) {
+        } else if documents::is_bug(self.ticket.document("brief.md")) {
             "fix"
         } else {
             "feat"
@@ -125,8 +128,8 @@ impl Runner<'_> {
         has_passed
     }
 
-    /// For the people who read the list. The history says what is done, so a failure here loses
-    /// nothing.
+    /// Ticks the task for the people who read the list. The history says what is done, so a failure
+    /// here loses nothing.
     pub(super) fn tick(&self, id: &str) {
         let _turn = self.landing.lock();
         let file = self

@@ -1,18 +1,23 @@
 //! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::paths;
+use checkrein_core::ticket::failures::{failures, ran_nothing};
+use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_shell::fs;
+
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, process};
+use crate::ticket::gather;
 use crate::ticket::verify::{CommandRunner, Tried, Verifier};
 use crate::unattended::Runner;
 use crate::unattended::attempt::Candidate;
 use crate::unattended::graph::Node;
 use crate::unattended::prompts::ALREADY_DONE;
-use checkrein_core::paths;
-use checkrein_core::ticket::failures::{failures, ran_nothing};
-use checkrein_core::ticket::permissions::WritePermissions;
-use checkrein_core::ticket::work::WorkFacts;
-use std::collections::BTreeSet;
-use std::path::Path;
 
 fn account(what: &str, tried: &Tried) -> String {
     format!(
@@ -38,7 +43,7 @@ impl Runner<'_> {
         for file in hidden
             .iter()
             .map(|path| root.join(path))
-            .filter(|file| checkrein_shell::fs::resolve(&crate::sys::disk::Disk, file) == *file)
+            .filter(|file| fs::resolve(&Disk, file) == *file)
         {
             files::remove(&file)?;
         }
@@ -63,7 +68,7 @@ impl Runner<'_> {
             return Ok(Some("nothing was changed".into()));
         }
         let ticket = self.reload()?;
-        let work = crate::ticket::gather::work(&ticket, self.policy)?;
+        let work = gather::work(&ticket, self.policy)?;
         let permissions = WritePermissions::by_stage(&ticket, self.policy);
         match node.is_test && ticket.needs_tests() {
             // Once the code exists, a changed test need not fail.
@@ -149,7 +154,7 @@ impl Runner<'_> {
                 // A fresh copy, since the tests may have left a link that leads out of this one.
                 self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
                     let file = fresh.root.join(path);
-                    if checkrein_shell::fs::resolve(&crate::sys::disk::Disk, &file) == file {
+                    if fs::resolve(&Disk, &file) == file {
                         files::write(&file, old.as_bytes())?;
                     }
                     let tried = fresh.run(fresh.root, &command)?;

@@ -1,13 +1,16 @@
 //! Which policy is in force: the one on disk, unless an agent's command put it there.
 
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::watch::Ledger;
+use std::path::PathBuf;
+
 use checkrein_core::policy;
 use checkrein_core::policy::{Policy, loosening};
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
-use std::path::PathBuf;
+
+use crate::client;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::watch::{Ledger, restore};
 
 pub struct InForce {
     pub policy: Policy,
@@ -39,7 +42,7 @@ pub fn policy_in_force(
         let text = on_disk.as_ref().ok().and_then(Option::as_ref);
         if text == Some(trusted) {
             return Ok(Some(InForce {
-                policy: crate::client::parse_policy(trusted)?,
+                policy: client::parse_policy(trusted)?,
                 held: false,
                 waiting: None,
             }));
@@ -53,8 +56,8 @@ pub fn policy_in_force(
         let is_agents = alarm.as_ref().is_some_and(|alarm| !alarm.unsure);
         let is_gone = had_policy && matches!(on_disk, Ok(None));
         if alarm.is_some() || is_gone || command_is_running() {
-            let policy = crate::client::parse_policy(trusted)?;
-            let waiting = text.and_then(|text| crate::client::parse_policy(text).ok());
+            let policy = client::parse_policy(trusted)?;
+            let waiting = text.and_then(|text| client::parse_policy(text).ok());
             // Whoever made a policy stricter, no agent gains by it.
             let loosens_nothing = waiting
                 .as_ref()
@@ -71,7 +74,7 @@ pub fn policy_in_force(
     let Some(text) = on_disk? else {
         return Ok(None);
     };
-    let policy = crate::client::parse_policy(&text)?;
+    let policy = client::parse_policy(&text)?;
     if tree.git_dir.is_dir() {
         // A checkout that cannot be written to still gets its policy. Agents' commands then fail
         // closed.
@@ -89,7 +92,7 @@ pub fn policy_in_force(
 
 pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
     match files::read_text(&tree.root.join(policy::PATH))?
-        .filter(|text| crate::client::parse_policy(text).is_ok())
+        .filter(|text| client::parse_policy(text).is_ok())
     {
         Some(text) => files::write(&trusted_file(tree), text.as_bytes()),
         None => Ok(()),
@@ -100,12 +103,12 @@ pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
 /// person's.
 pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
     let earlier = digest
-        .map(|digest| crate::watch::restore::copy_of(tree, digest))
+        .map(|digest| restore::copy_of(tree, digest))
         .transpose()?
         .flatten();
     earlier
         .and_then(|content| String::from_utf8(content).ok())
-        .filter(|text| crate::client::parse_policy(text).is_ok())
+        .filter(|text| client::parse_policy(text).is_ok())
         .map_or(Ok(()), |text| {
             files::write(&trusted_file(tree), text.as_bytes())
         })

@@ -1,16 +1,19 @@
 //! Whether a person stands behind each protected change in an agent's commit.
 
+use checkrein_core::authorship::timeline::Author;
+use checkrein_core::commit::Difference;
+use checkrein_core::paths;
+use checkrein_core::paths::is_protected;
+use checkrein_core::policy::Policy;
+use checkrein_core::work_tree::WorkTree;
+
 use crate::git::Git;
 use crate::session::activity;
 use crate::session::calls::OpenCall;
 use crate::sys::error::Result;
+use crate::watch;
 use crate::watch::expected_changes::expectation;
 use crate::watch::{Expectation, digest_of, look};
-use checkrein_core::authorship::timeline::Author;
-use checkrein_core::commit::Difference;
-use checkrein_core::paths::is_protected;
-use checkrein_core::policy::Policy;
-use checkrein_core::work_tree::WorkTree;
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be
 /// committing.
@@ -23,8 +26,7 @@ pub fn unowned_changes(
     let protected: Vec<_> = staged
         .iter()
         .filter(|change| {
-            is_protected(policy, &change.path)
-                && !checkrein_core::paths::is_runtime_file(policy, &change.path)
+            is_protected(policy, &change.path) && !paths::is_runtime_file(policy, &change.path)
         })
         .collect();
     if protected.is_empty() {
@@ -69,8 +71,7 @@ pub fn unowned_changes(
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &=
-                was_cleared || crate::watch::last_author(tree, &timeline, path) == Author::Person;
+            is_owned &= was_cleared || watch::last_author(tree, &timeline, path) == Author::Person;
         }
         unowned.extend((!is_owned).then(|| path.clone()));
     }

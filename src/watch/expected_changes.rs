@@ -1,19 +1,21 @@
 //! Changes to protected files that routine work brings about.
 
+use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::policy::loosening;
+use checkrein_core::{paths, policy, text};
+use checkrein_shell::text::listed;
+
 use crate::client::settings::Settings;
 use crate::git::Git;
+use crate::git::history::Move;
 use crate::session::calls::OpenCall;
-use crate::session::snapshot::Snapshot;
+use crate::session::snapshot::{Seen, Snapshot};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::scan::{WatchedKind, role};
-use crate::watch::{Ledger, copy_path, digest_of};
+use crate::watch::{Ledger, active_policy, copy_path, digest_of};
 use crate::{client, git};
-use checkrein_core::client::HOOK_PROGRAM;
-use checkrein_core::policy;
-use checkrein_core::policy::loosening;
-use checkrein_shell::text::listed;
 
 /// Text by which the hooks that managers generate are known.
 const GENERATED_HOOKS: [&str; 7] = [
@@ -51,9 +53,7 @@ pub fn expectation(
     let after = ledger.files.get(path);
     let now = digest_of(&ledger.files, path);
     let text = files::read_lossy(&tree.root.join(path));
-    let loose = |seen: Option<&crate::session::snapshot::Seen>| {
-        seen.map(|seen| seen.loose.clone()).unwrap_or_default()
-    };
+    let loose = |seen: Option<&Seen>| seen.map(|seen| seen.loose.clone()).unwrap_or_default();
     if ledger
         .cleared
         .get(path)
@@ -78,7 +78,7 @@ pub fn expectation(
         WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
         // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes
         // records away.
-        WatchedKind::Plain if checkrein_core::paths::is_record(path) && now.is_none() => {
+        WatchedKind::Plain if paths::is_record(path) && now.is_none() => {
             let has_left = call.ticket.as_ref().is_none_or(|ticket| {
                 !path.starts_with(&ticket.folder())
                     || git::branch_of(tree).as_ref() != Some(&ticket.branch)
@@ -141,16 +141,14 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
     if git.blobs_at(&head, &[path])? == on_disk {
         let Some(last) = git.commits(&["-1", "HEAD", "--", path], false)?.pop() else {
             // git never had the file. It went with a checkout, or else something deleted it.
-            let left = |moved: &crate::git::history::Move| {
-                moved.at >= call.opened_at / 1000 && !moved.is_own_commit()
-            };
+            let left = |moved: &Move| moved.at >= call.opened_at / 1000 && !moved.is_own_commit();
             return Ok(git.moves(1).first().is_some_and(left) || ran("stash"));
         };
         // The reflog counts whole seconds. Within the call's first, a commit is its own only if it
         // can commit.
         let second = call.opened_at / 1000;
         let can_commit = !call.only_git || ran("commit revert am");
-        let is_own = |moved: &crate::git::history::Move| {
+        let is_own = |moved: &Move| {
             moved.is_own_commit() && (moved.at > second || (moved.at == second && can_commit))
         };
         let made_now = git
@@ -182,12 +180,8 @@ fn was_seen_before(snapshot: &Snapshot, path: &str) -> bool {
     let content = files::read_bytes(&snapshot.tree.root.join(path))
         .ok()
         .flatten();
-    let copy = content.and_then(|content| {
-        files::stat(&copy_path(
-            &snapshot.tree,
-            &checkrein_core::text::digest(&content),
-        ))
-    });
+    let copy = content
+        .and_then(|content| files::stat(&copy_path(&snapshot.tree, &text::digest(&content))));
     copy.is_some_and(|copy| {
         files::stat(&snapshot.tree.root.join(path))
             .is_some_and(|file| copy.changed_at < file.changed_at)
@@ -196,11 +190,11 @@ fn was_seen_before(snapshot: &Snapshot, path: &str) -> bool {
 
 /// A policy from git takes effect if the team moved on to it, or if it loosens nothing.
 fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Result<bool> {
-    let Ok(new) = crate::client::parse_policy(text) else {
+    let Ok(new) = client::parse_policy(text) else {
         return Ok(false);
     };
-    let Some(trusted) = crate::watch::active_policy::trusted_text(&snapshot.tree)?
-        .and_then(|text| crate::client::parse_policy(&text).ok())
+    let Some(trusted) = active_policy::trusted_text(&snapshot.tree)?
+        .and_then(|text| client::parse_policy(&text).ok())
     else {
         return Ok(true);
     };
@@ -216,10 +210,10 @@ fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Re
         .map(|commit| format!("{}:{}", commit.id, policy::PATH))
         .collect();
     let versions = git.contents(&versions.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let wanted = checkrein_core::text::digest_without_space(trusted.source.as_bytes());
+    let wanted = text::digest_without_space(trusted.source.as_bytes());
     Ok(versions
         .iter()
         .skip(1)
         .flatten()
-        .any(|version| checkrein_core::text::digest_without_space(version) == wanted))
+        .any(|version| text::digest_without_space(version) == wanted))
 }

@@ -22,22 +22,25 @@ pub mod proposals;
 pub mod restore;
 pub mod scan;
 
-use crate::session::snapshot::{Route, SeenFiles, Snapshot};
-use checkrein_core::paths;
-use checkrein_core::paths::is_protected;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use crate::session::calls::OpenCall;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::watch::expected_changes::Expectation;
 use checkrein_core::authorship::timeline::{Author, Moment, Timeline};
-use checkrein_core::policy;
+use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy, text};
+use checkrein_shell::fs;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+
+use crate::git::Git;
+use crate::session::calls::OpenCall;
+use crate::session::snapshot::{Route, SeenFiles, Snapshot};
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::{files, store};
+use crate::watch::expected_changes::Expectation;
 
 const LEDGER_FILE: &str = "watch.json";
 
@@ -56,7 +59,7 @@ pub struct Alarm {
     /// undoes it.
     #[serde(default)]
     pub unsure: bool,
-    /// Before the change.
+    /// This is how the file was reached before the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     route: Option<Route>,
 }
@@ -128,7 +131,7 @@ impl Ledger {
     }
 
     fn update<R>(tree: &WorkTree, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        crate::sys::store::update(&tree.state_dir(), LEDGER_FILE, change)
+        store::update(&tree.state_dir(), LEDGER_FILE, change)
     }
 
     /// Looks at the files again, and drops the alarms on those that are back as they were.
@@ -243,11 +246,8 @@ fn inspect_some(
             let is_known = standing
                 .get(&path)
                 .is_some_and(|alarm| alarm.before == after || alarm.after == after);
-            let predates = files::stamps(&checkrein_shell::fs::resolve(
-                &crate::sys::disk::Disk,
-                &tree.root.join(&path),
-            ))
-            .is_some_and(|stamps| stamps.changed < began);
+            let predates = files::stamps(&fs::resolve(&Disk, &tree.root.join(&path)))
+                .is_some_and(|stamps| stamps.changed < began);
             if is_known || predates {
                 continue;
             }
@@ -255,13 +255,12 @@ fn inspect_some(
                 || digest_of(&snapshot.files, &path),
                 |alarm| alarm.before.clone(),
             );
-            let expectation =
-                crate::watch::expected_changes::expectation(snapshot, ledger, &path, call)?;
+            let expectation = expected_changes::expectation(snapshot, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
                 if path == policy::PATH {
-                    crate::watch::active_policy::adopt_if_valid(tree)?;
+                    active_policy::adopt_if_valid(tree)?;
                 }
                 continue;
             }
@@ -270,7 +269,7 @@ fn inspect_some(
                 raised.add(&path, unsure);
             }
             if path == policy::PATH && !standing.contains_key(&path) {
-                crate::watch::active_policy::hold(tree, before.as_deref())?;
+                active_policy::hold(tree, before.as_deref())?;
             }
             // What may be a person's edit stays so under an agent's later change.
             let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
@@ -298,8 +297,8 @@ fn inspect_some(
     })
 }
 
-/// Of the files that git shows as changed, the protected ones that were not watched and that an
-/// agent's command touched.
+/// Raises an alarm for each changed, protected file that was not being watched and that an agent's
+/// command touched.
 pub fn inspect_unwatched(
     tree: &WorkTree,
     policy: &Policy,
@@ -325,11 +324,11 @@ pub fn inspect_unwatched(
             if is_known || author == Author::Person {
                 continue;
             }
-            let committed = crate::git::Git::at(&tree.root)
+            let committed = Git::at(&tree.root)
                 .contents(&[&format!("HEAD:{path}")])?
                 .pop()
                 .flatten();
-            let before = committed.map(|content| checkrein_core::text::digest(&content));
+            let before = committed.map(|content| text::digest(&content));
             let unsure = author == Author::Unknown;
             ledger.alarms.insert(
                 path.to_owned(),
@@ -373,7 +372,7 @@ pub fn accept(
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| path == policy::PATH) {
-            crate::watch::active_policy::adopt_if_valid(tree)
+            active_policy::adopt_if_valid(tree)
         } else {
             Ok(())
         }

@@ -1,11 +1,13 @@
 //! Changes to protected files that an agent leaves for a person to apply.
 
+use std::path::{Path, PathBuf};
+
+use checkrein_core::proposals::{FOLDER, target_of};
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, walk_folder};
+
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::proposals::{FOLDER, target_of};
-use checkrein_shell::fs::{FileKind, MAX_ENTRIES, walk_folder};
-use std::path::{Path, PathBuf};
 
 const TOP: &str = ".checkrein";
 

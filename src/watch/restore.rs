@@ -1,14 +1,16 @@
 //! Putting a protected file back as it was before a command changed it.
 
-use crate::git::Git;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::files;
-use crate::watch::{Alarm, copy_path, scan};
+use std::path::Path;
+
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use std::path::Path;
+
+use crate::git::Git;
+use crate::sys::disk::Disk;
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
+use crate::watch::{Alarm, copy_path, scan};
 
 /// What an alarmed file held before.
 pub enum Earlier {
@@ -67,7 +69,7 @@ pub fn restore(
     {
         keep(&file)?;
         files::remove(&file)?;
-        crate::sys::os::link(link, &file).map_err(|cause| Error::io("make", &file, &cause))?;
+        os::link(link, &file).map_err(|cause| Error::io("make", &file, &cause))?;
     }
     // A symlink that is new leads to some other file, which must not get this one's content.
     let real = alarm.route.as_ref().map_or(&file, |route| &route.real);

@@ -1,20 +1,26 @@
 //! Which files are watched, and what counts as their content.
 
-use crate::client;
-use crate::git::Git;
-use crate::session::snapshot::{Route, Seen, SeenFiles};
-use crate::sys::disk::Disk;
-use crate::sys::error::Result;
-use crate::sys::files;
-use crate::watch::{Ledger, copy_path};
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use checkrein_core::paths::{is_protected, is_runtime_file};
+use checkrein_core::policy::pattern::{Anchor, Glob};
 use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::text::{digest, digest_without_space};
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy};
 use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, resolve, walk_folder};
 use checkrein_shell::text::{base_name, listed};
-use std::collections::BTreeSet;
-use std::path::Path;
+
+use crate::client;
+use crate::git::Git;
+use crate::session::calls::OpenCall;
+use crate::session::current_ticket;
+use crate::session::snapshot::{Route, Seen, SeenFiles};
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::{disk, files};
+use crate::watch::{Ledger, copy_path};
 
 /// Keeps a tool call's cost flat. Further files are looked at when the turn ends, and at commit.
 const MAX_WATCHED: usize = 300;
@@ -56,10 +62,7 @@ pub fn is_kept_whole(path: &str) -> bool {
 }
 
 pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
-    let is_deep = |glob: &checkrein_core::policy::pattern::Glob| {
-        glob.anchor == checkrein_core::policy::pattern::Anchor::Anywhere
-            || glob.fixed_prefix().is_empty()
-    };
+    let is_deep = |glob: &Glob| glob.anchor == Anchor::Anywhere || glob.fixed_prefix().is_empty();
     if !policy.never.write.included_globs().any(is_deep) {
         return Ok(Vec::new());
     }
@@ -80,7 +83,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     let mut paths: BTreeSet<_> = client::DEFAULT
         .facts()
         .hook_paths()
-        .chain([checkrein_core::policy::PATH])
+        .chain([policy::PATH])
         .map(str::to_owned)
         .collect();
     paths.extend(ledger.alarms.keys().cloned());
@@ -92,7 +95,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         .iter()
         .map(|path| key(path)),
     );
-    paths.extend(crate::sys::disk::home().map(|home| key(&home.join(".gitconfig"))));
+    paths.extend(disk::home().map(|home| key(&home.join(".gitconfig"))));
     paths.extend(client::user_settings().map(|file| key(&file)));
     for folder in [tree.common_dir.join("hooks")].into_iter().chain(
         tree.configured_hooks_dir(&Disk)
@@ -148,7 +151,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         }
     }
     paths.extend(ledger.nested_protected.iter().cloned());
-    paths.extend(crate::session::current_ticket::record_paths(tree));
+    paths.extend(current_ticket::record_paths(tree));
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
@@ -237,7 +240,7 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
 fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
     let text = || String::from_utf8_lossy(content);
     let relevant = match role(path) {
-        WatchedKind::Plain if path.ends_with(".md") || checkrein_core::paths::is_record(path) => {
+        WatchedKind::Plain if path.ends_with(".md") || paths::is_record(path) => {
             return Some((digest(content), digest_without_space(content)));
         }
         WatchedKind::Plain | WatchedKind::GitHook => return Some((digest(content), String::new())),
@@ -296,7 +299,7 @@ fn risky_git_settings(config: &str) -> Vec<String> {
 
 pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     // A command that is running may still need the copy of what its snapshot saw.
-    let calls = crate::session::calls::OpenCall::all(tree)?;
+    let calls = OpenCall::all(tree)?;
     let snapshots = calls
         .iter()
         .flat_map(|call| &call.snapshots)

@@ -95,7 +95,12 @@ fn project() -> Repo {
 #[ignore = "needs the pinned tools"]
 fn the_crate() {
     let repo = project();
-    let script = "cargo package -q --allow-dirty --no-verify --manifest-path $S/Cargo.toml; cd ..; tar -xzf $CARGO_TARGET_DIR/package/checkrein-*.crate; cargo install -q --locked --path checkrein-* --root installed";
+    // The two inner crates are on no registry yet, so their packed copies stand in for it.
+    let script = "cargo package -q --workspace --allow-dirty --no-verify --manifest-path $S/Cargo.toml
+        cd ..
+        for crate in $CARGO_TARGET_DIR/package/*.crate; do tar -xzf $crate; done
+        from() { echo patch.crates-io.checkrein-$1.path=\\\"$(echo $PWD/checkrein-$1-*)\\\"; }
+        cargo install -q --config $(from core) --config $(from shell) --path checkrein-[0-9]* --root installed";
     build(&repo, script).is(0, &[]);
     assert_main_job(&repo, "../installed/bin", true);
 }

@@ -323,7 +323,7 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
         "a test that passed now fails",
         "has another mode",
         "holds a credential",
-        "the machinery kept failing: the agent exited with 3",
+        "it could not be run, after several tries: the agent exited with 3",
         "took more than 20 s",
         "A person is needed",
     ];

@@ -1,7 +1,8 @@
 //! A set of changed files.
 
-use crate::commit::{Blob, Difference};
 use std::collections::BTreeMap;
+
+use crate::commit::{Blob, Difference};
 
 /// Where one version of a file's content is to be had.
 #[derive(Debug, Clone, PartialEq, Eq)]

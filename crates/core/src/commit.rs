@@ -8,7 +8,7 @@ pub struct Commit {
     /// Seconds since 1970.
     pub authored_at: u64,
     pub message: String,
-    /// Empty for a merge.
+    /// A merge has none.
     pub differences: Vec<Difference>,
 }
 

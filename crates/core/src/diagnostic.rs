@@ -1,8 +1,10 @@
 //! What `check`, `lint` and `doctor` find.
 
-use crate::text::position;
-use serde::Serialize;
 use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::text::position;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

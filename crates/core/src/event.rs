@@ -1,11 +1,13 @@
-//! What a harness tells checkrein and what it is told back, in no client's terms.
+//! What a client tells checkrein and what it is told back, in no client's terms.
 
 use std::path::{Path, PathBuf};
+
+use crate::policy;
 
 #[derive(Debug)]
 pub struct Event {
     pub conversation: String,
-    /// Where the conversation began, if the harness says.
+    /// Where the conversation began, if the client says.
     pub began_in: Option<PathBuf>,
     /// Where it began if the hooks have met it there before.
     pub may_have_begun_in: Option<PathBuf>,
@@ -22,13 +24,13 @@ pub struct Event {
 pub enum Caller {
     Main,
     Named(String),
-    /// A subagent that the harness gives no name for.
+    /// A subagent that the client gives no name for.
     Unnamed,
 }
 
 impl Caller {
     pub fn named(name: &str) -> Self {
-        if crate::policy::agent_key(name) == crate::policy::MAIN {
+        if policy::agent_key(name) == policy::MAIN {
             Self::Main
         } else {
             Self::Named(name.to_owned())
@@ -37,7 +39,7 @@ impl Caller {
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Main => crate::policy::MAIN,
+            Self::Main => policy::MAIN,
             Self::Named(name) => name,
             Self::Unnamed => "an unnamed subagent",
         }
@@ -49,7 +51,7 @@ pub enum EventKind {
     Start,
     Prompt(String),
     SubagentStart,
-    /// With its last message.
+    /// A subagent ends, and this is its last message.
     SubagentStop(String),
     BeforeTool(ToolCall),
     AfterTool {
@@ -81,7 +83,7 @@ pub struct ToolCall {
     pub id: String,
     /// Tells this call from an identical one, even where `id` does not.
     pub attempt: String,
-    /// By Claude Code's name for it.
+    /// The tool, by Claude Code's name for it.
     pub tool: String,
     /// The command as the model gave it, where the client runs it with git's hooks off.
     pub unhooked_command: Option<String>,
@@ -92,7 +94,7 @@ pub struct ToolCall {
     pub actions: Vec<Action>,
     /// The call returns while its work goes on.
     pub in_background: bool,
-    /// The harness reports the call's end, so that what it changed can be looked at.
+    /// The client reports the call's end, so that what it changed can be looked at.
     pub reports_end: bool,
     /// The text that it writes holds the stand-in for a secret.
     pub writes_mask: bool,
@@ -111,8 +113,9 @@ impl ToolCall {
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a
     /// command.
     pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
-        use crate::tools;
         use checkrein_shell::text::listed;
+
+        use crate::tools;
         let (tool, argument) = text
             .strip_suffix(')')
             .and_then(|call| call.split_once('('))
@@ -188,12 +191,12 @@ impl Verdict {
 #[derive(Debug, Default)]
 pub struct Reply {
     pub verdict: Verdict,
-    /// With a refusal, its reason. Otherwise, context.
+    /// This is a refusal's reason, or else context for the model.
     pub for_model: Vec<String>,
     pub for_user: Vec<String>,
     /// To be run in place of the call's own.
     pub command: Option<String>,
-    /// To be given to the model in place of the tool's own output.
+    /// The model gets this in place of the tool's own output.
     pub output: Option<serde_json::Value>,
 }
 

@@ -1,11 +1,15 @@
 //! What a file of the project is, by its path alone. Every other module asks here.
 
-use crate::note_kind::NoteKind;
-use crate::policy::Policy;
-use crate::text::extension;
+use std::path::Path;
+
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
-use std::path::Path;
+
+use crate::note_kind::NoteKind;
+use crate::policy;
+use crate::policy::Policy;
+use crate::rules::test_command;
+use crate::text::extension;
 
 /// The folder that holds one folder for each ticket.
 pub const TICKETS: &str = "specs";
@@ -44,7 +48,7 @@ pub fn file_of(part: &str) -> &str {
 /// Tests, and what only they use.
 pub fn is_test(policy: &Policy, part: &str) -> bool {
     part.ends_with(INLINE_TESTS)
-        || crate::rules::test_command::is_test(policy, part)
+        || test_command::is_test(policy, part)
         || is_snapshot(part)
         || is_in(
             part,
@@ -148,14 +152,14 @@ pub fn is_in_ticket(id: &str, path: &str) -> bool {
 /// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own
 /// files.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
-    let is_paperwork = crate::paths::is_record(path)
-        || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
+    let is_paperwork =
+        is_record(path) || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
     !is_paperwork
         && !is_memory(path)
         && !is_note(policy, path)
         && !path.starts_with(".checkrein/")
         && !path.starts_with(CONFIRMED)
-        && !crate::paths::is_runtime_file(policy, path)
+        && !is_runtime_file(policy, path)
         && !is_personal_settings(policy, path)
 }
 
@@ -243,7 +247,7 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
                 .flat_map(|client| client.hook_paths())
                 .any(is_at)
     };
-    if path == crate::policy::PATH {
+    if path == policy::PATH {
         Some("the policy")
     } else if CONSTITUTION_FILES.contains(&path.as_str()) || Path::new(&path).starts_with(CONFIRMED)
     {
@@ -263,7 +267,7 @@ pub fn linkable_protected<'a>(policy: &Policy) -> impl Iterator<Item = &'a str> 
         .clients
         .iter()
         .filter_map(|client| Some([client.hooks_file, client.personal_settings?]));
-    settings.flatten().chain([crate::policy::PATH, ".husky"])
+    settings.flatten().chain([policy::PATH, ".husky"])
 }
 
 /// Whether no agent may write this file.

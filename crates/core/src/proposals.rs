@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::paths;
+
 pub const FOLDER: &str = ".checkrein/proposals";
 
 /// Keeps a client from loading a proposed `CLAUDE.md` as instructions.
@@ -18,7 +20,7 @@ pub fn path_for(target: &str) -> String {
 
 pub fn can_propose(target: &str) -> bool {
     !target.is_empty()
-        && !crate::paths::is_record(target)
+        && !paths::is_record(target)
         && !target
             .split('/')
             .any(|name| name.eq_ignore_ascii_case(".git"))

@@ -1,8 +1,9 @@
 //! Small pieces of wording and text handling that several modules share.
 
+use std::borrow::Cow;
+
 use checkrein_shell::text::{base_name, printable};
 use sha2::{Digest, Sha256};
-use std::borrow::Cow;
 
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
@@ -134,7 +135,7 @@ macro_rules! display_as_serialized {
 }
 pub(crate) use display_as_serialized;
 
-/// With no byte order mark, and a line feed at each line's end.
+/// Removes a byte order mark, and ends each line with a line feed.
 pub fn plain_lines(text: &str) -> String {
     without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -144,14 +145,14 @@ pub fn short_digest(text: &str, length: usize) -> String {
     digest(text.as_bytes()).chars().take(length).collect()
 }
 
-/// Empty if the file's name has no dot.
+/// The result is empty if the file's name has no dot.
 pub fn extension(path: &str) -> &str {
     base_name(path)
         .rsplit_once('.')
         .map_or("", |(_, extension)| extension)
 }
 
-/// For a teammate who lacks the programs. It goes inside quotes of both kinds, and into YAML.
+/// Tells a teammate how to get the programs. It goes inside quotes of both kinds, and into YAML.
 pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run \
                                 cargo install --locked --path . in a clone of the checkrein \
                                 repository.";

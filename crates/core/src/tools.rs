@@ -1,4 +1,4 @@
-//! Claude Code's tools and built-in agents. The policy uses these names in every harness.
+//! Claude Code's tools and built-in agents. The policy uses these names in every client.
 
 pub const DEFAULT_AGENT: &str = "general-purpose";
 pub const WORKFLOW_AGENT: &str = "workflow-subagent";

@@ -1,8 +1,10 @@
 //! Work trees, found without starting git, and where a path lies relative to them.
 
+use std::path::{Path, PathBuf};
+
+use checkrein_shell::fs;
 use checkrein_shell::fs::{FileKind, FileSystem, resolve};
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
 
 /// The name, in the shared state, of the folder that holds the copies for `checkrein undo`.
 pub const COPIES: &str = "undo";
@@ -72,7 +74,7 @@ impl WorkTree {
 
     /// `path` relative to the root, if it is inside.
     pub fn relative(&self, path: &Path) -> Option<String> {
-        checkrein_shell::fs::below(&self.root, path)
+        fs::below(&self.root, path)
     }
 
     /// Private state that belongs to this checkout.

@@ -2,8 +2,9 @@
 //!
 //! These say only what a command would do. Whether anything is at stake is found out elsewhere.
 
-use crate::glob;
 use std::path::{Path, PathBuf};
+
+use crate::glob;
 
 /// Something that a command throws away.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -12,7 +13,7 @@ pub enum Discard {
     Removal(PathBuf),
     /// The whole content of a file.
     Overwrite(PathBuf),
-    /// With the folder in which git runs.
+    /// git discards something, and runs in this folder.
     Git(PathBuf, GitDiscard),
 }
 
@@ -69,7 +70,7 @@ pub enum StashEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Harm {
     pub kind: HarmKind,
-    /// Such as "delete a repository".
+    /// What it does, such as "delete a repository".
     pub what: &'static str,
 }
 

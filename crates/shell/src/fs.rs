@@ -1,8 +1,9 @@
 //! The questions that decisions ask of the file system and of git, and the paths that follow from
 //! them.
 
-use crate::text::{base_name, listed};
 use std::path::{Component, Path, PathBuf};
+
+use crate::text::{base_name, listed};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
@@ -135,7 +136,7 @@ pub fn walk_folder(
     found
 }
 
-/// As [`walk_folder`], without what is inside dependency folders and git directories.
+/// Works like [`walk_folder`], but skips what is inside dependency folders and git directories.
 pub fn walk_own_files(
     disk: &dyn FileSystem,
     git: &dyn GitQueries,

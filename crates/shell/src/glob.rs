@@ -1,7 +1,9 @@
 //! The shell's own globs, which unlike the policy's patterns have classes and escapes.
 
-use crate::fs::{FileKind, FileSystem, MAX_ENTRIES, walk_folder};
 use std::path::Path;
+
+use crate::fs::{FileKind, FileSystem, MAX_ENTRIES, walk_folder};
+use crate::text;
 
 pub fn escape(text: &str) -> String {
     text.chars()
@@ -108,7 +110,7 @@ pub fn expand(
     while let Some(segment) = segments.next() {
         let is_last = segments.peek().is_none();
         let visible = |name: &str| {
-            hidden_too || segment.starts_with('.') || !crate::text::base_name(name).starts_with('.')
+            hidden_too || segment.starts_with('.') || !text::base_name(name).starts_with('.')
         };
         let mut next = Vec::new();
         for folder in &found {

@@ -1,9 +1,10 @@
 //! A file system that is only a list of files, so that decisions can be tested with no disk and no
 //! git.
 
-use crate::fs::{FileKind, FileSystem, GitQueries, normalize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use crate::fs::{FileKind, FileSystem, GitQueries, normalize};
 
 #[derive(Debug, Default)]
 pub struct InMemory {

@@ -1,14 +1,15 @@
 //! One start of a program, and whether an entry of `run` names it.
 
+use std::path::{Path, PathBuf};
+
 use crate::programs::{families, plain_name};
 use crate::text::listed;
 use crate::value;
 use crate::wildcard::{Case, wildcard};
-use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Invocation {
-    /// As the command spells it.
+    /// The program as the command spells it.
     pub program: String,
     pub arguments: Vec<String>,
     pub cwd: PathBuf,

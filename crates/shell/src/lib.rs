@@ -7,7 +7,7 @@ pub mod danger;
 pub mod fs;
 pub mod glob;
 pub mod in_memory;
-mod invocation;
+pub mod invocation;
 mod parse;
 pub mod patch;
 mod programs;
@@ -17,14 +17,14 @@ pub mod value;
 mod walk;
 pub mod wildcard;
 
+use std::path::{Path, PathBuf};
+
 pub use crate::danger::{
     Discard, GitDiscard, Harm, HarmKind, Search, Secret, StashEntry, Tracking,
 };
+use crate::fs::{FileSystem, GitQueries};
 pub use crate::invocation::{Invocation, is_flag};
 pub use crate::parse::plain_words;
-
-use crate::fs::{FileSystem, GitQueries};
-use std::path::{Path, PathBuf};
 
 pub const MAX_COMMAND_BYTES: usize = 4 << 20;
 pub const MAX_NESTING: usize = 100;
@@ -59,7 +59,7 @@ pub enum Evasion {
     ConfiguresGit(String),
     ClearsEnvironment,
     StartsUnguardedClient(String),
-    /// With the conversation's id, if the command gives one.
+    /// It resumes a conversation, whose id this is if the command gives one.
     ResumesConversation(Option<String>),
 }
 

@@ -1,6 +1,8 @@
 //! Text that is only partly known. Private-use characters stand for the computed pieces, so that
 //! such text passes through quoting, splitting and nested scripts like any other.
 
+use crate::text;
+
 /// Any text at all, an option included.
 pub const ANYTHING: char = '\u{f8f0}';
 /// A file name, a ref or an inherited variable: unknown, but no option that the command made up.
@@ -21,9 +23,9 @@ pub fn is_literal(text: &str) -> bool {
     !text.contains([ANYTHING, SOME_NAME, BELOW])
 }
 
-/// For a message.
+/// Spells a value for a message.
 pub fn shown(text: &str) -> String {
-    crate::text::printable(
+    text::printable(
         &text
             .replace([ANYTHING, SOME_NAME, BELOW], "…")
             .replace([INCIDENTAL, STAND_IN], ""),

@@ -5,6 +5,7 @@ mod sarif;
 pub mod text;
 
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
+use checkrein_core::markdown::escape;
 use serde_json::json;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -41,8 +42,8 @@ pub fn job_summary(report: &Report) -> String {
         format!(
             "- **{}** {}: {}\n",
             finding.severity.word(),
-            checkrein_core::markdown::escape::code(&finding.check),
-            checkrein_core::markdown::escape::escaped(&finding.message)
+            escape::code(&finding.check),
+            escape::escaped(&finding.message)
         )
     };
     let verdict = if report.blocks() { "blocked" } else { "passed" };

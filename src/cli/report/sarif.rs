@@ -1,9 +1,11 @@
 //! SARIF 2.1.0, for code scanning.
 
-use crate::lint::checks::CHECKS;
+use std::collections::BTreeSet;
+
 use checkrein_core::diagnostic::{Diagnostic, Place};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+
+use crate::lint::checks::CHECKS;
 
 fn uri(path: &str) -> String {
     let encode = |byte: u8| {

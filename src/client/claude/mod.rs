@@ -4,17 +4,20 @@ pub mod settings;
 mod skills;
 mod transcript;
 
-use crate::assets::{AssetKind, Shipped};
-use crate::client::payload::{flag, owned, required, text};
-use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Headless, Obstacle, payload};
-use crate::sys::error::Result;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
+use checkrein_core::tools;
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+
+use crate::assets::{AssetKind, Shipped};
+use crate::client::payload::{flag, owned, required, text};
+use crate::client::settings::Settings;
+use crate::client::{Answer, Client, Headless, Obstacle, Witness, payload};
+use crate::sys::error::Result;
 
 pub struct Claude;
 
@@ -105,7 +108,7 @@ impl Client for Claude {
         settings::outside_files()
     }
 
-    fn witness(&self) -> Option<crate::client::Witness> {
+    fn witness(&self) -> Option<Witness> {
         Some(transcript::was_typed)
     }
 
@@ -242,7 +245,7 @@ fn tool_call(
     cwd: &Path,
     began_in: Option<&Path>,
 ) -> Result<ToolCall> {
-    let tool = checkrein_core::tools::usual_name(required(payload, "tool_name")?);
+    let tool = tools::usual_name(required(payload, "tool_name")?);
     let input = payload.get("tool_input").unwrap_or(&Value::Null);
     let file = |key: &str| required(input, key).map(|path| payload::path(cwd, path));
     let mut actions = match tool {
@@ -264,7 +267,7 @@ fn tool_call(
         "Agent" => vec![Action::Spawn(
             text(input, "subagent_type")
                 .filter(|name| !name.is_empty())
-                .unwrap_or(checkrein_core::tools::DEFAULT_AGENT)
+                .unwrap_or(tools::DEFAULT_AGENT)
                 .to_owned(),
         )],
         "Workflow" => skills::workflow_agents(text(input, "script"))
@@ -278,7 +281,7 @@ fn tool_call(
         _ if tool.starts_with("mcp__") => vec![Action::Opaque],
         _ => Vec::new(),
     };
-    if checkrein_shell::text::listed(checkrein_core::tools::SEND_PROMPTS, tool) {
+    if checkrein_shell::text::listed(tools::SEND_PROMPTS, tool) {
         actions.extend(
             ["prompt", "message", "content"]
                 .iter()

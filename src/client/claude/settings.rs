@@ -1,9 +1,13 @@
 //! Claude Code's settings files, and the hooks that checkrein registers in them.
 
-use crate::client::launch;
-use checkrein_core::client::HOOK_PROGRAM;
-use serde_json::{Value, json};
 use std::path::PathBuf;
+
+use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::text;
+use serde_json::{Value, json};
+
+use crate::client::launch;
+use crate::sys::disk;
 
 pub const PROJECT: &str = ".claude/settings.json";
 pub const LOCAL: &str = ".claude/settings.local.json";
@@ -11,7 +15,7 @@ pub const LOCAL: &str = ".claude/settings.local.json";
 pub fn config_dir() -> Option<PathBuf> {
     std::env::var_os("CLAUDE_CONFIG_DIR")
         .map(PathBuf::from)
-        .or_else(|| Some(crate::sys::disk::home()?.join(".claude")))
+        .or_else(|| Some(disk::home()?.join(".claude")))
 }
 
 /// The user's and the machine's own files that register hooks.
@@ -44,7 +48,7 @@ pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
     guard
         .as_object_mut()
         .map(|guard| guard.insert("onFailure".into(), "block".into()));
-    let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", checkrein_core::text::INSTALL_HINT)});
+    let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", text::INSTALL_HINT)});
     let start = if is_local {
         launch::line(HOOK_PROGRAM, "claude", FROM, &format!("echo '{missing}'"))
     } else {

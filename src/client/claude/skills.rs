@@ -1,12 +1,14 @@
 //! The agents that a skill or a workflow starts without calling the Agent tool.
 
-use crate::client::claude::settings::config_dir;
-use crate::sys::disk::Disk;
-use crate::sys::files;
+use std::path::{Path, PathBuf};
+
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::tools;
 use checkrein_shell::fs::FileSystem;
-use std::path::{Path, PathBuf};
+
+use crate::client::claude::settings::config_dir;
+use crate::sys::disk::Disk;
+use crate::sys::files;
 
 /// The agent that runs a skill marked `context: fork`.
 pub fn forked_agent(skill: &str, project: &Path) -> Option<String> {

@@ -1,17 +1,20 @@
 //! The transcript, which alone tells a typed prompt from a scheduled or piped one.
 
-use crate::client::claude::text;
-use serde_json::Value;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
+
+use serde_json::Value;
+
+use crate::client::claude::text;
+use crate::sys::files;
 
 pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
     let mut file = File::open(transcript)
         .ok()
         .filter(|_| transcript.is_file())?;
     file.seek(SeekFrom::Start(from)).ok()?;
-    let lines = BufReader::new(file.take(crate::sys::files::MAX_FILE_BYTES))
+    let lines = BufReader::new(file.take(files::MAX_FILE_BYTES))
         .split(b'\n')
         .map_while(Result::ok);
     lines

@@ -3,15 +3,18 @@
 mod script;
 mod yaml;
 
+use std::path::Path;
+
+use checkrein_core::paths::{LEFTHOOK_FILES, PRE_COMMIT_FILES};
+use checkrein_core::text;
+use checkrein_core::work_tree::WorkTree;
+
 use crate::client::launch;
 use crate::git::Git;
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::sys::files;
-use checkrein_core::paths::{LEFTHOOK_FILES, PRE_COMMIT_FILES};
-use checkrein_core::work_tree::WorkTree;
-use std::path::Path;
 
 pub struct Hook {
     name: &'static str,
@@ -38,7 +41,7 @@ impl Hook {
     fn command(&self, file: &str) -> String {
         let notice = format!(
             "echo \"checkrein is not installed, so this commit is not checked. {}\" >&2",
-            checkrein_core::text::INSTALL_HINT
+            text::INSTALL_HINT
         );
         if self.takes_file {
             format!(

@@ -1,11 +1,12 @@
 //! Our block in a hook that is a script.
 
+use checkrein_shell::text::{base_name, listed};
+
 use crate::install::Wanted;
 use crate::install::git_hooks::Hook;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::sys::{block, files};
-use checkrein_shell::text::{base_name, listed};
 
 const SHEBANG: &str = "#!/bin/sh\n";
 /// Where a hook that we cannot add to is kept, for ours to call.

@@ -1,13 +1,15 @@
 //! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
 
+use std::ops::Range;
+
+use checkrein_core::text::without_bom;
+use serde_json::Value;
+
 use crate::install::Wanted;
 use crate::install::git_hooks::{HOOKS, Hook, PRE_COMMIT};
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
-use checkrein_core::text::without_bom;
-use serde_json::Value;
-use std::ops::Range;
 
 fn parse(path: &str, text: &str) -> Result<Value> {
     let is_blank = without_bom(text)
@@ -33,7 +35,7 @@ fn parse(path: &str, text: &str) -> Result<Value> {
 /// The lines that belong to a key.
 struct YamlSection {
     body: Range<usize>,
-    /// Of the first of them.
+    /// The indent of the first entry.
     indent: Option<String>,
 }
 

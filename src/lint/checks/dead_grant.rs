@@ -1,10 +1,11 @@
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::policy::loosening::covers_all;
+use checkrein_core::policy::coverage::covers_all;
 use checkrein_core::policy::{Agent, Policy};
-use checkrein_core::tools;
+use checkrein_core::{paths, tools};
 use checkrein_shell::Invocation;
 use checkrein_shell::wildcard::Case;
+
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
 pub const CHECK: Check = Check {
     name: "dead-grant",
@@ -32,8 +33,7 @@ fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     ] {
         let is_built_in = |text: &str| {
             key == "write"
-                && checkrein_core::paths::built_in_protection(policy, text.trim_start_matches('/'))
-                    .is_some()
+                && paths::built_in_protection(policy, text.trim_start_matches('/')).is_some()
         };
         let entries = grant.iter().flat_map(|grant| grant.included());
         dead.extend(

@@ -1,5 +1,6 @@
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
+
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "duplicate-name",

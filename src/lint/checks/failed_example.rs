@@ -1,10 +1,12 @@
-use crate::git::queries::RealGit;
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
-use crate::sys::disk::Disk;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
 use checkrein_core::guard::GuardContext;
+
+use crate::git::queries::RealGit;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
+use crate::sys::disk;
+use crate::sys::disk::Disk;
 
 pub const CHECK: Check = Check {
     name: "failed-example",
@@ -41,7 +43,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 let judgement = guard::judge(
                     &context,
                     &Caller::named(&examples.agent),
-                    &ToolCall::spelt(&example.text, root, crate::sys::disk::home().as_deref()),
+                    &ToolCall::spelt(&example.text, root, disk::home().as_deref()),
                 );
                 // Examples test the rules themselves, in observe mode too.
                 let Some(deciding) = judgement

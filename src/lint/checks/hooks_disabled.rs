@@ -1,6 +1,7 @@
+use checkrein_core::diagnostic::{Place, Severity};
+
 use crate::client::settings::Settings;
 use crate::lint::{Check, Diagnostics, LintContext};
-use checkrein_core::diagnostic::{Place, Severity};
 
 pub const CHECK: Check = Check {
     name: "hooks-disabled",

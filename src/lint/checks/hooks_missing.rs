@@ -1,6 +1,8 @@
+use checkrein_core::diagnostic::{Place, Severity};
+
+use crate::client;
 use crate::client::settings::{NEEDED_EVENTS, Settings};
 use crate::lint::{Check, Diagnostics, LintContext};
-use checkrein_core::diagnostic::{Place, Severity};
 
 pub const CHECK: Check = Check {
     name: "hooks-missing",
@@ -15,7 +17,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(project) = &subject.input.project else {
         return;
     };
-    let facts = crate::client::DEFAULT.facts();
+    let facts = client::DEFAULT.facts();
     let mut all = Vec::new();
     for (path, text) in &project.settings {
         match Settings::parse(text) {

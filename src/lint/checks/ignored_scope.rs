@@ -1,6 +1,7 @@
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_shell::text::listed;
+
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "ignored-scope",

@@ -1,6 +1,7 @@
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::policy;
+
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "invalid-policy",

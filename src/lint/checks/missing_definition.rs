@@ -1,10 +1,12 @@
-use crate::client::definition::BUILT_IN_AGENTS;
-use crate::client::settings::Settings;
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::nearest;
 use checkrein_shell::text::{base_name, listed};
+
+use crate::client::definition::BUILT_IN_AGENTS;
+use crate::client::settings::Settings;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
+use crate::{assets, client};
 
 pub const CHECK: Check = Check {
     name: "missing-definition",
@@ -30,7 +32,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             || listed(BUILT_IN_AGENTS, name)
             || subject.definition(name).is_some()
             || project.foreign_agents.iter().any(|(_, own, _)| own == name)
-            || (has_plugin && crate::assets::ships_agent(name))
+            || (has_plugin && assets::ships_agent(name))
     };
     let spawned = policy
         .agents
@@ -63,7 +65,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             (None, None) => {
                 format!(
                     "define it under {}, or remove it here",
-                    crate::client::DEFAULT.facts().agents_folder
+                    client::DEFAULT.facts().agents_folder
                 )
             }
         };

@@ -19,7 +19,9 @@ mod unlimited_tools;
 mod unmatched_pattern;
 mod widened;
 
-pub const CHECKS: &[crate::lint::Check] = &[
+use crate::lint::Check;
+
+pub const CHECKS: &[Check] = &[
     invalid_policy::CHECK,
     not_an_agent::CHECK,
     duplicate_name::CHECK,

@@ -1,7 +1,9 @@
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_shell::text::base_name;
+
+use crate::client;
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "not-an-agent",
@@ -16,7 +18,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for file in subject.input.files.iter().filter(|file| {
         !["README.md", "AGENTS.md"]
             .into_iter()
-            .chain(crate::client::DEFAULT.facts().bridge)
+            .chain(client::DEFAULT.facts().bridge)
             .any(|page| page == base_name(&file.path))
     }) {
         let problem = match file

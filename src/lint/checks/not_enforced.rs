@@ -1,9 +1,11 @@
-use crate::client::Client;
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::policy::{Agent, MAIN, Policy, Reviews};
 use checkrein_shell::text::listed;
+
+use crate::client;
+use crate::client::Client;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
 pub const CHECK: Check = Check {
     name: "not-enforced",
@@ -99,7 +101,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
                 *owner == facts.name
                     && *name == agent.name
-                    && crate::client::is_restricted(*client, policy, name, text)
+                    && client::is_restricted(*client, policy, name, text)
             });
             let keys: Vec<_> = lost(agent, facts, is_generated)
                 .iter()

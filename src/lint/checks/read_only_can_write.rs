@@ -1,10 +1,11 @@
-use crate::client::definition::Definition;
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::policy::Agent;
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
 use checkrein_shell::wildcard::Case;
+
+use crate::client::definition::Definition;
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "read-only-can-write",

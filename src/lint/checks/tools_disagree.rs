@@ -1,8 +1,9 @@
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
 use checkrein_shell::wildcard::{Case, wildcard};
+
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
 pub const CHECK: Check = Check {
     name: "tools-disagree",

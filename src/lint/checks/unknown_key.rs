@@ -1,8 +1,9 @@
-use crate::lint::{Check, Diagnostics, LintContext};
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::text::nearest;
 use checkrein_core::tools::AGENT_KEYS;
 use checkrein_shell::text::listed;
+
+use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
     name: "unknown-key",

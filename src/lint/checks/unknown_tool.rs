@@ -1,8 +1,9 @@
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
-use checkrein_core::diagnostic::Severity;
+use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::text::nearest;
 use checkrein_core::tools::{ALL, RETIRED};
 use checkrein_shell::text::listed;
+
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
 pub const CHECK: Check = Check {
     name: "unknown-tool",
@@ -33,7 +34,7 @@ fn complaint(name: &str) -> Option<(Severity, String)> {
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    let mut report = |name: &str, place: &dyn Fn() -> checkrein_core::diagnostic::Place| {
+    let mut report = |name: &str, place: &dyn Fn() -> Place| {
         if let Some((severity, help)) = complaint(name) {
             sink.add(
                 severity,

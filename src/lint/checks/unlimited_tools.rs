@@ -1,6 +1,8 @@
+use checkrein_core::diagnostic::Severity;
+
+use crate::client::definition::Definition;
 use crate::lint::checks::unknown_key::means_tools;
 use crate::lint::{Check, Diagnostics, LintContext};
-use checkrein_core::diagnostic::Severity;
 
 pub const CHECK: Check = Check {
     name: "unlimited-tools",
@@ -12,7 +14,7 @@ pub const CHECK: Check = Check {
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     // A misspelt key has its own check, with a better remedy.
-    let is_unlimited = |agent: &&crate::client::definition::Definition| {
+    let is_unlimited = |agent: &&Definition| {
         agent.tools.is_none()
             && (agent.header.get("tools").is_some()
                 || !agent

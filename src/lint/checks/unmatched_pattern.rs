@@ -1,11 +1,12 @@
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
-use crate::sys::disk::Disk;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::policy::pattern::{Anchor, Captures, Glob};
 use checkrein_core::policy::{Patterns, in_project};
 use checkrein_core::text::nearest;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::wildcard::Case;
+
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
+use crate::sys::disk::Disk;
 
 pub const CHECK: Check = Check {
     name: "unmatched-pattern",

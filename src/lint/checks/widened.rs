@@ -1,9 +1,10 @@
-use crate::client::definition::Definition;
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::policy;
 use checkrein_core::policy::loosening;
 use checkrein_core::text::some_of;
+
+use crate::client::definition::Definition;
+use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
 pub const CHECK: Check = Check {
     name: "widened",

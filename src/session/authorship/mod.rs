@@ -1,20 +1,22 @@
 //! Whose change it is: a person's, or a conversation's.
 
-use checkrein_core::authorship::contributors::Contributors;
-use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment, Timeline};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use crate::git::Git;
-use crate::git::changes::GitStatus;
-use crate::session::calls::OpenCall;
-use crate::sys::error::Result;
-use crate::sys::files;
-use checkrein_core::authorship::contributors::{History, Known, Sighting};
+use checkrein_core::authorship::contributors;
+use checkrein_core::authorship::contributors::{Contributors, History, Known, Sighting};
+use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment, Timeline};
 use checkrein_core::commit::Commit;
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+
+use crate::git::Git;
+use crate::git::changes::GitStatus;
+use crate::session::activity;
+use crate::session::calls::OpenCall;
+use crate::sys::error::Result;
+use crate::sys::files;
 
 const SURVEY_FILE: &str = "authors.json";
 /// Larger files, and further ones, are told apart by their stamps alone.
@@ -87,7 +89,7 @@ impl Authorship {
         let mut authorship = Self {
             tree: tree.clone(),
             survey,
-            timeline: crate::session::activity::timeline(tree, enclosing)?,
+            timeline: activity::timeline(tree, enclosing)?,
         };
         if authorship.survey.taken_at > 0
             && (head.is_none() || authorship.survey.head.as_deref() != head)
@@ -101,7 +103,7 @@ impl Authorship {
     /// Looks at the whole work tree, and keeps what it found for later.
     pub fn survey(tree: &WorkTree) -> Result<(Self, GitStatus)> {
         let _lock = files::lock(&tree.state_dir().join("surveying"))?;
-        let taken_at = crate::session::activity::now(tree)?.latest_past;
+        let taken_at = activity::now(tree)?.latest_past;
         let status = Git::at(&tree.root).status_with_ignored(&[])?;
         let mut authorship = Self::load(tree, status.head.as_deref(), &[])?;
         let mut paths: BTreeSet<String> = status
@@ -224,7 +226,7 @@ impl Authorship {
             at: self.survey.taken_at,
             contributors: self.survey.files.get(path),
         };
-        checkrein_core::authorship::contributors::history(
+        contributors::history(
             &self.timeline,
             &self.tree.root.join(path),
             &known,
@@ -261,14 +263,7 @@ impl Authorship {
             at: 0,
             contributors: None,
         };
-        checkrein_core::authorship::contributors::history(
-            &self.timeline,
-            file,
-            &nothing,
-            Some(&sighting),
-            Moment::MAX,
-        )
-        .present
+        contributors::history(&self.timeline, file, &nothing, Some(&sighting), Moment::MAX).present
     }
 
     /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own

@@ -6,10 +6,12 @@
 //! ends, and by each call that names the file. The list starts anew when the file holds no
 //! uncommitted work.
 
-use crate::authorship::timeline::{Author, FileEvent, Moment, Timeline};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::authorship::timeline::{Author, FileEvent, Moment, Timeline};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contributors {
@@ -17,7 +19,7 @@ pub struct Contributors {
     /// Who last changed what the file holds.
     pub last: Author,
     pub stamp: Moment,
-    /// Of the content, so that a file which is merely touched keeps its contributors.
+    /// A digest of the content, so that a file which is merely touched keeps its contributors.
     pub digest: Option<String>,
 }
 

@@ -6,9 +6,12 @@
 //! This needs no look at the work tree around a command, so its cost does not grow with the
 //! project.
 
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
 
 /// Nanoseconds since 1970, by the file system's clock.
 pub type Moment = u64;
@@ -28,7 +31,7 @@ pub enum Author {
 impl Author {
     /// A short form of the id is enough to tell conversations apart.
     pub fn conversation(id: &str) -> Self {
-        Self::Conversation(crate::text::short_digest(id, 10))
+        Self::Conversation(text::short_digest(id, 10))
     }
 
     pub fn is_agent(&self) -> bool {
@@ -53,7 +56,7 @@ pub enum Activity {
 pub enum FileEvent {
     /// The file's stamps just before a call wrote it. They would otherwise be lost.
     Found { at: Moment, born: Option<Moment> },
-    /// Its stamp just after a call that named it.
+    /// A call that named the file left it with this stamp.
     Wrote { at: Moment, by: Author },
     /// A command put an older file in its place, whose birth tells whose that was.
     MovedIn { at: Moment, born: Moment },
@@ -75,7 +78,7 @@ impl FileEvent {
 
 #[derive(Debug, Default)]
 pub struct Timeline {
-    /// In the order of their ends.
+    /// The spans are sorted by their ends.
     spans: Vec<(Moment, Moment, Author)>,
     /// The length of the longest span that has ended, which bounds a search.
     longest: Moment,
@@ -104,7 +107,7 @@ impl Extend<Activity> for Timeline {
 }
 
 impl Timeline {
-    /// Oldest first.
+    /// Lists what happened to a file, oldest first.
     pub fn events_of(&self, file: &Path) -> &[FileEvent] {
         self.events.get(file).map_or(&[], Vec::as_slice)
     }

@@ -3,6 +3,10 @@
 use checkrein_shell::text::listed;
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
+use crate::fingerprint::source;
+use crate::markdown::outline;
+use crate::text;
+
 /// The column of a table in which tasks are marked as done.
 #[derive(Default)]
 struct ProgressColumn {
@@ -37,15 +41,13 @@ impl ProgressColumn {
     }
 }
 
-/// The same for two pages that differ in line ends, wrapping, bullets, emphasis, ticks or a
-/// formatter's taste.
+/// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis,
+/// ticks or a formatter's taste.
 pub fn meaning(text: &str) -> String {
     let mut words = String::new();
     let mut code = None;
     let mut progress = ProgressColumn::default();
-    for event in crate::markdown::outline::parser(crate::text::without_bom(text))
-        .filter(|event| !progress.is_tick(event))
-    {
+    for event in outline::parser(text::without_bom(text)).filter(|event| !progress.is_tick(event)) {
         match (event, &mut code) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))), _) => {
                 code = Some((language.to_string(), String::new()))
@@ -58,8 +60,7 @@ pub fn meaning(text: &str) -> String {
                     other => other,
                 };
                 words.push_str(
-                    &crate::fingerprint::source::unformatted(extension, held)
-                        .unwrap_or_else(|| held.clone()),
+                    &source::unformatted(extension, held).unwrap_or_else(|| held.clone()),
                 );
                 code = None;
             }
@@ -85,7 +86,7 @@ pub fn meaning(text: &str) -> String {
             _ => words.push(' '),
         }
     }
-    let words = crate::text::one_line(&words);
+    let words = text::one_line(&words);
     let unticked = |words: String, start: &&str| {
         words
             .replace(&format!("{start} [x]"), &format!("{start} [ ]"))

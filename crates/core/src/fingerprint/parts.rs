@@ -1,9 +1,10 @@
 //! The digests of a file, which a formatter does not change.
 
+use std::collections::BTreeMap;
+
 use crate::fingerprint::source::{rust_parts, unformatted};
 use crate::paths::INLINE_TESTS;
 use crate::text::{digest, extension};
-use std::collections::BTreeMap;
 
 pub const ABSENT: &str = "absent";
 

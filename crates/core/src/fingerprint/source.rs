@@ -3,6 +3,9 @@
 
 use checkrein_shell::text::listed;
 
+use crate::fingerprint::document;
+use crate::text;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Language {
     Script,
@@ -16,7 +19,7 @@ enum Language {
 /// `None` for a kind of file whose layout is not understood.
 pub fn unformatted(extension: &str, text: &str) -> Option<String> {
     let language = match extension {
-        "md" | "markdown" => return Some(crate::fingerprint::document::meaning(text)),
+        "md" | "markdown" => return Some(document::meaning(text)),
         "py" | "pyi" => Language::Python,
         "yml" | "yaml" => Language::Yaml,
         _ if listed("js jsx mjs cjs ts tsx mts cts json jsonc", extension) => Language::Script,
@@ -24,7 +27,7 @@ pub fn unformatted(extension: &str, text: &str) -> Option<String> {
         _ if listed("css scss less", extension) => Language::Style,
         _ => return None,
     };
-    let text = crate::text::without_bom(text).replace("\r\n", "\n");
+    let text = text::without_bom(text).replace("\r\n", "\n");
     if language == Language::Yaml {
         return serde_saphyr::from_str::<serde_json::Value>(&text)
             .ok()
@@ -78,7 +81,7 @@ fn preamble(tokens: &[&str]) -> (usize, bool) {
 /// above them.
 pub fn rust_parts(text: &str) -> [String; 2] {
     let tokens = tokens(
-        &crate::text::without_bom(text).replace("\r\n", "\n"),
+        &text::without_bom(text).replace("\r\n", "\n"),
         Language::Compiled,
     );
     let tokens = without_optional(&tokens, Language::Compiled);
@@ -213,7 +216,7 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
                 length,
                 format!(
                     "\u{1}{}",
-                    crate::text::one_line(rest.get(..length).unwrap_or_default())
+                    text::one_line(rest.get(..length).unwrap_or_default())
                 ),
             )
         } else if let Some(length) = string_length(rest, language) {

@@ -1,14 +1,17 @@
 //! What no agent may do, whatever the policy says.
 
-use crate::client::HOOK_PROGRAM;
-use crate::guard::location::Location;
-use crate::guard::{GuardContext, Ruling};
-use crate::paths::{HOOK_FILES, RECORDS, TICKETS, built_in_protection};
-use crate::policy;
+use std::path::{Path, PathBuf};
+
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::{Evasion, value};
-use std::path::{Path, PathBuf};
+
+use crate::client::HOOK_PROGRAM;
+use crate::guard::GuardContext;
+use crate::guard::location::Location;
+use crate::guard::ruling::Ruling;
+use crate::paths::{HOOK_FILES, RECORDS, TICKETS, built_in_protection};
+use crate::policy;
 
 /// The parts of a git directory that git alone writes. Its lock and message files are not among
 /// them.

@@ -1,10 +1,12 @@
 //! Rulings on the programs that a command starts.
 
-use crate::event::Verdict;
-use crate::guard::{Confirmation, Judge, RuleSource, Ruling, cited};
-use crate::policy::Waive;
 use checkrein_shell::text::listed;
 use checkrein_shell::{Invocation, May};
+
+use crate::event::Verdict;
+use crate::guard::ruling::{Confirmation, RuleSource, Ruling};
+use crate::guard::{Judge, cited};
+use crate::policy::Waive;
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
 

@@ -1,14 +1,16 @@
 //! Where a path really is: after symlinks, and relative to the work tree that holds it.
 
-use crate::guard::GuardContext;
-use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
-use crate::policy::{ListEntry, Patterns};
-use checkrein_shell::fs::{FileKind, normalize, resolve};
-use checkrein_shell::value;
-use checkrein_shell::wildcard::Case;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use checkrein_shell::fs::{FileKind, normalize, resolve};
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::{fs, value};
+
+use crate::guard::GuardContext;
+use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
+use crate::policy::{ListEntry, Patterns};
 
 /// What the guard needs to know of the user's machine.
 #[derive(Debug, Default)]
@@ -100,7 +102,7 @@ impl<'a> Locator<'a> {
             }
             _ => self.folder(path),
         };
-        let relative = root.and_then(|root| checkrein_shell::fs::below(&root, &absolute));
+        let relative = root.and_then(|root| fs::below(&root, &absolute));
         Location {
             absolute,
             relative,

@@ -5,30 +5,32 @@ pub mod commands;
 pub mod location;
 pub mod paths;
 pub mod protect;
+pub mod ruling;
 pub mod secrets;
 #[cfg(test)]
 mod tests;
 pub mod ticket;
 
-use crate::guard::location::Machine;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use checkrein_shell as shell;
 use checkrein_shell::danger::{Search, Secret};
-use serde::{Deserialize, Serialize};
+use checkrein_shell::fs::{FileSystem, GitQueries};
+use checkrein_shell::text::{listed, printable};
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::{Effect, May, Reach, Surroundings};
 
 use crate::event::{Action, Caller, ToolCall, Verdict};
-use crate::policy::{Agent, Boundary, List, ListEntry, Mode, Policy, agent_key};
+use crate::guard::location::Machine;
+use crate::guard::ruling::{Judgement, RuleSource, Ruling};
+use crate::policy::{Agent, Boundary, List, ListEntry, Policy, agent_key};
 use crate::secrets::SecretFiles;
 use crate::text::some_of;
 use crate::ticket::permissions::WritePermissions;
 use crate::ticket::phrase;
 use crate::tools;
 use crate::work_tree::WorkTree;
-use checkrein_shell as shell;
-use checkrein_shell::fs::{FileSystem, GitQueries};
-use checkrein_shell::text::{listed, printable};
-use checkrein_shell::wildcard::Case;
-use checkrein_shell::{Discard, Effect, May, Reach, Surroundings};
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 /// Everything that a verdict depends on, beside the call itself.
 pub struct GuardContext<'a> {
@@ -45,68 +47,6 @@ pub struct GuardContext<'a> {
     /// The secret files that a search could print from. There are none where its output will be
     /// masked.
     pub unmasked_files: &'a dyn Fn(&Path) -> SecretFiles,
-}
-
-/// Where a rule stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RuleSource {
-    /// It holds whatever the policy says, in observe mode too.
-    BuiltIn,
-    /// The policy holds it, at this offset.
-    Policy(usize),
-    /// The policy could switch it off, and does not mention it.
-    Default,
-}
-
-impl RuleSource {
-    pub fn offset(self) -> Option<usize> {
-        if let Self::Policy(offset) = self {
-            Some(offset)
-        } else {
-            None
-        }
-    }
-}
-
-/// The verdict on one effect, and what decided it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Ruling {
-    pub verdict: Verdict,
-    /// Such as "write src/a.ts". It holds no argument of a command, since it is logged.
-    pub action: String,
-    pub rule: String,
-    pub source: RuleSource,
-    /// A way forward that itself passes.
-    pub advice: String,
-    /// What a person who is asked should also know.
-    pub remark: String,
-    /// The action names a path of this machine, which must stay off a ticket's record.
-    pub is_outside_project: bool,
-    /// What a person agrees to by letting the call run, where a command of ours needs to know.
-    pub confirms: Option<Confirmation>,
-}
-
-/// Stored as the rule's name, or as `--light`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Confirmation {
-    #[serde(rename = "--light")]
-    LightTicket,
-    #[serde(untagged)]
-    Waive(String),
-}
-
-#[derive(Debug, Default)]
-pub struct Judgement {
-    pub rulings: Vec<Ruling>,
-    pub effects: Vec<Effect>,
-    /// The files written that no task names, each with the root of its work tree.
-    pub outside_tasks: Vec<(PathBuf, String)>,
-    /// What the call throws away. Whether anything is at stake takes git to find out, which the
-    /// caller does.
-    pub discards: Vec<Discard>,
-    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a
-    /// copy may be kept.
-    pub rewrites: Vec<PathBuf>,
 }
 
 struct Judge<'a> {
@@ -248,133 +188,6 @@ fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell
     Ok(effects)
 }
 
-impl Ruling {
-    fn new(
-        verdict: Verdict,
-        action: String,
-        rule: String,
-        source: RuleSource,
-        advice: impl Into<String>,
-    ) -> Self {
-        Self {
-            verdict,
-            action,
-            rule,
-            source,
-            advice: advice.into(),
-            remark: String::new(),
-            is_outside_project: false,
-            confirms: None,
-        }
-    }
-
-    fn free(action: String, rule: &str) -> Self {
-        Self::new(Verdict::Allow, action, rule.into(), RuleSource::BuiltIn, "")
-    }
-
-    fn built_in(action: String, rule: &str, advice: impl Into<String>) -> Self {
-        Self::new(
-            Verdict::Deny,
-            action,
-            format!("built in: {rule}"),
-            RuleSource::BuiltIn,
-            advice,
-        )
-    }
-
-    /// In observe mode only what is built in is enforced.
-    pub fn is_enforced(&self, policy: &Policy) -> bool {
-        policy.mode == Mode::Enforce || self.source == RuleSource::BuiltIn
-    }
-
-    /// The rule with its line.
-    pub fn citation(&self, policy: &Policy) -> String {
-        match self.source {
-            RuleSource::BuiltIn => self.rule.clone(),
-            RuleSource::Policy(offset) => format!("{} ({})", self.rule, policy.place(offset)),
-            RuleSource::Default => {
-                format!(
-                    "{} (on unless {} sets it to false)",
-                    self.rule,
-                    crate::policy::PATH
-                )
-            }
-        }
-    }
-}
-
-impl Judgement {
-    /// These come from the questions that were asked, and from nothing else.
-    pub fn confirmations(&self) -> Vec<Confirmation> {
-        let questions = self
-            .rulings
-            .iter()
-            .filter(|ruling| ruling.verdict == Verdict::Ask);
-        questions
-            .filter_map(|ruling| ruling.confirms.clone())
-            .collect()
-    }
-
-    pub fn verdict(&self, policy: &Policy) -> Verdict {
-        self.rulings
-            .iter()
-            .filter(|ruling| ruling.is_enforced(policy))
-            .map(|ruling| ruling.verdict)
-            .max()
-            .unwrap_or_default()
-    }
-
-    /// What the model, or the person asked, is told.
-    pub fn reason(&self, policy: &Policy, caller: &Caller, can_ask: bool) -> String {
-        const MAX_RULES: usize = 3;
-        let verdict = self.verdict(policy);
-        let deciding: Vec<_> = self
-            .rulings
-            .iter()
-            .filter(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy))
-            .collect();
-        let mut rules: Vec<&Ruling> = Vec::new();
-        for ruling in &deciding {
-            if rules.len() < MAX_RULES && !rules.iter().any(|shown| shown.rule == ruling.rule) {
-                rules.push(ruling);
-            }
-        }
-        let who = if *caller == Caller::Main {
-            "agents".into()
-        } else {
-            printable(caller.name())
-        };
-        let paragraph = |first: &&Ruling| {
-            let mut actions: Vec<_> = deciding
-                .iter()
-                .filter(|ruling| ruling.rule == first.rule)
-                .map(|ruling| ruling.action.as_str())
-                .collect();
-            actions.dedup();
-            let actions = some_of(&actions, 3);
-            let rule = first.citation(policy);
-            match verdict {
-                Verdict::Ask if !can_ask => format!(
-                    "checkrein: a person must confirm this, and this client cannot ask them: \
-                     {actions}.\nRule: {rule}.\n{}",
-                    first.advice
-                ),
-                Verdict::Ask => format!(
-                    "checkrein: a person must confirm this: {actions}.\nRule: {rule}.\n{}",
-                    first.remark
-                )
-                .trim_end()
-                .into(),
-                _ => format!(
-                    "checkrein: {who} may not {actions}.\nRule: {rule}.\n{}",
-                    first.advice
-                ),
-            }
-        };
-        rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
-    }
-}
-
 impl Judge<'_> {
     fn effect(&mut self, effect: &Effect) {
         match effect {
@@ -450,7 +263,7 @@ impl Judge<'_> {
         if listed(tools::ESSENTIAL, tool) {
             return self
                 .rulings
-                .push(Ruling::free(action(), "the harness needs it"));
+                .push(Ruling::free(action(), "the client needs it"));
         }
         if *self.caller == Caller::Unnamed && !listed("Read Grep Glob", tool) {
             return self.rulings.push(Ruling::built_in(

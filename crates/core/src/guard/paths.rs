@@ -1,13 +1,17 @@
 //! Rulings on reads and writes.
 
+use std::path::Path;
+
+use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_own_files};
+use checkrein_shell::{Reach, text, value};
+
 use crate::event::Verdict;
 use crate::guard::location::Location;
-use crate::guard::{Judge, Ruling, builtin, cited};
-use crate::policy::pattern::Anchor;
+use crate::guard::ruling::Ruling;
+use crate::guard::{Judge, builtin, cited};
+use crate::policy::pattern::{Anchor, Glob};
 use crate::policy::{Boundary, Patterns, in_project};
-use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_own_files};
-use checkrein_shell::{Reach, value};
-use std::path::Path;
+use crate::{paths, proposals};
 
 fn reads(boundary: &Boundary) -> &Patterns {
     &boundary.read
@@ -68,7 +72,7 @@ impl Judge<'_> {
             && target
                 .relative
                 .as_deref()
-                .is_some_and(|path| crate::proposals::is_proposal(path, target.is_folder))
+                .is_some_and(|path| proposals::is_proposal(path, target.is_folder))
         {
             return self.rulings.push(Ruling::free(
                 format!("write {}", target.shown()),
@@ -90,13 +94,13 @@ impl Judge<'_> {
                 &target,
                 globs
                     .map(|glob| glob.fixed_prefix())
-                    .chain(crate::paths::linkable_protected(policy)),
+                    .chain(paths::linkable_protected(policy)),
             ),
         );
 
         let protected = builtin::Protected::new(self.context);
         let advice = |location: &Location| {
-            if protected.what(location, false) == Some(crate::paths::RECORDS) {
+            if protected.what(location, false) == Some(paths::RECORDS) {
                 "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
             } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
                 "That is a whole work tree. Use `git worktree remove` for one that is no longer \
@@ -236,7 +240,7 @@ impl Judge<'_> {
             grant,
             |grant| {
                 let on_the_way = |relative: &String| {
-                    let leads_there = |glob: &crate::policy::pattern::Glob| {
+                    let leads_there = |glob: &Glob| {
                         let fixed = Path::new(glob.fixed_prefix());
                         glob.anchor == Anchor::Anywhere
                             || (glob.anchor == Anchor::Project
@@ -265,13 +269,15 @@ impl Judge<'_> {
     fn way_to_change(&self, location: &Location) -> String {
         let is_plain_file = !location.is_folder
             && self.context.disk.kind(&location.absolute) != Some(FileKind::Link);
-        match location.relative.as_deref().filter(|path| {
-            is_plain_file && value::is_literal(path) && crate::proposals::can_propose(path)
-        }) {
+        match location
+            .relative
+            .as_deref()
+            .filter(|path| is_plain_file && value::is_literal(path) && proposals::can_propose(path))
+        {
             Some(path) if self.may_propose() => format!(
                 "If the user asked for this change, write the whole new file to {}, and tell them \
                  that `checkrein accept` shows and applies it.",
-                checkrein_shell::text::printable(&crate::proposals::path_for(path))
+                text::printable(&proposals::path_for(path))
             ),
             _ => "Leave it as it is, and tell the user what you would change.".into(),
         }

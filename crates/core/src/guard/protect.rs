@@ -1,14 +1,17 @@
 //! Rulings of `[protect]` on what cannot be taken back.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use checkrein_shell::fs::normalize;
+use checkrein_shell::{Discard, Effect, Harm, HarmKind};
+
 use crate::event::{Action, Verdict};
-use crate::guard::{Judge, LEAVE_TO_USER, RuleSource, Ruling};
+use crate::guard::ruling::{RuleSource, Ruling};
+use crate::guard::{Judge, LEAVE_TO_USER};
 use crate::loss::{MAX_COPY_BYTES, MAX_COPY_FILES, RefKind, Stakes};
 use crate::policy::{Policy, Switch};
 use crate::text::{shell_quote, some_of};
-use checkrein_shell::fs::normalize;
-use checkrein_shell::{Discard, Effect, Harm, HarmKind};
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 /// The most files that a question names.
 const MAX_NAMED: usize = 8;
@@ -49,7 +52,7 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
 pub enum Kept {
     Yes,
     TooLarge,
-    /// With the reason.
+    /// No copy could be kept, for this reason.
     Failed(String),
 }
 

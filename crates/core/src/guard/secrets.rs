@@ -1,16 +1,19 @@
 //! Rulings on secrets: loading them, printing them, searching through them, and the user's own
 //! credentials.
 
-use crate::event::Verdict;
-use crate::guard::location::Location;
-use crate::guard::{Judge, Ruling, protect};
-use crate::secrets::home;
-use crate::secrets::values::assignment;
-use crate::text::shell_quote;
+use std::path::Path;
+
 use checkrein_shell::fs::{below, normalize, resolve};
 use checkrein_shell::text::{base_name, listed, printable};
 use checkrein_shell::{Effect, Reach, Search, Secret, Tracking};
-use std::path::Path;
+
+use crate::event::Verdict;
+use crate::guard::location::Location;
+use crate::guard::ruling::Ruling;
+use crate::guard::{Judge, protect};
+use crate::secrets::home;
+use crate::secrets::values::assignment;
+use crate::text::shell_quote;
 
 pub(super) fn could_use_variables(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if !run.harmless && !listed("source .", run.name()))

@@ -1,16 +1,19 @@
 //! Verdicts on calls, with no disk and no git.
 
-use super::location::Machine;
-use super::{Confirmation, GuardContext, Judgement, Progress, judge};
+use std::path::Path;
+use std::rc::Rc;
+
+use checkrein_shell::in_memory::InMemory;
+
 use crate::client::ClientFacts;
 use crate::event::{Caller, ToolCall, Verdict};
+use crate::guard::location::Machine;
+use crate::guard::ruling::{Confirmation, Judgement};
+use crate::guard::{GuardContext, Progress, judge};
 use crate::policy::Policy;
 use crate::secrets::SecretFiles;
 use crate::ticket::permissions::{Stage, WritePermissions};
 use crate::work_tree::WorkTree;
-use checkrein_shell::in_memory::InMemory;
-use std::path::Path;
-use std::rc::Rc;
 
 const POLICY: &str = r#"
 version = 1

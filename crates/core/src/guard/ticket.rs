@@ -1,14 +1,19 @@
 //! Rulings that follow from the ticket that the agent is on.
 
-use crate::event::{Action, Verdict};
-use crate::guard::location::Location;
-use crate::guard::{Judge, RuleSource, Ruling};
-use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
-use checkrein_shell::text::{listed, printable};
-use checkrein_shell::wildcard::Case;
-use checkrein_shell::{Effect, Invocation, Reach, is_flag, value};
 use std::path::Path;
 use std::rc::Rc;
+
+use checkrein_shell::text::{listed, printable};
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::{Effect, Invocation, Reach, fs, is_flag, value};
+
+use crate::event::{Action, Verdict};
+use crate::guard::Judge;
+use crate::guard::location::Location;
+use crate::guard::ruling::{RuleSource, Ruling};
+use crate::policy::Names;
+use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
+use crate::{policy, text};
 
 const OUTSIDE_TASKS: &str = "no task names this file";
 
@@ -240,7 +245,7 @@ impl Judge<'_> {
                         &format!(
                             "Ask the user to allow it with `checkrein decide dismiss {} --reason \
                              \"…\"`.",
-                            crate::text::shell_quote(path)
+                            text::shell_quote(path)
                         ),
                     );
                     self.outside_tasks.push((root.to_owned(), path.to_owned()));
@@ -274,7 +279,7 @@ impl Judge<'_> {
         {
             self.pull_request();
         }
-        let is_named = |tools: &crate::policy::Names| {
+        let is_named = |tools: &Names| {
             tools
                 .find_tool(tool, Case::Exact)
                 .is_some_and(|entry| entry.text != "*")
@@ -298,7 +303,7 @@ impl Judge<'_> {
             &pipeline.test_reviewers,
         ]
         .iter()
-        .any(|names| names.contains(&crate::policy::agent_key(agent)))
+        .any(|names| names.contains(&policy::agent_key(agent)))
         {
             return;
         }
@@ -380,7 +385,7 @@ impl Judge<'_> {
                 .tree
                 .holder_of(
                     self.context.disk,
-                    &checkrein_shell::fs::resolve(self.context.disk, &invocation.cwd),
+                    &fs::resolve(self.context.disk, &invocation.cwd),
                 )
                 .is_some()
         };

@@ -1,19 +1,21 @@
 //! What a ticket taught that the repository did not know, and whether the notes on it will do.
 
+use checkrein_shell::text::{base_name, printable};
+use serde::Serialize;
+use serde_json::json;
+
 use crate::knowledge::note::Note;
 use crate::knowledge::words::terms;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
-use crate::markdown::{is_filled, plain_words};
+use crate::markdown::{is_filled, outline, plain_words};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use crate::ticket::documents::{REPRODUCTION, plan, spec};
 use crate::ticket::record::{Choice, Outcome, RecordBody};
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Subject, Ticket, reviews};
-use checkrein_shell::text::{base_name, printable};
-use serde::Serialize;
-use serde_json::json;
+use crate::{markdown, paths};
 
 #[derive(Debug, Serialize)]
 pub struct TicketEvent {
@@ -28,7 +30,7 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
         .into_iter()
         .filter(|filed| filed.status == FindingStatus::Fixed && filed.subject == Subject::Code);
     let reproduction = Some(section(ticket.document("brief.md"), REPRODUCTION.titles))
-        .filter(|text| is_filled(text) && !crate::markdown::says_none(text));
+        .filter(|text| is_filled(text) && !markdown::says_none(text));
     let failures = ticket
         .records
         .iter()
@@ -101,8 +103,7 @@ fn with_question(ticket: &Ticket, decision: String) -> String {
             .filter(|word| word.starts_with('q') && word.len() < 4)
             .map(str::to_owned)
     };
-    let questions =
-        crate::markdown::outline::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
+    let questions = outline::items(&section(ticket.document("spec.md"), spec::QUESTIONS));
     questions
         .iter()
         .find(|question| id(question).is_some() && id(question) == id(&decision))
@@ -168,7 +169,7 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
     if !is_filled(&note.body) {
         problems.push(format!("{} is empty", note.path));
     }
-    if note.date.is_none() && note.path != crate::paths::FRONT_PAGE {
+    if note.date.is_none() && note.path != paths::FRONT_PAGE {
         problems.push(format!(
             "{} has no date; add `date: {}` to its front matter",
             note.path, today

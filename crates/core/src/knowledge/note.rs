@@ -1,12 +1,15 @@
 //! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
 
+use checkrein_shell::text::base_name;
+
+use crate::fingerprint::document;
 use crate::markdown::frontmatter::Frontmatter;
-use crate::markdown::plain_words;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
+use crate::markdown::{outline, plain_words};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
-use checkrein_shell::text::base_name;
+use crate::{paths, text};
 
 crate::text::display_as_serialized!(NoteKind);
 
@@ -15,13 +18,13 @@ pub struct Note {
     pub path: String,
     pub kind: NoteKind,
     pub title: String,
-    /// Without front matter and comments.
+    /// The note's text, without front matter and comments.
     pub body: String,
     pub date: Option<String>,
     pub source: Option<String>,
     /// The files that it says it concerns, as patterns.
     pub concerns: Vec<String>,
-    /// As written, such as `accepted` or `Superceded by [5. Title](0005-title.md)`.
+    /// The status as written, such as `accepted` or `Superceded by [5. Title](0005-title.md)`.
     pub status: String,
 }
 
@@ -43,7 +46,7 @@ fn date_in(text: &str) -> Option<String> {
 
 impl Note {
     pub fn read(path: &str, text: &str) -> Self {
-        let text = &crate::text::plain_lines(text);
+        let text = &text::plain_lines(text);
         let header = Frontmatter::parse(text).unwrap_or(Frontmatter {
             fields: Vec::new(),
             body: text,
@@ -59,14 +62,14 @@ impl Note {
                 .map(|field| field.text())
                 .filter(|text| !text.is_empty())
         };
-        let body = crate::markdown::outline::without_comments(header.body);
+        let body = outline::without_comments(header.body);
         let kind = match word(&["type", "kind"])
             .and_then(|kind| NoteKind::of_folder(&format!("{kind}s")))
             .or_else(|| path.rsplit('/').skip(1).find_map(NoteKind::of_folder))
         {
-            _ if crate::paths::is_memory(path) => NoteKind::Memory,
+            _ if paths::is_memory(path) => NoteKind::Memory,
             Some(kind) => kind,
-            None if crate::paths::is_living_doc(path) => NoteKind::Doc,
+            None if paths::is_living_doc(path) => NoteKind::Doc,
             None if base_name(path)
                 .get(..5)
                 .is_some_and(|start| start.ends_with('-') && start.starts_with('0')) =>
@@ -179,13 +182,13 @@ impl Note {
         let naming = self.body.lines().filter(|line| line.contains(['/', '`']));
         naming
             .flat_map(crate::markdown::paths::paths)
-            .filter(|path| !crate::paths::is_markdown(path))
+            .filter(|path| !paths::is_markdown(path))
             .collect()
     }
 
     /// Stands for what it says, however it is laid out.
     pub fn digest(&self) -> String {
-        crate::text::digest(crate::fingerprint::document::meaning(&self.body).as_bytes())
+        text::digest(document::meaning(&self.body).as_bytes())
     }
 
     /// The lines of prose, without headings and labels.
@@ -194,7 +197,7 @@ impl Note {
             block
                 .split_once([':', '\n'])
                 .is_some_and(|(label, _)| ["date", "status"].contains(&plain_words(label).as_str()))
-                || (!self.status.is_empty() && self.status.contains(&crate::text::one_line(block)))
+                || (!self.status.is_empty() && self.status.contains(&text::one_line(block)))
         };
         self.body
             .split("\n\n")
@@ -210,7 +213,7 @@ impl Note {
             .filter(move |block| !block.is_empty() && !is_label(block))
     }
 
-    /// In a line.
+    /// Sums the note up in one line.
     pub fn gist(&self) -> String {
         let first = self.prose().next().unwrap_or_default();
         clipped(

@@ -1,13 +1,15 @@
 //! Ranks notes by their text, by the paths that they concern, and by how they link to each other.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use checkrein_shell::text::base_name;
+
 use crate::knowledge::note::Note;
 use crate::knowledge::words::{pieces, stem, terms};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use crate::ticket::permissions::is_named;
-use checkrein_shell::text::base_name;
-use std::collections::BTreeMap;
-use std::path::Path;
 
 // BM25's usual constants.
 const SATURATION: f64 = 1.2;
@@ -102,7 +104,7 @@ fn by_text(notes: &[Note], wanted: &[String]) -> Vec<f64> {
     scores.iter().map(|score| score / best).collect()
 }
 
-/// From 1, for a note about this very file, down to one about its neighbour.
+/// Scores 1 for a note about this very file, and less for one about its neighbour.
 fn by_path(note: &Note, paths: &[String]) -> f64 {
     let closeness = |concern: &String, path: &String| {
         let own = Path::new(concern.trim_start_matches("./"));

@@ -1,8 +1,9 @@
 //! Text as the words that it is searched and compared by.
 
+use std::collections::BTreeSet;
+
 use checkrein_shell::text::listed;
 use rust_stemmers::{Algorithm, Stemmer};
-use std::collections::BTreeSet;
 
 const COMMON: &str = "a an and are as at be but by can do does for from has have how if in into \
                       is it its of on or our should so that the their then there this to us was \

@@ -1,8 +1,10 @@
 //! Files that a tool can make again, and so are nobody's work.
 
-use crate::text::extension;
-use checkrein_shell::text::listed;
 use std::path::{Path, PathBuf};
+
+use checkrein_shell::text::listed;
+
+use crate::text::extension;
 
 /// No project keeps its own files under these names.
 const ALWAYS_MADE: &str = "node_modules __pycache__ .venv .tox .nox .pytest_cache .mypy_cache \
@@ -25,7 +27,8 @@ pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
         || (is_ignored && (listed(MADE_IF_IGNORED, name) || name.starts_with("cmake-build-")))
 }
 
-/// For a file that git ignores. A program with no extension is a compiler's.
+/// Whether a tool made this file, which git ignores. A program with no extension comes from a
+/// compiler.
 pub fn is_made_file(name: &str, is_executable: bool) -> bool {
     listed(MADE_FILES, extension(name))
         || name.starts_with(".coverage.")

@@ -2,10 +2,11 @@
 
 pub mod disposable;
 
-use crate::authorship::timeline::Moment;
-use crate::work_tree::WorkTree;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use crate::authorship::timeline::Moment;
+use crate::work_tree::WorkTree;
 
 /// Past either of these, no copy is kept.
 pub const MAX_COPY_FILES: usize = 10_000;

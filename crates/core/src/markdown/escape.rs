@@ -1,5 +1,7 @@
 //! Puts someone's text into a page so that it stays text.
 
+use crate::text;
+
 /// Someone's text on one line of a page, where it can start no link, tag, mention or table cell.
 pub fn escaped(text: &str) -> String {
     let escape = |c: char| match c {
@@ -7,7 +9,7 @@ pub fn escaped(text: &str) -> String {
         '@' | '#' => format!("{c}\u{200b}"),
         _ => c.to_string(),
     };
-    crate::text::one_line(text).chars().map(escape).collect()
+    text::one_line(text).chars().map(escape).collect()
 }
 
 /// Text as inline code, whatever it holds.
@@ -23,7 +25,7 @@ pub fn code(text: &str) -> String {
 
 /// Text from outside as a block quote, so that its headings and lists are not the page's.
 pub fn quoted(text: &str) -> String {
-    let text = crate::text::plain_lines(text).replace("<!--", "&lt;!--");
+    let text = text::plain_lines(text).replace("<!--", "&lt;!--");
     let line = |line: &str| {
         format!(
             "> {}",

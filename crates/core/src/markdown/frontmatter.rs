@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use crate::text;
+
 #[derive(Debug, Default)]
 pub struct Frontmatter<'a> {
     pub fields: Vec<Field<'a>>,
@@ -28,7 +30,7 @@ impl<'a> Frontmatter<'a> {
         });
         lines
             .next()
-            .filter(|(_, line)| crate::text::without_bom(line).trim_end() == "---")?;
+            .filter(|(_, line)| text::without_bom(line).trim_end() == "---")?;
         let mut fields: Vec<Field> = Vec::new();
         for (at, line) in lines {
             if line.trim_end() == "---" {

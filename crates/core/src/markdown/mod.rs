@@ -6,6 +6,8 @@ pub mod outline;
 pub mod paths;
 pub mod sections;
 
+use checkrein_shell::text;
+
 /// Lower-case words, without numbering, emphasis or emoji.
 pub fn plain_words(title: &str) -> String {
     let words = title
@@ -22,9 +24,9 @@ pub fn plain_words(title: &str) -> String {
 pub fn excludes(title: &str) -> bool {
     let words = plain_words(title);
     !words.contains("in and out")
-        && words.split(' ').any(|word| {
-            checkrein_shell::text::listed("not never don out untouched unchanged excluded", word)
-        })
+        && words
+            .split(' ')
+            .any(|word| text::listed("not never don out untouched unchanged excluded", word))
 }
 
 /// Whether a section holds more than a template's blanks.

@@ -1,9 +1,11 @@
 //! A page's structure, as the one Markdown parser reads it.
 
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
 use crate::markdown::{is_filled, item_text};
 use crate::text::{one_line, without_bom};
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-use std::ops::Range;
 
 pub fn parser(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
@@ -34,8 +36,8 @@ pub struct Block {
     pub range: Range<usize>,
 }
 
-/// In the order of their starts. What is quoted is someone else's structure, so only its code and
-/// comments are listed.
+/// Lists a page's blocks in the order of their starts. A quotation is someone else's structure, so
+/// only its code and comments are listed.
 pub fn blocks(page: &str) -> Vec<Block> {
     let text = without_bom(page);
     let offset = page.len() - text.len();

@@ -1,7 +1,8 @@
 //! The files that prose names.
 
-use crate::text::extension;
 use checkrein_shell::text::{base_name, listed};
+
+use crate::text::extension;
 
 const EXTENSIONS: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro json jsonc yaml yml toml \
                           ini cfg conf lock md mdx rst txt html css scss less py pyi rs go mod \
@@ -46,7 +47,7 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
     .then(|| path.to_owned())
 }
 
-/// In order, each once.
+/// Lists the paths in a text, in order and each once.
 pub fn paths(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     for (index, piece) in text.split('`').enumerate() {
@@ -83,7 +84,7 @@ pub fn paths(text: &str) -> Vec<String> {
     found
 }
 
-/// Those that a line starts with. What follows a dash or a colon only describes them.
+/// Lists the paths that a line starts with. What follows a dash or a colon only describes them.
 pub fn leading_paths(line: &str) -> Vec<String> {
     let parts = [" — ", " – ", " - ", ": ", " (", " | "]
         .iter()

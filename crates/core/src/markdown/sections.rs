@@ -1,9 +1,10 @@
 //! Finds the sections of a page by the names that people give them.
 
+use std::ops::Range;
+
 use crate::markdown::outline::{BlockKind, blocks, lines_outside, without_comments};
 use crate::markdown::{excludes, item_text, plain_words};
 use crate::text::without_bom;
-use std::ops::Range;
 
 /// The level of a label such as `**Risks:** …`, which is below every real heading.
 const LABEL_LEVEL: usize = 7;
@@ -13,7 +14,8 @@ const LABEL_LEVEL: usize = 7;
 pub enum Title {
     /// A heading may go on after these words.
     Starts(&'static str),
-    /// The same, unless the rest turns it round, as in "Files not to touch".
+    /// A heading may go on after these words, unless the rest turns them round, as in "Files not to
+    /// touch".
     StartsUnnegated(&'static str),
     /// Only a remark in brackets may follow.
     Is(&'static str),

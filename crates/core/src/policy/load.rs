@@ -1,66 +1,19 @@
 //! From text to a checked [`Policy`], with errors that say where and what to do.
 
+use checkrein_shell as shell;
+use toml::Spanned;
+
 use crate::client::Clients;
+use crate::policy::error::{Checked, PolicyError, explain, problem, require_version};
 use crate::policy::pattern::Pattern;
 use crate::policy::{
-    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, PATH, Patterns, Pipeline,
-    Policy, ProjectCommands, Protect, Rule, RunSettings, Switch, Tests, agent_key, raw,
+    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, Patterns, Pipeline, Policy,
+    ProjectCommands, Protect, Rule, RunSettings, Switch, Tests, agent_key, raw,
 };
 use crate::text;
-use checkrein_shell as shell;
-use checkrein_shell::text::printable;
-use std::ops::Range;
-use toml::Spanned;
 
 const MAX_POLICY_BYTES: usize = 1 << 20;
 const VERSION: u32 = 1;
-
-#[derive(Debug, Clone)]
-pub struct PolicyError {
-    /// The policy asks for a newer checkrein, and may be valid there.
-    pub needs_newer: bool,
-    pub message: String,
-    pub help: String,
-    pub span: Range<usize>,
-    pub source: String,
-}
-
-impl PolicyError {
-    /// The message with its place, and the line that it is about.
-    pub fn located(&self) -> String {
-        let (line, column) = text::position(&self.source, self.span.start);
-        let mut located = format!("{PATH}:{line}:{column}: {}", self.message);
-        let shown: String = self
-            .source
-            .lines()
-            .nth(line - 1)
-            .unwrap_or_default()
-            .trim()
-            .chars()
-            .take(160)
-            .collect();
-        if !shown.is_empty() {
-            located.push_str(&format!("\n  {line} | {}", printable(&shown)));
-        }
-        located
-    }
-}
-
-type Checked<T> = Result<T, PolicyError>;
-
-fn problem<T>(
-    span: Range<usize>,
-    message: impl Into<String>,
-    help: impl Into<String>,
-) -> Checked<T> {
-    Err(PolicyError {
-        needs_newer: false,
-        message: message.into(),
-        help: help.into(),
-        span,
-        source: String::new(),
-    })
-}
 
 impl Policy {
     pub fn parse(source: &str, clients: Clients) -> Checked<Self> {
@@ -167,93 +120,6 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         wrappers: names(raw.shell.wrappers),
         examples: examples.collect(),
     })
-}
-
-fn require_version(least: &Spanned<String>) -> Checked<()> {
-    let numbers = |version: &str| {
-        version
-            .trim()
-            .split('.')
-            .chain(["0", "0"])
-            .take(3)
-            .map(|number| number.parse::<u32>().ok())
-            .collect::<Option<Vec<_>>>()
-    };
-    let own = env!("CARGO_PKG_VERSION");
-    match numbers(least.get_ref()) {
-        None => problem(
-            least.span(),
-            format!("`{}` is not a version", least.get_ref()),
-            "write it like \"0.1.0\"",
-        ),
-        wanted if wanted > numbers(own) => problem(
-            least.span(),
-            format!(
-                "this project needs checkrein {} or later, and this is {own}",
-                least.get_ref()
-            ),
-            format!("upgrade it. {}", crate::text::INSTALL_HINT),
-        )
-        .map_err(|error| PolicyError {
-            needs_newer: true,
-            ..error
-        }),
-        _ => Ok(()),
-    }
-}
-
-/// Rewords serde's complaint in the policy's own terms.
-fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
-    let span = error.span().unwrap_or(0..0);
-    let message = error.message();
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let subject = quoted.next().unwrap_or_default();
-    let known: Vec<_> = quoted.collect();
-    let suggestion = || match text::nearest(subject, known.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("use one of: {}", known.join(", ")),
-    };
-    if source.lines().any(|line| line.starts_with("<<<<<<< ")) {
-        problem(
-            span,
-            "the file holds an unresolved merge conflict",
-            "resolve the conflict",
-        )
-    } else if message.starts_with("unknown field") {
-        problem(span, format!("unknown key `{subject}`"), suggestion())
-    } else if message.starts_with("unknown variant") {
-        problem(span, format!("unknown value `{subject}`"), suggestion())
-    } else if message == "missing field `version`" {
-        problem(
-            0..0,
-            "the key `version` is missing",
-            "start the file with `version = 1`",
-        )
-    } else if message.starts_with("missing field") {
-        problem(
-            span,
-            format!("the key `{subject}` is missing"),
-            format!("add `{subject} = …` to this table"),
-        )
-    } else if message.ends_with("expected u32") || message.ends_with("expected a boolean") {
-        problem(
-            span,
-            message.replace("u32", "a whole number"),
-            "numbers, `true` and `false` take no quotes",
-        )
-    } else if message.starts_with("invalid type") {
-        let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double \
-                    brackets: `[[tests]]`";
-        problem(span, message.replace("struct ", "the table "), help)
-    } else if message.starts_with("duplicate") {
-        problem(span, message, "merge the two")
-    } else {
-        problem(
-            span,
-            message.trim(),
-            "this is not valid TOML; text goes in straight double quotes",
-        )
-    }
 }
 
 fn list<T>(
@@ -606,7 +472,9 @@ mod tests {
             let error = Policy::for_test(&format!("version = 1\n{body}")).unwrap_err();
             let error = format!("{}\n  help: {}", error.located(), error.help);
             assert!(
-                error.starts_with(PATH) && error.contains(place) && error.contains(help),
+                error.starts_with(crate::policy::PATH)
+                    && error.contains(place)
+                    && error.contains(help),
                 "{error}"
             );
         }

@@ -1,98 +1,22 @@
 //! Every way in which one policy allows more than another.
 
-use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
-use crate::policy::{
-    Agent, Boundary, Commands, List, ListEntry, MAIN, Mode, Names, Patterns, Pipeline, Policy,
-    ProjectCommands, Rule, RunSettings, Tests, Tracker,
-};
-use checkrein_shell::Invocation;
-use checkrein_shell::wildcard::Case;
 use std::collections::BTreeSet;
 use std::ops::Range;
+
+use checkrein_shell::Invocation;
+use checkrein_shell::wildcard::Case;
+
+use crate::policy::coverage::{covers_all, gained, gained_commands, gained_names};
+use crate::policy::{
+    Agent, Boundary, List, ListEntry, MAIN, Mode, Names, Pipeline, Policy, ProjectCommands,
+    Reviews, Rule, RunSettings, Tests, Tracker,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Loosening {
     pub what: String,
-    /// In the newer policy.
+    /// Where it stands in the newer policy.
     pub span: Range<usize>,
-}
-
-/// Whether `patterns` covers the sample path of a glob.
-fn covers_sample(patterns: &Patterns, of: &Glob, sample: &str, case: Case) -> bool {
-    let reaches = |glob: &Glob| {
-        glob.anchor == of.anchor
-            || glob.is_everything()
-            || (crate::policy::in_project(glob) && crate::policy::in_project(of))
-    };
-    patterns
-        .last_match(|glob| reaches(glob) && glob.matches(sample, false, case, &mut Captures::new()))
-        .is_some()
-}
-
-/// Whether `patterns` covers everything that `pattern` names.
-pub fn covers_all(patterns: &Patterns, pattern: &Pattern, case: Case) -> bool {
-    pattern.globs.iter().all(|glob| {
-        let reaches_outside = glob.is_everything() && glob.anchor == Anchor::Anywhere;
-        (!reaches_outside || patterns.included_globs().any(Glob::is_everything))
-            && glob
-                .samples()
-                .iter()
-                .all(|sample| covers_sample(patterns, glob, sample, case))
-    })
-}
-
-/// The entries, of either list, that name a path which `wider` covers and `narrower` does not.
-fn gained<'a>(
-    narrower: &'a Patterns,
-    wider: &'a Patterns,
-    case: Case,
-) -> Vec<&'a ListEntry<Pattern>> {
-    let differs = |entry: &&ListEntry<Pattern>| {
-        let is_gained = |glob: &Glob, sample: &String| {
-            covers_sample(wider, glob, sample, case) && !covers_sample(narrower, glob, sample, case)
-        };
-        let newly_everywhere = entry.text == "*" && !narrower.has("*");
-        newly_everywhere
-            || entry
-                .value
-                .globs
-                .iter()
-                .any(|glob| glob.samples().iter().any(|sample| is_gained(glob, sample)))
-    };
-    wider
-        .included()
-        .chain(narrower.entries.iter().filter(|entry| entry.value.excludes))
-        .filter(differs)
-        .collect()
-}
-
-fn gained_names<'a>(narrower: &Names, wider: &'a Names) -> Vec<&'a ListEntry> {
-    wider
-        .entries
-        .iter()
-        .filter(|entry| narrower.find_tool(&entry.text, Case::Exact).is_none())
-        .collect()
-}
-
-fn gained_commands<'a>(
-    narrower: &Commands,
-    wider: &'a Commands,
-    covers: fn(&Invocation, &[String]) -> bool,
-) -> Vec<&'a ListEntry<Vec<String>>> {
-    let is_covered = |entry: &ListEntry<Vec<String>>| {
-        narrower.has(&entry.text)
-            || Invocation::of_entry(&entry.value).is_some_and(|sample| {
-                narrower
-                    .entries
-                    .iter()
-                    .any(|old| covers(&sample, &old.value))
-            })
-    };
-    wider
-        .entries
-        .iter()
-        .filter(|entry| !is_covered(entry))
-        .collect()
 }
 
 struct Found(Vec<Loosening>);
@@ -290,7 +214,7 @@ impl Found {
                 "[pipeline] may send fewer files to ui-reviewer",
             ),
             (
-                old.reviews != *reviews && *reviews == crate::policy::Reviews::Inline,
+                old.reviews != *reviews && *reviews == Reviews::Inline,
                 "[pipeline] now takes inline reviews",
             ),
             (

@@ -1,20 +1,25 @@
 //! The policy file as checked types.
 
+pub mod coverage;
+pub mod error;
 pub mod load;
 pub mod loosening;
 pub mod pattern;
 pub mod raw;
 
-pub use crate::policy::load::PolicyError;
+use std::ops::Range;
+use std::path::Path;
+
+use checkrein_shell::fs;
+use checkrein_shell::wildcard::{Case, wildcard};
+
+use crate::client::Clients;
+pub use crate::policy::error::PolicyError;
+use crate::policy::pattern::{Anchor, Captures, Pattern};
 pub use crate::policy::raw::{
     Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
 };
-
-use crate::client::Clients;
-use crate::policy::pattern::{Anchor, Captures, Pattern};
-use checkrein_shell::wildcard::{Case, wildcard};
-use std::ops::Range;
-use std::path::Path;
+use crate::text;
 
 /// Where the policy lives, relative to the root of the work tree.
 pub const PATH: &str = ".ai/policy.toml";
@@ -158,7 +163,7 @@ pub struct RunSettings {
 /// An agent's allowlist. A grant of `None` is unlimited.
 #[derive(Debug)]
 pub struct Agent {
-    /// In the form that [`agent_key`] gives.
+    /// The name, in the form that [`agent_key`] gives.
     pub name: String,
     pub span: Range<usize>,
     pub tools: Option<Names>,
@@ -223,7 +228,7 @@ impl Policy {
         self.never.read.find(path, Case::Ignored).is_some()
     }
 
-    /// The same for any file, by its absolute path.
+    /// Whether `[never] read` covers any file, given by its absolute path.
     pub fn is_secret_file(&self, root: &Path, home: Option<&Path>, file: &Path) -> bool {
         let matches = |glob: &pattern::Glob| {
             let base = match glob.anchor {
@@ -232,7 +237,7 @@ impl Policy {
                 Anchor::Project => Some(root),
                 Anchor::Home => home,
             };
-            let path = base.and_then(|base| checkrein_shell::fs::below(base, file));
+            let path = base.and_then(|base| fs::below(base, file));
             path.is_some_and(|path| glob.matches(&path, false, Case::Ignored, &mut Captures::new()))
         };
         self.never.read.last_match(matches).is_some()
@@ -250,7 +255,7 @@ impl Policy {
     }
 
     pub fn line(&self, offset: usize) -> usize {
-        crate::text::position(&self.source, offset).0
+        text::position(&self.source, offset).0
     }
 
     /// `.ai/policy.toml:12`.
@@ -283,7 +288,8 @@ impl Names {
             .find(|entry| wildcard(&entry.text, name, case))
     }
 
-    /// As [`Self::find`], where a bare `mcp__server` also stands for all of that server's tools.
+    /// Works like [`Self::find`], but a bare `mcp__server` also stands for all of that server's
+    /// tools.
     pub fn find_tool(&self, tool: &str, case: Case) -> Option<&ListEntry> {
         let server_of = |entry: &&ListEntry| {
             entry.text.starts_with("mcp__") && wildcard(&format!("{}__*", entry.text), tool, case)

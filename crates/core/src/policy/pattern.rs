@@ -3,8 +3,9 @@
 //! Patterns are matched as written, with no compile step, because the hook parses the whole
 //! policy on every tool call and tries few of them.
 
-use checkrein_shell::wildcard::{Case, wildcard};
 use std::collections::BTreeMap;
+
+use checkrein_shell::wildcard::{Case, wildcard};
 
 const MAX_CHOICES: usize = 256;
 const MAX_ANY_DEPTH: usize = 4;

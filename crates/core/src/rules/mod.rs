@@ -5,11 +5,11 @@ pub mod test_runs;
 pub mod unmet;
 pub mod waiver;
 
-use crate::rules::unmet::Unmet;
+use checkrein_shell::text::printable;
 
 use crate::policy::{Policy, Rule, Waive};
+use crate::rules::unmet::Unmet;
 use crate::text::some_of;
-use checkrein_shell::text::printable;
 
 const MAX_ITEMS: usize = 6;
 

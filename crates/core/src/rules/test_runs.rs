@@ -1,11 +1,14 @@
 //! Which test files a command ran.
 
-use crate::policy::Policy;
+use std::path::{Path, PathBuf};
+
 use checkrein_shell::fs::{FileSystem, resolve};
 use checkrein_shell::text::listed;
 use checkrein_shell::{Invocation, plain_words, value};
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+
+use crate::policy::Policy;
+use crate::text;
 
 const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts";
 
@@ -27,7 +30,7 @@ pub struct TestRun {
 }
 
 fn fingerprint(text: &str) -> String {
-    crate::text::digest(text.trim_end_matches('/').as_bytes())
+    text::digest(text.trim_end_matches('/').as_bytes())
 }
 
 impl TestRun {

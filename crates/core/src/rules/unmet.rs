@@ -1,10 +1,12 @@
 //! Which rules a change breaks.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_shell::text::printable;
+
 use crate::policy::pattern::{Captures, fill};
 use crate::policy::{Patterns, Rule};
 use crate::text::some_of;
-use checkrein_shell::text::printable;
-use std::collections::{BTreeMap, BTreeSet};
 
 /// A rule that some files set off and none met.
 #[derive(Debug, Clone)]
@@ -17,11 +19,11 @@ pub struct Unmet<'p> {
 
 #[derive(Default)]
 pub struct RuleInputs<'a> {
-    /// Those that can set a rule off.
+    /// The files that can set a rule off.
     pub triggers: Vec<&'a str>,
-    /// Those that count for `with`.
+    /// The files that count for `with`.
     pub changed: BTreeSet<&'a str>,
-    /// Those that can meet a `require`: not deleted, and changed in more than white space.
+    /// The files that can meet a `require`: not deleted, and changed in more than white space.
     pub substantial: BTreeSet<&'a str>,
 }
 

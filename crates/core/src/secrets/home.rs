@@ -1,7 +1,8 @@
 //! The files in a home folder that hold credentials.
 
-use crate::client::Clients;
 use checkrein_shell::text::listed;
+
+use crate::client::Clients;
 
 /// Where common tools keep them, from the home folder.
 const FILES: [&str; 28] = [

@@ -4,9 +4,10 @@ pub mod home;
 pub mod shapes;
 pub mod values;
 
-use checkrein_shell::danger::Tracking;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Each with what git makes of it, where that is known.
+use checkrein_shell::danger::Tracking;
+
+/// Each secret file, with what git makes of it where that is known.
 pub type SecretFiles = BTreeMap<PathBuf, Option<Tracking>>;

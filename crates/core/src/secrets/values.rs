@@ -1,8 +1,10 @@
 //! Which values in a secret file or a variable are secret, and text with those masked.
 
-use crate::secrets::shapes::is_token;
-use checkrein_shell::text::listed;
 use std::collections::BTreeSet;
+
+use checkrein_shell::text::listed;
+
+use crate::secrets::shapes::is_token;
 
 /// What stands in for a value starts so.
 pub const MASK: &str = "[masked by checkrein";

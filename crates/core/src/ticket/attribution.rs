@@ -2,6 +2,7 @@
 
 use crate::commit::Commit;
 use crate::policy::{Attribution, Policy};
+use crate::ticket;
 
 const PREFIX: &str = "[AGENT:";
 const MODEL_KEY: &str = "Assisted-by";
@@ -20,7 +21,7 @@ fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 pub fn tickets(message: &str) -> impl Iterator<Item = &str> {
-    values(message, TICKET_KEY).filter(|id| crate::ticket::is_id(id))
+    values(message, TICKET_KEY).filter(|id| ticket::is_id(id))
 }
 
 pub fn models(message: &str) -> Vec<String> {

@@ -1,13 +1,15 @@
 //! What keeps a ticket in its phase, and the step that removes it.
 
+use std::fmt;
+
+use checkrein_shell::text::printable;
+
 use crate::policy::{Policy, Reviews};
 use crate::text::{clipped, some_of};
 use crate::ticket::record::{CommandRun, Finding};
 use crate::ticket::reviews::ANALYST;
 use crate::ticket::violations::Violation;
 use crate::ticket::{Subject, Ticket, reviews};
-use checkrein_shell::text::printable;
-use std::fmt;
 
 /// What `decide dismiss` takes for the failures that the base branch has too.
 pub const BASE_FAILURES: &str = "base";

@@ -1,13 +1,15 @@
 //! What a ticket's records and documents add up to, with no look at the code.
 
+use std::collections::BTreeMap;
+
 use crate::fingerprint::document::meaning;
 use crate::markdown::outline::without_comments;
+use crate::markdown::sections;
 use crate::text::digest;
 use crate::ticket::documents::tasks::Task;
 use crate::ticket::documents::{plan, spec, tasks};
 use crate::ticket::record::{Approval, Choice, Record, RecordBody, Verification};
 use crate::ticket::{Gate, Phase, Subject, Ticket};
-use std::collections::BTreeMap;
 
 pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
     let mut kept: Vec<&Record> = Vec::new();
@@ -96,7 +98,7 @@ impl Ticket {
 
     pub fn tasks(&self) -> Vec<Task> {
         match self.task_file() {
-            "plan.md" => tasks::parse(&crate::markdown::sections::section(
+            "plan.md" => tasks::parse(&sections::section(
                 self.document("plan.md"),
                 plan::STEPS.titles,
             )),

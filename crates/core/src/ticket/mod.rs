@@ -18,6 +18,7 @@ pub mod retries;
 pub mod review_assignment;
 pub mod review_report;
 pub mod reviews;
+pub mod stages;
 pub mod status;
 pub mod status_text;
 #[cfg(test)]
@@ -25,11 +26,15 @@ mod tests;
 pub mod violations;
 pub mod work;
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::markdown;
+use crate::markdown::outline;
 use crate::paths::{TICKETS, is_record};
 use crate::ticket::record::Record;
 use crate::work_tree::WorkTree;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -182,9 +187,10 @@ impl TicketRef {
 pub struct Ticket {
     pub tree: WorkTree,
     pub origin: Origin,
-    /// By file name, with plain line ends.
+    /// The documents by file name, with plain line ends.
     pub documents: BTreeMap<String, String>,
-    /// Oldest first. Where the policy names signers, a person's count only if one of them signed.
+    /// The records, oldest first. Where the policy names signers, a person's records count only if
+    /// one of them signed.
     pub records: Vec<Record>,
     /// How many were left out for that reason.
     pub unsigned: usize,
@@ -215,18 +221,15 @@ impl Ticket {
             .is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
     }
 
-    /// Empty if there is no such document.
+    /// The text is empty if there is no such document.
     pub fn document(&self, name: &str) -> &str {
         self.documents.get(name).map_or("", String::as_str)
     }
 
     /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.
     pub fn task_file(&self) -> &'static str {
-        let has_text = |name: &&str| {
-            crate::markdown::is_filled(&crate::markdown::outline::without_comments(
-                self.document(name),
-            ))
-        };
+        let has_text =
+            |name: &&str| markdown::is_filled(&outline::without_comments(self.document(name)));
         ["task.md", "tasks.md"]
             .into_iter()
             .find(has_text)

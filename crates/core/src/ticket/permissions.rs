@@ -1,6 +1,8 @@
 //! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook
 //! starts no git.
 
+use checkrein_shell::wildcard::Case;
+
 use crate::paths;
 use crate::paths::TICKETS;
 use crate::policy::Policy;
@@ -8,7 +10,6 @@ use crate::policy::pattern::{Captures, Pattern};
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, RecordBody};
 use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries};
-use checkrein_shell::wildcard::Case;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub enum Stage {

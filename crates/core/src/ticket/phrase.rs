@@ -1,5 +1,8 @@
 //! The words with which a person opens a gate.
 
+use checkrein_shell::text;
+
+use crate::markdown;
 use crate::ticket::Gate;
 
 fn forgiven(text: &str) -> String {
@@ -29,7 +32,7 @@ pub fn is_near_miss(message: &str) -> bool {
     if message.len() > 120 {
         return false;
     }
-    let words = format!(" {} ", crate::markdown::plain_words(message));
+    let words = format!(" {} ", markdown::plain_words(message));
     let signs = [
         "approv",
         "lgtm",
@@ -44,15 +47,15 @@ pub fn is_near_miss(message: &str) -> bool {
         "create a pr",
     ];
     signs.iter().any(|sign| words.contains(&format!(" {sign}")))
-        || checkrein_shell::text::listed("ok okay yes y go", words.trim())
+        || text::listed("ok okay yes y go", words.trim())
         || crate::text::nearest(words.trim(), Gate::ALL.map(Gate::phrase)).is_some()
 }
 
 pub fn is_within(text: &str) -> bool {
-    let words = crate::markdown::plain_words(text);
+    let words = markdown::plain_words(text);
     Gate::ALL
         .iter()
-        .any(|gate| words.contains(&crate::markdown::plain_words(gate.phrase())))
+        .any(|gate| words.contains(&markdown::plain_words(gate.phrase())))
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The text of a ticket's pull request.
 
+use std::collections::BTreeSet;
+
 use crate::markdown::escape::{code, escaped};
 use crate::markdown::outline::without_comments;
 use crate::markdown::plain_words;
@@ -8,10 +10,9 @@ use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::{clipped, one_line, some_of};
 use crate::ticket::documents::{CATEGORY, SUMMARY, plan};
-use crate::ticket::record::{Choice, RecordBody, ReviewSource};
+use crate::ticket::record::{Choice, Record, RecordBody, ReviewSource};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket, attribution, documents, reviews};
-use std::collections::BTreeSet;
 
 /// GitHub takes 65,536, and the repository's template needs room too.
 const MAX_BODY_CHARS: usize = 55_000;
@@ -62,7 +63,7 @@ pub fn models(work: &WorkFacts) -> Vec<String> {
 
 /// What people decided, and each time that the tests were unfrozen.
 pub fn decisions(ticket: &Ticket) -> Vec<String> {
-    let line = |record: &crate::ticket::record::Record| {
+    let line = |record: &Record| {
         let decision = match &record.body {
             RecordBody::Decision(decision) => decision,
             RecordBody::Unfreeze { reason } => {

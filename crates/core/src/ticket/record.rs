@@ -1,9 +1,12 @@
 //! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a
 //! stored format.
 
-use crate::ticket::{Gate, Phase, Subject};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+use crate::ticket::{Gate, Phase, Subject};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -131,7 +134,7 @@ pub struct Verification {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// For the tests: a new one failed, as it must.
+    /// When the tests are verified, this means that a new one failed, as it must.
     Passed,
     Failed,
     /// Only what also fails on the base branch failed.
@@ -161,7 +164,7 @@ pub struct Review {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReviewSource {
-    /// The harness said that it came from that reviewer.
+    /// The client said that it came from that reviewer.
     Subagent,
     Inline,
     /// `checkrein run` started the reviewer itself.
@@ -191,7 +194,7 @@ impl Record {
     /// `at` is in milliseconds since 1970.
     pub fn new(at: u64, by: &str, body: RecordBody) -> Self {
         Self {
-            at: crate::text::timestamp(at),
+            at: text::timestamp(at),
             by: by.into(),
             body,
             signature: None,
@@ -258,7 +261,7 @@ impl Content {
             .filter(|(part, _)| wanted(part))
             .map(|(part, digest)| format!("{part}\0{digest}\0"))
             .collect();
-        crate::text::digest(lines.as_bytes())
+        text::digest(lines.as_bytes())
     }
 }
 

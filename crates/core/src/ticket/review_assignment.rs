@@ -1,6 +1,7 @@
 //! A review from its start to its record.
 
-use crate::paths;
+use serde::{Deserialize, Serialize};
+
 use crate::policy::Policy;
 use crate::text::some_of;
 use crate::ticket::record::{Content, Finding, Review, ReviewSource};
@@ -8,7 +9,7 @@ use crate::ticket::review_report::ReviewReport;
 use crate::ticket::reviews::{FindingStatus, UI_REVIEWER};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket, review_report, reviews};
-use serde::{Deserialize, Serialize};
+use crate::{paths, text};
 
 /// What a reviewer was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -115,11 +116,11 @@ impl ReviewAssignment {
                 .map(|filed| match filed.status {
                     FindingStatus::Open => format!(
                         "Still open, so check whether it is fixed, and do not list it again: {}",
-                        crate::text::clipped(&filed.finding.line(), 250)
+                        text::clipped(&filed.finding.line(), 250)
                     ),
                     _ => format!(
                         "A person accepted this, so do not list it again: {}",
-                        crate::text::clipped(&filed.finding.line(), 250)
+                        text::clipped(&filed.finding.line(), 250)
                     ),
                 }),
         );

@@ -1,11 +1,13 @@
 //! A reviewer's report, from its text.
 
+use checkrein_shell::text::listed;
+
 use crate::markdown::outline::prose_lines;
 use crate::markdown::paths::paths;
 use crate::markdown::{item_text, plain_words, says_none};
+use crate::secrets::shapes;
 use crate::text::clipped;
 use crate::ticket::record::{Finding, FindingSeverity};
-use checkrein_shell::text::listed;
 
 pub const FORMAT: &str = "End your report with one line for each new finding, then the ids of \
                           earlier ones that you saw fixed, if any, then the count of new ones:
@@ -19,7 +21,7 @@ const MAX_FINDINGS: usize = 100;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct ReviewReport {
-    /// Without ids yet.
+    /// These have no ids yet.
     pub findings: Vec<Finding>,
     pub fixed: Vec<String>,
 }
@@ -204,7 +206,7 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
 /// The error says what is wrong with it.
 pub fn parse(text: &str) -> Result<ReviewReport, String> {
     // A model may put the closing lines in a code fence.
-    let unfenced = crate::secrets::shapes::masked(text).replace("```", "");
+    let unfenced = shapes::masked(text).replace("```", "");
     let mut report = ReviewReport::default();
     let mut count = None;
     let mut in_finding = false;

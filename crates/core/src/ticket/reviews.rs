@@ -1,12 +1,13 @@
 //! Who must review what, and where each finding stands.
 
-use crate::paths;
+use serde::Serialize;
+
 use crate::policy::Policy;
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket};
-use serde::Serialize;
+use crate::{markdown, paths};
 
 pub const ANALYST: &str = "jira-analyst";
 pub const UI_REVIEWER: &str = "ui-reviewer";
@@ -27,7 +28,7 @@ pub struct Filed<'a> {
     pub subject: Subject,
     #[serde(flatten)]
     pub status: FindingStatus,
-    /// Of the content in which it was found.
+    /// The hash of the content in which it was found.
     #[serde(skip)]
     pub hash: &'a str,
 }
@@ -85,7 +86,7 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
 
 /// Lines move and wording varies from one report to the next.
 pub fn is_same(a: &Finding, b: &Finding) -> bool {
-    let words = |finding: &Finding| crate::markdown::plain_words(&finding.text);
+    let words = |finding: &Finding| markdown::plain_words(&finding.text);
     a.place.split(':').next() == b.place.split(':').next()
         && strsim::sorensen_dice(&words(a), &words(b)) > 0.9
 }

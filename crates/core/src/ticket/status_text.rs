@@ -1,10 +1,12 @@
 //! A ticket's standing in words, for a person and for the model.
 
+use checkrein_shell::text::printable;
+
+use crate::markdown::outline;
 use crate::text::clipped;
 use crate::ticket::documents::plan;
 use crate::ticket::status::TicketStatus;
 use crate::ticket::{Gate, Phase, Ticket};
-use checkrein_shell::text::printable;
 
 const MAX_MISSING: usize = 12;
 
@@ -49,10 +51,8 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
         .map(|name| ticket.path(name))
         .collect::<Vec<_>>()
         .join(", ");
-    let untested = plan::untested_because(&crate::markdown::outline::without_comments(
-        ticket.document("plan.md"),
-    ))
-    .filter(|_| gate == Gate::Plan);
+    let untested = plan::untested_because(&outline::without_comments(ticket.document("plan.md")))
+        .filter(|_| gate == Gate::Plan);
     match (gate, untested) {
         (Gate::Pr, _) => format!(
             "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, \

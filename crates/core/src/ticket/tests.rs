@@ -1,15 +1,16 @@
 //! The state machine, driven by records alone.
 
-use super::blocker::Blocker;
-use super::permissions::{WriteDecision, WritePermissions};
-use super::record::*;
-use super::review_assignment::ReviewAssignment;
-use super::status::{ProjectFacts, TicketState, TicketStatus, revision, status};
-use super::work::{SeenPart, WorkFacts};
-use super::{Gate, Origin, Phase, Subject, Ticket, retries, review_report};
-use crate::policy::Policy;
-use crate::work_tree::WorkTree;
 use std::path::Path;
+
+use crate::policy::Policy;
+use crate::ticket::blocker::Blocker;
+use crate::ticket::permissions::{WriteDecision, WritePermissions};
+use crate::ticket::record::*;
+use crate::ticket::review_assignment::ReviewAssignment;
+use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, revision, status};
+use crate::ticket::work::{SeenPart, WorkFacts};
+use crate::ticket::{Gate, Origin, Phase, Subject, Ticket, retries, review_report};
+use crate::work_tree::WorkTree;
 
 const SPEC: &str = "## Objective\nTax.\n## Boundaries\nNone.\n## Success criteria\nIt is 20.\n";
 const PLAN: &str = "## Goal\nTax.\n## Prior art\nNone.\n## Approach\nA rate.\n## Files in scope\n- src/tax.js\n- src/tax.test.js (new)\n\
@@ -30,10 +31,11 @@ struct Story {
     project: ProjectFacts,
 }
 
+type Step = fn(&mut Story);
+
 /// Each step of an ordinary ticket, with where the ticket stands before it.
-#[allow(clippy::type_complexity)]
 #[rustfmt::skip]
-const STEPS: &[(&str, fn(&mut Story))] = &[
+const STEPS: &[(&str, Step)] = &[
     ("triage", |story| story.writes("brief.md", "Priority: high\nCategory: chore\nAffected areas: tax\n")),
     ("specify", |story| story.writes("spec.md", SPEC)),
     ("spec gate", |story| story.approves(Gate::Spec)),

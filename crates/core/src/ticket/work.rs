@@ -7,6 +7,8 @@
 //! once the pull request is open. Taking those out again needs git, so whoever gathers these facts
 //! does it, and lists the parts that turn out to be the same underneath.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::authorship::timeline::Author;
 use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
@@ -16,7 +18,6 @@ use crate::rules::waiver::Waiver;
 use crate::ticket::attribution::is_by_agent;
 use crate::ticket::record::{Content, RecordBody};
 use crate::ticket::{Gate, Subject, Ticket};
-use std::collections::{BTreeMap, BTreeSet};
 
 /// One part of a file as some evidence saw it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,12 +1,13 @@
 //! Lists, pipelines, and simple and compound commands.
 
+use std::rc::Rc;
+
 use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::{
     Assignment, Body, Command, Connector, Part, Pipeline, Script, Statement, Value, Word, bare,
     is_name,
 };
 use crate::text::listed;
-use std::rc::Rc;
 
 const CLOSING_KEYWORDS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
 

@@ -5,7 +5,6 @@ mod redirects;
 mod words;
 
 pub use crate::parse::words::unescape;
-
 use crate::syntax::{Body, Script, Word, literal};
 use crate::{MAX_NESTING, Unreadable};
 

@@ -1,9 +1,10 @@
 //! Redirects, and the heredoc bodies that follow their line.
 
-use crate::parse::{Parsed, Parser, ends_word, expanding_text, unescape};
-use crate::syntax::{Part, Redirect, Target, Word, is_name};
 use std::cell::OnceCell;
 use std::rc::Rc;
+
+use crate::parse::{Parsed, Parser, ends_word, expanding_text, unescape};
+use crate::syntax::{Part, Redirect, Target, Word, is_name};
 
 pub struct PendingHeredoc {
     delimiter: String,

@@ -1,8 +1,10 @@
 //! Words: quoting, parameters and substitutions.
 
+use std::rc::Rc;
+
+use crate::parse;
 use crate::parse::{Parsed, Parser, ends_word, script};
 use crate::syntax::{Parameter, Part, Script, Word};
-use std::rc::Rc;
 
 const OPERATORS: [&str; 22] = [
     ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^",
@@ -128,10 +130,7 @@ impl Parser<'_> {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');
                         parser.expect("'")?;
-                        word.extend(crate::parse::expanding_text(
-                            &format!("'{inside}'"),
-                            parser.depth,
-                        )?);
+                        word.extend(parse::expanding_text(&format!("'{inside}'"), parser.depth)?);
                         continue;
                     }
                     Some(_) => {}

@@ -5,7 +5,7 @@ use crate::patch::PatchAction;
 use crate::programs::Call;
 use crate::programs::spec::{Arguments, Operands, Program, Role, tool};
 use crate::walk::Stream;
-use crate::{Effect, Reach, glob};
+use crate::{Effect, Reach, glob, patch};
 
 const TAR: Program = tool("tar", Operands::Ignored).options(&[
     (
@@ -208,7 +208,7 @@ pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
     let patch = arguments
         .operand(0)
         .map_or_else(|| call.walker.input.content(), str::to_owned);
-    let paths = crate::patch::paths(&patch);
+    let paths = patch::paths(&patch);
     if paths.is_empty() {
         call.walker
             .unknown_write("apply a patch whose content is not known");

@@ -1,8 +1,8 @@
 //! Network clients, hook managers and coding clients.
 
 use crate::fs::normalize;
-use crate::programs::Call;
 use crate::programs::spec::Arguments;
+use crate::programs::{Call, git};
 use crate::text::{base_name, listed};
 use crate::{Effect, Evasion, value};
 
@@ -87,7 +87,7 @@ pub fn cargo(call: &mut Call, arguments: &Arguments) {
 
 /// `npm version` commits.
 pub fn version(call: &mut Call, arguments: &Arguments) {
-    crate::programs::git::hook_switches(call);
+    git::hook_switches(call);
     if arguments.has("--no-commit-hooks") || arguments.value("--commit-hooks") == Some("false") {
         call.evades(Evasion::SkipsGitHooks("--no-commit-hooks".into()));
     }

@@ -1,5 +1,9 @@
 //! `find` and `fd`: which files they hand to which commands.
 
+use std::collections::BTreeSet;
+use std::iter::Peekable;
+use std::slice::Iter;
+
 use crate::fs::{FileKind, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
@@ -7,9 +11,6 @@ use crate::text::{base_name, listed};
 use crate::value::{ANYTHING, BELOW, INCIDENTAL, STAND_IN};
 use crate::walk::Stream;
 use crate::{MAX_NESTING, glob, value};
-use std::collections::BTreeSet;
-use std::iter::Peekable;
-use std::slice::Iter;
 
 const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group \
                                 -ilname -inum -iregex -links -lname -mmin -mtime -newer -perm \

@@ -4,7 +4,7 @@
 use crate::programs::{Call, queries};
 use crate::text::listed;
 use crate::walk::Stream;
-use crate::{Effect, Harm, HarmKind, Invocation, Secret, is_flag, value};
+use crate::{Effect, Harm, HarmKind, Invocation, Secret, is_flag, programs, value};
 
 #[derive(Clone, Copy)]
 enum Deed {
@@ -263,7 +263,7 @@ fn follow_elsewhere(call: &mut Call) {
     };
     let words = words.get(skipped..).unwrap_or_default();
     let is_program = |word: &String| {
-        let name = crate::programs::plain_name(word);
+        let name = programs::plain_name(word);
         listed("sh bash npx bundle", name)
             || listed(STARTS_BY_NAME, name)
             || CLIENTS.iter().any(|(programs, _)| listed(programs, name))
@@ -278,7 +278,7 @@ fn follow_elsewhere(call: &mut Call) {
             .filter(|(_, word)| is_program(word))
             .take(2)
         {
-            crate::programs::start(walker, words.get(start..).unwrap_or_default(), &state);
+            programs::start(walker, words.get(start..).unwrap_or_default(), &state);
         }
         if let Some(line) = words
             .last()

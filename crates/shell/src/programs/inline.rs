@@ -4,12 +4,13 @@
 //! was set to one. Whatever else the code does is caught afterwards, by the watch on protected
 //! files.
 
+use std::collections::HashMap;
+
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::listed;
 use crate::value::SOME_NAME;
 use crate::walk::Stream;
-use std::collections::HashMap;
 
 const WRITES_FIRST: &str = "writeFile writeFileSync appendFile appendFileSync createWriteStream \
                             truncate truncateSync chmod chmodSync outputFile outputFileSync \

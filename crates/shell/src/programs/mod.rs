@@ -18,14 +18,13 @@ mod spec;
 mod table;
 mod wrappers;
 
-pub use crate::programs::environment::is_usually_exported;
-
 use crate::fs::normalize;
+pub use crate::programs::environment::is_usually_exported;
 use crate::programs::spec::{Arguments, Operands, Prints, Program, Role};
 use crate::text::listed;
 use crate::value::{ANYTHING, BELOW};
 use crate::walk::{State, Stream, Walker};
-use crate::{Effect, Evasion, Invocation, Reach, value};
+use crate::{Effect, Evasion, Invocation, Reach, glob, text, value};
 
 /// One start of an external program.
 pub struct Call<'a, 'w> {
@@ -42,7 +41,7 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.output = Stream::Unknown;
     if !value::is_literal(program) {
         walker.unknown("a program whose name is computed");
-        if !value::is_literal(crate::text::base_name(program)) {
+        if !value::is_literal(text::base_name(program)) {
             return;
         }
     }
@@ -226,7 +225,7 @@ impl Call<'_, '_> {
         let picked = entries
             .into_iter()
             .map(|(name, _)| name)
-            .filter(|name| crate::glob::matches(filter, name));
+            .filter(|name| glob::matches(filter, name));
         let unprefixed = filter.strip_suffix('*').map(str::to_owned);
         for name in picked.chain([filter.to_owned()]).chain(unprefixed) {
             self.read(&format!("{folder}/{name}"));
@@ -362,7 +361,7 @@ impl Call<'_, '_> {
 
 /// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
 pub fn plain_name(program: &str) -> &str {
-    let name = crate::text::base_name(program);
+    let name = text::base_name(program);
     let name = name.strip_suffix(".exe").unwrap_or(name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match name.strip_prefix('g') {

@@ -3,9 +3,9 @@
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::base_name;
-use crate::value;
 use crate::value::BELOW;
 use crate::walk::Stream;
+use crate::{fs, value};
 
 /// One file's text goes down the pipe as it is, so a later program can be judged by it.
 pub fn cat(call: &mut Call, arguments: &Arguments) {
@@ -158,7 +158,7 @@ pub fn real_path(call: &mut Call, arguments: &Arguments) {
         && !call.state.lost
         && !arguments.has("--relative-to --relative-base")
     {
-        let real = crate::fs::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));
+        let real = fs::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));
         call.walker.output = Stream::text(real.to_string_lossy());
     }
 }

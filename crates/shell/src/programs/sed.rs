@@ -1,10 +1,11 @@
 //! The commands of a `sed` script that read, write or run something.
 
+use std::iter::Peekable;
+use std::str::Chars;
+
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
-use std::iter::Peekable;
-use std::str::Chars;
 
 #[derive(Debug, PartialEq, Eq)]
 enum Act {

@@ -74,7 +74,7 @@ pub struct Program {
     /// It needs no grant.
     pub free: bool,
     pub prints: Prints,
-    /// For what the fields above cannot say.
+    /// Describes what the fields above cannot say.
     pub special: Option<fn(&mut Call, &Arguments)>,
 }
 
@@ -185,7 +185,7 @@ impl Program {
         }
     }
 
-    /// As [`Self::special`], in place of what is usually done with the operands.
+    /// Works like [`Self::special`], but replaces what is usually done with the operands.
     pub const fn instead(self, special: fn(&mut Call, &Arguments)) -> Self {
         Self {
             operands: Operands::Ignored,

@@ -1,5 +1,7 @@
 //! The commands that bash carries out itself.
 
+use std::rc::Rc;
+
 use crate::fs::{normalize, resolve};
 use crate::syntax::is_name;
 use crate::text::listed;
@@ -7,7 +9,6 @@ use crate::value::{ANYTHING, SOME_NAME};
 use crate::walk::state::{Flow, State, Stream};
 use crate::walk::{Walker, printing};
 use crate::{Effect, Invocation, value};
-use std::rc::Rc;
 
 const WITHOUT_EFFECT: &str =
     "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";

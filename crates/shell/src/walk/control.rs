@@ -1,11 +1,12 @@
 //! Lists, pipes, branches, loops and functions.
 
+use std::rc::Rc;
+
 use crate::syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word, bare};
 use crate::text::listed;
 use crate::walk::Walker;
 use crate::walk::state::{Flow, Function, State, States, Stream, merge, widen};
 use crate::{Effect, value};
-use std::rc::Rc;
 
 fn words_of(command: &Command) -> Option<&[Word]> {
     match &command.body {

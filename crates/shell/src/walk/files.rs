@@ -1,12 +1,13 @@
 //! From a path as a command spells it to the effects on files.
 
+use std::path::{Path, PathBuf};
+
 use crate::fs::normalize;
 use crate::text::listed;
 use crate::value::{INCIDENTAL, STAND_IN};
 use crate::walk::Walker;
 use crate::walk::state::State;
 use crate::{Discard, Effect, Harm, HarmKind, Reach, value};
-use std::path::{Path, PathBuf};
 
 fn is_device(path: &str) -> bool {
     listed(

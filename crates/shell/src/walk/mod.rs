@@ -11,13 +11,13 @@ mod secrets;
 mod simple;
 mod state;
 
-pub use crate::walk::state::{State, Stream};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use crate::syntax::Script;
 use crate::walk::state::{Flow, Function, States};
-use crate::{Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, value};
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+pub use crate::walk::state::{State, Stream};
+use crate::{Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, programs, value};
 
 /// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
 const MAX_STEPS: usize = 1_000_000;
@@ -220,14 +220,14 @@ impl Walker<'_> {
         let mut child = state.clone();
         // What was not exported is not there, and may come from the environment instead.
         std::rc::Rc::make_mut(&mut child.variables).retain(|name, variable| {
-            variable.exported || name == "0" || crate::programs::is_usually_exported(name)
+            variable.exported || name == "0" || programs::is_usually_exported(name)
         });
         child.set_all("@", arguments.iter().map(String::as_str));
         self.apart(|walker| walker.evaluate(source, child));
         self.output = Stream::Unknown;
     }
 
-    /// As [`Self::child_shell`], for text that is only probably shell code.
+    /// Works like [`Self::child_shell`], for text that is only probably shell code.
     pub fn probable_shell(&mut self, source: &str, state: &State) {
         match parse::script(source, self.depth / 2) {
             Err(Unreadable::Syntax(_)) => self.unknown("a command that is not valid bash"),

@@ -1,18 +1,19 @@
 //! Follows values that may be secret through variables, substitutions and pipes, to see whether
 //! they are printed.
 
+use std::path::PathBuf;
+
 use crate::walk::Walker;
 use crate::walk::state::State;
 use crate::{Effect, Reach, Secret};
-use std::path::PathBuf;
 
 /// Where the output of the command being walked goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Sink {
-    /// To the model, or to a file that it could read.
+    /// It goes to the model, or to a file that the model could read.
     #[default]
     Shown,
-    /// To a pipe or a substitution.
+    /// It goes to a pipe or a substitution.
     PassedOn,
     Dropped,
 }
@@ -20,13 +21,13 @@ pub enum Sink {
 #[derive(Debug, Default)]
 pub struct SecretFlow {
     pub sink: Sink,
-    /// In the words that are being expanded.
+    /// The secrets in the words that are being expanded.
     pub expanded: Vec<Secret>,
-    /// In the present command's arguments.
+    /// The secrets in the present command's arguments.
     pub in_arguments: Vec<Secret>,
-    /// On its standard input.
+    /// The secrets on its standard input.
     pub in_input: Vec<Secret>,
-    /// In what has been printed to the pipe or the substitution so far.
+    /// The secrets in what has been printed to the pipe or the substitution so far.
     pub passed_on: Vec<Secret>,
 }
 
@@ -150,7 +151,7 @@ impl Walker<'_> {
         result
     }
 
-    /// For `export $(…)` and its kin: the files in the arguments become variables.
+    /// In `export $(…)` and its kin, the files in the arguments become variables.
     pub fn load_arguments(&mut self, state: &mut State) {
         for secret in &self.secrets.in_arguments {
             if let Secret::Loaded {

@@ -1,5 +1,7 @@
 //! One simple command: its assignments, its redirects, and what its name stands for.
 
+use std::rc::Rc;
+
 use crate::syntax::{Assignment, Part, Redirect, Target, Value, Word, bare};
 use crate::text::listed;
 use crate::value::ANYTHING;
@@ -7,7 +9,6 @@ use crate::walk::Walker;
 use crate::walk::secrets::Sink;
 use crate::walk::state::{Flow, State, Stream};
 use crate::{Effect, Reach, parse, programs};
-use std::rc::Rc;
 
 impl Walker<'_> {
     pub(super) fn simple(

@@ -1,18 +1,19 @@
 //! What a shell knows at one point of a script, and the several such states that it may be in.
 
-use crate::Secret;
-use crate::syntax::Command;
-use crate::value::{ANYTHING, SOME_NAME};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
+
+use crate::Secret;
+use crate::syntax::Command;
+use crate::value::{ANYTHING, SOME_NAME};
 
 /// More possibilities than this are merged into one that knows less.
 const MAX_STATES: usize = 16;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Variable {
-    /// One for a string, any number for an array, none once unset.
+    /// A string has one value, an array any number, and an unset variable none.
     pub values: Vec<Rc<str>>,
     pub exported: bool,
     pub secrets: Vec<Secret>,
@@ -247,7 +248,7 @@ impl Stream {
         }
     }
 
-    /// After a program that keeps some of the lines.
+    /// Gives what is left after a program that keeps some of the lines.
     pub fn filtered(&self) -> Self {
         match self {
             Self::Paths { within, .. } => Self::Paths {

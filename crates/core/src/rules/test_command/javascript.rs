@@ -1,12 +1,14 @@
 //! jest, vitest, playwright, and the runners of node and bun.
 
-use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
-use crate::text::shell_quote;
+use std::path::Path;
+
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::plain_words;
 use checkrein_shell::text::{base_name, listed};
 use serde_json::Value;
-use std::path::Path;
+
+use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
+use crate::text::shell_quote;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum TestRunner {

@@ -5,11 +5,13 @@ pub mod javascript;
 pub mod python;
 mod rust;
 
-use crate::policy::Policy;
-use crate::text::shell_quote;
+use std::path::{Path, PathBuf};
+
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::base_name;
-use std::path::{Path, PathBuf};
+
+use crate::policy::Policy;
+use crate::text::shell_quote;
 
 /// A file in its project.
 pub struct TestFile<'a> {
@@ -92,7 +94,7 @@ pub fn test_command(
     ))
 }
 
-/// The same for any checkout, so that it can go on the record.
+/// Gives the command as it runs from the root of any checkout, so that it can go on the record.
 pub fn test_command_from_root(
     disk: &dyn FileSystem,
     policy: &Policy,

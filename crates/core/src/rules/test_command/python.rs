@@ -1,9 +1,11 @@
 //! pytest, under uv, poetry or a plain environment.
 
+use std::path::Path;
+
+use checkrein_shell::fs::FileSystem;
+
 use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
 use crate::text::shell_quote;
-use checkrein_shell::fs::FileSystem;
-use std::path::Path;
 
 pub fn is_test(name: &str) -> bool {
     name.strip_suffix(".py")

@@ -1,9 +1,11 @@
 //! `cargo test`, narrowed to the target and module of one file.
 
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
 use crate::rules::test_command::{FolderCommand, TestFile, has_any};
 use crate::text::shell_quote;
-use std::path::Path;
-use toml::de::{DeTable, DeValue};
 
 /// The `[[test]]` or `[[bin]]` targets of a manifest, as names with their paths.
 fn declared(manifest: &DeTable, kind: &str) -> Vec<(String, String)> {

@@ -4,9 +4,10 @@ pub mod plan;
 pub mod spec;
 pub mod tasks;
 
-use crate::markdown::is_filled;
+use crate::markdown;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::{Title, section};
+use crate::markdown::{is_filled, sections};
 
 /// A section that a document must have.
 #[derive(Debug, Clone, Copy)]
@@ -86,7 +87,7 @@ pub fn lacks(file: &str, names: &[&str]) -> Option<String> {
 }
 
 pub fn is_bug(brief: &str) -> bool {
-    crate::markdown::plain_words(&section(brief, CATEGORY.titles)).starts_with("bug")
+    markdown::plain_words(&section(brief, CATEGORY.titles)).starts_with("bug")
 }
 
 pub fn unfilled_in_brief(brief: &str) -> Vec<&'static str> {
@@ -108,7 +109,7 @@ pub fn with_triage(brief: &str, report: &str) -> String {
             format!("{line}\n")
         }
     };
-    let rest = crate::markdown::sections::without_sections(brief, &[Starts("triage")]);
+    let rest = sections::without_sections(brief, &[Starts("triage")]);
     format!(
         "{}\n\n## Triage\n\n{}",
         rest.trim_end(),

@@ -1,14 +1,17 @@
 //! `plan.md`.
 
+use checkrein_shell::text::listed;
+
 use crate::markdown::outline::{items, prose_lines, without_comments};
 use crate::markdown::paths::{leading_paths, paths};
 use crate::markdown::sections::Title::{Starts, StartsUnnegated};
 use crate::markdown::sections::section;
 use crate::markdown::{excludes, plain_words, says_none};
 use crate::policy::Policy;
+use crate::text;
 use crate::ticket::documents::Section;
 use crate::ticket::reviews::SHIPPED_AGENTS;
-use checkrein_shell::text::listed;
+use crate::ticket::{documents, reviews};
 
 const GOAL: Section = Section {
     name: "Goal",
@@ -177,7 +180,7 @@ pub fn untested_because(plan: &str) -> Option<String> {
     Some(body.clone())
         .filter(|body| (declares(body) || is_none) && !speaks_of_more)
         .or_else(anywhere)
-        .map(|text| crate::text::one_line(&text))
+        .map(|text| text::one_line(&text))
 }
 
 /// Files that a line calls stubs or fixtures, or in a section of that name. Where the line is a
@@ -240,7 +243,7 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
         let only_reads = policy
             .agent(name)
             .is_some_and(|agent| agent.write.as_ref().is_some_and(|write| write.is_empty()));
-        (only_reads && *name != crate::ticket::reviews::ANALYST)
+        (only_reads && *name != reviews::ANALYST)
             || name.ends_with("-reviewer")
             || name.ends_with("-auditor")
     };
@@ -270,8 +273,8 @@ pub fn problems(
     policy: &Policy,
     exists: &dyn Fn(&str) -> bool,
 ) -> Vec<String> {
-    let unfilled = crate::ticket::documents::unfilled(plan, if is_light { &LIGHT } else { &FULL });
-    let mut problems = Vec::from_iter(crate::ticket::documents::lacks("plan.md", &unfilled));
+    let unfilled = documents::unfilled(plan, if is_light { &LIGHT } else { &FULL });
+    let mut problems = Vec::from_iter(documents::lacks("plan.md", &unfilled));
     let length: usize = without_comments(plan)
         .lines()
         .map(|line| line.trim().chars().count().div_ceil(LINE_CHARS))

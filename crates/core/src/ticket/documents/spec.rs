@@ -4,6 +4,7 @@ use crate::markdown::outline::{items, without_comments};
 use crate::markdown::sections::Title::{Is, Starts};
 use crate::markdown::sections::{Title, section, without_sections};
 use crate::markdown::{checkbox, is_filled, item_text, plain_words, says_none};
+use crate::ticket::documents;
 use crate::ticket::documents::Section;
 
 const SECTIONS: [Section; 3] = [
@@ -62,7 +63,7 @@ pub fn approved_part(spec: &str) -> String {
 }
 
 pub fn unfilled(spec: &str) -> Vec<&'static str> {
-    crate::ticket::documents::unfilled(&approved_part(spec), &SECTIONS)
+    documents::unfilled(&approved_part(spec), &SECTIONS)
 }
 
 pub fn decisions(spec: &str) -> Vec<String> {

@@ -1,19 +1,21 @@
 //! `task.md`: lists, headings or a table, Spec Kit's lines included.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_shell::text::listed;
+
 use crate::markdown::outline::{prose_lines, without_comments};
 use crate::markdown::paths::paths;
 use crate::markdown::{checkbox, indent, item_text, plain_words};
-use crate::paths;
 use crate::policy::Policy;
 use crate::text::one_line;
-use checkrein_shell::text::listed;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::{paths, text};
 
 const MAX_TASKS: usize = 1_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Task {
-    /// As written. Empty if it has none.
+    /// The id as written. It is empty if the task has none.
     pub id: String,
     pub text: String,
     pub files: Vec<String>,
@@ -369,12 +371,10 @@ pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
         .into_iter()
         .filter_map(|index| Some(&tasks.get(index)?.id))
         .collect();
-    problems.extend((!cycle.is_empty()).then(|| {
-        format!(
-            "these tasks wait on a cycle: {}",
-            crate::text::some_of(&cycle, 10)
-        )
-    }));
+    problems.extend(
+        (!cycle.is_empty())
+            .then(|| format!("these tasks wait on a cycle: {}", text::some_of(&cycle, 10))),
+    );
     problems
 }
 

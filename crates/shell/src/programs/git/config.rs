@@ -1,7 +1,7 @@
 //! git's settings, whether given with `-c`, through the environment or stored by `git config`.
 
 use crate::programs::Call;
-use crate::programs::git::{RUNS_HOOKS, run_alias};
+use crate::programs::git::{RUNS_HOOKS, run_alias, subcommands};
 use crate::programs::spec::Arguments;
 use crate::text::listed;
 use crate::walk::Stream;
@@ -31,9 +31,10 @@ fn is_switch(text: &str) -> bool {
 /// Whether this call of git, or a program that may call it, reaches a hook.
 fn reaches_hooks(call: &Call) -> bool {
     call.invocation.name() != "git"
-        || !call.invocation.subcommand().is_some_and(|name| {
-            crate::programs::git::subcommands::find(name).is_some() && !listed(RUNS_HOOKS, name)
-        })
+        || !call
+            .invocation
+            .subcommand()
+            .is_some_and(|name| subcommands::find(name).is_some() && !listed(RUNS_HOOKS, name))
 }
 
 /// A setting for one run.

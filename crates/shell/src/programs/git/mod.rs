@@ -5,8 +5,7 @@ mod discards;
 mod subcommands;
 
 pub use crate::programs::git::config::configuration_variables;
-
-use crate::programs::spec::Program;
+use crate::programs::spec::{Arguments, Program};
 use crate::programs::{Call, families};
 use crate::text::listed;
 use crate::{Evasion, plain_words, value};
@@ -112,7 +111,7 @@ fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String])
     }
 }
 
-fn skips_by_flag(call: &mut Call, arguments: &crate::programs::spec::Arguments, subcommand: &str) {
+fn skips_by_flag(call: &mut Call, arguments: &Arguments, subcommand: &str) {
     let short_form_skips = listed("commit am", subcommand);
     // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify`
     // wins.

@@ -10,7 +10,7 @@ use crate::programs::spec::{Arguments, Program, open_ended, viewer};
 use crate::programs::{Call, archives, copying, searches};
 use crate::text::listed;
 use crate::walk::Stream;
-use crate::{Evasion, Reach, Search, Tracking, glob, value};
+use crate::{Evasion, Reach, Search, Tracking, glob, text, value};
 
 pub fn find(name: &str) -> Option<&'static Program> {
     SUBCOMMANDS
@@ -18,7 +18,7 @@ pub fn find(name: &str) -> Option<&'static Program> {
         .find(|program| listed(program.names, name))
 }
 
-/// For a subcommand that is not described.
+/// This describes any subcommand that has no entry of its own.
 pub const ANY: Program = open_ended("", Ignored).options(&[("-m --message", Text)]);
 
 #[rustfmt::skip]
@@ -398,7 +398,7 @@ fn clone(call: &mut Call, arguments: &Arguments) {
     let named = || {
         arguments
             .operand(0)
-            .map(|url| crate::text::base_name(url).trim_end_matches(".git"))
+            .map(|url| text::base_name(url).trim_end_matches(".git"))
     };
     if let Some(folder) = arguments.operand(1).or_else(named) {
         call.write_below(folder);

@@ -1,0 +1,204 @@
+//! A verdict on each effect of a call, and what the caller is told of them.
+
+use std::path::PathBuf;
+
+use checkrein_shell::Effect;
+use checkrein_shell::danger::Discard;
+use checkrein_shell::text::printable;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Caller, Verdict};
+use crate::policy;
+use crate::policy::Policy;
+use crate::policy::raw::Mode;
+use crate::text::some_of;
+
+/// Where a rule stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuleSource {
+    /// It holds whatever the policy says, in observe mode too.
+    BuiltIn,
+    /// The policy holds it, at this offset.
+    Policy(usize),
+    /// The policy could switch it off, and does not mention it.
+    Default,
+}
+
+impl RuleSource {
+    pub fn offset(self) -> Option<usize> {
+        if let Self::Policy(offset) = self {
+            Some(offset)
+        } else {
+            None
+        }
+    }
+}
+
+/// The verdict on one effect, and what decided it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ruling {
+    pub verdict: Verdict,
+    /// What the call does, such as "write src/a.ts". It holds no argument of a command, since it
+    /// is logged.
+    pub action: String,
+    pub rule: String,
+    pub source: RuleSource,
+    /// A way forward that itself passes.
+    pub advice: String,
+    /// What a person who is asked should also know.
+    pub remark: String,
+    /// The action names a path of this machine, which must stay off a ticket's record.
+    pub is_outside_project: bool,
+    /// What a person agrees to by letting the call run, where a command of ours needs to know.
+    pub confirms: Option<Confirmation>,
+}
+
+/// Stored as the rule's name, or as `--light`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Confirmation {
+    #[serde(rename = "--light")]
+    LightTicket,
+    #[serde(untagged)]
+    Waive(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Judgement {
+    pub rulings: Vec<Ruling>,
+    pub effects: Vec<Effect>,
+    /// The files written that no task names, each with the root of its work tree.
+    pub outside_tasks: Vec<(PathBuf, String)>,
+    /// What the call throws away. Whether anything is at stake takes git to find out, which the
+    /// caller does.
+    pub discards: Vec<Discard>,
+    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a
+    /// copy may be kept.
+    pub rewrites: Vec<PathBuf>,
+}
+
+impl Ruling {
+    pub fn new(
+        verdict: Verdict,
+        action: String,
+        rule: String,
+        source: RuleSource,
+        advice: impl Into<String>,
+    ) -> Self {
+        Self {
+            verdict,
+            action,
+            rule,
+            source,
+            advice: advice.into(),
+            remark: String::new(),
+            is_outside_project: false,
+            confirms: None,
+        }
+    }
+
+    pub fn free(action: String, rule: &str) -> Self {
+        Self::new(Verdict::Allow, action, rule.into(), RuleSource::BuiltIn, "")
+    }
+
+    pub fn built_in(action: String, rule: &str, advice: impl Into<String>) -> Self {
+        Self::new(
+            Verdict::Deny,
+            action,
+            format!("built in: {rule}"),
+            RuleSource::BuiltIn,
+            advice,
+        )
+    }
+
+    /// In observe mode only what is built in is enforced.
+    pub fn is_enforced(&self, policy: &Policy) -> bool {
+        policy.mode == Mode::Enforce || self.source == RuleSource::BuiltIn
+    }
+
+    /// The rule with its line.
+    pub fn citation(&self, policy: &Policy) -> String {
+        match self.source {
+            RuleSource::BuiltIn => self.rule.clone(),
+            RuleSource::Policy(offset) => format!("{} ({})", self.rule, policy.place(offset)),
+            RuleSource::Default => {
+                format!(
+                    "{} (on unless {} sets it to false)",
+                    self.rule,
+                    policy::PATH
+                )
+            }
+        }
+    }
+}
+
+impl Judgement {
+    /// These come from the questions that were asked, and from nothing else.
+    pub fn confirmations(&self) -> Vec<Confirmation> {
+        let questions = self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == Verdict::Ask);
+        questions
+            .filter_map(|ruling| ruling.confirms.clone())
+            .collect()
+    }
+
+    pub fn verdict(&self, policy: &Policy) -> Verdict {
+        self.rulings
+            .iter()
+            .filter(|ruling| ruling.is_enforced(policy))
+            .map(|ruling| ruling.verdict)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// What the model, or the person asked, is told.
+    pub fn reason(&self, policy: &Policy, caller: &Caller, can_ask: bool) -> String {
+        const MAX_RULES: usize = 3;
+        let verdict = self.verdict(policy);
+        let deciding: Vec<_> = self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy))
+            .collect();
+        let mut rules: Vec<&Ruling> = Vec::new();
+        for ruling in &deciding {
+            if rules.len() < MAX_RULES && !rules.iter().any(|shown| shown.rule == ruling.rule) {
+                rules.push(ruling);
+            }
+        }
+        let who = if *caller == Caller::Main {
+            "agents".into()
+        } else {
+            printable(caller.name())
+        };
+        let paragraph = |first: &&Ruling| {
+            let mut actions: Vec<_> = deciding
+                .iter()
+                .filter(|ruling| ruling.rule == first.rule)
+                .map(|ruling| ruling.action.as_str())
+                .collect();
+            actions.dedup();
+            let actions = some_of(&actions, 3);
+            let rule = first.citation(policy);
+            match verdict {
+                Verdict::Ask if !can_ask => format!(
+                    "checkrein: a person must confirm this, and this client cannot ask them: \
+                     {actions}.\nRule: {rule}.\n{}",
+                    first.advice
+                ),
+                Verdict::Ask => format!(
+                    "checkrein: a person must confirm this: {actions}.\nRule: {rule}.\n{}",
+                    first.remark
+                )
+                .trim_end()
+                .into(),
+                _ => format!(
+                    "checkrein: {who} may not {actions}.\nRule: {rule}.\n{}",
+                    first.advice
+                ),
+            }
+        };
+        rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
+    }
+}

@@ -1,0 +1,410 @@
+//! What keeps each of a ticket's stages from being over.
+
+use crate::paths;
+use crate::policy::Policy;
+use crate::ticket::blocker::{BASE_FAILURES, Blocker};
+use crate::ticket::documents::{SUMMARY, plan, spec, tasks};
+use crate::ticket::permissions::WritePermissions;
+use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
+use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, revision};
+use crate::ticket::work::WorkFacts;
+use crate::ticket::{Gate, Phase, Subject, Ticket, documents, reviews};
+
+/// The reviewers that have yet to report, then the findings that are open.
+pub fn review_blockers(
+    ticket: &Ticket,
+    policy: &Policy,
+    subject: Subject,
+    work: &WorkFacts,
+) -> Vec<Blocker> {
+    let mut blockers = Vec::new();
+    for (reviewer, changed) in reviews::lacking(ticket, policy, subject, work) {
+        blockers.push(Blocker::ReviewNeeded {
+            reviewer,
+            subject,
+            changed,
+        });
+    }
+    for filed in reviews::findings(&ticket.records) {
+        let concerns_it = filed.subject == subject
+            || (subject == Subject::Code && filed.subject == Subject::Tests);
+        if filed.blocks() && concerns_it {
+            blockers.push(Blocker::OpenFinding {
+                reviewer: filed.reviewer.into(),
+                finding: filed.finding.clone(),
+            });
+        }
+    }
+    blockers
+}
+
+fn missing_sections(file: &'static str, names: Vec<&'static str>) -> Vec<Blocker> {
+    if names.is_empty() {
+        Vec::new()
+    } else {
+        vec![Blocker::MissingSections { file, names }]
+    }
+}
+
+/// Each of its methods gives what keeps one stage from being over.
+pub struct Stages<'a> {
+    pub ticket: &'a Ticket,
+    pub policy: &'a Policy,
+    pub work: &'a WorkFacts,
+    pub project: &'a ProjectFacts,
+}
+
+impl Stages<'_> {
+    fn blockers(&self, phase: Phase) -> Vec<Blocker> {
+        match phase {
+            Phase::Triage => self.triage(),
+            Phase::Specify => {
+                missing_sections("spec.md", spec::unfilled(self.ticket.document("spec.md")))
+            }
+            Phase::Clarify => self.clarify(),
+            Phase::Plan => self.plan(),
+            Phase::Tests => self.tests(),
+            Phase::Implement => self.implement(),
+            Phase::Docs => self.docs(),
+            Phase::Verify => self.verify(),
+            Phase::Harvest => self.harvest(),
+            Phase::Summary => missing_sections(
+                "summary.md",
+                documents::unfilled(self.ticket.document("summary.md"), &SUMMARY),
+            ),
+            Phase::Pr | Phase::Revise | Phase::Complete => Vec::new(),
+        }
+    }
+
+    /// The first of these phases that nobody skipped and that is not over.
+    fn first_unfinished(&self, phases: &[Phase]) -> Option<TicketStatus> {
+        for phase in phases
+            .iter()
+            .copied()
+            .filter(|phase| !self.ticket.skips(*phase))
+        {
+            let blockers = self.blockers(phase);
+            if !blockers.is_empty() {
+                return Some(TicketStatus::new(phase, TicketState::Working, blockers));
+            }
+        }
+        None
+    }
+
+    pub fn up_to_the_plan(&self) -> TicketStatus {
+        let (phases, gate) = if self.ticket.has_passed(Gate::Spec) {
+            ([Phase::Clarify, Phase::Plan], Gate::Plan)
+        } else {
+            ([Phase::Triage, Phase::Specify], Gate::Spec)
+        };
+        self.first_unfinished(&phases)
+            .unwrap_or_else(|| self.at_gate(gate))
+    }
+
+    pub fn after_the_plan(&self) -> TicketStatus {
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
+        let mut violations = work.violations(ticket, policy);
+        violations.retain(|violation| !work.is_a_persons(policy, &violation.path));
+        if !violations.is_empty() {
+            let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
+            let phase = if is_testing {
+                Phase::Tests
+            } else {
+                Phase::Implement
+            };
+            return TicketStatus::new(
+                phase,
+                TicketState::Working,
+                violations.into_iter().map(Blocker::Violation).collect(),
+            );
+        }
+        if let Some(unfinished) = self.first_unfinished(&[
+            Phase::Tests,
+            Phase::Implement,
+            Phase::Docs,
+            Phase::Verify,
+            Phase::Harvest,
+        ]) {
+            return unfinished;
+        }
+        if ticket.pull_request().is_some() {
+            return TicketStatus::new(Phase::Revise, TicketState::Ready, Vec::new());
+        }
+        if let Some(unfinished) = self.first_unfinished(&[Phase::Summary]) {
+            return unfinished;
+        }
+        let approved = ticket
+            .approval(Gate::Pr)
+            .and_then(|(_, approval)| approval.content.as_ref());
+        let is_as_approved = ticket.has_passed(Gate::Pr)
+            && approved.is_some_and(|seen| work.differs_from(seen, |_| true).is_empty());
+        if is_as_approved || ticket.skips(Phase::Summary) {
+            TicketStatus::new(Phase::Pr, TicketState::Ready, Vec::new())
+        } else {
+            self.at_gate(Gate::Pr)
+        }
+    }
+
+    fn at_gate(&self, gate: Gate) -> TicketStatus {
+        let reopened =
+            self.ticket
+                .approval(gate)
+                .map(|(record, _)| Blocker::ChangedSinceApproval {
+                    by: record.by.clone(),
+                    day: record.day().into(),
+                });
+        TicketStatus::new(
+            gate.phase(),
+            TicketState::AwaitingApproval(gate),
+            Vec::from_iter(reopened),
+        )
+    }
+
+    /// The person's latest rejection, until the work has changed or they have said something else.
+    pub fn sent_back(&self) -> Option<(Phase, Blocker)> {
+        let is_verdict = |record: &Record| {
+            record.is_a_persons()
+                && !matches!(
+                    record.choice(),
+                    Some(Choice::Retry { .. } | Choice::Dismiss { .. })
+                )
+        };
+        let mut newest_first = self.ticket.records.iter().rev().enumerate();
+        let (records_since, record) = newest_first.find(|(_, record)| is_verdict(record))?;
+        let RecordBody::Decision(decision) = &record.body else {
+            return None;
+        };
+        let (Choice::Reject { phase, state } | Choice::Back { phase, state }) = &decision.choice
+        else {
+            return None;
+        };
+        // These stages are done again by gathering evidence, with no change to any file.
+        let needs_evidence = matches!(phase, Phase::Tests | Phase::Verify | Phase::Harvest)
+            || matches!(
+                decision.choice,
+                Choice::Back {
+                    phase: Phase::Implement | Phase::Docs,
+                    ..
+                }
+            );
+        if *state != revision(self.ticket, self.work) || (needs_evidence && records_since > 0) {
+            return None;
+        }
+        Some((
+            *phase,
+            Blocker::SentBack {
+                by: record.by.clone(),
+                reason: decision.reason.clone(),
+                needs_evidence,
+            },
+        ))
+    }
+
+    /// Someone who has written the spec already has no need of a triage.
+    fn triage(&self) -> Vec<Blocker> {
+        if spec::unfilled(self.ticket.document("spec.md")).is_empty() {
+            return Vec::new();
+        }
+        missing_sections(
+            "brief.md",
+            documents::unfilled_in_brief(self.ticket.document("brief.md")),
+        )
+    }
+
+    fn clarify(&self) -> Vec<Blocker> {
+        if self.ticket.origin.light || self.ticket.skips(Phase::Specify) {
+            return Vec::new();
+        }
+        spec::undecided(self.ticket.document("spec.md"))
+            .into_iter()
+            .map(Blocker::Undecided)
+            .collect()
+    }
+
+    fn plan(&self) -> Vec<Blocker> {
+        let Self {
+            ticket,
+            policy,
+            work,
+            project,
+        } = self;
+        // Once work has begun, a planned file may have been deleted on purpose.
+        let exists = |path: &str| {
+            !project.absent_paths.contains(path) || work.change.paths().contains(&path)
+        };
+        let mut problems = plan::problems(
+            ticket.document("plan.md"),
+            ticket.origin.light,
+            policy,
+            &exists,
+        );
+        if ticket.task_file() != "plan.md" {
+            problems.extend(tasks::problems(ticket.task_file(), &ticket.tasks()));
+        }
+        if problems.is_empty() {
+            return review_blockers(ticket, policy, Subject::Plan, work);
+        }
+        problems.into_iter().map(Blocker::PlanProblem).collect()
+    }
+
+    fn tests(&self) -> Vec<Blocker> {
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
+        let freeze = ticket.freeze(policy);
+        if freeze.tests.is_some() || !ticket.needs_tests() {
+            return Vec::new();
+        }
+        if !freeze.was_ever {
+            if !work
+                .content
+                .files
+                .keys()
+                .any(|part| paths::is_test(policy, part))
+            {
+                return vec![Blocker::NoTestWritten];
+            }
+            let hash = work.tests_hash(policy);
+            let saw_it_fail = |record: &&Record| match &record.body {
+                RecordBody::Verification(run) => {
+                    run.subject == Subject::Tests
+                        && run.outcome == Outcome::Passed
+                        && run.hash == hash
+                }
+                _ => false,
+            };
+            if !ticket.in_force().iter().any(saw_it_fail) {
+                return vec![Blocker::NoFailingTest];
+            }
+        }
+        let mut blockers = review_blockers(ticket, policy, Subject::Tests, work);
+        if blockers.is_empty() {
+            blockers.push(if freeze.was_ever {
+                Blocker::TestsUnfrozen
+            } else {
+                Blocker::TestsChangedSinceReview
+            });
+        }
+        blockers
+    }
+
+    fn implement(&self) -> Vec<Blocker> {
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
+        // Passing the frozen tests says more than a tick does.
+        if ticket
+            .verification(Subject::Code)
+            .is_some_and(|(_, run)| run.outcome != Outcome::Failed)
+        {
+            return Vec::new();
+        }
+        let tasks = ticket.tasks();
+        if tasks.iter().any(|task| task.is_ticked.is_some()) {
+            let open = tasks
+                .into_iter()
+                .filter(|task| task.is_ticked == Some(false) && !task.is_test(policy));
+            return open
+                .map(|task| Blocker::TaskNotDone {
+                    id: task.id,
+                    text: task.text,
+                })
+                .collect();
+        }
+        let permissions = WritePermissions::by_stage(ticket, policy);
+        let has_code = work
+            .content
+            .files
+            .keys()
+            .any(|part| !ticket.needs_tests() || permissions.is_production(policy, part));
+        if has_code {
+            Vec::new()
+        } else {
+            vec![Blocker::NoCodeChanged]
+        }
+    }
+
+    fn docs(&self) -> Vec<Blocker> {
+        let ProjectFacts {
+            unmet_rules,
+            changelogs,
+            ..
+        } = self.project;
+        let mut blockers = Vec::new();
+        for (rule, sentence) in unmet_rules.iter().cloned() {
+            blockers.push(Blocker::UnmetRule { rule, sentence });
+        }
+        if !changelogs.is_empty() && !changelogs.iter().any(|(_, names_ticket)| *names_ticket) {
+            let files = changelogs.iter().map(|(path, _)| path.clone()).collect();
+            blockers.push(Blocker::ChangelogOmitsTicket {
+                files,
+                ticket: self.ticket.id().into(),
+            });
+        }
+        blockers
+    }
+
+    fn verify(&self) -> Vec<Blocker> {
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
+        let Some((_, verification)) = ticket.verification(Subject::Code) else {
+            return vec![Blocker::NotVerified];
+        };
+        let changed = work.differs_from(&verification.content, |_| true);
+        if !changed.is_empty() {
+            return vec![Blocker::StaleVerification(changed)];
+        }
+        if verification.content.base != work.content.base && !work.is_in_ci {
+            return vec![Blocker::BaseMoved];
+        }
+        let fails_on_base = verification.outcome == Outcome::FailsOnBase;
+        if verification.outcome == Outcome::Passed
+            || (fails_on_base && ticket.dismissal(BASE_FAILURES).is_some())
+        {
+            return review_blockers(ticket, policy, Subject::Code, work);
+        }
+        let failed = verification
+            .commands
+            .iter()
+            .filter(|run| run.exit != Some(0));
+        let blockers: Vec<_> = failed
+            .map(|run| Blocker::CommandFailed {
+                run: run.clone(),
+                fails_on_base,
+            })
+            .collect();
+        if blockers.is_empty() {
+            vec![Blocker::NotVerified]
+        } else {
+            blockers
+        }
+    }
+
+    fn harvest(&self) -> Vec<Blocker> {
+        let is_done = self
+            .ticket
+            .in_force()
+            .iter()
+            .any(|record| matches!(record.body, RecordBody::Harvest { .. }));
+        if is_done {
+            Vec::new()
+        } else {
+            vec![Blocker::NotHarvested]
+        }
+    }
+}
