@@ -117,7 +117,10 @@ fn around_a_write(repo: &Scratch, size: &str) {
 fn large() {
     let repo = project(100_000);
     around_a_write(&repo, "100,000");
+    // A reminder concerns only what the conversation's own calls changed.
+    hook(&repo, "PreToolUse", "pnpm codegen").printing("");
     change(&repo, 20);
+    hook(&repo, "PostToolUse", "pnpm codegen").printing("");
     let status = repo.step("git --no-optional-locks status --porcelain -uall", "");
     let [own, peer] = race(
         30,
