@@ -3,7 +3,7 @@ description: Judges a pull request by the repository's policy for coding agents
 inputs:
   base:
     description: What the branch is compared with. Check out with fetch-depth 0.
-    default: origin/${{ github.base_ref || github.event.repository.default_branch }}
+    default: ${{ github.event.merge_group.base_sha || format('origin/{0}', github.base_ref || github.event.repository.default_branch) }}
 runs:
   using: composite
   steps:
@@ -11,7 +11,9 @@ runs:
       shell: bash
       run: |
         if ! command -v checkrein; then
-          cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/checkrein"
+          # In the project's own folder, its rust-toolchain.toml would pick the compiler.
+          cd "$GITHUB_ACTION_PATH"
+          cargo install --locked --path . --root "$RUNNER_TEMP/checkrein"
           echo "$RUNNER_TEMP/checkrein/bin" >>"$GITHUB_PATH"
         fi
     - name: Check the branch and the allowlists

@@ -1,9 +1,13 @@
 //! How well recall ranks, beside grep and plain BM25, and how long it takes.
 
-use super::{race, row, stopwatch::Scratch};
-use checkrein_core::knowledge::{note::Note, recall::rank};
-use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_core::knowledge::note::Note;
+use checkrein_core::knowledge::recall::rank;
+use serde::Deserialize;
+
+use super::stopwatch::Scratch;
+use super::{race, row};
 
 #[derive(Deserialize)]
 struct Corpus {

@@ -1,11 +1,11 @@
 //! Times whole processes, taking turns so that a busy moment slows all of them alike.
 
-use std::{
-    fs::{self, File},
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-    time::Instant,
+use std::fs::{
+    File, {self},
 };
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 

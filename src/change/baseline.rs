@@ -10,6 +10,7 @@ use checkrein_core::rules::test_command;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
 
+use crate::change::weakened_tests;
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::git::history::Move;
@@ -29,7 +30,9 @@ fn matters(policy: &Policy, path: &str) -> bool {
             .iter()
             .any(|patterns| patterns.may_cover(path))
     };
-    policy.rules.iter().any(in_rule) || test_command::may_be_test(policy, path)
+    policy.rules.iter().any(in_rule)
+        || test_command::may_be_test(policy, path)
+        || weakened_tests::concerns(policy, path)
 }
 
 fn signature(tree: &WorkTree, path: &str) -> u64 {
@@ -72,6 +75,17 @@ pub fn take(tree: &WorkTree, policy: &Policy, status: GitStatus) -> Result<Basel
                 (blob, content.as_deref().map(digest_without_space));
         }
     }
+    // What a person had done to a test before the conversation is not the agent's to answer for.
+    let tests: Vec<_> = hashed
+        .iter()
+        .map(String::as_str)
+        .filter(|path| {
+            weakened_tests::concerns(policy, path)
+                && !policy.is_secret(path)
+                && tree.root.join(path).is_file()
+        })
+        .collect();
+    drop(git.store_files(&tests));
     Ok(Baseline {
         taken_at,
         head: status.head,
@@ -175,15 +189,14 @@ pub fn changed_since(
                 now == Some(blob) || now.is_some_and(|now| at_start.get(path.as_str()) == Some(now))
             }
         };
-        let before = was_dirty.map_or_else(
-            || blob.clone().into(),
-            |dirty| {
-                dirty
-                    .without_space
-                    .clone()
-                    .map_or(Side::Absent, Side::Digest)
-            },
-        );
+        let before = match was_dirty {
+            None => blob.clone().into(),
+            Some(dirty) if weakened_tests::concerns(policy, path) => dirty.blob.clone().into(),
+            Some(dirty) => dirty
+                .without_space
+                .clone()
+                .map_or(Side::Absent, Side::Digest),
+        };
         let after = if status.dirty.contains_key(path) {
             Side::OnDisk
         } else {

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use checkrein_core::change::Change;
 use checkrein_core::policy::raw::{Per, Waive};
-use checkrein_core::policy::{Policy, Rule};
+use checkrein_core::policy::{Policy, Rule, RuleKind};
 use checkrein_core::rules::unmet;
 use checkrein_core::rules::unmet::{RuleInputs, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change;
-use crate::change::waivers;
+use crate::change::{waivers, weakened_tests};
 use crate::git::Git;
 use crate::sys::error::Result;
 
@@ -26,15 +26,25 @@ pub struct Evaluation<'p> {
 /// branch.
 pub fn unmet_in<'p>(
     tree: &WorkTree,
+    policy: &Policy,
     rules: &[&'p Rule],
     triggers: Vec<&str>,
     change: &Change,
     earlier: &Change,
 ) -> Result<Vec<Unmet<'p>>> {
+    let weakened = match rules
+        .iter()
+        .find(|rule| rule.kind == RuleKind::WeakenedTests)
+    {
+        Some(rule) => weakened_tests::unmet(tree, policy, rule, &triggers, change)?,
+        None => Vec::new(),
+    };
     let rules: Vec<_> = rules
         .iter()
         .copied()
-        .filter(|rule| triggers.iter().any(|path| rule.when.covers(path)))
+        .filter(|rule| {
+            rule.kind == RuleKind::Together && triggers.iter().any(|path| rule.when.covers(path))
+        })
         .collect();
     let mut substantial = change::substantial(change, tree, &rules)?;
     let changed: BTreeSet<_> = change.paths().into_iter().collect();
@@ -52,6 +62,7 @@ pub fn unmet_in<'p>(
     Ok(rules
         .iter()
         .flat_map(|rule| unmet::unmet(rule, &files))
+        .chain(weakened)
         .collect())
 }
 
@@ -73,7 +84,14 @@ pub fn unmet_rules_of<'p>(
     paths: Vec<&str>,
 ) -> Result<Evaluation<'p>> {
     let rules: Vec<_> = policy.rules.iter().collect();
-    let mut unmet = unmet_in(tree, &rules, paths.clone(), change, &Change::default())?;
+    let mut unmet = unmet_in(
+        tree,
+        policy,
+        &rules,
+        paths.clone(),
+        change,
+        &Change::default(),
+    )?;
     // The rest of the branch can meet a rule, or bring its `with`.
     let is_open = |rule: &&Rule| {
         unmet.iter().any(|unmet| unmet.rule.name == rule.name)
@@ -95,7 +113,14 @@ pub fn unmet_rules_of<'p>(
             .and_then(|default| git.since_fork(default).ok())
             .unwrap_or_default();
         unmet.retain(|unmet| unmet.rule.per != Per::Branch);
-        unmet.extend(unmet_in(tree, &open, paths, change, &earlier.into())?);
+        unmet.extend(unmet_in(
+            tree,
+            policy,
+            &open,
+            paths,
+            change,
+            &earlier.into(),
+        )?);
         unmet.sort_by_key(|unmet| unmet.rule.span.start);
     }
     if unmet.is_empty() {

@@ -3,6 +3,7 @@
 pub mod baseline;
 pub mod evaluation;
 pub mod waivers;
+mod weakened_tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,6 +44,26 @@ pub fn staged(tree: &WorkTree) -> Result<Change> {
     Ok(own_staged(tree)?.into())
 }
 
+/// The content of each side of these files that git holds, by its id.
+fn blobs<'a>(tree: &WorkTree, files: &[&'a FileChange]) -> Result<BTreeMap<&'a str, Vec<u8>>> {
+    let sides = files.iter().flat_map(|file| [&file.before, &file.after]);
+    let ids: Vec<_> = sides
+        .filter_map(|side| {
+            if let Side::Blob(id) = side {
+                Some(id.as_str())
+            } else {
+                None
+            }
+        })
+        .collect();
+    let contents = Git::at(&tree.root).contents(&ids)?;
+    Ok(ids
+        .into_iter()
+        .zip(contents)
+        .filter_map(|(id, content)| Some((id, content?)))
+        .collect())
+}
+
 /// The files that can meet a `require` of these rules: not deleted, and changed in more than white
 /// space.
 pub fn substantial<'a>(
@@ -54,21 +75,7 @@ pub fn substantial<'a>(
         file.after != Side::Absent && rules.iter().any(|rule| rule.require.may_cover(&file.path))
     };
     let wanted: Vec<_> = change.files.iter().filter(is_wanted).collect();
-    let sides = wanted.iter().flat_map(|file| [&file.before, &file.after]);
-    let ids: Vec<_> = sides
-        .filter_map(|side| {
-            if let Side::Blob(id) = side {
-                Some(id.as_str())
-            } else {
-                None
-            }
-        })
-        .collect();
-    let blobs: BTreeMap<_, _> = ids
-        .iter()
-        .copied()
-        .zip(Git::at(&tree.root).contents(&ids)?)
-        .collect();
+    let blobs = blobs(tree, &wanted)?;
     let digest = |file: &FileChange, side: &Side| match side {
         Side::Absent => Some(digest_without_space(b"")),
         Side::Digest(digest) => Some(digest.clone()),
@@ -76,7 +83,7 @@ pub fn substantial<'a>(
         Side::Blob(id) => Some(
             blobs
                 .get(id.as_str())
-                .and_then(Option::as_deref)
+                .map(Vec::as_slice)
                 .map_or(id.clone(), digest_without_space),
         ),
         Side::OnDisk => files::read_bytes(&tree.root.join(&file.path))

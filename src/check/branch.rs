@@ -71,6 +71,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
         .collect();
     let unmet = unmet_in(
         tree,
+        policy,
         &policy.rules.iter().collect::<Vec<_>>(),
         triggers,
         &change,
@@ -119,7 +120,8 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
             help,
         )
     }));
-    let (chain, pages) = ticket_checks::of_branch(tree, policy, &fork, &commits)?;
+    let (chain, pages) =
+        ticket_checks::of_branch(tree, policy, branch.as_deref(), &fork, &commits)?;
     findings.extend(chain);
     Ok(Report {
         findings,

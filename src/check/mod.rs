@@ -24,9 +24,14 @@ fn is_exempt(policy: &Policy, branch: Option<&str>, author: &str, email: &str) -
 fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
     let rule = unmet.rule;
     let blocks = can_block && rule.level == Level::Block && policy.mode == Mode::Enforce;
+    let condition = if unmet.weakening.is_some() {
+        "if that is meant"
+    } else {
+        "if nothing there needs to change"
+    };
     let way_out = rules::waive_command(rule)
         .map_or("this rule cannot be waived".into(), |command| {
-            format!("if nothing there needs to change, run `{command}`")
+            format!("{condition}, run `{command}`")
         });
     Diagnostic {
         check: rule.name.clone(),
@@ -41,7 +46,7 @@ fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
             .fold(unmet.sentence(), |sentence, message| {
                 format!("{sentence}. {message}")
             }),
-        help: format!("{way_out} ({})", policy.place(rule.span.start)),
+        help: format!("{way_out} ({})", policy.place_of(rule)),
         place: unmet.triggers.first().map(|path| Place::file(path)),
         files: unmet.triggers.clone(),
         require: unmet.required.clone(),

@@ -44,7 +44,10 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
             &["--first-parent", "--diff-merges=first-parent"],
         ),
     ] {
-        let rules: Vec<_> = policy.rules.iter().filter(|rule| rule.per == per).collect();
+        let rules: Vec<_> = policy
+            .together_rules()
+            .filter(|rule| rule.per == per)
+            .collect();
         let mut commits = if rules.is_empty() || git.commit_id("HEAD").is_none() {
             Vec::new()
         } else {
@@ -75,11 +78,17 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
             .collect();
         for commit in commits {
             let change = Change::from(commit.differences.clone());
-            let fired: BTreeSet<_> =
-                unmet_in(tree, &rules, change.paths(), &change, &Change::default())?
-                    .iter()
-                    .map(|unmet| &unmet.rule.name)
-                    .collect();
+            let fired: BTreeSet<_> = unmet_in(
+                tree,
+                policy,
+                &rules,
+                change.paths(),
+                &change,
+                &Change::default(),
+            )?
+            .iter()
+            .map(|unmet| &unmet.rule.name)
+            .collect();
             for (rule, tally) in rules.iter().zip(&mut own) {
                 tally.set_off +=
                     usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));

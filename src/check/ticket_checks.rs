@@ -18,11 +18,12 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::git;
+use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::session::current_ticket;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::ticket::gather::Version;
-use crate::ticket::{gather, locate, store};
+use crate::ticket::{formatting, gather, locate, store};
 
 const CHECK: &str = "ticket";
 
@@ -101,7 +102,7 @@ pub fn of_commit(
         Err(_) if !by_agent => None,
         loaded => loaded?.flatten(),
     };
-    let Some(ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
+    let Some(mut ticket) = ticket.filter(|ticket| !ticket.is_closed()) else {
         let permissions = address
             .map(|address| locate::permissions(&address, policy))
             .filter(|permissions| permissions.stage != Stage::Off)
@@ -112,6 +113,20 @@ pub fn of_commit(
             .into_iter()
             .collect());
     };
+    if let Some(commit) = formatting::this_commit().filter(|_| staged && ticket.tree == *tree) {
+        let occasions: Vec<_> = calls
+            .iter()
+            .map(|call| call.id.clone())
+            .chain([commit])
+            .collect();
+        // A rewrite that goes unrecorded only makes its evidence stale.
+        drop(formatting::settle(
+            &mut ticket,
+            policy,
+            &occasions,
+            Some(paths),
+        ));
+    }
     // Half way through a merge or rebase the work is not whole. CI sees the result.
     if git::operation_in_progress(tree).is_some()
         || paths
@@ -182,6 +197,7 @@ fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
 pub fn of_branch(
     tree: &WorkTree,
     policy: &Policy,
+    branch: Option<&str>,
     fork: &str,
     commits: &[Commit],
 ) -> Result<(Vec<Diagnostic>, Vec<String>)> {
@@ -197,9 +213,11 @@ pub fn of_branch(
         let by_agent = commits.iter().any(|commit| {
             is_agents_code(policy, commit) && tickets_of(commit).any(|own| own == id)
         });
-        // In a stack of branches, an earlier ticket is judged where it ended.
-        let head = if pages.is_empty() { "HEAD" } else { &last.id };
-        let Some(ticket) = store::load_at(tree, policy, id, head)? else {
+        let Some(ticket) = store::load_at(tree, policy, id, "HEAD")?.map_or_else(
+            || store::load_at(tree, policy, id, &last.id),
+            |ticket| Ok(Some(ticket)),
+        )?
+        else {
             // Teams write `Ticket:` trailers of their own. Ours come with `Assisted-by`.
             if by_agent {
                 findings.push(finding(
@@ -219,10 +237,25 @@ pub fn of_branch(
         {
             continue;
         }
-        let work = gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
-        let status = gather::status(&ticket, policy, &work)?;
+        let git = Git::at(&tree.root);
+        let mut ranges = vec![(fork.to_owned(), "HEAD".to_owned())];
+        // A release, a merge queue or a stack of branches holds other work around the ticket's own.
+        if branch != Some(&ticket.origin.branch) {
+            let first = commits
+                .iter()
+                .rfind(|commit| tickets_of(commit).any(|own| own == id))
+                .unwrap_or(last);
+            let (start, end) = git.span_of(fork, &first.id, &last.id)?;
+            ranges.extend([(fork.to_owned(), end.clone()), (start, end)]);
+        }
+        let (ticket, work, status) = judge_within(ticket, policy, &ranges)?;
         covered.extend(work.commits.iter().map(|commit| commit.id.clone()));
-        findings.extend(of_ticket(&ticket, policy, &work, &status));
+        // Nothing done on this branch could mend a ticket that the team has merged already.
+        let merged_into = git
+            .default_branch(policy.base.as_deref())
+            .filter(|name| name.starts_with("refs/remotes/"));
+        let is_merged = merged_into.is_some_and(|name| git.is_ancestor_of(&last.id, &name));
+        findings.extend(of_ticket(&ticket, policy, &work, &status, is_merged));
         pages.push(format!(
             "## {} {}\n\nPhase: {}\n\n{}",
             escaped(id),
@@ -252,11 +285,31 @@ pub fn of_branch(
     Ok((findings, pages))
 }
 
+/// Judges a ticket in the first of these ranges of commits in which it is through, or else in the last.
+fn judge_within(
+    ticket: Ticket,
+    policy: &Policy,
+    ranges: &[(String, String)],
+) -> Result<(Ticket, WorkFacts, TicketStatus)> {
+    let mut judged = None;
+    for (fork, head) in ranges {
+        let ticket = store::load_at(&ticket.tree, policy, ticket.id(), head)?
+            .unwrap_or_else(|| ticket.clone());
+        let work = gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
+        let status = gather::status(&ticket, policy, &work)?;
+        if judged.insert((ticket, work, status)).2.is_ready() {
+            break;
+        }
+    }
+    judged.ok_or_else(|| Error::new("there are no commits to judge"))
+}
+
 fn of_ticket(
     ticket: &Ticket,
     policy: &Policy,
     work: &WorkFacts,
     status: &TicketStatus,
+    is_merged: bool,
 ) -> Vec<Diagnostic> {
     let id = ticket.id();
     let folder = ticket.path("brief.md");
@@ -303,9 +356,11 @@ fn of_ticket(
             Severity::Note
         } else {
             severity(
-                work.commits
-                    .iter()
-                    .any(|commit| is_agents_code(policy, commit)),
+                !is_merged
+                    && work
+                        .commits
+                        .iter()
+                        .any(|commit| is_agents_code(policy, commit)),
             )
         };
         let message = format!(

@@ -11,8 +11,11 @@ use crate::cli::report::ReportFormat;
 use crate::cli::{Exit, policy_of, print, print_styled, report};
 use crate::git::{Git, amend};
 use crate::session::actor::actor;
+use crate::session::calls::OpenCall;
+use crate::session::current_ticket;
 use crate::sys::error;
 use crate::sys::error::{Error, ErrorKind, Result};
+use crate::ticket::{formatting, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -85,4 +88,19 @@ pub fn commit_message(file: &Path) -> Result<Exit> {
         &local::finish_message(&tree, &policy, &cli::here()?.join(file))?,
         ReportFormat::Text,
     )
+}
+
+pub fn before_hooks() -> Result<Exit> {
+    let tree = Git::current_work_tree()?;
+    let Some((occasion, policy)) = formatting::this_commit().zip(policy_of(&tree)?) else {
+        return Ok(Exit::Clean);
+    };
+    // An agent's call that only commits is watched from its own start to its end.
+    if let Some(address) = current_ticket::ticket_in(&tree)?
+        && !actor(&tree)?.calls().iter().any(OpenCall::only_commits)
+        && let Some(ticket) = locate::load(&address, &policy)?
+    {
+        formatting::begin(&ticket, &policy, &occasion)?;
+    }
+    Ok(Exit::Clean)
 }

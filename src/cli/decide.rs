@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use checkrein_core::ticket::blocker::BASE_FAILURES;
+use checkrein_core::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
 use checkrein_core::ticket::record::{Choice, Decision, RecordBody};
 use checkrein_core::ticket::{Phase, reviews, status};
 use checkrein_shell::fs;
@@ -32,8 +32,8 @@ enum DecideAction {
         #[arg(value_parser = cli::one_of(&Phase::ALL))]
         phase: Phase,
     },
-    /// Accept a finding, a file outside the tasks, or with `base` the failures that the base branch
-    /// has too
+    /// Accept a finding or a file outside the tasks. `base` accepts the failures that the base
+    /// branch has too, and `failures` the lost tests and unexplained failures of the last run
     Dismiss { target: String },
     /// Let stopped work go on
     Retry {
@@ -71,7 +71,7 @@ fn dismissed(context: &TicketContext, target: &str) -> Result<String> {
         ))
         .help("`checkrein review` lists the findings")
     };
-    if target == BASE_FAILURES {
+    if target == BASE_FAILURES || target == LATEST_FAILURES {
         Ok(target.into())
     } else {
         path.ok_or_else(unknown)

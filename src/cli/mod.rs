@@ -125,6 +125,9 @@ enum CheckreinCommand {
     /// Run by git's commit-msg hook
     #[command(hide = true)]
     CommitMsg { file: PathBuf },
+    /// Run by git's pre-commit hook, before the team's own steps
+    #[command(hide = true)]
+    BeforeHooks,
 }
 
 /// Checks and explains what each agent may do.
@@ -202,6 +205,7 @@ pub fn checkrein() -> ExitCode {
         CheckreinCommand::Completions { shell } => completions::<Checkrein>(shell),
         CheckreinCommand::Run(args) => run::run(&args),
         CheckreinCommand::Schema => print(&policy::schema()).map(|()| Exit::Clean),
+        CheckreinCommand::BeforeHooks => check::before_hooks(),
         CheckreinCommand::CommitMsg { file } => check::commit_message(&file),
     })
 }

@@ -89,10 +89,6 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
     let text =
         std::io::read_to_string(std::io::Read::take(std::io::stdin(), files::MAX_FILE_BYTES))
             .map_err(|cause| Error::new(format!("cannot read the report: {cause}")))?;
-    let report = review_report::parse(&text).map_err(|problem| {
-        Error::new(format!("the report cannot be filed, because {problem}"))
-            .help(review_report::FORMAT)
-    })?;
     let assignment = ReviewAssignment::new(
         &context.ticket,
         &context.policy,
@@ -100,6 +96,10 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
         reviewer,
         subject,
     );
+    let report = assignment.take(&context.ticket, &text).map_err(|problem| {
+        Error::new(format!("the report cannot be filed, because {problem}"))
+            .help(review_report::FORMAT)
+    })?;
     store::file_review(
         &mut context.ticket,
         &context.policy,
@@ -135,7 +135,7 @@ fn show(context: &TicketContext, format: Format) -> Result<Exit> {
                 "{subject:<6} {:<18} {state}{inline}\n",
                 printable(&reviewer)
             ));
-            rows.push(json!({"subject": subject, "reviewer": reviewer, "state": state, "source": latest.map(|review| review.source)}));
+            rows.push(json!({"subject": subject, "reviewer": reviewer, "state": state, "source": latest.map(|review| review.source), "report": latest.map(|review| &review.report)}));
         }
     }
     let findings = reviews::findings(&ticket.records);

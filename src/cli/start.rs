@@ -4,6 +4,7 @@ use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::markdown::sections;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{shell_quote, without_bom};
+use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
 use checkrein_core::ticket::is_id;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
@@ -163,6 +164,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             }
         }
     };
+    if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
+        starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
+    }
     if args.format == Format::Text {
         let place = if ticket.tree == tree {
             String::new()

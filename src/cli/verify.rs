@@ -1,66 +1,24 @@
-use std::path::Path;
-use std::time::Duration;
-
+use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::text::some_of;
 use checkrein_core::ticket::Subject;
-use checkrein_core::ticket::record::Outcome;
-use checkrein_core::work_tree::WorkTree;
+use checkrein_core::ticket::record::{Outcome, Verification};
 use checkrein_shell::text::printable;
 
 use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, Format, print_as};
-use crate::git::{Git, dependencies};
 use crate::secrets;
-use crate::sys::disk::Disk;
+use crate::session::actor::actor;
+use crate::session::conversation::Conversation;
 use crate::sys::error::Result;
-use crate::sys::{files, process};
-use crate::ticket::verify::{CommandRunner, Verifier};
+use crate::sys::files;
+use crate::ticket::verify::host::Host;
+use crate::ticket::verify::runs::{CommandRunner, Verifier};
+use crate::ticket::verify::verify;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
-
-/// This machine, with progress on standard error.
-struct Here<'a> {
-    root: &'a Path,
-    limit: Duration,
-}
-
-impl CommandRunner for Here<'_> {
-    fn check_out(&self, commit: &str) -> Result<tempfile::TempDir> {
-        let scratch = files::scratch_folder()?;
-        let copy = scratch.path().join("tree");
-        Git::at(self.root).export(commit, &copy)?;
-        for tree in WorkTree::at(&Disk, self.root).iter() {
-            dependencies::LinkedDependencies::of(tree).lend(&copy);
-        }
-        Ok(scratch)
-    }
-
-    fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
-        const HEARTBEAT_SECONDS: u64 = 30;
-        let mut shell = process::tethered(&["sh", "-c", command], Path::new("/dev/null"));
-        shell.current_dir(folder);
-        let mut beats = 0;
-        process::supervise(shell, log, self.limit, |taken| {
-            if std::mem::replace(&mut beats, taken.as_secs() / HEARTBEAT_SECONDS) < beats {
-                self.say(&format!(
-                    "  {} s of {}: {}",
-                    taken.as_secs(),
-                    self.limit.as_secs(),
-                    process::tail(log, 1).trim()
-                ));
-            }
-        })
-    }
-
-    fn say(&self, line: &str) {
-        drop(std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("{line}\n").as_bytes(),
-        ));
-    }
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -69,7 +27,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         return refusal;
     }
     let work = context.look()?.0;
-    let root = context.ticket.tree.root.clone();
+
     if let Some(violation) = work
         .violations(&context.ticket, &context.policy)
         .iter()
@@ -80,45 +38,59 @@ pub fn run(args: &Args) -> Result<Exit> {
             &violation.help(),
         );
     }
+    let tree = context.ticket.tree.clone();
+    let masker = secrets::masker(&secrets::files(&tree, &context.policy, &[]));
+    let host = Host::new(&tree, &context.policy, masker, context.agent.is_some());
     let verifier = Verifier {
         policy: &context.policy,
-        runner: &Here {
-            root: &root,
-            limit: context.policy.pipeline.timeout,
-        },
-        root: &root,
+        runner: &host,
+        root: &tree.root,
         logs: context.ticket.state_dir().join("logs"),
     };
-    let mut verified = verifier.verify(&mut context.ticket, context.agent.as_deref())?;
+    let mut verified = verify(&verifier, &mut context.ticket, context.agent.as_deref())?;
     // Not every client lets a hook mask the output of a command that fails.
     if context.agent.is_some() && context.policy.protect.secrets.is_on {
-        secrets::masker(&secrets::files(&context.ticket.tree, &context.policy, &[]))
-            .mask(&mut verified.output);
+        host.mask(&mut verified.output);
+    }
+    if let Some(call) = actor(&tree)?.calls().last() {
+        let runs = verified
+            .ran
+            .iter()
+            .map(|path| TestRun::of_file(&tree.root.join(path), files::now()));
+        Conversation::new(&tree, &call.conversation).note_test_runs(runs.collect())?;
     }
     let run = &verified.verification;
-    let verdict = match (run.subject, run.outcome) {
-        (Subject::Tests, Outcome::Passed)
-            if run.commands.last().is_some_and(|last| last.exit != Some(0)) =>
-        {
-            "A new test fails, as it must before the code exists."
-        }
-        (Subject::Tests, Outcome::Passed) => "The tests ran.",
-        (Subject::Tests, _) => {
-            "No new test failed. One must run and fail before the code exists, or it proves \
-             nothing."
-        }
-        (_, Outcome::Passed) => "Verified.",
-        (_, Outcome::Failed) => "Verification failed.",
-        (_, Outcome::FailsOnBase) => {
-            "Verification failed, but only as it does on the base branch. That spends no retry."
-        }
-    };
-    let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash});
+    let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash,
+        "red": run.red, "lost": run.lost, "problem": run.problem, "base_problem": run.base_problem});
     print_as(args.format, &json, || {
-        format!("{}{verdict}\n", verified.output)
+        format!("{}{}\n", verified.output, printable(&verdict(run)))
     })?;
     if args.format == Format::Text {
         context.print_next()?;
     }
-    Ok(Exit::blocked_if(run.outcome != Outcome::Passed))
+    Ok(Exit::blocked_if(!run.outcome.is_green()))
+}
+
+fn verdict(run: &Verification) -> String {
+    let problem = run
+        .problem
+        .as_ref()
+        .map(|problem| format!(": {problem}"))
+        .unwrap_or_default();
+    let failing: Vec<_> = run.red.iter().flat_map(|file| &file.tests).collect();
+    let missing: Vec<_> = run.red.iter().flat_map(|file| &file.missing).collect();
+    match (run.subject, run.outcome) {
+        (_, Outcome::Unknown) => format!("It is not known whether the change is at fault{problem}. That spends no retry."),
+        (Subject::Tests, Outcome::Passed) if run.red.is_empty() => "The tests ran.".into(),
+        (Subject::Tests, Outcome::Passed) if !failing.is_empty() => format!("A new test fails, as it must before the code exists: {}.", some_of(&failing, 5)),
+        (Subject::Tests, Outcome::Passed) if !missing.is_empty() => format!("A new test fails to load, only for want of planned code: {}.", some_of(&missing, 5)),
+        (Subject::Tests, Outcome::Passed) => "A new test fails, as it must before the code exists (exit code only).".into(),
+        (Subject::Tests, _) if run.problem.is_some() => format!("That is no failing test{problem}."),
+        (Subject::Tests, _) => "No new test failed. One must run and fail before the code exists, or it proves nothing.".into(),
+        (_, Outcome::Passed) => "Verified.".into(),
+        (_, Outcome::Accepted) => "Verified, but for what a person has accepted.".into(),
+        (_, Outcome::Failed) => format!("Verification failed{problem}."),
+        (_, Outcome::FailsOnBase) => "Verification failed, but only as it does on the base branch. That spends no retry.".into(),
+        (_, Outcome::LostTests) => format!("These tests did not run: {}. That spends no retry.", some_of(&run.lost, 20)),
+    }
 }

@@ -36,12 +36,16 @@ pub fn run(args: &Args) -> Result<Exit> {
     let reason = cli::reason(&args.reason)?;
     let actor = actor(&tree)?;
     let calls = actor.calls();
-    let place = policy.place(rule.span.start);
+    let place = policy.place_of(rule);
     let refusal = match rule.waive {
         Waive::No => Some(format!(
-            "the rule `{}` cannot be waived ({place})\n  help: update {}",
+            "the rule `{}` cannot be waived ({place})\n  help: {}",
             rule.name,
-            rule.require.texts().join(" or ")
+            if rule.require.is_empty() {
+                "put the tests back".into()
+            } else {
+                format!("update {}", rule.require.texts().join(" or "))
+            }
         )),
         Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => {
             Some(format!(

@@ -160,7 +160,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
 /// Context reaches the model with `<` and `>` as entities, so a command that holds one is spelt
 /// without them.
 fn without_angles(line: &str) -> String {
-    if !line.trim_start().starts_with("cd ") || !line.contains(['<', '>']) {
+    if !line.trim_start().starts_with("(cd ") || !line.contains(['<', '>']) {
         return line.into();
     }
     format!(

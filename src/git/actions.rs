@@ -132,6 +132,14 @@ impl Git {
             .map(drop)
     }
 
+    /// Adds `path` to the index, if that holds `other`.
+    pub fn stage_beside(&self, path: &str, other: &str) -> Result<()> {
+        if self.names(&["ls-files", "-z", "--", other])?.is_empty() {
+            return Ok(());
+        }
+        self.text(&["add", "--force", "--", path]).map(drop)
+    }
+
     /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent
     /// must be scratch space.
     pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {

@@ -205,9 +205,67 @@ impl Git {
                     .ok()?;
                 Some(String::from_utf8_lossy(&id).trim_end().to_owned())
             }
-            _ => Some("submodule".to_owned()),
+            kind if kind.is_dir() => Self::at(&self.folder.join(path)).submodule_state(),
+            // A sandbox may mount a device over a name. git could not add one.
+            _ => None,
         };
         Ok(paths.iter().zip(kinds).map(id).collect())
+    }
+
+    /// Puts these files' contents among git's objects. No ref holds them, so git clears them in time.
+    pub fn store_files(&self, paths: &[&str]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let input: String = paths.iter().map(|path| c_quoted(path)).collect();
+        self.bytes(&["hash-object", "-w", "--stdin-paths"], input.as_bytes())
+            .map(drop)
+    }
+
+    /// The commit that a submodule stands at, with a digest of any edits on top. `None` for a plain folder.
+    fn submodule_state(&self) -> Option<String> {
+        let head = self
+            .folder
+            .join(".git")
+            .exists()
+            .then(|| self.commit_id("HEAD"))??;
+        let edits = self
+            .bytes(
+                &["diff", "--no-ext-diff", "--no-textconv", "HEAD", "--"],
+                &[],
+            )
+            .ok()?;
+        Some(if edits.is_empty() {
+            head
+        } else {
+            format!("{head}+{}", checkrein_core::text::digest(&edits))
+        })
+    }
+
+    /// Whether each changed path is executable in `from`, and in `to` or else the work tree.
+    pub fn executables(&self, from: &str, to: Option<&str>) -> Result<BTreeMap<String, [bool; 2]>> {
+        let options = [
+            "diff",
+            "--raw",
+            "-z",
+            "--no-renames",
+            "--no-relative",
+            "--no-color",
+            from,
+        ];
+        let fields = self.names(&[options.as_slice(), to.as_slice(), &["--"]].concat())?;
+        let modes = |header: &str| {
+            [
+                header.starts_with(":100755"),
+                header.split(' ').nth(1) == Some("100755"),
+            ]
+        };
+        Ok(fields
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[header, path]| (path.clone(), modes(header)))
+            .collect())
     }
 
     /// What a commit holds at each path.

@@ -100,6 +100,52 @@ impl Git {
         self.line(&["merge-base", "--end-of-options", other, "HEAD"])
     }
 
+    pub fn is_ancestor_of(&self, commit: &str, other: &str) -> bool {
+        self.text(&["merge-base", "--is-ancestor", commit, other])
+            .is_ok()
+    }
+
+    /// Where the work from `first` to `last` began and ended, within `fork..HEAD`. If a merge brought it in, that is the merge's two parents.
+    pub fn span_of(&self, fork: &str, first: &str, last: &str) -> Result<(String, String)> {
+        let mut span = None;
+        let mut head = "HEAD".to_owned();
+        // One merge may bring in a branch into which the work was merged before.
+        loop {
+            let line = self.text(&[
+                "rev-list",
+                "--first-parent",
+                "--parents",
+                &format!("{fork}..{head}"),
+                "--",
+            ])?;
+            let later = self.text(&[
+                "rev-list",
+                "--ancestry-path",
+                &format!("{last}..{head}"),
+                "--",
+            ])?;
+            let later: std::collections::BTreeSet<_> = later.lines().chain([last]).collect();
+            let mut holders = line
+                .lines()
+                .map(|row| row.split(' ').collect::<Vec<_>>())
+                .filter(|ids| ids.first().is_some_and(|id| later.contains(id)));
+            match holders.next_back().as_deref() {
+                Some([id, ours, theirs]) if *id != last => {
+                    span = Some(((*ours).to_owned(), (*theirs).to_owned()));
+                    head = (*theirs).to_owned();
+                }
+                _ => {
+                    return Ok(span.unwrap_or_else(|| {
+                        (
+                            self.commit_id(&format!("{first}^")).unwrap_or(fork.into()),
+                            last.into(),
+                        )
+                    }));
+                }
+            }
+        }
+    }
+
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
     pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
         let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch \

@@ -17,6 +17,12 @@ impl GitQueries for RealGit {
         Git::at(folder).ignores(path)
     }
 
+    fn may_hold(&self, root: &Path, commit: &str, path: &str) -> bool {
+        !Git::at(root)
+            .blobs_at(commit, &[path])
+            .is_ok_and(|blobs| blobs == [None])
+    }
+
     fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String> {
         let git = Git::at(root);
         let found = git

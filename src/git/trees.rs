@@ -195,3 +195,42 @@ impl Git {
         .map(drop)
     }
 }
+
+impl Git {
+    /// A repository at `folder` with `commit` checked out, and with this one's history and tags. It only reads our objects.
+    pub fn copy_with_history(&self, commit: &str, folder: &Path) -> Result<()> {
+        self.without_hooks().text(&[
+            "clone",
+            "--quiet",
+            "--shared",
+            "--no-checkout",
+            "--template=",
+            "--origin=origin",
+            "--",
+            ".",
+            &folder.to_string_lossy(),
+        ])?;
+        // The files come from here, where a partial clone can still fetch what it lacks.
+        let scratch = files::scratch_folder()?;
+        self.export_with(commit, folder, &scratch.path().join("index"))?;
+        let copy = Self::at(folder).without_hooks();
+        copy.text(&["config", "remote.origin.pushurl", "/dev/null"])?;
+        copy.text(&["update-ref", "--no-deref", "HEAD", commit])?;
+        copy.text(&["reset", "--quiet"])?;
+        for entry in copy.names(&["ls-files", "-z", "--stage"])? {
+            let Some((header, path)) = entry
+                .strip_prefix("160000 ")
+                .and_then(|rest| rest.split_once('\t'))
+            else {
+                continue;
+            };
+            if self.folder.join(path).join(".git").exists() {
+                Self::at(&self.folder.join(path)).copy_with_history(
+                    header.split(' ').next().unwrap_or_default(),
+                    &folder.join(path),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

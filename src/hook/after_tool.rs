@@ -14,7 +14,7 @@ use checkrein_shell::text::printable;
 use checkrein_shell::{Effect, Reach, text};
 
 use crate::git::Git;
-use crate::hook::{Context, masking, ownership};
+use crate::hook::{Context, masking, ownership, reviewers};
 use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::session::activity;
@@ -23,10 +23,9 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
-use crate::ticket::store;
+use crate::ticket::{formatting, store};
 use crate::watch::{Window, proposals};
 
-const MAX_TEST_RUNS: usize = 100;
 const MAX_FILES: usize = 5;
 
 pub fn respond(
@@ -55,6 +54,10 @@ pub fn respond(
         reply.for_model.push(format!("{said}\nTell the user."));
         reply.for_user.push(said);
     }
+    if succeeded {
+        // A read that goes unnoted only sends the report back.
+        drop(reviewers::note_reading(context, &judgement.effects, output));
+    }
     // Reminders fail open, and must not swallow an alarm.
     drop(note_effects(
         context, call, &locator, &judgement, succeeded, &mut reply,
@@ -78,6 +81,16 @@ fn end_command(
     // Until the call waited no longer, a file that changed was not changed by it.
     let waited_until = if began > open.began() { began } else { 0 };
     context.inspect(&open, Window::Foreground(waited_until), reply)?;
+    if open.only_commits()
+        && let Some(mut ticket) = context.ticket()?
+    {
+        formatting::settle(
+            &mut ticket,
+            &context.policy,
+            std::slice::from_ref(&open.id),
+            None,
+        )?;
+    }
     if open.state == CallState::Background {
         Ok(())
     } else {
@@ -133,17 +146,7 @@ fn note_effects(
     {
         path_index::refresh(&context.current_tree(), &context.policy)?;
     }
-    if !runs.is_empty() {
-        context.conversation.remember(|memory| {
-            memory
-                .test_runs
-                .retain(|old| !runs.iter().any(|new| new.repeats(old)));
-            memory.test_runs.extend(runs);
-            memory
-                .test_runs
-                .drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
-        })?;
-    }
+    context.conversation.note_test_runs(runs)?;
     written
         .into_iter()
         .take(MAX_FILES)

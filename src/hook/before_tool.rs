@@ -18,7 +18,7 @@ use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
-use crate::ticket::store;
+use crate::ticket::{formatting, store};
 use crate::{client, install, watch};
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
@@ -257,7 +257,7 @@ fn prepare(
             .collect::<Vec<_>>(),
     );
     let lingers = call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
-    OpenCall {
+    let open = OpenCall {
         conversation: context.event.conversation.clone(),
         id: call.id.clone(),
         caller: context.event.caller.name().to_owned(),
@@ -293,8 +293,14 @@ fn prepare(
             .iter()
             .map(|tree| watch::snapshot(tree, &context.policy))
             .collect::<Result<_>>()?,
+    };
+    if open.only_commits()
+        && let Ok(Some(ticket)) = context.ticket()
+    {
+        // A rewrite that goes unrecorded only makes its evidence stale.
+        drop(formatting::begin(&ticket, &context.policy, &open.id));
     }
-    .save(&context.tree)
+    open.save(&context.tree)
 }
 
 /// A call that a person or another hook refused never reports its end.

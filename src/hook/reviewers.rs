@@ -3,16 +3,22 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::event::{Caller, Reply};
+use checkrein_core::event::{Caller, Reply, ToolOutput};
 use checkrein_core::policy::{MAIN, agent_key};
+use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::ReviewSource;
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::reviews::ANALYST;
-use checkrein_core::ticket::{Gate, TicketRef, documents, review_assignment, review_report};
+use checkrein_core::ticket::{
+    Gate, TicketRef, documents, reading, review_assignment, review_report,
+};
+use checkrein_shell::Effect;
+use checkrein_shell::fs::resolve;
 use serde::{Deserialize, Serialize};
 
 use crate::hook::Context;
 use crate::session;
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::{gather, locate, store};
@@ -54,7 +60,12 @@ pub fn start(context: &Context) -> Result<Reply> {
         review_assignment::subject_for(&ticket, policy, &agent)
     {
         let work = gather::work(&ticket, policy)?;
-        let assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
+        let mut assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
+        let is_text = |path: &String| {
+            files::read_text(&ticket.tree.root.join(path))
+                .is_ok_and(|text| text.is_some_and(|text| !text.is_empty() && !text.contains('\0')))
+        };
+        assignment.unread.retain(is_text);
         let briefing = assignment.briefing(&ticket, policy, &work, true);
         (Some(assignment), briefing)
     } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
@@ -83,6 +94,29 @@ pub fn start(context: &Context) -> Result<Reply> {
     })
 }
 
+/// Strikes off the files that a reviewer's call has shown it.
+pub fn note_reading(context: &Context, effects: &[Effect], output: &ToolOutput) -> Result<()> {
+    let Some((_, file)) = file(context).filter(|(_, file)| file.exists()) else {
+        return Ok(());
+    };
+    let _lock = files::lock(&context.conversation.phrase_file().with_extension("lock"))?;
+    let Some(mut started) = files::read_json::<Started>(&file)? else {
+        return Ok(());
+    };
+    let Some(assignment) = &mut started.assignment else {
+        return Ok(());
+    };
+    let printed: Vec<_> = reading::printed_files(effects)
+        .map(|path| resolve(&Disk, path))
+        .collect();
+    let in_diff = reading::diff_headers(&output.content);
+    let root = &started.address.tree.root;
+    assignment.unread.retain(|path| {
+        !printed.contains(&resolve(&Disk, &root.join(path))) && !reading::is_in_diff(&in_diff, path)
+    });
+    files::write_json(&file, &started)
+}
+
 /// Anything for the model in the reply sends the report back.
 pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     let (Some((agent, file)), policy) = (
@@ -98,17 +132,30 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     let Some(mut ticket) = locate::load(&started.address, policy)? else {
         return Ok(Reply::default());
     };
+    let mut reply = Reply::default();
     let problem = match &started.assignment {
-        Some(assignment) => match review_report::parse(text) {
-            Ok(report) => store::file_review(
-                &mut ticket,
-                policy,
-                assignment,
-                &report,
-                ReviewSource::Subagent,
-                MAIN,
-            )
-            .map(|()| None)?,
+        Some(assignment) => match assignment.take(&ticket, text) {
+            Ok(report) if report.incomplete.is_none() && !assignment.unread.is_empty() => {
+                let unread = some_of(&Vec::from_iter(&assignment.unread), 30);
+                Some((
+                    format!("these were not seen to be read: {unread}"),
+                    "Read them first. If you cannot, add a line `Incomplete: why`.",
+                ))
+            }
+            Ok(report) => {
+                reply.for_user.extend(report.incomplete.iter().map(|why| {
+                    format!("checkrein: {agent}'s review is incomplete, and does not count: {why}")
+                }));
+                store::file_review(
+                    &mut ticket,
+                    policy,
+                    assignment,
+                    &report,
+                    ReviewSource::Subagent,
+                    MAIN,
+                )
+                .map(|()| None)?
+            }
             Err(problem) => Some((problem, review_report::FORMAT)),
         },
         None => match documents::lacks("it", &documents::unfilled_in_brief(text)) {
@@ -120,7 +167,7 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
             Some(problem) => Some((problem, "Give each under its own heading.")),
         },
     };
-    let mut reply = Reply::default();
+
     match problem {
         Some((problem, format)) if started.sent_back < MAX_SENDINGS_BACK => {
             reply.for_model.push(format!(

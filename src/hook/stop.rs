@@ -88,15 +88,9 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         let rule = format!(
             "[rules.{}] ({})",
             unmet.rule.name,
-            policy.place(unmet.rule.span.start)
+            policy.place_of(unmet.rule)
         );
-        LogEntry::new(
-            LogOutcome::Reminded,
-            MAIN,
-            &format!("update {}", unmet.required.join(" or ")),
-            &rule,
-        )
-        .append(tree);
+        LogEntry::new(LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule).append(tree);
     }
     if !unrun.is_empty() {
         let paths: Vec<_> = unrun.iter().map(|test| &test.path).collect();

@@ -2,7 +2,7 @@
 //! load it.
 
 use checkrein_core::markdown::escape::code;
-use checkrein_core::policy::{Boundary, List, Per, Policy, Rule};
+use checkrein_core::policy::{Boundary, List, Names, Per, Policy, Rule};
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
 
@@ -112,6 +112,16 @@ fn codes<T>(list: &List<T>, joiner: &str) -> String {
     }
 }
 
+/// A command may start with `!`, which excludes nothing there.
+fn in_turn(commands: &Names) -> String {
+    commands
+        .texts()
+        .into_iter()
+        .map(code)
+        .collect::<Vec<_>>()
+        .join(", then ")
+}
+
 fn rule_line(rule: &Rule) -> String {
     let with = if rule.with.is_empty() {
         String::new()
@@ -154,8 +164,20 @@ fn summary(policy: &Policy) -> String {
     let mut commands: Vec<_> = commands
         .iter()
         .filter(|(_, list)| !list.is_empty())
-        .map(|(name, list)| format!("- {name}: {}", codes(list, ", then ")))
+        .map(|(name, list)| format!("- {name}: {}", in_turn(list)))
         .collect();
+    for package in &policy.packages {
+        let own: Vec<_> = [&package.lint, &package.test]
+            .into_iter()
+            .filter(|list| !list.is_empty())
+            .map(in_turn)
+            .collect();
+        commands.push(format!(
+            "- In {}: {}",
+            checkrein_core::markdown::escape::code(&package.path),
+            own.join(", then ")
+        ));
+    }
     commands.push("- One test file: `checkrein test-command FILE` prints the command.".into());
     let mut never = boundary_lines(&policy.never);
     never.push("- Change the policy or the hooks, or skip git's hooks.".into());
@@ -189,7 +211,7 @@ fn summary(policy: &Policy) -> String {
         ("Commands", commands),
         (
             "Files that move together",
-            policy.rules.iter().map(rule_line).collect(),
+            policy.together_rules().map(rule_line).collect(),
         ),
         (
             "Tickets and knowledge",

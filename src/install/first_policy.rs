@@ -96,6 +96,7 @@ pub fn write(survey: &Survey, clients: &[&dyn Client]) -> String {
         table(
             "[commands]",
             [
+                line("setup", &toolchain.setup),
                 line("build", &toolchain.build),
                 line("lint", &toolchain.lint),
                 line("test", &toolchain.test),

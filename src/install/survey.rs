@@ -31,6 +31,7 @@ pub struct Survey {
 #[derive(Default)]
 pub struct Toolchain {
     pub stack: Vec<String>,
+    pub setup: Vec<String>,
     pub build: Vec<String>,
     pub lint: Vec<String>,
     pub test: Vec<String>,
@@ -121,7 +122,10 @@ impl Survey {
     }
 
     pub fn toolchain(&self) -> Toolchain {
-        let mut found = Toolchain::default();
+        let mut found = Toolchain {
+            setup: checkrein_core::setup::detect(&Disk, &self.root),
+            ..Toolchain::default()
+        };
         if self.has("package.json") {
             self.javascript(&mut found);
         }
@@ -143,23 +147,26 @@ impl Survey {
             );
         }
         if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
-            let manager = python::python_prefix(&Disk, [self.root.as_path()].into_iter());
+            let manager = python::manager(&Disk, &self.root);
             let has_ruff = self.text("pyproject.toml").contains("[tool.ruff")
                 || self.has_any("ruff.toml .ruff.toml");
+            let prefix = manager
+                .map(|manager| format!("{manager} run "))
+                .unwrap_or_default();
             let lint = if has_ruff {
-                format!("{} ruff check", manager.unwrap_or_default())
+                format!("{prefix}ruff check")
             } else {
                 String::new()
             };
             let publish = manager.map_or("twine upload".into(), |manager| {
-                manager.replace("run", "publish")
+                format!("{manager} publish")
             });
             found.add(
                 "Python",
                 [
                     "",
-                    lint.trim(),
-                    &format!("{} pytest", manager.unwrap_or("python3 -m")),
+                    &lint,
+                    &python::pytest(&Disk, &self.root, &self.root),
                     &publish,
                 ],
             );

@@ -115,6 +115,16 @@ impl OpenCall {
         files::remove(&file(tree, &self.conversation, &self.id))
     }
 
+    /// Whether it commits, and can change files in no other way than by git's hooks.
+    pub fn only_commits(&self) -> bool {
+        let is_safe = |name: &String| {
+            checkrein_shell::text::listed("add commit status diff log show rev-parse", name)
+        };
+        self.only_git
+            && self.git_commands.iter().any(|name| name == "commit")
+            && self.git_commands.iter().all(is_safe)
+    }
+
     pub fn began(&self) -> Moment {
         self.stamp
             .unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))

@@ -105,6 +105,22 @@ impl Conversation {
         store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
+    pub fn note_test_runs(&self, runs: Vec<TestRun>) -> Result<()> {
+        const MAX_TEST_RUNS: usize = 300;
+        if runs.is_empty() {
+            return Ok(());
+        }
+        self.remember(|memory| {
+            memory
+                .test_runs
+                .retain(|old| !runs.iter().any(|new| new.repeats(old)));
+            memory.test_runs.extend(runs);
+            memory
+                .test_runs
+                .drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
+        })
+    }
+
     pub fn forget_old(tree: &WorkTree) {
         for entry in fs::read_dir(all_folder(tree))
             .into_iter()

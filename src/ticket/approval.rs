@@ -25,6 +25,7 @@ pub fn approval(
     Approval {
         gate,
         how,
+        grants: (gate == Gate::Plan).then(|| ticket.asked_grants()),
         hash: ticket.hash_at(gate),
         shown: ticket.shown_at(gate),
         content: (gate == Gate::Pr).then(|| work.content.clone()),
@@ -53,5 +54,5 @@ pub fn record(
     if !policy.pipeline.signers.is_empty() {
         signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
     }
-    store::add_with(ticket, policy, |_| record)
+    store::add_with(ticket, policy, |_| record).map(drop)
 }

@@ -6,14 +6,17 @@ use std::path::Path;
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Commit;
 use checkrein_core::fingerprint::parts::{ABSENT, parts, reads};
+use checkrein_core::fingerprint::version1;
 use checkrein_core::paths::{file_of, is_code};
 use checkrein_core::policy::Policy;
+use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::work::{SeenPart, WorkFacts};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::watch::scan::EXECUTABLE;
 
 pub struct Contents<'a> {
     pub root: &'a Path,
@@ -75,12 +78,19 @@ impl<'a> Contents<'a> {
         Ok([before, after])
     }
 
-    /// The fingerprint of each part of the code that `change` makes different.
+    /// The fingerprint of each part of the code that `change` makes different. `executables` holds each file's right to run,
+    /// before and after. Without it, the fingerprints are those of version 1.
     pub fn changed_parts(
         &self,
         change: &Change,
         policy: &Policy,
+        executables: Option<&BTreeMap<String, [bool; 2]>>,
     ) -> Result<BTreeMap<String, String>> {
+        let reads = if executables.is_some() {
+            reads
+        } else {
+            version1::reads
+        };
         let code: Vec<_> = change
             .files
             .iter()
@@ -105,19 +115,25 @@ impl<'a> Contents<'a> {
             version,
         } in code
         {
-            let [before, after] = [before, after].map(|side| match side {
-                Side::Blob(id) => parts(
-                    path,
-                    Some(id),
-                    blobs.get(id.as_str()).and_then(Option::as_deref),
-                ),
-                Side::OnDisk => parts(
-                    path,
-                    Some(version),
-                    reads(path).then(|| self.on_disk(path)).flatten().as_deref(),
-                ),
-                _ => BTreeMap::new(),
-            });
+            let [could_run, can_run] = executables
+                .and_then(|all| all.get(path))
+                .copied()
+                .unwrap_or_default();
+            let [before, after] =
+                [(before, could_run), (after, can_run)].map(|(side, is_executable)| {
+                    let (id, content) = match side {
+                        Side::Blob(id) => (id, blobs.get(id.as_str()).cloned().flatten()),
+                        Side::OnDisk => {
+                            (version, reads(path).then(|| self.on_disk(path)).flatten())
+                        }
+                        _ => return BTreeMap::new(),
+                    };
+                    if executables.is_some() {
+                        parts(path, id, content.as_deref(), is_executable)
+                    } else {
+                        version1::parts(path, Some(id), content.as_deref())
+                    }
+                });
             for part in before
                 .keys()
                 .chain(after.keys())
@@ -148,16 +164,30 @@ impl<'a> Contents<'a> {
     /// are taken out. Those are newest first.
     pub fn is_same_underneath(
         &self,
+        ticket: &Ticket,
         work: &WorkFacts,
         seen: &SeenPart,
         forgiven: &[&Commit],
     ) -> Result<bool> {
         let path = file_of(&seen.part);
+        let latest = work
+            .content
+            .files
+            .get(&seen.part)
+            .or(seen.fingerprint.as_ref());
+        let is_executable = latest.is_some_and(|fingerprint| fingerprint.ends_with(EXECUTABLE));
         let fingerprint = |text: &[u8]| {
-            let id = self.git.blob_id(text).filter(|_| !text.is_empty());
-            parts(path, id.as_deref(), Some(text))
-                .remove(&seen.part)
-                .unwrap_or_else(|| ABSENT.into())
+            let Some(id) = self.git.blob_id(text).filter(|_| !text.is_empty()) else {
+                return ABSENT.into();
+            };
+            let mut all = if seen.exact {
+                parts(path, &id, Some(text), is_executable)
+            } else {
+                version1::parts(path, Some(&id), Some(text))
+            };
+            all.remove(&seen.part).map_or(ABSENT.into(), |own| {
+                ticket.before_formatting(&seen.part, own)
+            })
         };
         let [new_base, mut text] = self.before_and_after(work, path)?;
         let old_base = self.held_by(&seen.base, path)?;

@@ -11,7 +11,7 @@ use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::raw::Level;
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::documents::plan;
+use checkrein_core::ticket::documents::{plan, scope};
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::Content;
 use checkrein_core::ticket::status::{ProjectFacts, TicketStatus};
@@ -27,6 +27,7 @@ use crate::session::actor::actor;
 use crate::session::authorship::Authorship;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
+use crate::sys::files;
 use crate::ticket::contents::Contents;
 use crate::ticket::{bystanders, store};
 
@@ -92,10 +93,15 @@ pub fn work_in(
         add_uncommitted(tree, ticket, policy, &mut sides, &mut work)?;
         work.pending_waivers = waivers::not_yet_committed(tree, "HEAD")?;
     }
-    for (path, (before, after)) in sides
-        .into_iter()
-        .filter(|(_, (before, after))| before != after)
-    {
+    let executables = executables(tree, &work, &base, &end)?;
+    for (path, (before, after)) in sides {
+        if before == after
+            && executables
+                .get(&path)
+                .is_none_or(|[before, after]| before == after)
+        {
+            continue;
+        }
         let version = after.clone().unwrap_or_default();
         let after = if after.is_some() && work.uncommitted.contains(&path) {
             Side::OnDisk
@@ -109,9 +115,21 @@ pub fn work_in(
             version,
         });
     }
+    if ticket.origin.version == 1 {
+        work.version1 = Some(Content {
+            base: base.clone(),
+            files: contents.changed_parts(&work.change, policy, None)?,
+            exact: false,
+        });
+    }
+    let mut files = contents.changed_parts(&work.change, policy, Some(&executables))?;
+    for (part, fingerprint) in &mut files {
+        *fingerprint = ticket.before_formatting(part, std::mem::take(fingerprint));
+    }
     work.content = Content {
         base,
-        files: contents.changed_parts(&work.change, policy)?,
+        files,
+        exact: true,
     };
     work.same_underneath = same_underneath(&contents, ticket, policy, &work)?;
     Ok(work)
@@ -130,6 +148,7 @@ fn add_uncommitted(
     let authorship = Authorship::load(tree, status.head.as_deref(), actor(tree)?.calls())?;
     let permissions = WritePermissions::by_stage(ticket, policy);
     let mut dirty = Vec::new();
+    work.untracked = status.untracked;
     for (path, at_head) in status.dirty {
         let is_untracked_litter = at_head.is_none()
             && (is_in_dependency_folder(&Disk, &tree.root, &path)
@@ -162,6 +181,40 @@ fn add_uncommitted(
     Ok(())
 }
 
+/// Whether each changed file may be run, on the base and in the work.
+fn executables(
+    tree: &WorkTree,
+    work: &WorkFacts,
+    base: &str,
+    end: &str,
+) -> Result<BTreeMap<String, [bool; 2]>> {
+    let git = Git::at(&tree.root);
+    let mut found = git.executables(base, Some(end))?;
+    if work.uncommitted.is_empty() {
+        return Ok(found);
+    }
+    let on_disk = git.executables(base, None)?;
+    for path in &work.uncommitted {
+        let file = tree.root.join(path);
+        let untracked = || {
+            [
+                false,
+                !file.is_symlink()
+                    && files::is_executable(&file)
+                    && git.config("core.fileMode").as_deref() != Some("false"),
+            ]
+        };
+
+        match on_disk.get(path) {
+            Some(modes) => found.insert(path.clone(), *modes),
+
+            None if work.untracked.contains(path) => found.insert(path.clone(), untracked()),
+            None => found.remove(path),
+        };
+    }
+    Ok(found)
+}
+
 fn same_underneath(
     contents: &Contents,
     ticket: &Ticket,
@@ -188,7 +241,7 @@ fn same_underneath(
             .filter(|commit| commit.touches(paths::file_of(&seen.part)))
             .collect();
         let may_be_same = seen.base != work.content.base || !forgiven.is_empty();
-        if may_be_same && contents.is_same_underneath(work, &seen, &forgiven)? {
+        if may_be_same && contents.is_same_underneath(ticket, work, &seen, &forgiven)? {
             same.insert(seen);
         }
     }
@@ -244,9 +297,10 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
         }
     } else {
         let text = ticket.document("plan.md");
-        let named = plan::files(text)
+        let named = scope::scope(text)
+            .files
             .into_iter()
-            .map(|(path, _)| path)
+            .map(|file| file.path)
             .chain(plan::prior_art(text));
         project.absent_paths = named
             .filter(|path| ticket.tree.root.join(path).symlink_metadata().is_err())

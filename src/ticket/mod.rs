@@ -4,6 +4,7 @@
 pub mod approval;
 pub mod bystanders;
 pub mod contents;
+pub mod formatting;
 pub mod gather;
 pub mod locate;
 pub mod publish;

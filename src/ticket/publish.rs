@@ -13,10 +13,10 @@ use checkrein_core::ticket::{Gate, Ticket, pull_request};
 use checkrein_shell::fs::FileSystem;
 
 use crate::git::Git;
-use crate::sys::block;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::ticket::{gather, store};
+use crate::sys::{block, files};
+use crate::ticket::{formatting, gather, store};
 use crate::tracker::github::GitHub;
 
 pub struct Published {
@@ -161,7 +161,11 @@ pub fn publish(
             ),
         );
     }
+    let occasion = [files::now().to_string()];
+    formatting::begin(ticket, policy, &occasion.concat())?;
     commit_paperwork(&git, ticket, policy)?;
+    formatting::settle(ticket, policy, &occasion, None)?;
+    commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
     git.push(&remote, &branch).map_err(|error| {
         error.help(
             "if the remote has new commits, run `git pull --rebase`; after a rebase, push with \

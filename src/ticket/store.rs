@@ -123,7 +123,7 @@ fn from_texts(
         ticket: id.into(),
         ..parse(id, ORIGIN, &origin)?
     };
-    if origin.version != VERSION {
+    if !(1..=VERSION).contains(&origin.version) {
         return Err(Error::new(format!(
             "{id} is stored in version {} of the records' format",
             origin.version
@@ -166,15 +166,16 @@ fn from_texts(
 }
 
 pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) -> Result<()> {
-    add_with(ticket, policy, |_| Record::new(files::now(), by, entry))
+    add_with(ticket, policy, |_| Record::new(files::now(), by, entry)).map(drop)
 }
 
-/// `make` sees every record that is there, since reviewers may finish at the same moment.
+/// `make` sees every record that is there, since reviewers may finish at the same moment. The result
+/// is the new record's path.
 pub fn add_with(
     ticket: &mut Ticket,
     policy: &Policy,
     make: impl FnOnce(&Ticket) -> Record,
-) -> Result<()> {
+) -> Result<String> {
     let _lock = files::lock(&ticket.state_dir())?;
     *ticket = load(&ticket.tree, policy, ticket.id())?
         .ok_or_else(|| Error::new(format!("{} is gone", ticket.path(ORIGIN))))?;
@@ -195,7 +196,7 @@ pub fn add_with(
     let name = format!("record/{:04}-{kind}-{suffix}.json", last.saturating_add(1));
     write_record(&ticket.tree, &ticket.path(&name), &record)?;
     ticket.records.push(record);
-    Ok(())
+    Ok(ticket.path(&name))
 }
 
 /// `author` is the agent whose work was reviewed.
@@ -215,4 +216,5 @@ pub fn file_review(
             RecordBody::Review(review),
         )
     })
+    .map(drop)
 }

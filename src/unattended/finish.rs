@@ -8,19 +8,18 @@ use checkrein_core::paths;
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::{clipped, digest};
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::documents::{SUMMARY, plan};
+use checkrein_core::ticket::documents::SUMMARY;
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::{Outcome, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::review_report::ReviewReport;
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{
-    Phase, Subject, Ticket, blocker, documents, retries, review_report, reviews, stages, status,
-};
+use checkrein_core::ticket::{Phase, Subject, Ticket, documents, retries, reviews, stages, status};
 
 use crate::knowledge;
 use crate::sys::error::Result;
-use crate::ticket::verify::Verified;
+use crate::ticket::verify::{Verified, verify};
 use crate::ticket::{gather, store};
 use crate::unattended::attempt::{Candidate, Job, JobCheck};
 use crate::unattended::progress::JobState;
@@ -73,7 +72,8 @@ impl Runner<'_> {
                 .ticket
                 .verification(Subject::Tests)
                 .is_some_and(|(_, run)| {
-                    run.outcome == Outcome::Passed && run.hash == round.work.tests_hash(self.policy)
+                    run.outcome == Outcome::Passed
+                        && round.work.has_same_tests(self.policy, &run.content)
                 });
             let has_tests = round
                 .work
@@ -201,15 +201,7 @@ impl Runner<'_> {
     fn fix(&self, round: &Round, subject: Subject, what: &str) -> bool {
         let ticket = &round.ticket;
         let policy = self.policy;
-        let planned = ticket
-            .tasks()
-            .into_iter()
-            .flat_map(|task| task.writes().cloned().collect::<Vec<_>>())
-            .chain(
-                plan::files(ticket.document("plan.md"))
-                    .into_iter()
-                    .map(|(path, _)| path),
-            );
+        let planned = ticket.grants().files.into_iter();
         let permissions = WritePermissions::by_stage(ticket, policy);
         let is_own = |path: &String| {
             if subject == Subject::Tests {
@@ -251,7 +243,7 @@ impl Runner<'_> {
             &self.head()?,
             &[],
             &self.journal.new_logs(name)?,
-            |verifier| verifier.verify(&mut round.ticket, Some(MAIN)),
+            |verifier| verify(verifier, &mut round.ticket, Some(MAIN)),
         )?;
         let last = verified
             .verification
@@ -261,7 +253,7 @@ impl Runner<'_> {
             .unwrap_or_default();
         self.view.set(
             name,
-            if verified.verification.outcome == Outcome::Passed {
+            if verified.verification.outcome.is_green() {
                 JobState::Passed(1)
             } else {
                 JobState::Failed(last)
@@ -271,20 +263,22 @@ impl Runner<'_> {
     }
 
     fn verify_and_review(&self, round: &mut Round) -> Result<bool> {
-        let current = round
-            .ticket
-            .verification(Subject::Code)
-            .filter(|(_, run)| run.content == round.work.content && run.outcome != Outcome::Failed);
-        match current.map(|(_, run)| {
-            run.outcome == Outcome::Passed
-                || round.ticket.dismissal(blocker::BASE_FAILURES).is_some()
-        }) {
+        let current = round.ticket.verification(Subject::Code).filter(|(_, run)| {
+            run.content.base == round.work.content.base
+                && round
+                    .work
+                    .code_changed_since(self.policy, &run.content)
+                    .is_empty()
+                && run.outcome != Outcome::Failed
+        });
+        match current.map(|(_, run)| round.ticket.is_cleared_by(run)) {
             Some(true) => self.review(round, Subject::Code),
             Some(false) => Ok(false),
             None => {
                 let Verified {
                     verification,
                     output,
+                    ..
                 } = self.verify(round)?;
                 let is_stopped = retries::stop(&round.ticket, self.policy).is_some();
                 Ok(verification.outcome != Outcome::Failed
@@ -293,7 +287,8 @@ impl Runner<'_> {
                             round,
                             Subject::Code,
                             &format!(
-                                "The combined tree fails verification. Fix the code.\n\n{output}"
+                                "The combined tree fails verification. Fix the code.\n{}\n{output}",
+                                verification.problem.unwrap_or_default()
                             ),
                         )))
             }
@@ -320,7 +315,11 @@ impl Runner<'_> {
                 ));
         };
         let assignment = ReviewAssignment::new(ticket, self.policy, work, &reviewer, subject);
-        let judge = |candidate: &Candidate| match review_report::parse(candidate.said) {
+        let judge = |candidate: &Candidate| match assignment.take(ticket, candidate.said) {
+            Ok(ReviewReport {
+                incomplete: Some(why),
+                ..
+            }) => Ok(Some(format!("the review is incomplete: {why}"))),
             Ok(report) => store::file_review(
                 &mut self.reload()?,
                 self.policy,

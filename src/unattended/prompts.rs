@@ -94,15 +94,14 @@ pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
             .map(|bytes| String::from_utf8(bytes).unwrap_or_default());
         diff(path, Some(&before), Some(&after))
     };
-    format!(
-        "\n<change>\n{}</change>\n",
-        paths
-            .map(of_file)
-            .collect::<String>()
-            .chars()
-            .take(MAX_DIFF_CHARS)
-            .collect::<String>()
-    )
+    let whole: String = paths.map(of_file).collect();
+    let shown: String = whole.chars().take(MAX_DIFF_CHARS).collect();
+    let cut = if shown.len() < whole.len() {
+        "The diff is cut short here. Read the other changed files yourself.\n"
+    } else {
+        ""
+    };
+    format!("\n<change>\n{shown}</change>\n{cut}")
 }
 
 pub fn review(

@@ -23,7 +23,7 @@ use crate::session::task_scope::TaskScope;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{disk, files, process};
-use crate::ticket::verify::CommandRunner;
+use crate::ticket::verify::runs::CommandRunner;
 use crate::unattended;
 use crate::unattended::journal::Journal;
 use crate::unattended::mounts::Mounts;
@@ -51,7 +51,7 @@ pub enum NetworkAccess {
 
 pub struct Sandbox<'a> {
     policy: &'a Policy,
-    tree: WorkTree,
+    pub tree: WorkTree,
     deadline: Option<Instant>,
     mounts: Mounts,
     /// Only the agent gets these.
@@ -433,5 +433,17 @@ impl CommandRunner for Sandbox<'_> {
         self.work_tree(commit, None)
     }
 
-    fn say(&self, _: &str) {}
+    fn folder_for_reports(&self, folder: &Path) -> Result<TempDir> {
+        let home = folder.with_file_name("home");
+        tempfile::tempdir_in(&home).map_err(|cause| Error::io("make a folder in", &home, &cause))
+    }
+
+    fn identity(&self) -> String {
+        format!(
+            "sandbox {:?} {:?} {:?}",
+            self.policy.run.setup,
+            self.policy.run.hosts.texts(),
+            self.policy.run.read.texts()
+        )
+    }
 }

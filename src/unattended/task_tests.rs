@@ -1,11 +1,15 @@
 //! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::packages::Checks;
 use checkrein_core::paths;
-use checkrein_core::ticket::failures::{failures, ran_nothing};
+use checkrein_core::results::Trial;
+use checkrein_core::results::comparison::{OnBase, on_base};
+use checkrein_core::results::red::{ChangedTests, Red};
+use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::permissions::WritePermissions;
+use checkrein_core::ticket::record::CommandRun;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_shell::fs;
 
@@ -13,7 +17,9 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, process};
 use crate::ticket::gather;
-use crate::ticket::verify::{CommandRunner, Tried, Verifier};
+use crate::ticket::verify::base::Base;
+use crate::ticket::verify::red;
+use crate::ticket::verify::runs::{CommandRunner, Tried, Verifier};
 use crate::unattended::Runner;
 use crate::unattended::attempt::Candidate;
 use crate::unattended::graph::Node;
@@ -22,10 +28,15 @@ use crate::unattended::prompts::ALREADY_DONE;
 fn account(what: &str, tried: &Tried) -> String {
     format!(
         "{what}: `{}` gave {}\n\n{}",
-        tried.run.command,
-        tried.run.result(),
+        tried.trial.command,
+        CommandRun::of(&tried.trial).result(),
         process::tail(&tried.log, 60)
     )
+}
+
+/// Whether all that fails now failed in the same way before.
+fn fails_as_before(now: &Trial, before: &Trial) -> bool {
+    on_base(now, &now.failures().collect::<Vec<_>>(), before) == OnBase::FailsAlike
 }
 
 impl Runner<'_> {
@@ -80,51 +91,63 @@ impl Runner<'_> {
             {
                 Ok(None)
             }
-            true => self.must_fail(candidate),
+            true => self.must_fail(&ticket, candidate),
             false => self.must_pass(node, candidate, &work),
         }
     }
 
-    fn must_fail(&self, candidate: &Candidate) -> Result<Option<String>> {
+    fn must_fail(&self, ticket: &Ticket, candidate: &Candidate) -> Result<Option<String>> {
         self.in_copy(candidate.commit, &[], candidate.logs, |verifier| {
+            let base = Base::new(verifier, &ticket.tree, candidate.start);
             let mut last = None;
-            for command in candidate
-                .entries
-                .iter()
-                .filter(|entry| verifier.root.join(&entry.path).is_file())
-                .filter_map(|entry| verifier.command_for(&entry.path))
-            {
+            for path in candidate.entries.iter().map(|entry| &entry.path) {
+                let Some((text, command)) = self
+                    .git
+                    .text_at(candidate.commit, path)?
+                    .zip(verifier.command_for(path))
+                else {
+                    continue;
+                };
+                let earlier_texts = Vec::from_iter(self.git.text_at(candidate.start, path)?);
+                let file = ChangedTests {
+                    path,
+                    text: &text,
+                    is_new: earlier_texts.is_empty(),
+                    earlier_texts: &earlier_texts,
+                };
                 let tried = verifier.run(verifier.root, &command)?;
-                if tried.failed_a_test() {
-                    return Ok(None);
+                match red::judge(verifier, ticket, &file, &tried, || base.trial(&command)) {
+                    Red::Failing(_) | Red::Missing(_) | Red::ExitCodeOnly => return Ok(None),
+                    Red::Broken => return Ok(Some(account("a test file does not load", &tried))),
+                    Red::NothingNew | Red::NotStarted | Red::BaseUnknown => {
+                        last = Some(account("no new test was seen to fail", &tried))
+                    }
                 }
-                last = Some(account("no new test was seen to fail", &tried));
             }
             Ok(last)
         })
     }
 
-    /// The first of the policy's test commands that fails, with the lines that say so.
-    fn suite(
+    /// The runs of these commands that fail.
+    fn failing(
         &self,
+        commands: &[String],
         commit: &str,
         hidden: &[&str],
         logs: &Path,
-    ) -> Result<Option<(Tried, BTreeSet<String>)>> {
+    ) -> Result<Vec<Tried>> {
         self.in_copy(commit, hidden, logs, |verifier| {
-            for command in self.policy.commands.test.texts() {
+            let mut failing = Vec::new();
+            for command in commands {
                 let tried = verifier.run(verifier.root, command)?;
                 // With the failing files hidden, there may be no test left.
-                if !tried.passed()
-                    && (tried.run.exit.is_none()
-                        || hidden.is_empty()
-                        || !ran_nothing(tried.run.exit, &tried.output()))
-                {
-                    let lines = failures(&tried.output(), verifier.root);
-                    return Ok(Some((tried, lines)));
+                let has_none_left =
+                    !hidden.is_empty() && tried.trial.tests.as_ref().is_some_and(Vec::is_empty);
+                if !tried.trial.has_passed() && !has_none_left {
+                    failing.push(tried);
                 }
             }
-            Ok(None)
+            Ok(failing)
         })
     }
 
@@ -134,7 +157,7 @@ impl Runner<'_> {
         candidate: &Candidate,
         base: &str,
         path: &str,
-        before: &BTreeSet<String>,
+        before: &Trial,
     ) -> Result<Option<String>> {
         let Some(old) = self.git.text_at(base, path)? else {
             return Ok(None);
@@ -148,7 +171,7 @@ impl Runner<'_> {
                     return Ok(None);
                 };
                 let now = verifier.run(verifier.root, &command)?;
-                if now.passed() || failures(&now.output(), verifier.root).is_subset(before) {
+                if now.trial.has_passed() || fails_as_before(&now.trial, before) {
                     return Ok(None);
                 }
                 // A fresh copy, since the tests may have left a link that leads out of this one.
@@ -158,7 +181,12 @@ impl Runner<'_> {
                         files::write(&file, old.as_bytes())?;
                     }
                     let tried = fresh.run(fresh.root, &command)?;
-                    Ok((!tried.passed() && !fresh.fails_at(base, &tried)?)
+                    let failed_on_base = || {
+                        Base::new(fresh, &self.sandbox.tree, base)
+                            .trial(&command)
+                            .is_some_and(|there| fails_as_before(&tried.trial, &there))
+                    };
+                    Ok((!tried.trial.has_passed() && !failed_on_base())
                         .then(|| account("a test that passed now fails", &tried)))
                 })
             },
@@ -185,8 +213,7 @@ impl Runner<'_> {
                     )));
                 };
                 let tried = verifier.run(verifier.root, &command)?;
-                if !tried.passed() {
-                    return Ok(Some(account("a test that the task names fails", &tried)));
+                if !tried.trial.has_passed() { return Ok(Some(account("a test that the task names fails", &tried)));
                 }
             }
             Ok(None)
@@ -209,9 +236,7 @@ impl Runner<'_> {
                 Some((part.as_str(), verifier.command_for(paths::file_of(part))?))
             }) {
                 let tried = verifier.run(verifier.root, &command)?;
-                failing.extend(
-                    (!tried.passed()).then(|| (part, failures(&tried.output(), verifier.root))),
-                );
+                failing.extend((!tried.trial.has_passed()).then_some((part, tried.trial)));
             }
             Ok(failing)
         })?;
@@ -227,12 +252,34 @@ impl Runner<'_> {
         if waiting.iter().any(|part| paths::file_of(part) != *part) {
             return Ok(None);
         }
-        let Some((tried, now)) = self.suite(commit, &waiting, logs)? else {
+        let changed: Vec<_> = candidate
+            .entries
+            .iter()
+            .map(|entry| entry.path.as_str())
+            .collect();
+        let now = self.failing(
+            &Checks::of(self.policy, &changed).test,
+            commit,
+            &waiting,
+            logs,
+        )?;
+        if now.is_empty() {
             return Ok(None);
+        }
+        let commands: Vec<_> = now
+            .iter()
+            .map(|tried| tried.trial.command.clone())
+            .collect();
+        let before = self.failing(&commands, start, &waiting, &logs.join("before"))?;
+        let is_old = |tried: &&Tried| {
+            before.iter().any(|old| {
+                old.trial.command == tried.trial.command
+                    && fails_as_before(&tried.trial, &old.trial)
+            })
         };
-        let failed_before = self
-            .suite(start, &waiting, &logs.join("before"))?
-            .is_some_and(|(_, before)| now.is_subset(&before));
-        Ok((!failed_before).then(|| account("a test that passed now fails", &tried)))
+        Ok(now
+            .iter()
+            .find(|tried| !is_old(tried))
+            .map(|tried| account("a test that passed now fails", tried)))
     }
 }

@@ -1,7 +1,9 @@
 //! A change is a conversation's only when one of its calls made it.
 
-use crate::support::{DOCS_POLICY, Repo, has, ticket::shop_at};
 use serde_json::json;
+
+use crate::support::ticket::shop_at;
+use crate::support::{DOCS_POLICY, Repo, has};
 
 fn started() -> Repo {
     let repo = Repo::installed(DOCS_POLICY);

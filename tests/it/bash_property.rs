@@ -1,8 +1,13 @@
 //! Generated commands run under real bash, with stub programs. Whatever bash ran or wrote must be among the effects.
 
-use crate::support::Repo;
-use checkrein_shell::{self as shell, Effect, Surroundings, fs::normalize, in_memory::InMemory};
+use checkrein_shell::fs::normalize;
+use checkrein_shell::in_memory::InMemory;
+use checkrein_shell::{
+    Effect, Surroundings, {self as shell},
+};
 use fastrand::Rng;
+
+use crate::support::Repo;
 
 const PROGRAMS: [&str; 4] = ["alpha", "beta", "gamma", "delta"];
 

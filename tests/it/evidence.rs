@@ -1,7 +1,9 @@
 //! Tests first, verification, reviews and the retry budget.
 
-use crate::support::{Repo, has, ticket::*};
 use serde_json::json;
+
+use crate::support::ticket::*;
+use crate::support::{Repo, has};
 
 const HIGH: &str = "- high src/tax.sh:6: the rate is not rounded\nFindings: 1";
 
@@ -13,11 +15,12 @@ fn code_waits_for_a_failing_test_and_its_review() {
     repo.agent_runs("checkrein verify")
         .0
         .is(2, &["no test has been written"]);
-    for idle in ["true\n", "no-such-runner\n"] {
+    for (idle, said) in [
+        ("true\n", "No new test failed"),
+        ("no-such-runner\n", "spends no retry"),
+    ] {
         repo.agent_writes("tests/tax.sh", idle);
-        repo.agent_runs("checkrein verify")
-            .0
-            .is(1, &["No new test failed"]);
+        repo.agent_runs("checkrein verify").0.is(1, &[said]);
         repo.reports("test-reviewer", CLEAN);
         repo.is_at("tests");
     }
@@ -170,6 +173,7 @@ fn a_review_counts_only_from_its_reviewer_and_for_what_it_was_given() {
         .is(0, &["code-reviewer has not reviewed"]);
     repo.subagent("SubagentStart", "checkrein:code-reviewer", "")
         .tells(&["src/tax.sh", "Findings: 0"]);
+    repo.reads_change("checkrein:code-reviewer");
     repo.ask(
         "checkrein:code-reviewer",
         "SubagentHandback",
@@ -194,11 +198,14 @@ fn a_high_finding_stays_open_until_its_reviewer_sees_it_fixed() {
     let repo = shop_at("verify");
     repo.agent_runs("checkrein verify");
     repo.reports("code-reviewer", HIGH);
+    repo.reports("security-auditor", "Fixed: F1\nFindings: 0")
+        .tells(&["F1 fixed, which is no finding of yours"]);
     repo.reports(
         "security-auditor",
-        "- low src/tax.sh:1: a comment is odd\nFixed: F1\nFindings: 1",
+        "- low src/tax.sh:1: a comment is odd\nFindings: 1",
     );
-    repo.reports("code-reviewer", "Fixed: F1\nFindings: 0");
+    repo.reports("code-reviewer", "Fixed: F1\nFindings: 0")
+        .tells(&["nothing has changed"]);
     repo.sh("checkrein review")
         .is(1, &["F1 high src/tax.sh:6", "open", "F2 low"]);
     repo.is_at("verify");
@@ -208,6 +215,7 @@ fn a_high_finding_stays_open_until_its_reviewer_sees_it_fixed() {
         "Still open",
         "F1",
     ]);
+    repo.reads_change("code-reviewer");
     repo.subagent("SubagentStop", "code-reviewer", "Fixed: F1\nFindings: 0");
     repo.reports("security-auditor", CLEAN);
     repo.is_at("harvest");

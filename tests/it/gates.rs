@@ -1,7 +1,9 @@
 //! From a ticket's start to its approved plan.
 
-use crate::support::{Repo, has, ticket::*};
 use serde_json::json;
+
+use crate::support::ticket::*;
+use crate::support::{Repo, has};
 
 #[test]
 fn each_phase_follows_from_the_files_and_a_fresh_clone_agrees() {

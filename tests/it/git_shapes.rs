@@ -1,7 +1,8 @@
 //! The right list of changed files, in every shape of repository.
 
-use crate::support::{Repo, has};
 use serde_json::{Value, json};
+
+use crate::support::{Repo, has};
 
 const POLICY: &str = "version = 1\n[rules.all]\nwhen = '**'\nrequire = 'never'\nlevel = 'warn'\n";
 

@@ -1,11 +1,9 @@
 //! The other clients, and `checkrein doctor`.
 
-use crate::support::{
-    DOCS_POLICY, Output, Repo, binary, has,
-    others::{Seen, Step, drive},
-    run,
-};
 use serde_json::{Value, json};
+
+use crate::support::others::{Seen, Step, drive};
+use crate::support::{DOCS_POLICY, Output, Repo, binary, has, run};
 
 fn shop(clients: &str) -> Repo {
     let more = "[ask]\nwrite = 'package.json'\ntools = 'mcp__my-db__drop*'\n[agents.docs-writer]\ntools = ['Read', 'Grep', 'Glob', 'Write', 'Edit']\nwrite = 'docs/**'\n\

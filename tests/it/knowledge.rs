@@ -1,6 +1,7 @@
 //! Memory, recall and harvest.
 
-use crate::support::{Repo, has, ticket::*};
+use crate::support::ticket::*;
+use crate::support::{Repo, has};
 
 fn recalled(repo: &Repo, arguments: &str) -> Vec<String> {
     let hits = repo

@@ -1,7 +1,9 @@
 //! The architecture, as a test. Cargo keeps the crates in order, and this keeps the modules within them so.
 
+use std::fs;
+use std::path::Path;
+
 use crate::support::SOURCE;
-use std::{fs, path::Path};
 
 /// Lowest first. A module uses only those of lower layers.
 const ROOT: &[&[&str]] = &[
@@ -35,8 +37,8 @@ const CORE: &[&[&str]] = &[
         "secrets",
     ],
     &["event", "loss", "rules"],
-    &["paths"],
-    &["fingerprint", "proposals"],
+    &["paths", "results", "setup"],
+    &["fingerprint", "packages", "proposals"],
     &["ticket"],
     &["guard", "knowledge"],
 ];

@@ -1,9 +1,7 @@
 //! checkrein's own commands lose nothing.
 
-use crate::support::{
-    DOCS_POLICY, Repo, has,
-    ticket::{shop, shop_at},
-};
+use crate::support::ticket::{shop, shop_at};
+use crate::support::{DOCS_POLICY, Repo, has};
 
 const THEIR_HOOK: &str = "#!/usr/bin/env python3\nprint('theirs ran')\n";
 

@@ -1,9 +1,7 @@
 //! Facts that several commands need, and on which they must agree.
 
-use crate::support::{
-    DOCS_POLICY, Repo, has,
-    ticket::{POLICY, shop, shop_at},
-};
+use crate::support::ticket::{POLICY, shop, shop_at};
+use crate::support::{DOCS_POLICY, Repo, has};
 
 #[test]
 fn asking_for_help_confirms_no_waiver() {

@@ -1,12 +1,11 @@
 //! Each package, installed outside the checkout, does the main job.
 
-use crate::support::{
-    DOCS_POLICY, Output, Repo, SOURCE, binary,
-    claude::{Model, tool},
-    has, run, search_path,
-};
-use serde_json::json;
 use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::claude::{Model, tool};
+use crate::support::{DOCS_POLICY, Output, Repo, SOURCE, binary, has, run, search_path};
 
 /// Builds need the developer's own registries. They share one folder, and skip the optimiser.
 fn build(repo: &Repo, script: &str) -> Output {

@@ -1,7 +1,8 @@
 //! `[protect]`: a question when something is at stake, and none when nothing is.
 
-use crate::support::{Repo, binary, has, run};
 use serde_json::json;
+
+use crate::support::{Repo, binary, has, run};
 
 const POLICY: &str = "version = 1\n[never]\nread = ['.env']\n";
 

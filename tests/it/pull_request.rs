@@ -1,7 +1,9 @@
 //! Attribution, the pull request, CI's view of the chain, and tracing.
 
-use crate::support::{Repo, has, ticket::*};
 use serde_json::json;
+
+use crate::support::ticket::*;
+use crate::support::{Repo, has};
 
 #[test]
 fn an_agents_commit_is_marked_and_a_persons_is_not() {

@@ -1,11 +1,9 @@
 //! The real Claude Code, driven by a scripted model.
 
-use crate::support::{
-    Repo, SOURCE,
-    claude::{Model, bash, client, say, subagent, tool},
-    has, run,
-};
 use serde_json::{Value, json};
+
+use crate::support::claude::{Model, bash, client, say, subagent, tool};
+use crate::support::{Repo, SOURCE, has, run};
 
 fn shop() -> Repo {
     let repo = Repo::with(&[

@@ -1,13 +1,11 @@
 //! Tickets in the real Claude Code.
 
-use crate::support::{
-    Repo,
-    claude::{Model, bash, say, subagent, tool},
-    has,
-    terminal::Terminal,
-    ticket::*,
-};
 use serde_json::{Value, json};
+
+use crate::support::claude::{Model, bash, say, subagent, tool};
+use crate::support::terminal::Terminal;
+use crate::support::ticket::*;
+use crate::support::{Repo, has};
 
 /// The client writes over a file only once it has read it.
 fn put(repo: &Repo, path: &str, text: &str) -> [Value; 2] {
@@ -69,7 +67,7 @@ fn a_typed_phrase_opens_the_gate_and_a_piped_one_does_not() {
     model.print(&repo, "Go on", &[]).is(0, &[]);
     has(
         &model.seen("main"),
-        &["this branch is a ticket's", "Phase: implement"],
+        &["this branch belongs to a ticket", "Phase: implement"],
     );
     assert_eq!(repo.read("src/tax.sh"), code(20));
 }
@@ -149,12 +147,27 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
     ];
     let model = turn(
         &steps,
-        vec![("PLANNED", vec![say("Fine."), say(CLEAN)])],
+        vec![(
+            "PLANNED",
+            vec![
+                say("Fine."),
+                say(CLEAN),
+                tool(
+                    "Read",
+                    json!({"file_path": repo.root.join("specs/T-1/plan.md")}),
+                ),
+                say(CLEAN),
+            ],
+        )],
         "plan gate",
     );
     has(
         &model.seen("PLANNED"),
-        &["you review the plan of ticket T-1", "cannot be filed"],
+        &[
+            "you review the plan of ticket T-1",
+            "cannot be filed",
+            "not seen to be read",
+        ],
     );
     repo.approve_at_terminal("plan", PLAN_PHRASE);
 
@@ -207,7 +220,12 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
     let model = turn(
         &steps,
         reports
-            .map(|(name, report)| (name, vec![bash("git diff | head"), say(report)]))
+            .map(|(name, report)| {
+                (
+                    name,
+                    vec![bash("git diff; cat src/tax.test.js"), say(report)],
+                )
+            })
             .into(),
         "pr gate",
     );

@@ -1,15 +1,11 @@
 //! `[protect]` in the real clients, driven by scripted models.
 
-use crate::{
-    secrets::KEY,
-    support::{
-        Repo,
-        claude::{Model, bash, tool},
-        has,
-        others::drive,
-    },
-};
 use serde_json::json;
+
+use crate::secrets::KEY;
+use crate::support::claude::{Model, bash, tool};
+use crate::support::others::drive;
+use crate::support::{Repo, has};
 
 fn project(client: &str) -> Repo {
     let repo = Repo::with(&[

@@ -1,20 +1,15 @@
 //! `checkrein run`: in the real sandbox, and with a stand-in where only scheduling and landing are tested.
 
-use crate::support::{
-    Output, Repo,
-    claude::{Model, bash, say, tool},
-    has, http, run,
-    ticket::*,
-};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
 use serde_json::{Value, json};
-use std::{
-    process::{Command, Stdio},
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
-    time::Duration,
-};
+
+use crate::support::claude::{Model, bash, say, tool};
+use crate::support::ticket::*;
+use crate::support::{Output, Repo, has, http, run};
 
 const FIVE: &str = "- [ ] T1 Test both. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write a. Files: src/a.sh. Passes: tests/a.sh. Depends on: T1\n\
     - [ ] T3 Write b. Files: src/b.sh. Passes: tests/b.sh. Depends on: T1\n- [ ] T4 Write c. Files: src/c.sh. Depends on: T2\n- [ ] T5 Write d. Files: src/d.sh. Depends on: T4\n";

@@ -1,10 +1,9 @@
 //! Whole screens, with standard output and standard error apart. `INSTA_UPDATE=always` rewrites them.
 
-use crate::support::{
-    DOCS_POLICY, Output, Repo,
-    ticket::{code, shop, shop_at},
-};
 use serde_json::json;
+
+use crate::support::ticket::{code, shop, shop_at};
+use crate::support::{DOCS_POLICY, Output, Repo};
 
 const AGENTS: &str = r#"
 [ask]

@@ -1,7 +1,8 @@
 //! Secret values stay out of what the model sees.
 
-use crate::support::{Output, Repo, binary, has, run};
 use serde_json::{Value, json};
+
+use crate::support::{Output, Repo, binary, has, run};
 
 pub const KEY: &str = "k9Zq7Lm2Xv4Tb8Rw";
 const POLICY: &str = "version = 1\n[never]\nread = ['.env', 'secrets/**']\n";

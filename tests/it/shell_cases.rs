@@ -1,7 +1,8 @@
 //! Commands with the verdicts that they must get, through the real hook. The verdicts are model-labelled.
 
-use crate::support::{Repo, SOURCE};
 use serde_json::Value;
+
+use crate::support::{Repo, SOURCE};
 
 fn data(name: &str) -> String {
     std::fs::read_to_string(format!("{SOURCE}/tests/data/shell/{name}")).unwrap()

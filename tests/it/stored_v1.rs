@@ -3,9 +3,11 @@
 //! The programs of commit `e1cb625` made the files in `tests/data/v1`, which must never be made again.
 //! The two histories are `git fast-export` streams. `clone.json` holds what one clone had beside its history.
 
-use crate::support::{Repo, SOURCE, has};
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::support::{Repo, SOURCE, has};
 
 fn imported(history: &str, branch: &str) -> Repo {
     let repo = Repo::bare_folder();

@@ -1,15 +1,13 @@
 //! Jira, by loopback servers that follow its documented replies.
 
-use crate::support::{
-    Repo, has,
-    http::{Request, reply, serve},
-    ticket::shop,
-};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use serde_json::{Value, json};
-use std::sync::{
-    Arc,
-    atomic::{AtomicU32, Ordering},
-};
+
+use crate::support::http::{Request, reply, serve};
+use crate::support::ticket::shop;
+use crate::support::{Repo, has};
 
 const START: &str = "JIRA_EMAIL=me@example.invalid JIRA_API_TOKEN=t0ken checkrein start old-1";
 

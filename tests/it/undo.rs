@@ -1,10 +1,9 @@
 //! The copies of what agents discard, and `checkrein undo`.
 
-use crate::{
-    protect::{project, with_a_persons_work},
-    support::{Repo, has},
-};
 use serde_json::json;
+
+use crate::protect::{project, with_a_persons_work};
+use crate::support::{Repo, has};
 
 const POLICY: &str = "version = 1\n";
 

@@ -1,7 +1,8 @@
 //! What slips past the guard is caught afterwards, and routine work is not.
 
-use crate::support::{DOCS_POLICY, Repo, has};
 use serde_json::json;
+
+use crate::support::{DOCS_POLICY, Repo, has};
 
 fn started() -> Repo {
     let repo = Repo::installed(DOCS_POLICY);

@@ -145,6 +145,19 @@ pub fn is_changelog(policy: &Policy, path: &str) -> bool {
             .is_some_and(|rule| rule.require.may_cover(path))
 }
 
+pub fn is_prose(path: &str) -> bool {
+    listed("md rst", extension(path))
+}
+
+/// A changelog that is plain prose. No test or reviewer depends on its wording.
+pub fn is_changelog_text(policy: &Policy, path: &str) -> bool {
+    is_changelog(policy, path)
+        && (is_prose(path)
+            || base_name(path).to_lowercase().starts_with("change")
+            || is_in(path, "changelog.d newsfragments"))
+        && !listed("js ts py sh rs go", extension(path))
+}
+
 pub fn is_in_ticket(id: &str, path: &str) -> bool {
     std::path::Path::new(path).starts_with(format!("{TICKETS}/{id}"))
 }

@@ -32,6 +32,8 @@ pub trait GitQueries {
     fn alias(&self, folder: &Path, name: &str) -> Option<String>;
     /// Whether git ignores `path`, which is relative to `folder`.
     fn ignores(&self, folder: &Path, path: &str) -> bool;
+    /// False only if `commit` is known to have no file at `path`.
+    fn may_hold(&self, root: &Path, commit: &str, path: &str) -> bool;
     /// The name of the branch that work is merged into. `configured` is the one that the policy
     /// names.
     fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String>;

@@ -89,6 +89,10 @@ impl GitQueries for InMemory {
             .any(|ignored| folder.join(path).starts_with(ignored))
     }
 
+    fn may_hold(&self, root: &Path, _: &str, path: &str) -> bool {
+        self.kind(&root.join(path)).is_some()
+    }
+
     fn base_branch(&self, _: &Path, configured: Option<&str>) -> Option<String> {
         Some(configured.unwrap_or("main").to_owned())
     }

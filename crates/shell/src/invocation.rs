@@ -19,6 +19,8 @@ pub struct Invocation {
     pub inspects: bool,
     /// Whether it changes nothing beyond the effects listed beside it.
     pub harmless: bool,
+    /// False where the shell cannot get to it, as after `false &&`.
+    pub is_reachable: bool,
 }
 
 pub fn is_system_folder(folder: &str) -> bool {
@@ -42,6 +44,7 @@ impl Invocation {
             needs_grant,
             inspects: false,
             harmless: false,
+            is_reachable: true,
         }
     }
 

@@ -36,6 +36,16 @@ const COMMIT_MSG: Hook = Hook {
 const HOOKS: [Hook; 2] = [PRE_COMMIT, COMMIT_MSG];
 
 impl Hook {
+    /// A line that goes before the team's own steps, so that a formatter among them can be watched. It never fails.
+    fn opening(&self) -> Option<String> {
+        (!self.takes_file).then(|| {
+            format!(
+                "({}) 2>/dev/null || true",
+                launch::line("checkrein", "before-hooks", ".", "true")
+            )
+        })
+    }
+
     /// One line of shell. `file` is how the manager spells the message file. Without checkrein it
     /// passes.
     fn command(&self, file: &str) -> String {

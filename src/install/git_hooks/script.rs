@@ -20,6 +20,11 @@ fn is_shell(text: &str) -> bool {
     })
 }
 
+fn has_steps(text: &str) -> bool {
+    text.lines()
+        .any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+}
+
 /// Whether lines added at the end might never be reached.
 fn may_leave_early(text: &str) -> bool {
     let code = text
@@ -100,7 +105,11 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let after = match wanted {
         Wanted::Absent if theirs == text => return Ok(()),
         Wanted::Absent => Some(theirs).filter(|theirs| !theirs.is_empty() && theirs != SHEBANG),
-        Wanted::Present if may_leave_early(&theirs) => Some(at_top(&theirs, hook)),
+        Wanted::Present
+            if may_leave_early(&theirs) || (hook.opening().is_some() && has_steps(&theirs)) =>
+        {
+            Some(at_top(&theirs, hook))
+        }
         Wanted::Present => {
             let theirs = if theirs.is_empty() && !path.starts_with(".husky/") {
                 SHEBANG.to_owned()
@@ -135,7 +144,12 @@ fn runs_moved() -> String {
 /// `around`, with a block that runs the moved hook and then ours. Lines that follow the block run
 /// only if both pass.
 fn chained(hook: &Hook, around: &str) -> Result<String> {
-    let body = format!("{}\n{} || exit", runs_moved(), hook.command("\"$1\""));
+    let opening = hook.opening().map(|line| line + "\n").unwrap_or_default();
+    let body = format!(
+        "{opening}{}\n{} || exit",
+        runs_moved(),
+        hook.command("\"$1\"")
+    );
     // `uninstall` leaves the first of these lines, where it has to leave any.
     let around = if block::find(hook.name, around)?.is_empty() {
         around.replace(&runs_moved(), "")
@@ -167,9 +181,10 @@ fn at_top(theirs: &str, hook: &Hook) -> String {
         .split_once('\n')
         .filter(|_| theirs.starts_with("#!"))
         .map_or((None, theirs), |(first, rest)| (Some(first), rest));
+    let opening = hook.opening().map(|line| line + "\n  ").unwrap_or_default();
     let shell = shebang.map_or("sh -e", |line| line.trim_start_matches("#!").trim());
     let body = format!(
-        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \
+        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  {opening}CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \
          \"$@\" || exit\n  {}\n  exit\nfi",
         hook.command("\"$1\"")
     );

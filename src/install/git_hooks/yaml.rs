@@ -140,19 +140,36 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
         };
         let indent = own.indent.unwrap_or_else(|| "  ".into());
         let inner = |key: &str| section(&text, own.body.clone(), &indent, key);
+        let opening = hook.opening().map(|line| format!("run: '{line}'"));
         match (inner("commands"), inner("jobs")) {
-            (Some(commands), _) => insert(
-                &text,
-                commands.body.end,
-                &command,
-                &commands.indent.unwrap_or(format!("{indent}  ")),
-            ),
-            (None, Some(jobs)) => insert(
-                &text,
-                jobs.body.end,
-                &format!("- name: checkrein\n  {run}"),
-                &jobs.indent.unwrap_or(format!("{indent}  ")),
-            ),
+            (Some(commands), _) => {
+                let first = opening
+                    .map(|run| format!("00-checkrein:\n  {run}\n"))
+                    .unwrap_or_default();
+                insert(
+                    &text,
+                    commands.body.end,
+                    &(first + &command),
+                    &commands.indent.unwrap_or(format!("{indent}  ")),
+                )
+            }
+            (None, Some(jobs)) => {
+                let indent = jobs.indent.unwrap_or(format!("{indent}  "));
+                let text = insert(
+                    &text,
+                    jobs.body.end,
+                    &format!("- name: checkrein\n  {run}"),
+                    &indent,
+                );
+                opening.map_or(text.clone(), |run| {
+                    insert(
+                        &text,
+                        jobs.body.start,
+                        &format!("- name: checkrein-begins\n  {run}"),
+                        &indent,
+                    )
+                })
+            }
             (None, None) => insert(&text, own.body.end, &nested("commands", &command), &indent),
         }
     };

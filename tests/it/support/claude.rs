@@ -1,16 +1,15 @@
 //! Runs the pinned Claude Code against a scripted model on loopback.
 
-use super::{
-    Output, Repo, SOURCE,
-    http::{self, Request},
-    run,
-};
+use std::collections::VecDeque;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
-use std::{
-    collections::VecDeque,
-    process::Command,
-    sync::{Arc, Mutex},
+
+use super::http::{
+    Request, {self},
 };
+use super::{Output, Repo, SOURCE, run};
 
 pub fn tool(name: &str, input: Value) -> Value {
     json!({"type": "tool_use", "name": name, "input": input})

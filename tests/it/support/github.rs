@@ -1,11 +1,13 @@
 //! As much of GitHub as the real `gh` asks for. It reaches us as its proxy, for the host github.localhost.
 
-use super::{
-    Repo,
-    http::{self, Request},
-};
-use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::Repo;
+use super::http::{
+    Request, {self},
+};
 
 #[derive(Default)]
 pub struct GitHub {

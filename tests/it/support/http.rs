@@ -1,11 +1,10 @@
 //! A server on loopback, for the services that tests stand in for.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
 use serde_json::Value;
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
-    sync::Arc,
-};
 
 pub struct Request {
     pub method: String,

@@ -7,13 +7,12 @@ pub mod others;
 pub mod terminal;
 pub mod ticket;
 
+use std::cell::Cell;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 use serde_json::{Value, json};
-use std::{
-    cell::Cell,
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
 
 pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 

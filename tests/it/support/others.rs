@@ -1,11 +1,12 @@
 //! Runs the pinned Codex, Copilot and Gemini against scripted models on loopback.
 
-use super::{Output, Repo, SOURCE, claude::strings, http, run};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex},
-};
+
+use super::claude::strings;
+use super::{Output, Repo, SOURCE, http, run};
 
 /// A tool's name and its input. A bare string as input makes a free-form call, and no name a final answer.
 pub type Step = (&'static str, Value);

@@ -1,11 +1,11 @@
 //! A real terminal, by a tmux server of the test's own.
 
-use super::{Repo, run};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
 use checkrein_core::text::shell_quote;
-use std::{
-    process::Command,
-    time::{Duration, Instant},
-};
+
+use super::{Repo, run};
 
 pub struct Terminal<'a> {
     repo: &'a Repo,

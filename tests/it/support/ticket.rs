@@ -1,8 +1,10 @@
 //! A small project, and the steps that take a ticket through it.
 
-use super::{Output, Repo};
-use serde_json::{Value, json};
 use std::io::Write;
+
+use serde_json::{Value, json};
+
+use super::{Output, Repo};
 
 /// Its tests are shell scripts, so that these tests need no other tool.
 pub const POLICY: &str = r#"version = 1
@@ -113,8 +115,20 @@ impl Repo {
         )
     }
 
+    /// Reads every file that differs from main, as a reviewer does.
+    pub fn reads_change(&self, name: &str) {
+        let changed = self.ok("git diff --name-only main; git ls-files -o --exclude-standard");
+        for path in changed.lines().filter(|path| !path.contains("/record/")) {
+            self.hook(
+                "PostToolUse",
+                self.call(name, "Read", json!({"file_path": self.root.join(path)})),
+            );
+        }
+    }
+
     pub fn reports(&self, name: &str, message: &str) -> Output {
         self.subagent("SubagentStart", name, "");
+        self.reads_change(name);
         self.subagent("SubagentStop", name, message)
     }
 

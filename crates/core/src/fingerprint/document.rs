@@ -3,7 +3,6 @@
 use checkrein_shell::text::listed;
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
-use crate::fingerprint::source;
 use crate::markdown::outline;
 use crate::text;
 
@@ -41,9 +40,13 @@ impl ProgressColumn {
     }
 }
 
-/// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis,
-/// ticks or a formatter's taste.
+/// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis or ticks. Code counts to the letter.
 pub fn meaning(text: &str) -> String {
+    meaning_with(text, |_, code| crate::text::digest(code.as_bytes()))
+}
+
+/// `of_code` takes a fenced block's language and text.
+pub fn meaning_with(text: &str, mut of_code: impl FnMut(&str, &str) -> String) -> String {
     let mut words = String::new();
     let mut code = None;
     let mut progress = ProgressColumn::default();
@@ -54,14 +57,7 @@ pub fn meaning(text: &str) -> String {
             }
             (Event::Text(text), Some((_, held))) => held.push_str(&text),
             (Event::End(TagEnd::CodeBlock), Some((language, held))) => {
-                let extension = match language.as_str() {
-                    "javascript" | "typescript" => "ts",
-                    "markdown" | "md" => "",
-                    other => other,
-                };
-                words.push_str(
-                    &source::unformatted(extension, held).unwrap_or_else(|| held.clone()),
-                );
+                words.push_str(&of_code(language, held));
                 code = None;
             }
             (
@@ -104,7 +100,7 @@ mod tests {
         let page = "Plan\n====\n* [ ] do *this* a_b\n  now\n\n1) one\n1) \
                     two\n\n|a|b|\n|-|-|\n|1|2|\n```js\nf('a')\n```\n";
         let formatted = "# Plan\r\n\r\n- [x] do _this_ a\\_b now\r\n\r\n1. one\r\n\r\n2. \
-                         two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf(\"a\");\n```\n";
+                         two\r\n\r\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n```js\nf('a')\n```\n";
         assert_eq!(meaning(page), meaning(formatted));
         let table =
             |column: &str, mark: &str| meaning(&format!("|Id|{column}|\n|-|-|\n|T1|{mark}|\n"));

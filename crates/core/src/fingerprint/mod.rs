@@ -1,5 +1,6 @@
-//! Digests of documents and source files that layout does not affect.
+//! Digests that stand for the content of documents and source files.
 
 pub mod document;
 pub mod parts;
-pub mod source;
+mod rust;
+pub mod version1;

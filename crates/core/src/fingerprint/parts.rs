@@ -1,38 +1,45 @@
-//! The digests of a file, which a formatter does not change.
+//! The fingerprints of a file. Any change to its bytes or to its right to run gives another.
 
 use std::collections::BTreeMap;
 
-use crate::fingerprint::source::{rust_parts, unformatted};
+use crate::fingerprint::rust;
 use crate::paths::INLINE_TESTS;
 use crate::text::{digest, extension};
 
+/// The fingerprint of a part that is not there.
 pub const ABSENT: &str = "absent";
+
+/// Ends the fingerprint of a file that may be run.
+pub const EXECUTABLE: &str = "+x";
 
 /// Whether [`parts`] looks at the content, and not only at its id.
 pub fn reads(path: &str) -> bool {
-    unformatted(extension(path), "").is_some() || ["yml", "yaml"].contains(&extension(path))
+    extension(path) == "rs"
 }
 
-/// `blob` is git's id for the content.
-pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap<String, String> {
-    let Some(blob) = blob else {
-        return BTreeMap::new();
+/// A file is one part, except that a Rust file's test modules are a second. `blob` is git's id for the content.
+pub fn parts(
+    path: &str,
+    blob: &str,
+    content: Option<&[u8]>,
+    is_executable: bool,
+) -> BTreeMap<String, String> {
+    let text = content
+        .filter(|_| reads(path))
+        .and_then(|content| std::str::from_utf8(content).ok());
+    let Some([code, tests]) = text.and_then(rust::code_and_tests) else {
+        return BTreeMap::from([(
+            path.to_owned(),
+            format!("{blob}{}", if is_executable { EXECUTABLE } else { "" }),
+        )]);
     };
-    let text = content.and_then(|content| std::str::from_utf8(content).ok());
-    if let Some([code, tests]) = text.filter(|_| extension(path) == "rs").map(rust_parts) {
-        let named = [
-            (path.to_owned(), code),
-            (format!("{path}{INLINE_TESTS}"), tests),
-        ];
-        return named
-            .into_iter()
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(part, text)| (part, digest(text.as_bytes())))
-            .collect();
-    }
-    let meaning = text.and_then(|text| unformatted(extension(path), text));
-    BTreeMap::from([(
-        path.to_owned(),
-        meaning.map_or(blob.to_owned(), |meaning| digest(meaning.as_bytes())),
-    )])
+    let named = [
+        (path.to_owned(), code),
+        (format!("{path}{INLINE_TESTS}"), tests),
+    ];
+    named
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(part, text)| (part, digest(text.as_bytes())))
+        .collect()
 }

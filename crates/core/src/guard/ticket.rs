@@ -231,6 +231,12 @@ impl Judge<'_> {
             );
         }
         for (path, leave) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
+            if permissions
+                .base_for_new_test(policy, path)
+                .is_some_and(|base| !self.context.git.may_hold(root, base, path))
+            {
+                continue;
+            }
             let action = format!("write {}", value::shown(path));
             match leave {
                 WriteDecision::Refused { why, help } => {

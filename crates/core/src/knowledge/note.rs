@@ -2,7 +2,6 @@
 
 use checkrein_shell::text::base_name;
 
-use crate::fingerprint::document;
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
@@ -188,7 +187,7 @@ impl Note {
 
     /// Stands for what it says, however it is laid out.
     pub fn digest(&self) -> String {
-        text::digest(document::meaning(&self.body).as_bytes())
+        text::digest(crate::fingerprint::version1::meaning(&self.body).as_bytes())
     }
 
     /// The lines of prose, without headings and labels.

@@ -128,7 +128,7 @@ pub fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
             "numbers, `true` and `false` take no quotes",
         )
     } else if message.starts_with("invalid type") {
-        let help = "lists are written `[\"a\", \"b\"]`, and `tests` and `examples` take double \
+        let help = "lists are written `[\"a\", \"b\"]`, and `tests`, `packages` and `examples` take double \
                     brackets: `[[tests]]`";
         problem(span, message.replace("struct ", "the table "), help)
     } else if message.starts_with("duplicate") {

@@ -6,9 +6,11 @@ use toml::Spanned;
 use crate::client::Clients;
 use crate::policy::error::{Checked, PolicyError, explain, problem, require_version};
 use crate::policy::pattern::Pattern;
+use crate::policy::raw::Level;
 use crate::policy::{
-    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, Patterns, Pipeline, Policy,
-    ProjectCommands, Protect, Rule, RunSettings, Switch, Tests, agent_key, raw,
+    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, Package, Patterns, Pipeline,
+    Policy, ProjectCommands, Protect, Rule, RuleKind, RunSettings, Switch, Tests, WEAKENED_TESTS,
+    agent_key, raw,
 };
 use crate::text;
 
@@ -66,6 +68,12 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         .map(|(name, raw)| rule(name, raw))
         .collect::<Checked<Vec<_>>>()?;
     rules.sort_by_key(|rule| rule.span.start);
+    if rules.iter().all(|rule| rule.name != WEAKENED_TESTS) {
+        rules.push(rule(
+            Spanned::new(0..0, WEAKENED_TESTS.into()),
+            raw::Rule::default(),
+        )?);
+    }
     let mut agents = raw
         .agents
         .into_iter()
@@ -101,10 +109,16 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         base: raw.base,
         stack: names(raw.project.stack),
         commands: ProjectCommands {
+            setup: names(raw.commands.setup),
             build: names(raw.commands.build),
             lint: names(raw.commands.lint),
             test: names(raw.commands.test),
         },
+        packages: raw
+            .packages
+            .into_iter()
+            .map(package)
+            .collect::<Checked<_>>()?,
         never: boundary(raw.never)?,
         ask: boundary(raw.ask)?,
         protect: protect(raw.protect),
@@ -196,6 +210,29 @@ fn commands(raw: raw::List) -> Checked<Commands> {
             }
             _ => Ok(words),
         }
+    })
+}
+
+fn package(raw: raw::Package) -> Checked<Package> {
+    let span = raw.path.span();
+    let spelt = raw.path.get_ref().trim().replace('\\', "/");
+    let names_in_path: Vec<_> = spelt
+        .split('/')
+        .filter(|name| !["", "."].contains(name))
+        .collect();
+    if names_in_path.is_empty() || names_in_path.contains(&"..") || spelt.contains('*') {
+        return problem(
+            span,
+            format!("`{spelt}` is not one folder inside the project"),
+            "give each package an entry of its own; the root's commands go under [commands]",
+        );
+    }
+    Ok(Package {
+        path: names_in_path.join("/"),
+        span,
+        lint: names(raw.lint),
+        test: names(raw.test),
+        needs: patterns(raw.needs)?,
     })
 }
 
@@ -334,11 +371,25 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             "use letters, digits, `-` and `_`: the name goes into commands",
         );
     }
-    let when = patterns(raw.when)?;
+    let kind = if name == WEAKENED_TESTS && raw.require.is_none() {
+        RuleKind::WeakenedTests
+    } else {
+        RuleKind::Together
+    };
+    for (key, list) in [("when", &raw.when), ("require", &raw.require)] {
+        if list.is_none() && kind == RuleKind::Together {
+            return problem(
+                span,
+                format!("the key `{key}` is missing"),
+                format!("add `{key} = …` to this table"),
+            );
+        }
+    }
+    let when = patterns(raw.when.unwrap_or_default())?;
     let with = patterns(raw.with)?;
-    let require = patterns(raw.require)?;
+    let require = patterns(raw.require.unwrap_or_default())?;
     for (key, list) in [("when", &when), ("require", &require)] {
-        if list.included().next().is_none() {
+        if list.included().next().is_none() && (kind == RuleKind::Together || !list.is_empty()) {
             return problem(
                 list.at..list.at,
                 format!("`{key}` of rule `{name}` names no file"),
@@ -378,14 +429,20 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             }
         }
     }
+    let usual_level = if kind == RuleKind::Together {
+        Level::Block
+    } else {
+        Level::Warn
+    };
     Ok(Rule {
         name,
+        kind,
         span,
         when,
         with,
         require,
         per: raw.per,
-        level: raw.level,
+        level: raw.level.unwrap_or(usual_level),
         waive: raw.waive,
         message: raw.message,
     })

@@ -8,8 +8,8 @@ use checkrein_shell::wildcard::Case;
 
 use crate::policy::coverage::{covers_all, gained, gained_commands, gained_names};
 use crate::policy::{
-    Agent, Boundary, List, ListEntry, MAIN, Mode, Names, Pipeline, Policy, ProjectCommands,
-    Reviews, Rule, RunSettings, Tests, Tracker,
+    Agent, Boundary, List, ListEntry, MAIN, Mode, Names, Package, Pipeline, Policy,
+    ProjectCommands, Reviews, Rule, RunSettings, Tests, Tracker,
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -250,11 +250,16 @@ impl Found {
     /// No command can be compared with another, so one that is changed or dropped may check less.
     fn commands(&mut self, old: &ProjectCommands, new: &ProjectCommands) {
         let ProjectCommands {
+            setup,
             lint,
             test,
             build: _,
         } = new;
-        for (key, old, new) in [("lint", &old.lint, lint), ("test", &old.test, test)] {
+        for (key, old, new) in [
+            ("setup", &old.setup, setup),
+            ("lint", &old.lint, lint),
+            ("test", &old.test, test),
+        ] {
             for command in old.texts().into_iter().filter(|command| !new.has(command)) {
                 self.add(
                     &(new.at..new.at),
@@ -264,12 +269,53 @@ impl Found {
         }
     }
 
+    /// A new package takes its files away from the commands that covered them.
+    fn packages(&mut self, old: &[Package], new: &[Package]) {
+        for Package {
+            path,
+            span,
+            lint,
+            test,
+            needs,
+        } in new
+        {
+            let Some(before) = old.iter().find(|package| package.path == *path) else {
+                self.add(
+                    span,
+                    format!("the package `{path}` now has commands of its own"),
+                );
+                continue;
+            };
+            for (old, new) in [(&before.lint, lint), (&before.test, test)] {
+                for command in old.texts().into_iter().filter(|command| !new.has(command)) {
+                    self.add(
+                        span,
+                        format!("the package `{path}` no longer runs `{command}`"),
+                    );
+                }
+            }
+            if !gained(needs, &before.needs, Case::Exact).is_empty() {
+                self.add(
+                    span,
+                    format!("the package `{path}` is affected by fewer files"),
+                );
+            }
+        }
+        for gone in old
+            .iter()
+            .filter(|before| new.iter().all(|package| package.path != before.path))
+        {
+            self.add(&(0..0), format!("the package `{}` is gone", gone.path));
+        }
+    }
+
     fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
         let Some(new) = new else {
             return self.add(&(0..0), format!("the rule `{}` is gone", old.name));
         };
         let Rule {
             name,
+            kind,
             span,
             when,
             with,
@@ -285,8 +331,10 @@ impl Found {
             (*level < old.level, "now only warns"),
             (*waive < old.waive, "is easier to waive"),
             (*per < old.per, "is now met by any commit of the branch"),
+            (*kind != old.kind, "is now another rule"),
             (
-                !gained(when, &old.when, Case::Exact).is_empty(),
+                !when.is_empty()
+                    && (old.when.is_empty() || !gained(when, &old.when, Case::Exact).is_empty()),
                 "is set off by fewer files",
             ),
             (applies_less, "applies less often"),
@@ -310,6 +358,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         mode,
         base,
         commands,
+        packages,
         never,
         ask,
         protect,
@@ -360,6 +409,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         found.rule(rule, new.rule(&rule.name));
     }
     found.commands(&old.commands, commands);
+    found.packages(&old.packages, packages);
     found.pipeline(&old.pipeline, new);
     found.run(&old.run, new);
     let spelt = |tests: &[Tests]| -> Vec<_> {

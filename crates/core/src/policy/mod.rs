@@ -34,6 +34,7 @@ pub struct Policy {
     pub base: Option<String>,
     pub stack: Names,
     pub commands: ProjectCommands,
+    pub packages: Vec<Package>,
     pub never: Boundary,
     pub ask: Boundary,
     pub protect: Protect,
@@ -72,9 +73,31 @@ pub type Commands = List<Vec<String>>;
 
 #[derive(Debug)]
 pub struct ProjectCommands {
+    pub setup: Names,
     pub build: Names,
     pub lint: Names,
     pub test: Names,
+}
+
+#[derive(Debug)]
+pub struct Package {
+    /// Its folder from the root, with no slash at either end.
+    pub path: String,
+    pub span: Range<usize>,
+    pub lint: Names,
+    pub test: Names,
+    pub needs: Patterns,
+}
+
+/// The name of the built-in rule against skipping, focusing and deleting tests.
+pub const WEAKENED_TESTS: &str = "weakened-tests";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RuleKind {
+    /// A change to `when` needs a change to `require`.
+    Together,
+    /// It looks at every test file, or at those of `when` if that names any.
+    WeakenedTests,
 }
 
 #[derive(Debug)]
@@ -112,6 +135,8 @@ impl Protect {
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
+    pub kind: RuleKind,
+    /// It is empty for a built-in rule that the policy does not mention.
     pub span: Range<usize>,
     pub when: Patterns,
     pub with: Patterns,
@@ -252,6 +277,22 @@ impl Policy {
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    /// The rules about files that move together.
+    pub fn together_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules
+            .iter()
+            .filter(|rule| rule.kind == RuleKind::Together)
+    }
+
+    /// Where a rule stands.
+    pub fn place_of(&self, rule: &Rule) -> String {
+        if rule.span.is_empty() {
+            "built in".into()
+        } else {
+            self.place(rule.span.start)
+        }
     }
 
     pub fn line(&self, offset: usize) -> usize {

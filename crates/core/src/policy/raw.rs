@@ -31,6 +31,9 @@ pub struct Policy {
     /// The project's canonical commands, run from its root.
     #[serde(default)]
     pub commands: ProjectCommands,
+    /// Parts of the project with commands of their own. `checkrein verify` runs those that a change affects.
+    #[serde(default)]
+    pub packages: Vec<Package>,
     /// What no agent may do.
     #[serde(default)]
     pub never: Boundary,
@@ -40,7 +43,7 @@ pub struct Policy {
     /// Guards against loss and leaks. Each is on unless it is set to `false`.
     #[serde(default)]
     pub protect: Protect,
-    /// Files that must move together, by rule name.
+    /// Files that must move together, by rule name. `weakened-tests` is built in, and takes no `require`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Rule>")]
     pub rules: BTreeMap<Spanned<String>, Rule>,
@@ -92,12 +95,31 @@ pub struct Project {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ProjectCommands {
+    /// Installs the dependencies in a fresh copy of the base branch, before its tests run.
+    pub setup: List,
     /// Builds the project.
     pub build: List,
     /// Checks style and types.
     pub lint: List,
-    /// Runs all tests.
+    /// Runs all tests. `{report}` stands for a file in which it writes its results.
     pub test: List,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    /// The package's folder. Its commands run there.
+    #[schemars(with = "String")]
+    pub path: Spanned<String>,
+    /// Checks its style and types.
+    #[serde(default)]
+    pub lint: List,
+    /// Runs its tests.
+    #[serde(default)]
+    pub test: List,
+    /// Patterns of other paths whose change affects it.
+    #[serde(default)]
+    pub needs: List,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -132,22 +154,21 @@ pub struct Protect {
     pub secrets: Option<Spanned<bool>>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// Patterns of the files that set the rule off. `<name>` captures within one path segment.
-    pub when: List,
+    pub when: Option<List>,
     /// The rule applies only if one of these changed too.
     #[serde(default)]
     pub with: List,
     /// One of these must change. `<name>` stands for what `when` captured.
-    pub require: List,
+    pub require: Option<List>,
     /// `branch`: a change earlier on the branch also meets the rule.
     #[serde(default)]
     pub per: Per,
     /// Whether a broken rule stops the commit.
-    #[serde(default)]
-    pub level: Level,
+    pub level: Option<Level>,
     /// Who may waive the rule. With `person`, an agent must ask.
     #[serde(default)]
     pub waive: Waive,

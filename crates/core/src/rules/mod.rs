@@ -4,6 +4,7 @@ pub mod test_command;
 pub mod test_runs;
 pub mod unmet;
 pub mod waiver;
+pub mod weakening;
 
 use checkrein_shell::text::printable;
 
@@ -35,7 +36,7 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
         lines.push(format!(
             "- Rule `{}` ({}): {}.",
             rule.name,
-            policy.place(rule.span.start),
+            policy.place_of(rule),
             item.sentence()
         ));
         // What holds for the whole rule is said once, after its last item.
@@ -53,6 +54,9 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
                     "  If nothing there needs to change, run `{command}`; the user is asked to \
                      confirm."
                 )
+            }
+            Some(command) if item.weakening.is_some() => {
+                format!("  Put them back. If that is meant, run `{command}`, and tell the user.")
             }
             Some(command) => format!("  If nothing there needs to change, run `{command}`."),
             None => "  This rule cannot be waived.".into(),

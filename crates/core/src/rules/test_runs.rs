@@ -41,12 +41,14 @@ impl TestRun {
         ended_at: u64,
     ) -> Option<Self> {
         let words = invocation.words();
-        if words.iter().any(|word| {
-            listed(
-                "--listTests --list -list --collect-only --co --no-run --help --version",
-                word,
-            )
-        }) {
+        if !invocation.is_reachable
+            || words.iter().any(|word| {
+                listed(
+                    "--listTests --list -list --collect-only --co --no-run --help --version",
+                    word,
+                )
+            })
+        {
             return None;
         }
         let has_part =
@@ -125,6 +127,16 @@ impl TestRun {
             extensions: extensions.into(),
             filters,
         })
+    }
+
+    /// A run of exactly this file.
+    pub fn of_file(file: &Path, ended_at: u64) -> Self {
+        Self {
+            ended_at,
+            cwd: file.to_owned(),
+            extensions: String::new(),
+            filters: vec![fingerprint(&file.to_string_lossy())],
+        }
     }
 
     pub fn repeats(&self, other: &Self) -> bool {

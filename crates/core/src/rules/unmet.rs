@@ -6,6 +6,7 @@ use checkrein_shell::text::printable;
 
 use crate::policy::pattern::{Captures, fill};
 use crate::policy::{Patterns, Rule};
+use crate::rules::weakening::Weakening;
 use crate::text::some_of;
 
 /// A rule that some files set off and none met.
@@ -15,6 +16,8 @@ pub struct Unmet<'p> {
     pub triggers: Vec<String>,
     /// The rule's `require`, with its captures filled in. Any one will do.
     pub required: Vec<String>,
+    /// What the files do, for the built-in rule about tests.
+    pub weakening: Option<Weakening>,
 }
 
 #[derive(Default)]
@@ -28,13 +31,22 @@ pub struct RuleInputs<'a> {
 }
 
 impl Unmet<'_> {
-    pub fn sentence(&self) -> String {
+    /// What must be done about it.
+    pub fn remedy(&self) -> String {
         let required: Vec<_> = self.required.iter().map(|path| printable(path)).collect();
-        format!(
-            "{} changed, so update {}",
-            some_of(&self.triggers, 3),
-            required.join(" or ")
-        )
+        if self.weakening.is_some() {
+            "keep those tests running".into()
+        } else {
+            format!("update {}", required.join(" or "))
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let files = some_of(&self.triggers, 3);
+        match self.weakening {
+            Some(weakening) => format!("the change to {files} {}", weakening.verb()),
+            None => format!("{files} changed, so {}", self.remedy()),
+        }
     }
 }
 
@@ -74,6 +86,7 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
                 rule,
                 triggers,
                 required: required.collect(),
+                weakening: None,
             }
         })
         .collect()

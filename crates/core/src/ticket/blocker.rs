@@ -6,13 +6,13 @@ use checkrein_shell::text::printable;
 
 use crate::policy::{Policy, Reviews};
 use crate::text::{clipped, some_of};
-use crate::ticket::record::{CommandRun, Finding};
+use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
+use crate::ticket::record::{CommandRun, Finding, Outcome};
 use crate::ticket::reviews::ANALYST;
 use crate::ticket::violations::Violation;
 use crate::ticket::{Subject, Ticket, reviews};
 
-/// What `decide dismiss` takes for the failures that the base branch has too.
-pub const BASE_FAILURES: &str = "base";
+pub const NO_TEST_COMMAND: &str = "A person adds `test` under [commands] in .ai/policy.toml, or lets this ticket go without, with `checkrein decide skip tests` and `checkrein decide skip verify`.";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Blocker {
@@ -56,8 +56,14 @@ pub enum Blocker {
     BaseMoved,
     CommandFailed {
         run: CommandRun,
-        fails_on_base: bool,
+        outcome: Outcome,
     },
+    /// What a verification found wrong beside its commands' results, in words.
+    Unverified {
+        problem: String,
+        outcome: Outcome,
+    },
+    NoTestCommand,
     NotHarvested,
     Violation(Violation),
     SentBack {
@@ -134,8 +140,14 @@ impl fmt::Display for Blocker {
             }
             Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
             Self::CommandFailed { run, .. } => {
-                write!(out, "`{}`: {}", printable(&run.command), run.result())
+                write!(out, "`{}`: {}", printable(&run.command), run.result())?;
+                if run.tally.is_some_and(|tally| tally.failed > 0) {
+                    write!(out, ": {}", some_of(&run.failures, 3))?;
+                }
+                Ok(())
             }
+            Self::Unverified { problem, .. } => write!(out, "{}", printable(problem)),
+            Self::NoTestCommand => write!(out, "the policy names no command that runs these tests"),
             Self::NotHarvested => write!(out, "what the ticket taught is not recorded"),
             Self::Violation(violation) => {
                 write!(
@@ -227,18 +239,13 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         Blocker::NoFailingTest
         | Blocker::NotVerified
         | Blocker::StaleVerification(_)
-        | Blocker::BaseMoved => "Run `checkrein verify`.".into(),
-        Blocker::CommandFailed {
-            fails_on_base: false,
-            ..
-        } => "Fix the failure, and run `checkrein verify` again.".into(),
-        Blocker::CommandFailed {
-            fails_on_base: true,
-            ..
-        } => format!(
-            "This fails on the base branch too. Tell the user, who can accept it with `checkrein \
-             decide dismiss {BASE_FAILURES} --reason \"…\"`."
-        ),
+        | Blocker::BaseMoved => {
+            "Run `checkrein verify`, with the longest time-out that your tool allows.".into()
+        }
+        Blocker::CommandFailed { outcome, .. } | Blocker::Unverified { outcome, .. } => {
+            step_after(*outcome)
+        }
+        Blocker::NoTestCommand => format!("Tell the user. {NO_TEST_COMMAND}"),
         Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says.".into(),
         Blocker::Violation(violation) => violation.help(),
         Blocker::SentBack {
@@ -270,5 +277,26 @@ fn start_reviewers(blockers: &[Blocker], policy: &Policy) -> String {
             "Start the subagent{} {all}.",
             if names.len() > 1 { "s" } else { "" }
         )
+    }
+}
+
+fn step_after(outcome: Outcome) -> String {
+    let dismiss = |target: &str| format!("`checkrein decide dismiss {target} --reason \"…\"`");
+    match outcome {
+        Outcome::FailsOnBase => format!(
+            "This fails on the base branch too. Tell the user, who can accept it with {}.",
+            dismiss(BASE_FAILURES)
+        ),
+        Outcome::LostTests => format!(
+            "Make those tests run again. If they are meant to go, tell the user, who can accept that with {}.",
+            dismiss(LATEST_FAILURES)
+        ),
+        Outcome::Unknown => format!(
+            "If the change is at fault, fix it and run `checkrein verify` again. If not, tell the user, who can accept this with {}.",
+            dismiss(LATEST_FAILURES)
+        ),
+        Outcome::Failed | Outcome::Passed | Outcome::Accepted => {
+            "Fix the failure, and run `checkrein verify` again.".into()
+        }
     }
 }

@@ -63,7 +63,7 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> F
                 latest = None;
             }
             RecordBody::Verification(run)
-                if run.outcome == Outcome::Passed && run.subject == Subject::Code =>
+                if run.outcome.is_green() && run.subject == Subject::Code =>
             {
                 // A run before the freeze fixes no snapshot.
                 freeze.first_green = freeze.first_green.or(freeze.tests.and(Some(&run.content)));
@@ -72,7 +72,9 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> F
                 seen_to_fail.push(&run.hash);
                 latest = Some((&run.hash, &run.content));
             }
-            RecordBody::Review(review) if review.subject == Subject::Tests => {
+            RecordBody::Review(review)
+                if review.subject == Subject::Tests && review.incomplete.is_none() =>
+            {
                 reviewed.push((&record.by, &review.hash));
                 latest = Some((&review.hash, &review.content));
             }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::fingerprint::document::meaning;
-use crate::markdown::outline::without_comments;
+use crate::fingerprint::document::meaning_with;
+use crate::fingerprint::version1;
 use crate::markdown::sections;
 use crate::text::digest;
 use crate::ticket::documents::tasks::Task;
@@ -22,21 +22,26 @@ pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a
     kept
 }
 
-fn approved_meaning(documents: &BTreeMap<String, String>) -> String {
+/// `meaning` takes a document's name and text.
+fn approved_meaning(
+    documents: &BTreeMap<String, String>,
+    meaning: impl Fn(&str, &str) -> String,
+) -> String {
     let said = |(name, text): (&String, &String)| {
-        meaning(&if name == "spec.md" {
-            spec::approved_part(text)
-        } else {
-            text.clone()
-        })
+        meaning(
+            name,
+            &if name == "spec.md" {
+                spec::approved_part(text)
+            } else {
+                text.clone()
+            },
+        )
     };
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
 
-/// An approval keeps the text that was shown. Both texts are read by today's rules, so a change to
-/// those voids none.
-fn is_same_text(shown: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> bool {
-    shown == now || approved_meaning(shown) == approved_meaning(now)
+fn first_meaning(documents: &BTreeMap<String, String>) -> String {
+    approved_meaning(documents, |_, text| version1::meaning(text))
 }
 
 impl Ticket {
@@ -86,6 +91,19 @@ impl Ticket {
             })
     }
 
+    /// Oldest first.
+    pub fn verifications(
+        &self,
+        subject: Subject,
+    ) -> impl DoubleEndedIterator<Item = &Verification> {
+        self.in_force()
+            .into_iter()
+            .filter_map(move |record| match &record.body {
+                RecordBody::Verification(run) if run.subject == subject => Some(run),
+                _ => None,
+            })
+    }
+
     pub fn pull_request(&self) -> Option<&str> {
         self.in_force()
             .into_iter()
@@ -123,7 +141,31 @@ impl Ticket {
     /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the
     /// agent reads them.
     pub fn hash_at(&self, gate: Gate) -> String {
-        digest(approved_meaning(&self.shown_at(gate)).as_bytes())
+        digest(self.meaning_of(&self.shown_at(gate)).as_bytes())
+    }
+
+    fn meaning_of(&self, documents: &BTreeMap<String, String>) -> String {
+        approved_meaning(documents, |name, text| {
+            meaning_with(text, |_, code| self.block_fingerprint(name, code))
+        })
+    }
+
+    /// Whether a review's hash stands for the plan as it is now.
+    pub fn is_plan_hashed_as(&self, hash: &str) -> bool {
+        let as_first = || digest(first_meaning(&self.shown_at(Gate::Plan)).as_bytes());
+        hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && hash == as_first())
+    }
+
+    /// An approval keeps the text that was shown. Both texts are read by the same rules, so a change to those voids none.
+    fn is_as_approved(&self, approval: &Approval) -> bool {
+        let shown = &approval.shown;
+        let now = &self.shown_at(approval.gate);
+        // Version 1 let a formatter rewrite a block of code, and kept no record of it.
+        let is_from_first =
+            || self.origin.version == 1 && approval.hash == digest(first_meaning(shown).as_bytes());
+        shown == now
+            || self.meaning_of(shown) == self.meaning_of(now)
+            || (is_from_first() && first_meaning(shown) == first_meaning(now))
     }
 
     /// Whether a person approved these documents as they are now, or skipped the stage.
@@ -132,7 +174,7 @@ impl Ticket {
             || self.skips(gate.phase())
             || self
                 .approval(gate)
-                .is_some_and(|(_, approval)| is_same_text(&approval.shown, &self.shown_at(gate)))
+                .is_some_and(|(_, approval)| self.is_as_approved(approval))
     }
 
     pub fn may_build(&self) -> bool {
@@ -140,7 +182,6 @@ impl Ticket {
     }
 
     pub fn needs_tests(&self) -> bool {
-        !self.skips(Phase::Tests)
-            && plan::untested_because(&without_comments(self.document("plan.md"))).is_none()
+        !self.skips(Phase::Tests) && self.grants().untested.is_none()
     }
 }

@@ -4,15 +4,19 @@
 //! writes. Its phase is never stored. [`status`] works it out afresh from that folder and from the
 //! facts in [`work`], and [`permissions`] works out from the folder alone what an agent may write.
 
+pub mod acceptance;
 pub mod attribution;
 pub mod blocker;
 pub mod documents;
-pub mod failures;
+pub mod evidence;
+pub mod formatting;
 pub mod freeze;
+pub mod grants;
 pub mod history;
 pub mod permissions;
 pub mod phrase;
 pub mod pull_request;
+pub mod reading;
 pub mod record;
 pub mod retries;
 pub mod review_assignment;
@@ -137,7 +141,7 @@ pub fn is_id(id: &str) -> bool {
 }
 
 /// The version of the records' format that this checkrein writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const ORIGIN: &str = "record/ticket.json";
 pub const DOCUMENTS: [&str; 6] = [
     "brief.md",

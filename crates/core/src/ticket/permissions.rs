@@ -1,14 +1,15 @@
 //! What an agent may write on a ticket. It follows from the ticket's folder alone, so the hook
 //! starts no git.
 
+use checkrein_shell::text::base_name;
 use checkrein_shell::wildcard::Case;
 
 use crate::paths;
 use crate::paths::TICKETS;
 use crate::policy::Policy;
 use crate::policy::pattern::{Captures, Pattern};
-use crate::ticket::documents::plan;
-use crate::ticket::record::{Choice, RecordBody};
+use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
+use crate::ticket::record::{Choice, Content, RecordBody};
 use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries};
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -39,8 +40,8 @@ pub struct WritePermissions {
     /// `None` where a person skipped the plan and it names no file.
     scope: Option<Vec<Pattern>>,
     stubs: Vec<Pattern>,
-    /// The tests that the freeze lists, if there is one.
-    frozen: Option<Vec<String>>,
+    /// The work as it was when the tests froze, if they have.
+    frozen: Option<Content>,
     has_been_green: bool,
 }
 
@@ -70,6 +71,14 @@ fn covers(patterns: &[Pattern], path: &str) -> bool {
 
 pub fn is_named(paths: &[String], path: &str) -> bool {
     covers(&patterns(paths.iter().cloned()), path)
+}
+
+/// A runner loads a `conftest.py` or a mock by itself, so a new one would change the tests that are frozen.
+pub fn may_join_frozen_tests(policy: &Policy, part: &str) -> bool {
+    paths::is_test(policy, part)
+        && !paths::is_snapshot(part)
+        && base_name(part) != "conftest.py"
+        && !part.contains("__mocks__/")
 }
 
 impl WritePermissions {
@@ -118,49 +127,32 @@ impl WritePermissions {
                 ..permissions
             };
         }
-        let tasks = ticket.tasks();
-        let text = ticket.document("plan.md");
+        let grants = ticket.grants();
         let freeze = ticket.freeze(policy);
-        let planned: Vec<_> = tasks
-            .iter()
-            .flat_map(|task| task.writes().cloned())
-            .chain(plan::files(text).into_iter().map(|(path, _)| path))
-            .collect();
         let confirmed =
             ticket
                 .records
                 .iter()
                 .flat_map(|record| match (&record.body, record.choice()) {
                     (RecordBody::Scope { paths }, _) => paths.clone(),
-                    (_, Some(Choice::Dismiss { target })) => vec![target.clone()],
+                    (_, Some(Choice::Dismiss { target }))
+                        if target != BASE_FAILURES && target != LATEST_FAILURES =>
+                    {
+                        vec![target.clone()]
+                    }
                     _ => Vec::new(),
                 });
-        let is_unlimited = planned.is_empty() && ticket.skips(Phase::Plan);
+        let is_unlimited = grants.files.is_empty() && ticket.skips(Phase::Plan);
         permissions.scope = (!is_unlimited).then(|| {
             patterns(
-                planned
+                grants
+                    .files
                     .into_iter()
                     .chain(confirmed.map(|path| format!("/{path}"))),
             )
         });
-        permissions.stubs = patterns(
-            tasks.iter().flat_map(|task| task.stubs.clone()).chain(
-                [text, ticket.document(ticket.task_file())]
-                    .into_iter()
-                    .flat_map(plan::stubs),
-            ),
-        );
-        permissions.frozen = freeze
-            .tests
-            .filter(|_| ticket.needs_tests())
-            .map(|content| {
-                content
-                    .files
-                    .keys()
-                    .filter(|part| paths::is_test(policy, part))
-                    .cloned()
-                    .collect()
-            });
+        permissions.stubs = patterns(grants.stubs);
+        permissions.frozen = freeze.tests.filter(|_| ticket.needs_tests()).cloned();
         permissions.has_been_green = freeze.first_green.is_some();
         permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.pull_request().is_some();
         permissions.stage = match ticket.pull_request() {
@@ -224,11 +216,21 @@ impl WritePermissions {
     }
 
     fn is_frozen(&self, policy: &Policy, path: &str) -> bool {
-        self.frozen.as_ref().is_some_and(|frozen| match self.stage {
-            _ if paths::is_snapshot(path) => self.has_been_green && self.stage != Stage::Revising,
-            Stage::Revising => frozen.iter().any(|own| own == path),
-            _ => paths::is_test(policy, path),
-        })
+        if paths::is_snapshot(path) {
+            self.frozen.is_some() && self.has_been_green && self.stage != Stage::Revising
+        } else {
+            self.frozen.is_some() && paths::is_test(policy, path)
+        }
+    }
+
+    /// If this file would join the frozen tests as a new one, the commit that must not hold it.
+    pub fn base_for_new_test(&self, policy: &Policy, path: &str) -> Option<&str> {
+        let frozen = self
+            .frozen
+            .as_ref()
+            .filter(|_| matches!(self.stage, Stage::Building | Stage::Revising))?;
+        (may_join_frozen_tests(policy, path) && !frozen.files.contains_key(path))
+            .then_some(&frozen.base)
     }
 
     /// The ticket's own documents, and memory.
@@ -276,7 +278,7 @@ impl WritePermissions {
             ),
             _ if self.is_frozen(policy, path) => refused(
                 "the tests are frozen",
-                &format!("Make the code pass them. {UNFREEZE}"),
+                &format!("Make the code pass them. A further test goes in a new file. {UNFREEZE}"),
             ),
             _ if self.is_in_scope(policy, path) => WriteDecision::Free,
             _ => WriteDecision::OutsideTasks,

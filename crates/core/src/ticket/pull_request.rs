@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::markdown::escape::{code, escaped};
-use crate::markdown::outline::without_comments;
 use crate::markdown::plain_words;
 use crate::markdown::sections::section;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::{clipped, one_line, some_of};
-use crate::ticket::documents::{CATEGORY, SUMMARY, plan};
-use crate::ticket::record::{Choice, Record, RecordBody, ReviewSource};
+use crate::ticket::documents::{CATEGORY, SUMMARY};
+use crate::ticket::record::{Choice, Record, RecordBody};
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Gate, Subject, Ticket, attribution, documents, reviews};
+use crate::ticket::{Gate, Ticket, attribution, documents, reviews};
 
 /// GitHub takes 65,536, and the repository's template needs room too.
 const MAX_BODY_CHARS: usize = 55_000;
@@ -115,50 +114,7 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
             escaped(&ticket.approval(gate)?.0.described())
         ))
     });
-    let mut seen = Vec::from_iter(
-        plan::untested_because(&without_comments(ticket.document("plan.md")))
-            .map(|reason| format!("The plan declares: {}", escaped(&reason))),
-    );
-    let red = ticket
-        .verification(Subject::Tests)
-        .into_iter()
-        .flat_map(|(_, run)| run.commands.last())
-        .filter(|run| run.exit != Some(0));
-    seen.extend(red.map(|run| {
-        format!(
-            "Failed before the code was written: {} ({})",
-            code(&run.command),
-            run.result()
-        )
-    }));
-    if let Some((record, run)) = ticket.verification(Subject::Code) {
-        seen.extend(run.commands.iter().map(|command| {
-            format!(
-                "{}: {}, on {}",
-                code(&command.command),
-                command.result(),
-                record.day()
-            )
-        }));
-    }
-    for subject in Subject::ALL {
-        for name in reviews::required(ticket, policy, subject, work) {
-            let inline = |source| {
-                if source == ReviewSource::Inline {
-                    ", inline: filed by the implementer"
-                } else {
-                    ""
-                }
-            };
-            seen.extend(reviews::latest(ticket, &name, subject).map(|review| {
-                format!(
-                    "{} reviewed the {subject}{}",
-                    escaped(&name),
-                    inline(review.source)
-                )
-            }));
-        }
-    }
+    let seen = crate::ticket::evidence::lines(ticket, policy, work);
     let findings = reviews::findings(&ticket.records).into_iter().map(|filed| {
         let finding = filed.finding;
         format!(

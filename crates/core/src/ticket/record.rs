@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::results::comparison::OnBase;
+use crate::results::{Tally, Trial};
 use crate::text;
+use crate::ticket::grants::Grants;
 use crate::ticket::{Gate, Phase, Subject};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,6 +32,10 @@ pub enum RecordBody {
     Decision(Decision),
     Verification(Verification),
     Review(Review),
+    /// The team's commit hooks rewrote these, with no hand of an agent's or a person's in it.
+    Formatted {
+        rewrites: Vec<Rewrite>,
+    },
     /// The tests go back to review.
     Unfreeze {
         reason: String,
@@ -64,6 +71,9 @@ pub enum RecordBody {
 pub struct Content {
     pub base: String,
     pub files: BTreeMap<String, String>,
+    /// The digests are of each part's exact text. Version 1 left layout out of them.
+    #[serde(default)]
+    pub exact: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,6 +88,9 @@ pub struct Approval {
     /// The uncommitted notes and memory that were listed at the last gate, each with its blob.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paperwork: Option<BTreeMap<String, String>>,
+    /// What the plan's gate showed that it grants. Version 1 did not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grants: Option<Grants>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +142,37 @@ pub struct Verification {
     pub content: Content,
     /// False when a person ran it, which spends no retry.
     pub by_agent: bool,
+    /// When the tests are verified: each file that was seen to fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub red: Vec<RedFile>,
+    /// The tests that ran on the base or are new, and that did not run here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
+    /// Why it did not pass, where no command's result says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    /// Why the base could not be compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_problem: Option<String>,
+}
+
+/// With neither list filled, only the command's exit code is known.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RedFile {
+    pub path: String,
+    pub command: String,
+    /// The tests that ran and failed.
+    pub tests: Vec<String>,
+    /// The planned code for want of which the file did not load.
+    pub missing: Vec<String>,
+}
+
+/// The fingerprints of one part, or of one block of code in a document, on either side of a commit's hooks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rewrite {
+    pub part: String,
+    pub before: String,
+    pub after: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,14 +183,28 @@ pub enum Outcome {
     Failed,
     /// Only what also fails on the base branch failed.
     FailsOnBase,
+    /// All that failed or did not run has been accepted by a person.
+    Accepted,
+    /// Nothing new failed, but some tests no longer run.
+    LostTests,
+    /// It could not be told whether the change is at fault.
+    Unknown,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandRun {
     pub command: String,
     /// `None` if it ran out of time.
     pub exit: Option<i32>,
     pub seconds: u64,
+    /// `None` if it gave no report, so that only its exit code is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Tally>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<String>,
+    /// `None` if it passed, or the base was not asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_base: Option<OnBase>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -159,6 +217,12 @@ pub struct Review {
     pub fixed: Vec<String>,
     /// The agent whose work this is.
     pub author: String,
+    /// The report as it was written. Version 1 did not keep it, nor watch what a reviewer read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// Why the reviewer could not finish. Its findings then stand, and its review does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -265,10 +329,57 @@ impl Content {
     }
 }
 
+impl Outcome {
+    pub fn is_green(self) -> bool {
+        matches!(self, Self::Passed | Self::Accepted)
+    }
+}
+
+impl Verification {
+    /// All that a person would accept with it.
+    pub fn shortfalls(&self) -> impl Iterator<Item = &String> {
+        self.commands
+            .iter()
+            .flat_map(|run| &run.failures)
+            .chain(&self.lost)
+            .chain(&self.problem)
+    }
+}
+
 impl CommandRun {
+    pub fn of(trial: &Trial) -> Self {
+        /// A run with more failures than this is not worth accepting one by one.
+        const MAX_FAILURES: usize = 1_000;
+        let mut failures = trial.failure_names();
+        failures.truncate(MAX_FAILURES);
+        Self {
+            command: trial.command.clone(),
+            exit: trial.exit,
+            seconds: trial.seconds,
+            tally: trial.tally(),
+            failures,
+            on_base: None,
+        }
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.exit == Some(0) && self.failures.is_empty()
+    }
+
     pub fn result(&self) -> String {
-        self.exit
-            .map_or("ran out of time".into(), |code| format!("exit {code}"))
+        let Some(code) = self.exit else {
+            return "ran out of time".into();
+        };
+        let Some(tally) = self.tally else {
+            return format!("exit {code} (exit code only)");
+        };
+        let mut said = format!("exit {code}, {} passed", tally.passed);
+        for (count, word) in [(tally.failed, "failed"), (tally.skipped, "skipped")] {
+            if count > 0 {
+                said.push_str(&format!(", {count} {word}"));
+            }
+        }
+        said
     }
 }
 

@@ -38,7 +38,10 @@ fn spending<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<Spending<'a>>
                 .map(|last| format!("`{}`: {}", last.command, last.result()));
             plain(
                 run.subject,
-                what.unwrap_or_else(|| "no new test failed".into()),
+                run.problem
+                    .clone()
+                    .or(what)
+                    .unwrap_or_else(|| "no new test failed".into()),
             )
         }
         RecordBody::Refusal { subject, action } => {

@@ -1,7 +1,10 @@
 //! A review from its start to its record.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::parts::ABSENT;
 use crate::policy::Policy;
 use crate::text::some_of;
 use crate::ticket::record::{Content, Finding, Review, ReviewSource};
@@ -18,6 +21,9 @@ pub struct ReviewAssignment {
     pub subject: Subject,
     hash: String,
     content: Content,
+    /// The files that the reviewer must be seen to read.
+    #[serde(default)]
+    pub unread: BTreeSet<String>,
 }
 
 /// What this agent would review now, if it is a reviewer.
@@ -59,14 +65,45 @@ impl ReviewAssignment {
     ) -> Self {
         let (hash, content) = match subject {
             Subject::Plan => (ticket.hash_at(Gate::Plan), Content::default()),
-            Subject::Tests => (work.tests_hash(policy), work.content.clone()),
+            Subject::Tests => (work.tests_hash(ticket, policy), work.content.clone()),
             Subject::Code => (work.content.hash_of(|_| true), work.content.clone()),
         };
+        let earlier = reviews::latest(ticket, reviewer, subject);
+        let mut parts: Vec<_> = match (subject, earlier) {
+            (Subject::Plan, _) => vec![ticket.path("plan.md")],
+            (_, Some(review)) => reviews::changed_since(review, ticket, policy, work),
+            (_, None) => content
+                .files
+                .keys()
+                .filter(|part| subject == Subject::Code || paths::is_test(policy, part))
+                .cloned()
+                .collect(),
+        };
+        parts.retain(|part| {
+            subject == Subject::Plan
+                || content
+                    .files
+                    .get(part)
+                    .is_some_and(|fingerprint| fingerprint != ABSENT)
+        });
+        let is_worth_reading = |path: &&str| {
+            !(paths::is_generated(path)
+                || paths::is_snapshot(path)
+                || paths::is_changelog_text(policy, path)
+                || policy.is_secret(path))
+        };
+        let unread = parts
+            .iter()
+            .map(|part| paths::file_of(part))
+            .filter(is_worth_reading)
+            .map(str::to_owned)
+            .collect();
         Self {
             reviewer: reviewer.into(),
             subject,
             hash,
             content,
+            unread,
         }
     }
 
@@ -124,8 +161,50 @@ impl ReviewAssignment {
                     ),
                 }),
         );
+        if has_history && !self.unread.is_empty() {
+            lines.push(format!(
+                "Your review counts only once you have read each of these, whole or in a diff: {}.",
+                some_of(&Vec::from_iter(&self.unread), 60)
+            ));
+        }
         lines.push(review_report::FORMAT.into());
         lines.join("\n")
+    }
+
+    /// Reads a report. The error says why it must go back.
+    pub fn take(&self, ticket: &Ticket, text: &str) -> Result<ReviewReport, String> {
+        let report = review_report::parse(text)?;
+        self.wrong_fix(ticket, &report).map_or(Ok(report), Err)
+    }
+
+    fn wrong_fix(&self, ticket: &Ticket, report: &ReviewReport) -> Option<String> {
+        let mut own = reviews::findings(&ticket.records);
+        own.retain(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
+        report.fixed.iter().find_map(
+            |id| match own.iter().find(|filed| filed.finding.id == *id) {
+                Some(filed) if filed.status == FindingStatus::Open && filed.hash == self.hash => {
+                    Some(format!(
+                        "it calls {id} fixed, and nothing has changed since that was found"
+                    ))
+                }
+                Some(_) => None,
+                None => {
+                    let open: Vec<_> = own
+                        .iter()
+                        .filter(|filed| filed.status == FindingStatus::Open)
+                        .map(|filed| &filed.finding.id)
+                        .collect();
+                    let open = if open.is_empty() {
+                        "none".into()
+                    } else {
+                        some_of(&open, 20)
+                    };
+                    Some(format!(
+                        "it calls {id} fixed, which is no finding of yours (open: {open})"
+                    ))
+                }
+            },
+        )
     }
 
     /// The record of a report. `author` is the agent whose work was reviewed.
@@ -177,6 +256,8 @@ impl ReviewAssignment {
             findings,
             fixed,
             author: author.into(),
+            report: Some(report.text.clone()),
+            incomplete: report.incomplete.clone(),
         }
     }
 }

@@ -15,15 +15,20 @@ pub const FORMAT: &str = "End your report with one line for each new finding, th
 Fixed: F1, F2
 Findings: 1
 The severities are critical, high, medium and low. Critical and high stop the work. With nothing \
-                          new, end with `Findings: 0`.";
+                          new, end with `Findings: 0`. If you could not read or judge all of it, add a line `Incomplete: why`.";
 
 const MAX_FINDINGS: usize = 100;
+const MAX_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct ReviewReport {
     /// These have no ids yet.
     pub findings: Vec<Finding>,
     pub fixed: Vec<String>,
+    /// Why the reviewer could not finish.
+    pub incomplete: Option<String>,
+    /// The report as it was written, less anything that looks like a secret.
+    pub text: String,
 }
 
 fn as_id(word: &str) -> Option<String> {
@@ -205,9 +210,15 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
 
 /// The error says what is wrong with it.
 pub fn parse(text: &str) -> Result<ReviewReport, String> {
+    if text.len() > MAX_BYTES {
+        return Err("it is longer than 256 KiB".into());
+    }
     // A model may put the closing lines in a code fence.
     let unfenced = shapes::masked(text).replace("```", "");
-    let mut report = ReviewReport::default();
+    let mut report = ReviewReport {
+        text: shapes::masked(text).trim().to_owned(),
+        ..ReviewReport::default()
+    };
     let mut count = None;
     let mut in_finding = false;
     let mut in_fixed = false;
@@ -244,6 +255,19 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
                 .extend(fixed(if lists_fixed { own } else { value })?);
             (in_fixed, has_fixed_line) =
                 (lists_fixed || !value.contains(char::is_alphanumeric), true);
+        } else if (label == "incomplete"
+            && item_text(line).is_none()
+            && !says_none(value)
+            && plain_words(value) != "no")
+            || plain_words(line) == "incomplete"
+            || (label == "findings" && plain_words(value).starts_with("incomplete"))
+        {
+            let reason = clipped(value.trim_matches(['*', ' ']), 300);
+            report.incomplete = Some(if reason.is_empty() {
+                "it gave no reason".into()
+            } else {
+                reason
+            });
         } else if label == "findings" && value.contains(char::is_alphanumeric) {
             let word = value
                 .split(|c: char| !c.is_alphanumeric())
@@ -286,6 +310,7 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
         return Err("it calls a finding fixed, and has no `Fixed:` line".into());
     }
     match count {
+        None if report.incomplete.is_some() => Ok(report),
         None => Err("it has no closing `Findings: N` line".into()),
         Some(count) if count > MAX_FINDINGS => Err(format!(
             "it has more than {MAX_FINDINGS} findings; keep the worst"
@@ -359,7 +384,10 @@ mod tests {
         ] {
             assert_eq!(
                 parse(&format!("{text}\nFindings: 0")),
-                Ok(ReviewReport::default()),
+                Ok(ReviewReport {
+                    text: format!("{text}\nFindings: 0"),
+                    ..ReviewReport::default()
+                }),
                 "{text}"
             );
         }

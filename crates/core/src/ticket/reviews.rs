@@ -6,7 +6,7 @@ use crate::policy::Policy;
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Gate, Subject, Ticket};
+use crate::ticket::{Subject, Ticket};
 use crate::{markdown, paths};
 
 pub const ANALYST: &str = "jira-analyst";
@@ -145,7 +145,11 @@ pub fn latest<'a>(ticket: &'a Ticket, reviewer: &str, subject: Subject) -> Optio
         .into_iter()
         .rev()
         .find_map(|record| match &record.body {
-            RecordBody::Review(review) if record.by == reviewer && review.subject == subject => {
+            RecordBody::Review(review)
+                if record.by == reviewer
+                    && review.subject == subject
+                    && review.incomplete.is_none() =>
+            {
                 Some(review)
             }
             _ => None,
@@ -161,12 +165,12 @@ pub fn changed_since(
 ) -> Vec<String> {
     match review.subject {
         Subject::Plan => {
-            Vec::from_iter((review.hash != ticket.hash_at(Gate::Plan)).then(|| "the plan".into()))
+            Vec::from_iter((!ticket.is_plan_hashed_as(&review.hash)).then(|| "the plan".into()))
         }
         Subject::Tests => work.differs_from(&review.content, |part| {
             paths::is_test(policy, part) && !paths::is_snapshot(part)
         }),
-        Subject::Code => work.differs_from(&review.content, |_| true),
+        Subject::Code => work.code_changed_since(policy, &review.content),
     }
 }
 

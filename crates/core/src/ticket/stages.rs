@@ -1,14 +1,16 @@
 //! What keeps each of a ticket's stages from being over.
 
-use crate::paths;
 use crate::policy::Policy;
-use crate::ticket::blocker::{BASE_FAILURES, Blocker};
+use crate::rules::test_command;
+use crate::text::some_of;
+use crate::ticket::blocker::Blocker;
 use crate::ticket::documents::{SUMMARY, plan, spec, tasks};
 use crate::ticket::permissions::WritePermissions;
 use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
-use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, revision};
+use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, is_at_revision};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Phase, Subject, Ticket, documents, reviews};
+use crate::{packages, paths};
 
 /// The reviewers that have yet to report, then the findings that are open.
 pub fn review_blockers(
@@ -192,7 +194,7 @@ impl Stages<'_> {
                     ..
                 }
             );
-        if *state != revision(self.ticket, self.work) || (needs_evidence && records_since > 0) {
+        if !is_at_revision(self.ticket, self.work, state) || (needs_evidence && records_since > 0) {
             return None;
         }
         Some((
@@ -272,17 +274,28 @@ impl Stages<'_> {
             {
                 return vec![Blocker::NoTestWritten];
             }
-            let hash = work.tests_hash(policy);
+
             let saw_it_fail = |record: &&Record| match &record.body {
                 RecordBody::Verification(run) => {
                     run.subject == Subject::Tests
                         && run.outcome == Outcome::Passed
-                        && run.hash == hash
+                        && work.has_same_tests(policy, &run.content)
                 }
                 _ => false,
             };
             if !ticket.in_force().iter().any(saw_it_fail) {
-                return vec![Blocker::NoFailingTest];
+                let can_run = packages::has_test_command(policy)
+                    || !policy.tests.is_empty()
+                    || work
+                        .content
+                        .files
+                        .keys()
+                        .any(|part| test_command::may_be_test(policy, paths::file_of(part)));
+                return vec![if can_run {
+                    Blocker::NoFailingTest
+                } else {
+                    Blocker::NoTestCommand
+                }];
             }
         }
         let mut blockers = review_blockers(ticket, policy, Subject::Tests, work);
@@ -365,29 +378,33 @@ impl Stages<'_> {
         let Some((_, verification)) = ticket.verification(Subject::Code) else {
             return vec![Blocker::NotVerified];
         };
-        let changed = work.differs_from(&verification.content, |_| true);
+        let changed = work.code_changed_since(policy, &verification.content);
         if !changed.is_empty() {
             return vec![Blocker::StaleVerification(changed)];
         }
         if verification.content.base != work.content.base && !work.is_in_ci {
             return vec![Blocker::BaseMoved];
         }
-        let fails_on_base = verification.outcome == Outcome::FailsOnBase;
-        if verification.outcome == Outcome::Passed
-            || (fails_on_base && ticket.dismissal(BASE_FAILURES).is_some())
-        {
+        if ticket.is_cleared_by(verification) {
             return review_blockers(ticket, policy, Subject::Code, work);
         }
-        let failed = verification
-            .commands
-            .iter()
-            .filter(|run| run.exit != Some(0));
-        let blockers: Vec<_> = failed
-            .map(|run| Blocker::CommandFailed {
-                run: run.clone(),
-                fails_on_base,
-            })
+        let outcome = verification.outcome;
+        let mut problems = Vec::from_iter(verification.problem.clone());
+        if !verification.lost.is_empty() {
+            problems.push(format!(
+                "these tests did not run: {}",
+                some_of(&verification.lost, 5)
+            ));
+        }
+        let mut blockers: Vec<_> = problems
+            .into_iter()
+            .map(|problem| Blocker::Unverified { problem, outcome })
             .collect();
+        let failed = verification.commands.iter().filter(|run| !run.has_passed());
+        blockers.extend(failed.map(|run| Blocker::CommandFailed {
+            run: run.clone(),
+            outcome,
+        }));
         if blockers.is_empty() {
             vec![Blocker::NotVerified]
         } else {

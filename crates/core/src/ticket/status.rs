@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::fingerprint::document::meaning;
+use crate::fingerprint::version1;
 use crate::policy::Policy;
 use crate::text::digest;
 use crate::ticket::blocker::{Blocker, step_for};
+use crate::ticket::record::Content;
 use crate::ticket::stages::Stages;
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Phase, Ticket, retries};
@@ -114,6 +116,16 @@ impl TicketStatus {
 
 /// Stands for the documents and the code, so that a revision is noticed.
 pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
+    revision_of(ticket, &work.content, meaning)
+}
+
+/// `state` is what [`revision`] gave at some time, in this version or in the first.
+pub fn is_at_revision(ticket: &Ticket, work: &WorkFacts, state: &str) -> bool {
+    let as_first = |content| revision_of(ticket, content, version1::meaning) == state;
+    revision(ticket, work) == state || work.version1.as_ref().is_some_and(as_first)
+}
+
+fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) -> String {
     let documents = [
         "brief.md",
         "spec.md",
@@ -122,7 +134,7 @@ pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
         "summary.md",
     ]
     .map(|name| meaning(ticket.document(name)));
-    digest((documents.join("\0") + &work.content.hash_of(|_| true)).as_bytes())
+    digest((documents.join("\0") + &content.hash_of(|_| true)).as_bytes())
 }
 
 pub fn status(

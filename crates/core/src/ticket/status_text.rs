@@ -1,12 +1,14 @@
 //! A ticket's standing in words, for a person and for the model.
 
+use std::collections::BTreeSet;
+
 use checkrein_shell::text::printable;
 
-use crate::markdown::outline;
-use crate::text::clipped;
-use crate::ticket::documents::plan;
+use crate::text::{clipped, some_of};
+use crate::ticket::permissions::is_named;
+use crate::ticket::reviews::FindingStatus;
 use crate::ticket::status::TicketStatus;
-use crate::ticket::{Gate, Phase, Ticket};
+use crate::ticket::{Gate, Phase, Ticket, reviews};
 
 const MAX_MISSING: usize = 12;
 
@@ -43,7 +45,7 @@ fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
     own.map(stage).collect::<String>().trim_end().to_owned()
 }
 
-/// What a gate puts before the person, in a line.
+/// What a gate puts before the person.
 pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
     let files = ticket
         .shown_at(gate)
@@ -51,21 +53,58 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
         .map(|name| ticket.path(name))
         .collect::<Vec<_>>()
         .join(", ");
-    let untested = plan::untested_because(&outline::without_comments(ticket.document("plan.md")))
-        .filter(|_| gate == Gate::Plan);
-    match (gate, untested) {
-        (Gate::Pr, _) => format!(
-            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, \
-             from {files}"
+    match gate {
+        Gate::Spec => files,
+        Gate::Plan => format!("{files}\n{}", granted(ticket).join("\n")),
+        Gate::Pr => format!(
+            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
         ),
-        (_, Some(reason)) => {
-            format!(
-                "{files}\nThe plan asks to go without new tests: {}",
-                clipped(&reason, 200)
-            )
-        }
-        _ => files,
     }
+}
+
+/// The rights that the plan asks for, and the findings that are still open.
+fn granted(ticket: &Ticket) -> Vec<String> {
+    let grants = ticket.asked_grants();
+    let files = Vec::from_iter(grants.files);
+    let mut lines = vec![format!(
+        "Agents may then write: {}; also tests, notes and the docs that rules require",
+        some_of(&files, usize::MAX)
+    )];
+    if !grants.stubs.is_empty() {
+        lines.push(format!(
+            "Before the tests, they may write: {}",
+            some_of(&Vec::from_iter(grants.stubs), usize::MAX)
+        ));
+    }
+    let in_prose: BTreeSet<_> = ticket
+        .tasks()
+        .into_iter()
+        .flat_map(|task| task.files)
+        .filter(|path| !is_named(&files, path))
+        .collect();
+    if !in_prose.is_empty() {
+        lines.push(format!(
+            "Only mentioned, and not granted: {}",
+            some_of(&Vec::from_iter(in_prose), 20)
+        ));
+    }
+    lines.extend(grants.untested.map(|reason| {
+        format!(
+            "The plan asks to go without new tests: {}",
+            clipped(&reason, 200)
+        )
+    }));
+    let open = reviews::findings(&ticket.records)
+        .into_iter()
+        .filter(|filed| filed.status == FindingStatus::Open);
+    lines.extend(open.map(|filed| {
+        format!(
+            "Open, from {}: {}",
+            printable(filed.reviewer),
+            clipped(&filed.finding.line(), 300)
+        )
+    }));
+    lines
 }
 
 pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {

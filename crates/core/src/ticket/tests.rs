@@ -144,6 +144,7 @@ impl Story {
             shown: self.ticket.shown_at(gate),
             content: (gate == Gate::Pr).then(|| self.work.content.clone()),
             paperwork: None,
+            grants: Some(self.ticket.asked_grants()),
         };
         self.adds("lead", RecordBody::Approval(approval));
     }
@@ -156,9 +157,13 @@ impl Story {
             commands: vec![CommandRun {
                 command: "test".into(),
                 exit,
-                seconds: 0,
+                ..CommandRun::default()
             }],
-            hash: self.work.tests_hash(&self.policy),
+            red: Vec::new(),
+            lost: Vec::new(),
+            problem: None,
+            base_problem: None,
+            hash: self.work.tests_hash(&self.ticket, &self.policy),
             content: self.work.content.clone(),
             by_agent: true,
         };
@@ -302,7 +307,6 @@ fn what_may_be_written_follows_the_stage() {
         ("implement", TEST, "the tests are frozen"),
         ("implement", "src/other.js", "outside the tasks"),
         ("implement", "package-lock.json", "free"),
-        ("revise", "src/more.test.js", "free"),
         ("revise", TEST, "the tests are frozen"),
     ] {
         let story = Story::at(point);

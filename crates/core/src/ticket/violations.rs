@@ -5,7 +5,7 @@ use crate::paths;
 use crate::policy::Policy;
 use crate::text::shell_quote;
 use crate::ticket::freeze::Freeze;
-use crate::ticket::permissions::{Stage, UNFREEZE, WritePermissions};
+use crate::ticket::permissions::{Stage, UNFREEZE, WritePermissions, may_join_frozen_tests};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Ticket};
 
@@ -120,7 +120,7 @@ impl WorkFacts {
                 let is_added = !seen.files.contains_key(part) && self.is_new(paths::file_of(part));
                 paths::is_test(policy, part)
                     && paths::is_snapshot(part) == of_snapshots
-                    && !(may_add && is_added)
+                    && !(is_added && (may_add || may_join_frozen_tests(policy, part)))
             };
             changed.extend(self.differs_from(seen, is_frozen));
         }

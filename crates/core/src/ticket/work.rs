@@ -16,7 +16,7 @@ use crate::paths;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::ticket::attribution::is_by_agent;
-use crate::ticket::record::{Content, RecordBody};
+use crate::ticket::record::{Content, RecordBody, Review, Verification};
 use crate::ticket::{Gate, Subject, Ticket};
 
 /// One part of a file as some evidence saw it.
@@ -26,6 +26,7 @@ pub struct SeenPart {
     pub part: String,
     /// `None` if it did not differ from that base.
     pub fingerprint: Option<String>,
+    pub exact: bool,
 }
 
 impl SeenPart {
@@ -34,6 +35,7 @@ impl SeenPart {
             base: seen.base.clone(),
             part: part.to_owned(),
             fingerprint: seen.files.get(part).cloned(),
+            exact: seen.exact,
         }
     }
 }
@@ -41,9 +43,12 @@ impl SeenPart {
 #[derive(Debug, Default)]
 pub struct WorkFacts {
     pub content: Content,
+    /// The same work by the digests of version 1, on a ticket that began in that version.
+    pub version1: Option<Content>,
     /// Every changed file, code or not.
     pub change: Change,
     pub uncommitted: BTreeSet<String>,
+    pub untracked: BTreeSet<String>,
     /// For each uncommitted file, everyone whose work it holds.
     pub authors: BTreeMap<String, BTreeSet<Author>>,
     /// The branch's own commits, newest first.
@@ -58,13 +63,33 @@ pub struct WorkFacts {
 impl WorkFacts {
     /// The `wanted` parts that have changed since `seen`.
     pub fn differs_from(&self, seen: &Content, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let parts: BTreeSet<_> = seen.files.keys().chain(self.content.files.keys()).collect();
+        let now = self
+            .version1
+            .as_ref()
+            .filter(|_| !seen.exact)
+            .unwrap_or(&self.content);
+        let parts: BTreeSet<_> = seen.files.keys().chain(now.files.keys()).collect();
         let has_changed = |part: &&String| {
             wanted(part)
-                && seen.files.get(*part) != self.content.files.get(*part)
+                && seen.files.get(*part) != now.files.get(*part)
                 && !self.same_underneath.contains(&SeenPart::of(seen, part))
         };
         parts.into_iter().filter(has_changed).cloned().collect()
+    }
+
+    /// What has changed that a run of the commands or a review of the code depends on.
+    pub fn code_changed_since(&self, policy: &Policy, seen: &Content) -> Vec<String> {
+        self.differs_from(seen, |part| !paths::is_changelog_text(policy, part))
+    }
+
+    /// Whether `seen` holds the very tests that are here now.
+    pub fn has_same_tests(&self, policy: &Policy, seen: &Content) -> bool {
+        let now = self
+            .version1
+            .as_ref()
+            .filter(|_| !seen.exact)
+            .unwrap_or(&self.content);
+        hash_of_tests(policy, now) == hash_of_tests(policy, seen)
     }
 
     /// Whether the base does not have this file.
@@ -133,9 +158,28 @@ impl WorkFacts {
             .collect()
     }
 
-    pub fn tests_hash(&self, policy: &Policy) -> String {
-        self.content
-            .hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
+    /// Names the tests as they are now. A run and a review of the same tests get the same name, whichever version recorded them.
+    pub fn tests_hash(&self, ticket: &Ticket, policy: &Policy) -> String {
+        let earlier = ticket
+            .in_force()
+            .into_iter()
+            .rev()
+            .find_map(|record| match &record.body {
+                RecordBody::Verification(Verification {
+                    subject: Subject::Tests,
+                    hash,
+                    content,
+                    ..
+                })
+                | RecordBody::Review(Review {
+                    subject: Subject::Tests,
+                    hash,
+                    content,
+                    ..
+                }) if self.has_same_tests(policy, content) => Some(hash.clone()),
+                _ => None,
+            });
+        earlier.unwrap_or_else(|| hash_of_tests(policy, &self.content))
     }
 }
 
@@ -146,7 +190,9 @@ impl Ticket {
         for record in self.in_force() {
             match &record.body {
                 RecordBody::Verification(run) => latest.insert((run.subject, None), &run.content),
-                RecordBody::Review(review) if review.subject != Subject::Plan => {
+                RecordBody::Review(review)
+                    if review.subject != Subject::Plan && review.incomplete.is_none() =>
+                {
                     latest.insert((review.subject, Some(&record.by)), &review.content)
                 }
                 _ => None,
@@ -163,4 +209,8 @@ impl Ticket {
             .chain(freeze.first_green)
             .collect()
     }
+}
+
+fn hash_of_tests(policy: &Policy, content: &Content) -> String {
+    content.hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
 }

@@ -47,7 +47,10 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     }
     walker.spend(arguments.iter().map(|word| word.len() / 64 + 1).sum());
     walker.nested(|walker| {
-        let invocation = Invocation::new(program, arguments, &state.cwd, !walker.launched);
+        let invocation = Invocation {
+            is_reachable: state.reachable,
+            ..Invocation::new(program, arguments, &state.cwd, !walker.launched)
+        };
         let slot = walker.reserve();
         let mut call = Call {
             walker,

@@ -1,5 +1,7 @@
 //! `go test`, which runs a package, narrowed to the functions of one file.
 
+use checkrein_shell::text::listed;
+
 use crate::rules::test_command::{FolderCommand, TestFile};
 use crate::text::shell_quote;
 
@@ -20,12 +22,30 @@ pub fn command(file: &TestFile) -> FolderCommand {
             && *name != "TestMain"
     };
     let tests: Vec<_> = functions.filter(is_test).collect();
-    let tags = text
+    let constraint = text
         .lines()
         .find_map(|line| line.strip_prefix("//go:build "))
-        .map(str::trim)
-        .filter(|tag| tag.chars().all(|c| c.is_alphanumeric() || c == '_'));
-    let tags = tags.map(|tag| format!(" -tags {tag}")).unwrap_or_default();
+        .unwrap_or_default();
+    // One choice is enough. A tag that names a system cannot be switched on.
+    let wanted = constraint
+        .split("||")
+        .next()
+        .unwrap_or_default()
+        .split(['&', '(', ')', ' ']);
+    let is_own_tag = |tag: &&str| {
+        !tag.is_empty()
+            && tag.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && !listed(
+                "linux darwin windows unix freebsd amd64 arm64 wasm js cgo",
+                tag,
+            )
+    };
+    let tags: Vec<_> = wanted.filter(is_own_tag).collect();
+    let tags = if tags.is_empty() {
+        String::new()
+    } else {
+        format!(" -tags {}", tags.join(","))
+    };
     let filter = if tests.is_empty() {
         String::new()
     } else {

@@ -85,6 +85,34 @@ pub fn package_manager<'a>(
     found.map_or("npm", |(name, _)| name)
 }
 
+/// `None` if the folder has no package, or one that depends on nothing.
+pub fn install_command(disk: &dyn FileSystem, folder: &Path) -> Option<String> {
+    let manifest = manifest(disk, folder)?;
+    let lists_any = |key: &&str| {
+        manifest
+            .get(key)
+            .is_some_and(|list| *list != serde_json::json!({}))
+    };
+    let is_locked = has_any(
+        disk,
+        folder,
+        "package-lock.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb",
+    );
+    if !["dependencies", "devDependencies", "workspaces"]
+        .iter()
+        .any(lists_any)
+        && !has_any(disk, folder, "pnpm-workspace.yaml")
+    {
+        return None;
+    }
+    Some(match package_manager(disk, [folder].into_iter()) {
+        manager if !is_locked => format!("{manager} install"),
+        "npm" => "npm ci".into(),
+        "yarn" if has_any(disk, folder, ".yarnrc.yml") => "yarn install --immutable".into(),
+        manager => format!("{manager} install --frozen-lockfile"),
+    })
+}
+
 /// A package's script that starts a runner: the variables before the program, and the arguments
 /// after it.
 struct PackageScript {
@@ -269,10 +297,21 @@ fn line(
     };
     let words = script.map_or(&[][..], |script| &script.words);
     let kept = |options: &str| kept_options(words, options);
+    // With this setting, a file that the runner's patterns leave out would pass.
+    let settings = ["jest", "vitest", "vite"]
+        .map(|program| config_text(file.disk, folder, program).unwrap_or_default())
+        .concat();
+    let in_manifest = manifest(file.disk, folder)
+        .is_some_and(|manifest| manifest.pointer("/jest/passWithNoTests").is_some());
+    let strict = if in_manifest || settings.contains("passWithNoTests") {
+        " --passWithNoTests=false"
+    } else {
+        ""
+    };
     let command = match runner {
         // To jest a bare path is a regular expression.
         TestRunner::Jest => format!(
-            "{execute} jest{} --runTestsByPath {path}",
+            "{execute} jest{}{strict} --runTestsByPath {path}",
             kept("-c --config --env")
         ),
         TestRunner::ReactScripts => {
@@ -282,7 +321,7 @@ fn line(
             )
         }
         TestRunner::Vitest => format!(
-            "{execute} vitest run{} {path}",
+            "{execute} vitest run{}{strict} {path}",
             kept("-c --config --environment")
         ),
         TestRunner::Playwright => {

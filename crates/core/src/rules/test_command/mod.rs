@@ -88,8 +88,14 @@ pub fn test_command(
     path: &str,
 ) -> Option<String> {
     let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    // Outside `checkrein verify` nobody reads a report, but the command still needs a place for it.
+    let command = command
+        .replace("\"{report}\"", "{report}")
+        .replace("'{report}'", "{report}")
+        .replace("{report}", "\"$(mktemp -d)/report\"");
+    // Some clients keep one shell between commands, and the brackets leave it where it was.
     Some(format!(
-        "cd {} && {command}",
+        "(cd {} && {command})",
         shell_quote(&folder.to_string_lossy())
     ))
 }
@@ -123,7 +129,7 @@ fn folder_and_command(
     };
     Some(
         match policy.tests.iter().find(|tests| tests.files.covers(path)) {
-            Some(tests) => (root.to_owned(), fill(&tests.run, path)),
+            Some(tests) => (root.to_owned(), fill(&tests.run, "{file}", path)),
             None if javascript::is_test(path) => javascript::command(&file)?,
             None if python::is_test(base_name(path)) => python::command(&file),
             None if path.ends_with(".rs") => rust::command(&file)?,
@@ -133,12 +139,12 @@ fn folder_and_command(
     )
 }
 
-/// Puts the path in for `{file}`, quoted for wherever that stands.
-fn fill(template: &str, path: &str) -> String {
+/// Puts a path in for a placeholder, quoted for wherever that stands.
+pub fn fill(template: &str, placeholder: &str, path: &str) -> String {
     let template = template
-        .replace("\"{file}\"", "{file}")
-        .replace("'{file}'", "{file}");
-    let mut pieces = template.split("{file}").peekable();
+        .replace(&format!("\"{placeholder}\""), placeholder)
+        .replace(&format!("'{placeholder}'"), placeholder);
+    let mut pieces = template.split(placeholder).peekable();
     let mut command = String::new();
     let mut open_quote = None;
     while let Some(piece) = pieces.next() {
@@ -163,10 +169,13 @@ mod tests {
     #[test]
     fn a_path_stays_one_word_however_the_template_quotes_it() {
         for template in ["t {file}", "t \"{file}\"", "t '{file}'"] {
-            assert_eq!(super::fill(template, "a $(b).ts"), "t 'a $(b).ts'");
+            assert_eq!(
+                super::fill(template, "{file}", "a $(b).ts"),
+                "t 'a $(b).ts'"
+            );
         }
         assert_eq!(
-            shlex::split(&super::fill("t \"--spec={file}\"", "a \"$b")).unwrap(),
+            shlex::split(&super::fill("t \"--spec={file}\"", "{file}", "a \"$b")).unwrap(),
             ["t", "--spec=a \"$b"]
         );
     }

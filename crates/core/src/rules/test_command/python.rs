@@ -3,60 +3,224 @@
 use std::path::Path;
 
 use checkrein_shell::fs::FileSystem;
+use toml::{Table, Value};
 
 use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
 use crate::text::shell_quote;
+
+const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg pytest.ini requirements.txt";
+const REQUIREMENTS: [&str; 6] = [
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements-test.txt",
+    "dev-requirements.txt",
+    "test-requirements.txt",
+    "tests/requirements.txt",
+];
+/// One group may include another, and that one the first again.
+const MAX_INCLUDES: usize = 5;
 
 pub fn is_test(name: &str) -> bool {
     name.strip_suffix(".py")
         .is_some_and(|stem| stem.starts_with("test_") || stem.ends_with("_test"))
 }
 
-/// What goes before a tool's name to run it in the project's environment.
-pub fn python_prefix<'a>(
-    disk: &dyn FileSystem,
-    mut folders: impl Iterator<Item = &'a Path>,
-) -> Option<&'static str> {
-    folders.find_map(|folder| {
-        let project = disk
-            .text(&folder.join("pyproject.toml"))
-            .unwrap_or_default();
-        let managers = [
-            ("uv run", "uv.lock", "[tool.uv"),
-            ("poetry run", "poetry.lock", "[tool.poetry"),
-        ];
-        let locked = managers
+/// Where a project's manifest lists pytest.
+enum Listing {
+    /// It comes with the usual install, or is not listed.
+    Usual,
+    Extra(String),
+    Group(String),
+}
+
+fn manifest(disk: &dyn FileSystem, folder: &Path) -> Value {
+    Value::Table(
+        disk.text(&folder.join("pyproject.toml"))
+            .and_then(|text| text.parse::<Table>().ok())
+            .unwrap_or_default(),
+    )
+}
+
+fn at<'a>(manifest: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('/')
+        .try_fold(manifest, |table, key| table.get(key))
+}
+
+/// The requirements in a list, with those of the groups that it includes.
+fn requirements<'a>(
+    manifest: &'a Value,
+    list: Option<&'a Value>,
+    includes_left: usize,
+) -> Vec<&'a str> {
+    let mut found = Vec::new();
+    for entry in list.and_then(Value::as_array).into_iter().flatten() {
+        found.extend(entry.as_str());
+        if let Some(group) = entry
+            .get("include-group")
+            .and_then(Value::as_str)
+            .filter(|_| includes_left > 0)
+        {
+            found.extend(requirements(
+                manifest,
+                at(manifest, &format!("dependency-groups/{group}")),
+                includes_left - 1,
+            ));
+        }
+    }
+    found
+}
+
+fn has_pytest(manifest: &Value, list: Option<&Value>) -> bool {
+    // A plugin such as pytest-cov brings pytest with it.
+    requirements(manifest, list, MAX_INCLUDES)
+        .iter()
+        .any(|requirement| requirement.trim().to_lowercase().starts_with("pytest"))
+}
+
+/// The name of the list in a table that holds pytest. One that is called `test` goes before one that also holds linters.
+fn list_with_pytest(manifest: &Value, table: &str) -> Option<String> {
+    let lists = at(manifest, table)?
+        .as_table()?
+        .iter()
+        .filter(|(_, list)| has_pytest(manifest, Some(list)));
+    lists
+        .map(|(name, _)| name)
+        .min_by_key(|name| (!name.starts_with("test"), *name != "dev"))
+        .cloned()
+}
+
+/// `usual` are the lists that the installer takes unasked.
+fn listing(manifest: &Value, usual: &[&str]) -> Listing {
+    if usual
+        .iter()
+        .any(|list| has_pytest(manifest, at(manifest, list)))
+    {
+        return Listing::Usual;
+    }
+    let group = list_with_pytest(manifest, "dependency-groups").map(Listing::Group);
+    group
+        .or_else(|| list_with_pytest(manifest, "project/optional-dependencies").map(Listing::Extra))
+        .unwrap_or(Listing::Usual)
+}
+
+/// What uv must be told, or it would run some other pytest than the project's.
+fn uv_options(disk: &dyn FileSystem, folder: &Path) -> String {
+    match listing(
+        &manifest(disk, folder),
+        &[
+            "project/dependencies",
+            "dependency-groups/dev",
+            "tool/uv/dev-dependencies",
+        ],
+    ) {
+        Listing::Usual => String::new(),
+        Listing::Extra(name) => format!(" --extra {}", shell_quote(&name)),
+        Listing::Group(name) => format!(" --group {}", shell_quote(&name)),
+    }
+}
+
+/// The tool that keeps the environment of the project in this folder.
+pub fn manager(disk: &dyn FileSystem, folder: &Path) -> Option<&'static str> {
+    let project = disk
+        .text(&folder.join("pyproject.toml"))
+        .unwrap_or_default();
+    let managers = [
+        ("uv", "uv.lock", "[tool.uv"),
+        ("poetry", "poetry.lock", "[tool.poetry"),
+    ];
+    let locked = managers
+        .iter()
+        .find(|(_, lockfile, _)| has_any(disk, folder, lockfile));
+    locked
+        .or_else(|| managers.iter().find(|(.., table)| project.contains(table)))
+        .map(|(name, ..)| *name)
+}
+
+/// Starts pytest from `folder`, in the environment of the nearest project at or above it.
+pub fn pytest(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
+    let folders = || {
+        folder
+            .ancestors()
+            .take_while(|above| above.starts_with(root))
+    };
+    match folders().find_map(|above| manager(disk, above)) {
+        Some("uv") => {
+            let project = folders()
+                .find(|above| has_any(disk, above, "pyproject.toml"))
+                .unwrap_or(folder);
+            format!("uv run{} pytest", uv_options(disk, project))
+        }
+        Some(manager) => format!("{manager} run pytest"),
+        None => {
+            // The path is relative, so that a copy of the project uses an environment of its own.
+            let own = folders().enumerate().find_map(|(height, above)| {
+                let name = [".venv", "venv"]
+                    .into_iter()
+                    .find(|name| disk.kind(&above.join(name).join("bin/python")).is_some())?;
+                Some(format!("{}{name}/bin/python", "../".repeat(height)))
+            });
+            format!("{} -m pytest", own.unwrap_or("python3".into()))
+        }
+    }
+}
+
+/// `None` if the folder holds no Python project.
+pub fn install_command(disk: &dyn FileSystem, folder: &Path) -> Option<String> {
+    match manager(disk, folder) {
+        _ if !has_any(disk, folder, MANIFESTS) => return None,
+        Some("uv") => return Some(format!("uv sync{}", uv_options(disk, folder))),
+        Some(manager) => return Some(format!("{manager} install")),
+        None => {}
+    }
+    let manifest = manifest(disk, folder);
+    let mut wanted = Vec::new();
+    let is_package = manifest.get("project").is_some() || has_any(disk, folder, "setup.py");
+    match listing(&manifest, &["project/dependencies"]) {
+        Listing::Extra(name) => wanted.push(format!("-e {}", shell_quote(&format!(".[{name}]")))),
+        listed => {
+            wanted.extend(is_package.then(|| "-e .".to_owned()));
+            // Only a recent pip takes a group by its name.
+            if let Listing::Group(name) = listed {
+                let group = requirements(
+                    &manifest,
+                    at(&manifest, &format!("dependency-groups/{name}")),
+                    MAX_INCLUDES,
+                );
+                wanted.extend(
+                    group
+                        .into_iter()
+                        .map(|requirement| shell_quote(requirement).into_owned()),
+                );
+            }
+        }
+    }
+    wanted.extend(
+        REQUIREMENTS
             .iter()
-            .find(|(_, lockfile, _)| has_any(disk, folder, lockfile));
-        locked
-            .or_else(|| managers.iter().find(|(.., table)| project.contains(table)))
-            .map(|(prefix, ..)| *prefix)
-    })
+            .filter(|file| has_any(disk, folder, file))
+            .map(|file| format!("-r {file}")),
+    );
+    let name = if has_any(disk, folder, "venv/bin/python") && !has_any(disk, folder, ".venv") {
+        "venv"
+    } else {
+        ".venv"
+    };
+    Some(format!(
+        "python3 -m venv {name} && {name}/bin/pip install {}",
+        [wanted, vec!["pytest".into()]].concat().join(" ")
+    ))
 }
 
 pub fn command(file: &TestFile) -> FolderCommand {
     let folder = file
         .nearest_with("pyproject.toml pytest.ini setup.cfg setup.py tox.ini")
         .unwrap_or(file.root);
-    let environment = file
-        .folders()
-        .flat_map(|folder| [".venv", "venv"].map(|name| folder.join(name).join("bin/python")))
-        .find(|python| file.disk.kind(python).is_some());
-    let pytest = match (python_prefix(file.disk, file.folders()), environment) {
-        (Some(prefix), _) => format!("{prefix} pytest"),
-        (None, Some(python)) => format!(
-            "{} -m pytest",
-            shell_quote(
-                &python
-                    .strip_prefix(folder)
-                    .unwrap_or(&python)
-                    .to_string_lossy()
-            )
-        ),
-        (None, None) => "python3 -m pytest".into(),
-    };
     (
         folder.to_owned(),
-        format!("{pytest} {}", argument(&file.relative_to(folder))),
+        format!(
+            "{} {}",
+            pytest(file.disk, file.root, folder),
+            argument(&file.relative_to(folder))
+        ),
     )
 }

@@ -1,5 +1,6 @@
 //! `cargo test`, narrowed to the target and module of one file.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
@@ -87,7 +88,121 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
         (_, Some(rest)) => format!("--bins{}", module_filter(rest)),
         _ => return None,
     };
-    Some((package.to_owned(), format!("cargo test {selection}")))
+    let features = features(file, package, &manifest, &path)
+        .into_iter()
+        .collect::<Vec<_>>()
+        .join(",");
+    let features = if features.is_empty() {
+        features
+    } else {
+        format!("--features {} ", shell_quote(&features))
+    };
+    Some((
+        package.to_owned(),
+        format!("cargo test {features}{selection}"),
+    ))
+}
+
+/// The features without which the file's tests are not built. A run without them would pass, having run nothing.
+fn features(file: &TestFile, package: &Path, manifest: &DeTable, path: &str) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    let stem = |path: &Path| {
+        path.file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let targets = ["test", "bin"]
+        .iter()
+        .filter_map(|kind| manifest.get(*kind)?.get_ref().as_array())
+        .flatten()
+        .map(|target| target.get_ref());
+    for target in targets {
+        let name = text(target, "name").unwrap_or_default();
+        let is_its = text(target, "path").is_some_and(|own| own.trim_start_matches("./") == path)
+            || path
+                .trim_end_matches(".rs")
+                .split('/')
+                .skip(1)
+                .any(|part| part == name);
+        let required = target
+            .get("required-features")
+            .and_then(|list| list.get_ref().as_array())
+            .filter(|_| is_its);
+        found.extend(
+            required
+                .into_iter()
+                .flatten()
+                .filter_map(|feature| Some(feature.get_ref().as_str()?.to_owned())),
+        );
+    }
+    let is_test_item =
+        |item: &str| item.contains("test]") || item.contains("test(") || item.contains("(test");
+    found.extend(gating(&file.text(), &is_test_item));
+    // Each module above the file may be declared under a feature too.
+    for module in file.path.ancestors().take_while(|module| {
+        module
+            .parent()
+            .is_some_and(|parent| parent.starts_with(package))
+    }) {
+        let declaration = format!("mod {};", stem(module));
+        let folder = module.parent().unwrap_or(package);
+        for parent in [
+            folder.join("lib.rs"),
+            folder.join("main.rs"),
+            folder.join("mod.rs"),
+            folder.with_extension("rs"),
+        ] {
+            found.extend(gating(
+                &file
+                    .disk
+                    .text(&parent)
+                    .filter(|text| text.contains(&declaration))
+                    .unwrap_or_default(),
+                &|item| item.contains(&declaration),
+            ));
+        }
+    }
+    found
+}
+
+/// The features that `cfg` asks for on the whole of a source file, or on the items that `is_wanted` picks by their attributes and first line.
+fn gating(source: &str, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut item = String::new();
+    for line in source
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with("//"))
+    {
+        item.extend(line.chars().filter(|c| *c != ' ' || !line.starts_with('#')));
+        let is_whole_file = item.starts_with("#![") && item.ends_with(']');
+        if !is_whole_file && item.starts_with('#') && !line.contains(['{', ';']) {
+            continue;
+        }
+        if is_whole_file || is_wanted(&item) {
+            for condition in item
+                .replace(' ', "")
+                .split("[cfg(")
+                .skip(1)
+                .filter_map(|rest| rest.split(']').next())
+            {
+                let pieces: Vec<_> = condition.split("feature=\"").collect();
+                let wanted = pieces
+                    .iter()
+                    .zip(pieces.iter().skip(1))
+                    .filter(|(before, _)| !before.ends_with("not("));
+                let names = wanted.filter_map(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
+                found.extend(names.take(if condition.starts_with("any(") {
+                    1
+                } else {
+                    usize::MAX
+                }));
+            }
+        }
+        item.clear();
+    }
+    found
 }
 
 /// In a package with both roots, a module is the program's if only `main.rs` declares it.

@@ -1,8 +1,10 @@
 //! What each of a ticket's documents must hold. Every function here is of text alone.
 
 pub mod plan;
+pub mod scope;
 pub mod spec;
 pub mod tasks;
+pub mod version1;
 
 use crate::markdown;
 use crate::markdown::sections::Title::Starts;

@@ -1,15 +1,13 @@
 //! `plan.md`.
 
-use checkrein_shell::text::listed;
-
-use crate::markdown::outline::{items, prose_lines, without_comments};
-use crate::markdown::paths::{leading_paths, paths};
+use crate::markdown::outline::without_comments;
+use crate::markdown::paths::leading_paths;
+use crate::markdown::says_none;
 use crate::markdown::sections::Title::{Starts, StartsUnnegated};
 use crate::markdown::sections::section;
-use crate::markdown::{excludes, plain_words, says_none};
 use crate::policy::Policy;
-use crate::text;
-use crate::ticket::documents::Section;
+use crate::ticket::documents::scope::Scope;
+use crate::ticket::documents::{Section, scope};
 use crate::ticket::reviews::SHIPPED_AGENTS;
 use crate::ticket::{documents, reviews};
 
@@ -22,7 +20,7 @@ const GOAL: Section = Section {
         Starts("overview"),
     ],
 };
-const FILES: Section = Section {
+pub(super) const FILES: Section = Section {
     name: "Files in scope",
     titles: &[
         StartsUnnegated("file"),
@@ -85,61 +83,6 @@ const LIGHT: [Section; 4] = [GOAL, FILES, STEPS, PRIOR_ART];
 /// A wrapped line of a plan holds about this much.
 const LINE_CHARS: usize = 160;
 
-/// Each file in scope, and whether the plan says that it is new.
-pub fn files(plan: &str) -> Vec<(String, bool)> {
-    // "Use the new rate" says nothing of the file.
-    let says_new = |text: &str| {
-        let opens = |clause: &str| {
-            plain_words(clause)
-                .split(' ')
-                .find(|word| *word != "a")
-                .is_some_and(|word| listed("new create creates created", word))
-        };
-        text.split(['(', '[', ',', ';', ':', '—', '–', '|'])
-            .flat_map(|part| part.split(" - "))
-            .any(opens)
-            || ["new file", "to create"]
-                .iter()
-                .any(|words| plain_words(text).contains(words))
-    };
-    let mut found = Vec::new();
-    let mut under_new = false;
-    let mut is_left_out = false;
-    for line in section(plan, FILES.titles).lines() {
-        let own = leading_paths(line);
-        if own.is_empty() && !line.trim().is_empty() {
-            under_new = says_new(line) || plain_words(line) == "add";
-            is_left_out = excludes(line)
-                && (line.starts_with('#') || line.trim_end_matches(['*', ' ']).ends_with(':'));
-        }
-        let rest = own
-            .iter()
-            .fold(line.to_owned(), |rest, path| rest.replace(path, ""));
-        let said = plain_words(&rest) + " ";
-        if is_left_out
-            || [
-                "do not touch ",
-                "don t touch ",
-                "do not change ",
-                "do not edit ",
-                "do not modify ",
-                "not touched ",
-                "not changed ",
-                "unchanged ",
-                "untouched ",
-                "out of scope ",
-            ]
-            .iter()
-            .any(|start| said.starts_with(start))
-        {
-            continue;
-        }
-        let is_new = under_new || says_new(&rest) || plain_words(line).starts_with("add ");
-        found.extend(own.into_iter().map(|path| (path, is_new)));
-    }
-    found
-}
-
 pub fn prior_art(plan: &str) -> Vec<String> {
     let body = section(plan, PRIOR_ART.titles);
     if says_none(&body) {
@@ -147,93 +90,6 @@ pub fn prior_art(plan: &str) -> Vec<String> {
     } else {
         body.lines().flat_map(leading_paths).collect()
     }
-}
-
-/// The plan's own words, if it declares that there is no new behaviour to test.
-pub fn untested_because(plan: &str) -> Option<String> {
-    let body = section(plan, &[Starts("test"), Starts("testing")]);
-    let declares = |text: &str| {
-        ["no new behaviour", "no new behavior", "no new tests"]
-            .iter()
-            .any(|start| plain_words(text).starts_with(start))
-    };
-    let anywhere = || {
-        without_comments(plan)
-            .lines()
-            .find(|line| declares(line) && plain_words(line).contains("to test"))
-            .map(str::to_owned)
-    };
-    // "None to reuse" declares nothing.
-    let is_none = plain_words(
-        body.split([':', '.', ',', ';', '—', '(', '\n'])
-            .next()
-            .unwrap_or_default(),
-    ) == "none";
-    let speaks_of_more = items(&body).len() > 1
-        || body.split([';', ',', '.', ':', '\n', '—']).any(|clause| {
-            plain_words(clause)
-                .split(' ')
-                .find(|word| !listed("but so and we will", word))
-                .is_some_and(|word| listed("add extend write", word))
-        })
-        || !section(plan, &[Starts("new test"), Starts("tests to")]).is_empty();
-    Some(body.clone())
-        .filter(|body| (declares(body) || is_none) && !speaks_of_more)
-        .or_else(anywhere)
-        .map(|text| text::one_line(&text))
-}
-
-/// Files that a line calls stubs or fixtures, or in a section of that name. Where the line is a
-/// task, those after the word.
-pub fn stubs(text: &str) -> Vec<String> {
-    let text = without_comments(text);
-    let on_line = |(_, line): (usize, &str)| {
-        let Some(at) = ["stub", "fixture"]
-            .iter()
-            .filter_map(|word| line.to_ascii_lowercase().find(word))
-            .min()
-        else {
-            return Vec::new();
-        };
-        let (before, after) = line.split_at_checked(at).unwrap_or_default();
-        let named = Some(paths(after))
-            .filter(|_| !before.ends_with('/'))
-            .unwrap_or_default();
-        // "Replace the stub" speaks of one, and names none.
-        let clause = plain_words(
-            before
-                .rsplit(['(', '[', ']', ',', ';', ':', '.', '—', '–', '-', '|'])
-                .next()
-                .unwrap_or_default(),
-        );
-        let verb = clause
-            .rsplit_once(" a ")
-            .or(clause.rsplit_once(" an "))
-            .map_or(clause.as_str(), |(start, _)| start)
-            .rsplit(' ')
-            .find(|word| !listed("a an new empty minimal", word))
-            .unwrap_or_default();
-        let follows_file = before
-            .split_whitespace()
-            .last()
-            .is_some_and(|word| !paths(word).is_empty());
-        let names_one = follows_file
-            || verb.is_empty()
-            || verb.ends_with(|c: char| c.is_ascii_digit())
-            || listed("add create write put leave with as plus and", verb);
-        if !names_one || before.ends_with('/') {
-            Vec::new()
-        } else if named.is_empty() {
-            paths(before).pop().into_iter().collect()
-        } else {
-            named
-        }
-    };
-    prose_lines(&text)
-        .into_iter()
-        .flat_map(on_line)
-        .chain(paths(&section(&text, &[Starts("stub"), Starts("fixture")])))
-        .collect()
 }
 
 /// The agents that the plan asks for. People's names are passed over.
@@ -285,19 +141,31 @@ pub fn problems(
             "plan.md has {length} lines of text, and may have {most}; cut it, or split the ticket"
         ));
     }
-    let files = files(plan);
-    if files.is_empty() && !unfilled.contains(&FILES.name) {
+    let Scope { files, unclear } = scope::scope(plan);
+    if files.is_empty() && unclear.is_empty() && !unfilled.contains(&FILES.name) {
         problems.push("Files in scope names no file".into());
+    }
+    problems.extend(unclear.iter().map(|line| format!("\"{line}\" under Files in scope is unclear; start each line with a file to change, as in \"- `src/a.js` (new): why\", and name the files to leave alone under Non-goals")));
+    if scope::hints_at_no_tests(plan)
+        && !files
+            .iter()
+            .any(|file| crate::paths::is_test(policy, &file.path))
+    {
+        problems.push(format!(
+            "Tests names no test; name them, or start the section with \"{}\"",
+            scope::NO_TESTS
+        ));
     }
     let is_missing = |path: &str| !path.contains(['*', '{']) && !exists(path);
     let absent = files
         .iter()
-        .filter(|(path, is_new)| !is_new && is_missing(path));
-    problems.extend(
-        absent.map(|(path, _)| {
-            format!("{path} does not exist; correct the name, or mark it \"(new)\"")
-        }),
-    );
+        .filter(|file| !file.is_new && !file.is_stub && is_missing(&file.path));
+    problems.extend(absent.map(|file| {
+        format!(
+            "{} does not exist; correct the name, or mark it \"(new)\"",
+            file.path
+        )
+    }));
     problems.extend(
         prior_art(plan)
             .iter()
@@ -317,43 +185,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_plain_declaration_waives_the_tests() {
-        for plan in [
-            "## Tests\nNone: docs only.",
-            "Tests: no new behaviour, a rename",
-            "- No new behavior to test.",
-            "## Tests\nNone. A refactor, so there is nothing to add.",
-        ] {
-            assert!(untested_because(plan).is_some(), "{plan}");
-        }
-        for plan in [
-            "## Tests\nNone to reuse, so a.test.js is new.",
-            "## Non-goals\n- No new behaviour in the cart",
-            "## Tests\n<!-- No new behaviour to test -->",
-            "## Tests to reuse\nNone.\n## New tests\nOne for tax.",
-            "## Tests\n- None (nothing old fits)\n- test/tax.test.js",
-            "## Tests\nNo new tests files needed; extend a.test.js",
-        ] {
-            assert_eq!(untested_because(plan), None, "{plan}");
-        }
-    }
-
-    #[test]
-    fn stubs_are_those_named_as_such() {
-        let text = "- `a.js` (new, stub first)\n- T1 Test in t/b.test.js, stubs: c.js\n- No stubs \
-                    in d.js\n- e.js uses t/fixtures/f.json\n- g.js — replace the stub with the \
-                    real rate\n- T2 Make the fixture orders total 20. Files: h.js\n- Put a \
-                    throwing stub in i.js\n- Create j.js stub";
-        assert_eq!(stubs(text), ["a.js", "c.js", "i.js", "j.js"]);
-    }
-
-    #[test]
     fn what_a_plan_leaves_out_is_left_out() {
         let plan = "## Files\n- a.js: don't round the new rate\n- b.js — a new test\n- c.js: do \
                     not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## \
                     Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not \
                     needed). No code-reviewer.";
-        assert_eq!(files(plan), [("a.js".into(), false), ("b.js".into(), true)]);
+        assert_eq!(
+            crate::ticket::documents::version1::files(plan),
+            ["a.js", "b.js"]
+        );
         assert_eq!(
             reviewers(plan, &Policy::for_test("version = 1").unwrap()),
             ["plan-reviewer"]

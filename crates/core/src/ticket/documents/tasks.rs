@@ -9,6 +9,8 @@ use crate::markdown::paths::paths;
 use crate::markdown::{checkbox, indent, item_text, plain_words};
 use crate::policy::Policy;
 use crate::text::one_line;
+use crate::ticket::documents::scope;
+use crate::ticket::documents::scope::PlannedFile;
 use crate::{paths, text};
 
 const MAX_TASKS: usize = 1_000;
@@ -20,6 +22,8 @@ pub struct Task {
     pub text: String,
     pub files: Vec<String>,
     pub stubs: Vec<String>,
+    /// The files that follow a `Files:` or `Stubs:` label. Only these grant a right.
+    pub labelled: Vec<PlannedFile>,
     /// Tests that it must make pass, and does not write.
     pub passes: Vec<String>,
     pub depends_on: Vec<String>,
@@ -167,8 +171,19 @@ impl Task {
             .filter(|other| is_alone || series(other) == series(id))
             .map(str::to_owned)
             .collect();
+        let mut labelled = scope::leading_files(field("files")).0;
+        labelled.extend(
+            scope::leading_files(field("stubs"))
+                .0
+                .into_iter()
+                .map(|file| PlannedFile {
+                    is_stub: true,
+                    ..file
+                }),
+        );
         Self {
             id: id.into(),
+            labelled,
             files,
             stubs: paths(field("stubs")),
             passes,

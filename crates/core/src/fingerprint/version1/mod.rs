@@ -1,0 +1,50 @@
+//! Reads the digests in what version 1 stored. No new evidence is made with these.
+
+mod source;
+
+use std::collections::BTreeMap;
+
+use crate::fingerprint::document;
+use crate::fingerprint::version1::source::{rust_parts, unformatted};
+use crate::paths::INLINE_TESTS;
+use crate::text::{digest, extension};
+
+/// Whether [`parts`] looks at the content, and not only at its id.
+pub fn reads(path: &str) -> bool {
+    unformatted(extension(path), "").is_some() || ["yml", "yaml"].contains(&extension(path))
+}
+
+/// `blob` is git's id for the content.
+pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap<String, String> {
+    let Some(blob) = blob else {
+        return BTreeMap::new();
+    };
+    let text = content.and_then(|content| std::str::from_utf8(content).ok());
+    if let Some([code, tests]) = text.filter(|_| extension(path) == "rs").map(rust_parts) {
+        let named = [
+            (path.to_owned(), code),
+            (format!("{path}{INLINE_TESTS}"), tests),
+        ];
+        return named
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(part, text)| (part, digest(text.as_bytes())))
+            .collect();
+    }
+    let meaning = text.and_then(|text| unformatted(extension(path), text));
+    BTreeMap::from([(
+        path.to_owned(),
+        meaning.map_or(blob.to_owned(), |meaning| digest(meaning.as_bytes())),
+    )])
+}
+
+pub fn meaning(text: &str) -> String {
+    document::meaning_with(text, |language, code| {
+        let extension = match language {
+            "javascript" | "typescript" => "ts",
+            "markdown" | "md" => "",
+            other => other,
+        };
+        unformatted(extension, code).unwrap_or_else(|| code.to_owned())
+    })
+}

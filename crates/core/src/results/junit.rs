@@ -1,0 +1,161 @@
+//! JUnit XML, which pytest, node, bun, playwright and most other runners can write.
+
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use crate::results::{RunPlace, TestResult, TestStatus};
+
+/// One `<testcase>`, as the report has it.
+#[derive(Default)]
+struct Case {
+    name: String,
+    class: String,
+    file: String,
+    is_skipped: bool,
+    failure: Option<Failure>,
+}
+
+#[derive(Default)]
+struct Failure {
+    kind: String,
+    message: String,
+    text: String,
+}
+
+fn attribute(element: &BytesStart, name: &str) -> String {
+    let found = element.try_get_attribute(name).ok().flatten();
+    found
+        .and_then(|attribute| {
+            Some(
+                attribute
+                    .normalized_value(quick_xml::XmlVersion::Implicit1_0)
+                    .ok()?
+                    .into_owned(),
+            )
+        })
+        .unwrap_or_default()
+}
+
+/// `None` if the text is not a whole report, as when its runner was killed.
+pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
+    let mut reader = Reader::from_str(report);
+    reader.config_mut().expand_empty_elements = true;
+    let mut tests = Vec::new();
+    let mut suites = Vec::new();
+    let mut case: Option<Case> = None;
+    let mut has_suite = false;
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(element) => match (element.local_name().as_ref(), &mut case) {
+                ("testsuites", _) => has_suite = true,
+                ("testsuite", _) => {
+                    has_suite = true;
+                    suites.push(attribute(&element, "name"));
+                }
+                ("testcase", _) => {
+                    case = Some(Case {
+                        name: attribute(&element, "name"),
+                        class: attribute(&element, "classname"),
+                        file: attribute(&element, "file"),
+                        ..Case::default()
+                    });
+                }
+                ("skipped", Some(case)) => case.is_skipped = true,
+                ("failure" | "error", Some(case)) => {
+                    let raw = reader.read_text(element.name()).ok()?;
+                    let text = quick_xml::escape::unescape(&raw)
+                        .map_or_else(|_| raw.to_string(), |text| text.into_owned());
+                    case.failure = Some(Failure {
+                        kind: attribute(&element, "type"),
+                        message: attribute(&element, "message"),
+                        text,
+                    });
+                }
+                _ => {}
+            },
+            Event::End(element) => match element.local_name().as_ref() {
+                "testsuite" => drop(suites.pop()),
+                "testcase" => tests.extend(case.take()?.result(&suites, place)),
+                _ => {}
+            },
+            Event::Eof => {
+                return (has_suite && suites.is_empty() && case.is_none()).then_some(tests);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Case {
+    fn result(self, suites: &[String], place: RunPlace) -> Option<TestResult> {
+        // node gives every test the class "test", and lists a file that declared none as a test.
+        let is_nodes = self.class == "test";
+        if let Some(file) = is_nodes.then(|| place.file(&self.name)).flatten() {
+            return self
+                .failure
+                .map(|_| TestResult::not_loaded(file, String::new()));
+        }
+        let file = place.file(&self.file).or_else(|| place.file(&self.class));
+        // pytest and bun each have a name for a failure outside any test.
+        if let Some(failure) = &self.failure
+            && (failure.message == "collection failure" || self.name == "(unhandled error)")
+        {
+            return Some(TestResult::not_loaded(
+                file.unwrap_or(self.name),
+                failure.text.clone(),
+            ));
+        }
+        let groups = if is_nodes {
+            suites.join("::")
+        } else {
+            self.class_in_file(file.is_some())
+        };
+        let status = match &self.failure {
+            _ if self.is_skipped => TestStatus::Skipped,
+            Some(failure) => TestStatus::failed(if failure.kind.is_empty() {
+                &failure.message
+            } else {
+                &failure.kind
+            }),
+            None => TestStatus::Passed,
+        };
+        Some(TestResult {
+            place: file.unwrap_or_else(|| {
+                if is_nodes {
+                    String::new()
+                } else {
+                    self.class.clone()
+                }
+            }),
+            name: if groups.is_empty() {
+                self.name.clone()
+            } else {
+                format!("{groups}::{}", self.name)
+            },
+            title: without_case(&self.name).to_owned(),
+            status,
+        })
+    }
+
+    /// What the class adds to the file. pytest starts it with the file's module.
+    fn class_in_file(&self, has_file: bool) -> String {
+        if !has_file || self.file.is_empty() {
+            return String::new();
+        }
+        let module = self.file.trim_end_matches(".py").replace(['/', '\\'], ".");
+        match self.class.strip_prefix(&module) {
+            Some(rest) => rest.trim_start_matches('.').replace('.', "::"),
+            None => self.class.clone(),
+        }
+    }
+}
+
+/// `test_rate[5-1]` and `rate(int)[2]` are cases of one function.
+fn without_case(name: &str) -> &str {
+    let function = name.split(['[', '(']).next().unwrap_or(name);
+    if function.is_empty() || function.contains(' ') {
+        name
+    } else {
+        function
+    }
+}

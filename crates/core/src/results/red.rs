@@ -1,0 +1,115 @@
+//! Whether a run of one changed test file shows a test that fails for want of the code.
+
+use std::collections::BTreeSet;
+
+use crate::results::comparison::{OnBase, on_base};
+use crate::results::missing::{PlannedCode, planned_and_missing};
+use crate::results::{TestResult, TestStatus, Trial};
+
+/// A test file that the branch adds or changes.
+pub struct ChangedTests<'a> {
+    pub path: &'a str,
+    pub text: &'a str,
+    /// The base does not have the file.
+    pub is_new: bool,
+    /// Every test file that the branch changes or deletes, as the base has it. A test may have moved.
+    pub earlier_texts: &'a [String],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Red {
+    /// These tests ran and failed.
+    Failing(Vec<String>),
+    /// The file did not load, only because this planned code is missing.
+    Missing(Vec<String>),
+    /// The command failed, and gave no report to say why.
+    ExitCodeOnly,
+    /// Nothing fails that did not fail before.
+    NothingNew,
+    /// The file did not load, for some other reason.
+    Broken,
+    NotStarted,
+    /// Something fails, and the base could not say whether it did before.
+    BaseUnknown,
+}
+
+impl ChangedTests<'_> {
+    /// Whether the branch's text declares this test, and the base's did not.
+    pub fn adds(&self, test: &TestResult) -> bool {
+        let is_declared = !test.title.is_empty() && self.text.contains(&test.title);
+        let is_in_new_file =
+            self.is_new && test.place == self.path && self.earlier_texts.is_empty();
+        is_in_new_file
+            || (is_declared
+                && !self
+                    .earlier_texts
+                    .iter()
+                    .any(|text| text.contains(&test.title)))
+    }
+
+    /// `base` runs the same command there, and is called only if that decides anything. It gives `None` if the base cannot run.
+    pub fn judge(
+        &self,
+        now: &Trial,
+        output: &str,
+        planned: &PlannedCode,
+        base: impl FnOnce() -> Option<Trial>,
+    ) -> Red {
+        if !now.has_started() {
+            return Red::NotStarted;
+        }
+        if now.has_passed() {
+            return Red::NothingNew;
+        }
+        if now.tests.is_none() {
+            if self.is_new {
+                return Red::ExitCodeOnly;
+            }
+            return match base().map(|base| on_base(now, &[], &base)) {
+                None => Red::BaseUnknown,
+                Some(OnBase::FailsAlike) => Red::NothingNew,
+                Some(_) => Red::ExitCodeOnly,
+            };
+        }
+        let mut missing = Vec::new();
+        for test in now.failures() {
+            if let TestStatus::NotLoaded { message } = &test.status {
+                let message = if message.is_empty() { output } else { message };
+                match planned_and_missing(message, self.path, planned) {
+                    Some(names) => missing.extend(names),
+                    None => return Red::Broken,
+                }
+            }
+        }
+        if !missing.is_empty() {
+            missing.dedup();
+            return Red::Missing(missing);
+        }
+        let added: Vec<_> = now
+            .failures()
+            .filter(|test| self.adds(test))
+            .map(TestResult::id)
+            .collect();
+        if !added.is_empty() {
+            return Red::Failing(added);
+        }
+        if now.failures().next().is_none() {
+            return Red::NothingNew;
+        }
+        // No code has changed yet, so a test that fails only here was changed by the branch.
+        let Some(base) = base() else {
+            return Red::BaseUnknown;
+        };
+        let failed_before: BTreeSet<_> = base.failures().map(TestResult::id).collect();
+        let changed: Vec<_> = now
+            .failures()
+            .map(TestResult::id)
+            .filter(|id| !failed_before.contains(id))
+            .collect();
+        if changed.is_empty() {
+            Red::NothingNew
+        } else {
+            Red::Failing(changed)
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Makes a team's command write a report, without changing which tests it runs.
+//!
+//! A command is changed only where it plainly starts a known runner, by itself or as the last step of a package's script.
+//! Anything else runs as it is written.
+
+use std::path::{Path, PathBuf};
+
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::text::{base_name, listed};
+
+use crate::text::shell_quote;
+
+/// A command names this where it takes the path of its report.
+pub const PLACEHOLDER: &str = "{report}";
+/// A script may start another script, and that one the first again.
+const MAX_SCRIPTS: usize = 5;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The line of shell to run.
+    pub line: String,
+    /// The folder that it has reached by its end.
+    pub folder: PathBuf,
+    /// A report is due, so that the lack of one means that the runner did not start.
+    pub was_asked: bool,
+    /// The report is part of the command's output.
+    pub prints_report: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Reporter {
+    Pytest,
+    Jest,
+    Vitest,
+    Node,
+    Bun,
+    Playwright,
+    Go,
+    Cargo,
+}
+
+/// A runner that one step of a command starts.
+#[derive(Debug, PartialEq, Eq)]
+struct Start {
+    reporter: Reporter,
+    /// How many times npm stands in between. Each time, it takes options for itself unless `--` comes first.
+    dashes: usize,
+}
+
+/// Reports go into the folder `reports`, under any name.
+pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path) -> Request {
+    let mut request = Request {
+        line: command.to_owned(),
+        folder: root.to_owned(),
+        was_asked: false,
+        prints_report: false,
+    };
+    let file = |name: &str| reports.join(name).to_string_lossy().into_owned();
+    let is_own = command.contains(PLACEHOLDER);
+    // A step that does not split into words was cut inside quotes.
+    let steps: Option<Vec<_>> = command
+        .split("&&")
+        .map(|text| Some((text.trim(), shlex::split(text)?)))
+        .collect();
+    let mut lines = Vec::new();
+    for (index, (text, words)) in steps.iter().flatten().enumerate() {
+        if let [program, folder] = words.as_slice()
+            && program == "cd"
+        {
+            request.folder = checkrein_shell::fs::normalize(&request.folder.join(folder));
+        }
+        match start(disk, &request.folder, text, MAX_SCRIPTS).filter(|_| !is_own) {
+            Some(start) => {
+                request.was_asked = true;
+                request.prints_report |= matches!(start.reporter, Reporter::Go | Reporter::Cargo);
+                lines.push(start.asking(text, &file(&format!("step-{index}"))));
+            }
+            None => lines.push((*text).to_owned()),
+        }
+    }
+    if is_own {
+        let line = crate::rules::test_command::fill(command, PLACEHOLDER, &file("report"));
+        return Request {
+            line,
+            was_asked: true,
+            ..request
+        };
+    }
+    if request.was_asked {
+        request.line = lines.join(" && ");
+    }
+    // pytest reads this variable however it is started, as through make.
+    request.line = format!(
+        "export {}\n{}",
+        pytest_variable(&file("pytest")),
+        request.line
+    );
+    request
+}
+
+fn adding_to(variable: &str, options: &str) -> String {
+    format!("{variable}=\"${variable} \"{}", shell_quote(options))
+}
+
+/// Only the older family of pytest's reports names each test's file.
+fn pytest_variable(file: &str) -> String {
+    adding_to(
+        "PYTEST_ADDOPTS",
+        &format!("--junitxml=\"{file}\" -o junit_family=xunit1"),
+    )
+}
+
+/// Whether the text is one command, to whose end arguments can be added.
+fn is_simple(text: &str) -> bool {
+    let mut open_quote = None;
+    for c in text.chars() {
+        match open_quote {
+            Some(quote) if c == quote => open_quote = None,
+            None if c == '"' || c == '\'' => open_quote = Some(c),
+            None if "|;&<>#\n".contains(c) => return false,
+            _ => {}
+        }
+    }
+    !text.ends_with([')', '}']) || text.contains("$(")
+}
+
+fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) -> Option<Start> {
+    let words = shlex::split(text).filter(|_| is_simple(text))?;
+    let is_prefix = |word: &&str| {
+        (word.contains('=') && !word.starts_with('-')) || listed("env cross-env", word)
+    };
+    let words: Vec<_> = words
+        .iter()
+        .map(String::as_str)
+        .skip_while(is_prefix)
+        .collect();
+    let (program, arguments) = words.split_first()?;
+    let program = base_name(program);
+    let script = match (program, arguments) {
+        ("npm" | "pnpm" | "yarn" | "bun", ["run" | "run-script", name, ..])
+        | ("npm" | "pnpm" | "yarn", [name, ..]) => script(disk, folder, name),
+        _ => None,
+    };
+    if let Some(script) = script {
+        let last = script.rsplit("&&").next()?.trim();
+        let inner = start(disk, folder, last, scripts_left.checked_sub(1)?)
+            .filter(|inner| !matches!(inner.reporter, Reporter::Go | Reporter::Cargo))?;
+        return Some(Start {
+            dashes: inner.dashes + usize::from(program == "npm" && !arguments.contains(&"--")),
+            ..inner
+        });
+    }
+    let launched = match (program, arguments) {
+        ("npx" | "bunx", rest)
+        | ("pnpm" | "yarn" | "bun", ["exec" | "run", rest @ ..])
+        | ("pnpm" | "yarn", rest) => {
+            rest.get(rest.iter().position(|word| !word.starts_with('-'))?..)?
+        }
+        _ => &words,
+    };
+    reporter(launched).map(|reporter| Start {
+        reporter,
+        dashes: 0,
+    })
+}
+
+fn script(disk: &dyn FileSystem, folder: &Path, name: &str) -> Option<String> {
+    let manifest: serde_json::Value =
+        serde_json::from_str(&disk.text(&folder.join("package.json"))?).ok()?;
+    Some(manifest.get("scripts")?.get(name)?.as_str()?.to_owned())
+}
+
+/// `None` also for a runner that is told to write a report of its own, since it takes only one.
+fn reporter(words: &[&str]) -> Option<Reporter> {
+    let has_option = |names: &str| {
+        words
+            .iter()
+            .any(|word| listed(names, word.split('=').next().unwrap_or(word)))
+    };
+    let (program, arguments) = words.split_first()?;
+    let starts_pytest = |words: &[&str]| words.iter().any(|word| base_name(word) == "pytest");
+    Some(match (base_name(program), arguments) {
+        _ if has_option(
+            "--junitxml --junit-xml --outputFile --test-reporter --reporter-outfile",
+        ) =>
+        {
+            return None;
+        }
+        ("pytest" | "py.test", _) => Reporter::Pytest,
+        ("uv" | "poetry" | "pdm" | "pipenv" | "coverage", rest) if starts_pytest(rest) => {
+            Reporter::Pytest
+        }
+        (python, ["-m", rest @ ..]) if python.starts_with("python") && starts_pytest(rest) => {
+            Reporter::Pytest
+        }
+        ("jest", _) | ("react-scripts", ["test", ..]) => Reporter::Jest,
+        ("node", rest)
+            if rest
+                .iter()
+                .any(|word| listed("jest jest.js", base_name(word))) =>
+        {
+            Reporter::Jest
+        }
+        ("vitest", _) => Reporter::Vitest,
+        ("node" | "tsx", rest) if rest.contains(&"--test") => Reporter::Node,
+        ("bun", ["test", ..]) => Reporter::Bun,
+        ("playwright", ["test", ..]) => Reporter::Playwright,
+        ("go", ["test", ..]) => Reporter::Go,
+        ("cargo", ["test", ..]) => Reporter::Cargo,
+        _ => return None,
+    })
+}
+
+impl Start {
+    fn asking(&self, text: &str, file: &str) -> String {
+        let quoted = shell_quote(file);
+        let with_options =
+            |options: String| format!("{text}{} {options}", " --".repeat(self.dashes));
+        match self.reporter {
+            Reporter::Pytest => format!("{} {text}", pytest_variable(file)),
+            Reporter::Jest => with_options(format!("--json --outputFile={quoted}")),
+            Reporter::Vitest => with_options(format!(
+                "--reporter=default --reporter=json --outputFile.json={quoted}"
+            )),
+            Reporter::Bun => with_options(format!("--reporter=junit --reporter-outfile={quoted}")),
+            Reporter::Playwright => format!(
+                "PLAYWRIGHT_JUNIT_OUTPUT_FILE={quoted} {}",
+                with_options("--reporter=list,junit".into())
+            ),
+            Reporter::Node => {
+                let options = format!(
+                    "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=\"{file}\""
+                );
+                format!("{} {text}", adding_to("NODE_OPTIONS", &options))
+            }
+            Reporter::Go => text.replacen("go test", "go test -json", 1),
+            Reporter::Cargo => {
+                // A quiet run names no test, and cargo otherwise stops at the first program that fails.
+                let words = text
+                    .split(' ')
+                    .filter(|word| !listed("-q --quiet --no-fail-fast", word));
+                words.collect::<Vec<_>>().join(" ").replacen(
+                    "cargo test",
+                    "cargo test --no-fail-fast",
+                    1,
+                )
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use checkrein_shell::in_memory::InMemory;
+
+    use super::*;
+
+    fn asked(scripts: &str, command: &str) -> Option<String> {
+        let mut disk = InMemory::default();
+        disk.files.insert(
+            "/p/web/package.json".into(),
+            format!("{{\"scripts\": {{{scripts}}}}}"),
+        );
+        let request = request(&disk, Path::new("/p"), command, Path::new("/r"));
+        request
+            .was_asked
+            .then(|| request.line.lines().last().unwrap().to_owned())
+    }
+
+    #[test]
+    #[rustfmt::skip]
+    fn a_known_runner_is_asked_for_its_report() {
+        for (scripts, command, line) in [
+            ("", "go test -race ./...", "go test -json -race ./..."),
+            ("", "cargo test -q --workspace", "cargo test --no-fail-fast --workspace"),
+            ("", "npx --no-install jest a.js", "npx --no-install jest a.js --json --outputFile=/r/step-0"),
+            (r#""test": "tsc && jest""#, "cd web && npm test", "cd web && npm test -- --json --outputFile=/r/step-1"),
+            (r#""test": "jest""#, "cd web && pnpm run test", "cd web && pnpm run test --json --outputFile=/r/step-1"),
+            (r#""test": "npm run unit", "unit": "jest""#, "cd web && npm test", "cd web && npm test -- -- --json --outputFile=/r/step-1"),
+            ("", "make test OUT='{report}'", "make test OUT=/r/report"),
+        ] {
+            assert_eq!(asked(scripts, command).as_deref(), Some(line));
+        }
+    }
+
+    #[test]
+    fn any_other_command_runs_as_it_is_written() {
+        for (scripts, command) in [
+            (r#""test": "jest && tsc""#, "cd web && npm test"),
+            (r#""test": "npm test""#, "cd web && npm test"),
+            (r#""test": "turbo run test""#, "cd web && pnpm test"),
+            ("", "jest | tee log"),
+            ("", "sh -c 'true && jest && true'"),
+            ("", "(cd web && jest)"),
+            ("", "jest --json --outputFile=own.json"),
+        ] {
+            assert_eq!(asked(scripts, command), None, "{command}");
+        }
+    }
+}

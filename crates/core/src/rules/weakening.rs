@@ -1,0 +1,341 @@
+//! Whether a change skips, focuses or deletes tests.
+//!
+//! No runner can be started at a commit, so this reads the marks by which each framework declares and skips a test.
+
+use std::collections::BTreeMap;
+
+use checkrein_shell::text::listed;
+
+use crate::text::extension;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weakening {
+    Skips,
+    Focuses,
+    Deletes,
+}
+
+/// One file, before and after a change. A file that is not there is empty.
+pub struct Versions<'a> {
+    pub path: &'a str,
+    pub before: &'a str,
+    pub after: &'a str,
+}
+
+#[derive(Debug, Default)]
+struct Census {
+    /// Each test's name, and whether it is skipped.
+    tests: Vec<(String, bool)>,
+    /// The marks that skip a whole group or file.
+    skipped_groups: usize,
+    focused: usize,
+}
+
+const SCRIPTS: &str = "js jsx ts tsx mjs cjs mts cts rb";
+/// These stand above a test or a group.
+const SKIPS_ABOVE: [&str; 9] = [
+    "@pytest.mark.skip",
+    "@pytest.mark.xfail",
+    "@unittest.skip",
+    "@unittest.expectedFailure",
+    "@skip",
+    "#[ignore",
+    "@Disabled",
+    "@Ignore",
+    "[Ignore",
+];
+/// These stand inside one.
+const SKIPS_INSIDE: [&str; 13] = [
+    "pytest.skip(",
+    "pytest.xfail(",
+    "self.skipTest(",
+    "raise unittest.SkipTest",
+    "t.Skip(",
+    "t.Skipf(",
+    "t.SkipNow(",
+    "t.skip(",
+    "this.skip(",
+    "$this->markTestSkipped(",
+    "skip(",
+    "skip '",
+    "skip \"",
+];
+const DECLARES_NEXT: [&str; 8] = [
+    "#[test]",
+    "#[tokio::test",
+    "#[rstest",
+    "@Test",
+    "@ParameterizedTest",
+    "[Fact",
+    "[Theory",
+    "[Test]",
+];
+
+pub fn reads(path: &str) -> bool {
+    listed(SCRIPTS, extension(path)) || listed("py go rs java kt cs php", extension(path))
+}
+
+impl Weakening {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Skips => "skips tests that ran",
+            Self::Focuses => "focuses some tests, so that the others do not run",
+            Self::Deletes => "deletes tests",
+        }
+    }
+}
+
+impl Census {
+    fn of(path: &str, text: &str) -> Self {
+        let mut census = Self::default();
+        let mut is_skipped_next = false;
+        let mut is_declared_next = false;
+        let mut lines = text.lines().map(str::trim).peekable();
+        while let Some(line) = lines.next() {
+            let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+            if listed(SCRIPTS, extension(path))
+                && census.add_call(line, lines.peek().copied().unwrap_or_default())
+            {
+                continue;
+            }
+            is_skipped_next |=
+                starts(&SKIPS_ABOVE) || (starts(&DECLARES_NEXT) && line.contains("Skip ="));
+            is_declared_next |= starts(&DECLARES_NEXT);
+            if starts(&["@", "#", "[", "//", "/*", "*"]) {
+                continue;
+            }
+            if starts(&SKIPS_INSIDE) {
+                match census.tests.last_mut() {
+                    Some((_, is_skipped)) => *is_skipped = true,
+                    None => census.skipped_groups += 1,
+                }
+            } else if line.starts_with("pytestmark") && line.contains("mark.skip") {
+                census.skipped_groups += 1;
+            } else if line.split(' ').take(3).any(|word| word == "class") {
+                census.skipped_groups += usize::from(std::mem::take(&mut is_skipped_next));
+            } else if let Some(name) = function(line, is_declared_next) {
+                let is_test = std::mem::take(&mut is_declared_next)
+                    || (extension(path) != "rs" && name.to_lowercase().starts_with("test"));
+                let is_skipped = std::mem::take(&mut is_skipped_next);
+                census
+                    .tests
+                    .extend(is_test.then(|| (name.to_owned(), is_skipped)));
+            }
+        }
+        census
+    }
+
+    /// Takes a line such as `it.skip("rounds", …`, and says whether it was one. A formatter may put the name on the next line.
+    fn add_call(&mut self, line: &str, next: &str) -> bool {
+        let mut rest = line;
+        let mut is_found = false;
+        // A whole suite may stand on one line.
+        loop {
+            let (callee, arguments) = rest
+                .split_at_checked(rest.find(['(', ' ', '`']).unwrap_or(rest.len()))
+                .unwrap_or_default();
+            let first = callee
+                .trim_start_matches("RSpec.")
+                .split('.')
+                .next()
+                .unwrap_or_default();
+            let has = |words: &str| callee.split('.').any(|word| listed(words, word));
+            let is_group = has("describe xdescribe fdescribe context xcontext suite");
+            let is_call = listed(
+                "it test xit xtest fit specify describe xdescribe fdescribe context xcontext suite",
+                first,
+            ) && arguments.trim_start().starts_with(['(', '\'', '"', '`']);
+            if !is_call
+                || has("beforeEach afterEach beforeAll afterAll before after use step extend")
+            {
+                return is_found;
+            }
+            is_found = true;
+            let name = quoted(arguments)
+                .or_else(|| quoted(next))
+                .unwrap_or_default();
+            let is_skipped = first.starts_with('x')
+                || has("skip skipIf todo fixme fails failing")
+                || arguments.contains("skip: true");
+            self.focused += usize::from(first.starts_with('f') || has("only"));
+            if is_group {
+                self.skipped_groups += usize::from(is_skipped);
+            } else {
+                self.tests.push((name.to_owned(), is_skipped));
+            }
+            let Some((_, inner)) = arguments.split_once("=> {") else {
+                return true;
+            };
+            rest = inner.trim_start();
+        }
+    }
+
+    fn running(&self) -> impl Iterator<Item = &str> {
+        self.tests
+            .iter()
+            .filter(|(_, is_skipped)| !is_skipped)
+            .map(|(name, _)| name.as_str())
+    }
+}
+
+fn quoted(text: &str) -> Option<&str> {
+    let quote = text.chars().find(|c| "'\"`".contains(*c))?;
+    text.split(quote).nth(1)
+}
+
+/// The name of the function that a line defines. Java and C# have no keyword for that, so a mark above must have said so.
+fn function(line: &str, is_marked: bool) -> Option<&str> {
+    let head = line.split('(').next()?.trim_end();
+    let has_keyword = head
+        .split(' ')
+        .take(3)
+        .any(|word| listed("def func fn fun function", word));
+    (has_keyword || (is_marked && line.contains('('))).then(|| head.rsplit(' ').next())?
+}
+
+/// Each file that weakens the tests, and how. A test that is moved or renamed is not deleted.
+pub fn weakenings<'a>(files: &[Versions<'a>]) -> Vec<(Weakening, &'a str)> {
+    let counted: Vec<_> = files
+        .iter()
+        .map(|file| {
+            (
+                file.path,
+                Census::of(file.path, file.before),
+                Census::of(file.path, file.after),
+            )
+        })
+        .collect();
+    let mut found = Vec::new();
+    // For each name, how many more tests have it now.
+    let mut gained: BTreeMap<&str, isize> = BTreeMap::new();
+    for (path, before, after) in &counted {
+        let mut stopped: BTreeMap<&str, isize> = BTreeMap::new();
+        for (census, step) in [(before, -1), (after, 1)] {
+            census
+                .tests
+                .iter()
+                .for_each(|(name, _)| *gained.entry(name).or_default() += step);
+            census
+                .running()
+                .for_each(|name| *stopped.entry(name).or_default() -= step);
+        }
+        let skips_one = after.tests.iter().any(|(name, is_skipped)| {
+            *is_skipped && stopped.get(name.as_str()).is_some_and(|count| *count > 0)
+        });
+        // A group that is new, and skipped from the start, takes nothing away.
+        let skips_group =
+            after.skipped_groups > before.skipped_groups && before.running().next().is_some();
+        found.extend((skips_one || skips_group).then_some((Weakening::Skips, *path)));
+        found.extend((after.focused > before.focused).then_some((Weakening::Focuses, *path)));
+    }
+    if gained.values().sum::<isize>() < 0 {
+        let loses = |before: &Census, after: &Census| {
+            after.tests.len() < before.tests.len()
+                && before
+                    .running()
+                    .any(|name| gained.get(name).is_some_and(|count| *count < 0))
+        };
+        found.extend(
+            counted
+                .iter()
+                .filter(|(_, before, after)| loses(before, after))
+                .map(|(path, ..)| (Weakening::Deletes, *path)),
+        );
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Weakening::*;
+    use super::*;
+
+    const JS: &str = "describe('tax', () => {\n  it('rounds', () => {})\n  test(\n    \"adds\",\n    () => {})\n})\n";
+    const PY: &str = "class TestTax:\n    def test_rounds(self):\n        assert 1\n\ndef test_adds():\n    assert 1\n";
+    const GO: &str = "func TestRounds(t *testing.T) {\n\tcheck()\n}\n";
+    const RS: &str = "fn test_helper() {}\n#[test]\nfn rounds() {}\n";
+    const JAVA: &str = "class TaxTest {\n  @Test\n  void rounds() {}\n}\n";
+
+    #[test]
+    fn each_way_of_weakening_is_told_from_ordinary_edits() {
+        for (path, before, old, new, wanted) in [
+            ("a.js", JS, "describe(", "describe.skip(", Some(Skips)),
+            ("a.js", JS, "it(", "xit(", Some(Skips)),
+            ("a.js", JS, "test(", "test.todo(", Some(Skips)),
+            ("a.js", JS, "it(", "it.only(", Some(Focuses)),
+            ("a.js", JS, "it(", "// it(", Some(Deletes)),
+            ("a.js", JS, JS, "", Some(Deletes)),
+            ("a.js", JS, "rounds", "rounds up", None),
+            (
+                "a.js",
+                JS,
+                "  it(",
+                "  it.skip('later', () => {})\n  it(",
+                None,
+            ),
+            (
+                "a.py",
+                PY,
+                "def test_adds",
+                "@pytest.mark.skipif(\n    OLD,\n)\ndef test_adds",
+                Some(Skips),
+            ),
+            (
+                "a.py",
+                PY,
+                "class",
+                "@unittest.skip('x')\nclass",
+                Some(Skips),
+            ),
+            (
+                "a.py",
+                PY,
+                "        assert",
+                "        pytest.skip()\n        assert",
+                Some(Skips),
+            ),
+            ("a.py", PY, "def test_adds", "def _test_adds", Some(Deletes)),
+            (
+                "a.py",
+                PY,
+                "def test_adds",
+                "@pytest.mark.skipif(OLD)\ndef test_new(): pass\ndef test_adds",
+                None,
+            ),
+            ("a.go", GO, "\tcheck", "\tt.Skip()\n\tcheck", Some(Skips)),
+            ("a.rs", RS, "#[test]", "#[test]\n#[ignore]", Some(Skips)),
+            ("a.rs", RS, "fn test_helper() {}", "", None),
+            ("a.java", JAVA, "@Test", "@Disabled\n  @Test", Some(Skips)),
+            ("a.java", JAVA, "@Test", "", Some(Deletes)),
+        ] {
+            let after = before.replace(old, new).replace('\n', "\r\n");
+            let found = weakenings(&[Versions {
+                path,
+                before,
+                after: &after,
+            }]);
+            assert_eq!(
+                found,
+                Vec::from_iter(wanted.map(|kind| (kind, path))),
+                "{after}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_moved_test_is_not_deleted() {
+        let moved = [
+            Versions {
+                path: "a.js",
+                before: JS,
+                after: "",
+            },
+            Versions {
+                path: "b.js",
+                before: "",
+                after: JS,
+            },
+        ];
+        assert_eq!(weakenings(&moved), []);
+    }
+}

@@ -1,0 +1,55 @@
+//! Which failures a person has accepted on a ticket.
+
+use std::collections::BTreeSet;
+
+use crate::results::comparison::OnBase;
+use crate::ticket::record::{Choice, Outcome, RecordBody, Verification};
+use crate::ticket::{Subject, Ticket};
+
+/// What `decide dismiss` takes for the failures that the base branch has too.
+pub const BASE_FAILURES: &str = "base";
+/// What it takes for all that the latest verification could not clear: lost tests, and failures of unknown cause.
+pub const LATEST_FAILURES: &str = "failures";
+
+impl Ticket {
+    /// Each failure and lost test that a person accepted, by name.
+    pub fn accepted_failures(&self) -> BTreeSet<&String> {
+        let mut accepted = BTreeSet::new();
+        let mut latest = None;
+        for record in &self.records {
+            match (&record.body, record.choice(), latest) {
+                (RecordBody::Verification(run), ..) if run.subject == Subject::Code => {
+                    latest = Some(run)
+                }
+                (_, Some(Choice::Dismiss { target }), Some(run)) if target == BASE_FAILURES => {
+                    let shared = run
+                        .commands
+                        .iter()
+                        .filter(|command| command.on_base == Some(OnBase::FailsAlike));
+                    accepted.extend(shared.flat_map(|command| &command.failures));
+                }
+                (_, Some(Choice::Dismiss { target }), Some(run))
+                    if target == LATEST_FAILURES && run.outcome != Outcome::Failed =>
+                {
+                    accepted.extend(run.shortfalls())
+                }
+                _ => {}
+            }
+        }
+        accepted
+    }
+
+    /// Whether a verification of the code lets the work go on, with what people have said since.
+    pub fn is_cleared_by(&self, run: &Verification) -> bool {
+        match run.outcome {
+            Outcome::Passed | Outcome::Accepted => true,
+            Outcome::Failed => false,
+            Outcome::FailsOnBase if self.dismissal(BASE_FAILURES).is_some() => true,
+            Outcome::FailsOnBase | Outcome::LostTests | Outcome::Unknown => {
+                let accepted = self.accepted_failures();
+                run.shortfalls().next().is_some()
+                    && run.shortfalls().all(|name| accepted.contains(name))
+            }
+        }
+    }
+}

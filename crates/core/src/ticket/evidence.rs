@@ -1,0 +1,133 @@
+//! What was seen on a ticket, in Markdown. Each line claims no more than its record holds.
+
+use crate::markdown::escape::{code, escaped};
+use crate::policy::Policy;
+use crate::results::comparison::OnBase;
+use crate::text::some_of;
+use crate::ticket::record::{CommandRun, Outcome, RedFile, ReviewSource, Verification};
+use crate::ticket::work::WorkFacts;
+use crate::ticket::{Subject, Ticket, reviews};
+
+const MAX_NAMES: usize = 10;
+
+pub fn lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> {
+    let mut lines = Vec::from_iter(
+        ticket
+            .grants()
+            .untested
+            .map(|reason| format!("The plan declares: {}", escaped(&reason))),
+    );
+    lines.extend(red_lines(ticket, work));
+    if let Some((record, run)) = ticket.verification(Subject::Code) {
+        let since = changed_since(&work.code_changed_since(policy, &run.content));
+        lines.extend(
+            run.commands
+                .iter()
+                .map(|command| format!("{}, on {}{since}", command_line(command), record.day())),
+        );
+        lines.extend(caveats(run));
+    }
+    for subject in Subject::ALL {
+        for name in reviews::required(ticket, policy, subject, work) {
+            let Some(review) = reviews::latest(ticket, &name, subject) else {
+                continue;
+            };
+            let how = match review.source {
+                ReviewSource::Inline => ", inline: filed by the implementer",
+                ReviewSource::Run => ", from the diff that it was given",
+                ReviewSource::Subagent if review.report.is_none() => {
+                    "; what it read was not recorded"
+                }
+                ReviewSource::Subagent => "",
+            };
+            let since = changed_since(&reviews::changed_since(review, ticket, policy, work));
+            lines.push(format!(
+                "{} reviewed the {subject}{how}{since}",
+                escaped(&name)
+            ));
+        }
+    }
+    lines
+}
+
+fn names(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().map(|name| code(name)).collect();
+    some_of(&shown, MAX_NAMES)
+}
+
+fn changed_since(changed: &[String]) -> String {
+    if changed.is_empty() {
+        String::new()
+    } else {
+        format!(". Changed since: {}", names(changed))
+    }
+}
+
+fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
+    // A later run of the tests may have had the code beside it, and then keeps no failures.
+    let mut runs = ticket
+        .verifications(Subject::Tests)
+        .filter(|run| run.outcome == Outcome::Passed);
+    let Some(run) = runs.rfind(|run| !run.red.is_empty() || !run.content.exact) else {
+        return Vec::new();
+    };
+    let line = |file: &RedFile| {
+        let what = if !file.tests.is_empty() {
+            format!("Failed before the code was written: {}", names(&file.tests))
+        } else if !file.missing.is_empty() {
+            format!(
+                "Did not load before the code was written: {}, for want of {}",
+                code(&file.path),
+                names(&file.missing)
+            )
+        } else {
+            format!(
+                "Failed before the code was written: {} (exit code only)",
+                code(&file.command)
+            )
+        };
+        what + &changed_since(&work.differs_from(&run.content, |part| part == file.path))
+    };
+    // Version 1 kept only the commands, of which the last had failed.
+    let last = run
+        .commands
+        .last()
+        .filter(|last| !run.content.exact && !last.has_passed());
+    let first_version = last.map(|last| RedFile {
+        command: last.command.clone(),
+        ..RedFile::default()
+    });
+    run.red.iter().chain(&first_version).map(line).collect()
+}
+
+fn command_line(run: &CommandRun) -> String {
+    let mut line = format!("{}: {}", code(&run.command), run.result());
+    if run.tally.is_some_and(|tally| tally.failed > 0) {
+        line.push_str(&format!(" ({})", names(&run.failures)));
+    }
+    line + match run.on_base {
+        Some(OnBase::FailsAlike) if run.tally.is_some() => "; the same tests fail on the base",
+        Some(OnBase::FailsAlike) => "; it fails on the base too, with the same output",
+        Some(OnBase::Unknown) => "; unknown on the base",
+        None if !run.has_passed() && !run.failures.is_empty() => "; not compared with the base",
+        _ => "",
+    }
+}
+
+fn caveats(run: &Verification) -> Vec<String> {
+    let mut lines = Vec::from_iter(
+        run.problem
+            .iter()
+            .map(|problem| format!("Not verified: {}", escaped(problem))),
+    );
+    if !run.lost.is_empty() {
+        lines.push(format!("Did not run: {}", names(&run.lost)));
+    }
+    lines.extend(run.base_problem.iter().map(|problem| {
+        format!(
+            "The base is unknown, so no test was compared with it: {}",
+            escaped(problem)
+        )
+    }));
+    lines
+}

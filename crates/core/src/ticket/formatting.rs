@@ -1,0 +1,96 @@
+//! What the team's commit hooks rewrote.
+//!
+//! No reading of two texts can prove that they mean the same. So a rewrite keeps its evidence only if it was seen to happen
+//! between the start and the end of a commit's hooks. The rewritten text then goes by the fingerprint that it had before.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fingerprint::document::meaning_with;
+use crate::fingerprint::parts::ABSENT;
+use crate::policy::Policy;
+use crate::text::digest;
+use crate::ticket::Ticket;
+use crate::ticket::record::{Content, RecordBody, Rewrite};
+
+/// The fingerprints of a ticket's work at one moment.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Fingerprints {
+    pub parts: BTreeMap<String, String>,
+    /// Those of the blocks of code in each document. The rest of a document is read apart from its layout.
+    pub blocks: BTreeMap<String, Vec<String>>,
+}
+
+impl Ticket {
+    /// The fingerprint that a part had before any hook rewrote it.
+    pub fn before_formatting(&self, part: &str, fingerprint: String) -> String {
+        let mut rewrites = self
+            .records
+            .iter()
+            .rev()
+            .flat_map(|record| match &record.body {
+                RecordBody::Formatted { rewrites } => rewrites.as_slice(),
+                _ => &[],
+            });
+        let found = rewrites.find(|rewrite| rewrite.part == part && rewrite.after == fingerprint);
+        found.map_or(fingerprint, |rewrite| rewrite.before.clone())
+    }
+
+    pub(super) fn block_fingerprint(&self, document: &str, code: &str) -> String {
+        self.before_formatting(&self.path(document), digest(code.as_bytes()))
+    }
+
+    pub fn fingerprints(&self, content: &Content) -> Fingerprints {
+        let mut blocks = BTreeMap::new();
+        for (name, text) in &self.documents {
+            let mut own = Vec::new();
+            meaning_with(text, |_, code| {
+                own.push(self.block_fingerprint(name, code));
+                String::new()
+            });
+            blocks.insert(self.path(name), own);
+        }
+        Fingerprints {
+            parts: content.files.clone(),
+            blocks,
+        }
+    }
+
+    /// The rewrites between two moments that some evidence depends on.
+    pub fn rewrites(
+        &self,
+        policy: &Policy,
+        before: &Fingerprints,
+        after: &Fingerprints,
+    ) -> Vec<Rewrite> {
+        let evidence = self.contents_in_force(policy);
+        let mut pairs = Vec::new();
+        for (part, old) in &before.parts {
+            if evidence
+                .iter()
+                .any(|seen| seen.files.get(part) == Some(old))
+            {
+                pairs.extend(after.parts.get(part).map(|new| (part, old, new)));
+            }
+        }
+        for (path, old) in &before.blocks {
+            let new = after.blocks.get(path).filter(|new| new.len() == old.len());
+            pairs.extend(
+                old.iter()
+                    .zip(new.into_iter().flatten())
+                    .map(|(old, new)| (path, old, new)),
+            );
+        }
+        let changed = pairs
+            .into_iter()
+            .filter(|(_, old, new)| old != new && *new != ABSENT);
+        changed
+            .map(|(part, old, new)| Rewrite {
+                part: part.clone(),
+                before: old.clone(),
+                after: new.clone(),
+            })
+            .collect()
+    }
+}

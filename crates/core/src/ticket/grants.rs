@@ -1,0 +1,73 @@
+//! The rights that a ticket's plan gives.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::markdown::outline::without_comments;
+use crate::ticket::documents::{scope, version1};
+use crate::ticket::{Gate, Phase, Ticket};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grants {
+    /// The files, folders and patterns that agents may write.
+    pub files: BTreeSet<String>,
+    /// Those that they may write before the tests are frozen.
+    pub stubs: BTreeSet<String>,
+    /// The plan's words, if it may go without new tests.
+    pub untested: Option<String>,
+}
+
+impl Ticket {
+    /// What the plan's approval granted, or else what an approval would grant now.
+    pub fn grants(&self) -> Grants {
+        match self
+            .approval(Gate::Plan)
+            .filter(|_| self.has_passed(Gate::Plan))
+        {
+            Some((_, approval)) => approval
+                .grants
+                .clone()
+                .unwrap_or_else(|| self.first_grants()),
+            None if self.origin.version == 1 && self.skips(Phase::Plan) => self.first_grants(),
+            None => self.asked_grants(),
+        }
+    }
+
+    /// What the documents ask for, as they are now.
+    pub fn asked_grants(&self) -> Grants {
+        let plan = self.document("plan.md");
+        let mut files = scope::scope(plan).files;
+        files.extend(self.tasks().into_iter().flat_map(|task| task.labelled));
+        Grants {
+            stubs: files
+                .iter()
+                .filter(|file| file.is_stub)
+                .map(|file| file.path.clone())
+                .collect(),
+            files: files.into_iter().map(|file| file.path).collect(),
+            untested: scope::untested_because(plan),
+        }
+    }
+
+    fn first_grants(&self) -> Grants {
+        let plan = self.document("plan.md");
+        let tasks = self.tasks();
+        let in_prose = [plan, self.document(self.task_file())]
+            .into_iter()
+            .flat_map(version1::stubs);
+        Grants {
+            files: tasks
+                .iter()
+                .flat_map(|task| task.writes().cloned())
+                .chain(version1::files(plan))
+                .collect(),
+            stubs: tasks
+                .iter()
+                .flat_map(|task| task.stubs.clone())
+                .chain(in_prose)
+                .collect(),
+            untested: version1::untested_because(&without_comments(plan)),
+        }
+    }
+}

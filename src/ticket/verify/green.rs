@@ -1,0 +1,246 @@
+//! Once the code is written: the branch's tests pass, nothing else breaks, and no test is lost.
+
+use std::collections::BTreeSet;
+
+use checkrein_core::results::comparison::{OnBase, lost_tests, on_base};
+use checkrein_core::results::{TestResult, TestStatus, Trial};
+use checkrein_core::ticket::acceptance::BASE_FAILURES;
+use checkrein_core::ticket::record::{CommandRun, Outcome, RedFile};
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Subject, Ticket};
+
+use crate::sys::error::Result;
+use crate::ticket::verify::base::Base;
+use crate::ticket::verify::runs::{Tried, Verifier};
+use crate::ticket::verify::{BranchTests, OwnTests, Seen, checks};
+
+struct Green<'a> {
+    verifier: &'a Verifier<'a>,
+    work: &'a WorkFacts,
+    tests: &'a BranchTests,
+    base: &'a Base<'a>,
+    accepted: BTreeSet<&'a String>,
+    /// The files that failed before the code was written, and have not changed since.
+    red: Vec<&'a RedFile>,
+    /// Every run of tests so far.
+    trials: Vec<Trial>,
+    seen: &'a mut Seen,
+}
+
+pub(super) fn run(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    tests: &BranchTests,
+    base: &Base,
+    seen: &mut Seen,
+) -> Result<Outcome> {
+    let mut red = Vec::new();
+    if let Some(run) = ticket
+        .verifications(Subject::Tests)
+        .rfind(|run| !run.red.is_empty())
+    {
+        red.extend(run.red.iter().filter(|file| {
+            work.differs_from(&run.content, |part| {
+                checkrein_core::paths::is_test(verifier.policy, part)
+                    && checkrein_core::paths::file_of(part) == file.path
+            })
+            .is_empty()
+        }));
+    }
+    let mut green = Green {
+        verifier,
+        work,
+        tests,
+        base,
+        accepted: ticket.accepted_failures(),
+        red,
+        trials: Vec::new(),
+        seen,
+    };
+    if !green.run_all()? {
+        return Ok(Outcome::Failed);
+    }
+    green.count_missing();
+    Ok(green.outcome(ticket.dismissal(BASE_FAILURES).is_some()))
+}
+
+impl Green<'_> {
+    /// Stops at the first failure that is the change's own, and then gives false.
+    fn run_all(&mut self) -> Result<bool> {
+        let checks = checks(self.verifier.policy, self.work);
+        for command in &checks.lint {
+            if !self.weigh(&self.verifier.run_aloud(command)?, None) {
+                return Ok(false);
+            }
+        }
+        for command in &checks.test {
+            let tried = self.verifier.run_aloud(command)?;
+            if !self.weigh(&tried, None) {
+                return Ok(false);
+            }
+            if let Some(base) = tried
+                .trial
+                .tests
+                .as_ref()
+                .and_then(|_| self.base.trial(command))
+            {
+                let changed = self.work.change.paths();
+                // Where a runner names no file, any changed test file may be the place.
+                let is_changed = |place: &str| {
+                    changed.contains(&place)
+                        || (!self.verifier.root.join(place).is_file()
+                            && !self.tests.earlier_texts.is_empty())
+                };
+                self.seen
+                    .lost
+                    .extend(lost_tests(&tried.trial, &base, &is_changed));
+            }
+            self.trials.push(tried.trial);
+        }
+        // The suite may have been told to pass over the ticket's tests, or have stopped before them.
+        for file in &self.tests.files {
+            let is_run = |trial: &Trial| {
+                trial.command == file.command
+                    || trial
+                        .results()
+                        .any(|test| test.place == file.path && test.has_run())
+            };
+            if !self.trials.iter().any(is_run) {
+                let tried = self.verifier.run_aloud(&file.command)?;
+                if !self.weigh(&tried, Some(file)) {
+                    return Ok(false);
+                }
+                self.trials.push(tried.trial);
+            }
+            self.seen.ran.push(file.path.clone());
+        }
+        self.seen.problem = self.unproven();
+        Ok(self.seen.problem.is_none())
+    }
+
+    /// Adds a run to what was seen. False if it failed by the change's own fault.
+    fn weigh(&mut self, tried: &Tried, file: Option<&OwnTests>) -> bool {
+        let trial = &tried.trial;
+        // A helper of the tests may hold none itself, which some runners call a failure.
+        let holds_no_test = file.is_some_and(|file| !self.was_red(file))
+            && trial.tests.as_ref().is_some_and(Vec::is_empty);
+        if holds_no_test {
+            return true;
+        }
+        let is_own = trial.exit.is_none()
+            || trial.failures().any(|test| self.is_own(test))
+            || file
+                .is_some_and(|file| trial.tests.is_none() && (file.is_new || self.was_red(file)));
+        let is_accepted = trial
+            .failure_names()
+            .iter()
+            .all(|name| self.accepted.contains(name));
+        if trial.has_passed() || is_own || is_accepted {
+            self.seen.add(tried, None);
+            return trial.has_passed() || !is_own;
+        }
+        let open: Vec<_> = trial
+            .failures()
+            .filter(|test| !self.accepted.contains(&test.id()))
+            .collect();
+        let there = self
+            .base
+            .trial(&trial.command)
+            .map_or(OnBase::Unknown, |base| on_base(trial, &open, &base));
+        self.seen.add(tried, Some(there));
+        matches!(there, OnBase::FailsAlike | OnBase::Unknown)
+    }
+
+    fn was_red(&self, file: &OwnTests) -> bool {
+        self.red.iter().any(|red| red.path == file.path)
+    }
+
+    /// Whether the branch brought this test, so that the base has nothing to say of it.
+    fn is_own(&self, test: &TestResult) -> bool {
+        let is_in = |file: &OwnTests| {
+            if test.name.is_empty() {
+                test.place == file.path
+            } else {
+                self.tests.changed(file).adds(test)
+                    && (test.place == file.path || !self.verifier.root.join(&test.place).is_file())
+            }
+        };
+        self.red.iter().any(|red| red.tests.contains(&test.id()))
+            || self.tests.files.iter().any(is_in)
+    }
+
+    /// A test that failed before the code, and was not seen to pass with it.
+    fn unproven(&self) -> Option<String> {
+        let passed: BTreeSet<_> = self
+            .trials
+            .iter()
+            .flat_map(Trial::results)
+            .filter(|test| test.has_passed())
+            .map(TestResult::id)
+            .collect();
+        for red in &self.red {
+            if let Some(id) = red.tests.iter().find(|id| !passed.contains(*id)) {
+                return Some(format!(
+                    "{id} failed before the code, and has not run and passed since"
+                ));
+            }
+            let has_passed = |trial: &Trial| {
+                trial.results().any(|test| {
+                    test.has_passed() && (test.place == red.path || trial.command == red.command)
+                })
+            };
+            if !red.missing.is_empty() && !self.trials.iter().any(has_passed) {
+                return Some(format!("no test of {} ran and passed", red.path));
+            }
+        }
+        None
+    }
+
+    fn count_missing(&mut self) {
+        let results = || self.trials.iter().flat_map(Trial::results);
+        let ran: BTreeSet<_> = results()
+            .filter(|test| test.has_run())
+            .map(TestResult::id)
+            .collect();
+        let skipped: Vec<_> = results()
+            .filter(|test| test.status == TestStatus::Skipped && self.is_own(test))
+            .map(TestResult::id)
+            .filter(|id| !ran.contains(id))
+            .collect();
+        self.seen.lost.extend(skipped);
+        self.seen.lost.sort();
+        self.seen.lost.dedup();
+        if ran.is_empty()
+            && !self.trials.is_empty()
+            && self.trials.iter().all(|trial| trial.tests.is_some())
+        {
+            self.seen.problem = Some("no test ran".into());
+        }
+    }
+
+    fn outcome(&self, accepts_base: bool) -> Outcome {
+        let Seen {
+            commands,
+            lost,
+            problem,
+            ..
+        } = &*self.seen;
+        let is_open = |name: &String| !self.accepted.contains(name);
+        let any = |there: OnBase| commands.iter().any(|run| run.on_base == Some(there));
+        if any(OnBase::Unknown) || problem.iter().any(is_open) {
+            Outcome::Unknown
+        } else if lost.iter().any(is_open) {
+            Outcome::LostTests
+        } else if any(OnBase::FailsAlike) && !accepts_base {
+            Outcome::FailsOnBase
+        } else if commands.iter().all(CommandRun::has_passed)
+            && lost.is_empty()
+            && problem.is_none()
+        {
+            Outcome::Passed
+        } else {
+            Outcome::Accepted
+        }
+    }
+}

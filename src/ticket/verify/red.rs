@@ -1,0 +1,125 @@
+//! Before the code is written: a test of the branch must fail, and for the right reason.
+
+use checkrein_core::paths;
+use checkrein_core::results::Trial;
+use checkrein_core::results::missing::PlannedCode;
+use checkrein_core::results::red::{ChangedTests, Red};
+use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::ticket::record::{Outcome, RedFile};
+use checkrein_core::ticket::work::WorkFacts;
+
+use crate::sys::error::Result;
+use crate::ticket::verify::base::Base;
+use crate::ticket::verify::runs::{Tried, Verifier};
+use crate::ticket::verify::{BranchTests, OwnTests, Seen, checks};
+
+pub(super) fn run(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    tests: &BranchTests,
+    base: &Base,
+    seen: &mut Seen,
+) -> Result<Outcome> {
+    let policy = verifier.policy;
+    let mut doubt = None;
+    let suite = if tests.files.is_empty() {
+        whole_suite(verifier, work)
+    } else {
+        Vec::new()
+    };
+    for file in tests.files.iter().chain(&suite) {
+        let tried = verifier.run_aloud(&file.command)?;
+        let red = judge(verifier, ticket, &tests.changed(file), &tried, || {
+            base.trial(&file.command)
+        });
+        seen.add(&tried, None);
+        seen.ran
+            .extend(tried.trial.has_started().then(|| file.path.clone()));
+        let found = RedFile {
+            path: file.path.clone(),
+            command: file.command.clone(),
+            ..RedFile::default()
+        };
+        match red {
+            Red::Failing(tests) => seen.red.push(RedFile { tests, ..found }),
+            Red::Missing(missing) => seen.red.push(RedFile { missing, ..found }),
+            Red::ExitCodeOnly => seen.red.push(found),
+            Red::NothingNew => {}
+            Red::Broken => {
+                seen.problem = Some(format!(
+                    "{} does not load, and not only for want of code that the plan names",
+                    file.path
+                ));
+                seen.red.clear();
+                return Ok(Outcome::Failed);
+            }
+            Red::NotStarted => {
+                doubt = Some(format!(
+                    "`{}` did not get as far as running a test",
+                    file.command
+                ))
+            }
+            Red::BaseUnknown => {
+                doubt = Some(format!(
+                    "`{}` fails, and it is not known whether it did before",
+                    file.command
+                ))
+            }
+        }
+    }
+    // Once code may exist, a changed test need not fail, and its failure is no evidence.
+    if ticket.freeze(policy).was_ever {
+        seen.red.clear();
+        return Ok(Outcome::Passed);
+    }
+    if !seen.red.is_empty() {
+        return Ok(Outcome::Passed);
+    }
+    seen.problem = doubt;
+    Ok(if seen.problem.is_some() {
+        Outcome::Unknown
+    } else {
+        Outcome::Failed
+    })
+}
+
+/// Where no changed file has a command of its own, the suite stands for them all.
+fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
+    let path = work
+        .content
+        .files
+        .keys()
+        .find(|part| paths::is_test(verifier.policy, part))
+        .cloned()
+        .unwrap_or_default();
+    let own = |command| OwnTests {
+        path: path.clone(),
+        command,
+        text: String::new(),
+        is_new: false,
+    };
+    checks(verifier.policy, work)
+        .test
+        .into_iter()
+        .map(own)
+        .collect()
+}
+
+pub fn judge(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    file: &ChangedTests,
+    tried: &Tried,
+    base: impl FnOnce() -> Option<Trial>,
+) -> Red {
+    let mut granted = Vec::from_iter(ticket.grants().files);
+    granted.retain(|path| !paths::is_test(verifier.policy, path));
+    let planned = PlannedCode {
+        files: granted.iter().map(String::as_str).collect(),
+        covers: &|path| is_named(&granted, path),
+        exists: &|path| verifier.root.join(path).exists(),
+    };
+    file.judge(&tried.trial, &tried.output(verifier.root), &planned, base)
+}
