@@ -95,7 +95,12 @@ pub fn take(tree: &WorkTree, policy: &Policy, status: GitStatus) -> Result<Basel
 }
 
 /// What the conversation's own commits changed, oldest first.
-fn committed(baseline: &Baseline, git: &Git, head: Option<&str>) -> Result<Vec<Difference>> {
+fn committed(
+    baseline: &Baseline,
+    git: &Git,
+    head: Option<&str>,
+    has_jj: bool,
+) -> Result<Vec<Difference>> {
     let Some(head) =
         head.filter(|head| baseline.taken_at > 0 && Some(*head) != baseline.head.as_deref())
     else {
@@ -105,7 +110,8 @@ fn committed(baseline: &Baseline, git: &Git, head: Option<&str>) -> Result<Vec<D
         commit.map_or_else(|| git.empty_tree(), |commit| Ok(commit.to_owned()))
     };
     let moves = git.moves(MAX_MOVES);
-    if moves.is_empty() {
+    // jj moves HEAD without saying why.
+    if moves.is_empty() || has_jj {
         return git.between(&from(baseline.head.as_deref())?, head);
     }
     let marked = (0..moves.len()).find(|start| {
@@ -145,9 +151,14 @@ pub fn changed_since(
     let mut before = status.dirty.clone();
     for Difference {
         path, before: blob, ..
-    } in committed(baseline, &git, status.head.as_deref())?
-        .into_iter()
-        .rev()
+    } in committed(
+        baseline,
+        &git,
+        status.head.as_deref(),
+        crate::git::jj::is_in_use(tree),
+    )?
+    .into_iter()
+    .rev()
     {
         before.insert(path, blob);
     }

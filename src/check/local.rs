@@ -205,11 +205,16 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
             )]));
         }
     }
+    let comment = git
+        .config("core.commentString")
+        .or_else(|| git.config("core.commentChar"))
+        .filter(|mark| mark != "auto")
+        .unwrap_or("#".into());
     // An empty message aborts the commit, and a trailer must not undo that.
     let is_empty = message
         .lines()
         .take_while(|line| !line.contains(">8 ---"))
-        .all(|line| line.trim().is_empty() || line.starts_with('#'));
+        .all(|line| line.trim().is_empty() || line.starts_with(&comment));
     let mut pending = waivers::not_yet_committed(tree, "HEAD")?;
     if !waivers::given_here(tree, None)?.is_empty() && git.is_amending() {
         pending = waivers::not_yet_committed(tree, "HEAD^")?;

@@ -69,10 +69,13 @@ pub fn run(args: &Args) -> Result<Exit> {
         return conclude(&report, args.format);
     }
     match policy_at_commit(&tree, true)? {
-        Some(policy) => conclude(
-            &local::check_local(&tree, &policy, args.staged)?,
-            args.format,
-        ),
+        Some(policy) => {
+            crate::cli::warn_if_unguarded(&tree);
+            conclude(
+                &local::check_local(&tree, &policy, args.staged)?,
+                args.format,
+            )
+        }
         // git's hooks are shared with branches from before `init`.
         None if args.staged && amend::is_in_commit_hook() => Ok(Exit::Clean),
         None => Err(error::no_policy()),

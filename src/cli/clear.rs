@@ -80,7 +80,11 @@ pub fn run(args: &Args) -> Result<Exit> {
             copy.id
         ))?;
     }
-    git.remove_work_tree(&ticket.tree.root)?;
+    if ticket.tree.is_jj_workspace() {
+        crate::git::jj::remove_workspace(&ticket.tree)?;
+    } else {
+        git.remove_work_tree(&ticket.tree.root)?;
+    }
     print(&format!(
         "Removed {}. The branch {} stays.\n",
         ticket.tree.root.display(),

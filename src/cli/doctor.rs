@@ -7,12 +7,25 @@ use crate::sys::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Set damaged private state aside, so that it is gathered afresh (for people)
+    #[arg(long)]
+    repair: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let report = Report::of(examine(&Git::current_work_tree()?)?);
+    let tree = Git::current_work_tree()?;
+    if args.repair {
+        let repaired = crate::doctor::state::repair(&tree)?;
+        if args.format == Format::Text {
+            crate::cli::print(&format!(
+                "Set aside {}.\n",
+                checkrein_core::text::count(repaired, "damaged file")
+            ))?;
+        }
+    }
+    let report = Report::of(examine(&tree)?);
     print_styled(&report::render(
         &report,
         if args.format == Format::Json {

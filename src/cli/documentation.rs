@@ -33,8 +33,10 @@ fn generated_files_are_current() {
     // An older client drops a whole file for one event that it does not know.
     let is_newer =
         |(event, _): &(&str, Value)| ["PreSkillShellCommand", "Interrupt"].contains(event);
-    let (newer, older): (Vec<_>, Vec<_>) =
-        client::DEFAULT.hooks(false).into_iter().partition(is_newer);
+    let (newer, older): (Vec<_>, Vec<_>) = client::DEFAULT
+        .hooks(&Default::default())
+        .into_iter()
+        .partition(is_newer);
     for (path, hooks) in [
         ("hooks/hooks.json", older),
         ("hooks/newer-events.json", newer),

@@ -66,11 +66,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         cwd: &cwd,
         conversation: "",
     };
-    let mut judgement = guard::judge(
-        &context,
-        &caller,
-        &ToolCall::spelt(&command, &cwd, disk::home().as_deref()),
-    );
+    let mut call = ToolCall::spelt(&command, &cwd, disk::home().as_deref());
+    call.runs_in_zsh = crate::client::payload::is_zsh(&["SHELL"]);
+    let mut judgement = guard::judge(&context, &caller, &call);
     // From a terminal there is no conversation, so no work counts as the agent's own.
     let conversation = actor(&tree)?
         .calls()

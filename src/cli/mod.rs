@@ -335,9 +335,18 @@ fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
     )
 }
 
+/// Tells of an agent that no hook holds.
+fn warn_if_unguarded(tree: &WorkTree) {
+    drop(write_to(
+        std::io::stderr().lock(),
+        &crate::session::actor::unguarded_notice(tree).unwrap_or_default(),
+    ));
+}
+
 fn project() -> Result<(WorkTree, Policy)> {
     let tree = Git::current_work_tree()?;
     let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;
+    warn_if_unguarded(&tree);
     Ok((tree, policy))
 }
 

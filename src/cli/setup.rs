@@ -34,6 +34,9 @@ pub struct Init {
     /// The clients to set up. By default, those that the repository already uses
     #[arg(long = "harness", value_name = "NAME", value_delimiter = ',', value_parser = client::ALL.map(|client| client.facts().name))]
     client: Vec<String>,
+    /// Set up this clone alone, with nothing to commit
+    #[arg(long)]
+    local: bool,
     #[command(flatten)]
     preview: Preview,
 }
@@ -135,14 +138,23 @@ pub fn init(args: &Init) -> Result<Exit> {
         policy::PATH,
         clients.iter().map(title).collect::<Vec<_>>().join(" or ")
     );
+    let is_local = args.local || install::local::is_chosen(&tree);
+    let closing = if is_local {
+        closing.replace(", commit these files,", ",")
+    } else {
+        closing
+    };
     carry_out(
         &tree,
         "init",
-        &install::init(&tree, &clients)?,
+        &install::init(&tree, &clients, is_local)?,
         &args.preview,
         &closing,
-    )
-    .map(|()| Exit::Clean)
+    )?;
+    if !args.preview.dry_run {
+        install::local::mark(&tree, is_local)?;
+    }
+    Ok(Exit::Clean)
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {

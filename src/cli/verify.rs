@@ -41,11 +41,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     let tree = context.ticket.tree.clone();
     let masker = secrets::masker(&secrets::files(&tree, &context.policy, &[]));
     let host = Host::new(&tree, &context.policy, masker, context.agent.is_some());
+    let logs = files::scratch_folder()?;
     let verifier = Verifier {
         policy: &context.policy,
         runner: &host,
         root: &tree.root,
-        logs: context.ticket.state_dir().join("logs"),
+        logs: logs.path().to_owned(),
     };
     let mut verified = verify(&verifier, &mut context.ticket, context.agent.as_deref())?;
     // Not every client lets a hook mask the output of a command that fails.
@@ -57,7 +58,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             .ran
             .iter()
             .map(|path| TestRun::of_file(&tree.root.join(path), files::now()));
-        Conversation::new(&tree, &call.conversation).note_test_runs(runs.collect())?;
+        // Without this note there is only one reminder too many.
+        drop(Conversation::new(&tree, &call.conversation).note_test_runs(runs.collect()));
     }
     let run = &verified.verification;
     let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -39,7 +39,11 @@ const FACTS: ClientFacts = ClientFacts {
     credential_files: &[".codex/auth.json"],
     agents_folder: ".codex/agents",
     needs_inline_rules: true,
-    coauthor_mark: "codex",
+    commit_addresses: &[
+        "codex@openai.com",
+        "noreply@openai.com",
+        "*chatgpt-codex-connector[bot]@users.noreply.github.com",
+    ],
     limitation: Some("text typed into a running shell is not judged"),
     ..ClientFacts::BLANK
 };
@@ -79,6 +83,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     };
     Ok(ToolCall {
         reads_by_shell: name == "Bash",
+        runs_in_zsh: payload::is_zsh(&["SHELL"]),
         ..payload::call(payload, input, tool, actions)
     })
 }
@@ -169,9 +174,8 @@ impl Client for Codex {
         }
     }
 
-    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
-        // It runs hooks in the user's own shell, which need not be a POSIX one.
-        let group = |event| json!({"hooks": [{"type": "command", "command": format!("sh -c '{}'", launch::hook(FACTS.name, ".", event == FACTS.guard_event)), "timeout": 60}]});
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+        let group = |event| json!({"hooks": [{"type": "command", "command": launch::in_any_shell(launch::hook_lines(FACTS.name, ".", launch::duty(&FACTS, event, "systemMessage"), guests)), "timeout": 60}]});
         [
             "SessionStart",
             "UserPromptSubmit",
@@ -258,7 +262,7 @@ impl Client for Codex {
             ),
             (
                 !self
-                    .hooks(false)
+                    .hooks(&Default::default())
                     .iter()
                     .all(|(event, _)| is_reviewed(event)),
                 untrusted,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools::DEFAULT_AGENT;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
@@ -52,7 +52,12 @@ const FACTS: ClientFacts = ClientFacts {
     masks_searches: true,
     folders: &[".github"],
     agents_folder: ".github/agents",
-    coauthor_mark: "copilot",
+    commit_addresses: &[
+        "*+copilot@users.noreply.github.com",
+        "copilot@users.noreply.github.com",
+        "*copilot-swe-agent[bot]@users.noreply.github.com",
+        "copilot@github.com",
+    ],
     ..ClientFacts::BLANK
 };
 
@@ -108,7 +113,10 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             vec![Action::Bash(required(input, "command")?.into())],
         ),
         "write_bash" => ("Bash", vec![Action::Bash(required(input, "input")?.into())]),
-        "powershell" => ("PowerShell", vec![Action::OtherShell]),
+        "powershell" => (
+            "PowerShell",
+            vec![Action::PowerShell(required(input, "command")?.into())],
+        ),
         "view" | "read" | "read_file" => ("Read", vec![Action::Read(file()?)]),
         "create" | "write" | "create_file" => ("Write", vec![Action::Replace(file()?)]),
         "edit" | "replace_string_in_file" | "insert_edit_into_file" => {
@@ -179,7 +187,11 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         tool == "Bash" && (text(input, "mode") == Some("async") || flag(input, "detach"));
     Ok(ToolCall {
         in_background,
-        other_names: as_mcp.clone(),
+        other_names: as_mcp
+            .iter()
+            .cloned()
+            .chain((tool == "PowerShell").then(|| "Bash".into()))
+            .collect(),
         ..payload::call(payload, input, tool, actions)
     })
 }
@@ -251,8 +263,16 @@ impl Client for Copilot {
         )
     }
 
-    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
-        let hook = |event| json!({"type": "command", "bash": launch::hook(FACTS.name, ".", event == FACTS.guard_event), "timeoutSec": 60});
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+        let hook = |event| {
+            let [bash, powershell] = launch::hook_lines(
+                FACTS.name,
+                ".",
+                launch::duty(&FACTS, event, "additionalContext"),
+                guests,
+            );
+            json!({"type": "command", "bash": bash, "powershell": powershell, "timeoutSec": 60})
+        };
         [
             "SessionStart",
             "UserPromptSubmit",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ const FACTS: ClientFacts = ClientFacts {
     masks_searches: false,
     folders: &[".cursor"],
     agents_folder: ".cursor/agents",
-    coauthor_mark: "cursoragent",
+    commit_addresses: &["cursoragent@cursor.com"],
     names_mcp_servers: false,
     ..ClientFacts::BLANK
 };
@@ -74,7 +74,10 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         ),
         _ => (as_mcp.as_deref().unwrap_or(name), vec![Action::Opaque]),
     };
-    Ok(payload::call(payload, input, tool, actions))
+    Ok(ToolCall {
+        runs_in_zsh: payload::is_zsh(&["SHELL"]),
+        ..payload::call(payload, input, tool, actions)
+    })
 }
 
 impl Client for Cursor {
@@ -118,12 +121,13 @@ impl Client for Cursor {
         ))
     }
 
-    /// With `failClosed`, no output counts as a failure.
+    /// With `failClosed`, no output counts as a failure, and so does a guard's answer that lacks `permission`.
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
         let said = payload::for_model(reply);
         let body = match (reply.verdict, event_name) {
             (Verdict::Allow, "beforeSubmitPrompt") => json!({"continue": true}),
-            (Verdict::Allow, _) if said.is_empty() || event_name == FACTS.guard_event => json!({}),
+            (Verdict::Allow, "preToolUse") => json!({"permission": "allow"}),
+            (Verdict::Allow, _) if said.is_empty() => json!({}),
             (Verdict::Allow, "stop") => json!({"followup_message": said}),
             (Verdict::Allow, _) => json!({"additional_context": said}),
             _ => json!({"permission": "deny", "user_message": said, "agent_message": said}),
@@ -134,8 +138,16 @@ impl Client for Cursor {
         }
     }
 
-    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
-        let hook = |is_guard: bool| json!({"command": format!("sh -c '{}'", launch::hook(FACTS.name, ".", is_guard)), "timeout": 60, "failClosed": is_guard});
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+        let hook = |event: &str| {
+            let is_guard = event == FACTS.guard_event;
+            let duty = if is_guard {
+                launch::Duty::Guard(r#"{"permission":"allow"}"#)
+            } else {
+                launch::duty(&FACTS, event, "additional_context")
+            };
+            json!({"command": launch::in_any_shell(launch::hook_lines(FACTS.name, ".", duty, guests)), "timeout": 60, "failClosed": is_guard})
+        };
         [
             "sessionStart",
             "beforeSubmitPrompt",
@@ -144,7 +156,7 @@ impl Client for Cursor {
             "postToolUseFailure",
             "stop",
         ]
-        .map(|event| (event, hook(event == FACTS.guard_event)))
+        .map(|event| (event, hook(event)))
         .into()
     }
 

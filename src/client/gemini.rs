@@ -1,11 +1,11 @@
 //! Gemini CLI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Guests, Policy};
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
@@ -36,6 +36,7 @@ const FACTS: ClientFacts = ClientFacts {
     project_variable: Some("GEMINI_PROJECT_DIR"),
     guard_event: "BeforeTool",
     can_ask: false,
+    needs_root: true,
     names_subagents: false,
     // A replaced output counts as a failure of the call.
     masks_searches: false,
@@ -44,7 +45,13 @@ const FACTS: ClientFacts = ClientFacts {
     credential_files: &[".gemini/oauth_creds.json"],
     agents_folder: ".gemini/agents",
     needs_inline_rules: true,
-    coauthor_mark: "gemini",
+    commit_addresses: &[
+        "gemini-cli@google.com",
+        "*gemini-cli@users.noreply.github.com",
+        "*gemini-cli[bot]@users.noreply.github.com",
+        "*gemini-code-assist[bot]@users.noreply.github.com",
+        "*google-labs-jules[bot]@users.noreply.github.com",
+    ],
     enforces_agent_tools: true,
     limitation: Some(
         "no hook runs if it is started in a subfolder, and a commit that a script makes is \
@@ -79,7 +86,14 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         *slot = command.into();
     }
     let input = &own;
-    let file = || required(input, "file_path").map(|path| payload::path(cwd, path));
+    let each_file = |actions: fn(PathBuf) -> Vec<Action>| {
+        required(input, "file_path").map(|path| {
+            spellings(cwd, path, name == "replace")
+                .into_iter()
+                .flat_map(actions)
+                .collect::<Vec<_>>()
+        })
+    };
     let as_mcp = payload.get("mcp_context").map(|mcp| {
         format!(
             "mcp__{}__{}",
@@ -94,9 +108,9 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             .map(|(tool, _)| *tool),
         name,
     ) {
-        (Some(tool @ "Read"), _) => (tool, vec![Action::Read(file()?)]),
-        (Some(tool @ "Write"), _) => (tool, vec![Action::Replace(file()?)]),
-        (Some(tool @ "Edit"), _) => (tool, payload::edit(file()?)),
+        (Some(tool @ "Read"), _) => (tool, each_file(|file| vec![Action::Read(file)])?),
+        (Some(tool @ "Write"), _) => (tool, each_file(|file| vec![Action::Replace(file)])?),
+        (Some(tool @ "Edit"), _) => (tool, each_file(payload::edit)?),
         (Some(tool @ "Grep"), _) => (
             tool,
             payload::search(
@@ -150,11 +164,39 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     };
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
+        may_stray: tool == "Edit" || tool == "Write",
         unhooked_command: text(input, "command")
             .filter(|_| tool == "Bash")
             .map(str::to_owned),
         ..payload::call(payload, input, tool, actions)
     })
+}
+
+/// The files that the client may take a path for, once the hook has passed it. It drops a leading `@` and decodes `%`. For an
+/// edit of a file that is not there, it `searches` the project for one whose path ends that way.
+fn spellings(cwd: &Path, path: &str, searches: bool) -> Vec<PathBuf> {
+    let plain = path.trim_start_matches('@').trim_start_matches("file://");
+    let decoded = checkrein_core::text::percent_decoded(plain);
+    let given = payload::path(cwd, path);
+    if given.exists() && decoded == plain {
+        return vec![given];
+    }
+    let mut files = vec![
+        payload::path(cwd, &decoded),
+        payload::path(cwd, plain),
+        given,
+    ];
+    if searches && Path::new(plain).is_relative() && !files.iter().any(|file| file.exists()) {
+        let held =
+            checkrein_shell::fs::walk_own_files(&disk::Disk, &crate::git::queries::RealGit, cwd);
+        files.extend(
+            held.iter()
+                .filter(|(own, _)| own.ends_with(&decoded))
+                .map(|(own, _)| cwd.join(own)),
+        );
+    }
+    files.dedup();
+    files
 }
 
 /// Context reaches the model with `<` and `>` as entities, so a command that holds one is spelt
@@ -220,8 +262,8 @@ impl Client for Gemini {
         payload::answer(body, &reply.for_user)
     }
 
-    fn hooks(&self, _: bool) -> Vec<(&'static str, Value)> {
-        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": launch::hook(FACTS.name, ".", event == FACTS.guard_event), "timeout": 60_000}]});
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": launch::in_either_shell(launch::hook_lines(FACTS.name, ".", launch::duty(&FACTS, event, "systemMessage"), guests)), "timeout": 60_000}]});
         [
             "SessionStart",
             "BeforeAgent",
@@ -311,7 +353,7 @@ impl Client for Gemini {
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
         client::obstacles_that_apply([
             (
-                self.hooks(false)
+                self.hooks(&Default::default())
                     .iter()
                     .any(|(event, _)| project.ours(event).iter().any(is_hasty)),
                 Severity::Error,

@@ -20,8 +20,8 @@ use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Event, Reply};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::markdown::frontmatter::Frontmatter;
-use checkrein_core::policy::Policy;
 use checkrein_core::policy::error::PolicyError;
+use checkrein_core::policy::{Guests, Policy};
 use serde_json::Value;
 
 use crate::assets;
@@ -134,9 +134,8 @@ pub trait Client: Sync {
     /// The event, and the client's own name for it.
     fn parse(&self, payload: &Value) -> Result<(Event, String)>;
     fn render(&self, event_name: &str, reply: &Reply) -> Answer;
-    /// Each event with the entry that we register for it. `is_local`: the programs are a dev
-    /// dependency.
-    fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)>;
+    /// Each event with the entry that we register for it.
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)>;
     /// Where one of our agents, commands or rules goes, and its text there. `others` are the
     /// clients set up beside this one.
     fn file(
@@ -194,8 +193,11 @@ pub trait Client: Sync {
     }
 
     fn is_registered(&self, root: &Path) -> bool {
-        files::read_lossy(&root.join(self.facts().hooks_file))
-            .is_some_and(|text| text.contains(client::HOOK_PROGRAM))
+        let has_ours = |path: &str| {
+            files::read_lossy(&root.join(path))
+                .is_some_and(|text| text.contains(client::HOOK_PROGRAM))
+        };
+        has_ours(self.facts().hooks_file) || self.facts().personal_settings.is_some_and(has_ours)
     }
 }
 
@@ -287,4 +289,9 @@ pub fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, file: &st
                     own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool)))
                 })
         })
+}
+
+/// The process of the client that started this hook, where it says.
+pub fn process_id() -> Option<String> {
+    std::env::var(claude::PROCESS_VARIABLE).ok()
 }

@@ -6,6 +6,7 @@ use checkrein_core::event::{Action, Caller, Event, EventKind, Reply, ToolCall, T
 use checkrein_core::secrets::values::MASK;
 use checkrein_core::text;
 use checkrein_shell::Search;
+use checkrein_shell::platform::Platform;
 use serde_json::{Value, json};
 
 use crate::client::Answer;
@@ -39,7 +40,7 @@ pub fn flag(object: &Value, key: &str) -> bool {
 
 pub fn cwd(payload: &Value) -> Result<PathBuf> {
     let given = text(payload, "cwd")
-        .map(PathBuf::from)
+        .map(|cwd| PathBuf::from(&*Platform::default().path(cwd)))
         .filter(|cwd| cwd.is_absolute());
     given
         .or_else(|| std::env::current_dir().ok())
@@ -47,9 +48,10 @@ pub fn cwd(payload: &Value) -> Result<PathBuf> {
 }
 
 pub fn path(cwd: &Path, text: &str) -> PathBuf {
-    text.strip_prefix("~/")
-        .zip(disk::home())
-        .map_or_else(|| cwd.join(text), |(rest, home)| home.join(rest))
+    text.strip_prefix("~/").zip(disk::home()).map_or_else(
+        || cwd.join(&*Platform::default().path(text)),
+        |(rest, home)| home.join(rest),
+    )
 }
 
 /// An edit's result shows the lines around it.
@@ -95,6 +97,13 @@ pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
 
 /// A command that starts in another folder than the conversation's.
 pub fn command_in(folder: Option<&str>, command: &str) -> Action {
+    // The clients that name a folder run PowerShell on Windows.
+    if Platform::default() == Platform::Windows {
+        return Action::PowerShell(format!(
+            "cd '{}'\n{command}",
+            folder.unwrap_or(".").replace('\'', "''")
+        ));
+    }
     Action::Bash(folder.filter(|folder| !folder.is_empty()).map_or_else(
         || command.to_owned(),
         |folder| format!("cd {} || exit\n{command}", text::shell_quote(folder)),
@@ -113,7 +122,7 @@ pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) ->
     let writes = actions
         .iter()
         .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
-    let writes_mask = writes && holds_mask(input);
+    let writes_mask = writes && strings(input).iter().any(|text| text.contains(MASK));
     ToolCall {
         id,
         attempt,
@@ -121,17 +130,29 @@ pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) ->
         actions,
         reports_end: true,
         writes_mask,
+        reads_part: ["offset", "limit", "view_range", "start_line", "end_line"]
+            .iter()
+            .any(|key| input.get(key).is_some()),
         ..ToolCall::default()
     }
 }
 
-fn holds_mask(value: &Value) -> bool {
+/// Every text in a value, however deep.
+pub fn strings(value: &Value) -> Vec<&str> {
     match value {
-        Value::String(text) => text.contains(MASK),
-        Value::Array(items) => items.iter().any(holds_mask),
-        Value::Object(fields) => fields.values().any(holds_mask),
-        _ => false,
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
     }
+}
+
+/// Whether the first of these variables that is set names zsh.
+pub fn is_zsh(variables: &[&str]) -> bool {
+    variables
+        .iter()
+        .find_map(|name| std::env::var(name).ok())
+        .is_some_and(|shell| checkrein_shell::text::base_name(&shell).starts_with("zsh"))
 }
 
 /// The first of these fields that the payload has, each as a JSON pointer.

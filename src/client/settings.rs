@@ -172,10 +172,16 @@ mod tests {
 
     #[test]
     fn every_hook_that_we_write_is_known_as_ours_until_it_is_added_to() {
-        for (event, group) in crate::client::ALL
-            .iter()
-            .flat_map(|client| [client.hooks(false), client.hooks(true)].concat())
-        {
+        for (event, group) in crate::client::ALL.iter().flat_map(|client| {
+            [
+                client.hooks(&Default::default()),
+                client.hooks(&checkrein_core::policy::Guests {
+                    install: Some("it's".into()),
+                    are_refused: true,
+                }),
+            ]
+            .concat()
+        }) {
             let hook = group.pointer("/hooks/0").unwrap_or(&group);
             assert!(is_only_ours(hook), "{event}: {hook}");
             let command = crate::client::payload::text(hook, "command bash").unwrap();

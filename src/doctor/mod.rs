@@ -1,6 +1,8 @@
 //! `checkrein doctor`: runs each registered hook as its client would, and looks for what keeps one
 //! from running.
 
+pub mod state;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -125,11 +127,33 @@ fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
 fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let facts = client.facts();
     let root = &tree.root;
-    let settings = Settings::lenient(&root.join(facts.hooks_file));
+    let personal = facts
+        .personal_settings
+        .map(|name| Settings::lenient(&install::local::main_root(tree).join(name)));
+    let has_personal = personal.as_ref().is_some_and(Settings::guards);
+    let shared = Settings::lenient(&root.join(facts.hooks_file));
+    let settings = personal
+        .filter(|_| has_personal && !shared.guards())
+        .unwrap_or(shared);
     let mut problems = Vec::new();
+    if facts.personal_settings.is_some() && !has_personal {
+        problems.push((
+            "started in a subfolder, it would load no hook".to_owned(),
+            "run `checkrein init` in this clone".to_owned(),
+        ));
+    }
+    if facts.needs_root
+        && std::env::current_dir()
+            .is_ok_and(|here| checkrein_shell::fs::resolve(&Disk, &here) != *root)
+    {
+        problems.push((
+            "started in this folder, it loads no hook".to_owned(),
+            "start it at the repository's root".to_owned(),
+        ));
+    }
     let mut twice = Vec::new();
     let mut tried = 0;
-    for (event, _) in client.hooks(false) {
+    for (event, _) in client.hooks(&Default::default()) {
         let ours = settings.ours(event);
         twice.extend(
             (ours.iter().filter(|(_, hook)| is_only_ours(hook)).count() > 1).then_some(event),
@@ -201,7 +225,9 @@ fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         .unwrap_or_else(|| folder.display().to_string());
     let is_own = |hook: &&str| {
         files::is_executable(&folder.join(hook))
-            && files::read_lossy(&folder.join(hook)).is_some_and(|text| text.contains("checkrein"))
+            && files::read_lossy(&folder.join(hook)).is_some_and(|text| {
+                text.contains("checkrein") && install::git_hooks::is_reached(&text)
+            })
     };
     let absent: Vec<_> = ["pre-commit", "commit-msg"]
         .into_iter()
@@ -286,5 +312,17 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         }
     }
     found.extend(of_git(tree)?);
+    found.extend(state::examine(tree));
+    if let Some([major, minor]) =
+        crate::git::version().filter(|version| *version < crate::git::OLDEST_VERSION)
+    {
+        let [oldest_major, oldest_minor] = crate::git::OLDEST_VERSION;
+        found.push(finding(
+            "git",
+            Severity::Error,
+            format!("git {major}.{minor} is too old"),
+            format!("install git {oldest_major}.{oldest_minor} or later"),
+        ));
+    }
     Ok(found)
 }

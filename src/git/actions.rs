@@ -38,19 +38,39 @@ impl Git {
 
     /// The folder in which `branch` is checked out.
     pub fn work_tree_of(&self, branch: &str) -> Option<std::path::PathBuf> {
-        let listing = self.text(&["worktree", "list", "--porcelain", "-z"]).ok()?;
-        let entry = listing.split("\0\0").find(|entry| {
+        let listing = self.text(&["worktree", "list", "--porcelain"]).ok()?;
+        let entry = listing.split("\n\n").find(|entry| {
             entry
-                .split('\0')
+                .lines()
                 .any(|line| line == format!("branch refs/heads/{branch}"))
-        })?;
-        Some(entry.split('\0').next()?.strip_prefix("worktree ")?.into())
+        });
+        let linked = entry
+            .and_then(|entry| entry.lines().next()?.strip_prefix("worktree "))
+            .map(Into::into);
+        // git does not list jj's workspaces. Those that `start` makes lie beside this one.
+        let is_on_it = |folder: &std::path::PathBuf| {
+            super::jj_workspace(folder).is_some_and(|tree| {
+                tree.root == *folder && super::branch_of(&tree).as_deref() == Some(branch)
+            })
+        };
+        let beside = || {
+            let parent = self
+                .folder
+                .parent()
+                .filter(|_| self.folder.join(".jj").is_dir())?;
+            files::names_in(parent)
+                .ok()?
+                .into_iter()
+                .map(|name| parent.join(name))
+                .find(is_on_it)
+        };
+        linked.or_else(beside)
     }
 
     pub fn work_trees(&self) -> Vec<std::path::PathBuf> {
-        self.names(&["worktree", "list", "--porcelain", "-z"])
+        self.text(&["worktree", "list", "--porcelain"])
             .unwrap_or_default()
-            .iter()
+            .lines()
             .filter_map(|line| Some(line.strip_prefix("worktree ")?.into()))
             .collect()
     }
@@ -149,13 +169,21 @@ impl Git {
     /// `index` is a scratch file.
     pub fn export_with(&self, commit: &str, folder: &Path, index: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|cause| Error::io("make", folder, &cause))?;
-        let git = self.without_hooks().with_index(index);
+        let mut git = self.without_hooks().with_index(index);
+        git.options.extend(
+            [
+                "-c",
+                "core.sparseCheckout=false",
+                "-c",
+                "index.sparse=false",
+            ]
+            .map(str::to_owned),
+        );
         git.text(&["read-tree", commit])?;
         git.text(&[
             "checkout-index",
             "--all",
             "--force",
-            "--ignore-skip-worktree-bits",
             &format!("--prefix={}/", folder.display()),
         ])
         .map(drop)

@@ -132,7 +132,16 @@ impl Git {
         let output = self.text(&[&usual, options, &["--"], paths].concat())?;
         let mut status = GitStatus::default();
         for entry in output.split_terminator('\0') {
-            status.add(entry);
+            // A client's sandbox mounts devices over some names, and git lists those as untracked.
+            let is_device = |path: &str| {
+                self.folder
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|entry| !entry.is_file() && !entry.is_dir() && !entry.is_symlink())
+            };
+            if !entry.strip_prefix("? ").is_some_and(is_device) {
+                status.add(entry);
+            }
         }
         Ok(status)
     }

@@ -186,6 +186,7 @@ impl Git {
             "-z",
             "--no-show-signature",
             "--no-color",
+            "--encoding=UTF-8",
             "--no-follow",
             "--format=%x00%x00%H%n%an%n%ae%n%at%n%B",
         ];
@@ -226,6 +227,7 @@ impl Git {
         let arguments = [
             "log",
             "-g",
+            "--encoding=UTF-8",
             "--no-show-signature",
             "--date=unix",
             "--format=%H %gd %gs",

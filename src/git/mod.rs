@@ -5,6 +5,7 @@ pub mod amend;
 pub mod changes;
 pub mod dependencies;
 pub mod history;
+pub mod jj;
 pub mod queries;
 pub mod recovery;
 pub mod trees;
@@ -58,6 +59,9 @@ impl Git {
     pub fn current_work_tree() -> Result<WorkTree> {
         let here = std::env::current_dir()
             .map_err(|cause| Error::io("find", Path::new("the current directory"), &cause))?;
+        if let Some(workspace) = jj_workspace(&resolve(&Disk, &here)) {
+            return jj::catch_up(&workspace).map(|()| workspace);
+        }
         let answer = Self::at(&here).text(&[
             "rev-parse",
             "--show-toplevel",
@@ -94,6 +98,13 @@ impl Git {
             // It answers in sentences, which must not be translated.
             command.env("LC_ALL", "C");
         }
+        if let Some(workspace) = jj_workspace(&self.folder)
+            .filter(|_| !matches!(arguments.first(), Some(&"clone" | &"init")))
+        {
+            command
+                .env("GIT_DIR", workspace.git_dir)
+                .env("GIT_WORK_TREE", workspace.root);
+        }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         process::output(&mut command, input).map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
@@ -106,11 +117,18 @@ impl Git {
             return Ok(output.stdout);
         }
         let complaint = String::from_utf8_lossy(&output.stderr);
-        Err(Error::new(format!(
+        let help = complaint
+            .contains("Read-only file system")
+            .then(|| crate::sys::error::OUTSIDE_SANDBOX.into());
+        let message = format!(
             "git {} failed: {}",
             arguments.first().unwrap_or(&""),
             complaint.trim().trim_start_matches("fatal: ")
-        )))
+        );
+        Err(Error {
+            help,
+            ..Error::new(message)
+        })
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {
@@ -207,14 +225,25 @@ impl Git {
     /// Adds trailers to a commit message in git's own way, before any comments.
     pub fn add_trailers(&self, message_file: &Path, trailers: &[String]) -> Result<()> {
         let file = message_file.to_string_lossy();
-        let mut arguments = vec![
+        // A person's settings for trailers must not respell ours, which other clones read.
+        let keys: Vec<_> = trailers
+            .iter()
+            .filter_map(|trailer| trailer.split_once(':'))
+            .map(|(key, _)| format!("trailer.{}.key={key}", key.to_lowercase()))
+            .collect();
+        let mut arguments: Vec<_> = keys
+            .iter()
+            .flat_map(|key| ["-c", key])
+            .chain(["-c", "trailer.separators=:"])
+            .collect();
+        arguments.extend([
             "interpret-trailers",
             "--in-place",
             "--no-divider",
             "--where=end",
             "--if-exists=add",
             "--if-missing=add",
-        ];
+        ]);
         arguments.extend(trailers.iter().flat_map(|trailer| ["--trailer", trailer]));
         arguments.push(&file);
         self.text(&arguments).map(drop)
@@ -273,4 +302,21 @@ pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
             .flatten()
     };
     by_file.or_else(by_ref).map(|(_, operation)| *operation)
+}
+
+/// The workspace of jj's that holds `folder`, unless a git work tree is nearer.
+fn jj_workspace(folder: &Path) -> Option<WorkTree> {
+    folder
+        .ancestors()
+        .find_map(|folder| WorkTree::at(&Disk, folder))
+        .filter(WorkTree::is_jj_workspace)
+}
+
+/// The oldest git that has all that checkrein asks of it.
+pub const OLDEST_VERSION: [u32; 2] = [2, 34];
+
+pub fn version() -> Option<[u32; 2]> {
+    let line = Git::at(Path::new(".")).line(&["version"])?;
+    let mut numbers = line.split([' ', '.']).filter_map(|word| word.parse().ok());
+    Some([numbers.next()?, numbers.next()?])
 }

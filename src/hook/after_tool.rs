@@ -54,10 +54,8 @@ pub fn respond(
         reply.for_model.push(format!("{said}\nTell the user."));
         reply.for_user.push(said);
     }
-    if succeeded {
-        // A read that goes unnoted only sends the report back.
-        drop(reviewers::note_reading(context, &judgement.effects, output));
-    }
+    // A read that goes unnoted only sends the report back.
+    drop(reviewers::note_reading(context, call, output));
     // Reminders fail open, and must not swallow an alarm.
     drop(note_effects(
         context, call, &locator, &judgement, succeeded, &mut reply,
@@ -131,6 +129,17 @@ fn note_effects(
     for effect in effects {
         match effect {
             Effect::Write(path, Reach::Content) if succeeded => written.push(path.as_path()),
+            Effect::Run(invocation)
+                if (invocation.name(), invocation.subcommand())
+                    == ("checkrein", Some("verify")) =>
+            {
+                written.retain(|path| {
+                    !test_command::may_be_test(
+                        &context.policy,
+                        &context.current_tree().relative(path).unwrap_or_default(),
+                    )
+                });
+            }
             Effect::Run(invocation) => {
                 let run = TestRun::of(&Disk, invocation, &context.policy, files::now());
                 // A test that the same command goes on to run needs no reminder of how.

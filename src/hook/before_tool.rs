@@ -11,11 +11,11 @@ use checkrein_shell::Effect;
 use crate::change::baseline;
 use crate::client::launch;
 use crate::hook::ownership::Discarding;
-use crate::hook::{Context, gates, masking, ownership, reviewers};
+use crate::hook::{Context, gates, jj_commit, masking, ownership, reviewers};
 use crate::session::activity;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::log::{LogEntry, LogOutcome};
-use crate::sys::error::Result;
+use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::ticket::{formatting, store};
@@ -47,6 +47,9 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     judgement
         .rulings
         .extend(masking::mask_written_back(context, call));
+    judgement
+        .rulings
+        .extend(jj_commit::rulings(context, &judgement.effects)?);
     // What the policy on disk forbids is forbidden, even while what it allows is held back.
     let mut policy = policy;
     if let Some(waiting) = &context.waiting {
@@ -71,7 +74,11 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     if verdict != Verdict::Deny && context.has_git {
         // An ordinary edit is not refused for want of a copy.
         drop(ownership::keep_rewritten(context, call, &judgement));
-        prepare(context, &locator, call, &judgement, &discarding)?;
+        match prepare(context, &locator, call, &judgement, &discarding) {
+            Err(error)
+                if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
+            prepared => prepared?,
+        }
         // The repository's other hooks stay off, as the client wants.
         if let Some(command) = call
             .unhooked_command
@@ -152,6 +159,26 @@ fn count_refusal(
 
 fn commits(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
+}
+
+/// On a full disk nothing can be watched, so only what removes the files that were judged goes ahead.
+fn only_frees_space(effects: &[Effect]) -> bool {
+    effects.iter().all(|effect| match effect {
+        Effect::Run(run) => {
+            run.harmless
+                || (run
+                    .words()
+                    .iter()
+                    .take(2)
+                    .any(|word| checkrein_shell::text::listed("clean prune purge", word))
+                    && checkrein_shell::text::listed(
+                        "cargo go docker npm pnpm yarn pip uv",
+                        run.name(),
+                    ))
+        }
+        Effect::Write(_, reach) => *reach == checkrein_shell::Reach::Whole,
+        other => !other.may_write(),
+    })
 }
 
 /// `checkrein restore` tells an agent from a person by the open call.

@@ -23,7 +23,7 @@ use crate::session::conversation::Conversation;
 use crate::session::current_ticket;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
-use crate::sys::error::Result;
+use crate::sys::error::{ErrorKind, Result};
 use crate::ticket::locate::TicketLocator;
 use crate::watch::active_policy;
 use crate::watch::active_policy::InForce;
@@ -126,7 +126,14 @@ impl<'a> Context<'a> {
         };
         let conversation = Conversation::new(&tree, &event.conversation);
         if has_git && !had_policy && event.conversation != client::PROBE {
-            conversation.begin(&tree)?;
+            // On a full disk the guard must still answer, so that space can be freed.
+            conversation.begin(&tree).or_else(|error| {
+                if error.kind == ErrorKind::DiskFull {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         Ok(Some(Self {
             client,

@@ -4,6 +4,7 @@ mod after_tool;
 mod before_tool;
 mod context;
 mod gates;
+mod jj_commit;
 mod lifecycle;
 mod masking;
 mod ownership;
@@ -19,6 +20,7 @@ use checkrein_core::event::{Event, EventKind, Reply, Verdict};
 
 use crate::client::launch::VERSION_LINE;
 use crate::client::{Answer, Client};
+use crate::git::jj;
 use crate::hook::context::Context;
 use crate::sys::error::{ErrorKind, Result};
 use crate::{client, session};
@@ -129,8 +131,10 @@ fn answer(mut client: &dyn Client) -> Answer {
         Ok(length) if length as u64 > MAX_PAYLOAD_BYTES => {
             Err("the hook's input is larger than 64 MiB".to_owned())
         }
-        Ok(_) => serde_json::from_slice::<serde_json::Value>(&payload)
-            .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
+        Ok(_) => serde_json::from_slice::<serde_json::Value>(
+            payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&payload),
+        )
+        .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
         Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
     };
     if let Some(borrower) = parsed
@@ -147,7 +151,11 @@ fn answer(mut client: &dyn Client) -> Answer {
                     .guards()
             })
         {
-            return Answer::default();
+            let name = parsed
+                .as_ref()
+                .ok()
+                .and_then(|payload| client::payload::text(payload, "hook_event_name"));
+            return borrower.render(name.unwrap_or_default(), &Reply::default());
         }
         client = borrower;
     }
@@ -213,7 +221,18 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
     let Some(context) = Context::find(client, event)? else {
         return Ok(Reply::default());
     };
+    // The plugin stands back once the project's own hooks have been seen to run in this conversation.
+    if client.runs_as_plugin()
+        && !matches!(event.kind, EventKind::Start)
+        && context.conversation.has_own_hooks()
+    {
+        return Ok(Reply::default());
+    }
     if context.has_git && !is_tool {
+        if !client.runs_as_plugin() && matches!(event.kind, EventKind::Start) {
+            context.conversation.note_own_hooks()?;
+        }
+        jj::catch_up(&context.tree)?;
         session::note_call(&context.tree, client.facts().name);
     }
     match &event.kind {

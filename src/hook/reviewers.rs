@@ -1,9 +1,10 @@
 //! A ticket's reviewers and its analyst: told what to look at as they start, and their reports
 //! taken as they end.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::event::{Caller, Reply, ToolOutput};
+use checkrein_core::event::{Action, Caller, Reply, ToolCall, ToolOutput};
 use checkrein_core::policy::{MAIN, agent_key};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::ReviewSource;
@@ -12,7 +13,6 @@ use checkrein_core::ticket::reviews::ANALYST;
 use checkrein_core::ticket::{
     Gate, TicketRef, documents, reading, review_assignment, review_report,
 };
-use checkrein_shell::Effect;
 use checkrein_shell::fs::resolve;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,7 @@ use crate::session;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::ticket::contents::Contents;
 use crate::ticket::{gather, locate, store};
 
 const MAX_SENDINGS_BACK: u32 = 2;
@@ -31,6 +32,9 @@ struct Started {
     /// `None` for the analyst.
     assignment: Option<ReviewAssignment>,
     sent_back: u32,
+    /// For each file that is still unread, the lines of its change that the reviewer has not been shown.
+    #[serde(default)]
+    unseen: BTreeMap<String, Vec<String>>,
 }
 
 /// Gives the subagent's name and its file of state. A subagent that the client does not name has
@@ -56,16 +60,20 @@ pub fn start(context: &Context) -> Result<Reply> {
     let Some(ticket) = context.ticket()? else {
         return Ok(Reply::default());
     };
+    let mut unseen = BTreeMap::new();
     let (assignment, briefing) = if let Some(subject) =
         review_assignment::subject_for(&ticket, policy, &agent)
     {
         let work = gather::work(&ticket, policy)?;
         let mut assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
-        let is_text = |path: &String| {
-            files::read_text(&ticket.tree.root.join(path))
-                .is_ok_and(|text| text.is_some_and(|text| !text.is_empty() && !text.contains('\0')))
-        };
-        assignment.unread.retain(is_text);
+        for path in &assignment.unread {
+            let [before, after] = Contents::of(&ticket.tree)
+                .before_and_after(&work, path)?
+                .map(|bytes| String::from_utf8(bytes).unwrap_or_default());
+            unseen.insert(path.clone(), reading::samples(&before, &after));
+        }
+        unseen.retain(|_, samples| !samples.is_empty());
+        assignment.unread.retain(|path| unseen.contains_key(path));
         let briefing = assignment.briefing(&ticket, policy, &work, true);
         (Some(assignment), briefing)
     } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
@@ -86,6 +94,7 @@ pub fn start(context: &Context) -> Result<Reply> {
             address,
             assignment,
             sent_back: 0,
+            unseen,
         },
     )?;
     Ok(Reply {
@@ -95,7 +104,7 @@ pub fn start(context: &Context) -> Result<Reply> {
 }
 
 /// Strikes off the files that a reviewer's call has shown it.
-pub fn note_reading(context: &Context, effects: &[Effect], output: &ToolOutput) -> Result<()> {
+pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> Result<()> {
     let Some((_, file)) = file(context).filter(|(_, file)| file.exists()) else {
         return Ok(());
     };
@@ -106,14 +115,18 @@ pub fn note_reading(context: &Context, effects: &[Effect], output: &ToolOutput) 
     let Some(assignment) = &mut started.assignment else {
         return Ok(());
     };
-    let printed: Vec<_> = reading::printed_files(effects)
-        .map(|path| resolve(&Disk, path))
-        .collect();
-    let in_diff = reading::diff_headers(&output.content);
     let root = &started.address.tree.root;
-    assignment.unread.retain(|path| {
-        !printed.contains(&resolve(&Disk, &root.join(path))) && !reading::is_in_diff(&in_diff, path)
+    let reads_whole = |path: &str| {
+        !call.reads_part
+            && matches!(call.actions.as_slice(), [Action::Read(read)] if resolve(&Disk, read) == resolve(&Disk, &root.join(path)))
+    };
+    started.unseen.retain(|path, samples| {
+        samples.retain(|sample| !reading::shows(&output.content, sample));
+        !samples.is_empty() && !reads_whole(path)
     });
+    assignment
+        .unread
+        .retain(|path| started.unseen.contains_key(path));
     files::write_json(&file, &started)
 }
 

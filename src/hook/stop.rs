@@ -48,18 +48,23 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         conversation,
         ..
     } = context;
+    git::jj::catch_up(tree)?;
     let (authorship, status) = context.survey(tree)?;
-    let change = baseline::changed_since(
-        tree,
-        policy,
-        &conversation.baseline(tree)?.unwrap_or_default(),
-        &status,
-    )?;
+    let baseline = conversation.baseline(tree)?.unwrap_or_default();
+    let change = baseline::changed_since(tree, policy, &baseline, &status)?;
+    // git lists no change to a file that it ignores.
+    let ignored =
+        watch::scan::ignored_and_protected(tree, policy, &status.ignored, baseline.taken_at);
+    let suspects: Vec<_> = change
+        .paths()
+        .into_iter()
+        .chain(ignored.iter().map(String::as_str))
+        .collect();
+    let raised = watch::inspect_unwatched(tree, policy, &suspects, authorship.timeline())?;
+    context.sound_alarm(tree, &raised, MAIN, reply);
     if change.files.is_empty() {
         return Ok(());
     }
-    let raised = watch::inspect_unwatched(tree, policy, &change.paths(), authorship.timeline())?;
-    context.sound_alarm(tree, &raised, MAIN, reply);
     let mut own = change.paths();
     own.retain(|path| authorship.last_author(path) == context.author());
     let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);

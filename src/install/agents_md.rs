@@ -241,3 +241,18 @@ fn summary(policy: &Policy) -> String {
     .chain(sections)
     .collect()
 }
+
+/// Puts the summary where only this clone has it, for the clients that read such a page.
+pub fn plan_personal(
+    plan: &mut FileEdits,
+    policy: Option<&Policy>,
+    clients: &[&dyn Client],
+) -> Result<()> {
+    let pages = clients
+        .iter()
+        .flat_map(|client| client.facts().instructions)
+        .filter(|page| page.ends_with(".local.md"));
+    pages
+        .into_iter()
+        .try_for_each(|page| set_block(plan, page, policy.map(summary)))
+}

@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 
 use crate::client::settings::{Settings, is_only_ours};
-use crate::client::{Client, settings};
+use crate::client::{Client, launch, payload, settings};
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
@@ -60,31 +60,48 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
         .and_then(Value::as_str)
         .unwrap_or_default();
     let wanted = group.pointer("/hooks/0").unwrap_or(group);
-    let lacks_search = |hook: &Value| {
-        searches(&wanted.to_string())
-            && !searches(&hook.to_string())
-            && !hook.to_string().contains(&format!("/{HOOK_PROGRAM}"))
+    let runs_it = |hook: &Value| {
+        let command = payload::text(hook, "command bash").unwrap_or_default();
+        ["command", "bash", "powershell"]
+            .iter()
+            .all(|key| hook.get(key) == wanted.get(key))
+            || (!launch::is_hook(command) && command.contains(&format!("/{HOOK_PROGRAM}")))
     };
     let ours: Vec<_> = existing
         .ours(event)
         .into_iter()
         .filter(|(_, hook)| is_only_ours(hook))
         .collect();
-    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && !lacks_search(hook) && settings::fails_alike(hook, wanted))
+    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && runs_it(hook) && settings::fails_alike(hook, wanted))
 }
 
-/// Whether hooks look among the dev dependencies.
-pub fn searches(text: &str) -> bool {
-    text.contains("node_modules/checkrein-")
+/// These hooks as a file has them. The client runs a hook once only if each file spells it alike.
+pub fn as_registered(
+    plan: &FileEdits,
+    path: &str,
+    mut hooks: Vec<(&'static str, Value)>,
+) -> Result<Vec<(&'static str, Value)>> {
+    let settings =
+        Settings::parse(&plan.read(path)?.unwrap_or_default()).unwrap_or(Settings(Value::Null));
+    for (event, group) in &mut hooks {
+        let own = settings
+            .ours(event)
+            .into_iter()
+            .find(|(_, hook)| is_only_ours(hook));
+        if let Some(((_, own), slot)) = own.zip(group.pointer_mut("/hooks/0")) {
+            *slot = own.clone();
+        }
+    }
+    Ok(hooks)
 }
 
 pub fn plan(
     plan: &mut FileEdits,
     client: &dyn Client,
-    is_local: bool,
+    path: &str,
+    ours: &[(&str, Value)],
     wanted: Wanted,
 ) -> Result<()> {
-    let path = client.facts().hooks_file;
     let unusable = |why: &dyn std::fmt::Display| {
         Error::new(format!("{path} cannot be edited: {why}"))
             .help("correct it, and run this again; nothing was changed")
@@ -105,7 +122,7 @@ pub fn plan(
         .object_value()
         .ok_or_else(|| unusable(&"it is not a JSON object"))?;
     let existing = Settings(document.to_serde_value().unwrap_or_default());
-    let ours = client.hooks(is_local);
+
     // The files that list hooks without groups also give their format's version.
     let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
     if wanted == Wanted::Present {

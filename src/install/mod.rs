@@ -5,11 +5,13 @@ pub mod agents_md;
 pub mod client_hooks;
 pub mod first_policy;
 pub mod git_hooks;
+pub mod local;
 pub mod shipped;
 pub mod survey;
 
 use std::path::{Path, PathBuf};
 
+use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
@@ -62,7 +64,7 @@ pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Cli
 }
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
-fn is_local(plan: &FileEdits) -> bool {
+fn is_dev_dependency(plan: &FileEdits) -> bool {
     let text = |path: &str| files::read_lossy(&plan.root.join(path)).unwrap_or_default();
     let declares = |path: &str| {
         text(path).lines().any(|line| {
@@ -75,13 +77,13 @@ fn is_local(plan: &FileEdits) -> bool {
     ["package.json", "pyproject.toml", "requirements-dev.txt"]
         .into_iter()
         .any(declares)
-        || client_hooks::searches(&text(client::DEFAULT.facts().hooks_file))
         || std::env::current_exe().is_ok_and(|program| {
             program.starts_with(&plan.root) && !program.starts_with(plan.root.join("target"))
         })
 }
 
-pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
+/// `is_local`: it sets up this clone alone, with nothing to commit.
+pub fn init(tree: &WorkTree, clients: &[&dyn Client], is_local: bool) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
     let text = match plan.read(policy::PATH)? {
         Some(text) => first_policy::with_clients(
@@ -98,9 +100,12 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
             plan.set(path, Some(text.into()))?;
         }
     }
-    derive(&mut plan, clients)?;
+    derive(&mut plan, tree, clients, is_local, true)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
-    if files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_local(&plan) {
+    if is_local {
+        local::keep_out_of_git(&mut plan, tree)?;
+    }
+    if files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_dev_dependency(&plan) {
         plan.notes.push(format!(
             "{} is not on PATH. Until it is, agents are refused every tool call here.",
             checkrein_core::client::HOOK_PROGRAM
@@ -111,7 +116,7 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
         .iter()
         .map(|client| client.facts().hooks_file)
         .chain([policy::PATH])
-        .filter(|path| git.ignores(path))
+        .filter(|path| !is_local && git.ignores(path))
     {
         plan.notes.push(format!(
             "git ignores {path}, so teammates and CI will not get it. Take it out of .gitignore."
@@ -123,11 +128,23 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client]) -> Result<FileEdits> {
 /// Git's hooks are left to `init`: they differ from clone to clone, and CI's has none.
 pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
-    derive(&mut plan, &clients(&tree.root, &[]))?;
+    let is_local = local::is_chosen(tree);
+    derive(&mut plan, tree, &clients(&tree.root, &[]), is_local, false)?;
+    if is_local {
+        local::keep_out_of_git(&mut plan, tree)?;
+        plan.notes.clear();
+    }
     Ok(plan)
 }
 
-fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
+/// `sets_up_clone`: personal settings get our hooks too. Otherwise they are only kept current, since CI has none.
+fn derive(
+    plan: &mut FileEdits,
+    tree: &WorkTree,
+    clients: &[&dyn Client],
+    is_local: bool,
+    sets_up_clone: bool,
+) -> Result<()> {
     let policy = client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
     let as_json =
         |text: &str| serde_json::from_str::<serde_json::Value>(text::without_bom(text)).ok();
@@ -138,12 +155,36 @@ fn derive(plan: &mut FileEdits, clients: &[&dyn Client]) -> Result<()> {
     {
         plan.set(SCHEMA, Some(policy::schema()))?;
     }
-    let is_local = is_local(plan);
-    for client in clients.iter() {
-        client_hooks::plan(plan, *client, is_local, Wanted::Present)?;
+    for client in clients {
+        let facts = client.facts();
+        let personal = facts.personal_settings.map(|name| {
+            (
+                name,
+                local::edit_path(tree, &local::main_root(tree).join(name)),
+            )
+        });
+        let mut hooks = client.hooks(&policy.guests);
+        if !is_local || personal.is_none() {
+            client_hooks::plan(plan, *client, facts.hooks_file, &hooks, Wanted::Present)?;
+            hooks = client_hooks::as_registered(plan, facts.hooks_file, hooks)?;
+        }
+        // From a subfolder or a linked work tree, the client loads only this file's hooks.
+        if let Some((name, path)) = personal
+            && (sets_up_clone
+                || plan
+                    .read(&path)?
+                    .is_some_and(|text| text.contains(HOOK_PROGRAM)))
+        {
+            client_hooks::plan(plan, *client, &path, &hooks, Wanted::Present)?;
+            local::exclude(plan, tree, &[name.into()])?;
+        }
     }
     shipped::plan(plan, Some(&policy), clients)?;
-    agents_md::plan(plan, Some(&policy), clients)
+    if is_local {
+        agents_md::plan_personal(plan, Some(&policy), clients)
+    } else {
+        agents_md::plan(plan, Some(&policy), clients)
+    }
 }
 
 /// What `init` would still have to do for git's hooks in this clone.
@@ -162,7 +203,24 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
         }
     }
     for client in client::ALL.iter() {
-        client_hooks::plan(&mut plan, *client, false, Wanted::Absent)?;
+        let facts = client.facts();
+        let personal = facts
+            .personal_settings
+            .map(|name| local::edit_path(tree, &local::main_root(tree).join(name)));
+        for path in personal.into_iter().chain([facts.hooks_file.into()]) {
+            client_hooks::plan(
+                &mut plan,
+                *client,
+                &path,
+                &client.hooks(&Default::default()),
+                Wanted::Absent,
+            )?;
+        }
+    }
+    agents_md::plan_personal(&mut plan, None, &client::ALL)?;
+    // A policy that was only this clone's stays hidden.
+    if !local::is_chosen(tree) {
+        local::exclude(&mut plan, tree, &[])?;
     }
     shipped::plan(&mut plan, None, &[])?;
     agents_md::plan(&mut plan, None, &[])?;

@@ -64,3 +64,24 @@ pub fn actor(tree: &WorkTree) -> Result<Actor> {
         Actor::Agent(calls)
     })
 }
+
+/// A warning, if this command runs inside a client whose hooks have never met this project.
+pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
+    /// A client that names no conversation is known only by its calls, and it calls at each prompt.
+    const RECENT_MS: u64 = 60 * 60 * 1000;
+    let conversations = enclosing_conversations();
+    let is_known = |(client, id): &(&str, String)| match id.as_str() {
+        "" => crate::session::last_call(tree, client)
+            .is_some_and(|at| crate::sys::files::now().saturating_sub(at) < RECENT_MS),
+        id => crate::session::conversation::Conversation::new(tree, id)
+            .home()
+            .is_ok_and(|home| home.is_some()),
+    };
+    let (client, _) = conversations.first().filter(|_| {
+        !conversations.iter().any(is_known) && !actor(tree).is_ok_and(|actor| actor.is_agent())
+    })?;
+    let title = crate::client::named(client)?.facts().title;
+    Some(format!(
+        "warning: this runs inside {title}, and no hook of checkrein's is behind it, so the agent is not guarded.\n  help: start it at the repository's root, and run `checkrein doctor`\n"
+    ))
+}

@@ -17,6 +17,8 @@ use crate::sys::{files, store};
 
 const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
 const HOME_FILE: &str = "tree.json";
+
+const OWN_HOOKS_FILE: &str = "own-hooks.json";
 const MEMORY_FILE: &str = "memory.json";
 
 pub struct Conversation {
@@ -65,6 +67,20 @@ impl Conversation {
 
     pub fn begin(&self, tree: &WorkTree) -> Result<()> {
         files::write_json(&self.folder.join(HOME_FILE), tree)
+    }
+
+    /// Notes that a hook from a settings file, and not only the plugin's, met this start of the conversation.
+    pub fn note_own_hooks(&self) -> Result<()> {
+        files::write_json(
+            &self.folder.join(OWN_HOOKS_FILE),
+            &crate::client::process_id(),
+        )
+    }
+
+    /// A resumed conversation may run under other settings, so the note holds only for the client that left it.
+    pub fn has_own_hooks(&self) -> bool {
+        files::read_json::<Option<String>>(&self.folder.join(OWN_HOOKS_FILE))
+            .is_ok_and(|noted| noted == Some(crate::client::process_id()))
     }
 
     /// Where a typed phrase waits to be confirmed.

@@ -30,6 +30,10 @@ impl FileSystem for Disk {
         fs::read_link(path).ok()
     }
 
+    fn stored_spelling(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonicalize(path).ok()
+    }
+
     fn entries(&self, folder: &Path) -> Vec<(String, FileKind)> {
         let listing = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut entries: Vec<_> = listing

@@ -8,6 +8,9 @@ use checkrein_core::policy::error::PolicyError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+pub const OUTSIDE_SANDBOX: &str =
+    "if a sandbox keeps the git directory read-only, ask to run this command outside it";
+
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}{}", .help.as_ref().map(|help| format!("\n  help: {help}")).unwrap_or_default())]
 pub struct Error {
@@ -27,6 +30,8 @@ pub enum ErrorKind {
     NeedsNewer,
     /// The team's command that installs the dependencies failed.
     SetupFailed,
+    DiskFull,
+    ReadOnly,
 }
 
 impl Error {
@@ -50,7 +55,16 @@ impl Error {
     }
 
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
-        Self::new(format!("cannot {action} {}: {cause}", path.display()))
+        let error = Self::new(format!("cannot {action} {}: {cause}", path.display()));
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error
+                .of_kind(ErrorKind::DiskFull)
+                .help("free some space; an agent may still remove build folders"),
+            io::ErrorKind::ReadOnlyFilesystem => {
+                error.of_kind(ErrorKind::ReadOnly).help(OUTSIDE_SANDBOX)
+            }
+            _ => error,
+        }
     }
 }
 

@@ -61,7 +61,7 @@ pub fn read_lossy(path: &Path) -> Option<String> {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged = |cause| {
         Error::new(format!("{} is damaged: {cause}", path.display()))
-            .help("a person can delete that file to start afresh")
+            .help("a person can run `checkrein doctor --repair`")
     };
     read_bytes(path)?
         .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))

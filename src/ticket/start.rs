@@ -76,11 +76,13 @@ impl Starter<'_> {
             Some(folder) => folder,
             None => {
                 let folder = self.in_work_tree.then(beside);
-                git.enter(
-                    branch,
-                    Some(from).filter(|from| *from != format!("refs/heads/{branch}")),
-                    folder.as_deref(),
-                )?;
+                let from = Some(from).filter(|from| *from != format!("refs/heads/{branch}"));
+                match &folder {
+                    Some(folder) if git::jj::is_in_use(self.tree) => {
+                        git::jj::add_workspace(self.tree, folder, branch, from)?
+                    }
+                    _ => git.enter(branch, from, folder.as_deref())?,
+                }
                 folder.unwrap_or_else(|| self.tree.root.clone())
             }
         };

@@ -176,7 +176,7 @@ pub fn add_with(
     policy: &Policy,
     make: impl FnOnce(&Ticket) -> Record,
 ) -> Result<String> {
-    let _lock = files::lock(&ticket.state_dir())?;
+    let _lock = files::lock(&ticket.tree.git_dir)?;
     *ticket = load(&ticket.tree, policy, ticket.id())?
         .ok_or_else(|| Error::new(format!("{} is gone", ticket.path(ORIGIN))))?;
     let record = make(ticket);

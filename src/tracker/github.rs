@@ -22,6 +22,8 @@ pub struct GitHub {
 pub struct PullRequest {
     #[serde(default)]
     is_cross_repository: bool,
+    #[serde(default)]
+    head_repository_owner: Option<User>,
     pub number: u64,
     pub url: String,
     pub state: String,
@@ -65,8 +67,9 @@ struct IssueComment {
     is_minimized: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 struct User {
+    #[serde(default)]
     login: String,
     #[serde(rename = "type")]
     kind: Option<String>,
@@ -172,6 +175,30 @@ impl GitHub {
             .ok_or_else(|| Error::new("gh gave no answer"))
     }
 
+    /// Whose fork the branch is pushed to, if pull requests go to someone else's repository.
+    fn fork_owner(&self, branch: &str) -> Option<String> {
+        let git = crate::git::Git::at(&self.root);
+        let owner_in = |address: &str| {
+            address
+                .trim_end_matches('/')
+                .rsplit(['/', ':'])
+                .nth(1)
+                .map(str::to_owned)
+        };
+        let owner_of = |remote: &str| {
+            git.config(&format!("remote.{remote}.url"))
+                .filter(|address| address.contains(':'))
+                .and_then(|address| owner_in(&address))
+        };
+        let own = owner_of(&git.remote(branch)?)?;
+        let target = self
+            .repository
+            .as_deref()
+            .and_then(owner_in)
+            .or_else(|| owner_of("upstream"))?;
+        (!own.eq_ignore_ascii_case(&target)).then_some(own)
+    }
+
     /// `name` is the number or the address.
     pub fn issue(&self, name: &str, number: u64) -> Result<Issue> {
         let issue: IssueReply = self.value(&[
@@ -203,13 +230,21 @@ impl GitHub {
         })
     }
 
-    /// The open one, or else the latest. A fork's branch of the same name is not ours.
+    /// The open one, or else the latest. Someone else's branch of the same name is not ours.
     pub fn pull_request_of(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let fields = "number,url,state,body,isCrossRepository";
+        let fields = "number,url,state,body,isCrossRepository,headRepositoryOwner";
         let all: Vec<PullRequest> = self.value(&[
             "pr", "list", "--head", branch, "--state", "all", "--json", fields,
         ])?;
-        let own = all.into_iter().filter(|found| !found.is_cross_repository);
+        let own = all
+            .into_iter()
+            .filter(|found| match self.fork_owner(branch) {
+                Some(owner) => found
+                    .head_repository_owner
+                    .as_ref()
+                    .is_some_and(|own| own.login.eq_ignore_ascii_case(&owner)),
+                None => !found.is_cross_repository,
+            });
         Ok(own.max_by_key(|found| (found.state == "OPEN", found.number)))
     }
 
@@ -222,6 +257,9 @@ impl GitHub {
         body: &str,
         draft: bool,
     ) -> Result<String> {
+        let head = &self
+            .fork_owner(head)
+            .map_or(head.into(), |owner| format!("{owner}:{head}"));
         let arguments: Vec<_> = [
             "pr",
             "create",

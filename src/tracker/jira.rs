@@ -86,6 +86,8 @@ impl Jira {
             )
             .help("write it like `jira = \"https://your-site.atlassian.net\"`"));
         }
+        #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
         // No redirect is followed, so the token goes nowhere else.
         let config = Agent::config_builder()
             .max_redirects(0)
@@ -93,6 +95,7 @@ impl Jira {
             .timeout_global(Some(Duration::from_secs(30)))
             .tls_config(
                 TlsConfig::builder()
+                    .unversioned_rustls_crypto_provider(provider.into())
                     .root_certs(RootCerts::PlatformVerifier)
                     .build(),
             );

@@ -20,7 +20,7 @@ pub struct InForce {
     pub waiting: Option<Policy>,
 }
 
-fn trusted_file(tree: &WorkTree) -> PathBuf {
+pub fn trusted_file(tree: &WorkTree) -> PathBuf {
     tree.state_dir().join("policy.toml")
 }
 
@@ -36,7 +36,7 @@ pub fn policy_in_force(
     had_policy: bool,
     command_is_running: impl FnOnce() -> bool,
 ) -> Result<Option<InForce>> {
-    let on_disk = files::read_text(&tree.root.join(policy::PATH));
+    let on_disk = files::read_text(&tree.policy_root(&crate::sys::disk::Disk).join(policy::PATH));
     let trusted = trusted_text(tree)?;
     if let Some(trusted) = &trusted {
         let text = on_disk.as_ref().ok().and_then(Option::as_ref);
@@ -91,7 +91,7 @@ pub fn policy_in_force(
 }
 
 pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
-    match files::read_text(&tree.root.join(policy::PATH))?
+    match files::read_text(&tree.policy_root(&crate::sys::disk::Disk).join(policy::PATH))?
         .filter(|text| client::parse_policy(text).is_ok())
     {
         Some(text) => files::write(&trusted_file(tree), text.as_bytes()),

@@ -19,6 +19,7 @@ pub mod active_policy;
 pub mod commit;
 pub mod expected_changes;
 pub mod proposals;
+mod receipts;
 pub mod restore;
 pub mod scan;
 
@@ -38,7 +39,7 @@ use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::session::snapshot::{Route, SeenFiles, Snapshot};
 use crate::sys::disk::Disk;
-use crate::sys::error::Result;
+use crate::sys::error::{ErrorKind, Result};
 use crate::sys::{files, store};
 use crate::watch::expected_changes::Expectation;
 
@@ -126,6 +127,10 @@ fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<String> {
 }
 
 impl Ledger {
+    pub fn file(tree: &WorkTree) -> PathBuf {
+        tree.state_dir().join(LEDGER_FILE)
+    }
+
     pub fn load(tree: &WorkTree) -> Result<Self> {
         Ok(files::read_json(&tree.state_dir().join(LEDGER_FILE))?.unwrap_or_default())
     }
@@ -212,14 +217,17 @@ pub fn inspect(
 
 /// The same for a ticket's records, while the call still runs.
 pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
-    inspect_some(
+    match inspect_some(
         snapshot,
         policy,
         call,
         Window::Foreground(0),
         paths::is_record,
-    )
-    .map(drop)
+    ) {
+        // The hook looks at them again as the call ends.
+        Err(error) if error.kind == ErrorKind::ReadOnly => Ok(()),
+        inspected => inspected.map(drop),
+    }
 }
 
 fn inspect_some(
@@ -234,7 +242,8 @@ fn inspect_some(
         Window::Foreground(began) => (began, false),
         Window::Unattended => (0, true),
     };
-    Ledger::update(tree, |ledger| {
+    let mut receipted = Vec::new();
+    let raised = Ledger::update(tree, |ledger| {
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Raised::default();
@@ -242,6 +251,13 @@ fn inspect_some(
             .into_iter()
             .filter(|path| wanted(path))
         {
+            if let Some(digest) = paths::is_record(&path)
+                .then(|| receipts::read(tree, &path))
+                .flatten()
+            {
+                ledger.own_writes.insert(path.clone(), digest);
+                receipted.push(path.clone());
+            }
             let after = digest_of(&ledger.files, &path);
             let is_known = standing
                 .get(&path)
@@ -294,7 +310,11 @@ fn inspect_some(
             );
         }
         Ok(raised)
-    })
+    })?;
+    receipted
+        .iter()
+        .for_each(|path| receipts::discard(tree, path));
+    Ok(raised)
 }
 
 /// Raises an alarm for each changed, protected file that was not being watched and that an agent's
@@ -349,9 +369,7 @@ pub fn inspect_unwatched(
 
 fn last_author(tree: &WorkTree, timeline: &Timeline, path: &str) -> Author {
     let file = tree.root.join(path);
-    files::stamps(&file).map_or(Author::Person, |stamps| {
-        timeline.author_of(&file, stamps.changed)
-    })
+    timeline.author_of(&file, crate::session::authorship::sighting(&file).stamp)
 }
 
 /// Records that a person stands behind these files as they are now, and behind these staged blobs.
@@ -399,12 +417,13 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
 
 /// Notes that checkrein itself is about to write this record.
 pub fn record_own_write(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
-    Ledger::update(tree, |ledger| {
-        ledger
-            .own_writes
-            .insert(path.into(), digest_without_space(content));
-        Ok(())
-    })
+    let digest = digest_without_space(content);
+    match Ledger::update(tree, |ledger| {
+        Ok(ledger.own_writes.insert(path.into(), digest.clone()))
+    }) {
+        Err(error) if error.kind == ErrorKind::ReadOnly => receipts::leave(tree, path, &digest),
+        noted => noted.map(drop),
+    }
 }
 
 pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<String>> {

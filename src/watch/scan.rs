@@ -45,7 +45,7 @@ pub fn role(path: &str) -> WatchedKind {
         || (is_outside && path.ends_with(".json"))
     {
         WatchedKind::PersonalSettings
-    } else if folder == ".husky/_"
+    } else if folder.ends_with(".husky/_")
         || ((is_outside || path.starts_with(".git/")) && folder.ends_with("/hooks"))
     {
         WatchedKind::GitHook
@@ -325,4 +325,43 @@ pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
         drop(files::remove(&copy_path(tree, name)));
     }
     Ok(())
+}
+
+/// The protected files among what git ignores that have changed since `since`, in milliseconds.
+pub fn ignored_and_protected(
+    tree: &WorkTree,
+    policy: &Policy,
+    ignored: &[String],
+    since: u64,
+) -> Vec<String> {
+    let is_wanted = |path: &str| {
+        !is_runtime_file(policy, path)
+            && !is_dependency_folder(&Disk, &tree.root.join(path))
+            && !path.ends_with(".husky/_")
+    };
+    let mut found = Vec::new();
+    for entry in ignored
+        .iter()
+        .map(|entry| entry.trim_end_matches('/'))
+        .filter(|entry| {
+            since > 0
+                && (is_protected(policy, entry) || is_protected(policy, &format!("{entry}/file")))
+                && is_wanted(entry)
+        })
+    {
+        let held = walk_folder(&Disk, &tree.root.join(entry), usize::MAX, &|path| {
+            is_wanted(&format!("{entry}/{path}"))
+        });
+        found.extend(
+            held.into_iter()
+                .map(|(path, _)| format!("{entry}/{path}"))
+                .chain([entry.to_owned()]),
+        );
+    }
+    found.retain(|path| {
+        role(path) == WatchedKind::Plain
+            && is_wanted(path)
+            && files::stat(&tree.root.join(path)).is_some_and(|stat| stat.changed_at >= since)
+    });
+    found
 }

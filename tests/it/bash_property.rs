@@ -102,6 +102,16 @@ impl Generator {
 
 #[test]
 fn no_program_or_write_of_real_bash_is_missed() {
+    assert_nothing_is_missed("bash", shell::Dialect::Bash);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn no_program_or_write_of_real_zsh_is_missed() {
+    assert_nothing_is_missed("zsh", shell::Dialect::Zsh);
+}
+
+fn assert_nothing_is_missed(program: &str, dialect: shell::Dialect) {
     let rounds = std::env::var("CHECKREIN_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
     let repo = Repo::bare_folder();
     for program in PROGRAMS {
@@ -136,12 +146,13 @@ fn no_program_or_write_of_real_bash_is_missed() {
             cwd: &cwd,
             home: None,
             wrappers: &[],
+            dialect,
         };
         let effects = shell::effects(&command, &surroundings)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{command}"));
 
         repo.write("../ran", "");
-        let mut bash = repo.command("bash");
+        let mut bash = repo.command(program);
         bash.args(["-c", &command]).current_dir(&cwd).env(
             "PATH",
             format!("{}/bin:/usr/bin:/bin", repo.outer.display()),
@@ -196,12 +207,22 @@ fn no_scrap_of_shell_makes_the_walk_panic() {
         cwd: &folder.root,
         home: None,
         wrappers: &[],
+        dialect: Default::default(),
     };
     let parsed = (0..30_000).filter(|_| {
         let text: String = (0..random.usize(1..14))
             .map(|_| scraps[random.usize(..scraps.len())])
             .filter(|scrap| *scrap != "/")
             .collect();
+        for dialect in [shell::Dialect::Zsh, shell::Dialect::PowerShell] {
+            drop(shell::effects(
+                &text,
+                &Surroundings {
+                    dialect,
+                    ..surroundings
+                },
+            ));
+        }
         shell::effects(&text, &surroundings).is_ok()
     });
     assert!(parsed.count() > 3_000);

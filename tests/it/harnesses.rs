@@ -277,7 +277,7 @@ fn each_client_is_answered_in_its_own_form() {
             "preToolUse",
             json!({"tool_name": "Shell", "tool_input": {"command": "ls"}})
         ),
-        json!({})
+        json!({"permission": "allow"})
     );
     for (tool, input) in [
         ("Delete", json!({"file_path": "AGENTS.md"})),

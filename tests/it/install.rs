@@ -149,7 +149,7 @@ fn a_teammate_without_checkrein_is_told_how_to_get_it_and_can_commit() {
     let repo = Repo::installed(DOCS_POLICY);
     let commit = "echo x >> src/price/a.js; mkdir ../bin; ln -s $(command -v git) ../bin; PATH=$T/bin git commit -qam x";
     repo.sh(commit)
-        .is(0, &["checkrein is not installed", "cargo install"]);
+        .is(0, &["checkrein is not installed", "ask a maintainer"]);
 }
 
 #[test]

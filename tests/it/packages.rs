@@ -188,7 +188,7 @@ fn an_older_version_is_told_how_to_upgrade_and_blocks_no_person() {
         &format!("min_version = \"99.1\"\nnovel = true\n{DOCS_POLICY}"),
     );
     repo.ask_bash("main", "ls")
-        .denies(&["needs checkrein 99.1 or later", "cargo install"]);
+        .denies(&["needs checkrein 99.1 or later", "ask a maintainer"]);
     repo.sh("git commit -qam newer")
         .is(0, &["not checked", "99.1"]);
     repo.sh("checkrein check --base HEAD").is(2, &["99.1"]);

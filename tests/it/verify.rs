@@ -172,7 +172,7 @@ fn a_review_that_read_too_little_goes_back() {
         call["tool_response"] = serde_json::json!({"stdout": repo.ok(command)});
         repo.hook("PostToolUse", call);
     };
-    runs("git diff --stat; wc -l src/tax.sh tests/tax.sh");
+    runs("git diff --stat; wc -l tests/tax.sh; head -1 src/tax.sh; git diff src | head -5");
     repo.subagent("SubagentStop", "code-reviewer", CLEAN)
         .tells(&["not seen to be read: src/tax.sh, tests/tax.sh"]);
     runs("git diff; cat tests/tax.sh");

@@ -43,11 +43,13 @@ pub struct ClientFacts {
     pub other_marks: &'static [&'static str],
     /// The variable in its hooks that says where the conversation began.
     pub project_variable: Option<&'static str>,
-    /// Text in the `Co-authored-by` trailer that it adds to a commit.
-    pub coauthor_mark: &'static str,
+    /// Patterns of the addresses under which it, or its hosted agent, writes or co-writes a commit.
+    pub commit_addresses: &'static [&'static str],
     pub guard_event: &'static str,
     /// Whether a hook can have it ask a person.
     pub can_ask: bool,
+    /// It loads hooks only from the very folder in which it starts.
+    pub needs_root: bool,
     /// Whether it says which subagent makes a call.
     pub names_subagents: bool,
     /// Whether it holds a subagent to the tools in that agent's file.
@@ -84,9 +86,10 @@ impl ClientFacts {
         mark_variable: "",
         other_marks: &[],
         project_variable: None,
-        coauthor_mark: "",
+        commit_addresses: &[],
         guard_event: "",
         can_ask: false,
+        needs_root: false,
         names_subagents: false,
         enforces_agent_tools: false,
         names_mcp_servers: true,

@@ -92,6 +92,12 @@ pub struct ToolCall {
     /// The client has no tool for reading files, so a command that only reads them counts as one.
     pub reads_by_shell: bool,
     pub actions: Vec<Action>,
+    /// Its commands run in the user's own shell, and that is zsh.
+    pub runs_in_zsh: bool,
+    /// It asks for only some lines of a file.
+    pub reads_part: bool,
+    /// The client may change another file than the one that the call names.
+    pub may_stray: bool,
     /// The call returns while its work goes on.
     pub in_background: bool,
     /// The client reports the call's end, so that what it changed can be looked at.
@@ -102,12 +108,13 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        self.actions.iter().all(|action| {
-            !matches!(
-                action,
-                Action::Bash(_) | Action::OtherShell | Action::Opaque
-            )
-        })
+        !self.may_stray
+            && self.actions.iter().all(|action| {
+                !matches!(
+                    action,
+                    Action::Bash(_) | Action::PowerShell(_) | Action::Opaque
+                )
+            })
     }
 
     /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a
@@ -133,6 +140,7 @@ impl ToolCall {
             tool if argument.is_empty() => (tool, None),
             tool @ ("Read" | "Grep") => (tool, Some(Action::Read(path()))),
             tool @ ("Bash" | "Monitor") => (tool, Some(Action::Bash(argument.into()))),
+            tool @ "PowerShell" => (tool, Some(Action::PowerShell(argument.into()))),
             tool @ "Write" => (tool, Some(Action::Replace(path()))),
             tool @ "Agent" => (tool, Some(Action::Spawn(argument.into()))),
             tool => (
@@ -158,8 +166,7 @@ pub enum Action {
     Replace(PathBuf),
     Delete(PathBuf),
     Bash(String),
-    /// Commands in a language that is not parsed.
-    OtherShell,
+    PowerShell(String),
     Spawn(String),
     /// Text that will reach some conversation as a prompt.
     Prompt(String),

@@ -19,14 +19,25 @@ pub const CONSTITUTION_FILES: [&str; 3] = [
     ".ai/workflow.md",
     ".ai/memory-policy.md",
 ];
-pub const LEFTHOOK_FILES: [&str; 6] = [
-    "lefthook.yml",
-    "lefthook.yaml",
-    ".lefthook.yml",
-    ".lefthook.yaml",
-    ".config/lefthook.yml",
-    ".config/lefthook.yaml",
-];
+/// Each file that lefthook reads, in the order in which it looks for them.
+pub fn lefthook_files() -> impl Iterator<Item = String> {
+    let stems = [
+        "lefthook",
+        ".lefthook",
+        ".config/lefthook",
+        "lefthook-local",
+        ".lefthook-local",
+        ".config/lefthook-local",
+    ];
+    stems.into_iter().flat_map(|stem| {
+        ["yml", "yaml", "json", "jsonc", "toml"].map(|format| format!("{stem}.{format}"))
+    })
+}
+
+pub fn is_huskys(path: &str) -> bool {
+    path.split('/').any(|name| name == ".husky")
+}
+
 pub const PRE_COMMIT_FILES: [&str; 2] = [".pre-commit-config.yaml", ".pre-commit-config.yml"];
 
 pub const HOOK_FILES: &str = "the files that register hooks";
@@ -241,10 +252,7 @@ fn is_hook_manager_file(path: &str) -> bool {
     let is_lefthooks = name.split_once('.').is_some_and(|(stem, format)| {
         listed("lefthook lefthook-local", stem) && listed("yml yaml toml json jsonc", format)
     });
-    is_lefthooks
-        || PRE_COMMIT_FILES.contains(&path)
-        || path == "prek.toml"
-        || Path::new(path).starts_with(".husky")
+    is_lefthooks || PRE_COMMIT_FILES.contains(&path) || path == "prek.toml" || is_huskys(path)
 }
 
 /// What a file is, if no agent changes it whatever the policy says.

@@ -153,9 +153,14 @@ pub fn extension(path: &str) -> &str {
 }
 
 /// Tells a teammate how to get the programs. It goes inside quotes of both kinds, and into YAML.
-pub const INSTALL_HINT: &str = "Install the dev dependencies if it is one of them, or else run \
-                                cargo install --locked --path . in a clone of the checkrein \
-                                repository.";
+pub const INSTALL_HINT: &str =
+    "Install the dev dependencies if it is one of them, or ask a maintainer how to install it.";
+
+pub fn percent_decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
+}
 
 #[cfg(test)]
 mod tests {

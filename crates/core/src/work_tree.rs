@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// The name, in the shared state, of the folder that holds the copies for `checkrein undo`.
 pub const COPIES: &str = "undo";
 
+/// Where a workspace of jj's has the git directory that checkrein gives it.
+const JJ_GIT_DIR: &str = ".jj/checkrein";
+
 /// One checkout. Every path in it has its symlinks resolved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkTree {
@@ -22,8 +25,16 @@ impl WorkTree {
     /// The work tree whose root is `folder`, if it is one.
     pub fn at(disk: &dyn FileSystem, folder: &Path) -> Option<Self> {
         let dot_git = folder.join(".git");
-        let git_dir = match disk.kind(&dot_git)? {
-            FileKind::Folder => return Some(Self::plain(folder)),
+        let Some(kind) = disk.kind(&dot_git) else {
+            return Self::jj_workspace(disk, folder);
+        };
+        let git_dir = match kind {
+            // A sandbox leaves empty `.git` folders behind, even in `/tmp`, and git passes over them too.
+            FileKind::Folder => {
+                return disk
+                    .kind(&dot_git.join("HEAD"))
+                    .map(|_| Self::plain(folder));
+            }
             FileKind::Link if disk.is_folder(&dot_git) => resolve(disk, &dot_git),
             _ => resolve(
                 disk,
@@ -67,6 +78,7 @@ impl WorkTree {
         let dot_git = self.root.join(".git");
         let named_back = |text: String| resolve(disk, &self.git_dir.join(text.trim())) == dot_git;
         self.git_dir == dot_git
+            || self.is_jj_workspace()
             || disk
                 .text(&self.git_dir.join("gitdir"))
                 .is_some_and(named_back)
@@ -89,6 +101,44 @@ impl WorkTree {
 
     pub fn copies_dir(&self) -> PathBuf {
         self.shared_state_dir().join(COPIES)
+    }
+
+    /// The file that `init --local` leaves.
+    pub fn local_mark(&self) -> PathBuf {
+        self.shared_state_dir().join("local")
+    }
+
+    /// A policy that git does not track is in the main work tree alone, and holds for the linked ones too.
+    pub fn policy_root(&self, disk: &dyn FileSystem) -> &Path {
+        let is_borrowed =
+            self.git_dir != self.common_dir && disk.kind(&self.local_mark()).is_some();
+        self.common_dir
+            .parent()
+            .filter(|_| is_borrowed)
+            .unwrap_or(&self.root)
+    }
+
+    pub fn is_jj_workspace(&self) -> bool {
+        self.git_dir.ends_with(JJ_GIT_DIR)
+    }
+
+    /// A folder that jj manages, and that has no `.git`.
+    fn jj_workspace(disk: &dyn FileSystem, folder: &Path) -> Option<Self> {
+        let jj = folder.join(".jj");
+        let repository = match disk.kind(&jj.join("repo"))? {
+            FileKind::Folder => jj.join("repo"),
+            _ => jj.join(disk.text(&jj.join("repo"))?.trim()),
+        };
+        let store = repository.join("store");
+        let common_dir = resolve(
+            disk,
+            &store.join(disk.text(&store.join("git_target"))?.trim()),
+        );
+        Some(Self {
+            root: folder.to_owned(),
+            git_dir: folder.join(JJ_GIT_DIR),
+            common_dir,
+        })
     }
 
     /// The folder that the repository's own configuration tells git to take hooks from.

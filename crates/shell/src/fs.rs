@@ -3,6 +3,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::platform::Platform;
 use crate::text::{base_name, listed};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,12 @@ pub trait FileSystem {
     fn entries(&self, folder: &Path) -> Vec<(String, FileKind)>;
     fn text(&self, path: &Path) -> Option<String>;
     fn is_empty(&self, path: &Path) -> bool;
+
+    fn platform(&self) -> Platform {
+        Platform::default()
+    }
+    /// How the disk spells a path that exists, where it ignores letter case.
+    fn stored_spelling(&self, path: &Path) -> Option<PathBuf>;
 
     fn is_folder(&self, path: &Path) -> bool {
         self.kind(&path.join(".")) == Some(FileKind::Folder)
@@ -66,7 +73,40 @@ pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
         }
         resolved
     }
-    follow(disk, PathBuf::new(), path, &mut { MAX_LINKS })
+    if disk.platform() == Platform::Linux {
+        return follow(disk, PathBuf::new(), path, &mut { MAX_LINKS });
+    }
+    let followed = follow(disk, PathBuf::new(), &plainly_spelt(disk, path), &mut {
+        MAX_LINKS
+    });
+    let respelt = |existing: &Path| {
+        Some(
+            disk.stored_spelling(existing)?
+                .components()
+                .chain(followed.strip_prefix(existing).ok()?.components())
+                .collect::<PathBuf>(),
+        )
+    };
+    plainly_spelt(
+        disk,
+        &followed
+            .ancestors()
+            .find_map(respelt)
+            .unwrap_or(followed.clone()),
+    )
+}
+
+/// A path without the platform's other spellings, such as `\\?\` on Windows.
+pub fn plainly_spelt(disk: &dyn FileSystem, path: &Path) -> PathBuf {
+    path.to_str().map_or(path.to_owned(), |text| {
+        disk.platform().path(text).into_owned().into()
+    })
+}
+
+/// A path as text, with `/` between its names.
+pub fn slashed(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Removes `.` and `..` by the text alone.
@@ -165,10 +205,5 @@ pub fn walk_own_files(
 
 /// `path` from `root`, with `/` between its names, if it is inside.
 pub fn below(root: &Path, path: &Path) -> Option<String> {
-    Some(
-        path.strip_prefix(root)
-            .ok()?
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/"),
-    )
+    Some(slashed(path.strip_prefix(root).ok()?))
 }

@@ -14,6 +14,7 @@ pub struct InMemory {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The files and folders that git ignores.
     pub ignored: Vec<PathBuf>,
+    pub platform: crate::platform::Platform,
 }
 
 impl InMemory {
@@ -49,6 +50,17 @@ impl FileSystem for InMemory {
 
     fn link_target(&self, path: &Path) -> Option<PathBuf> {
         self.links.get(path).cloned()
+    }
+
+    fn platform(&self) -> crate::platform::Platform {
+        self.platform
+    }
+
+    fn stored_spelling(&self, path: &Path) -> Option<PathBuf> {
+        self.paths()
+            .flat_map(|own| own.ancestors())
+            .find(|own| own.as_os_str().eq_ignore_ascii_case(path))
+            .map(Path::to_owned)
     }
 
     fn entries(&self, folder: &Path) -> Vec<(String, FileKind)> {

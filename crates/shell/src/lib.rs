@@ -10,6 +10,8 @@ pub mod in_memory;
 pub mod invocation;
 mod parse;
 pub mod patch;
+pub mod platform;
+mod powershell;
 mod programs;
 mod syntax;
 pub mod text;
@@ -38,6 +40,16 @@ pub struct Surroundings<'a> {
     pub home: Option<&'a Path>,
     /// The team's own wrappers, each as its words.
     pub wrappers: &'a [Vec<String>],
+    pub dialect: Dialect,
+}
+
+/// The shell that reads a command.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Dialect {
+    #[default]
+    Bash,
+    Zsh,
+    PowerShell,
 }
 
 /// How much of what lies at a path is touched.
@@ -112,7 +124,7 @@ pub enum May {
 /// Why a command could not be judged at all.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {
-    #[error("it is not valid bash: {0}")]
+    #[error("its syntax is not valid: {0}")]
     Syntax(String),
     #[error("it is longer than 4 MiB")]
     TooLong,
@@ -130,7 +142,10 @@ pub fn effects(command: &str, surroundings: &Surroundings) -> Result<Vec<Effect>
     if command.contains('\0') {
         return Err(Unreadable::Syntax("it holds a NUL character".into()));
     }
-    walk::walk(&parse::script(command, 0)?, surroundings)
+    walk::walk(
+        &parse::in_dialect(command, 0, surroundings.dialect)?,
+        surroundings,
+    )
 }
 
 impl Effect {

@@ -110,6 +110,8 @@ pub struct Parameter {
     pub subscript: Option<Word>,
     pub operator: &'static str,
     pub operand: Word,
+    /// zsh's `${=name}`, which is split as bash would split it.
+    pub splits: bool,
 }
 
 #[derive(Debug)]

@@ -53,7 +53,13 @@ pub fn log(findings: &[Diagnostic], tool: &str) -> Value {
     let result = |finding: &Diagnostic| {
         // In a SARIF message, single braces mark a placeholder.
         let text = finding.with_help().replace('{', "{{").replace('}', "}}");
-        let locations: Vec<_> = finding.place.iter().map(location).collect();
+        // GitHub rejects the whole file for one result that has no place.
+        let locations = [location(
+            finding
+                .place
+                .as_ref()
+                .unwrap_or(&Place::file(checkrein_core::policy::PATH)),
+        )];
         json!({"ruleId": finding.check, "level": finding.severity.word(), "message": {"text": text}, "locations": locations})
     };
     json!({

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::Policy;
+use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools;
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ use crate::client::payload::{flag, owned, required, text};
 use crate::client::settings::Settings;
 use crate::client::{Answer, Client, Headless, Obstacle, Witness, payload};
 use crate::sys::error::Result;
+use crate::sys::files;
 
 pub struct Claude;
 
@@ -54,7 +55,11 @@ const FACTS: ClientFacts = ClientFacts {
         "CLAUDE_CODE_SESSION_ATTENDED",
         "CLAUDE_PID",
     ],
-    coauthor_mark: "@anthropic.com",
+    commit_addresses: &[
+        "noreply@anthropic.com",
+        "claude@anthropic.com",
+        "*claude[bot]@users.noreply.github.com",
+    ],
     ..ClientFacts::BLANK
 };
 
@@ -74,6 +79,8 @@ pub const HEADLESS: Headless = Headless {
     installation: ".local/share/claude",
     shared_temp: "/tmp/claude",
 };
+
+pub const PROCESS_VARIABLE: &str = "CLAUDE_PID";
 
 impl Client for Claude {
     fn facts(&self) -> &'static ClientFacts {
@@ -163,8 +170,8 @@ impl Client for Claude {
         payload::answer(body, &reply.for_user)
     }
 
-    fn hooks(&self, is_local: bool) -> Vec<(&'static str, Value)> {
-        settings::our_hooks(is_local)
+    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+        settings::our_hooks(guests)
     }
 
     fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
@@ -200,14 +207,23 @@ impl Client for Claude {
                     "remove that setting".into(),
                 )
             }));
-            if index > 0
-                && (settings.enables_our_plugin() || !settings.ours(FACTS.guard_event).is_empty())
-                && self.is_registered(root)
-            {
+            // The client runs a command once, however many files list it.
+            let commands = |settings: &Settings| {
+                settings
+                    .ours(FACTS.guard_event)
+                    .into_iter()
+                    .map(|(_, hook)| hook.get("command").cloned())
+                    .collect::<Vec<_>>()
+            };
+            let (own, shared) = (
+                commands(&settings),
+                commands(&Settings::lenient(&root.join(settings::PROJECT))),
+            );
+            if index > 0 && !own.is_empty() && !shared.is_empty() && own != shared {
                 found.push((
                     Severity::Warning,
                     format!("the hooks are registered twice: {shown} brings them too"),
-                    "nothing is said twice, but each call takes twice as long; keep one".into(),
+                    "run `checkrein init`, or take them out of that file".into(),
                 ));
             }
         }
@@ -263,16 +279,58 @@ fn tool_call(
             .map(|command| Action::Bash(command.to_owned()))
             .into_iter()
             .collect(),
-        "PowerShell" => vec![Action::OtherShell],
+        "PowerShell" => vec![Action::PowerShell(required(input, "command")?.to_owned())],
         "Agent" => vec![Action::Spawn(
             text(input, "subagent_type")
                 .filter(|name| !name.is_empty())
                 .unwrap_or(tools::DEFAULT_AGENT)
                 .to_owned(),
         )],
-        "Workflow" => skills::workflow_agents(text(input, "script"))
+        "Workflow" => {
+            let saved = text(input, "name").map(|name| {
+                began_in
+                    .unwrap_or(cwd)
+                    .join(format!(".claude/workflows/{name}.js"))
+            });
+            let script_file = file("scriptPath").ok();
+            let scripts = [script_file.clone(), saved]
+                .into_iter()
+                .flatten()
+                .filter_map(|file| files::read_lossy(&file))
+                .collect::<String>()
+                + &owned(input, "script");
+            skills::workflow_agents(Some(&scripts))
+                .into_iter()
+                .map(Action::Spawn)
+                .chain(script_file.map(Action::Read))
+                .collect()
+        }
+        "Artifact" | "Projects" | "SendUserFile" | "LSP" => {
+            let listed = ["file_paths", "files"]
+                .iter()
+                .filter_map(|key| input.get(key)?.as_array())
+                .flatten()
+                .filter_map(Value::as_str);
+            let sent = ["file_path", "filePath", "local_path"]
+                .iter()
+                .filter_map(|key| text(input, key))
+                .chain(listed);
+            let written = file("out_dir").ok().map(|folder| {
+                Action::Write(folder.join(checkrein_shell::value::BELOW.to_string()))
+            });
+            sent.map(|path| Action::Read(payload::path(cwd, path)))
+                .chain(written)
+                .collect()
+        }
+        "ExitWorktree" if flag(input, "discard_changes") => {
+            vec![Action::Bash("git worktree remove --force .".into())]
+        }
+        "RemoteTrigger" => input
+            .get("body")
+            .map(payload::strings)
+            .unwrap_or_default()
             .into_iter()
-            .map(Action::Spawn)
+            .map(|text| Action::Prompt(text.into()))
             .collect(),
         "Skill" => skills::forked_agent(&owned(input, "skill"), began_in.unwrap_or(cwd))
             .map(Action::Spawn)
@@ -288,7 +346,17 @@ fn tool_call(
                 .filter_map(|key| Some(Action::Prompt(text(input, key)?.into()))),
         );
     }
+    // A rule on a server's tools also covers reading its resources.
+    let server = text(input, "server")
+        .filter(|_| tool.contains("Mcp"))
+        .map(|server| format!("mcp__{server}__resources"));
+    let other_names = server
+        .into_iter()
+        .chain((tool == "PowerShell").then(|| "Bash".into()))
+        .collect();
     Ok(ToolCall {
+        other_names,
+        runs_in_zsh: payload::is_zsh(&["CLAUDE_CODE_SHELL", "SHELL"]),
         in_background: tool == "Monitor" || flag(input, "run_in_background"),
         reports_end: event_name != "PreSkillShellCommand",
         ..payload::call(payload, input, tool, actions)

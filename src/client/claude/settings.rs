@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::client::HOOK_PROGRAM;
-use checkrein_core::text;
+use checkrein_core::policy::Guests;
 use serde_json::{Value, json};
 
 use crate::client::launch;
@@ -27,44 +26,29 @@ pub fn outside_files() -> Vec<PathBuf> {
         [
             "/etc/claude-code",
             "/Library/Application Support/ClaudeCode",
+            "C:/Program Files/ClaudeCode",
         ]
         .map(PathBuf::from),
     )
     .collect()
 }
 
-pub fn our_hooks(is_local: bool) -> Vec<(&'static str, Value)> {
+pub fn our_hooks(guests: &Guests) -> Vec<(&'static str, Value)> {
     const FROM: &str = "\"${CLAUDE_PROJECT_DIR:-.}\"";
-    // With `args` the client starts no shell.
-    let hook = |is_guard: bool| {
-        if is_local {
-            json!({"type": "command", "command": launch::hook("claude", FROM, is_guard), "timeout": 60})
-        } else {
-            json!({"type": "command", "command": HOOK_PROGRAM, "args": ["claude"], "timeout": 60})
-        }
-    };
-    let plain = || hook(false);
-    let mut guard = hook(true);
+    let hook = |duty| json!({"type": "command", "command": launch::in_either_shell(launch::hook_lines("claude", FROM, duty, guests)), "timeout": 60});
+    let plain = || hook(launch::Duty::None);
+    let mut guard = hook(launch::Duty::Guard(""));
     guard
         .as_object_mut()
         .map(|guard| guard.insert("onFailure".into(), "block".into()));
-    let missing = json!({"systemMessage": format!("checkrein is not installed, so this project refuses every tool call. {}", text::INSTALL_HINT)});
-    let start = if is_local {
-        launch::line(HOOK_PROGRAM, "claude", FROM, &format!("echo '{missing}'"))
-    } else {
-        format!(
-            "if command -v {HOOK_PROGRAM} >/dev/null; then exec {HOOK_PROGRAM} claude; else echo \
-             '{missing}'; fi"
-        )
-    };
     let group = |hook: Value| json!({"hooks": [hook]});
-    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|mcp__.*\
+    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|Artifact|mcp__.*\
          )$";
     let after = || json!({"matcher": matcher, "hooks": [plain()]});
     vec![
         (
             "SessionStart",
-            group(json!({"type": "command", "command": start, "timeout": 60})),
+            group(hook(launch::Duty::Notice("systemMessage"))),
         ),
         ("UserPromptSubmit", group(plain())),
         ("PreToolUse", group(guard.clone())),

@@ -1,13 +1,15 @@
 //! Our two git hooks, wherever git or a hook manager keeps them, after whatever is there already.
 
+mod lefthook_data;
 mod script;
 mod yaml;
 
 use std::path::Path;
 
-use checkrein_core::paths::{LEFTHOOK_FILES, PRE_COMMIT_FILES};
-use checkrein_core::text;
+use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, text};
+pub use script::is_reached;
 
 use crate::client::launch;
 use crate::git::Git;
@@ -83,15 +85,23 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
     let generated_by = |hook: &Hook, sign: &str| {
         files::read_lossy(&folder.join(hook.name)).is_some_and(|text| text.contains(sign))
     };
-    let has_husky = tree.root.join(".husky").is_dir();
-    if has_husky {
+    let husky = husky_folder(tree, &folder)?;
+    if let Some(husky) = &husky {
         HOOKS.iter().try_for_each(|hook| {
-            script::plan(plan, &format!(".husky/{}", hook.name), hook, wanted)
+            script::plan(plan, &format!("{husky}/{}", hook.name), hook, wanted)
         })?;
     }
-    let lefthook = existing(&LEFTHOOK_FILES);
-    if let Some(path) = lefthook {
-        yaml::lefthook(plan, path, wanted)?;
+    let has_ours = |name: &String| {
+        files::read_lossy(&tree.root.join(name)).is_some_and(|text| text.contains("checkrein"))
+    };
+    let lefthook = paths::lefthook_files()
+        .find(has_ours)
+        .or_else(|| paths::lefthook_files().find(|name| tree.root.join(name).is_file()));
+    match lefthook.as_deref() {
+        Some(path) if path.ends_with(".toml") => lefthook_data::toml(plan, path, wanted)?,
+        Some(path) if path.contains(".json") => lefthook_data::json(plan, path, wanted)?,
+        Some(path) => yaml::lefthook(plan, path, wanted)?,
+        None => {}
     }
     let framework = existing(&PRE_COMMIT_FILES);
     if let Some(path) = framework {
@@ -99,7 +109,9 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
     }
     // A manager that is set up in this clone runs our hook. Until it is, git's own hook does.
     let is_managed = |hook: &Hook| {
-        (has_husky && folder.starts_with(tree.root.join(".husky")))
+        husky
+            .as_ref()
+            .is_some_and(|husky| folder.starts_with(tree.root.join(husky)))
             || (lefthook.is_some() && generated_by(hook, "lefthook"))
             || (framework.is_some()
                 && !hook.takes_file
@@ -131,6 +143,24 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
 
 fn is_this_repositorys(tree: &WorkTree, folder: &Path) -> bool {
     folder.starts_with(&tree.root) || folder.starts_with(&tree.common_dir)
+}
+
+/// husky's folder: the one that git's hooks run from, or else the nearest one that the project has.
+fn husky_folder(tree: &WorkTree, hooks: &Path) -> Result<Option<String>> {
+    let in_use = hooks
+        .ancestors()
+        .find(|folder| folder.ends_with(".husky"))
+        .and_then(|folder| tree.relative(folder));
+    if in_use.is_some() || tree.root.join(".husky").is_dir() {
+        return Ok(in_use.or(Some(".husky".into())));
+    }
+    let tracked = Git::at(&tree.root).tracked_files()?;
+    Ok(tracked
+        .iter()
+        .filter_map(|path| path.strip_suffix("/pre-commit"))
+        .filter(|folder| folder.ends_with("/.husky") && folder.matches('/').count() == 1)
+        .map(str::to_owned)
+        .next())
 }
 
 /// A folder with our two hooks and no others.

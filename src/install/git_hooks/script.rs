@@ -1,5 +1,6 @@
 //! Our block in a hook that is a script.
 
+use checkrein_core::paths::is_huskys;
 use checkrein_shell::text::{base_name, listed};
 
 use crate::install::Wanted;
@@ -44,6 +45,12 @@ fn may_leave_early(text: &str) -> bool {
         })
 }
 
+/// Whether a script gets as far as our block.
+pub fn is_reached(text: &str) -> bool {
+    !may_leave_early(text.split("# checkrein:begin").next().unwrap_or_default())
+        || !text.contains("# checkrein:begin")
+}
+
 pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
     let moved_path = format!("{path}{MOVED}");
     let file = plan.root.join(path);
@@ -62,7 +69,7 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let would_replace_moved = moved_content.is_some() && moved_content != content;
     // A symlink's target is not ours to edit, and a hook that was switched off must stay off.
     let is_set_apart = file.is_symlink()
-        || (content.is_some() && !path.starts_with(".husky/") && !files::is_executable(&file));
+        || (content.is_some() && !is_huskys(path) && !files::is_executable(&file));
     let text = String::from_utf8(content.unwrap_or_default()).ok();
     let Some(text) =
         text.filter(|text| is_shell(text) && (!is_set_apart || text.contains("checkrein")))
@@ -100,8 +107,8 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
     let theirs = block::remove(path, &text, !is_at_top)?;
     // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
-    let is_run_directly = !path.starts_with(".husky/")
-        || !plan.root.join(".husky/_/h").exists() && theirs.starts_with("#!");
+    let is_run_directly = !is_huskys(path)
+        || !file.with_file_name("_").join("h").exists() && theirs.starts_with("#!");
     let after = match wanted {
         Wanted::Absent if theirs == text => return Ok(()),
         Wanted::Absent => Some(theirs).filter(|theirs| !theirs.is_empty() && theirs != SHEBANG),
@@ -111,7 +118,7 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
             Some(at_top(&theirs, hook))
         }
         Wanted::Present => {
-            let theirs = if theirs.is_empty() && !path.starts_with(".husky/") {
+            let theirs = if theirs.is_empty() && !is_huskys(path) {
                 SHEBANG.to_owned()
             } else {
                 theirs

@@ -49,7 +49,7 @@ pub(super) fn run(
             Red::NothingNew => {}
             Red::Broken => {
                 seen.problem = Some(format!(
-                    "{} does not load, and not only for want of code that the plan names",
+                    "{} does not load, and missing planned code does not explain that",
                     file.path
                 ));
                 seen.red.clear();

@@ -81,6 +81,17 @@ fn events(path: &str, (name, input): Step, number: usize) -> String {
 
 /// A request whose instructions are docs-writer's follows `subagent`.
 pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) -> (Output, Seen) {
+    drive_with(repo, client, &["-s", "danger-full-access"], main, subagent)
+}
+
+/// `sandbox` are the options that choose Codex's sandbox.
+pub fn drive_with(
+    repo: &Repo,
+    client: &str,
+    sandbox: &[&str],
+    main: Vec<Step>,
+    subagent: Vec<Step>,
+) -> (Output, Seen) {
     let state = Arc::new(Mutex::new((
         [VecDeque::from(main), subagent.into()],
         Seen::default(),
@@ -124,13 +135,10 @@ pub fn drive(repo: &Repo, client: &str, main: Vec<Step>, subagent: Vec<Step>) ->
                 "../home/.bash_profile",
                 &format!("PATH={}\n", super::search_path()),
             );
-            command.env("MOCK_KEY", "dummy").args([
-                "exec",
-                "--dangerously-bypass-hook-trust",
-                "-s",
-                "danger-full-access",
-                "go",
-            ])
+            command
+                .env("MOCK_KEY", "dummy")
+                .args(["exec", "--dangerously-bypass-hook-trust", "go"])
+                .args(sandbox)
         }
         "copilot" => {
             repo.write(

@@ -12,6 +12,7 @@ use crate::guard::location::Location;
 use crate::guard::ruling::Ruling;
 use crate::paths::{HOOK_FILES, RECORDS, TICKETS, built_in_protection};
 use crate::policy;
+use crate::work_tree::WorkTree;
 
 /// The parts of a git directory that git alone writes. Its lock and message files are not among
 /// them.
@@ -51,7 +52,11 @@ impl<'a> Protected<'a> {
             .configured_hooks_dir(*disk)
             .filter(|folder| !tree.root.starts_with(folder));
         let binaries = machine.binaries.iter().flat_map(|folder| {
-            ["checkrein", HOOK_PROGRAM, "allowlist"].map(|name| folder.join(name))
+            ["checkrein", HOOK_PROGRAM, "allowlist"].map(|name| {
+                folder
+                    .join(name)
+                    .with_extension(std::env::consts::EXE_EXTENSION)
+            })
         });
         let places = (machine
             .hook_settings
@@ -78,8 +83,10 @@ impl<'a> Protected<'a> {
     /// What `location` is, if it is protected. With `whole`, also what it holds.
     pub fn what(&self, location: &Location, whole: bool) -> Option<&'static str> {
         let path = &location.absolute;
+        let ignores_case = self.context.disk.platform().ignores_case();
         let reaches = |place: &PathBuf| {
             path.starts_with(place)
+                || (ignores_case && lower(path).starts_with(lower(place)))
                 || (whole && place.starts_with(path) && self.context.disk.kind(place).is_some())
         };
         let by_place = || {
@@ -89,7 +96,12 @@ impl<'a> Protected<'a> {
                 .map(|(_, what)| *what)
         };
         let by_name = match &location.relative {
-            Some(relative) if relative.eq_ignore_ascii_case(".git") => Some(GIT_FILES),
+            Some(relative)
+                if relative.eq_ignore_ascii_case(".git")
+                    || Path::new(relative).starts_with(".jj") =>
+            {
+                Some(GIT_FILES)
+            }
             Some(relative)
                 if base_name(relative) == HOOK_PROGRAM
                     && ["node_modules/", "venv/"]
@@ -101,6 +113,9 @@ impl<'a> Protected<'a> {
             Some(relative) => built_in_protection(self.context.policy, relative)
                 .or_else(|| self.in_records(location, relative)),
             None if self.is_users_hook_file(path, whole) => Some(HOOK_FILES),
+            None if self.guards_another_project(path) => {
+                Some("another repository's policy or hooks")
+            }
             // A program of our name anywhere on PATH could take our place.
             None if !location.is_folder
                 && listed(
@@ -137,6 +152,25 @@ impl<'a> Protected<'a> {
         is_tickets.then_some(RECORDS)
     }
 
+    /// Only a repository in which a person has set checkrein up counts, so an agent's own fixtures stay free.
+    fn guards_another_project(&self, path: &Path) -> bool {
+        let disk = self.context.disk;
+        let Some(tree) = path
+            .ancestors()
+            .skip(1)
+            .find_map(|folder| WorkTree::at(disk, folder))
+        else {
+            return false;
+        };
+        let is_guard = |inside: String| {
+            built_in_protection(self.context.policy, &inside).is_some()
+                || [".git/hooks", ".git/config", ".git/checkrein"]
+                    .iter()
+                    .any(|part| Path::new(&inside).starts_with(part))
+        };
+        tree.relative(path).is_some_and(is_guard) && disk.is_folder(&tree.shared_state_dir())
+    }
+
     fn is_users_hook_file(&self, path: &Path, whole: bool) -> bool {
         let Some(home) = self
             .context
@@ -161,12 +195,8 @@ impl<'a> Protected<'a> {
     }
 
     fn in_git_dir(&self, path: &Path) -> Option<&'static str> {
-        let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
-        let inside = lower(path)
-            .strip_prefix(lower(&self.context.tree.common_dir))
-            .ok()?
-            .to_string_lossy()
-            .into_owned();
+        let inside =
+            checkrein_shell::fs::below(&lower(&self.context.tree.common_dir), &lower(path))?;
         let first = inside.split('/').next().unwrap_or_default();
         let is_routine = inside.ends_with(".lock") || inside == "info/exclude";
         match first {
@@ -238,4 +268,8 @@ pub(super) fn sends_phrase() -> Ruling {
         "only a person opens a gate",
         "Tell the user what waits for them, and end your turn.",
     )
+}
+
+fn lower(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
 }

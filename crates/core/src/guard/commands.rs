@@ -90,6 +90,8 @@ impl Judge<'_> {
             Some(command)
                 if command == "commit-msg"
                     || listed("approve decide", command)
+                    || command == "before-hooks"
+                    || (command == "doctor" && has("--repair"))
                     || (command == "undo" && !has("--list"))
                     || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
             {
@@ -131,10 +133,12 @@ impl Judge<'_> {
         } else {
             ""
         };
-        let advice = format!(
-            "Update {} instead{or_ask}.",
-            rule.require.texts().join(" or ")
-        );
+        let remedy = if rule.require.is_empty() {
+            "Put the tests back".into()
+        } else {
+            format!("Update {}", rule.require.texts().join(" or "))
+        };
+        let advice = format!("{remedy} instead{or_ask}.");
         let text = format!("[rules.{name}] waive = \"{setting}\"");
         let ruling = Ruling::new(
             verdict,

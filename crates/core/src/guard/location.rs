@@ -94,6 +94,7 @@ impl<'a> Locator<'a> {
 
     /// The entry that `path` names, with its folders resolved but not a final symlink.
     pub fn entry(&self, path: &Path) -> Location {
+        let path = &fs::plainly_spelt(self.context.disk, path);
         let kind = self.context.disk.kind(path);
         let (absolute, root) = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if kind != Some(FileKind::Folder) => {
@@ -138,9 +139,7 @@ impl<'a> Locator<'a> {
                 .strip_prefix(&real)
                 .ok()
                 .filter(|_| real != spelt)?;
-            let relative = normalize(&Path::new(name).join(below))
-                .to_string_lossy()
-                .into_owned();
+            let relative = fs::slashed(&normalize(&Path::new(name).join(below)));
             Some(Location {
                 absolute: root.join(&relative),
                 relative: Some(relative),
@@ -193,14 +192,14 @@ impl<'a> Locator<'a> {
                     .as_deref()
                     .into_iter()
                     .chain(location.absolute.strip_prefix(base).ok())
-                    .any(|path| test(&path.to_string_lossy()))
+                    .any(|path| test(&fs::slashed(path)))
             }
             (None, Some(relative)) => glob.anchor != Anchor::Home && test(relative),
             (None, None) if glob.anchor != Anchor::Anywhere => false,
             (None, None) => {
                 glob.is_everything()
                     || (is_boundary
-                        && test(location.absolute.to_string_lossy().trim_start_matches('/')))
+                        && test(fs::slashed(&location.absolute).trim_start_matches('/')))
             }
         }
     }

@@ -19,7 +19,7 @@ use checkrein_shell::danger::{Search, Secret};
 use checkrein_shell::fs::{FileSystem, GitQueries};
 use checkrein_shell::text::{listed, printable};
 use checkrein_shell::wildcard::Case;
-use checkrein_shell::{Effect, May, Reach, Surroundings};
+use checkrein_shell::{Dialect, Effect, Reach, Surroundings};
 
 use crate::event::{Action, Caller, ToolCall, Verdict};
 use crate::guard::location::Machine;
@@ -168,6 +168,11 @@ fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell
         cwd,
         home: machine.home.as_deref(),
         wrappers: &wrappers,
+        dialect: if call.runs_in_zsh {
+            Dialect::Zsh
+        } else {
+            Dialect::Bash
+        },
     };
     let mut effects = Vec::new();
     for action in &call.actions {
@@ -178,10 +183,13 @@ fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell
                 effects.push(Effect::Write(path.clone(), Reach::Content));
             }
             Action::Bash(command) => effects.extend(shell::effects(command, &surroundings)?),
-            Action::OtherShell => effects.push(Effect::Unknown {
-                may: May::Run,
-                what: "a command in a shell other than bash".into(),
-            }),
+            Action::PowerShell(command) => effects.extend(shell::effects(
+                command,
+                &Surroundings {
+                    dialect: Dialect::PowerShell,
+                    ..surroundings
+                },
+            )?),
             Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
         }
     }

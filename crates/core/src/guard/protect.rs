@@ -12,6 +12,7 @@ use crate::guard::{Judge, LEAVE_TO_USER};
 use crate::loss::{MAX_COPY_BYTES, MAX_COPY_FILES, RefKind, Stakes};
 use crate::policy::{Policy, Switch};
 use crate::text::{shell_quote, some_of};
+use crate::work_tree::WorkTree;
 
 /// The most files that a question names.
 const MAX_NAMED: usize = 8;
@@ -231,7 +232,7 @@ impl Judge<'_> {
             || target
                 .absolute
                 .ancestors()
-                .any(|folder| disk.kind(&folder.join(".git")).is_some());
+                .any(|folder| WorkTree::at(disk, folder).is_some());
         !is_edited_here || self.refusal_to_read(file).is_some()
     }
 }

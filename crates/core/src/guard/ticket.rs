@@ -356,6 +356,18 @@ impl Judge<'_> {
         if opens_pull_request(invocation) {
             self.pull_request();
         }
+        if invocation.changes_dependencies() {
+            let permissions = (self.context.permissions)(&invocation.cwd);
+            if permissions.stage == Stage::Planning {
+                self.gated(
+                    &permissions,
+                    Verdict::Deny,
+                    format!("change the dependencies (`{}`)", invocation.title()),
+                    "its plan is not approved",
+                    "Name the dependency in the plan, and add it once the plan is approved.",
+                );
+            }
+        }
         if invocation.name() == "git"
             && invocation
                 .subcommand()

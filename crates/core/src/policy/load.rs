@@ -108,6 +108,10 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         mode: raw.mode,
         base: raw.base,
         stack: names(raw.project.stack),
+        guests: crate::policy::Guests {
+            install: raw.project.install,
+            are_refused: raw.project.absent == raw::Absent::Refuse,
+        },
         commands: ProjectCommands {
             setup: names(raw.commands.setup),
             build: names(raw.commands.build),

@@ -379,6 +379,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
             },
         knowledge,
         wrappers,
+        guests,
         // These describe and test the policy, and allow nothing.
         stack: _,
         examples: _,
@@ -389,6 +390,18 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         found.add(
             &(at..at),
             "the mode is now `observe`, so the team's rules refuse nothing".into(),
+        );
+    }
+    if old.guests.are_refused && !guests.are_refused {
+        found.add(
+            &(0..0),
+            "agents may now work where checkrein is not installed".into(),
+        );
+    }
+    if old.guests.install != guests.install && guests.install.is_some() {
+        found.add(
+            &(0..0),
+            "newcomers are told to run another install command".into(),
         );
     }
     found.boundary("never", &old.never, never, None);

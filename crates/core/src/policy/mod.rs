@@ -33,6 +33,7 @@ pub struct Policy {
     pub mode: Mode,
     pub base: Option<String>,
     pub stack: Names,
+    pub guests: Guests,
     pub commands: ProjectCommands,
     pub packages: Vec<Package>,
     pub never: Boundary,
@@ -77,6 +78,13 @@ pub struct ProjectCommands {
     pub build: Names,
     pub lint: Names,
     pub test: Names,
+}
+
+/// What happens to whoever opens the project without the programs.
+#[derive(Debug, Default)]
+pub struct Guests {
+    pub install: Option<String>,
+    pub are_refused: bool,
 }
 
 #[derive(Debug)]

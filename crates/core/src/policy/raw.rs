@@ -90,6 +90,20 @@ pub enum Mode {
 pub struct Project {
     /// Languages and main tools.
     pub stack: List,
+    /// The command that installs checkrein. Whoever lacks it is shown this.
+    pub install: Option<String>,
+    /// What happens to an agent in a clone where checkrein was never set up.
+    pub absent: Absent,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Absent {
+    /// It is told once, and can work.
+    #[default]
+    Notice,
+    /// Every tool call is refused.
+    Refuse,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

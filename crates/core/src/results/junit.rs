@@ -105,6 +105,17 @@ impl Case {
                 failure.text.clone(),
             ));
         }
+        if let Some(failure) = self.failure.as_ref().filter(|failure| {
+            failure
+                .text
+                .lines()
+                .any(|line| line.contains(" fixture '") && line.ends_with("' not found"))
+        }) {
+            return Some(TestResult::not_loaded(
+                file.unwrap_or(self.name),
+                failure.text.clone(),
+            ));
+        }
         let groups = if is_nodes {
             suites.join("::")
         } else {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use checkrein_shell::text::listed;
+
 use crate::results::comparison::{OnBase, on_base};
 use crate::results::missing::{PlannedCode, planned_and_missing};
 use crate::results::{TestResult, TestStatus, Trial};
+use crate::rules::weakening;
 
 /// A test file that the branch adds or changes.
 pub struct ChangedTests<'a> {
@@ -85,31 +88,106 @@ impl ChangedTests<'_> {
             missing.dedup();
             return Red::Missing(missing);
         }
-        let added: Vec<_> = now
-            .failures()
-            .filter(|test| self.adds(test))
-            .map(TestResult::id)
-            .collect();
-        if !added.is_empty() {
-            return Red::Failing(added);
-        }
-        if now.failures().next().is_none() {
+        // A name that is not defined is the test's own slip, and no code would mend it.
+        let is_slip = |test: &&TestResult| matches!(&test.status, TestStatus::Failed { error } if listed("NameError ReferenceError SyntaxError", error));
+        let failing: Vec<_> = now.failures().filter(|test| !is_slip(test)).collect();
+        if failing.is_empty() {
             return Red::NothingNew;
+        }
+        let added: Vec<_> = failing
+            .iter()
+            .filter(|test| self.adds(test))
+            .map(|test| test.id())
+            .collect();
+        if !added.is_empty() && !self.may_rename() {
+            return Red::Failing(added);
         }
         // No code has changed yet, so a test that fails only here was changed by the branch.
         let Some(base) = base() else {
             return Red::BaseUnknown;
         };
         let failed_before: BTreeSet<_> = base.failures().map(TestResult::id).collect();
-        let changed: Vec<_> = now
+        let present: BTreeSet<_> = now.results().map(TestResult::id).collect();
+        let renamed = base
             .failures()
-            .map(TestResult::id)
+            .filter(|test| test.has_run() && !present.contains(&test.id()))
+            .count();
+        let changed: Vec<_> = failing
+            .iter()
+            .map(|test| test.id())
             .filter(|id| !failed_before.contains(id))
             .collect();
-        if changed.is_empty() {
+        if changed.len() <= renamed {
             Red::NothingNew
         } else {
             Red::Failing(changed)
+        }
+    }
+
+    /// Whether a test that the base declares may be here under another name.
+    fn may_rename(&self) -> bool {
+        let now = weakening::names(self.path, self.text);
+        let lost = |before: &String| !weakening::names(self.path, before).is_subset(&now);
+        !self.is_new && self.earlier_texts.iter().any(lost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(tests: &[(&str, &str)]) -> Trial {
+        let result = |(name, error): &(&str, &str)| TestResult {
+            place: "test_a.py".into(),
+            name: (*name).into(),
+            title: (*name).into(),
+            status: TestStatus::Failed {
+                error: (*error).into(),
+            },
+        };
+        Trial {
+            exit: Some(1),
+            tests: Some(tests.iter().map(result).collect()),
+            ..Trial::default()
+        }
+    }
+
+    #[test]
+    fn only_a_new_failure_that_code_could_mend_is_red() {
+        let earlier_texts = ["def test_old(): 0\n".to_owned()];
+        let planned = PlannedCode {
+            files: Vec::new(),
+            covers: &|_| false,
+            exists: &|_| false,
+        };
+        for (text, now, wanted) in [
+            (
+                "def test_old(): 0\ndef test_new(): 0\n",
+                run(&[("test_old", ""), ("test_new", "")]),
+                Red::Failing(vec!["test_a.py::test_new".into()]),
+            ),
+            (
+                "def test_old(): 0\ndef test_new(): 0\n",
+                run(&[("test_old", ""), ("test_new", "NameError")]),
+                Red::NothingNew,
+            ),
+            (
+                "def test_old2(): 0\n",
+                run(&[("test_old2", "")]),
+                Red::NothingNew,
+            ),
+        ] {
+            let file = ChangedTests {
+                path: "test_a.py",
+                text,
+                is_new: false,
+                earlier_texts: &earlier_texts,
+            };
+            assert_eq!(
+                file.judge(&now, "", &planned, || Some(run(&[("test_old", "")]))),
+                wanted,
+                "{text}"
+            );
         }
     }
 }

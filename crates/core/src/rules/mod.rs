@@ -49,7 +49,7 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
         }
         lines.extend(rule.message.iter().map(|message| format!("  {message}")));
         lines.push(match waive_command(rule) {
-            Some(command) if rule.waive == Waive::Person => {
+            Some(command) if rule.waive == Waive::Person && item.weakening.is_none() => {
                 format!(
                     "  If nothing there needs to change, run `{command}`; the user is asked to \
                      confirm."

@@ -2,7 +2,7 @@
 //!
 //! No runner can be started at a commit, so this reads the marks by which each framework declares and skips a test.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_shell::text::listed;
 
@@ -26,8 +26,8 @@ pub struct Versions<'a> {
 struct Census {
     /// Each test's name, and whether it is skipped.
     tests: Vec<(String, bool)>,
-    /// The marks that skip a whole group or file.
-    skipped_groups: usize,
+    /// The name of each group that is skipped whole. That of the file itself is empty.
+    skipped_groups: Vec<String>,
     focused: usize,
 }
 
@@ -75,6 +75,15 @@ pub fn reads(path: &str) -> bool {
     listed(SCRIPTS, extension(path)) || listed("py go rs java kt cs php", extension(path))
 }
 
+/// The names of the tests that a text declares.
+pub fn names(path: &str, text: &str) -> BTreeSet<String> {
+    Census::of(path, text)
+        .tests
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect()
+}
+
 impl Weakening {
     pub fn verb(self) -> &'static str {
         match self {
@@ -107,12 +116,14 @@ impl Census {
             if starts(&SKIPS_INSIDE) {
                 match census.tests.last_mut() {
                     Some((_, is_skipped)) => *is_skipped = true,
-                    None => census.skipped_groups += 1,
+                    None => census.skipped_groups.push(String::new()),
                 }
             } else if line.starts_with("pytestmark") && line.contains("mark.skip") {
-                census.skipped_groups += 1;
+                census.skipped_groups.push(String::new());
             } else if line.split(' ').take(3).any(|word| word == "class") {
-                census.skipped_groups += usize::from(std::mem::take(&mut is_skipped_next));
+                census
+                    .skipped_groups
+                    .extend(std::mem::take(&mut is_skipped_next).then(|| line.to_owned()));
             } else if let Some(name) = function(line, is_declared_next) {
                 let is_test = std::mem::take(&mut is_declared_next)
                     || (extension(path) != "rs" && name.to_lowercase().starts_with("test"));
@@ -159,7 +170,8 @@ impl Census {
                 || arguments.contains("skip: true");
             self.focused += usize::from(first.starts_with('f') || has("only"));
             if is_group {
-                self.skipped_groups += usize::from(is_skipped);
+                self.skipped_groups
+                    .extend(is_skipped.then(|| name.to_owned()));
             } else {
                 self.tests.push((name.to_owned(), is_skipped));
             }
@@ -208,7 +220,7 @@ pub fn weakenings<'a>(files: &[Versions<'a>]) -> Vec<(Weakening, &'a str)> {
     let mut found = Vec::new();
     // For each name, how many more tests have it now.
     let mut gained: BTreeMap<&str, isize> = BTreeMap::new();
-    for (path, before, after) in &counted {
+    for (file, (path, before, after)) in files.iter().zip(&counted) {
         let mut stopped: BTreeMap<&str, isize> = BTreeMap::new();
         for (census, step) in [(before, -1), (after, 1)] {
             census
@@ -223,8 +235,11 @@ pub fn weakenings<'a>(files: &[Versions<'a>]) -> Vec<(Weakening, &'a str)> {
             *is_skipped && stopped.get(name.as_str()).is_some_and(|count| *count > 0)
         });
         // A group that is new, and skipped from the start, takes nothing away.
-        let skips_group =
-            after.skipped_groups > before.skipped_groups && before.running().next().is_some();
+        let skips_group = before.running().next().is_some()
+            && after
+                .skipped_groups
+                .iter()
+                .any(|name| !before.skipped_groups.contains(name) && file.before.contains(name));
         found.extend((skips_one || skips_group).then_some((Weakening::Skips, *path)));
         found.extend((after.focused > before.focused).then_some((Weakening::Focuses, *path)));
     }
@@ -300,6 +315,13 @@ mod tests {
                 PY,
                 "def test_adds",
                 "@pytest.mark.skipif(OLD)\ndef test_new(): pass\ndef test_adds",
+                None,
+            ),
+            (
+                "a.py",
+                PY,
+                "def test_adds",
+                "@pytest.mark.skipif(OLD)\nclass TestNew: pass\ndef test_adds",
                 None,
             ),
             ("a.go", GO, "\tcheck", "\tt.Skip()\n\tcheck", Some(Skips)),

@@ -1,5 +1,7 @@
 //! The marks on an agent's commit.
 
+use checkrein_shell::wildcard::{Case, wildcard};
+
 use crate::commit::Commit;
 use crate::policy::{Attribution, Policy};
 use crate::ticket;
@@ -46,18 +48,21 @@ pub fn models(message: &str) -> Vec<String> {
         .collect()
 }
 
-/// In history, an agent's commit is known by our marks, or those that clients leave.
+/// In history, an agent's commit is known by our marks, or by an address that only a client uses. A name proves nothing.
 pub fn is_by_agent(policy: &Policy, commit: &Commit) -> bool {
-    let names_agent = |author: &str| {
-        let author = author.to_lowercase();
+    let is_agents = |address: &str| {
         policy
             .clients
             .iter()
-            .any(|client| !client.coauthor_mark.is_empty() && author.contains(client.coauthor_mark))
+            .flat_map(|client| client.commit_addresses)
+            .any(|pattern| wildcard(pattern, address, Case::Ignored))
     };
+    let mut coauthors = values(&commit.message, "Co-authored-by")
+        .filter_map(|author| author.split(['<', '>']).nth(1));
     commit.subject().starts_with(PREFIX)
         || values(&commit.message, MODEL_KEY).next().is_some()
-        || values(&commit.message, "Co-authored-by").any(names_agent)
+        || is_agents(&commit.email)
+        || coauthors.any(is_agents)
 }
 
 /// The message with its prefix, and the trailers that it still lacks.

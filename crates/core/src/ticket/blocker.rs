@@ -141,7 +141,7 @@ impl fmt::Display for Blocker {
             Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
             Self::CommandFailed { run, .. } => {
                 write!(out, "`{}`: {}", printable(&run.command), run.result())?;
-                if run.tally.is_some_and(|tally| tally.failed > 0) {
+                if run.tally.is_some_and(|tally| tally.failed > 0) && !run.failures.is_empty() {
                     write!(out, ": {}", some_of(&run.failures, 3))?;
                 }
                 Ok(())
@@ -236,10 +236,11 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         Blocker::UnmetRule { .. } | Blocker::ChangelogOmitsTicket { .. } => {
             "Update the docs and the changelog.".into()
         }
-        Blocker::NoFailingTest
-        | Blocker::NotVerified
-        | Blocker::StaleVerification(_)
-        | Blocker::BaseMoved => {
+        Blocker::NoFailingTest => {
+            "See that a new test runs and fails for want of the code, and run `checkrein verify`."
+                .into()
+        }
+        Blocker::NotVerified | Blocker::StaleVerification(_) | Blocker::BaseMoved => {
             "Run `checkrein verify`, with the longest time-out that your tool allows.".into()
         }
         Blocker::CommandFailed { outcome, .. } | Blocker::Unverified { outcome, .. } => {

@@ -1,10 +1,12 @@
 //! What was seen on a ticket, in Markdown. Each line claims no more than its record holds.
 
+use std::collections::BTreeSet;
+
 use crate::markdown::escape::{code, escaped};
 use crate::policy::Policy;
 use crate::results::comparison::OnBase;
 use crate::text::some_of;
-use crate::ticket::record::{CommandRun, Outcome, RedFile, ReviewSource, Verification};
+use crate::ticket::record::{CommandRun, Outcome, RecordBody, RedFile, ReviewSource, Verification};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Subject, Ticket, reviews};
 
@@ -19,13 +21,31 @@ pub fn lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> 
     );
     lines.extend(red_lines(ticket, work));
     if let Some((record, run)) = ticket.verification(Subject::Code) {
+        let accepted = ticket.accepted_failures();
         let since = changed_since(&work.code_changed_since(policy, &run.content));
-        lines.extend(
-            run.commands
-                .iter()
-                .map(|command| format!("{}, on {}{since}", command_line(command), record.day())),
-        );
+        lines.extend(run.commands.iter().map(|command| {
+            format!(
+                "{}, on {}{since}",
+                command_line(command, &accepted),
+                record.day()
+            )
+        }));
         lines.extend(caveats(run));
+    }
+    let rewritten = ticket.records.iter().flat_map(|record| match &record.body {
+        RecordBody::Formatted { rewrites } => rewrites.as_slice(),
+        _ => &[],
+    });
+    let rewritten = Vec::from_iter(
+        rewritten
+            .map(|rewrite| crate::paths::file_of(&rewrite.part).to_owned())
+            .collect::<BTreeSet<_>>(),
+    );
+    if !rewritten.is_empty() {
+        lines.push(format!(
+            "Rewritten by the commit's hooks, and not run or reviewed again for that: {}",
+            names(&rewritten)
+        ));
     }
     for subject in Subject::ALL {
         for name in reviews::required(ticket, policy, subject, work) {
@@ -100,7 +120,7 @@ fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
     run.red.iter().chain(&first_version).map(line).collect()
 }
 
-fn command_line(run: &CommandRun) -> String {
+fn command_line(run: &CommandRun, accepted: &BTreeSet<&String>) -> String {
     let mut line = format!("{}: {}", code(&run.command), run.result());
     if run.tally.is_some_and(|tally| tally.failed > 0) {
         line.push_str(&format!(" ({})", names(&run.failures)));
@@ -109,7 +129,11 @@ fn command_line(run: &CommandRun) -> String {
         Some(OnBase::FailsAlike) if run.tally.is_some() => "; the same tests fail on the base",
         Some(OnBase::FailsAlike) => "; it fails on the base too, with the same output",
         Some(OnBase::Unknown) => "; unknown on the base",
-        None if !run.has_passed() && !run.failures.is_empty() => "; not compared with the base",
+        None if !run.failures.is_empty()
+            && run.failures.iter().all(|name| accepted.contains(name)) =>
+        {
+            "; a person accepted these failures before"
+        }
         _ => "",
     }
 }

@@ -1,48 +1,57 @@
-//! Which files a tool call put before its caller.
+//! Whether a reviewer has been shown a file's change.
+//!
+//! A file tool that reads a whole file shows it. Any other call is judged by what it printed, so it does not matter which
+//! program did that.
 
-use std::path::Path;
-
-use checkrein_shell::Effect;
-use checkrein_shell::text::listed;
 use serde_json::Value;
+use similar::{DiffTag, TextDiff};
 
-/// The files that a file tool read, or that a command printed. A search or a count shows too little of one.
-pub fn printed_files(effects: &[Effect]) -> impl Iterator<Item = &Path> {
-    let hides = |effect: &Effect| matches!(effect, Effect::Run(run) if !listed("cat head tail sed nl bat less more cd echo printf git ls pwd true", run.name()));
-    let shown = if effects.iter().any(hides) {
-        &[]
-    } else {
-        effects
-    };
-    shown.iter().filter_map(|effect| {
-        if let Effect::Read(path, _) = effect {
-            Some(path.as_path())
+const MAX_SAMPLES: usize = 12;
+/// Clients cut long lines short.
+const MAX_SAMPLE_CHARS: usize = 80;
+
+/// Some lines from all over a change, the first and the last among them. Whoever has seen them all has seen the change.
+pub fn samples(before: &str, after: &str) -> Vec<String> {
+    let lines: Vec<_> = after.lines().map(str::trim).collect();
+    let diff = TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_lines(before, after);
+    let mut changed: Vec<&&str> = Vec::new();
+    for step in diff
+        .ops()
+        .iter()
+        .filter(|step| step.tag() != DiffTag::Equal)
+    {
+        // Where lines were only taken out, the line before them stands for the place.
+        let range = if step.tag() == DiffTag::Delete {
+            step.new_range().start.saturating_sub(1)..step.new_range().start.max(1)
         } else {
-            None
-        }
-    })
-}
-
-/// The lines of a tool's output that begin a file's diff.
-pub fn diff_headers(output: &Value) -> Vec<&str> {
-    match output {
-        Value::String(text) => text
-            .lines()
-            .filter(|line| line.starts_with("+++ "))
-            .collect(),
-        Value::Array(items) => items.iter().flat_map(diff_headers).collect(),
-        Value::Object(fields) => fields.values().flat_map(diff_headers).collect(),
-        _ => Vec::new(),
+            step.new_range()
+        };
+        changed.extend(
+            lines
+                .get(range)
+                .unwrap_or_default()
+                .iter()
+                .filter(|line| line.contains(char::is_alphanumeric)),
+        );
     }
+    let spread = changed
+        .iter()
+        .step_by(changed.len().div_ceil(MAX_SAMPLES).max(1))
+        .chain(changed.last());
+    let mut samples: Vec<String> = spread
+        .map(|line| line.chars().take(MAX_SAMPLE_CHARS).collect())
+        .collect();
+    samples.dedup();
+    samples
 }
 
-pub fn is_in_diff(headers: &[&str], path: &str) -> bool {
-    // git puts a letter and a slash before the path, unless it is told not to.
-    let names_it = |header: &&str| {
-        header
-            .trim_end()
-            .strip_suffix(path)
-            .is_some_and(|start| start == "+++ " || (start.len() == 6 && start.ends_with('/')))
-    };
-    headers.iter().any(names_it)
+pub fn shows(output: &Value, sample: &str) -> bool {
+    match output {
+        Value::String(text) => text.contains(sample),
+        Value::Array(items) => items.iter().any(|item| shows(item, sample)),
+        Value::Object(fields) => fields.values().any(|field| shows(field, sample)),
+        _ => false,
+    }
 }

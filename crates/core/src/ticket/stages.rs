@@ -401,10 +401,11 @@ impl Stages<'_> {
             .map(|problem| Blocker::Unverified { problem, outcome })
             .collect();
         let failed = verification.commands.iter().filter(|run| !run.has_passed());
-        blockers.extend(failed.map(|run| Blocker::CommandFailed {
-            run: run.clone(),
-            outcome,
-        }));
+        let accepted = ticket.accepted_failures();
+        for mut run in failed.cloned() {
+            run.failures.retain(|name| !accepted.contains(name));
+            blockers.push(Blocker::CommandFailed { run, outcome });
+        }
         if blockers.is_empty() {
             vec![Blocker::NotVerified]
         } else {

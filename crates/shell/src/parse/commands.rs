@@ -36,8 +36,19 @@ impl Parser<'_> {
                 return Ok(script);
             }
             let mut statement = self.statement()?;
+            let last = statement
+                .rest
+                .last()
+                .map_or(&statement.first, |(_, pipeline)| pipeline)
+                .commands
+                .last();
+            if last.is_some_and(|last| self.at_braced_body(last)) {
+                script.push(statement);
+                return Ok(script);
+            }
             if !self.at_end_of_list() {
-                statement.background = self.eat("&");
+                statement.background =
+                    (self.is_zsh && self.eat_any(&["&!", "&|"]).is_some()) || self.eat("&");
                 if !statement.background && !self.eat(";") && self.peek() != Some('\n') {
                     return self.unexpected("`;` or a new line");
                 }
@@ -54,9 +65,10 @@ impl Parser<'_> {
             || CLOSING_KEYWORDS
                 .iter()
                 .any(|keyword| self.at_keyword(keyword))
+            || (self.is_zsh && (self.at_keyword("end") || self.rest.starts_with(";|")))
     }
 
-    fn statement(&mut self) -> Parsed<Statement> {
+    pub(super) fn statement(&mut self) -> Parsed<Statement> {
         let first = self.pipeline()?;
         let mut rest = Vec::new();
         while let Some(token) = self.eat_any(&["&&", "||"]) {
@@ -111,6 +123,12 @@ impl Parser<'_> {
 
     fn compound(&mut self) -> Parsed<Option<Body>> {
         self.skip_blanks();
+        if self.is_zsh
+            && let Some(body) = self.zsh_compound()?
+        {
+            return Ok(Some(body));
+        }
+        self.skip_blanks();
         let body = if let Some(expression) = self.arithmetic()? {
             Body::Test(vec![vec![Part::Arithmetic(expression)]])
         } else if self.eat("(") {
@@ -118,7 +136,11 @@ impl Parser<'_> {
             self.expect(")")?;
             Body::Subshell(script)
         } else if self.eat_keyword("{") {
-            Body::Group(self.script_until("}")?)
+            let mut script = self.script_until("}")?;
+            if self.is_zsh && self.eat_keyword("always") {
+                script.extend(self.short_body()?);
+            }
+            Body::Group(script)
         } else if self.eat_keyword("if") {
             self.if_clause()?
         } else if self.eat_keyword("for") || self.eat_keyword("select") {
@@ -153,14 +175,19 @@ impl Parser<'_> {
         Ok(Some(body))
     }
 
-    fn script_until(&mut self, keyword: &str) -> Parsed<Script> {
+    pub(super) fn script_until(&mut self, keyword: &str) -> Parsed<Script> {
         let script = self.script()?;
         self.expect_keyword(keyword)?;
         Ok(script)
     }
 
     fn if_clause(&mut self) -> Parsed<Body> {
-        let mut branches = vec![(self.script_until("then")?, self.script()?)];
+        let condition = self.script()?;
+        if self.is_zsh && self.eat_keyword("{") {
+            return self.braced_if(condition);
+        }
+        self.expect_keyword("then")?;
+        let mut branches = vec![(condition, self.script()?)];
         while self.eat_keyword("elif") {
             branches.push((self.script_until("then")?, self.script()?));
         }
@@ -190,6 +217,13 @@ impl Parser<'_> {
         if !is_name(&name) {
             return self.unexpected("a variable's name after `for`");
         }
+        if let words @ Some(_) = self.bracketed_words()? {
+            return Ok(Body::For {
+                name,
+                words,
+                body: self.loop_body()?,
+            });
+        }
         self.skip_lines()?;
         let mut words = self.eat_keyword("in").then(Vec::new);
         if let Some(words) = &mut words {
@@ -204,12 +238,15 @@ impl Parser<'_> {
         })
     }
 
-    fn loop_body(&mut self) -> Parsed<Script> {
+    pub(super) fn loop_body(&mut self) -> Parsed<Script> {
         self.skip_blanks();
         self.eat(";");
         self.skip_lines()?;
         if self.eat_keyword("{") {
             return self.script_until("}");
+        }
+        if self.is_zsh && !self.at_keyword("do") {
+            return self.short_body();
         }
         self.expect_keyword("do")?;
         self.script_until("done")
@@ -233,7 +270,7 @@ impl Parser<'_> {
             }
             self.expect(")")?;
             arms.push((patterns, self.script()?));
-            self.eat_any(&[";;&", ";;", ";&"]);
+            self.eat_any(&[";;&", ";;", ";&", ";|"]);
         }
     }
 
@@ -255,7 +292,7 @@ impl Parser<'_> {
         }
     }
 
-    fn eat_empty_parentheses(&mut self) -> bool {
+    pub(super) fn eat_empty_parentheses(&mut self) -> bool {
         let blank = [' ', '\t'];
         let after = self.rest.trim_start_matches(blank).strip_prefix('(');
         after
@@ -305,6 +342,10 @@ impl Parser<'_> {
                     Some(_) => words.push(vec![Part::Declaration(Rc::new(assignment))]),
                 }
                 continue;
+            }
+            // In zsh a brace closes a group with no `;` before it.
+            if self.is_zsh && self.at_keyword("}") {
+                break;
             }
             let Some(word) = self.word()? else { break };
             if let Some(name) = bare(&word).filter(|_| words.is_empty() && assignments.is_empty())

@@ -3,10 +3,11 @@
 mod commands;
 mod redirects;
 mod words;
+pub mod zsh;
 
 pub use crate::parse::words::unescape;
 use crate::syntax::{Body, Script, Word, literal};
-use crate::{MAX_NESTING, Unreadable};
+use crate::{Dialect, MAX_NESTING, Unreadable};
 
 type Parsed<T> = Result<T, Unreadable>;
 
@@ -14,12 +15,23 @@ struct Parser<'a> {
     rest: &'a str,
     depth: usize,
     in_substitution: bool,
+    is_zsh: bool,
     heredocs: Vec<redirects::PendingHeredoc>,
 }
 
 /// `depth` is the nesting that the text is already inside.
 pub fn script(source: &str, depth: usize) -> Parsed<Script> {
-    let mut parser = Parser::new(source, depth);
+    in_dialect(source, depth, Dialect::Bash)
+}
+
+pub fn in_dialect(source: &str, depth: usize, dialect: Dialect) -> Parsed<Script> {
+    if dialect == Dialect::PowerShell {
+        return script(&crate::powershell::as_bash(source)?, depth);
+    }
+    let mut parser = Parser {
+        is_zsh: dialect == Dialect::Zsh,
+        ..Parser::new(source, depth)
+    };
     let script = parser.script()?;
     if !parser.rest.is_empty() {
         return parser.unexpected("a command");
@@ -76,6 +88,7 @@ impl<'a> Parser<'a> {
             rest: source,
             depth,
             in_substitution: false,
+            is_zsh: false,
             heredocs: Vec::new(),
         }
     }

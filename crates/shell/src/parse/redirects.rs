@@ -29,14 +29,24 @@ impl Parser<'_> {
             label.parse().ok()
         };
         let operators: &[_] = match (label, descriptor) {
-            _ if self.rest.starts_with("<(") || self.rest.starts_with(">(") => &[],
+            _ if self.at_number_range()
+                || self.rest.starts_with("<(")
+                || self.rest.starts_with(">(") =>
+            {
+                &[]
+            }
             ("", _) => &[
                 "&>>", "&>", "<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">",
             ],
             (_, Some(_)) => &["<<<", "<<-", "<<", "<>", "<&", "<", ">>", ">|", ">&", ">"],
             (_, None) => &[],
         };
-        let target = match self.eat_any(operators) {
+        let operator = self.eat_any(operators);
+        // zsh lets `!` or `|` follow any of these, to write whatever `noclobber` says.
+        if self.is_zsh && operator.is_some_and(|operator| operator.contains('>')) {
+            self.eat_any(&["!", "|"]);
+        }
+        let target = match operator {
             None => {
                 self.rest = before;
                 return Ok(None);

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use crate::parse;
-use crate::parse::{Parsed, Parser, ends_word, script};
+use crate::parse::zsh::parameter_part;
+use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::{Parameter, Part, Script, Word};
+use crate::{Dialect, parse};
 
 const OPERATORS: [&str; 22] = [
     ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^",
@@ -38,7 +39,9 @@ impl Parser<'_> {
         while let Some(c) = self.peek() {
             if self.eat_any(&["<(", ">("]).is_some() {
                 word.push(Part::Process(self.substitution()?));
-            } else if self.eat_any(&["@(", "!(", "+(", "*(", "?("]).is_some() {
+            } else if self.is_zsh && self.zsh_piece(&mut word)? {
+                continue;
+            } else if !self.is_zsh && self.eat_any(&["@(", "!(", "+(", "*(", "?("]).is_some() {
                 // An extended glob is read as `*`, which matches at least as much.
                 let inside = self.enclosed('(', ')', false)?;
                 word.extend(
@@ -104,7 +107,7 @@ impl Parser<'_> {
     }
 
     /// Everything up to the `closing` that balances an `opening` already read.
-    fn enclosed(&mut self, opening: char, closing: char, quoted: bool) -> Parsed<Word> {
+    pub(super) fn enclosed(&mut self, opening: char, closing: char, quoted: bool) -> Parsed<Word> {
         self.nested(|parser| {
             let mut word = Word::new();
             let mut open = 0usize;
@@ -189,14 +192,31 @@ impl Parser<'_> {
             Part::Quoted(self.ansi_c()?)
         } else if !quoted && self.eat("\"") {
             return self.quoted_text(Some('"'), word);
-        } else if let Some(name) = self.parameter_name(false) {
-            Part::Parameter {
-                parameter: Rc::new(Parameter {
-                    name,
+        } else if self.is_zsh
+            && self.rest.starts_with(['=', '~', '^'])
+            && self.rest.chars().nth(1).is_some_and(char::is_alphabetic)
+        {
+            self.next();
+            parameter_part(
+                Parameter {
+                    name: self.parameter_name(false).unwrap_or_default(),
+                    splits: true,
                     ..Parameter::default()
-                }),
+                },
                 quoted,
-            }
+            )
+        } else if let Some(name) = self.parameter_name(false) {
+            parameter_part(
+                if self.is_zsh {
+                    self.zsh_suffixes(name)?
+                } else {
+                    Parameter {
+                        name,
+                        ..Parameter::default()
+                    }
+                },
+                quoted,
+            )
         } else {
             push(word, "$", quoted);
             return Ok(());
@@ -205,7 +225,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn parameter_name(&mut self, braced: bool) -> Option<String> {
+    pub(super) fn parameter_name(&mut self, braced: bool) -> Option<String> {
         match self.peek()? {
             c if c.is_ascii_alphabetic() || c == '_' || (braced && c.is_ascii_digit()) => Some(
                 self.take_while(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -217,6 +237,11 @@ impl Parser<'_> {
     }
 
     fn braced_parameter(&mut self, quoted: bool) -> Parsed<Parameter> {
+        if self.is_zsh
+            && let Some(parameter) = self.zsh_parameter(quoted)?
+        {
+            return Ok(parameter);
+        }
         let is_whole_name = self.rest.starts_with("#}") || self.rest.starts_with("!}");
         let prefix = self.peek().filter(|c| "#!".contains(*c) && !is_whole_name);
         if prefix.is_some() {
@@ -236,11 +261,12 @@ impl Parser<'_> {
             subscript,
             operator,
             operand,
+            splits: false,
         })
     }
 
     /// What follows `$(`, `<(` or `>(`.
-    fn substitution(&mut self) -> Parsed<Rc<Script>> {
+    pub(super) fn substitution(&mut self) -> Parsed<Rc<Script>> {
         let outer_heredocs = std::mem::take(&mut self.heredocs);
         let was_inside = std::mem::replace(&mut self.in_substitution, true);
         let script = self.script()?;
@@ -257,7 +283,15 @@ impl Parser<'_> {
                 None => return self.unexpected("a closing backtick"),
                 Some('`') => {
                     return Ok(Part::Substitution {
-                        script: Rc::new(script(&source, self.depth + 1)?),
+                        script: Rc::new(parse::in_dialect(
+                            &source,
+                            self.depth + 1,
+                            if self.is_zsh {
+                                Dialect::Zsh
+                            } else {
+                                Dialect::Bash
+                            },
+                        )?),
                         quoted,
                     });
                 }

@@ -69,8 +69,13 @@ fn program(call: &mut Call, tokens: &[Token]) {
                 }
             }
             Token::Mark('<') if getting => {
-                if let Some(path) = lone_text(after) {
-                    call.read(path);
+                match lone_text(after) {
+                    Some(path) => call.read(path),
+                    // The name is computed, so any text in the program may be it.
+                    None => tokens
+                        .iter()
+                        .filter_map(|token| lone_text(std::slice::from_ref(token)))
+                        .for_each(|path| call.read(path)),
                 }
             }
             Token::Mark('|') => {

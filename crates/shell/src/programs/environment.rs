@@ -15,7 +15,8 @@ const VARIABLES: &[(&str, &str, Role)] = &[
     ("RUSTC RUSTDOC RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER CARGO_BUILD_RUSTC* CARGO_TARGET_*_RUNNER CARGO_TARGET_*_LINKER \
       CC CXX LD AR NPM_CONFIG_SCRIPT_SHELL", "*", Role::Runs),
     ("GIT_EXEC_PATH GIT_TEMPLATE_DIR", "* git", Role::Opaque),
-    ("BASH_ENV ENV BASH_FUNC_* PS4 PROMPT_COMMAND SHELLOPTS ZDOTDIR", "* bash sh dash zsh ksh", Role::Opaque),
+    ("ENV", "bash sh dash zsh ksh", Role::Opaque),
+    ("BASH_ENV BASH_FUNC_* PS4 PROMPT_COMMAND SHELLOPTS ZDOTDIR", "* bash sh dash zsh ksh", Role::Opaque),
     ("PERL5OPT PERL5DB RUBYOPT PYTHONSTARTUP PYTHONINSPECT JAVA_TOOL_OPTIONS TAR_OPTIONS NPM_CONFIG_USERCONFIG", "*", Role::Opaque),
     ("LESSOPEN LESSCLOSE LESSKEY*", "* git less", Role::Opaque),
     ("RIPGREP_CONFIG_PATH", "rg", Role::Opaque),
@@ -69,7 +70,10 @@ pub fn describe(call: &mut Call) {
                 false
             }
             Some(Role::Writes) => {
-                if text.contains('/') || !value::is_literal(&text) || name == "GIT_INDEX_FILE" {
+                let is_index = name == "GIT_INDEX_FILE";
+                if (is_index && !call.invocation.inspects)
+                    || (!is_index && (text.contains('/') || !value::is_literal(&text)))
+                {
                     call.write(&text);
                 }
                 false

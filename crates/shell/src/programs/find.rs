@@ -1,4 +1,4 @@
-//! `find` and `fd`: which files they hand to which commands.
+//! `find`: which files it hands to which commands.
 
 use std::collections::BTreeSet;
 use std::iter::Peekable;
@@ -16,6 +16,8 @@ const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstyp
                                 -ilname -inum -iregex -links -lname -mmin -mtime -newer -perm \
                                 -regex -samefile -size -uid -used -user -xtype";
 
+const PLAIN_TESTS: &str = "-readable -writable -executable -nouser -nogroup -false -quit -daystart -noleaf -ignore_readdir_race -warn -nowarn -help --help -version --version";
+
 /// At most this many files are followed one by one. The rest stand as "something below the start".
 pub const MAX_FOLLOWED: usize = 5_000;
 
@@ -32,6 +34,7 @@ enum Expression<'a> {
         ignores_case: bool,
     },
     Type(&'a str),
+    Regex(regex_lite::Regex),
     Empty,
     /// A test that is not worked out.
     Maybe,
@@ -57,6 +60,10 @@ struct Parsed<'a> {
     min_depth: usize,
     max_depth: Option<usize>,
     formats_output: bool,
+    /// Regular expressions need no backslash before a bracket.
+    is_extended: bool,
+    /// It has a word that this module does not know. Some builds of `find` have more actions.
+    has_stranger: bool,
 }
 
 type Words<'a> = Peekable<Iter<'a, String>>;
@@ -109,7 +116,11 @@ impl<'a> Parsed<'a> {
             "-empty" => return Expression::Empty,
             "-prune" => return Expression::Prune,
             "-maxdepth" | "-mindepth" | "-regextype" => {
-                let number = value().parse().ok();
+                let given = value();
+                let number = given.parse().ok();
+                self.is_extended |= ["extended", "egrep", "awk"]
+                    .iter()
+                    .any(|kind| given.contains(kind));
                 match word {
                     "-maxdepth" => self.max_depth = number,
                     "-mindepth" => self.min_depth = number.unwrap_or(0),
@@ -132,7 +143,8 @@ impl<'a> Parsed<'a> {
                 Action::Print
             }
             "-print" | "-print0" => Action::Print,
-            "-delete" => Action::Delete,
+            "-delete" | "-rm" => Action::Delete,
+            "-regex" | "-iregex" => return self.regex(value(), word == "-iregex"),
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let mut command: Vec<&String> = Vec::new();
                 let mut all_at_once = false;
@@ -153,12 +165,33 @@ impl<'a> Parsed<'a> {
             _ => {
                 if listed(TESTS_WITH_VALUE, word) || word.starts_with("-newer") {
                     value();
+                } else {
+                    self.has_stranger |= word.starts_with('-') && !listed(PLAIN_TESTS, word);
                 }
                 return Expression::Maybe;
             }
         };
         self.actions.push(action);
         Expression::Action(self.actions.len() - 1)
+    }
+
+    fn regex(&self, pattern: &str, ignores_case: bool) -> Expression<'a> {
+        let mut extended = pattern.to_owned();
+        for mark in ["(", ")", "|"].iter().filter(|_| !self.is_extended) {
+            extended = extended
+                .split(&format!("\\{mark}"))
+                .map(|piece| piece.replace(mark, &format!("[{mark}]")))
+                .collect::<Vec<_>>()
+                .join(mark);
+        }
+        let regex = regex_lite::RegexBuilder::new(&format!("^(?:{extended})$"))
+            .case_insensitive(ignores_case)
+            .size_limit(1 << 16)
+            .build();
+        regex
+            .ok()
+            .filter(|_| value::is_literal(pattern))
+            .map_or(Expression::Maybe, Expression::Regex)
     }
 }
 
@@ -222,6 +255,11 @@ impl Visit<'_> {
                 FileKind::Folder => 'd',
                 FileKind::Link => 'l',
             })),
+            Expression::Regex(regex) => {
+                let matched = regex.is_match(self.path);
+                self.named |= matched;
+                Some(matched)
+            }
             Expression::Empty => Some((self.is_empty)()),
             Expression::Maybe => None,
             Expression::True => Some(true),
@@ -253,7 +291,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
     }
     let could_be_action =
         |(before, word): (&String, &String)| word.starts_with(ANYTHING) && !before.starts_with('-');
-    let all = &call.invocation.arguments;
+    let all = &call.invocation.arguments.clone();
     if all.iter().any(|word| word == "-files0-from")
         || [String::new()]
             .iter()
@@ -263,8 +301,14 @@ pub fn find(call: &mut Call, _: &Arguments) {
     {
         call.unknown("a computed argument of `find` that could be an action");
     }
-    let mut parsed = Parsed::default();
+    let mut parsed = Parsed {
+        is_extended: all.iter().any(|word| word == "-E"),
+        ..Parsed::default()
+    };
     let mut expression = parsed.alternatives(&mut words, 0);
+    if parsed.has_stranger {
+        call.unknown("an option of `find` that is not known to be harmless");
+    }
     if parsed.actions.is_empty() {
         parsed.actions.push(Action::Print);
         expression = Expression::All(vec![expression, Expression::Action(0)]);
@@ -430,7 +474,7 @@ fn search(
     }
 }
 
-fn execute(
+pub(super) fn execute(
     call: &mut Call,
     command: &[&String],
     found: &[String],
@@ -459,56 +503,4 @@ fn execute(
         );
         call.state = outer;
     }
-}
-
-/// `fd` takes a regular expression, so only an extension or a plain name is followed.
-pub fn fd(call: &mut Call, _: &Arguments) {
-    use crate::programs::spec::{Operands, Role, tool};
-    const OPTIONS: &[(&str, Role)] = &[(
-        "-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color",
-        Role::Text,
-    )];
-    let words = call.invocation.arguments.clone();
-    let starts_command = |word: &String| {
-        word.starts_with("--exec")
-            || (!word.starts_with("--") && word.starts_with('-') && word.contains(['x', 'X']))
-    };
-    let (own, command) = words
-        .split_at_checked(words.iter().position(starts_command).unwrap_or(words.len()))
-        .unwrap_or_default();
-    let arguments = tool("fd", Operands::Ignored).options(OPTIONS).parse(own);
-    let name = match (arguments.value("-e --extension"), arguments.operand(0)) {
-        (Some(extension), _) => format!("{BELOW}.{extension}"),
-        (_, Some(pattern)) if pattern.len() > 1 => pattern
-            .replace(['^', '$', '\\'], "")
-            .replace('*', &BELOW.to_string()),
-        _ => BELOW.to_string(),
-    };
-    let here = [".".to_owned()];
-    let starts = Some(arguments.operands_from(1))
-        .filter(|starts| !starts.is_empty())
-        .unwrap_or(&here);
-    let found: Vec<_> = starts
-        .iter()
-        .map(|start| format!("{start}/{name}"))
-        .collect();
-    if let Some((option, rest)) = command.split_first() {
-        let joined = option
-            .split_once('=')
-            .map(|(_, program)| program.to_owned());
-        let placeholder = "{}".to_owned();
-        let mut command: Vec<_> = joined
-            .iter()
-            .chain(rest)
-            .take_while(|word| *word != ";")
-            .collect();
-        if !command.iter().any(|word| word.contains("{}")) {
-            command.push(&placeholder);
-        }
-        execute(call, &command, &found, false, false);
-    }
-    call.walker.output = Stream::Paths {
-        found: found.as_slice().into(),
-        within: found.into(),
-    };
 }

@@ -6,15 +6,19 @@ mod clients;
 mod copying;
 mod environment;
 pub mod families;
+mod fd;
 mod find;
 mod git;
 mod harms;
 mod inline;
+mod jj;
+mod lookups;
 mod printers;
 mod queries;
 mod searches;
 mod sed;
 mod spec;
+mod strangers;
 mod table;
 mod wrappers;
 
@@ -49,7 +53,12 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.nested(|walker| {
         let invocation = Invocation {
             is_reachable: state.reachable,
-            ..Invocation::new(program, arguments, &state.cwd, !walker.launched)
+            ..Invocation::new(
+                &walker.surroundings.disk.platform().program(program),
+                arguments,
+                &state.cwd,
+                !walker.launched,
+            )
         };
         let slot = walker.reserve();
         let mut call = Call {
@@ -74,6 +83,12 @@ impl Call<'_, '_> {
             git::describe(self, arguments);
         } else if let Some((program, rest)) = table::find(&name, arguments) {
             self.apply(program, rest);
+        } else if !families::has_subcommands(&name) || name == "aws" {
+            strangers::describe(self);
+        }
+        strangers::shorthand(self);
+        if lookups::is_question(&self.invocation) {
+            (self.invocation.inspects, self.invocation.harmless) = (true, true);
         }
         environment::describe(self);
         if !self.invocation.inspects {
@@ -112,6 +127,21 @@ impl Call<'_, '_> {
                 "a computed argument of `{name}` that could be an option{help}"
             ));
         }
+        if let Some(flag) = arguments
+            .flags
+            .iter()
+            .find(|flag| !program.knows(&flag.name))
+        {
+            let name = if flag.name.len() < 30 {
+                value::shown(&flag.name)
+            } else {
+                "…".into()
+            };
+            self.unknown(format!(
+                "the option `{name}` of `{}`, which is not known to be harmless",
+                self.invocation.name()
+            ));
+        }
         self.apply_options(&arguments, operands);
         let kind = match program.operands {
             Operands::Read if arguments.has(program.edits_with) => Operands::Edited,
@@ -133,6 +163,11 @@ impl Call<'_, '_> {
         self.pass_secrets_on(&arguments);
         if let Some(special) = program.special {
             special(self, &arguments);
+        }
+        if takes_first_word(self.invocation.name(), &self.invocation.arguments)
+            && matches!(self.walker.input, Stream::NameFirst)
+        {
+            self.walker.output = Stream::Names;
         }
     }
 
@@ -365,13 +400,16 @@ impl Call<'_, '_> {
 /// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
 pub fn plain_name(program: &str) -> &str {
     let name = text::base_name(program);
-    let name = name.strip_suffix(".exe").unwrap_or(name);
+    let name = [".exe", ".cmd", ".bat", ".ps1"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     match name.strip_prefix('g') {
         _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
         Some(rest)
             if listed(
-                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat",
+                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat grep diff cut uniq tee",
                 rest,
             ) =>
         {
@@ -379,4 +417,13 @@ pub fn plain_name(program: &str) -> &str {
         }
         _ => name,
     }
+}
+
+/// The usual ways of keeping only each line's first word.
+fn takes_first_word(program: &str, arguments: &[String]) -> bool {
+    let all = arguments.concat().replace(' ', "");
+    matches!(
+        (program, all.as_str()),
+        ("sed", "s/.*//" | "s/.*$//") | ("cut", "-d-f1" | "-f1-d") | ("awk", "{print$1}")
+    ) && (program == "awk" || arguments.concat().contains(' '))
 }

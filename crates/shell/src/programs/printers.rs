@@ -162,3 +162,31 @@ pub fn real_path(call: &mut Call, arguments: &Arguments) {
         call.walker.output = Stream::text(real.to_string_lossy());
     }
 }
+
+/// `strings @FILE` takes its arguments from that file, and shows them in its errors.
+pub fn strings(call: &mut Call, arguments: &Arguments) {
+    for file in arguments
+        .operands
+        .iter()
+        .filter_map(|operand| operand.strip_prefix('@'))
+    {
+        call.read(file);
+    }
+}
+
+pub fn bat(call: &mut Call, arguments: &Arguments) {
+    if arguments.operand(0) == Some("cache") {
+        call.unknown("`bat cache`, which writes files");
+    }
+}
+
+/// An expression of yq's can load a file by name.
+pub fn yq(call: &mut Call, arguments: &Arguments) {
+    for rest in arguments
+        .operands
+        .iter()
+        .flat_map(|operand| operand.split("load").skip(1))
+    {
+        call.read(rest.split('"').nth(1).unwrap_or_default());
+    }
+}

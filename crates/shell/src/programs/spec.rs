@@ -59,6 +59,8 @@ pub struct Program {
     pub names: &'static str,
     pub operands: Operands,
     pub options: &'static [(&'static str, Role)],
+    /// If given, these are all its other options that are known to be harmless.
+    pub switches: Option<&'static str>,
     /// The first operand is a pattern or mode, unless one of these options gave it.
     pub leading: Option<&'static str>,
     /// Options that turn reading into editing.
@@ -95,6 +97,7 @@ pub const fn tool(names: &'static str, operands: Operands) -> Program {
         names,
         operands,
         options: &[],
+        switches: None,
         leading: None,
         edits_with: "",
         checks_with: "",
@@ -150,6 +153,23 @@ impl Program {
             leading: Some(unless),
             ..self
         }
+    }
+
+    pub const fn only(self, switches: &'static str) -> Self {
+        Self {
+            switches: Some(switches),
+            ..self
+        }
+    }
+
+    /// An option of a program that can write must be on one of its lists.
+    pub fn knows(&self, option: &str) -> bool {
+        let is_listed = |switches| {
+            listed(switches, option)
+                || listed("--help --version", option)
+                || listed(self.edits_with, option)
+        };
+        self.switches.is_none_or(is_listed) || self.option(option).is_some()
     }
 
     pub const fn edits_with(self, edits_with: &'static str) -> Self {

@@ -8,7 +8,8 @@ use crate::programs::spec::Prints::{AllLines, Names, SomeLines};
 use crate::programs::spec::Role::*;
 use crate::programs::spec::{Program, launcher, open_ended, tool, viewer, wrapper};
 use crate::programs::{
-    archives, awk, clients, copying, families, find, inline, printers, searches, sed, wrappers,
+    archives, awk, clients, copying, families, fd, find, inline, jj, printers, searches, sed,
+    wrappers,
 };
 use crate::text::listed;
 
@@ -28,6 +29,17 @@ pub fn find<'a>(name: &str, arguments: &'a [String]) -> Option<(&'static Program
     named(name)
         .map(|program| (program, arguments))
         .or_else(by_subcommand)
+}
+
+/// Whether this is a tool that projects install, and that rewrites or removes the files that it names.
+pub fn is_project_tool(name: &str, arguments: &[String]) -> bool {
+    name == "rimraf"
+        || listed("dprint taplo", name)
+        || find(name, arguments).is_some_and(|(found, _)| {
+            FORMATTERS
+                .iter()
+                .any(|formatter| formatter.names == found.names)
+        })
 }
 
 const GROUPS: [&[Program]; 6] = [
@@ -55,49 +67,53 @@ const VIEWERS: &[Program] = &[
           --color --colors --engine --context-separator --path-separator --pre-glob --field-match-separator", Text),
         ("--files", Switch), ("-f --file --ignore-file", Reads), ("-g --glob --iglob", Selects), ("--pre --hostname-bin", Runs),
     ]),
-    viewer("ag ack", Read).leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
+    viewer("ag ack", Read).only("-i -s -S -w -l -L -c -n -v -Q -o -u -U -a -r -R -H -h -g -f -F -t -z -0 --hidden --count --column --literal --ignore-case --smart-case --case-sensitive --word-regexp --files-with-matches --nocolor --color --nogroup --noheading --vimgrep --js --ts --python --go --rust --java --ruby --json --markdown --type --depth").leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
     viewer("find", Ignored).special(find::find),
-    viewer("fd fdfind", Ignored).special(find::fd),
-    viewer("sed", Read).leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
-        ("-e -l --line-length", Text), ("--expression", Code), ("-i -I --in-place", JoinedText), ("-f --file", Opaque),
+    viewer("fd fdfind", Ignored).special(fd::fd),
+    viewer("sed", Read).only("-n -E -r -s -u -z -a --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix --debug --sandbox --follow-symlinks").leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
+        ("-e --line-length", Text), ("-l", JoinedText), ("--expression", Code), ("-i -I --in-place", JoinedText), ("-f --file", Opaque),
     ]),
-    viewer("awk mawk nawk", Ignored).options_first().special(awk::awk).options(&[
-        ("-F -v -e -i --field-separator --assign --source --include", Text), ("-f -E -l --file --exec --load", Opaque),
+    viewer("awk mawk nawk", Ignored).only("-b -c -P -M -N -n -r -S --posix --traditional --sandbox --re-interval --bignum --csv").options_first().special(awk::awk).options(&[
+        ("-F -v -e -i --field-separator --assign --source --include", Text), ("-f -E -l -W --file --exec --load", Opaque),
         ("-o -p -d --pretty-print --profile --dump-variables", JoinedText),
     ]),
     viewer("wc", Read).prints(Names).options(&[("--files0-from", Reads)]),
-    viewer("sort", Read).prints(AllLines).options(&[
+    viewer("sort", Read).only("-b -c -C -d -f -g -h -i -m -M -n -r -R -s -u -V -z --check --dictionary-order --general-numeric-sort --human-numeric-sort --ignore-case --ignore-leading-blanks --merge --month-sort --numeric-sort --random-sort --reverse --stable --unique --version-sort --zero-terminated --debug").prints(AllLines).options(&[
         ("-k -t -S -T --key --field-separator --buffer-size --temporary-directory --parallel --batch-size --sort", Text),
         ("--files0-from --random-source", Reads), ("-o --output", Writes), ("--compress-program", Runs),
     ]),
-    viewer("uniq", InputThenOutput).prints(SomeLines).options(&[("-f -s -w --skip-fields --skip-chars --check-chars", Text)]),
-    viewer("xxd", InputThenOutput).options(&[("-c -g -l -o -s -n -cols -len -seek", Text), ("-ps -plain", Switch)]),
+    viewer("uniq", InputThenOutput).only("-c -d -D -i -u -z --count --repeated --all-repeated --group --ignore-case --unique --zero-terminated").prints(SomeLines).options(&[("-f -s -w --skip-fields --skip-chars --check-chars", Text)]),
+    viewer("xxd", InputThenOutput).only("-a -b -C -d -E -e -i -p -r -u").options(&[
+        ("-c -g -l -o -s -n -R -cols -len -seek -groupsize -name", Text), ("-ps -plain -postscript -bits -autoskip -include -revert -capitalize", Switch),
+    ]),
     viewer("cut", Read).prints(SomeLines).special(printers::cut).options(&[
         ("-b -c -d -f --bytes --characters --delimiter --fields --output-delimiter", Text),
     ]),
-    viewer("diff", Read).special(searches::diff).options(&[
+    viewer("diff colordiff", Read).special(searches::diff).options(&[
         ("-x -I -L -U -C -W -F -S --exclude --label --ignore-matching-lines --width", Text), ("-X --exclude-from --from-file --to-file", Reads),
     ]),
-    viewer("jq gojq jaq", Read).leading("-f --from-file").options(&[
+    viewer("jq gojq jaq", Read).leading("-f --from-file").edits_with("-i --in-place").options(&[
         ("--indent -L", Text), ("--arg --argjson", NamedText), ("--slurpfile --rawfile", NamedFile), ("-f --from-file", Reads),
     ]),
-    viewer("yq", Read).leading("").edits_with("-i --inplace --in-place").options(&[
-        ("-o -p -I --output-format --input-format --indent", Text), ("-s --split-exp", Opaque),
+    viewer("yq", Read).special(printers::yq).only("-r -e -n -N -P -C -M -j -y -Y -c -0 -S --unwrapScalar --exit-status --null-input --no-doc --prettyPrint --colors --no-colors --tojson --raw-output").leading("").edits_with("-i --inplace --in-place").options(&[
+        ("-o -p -I --output-format --input-format --indent", Text), ("-s --split-exp --split-exp-file --from-file", Opaque),
     ]),
     viewer("paste join column fold expand unexpand nl fmt pr", Read).options(&[("-d -s -t -w", JoinedText)]),
-    viewer("tac rev cmp comm od hexdump hd strings zcat bzcat xzcat more look", Read),
+    viewer("tac rev cmp comm od hexdump hd zcat bzcat xzcat more look", Read),
+    viewer("strings", Read).special(printers::strings),
     viewer("md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5", Read),
-    viewer("base64 base32", Read).options(&[("-w -b --wrap", Text), ("-o --output", Writes)]),
-    viewer("less", Read).options(&[("-p -x", Text), ("-o -O --log-file --LOG-FILE", Writes)]).special(printers::less),
-    viewer("bat batcat", Read).options(&[("-l -r -H --language --line-range --style --theme --paging", Text), ("--pager", Runs)]),
-    viewer("tree", Ignored).options(&[("-L -I -P -H -T", Text), ("-o", Writes)]),
-    viewer("file", Ignored).options(&[("-f --files-from", Reads), ("-C --compile", Opaque)]),
+    viewer("base64 base32", Read).only("-d -D -i --decode --ignore-garbage").options(&[("--input", Reads), ("-w -b --wrap", Text), ("-o --output", Writes)]),
+    viewer("less", Read).only("-R -r -S -N -n -F -X -i -I -M -m -E -e -f -s -K -q -g -G -J --RAW-CONTROL-CHARS --chop-long-lines --LINE-NUMBERS --quit-if-one-screen --no-init").options(&[("-p -x", Text), ("-o -O --log-file --LOG-FILE", Writes)]).special(printers::less),
+    viewer("bat batcat", Read).special(printers::bat).only("-p -P -n -A -d -f -u -S -L --plain --number --show-all --diff --no-pager --color --decorations --wrap --list-languages --list-themes").options(&[("-l -r -H --language --line-range --style --theme --paging", Text), ("--pager", Runs)]),
+    viewer("tree", Ignored).only("-a -d -l -f -x -i -q -N -Q -p -u -g -s -h -D -F -v -t -c -U -r -n -C -A -S -J -X --si --du --dirsfirst --filesfirst --noreport --prune --gitignore --matchdirs --ignore-case --inodes --device").options(&[("-L -I -P -H -T --charset --filelimit --sort --timefmt", Text), ("-o", Writes)]),
+    viewer("file", Ignored).only("-b -i -I -h -k -L -n -N -r -s -z -Z -0 -E --brief --mime --mime-type --mime-encoding --extension --dereference --no-dereference --keep-going --uncompress").options(&[("-f --files-from", Reads), ("-F -e -m", Text)]),
+    viewer("pygmentize highlight glow mdcat", Read).options(&[("-l -f -O -P -s -S", Text), ("-o --output", Writes)]).only("-g -p"),
     viewer("tr", Ignored).special(printers::tr),
     viewer("stat du df id whoami uname nproc printenv ps uptime tty locale getconf groups", Ignored),
     viewer("which whereis", Ignored).prints(Names),
     viewer("readlink realpath", Ignored).prints(Names).special(printers::real_path).options(&[("--relative-to --relative-base", Text)]),
     viewer("basename dirname", Ignored).free().special(printers::path_part).options(&[("-s --suffix", Text)]),
-    viewer("date", Ignored).special(printers::numbers).options(&[("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
+    viewer("date", Ignored).only("-u -R -j -n --utc --universal --iso-8601 --rfc-3339 --rfc-email").special(printers::numbers).options(&[("-I -v", JoinedText), ("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
     viewer("seq expr", Ignored).free().special(printers::numbers),
     viewer("echo printf true false test [ pwd sleep yes", Ignored).free(),
     viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command \
@@ -122,6 +138,8 @@ const WRAPPERS: &[Program] = &[
     wrapper("time").options(&[("-f --format", Text), ("-o --output", Writes)]),
     wrapper("stdbuf").options(&[("-i -o -e --input --output --error", Text)]),
     wrapper("taskset chrt").leading(""),
+    wrapper("pwsh powershell").instead(wrappers::powershell),
+    open_ended("cmd", Ignored).special(wrappers::cmd),
     wrapper("command nohup setsid unbuffer chronic caffeinate busybox noglob"),
     wrapper("flock").instead(wrappers::flock).options(&[("-w -E --timeout --wait --conflict-exit-code", Text)]),
     tool("watch", Script).options_first().free().options(&[("-n --interval", Text)]),
@@ -130,14 +148,17 @@ const WRAPPERS: &[Program] = &[
     launcher("npx bunx pnpx uvx npm:exec npm:x pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x pipx:run").options(&[
         ("-p -w --package --workspace --from --with --python --spec", Text), ("-c --call", Runs),
     ]),
-    launcher("uv:run poetry:run pipenv:run pdm:run hatch:run rye:run bundle:exec mise:exec").options(&[
-        ("-p -w --with --python --project --package --extra --group", Text), ("--env-file", Loads), ("--directory", Folder),
+    launcher("uv:run poetry:run pipenv:run pdm:run hatch:run rye:run bundle:exec pixi:run devbox:run volta:run conda:run mamba:run micromamba:run asdf:exec pyenv:exec rbenv:exec").options(&[
+        ("-p -w -n -e --with --python --project --package --extra --group --name --environment", Text), ("--env-file", Loads), ("--directory", Folder),
     ]),
     launcher("direnv:exec rustup:run").leading(""),
+    open_ended("mise:exec mise:x nix:develop nix:shell nix-shell fnm:exec doppler:run op:run infisical:run aws-vault:exec flox:activate", Ignored).special(wrappers::after_separator),
+    launcher("xcrun arch winpty wsl").options(&[("-sdk --sdk -arch -d -u --distribution --user", Text)]),
     launcher("dotenv").instead(wrappers::dotenv).options(&[("-e -f -v -p --file", Text)]),
     launcher("strace ltrace").options(&[("-e -p -s", Text), ("-o", Writes)]),
     launcher("parallel").instead(wrappers::parallel).options(&[("-j -n -N -I --jobs", Text)]),
-    open_ended("su script fish", Ignored).options(&[("-c --command", Runs)]),
+    open_ended("script", Ignored).options_first().special(wrappers::script).options(&[("-c --command", Runs)]),
+    open_ended("su fish", Ignored).options(&[("-c --command", Runs)]),
 ];
 
 #[rustfmt::skip]
@@ -152,7 +173,7 @@ const FILE_TOOLS: &[Program] = &[
     tool("tee sponge", Replaced).checks_with("-a --append").prints(AllLines),
     tool("mkfifo", Written).options(&[("-m --mode", Text)]),
     tool("chmod chown chgrp chattr chflags", Ignored).special(copying::change_mode),
-    tool("cp mv ln link install", Ignored).special(copying::copy).options(&[
+    tool("cp mv ln link install ditto", Ignored).special(copying::copy).options(&[
         ("-S -m -o -g --suffix --mode --owner --group", Text), ("-t --target-directory", Code),
         ("--symbolic --symbolic-link --link --no-target-directory --parents", Switch), ("--strip-program", Runs),
     ]),
@@ -200,6 +221,7 @@ const FORMATTERS: &[Program] = &[
         ("-o --output-file", Writes),
     ]),
     open_ended("gofmt goimports shfmt", Read).edits_with("-w").options(&[("-r -i", Text)]),
+    open_ended("codespell misspell typos", Read).edits_with("-w --write-changes").options(&[("-L -S -I --skip --config", Text)]),
     open_ended("clang-format autopep8 yapf", Read).edits_with("-i --in-place"),
     open_ended("black isort rustfmt mdformat ruff:format", Edited).checks_with("--check --diff --check-only").options(&[
         ("-l -t --line-length --target-version --config --config-path --edition --profile --exclude", Text),
@@ -219,6 +241,7 @@ const OTHERS: &[Program] = &[
     open_ended("openssl", Ignored).options(&[("-in -key -inkey", Reads), ("-out -keyout", Writes)]),
     open_ended("gh", Ignored).special(clients::gh).options(&[("-b -t -m -f -R --body --title --env-file --repo", Text), ("--body-file --notes-file --input", Reads)]),
     open_ended("docker:cp podman:cp kubectl:cp", Ignored).special(clients::container_copy).options(&[("-c -n", Text)]),
+    open_ended("jj", Ignored).special(jj::jj).options(&[("-r -R -m -f -t -c -T --revision --revisions --repository --message --from --to --into --changes-in --template", Text)]),
     open_ended("pandoc", Read).options(&[("-f -t -M -V --from --to --metadata --variable", Text), ("-o --output", Writes)]),
     open_ended("rename prename", Removed).leading(""),
     open_ended("cargo", Ignored).special(clients::cargo).options(&[("--config", Opaque)]),

@@ -2,9 +2,10 @@
 
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
+use crate::text::listed;
 use crate::value::ANYTHING;
 use crate::walk::Stream;
-use crate::{Evasion, plain_words, value};
+use crate::{Dialect, Evasion, plain_words, value};
 
 /// What one of the team's own wrappers starts.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
@@ -182,6 +183,9 @@ pub fn shell(call: &mut Call, _: &Arguments) {
     call.state.traces = letters.contains('x');
     match operands.split_first() {
         Some((source, rest)) if letters.contains('c') => {
+            if call.invocation.name() == "zsh" {
+                call.walker.next_dialect = Dialect::Zsh;
+            }
             call.state
                 .set("0", rest.first().map_or("sh", String::as_str));
             call.shell(source, rest.get(1..).unwrap_or_default());
@@ -317,4 +321,70 @@ pub fn parallel(call: &mut Call, arguments: &Arguments) {
     for job in jobs.iter() {
         call.shell(&script, job);
     }
+}
+
+/// `pwsh -Command …`. Any other use runs a script, which is not looked into.
+pub fn powershell(call: &mut Call, _: &Arguments) {
+    let words = call.invocation.arguments.clone();
+    let is_command = |word: &String| word.len() > 1 && "-command".starts_with(&word.to_lowercase());
+    let Some(code) = words
+        .iter()
+        .position(is_command)
+        .and_then(|at| words.get(at + 1..))
+    else {
+        call.invocation.needs_grant = !call.walker.launched;
+        call.invocation.harmless = false;
+        return;
+    };
+    match crate::powershell::as_bash(&code.join(" ")) {
+        Ok(source) => call.shell(&source, &[]),
+        Err(_) => call.unknown("PowerShell code that is not understood"),
+    }
+}
+
+/// The commands of `cmd /c` that touch files have PowerShell's aliases for names.
+pub fn cmd(call: &mut Call, _: &Arguments) {
+    let words = call.invocation.arguments.clone();
+    let mut code = words
+        .iter()
+        .skip_while(|word| !word.trim_start_matches('/').eq_ignore_ascii_case("c"))
+        .skip(1)
+        .peekable();
+    if code.peek().is_none() {
+        return;
+    }
+    let code =
+        code.flat_map(|word| word.split(' '))
+            .map(|word| match word.to_lowercase().as_str() {
+                "/s" => "-Recurse",
+                "/q" | "/f" | "/y" => "",
+                "&" => ";",
+                _ => word,
+            });
+    if let Ok(source) = crate::powershell::as_bash(&code.collect::<Vec<_>>().join(" ")) {
+        call.launch(|call| call.shell(&source, &[]));
+    }
+}
+
+/// A launcher whose own words end at `--`, `-c` or `--command`.
+pub fn after_separator(call: &mut Call, _: &Arguments) {
+    let words = call.invocation.arguments.clone();
+    let command = words
+        .iter()
+        .position(|word| listed("-- -c --command --run", word))
+        .and_then(|at| words.get(at + 1..));
+    match command {
+        Some([source]) if source.contains(' ') => call.launch(|call| call.probable_shell(source)),
+        Some(command) => call.launch(|call| call.start(command)),
+        None => {}
+    }
+}
+
+/// BSD's `script FILE COMMAND…` starts the command too.
+pub fn script(call: &mut Call, arguments: &Arguments) {
+    arguments
+        .operand(0)
+        .into_iter()
+        .for_each(|file| call.write(file));
+    call.launch(|call| call.start(arguments.operands_from(1)));
 }

@@ -116,6 +116,24 @@ impl Walker<'_> {
                     }),
                 );
             }
+            "print" if self.dialect == crate::Dialect::Zsh => {
+                self.prints_arguments();
+                self.output = Stream::text(
+                    operands(arguments).join(if options(arguments).contains('l') {
+                        "\n"
+                    } else {
+                        " "
+                    }) + "\n",
+                );
+            }
+            "setopt" | "unsetopt" | "emulate" | "autoload" | "whence" | "where" | "rehash"
+                if self.dialect == crate::Dialect::Zsh
+                    && !arguments.iter().any(|word| word == "-c") =>
+            {
+                state.globs_hidden |= arguments
+                    .iter()
+                    .any(|option| option.to_lowercase().contains("dot"));
+            }
             "shopt" => state.globs_hidden |= arguments.iter().any(|option| option == "dotglob"),
             "trap" => {
                 if let [action, _, ..] = operands(arguments) {
@@ -321,6 +339,11 @@ impl Walker<'_> {
                     state.set_all(name, found.iter().map(String::as_str))
                 }
                 Stream::Names | Stream::Paths { .. } => {
+                    self.set_named(name, &SOME_NAME.to_string(), state)
+                }
+                Stream::NameFirst
+                    if builtin == "read" && names.len() > 1 && names.first() == Some(name) =>
+                {
                     self.set_named(name, &SOME_NAME.to_string(), state)
                 }
                 Stream::Text(_)

@@ -6,7 +6,7 @@ use crate::syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word,
 use crate::text::listed;
 use crate::walk::Walker;
 use crate::walk::state::{Flow, Function, State, States, Stream, merge, widen};
-use crate::{Effect, value};
+use crate::{Dialect, Effect, value};
 
 fn words_of(command: &Command) -> Option<&[Word]> {
     match &command.body {
@@ -115,6 +115,7 @@ impl Walker<'_> {
                 .rposition(|command| !only_shows(command))
                 .unwrap_or(0);
             let outer_secrets = self.secrets.in_input.clone();
+            let mut after = None;
             for (index, command) in pipeline.commands.iter().enumerate() {
                 self.output_matters = outer_matters || index < last_to_act;
                 let stage = |walker: &mut Self| {
@@ -122,6 +123,9 @@ impl Walker<'_> {
                 };
                 if index + 1 < pipeline.commands.len() {
                     self.secrets.in_input = self.passing_on(stage);
+                } else if self.dialect == Dialect::Zsh {
+                    // zsh runs the last stage in the shell itself.
+                    after = Some(self.command(command, states.clone()));
                 } else {
                     stage(self);
                 }
@@ -130,7 +134,7 @@ impl Walker<'_> {
             self.secrets.in_input = outer_secrets;
             (self.input, self.has_input, self.output_matters) =
                 (outer_input, had_input, outer_matters);
-            Flow::either(states)
+            after.unwrap_or_else(|| Flow::either(states))
         };
         if pipeline.negated {
             flow.inverted()

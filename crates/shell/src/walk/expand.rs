@@ -102,7 +102,7 @@ impl Walker<'_> {
                     self.spend(found.len());
                     arguments.extend(found);
                 }
-                _ => arguments.push(field.text),
+                _ => arguments.push(self.surroundings.disk.platform().argument(field.text)),
             }
             self.spend(if globs { 20 } else { 1 });
         }
@@ -193,6 +193,13 @@ impl Walker<'_> {
     }
 
     fn with_tilde(&mut self, text: &str, is_whole: bool, state: &State, fields: &mut Fields) {
+        // To zsh, `=git` is that program's path.
+        let text = text
+            .strip_prefix('=')
+            .filter(|name| {
+                self.dialect == crate::Dialect::Zsh && name.starts_with(char::is_alphabetic)
+            })
+            .unwrap_or(text);
         // bash also expands `~` in an argument shaped like an assignment, as in `dd of=~/x`.
         let (key, text) = match text.split_once("=~") {
             Some((key, _)) if is_name(key) => {

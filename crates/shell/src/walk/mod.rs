@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use crate::syntax::Script;
 use crate::walk::state::{Flow, Function, States};
 pub use crate::walk::state::{State, Stream};
-use crate::{Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, programs, value};
+use crate::{Dialect, Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, programs, value};
 
 /// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
 const MAX_STEPS: usize = 1_000_000;
@@ -25,6 +25,10 @@ const STEPS_PER_LEVEL: usize = 5;
 
 pub struct Walker<'a> {
     pub surroundings: &'a Surroundings<'a>,
+    /// The shell whose text is being walked.
+    pub dialect: Dialect,
+    /// The dialect of the child shell that is about to start.
+    pub next_dialect: Dialect,
     effects: Vec<Effect>,
     steps: usize,
     depth: usize,
@@ -60,6 +64,12 @@ pub struct Walker<'a> {
 pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
     let mut walker = Walker {
         surroundings,
+        next_dialect: Dialect::Bash,
+        dialect: if surroundings.dialect == Dialect::Zsh {
+            Dialect::Zsh
+        } else {
+            Dialect::Bash
+        },
         effects: Vec::new(),
         steps: 0,
         depth: 0,
@@ -204,7 +214,7 @@ impl Walker<'_> {
             self.unknown("shell code that is computed");
         }
         if self.spend(source.len() / 16) {
-            match parse::script(source, self.depth / 2) {
+            match parse::in_dialect(source, self.depth / 2, self.dialect) {
                 Ok(script) => return self.script(&script, vec![state]),
                 Err(Unreadable::Syntax(_)) if !value::is_literal(source) => {
                     self.unknown("shell code that is computed")
@@ -223,7 +233,10 @@ impl Walker<'_> {
             variable.exported || name == "0" || programs::is_usually_exported(name)
         });
         child.set_all("@", arguments.iter().map(String::as_str));
+        let dialect = std::mem::take(&mut self.next_dialect);
+        let outer = std::mem::replace(&mut self.dialect, dialect);
         self.apart(|walker| walker.evaluate(source, child));
+        self.dialect = outer;
         self.output = Stream::Unknown;
     }
 

@@ -1,11 +1,12 @@
 //! `$name` and the forms of `${…}`.
 
+use crate::parse::zsh;
 use crate::syntax::{Parameter, Part, Word, literal};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::Walker;
 use crate::walk::expand::Fields;
 use crate::walk::state::State;
-use crate::{glob, value};
+use crate::{Dialect, glob, value};
 
 /// Trimming a longer value would take time out of proportion.
 const MAX_EDITED_BYTES: usize = 512;
@@ -25,7 +26,11 @@ impl Walker<'_> {
             subscript,
             operator,
             operand,
+            splits,
         } = parameter;
+        let is_zsh = self.dialect == Dialect::Zsh;
+        // zsh neither splits a variable nor looks for wildcards in it.
+        let is_whole = quoted || (is_zsh && !splits);
         let index = subscript
             .as_ref()
             .map(|subscript| self.string(subscript, state));
@@ -37,10 +42,21 @@ impl Walker<'_> {
         {
             self.expands_variable(name, state);
         }
+        // zsh counts from 1, and an array's bare name stands for all of it.
+        let index = if is_zsh {
+            index.map(|index| zsh_index(&index, &values))
+        } else {
+            index
+        };
+        let whole = match (is_zsh, quoted) {
+            (false, _) => "0",
+            (true, true) => "*",
+            (true, false) => "@",
+        };
         let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" {
             name
         } else {
-            "0"
+            whole
         });
         match selector.parse::<usize>() {
             Ok(index) if values.iter().all(|text| value::is_literal(text)) || index == 0 => {
@@ -61,13 +77,15 @@ impl Walker<'_> {
         let values = self.operate(name, operator, operand, values, state);
         self.spend(values.iter().map(|text| text.len() / 8 + 1).sum());
         if selector != "@" {
-            return fields.push_expanded(&values.join(" "), quoted, separators);
+            return fields.push_expanded(&values.join(" "), is_whole, separators);
         }
         for (position, text) in values.iter().enumerate() {
             if position > 0 {
                 fields.end_field();
             }
-            fields.push_expanded(text, quoted, separators);
+            if quoted || !text.is_empty() {
+                fields.push_expanded(text, is_whole, separators);
+            }
         }
     }
 
@@ -83,6 +101,26 @@ impl Walker<'_> {
             return self.replace(operator, operand, values, state);
         }
         let word = self.joined(operand, state);
+        match operator {
+            zsh::MODIFIED => {
+                return values
+                    .iter()
+                    .map(|text| modified(text, &word.text).unwrap_or_else(|| unknown_like(text)))
+                    .collect();
+            }
+            zsh::ALTERED => {
+                return vec![if name.is_empty() || !word.text.is_empty() {
+                    ANYTHING.to_string()
+                } else {
+                    unknown_like(&values.concat())
+                }];
+            }
+            zsh::EVALUATED => {
+                self.unknown("an expansion that can run commands");
+                return vec![ANYTHING.to_string()];
+            }
+            _ => {}
+        }
         let is_set = !values.is_empty()
             && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
         // Of a variable that the command did not set, the default is the likely value. The rest is
@@ -210,4 +248,34 @@ fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
         _ => return None,
     };
     Some(kept.unwrap_or(text).to_owned())
+}
+
+/// A subscript of zsh's, as bash would have it. That of a string picks letters, which is not followed.
+fn zsh_index(index: &str, values: &[String]) -> String {
+    match index.parse::<usize>() {
+        Ok(number @ 1..) if values.len() > 1 => (number - 1).to_string(),
+        _ if index == "@" || index == "*" => index.into(),
+        _ => "?".into(),
+    }
+}
+
+/// Applies zsh's modifiers, such as `h` for a path's folder.
+fn modified(text: &str, letters: &str) -> Option<String> {
+    let apply = |text: String, letter: char| {
+        let (folder, name) = text.rsplit_once('/').unwrap_or((".", &text));
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        Some(match letter {
+            'h' => folder.to_owned(),
+            't' => name.to_owned(),
+            'e' => extension.unwrap_or_default().to_owned(),
+            'r' => extension
+                .and_then(|extension| text.strip_suffix(extension)?.strip_suffix('.'))
+                .unwrap_or(&text)
+                .to_owned(),
+            'l' => text.to_lowercase(),
+            'u' => text.to_uppercase(),
+            _ => return None,
+        })
+    };
+    value::is_literal(text).then(|| letters.chars().try_fold(text.to_owned(), apply))?
 }

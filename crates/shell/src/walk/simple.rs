@@ -8,7 +8,7 @@ use crate::value::ANYTHING;
 use crate::walk::Walker;
 use crate::walk::secrets::Sink;
 use crate::walk::state::{Flow, State, Stream};
-use crate::{Effect, Reach, parse, programs};
+use crate::{Dialect, Effect, Reach, parse, programs};
 
 impl Walker<'_> {
     pub(super) fn simple(
@@ -116,6 +116,9 @@ impl Walker<'_> {
             self.subscripts(text, state);
         }
         self.spend(values.len() + state.variables.len() / 8);
+        if name == "path" && self.dialect == Dialect::Zsh {
+            state.set("PATH", &values.join(":"));
+        }
         state.set_all(name, values);
     }
 

@@ -225,6 +225,8 @@ pub enum Stream {
     Unknown,
     /// File names, refs or numbers.
     Names,
+    /// Each line is a name, a space and then any text.
+    NameFirst,
     Text(Rc<str>),
     File(Rc<Path>),
     /// One path to a line. `within` stands for them all once a filter has dropped some.
@@ -241,7 +243,7 @@ impl Stream {
 
     pub fn content(&self) -> String {
         match self {
-            Self::Unknown | Self::File(_) => ANYTHING.to_string(),
+            Self::Unknown | Self::NameFirst | Self::File(_) => ANYTHING.to_string(),
             Self::Names => SOME_NAME.to_string(),
             Self::Text(text) => text.to_string(),
             Self::Paths { found, .. } => found.join("\n"),
@@ -255,7 +257,7 @@ impl Stream {
                 found: Rc::clone(within),
                 within: Rc::clone(within),
             },
-            Self::Names => Self::Names,
+            Self::Names | Self::NameFirst => self.clone(),
             Self::Unknown | Self::Text(_) | Self::File(_) => Self::Unknown,
         }
     }

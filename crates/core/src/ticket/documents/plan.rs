@@ -145,7 +145,7 @@ pub fn problems(
     if files.is_empty() && unclear.is_empty() && !unfilled.contains(&FILES.name) {
         problems.push("Files in scope names no file".into());
     }
-    problems.extend(unclear.iter().map(|line| format!("\"{line}\" under Files in scope is unclear; start each line with a file to change, as in \"- `src/a.js` (new): why\", and name the files to leave alone under Non-goals")));
+    problems.extend(unclear.iter().map(|line| format!("\"{line}\" under Files in scope, or the label above it, is unclear; list there only the files to change, as in \"- `src/a.js` (new): why\", and name the files to leave alone under Non-goals")));
     if scope::hints_at_no_tests(plan)
         && !files
             .iter()

@@ -123,14 +123,25 @@ pub fn scope(plan: &str) -> Scope {
                 || text.trim_end_matches('*').ends_with(':')
                 || text.ends_with("**");
             if is_label {
-                is_under_exclusion = excludes(text) || leaves_alone(text);
+                is_under_exclusion = excludes(text)
+                    || leaves_alone(text)
+                    || plain_words(text)
+                        .split(' ')
+                        .any(|word| listed("read context reference keep related", word));
             } else if item.is_some() && !line.starts_with([' ', '\t']) {
                 scope.unclear.push(clipped(text, 60));
             }
             continue;
         }
         let (files, rest) = leading_files(text);
-        if files.is_empty() || is_under_exclusion || leaves_alone(rest) {
+        // A sentence that merely starts with a path may go on to say anything of it.
+        let is_sentence = rest.starts_with(char::is_alphabetic)
+            && !text
+                .strip_suffix(rest)
+                .unwrap_or_default()
+                .trim_end_matches([' ', '*'])
+                .ends_with([':', '.', ')']);
+        if files.is_empty() || is_sentence || is_under_exclusion || leaves_alone(rest) {
             scope.unclear.push(clipped(text, 60));
         } else {
             scope.files.extend(files);
@@ -212,6 +223,8 @@ mod tests {
             "Not in scope:\n- a.js",
             "We keep a.js as it is.",
             "- the parser",
+            "- a.js must not change",
+            "Read for context:\n- a.js",
         ] {
             assert_eq!(read(lines), (String::new(), 1), "{lines}");
         }

@@ -112,6 +112,9 @@ fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String])
 }
 
 fn skips_by_flag(call: &mut Call, arguments: &Arguments, subcommand: &str) {
+    if subcommand == "commit" && arguments.has("--dry-run") {
+        return;
+    }
     let short_form_skips = listed("commit am", subcommand);
     // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify`
     // wins.

@@ -23,10 +23,11 @@ pub const ANY: Program = open_ended("", Ignored).options(&[("-m --message", Text
 
 #[rustfmt::skip]
 const SUBCOMMANDS: &[Program] = &[
-    viewer("diff log show whatchanged diff-tree diff-index diff-files range-diff shortlog rev-list", Ignored).special(shows).options(&[
+    viewer("diff log show whatchanged diff-tree diff-index diff-files range-diff rev-list", Ignored).special(shows).options(&[
         ("-S -G -n -L -I --grep --author --committer --since --until --after --before --max-count --skip --date --diff-filter", Text),
         ("-U -M -C -B --format --pretty", JoinedText), ("-O", Reads), ("--output", Writes),
     ]),
+    viewer("shortlog", Ignored).options(&[("--author --since --until --group --grep", Text), ("--output", Writes)]),
     viewer("cat-file", Ignored).special(shows),
     viewer("blame annotate", Read).options(&[("-L", Text), ("-M -C", JoinedText), ("-S --contents --ignore-revs-file", Reads), ("--output", Writes)]),
     viewer("grep", Read).leading("-e -f").special(grep).options(&[
@@ -36,11 +37,12 @@ const SUBCOMMANDS: &[Program] = &[
     viewer("ls-files", Ignored).special(ls_files).options(&[("-x --exclude", Text)]),
     viewer("status ls-tree merge-base describe name-rev show-ref show-branch count-objects check-ignore check-attr cherry \
             version var verify-commit verify-tag", Ignored).prints(Names),
-    viewer("for-each-ref help", Ignored),
+    viewer("for-each-ref help last-modified repo", Ignored),
     viewer("branch tag", Ignored).special(lists_refs).options(&[
+        ("--delete --move --copy --force --unset-upstream --edit-description", Switch), ("--set-upstream-to", Code),
         ("-m -u --sort --format --contains --no-contains --merged --no-merged --points-at --message", Text), ("-F --file", Reads),
     ]),
-    viewer("remote worktree reflog submodule notes symbolic-ref", Ignored).special(has_verbs).options(&[("-b -B -n -m", Text), ("--output", Writes)]),
+    viewer("remote worktree reflog submodule notes symbolic-ref", Ignored).special(has_verbs).options(&[("-b -B -n -m --ref", Text), ("--output", Writes), ("--delete", Switch)]),
     viewer("stash", Ignored).special(has_verbs).options(&[("-m --message", Text), ("--output", Writes)]),
     open_ended("config", Ignored).special(config::config).options(&[
         ("--type --default --blob --comment", Text), ("-f --file", Code), ("--unset --unset-all --edit --remove-section --rename-section", Switch),
@@ -75,7 +77,8 @@ const SUBCOMMANDS: &[Program] = &[
     open_ended("bisect", Ignored).options_first().special(bisect),
     open_ended("commit-tree fast-import", Ignored).special(commits_without_hooks),
     open_ended("filter-branch", Ignored).options(&[("--tree-filter --index-filter --msg-filter --env-filter --commit-filter", Runs)]),
-    open_ended("add init gc update-index sparse-checkout write-tree lfs", Ignored),
+    open_ended("add", Ignored).special(add),
+    open_ended("init gc update-index sparse-checkout write-tree lfs", Ignored),
 ];
 
 /// `REV:path` is relative to the top of the work tree, unless it starts with `./`.
@@ -134,6 +137,19 @@ fn shows(call: &mut Call, arguments: &Arguments) {
     let is_hash = |format: &str| listed("%H %h", format.trim_start_matches("format:"));
     if !shows_content && arguments.values("--format --pretty").all(is_hash) {
         call.walker.output = Stream::Names;
+    }
+    let starts_with_hash = |format: &str| {
+        format.split_once(' ').is_some_and(|(first, rest)| {
+            is_hash(first) && !["%n", "%b", "%B"].iter().any(|more| rest.contains(more))
+        })
+    };
+    if !shows_content
+        && !only_names
+        && arguments
+            .value("--format --pretty")
+            .is_some_and(starts_with_hash)
+    {
+        call.walker.output = Stream::NameFirst;
     }
     let limits = arguments.operands_from(arguments.dashes_at.unwrap_or(usize::MAX));
     if arguments.has("--name-only")
@@ -291,7 +307,10 @@ fn lists_refs(call: &mut Call, arguments: &Arguments) {
 
 fn has_verbs(call: &mut Call, arguments: &Arguments) {
     let subcommand = call.invocation.subcommand().unwrap_or_default().to_owned();
-    let inspects = match (subcommand.as_str(), arguments.operand(0)) {
+    let inspects = match (
+        subcommand.as_str(),
+        arguments.before_dashes().first().map(String::as_str),
+    ) {
         ("symbolic-ref", _) => arguments.operands.len() == 1 && !arguments.has("-d --delete"),
         ("reflog", verb) => !verb.is_some_and(|verb| listed("expire delete drop write", verb)),
         (_, None) => subcommand != "stash",
@@ -299,7 +318,23 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
     };
     only_inspects_if(call, inspects);
     match subcommand.as_str() {
-        "stash" => discards::stash(call, arguments),
+        "stash" => {
+            discards::stash(call, arguments);
+            let is_push = arguments.before_dashes().first().map(|verb| verb == "push");
+            // A ticket lets an agent set any change aside, so only the boundaries judge this.
+            for path in arguments
+                .operands_from(usize::from(is_push.is_some()))
+                .iter()
+                .filter(|_| is_push != Some(false))
+            {
+                if !call.is_folder(path) && value::is_literal(path) {
+                    call.walker.emit(crate::Effect::PerhapsWrite(
+                        call.state.cwd.join(path),
+                        Reach::Content,
+                    ));
+                }
+            }
+        }
         other => discards::by_verb(call, other, arguments),
     }
     if subcommand == "submodule" && arguments.operand(0) == Some("foreach") {
@@ -425,4 +460,11 @@ fn commits_without_hooks(call: &mut Call, _: &Arguments) {
         "git {}",
         call.invocation.subcommand().unwrap_or_default()
     )));
+}
+
+/// A file that is added by name goes into history, from where anyone can read it.
+fn add(call: &mut Call, arguments: &Arguments) {
+    if arguments.has("-f --force") {
+        arguments.operands.iter().for_each(|path| call.read(path));
+    }
 }

@@ -1,0 +1,101 @@
+//! Whether the private state can be read and written. Without that, every command that may write is refused.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use checkrein_core::diagnostic::{Diagnostic, Severity};
+use checkrein_core::text::some_of;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::doctor::finding;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::watch::{Ledger, active_policy};
+
+/// These hold copies of the project's own files, which need not be JSON whatever their names.
+const NOT_OURS: [&str; 4] = [
+    checkrein_core::work_tree::COPIES,
+    "copies",
+    "displaced",
+    "damaged",
+];
+
+fn damaged(tree: &WorkTree) -> BTreeSet<PathBuf> {
+    let mut found = BTreeSet::new();
+    for folder in [tree.state_dir(), tree.shared_state_dir()] {
+        let held = checkrein_shell::fs::walk_folder(&Disk, &folder, usize::MAX, &|path| {
+            !NOT_OURS.contains(&path)
+        });
+        let json = held
+            .iter()
+            .filter(|(path, _)| path.ends_with(".json"))
+            .map(|(path, _)| folder.join(path));
+        found.extend(json.filter(|file| files::read_json::<serde_json::Value>(file).is_err()));
+    }
+    found.extend(Ledger::load(tree).is_err().then(|| Ledger::file(tree)));
+    let trusted = active_policy::trusted_file(tree);
+    found.extend(
+        files::read_lossy(&trusted)
+            .filter(|text| text.trim().is_empty())
+            .map(|_| trusted),
+    );
+    found
+}
+
+pub fn examine(tree: &WorkTree) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    let names: Vec<_> = damaged(tree)
+        .iter()
+        .map(|file| {
+            tree.relative(file)
+                .unwrap_or_else(|| file.display().to_string())
+        })
+        .collect();
+    if !names.is_empty() {
+        found.push(finding(
+            "state",
+            Severity::Error,
+            format!(
+                "damaged, so agents' calls may be refused: {}",
+                some_of(&names, 5)
+            ),
+            "run `checkrein doctor --repair`",
+        ));
+    }
+    // It must not make the folder, since that marks a clone as set up.
+    let folder = Some(tree.state_dir())
+        .filter(|folder| folder.is_dir())
+        .unwrap_or(tree.git_dir.clone());
+    let probe = folder.join("checkrein-probe");
+    if let Err(error) = files::write(&probe, &[0; 8192]).and_then(|()| files::remove(&probe)) {
+        let message = format!(
+            "{}, so agents' commands that may write are refused",
+            error.message
+        );
+        found.push(finding(
+            "state",
+            Severity::Error,
+            message,
+            "free some space, or make the git directory writable",
+        ));
+    }
+    found
+}
+
+/// Sets the damaged files aside, and gives their number. What they held is gathered afresh.
+pub fn repair(tree: &WorkTree) -> Result<usize> {
+    let all = damaged(tree);
+    for (number, file) in all.iter().enumerate() {
+        let kept = tree
+            .shared_state_dir()
+            .join("damaged")
+            .join(format!("{}-{number}", files::now()));
+        files::write(
+            &kept,
+            &files::read_bytes(file).ok().flatten().unwrap_or_default(),
+        )?;
+        files::remove(file)?;
+    }
+    Ok(all.len())
+}

@@ -1,0 +1,91 @@
+//! Our entries in the files of lefthook that are TOML or JSON.
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+
+use crate::install::Wanted;
+use crate::install::git_hooks::{HOOKS, Hook};
+use crate::sys::block;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::{Error, Result};
+
+/// lefthook runs commands in the order of their names.
+fn commands(hook: &Hook) -> Vec<(&'static str, String)> {
+    hook.opening()
+        .map(|line| ("00-checkrein", line))
+        .into_iter()
+        .chain([("zz-checkrein", hook.command("\"{1}\""))])
+        .collect()
+}
+
+fn unusable(path: &str, why: &dyn std::fmt::Display) -> Error {
+    Error::new(format!("{path} cannot be edited: {why}"))
+        .help("correct it, and run this again; nothing was changed")
+}
+
+pub fn toml(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
+    let text = plan.read(path)?.unwrap_or_default();
+    if wanted == Wanted::Absent {
+        return plan.set(path, Some(block::remove(path, &text, true)?));
+    }
+    let tables = HOOKS.iter().flat_map(|hook| {
+        commands(hook)
+            .into_iter()
+            .map(|(name, run)| format!("[{}.commands.{name}]\nrun = '{run}'\n", hook.name))
+    });
+    let edited = block::put(
+        path,
+        &text,
+        &block::commented(&tables.collect::<String>(), ""),
+    )?;
+    checkrein_core::text::without_bom(&edited)
+        .parse::<toml::Table>()
+        .map_err(|cause| unusable(path, &cause.message()))?;
+    plan.set(path, Some(edited))
+}
+
+pub fn json(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
+    let text = plan.read(path)?.unwrap_or_default();
+    let document = CstRootNode::parse(&text, &ParseOptions::default())
+        .map_err(|cause| unusable(path, &cause))?;
+    let root = document
+        .object_value()
+        .ok_or_else(|| unusable(path, &"it is not a JSON object"))?;
+    for hook in HOOKS
+        .iter()
+        .filter(|_| wanted == Wanted::Present || text.contains("zz-checkrein"))
+    {
+        let table = root.object_value_or_create(hook.name);
+        let listed = table
+            .as_ref()
+            .and_then(|table| table.object_value_or_create("commands"));
+        let (table, listed) = table.zip(listed).ok_or_else(|| {
+            unusable(
+                path,
+                &format!(
+                    "`{}` is not laid out as lefthook's manual has it",
+                    hook.name
+                ),
+            )
+        })?;
+        for (name, run) in commands(hook) {
+            match (listed.get(name), wanted) {
+                (None, Wanted::Present) => drop(listed.append(
+                    name,
+                    CstInputValue::Object(vec![("run".into(), run.into())]),
+                )),
+                (Some(ours), Wanted::Absent) => ours.remove(),
+                _ => {}
+            }
+        }
+        for (inner, property) in [
+            (&listed, table.get("commands")),
+            (&table, root.get(hook.name)),
+        ] {
+            if let Some(property) = property.filter(|_| inner.properties().is_empty()) {
+                property.remove();
+            }
+        }
+    }
+    plan.set(path, Some(document.to_string()))
+}

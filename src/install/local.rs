@@ -1,0 +1,107 @@
+//! What belongs to one clone, and stays out of git.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::text::some_of;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::Git;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::{Error, Result};
+use crate::sys::{block, files};
+
+const HEADING: &str = "# Only this clone has these.";
+
+/// The root of the main work tree, whose personal settings a client loads in every folder and every linked work tree.
+pub fn main_root(tree: &WorkTree) -> &Path {
+    tree.common_dir
+        .parent()
+        .filter(|_| tree.common_dir.ends_with(".git"))
+        .unwrap_or(&tree.root)
+}
+
+/// A path as [`FileEdits`] takes it.
+pub fn edit_path(tree: &WorkTree, file: &Path) -> String {
+    tree.relative(file)
+        .unwrap_or_else(|| file.to_string_lossy().into_owned())
+}
+
+/// Has git pass over these paths in this clone, beside those that it was told of before. With none, takes our lines out.
+pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Result<()> {
+    let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
+    let text = plan.read(&path)?.unwrap_or_default();
+    if paths.is_empty() {
+        let rest = block::remove(&path, &text, true)?;
+        return if rest == text {
+            Ok(())
+        } else {
+            plan.set(&path, Some(rest))
+        };
+    }
+    let blocks = block::find(&path, &text)?
+        .into_iter()
+        .filter_map(|block| text.get(block));
+    let mut lines: BTreeSet<_> = blocks
+        .flat_map(str::lines)
+        .filter(|line| line.starts_with('/'))
+        .map(str::to_owned)
+        .collect();
+    lines.extend(paths.iter().map(|path| format!("/{path}")));
+    let body = [HEADING.to_owned()]
+        .into_iter()
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n");
+    plan.set(
+        &path,
+        Some(block::put(&path, &text, &block::commented(&body, ""))?),
+    )
+}
+
+/// Whether `init --local` set this clone up.
+pub fn is_chosen(tree: &WorkTree) -> bool {
+    tree.local_mark().exists()
+}
+
+/// Drops each edit of a file that git tracks, and hides the new files from git.
+pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
+    let tracked: BTreeSet<_> = Git::at(&tree.root).tracked_files()?.into_iter().collect();
+    let (dropped, kept): (Vec<_>, Vec<_>) = std::mem::take(&mut plan.edits)
+        .into_iter()
+        .partition(|edit| tracked.contains(&edit.path));
+    plan.edits = kept;
+    let hooks: Vec<_> = dropped
+        .iter()
+        .map(|edit| edit.path.as_str())
+        .filter(|path| !path.ends_with(".md"))
+        .collect();
+    if !hooks.is_empty() {
+        plan.notes.push(format!(
+            "git tracks {}, so the hooks that would go there are left out.",
+            some_of(&hooks, 5)
+        ));
+    }
+    let new: Vec<_> = plan
+        .edits
+        .iter()
+        .map(|edit| edit.path.clone())
+        .filter(|path| Path::new(path).is_relative() && !path.starts_with(".git/"))
+        .collect();
+    if new.is_empty() {
+        Ok(())
+    } else {
+        exclude(plan, tree, &new)
+    }
+}
+
+/// Marks the clone as set up. From then on its hooks refuse every call if the programs go missing.
+pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
+    std::fs::create_dir_all(tree.shared_state_dir())
+        .map_err(|cause| Error::io("make", &tree.shared_state_dir(), &cause))?;
+    if is_local {
+        files::write(&tree.local_mark(), b"")
+    } else {
+        Ok(())
+    }
+}
