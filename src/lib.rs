@@ -33,5 +33,5 @@ mod hook;
 
 mod cli;
 
-pub use crate::cli::{allowlist as allowlist_main, checkrein as checkrein_main};
+pub use crate::cli::checkrein as checkrein_main;
 pub use crate::hook::main as hook_main;

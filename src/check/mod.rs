@@ -3,6 +3,7 @@
 pub mod branch;
 pub mod local;
 pub mod replay;
+pub mod suggest;
 pub mod ticket_checks;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};

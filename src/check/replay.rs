@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use checkrein_core::change::Change;
+use checkrein_core::commit::Commit;
 use checkrein_core::policy::{Per, Policy};
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
@@ -34,74 +35,94 @@ pub struct Example {
 const MAX_EXAMPLES: usize = 3;
 
 pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally>> {
-    let git = Git::at(&tree.root);
     let mut tallies = Vec::new();
-    // Along first parents, a merge stands for the whole of its branch.
-    for (per, walk) in [
-        (Per::Commit, &["--no-merges"][..]),
-        (
-            Per::Branch,
-            &["--first-parent", "--diff-merges=first-parent"],
-        ),
-    ] {
-        let rules: Vec<_> = policy
-            .together_rules()
-            .filter(|rule| rule.per == per)
-            .collect();
-        let mut commits = if rules.is_empty() || git.commit_id("HEAD").is_none() {
-            Vec::new()
-        } else {
-            // A first commit, or the edge of a shallow clone, adds every file and says nothing of
-            // habits.
-            git.commits(
-                &[
-                    walk,
-                    &["--min-parents=1", &format!("-{most}"), "HEAD", "--"],
-                ]
-                .concat(),
-                true,
-            )?
-        };
-        commits.retain(|commit| {
-            is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)
-        });
-        let mut own: Vec<_> = rules
-            .iter()
-            .map(|rule| Tally {
-                rule: rule.name.clone(),
-                per,
-                changes: commits.len(),
-                set_off: 0,
-                fired: 0,
-                examples: Vec::new(),
-            })
-            .collect();
-        for commit in commits {
-            let change = Change::from(commit.differences.clone());
-            let fired: BTreeSet<_> = unmet_in(
+    for per in [Per::Commit, Per::Branch] {
+        if policy.together_rules().any(|rule| rule.per == per) {
+            tallies.extend(tally(
                 tree,
                 policy,
-                &rules,
-                change.paths(),
-                &change,
-                &Change::default(),
-            )?
-            .iter()
-            .map(|unmet| &unmet.rule.name)
-            .collect();
-            for (rule, tally) in rules.iter().zip(&mut own) {
-                tally.set_off +=
-                    usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
-                tally.fired += usize::from(fired.contains(&rule.name));
-                if fired.contains(&rule.name) && tally.examples.len() < MAX_EXAMPLES {
-                    tally.examples.push(Example {
-                        commit: commit.short_id().into(),
-                        subject: commit.subject().into(),
-                    });
-                }
-            }
+                per,
+                &past_changes(tree, policy, per, most)?,
+            )?);
         }
-        tallies.extend(own);
     }
     Ok(tallies)
 }
+
+/// The latest commits, or merged branches, that the policy does not exempt.
+pub fn past_changes(
+    tree: &WorkTree,
+    policy: &Policy,
+    per: Per,
+    most: usize,
+) -> Result<Vec<Commit>> {
+    let git = Git::at(&tree.root);
+    if git.commit_id("HEAD").is_none() {
+        return Ok(Vec::new());
+    }
+    // Along first parents, a merge stands for the whole of its branch.
+    let walk: &[&str] = if per == Per::Commit {
+        &["--no-merges"]
+    } else {
+        &["--first-parent", "--diff-merges=first-parent"]
+    };
+    // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
+    let mut commits = git.commits(
+        &[
+            walk,
+            &["--min-parents=1", &format!("-{most}"), "HEAD", "--"],
+        ]
+        .concat(),
+        true,
+    )?;
+    commits.retain(|commit| {
+        is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)
+    });
+    Ok(commits)
+}
+
+/// One tally for each rule of this scope, in the policy's order.
+pub fn tally(tree: &WorkTree, policy: &Policy, per: Per, commits: &[Commit]) -> Result<Vec<Tally>> {
+    let rules: Vec<_> = policy
+        .together_rules()
+        .filter(|rule| rule.per == per)
+        .collect();
+    let mut tallies: Vec<_> = rules
+        .iter()
+        .map(|rule| Tally {
+            rule: rule.name.clone(),
+            per,
+            changes: commits.len(),
+            set_off: 0,
+            fired: 0,
+            examples: Vec::new(),
+        })
+        .collect();
+    for commit in commits {
+        let change = Change::from(commit.differences.clone());
+        let unmet = unmet_in(
+            tree,
+            policy,
+            &rules,
+            change.paths(),
+            &change,
+            &Change::default(),
+        )?;
+        let fired: BTreeSet<_> = unmet.iter().map(|unmet| &unmet.rule.name).collect();
+        for (rule, tally) in rules.iter().zip(&mut tallies) {
+            tally.set_off +=
+                usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
+            tally.fired += usize::from(fired.contains(&rule.name));
+            if fired.contains(&rule.name) && tally.examples.len() < MAX_EXAMPLES {
+                tally.examples.push(Example {
+                    commit: commit.short_id().into(),
+                    subject: commit.subject().into(),
+                });
+            }
+        }
+    }
+    Ok(tallies)
+}
+
+/// How many changes a replay looks at unless it is told otherwise.
+pub const USUAL_CHANGES: usize = 200;

@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let tree = Git::current_work_tree()?;
+    let tree = crate::install::local::home(Git::current_work_tree()?, false);
     if args.repair {
         let repaired = crate::doctor::state::repair(&tree)?;
         if args.format == Format::Text {

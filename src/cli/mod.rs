@@ -5,12 +5,14 @@ mod accept;
 mod approve;
 mod check;
 mod clear;
+mod colour;
 mod decide;
 mod doctor;
 #[cfg(test)]
 mod documentation;
 mod explain;
 mod harvest;
+mod help;
 mod lint;
 mod log;
 mod memory;
@@ -176,7 +178,17 @@ impl Exit {
 }
 
 pub fn checkrein() -> ExitCode {
-    finish(match Checkrein::parse().command {
+    // The program `allowlist` starts this one with its own name as the first argument.
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == "allowlist")
+    {
+        return allowlist();
+    }
+    let matches = help::grouped(<Checkrein as clap::CommandFactory>::command()).get_matches();
+    let parsed = <Checkrein as clap::FromArgMatches>::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.exit());
+    finish(match parsed.command {
         CheckreinCommand::Init(args) => setup::init(&args),
         CheckreinCommand::Check(args) => check::run(&args),
         CheckreinCommand::Waive(args) => waive::run(&args),
@@ -210,13 +222,15 @@ pub fn checkrein() -> ExitCode {
     })
 }
 
-pub fn allowlist() -> ExitCode {
-    finish(match Allowlist::parse().command {
-        AllowlistCommand::Lint(args) => lint::run(&args),
-        AllowlistCommand::Explain(args) => explain::run(&args),
-        AllowlistCommand::Show(args) => show::run(&args),
-        AllowlistCommand::Completions { shell } => completions::<Allowlist>(shell),
-    })
+fn allowlist() -> ExitCode {
+    finish(
+        match Allowlist::parse_from(std::env::args_os().skip(1)).command {
+            AllowlistCommand::Lint(args) => lint::run(&args),
+            AllowlistCommand::Explain(args) => explain::run(&args),
+            AllowlistCommand::Show(args) => show::run(&args),
+            AllowlistCommand::Completions { shell } => completions::<Allowlist>(shell),
+        },
+    )
 }
 
 fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Result<Exit> {
@@ -229,7 +243,11 @@ fn completions<Program: clap::CommandFactory>(shell: clap_complete::Shell) -> Re
 
 fn finish(result: Result<Exit>) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "error: {error}");
+        let _ = write!(
+            anstream::stderr(),
+            "{}",
+            colour::labels(&format!("error: {error}\n"))
+        );
         if error.kind == ErrorKind::Refused {
             Exit::Blocked
         } else {
@@ -240,7 +258,12 @@ fn finish(result: Result<Exit>) -> ExitCode {
 }
 
 fn print(text: &str) -> Result<()> {
-    write_to(std::io::stdout().lock(), text)
+    let stdout = std::io::stdout();
+    if stdout.is_terminal() {
+        print_styled(&colour::labels(text))
+    } else {
+        write_to(stdout.lock(), text)
+    }
 }
 
 /// Colour reaches only a terminal, and obeys `NO_COLOR`.

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use crate::change::waivers;
 use crate::cli::{Exit, Format, for_people_only, print_as};
-use crate::client::Client;
 use crate::git::Git;
 use crate::loss::copies;
 use crate::loss::copies::KeptCopy;
@@ -37,6 +36,15 @@ pub struct Init {
     /// Set up this clone alone, with nothing to commit
     #[arg(long)]
     local: bool,
+    /// Turn a set-up that `--local` made into one for the team to commit
+    #[arg(long, conflicts_with = "local")]
+    shared: bool,
+    /// Also write a CI workflow, and CODEOWNERS lines for the files that hold the rules
+    #[arg(long, value_name = "SERVICE", value_parser = ["github"], conflicts_with = "local")]
+    ci: Option<String>,
+    /// Who must review changes to the rules. By default, whoever owns `*` in CODEOWNERS
+    #[arg(long, requires = "ci", value_parser = owner)]
+    owner: Vec<String>,
     #[command(flatten)]
     preview: Preview,
 }
@@ -122,34 +130,55 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
     }
 }
 
+fn owner(name: &str) -> std::result::Result<String, &'static str> {
+    let is_owner = name.contains('@') && !name.contains(|c: char| c.is_whitespace() || c == '#');
+    is_owner
+        .then(|| name.to_owned())
+        .ok_or("write `@name`, `@org/team` or an address")
+}
+
 pub fn init(args: &Init) -> Result<Exit> {
-    let tree = Git::current_work_tree()?;
+    let tree = install::local::home(Git::current_work_tree()?, args.local);
     require_trusted_policy(&tree)?;
-    let clients = install::clients(&tree.root, &args.client);
-    let title = |client: &&dyn Client| {
-        let facts = client.facts();
-        facts.oldest_version.map_or(facts.title.into(), |version| {
-            format!("{} ({version} or later)", facts.title)
-        })
-    };
-    let closing = format!(
-        "\nNext: read {}, commit these files, and start {}.\n`checkrein doctor` says whether the \
-         hooks run. In CI, run `checkrein check --base origin/main` and `allowlist lint`.\n",
-        policy::PATH,
-        clients.iter().map(title).collect::<Vec<_>>().join(" or ")
-    );
-    let is_local = args.local || install::local::is_chosen(&tree);
-    let closing = if is_local {
-        closing.replace(", commit these files,", ",")
-    } else {
-        closing
-    };
+    let is_local = args.local || (install::local::is_chosen(&tree) && !args.shared);
+    let (clients, left_out): (Vec<_>, Vec<_>) = install::clients(&tree.root, &args.client)
+        .into_iter()
+        .partition(|client| !is_local || install::local::can_register(*client, &tree.root));
+    if let Some(client) = left_out.first().filter(|_| clients.is_empty()) {
+        return Err(Error::new(format!(
+            "git tracks {}, so this clone cannot have hooks of its own",
+            client.facts().hooks_file
+        ))
+        .help("run `checkrein init` without `--local`"));
+    }
+    let mut plan = install::init(&tree, &clients, is_local)?;
+    for facts in left_out.iter().map(|client| client.facts()) {
+        plan.notes.push(format!(
+            "{} is left out, because git tracks {}.",
+            facts.title, facts.hooks_file
+        ));
+    }
+    if is_local && !args.local {
+        plan.notes.push(
+            "this set-up is only this clone's. `checkrein init --shared` makes it the team's."
+                .into(),
+        );
+    }
+    let policy = client::parse_policy(&plan.read(policy::PATH)?.unwrap_or_default())?;
+    if args.ci.is_some() {
+        install::ci::plan(&mut plan, &policy, &clients, &args.owner)?;
+    }
+    let has_nothing_to_commit = plan.edits.iter().all(|edit| edit.path != policy::PATH)
+        && Git::at(&tree.root).text_at("HEAD", policy::PATH)?.is_some()
+        && args.ci.is_none()
+        && args.client.is_empty()
+        && !args.shared;
     carry_out(
         &tree,
         "init",
-        &install::init(&tree, &clients, is_local)?,
+        &plan,
         &args.preview,
-        &closing,
+        &install::summary::write(&policy, &clients, is_local || has_nothing_to_commit),
     )?;
     if !args.preview.dry_run {
         install::local::mark(&tree, is_local)?;
@@ -158,7 +187,7 @@ pub fn init(args: &Init) -> Result<Exit> {
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {
-    let tree = Git::current_work_tree()?;
+    let tree = install::local::home(Git::current_work_tree()?, false);
     require_trusted_policy(&tree)?;
     let mut plan = install::sync(&tree)?;
     let is_stale = args.check && !plan.edits.is_empty();
@@ -178,7 +207,7 @@ pub fn sync(args: &Sync) -> Result<Exit> {
 }
 
 pub fn uninstall(args: &Preview) -> Result<Exit> {
-    let tree = Git::current_work_tree()?;
+    let tree = install::local::home(Git::current_work_tree()?, false);
     let mut plan = install::uninstall(&tree)?;
     if args.dry_run {
         return carry_out(&tree, "uninstall", &plan, args, "").map(|()| Exit::Clean);

@@ -19,6 +19,7 @@ const FACTS: ClientFacts = ClientFacts {
     name: "cursor",
     title: "Cursor",
     signs: &[".cursor", ".cursorrules"],
+    ignore_file: Some(".cursorignore"),
     hooks_file: ".cursor/hooks.json",
     user_files: &[".cursor/hooks.json"],
     instructions: &[".cursor/**"],

@@ -28,6 +28,7 @@ const FACTS: ClientFacts = ClientFacts {
         ".gemini/commands",
         "GEMINI.md",
     ],
+    ignore_file: Some(".geminiignore"),
     hooks_file: ".gemini/settings.json",
     user_files: &[".gemini/settings.json", ".gemini/trustedFolders.json"],
     instructions: &["GEMINI.md", ".gemini/**"],

@@ -7,6 +7,7 @@ mod cursor;
 pub mod definition;
 mod gemini;
 pub mod launch;
+pub mod limits;
 pub mod patch;
 pub mod payload;
 pub mod settings;
@@ -71,6 +72,7 @@ pub fn machine(transcript: Option<&Path>) -> Machine {
     let in_home =
         |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
     Machine {
+        temp: Some(std::env::temp_dir()),
         hook_settings: ALL
             .iter()
             .flat_map(|client| client.outside_hook_files())

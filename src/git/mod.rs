@@ -222,6 +222,19 @@ impl Git {
             .is_ok_and(|output| output.status.success())
     }
 
+    /// Those of these paths that git ignores and does not track.
+    pub fn ignored_among(&self, paths: &[&str]) -> Result<Vec<String>> {
+        // The command also fails when it finds none, so only its output counts.
+        let found = self.with_pathspecs().output(
+            &["check-ignore", "-z", "--stdin"],
+            paths.join("\0").as_bytes(),
+        )?;
+        Ok(String::from_utf8_lossy(&found.stdout)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
+    }
+
     /// Adds trailers to a commit message in git's own way, before any comments.
     pub fn add_trailers(&self, message_file: &Path, trailers: &[String]) -> Result<()> {
         let file = message_file.to_string_lossy();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use checkrein_core::event::{EventKind, Reply, Verdict};
+use checkrein_core::event::{Event, EventKind, Reply, Verdict};
 use checkrein_core::text;
 use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
@@ -163,4 +163,18 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     } else {
         Reply::default()
     })
+}
+
+/// A clone that was set up may have a checkout with no policy, such as a branch from before `init`.
+pub fn without_policy(event: &Event) -> Reply {
+    let is_set_up =
+        || crate::sys::disk::project_at(&event.cwd).is_some_and(|tree| tree.set_up_mark().exists());
+    let mut reply = Reply::default();
+    if matches!(event.kind, EventKind::Start) && is_set_up() {
+        reply.for_user.push(format!(
+            "checkrein: this checkout has no {}, so nothing here is guarded.",
+            checkrein_core::policy::PATH
+        ));
+    }
+    reply
 }

@@ -219,7 +219,7 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         return Ok(Reply::default());
     }
     let Some(context) = Context::find(client, event)? else {
-        return Ok(Reply::default());
+        return Ok(lifecycle::without_policy(event));
     };
     // The plugin stands back once the project's own hooks have been seen to run in this conversation.
     if client.runs_as_plugin()

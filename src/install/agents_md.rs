@@ -74,19 +74,7 @@ fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
 }
 
 fn set_block(plan: &mut FileEdits, path: &str, body: Option<String>) -> Result<()> {
-    let text = plan.read(path)?;
-    let after = match (body, &text) {
-        (Some(body), _) => Some(block::put(
-            path,
-            text.as_deref().unwrap_or_default(),
-            &block::markdown(&body),
-        )?),
-        (None, Some(text)) => Some(block::remove(path, text, true)?).filter(|rest| {
-            !rest.is_empty() || text.is_empty() || plan.root.join(path).is_symlink()
-        }),
-        (None, None) => None,
-    };
-    plan.set(path, after)
+    plan.set_block(path, body.map(|body| block::markdown(&body)))
 }
 
 fn codes<T>(list: &List<T>, joiner: &str) -> String {
@@ -148,11 +136,15 @@ fn boundary_lines(boundary: &Boundary) -> Vec<String> {
         ("Run", codes(&boundary.run, ", ")),
         ("Use", codes(&boundary.tools, ", ")),
     ];
-    lists
+    let lists = lists
         .iter()
         .filter(|(_, items)| !items.is_empty())
-        .map(|(verb, items)| format!("- {verb} {items}."))
-        .collect()
+        .map(|(verb, items)| format!("- {verb} {items}."));
+    let messages = boundary
+        .messages
+        .values()
+        .map(|message| format!("  - {}", code(message)));
+    lists.chain(messages).collect()
 }
 
 fn summary(policy: &Policy) -> String {

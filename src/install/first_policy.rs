@@ -2,35 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::policy::MAIN;
-use checkrein_core::policy::pattern::Pattern;
+use checkrein_core::policy;
+use checkrein_core::survey::commands::Toolchain;
+use checkrein_core::survey::{habits, is_plain};
 use checkrein_core::text::{plain_lines, without_bom};
-use checkrein_core::{policy, tools};
 use checkrein_shell::text::{base_name, listed};
 
+use crate::check::suggest::Suggestion;
 use crate::client;
 use crate::client::Client;
-use crate::client::definition::Definition;
+use crate::install::first_agents;
 use crate::install::survey::Survey;
 use crate::sys::block;
 use crate::sys::error::{Error, Result};
 
-/// Tests beside the code set no rule off.
-const TEST_PATTERNS: [(&str, &str); 6] = [
-    ("!*.test.*", ".test."),
-    ("!*.spec.*", ".spec."),
-    ("!__tests__/", "/__tests__/"),
-    ("!*_test.go", "_test.go"),
-    ("!test_*.py", "/test_"),
-    ("!tests/", "/tests/"),
-];
-
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
 /// `key = [...]`, or nothing for an empty list.
-fn line<T: AsRef<str>>(key: &str, items: &[T]) -> String {
+pub(super) fn line<T: AsRef<str>>(key: &str, items: &[T]) -> String {
     let items: Vec<_> = items.iter().map(|item| string(item.as_ref())).collect();
     if items.is_empty() {
         String::new()
@@ -47,314 +38,232 @@ fn table(heading: &str, body: String) -> String {
     }
 }
 
-/// A name from the repository that a pattern can hold as it is.
-fn is_plain(name: &&str) -> bool {
-    !name.contains(['*', '?', '{', '<', '!']) && Pattern::parse(name).is_ok()
+/// A policy that holds only who is exempt, which a replay needs before the rest is written.
+pub fn exempting(survey: &Survey) -> String {
+    format!("version = 1\n[exempt]\n{}", exemptions(survey))
 }
 
-pub fn write(survey: &Survey, clients: &[&dyn Client]) -> String {
-    let toolchain = survey.toolchain();
-    let barred: Vec<_> = ["git push --force".to_owned()]
-        .into_iter()
-        .chain(toolchain.publish)
-        .collect();
-    let pipelines: Vec<_> = [".github/workflows/**", ".gitlab-ci.yml"]
-        .into_iter()
-        .filter(|path| survey.has(path) || survey.has_folder(path.trim_end_matches("/**")))
-        .collect();
-    let docs = docs_rule(survey);
-    let changelog = changelog_rule(survey);
-    let mut documents: Vec<String> = docs_folder(survey)
-        .map(|folder| format!("{folder}/**"))
-        .into_iter()
-        .collect();
-    if documents.is_empty() {
-        documents.push("docs/".into());
-    }
-    documents.extend(["README.md".into(), "CHANGELOG.md".into()]);
-    documents.extend(
-        changelog
-            .iter()
-            .flat_map(|rule| &rule.require)
-            .filter(|path| !path.contains('<') && *path != "/CHANGELOG.md")
-            .cloned(),
-    );
-    let rules = match (&docs, &changelog) {
-        (None, None) => "\n# Files that must move together. For example:\n# [rules.docs]\n# when \
-                         = [\"src/<domain>/**\"]\n# require = [\"docs/<domain>/*.md\"]\n"
-            .into(),
-        _ => "\n# Files that must move together. These rules are guesses, so they only warn. See \
-              how often\n# they would have fired with `checkrein replay`, then set level = \
-              \"block\"."
-            .to_owned(),
-    };
+pub fn write(survey: &Survey, rules: &[Suggestion], clients: &[&dyn Client]) -> String {
+    let adrs = survey
+        .adr_folder
+        .iter()
+        .filter(|folder| is_plain(folder))
+        .map(|folder| format!("/{folder}/"));
     [
-        "#:schema ./policy.schema.json\n# What coding agents may do here. After a change, run \
-         `allowlist lint` and `checkrein sync`.\nversion = 1\n"
-            .into(),
-        table("[project]", line("stack", &toolchain.stack)),
-        table(
-            "[commands]",
-            [
-                line("setup", &toolchain.setup),
-                line("build", &toolchain.build),
-                line("lint", &toolchain.lint),
-                line("test", &toolchain.test),
-            ]
-            .concat(),
-        ),
+        "#:schema ./policy.schema.json\n# What coding agents may do here. After a change, run `allowlist lint` and `checkrein sync`.\nversion = 1\n".into(),
+        table("[project]", line("stack", &survey.toolchain.stack)),
+        commands(&survey.toolchain),
         "\n# No agent may do these, the main thread included.\n[never]\n".into(),
-        line(
-            "write",
-            &["AGENTS.md", ".ai/**"]
-                .into_iter()
-                .chain(
-                    clients
-                        .iter()
-                        .flat_map(|client| client.facts().instructions.iter().copied()),
-                )
-                .collect::<Vec<_>>(),
-        ),
-        line(
-            "read",
-            &[
-                ".env",
-                ".env.*",
-                "!.env.{example,sample,template}",
-                "!.env/",
-                "*.pem",
-            ],
-        ),
-        line("run", &barred),
-        "\n# Guards against loss and leaks. Each is on unless you set it to \
-         false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n"
-            .into(),
+        never(survey, clients),
+        "\n# Guards against loss and leaks. Each is on unless you set it to false.\n[protect]\nwork = true\nremote = true\ndata = true\nsecrets = true\n".into(),
         "\n# A person confirms each of these. The keys are those of [never].\n[ask]\n".into(),
-        line("write", &pipelines),
-        rules,
-        docs.map(|rule| rule.text("docs")).unwrap_or_default(),
-        changelog
-            .map(|rule| rule.text("changelog"))
-            .unwrap_or_default(),
-        table(
-            "# The rules leave these alone, unless an agent made the change.\n[exempt]",
-            exemptions(survey),
-        ),
-        table(
-            "# This repository uses Conventional Commits, which a prefix on agents' commits would \
-             break.\n[pipeline]",
-            conventional_commits(survey),
-        ),
-        table(
-            "[knowledge]",
-            line(
-                "paths",
-                &Vec::from_iter(
-                    survey
-                        .adr_folder()
-                        .filter(|folder| is_plain(&folder.as_str()))
-                        .map(|folder| format!("/{folder}/")),
-                ),
-            ),
-        ),
-        "\n# What each subagent may do. A key that is left out grants nothing, except `read`."
-            .into(),
-        agents(survey, &documents),
+        ask(survey),
+        rule_tables(rules),
+        table("# The rules leave these alone, unless an agent made the change.\n[exempt]", exemptions(survey)),
+        table("# This repository uses Conventional Commits, which a prefix on agents' commits would break.\n[pipeline]", conventional_commits(survey)),
+        table("[knowledge]", line("paths", &Vec::from_iter(adrs))),
+        "\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
+        first_agents::entries(survey, &documents(survey, rules)),
     ]
     .concat()
 }
 
-struct Guess {
-    when: Vec<String>,
-    require: Vec<String>,
-    per_branch: bool,
-}
-
-impl Guess {
-    fn new(
-        survey: &Survey,
-        mut when: Vec<String>,
-        require: Vec<String>,
-        per_branch: bool,
-    ) -> Option<Self> {
-        let sources = survey.source_folders();
-        let in_sources = |sign: &str| {
-            sources
-                .iter()
-                .flat_map(|folder| survey.below(folder))
-                .any(|path| format!("/{path}").contains(sign))
-        };
-        let is_javascript = |sign: &str| sign == ".test." && survey.has("package.json");
-        let tests = TEST_PATTERNS
-            .iter()
-            .filter(|(_, sign)| in_sources(sign) || is_javascript(sign))
-            .map(|(pattern, _)| (*pattern).to_owned());
-        (!when.is_empty()).then(|| {
-            when.extend(tests);
-            Self {
-                when,
-                require,
-                per_branch,
-            }
-        })
+fn commands(toolchain: &Toolchain) -> String {
+    let Toolchain {
+        setup, build, root, ..
+    } = toolchain;
+    let mut body = [
+        line("setup", setup),
+        line("build", build),
+        line("lint", &root.lint),
+        line("test", &root.test),
+    ]
+    .concat();
+    if !toolchain.has_tests() {
+        body +=
+            "# No test command was found. Tickets need one, such as: test = [\"./run-tests\"]\n";
     }
-
-    fn over_all_sources(survey: &Survey, require: String) -> Option<Self> {
-        Self::new(
-            survey,
-            survey
-                .source_folders()
-                .into_iter()
-                .filter(is_plain)
-                .map(|folder| format!("{folder}/**"))
-                .collect(),
-            vec![require],
-            true,
-        )
-    }
-
-    fn text(&self, name: &str) -> String {
-        let per = if self.per_branch {
-            "per = \"branch\"\n"
-        } else {
-            ""
-        };
+    let sources = if root.sources.is_empty() {
+        String::new()
+    } else {
         format!(
-            "\n[rules.{name}]\n{}{}{per}level = \"warn\"\n",
-            line("when", &self.when),
-            line("require", &self.require)
+            "# From {}.\n",
+            checkrein_shell::text::printable(&root.sources.join(", "))
         )
-    }
-}
-
-fn docs_folder(survey: &Survey) -> Option<&'static str> {
-    ["docs", "doc", "documentation"]
-        .into_iter()
-        .find(|folder| survey.has_folder(folder))
-}
-
-/// `when` for a source folder whose subfolders have documents of their own, less those that have
-/// none.
-fn by_domain(survey: &Survey, is_documented: impl Fn(&str) -> bool) -> Option<Vec<String>> {
-    let nested = ["src/features", "src/modules", "src/domains"].into_iter();
-    let counted = survey
-        .source_folders()
-        .into_iter()
-        .chain(nested)
-        .filter(is_plain)
-        .map(|folder| {
-            let (documented, rest): (Vec<_>, Vec<_>) = survey
-                .subfolders(folder)
-                .into_iter()
-                .partition(|domain| is_documented(domain));
-            (documented.len(), folder, rest)
-        });
-    let (_, folder, undocumented) = counted
-        .filter(|(count, ..)| *count > 0)
-        .max_by_key(|(count, ..)| *count)?;
-    let undocumented: Vec<_> = undocumented
-        .into_iter()
-        .filter(|name| is_plain(name) && !name.contains(','))
-        .take(200)
-        .collect();
-    let excluded = match undocumented.as_slice() {
-        [] => None,
-        [only] => Some(format!("!{folder}/{only}/**")),
-        several => Some(format!("!{folder}/{{{}}}/**", several.join(","))),
     };
-    Some(
-        [format!("{folder}/<domain>/**")]
-            .into_iter()
-            .chain(excluded)
-            .collect(),
+    let mut text = table(&format!("{sources}[commands]"), body);
+    for package in &toolchain.packages {
+        let body = [
+            format!("path = {}\n", string(&package.folder)),
+            line("lint", &package.lint),
+            line("test", &package.test),
+            line("needs", &package.needs),
+        ];
+        text += &table("[[packages]]", body.concat());
+    }
+    text
+}
+
+/// The lists of one table: ours, then what the team has in its clients' own files.
+fn boundary(survey: &Survey, table: &str, ours: [Vec<String>; 3]) -> String {
+    let mut text = String::new();
+    for (key, mut entries) in ["write", "read", "run", "tools"]
+        .into_iter()
+        .zip(ours.into_iter().chain([Vec::new()]))
+    {
+        for limit in survey.imported.iter().flat_map(|imported| &imported.limits) {
+            if limit.table == table
+                && limit.key == key
+                && !entries
+                    .iter()
+                    .any(|entry| entry == limit.entry.trim_start_matches("./"))
+            {
+                // Our own exceptions, such as `.env.example`, must not lift what the team forbids.
+                entries.push(limit.entry.clone());
+            }
+        }
+        text += &line(key, &entries);
+    }
+    text
+}
+
+fn never(survey: &Survey, clients: &[&dyn Client]) -> String {
+    let owned = |items: &[&str]| {
+        items
+            .iter()
+            .map(|item| (*item).to_owned())
+            .collect::<Vec<_>>()
+    };
+    let mut write = owned(&["AGENTS.md", ".ai/**"]);
+    write.extend(
+        clients
+            .iter()
+            .flat_map(|client| owned(client.facts().instructions)),
+    );
+    let is_protected = |path: &&String| {
+        write.iter().any(|pattern| {
+            pattern
+                .strip_suffix("**")
+                .is_some_and(|folder| path.starts_with(folder))
+        })
+    };
+    let state: Vec<_> = survey
+        .ignored_state
+        .iter()
+        .filter(is_protected)
+        .map(|path| format!("!{path}"))
+        .collect();
+    write.extend(state);
+    write.extend(
+        sample_folders(survey)
+            .iter()
+            .map(|folder| format!("!/{folder}/")),
+    );
+    let read = owned(&[
+        ".env",
+        ".env.*",
+        "!.env*.{example,sample,template}",
+        "!.env/",
+        "*.pem",
+    ]);
+    boundary(
+        survey,
+        "never",
+        [
+            write,
+            read,
+            [
+                owned(&["git push --force"]),
+                survey.toolchain.publish.clone(),
+            ]
+            .concat(),
+        ],
     )
 }
 
-fn docs_rule(survey: &Survey) -> Option<Guess> {
-    let docs = docs_folder(survey)?;
-    if let Some(when) = by_domain(survey, |domain| {
-        survey.has_folder(&format!("{docs}/{domain}"))
-    }) {
-        let usual = ["ARCHITECTURE.md", "BUSINESS_CONTEXT.md"]
-            .into_iter()
-            .filter(|name| {
-                survey
-                    .below(docs)
-                    .any(|path| path.contains('/') && base_name(path) == *name)
-            });
-        let mut require: Vec<_> = usual
-            .map(|name| format!("{docs}/<domain>/{name}"))
-            .collect();
-        if require.is_empty() {
-            require.push(format!("{docs}/<domain>/**"));
-        }
-        return Guess::new(survey, when, require, false);
-    }
-    match by_domain(survey, |domain| survey.has(&format!("{docs}/{domain}.md"))) {
-        Some(when) => Guess::new(survey, when, vec![format!("{docs}/<domain>.md")], false),
-        None => Guess::over_all_sources(survey, format!("{docs}/**")),
-    }
+/// The folders of templates and fixtures that hold instruction files. There they are the product, and bind no agent.
+fn sample_folders(survey: &Survey) -> BTreeSet<String> {
+    let mut pages: Vec<_> = client::ALL
+        .iter()
+        .filter_map(|client| client.facts().bridge)
+        .collect();
+    pages.push("AGENTS.md");
+    let sample = |path: &String| {
+        let names: Vec<_> = path.split('/').collect();
+        let last = names.iter().position(|name| {
+            listed(
+                "template templates scaffold starters examples fixtures __fixtures__ testdata",
+                name,
+            )
+        })?;
+        Some(names.get(..=last)?.join("/"))
+            .filter(|folder| !folder.starts_with('.') && is_plain(folder))
+    };
+    survey
+        .project()
+        .files
+        .iter()
+        .filter(|path| pages.contains(&base_name(path)))
+        .filter_map(sample)
+        .collect()
 }
 
-fn changelog_rule(survey: &Survey) -> Option<Guess> {
-    if survey.has_folder(".changeset") {
-        return Guess::over_all_sources(survey, ".changeset/*.md".into());
-    }
-    if let Some(folder) = ["changelog.d", "newsfragments", "changes", ".changes"]
+fn ask(survey: &Survey) -> String {
+    let project = survey.project();
+    let pipelines = [".github/workflows/**", ".gitlab-ci.yml"]
         .into_iter()
-        .find(|folder| survey.has_folder(folder))
-    {
-        return Guess::over_all_sources(survey, format!("{folder}/**"));
+        .filter(|path| project.has(path) || project.has_folder(path.trim_end_matches("/**")));
+    boundary(
+        survey,
+        "ask",
+        [
+            pipelines.map(str::to_owned).collect(),
+            Vec::new(),
+            Vec::new(),
+        ],
+    )
+}
+
+fn rule_tables(rules: &[Suggestion]) -> String {
+    if rules.is_empty() {
+        return "\n# Files that must move together. For example:\n# [rules.docs]\n# when = [\"src/<domain>/**\"]\n# require = [\"docs/<domain>/*.md\"]\n".into();
     }
-    if let Some((docs, when)) = docs_folder(survey).and_then(|docs| {
-        Some((
-            docs,
-            by_domain(survey, |domain| {
-                survey.has(&format!("{docs}/{domain}/CHANGELOG.md"))
-            })?,
-        ))
-    }) {
-        return Guess::new(
-            survey,
-            when,
-            vec![format!("{docs}/<domain>/CHANGELOG.md")],
-            true,
-        );
-    }
-    let manifest = survey.text("package.json") + &survey.text("pyproject.toml");
-    let is_generated = survey.files.iter().any(|file| {
-        file.starts_with(".releaserc")
-            || file.starts_with(".versionrc")
-            || file.contains("release-please")
-    }) || survey.has_any(
-        "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs",
-    ) || [
-        "semantic-release",
-        "semantic_release",
-        "standard-version",
-        "conventional-changelog-cli",
-        "tool.commitizen",
-    ]
-    .iter()
-    .any(|tool| manifest.contains(tool));
-    let file = [
-        "CHANGELOG.md",
-        "CHANGELOG.rst",
-        "CHANGES.md",
-        "CHANGES.rst",
-        "HISTORY.md",
-        "CHANGELOG",
-    ]
-    .into_iter()
-    .find(|file| survey.has(file));
-    Guess::over_all_sources(survey, format!("/{}", file.filter(|_| !is_generated)?))
+    let tables: Vec<_> = rules.iter().map(Suggestion::to_toml).collect();
+    format!(
+        "\n# Files that must move together. Each rule only warns until you set level = \"block\".\n{}",
+        tables.join("\n")
+    )
+}
+
+/// What docs-writer may write: the usual documents, and whatever a rule asks for.
+fn documents(survey: &Survey, rules: &[Suggestion]) -> Vec<String> {
+    let folder = habits::docs_folder(survey.project());
+    let mut documents = vec![
+        folder.map_or("docs/".into(), |folder| format!("{folder}/**")),
+        "README.md".into(),
+        "CHANGELOG.md".into(),
+    ];
+    let is_covered = |path: &str| {
+        let path = path.trim_start_matches('/');
+        path.contains('<')
+            || listed("README.md CHANGELOG.md", base_name(path))
+            || folder.is_some_and(|folder| std::path::Path::new(path).starts_with(folder))
+    };
+    documents.extend(
+        rules
+            .iter()
+            .flat_map(|rule| &rule.proposal.require)
+            .filter(|path| !is_covered(path))
+            .cloned(),
+    );
+    documents
 }
 
 fn conventional_commits(survey: &Survey) -> String {
-    let configs = survey.text("package.json")
-        + &survey.text("pyproject.toml")
-        + &survey.text(".pre-commit-config.yaml");
-    let has_tool = survey.files.iter().any(|file| {
+    let configs = survey.project().text("package.json")
+        + &survey.project().text("pyproject.toml")
+        + &survey.project().text(".pre-commit-config.yaml");
+    let has_tool = survey.project().files.iter().any(|file| {
         file.contains("commitlint")
             || file.starts_with(".releaserc")
             || file.contains("release-please")
@@ -402,11 +311,13 @@ fn exemptions(survey: &Survey) -> String {
         .collect();
     authors.extend(
         survey
+            .project()
             .has_any(".github/dependabot.yml .github/dependabot.yaml")
             .then_some("dependabot[bot]"),
     );
     authors.extend(
         survey
+            .project()
             .has_any(
                 "renovate.json renovate.json5 .renovaterc .renovaterc.json .github/renovate.json \
                  .github/renovate.json5",
@@ -418,8 +329,8 @@ fn exemptions(survey: &Survey) -> String {
             .branches
             .iter()
             .any(|branch| branch.starts_with(prefix))
-            || (*prefix == "changeset-release/" && survey.has_folder(".changeset"))
-            || (*prefix == "release-please--" && survey.has("release-please-config.json"))
+            || (*prefix == "changeset-release/" && survey.project().has_folder(".changeset"))
+            || (*prefix == "release-please--" && survey.project().has("release-please-config.json"))
     };
     let branches: Vec<_> = [
         "changeset-release/",
@@ -433,92 +344,6 @@ fn exemptions(survey: &Survey) -> String {
     .map(|prefix| format!("{prefix}*"))
     .collect();
     line("authors", &Vec::from_iter(authors)) + &line("branches", &branches)
-}
-
-fn agents(survey: &Survey, documents: &[String]) -> String {
-    let reviewer = line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", &["@inspect"]);
-    let ours = [
-        ("jira-analyst", line("tools", &["Read", "Grep", "Glob"])),
-        (
-            "docs-writer",
-            line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
-        ),
-        ("plan-reviewer", reviewer.clone()),
-        ("test-reviewer", reviewer.clone()),
-        ("code-reviewer", reviewer.clone()),
-        ("security-auditor", reviewer.clone()),
-        ("ui-reviewer", reviewer),
-    ];
-    let mut names = BTreeSet::from([MAIN.to_owned()]);
-    let theirs: Vec<_> = survey
-        .own_agents
-        .iter()
-        .filter_map(Definition::read)
-        .filter(|agent| names.insert(agent.name.clone()))
-        .collect();
-    let heading = |name: &str| {
-        let is_bare = name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        format!(
-            "\n[agents.{}]\n",
-            if is_bare {
-                name.to_owned()
-            } else {
-                string(name)
-            }
-        )
-    };
-    let ours = ours
-        .iter()
-        .filter(|(name, _)| !names.contains(*name))
-        .map(|(name, body)| heading(name) + body);
-    let note = (!theirs.is_empty()).then(|| {
-        "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned()
-    });
-    ours.chain(note)
-        .chain(
-            theirs
-                .iter()
-                .map(|agent| heading(&agent.name) + &own_entry(agent)),
-        )
-        .collect()
-}
-
-/// An entry that changes nothing for an agent that the team already uses.
-fn own_entry(agent: &Definition) -> String {
-    let has_any = |tools: &str| tools.split(' ').any(|tool| agent.grant_of(tool).is_some());
-    let mut own: Vec<_> = agent.tools.as_ref().map_or(vec!["*"], |tools| {
-        tools
-            .iter()
-            .map(|tool| tool.name)
-            .filter(|name| listed(tools::ALL, name) || name.starts_with("mcp__"))
-            .collect()
-    });
-    own.extend(
-        ["Read", "Write", "Edit"]
-            .into_iter()
-            .filter(|tool| agent.tools.is_some() && agent.grant_of(tool).is_some()),
-    );
-    let mut seen = BTreeSet::new();
-    own.retain(|tool| seen.insert(*tool));
-    let grants = [
-        (
-            "write",
-            has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS),
-        ),
-        ("run", has_any(tools::RUN_COMMANDS)),
-        ("spawn", has_any(tools::START_AGENTS)),
-    ];
-    [line("tools", &own)]
-        .into_iter()
-        .chain(
-            grants
-                .iter()
-                .filter(|(_, is_used)| *is_used)
-                .map(|(key, _)| line(key, &["*"])),
-        )
-        .collect()
 }
 
 /// A policy that protects AGENTS.md also gets the instructions of the clients that are being added.

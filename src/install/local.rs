@@ -6,9 +6,11 @@ use std::path::Path;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
+use crate::client::Client;
 use crate::git::Git;
+use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 use crate::sys::{block, files};
 
 const HEADING: &str = "# Only this clone has these.";
@@ -64,6 +66,16 @@ pub fn is_chosen(tree: &WorkTree) -> bool {
     tree.local_mark().exists()
 }
 
+pub fn hides_policy(plan: &FileEdits, tree: &WorkTree) -> Result<bool> {
+    let text = plan
+        .read(&edit_path(tree, &tree.common_dir.join("info/exclude")))?
+        .unwrap_or_default();
+    Ok(text.contains(HEADING)
+        && text
+            .lines()
+            .any(|line| line.strip_prefix('/') == Some(checkrein_core::policy::PATH)))
+}
+
 /// Drops each edit of a file that git tracks, and hides the new files from git.
 pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     let tracked: BTreeSet<_> = Git::at(&tree.root).tracked_files()?.into_iter().collect();
@@ -97,11 +109,26 @@ pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
 
 /// Marks the clone as set up. From then on its hooks refuse every call if the programs go missing.
 pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
-    std::fs::create_dir_all(tree.shared_state_dir())
-        .map_err(|cause| Error::io("make", &tree.shared_state_dir(), &cause))?;
+    files::write(&tree.set_up_mark(), b"")?;
     if is_local {
         files::write(&tree.local_mark(), b"")
     } else {
-        Ok(())
+        files::remove(&tree.local_mark()).map(drop)
     }
+}
+
+/// The work tree whose files `init` writes. What is only this clone's lies in the main one, where every linked one finds it.
+pub fn home(tree: WorkTree, is_local: bool) -> WorkTree {
+    let main = WorkTree::at(&Disk, main_root(&tree));
+    main.filter(|_| is_local || is_chosen(&tree))
+        .unwrap_or(tree)
+}
+
+/// Whether this clone alone can register a client's hooks.
+pub fn can_register(client: &dyn Client, root: &Path) -> bool {
+    let facts = client.facts();
+    facts.personal_settings.is_some()
+        || Git::at(root)
+            .text_at("HEAD", facts.hooks_file)
+            .is_ok_and(|text| text.is_none())
 }

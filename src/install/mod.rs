@@ -2,19 +2,25 @@
 //! which cannot be parsed stops it before anything is written.
 
 pub mod agents_md;
+pub mod ci;
 pub mod client_hooks;
+mod first_agents;
 pub mod first_policy;
 pub mod git_hooks;
 pub mod local;
+mod originals;
 pub mod shipped;
+pub mod summary;
 pub mod survey;
 
 use std::path::{Path, PathBuf};
 
 use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::text::{count, some_of};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
 
 use crate::assets::CONSTITUTION;
 use crate::client;
@@ -24,8 +30,10 @@ pub use crate::install::git_hooks::own_folder as own_git_hooks;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Result, no_policy};
-use crate::sys::files;
+use crate::sys::{block, files};
 
+/// Marks the shipped files that nobody has edited, so that GitHub folds them in a review.
+const ATTRIBUTES: &str = ".gitattributes";
 const SCHEMA: &str = ".ai/policy.schema.json";
 
 /// Whether a part is to be put in or taken out.
@@ -36,31 +44,82 @@ pub enum Wanted {
 }
 
 /// Picks the clients that are set up already and those asked for. Failing both, it picks those that
-/// the repository shows signs of, or else the default one.
-pub fn clients(root: &std::path::Path, asked: &[String]) -> Vec<&'static dyn Client> {
-    let some = |is_wanted: &dyn Fn(&dyn Client) -> bool| {
-        Some(
-            client::ALL
-                .into_iter()
-                .filter(|client| is_wanted(*client))
-                .collect::<Vec<_>>(),
-        )
-        .filter(|some| !some.is_empty())
+/// the team has configured, or else the first of which there is any sign.
+pub fn clients(root: &Path, asked: &[String]) -> Vec<&'static dyn Client> {
+    let mut chosen: Vec<_> = client::ALL
+        .into_iter()
+        .filter(|client| {
+            client.is_registered(root) || asked.iter().any(|name| name == client.facts().name)
+        })
+        .collect();
+    if !chosen.is_empty() {
+        return chosen;
+    }
+    let shown = with_signs(root);
+    let is_configured = |client: &&dyn Client| {
+        let facts = client.facts();
+        facts.name == client::DEFAULT.facts().name
+            || facts
+                .hook_paths()
+                .chain([facts.agents_folder])
+                .any(|path| !path.is_empty() && root.join(path).exists())
     };
-    some(&|client| {
-        client.is_registered(root) || asked.iter().any(|name| name == client.facts().name)
-    })
-    .or_else(|| {
-        some(&|client| {
+    chosen.extend(shown.iter().copied().filter(is_configured));
+    if chosen.is_empty() {
+        chosen.push(shown.first().copied().unwrap_or(client::DEFAULT));
+    }
+    chosen
+}
+
+fn with_signs(root: &Path) -> Vec<&'static dyn Client> {
+    client::ALL
+        .into_iter()
+        .filter(|client| {
             client
                 .facts()
                 .signs
                 .iter()
-                .copied()
                 .any(|sign| root.join(sign).exists())
         })
-    })
-    .unwrap_or_else(|| vec![client::DEFAULT])
+        .collect()
+}
+
+/// Writes a policy from the survey, and tells what it took over from the team's own files.
+fn fitted_policy(plan: &mut FileEdits, tree: &WorkTree, clients: &[&dyn Client]) -> Result<String> {
+    let survey = survey::Survey::of(tree)?;
+    let exempting = client::parse_policy(&first_policy::exempting(&survey))?;
+    let rules = crate::check::suggest::suggest(
+        tree,
+        survey.project(),
+        &exempting,
+        checkrein_core::survey::habits::Breadth::First,
+        crate::check::replay::USUAL_CHANGES,
+    )?;
+    for imported in &survey.imported {
+        if !imported.limits.is_empty() {
+            plan.notes.push(format!(
+                "the policy took over {} from {}, for every client.",
+                count(imported.limits.len(), "limit"),
+                imported.source
+            ));
+        }
+        if !imported.left_out.is_empty() {
+            plan.notes.push(format!(
+                "these entries of {} still bind only its own client: {}.",
+                imported.source,
+                printable(&some_of(&imported.left_out, 4))
+            ));
+        }
+    }
+    for other in with_signs(&tree.root).iter().map(|client| client.facts()) {
+        if clients
+            .iter()
+            .all(|client| client.facts().name != other.name)
+        {
+            plan.notes.push(format!("there is a sign of {}, which is not set up. `checkrein init --harness {}` adds it.", other.title, other.name));
+        }
+    }
+    Ok(first_policy::write(&survey, &rules, clients))
 }
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
@@ -92,13 +151,20 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client], is_local: bool) -> Result<
                 !client.is_registered(&tree.root) && !client::registered(&tree.root).is_empty()
             }),
         )?,
-        None => first_policy::write(&survey::Survey::of(tree)?, clients),
+        None => fitted_policy(&mut plan, tree, clients)?,
     };
     plan.set(policy::PATH, Some(text))?;
     for (path, text) in CONSTITUTION {
         if plan.read(path)?.is_none() {
             plan.set(path, Some(text.into()))?;
         }
+    }
+    // An earlier `init --local` hid the very files that are now to be committed.
+    let was_local = local::hides_policy(&plan, tree)?;
+    if !is_local && was_local {
+        local::exclude(&mut plan, tree, &[])?;
+        local::exclude(&mut plan, tree, &[SCHEMA.into()])?;
+        agents_md::plan_personal(&mut plan, None, clients)?;
     }
     derive(&mut plan, tree, clients, is_local, true)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
@@ -111,18 +177,42 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client], is_local: bool) -> Result<
             checkrein_core::client::HOOK_PROGRAM
         ));
     }
-    let git = Git::at(&tree.root);
-    for path in clients
+    if !plan.edits.is_empty() {
+        let clashes = shipped::clashes(&plan, clients)?;
+        plan.notes.extend(clashes);
+    }
+    if !is_local && !was_local {
+        let ignored = ignored_files(&plan, clients)?;
+        if !ignored.is_empty() {
+            plan.notes.push(format!("git ignores {}, so teammates and CI will not get them. Take them out of .gitignore.", some_of(&ignored, 4)));
+        }
+    }
+    Ok(plan)
+}
+
+/// The files that belong in a commit, and that git would pass over.
+fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
+    let mut paths: Vec<_> = clients
         .iter()
         .map(|client| client.facts().hooks_file)
         .chain([policy::PATH])
-        .filter(|path| !is_local && git.ignores(path))
-    {
-        plan.notes.push(format!(
-            "git ignores {path}, so teammates and CI will not get it. Take it out of .gitignore."
-        ));
-    }
-    Ok(plan)
+        .collect();
+    let is_personal = |path: &str| {
+        path == SCHEMA
+            || path.starts_with(".git/")
+            || path.contains(".husky/_")
+            || clients
+                .iter()
+                .any(|client| client.facts().personal_settings == Some(path))
+    };
+    let more: Vec<_> = plan
+        .edits
+        .iter()
+        .map(|edit| edit.path.as_str())
+        .filter(|path| Path::new(path).is_relative() && !is_personal(path) && !paths.contains(path))
+        .collect();
+    paths.extend(more);
+    Git::at(&plan.root).ignored_among(&paths)
 }
 
 /// Git's hooks are left to `init`: they differ from clone to clone, and CI's has none.
@@ -148,12 +238,15 @@ fn derive(
     let policy = client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
     let as_json =
         |text: &str| serde_json::from_str::<serde_json::Value>(text::without_bom(text)).ok();
-    // A formatter may have laid the schema out in its own way.
-    if plan
-        .read(SCHEMA)?
-        .is_none_or(|text| as_json(&text) != as_json(&policy::schema()))
-    {
+    // Only editors read the schema, so it stays out of git. A formatter may have laid it out in its own way.
+    let schema = plan.read(SCHEMA)?;
+    if schema.as_ref().map_or(sets_up_clone, |text| {
+        as_json(text) != as_json(&policy::schema())
+    }) {
         plan.set(SCHEMA, Some(policy::schema()))?;
+    }
+    if schema.is_none() && sets_up_clone {
+        local::exclude(plan, tree, &[SCHEMA.into()])?;
     }
     for client in clients {
         let facts = client.facts();
@@ -179,7 +272,14 @@ fn derive(
             local::exclude(plan, tree, &[name.into()])?;
         }
     }
-    shipped::plan(plan, Some(&policy), clients)?;
+    let generated = shipped::plan(plan, Some(&policy), clients)?;
+    if !is_local {
+        let lines: String = generated
+            .iter()
+            .map(|path| format!("/{path} linguist-generated\n"))
+            .collect();
+        plan.set_block(ATTRIBUTES, Some(block::commented(&lines, "")))?;
+    }
     if is_local {
         agents_md::plan_personal(plan, Some(&policy), clients)
     } else {
@@ -225,6 +325,12 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     shipped::plan(&mut plan, None, &[])?;
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
+    plan.set_block(ATTRIBUTES, None)?;
+    let policy = plan
+        .read(policy::PATH)?
+        .and_then(|text| client::parse_policy(&text).ok());
+    ci::remove(&mut plan, policy.as_ref())?;
+    originals::restore(&mut plan)?;
     if tree.root.join(policy::PATH).exists() {
         plan.notes
             .push(format!("{} is yours, and stays.", policy::PATH));

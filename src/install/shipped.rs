@@ -1,10 +1,12 @@
 //! Writes the shipped agents, commands and rules in each client's format, and leaves alone those
 //! that people edited.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
+use checkrein_shell::text::printable;
 
 use crate::assets::AssetKind;
 use crate::client::Client;
@@ -56,7 +58,13 @@ pub fn untouched(file: &str) -> Option<&str> {
 }
 
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
-pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client]) -> Result<()> {
+/// Gives the files that hold our text and no edits.
+pub fn plan(
+    plan: &mut FileEdits,
+    policy: Option<&Policy>,
+    wanted: &[&dyn Client],
+) -> Result<BTreeSet<String>> {
+    let mut generated = BTreeSet::new();
     let agents = project_agents(&plan.root);
     let blank = client::parse_policy("version = 1")?;
     let definitions: Vec<_> = agents
@@ -104,6 +112,58 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, wanted: &[&dyn Client
                 .push(format!("{path} has your edits, and stays.")),
             _ => {}
         }
+        if plan
+            .read(&path)?
+            .is_some_and(|text| untouched(&text).is_some())
+        {
+            generated.insert(path);
+        }
     }
-    Ok(())
+    Ok(generated)
+}
+
+/// A note for each agent, command or rule of the team's that has the name of one of ours.
+pub fn clashes(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
+    let blank = client::parse_policy("version = 1")?;
+    let agents = project_agents(&plan.root);
+    let mut notes = Vec::new();
+    for (client, shipped) in clients
+        .iter()
+        .flat_map(|client| assets::ALL.iter().map(move |shipped| (client, shipped)))
+    {
+        let Some((path, _)) = client.file(shipped, &blank, &[]) else {
+            continue;
+        };
+        let mut places = vec![path];
+        if shipped.part == AssetKind::Agent {
+            let named = agents
+                .iter()
+                .filter_map(Definition::read)
+                .filter(|agent| agent.name == shipped.name && !agent.in_plugin);
+            places.extend(named.map(|agent| agent.path.to_owned()));
+        } else if shipped.part == AssetKind::Command {
+            places.extend(
+                client
+                    .facts()
+                    .folders
+                    .iter()
+                    .map(|folder| format!("{folder}/skills/{}/SKILL.md", shipped.name)),
+            );
+        }
+        for place in places {
+            let note = format!(
+                "{} has the name of our `{}`. Yours stays, and is the one that runs.",
+                printable(&place),
+                shipped.name
+            );
+            if plan
+                .read(&place)?
+                .is_some_and(|text| !text.contains(STAMP_END))
+                && !notes.contains(&note)
+            {
+                notes.push(note);
+            }
+        }
+    }
+    Ok(notes)
 }

@@ -1,41 +1,36 @@
-//! What `init` finds out about a repository.
+//! Gathers what `init` needs to know about a repository.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use checkrein_core::rules::test_command::{javascript, python};
+use checkrein_core::survey::Project;
+use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text::listed;
-use serde_json::Value;
 
 use crate::client::definition::{AgentFile, project_agents};
+use crate::client::limits::{
+    Imported, {self},
+};
 use crate::git::Git;
 use crate::install::shipped;
-use crate::knowledge;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
 
 pub struct Survey {
     root: PathBuf,
     /// The repository's files, sorted by path.
-    pub files: Vec<String>,
+    files: Vec<String>,
+    pub toolchain: Toolchain,
     pub authors: BTreeSet<String>,
     pub branches: Vec<String>,
     /// The subjects of recent commits, merges aside.
     pub subjects: Vec<String>,
     /// The agents that the team wrote itself.
     pub own_agents: Vec<AgentFile>,
-}
-
-#[derive(Default)]
-pub struct Toolchain {
-    pub stack: Vec<String>,
-    pub setup: Vec<String>,
-    pub build: Vec<String>,
-    pub lint: Vec<String>,
-    pub test: Vec<String>,
-    pub publish: Vec<String>,
+    pub imported: Vec<Imported>,
+    /// What other tools keep, out of git, in the clients' folders.
+    pub ignored_state: BTreeSet<String>,
+    pub adr_folder: Option<String>,
 }
 
 impl Survey {
@@ -52,200 +47,94 @@ impl Survey {
                 .as_deref()
                 .is_ok_and(|text| shipped::untouched(text).is_none())
         });
-        let subjects = commits
-            .iter()
-            .map(|commit| commit.subject().to_owned())
+        let subjects = commits.iter().map(|commit| commit.subject().to_owned());
+        let subjects = subjects
             .filter(|subject| !subject.starts_with("Merge "))
             .take(30)
             .collect();
-        let authors = commits.into_iter().map(|commit| commit.author).collect();
+        let files = git.files()?;
+        let project = Project {
+            disk: &Disk,
+            root: &tree.root,
+            files: &files,
+        };
         Ok(Self {
             root: tree.root.clone(),
-            files: git.files()?,
-            authors,
+            toolchain: Toolchain::of(project),
+            ignored_state: ignored_state(project, &git),
+            files,
+            authors: commits.into_iter().map(|commit| commit.author).collect(),
             subjects,
             branches: git.branch_names()?,
             own_agents,
+            imported: limits::import(&tree.root),
+            adr_folder: crate::knowledge::adr_folder(&tree.root),
         })
     }
 
-    pub fn has(&self, path: &str) -> bool {
-        self.files
-            .binary_search_by(|file| file.as_str().cmp(path))
-            .is_ok()
-    }
-
-    pub fn adr_folder(&self) -> Option<String> {
-        knowledge::adr_folder(&self.root)
-    }
-
-    pub fn has_any(&self, paths: &str) -> bool {
-        paths.split_ascii_whitespace().any(|path| self.has(path))
-    }
-
-    pub fn below(&self, folder: &str) -> impl Iterator<Item = &str> {
-        let prefix = format!("{folder}/");
-        let from = self
-            .files
-            .get(self.files.partition_point(|file| *file < prefix)..)
-            .unwrap_or_default();
-        from.iter()
-            .map_while(move |file| file.strip_prefix(&prefix))
-    }
-
-    pub fn has_folder(&self, folder: &str) -> bool {
-        self.below(folder).next().is_some()
-    }
-
-    pub fn subfolders(&self, folder: &str) -> BTreeSet<&str> {
-        self.below(folder)
-            .filter_map(|rest| Some(rest.split_once('/')?.0))
-            .collect()
-    }
-
-    pub fn text(&self, path: &str) -> String {
-        files::read_lossy(&self.root.join(path)).unwrap_or_default()
-    }
-
-    pub fn source_folders(&self) -> Vec<&str> {
-        let usual = "src lib app apps packages services crates internal pkg cmd"
-            .split(' ')
-            .filter(|folder| self.has_folder(folder));
-        let python = self
-            .files
-            .iter()
-            .filter_map(|file| file.strip_suffix("/__init__.py"));
-        let python = python.filter(|folder| {
-            !folder.contains('/') && !listed("tests test docs scripts src lib app", folder)
-        });
-        usual.chain(python).collect()
-    }
-
-    pub fn toolchain(&self) -> Toolchain {
-        let mut found = Toolchain {
-            setup: checkrein_core::setup::detect(&Disk, &self.root),
-            ..Toolchain::default()
-        };
-        if self.has("package.json") {
-            self.javascript(&mut found);
+    pub fn project(&self) -> Project<'_> {
+        Project {
+            disk: &Disk,
+            root: &self.root,
+            files: &self.files,
         }
-        if self.has("Cargo.toml") {
-            found.add(
-                "Rust",
-                [
-                    "cargo build",
-                    "cargo clippy --all-targets",
-                    "cargo test",
-                    "cargo publish",
-                ],
-            );
-        }
-        if self.has("go.mod") {
-            found.add(
-                "Go",
-                ["go build ./...", "go vet ./...", "go test ./...", ""],
-            );
-        }
-        if self.has_any("pyproject.toml setup.py setup.cfg pytest.ini requirements.txt") {
-            let manager = python::manager(&Disk, &self.root);
-            let has_ruff = self.text("pyproject.toml").contains("[tool.ruff")
-                || self.has_any("ruff.toml .ruff.toml");
-            let prefix = manager
-                .map(|manager| format!("{manager} run "))
-                .unwrap_or_default();
-            let lint = if has_ruff {
-                format!("{prefix}ruff check")
-            } else {
-                String::new()
-            };
-            let publish = manager.map_or("twine upload".into(), |manager| {
-                format!("{manager} publish")
-            });
-            found.add(
-                "Python",
-                [
-                    "",
-                    &lint,
-                    &python::pytest(&Disk, &self.root, &self.root),
-                    &publish,
-                ],
-            );
-        }
-        found
-    }
-
-    fn javascript(&self, found: &mut Toolchain) {
-        let manifest: Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
-        let manager = javascript::package_manager(&Disk, [self.root.as_path()].into_iter());
-        let script = |name: &str| match manifest
-            .pointer(&format!("/scripts/{name}"))
-            .and_then(Value::as_str)
-        {
-            // What `npm init` leaves behind is no test command.
-            Some(command) if !command.contains("no test specified") => {
-                format!("{manager} run {name}")
-            }
-            _ => String::new(),
-        };
-        let language = if self.has("tsconfig.json") {
-            "TypeScript"
-        } else {
-            "JavaScript"
-        };
-        found.add(
-            language,
-            [
-                &script("build"),
-                &script("lint"),
-                &script("test"),
-                &format!("{manager} publish"),
-            ],
-        );
-        found
-            .lint
-            .extend(Some(script("typecheck")).filter(|command| !command.is_empty()));
-        found
-            .publish
-            .extend((manager != "npm").then(|| "npm publish".into()));
-        let uses = |package: &&str| {
-            ["dependencies", "devDependencies"].iter().any(|table| {
-                manifest
-                    .get(table)
-                    .is_some_and(|table| table.get(package).is_some())
-            })
-        };
-        let notable = [
-            "next",
-            "react",
-            "vue",
-            "svelte",
-            "express",
-            "vitest",
-            "jest",
-            "@playwright/test",
-        ]
-        .into_iter()
-        .filter(uses);
-        found
-            .stack
-            .extend([manager].into_iter().chain(notable).map(str::to_owned));
     }
 }
 
-impl Toolchain {
-    /// An empty command is one that the project does not have.
-    fn add(&mut self, language: &str, commands: [&str; 4]) {
-        self.stack.push(language.into());
-        for (list, command) in [
-            &mut self.build,
-            &mut self.lint,
-            &mut self.test,
-            &mut self.publish,
-        ]
-        .into_iter()
-        .zip(commands)
-        {
-            list.extend((!command.is_empty()).then(|| command.to_owned()));
+/// The names that git ignores directly inside a client's folder, less those from which agents take orders.
+fn ignored_state(project: Project, git: &Git) -> BTreeSet<String> {
+    const LOADED: &str =
+        "agents commands rules skills hooks scripts output-styles workflows prompts plugins";
+    let mut found = BTreeSet::new();
+    for folder in crate::client::ALL
+        .iter()
+        .flat_map(|client| client.facts().folders)
+    {
+        let in_root = project.text(".gitignore");
+        let in_root = in_root.lines().filter_map(|line| {
+            line.trim()
+                .trim_start_matches("**")
+                .trim_start_matches('/')
+                .strip_prefix(folder)?
+                .strip_prefix('/')
+        });
+        let own = project.text(&format!("{folder}/.gitignore"));
+        let mut names: Vec<_> = in_root
+            .chain(own.lines())
+            .map(|line| {
+                line.trim()
+                    .trim_start_matches('/')
+                    .trim_end_matches(['*', '/'])
+                    .to_owned()
+            })
+            .collect();
+        let present = checkrein_shell::fs::FileSystem::entries(project.disk, &project.path(folder));
+        // Where the whole folder is ignored, that says nothing of any one name.
+        if !present.is_empty() && !git.ignores(&format!("{folder}/agents/any.md")) {
+            names.extend(
+                present
+                    .into_iter()
+                    .map(|(name, _)| name)
+                    .filter(|name| git.ignores(&format!("{folder}/{name}"))),
+            );
         }
+        let is_state = |name: &String| {
+            let is_loaded = checkrein_shell::text::listed(LOADED, name)
+                || name.starts_with("settings")
+                || name.ends_with(".md")
+                || name.ends_with(".sh");
+            checkrein_core::survey::is_plain(name)
+                && !name.starts_with('#')
+                && !name.contains('/')
+                && !is_loaded
+                && !name.starts_with("agent-memory")
+        };
+        found.extend(
+            names
+                .into_iter()
+                .filter(is_state)
+                .map(|name| format!("{folder}/{name}")),
+        );
     }
+    found
 }

@@ -52,6 +52,11 @@ impl FileSystem for Disk {
         files::read_lossy(path)
     }
 
+    fn created(&self, path: &Path) -> Option<u128> {
+        let made = path.metadata().ok()?.created().ok()?;
+        Some(made.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos())
+    }
+
     fn is_empty(&self, path: &Path) -> bool {
         fs::read_dir(path).map_or_else(
             |_| fs::metadata(path).is_ok_and(|file| file.len() == 0),

@@ -85,6 +85,24 @@ impl FileEdits {
         self.set_bytes(path, text.map(String::into_bytes), false)
     }
 
+    /// Puts our marked block into a file of the user's. `None` takes it out, with a file that held nothing else.
+    pub fn set_block(&mut self, path: &str, block: Option<String>) -> Result<()> {
+        let after = match (block, self.read(path)?) {
+            (Some(block), text) => Some(crate::sys::block::put(
+                path,
+                &text.unwrap_or_default(),
+                &block,
+            )?),
+            (None, Some(text)) => {
+                Some(crate::sys::block::remove(path, &text, true)?).filter(|rest| {
+                    !rest.is_empty() || text.is_empty() || self.root.join(path).is_symlink()
+                })
+            }
+            (None, None) => None,
+        };
+        self.set(path, after)
+    }
+
     pub fn set_bytes(
         &mut self,
         path: &str,

@@ -182,7 +182,9 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
         (".codex/config.toml", ""),
         (".github/copilot-instructions.md", "Own.\n"),
     ]);
-    repo.ok("checkrein init");
+    repo.sh("checkrein init")
+        .is(0, &["sign of Cursor", "--harness copilot"]);
+    repo.ok("checkrein init --harness cursor,copilot");
     assert!(!repo.exists(".claude") && repo.read("GEMINI.md").contains("@AGENTS.md"));
     repo.sh("checkrein init").is(0, &["Nothing to change"]);
     has(

@@ -162,7 +162,10 @@ fn sync_follows_the_policy_and_leaves_an_edited_agent_alone() {
     );
     repo.sh("checkrein sync --check")
         .is(1, &["out of date", "*.key"]);
-    assert_eq!(repo.ok("checkrein sync"), "updated AGENTS.md\n");
+    assert_eq!(
+        repo.ok("checkrein sync"),
+        "updated .gitattributes\nupdated AGENTS.md\n"
+    );
     repo.ok("checkrein sync --check; checkrein uninstall");
     has(
         &repo.read(".claude/agents/docs-writer.md"),

@@ -38,7 +38,7 @@ const CORE: &[&[&str]] = &[
     ],
     &["event", "loss", "rules"],
     &["paths", "results", "setup"],
-    &["fingerprint", "packages", "proposals"],
+    &["fingerprint", "packages", "proposals", "survey"],
     &["ticket"],
     &["guard", "knowledge"],
 ];

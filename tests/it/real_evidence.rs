@@ -21,7 +21,7 @@ struct Project {
 }
 
 /// Certificates and registries are the developer's own.
-fn environment() -> String {
+pub fn environment() -> String {
     let is_wanted = |name: &str| {
         name.starts_with("PIP_")
             || name.starts_with("UV_")

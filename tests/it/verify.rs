@@ -130,7 +130,7 @@ fn with_no_test_command_no_retry_is_spent() {
             ".ai/policy.toml",
             "version = 1\n[agents.main]\nretries = 0\n",
         ),
-        ("src/Tax.java", ""),
+        ("src/Tax.scala", ""),
     ]);
     repo.sh("checkrein start T-1 --light --title Tax")
         .is(0, &["names no test command"]);
@@ -139,7 +139,7 @@ fn with_no_test_command_no_retry_is_spent() {
         "## Goal\nTax.\n## Prior art\nNone\n## Files\n- src/\n## Steps\n1. Edit.\n",
     );
     repo.advance_to("tests");
-    repo.agent_writes("src/test/TaxTest.java", "class TaxTest {}\n");
+    repo.agent_writes("src/test/TaxTest.scala", "class TaxTest {}\n");
     repo.agent_runs("checkrein verify")
         .0
         .is(2, &["no retry is spent"]);

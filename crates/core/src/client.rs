@@ -28,6 +28,8 @@ pub struct ClientFacts {
     pub credential_files: &'static [&'static str],
     /// What it writes in the project while it runs.
     pub runtime_files: &'static [&'static str],
+    /// The file that lists what it may not read.
+    pub ignore_file: Option<&'static str>,
     pub agents_folder: &'static str,
     /// Patterns of its instructions, for `[never] write`.
     pub instructions: &'static [&'static str],
@@ -78,6 +80,7 @@ impl ClientFacts {
         user_files: &[],
         credential_files: &[],
         runtime_files: &[],
+        ignore_file: None,
         agents_folder: "",
         instructions: &[],
         bridge: None,

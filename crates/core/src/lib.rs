@@ -23,6 +23,7 @@ pub mod results;
 pub mod rules;
 pub mod secrets;
 pub mod setup;
+pub mod survey;
 pub mod text;
 pub mod ticket;
 pub mod tools;

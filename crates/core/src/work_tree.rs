@@ -108,6 +108,11 @@ impl WorkTree {
         self.shared_state_dir().join("local")
     }
 
+    /// Exists from `init` until `uninstall`.
+    pub fn set_up_mark(&self) -> PathBuf {
+        self.shared_state_dir().join("set-up")
+    }
+
     /// A policy that git does not track is in the main work tree alone, and holds for the linked ones too.
     pub fn policy_root(&self, disk: &dyn FileSystem) -> &Path {
         let is_borrowed =

@@ -22,6 +22,11 @@ pub trait FileSystem {
     fn text(&self, path: &Path) -> Option<String>;
     fn is_empty(&self, path: &Path) -> bool;
 
+    /// When a file was made, in nanoseconds since 1970, where the disk records that.
+    fn created(&self, _path: &Path) -> Option<u128> {
+        None
+    }
+
     fn platform(&self) -> Platform {
         Platform::default()
     }

@@ -28,7 +28,12 @@ const FACTS: ClientFacts = ClientFacts {
     signs: &[".claude", "CLAUDE.md"],
     hooks_file: settings::PROJECT,
     hook_files: &[settings::LOCAL],
-    instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/**"],
+    instructions: &[
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        ".claude/**",
+        "!.claude/agent-memory*/",
+    ],
     bridge: Some("CLAUDE.md"),
     conversation_variables: &["CLAUDE_CODE_SESSION_ID"],
     mark_variable: "CLAUDECODE",

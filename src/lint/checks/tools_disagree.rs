@@ -24,7 +24,13 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             continue;
         };
         let Some(own) = &agent.tools else {
-            if !allowed.has("*") {
+            let is_refused = |tool: &str| {
+                tools::usual_name(tool) == tool
+                    && !listed(tools::ESSENTIAL, tool)
+                    && agent.grant_of(tool).is_some()
+                    && allowed.find(tool, Case::Exact).is_none()
+            };
+            if tools::ALL.split_ascii_whitespace().any(is_refused) {
                 let message = format!(
                     "`{}` is offered every tool, but the policy allows fewer ({})",
                     agent.name,

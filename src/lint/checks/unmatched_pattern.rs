@@ -32,7 +32,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(paths) = &project.paths else { return };
     let mut lists: Vec<(&Patterns, Expect)> = [&policy.never, &policy.ask]
         .iter()
-        .flat_map(|it| [(&it.write, Expect::Folder), (&it.read, Expect::Folder)])
+        // What may not be read is mostly secret, and so missing from a fresh clone.
+        .map(|boundary| (&boundary.write, Expect::Folder))
         .collect();
     lists.extend(policy.rules.iter().flat_map(|rule| {
         [

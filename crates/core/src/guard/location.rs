@@ -11,6 +11,7 @@ use checkrein_shell::{fs, value};
 use crate::guard::GuardContext;
 use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
 use crate::policy::{ListEntry, Patterns};
+use crate::work_tree::WorkTree;
 
 /// What the guard needs to know of the user's machine.
 #[derive(Debug, Default)]
@@ -23,6 +24,8 @@ pub struct Machine {
     pub transcript: Option<PathBuf>,
     /// The folder of the running checkrein.
     pub binaries: Option<PathBuf>,
+    /// The system's folder for temporary files, if that is not `/tmp`.
+    pub temp: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -64,6 +67,8 @@ pub struct Locator<'a> {
     /// few folders.
     folders: RefCell<BTreeMap<PathBuf, (PathBuf, Option<PathBuf>)>>,
     home: OnceCell<Option<PathBuf>>,
+    /// The call has come to its first write, so a file that is missing now may be one that it makes.
+    pub has_written: bool,
 }
 
 impl<'a> Locator<'a> {
@@ -72,6 +77,7 @@ impl<'a> Locator<'a> {
             context,
             folders: RefCell::default(),
             home: OnceCell::new(),
+            has_written: false,
         }
     }
 
@@ -199,9 +205,37 @@ impl<'a> Locator<'a> {
             (None, None) => {
                 glob.is_everything()
                     || (is_boundary
-                        && test(fs::slashed(&location.absolute).trim_start_matches('/')))
+                        && test(fs::slashed(&location.absolute).trim_start_matches('/'))
+                        && !self.is_own_scratch(&location.absolute))
             }
         }
+    }
+
+    /// Whether a file lies in temp, in no repository, and did not exist before this conversation.
+    fn is_own_scratch(&self, file: &Path) -> bool {
+        let GuardContext { disk, machine, .. } = self.context;
+        let folders = machine
+            .temp
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([Path::new("/tmp")]);
+        let temp = crate::loss::disposable::Temp {
+            folders: folders.map(|folder| resolve(*disk, folder)).collect(),
+            home: self.home().map(Path::to_owned),
+        };
+        let began = machine
+            .transcript
+            .as_deref()
+            .and_then(|transcript| disk.created(transcript));
+        let is_new = (self.has_written && disk.kind(file).is_none())
+            || began
+                .zip(disk.created(file))
+                .is_some_and(|(began, made)| made > began);
+        is_new
+            && temp.holds(file)
+            && file
+                .ancestors()
+                .all(|folder| WorkTree::at(*disk, folder).is_none())
     }
 
     pub fn bounded_by<'p>(

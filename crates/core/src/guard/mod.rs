@@ -344,13 +344,18 @@ impl Judge<'_> {
             } else {
                 advice
             };
-            Some(Ruling::new(
+            let message = boundary.messages.get(&at);
+            let ruling = Ruling::new(
                 verdict,
                 action(),
                 format!("[{table}] {key} \"{text}\""),
                 RuleSource::Policy(at),
-                advice,
-            ))
+                message.map_or(advice, String::as_str),
+            );
+            Some(Ruling {
+                remark: message.cloned().unwrap_or_default(),
+                ..ruling
+            })
         })
     }
 

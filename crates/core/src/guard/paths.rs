@@ -58,6 +58,7 @@ impl Judge<'_> {
 
     /// A boundary holds against a guess too. A ticket goes by what is known.
     pub(super) fn write(&mut self, path: &Path, reach: Reach, is_known: bool) {
+        self.locator.has_written = true;
         let entry = self.locator.entry(path);
         // `rm link` takes the link, but `rm -r link/` what it leads to.
         let takes_entry =

@@ -241,11 +241,29 @@ fn package(raw: raw::Package) -> Checked<Package> {
 }
 
 fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
+    let mut messages = std::collections::BTreeMap::new();
+    let mut texts = |entries: raw::Entries| {
+        let mut items = Vec::new();
+        for item in entries.items {
+            let (span, entry) = (item.span(), item.into_inner());
+            messages.extend(
+                entry
+                    .message
+                    .map(|message| (span.start, text::one_line(&message))),
+            );
+            items.push(Spanned::new(span, entry.text));
+        }
+        raw::List {
+            at: entries.at,
+            items,
+        }
+    };
     Ok(Boundary {
-        write: patterns(raw.write)?,
-        read: patterns(raw.read)?,
-        run: commands(raw.run)?,
-        tools: tools(raw.tools)?,
+        write: patterns(texts(raw.write))?,
+        read: patterns(texts(raw.read))?,
+        run: commands(texts(raw.run))?,
+        tools: tools(texts(raw.tools))?,
+        messages,
     })
 }
 

@@ -6,6 +6,7 @@ pub mod load;
 pub mod loosening;
 pub mod pattern;
 pub mod raw;
+mod raw_list;
 
 use std::ops::Range;
 use std::path::Path;
@@ -114,6 +115,8 @@ pub struct Boundary {
     pub read: Patterns,
     pub run: Commands,
     pub tools: Names,
+    /// The team's own advice, by the offset of the entry that carries it.
+    pub messages: std::collections::BTreeMap<usize, String>,
 }
 
 #[derive(Debug)]

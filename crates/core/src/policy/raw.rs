@@ -1,12 +1,9 @@
 //! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 /// The rules that checkrein enforces in agents' hooks, at commit and in CI.
@@ -140,13 +137,13 @@ pub struct Package {
 #[serde(deny_unknown_fields, default)]
 pub struct Boundary {
     /// Patterns of files to write.
-    pub write: List,
+    pub write: Entries,
     /// Patterns of files to read.
-    pub read: List,
+    pub read: Entries,
     /// Commands: a program, its leading subcommands, and flags wherever they stand.
-    pub run: List,
+    pub run: Entries,
     /// Tool names. `*` stands for any text.
-    pub tools: List,
+    pub tools: Entries,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -381,67 +378,6 @@ pub struct Run {
     pub timeout: Option<u32>,
 }
 
-/// Strings with their places in the file. A lone string is a list of one.
-#[derive(Default)]
-pub struct List {
-    pub at: usize,
-    pub items: Vec<Spanned<String>>,
-}
-
-enum OneOrMany {
-    One(String),
-    Many(Vec<Spanned<String>>),
-}
-
-impl<'de> Deserialize<'de> for OneOrMany {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Strings;
-        impl<'de> Visitor<'de> for Strings {
-            type Value = OneOrMany;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string or a list of strings")
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<OneOrMany, E> {
-                Ok(OneOrMany::One(text.to_owned()))
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<OneOrMany, A::Error> {
-                std::iter::from_fn(|| items.next_element().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(OneOrMany::Many)
-            }
-        }
-        deserializer.deserialize_any(Strings)
-    }
-}
-
-impl<'de> Deserialize<'de> for List {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Spanned::<OneOrMany>::deserialize(deserializer)?;
-        let span = value.span();
-        let items = match value.into_inner() {
-            OneOrMany::One(text) => vec![Spanned::new(span.clone(), text)],
-            OneOrMany::Many(items) => items,
-        };
-        Ok(Self {
-            at: span.start,
-            items,
-        })
-    }
-}
-
-impl JsonSchema for List {
-    fn schema_name() -> Cow<'static, str> {
-        "List".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
-    }
-}
-
 /// The JSON Schema of the policy file, in the draft that TOML editors read.
 pub fn schema() -> String {
     let schema = schemars::generate::SchemaSettings::draft07()
@@ -449,3 +385,5 @@ pub fn schema() -> String {
         .into_root_schema_for::<Policy>();
     format!("{:#}\n", schema.as_value())
 }
+
+pub use crate::policy::raw_list::{Entries, List};

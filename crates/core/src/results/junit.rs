@@ -22,7 +22,7 @@ struct Failure {
     text: String,
 }
 
-fn attribute(element: &BytesStart, name: &str) -> String {
+pub fn attribute(element: &BytesStart, name: &str) -> String {
     let found = element.try_get_attribute(name).ok().flatten();
     found
         .and_then(|attribute| {

@@ -11,6 +11,8 @@ mod libtest;
 pub mod missing;
 pub mod red;
 pub mod request;
+mod ruby;
+mod trx;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -199,10 +201,12 @@ impl RunPlace<'_> {
 pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
     let report = crate::text::without_bom(report).trim_start();
     let mut tests = if report.starts_with('<') {
-        junit::read(report, place)?
+        junit::read(report, place).or_else(|| trx::read(report))?
     } else {
         jest::read(report, place)
+            .or_else(|| ruby::read_rspec(report, place))
             .or_else(|| go::read(report))
+            .or_else(|| ruby::read_minitest(report))
             .or_else(|| libtest::read(report))?
     };
     for test in &mut tests {

@@ -37,6 +37,14 @@ enum Reporter {
     Playwright,
     Go,
     Cargo,
+    Nextest,
+    Jvm,
+    DotNet,
+    RSpec,
+    Minitest,
+    /// It starts RSpec or minitest, and both take options from variables.
+    Rake,
+    PhpUnit,
 }
 
 /// A runner that one step of a command starts.
@@ -63,6 +71,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
         .map(|text| Some((text.trim(), shlex::split(text)?)))
         .collect();
     let mut lines = Vec::new();
+    let mut is_changed = false;
     for (index, (text, words)) in steps.iter().flatten().enumerate() {
         if let [program, folder] = words.as_slice()
             && program == "cd"
@@ -71,8 +80,12 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
         }
         match start(disk, &request.folder, text, MAX_SCRIPTS).filter(|_| !is_own) {
             Some(start) => {
-                request.was_asked = true;
-                request.prints_report |= matches!(start.reporter, Reporter::Go | Reporter::Cargo);
+                is_changed = true;
+                request.was_asked |= start.reporter.always_reports();
+                request.prints_report |= matches!(
+                    start.reporter,
+                    Reporter::Go | Reporter::Cargo | Reporter::Minitest | Reporter::Rake
+                );
                 lines.push(start.asking(text, &file(&format!("step-{index}"))));
             }
             None => lines.push((*text).to_owned()),
@@ -86,7 +99,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
             ..request
         };
     }
-    if request.was_asked {
+    if is_changed {
         request.line = lines.join(" && ");
     }
     // pytest reads this variable however it is started, as through make.
@@ -108,6 +121,23 @@ fn pytest_variable(file: &str) -> String {
         "PYTEST_ADDOPTS",
         &format!("--junitxml=\"{file}\" -o junit_family=xunit1"),
     )
+}
+
+fn rspec_variable(file: &str) -> String {
+    adding_to(
+        "SPEC_OPTS",
+        &format!("--format progress --format json --out \"{file}\""),
+    )
+}
+
+impl Reporter {
+    /// The others write nothing when the tests do not compile or load, which is how a new test fails there.
+    fn always_reports(self) -> bool {
+        !matches!(
+            self,
+            Self::Nextest | Self::Jvm | Self::DotNet | Self::Minitest | Self::Rake | Self::PhpUnit
+        )
+    }
 }
 
 /// Whether the text is one command, to whose end arguments can be added.
@@ -150,8 +180,21 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
             ..inner
         });
     }
+    if let ("composer", [name] | ["run", name]) = (program, arguments) {
+        let manifest: serde_json::Value =
+            serde_json::from_str(&disk.text(&folder.join("composer.json"))?).ok()?;
+        let script = manifest
+            .get("scripts")?
+            .get(name)?
+            .as_str()?
+            .trim_start_matches("@php ");
+        return start(disk, folder, script, scripts_left.checked_sub(1)?)
+            .map(|inner| Start { dashes: 1, ..inner });
+    }
+    let is_behind_composer = program == "composer" && !arguments.contains(&"--");
     let launched = match (program, arguments) {
         ("npx" | "bunx", rest)
+        | ("bundle" | "composer", ["exec", rest @ ..])
         | ("pnpm" | "yarn" | "bun", ["exec" | "run", rest @ ..])
         | ("pnpm" | "yarn", rest) => {
             rest.get(rest.iter().position(|word| !word.starts_with('-'))?..)?
@@ -160,7 +203,7 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
     };
     reporter(launched).map(|reporter| Start {
         reporter,
-        dashes: 0,
+        dashes: usize::from(is_behind_composer),
     })
 }
 
@@ -181,7 +224,7 @@ fn reporter(words: &[&str]) -> Option<Reporter> {
     let starts_pytest = |words: &[&str]| words.iter().any(|word| base_name(word) == "pytest");
     Some(match (base_name(program), arguments) {
         _ if has_option(
-            "--junitxml --junit-xml --outputFile --test-reporter --reporter-outfile",
+            "--junitxml --junit-xml --outputFile --test-reporter --reporter-outfile --log-junit",
         ) =>
         {
             return None;
@@ -207,6 +250,14 @@ fn reporter(words: &[&str]) -> Option<Reporter> {
         ("playwright", ["test", ..]) => Reporter::Playwright,
         ("go", ["test", ..]) => Reporter::Go,
         ("cargo", ["test", ..]) => Reporter::Cargo,
+        ("cargo", ["nextest", "run", ..]) => Reporter::Nextest,
+        ("mvn" | "mvnw" | "gradle" | "gradlew", _) => Reporter::Jvm,
+        ("dotnet", ["test", ..]) => Reporter::DotNet,
+        ("rspec", _) => Reporter::RSpec,
+        ("rails", ["test", ..]) => Reporter::Minitest,
+        ("ruby", [.., file]) if file.ends_with("_test.rb") => Reporter::Minitest,
+        ("rake", _) => Reporter::Rake,
+        ("phpunit" | "pest", _) => Reporter::PhpUnit,
         _ => return None,
     })
 }
@@ -233,6 +284,43 @@ impl Start {
                 );
                 format!("{} {text}", adding_to("NODE_OPTIONS", &options))
             }
+            Reporter::Nextest => {
+                let settings = format!(
+                    "[profile.default.junit]\npath = {}",
+                    toml::Value::from(file)
+                );
+                let tool = format!("{file}.toml");
+                let option = format!(
+                    "nextest run --no-fail-fast --tool-config-file {}",
+                    shell_quote(&format!("checkrein:{tool}"))
+                );
+                let command =
+                    text.replace(" --no-fail-fast", "")
+                        .replacen("nextest run", &option, 1);
+                format!(
+                    "printf '%s\\n' {} >{} && {command}",
+                    shell_quote(&settings),
+                    shell_quote(&tool)
+                )
+            }
+            // These write their reports where they please, so the ones from this run are gathered afterwards.
+            Reporter::Jvm => format!(
+                "mkdir {quoted} && touch {quoted}/began && ({text}; status=$?; \
+     find . -name 'TEST-*.xml' -newer {quoted}/began -exec cp {{}} {quoted} \\; ; exit $status)"
+            ),
+            Reporter::DotNet => text.replacen(
+                "dotnet test",
+                &format!("dotnet test --logger trx --results-directory {quoted}"),
+                1,
+            ),
+            Reporter::RSpec => format!("{} {text}", rspec_variable(file)),
+            Reporter::Minitest => with_options("--verbose".into()),
+            Reporter::Rake => format!(
+                "{} {} {text}",
+                rspec_variable(file),
+                adding_to("TESTOPTS", "--verbose")
+            ),
+            Reporter::PhpUnit => with_options(format!("--log-junit {quoted}")),
             Reporter::Go => text.replacen("go test", "go test -json", 1),
             Reporter::Cargo => {
                 // A quiet run names no test, and cargo otherwise stops at the first program that fails.

@@ -15,6 +15,7 @@ mod jj;
 mod lookups;
 mod printers;
 mod queries;
+mod scripts;
 mod searches;
 mod sed;
 mod spec;
@@ -87,6 +88,7 @@ impl Call<'_, '_> {
             strangers::describe(self);
         }
         strangers::shorthand(self);
+        scripts::describe(self);
         if lookups::is_question(&self.invocation) {
             (self.invocation.inspects, self.invocation.harmless) = (true, true);
         }

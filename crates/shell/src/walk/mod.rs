@@ -59,6 +59,8 @@ pub struct Walker<'a> {
     /// Each place that the command moves something to, and where that came from.
     moves: Vec<(PathBuf, PathBuf)>,
     pub secrets: secrets::SecretFlow,
+    /// The packages' scripts that were followed, by folder and name. One may start itself.
+    pub scripts: BTreeSet<(PathBuf, String)>,
 }
 
 pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
@@ -90,6 +92,7 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
         new_links: Vec::new(),
         moves: Vec::new(),
         secrets: secrets::SecretFlow::default(),
+        scripts: BTreeSet::new(),
     };
     let mut start = State::new(surroundings.cwd);
     start.set_all("@", [""; 0]);
@@ -142,17 +145,18 @@ impl Walker<'_> {
     /// Runs `walk` for a command that another machine or a container runs. Its files are not ours,
     /// but its data may be.
     pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.keeping(|effect| matches!(effect, Effect::Harms(_)), walk);
+    }
+
+    /// Runs `walk`, and keeps only some of its effects.
+    pub fn keeping(&mut self, is_kept: impl Fn(&Effect) -> bool, walk: impl FnOnce(&mut Self)) {
         if self.failure.is_some() {
             return;
         }
         let first = self.effects.len();
         walk(self);
         let there = self.effects.split_off(first);
-        self.effects.extend(
-            there
-                .into_iter()
-                .filter(|effect| matches!(effect, Effect::Harms(_))),
-        );
+        self.effects.extend(there.into_iter().filter(is_kept));
         if matches!(self.failure, Some(Unreadable::Syntax(_))) {
             self.failure = None;
         }

@@ -1,9 +1,13 @@
 //! The exact command that runs one test file, from the package that owns it.
 
+mod dotnet;
 mod go;
 pub mod javascript;
+pub mod jvm;
+mod php;
 pub mod python;
-mod rust;
+pub mod ruby;
+pub mod rust;
 
 use std::path::{Path, PathBuf};
 
@@ -57,7 +61,7 @@ fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
 }
 
 /// A path as one argument that no program takes for an option.
-fn argument(path: &str) -> String {
+pub fn argument(path: &str) -> String {
     shell_quote(&if path.starts_with(['-', '@']) {
         format!("./{path}")
     } else {
@@ -68,7 +72,7 @@ fn argument(path: &str) -> String {
 
 /// Whether the name alone allows that this file holds tests.
 pub fn may_be_test(policy: &Policy, path: &str) -> bool {
-    path.ends_with(".rs") || is_test(policy, path)
+    path.ends_with(".rs") || base_name(path) == "tests.py" || is_test(policy, path)
 }
 
 /// Whether the name says so.
@@ -77,6 +81,9 @@ pub fn is_test(policy: &Policy, path: &str) -> bool {
         || javascript::is_test(path)
         || python::is_test(base_name(path))
         || path.ends_with("_test.go")
+        || [jvm::is_test, ruby::is_test, dotnet::is_test, php::is_test]
+            .iter()
+            .any(|is_test| is_test(path))
 }
 
 /// One line that works from any directory. `None` if `path` holds no tests that a known runner
@@ -131,9 +138,16 @@ fn folder_and_command(
         match policy.tests.iter().find(|tests| tests.files.covers(path)) {
             Some(tests) => (root.to_owned(), fill(&tests.run, "{file}", path)),
             None if javascript::is_test(path) => javascript::command(&file)?,
-            None if python::is_test(base_name(path)) => python::command(&file),
+            None if python::is_test(base_name(path)) => {
+                python::django_command(&file).unwrap_or_else(|| python::command(&file))
+            }
             None if path.ends_with(".rs") => rust::command(&file)?,
             None if path.ends_with("_test.go") => go::command(&file),
+            None if jvm::is_test(path) => jvm::command(&file)?,
+            None if ruby::is_test(path) => ruby::command(&file),
+            None if dotnet::is_test(path) => dotnet::command(&file)?,
+            None if php::is_test(path) => php::command(&file),
+            None if base_name(path) == "tests.py" => python::django_command(&file)?,
             None => return None,
         },
     )

@@ -1,4 +1,4 @@
-//! pytest, under uv, poetry or a plain environment.
+//! pytest and Django's runner, under uv, poetry, pdm or a plain environment.
 
 use std::path::Path;
 
@@ -127,6 +127,7 @@ pub fn manager(disk: &dyn FileSystem, folder: &Path) -> Option<&'static str> {
     let managers = [
         ("uv", "uv.lock", "[tool.uv"),
         ("poetry", "poetry.lock", "[tool.poetry"),
+        ("pdm", "pdm.lock", "[tool.pdm.dev-dependencies"),
     ];
     let locked = managers
         .iter()
@@ -151,17 +152,55 @@ pub fn pytest(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
             format!("uv run{} pytest", uv_options(disk, project))
         }
         Some(manager) => format!("{manager} run pytest"),
-        None => {
-            // The path is relative, so that a copy of the project uses an environment of its own.
-            let own = folders().enumerate().find_map(|(height, above)| {
-                let name = [".venv", "venv"]
-                    .into_iter()
-                    .find(|name| disk.kind(&above.join(name).join("bin/python")).is_some())?;
-                Some(format!("{}{name}/bin/python", "../".repeat(height)))
-            });
-            format!("{} -m pytest", own.unwrap_or("python3".into()))
-        }
+        None => format!("{} -m pytest", interpreter(disk, root, folder)),
     }
+}
+
+fn interpreter(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
+    let folders = || {
+        folder
+            .ancestors()
+            .take_while(|above| above.starts_with(root))
+    };
+    if let Some(manager) = folders().find_map(|above| manager(disk, above)) {
+        return format!("{manager} run python");
+    }
+    // The path is relative, so that a copy of the project uses an environment of its own.
+    let own = folders().enumerate().find_map(|(height, above)| {
+        let name = [".venv", "venv"]
+            .into_iter()
+            .find(|name| disk.kind(&above.join(name).join("bin/python")).is_some())?;
+        Some(format!("{}{name}/bin/python", "../".repeat(height)))
+    });
+    own.unwrap_or("python3".into())
+}
+
+/// Django's own runner, if `folder` holds a Django project that makes no mention of pytest.
+pub fn django(disk: &dyn FileSystem, root: &Path, folder: &Path) -> Option<String> {
+    let mut texts = MANIFESTS
+        .split(' ')
+        .chain(REQUIREMENTS)
+        .filter_map(|name| disk.text(&folder.join(name)));
+    let has_pytest = has_any(disk, folder, "pytest.ini conftest.py")
+        || texts.any(|text| text.contains("pytest"));
+    (has_any(disk, folder, "manage.py") && !has_pytest)
+        .then(|| format!("{} manage.py test", interpreter(disk, root, folder)))
+}
+
+pub fn django_command(file: &TestFile) -> Option<FolderCommand> {
+    let folder = file.nearest_with("manage.py")?;
+    let module = file
+        .relative_to(folder)
+        .trim_end_matches(".py")
+        .replace('/', ".");
+    Some((
+        folder.to_owned(),
+        format!(
+            "{} {}",
+            django(file.disk, file.root, folder)?,
+            argument(&module)
+        ),
+    ))
 }
 
 /// `None` if the folder holds no Python project.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_shell::fs::FileSystem;
 use toml::de::{DeTable, DeValue};
 
 use crate::rules::test_command::{FolderCommand, TestFile, has_any};
@@ -99,8 +100,23 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
     };
     Some((
         package.to_owned(),
-        format!("cargo test {features}{selection}"),
+        format!(
+            "{} {features}{selection}",
+            runner(file.disk, file.root, package)
+        ),
     ))
+}
+
+/// nextest, where the project has settings for it.
+pub fn runner(disk: &dyn FileSystem, root: &Path, package: &Path) -> &'static str {
+    let mut folders = package
+        .ancestors()
+        .take_while(|folder| folder.starts_with(root));
+    if folders.any(|folder| has_any(disk, folder, ".config/nextest.toml")) {
+        "cargo nextest run"
+    } else {
+        "cargo test"
+    }
 }
 
 /// The features without which the file's tests are not built. A run without them would pass, having run nothing.

@@ -35,7 +35,7 @@ const SUBCOMMANDS: &[Program] = &[
     ]),
     viewer("rev-parse", Ignored).prints(Names).special(rev_parse),
     viewer("ls-files", Ignored).special(ls_files).options(&[("-x --exclude", Text)]),
-    viewer("status ls-tree merge-base describe name-rev show-ref show-branch count-objects check-ignore check-attr cherry \
+    viewer("status ls-tree merge-base describe name-rev show-ref show-branch count-objects verify-pack check-ignore check-attr cherry \
             version var verify-commit verify-tag", Ignored).prints(Names),
     viewer("for-each-ref help last-modified repo", Ignored),
     viewer("branch tag", Ignored).special(lists_refs).options(&[

@@ -1,0 +1,104 @@
+//! The rules that a repository's folders suggest.
+
+use checkrein_shell::text::base_name;
+
+use crate::survey::habits::Proposal;
+use crate::survey::{Project, is_plain};
+
+pub fn docs_folder(project: Project) -> Option<&'static str> {
+    ["docs", "doc", "documentation"]
+        .into_iter()
+        .find(|folder| project.has_folder(folder))
+}
+
+pub fn all_sources(project: Project) -> Vec<String> {
+    let folders = project
+        .source_folders()
+        .into_iter()
+        .filter(|folder| is_plain(folder));
+    folders.map(|folder| format!("{folder}/**")).collect()
+}
+
+/// `when` for a source folder whose subfolders have documents of their own, less those that have none.
+pub fn by_domain(project: Project, is_documented: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+    let nested = ["src/features", "src/modules", "src/domains"];
+    let folders = project
+        .source_folders()
+        .into_iter()
+        .chain(nested)
+        .filter(|folder| is_plain(folder));
+    let counted = folders.map(|folder| {
+        let (documented, rest): (Vec<_>, Vec<_>) = project
+            .subfolders(folder)
+            .into_iter()
+            .partition(|domain| is_documented(domain));
+        (documented.len(), folder, rest)
+    });
+    let (_, folder, undocumented) = counted
+        .filter(|(count, ..)| *count > 0)
+        .max_by_key(|(count, ..)| *count)?;
+    let undocumented: Vec<_> = undocumented
+        .into_iter()
+        .filter(|name| is_plain(name) && !name.contains(','))
+        .take(200)
+        .collect();
+    let excluded = match undocumented.as_slice() {
+        [] => None,
+        [only] => Some(format!("!{folder}/{only}/**")),
+        several => Some(format!("!{folder}/{{{}}}/**", several.join(","))),
+    };
+    Some(
+        [format!("{folder}/<domain>/**")]
+            .into_iter()
+            .chain(excluded)
+            .collect(),
+    )
+}
+
+pub fn docs_by_domain(project: Project) -> Option<Proposal> {
+    let docs = docs_folder(project)?;
+    let (when, require) = match by_domain(project, |domain| {
+        project.has_folder(&format!("{docs}/{domain}"))
+    }) {
+        Some(when) => {
+            let is_used = |name: &&str| {
+                project
+                    .below(docs)
+                    .any(|path| path.contains('/') && base_name(path) == *name)
+            };
+            let mut names: Vec<_> = ["ARCHITECTURE.md", "BUSINESS_CONTEXT.md"]
+                .into_iter()
+                .filter(is_used)
+                .collect();
+            if names.is_empty() {
+                names.push("**");
+            }
+            (
+                when,
+                names
+                    .iter()
+                    .map(|name| format!("{docs}/<domain>/{name}"))
+                    .collect(),
+            )
+        }
+        None => (
+            by_domain(project, |domain| {
+                project.has(&format!("{docs}/{domain}.md"))
+            })?,
+            vec![format!("{docs}/<domain>.md")],
+        ),
+    };
+    Some(Proposal {
+        per_branch: false,
+        ..Proposal::new(project, "docs", when, require)?
+    })
+}
+
+pub fn docs_for_all(project: Project) -> Option<Proposal> {
+    Proposal::new(
+        project,
+        "docs",
+        all_sources(project),
+        vec![format!("{}/**", docs_folder(project)?)],
+    )
+}

@@ -1,0 +1,109 @@
+//! The lines of shell that CI runs on a push or a pull request.
+
+use serde_json::Value;
+
+use crate::survey::{Project, inside, strings};
+
+/// One line that could be typed as it stands.
+#[derive(Debug, PartialEq, Eq)]
+pub struct CiLine {
+    pub folder: String,
+    pub command: String,
+    /// The file that holds it.
+    pub source: String,
+}
+
+pub fn lines(project: Project) -> Vec<CiLine> {
+    let mut found = Vec::new();
+    for name in project.below(".github/workflows") {
+        if name.ends_with(".yml") || name.ends_with(".yaml") {
+            let source = format!(".github/workflows/{name}");
+            found.extend(of_github(&project.yaml(&source), &source));
+        }
+    }
+    let source = ".gitlab-ci.yml";
+    for job in values(Some(&project.yaml(source))) {
+        found.extend(of_script(
+            "",
+            &strings(job.get("script")).join("\n"),
+            source,
+        ));
+    }
+    found
+}
+
+fn values(table: Option<&Value>) -> impl Iterator<Item = &Value> {
+    table
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|table| table.values())
+}
+
+fn of_github(workflow: &Value, source: &str) -> Vec<CiLine> {
+    let events = workflow.get("on");
+    let runs_on = |event: &str| {
+        strings(events).contains(&event) || events.is_some_and(|events| events.get(event).is_some())
+    };
+    if !["pull_request", "push", "merge_group", "workflow_call"]
+        .into_iter()
+        .any(runs_on)
+    {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for job in values(workflow.get("jobs")) {
+        let usual = [job, workflow]
+            .into_iter()
+            .find_map(|table| table.pointer("/defaults/run/working-directory"));
+        for step in job
+            .get("steps")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+        {
+            let folder = step
+                .get("working-directory")
+                .or(usual)
+                .and_then(Value::as_str);
+            let script = step.get("run").and_then(Value::as_str);
+            found.extend(of_script(
+                folder.unwrap_or_default(),
+                script.unwrap_or_default(),
+                source,
+            ));
+        }
+    }
+    found
+}
+
+fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
+    let tidy = |folder: &str| {
+        let names: Vec<_> = folder
+            .split('/')
+            .filter(|name| !["", "."].contains(name))
+            .collect();
+        names.join("/")
+    };
+    let mut folder = tidy(folder);
+    let mut found = Vec::new();
+    let script = script.replace("\\\n", " ");
+    for command in script.lines().flat_map(|line| line.split("&&")) {
+        // A coverage file would count as a change to the code.
+        let words = command
+            .split_whitespace()
+            .filter(|word| !word.starts_with("-coverprofile="));
+        let command = words.collect::<Vec<_>>().join(" ");
+        if let Some(next) = command.strip_prefix("cd ") {
+            folder = tidy(&inside(&folder, next));
+        // A variable or a pipe means something only on CI's machine.
+        } else if !command.is_empty() && !command.contains(['$', '|', ';', '<', '>', '`', '#', '&'])
+        {
+            found.push(CiLine {
+                folder: folder.clone(),
+                command,
+                source: source.to_owned(),
+            });
+        }
+    }
+    found
+}

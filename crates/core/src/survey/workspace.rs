@@ -1,0 +1,142 @@
+//! The folders of a repository that are projects of their own.
+
+use std::collections::BTreeSet;
+
+use checkrein_shell::text::{base_name, listed};
+use checkrein_shell::wildcard::Case;
+use serde_json::Value;
+
+use crate::policy::pattern::{Captures, Pattern};
+use crate::survey::{Project, inside, is_plain, manifests, strings};
+
+/// Folders of these names hold samples, and not the product.
+const SAMPLES: &str = "example examples sample samples demo template templates fixtures testdata test tests docs doc \
+                       vendor third_party bench benches fuzz";
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Member {
+    pub folder: String,
+    /// The name by which others depend on it.
+    pub name: String,
+    /// A workspace at the root installs its dependencies.
+    pub is_listed: bool,
+    pub is_private: bool,
+    dependencies: BTreeSet<String>,
+}
+
+impl Member {
+    fn at(project: Project, folder: &str, is_listed: bool) -> Self {
+        let npm = project.json(&inside(folder, "package.json"));
+        let cargo = project.toml(&inside(folder, "Cargo.toml"));
+        let python = project.toml(&inside(folder, "pyproject.toml"));
+        let name = npm
+            .get("name")
+            .or(cargo.pointer("/package/name"))
+            .or(python.pointer("/project/name"));
+        let tables = [
+            npm.get("dependencies"),
+            npm.get("devDependencies"),
+            npm.get("peerDependencies"),
+            cargo.get("dependencies"),
+            cargo.get("dev-dependencies"),
+            cargo.get("build-dependencies"),
+            python.pointer("/tool/uv/sources"),
+        ];
+        let tables = tables.into_iter().flatten().filter_map(Value::as_object);
+        Self {
+            folder: folder.to_owned(),
+            name: name.and_then(Value::as_str).unwrap_or(folder).to_owned(),
+            is_listed,
+            is_private: npm.get("private") == Some(&Value::Bool(true)),
+            dependencies: tables.flat_map(|table| table.keys().cloned()).collect(),
+        }
+    }
+
+    pub fn depends_on(&self, other: &Self) -> bool {
+        self.folder != other.folder && self.dependencies.contains(&other.name)
+    }
+}
+
+/// The members of the root's workspaces, and the folders near the top that have a manifest of their own.
+pub fn members(project: Project) -> Vec<Member> {
+    let npm = project.json("package.json");
+    let lists = [
+        (
+            "package.json",
+            npm.pointer("/workspaces/packages")
+                .or(npm.get("workspaces"))
+                .cloned(),
+        ),
+        (
+            "package.json",
+            project.yaml("pnpm-workspace.yaml").get("packages").cloned(),
+        ),
+        (
+            "Cargo.toml",
+            project
+                .toml("Cargo.toml")
+                .pointer("/workspace/members")
+                .cloned(),
+        ),
+        (
+            "pyproject.toml",
+            project
+                .toml("pyproject.toml")
+                .pointer("/tool/uv/workspace/members")
+                .cloned(),
+        ),
+    ];
+    let manifests = project
+        .files
+        .iter()
+        .filter_map(|file| file.rsplit_once('/'));
+    let mut found: Vec<Member> = Vec::new();
+    for (folder, manifest) in
+        manifests.filter(|(folder, name)| listed(manifests::NAMES, name) && is_plain(folder))
+    {
+        let is_listed = lists
+            .iter()
+            .any(|(kind, globs)| *kind == manifest && names(&strings(globs.as_ref()), folder));
+        if (is_listed || stands_alone(project, folder, manifest))
+            && found.iter().all(|member| member.folder != folder)
+        {
+            found.push(Member::at(project, folder, is_listed));
+        }
+    }
+    found
+}
+
+/// Whether a workspace's globs name this very folder.
+fn names(globs: &[&str], folder: &str) -> bool {
+    let mut is_named = false;
+    for glob in globs {
+        let body = glob
+            .trim_start_matches('!')
+            .trim_start_matches("./")
+            .trim_end_matches('/');
+        let Ok(pattern) = Pattern::parse(&format!("/{body}")) else {
+            continue;
+        };
+        let is_as_deep =
+            body.contains("**") || body.matches('/').count() == folder.matches('/').count();
+        if is_as_deep
+            && pattern
+                .globs
+                .iter()
+                .any(|glob| glob.matches(folder, true, Case::Exact, &mut Captures::new()))
+        {
+            is_named = !glob.starts_with('!');
+        }
+    }
+    is_named
+}
+
+fn stands_alone(project: Project, folder: &str, manifest: &str) -> bool {
+    let is_near_top = folder
+        .rsplit_once('/')
+        .is_none_or(|(above, _)| listed("apps services packages libs", above));
+    // The build at the root runs its own modules.
+    let is_module = (manifest == "pom.xml" || manifest.starts_with("build.gradle"))
+        && project.has_any("pom.xml settings.gradle settings.gradle.kts");
+    is_near_top && !is_module && !folder.starts_with('.') && !listed(SAMPLES, base_name(folder))
+}

@@ -1,0 +1,161 @@
+//! A package's script is judged by the programs that it starts.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::fs::{FileKind, FileSystem, normalize};
+use crate::programs::Call;
+use crate::text::listed;
+use crate::wildcard::{Case, wildcard};
+use crate::{Effect, Evasion};
+
+pub fn describe(call: &mut Call) {
+    if !listed("npm pnpm yarn bun", call.invocation.name()) || call.state.lost {
+        return;
+    }
+    let name = match (call.invocation.name(), call.invocation.words().as_slice()) {
+        (_, ["run", rest @ ..]) | ("bun", rest) => rest
+            .iter()
+            .find(|word| !word.starts_with('-'))
+            .map(|name| (*name).to_owned()),
+        _ => None,
+    };
+    let Some(name) = name else { return };
+    for folder in packages(
+        call.walker.surroundings.disk,
+        &call.state.cwd,
+        &call.invocation.arguments,
+    ) {
+        let manifest = manifest(call.walker.surroundings.disk, &folder);
+        let script = |name: &str| manifest.get("scripts")?.get(name)?.as_str();
+        if script(&name).is_none() || !call.walker.scripts.insert((folder.clone(), name.clone())) {
+            continue;
+        }
+        let mut state = call.state.clone();
+        state.cwd = folder.into();
+        // A suite resets its own database on every run, and a question each time would teach people to agree unread.
+        let is_test = name.starts_with("test");
+        let is_judged = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::Run(_) | Effect::Evades(Evasion::SkipsGitHooks(_))
+            ) || (!is_test && matches!(effect, Effect::Harms(_)))
+        };
+        for source in ["pre", "", "post"]
+            .iter()
+            .filter_map(|stage| script(&format!("{stage}{name}")))
+        {
+            call.launch(|call| {
+                call.walker
+                    .keeping(is_judged, |walker| walker.probable_shell(source, &state))
+            });
+        }
+    }
+}
+
+fn manifest(disk: &dyn FileSystem, folder: &Path) -> Value {
+    disk.text(&folder.join("package.json"))
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
+}
+
+/// The values of these options, in either spelling.
+fn values<'a>(arguments: &'a [String], options: &str) -> Vec<&'a str> {
+    let own = arguments
+        .split(|word| word == "--")
+        .next()
+        .unwrap_or_default();
+    let joined = own.iter().filter_map(|word| word.split_once('='));
+    let apart = own
+        .iter()
+        .zip(own.iter().skip(1))
+        .map(|(option, value)| (option.as_str(), value.as_str()));
+    joined
+        .chain(apart)
+        .filter(|(option, _)| listed(options, option))
+        .map(|(_, value)| value)
+        .collect()
+}
+
+/// The folders of the packages whose script the command runs.
+fn packages(disk: &dyn FileSystem, cwd: &Path, arguments: &[String]) -> Vec<PathBuf> {
+    let start = normalize(
+        &cwd.join(
+            values(arguments, "--prefix -C --dir --cwd")
+                .last()
+                .unwrap_or(&""),
+        ),
+    );
+    let mut above = start
+        .ancestors()
+        .filter(|folder| disk.kind(&folder.join("package.json")).is_some());
+    let mut filters = values(arguments, "--filter -F --workspace -w workspace");
+    // To pnpm, `-w` is the workspace's root, and takes no value.
+    filters.retain(|filter| *filter != "run");
+    if arguments
+        .iter()
+        .any(|word| listed("-r --recursive --workspaces -ws", word))
+        && filters.is_empty()
+    {
+        filters.push("*");
+    }
+    if filters.is_empty() {
+        return Vec::from_iter(above.next().map(Path::to_owned));
+    }
+    let mut found = above
+        .map(|root| members(disk, root))
+        .find(|members| !members.is_empty())
+        .unwrap_or_default();
+    found.retain(|folder| {
+        let manifest = manifest(disk, folder);
+        let name = manifest
+            .get("name")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
+        let names = |filter: &&str| {
+            let filter = filter.trim_start_matches("./").trim_matches('.');
+            wildcard(filter, name, Case::Exact)
+                || wildcard(
+                    &format!("*/{filter}"),
+                    &folder.to_string_lossy(),
+                    Case::Exact,
+                )
+        };
+        filters.iter().any(names)
+    });
+    found
+}
+
+fn members(disk: &dyn FileSystem, root: &Path) -> Vec<PathBuf> {
+    let manifest = manifest(disk, root);
+    let in_manifest = manifest
+        .pointer("/workspaces/packages")
+        .or(manifest.get("workspaces"))
+        .and_then(Value::as_array);
+    let pnpm = disk
+        .text(&root.join("pnpm-workspace.yaml"))
+        .unwrap_or_default();
+    let in_pnpm = pnpm
+        .lines()
+        .filter_map(|line| Some(line.trim().strip_prefix("- ")?.trim_matches(['"', '\''])));
+    let mut found = Vec::new();
+    for glob in in_manifest
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .chain(in_pnpm)
+    {
+        let Some((parent, _)) = glob.split_once("/*") else {
+            found.push(normalize(&root.join(glob)));
+            continue;
+        };
+        let parent = normalize(&root.join(parent));
+        let folders = disk
+            .entries(&parent)
+            .into_iter()
+            .filter(|(_, kind)| *kind == FileKind::Folder);
+        found.extend(folders.map(|(name, _)| parent.join(name)));
+    }
+    found
+}

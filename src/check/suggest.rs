@@ -1,0 +1,106 @@
+//! Proposes rules from a repository's history, and keeps those that survive a replay.
+
+use checkrein_core::policy::{Per, Policy};
+use checkrein_core::survey::Project;
+use checkrein_core::survey::habits::{
+    Breadth, Figures, Proposal, {self},
+};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::check::replay;
+use crate::client;
+use crate::sys::error::Result;
+
+pub struct Suggestion {
+    pub proposal: Proposal,
+    /// `None` where there is too little history to replay.
+    pub figures: Option<Figures>,
+}
+
+impl Suggestion {
+    /// The rule as the policy holds it, below a comment with its figures.
+    pub fn to_toml(&self) -> String {
+        let comment = match self.figures {
+            Some(Figures {
+                changes,
+                set_off,
+                fired,
+            }) => format!(
+                "Of the last {changes} changes, it applied to {set_off} and would have fired on {fired}."
+            ),
+            None => {
+                "This is a guess from the layout, since there is too little history to try it on."
+                    .into()
+            }
+        };
+        format!("# {comment}\n{}", self.proposal.to_toml())
+    }
+}
+
+/// `policy` says whose commits are exempt. `most` is how many changes to look at.
+pub fn suggest(
+    tree: &WorkTree,
+    project: Project,
+    policy: &Policy,
+    breadth: Breadth,
+    most: usize,
+) -> Result<Vec<Suggestion>> {
+    let commits = replay::past_changes(tree, policy, Per::Branch, most)?;
+    let changes: Vec<Vec<&str>> = commits
+        .iter()
+        .map(|commit| {
+            commit
+                .differences
+                .iter()
+                .map(|difference| difference.path.as_str())
+                .collect()
+        })
+        .collect();
+    let proposals = habits::propose(project, &changes, breadth);
+    if changes.len() < habits::MIN_CHANGES {
+        return Ok(proposals
+            .into_iter()
+            .map(|proposal| Suggestion {
+                proposal,
+                figures: None,
+            })
+            .collect());
+    }
+
+    // Two proposals may share a name, so each is tried under its number.
+    let proposals: Vec<_> = proposals
+        .into_iter()
+        .map(|proposal| Proposal {
+            per_branch: true,
+            ..proposal
+        })
+        .collect();
+    let numbered = proposals.iter().enumerate().map(|(index, proposal)| {
+        Proposal {
+            name: index.to_string(),
+            ..proposal.clone()
+        }
+        .to_toml()
+    });
+    let trial = client::parse_policy(&format!("version = 1\n{}", numbered.collect::<String>()))?;
+    let tallies = replay::tally(tree, &trial, Per::Branch, &commits)?;
+    let mut kept: Vec<Suggestion> = Vec::new();
+    for (proposal, tally) in proposals.into_iter().zip(tallies) {
+        let figures = Figures {
+            changes: tally.changes,
+            set_off: tally.set_off,
+            fired: tally.fired,
+        };
+        if figures.is_worth_keeping(&proposal)
+            && kept
+                .iter()
+                .all(|earlier| earlier.proposal.name != proposal.name)
+        {
+            kept.push(Suggestion {
+                proposal,
+                figures: Some(figures),
+            });
+        }
+    }
+    Ok(kept)
+}

@@ -1,0 +1,99 @@
+//! What `init --ci github` adds: a workflow, and owners for the files that hold the rules.
+
+use checkrein_core::policy::Policy;
+
+use crate::client::Client;
+use crate::sys::block;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+
+const WORKFLOW: &str = ".github/workflows/checkrein.yml";
+/// GitHub reads the first of these that exists.
+const CODEOWNERS: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
+
+pub fn plan(
+    plan: &mut FileEdits,
+    policy: &Policy,
+    clients: &[&dyn Client],
+    owners: &[String],
+) -> Result<()> {
+    if plan.read(WORKFLOW)?.is_none() {
+        plan.set(WORKFLOW, Some(workflow(policy.guests.install.as_deref())))?;
+        if policy.guests.install.is_none() {
+            plan.notes.push(format!("{WORKFLOW} installs checkrein from the address in the repository variable CHECKREIN_GIT_URL. Set that variable, or edit the step."));
+        }
+    }
+    let [usual, ..] = CODEOWNERS;
+    let path = CODEOWNERS
+        .into_iter()
+        .find(|path| plan.root.join(path).exists())
+        .unwrap_or(usual);
+    let text = plan.read(path)?.unwrap_or_default();
+    let owners = if owners.is_empty() {
+        default_owners(&text)
+    } else {
+        Some(owners.join(" "))
+    };
+    let Some(owners) = owners else {
+        plan.notes.push(format!("{path} names no default owner. Run `checkrein init --ci github --owner @your-org/leads` to have them review changes to the rules."));
+        return Ok(());
+    };
+    let mut paths = vec!["/.ai/".to_owned(), "/.github/".into(), "AGENTS.md".into()];
+    for facts in clients.iter().map(|client| client.facts()) {
+        paths.extend(
+            facts
+                .folders
+                .iter()
+                .filter(|folder| **folder != ".github")
+                .map(|folder| format!("/{folder}/")),
+        );
+        paths.extend(facts.bridge.map(str::to_owned));
+    }
+    let lines: String = paths
+        .iter()
+        .map(|path| format!("{path} {owners}\n"))
+        .collect();
+    plan.set_block(path, Some(block::commented(&lines, "")))
+}
+
+/// Whoever owns `*`. The last such line wins.
+fn default_owners(codeowners: &str) -> Option<String> {
+    let mut lines = checkrein_core::text::without_bom(codeowners).lines().rev();
+    lines.find_map(|line| {
+        let words: Vec<_> = line
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('#'))
+            .collect();
+        let (pattern, owners) = words.split_first()?;
+        (*pattern == "*" && !owners.is_empty()).then(|| owners.join(" "))
+    })
+}
+
+fn workflow(install: Option<&str>) -> String {
+    let install = install
+        .unwrap_or("cargo install --locked --git \"${{ vars.CHECKREIN_GIT_URL }}\" checkrein");
+    // A JSON string is a YAML string too.
+    include_str!("../../templates/workflow.yml")
+        .replace("INSTALL", &serde_json::Value::from(install).to_string())
+}
+
+/// Takes out what would fail once the programs are gone, unless somebody has edited it.
+pub fn remove(plan: &mut FileEdits, policy: Option<&Policy>) -> Result<()> {
+    let ours = [
+        None,
+        policy.and_then(|policy| policy.guests.install.as_deref()),
+    ]
+    .map(workflow);
+    match plan.read(WORKFLOW)? {
+        Some(text) if ours.contains(&checkrein_core::text::plain_lines(&text)) => {
+            plan.set(WORKFLOW, None)?
+        }
+        Some(_) => plan
+            .notes
+            .push(format!("{WORKFLOW} has your edits, and stays.")),
+        None => {}
+    }
+    CODEOWNERS
+        .into_iter()
+        .try_for_each(|path| plan.set_block(path, None))
+}

@@ -1,0 +1,63 @@
+//! Gives back a file exactly as it was before `init`, where taking our part out leaves only its like.
+
+use checkrein_core::policy;
+use checkrein_core::text::without_bom;
+use serde_json::Value;
+
+use crate::git::Git;
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+
+/// History says what was there, so this works in any clone.
+pub fn restore(plan: &mut FileEdits) -> Result<()> {
+    let git = Git::at(&plan.root);
+    if git.commit_id("HEAD").is_none() {
+        return Ok(());
+    }
+    let added = git.commits(
+        &["-1", "--diff-filter=A", "HEAD", "--", policy::PATH],
+        false,
+    )?;
+    let before = added
+        .first()
+        .map_or("HEAD".into(), |commit| format!("{}^", commit.id));
+    let paths: Vec<_> = plan.edits.iter().map(|edit| edit.path.clone()).collect();
+    for path in paths
+        .iter()
+        .filter(|path| std::path::Path::new(path).is_relative() && !path.starts_with(".git/"))
+    {
+        let Some(original) = git.text_at(&before, path)? else {
+            continue;
+        };
+        let left = plan.read(path)?.unwrap_or_default();
+        if is_alike(&original, &left) {
+            plan.set(path, Some(original))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the original differs from what is left only by empty things, which cannot be told from ours.
+fn is_alike(original: &str, left: &str) -> bool {
+    let json = |text: &str| serde_json::from_str::<Value>(without_bom(text)).ok();
+    match (json(original), json(left)) {
+        (Some(original), Some(left)) => original != left && filled(original) == filled(left),
+        (Some(original), None) => left.is_empty() && filled(original).is_none(),
+        (None, _) => left.is_empty() && without_bom(original).trim().is_empty(),
+    }
+}
+
+/// The value without its empty lists and tables, or the version that a file of hooks must give.
+fn filled(value: Value) -> Option<Value> {
+    match value {
+        Value::Object(fields) => {
+            let fields = fields.into_iter().filter(|(key, _)| key != "version");
+            let fields: serde_json::Map<_, _> = fields
+                .filter_map(|(key, value)| Some((key, filled(value)?)))
+                .collect();
+            (!fields.is_empty()).then_some(Value::Object(fields))
+        }
+        Value::Array(items) if items.is_empty() => None,
+        other => Some(other),
+    }
+}

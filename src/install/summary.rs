@@ -1,0 +1,85 @@
+//! What `init` says at its end: what it found, what is now guarded, and what to do next.
+
+use checkrein_core::policy::{
+    Policy, {self},
+};
+use checkrein_core::text::{count, some_of};
+use checkrein_shell::text::printable;
+
+use crate::client::Client;
+
+pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String {
+    let list = |items: Vec<&str>| printable(&some_of(&items, 4)).into_owned();
+    let mut tests: Vec<_> = policy
+        .commands
+        .test
+        .texts()
+        .iter()
+        .map(|command| format!("`{command}`"))
+        .collect();
+    if !policy.packages.is_empty() {
+        tests.push(format!(
+            "the commands of {}",
+            count(policy.packages.len(), "package")
+        ));
+    }
+    let tests = if tests.is_empty() {
+        "none was found, so add one under [commands]".into()
+    } else {
+        printable(&tests.join(", ")).into_owned()
+    };
+    let rules: Vec<_> = policy
+        .together_rules()
+        .map(|rule| rule.name.as_str())
+        .collect();
+    let rules = if rules.is_empty() {
+        "none yet; `checkrein replay --suggest` looks for some".into()
+    } else {
+        list(rules)
+    };
+    let titles = clients.iter().map(|client| {
+        let facts = client.facts();
+        facts.oldest_version.map_or(facts.title.into(), |version| {
+            format!("{} ({version} or later)", facts.title)
+        })
+    });
+
+    let mut text = String::from("\nFound:\n");
+    if !policy.stack.is_empty() {
+        text += &format!("  Stack         {}\n", list(policy.stack.texts()));
+    }
+    text += &format!("  Test command  {tests}\n  Rules         {rules}\n");
+    text += &format!(
+        "Guarded: in {}, agents\n",
+        titles.collect::<Vec<_>>().join(" and ")
+    );
+    text += "  cannot change the policy or skip git's hooks\n";
+    if !policy.never.run.is_empty() {
+        text += &format!("  cannot run {}\n", list(policy.never.run.texts()));
+    }
+    if !policy.never.read.is_empty() {
+        text += &format!(
+            "  cannot read {}\n",
+            list(
+                policy
+                    .never
+                    .read
+                    .included()
+                    .map(|entry| entry.text.as_str())
+                    .collect()
+            )
+        );
+    }
+    if policy.protect.work.is_on {
+        text += "  must ask before they discard your uncommitted work\n";
+    }
+    let commit = if is_local {
+        ""
+    } else {
+        ", then commit these files"
+    };
+    text + &format!(
+        "Next: read {}{commit}.\nTry: allowlist explain 'git push --force'\n",
+        policy::PATH
+    )
+}
