@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+mod ranking;
 mod recall;
 mod stopwatch;
 
@@ -20,7 +21,7 @@ fn main() {
         ("lint", lint),
         ("growth", growth),
         ("recall", recall::speed),
-        ("ranking", recall::quality),
+        ("ranking", ranking::quality),
     ];
     println!("| Work | checkrein | Beside | Ratio |\n|---|---|---|---|");
     parts

@@ -161,7 +161,11 @@ pub fn templates(is_light: bool) -> Vec<(&'static str, &'static str)> {
 }
 
 /// Written once. From then on they are the team's.
-pub const CONSTITUTION: [(&str, &str); 3] = [
+pub const CONSTITUTION: [(&str, &str); 4] = [
+    (
+        checkrein_core::paths::FRONT_PAGE,
+        "# Memory\n\n<!-- Lessons from earlier work, one to a bullet. More are in memory/. -->\n",
+    ),
     (
         CONSTITUTION_FILES[0],
         include_str!("../../templates/constitution/constitution.md"),

@@ -229,7 +229,8 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         .last()
         .filter(|_| git::operation_in_progress(tree).is_none())
     {
-        let ticket = current_ticket::id_in(tree).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
+        let ticket =
+            current_ticket::id_in(tree, policy).or_else(|| Some(call.ticket.as_ref()?.id.clone()));
         let (marked, marks) = attribution::marks(
             &message,
             policy.pipeline.attribution,

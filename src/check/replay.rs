@@ -42,19 +42,19 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
                 tree,
                 policy,
                 per,
-                &past_changes(tree, policy, per, most)?,
+                &past_changes(tree, policy, per, &format!("-{most}"))?,
             )?);
         }
     }
     Ok(tallies)
 }
 
-/// The latest commits, or merged branches, that the policy does not exempt.
+/// The latest commits, or merged branches, that the policy does not exempt. `limit` is an option of `git log`.
 pub fn past_changes(
     tree: &WorkTree,
     policy: &Policy,
     per: Per,
-    most: usize,
+    limit: &str,
 ) -> Result<Vec<Commit>> {
     let git = Git::at(&tree.root);
     if git.commit_id("HEAD").is_none() {
@@ -68,11 +68,7 @@ pub fn past_changes(
     };
     // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
     let mut commits = git.commits(
-        &[
-            walk,
-            &["--min-parents=1", &format!("-{most}"), "HEAD", "--"],
-        ]
-        .concat(),
+        &[walk, &["--min-parents=1", limit, "HEAD", "--"]].concat(),
         true,
     )?;
     commits.retain(|commit| {

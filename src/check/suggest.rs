@@ -45,7 +45,7 @@ pub fn suggest(
     breadth: Breadth,
     most: usize,
 ) -> Result<Vec<Suggestion>> {
-    let commits = replay::past_changes(tree, policy, Per::Branch, most)?;
+    let commits = replay::past_changes(tree, policy, Per::Branch, &format!("-{most}"))?;
     let changes: Vec<Vec<&str>> = commits
         .iter()
         .map(|commit| {

@@ -6,7 +6,6 @@ use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::paths;
-use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::{Mode, Policy};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::attribution::is_by_agent;
@@ -84,7 +83,7 @@ pub fn of_commit(
         .iter()
         .filter(|call| !call.may_leave)
         .find_map(|call| call.ticket.clone());
-    let own_ticket = match current_ticket::ticket_in(tree) {
+    let own_ticket = match current_ticket::ticket_in(tree, policy) {
         Err(_) if !by_agent => None,
         found => found?,
     };
@@ -131,7 +130,7 @@ pub fn of_commit(
     if git::operation_in_progress(tree).is_some()
         || paths
             .iter()
-            .all(|path| paths::is_in_ticket(ticket.id(), path))
+            .all(|path| paths::is_in_ticket(policy, ticket.id(), path))
     {
         return Ok(Vec::new());
     }
@@ -180,8 +179,7 @@ fn tickets_of(commit: &Commit) -> impl Iterator<Item = &str> {
     let in_records = commit
         .differences
         .iter()
-        .filter(|difference| paths::is_record(&difference.path))
-        .filter_map(|difference| difference.path.split('/').nth(1));
+        .filter_map(|difference| paths::ticket_of_record(&difference.path));
     attribution::tickets(&commit.message).chain(in_records)
 }
 
@@ -222,7 +220,10 @@ pub fn of_branch(
             if by_agent {
                 findings.push(finding(
                     Severity::Error,
-                    format!("an agent's commit names {id}, but the branch has no {TICKETS}/{id}/"),
+                    format!(
+                        "an agent's commit names {id}, but the branch has no {}/{id}/",
+                        policy.pipeline.folder
+                    ),
                     "commit the ticket's folder",
                     &[],
                 ));

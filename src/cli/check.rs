@@ -99,7 +99,7 @@ pub fn before_hooks() -> Result<Exit> {
         return Ok(Exit::Clean);
     };
     // An agent's call that only commits is watched from its own start to its end.
-    if let Some(address) = current_ticket::ticket_in(&tree)?
+    if let Some(address) = current_ticket::ticket_in(&tree, &policy)?
         && !actor(&tree)?.calls().iter().any(OpenCall::only_commits)
         && let Some(ticket) = locate::load(&address, &policy)?
     {

@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let ticket = named(&tree, &policy, &args.ticket)?;
+    let ticket = named(&tree, &policy, &args.ticket)?.ticket;
     let git = Git::at(&tree.root);
     if let Some((remote, base)) = git
         .remote(&ticket.origin.branch)

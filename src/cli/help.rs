@@ -6,7 +6,7 @@ use crate::cli::colour;
 
 const GROUPS: [(&str, &str); 6] = [
     ("Set up", "init doctor sync uninstall"),
-    ("Rules", "check waive test-command replay log"),
+    ("Rules", "check waive test-command replay log report"),
     ("Recover", "undo accept restore"),
     (
         "Tickets",

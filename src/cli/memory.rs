@@ -234,7 +234,7 @@ impl Keeper {
 
     fn list(&self) -> Result<Exit> {
         let entries = memory::entries(&self.tree.root, &self.policy);
-        let confirmations = Confirmations::read(&self.tree.root);
+        let confirmations = Confirmations::read(&self.tree, &self.policy);
         let object = |note: &Note| json!({"path": note.path, "date": note.date, "source": note.source, "paths": note.concerns, "text": note.gist(), "proof": confirmations.proof(note)});
         let line = |note: &Note| {
             format!(
@@ -263,7 +263,7 @@ impl Keeper {
                 "ask the user to run this themselves",
             );
         }
-        let proof = Confirmations::read(&self.tree.root).proof(note);
+        let proof = Confirmations::read(&self.tree, &self.policy).proof(note);
         self.say(
             json!({"path": note.path, "proof": proof}),
             format!(
@@ -337,7 +337,7 @@ impl Keeper {
                 Error::new(format!("{} is no document of this project", file.display()))
                     .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md")
             })?;
-        let Some(proof) = Confirmations::read(root).proof(note) else {
+        let Some(proof) = Confirmations::read(&self.tree, &self.policy).proof(note) else {
             return refuse(
                 &format!("{} has not proved durable", note.path),
                 &format!(

@@ -13,9 +13,11 @@ mod documentation;
 mod explain;
 mod harvest;
 mod help;
+mod lead_report;
 mod lint;
 mod log;
 mod memory;
+mod overview;
 mod pr;
 mod recall;
 mod replay;
@@ -87,6 +89,8 @@ enum CheckreinCommand {
     Log(log::Args),
     /// Say how often each rule would have fired on past commits
     Replay(replay::Args),
+    /// Show what agents did in a period: commits, rules, tickets and findings
+    Report(lead_report::Args),
     /// Regenerate the files that derive from the policy (for people)
     Sync(setup::Sync),
     /// Take checkrein's hooks and files out of this repository (for people)
@@ -197,6 +201,7 @@ pub fn checkrein() -> ExitCode {
         CheckreinCommand::Restore => restore::run(),
         CheckreinCommand::Undo(args) => undo::run(&args),
         CheckreinCommand::Log(args) => log::run(&args),
+        CheckreinCommand::Report(args) => lead_report::run(&args),
         CheckreinCommand::Replay(args) => replay::run(&args),
         CheckreinCommand::Sync(args) => setup::sync(&args),
         CheckreinCommand::Uninstall(args) => setup::uninstall(&args),

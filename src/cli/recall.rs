@@ -12,6 +12,7 @@ use crate::cli::{Exit, Format, here, print_as, project_here};
 use crate::knowledge;
 use crate::knowledge::memory::Confirmations;
 use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,15 +41,25 @@ pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let notes = knowledge::load(&tree.root, &policy);
-    let hits = rank(
-        &notes,
-        &args.words.join(" "),
-        &from_root(&tree, &args.paths)?,
-        args.limit,
-    );
+    let notes = knowledge::load_with_docs(&tree.root, &policy);
+    let source = |path: String| {
+        let text = if policy.is_secret(&path) {
+            None
+        } else {
+            files::read_lossy(&tree.root.join(&path))
+        };
+        checkrein_core::knowledge::recall::SourceFile {
+            text: text.unwrap_or_default(),
+            path,
+        }
+    };
+    let sources: Vec<_> = from_root(&tree, &args.paths)?
+        .into_iter()
+        .map(source)
+        .collect();
+    let hits = rank(&notes, &args.words.join(" "), &sources, args.limit);
     let confirmations = if hits.iter().any(|hit| hit.note.kind == NoteKind::Memory) {
-        Confirmations::read(&tree.root)
+        Confirmations::read(&tree, &policy)
     } else {
         Confirmations::default()
     };

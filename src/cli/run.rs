@@ -45,7 +45,7 @@ fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
                 state.described().0,
             )
         });
-    let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": node.task.depends_on, "identity": node.identity})).collect();
+    let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": graph.waited_for(node), "identity": node.identity})).collect();
     print_as(format, &json, || {
         rows.map(|(node, kind, state)| {
             format!(

@@ -150,20 +150,27 @@ pub fn run(args: &Args) -> Result<Exit> {
         in_work_tree: args.worktree,
         notes: Vec::new(),
     };
-    let (ticket, verb) = match starter.resume(&id)? {
-        Some(ticket) => (ticket, "Resumed"),
-        None => {
-            let issue = args.issue(&tree, &policy, &id)?;
-            match (issue.key != id)
-                .then(|| starter.resume(&issue.key))
-                .transpose()?
-                .flatten()
-            {
-                Some(ticket) => (ticket, "Resumed"),
-                None => (starter.create(&issue, args.light)?, "Started"),
-            }
-        }
+    // A bare number is a GitHub issue, unless a ticket has that very name.
+    let by_name = if id != args.ticket && is_id(&args.ticket) {
+        starter.resume(&args.ticket)?
+    } else {
+        None
     };
+    let (ticket, verb) =
+        match by_name.map_or_else(|| starter.resume(&id), |ticket| Ok(Some(ticket)))? {
+            Some(ticket) => (ticket, "Resumed"),
+            None => {
+                let issue = args.issue(&tree, &policy, &id)?;
+                match (issue.key != id)
+                    .then(|| starter.resume(&issue.key))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(ticket) => (ticket, "Resumed"),
+                    None => (starter.create(&issue, args.light)?, "Started"),
+                }
+            }
+        };
     if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
         starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
     }
@@ -187,11 +194,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             ticket.origin.branch
         ))?;
     }
-    print_status(
-        &ticket,
-        &policy,
-        &gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?,
-        args.format,
-    )
-    .map(|()| Exit::Clean)
+    let status = gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?;
+    print_status(&ticket, &policy, &status, args.format)?;
+    if args.format == Format::Text {
+        ticket::print_guide(&tree, &ticket, &status)?;
+    }
+    Ok(Exit::Clean)
 }

@@ -1,10 +1,8 @@
-use checkrein_core::ticket::{Gate, pull_request, status_text};
+use checkrein_core::ticket::{Gate, pull_request};
 
-use crate::assets::command_text;
 use crate::cli;
 use crate::cli::{Exit, Format, print, print_as, project, ticket};
 use crate::sys::error::Result;
-use crate::ticket::gather;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,17 +11,26 @@ pub struct Args {
     /// Also print the instructions for the stage
     #[arg(long)]
     guide: bool,
+    /// List every ticket in flight, on local and remote branches
+    #[arg(long, conflicts_with_all = ["ticket", "guide"])]
+    all: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
+    if args.all {
+        return cli::overview::run(&tree, &policy, args.format);
+    }
     let found = match &args.ticket {
         Some(id) => Some(ticket::named(&tree, &policy, id)?),
-        None => ticket::current(&tree, &policy)?,
+        None => ticket::current(&tree, &policy)?.map(|ticket| crate::ticket::in_flight::Sighting {
+            ticket,
+            reference: None,
+        }),
     };
-    let Some(ticket) = found else {
+    let Some(found) = found else {
         let next = "Begin or resume a ticket with `checkrein start TICKET`.";
         let json = serde_json::json!({"ticket": null, "phase": null, "gate": null, "next": next});
         return print_as(args.format, &json, || {
@@ -31,21 +38,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         })
         .map(|()| Exit::Clean);
     };
-    let work = gather::work(&ticket, &policy)?;
-    let status = gather::status(&ticket, &policy, &work)?;
+    let (work, status) = found.look(&policy)?;
+    let ticket = found.ticket;
     if args.format == Format::Text && status.gate() == Some(Gate::Pr) {
-        print(&cli::shown(&pull_request::body(&ticket, &policy, &work)))?;
+        print(&cli::shown(&pull_request::preview(&ticket, &policy, &work)))?;
     }
     ticket::print_status(&ticket, &policy, &status, args.format)?;
-    let is_agents_turn = args.guide
-        && args.format == Format::Text
-        && status.gate().is_none()
-        && status.stopped.is_none();
-    if let Some(guide) = status_text::command_for(status.phase)
-        .and_then(command_text)
-        .filter(|_| is_agents_turn)
-    {
-        print(&format!("\nHow to do this stage:\n{guide}"))?;
+    if args.guide && args.format == Format::Text {
+        print(&crate::ticket::guide::text(&status))?;
     }
     Ok(Exit::Clean)
 }

@@ -13,9 +13,10 @@ use serde_json::json;
 use crate::cli::{Exit, Format, print, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
+use crate::session::conversation::Conversation;
 use crate::session::current_ticket;
-use crate::sys::disk::Disk;
 use crate::sys::error::{Error, ErrorKind, Result};
+use crate::ticket::in_flight::Sighting;
 use crate::ticket::{gather, locate, store};
 use crate::watch;
 
@@ -37,7 +38,7 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     {
         watch::inspect_records(snapshot, policy, call)?;
     }
-    let Some(address) = current_ticket::ticket_in(tree)?.or_else(|| {
+    let Some(address) = current_ticket::ticket_in(tree, policy)?.or_else(|| {
         calls
             .iter()
             .filter(|call| !call.may_leave)
@@ -59,22 +60,34 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     locate::load(&address, policy)?.ok_or_else(left).map(Some)
 }
 
-pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Ticket> {
-    let branch = policy.pipeline.branch.replace("{ticket}", id);
-    let own_tree = Git::at(&tree.root)
-        .work_tree_of(&branch)
-        .and_then(|folder| WorkTree::at(&Disk, &folder));
-    let found = ticket::is_id(id)
-        .then(|| store::load(own_tree.as_ref().unwrap_or(tree), policy, id))
-        .transpose()?
-        .flatten();
-    found.ok_or_else(|| {
-        Error::new(format!(
-            "this work tree has no ticket {}",
-            text::printable(id)
-        ))
-        .help("`checkrein start TICKET` begins or resumes one")
+/// The ticket of this id, wherever it is.
+pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Sighting> {
+    let missing = || {
+        Error::new(format!("this clone has no ticket {}", text::printable(id)))
+            .help("`checkrein start TICKET` begins one, or fetches and resumes it")
+    };
+    if !ticket::is_id(id) {
+        return Err(missing());
+    }
+    if let Some(found) = crate::ticket::in_flight::find(tree, policy, Some(id))?.remove(id) {
+        return found;
+    }
+    Ok(Sighting {
+        ticket: store::load(tree, policy, id)?.ok_or_else(missing)?,
+        reference: None,
     })
+}
+
+/// Tells an agent how to do a stage that is new to it.
+pub fn print_guide(tree: &WorkTree, ticket: &Ticket, status: &TicketStatus) -> Result<()> {
+    match actor(tree)?.calls().last() {
+        Some(call) => print(&crate::ticket::guide::once(
+            &Conversation::new(tree, &call.conversation),
+            ticket,
+            status,
+        )),
+        None => Ok(()),
+    }
 }
 
 pub fn print_status(
@@ -86,7 +99,7 @@ pub fn print_status(
     let next = status.next_step(ticket, policy);
     let json = json!({
       "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(),
-      "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.origin.light,
+      "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.is_light(),
       "branch": ticket.origin.branch, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
     });
     print_as(format, &json, || {
@@ -144,6 +157,7 @@ impl TicketContext {
             "{stopped}Phase: {}. Next: {}\n",
             status.phase,
             status.next_step(&self.ticket, &self.policy)
-        ))
+        ))?;
+        print_guide(&self.ticket.tree, &self.ticket, &status)
     }
 }

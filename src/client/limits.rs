@@ -128,9 +128,13 @@ fn of_ignore_file(source: &'static str, text: &str) -> Imported {
             || paths::is_lockfile(name)
             || name == ".git"
             || name.ends_with(".log");
-        // An exception would also lift what the policy itself forbids.
-        let is_plain =
-            !line.starts_with('!') && !line.contains(['[', '<', '{']) && !name.is_empty();
+        // A wide exception would also lift what the policy itself forbids.
+        let is_wide = line.starts_with('!')
+            && (line.ends_with(['*', '/'])
+                || name.contains(['*', '!'])
+                || name.starts_with(".env")
+                || name.ends_with(".pem"));
+        let is_plain = !is_wide && !line.contains(['[', '<', '{']) && !name.is_empty();
         imported.add(
             line,
             (is_plain && !is_bulk).then(|| Limit {

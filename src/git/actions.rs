@@ -120,6 +120,34 @@ impl Git {
         .map(|_| true)
     }
 
+    /// The names of the branches that a remote has now.
+    pub fn branches_on(&self, remote: &str) -> Result<Vec<String>> {
+        let listing = self.text(&["ls-remote", "--heads", "--end-of-options", remote])?;
+        Ok(listing
+            .lines()
+            .filter_map(|line| Some(line.split_once("refs/heads/")?.1.to_owned()))
+            .collect())
+    }
+
+    /// Replaces the remote's branch, provided that it still stands at `pushed`.
+    pub fn push_over(&self, remote: &str, branch: &str, pushed: &str) -> Result<()> {
+        let lease = format!("--force-with-lease=refs/heads/{branch}:{pushed}");
+        self.text(&[
+            "push",
+            "--quiet",
+            &lease,
+            "--end-of-options",
+            remote,
+            &format!("refs/heads/{branch}"),
+        ])
+        .map(drop)
+    }
+
+    /// Moves the branch to a commit, and leaves the index and the files as they are.
+    pub fn move_branch(&self, commit: &str) -> Result<()> {
+        self.text(&["reset", "--quiet", "--soft", commit]).map(drop)
+    }
+
     pub fn push(&self, remote: &str, branch: &str) -> Result<()> {
         self.text(&[
             "push",
@@ -133,7 +161,7 @@ impl Git {
     }
 
     /// Commits these paths and nothing else that is staged. The team's hooks run.
-    pub fn commit_paths(&self, paths: &[&str], message: &str) -> Result<()> {
+    pub fn commit_paths(&self, paths: &[&str], message: &str, amends: bool) -> Result<()> {
         let existing: Vec<_> = paths
             .iter()
             .copied()
@@ -142,7 +170,14 @@ impl Git {
         if !existing.is_empty() {
             self.text(&[&["add", "--force", "--"], existing.as_slice()].concat())?;
         }
-        self.text(&[&["commit", "--quiet", "--message", message, "--"], paths].concat())?;
+        let how = if amends { "--amend" } else { "--no-amend" };
+        self.text(
+            &[
+                &["commit", "--quiet", how, "--message", message, "--"],
+                paths,
+            ]
+            .concat(),
+        )?;
         // A formatter in a hook leaves the index behind the commit.
         self.unstage(paths)
     }

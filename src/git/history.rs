@@ -64,6 +64,50 @@ impl Git {
         Ok(refs.lines().filter_map(name).collect())
     }
 
+    /// The full names of the local and remote branches that `base` does not hold.
+    pub fn unmerged_branches(&self, base: Option<&str>) -> Result<Vec<String>> {
+        let filter = base.map(|base| format!("--no-merged={base}"));
+        let arguments = ["for-each-ref", "--format=%(refname)"]
+            .into_iter()
+            .chain(filter.as_deref())
+            .chain(["refs/heads", "refs/remotes"]);
+        Ok(self
+            .text(&arguments.collect::<Vec<_>>())?
+            .lines()
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// The names directly inside these folders of a commit.
+    pub fn names_at(
+        &self,
+        commit: &str,
+        folders: &[&str],
+    ) -> Result<std::collections::BTreeSet<String>> {
+        let folders: Vec<_> = folders.iter().map(|folder| format!("{folder}/")).collect();
+        let arguments = ["ls-tree", "-z", "--name-only", commit, "--"]
+            .into_iter()
+            .chain(folders.iter().map(String::as_str));
+        Ok(self
+            .names(&arguments.collect::<Vec<_>>())?
+            .iter()
+            .map(|path| checkrein_shell::text::base_name(path).to_owned())
+            .collect())
+    }
+
+    /// Whether any remote's branch is known to hold this commit.
+    pub fn is_pushed(&self, commit: &str) -> bool {
+        self.line(&[
+            "for-each-ref",
+            "--count=1",
+            "--format=%(refname)",
+            "--contains",
+            commit,
+            "refs/remotes",
+        ])
+        .is_some_and(|name| !name.is_empty())
+    }
+
     /// The full ref of the branch that work is merged into.
     pub fn default_branch(&self, configured: Option<&str>) -> Option<String> {
         let names = configured.map_or(vec!["HEAD", "main", "master", "trunk"], |name| vec![name]);

@@ -178,6 +178,22 @@ impl Git {
             .to_owned())
     }
 
+    /// A commit with the files of `like`, on another parent.
+    pub fn commit_like(&self, like: &str, parent: &str, message: &str) -> Result<String> {
+        Ok(self
+            .without_hooks()
+            .text(&[
+                "commit-tree",
+                &format!("{like}^{{tree}}"),
+                "-p",
+                parent,
+                "-m",
+                message,
+            ])?
+            .trim_end()
+            .to_owned())
+    }
+
     /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to
     /// repeat, and overwrites no edit.
     pub fn advance(&self, parent: &str, commit: &str) -> Result<()> {

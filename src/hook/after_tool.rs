@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use checkrein_core::event::{Reply, ToolCall, ToolOutput, Verdict};
+use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::paths;
 use checkrein_core::rules::test_command;
@@ -60,6 +60,24 @@ pub fn respond(
     drop(note_effects(
         context, call, &locator, &judgement, succeeded, &mut reply,
     ));
+    let is_document = |path: &Path| {
+        checkrein_core::ticket::DOCUMENTS
+            .iter()
+            .any(|name| path.ends_with(name))
+    };
+    let writes_document = judgement
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Write(path, _) if is_document(path)));
+    if succeeded
+        && (writes_document
+            || call
+                .actions
+                .iter()
+                .any(|action| matches!(action, Action::Spawn(_))))
+    {
+        drop(crate::hook::gates::advise(context, &mut reply));
+    }
     reply
 }
 

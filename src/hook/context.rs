@@ -231,7 +231,7 @@ impl<'a> Context<'a> {
             );
         }
         if let Some(address) = call.ticket.as_ref().filter(|_| !call.may_leave)
-            && current_ticket::hold_on(address)?
+            && current_ticket::hold_on(address, &self.policy)?
         {
             let said = format!(
                 "checkrein: a command took this work tree off ticket {}. Agents can change \

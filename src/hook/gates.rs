@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use checkrein_core::event::Reply;
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::record::{Approval, How, RecordBody};
+use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{
@@ -77,6 +77,40 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
+fn next_step(context: &Context, ticket: &Ticket, status: &TicketStatus) -> String {
+    let step = status_text::short(ticket, status, &status.next_step(ticket, &context.policy));
+    step + &crate::ticket::guide::once(&context.conversation, ticket, status)
+}
+
+/// Tells the main thread the next step whenever that has changed, so that it need not ask.
+pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
+    if !context.event.caller_id.is_empty() || TaskScope::read(&context.tree).is_some() {
+        return Ok(());
+    }
+    let Some((ticket, _, status)) =
+        look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
+    else {
+        return Ok(());
+    };
+    // The agent knows which tasks it has yet to tick.
+    let missing = if status.phase == Phase::Implement {
+        Vec::new()
+    } else {
+        status.missing()
+    };
+    let standing = format!("{} {missing:?}", status.next_step(&ticket, &context.policy));
+    if context
+        .conversation
+        .remember(|memory| memory.say("step", [(ticket.id().to_owned(), standing)]))?
+    {
+        reply.for_model.push(format!(
+            "checkrein: {}",
+            next_step(context, &ticket, &status)
+        ));
+    }
+    Ok(())
+}
+
 pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     let named = phrase::gate_of(text);
     if named.is_none() && !phrase::is_near_miss(text) {
@@ -98,11 +132,15 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
                 approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
             files::write_json(&context.conversation.phrase_file(), &heard)?;
-            reply.for_model.push(
-                "checkrein: run `checkrein status --guide` to see whether that opened the gate, \
-                 and go on from what it says."
-                    .into(),
-            );
+            // The transcript lags, so the next call records the approval. The guard holds the agent back if it cannot.
+            let mut opened = ticket.clone();
+            opened.records.push(Record::new(
+                files::now(),
+                "",
+                RecordBody::Approval(heard.approval),
+            ));
+            let status = gather::status(&opened, &context.policy, &work)?;
+            reply.for_model.push(format!("checkrein: the {gate} gate opens, unless you are told otherwise at your next call.\n{}", next_step(context, &opened, &status)));
         }
         (Some(gate), Some(open), _) if gate == open => {
             let why = if context.policy.pipeline.signers.is_empty() {
@@ -214,7 +252,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
             .remember(|memory| memory.say("awaited", state))?
         {
             let body = if status.gate() == Some(Gate::Pr) {
-                pull_request::body(&ticket, &context.policy, &work)
+                pull_request::preview(&ticket, &context.policy, &work)
                     + &approval::paperwork_line(&ticket, &context.policy, &work)
             } else {
                 String::new()

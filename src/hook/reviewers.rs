@@ -11,7 +11,7 @@ use checkrein_core::ticket::record::ReviewSource;
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::reviews::ANALYST;
 use checkrein_core::ticket::{
-    Gate, TicketRef, documents, reading, review_assignment, review_report,
+    Gate, Ticket, TicketRef, documents, reading, review_assignment, review_report,
 };
 use checkrein_shell::fs::resolve;
 use serde::{Deserialize, Serialize};
@@ -76,7 +76,7 @@ pub fn start(context: &Context) -> Result<Reply> {
         assignment.unread.retain(|path| unseen.contains_key(path));
         let briefing = assignment.briefing(&ticket, policy, &work, true);
         (Some(assignment), briefing)
-    } else if agent == ANALYST && (ticket.origin.light || !ticket.has_passed(Gate::Spec)) {
+    } else if agent == ANALYST && (ticket.is_light() || !ticket.has_passed(Gate::Spec)) {
         (
             None,
             format!(
@@ -172,11 +172,7 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
             Err(problem) => Some((problem, review_report::FORMAT)),
         },
         None => match documents::lacks("it", &documents::unfilled_in_brief(text)) {
-            None => files::write(
-                &ticket.tree.root.join(ticket.path("brief.md")),
-                documents::with_triage(ticket.document("brief.md"), text).as_bytes(),
-            )
-            .map(|()| None)?,
+            None => file_triage(&ticket, text).map(|()| None)?,
             Some(problem) => Some((problem, "Give each under its own heading.")),
         },
     };
@@ -202,4 +198,17 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
         None => {}
     }
     files::remove(&file).map(|()| reply)
+}
+
+fn file_triage(ticket: &Ticket, report: &str) -> Result<()> {
+    let brief = documents::with_triage(ticket.document("brief.md"), report);
+    files::write(
+        &ticket.tree.root.join(ticket.path("brief.md")),
+        brief.as_bytes(),
+    )?;
+    if ticket.has_log() && documents::proposes_light(&brief) {
+        crate::ticket::templates::lighten(ticket)
+    } else {
+        Ok(())
+    }
 }

@@ -140,10 +140,30 @@ fn boundary_lines(boundary: &Boundary) -> Vec<String> {
         .iter()
         .filter(|(_, items)| !items.is_empty())
         .map(|(verb, items)| format!("- {verb} {items}."));
-    let messages = boundary
-        .messages
-        .values()
-        .map(|message| format!("  - {}", code(message)));
+    let entries = (boundary.write.entries.iter().chain(&boundary.read.entries))
+        .map(|entry| (entry.span.start, &entry.text));
+    let entries = entries
+        .chain(
+            boundary
+                .run
+                .entries
+                .iter()
+                .map(|entry| (entry.span.start, &entry.text)),
+        )
+        .chain(
+            boundary
+                .tools
+                .entries
+                .iter()
+                .map(|entry| (entry.span.start, &entry.text)),
+        );
+    let messages = entries.filter_map(|(at, text)| {
+        Some(format!(
+            "- About {}: {}",
+            code(text),
+            checkrein_core::markdown::escape::with_code(boundary.messages.get(&at)?)
+        ))
+    });
     lists.chain(messages).collect()
 }
 

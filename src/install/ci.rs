@@ -35,7 +35,7 @@ pub fn plan(
         Some(owners.join(" "))
     };
     let Some(owners) = owners else {
-        plan.notes.push(format!("{path} names no default owner. Run `checkrein init --ci github --owner @your-org/leads` to have them review changes to the rules."));
+        plan.notes.push(format!("no owner is known for {path}. Run `checkrein init --ci github --owner @your-org/leads` to have them review changes to the rules."));
         return Ok(());
     };
     let mut paths = vec!["/.ai/".to_owned(), "/.github/".into(), "AGENTS.md".into()];

@@ -55,13 +55,13 @@ pub fn entries(survey: &Survey, documents: &[String]) -> String {
         .chain(
             theirs
                 .iter()
-                .map(|agent| heading(&agent.name) + &own_entry(agent)),
+                .map(|agent| heading(&agent.name) + &own_entry(survey, agent)),
         )
         .collect()
 }
 
 /// An entry that changes nothing for an agent that the team already uses.
-fn own_entry(agent: &Definition) -> String {
+fn own_entry(survey: &Survey, agent: &Definition) -> String {
     let has_any = |tools: &str| tools.split(' ').any(|tool| agent.grant_of(tool).is_some());
     let mut own: Vec<_> = agent.tools.as_ref().map_or(vec!["*"], |tools| {
         tools
@@ -88,6 +88,12 @@ fn own_entry(agent: &Definition) -> String {
             .iter()
             .all(|denied| denied.name != *tool || denied.scope.is_some())
     });
+    let barred = survey
+        .imported
+        .iter()
+        .flat_map(|imported| &imported.limits)
+        .filter(|limit| (limit.table, limit.key) == ("never", "tools"));
+    own.retain(|tool| barred.clone().all(|limit| limit.entry != *tool));
     let mut seen = BTreeSet::new();
     own.retain(|tool| seen.insert(*tool));
     let grants = [

@@ -159,13 +159,16 @@ fn never(survey: &Survey, clients: &[&dyn Client]) -> String {
             .iter()
             .map(|folder| format!("!/{folder}/")),
     );
-    let read = owned(&[
+    let mut read = owned(&[
         ".env",
         ".env.*",
         "!.env*.{example,sample,template}",
         "!.env/",
         "*.pem",
     ]);
+    if survey.project().has("bin/rails") {
+        read.extend(owned(&["config/master.key", "config/credentials/*.key"]));
+    }
     boundary(
         survey,
         "never",

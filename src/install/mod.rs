@@ -107,7 +107,7 @@ fn fitted_policy(plan: &mut FileEdits, tree: &WorkTree, clients: &[&dyn Client])
             plan.notes.push(format!(
                 "these entries of {} still bind only its own client: {}.",
                 imported.source,
-                printable(&some_of(&imported.left_out, 4))
+                printable(&some_of(&imported.left_out, 30))
             ));
         }
     }
@@ -278,7 +278,12 @@ fn derive(
             .iter()
             .map(|path| format!("/{path} linguist-generated\n"))
             .collect();
-        plan.set_block(ATTRIBUTES, Some(block::commented(&lines, "")))?;
+        // Teammates only add lines to a ticket's records, so a merge keeps those of both.
+        let records = format!(
+            "{} linguist-generated merge=union\n",
+            checkrein_core::paths::RECORD_FILE
+        );
+        plan.set_block(ATTRIBUTES, Some(block::commented(&(lines + &records), "")))?;
     }
     if is_local {
         agents_md::plan_personal(plan, Some(&policy), clients)

@@ -17,11 +17,13 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String
         .iter()
         .map(|command| format!("`{command}`"))
         .collect();
-    if !policy.packages.is_empty() {
-        tests.push(format!(
-            "the commands of {}",
-            count(policy.packages.len(), "package")
-        ));
+    let tested = policy
+        .packages
+        .iter()
+        .filter(|package| !package.test.is_empty())
+        .count();
+    if tested > 0 {
+        tests.push(format!("the commands of {}", count(tested, "package")));
     }
     let tests = if tests.is_empty() {
         "none was found, so add one under [commands]".into()

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::Wording;
-use checkrein_core::paths::{ARCHIVE, FRONT_PAGE, TICKETS};
+use checkrein_core::paths::{ARCHIVE, FRONT_PAGE};
 use checkrein_core::policy::Policy;
 use checkrein_core::text;
 use checkrein_core::ticket::documents::plan;
@@ -108,7 +108,7 @@ fn surplus(
 
 pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveCandidate>)> {
     let root = &tree.root;
-    let confirmations = Confirmations::read(&tree.root);
+    let confirmations = Confirmations::read(tree, policy);
     let mut entries = memory::entries(root, policy);
     entries.sort_by_cached_key(|note| {
         std::cmp::Reverse((
@@ -129,7 +129,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
     };
     let told: BTreeSet<String> =
         files::read_json(&tree.shared_state_dir().join(TOLD))?.unwrap_or_default();
-    let cited = cited_in_plans(root);
+    let cited = cited_in_plans(root, policy);
     let found = surplus(&entries, &confirmations, &is_present, &|note| {
         told.contains(&note.path) || cited.contains(&note.path)
     });
@@ -153,12 +153,15 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
     Ok((plan, found))
 }
 
-fn cited_in_plans(root: &Path) -> BTreeSet<String> {
-    let plans = Disk
-        .entries(&root.join(TICKETS))
-        .into_iter()
-        .filter_map(|(ticket, _)| {
-            files::read_lossy(&root.join(TICKETS).join(ticket).join("plan.md"))
-        });
-    plans.flat_map(|plan| plan::prior_art(&plan)).collect()
+fn cited_in_plans(root: &Path, policy: &Policy) -> BTreeSet<String> {
+    let mut cited = BTreeSet::new();
+    for home in checkrein_core::paths::ticket_homes(policy) {
+        for (ticket, _) in Disk.entries(&root.join(home)) {
+            cited.extend(plan::prior_art(
+                &files::read_lossy(&root.join(home).join(ticket).join("plan.md"))
+                    .unwrap_or_default(),
+            ));
+        }
+    }
+    cited
 }

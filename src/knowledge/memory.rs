@@ -7,12 +7,12 @@ use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::{Wording, pieces};
 use checkrein_core::markdown::{escape, outline};
 use checkrein_core::note_kind::NoteKind;
-use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY, TICKETS};
+use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY};
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::shapes;
 use checkrein_core::text;
 use checkrein_core::text::{short_digest, timestamp};
-use checkrein_core::ticket::record::{Record, RecordBody};
+use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 
@@ -141,7 +141,8 @@ pub struct Confirmations {
 }
 
 impl Confirmations {
-    pub fn read(root: &Path) -> Self {
+    pub fn read(tree: &WorkTree, policy: &Policy) -> Self {
+        let root = &tree.root;
         let names = |folder: &str| {
             Disk.entries(&root.join(folder))
                 .into_iter()
@@ -153,17 +154,15 @@ impl Confirmations {
                 .collect(),
             ..Self::default()
         };
-        for ticket in names(TICKETS) {
-            let folder = format!("{TICKETS}/{ticket}/record");
-            let records = names(&folder)
-                .filter(|name| name.contains("-lesson-"))
-                .filter_map(|name| {
-                    serde_json::from_str::<Record>(&files::read_lossy(
-                        &root.join(&folder).join(name),
-                    )?)
-                    .ok()
-                });
-            for record in records {
+        for ticket in checkrein_core::paths::ticket_homes(policy)
+            .into_iter()
+            .flat_map(names)
+        {
+            // A ticket that cannot be read confirms nothing.
+            let loaded = crate::ticket::store::load(tree, policy, &ticket)
+                .ok()
+                .flatten();
+            for record in loaded.into_iter().flat_map(|loaded| loaded.records) {
                 if let RecordBody::Lesson { digest, .. } = record.body {
                     found
                         .tickets

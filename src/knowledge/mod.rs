@@ -56,7 +56,8 @@ pub fn adr_folder(root: &Path) -> Option<String> {
         .filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
 }
 
-fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
+/// `with_docs` adds every other page in the folders of documents.
+fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
     use checkrein_shell::fs::FileSystem;
     let adr = adr_folder(root);
     let top = Disk.entries(root).into_iter().map(|(name, _)| name);
@@ -100,7 +101,12 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
             .is_some_and(|folder| Path::new(path).starts_with(folder))
             && is_markdown(path);
 
-        (is_memory(path) || is_note(policy, path) || is_living_doc(path) || is_scenario || is_adr)
+        (is_memory(path)
+            || is_note(policy, path)
+            || is_living_doc(path)
+            || is_scenario
+            || is_adr
+            || (with_docs && is_markdown(path)))
             && !is_scaffolding(path)
             && !Path::new(path).starts_with(ARCHIVE)
             && !policy.is_secret(path)
@@ -115,6 +121,25 @@ fn paths(root: &Path, policy: &Policy) -> BTreeSet<String> {
 
 /// Every note, read afresh.
 pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
+    read_all(root, paths(root, policy, false))
+}
+
+/// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name.
+pub fn load_with_docs(root: &Path, policy: &Policy) -> Vec<Note> {
+    read_all(root, paths(root, policy, true))
+}
+
+/// Where notes go until the team has some. A site's build may fail on a page that its contents do not list.
+pub fn home_for_notes(root: &Path) -> &'static str {
+    let builds = "mkdocs.yml mkdocs.yaml docs/conf.py docs/source/conf.py docs/docusaurus.config.js docs/docusaurus.config.ts docusaurus.config.js docusaurus.config.ts docs/book.toml docs/_config.yml docs/.vitepress docs/package.json";
+    if builds.split(' ').any(|sign| root.join(sign).exists()) {
+        "knowledge"
+    } else {
+        "docs"
+    }
+}
+
+fn read_all(root: &Path, paths: BTreeSet<String>) -> Vec<Note> {
     let read = |path: String| {
         let file = root.join(&path);
         let text = file
@@ -132,7 +157,7 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
             vec![Note::read(&path, &text)]
         }
     };
-    paths(root, policy)
+    paths
         .into_iter()
         .flat_map(read)
         .filter(|note| markdown::is_filled(&note.body))
@@ -146,6 +171,7 @@ pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, S
         ticket,
         &load(root, policy),
         adr_folder(root),
+        home_for_notes(root),
         &memory::today(),
     )
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::paths::{TICKETS, is_record_name};
-use checkrein_core::text::without_bom;
-use checkrein_core::ticket::{Origin, TicketRef};
+use checkrein_core::paths;
+use checkrein_core::paths::is_record_name;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::{Origin, TicketRef, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
@@ -40,64 +41,65 @@ pub fn is_rebasing(tree: &WorkTree) -> bool {
         .any(|folder| tree.git_dir.join(folder).exists())
 }
 
-fn may_name(origin: &str, branch: &str) -> bool {
-    serde_json::from_str::<Origin>(without_bom(origin))
-        .map_or(true, |origin| origin.branch == branch)
-}
-
 /// The ticket whose branch is checked out.
-pub fn checked_out(tree: &WorkTree) -> Option<TicketRef> {
-    let mut ids: Vec<_> = Disk
-        .entries(&tree.root.join(TICKETS))
-        .into_iter()
+pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
+    let homes = paths::ticket_homes(policy);
+    let ids: Vec<_> = homes
+        .iter()
+        .flat_map(|home| Disk.entries(&tree.root.join(home)))
         .map(|(name, _)| name)
         .collect();
     let is_rebasing = is_rebasing(tree);
     let branch = (is_rebasing || !ids.is_empty()).then(|| git::branch_of(tree))??;
     // A record that cannot be read is no way off the ticket.
-    ids.retain(|id| {
-        branch.contains(id)
-            && files::read_text(&tree.root.join(Origin::path(id))).map_or(true, |text| {
-                text.is_some_and(|text| may_name(&text, &branch))
+    let is_own = |place: &String| {
+        files::read_text(&tree.root.join(place)).map_or(true, |text| {
+            text.is_some_and(|text| {
+                Origin::read(place, &text).map_or(true, |origin| origin.branch == branch)
             })
-    });
-    if ids.is_empty() && is_rebasing {
-        let paths = Git::at(&tree.root)
-            .files_at(&format!("refs/heads/{branch}"), &[TICKETS])
-            .ok()?;
-        ids.extend(
-            paths
-                .iter()
-                .filter_map(|path| {
-                    path.split('/')
-                        .nth(1)
-                        .filter(|id| branch.contains(id) && *path == Origin::path(id))
-                })
-                .map(str::to_owned),
-        );
+        })
+    };
+    let named = ids.into_iter().filter(|id| branch::may_name(&branch, id));
+    let mut found: Vec<_> = named
+        .filter_map(|id| Some((Origin::places(policy, &id).into_iter().find(is_own)?, id)))
+        .collect();
+    if found.is_empty() && is_rebasing {
+        for path in Git::at(&tree.root)
+            .files_at(&format!("refs/heads/{branch}"), &homes)
+            .ok()?
+        {
+            let id = paths::ticket_of_record(&path).filter(|id| {
+                branch::may_name(&branch, id) && Origin::places(policy, id).contains(&path)
+            });
+            found.extend(id.map(|id| (path.clone(), id.to_owned())));
+        }
     }
+    let (place, id) = found.into_iter().max_by_key(|(_, id)| id.len())?;
     Some(TicketRef {
         tree: tree.clone(),
-        id: ids.into_iter().max_by_key(String::len)?,
+        home: Origin::home_of(&place, &id).into(),
+        id,
         branch,
     })
 }
 
-pub fn id_in(tree: &WorkTree) -> Option<String> {
-    checked_out(tree).map(|address| address.id)
+pub fn id_in(tree: &WorkTree, policy: &Policy) -> Option<String> {
+    checked_out(tree, policy).map(|address| address.id)
 }
 
 /// The ticket whose branch is checked out, or the one that an agent's command left.
-pub fn ticket_in(tree: &WorkTree) -> Result<Option<TicketRef>> {
+pub fn ticket_in(tree: &WorkTree, policy: &Policy) -> Result<Option<TicketRef>> {
     let pinned = files::read_json::<Pin>(&pin_file(tree))?.filter(|pin| pin.head == head(tree));
-    Ok(pinned.map(|pin| pin.address).or_else(|| checked_out(tree)))
+    Ok(pinned
+        .map(|pin| pin.address)
+        .or_else(|| checked_out(tree, policy)))
 }
 
 /// Keeps a work tree on the ticket that an agent's command began on. True if that command has only
 /// now left it.
-pub fn hold_on(ticket: &TicketRef) -> Result<bool> {
+pub fn hold_on(ticket: &TicketRef, policy: &Policy) -> Result<bool> {
     let file = pin_file(&ticket.tree);
-    if checked_out(&ticket.tree).as_ref() == Some(ticket) || !ticket.tree.git_dir.is_dir() {
+    if checked_out(&ticket.tree, policy).as_ref() == Some(ticket) || !ticket.tree.git_dir.is_dir() {
         files::remove(&file)?;
         return Ok(false);
     }
@@ -112,14 +114,18 @@ pub fn hold_on(ticket: &TicketRef) -> Result<bool> {
     Ok(is_new)
 }
 
-pub fn record_paths(tree: &WorkTree) -> Vec<String> {
-    let Some(folder) = checked_out(tree).map(|address| format!("{}record", address.folder()))
-    else {
+pub fn record_paths(tree: &WorkTree, policy: &Policy) -> Vec<String> {
+    let Some(own) = checked_out(tree, policy).map(|address| address.folder()) else {
         return Vec::new();
     };
-    Disk.entries(&tree.root.join(&folder))
-        .iter()
-        .filter(|(name, _)| is_record_name(name))
-        .map(|(name, _)| format!("{folder}/{name}"))
+    let names = Disk
+        .entries(&tree.root.join(&own).join("record"))
+        .into_iter()
+        .map(|(name, _)| name);
+    let events = names
+        .filter(|name| is_record_name(name))
+        .map(|name| format!("{own}record/{name}"));
+    events
+        .chain([format!("{own}{}", paths::RECORD_FILE)])
         .collect()
 }

@@ -22,7 +22,26 @@ pub fn approval(
     gate: Gate,
     how: How,
 ) -> Approval {
+    let saved = ticket.shown_at(gate).into_keys().filter_map(|name| {
+        ticket
+            .tree
+            .root
+            .join(ticket.path(&name))
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()
+    });
+    let saved = saved
+        .filter_map(|time| {
+            u64::try_from(time.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis()).ok()
+        })
+        .map(text::timestamp);
     Approval {
+        light: gate == Gate::Plan && ticket.is_light(),
+        ready_at: saved
+            .chain(ticket.records.last().map(|record| record.at.clone()))
+            .max(),
         gate,
         how,
         grants: (gate == Gate::Plan).then(|| ticket.asked_grants()),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use checkrein_core::commit::Blob;
 use checkrein_core::fingerprint::parts::ABSENT;
-use checkrein_core::paths::is_in_ticket;
 use checkrein_core::ticket::Ticket;
 
 use crate::git::Git;
@@ -36,7 +35,7 @@ pub fn pass_over_dirty(ticket: &Ticket) -> Result<()> {
         .status()?
         .dirty
         .into_keys()
-        .filter(|path| !is_in_ticket(ticket.id(), path))
+        .filter(|path| !path.starts_with(&ticket.path("")))
         .collect();
     let blobs = git.hash_files(&dirty.iter().map(String::as_str).collect::<Vec<_>>())?;
     pass_over(

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use checkrein_core::policy::Policy;
+use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::formatting::Fingerprints;
 use checkrein_core::ticket::record::{Record, RecordBody};
-use checkrein_core::ticket::{ORIGIN, Ticket};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
@@ -96,7 +96,7 @@ pub fn settle(
     let takes_more = staged.is_some()
         && !std::env::var("GIT_INDEX_FILE").is_ok_and(|index| index.contains("next-index"));
     if takes_more {
-        Git::at(&ticket.tree.root).stage_beside(&path, &ticket.path(ORIGIN))?;
+        Git::at(&ticket.tree.root).stage_beside(&path, &ticket.origin_path())?;
     }
     Ok(())
 }

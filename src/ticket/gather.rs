@@ -281,6 +281,10 @@ pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
 pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
     let mut project = ProjectFacts {
         is_merged: !work.is_in_ci && is_merged(ticket, policy),
+        templates: crate::ticket::templates::teams(&ticket.tree.root, ticket.is_light()),
+        pull_request_template: crate::ticket::templates::for_pull_requests(&ticket.tree.root),
+        taught_nothing: ticket.has_log()
+            && !checkrein_core::knowledge::harvest::has_lessons(ticket),
         ..ProjectFacts::default()
     };
     if ticket.may_build() {
@@ -295,7 +299,7 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
                 .map(|unmet| (unmet.rule.name.clone(), unmet.sentence()))
                 .collect();
         }
-    } else {
+    } else if !work.is_in_ci {
         let text = ticket.document("plan.md");
         let named = scope::scope(text)
             .files

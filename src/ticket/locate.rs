@@ -29,8 +29,10 @@ fn load_with(
     policy: &Policy,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
-    let TicketRef { tree, id, branch } = reference;
-    if checked_out(tree).as_ref() != Some(reference) {
+    let TicketRef {
+        tree, id, branch, ..
+    } = reference;
+    if checked_out(tree, policy).as_ref() != Some(reference) {
         return Ok(None);
     }
     let on_disk = store::load_with(tree, policy, id, check)?;
@@ -94,7 +96,7 @@ impl<'a> TicketLocator<'a> {
                 .filter(|holder| holder != first)
         });
         for tree in holder.iter().chain(&trees) {
-            if let Some(reference) = ticket_in(tree)? {
+            if let Some(reference) = ticket_in(tree, self.policy)? {
                 return Ok(Some(reference));
             }
         }

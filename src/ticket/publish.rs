@@ -2,48 +2,25 @@
 //! is safe to repeat.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
+use checkrein_core::commit::Commit;
 use checkrein_core::paths;
 use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
+use checkrein_core::ticket::documents::summary;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket, pull_request};
-use checkrein_shell::fs::FileSystem;
 
 use crate::git::Git;
-use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{block, files};
-use crate::ticket::{formatting, gather, store};
+use crate::ticket::{formatting, gather, store, templates};
 use crate::tracker::github::GitHub;
 
 pub struct Published {
     pub url: String,
     pub is_new: bool,
-}
-
-/// The repository's own template, wherever GitHub would look for it.
-fn template(root: &Path) -> String {
-    let in_folder = |folder: &&str| {
-        let is_template = |name: &String| {
-            name.split('.')
-                .next()
-                .is_some_and(|stem| stem.eq_ignore_ascii_case("pull_request_template"))
-        };
-        let names = Disk
-            .entries(&root.join(folder))
-            .into_iter()
-            .map(|(name, _)| name);
-        names
-            .filter(is_template)
-            .find_map(|name| Disk.text(&root.join(folder).join(name)))
-    };
-    [".github", "", "docs"]
-        .iter()
-        .find_map(in_folder)
-        .unwrap_or_default()
 }
 
 /// `around` with our part put in. What people wrote there stays.
@@ -56,7 +33,39 @@ fn with_block(around: &str, ticket: &Ticket, policy: &Policy, work: &WorkFacts) 
 }
 
 pub fn first_body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<String> {
-    with_block(&template(&ticket.tree.root), ticket, policy, work)
+    let ours = with_block("", ticket, policy, work)?;
+    // A summary that holds the team's template has put it in our part, filled in.
+    let is_filled_in = summary::teams(ticket.document("summary.md")).is_some();
+    let blank = if is_filled_in {
+        String::new()
+    } else {
+        templates::for_pull_requests(&ticket.tree.root)
+    };
+    Ok(if blank.trim().is_empty() {
+        ours
+    } else {
+        format!("{ours}\n{blank}")
+    })
+}
+
+fn paperwork_subject(id: &str) -> String {
+    format!("the records of {id}")
+}
+
+/// HEAD, if it is a commit of ours that holds only paperwork.
+pub fn paperwork_commit(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<Option<Commit>> {
+    let is_ours = |commit: &Commit| {
+        commit.subject().ends_with(&paperwork_subject(ticket.id()))
+            && !commit.differences.is_empty()
+            && commit
+                .differences
+                .iter()
+                .all(|difference| !paths::is_code(policy, &difference.path))
+    };
+    Ok(git
+        .commits(&["-1", "HEAD", "--"], true)?
+        .pop()
+        .filter(is_ours))
 }
 
 /// A subject that the repository's commit lint accepts.
@@ -111,14 +120,36 @@ fn commit_records(
     if paths.is_empty() {
         return Ok(());
     }
-    git.commit_paths(
-        &paths,
-        &subject(
-            policy,
-            "chore",
-            &format!("Update the records of {}", ticket.id()),
-        ),
+    let amends =
+        paperwork_commit(git, ticket, policy)?.is_some_and(|commit| !git.is_pushed(&commit.id));
+    git.commit_paths(&paths, &paperwork_message(ticket, policy), amends)
+}
+
+fn paperwork_message(ticket: &Ticket, policy: &Policy) -> String {
+    subject(
+        policy,
+        "chore",
+        &format!("Update {}", paperwork_subject(ticket.id())),
     )
+}
+
+/// The address is known only after a push. Its record joins the paperwork that was just pushed, so that there is one such commit.
+fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Result<()> {
+    let branch = &ticket.origin.branch;
+    if let Some(pushed) = paperwork_commit(git, ticket, policy)?.filter(|_| ticket.has_log()) {
+        git.commit_paths(
+            &[&ticket.origin_path()],
+            &paperwork_message(ticket, policy),
+            true,
+        )?;
+        if git.push_over(remote, branch, &pushed.id).is_ok() {
+            return Ok(());
+        }
+        // The remote may forbid that, and then takes one more commit.
+        git.move_branch(&pushed.id)?;
+    }
+    commit_records(git, ticket, policy, Some(&BTreeMap::new()))?;
+    git.push(remote, branch)
 }
 
 pub fn publish(
@@ -134,7 +165,9 @@ pub fn publish(
     let loose: Vec<_> = work
         .uncommitted
         .iter()
-        .filter(|path| paths::is_code(policy, path) && !paths::is_in_ticket(ticket.id(), path))
+        .filter(|path| {
+            paths::is_code(policy, path) && !paths::is_in_ticket(policy, ticket.id(), path)
+        })
         .collect();
     if !loose.is_empty() {
         return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
@@ -204,8 +237,7 @@ pub fn publish(
                 models: pull_request::models(work),
             },
         )?;
-        commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
-        git.push(&remote, &branch)?;
+        push_address(&git, ticket, policy, &remote)?;
     }
     Ok(published)
 }

@@ -1,22 +1,21 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
-use checkrein_core::paths::TICKETS;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::shapes::masked;
 use checkrein_core::text::{clipped, timestamp};
-use checkrein_core::ticket::{Origin, Ticket, VERSION};
+use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::base_name;
 
+use crate::git;
 use crate::git::Git;
 use crate::session::current_ticket;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::ticket::{bystanders, gather, store};
+use crate::ticket::{bystanders, gather, store, templates};
 use crate::tracker::Issue;
-use crate::{assets, git};
 
 pub struct Starter<'a> {
     pub tree: &'a WorkTree,
@@ -31,17 +30,57 @@ impl Starter<'_> {
         Git::at(&self.tree.root)
     }
 
-    fn branch(&self, id: &str) -> Result<String> {
-        let branch = store::read_origin(self.tree, id)?.map_or_else(
-            || self.policy.pipeline.branch.replace("{ticket}", id),
-            |origin| origin.branch,
-        );
-        if self.git().is_branch_name(&branch) {
-            Ok(branch)
+    /// The branch for a new ticket: the present one if its name holds the id, or else what the policy says.
+    fn new_branch(&self, issue: &Issue) -> Result<String> {
+        let is_bug = issue.facts.iter().any(|(_, value)| {
+            checkrein_core::markdown::plain_words(value)
+                .split(' ')
+                .any(|word| word == "bug")
+        });
+        let is_free = !self.in_work_tree && current_ticket::id_in(self.tree, self.policy).is_none();
+        let adopted =
+            git::branch_of(self.tree).filter(|name| is_free && branch::names(name, &issue.key));
+        let name = adopted.unwrap_or_else(|| {
+            branch::name(
+                &self.policy.pipeline.branch,
+                &issue.key,
+                &issue.title,
+                is_bug,
+            )
+        });
+        if self.git().is_branch_name(&name) {
+            Ok(name)
         } else {
-            Err(Error::new(format!("`{branch}` cannot name a branch"))
+            Err(Error::new(format!("`{name}` cannot name a branch"))
                 .help("correct `branch` under [pipeline] in the policy"))
         }
+    }
+
+    fn note_silence(&mut self, remote: &str, error: &Error) {
+        let note = format!(
+            "could not ask {remote} whether a teammate has begun this ticket: {}",
+            clipped(&error.message, 200)
+        );
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The branches, here and on the remote, whose names may be this ticket's.
+    fn candidates(&mut self, id: &str) -> Result<Vec<String>> {
+        let git = self.git();
+        let mut names = git.branch_names()?;
+        if let Some(remote) = git.remote(id) {
+            match git.branches_on(&remote) {
+                Ok(more) => names.extend(more),
+                Err(error) => self.note_silence(&remote, &error),
+            }
+        }
+        let usual = branch::name(&self.policy.pipeline.branch, id, "", false);
+        names.retain(|name| *name == usual || branch::names(name, id));
+        names.sort_by_key(|name| (*name != usual, name.clone()));
+        names.dedup();
+        Ok(names)
     }
 
     /// The branch here, or else on the remote.
@@ -53,13 +92,7 @@ impl Starter<'_> {
         }
         let remote = git.remote(branch)?;
         if let Err(error) = git.fetch(&remote, branch) {
-            let note = format!(
-                "could not ask {remote} whether a teammate has begun this ticket: {}",
-                clipped(&error.message, 200)
-            );
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
+            self.note_silence(&remote, &error);
         }
         Some(format!("refs/remotes/{remote}/{branch}")).filter(|name| git.commit_id(name).is_some())
     }
@@ -95,7 +128,6 @@ impl Starter<'_> {
     /// `None` if there is no such ticket yet.
     pub fn resume(&mut self, id: &str) -> Result<Option<Ticket>> {
         let policy = self.policy;
-        let branch = self.branch(id)?;
         let here = store::load(self.tree, policy, id)?;
         if let Some(done) = here
             .clone()
@@ -103,26 +135,36 @@ impl Starter<'_> {
         {
             return Ok(Some(done));
         }
-        let existing = self.existing(&branch);
-        let is_committed = existing.as_ref().is_some_and(|tip| {
-            self.git()
-                .text_at(tip, &Origin::path(id))
-                .is_ok_and(|text| text.is_some())
-        });
-        let is_elsewhere = self
-            .git()
-            .work_tree_of(&branch)
-            .is_some_and(|folder| folder.join(Origin::path(id)).exists());
-        if here.is_none() && !is_committed && !is_elsewhere {
-            return Ok(None);
+        let branches = match &here {
+            Some(ticket) if self.git().is_branch_name(&ticket.origin.branch) => {
+                vec![ticket.origin.branch.clone()]
+            }
+            _ => self.candidates(id)?,
+        };
+        for branch in branches {
+            let existing = self.existing(&branch);
+            let committed = existing
+                .as_ref()
+                .map(|tip| store::load_at(self.tree, policy, id, tip))
+                .transpose()?
+                .flatten();
+            let is_committed = committed.is_some_and(|ticket| ticket.origin.branch == branch);
+            let is_elsewhere = self.git().work_tree_of(&branch).is_some_and(|folder| {
+                Origin::places(policy, id)
+                    .iter()
+                    .any(|place| folder.join(place).exists())
+            });
+            if here.is_some() || is_committed || is_elsewhere {
+                // A folder that is not committed cannot follow its branch into another work tree.
+                self.in_work_tree &= is_committed;
+                return store::load(
+                    &self.enter(id, &branch, existing.as_deref().unwrap_or("HEAD"))?,
+                    policy,
+                    id,
+                );
+            }
         }
-        // A folder that is not committed cannot follow its branch into another work tree.
-        self.in_work_tree &= is_committed;
-        store::load(
-            &self.enter(id, &branch, existing.as_deref().unwrap_or("HEAD"))?,
-            policy,
-            id,
-        )
+        Ok(None)
     }
 
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
@@ -136,13 +178,14 @@ impl Starter<'_> {
         git.commit_id("HEAD").ok_or_else(|| {
             Error::new("this repository has no commit to start from").help("make a first commit")
         })?;
-        if git.ignores(&Origin::path(id)) {
+        let folder = format!("{}/{id}", self.policy.pipeline.folder);
+        if git.ignores(&format!("{folder}/{}", checkrein_core::paths::RECORD_FILE)) {
             return Err(Error::new(format!(
-                "git ignores {TICKETS}/{id}/, so its records could not be committed"
+                "git ignores {folder}/, so its records could not be committed"
             ))
             .help("take it out of .gitignore"));
         }
-        let branch = self.branch(id)?;
+        let branch = self.new_branch(issue)?;
         let default = git.default_branch(self.policy.base.as_deref());
         if default
             .as_ref()
@@ -157,17 +200,17 @@ impl Starter<'_> {
             .clone()
             .or(default
                 .clone()
-                .filter(|_| current_ticket::id_in(self.tree).is_some()))
+                .filter(|_| current_ticket::id_in(self.tree, self.policy).is_some()))
             .unwrap_or_else(|| "HEAD".into());
         let began_at = existing
             .and_then(|tip| git.newest_shared(&tip, default.as_slice()))
             .or_else(|| git.commit_id(&from));
         let tree = self.enter(id, &branch, &from)?;
-        for (name, text) in [("brief.md", issue.brief().as_str())]
+        for (name, text) in templates::blanks(&tree.root, is_light)
             .into_iter()
-            .chain(assets::templates(is_light))
+            .chain([("brief.md", issue.brief())])
         {
-            let file = tree.root.join(TICKETS).join(id).join(name);
+            let file = tree.root.join(&folder).join(name);
             if !file.exists() {
                 files::write(&file, text.as_bytes())?;
             }
@@ -183,9 +226,9 @@ impl Starter<'_> {
             at: timestamp(files::now()),
             by: git.identity(),
         };
-        store::save_origin(&tree, &origin)?;
+        store::begin(&tree, self.policy, &origin)?;
         let ticket = store::load(&tree, self.policy, id)?
-            .ok_or_else(|| Error::new(format!("{} is gone", Origin::path(id))))?;
+            .ok_or_else(|| Error::new(format!("{folder} is gone")))?;
         bystanders::pass_over_dirty(&ticket)?;
         Ok(ticket)
     }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::paths::{TICKETS, is_record, is_record_name};
+use checkrein_core::paths::{RECORD_FILE, is_record, is_record_name};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{plain_lines, short_digest, without_bom};
 use checkrein_core::ticket::record::{Record, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
-use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION};
+use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, log};
 use checkrein_core::work_tree::WorkTree;
-use serde::Serialize;
 
 use crate::git::Git;
+use crate::session::calls::OpenCall;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::signing;
@@ -24,33 +24,21 @@ const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 /// The text of each document and record, by its path in the ticket's folder.
 type Texts = BTreeMap<String, String>;
 
-fn parse<T: serde::de::DeserializeOwned>(id: &str, name: &str, text: &str) -> Result<T> {
-    serde_json::from_str(without_bom(text)).map_err(|cause| {
-        Error::new(format!("{TICKETS}/{id}/{name} cannot be read: {cause}")).help(
-            "restore it with `checkrein restore` or from git; if a newer checkrein wrote it, \
-             upgrade",
-        )
-    })
+fn unreadable(path: &str, cause: &serde_json::Error) -> Error {
+    Error::new(format!("{path} cannot be read: {cause}")).help(
+        "restore it with `checkrein restore` or from git; if a newer checkrein wrote it, upgrade",
+    )
 }
 
 fn is_ours(name: &str) -> bool {
-    DOCUMENTS.contains(&name) || name.strip_prefix("record/").is_some_and(is_record_name)
+    DOCUMENTS.contains(&name)
+        || name == RECORD_FILE
+        || name.strip_prefix("record/").is_some_and(is_record_name)
 }
 
-pub fn read_origin(tree: &WorkTree, id: &str) -> Result<Option<Origin>> {
-    files::read_text(&tree.root.join(Origin::path(id)))?
-        .map(|text| parse(id, ORIGIN, &text))
-        .transpose()
-}
-
-pub fn save_origin(tree: &WorkTree, origin: &Origin) -> Result<()> {
-    write_record(tree, &Origin::path(&origin.ticket), origin)
-}
-
-fn write_record(tree: &WorkTree, path: &str, value: &impl Serialize) -> Result<()> {
-    let text = format!("{:#}\n", serde_json::json!(value));
-    watch::record_own_write(tree, path, text.as_bytes())?;
-    files::write(&tree.root.join(path), text.as_bytes())
+pub fn begin(tree: &WorkTree, policy: &Policy, origin: &Origin) -> Result<()> {
+    let path = format!("{}/{}/{RECORD_FILE}", policy.pipeline.folder, origin.ticket);
+    watch::write_record(tree, &path, log::begun(origin).as_bytes())
 }
 
 /// `None` if the work tree has no such ticket.
@@ -64,29 +52,63 @@ pub fn load_with(
     id: &str,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
-    let folder = tree.root.join(TICKETS).join(id);
-    let records = files::names_in(&folder.join("record"))?
+    let places = Origin::places(policy, id);
+    let Some(place) = places
+        .iter()
+        .find(|place| tree.root.join(place).symlink_metadata().is_ok())
+    else {
+        return Ok(None);
+    };
+    let home = Origin::home_of(place, id);
+    let folder = tree.root.join(home).join(id);
+    let events = files::names_in(&folder.join("record"))?
         .into_iter()
         .map(|name| format!("record/{name}"));
     let mut texts = Texts::new();
-    for name in records
+    for name in events
         .filter(|name| is_ours(name))
-        .chain(DOCUMENTS.map(String::from))
+        .chain(DOCUMENTS.into_iter().chain([RECORD_FILE]).map(String::from))
     {
         if let Some(text) = files::read_text(&folder.join(&name))? {
             texts.insert(name, text);
         }
     }
-    let mut tampered = watch::alarms_below(tree, policy, &format!("{TICKETS}/{id}/"))?;
+    let mut tampered = watch::alarms_below(tree, policy, &format!("{home}/{id}/"))?;
     tampered.retain(|path| is_record(path));
-    texts.retain(|name, _| name == ORIGIN || !tampered.iter().any(|path| path.ends_with(name)));
-    Ok(from_texts(tree, policy, id, texts, check)?.map(|ticket| Ticket { tampered, ..ticket }))
+    for (name, text) in texts
+        .iter_mut()
+        .filter(|(name, _)| tampered.iter().any(|path| path.ends_with(*name)))
+    {
+        if name == RECORD_FILE {
+            let origin = log::lines(text).next().unwrap_or_default().to_owned();
+            *text = origin;
+        }
+    }
+    texts.retain(|name, _| {
+        name == ORIGIN || name == RECORD_FILE || !tampered.iter().any(|path| path.ends_with(name))
+    });
+    Ok(from_texts(tree, policy, (home, id), texts, check)?
+        .map(|ticket| Ticket { tampered, ..ticket }))
 }
 
 pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Result<Option<Ticket>> {
     let git = Git::at(&tree.root);
-    let folder = format!("{TICKETS}/{id}/");
-    let paths = git.files_at(commit, &[&folder])?;
+    let folders: Vec<_> = checkrein_core::paths::ticket_homes(policy)
+        .iter()
+        .map(|home| format!("{home}/{id}/"))
+        .collect();
+    let paths = git.files_at(
+        commit,
+        &folders.iter().map(String::as_str).collect::<Vec<_>>(),
+    )?;
+    let Some(place) = Origin::places(policy, id)
+        .into_iter()
+        .find(|place| paths.contains(place))
+    else {
+        return Ok(None);
+    };
+    let home = Origin::home_of(&place, id);
+    let folder = format!("{home}/{id}/");
     let names = paths.iter().filter_map(|path| path.strip_prefix(&folder));
     let names: Vec<_> = names
         .filter(|name| is_ours(name) && !name.contains('\n'))
@@ -105,23 +127,27 @@ pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Resu
             );
         }
     }
-    from_texts(tree, policy, id, texts, SignatureCheck::Fresh)
+    from_texts(tree, policy, (home, id), texts, SignatureCheck::Fresh)
 }
 
 fn from_texts(
     tree: &WorkTree,
     policy: &Policy,
-    id: &str,
+    (home, id): (&str, &str),
     mut texts: Texts,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
-    let Some(origin) = texts.remove(ORIGIN) else {
+    let Some((first, text)) = texts
+        .remove_entry(RECORD_FILE)
+        .or_else(|| texts.remove_entry(ORIGIN))
+    else {
         return Ok(None);
     };
+    let path = |name: &str| format!("{home}/{id}/{name}");
     // The folder names the ticket, so a copy of another's records approves nothing.
     let origin = Origin {
         ticket: id.into(),
-        ..parse(id, ORIGIN, &origin)?
+        ..Origin::read(&first, &text).map_err(|cause| unreadable(&path(&first), &cause))?
     };
     if !(1..=VERSION).contains(&origin.version) {
         return Err(Error::new(format!(
@@ -132,27 +158,39 @@ fn from_texts(
     }
     let mut ticket = Ticket {
         tree: tree.clone(),
+        home: home.into(),
         origin,
         documents: Texts::new(),
         records: Vec::new(),
         unsigned: 0,
         tampered: Vec::new(),
     };
-    let mut signed = BTreeSet::new();
+    let mut events = Vec::new();
+    if ticket.has_log() {
+        let logged = log::events(&text).map_err(|cause| unreadable(&path(&first), &cause))?;
+        events.extend(logged.into_iter().map(|(_, event)| (first.clone(), event)));
+    }
     for (name, text) in texts {
-        if DOCUMENTS.contains(&name.as_str()) {
-            if text.len() > MAX_DOCUMENT_BYTES {
-                return Err(
-                    Error::new(format!("{TICKETS}/{id}/{name} is larger than 1 MiB"))
-                        .help("move its bulk to another file"),
-                );
+        if !DOCUMENTS.contains(&name.as_str()) {
+            if !ticket.has_log() {
+                let event = serde_json::from_str(without_bom(&text))
+                    .map_err(|cause| unreadable(&path(&name), &cause))?;
+                events.push((name, event));
             }
+        } else if text.len() > MAX_DOCUMENT_BYTES {
+            return Err(Error::new(format!("{} is larger than 1 MiB", path(&name)))
+                .help("move its bulk to another file"));
+        } else {
             ticket.documents.insert(name, plain_lines(&text));
-            continue;
         }
-        let mut record: Record = parse(id, &name, &text)?;
+    }
+
+    let mut signed = BTreeSet::new();
+    for (name, event) in events {
+        let mut record = <Record as serde::Deserialize>::deserialize(&event)
+            .map_err(|cause| unreadable(&path(&name), &cause))?;
         if record.is_a_persons() && !policy.pipeline.signers.is_empty() {
-            let payload = signing::payload(&ticket.origin, parse(id, &name, &text)?);
+            let payload = signing::payload(&ticket.origin, event);
             record.signer = signing::signer(tree, policy, &record, &payload, check);
             // A copy of a signed record must not undo a later decision.
             if record.signer.is_none() || !signed.insert(payload) {
@@ -170,16 +208,47 @@ pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) ->
 }
 
 /// `make` sees every record that is there, since reviewers may finish at the same moment. The result
-/// is the new record's path.
+/// is the path of the file that holds the new record.
 pub fn add_with(
     ticket: &mut Ticket,
     policy: &Policy,
     make: impl FnOnce(&Ticket) -> Record,
 ) -> Result<String> {
     let _lock = files::lock(&ticket.tree.git_dir)?;
+    // Writing the file anew would vouch for a line that a running command has slipped into it.
+    for call in OpenCall::all(&ticket.tree)?
+        .iter()
+        .filter(|call| call.is_running())
+    {
+        call.snapshots
+            .iter()
+            .try_for_each(|snapshot| watch::inspect_records(snapshot, policy, call))?;
+    }
     *ticket = load(&ticket.tree, policy, ticket.id())?
-        .ok_or_else(|| Error::new(format!("{} is gone", ticket.path(ORIGIN))))?;
+        .ok_or_else(|| Error::new(format!("{} is gone", ticket.origin_path())))?;
     let record = make(ticket);
+    let (path, text) = if ticket.has_log() {
+        logged(ticket, &record)?
+    } else {
+        in_own_file(ticket, &record)?
+    };
+    watch::write_record(&ticket.tree, &path, text.as_bytes())?;
+    ticket.records.push(record);
+    Ok(path)
+}
+
+fn logged(ticket: &Ticket, record: &Record) -> Result<(String, String)> {
+    let path = ticket.origin_path();
+    if !ticket.tampered.is_empty() {
+        return Err(Error::new(format!("an agent's command changed {path}"))
+            .help("run `checkrein restore` first"));
+    }
+    let text = files::read_text(&ticket.tree.root.join(&path))?.unwrap_or_default();
+    let text = log::with_record(&text, record).map_err(|cause| unreadable(&path, &cause))?;
+    Ok((path, text))
+}
+
+fn in_own_file(ticket: &Ticket, record: &Record) -> Result<(String, String)> {
     let existing = files::names_in(&ticket.tree.root.join(ticket.path("record")))?;
     let last = existing
         .iter()
@@ -193,10 +262,13 @@ pub fn add_with(
         .unwrap_or_default();
     // The suffix keeps two teammates' records from having one name.
     let suffix = short_digest(&json.to_string(), 4);
-    let name = format!("record/{:04}-{kind}-{suffix}.json", last.saturating_add(1));
-    write_record(&ticket.tree, &ticket.path(&name), &record)?;
-    ticket.records.push(record);
-    Ok(ticket.path(&name))
+    Ok((
+        ticket.path(&format!(
+            "record/{:04}-{kind}-{suffix}.json",
+            last.saturating_add(1)
+        )),
+        format!("{json:#}\n"),
+    ))
 }
 
 /// `author` is the agent whose work was reviewed.

@@ -40,8 +40,7 @@ fn named_by(commit: &Commit) -> Vec<String> {
     let added = commit
         .differences
         .iter()
-        .filter(|difference| paths::is_record(&difference.path))
-        .filter_map(|difference| difference.path.split('/').nth(1));
+        .filter_map(|difference| paths::ticket_of_record(&difference.path));
     attribution::tickets(&commit.message)
         .chain(added)
         .map(str::to_owned)
@@ -112,10 +111,14 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
     let Some(ticket) = ids.iter().find_map(load) else {
         return Ok(trace);
     };
-    let is_squash = commit.differences.iter().any(|difference| {
-        difference.path.starts_with(&ticket.path("record/"))
-            && difference.path.contains("-pull-request-")
-    });
+    // Only a squash brings the record of the pull request together with the code.
+    let had_pull_request = |commit: &str| {
+        store::load_at(tree, policy, ticket.id(), commit)
+            .ok()
+            .flatten()
+            .is_some_and(|then| then.pull_request().is_some())
+    };
+    let is_squash = had_pull_request(&id) && !had_pull_request(&format!("{id}^"));
     if trace.models.is_empty() && is_squash {
         trace.models = ticket
             .records
@@ -145,7 +148,7 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
             .or(trace.pull_request.take()),
         ticket: Some(ticket.id().into()),
         ticket_url: ticket.origin.url.clone(),
-        spec: Some(ticket.path(if ticket.origin.light {
+        spec: Some(ticket.path(if ticket.is_light() {
             "plan.md"
         } else {
             "spec.md"

@@ -363,10 +363,17 @@ impl Runner<'_> {
                 moved.path
             )));
         }
-        self.journal.land(
-            &self.git,
-            &head,
-            &self.git.commit_on(&head, entries, message, scratch)?,
-        )
+        let mut tip = self.git.commit_on(&head, entries, message, scratch)?;
+        // The one commit of paperwork stays on top, where later paperwork can join it.
+        if let Some(paperwork) = publish::paperwork_commit(&self.git, &self.ticket, self.policy)?
+            .filter(|commit| !self.git.is_pushed(&commit.id))
+        {
+            let mut below = format!("{head}^");
+            if entries.is_empty() || !entries.iter().all(|entry| self.ticket.owns(&entry.path)) {
+                below = self.git.commit_on(&below, entries, message, scratch)?;
+            }
+            tip = self.git.commit_like(&tip, &below, &paperwork.message)?;
+        }
+        self.journal.land(&self.git, &head, &tip)
     }
 }

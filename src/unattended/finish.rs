@@ -8,14 +8,13 @@ use checkrein_core::paths;
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::{clipped, digest};
 use checkrein_core::ticket::attribution::is_by_agent;
-use checkrein_core::ticket::documents::SUMMARY;
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::{Outcome, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Phase, Subject, Ticket, documents, retries, reviews, stages, status};
+use checkrein_core::ticket::{Phase, Subject, Ticket, retries, reviews, stages, status};
 
 use crate::knowledge;
 use crate::sys::error::Result;
@@ -140,30 +139,17 @@ impl Runner<'_> {
                 self.verify_and_review(round)
             }
             Phase::Harvest => self.harvest(round),
-            Phase::Summary => {
-                let judge = |candidate: &Candidate| {
-                    Ok(documents::lacks(
-                        "summary.md",
-                        &documents::unfilled(
-                            &self
-                                .git
-                                .text_at(candidate.commit, &round.ticket.path("summary.md"))?
-                                .unwrap_or_default(),
-                            &SUMMARY,
-                        ),
-                    ))
-                };
-                let what = "Fill in the summary for the pull request's reviewers: why this \
-                            approach, what was rejected, and each dependency that was added and \
-                            why.";
-                Ok(self.chore(
-                    round,
-                    ("summary", "docs", "Summarise the work"),
-                    what,
-                    vec![round.ticket.path("summary.md")],
-                    &judge,
-                ))
-            }
+Phase::Summary => {
+    let path = round.ticket.path("summary.md");
+    let judge = |candidate: &Candidate| {
+        let mut ticket = round.ticket.clone();
+        ticket.documents.insert("summary.md".into(), self.git.text_at(candidate.commit, &path)?.unwrap_or_default());
+        let status = gather::status(&ticket, self.policy, &round.work)?;
+        Ok(status.gate().is_none().then(|| status.missing().join("; ")))
+    };
+    let what = "Fill in the summary for the pull request's reviewers. Its heading is the title, and says what the change does. Fill in each section that it has.";
+    Ok(self.chore(round, ("summary", "docs", "Summarise the work"), what, vec![path.clone()], &judge))
+}
             _ => Ok(false),
         })
     }
@@ -351,6 +337,7 @@ impl Runner<'_> {
         let places = harvest::conventions(
             &knowledge::load(root, self.policy),
             knowledge::adr_folder(root),
+            knowledge::home_for_notes(root),
             &knowledge::memory::today(),
         )
         .into_iter()

@@ -93,6 +93,16 @@ fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
 }
 
 impl Graph {
+    /// The ids of the tasks that this one names, and of those that the list's layout puts before it.
+    pub fn waited_for<'a>(&'a self, node: &'a Node) -> std::collections::BTreeSet<&'a String> {
+        let earlier = self
+            .nodes
+            .iter()
+            .filter(|other| node.task.follows(&other.task))
+            .map(|other| &other.task.id);
+        node.task.depends_on.iter().chain(earlier).collect()
+    }
+
     pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Self> {
         let all = ticket.tasks();
         let writes_tests = |task: &Task| {
@@ -196,15 +206,24 @@ impl Graph {
             .enumerate()
             .map(|(index, node)| (key(&node.task.id), index))
             .collect();
+        let sorted: Vec<_> = nodes.iter().map(|node| node.task.clone()).collect();
         for (index, node) in nodes.iter_mut().enumerate() {
             // A test waits for no code, whatever its line says.
-            node.needs = node
+            let named = node
                 .task
                 .depends_on
                 .iter()
-                .filter_map(|id| positions.get(&key(id)).copied())
+                .filter_map(|id| positions.get(&key(id)).copied());
+            let earlier = sorted
+                .iter()
+                .enumerate()
+                .filter(|(_, other)| node.task.follows(other))
+                .map(|(position, _)| position);
+            let all: std::collections::BTreeSet<_> = named
+                .chain(earlier)
                 .filter(|other| *other < index)
                 .collect();
+            node.needs = all.into_iter().collect();
         }
         Ok(Self { nodes })
     }

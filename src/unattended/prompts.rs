@@ -24,7 +24,14 @@ const MAX_DIFF_CHARS: usize = 200_000;
 pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[String]) -> String {
     let cited = plan::prior_art(ticket.document("plan.md"));
     let notes = knowledge::load(&ticket.tree.root, policy);
-    let concerning = recall::rank(&notes, "", files, 3);
+    let sources: Vec<_> = files
+        .iter()
+        .map(|path| recall::SourceFile {
+            path: path.clone(),
+            text: String::new(),
+        })
+        .collect();
+    let concerning = recall::rank(&notes, "", &sources, 3);
     let prior = notes
         .iter()
         .filter(|note| {

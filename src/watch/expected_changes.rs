@@ -61,6 +61,14 @@ pub fn expectation(
     {
         return Ok(Expectation::Routine);
     }
+    let earlier = || files::read_lossy(&copy_path(tree, &before?.digest));
+    let may_lose_records = || {
+        let has_left = call.ticket.as_ref().is_none_or(|ticket| {
+            !path.starts_with(&ticket.folder())
+                || git::branch_of(tree).as_ref() != Some(&ticket.branch)
+        });
+        has_left || git::operation_in_progress(tree).is_some()
+    };
     let is_routine = match role(path) {
         WatchedKind::PersonalSettings => false,
         WatchedKind::GitSettings => {
@@ -75,26 +83,28 @@ pub fn expectation(
                 .as_ref()
                 .is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
         }
-        WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
-        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes
-        // records away.
+        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes records away.
         WatchedKind::Plain if paths::is_record(path) && now.is_none() => {
-            let has_left = call.ticket.as_ref().is_none_or(|ticket| {
-                !path.starts_with(&ticket.folder())
-                    || git::branch_of(tree).as_ref() != Some(&ticket.branch)
-            });
-            (has_left || git::operation_in_progress(tree).is_some())
+            may_lose_records()
                 && !Git::at(&tree.root)
                     .blobs_at("HEAD", &[path])?
                     .iter()
                     .any(Option::is_some)
         }
+        WatchedKind::Plain
+            if paths::is_record_file(path)
+                && earlier().zip(text.as_ref()).is_some_and(|(earlier, text)| {
+                    checkrein_core::ticket::log::loses_lines(&earlier, text)
+                }) =>
+        {
+            may_lose_records() && came_from_git(snapshot, path, call)?
+        }
+        WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
         WatchedKind::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
         WatchedKind::Plain => {
             ledger.rejected.get(path) != Some(&now) && came_from_git(snapshot, path, call)?
         }
     };
-    let earlier = || files::read_lossy(&copy_path(tree, &before?.digest));
     let guards = |text: Option<String>| {
         text.is_some_and(|text| {
             Settings::parse(&text).map_or(text.contains(HOOK_PROGRAM), |settings| settings.guards())

@@ -415,14 +415,19 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
     })
 }
 
-/// Notes that checkrein itself is about to write this record.
-pub fn record_own_write(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
+/// Writes a record, and notes that checkrein itself did. No inspection comes between the two.
+pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     let digest = digest_without_space(content);
-    match Ledger::update(tree, |ledger| {
-        Ok(ledger.own_writes.insert(path.into(), digest.clone()))
-    }) {
-        Err(error) if error.kind == ErrorKind::ReadOnly => receipts::leave(tree, path, &digest),
-        noted => noted.map(drop),
+    let write = || files::write(&tree.root.join(path), content);
+    let noted = Ledger::update(tree, |ledger| {
+        ledger.own_writes.insert(path.into(), digest.clone());
+        write()
+    });
+    match noted {
+        Err(error) if error.kind == ErrorKind::ReadOnly => {
+            receipts::leave(tree, path, &digest).and_then(|()| write())
+        }
+        noted => noted,
     }
 }
 

@@ -151,7 +151,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         }
     }
     paths.extend(ledger.nested_protected.iter().cloned());
-    paths.extend(current_ticket::record_paths(tree));
+    paths.extend(current_ticket::record_paths(tree, policy));
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
@@ -212,9 +212,11 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
             digest
         };
         let is_secret = policy.is_secret(&path) || base_name(&path).starts_with(".env");
-        if let Some(content) = content
-            .filter(|content| content.len() <= MAX_COPY_BYTES && is_kept_whole(&path) && !is_secret)
-            && !copy_path(tree, &digest).exists()
+        if let Some(content) = content.filter(|content| {
+            (content.len() <= MAX_COPY_BYTES || paths::is_record(&path))
+                && is_kept_whole(&path)
+                && !is_secret
+        }) && !copy_path(tree, &digest).exists()
         {
             files::write_unsynced(&copy_path(tree, &digest), &content)?;
         }

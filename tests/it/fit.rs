@@ -47,10 +47,13 @@ fn a_rule_is_written_only_if_the_history_bears_it_out() {
 
 #[test]
 fn the_teams_own_limits_bind_every_client() {
-    let settings = r#"{"permissions": {"deny": ["Read(./config/master.key)", "Bash(make deploy:*)", "WebFetch(domain:a.test)"], "ask": ["Bash(make seed)"]}}"#;
+    let settings = r#"{"permissions": {"deny": ["Read(./config/master.key)", "Bash(make deploy:*)", "WebFetch(domain:a.test)"], "ask": ["Bash(make seed)", "Bash(git push * main)"]}}"#;
     let (repo, said) = set_up(&[
         (".claude/settings.json", settings),
-        (".cursorignore", "\u{feff}vault/\r\nnode_modules/\r\n"),
+        (
+            ".cursorignore",
+            "\u{feff}vault/*\r\n!vault/README\r\nnode_modules/\r\n",
+        ),
         (
             ".claude/agents/checker.md",
             "---\nname: checker\ndescription: Checks\ndisallowedTools: Write, Edit\n---\nCheck.\n",
@@ -59,7 +62,7 @@ fn the_teams_own_limits_bind_every_client() {
     has(
         &said,
         &[
-            "3 limits from .claude/settings.json",
+            "4 limits from .claude/settings.json",
             "WebFetch(domain:a.test)",
         ],
     );
@@ -67,8 +70,16 @@ fn the_teams_own_limits_bind_every_client() {
         "deny",
         &["cat config/master.key", "make deploy X=1", "cat vault/k"],
     );
-    repo.gives("ask", &["make seed"]);
-    repo.gives("allow", &["cat node_modules/a/b.js", "make"]);
+    repo.gives("ask", &["make seed", "git push origin main"]);
+    repo.gives(
+        "allow",
+        &[
+            "cat node_modules/a/b.js",
+            "make",
+            "cat vault/README",
+            "git push origin topic",
+        ],
+    );
     repo.ask_write("checker", "a.js").denies(&["tools"]);
 }
 
@@ -168,7 +179,7 @@ fn ci_gets_a_workflow_and_owners() {
 #[test]
 fn a_script_is_judged_by_what_it_runs() {
     let scripts = json!({"workspaces": ["p/*"], "scripts": {"release": "npm run build && npm run up", "preup": "npm publish", "up": "true",
-        "build": "rm -rf dist; cat .env; npm run build", "nuke": "terraform destroy", "test": "prisma migrate reset"}});
+        "build": "rm -rf dist; cat .env; npm run build", "nuke": "terraform destroy", "env": "dotenv --", "all": "run-s test up", "test": "prisma migrate reset"}});
     let (repo, _) = set_up(&[
         ("package.json", &scripts.to_string()),
         (
@@ -181,6 +192,9 @@ fn a_script_is_judged_by_what_it_runs() {
         &[
             "npm run release",
             "yarn release",
+            "pnpm run env npm publish",
+            "npm run all",
+            "npx turbo run ship",
             "pnpm --filter @x/a ship",
             "npm run ship -w p/a",
             "cd p/a && bun ship",

@@ -176,7 +176,7 @@ fn before_the_plan_only_documents_and_memory_are_written() {
         repo.ask_bash("helper", command)
             .denies(&["its plan is not approved"]);
     }
-    repo.ask_write("main", "specs/T-1/record/0009-approval-0000.json")
+    repo.ask_write("main", "specs/T-1/checkrein-record.jsonl")
         .denies(&["a ticket's records"]);
     repo.ask_bash("main", "rm -rf specs")
         .denies(&["a ticket's records"]);
@@ -274,7 +274,7 @@ fn an_agent_cannot_leave_a_ticket_and_a_person_can() {
     repo.agent_runs("git switch -q T-1").1.is_silent();
     repo.agent_runs("git stash -qu")
         .1
-        .tells(&["specs/T-1/record/ticket.json"]);
+        .tells(&["specs/T-1/checkrein-record.jsonl"]);
     repo.ask_write("main", "src/tax.sh")
         .denies(&["removed its folder"]);
     repo.agent_runs("git stash pop -q").1.is_silent();
@@ -290,19 +290,19 @@ fn an_agent_cannot_leave_a_ticket_and_a_person_can() {
 #[test]
 fn a_forged_or_erased_record_counts_for_nothing() {
     let repo = shop_at("plan gate");
-    repo.write("../skip.json", r#"{"at": "2026-01-01T00:00:00Z", "by": "x", "kind": "decision", "action": "skip", "phase": "plan", "reason": "x"}"#);
-    repo.agent_runs_hidden("cp ../skip.json specs/T-1/record/0099-decision-0000.json")
+    repo.write("../skip.json", r#"{"n": 99, "at": "2026-01-01T00:00:00Z", "by": "x", "kind": "decision", "action": "skip", "phase": "plan", "reason": "x"}"#);
+    repo.agent_runs_hidden("cat ../skip.json >>specs/T-1/checkrein-record.jsonl")
         .1
-        .tells(&["0099-decision"]);
+        .tells(&["checkrein-record"]);
     repo.ask_write("main", "tests/tax.sh")
         .denies(&["changed its records"]);
     repo.agent_runs("git add -A; git commit -qm forged")
         .0
-        .is(1, &["0099-decision"]);
+        .is(1, &["checkrein-record"]);
     repo.agent_runs("checkrein restore");
-    repo.agent_runs_hidden("rm specs/T-1/record/*review*")
+    repo.agent_runs_hidden("sed -i /reviewer/d specs/T-1/checkrein-record.jsonl")
         .1
-        .tells(&["review"]);
+        .tells(&["checkrein-record"]);
     repo.agent_runs("checkrein restore");
     repo.is_at("plan gate");
 }
@@ -354,7 +354,8 @@ fn a_light_ticket_needs_a_person_and_has_one_gate_and_one_review() {
         .0
         .is(0, &["Start the subagent code-reviewer."]);
     repo.reports("code-reviewer", CLEAN);
-    repo.is_at("harvest");
+    // Nothing happened that could be harvested.
+    repo.is_at("summary");
 }
 
 #[test]
@@ -495,7 +496,7 @@ fn with_signers_only_a_signature_counts_and_ci_takes_the_list_from_the_base() {
         ),
     );
     repo.is_at("spec gate");
-    repo.ok("git rm -q specs/T-1/record/*approval*");
+    repo.ok("sed -i /approval/d specs/T-1/checkrein-record.jsonl");
     repo.approve_at_terminal("spec --key ../other", "Spec approved");
     repo.ok("git add -A; git commit -qm mine");
     repo.sh("checkrein check --base main")

@@ -40,7 +40,7 @@ const CORE: &[&[&str]] = &[
     &["paths", "results", "setup"],
     &["fingerprint", "packages", "proposals", "survey"],
     &["ticket"],
-    &["guard", "knowledge"],
+    &["guard", "knowledge", "overview"],
 ];
 
 struct SourceFile {

@@ -22,6 +22,7 @@ mod harnesses;
 mod install;
 mod knowledge;
 mod layers;
+mod lean_tickets;
 mod lint;
 mod other_shells;
 mod own_commands;

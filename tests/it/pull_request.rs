@@ -93,7 +93,10 @@ fn ci_verifies_the_whole_chain() {
     for (shortcut, complaint) in [
         ("echo '# x' >> src/tax.sh", "stale"),
         ("echo true > tests/tax.sh", "frozen"),
-        ("git rm -q specs/T-1/record/*review*", "has not reviewed"),
+        (
+            "sed -i /code-reviewer/d specs/T-1/checkrein-record.jsonl",
+            "has not reviewed",
+        ),
         ("git rm -qr specs", "has no specs/T-1/"),
     ] {
         repo.ok(&format!("{shortcut}; git commit -qnam '[AGENT: m] sly'; git push -qf origin T-1; git reset -q --hard HEAD^"));

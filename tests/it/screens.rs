@@ -237,7 +237,10 @@ fn refusals_on_a_ticket() {
         "git push origin HEAD:main",
     ]);
     repo.advance_to("tests");
-    refuse(&["echo x >> src/tax.sh", "touch specs/T-1/record/a.json"]);
+    refuse(&[
+        "echo x >> src/tax.sh",
+        "touch specs/T-1/checkrein-record.jsonl",
+    ]);
     repo.advance_to("implement");
     refuse(&["echo x >> tests/tax.sh", "echo x >> src/cart.sh"]);
     repo.advance_to("harvest");

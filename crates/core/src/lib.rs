@@ -15,6 +15,7 @@ pub mod knowledge;
 pub mod loss;
 pub mod markdown;
 pub mod note_kind;
+pub mod overview;
 pub mod packages;
 pub mod paths;
 pub mod policy;

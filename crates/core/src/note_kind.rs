@@ -19,9 +19,11 @@ impl NoteKind {
         Some(match name.to_lowercase().replace(['-', '_'], "").as_str() {
             "decisions" | "adr" | "adrs" | "decisionrecords" => Self::Decision,
             "patterns" => Self::Pattern,
-            "antipatterns" => Self::AntiPattern,
+            "antipatterns" | "anti" => Self::AntiPattern,
             "scenarios" | "acceptance" | "acceptancescenarios" => Self::Scenario,
-            "knowledge" | ".knowledge" | "lessons" => Self::Note,
+            "knowledge" | ".knowledge" | "lessons" | "kb" | "knowledgebase" | "learnings" => {
+                Self::Note
+            }
             _ => return None,
         })
     }

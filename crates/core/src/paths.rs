@@ -11,9 +11,11 @@ use crate::policy::Policy;
 use crate::rules::test_command;
 use crate::text::extension;
 
-/// The folder that holds one folder for each ticket.
+/// The folder that holds one folder for each ticket, unless the policy names another.
 pub const TICKETS: &str = "specs";
 
+/// The file in a ticket's folder that holds its records. No other program uses this name.
+pub const RECORD_FILE: &str = "checkrein-record.jsonl";
 pub const CONSTITUTION_FILES: [&str; 3] = [
     ".ai/constitution.md",
     ".ai/workflow.md",
@@ -169,15 +171,41 @@ pub fn is_changelog_text(policy: &Policy, path: &str) -> bool {
         && !listed("js ts py sh rs go", extension(path))
 }
 
-pub fn is_in_ticket(id: &str, path: &str) -> bool {
-    std::path::Path::new(path).starts_with(format!("{TICKETS}/{id}"))
+/// The folders that may hold tickets. New ones go in the first, and earlier ones stay where they are.
+pub fn ticket_homes(policy: &Policy) -> Vec<&str> {
+    let mut homes = vec![policy.pipeline.folder.as_str(), TICKETS];
+    homes.dedup();
+    homes
+}
+
+pub fn is_in_ticket(policy: &Policy, id: &str, path: &str) -> bool {
+    ticket_homes(policy)
+        .iter()
+        .any(|home| Path::new(path).starts_with(format!("{home}/{id}")))
+}
+
+/// The id of the ticket whose record this is.
+pub fn ticket_of_record(path: &str) -> Option<&str> {
+    let mut folders = path.rsplit('/').skip(1);
+    if is_record_file(path) {
+        folders.next()
+    } else {
+        folders.nth(1).filter(|_| is_record(path))
+    }
+}
+
+pub fn is_record_file(path: &str) -> bool {
+    base_name(path).eq_ignore_ascii_case(RECORD_FILE)
 }
 
 /// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own
 /// files.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
-    let is_paperwork =
-        is_record(path) || (path.starts_with(&format!("{TICKETS}/")) && path.ends_with(".md"));
+    let is_paperwork = is_record(path)
+        || (path.ends_with(".md")
+            && ticket_homes(policy)
+                .iter()
+                .any(|home| Path::new(path).starts_with(home)));
     !is_paperwork
         && !is_memory(path)
         && !is_note(policy, path)
@@ -223,7 +251,7 @@ pub fn is_note(policy: &Policy, path: &str) -> bool {
 /// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
 pub const CONFIRMED: &str = ".ai/confirmed";
 
-/// Whether a name in a ticket's folder of records is one that checkrein gives: `ticket.json`, or
+/// Versions 1 and 2 kept a folder of records. Whether a name there is one that checkrein gives: `ticket.json`, or
 /// `0007-review-1f2e.json`.
 pub fn is_record_name(name: &str) -> bool {
     let is_numbered = name
@@ -233,6 +261,9 @@ pub fn is_record_name(name: &str) -> bool {
 }
 
 pub fn is_record(path: &str) -> bool {
+    if is_record_file(path) {
+        return true;
+    }
     if !path
         .get(..TICKETS.len())
         .is_some_and(|start| start.eq_ignore_ascii_case(TICKETS))

@@ -142,25 +142,27 @@ impl Invocation {
         if self.words().split_last() == Some((&"--help", wanted.as_slice())) {
             return false;
         }
-        let mut wanted = wanted
-            .iter()
-            .filter(|word| !is_flag(word) && **word != "*")
-            .peekable();
+        let mut wanted = wanted.iter().filter(|word| !is_flag(word)).peekable();
+        let mut may_skip = false;
         let mut follows_flag = false;
         for word in self.words() {
-            // A word after a flag may be that flag's value, so it is passed over if it does not
-            // match.
+            // A lone `*` stands for any words.
+            while wanted.next_if(|wanted| **wanted == "*").is_some() {
+                may_skip = true;
+            }
             if !is_flag(word)
                 && wanted
                     .next_if(|wanted| wildcard(wanted, word, Case::Ignored))
-                    .is_none()
-                && !follows_flag
+                    .is_some()
             {
+                may_skip = false;
+            // A word after a flag may be that flag's value, so it is passed over if it does not match.
+            } else if !is_flag(word) && !follows_flag && !may_skip {
                 break;
             }
             follows_flag = is_flag(word) && !word.contains('=');
         }
-        wanted.peek().is_none() && self.has_flags_of(arguments)
+        wanted.all(|word| *word == "*") && self.has_flags_of(arguments)
     }
 
     fn has_flags_of(&self, entry: &[String]) -> bool {

@@ -42,7 +42,7 @@ pub fn our_hooks(guests: &Guests) -> Vec<(&'static str, Value)> {
         .as_object_mut()
         .map(|guard| guard.insert("onFailure".into(), "block".into()));
     let group = |hook: Value| json!({"hooks": [hook]});
-    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|TaskOutput|Artifact|mcp__.*\
+    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|Agent|TaskOutput|Artifact|mcp__.*\
          )$";
     let after = || json!({"matcher": matcher, "hooks": [plain()]});
     vec![

@@ -118,7 +118,7 @@ impl Repo {
     /// Reads every file that differs from main, as a reviewer does.
     pub fn reads_change(&self, name: &str) {
         let changed = self.ok("git diff --name-only main; git ls-files -o --exclude-standard");
-        for path in changed.lines().filter(|path| !path.contains("/record/")) {
+        for path in changed.lines().filter(|path| !path.contains("record")) {
             self.hook(
                 "PostToolUse",
                 self.call(name, "Read", json!({"file_path": self.root.join(path)})),

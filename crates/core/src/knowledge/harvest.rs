@@ -17,6 +17,8 @@ use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Subject, Ticket, reviews};
 use crate::{markdown, paths};
 
+const REPRODUCED: &str = "reproduction";
+
 #[derive(Debug, Serialize)]
 pub struct TicketEvent {
     pub kind: &'static str,
@@ -59,7 +61,7 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
                 format!("{}: {}", filed.finding.place, filed.finding.text),
             )
         })
-        .chain(reproduction.map(|text| ("reproduction", text)))
+        .chain(reproduction.map(|text| (REPRODUCED, text)))
         .chain(
             spec::decisions(ticket.document("spec.md"))
                 .into_iter()
@@ -94,6 +96,13 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
     all.into_iter().map(event).collect()
 }
 
+/// Whether anything happened beyond what the ticket itself reported.
+pub fn has_lessons(ticket: &Ticket) -> bool {
+    events(ticket, &[])
+        .iter()
+        .any(|event| event.kind != REPRODUCED)
+}
+
 /// `Q1: yes` says little without Q1.
 fn with_question(ticket: &Ticket, decision: String) -> String {
     let id = |text: &str| {
@@ -118,16 +127,23 @@ fn with_question(ticket: &Ticket, decision: String) -> String {
 pub fn conventions<'a>(
     notes: &'a [Note],
     adr_folder: Option<String>,
+    home: &str,
     today: &str,
 ) -> Vec<(NoteKind, String, Option<&'a str>)> {
+    // A team with one folder for all its notes keeps the new ones there too.
+    let general = notes
+        .iter()
+        .filter(|note| note.kind == NoteKind::Note)
+        .find_map(|note| Some(note.path.rsplit_once('/')?.0));
+    let home = general.unwrap_or(home);
     let usual = [
         (
             NoteKind::Decision,
-            adr_folder.unwrap_or("docs/decisions".into()),
+            adr_folder.unwrap_or(format!("{home}/decisions")),
         ),
-        (NoteKind::Pattern, "docs/patterns".into()),
-        (NoteKind::AntiPattern, "docs/anti-patterns".into()),
-        (NoteKind::Scenario, "docs/scenarios".into()),
+        (NoteKind::Pattern, format!("{home}/patterns")),
+        (NoteKind::AntiPattern, format!("{home}/anti-patterns")),
+        (NoteKind::Scenario, format!("{home}/scenarios")),
     ];
     usual
         .into_iter()
@@ -207,12 +223,13 @@ pub fn layout(
     ticket: &Ticket,
     notes: &[Note],
     adr_folder: Option<String>,
+    home: &str,
     today: &str,
 ) -> (serde_json::Value, String) {
     let (covered, new): (Vec<_>, Vec<_>) = events(ticket, notes)
         .into_iter()
         .partition(|event| event.covered_by.is_some());
-    let conventions = conventions(notes, adr_folder, today);
+    let conventions = conventions(notes, adr_folder, home, today);
     let mut text = format!(
         "What happened on {} that its prior art does not cover:\n",
         ticket.id()

@@ -62,11 +62,21 @@ impl Note {
                 .filter(|text| !text.is_empty())
         };
         let body = outline::without_comments(header.body);
+        let names = [
+            base_name(path),
+            body.trim_start().lines().next().unwrap_or_default(),
+            &word(&["title"]).unwrap_or_default(),
+        ]
+        .map(plain_words);
+        let is_called_anti_pattern = names
+            .iter()
+            .any(|name| name.starts_with("anti pattern ") || name.starts_with("antipattern "));
         let kind = match word(&["type", "kind"])
             .and_then(|kind| NoteKind::of_folder(&format!("{kind}s")))
             .or_else(|| path.rsplit('/').skip(1).find_map(NoteKind::of_folder))
         {
             _ if paths::is_memory(path) => NoteKind::Memory,
+            _ if is_called_anti_pattern => NoteKind::AntiPattern,
             Some(kind) => kind,
             None if paths::is_living_doc(path) => NoteKind::Doc,
             None if base_name(path)

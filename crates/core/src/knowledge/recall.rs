@@ -1,6 +1,6 @@
 //! Ranks notes by their text, by the paths that they concern, and by how they link to each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use checkrein_shell::text::base_name;
@@ -14,13 +14,30 @@ use crate::ticket::permissions::is_named;
 // BM25's usual constants.
 const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.75;
-const TITLE_WEIGHT: f64 = 2.0;
-/// Beside the best match by text, which counts 1.
-const PATH_WEIGHT: f64 = 0.6;
-const LINK_WEIGHT: f64 = 0.15;
+const TITLE_WEIGHT: f64 = 1.0;
+// The weights below stand beside the best match by text, which counts 1.
+/// For a note whose own `paths` name a file of the work.
+const DECLARED_WEIGHT: f64 = 0.6;
+/// For a note that only mentions such a file. Many do so in passing.
+const MENTION_WEIGHT: f64 = 0.15;
+/// For a note that such a file cites.
+const CITED_WEIGHT: f64 = 0.3;
+/// The share of a good match's score that each note which it cites gets.
+const LINK_WEIGHT: f64 = 0.2;
+const BACKLINK_WEIGHT: f64 = 0.03;
+/// A match that cites more notes than this is a list, and lends less to each.
+const USUAL_LINKS: f64 = 5.0;
+/// Puts a note that is asked for by its id above any other.
+const ID_WEIGHT: f64 = 10.0;
 const SUPERSEDED_WEIGHT: f64 = 0.3;
 /// Only the best matches lend weight to their neighbours.
 const LENDERS: usize = 10;
+
+/// A file that the work touches. Its text is empty if it does not exist yet.
+pub struct SourceFile {
+    pub path: String,
+    pub text: String,
+}
 
 pub struct Hit<'a> {
     pub note: &'a Note,
@@ -162,7 +179,7 @@ impl<'a> Links<'a> {
             notes
                 .iter()
                 .enumerate()
-                .filter(|(_, note)| note.kind != NoteKind::Doc)
+                .filter(|(_, note)| !crate::paths::is_living_doc(&note.path))
                 .map(|(index, note)| (base_name(&note.path).trim_end_matches(".md"), index))
         };
         let number = |(name, index): (&str, usize)| {
@@ -177,9 +194,14 @@ impl<'a> Links<'a> {
                 index,
             ))
         };
+        let is_decision = |(_, index): &(&str, usize)| {
+            notes
+                .get(*index)
+                .is_some_and(|note| note.kind != NoteKind::Doc)
+        };
         Self {
             by_name: names().collect(),
-            by_number: names().filter_map(number).collect(),
+            by_number: names().filter(is_decision).filter_map(number).collect(),
         }
     }
 
@@ -271,51 +293,111 @@ fn excerpt(note: &Note, wanted: &[String]) -> String {
     )
 }
 
+/// Whether a word of the query, such as `KB-7` or `ADR-12`, is this note's id.
+fn is_asked_for(note: &Note, words: &str) -> bool {
+    let id = |text: &str| {
+        let text = text.to_lowercase();
+        let rest = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+        let letters = text.strip_suffix(rest)?.to_owned();
+        let digits = rest
+            .trim_start_matches(['-', '_'])
+            .split(['-', '_', '.'])
+            .next()?;
+        Some((letters, digits.parse::<u32>().ok()?))
+    };
+    let Some((letters, number)) = id(base_name(&note.path)) else {
+        return false;
+    };
+    let letters = if letters.is_empty() && note.kind == NoteKind::Decision {
+        "adr".into()
+    } else {
+        letters
+    };
+    let words = words
+        .to_lowercase()
+        .replace(&format!("{letters} "), &letters);
+    !letters.is_empty()
+        && words
+            .split([' ', ',', '(', ')', ':'])
+            .any(|word| id(word) == Some((letters.clone(), number)))
+}
+
+fn best_first(scores: &[f64]) -> Vec<(usize, f64)> {
+    let mut order: Vec<_> = scores
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|(_, score)| *score > 0.0)
+        .collect();
+    order.sort_by(|a, b| b.1.total_cmp(&a.1));
+    order
+}
+
+/// What each note gains from its links to the best matches, and from the source files that cite it.
+fn by_links(notes: &[Note], links: &Links, direct: &[f64], sources: &[SourceFile]) -> Vec<f64> {
+    let mut gains = vec![0.0; notes.len()];
+    let mut add = |index: usize, gain: f64| {
+        if let Some(sum) = gains.get_mut(index) {
+            *sum += gain;
+        }
+    };
+    let lenders: BTreeMap<_, _> = best_first(direct).into_iter().take(LENDERS).collect();
+    for (from, note) in notes.iter().enumerate() {
+        let mut cited = BTreeSet::from_iter(links.within(&note.body));
+        cited.remove(&from);
+        let share = LINK_WEIGHT / (cited.len() as f64 / USUAL_LINKS).max(1.0).sqrt();
+        if let Some(score) = lenders.get(&from) {
+            cited.iter().for_each(|to| add(*to, share * score));
+        }
+        add(
+            from,
+            BACKLINK_WEIGHT
+                * cited
+                    .iter()
+                    .filter_map(|to| lenders.get(to).copied())
+                    .fold(0.0, f64::max),
+        );
+    }
+    let code = sources
+        .iter()
+        .filter(|source| !crate::paths::is_markdown(&source.path));
+    for cited in code
+        .flat_map(|source| links.within(&source.text))
+        .collect::<BTreeSet<_>>()
+    {
+        add(cited, CITED_WEIGHT);
+    }
+    gains
+}
+
 /// Best first.
-pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -> Vec<Hit<'a>> {
+pub fn rank<'a>(
+    notes: &'a [Note],
+    words: &str,
+    sources: &[SourceFile],
+    most: usize,
+) -> Vec<Hit<'a>> {
     let wanted: Vec<_> = terms(words).into_iter().take(200).collect();
+    let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
+    let own_score = |(text, note): (&f64, &Note)| {
+        text + by_path(note, &paths)
+            * if note.concerns.is_empty() {
+                MENTION_WEIGHT
+            } else {
+                DECLARED_WEIGHT
+            }
+    };
     let direct: Vec<_> = by_text(notes, &wanted)
         .iter()
         .zip(notes)
-        .map(|(text, note)| text + PATH_WEIGHT * by_path(note, paths))
+        .map(own_score)
         .collect();
-    let best_first = |scores: &[f64]| {
-        let mut order: Vec<_> = scores
-            .iter()
-            .copied()
-            .enumerate()
-            .filter(|(_, score)| *score > 0.0)
-            .collect();
-        order.sort_by(|a, b| b.1.total_cmp(&a.1));
-        order
-    };
     let links = Links::new(notes);
-    let (successors, lenders) = (
-        successors(notes, &links),
-        best_first(&direct)
-            .into_iter()
-            .take(LENDERS)
-            .collect::<BTreeMap<_, _>>(),
-    );
-    let mut lent = vec![0.0f64; notes.len()];
-    for (from, note) in notes.iter().enumerate().filter(|(_, note)| {
-        note.body.contains(".md") || note.body.contains("ADR") || note.body.contains("[[")
-    }) {
-        for (lender, borrower) in links
-            .within(&note.body)
-            .into_iter()
-            .filter(|to| *to != from)
-            .flat_map(|to| [(from, to), (to, from)])
-        {
-            if let Some((score, lent)) = lenders.get(&lender).zip(lent.get_mut(borrower)) {
-                *lent = lent.max(LINK_WEIGHT * score);
-            }
-        }
-    }
+    let successors = successors(notes, &links);
     let mut scores: Vec<_> = direct
         .iter()
-        .zip(lent)
-        .map(|(direct, lent)| direct + lent)
+        .zip(by_links(notes, &links, &direct, sources))
+        .map(|(direct, gain)| direct + gain)
         .collect();
     for (old, new) in &successors {
         if let Some((inherited, score)) = direct.get(*old).zip(scores.get_mut(*new)) {
@@ -325,6 +407,9 @@ pub fn rank<'a>(notes: &'a [Note], words: &str, paths: &[String], most: usize) -
     for (index, (score, note)) in scores.iter_mut().zip(notes).enumerate() {
         if note.is_superseded() || successors.contains_key(&index) {
             *score *= SUPERSEDED_WEIGHT;
+        }
+        if is_asked_for(note, words) {
+            *score += ID_WEIGHT;
         }
     }
     let hit = |(index, score): (usize, f64)| {

@@ -12,6 +12,28 @@ pub fn escaped(text: &str) -> String {
     text::one_line(text).chars().map(escape).collect()
 }
 
+/// Works like [`escaped`], but what the writer put between backticks stays code.
+pub fn with_code(text: &str) -> String {
+    let line = text::one_line(text);
+    let pieces: Vec<_> = line.split('`').collect();
+    if pieces.len() % 2 == 0 || line.contains("``") {
+        return escaped(text);
+    }
+    // `escaped` trims, so each piece's outer spaces are put back.
+    let plain = |piece: &str| piece.split(' ').map(escaped).collect::<Vec<_>>().join(" ");
+    pieces
+        .iter()
+        .enumerate()
+        .map(|(index, piece)| {
+            if index % 2 == 1 {
+                code(piece)
+            } else {
+                plain(piece)
+            }
+        })
+        .collect()
+}
+
 /// Text as inline code, whatever it holds.
 pub fn code(text: &str) -> String {
     let text = checkrein_shell::text::printable(text);

@@ -90,7 +90,18 @@ pub fn item_text(line: &str) -> Option<&str> {
 
 /// Whether an item is ticked, if it has a box, and the rest of it.
 pub fn checkbox(item: &str) -> (Option<bool>, &str) {
-    let boxes = [("[ ]", false), ("[]", false), ("[x]", true), ("[X]", true)];
+    let boxes = [
+        ("[ ]", false),
+        ("[]", false),
+        ("[x]", true),
+        ("[X]", true),
+        ("[-]", false),
+        ("[~]", false),
+        ("[/]", false),
+        ("[>]", false),
+        ("[?]", false),
+        ("[!]", false),
+    ];
     let found = boxes.iter().find_map(|(mark, is_ticked)| {
         Some((Some(*is_ticked), item.strip_prefix(mark)?.trim_start()))
     });

@@ -21,6 +21,18 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
         .strip_prefix("**")
         .and_then(|rest| rest.strip_suffix("**"))
         .unwrap_or(word);
+    // Italics may close after the path, and open before it or earlier.
+    for mark in ['_', '*'] {
+        if let Some(inner) = word
+            .strip_suffix(mark)
+            .filter(|inner| !is_code && listed(EXTENSIONS, extension(inner)))
+        {
+            word = inner
+                .strip_prefix(mark)
+                .filter(|rest| !rest.starts_with(['.', mark]))
+                .unwrap_or(inner);
+        }
+    }
     word = word
         .strip_prefix('(')
         .filter(|rest| !rest.contains(")/"))
@@ -47,6 +59,32 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
     .then(|| path.to_owned())
 }
 
+/// Chinese and Japanese put no space round a path, so this does. A name that is itself in such letters stays whole.
+fn spaced(text: &str) -> String {
+    let is_letter = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
+    let mut spaced = String::new();
+    let mut word_start = 0;
+    for c in text.chars() {
+        let word = spaced.get(word_start..).unwrap_or_default();
+        let path_ends = is_letter(c)
+            && word.ends_with(|last: char| last.is_ascii())
+            && listed(EXTENSIONS, extension(word));
+        let path_starts =
+            c.is_ascii_alphabetic() && word.ends_with(is_letter) && !word.contains('/');
+        let is_stop = "、。，：；（）「」".contains(c);
+        if path_ends || path_starts || is_stop {
+            spaced.push(' ');
+        }
+        if path_ends || path_starts || is_stop || c.is_whitespace() {
+            word_start = spaced.len();
+        }
+        if !is_stop {
+            spaced.push(c);
+        }
+    }
+    spaced
+}
+
 /// Lists the paths in a text, in order and each once.
 pub fn paths(text: &str) -> Vec<String> {
     let mut found = Vec::new();
@@ -56,7 +94,7 @@ pub fn paths(text: &str) -> Vec<String> {
             continue;
         }
         // A link's text stands for it. Prettier escapes `_`, `*` and `[` in bare names.
-        let piece = piece.replace('\\', "");
+        let piece = spaced(&piece.replace('\\', ""));
         for word in piece
             .split([' ', '\t', '\r', '\n', '|', '—', ';'])
             .flat_map(|word| {

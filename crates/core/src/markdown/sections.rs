@@ -17,7 +17,7 @@ pub enum Title {
     /// A heading may go on after these words, unless the rest turns them round, as in "Files not to
     /// touch".
     StartsUnnegated(&'static str),
-    /// Only a remark in brackets may follow.
+    /// Only a remark may follow, in brackets or after a dash or a colon.
     Is(&'static str),
 }
 
@@ -48,13 +48,30 @@ fn label(start: usize, line: &str) -> Option<Heading<'_>> {
         };
         return (!after_hashes.starts_with(|c: char| c.is_ascii_digit())).then_some(heading);
     }
-    let listed = item_text(line).filter(|_| !line.starts_with([' ', '\t']));
-    let own = listed.unwrap_or(trimmed);
+    let listed = item_text(line);
+    let is_nested = listed.is_some() && line.starts_with([' ', '\t']);
+    let own = listed.filter(|_| !is_nested).unwrap_or(trimmed);
     let bold = ["**", "__"]
         .iter()
         .find_map(|mark| own.strip_prefix(mark)?.split_once(mark));
-    let bold =
-        bold.filter(|(text, rest)| rest.is_empty() || rest.starts_with(':') || text.ends_with(':'));
+    // A remark may stand between the label and its colon, and a dash may stand for the colon.
+    let bold = bold.and_then(|(text, rest)| {
+        let after_remark = rest
+            .trim_start()
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once("):"))
+            .map(|(_, rest)| rest);
+        let after_dash = [" — ", " – ", " - "]
+            .iter()
+            .find_map(|dash| rest.strip_prefix(dash))
+            .filter(|_| listed.is_some());
+        let plain = Some(rest)
+            .filter(|rest| rest.is_empty() || rest.starts_with(':') || text.ends_with(':'));
+        Some((text, plain.or(after_remark).or(after_dash)?))
+    });
+    if is_nested {
+        return None;
+    }
     let (text, rest) = bold.or_else(|| {
         own.split_once(':')
             .filter(|(text, _)| text.len() < 30 && !own.starts_with('>'))
@@ -111,7 +128,17 @@ fn headings(page: &str) -> Vec<Heading<'_>> {
 impl Heading<'_> {
     /// A heading may say more than the title, and a label may not.
     fn is_one_of(&self, titles: &[Title]) -> bool {
-        let words = plain_words(self.text);
+        let named = self
+            .text
+            .split(['(', '—', '–', ':'])
+            .next()
+            .and_then(|named| named.split(" - ").next())
+            .unwrap_or_default();
+        let words = plain_words(if self.level == LABEL_LEVEL {
+            named
+        } else {
+            self.text
+        });
         let rest_after = |title: &str| {
             let may_follow = |rest: &&str| {
                 matches!(*rest, "" | "s")
@@ -122,10 +149,7 @@ impl Heading<'_> {
         titles.iter().any(|title| match title {
             Title::Starts(title) => rest_after(title).is_some(),
             Title::StartsUnnegated(title) => rest_after(title).is_some_and(|rest| !excludes(rest)),
-            Title::Is(title) => {
-                plain_words(self.text.split('(').next().unwrap_or_default()).trim_end_matches('s')
-                    == *title
-            }
+            Title::Is(title) => plain_words(named).trim_end_matches('s') == *title,
         })
     }
 
@@ -179,6 +203,35 @@ pub fn without_sections(page: &str, titles: &[Title]) -> String {
         rest.replace_range(whole, "");
     }
     rest
+}
+
+/// The title and the text of each main section, in order.
+pub fn parts(page: &str) -> Vec<(String, String)> {
+    let mut all: Vec<_> = headings(page)
+        .into_iter()
+        .filter(|heading| heading.level < LABEL_LEVEL)
+        .collect();
+    if all.iter().filter(|heading| heading.level == 1).count() == 1
+        && all.first().is_some_and(|first| first.level == 1)
+    {
+        all.remove(0);
+    }
+    let top = all.iter().map(|heading| heading.level).min();
+    all.retain(|heading| Some(heading.level) == top);
+    let ends = all
+        .iter()
+        .skip(1)
+        .map(|next| next.start)
+        .chain([page.len()]);
+    let part = |(heading, end): (&Heading, usize)| {
+        (
+            heading.text.trim().to_owned(),
+            without_comments(page.get(heading.body..end).unwrap_or_default())
+                .trim()
+                .to_owned(),
+        )
+    };
+    all.iter().zip(ends).map(part).collect()
 }
 
 /// The page's first heading.

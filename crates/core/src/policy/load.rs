@@ -15,6 +15,7 @@ use crate::policy::{
 use crate::text;
 
 const MAX_POLICY_BYTES: usize = 1 << 20;
+const BRANCH_WORDS: [&str; 3] = ["{ticket}", "{type}", "{slug}"];
 const VERSION: u32 = 1;
 
 impl Policy {
@@ -310,6 +311,21 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
             "write it like \"feature/{ticket}\"",
         );
     }
+    if let Some(branch) = &raw.branch {
+        let rest = BRANCH_WORDS
+            .iter()
+            .fold(branch.get_ref().clone(), |rest, word| {
+                rest.replace(word, "")
+            });
+        if rest.contains(['{', '}']) {
+            return problem(
+                branch.span(),
+                "`branch` holds a word that is not known",
+                format!("use {}", BRANCH_WORDS.join(", ")),
+            );
+        }
+    }
+    let folder = raw.folder.map_or(Ok("specs".into()), tickets_folder)?;
     let agents = |list: Option<raw::List>, usual: &[&str]| match list {
         Some(list) => list
             .items
@@ -331,6 +347,7 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
             })
     };
     Ok(Pipeline {
+        folder,
         required: raw
             .required
             .filter(|required| *required.get_ref())
@@ -349,6 +366,29 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         title: raw.title.unwrap_or_else(|| "{ticket}: {title}".into()),
         draft: raw.draft,
     })
+}
+
+fn tickets_folder(raw: Spanned<String>) -> Checked<String> {
+    let names: Vec<_> = raw
+        .get_ref()
+        .trim()
+        .split('/')
+        .filter(|name| !["", "."].contains(name))
+        .collect();
+    let is_plain = |name: &&str| {
+        !["..", ".git", ".ai"].contains(name)
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    };
+    if names.is_empty() || !names.iter().all(is_plain) {
+        return problem(
+            raw.span(),
+            "`folder` is not a plain folder in which agents may write",
+            "write it like \"docs/tickets\"",
+        );
+    }
+    Ok(names.join("/"))
 }
 
 fn run(raw: raw::Run) -> Checked<RunSettings> {

@@ -180,6 +180,7 @@ impl Found {
             ui,
             reviews,
             plan_lines,
+            folder,
             tools,
             // These name and pace the work, and allow nothing.
             branch: _,
@@ -220,6 +221,10 @@ impl Found {
             (
                 *plan_lines > old.plan_lines,
                 "[pipeline] takes longer plans",
+            ),
+            (
+                *folder != old.folder,
+                "[pipeline] takes the Markdown of another folder out of review",
             ),
         ];
         self.changes(newer, &changes);

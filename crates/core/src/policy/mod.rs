@@ -169,6 +169,8 @@ pub struct Pipeline {
     /// The offset of `required = true`.
     pub required: Option<usize>,
     pub signers: Names,
+    /// With no slash at either end.
+    pub folder: String,
     pub branch: String,
     pub reviewers: Vec<String>,
     pub plan_reviewers: Vec<String>,

@@ -283,7 +283,10 @@ pub struct Pipeline {
     /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed
     /// count.
     pub signers: List,
-    /// A ticket's branch. It must hold `{ticket}`.
+    /// The folder for tickets' documents and records. By default `specs`.
+    #[schemars(with = "Option<String>")]
+    pub folder: Option<Spanned<String>>,
+    /// A ticket's branch, from `{ticket}`, which it must hold, `{type}` and `{slug}`.
     #[schemars(with = "Option<String>")]
     pub branch: Option<Spanned<String>>,
     /// The agents that must review the code. By default code-reviewer and security-auditor.

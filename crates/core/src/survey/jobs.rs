@@ -86,6 +86,12 @@ fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
     };
     let mut folder = tidy(folder);
     let mut found = Vec::new();
+    // Which compiler CI picks from its matrix makes no difference to the command.
+    let mut pieces = script.split(" +${{");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let script = pieces.fold(first, |script, piece| {
+        script + piece.split_once("}}").map_or("$", |(_, rest)| rest)
+    });
     let script = script.replace("\\\n", " ");
     for command in script.lines().flat_map(|line| line.split("&&")) {
         // A coverage file would count as a change to the code.

@@ -31,7 +31,10 @@ pub fn purpose_of_task(name: &str) -> Option<Purpose> {
             Purpose::Test,
             "test tests spec test:unit test:ci test-unit unit-test unit-tests",
         ),
-        (Purpose::Lint, "lint lint-all lint:ci style rubocop vet"),
+        (
+            Purpose::Lint,
+            "lint lint-all lint:ci quality style rubocop vet",
+        ),
         (
             Purpose::Format,
             "format:check format-check fmt-check fmt:check check-format prettier:check",
@@ -74,7 +77,7 @@ fn of_words(words: &[&str]) -> Option<(Stack, Purpose)> {
     let has = |names: &str| rest.iter().any(|word| listed(names, word));
     let task = |stack: Stack, name: &str| Some((stack, purpose_of_task(name)?));
     match (base_name(program), rest) {
-        ("make" | "just", [name]) => task(Stack::Any, name),
+        ("make" | "just" | "task", [name]) | ("mise", ["run", name]) => task(Stack::Any, name),
         ("uv" | "poetry" | "pdm" | "pipenv", ["run", rest @ ..]) => {
             launched(rest).or_else(|| task(Stack::Python, rest.first()?))
         }

@@ -72,9 +72,30 @@ impl Reader<'_> {
             .flatten()
         {
             // What `npm init` leaves behind is no test command, and a check must change nothing.
-            let is_unfit = ["no test specified", "--fix", "--write"]
-                .iter()
-                .any(|sign| script.to_string().contains(sign));
+            let is_unfit = |script: &Value| {
+                ["no test specified", "--fix", "--write"]
+                    .iter()
+                    .any(|sign| script.to_string().contains(sign))
+            };
+            let hands_on = self.folder.is_empty()
+                && ["--filter", "turbo", " -r ", "--workspaces"]
+                    .iter()
+                    .any(|sign| script.to_string().contains(sign));
+            let in_members = || {
+                crate::survey::workspace::members(self.project)
+                    .iter()
+                    .any(|member| {
+                        self.project
+                            .json(&inside(&member.folder, "package.json"))
+                            .get("scripts")
+                            .and_then(|scripts| scripts.get(name))
+                            .is_some_and(is_unfit)
+                    })
+            };
+            let is_unfit = is_unfit(script)
+                || (hands_on
+                    && purpose_of_task(name).is_some_and(|purpose| purpose != Purpose::Test)
+                    && in_members());
             if let Some(purpose) = purpose_of_task(name).filter(|_| !is_unfit) {
                 self.offer(source, stack, purpose, &format!("{launcher} {name}"));
             }
@@ -229,7 +250,8 @@ impl Reader<'_> {
         let program = jvm::program(self.project.disk, &self.project.path(self.folder), is_maven);
         let is_kotlin = self
             .project
-            .has_folder(&inside(self.folder, "src/main/kotlin"));
+            .below(self.folder)
+            .any(|path| path.ends_with(".kt"));
         let publish = format!(
             "{} {}",
             base_name(program),

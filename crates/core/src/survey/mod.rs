@@ -116,10 +116,24 @@ impl<'a> Project<'a> {
                 && !folder.contains("test")
                 && !listed("docs scripts src lib app", folder)
         });
-        usual
+        // Go keeps its packages at the top.
+        let is_go = |folder: &&str| {
+            self.has("go.mod")
+                && !folder.contains("test")
+                && !listed("docs scripts tools vendor examples", folder)
+                && self.below(folder).any(|path| path.ends_with(".go"))
+        };
+        let mut found: Vec<_> = usual
             .filter(|folder| self.has_folder(folder))
             .chain(python)
-            .collect()
+            .collect();
+        let more: Vec<_> = self
+            .subfolders("")
+            .into_iter()
+            .filter(|folder| !found.contains(folder) && is_go(folder))
+            .collect();
+        found.extend(more);
+        found
     }
 }
 

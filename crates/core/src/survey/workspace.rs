@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_shell::text::{base_name, listed};
+use checkrein_shell::text::listed;
 use checkrein_shell::wildcard::Case;
 use serde_json::Value;
 
@@ -138,5 +138,9 @@ fn stands_alone(project: Project, folder: &str, manifest: &str) -> bool {
     // The build at the root runs its own modules.
     let is_module = (manifest == "pom.xml" || manifest.starts_with("build.gradle"))
         && project.has_any("pom.xml settings.gradle settings.gradle.kts");
-    is_near_top && !is_module && !folder.starts_with('.') && !listed(SAMPLES, base_name(folder))
+    // Go's `./...` stops at each module, however deep it lies.
+    (is_near_top || manifest == "go.mod")
+        && !is_module
+        && !folder.starts_with('.')
+        && !folder.split('/').any(|name| listed(SAMPLES, name))
 }

@@ -18,7 +18,7 @@ pub const NO_TEST_COMMAND: &str = "A person adds `test` under [commands] in .ai/
 pub enum Blocker {
     MissingSections {
         file: &'static str,
-        names: Vec<&'static str>,
+        names: Vec<String>,
     },
     /// An open question of the spec, in words.
     Undecided(String),
@@ -203,7 +203,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             )
         }
         Blocker::PlanProblem(_) => {
-            let tasks = if ticket.origin.light {
+            let tasks = if ticket.is_light() {
                 String::new()
             } else {
                 format!(" and {}", ticket.task_file())

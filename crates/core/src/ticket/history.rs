@@ -128,7 +128,7 @@ impl Ticket {
     pub fn shown_at(&self, gate: Gate) -> BTreeMap<String, String> {
         let names = match gate {
             Gate::Spec => vec!["spec.md"],
-            Gate::Plan if self.origin.light => vec!["plan.md", self.task_file()],
+            Gate::Plan if self.is_light() => vec!["plan.md", self.task_file()],
             Gate::Plan => vec!["spec.md", "plan.md", self.task_file()],
             Gate::Pr => vec!["summary.md"],
         };
@@ -170,11 +170,38 @@ impl Ticket {
 
     /// Whether a person approved these documents as they are now, or skipped the stage.
     pub fn has_passed(&self, gate: Gate) -> bool {
-        (gate == Gate::Spec && self.origin.light)
+        (gate == Gate::Spec && self.is_light())
             || self.skips(gate.phase())
             || self
                 .approval(gate)
                 .is_some_and(|(_, approval)| self.is_as_approved(approval))
+    }
+
+    /// A light ticket has no spec, and fewer reviews. Triage may propose that, and the plan's approval then settles it.
+    pub fn is_light(&self) -> bool {
+        self.origin.light
+            || self
+                .approval(Gate::Plan)
+                .map_or_else(|| self.is_proposed_light(), |(_, approval)| approval.light)
+    }
+
+    /// Writing a spec turns the proposal down.
+    fn is_proposed_light(&self) -> bool {
+        let is_overruled = self.has_chosen(|choice| {
+            matches!(
+                choice,
+                Choice::Skip { .. }
+                    | Choice::Back {
+                        phase: Phase::Triage | Phase::Specify,
+                        ..
+                    }
+            )
+        });
+        self.has_log()
+            && !is_overruled
+            && self.approval(Gate::Spec).is_none()
+            && self.document("spec.md").trim().is_empty()
+            && crate::ticket::documents::proposes_light(self.document("brief.md"))
     }
 
     pub fn may_build(&self) -> bool {

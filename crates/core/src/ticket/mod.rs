@@ -7,12 +7,14 @@
 pub mod acceptance;
 pub mod attribution;
 pub mod blocker;
+pub mod branch;
 pub mod documents;
 pub mod evidence;
 pub mod formatting;
 pub mod freeze;
 pub mod grants;
 pub mod history;
+pub mod log;
 pub mod permissions;
 pub mod phrase;
 pub mod pull_request;
@@ -34,11 +36,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::markdown;
 use crate::markdown::outline;
 use crate::paths::{TICKETS, is_record};
+use crate::policy::Policy;
 use crate::ticket::record::Record;
 use crate::work_tree::WorkTree;
+use crate::{markdown, paths};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -141,7 +144,8 @@ pub fn is_id(id: &str) -> bool {
 }
 
 /// The version of the records' format that this checkrein writes.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// Where versions 1 and 2 keep the origin. Each of their events is a file beside it.
 pub const ORIGIN: &str = "record/ticket.json";
 pub const DOCUMENTS: [&str; 6] = [
     "brief.md",
@@ -168,9 +172,33 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn path(id: &str) -> String {
-        format!("{TICKETS}/{id}/{ORIGIN}")
+    /// Each place at which a ticket's origin may be.
+    pub fn places(policy: &Policy, id: &str) -> Vec<String> {
+        let logs = paths::ticket_homes(policy)
+            .into_iter()
+            .map(|home| format!("{home}/{id}/{}", paths::RECORD_FILE));
+        logs.chain([format!("{TICKETS}/{id}/{ORIGIN}")]).collect()
     }
+
+    /// `text` is that of one of those places.
+    pub fn read(place: &str, text: &str) -> serde_json::Result<Self> {
+        if paths::is_record_file(place) {
+            log::origin(text)
+        } else {
+            serde_json::from_str(crate::text::without_bom(text))
+        }
+    }
+
+    /// The folder above the ticket's own, for one of those places.
+    pub fn home_of<'a>(place: &'a str, id: &str) -> &'a str {
+        place
+            .strip_suffix(&format!("/{id}/{}", paths::RECORD_FILE))
+            .unwrap_or(TICKETS)
+    }
+}
+
+fn usual_home() -> String {
+    TICKETS.into()
 }
 
 /// Names a ticket and the work tree that has its branch checked out.
@@ -179,17 +207,21 @@ pub struct TicketRef {
     pub tree: WorkTree,
     pub id: String,
     pub branch: String,
+    #[serde(default = "usual_home")]
+    pub home: String,
 }
 
 impl TicketRef {
     pub fn folder(&self) -> String {
-        format!("{TICKETS}/{}/", self.id)
+        format!("{}/{}/", self.home, self.id)
     }
 }
 
 #[derive(Debug, Clone)]
 pub struct Ticket {
     pub tree: WorkTree,
+    /// The folder above its own.
+    pub home: String,
     pub origin: Origin,
     /// The documents by file name, with plain line ends.
     pub documents: BTreeMap<String, String>,
@@ -208,6 +240,7 @@ impl Ticket {
             tree: self.tree.clone(),
             id: self.id().into(),
             branch: self.origin.branch.clone(),
+            home: self.home.clone(),
         }
     }
 
@@ -216,13 +249,26 @@ impl Ticket {
     }
 
     pub fn path(&self, name: &str) -> String {
-        format!("{TICKETS}/{}/{name}", self.id())
+        format!("{}/{}/{name}", self.home, self.id())
     }
 
     /// Whether this is one of the ticket's documents or records.
     pub fn owns(&self, path: &str) -> bool {
         path.strip_prefix(&self.path(""))
             .is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
+    }
+
+    /// Whether its records are in one file. Tickets that began before that go on as they began, in this and in their stages.
+    pub fn has_log(&self) -> bool {
+        self.origin.version >= 3
+    }
+
+    pub fn origin_path(&self) -> String {
+        self.path(if self.has_log() {
+            paths::RECORD_FILE
+        } else {
+            ORIGIN
+        })
     }
 
     /// The text is empty if there is no such document.
@@ -237,7 +283,7 @@ impl Ticket {
         ["task.md", "tasks.md"]
             .into_iter()
             .find(has_text)
-            .unwrap_or(if self.origin.light {
+            .unwrap_or(if self.is_light() {
                 "plan.md"
             } else {
                 "task.md"

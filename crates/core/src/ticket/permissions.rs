@@ -5,7 +5,6 @@ use checkrein_shell::text::base_name;
 use checkrein_shell::wildcard::Case;
 
 use crate::paths;
-use crate::paths::TICKETS;
 use crate::policy::Policy;
 use crate::policy::pattern::{Captures, Pattern};
 use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
@@ -239,7 +238,7 @@ impl WritePermissions {
             || self
                 .ticket
                 .as_ref()
-                .is_some_and(|id| paths::is_in_ticket(id, path))
+                .is_some_and(|id| paths::is_in_ticket(policy, id, path))
             || paths::is_runtime_file(policy, path)
     }
 
@@ -266,8 +265,9 @@ impl WritePermissions {
             Stage::Planning => refused(
                 "its plan is not approved",
                 &format!(
-                    "Until it is, write only in {TICKETS}/{}/ and memory/. `checkrein status` \
+                    "Until it is, write only in {}/{}/ and memory/. `checkrein status` \
                      gives the next step.",
+                    policy.pipeline.folder,
                     self.ticket.as_deref().unwrap_or_default()
                 ),
             ),

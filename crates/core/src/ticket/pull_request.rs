@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::markdown::escape::{code, escaped};
-use crate::markdown::plain_words;
+use crate::markdown::escape::{code, escaped, with_code};
+use crate::markdown::outline::without_comments;
 use crate::markdown::sections::section;
+use crate::markdown::{is_filled, plain_words, sections};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
-use crate::text::{clipped, one_line, some_of};
+use crate::text::{clipped, some_of};
 use crate::ticket::documents::{CATEGORY, SUMMARY};
 use crate::ticket::record::{Choice, Record, RecordBody};
+use crate::ticket::reviews::FindingStatus;
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Gate, Ticket, attribution, documents, reviews};
+use crate::ticket::{Gate, Subject, Ticket, attribution, documents, reviews};
 
 /// GitHub takes 65,536, and the repository's template needs room too.
 const MAX_BODY_CHARS: usize = 55_000;
@@ -30,7 +32,13 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
         _ if ticket.needs_tests() => "feat",
         _ => "chore",
     };
-    let mut title = clipped(&ticket.origin.title, 200);
+    let written = documents::summary::title(ticket.document("summary.md"))
+        .unwrap_or(ticket.origin.title.clone());
+    let (kind, mut title) =
+        match conventional_head(&written).filter(|_| template.contains("{type}")) {
+            Some((own, rest)) => (own, clipped(rest, 200)),
+            None => (kind, clipped(&written, 200)),
+        };
     // Conventional Commits' subjects start in lower case. An acronym keeps its own.
     if template.starts_with("{type}")
         && title
@@ -45,10 +53,26 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
             .chain(title.chars().skip(1))
             .collect();
     }
+    let mut template = template.clone();
+    if ticket.mentions_in(&title) > 0 {
+        template = template
+            .replace(" ({ticket})", "")
+            .replace("{ticket}: ", "");
+    }
     template
         .replace("{type}", kind)
         .replace("{ticket}", ticket.id())
         .replace("{title}", &title)
+}
+
+/// Splits `fix(cli): the rest`.
+fn conventional_head(title: &str) -> Option<(&str, &str)> {
+    title.split_once(": ").filter(|(head, _)| {
+        checkrein_shell::text::listed(
+            "feat fix chore docs refactor test build ci perf style revert",
+            head.split(['(', '!']).next().unwrap_or_default(),
+        )
+    })
 }
 
 pub fn models(work: &WorkFacts) -> Vec<String> {
@@ -115,18 +139,7 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         ))
     });
     let seen = crate::ticket::evidence::lines(ticket, policy, work);
-    let findings = reviews::findings(&ticket.records).into_iter().map(|filed| {
-        let finding = filed.finding;
-        format!(
-            "{} {}, {} {}: {} **{}**",
-            finding.id,
-            finding.severity,
-            escaped(filed.reviewer),
-            code(&finding.place),
-            escaped(&clipped(&finding.text, 300)),
-            escaped(&filed.resolution())
-        )
-    });
+    let findings = finding_lines(ticket, |_| true);
     let mut waivers: Vec<_> = work
         .commits
         .iter()
@@ -140,7 +153,7 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
             "{} for {}: {}",
             code(&waiver.rule),
             escaped(&some_of(&waiver.files, 5)),
-            escaped(&waiver.reason)
+            with_code(&waiver.reason)
         )
     });
     let notes = ticket
@@ -153,7 +166,7 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
                 .chain(
                     nothing_new
                         .iter()
-                        .map(|reason| format!("Nothing new: {}", escaped(reason))),
+                        .map(|reason| format!("Nothing new: {}", with_code(reason))),
                 )
                 .collect(),
             _ => Vec::new(),
@@ -164,7 +177,7 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         list("Findings", findings),
         list(
             "Decisions",
-            decisions(ticket).iter().map(|line| escaped(line)),
+            decisions(ticket).iter().map(|line| with_code(line)),
         ),
         list("Waivers", waivers),
         list("Harvest", notes),
@@ -172,40 +185,127 @@ pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     .concat()
 }
 
-pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+fn finding_lines(ticket: &Ticket, is_wanted: impl Fn(&FindingStatus) -> bool) -> Vec<String> {
+    let line = |filed: reviews::Filed| {
+        let finding = filed.finding;
+        format!(
+            "{} {}, {} {}: {} **{}**",
+            finding.id,
+            finding.severity,
+            escaped(filed.reviewer),
+            code(&finding.place),
+            with_code(&finding.text),
+            escaped(&filed.resolution())
+        )
+    };
+    reviews::findings(&ticket.records)
+        .into_iter()
+        .filter(|filed| is_wanted(&filed.status))
+        .map(line)
+        .collect()
+}
+
+/// What changed and how to test it, then the summary's other sections.
+fn summary_sections(ticket: &Ticket) -> (String, String) {
+    let summary = documents::summary::ours(ticket.document("summary.md"));
+    let mut rest = sections::parts(summary);
+    if rest.is_empty() {
+        rest.extend(
+            SUMMARY
+                .iter()
+                .map(|wanted| (wanted.name.to_owned(), section(summary, wanted.titles))),
+        );
+    }
+    rest.retain(|(_, text)| is_filled(text));
+    let mut take = |title: &str, otherwise: String| {
+        let own = rest
+            .iter()
+            .position(|(own, _)| plain_words(own).starts_with(&plain_words(title)));
+        (
+            title.to_owned(),
+            own.map_or(otherwise, |position| rest.remove(position).1),
+        )
+    };
+    let commands = ticket
+        .verification(Subject::Code)
+        .into_iter()
+        .flat_map(|(_, run)| &run.commands);
+    let first = [
+        take(
+            "What changed",
+            section(ticket.document("plan.md"), documents::plan::GOAL.titles),
+        ),
+        take(
+            "How to test",
+            commands
+                .map(|run| format!("- {}\n", code(&run.command)))
+                .collect(),
+        ),
+    ];
+    let shown = |parts: &[(String, String)]| {
+        parts
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(title, text)| format!("## {title}\n\n{}\n\n", text.trim()))
+            .collect()
+    };
+    (shown(&first), shown(&rest))
+}
+
+/// Links the ticket. GitHub closes an issue of its own when the pull request is merged.
+fn ticket_line(ticket: &Ticket) -> String {
     let is_link = |url: &&String| url.starts_with("http") && !url.contains(['<', '>', ' ', '\n']);
-    let name = ticket
-        .origin
-        .url
-        .as_ref()
-        .filter(is_link)
-        .map_or(escaped(ticket.id()), |url| {
-            format!("[{}](<{url}>)", escaped(ticket.id()))
-        });
+    let id = escaped(ticket.id());
+    let title = with_code(&ticket.origin.title);
+    match ticket.origin.url.as_ref().filter(is_link) {
+        Some(url) if ticket.id().starts_with("GH-") => format!("Closes {url}"),
+        Some(url) => format!("Ticket [{id}](<{url}>): {title}"),
+        None => format!("Ticket {id}: {title}"),
+    }
+}
+
+pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    let (first, rest) = summary_sections(ticket);
+    let open = list(
+        "Open findings",
+        finding_lines(ticket, |status| *status == FindingStatus::Open),
+    );
+    let teams = documents::summary::teams(ticket.document("summary.md"))
+        .map(|teams| format!("{}\n\n", without_comments(teams).trim()))
+        .unwrap_or_default();
     let models = Some(models(work))
         .filter(|models| !models.is_empty())
-        .map(|models| format!(" Written with {}.", escaped(&models.join(", "))))
-        .unwrap_or_default();
-    let summary: String = SUMMARY
-        .iter()
-        .map(|documents::Section { name, titles }| {
-            format!(
-                "### {name}\n\n{}\n\n",
-                section(ticket.document("summary.md"), titles).replace("<!--", "&lt;!--")
-            )
-        })
-        .collect();
+        .map(|models| format!(" Written with {}.", escaped(&models.join(", "))));
+    let folder = code(&ticket.path(""));
+    let within = |text: String, most: usize| {
+        let text = text.replace("<!--", "&lt;!--");
+        if text.chars().count() <= most {
+            return text;
+        }
+        format!(
+            "{}\n\n(This is cut short here. The rest is in {folder}.)\n\n",
+            text.chars().take(most).collect::<String>()
+        )
+    };
     let text = format!(
-        "## Agent Work Summary\n\nTicket {name}: {}. Its documents are in \
-         {}.{models}\n\n{summary}{}",
-        escaped(&one_line(&ticket.origin.title)),
-        code(&ticket.path("")),
-        evidence(ticket, policy, work)
+        "{}<details><summary>Agent Work Summary: approvals and evidence</summary>\n\nThe documents are in {folder}.{}\n\n{}</details>\n",
+        within(
+            format!("{first}{}\n\n{open}{rest}{teams}", ticket_line(ticket)),
+            MAX_BODY_CHARS / 2
+        ),
+        models.unwrap_or_default(),
+        within(evidence(ticket, policy, work), MAX_BODY_CHARS / 2),
     );
     // A line that reads as our marker would cut the block short at the next update.
     text.replace("checkrein:end", "checkrein end")
         .replace("checkrein:begin", "checkrein begin")
-        .chars()
-        .take(MAX_BODY_CHARS)
-        .collect()
+}
+
+/// What a person sees at the last gate.
+pub fn preview(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    format!(
+        "Title: {}\n\n{}",
+        title(ticket, policy),
+        body(ticket, policy, work)
+    )
 }

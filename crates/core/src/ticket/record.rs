@@ -1,4 +1,4 @@
-//! What happened on a ticket: one JSON file for each event, which only checkrein writes. This is a
+//! What happened on a ticket: one record for each event, which only checkrein writes. This is a
 //! stored format.
 
 use std::collections::BTreeMap;
@@ -91,6 +91,12 @@ pub struct Approval {
     /// What the plan's gate showed that it grants. Version 1 did not keep it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grants: Option<Grants>,
+    /// The gate showed the plan as that of a light ticket.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub light: bool,
+    /// When the work last changed before this, which is when the gate began to wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_at: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -169,6 +169,18 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
     {
         return None;
     }
+    // So is "Critical path: …". If it was meant as a finding, the count shows it.
+    let next = rest
+        .strip_prefix(' ')
+        .and_then(|rest| rest.split([' ', ':']).next())
+        .unwrap_or_default();
+    let is_sentence = word.starts_with(char::is_uppercase)
+        && word.ends_with(char::is_lowercase)
+        && !next.is_empty()
+        && next.chars().all(char::is_lowercase);
+    if is_sentence {
+        return None;
+    }
     let rest = rest.trim_start_matches(|c: char| decoration(c) && !"`([_".contains(c));
     if is_tally(rest) {
         return None;

@@ -94,7 +94,7 @@ pub fn is_same(a: &Finding, b: &Finding) -> bool {
 /// Those whom the policy and the plan ask for, whatever the code is.
 pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> {
     let pipeline = &policy.pipeline;
-    let is_light = ticket.origin.light;
+    let is_light = ticket.is_light();
     match subject {
         Subject::Plan | Subject::Tests if is_light => Vec::new(),
         Subject::Plan => pipeline.plan_reviewers.clone(),
@@ -127,7 +127,7 @@ pub fn required(
 ) -> Vec<String> {
     let mut names = least(ticket, policy, subject);
     let has_ui = subject == Subject::Code
-        && !ticket.origin.light
+        && !ticket.is_light()
         && work
             .content
             .files
@@ -174,6 +174,17 @@ pub fn changed_since(
     }
 }
 
+/// Minor findings in a plan may be mended with no second review, since a person reads all of it next.
+fn may_mend_plan(ticket: &Ticket, reviewer: &str, subject: Subject) -> bool {
+    let are_minor = |review: &Review| {
+        !review.findings.is_empty() && !review.findings.iter().any(Finding::blocks)
+    };
+    subject == Subject::Plan
+        && ticket.has_log()
+        && ticket.approval(crate::ticket::Gate::Plan).is_none()
+        && latest(ticket, reviewer, subject).is_some_and(are_minor)
+}
+
 /// Each required reviewer that has not reported on the present content, with what has changed since
 /// its last report.
 pub fn lacking(
@@ -187,7 +198,7 @@ pub fn lacking(
         match latest(ticket, &name, subject)
             .map(|review| changed_since(review, ticket, policy, work))
         {
-            Some(changed) if changed.is_empty() => {}
+            Some(changed) if changed.is_empty() || may_mend_plan(ticket, &name, subject) => {}
             changed => lacking.push((name, changed.unwrap_or_default())),
         }
     }

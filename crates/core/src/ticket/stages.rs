@@ -40,7 +40,8 @@ pub fn review_blockers(
     blockers
 }
 
-fn missing_sections(file: &'static str, names: Vec<&'static str>) -> Vec<Blocker> {
+fn missing_sections<T: ToString>(file: &'static str, names: Vec<T>) -> Vec<Blocker> {
+    let names: Vec<_> = names.iter().map(T::to_string).collect();
     if names.is_empty() {
         Vec::new()
     } else {
@@ -60,9 +61,7 @@ impl Stages<'_> {
     fn blockers(&self, phase: Phase) -> Vec<Blocker> {
         match phase {
             Phase::Triage => self.triage(),
-            Phase::Specify => {
-                missing_sections("spec.md", spec::unfilled(self.ticket.document("spec.md")))
-            }
+            Phase::Specify => self.specify(),
             Phase::Clarify => self.clarify(),
             Phase::Plan => self.plan(),
             Phase::Tests => self.tests(),
@@ -70,10 +69,7 @@ impl Stages<'_> {
             Phase::Docs => self.docs(),
             Phase::Verify => self.verify(),
             Phase::Harvest => self.harvest(),
-            Phase::Summary => missing_sections(
-                "summary.md",
-                documents::unfilled(self.ticket.document("summary.md"), &SUMMARY),
-            ),
+            Phase::Summary => self.summary(),
             Phase::Pr | Phase::Revise | Phase::Complete => Vec::new(),
         }
     }
@@ -209,7 +205,7 @@ impl Stages<'_> {
 
     /// Someone who has written the spec already has no need of a triage.
     fn triage(&self) -> Vec<Blocker> {
-        if spec::unfilled(self.ticket.document("spec.md")).is_empty() {
+        if self.specify().is_empty() {
             return Vec::new();
         }
         missing_sections(
@@ -218,11 +214,37 @@ impl Stages<'_> {
         )
     }
 
+    fn specify(&self) -> Vec<Blocker> {
+        let text = self.ticket.document("spec.md");
+        match self.project.templates.get("spec.md") {
+            Some(template) => missing_sections("spec.md", documents::unfilled_like(template, text)),
+            None => missing_sections("spec.md", spec::unfilled(text)),
+        }
+    }
+
+    fn summary(&self) -> Vec<Blocker> {
+        let whole = self.ticket.document("summary.md");
+        let ours = documents::summary::ours(whole);
+        let mut blockers = match self.project.templates.get("summary.md") {
+            Some(template) => {
+                missing_sections("summary.md", documents::unfilled_like(template, ours))
+            }
+            None => missing_sections("summary.md", documents::unfilled(ours, &SUMMARY)),
+        };
+        if documents::summary::leaves_blank(whole, &self.project.pull_request_template) {
+            blockers.extend(missing_sections(
+                "summary.md",
+                vec!["answers in the team's template, at its end"],
+            ));
+        }
+        blockers
+    }
+
     fn clarify(&self) -> Vec<Blocker> {
-        if self.ticket.origin.light || self.ticket.skips(Phase::Specify) {
+        if self.ticket.is_light() || self.ticket.skips(Phase::Specify) {
             return Vec::new();
         }
-        spec::undecided(self.ticket.document("spec.md"))
+        spec::undecided(self.ticket.document("spec.md"), !self.ticket.has_log())
             .into_iter()
             .map(Blocker::Undecided)
             .collect()
@@ -241,7 +263,8 @@ impl Stages<'_> {
         };
         let mut problems = plan::problems(
             ticket.document("plan.md"),
-            ticket.origin.light,
+            ticket.is_light(),
+            project.templates.get("plan.md").map(String::as_str),
             policy,
             &exists,
         );
@@ -419,7 +442,7 @@ impl Stages<'_> {
             .in_force()
             .iter()
             .any(|record| matches!(record.body, RecordBody::Harvest { .. }));
-        if is_done {
+        if is_done || self.project.taught_nothing {
             Vec::new()
         } else {
             vec![Blocker::NotHarvested]

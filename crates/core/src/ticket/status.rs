@@ -23,6 +23,11 @@ pub struct ProjectFacts {
     pub unmet_rules: Vec<(String, String)>,
     /// Each changelog that the work changes, and whether the change names the ticket.
     pub changelogs: Vec<(String, bool)>,
+    /// The team's own templates, by the name of the document that each is for.
+    pub templates: std::collections::BTreeMap<&'static str, String>,
+    pub pull_request_template: String,
+    /// No finding, decision or failure is on the record, so there is nothing to harvest.
+    pub taught_nothing: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

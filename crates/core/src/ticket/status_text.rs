@@ -41,7 +41,7 @@ fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
     };
     let own = Phase::ALL
         .iter()
-        .filter(|phase| !ticket.origin.light || **phase >= Phase::Plan);
+        .filter(|phase| !ticket.is_light() || **phase >= Phase::Plan);
     own.map(stage).collect::<String>().trim_end().to_owned()
 }
 
@@ -54,7 +54,17 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
         .collect::<Vec<_>>()
         .join(", ");
     match gate {
-        Gate::Spec => files,
+        Gate::Spec => {
+            let open = crate::ticket::documents::spec::undecided(ticket.document("spec.md"), false);
+            if open.is_empty() {
+                files
+            } else {
+                format!(
+                    "{files}\nStill open: {}. If you answer first, the answers can become criteria.",
+                    crate::text::count(open.len(), "question")
+                )
+            }
+        }
         Gate::Plan => format!("{files}\n{}", granted(ticket).join("\n")),
         Gate::Pr => format!(
             "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
@@ -70,6 +80,16 @@ fn granted(ticket: &Ticket) -> Vec<String> {
         "Agents may then write: {}; also tests, notes and the docs that rules require",
         some_of(&files, usize::MAX)
     )];
+    if ticket.is_light() && !ticket.origin.light {
+        lines.push("It also confirms a light ticket, as the triage proposed: no spec, no review of the plan or the tests, and one review of the code. To have those, ask for a spec instead.".into());
+    }
+    let is_stale = |reviewer: &String| {
+        reviews::latest(ticket, reviewer, crate::ticket::Subject::Plan)
+            .is_some_and(|review| !ticket.is_plan_hashed_as(&review.hash))
+    };
+    if ticket.records.iter().map(|record| &record.by).any(is_stale) {
+        lines.push("The plan has changed since it was reviewed.".into());
+    }
     if !grants.stubs.is_empty() {
         lines.push(format!(
             "Before the tests, they may write: {}",
@@ -108,7 +128,7 @@ fn granted(ticket: &Ticket) -> Vec<String> {
 }
 
 pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
-    let light = if ticket.origin.light { " (light)" } else { "" };
+    let light = if ticket.is_light() { " (light)" } else { "" };
     let mut lines = vec![
         format!(
             "Ticket {}{light}: \"{}\"",
@@ -123,7 +143,32 @@ pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
             .pull_request()
             .map(|url| format!("Pull request: {}", printable(url))),
     );
-    lines.extend(status.gate().map(|gate| {
+    lines.extend(standing(ticket, status, next));
+    lines.join("\n")
+}
+
+/// The same without the picture of the stages.
+pub fn short(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
+    let light = if ticket.is_light() {
+        ", a light ticket,"
+    } else {
+        ""
+    };
+    let lines: Vec<_> = standing(ticket, status, next)
+        .iter()
+        .map(|line| line.trim_start().to_owned())
+        .collect();
+    format!(
+        "{}{light} is at {}.\n{}",
+        ticket.id(),
+        status.phase,
+        lines.join("\n")
+    )
+}
+
+fn standing(ticket: &Ticket, status: &TicketStatus, next: &str) -> Vec<String> {
+    let missing = status.missing();
+    let mut lines = Vec::from_iter(status.gate().map(|gate| {
         format!(
             "\nAPPROVAL REQUIRED: \"{}\"\nIt approves {}",
             gate.phrase(),
@@ -136,7 +181,7 @@ pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
             .iter()
             .map(|account| format!("\nSTOPPED: {}", printable(account))),
     );
-    if !status.missing().is_empty() {
+    if !missing.is_empty() {
         lines.push(
             if status.gate().is_some() {
                 "Note:"
@@ -147,22 +192,20 @@ pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
         );
     }
     lines.extend(
-        status
-            .missing()
+        missing
             .iter()
             .take(MAX_MISSING)
             .map(|item| format!("- {}", clipped(item, 300))),
     );
     lines.extend(
-        status
-            .missing()
+        missing
             .len()
             .checked_sub(MAX_MISSING)
             .filter(|more| *more > 0)
             .map(|more| format!("- and {more} more")),
     );
     lines.push(format!("\nNext: {next}"));
-    lines.join("\n")
+    lines
 }
 
 /// The slash command that holds a stage's instructions.

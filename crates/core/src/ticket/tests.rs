@@ -62,6 +62,7 @@ impl Story {
     /// An ordinary ticket, taken as far as the first step at `point`.
     fn at(point: &str) -> Self {
         let ticket = Ticket {
+            home: "specs".into(),
             tree: WorkTree::plain(Path::new("/project")),
             origin: Origin {
                 ticket: "T-1".into(),
@@ -138,6 +139,8 @@ impl Story {
 
     fn approves(&mut self, gate: Gate) {
         let approval = Approval {
+            light: false,
+            ready_at: None,
             gate,
             how: How::Terminal,
             hash: self.ticket.hash_at(gate),

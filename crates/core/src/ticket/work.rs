@@ -142,7 +142,7 @@ impl WorkFacts {
         };
         let belongs = |file: &&FileChange| {
             let path = &file.path;
-            let is_paperwork = paths::is_in_ticket(ticket.id(), path)
+            let is_paperwork = paths::is_in_ticket(policy, ticket.id(), path)
                 || paths::is_memory(path)
                 || paths::is_note(policy, path);
             is_paperwork

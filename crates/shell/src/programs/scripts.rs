@@ -11,47 +11,89 @@ use crate::wildcard::{Case, wildcard};
 use crate::{Effect, Evasion};
 
 pub fn describe(call: &mut Call) {
-    if !listed("npm pnpm yarn bun", call.invocation.name()) || call.state.lost {
+    if !listed(
+        "npm pnpm yarn bun turbo run-s run-p npm-run-all",
+        call.invocation.name(),
+    ) || call.state.lost
+    {
         return;
     }
-    let name = match (call.invocation.name(), call.invocation.words().as_slice()) {
-        (_, ["run", rest @ ..]) | ("bun", rest) => rest
-            .iter()
-            .find(|word| !word.starts_with('-'))
-            .map(|name| (*name).to_owned()),
-        _ => None,
-    };
-    let Some(name) = name else { return };
-    for folder in packages(
-        call.walker.surroundings.disk,
-        &call.state.cwd,
-        &call.invocation.arguments,
-    ) {
-        let manifest = manifest(call.walker.surroundings.disk, &folder);
-        let script = |name: &str| manifest.get("scripts")?.get(name)?.as_str();
-        if script(&name).is_none() || !call.walker.scripts.insert((folder.clone(), name.clone())) {
-            continue;
+    let disk = call.walker.surroundings.disk;
+    let invocation = call.invocation.clone();
+    let words = invocation.words();
+    let mut options = invocation.arguments.clone();
+    let (names, passed): (Vec<_>, &[&str]) = match (invocation.name(), words.as_slice()) {
+        ("turbo", ["run", rest @ ..] | rest) | ("run-s" | "run-p" | "npm-run-all", rest) => (
+            rest.iter().filter(|word| !word.starts_with('-')).collect(),
+            &[],
+        ),
+        (_, ["run", rest @ ..]) | ("bun", rest) => {
+            let Some(at) = rest.iter().position(|word| !word.starts_with('-')) else {
+                return;
+            };
+            (
+                Vec::from_iter(rest.get(at)),
+                rest.get(at + 1..).unwrap_or_default(),
+            )
         }
-        let mut state = call.state.clone();
-        state.cwd = folder.into();
-        // A suite resets its own database on every run, and a question each time would teach people to agree unread.
-        let is_test = name.starts_with("test");
-        let is_judged = |effect: &Effect| {
-            matches!(
-                effect,
-                Effect::Run(_) | Effect::Evades(Evasion::SkipsGitHooks(_))
-            ) || (!is_test && matches!(effect, Effect::Harms(_)))
-        };
-        for source in ["pre", "", "post"]
-            .iter()
-            .filter_map(|stage| script(&format!("{stage}{name}")))
+        _ => return,
+    };
+    if invocation.name() == "turbo" {
+        options.insert(0, "--recursive".into());
+    }
+    let passed: Vec<_> = passed
+        .iter()
+        .filter(|word| **word != "--")
+        .map(|word| (*word).to_owned())
+        .collect();
+    for folder in packages(disk, &call.state.cwd, &options) {
+        let manifest = manifest(disk, &folder);
+        let all = manifest
+            .get("scripts")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|scripts| scripts.keys());
+        for name in all.filter(|own| names.iter().any(|name| wildcard(name, own, Case::Exact))) {
+            follow(call, &folder, &manifest, name, &passed);
+        }
+    }
+}
+
+/// `passed` are the arguments that the package manager puts at the script's end.
+fn follow(call: &mut Call, folder: &Path, manifest: &Value, name: &str, passed: &[String]) {
+    let running = (folder.to_owned(), name.to_owned());
+    if !call.walker.scripts.insert(running.clone()) {
+        return;
+    }
+    let mut state = call.state.clone();
+    state.cwd = folder.into();
+    // A suite resets its own database on every run, and a question each time would teach people to agree unread.
+    let is_test = name.starts_with("test");
+    let is_judged = |effect: &Effect| {
+        matches!(
+            effect,
+            Effect::Run(_) | Effect::Evades(Evasion::SkipsGitHooks(_) | Evasion::ConfiguresGit(_))
+        ) || (!is_test && matches!(effect, Effect::Harms(_)))
+    };
+    for (stage, passed) in [("pre", &[][..]), ("", passed), ("post", &[])] {
+        if let Some(source) = manifest
+            .get("scripts")
+            .and_then(|scripts| scripts.get(format!("{stage}{name}")))
+            .and_then(Value::as_str)
         {
+            let source = if passed.is_empty() {
+                source.to_owned()
+            } else {
+                format!("{source} \"$@\"")
+            };
             call.launch(|call| {
-                call.walker
-                    .keeping(is_judged, |walker| walker.probable_shell(source, &state))
+                call.walker.keeping(is_judged, |walker| {
+                    walker.child_shell(&source, passed, &state)
+                })
             });
         }
     }
+    call.walker.scripts.remove(&running);
 }
 
 fn manifest(disk: &dyn FileSystem, folder: &Path) -> Value {

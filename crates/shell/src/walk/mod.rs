@@ -59,7 +59,7 @@ pub struct Walker<'a> {
     /// Each place that the command moves something to, and where that came from.
     moves: Vec<(PathBuf, PathBuf)>,
     pub secrets: secrets::SecretFlow,
-    /// The packages' scripts that were followed, by folder and name. One may start itself.
+    /// The packages' scripts that are being followed, by folder and name. One may start itself.
     pub scripts: BTreeSet<(PathBuf, String)>,
 }
 

@@ -19,11 +19,19 @@ const MIN_TOGETHER: usize = 5;
 
 fn is_test(path: &str) -> bool {
     let path = format!("/{path}");
-    TEST_PATTERNS.iter().any(|(_, sign)| path.contains(sign))
+    path.contains("Test") || TEST_PATTERNS.iter().any(|(_, sign)| path.contains(sign))
 }
 
 fn is_document(path: &str) -> bool {
     listed("md mdx rst adoc", extension(path))
+}
+
+/// Upgrades and releases change these all at once, which is no habit worth a rule.
+fn is_settings(path: &str) -> bool {
+    paths::is_manifest(path)
+        || !path.contains('/') && listed("yaml yml toml json", extension(path))
+        || base_name(path).starts_with('.')
+        || extension(path) == "txt"
 }
 
 /// The source folders of the root and of each package, and the domains directly inside them.
@@ -125,8 +133,7 @@ pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<
     };
     let is_target = |path: &&str| {
         let is_changelog = base_name(path).to_lowercase().starts_with("change");
-        !is_changelog
-            && (is_document(path) || (breadth == Breadth::Wide && !paths::is_manifest(path)))
+        !is_changelog && (is_document(path) || (breadth == Breadth::Wide && !is_settings(path)))
     };
     let mut times: BTreeMap<&str, usize> = BTreeMap::new();
     let mut together: BTreeMap<(&str, &str), usize> = BTreeMap::new();
@@ -134,7 +141,11 @@ pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<
         let files: Vec<_> = change.iter().copied().filter(is_file).collect();
         let mut sources = touched(&units, change);
         if breadth == Breadth::Wide {
-            sources.extend(files.iter().filter(|path| !is_document(path)));
+            sources.extend(
+                files
+                    .iter()
+                    .filter(|path| !is_document(path) && !is_settings(path)),
+            );
         }
         for source in sources {
             *times.entry(source).or_default() += 1;
@@ -159,7 +170,12 @@ pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<
     }
     let mut ranked = Vec::from_iter(by_target);
     ranked.sort_by_key(|(_, (seen, _))| std::cmp::Reverse(*seen));
-    ranked.truncate(if breadth == Breadth::Wide { 12 } else { 3 });
+    // Of two files that each bring the other, one rule is enough.
+    let mut taken = BTreeSet::new();
+    ranked.retain(|(target, (_, sources))| {
+        !sources.iter().all(|source| taken.contains(source)) && taken.insert(*target)
+    });
+    ranked.truncate(if breadth == Breadth::Wide { 6 } else { 3 });
     let rule = |(target, (_, sources)): &(&str, (usize, Vec<&str>))| {
         let pattern = |source: &str| {
             if units.contains(source) {

@@ -1,8 +1,10 @@
 //! What each of a ticket's documents must hold. Every function here is of text alone.
 
+mod ordering;
 pub mod plan;
 pub mod scope;
 pub mod spec;
+pub mod summary;
 pub mod tasks;
 pub mod version1;
 
@@ -84,8 +86,38 @@ pub fn unfilled(text: &str, sections: &[Section]) -> Vec<&'static str> {
         .collect()
 }
 
-pub fn lacks(file: &str, names: &[&str]) -> Option<String> {
+pub fn lacks<T: AsRef<str>>(file: &str, names: &[T]) -> Option<String> {
+    let names: Vec<_> = names.iter().map(AsRef::as_ref).collect();
     (!names.is_empty()).then(|| format!("{file} lacks: {}", names.join(", ")))
+}
+
+/// The sections of a team's template that a document leaves as they came. "(optional)" in a heading excuses it.
+pub fn unfilled_like(template: &str, text: &str) -> Vec<String> {
+    let written = sections::parts(text);
+    let name = |title: &str| {
+        markdown::plain_words(title.split(['(', ':', '—', '–']).next().unwrap_or_default())
+    };
+    let is_answered = |(title, blank): &(String, String)| {
+        written
+            .iter()
+            .any(|(own, body)| name(own) == name(title) && is_filled(body) && body != blank)
+    };
+    // Questions and Decisions have a stage of their own.
+    let may_be_empty = |title: &str| {
+        title.to_lowercase().contains("optional")
+            || ["open questions", "decisions"].contains(&name(title).as_str())
+    };
+    sections::parts(template)
+        .into_iter()
+        .filter(|part| !may_be_empty(&part.0) && !is_answered(part))
+        .map(|(title, _)| title)
+        .collect()
+}
+
+/// Whether the triage calls the change small.
+pub fn proposes_light(brief: &str) -> bool {
+    let size = markdown::plain_words(&section(brief, &[Starts("size")]));
+    size.split(' ').next() == Some("small") && unfilled_in_brief(brief).is_empty()
 }
 
 pub fn is_bug(brief: &str) -> bool {

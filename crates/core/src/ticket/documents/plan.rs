@@ -11,7 +11,7 @@ use crate::ticket::documents::{Section, scope};
 use crate::ticket::reviews::SHIPPED_AGENTS;
 use crate::ticket::{documents, reviews};
 
-const GOAL: Section = Section {
+pub const GOAL: Section = Section {
     name: "Goal",
     titles: &[
         Starts("goal"),
@@ -126,10 +126,25 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
 pub fn problems(
     plan: &str,
     is_light: bool,
+    template: Option<&str>,
     policy: &Policy,
     exists: &dyn Fn(&str) -> bool,
 ) -> Vec<String> {
-    let unfilled = documents::unfilled(plan, if is_light { &LIGHT } else { &FULL });
+    // Whatever a team's template asks, the files are what the gate grants.
+    let ours: &[Section] = match template {
+        Some(_) => &[FILES],
+        None if is_light => &LIGHT,
+        None => &FULL,
+    };
+    let mut unfilled = template
+        .map(|template| documents::unfilled_like(template, plan))
+        .unwrap_or_default();
+    unfilled.extend(
+        documents::unfilled(plan, ours)
+            .into_iter()
+            .map(str::to_owned),
+    );
+    unfilled.dedup();
     let mut problems = Vec::from_iter(documents::lacks("plan.md", &unfilled));
     let length: usize = without_comments(plan)
         .lines()
@@ -142,7 +157,7 @@ pub fn problems(
         ));
     }
     let Scope { files, unclear } = scope::scope(plan);
-    if files.is_empty() && unclear.is_empty() && !unfilled.contains(&FILES.name) {
+    if files.is_empty() && unclear.is_empty() && !unfilled.iter().any(|name| name == FILES.name) {
         problems.push("Files in scope names no file".into());
     }
     problems.extend(unclear.iter().map(|line| format!("\"{line}\" under Files in scope, or the label above it, is unclear; list there only the files to change, as in \"- `src/a.js` (new): why\", and name the files to leave alone under Non-goals")));

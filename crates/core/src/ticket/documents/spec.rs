@@ -126,8 +126,8 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|own| own.eq_ignore_ascii_case(word))
 }
 
-/// What keeps the clarifying from being over.
-pub fn undecided(spec: &str) -> Vec<String> {
+/// What keeps the clarifying from being over. With `needs_decisions`, that section must say something even if nothing was asked.
+pub fn undecided(spec: &str, needs_decisions: bool) -> Vec<String> {
     let listed = entries(spec, QUESTIONS);
     let plain = without_comments(&approved_part(spec));
     let marked = plain
@@ -168,7 +168,7 @@ pub fn undecided(spec: &str) -> Vec<String> {
         .skip(decisions.len())
         .map(|question| format!("no Decision answers: {question}"))
         .collect();
-    if open.is_empty() && !is_filled(&section(spec, DECISIONS)) {
+    if needs_decisions && open.is_empty() && !is_filled(&section(spec, DECISIONS)) {
         open.push("the Decisions section is empty; with nothing to decide, write \"None\"".into());
     }
     open
@@ -182,14 +182,14 @@ mod tests {
     fn each_question_needs_a_decision() {
         let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: \
                     Which tax?\n- Q2: Which day?\n## Decisions\n";
-        assert_eq!(undecided(&format!("{spec}None")).len(), 3);
+        assert_eq!(undecided(&format!("{spec}None"), true).len(), 3);
         assert_eq!(
-            undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes")),
+            undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes"), true),
             ["no Decision answers: Q1: Which tax?"]
         );
-        assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up")).is_empty());
-        assert_eq!(undecided("## Open questions\nNone.\n").len(), 1);
-        assert!(undecided("## Decisions\nNone.\n").is_empty());
+        assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up"), true).is_empty());
+        assert_eq!(undecided("## Open questions\nNone.\n", true).len(), 1);
+        assert!(undecided("## Decisions\nNone.\n", true).is_empty());
     }
 
     #[test]
@@ -214,15 +214,22 @@ mod tests {
                 ),
             ] {
                 let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
-                assert_eq!(undecided(&spec).len(), open, "{spec}");
+                assert_eq!(undecided(&spec, true).len(), open, "{spec}");
             }
         }
         assert!(
-            undecided("## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone")
-                .is_empty()
+            undecided(
+                "## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone",
+                true
+            )
+            .is_empty()
         );
         assert_eq!(
-            undecided("## Questions to resolve\n- Q1: Which?\n## Decisions\nNone").len(),
+            undecided(
+                "## Questions to resolve\n- Q1: Which?\n## Decisions\nNone",
+                true
+            )
+            .len(),
             1
         );
         assert!(

@@ -9,8 +9,8 @@ use crate::markdown::paths::paths;
 use crate::markdown::{checkbox, indent, item_text, plain_words};
 use crate::policy::Policy;
 use crate::text::one_line;
-use crate::ticket::documents::scope;
 use crate::ticket::documents::scope::PlannedFile;
+use crate::ticket::documents::{ordering, scope};
 use crate::{paths, text};
 
 const MAX_TASKS: usize = 1_000;
@@ -28,6 +28,8 @@ pub struct Task {
     pub passes: Vec<String>,
     pub depends_on: Vec<String>,
     pub is_ticked: Option<bool>,
+    /// It waits for every task of a lower step. The list's own layout gives the steps.
+    pub step: Option<usize>,
 }
 
 /// `T001`, `t1`, `Task 1` and `1` are one task.
@@ -72,6 +74,32 @@ fn split_id(text: &str) -> Option<(&str, &str)> {
         as_id(first)?,
         rest.trim_start_matches(['—', '–', '-', ':', ' ']),
     ))
+}
+
+/// Joins the ends of each range, as in `T2-T4` or `T2 to T4`, with [`ordering::RANGE`].
+fn with_ranges(text: &str) -> String {
+    let text = [" to ", " through ", " – ", "–", "..", "〜"]
+        .iter()
+        .fold(text.to_owned(), |text, joiner| text.replace(joiner, "-"));
+    let joined = |word: &str| {
+        let mut halves = word
+            .match_indices('-')
+            .filter_map(|(at, _)| Some((as_id(word.get(..at)?)?, as_id(word.get(at + 1..)?)?)));
+        halves.next().map_or(word.to_owned(), |(first, last)| {
+            format!("{first}{}{last}", ordering::RANGE)
+        })
+    };
+    text.split([' ', ','])
+        .filter(|word| !word.is_empty())
+        .map(|word| {
+            if word.len() < 40 {
+                joined(word)
+            } else {
+                word.to_owned()
+            }
+        })
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 const LABELS: [(&str, &[&str]); 4] = [
@@ -153,7 +181,8 @@ impl Task {
                 .filter(|own| !own.is_empty())
                 .unwrap_or_else(|| paths(field("depends")));
         }
-        let words = field("depends").split([' ', ',', ';', '&']).filter(|word| {
+        let needed = with_ranges(field("depends"));
+        let words = needed.split([' ', ',', ';', '&']).filter(|word| {
             word.contains(char::is_alphanumeric) && !listed("and task tasks", &word.to_lowercase())
         });
         // "Needs: S3 bucket" names no task.
@@ -167,8 +196,16 @@ impl Task {
             .nth(1)
             .is_some_and(|word| word.starts_with(char::is_lowercase) && word != "and");
         let depends_on = words
-            .map_while(as_id)
-            .filter(|other| is_alone || series(other) == series(id))
+            .map_while(|word| {
+                if word.contains(ordering::RANGE) {
+                    Some(word.trim_matches(|c: char| !c.is_alphanumeric()))
+                } else {
+                    as_id(word)
+                }
+            })
+            .filter(|other| {
+                is_alone || other.contains(ordering::RANGE) || series(other) == series(id)
+            })
             .map(str::to_owned)
             .collect();
         let mut labelled = scope::leading_files(field("files")).0;
@@ -182,6 +219,7 @@ impl Task {
                 }),
         );
         Self {
+            step: None,
             id: id.into(),
             labelled,
             files,
@@ -191,6 +229,12 @@ impl Task {
             is_ticked,
             text,
         }
+    }
+
+    pub fn follows(&self, other: &Self) -> bool {
+        self.step
+            .zip(other.step)
+            .is_some_and(|(own, other)| other < own)
     }
 
     pub fn writes(&self) -> impl Iterator<Item = &String> {
@@ -233,6 +277,7 @@ pub fn parse(text: &str) -> Vec<Task> {
         .iter()
         .any(|line| item_text(line).is_some_and(|item| checkbox(item).0.is_some()));
     let mut raw: Vec<(String, Option<bool>, String)> = Vec::new();
+    let (mut phase, mut phases) = (0, Vec::new());
     // The indent of the open task's bullet. Under a heading, every line is the task's.
     let (mut open, mut columns): (Option<Option<usize>>, Vec<String>) = (None, Vec::new());
     for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
@@ -240,7 +285,14 @@ pub fn parse(text: &str) -> Vec<Task> {
         let own_id = item.and_then(split_id);
         let is_inside = open
             .is_some_and(|depth| depth.is_none_or(|depth| indent(line) > depth || item.is_none()));
+        phases.resize(raw.len(), phase);
         if line.starts_with('#') {
+            phase += usize::from(
+                plain_words(line)
+                    .split(' ')
+                    .next()
+                    .is_some_and(|word| listed("phase wave", word)),
+            );
             let (is_ticked, title) = checkbox(line.trim_start_matches('#').trim());
             let named = split_id(title).filter(|(id, _)| {
                 title.to_lowercase().starts_with("task")
@@ -286,7 +338,11 @@ pub fn parse(text: &str) -> Vec<Task> {
                 && !(line.starts_with("**") && open != Some(None))
         }) {
             last.2 = format!("{} {}", last.2, line.trim());
-        } else if let Some(item) = item.filter(|_| is_ticked.flatten().is_some() || !has_boxes) {
+        } else if let Some(item) = item.filter(|_| {
+            is_ticked.flatten().is_some()
+                || !has_boxes
+                || own_id.is_some_and(|(id, _)| id.starts_with('T'))
+        }) {
             let number = line.trim_start().split(['.', ')']).next().and_then(as_id);
             let (id, rest) = own_id.unwrap_or((number.unwrap_or_default(), item));
             raw.push((id.into(), is_ticked.flatten(), rest.into()));
@@ -295,9 +351,15 @@ pub fn parse(text: &str) -> Vec<Task> {
             open = None;
         }
     }
-    raw.iter()
+    phases.resize(raw.len(), phase);
+    let mut tasks: Vec<_> = raw
+        .iter()
         .map(|(id, is_ticked, text)| Task::new(id, *is_ticked, text))
-        .collect()
+        .collect();
+    if tasks.len() <= MAX_TASKS {
+        ordering::complete(&mut tasks, &phases, &text);
+    }
+    tasks
 }
 
 /// The tasks' positions, each after what it depends on, and those that are left because they form a
@@ -317,12 +379,15 @@ pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
     let (mut ordered, mut done, mut left): (_, BTreeSet<String>, Vec<_>) =
         (Vec::new(), BTreeSet::new(), (0..tasks.len()).collect());
     loop {
+        let step = |index: &usize| tasks.get(*index).and_then(|task| task.step);
+        let lowest = left.iter().filter_map(step).min();
         let is_ready = |index: &usize| {
-            needs
-                .get(*index)
-                .into_iter()
-                .flatten()
-                .all(|key| done.contains(key))
+            step(index) <= lowest
+                && needs
+                    .get(*index)
+                    .into_iter()
+                    .flatten()
+                    .all(|key| done.contains(key))
         };
         let (ready, waiting): (Vec<_>, Vec<_>) = left.into_iter().partition(is_ready);
         if ready.is_empty() {

@@ -1,0 +1,124 @@
+//! `checkrein report`: what agents did in a period, from git alone.
+
+use checkrein_core::overview::{
+    Overview, PolicyChange, page, {self},
+};
+use checkrein_core::policy::{
+    Per, Policy, loosening, {self},
+};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, text};
+
+use crate::check::replay;
+use crate::cli::{Exit, print, project};
+use crate::client;
+use crate::git::Git;
+use crate::sys::error::{Error, Result};
+use crate::sys::files;
+use crate::ticket::{in_flight, store};
+
+const USUAL_PERIOD_MS: u64 = 90 * 86_400_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The first day to count, such as 2026-03-01. By default, 90 days ago
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
+    #[arg(long, default_value = "text", value_parser = ["text", "json", "html"])]
+    format: String,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (tree, policy) = project()?;
+    let usual = || {
+        text::timestamp(files::now().saturating_sub(USUAL_PERIOD_MS))
+            .chars()
+            .take(10)
+            .collect()
+    };
+    let since = args.since.clone().unwrap_or_else(usual);
+    if !overview::is_day(&since) {
+        return Err(Error::new("`--since` is not a day").help("write it like 2026-03-01"));
+    }
+    let overview = gather(&tree, &policy, since)?;
+    print(&match args.format.as_str() {
+        "json" => format!("{:#}\n", serde_json::json!(overview)),
+        "html" => page::html(
+            &overview,
+            &tree.root.file_name().unwrap_or_default().to_string_lossy(),
+        ),
+        _ => page::text(&overview),
+    })?;
+    Ok(Exit::Clean)
+}
+
+fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
+    let git = Git::at(&tree.root);
+    let period = format!("--since={since}T00:00:00Z");
+    let mut overview = Overview {
+        since,
+        ..Overview::default()
+    };
+    if git.commit_id("HEAD").is_none() {
+        return Ok(overview);
+    }
+    overview.add_commits(
+        policy,
+        &git.commits(&["--no-merges", &period, "HEAD", "--"], false)?,
+    );
+    for per in [Per::Commit, Per::Branch]
+        .into_iter()
+        .filter(|per| policy.together_rules().any(|rule| rule.per == *per))
+    {
+        for tally in replay::tally(
+            tree,
+            policy,
+            per,
+            &replay::past_changes(tree, policy, per, &period)?,
+        )? {
+            overview.rules.entry(tally.rule).or_default().fired = tally.fired;
+        }
+    }
+
+    let mut tickets: Vec<_> = in_flight::find(tree, policy, None)?
+        .into_values()
+        .map(|found| Ok(found?.ticket))
+        .collect::<Result<_>>()?;
+    let flying: std::collections::BTreeSet<_> = tickets
+        .iter()
+        .map(|ticket| ticket.id().to_owned())
+        .collect();
+    for id in git
+        .names_at("HEAD", &paths::ticket_homes(policy))?
+        .iter()
+        .filter(|id| !flying.contains(*id))
+    {
+        tickets.extend(store::load(tree, policy, id)?);
+    }
+    tickets.retain(|ticket| {
+        ticket
+            .records
+            .last()
+            .map_or(&ticket.origin.at, |record| &record.at)
+            >= &overview.since
+    });
+    overview.add_tickets(&tickets);
+
+    for commit in git.commits(&["--no-merges", &period, "HEAD", "--", policy::PATH], false)? {
+        let read = |revision: String| {
+            Ok::<_, Error>(
+                git.text_at(&revision, policy::PATH)?
+                    .and_then(|text| client::parse_policy(&text).ok()),
+            )
+        };
+        let both = read(format!("{}^", commit.id))?.zip(read(commit.id.clone())?);
+        let looser = both
+            .map(|(old, new)| loosening::between(&old, &new))
+            .unwrap_or_default();
+        overview.policy_changes.push(PolicyChange::new(
+            &commit,
+            looser.into_iter().map(|found| found.what).collect(),
+        ));
+    }
+    Ok(overview)
+}

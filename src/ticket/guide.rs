@@ -1,0 +1,30 @@
+//! Gives an agent each stage's instructions once, as the stage begins.
+
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::{Ticket, status_text};
+
+use crate::assets;
+use crate::session::conversation::Conversation;
+
+/// Empty while a person is awaited.
+pub fn text(status: &TicketStatus) -> String {
+    let is_agents_turn = status.gate().is_none() && status.stopped.is_none();
+    let guide = status_text::command_for(status.phase)
+        .and_then(assets::command_text)
+        .filter(|_| is_agents_turn);
+    guide
+        .map(|guide| format!("\nHow to do this stage:\n{guide}"))
+        .unwrap_or_default()
+}
+
+/// Empty also if this conversation has had it.
+pub fn once(conversation: &Conversation, ticket: &Ticket, status: &TicketStatus) -> String {
+    let guide = text(status);
+    let topic = [(format!("{} {}", ticket.id(), status.phase), String::new())];
+    // Where nothing can be remembered, it is only said once too often.
+    let is_new = !guide.is_empty()
+        && conversation
+            .remember(|memory| memory.say("guide", topic))
+            .unwrap_or(true);
+    if is_new { guide } else { String::new() }
+}

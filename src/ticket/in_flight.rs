@@ -1,0 +1,113 @@
+//! Finds tickets on any branch, local or remote, with no need to check it out.
+
+use std::collections::BTreeMap;
+
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Ticket, branch, retries};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::Git;
+use crate::session::current_ticket;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+use crate::ticket::gather::{
+    Version, {self},
+};
+use crate::ticket::store;
+
+pub struct Sighting {
+    pub ticket: Ticket,
+    /// The full name of the branch on which it was read. `None` if a work tree has it.
+    pub reference: Option<String>,
+}
+
+impl Sighting {
+    pub fn look(&self, policy: &Policy) -> Result<(WorkFacts, TicketStatus)> {
+        let Some(head) = &self.reference else {
+            let work = gather::work(&self.ticket, policy)?;
+            return gather::status(&self.ticket, policy, &work).map(|status| (work, status));
+        };
+        let base = Git::at(&self.ticket.tree.root)
+            .default_branch(policy.base.as_deref())
+            .unwrap_or_default();
+        let work = gather::work_at(&self.ticket, policy, Version::Commit { head, fork: &base })?;
+        let status = gather::status(&self.ticket, policy, &work)?;
+        Ok((
+            work,
+            TicketStatus {
+                stopped: retries::stop(&self.ticket, policy),
+                ..status
+            },
+        ))
+    }
+}
+
+/// The tickets that a work tree is on, and those on unmerged branches, by their ids. With `only`, just that one is looked for.
+/// A ticket that cannot be read gives its error, so that it hides no other.
+pub fn find(
+    tree: &WorkTree,
+    policy: &Policy,
+    only: Option<&str>,
+) -> Result<BTreeMap<String, Result<Sighting>>> {
+    let git = Git::at(&tree.root);
+    let is_wanted = |id: &str| only.is_none_or(|only| only == id);
+    let mut found: BTreeMap<String, Result<Sighting>> = BTreeMap::new();
+    for own in git
+        .work_trees()
+        .iter()
+        .filter_map(|folder| WorkTree::at(&Disk, folder))
+    {
+        if let Some(id) = current_ticket::id_in(&own, policy).filter(|id| is_wanted(id)) {
+            let loaded = store::load(&own, policy, &id).transpose();
+            found.extend(loaded.map(|ticket| {
+                (
+                    id,
+                    ticket.map(|ticket| Sighting {
+                        ticket,
+                        reference: None,
+                    }),
+                )
+            }));
+        }
+    }
+    for reference in git.unmerged_branches(git.default_branch(policy.base.as_deref()).as_deref())? {
+        let name = git.short_name(&reference);
+        if only.is_some_and(|id| !branch::may_name(&name, id)) {
+            continue;
+        }
+        for id in git
+            .names_at(&reference, &paths::ticket_homes(policy))?
+            .into_iter()
+            .filter(|id| is_wanted(id) && branch::may_name(&name, id))
+        {
+            let Some(loaded) = store::load_at(tree, policy, &id, &reference).transpose() else {
+                continue;
+            };
+            let is_better = match (&loaded, found.get(&id)) {
+                (Ok(ticket), _) if ticket.origin.branch != name => false,
+                (Ok(ticket), Some(Ok(known))) => {
+                    known.reference.is_some() && ticket.records.len() > known.ticket.records.len()
+                }
+                (_, known) => known.is_none(),
+            };
+            if is_better {
+                found.insert(
+                    id,
+                    loaded.map(|ticket| Sighting {
+                        ticket,
+                        reference: Some(reference.clone()),
+                    }),
+                );
+            }
+        }
+    }
+    found.retain(|_, found| {
+        !found.as_ref().is_ok_and(|found| {
+            found.reference.is_some() && gather::is_merged(&found.ticket, policy)
+        })
+    });
+    Ok(found)
+}
