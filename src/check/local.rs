@@ -53,10 +53,11 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
             .iter()
             .map(|waiver| waiver_finding(waiver, "")),
     );
+    let alarms = Ledger::load(tree)?.alarms;
     if change
         .paths()
         .iter()
-        .any(|path| paths::is_protected(policy, path))
+        .any(|path| paths::is_protected(policy, path) || alarms.contains_key(*path))
     {
         findings.extend(protected_findings(
             tree,

@@ -80,7 +80,12 @@ fn protected_finding(
     help: &str,
 ) -> Diagnostic {
     let rule = policy.never.write.find(path, Case::Ignored);
-    let rule = rule.map_or("built in".into(), |entry| {
+    let otherwise = if checkrein_core::paths::is_protected(policy, path) {
+        "built in"
+    } else {
+        "it lies outside the `write` of the agent that changed it"
+    };
+    let rule = rule.map_or(otherwise.into(), |entry| {
         format!(
             "[never] write \"{}\", {}",
             entry.text,

@@ -26,6 +26,9 @@ pub struct Args {
     /// Stop after this many minutes. The next run goes on from there
     #[arg(long)]
     minutes: Option<u32>,
+    /// Stop once the model has used this many tokens
+    #[arg(long)]
+    tokens: Option<u64>,
     /// Print the order, and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -91,6 +94,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let limits = Limits {
         jobs: args.jobs.get(),
         attempts,
+        tokens: args.tokens,
         deadline: args
             .minutes
             .map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
@@ -101,7 +105,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_out_of_time = limits
         .deadline
         .is_some_and(|deadline| Instant::now() >= deadline);
-    if !is_out_of_time {
+    let tokens = view.tokens();
+    let is_out_of_tokens = args
+        .tokens
+        .is_some_and(|budget| tokens.values().sum::<u64>() >= budget);
+    if !is_out_of_time && !is_out_of_tokens {
         result?;
     }
 
@@ -112,6 +120,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_through = status.gate() == Some(Gate::Pr) || status.phase >= Phase::Pr;
     let needs = match () {
         () if is_through && view.all_passed() => None,
+        () if is_out_of_tokens => Some("The tokens are spent. Run it again to go on."),
         () if is_out_of_time => Some("The time is up. Run it again to go on."),
         () if rows
             .iter()
@@ -126,13 +135,22 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let jobs: Vec<_> = rows
         .iter()
-        .map(|(name, state)| json!({"id": name, "state": state.described().0, "detail": state.described().1}))
+        .map(|(name, state)| json!({"id": name, "state": state.described().0, "detail": state.described().1, "tokens": tokens.get(name)}))
         .collect();
     let json = json!({"ticket": context.ticket.id(), "phase": status.phase, "gate": status.gate(), "jobs": jobs, "missing": status.missing(), "needs_a_person": needs, "logs": logs.to_string_lossy()});
     print_as(args.format, &json, || {
         let table: String = rows
             .iter()
-            .map(|(name, state)| state.line(name) + "\n")
+            .map(|(name, state)| {
+                format!(
+                    "{}{}\n",
+                    state.line(name),
+                    tokens
+                        .get(name)
+                        .map(|used| format!("  {used} tokens"))
+                        .unwrap_or_default()
+                )
+            })
             .collect();
         let next = needs.map_or(
             status.next_step(&context.ticket, &context.policy),

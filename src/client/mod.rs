@@ -54,6 +54,8 @@ pub struct Headless {
     pub command: &'static str,
     /// The variables that hold its key, its model and the model's address.
     pub model_variables: &'static [&'static str],
+    /// Those of them that hold a credential.
+    pub key_variables: &'static [&'static str],
     pub address_variable: &'static str,
     pub default_host: &'static str,
     pub temp_variable: &'static str,
@@ -170,9 +172,8 @@ pub trait Client: Sync {
         false
     }
 
-    /// As a conversation starts, adds a folder to the PATH of its commands. False if the client
-    /// offers no way.
-    fn extend_path(&self, _folder: &Path) -> bool {
+    /// As a conversation starts, has this line of shell run before each of its commands. False if the client offers no way.
+    fn add_to_shell(&self, _line: &str) -> bool {
         false
     }
 

@@ -313,6 +313,17 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     }
     found.extend(of_git(tree)?);
     found.extend(state::examine(tree));
+    let confinement = match session::view::try_out(tree) {
+        Ok(()) => format!(
+            "in {}, an agent that may write nothing runs its commands on a throwaway copy; elsewhere the work tree is compared",
+            client::DEFAULT.facts().title
+        ),
+        Err(error) => format!(
+            "the work tree is compared after a narrow agent's command; a throwaway copy needs Linux and bubblewrap 0.10 ({})",
+            error.message
+        ),
+    };
+    found.push(finding("confinement", Severity::Note, confinement, ""));
     if let Some([major, minor]) =
         crate::git::version().filter(|version| *version < crate::git::OLDEST_VERSION)
     {

@@ -34,7 +34,7 @@ impl Git {
     }
 
     /// Gives a folder a repository of its own, with its files as the one commit.
-    pub fn start_afresh(&self) -> Result<()> {
+    pub fn start_afresh(&self, tag: Option<&str>) -> Result<()> {
         let git = self.without_hooks();
         git.text(&["init", "--quiet", "--template="])?;
         git.text(&["add", "--all"])?;
@@ -49,8 +49,15 @@ impl Git {
             "--no-gpg-sign",
             "--message",
             "Start",
-        ])
-        .map(drop)
+        ])?;
+        tag.map_or(Ok(()), |tag| {
+            git.text(&["update-ref", &format!("refs/tags/{tag}"), "HEAD"])
+                .map(drop)
+        })
+    }
+
+    pub fn latest_tag(&self, commit: &str) -> Option<String> {
+        self.line(&["describe", "--tags", "--abbrev=0", commit])
     }
 
     /// How `folder` differs from `commit`. Only our own git directory is used, and no repository

@@ -40,7 +40,13 @@ pub fn respond(
     let judgement = context.judge(&context.policy, &locator, call);
     masking::mask(context, call, &judgement.effects, output, &mut reply);
     let noted = if !call.touches_only_named_files() {
-        end_command(context, call, &judgement.effects, took_ms, &mut reply)
+        end_command(
+            context,
+            call,
+            &judgement.effects,
+            (succeeded, took_ms),
+            &mut reply,
+        )
     } else if succeeded {
         ownership::note_file_tool(context, &judgement.effects)
     } else {
@@ -85,7 +91,7 @@ fn end_command(
     context: &Context,
     call: &ToolCall,
     effects: &[Effect],
-    took_ms: Option<u64>,
+    (succeeded, took_ms): (bool, Option<u64>),
     reply: &mut Reply,
 ) -> Result<()> {
     let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)? else {
@@ -97,6 +103,7 @@ fn end_command(
     // Until the call waited no longer, a file that changed was not changed by it.
     let waited_until = if began > open.began() { began } else { 0 };
     context.inspect(&open, Window::Foreground(waited_until), reply)?;
+    crate::hook::confinement::after(context, &open, waited_until, succeeded, reply)?;
     if open.only_commits()
         && let Some(mut ticket) = context.ticket()?
     {

@@ -74,7 +74,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     if verdict != Verdict::Deny && context.has_git {
         // An ordinary edit is not refused for want of a copy.
         drop(ownership::keep_rewritten(context, call, &judgement));
-        match prepare(context, &locator, call, &judgement, &discarding) {
+        match prepare(context, &locator, call, &judgement, &discarding, &mut reply) {
             Err(error)
                 if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
             prepared => prepared?,
@@ -226,6 +226,7 @@ fn prepare(
     call: &ToolCall,
     judgement: &Judgement,
     discarding: &Discarding,
+    reply: &mut Reply,
 ) -> Result<()> {
     let effects = &judgement.effects;
     let is_opaque = call.actions.contains(&Action::Opaque);
@@ -259,6 +260,11 @@ fn prepare(
         }
     }
     let now = ownership::note_start(context, effects, discarding)?;
+    crate::hook::confinement::note_writer(
+        context,
+        &ownership::written_files(effects),
+        call.touches_only_named_files(),
+    )?;
     // A file tool writes the one file that was judged, so only commands need watching.
     if call.touches_only_named_files() {
         return Ok(());
@@ -327,6 +333,7 @@ fn prepare(
         // A rewrite that goes unrecorded only makes its evidence stale.
         drop(formatting::begin(&ticket, &context.policy, &open.id));
     }
+    crate::hook::confinement::before(context, call, &open, effects, reply)?;
     open.save(&context.tree)
 }
 

@@ -55,7 +55,11 @@ pub fn start(context: &Context) -> Result<Reply> {
     }
     // As a dev dependency, the programs are on no PATH.
     if let Some(folder) = client::machine(None).binaries.filter(|folder| {
-        files::on_path("checkrein").is_none() && !context.client.extend_path(folder)
+        files::on_path("checkrein").is_none()
+            && !context.client.add_to_shell(&format!(
+                "export PATH=\"$PATH\":{}\n",
+                text::shell_quote(&folder.to_string_lossy())
+            ))
     }) {
         reply.for_model.push(format!(
             "checkrein: where a message says `checkrein`, run {}",
@@ -64,6 +68,8 @@ pub fn start(context: &Context) -> Result<Reply> {
     }
     // Reminders fail open.
     drop(path_index::refresh(tree, policy));
+    // Without it, the work tree is compared instead.
+    drop(crate::hook::confinement::prepare_shell(context));
     gates::brief(context, &mut reply)?;
     Ok(reply)
 }
@@ -102,6 +108,9 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
         .into_iter()
         .filter(|call| call.conversation == context.event.conversation)
     {
+        if is_stop {
+            crate::hook::confinement::forget(context, &call)?;
+        }
         if call.state == CallState::Background && (is_stop || is_interrupt) {
             context.inspect(&call, Window::Unattended, &mut reply)?;
             call.note_unattended(&context.tree)?;

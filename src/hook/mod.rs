@@ -2,6 +2,7 @@
 
 mod after_tool;
 mod before_tool;
+mod confinement;
 mod context;
 mod gates;
 mod jj_commit;
@@ -45,6 +46,15 @@ fn usage() -> String {
 
 pub fn main() -> ! {
     let argument = std::env::args_os().nth(1).unwrap_or_default();
+    if argument == "view"
+        && let [plans, shell, script] = std::env::args_os().skip(2).collect::<Vec<_>>().as_slice()
+    {
+        std::process::exit(session::view::enter(
+            std::path::Path::new(plans),
+            shell,
+            script,
+        ));
+    }
     let client = match argument.to_str().unwrap_or_default() {
         "--version" | "-V" => finish(&Answer {
             stdout: VERSION_LINE.into(),

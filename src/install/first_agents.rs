@@ -12,6 +12,8 @@ use crate::install::survey::Survey;
 
 pub fn entries(survey: &Survey, documents: &[String]) -> String {
     let reviewer = line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", &["@inspect"]);
+    let tester =
+        line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", &["@inspect", "@commands"]);
     let ours = [
         ("jira-analyst", line("tools", &["Read", "Grep", "Glob"])),
         (
@@ -19,10 +21,10 @@ pub fn entries(survey: &Survey, documents: &[String]) -> String {
             line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
         ),
         ("plan-reviewer", reviewer.clone()),
-        ("test-reviewer", reviewer.clone()),
-        ("code-reviewer", reviewer.clone()),
-        ("security-auditor", reviewer.clone()),
-        ("ui-reviewer", reviewer),
+        ("test-reviewer", tester.clone()),
+        ("code-reviewer", tester.clone()),
+        ("security-auditor", reviewer),
+        ("ui-reviewer", tester),
     ];
     let mut names = BTreeSet::from([MAIN.to_owned()]);
     let theirs: Vec<_> = survey

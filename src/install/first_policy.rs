@@ -61,6 +61,7 @@ pub fn write(survey: &Survey, rules: &[Suggestion], clients: &[&dyn Client]) -> 
         rule_tables(rules),
         table("# The rules leave these alone, unless an agent made the change.\n[exempt]", exemptions(survey)),
         table("# This repository uses Conventional Commits, which a prefix on agents' commits would break.\n[pipeline]", conventional_commits(survey)),
+        table("# For `checkrein run`, whose sandbox starts with nothing installed and no network.\n[run]", unattended(&survey.toolchain)),
         table("[knowledge]", line("paths", &Vec::from_iter(adrs))),
         "\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
         first_agents::entries(survey, &documents(survey, rules)),
@@ -102,6 +103,43 @@ fn commands(toolchain: &Toolchain) -> String {
         text += &table("[[packages]]", body.concat());
     }
     text
+}
+
+fn unattended(toolchain: &Toolchain) -> String {
+    const REGISTRIES: [(&str, &[&str]); 4] = [
+        (
+            "JavaScript TypeScript",
+            &["registry.npmjs.org", "registry.yarnpkg.com"],
+        ),
+        ("Python", &["pypi.org", "files.pythonhosted.org"]),
+        ("Ruby", &["rubygems.org", "index.rubygems.org"]),
+        ("PHP", &["repo.packagist.org"]),
+    ];
+    if toolchain.setup.is_empty() {
+        return String::new();
+    }
+    let used = REGISTRIES
+        .iter()
+        .filter(|(stacks, _)| toolchain.stack.iter().any(|stack| listed(stacks, stack)));
+    let steps: Vec<_> = toolchain
+        .setup
+        .iter()
+        .map(|step| {
+            if step.starts_with("cd ") {
+                format!("({step})")
+            } else {
+                step.clone()
+            }
+        })
+        .collect();
+    format!(
+        "setup = {}\n{}",
+        string(&steps.join(" && ")),
+        line(
+            "hosts",
+            &used.flat_map(|(_, hosts)| hosts.iter()).collect::<Vec<_>>()
+        )
+    )
 }
 
 /// The lists of one table: ours, then what the team has in its clients' own files.

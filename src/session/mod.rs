@@ -10,6 +10,7 @@ pub mod current_ticket;
 pub mod log;
 pub mod snapshot;
 pub mod task_scope;
+pub mod view;
 
 use checkrein_core::text;
 use checkrein_core::work_tree::WorkTree;

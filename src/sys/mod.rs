@@ -5,6 +5,7 @@ pub mod disk;
 pub mod edits;
 pub mod error;
 pub mod files;
+pub mod https;
 pub mod os;
 pub mod process;
 pub mod store;

@@ -8,7 +8,6 @@ use checkrein_core::ticket;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -86,27 +85,10 @@ impl Jira {
             )
             .help("write it like `jira = \"https://your-site.atlassian.net\"`"));
         }
-        #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider();
-        // No redirect is followed, so the token goes nowhere else.
-        let config = Agent::config_builder()
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(Duration::from_secs(30)))
-            .tls_config(
-                TlsConfig::builder()
-                    .unversioned_rustls_crypto_provider(provider.into())
-                    .root_certs(RootCerts::PlatformVerifier)
-                    .build(),
-            );
-        let config = if is_loopback {
-            config.proxy(None)
-        } else {
-            config
-        };
+        let agent = crate::sys::https::client(is_loopback, Some(Duration::from_secs(30)));
         let version = if edition == Edition::Cloud { 3 } else { 2 };
         Ok(Self {
-            agent: config.build().into(),
+            agent,
             api: format!("{}/rest/api/{version}", base.trim_end_matches('/')),
             authorization: authorization(edition)?,
         })

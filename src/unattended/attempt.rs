@@ -96,7 +96,7 @@ impl Runner<'_> {
                         text::count(used as usize, "attempt"),
                         clipped(&spent.last_failure, 200)
                     )))),
-                    _ if self.is_out_of_time() => Ok(Some(JobState::Waiting)),
+                    _ if self.is_at_limit() => Ok(Some(JobState::Waiting)),
                     used => {
                         self.view.set(job.name, JobState::Running(used + 1));
                         let Some(failure) = self.attempt(job, &spent.last_failure)? else {
@@ -109,7 +109,7 @@ impl Runner<'_> {
             match tried {
                 Ok(Some(state)) => break state,
                 Ok(None) => {}
-                Err(_) if self.is_out_of_time() => break JobState::Waiting,
+                Err(_) if self.is_at_limit() => break JobState::Waiting,
                 Err(error) if problems == MAX_FAULTS => {
                     break JobState::Failed(format!(
                         "it could not be run, after several tries: {}",
@@ -196,7 +196,7 @@ impl Runner<'_> {
             unattended::agent_command(self.policy),
             &prompt,
             &log,
-            NetworkAccess::Model,
+            NetworkAccess::Model(job.name),
             self.policy.run.timeout,
         )?
         else {
@@ -285,7 +285,7 @@ impl Runner<'_> {
             content.as_ref().is_some_and(|content| {
                 self.sandbox
                     .secrets()
-                    .any(|secret| String::from_utf8_lossy(content).contains(secret))
+                    .any(|secret| String::from_utf8_lossy(content).contains(&secret))
             })
         };
         Ok(entries.iter().zip(contents).find(leaks).map(|(entry, _)| {

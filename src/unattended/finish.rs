@@ -48,7 +48,7 @@ impl Runner<'_> {
             let ticket = self.reload()?;
             let work = gather::work(&ticket, self.policy)?;
             let status = gather::status(&ticket, self.policy, &work)?;
-            if status.stopped.is_some() || self.is_out_of_time() {
+            if status.stopped.is_some() || self.is_at_limit() {
                 return Ok(false);
             }
             if status.phase > phase || status.gate().is_some() {

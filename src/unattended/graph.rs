@@ -172,6 +172,7 @@ impl Graph {
             // A ticked task with no commit of ours was done in a conversation.
             let is_done = earlier.map_or(
                 task.is_ticked == Some(true)
+                    && !ticket.was_reworded_after_its_tick(task)
                     && (files.is_empty()
                         || work
                             .change

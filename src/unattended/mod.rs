@@ -8,6 +8,7 @@ pub mod journal;
 pub mod mounts;
 pub mod progress;
 pub mod prompts;
+mod proxy;
 pub mod sandbox;
 pub mod schedule;
 pub mod task_tests;
@@ -35,6 +36,7 @@ pub struct Limits {
     pub jobs: usize,
     pub attempts: u32,
     pub deadline: Option<Instant>,
+    pub tokens: Option<u64>,
 }
 
 struct Runner<'a> {
@@ -66,10 +68,44 @@ impl Runner<'_> {
             .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
     }
 
-    fn is_out_of_time(&self) -> bool {
+    /// Whether the time or the tokens are spent.
+    fn is_at_limit(&self) -> bool {
         self.limits
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline)
+            || self.sandbox.proxy.is_spent()
+    }
+
+    /// Runs `setup` and the suite on the untouched branch, so that no model is paid for what could never pass.
+    fn try_the_sandbox(&self) -> Result<()> {
+        let logs = self.journal.new_logs("sandbox")?;
+        let help = "under [run], give `setup` the command that installs the dependencies, `hosts` the registries that it needs, and `test_env` the tests' variables";
+        let tried = self.in_copy(&self.head()?, &[], &logs, |verifier| {
+            for command in checkrein_core::packages::Checks::of(
+                self.policy,
+                &self
+                    .ticket
+                    .grants()
+                    .files
+                    .iter()
+                    .map(String::as_str)
+                    .collect::<Vec<_>>(),
+            )
+            .test
+            {
+                let tried = verifier.run(verifier.root, &command)?;
+                // The ticket's own tests may be failing already, and so may the base's.
+                if !tried.trial.has_started() && tried.trial.exit.is_some() {
+                    return Err(Error::new(format!(
+                        "`{command}` does not start in the sandbox. Its log is {}\n{}",
+                        tried.log.display(),
+                        crate::sys::process::tail(&tried.log, 10)
+                    )));
+                }
+            }
+            Ok(())
+        });
+        tried.map_err(|error| error.help(help))
     }
 
     fn carry_out(&self, graph: &Graph) -> Result<()> {
@@ -132,7 +168,7 @@ pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView
             .help("each task starts from the last commit, so commit or stash these"));
     }
     let graph = Graph::of(&ticket, policy, &work)?;
-    let sandbox = Sandbox::new(&ticket, policy, limits.deadline, &journal)?;
+    let sandbox = Sandbox::new(&ticket, policy, limits, &journal)?;
     commit_paperwork(&git, &ticket, policy)?;
     view.list(&graph);
     let runner = Runner {
@@ -145,7 +181,14 @@ pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView
         ticket,
         landing: Default::default(),
     };
-    let result = runner.carry_out(&graph);
+    let is_fresh = graph.nodes.iter().all(|node| !node.is_done);
+    let result = if is_fresh {
+        runner.try_the_sandbox()
+    } else {
+        Ok(())
+    }
+    .and_then(|()| runner.carry_out(&graph));
+    view.note_tokens(runner.sandbox.proxy.tokens());
     commit_paperwork(&runner.git, &runner.reload()?, policy).and(result)
 }
 

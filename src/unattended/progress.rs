@@ -62,6 +62,7 @@ impl JobState {
 struct Board {
     rows: Vec<(String, JobState)>,
     tasks: usize,
+    tokens: std::collections::BTreeMap<String, u64>,
 }
 
 pub struct ProgressView {
@@ -110,11 +111,21 @@ impl ProgressView {
         *self.board() = Board {
             rows: first_states(graph),
             tasks: graph.nodes.len(),
+            ..Board::default()
         };
     }
 
     pub fn rows(&self) -> Vec<(String, JobState)> {
         self.board().rows.clone()
+    }
+
+    pub fn note_tokens(&self, tokens: std::collections::BTreeMap<String, u64>) {
+        self.board().tokens = tokens;
+    }
+
+    /// What each job has used in this run.
+    pub fn tokens(&self) -> std::collections::BTreeMap<String, u64> {
+        self.board().tokens.clone()
     }
 
     pub fn state(&self, name: &str) -> JobState {

@@ -44,8 +44,9 @@ const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-run
 
 /// What a command may reach beside its work tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum NetworkAccess {
-    Model,
+pub enum NetworkAccess<'a> {
+    /// The model too, for the job of this name.
+    Model(&'a str),
     ListedHosts,
 }
 
@@ -54,29 +55,20 @@ pub struct Sandbox<'a> {
     pub tree: WorkTree,
     deadline: Option<Instant>,
     mounts: Mounts,
-    /// Only the agent gets these.
+    /// The agent's variables. It gets a pass in place of each of the model's keys.
     credentials: BTreeMap<String, String>,
+    pub proxy: crate::unattended::proxy::ModelProxy,
+    /// The whole output of a `setup` that failed is kept here.
+    setup_log: PathBuf,
     scratch: TempDir,
     _cleanup: Child,
-}
-
-fn host_of(url: &str) -> Option<String> {
-    Some(
-        url.parse::<ureq::http::Uri>()
-            .ok()?
-            .authority()?
-            .as_str()
-            .rsplit('@')
-            .next()?
-            .to_owned(),
-    )
 }
 
 impl<'a> Sandbox<'a> {
     pub fn new(
         ticket: &Ticket,
         policy: &'a Policy,
-        deadline: Option<Instant>,
+        limits: &unattended::Limits,
         journal: &Journal,
     ) -> Result<Self> {
         let tree = ticket.tree.clone();
@@ -101,10 +93,14 @@ impl<'a> Sandbox<'a> {
         let credentials = names
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
             .collect();
+        let upstream = std::env::var(HEADLESS.address_variable)
+            .unwrap_or(format!("https://{}", HEADLESS.default_host));
         let sandbox = Self {
             policy,
             tree,
-            deadline,
+            deadline: limits.deadline,
+            proxy: crate::unattended::proxy::ModelProxy::start(&upstream, limits.tokens)?,
+            setup_log: unattended::logs_folder(ticket).join("setup.log"),
             mounts,
             credentials,
             scratch,
@@ -234,7 +230,8 @@ impl<'a> Sandbox<'a> {
         for path in paths.iter().filter(|path| self.is_withheld(path)) {
             files::remove(&folder.join(path))?;
         }
-        Git::at(&folder).start_afresh()?;
+        // The history may hold secrets, so only the tag from which a build takes its version comes along.
+        Git::at(&folder).start_afresh(git.latest_tag(commit).as_deref())?;
         if let Some(scope) = scope {
             files::write_json(
                 &WorkTree::plain(&folder).state_dir().join("task.json"),
@@ -245,23 +242,30 @@ impl<'a> Sandbox<'a> {
         if let Some(setup) = &self.policy.run.setup {
             let log = cell.path().join("setup.log");
             if self.run(&folder, setup, &log)? != Some(0) {
-                return Err(
-                    Error::new(format!("[run] setup failed: {}", process::tail(&log, 10)))
-                        .of_kind(ErrorKind::SetupFailed),
-                );
+                files::write_unsynced(
+                    &self.setup_log,
+                    &files::read_bytes(&log)?.unwrap_or_default(),
+                )?;
+                return Err(Error::new(format!(
+                    "[run] setup failed: {}\nIts whole log is {}",
+                    process::tail(&log, 10),
+                    self.setup_log.display()
+                ))
+                .of_kind(ErrorKind::SetupFailed));
             }
         }
         Ok(cell)
     }
 
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
         let is_secret = |(name, value): &(&String, &String)| {
             value.len() >= 12 && !name.ends_with("_URL") && !name.ends_with("_MODEL")
         };
         self.credentials
             .iter()
             .filter(is_secret)
-            .map(|(_, value)| value.as_str())
+            .map(|(_, value)| value.clone())
+            .chain(self.proxy.passes())
     }
 
     /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the
@@ -280,11 +284,7 @@ impl<'a> Sandbox<'a> {
         let settings = cell.join("settings.json");
         let script = cell.join("command");
         let raw = cell.join("output");
-        let model = self
-            .credentials
-            .get(HEADLESS.address_variable)
-            .map_or(Some(HEADLESS.default_host.into()), |url| host_of(url))
-            .filter(|_| reach == NetworkAccess::Model);
+        let model = (reach != NetworkAccess::ListedHosts).then(|| self.proxy.address.clone());
         let hosts: Vec<_> = self
             .policy
             .run
@@ -372,11 +372,37 @@ impl<'a> Sandbox<'a> {
                     .filter(|folder| folder.exists())?,
             ))
         }));
+        let assigned = |entry: &str| {
+            entry
+                .split_once('=')
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .or_else(|| Some((entry.to_owned(), std::env::var(entry).ok()?)))
+        };
         command.envs(
-            self.credentials
-                .iter()
-                .filter(|_| reach == NetworkAccess::Model),
+            self.policy
+                .run
+                .test_env
+                .texts()
+                .into_iter()
+                .filter_map(assigned),
         );
+        if let NetworkAccess::Model(job) = reach {
+            for (name, value) in &self.credentials {
+                let is_key = HEADLESS.key_variables.contains(&name.as_str());
+                command.env(
+                    name,
+                    if is_key {
+                        self.proxy.pass(job, value)?
+                    } else {
+                        value.clone()
+                    },
+                );
+            }
+            command.env(
+                HEADLESS.address_variable,
+                format!("http://{}", self.proxy.address),
+            );
+        }
         files::remove(&raw)?;
         let exit = process::supervise(
             command,
@@ -389,7 +415,7 @@ impl<'a> Sandbox<'a> {
         let output = self
             .secrets()
             .fold(process::end_of(&raw), |output, secret| {
-                output.replace(secret, "(secret)")
+                output.replace(&secret, "(secret)")
             });
         files::write(
             log,

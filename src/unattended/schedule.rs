@@ -85,7 +85,7 @@ impl Runner<'_> {
                     now.get(*index) == Some(&JobState::Waiting)
                         && is_ready(graph, &now, *index, node)
                 });
-                match next.filter(|_| running < self.limits.jobs && !self.is_out_of_time()) {
+                match next.filter(|_| running < self.limits.jobs && !self.is_at_limit()) {
                     Some((_, node)) => {
                         self.view.claim(&node.task.id);
                         let ended = ended.clone();

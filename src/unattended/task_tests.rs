@@ -212,8 +212,9 @@ impl Runner<'_> {
                         "no command is known for the test {path}; a person can name one under [[tests]]"
                     )));
                 };
-                let tried = verifier.run(verifier.root, &command)?;
-                if !tried.trial.has_passed() { return Ok(Some(account("a test that the task names fails", &tried)));
+                                let tried = verifier.run(verifier.root, &(command + &node.task.selection_in(path)))?;
+                if !tried.trial.has_passed() {
+                    return Ok(Some(account("a test that the task names fails", &tried)));
                 }
             }
             Ok(None)
@@ -224,11 +225,9 @@ impl Runner<'_> {
         // The ticket's tests that later tasks are to meet still fail, and must not hide one that has just broken.
         let others = work.content.files.keys().filter(|part| {
             paths::is_test(self.policy, part)
-                && !node
-                    .task
-                    .passes
-                    .iter()
-                    .any(|path| path == paths::file_of(part))
+                && !node.task.passes.iter().any(|path| {
+                    path == paths::file_of(part) && node.task.selection_in(path).is_empty()
+                })
         });
         let waiting = self.in_copy(start, &[], &logs.join("before"), |verifier| {
             let mut failing = Vec::new();

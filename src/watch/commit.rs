@@ -23,11 +23,15 @@ pub fn unowned_changes(
     staged: &[Difference],
     calls: &[OpenCall],
 ) -> Result<Vec<String>> {
+    // A narrow agent's stray writes have alarms too.
+    let alarms = crate::watch::Ledger::load(tree)?.alarms;
+    let is_guarded = |path: &String| {
+        alarms.contains_key(path)
+            || (is_protected(policy, path) && !paths::is_runtime_file(policy, path))
+    };
     let protected: Vec<_> = staged
         .iter()
-        .filter(|change| {
-            is_protected(policy, &change.path) && !paths::is_runtime_file(policy, &change.path)
-        })
+        .filter(|change| is_guarded(&change.path))
         .collect();
     if protected.is_empty() {
         return Ok(Vec::new());

@@ -22,6 +22,7 @@ pub mod proposals;
 mod receipts;
 pub mod restore;
 pub mod scan;
+pub mod strays;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

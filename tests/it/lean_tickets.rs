@@ -275,7 +275,7 @@ fn with_history() -> Repo {
     repo.agent_runs("checkrein verify");
     repo.reports("code-reviewer", "- low src/tax.sh:1: name it\nFindings: 1");
     repo.advance_to("pr");
-    repo.ok("git commit -qnam records; git switch -q main; git merge -q --no-ff T-1 -m Merge
+    repo.ok("git commit -qnam records; git switch -q main; git merge -q --no-ff T-1 -m Merge; git push -q
         git switch -qc cart; echo true >>src/cart.sh; checkrein waive changelog --reason '<script>document.title=1</script>'
         git commit -qam Cart; git switch -q main; git merge -q cart
         sed -i 's/per = .*/level = \"warn\"/' .ai/policy.toml; git commit -qnam Relax");

@@ -13,6 +13,7 @@
 mod authorship;
 mod bash_property;
 mod check;
+mod confinement;
 mod evidence;
 mod fit;
 mod gates;

@@ -407,3 +407,54 @@ fn a_manifest_that_breaks_the_setup_is_the_agents_fault() {
     run_scripted(&repo, "T2) echo broken > package.json;;")
         .is(1, &["after 1 attempt: [run] setup failed: broken"]);
 }
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn the_key_stays_outside_and_tokens_are_a_budget() {
+    let repo = scripted("", FIVE);
+    let model = http::serve(|request| {
+        let status = if request.header("x-api-key") == Some("dummy-key-of-the-test") {
+            200
+        } else {
+            401
+        };
+        http::reply(
+            status,
+            "",
+            r#"{"usage": {"input_tokens": 70, "output_tokens": 30}}"#,
+        )
+    });
+    let ask = |key: &str| {
+        format!(
+            "curl -s -w ' status %{{http_code}}\\n' -d '{{}}' -H \"x-api-key: {key}\" $ANTHROPIC_BASE_URL/v1/messages"
+        )
+    };
+    // The output is masked, so the search says only how many places hold the key.
+    let search = "echo places: $(grep -rlsa 'dummy-key-of-the-tes[t]' /proc/[0-9]*/environ /proc/[0-9]*/cmdline $HOME .. | wc -l)";
+    repo.write(
+        "../agent.sh",
+        &format!(
+            "{search}\n{}\n{}\n{1}\n{WRITE_TESTS}\n",
+            ask("guess"),
+            ask("$ANTHROPIC_API_KEY")
+        ),
+    );
+    let mut command = runner(&repo, &model);
+    command.args(["--tokens", "100"]);
+    run(command, "").is(1, &["100 tokens", "The tokens are spent"]);
+    has(
+        &repo.ok("cat .git/checkrein/tickets/T-1/run/*/agent.log"),
+        &["places: 0", "status 401", "status 200", "tokens are spent"],
+    );
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_set_up_that_fails_is_told_before_any_agent_starts() {
+    let repo = scripted(
+        "setup = 'echo no $WANTED; exit 1'\ntest_env = 'WANTED=registry'\n",
+        FIVE,
+    );
+    run_scripted(&repo, "").is(2, &["no registry", "setup.log", "`hosts`"]);
+    assert_eq!(repo.ok("find .git/checkrein -name agent.log"), "");
+}

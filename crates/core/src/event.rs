@@ -87,6 +87,8 @@ pub struct ToolCall {
     pub tool: String,
     /// The command as the model gave it, where the client runs it with git's hooks off.
     pub unhooked_command: Option<String>,
+    /// The whole input of a shell tool, where the client lets a hook put a comment before its `command`.
+    pub rewritable: Option<serde_json::Value>,
     /// What else it may be called, where the client's name is ambiguous.
     pub other_names: Vec<String>,
     /// The client has no tool for reading files, so a command that only reads them counts as one.
@@ -203,6 +205,8 @@ pub struct Reply {
     pub for_user: Vec<String>,
     /// To be run in place of the call's own.
     pub command: Option<String>,
+    /// To be used in place of the call's whole input.
+    pub input: Option<serde_json::Value>,
     /// The model gets this in place of the tool's own output.
     pub output: Option<serde_json::Value>,
 }

@@ -77,6 +77,11 @@ pub const HEADLESS: Headless = Headless {
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_MODEL",
     ],
+    key_variables: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+    ],
     address_variable: "ANTHROPIC_BASE_URL",
     default_host: "api.anthropic.com",
     temp_variable: "CLAUDE_CODE_TMPDIR",
@@ -96,20 +101,16 @@ impl Client for Claude {
         std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some()
     }
 
-    fn extend_path(&self, folder: &Path) -> bool {
+    fn add_to_shell(&self, line: &str) -> bool {
         use std::io::Write;
-        let line = format!(
-            "export PATH=\"$PATH\":{}\n",
-            checkrein_core::text::shell_quote(&folder.to_string_lossy())
-        );
-        std::env::var_os("CLAUDE_ENV_FILE").is_some_and(|file| {
+        let append = |file| {
             std::fs::File::options()
                 .create(true)
                 .append(true)
-                .open(file)
-                .and_then(|mut file| file.write_all(line.as_bytes()))
-                .is_ok()
-        })
+                .open(file)?
+                .write_all(line.as_bytes())
+        };
+        std::env::var_os("CLAUDE_ENV_FILE").is_some_and(|file| append(file).is_ok())
     }
 
     fn config_dir(&self) -> Option<PathBuf> {
@@ -164,6 +165,9 @@ impl Client for Claude {
         let body = match (reply.verdict, event_name) {
             (Verdict::Allow, _) if reply.output.is_some() => Some(json!({"hookSpecificOutput": {
                 "hookEventName": event_name, "updatedToolOutput": reply.output, "additionalContext": for_model,
+            }})),
+            (Verdict::Allow, _) if reply.input.is_some() => Some(json!({"hookSpecificOutput": {
+                "hookEventName": event_name, "updatedInput": reply.input, "additionalContext": for_model,
             }})),
             // Answering "allow" would skip the user's own permission prompt.
             (Verdict::Allow, _) => {
@@ -361,6 +365,7 @@ fn tool_call(
         .collect();
     Ok(ToolCall {
         other_names,
+        rewritable: (tool == "Bash" && event_name == "PreToolUse").then(|| input.clone()),
         runs_in_zsh: payload::is_zsh(&["CLAUDE_CODE_SHELL", "SHELL"]),
         in_background: tool == "Monitor" || flag(input, "run_in_background"),
         reports_end: event_name != "PreSkillShellCommand",

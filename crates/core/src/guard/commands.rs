@@ -43,7 +43,11 @@ impl Judge<'_> {
             self.grant("run", &action, grant, |run| {
                 run.entries
                     .iter()
-                    .find(|entry| invocation.is_granted_by(&entry.value))
+                    .find(|entry| {
+                        invocation.is_granted_by(&entry.value)
+                            || (entry.text == crate::guard::project_commands::NAME
+                                && crate::guard::project_commands::cover(self.context, invocation))
+                    })
                     .map(cited)
             })
         } else {

@@ -4,6 +4,7 @@ pub mod builtin;
 pub mod commands;
 pub mod location;
 pub mod paths;
+mod project_commands;
 pub mod protect;
 pub mod ruling;
 pub mod secrets;
@@ -391,11 +392,21 @@ impl Judge<'_> {
         } else {
             format!("only {}", some_of(&list.texts(), 30))
         };
-        let gloss = if list.has("@inspect") {
-            " `@inspect` is ls, cat, rg, find, git diff, git log and the like."
-        } else {
-            ""
-        };
+        let sets = [
+            (
+                "@inspect",
+                " `@inspect` is ls, cat, rg, find, git diff, git log and the like.",
+            ),
+            (
+                project_commands::NAME,
+                " `@commands` is the lint and the tests that AGENTS.md names, and the command for one test file.",
+            ),
+        ];
+        let gloss: String = sets
+            .iter()
+            .filter(|(name, _)| list.has(name))
+            .map(|(_, meaning)| *meaning)
+            .collect();
         let otherwise = if *self.caller == Caller::Main {
             "Keep to that, or ask the user to do the rest."
         } else {

@@ -210,8 +210,8 @@ fn commands(raw: raw::List) -> Checked<Commands> {
              by itself",
         )?;
         match words.first().map(String::as_str) {
-            Some(set) if set.starts_with('@') && set != "@inspect" => {
-                Err("the only built-in set is `@inspect`".into())
+            Some(set) if set.starts_with('@') && !["@inspect", "@commands"].contains(&set) => {
+                Err("the built-in sets are `@inspect` and `@commands`".into())
             }
             _ => Ok(words),
         }
@@ -242,6 +242,18 @@ fn package(raw: raw::Package) -> Checked<Package> {
 }
 
 fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
+    if let Some(set) = raw
+        .run
+        .items
+        .iter()
+        .find(|item| item.get_ref().text.trim() == "@commands")
+    {
+        return problem(
+            set.span(),
+            "`@commands` can only be granted",
+            "name the commands themselves",
+        );
+    }
     let mut messages = std::collections::BTreeMap::new();
     let mut texts = |entries: raw::Entries| {
         let mut items = Vec::new();
@@ -413,6 +425,7 @@ fn run(raw: raw::Run) -> Checked<RunSettings> {
         setup: raw.setup,
         hosts: names(raw.hosts),
         env: names(raw.env),
+        test_env: names(raw.test_env),
         read: names(raw.read),
         timeout: std::time::Duration::from_secs(raw.timeout.unwrap_or(1_800).into()),
     })

@@ -238,6 +238,7 @@ impl Found {
             setup,
             hosts,
             env,
+            test_env,
             read,
             timeout: _,
         } = &newer.run;
@@ -249,6 +250,7 @@ impl Found {
         self.changes(newer, &changes);
         self.more_names("[run] hosts", &old.hosts, hosts);
         self.more_names("[run] env", &old.env, env);
+        self.more_names("[run] test_env", &old.test_env, test_env);
         self.more_names("[run] read", &old.read, read);
     }
 

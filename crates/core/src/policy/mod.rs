@@ -194,6 +194,7 @@ pub struct RunSettings {
     pub setup: Option<String>,
     pub hosts: Names,
     pub env: Names,
+    pub test_env: Names,
     pub read: Names,
     pub timeout: std::time::Duration,
 }

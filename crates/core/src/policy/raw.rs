@@ -245,7 +245,8 @@ pub struct Agent {
     pub read: Option<List>,
     /// Patterns of the files that it may write.
     pub write: Option<List>,
-    /// The commands that it may run. `@inspect` is the set for looking around, `*` any command.
+    /// The commands that it may run. `@inspect` is the set for looking around, `@commands` the project's lint
+    /// and tests, and `*` any command.
     pub run: Option<List>,
     /// The agents that it may start.
     pub spawn: Option<List>,
@@ -375,6 +376,8 @@ pub struct Run {
     pub hosts: List,
     /// Variables that the agent gets, beside the model's.
     pub env: List,
+    /// Variables that `setup` and the tests get too: a name to pass on, or `NAME=value`.
+    pub test_env: List,
     /// Folders that stay readable, such as a toolchain under `~/`.
     pub read: List,
     /// Seconds that one attempt may take. By default 1800.

@@ -124,6 +124,23 @@ impl Ticket {
         }
     }
 
+    /// Whether the latest approval found the task ticked already, in other words than the approval before it.
+    pub fn was_reworded_after_its_tick(&self, task: &Task) -> bool {
+        let shown = |record: &Record| match &record.body {
+            RecordBody::Approval(approval) if approval.gate == Gate::Plan => {
+                let all = tasks::parse(approval.shown.get(self.task_file())?);
+                all.into_iter()
+                    .find(|own| tasks::key(&own.id) == tasks::key(&task.id))
+            }
+            _ => None,
+        };
+        let mut newest_first = self.records.iter().rev().filter_map(shown);
+        newest_first
+            .next()
+            .zip(newest_first.next())
+            .is_some_and(|(now, before)| now.is_ticked == Some(true) && now.text != before.text)
+    }
+
     /// The documents that a gate puts before a person, by name.
     pub fn shown_at(&self, gate: Gate) -> BTreeMap<String, String> {
         let names = match gate {

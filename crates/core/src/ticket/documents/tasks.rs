@@ -237,6 +237,23 @@ impl Task {
             .is_some_and(|(own, other)| other < own)
     }
 
+    /// `::Class` of `Passes: tests/test_a.py::Class`, by which pytest picks part of a file. Empty for the whole file.
+    pub fn selection_in(&self, path: &str) -> String {
+        let named: Vec<_> = self.text.split(&format!("{path}::")).skip(1).collect();
+        let [rest] = named.as_slice() else {
+            return String::new();
+        };
+        let name: String = rest
+            .chars()
+            .take_while(|c| c.is_alphanumeric() || "_:".contains(*c))
+            .collect();
+        if path.ends_with(".py") {
+            format!("::{}", name.trim_end_matches(':'))
+        } else {
+            String::new()
+        }
+    }
+
     pub fn writes(&self) -> impl Iterator<Item = &String> {
         self.files.iter().chain(&self.stubs)
     }

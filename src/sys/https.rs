@@ -1,0 +1,27 @@
+//! An HTTP client for requests that carry a credential.
+
+use std::time::Duration;
+
+use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
+
+/// It follows no redirect, so the credential goes nowhere else.
+pub fn client(is_loopback: bool, limit: Option<Duration>) -> Agent {
+    #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider.into())
+        .root_certs(RootCerts::PlatformVerifier)
+        .build();
+    let config = Agent::config_builder()
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(limit)
+        .tls_config(tls);
+    let config = if is_loopback {
+        config.proxy(None)
+    } else {
+        config
+    };
+    config.build().into()
+}

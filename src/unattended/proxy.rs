@@ -1,0 +1,266 @@
+//! Stands between an agent and its model, so that the key never enters the sandbox.
+//!
+//! Each attempt gets a pass in place of the key. The proxy swaps that for the key, forwards only to the model's
+//! address, streams the answer back, and counts its tokens.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use checkrein_shell::text::listed;
+use serde_json::{Value, json};
+
+use crate::sys::error::{Error, Result};
+use crate::sys::https;
+
+const MAX_HEAD_BYTES: u64 = 64 << 10;
+const MAX_BODY_BYTES: u64 = 64 << 20;
+/// These describe one connection, or would hide the count from us.
+const OWN_HEADERS: &str = "host connection keep-alive proxy-connection proxy-authorization content-length transfer-encoding accept-encoding expect te upgrade";
+
+#[derive(Default)]
+struct Books {
+    /// For each pass, its job and the credential that it stands for.
+    passes: BTreeMap<String, (String, String)>,
+    tokens: BTreeMap<String, u64>,
+}
+
+struct Shared {
+    upstream: String,
+    budget: Option<u64>,
+    books: Mutex<Books>,
+}
+
+pub struct ModelProxy {
+    pub address: String,
+    shared: Arc<Shared>,
+}
+
+impl ModelProxy {
+    pub fn start(upstream: &str, budget: Option<u64>) -> Result<Self> {
+        let failed = |cause| {
+            Error::new(format!(
+                "cannot listen on loopback, for the model's proxy: {cause}"
+            ))
+        };
+        let listener = TcpListener::bind("127.0.0.1:0").map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?.to_string();
+        let shared = Arc::new(Shared {
+            upstream: upstream.trim_end_matches('/').into(),
+            budget,
+            books: Mutex::default(),
+        });
+        let served = Arc::clone(&shared);
+        let listen = move || {
+            for stream in listener.incoming().flatten() {
+                let served = Arc::clone(&served);
+                // The client tries again if its connection is dropped.
+                drop(std::thread::Builder::new().spawn(move || served.serve(stream)));
+            }
+        };
+        std::thread::Builder::new().spawn(listen).map_err(failed)?;
+        Ok(Self { address, shared })
+    }
+
+    /// No other program on this machine can guess it.
+    pub fn pass(&self, job: &str, credential: &str) -> Result<String> {
+        let mut random = [0; 16];
+        getrandom::fill(&mut random)
+            .map_err(|cause| Error::new(format!("cannot make a pass: {cause}")))?;
+        let pass = format!("checkrein-{}", checkrein_core::text::digest(&random));
+        self.shared
+            .books()
+            .passes
+            .insert(pass.clone(), (job.into(), credential.into()));
+        Ok(pass)
+    }
+
+    pub fn tokens(&self) -> BTreeMap<String, u64> {
+        self.shared.books().tokens.clone()
+    }
+
+    pub fn passes(&self) -> Vec<String> {
+        self.shared.books().passes.keys().cloned().collect()
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.shared.is_spent()
+    }
+}
+
+fn refuse(mut stream: &TcpStream, status: u16, why: &str) -> std::io::Result<()> {
+    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("checkrein: {why}")}}).to_string();
+    write!(
+        stream,
+        "HTTP/1.1 {status} Refused\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+        body.len()
+    )
+}
+
+/// The request's line, and then its headers.
+fn read_head(reader: &mut impl BufRead) -> std::io::Result<(String, Vec<(String, String)>)> {
+    let mut lines = reader.take(MAX_HEAD_BYTES).lines();
+    let first = lines.next().transpose()?.unwrap_or_default();
+    let mut headers = Vec::new();
+    while let Some((name, value)) = lines
+        .next()
+        .transpose()?
+        .as_deref()
+        .and_then(|line| line.split_once(':'))
+    {
+        headers.push((name.to_lowercase(), value.trim().to_owned()));
+    }
+    Ok((first, headers))
+}
+
+fn read_body(reader: &mut impl BufRead, headers: &[(String, String)]) -> std::io::Result<Vec<u8>> {
+    let header = |wanted: &str| {
+        headers
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value)
+    };
+    let mut reader = reader.take(MAX_BODY_BYTES);
+    let mut body = Vec::new();
+    if header("transfer-encoding").is_none() {
+        let length = header("content-length")
+            .and_then(|length| length.parse().ok())
+            .unwrap_or(0);
+        return reader.take(length).read_to_end(&mut body).map(|_| body);
+    }
+    loop {
+        let mut line = String::new();
+        reader.read_line(&mut line)?;
+        let length = u64::from_str_radix(line.trim(), 16).map_err(std::io::Error::other)?;
+        reader.by_ref().take(length).read_to_end(&mut body)?;
+        reader.read_line(&mut line)?;
+        if length == 0 {
+            return Ok(body);
+        }
+    }
+}
+
+/// The counts in one event of a stream, or in a whole answer. A later count of a kind replaces the earlier.
+fn usage_in(line: &[u8]) -> Vec<(String, u64)> {
+    let event: Value =
+        serde_json::from_slice(line.strip_prefix(b"data:").unwrap_or(line)).unwrap_or_default();
+    let usage = event
+        .get("usage")
+        .or(event.pointer("/message/usage"))
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    usage
+        .filter(|(kind, _)| kind.ends_with("_tokens"))
+        .filter_map(|(kind, count)| Some((kind.clone(), count.as_u64()?)))
+        .collect()
+}
+
+impl Shared {
+    fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_spent(&self) -> bool {
+        self.budget.is_some_and(|budget| {
+            self.books()
+                .tokens
+                .values()
+                .fold(0, |sum: u64, used| sum.saturating_add(*used))
+                >= budget
+        })
+    }
+
+    fn serve(&self, stream: TcpStream) -> std::io::Result<()> {
+        stream.set_read_timeout(Some(Duration::from_secs(120)))?;
+        let mut reader = BufReader::new(&stream);
+        let (first, mut headers) = read_head(&mut reader)?;
+        let body = read_body(&mut reader, &headers)?;
+        let mut job = None;
+        for (_, value) in headers
+            .iter_mut()
+            .filter(|(name, _)| listed("x-api-key authorization", name))
+        {
+            let pass = value.trim_start_matches("Bearer ").to_owned();
+            if let Some((own, credential)) = self.books().passes.get(&pass) {
+                *value = value.replace(&pass, credential);
+                job = Some(own.clone());
+            }
+        }
+        let mut words = first.split(' ');
+        let (Some(job), Some(method), Some(path)) = (
+            job,
+            words.next(),
+            words.next().filter(|path| path.starts_with('/')),
+        ) else {
+            return refuse(
+                &stream,
+                401,
+                "this request has no pass, or names another host",
+            );
+        };
+        if self.is_spent() {
+            return refuse(&stream, 400, "the run's tokens are spent");
+        }
+
+        let mut request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.upstream));
+        for (name, value) in headers
+            .iter()
+            .filter(|(name, _)| !listed(OWN_HEADERS, name))
+        {
+            request = request.header(name, value);
+        }
+        let is_loopback = ["://127.", "://localhost"]
+            .iter()
+            .any(|start| self.upstream.contains(start));
+        match https::client(is_loopback, None)
+            .run(request.body(body).map_err(std::io::Error::other)?)
+        {
+            Ok(response) => self.relay(&job, response, &stream),
+            Err(cause) => refuse(
+                &stream,
+                502,
+                &format!("the model cannot be reached: {cause}"),
+            ),
+        }
+    }
+
+    fn relay(
+        &self,
+        job: &str,
+        response: ureq::http::Response<ureq::Body>,
+        mut stream: &TcpStream,
+    ) -> std::io::Result<()> {
+        let (head, body) = response.into_parts();
+        let kept = head
+            .headers
+            .iter()
+            .filter(|(name, _)| !listed(OWN_HEADERS, name.as_str()));
+        let headers: String = kept
+            .filter_map(|(name, value)| Some(format!("{name}: {}\r\n", value.to_str().ok()?)))
+            .collect();
+        write!(
+            stream,
+            "HTTP/1.1 {}\r\n{headers}connection: close\r\n\r\n",
+            head.status
+        )?;
+        let mut reader = BufReader::new(body.into_reader());
+        let mut counted: BTreeMap<String, u64> = BTreeMap::new();
+        let mut line = Vec::new();
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            for (kind, count) in usage_in(&line) {
+                let more = count.saturating_sub(counted.insert(kind, count).unwrap_or_default());
+                let mut books = self.books();
+                let used = books.tokens.entry(job.into()).or_default();
+                *used = used.saturating_add(more);
+            }
+            stream.write_all(&line)?;
+            line.clear();
+        }
+        Ok(())
+    }
+}
