@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         unmasked_files: &|_| Default::default(),
         policy: &policy,
         disk: &Disk,
-        git: &RealGit,
+        git: &RealGit::default(),
         machine: &machine,
         tree: &tree,
         cwd: &cwd,

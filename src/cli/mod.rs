@@ -128,6 +128,12 @@ enum CheckreinCommand {
     Schema,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
+    /// Run by `checkrein run`, inside its sandbox
+    #[command(hide = true)]
+    Microvm {
+        #[arg(last = true)]
+        words: Vec<String>,
+    },
     /// Run by git's commit-msg hook
     #[command(hide = true)]
     CommitMsg { file: PathBuf },
@@ -222,6 +228,12 @@ pub fn checkrein() -> ExitCode {
         CheckreinCommand::Completions { shell } => completions::<Checkrein>(shell),
         CheckreinCommand::Run(args) => run::run(&args),
         CheckreinCommand::Schema => print(&policy::schema()).map(|()| Exit::Clean),
+        CheckreinCommand::Microvm { words } => match crate::unattended::microvm::run(&words) {
+            Ok((code, output)) => {
+                return print(&output).map_or(ExitCode::FAILURE, |()| ExitCode::from(code));
+            }
+            Err(error) => Err(error),
+        },
         CheckreinCommand::BeforeHooks => check::before_hooks(),
         CheckreinCommand::CommitMsg { file } => check::commit_message(&file),
     })

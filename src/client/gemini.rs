@@ -188,8 +188,11 @@ fn spellings(cwd: &Path, path: &str, searches: bool) -> Vec<PathBuf> {
         given,
     ];
     if searches && Path::new(plain).is_relative() && !files.iter().any(|file| file.exists()) {
-        let held =
-            checkrein_shell::fs::walk_own_files(&disk::Disk, &crate::git::queries::RealGit, cwd);
+        let held = checkrein_shell::fs::walk_own_files(
+            &disk::Disk,
+            &crate::git::queries::RealGit::default(),
+            cwd,
+        );
         files.extend(
             held.iter()
                 .filter(|(own, _)| own.ends_with(&decoded))

@@ -163,6 +163,9 @@ pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOut
         .cloned()
         .unwrap_or_default();
     ToolOutput {
+        is_pending: payload
+            .pointer("/tool_response/status")
+            .is_some_and(|status| status == "async_launched"),
         content,
         is_replaceable,
     }

@@ -80,7 +80,7 @@ impl Git {
         }
     }
 
-    fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+    fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         // No optional locks: a hook must not get in the way of the user's own git.
         command
@@ -106,7 +106,11 @@ impl Git {
                 .env("GIT_WORK_TREE", workspace.root);
         }
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        process::output(&mut command, input).map_err(|cause| {
+        command
+    }
+
+    fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        process::output(&mut self.command(arguments), input).map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
         })
     }

@@ -1,12 +1,69 @@
 //! git's answers to the questions that decisions ask.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, ChildStdout, Stdio};
 
 use checkrein_shell::fs::GitQueries;
 
 use crate::git::Git;
 
-pub struct RealGit;
+/// It serves one tool call, and starts no more processes for a thousand files than for one.
+#[derive(Default)]
+pub struct RealGit {
+    ignore_checks: RefCell<BTreeMap<PathBuf, IgnoreCheck>>,
+    conflicts: RefCell<BTreeMap<PathBuf, Vec<String>>>,
+}
+
+/// A `git check-ignore` that stays to answer one path after another. It ends when its input is closed.
+struct IgnoreCheck {
+    questions: ChildStdin,
+    answers: BufReader<ChildStdout>,
+}
+
+impl IgnoreCheck {
+    fn start(folder: &Path) -> Option<Self> {
+        let mut command = Git::at(folder).with_pathspecs().command(&[
+            "check-ignore",
+            "--stdin",
+            "-z",
+            "--verbose",
+            "--non-matching",
+        ]);
+        let child = command
+            .env("GIT_FLUSH", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()?;
+        Some(Self {
+            questions: child.stdin?,
+            answers: BufReader::new(child.stdout?),
+        })
+    }
+
+    /// `None` if git gave up, as it does on a path inside a submodule.
+    fn ask(&mut self, path: &str) -> Option<bool> {
+        self.questions
+            .write_all(format!("{path}\0").as_bytes())
+            .ok()?;
+        // An answer has a file, a line, a pattern and the path.
+        let fields: Vec<_> = self
+            .answers
+            .by_ref()
+            .split(0)
+            .take(4)
+            .collect::<Result<_, _>>()
+            .ok()?;
+        let [_, _, pattern, _] = fields.as_slice() else {
+            return None;
+        };
+        Some(pattern.first().is_some_and(|first| *first != b'!'))
+    }
+}
 
 impl GitQueries for RealGit {
     fn alias(&self, folder: &Path, name: &str) -> Option<String> {
@@ -14,7 +71,13 @@ impl GitQueries for RealGit {
     }
 
     fn ignores(&self, folder: &Path, path: &str) -> bool {
-        Git::at(folder).ignores(path)
+        let mut checks = self.ignore_checks.borrow_mut();
+        let Some(mut check) = checks.remove(folder).or_else(|| IgnoreCheck::start(folder)) else {
+            return false;
+        };
+        let answer = check.ask(path);
+        checks.extend(answer.map(|_| (folder.to_owned(), check)));
+        answer.unwrap_or_default()
     }
 
     fn may_hold(&self, root: &Path, commit: &str, path: &str) -> bool {
@@ -32,6 +95,10 @@ impl GitQueries for RealGit {
     }
 
     fn conflicted(&self, root: &Path) -> Vec<String> {
-        Git::at(root).conflicted()
+        self.conflicts
+            .borrow_mut()
+            .entry(root.to_owned())
+            .or_insert_with(|| Git::at(root).conflicted())
+            .clone()
     }
 }

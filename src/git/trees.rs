@@ -172,17 +172,7 @@ impl Git {
                 .collect::<String>()
                 .as_bytes(),
         )?;
-        Ok(git
-            .text(&[
-                "commit-tree",
-                &git.index_tree()?,
-                "-p",
-                parent,
-                "-m",
-                message,
-            ])?
-            .trim_end()
-            .to_owned())
+        self.commit_like(&git.index_tree()?, parent, message)
     }
 
     /// A commit with the files of `like`, on another parent.

@@ -66,21 +66,31 @@ pub fn respond(
     drop(note_effects(
         context, call, &locator, &judgement, succeeded, &mut reply,
     ));
-    let is_document = |path: &Path| {
+    let is_document = |file: &Path| {
         checkrein_core::ticket::DOCUMENTS
             .iter()
-            .any(|name| path.ends_with(name))
+            .any(|name| file.ends_with(name))
+            || context
+                .tree
+                .relative(file)
+                .is_some_and(|path| paths::is_changelog(&context.policy, &path))
     };
-    let writes_document = judgement
-        .effects
-        .iter()
-        .any(|effect| matches!(effect, Effect::Write(path, _) if is_document(path)));
     if succeeded
-        && (writes_document
-            || call
-                .actions
-                .iter()
-                .any(|action| matches!(action, Action::Spawn(_))))
+        && call
+            .actions
+            .iter()
+            .any(|action| matches!(action, Action::Spawn(_)))
+    {
+        drop(crate::hook::gates::after_subagent(
+            context,
+            output.is_pending,
+            &mut reply,
+        ));
+    } else if succeeded
+        && judgement
+            .effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Write(path, _) if is_document(path)))
     {
         drop(crate::hook::gates::advise(context, &mut reply));
     }

@@ -349,7 +349,7 @@ fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
             && open.caller_id == event.caller_id
             && open.id != call.id
     };
-    let earlier = OpenCall::all(&context.tree)?
+    let earlier = OpenCall::of_conversation(&context.tree, &event.conversation)?
         .into_iter()
         .filter(|open| is_earlier(open) && open.state == CallState::Foreground);
     earlier.into_iter().try_for_each(|open| {

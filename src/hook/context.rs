@@ -177,7 +177,7 @@ impl<'a> Context<'a> {
         let context = GuardContext {
             policy,
             disk: &Disk,
-            git: &RealGit,
+            git: &RealGit::default(),
             machine: &machine,
             tree: &self.tree,
             cwd: &self.event.cwd,

@@ -303,3 +303,31 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     }
     Ok(status.phase >= Phase::Implement)
 }
+
+fn awaits_subagent(context: &Context) -> std::path::PathBuf {
+    context
+        .conversation
+        .phrase_file()
+        .with_file_name("awaits-subagent")
+}
+
+/// A subagent in the background has only begun, so the next step waits for the prompt that brings its report.
+pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) -> Result<()> {
+    if is_running {
+        files::write_unsynced(&awaits_subagent(context), b"")
+    } else {
+        advise(context, reply)
+    }
+}
+
+pub fn at_prompt(context: &Context, reply: &mut Reply) -> Result<()> {
+    let mark = awaits_subagent(context);
+    if !mark.exists()
+        || !reply.for_model.is_empty()
+        || crate::hook::reviewers::is_any_at_work(context)
+    {
+        return Ok(());
+    }
+    files::remove(&mark)?;
+    advise(context, reply)
+}

@@ -82,6 +82,8 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     let mut reply = turn_ends(context)?;
     gates::confirm(context, &mut reply)?;
     gates::hear(context, text, &mut reply)?;
+    // Reminders fail open.
+    drop(gates::at_prompt(context, &mut reply));
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
     drop(context.survey(&context.current_tree()));
     // A person may have pulled or written notes between turns.

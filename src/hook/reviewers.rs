@@ -212,3 +212,10 @@ fn file_triage(ticket: &Ticket, report: &str) -> Result<()> {
         Ok(())
     }
 }
+
+pub fn is_any_at_work(context: &Context) -> bool {
+    let file = context.conversation.phrase_file();
+    file.parent()
+        .and_then(|folder| files::names_in(folder).ok())
+        .is_some_and(|names| names.iter().any(|name| name.starts_with("agent-")))
+}

@@ -270,6 +270,11 @@ fn derive(
         {
             client_hooks::plan(plan, *client, &path, &hooks, Wanted::Present)?;
             local::exclude(plan, tree, &[name.into()])?;
+            if plan.edits.iter().any(|edit| edit.path == name)
+                && Git::at(&tree.root).text_at("HEAD", name)?.is_some()
+            {
+                plan.notes.push(format!("git tracks {name}, which is meant for one person. It gets the hooks too, since only it guards a subfolder."));
+            }
         }
     }
     let generated = shipped::plan(plan, Some(&policy), clients)?;

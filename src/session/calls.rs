@@ -150,10 +150,19 @@ impl OpenCall {
 
     /// Every open call in the repository, oldest first.
     pub fn all(tree: &WorkTree) -> Result<Vec<Self>> {
+        Self::named(tree, "")
+    }
+
+    /// Reads no file of another conversation, however many have been killed and left theirs.
+    pub fn of_conversation(tree: &WorkTree, conversation: &str) -> Result<Vec<Self>> {
+        Self::named(tree, &format!("{}.", session::file_name(conversation)))
+    }
+
+    fn named(tree: &WorkTree, start: &str) -> Result<Vec<Self>> {
         let mut calls: Vec<Self> = Vec::new();
         for name in files::names_in(&folder(tree))?
             .iter()
-            .filter(|name| name.ends_with(".json"))
+            .filter(|name| name.starts_with(start) && name.ends_with(".json"))
         {
             // A call may end while this looks, and is then left out.
             calls.extend(files::read_json(&folder(tree).join(name))?);

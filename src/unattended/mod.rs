@@ -5,6 +5,7 @@ pub mod attempt;
 pub mod finish;
 pub mod graph;
 pub mod journal;
+pub mod microvm;
 pub mod mounts;
 pub mod progress;
 pub mod prompts;

@@ -35,6 +35,13 @@ const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
     ("PYENV_ROOT", ".pyenv"),
     ("VOLTA_HOME", ".volta"),
 ];
+/// Behind a company's proxy, no download works without these. They name public certificates.
+const CERTIFICATE_VARIABLES: [&str; 4] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+];
 /// Empty files that srt may leave where it mounted over a name.
 const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \
                             .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
@@ -60,8 +67,21 @@ pub struct Sandbox<'a> {
     pub proxy: crate::unattended::proxy::ModelProxy,
     /// The whole output of a `setup` that failed is kept here.
     setup_log: PathBuf,
+    /// The home folder as the first `setup` left it, with the package managers' caches.
+    downloads: std::sync::OnceLock<TempDir>,
     scratch: TempDir,
     _cleanup: Child,
+}
+
+/// If this fails, `setup` only has to download again.
+fn copy_folder(from: &Path, to: &Path) {
+    drop(
+        std::process::Command::new("cp")
+            .arg("-RPp")
+            .arg(from.join("."))
+            .arg(to)
+            .output(),
+    );
 }
 
 impl<'a> Sandbox<'a> {
@@ -100,6 +120,7 @@ impl<'a> Sandbox<'a> {
             tree,
             deadline: limits.deadline,
             proxy: crate::unattended::proxy::ModelProxy::start(&upstream, limits.tokens)?,
+            downloads: Default::default(),
             setup_log: unattended::logs_folder(ticket).join("setup.log"),
             mounts,
             credentials,
@@ -241,6 +262,10 @@ impl<'a> Sandbox<'a> {
         self.mounts.linked.lend(&folder);
         if let Some(setup) = &self.policy.run.setup {
             let log = cell.path().join("setup.log");
+            let home = cell.path().join("home");
+            if let Some(downloads) = self.downloads.get() {
+                copy_folder(&downloads.path().join("home"), &home);
+            }
             if self.run(&folder, setup, &log)? != Some(0) {
                 files::write_unsynced(
                     &self.setup_log,
@@ -252,6 +277,11 @@ impl<'a> Sandbox<'a> {
                     self.setup_log.display()
                 ))
                 .of_kind(ErrorKind::SetupFailed));
+            }
+            if self.downloads.get().is_none() {
+                let kept = self.cell()?;
+                copy_folder(&home, &kept.path().join("home"));
+                drop(self.downloads.set(kept));
             }
         }
         Ok(cell)
@@ -372,6 +402,11 @@ impl<'a> Sandbox<'a> {
                     .filter(|folder| folder.exists())?,
             ))
         }));
+        command.envs(
+            CERTIFICATE_VARIABLES
+                .iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         let assigned = |entry: &str| {
             entry
                 .split_once('=')

@@ -31,6 +31,14 @@ fn triage_proposes_a_light_ticket_and_the_plans_gate_confirms_it() {
     repo.types(PLAN_PHRASE)
         .tells(&["is at tests", "Write a test for each"]);
     repo.agent_writes("specs/T-1/brief.md", "Changed.\n");
+    repo.agent_writes(
+        "specs/T-1/plan.md",
+        &PLAN
+            .replace("1. Test", "1. [x] Test")
+            .replace("2. Ch", "2. [x] Ch"),
+    );
+    repo.is_at("tests");
+    repo.agent_writes("specs/T-1/plan.md", PLAN);
     repo.advance_to("pr");
     assert_eq!(repo.status()["light"], true);
 }
@@ -345,4 +353,34 @@ fn recall_finds_a_note_by_its_id_its_citations_and_its_kind() {
     assert_eq!(first("KB-7")["path"], "docs/kb/KB-7-cents.md");
     assert_eq!(first("--paths src/a.js")["path"], "docs/adr/0003-queue.md");
     assert_eq!(first("money")["kind"], "anti-pattern");
+}
+
+#[test]
+fn the_step_after_a_background_subagent_comes_with_its_report() {
+    let repo = shop_at("triage");
+    let mut call = repo.call("main", "Agent", json!({"subagent_type": "jira-analyst"}));
+    call["tool_response"] = json!({"status": "async_launched"});
+    repo.hook("PostToolUse", call).is_silent();
+    repo.reports("jira-analyst", TRIAGE);
+    repo.prompt(
+        "The subagent has finished.",
+        json!({"kind": "task-notification"}),
+    )
+    .tells(&["is at specify"]);
+}
+
+#[test]
+fn a_wide_edit_starts_no_git_for_each_file() {
+    let repo = shop_at("implement");
+    repo.ok("mkdir dist; for n in $(seq 200); do touch src/f$n.js dist/f$n.js; done");
+    let git = repo.ok("command -v git");
+    repo.write(
+        "../bin/git",
+        &format!("#!/bin/sh\necho >>$HOME/gits\nexec {} \"$@\"\n", git.trim()),
+    );
+    repo.ok("chmod +x ../bin/git");
+    repo.ask_bash("main", "sed -i s/a/b/ dist/*.js").is_silent();
+    repo.ask_bash("main", "sed -i s/a/b/ dist/*.js src/*.js")
+        .asks(&["src/f1.js"]);
+    assert!(repo.read("../home/gits").len() < 20);
 }

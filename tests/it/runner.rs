@@ -458,3 +458,35 @@ fn a_set_up_that_fails_is_told_before_any_agent_starts() {
     run_scripted(&repo, "").is(2, &["no registry", "setup.log", "`hosts`"]);
     assert_eq!(repo.ok("find .git/checkrein -name agent.log"), "");
 }
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_ticket_lands_from_a_microvm_that_reaches_nothing_else() {
+    let tasks = "- [ ] T1 Test it. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write it. Files: src/a.sh, src/b.sh. Depends on: T1\n";
+    let listed = http::serve(|_| http::reply(200, "", "the listed server"));
+    let other = http::serve(|_| http::reply(200, "", "the other server"));
+    let repo = scripted(
+        &format!(
+            "sandbox = 'microvm'\nhosts = '{}'\n",
+            listed.trim_start_matches("http://")
+        ),
+        tasks,
+    );
+    repo.write("../home/diary", "private thoughts\n");
+    let direct = other.replace("127.0.0.1", "10.0.2.2");
+    let jobs = format!(
+        "T2) echo kernel $(uname -r); cat {}/home/diary; curl -sm 9 {listed} {other}; curl -sm 3 --noproxy '*' {direct}
+        for n in a b; do echo echo $n >src/$n.sh; done;;",
+        repo.outer.display()
+    );
+    run_scripted(&repo, &jobs).is(0, &["APPROVAL REQUIRED"]);
+    let log = repo.ok("cat .git/checkrein/tickets/T-1/run/*T2/agent.log");
+    has(&log, &["kernel ", "the listed server"]);
+    for unseen in [
+        repo.ok("uname -r").trim(),
+        "private thoughts",
+        "the other server",
+    ] {
+        assert!(!log.contains(unseen), "{log}");
+    }
+}

@@ -76,6 +76,8 @@ pub struct ToolOutput {
     pub content: serde_json::Value,
     /// The client takes other content in its place.
     pub is_replaceable: bool,
+    /// It only says that a subagent has begun, in the background.
+    pub is_pending: bool,
 }
 
 #[derive(Debug, Default)]

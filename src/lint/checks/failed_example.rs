@@ -24,7 +24,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let context = GuardContext {
         policy,
         disk: &Disk,
-        git: &RealGit,
+        git: &RealGit::default(),
         machine: &project.machine,
         tree: &project.tree,
         cwd: root,

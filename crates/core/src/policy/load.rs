@@ -404,10 +404,16 @@ fn tickets_folder(raw: Spanned<String>) -> Checked<String> {
 }
 
 fn run(raw: raw::Run) -> Checked<RunSettings> {
+    let srt = |more: &[&str]| {
+        ["srt", "--settings", "{settings}", "--"]
+            .iter()
+            .chain(more)
+            .map(|word| (*word).to_owned())
+            .collect()
+    };
     let sandbox = match raw.sandbox {
-        None => ["srt", "--settings", "{settings}", "--"]
-            .map(str::to_owned)
-            .into(),
+        None => srt(&[]),
+        Some(text) if text.get_ref().trim() == "microvm" => srt(&["checkrein", "microvm", "--"]),
         Some(text) => match shell::plain_words(text.get_ref().trim()) {
             Some(words) => words,
             None => {

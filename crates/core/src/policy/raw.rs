@@ -366,7 +366,7 @@ pub struct Run {
     /// The headless agent, as a line of shell. It gets its prompt on standard input.
     pub agent: Option<String>,
     /// The command that confines what follows it. `{settings}` is a file in srt's format, and
-    /// `{folder}` what it must see.
+    /// `{folder}` what it must see. `microvm` gives each command a kernel of its own.
     #[schemars(with = "Option<String>")]
     pub sandbox: Option<Spanned<String>>,
     /// Installs the dependencies in each work tree, inside the sandbox. Without it, the checkout's

@@ -40,6 +40,11 @@ fn approved_meaning(
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
 
+/// Ticking a plain step gives it a box, and changes nothing that was approved.
+fn without_boxes(meaning: String) -> String {
+    meaning.replace("• [ ]", "•")
+}
+
 fn first_meaning(documents: &BTreeMap<String, String>) -> String {
     approved_meaning(documents, |_, text| version1::meaning(text))
 }
@@ -181,7 +186,7 @@ impl Ticket {
         let is_from_first =
             || self.origin.version == 1 && approval.hash == digest(first_meaning(shown).as_bytes());
         shown == now
-            || self.meaning_of(shown) == self.meaning_of(now)
+            || without_boxes(self.meaning_of(shown)) == without_boxes(self.meaning_of(now))
             || (is_from_first() && first_meaning(shown) == first_meaning(now))
     }
 

@@ -103,6 +103,9 @@ pub fn decisions(ticket: &Ticket) -> Vec<String> {
         let what = match &decision.choice {
             Choice::Reject { phase, .. } => format!("rejected at {phase}"),
             Choice::Back { phase, .. } => format!("sent back to {phase}"),
+            Choice::Dismiss { target } if target == crate::ticket::acceptance::BASE_FAILURES => {
+                "the failures that the base has too accepted".into()
+            }
             Choice::Dismiss { target } => format!("{target} accepted"),
             Choice::Retry { more } => format!("{more} more tries granted"),
             Choice::Skip { phase } => format!("{phase} skipped"),
@@ -230,7 +233,7 @@ fn summary_sections(ticket: &Ticket) -> (String, String) {
         .verification(Subject::Code)
         .into_iter()
         .flat_map(|(_, run)| &run.commands);
-    let first = [
+    let mut first = [
         take(
             "What changed",
             section(ticket.document("plan.md"), documents::plan::GOAL.titles),
@@ -242,6 +245,8 @@ fn summary_sections(ticket: &Ticket) -> (String, String) {
                 .collect(),
         ),
     ];
+    let [(_, changed), _] = &mut first;
+    *changed = format!("{changed}\n\n{}", ticket_line(ticket));
     let shown = |parts: &[(String, String)]| {
         parts
             .iter()
@@ -269,7 +274,9 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let open = list(
         "Open findings",
         finding_lines(ticket, |status| *status == FindingStatus::Open),
-    );
+    )
+    .replacen("###", "##", 1)
+    .replace(" **open**", "");
     let teams = documents::summary::teams(ticket.document("summary.md"))
         .map(|teams| format!("{}\n\n", without_comments(teams).trim()))
         .unwrap_or_default();
@@ -289,10 +296,7 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     };
     let text = format!(
         "{}<details><summary>Agent Work Summary: approvals and evidence</summary>\n\nThe documents are in {folder}.{}\n\n{}</details>\n",
-        within(
-            format!("{first}{}\n\n{open}{rest}{teams}", ticket_line(ticket)),
-            MAX_BODY_CHARS / 2
-        ),
+        within(format!("{first}{open}{rest}{teams}"), MAX_BODY_CHARS / 2),
         models.unwrap_or_default(),
         within(evidence(ticket, policy, work), MAX_BODY_CHARS / 2),
     );

@@ -1,0 +1,224 @@
+//! Runs one command under a kernel of its own, in QEMU's microvm.
+//!
+//! This is itself started inside the usual sandbox. The guest sees the files and the network that QEMU sees, so the
+//! sandbox's limits hold for both, and a fault in the guest's kernel reaches no further than that.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use checkrein_core::text::shell_quote;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, process};
+
+const INSTALL: &str =
+    "on Debian, install the packages qemu-system-x86, busybox-static and linux-image-amd64";
+const MODULES: [&str; 4] = ["virtio_mmio", "9pnet_virtio", "9p", "virtio_net"];
+/// Under this address, QEMU lets the guest reach the loopback of the sandbox, where its proxy listens.
+const SANDBOX_ADDRESS: &str = "10.0.2.2";
+const MEMORY_MIB: &str = "2048";
+
+fn lacking(what: &str) -> Error {
+    Error::new(format!("a microVM needs {what}")).help(INSTALL)
+}
+
+/// The kernel, and the folder of its modules.
+fn kernel() -> Result<(PathBuf, PathBuf)> {
+    let modules = Path::new("/lib/modules");
+    let image = |version: &String| PathBuf::from(format!("/boot/vmlinuz-{version}"));
+    let version = files::names_in(modules)?
+        .into_iter()
+        .filter(|version| std::fs::File::open(image(version)).is_ok())
+        .max();
+    version
+        .map(|version| (image(&version), modules.join(version)))
+        .ok_or_else(|| lacking("a readable kernel in /boot"))
+}
+
+/// The modules to load, each after those that it needs. One that is built in has no line.
+fn load_order(dependencies: &str) -> Vec<&str> {
+    let mut order = Vec::new();
+    for name in MODULES {
+        let line = dependencies.lines().find(|line| {
+            line.split(':')
+                .next()
+                .is_some_and(|path| path.contains(&format!("/{name}.ko")))
+        });
+        for path in line
+            .unwrap_or_default()
+            .split([':', ' '])
+            .rev()
+            .filter(|path| !path.is_empty())
+        {
+            if !order.contains(&path) {
+                order.push(path);
+            }
+        }
+    }
+    order
+}
+
+/// The kernel's first file system, in the `newc` form of cpio.
+fn archive(entries: &[(String, Vec<u8>)]) -> Vec<u8> {
+    const PROGRAM_MODE: usize = 0o100_755;
+    let end = ("TRAILER!!!".to_owned(), Vec::new());
+    let mut bytes = Vec::new();
+    for (index, (name, content)) in entries.iter().chain([&end]).enumerate() {
+        let fields = [
+            index + 1,
+            PROGRAM_MODE,
+            0,
+            0,
+            1,
+            0,
+            content.len(),
+            0,
+            0,
+            0,
+            0,
+            name.len() + 1,
+            0,
+        ];
+        let header: String = fields.iter().map(|field| format!("{field:08x}")).collect();
+        for part in [format!("070701{header}{name}\0").as_bytes(), content] {
+            bytes.extend(part);
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+        }
+    }
+    bytes
+}
+
+/// What the guest runs, once it has our files as its root.
+fn job(words: &[String], exchange: &Path) -> Result<String> {
+    let quoted = |path: &Path| shell_quote(&path.to_string_lossy()).into_owned();
+    let mut script = String::new();
+    for (name, value) in std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+    {
+        let is_proxy =
+            name.to_lowercase().ends_with("_proxy") && !name.eq_ignore_ascii_case("no_proxy");
+        let value = if is_proxy {
+            value
+                .replace("localhost", SANDBOX_ADDRESS)
+                .replace("127.0.0.1", SANDBOX_ADDRESS)
+        } else {
+            value
+        };
+        if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            script += &format!("export {name}={}\n", shell_quote(&value));
+        }
+    }
+    let here =
+        std::env::current_dir().map_err(|cause| Error::io("find", Path::new("."), &cause))?;
+    let command: Vec<_> = words.iter().map(|word| shell_quote(word)).collect();
+    let [input, output, exit] =
+        ["input", "output", "exit"].map(|name| quoted(&exchange.join(name)));
+    // The guest's user is root, and the files are not.
+    script += "export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'\n";
+    Ok(script
+        + &format!(
+            "cd {} && {} <{input} >{output} 2>&1\necho $? >{exit}\n",
+            quoted(&here),
+            command.join(" ")
+        ))
+}
+
+fn first_files(modules: &Path, job_file: &Path) -> Result<Vec<u8>> {
+    let read = |file: &Path, what: &str| files::read_bytes(file)?.ok_or_else(|| lacking(what));
+    let busybox = files::on_path("busybox").ok_or_else(|| lacking("busybox"))?;
+    let init = include_str!("../../templates/microvm-init.sh")
+        .replace("\"$JOB\"", &shell_quote(&job_file.to_string_lossy()));
+    let mut entries = vec![
+        ("init".to_owned(), init.into_bytes()),
+        ("busybox".into(), read(&busybox, "busybox")?),
+    ];
+    let dependencies = files::read_lossy(&modules.join("modules.dep")).unwrap_or_default();
+    for (index, path) in load_order(&dependencies).into_iter().enumerate() {
+        entries.push((
+            format!(
+                "module-{index:02}-{}",
+                checkrein_shell::text::base_name(path)
+            ),
+            read(&modules.join(path), path)?,
+        ));
+    }
+    Ok(archive(&entries))
+}
+
+/// Gives the command's exit code and its output. It gets our standard input and our variables.
+pub fn run(words: &[String]) -> Result<(u8, String)> {
+    let (image, modules) = kernel()?;
+    let exchange = files::scratch_folder()?;
+    let file = |name: &str| exchange.path().join(name);
+    let mut input = Vec::new();
+    std::io::stdin()
+        .read_to_end(&mut input)
+        .map_err(|cause| Error::io("read", Path::new("standard input"), &cause))?;
+    files::write_unsynced(&file("input"), &input)?;
+    files::write_unsynced(&file("job"), job(words, exchange.path())?.as_bytes())?;
+    files::write_unsynced(&file("initrd"), &first_files(&modules, &file("job"))?)?;
+
+    let mut qemu = Command::new("qemu-system-x86_64");
+    // A machine may offer KVM that its processor cannot run, and the guest then hangs.
+    let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    if processor
+        .split_whitespace()
+        .any(|flag| flag == "vmx" || flag == "svm")
+    {
+        qemu.args(["-accel", "kvm"]);
+    }
+    qemu.args([
+        "-accel",
+        "tcg",
+        "-M",
+        "microvm,rtc=on",
+        "-cpu",
+        "max",
+        "-m",
+        MEMORY_MIB,
+    ]);
+    qemu.args([
+        "-nodefaults",
+        "-no-user-config",
+        "-no-reboot",
+        "-display",
+        "none",
+        "-serial",
+        "stdio",
+    ]);
+    qemu.arg("-kernel")
+        .arg(image)
+        .arg("-initrd")
+        .arg(file("initrd"));
+    qemu.args([
+        "-append",
+        "console=ttyS0 quiet panic=-1 reboot=t tsc=reliable tsc_early_khz=2000000",
+    ]);
+    qemu.args([
+        "-fsdev",
+        "local,id=root,path=/,security_model=none,multidevs=remap",
+        "-device",
+        "virtio-9p-device,fsdev=root,mount_tag=root",
+    ]);
+    qemu.args([
+        "-netdev",
+        "user,id=net",
+        "-device",
+        "virtio-net-device,netdev=net",
+    ]);
+    let ended = qemu
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|_| lacking("qemu-system-x86_64"))?;
+    let Some(exit) = files::read_lossy(&file("exit")).and_then(|exit| exit.trim().parse().ok())
+    else {
+        files::write_unsynced(&file("console"), &[ended.stdout, ended.stderr].concat())?;
+        return Err(Error::new(format!(
+            "the microVM stopped early: {}",
+            process::tail(&file("console"), 5)
+        ))
+        .help(INSTALL));
+    };
+    Ok((exit, process::end_of(&file("output"))))
+}
