@@ -55,8 +55,16 @@ pub fn find(
     let git = Git::at(&tree.root);
     let is_wanted = |id: &str| only.is_none_or(|only| only == id);
     let mut found: BTreeMap<String, Result<Sighting>> = BTreeMap::new();
-    for own in git
-        .work_trees()
+    let mut folders = git.work_trees();
+    // git does not list jj's workspaces, so those are found by their branches.
+    if crate::git::jj::is_in_use(tree) {
+        let named = git
+            .branch_names()?
+            .into_iter()
+            .filter(|name| only.is_none_or(|id| branch::may_name(name, id)));
+        folders.extend(named.filter_map(|name| git.work_tree_of(&name)));
+    }
+    for own in folders
         .iter()
         .filter_map(|folder| WorkTree::at(&Disk, folder))
     {

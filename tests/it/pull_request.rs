@@ -138,7 +138,7 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
         pull()["body"].as_str().unwrap(),
         &[
             "Told support",
-            "## Agent Work Summary",
+            "## What changed",
             "issues/12",
             "Create PR: Test",
             "Failed before the code was written",

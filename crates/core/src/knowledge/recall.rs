@@ -29,7 +29,8 @@ const BACKLINK_WEIGHT: f64 = 0.03;
 const USUAL_LINKS: f64 = 5.0;
 /// Puts a note that is asked for by its id above any other.
 const ID_WEIGHT: f64 = 10.0;
-const SUPERSEDED_WEIGHT: f64 = 0.3;
+/// A superseded note still explains the code that was written under it, so it only steps behind its successor.
+const SUPERSEDED_WEIGHT: f64 = 0.95;
 /// Only the best matches lend weight to their neighbours.
 const LENDERS: usize = 10;
 
@@ -400,8 +401,8 @@ pub fn rank<'a>(
         .map(|(direct, gain)| direct + gain)
         .collect();
     for (old, new) in &successors {
-        if let Some((inherited, score)) = direct.get(*old).zip(scores.get_mut(*new)) {
-            *score = score.max(*inherited);
+        if let Some((inherited, score)) = scores.get(*old).copied().zip(scores.get_mut(*new)) {
+            *score = score.max(inherited);
         }
     }
     for (index, (score, note)) in scores.iter_mut().zip(notes).enumerate() {
