@@ -283,8 +283,6 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
         is_merged: !work.is_in_ci && is_merged(ticket, policy),
         templates: crate::ticket::templates::teams(&ticket.tree.root, ticket.is_light()),
         pull_request_template: crate::ticket::templates::for_pull_requests(&ticket.tree.root),
-        taught_nothing: ticket.has_log()
-            && !checkrein_core::knowledge::harvest::has_lessons(ticket),
         ..ProjectFacts::default()
     };
     if ticket.may_build() {

@@ -354,8 +354,7 @@ fn a_light_ticket_needs_a_person_and_has_one_gate_and_one_review() {
         .0
         .is(0, &["Start the subagent code-reviewer."]);
     repo.reports("code-reviewer", CLEAN);
-    // Nothing happened that could be harvested.
-    repo.is_at("summary");
+    repo.is_at("harvest");
 }
 
 #[test]

@@ -17,8 +17,6 @@ use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Subject, Ticket, reviews};
 use crate::{markdown, paths};
 
-const REPRODUCED: &str = "reproduction";
-
 #[derive(Debug, Serialize)]
 pub struct TicketEvent {
     pub kind: &'static str,
@@ -61,7 +59,7 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
                 format!("{}: {}", filed.finding.place, filed.finding.text),
             )
         })
-        .chain(reproduction.map(|text| (REPRODUCED, text)))
+        .chain(reproduction.map(|text| ("reproduction", text)))
         .chain(
             spec::decisions(ticket.document("spec.md"))
                 .into_iter()
@@ -94,13 +92,6 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
         }
     };
     all.into_iter().map(event).collect()
-}
-
-/// Whether anything happened beyond what the ticket itself reported.
-pub fn has_lessons(ticket: &Ticket) -> bool {
-    events(ticket, &[])
-        .iter()
-        .any(|event| event.kind != REPRODUCED)
 }
 
 /// `Q1: yes` says little without Q1.

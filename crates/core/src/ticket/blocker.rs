@@ -247,7 +247,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             step_after(*outcome)
         }
         Blocker::NoTestCommand => format!("Tell the user. {NO_TEST_COMMAND}"),
-        Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says.".into(),
+        Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says. If nothing was learnt, run `checkrein harvest --nothing-new \"why\"`.".into(),
         Blocker::Violation(violation) => violation.help(),
         Blocker::SentBack {
             needs_evidence: true,

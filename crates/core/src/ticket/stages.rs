@@ -442,7 +442,7 @@ impl Stages<'_> {
             .in_force()
             .iter()
             .any(|record| matches!(record.body, RecordBody::Harvest { .. }));
-        if is_done || self.project.taught_nothing {
+        if is_done {
             Vec::new()
         } else {
             vec![Blocker::NotHarvested]

@@ -26,8 +26,6 @@ pub struct ProjectFacts {
     /// The team's own templates, by the name of the document that each is for.
     pub templates: std::collections::BTreeMap<&'static str, String>,
     pub pull_request_template: String,
-    /// No finding, decision or failure is on the record, so there is nothing to harvest.
-    pub taught_nothing: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
