@@ -93,7 +93,13 @@ impl View {
             &Disk,
             &self.scratch.join("changes"),
             checkrein_shell::fs::MAX_ENTRIES,
-            &|path| path != ".git",
+            &|path| {
+                path != ".git"
+                    && !checkrein_core::loss::disposable::is_made_folder(
+                        checkrein_shell::text::base_name(path),
+                        false,
+                    )
+            },
         );
         held.into_iter()
             .filter(|(_, kind)| *kind != FileKind::Folder)
@@ -137,16 +143,20 @@ impl View {
             "/tmp",
             "/tmp",
         ]);
-        if let Some(home) = disk::home().filter(|home| covers_home && *home != self.root) {
+        // Either folder may lie in the other, and the inner one must be mounted last.
+        let temp = std::env::temp_dir();
+        let home = disk::home().filter(|home| covers_home && *home != self.root);
+        command.arg("--bind").args([&temp, &temp]);
+        if let Some(home) = home {
             command
                 .arg("--overlay-src")
                 .arg(&home)
                 .arg("--tmp-overlay")
                 .arg(&home);
+            if temp.starts_with(&home) {
+                command.arg("--bind").args([&temp, &temp]);
+            }
         }
-        command
-            .arg("--bind")
-            .args([std::env::temp_dir(), std::env::temp_dir()]);
         command
             .arg("--overlay-src")
             .arg(&self.root)

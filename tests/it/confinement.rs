@@ -15,7 +15,7 @@ read = '.env'
 tools = ['Read', 'Grep', 'Glob', 'Bash']
 run = ['@inspect', '@commands']
 ";
-const SUITE: &str = "echo broken >src/a.js; echo broken >src/wip.js; echo new >src/new.js; mkdir -p dist; date >dist/out; cat .env\n";
+const SUITE: &str = "echo broken >src/a.js; echo broken >src/wip.js; echo new >src/new.js; mkdir -p dist; date >dist/out; touch ~/litter; cat .env\n";
 
 fn project() -> Repo {
     let repo = Repo::with(&[
@@ -122,5 +122,6 @@ fn three_reviewers_run_a_suite_that_overwrites_the_code_and_nothing_changes() {
         repo.ok("git status --short; cat src/wip.js main.txt; ls"),
         "?? main.txt\n?? src/wip.js\nmine\nkept\nAGENTS.md\nCLAUDE.md\nMEMORY.md\nmain.txt\nsrc\nsuite.sh\ntest_a.py\n"
     );
+    assert!(!repo.exists("../home/litter"));
     repo.sh("checkrein doctor").is(0, &["throwaway copy"]);
 }
