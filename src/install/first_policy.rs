@@ -6,6 +6,7 @@ use checkrein_core::policy;
 use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::survey::{habits, is_plain};
 use checkrein_core::text::{plain_lines, without_bom};
+use checkrein_core::ticket::pull_request::conventional_head;
 use checkrein_shell::text::{base_name, listed};
 
 use crate::check::suggest::Suggestion;
@@ -318,14 +319,7 @@ fn conventional_commits(survey: &Survey) -> String {
     ]
     .iter()
     .any(|tool| configs.contains(tool));
-    let is_conventional = |subject: &&String| {
-        subject.split_once(": ").is_some_and(|(head, _)| {
-            listed(
-                "feat fix chore docs refactor test build ci perf style revert",
-                head.split(['(', '!']).next().unwrap_or_default(),
-            )
-        })
-    };
+    let is_conventional = |subject: &&String| conventional_head(subject).is_some();
     let is_habit =
         survey.subjects.iter().filter(is_conventional).count() * 2 > survey.subjects.len();
     if has_tool || is_habit {

@@ -66,7 +66,7 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
 }
 
 /// Splits `fix(cli): the rest`.
-fn conventional_head(title: &str) -> Option<(&str, &str)> {
+pub fn conventional_head(title: &str) -> Option<(&str, &str)> {
     title.split_once(": ").filter(|(head, _)| {
         checkrein_shell::text::listed(
             "feat fix chore docs refactor test build ci perf style revert",
