@@ -118,19 +118,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     let status = context.look()?.1;
     let logs = unattended::logs_folder(&context.ticket);
     let is_through = status.gate() == Some(Gate::Pr) || status.phase >= Phase::Pr;
+    let has_job_failed = rows
+        .iter()
+        .any(|(name, state)| name != "verify" && matches!(state, progress::JobState::Failed(_)));
+    let next_step = status.next_step(&context.ticket, &context.policy);
     let needs = match () {
         () if is_through && view.all_passed() => None,
         () if is_out_of_tokens => Some("The tokens are spent. Run it again to go on."),
         () if is_out_of_time => Some("The time is up. Run it again to go on."),
-        () if rows
-            .iter()
-            .any(|(_, state)| matches!(state, progress::JobState::Failed(_))) =>
-        {
-            Some(
-                "Read the logs. Then change the task, or run `checkrein decide retry --reason \
-                 \"…\"`, and run it again.",
-            )
-        }
+        () if has_job_failed => Some(
+            "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
+        ),
+        () if status.phase == Phase::Verify => Some(next_step.as_str()),
         () => Some("See what is missing above."),
     };
     let jobs: Vec<_> = rows
@@ -152,10 +151,9 @@ pub fn run(args: &Args) -> Result<Exit> {
                 )
             })
             .collect();
-        let next = needs.map_or(
-            status.next_step(&context.ticket, &context.policy),
-            |needs| format!("A person is needed. {needs}"),
-        );
+        let next = needs.map_or(next_step.clone(), |needs| {
+            format!("A person is needed. {needs}")
+        });
         format!(
             "\n{table}\nEach attempt's logs are in {}\n\n{}\n",
             context

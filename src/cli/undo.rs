@@ -104,6 +104,8 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
+    // This keeps a copy of a policy that git has just replaced, and a broken one must not stop us.
+    drop(super::policy_of(&tree));
     if args.list {
         return list(&tree, args.format).map(|()| Exit::Clean);
     }

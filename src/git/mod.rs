@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod amend;
+pub mod bare_history;
 pub mod changes;
 pub mod dependencies;
 pub mod history;

@@ -33,33 +33,6 @@ impl Git {
         }
     }
 
-    /// Gives a folder a repository of its own, with its files as the one commit.
-    pub fn start_afresh(&self, tag: Option<&str>) -> Result<()> {
-        let git = self.without_hooks();
-        git.text(&["init", "--quiet", "--template="])?;
-        git.text(&["add", "--all"])?;
-        git.text(&[
-            "-c",
-            "user.name=checkrein",
-            "-c",
-            "user.email=checkrein@localhost",
-            "commit",
-            "--quiet",
-            "--allow-empty",
-            "--no-gpg-sign",
-            "--message",
-            "Start",
-        ])?;
-        tag.map_or(Ok(()), |tag| {
-            git.text(&["update-ref", &format!("refs/tags/{tag}"), "HEAD"])
-                .map(drop)
-        })
-    }
-
-    pub fn latest_tag(&self, commit: &str) -> Option<String> {
-        self.line(&["describe", "--tags", "--abbrev=0", commit])
-    }
-
     /// How `folder` differs from `commit`. Only our own git directory is used, and no repository
     /// inside the folder is entered. One that is there is listed as a submodule. `is_noise` is
     /// asked of each path, and whether the commit has it.

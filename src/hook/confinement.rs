@@ -8,7 +8,6 @@ use checkrein_core::text::some_of;
 use checkrein_shell::text::printable;
 use checkrein_shell::{Effect, Tracking};
 
-use crate::git::Git;
 use crate::hook::context::Context;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::view::{
@@ -39,6 +38,7 @@ fn mark(context: &Context) -> std::path::PathBuf {
 
 /// As a conversation starts, has the client's shell look out for commands that get a view.
 pub fn prepare_shell(context: &Context) -> Result<()> {
+    view::forget_old(&context.tree)?;
     let program = client::machine(None)
         .binaries
         .map(|folder| folder.join(checkrein_core::client::HOOK_PROGRAM));
@@ -109,7 +109,7 @@ pub fn before(
             });
         let masked = secret.map(|(file, _)| file).collect();
         let mut input = input.clone();
-        let command = View::plan(&tree, &open.conversation, &open.id, masked, command)?;
+        let command = View::plan(&tree, open, masked, command)?;
         input
             .as_object_mut()
             .map(|fields| fields.insert("command".into(), command.into()));
@@ -130,12 +130,23 @@ pub fn after(
     };
     let tree = context.current_tree();
     let agent = printable(&open.caller);
-    if let Some(view) = View::of(&tree, &open.conversation, &open.id)? {
+    if let Some(view) = View::of(&tree, open)? {
         let was_entered = view.was_entered();
         // A command in the background still needs its view.
         if open.state != CallState::Background {
-            tell_of_view(&tree, &view, &agent, succeeded, reply)?;
-            view.remove(&tree, &open.conversation, &open.id)?;
+            let changed = view.finish(&tree, open)?;
+            if !changed.is_empty() {
+                // An overlay gives no error, so the agent must be told.
+                reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&changed, 5)));
+            }
+            let masked: Vec<_> = view
+                .masked
+                .iter()
+                .filter_map(|file| tree.relative(file))
+                .collect();
+            if was_entered && !succeeded && !masked.is_empty() {
+                reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
+            }
         }
         if was_entered {
             return strays::forget(&tree, open);
@@ -169,40 +180,18 @@ pub fn after(
     Ok(())
 }
 
-/// An overlay gives no error, so the agent must be told.
-fn tell_of_view(
-    tree: &checkrein_core::work_tree::WorkTree,
-    view: &View,
-    agent: &str,
-    succeeded: bool,
-    reply: &mut Reply,
-) -> Result<()> {
-    let mut changed = view.changed();
-    if !changed.is_empty() {
-        let ignored = Git::at(&tree.root)
-            .ignored_among(&changed.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let ignored = std::collections::BTreeSet::from_iter(ignored);
-        changed.retain(|path| !ignored.contains(path));
-    }
-    if !changed.is_empty() {
-        reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&changed, 5)));
-    }
-    let masked: Vec<_> = view
-        .masked
-        .iter()
-        .filter_map(|file| tree.relative(file))
-        .collect();
-    if view.was_entered() && !succeeded && !masked.is_empty() {
-        reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
-    }
-    Ok(())
-}
-
 /// Clears up after a call that never reported its end.
 pub fn forget(context: &Context, open: &OpenCall) -> Result<()> {
     let tree = context.current_tree();
-    if let Some(view) = View::of(&tree, &open.conversation, &open.id)? {
-        view.remove(&tree, &open.conversation, &open.id)?;
-    }
+    view::forget_call(&tree, open)?;
     strays::forget(&tree, open)
+}
+
+/// The agent whose event this is has ended its work.
+pub fn agent_ends(context: &Context) -> Result<()> {
+    view::forget_agent(
+        &context.tree,
+        &context.event.conversation,
+        &context.event.caller_id,
+    )
 }

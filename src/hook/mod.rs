@@ -245,6 +245,12 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         jj::catch_up(&context.tree)?;
         session::note_call(&context.tree, client.facts().name);
     }
+    if matches!(
+        event.kind,
+        EventKind::SubagentStop(_) | EventKind::Stop { .. }
+    ) {
+        confinement::agent_ends(&context)?;
+    }
     match &event.kind {
         EventKind::BeforeTool(call) => before_tool::respond(&context, call),
         EventKind::AfterTool { call, output, .. } if !context.has_git => {

@@ -3,22 +3,27 @@
 //! The hook leaves a plan, and puts the plan's name in a comment before the command. A line in the client's shell sees
 //! that comment, and starts the shell again through [`enter`]. bubblewrap builds the view.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use checkrein_core::loss::disposable::is_made_folder;
 use checkrein_core::text::{
     shell_quote, {self},
 };
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, walk_folder};
+use checkrein_shell::text::base_name;
 use serde::{Deserialize, Serialize};
 
+use crate::git::Git;
+use crate::session::calls::OpenCall;
 use crate::sys::disk::{
     Disk, {self},
 };
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use crate::sys::{files, os};
 
 const COMMENT: &str = "# checkrein-view ";
 const NAME_LENGTH: usize = 16;
@@ -42,6 +47,42 @@ fn name(conversation: &str, call: &str) -> String {
     text::short_digest(&format!("{conversation} {call}"), NAME_LENGTH)
 }
 
+/// Between two of an agent's commands, its view waits here, so that a build can come before a test.
+fn waiting(tree: &WorkTree, conversation: &str, caller_id: &str) -> PathBuf {
+    plans(tree).join(name(conversation, &format!("of {caller_id}")))
+}
+
+fn discard(plan: &Path) -> Result<()> {
+    if let Ok(Some(view)) = files::read_json::<View>(plan) {
+        view.clear();
+    }
+    files::remove(plan)
+}
+
+/// The call never reported its end.
+pub fn forget_call(tree: &WorkTree, call: &OpenCall) -> Result<()> {
+    discard(&plans(tree).join(name(&call.conversation, &call.id)))
+}
+
+/// The agent has ended, and what it built goes with it.
+pub fn forget_agent(tree: &WorkTree, conversation: &str, caller_id: &str) -> Result<()> {
+    discard(&waiting(tree, conversation, caller_id))
+}
+
+/// Clears up after conversations that were killed.
+pub fn forget_old(tree: &WorkTree) -> Result<()> {
+    const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+    let is_old = |plan: &PathBuf| {
+        files::stat(plan).is_some_and(|stat| stat.modified_at + DAY_MS < files::now())
+    };
+    let names = files::names_in(&plans(tree))?;
+    names
+        .iter()
+        .map(|name| plans(tree).join(name))
+        .filter(is_old)
+        .try_for_each(|plan| discard(&plan))
+}
+
 /// The line for the client's shell. Any other command pays for one comparison of strings.
 pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
     let [program, plans] =
@@ -58,17 +99,25 @@ impl View {
     /// Gives the command with the comment that leads to the plan.
     pub fn plan(
         tree: &WorkTree,
-        conversation: &str,
-        call: &str,
+        call: &OpenCall,
         masked: Vec<PathBuf>,
         command: &str,
     ) -> Result<String> {
-        let name = name(conversation, call);
+        let name = name(&call.conversation, &call.id);
+        let plan = plans(tree).join(&name);
         // With both the plugin and `init`, two hooks get this call.
-        if Self::of(tree, conversation, call)?.is_none() {
-            let scratch = files::scratch_folder()?.keep();
+        if !plan.exists() {
+            // Of two calls at once, only one gets the waiting view.
+            drop(std::fs::rename(
+                waiting(tree, &call.conversation, &call.caller_id),
+                &plan,
+            ));
+            let scratch = match Self::of(tree, call)? {
+                Some(earlier) if earlier.scratch.is_dir() => earlier.scratch,
+                _ => files::scratch_folder()?.keep(),
+            };
             files::write_json(
-                &plans(tree).join(&name),
+                &plan,
                 &Self {
                     root: tree.root.clone(),
                     scratch,
@@ -79,44 +128,70 @@ impl View {
         Ok(format!("{COMMENT}{name}\n{command}"))
     }
 
-    pub fn of(tree: &WorkTree, conversation: &str, call: &str) -> Result<Option<Self>> {
-        files::read_json(&plans(tree).join(name(conversation, call)))
+    pub fn of(tree: &WorkTree, call: &OpenCall) -> Result<Option<Self>> {
+        files::read_json(&plans(tree).join(name(&call.conversation, &call.id)))
     }
 
     pub fn was_entered(&self) -> bool {
         self.scratch.join(RECEIPT).exists()
     }
 
-    /// The files that the command wrote or removed, in the view only.
-    pub fn changed(&self) -> Vec<String> {
-        let held = walk_folder(
-            &Disk,
-            &self.scratch.join("changes"),
-            checkrein_shell::fs::MAX_ENTRIES,
-            &|path| {
-                path != ".git"
-                    && !checkrein_core::loss::disposable::is_made_folder(
-                        checkrein_shell::text::base_name(path),
-                        false,
-                    )
-            },
-        );
-        held.into_iter()
-            .filter(|(_, kind)| *kind != FileKind::Folder)
-            .map(|(path, _)| path)
-            .collect()
-    }
+    /// Ends the call, and gives the files whose changes are discarded. What git ignores stays for the agent's next call.
+    pub fn finish(&self, tree: &WorkTree, call: &OpenCall) -> Result<Vec<String>> {
+        let is_made = |path: &str| is_made_folder(base_name(path), false);
+        let mut written = walk_folder(&Disk, &self.scratch.join("changes"), usize::MAX, &|path| {
+            path != ".git" && !is_made(path)
+        });
+        for (path, _) in written
+            .iter_mut()
+            .filter(|(_, kind)| *kind == FileKind::Folder)
+        {
+            path.push('/');
+        }
+        let asked: Vec<_> = written
+            .iter()
+            .map(|(path, _)| path.as_str())
+            .filter(|path| *path != ".git/")
+            .collect();
+        let ignored = BTreeSet::from_iter(Git::at(&tree.root).ignored_among(&asked)?);
+        let (built, changed): (Vec<_>, Vec<_>) = asked.into_iter().partition(|path| {
+            ignored.contains(*path) || path.strip_suffix('/').is_some_and(is_made)
+        });
 
-    pub fn remove(&self, tree: &WorkTree, conversation: &str, call: &str) -> Result<()> {
-        self.clear();
-        files::remove(&plans(tree).join(name(conversation, call)))
+        // A fresh folder, since one that the command removed and made again would hide the real one.
+        let [changes, old] = ["changes", "old"].map(|name| self.scratch.join(name));
+        let keep = || {
+            std::fs::rename(&changes, &old)?;
+            for path in built
+                .iter()
+                .filter(|path| old.join(path).symlink_metadata().is_ok())
+            {
+                let kept = changes.join(path);
+                std::fs::create_dir_all(kept.parent().unwrap_or(&changes))?;
+                std::fs::rename(old.join(path), kept)?;
+            }
+            std::fs::remove_dir_all(&old)?;
+            std::fs::remove_file(self.scratch.join(RECEIPT))
+        };
+        if keep().is_ok() {
+            forget_agent(tree, &call.conversation, &call.caller_id)?;
+            let plan = plans(tree).join(name(&call.conversation, &call.id));
+            drop(std::fs::rename(
+                plan,
+                waiting(tree, &call.conversation, &call.caller_id),
+            ));
+        }
+        forget_call(tree, call)?;
+        Ok(changed
+            .into_iter()
+            .filter(|path| !path.ends_with('/'))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// The kernel leaves a folder that even its owner may not open. What stays is in temp, and does no harm.
     fn clear(&self) {
-        drop(crate::sys::os::make_private(
-            &self.scratch.join("work/work"),
-        ));
+        drop(os::make_private(&self.scratch.join("work/work")));
         drop(std::fs::remove_dir_all(&self.scratch));
     }
 

@@ -42,12 +42,25 @@ struct Round {
 }
 
 impl Runner<'_> {
+    /// Only a person can accept what fails on the base too. The run does all the rest first, so that they are asked once.
+    fn status(&self, ticket: &Ticket, work: &WorkFacts) -> Result<TicketStatus> {
+        let mut hoped_for = ticket.clone();
+        for record in &mut hoped_for.records {
+            if let RecordBody::Verification(run) = &mut record.body
+                && run.outcome == Outcome::FailsOnBase
+            {
+                run.outcome = Outcome::Accepted;
+            }
+        }
+        gather::status(&hoped_for, self.policy, work)
+    }
+
     /// Takes `step` until the ticket is past `phase`, and says whether it got there.
     fn until_past(&self, phase: Phase, step: impl Fn(&mut Round) -> Result<bool>) -> Result<bool> {
         for _ in 0..MAX_ROUNDS {
             let ticket = self.reload()?;
             let work = gather::work(&ticket, self.policy)?;
-            let status = gather::status(&ticket, self.policy, &work)?;
+            let status = self.status(&ticket, &work)?;
             if status.stopped.is_some() || self.is_at_limit() {
                 return Ok(false);
             }
@@ -144,7 +157,7 @@ Phase::Summary => {
     let judge = |candidate: &Candidate| {
         let mut ticket = round.ticket.clone();
         ticket.documents.insert("summary.md".into(), self.git.text_at(candidate.commit, &path)?.unwrap_or_default());
-        let status = gather::status(&ticket, self.policy, &round.work)?;
+        let status = self.status(&ticket, &round.work)?;
         Ok(status.gate().is_none().then(|| status.missing().join("; ")))
     };
     let what = "Fill in the summary for the pull request's reviewers. Its heading is the title, and says what the change does. Fill in each section that it has.";
@@ -237,14 +250,12 @@ Phase::Summary => {
             .last()
             .map(|run| format!("`{}` gave {}", run.command, run.result()))
             .unwrap_or_default();
-        self.view.set(
-            name,
-            if verified.verification.outcome.is_green() {
-                JobState::Passed(1)
-            } else {
-                JobState::Failed(last)
-            },
-        );
+        let state = match verified.verification.outcome {
+            outcome if outcome.is_green() => JobState::Passed(1),
+            Outcome::FailsOnBase => JobState::Failed(format!("only as on the base branch: {last}")),
+            _ => JobState::Failed(last),
+        };
+        self.view.set(name, state);
         Ok(verified)
     }
 
@@ -257,7 +268,9 @@ Phase::Summary => {
                     .is_empty()
                 && run.outcome != Outcome::Failed
         });
-        match current.map(|(_, run)| round.ticket.is_cleared_by(run)) {
+        match current
+            .map(|(_, run)| run.outcome == Outcome::FailsOnBase || round.ticket.is_cleared_by(run))
+        {
             Some(true) => self.review(round, Subject::Code),
             Some(false) => Ok(false),
             None => {

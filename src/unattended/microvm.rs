@@ -23,6 +23,19 @@ fn lacking(what: &str) -> Error {
     Error::new(format!("a microVM needs {what}")).help(INSTALL)
 }
 
+/// A machine may offer KVM that its processor cannot run, and the guest then hangs.
+pub fn has_kvm() -> bool {
+    let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    processor
+        .split_whitespace()
+        .any(|flag| flag == "vmx" || flag == "svm")
+        && std::fs::File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/kvm")
+            .is_ok()
+}
+
 /// The kernel, and the folder of its modules.
 fn kernel() -> Result<(PathBuf, PathBuf)> {
     let modules = Path::new("/lib/modules");
@@ -160,17 +173,15 @@ pub fn run(words: &[String]) -> Result<(u8, String)> {
     files::write_unsynced(&file("initrd"), &first_files(&modules, &file("job"))?)?;
 
     let mut qemu = Command::new("qemu-system-x86_64");
-    // A machine may offer KVM that its processor cannot run, and the guest then hangs.
-    let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    if processor
-        .split_whitespace()
-        .any(|flag| flag == "vmx" || flag == "svm")
-    {
-        qemu.args(["-accel", "kvm"]);
-    }
+    // An emulated processor is too slow for the kernel to time its clock.
+    let (accelerator, clock) = if has_kvm() {
+        ("kvm", "")
+    } else {
+        ("tcg", " tsc=reliable tsc_early_khz=2000000")
+    };
     qemu.args([
         "-accel",
-        "tcg",
+        accelerator,
         "-M",
         "microvm,rtc=on",
         "-cpu",
@@ -193,7 +204,7 @@ pub fn run(words: &[String]) -> Result<(u8, String)> {
         .arg(file("initrd"));
     qemu.args([
         "-append",
-        "console=ttyS0 quiet panic=-1 reboot=t tsc=reliable tsc_early_khz=2000000",
+        &format!("console=ttyS0 quiet panic=-1 reboot=t{clock}"),
     ]);
     qemu.args([
         "-fsdev",

@@ -2,6 +2,7 @@
 //! person's gate.
 
 pub mod attempt;
+mod copies;
 pub mod finish;
 pub mod graph;
 pub mod journal;
@@ -12,6 +13,7 @@ pub mod prompts;
 mod proxy;
 pub mod sandbox;
 pub mod schedule;
+mod setup;
 pub mod task_tests;
 
 use std::time::Instant;

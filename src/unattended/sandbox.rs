@@ -1,32 +1,30 @@
-//! The sandbox, and the work trees that commands get inside it.
+//! Runs one command inside the sandbox. It has a *cell*: a folder that holds its work tree and its home.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use checkrein_core::paths::is_record;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::shapes;
 use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::{is_in_dependency_folder, resolve};
-use checkrein_shell::text::{base_name, listed};
-use checkrein_shell::wildcard::Case;
+use checkrein_shell::fs::resolve;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::client::{DEFAULT, HEADLESS};
-use crate::git::Git;
-use crate::session::task_scope::TaskScope;
+use crate::client::HEADLESS;
 use crate::sys::disk::Disk;
-use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::error::{Error, Result};
 use crate::sys::{disk, files, process};
 use crate::ticket::verify::runs::CommandRunner;
 use crate::unattended;
+use crate::unattended::copies::Copies;
 use crate::unattended::journal::Journal;
+use crate::unattended::microvm;
 use crate::unattended::mounts::Mounts;
+use crate::unattended::proxy::ModelProxy;
 
 /// Tools find their own files by these, since HOME is a scratch folder.
 const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
@@ -42,9 +40,6 @@ const CERTIFICATE_VARIABLES: [&str; 4] = [
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
 ];
-/// Empty files that srt may leave where it mounted over a name.
-const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \
-                            .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
 const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js \
                        22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; \
                        or set `sandbox` under [run]";
@@ -58,30 +53,16 @@ pub enum NetworkAccess<'a> {
 }
 
 pub struct Sandbox<'a> {
-    policy: &'a Policy,
+    pub(super) policy: &'a Policy,
     pub tree: WorkTree,
     deadline: Option<Instant>,
-    mounts: Mounts,
+    pub(super) mounts: Mounts,
     /// The agent's variables. It gets a pass in place of each of the model's keys.
     credentials: BTreeMap<String, String>,
-    pub proxy: crate::unattended::proxy::ModelProxy,
-    /// The whole output of a `setup` that failed is kept here.
-    setup_log: PathBuf,
-    /// The home folder as the first `setup` left it, with the package managers' caches.
-    downloads: std::sync::OnceLock<TempDir>,
+    pub proxy: ModelProxy,
+    pub(super) copies: Copies,
     scratch: TempDir,
     _cleanup: Child,
-}
-
-/// If this fails, `setup` only has to download again.
-fn copy_folder(from: &Path, to: &Path) {
-    drop(
-        std::process::Command::new("cp")
-            .arg("-RPp")
-            .arg(from.join("."))
-            .arg(to)
-            .output(),
-    );
 }
 
 impl<'a> Sandbox<'a> {
@@ -119,9 +100,8 @@ impl<'a> Sandbox<'a> {
             policy,
             tree,
             deadline: limits.deadline,
-            proxy: crate::unattended::proxy::ModelProxy::start(&upstream, limits.tokens)?,
-            downloads: Default::default(),
-            setup_log: unattended::logs_folder(ticket).join("setup.log"),
+            proxy: ModelProxy::start(&upstream, limits.tokens)?,
+            copies: Copies::new(unattended::logs_folder(ticket).join("setup.log")),
             mounts,
             credentials,
             scratch,
@@ -190,7 +170,7 @@ impl<'a> Sandbox<'a> {
         }
     }
 
-    fn cell(&self) -> Result<TempDir> {
+    pub(super) fn cell(&self) -> Result<TempDir> {
         let failed = |cause| Error::io("make a folder in", self.scratch.path(), &cause);
         let cell = tempfile::Builder::new()
             .prefix("")
@@ -201,90 +181,6 @@ impl<'a> Sandbox<'a> {
             .try_for_each(|name| std::fs::create_dir_all(cell.path().join(name)))
             .map_err(failed)
             .map(|()| cell)
-    }
-
-    fn is_withheld(&self, path: &str) -> bool {
-        is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
-    }
-
-    /// What is no change of the agent's. `is_tracked`: the commit has the path.
-    pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
-        let file = folder.join(path).symlink_metadata();
-        if is_tracked {
-            self.is_withheld(path) && file.is_err()
-        } else {
-            is_in_dependency_folder(&Disk, folder, path)
-                || ((listed(MOUNT_POINTS, base_name(path))
-                    || DEFAULT.facts().folders.contains(&base_name(path)))
-                    && file.is_ok_and(|file| file.len() == 0))
-        }
-    }
-
-    /// A commit's files, less the secrets and the records. It has a repository of its own. `scope`
-    /// is for an agent.
-    pub fn work_tree(&self, commit: &str, scope: Option<&TaskScope>) -> Result<TempDir> {
-        let cell = self.cell()?;
-        let git = Git::at(&self.tree.root);
-        let folder = cell.path().join("tree");
-        git.export(commit, &folder)?;
-        let mut paths = git.files_at(commit, &[])?;
-        let submodules: Vec<_> = paths
-            .iter()
-            .filter(|path| {
-                folder
-                    .join(path)
-                    .symlink_metadata()
-                    .is_ok_and(|entry| entry.is_dir())
-                    && self.tree.root.join(path).join(".git").exists()
-            })
-            .cloned()
-            .collect();
-        for path in submodules {
-            let own = Git::at(&self.tree.root.join(&path));
-            own.export_with("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
-            paths.extend(
-                own.files_at("HEAD", &[])?
-                    .iter()
-                    .map(|name| format!("{path}/{name}")),
-            );
-        }
-        for path in paths.iter().filter(|path| self.is_withheld(path)) {
-            files::remove(&folder.join(path))?;
-        }
-        // The history may hold secrets, so only the tag from which a build takes its version comes along.
-        Git::at(&folder).start_afresh(git.latest_tag(commit).as_deref())?;
-        if let Some(scope) = scope {
-            files::write_json(
-                &WorkTree::plain(&folder).state_dir().join("task.json"),
-                scope,
-            )?;
-        }
-        self.mounts.linked.lend(&folder);
-        if let Some(setup) = &self.policy.run.setup {
-            let log = cell.path().join("setup.log");
-            let home = cell.path().join("home");
-            if let Some(downloads) = self.downloads.get() {
-                copy_folder(&downloads.path().join("home"), &home);
-            }
-            if self.run(&folder, setup, &log)? != Some(0) {
-                files::write_unsynced(
-                    &self.setup_log,
-                    &files::read_bytes(&log)?.unwrap_or_default(),
-                )?;
-                return Err(Error::new(format!(
-                    "[run] setup failed: {}\nIts whole log is {}",
-                    process::tail(&log, 10),
-                    self.setup_log.display()
-                ))
-                .of_kind(ErrorKind::SetupFailed));
-            }
-            if self.downloads.get().is_none() {
-                let kept = self.cell()?;
-                copy_folder(&home, &kept.path().join("home"));
-                drop(self.downloads.set(kept));
-            }
-        }
-        Ok(cell)
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = String> {
@@ -298,63 +194,58 @@ impl<'a> Sandbox<'a> {
             .chain(self.proxy.passes())
     }
 
-    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the
-    /// sandbox did not start it.
-    pub fn confine(
-        &self,
-        folder: &Path,
-        line: &str,
-        input: &Path,
-        log: &Path,
-        reach: NetworkAccess,
-        limit: Duration,
-    ) -> Result<Option<i32>> {
-        let cell = folder.parent().unwrap_or(folder);
-        let home = cell.join("home");
-        let settings = cell.join("settings.json");
-        let script = cell.join("command");
-        let raw = cell.join("output");
-        let model = (reach != NetworkAccess::ListedHosts).then(|| self.proxy.address.clone());
-        let hosts: Vec<_> = self
-            .policy
-            .run
-            .hosts
-            .texts()
-            .into_iter()
-            .map(str::to_owned)
-            .chain(model)
-            .collect();
-        let text = |paths: &mut dyn Iterator<Item = &Path>| {
+    /// The rules for one command, in srt's format.
+    fn settings(&self, cell: &Path, hosts: &[&str]) -> Result<serde_json::Value> {
+        let own = ["tree", "home"].map(|name| cell.join(name));
+        let readable = [
+            self.mounts.readable.as_slice(),
+            &own,
+            &[cell.join("command")],
+        ]
+        .concat();
+        let texts = |paths: &[PathBuf]| -> Vec<String> {
             paths
+                .iter()
                 .map(|path| path.to_string_lossy().into_owned())
-                .collect::<Vec<_>>()
+                .collect()
         };
-        files::write_json(
-            &settings,
-            &json!({
-              "network": {"allowedDomains": hosts, "deniedDomains": []},
-              "filesystem": {"denyRead": text(&mut self.mounts.hidden.iter().map(PathBuf::as_path)), "allowRead": text(&mut self.mounts.readable.iter().map(PathBuf::as_path).chain([folder, &home, &script])),
-                "allowWrite": text(&mut [folder, &home].into_iter()), "denyWrite": [HEADLESS.shared_temp]},
+        let mut settings = serde_json::Map::new();
+        settings.insert(
+            "network".into(),
+            json!({"allowedDomains": hosts, "deniedDomains": []}),
+        );
+        settings.insert(
+            "filesystem".into(),
+            json!({
+                "denyRead": texts(&self.mounts.hidden),
+                "allowRead": texts(&readable),
+                "allowWrite": texts(&own),
+                "denyWrite": [HEADLESS.shared_temp],
             }),
-        )?;
-        // A listed host on loopback is outside too, and is reached only through the sandbox's
-        // proxy.
-        let proxied = if hosts
-            .iter()
-            .any(|host| host.starts_with("127.") || host.starts_with("localhost"))
-        {
-            "export NO_PROXY= no_proxy=\n"
-        } else {
-            ""
-        };
-        const STARTED: &str = "checkrein: inside the sandbox\n";
-        files::write(
-            &script,
-            format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end()).as_bytes(),
-        )?;
+        );
+        if self.policy.run.sandbox.iter().any(|word| word == "microvm") && microvm::has_kvm() {
+            let program = cell.join("bwrap");
+            files::write(
+                &program,
+                include_bytes!("../../templates/bwrap-with-kvm.sh"),
+            )?;
+            files::make_executable(&program)?;
+            settings.insert("bwrapPath".into(), program.to_string_lossy().into());
+        }
+        Ok(settings.into())
+    }
+
+    /// The sandbox's own command, which runs the cell's script.
+    fn words(&self, cell: &Path) -> Vec<String> {
+        let [folder, settings, script] = [
+            cell.to_owned(),
+            cell.join("settings.json"),
+            cell.join("command"),
+        ]
+        .map(|path| path.to_string_lossy().into_owned());
         let fill = |word: &String| {
-            word.replace("{settings}", &settings.to_string_lossy())
-                .replace("{folder}", &cell.to_string_lossy())
+            word.replace("{settings}", &settings)
+                .replace("{folder}", &folder)
         };
         let mut words: Vec<_> = self
             .policy
@@ -362,31 +253,34 @@ impl<'a> Sandbox<'a> {
             .sandbox
             .iter()
             .map(fill)
-            .chain(["sh".into(), script.to_string_lossy().into_owned()])
+            .chain(["sh".into(), script])
             .collect();
         // A script of the project's is taken from the checkout, where no agent can change it.
-        for program in words
-            .iter_mut()
-            .take(1)
-            .filter(|program| program.contains('/'))
-        {
+        if let Some(program) = words.first_mut().filter(|program| program.contains('/')) {
             *program = self
                 .tree
                 .root
                 .join(&*program)
                 .to_string_lossy()
-                .into_owned()
+                .into_owned();
         }
-        let mut command =
-            process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+        words
+    }
+
+    /// Gives a command its only variables.
+    fn set_variables(
+        &self,
+        command: &mut Command,
+        home: &Path,
+        reach: NetworkAccess,
+    ) -> Result<()> {
         command
-            .current_dir(folder)
             .env_clear()
             .env(
                 "PATH",
                 std::env::join_paths(&self.mounts.path).unwrap_or_default(),
             )
-            .env("HOME", &home)
+            .env("HOME", home)
             .env("LANG", "C.UTF-8")
             .env("SHELL", "/bin/bash")
             .env("CI", "1");
@@ -438,6 +332,44 @@ impl<'a> Sandbox<'a> {
                 format!("http://{}", self.proxy.address),
             );
         }
+        Ok(())
+    }
+
+    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
+    pub fn confine(
+        &self,
+        folder: &Path,
+        line: &str,
+        input: &Path,
+        log: &Path,
+        reach: NetworkAccess,
+        limit: Duration,
+    ) -> Result<Option<i32>> {
+        const STARTED: &str = "checkrein: inside the sandbox\n";
+        let cell = folder.parent().unwrap_or(folder);
+        let mut hosts = self.policy.run.hosts.texts();
+        if reach != NetworkAccess::ListedHosts {
+            hosts.push(&self.proxy.address);
+        }
+        files::write_json(&cell.join("settings.json"), &self.settings(cell, &hosts)?)?;
+        // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
+        let has_loopback = hosts
+            .iter()
+            .any(|host| host.starts_with("127.") || host.starts_with("localhost"));
+        let proxied = if has_loopback {
+            "export NO_PROXY= no_proxy=\n"
+        } else {
+            ""
+        };
+        let script = format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end());
+        files::write(&cell.join("command"), script.as_bytes())?;
+
+        let words = self.words(cell);
+        let mut command =
+            process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+        command.current_dir(folder);
+        self.set_variables(&mut command, &cell.join("home"), reach)?;
+        let raw = cell.join("output");
         files::remove(&raw)?;
         let exit = process::supervise(
             command,

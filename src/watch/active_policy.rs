@@ -8,6 +8,9 @@ use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::client;
+use crate::git::Git;
+use crate::loss::copies::KeptCopy;
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::{Ledger, restore};
@@ -36,7 +39,7 @@ pub fn policy_in_force(
     had_policy: bool,
     command_is_running: impl FnOnce() -> bool,
 ) -> Result<Option<InForce>> {
-    let on_disk = files::read_text(&tree.policy_root(&crate::sys::disk::Disk).join(policy::PATH));
+    let on_disk = files::read_text(&tree.policy_root(&Disk).join(policy::PATH));
     let trusted = trusted_text(tree)?;
     if let Some(trusted) = &trusted {
         let text = on_disk.as_ref().ok().and_then(Option::as_ref);
@@ -80,7 +83,7 @@ pub fn policy_in_force(
         // closed.
         drop(Ledger::update(tree, |ledger| {
             ledger.alarms.remove(policy::PATH);
-            files::write(&trusted_file(tree), text.as_bytes())
+            trust(tree, &text)
         }));
     }
     Ok(Some(InForce {
@@ -90,11 +93,27 @@ pub fn policy_in_force(
     }))
 }
 
+/// git overwrites an ignored file without a word, so a pull may have replaced the policy of `init --local`.
+fn trust(tree: &WorkTree, text: &str) -> Result<()> {
+    let is_committed = || matches!(Git::at(&tree.root).text_at("HEAD", policy::PATH), Ok(Some(committed)) if committed == text);
+    if let Some(earlier) = trusted_text(tree)?
+        .filter(|earlier| earlier != text && tree.local_mark().exists() && is_committed())
+    {
+        let mut copy = KeptCopy::begin(tree, "git brought the team's policy")?;
+        copy.add_content(
+            &tree.policy_root(&Disk).join(policy::PATH),
+            earlier.as_bytes(),
+        )?;
+        copy.save()?;
+    }
+    files::write(&trusted_file(tree), text.as_bytes())
+}
+
 pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
-    match files::read_text(&tree.policy_root(&crate::sys::disk::Disk).join(policy::PATH))?
+    match files::read_text(&tree.policy_root(&Disk).join(policy::PATH))?
         .filter(|text| client::parse_policy(text).is_ok())
     {
-        Some(text) => files::write(&trusted_file(tree), text.as_bytes()),
+        Some(text) => trust(tree, &text),
         None => Ok(()),
     }
 }

@@ -1,9 +1,9 @@
 //! Agents whose `write` is a list: the project's commands, the comparison of the work tree, and the scratch view.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::claude::{Model, bash, say, tool};
-use crate::support::{Repo, has};
+use crate::support::{Output, Repo, SOURCE, has, run};
 
 const POLICY: &str = "version = 1
 [commands]
@@ -124,4 +124,105 @@ fn three_reviewers_run_a_suite_that_overwrites_the_code_and_nothing_changes() {
     );
     assert!(!repo.exists("../home/litter"));
     repo.sh("checkrein doctor").is(0, &["throwaway copy"]);
+}
+
+/// Runs a reviewer's command as Claude Code does, and gives its output and the hook's. Where the tests run as root, all
+/// of it runs as an ordinary user.
+fn reviewer_runs(repo: &Repo, command: &str) -> (Output, Output) {
+    let as_user = |words: &[&str], input: String| {
+        let mut process = repo.command("unshare");
+        process
+            .args(["--map-user=1000", "--map-group=1000"])
+            .args(words);
+        process
+            .env("CLAUDE_ENV_FILE", repo.outer.join("env"))
+            .env("TMPDIR", repo.outer.join("tmp"));
+        run(process, input)
+    };
+    let hook = |event: &str, fields: Value| {
+        as_user(&["checkrein-hook", "claude"], repo.payload(event, fields))
+    };
+    if !repo.exists("../env") {
+        repo.ok("mkdir ../tmp");
+        hook("SessionStart", json!({"source": "startup"}));
+    }
+    let mut call = repo.call("code-reviewer", "Bash", json!({"command": command}));
+    call["tool_input"] =
+        hook("PreToolUse", call.clone()).json()["hookSpecificOutput"]["updatedInput"].take();
+    let text = shlex::try_quote(call["tool_input"]["command"].as_str().unwrap()).unwrap();
+    let output = as_user(
+        &["bash", "-c", &format!("{}eval {text}", repo.read("../env"))],
+        String::new(),
+    );
+    (output, hook("PostToolUse", call))
+}
+
+fn reviewed(files: &[(&str, &str)]) -> Repo {
+    let policy = "version = 1\n[never]\nread = '.env'\n[agents.code-reviewer]\ntools = ['Read', 'Bash']\nrun = '*'\n";
+    let ignored = "dist/\n.env\nnode_modules\ntarget\ncoverage\n";
+    let repo = Repo::with(
+        &[
+            files,
+            &[(".ai/policy.toml", policy), (".gitignore", ignored)],
+        ]
+        .concat(),
+    );
+    repo.write(".env", "PORT=3000\n");
+    repo
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn real_runners_pass_in_the_view_of_an_ordinary_user() {
+    let repo = reviewed(&[
+        (
+            "test_a.py",
+            "def test_a():\n    assert 'PORT' not in open('.env').read()\n",
+        ),
+        ("package.json", "{}"),
+        ("j/a.test.js", "test('a', () => {});\n"),
+        (
+            "v/b.test.mjs",
+            "import {test} from 'vitest';\ntest('b', () => {});\n",
+        ),
+        ("Cargo.toml", "[package]\nname = 'shop'\nedition = '2021'\n"),
+        ("src/lib.rs", "#[test]\nfn c() {}\n"),
+    ]);
+    repo.ok(&format!(
+        "mkdir node_modules; ln -s {SOURCE}/tests/tools/node_modules/vitest node_modules"
+    ));
+    let listing = || repo.ok("find . ../home -name .git -prune -o -print | sort");
+    let before = listing();
+    for (command, result) in [
+        ("pytest test_a.py", "1 passed"),
+        ("jest --coverage j/", "1 passed"),
+        ("vitest run v/", "1 passed"),
+        ("cargo test", "test c ... ok"),
+    ] {
+        reviewer_runs(&repo, command).0.is(0, &[result]);
+    }
+    assert_eq!(listing(), before);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_reviewer_keeps_what_it_built_until_it_ends_and_nothing_else() {
+    let repo = reviewed(&[
+        ("src/a.js", "sound\n"),
+        (
+            "build.sh",
+            "mkdir -p dist/deep; echo built >dist/deep/out; rm -r src; mkdir src",
+        ),
+        ("test.sh", "cat dist/deep/out src/a.js"),
+    ]);
+    reviewer_runs(&repo, "sh build.sh").0.is_silent();
+    repo.write("src/a.js", "mended\n");
+    let (output, hook) = reviewer_runs(&repo, "sh test.sh");
+    output.is(0, &["built\nmended\n"]);
+    hook.is_silent();
+    repo.hook("SubagentStop", json!({"agent_id": "id-code-reviewer", "agent_type": "code-reviewer", "last_assistant_message": "Done."}));
+    repo.sh("ls ../tmp").is_silent();
+    reviewer_runs(&repo, "sh test.sh")
+        .0
+        .is(1, &["No such file"]);
 }

@@ -238,3 +238,13 @@ fn the_client_has_no_field_for_a_file_that_we_have_not_considered() {
         "Artifact.file_path Artifact.file_paths Artifact.out_dir Bash.command EnterWorktree.path FileEdit.file_path FileRead.file_path FileWrite.file_path Glob.path Grep.path ListMcpResources.server Monitor.command NotebookEdit.notebook_path Projects.local_path Projects.path ReadMcpResource.server ReadMcpResourceDir.server RefreshMcpTools.server ReportFindings.file Workflow.script Workflow.scriptPath"
     );
 }
+
+#[test]
+fn a_local_policy_that_a_pull_replaces_can_be_brought_back() {
+    let repo = Repo::with(&[("a.txt", "a\n")]);
+    repo.ok("git clone -q . ../team; checkrein init --local; echo '# mine' >> .ai/policy.toml");
+    repo.start();
+    repo.ok("cd ../team; mkdir .ai; echo 'version = 1' > .ai/policy.toml; git add -A; git commit -qm policy; cd -; git pull -q ../team main");
+    repo.ok("checkrein undo --yes");
+    has(&repo.read(".ai/policy.toml"), &["# mine"]);
+}

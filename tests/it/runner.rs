@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::claude::{Model, bash, say, tool};
 use crate::support::ticket::*;
-use crate::support::{Output, Repo, has, http, run};
+use crate::support::{Output, Repo, SOURCE, has, http, run};
 
 const FIVE: &str = "- [ ] T1 Test both. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write a. Files: src/a.sh. Passes: tests/a.sh. Depends on: T1\n\
     - [ ] T3 Write b. Files: src/b.sh. Passes: tests/b.sh. Depends on: T1\n- [ ] T4 Write c. Files: src/c.sh. Depends on: T2\n- [ ] T5 Write d. Files: src/d.sh. Depends on: T4\n";
@@ -489,4 +489,142 @@ fn a_ticket_lands_from_a_microvm_that_reaches_nothing_else() {
     ] {
         assert!(!log.contains(unseen), "{log}");
     }
+}
+
+#[test]
+fn one_set_up_serves_every_copy_until_a_file_that_it_read_changes() {
+    let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write. Files: src/a.sh, src/b.sh. Depends on: T1\n";
+    let repo = unconfined("setup = 'SETUP'\n[agents.main]\nretries = 0\n", tasks);
+    let setup = format!(
+        "echo ran >> {}/runs; mkdir dist; cp src/cart.sh dist; echo $PWD > dist/where; ln -s $PWD/src dist/link",
+        repo.outer.display()
+    );
+    repo.write(
+        ".ai/policy.toml",
+        &repo.read(".ai/policy.toml").replace("SETUP", &setup),
+    );
+    repo.ok("git commit -qm setup .ai");
+    let is_built = "cmp src/cart.sh dist/cart.sh && [ $(cat dist/where) = $PWD ] && [ $(readlink dist/link) = $PWD/src ]";
+    let jobs = &format!(
+        "T1) {WRITE_TESTS}; echo '{is_built}' | tee -a tests/a.sh >> tests/b.sh;;\nT2) for n in a b; do echo echo $n >src/$n.sh; done;;\nT3) echo : >> src/cart.sh;;"
+    );
+    run_scripted(&repo, jobs).is(0, &["APPROVAL REQUIRED"]);
+    assert_eq!(repo.read("../runs"), "ran\n");
+
+    approve(
+        &repo,
+        &format!(
+            "{}- [ ] T3 Tidy. Files: src/cart.sh. Passes: tests/a.sh\n",
+            repo.read("specs/T-1/task.md")
+        ),
+    );
+    run_scripted(&repo, jobs).is(0, &["T3               passed"]);
+    assert_eq!(repo.read("../runs"), "ran\nran\nran\n");
+}
+
+#[test]
+fn a_copy_has_the_commits_and_tags_but_no_old_file() {
+    let repo = unconfined("", "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n");
+    repo.ok("git tag -am One v1.0 main; git tag light main");
+    let look = "git describe --long --dirty; git tag; git log --format=%s -- src/cart.sh; git show HEAD^:key.pem; git status --short | wc -l";
+    run_scripted(
+        &repo,
+        &format!("T1) {look}; {WRITE_TESTS};;\ntest-reviewer) echo No;;"),
+    )
+    .is(1, &["T1               passed"]);
+    let log = repo.ok("cat .git/checkrein/tickets/T-1/run/*T1/agent.log");
+    has(&log, &["v1.0-3-g", "light\nv1.0\nfirst\n", "\n0\n"]);
+    assert!(!log.contains("planted") && !log.contains("dirty"), "{log}");
+}
+
+#[test]
+fn a_reworded_task_is_done_again_and_a_passing_test_lands_once_there_is_code() {
+    let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write. Files: src/a.sh, src/b.sh. Depends on: T1\n";
+    let repo = unconfined("[agents.main]\nretries = 0\n", tasks);
+    // A conversation did both tasks, so no commit of the runner's stands for them.
+    repo.ok(&format!("{WRITE_TESTS}; checkrein verify"));
+    repo.reports("test-reviewer", CLEAN);
+    repo.ok("for n in a b; do echo echo $n >src/$n.sh; done; sed -i 's/\\[ \\]/[x]/' specs/T-1/task.md; git add -A; git commit -nqm work");
+    let reworded = repo
+        .read("specs/T-1/task.md")
+        .replace("Write.", "Write, with a comment.");
+    approve(
+        &repo,
+        &format!("{reworded}- [ ] T3 Test more. Files: tests/c.sh\n"),
+    );
+    run_scripted(
+        &repo,
+        "T2) echo '# a' >> src/a.sh;;\nT3) echo 'sh src/a.sh' > tests/c.sh;;",
+    )
+    .is(
+        0,
+        &[
+            "T1               done",
+            "T2               passed",
+            "T3               passed",
+        ],
+    );
+    assert_eq!(repo.read("src/a.sh"), "echo a\n# a\n");
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_task_must_pass_only_the_class_that_it_names() {
+    let tasks = "- [ ] T1 Test. Files: tests/test_x.py\n\
+        - [ ] T2 Write a. Files: src/a.sh. Passes: tests/test_x.py::TestA. Depends on: T1\n\
+        - [ ] T3 Write b. Files: src/b.sh. Passes: tests/test_x.py::TestB. Depends on: T2\n";
+    let repo = unconfined(
+        "[agents.main]\nretries = 0\n[[tests]]\nfiles = 'tests/*.py'\nrun = 'pytest -p no:cacheprovider {file}'\n",
+        tasks,
+    );
+    let class = |name: &str| {
+        format!(
+            "class Test{}:\\n    def test(self):\\n        assert open(\"src/{name}.sh\").read() == \"{name}\"\\n",
+            name.to_uppercase()
+        )
+    };
+    let jobs = format!(
+        "T1) printf '{}{}' > tests/test_x.py;;\nT2) printf a > src/a.sh;;\nT3) printf wrong > src/b.sh;;",
+        class("a"),
+        class("b")
+    );
+    run_scripted(&repo, &jobs).is(
+        1,
+        &[
+            "T2               passed",
+            "a test that the task names fails",
+            "test_x.py::TestB",
+        ],
+    );
+}
+
+#[test]
+fn the_sandbox_of_a_microvm_is_given_kvm() {
+    let repo = Repo::bare_folder();
+    repo.write("../bin/bwrap", "#!/bin/sh\nprintf '%s|' \"$@\"\n");
+    assert_eq!(
+        repo.ok(&format!("chmod +x ../bin/bwrap; sh {SOURCE}/templates/bwrap-with-kvm.sh --dev /dev -- 'a b' --dev /dev")),
+        "--dev|/dev|--dev-bind|/dev/kvm|/dev/kvm|--|a b|--dev|/dev|"
+    );
+}
+
+#[test]
+fn what_fails_on_the_base_too_is_left_for_the_end() {
+    let tasks = "- [ ] T1 Test. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write. Files: src/a.sh, src/b.sh. Depends on: T1\n";
+    let repo = unconfined("", tasks);
+    repo.ok("git worktree add -q ../base main; cd ../base; echo '# TODO' >> src/cart.sh; git commit -qnam fault; git push -q; cd -; git rebase -q --autostash main");
+    run_scripted(
+        &repo,
+        "T2) for n in a b; do echo echo $n >src/$n.sh; done;;",
+    )
+    .is(
+        1,
+        &[
+            "only as on the base",
+            "summary          passed",
+            "checkrein decide dismiss base",
+        ],
+    );
+    repo.ok("checkrein decide dismiss base --reason Known");
+    repo.sh("checkrein status").is(0, &["APPROVAL REQUIRED"]);
 }
