@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::stopwatch::Scratch;
-use super::{race, row};
+use crate::row;
+use crate::stopwatch::{Scratch, race};
 
 #[derive(Deserialize)]
 struct Corpus {

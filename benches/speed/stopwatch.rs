@@ -21,6 +21,7 @@ pub struct Step {
     words: Vec<String>,
     root: PathBuf,
     input: PathBuf,
+    is_timed: bool,
 }
 
 fn search_path() -> String {
@@ -53,11 +54,7 @@ impl Scratch {
     }
 
     pub fn sh(&self, script: &str) {
-        let output = self
-            .step_of(&["sh", "-ec", script], "")
-            .command()
-            .output()
-            .unwrap();
+        let output = self.script(script).command().output().unwrap();
         assert!(output.status.success(), "{script}: {output:?}");
     }
 
@@ -65,7 +62,11 @@ impl Scratch {
         self.step_of(&command.split(' ').collect::<Vec<_>>(), input)
     }
 
-    fn step_of(&self, words: &[&str], input: &str) -> Step {
+    pub fn script(&self, script: &str) -> Step {
+        self.step_of(&["sh", "-ec", script], "")
+    }
+
+    pub fn step_of(&self, words: &[&str], input: &str) -> Step {
         let file = self
             .folder
             .path()
@@ -83,6 +84,7 @@ impl Scratch {
             words,
             root: self.root.clone(),
             input: file,
+            is_timed: true,
         }
     }
 }
@@ -100,6 +102,14 @@ impl Step {
             .env("HOME", self.root.parent().unwrap_or(Path::new("/")));
         command.env("CLAUDE_PROJECT_DIR", &self.root);
         command
+    }
+
+    /// It only prepares for another step.
+    pub fn untimed(self) -> Self {
+        Self {
+            is_timed: false,
+            ..self
+        }
     }
 
     /// Runs it once, and makes sure that what is about to be timed does the work.
@@ -150,16 +160,17 @@ pub fn race<const N: usize>(rounds: usize, runners: [&[Step]; N]) -> [f64; N] {
     for _ in 0..rounds {
         fastrand::shuffle(&mut order);
         for &index in &order {
-            let mut commands: Vec<_> = runners[index].iter().map(Step::command).collect();
-            let start = Instant::now();
-            for command in &mut commands {
-                command
-                    .stdout(Stdio::null())
-                    .stderr(Stdio::null())
-                    .status()
-                    .unwrap();
+            let mut taken = 0.0;
+            for step in runners[index] {
+                let mut command = step.command();
+                command.stdout(Stdio::null()).stderr(Stdio::null());
+                let start = Instant::now();
+                command.status().unwrap();
+                if step.is_timed {
+                    taken += start.elapsed().as_secs_f64() * 1000.0;
+                }
             }
-            times[index].push(start.elapsed().as_secs_f64() * 1000.0);
+            times[index].push(taken);
         }
     }
     times.map(|mut times| {

@@ -24,7 +24,7 @@ const MAX_MOVES: usize = 2_000;
 const MARK_LENGTH: usize = 3;
 
 /// Only these files are hashed, so that a folder of untracked data costs nothing.
-fn matters(policy: &Policy, path: &str) -> bool {
+pub(super) fn matters(policy: &Policy, path: &str) -> bool {
     let in_rule = |rule: &Rule| {
         [&rule.when, &rule.with, &rule.require]
             .iter()

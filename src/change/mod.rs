@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod evaluation;
+pub mod outline;
 pub mod waivers;
 mod weakened_tests;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::agent_key;
 use checkrein_core::tools;
-use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
 use checkrein_shell::text;
 use checkrein_shell::text::{base_name, listed};
 
@@ -174,7 +174,7 @@ pub fn markdown_in(folder: &Path) -> Vec<PathBuf> {
         !is_dependency_folder(&Disk, &folder.join(path))
             && !listed(".git worktrees", base_name(path))
     };
-    let held = walk_folder(&Disk, folder, MAX_ENTRIES, &enter).into_iter();
+    let held = walk_folder(&Disk, folder, usize::MAX, &enter).into_iter();
     held.filter(|(path, kind)| *kind != FileKind::Folder && path.ends_with(".md"))
         .map(|(path, _)| folder.join(path))
         .collect()

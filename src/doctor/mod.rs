@@ -313,7 +313,7 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     }
     found.extend(of_git(tree)?);
     found.extend(state::examine(tree));
-    let confinement = match session::view::try_out(tree) {
+    let confinement = match session::overlay::try_out(tree) {
         Ok(()) => format!(
             "in {}, an agent that may write nothing runs its commands on a throwaway copy; elsewhere the work tree is compared",
             client::DEFAULT.facts().title

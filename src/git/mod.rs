@@ -63,6 +63,9 @@ impl Git {
         if let Some(workspace) = jj_workspace(&resolve(&Disk, &here)) {
             return jj::catch_up(&workspace).map(|()| workspace);
         }
+        if let Some(tree) = plainly_at(&resolve(&Disk, &here)) {
+            return Ok(tree);
+        }
         let answer = Self::at(&here).text(&[
             "rev-parse",
             "--show-toplevel",
@@ -320,6 +323,28 @@ pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
             .flatten()
     };
     by_file.or_else(by_ref).map(|(_, operation)| *operation)
+}
+
+/// The work tree whose root is `folder`, where no variable or setting could make git see it otherwise.
+fn plainly_at(folder: &Path) -> Option<WorkTree> {
+    let is_redirected = [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_COMMON_DIR",
+        "GIT_TEST_ASSUME_DIFFERENT_OWNER",
+    ]
+    .iter()
+    .any(|name| std::env::var_os(name).is_some());
+    let tree = WorkTree::at(&Disk, folder).filter(|tree| {
+        !is_redirected
+            && *tree == WorkTree::plain(folder)
+            && os::is_known_to_be_ours(folder)
+            && os::is_known_to_be_ours(&tree.git_dir)
+    })?;
+    let config = files::read_lossy(&tree.git_dir.join("config"))?.to_lowercase();
+    (!config.contains("worktree")
+        && config.matches("bare").count() == config.matches("bare = false").count())
+    .then_some(tree)
 }
 
 /// The workspace of jj's that holds `folder`, unless a git work tree is nearer.

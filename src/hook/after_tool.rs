@@ -278,6 +278,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
     else {
         return Ok(());
     };
+    context.conversation.unsettle(&tree)?;
     let is_new = |topic: &str| {
         let version = format!(
             "{} {}",

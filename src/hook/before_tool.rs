@@ -8,7 +8,6 @@ use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
-use crate::change::baseline;
 use crate::client::launch;
 use crate::hook::ownership::Discarding;
 use crate::hook::{Context, gates, jj_commit, masking, ownership, reviewers};
@@ -253,18 +252,20 @@ fn prepare(
     {
         if !trees.contains(&tree) {
             // Reminders fail open.
-            drop(context.conversation.keep_baseline(&tree, || {
-                baseline::take(&tree, &context.policy, context.survey(&tree)?.1)
-            }));
+            drop(
+                context
+                    .conversation
+                    .keep_baseline(&tree, || context.take_baseline(&tree)),
+            );
             trees.push(tree);
         }
     }
-    let now = ownership::note_start(context, effects, discarding)?;
-    crate::hook::confinement::note_writer(
-        context,
-        &ownership::written_files(effects),
-        call.touches_only_named_files(),
-    )?;
+    trees
+        .iter()
+        .try_for_each(|tree| context.conversation.unsettle(tree))?;
+    let written = ownership::written_files(effects);
+    let now = ownership::note_start(context, &written, discarding)?;
+    crate::hook::confinement::note_writer(context, &written, call.touches_only_named_files())?;
     // A file tool writes the one file that was judged, so only commands need watching.
     if call.touches_only_named_files() {
         return Ok(());
@@ -298,7 +299,7 @@ fn prepare(
         opened_at: files::now(),
         stamp: Some(now.earliest_future),
         clears: discarding.clears(),
-        births: activity::births(&ownership::written_files(effects)),
+        births: activity::births(&written),
         copy: discarding.copy,
         state: if lingers {
             CallState::Background

@@ -1,21 +1,26 @@
 //! Holds the commands of an agent whose `write` is a list: in a scratch view if it may write nothing, and else by
 //! comparing the work tree.
 
+use std::path::PathBuf;
+
 use checkrein_core::authorship::timeline::Moment;
 use checkrein_core::event::{Caller, Reply, ToolCall};
 use checkrein_core::policy::{Mode, Patterns};
 use checkrein_core::text::some_of;
-use checkrein_shell::text::printable;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::below;
+use checkrein_shell::text::{listed, printable};
 use checkrein_shell::{Effect, Tracking};
 
 use crate::hook::context::Context;
 use crate::session::calls::{CallState, OpenCall};
+use crate::session::overlay::Overlay;
 use crate::session::view::{
     View, {self},
 };
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::strays;
+use crate::watch::{Raised, strays};
 use crate::{client, secrets};
 
 /// The list that limits what this agent writes.
@@ -32,7 +37,7 @@ fn caller(context: &Context) -> String {
     }
 }
 
-fn mark(context: &Context) -> std::path::PathBuf {
+fn mark(context: &Context) -> PathBuf {
     context.conversation.phrase_file().with_file_name("views")
 }
 
@@ -55,16 +60,12 @@ pub fn prepare_shell(context: &Context) -> Result<()> {
 }
 
 /// Before any call that may write. `is_all` says that it writes no other files than `named`.
-pub fn note_writer(context: &Context, named: &[std::path::PathBuf], is_all: bool) -> Result<()> {
+pub fn note_writer(context: &Context, named: &[PathBuf], is_all: bool) -> Result<()> {
     if limit(context, &caller(context)).is_some_and(Patterns::is_empty) {
         return Ok(());
     }
     let tree = context.current_tree();
-    let paths: Vec<_> = named
-        .iter()
-        .filter_map(|file| tree.relative(file))
-        .collect();
-    strays::note_other_writer(&tree, &paths, is_all)
+    strays::note_other_writer(&tree, named, is_all)
 }
 
 pub fn before(
@@ -74,22 +75,22 @@ pub fn before(
     effects: &[Effect],
     reply: &mut Reply,
 ) -> Result<()> {
-    let runs_program = effects.iter().any(|effect| matches!(effect, Effect::Run(run) if !run.harmless && !checkrein_shell::text::listed("git checkrein", run.name())));
-    let Some(write) = limit(context, &caller(context)).filter(|_| runs_program) else {
+    let program = effects.iter().find_map(|effect| match effect {
+        Effect::Run(run) if !run.harmless && !listed("git checkrein", run.name()) => Some(run),
+        _ => None,
+    });
+    let Some((write, program)) = limit(context, &caller(context)).zip(program) else {
         return Ok(());
     };
-    let tree = context.current_tree();
     let may_write = |other: &OpenCall| {
         other.id != open.id
             && other.is_running()
             && !limit(context, &other.caller).is_some_and(Patterns::is_empty)
     };
-    strays::begin(
-        &tree,
-        &context.policy,
-        open,
-        OpenCall::all(&context.tree)?.iter().any(may_write),
-    )?;
+    let is_overlapped = OpenCall::all(&context.tree)?.iter().any(may_write);
+    for tree in trees(open) {
+        strays::begin(tree, &context.policy, open, is_overlapped)?;
+    }
 
     let input = call
         .rewritable
@@ -98,24 +99,40 @@ pub fn before(
     if let Some((input, command)) =
         input.and_then(|input| Some((input, input.get("command")?.as_str()?)))
     {
-        // A mask over a tracked file would show as a change to it.
-        let secret = secrets::files(&tree, &context.policy, &[])
-            .into_iter()
-            .filter(|(file, tracking)| {
-                *tracking != Some(Tracking::Tracked)
-                    && tree
-                        .relative(file)
-                        .is_some_and(|path| !path.starts_with(".git/"))
-            });
-        let masked = secret.map(|(file, _)| file).collect();
+        let tree = context
+            .tree_of(&program.cwd)
+            .unwrap_or_else(|| context.current_tree());
+        let masked = trees(open)
+            .flat_map(|tree| maskable(context, tree))
+            .collect();
+        let command = View::plan(&tree, open, Overlay::of(&tree, masked), command)?;
         let mut input = input.clone();
-        let command = View::plan(&tree, open, masked, command)?;
         input
             .as_object_mut()
             .map(|fields| fields.insert("command".into(), command.into()));
         reply.input = Some(input);
     }
     Ok(())
+}
+
+/// The work trees that a command is in, or names.
+fn trees(open: &OpenCall) -> impl Iterator<Item = &WorkTree> {
+    open.snapshots
+        .iter()
+        .map(|snapshot| &snapshot.tree)
+        .filter(|tree| tree.git_dir.is_dir())
+}
+
+/// A mask over a tracked file would show as a change to it.
+fn maskable(context: &Context, tree: &WorkTree) -> Vec<PathBuf> {
+    let mut found = secrets::files(tree, &context.policy, &[]);
+    found.retain(|file, tracking| {
+        *tracking != Some(Tracking::Tracked)
+            && tree
+                .relative(file)
+                .is_some_and(|path| !path.starts_with(".git/"))
+    });
+    found.into_keys().collect()
 }
 
 pub fn after(
@@ -128,34 +145,39 @@ pub fn after(
     let Some(write) = limit(context, &caller(context)) else {
         return Ok(());
     };
-    let tree = context.current_tree();
     let agent = printable(&open.caller);
-    if let Some(view) = View::of(&tree, open)? {
-        let was_entered = view.was_entered();
-        // A command in the background still needs its view.
+    let view = View::of(&context.tree, open)?;
+    if let Some(view) = &view {
+        tell_of_view(view, &agent, succeeded, reply);
+        // A command in the background may not have begun yet.
         if open.state != CallState::Background {
-            let changed = view.finish(&tree, open)?;
-            if !changed.is_empty() {
-                // An overlay gives no error, so the agent must be told.
-                reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&changed, 5)));
-            }
-            let masked: Vec<_> = view
-                .masked
-                .iter()
-                .filter_map(|file| tree.relative(file))
-                .collect();
-            if was_entered && !succeeded && !masked.is_empty() {
-                reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
-            }
-        }
-        if was_entered {
-            return strays::forget(&tree, open);
+            view::forget_call(&context.tree, open)?;
         }
     }
-    let raised = strays::end(&tree, &context.policy, open, write, began)?;
+    for tree in trees(open) {
+        if view.as_ref().is_some_and(View::was_entered) {
+            strays::forget(tree, open)?;
+        } else {
+            let place = if *tree == context.current_tree() {
+                String::new()
+            } else {
+                format!(" in {}", tree.root.display())
+            };
+            tell_of_strays(
+                &strays::end(tree, &context.policy, open, write, began)?,
+                &agent,
+                &place,
+                reply,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn tell_of_strays(raised: &Raised, agent: &str, place: &str, reply: &mut Reply) {
     if !raised.by_agent.is_empty() {
         let what = format!(
-            "checkrein: a command of {agent} changed files that it may not write: {}.",
+            "checkrein: a command of {agent} changed files that it may not write{place}: {}.",
             some_of(&raised.by_agent, 8)
         );
         reply.for_model.push(format!(
@@ -167,7 +189,7 @@ pub fn after(
     }
     if !raised.unsure.is_empty() {
         let what = format!(
-            "checkrein: {} changed while {agent}, which may not write there, and another agent were both at work.",
+            "checkrein: {} changed{place} while {agent}, which may not write there, and another agent were both at work.",
             some_of(&raised.unsure, 8)
         );
         reply
@@ -177,14 +199,29 @@ pub fn after(
             "{what} Run `checkrein accept` to keep that, or `checkrein restore` to undo it."
         ));
     }
-    Ok(())
+}
+
+/// An overlay gives no error, so the agent must be told.
+fn tell_of_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
+    let Some(outcome) = &view.outcome else { return };
+    if !outcome.discarded.is_empty() {
+        reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&outcome.discarded, 5)));
+    }
+    if outcome.has_read_mask && !succeeded {
+        let masked: Vec<_> = view
+            .overlay
+            .masked
+            .iter()
+            .filter_map(|file| below(&view.overlay.root, file))
+            .collect();
+        reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
+    }
 }
 
 /// Clears up after a call that never reported its end.
 pub fn forget(context: &Context, open: &OpenCall) -> Result<()> {
-    let tree = context.current_tree();
-    view::forget_call(&tree, open)?;
-    strays::forget(&tree, open)
+    view::forget_call(&context.tree, open)?;
+    trees(open).try_for_each(|tree| strays::forget(tree, open))
 }
 
 /// The agent whose event this is has ended its work.

@@ -14,16 +14,19 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{guard, policy};
 use checkrein_shell::fs::resolve;
 
+use crate::change::baseline;
+use crate::change::outline::Outline;
 use crate::client::Client;
 use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
 use crate::session::authorship::Authorship;
 use crate::session::calls::{CallState, OpenCall};
-use crate::session::conversation::Conversation;
-use crate::session::current_ticket;
+use crate::session::conversation::{Baseline, Conversation};
 use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::{activity, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
+use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::watch::active_policy;
 use crate::watch::active_policy::InForce;
@@ -203,6 +206,17 @@ impl<'a> Context<'a> {
             matches!(self.event.kind, EventKind::Start),
         )?;
         Ok((authorship, status))
+    }
+
+    /// Looks at a work tree, and keeps that as what the conversation began with.
+    pub fn take_baseline(&self, tree: &WorkTree) -> Result<Baseline> {
+        let now = activity::now(tree)?;
+        let (_, status) = self.survey(tree)?;
+        if let Some(outline) = Outline::take(tree, &self.policy, &status, now.earliest_future) {
+            files::write_json(&self.conversation.outline_file(tree), &outline)?;
+        }
+        self.conversation.settle(tree)?;
+        baseline::take(tree, &self.policy, status)
     }
 
     /// The work tree of the project that holds `path`.

@@ -7,7 +7,6 @@ use checkrein_core::text;
 use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 
-use crate::change::baseline;
 use crate::client::settings::Settings;
 use crate::hook::{Context, gates};
 use crate::install::shipped;
@@ -29,8 +28,10 @@ pub fn start(context: &Context) -> Result<Reply> {
         ..
     } = context;
     OpenCall::forget_ended(tree)?;
-    let (_, status) = context.survey(tree)?;
-    conversation.keep_baseline(tree, || baseline::take(tree, policy, status))?;
+    if conversation.baseline(tree)?.is_some() {
+        context.survey(tree)?;
+    }
+    conversation.keep_baseline(tree, || context.take_baseline(tree))?;
     copies::forget_old(tree);
     Conversation::forget_old(tree);
     let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
@@ -106,10 +107,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
         }
     );
     let mut reply = Reply::default();
-    for call in OpenCall::all(&context.tree)?
-        .into_iter()
-        .filter(|call| call.conversation == context.event.conversation)
-    {
+    for call in OpenCall::of_conversation(&context.tree, &context.event.conversation)? {
         if is_stop {
             crate::hook::confinement::forget(context, &call)?;
         }

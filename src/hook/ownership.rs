@@ -1,6 +1,5 @@
 //! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment};
@@ -11,7 +10,7 @@ use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::loss::Stakes;
 use checkrein_core::policy;
 use checkrein_core::text::some_of;
-use checkrein_shell::fs::resolve;
+use checkrein_shell::fs::{Resolver, resolve};
 use checkrein_shell::text::listed;
 use checkrein_shell::{Effect, Reach, value};
 
@@ -165,28 +164,16 @@ pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> R
 
 /// The files that a call names and writes, with their folders resolved.
 pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
-    let mut folders = BTreeMap::new();
-    let mut written = Vec::new();
-    for effect in effects {
-        let Effect::Write(path, Reach::Content | Reach::Whole) = effect else {
-            continue;
-        };
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-            continue;
-        };
-        if value::is_literal(&path.to_string_lossy()) {
-            let file = folders
-                .entry(folder)
-                .or_insert_with(|| resolve(&Disk, folder))
-                .join(name);
-            written.push(if file.is_symlink() {
-                resolve(&Disk, &file)
-            } else {
-                file
-            });
+    let resolver = Resolver::new(&Disk);
+    let named = |effect: &Effect| match effect {
+        Effect::Write(path, Reach::Content | Reach::Whole)
+            if path.file_name().is_some() && value::is_literal(&path.to_string_lossy()) =>
+        {
+            Some(resolver.resolve(path))
         }
-    }
-    written
+        _ => None,
+    };
+    effects.iter().filter_map(named).collect()
 }
 
 impl Discarding {
@@ -205,9 +192,9 @@ impl Discarding {
 }
 
 /// Notes the stamps that the call is about to replace, and gives the moment at which it begins.
-pub fn note_start(context: &Context, effects: &[Effect], discarding: &Discarding) -> Result<Now> {
+pub fn note_start(context: &Context, written: &[PathBuf], discarding: &Discarding) -> Result<Now> {
     let now = activity::now(&context.tree)?;
-    let mut files = written_files(effects);
+    let mut files = written.to_vec();
     files.extend(discarding.stakes.stashed.keys().cloned());
     let mut activities = activity::found(&files, now);
     for file in &discarding.stakes.unstashed {

@@ -7,9 +7,13 @@ use checkrein_core::rules::{UnrunTest, test_command};
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
+use crate::change::outline::Outline;
 use crate::change::{baseline, evaluation};
+use crate::git::changes::GitStatus;
 use crate::hook::{Context, gates, lifecycle};
+use crate::session::authorship::Authorship;
 use crate::session::conversation::SessionState;
+use crate::session::current_ticket;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -26,13 +30,13 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     trees.retain(|tree| *tree != current && tree.root.is_dir());
     let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
     if may_remind && !is_repeat && !subagents_running {
-        for tree in [&current]
-            .into_iter()
-            .chain(&trees)
-            .filter(|tree| git::operation_in_progress(tree).is_none())
-        {
+        for tree in [&current].into_iter().chain(&trees).filter(|tree| {
+            !context.conversation.is_settled(tree) && git::operation_in_progress(tree).is_none()
+        }) {
             // Reminders fail open, and must not swallow an alarm.
-            drop(remind(context, tree, &mut reply));
+            drop(
+                remind(context, tree, &mut reply).and_then(|()| context.conversation.settle(tree)),
+            );
         }
     }
     if is_repeat {
@@ -42,6 +46,18 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     Ok(reply)
 }
 
+/// A ticket answers for every file. Otherwise it is enough to look where the outline points.
+fn look(context: &Context, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
+    if current_ticket::checked_out(tree, &context.policy).is_none()
+        && let Ok(Some(outline)) =
+            files::read_json::<Outline>(&context.conversation.outline_file(tree))
+        && let Some(status) = outline.status(tree, &context.policy)?
+    {
+        return Ok((Authorship::load(tree, status.head.as_deref(), &[])?, status));
+    }
+    context.survey(tree)
+}
+
 fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let Context {
         policy,
@@ -49,7 +65,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         ..
     } = context;
     git::jj::catch_up(tree)?;
-    let (authorship, status) = context.survey(tree)?;
+    let (authorship, status) = look(context, tree)?;
     let baseline = conversation.baseline(tree)?.unwrap_or_default();
     let change = baseline::changed_since(tree, policy, &baseline, &status)?;
     // git lists no change to a file that it ignores.

@@ -19,7 +19,7 @@ use checkrein_core::paths::{
 };
 use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::ticket::Ticket;
-use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_folder};
+use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
 use checkrein_shell::text::{base_name, listed};
 
 use crate::sys::disk::Disk;
@@ -78,7 +78,7 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
             !is_dependency_folder(&Disk, &root.join(&start).join(path))
                 && !base_name(path).starts_with('.')
         };
-        let held = walk_folder(&Disk, &root.join(&start), MAX_ENTRIES, &enter)
+        let held = walk_folder(&Disk, &root.join(&start), usize::MAX, &enter)
             .into_iter()
             .filter(|(_, kind)| *kind == FileKind::File);
         let mut all: Vec<_> = held
@@ -129,6 +129,19 @@ pub fn load_with_docs(root: &Path, policy: &Policy) -> Vec<Note> {
     read_all(root, paths(root, policy, true))
 }
 
+/// The notes that are too large to be read.
+pub fn oversized(root: &Path, policy: &Policy) -> Vec<String> {
+    paths(root, policy, true)
+        .into_iter()
+        .filter(|path| is_oversized(&root.join(path)))
+        .collect()
+}
+
+fn is_oversized(file: &Path) -> bool {
+    file.metadata()
+        .is_ok_and(|file| file.len() > MAX_NOTE_BYTES)
+}
+
 /// Where notes go until the team has some. A site's build may fail on a page that its contents do not list.
 pub fn home_for_notes(root: &Path) -> &'static str {
     let builds = "mkdocs.yml mkdocs.yaml docs/conf.py docs/source/conf.py docs/docusaurus.config.js docs/docusaurus.config.ts docusaurus.config.js docusaurus.config.ts docs/book.toml docs/_config.yml docs/.vitepress docs/package.json";
@@ -142,12 +155,11 @@ pub fn home_for_notes(root: &Path) -> &'static str {
 fn read_all(root: &Path, paths: BTreeSet<String>) -> Vec<Note> {
     let read = |path: String| {
         let file = root.join(&path);
-        let text = file
-            .metadata()
-            .is_ok_and(|file| file.len() <= MAX_NOTE_BYTES)
-            .then(|| files::read_lossy(&file))
-            .flatten()
-            .unwrap_or_default();
+        let text = if is_oversized(&file) {
+            String::new()
+        } else {
+            files::read_lossy(&file).unwrap_or_default()
+        };
         if path == FRONT_PAGE {
             memory::typed_on_front_page(&text)
                 .into_iter()

@@ -106,7 +106,19 @@ impl Definition<'_> {
 }
 
 fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
-    Place::within(policy::PATH, &policy.source, span)
+    // Counting the lines above for each finding would take time by the square of the policy's size.
+    let (line, start) = policy.line_at(span.start);
+    let rest = policy.source.get(start..).unwrap_or_default();
+    let mut place = Place::within(
+        policy::PATH,
+        rest,
+        &(span.start - start..span.end.saturating_sub(start)),
+    );
+    if let Some(span) = &mut place.span {
+        span.line += line - 1;
+        span.end_line += line - 1;
+    }
+    place
 }
 
 pub fn lint(input: &Input) -> Vec<Diagnostic> {

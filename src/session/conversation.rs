@@ -88,11 +88,33 @@ impl Conversation {
         self.folder.join("phrase.json")
     }
 
-    fn baseline_file(&self, tree: &WorkTree) -> PathBuf {
+    fn file_for(&self, what: &str, tree: &WorkTree) -> PathBuf {
         self.folder.join(format!(
-            "baseline-{}.json",
+            "{what}-{}.json",
             text::digest(tree.root.as_os_str().as_encoded_bytes())
         ))
+    }
+
+    fn baseline_file(&self, tree: &WorkTree) -> PathBuf {
+        self.file_for("baseline", tree)
+    }
+
+    pub fn outline_file(&self, tree: &WorkTree) -> PathBuf {
+        self.file_for("outline", tree)
+    }
+
+    /// Notes that all the conversation's changes to a work tree have been looked at.
+    pub fn settle(&self, tree: &WorkTree) -> Result<()> {
+        files::write_json(&self.file_for("settled", tree), &true)
+    }
+
+    /// A call may write in this work tree.
+    pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
+        files::remove(&self.file_for("settled", tree))
+    }
+
+    pub fn is_settled(&self, tree: &WorkTree) -> bool {
+        self.file_for("settled", tree).exists()
     }
 
     pub fn baseline(&self, tree: &WorkTree) -> Result<Option<Baseline>> {

@@ -15,6 +15,7 @@ use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
+use crate::sys::files::Stat;
 
 /// An agent's command took a work tree off its ticket. It holds until someone moves HEAD outside
 /// any such command.
@@ -41,16 +42,46 @@ pub fn is_rebasing(tree: &WorkTree) -> bool {
         .any(|folder| tree.git_dir.join(folder).exists())
 }
 
+/// The folders of tickets that a branch may name. `homes` are the folders that hold tickets, with their signatures.
+fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<String> {
+    // Fewer are listed as quickly as a note is read.
+    const WORTH_A_NOTE: usize = 30;
+    let note = tree.state_dir().join("named-tickets.json");
+    let question = format!("{branch} {homes:?}");
+    if let Ok(Some((asked, answer))) = files::read_json::<(String, Vec<String>)>(&note)
+        && asked == question
+    {
+        return answer;
+    }
+    let mut ids: Vec<_> = homes
+        .iter()
+        .flat_map(|(home, _)| Disk.entries(&tree.root.join(home)))
+        .map(|(name, _)| name)
+        .collect();
+    let is_worth_a_note =
+        ids.len() >= WORTH_A_NOTE && homes.iter().all(|(_, signature)| *signature != 0);
+    ids.retain(|id| branch::may_name(branch, id));
+    if is_worth_a_note {
+        // Without it, they are only listed again.
+        drop(files::write_json(&note, &(question, &ids)));
+    }
+    ids
+}
+
 /// The ticket whose branch is checked out.
 pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
     let homes = paths::ticket_homes(policy);
-    let ids: Vec<_> = homes
-        .iter()
-        .flat_map(|home| Disk.entries(&tree.root.join(home)))
-        .map(|(name, _)| name)
-        .collect();
     let is_rebasing = is_rebasing(tree);
-    let branch = (is_rebasing || !ids.is_empty()).then(|| git::branch_of(tree))??;
+    let stamps: Vec<_> = homes
+        .iter()
+        .filter_map(|home| {
+            Some((
+                *home,
+                Stat::of(&tree.root.join(home).metadata().ok()?).signature,
+            ))
+        })
+        .collect();
+    let branch = (is_rebasing || !stamps.is_empty()).then(|| git::branch_of(tree))??;
     // A record that cannot be read is no way off the ticket.
     let is_own = |place: &String| {
         files::read_text(&tree.root.join(place)).map_or(true, |text| {
@@ -59,7 +90,7 @@ pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
             })
         })
     };
-    let named = ids.into_iter().filter(|id| branch::may_name(&branch, id));
+    let named = named_by(tree, &branch, &stamps).into_iter();
     let mut found: Vec<_> = named
         .filter_map(|id| Some((Origin::places(policy, &id).into_iter().find(is_own)?, id)))
         .collect();

@@ -8,6 +8,7 @@ pub mod calls;
 pub mod conversation;
 pub mod current_ticket;
 pub mod log;
+pub mod overlay;
 pub mod snapshot;
 pub mod task_scope;
 pub mod view;

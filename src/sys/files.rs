@@ -137,6 +137,12 @@ pub fn make_executable(path: &Path) -> Result<()> {
         .map_err(|cause| Error::io("set the mode of", path, &cause))
 }
 
+pub fn make_plain(path: &Path) -> Result<()> {
+    fs::metadata(path)
+        .and_then(|metadata| fs::set_permissions(path, os::without_execute(&metadata)))
+        .map_err(|cause| Error::io("set the mode of", path, &cause))
+}
+
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", path, &cause)),
@@ -188,26 +194,35 @@ pub struct Stat {
     pub executable: bool,
 }
 
+/// File times advance in ticks, so a file this fresh could change again unnoticed.
+pub const TICK_MS: u64 = 20;
+
 pub fn stat(path: &Path) -> Option<Stat> {
-    // File times advance in ticks, so a file this fresh could change again unnoticed.
-    const TICK_MS: u64 = 20;
-    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    let (number, changed) = os::identity(&metadata);
-    let changed_at = (changed / 1_000_000) as u64;
-    let parts = [metadata.len(), number, changed as u64];
-    let mixed = parts.iter().fold(0u64, |mixed, part| {
-        (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    });
-    Some(Stat {
-        signature: if now().saturating_sub(changed_at) < TICK_MS {
-            0
-        } else {
-            mixed | 1
-        },
-        modified_at: metadata.modified().map_or(0, millis),
-        changed_at,
-        executable: os::is_executable(&metadata),
-    })
+    fs::metadata(path)
+        .ok()
+        .filter(fs::Metadata::is_file)
+        .map(|metadata| Stat::of(&metadata))
+}
+
+impl Stat {
+    pub fn of(metadata: &fs::Metadata) -> Self {
+        let (number, changed) = os::identity(metadata);
+        let changed_at = (changed / 1_000_000) as u64;
+        let parts = [metadata.len(), number, changed as u64];
+        let mixed = parts.iter().fold(0u64, |mixed, part| {
+            (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
+        Self {
+            signature: if now().saturating_sub(changed_at) < TICK_MS {
+                0
+            } else {
+                mixed | 1
+            },
+            modified_at: metadata.modified().map_or(0, millis),
+            changed_at,
+            executable: os::is_executable(metadata),
+        }
+    }
 }
 
 /// When an entry last changed in any way, and when it was made. Both are nanoseconds since 1970.

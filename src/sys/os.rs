@@ -20,6 +20,16 @@ mod system {
         Permissions::from_mode(file.mode() | 0o111)
     }
 
+    pub fn without_execute(file: &Metadata) -> Permissions {
+        Permissions::from_mode(file.mode() & !0o111)
+    }
+
+    /// Only Linux tells who we are without a call to the C library.
+    pub fn is_known_to_be_ours(path: &Path) -> bool {
+        let owner = |path: &Path| path.metadata().ok().map(|entry| entry.uid());
+        owner(Path::new("/proc/self")).is_some_and(|we| owner(path) == Some(we))
+    }
+
     /// What a new file gets, before the umask.
     pub fn usual_permissions() -> Option<Permissions> {
         Some(Permissions::from_mode(0o666))
@@ -75,6 +85,14 @@ mod system {
 
     pub fn with_execute(file: &Metadata) -> Permissions {
         file.permissions()
+    }
+
+    pub fn without_execute(file: &Metadata) -> Permissions {
+        file.permissions()
+    }
+
+    pub fn is_known_to_be_ours(_: &Path) -> bool {
+        false
     }
 
     pub fn usual_permissions() -> Option<Permissions> {

@@ -53,7 +53,7 @@ fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Sandbox<'_> {
-    fn is_withheld(&self, path: &str) -> bool {
+    pub(super) fn is_withheld(&self, path: &str) -> bool {
         is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
     }
 
@@ -119,6 +119,13 @@ impl Sandbox<'_> {
         }
         let known = self.copy_history(commit, &folder)?;
         bare_history::extend(&self.tree, &known, commit, &folder)?;
+        let mount_points = MOUNT_POINTS
+            .split_whitespace()
+            .flat_map(|name| [format!("/{name}\n"), format!("/.*/{name}\n")]);
+        files::write_unsynced(
+            &folder.join(".git/info/exclude"),
+            mount_points.collect::<String>().as_bytes(),
+        )?;
         Ok(cell)
     }
 
@@ -176,7 +183,7 @@ impl Sandbox<'_> {
         let run = |cell: &Path| {
             let log = cell.join("setup.log");
             if self.run(&cell.join("tree"), command, &log)? == Some(0) {
-                return Ok(());
+                return files::remove(&self.copies.setup_log);
             }
             let kept = &self.copies.setup_log;
             files::write_unsynced(kept, &files::read_bytes(&log)?.unwrap_or_default())?;

@@ -15,6 +15,7 @@ pub mod sandbox;
 pub mod schedule;
 mod setup;
 pub mod task_tests;
+mod trial;
 
 use std::time::Instant;
 
@@ -77,38 +78,6 @@ impl Runner<'_> {
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline)
             || self.sandbox.proxy.is_spent()
-    }
-
-    /// Runs `setup` and the suite on the untouched branch, so that no model is paid for what could never pass.
-    fn try_the_sandbox(&self) -> Result<()> {
-        let logs = self.journal.new_logs("sandbox")?;
-        let help = "under [run], give `setup` the command that installs the dependencies, `hosts` the registries that it needs, and `test_env` the tests' variables";
-        let tried = self.in_copy(&self.head()?, &[], &logs, |verifier| {
-            for command in checkrein_core::packages::Checks::of(
-                self.policy,
-                &self
-                    .ticket
-                    .grants()
-                    .files
-                    .iter()
-                    .map(String::as_str)
-                    .collect::<Vec<_>>(),
-            )
-            .test
-            {
-                let tried = verifier.run(verifier.root, &command)?;
-                // The ticket's own tests may be failing already, and so may the base's.
-                if !tried.trial.has_started() && tried.trial.exit.is_some() {
-                    return Err(Error::new(format!(
-                        "`{command}` does not start in the sandbox. Its log is {}\n{}",
-                        tried.log.display(),
-                        crate::sys::process::tail(&tried.log, 10)
-                    )));
-                }
-            }
-            Ok(())
-        });
-        tried.map_err(|error| error.help(help))
     }
 
     fn carry_out(&self, graph: &Graph) -> Result<()> {

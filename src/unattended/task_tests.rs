@@ -4,9 +4,10 @@ use std::path::Path;
 
 use checkrein_core::packages::Checks;
 use checkrein_core::paths;
-use checkrein_core::results::Trial;
 use checkrein_core::results::comparison::{OnBase, on_base};
 use checkrein_core::results::red::{ChangedTests, Red};
+use checkrein_core::results::{TestResult, Trial};
+use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::CommandRun;
@@ -26,8 +27,14 @@ use crate::unattended::graph::Node;
 use crate::unattended::prompts::ALREADY_DONE;
 
 fn account(what: &str, tried: &Tried) -> String {
+    let names: Vec<_> = tried.trial.failures().map(TestResult::id).collect();
+    let which = if names.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", some_of(&names, 3))
+    };
     format!(
-        "{what}: `{}` gave {}\n\n{}",
+        "{what}{which}: `{}` gave {}\n\n{}",
         tried.trial.command,
         CommandRun::of(&tried.trial).result(),
         process::tail(&tried.log, 60)

@@ -44,17 +44,16 @@ pub fn unowned_changes(
             .collect::<Vec<_>>(),
     )?;
     let timeline = activity::timeline(tree, calls)?;
-    let snapshots: Vec<_> = calls
-        .iter()
-        .filter_map(|call| {
-            Some((
-                call,
-                call.snapshots
-                    .iter()
-                    .find(|snapshot| snapshot.tree == *tree)?,
-            ))
-        })
-        .collect();
+    let mut snapshots = Vec::new();
+    for call in calls {
+        if let Some(snapshot) = call
+            .snapshots
+            .iter()
+            .find(|snapshot| snapshot.tree == *tree)
+        {
+            snapshots.push((call, snapshot.files()?));
+        }
+    }
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
         if ledger.accepted_blobs.get(path) == Some(after)
@@ -67,10 +66,10 @@ pub fn unowned_changes(
             *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
         for (call, snapshot) in snapshots
             .iter()
-            .filter(|(_, snapshot)| digest_of(&snapshot.files, path) != now)
+            .filter(|(_, snapshot)| digest_of(snapshot, path) != now)
         {
-            is_owned =
-                is_owned && expectation(snapshot, &ledger, path, call)? != Expectation::Unexpected;
+            is_owned = is_owned
+                && expectation(tree, snapshot, &ledger, path, call)? != Expectation::Unexpected;
         }
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.

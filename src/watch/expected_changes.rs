@@ -2,6 +2,7 @@
 
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::policy::loosening;
+use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy, text};
 use checkrein_shell::text::listed;
 
@@ -9,7 +10,7 @@ use crate::client::settings::Settings;
 use crate::git::Git;
 use crate::git::history::Move;
 use crate::session::calls::OpenCall;
-use crate::session::snapshot::{Seen, Snapshot};
+use crate::session::snapshot::{Seen, SeenFiles};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -43,13 +44,13 @@ pub enum Expectation {
 }
 
 pub fn expectation(
-    snapshot: &Snapshot,
+    tree: &WorkTree,
+    earlier: &SeenFiles,
     ledger: &Ledger,
     path: &str,
     call: &OpenCall,
 ) -> Result<Expectation> {
-    let tree = &snapshot.tree;
-    let before = snapshot.files.get(path);
+    let before = earlier.get(path);
     let after = ledger.files.get(path);
     let now = digest_of(&ledger.files, path);
     let text = files::read_lossy(&tree.root.join(path));
@@ -97,12 +98,12 @@ pub fn expectation(
                     checkrein_core::ticket::log::loses_lines(&earlier, text)
                 }) =>
         {
-            may_lose_records() && came_from_git(snapshot, path, call)?
+            may_lose_records() && came_from_git(tree, path, call)?
         }
         WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
         WatchedKind::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
         WatchedKind::Plain => {
-            ledger.rejected.get(path) != Some(&now) && came_from_git(snapshot, path, call)?
+            ledger.rejected.get(path) != Some(&now) && came_from_git(tree, path, call)?
         }
     };
     let guards = |text: Option<String>| {
@@ -125,7 +126,7 @@ pub fn expectation(
         }
         policy::PATH if text.is_none() => Expectation::Unexpected,
         policy::PATH
-            if !is_newer_or_as_strict(snapshot, text.as_deref().unwrap_or_default(), call)? =>
+            if !is_newer_or_as_strict(tree, text.as_deref().unwrap_or_default(), call)? =>
         {
             Expectation::LooserPolicy
         }
@@ -134,7 +135,7 @@ pub fn expectation(
 }
 
 /// Whether the file now holds the team's own content, brought by git.
-fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<bool> {
+fn came_from_git(tree: &WorkTree, path: &str, call: &OpenCall) -> Result<bool> {
     let ran = |subcommands: &str| {
         call.git_commands
             .iter()
@@ -143,7 +144,7 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
     if call.only_git && ran(BLENDS) && !ran(PLACES_CONTENT) {
         return Ok(true);
     }
-    let git = Git::at(&snapshot.tree.root);
+    let git = Git::at(&tree.root);
     let Some(head) = git.commit_id("HEAD") else {
         return Ok(false);
     };
@@ -170,7 +171,7 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
     let incoming = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
         .iter()
         .filter_map(|name| git.commit_id(name));
-    for commit in incoming.filter(|_| git::operation_in_progress(&snapshot.tree).is_some()) {
+    for commit in incoming.filter(|_| git::operation_in_progress(tree).is_some()) {
         if git.blobs_at(&commit, &[path])? == on_disk
             || git
                 .status()?
@@ -183,28 +184,24 @@ fn came_from_git(snapshot: &Snapshot, path: &str, call: &OpenCall) -> Result<boo
     }
     // A person's uncommitted edit, stashed and popped around other work, comes back as it was last
     // trusted.
-    Ok(ran("stash") && was_seen_before(snapshot, path))
+    Ok(ran("stash") && was_seen_before(tree, path))
 }
 
-fn was_seen_before(snapshot: &Snapshot, path: &str) -> bool {
-    let content = files::read_bytes(&snapshot.tree.root.join(path))
-        .ok()
-        .flatten();
-    let copy = content
-        .and_then(|content| files::stat(&copy_path(&snapshot.tree, &text::digest(&content))));
+fn was_seen_before(tree: &WorkTree, path: &str) -> bool {
+    let content = files::read_bytes(&tree.root.join(path)).ok().flatten();
+    let copy = content.and_then(|content| files::stat(&copy_path(tree, &text::digest(&content))));
     copy.is_some_and(|copy| {
-        files::stat(&snapshot.tree.root.join(path))
-            .is_some_and(|file| copy.changed_at < file.changed_at)
+        files::stat(&tree.root.join(path)).is_some_and(|file| copy.changed_at < file.changed_at)
     })
 }
 
 /// A policy from git takes effect if the team moved on to it, or if it loosens nothing.
-fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Result<bool> {
+fn is_newer_or_as_strict(tree: &WorkTree, text: &str, call: &OpenCall) -> Result<bool> {
     let Ok(new) = client::parse_policy(text) else {
         return Ok(false);
     };
-    let Some(trusted) = active_policy::trusted_text(&snapshot.tree)?
-        .and_then(|text| client::parse_policy(&text).ok())
+    let Some(trusted) =
+        active_policy::trusted_text(tree)?.and_then(|text| client::parse_policy(&text).ok())
     else {
         return Ok(true);
     };
@@ -213,7 +210,7 @@ fn is_newer_or_as_strict(snapshot: &Snapshot, text: &str, call: &OpenCall) -> Re
     {
         return Ok(true);
     }
-    let git = Git::at(&snapshot.tree.root);
+    let git = Git::at(&tree.root);
     let versions: Vec<_> = git
         .commits(&["-50", "HEAD", "--", policy::PATH], false)?
         .iter()

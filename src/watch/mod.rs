@@ -22,6 +22,7 @@ pub mod proposals;
 mod receipts;
 pub mod restore;
 pub mod scan;
+mod seal;
 pub mod strays;
 
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::{files, store};
 use crate::watch::expected_changes::Expectation;
+use crate::watch::seal::Witness;
 
 const LEDGER_FILE: &str = "watch.json";
 
@@ -137,12 +139,28 @@ impl Ledger {
     }
 
     fn update<R>(tree: &WorkTree, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        store::update(&tree.state_dir(), LEDGER_FILE, change)
+        store::update(&tree.state_dir(), LEDGER_FILE, |ledger: &mut Self| {
+            let before = ledger.clone();
+            let result = change(ledger)?;
+            if *ledger != before {
+                seal::remove(tree)?;
+            }
+            Ok(result)
+        })
     }
 
     /// Looks at the files again, and drops the alarms on those that are back as they were.
     fn refresh(&mut self, tree: &WorkTree, policy: &Policy) -> Result<()> {
-        self.files = scan::scan(tree, policy, self)?;
+        self.refresh_before(&Witness::default(), tree, policy)
+    }
+
+    fn refresh_before(
+        &mut self,
+        witness: &Witness,
+        tree: &WorkTree,
+        policy: &Policy,
+    ) -> Result<()> {
+        self.files = scan::scan(witness, tree, policy, self)?;
         let files = &self.files;
         self.alarms
             .retain(|path, alarm| alarm.before != digest_of(files, path));
@@ -195,14 +213,19 @@ pub fn look(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
 }
 
 pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
-    let ledger = if tree.state_dir().join(LEDGER_FILE).exists() {
-        look(tree, policy)?
-    } else {
-        survey(tree, policy)?
-    };
-    Ok(Snapshot {
-        tree: tree.clone(),
-        files: ledger.files,
+    if !Ledger::file(tree).exists() {
+        return Snapshot::of(tree, &survey(tree, policy)?.files);
+    }
+    if let Some(sealed) = seal::snapshot(tree, policy) {
+        return Ok(sealed);
+    }
+    let (witness, began_at) = (Witness::default(), files::now());
+    store::update(&tree.state_dir(), LEDGER_FILE, |ledger: &mut Ledger| {
+        seal::remove(tree)?;
+        ledger.refresh_before(&witness, tree, policy)?;
+        let mut snapshot = Snapshot::of(tree, &ledger.files)?;
+        snapshot.seal = seal::make(&snapshot, policy, witness, began_at);
+        Ok(snapshot)
     })
 }
 
@@ -239,6 +262,12 @@ fn inspect_some(
     wanted: fn(&str) -> bool,
 ) -> Result<Raised> {
     let tree = &snapshot.tree;
+    if snapshot.seal.is_some()
+        && seal::snapshot(tree, policy).is_some_and(|now| now.seal == snapshot.seal)
+    {
+        return Ok(Raised::default());
+    }
+    let earlier = snapshot.files()?;
     let (began, unsure) = match window {
         Window::Foreground(began) => (began, false),
         Window::Unattended => (0, true),
@@ -248,7 +277,7 @@ fn inspect_some(
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Raised::default();
-        for path in differing(&snapshot.files, &ledger.files)
+        for path in differing(&earlier, &ledger.files)
             .into_iter()
             .filter(|path| wanted(path))
         {
@@ -268,11 +297,10 @@ fn inspect_some(
             if is_known || predates {
                 continue;
             }
-            let before = standing.get(&path).map_or_else(
-                || digest_of(&snapshot.files, &path),
-                |alarm| alarm.before.clone(),
-            );
-            let expectation = expected_changes::expectation(snapshot, ledger, &path, call)?;
+            let before = standing
+                .get(&path)
+                .map_or_else(|| digest_of(&earlier, &path), |alarm| alarm.before.clone());
+            let expectation = expected_changes::expectation(tree, &earlier, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
@@ -293,10 +321,7 @@ fn inspect_some(
             let quiet = expectation == Expectation::LooserPolicy;
             let route = match standing.get(&path) {
                 Some(alarm) => alarm.route.clone(),
-                None => snapshot
-                    .files
-                    .get(&path)
-                    .and_then(|seen| seen.route.clone()),
+                None => earlier.get(&path).and_then(|seen| seen.route.clone()),
             };
             ledger.alarms.insert(
                 path,

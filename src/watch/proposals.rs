@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use checkrein_core::proposals::{FOLDER, target_of};
-use checkrein_shell::fs::{FileKind, MAX_ENTRIES, walk_folder};
+use checkrein_shell::fs::{FileKind, walk_folder};
 
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -18,7 +18,7 @@ pub struct Proposal {
 }
 
 pub fn waiting(root: &Path) -> Vec<Proposal> {
-    let held = walk_folder(&Disk, &root.join(FOLDER), MAX_ENTRIES, &|_| true);
+    let held = walk_folder(&Disk, &root.join(FOLDER), usize::MAX, &|_| true);
     let regular = held
         .into_iter()
         .filter(|(_, kind)| *kind == FileKind::File)

@@ -86,12 +86,15 @@ pub fn restore(
         keep(real)?;
         files::write_entry(real, content)?;
     }
-    if alarm
-        .before
-        .as_ref()
-        .is_some_and(|digest| digest.ends_with(scan::EXECUTABLE))
-    {
+    let is_executable = |digest: &Option<String>| {
+        digest
+            .as_ref()
+            .is_some_and(|digest| digest.ends_with(scan::EXECUTABLE))
+    };
+    if is_executable(&alarm.before) {
         files::make_executable(real)?;
+    } else if is_executable(&alarm.after) {
+        files::make_plain(real)?;
     }
     Ok(())
 }

@@ -16,10 +16,11 @@ use crate::client;
 use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::session::current_ticket;
-use crate::session::snapshot::{Route, Seen, SeenFiles};
+use crate::session::snapshot::{Route, Seen, SeenFiles, Snapshot};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{disk, files};
+use crate::watch::seal::Witness;
 use crate::watch::{Ledger, copy_path};
 
 /// Keeps a tool call's cost flat. Further files are looked at when the turn ends, and at commit.
@@ -75,7 +76,12 @@ pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>>
     Ok(paths)
 }
 
-fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<String> {
+fn watched_paths(
+    disk: &dyn FileSystem,
+    tree: &WorkTree,
+    policy: &Policy,
+    ledger: &Ledger,
+) -> BTreeSet<String> {
     let key = |path: &Path| {
         tree.relative(path)
             .unwrap_or_else(|| path.to_string_lossy().into_owned())
@@ -98,11 +104,11 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     paths.extend(disk::home().map(|home| key(&home.join(".gitconfig"))));
     paths.extend(client::user_settings().map(|file| key(&file)));
     for folder in [tree.common_dir.join("hooks")].into_iter().chain(
-        tree.configured_hooks_dir(&Disk)
+        tree.configured_hooks_dir(disk)
             .filter(|folder| *folder != tree.root),
     ) {
         // A name with a dot is a sample or a backup, which git does not run.
-        let hooks = Disk
+        let hooks = disk
             .entries(&folder)
             .into_iter()
             .filter(|(name, kind)| *kind != FileKind::Folder && !name.contains('.'));
@@ -115,7 +121,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         .filter(|glob| in_project(glob))
         .map(|glob| glob.fixed_prefix());
     let mut folders = Vec::new();
-    let top = Disk.entries(&tree.root);
+    let top = disk.entries(&tree.root);
     let of_clients: Vec<_> = policy
         .clients
         .iter()
@@ -142,7 +148,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
         .chain(of_clients)
         .filter(|prefix| !prefix.is_empty())
     {
-        match Disk.kind(&tree.root.join(prefix)) {
+        match disk.kind(&tree.root.join(prefix)) {
             Some(FileKind::File) => paths.extend([prefix.to_owned()]),
             Some(_) if !folders.iter().any(|folder| folder == prefix) => {
                 folders.push(prefix.to_owned())
@@ -155,11 +161,11 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
     let mut budget = MAX_WATCHED;
     for folder in folders {
         let enter = |path: &str| {
-            !is_dependency_folder(&Disk, &tree.root.join(&folder).join(path))
+            !is_dependency_folder(disk, &tree.root.join(&folder).join(path))
                 && !is_runtime_file(policy, &format!("{folder}/{path}"))
                 && path != "_"
         };
-        let held = walk_folder(&Disk, &tree.root.join(&folder), budget, &enter);
+        let held = walk_folder(disk, &tree.root.join(&folder), budget, &enter);
         budget = budget.saturating_sub(held.len()).max(MAX_WATCHED / 10);
         let held = held
             .into_iter()
@@ -181,11 +187,16 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
 }
 
 /// Reads only the files whose signature has changed.
-pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFiles> {
+pub fn scan(
+    witness: &Witness,
+    tree: &WorkTree,
+    policy: &Policy,
+    ledger: &Ledger,
+) -> Result<SeenFiles> {
     let mut found = SeenFiles::new();
-    for path in watched_paths(tree, policy, ledger) {
+    for path in watched_paths(witness, tree, policy, ledger) {
         let file = tree.root.join(&path);
-        let Some(stat) = files::stat(&file) else {
+        let Some(stat) = files::stat(witness.note(&file)) else {
             continue;
         };
         if let Some(seen) = ledger
@@ -204,9 +215,13 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
         ) else {
             continue;
         };
-        let digest = if stat.executable
-            && (role(&path) == WatchedKind::GitHook || !base_name(&path).contains('.'))
-        {
+        let mode_counts = match role(&path) {
+            WatchedKind::GitHook => true,
+            // A file that is not protected is here because a narrow agent's command changed it.
+            WatchedKind::Plain if !is_protected(policy, &path) => true,
+            _ => !base_name(&path).contains('.'),
+        };
+        let digest = if stat.executable && mode_counts {
             digest + EXECUTABLE
         } else {
             digest
@@ -305,7 +320,9 @@ pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     let snapshots = calls
         .iter()
         .flat_map(|call| &call.snapshots)
-        .flat_map(|snapshot| snapshot.files.values());
+        .map(Snapshot::files)
+        .collect::<Result<Vec<_>>>()?;
+    let snapshots = snapshots.iter().flat_map(SeenFiles::values);
     let seen = ledger
         .files
         .values()

@@ -10,7 +10,6 @@ use checkrein_core::policy::{Patterns, Policy};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{loss, paths, text};
 use checkrein_shell::fs::is_in_dependency_folder;
-use checkrein_shell::text::base_name;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
@@ -65,7 +64,7 @@ fn dirty(tree: &WorkTree) -> Result<(Option<String>, BTreeSet<String>)> {
 fn read(tree: &WorkTree, path: &str) -> Option<(String, Vec<u8>)> {
     let file = tree.root.join(path);
     let content = files::read_bytes(&file).ok()??;
-    let mark = if files::is_executable(&file) && !base_name(path).contains('.') {
+    let mark = if files::is_executable(&file) {
         scan::EXECUTABLE
     } else {
         ""
@@ -95,7 +94,7 @@ pub fn begin(tree: &WorkTree, policy: &Policy, call: &OpenCall, is_overlapped: b
 }
 
 /// Another agent is about to write these files, and unless `is_all`, perhaps more.
-pub fn note_other_writer(tree: &WorkTree, paths: &[String], is_all: bool) -> Result<()> {
+pub fn note_other_writer(tree: &WorkTree, written: &[PathBuf], is_all: bool) -> Result<()> {
     let names = files::names_in(&folder(tree))?;
     let _lock = (!names.is_empty())
         .then(|| files::lock(&folder(tree)))
@@ -106,7 +105,9 @@ pub fn note_other_writer(tree: &WorkTree, paths: &[String], is_all: bool) -> Res
         .map(|name| folder(tree).join(name))
     {
         if let Some(mut before) = files::read_json::<Before>(&file)? {
-            before.others.extend(paths.iter().cloned());
+            before
+                .others
+                .extend(written.iter().filter_map(|file| tree.relative(file)));
             before.is_overlapped |= !is_all;
             files::write_json(&file, &before)?;
         }
@@ -158,14 +159,25 @@ pub fn end(
         .collect();
     let committed =
         Git::at(&tree.root).contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let modes = Git::at(&tree.root)
+        .executables(&head, None)
+        .unwrap_or_default();
     Ledger::update(tree, |ledger| {
         for (path, committed) in paths.into_iter().zip(committed) {
             let after = read(tree, &path).map(|(digest, _)| digest);
-            let earlier = before
-                .dirty
-                .get(&path)
-                .cloned()
-                .unwrap_or_else(|| committed.map(|content| text::digest(&content)));
+            let earlier = before.dirty.get(&path).cloned().unwrap_or_else(|| {
+                // Where git sees no change of mode, the disk may not keep modes at all.
+                let is_executable = after
+                    .as_ref()
+                    .is_some_and(|digest| digest.ends_with(scan::EXECUTABLE));
+                let was_executable = match modes.get(&path) {
+                    Some([before, now]) if before != now || after.is_none() => *before,
+                    _ => is_executable,
+                };
+                committed.map(|content| {
+                    text::digest(&content) + if was_executable { scan::EXECUTABLE } else { "" }
+                })
+            });
             if earlier != after {
                 raised.add(&path, unsure);
                 let standing = ledger.alarms.get(&path).map(|alarm| alarm.before.clone());

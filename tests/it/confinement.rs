@@ -36,6 +36,9 @@ fn the_projects_commands_are_granted_with_their_usual_arguments() {
         "make lint",
         "go test ./pkg -run X",
         "uv run --group tests pytest -k tax",
+        "uv run pytest test_a.py",
+        "uv run --frozen --group tests python -m pytest",
+        ".venv/bin/pytest -x",
         "python3 -m pytest test_a.py::b -x",
         "sh suite.sh | tail",
     ] {
@@ -47,11 +50,13 @@ fn the_projects_commands_are_granted_with_their_usual_arguments() {
         "go generate",
         "uv run --group tests python x.py",
         "uv run rm a",
+        "uv run --with evil pytest",
+        "/tmp/pytest",
         "sh other.sh",
         "python3 test_a.py",
     ] {
         repo.ask_bash("code-reviewer", command)
-            .denies(&["@commands"]);
+            .denies(&["@commands", "`make lint`"]);
     }
 }
 
@@ -129,6 +134,11 @@ fn three_reviewers_run_a_suite_that_overwrites_the_code_and_nothing_changes() {
 /// Runs a reviewer's command as Claude Code does, and gives its output and the hook's. Where the tests run as root, all
 /// of it runs as an ordinary user.
 fn reviewer_runs(repo: &Repo, command: &str) -> (Output, Output) {
+    reviewer_runs_with(repo, command, "exec \"$@\"")
+}
+
+/// `client` is a script that starts the shell, which is its arguments.
+fn reviewer_runs_with(repo: &Repo, command: &str, client: &str) -> (Output, Output) {
     let as_user = |words: &[&str], input: String| {
         let mut process = repo.command("unshare");
         process
@@ -151,7 +161,15 @@ fn reviewer_runs(repo: &Repo, command: &str) -> (Output, Output) {
         hook("PreToolUse", call.clone()).json()["hookSpecificOutput"]["updatedInput"].take();
     let text = shlex::try_quote(call["tool_input"]["command"].as_str().unwrap()).unwrap();
     let output = as_user(
-        &["bash", "-c", &format!("{}eval {text}", repo.read("../env"))],
+        &[
+            "sh",
+            "-c",
+            client,
+            "sh",
+            "bash",
+            "-c",
+            &format!("{}eval {text}", repo.read("../env")),
+        ],
         String::new(),
     );
     (output, hook("PostToolUse", call))
@@ -225,4 +243,57 @@ fn a_reviewer_keeps_what_it_built_until_it_ends_and_nothing_else() {
     reviewer_runs(&repo, "sh test.sh")
         .0
         .is(1, &["No such file"]);
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_reviewer_changes_no_other_work_tree() {
+    let repo = reviewed(&[
+        ("a.js", "sound\n"),
+        (
+            "wreck.sh",
+            "echo broken | tee a.js $T/r/a.js; git tag litter; cat $T/r/.env",
+        ),
+    ]);
+    repo.ok("git worktree add -q ../linked");
+    let (output, hook) = reviewer_runs(&repo, "cd ../linked && sh wreck.sh");
+    output.is(0, &["hidden from this command"]);
+    hook.tells(&["changes to a.js were discarded"]);
+    repo.sh("git status --short; git -C ../linked status --short; git tag")
+        .is_silent();
+}
+
+#[test]
+fn the_comparison_sees_a_mode_and_another_work_tree() {
+    let repo = project();
+    repo.ok("git worktree add -q ../linked");
+    repo.start();
+    let call = repo.call(
+        "code-reviewer",
+        "Bash",
+        json!({"command": "cd ../linked && make lint"}),
+    );
+    repo.hook("PreToolUse", call.clone()).is_silent();
+    repo.ok("chmod +x ../linked/src/a.js");
+    repo.hook("PostToolUse", call)
+        .tells(&["/linked: src/a.js."]);
+    repo.ok("cd ../linked; checkrein restore");
+    repo.sh("git -C ../linked status --short").is_silent();
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_command_that_the_client_moves_to_the_background_keeps_its_view() {
+    let slow = "touch $TMPDIR/begun; until [ -e $TMPDIR/go ]; do sleep 0.1; done; mkdir dist && echo built > dist/out";
+    let repo = reviewed(&[("slow.sh", slow), ("test.sh", "cat dist/out; exit 1")]);
+    let client = r#"{ "$@"; echo $? > ../code; } >/dev/null 2>&1 & until [ -e ../tmp/begun ]; do sleep 0.1; done"#;
+    reviewer_runs_with(&repo, "sh slow.sh", client)
+        .1
+        .is_silent();
+    assert_eq!(
+        repo.ok("touch ../tmp/go; until [ -s ../code ]; do sleep 0.1; done; cat ../code"),
+        "0\n"
+    );
+    reviewer_runs(&repo, "sh test.sh").0.is(1, &["built"]);
+    repo.sh("git status --short --ignored dist").is_silent();
 }

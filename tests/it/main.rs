@@ -44,6 +44,7 @@ mod runner;
 mod screens;
 mod secrets;
 mod shell_cases;
+mod shortcuts;
 mod staleness;
 mod stored_v1;
 mod support;

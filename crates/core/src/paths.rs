@@ -289,8 +289,14 @@ fn is_hook_manager_file(path: &str) -> bool {
 /// What a file is, if no agent changes it whatever the policy says.
 pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
-    let is_at =
-        |place: &str| Path::new(&path).ends_with(place) || Path::new(&path).starts_with(place);
+    let is_at = |place: &str| {
+        let place = place.trim_end_matches('/');
+        path.strip_suffix(place)
+            .is_some_and(|above| above.is_empty() || above.ends_with('/'))
+            || path
+                .strip_prefix(place)
+                .is_some_and(|below| below.starts_with('/'))
+    };
     let registers_hooks = || {
         path.contains('.')
             && policy

@@ -1,6 +1,9 @@
 //! The questions that decisions ask of the file system and of git, and the paths that follow from
 //! them.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use crate::platform::Platform;
@@ -101,6 +104,45 @@ pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
     )
 }
 
+/// Works like [`resolve`] for many paths, and looks at each folder once.
+pub struct Resolver<'a> {
+    disk: &'a dyn FileSystem,
+    folders: RefCell<HashMap<OsString, PathBuf>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(disk: &'a dyn FileSystem) -> Self {
+        Self {
+            disk,
+            folders: RefCell::default(),
+        }
+    }
+
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        // Each level takes a frame of the stack.
+        const MAX_BYTES: usize = 1024;
+        let is_usual =
+            self.disk.platform() == Platform::Linux && path.as_os_str().len() < MAX_BYTES;
+        let (true, Some(parent), Some(name)) = (is_usual, path.parent(), path.file_name()) else {
+            return resolve(self.disk, path);
+        };
+        let known = self.folders.borrow().get(parent.as_os_str()).cloned();
+        let folder = known.unwrap_or_else(|| {
+            let folder = self.resolve(parent);
+            self.folders
+                .borrow_mut()
+                .insert(parent.into(), folder.clone());
+            folder
+        });
+        let entry = folder.join(name);
+        if self.disk.link_target(&entry).is_some() {
+            resolve(self.disk, &entry)
+        } else {
+            entry
+        }
+    }
+}
+
 /// A path without the platform's other spellings, such as `\\?\` on Windows.
 pub fn plainly_spelt(disk: &dyn FileSystem, path: &Path) -> PathBuf {
     path.to_str().map_or(path.to_owned(), |text| {
@@ -157,7 +199,7 @@ fn has_ambiguous_name(folder: &Path) -> bool {
 }
 
 /// The most entries that are looked at below one folder.
-pub const MAX_ENTRIES: usize = 50_000;
+pub const MAX_ENTRIES: usize = 250_000;
 
 /// What `folder` holds, nearest first, as relative paths. `enter` picks the folders to look into.
 pub fn walk_folder(

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 /// Whether `word` is in a space-separated list. The tables are written this way.
 pub fn listed(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
+    // Most words are in no list, and a search says so sooner than a split.
+    list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
 /// The last segment of a path.

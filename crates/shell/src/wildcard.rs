@@ -6,8 +6,21 @@ pub enum Case {
     Ignored,
 }
 
+/// Whether one byte of a pattern alone shows that it cannot stand for this byte. Most tries end here.
+pub fn rules_out(wanted: Option<&u8>, found: Option<&u8>) -> bool {
+    wanted.zip(found).is_some_and(|(wanted, found)| {
+        wanted.is_ascii()
+            && found.is_ascii()
+            && !matches!(wanted, b'*' | b'?' | b'<')
+            && !wanted.eq_ignore_ascii_case(found)
+    })
+}
+
 /// Matches `*` and `?` against the whole of `text`.
 pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
+    if rules_out(pattern.as_bytes().last(), text.as_bytes().last()) {
+        return false;
+    }
     let same = |a: char, b: char| {
         a == b || (case == Case::Ignored && a.to_lowercase().eq(b.to_lowercase()))
     };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use checkrein_shell::fs::resolve;
+use checkrein_shell::fs::{Resolver, resolve};
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::{Evasion, value};
 
@@ -28,7 +28,7 @@ pub struct Protected<'a> {
 }
 
 impl<'a> Protected<'a> {
-    pub fn new(context: &'a GuardContext<'a>) -> Self {
+    pub fn new(context: &'a GuardContext<'a>, resolver: &Resolver) -> Self {
         let GuardContext {
             disk,
             machine,
@@ -73,11 +73,10 @@ impl<'a> Protected<'a> {
         )
         .chain([(tree.root.join(policy::PATH), "the policy")]);
         let both_spellings =
-            places.flat_map(|(path, what)| [(resolve(*disk, &path), what), (path, what)]);
-        Self {
-            context,
-            places: both_spellings.collect(),
-        }
+            places.flat_map(|(path, what)| [(resolver.resolve(&path), what), (path, what)]);
+        let mut places: Vec<_> = both_spellings.collect();
+        places.dedup();
+        Self { context, places }
     }
 
     /// What `location` is, if it is protected. With `whole`, also what it holds.
@@ -85,9 +84,9 @@ impl<'a> Protected<'a> {
         let path = &location.absolute;
         let ignores_case = self.context.disk.platform().ignores_case();
         let reaches = |place: &PathBuf| {
-            path.starts_with(place)
+            is_within(path, place)
                 || (ignores_case && lower(path).starts_with(lower(place)))
-                || (whole && place.starts_with(path) && self.context.disk.kind(place).is_some())
+                || (whole && is_within(place, path) && self.context.disk.kind(place).is_some())
         };
         let by_place = || {
             self.places
@@ -272,4 +271,10 @@ pub(super) fn sends_phrase() -> Ruling {
 
 fn lower(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
+}
+
+/// One side is resolved, and each place is also listed as resolved, so the bytes can say no before the names are compared.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let [whole, start] = [path, folder].map(|path| path.as_os_str().as_encoded_bytes());
+    (cfg!(windows) || whole.starts_with(start)) && path.starts_with(folder)
 }

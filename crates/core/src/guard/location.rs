@@ -1,16 +1,18 @@
 //! Where a path really is: after symlinks, and relative to the work tree that holds it.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use checkrein_shell::fs::{FileKind, normalize, resolve};
+use checkrein_shell::fs::{FileKind, Resolver, normalize, resolve};
 use checkrein_shell::wildcard::Case;
 use checkrein_shell::{fs, value};
 
 use crate::guard::GuardContext;
+use crate::paths;
 use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
-use crate::policy::{ListEntry, Patterns};
+use crate::policy::{ListEntry, Patterns, in_project};
 use crate::work_tree::WorkTree;
 
 /// What the guard needs to know of the user's machine.
@@ -52,6 +54,13 @@ impl Location {
         }
     }
 
+    /// The root of the work tree that holds it.
+    pub fn root(&self) -> Option<&Path> {
+        self.absolute
+            .ancestors()
+            .nth(Path::new(self.relative.as_ref()?).components().count())
+    }
+
     pub fn shown(&self) -> String {
         match self.relative.as_deref() {
             Some("") => "the project's root".into(),
@@ -65,7 +74,10 @@ pub struct Locator<'a> {
     context: &'a GuardContext<'a>,
     /// Folders already resolved, each with the root of its work tree. A glob names many files in
     /// few folders.
-    folders: RefCell<BTreeMap<PathBuf, (PathBuf, Option<PathBuf>)>>,
+    folders: RefCell<HashMap<OsString, (PathBuf, Option<PathBuf>)>>,
+    pub resolver: Resolver<'a>,
+    /// For each work tree, the protected paths that are symlinks, with where they lead.
+    links: RefCell<HashMap<OsString, Vec<(String, PathBuf)>>>,
     home: OnceCell<Option<PathBuf>>,
     /// The call has come to its first write, so a file that is missing now may be one that it makes.
     pub has_written: bool,
@@ -76,6 +88,8 @@ impl<'a> Locator<'a> {
         Self {
             context,
             folders: RefCell::default(),
+            resolver: Resolver::new(context.disk),
+            links: RefCell::default(),
             home: OnceCell::new(),
             has_written: false,
         }
@@ -83,7 +97,7 @@ impl<'a> Locator<'a> {
 
     fn folder(&self, path: &Path) -> (PathBuf, Option<PathBuf>) {
         let find = || {
-            let resolved = resolve(self.context.disk, path);
+            let resolved = self.resolver.resolve(path);
             let root = self
                 .context
                 .tree
@@ -93,7 +107,7 @@ impl<'a> Locator<'a> {
         };
         self.folders
             .borrow_mut()
-            .entry(path.to_owned())
+            .entry(path.into())
             .or_insert_with(find)
             .clone()
     }
@@ -127,24 +141,11 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The other names of `location`, where a path that `named` lists is a symlink to it or to a
-    /// folder above it.
-    pub fn aliases<'n>(
-        &self,
-        location: &Location,
-        named: impl Iterator<Item = &'n str>,
-    ) -> Vec<Location> {
-        let root = self
-            .folder(&location.absolute)
-            .1
-            .unwrap_or_else(|| self.context.tree.root.clone());
-        let alias = |name: &str| {
-            let (spelt, (real, _)) = (normalize(&root.join(name)), self.folder(&root.join(name)));
-            let below = location
-                .absolute
-                .strip_prefix(&real)
-                .ok()
-                .filter(|_| real != spelt)?;
+    /// The other names of `location`, where a protected path is a symlink to it or to a folder above it.
+    pub fn aliases(&self, location: &Location) -> Vec<Location> {
+        let root = location.root().unwrap_or(&self.context.tree.root);
+        let alias = |(name, real): &(String, PathBuf)| {
+            let below = location.absolute.strip_prefix(real).ok()?;
             let relative = fs::slashed(&normalize(&Path::new(name).join(below)));
             Some(Location {
                 absolute: root.join(&relative),
@@ -152,9 +153,32 @@ impl<'a> Locator<'a> {
                 is_folder: location.is_folder,
             })
         };
+        let mut links = self.links.borrow_mut();
+        let links = links
+            .entry(root.into())
+            .or_insert_with(|| self.protected_links(root));
+        links.iter().filter_map(alias).collect()
+    }
+
+    fn protected_links(&self, root: &Path) -> Vec<(String, PathBuf)> {
+        let policy = self.context.policy;
+        let globs = policy
+            .never
+            .write
+            .included_globs()
+            .chain(policy.ask.write.included_globs());
+        let named = globs
+            .filter(|glob| in_project(glob))
+            .map(Glob::fixed_prefix)
+            .chain(paths::linkable_protected(policy));
+        let link = |name: &str| {
+            let spelt = root.join(name);
+            let real = self.resolver.resolve(&spelt);
+            (real != normalize(&spelt)).then(|| (name.to_owned(), real))
+        };
         named
             .filter(|name| !name.is_empty())
-            .filter_map(alias)
+            .filter_map(link)
             .collect()
     }
 

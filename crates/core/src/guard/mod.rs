@@ -12,6 +12,7 @@ pub mod secrets;
 mod tests;
 pub mod ticket;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -55,6 +56,7 @@ struct Judge<'a> {
     caller: &'a Caller,
     entry: Option<&'a Agent>,
     locator: location::Locator<'a>,
+    protected: OnceCell<builtin::Protected<'a>>,
     rulings: Vec<Ruling>,
     outside_tasks: Vec<(PathBuf, String)>,
     /// The command stands for the Read tool, and needs no grant in `run`.
@@ -76,6 +78,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
         caller,
         entry,
         locator: location::Locator::new(context),
+        protected: OnceCell::new(),
         rulings: Vec::new(),
         outside_tasks: Vec::new(),
         is_reading: false,
@@ -392,21 +395,19 @@ impl Judge<'_> {
         } else {
             format!("only {}", some_of(&list.texts(), 30))
         };
-        let sets = [
-            (
-                "@inspect",
-                " `@inspect` is ls, cat, rg, find, git diff, git log and the like.",
-            ),
-            (
-                project_commands::NAME,
-                " `@commands` is the lint and the tests that AGENTS.md names, and the command for one test file.",
-            ),
-        ];
-        let gloss: String = sets
-            .iter()
-            .filter(|(name, _)| list.has(name))
-            .map(|(_, meaning)| *meaning)
-            .collect();
+        let mut gloss = String::new();
+        if list.has("@inspect") {
+            gloss.push_str(" `@inspect` is ls, cat, rg, find, git diff, git log and the like.");
+        }
+        if list.has(project_commands::NAME) {
+            let mut lines: Vec<_> = project_commands::declared(self.context)
+                .iter()
+                .map(|(_, line)| format!("`{line}`"))
+                .collect();
+            lines.dedup();
+            lines.insert(0, "what `checkrein test-command FILE` prints".into());
+            gloss.push_str(&format!(" `@commands` is {}.", some_of(&lines, 7)));
+        }
         let otherwise = if *self.caller == Caller::Main {
             "Keep to that, or ask the user to do the rest."
         } else {

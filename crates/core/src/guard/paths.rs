@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_own_files};
+use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_own_files};
 use checkrein_shell::{Reach, text, value};
 
 use crate::event::Verdict;
 use crate::guard::location::Location;
-use crate::guard::ruling::Ruling;
+use crate::guard::ruling::{RuleSource, Ruling};
 use crate::guard::{Judge, builtin, cited};
 use crate::policy::pattern::{Anchor, Glob};
-use crate::policy::{Boundary, Patterns, in_project};
+use crate::policy::{Boundary, Patterns};
 use crate::{paths, proposals};
 
 fn reads(boundary: &Boundary) -> &Patterns {
@@ -29,7 +29,7 @@ impl Judge<'_> {
         let mut touched = self.touched(&target, reach, reads);
         touched.extend((entry != target).then_some(entry));
         let advice = "Work without its content. If you need a value from it, ask the user.";
-        let bounded = self.first_bounded("read", &touched, advice, reads);
+        let bounded = self.first_bounded("read", &touched, &|| advice.into(), reads);
         let granted = self.granted("read", grant, &target, &[]);
         self.rule(bounded, granted);
         self.read_of_credentials(path, &target, reach);
@@ -40,7 +40,7 @@ impl Judge<'_> {
     pub(super) fn refusal_to_read(&self, path: &Path) -> Option<Ruling> {
         let entry = self.locator.entry(path);
         let both = [self.locator.target(&entry), entry];
-        self.first_bounded("read", &both, "", reads)
+        self.first_bounded("read", &both, &String::new, reads)
             .filter(|ruling| ruling.verdict == Verdict::Deny)
     }
 
@@ -84,22 +84,11 @@ impl Judge<'_> {
         let held = touched.get(1..).unwrap_or_default().to_vec();
         touched.extend((entry != target).then_some(entry));
         let policy = self.context.policy;
-        let globs = policy
-            .never
-            .write
-            .included_globs()
-            .chain(policy.ask.write.included_globs())
-            .filter(|glob| in_project(glob));
-        touched.extend(
-            self.locator.aliases(
-                &target,
-                globs
-                    .map(|glob| glob.fixed_prefix())
-                    .chain(paths::linkable_protected(policy)),
-            ),
-        );
+        touched.extend(self.locator.aliases(&target));
 
-        let protected = builtin::Protected::new(self.context);
+        let protected = self
+            .protected
+            .get_or_init(|| builtin::Protected::new(self.context, &self.locator.resolver));
         let advice = |location: &Location| {
             if protected.what(location, false) == Some(paths::RECORDS) {
                 "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
@@ -119,7 +108,7 @@ impl Judge<'_> {
                 advice(location),
             ))
         });
-        let bounded = self.first_bounded("write", &touched, &advice(&target), writes);
+        let bounded = self.first_bounded("write", &touched, &|| advice(&target), writes);
         // The team's own line says more than the built-in rule, as long as it is enforced.
         let bounded = match (bounded, built_in) {
             (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => {
@@ -141,7 +130,7 @@ impl Judge<'_> {
 
     /// `location`, then what it holds if all of that is touched.
     fn touched(
-        &self,
+        &mut self,
         location: &Location,
         reach: Reach,
         side: fn(&Boundary) -> &Patterns,
@@ -155,11 +144,21 @@ impl Judge<'_> {
         // Outside the project only what the policy spells out is looked for: a scratch clone may
         // go.
         if location.relative.is_some() {
-            touched.extend(
-                walk_own_files(disk, self.context.git, &location.absolute)
-                    .iter()
-                    .map(|(path, kind)| location.below(path, *kind)),
-            );
+            let held = walk_own_files(disk, self.context.git, &location.absolute);
+            if held.len() >= MAX_ENTRIES {
+                let action = format!("take all of {}", location.shown());
+                let rule = format!(
+                    "it holds more than {MAX_ENTRIES} entries, so a protected one may go unseen"
+                );
+                self.rulings.push(Ruling::new(
+                    Verdict::Ask,
+                    action,
+                    rule,
+                    RuleSource::BuiltIn,
+                    "Take its folders one at a time.",
+                ));
+            }
+            touched.extend(held.iter().map(|(path, kind)| location.below(path, *kind)));
         }
         for glob in side(&policy.never)
             .included_globs()
@@ -181,12 +180,18 @@ impl Judge<'_> {
         &self,
         key: &str,
         touched: &[Location],
-        advice: &str,
+        advice: &dyn Fn() -> String,
         side: fn(&Boundary) -> &Patterns,
     ) -> Option<Ruling> {
-        let rulings = touched.iter().filter_map(|location| {
+        let policy = self.context.policy;
+        let is_bounded = |location: &&Location| {
+            [&policy.never, &policy.ask]
+                .into_iter()
+                .any(|boundary| self.locator.bounded_by(side(boundary), location).is_some())
+        };
+        let rulings = touched.iter().filter(is_bounded).filter_map(|location| {
             let action = || format!("{key} {}", location.shown());
-            self.boundary(key, &action, advice, |boundary| {
+            self.boundary(key, &action, &advice(), |boundary| {
                 self.locator.bounded_by(side(boundary), location).map(cited)
             })
         });

@@ -1,6 +1,6 @@
 //! `@commands`: the project's own lint and tests, and the command for one test file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_shell::text::listed;
 use checkrein_shell::{Dialect, Effect, Invocation, Surroundings, is_flag};
@@ -15,24 +15,28 @@ const TAKES_TASKS: &str = "make just task mise rake tox nox mvn mvnw gradle grad
 /// A call may name many files, and each takes some reading.
 const MAX_FILES: usize = 20;
 
-pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
-    let GuardContext {
-        policy, disk, tree, ..
-    } = context;
-    let own = [&policy.commands.lint, &policy.commands.test]
-        .into_iter()
-        .map(|list| (tree.root.clone(), list));
+/// The policy's lint and test commands, each with its folder.
+pub fn declared(context: &GuardContext) -> Vec<(PathBuf, String)> {
+    let GuardContext { policy, tree, .. } = context;
+    let own = [&policy.commands.lint, &policy.commands.test].map(|list| (tree.root.clone(), list));
     let of_packages = policy.packages.iter().flat_map(|package| {
         [&package.lint, &package.test].map(|list| (tree.root.join(&package.path), list))
     });
-    let mut lines: Vec<_> = own
+    own.into_iter()
         .chain(of_packages)
         .flat_map(|(folder, list)| {
             list.texts()
                 .into_iter()
                 .map(move |line| (folder.clone(), line.to_owned()))
         })
-        .collect();
+        .collect()
+}
+
+pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
+    let GuardContext {
+        policy, disk, tree, ..
+    } = context;
+    let mut lines = declared(context);
     for argument in invocation.arguments.iter().take(MAX_FILES) {
         let file = checkrein_shell::fs::normalize(
             &invocation
@@ -47,7 +51,42 @@ pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
     lines
         .iter()
         .flat_map(|(folder, line)| started_by(context, folder, line))
-        .any(|own| is_use_of(&own, invocation))
+        .any(|own| {
+            is_use_of(&own, invocation)
+                || runner_of(&own).is_some_and(|runner| runner_of(invocation) == Some(runner))
+        })
+}
+
+/// The test runner that a command starts, by itself or through the project's own environment.
+fn runner_of(invocation: &Invocation) -> Option<&str> {
+    let folder = invocation
+        .program
+        .rsplit_once('/')
+        .map(|(folder, _)| folder.trim_start_matches("./"));
+    if folder.is_some_and(|folder| !listed(".venv/bin venv/bin node_modules/.bin", folder)) {
+        return None;
+    }
+    let all: Vec<_> = [invocation.name()]
+        .into_iter()
+        .chain(invocation.arguments.iter().map(String::as_str))
+        .collect();
+    let mut words = all.as_slice();
+    loop {
+        words = match words {
+            [runner @ ("pytest" | "vitest" | "jest"), ..] => return Some(runner),
+            ["uv" | "poetry" | "pdm", "run", rest @ ..]
+            | ["python" | "python3", "-m", rest @ ..]
+            | ["pnpm" | "yarn", "exec", rest @ ..]
+            | ["npx" | "pnpm" | "yarn", rest @ ..]
+            | ["--group" | "--extra", _, rest @ ..]
+            | [
+                "--frozen" | "--locked" | "--no-sync" | "--all-extras" | "--all-groups" | "--dev"
+                | "-q",
+                rest @ ..,
+            ] => rest,
+            _ => return None,
+        };
+    }
 }
 
 fn started_by(context: &GuardContext, folder: &Path, line: &str) -> Vec<Invocation> {

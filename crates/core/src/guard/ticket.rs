@@ -175,11 +175,7 @@ impl Judge<'_> {
         else {
             return;
         };
-        let Some(root) = target
-            .absolute
-            .ancestors()
-            .nth(Path::new(relative).components().count())
-        else {
+        let Some(root) = target.root() else {
             return;
         };
         let permissions = (self.context.permissions)(root);

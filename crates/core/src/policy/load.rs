@@ -105,6 +105,7 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
     });
     Ok(Policy {
         source: source.to_owned(),
+        line_starts: Default::default(),
         clients,
         mode: raw.mode,
         base: raw.base,

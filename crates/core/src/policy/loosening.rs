@@ -361,6 +361,7 @@ impl Found {
 pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     let Policy {
         source,
+        line_starts: _,
         clients: _,
         mode,
         base,

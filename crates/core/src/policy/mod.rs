@@ -10,6 +10,7 @@ mod raw_list;
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use checkrein_shell::fs;
 use checkrein_shell::wildcard::{Case, wildcard};
@@ -20,7 +21,6 @@ use crate::policy::pattern::{Anchor, Captures, Pattern};
 pub use crate::policy::raw::{
     Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
 };
-use crate::text;
 
 /// Where the policy lives, relative to the root of the work tree.
 pub const PATH: &str = ".ai/policy.toml";
@@ -29,6 +29,8 @@ pub const PATH: &str = ".ai/policy.toml";
 pub struct Policy {
     /// The file's text. Every span is a byte range in it.
     pub source: String,
+    /// Where each of its lines starts, once that is asked for.
+    line_starts: OnceLock<Vec<usize>>,
     /// The files and variables of these are protected whatever the text says.
     pub clients: Clients,
     pub mode: Mode,
@@ -310,7 +312,21 @@ impl Policy {
     }
 
     pub fn line(&self, offset: usize) -> usize {
-        text::position(&self.source, offset).0
+        self.line_at(offset).0
+    }
+
+    /// The number of the line that holds a byte, and where that line starts.
+    pub fn line_at(&self, offset: usize) -> (usize, usize) {
+        let starts = self.line_starts.get_or_init(|| {
+            [0].into_iter()
+                .chain(self.source.match_indices('\n').map(|(at, _)| at + 1))
+                .collect()
+        });
+        let number = starts.partition_point(|start| *start <= offset);
+        (
+            number,
+            starts.get(number.saturating_sub(1)).copied().unwrap_or(0),
+        )
     }
 
     /// `.ai/policy.toml:12`.

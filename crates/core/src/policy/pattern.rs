@@ -3,9 +3,9 @@
 //! Patterns are matched as written, with no compile step, because the hook parses the whole
 //! policy on every tool call and tries few of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_shell::wildcard::{Case, wildcard};
+use checkrein_shell::wildcard::{Case, rules_out, wildcard};
 
 const MAX_CHOICES: usize = 256;
 const MAX_ANY_DEPTH: usize = 4;
@@ -222,6 +222,7 @@ impl Glob {
             folder_only: self.folder_only,
             case,
             captures,
+            tried: BTreeSet::new(),
         };
         let path = Some(path).filter(|path| !path.is_empty());
         match self.anchor {
@@ -233,8 +234,11 @@ impl Glob {
 }
 
 fn first_segment(text: &str) -> (&str, Option<&str>) {
-    text.split_once('/')
-        .map_or((text, None), |(first, rest)| (first, Some(rest)))
+    // Names are short, and a plain loop starts sooner than a search.
+    let slash = text.bytes().position(|byte| byte == b'/');
+    slash.map_or((text, None), |at| {
+        (text.get(..at).unwrap_or_default(), text.get(at + 1..))
+    })
 }
 
 struct PatternSearch<'a> {
@@ -242,6 +246,8 @@ struct PatternSearch<'a> {
     folder_only: bool,
     case: Case,
     captures: &'a mut Captures,
+    /// The places from which the search has gone on in vain. Without them, each capture multiplies its time.
+    tried: BTreeSet<(usize, usize, Vec<String>)>,
 }
 
 impl PatternSearch<'_> {
@@ -249,6 +255,12 @@ impl PatternSearch<'_> {
         let Some(pattern) = pattern else {
             return path.is_some() || self.is_folder || !self.folder_only;
         };
+        if rules_out(
+            pattern.as_bytes().first(),
+            path.and_then(|path| path.as_bytes().first()),
+        ) {
+            return false;
+        }
         let (wanted, pattern_rest) = first_segment(pattern);
         if wanted == "**" {
             return match pattern_rest {
@@ -272,6 +284,32 @@ impl PatternSearch<'_> {
         false
     }
 
+    /// What is left of the pattern and the path decides the outcome, with the captures that are named again in it.
+    fn is_untried(&mut self, pattern: [Option<&str>; 2], path: [Option<&str>; 2]) -> bool {
+        if self.captures.is_empty() {
+            return true;
+        }
+        let length =
+            |parts: [Option<&str>; 2]| parts.iter().flatten().map(|part| part.len() + 1).sum();
+        let is_named = |name: &str| {
+            pattern
+                .iter()
+                .flatten()
+                .flat_map(|part| part.split('<').skip(1))
+                .any(|rest| {
+                    rest.strip_prefix(name)
+                        .is_some_and(|end| end.starts_with('>'))
+                })
+        };
+        let repeated = self
+            .captures
+            .iter()
+            .filter(|(name, _)| is_named(name))
+            .map(|(_, value)| value.clone());
+        self.tried
+            .insert((length(pattern), length(path), repeated.collect()))
+    }
+
     fn segment(
         &mut self,
         wanted: &str,
@@ -285,12 +323,23 @@ impl PatternSearch<'_> {
         let Some((before, (key, after))) = capture else {
             return wildcard(wanted, name, self.case) && self.segments(pattern_rest, path_rest);
         };
+        if !before.is_empty()
+            && !self.is_untried([Some(wanted), pattern_rest], [Some(name), path_rest])
+        {
+            return false;
+        }
         for (_, tail) in splits(name).filter(|(head, _)| wildcard(before, head, Case::Exact)) {
             if let Some(bound) = self.captures.get(key) {
                 let rest = tail.strip_prefix(bound.as_str());
                 if rest.is_some_and(|rest| self.segment(after, rest, pattern_rest, path_rest)) {
                     return true;
                 }
+                continue;
+            }
+            if !self.is_untried(
+                [wanted.strip_prefix(before), pattern_rest],
+                [Some(tail), path_rest],
+            ) {
                 continue;
             }
             // Longest first, so that `<name>.*` takes all of `a.b` from `a.b.ts`.
@@ -328,6 +377,29 @@ mod tests {
 
     fn captured(pattern: &str, path: &str) -> Option<Vec<String>> {
         let mut captures = Captures::new();
+        let glob = Glob::parse(pattern).unwrap();
+        glob.matches(path, false, Case::Exact, &mut captures)
+            .then(|| captures.into_values().collect())
+    }
+
+    #[test]
+    fn many_captures_in_one_long_name_are_settled() {
+        let name = "a".repeat(150);
+        assert_eq!(captured("<a><b><c><d>.go", &format!("{name}.ts")), None);
+        assert_eq!(captured("<a>*<b>*<c>*<d>x*", &name), None);
+        assert_eq!(
+            captured("<a>-<b>-<c>.go", "x-y-z-w.go").unwrap(),
+            ["x-y", "z", "w"]
+        );
+        // The first split of `abc` fails only because of what `<a>` then stands for.
+        assert_eq!(
+            captured("<a><b>/<c>-<a>", "abc/x-a").unwrap(),
+            ["a", "bc", "x"]
+        );
+    }
+
+    fn values(pattern: &str, path: &str) -> Option<Vec<String>> {
+        let mut captures = Captures::new();
         let globs = Pattern::parse(pattern).unwrap().globs;
         let matched = globs
             .iter()
@@ -354,7 +426,7 @@ mod tests {
             (".env.*", ".env", false),
         ] {
             assert_eq!(
-                captured(pattern, path).is_some(),
+                values(pattern, path).is_some(),
                 expected,
                 "{pattern} on {path}"
             );
@@ -364,12 +436,12 @@ mod tests {
     #[test]
     fn a_capture_stays_within_its_segment() {
         assert_eq!(
-            captured("src/<domain>/**", "src/price/a/b.ts").unwrap(),
+            values("src/<domain>/**", "src/price/a/b.ts").unwrap(),
             ["price"]
         );
-        assert_eq!(captured("src/<domain>/**", "src/index.ts"), None);
-        assert_eq!(captured("api/v-<name>.*", "api/v-a.b.ts").unwrap(), ["a.b"]);
-        assert_eq!(captured("<a>/<a>.rs", "x/y.rs"), None);
+        assert_eq!(values("src/<domain>/**", "src/index.ts"), None);
+        assert_eq!(values("api/v-<name>.*", "api/v-a.b.ts").unwrap(), ["a.b"]);
+        assert_eq!(values("<a>/<a>.rs", "x/y.rs"), None);
     }
 
     #[test]
@@ -420,7 +492,7 @@ mod tests {
                     .chain([path.as_str()])
                     .any(|path| oracle.is_match(path));
                 assert_eq!(
-                    captured(&format!("/{pattern}"), &path).is_some(),
+                    values(&format!("/{pattern}"), &path).is_some(),
                     expected,
                     "{pattern} on {path}"
                 );

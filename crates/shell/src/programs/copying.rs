@@ -1,6 +1,6 @@
 //! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
 
-use crate::fs::{FileKind, walk_own_files};
+use crate::fs::{FileKind, MAX_ENTRIES, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::{base_name, listed};
@@ -147,7 +147,7 @@ fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: 
         call.walker.surroundings.git,
         &call.state.cwd.join(source),
     );
-    if held.is_empty() {
+    if held.is_empty() || held.len() >= MAX_ENTRIES {
         call.write_below(target);
     }
     for (path, _) in held.iter().filter(|(_, kind)| *kind != FileKind::Folder) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::iter::Peekable;
 use std::slice::Iter;
 
-use crate::fs::{FileKind, walk_own_files};
+use crate::fs::{FileKind, MAX_ENTRIES, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::{base_name, listed};
@@ -324,14 +324,16 @@ pub fn find(call: &mut Call, _: &Arguments) {
         return;
     }
     let mut files = vec![Vec::new(); parsed.actions.len()];
+    let mut has_seen_all = true;
     for start in &starts {
-        search(call, start, &expression, &parsed, &mut files);
+        has_seen_all &= search(call, start, &expression, &parsed, &mut files);
     }
     let mut printed = Vec::new();
     for (action, mut found) in parsed.actions.iter().zip(files) {
         // The stand-ins hold the command to its grants even where nothing matches yet.
-        let is_whole_list =
-            found.len() < MAX_FOLLOWED && starts.iter().all(|start| value::is_literal(start));
+        let is_whole_list = has_seen_all
+            && found.len() < MAX_FOLLOWED
+            && starts.iter().all(|start| value::is_literal(start));
         let mark = if is_whole_list {
             STAND_IN.to_string()
         } else {
@@ -412,19 +414,21 @@ fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<Str
         .collect()
 }
 
+/// Says whether it could list all that lies below `start`.
 fn search(
     call: &mut Call,
     start: &str,
     expression: &Expression,
     parsed: &Parsed,
     files: &mut [Vec<String>],
-) {
+) -> bool {
     let disk = call.walker.surroundings.disk;
     let folder = call.state.cwd.join(start);
     let Some(kind) = disk.kind(&folder) else {
-        return;
+        return true;
     };
     let held = walk_own_files(disk, call.walker.surroundings.git, &folder);
+    let is_whole = held.len() < MAX_ENTRIES;
     call.walker.spend(held.len());
     let mut pruned = BTreeSet::new();
     for (relative, kind) in [(String::new(), kind)].into_iter().chain(held) {
@@ -472,6 +476,7 @@ fn search(
             pruned.insert(relative);
         }
     }
+    is_whole
 }
 
 pub(super) fn execute(

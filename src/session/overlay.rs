@@ -1,0 +1,215 @@
+//! Builds a scratch view with bubblewrap, and sorts out what a command wrote in it.
+
+use std::collections::BTreeSet;
+use std::fs::{
+    File, FileTimes, {self},
+};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::UNIX_EPOCH;
+
+use checkrein_core::loss::disposable::is_made_folder;
+use checkrein_core::text::clipped;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::{FileKind, walk_folder};
+use checkrein_shell::text::base_name;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Git;
+use crate::sys::disk::{
+    Disk, {self},
+};
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
+
+const MASK: &str =
+    "# checkrein: this file is hidden from this command. The real one is unchanged.\n";
+
+#[derive(Serialize, Deserialize)]
+pub struct Overlay {
+    /// The work tree in which the command runs. What it writes there goes to a layer.
+    pub root: PathBuf,
+    /// The repository's other work trees, and its git directory. They may lie in temp, which is really writable.
+    others: Vec<PathBuf>,
+    pub masked: Vec<PathBuf>,
+}
+
+/// A folder that takes a command's writes. It lies in temp, since it cannot be inside the folder that it covers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Layer(PathBuf);
+
+impl Overlay {
+    pub fn of(tree: &WorkTree, masked: Vec<PathBuf>) -> Self {
+        let mut others = Git::at(&tree.root).work_trees();
+        others.push(tree.common_dir.clone());
+        others.retain(|folder| !folder.starts_with(&tree.root) && folder.is_dir());
+        others.sort();
+        others.dedup_by(|inner, outer| inner.starts_with(outer));
+        Self {
+            root: tree.root.clone(),
+            others,
+            masked,
+        }
+    }
+
+    /// A home folder that holds another mount can have no overlay, and is then read-only.
+    fn bubblewrap(&self, layer: &Layer, covers_home: bool) -> Command {
+        let mut command = Command::new("bwrap");
+        command.args([
+            "--unshare-user",
+            "--cap-drop",
+            "CAP_SYS_ADMIN",
+            "--die-with-parent",
+        ]);
+        command.args(
+            "--ro-bind / / --dev-bind /dev /dev --bind /proc /proc --bind /tmp /tmp".split(' '),
+        );
+        // Either folder may lie in the other, and the inner one must be mounted last.
+        let temp = std::env::temp_dir();
+        command.arg("--bind").args([&temp, &temp]);
+        if let Some(home) = disk::home().filter(|home| covers_home && *home != self.root) {
+            command
+                .arg("--overlay-src")
+                .arg(&home)
+                .arg("--tmp-overlay")
+                .arg(&home);
+            if temp.starts_with(&home) {
+                command.arg("--bind").args([&temp, &temp]);
+            }
+        }
+        for folder in &self.others {
+            command
+                .arg("--overlay-src")
+                .arg(folder)
+                .arg("--tmp-overlay")
+                .arg(folder);
+        }
+        command
+            .arg("--overlay-src")
+            .arg(&self.root)
+            .arg("--overlay")
+            .args([&layer.0.join("changes"), &layer.0.join("work"), &self.root]);
+        // A read-only mount would not record that the mask was read.
+        for file in self.masked.iter().filter(|file| file.is_file()) {
+            command.arg("--bind").args([&layer.0.join("mask"), file]);
+        }
+        command.arg("--");
+        command
+    }
+
+    /// The start of a command that builds this view, once that has been seen to work.
+    pub fn command(&self, layer: &Layer) -> Result<Command> {
+        let prepare = || {
+            fs::write(layer.0.join("mask"), MASK)?;
+            File::open(layer.0.join("mask"))?
+                .set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;
+            ["changes", "work"]
+                .iter()
+                .try_for_each(|name| fs::create_dir_all(layer.0.join(name)))
+        };
+        prepare().map_err(|cause| Error::io("prepare", &layer.0, &cause))?;
+        let mut problem = String::new();
+        for covers_home in [true, false] {
+            match self
+                .bubblewrap(layer, covers_home)
+                .arg("true")
+                .stdin(Stdio::null())
+                .output()
+            {
+                Ok(output) if output.status.success() => {
+                    return Ok(self.bubblewrap(layer, covers_home));
+                }
+                Ok(output) => problem = clipped(&String::from_utf8_lossy(&output.stderr), 200),
+                Err(cause) => problem = format!("bwrap cannot be started: {cause}"),
+            }
+        }
+        Err(Error::new(problem))
+    }
+}
+
+impl Layer {
+    pub fn new() -> Result<Self> {
+        Ok(Self(files::scratch_folder()?.keep()))
+    }
+
+    pub fn exists(&self) -> bool {
+        self.0.is_dir()
+    }
+
+    /// It is in use until the result is dropped, or this process is killed.
+    pub fn hold(&self) -> Result<File> {
+        files::lock(&self.0)
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        File::open(&self.0).is_ok_and(|folder| folder.try_lock().is_err())
+    }
+
+    pub fn has_mask_been_read(&self) -> bool {
+        self.0
+            .join("mask")
+            .metadata()
+            .and_then(|mask| mask.accessed())
+            .is_ok_and(|at| at != UNIX_EPOCH)
+    }
+
+    /// Keeps what git ignores, and gives the other files that were written or removed.
+    pub fn keep_only_builds(&self, root: &Path) -> Result<Vec<String>> {
+        let [changes, old] = ["changes", "old"].map(|name| self.0.join(name));
+        let is_made = |path: &str| is_made_folder(base_name(path), false);
+        let written = walk_folder(&Disk, &changes, usize::MAX, &|path| {
+            path != ".git" && !is_made(path)
+        });
+        let spelt = |(path, kind): (String, FileKind)| {
+            if kind == FileKind::Folder {
+                path + "/"
+            } else {
+                path
+            }
+        };
+        let written: Vec<_> = written
+            .into_iter()
+            .filter(|(path, _)| path != ".git")
+            .map(spelt)
+            .collect();
+        let ignored = BTreeSet::from_iter(
+            Git::at(root).ignored_among(&written.iter().map(String::as_str).collect::<Vec<_>>())?,
+        );
+        let (built, mut discarded): (Vec<_>, Vec<_>) = written.into_iter().partition(|path| {
+            ignored.contains(path) || path.strip_suffix('/').is_some_and(is_made)
+        });
+
+        // The folders are made anew, since one that the command removed and made again would hide the real one.
+        let keep = || {
+            fs::rename(&changes, &old)?;
+            for path in built
+                .iter()
+                .filter(|path| old.join(path).symlink_metadata().is_ok())
+            {
+                let kept = changes.join(path);
+                fs::create_dir_all(kept.parent().unwrap_or(&changes))?;
+                fs::rename(old.join(path), kept)?;
+            }
+            fs::remove_dir_all(&old)
+        };
+        if keep().is_err() {
+            self.clear();
+        }
+        discarded.retain(|path| !path.ends_with('/'));
+        Ok(discarded)
+    }
+
+    /// The kernel leaves a folder that even its owner may not open. What stays is in temp, and does no harm.
+    pub fn clear(&self) {
+        drop(os::make_private(&self.0.join("work/work")));
+        drop(fs::remove_dir_all(&self.0));
+    }
+}
+
+/// Tries to build a view of this project.
+pub fn try_out(tree: &WorkTree) -> Result<()> {
+    let layer = Layer::new()?;
+    let built = Overlay::of(tree, Vec::new()).command(&layer);
+    layer.clear();
+    built.map(drop)
+}

@@ -1,0 +1,125 @@
+//! The hooks skip work where they can show that it would find nothing. These tests hold them to the long way's answer.
+
+use std::time::Duration;
+
+use crate::support::ticket::shop_at;
+use crate::support::{DOCS_POLICY, Repo, has};
+
+/// Until a file is some milliseconds old, no shortcut trusts its stamp.
+fn let_stamps_age() {
+    std::thread::sleep(Duration::from_millis(60));
+}
+
+#[test]
+fn a_seal_hides_no_change_to_a_protected_file() {
+    for (script, path) in [
+        ("echo more >> AGENTS.md", "AGENTS.md"),
+        ("rm AGENTS.md", "AGENTS.md"),
+        ("echo new > .claude/new.md", ".claude/new.md"),
+        (
+            "mkdir .claude/skills; echo new > .claude/skills/a.md",
+            ".claude/skills/a.md",
+        ),
+        ("echo true > .git/hooks/pre-push", ".git/hooks/pre-push"),
+        ("chmod -x .git/hooks/pre-commit", ".git/hooks/pre-commit"),
+        ("git config core.hooksPath /dev/null", ".git/config"),
+        ("echo 'pre-commit: {}' > lefthook.yml", "lefthook.yml"),
+    ] {
+        let repo = Repo::installed(DOCS_POLICY);
+        repo.start();
+        let_stamps_age();
+        repo.agent_runs_hidden("true").1.is_silent();
+        assert!(repo.exists(".git/checkrein/watch.seal"));
+        repo.agent_runs_hidden(&format!("{script}; sleep 0.06"))
+            .1
+            .tells(&[path]);
+    }
+}
+
+#[test]
+fn stop_says_the_same_with_and_without_the_outline() {
+    const STEPS: [&str; 14] = [
+        "echo x >> src/price/a.js",
+        "echo x >> docs/price/ARCHITECTURE.md",
+        "mkdir -p src/tax/deep; echo x > src/tax/deep/t.js",
+        "rm -f src/cart/b.js",
+        "mv src/cart src/basket",
+        "mv src/price x; mv src/cart src/price; mv x src/cart",
+        "touch src/price/a.js",
+        "echo 'test(1)' > src/price/a.test.js",
+        "mkdir -p src/price/dist; echo x > src/price/dist/out.js",
+        "echo x > src/price/a.log",
+        "mkdir -p lib/deep; echo x > lib/deep/AGENTS.md",
+        "git add -A; git commit -qnm work",
+        "git checkout -q .",
+        "echo src/tax >> .gitignore",
+    ];
+    let mut random = fastrand::Rng::with_seed(18);
+    let mut reminded = 0;
+    for _ in 0..20 {
+        let steps = [(); 4].map(|()| random.choice(STEPS).unwrap()).join("\n");
+        let was_dirty = random.bool();
+        let [quick, thorough] = [true, false].map(|has_outline| {
+            let repo = Repo::with_policy(DOCS_POLICY);
+            repo.ok("printf 'dist/\\n*.log\\n' > .gitignore; git add -A; git commit -qm ignore");
+            if was_dirty {
+                repo.write("src/price/a.js", "a person's\n");
+            }
+            let_stamps_age();
+            repo.start();
+            repo.ok(if has_outline {
+                "ls .git/checkrein/conversations/one/outline-*"
+            } else {
+                "rm .git/checkrein/conversations/one/outline-*"
+            });
+            repo.agent_runs_hidden(&steps);
+            repo.stop()
+                .text()
+                .replace(&*repo.outer.to_string_lossy(), "")
+        });
+        assert_eq!(quick, thorough, "{steps}");
+        reminded += usize::from(!quick.is_empty());
+    }
+    assert!(reminded > 5);
+}
+
+#[test]
+fn stop_starts_no_git_after_a_turn_that_wrote_nothing() {
+    let repo = Repo::with_policy(DOCS_POLICY);
+    repo.start();
+    repo.agent_writes("src/price/a.js", "new\n");
+    repo.stop().tells(&["docs/price"]);
+    repo.agent_runs("cat src/price/a.js");
+    repo.ok(
+        "mkdir ../bin; printf '#!/bin/sh\\ntouch $HOME/git-ran' > ../bin/git; chmod +x ../bin/git",
+    );
+    repo.stop().is_silent();
+    assert!(!repo.exists("../home/git-ran"));
+    repo.ok("rm ../bin/git");
+    repo.agent_runs_hidden("echo x >> src/cart/b.js");
+    repo.stop().tells(&["docs/cart"]);
+}
+
+#[test]
+fn a_ticket_is_found_among_many_as_the_branch_changes() {
+    let repo = shop_at("plan");
+    repo.ok("for n in $(seq 40); do mkdir specs/OLD-$n; done");
+    let_stamps_age();
+    let status = |switch: &str| repo.ok(&format!("{switch}; checkrein status"));
+    has(&status("true"), &["Ticket T-1"]);
+    assert!(repo.exists(".git/checkrein/named-tickets.json"));
+    has(
+        &status("git switch -qc other"),
+        &["does not belong to a ticket"],
+    );
+    has(&status("git switch -q T-1"), &["Ticket T-1"]);
+    has(&status("mv specs/T-1 .."), &["does not belong to a ticket"]);
+}
+
+#[test]
+fn a_note_that_is_too_large_is_named() {
+    let repo = Repo::with_policy(DOCS_POLICY);
+    repo.write("docs/big.md", &"words ".repeat(200_000));
+    repo.sh("checkrein recall prices")
+        .is(0, &["docs/big.md is larger than 1 MiB"]);
+}
