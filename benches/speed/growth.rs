@@ -67,6 +67,7 @@ pub fn age() {
         [
             "Around a command on a ticket, merged tickets",
             "`status`, merged tickets",
+            "For comparison, `git status`, merged tickets",
         ],
         300,
         50,
@@ -83,6 +84,7 @@ pub fn age() {
             let steps = [
                 around(&repo, "pnpm build"),
                 vec![repo.step("checkrein status", "").printing("T-1")],
+                vec![repo.step("git --no-optional-locks status --porcelain -uall", "")],
             ];
             (repo, steps)
         },

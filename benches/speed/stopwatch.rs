@@ -1,8 +1,7 @@
 //! Times whole processes, taking turns so that a busy moment slows all of them alike.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;

@@ -1,10 +1,8 @@
 //! Proposes rules from a repository's history, and keeps those that survive a replay.
 
 use checkrein_core::policy::{Per, Policy};
-use checkrein_core::survey::Project;
-use checkrein_core::survey::habits::{
-    Breadth, Figures, Proposal, {self},
-};
+use checkrein_core::survey::habits::{Breadth, Figures, Proposal};
+use checkrein_core::survey::{Project, habits};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::check::replay;

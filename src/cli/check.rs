@@ -68,6 +68,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         return conclude(&report, args.format);
     }
+    Git::at(&tree.root).expect_contents();
     match policy_at_commit(&tree, true)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);

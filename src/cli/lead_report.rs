@@ -1,13 +1,9 @@
 //! `checkrein report`: what agents did in a period, from git alone.
 
-use checkrein_core::overview::{
-    Overview, PolicyChange, page, {self},
-};
-use checkrein_core::policy::{
-    Per, Policy, loosening, {self},
-};
+use checkrein_core::overview::{Overview, PolicyChange, page};
+use checkrein_core::policy::{Per, Policy, loosening};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, text};
+use checkrein_core::{overview, paths, policy, text};
 
 use crate::check::replay;
 use crate::cli::{Exit, print, project};

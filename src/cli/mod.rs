@@ -68,6 +68,7 @@ pub struct Checkrein {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum CheckreinCommand {
     /// Write a policy that fits this repository, and add the hooks (for people)
     Init(setup::Init),

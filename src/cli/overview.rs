@@ -2,19 +2,16 @@
 
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, count, timestamp};
-use checkrein_core::ticket::reviews::{
-    FindingStatus, {self},
-};
-use checkrein_core::ticket::{Phase, Ticket};
+use checkrein_core::ticket::reviews::FindingStatus;
+use checkrein_core::ticket::{Phase, Ticket, reviews};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde::Serialize;
 
 use crate::cli::{Exit, Format, print_as};
 use crate::sys::error::Result;
-use crate::ticket::in_flight::{
-    Sighting, {self},
-};
+use crate::ticket::in_flight;
+use crate::ticket::in_flight::Sighting;
 
 #[derive(Serialize)]
 struct Row {

@@ -6,6 +6,7 @@ use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::{Guests, Policy};
+use checkrein_shell::fs::MAX_ENTRIES;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
@@ -192,6 +193,7 @@ fn spellings(cwd: &Path, path: &str, searches: bool) -> Vec<PathBuf> {
             &disk::Disk,
             &crate::git::queries::RealGit::default(),
             cwd,
+            MAX_ENTRIES,
         );
         files.extend(
             held.iter()

@@ -243,9 +243,10 @@ pub fn block(reason: &str) -> Value {
 
 /// Prints nothing where there is nothing to say.
 pub fn answer(body: Option<Value>, for_user: &[String]) -> Answer {
-    let mut fields = body
-        .and_then(|body| body.as_object().cloned())
-        .unwrap_or_default();
+    let mut fields = match body {
+        Some(Value::Object(fields)) => fields,
+        _ => serde_json::Map::new(),
+    };
     fields.extend(
         (!for_user.is_empty()).then(|| ("systemMessage".to_owned(), for_user.join("\n").into())),
     );
@@ -253,7 +254,7 @@ pub fn answer(body: Option<Value>, for_user: &[String]) -> Answer {
         stdout: if fields.is_empty() {
             String::new()
         } else {
-            format!("{}\n", Value::Object(fields))
+            serde_json::to_string(&fields).unwrap_or_default() + "\n"
         },
         ..Answer::default()
     }

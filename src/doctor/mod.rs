@@ -20,7 +20,8 @@ use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{disk, files, process};
-use crate::{client, install, session};
+use crate::watch::active_policy;
+use crate::{client, install, secrets, session};
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
 
@@ -313,6 +314,7 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     }
     found.extend(of_git(tree)?);
     found.extend(state::examine(tree));
+    found.extend(of_secrets(tree));
     let confinement = match session::overlay::try_out(tree) {
         Ok(()) => format!(
             "in {}, an agent that may write nothing runs its commands on a throwaway copy; elsewhere the work tree is compared",
@@ -336,4 +338,26 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         ));
     }
     Ok(found)
+}
+
+fn of_secrets(tree: &WorkTree) -> Option<Diagnostic> {
+    let policy = active_policy::policy_in_force(tree, false, || true)
+        .ok()??
+        .policy;
+    let files: Vec<_> = secrets::unmasked(tree, &policy)
+        .iter()
+        .filter_map(|file| tree.relative(file))
+        .collect();
+    let message = format!(
+        "the values in these secret files are not masked, since they are too large or too many: {}",
+        some_of(&files, 5)
+    );
+    (policy.protect.secrets.is_on && !files.is_empty()).then(|| {
+        finding(
+            "secrets",
+            Severity::Warning,
+            message,
+            "keep credentials in files of up to 256 KiB, and in 500 files at most",
+        )
+    })
 }

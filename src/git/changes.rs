@@ -1,11 +1,22 @@
 //! Which files differ, and what they hold.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 
 use checkrein_core::commit::{Blob, Difference};
 
 use crate::git::Git;
 use crate::sys::error::Result;
+use crate::sys::process;
+
+const READ_OBJECTS: [&str; 2] = ["cat-file", "--batch"];
+
+thread_local! {
+    /// If it is never used, it ends with us, as its input closes.
+    static EARLY_READER: Cell<Option<(PathBuf, Child)>> = const { Cell::new(None) };
+}
 
 #[derive(Debug, Default)]
 pub struct GitStatus {
@@ -251,8 +262,15 @@ impl Git {
         })
     }
 
-    /// Whether each changed path is executable in `from`, and in `to` or else the work tree.
-    pub fn executables(&self, from: &str, to: Option<&str>) -> Result<BTreeMap<String, [bool; 2]>> {
+    /// Whether each changed path is executable in `from`, and in `to` or else the work tree. With no `paths`, all count.
+    pub fn executables(
+        &self,
+        from: &str,
+        to: Option<&str>,
+        paths: &[&str],
+    ) -> Result<BTreeMap<String, [bool; 2]>> {
+        // git tries each path on each file, so with many it is quicker to name none.
+        let paths = if paths.len() > 50 { &[] } else { paths };
         let options = [
             "diff",
             "--raw",
@@ -262,7 +280,7 @@ impl Git {
             "--no-color",
             from,
         ];
-        let fields = self.names(&[options.as_slice(), to.as_slice(), &["--"]].concat())?;
+        let fields = self.names(&[options.as_slice(), to.as_slice(), &["--"], paths].concat())?;
         let modes = |header: &str| {
             [
                 header.starts_with(":100755"),
@@ -298,16 +316,29 @@ impl Git {
             .collect())
     }
 
+    /// Starts the git that the next [`Self::contents`] needs, so that it loads while other work goes on.
+    pub fn expect_contents(&self) {
+        let reader = process::start(&mut self.command(&READ_OBJECTS), Stdio::piped());
+        EARLY_READER.set(reader.ok().map(|reader| (self.folder.clone(), reader)));
+    }
+
     /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such
     /// blob.
     pub fn contents(&self, objects: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let output = self.bytes(
-            &["cat-file", "--batch"],
-            (objects.join("\n") + "\n").as_bytes(),
-        )?;
+        let input = objects.join("\n") + "\n";
+        let early = EARLY_READER
+            .take()
+            .filter(|(folder, _)| *folder == self.folder && self.index.is_none());
+        let answered = early
+            .and_then(|(_, reader)| process::finish(reader, input.as_bytes()).ok())
+            .filter(|output| output.status.success());
+        let output = match answered {
+            Some(output) => output.stdout,
+            None => self.bytes(&READ_OBJECTS, input.as_bytes())?,
+        };
         let mut rest = output.as_slice();
         let mut next = || {
             let (header, after) =

@@ -37,7 +37,7 @@ pub fn respond(
 ) -> Reply {
     let mut reply = Reply::default();
     let locator = context.locator();
-    let judgement = context.judge(&context.policy, &locator, call);
+    let judgement = judge_again(context, &locator, call);
     masking::mask(context, call, &judgement.effects, output, &mut reply);
     let noted = if !call.touches_only_named_files() {
         end_command(
@@ -95,6 +95,25 @@ pub fn respond(
         drop(crate::hook::gates::advise(context, &mut reply));
     }
     reply
+}
+
+/// Of the rulings, only a ticket's question about a file still counts, so elsewhere none is worked out.
+fn judge_again(context: &Context, locator: &TicketLocator, call: &ToolCall) -> Judgement {
+    let effects = context.effects(locator, call);
+    let written = ownership::written_files(&effects);
+    let mut folders: Vec<_> = written.iter().filter_map(|file| file.parent()).collect();
+    folders.dedup();
+    let has_writes = effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Write(..)));
+    let mut places = [context.event.cwd.as_path()].into_iter().chain(folders);
+    if has_writes && places.any(|folder| !matches!(locator.reference(folder), Ok(None))) {
+        return context.judge(&context.policy, locator, call);
+    }
+    Judgement {
+        effects,
+        ..Judgement::default()
+    }
 }
 
 fn end_command(
@@ -176,10 +195,11 @@ fn note_effects(
                 });
             }
             Effect::Run(invocation) => {
-                let run = TestRun::of(&Disk, invocation, &context.policy, files::now());
-                // A test that the same command goes on to run needs no reminder of how.
-                written.retain(|path| !run.as_ref().is_some_and(|run| run.covers(path)));
-                runs.extend(run);
+                if let Some(run) = TestRun::of(&Disk, invocation, &context.policy, files::now()) {
+                    // A test that the same command goes on to run needs no reminder of how.
+                    written.retain(|path| !run.covers(path));
+                    runs.push(run);
+                }
             }
             _ => {}
         }

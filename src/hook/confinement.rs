@@ -15,9 +15,8 @@ use checkrein_shell::{Effect, Tracking};
 use crate::hook::context::Context;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::overlay::Overlay;
-use crate::session::view::{
-    View, {self},
-};
+use crate::session::view;
+use crate::session::view::View;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::{Raised, strays};

@@ -1,5 +1,6 @@
 //! The project and policy that an event belongs to.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use checkrein_core::authorship::timeline::Author;
@@ -12,6 +13,7 @@ use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{guard, policy};
+use checkrein_shell::Effect;
 use checkrein_shell::fs::resolve;
 
 use crate::change::baseline;
@@ -45,6 +47,7 @@ pub struct Context<'a> {
     /// The one on disk, while it is held back.
     pub waiting: Option<Policy>,
     pub conversation: Conversation,
+    current_tree: OnceCell<WorkTree>,
 }
 
 /// Decides whether to fail closed, after a failure that came before the project was known.
@@ -147,6 +150,7 @@ impl<'a> Context<'a> {
             held,
             waiting,
             conversation,
+            current_tree: OnceCell::new(),
         }))
     }
 
@@ -167,6 +171,24 @@ impl<'a> Context<'a> {
     }
 
     pub fn judge(&self, policy: &Policy, locator: &TicketLocator, call: &ToolCall) -> Judgement {
+        self.with_guard(policy, locator, |context| {
+            guard::judge(context, &self.event.caller, call)
+        })
+    }
+
+    /// What a call does, with no ruling on it.
+    pub fn effects(&self, locator: &TicketLocator, call: &ToolCall) -> Vec<Effect> {
+        self.with_guard(&self.policy, locator, |context| {
+            guard::effects(context, call).unwrap_or_default()
+        })
+    }
+
+    fn with_guard<T>(
+        &self,
+        policy: &Policy,
+        locator: &TicketLocator,
+        ask: impl FnOnce(&GuardContext) -> T,
+    ) -> T {
         let machine = client::machine(self.event.transcript.as_deref());
         let is_unmasked = matches!(self.event.kind, EventKind::BeforeTool(_))
             && !self.client.facts().masks_searches;
@@ -189,7 +211,7 @@ impl<'a> Context<'a> {
             progress: &|folder| locator.progress(folder),
             unmasked_files: &unmasked_files,
         };
-        guard::judge(&context, &self.event.caller, call)
+        ask(&context)
     }
 
     pub fn author(&self) -> Author {
@@ -226,8 +248,11 @@ impl<'a> Context<'a> {
 
     /// The work tree that the agent is in now.
     pub fn current_tree(&self) -> WorkTree {
-        self.tree_of(&self.event.cwd)
-            .unwrap_or_else(|| self.tree.clone())
+        let find = || {
+            self.tree_of(&self.event.cwd)
+                .unwrap_or_else(|| self.tree.clone())
+        };
+        self.current_tree.get_or_init(find).clone()
     }
 
     /// Looks at what a command changed, and tells both the model and the user.

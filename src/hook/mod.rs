@@ -132,7 +132,7 @@ fn failure(client: &dyn Client, why: &str) -> Answer {
 }
 
 fn answer(mut client: &dyn Client) -> Answer {
-    let mut payload = Vec::with_capacity(4096);
+    let mut payload = Vec::with_capacity(64 << 10);
     let read = std::io::stdin()
         .lock()
         .take(MAX_PAYLOAD_BYTES + 1)

@@ -1,8 +1,7 @@
 //! What `init` says at its end: what it found, what is now guarded, and what to do next.
 
-use checkrein_core::policy::{
-    Policy, {self},
-};
+use checkrein_core::policy;
+use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, some_of};
 use checkrein_shell::text::printable;
 

@@ -8,9 +8,8 @@ use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::client::definition::{AgentFile, project_agents};
-use crate::client::limits::{
-    Imported, {self},
-};
+use crate::client::limits;
+use crate::client::limits::Imported;
 use crate::git::Git;
 use crate::install::shipped;
 use crate::sys::disk::Disk;

@@ -176,6 +176,23 @@ pub fn files(tree: &WorkTree, policy: &Policy, nearby: &[PathBuf]) -> SecretFile
     known
 }
 
+/// The secret files whose values are not masked, since they are too large or too many.
+pub fn unmasked(tree: &WorkTree, policy: &Policy) -> Vec<PathBuf> {
+    let (small, large): (Vec<_>, Vec<_>) = files(tree, policy, &[])
+        .into_keys()
+        .filter(|file| file.is_file())
+        .partition(|file| is_small(file));
+    large
+        .into_iter()
+        .chain(small.into_iter().skip(MAX_FILES))
+        .collect()
+}
+
+fn is_small(file: &Path) -> bool {
+    file.metadata()
+        .is_ok_and(|file| file.len() <= MAX_FILE_BYTES)
+}
+
 /// Builds a masker for the values in these files and in this process's variables.
 pub fn masker(secret_files: &SecretFiles) -> Masker {
     let mut found = Vec::new();
@@ -185,11 +202,11 @@ pub fn masker(secret_files: &SecretFiles) -> Masker {
             &text.to_string_lossy(),
         ));
     }
-    let is_small = |file: &&PathBuf| {
-        file.metadata()
-            .is_ok_and(|file| file.len() <= MAX_FILE_BYTES)
-    };
-    for file in secret_files.keys().filter(is_small).take(MAX_FILES) {
+    for file in secret_files
+        .keys()
+        .filter(|file| is_small(file))
+        .take(MAX_FILES)
+    {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let mut own = values::in_file(&name, &files::read_lossy(file).unwrap_or_default());
         // A file that was copied from its example still holds the placeholders.

@@ -1,9 +1,8 @@
 //! Builds a scratch view with bubblewrap, and sorts out what a command wrote in it.
 
 use std::collections::BTreeSet;
-use std::fs::{
-    File, FileTimes, {self},
-};
+use std::fs;
+use std::fs::{File, FileTimes};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::UNIX_EPOCH;
@@ -16,11 +15,9 @@ use checkrein_shell::text::base_name;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
-use crate::sys::disk::{
-    Disk, {self},
-};
+use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::{files, os};
+use crate::sys::{disk, files, os};
 
 const MASK: &str =
     "# checkrein: this file is hidden from this command. The real one is unchanged.\n";

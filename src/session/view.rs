@@ -7,9 +7,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use checkrein_core::text::{
-    shell_quote, {self},
-};
+use checkrein_core::text;
+use checkrein_core::text::shell_quote;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 

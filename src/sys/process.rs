@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use checkrein_shell::text;
@@ -13,16 +13,36 @@ use crate::sys::os;
 
 /// Runs a command to its end, with `input` as its standard input.
 pub fn output(command: &mut Command, input: &[u8]) -> std::io::Result<Output> {
+    finish(
+        start(
+            command,
+            if input.is_empty() {
+                Stdio::null()
+            } else {
+                Stdio::piped()
+            },
+        )?,
+        input,
+    )
+}
+
+pub fn start(command: &mut Command, stdin: Stdio) -> std::io::Result<Child> {
     command
-        .stdin(if input.is_empty() {
-            Stdio::null()
-        } else {
-            Stdio::piped()
-        })
+        .stdin(stdin)
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn()?;
-    let stdin = child.stdin.take();
+        .stderr(Stdio::piped())
+        .spawn()
+}
+
+/// Gives a program that has started its input, and waits for its end.
+pub fn finish(mut child: Child, input: &[u8]) -> std::io::Result<Output> {
+    /// Every system's pipe holds this much, so writing it cannot block.
+    const PIPE_BYTES: usize = 512;
+    let mut stdin = child.stdin.take();
+    if let Some(mut stdin) = stdin.take_if(|_| input.len() <= PIPE_BYTES) {
+        // A program that has stopped reading says why as it exits.
+        drop(stdin.write_all(input));
+    }
     // A program may answer while it reads, so writing and reading in turn could block both.
     std::thread::scope(|scope| {
         if let Some(mut stdin) = stdin {

@@ -189,11 +189,19 @@ fn executables(
     end: &str,
 ) -> Result<BTreeMap<String, [bool; 2]>> {
     let git = Git::at(&tree.root);
-    let mut found = git.executables(base, Some(end))?;
+    let mut found = git.executables(base, Some(end), &[])?;
     if work.uncommitted.is_empty() {
         return Ok(found);
     }
-    let on_disk = git.executables(base, None)?;
+    let on_disk = git.executables(
+        base,
+        None,
+        &work
+            .uncommitted
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    )?;
     for path in &work.uncommitted {
         let file = tree.root.join(path);
         let untracked = || {

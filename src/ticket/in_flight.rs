@@ -13,10 +13,8 @@ use crate::git::Git;
 use crate::session::current_ticket;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::ticket::gather::{
-    Version, {self},
-};
-use crate::ticket::store;
+use crate::ticket::gather::Version;
+use crate::ticket::{gather, store};
 
 pub struct Sighting {
     pub ticket: Ticket,

@@ -18,9 +18,8 @@ use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{files, process};
 use crate::ticket::verify::runs::CommandRunner;
 use crate::unattended::sandbox::Sandbox;
-use crate::unattended::setup::{
-    FinishedSetup, {self},
-};
+use crate::unattended::setup;
+use crate::unattended::setup::FinishedSetup;
 
 /// Empty files that srt may leave where it mounted over a name.
 const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \

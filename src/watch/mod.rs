@@ -262,9 +262,7 @@ fn inspect_some(
     wanted: fn(&str) -> bool,
 ) -> Result<Raised> {
     let tree = &snapshot.tree;
-    if snapshot.seal.is_some()
-        && seal::snapshot(tree, policy).is_some_and(|now| now.seal == snapshot.seal)
-    {
+    if seal::vouches_for(snapshot, policy) {
         return Ok(Raised::default());
     }
     let earlier = snapshot.files()?;

@@ -15,11 +15,9 @@ use checkrein_shell::fs::{FileKind, FileSystem};
 use crate::client;
 use crate::session::current_ticket;
 use crate::session::snapshot::Snapshot;
-use crate::sys::disk::{
-    Disk, {self},
-};
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{disk, files};
 
 /// Its lines are the hash, the paths, and the files as a snapshot holds them.
 fn file(tree: &WorkTree) -> PathBuf {
@@ -94,11 +92,27 @@ fn hash(tree: &WorkTree, policy: &Policy, paths: &str, since: u64) -> Option<u64
 
 /// The snapshot that a scan would give now, if the seal holds.
 pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Option<Snapshot> {
+    if_it_holds(tree, policy, |seal, files| {
+        Snapshot::of_json(tree, files, seal)
+    })
+}
+
+/// Whether the files are still as in this snapshot.
+pub fn vouches_for(snapshot: &Snapshot, policy: &Policy) -> bool {
+    snapshot.seal.is_some()
+        && if_it_holds(&snapshot.tree, policy, |seal, _| Some(seal)) == snapshot.seal
+}
+
+fn if_it_holds<T>(
+    tree: &WorkTree,
+    policy: &Policy,
+    then: impl FnOnce(u64, &str) -> Option<T>,
+) -> Option<T> {
     let text = files::read_text(&file(tree)).ok()??;
     let (sealed, rest) = text.split_once('\n')?;
     let (paths, files) = rest.rsplit_once('\n')?;
     let seal = hash(tree, policy, paths, u64::MAX).filter(|now| sealed.parse() == Ok(*now))?;
-    Snapshot::of_json(tree, files, seal)
+    then(seal, files)
 }
 
 /// Seals what a scan found, and gives the hash. `began_at` is when the scan began. The ledger must be locked.

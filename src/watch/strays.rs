@@ -152,6 +152,9 @@ pub fn end(
             && !paths::is_runtime_file(policy, path)
             && !predates(path)
     });
+    if paths.is_empty() {
+        return Ok(raised);
+    }
     let head = before.head.unwrap_or("HEAD".into());
     let objects: Vec<_> = paths
         .iter()
@@ -160,7 +163,11 @@ pub fn end(
     let committed =
         Git::at(&tree.root).contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
     let modes = Git::at(&tree.root)
-        .executables(&head, None)
+        .executables(
+            &head,
+            None,
+            &paths.iter().map(String::as_str).collect::<Vec<_>>(),
+        )
         .unwrap_or_default();
     Ledger::update(tree, |ledger| {
         for (path, committed) in paths.into_iter().zip(committed) {

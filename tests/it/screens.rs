@@ -248,3 +248,32 @@ fn refusals_on_a_ticket() {
     text.push_str(&screens(&repo, &["checkrein status", "checkrein verify"]));
     assert_screens!(repo, text);
 }
+
+#[test]
+fn git_can_apply_the_diffs_that_we_show() {
+    let repo = Repo::with(&[]);
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..40 {
+        let lines: Vec<_> = (0..random.usize(..40))
+            .map(|n| format!("line {}\n", n % 9))
+            .collect();
+        let edit = |line: &String| {
+            [String::new(), format!("{line}new\n")]
+                .get(random.usize(..14))
+                .unwrap_or(line)
+                .clone()
+        };
+        let (before, after) = (
+            lines.concat(),
+            lines.iter().map(edit).collect::<String>() + ["last", "last\n"][random.usize(..2)],
+        );
+        repo.write("a.txt", &before);
+        repo.write(
+            "../patch",
+            &checkrein_core::text::diff("a.txt", Some(&before), Some(&after)),
+        );
+        repo.sh("git apply -v ../patch 2>&1 | grep -i -e offset -e error")
+            .is(1, &[]);
+        assert_eq!(repo.read("a.txt"), after);
+    }
+}

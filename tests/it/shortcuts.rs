@@ -117,9 +117,22 @@ fn a_ticket_is_found_among_many_as_the_branch_changes() {
 }
 
 #[test]
-fn a_note_that_is_too_large_is_named() {
+fn a_note_or_a_secret_that_is_too_large_is_named() {
     let repo = Repo::with_policy(DOCS_POLICY);
+    repo.write(".env", &"A=1\n".repeat(100_000));
+    has(
+        &repo.sh("checkrein doctor").text(),
+        &["too large or too many: .env"],
+    );
     repo.write("docs/big.md", &"words ".repeat(200_000));
     repo.sh("checkrein recall prices")
         .is(0, &["docs/big.md is larger than 1 MiB"]);
+}
+
+#[test]
+fn a_protected_file_is_found_at_the_bottom_of_a_large_folder() {
+    let repo = Repo::with_policy(DOCS_POLICY);
+    repo.ok("mkdir -p big/z/z; cd big; seq 51000 | xargs touch; touch z/z/AGENTS.md");
+    repo.ask_bash("main", "mv big small")
+        .denies(&["big/z/z/AGENTS.md"]);
 }

@@ -200,6 +200,8 @@ fn has_ambiguous_name(folder: &Path) -> bool {
 
 /// The most entries that are looked at below one folder.
 pub const MAX_ENTRIES: usize = 250_000;
+/// The most that are looked at to follow a wildcard or a listing. Past that, its names count as computed.
+pub const MAX_LISTED: usize = 50_000;
 
 /// What `folder` holds, nearest first, as relative paths. `enter` picks the folders to look into.
 pub fn walk_folder(
@@ -230,6 +232,7 @@ pub fn walk_own_files(
     disk: &dyn FileSystem,
     git: &dyn GitQueries,
     folder: &Path,
+    most: usize,
 ) -> Vec<(String, FileKind)> {
     let is_own = |folder: &Path| {
         let is_ignored = || {
@@ -245,9 +248,7 @@ pub fn walk_own_files(
     if !is_own(folder) {
         return Vec::new();
     }
-    walk_folder(disk, folder, MAX_ENTRIES, &|path| {
-        is_own(&folder.join(path))
-    })
+    walk_folder(disk, folder, most, &|path| is_own(&folder.join(path)))
 }
 
 /// `path` from `root`, with `/` between its names, if it is inside.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::fs::{FileKind, FileSystem, MAX_ENTRIES, walk_folder};
+use crate::fs::{FileKind, FileSystem, MAX_LISTED, walk_folder};
 use crate::text;
 
 pub fn escape(text: &str) -> String {
@@ -105,7 +105,7 @@ pub fn expand(
     hidden_too: bool,
 ) -> Option<Vec<String>> {
     let mut found = vec![String::new()];
-    let mut budget = MAX_ENTRIES;
+    let mut budget = MAX_LISTED;
     let mut segments = pattern.split('/').peekable();
     while let Some(segment) = segments.next() {
         let is_last = segments.peek().is_none();

@@ -6,10 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::http::{
-    Request, {self},
-};
-use super::{Output, Repo, SOURCE, run};
+use super::http::Request;
+use super::{Output, Repo, SOURCE, http, run};
 
 pub fn tool(name: &str, input: Value) -> Value {
     json!({"type": "tool_use", "name": name, "input": input})

@@ -4,10 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::Repo;
-use super::http::{
-    Request, {self},
-};
+use super::http::Request;
+use super::{Repo, http};
 
 #[derive(Default)]
 pub struct GitHub {

@@ -150,7 +150,7 @@ fn only_reads_files(effect: &Effect) -> bool {
 }
 
 /// What a call does to files and which programs it starts, whatever tool it uses.
-fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
+pub fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, shell::Unreadable> {
     let GuardContext {
         policy,
         disk,

@@ -144,7 +144,7 @@ impl Judge<'_> {
         // Outside the project only what the policy spells out is looked for: a scratch clone may
         // go.
         if location.relative.is_some() {
-            let held = walk_own_files(disk, self.context.git, &location.absolute);
+            let held = walk_own_files(disk, self.context.git, &location.absolute, MAX_ENTRIES);
             if held.len() >= MAX_ENTRIES {
                 let action = format!("take all of {}", location.shown());
                 let rule = format!(

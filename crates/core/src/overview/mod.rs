@@ -11,10 +11,8 @@ use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::timestamp;
 use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
-use crate::ticket::reviews::{
-    FindingStatus, {self},
-};
-use crate::ticket::{Gate, Phase, Subject, Ticket, attribution};
+use crate::ticket::reviews::FindingStatus;
+use crate::ticket::{Gate, Phase, Subject, Ticket, attribution, reviews};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {

@@ -333,7 +333,7 @@ impl Masker {
             if !text.contains(&value.text) {
                 continue;
             }
-            let mut masked = String::new();
+            let mut masked = String::with_capacity(text.len() + text.len() / 8);
             let mut rest = text.as_str();
             while let Some((before, after)) = rest.split_once(&value.text) {
                 masked.push_str(before);

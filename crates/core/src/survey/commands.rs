@@ -3,13 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::rules::test_command::argument;
-use crate::survey::kinds::{
-    Purpose, Stack, {self},
-};
-use crate::survey::workspace::{
-    Member, {self},
-};
-use crate::survey::{Project, jobs, manifests, tasks};
+use crate::survey::kinds::{Purpose, Stack};
+use crate::survey::workspace::Member;
+use crate::survey::{Project, jobs, kinds, manifests, tasks, workspace};
 
 /// More packages than this would bury the rest of the policy, so the root's commands then cover them.
 const MAX_PACKAGES: usize = 20;

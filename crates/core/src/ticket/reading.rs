@@ -4,7 +4,8 @@
 //! program did that.
 
 use serde_json::Value;
-use similar::{DiffTag, TextDiff};
+
+use crate::text::changed_lines;
 
 const MAX_SAMPLES: usize = 12;
 /// Clients cut long lines short.
@@ -13,20 +14,13 @@ const MAX_SAMPLE_CHARS: usize = 80;
 /// Some lines from all over a change, the first and the last among them. Whoever has seen them all has seen the change.
 pub fn samples(before: &str, after: &str) -> Vec<String> {
     let lines: Vec<_> = after.lines().map(str::trim).collect();
-    let diff = TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(1))
-        .diff_lines(before, after);
     let mut changed: Vec<&&str> = Vec::new();
-    for step in diff
-        .ops()
-        .iter()
-        .filter(|step| step.tag() != DiffTag::Equal)
-    {
+    for [_, added] in changed_lines(before, after) {
         // Where lines were only taken out, the line before them stands for the place.
-        let range = if step.tag() == DiffTag::Delete {
-            step.new_range().start.saturating_sub(1)..step.new_range().start.max(1)
+        let range = if added.is_empty() {
+            added.start.saturating_sub(1)..added.start.max(1)
         } else {
-            step.new_range()
+            added
         };
         changed.extend(
             lines

@@ -146,6 +146,7 @@ fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: 
         call.walker.surroundings.disk,
         call.walker.surroundings.git,
         &call.state.cwd.join(source),
+        MAX_ENTRIES,
     );
     if held.is_empty() || held.len() >= MAX_ENTRIES {
         call.write_below(target);

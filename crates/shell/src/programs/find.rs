@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::iter::Peekable;
 use std::slice::Iter;
 
-use crate::fs::{FileKind, MAX_ENTRIES, walk_own_files};
+use crate::fs::{FileKind, MAX_ENTRIES, MAX_LISTED, walk_own_files};
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::{base_name, listed};
@@ -427,8 +427,13 @@ fn search(
     let Some(kind) = disk.kind(&folder) else {
         return true;
     };
-    let held = walk_own_files(disk, call.walker.surroundings.git, &folder);
-    let is_whole = held.len() < MAX_ENTRIES;
+    let only_prints = parsed
+        .actions
+        .iter()
+        .all(|action| matches!(action, Action::Print));
+    let most = if only_prints { MAX_LISTED } else { MAX_ENTRIES };
+    let held = walk_own_files(disk, call.walker.surroundings.git, &folder, most);
+    let is_whole = held.len() < most;
     call.walker.spend(held.len());
     let mut pruned = BTreeSet::new();
     for (relative, kind) in [(String::new(), kind)].into_iter().chain(held) {

@@ -1,6 +1,6 @@
 //! What each git subcommand does to files. Objects, refs and the index are not writes.
 
-use crate::fs::{FileKind, walk_own_files};
+use crate::fs::{FileKind, MAX_LISTED, walk_own_files};
 use crate::programs::find::MAX_FOLLOWED;
 use crate::programs::git::{config, discards};
 use crate::programs::spec::Operands::*;
@@ -252,6 +252,7 @@ fn ls_files(call: &mut Call, arguments: &Arguments) {
                     call.walker.surroundings.disk,
                     call.walker.surroundings.git,
                     &call.state.cwd.join(folder),
+                    MAX_LISTED,
                 )
             } else {
                 Vec::new()
