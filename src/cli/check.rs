@@ -68,7 +68,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         return conclude(&report, args.format);
     }
-    Git::at(&tree.root).expect_contents();
+    if args.staged {
+        Git::at(&tree.root).expect_commit();
+    }
     match policy_at_commit(&tree, true)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);

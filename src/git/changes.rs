@@ -1,22 +1,23 @@
 //! Which files differ, and what they hold.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::process::{Child, Stdio};
 
 use checkrein_core::commit::{Blob, Difference};
 
-use crate::git::Git;
+use crate::git::{Git, early};
 use crate::sys::error::Result;
-use crate::sys::process;
 
+const DIFFER: [&str; 8] = [
+    "diff",
+    "--raw",
+    "-z",
+    "--no-abbrev",
+    "--no-renames",
+    "--no-relative",
+    "--no-color",
+    "--ignore-submodules=none",
+];
 const READ_OBJECTS: [&str; 2] = ["cat-file", "--batch"];
-
-thread_local! {
-    /// If it is never used, it ends with us, as its input closes.
-    static EARLY_READER: Cell<Option<(PathBuf, Child)>> = const { Cell::new(None) };
-}
 
 #[derive(Debug, Default)]
 pub struct GitStatus {
@@ -158,18 +159,8 @@ impl Git {
     }
 
     fn differences(&self, operands: &[&str]) -> Result<Vec<Difference>> {
-        let options = [
-            "diff",
-            "--raw",
-            "-z",
-            "--no-abbrev",
-            "--no-renames",
-            "--no-relative",
-            "--no-color",
-            "--ignore-submodules=none",
-        ];
         Ok(raw_differences(
-            &self.text(&[&options, operands, &["--"]].concat())?,
+            &self.text(&[&DIFFER, operands, &["--"]].concat())?,
         ))
     }
 
@@ -316,10 +307,10 @@ impl Git {
             .collect())
     }
 
-    /// Starts the git that the next [`Self::contents`] needs, so that it loads while other work goes on.
-    pub fn expect_contents(&self) {
-        let reader = process::start(&mut self.command(&READ_OBJECTS), Stdio::piped());
-        EARLY_READER.set(reader.ok().map(|reader| (self.folder.clone(), reader)));
+    /// Starts what the check of a commit nearly always needs: [`Self::staged`], and then [`Self::contents`].
+    pub fn expect_commit(&self) {
+        early::start(self.command(&[DIFFER.as_slice(), &["--cached", "--"]].concat()));
+        early::start(self.command(&READ_OBJECTS));
     }
 
     /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such
@@ -328,17 +319,7 @@ impl Git {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let input = objects.join("\n") + "\n";
-        let early = EARLY_READER
-            .take()
-            .filter(|(folder, _)| *folder == self.folder && self.index.is_none());
-        let answered = early
-            .and_then(|(_, reader)| process::finish(reader, input.as_bytes()).ok())
-            .filter(|output| output.status.success());
-        let output = match answered {
-            Some(output) => output.stdout,
-            None => self.bytes(&READ_OBJECTS, input.as_bytes())?,
-        };
+        let output = self.bytes(&READ_OBJECTS, (objects.join("\n") + "\n").as_bytes())?;
         let mut rest = output.as_slice();
         let mut next = || {
             let (header, after) =

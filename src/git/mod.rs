@@ -5,6 +5,7 @@ pub mod amend;
 pub mod bare_history;
 pub mod changes;
 pub mod dependencies;
+mod early;
 pub mod history;
 pub mod jj;
 pub mod queries;
@@ -114,7 +115,12 @@ impl Git {
     }
 
     fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
-        process::output(&mut self.command(arguments), input).map_err(|cause| {
+        let mut command = self.command(arguments);
+        let output = match early::take(&command) {
+            Some(child) => process::finish(child, input),
+            None => process::output(&mut command, input),
+        };
+        output.map_err(|cause| {
             Error::new(format!("cannot run git: {cause}")).help("install git, and put it on PATH")
         })
     }
