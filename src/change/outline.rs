@@ -21,6 +21,8 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, os};
 
+/// In a smaller work tree `git status` is as quick, and tells more.
+const MIN_ENTRIES: usize = 10_000;
 /// Past either of these, `git status` is as quick.
 const MAX_OUTLINED: usize = 50_000;
 const MAX_CHANGED: usize = 1_000;
@@ -51,19 +53,25 @@ fn counts(policy: &Policy, path: &str) -> bool {
         || checkrein_core::paths::is_protected(policy, path)
 }
 
+#[derive(Default)]
 struct Listing {
+    /// How many entries it has, whether or not they count.
+    entries: usize,
     files: Vec<String>,
     folders: Vec<String>,
 }
 
 /// What counts in one folder. `None` if only git can tell, as with a repository inside this one that a rule covers.
 fn list(tree: &WorkTree, policy: &Policy, folder: &str) -> Option<Listing> {
-    let mut listing = Listing {
-        files: Vec::new(),
-        folders: Vec::new(),
-    };
     let entries = Disk.entries(&tree.root.join(folder));
-    if !folder.is_empty() && entries.iter().any(|(name, _)| name == ".git") {
+    let mut listing = Listing {
+        entries: entries.len(),
+        ..Listing::default()
+    };
+    // A submodule that was never fetched is an empty folder.
+    let is_repository = entries.iter().any(|(name, _)| name == ".git")
+        || (entries.is_empty() && tree.root.join(".gitmodules").exists());
+    if !folder.is_empty() && is_repository {
         return (!counts(policy, folder.trim_end_matches('/'))).then_some(listing);
     }
     for (name, kind) in entries.into_iter().filter(|(name, _)| name != ".git") {
@@ -106,10 +114,15 @@ impl Outline {
             ignored,
         };
         let mut pending = vec![String::new()];
-        let mut size = 0;
+        let (mut size, mut seen) = (0, 0);
         while let Some(path) = pending.pop() {
             let number = identity(tree, &path)?.0;
-            let Listing { files, folders } = list(tree, policy, &path)?;
+            let Listing {
+                entries,
+                files,
+                folders,
+            } = list(tree, policy, &path)?;
+            seen += entries;
             size += 1 + files.len();
             if size > MAX_OUTLINED {
                 return None;
@@ -125,7 +138,7 @@ impl Outline {
                 files,
             });
         }
-        Some(outline)
+        (seen >= MIN_ENTRIES).then_some(outline)
     }
 
     /// The files that count and may have changed, and the new folders that git ignores.

@@ -5,6 +5,7 @@ use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
 use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
@@ -260,9 +261,9 @@ fn prepare(
             trees.push(tree);
         }
     }
-    trees
-        .iter()
-        .try_for_each(|tree| context.conversation.unsettle(tree))?;
+    for tree in trees.iter().chain(&named_by_arguments(context, effects)) {
+        context.unsettle(tree)?;
+    }
     let written = ownership::written_files(effects);
     let now = ownership::note_start(context, &written, discarding)?;
     crate::hook::confinement::note_writer(context, &written, call.touches_only_named_files())?;
@@ -336,6 +337,28 @@ fn prepare(
     }
     crate::hook::confinement::before(context, call, &open, effects, reply)?;
     open.save(&context.tree)
+}
+
+/// The work trees that a program's name or arguments lead into, as in `make -C ../other`.
+fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
+    const MAX_ARGUMENTS: usize = 50;
+    if !context.tree.common_dir.join("worktrees").exists() {
+        return Vec::new();
+    }
+    let runs = effects.iter().filter_map(|effect| match effect {
+        Effect::Run(run) if !run.harmless => Some(run),
+        _ => None,
+    });
+    let paths = runs.flat_map(|run| {
+        let words = [&run.program].into_iter().chain(&run.arguments);
+        words.map(|word| run.cwd.join(word.rsplit('=').next().unwrap_or(word)))
+    });
+    let mut trees: Vec<_> = paths
+        .take(MAX_ARGUMENTS)
+        .filter_map(|path| context.tree_of(&path))
+        .collect();
+    trees.dedup();
+    trees
 }
 
 /// A call that a person or another hook refused never reports its end.

@@ -227,7 +227,17 @@ impl<'a> Context<'a> {
             &status,
             matches!(self.event.kind, EventKind::Start),
         )?;
+        files::remove(&self.conversation.survey_owed_file(tree))?;
         Ok((authorship, status))
+    }
+
+    /// A call is about to write in a work tree.
+    pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
+        // The agent goes on with no prompt, and its script could cover a person's edit that nobody has noted.
+        if self.conversation.unsettle(tree)? && self.conversation.survey_owed_file(tree).exists() {
+            self.survey(tree)?;
+        }
+        Ok(())
     }
 
     /// Looks at a work tree, and keeps that as what the conversation began with.

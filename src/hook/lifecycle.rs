@@ -12,6 +12,7 @@ use crate::hook::{Context, gates};
 use crate::install::shipped;
 use crate::knowledge::path_index;
 use crate::loss::copies;
+use crate::session::authorship::{Authorship, sighting};
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::sys::disk::Disk;
@@ -86,13 +87,31 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // Reminders fail open.
     drop(gates::at_prompt(context, &mut reply));
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
-    drop(context.survey(&context.current_tree()));
+    drop(survey_at_prompt(context));
     // A person may have pulled or written notes between turns.
     drop(path_index::refresh(
         &context.current_tree(),
         &context.policy,
     ));
     Ok(reply)
+}
+
+/// A person may have undone what met a rule, or added a rule. Then even a turn that writes nothing ends with a look.
+fn survey_at_prompt(context: &Context) -> Result<()> {
+    let tree = context.current_tree();
+    let earlier = Authorship::surveyed_files(&tree);
+    let (_, status) = context.survey(&tree)?;
+    let mut paths = earlier
+        .iter()
+        .chain(status.dirty.keys())
+        .map(String::as_str)
+        .chain([checkrein_core::policy::PATH]);
+    if let Some(settled_at) = context.conversation.settled_at(&tree)
+        && paths.any(|path| sighting(&tree.root.join(path)).stamp > settled_at)
+    {
+        context.conversation.unsettle(&tree)?;
+    }
+    Ok(())
 }
 
 /// The main thread is inside no command now. What ran on in the background is looked at a last

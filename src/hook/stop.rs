@@ -53,6 +53,7 @@ fn look(context: &Context, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
             files::read_json::<Outline>(&context.conversation.outline_file(tree))
         && let Some(status) = outline.status(tree, &context.policy)?
     {
+        files::write_json(&context.conversation.survey_owed_file(tree), &true)?;
         return Ok((Authorship::load(tree, status.head.as_deref(), &[])?, status));
     }
     context.survey(tree)

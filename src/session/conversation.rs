@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use checkrein_core::authorship::timeline::Moment;
 use checkrein_core::commit::Blob;
 use checkrein_core::rules::test_runs::TestRun;
 use checkrein_core::text;
@@ -108,9 +109,22 @@ impl Conversation {
         files::write_json(&self.file_for("settled", tree), &true)
     }
 
-    /// A call may write in this work tree.
-    pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
-        files::remove(&self.file_for("settled", tree))
+    /// Something may change in this work tree. Says whether it was settled until now.
+    pub fn unsettle(&self, tree: &WorkTree) -> Result<bool> {
+        let was_settled = self.is_settled(tree);
+        if was_settled {
+            files::remove(&self.file_for("settled", tree))?;
+        }
+        Ok(was_settled)
+    }
+
+    pub fn settled_at(&self, tree: &WorkTree) -> Option<Moment> {
+        files::stamps(&self.file_for("settled", tree)).map(|stamps| stamps.changed)
+    }
+
+    /// It exists while the last end of a turn has looked at only a part of this work tree.
+    pub fn survey_owed_file(&self, tree: &WorkTree) -> PathBuf {
+        self.file_for("survey-owed", tree)
     }
 
     pub fn is_settled(&self, tree: &WorkTree) -> bool {

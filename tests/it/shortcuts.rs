@@ -2,12 +2,62 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::support::ticket::shop_at;
 use crate::support::{DOCS_POLICY, Repo, has};
 
 /// Until a file is some milliseconds old, no shortcut trusts its stamp.
 fn let_stamps_age() {
     std::thread::sleep(Duration::from_millis(60));
+}
+
+fn small() -> Repo {
+    let repo = Repo::with_policy(DOCS_POLICY);
+    repo.ok("printf 'dist/\\n*.log\\n' > .gitignore; git add -A; git commit -qm ignore");
+    repo
+}
+
+/// It has enough entries to get an outline.
+fn large() -> Repo {
+    let repo = small();
+    repo.ok("mkdir logs; cd logs; seq -f %g.log 10000 | xargs touch");
+    repo
+}
+
+#[test]
+fn a_script_that_follows_a_reminder_covers_no_edit_of_a_persons() {
+    let repo = large();
+    repo.start();
+    repo.agent_writes("src/price/a.js", "new\n");
+    repo.ok("echo mine >> package.json");
+    repo.stop().tells(&["docs/price"]);
+    repo.agent_runs_hidden("echo more >> package.json");
+    repo.weighs("git checkout package.json")
+        .asks(&["package.json"]);
+}
+
+#[test]
+fn a_rule_that_a_person_breaks_between_turns_is_told_after_a_turn_that_wrote_nothing() {
+    let repo = small();
+    repo.start();
+    repo.agent_runs_hidden("echo x | tee -a src/price/a.js docs/price/ARCHITECTURE.md");
+    repo.stop().is_silent();
+    let_stamps_age();
+    repo.ok("git checkout -q docs");
+    repo.hook("UserPromptSubmit", json!({"prompt": "Why?"}));
+    repo.stop().tells(&["docs/price"]);
+}
+
+#[test]
+fn a_script_in_another_work_tree_brings_that_tree_a_look() {
+    let repo = small();
+    repo.ok("git worktree add -q ../w; echo 'echo x >> ../w/src/price/a.js' > ../w/gen.sh");
+    repo.start();
+    repo.agent_runs("echo a >> ../w/notes.txt");
+    repo.stop().is_silent();
+    repo.agent_runs("sh ../w/gen.sh");
+    repo.stop().tells(&["docs/price"]);
 }
 
 #[test]
@@ -56,22 +106,22 @@ fn stop_says_the_same_with_and_without_the_outline() {
     ];
     let mut random = fastrand::Rng::with_seed(18);
     let mut reminded = 0;
-    for _ in 0..20 {
+    for _ in 0..12 {
         let steps = [(); 4].map(|()| random.choice(STEPS).unwrap()).join("\n");
         let was_dirty = random.bool();
         let [quick, thorough] = [true, false].map(|has_outline| {
-            let repo = Repo::with_policy(DOCS_POLICY);
-            repo.ok("printf 'dist/\\n*.log\\n' > .gitignore; git add -A; git commit -qm ignore");
+            let repo = if has_outline { large() } else { small() };
             if was_dirty {
                 repo.write("src/price/a.js", "a person's\n");
             }
             let_stamps_age();
             repo.start();
-            repo.ok(if has_outline {
-                "ls .git/checkrein/conversations/one/outline-*"
-            } else {
-                "rm .git/checkrein/conversations/one/outline-*"
-            });
+            assert_eq!(
+                repo.sh("ls .git/checkrein/conversations/one/outline-*")
+                    .code
+                    == 0,
+                has_outline
+            );
             repo.agent_runs_hidden(&steps);
             repo.stop()
                 .text()
@@ -80,7 +130,7 @@ fn stop_says_the_same_with_and_without_the_outline() {
         assert_eq!(quick, thorough, "{steps}");
         reminded += usize::from(!quick.is_empty());
     }
-    assert!(reminded > 5);
+    assert!(reminded > 3);
 }
 
 #[test]

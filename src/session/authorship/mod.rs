@@ -77,15 +77,23 @@ fn commit_moment(tree: &WorkTree, id: &str) -> Option<Moment> {
         .map(|object| object.changed)
 }
 
+/// With no survey, fewer changes count as an agent's own, which only leads to more questions.
+fn last_survey(tree: &WorkTree) -> AuthorSurvey {
+    files::read_json(&tree.state_dir().join(SURVEY_FILE))
+        .ok()
+        .flatten()
+        .unwrap_or_default()
+}
+
 impl Authorship {
+    /// The paths that held uncommitted work at the last survey.
+    pub fn surveyed_files(tree: &WorkTree) -> Vec<String> {
+        last_survey(tree).files.into_keys().collect()
+    }
+
     /// `head` is the commit that is checked out now, where the caller knows it.
     pub fn load(tree: &WorkTree, head: Option<&str>, enclosing: &[OpenCall]) -> Result<Self> {
-        // With no survey, fewer changes count as an agent's own, which only leads to more
-        // questions.
-        let survey = files::read_json(&tree.state_dir().join(SURVEY_FILE))
-            .ok()
-            .flatten()
-            .unwrap_or_default();
+        let survey = last_survey(tree);
         let mut authorship = Self {
             tree: tree.clone(),
             survey,
@@ -150,10 +158,7 @@ impl Authorship {
     /// The files that held uncommitted work of anyone but `author` at the last survey. This starts
     /// no git.
     pub fn files_of_others(tree: &WorkTree, author: &Author) -> Vec<PathBuf> {
-        let survey: AuthorSurvey = files::read_json(&tree.state_dir().join(SURVEY_FILE))
-            .ok()
-            .flatten()
-            .unwrap_or_default();
+        let survey = last_survey(tree);
         let others = survey
             .files
             .iter()
