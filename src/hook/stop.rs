@@ -30,6 +30,9 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     trees.retain(|tree| *tree != current && tree.root.is_dir());
     let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
     if may_remind && !is_repeat && !subagents_running {
+        if context.conversation.is_settled(&current) {
+            drop(context.conversation.owe_survey(&current));
+        }
         for tree in [&current].into_iter().chain(&trees).filter(|tree| {
             !context.conversation.is_settled(tree) && git::operation_in_progress(tree).is_none()
         }) {
@@ -53,7 +56,7 @@ fn look(context: &Context, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
             files::read_json::<Outline>(&context.conversation.outline_file(tree))
         && let Some(status) = outline.status(tree, &context.policy)?
     {
-        files::write_json(&context.conversation.survey_owed_file(tree), &true)?;
+        context.conversation.owe_survey(tree)?;
         return Ok((Authorship::load(tree, status.head.as_deref(), &[])?, status));
     }
     context.survey(tree)

@@ -122,7 +122,16 @@ impl Conversation {
         files::stamps(&self.file_for("settled", tree)).map(|stamps| stamps.changed)
     }
 
-    /// It exists while the last end of a turn has looked at only a part of this work tree.
+    pub fn owe_survey(&self, tree: &WorkTree) -> Result<()> {
+        let file = self.survey_owed_file(tree);
+        if file.exists() {
+            Ok(())
+        } else {
+            files::write_json(&file, &true)
+        }
+    }
+
+    /// It exists while the last end of a turn has not looked at all of this work tree.
     pub fn survey_owed_file(&self, tree: &WorkTree) -> PathBuf {
         self.file_for("survey-owed", tree)
     }

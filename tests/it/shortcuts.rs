@@ -26,15 +26,18 @@ fn large() -> Repo {
 }
 
 #[test]
-fn a_script_that_follows_a_reminder_covers_no_edit_of_a_persons() {
-    let repo = large();
-    repo.start();
-    repo.agent_writes("src/price/a.js", "new\n");
-    repo.ok("echo mine >> package.json");
-    repo.stop().tells(&["docs/price"]);
-    repo.agent_runs_hidden("echo more >> package.json");
-    repo.weighs("git checkout package.json")
-        .asks(&["package.json"]);
+fn a_script_that_follows_a_stop_covers_no_edit_of_a_persons() {
+    for (repo, has_written) in [(large(), true), (small(), false)] {
+        repo.start();
+        if has_written {
+            repo.agent_writes("src/price/a.js", "new\n");
+        }
+        repo.ok("echo mine >> package.json");
+        assert_eq!(repo.stop().for_model().contains("docs/price"), has_written);
+        repo.agent_runs_hidden("echo more >> package.json");
+        repo.weighs("git checkout package.json")
+            .asks(&["package.json"]);
+    }
 }
 
 #[test]
