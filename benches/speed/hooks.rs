@@ -68,12 +68,22 @@ fn around_a_write(repo: &Scratch, size: &str) {
         hook(repo, "PreToolUse", command).printing(""),
         hook_with(repo, "PostToolUse", command, output(500, SECRET)).printing("are masked"),
     ];
-    let [own, base] = race(1000, [&both, &[repo.step("true", "")]]);
+    let usual = [
+        both[0].clone(),
+        hook_with(repo, "PostToolUse", command, output(500, "")).printing(""),
+    ];
+    let [masking, usual, base] = race(1000, [&both, &usual, &[repo.step("true", "")]]);
     row(
         &format!(
-            "Before and after a command that may write, with a secret in 500 lines of output, {size} files"
+            "Before and after a command that may write, with 500 lines of output and a `.env`, {size} files"
         ),
-        own,
+        usual,
+        "`true`",
+        base,
+    );
+    row(
+        "The same, when the output holds a secret",
+        masking,
         "`true`",
         base,
     );
