@@ -69,6 +69,12 @@ struct Parsed<'a> {
 type Words<'a> = Peekable<Iter<'a, String>>;
 
 impl<'a> Parsed<'a> {
+    fn only_prints(&self) -> bool {
+        self.actions
+            .iter()
+            .all(|action| matches!(action, Action::Print))
+    }
+
     fn alternatives(&mut self, words: &mut Words<'a>, depth: usize) -> Expression<'a> {
         let mut any = Vec::new();
         let mut all = Vec::new();
@@ -316,11 +322,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
     for path in parsed.outputs.iter() {
         call.write(path);
     }
-    let only_prints = parsed
-        .actions
-        .iter()
-        .all(|action| matches!(action, Action::Print));
-    if only_prints && (!call.walker.output_matters || parsed.formats_output) {
+    if parsed.only_prints() && (!call.walker.output_matters || parsed.formats_output) {
         return;
     }
     let mut files = vec![Vec::new(); parsed.actions.len()];
@@ -366,7 +368,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
         .iter()
         .map(|start| format!("{start}/{BELOW}"))
         .collect();
-    call.walker.output = if only_prints {
+    call.walker.output = if parsed.only_prints() {
         Stream::Paths {
             found: printed.into(),
             within,
@@ -427,11 +429,11 @@ fn search(
     let Some(kind) = disk.kind(&folder) else {
         return true;
     };
-    let only_prints = parsed
-        .actions
-        .iter()
-        .all(|action| matches!(action, Action::Print));
-    let most = if only_prints { MAX_LISTED } else { MAX_ENTRIES };
+    let most = if parsed.only_prints() {
+        MAX_LISTED
+    } else {
+        MAX_ENTRIES
+    };
     let held = walk_own_files(disk, call.walker.surroundings.git, &folder, most);
     let is_whole = held.len() < most;
     call.walker.spend(held.len());
