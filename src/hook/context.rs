@@ -235,7 +235,8 @@ impl<'a> Context<'a> {
     pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
         // The agent goes on with no prompt, and its script could cover a person's edit that nobody has noted.
         if self.conversation.unsettle(tree)? && self.conversation.survey_owed_file(tree).exists() {
-            self.survey(tree)?;
+            // As at a prompt, a survey that fails refuses no call.
+            drop(self.survey(tree));
         }
         Ok(())
     }
