@@ -57,7 +57,7 @@ fn a_full_ticket_cannot_be_made_light_after_its_gate() {
 #[test]
 fn a_pull_request_holds_one_record_file_and_one_commit_of_records() {
     let repo = shop_at("pr");
-    repo.with_github();
+    repo.with_stand_in_for_gh();
     repo.agent_runs("checkrein pr").0.is(0, &["Opened"]);
     assert_eq!(
         repo.ok("git log --format=%s main.. | grep -c records; git status --short"),
@@ -80,7 +80,7 @@ fn a_pull_request_holds_one_record_file_and_one_commit_of_records() {
 #[test]
 fn a_remote_that_forbids_rewriting_takes_one_more_commit() {
     let repo = shop_at("pr");
-    repo.with_github();
+    repo.with_stand_in_for_gh();
     repo.ok("git -C ../origin config receive.denyNonFastForwards true");
     repo.agent_runs("checkrein pr").0.is(0, &["Opened"]);
     assert_eq!(

@@ -89,6 +89,13 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
 }
 
 impl Repo {
+    /// Puts a script in the place of `gh`, for tests that are about git and not about GitHub.
+    pub fn with_stand_in_for_gh(&self) {
+        let script = "#!/bin/sh\nif [ \"$2\" = list ]; then echo []; else cat >/dev/null; echo http://github.localhost/o/r/pull/7; fi\n";
+        self.write("../bin/gh", script);
+        self.ok("chmod +x ../bin/gh");
+    }
+
     /// From now on, `gh` in this repository talks to the server that this returns.
     pub fn with_github(&self) -> Arc<Mutex<GitHub>> {
         let github = Arc::new(Mutex::new(GitHub::default()));
