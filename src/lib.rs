@@ -12,6 +12,7 @@ mod git;
 mod client;
 mod tracker;
 
+mod pages;
 mod session;
 
 mod change;

@@ -1,5 +1,7 @@
 //! The agents, commands, rules and templates that checkrein ships.
 
+pub mod stamp;
+
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::paths::CONSTITUTION_FILES;
 use checkrein_core::policy::Policy;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
+use checkrein_core::docs::gone;
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::test_command;
 use checkrein_core::text::digest_without_space;
@@ -24,7 +25,7 @@ const MAX_MOVES: usize = 2_000;
 const MARK_LENGTH: usize = 3;
 
 /// Only these files are hashed, so that a folder of untracked data costs nothing.
-pub(super) fn matters(policy: &Policy, path: &str) -> bool {
+fn matters(policy: &Policy, path: &str) -> bool {
     let in_rule = |rule: &Rule| {
         [&rule.when, &rule.with, &rule.require]
             .iter()
@@ -32,7 +33,12 @@ pub(super) fn matters(policy: &Policy, path: &str) -> bool {
     };
     policy.rules.iter().any(in_rule)
         || test_command::may_be_test(policy, path)
-        || weakened_tests::concerns(policy, path)
+        || is_read(policy, path)
+}
+
+/// Whether a built-in rule reads what this file held.
+fn is_read(policy: &Policy, path: &str) -> bool {
+    weakened_tests::concerns(policy, path) || gone::reads(policy, path)
 }
 
 fn signature(tree: &WorkTree, path: &str) -> u64 {
@@ -75,14 +81,12 @@ pub fn take(tree: &WorkTree, policy: &Policy, status: GitStatus) -> Result<Basel
                 (blob, content.as_deref().map(digest_without_space));
         }
     }
-    // What a person had done to a test before the conversation is not the agent's to answer for.
+    // What a person had done to a test or to the code before the conversation is not the agent's to answer for.
     let tests: Vec<_> = hashed
         .iter()
         .map(String::as_str)
         .filter(|path| {
-            weakened_tests::concerns(policy, path)
-                && !policy.is_secret(path)
-                && tree.root.join(path).is_file()
+            is_read(policy, path) && !policy.is_secret(path) && tree.root.join(path).is_file()
         })
         .collect();
     drop(git.store_files(&tests));
@@ -202,13 +206,13 @@ pub fn changed_since(
         };
         let before = match was_dirty {
             None => blob.clone().into(),
-            Some(dirty) if weakened_tests::concerns(policy, path) => dirty.blob.clone().into(),
+            Some(dirty) if is_read(policy, path) => dirty.blob.clone().into(),
             Some(dirty) => dirty
                 .without_space
                 .clone()
                 .map_or(Side::Absent, Side::Digest),
         };
-        let after = if status.dirty.contains_key(path) {
+        let after = if status.dirty.contains_key(path) || now.is_none() {
             Side::OnDisk
         } else {
             now.cloned().flatten().into()

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::change::Change;
-use checkrein_core::policy::raw::{Per, Waive};
-use checkrein_core::policy::{Policy, Rule, RuleKind};
+use checkrein_core::change::{Change, Outcome};
+use checkrein_core::docs::changelog;
+use checkrein_core::paths;
+use checkrein_core::policy::{Level, Per, Policy, Rule, RuleKind, Waive};
 use checkrein_core::rules::unmet;
-use checkrein_core::rules::unmet::{RuleInputs, Unmet};
+use checkrein_core::rules::unmet::{Breach, RuleInputs, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change;
-use crate::change::{waivers, weakened_tests};
+use crate::change::{changesets, stale_docs, waivers, weakened_tests};
 use crate::git::Git;
+use crate::pages::project_files::text_on_disk;
 use crate::sys::error::Result;
 
 #[derive(Default)]
@@ -22,76 +24,98 @@ pub struct Evaluation<'p> {
     pub waived: Vec<Waiver>,
 }
 
-/// The rules that `triggers` set off and `change` does not meet. `earlier` is the rest of the
-/// branch.
+/// What the rules are asked about.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub change: &'a Change,
+    /// Only these files can set a rule off. Any file of the change can still meet one.
+    pub triggers: &'a [&'a str],
+    pub outcome: Outcome<'a>,
+}
+
+/// The rules that a change sets off and does not meet. `earlier` is the rest of the branch.
 pub fn unmet_in<'p>(
     tree: &WorkTree,
     policy: &Policy,
     rules: &[&'p Rule],
-    triggers: Vec<&str>,
-    change: &Change,
+    subject: Subject,
     earlier: &Change,
 ) -> Result<Vec<Unmet<'p>>> {
-    let weakened = match rules
-        .iter()
-        .find(|rule| rule.kind == RuleKind::WeakenedTests)
-    {
-        Some(rule) => weakened_tests::unmet(tree, policy, rule, &triggers, change)?,
-        None => Vec::new(),
+    let Subject {
+        change,
+        triggers,
+        outcome,
+    } = subject;
+    let is_set_off = |rule: &&Rule| {
+        rule.kind == RuleKind::Together && triggers.iter().any(|path| rule.when.covers(path))
     };
-    let rules: Vec<_> = rules
-        .iter()
-        .copied()
-        .filter(|rule| {
-            rule.kind == RuleKind::Together && triggers.iter().any(|path| rule.when.covers(path))
-        })
-        .collect();
-    let mut substantial = change::substantial(change, tree, &rules)?;
-    let changed: BTreeSet<_> = change.paths().into_iter().collect();
+    let together: Vec<_> = rules.iter().copied().filter(is_set_off).collect();
+    let files = inputs(tree, &together, subject, earlier)?;
+    let mut found = Vec::new();
+    for rule in together {
+        found.extend(unmet::unmet(rule, &files));
+        found.extend(changesets::unmet(tree, rule, &files, outcome)?);
+    }
+    for rule in rules {
+        match rule.kind {
+            RuleKind::Together => {}
+            RuleKind::StaleDocs => found.extend(stale_docs::unmet(
+                tree, policy, rule, triggers, change, outcome,
+            )?),
+            RuleKind::WeakenedTests => {
+                found.extend(weakened_tests::unmet(tree, policy, rule, triggers, change)?)
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The files that count for rules about files that move together.
+pub fn inputs<'a>(
+    tree: &WorkTree,
+    rules: &[&Rule],
+    subject: Subject<'a>,
+    earlier: &'a Change,
+) -> Result<RuleInputs<'a>> {
+    let mut substantial = change::substantial(subject.change, tree, rules)?;
+    let changed: BTreeSet<_> = subject.change.paths().into_iter().collect();
     let is_deleted_now = |path: &str| changed.contains(path) && !tree.root.join(path).exists();
     substantial.extend(
-        change::substantial(earlier, tree, &rules)?
+        change::substantial(earlier, tree, rules)?
             .into_iter()
             .filter(|path| !is_deleted_now(path)),
     );
-    let files = RuleInputs {
-        triggers,
+    Ok(RuleInputs {
+        triggers: subject.triggers.to_vec(),
         changed: changed.iter().copied().chain(earlier.paths()).collect(),
         substantial,
-    };
-    Ok(rules
-        .iter()
-        .flat_map(|rule| unmet::unmet(rule, &files))
-        .chain(weakened)
-        .collect())
+    })
 }
 
-/// Judges work that is not on the branch yet. The branch is looked at only if it could matter.
+/// Says, of each changelog that is asked for, under which heading a new entry goes.
+pub fn name_places(tree: &WorkTree, unmet: &mut [Unmet]) {
+    for item in unmet {
+        if let Breach::Missing { required, place } = &mut item.breach
+            && let [path] = required.as_slice()
+            && paths::is_named_changelog(path)
+        {
+            *place =
+                text_on_disk(tree, path).and_then(|text| changelog::place_for_entries(path, &text));
+        }
+    }
+}
+
+/// Judges work that is not on the branch yet, by the rules from the level `least` up. The branch is looked at only if it
+/// could matter.
 pub fn unmet_rules<'p>(
     tree: &WorkTree,
     policy: &'p Policy,
-    change: &Change,
+    least: Level,
+    subject: Subject,
 ) -> Result<Evaluation<'p>> {
-    unmet_rules_of(tree, policy, change, change.paths())
-}
-
-/// Works like [`unmet_rules`], but only `paths` can set a rule off. Any file of the change can
-/// still meet one.
-pub fn unmet_rules_of<'p>(
-    tree: &WorkTree,
-    policy: &'p Policy,
-    change: &Change,
-    paths: Vec<&str>,
-) -> Result<Evaluation<'p>> {
-    let rules: Vec<_> = policy.rules.iter().collect();
-    let mut unmet = unmet_in(
-        tree,
-        policy,
-        &rules,
-        paths.clone(),
-        change,
-        &Change::default(),
-    )?;
+    let rules = policy.rules_from(least);
+    let paths = subject.triggers;
+    let mut unmet = unmet_in(tree, policy, &rules, subject, &Change::default())?;
     // The rest of the branch can meet a rule, or bring its `with`.
     let is_open = |rule: &&Rule| {
         unmet.iter().any(|unmet| unmet.rule.name == rule.name)
@@ -99,7 +123,7 @@ pub fn unmet_rules_of<'p>(
     };
     let open: Vec<_> = rules
         .into_iter()
-        .filter(|rule| rule.per == Per::Branch)
+        .filter(|rule| rule.per == Per::Branch && rule.kind == RuleKind::Together)
         .filter(is_open)
         .collect();
     if unmet.is_empty() && open.is_empty() {
@@ -112,20 +136,14 @@ pub fn unmet_rules_of<'p>(
             .as_ref()
             .and_then(|default| git.since_fork(default).ok())
             .unwrap_or_default();
-        unmet.retain(|unmet| unmet.rule.per != Per::Branch);
-        unmet.extend(unmet_in(
-            tree,
-            policy,
-            &open,
-            paths,
-            change,
-            &earlier.into(),
-        )?);
+        unmet.retain(|unmet| open.iter().all(|rule| rule.name != unmet.rule.name));
+        unmet.extend(unmet_in(tree, policy, &open, subject, &earlier.into())?);
         unmet.sort_by_key(|unmet| unmet.rule.span.start);
     }
     if unmet.is_empty() {
         return Ok(Evaluation::default());
     }
+    name_places(tree, &mut unmet);
     let mut given = waivers::given_here(tree, default_branch.as_deref())?;
     let on_branch = default_branch
         .iter()

@@ -1,20 +1,22 @@
 //! A set of changed files, and which of them changed in substance.
 
 pub mod baseline;
+mod changesets;
 pub mod evaluation;
-pub mod outline;
+mod stale_docs;
 pub mod waivers;
 mod weakened_tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::change::{Change, Edit, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::policy::Rule;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
+use crate::pages::project_files::{text_of, text_on_disk};
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -62,6 +64,42 @@ fn blobs<'a>(tree: &WorkTree, files: &[&'a FileChange]) -> Result<BTreeMap<&'a s
         .into_iter()
         .zip(contents)
         .filter_map(|(id, content)| Some((id, content?)))
+        .collect())
+}
+
+/// These files' texts before and after. One that `is_read` rejects counts as empty wherever it exists.
+fn edits(
+    tree: &WorkTree,
+    files: &[&FileChange],
+    is_read: impl Fn(&str) -> bool,
+) -> Result<Vec<Edit>> {
+    let (read, unread): (Vec<_>, Vec<_>) =
+        files.iter().copied().partition(|file| is_read(&file.path));
+    let blobs = blobs(tree, &read)?;
+    let text = |path: &str, side: &Side| match side {
+        Side::Absent => None,
+        Side::Blob(id) => Some(text_of(blobs.get(id.as_str()).map_or(&[], Vec::as_slice))),
+        Side::OnDisk => text_on_disk(tree, path),
+        Side::Digest(_) => Some(String::new()),
+    };
+    let blank = |path: &str, side: &Side| match side {
+        Side::Absent => None,
+        Side::OnDisk => tree
+            .root
+            .join(path)
+            .symlink_metadata()
+            .ok()
+            .map(|_| String::new()),
+        Side::Blob(_) | Side::Digest(_) => Some(String::new()),
+    };
+    let edit = |file: &FileChange, side: &dyn Fn(&str, &Side) -> Option<String>| Edit {
+        path: file.path.clone(),
+        before: side(&file.path, &file.before),
+        after: side(&file.path, &file.after),
+    };
+    let read = read.iter().map(|file| edit(file, &text));
+    Ok(read
+        .chain(unread.iter().map(|file| edit(file, &blank)))
         .collect())
 }
 

@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::change::{Change, Side};
+use checkrein_core::change::Change;
 use checkrein_core::paths;
 use checkrein_core::policy::{Policy, Rule};
-use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::rules::unmet::{Breach, Unmet};
 use checkrein_core::rules::weakening;
 use checkrein_core::rules::weakening::Versions;
-use checkrein_core::text::without_bom;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::sys::error::Result;
-use crate::sys::files;
 
 /// Whether the rule reads this file. A Rust file may hold tests under any name.
 pub fn concerns(policy: &Policy, path: &str) -> bool {
@@ -32,7 +30,7 @@ pub fn unmet<'p>(
     let triggers: BTreeSet<_> = triggers
         .iter()
         .copied()
-        .filter(|path| concerns(policy, path) && (rule.when.is_empty() || rule.when.covers(path)))
+        .filter(|path| concerns(policy, path) && rule.applies_to(path))
         .collect();
     if triggers.is_empty() {
         return Ok(Vec::new());
@@ -42,30 +40,13 @@ pub fn unmet<'p>(
         .iter()
         .filter(|file| concerns(policy, &file.path))
         .collect();
-    let blobs = crate::change::blobs(tree, &tests)?;
-    let text = |path: &str, side: &Side| match side {
-        Side::Blob(id) => {
-            String::from_utf8_lossy(blobs.get(id.as_str()).map_or(&[], Vec::as_slice)).into_owned()
-        }
-        Side::OnDisk => files::read_lossy(&tree.root.join(path)).unwrap_or_default(),
-        Side::Absent | Side::Digest(_) => String::new(),
-    };
-    let texts: Vec<_> = tests
+    let edits = crate::change::edits(tree, &tests, |_| true)?;
+    let versions: Vec<_> = edits
         .iter()
-        .map(|file| {
-            (
-                &file.path,
-                text(&file.path, &file.before),
-                text(&file.path, &file.after),
-            )
-        })
-        .collect();
-    let versions: Vec<_> = texts
-        .iter()
-        .map(|(path, before, after)| Versions {
-            path,
-            before: without_bom(before),
-            after: without_bom(after),
+        .map(|edit| Versions {
+            path: &edit.path,
+            before: edit.text_before(),
+            after: edit.text_after(),
         })
         .collect();
     let mut by_kind: BTreeMap<_, Vec<String>> = BTreeMap::new();
@@ -80,8 +61,7 @@ pub fn unmet<'p>(
         .map(|(kind, triggers)| Unmet {
             rule,
             triggers,
-            required: Vec::new(),
-            weakening: Some(kind),
+            breach: Breach::Weakened(kind),
         })
         .collect())
 }

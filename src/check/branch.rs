@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use checkrein_core::change::Change;
+use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Report, Severity};
-use checkrein_core::policy::{Policy, Waive};
+use checkrein_core::policy::{Level, Policy, Waive};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
 
-use crate::change::evaluation::{apply_waivers, unmet_in};
+use crate::change::evaluation::{Subject, apply_waivers, name_places, unmet_in};
 use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
 use crate::client;
 use crate::git::Git;
@@ -64,19 +64,24 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
             *only_exempt.entry(&difference.path).or_insert(true) &= exempt;
         }
     }
-    let triggers = change
+    let triggers: Vec<_> = change
         .paths()
         .into_iter()
         .filter(|path| only_exempt.get(path) != Some(&true))
         .collect();
-    let unmet = unmet_in(
+    let subject = Subject {
+        change: &change,
+        triggers: &triggers,
+        outcome: Outcome::Commit("HEAD"),
+    };
+    let mut unmet = unmet_in(
         tree,
         policy,
-        &policy.rules.iter().collect::<Vec<_>>(),
-        triggers,
-        &change,
+        &policy.rules_from(Level::Warn),
+        subject,
         &Change::default(),
     )?;
+    name_places(tree, &mut unmet);
 
     let given: Vec<_> = commits
         .iter()

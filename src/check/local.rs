@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use checkrein_core::change::Change;
+use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
-use checkrein_core::policy::{Mode, Policy, Rule};
+use checkrein_core::policy::{Level, Mode, Policy, Rule};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, rules, text};
 
-use crate::change::evaluation::unmet_rules;
+use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::{own_staged, waivers};
 use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
 use crate::git::Git;
@@ -35,7 +35,23 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
     };
     let actor = actor(tree)?;
     let calls = actor.calls();
-    let evaluation = unmet_rules(tree, policy, &change)?;
+    let paths = change.paths();
+    // A rule that only reminds says nothing at a commit.
+    let (least, outcome) = if staged {
+        (Level::Warn, Outcome::Index)
+    } else {
+        (Level::Remind, Outcome::WorkTree(&paths))
+    };
+    let evaluation = unmet_rules(
+        tree,
+        policy,
+        least,
+        Subject {
+            change: &change,
+            triggers: &paths,
+            outcome,
+        },
+    )?;
     let mut findings = Vec::new();
     if !evaluation.unmet.is_empty() && (!calls.is_empty() || !is_exempt_here(tree, policy)) {
         // Half way through a merge or rebase the change is not whole. CI sees the result.
@@ -144,15 +160,25 @@ fn protected_findings(
 /// The files that set `rule` off, wherever a reminder or refusal may have come from.
 pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
     let git = Git::at(&tree.root);
-    let mut changes = vec![change::uncommitted(tree)?, change::staged(tree)?];
-    changes.extend(
-        git.default_branch(policy.base.as_deref())
-            .and_then(|default| git.since_fork(&default).ok())
-            .map(Change::from),
-    );
+    let uncommitted = change::uncommitted(tree)?;
+    let on_disk = uncommitted.paths();
+    let staged = change::staged(tree)?;
+    let on_branch = git
+        .default_branch(policy.base.as_deref())
+        .and_then(|default| git.since_fork(&default).ok());
+    let on_branch = Change::from(on_branch.unwrap_or_default());
     let mut found = BTreeSet::new();
-    for change in &changes {
-        let unmet = unmet_rules(tree, policy, change)?.unmet;
+    for (change, outcome) in [
+        (&uncommitted, Outcome::WorkTree(&on_disk)),
+        (&staged, Outcome::Index),
+        (&on_branch, Outcome::Commit("HEAD")),
+    ] {
+        let subject = Subject {
+            change,
+            triggers: &change.paths(),
+            outcome,
+        };
+        let unmet = unmet_rules(tree, policy, rule.level, subject)?.unmet;
         found.extend(
             unmet
                 .into_iter()

@@ -1,5 +1,6 @@
 //! Judging a change by the rules: uncommitted work, a commit, a conversation or a branch.
 
+pub mod all_pages;
 pub mod branch;
 pub mod local;
 pub mod replay;
@@ -9,7 +10,7 @@ pub mod ticket_checks;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::policy::{Level, Mode, Policy};
 use checkrein_core::rules;
-use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::rules::unmet::{Breach, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::text::some_of;
 use checkrein_shell::text::printable;
@@ -25,21 +26,23 @@ fn is_exempt(policy: &Policy, branch: Option<&str>, author: &str, email: &str) -
 fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
     let rule = unmet.rule;
     let blocks = can_block && rule.level == Level::Block && policy.mode == Mode::Enforce;
-    let condition = if unmet.weakening.is_some() {
-        "if that is meant"
-    } else {
-        "if nothing there needs to change"
+    let case = unmet.case_for_waiver();
+    let mut way_out = match rules::waive_command(rule) {
+        _ if rule.level == Level::Remind => "this is only a reminder, and stops nothing".into(),
+        Some(command) => format!("if {case}, run `{command}`"),
+        None => "this rule cannot be waived".to_owned(),
     };
-    let way_out = rules::waive_command(rule)
-        .map_or("this rule cannot be waived".into(), |command| {
-            format!("{condition}, run `{command}`")
-        });
+    way_out += &format!(" ({})", policy.place_of(rule));
+    let lines = match &unmet.breach {
+        Breach::Stale(stale) => stale.places.as_slice(),
+        _ => &[],
+    };
     Diagnostic {
         check: rule.name.clone(),
-        severity: if blocks {
-            Severity::Error
-        } else {
-            Severity::Warning
+        severity: match rule.level {
+            Level::Remind => Severity::Note,
+            _ if blocks => Severity::Error,
+            _ => Severity::Warning,
         },
         message: rule
             .message
@@ -47,10 +50,14 @@ fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
             .fold(unmet.sentence(), |sentence, message| {
                 format!("{sentence}. {message}")
             }),
-        help: format!("{way_out} ({})", policy.place_of(rule)),
-        place: unmet.triggers.first().map(|path| Place::file(path)),
+        help: way_out,
+        place: lines
+            .first()
+            .cloned()
+            .or_else(|| unmet.triggers.first().map(|path| Place::file(path))),
         files: unmet.triggers.clone(),
-        require: unmet.required.clone(),
+        require: unmet.required().to_vec(),
+        lines: lines.iter().map(Place::line_address).collect(),
     }
 }
 

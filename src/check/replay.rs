@@ -1,15 +1,14 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use std::collections::BTreeSet;
-
-use checkrein_core::change::Change;
+use checkrein_core::change::{Change, Outcome};
 use checkrein_core::commit::Commit;
 use checkrein_core::policy::{Per, Policy};
+use checkrein_core::rules::unmet;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
 
-use crate::change::evaluation::unmet_in;
+use crate::change::evaluation::{self, Subject};
 use crate::check::is_exempt;
 use crate::git::Git;
 use crate::sys::error::Result;
@@ -96,20 +95,19 @@ pub fn tally(tree: &WorkTree, policy: &Policy, per: Per, commits: &[Commit]) -> 
         .collect();
     for commit in commits {
         let change = Change::from(commit.differences.clone());
-        let unmet = unmet_in(
-            tree,
-            policy,
-            &rules,
-            change.paths(),
-            &change,
-            &Change::default(),
-        )?;
-        let fired: BTreeSet<_> = unmet.iter().map(|unmet| &unmet.rule.name).collect();
+        let subject = Subject {
+            change: &change,
+            triggers: &change.paths(),
+            outcome: Outcome::Commit(&commit.id),
+        };
+        let earlier = Change::default();
+        let files = evaluation::inputs(tree, &rules, subject, &earlier)?;
         for (rule, tally) in rules.iter().zip(&mut tallies) {
             tally.set_off +=
                 usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
-            tally.fired += usize::from(fired.contains(&rule.name));
-            if fired.contains(&rule.name) && tally.examples.len() < MAX_EXAMPLES {
+            let has_fired = !unmet::unmet(rule, &files).is_empty();
+            tally.fired += usize::from(has_fired);
+            if has_fired && tally.examples.len() < MAX_EXAMPLES {
                 tally.examples.push(Example {
                     commit: commit.short_id().into(),
                     subject: commit.subject().into(),

@@ -1,6 +1,6 @@
 //! Proposes rules from a repository's history, and keeps those that survive a replay.
 
-use checkrein_core::policy::{Per, Policy};
+use checkrein_core::policy::{Level, Per, Policy};
 use checkrein_core::survey::habits::{Breadth, Figures, Proposal};
 use checkrein_core::survey::{Project, habits};
 use checkrein_core::work_tree::WorkTree;
@@ -11,6 +11,7 @@ use crate::sys::error::Result;
 
 pub struct Suggestion {
     pub proposal: Proposal,
+    pub level: Level,
     /// `None` where there is too little history to replay.
     pub figures: Option<Figures>,
 }
@@ -31,7 +32,7 @@ impl Suggestion {
                     .into()
             }
         };
-        format!("# {comment}\n{}", self.proposal.to_toml())
+        format!("# {comment}\n{}", self.proposal.to_toml(self.level))
     }
 }
 
@@ -44,6 +45,7 @@ pub fn suggest(
     most: usize,
 ) -> Result<Vec<Suggestion>> {
     let commits = replay::past_changes(tree, policy, Per::Branch, &format!("-{most}"))?;
+    let commits = habits::as_of_today(commits);
     let changes: Vec<Vec<&str>> = commits
         .iter()
         .map(|commit| {
@@ -60,6 +62,7 @@ pub fn suggest(
             .into_iter()
             .map(|proposal| Suggestion {
                 proposal,
+                level: Level::Warn,
                 figures: None,
             })
             .collect());
@@ -78,7 +81,7 @@ pub fn suggest(
             name: index.to_string(),
             ..proposal.clone()
         }
-        .to_toml()
+        .to_toml(Level::Warn)
     });
     let trial = client::parse_policy(&format!("version = 1\n{}", numbered.collect::<String>()))?;
     let tallies = replay::tally(tree, &trial, Per::Branch, &commits)?;
@@ -89,15 +92,21 @@ pub fn suggest(
             set_off: tally.set_off,
             fired: tally.fired,
         };
-        if figures.is_worth_keeping(&proposal)
-            && kept
-                .iter()
-                .all(|earlier| earlier.proposal.name != proposal.name)
+        let Some(level) = figures.level_for(&proposal) else {
+            continue;
+        };
+        let found = Suggestion {
+            proposal,
+            level,
+            figures: Some(figures),
+        };
+        match kept
+            .iter_mut()
+            .find(|earlier| earlier.proposal.name == found.proposal.name)
         {
-            kept.push(Suggestion {
-                proposal,
-                figures: Some(figures),
-            });
+            Some(earlier) if earlier.level < level => *earlier = found,
+            Some(_) => {}
+            None => kept.push(found),
         }
     }
     Ok(kept)

@@ -5,7 +5,7 @@ use checkrein_core::diagnostic::Report;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::check::{branch, local};
+use crate::check::{all_pages, branch, local};
 use crate::cli;
 use crate::cli::report::ReportFormat;
 use crate::cli::{Exit, policy_of, print, print_styled, report};
@@ -25,6 +25,9 @@ pub struct Args {
     /// Judge the branch since it left REF, under REF's policy
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// Also find what the docs name that was removed or renamed earlier
+    #[arg(long, conflicts_with_all = ["staged", "base"])]
+    all: bool,
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
 }
@@ -74,10 +77,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     match policy_at_commit(&tree, true)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);
-            conclude(
-                &local::check_local(&tree, &policy, args.staged)?,
-                args.format,
-            )
+            let mut report = local::check_local(&tree, &policy, args.staged)?;
+            if args.all {
+                all_pages::add_to(&mut report, &tree, &policy)?;
+            }
+            conclude(&report, args.format)
         }
         // git's hooks are shared with branches from before `init`.
         None if args.staged && amend::is_in_commit_hook() => Ok(Exit::Clean),

@@ -41,8 +41,8 @@ pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let notes = knowledge::load_with_docs(&tree.root, &policy);
-    for path in knowledge::oversized(&tree.root, &policy) {
+    let (notes, oversized) = knowledge::load_with_docs(&tree.root, &policy);
+    for path in oversized {
         let warning = format!(
             "warning: {} is larger than 1 MiB, and is not searched\n  help: split it\n",
             printable(&path)

@@ -64,7 +64,7 @@ fn carry_out(
     command: &str,
     plan: &FileEdits,
     preview: &Preview,
-    closing: &str,
+    closing: &dyn Fn() -> String,
 ) -> Result<()> {
     let mut notes = plan.notes.clone();
     if !preview.dry_run {
@@ -104,7 +104,7 @@ fn carry_out(
             edits
                 .chain(nothing)
                 .chain(notes)
-                .chain((!preview.dry_run && !plan.edits.is_empty()).then(|| closing.to_owned()))
+                .chain((!preview.dry_run && !plan.edits.is_empty()).then(closing))
                 .collect()
         },
     )
@@ -173,13 +173,10 @@ pub fn init(args: &Init) -> Result<Exit> {
         && args.ci.is_none()
         && args.client.is_empty()
         && !args.shared;
-    carry_out(
-        &tree,
-        "init",
-        &plan,
-        &args.preview,
-        &install::summary::write(&policy, &clients, is_local || has_nothing_to_commit),
-    )?;
+    carry_out(&tree, "init", &plan, &args.preview, &|| {
+        install::summary::write(&policy, &clients, is_local || has_nothing_to_commit)
+            + &install::summary::stale_docs(&tree, &policy)
+    })?;
     if !args.preview.dry_run {
         install::local::mark(&tree, is_local)?;
     }
@@ -201,7 +198,7 @@ pub fn sync(args: &Sync) -> Result<Exit> {
             dry_run: args.check || args.preview.dry_run,
             format: args.preview.format,
         },
-        "",
+        &String::new,
     )?;
     Ok(Exit::blocked_if(is_stale))
 }
@@ -210,7 +207,7 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
     let tree = install::local::home(Git::current_work_tree()?, false);
     let mut plan = install::uninstall(&tree)?;
     if args.dry_run {
-        return carry_out(&tree, "uninstall", &plan, args, "").map(|()| Exit::Clean);
+        return carry_out(&tree, "uninstall", &plan, args, &String::new).map(|()| Exit::Clean);
     }
     for_people_only(&tree, "uninstall")?;
     keep_what_alarms_hold(&tree)?;
@@ -226,7 +223,7 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
             path.strip_prefix(&tree.root).unwrap_or(&path).display()
         ));
     }
-    carry_out(&tree, "uninstall", &plan, args, "")?;
+    carry_out(&tree, "uninstall", &plan, args, &String::new)?;
     // A later `init` must not find an old alarm, or a policy that is being held.
     for (name, kind) in Disk.entries(&state) {
         if ONLY_COPIES.iter().all(|(kept, _)| *kept != name) {

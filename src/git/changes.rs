@@ -286,6 +286,33 @@ impl Git {
             .collect())
     }
 
+    /// Each path in the index, sorted, with its blob's id if it is a regular file.
+    pub fn entries_in_index(&self) -> Result<Vec<(String, Blob)>> {
+        self.entries(&["ls-files", "--stage", "-z"], 1)
+    }
+
+    /// Works like [`Self::entries_in_index`], for a commit.
+    pub fn entries_at(&self, commit: &str) -> Result<Vec<(String, Blob)>> {
+        self.entries(&["ls-tree", "-r", "-z", "--full-tree", commit], 2)
+    }
+
+    /// `id_field` says which word of each entry is the id.
+    fn entries(&self, arguments: &[&str], id_field: usize) -> Result<Vec<(String, Blob)>> {
+        let output = self.text(arguments)?;
+        let entry = |line: &str| {
+            let (header, path) = line.split_once('\t')?;
+            let id = header.split(' ').nth(id_field)?;
+            Some((
+                path.to_owned(),
+                header.starts_with("100").then(|| id.to_owned()),
+            ))
+        };
+        let mut entries: Vec<_> = output.split_terminator('\0').filter_map(entry).collect();
+        // A file in conflict is listed once for each side.
+        entries.dedup_by(|one, other| one.0 == other.0);
+        Ok(entries)
+    }
+
     /// What a commit holds at each path.
     pub fn blobs_at(&self, commit: &str, paths: &[&str]) -> Result<Vec<Blob>> {
         let mut found = BTreeMap::new();

@@ -190,17 +190,18 @@ impl Git {
         }
     }
 
+    pub fn is_shallow(&self) -> bool {
+        self.line(&["rev-parse", "--is-shallow-repository"])
+            .as_deref()
+            == Some("true")
+    }
+
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
     pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
         let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch \
                     --unshallow`";
-        let is_shallow = || {
-            self.line(&["rev-parse", "--is-shallow-repository"])
-                .as_deref()
-                == Some("true")
-        };
         let tip = self.commit_id(reference).ok_or_else(|| {
-            let help = if is_shallow() {
+            let help = if self.is_shallow() {
                 help
             } else {
                 "name a branch or commit that this clone has, such as `origin/main`"
@@ -208,7 +209,7 @@ impl Git {
             Error::new(format!("`{reference}` is not a commit in this clone")).help(help)
         })?;
         let base = self.merge_base(&tip).ok_or_else(|| {
-            if is_shallow() {
+            if self.is_shallow() {
                 Error::new(format!(
                     "this clone is shallow, and has no merge base of `{reference}` and HEAD"
                 ))

@@ -14,7 +14,7 @@ use checkrein_shell::text::printable;
 use checkrein_shell::{Effect, Reach, text};
 
 use crate::git::Git;
-use crate::hook::{Context, masking, ownership, reviewers};
+use crate::hook::{Context, hints, masking, ownership, reviewers};
 use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::session::activity;
@@ -312,6 +312,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         })
     };
     tell_lessons(context, &tree, &path, reply)?;
+    hints::after_edit(context, &tree, &path, reply)?;
     if let Some(target) = checkrein_core::proposals::target_of(&path) {
         proposals::ignore_in_git(&tree.root)?;
         if is_new("proposal")? {

@@ -266,6 +266,8 @@ fn prepare(
     }
     let written = ownership::written_files(effects);
     let now = ownership::note_start(context, &written, discarding)?;
+    // Hints fail open.
+    drop(crate::hook::hints::before_edit(context, &written));
     crate::hook::confinement::note_writer(context, &written, call.touches_only_named_files())?;
     // A file tool writes the one file that was judged, so only commands need watching.
     if call.touches_only_named_files() {

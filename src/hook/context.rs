@@ -17,22 +17,22 @@ use checkrein_shell::Effect;
 use checkrein_shell::fs::resolve;
 
 use crate::change::baseline;
-use crate::change::outline::Outline;
 use crate::client::Client;
 use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
+use crate::pages::project_files::ProjectFiles;
 use crate::session::authorship::Authorship;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::{Baseline, Conversation};
+use crate::session::current_ticket;
 use crate::session::log::{LogEntry, LogOutcome};
-use crate::session::{activity, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::watch::active_policy;
 use crate::watch::active_policy::InForce;
-use crate::{client, secrets, watch};
+use crate::{client, pages, secrets, watch};
 
 pub struct Context<'a> {
     pub client: &'a dyn Client,
@@ -231,6 +231,17 @@ impl<'a> Context<'a> {
         Ok((authorship, status))
     }
 
+    /// Brings the index of the living pages up to date. Without it there are only fewer hints.
+    pub fn index_pages(&self, tree: &WorkTree, status: &GitStatus) {
+        let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
+        if let Ok(project) = ProjectFiles::of(
+            tree,
+            checkrein_core::change::Outcome::WorkTree(&uncommitted),
+        ) {
+            drop(pages::index::refresh(&project, &self.policy));
+        }
+    }
+
     /// A call is about to write in a work tree.
     pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
         // The agent goes on with no prompt, and its script could cover a person's edit that nobody has noted.
@@ -243,11 +254,8 @@ impl<'a> Context<'a> {
 
     /// Looks at a work tree, and keeps that as what the conversation began with.
     pub fn take_baseline(&self, tree: &WorkTree) -> Result<Baseline> {
-        let now = activity::now(tree)?;
         let (_, status) = self.survey(tree)?;
-        if let Some(outline) = Outline::take(tree, &self.policy, &status, now.earliest_future) {
-            files::write_json(&self.conversation.outline_file(tree), &outline)?;
-        }
+        self.index_pages(tree, &status);
         self.conversation.settle(tree)?;
         baseline::take(tree, &self.policy, status)
     }

@@ -101,6 +101,9 @@ fn survey_at_prompt(context: &Context) -> Result<()> {
     let tree = context.current_tree();
     let earlier = Authorship::surveyed_files(&tree);
     let (_, status) = context.survey(&tree)?;
+    context
+        .conversation
+        .remember(|memory| memory.hints.in_this_turn = 0)?;
     let mut paths = earlier
         .iter()
         .chain(status.dirty.keys())

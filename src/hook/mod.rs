@@ -5,6 +5,7 @@ mod before_tool;
 mod confinement;
 mod context;
 mod gates;
+mod hints;
 mod jj_commit;
 mod lifecycle;
 mod masking;

@@ -1,19 +1,18 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
+use checkrein_core::change::Outcome;
 use checkrein_core::event::Reply;
-use checkrein_core::policy::MAIN;
+use checkrein_core::policy::{Level, MAIN};
+use checkrein_core::reminder::{UnrunTest, reminder};
 use checkrein_core::rules;
-use checkrein_core::rules::{UnrunTest, test_command};
+use checkrein_core::rules::test_command;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::change::outline::Outline;
+use crate::change::evaluation::Subject;
 use crate::change::{baseline, evaluation};
-use crate::git::changes::GitStatus;
 use crate::hook::{Context, gates, lifecycle};
-use crate::session::authorship::Authorship;
 use crate::session::conversation::SessionState;
-use crate::session::current_ticket;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -49,19 +48,6 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     Ok(reply)
 }
 
-/// A ticket answers for every file. Otherwise it is enough to look where the outline points.
-fn look(context: &Context, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
-    if current_ticket::checked_out(tree, &context.policy).is_none()
-        && let Ok(Some(outline)) =
-            files::read_json::<Outline>(&context.conversation.outline_file(tree))
-        && let Some(status) = outline.status(tree, &context.policy)?
-    {
-        context.conversation.owe_survey(tree)?;
-        return Ok((Authorship::load(tree, status.head.as_deref(), &[])?, status));
-    }
-    context.survey(tree)
-}
-
 fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let Context {
         policy,
@@ -69,7 +55,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         ..
     } = context;
     git::jj::catch_up(tree)?;
-    let (authorship, status) = look(context, tree)?;
+    let (authorship, status) = context.survey(tree)?;
     let baseline = conversation.baseline(tree)?.unwrap_or_default();
     let change = baseline::changed_since(tree, policy, &baseline, &status)?;
     // git lists no change to a file that it ignores.
@@ -88,7 +74,13 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let mut own = change.paths();
     own.retain(|path| authorship.last_author(path) == context.author());
     let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
-    let mut unmet = evaluation::unmet_rules_of(tree, policy, &change, own)?.unmet;
+    let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
+    let subject = Subject {
+        change: &change,
+        triggers: &own,
+        outcome: Outcome::WorkTree(&uncommitted),
+    };
+    let mut unmet = evaluation::unmet_rules(tree, policy, Level::Remind, subject)?.unmet;
     if unmet.is_empty() && unrun.is_empty() {
         return Ok(());
     }
@@ -102,10 +94,14 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
     conversation.remember(|memory| {
         unmet.retain(|unmet| {
-            memory.say(
+            let is_edited_again = memory.say(
                 &rules::topic(&unmet.rule.name),
                 unmet.triggers.iter().map(version),
-            )
+            );
+            match unmet.said_once_as() {
+                Some(name) => memory.say("once", [(name, String::new())]),
+                None => is_edited_again,
+            }
         });
         unrun.retain(|test| memory.say("unrun", [version(&test.path)]));
     })?;
@@ -134,7 +130,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     };
     reply
         .for_model
-        .extend(rules::reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
+        .extend(reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
     Ok(())
 }
 

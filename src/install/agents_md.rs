@@ -2,7 +2,7 @@
 //! load it.
 
 use checkrein_core::markdown::escape::code;
-use checkrein_core::policy::{Boundary, List, Names, Per, Policy, Rule};
+use checkrein_core::policy::{Boundary, Level, List, Names, Per, Policy, Rule};
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
 
@@ -120,6 +120,11 @@ fn rule_line(rule: &Rule) -> String {
         "on the same branch"
     } else {
         "in the same commit"
+    };
+    let scope = if rule.level == Level::Remind {
+        "if its readers would care"
+    } else {
+        scope
     };
     format!(
         "- When {} changes{with}, update {} {scope}.",

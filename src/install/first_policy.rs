@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use checkrein_core::docs::pages::DOCS_SET;
 use checkrein_core::policy;
 use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::survey::{habits, is_plain};
@@ -65,7 +66,7 @@ pub fn write(survey: &Survey, rules: &[Suggestion], clients: &[&dyn Client]) -> 
         table("# For `checkrein run`, whose sandbox starts with nothing installed and no network.\n[run]", unattended(&survey.toolchain)),
         table("[knowledge]", line("paths", &Vec::from_iter(adrs))),
         "\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
-        first_agents::entries(survey, &documents(survey, rules)),
+        first_agents::entries(survey, &documents(survey)),
     ]
     .concat()
 }
@@ -272,33 +273,15 @@ fn rule_tables(rules: &[Suggestion]) -> String {
     }
     let tables: Vec<_> = rules.iter().map(Suggestion::to_toml).collect();
     format!(
-        "\n# Files that must move together. Each rule only warns until you set level = \"block\".\n{}",
+        "\n# Files that must move together. A rule stops a commit only at level = \"block\".\n{}",
         tables.join("\n")
     )
 }
 
-/// What docs-writer may write: the usual documents, and whatever a rule asks for.
-fn documents(survey: &Survey, rules: &[Suggestion]) -> Vec<String> {
-    let folder = habits::docs_folder(survey.project());
-    let mut documents = vec![
-        folder.map_or("docs/".into(), |folder| format!("{folder}/**")),
-        "README.md".into(),
-        "CHANGELOG.md".into(),
-    ];
-    let is_covered = |path: &str| {
-        let path = path.trim_start_matches('/');
-        path.contains('<')
-            || listed("README.md CHANGELOG.md", base_name(path))
-            || folder.is_some_and(|folder| std::path::Path::new(path).starts_with(folder))
-    };
-    documents.extend(
-        rules
-            .iter()
-            .flat_map(|rule| &rule.proposal.require)
-            .filter(|path| !is_covered(path))
-            .cloned(),
-    );
-    documents
+/// What docs-writer may write: the living pages and the changelog, and the rest of the folder of documents.
+fn documents(survey: &Survey) -> Vec<String> {
+    let folder = habits::docs_folder(survey.project()).map(|folder| format!("{folder}/**"));
+    [DOCS_SET.to_owned()].into_iter().chain(folder).collect()
 }
 
 fn conventional_commits(survey: &Survey) -> String {

@@ -5,17 +5,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use checkrein_core::policy::Policy;
-use checkrein_core::text::digest_without_space;
 use checkrein_shell::text::printable;
 
 use crate::assets::AssetKind;
+use crate::assets::stamp::{STAMP_END, fingerprint, stamped, untouched};
 use crate::client::Client;
 use crate::client::definition::{Definition, project_agents};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::{assets, client};
-
-const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
 /// Our rules, for a project that has only the plugin.
 pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option<String> {
@@ -26,35 +24,6 @@ pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option
         .filter_map(|rule| client.file(rule, policy, &[]))
         .any(|(path, _)| root.join(path).exists());
     (!is_installed).then(assets::rules)
-}
-
-fn fingerprint(text: &str) -> String {
-    digest_without_space(text.as_bytes())
-        .chars()
-        .take(12)
-        .collect()
-}
-
-/// The stamp lets a later version tell its own text from the user's edits, with no list kept
-/// anywhere.
-fn stamped(path: &str, text: &str) -> String {
-    let (open, close) = if path.ends_with(".toml") {
-        ("#", "")
-    } else {
-        ("<!--", " -->")
-    };
-    format!(
-        "{text}\n{open} checkrein {}{STAMP_END}{close}\n",
-        fingerprint(text)
-    )
-}
-
-/// The text above the stamp, if nobody has edited it.
-pub fn untouched(file: &str) -> Option<&str> {
-    let (text, stamp) = file.trim_end().rsplit_once('\n')?;
-    stamp
-        .contains(&format!("checkrein {}{STAMP_END}", fingerprint(text)))
-        .then_some(text)
 }
 
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.

@@ -1,10 +1,14 @@
 //! What `init` says at its end: what it found, what is now guarded, and what to do next.
 
+use std::collections::BTreeSet;
+
 use checkrein_core::policy;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, some_of};
+use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
+use crate::check::all_pages;
 use crate::client::Client;
 
 pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String {
@@ -29,15 +33,8 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String
     } else {
         printable(&tests.join(", ")).into_owned()
     };
-    let rules: Vec<_> = policy
-        .together_rules()
-        .map(|rule| rule.name.as_str())
-        .collect();
-    let rules = if rules.is_empty() {
-        "none yet; `checkrein replay --suggest` looks for some".into()
-    } else {
-        list(rules)
-    };
+    let rules: Vec<_> = policy.rules.iter().map(|rule| rule.name.as_str()).collect();
+    let rules = printable(&some_of(&rules, 8)).into_owned();
     let titles = clients.iter().map(|client| {
         let facts = client.facts();
         facts.oldest_version.map_or(facts.title.into(), |version| {
@@ -79,8 +76,22 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String
     } else {
         ", then commit these files"
     };
-    text + &format!(
-        "Next: read {}{commit}.\nTry: allowlist explain 'git push --force'\n",
-        policy::PATH
-    )
+    text + &format!("Next: read {}{commit}.\n", policy::PATH)
+}
+
+/// The last line: how much of the docs is stale already.
+pub fn stale_docs(tree: &WorkTree, policy: &Policy) -> String {
+    let findings = match all_pages::findings(tree, policy) {
+        Ok(findings) => findings,
+        Err(error) => return format!("Docs: they could not be checked: {}\n", error.message),
+    };
+    let lines: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.lines).collect();
+    match findings.iter().find_map(|finding| finding.lines.first()) {
+        Some(example) => format!(
+            "Docs: found {}, such as {}. To see what they name that is gone: checkrein check --all\n",
+            count(lines.len(), "stale line"),
+            printable(example)
+        ),
+        None => "Docs: found 0 stale lines. To look again: checkrein check --all\n".into(),
+    }
 }

@@ -11,7 +11,6 @@ use crate::client::definition::{AgentFile, project_agents};
 use crate::client::limits;
 use crate::client::limits::Imported;
 use crate::git::Git;
-use crate::install::shipped;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 
@@ -44,7 +43,7 @@ impl Survey {
         own_agents.retain(|file| {
             file.text
                 .as_deref()
-                .is_ok_and(|text| shipped::untouched(text).is_none())
+                .is_ok_and(|text| crate::assets::stamp::untouched(text).is_none())
         });
         let subjects = commits.iter().map(|commit| commit.subject().to_owned());
         let subjects = subjects

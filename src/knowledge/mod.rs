@@ -9,12 +9,13 @@ pub mod promote;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::docs::pages;
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{
-    ARCHIVE, DOCS_FOLDERS, FRONT_PAGE, MEMORY, is_in_usual_place, is_living_doc, is_markdown,
+    ARCHIVE, DOCS_FOLDERS, FRONT_PAGE, MEMORY, is_domain_page, is_in_usual_place, is_markdown,
     is_memory, is_note,
 };
 use checkrein_core::policy::{Policy, in_project};
@@ -22,6 +23,7 @@ use checkrein_core::ticket::Ticket;
 use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
 use checkrein_shell::text::{base_name, listed};
 
+use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::files;
 
@@ -56,7 +58,7 @@ pub fn adr_folder(root: &Path) -> Option<String> {
         .filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
 }
 
-/// `with_docs` adds every other page in the folders of documents.
+/// `with_docs` adds every other page in the folders of documents, and the living pages wherever they are.
 fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
     use checkrein_shell::fs::FileSystem;
     let adr = adr_folder(root);
@@ -66,7 +68,7 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
             || name == MEMORY
             || NoteKind::of_folder(name).is_some()
             || name == FRONT_PAGE
-            || is_living_doc(name)
+            || is_domain_page(name)
     });
     let named = policy
         .knowledge
@@ -103,18 +105,26 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
 
         (is_memory(path)
             || is_note(policy, path)
-            || is_living_doc(path)
+            || is_domain_page(path)
             || is_scenario
             || is_adr
-            || (with_docs && is_markdown(path)))
+            || (with_docs && pages::is_page(policy, path)))
             && !is_scaffolding(path)
             && !Path::new(path).starts_with(ARCHIVE)
             && !policy.is_secret(path)
     };
+    // Agents have their instructions already.
+    let mut living = if with_docs {
+        Git::at(root).tracked_files().unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    living.retain(|path| pages::is_living(policy, path) && pages::is_in_docs_set(policy, path));
     usual
         .chain(named)
         .chain(adr.clone())
         .flat_map(below)
+        .chain(living)
         .filter(is_known)
         .collect()
 }
@@ -124,17 +134,16 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
     read_all(root, paths(root, policy, false))
 }
 
-/// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name.
-pub fn load_with_docs(root: &Path, policy: &Policy) -> Vec<Note> {
-    read_all(root, paths(root, policy, true))
-}
-
-/// The notes that are too large to be read.
-pub fn oversized(root: &Path, policy: &Policy) -> Vec<String> {
-    paths(root, policy, true)
-        .into_iter()
+/// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name. It also
+/// gives the paths of those that are too large to be read.
+pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<String>) {
+    let paths = paths(root, policy, true);
+    let oversized = paths
+        .iter()
         .filter(|path| is_oversized(&root.join(path)))
-        .collect()
+        .cloned()
+        .collect();
+    (read_all(root, paths), oversized)
 }
 
 fn is_oversized(file: &Path) -> bool {

@@ -32,6 +32,7 @@ pub struct SessionState {
     /// For each thing said, the files that set it off and what they held then.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
     pub test_runs: Vec<TestRun>,
+    pub hints: checkrein_core::docs::hints::Given,
     /// How often each caller was refused each deed, with the last such call.
     pub refusals: BTreeMap<String, (u32, String)>,
     /// The work trees that have a baseline.
@@ -100,8 +101,17 @@ impl Conversation {
         self.file_for("baseline", tree)
     }
 
-    pub fn outline_file(&self, tree: &WorkTree) -> PathBuf {
-        self.file_for("outline", tree)
+    /// When the conversation first looked at a work tree.
+    pub fn began_in(&self, tree: &WorkTree) -> Option<Moment> {
+        files::stamps(&self.baseline_file(tree)).map(|stamps| stamps.changed)
+    }
+
+    /// Where a file's text is kept while a call edits it.
+    pub fn earlier_text_file(&self, file: &std::path::Path) -> PathBuf {
+        self.folder.join(format!(
+            "earlier-{}",
+            text::digest(file.as_os_str().as_encoded_bytes())
+        ))
     }
 
     /// Notes that all the conversation's changes to a work tree have been looked at.

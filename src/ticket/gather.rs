@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::authorship::timeline::Author;
-use checkrein_core::change::{FileChange, Side};
+use checkrein_core::change::{FileChange, Outcome, Side};
 use checkrein_core::commit::{Blob, Commit};
 use checkrein_core::fingerprint::parts::ABSENT;
 use checkrein_core::guard::Progress;
@@ -20,7 +20,7 @@ use checkrein_core::ticket::{Gate, Phase, Ticket, status};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
 
-use crate::change::evaluation::unmet_rules;
+use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::waivers;
 use crate::git::Git;
 use crate::session::actor::actor;
@@ -297,11 +297,15 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
         project.changelogs = changelogs(ticket, policy, work)?;
         // CI reports the rules by themselves.
         if !work.is_in_ci {
-            let unmet = unmet_rules(&ticket.tree, policy, &work.change)?.unmet;
-            let blocking = unmet
+            let paths = work.change.paths();
+            let subject = Subject {
+                change: &work.change,
+                triggers: &paths,
+                outcome: Outcome::WorkTree(&paths),
+            };
+            project.unmet_rules = unmet_rules(&ticket.tree, policy, Level::Block, subject)?
+                .unmet
                 .iter()
-                .filter(|unmet| unmet.rule.level == Level::Block);
-            project.unmet_rules = blocking
                 .map(|unmet| (unmet.rule.name.clone(), unmet.sentence()))
                 .collect();
         }

@@ -146,7 +146,7 @@ pub fn end(
     };
     // The watch has its own eye on protected files.
     paths.retain(|path| {
-        !granted.covers(path)
+        !checkrein_core::docs::pages::is_granted(policy, granted, path)
             && !before.others.contains(path)
             && !paths::is_protected(policy, path)
             && !paths::is_runtime_file(policy, path)

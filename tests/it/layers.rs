@@ -10,7 +10,7 @@ const ROOT: &[&[&str]] = &[
     &["sys"],
     &["assets", "git"],
     &["client", "tracker"],
-    &["session"],
+    &["pages", "session"],
     &["change", "loss"],
     &["watch"],
     &["secrets", "ticket"],
@@ -39,8 +39,8 @@ const CORE: &[&[&str]] = &[
     ],
     &["event", "loss", "rules"],
     &["paths", "results", "setup"],
-    &["fingerprint", "packages", "proposals", "survey"],
-    &["ticket"],
+    &["docs", "fingerprint", "packages", "proposals"],
+    &["reminder", "survey", "ticket"],
     &["guard", "knowledge", "overview"],
 ];
 

@@ -18,16 +18,9 @@ fn small() -> Repo {
     repo
 }
 
-/// It has enough entries to get an outline.
-fn large() -> Repo {
-    let repo = small();
-    repo.ok("mkdir logs; cd logs; seq -f %g.log 10000 | xargs touch");
-    repo
-}
-
 #[test]
 fn a_script_that_follows_a_stop_covers_no_edit_of_a_persons() {
-    for (repo, has_written) in [(large(), true), (small(), false)] {
+    for (repo, has_written) in [(small(), true), (small(), false)] {
         repo.start();
         if has_written {
             repo.agent_writes("src/price/a.js", "new\n");
@@ -87,53 +80,6 @@ fn a_seal_hides_no_change_to_a_protected_file() {
             .1
             .tells(&[path]);
     }
-}
-
-#[test]
-fn stop_says_the_same_with_and_without_the_outline() {
-    const STEPS: [&str; 14] = [
-        "echo x >> src/price/a.js",
-        "echo x >> docs/price/ARCHITECTURE.md",
-        "mkdir -p src/tax/deep; echo x > src/tax/deep/t.js",
-        "rm -f src/cart/b.js",
-        "mv src/cart src/basket",
-        "mv src/price x; mv src/cart src/price; mv x src/cart",
-        "touch src/price/a.js",
-        "echo 'test(1)' > src/price/a.test.js",
-        "mkdir -p src/price/dist; echo x > src/price/dist/out.js",
-        "echo x > src/price/a.log",
-        "mkdir -p lib/deep; echo x > lib/deep/AGENTS.md",
-        "git add -A; git commit -qnm work",
-        "git checkout -q .",
-        "echo src/tax >> .gitignore",
-    ];
-    let mut random = fastrand::Rng::with_seed(18);
-    let mut reminded = 0;
-    for _ in 0..12 {
-        let steps = [(); 4].map(|()| random.choice(STEPS).unwrap()).join("\n");
-        let was_dirty = random.bool();
-        let [quick, thorough] = [true, false].map(|has_outline| {
-            let repo = if has_outline { large() } else { small() };
-            if was_dirty {
-                repo.write("src/price/a.js", "a person's\n");
-            }
-            let_stamps_age();
-            repo.start();
-            assert_eq!(
-                repo.sh("ls .git/checkrein/conversations/one/outline-*")
-                    .code
-                    == 0,
-                has_outline
-            );
-            repo.agent_runs_hidden(&steps);
-            repo.stop()
-                .text()
-                .replace(&*repo.outer.to_string_lossy(), "")
-        });
-        assert_eq!(quick, thorough, "{steps}");
-        reminded += usize::from(!quick.is_empty());
-    }
-    assert!(reminded > 3);
 }
 
 #[test]

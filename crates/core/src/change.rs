@@ -29,9 +29,42 @@ pub struct FileChange {
     pub version: String,
 }
 
+impl FileChange {
+    pub fn existed(&self) -> bool {
+        self.before != Side::Absent
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Change {
     pub files: Vec<FileChange>,
+}
+
+/// Where the project's other files are to be found, as they are after a change.
+#[derive(Debug, Clone, Copy)]
+pub enum Outcome<'a> {
+    /// On the disk. These paths may differ from what git's index holds.
+    WorkTree(&'a [&'a str]),
+    Index,
+    Commit(&'a str),
+}
+
+/// One file's text, before and after a change. `None` where there is no file.
+#[derive(Debug, Clone)]
+pub struct Edit {
+    pub path: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Edit {
+    pub fn text_before(&self) -> &str {
+        self.before.as_deref().unwrap_or_default()
+    }
+
+    pub fn text_after(&self) -> &str {
+        self.after.as_deref().unwrap_or_default()
+    }
 }
 
 impl From<Vec<Difference>> for Change {

@@ -1,5 +1,9 @@
 //! Commits and the files that they change, as git reports them.
 
+use std::collections::HashMap;
+
+use checkrein_shell::text::base_name;
+
 #[derive(Debug, Clone, Default)]
 pub struct Commit {
     pub id: String,
@@ -21,6 +25,42 @@ impl Commit {
         self.differences
             .iter()
             .any(|difference| difference.path == path)
+    }
+
+    /// Each file that it deletes, with the one that it adds in its place: one with the same content, or else the only one
+    /// with the same name up to its ending.
+    pub fn deletions(&self) -> Vec<(&str, Option<&str>)> {
+        let stem = |path: &str| {
+            base_name(path)
+                .split('.')
+                .find(|part| !part.is_empty())
+                .map(str::to_lowercase)
+        };
+        let mut by_content = HashMap::new();
+        let mut by_stem: HashMap<_, Vec<&str>> = HashMap::new();
+        for added in self.differences.iter().filter(|file| file.before.is_none()) {
+            by_content.insert((&added.after, base_name(&added.path)), added.path.as_str());
+            by_content
+                .entry((&added.after, ""))
+                .or_insert(added.path.as_str());
+            by_stem
+                .entry(stem(&added.path))
+                .or_default()
+                .push(&added.path);
+        }
+        let successor = |deleted: &Difference| {
+            let same = by_content
+                .get(&(&deleted.before, base_name(&deleted.path)))
+                .or(by_content.get(&(&deleted.before, "")));
+            match (same, by_stem.get(&stem(&deleted.path)).map(Vec::as_slice)) {
+                (Some(path), _) | (None, Some([path])) => Some(*path),
+                _ => None,
+            }
+        };
+        let deleted = self.differences.iter().filter(|file| file.after.is_none());
+        deleted
+            .map(|file| (file.path.as_str(), successor(file)))
+            .collect()
     }
 
     pub fn subject(&self) -> &str {

@@ -52,6 +52,28 @@ impl Place {
         }
     }
 
+    /// `bytes` lie in the line with this number and text.
+    pub fn in_line(path: &str, number: usize, text: &str, bytes: &Range<usize>) -> Self {
+        Self {
+            path: path.into(),
+            span: Some(Span {
+                line: number,
+                column: position(text, bytes.start).1,
+                end_line: number,
+                end_column: position(text, bytes.end).1,
+            }),
+            source_line: text.to_owned(),
+        }
+    }
+
+    /// `README.md:3`.
+    pub fn line_address(&self) -> String {
+        match self.span {
+            Some(span) => format!("{}:{}", self.path, span.line),
+            None => self.path.clone(),
+        }
+    }
+
     pub fn within(path: &str, source: &str, bytes: &Range<usize>) -> Self {
         let ((line, column), (end_line, end_column)) =
             (position(source, bytes.start), position(source, bytes.end));
@@ -83,6 +105,9 @@ pub struct Diagnostic {
     pub files: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub require: Vec<String>,
+    /// Every line that it is about, as `path:line`, where the message may name only some.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<String>,
 }
 
 impl Diagnostic {
@@ -101,6 +126,7 @@ impl Diagnostic {
             place,
             files: Vec::new(),
             require: Vec::new(),
+            lines: Vec::new(),
         }
     }
 

@@ -142,17 +142,27 @@ pub fn is_ui(policy: &Policy, path: &str) -> bool {
         .map_or_else(is_usual, |ui| ui.covers(path))
 }
 
+/// Whether a file's name says that it is a changelog. `history.md` may also be a page about a feature of that name.
+pub fn is_named_changelog(path: &str) -> bool {
+    let name = base_name(path);
+    let stem = name.split('.').next().unwrap_or_default();
+    let word = stem.to_lowercase().replace(['-', '_'], "");
+    let stands_out = name == path || !stem.contains(char::is_lowercase);
+    let has_name = listed("changelog changes releasenotes", &word)
+        || (listed("history news releases", &word) && stands_out);
+    let is_text = listed(
+        "md mdx markdown rst adoc txt",
+        &extension(path).to_lowercase(),
+    );
+    has_name && (is_text || (name == stem && name.starts_with(char::is_uppercase)))
+}
+
 pub fn is_changelog(policy: &Policy, path: &str) -> bool {
-    let stem = base_name(path)
-        .split('.')
-        .next()
-        .unwrap_or_default()
-        .to_lowercase();
-    (listed("changelog changes", &stem) && listed("md rst txt", extension(path)))
-        || base_name(path) == "CHANGELOG"
-        || (is_in(path, ".changeset changelog.d newsfragments")
-            && stem != "readme"
-            && extension(path) != "json")
+    let is_fragment = is_in(path, ".changeset changelog.d newsfragments")
+        && !base_name(path).to_lowercase().starts_with("readme")
+        && extension(path) != "json";
+    is_named_changelog(path)
+        || is_fragment
         || policy
             .rule("changelog")
             .is_some_and(|rule| rule.require.may_cover(path))
@@ -166,6 +176,7 @@ pub fn is_prose(path: &str) -> bool {
 pub fn is_changelog_text(policy: &Policy, path: &str) -> bool {
     is_changelog(policy, path)
         && (is_prose(path)
+            || is_named_changelog(path)
             || base_name(path).to_lowercase().starts_with("change")
             || is_in(path, "changelog.d newsfragments"))
         && !listed("js ts py sh rs go", extension(path))
@@ -378,7 +389,8 @@ pub fn is_instructions(policy: &Policy, path: &str) -> bool {
         || path.to_lowercase().split('/').any(is_clients_folder)
 }
 
-pub fn is_living_doc(path: &str) -> bool {
+/// The two pages that `checkrein scaffold` makes for a part of the code.
+pub fn is_domain_page(path: &str) -> bool {
     listed(
         "architecture.md business_context.md",
         &base_name(path).to_lowercase(),

@@ -9,6 +9,7 @@ use checkrein_shell::fs::{FileKind, Resolver, normalize, resolve};
 use checkrein_shell::wildcard::Case;
 use checkrein_shell::{fs, value};
 
+use crate::docs::pages;
 use crate::guard::GuardContext;
 use crate::paths;
 use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
@@ -275,6 +276,12 @@ impl<'a> Locator<'a> {
         patterns: &'p Patterns,
         location: &Location,
     ) -> Option<&'p ListEntry<Pattern>> {
-        patterns.last_match(|glob| self.matches(glob, location, false))
+        let is_in_docs = || {
+            let path = location.relative.as_deref().unwrap_or_default();
+            !location.is_folder && pages::is_in_docs_set(self.context.policy, path)
+        };
+        patterns.last_match(|glob| {
+            self.matches(glob, location, false) || (pages::is_docs_set(glob) && is_in_docs())
+        })
     }
 }

@@ -78,7 +78,7 @@ impl Note {
             _ if paths::is_memory(path) => NoteKind::Memory,
             _ if is_called_anti_pattern => NoteKind::AntiPattern,
             Some(kind) => kind,
-            None if paths::is_living_doc(path) => NoteKind::Doc,
+            None if paths::is_domain_page(path) => NoteKind::Doc,
             None if base_name(path)
                 .get(..5)
                 .is_some_and(|start| start.ends_with('-') && start.starts_with('0')) =>

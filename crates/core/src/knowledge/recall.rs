@@ -180,7 +180,7 @@ impl<'a> Links<'a> {
             notes
                 .iter()
                 .enumerate()
-                .filter(|(_, note)| !crate::paths::is_living_doc(&note.path))
+                .filter(|(_, note)| !crate::paths::is_domain_page(&note.path))
                 .map(|(index, note)| (base_name(&note.path).trim_end_matches(".md"), index))
         };
         let number = |(name, index): (&str, usize)| {

@@ -8,9 +8,9 @@ use crate::policy::error::{Checked, PolicyError, explain, problem, require_versi
 use crate::policy::pattern::Pattern;
 use crate::policy::raw::Level;
 use crate::policy::{
-    Agent, Boundary, Commands, Examples, List, ListEntry, MAIN, Names, Package, Patterns, Pipeline,
-    Policy, ProjectCommands, Protect, Rule, RuleKind, RunSettings, Switch, Tests, WEAKENED_TESTS,
-    agent_key, raw,
+    Agent, BUILT_IN_RULES, Boundary, Commands, Docs, Examples, List, ListEntry, MAIN, Names,
+    Package, Patterns, Pipeline, Policy, ProjectCommands, Protect, Rule, RuleKind, RunSettings,
+    Switch, Tests, agent_key, raw,
 };
 use crate::text;
 
@@ -69,11 +69,10 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         .map(|(name, raw)| rule(name, raw))
         .collect::<Checked<Vec<_>>>()?;
     rules.sort_by_key(|rule| rule.span.start);
-    if rules.iter().all(|rule| rule.name != WEAKENED_TESTS) {
-        rules.push(rule(
-            Spanned::new(0..0, WEAKENED_TESTS.into()),
-            raw::Rule::default(),
-        )?);
+    for (name, ..) in BUILT_IN_RULES {
+        if rules.iter().all(|rule| rule.name != name) {
+            rules.push(rule(Spanned::new(0..0, name.into()), raw::Rule::default())?);
+        }
     }
     let mut agents = raw
         .agents
@@ -129,6 +128,10 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         ask: boundary(raw.ask)?,
         protect: protect(raw.protect),
         rules,
+        docs: Docs {
+            living: patterns(raw.docs.living)?,
+            past: patterns(raw.docs.past)?,
+        },
         exempt_authors: names(raw.exempt.authors),
         exempt_branches: names(raw.exempt.branches),
         tests: tests.collect::<Checked<_>>()?,
@@ -453,10 +456,13 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             "use letters, digits, `-` and `_`: the name goes into commands",
         );
     }
-    let kind = if name == WEAKENED_TESTS && raw.require.is_none() {
-        RuleKind::WeakenedTests
-    } else {
-        RuleKind::Together
+    // A team may have had a rule of its own under a name that is now built in.
+    let (kind, usual_level) = match BUILT_IN_RULES
+        .iter()
+        .find(|(built_in, ..)| *built_in == name)
+    {
+        Some((_, kind, level)) if raw.require.is_none() => (*kind, *level),
+        _ => (RuleKind::Together, Level::Block),
     };
     for (key, list) in [("when", &raw.when), ("require", &raw.require)] {
         if list.is_none() && kind == RuleKind::Together {
@@ -511,11 +517,6 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             }
         }
     }
-    let usual_level = if kind == RuleKind::Together {
-        Level::Block
-    } else {
-        Level::Warn
-    };
     Ok(Rule {
         name,
         kind,

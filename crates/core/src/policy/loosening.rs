@@ -8,7 +8,7 @@ use checkrein_shell::wildcard::Case;
 
 use crate::policy::coverage::{covers_all, gained, gained_commands, gained_names};
 use crate::policy::{
-    Agent, Boundary, List, ListEntry, MAIN, Mode, Names, Package, Pipeline, Policy,
+    Agent, Boundary, Docs, Level, List, ListEntry, MAIN, Mode, Names, Package, Pipeline, Policy,
     ProjectCommands, Reviews, Rule, RunSettings, Tests, Tracker,
 };
 
@@ -335,7 +335,14 @@ impl Found {
         let applies_less = !with.is_empty()
             && (old.with.is_empty() || !gained(with, &old.with, Case::Exact).is_empty());
         let changes = [
-            (*level < old.level, "now only warns"),
+            (
+                *level < old.level && *level == Level::Warn,
+                "now only warns",
+            ),
+            (
+                *level < old.level && *level == Level::Remind,
+                "now only reminds",
+            ),
             (*waive < old.waive, "is easier to waive"),
             (*per < old.per, "is now met by any commit of the branch"),
             (*kind != old.kind, "is now another rule"),
@@ -371,6 +378,7 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
         ask,
         protect,
         rules: _,
+        docs: Docs { living, past },
         exempt_authors,
         exempt_branches,
         tests,
@@ -441,6 +449,15 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     };
     let changes = [
         (old.base != *base, "base names another branch"),
+        (
+            !gained(&old.docs.past, past, Case::Exact).is_empty()
+                || !gained(living, &old.docs.living, Case::Exact).is_empty(),
+            "[docs] lets more pages go stale",
+        ),
+        (
+            !gained(&old.docs.living, living, Case::Exact).is_empty(),
+            "[docs] puts more files in `@docs`",
+        ),
         (
             spelt(&old.tests) != spelt(tests),
             "[[tests]] runs test files in another way",

@@ -22,6 +22,8 @@ pub use crate::policy::raw::{
     Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
 };
 
+crate::text::display_as_serialized!(Level);
+
 /// Where the policy lives, relative to the root of the work tree.
 pub const PATH: &str = ".ai/policy.toml";
 
@@ -43,6 +45,7 @@ pub struct Policy {
     pub ask: Boundary,
     pub protect: Protect,
     pub rules: Vec<Rule>,
+    pub docs: Docs,
     pub exempt_authors: Names,
     pub exempt_branches: Names,
     pub tests: Vec<Tests>,
@@ -100,16 +103,29 @@ pub struct Package {
     pub needs: Patterns,
 }
 
-/// The name of the built-in rule against skipping, focusing and deleting tests.
-pub const WEAKENED_TESTS: &str = "weakened-tests";
+/// The team's corrections to which pages are living.
+#[derive(Debug)]
+pub struct Docs {
+    pub living: Patterns,
+    pub past: Patterns,
+}
 
+/// A built-in rule looks at every changed file, or at those of `when` if that names any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RuleKind {
     /// A change to `when` needs a change to `require`.
     Together,
-    /// It looks at every test file, or at those of `when` if that names any.
+    StaleDocs,
     WeakenedTests,
 }
+
+pub const STALE_DOCS: &str = "stale-docs";
+
+/// Every policy has these rules, at this level unless it gives another.
+pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 2] = [
+    (STALE_DOCS, RuleKind::StaleDocs, Level::Warn),
+    ("weakened-tests", RuleKind::WeakenedTests, Level::Warn),
+];
 
 #[derive(Debug)]
 pub struct Boundary {
@@ -158,6 +174,13 @@ pub struct Rule {
     pub level: Level,
     pub waive: Waive,
     pub message: Option<String>,
+}
+
+impl Rule {
+    /// Whether a change to this file can set the rule off.
+    pub fn applies_to(&self, path: &str) -> bool {
+        self.when.is_empty() || self.when.covers(path)
+    }
 }
 
 #[derive(Debug)]
@@ -293,6 +316,14 @@ impl Policy {
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    /// The rules at this level or a stricter one.
+    pub fn rules_from(&self, least: Level) -> Vec<&Rule> {
+        self.rules
+            .iter()
+            .filter(|rule| rule.level >= least)
+            .collect()
     }
 
     /// The rules about files that move together.

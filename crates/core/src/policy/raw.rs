@@ -40,10 +40,13 @@ pub struct Policy {
     /// Guards against loss and leaks. Each is on unless it is set to `false`.
     #[serde(default)]
     pub protect: Protect,
-    /// Files that must move together, by rule name. `weakened-tests` is built in, and takes no `require`.
+    /// Files that must move together, by rule name. `stale-docs` and `weakened-tests` are built in, and take no `require`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Rule>")]
     pub rules: BTreeMap<Spanned<String>, Rule>,
+    /// Which pages say how the project is now, where their paths suggest otherwise.
+    #[serde(default)]
+    pub docs: Docs,
     /// Changes that the rules leave alone, unless an agent made them.
     #[serde(default)]
     pub exempt: Exempt,
@@ -178,7 +181,7 @@ pub struct Rule {
     /// `branch`: a change earlier on the branch also meets the rule.
     #[serde(default)]
     pub per: Per,
-    /// Whether a broken rule stops the commit.
+    /// `block` stops the commit, `warn` does not, and `remind` only tells the agent as its turn ends.
     pub level: Option<Level>,
     /// Who may waive the rule. With `person`, an agent must ask.
     #[serde(default)]
@@ -202,6 +205,7 @@ pub enum Per {
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
+    Remind,
     Warn,
     #[default]
     Block,
@@ -216,6 +220,15 @@ pub enum Waive {
     #[default]
     Person,
     No,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Docs {
+    /// Patterns of pages that must stay true. These win over `past`.
+    pub living: List,
+    /// Patterns of pages that record the past, and may name what is gone.
+    pub past: List,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -243,7 +256,7 @@ pub struct Agent {
     pub tools: Option<List>,
     /// Patterns of the files that it may read. Without this key: all.
     pub read: Option<List>,
-    /// Patterns of the files that it may write.
+    /// Patterns of the files that it may write. `@docs` is the living pages and the changelog.
     pub write: Option<List>,
     /// The commands that it may run. `@inspect` is the set for looking around, `@commands` the project's lint
     /// and tests, and `*` any command.

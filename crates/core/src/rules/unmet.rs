@@ -5,19 +5,37 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_shell::text::printable;
 
 use crate::policy::pattern::{Captures, fill};
-use crate::policy::{Patterns, Rule};
+use crate::policy::{Level, Patterns, Rule};
+use crate::rules::stale::Stale;
 use crate::rules::weakening::Weakening;
 use crate::text::some_of;
 
-/// A rule that some files set off and none met.
+/// A rule that some files set off, and that the change does not meet.
 #[derive(Debug, Clone)]
 pub struct Unmet<'p> {
     pub rule: &'p Rule,
+    /// A waiver covers these files.
     pub triggers: Vec<String>,
-    /// The rule's `require`, with its captures filled in. Any one will do.
-    pub required: Vec<String>,
-    /// What the files do, for the built-in rule about tests.
-    pub weakening: Option<Weakening>,
+    pub breach: Breach,
+}
+
+#[derive(Debug, Clone)]
+pub enum Breach {
+    /// No required file changed.
+    Missing {
+        /// The rule's `require`, with its captures filled in. Any one will do.
+        required: Vec<String>,
+        /// Where in a changelog the new entry goes.
+        place: Option<String>,
+    },
+    /// The changesets leave out this package.
+    UnnamedPackage(String),
+    NoSuchPackage {
+        package: String,
+        nearest: Option<String>,
+    },
+    Stale(Stale),
+    Weakened(Weakening),
 }
 
 #[derive(Default)]
@@ -31,21 +49,75 @@ pub struct RuleInputs<'a> {
 }
 
 impl Unmet<'_> {
+    pub fn required(&self) -> &[String] {
+        match &self.breach {
+            Breach::Missing { required, .. } => required,
+            _ => &[],
+        }
+    }
+
     /// What must be done about it.
     pub fn remedy(&self) -> String {
-        let required: Vec<_> = self.required.iter().map(|path| printable(path)).collect();
-        if self.weakening.is_some() {
-            "keep those tests running".into()
-        } else {
-            format!("update {}", required.join(" or "))
+        match &self.breach {
+            Breach::Missing { required, place } => {
+                let required: Vec<_> = required.iter().map(|path| printable(path)).collect();
+                let place = place.as_ref().map(|place| format!(" ({place})"));
+                format!(
+                    "update {}{}",
+                    required.join(" or "),
+                    place.unwrap_or_default()
+                )
+            }
+            Breach::UnnamedPackage(package) => {
+                format!("name `{}` in a changeset", printable(package))
+            }
+            Breach::NoSuchPackage { .. } => "name only packages that exist".into(),
+            Breach::Stale(stale) => format!("update {}", stale.lines()),
+            Breach::Weakened(_) => "keep those tests running".into(),
         }
     }
 
     pub fn sentence(&self) -> String {
         let files = some_of(&self.triggers, 3);
-        match self.weakening {
-            Some(weakening) => format!("the change to {files} {}", weakening.verb()),
-            None => format!("{files} changed, so {}", self.remedy()),
+        match &self.breach {
+            Breach::Missing { .. } | Breach::UnnamedPackage(_) => {
+                format!("{files} changed, so {}", self.remedy())
+            }
+            Breach::NoSuchPackage { package, nearest } => {
+                let guess = nearest
+                    .as_ref()
+                    .map(|name| format!(", though `{}` is", printable(name)));
+                format!(
+                    "{files} names `{}`, which is no package here{}",
+                    printable(package),
+                    guess.unwrap_or_default()
+                )
+            }
+            Breach::Stale(stale) => stale.sentence(),
+            Breach::Weakened(weakening) => format!("the change to {files} {}", weakening.verb()),
+        }
+    }
+
+    /// A name for this finding, if a conversation hears it only once. Others are said again after each further edit.
+    pub fn said_once_as(&self) -> Option<String> {
+        match &self.breach {
+            Breach::Stale(stale) => Some(format!("{} {}", self.rule.name, stale.name)),
+            Breach::Missing { required, .. } if self.rule.level == Level::Remind => {
+                Some(format!("{} {}", self.rule.name, required.join(" ")))
+            }
+            _ if self.rule.level == Level::Remind => {
+                Some(format!("{} {}", self.rule.name, self.remedy()))
+            }
+            _ => None,
+        }
+    }
+
+    /// When a waiver would be right.
+    pub fn case_for_waiver(&self) -> &'static str {
+        match self.breach {
+            Breach::Weakened(_) => "that is meant",
+            Breach::Stale(_) => "those lines are right as they are",
+            _ => "nothing there needs to change",
         }
     }
 }
@@ -85,8 +157,10 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
             Unmet {
                 rule,
                 triggers,
-                required: required.collect(),
-                weakening: None,
+                breach: Breach::Missing {
+                    required: required.collect(),
+                    place: None,
+                },
             }
         })
         .collect()

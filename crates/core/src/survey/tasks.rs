@@ -1,5 +1,6 @@
 //! The tasks that a team has named in make, just, tox and nox.
 
+use crate::docs::tasks::rule_head;
 use crate::rules::test_command::python;
 use crate::survey::Project;
 use crate::survey::commands::Candidate;
@@ -9,7 +10,12 @@ use crate::survey::kinds::{Purpose, Stack, purpose_of_task};
 type Declares = fn(&str) -> Option<&str>;
 
 const RUNNERS: [(&str, Stack, &str, Declares); 4] = [
-    ("Makefile GNUmakefile makefile", Stack::Any, "make", target),
+    (
+        "Makefile GNUmakefile makefile",
+        Stack::Any,
+        "make",
+        rule_head,
+    ),
     ("justfile Justfile .justfile", Stack::Any, "just", recipe),
     ("tox.ini", Stack::Python, "tox -e", |line| {
         line.trim().strip_prefix("[testenv:")?.strip_suffix(']')
@@ -19,14 +25,9 @@ const RUNNERS: [(&str, Stack, &str, Declares); 4] = [
     }),
 ];
 
-fn target(line: &str) -> Option<&str> {
-    let (name, rest) = line.split_once(':')?;
-    (!rest.starts_with('=')).then_some(name.trim_end())
-}
-
 /// A recipe counts only if each of its parameters may be left out.
 fn recipe(line: &str) -> Option<&str> {
-    let mut words = target(line)?.trim_start_matches('@').split(' ');
+    let mut words = rule_head(line)?.trim_start_matches('@').split(' ');
     let name = words.next()?;
     words
         .all(|word| word.starts_with('*') || word.contains('='))

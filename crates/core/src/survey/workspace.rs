@@ -20,7 +20,6 @@ pub struct Member {
     pub name: String,
     /// A workspace at the root installs its dependencies.
     pub is_listed: bool,
-    pub is_private: bool,
     dependencies: BTreeSet<String>,
 }
 
@@ -47,7 +46,6 @@ impl Member {
             folder: folder.to_owned(),
             name: name.and_then(Value::as_str).unwrap_or(folder).to_owned(),
             is_listed,
-            is_private: npm.get("private") == Some(&Value::Bool(true)),
             dependencies: tables.flat_map(|table| table.keys().cloned()).collect(),
         }
     }

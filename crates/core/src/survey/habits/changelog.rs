@@ -1,93 +1,117 @@
 //! Where a team writes down its changes, and for which folders it does so.
 
-use checkrein_shell::wildcard::{Case, wildcard};
 use serde_json::Value;
 
+use crate::paths;
+use crate::rules::changesets::{self, Config};
 use crate::survey::habits::{PastChange, Proposal, history, layout};
-use crate::survey::{Project, inside, is_plain, strings, workspace};
+use crate::survey::{Project, inside, is_plain, workspace};
 
-const FILES: &str = "CHANGELOG.md CHANGELOG.rst CHANGES.md CHANGES.rst HISTORY.md CHANGELOG";
+pub const RULE: &str = "changelog";
 
-/// The widest comes first. The other holds only the folders whose changes mostly get an entry.
+/// Patterns of the files that call for an entry, and the pattern of where it is written.
+type Habit = (Vec<String>, String);
+
+/// For each place, the widest rule comes first. The other holds only the folders whose changes mostly get an entry.
 pub fn proposals(project: Project, changes: &[PastChange]) -> Vec<Proposal> {
-    let configured = changesets(project).or_else(|| {
-        Some((
-            layout::all_sources(project),
-            format!("{}/**", fragments(project)?),
-        ))
-    });
+    let configured = changesets(project).or_else(|| fragments(project));
     let is_configured = configured.is_some();
-    let Some((when, require)) = configured
-        .or_else(|| by_domain(project))
-        .or_else(|| one_file(project))
-    else {
-        return Vec::new();
+    let habits = match configured.or_else(|| by_domain(project)) {
+        Some(habit) => vec![habit],
+        None if is_written_by_a_tool(project) => Vec::new(),
+        None => one_file(project, changes)
+            .into_iter()
+            .chain(by_package(project))
+            .collect(),
     };
-    let habitual = history::folders_that_bring(project, changes, &require);
-    let rules = [when, habitual]
-        .into_iter()
-        .filter_map(|when| Proposal::new(project, "changelog", when, vec![require.clone()]));
-    rules
-        .map(|rule| Proposal {
-            is_configured,
-            ..rule
-        })
-        .collect()
-}
-
-fn changesets(project: Project) -> Option<(Vec<String>, String)> {
-    if !project.has_folder(".changeset") {
-        return None;
-    }
-    let config = project.json(".changeset/config.json");
-    let is_ignored = |name: &str| {
-        strings(config.get("ignore"))
-            .iter()
-            .any(|glob| wildcard(glob, name, Case::Exact))
-    };
-    let mut when = Vec::new();
-    for member in workspace::members(project) {
-        if member.is_listed && !member.is_private && !is_ignored(&member.name) {
-            let source = inside(&member.folder, "src");
-            when.push(format!(
-                "{}/**",
-                if project.has_folder(&source) {
-                    &source
-                } else {
-                    &member.folder
-                }
-            ));
+    let mut proposals = Vec::new();
+    for (when, require) in habits {
+        for when in [
+            when,
+            history::folders_that_bring(project, changes, &require),
+        ] {
+            let rule = Proposal::new(project, RULE, when, vec![require.clone()]);
+            proposals.extend(rule.map(|rule| Proposal {
+                is_configured,
+                ..rule
+            }));
         }
     }
-    Some((
-        if when.is_empty() {
-            layout::all_sources(project)
-        } else {
-            when
-        },
-        ".changeset/*.md".into(),
-    ))
+    proposals
+}
+
+fn changesets(project: Project) -> Option<Habit> {
+    if !project.has_folder(changesets::FOLDER) {
+        return None;
+    }
+    let config = Config::new(
+        &project.json(changesets::CONFIG),
+        &project.json("package.json"),
+    );
+    let mut when = Vec::new();
+    for member in workspace::members(project) {
+        if member.is_listed
+            && config.releases(&project.json(&inside(&member.folder, "package.json")))
+        {
+            let source = inside(&member.folder, "src");
+            let folder = if project.has_folder(&source) {
+                &source
+            } else {
+                &member.folder
+            };
+            when.push(format!("{folder}/**"));
+        }
+    }
+    if when.is_empty() {
+        when = layout::all_sources(project);
+    }
+    Some((when, format!("{}/*.md", changesets::FOLDER)))
+}
+
+/// Where towncrier looks for entries: in its `directory`, or else in `newsfragments` inside the package.
+fn towncrier_folder(project: Project) -> Option<String> {
+    let files = ["towncrier.toml", "pyproject.toml"].map(|file| project.toml(file));
+    let settings = files
+        .iter()
+        .find_map(|file| file.pointer("/tool/towncrier"))?;
+    let text = |key: &str| {
+        settings
+            .get(key)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    };
+    let spelt = match text("directory") {
+        "" => format!("{}/{}/newsfragments", text("package_dir"), text("package")),
+        directory => directory.to_owned(),
+    };
+    let names: Vec<_> = spelt
+        .split('/')
+        .filter(|name| !["", "."].contains(name))
+        .collect();
+    Some(names.join("/")).filter(|folder| is_plain(folder))
 }
 
 /// The folder of towncrier, or of a tool like it.
-fn fragments(project: Project) -> Option<String> {
-    let settings = ["towncrier.toml", "pyproject.toml"].map(|file| project.toml(file));
-    let named = settings
-        .iter()
-        .find_map(|settings| settings.pointer("/tool/towncrier/directory"))
-        .and_then(Value::as_str);
-    let named = named
-        .map(|folder| folder.trim_start_matches("./").trim_end_matches('/'))
-        .filter(|folder| is_plain(folder));
-    let usual = || {
-        ["changelog.d", "newsfragments", "changes", ".changes"]
-            .into_iter()
+fn fragments(project: Project) -> Option<Habit> {
+    let mut usual = ["changelog.d", "newsfragments", "changes", ".changes"].into_iter();
+    let folder = towncrier_folder(project).or_else(|| {
+        usual
             .find(|folder| project.has_folder(folder))
-    };
-    named.or_else(usual).map(str::to_owned)
+            .map(str::to_owned)
+    })?;
+    let mut when = layout::all_sources(project);
+    // A release deletes the entries, which must not call for another.
+    if project
+        .source_folders()
+        .iter()
+        .any(|source| folder.starts_with(&format!("{source}/")))
+    {
+        when.push(format!("!{folder}/**"));
+    }
+    Some((when, format!("{folder}/**")))
 }
 
-fn by_domain(project: Project) -> Option<(Vec<String>, String)> {
+fn by_domain(project: Project) -> Option<Habit> {
     let docs = layout::docs_folder(project)?;
     let when = layout::by_domain(project, |domain| {
         project.has(&format!("{docs}/{domain}/CHANGELOG.md"))
@@ -95,8 +119,51 @@ fn by_domain(project: Project) -> Option<(Vec<String>, String)> {
     Some((when, format!("{docs}/<domain>/CHANGELOG.md")))
 }
 
-/// `None` also where a tool writes the file from the commits.
-fn one_file(project: Project) -> Option<(Vec<String>, String)> {
+/// The changelog at the root or among the docs that changes most often.
+fn one_file(project: Project, changes: &[PastChange]) -> Option<Habit> {
+    let is_near_top = |path: &str| {
+        path.rsplit_once('/')
+            .is_none_or(|(folder, _)| Some(folder) == layout::docs_folder(project))
+    };
+    let files = project
+        .files
+        .iter()
+        .filter(|path| is_near_top(path) && paths::is_named_changelog(path) && is_plain(path));
+    let file = files.rev().max_by_key(|path| {
+        changes
+            .iter()
+            .filter(|change| change.contains(&path.as_str()))
+            .count()
+    })?;
+    Some((layout::all_sources(project), format!("/{file}")))
+}
+
+/// Each package of a workspace may have a changelog of its own.
+fn by_package(project: Project) -> Option<Habit> {
+    let has_log =
+        |folder: &str, package: &str| project.has(&format!("{folder}/{package}/CHANGELOG.md"));
+    let folders = project
+        .source_folders()
+        .into_iter()
+        .filter(|folder| is_plain(folder));
+    let mut holders = folders.filter(|folder| {
+        project
+            .subfolders(folder)
+            .iter()
+            .any(|package| has_log(folder, package))
+    });
+    let folder = holders.next()?;
+    let without = project
+        .subfolders(folder)
+        .into_iter()
+        .filter(|package| !has_log(folder, package) && is_plain(package));
+    let mut when = vec![format!("{folder}/<package>/**")];
+    when.extend(without.map(|package| format!("!{folder}/{package}/**")));
+    Some((when, format!("{folder}/<package>/CHANGELOG.md")))
+}
+
+/// Whether a release tool writes the changelog from the commits.
+fn is_written_by_a_tool(project: Project) -> bool {
     let manifests = project.text("package.json") + &project.text("pyproject.toml");
     let is_tools_file = |file: &String| {
         file.starts_with(".releaserc")
@@ -107,14 +174,15 @@ fn one_file(project: Project) -> Option<(Vec<String>, String)> {
         "semantic-release",
         "semantic_release",
         "standard-version",
-        "conventional-changelog-cli",
+        "conventional-changelog",
+        "commit-and-tag-version",
+        "changelogen",
+        "tool.git-cliff",
         "tool.commitizen",
     ];
-    let is_generated = project.files.iter().any(is_tools_file)
+    project.files.iter().any(is_tools_file)
         || project.has_any(
-            "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs",
+            "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs cog.toml .cz.toml",
         )
-        || tools.iter().any(|tool| manifests.contains(tool));
-    let file = project.first_in("", FILES).filter(|_| !is_generated)?;
-    Some((layout::all_sources(project), format!("/{file}")))
+        || tools.iter().any(|tool| manifests.contains(tool))
 }

@@ -4,6 +4,7 @@ use checkrein_shell::text::base_name;
 
 use crate::survey::habits::Proposal;
 use crate::survey::{Project, is_plain};
+use crate::text::extension;
 
 pub fn docs_folder(project: Project) -> Option<&'static str> {
     ["docs", "doc", "documentation"]
@@ -16,7 +17,19 @@ pub fn all_sources(project: Project) -> Vec<String> {
         .source_folders()
         .into_iter()
         .filter(|folder| is_plain(folder));
-    folders.map(|folder| format!("{folder}/**")).collect()
+    let mut patterns: Vec<_> = folders.map(|folder| format!("{folder}/**")).collect();
+    if patterns.is_empty() {
+        // A small project keeps its code at the root.
+        let is_used = |ending: &&str| {
+            project
+                .files
+                .iter()
+                .any(|path| !path.contains('/') && extension(path) == *ending)
+        };
+        let endings = "go py js ts rb c sh".split(' ');
+        patterns.extend(endings.filter(is_used).map(|ending| format!("/*.{ending}")));
+    }
+    patterns
 }
 
 /// `when` for a source folder whose subfolders have documents of their own, less those that have none.

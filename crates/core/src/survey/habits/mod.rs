@@ -1,11 +1,17 @@
 //! Proposes rules: from the team's own configuration, from its history, and from its layout.
 //!
-//! A proposal is only a guess until it has been replayed. [`Figures::is_worth_keeping`] then decides.
+//! A proposal is only a guess until it has been replayed. [`Figures::level_for`] then decides.
 
 mod changelog;
 mod history;
 mod layout;
 
+use std::collections::HashMap;
+
+use crate::commit::Commit;
+use crate::markdown::plain_words;
+use crate::paths;
+use crate::policy::Level;
 use crate::survey::Project;
 pub use crate::survey::habits::layout::docs_folder;
 
@@ -54,12 +60,79 @@ pub struct Figures {
 }
 
 impl Figures {
-    /// A rule that never applied is dead. One nags if it fires on a fifth of all changes, or if the
-    /// team has mostly done without it and no configuration says that they mean to do better.
-    pub fn is_worth_keeping(self, proposal: &Proposal) -> bool {
+    /// How strict a rule may start, if it is worth having.
+    ///
+    /// A rule that never applied is dead. A warning nags if it fires on a fifth of all changes, or if the team has mostly
+    /// done without it and no configuration says that they mean to do better. Few changes deserve a line in a changelog,
+    /// so there a loose habit is still worth a reminder.
+    pub fn level_for(self, proposal: &Proposal) -> Option<Level> {
         let met = self.set_off.saturating_sub(self.fired);
-        met > 0 && self.fired * 5 < self.changes && (proposal.is_configured || met >= self.fired)
+        let is_loose_habit =
+            (met >= 2 && met * 10 >= self.set_off) || (met > 0 && proposal.is_configured);
+        if met > 0 && self.fired * 5 < self.changes && (proposal.is_configured || met >= self.fired)
+        {
+            Some(Level::Warn)
+        } else if proposal.name == changelog::RULE && is_loose_habit {
+            Some(Level::Remind)
+        } else {
+            None
+        }
     }
+}
+
+/// Whether a commit's subject is like "Release 1.2.0". A release changes the changelog and the version in the code
+/// together, which shows no habit of those who write features.
+fn is_release(subject: &str) -> bool {
+    let has_version = subject
+        .as_bytes()
+        .array_windows()
+        .any(|[major, dot, minor]| {
+            major.is_ascii_digit() && *dot == b'.' && minor.is_ascii_digit()
+        });
+    let words = plain_words(subject);
+    let is_only_version = !subject.contains(' ');
+    has_version
+        && (is_only_version
+            || words
+                .split(' ')
+                .any(|word| ["release", "version", "prepare"].contains(&word)))
+}
+
+/// Readies commits, newest first, for learning from: releases are left out, and each file gets the name that it has now.
+pub fn as_of_today(mut commits: Vec<Commit>) -> Vec<Commit> {
+    let mut todays_names: HashMap<String, String> = HashMap::new();
+    for commit in &mut commits {
+        let mut added = commit
+            .differences
+            .iter()
+            .filter(|file| file.before.is_none());
+        let new_log = added
+            .find(|file| paths::is_named_changelog(&file.path))
+            .map(|file| file.path.as_str());
+        let mut renames = Vec::new();
+        for (old, new) in commit.deletions() {
+            // A changelog that changes its format keeps neither its content nor, always, its name.
+            let new = if new.is_none() && paths::is_named_changelog(old) {
+                new_log
+            } else {
+                new
+            };
+            renames.extend(new.map(|new| {
+                (
+                    old.to_owned(),
+                    todays_names.get(new).map_or(new, String::as_str).to_owned(),
+                )
+            }));
+        }
+        for file in &mut commit.differences {
+            if let Some(name) = todays_names.get(&file.path) {
+                file.path.clone_from(name);
+            }
+        }
+        todays_names.extend(renames);
+    }
+    commits.retain(|commit| !is_release(commit.subject()));
+    commits
 }
 
 impl Proposal {
@@ -108,7 +181,7 @@ impl Proposal {
     }
 
     /// The rule as a table of the policy.
-    pub fn to_toml(&self) -> String {
+    pub fn to_toml(&self, level: Level) -> String {
         let list = |items: &[String]| toml::Value::from(items.to_vec()).to_string();
         let per = if self.per_branch {
             "per = \"branch\"\n"
@@ -116,7 +189,7 @@ impl Proposal {
             ""
         };
         format!(
-            "[rules.{}]\nwhen = {}\nrequire = {}\n{per}level = \"warn\"\n",
+            "[rules.{}]\nwhen = {}\nrequire = {}\n{per}level = \"{level}\"\n",
             self.name,
             list(&self.when),
             list(&self.require)
@@ -124,7 +197,7 @@ impl Proposal {
     }
 }
 
-/// Of several proposals with one name, the first that is worth keeping should be taken.
+/// Of several proposals with one name, the first of the strictest should be taken.
 pub fn propose(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<Proposal> {
     let mut found = Vec::from_iter(layout::docs_by_domain(project));
     if changes.len() < MIN_CHANGES {
@@ -202,20 +275,26 @@ mod tests {
             per_branch: true,
             is_configured: false,
         };
-        for (set_off, fired, is_kept) in [
-            (0, 0, false),
-            (60, 20, false),
-            (10, 9, false),
-            (60, 19, true),
+        let changelog = Proposal {
+            name: changelog::RULE.into(),
+            ..proposal.clone()
+        };
+        for (set_off, fired, of_others, of_changelog) in [
+            (0, 0, None, None),
+            (60, 20, None, Some(Level::Remind)),
+            (60, 50, None, Some(Level::Remind)),
+            (60, 57, None, None),
+            (10, 9, None, None),
+            (60, 19, Some(Level::Warn), Some(Level::Warn)),
         ] {
+            let figures = Figures {
+                changes: 100,
+                set_off,
+                fired,
+            };
             assert_eq!(
-                Figures {
-                    changes: 100,
-                    set_off,
-                    fired
-                }
-                .is_worth_keeping(&proposal),
-                is_kept
+                (figures.level_for(&proposal), figures.level_for(&changelog)),
+                (of_others, of_changelog)
             );
         }
     }

@@ -1,0 +1,101 @@
+//! What the model is told as its turn ends.
+
+use std::collections::BTreeSet;
+
+use checkrein_shell::text::printable;
+
+use crate::policy::{Level, Policy, Waive};
+use crate::rules::unmet::{Breach, Unmet};
+use crate::rules::waive_command;
+use crate::text::some_of;
+use crate::{paths, proposals};
+
+/// How many findings of one rule are spelt out.
+const MAX_ITEMS: usize = 6;
+
+pub struct UnrunTest {
+    pub path: String,
+    pub command: String,
+}
+
+/// What the agent may do in place of meeting the rule.
+fn way_out(unmet: &Unmet) -> String {
+    let rule = unmet.rule;
+    let case = unmet.case_for_waiver();
+    match waive_command(rule) {
+        _ if rule.level == Level::Remind => format!("If {case}, just say so."),
+        None => "This rule cannot be waived.".into(),
+        Some(command) if matches!(unmet.breach, Breach::Weakened(_)) => {
+            format!("Put them back. If {case}, run `{command}`, and tell the user.")
+        }
+        Some(command) if rule.waive == Waive::Person => {
+            format!("If {case}, run `{command}`; the user is asked to confirm.")
+        }
+        Some(command) => format!("If {case}, run `{command}`."),
+    }
+}
+
+/// No agent may write a protected page, so a stale one is mended by a proposal.
+fn ways_to_propose(policy: &Policy, items: &[Unmet]) -> Vec<String> {
+    let mut pages = BTreeSet::new();
+    for item in items {
+        if let Breach::Stale(stale) = &item.breach {
+            pages.extend(stale.pages());
+        }
+    }
+    pages.retain(|page| paths::is_protected(policy, page));
+    let advice = |page: &str| {
+        format!(
+            "  {} is protected: write the whole new page to {}, and tell the user that `checkrein accept` applies it.",
+            printable(page),
+            printable(&proposals::path_for(page))
+        )
+    };
+    pages.into_iter().take(MAX_ITEMS).map(advice).collect()
+}
+
+pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option<String> {
+    let mut lines = Vec::new();
+    for items in unmet.chunk_by(|one, next| one.rule.name == next.rule.name) {
+        let (shown, rest) = items.split_at(items.len().min(MAX_ITEMS));
+        for item in shown {
+            let place = policy.place_of(item.rule);
+            lines.push(format!(
+                "- Rule `{}` ({place}): {}.",
+                item.rule.name,
+                item.sentence()
+            ));
+        }
+        if !rest.is_empty() {
+            lines.push(format!(
+                "- {} more like these: `checkrein check` lists them.",
+                rest.len()
+            ));
+        }
+        // What holds for the whole rule is said once, after its last item.
+        lines.extend(ways_to_propose(policy, shown));
+        if let Some(last) = shown.last() {
+            lines.extend(
+                last.rule
+                    .message
+                    .iter()
+                    .map(|message| format!("  {message}")),
+            );
+            lines.push(format!("  {}", way_out(last)));
+        }
+    }
+    lines.extend(unrun.iter().take(MAX_ITEMS).map(|test| {
+        format!(
+            "- {} was edited and not run since:\n  {}",
+            printable(&test.path),
+            test.command
+        )
+    }));
+    if let Some(rest) = unrun.get(MAX_ITEMS..).filter(|rest| !rest.is_empty()) {
+        lines.push(format!(
+            "- Also not run since: {}.",
+            some_of(&rest.iter().map(|test| &test.path).collect::<Vec<_>>(), 5)
+        ));
+    }
+    (!lines.is_empty()).then(|| format!("checkrein: before you finish:\n{}", lines.join("\n")))
+}

@@ -1,0 +1,49 @@
+//! The built-in rule against leaving a living page with a name that has gone.
+
+use std::collections::BTreeSet;
+
+use checkrein_core::change::{Change, Outcome};
+use checkrein_core::docs::gone::{self, Gone};
+use checkrein_core::policy::{Policy, Rule};
+use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::change::edits;
+use crate::pages::project_files::ProjectFiles;
+use crate::pages::stale;
+use crate::sys::error::Result;
+
+pub fn unmet<'p>(
+    tree: &WorkTree,
+    policy: &Policy,
+    rule: &'p Rule,
+    triggers: &[&str],
+    change: &Change,
+    outcome: Outcome,
+) -> Result<Vec<Unmet<'p>>> {
+    let triggers: BTreeSet<_> = triggers
+        .iter()
+        .copied()
+        .filter(|path| rule.applies_to(path))
+        .collect();
+    // A change that only adds files takes nothing away.
+    if !change
+        .files
+        .iter()
+        .any(|file| file.existed() && triggers.contains(file.path.as_str()))
+    {
+        return Ok(Vec::new());
+    }
+    let edits = edits(tree, &change.files.iter().collect::<Vec<_>>(), |path| {
+        gone::reads(policy, path)
+    })?;
+    let gone = Gone::in_change(policy, &edits, |path| triggers.contains(path));
+    if gone.is_empty() {
+        return Ok(Vec::new());
+    }
+    let found = stale::find(&ProjectFiles::of(tree, outcome)?, policy, &gone, &edits)?;
+    Ok(found
+        .into_iter()
+        .map(|suspect| suspect.breaking(rule))
+        .collect())
+}
