@@ -12,6 +12,7 @@
 
 mod authorship;
 mod bash_property;
+mod changelogs;
 mod check;
 mod confinement;
 mod evidence;
@@ -45,6 +46,7 @@ mod screens;
 mod secrets;
 mod shell_cases;
 mod shortcuts;
+mod stale_docs;
 mod staleness;
 mod stored_v1;
 mod support;

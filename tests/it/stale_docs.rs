@@ -1,0 +1,240 @@
+//! The built-in rule `stale-docs`, `check --all`, and the hint after an edit.
+
+use crate::support::{Repo, has};
+
+const SHOP: [(&str, &str); 10] = [
+    (
+        "src/cli.js",
+        "const flags = ['--skip-cache', '--force']\nconst home = process.env.SHOP_DATA_DIR\nlet force\n",
+    ),
+    (
+        "src/rates.js",
+        "export function lookupRate() {\n  return 1\n}\n",
+    ),
+    ("src/rates.test.js", "lookupRate()\n"),
+    ("scripts/seed-db.sh", "true\n"),
+    ("Makefile", "site:\n\ttrue\n"),
+    ("package.json", r#"{"scripts": {"build:site": "true"}}"#),
+    (
+        "README.md",
+        "# Shop\r\n\r\nFill it with `scripts/seed-db.sh`.\r\nSee [the API](docs/api.md).\r\n",
+    ),
+    (
+        "docs/api.md",
+        "# API\n\nCall `lookupRate()`. See [use](use.rst).\n",
+    ),
+    (
+        "docs/use.rst",
+        "Pass ``--skip-cache``.\nPass ``--force``.\nSet SHOP_DATA_DIR.\nThen::\n\n    make site\n",
+    ),
+    ("guide.adoc", "= Guide\n\n----\nnpm run build:site\n----\n"),
+];
+
+fn shop(policy: &str, more: &[(&str, &str)]) -> Repo {
+    let policy = format!("version = 1\n[never]\nwrite = 'AGENTS.md'\n{policy}");
+    let repo = Repo::with(&[&SHOP, more, &[(".ai/policy.toml", &policy)]].concat());
+    repo.ok("git switch -qc work");
+    repo.start();
+    repo
+}
+
+fn reminder_after(command: &str, more: &[(&str, &str)]) -> String {
+    let repo = shop("", more);
+    repo.agent_runs(command);
+    repo.stop().for_model()
+}
+
+#[test]
+fn each_kind_of_name_is_found_with_its_successor() {
+    for (command, wanted) in [
+        (
+            "git mv scripts/seed-db.sh scripts/fill.sh",
+            "`scripts/seed-db.sh` is now `scripts/fill.sh`, but README.md:3",
+        ),
+        (
+            "mv docs manual",
+            "`docs/api.md` is now `manual/api.md`, but README.md:4",
+        ),
+        ("mkdir docs/a; mv docs/api.md docs/a", "the link `use.rst`"),
+        (
+            "sed -i s/skip-cache/no-cache/ src/cli.js",
+            "`--skip-cache` is now `--no-cache`, but docs/use.rst:1",
+        ),
+        (
+            "sed -i s/--force/--yes/ src/cli.js",
+            "`--force` is now `--yes`, but docs/use.rst:2",
+        ),
+        (
+            "sed -i s/SHOP_DATA_DIR/SHOP_HOME/ src/cli.js",
+            "`SHOP_HOME`, but docs/use.rst:3",
+        ),
+        (
+            "sed -i s/lookupRate/findRate/ src/rates.js",
+            "`findRate`, but docs/api.md:3",
+        ),
+        (
+            "echo '// was lookupRate' > src/rates.js",
+            "`lookupRate` is gone, but docs/api.md:3",
+        ),
+        (
+            "sed -i s/site/html/ Makefile",
+            "the make target `site` is now `html`, but docs/use.rst:6",
+        ),
+        (
+            "sed -i s/build:site/site/ package.json; git commit -qam a",
+            "the script `build:site` is now `site`, but guide.adoc:4",
+        ),
+    ] {
+        has(&reminder_after(command, &[]), &["stale-docs", wanted]);
+    }
+}
+
+#[test]
+fn what_is_still_there_or_is_told_as_past_is_not_stale() {
+    let rename = "sed -i s/lookupRate/findRate/ src/rates.js";
+    let in_both = format!("{rename} docs/api.md");
+    for (command, path, text) in [
+        (rename, "lib/far/away.py", "def lookupRate(): pass\n"),
+        (&in_both, "CHANGELOG.md", "Added `lookupRate`.\n"),
+        (&in_both, "docs/adr/0001-a.md", "Use `lookupRate`.\n"),
+        (&in_both, "docs/a.md", "It was formerly `lookupRate`.\n"),
+        (
+            &in_both,
+            "docs/a.md",
+            "# A\n## Upgrading\nDrop `lookupRate`.\n",
+        ),
+        (
+            "git rm -q scripts/seed-db.sh",
+            ".gitignore",
+            "scripts/*.sh\n",
+        ),
+    ] {
+        let repo = shop("", &[]);
+        repo.write(path, text);
+        repo.ok("git add -A; git commit -qm more");
+        repo.agent_runs(command);
+        assert!(
+            !repo.stop().text().contains("stale-docs"),
+            "{command} with {path}"
+        );
+    }
+}
+
+#[test]
+fn a_persons_earlier_rename_is_not_the_agents() {
+    let repo = Repo::with(&[SHOP.as_slice(), &[(".ai/policy.toml", "version = 1")]].concat());
+    repo.ok("sed -i s/skip-cache/no-cache/ src/cli.js");
+    repo.start();
+    repo.agent_runs("sed -i s/SHOP_DATA_DIR/SHOP_HOME/ src/cli.js");
+    let told = repo.stop().for_model();
+    assert!(
+        told.contains("SHOP_DATA_DIR") && !told.contains("skip-cache"),
+        "{told}"
+    );
+}
+
+#[test]
+fn a_protected_page_is_mended_by_a_proposal_and_many_lines_are_cut_short() {
+    let page = "Seed with `scripts/seed-db.sh`.\n".repeat(40);
+    let told = reminder_after("git rm -q scripts/seed-db.sh", &[("AGENTS.md", &page)]);
+    has(
+        &told,
+        &[
+            "AGENTS.md:1, README.md:3, AGENTS.md:2",
+            "36 more",
+            ".checkrein/proposals/AGENTS.md.proposed",
+        ],
+    );
+}
+
+#[test]
+fn it_judges_what_is_staged_and_what_the_branch_holds() {
+    let repo = shop("[rules.stale-docs]\nlevel = 'block'\n", &[]);
+    repo.ok("sed -i s/lookupRate/findRate/ src/rates.js docs/api.md; git add src");
+    repo.sh("checkrein check").is_silent();
+    repo.sh("checkrein check --staged")
+        .is(1, &["docs/api.md:3:7: error[stale-docs]"]);
+    repo.ok("git commit -qm rename");
+    repo.sh("checkrein check --base main --format github")
+        .is(1, &["::error file=docs/api.md,line=3,"]);
+    let finding = &repo.sh("checkrein check --base main --format json").json()["findings"][0];
+    assert_eq!(
+        (&finding["lines"][0], &finding["files"][0]),
+        (&"docs/api.md:3".into(), &"src/rates.js".into())
+    );
+    repo.ok("checkrein init; checkrein waive stale-docs --reason Later; git commit -q --amend --no-edit; checkrein check --base main");
+}
+
+#[test]
+fn the_policy_narrows_it() {
+    for policy in [
+        "[rules.stale-docs]\nwhen = 'lib/**'\n",
+        "[docs]\npast = 'docs/api.md'\n",
+    ] {
+        let repo = shop(policy, &[]);
+        repo.sh("sed -i s/lookupRate/findRate/ src/rates.js; checkrein check")
+            .is_silent();
+    }
+}
+
+#[test]
+fn check_all_finds_only_what_was_once_the_projects() {
+    let example = "Write `src/app.js`, run `make it` and read [this](missing.md).\n";
+    let repo = Repo::with(&[SHOP.as_slice(), &[("docs/example.md", example)]].concat());
+    repo.ok("git mv scripts tools; echo > Makefile; git commit -qam one; git mv tools bin; git commit -qm two");
+    repo.sh("checkrein init")
+        .is(0, &["found 2 stale lines", "checkrein check --all"]);
+    let found = repo.sh("checkrein check --all");
+    found.is(
+        0,
+        &[
+            "is now `bin/seed-db.sh`, but README.md:3",
+            "docs/use.rst:6",
+            "2 warnings",
+        ],
+    );
+    repo.ok("git add -A; git commit -qm init; git clone -q --depth 1 file://$PWD ../shallow");
+    repo.sh("cd ../shallow; checkrein check --all")
+        .is(0, &["git fetch --unshallow"]);
+}
+
+#[test]
+fn an_edit_brings_a_hint_once_for_each_page() {
+    let repo = shop("", &[]);
+    let returning =
+        |number: u8| format!("export function lookupRate() {{\n  return {number}\n}}\n");
+    repo.agent_writes("src/rates.js", &returning(2))
+        .tells(&["docs/api.md:3 (`lookupRate`)"]);
+    repo.agent_writes("src/rates.js", &returning(3)).is_silent();
+    repo.agent_runs("sed -i s/skip-cache/fresh/ src/cli.js")
+        .1
+        .tells(&["docs/use.rst:1"]);
+}
+
+#[test]
+fn a_page_that_the_conversation_changed_gets_no_hint() {
+    let repo = shop("", &[]);
+    repo.agent_writes("docs/api.md", "`lookupRate()` gives 2.\n");
+    repo.agent_writes(
+        "src/rates.js",
+        "export function lookupRate() {\n  return 2\n}\n",
+    )
+    .is_silent();
+}
+
+#[test]
+fn docs_writer_may_write_living_pages_and_the_changelog() {
+    let repo = Repo::with(&SHOP);
+    repo.ok("checkrein init");
+    for path in ["HISTORY.rst", "guide.adoc", "site/new/page.mdx"] {
+        repo.ask_write("docs-writer", path).is_silent();
+    }
+    for path in [
+        "src/cli.js",
+        "adr/0001-a.md",
+        "specs/T-1/plan.md",
+        "web/GEMINI.md",
+    ] {
+        repo.ask_write("docs-writer", path).denies(&[]);
+    }
+}
