@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 mod commands;
+mod docs;
+mod drift;
 mod growth;
 mod hooks;
 mod projects;
@@ -15,7 +17,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 13] = [
+    let parts: [(&str, fn()); 15] = [
         ("guard", hooks::read_only),
         ("write", hooks::writing),
         ("conversation", hooks::conversation),
@@ -29,6 +31,8 @@ fn main() {
         ("policies", growth::policies),
         ("check", growth::check),
         ("ranking", ranking::quality),
+        ("docs", docs::speed),
+        ("drift", drift::quality),
     ];
     println!("| Work | checkrein | Beside | Ratio |\n|---|---|---|---|");
     for (name, run) in parts {

@@ -127,6 +127,11 @@ impl Step {
         self
     }
 
+    /// Runs it once, and gives its standard output.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.command().output().unwrap().stdout).into_owned()
+    }
+
     pub fn peak_mib(&self) -> f64 {
         let words = ["/usr/bin/time", "-f", "%M"]
             .map(String::from)
