@@ -198,9 +198,9 @@ fn has_ambiguous_name(folder: &Path) -> bool {
     folder.ends_with("target") || folder.ends_with("venv")
 }
 
-/// The most entries that are looked at below one folder.
+/// The most entries that are looked at below one folder, or for one wildcard.
 pub const MAX_ENTRIES: usize = 250_000;
-/// The most that are looked at to follow a wildcard or a listing. Past that, its names count as computed.
+/// The most that are looked at to follow a listing. Past that, its names count as computed.
 pub const MAX_LISTED: usize = 50_000;
 
 /// What `folder` holds, nearest first, as relative paths. `enter` picks the folders to look into.

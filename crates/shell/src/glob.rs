@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::fs::{FileKind, FileSystem, MAX_LISTED, walk_folder};
+use crate::fs::{FileKind, FileSystem, MAX_ENTRIES, is_dependency_folder, walk_folder};
 use crate::text;
 
 pub fn escape(text: &str) -> String {
@@ -105,7 +105,7 @@ pub fn expand(
     hidden_too: bool,
 ) -> Option<Vec<String>> {
     let mut found = vec![String::new()];
-    let mut budget = MAX_LISTED;
+    let mut budget = MAX_ENTRIES;
     let mut segments = pattern.split('/').peekable();
     while let Some(segment) = segments.next() {
         let is_last = segments.peek().is_none();
@@ -116,7 +116,11 @@ pub fn expand(
         for folder in &found {
             let names = if segment == "**" {
                 // Recursive, as in zsh and under `globstar`. That covers what plain bash matches.
-                let below = walk_folder(disk, &cwd.join(folder), budget, &visible);
+                // Installed dependencies are nobody's work, and would use up the budget.
+                let enter = |name: &str| {
+                    visible(name) && !is_dependency_folder(disk, &cwd.join(folder).join(name))
+                };
+                let below = walk_folder(disk, &cwd.join(folder), budget, &enter);
                 budget = budget.checked_sub(below.len() + 1)?;
                 next.extend((!is_last).then(|| folder.clone()));
                 below

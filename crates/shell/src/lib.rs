@@ -102,8 +102,6 @@ pub enum Effect {
     /// Part of the command goes on after the tool call returns.
     Detaches,
     Discards(Discard),
-    /// A file or folder is moved out of the project.
-    MovesOut(PathBuf),
     Harms(Harm),
     /// A file is read into variables, and not printed.
     Loads(PathBuf),
@@ -156,7 +154,7 @@ impl Effect {
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
             Self::Loads(_) | Self::Reveals(_) | Self::Searches(_) => false,
             // The write or the program that brings these about stands beside them.
-            Self::Discards(_) | Self::MovesOut(_) | Self::Harms(_) => false,
+            Self::Discards(_) | Self::Harms(_) => false,
             Self::ChangesVariable(_) | Self::Prompts(_) | Self::Types(_) => false,
             Self::Write(..) | Self::PerhapsWrite(..) | Self::Promotes(_) => true,
             Self::Unknown { .. } | Self::Evades(_) => true,

@@ -102,6 +102,8 @@ impl Walker<'_> {
                     self.spend(found.len());
                     arguments.extend(found);
                 }
+                // Taken as a plain name, the pattern would hide every file that it matches.
+                Some(None) => drop(self.spend(usize::MAX)),
                 _ => arguments.push(self.surroundings.disk.platform().argument(field.text)),
             }
             self.spend(if globs { 20 } else { 1 });

@@ -151,9 +151,6 @@ impl Walker<'_> {
     pub fn moved(&mut self, source: &str, target: &str, state: &State) {
         let from = state.cwd.join(source);
         let to = normalize(&state.cwd.join(target));
-        if from.starts_with(self.surroundings.root) && !to.starts_with(self.surroundings.root) {
-            self.emit(Effect::MovesOut(normalize(&from)));
-        }
         self.moves.push((to, from));
     }
 
