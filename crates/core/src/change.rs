@@ -1,8 +1,7 @@
 //! A set of changed files.
 
-use std::collections::BTreeMap;
-
 use crate::commit::{Blob, Difference};
+use crate::snapshot::Version;
 
 /// Where one version of a file's content is to be had.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -10,8 +9,8 @@ pub enum Side {
     Absent,
     Blob(String),
     OnDisk,
-    /// Only its digest without white space was kept.
-    Digest(String),
+    /// In the content store, if it was small enough to keep.
+    Kept(Version),
 }
 
 impl From<Blob> for Side {
@@ -88,12 +87,5 @@ impl From<Vec<Difference>> for Change {
 impl Change {
     pub fn paths(&self) -> Vec<&str> {
         self.files.iter().map(|file| file.path.as_str()).collect()
-    }
-
-    pub fn versions(&self) -> BTreeMap<&str, String> {
-        self.files
-            .iter()
-            .map(|file| (file.path.as_str(), file.version.clone()))
-            .collect()
     }
 }

@@ -63,6 +63,8 @@ pub enum EventKind {
     Stop {
         is_repeat: bool,
         subagents_running: bool,
+        /// A command still runs in the background.
+        commands_running: bool,
     },
     /// A person broke the turn off.
     Interrupt,
@@ -76,7 +78,7 @@ pub struct ToolOutput {
     pub content: serde_json::Value,
     /// The client takes other content in its place.
     pub is_replaceable: bool,
-    /// It only says that a subagent has begun, in the background.
+    /// It only says that a subagent or a command goes on in the background.
     pub is_pending: bool,
 }
 
@@ -106,6 +108,8 @@ pub struct ToolCall {
     pub in_background: bool,
     /// The client reports the call's end, so that what it changed can be looked at.
     pub reports_end: bool,
+    /// The whole text that it writes, where the call gives that.
+    pub content: Option<crate::ids::ContentId>,
     /// The text that it writes holds the stand-in for a secret.
     pub writes_mask: bool,
 }

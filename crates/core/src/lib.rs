@@ -3,7 +3,6 @@
 //! The `checkrein` crate gathers the facts and acts on the decisions. It is the only intended user,
 //! so this interface may change in any release.
 
-pub mod authorship;
 pub mod change;
 pub mod client;
 pub mod commit;
@@ -12,6 +11,7 @@ pub mod docs;
 pub mod event;
 pub mod fingerprint;
 pub mod guard;
+pub mod ids;
 pub mod knowledge;
 pub mod loss;
 pub mod markdown;
@@ -26,6 +26,7 @@ pub mod results;
 pub mod rules;
 pub mod secrets;
 pub mod setup;
+pub mod snapshot;
 pub mod survey;
 pub mod text;
 pub mod ticket;

@@ -130,13 +130,12 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
             }
         }
     }
-    let (discards, rewrites) = judge.discards(&call.actions, &effects);
+    let discards = judge.discards(&call.actions, &effects);
     Judgement {
         rulings: judge.rulings,
         effects,
         outside_tasks: judge.outside_tasks,
         discards,
-        rewrites,
     }
 }
 
@@ -244,7 +243,7 @@ impl Judge<'_> {
             Effect::Loads(file) => self.load(file),
             Effect::Reveals(secret) => self.reveal(secret),
             Effect::Searches(search) => self.search(search),
-            Effect::Detaches | Effect::Discards(_) | Effect::MovesOut(_) => {}
+            Effect::Detaches | Effect::Discards(_) => {}
         }
     }
 

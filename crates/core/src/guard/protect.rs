@@ -172,47 +172,37 @@ pub fn of_stakes(
 }
 
 impl Judge<'_> {
-    /// What a call throws away, and the files that it only writes anew or moves away.
-    pub(super) fn discards(
-        &self,
-        actions: &[Action],
-        effects: &[Effect],
-    ) -> (Vec<Discard>, Vec<PathBuf>) {
+    /// What a call throws away. A file that it only writes anew is none of that, since a snapshot keeps what it held.
+    pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> Vec<Discard> {
         let mut discards = Vec::new();
-        let mut rewrites = Vec::new();
         for action in actions {
             match action {
                 Action::Delete(file) => discards.push(Discard::Removal(file.clone())),
                 Action::Replace(file) if self.is_replaced_unseen(file) => {
                     discards.push(Discard::Overwrite(file.clone()))
                 }
-                Action::Replace(file) => rewrites.push(file.clone()),
                 _ => {}
             }
         }
         if !effects
             .iter()
-            .any(|effect| matches!(effect, Effect::Discards(_) | Effect::MovesOut(_)))
+            .any(|effect| matches!(effect, Effect::Discards(_)))
         {
-            return (discards, rewrites);
+            return discards;
         }
-        // Writing a file from what was just read of it is an edit. What git reads is an earlier
-        // version.
+        // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
         let mut read = BTreeSet::new();
         let mut is_git = false;
         for effect in effects {
             match effect {
                 Effect::Run(run) => is_git = run.name() == "git",
                 Effect::Read(file, _) if !is_git => drop(read.insert(normalize(file))),
-                Effect::Discards(Discard::Overwrite(file)) if read.contains(&normalize(file)) => {
-                    rewrites.push(file.clone())
-                }
+                Effect::Discards(Discard::Overwrite(file)) if read.contains(&normalize(file)) => {}
                 Effect::Discards(discard) => discards.push(discard.clone()),
-                Effect::MovesOut(file) => rewrites.push(file.clone()),
                 _ => {}
             }
         }
-        (discards, rewrites)
+        discards
     }
 
     /// A file tool's write is an ordinary edit in a repository and in the client's own folder,

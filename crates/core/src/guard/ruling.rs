@@ -71,9 +71,6 @@ pub struct Judgement {
     /// What the call throws away. Whether anything is at stake takes git to find out, which the
     /// caller does.
     pub discards: Vec<Discard>,
-    /// Files that it writes anew or moves away. That is ordinary work, so nobody is asked, but a
-    /// copy may be kept.
-    pub rewrites: Vec<PathBuf>,
 }
 
 impl Ruling {

@@ -2,10 +2,9 @@
 
 pub mod disposable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::authorship::timeline::Moment;
 use crate::work_tree::WorkTree;
 
 /// Past either of these, no copy is kept.
@@ -18,13 +17,10 @@ pub struct FileAtStake {
     /// What a message calls it: the file itself, or a folder or repository that goes whole.
     pub named: PathBuf,
     pub size: u64,
-    pub stamp: Moment,
     /// The conversation made all of it, or an earlier part of the command stashes it.
     pub may_go: bool,
     /// A stash would keep it.
     pub can_be_stashed: bool,
-    /// The id of a staged version that differs from the file.
-    pub staged: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -57,8 +53,8 @@ pub struct Stakes {
     pub bytes: u64,
     /// A folder that holds more than could be listed.
     pub unlisted: Option<PathBuf>,
-    /// Files whose work moves into a stash, with their stamps.
-    pub stashed: BTreeMap<PathBuf, Moment>,
+    /// Files whose work moves into a stash.
+    pub stashed: BTreeSet<PathBuf>,
     /// Files into which a stash brings work that is not the conversation's.
     pub unstashed: Vec<PathBuf>,
 }

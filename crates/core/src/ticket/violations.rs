@@ -1,8 +1,8 @@
 //! Changes in the work that the ticket's stage does not allow.
 
-use crate::authorship::timeline::Author;
 use crate::paths;
 use crate::policy::Policy;
+use crate::snapshot::timeline::Author;
 use crate::text::shell_quote;
 use crate::ticket::freeze::Freeze;
 use crate::ticket::permissions::{Stage, UNFREEZE, WritePermissions, may_join_frozen_tests};

@@ -9,12 +9,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::authorship::timeline::Author;
 use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
 use crate::paths;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
+use crate::snapshot::timeline::Author;
 use crate::ticket::attribution::is_by_agent;
 use crate::ticket::record::{Content, RecordBody, Review, Verification};
 use crate::ticket::{Gate, Subject, Ticket};

@@ -1,0 +1,116 @@
+//! Names and times that are easy to mix up, each with a type of its own.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// A file's path from the root of its work tree, with forward slashes. A file outside has its absolute path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RepoPath(String);
+
+impl RepoPath {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_outside(&self) -> bool {
+        std::path::Path::new(&self.0).has_root()
+    }
+
+    /// The folder that holds it. That is empty for a file at the root.
+    pub fn folder(&self) -> &str {
+        self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+}
+
+impl AsRef<str> for RepoPath {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The [`text::digest`] of some bytes, under which the content store keeps them.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ContentId(String);
+
+impl ContentId {
+    pub const DIGITS: usize = 32;
+
+    pub fn of(content: &[u8]) -> Self {
+        Self(text::digest(content))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// An id becomes a file's name, so nothing else may pass for one.
+impl TryFrom<String> for ContentId {
+    type Error = &'static str;
+
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        if digits.len() == Self::DIGITS && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            Ok(Self(digits))
+        } else {
+            Err("this is no id of any content")
+        }
+    }
+}
+
+/// A commit's full id.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CommitId(String);
+
+impl CommitId {
+    pub fn new(id: impl Into<String>) -> Self {
+        Self(id.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A time by the clock with which the file system stamps files.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Moment(u64);
+
+impl Moment {
+    pub const EARLIEST: Self = Self(0);
+    pub const LATEST: Self = Self(u64::MAX);
+    const NANOS_PER_MILLI: u64 = 1_000_000;
+
+    /// Both of these count from 1970.
+    pub fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    pub fn from_millis(millis: u64) -> Self {
+        Self(millis.saturating_mul(Self::NANOS_PER_MILLI))
+    }
+
+    pub fn millis(self) -> u64 {
+        self.0 / Self::NANOS_PER_MILLI
+    }
+
+    pub fn earlier_by_millis(self, millis: u64) -> Self {
+        Self(self.0.saturating_sub(Self::from_millis(millis).0))
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,116 @@
+//! How two snapshots differ.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{CommitId, Moment, RepoPath};
+use crate::snapshot::timeline::{Author, Mark};
+use crate::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version};
+
+/// File systems stamp in ticks of up to this length.
+const TICK_MS: u64 = 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: RepoPath,
+    pub before: Version,
+    pub after: Version,
+    pub mark: Mark,
+}
+
+/// What a path with no entry held at the earlier snapshot. `None` if it has not changed since.
+fn first_seen(before: &Snapshot, entry: &Entry, base: Option<&CommitId>) -> Option<Version> {
+    let taken_at = before.survey.taken_at;
+    if taken_at == Moment::EARLIEST
+        || entry.stamp < taken_at
+        || entry.standing == Standing::Elsewhere
+    {
+        return None;
+    }
+    Some(match (entry.standing, base) {
+        // It was in a folder that is not looked into.
+        (Standing::Ignored, _) if entry.born.is_some_and(|born| born < taken_at) => {
+            Version::Unkept(String::new())
+        }
+        (Standing::Ignored, _) | (_, None) => Version::Absent,
+        (_, Some(commit)) => Version::Committed(commit.clone()),
+    })
+}
+
+/// The changes to the paths that `after` has entries for. What a pull or a checkout brought in is none.
+///
+/// `commits` were made between the two, oldest first. `ended` is a call that has just ended, and that named these paths.
+pub fn between(
+    before: &Snapshot,
+    after: &Snapshot,
+    commits: &[OwnCommit],
+    ended: Option<(&Author, &[RepoPath])>,
+) -> Vec<Change> {
+    let mut bases = BTreeMap::new();
+    for commit in commits.iter().rev() {
+        bases.extend(
+            commit
+                .paths
+                .iter()
+                .map(|path| (path, commit.parent.as_ref())),
+        );
+    }
+    let mut newest_in_folder: BTreeMap<&str, Moment> = BTreeMap::new();
+    for (path, entry) in after
+        .entries
+        .iter()
+        .filter(|(_, entry)| entry.version != Version::Absent)
+    {
+        let newest = newest_in_folder.entry(path.folder()).or_default();
+        *newest = entry.stamp.max(*newest);
+    }
+    let mut changes = Vec::new();
+    for (path, entry) in &after.entries {
+        let old = before.entries.get(path);
+        let earlier = match old {
+            // A file that there was no room for may be kept later, which is no change to it.
+            Some(old)
+                if old.stamp == entry.stamp
+                    && matches!(old.version, Version::Unkept(_))
+                    && entry.version.is_kept() =>
+            {
+                None
+            }
+            Some(old) => Some(old.version.clone()),
+            None => first_seen(
+                before,
+                entry,
+                bases
+                    .get(path)
+                    .copied()
+                    .unwrap_or(after.survey.head.as_ref()),
+            ),
+        };
+        let Some(earlier) = earlier.filter(|earlier| *earlier != entry.version) else {
+            continue;
+        };
+        // A deletion has only its folder's stamp, which a later file in that folder covers.
+        let is_covered = entry.version == Version::Absent
+            && newest_in_folder
+                .get(path.folder())
+                .is_some_and(|newest| *newest >= entry.stamp.earlier_by_millis(TICK_MS));
+        let by = match ended {
+            Some((author, named)) if named.contains(path) => Some(author.clone()),
+            _ if old.is_some_and(|old| old.claim.is_some()) => Some(Author::Unknown),
+            _ => None,
+        };
+        // The look after a command has seen the files that have entries, so only the others are in doubt.
+        let at = match before.survey.command_ended_at {
+            Some(ended_at) if is_covered && old.is_none() => ended_at.min(entry.stamp),
+            _ => entry.stamp,
+        };
+        changes.push(Change {
+            path: path.clone(),
+            before: earlier,
+            after: entry.version.clone(),
+            mark: Mark { at, by },
+        });
+    }
+    changes
+}

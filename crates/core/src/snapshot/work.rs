@@ -1,0 +1,262 @@
+//! Whose uncommitted work each file holds.
+//!
+//! A file's stamp names only whoever changed it last. If a person edits a file and an agent then formats it, the work is
+//! still the person's. So each entry carries a mark for every change since the file was last clean.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{Moment, RepoPath};
+use crate::snapshot::changes::Change;
+use crate::snapshot::timeline::{Mark, Timeline};
+use crate::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version};
+
+/// Work that has left a file. A commit, a stash or another file may hold it now.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Departed {
+    pub path: RepoPath,
+    pub version: Version,
+    pub marks: Vec<Mark>,
+    /// It had left by this moment.
+    pub at: Moment,
+    /// It went into a commit, so git can bring it back.
+    pub is_committed: bool,
+}
+
+/// The marks of a file that is seen for the first time. Its birth counts too, unless git has an earlier version.
+pub fn first_marks(entry: &Entry) -> Vec<Mark> {
+    let born = entry
+        .born
+        .filter(|_| entry.standing != Standing::Modified && entry.version != Version::Absent);
+    born.into_iter()
+        .chain([entry.stamp])
+        .map(Mark::at)
+        .collect()
+}
+
+/// Gives each entry of `after` its marks, and returns the work that has left its file since `before`.
+///
+/// `earlier` is work that left before that. A version that turns up again, by a move or from a stash, is still its
+/// authors'.
+pub fn carry_over(
+    before: &Snapshot,
+    after: &mut Snapshot,
+    changes: &[Change],
+    commits: &[OwnCommit],
+    earlier: &[Departed],
+    now: Moment,
+) -> Vec<Departed> {
+    let changes: BTreeMap<_, _> = changes
+        .iter()
+        .map(|change| (&change.path, change))
+        .collect();
+    let mut committed_at = BTreeMap::new();
+    for commit in commits {
+        committed_at.extend(commit.paths.iter().map(|path| (path, commit.at)));
+    }
+    let mut departed = Vec::new();
+    for (path, entry) in &mut after.entries {
+        let Some(old) = before.entries.get(path) else {
+            continue;
+        };
+        let is_changed = changes.contains_key(path);
+        let mut marks = old.marks.clone();
+        let mut depart = |marks: Vec<Mark>, at: Moment, is_committed: bool| {
+            if !marks.is_empty() && old.version != Version::Absent {
+                departed.push(Departed {
+                    path: path.clone(),
+                    version: old.version.clone(),
+                    marks,
+                    at,
+                    is_committed,
+                });
+            }
+        };
+        if let Some(at) = committed_at.get(path) {
+            depart(
+                marks.extract_if(.., |mark| mark.at <= *at).collect(),
+                *at,
+                true,
+            );
+        }
+        let is_emptied =
+            is_changed && (entry.version == Version::Absent || old.version == Version::Absent);
+        if is_emptied || entry.standing == Standing::Clean {
+            depart(std::mem::take(&mut marks), now, !is_changed);
+        }
+        entry.marks = marks;
+        if !is_changed {
+            entry.is_surely_agents = old.is_surely_agents;
+            entry.claim.clone_from(&old.claim);
+        }
+    }
+    let loose = earlier
+        .iter()
+        .chain(&departed)
+        .filter(|work| !work.is_committed);
+    let by_version: BTreeMap<_, _> = loose.map(|work| (&work.version, &work.marks)).collect();
+    for (path, entry) in after
+        .entries
+        .iter_mut()
+        .filter(|(_, entry)| entry.standing != Standing::Clean)
+    {
+        let old = before.entries.get(path);
+        let Some(change) = changes.get(path) else {
+            let is_work = entry.standing != Standing::Unasked
+                && !(entry.standing == Standing::Elsewhere && entry.version == Version::Absent);
+            if entry.marks.is_empty() && is_work {
+                entry.marks = if old.is_some() {
+                    vec![Mark::at(entry.stamp)]
+                } else {
+                    first_marks(entry)
+                };
+            }
+            continue;
+        };
+        let is_empty_file = matches!(entry.version, Version::File { size: 0, .. });
+        match by_version.get(&entry.version).filter(|_| !is_empty_file) {
+            Some(marks) => entry.marks.extend(marks.iter().cloned()),
+            None => entry.marks.extend(birth_mark(old, entry)),
+        }
+        if change.mark.by.is_some() {
+            entry.marks.retain(|mark| mark.by != change.mark.by);
+        }
+        entry.marks.push(change.mark.clone());
+    }
+    departed
+}
+
+/// A file that was moved here keeps its birth, which tells whose it was before.
+fn birth_mark(old: Option<&Entry>, entry: &Entry) -> Option<Mark> {
+    let born = entry.born.filter(|_| entry.version != Version::Absent)?;
+    let is_from_elsewhere = match old {
+        None => matches!(entry.standing, Standing::Untracked | Standing::Ignored),
+        Some(old) => {
+            old.born != Some(born) && old.claim.as_ref().is_none_or(|claim| born < claim.at)
+        }
+    };
+    is_from_elsewhere.then(|| Mark::at(born))
+}
+
+/// Keeps only the latest mark of each author, so that a file which a script rewrites all day has a short list.
+pub fn thin_out(marks: &mut Vec<Mark>, timeline: &Timeline) {
+    let mut seen = BTreeSet::new();
+    marks.reverse();
+    marks.retain(|mark| seen.insert(timeline.owner(mark)));
+    marks.reverse();
+}
+
+/// Whether `after` has next to none of the words that were written since `committed`. An edit or a formatter keeps most.
+pub fn is_wiped_out(committed: &str, before: &str, after: &str) -> bool {
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+    }
+    let old_lines: HashSet<_> = committed.lines().map(str::trim).collect();
+    let written = before
+        .lines()
+        .filter(|line| !old_lines.contains(line.trim()));
+    let written: HashSet<_> = written.flat_map(words).collect();
+    let other_lines = after
+        .lines()
+        .filter(|line| !old_lines.contains(line.trim()));
+    let left: HashSet<_> = other_lines.flat_map(words).collect();
+    !written.is_empty() && written.intersection(&left).count() * 4 < written.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::{CommitId, ContentId};
+    use crate::snapshot::changes;
+    use crate::snapshot::timeline::{Author, Span};
+
+    fn at(nanos: u64) -> Moment {
+        Moment::from_nanos(nanos * 1_000_000_000)
+    }
+
+    /// Each file is its path, its text and its stamp. An empty text is a deleted file.
+    fn snapshot(taken_at: u64, files: &[(&str, &str, u64)]) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        snapshot.survey.taken_at = at(taken_at);
+        for (path, text, stamp) in files {
+            let file = Version::File {
+                id: ContentId::of(text.as_bytes()),
+                size: 1,
+                mode: 0o644,
+            };
+            let version = if text.is_empty() {
+                Version::Absent
+            } else {
+                file
+            };
+            let entry = Entry {
+                version,
+                stamp: at(*stamp),
+                standing: Standing::Modified,
+                marks: vec![Mark::at(at(*stamp))],
+                ..Entry::default()
+            };
+            snapshot.entries.insert(RepoPath::new(*path), entry);
+        }
+        snapshot
+    }
+
+    /// A person wrote `a` at 5, and the agent's one command ran from 100 to 200.
+    fn authors(files: &[(&str, &str, u64)], commits: &[OwnCommit], path: &str) -> Vec<Author> {
+        let (before, mut after) = (snapshot(10, &[("a", "mine", 5)]), snapshot(300, files));
+        after
+            .entries
+            .values_mut()
+            .for_each(|entry| entry.marks.clear());
+        let changes = changes::between(&before, &after, commits, None);
+        carry_over(&before, &mut after, &changes, commits, &[], at(300));
+        let timeline = Timeline::new(vec![Span {
+            by: Author::SomeAgent,
+            from: at(100),
+            to: at(200),
+            is_read_only: false,
+        }]);
+        timeline
+            .owners(&after.entries.remove(&RepoPath::new(path)).unwrap().marks)
+            .into_iter()
+            .collect()
+    }
+
+    #[test]
+    fn work_stays_its_authors_through_an_edit_a_touch_and_a_move() {
+        let both = [Author::Person, Author::SomeAgent];
+        assert_eq!(authors(&[("a", "edited", 150)], &[], "a"), both);
+        assert_eq!(authors(&[("a", "mine", 150)], &[], "a"), [Author::Person]);
+        assert_eq!(
+            authors(&[("a", "", 150), ("b", "mine", 150)], &[], "b"),
+            both
+        );
+        assert_eq!(
+            authors(&[("a", "mine", 5), ("b", "mine", 150)], &[], "b"),
+            [Author::SomeAgent]
+        );
+    }
+
+    #[test]
+    fn work_that_was_committed_no_longer_counts() {
+        let commit = OwnCommit {
+            id: CommitId::new("c"),
+            at: at(120),
+            parent: None,
+            paths: vec![RepoPath::new("a")],
+        };
+        assert_eq!(
+            authors(&[("a", "edited", 150)], &[commit], "a"),
+            [Author::SomeAgent]
+        );
+    }
+
+    #[test]
+    fn an_edit_wipes_nothing_out() {
+        let (committed, before) = ("one\n", "one\nan afternoon\n");
+        assert!(is_wiped_out(committed, before, "one\nother\n"));
+        assert!(!is_wiped_out(committed, before, "an evening\n"));
+    }
+}
