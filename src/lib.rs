@@ -15,6 +15,8 @@ mod tracker;
 mod pages;
 mod session;
 
+mod snapshot;
+
 mod change;
 mod loss;
 mod watch;

@@ -1,11 +1,13 @@
 //! Which files differ, and what they hold.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use checkrein_core::commit::{Blob, Difference};
 
 use crate::git::{Git, early};
 use crate::sys::error::Result;
+use crate::sys::os;
 
 const DIFFER: [&str; 8] = [
     "diff",
@@ -19,7 +21,7 @@ const DIFFER: [&str; 8] = [
 ];
 const READ_OBJECTS: [&str; 2] = ["cat-file", "--batch"];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct GitStatus {
     /// `None` before the first commit.
     pub head: Option<String>,
@@ -122,6 +124,41 @@ impl Git {
         self.status_of(&["--ignored=matching"], paths)
     }
 
+    /// The status of the whole work tree with its ignored files, less these folders, which git then need not list.
+    pub fn status_outside(&self, folders: &[String]) -> Result<GitStatus> {
+        let excluded: Vec<_> = folders
+            .iter()
+            .map(|folder| format!(":(exclude,literal){folder}"))
+            .collect();
+        self.with_pathspecs()
+            .status_with_ignored(&excluded.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    pub fn tracks_any_in(&self, folder: &str) -> Result<bool> {
+        Ok(!self.names(&["ls-files", "-z", "--", folder])?.is_empty())
+    }
+
+    /// Writes what a commit has at these paths below `scratch`, as a checkout would. Gives the folder that holds them.
+    pub fn write_out(&self, commit: &str, paths: &[&str], scratch: &Path) -> Result<PathBuf> {
+        let (git, folder) = (
+            self.with_index(&scratch.join("index")),
+            scratch.join("files"),
+        );
+        git.text(&["read-tree", commit])?;
+        let held = BTreeSet::from_iter(git.tracked_files()?);
+        let wanted: Vec<_> = paths
+            .iter()
+            .copied()
+            .filter(|path| held.contains(*path))
+            .collect();
+        let prefix = format!("--prefix={}/", folder.display());
+        git.bytes(
+            &["checkout-index", "-z", "--stdin", &prefix],
+            &os::name_of_text(&wanted.join("\0")),
+        )?;
+        Ok(folder)
+    }
+
     /// Gives the status of what these pathspecs name from git's folder, with their wildcards and
     /// magic.
     pub fn status_of_pathspecs(&self, pathspecs: &[String]) -> Result<GitStatus> {
@@ -141,7 +178,7 @@ impl Git {
             "--branch",
             "--no-ahead-behind",
         ];
-        let output = self.text(&[&usual, options, &["--"], paths].concat())?;
+        let output = self.paths_text(&[&usual, options, &["--"], paths].concat())?;
         let mut status = GitStatus::default();
         for entry in output.split_terminator('\0') {
             // A client's sandbox mounts devices over some names, and git lists those as untracked.
@@ -223,18 +260,8 @@ impl Git {
         Ok(paths.iter().zip(kinds).map(id).collect())
     }
 
-    /// Puts these files' contents among git's objects. No ref holds them, so git clears them in time.
-    pub fn store_files(&self, paths: &[&str]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let input: String = paths.iter().map(|path| c_quoted(path)).collect();
-        self.bytes(&["hash-object", "-w", "--stdin-paths"], input.as_bytes())
-            .map(drop)
-    }
-
     /// The commit that a submodule stands at, with a digest of any edits on top. `None` for a plain folder.
-    fn submodule_state(&self) -> Option<String> {
+    pub fn submodule_state(&self) -> Option<String> {
         let head = self
             .folder
             .join(".git")

@@ -149,6 +149,11 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, &[])?).into_owned())
     }
 
+    /// Works like [`Self::text`], for an answer whose paths must lead to their files even if they are not UTF-8.
+    fn paths_text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(os::text_of_name(&self.bytes(arguments, &[])?))
+    }
+
     /// Asks a question that git answers "no" to by failing.
     fn line(&self, arguments: &[&str]) -> Option<String> {
         Some(self.text(arguments).ok()?.trim_end().to_owned()).filter(|line| !line.is_empty())
@@ -156,7 +161,7 @@ impl Git {
 
     fn names(&self, arguments: &[&str]) -> Result<Vec<String>> {
         Ok(self
-            .text(arguments)?
+            .paths_text(arguments)?
             .split_terminator('\0')
             .map(str::to_owned)
             .collect())

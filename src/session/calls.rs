@@ -3,15 +3,14 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::authorship::timeline::{Activity, Author, Moment};
 use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::ids::Moment;
 use checkrein_core::ticket::TicketRef;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
 use crate::session;
-use crate::session::activity;
-use crate::session::snapshot::Snapshot;
+use crate::session::watched::Watched;
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -34,6 +33,8 @@ pub struct OpenCall {
     /// The git subcommands that it runs, and whether it runs nothing else that can write.
     pub git_commands: Vec<String>,
     pub only_git: bool,
+    /// It runs a program other than git and checkrein, whose writes cannot be read from its text.
+    pub runs_a_program: bool,
     /// What a person was asked about, and so agreed to if the call ran.
     pub confirmed: Vec<Confirmation>,
     pub client: String,
@@ -42,13 +43,31 @@ pub struct OpenCall {
     pub ticket: Option<TicketRef>,
     /// No gate of that ticket is shut, so the agent may switch away from it.
     pub may_leave: bool,
-    pub snapshots: Vec<Snapshot>,
-    /// The files whose uncommitted work it discards or stashes, with their stamps before it.
-    pub clears: Vec<(PathBuf, Moment)>,
-    /// When each file that the call names and writes was made, as seen before the call.
-    pub births: activity::Births,
+    /// The protected files as it began, in each work tree that it may write in.
+    #[serde(rename = "snapshots")]
+    pub watched: Vec<Watched>,
+    pub extent: Extent,
+    /// The files that it names and writes, and the work trees that it may write in.
+    pub files: Vec<PathBuf>,
+    pub trees: Vec<WorkTree>,
+    /// What a copy would name as its cause, such as "an agent's `make`".
+    pub cause: String,
+    /// When its client last said that it still runs, in milliseconds since 1970.
+    pub seen_running_at: u64,
+    /// The files into which it brings a stash that is not the conversation's own.
+    pub unstashed: Vec<PathBuf>,
     /// The number of the copy that was kept of what it discards.
     pub copy: Option<u64>,
+}
+
+/// Where a call may write.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Extent {
+    /// It runs code that we cannot read.
+    #[default]
+    Anywhere,
+    NamedFiles,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +75,7 @@ pub struct OpenCall {
 pub enum CallState {
     #[default]
     Foreground,
-    /// Its work goes on after the tool returns, so it stays open until the turn ends.
+    /// Its work goes on after the tool returns, so it stays open until a turn ends with no command running.
     Background,
     /// Its caller has moved on with no word of its end. Most likely a person refused it.
     Abandoned,
@@ -126,26 +145,17 @@ impl OpenCall {
     }
 
     pub fn began(&self) -> Moment {
-        self.stamp
-            .unwrap_or(self.opened_at.saturating_mul(activity::NANOS_PER_MILLI))
+        self.stamp.unwrap_or(Moment::from_millis(self.opened_at))
     }
 
-    /// Keeps that the command may have run until now, with nobody waiting for its end.
-    pub fn note_unattended(&self, tree: &WorkTree) -> Result<()> {
-        let to = activity::now(tree)?.latest_past;
-        activity::record(
-            tree,
-            &[Activity::Span {
-                by: Author::Unknown,
-                from: self.began(),
-                to,
-            }],
-        )
+    pub fn may_write_anywhere(&self) -> bool {
+        self.extent == Extent::Anywhere
     }
 
     pub fn is_running(&self) -> bool {
         self.state != CallState::Abandoned
-            && files::now().saturating_sub(self.opened_at) < FORGOTTEN_AFTER_MS
+            && files::now().saturating_sub(self.opened_at.max(self.seen_running_at))
+                < FORGOTTEN_AFTER_MS
     }
 
     /// Every open call in the repository, oldest first.

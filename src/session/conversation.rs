@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use checkrein_core::authorship::timeline::Moment;
-use checkrein_core::commit::Blob;
+use checkrein_core::ids::Moment;
 use checkrein_core::rules::test_runs::TestRun;
 use checkrein_core::text;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
-use crate::git::history::Move;
 use crate::session;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
@@ -35,7 +33,7 @@ pub struct SessionState {
     pub hints: checkrein_core::docs::hints::Given,
     /// How often each caller was refused each deed, with the last such call.
     pub refusals: BTreeMap<String, (u32, String)>,
-    /// The work trees that have a baseline.
+    /// The work trees that it has been in.
     pub trees: Vec<WorkTree>,
     /// When a file tool last wrote each test file.
     pub written_at: BTreeMap<PathBuf, u64>,
@@ -97,74 +95,31 @@ impl Conversation {
         ))
     }
 
-    fn baseline_file(&self, tree: &WorkTree) -> PathBuf {
-        self.file_for("baseline", tree)
-    }
-
-    /// When the conversation first looked at a work tree.
-    pub fn began_in(&self, tree: &WorkTree) -> Option<Moment> {
-        files::stamps(&self.baseline_file(tree)).map(|stamps| stamps.changed)
-    }
-
-    /// Where a file's text is kept while a call edits it.
-    pub fn earlier_text_file(&self, file: &std::path::Path) -> PathBuf {
-        self.folder.join(format!(
-            "earlier-{}",
-            text::digest(file.as_os_str().as_encoded_bytes())
-        ))
-    }
-
     /// Notes that all the conversation's changes to a work tree have been looked at.
     pub fn settle(&self, tree: &WorkTree) -> Result<()> {
         files::write_json(&self.file_for("settled", tree), &true)
     }
 
-    /// Something may change in this work tree. Says whether it was settled until now.
-    pub fn unsettle(&self, tree: &WorkTree) -> Result<bool> {
-        let was_settled = self.is_settled(tree);
-        if was_settled {
-            files::remove(&self.file_for("settled", tree))?;
-        }
-        Ok(was_settled)
+    /// Something may change in this work tree.
+    pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
+        files::remove(&self.file_for("settled", tree))
     }
 
     pub fn settled_at(&self, tree: &WorkTree) -> Option<Moment> {
         files::stamps(&self.file_for("settled", tree)).map(|stamps| stamps.changed)
     }
 
-    pub fn owe_survey(&self, tree: &WorkTree) -> Result<()> {
-        let file = self.survey_owed_file(tree);
-        if file.exists() {
-            Ok(())
-        } else {
-            files::write_json(&file, &true)
-        }
-    }
-
-    /// It exists while the last end of a turn has not looked at all of this work tree.
-    pub fn survey_owed_file(&self, tree: &WorkTree) -> PathBuf {
-        self.file_for("survey-owed", tree)
-    }
-
     pub fn is_settled(&self, tree: &WorkTree) -> bool {
         self.file_for("settled", tree).exists()
     }
 
-    pub fn baseline(&self, tree: &WorkTree) -> Result<Option<Baseline>> {
-        files::read_json(&self.baseline_file(tree))
+    /// When the conversation had first looked at a work tree. What changed there before is not its concern.
+    pub fn began_in(&self, tree: &WorkTree) -> Option<Moment> {
+        files::stamps(&self.file_for("entered", tree)).map(|stamps| stamps.changed)
     }
 
-    /// Keeps the first baseline of each work tree, through compaction and resuming.
-    pub fn keep_baseline(
-        &self,
-        tree: &WorkTree,
-        take: impl FnOnce() -> Result<Baseline>,
-    ) -> Result<()> {
-        let file = self.baseline_file(tree);
-        if file.exists() {
-            return Ok(());
-        }
-        files::write_json(&file, &take()?)?;
+    pub fn note_entered(&self, tree: &WorkTree) -> Result<()> {
+        files::write_json(&self.file_for("entered", tree), &true)?;
         self.remember(|memory| memory.trees.push(tree.clone()))
     }
 
@@ -209,24 +164,4 @@ impl Conversation {
             }
         }
     }
-}
-
-/// The work tree as a conversation began. The default, for one with no recorded start, gives what
-/// `check` judges.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Baseline {
-    pub taken_at: u64,
-    pub head: Option<String>,
-    pub mark: Vec<Move>,
-    pub dirty: BTreeMap<String, Dirty>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Dirty {
-    pub signature: u64,
-    /// Worked out only for files that a rule names.
-    pub blob: Blob,
-    pub without_space: Option<String>,
 }

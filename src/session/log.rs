@@ -5,7 +5,7 @@ use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::files;
-use crate::sys::store::{append_bounded, lines};
+use crate::sys::store::{append_bounded, both_files};
 
 /// With the one older file that is kept, a log takes at most twice this.
 const MAX_BYTES: u64 = 256 << 10;
@@ -69,8 +69,9 @@ impl LogEntry {
 /// Reads the log, oldest entry first.
 pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
     let mut records: Vec<LogEntry> = Vec::new();
-    for record in lines(&tree.shared_state_dir().join(FILE))
+    for record in both_files(&tree.shared_state_dir().join(FILE))
         .iter()
+        .flat_map(|text| text.lines())
         .filter_map(|line| serde_json::from_str::<LogEntry>(line).ok())
     {
         let is_twin = |other: &LogEntry| {

@@ -1,17 +1,15 @@
 //! Private state under the git directory. Sixteen hooks may run at once, so changes are made under
 //! a lock.
 
-pub mod activity;
 pub mod actor;
-pub mod authorship;
 pub mod calls;
 pub mod conversation;
 pub mod current_ticket;
 pub mod log;
 pub mod overlay;
-pub mod snapshot;
 pub mod task_scope;
 pub mod view;
+pub mod watched;
 
 use checkrein_core::text;
 use checkrein_core::work_tree::WorkTree;

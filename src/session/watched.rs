@@ -6,9 +6,6 @@ use std::path::PathBuf;
 
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-
-use crate::sys::error::{Error, Result};
 
 /// A file as last seen.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,43 +32,7 @@ pub type SeenFiles = BTreeMap<String, Seen>;
 
 /// The protected files of one work tree as a command began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct Watched {
     pub tree: WorkTree,
-    /// Most commands change none of them, and then this is never parsed.
-    files: Box<RawValue>,
-    /// The hash of the watch's seal that vouched for them.
-    #[serde(default)]
-    pub seal: Option<u64>,
-}
-
-impl Snapshot {
-    pub fn of(tree: &WorkTree, files: &SeenFiles) -> Result<Self> {
-        let files = serde_json::value::to_raw_value(files)
-            .map_err(|cause| Error::new(format!("cannot note the protected files: {cause}")))?;
-        Ok(Self {
-            tree: tree.clone(),
-            files,
-            seal: None,
-        })
-    }
-
-    pub fn of_json(tree: &WorkTree, files: &str, seal: u64) -> Option<Self> {
-        Some(Self {
-            tree: tree.clone(),
-            files: serde_json::from_str(files).ok()?,
-            seal: Some(seal),
-        })
-    }
-
-    pub fn files_as_json(&self) -> &str {
-        self.files.get()
-    }
-
-    pub fn files(&self) -> Result<SeenFiles> {
-        serde_json::from_str(self.files.get()).map_err(|cause| {
-            Error::new(format!(
-                "the note of the protected files is damaged: {cause}"
-            ))
-        })
-    }
+    pub files: SeenFiles,
 }

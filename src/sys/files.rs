@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
+use checkrein_core::ids::Moment;
 use checkrein_core::text;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -85,7 +86,7 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 
 /// As [`write`], but a symlink at `path` is itself replaced.
 pub fn write_entry(path: &Path, content: &[u8]) -> Result<()> {
-    replace_with(path, |file| {
+    replace_unseen(path, |file| {
         file.write_all(content).and_then(|()| file.sync_all())
     })
 }
@@ -106,25 +107,49 @@ fn through_link(path: &Path) -> std::path::PathBuf {
 /// Puts the file that `fill` writes in the place of the entry at `path`, in one step.
 pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || {
-        let existing = fs::symlink_metadata(path)
-            .ok()
-            .filter(fs::Metadata::is_file);
-        let folder = path.parent().unwrap_or(Path::new("."));
-        if existing.is_none() && !folder.is_dir() {
-            fs::create_dir_all(folder)?;
-        }
         let mut builder = tempfile::Builder::new();
         os::usual_permissions().map(|usual| builder.permissions(usual));
-        let mut file = builder.tempfile_in(folder)?;
-        if let Some(existing) = existing {
-            file.as_file().set_permissions(existing.permissions())?;
-        }
+        let mut file = builder.tempfile_in(folder_for(path)?)?;
+        keep_mode(path, file.as_file())?;
         fill(file.as_file_mut())?;
         file.persist(path)
             .map(drop)
             .map_err(|failure| failure.error)
     };
     replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
+}
+
+/// Works like [`replace_with`], for a file in a work tree. git never adds a file that is named `.git`, so the unfinished
+/// one has that name, in a folder of its own. A process that is killed then leaves nothing to be committed.
+pub fn replace_unseen(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    let replace = || {
+        let scratch = tempfile::Builder::new()
+            .prefix(".checkrein-")
+            .tempdir_in(folder_for(path)?)?;
+        let unfinished = scratch.path().join(".git");
+        let mut file = File::create(&unfinished)?;
+        keep_mode(path, &file)?;
+        fill(&mut file)?;
+        drop(file);
+        fs::rename(unfinished, path)
+    };
+    replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
+}
+
+/// The folder that holds `path`, which is made if need be.
+fn folder_for(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    if !folder.is_dir() {
+        fs::create_dir_all(folder)?;
+    }
+    Ok(folder)
+}
+
+fn keep_mode(path: &Path, new: &File) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(existing) if existing.is_file() => new.set_permissions(existing.permissions()),
+        _ => Ok(()),
+    }
 }
 
 pub fn is_executable(path: &Path) -> bool {
@@ -195,7 +220,7 @@ pub struct Stat {
 }
 
 /// File times advance in ticks, so a file this fresh could change again unnoticed.
-pub const TICK_MS: u64 = 20;
+const TICK_MS: u64 = 20;
 
 pub fn stat(path: &Path) -> Option<Stat> {
     fs::metadata(path)
@@ -225,12 +250,12 @@ impl Stat {
     }
 }
 
-/// When an entry last changed in any way, and when it was made. Both are nanoseconds since 1970.
+/// When an entry last changed in any way, and when it was made.
 #[derive(Debug, Clone, Copy)]
 pub struct Stamps {
-    pub changed: u64,
+    pub changed: Moment,
     /// Not every file system keeps this.
-    pub born: Option<u64>,
+    pub born: Option<Moment>,
 }
 
 impl Stamps {
@@ -240,8 +265,8 @@ impl Stamps {
             .ok()
             .and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         Self {
-            changed: os::identity(metadata).1 as u64,
-            born: born.map(|since| since.as_nanos() as u64),
+            changed: Moment::from_nanos(os::identity(metadata).1 as u64),
+            born: born.map(|since| Moment::from_nanos(since.as_nanos() as u64)),
         }
     }
 }

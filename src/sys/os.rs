@@ -2,14 +2,45 @@
 
 pub use system::*;
 
+/// A byte of a name that is not UTF-8 stands as this character plus its value. Unicode leaves these for private use.
+const ESCAPED_BYTES: u32 = 0x10_ff00;
+
+/// A file's name as text, from which [`name_of_text`] gets the same bytes again.
+pub fn text_of_name(name: &[u8]) -> String {
+    let mut text = String::with_capacity(name.len());
+    for chunk in name.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(
+            chunk
+                .invalid()
+                .iter()
+                .filter_map(|byte| char::from_u32(ESCAPED_BYTES + u32::from(*byte))),
+        );
+    }
+    text
+}
+
+pub fn name_of_text(text: &str) -> Vec<u8> {
+    let mut name = Vec::with_capacity(text.len());
+    for c in text.chars() {
+        match u32::from(c).checked_sub(ESCAPED_BYTES) {
+            Some(byte) => name.push(byte as u8),
+            None => name.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    name
+}
+
 #[cfg(unix)]
 mod system {
+    use std::ffi::OsString;
     use std::fs::{File, Metadata, Permissions};
     use std::io;
     use std::os::unix;
+    use std::os::unix::ffi::OsStringExt;
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::os::unix::process::CommandExt;
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
     use std::process::Command;
 
     pub fn is_executable(file: &Metadata) -> bool {
@@ -22,6 +53,27 @@ mod system {
 
     pub fn without_execute(file: &Metadata) -> Permissions {
         Permissions::from_mode(file.mode() & !0o111)
+    }
+
+    pub fn mode(file: &Metadata) -> u32 {
+        file.mode() & 0o7777
+    }
+
+    pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+        file.set_permissions(Permissions::from_mode(mode))
+    }
+
+    /// Whether a hard link leads to the file too.
+    pub fn has_other_names(file: &Metadata) -> bool {
+        file.nlink() > 1
+    }
+
+    pub fn path_to_text(path: &Path) -> String {
+        super::text_of_name(path.as_os_str().as_encoded_bytes())
+    }
+
+    pub fn text_to_path(text: &str) -> PathBuf {
+        OsString::from_vec(super::name_of_text(text)).into()
     }
 
     /// Only Linux tells who we are without a call to the C library.
@@ -89,6 +141,26 @@ mod system {
 
     pub fn without_execute(file: &Metadata) -> Permissions {
         file.permissions()
+    }
+
+    pub fn mode(_: &Metadata) -> u32 {
+        0o644
+    }
+
+    pub fn set_mode(_: &File, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn has_other_names(_: &Metadata) -> bool {
+        false
+    }
+
+    pub fn path_to_text(path: &Path) -> String {
+        checkrein_shell::fs::slashed(path)
+    }
+
+    pub fn text_to_path(text: &str) -> std::path::PathBuf {
+        text.into()
     }
 
     pub fn is_known_to_be_ours(_: &Path) -> bool {

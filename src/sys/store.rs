@@ -30,26 +30,38 @@ where
     Ok(result)
 }
 
-pub fn lines(path: &Path) -> Vec<String> {
-    let texts = [path.with_extension("old"), path.to_owned()]
-        .map(|path| files::read_lossy(&path).unwrap_or_default());
-    texts
-        .iter()
-        .flat_map(|text| text.lines())
-        .map(str::to_owned)
-        .collect()
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value)
+        .map_err(|cause| Error::new(format!("cannot write a record: {cause}")))
+}
+
+/// The older and the newer part of a log that [`append_bounded`] writes.
+pub fn both_files(path: &Path) -> [String; 2] {
+    [path.with_extension("old"), path.to_owned()]
+        .map(|path| files::read_lossy(&path).unwrap_or_default())
+}
+
+/// One write to a file that is opened for appending does not mix with another's.
+fn append_to(path: &Path, text: &str) -> std::io::Result<fs::File> {
+    let open = || OpenOptions::new().create(true).append(true).open(path);
+    let mut file = open()
+        .or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))?;
+    file.write_all(text.as_bytes())?;
+    Ok(file)
+}
+
+pub fn append(path: &Path, text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    append_to(path, text)
+        .map(drop)
+        .map_err(|cause| Error::io("write", path, &cause))
 }
 
 pub fn append_bounded(path: &Path, line: &str, max_bytes: u64) -> Result<()> {
     let failed = |cause| Error::io("write", path, &cause);
-    let folder = path.parent().unwrap_or(path);
-    let open = || OpenOptions::new().create(true).append(true).open(path);
-    let mut file = open()
-        .or_else(|_| fs::create_dir_all(folder).and_then(|()| open()))
-        .map_err(failed)?;
-    // One write to a file opened for appending does not mix with another's.
-    file.write_all(format!("{line}\n").as_bytes())
-        .map_err(failed)?;
+    let file = append_to(path, &format!("{line}\n")).map_err(failed)?;
     if file.metadata().is_ok_and(|file| file.len() > max_bytes) && file.lock().is_ok() {
         // Another process may have moved it aside while this one waited.
         if fs::metadata(path).is_ok_and(|current| current.len() > max_bytes) {

@@ -1,0 +1,104 @@
+//! Whose change it is, as of now. This only reads, so it also works in a sandbox and in the middle of a call.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::commit::Commit;
+use checkrein_core::ids::Moment;
+use checkrein_core::snapshot::timeline::{Author, Mark, Timeline};
+use checkrein_core::snapshot::work::{self, Departed};
+use checkrein_core::snapshot::{Entry, Snapshot, Standing, Version};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::session::calls::OpenCall;
+use crate::snapshot::latest::{self, Latest};
+use crate::snapshot::{clock, content, path_of, take};
+use crate::sys::error::Result;
+
+pub struct Authorship {
+    tree: WorkTree,
+    snapshot: Snapshot,
+    departed: OnceCell<Vec<Departed>>,
+    pub timeline: Timeline,
+}
+
+impl Authorship {
+    /// `enclosing` are the calls that this process is part of.
+    pub fn load(tree: &WorkTree, enclosing: &[OpenCall]) -> Result<Self> {
+        Ok(Self {
+            tree: tree.clone(),
+            snapshot: Latest::load(tree).whole(),
+            departed: OnceCell::new(),
+            timeline: clock::timeline(tree, Moment::EARLIEST, enclosing)?,
+        })
+    }
+
+    /// The snapshot's marks of a file, with one more if it has changed since.
+    fn marks(&self, file: &Path, standing: Standing) -> Vec<Mark> {
+        let path = path_of(&self.tree, file);
+        let metadata = file.symlink_metadata().ok();
+        let mut now = take::stamped(file, metadata.as_ref(), standing);
+        let Some(known) = self.snapshot.entries.get(&path) else {
+            if metadata.is_some() {
+                now.version = Version::Unkept(String::new());
+            }
+            return work::first_marks(&now);
+        };
+        let mut marks = known.marks.clone();
+        let is_changed = |known: &Entry| {
+            take::may_differ(&self.tree, &path, known) && content::version_at(file) != known.version
+        };
+        if marks.is_empty() || is_changed(known) {
+            let claimant = known.claim.as_ref().filter(|claim| now.stamp >= claim.at);
+            marks.push(Mark {
+                at: now.stamp,
+                by: claimant.map(|claim| claim.by.clone()),
+            });
+        }
+        marks
+    }
+
+    /// Everyone whose uncommitted work is in a file, which must hold some.
+    pub fn authors(&self, file: &Path, standing: Standing) -> BTreeSet<Author> {
+        self.timeline.owners(&self.marks(file, standing))
+    }
+
+    /// Who last changed a file of the work tree, whether or not that is committed.
+    pub fn last_author(&self, path: &str) -> Author {
+        let marks = self.marks(&self.tree.root.join(path), Standing::Modified);
+        marks
+            .last()
+            .map_or(Author::Person, |mark| self.timeline.owner(mark))
+    }
+
+    /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own work.
+    pub fn is_sole_author(&self, author: &Author, repository: &WorkTree, commit: &Commit) -> bool {
+        let Some(made_at) = take::commit_moment(repository, &commit.id) else {
+            return false;
+        };
+        // A rebase makes new commits of other people's work, and keeps their dates.
+        let written_by =
+            Moment::from_millis(commit.authored_at.saturating_mul(1000).saturating_add(999));
+        let is_fresh = made_at.earlier_by_millis(1000) < written_by
+            || self.timeline.author_at(written_by) == *author;
+        let departed = self.departed.get_or_init(|| latest::departed(&self.tree));
+        let held_only_its_work = |path: &str| {
+            let taken = departed
+                .iter()
+                .find(|work| work.path.as_str() == path && work.at >= made_at);
+            taken.is_none_or(|work| {
+                self.timeline
+                    .owners(&work.marks)
+                    .iter()
+                    .all(|other| other == author)
+            })
+        };
+        self.timeline.author_at(made_at) == *author
+            && is_fresh
+            && commit
+                .differences
+                .iter()
+                .all(|difference| held_only_its_work(&difference.path))
+    }
+}

@@ -1,0 +1,103 @@
+//! The file system's clock, and the log of when agents' commands ran by it. All conversations in a repository share both.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use checkrein_core::ids::Moment;
+use checkrein_core::snapshot::timeline::{Author, Span, Timeline};
+use checkrein_core::work_tree::WorkTree;
+use serde::{Deserialize, Serialize};
+
+use crate::session::calls::{CallState, OpenCall};
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, store};
+
+/// With the one older file that is kept, that is some twenty thousand commands.
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct LogLine {
+    span: Span,
+}
+
+fn log_file(tree: &WorkTree) -> PathBuf {
+    tree.shared_state_dir().join("spans")
+}
+
+/// The present, as the file system would stamp it.
+#[derive(Debug, Clone, Copy)]
+pub struct Now {
+    /// No file that has changed so far has a later stamp.
+    pub latest_past: Moment,
+    /// No file that changes from here on gets an earlier one.
+    pub earliest_future: Moment,
+}
+
+/// The system's own clock would not do: file stamps lag it by some milliseconds, or follow a server's.
+pub fn now(tree: &WorkTree) -> Result<Now> {
+    let path = tree.shared_state_dir().join("clock");
+    let read = || {
+        let open = || {
+            File::options()
+                .create(true)
+                .write(true)
+                .truncate(false)
+                .open(&path)
+        };
+        let file = open()
+            .or_else(|_| std::fs::create_dir_all(tree.shared_state_dir()).and_then(|()| open()))?;
+        // Linux stamps a file more finely once its last stamp has been read, so the two moments differ there.
+        let stamp = || {
+            file.set_modified(SystemTime::now())?;
+            file.metadata()
+                .map(|metadata| files::Stamps::of(&metadata).changed)
+        };
+        Ok(Now {
+            latest_past: stamp()?,
+            earliest_future: stamp()?,
+        })
+    };
+    read().map_err(|cause| Error::io("write", &path, &cause))
+}
+
+pub fn note_span(tree: &WorkTree, span: Span) -> Result<()> {
+    store::append_bounded(
+        &log_file(tree),
+        &store::json_line(&LogLine { span })?,
+        MAX_BYTES,
+    )
+}
+
+/// The commands that ended at `since` or later, and those that are open.
+///
+/// `enclosing` are the calls that this process is part of. Of any other open call, it is not known that it still runs.
+pub fn timeline(tree: &WorkTree, since: Moment, enclosing: &[OpenCall]) -> Result<Timeline> {
+    let texts = store::both_files(&log_file(tree));
+    let newest_first = texts.iter().rev().flat_map(|text| text.lines().rev());
+    let ended = newest_first
+        .filter_map(|line| serde_json::from_str::<LogLine>(line).ok())
+        .map(|line| line.span);
+    // Hooks that end together may write their lines out of order.
+    let mut spans: Vec<_> = ended
+        .take_while(|span| span.to >= since.earlier_by_millis(60_000))
+        .collect();
+    let until_now = |call: &OpenCall, by: Author| Span {
+        by,
+        from: call.began(),
+        to: Moment::LATEST,
+        is_read_only: false,
+    };
+    let open = OpenCall::all(tree)?;
+    let running = open
+        .iter()
+        .filter(|call| call.is_running() && call.may_write_anywhere());
+    spans.extend(running.map(|call| until_now(call, Author::Unknown)));
+    let in_foreground = enclosing
+        .iter()
+        .filter(|call| call.state != CallState::Background);
+    spans.extend(
+        in_foreground.map(|call| until_now(call, Author::conversation(&call.conversation))),
+    );
+    Ok(Timeline::new(spans))
+}

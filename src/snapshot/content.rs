@@ -1,0 +1,193 @@
+//! The content store: the only code that keeps what a file held. Each content is one file, named by its digest.
+//!
+//! It is not git's own store, from which a secret could be pushed, and whose filters would change the bytes.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use checkrein_core::ids::ContentId;
+use checkrein_core::snapshot::Version;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::sys::error::{Error, Result};
+use crate::sys::{files, os};
+
+fn folder(tree: &WorkTree) -> PathBuf {
+    tree.copies_dir().join("content")
+}
+
+pub fn file(tree: &WorkTree, id: &ContentId) -> PathBuf {
+    folder(tree).join(id.as_str())
+}
+
+/// Makes the folder that holds all copies, closed to other users from the start.
+pub fn make_home(tree: &WorkTree) -> Result<()> {
+    let home = tree.copies_dir();
+    let make = || {
+        fs::create_dir_all(&home)?;
+        os::make_private(&home)?;
+        fs::create_dir_all(folder(tree))
+    };
+    if folder(tree).is_dir() {
+        return Ok(());
+    }
+    make().map_err(|cause| Error::io("make", &home, &cause))
+}
+
+pub fn put(tree: &WorkTree, content: &[u8]) -> Result<ContentId> {
+    let id = ContentId::of(content);
+    let file = file(tree, &id);
+    // A new time keeps it from a sweep that has not seen what is about to refer to it.
+    let is_there = File::options().append(true).open(&file).is_ok_and(|kept| {
+        kept.metadata()
+            .is_ok_and(|kept| kept.len() == content.len() as u64)
+            && kept.set_modified(SystemTime::now()).is_ok()
+    });
+    if !is_there {
+        make_home(tree)?;
+        files::replace_with(&file, |new| new.write_all(content))?;
+    }
+    Ok(id)
+}
+
+/// `None` if the content is missing or damaged.
+pub fn get(tree: &WorkTree, id: &ContentId) -> Option<Vec<u8>> {
+    fs::read(file(tree, id))
+        .ok()
+        .filter(|content| ContentId::of(content) == *id)
+}
+
+/// The text of a version, if it is a file that is small enough to have been written by hand.
+pub fn text(tree: &WorkTree, version: &Version) -> Option<String> {
+    match version {
+        Version::Absent => Some(String::new()),
+        Version::File { id, size, .. } if *size <= 1 << 20 => {
+            String::from_utf8(get(tree, id)?).ok()
+        }
+        _ => None,
+    }
+}
+
+/// What is at a path now. `name` gives a file's content its id. A folder counts as absent.
+fn version_with(path: &Path, name: impl FnOnce(&[u8]) -> Result<ContentId>) -> Result<Version> {
+    let read = || {
+        let entry = fs::symlink_metadata(path)?;
+        if entry.is_symlink() {
+            return Ok((Version::Link(os::path_to_text(&fs::read_link(path)?)), None));
+        }
+        if !entry.is_file() {
+            return Ok((Version::Absent, None));
+        }
+        let unkept = Version::Unkept(files::Stamps::of(&entry).changed.to_string());
+        if entry.len() > checkrein_core::loss::MAX_COPY_BYTES {
+            return Ok((unkept, None));
+        }
+        // One file that is closed to us must not stop the work.
+        io::Result::Ok((
+            unkept,
+            fs::read(path)
+                .ok()
+                .map(|content| (content, os::mode(&entry))),
+        ))
+    };
+    match read() {
+        Ok((_, Some((content, mode)))) => Ok(Version::File {
+            id: name(&content)?,
+            size: content.len() as u64,
+            mode,
+        }),
+        Ok((version, None)) => Ok(version),
+        Err(_) => Ok(Version::Absent),
+    }
+}
+
+/// Keeps what is at a path.
+pub fn keep(tree: &WorkTree, path: &Path) -> Result<Version> {
+    version_with(path, |content| put(tree, content))
+}
+
+/// Works like [`keep`], but keeps nothing.
+pub fn version_at(path: &Path) -> Version {
+    version_with(path, |content| Ok(ContentId::of(content))).unwrap_or_default()
+}
+
+pub fn is_whole(tree: &WorkTree, version: &Version) -> bool {
+    match version {
+        Version::File { id, .. } => get(tree, id).is_some(),
+        Version::Absent | Version::Link(_) => true,
+        Version::Committed(_) | Version::Unkept(_) => false,
+    }
+}
+
+/// Makes a path hold this version.
+pub fn put_back(tree: &WorkTree, path: &Path, version: &Version) -> Result<()> {
+    let damaged = || Error::new(format!("the copy of {} is damaged", path.display()));
+    // A symlink that is new leads to some other folder, which must not get this file.
+    if path.parent().is_some_and(|folder| {
+        checkrein_shell::fs::resolve(&crate::sys::disk::Disk, folder) != folder
+    }) {
+        return Err(Error::new(format!(
+            "a folder above {} has become a symlink",
+            path.display()
+        ))
+        .help("move it aside, and run this again"));
+    }
+    match version {
+        Version::Absent => {
+            files::remove(path)?;
+            files::remove_empty_parents(path, &tree.root);
+            Ok(())
+        }
+        Version::File { id, mode, .. } => {
+            let content = get(tree, id).ok_or_else(damaged)?;
+            files::replace_unseen(path, |new| {
+                os::set_mode(new, *mode)?;
+                new.write_all(&content)
+            })
+        }
+        Version::Link(target) => {
+            files::remove(path)?;
+            let make = || {
+                path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                os::link(&os::text_to_path(target), path)
+            };
+            make().map_err(|cause| Error::io("make", path, &cause))
+        }
+        Version::Committed(_) | Version::Unkept(_) => Err(damaged()),
+    }
+}
+
+/// Adds each id that is written in a text. Going by their form, this misses none even in a damaged file.
+pub fn add_ids_in(text: &str, ids: &mut BTreeSet<String>) {
+    let runs = text.split(|c: char| !c.is_ascii_hexdigit());
+    ids.extend(
+        runs.filter(|run| run.len() == ContentId::DIGITS)
+            .map(str::to_owned),
+    );
+}
+
+/// Removes what is not in `needed`, and gives the size of the rest. What a hook has only just put here stays too.
+pub fn sweep(tree: &WorkTree, needed: &BTreeSet<String>) -> u64 {
+    const GRACE: Duration = Duration::from_secs(60);
+    let mut bytes = 0;
+    for entry in fs::read_dir(folder(tree)).into_iter().flatten().flatten() {
+        let Ok(kept) = entry.metadata() else {
+            continue;
+        };
+        let is_fresh = kept
+            .modified()
+            .ok()
+            .and_then(|at| at.elapsed().ok())
+            .is_none_or(|age| age < GRACE);
+        if needed.contains(&*entry.file_name().to_string_lossy()) {
+            bytes += kept.len();
+        } else if !is_fresh {
+            // Another hook may be clearing the same file.
+            drop(fs::remove_file(entry.path()));
+        }
+    }
+    bytes
+}

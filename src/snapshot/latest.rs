@@ -1,0 +1,156 @@
+//! The file that holds a work tree's latest snapshot.
+//!
+//! Each line is a key, a tab and a value, both in JSON, and a later line takes the place of an earlier one with its key.
+//! The key is an entry's path, or empty for the survey. So a hook that needs one file's entry searches for one line and
+//! appends another, however large the snapshot is. A line that is cut short is passed over.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use checkrein_core::ids::RepoPath;
+use checkrein_core::snapshot::work::Departed;
+use checkrein_core::snapshot::{Entry, Snapshot, Standing, Survey};
+use checkrein_core::work_tree::WorkTree;
+use memchr::memmem;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::snapshot::file_for;
+use crate::sys::error::Result;
+use crate::sys::{files, store};
+
+pub const ENDING: &str = "snapshot";
+const MAX_DEPARTED_BYTES: u64 = 256 << 10;
+
+pub struct Latest {
+    file: PathBuf,
+    text: String,
+}
+
+fn line(key: &str, value: &impl Serialize) -> Result<String> {
+    Ok(format!(
+        "\n{}\t{}",
+        store::json_line(&key)?,
+        store::json_line(value)?
+    ))
+}
+
+impl Latest {
+    pub fn load(tree: &WorkTree) -> Self {
+        Self::read(file_for(tree, ENDING))
+    }
+
+    pub fn read(file: PathBuf) -> Self {
+        let text = std::fs::read_to_string(&file).unwrap_or_default();
+        Self { file, text }
+    }
+
+    fn find<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let start = format!("\n{}\t", store::json_line(&key).ok()?);
+        memmem::rfind_iter(self.text.as_bytes(), &start).find_map(|at| {
+            let value = self.text.get(at + start.len()..)?.lines().next()?;
+            serde_json::from_str(value).ok()
+        })
+    }
+
+    /// The default stands for a work tree that was never looked at.
+    pub fn survey(&self) -> Survey {
+        self.find("").unwrap_or_default()
+    }
+
+    /// The snapshot, with the entries of only these paths.
+    pub fn of(&self, paths: &[RepoPath]) -> Snapshot {
+        let entries = paths
+            .iter()
+            .filter_map(|path| Some((path.clone(), self.find(path.as_str())?)));
+        Snapshot {
+            survey: self.survey(),
+            entries: entries.collect(),
+        }
+    }
+
+    pub fn whole(&self) -> Snapshot {
+        let mut entries = BTreeMap::new();
+        for (key, value) in self
+            .text
+            .lines()
+            .rev()
+            .filter_map(|line| line.split_once('\t'))
+        {
+            if let Ok(path) = serde_json::from_str::<RepoPath>(key)
+                && !path.as_str().is_empty()
+                && !entries.contains_key(&path)
+                && let Ok(entry) = serde_json::from_str::<Entry>(value)
+            {
+                entries.insert(path, entry);
+            }
+        }
+        Snapshot {
+            survey: self.survey(),
+            entries,
+        }
+    }
+
+    /// Records the entries of `after` that differ from those of `before`.
+    pub fn update(&self, before: &Snapshot, after: &Snapshot) -> Result<()> {
+        let mut text = String::new();
+        for (path, entry) in after
+            .entries
+            .iter()
+            .filter(|(path, entry)| before.entries.get(path) != Some(entry))
+        {
+            text += &line(path.as_str(), entry)?;
+        }
+        if after.survey != before.survey {
+            text += &line("", &after.survey)?;
+        }
+        store::append(&self.file, &text)
+    }
+
+    /// Records a snapshot of the whole work tree. A clean file needs no entry, unless a call is about to write it.
+    pub fn replace(&self, before: &Snapshot, after: &Snapshot) -> Result<()> {
+        const SPARE_LINES: usize = 100;
+        let is_needed = |entry: &Entry| entry.standing != Standing::Clean || entry.claim.is_some();
+        let is_short = memchr::memchr_iter(b'\n', self.text.as_bytes()).count()
+            < after.entries.len() * 2 + SPARE_LINES;
+        if is_short
+            && after.entries.values().all(is_needed)
+            && before
+                .entries
+                .keys()
+                .all(|path| after.entries.contains_key(path))
+        {
+            return self.update(before, after);
+        }
+        let mut text = String::new();
+        for (path, entry) in after.entries.iter().filter(|(_, entry)| is_needed(entry)) {
+            text += &line(path.as_str(), entry)?;
+        }
+        files::write_unsynced(&self.file, (text + &line("", &after.survey)?).as_bytes())
+    }
+}
+
+/// The latest work that has left its file, oldest first.
+pub fn departed(tree: &WorkTree) -> Vec<Departed> {
+    let texts = store::both_files(&file_for(tree, "departed.log"));
+    texts
+        .iter()
+        .flat_map(|text| text.lines())
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect()
+}
+
+pub fn note_departed(tree: &WorkTree, departed: &[Departed]) -> Result<()> {
+    if departed.is_empty() {
+        return Ok(());
+    }
+    let lines = departed
+        .iter()
+        .map(store::json_line)
+        .collect::<Result<Vec<_>>>()?;
+    store::append_bounded(
+        &file_for(tree, "departed.log"),
+        &lines.join("\n"),
+        MAX_DEPARTED_BYTES,
+    )
+}

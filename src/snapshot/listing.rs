@@ -1,0 +1,172 @@
+//! Which files a snapshot of the whole work tree holds. git's own status says, since nothing else agrees with it on every
+//! shape of repository. Only the folders that it ignores are walked here.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use checkrein_core::ids::RepoPath;
+use checkrein_core::loss::disposable;
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::snapshot::{Standing, Survey};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::Git;
+use crate::git::changes::GitStatus;
+use crate::snapshot::path_of;
+use crate::sys::error::Result;
+use crate::sys::os;
+
+/// An ignored folder with more entries than this would slow every command, and is left out.
+const MAX_IN_IGNORED_FOLDER: usize = 10_000;
+/// git is told to pass over a dependency folder once it has listed this many files in it.
+const MIN_TO_PASS_OVER: usize = 100;
+
+/// Whether a tool made this folder. Caches and Python environments mark themselves, whatever they are called.
+pub fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    disposable::is_made_folder(&name, is_ignored)
+        || ["CACHEDIR.TAG", "pyvenv.cfg"]
+            .iter()
+            .any(|mark| folder.join(mark).exists())
+}
+
+pub struct Listing<'a> {
+    tree: &'a WorkTree,
+    policy: &'a Policy,
+    pub paths: BTreeMap<RepoPath, Standing>,
+    /// Whether each folder was made by a tool, and if so how many of its files git listed.
+    folders: BTreeMap<String, Option<usize>>,
+}
+
+impl<'a> Listing<'a> {
+    /// Also brings the survey's lists of folders up to date.
+    pub fn of(
+        tree: &'a WorkTree,
+        policy: &'a Policy,
+        survey: &mut Survey,
+    ) -> Result<(Self, GitStatus)> {
+        let git = Git::at(&tree.root);
+        survey
+            .dependencies
+            .retain(|folder| is_made_folder(&tree.root.join(folder), false));
+        let status = git.status_outside(&survey.dependencies)?;
+        let mut listing = Self {
+            tree,
+            policy,
+            paths: BTreeMap::new(),
+            folders: BTreeMap::new(),
+        };
+        listing.add_status("", &status, survey);
+        for (folder, count) in &listing.folders {
+            if count.is_some_and(|count| count >= MIN_TO_PASS_OVER) && !git.tracks_any_in(folder)? {
+                survey.dependencies.push(folder.clone());
+            }
+        }
+        Ok((listing, status))
+    }
+
+    fn is_in_made_folder(&mut self, path: &str) -> bool {
+        for folder in path
+            .trim_end_matches('/')
+            .match_indices('/')
+            .filter_map(|(at, _)| path.get(..at))
+        {
+            if !self.folders.contains_key(folder) {
+                let is_made = is_made_folder(&self.tree.root.join(folder), false);
+                self.folders.insert(folder.to_owned(), is_made.then_some(0));
+            }
+            if let Some(Some(count)) = self.folders.get_mut(folder) {
+                *count += 1;
+                return true;
+            }
+        }
+        false
+    }
+
+    /// `prefix` is the folder of the repository that the status is of, which is empty for the work tree's own.
+    fn add_status(&mut self, prefix: &str, status: &GitStatus, survey: &mut Survey) {
+        let here = |standing: Standing| {
+            if prefix.is_empty() {
+                standing
+            } else {
+                Standing::Elsewhere
+            }
+        };
+        for (path, in_head) in &status.dirty {
+            let whole = format!("{prefix}{path}");
+            if in_head.is_some() {
+                self.paths
+                    .insert(RepoPath::new(whole), here(Standing::Modified));
+            } else if !status.untracked.contains(path) || !self.is_in_made_folder(&whole) {
+                self.paths
+                    .insert(RepoPath::new(whole), here(Standing::Untracked));
+            }
+        }
+        for path in status.ignored.iter().map(|path| format!("{prefix}{path}")) {
+            if self.is_in_made_folder(&path)
+                || paths::is_runtime_file(self.policy, &path)
+                || survey.crowded.contains(&path)
+            {
+                continue;
+            }
+            match self.files_in(
+                &self
+                    .tree
+                    .root
+                    .join(os::text_to_path(path.trim_end_matches('/'))),
+            ) {
+                Some(found) => self.paths.extend(
+                    found
+                        .into_iter()
+                        .map(|path| (path, here(Standing::Ignored))),
+                ),
+                None => survey.crowded.push(path),
+            }
+        }
+        for folder in status
+            .repositories
+            .iter()
+            .map(|folder| format!("{prefix}{folder}/"))
+        {
+            let root = self.tree.root.join(&folder);
+            // A linked work tree has snapshots of its own. Another repository's settings may name a program.
+            let is_other = WorkTree::at(&crate::sys::disk::Disk, &root)
+                .is_some_and(|inner| inner.common_dir != self.tree.common_dir);
+            if is_other
+                && !self.is_in_made_folder(&folder)
+                && let Ok(inner) = Git::at(&root).without_hooks().status_with_ignored(&[])
+            {
+                self.add_status(&folder, &inner, survey);
+            }
+        }
+    }
+
+    /// The files at or below an ignored path that no tool made. `None` if there are too many.
+    fn files_in(&self, top: &Path) -> Option<Vec<RepoPath>> {
+        let mut found = Vec::new();
+        let mut pending = vec![(top.to_owned(), top.is_dir() && !top.is_symlink())];
+        let mut seen = 0;
+        while let Some((file, is_folder)) = pending.pop() {
+            let path = path_of(self.tree, &file);
+            if paths::is_runtime_file(self.policy, path.as_str()) {
+                continue;
+            }
+            if !is_folder {
+                found.push(path);
+            } else if !is_made_folder(&file, true) && !file.join(".git").exists() {
+                for entry in std::fs::read_dir(&file).into_iter().flatten().flatten() {
+                    seen += 1;
+                    if seen > MAX_IN_IGNORED_FOLDER {
+                        return None;
+                    }
+                    pending.push((
+                        entry.path(),
+                        entry.file_type().is_ok_and(|kind| kind.is_dir()),
+                    ));
+                }
+            }
+        }
+        Some(found)
+    }
+}
