@@ -34,6 +34,7 @@ mod test_command;
 mod ticket;
 mod trace;
 mod undo;
+mod undo_turn;
 mod verify;
 mod waive;
 

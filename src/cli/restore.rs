@@ -32,8 +32,8 @@ pub fn run() -> Result<Exit> {
             Some(copy) => copy,
             None => copy.insert(KeptCopy::begin(&tree, "`checkrein restore`")?),
         };
-        copy.add_file(file)?;
-        copy.save()
+        copy.add_files(&tree, [&file.to_owned()])?;
+        copy.save(&tree)
     };
     let mut is_stuck = false;
     for (path, alarm) in &alarms {

@@ -265,7 +265,7 @@ fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
     }
     let mut copy = KeptCopy::begin(tree, "an agent's command")?;
     for (file, content) in contents.iter() {
-        copy.add_content(file, content)?;
+        copy.add_content(tree, file, content)?;
     }
-    copy.save()
+    copy.save(tree)
 }

@@ -34,7 +34,7 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     // The command that runs us may have forged a record just before.
     for (call, snapshot) in calls
         .iter()
-        .flat_map(|call| call.snapshots.iter().map(move |snapshot| (call, snapshot)))
+        .flat_map(|call| call.watched.iter().map(move |snapshot| (call, snapshot)))
     {
         watch::inspect_records(snapshot, policy, call)?;
     }

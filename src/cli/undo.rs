@@ -1,26 +1,33 @@
 use std::path::Path;
 
 use checkrein_core::loss::RefKind;
+use checkrein_core::snapshot::Version;
 use checkrein_core::text::{some_of, timestamp};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde_json::json;
 
 use crate::cli::ticket::refuse;
+use crate::cli::undo_turn;
 use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
 use crate::git::Git;
-use crate::loss::copies::{KEPT_DAYS, KeptCopy, KeptRef};
+use crate::loss::copies::{KeptCopy, KeptRef};
+use crate::loss::look::{self, Occasion};
+use crate::loss::prune::KEPT_DAYS;
 use crate::loss::{copies, undo};
-use crate::sys::error::{Error, Result};
+use crate::sys::error::{Error, ErrorKind, Result};
 
 /// The most files that are listed before the question.
 const MAX_SHOWN: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The copy's number, from `--list`. By default the latest
+    /// The number of the copy or the turn, from `--list`. By default the latest
     id: Option<u64>,
-    /// List the copies, and change nothing
+    /// Take back all that an agent's turn did to the work tree
+    #[arg(long)]
+    turn: bool,
+    /// List the copies or the turns, and change nothing
     #[arg(long, conflicts_with_all = ["id", "yes"])]
     list: bool,
     /// Bring it back without asking
@@ -52,8 +59,39 @@ fn names(tree: &WorkTree, copy: &KeptCopy) -> Vec<String> {
         .collect()
 }
 
+/// Says which copies are damaged, and gives the others.
+fn readable_copies(tree: &WorkTree) -> Result<Vec<KeptCopy>> {
+    let (all, damaged) = copies::all(tree);
+    for error in damaged {
+        super::write_to(std::io::stderr().lock(), &format!("warning: {error}\n"))?;
+    }
+    Ok(all)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    ToBeAsked,
+}
+
+/// `None` if the person agrees. `command` is what does it with no question.
+pub fn ask(consent: Consent, question: &str, command: &str) -> Result<Option<Exit>> {
+    if consent == Consent::Given {
+        return Ok(None);
+    }
+    match agrees(question)? {
+        Some(true) => Ok(None),
+        Some(false) => print("Nothing was changed.\n").map(|()| Some(Exit::Clean)),
+        None => refuse(
+            "there is no terminal to ask at, so nothing was changed",
+            &format!("run `{command}` to go ahead"),
+        )
+        .map(Some),
+    }
+}
+
 fn list(tree: &WorkTree, format: Format) -> Result<()> {
-    let all = copies::all(tree);
+    let all = readable_copies(tree)?;
     let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": timestamp(copy.at), "cause": copy.cause, "holds": names(tree, copy)});
     let line = |copy: &KeptCopy| {
         format!(
@@ -80,10 +118,10 @@ fn is_all_back(copy: &KeptCopy) -> bool {
 fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
     let mut lines: Vec<_> = copy.missing_refs().into_iter().map(ref_name).collect();
     for file in copy.missing_files() {
-        let replaces = if file.path.symlink_metadata().is_ok() {
-            " (in place of the present file, which is kept too)"
-        } else {
-            ""
+        let replaces = match (&file.version, file.path.symlink_metadata()) {
+            (Version::Absent, _) => " (to be removed, and kept too)",
+            (_, Ok(_)) => " (in place of the present file, which is kept too)",
+            (_, Err(_)) => "",
         };
         lines.push(format!("{}{replaces}", file_name(tree, &file.path)));
     }
@@ -105,20 +143,57 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
 pub fn run(args: &Args) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
     // This keeps a copy of a policy that git has just replaced, and a broken one must not stop us.
-    drop(super::policy_of(&tree));
+    let policy = match super::policy_of(&tree) {
+        Ok(Some(policy)) => policy,
+        _ => crate::client::parse_policy("version = 1")?,
+    };
+    // A call may have ended with no hook after it. What is listed already must come back even if this look fails.
+    if crate::snapshot::trees_folder(&tree).is_dir()
+        && let Err(error) = look::at_whole_tree(&tree, &policy, &Occasion::Other)
+        && error.kind != ErrorKind::ReadOnly
+    {
+        super::write_to(
+            std::io::stderr().lock(),
+            &format!("warning: the latest changes may be missing: {error}\n"),
+        )?;
+    }
     if args.list {
-        return list(&tree, args.format).map(|()| Exit::Clean);
+        let listed = if args.turn {
+            undo_turn::list(&tree, args.format)
+        } else {
+            list(&tree, args.format)
+        };
+        return listed.map(|()| Exit::Clean);
     }
     for_people_only(&tree, "undo")?;
+    let consent = if args.yes {
+        Consent::Given
+    } else {
+        Consent::ToBeAsked
+    };
+    if args.turn {
+        return undo_turn::run(&tree, args.id.unwrap_or(1), consent);
+    }
     let found = match args.id {
         Some(id) => Some(copies::load(&tree, id)?.ok_or_else(|| {
             Error::new(format!("there is no copy {id}")).help(format!(
                 "`checkrein undo --list` lists those of the last {KEPT_DAYS} days"
             ))
         })?),
-        None => copies::all(&tree)
-            .into_iter()
-            .find(|copy| !copy.is_passed_over && !is_all_back(copy)),
+        None => {
+            let all = readable_copies(&tree)?;
+            // Nothing shows whether an edit kept all that mattered, so the latest edit of another's work comes next.
+            let discarded = all
+                .iter()
+                .position(|copy| !copy.is_passed_over && !is_all_back(copy));
+            let edited = || {
+                all.first()
+                    .filter(|copy| copy.is_edit && !copy.is_agents_own)
+                    .map(|_| 0)
+            };
+            let place = discarded.or_else(edited);
+            all.into_iter().nth(place.unwrap_or(usize::MAX))
+        }
     };
     let Some(mut copy) = found.filter(|copy| !is_all_back(copy)) else {
         return print(
@@ -127,20 +202,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         .map(|()| Exit::Clean);
     };
     show(&tree, &copy)?;
-    match if args.yes {
-        Some(true)
-    } else {
-        agrees("Bring this back?")?
-    } {
-        Some(true) => {}
-        Some(false) => return print("Nothing was changed.\n").map(|()| Exit::Clean),
-        None => {
-            let help = format!("run `checkrein undo {} --yes` to bring it back", copy.id);
-            return refuse(
-                "there is no terminal to ask at, so nothing was changed",
-                &help,
-            );
-        }
+    if let Some(exit) = ask(
+        consent,
+        "Bring this back?",
+        &format!("checkrein undo {} --yes", copy.id),
+    )? {
+        return Ok(exit);
     }
     let undone = undo::bring_back(&tree, &mut copy)?;
     let mut text = String::from("Brought back.\n");

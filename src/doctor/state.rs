@@ -8,6 +8,8 @@ use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::doctor::finding;
+use crate::loss::copies;
+use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -61,6 +63,30 @@ pub fn examine(tree: &WorkTree) -> Vec<Diagnostic> {
                 some_of(&names, 5)
             ),
             "run `checkrein doctor --repair`",
+        ));
+    }
+    let (all, unreadable) = copies::all(tree);
+    found.extend(unreadable.into_iter().map(|error| {
+        finding(
+            "state",
+            Severity::Warning,
+            error.message,
+            error.help.unwrap_or_default(),
+        )
+    }));
+    for copy in all.iter().filter(|copy| {
+        copy.content_ids()
+            .any(|id| content::get(tree, id).is_none())
+    }) {
+        let message = format!(
+            "copy {} is damaged, since some of its content is missing or changed",
+            copy.id
+        );
+        found.push(finding(
+            "state",
+            Severity::Warning,
+            message,
+            "it cannot be brought back whole",
         ));
     }
     // It must not make the folder, since that marks a clone as set up.

@@ -1,30 +1,32 @@
-//! The store of copies: one folder for each command that discarded something. This is a stored
-//! format.
+//! A *copy* is a numbered list of versions that `checkrein undo` can put back. Their content is in the content store. This
+//! is a stored format.
 
-use std::fs;
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::ids::ContentId;
 use checkrein_core::loss::{MAX_COPY_BYTES, RefKind, Stakes};
+use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::fs::FileSystem;
+use checkrein_shell::fs::Resolver;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
+use crate::loss::version1;
+use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::{files, os};
+use crate::sys::{files, os, store};
 
-const MANIFEST: &str = "copy.json";
-pub const KEPT_DAYS: u64 = 30;
-const MAX_STORE_BYTES: u64 = 2 << 30;
-/// Of an agent's own work, only this many of the latest copies are kept.
-const MAX_OWN_COPIES: usize = 100;
+pub const MANIFEST: &str = "copy.json";
+const FORMAT: u32 = 2;
+/// Holds the last number that was given out, so that none is used twice.
+const COUNTER: &str = "last-copy";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeptCopy {
+    pub format: u32,
     /// Milliseconds since 1970.
     pub at: u64,
     /// What led to the copy, such as "an agent's `git reset`". It holds no argument of a command.
@@ -35,25 +37,32 @@ pub struct KeptCopy {
     pub is_agents_own: bool,
     /// A plain `checkrein undo` goes on to an earlier one.
     pub is_passed_over: bool,
+    /// The files were only edited, moved, stashed or committed, and the copy has not been brought back.
+    pub is_edit: bool,
     pub files: Vec<KeptFile>,
     pub refs: Vec<KeptRef>,
     #[serde(skip)]
     pub id: u64,
-    #[serde(skip)]
-    pub folder: PathBuf,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct KeptFile {
-    #[serde(with = "any_path")]
+    #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
     pub path: PathBuf,
-    /// The name of the copied file inside the copy's folder.
-    pub name: String,
-    pub size: u64,
-    pub stamp: Moment,
-    /// Where it led, if it was a symlink.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub link: Option<PathBuf>,
+    pub version: Version,
+}
+
+fn as_text<S: serde::Serializer>(
+    path: &Path,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    os::path_to_text(path).serialize(serializer)
+}
+
+fn from_text<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<PathBuf, D::Error> {
+    Ok(os::text_to_path(&String::deserialize(deserializer)?))
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,186 +71,192 @@ pub struct KeptRef {
     pub kind: RefKind,
     pub name: String,
     pub commits: Vec<String>,
-    /// The name of the pack that holds them, in the folder.
-    pub pack: String,
+    /// A pack of git's that holds them.
+    pub pack: ContentId,
 }
 
-/// A path as text, or as the system's own bytes where it is not UTF-8.
-mod any_path {
-    use std::ffi::OsString;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(untagged)]
-    enum Stored {
-        Text(String),
-        Bytes(OsString),
-    }
-
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        path.to_str()
-            .map_or_else(
-                || Stored::Bytes(path.into()),
-                |text| Stored::Text(text.into()),
-            )
-            .serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => bytes.into(),
-        })
-    }
+pub fn folder(tree: &WorkTree, id: u64) -> PathBuf {
+    tree.copies_dir().join(id.to_string())
 }
 
 /// Lists the copies' numbers, oldest first.
-fn ids(store: &Path) -> Vec<u64> {
-    let mut ids: Vec<u64> = Disk
-        .entries(store)
-        .iter()
-        .filter_map(|(name, _)| name.parse().ok())
-        .collect();
+pub fn ids(tree: &WorkTree) -> Vec<u64> {
+    let names = files::names_in(&tree.copies_dir()).unwrap_or_default();
+    let mut ids: Vec<u64> = names.iter().filter_map(|name| name.parse().ok()).collect();
     ids.sort_unstable();
     ids
 }
 
 /// `None` for a copy that is not there, or was never finished.
 pub fn load(tree: &WorkTree, id: u64) -> Result<Option<KeptCopy>> {
-    let folder = tree.copies_dir().join(id.to_string());
-    Ok(files::read_json(&folder.join(MANIFEST))?.map(|copy| KeptCopy { id, folder, ..copy }))
+    let Some(text) = files::read_bytes(&folder(tree, id).join(MANIFEST))? else {
+        return Ok(None);
+    };
+    let damaged = |why: &dyn std::fmt::Display| {
+        Error::new(format!("copy {id} is damaged: {why}")).help(format!(
+            "what is left of it is in {}",
+            folder(tree, id).display()
+        ))
+    };
+    let value: serde_json::Value =
+        serde_json::from_slice(&text).map_err(|cause| damaged(&cause))?;
+    match value.get("format").and_then(serde_json::Value::as_u64) {
+        None => version1::migrate(tree, id, value).map(Some),
+        Some(format) if format == u64::from(FORMAT) => Ok(Some(KeptCopy {
+            id,
+            ..serde_json::from_value(value).map_err(|cause| damaged(&cause))?
+        })),
+        Some(_) => Err(
+            Error::new(format!("copy {id} was made by a newer checkrein"))
+                .help("upgrade checkrein"),
+        ),
+    }
 }
 
-/// Lists the copies, newest first. A damaged copy does not hide the others.
-pub fn all(tree: &WorkTree) -> Vec<KeptCopy> {
-    ids(&tree.copies_dir())
-        .into_iter()
-        .rev()
-        .filter_map(|id| load(tree, id).ok().flatten())
-        .collect()
+/// Lists the copies, newest first, and why any others cannot be read.
+pub fn all(tree: &WorkTree) -> (Vec<KeptCopy>, Vec<Error>) {
+    let (mut copies, mut errors) = (Vec::new(), Vec::new());
+    for id in ids(tree).into_iter().rev() {
+        match load(tree, id) {
+            Ok(copy) => copies.extend(copy),
+            Err(error) => errors.push(error),
+        }
+    }
+    (copies, errors)
+}
+
+fn last_id(tree: &WorkTree) -> u64 {
+    let counted =
+        files::read_lossy(&tree.copies_dir().join(COUNTER)).and_then(|text| text.parse().ok());
+    counted.or_else(|| ids(tree).pop()).unwrap_or(0)
 }
 
 impl KeptCopy {
     /// Takes the next number. Nothing counts as kept until it is saved.
     pub fn begin(tree: &WorkTree, cause: &str) -> Result<Self> {
-        let store = tree.copies_dir();
-        let _lock = files::lock(&store)?;
-        let id = ids(&store).last().map_or(1, |last| last.saturating_add(1));
-        let folder = store.join(id.to_string());
-        os::make_private(&store)
-            .and_then(|()| fs::create_dir(&folder))
-            .map_err(|cause| Error::io("make", &folder, &cause))?;
+        content::make_home(tree)?;
+        let _lock = files::lock(&tree.copies_dir())?;
+        let id = (last_id(tree).saturating_add(1)..)
+            .find(|id| !folder(tree, *id).exists())
+            .unwrap_or_default();
+        files::write_unsynced(&tree.copies_dir().join(COUNTER), id.to_string().as_bytes())?;
         Ok(Self {
-            at: files::now(),
-            cause: cause.into(),
             id,
-            folder,
-            ..Self::default()
+            at: files::now(),
+            ..Self::blank(cause)
         })
     }
 
-    fn next_name(&self) -> String {
-        (self.files.len() + self.refs.len()).to_string()
+    pub fn blank(cause: &str) -> Self {
+        Self {
+            format: FORMAT,
+            cause: cause.into(),
+            ..Self::default()
+        }
     }
 
-    /// Does nothing if there is neither a file nor a symlink at `path`.
-    pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        let Some(metadata) = fs::symlink_metadata(path)
-            .ok()
-            .filter(|metadata| metadata.is_file() || metadata.is_symlink())
-        else {
-            return Ok(());
-        };
-        let mut kept = KeptFile {
-            path: path.to_owned(),
-            name: self.next_name(),
-            size: 0,
-            stamp: files::Stamps::of(&metadata).changed,
-            link: fs::read_link(path).ok(),
-        };
-        if kept.link.is_none() {
-            kept.size = fs::copy(path, self.folder.join(&kept.name))
-                .map_err(|cause| Error::io("keep a copy of", path, &cause))?;
+    pub fn add(&mut self, path: PathBuf, version: Version) {
+        self.files.push(KeptFile { path, version });
+    }
+
+    /// Adds what each path holds now, which may be nothing.
+    pub fn add_files<'a>(
+        &mut self,
+        tree: &WorkTree,
+        paths: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let resolver = Resolver::new(&Disk);
+        for path in paths {
+            let version = content::keep(tree, path)?;
+            if matches!(version, Version::Unkept(_)) {
+                let message = format!(
+                    "no copy can be kept of {}, which is unreadable or larger than {} MiB",
+                    path.display(),
+                    MAX_COPY_BYTES >> 20
+                );
+                return Err(Error::new(message).help("move it aside, and run this again"));
+            }
+            let place = path
+                .parent()
+                .zip(path.file_name())
+                .map(|(folder, name)| resolver.resolve(folder).join(name));
+            self.add(place.unwrap_or(path.clone()), version);
         }
-        self.files.push(kept);
         Ok(())
     }
 
-    /// Keeps content that is in no file of the work tree any more.
-    pub fn add_content(&mut self, path: &Path, content: &[u8]) -> Result<()> {
-        let name = self.next_name();
-        files::write_unsynced(&self.folder.join(&name), content)?;
-        self.files.push(KeptFile {
-            path: path.to_owned(),
-            name,
+    /// Adds content that is in no file of the work tree any more.
+    pub fn add_content(&mut self, tree: &WorkTree, path: &Path, content: &[u8]) -> Result<()> {
+        let version = Version::File {
+            id: content::put(tree, content)?,
             size: content.len() as u64,
-            stamp: 0,
-            link: None,
-        });
+            mode: 0o644,
+        };
+        self.add(path.to_owned(), version);
         Ok(())
     }
 
-    pub fn save(&self) -> Result<()> {
-        let manifest = self.folder.join(MANIFEST);
-        if self.is_agents_own {
-            return files::write_json(&manifest, self);
+    pub fn content_ids(&self) -> impl Iterator<Item = &ContentId> {
+        let of_files = self.files.iter().filter_map(|file| match &file.version {
+            Version::File { id, .. } => Some(id),
+            _ => None,
+        });
+        of_files.chain(self.refs.iter().map(|kept| &kept.pack))
+    }
+
+    /// Waits for the disk only where a person's work was discarded, so that an ordinary edit stays quick.
+    pub fn save(&self, tree: &WorkTree) -> Result<()> {
+        if self.is_agents_own || self.is_passed_over {
+            return files::write_json(&folder(tree, self.id).join(MANIFEST), self);
         }
-        for (name, _) in Disk.entries(&self.folder) {
-            let file = self.folder.join(name);
-            File::open(&file)
-                .and_then(|open| open.sync_all())
-                .map_err(|cause| Error::io("write", &file, &cause))?;
+        self.save_for_good(tree)
+    }
+
+    pub fn save_for_good(&self, tree: &WorkTree) -> Result<()> {
+        /// Each file costs a trip to the disk, and a hook must end in time. The system writes the rest out soon anyway.
+        const MAX_SYNCED: usize = 200;
+        for file in self
+            .content_ids()
+            .take(MAX_SYNCED)
+            .map(|id| content::file(tree, id))
+        {
+            // Content that is missing is reported when it is needed.
+            if let Ok(open) = File::open(&file) {
+                open.sync_all()
+                    .map_err(|cause| Error::io("write", &file, &cause))?;
+            }
         }
         files::write(
-            &manifest,
-            &serde_json::to_vec(self)
-                .map_err(|cause| Error::io("write", &manifest, &cause.into()))?,
+            &folder(tree, self.id).join(MANIFEST),
+            store::json_line(self)?.as_bytes(),
         )
-    }
-
-    fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.size).sum()
-    }
-
-    fn remove(&self) {
-        // Another hook may be clearing the same folder.
-        drop(fs::remove_dir_all(&self.folder));
     }
 }
 
-/// Keeps these files before one of our own commands replaces or removes them. `None` if none of
-/// them exists.
+pub fn remove(tree: &WorkTree, id: u64) {
+    // Another hook may be clearing the same folder.
+    drop(fs::remove_dir_all(folder(tree, id)));
+}
+
+/// Keeps these files before one of our own commands replaces or removes them. `None` if none of them exists.
 pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<KeptCopy>> {
-    let sizes: Vec<_> = paths
+    let existing: Vec<_> = paths
         .iter()
-        .filter_map(|path| fs::symlink_metadata(path).ok())
-        .map(|file| file.len())
+        .filter(|path| path.symlink_metadata().is_ok_and(|entry| !entry.is_dir()))
         .collect();
-    if sizes.is_empty() {
+    if existing.is_empty() {
         return Ok(None);
     }
-    if sizes.iter().sum::<u64>() > MAX_COPY_BYTES {
-        return Err(Error::new(format!(
-            "{cause} would replace more than {} MiB, of which no copy can be kept",
-            MAX_COPY_BYTES >> 20
-        ))
-        .help("move what you want to keep, and run this again"));
-    }
     let mut copy = KeptCopy::begin(tree, cause)?;
-    for path in paths.iter() {
-        copy.add_file(path)?;
-    }
-    copy.save()?;
+    copy.add_files(tree, existing)?;
+    copy.save(tree)?;
     Ok(Some(copy))
 }
 
-/// Keeps what a command is about to discard.
+/// Keeps what a command's text says that it will discard. Unlike a snapshot, that includes stashes, branches, and folders
+/// outside the work tree.
 pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) -> Result<KeptCopy> {
-    let latest = ids(&tree.copies_dir())
-        .last()
-        .and_then(|id| load(tree, *id).ok().flatten());
+    let latest = load(tree, last_id(tree)).ok().flatten();
     if let Some(twin) = latest.filter(|latest| !call.is_empty() && latest.call == call) {
         return Ok(twin);
     }
@@ -250,72 +265,38 @@ pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) ->
         is_agents_own: !stakes.is_anothers(),
         ..KeptCopy::begin(tree, cause)?
     };
-    match fill(&mut copy, stakes).and_then(|()| copy.save()) {
-        Ok(()) => Ok(copy),
-        Err(error) => {
-            copy.remove();
-            Err(error)
-        }
-    }
-}
-
-fn fill(copy: &mut KeptCopy, stakes: &Stakes) -> Result<()> {
-    for (path, file) in &stakes.files {
-        copy.add_file(path)?;
-        if let (Some(id), Some(folder)) = (&file.staged, path.parent()) {
-            let staged = Git::at(folder)
-                .contents(&[id])?
-                .pop()
-                .flatten()
-                .unwrap_or_default();
-            copy.add_content(&path.with_added_extension("staged"), &staged)?;
-        }
-    }
+    copy.add_files(tree, stakes.files.keys())?;
     for lost in stakes.refs.iter().filter(|lost| !lost.commits.is_empty()) {
         let git = Git::at(&lost.repository.root);
-        let pack = copy.next_name();
-        files::write_unsynced(
-            &copy.folder.join(&pack),
-            &git.pack(&lost.commits, git.commit_id("HEAD").as_deref())?,
-        )?;
         copy.refs.push(KeptRef {
             repository: lost.repository.root.clone(),
             kind: lost.kind.clone(),
             name: lost.name.clone(),
             commits: lost.commits.clone(),
-            pack,
+            pack: content::put(
+                tree,
+                &git.pack(&lost.commits, git.commit_id("HEAD").as_deref())?,
+            )?,
         });
     }
-    Ok(())
+    copy.save(tree)?;
+    Ok(copy)
 }
 
 /// Once a call is over, lets go of the copy if the call discarded none of its files after all.
 pub fn drop_if_unused(tree: &WorkTree, id: u64) -> Result<()> {
-    let is_untouched = |file: &KeptFile| {
-        file.stamp == 0 || files::stamps(&file.path).is_some_and(|now| now.changed == file.stamp)
-    };
     if let Some(copy) = load(tree, id)?
         && copy.refs.is_empty()
-        && copy.files.iter().all(is_untouched)
+        && copy.files.iter().all(KeptFile::is_in_place)
     {
-        copy.remove();
+        remove(tree, id);
     }
     Ok(())
 }
 
-/// Applies the limits of age and size. Agents' own work goes first, so that it cannot push a
-/// person's out.
-pub fn forget_old(tree: &WorkTree) {
-    let mut copies = all(tree);
-    copies.sort_by_key(|copy| copy.is_agents_own);
-    let oldest = files::now().saturating_sub(KEPT_DAYS * 86_400_000);
-    let mut bytes = 0;
-    let mut own = 0;
-    for copy in copies {
-        bytes += copy.bytes();
-        own += usize::from(copy.is_agents_own);
-        if copy.at < oldest || bytes > MAX_STORE_BYTES || own > MAX_OWN_COPIES {
-            copy.remove();
-        }
+impl KeptFile {
+    pub fn is_in_place(&self) -> bool {
+        let has_other_size = matches!((&self.version, self.path.symlink_metadata()), (Version::File { size, .. }, Ok(now)) if now.len() != *size);
+        !has_other_size && content::version_at(&self.path) == self.version
     }
 }

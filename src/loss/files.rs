@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use checkrein_core::authorship::contributors::Contributors;
 use checkrein_core::loss;
 use checkrein_core::loss::{FileAtStake, disposable};
+use checkrein_core::snapshot::Standing;
+use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{normalize, resolve};
 use checkrein_shell::{Discard, glob, value};
@@ -15,9 +16,9 @@ use crate::git;
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::loss::{Assessor, holder};
+use crate::snapshot::take::is_made_folder;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files::Stamps;
 use crate::sys::{files, os};
 
 /// Folders that hold more than this in all are not listed to the end.
@@ -45,7 +46,9 @@ impl LossTarget {
                 return Some(Self::computed(path));
             }
             // `rm link` takes only the link, but `rm -r link/` what it leads to.
-            Discard::Removal(path) if path.is_symlink() => return None,
+            Discard::Removal(path) if path.is_symlink() => {
+                resolve(&Disk, path.parent()?).join(path.file_name()?)
+            }
             Discard::Removal(path) => resolve(&Disk, path),
             Discard::Git(..) => return None,
         };
@@ -92,25 +95,8 @@ impl LossTarget {
     }
 }
 
-/// git's names are read as UTF-8. One that is not is found again in its folder.
 fn on_disk(root: &Path, path: &str) -> PathBuf {
-    if !path.contains(char::REPLACEMENT_CHARACTER) {
-        return root.join(path);
-    }
-    let mut found = root.to_owned();
-    for name in path.split('/') {
-        let mut names = fs::read_dir(&found)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
-        found.push(
-            names
-                .find(|real| real.to_string_lossy() == name)
-                .unwrap_or_else(|| name.into()),
-        );
-    }
-    found
+    root.join(os::text_to_path(path))
 }
 
 fn name_of(path: &Path) -> String {
@@ -118,14 +104,6 @@ fn name_of(path: &Path) -> String {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned()
-}
-
-/// Caches and Python environments mark themselves, whatever they are called.
-fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
-    disposable::is_made_folder(&name_of(folder), is_ignored)
-        || ["CACHEDIR.TAG", "pyvenv.cfg"]
-            .iter()
-            .any(|mark| folder.join(mark).exists())
 }
 
 /// Whether git wrote this file for a merge or rebase that has stopped, and nobody has touched it
@@ -150,7 +128,7 @@ impl Assessor<'_> {
         let mut by_tree: BTreeMap<PathBuf, (WorkTree, Vec<LossTarget>)> = BTreeMap::new();
         let mut holders = BTreeMap::new();
         for target in targets {
-            let folder = if target.path.is_dir() {
+            let folder = if target.path.is_dir() && !target.path.is_symlink() {
                 &target.path
             } else {
                 target.path.parent().unwrap_or(&target.path)
@@ -284,15 +262,15 @@ impl Assessor<'_> {
                 }
                 break;
             }
-            if metadata.is_file() {
+            if metadata.is_file() || metadata.is_symlink() {
                 let is_made = is_ignored
                     && disposable::is_made_file(&name_of(&path), os::is_executable(&metadata));
                 if !is_temp && !is_made && target.takes(&path) {
-                    let contributors = self
-                        .authorship(self.project, None)?
-                        .of_other_file(&path, false);
+                    let authors = self
+                        .authorship(self.project)?
+                        .authors(&path, Standing::Ignored);
                     let named = if target.pattern.is_some() { &path } else { top };
-                    self.add_file(&path, named, contributors, false);
+                    self.add_file(&path, named, &authors, false);
                 }
             } else if !metadata.is_dir() || is_made_folder(&path, is_ignored) {
                 continue;
@@ -318,8 +296,8 @@ impl Assessor<'_> {
 
     fn is_born_own(&mut self, folder: &Path) -> Result<bool> {
         let born = files::stamps(folder).and_then(|stamps| stamps.born);
-        let authorship = self.authorship(self.project, None)?;
-        Ok(born.is_some_and(|born| authorship.timeline().author_at(born) == self.author))
+        let authorship = self.authorship(self.project)?;
+        Ok(born.is_some_and(|born| authorship.timeline.author_at(born) == self.author))
     }
 
     /// Its git directory holds the only copy of some commits.
@@ -369,43 +347,36 @@ impl Assessor<'_> {
             return Ok(());
         }
         let is_committed = status.dirty.get(path).is_some_and(Option::is_some);
-        let contributors = if self.is_projects(tree) && !path.contains(char::REPLACEMENT_CHARACTER)
-        {
-            self.authorship(tree, status.head.as_deref())?
-                .of_change(path, is_committed)
+        let standing = if is_committed {
+            Standing::Modified
         } else {
-            self.authorship(self.project, None)?
-                .of_other_file(&file, is_committed)
+            Standing::Untracked
         };
-        self.add_file(&file, &file, contributors, status.unmerged.is_empty());
-        if let Some(at_stake) = self.stakes.files.get_mut(&file) {
-            at_stake.staged = status.staged_only.get(path).cloned();
-        }
+        let authors = self.authorship(tree)?.authors(&file, standing);
+        self.add_file(&file, &file, &authors, status.unmerged.is_empty());
         Ok(())
     }
 
-    /// A file that is missing, and a symlink, hold nothing to lose.
+    /// A file that is missing holds nothing to lose.
     fn add_file(
         &mut self,
         file: &Path,
         named: &Path,
-        contributors: Option<Contributors>,
+        authors: &BTreeSet<Author>,
         can_be_stashed: bool,
     ) {
         let Some(metadata) = fs::symlink_metadata(file)
             .ok()
-            .filter(|metadata| metadata.is_file())
+            .filter(|entry| entry.is_file() || entry.is_symlink())
         else {
             return;
         };
-        let is_own = contributors.is_some_and(|contributors| contributors.are_only(&self.author));
         let at_stake = FileAtStake {
             named: named.to_owned(),
             size: metadata.len(),
-            stamp: Stamps::of(&metadata).changed,
-            may_go: is_own || self.stakes.stashed.contains_key(file),
+            may_go: authors.iter().all(|author| *author == self.author)
+                || self.stakes.stashed.contains(file),
             can_be_stashed,
-            staged: None,
         };
         self.has_found_anothers |= !at_stake.may_go;
         if self
@@ -425,12 +396,15 @@ impl Assessor<'_> {
         pathspecs: &[String],
         which: Edits,
     ) -> Result<()> {
-        // git refuses the command itself for the same pathspec.
-        let status = git.status_of_pathspecs(pathspecs).or_else(|error| {
-            git.status()
-                .map(|_| GitStatus::default())
-                .map_err(|_| error)
-        })?;
+        let status = match &self.status {
+            Some(known) if pathspecs.is_empty() && tree == self.project => known.clone(),
+            // git refuses the command itself for the same pathspec.
+            _ => git.status_of_pathspecs(pathspecs).or_else(|error| {
+                git.status()
+                    .map(|_| GitStatus::default())
+                    .map_err(|_| error)
+            })?,
+        };
         for path in status.dirty.keys() {
             let is_lost = match which {
                 Edits::Unstaged => status.unstaged.contains(path),
@@ -493,9 +467,7 @@ impl Assessor<'_> {
             .keys()
             .filter(|path| untracked || !status.untracked.contains(*path))
         {
-            let file = on_disk(&tree.root, path);
-            let stamp = files::stamps(&file).map_or(0, |stamps| stamps.changed);
-            self.stakes.stashed.insert(file, stamp);
+            self.stakes.stashed.insert(on_disk(&tree.root, path));
         }
         Ok(())
     }

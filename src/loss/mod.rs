@@ -2,22 +2,28 @@
 
 pub mod copies;
 pub mod files;
+pub mod look;
+pub mod observed;
+pub mod prune;
 pub mod refs;
+pub mod turn;
 pub mod undo;
+pub mod version1;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use checkrein_core::authorship::timeline::Author;
 use checkrein_core::loss::Stakes;
 use checkrein_core::loss::disposable::Temp;
+use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::{Discard, GitDiscard, StashEntry};
 
 use crate::git::Git;
-use crate::session::authorship::Authorship;
+use crate::git::changes::GitStatus;
+use crate::snapshot::authorship::Authorship;
 use crate::sys::disk;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -29,6 +35,8 @@ pub struct Assessor<'a> {
     base: Option<&'a str>,
     author: Author,
     temp: Temp,
+    /// The status of the whole project, if git has just given it.
+    status: Option<GitStatus>,
     /// The key is the root of a work tree.
     authorships: BTreeMap<PathBuf, Rc<Authorship>>,
     /// The stashes that an earlier part of the command applies.
@@ -40,24 +48,29 @@ pub struct Assessor<'a> {
     stakes: Stakes,
 }
 
+/// The folders in which nothing is anybody's work.
+pub fn temp() -> Temp {
+    let usual = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].map(PathBuf::from);
+    let real = |folder: PathBuf| resolve(&Disk, &folder);
+    Temp {
+        folders: usual
+            .into_iter()
+            .chain([std::env::temp_dir()])
+            .map(real)
+            .filter(|folder| folder.parent().is_some())
+            .collect(),
+        home: disk::home().map(real),
+    }
+}
+
 impl<'a> Assessor<'a> {
     pub fn new(project: &'a WorkTree, base: Option<&'a str>, conversation: &str) -> Self {
-        let usual = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].map(PathBuf::from);
-        let real = |folder: PathBuf| resolve(&Disk, &folder);
-        let temp = Temp {
-            folders: usual
-                .into_iter()
-                .chain([std::env::temp_dir()])
-                .map(real)
-                .filter(|folder| folder.parent().is_some())
-                .collect(),
-            home: disk::home().map(real),
-        };
         Self {
             project,
             base,
             author: Author::conversation(conversation),
-            temp,
+            temp: temp(),
+            status: None,
             authorships: BTreeMap::new(),
             applied: BTreeSet::new(),
             renamed: BTreeMap::new(),
@@ -65,6 +78,10 @@ impl<'a> Assessor<'a> {
             has_found_anothers: false,
             stakes: Stakes::default(),
         }
+    }
+
+    pub fn knowing(self, status: Option<GitStatus>) -> Self {
+        Self { status, ..self }
     }
 
     /// `discards` are in the order in which the command would come to them.
@@ -120,12 +137,10 @@ impl<'a> Assessor<'a> {
             GitDiscard::Unstashing(entry) => self.unstashing(&tree, &git, entry),
             GitDiscard::Stash(entry) => {
                 let stashed = std::mem::take(&mut self.stakes.stashed);
-                self.stakes
-                    .files
-                    .retain(|file, _| !stashed.contains_key(file));
+                self.stakes.files.retain(|file, _| !stashed.contains(file));
                 self.named_paths(
                     &stashed
-                        .into_keys()
+                        .into_iter()
                         .map(Discard::Removal)
                         .collect::<Vec<_>>(),
                 )?;
@@ -165,8 +180,8 @@ impl<'a> Assessor<'a> {
         }
     }
 
-    /// Other repositories have no survey, so the project's timeline answers for them.
-    fn authorship(&mut self, tree: &WorkTree, head: Option<&str>) -> Result<Rc<Authorship>> {
+    /// Other repositories have no snapshot, so the project's timeline answers for them.
+    fn authorship(&mut self, tree: &WorkTree) -> Result<Rc<Authorship>> {
         let tree = if self.is_projects(tree) {
             tree
         } else {
@@ -175,7 +190,7 @@ impl<'a> Assessor<'a> {
         if let Some(known) = self.authorships.get(&tree.root) {
             return Ok(Rc::clone(known));
         }
-        let authorship = Rc::new(Authorship::load(tree, head, &[])?);
+        let authorship = Rc::new(Authorship::load(tree, &[])?);
         self.authorships
             .insert(tree.root.clone(), Rc::clone(&authorship));
         Ok(authorship)

@@ -22,7 +22,7 @@ fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
 
 impl Assessor<'_> {
     fn made(&mut self, tree: &WorkTree, commits: &[Commit]) -> Result<bool> {
-        let authorship = self.authorship(tree, None)?;
+        let authorship = self.authorship(tree)?;
         Ok(commits
             .iter()
             .all(|commit| authorship.is_sole_author(&self.author, tree, commit)))

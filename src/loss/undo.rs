@@ -1,40 +1,21 @@
 //! Bringing a copy back. Whatever it would replace is kept first.
 
-use std::fs;
-use std::fs::File;
-use std::io::{BufReader, Read};
-use std::path::Path;
-
 use checkrein_core::loss::RefKind;
+use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::loss::copies;
 use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
+use crate::snapshot::content;
 use crate::sys::error::{Error, Result};
-use crate::sys::{files, os};
-
-fn is_same_content(one: &Path, other: &Path) -> bool {
-    let bytes =
-        |path| File::open(path).map(|file| BufReader::new(file).bytes().map(std::io::Result::ok));
-    bytes(one)
-        .and_then(|one| Ok(one.eq(bytes(other)?)))
-        .unwrap_or(false)
-}
 
 impl KeptCopy {
     /// The files that are not as they were kept.
     pub fn missing_files(&self) -> Vec<&KeptFile> {
-        let is_back = |file: &KeptFile| match (&file.link, fs::symlink_metadata(&file.path)) {
-            (Some(link), _) => fs::read_link(&file.path).is_ok_and(|now| now == *link),
-            (None, Ok(now)) => {
-                now.is_file()
-                    && now.len() == file.size
-                    && is_same_content(&file.path, &self.folder.join(&file.name))
-            }
-            (None, Err(_)) => false,
-        };
-        self.files.iter().filter(|file| !is_back(file)).collect()
+        self.files
+            .iter()
+            .filter(|file| !file.is_in_place())
+            .collect()
     }
 
     /// The stashes and branches that are gone.
@@ -62,67 +43,80 @@ pub struct Undone {
     pub notes: Vec<String>,
 }
 
-pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
-    let missing = copy.missing_files();
-    for file in &missing {
-        let kept = copy.folder.join(&file.name);
-        if file.link.is_none() && !fs::metadata(&kept).is_ok_and(|kept| kept.len() == file.size) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Errand {
+    BringCopyBack,
+    TakeTurnBack,
+}
+
+/// Makes each path hold its version. Gives the number of the copy that holds what they replaced, if they replaced anything.
+pub fn put_back(tree: &WorkTree, files: &[&KeptFile], errand: Errand) -> Result<Option<u64>> {
+    let (removals, writes): (Vec<&KeptFile>, Vec<_>) = files
+        .iter()
+        .partition(|file| file.version == Version::Absent);
+    for file in &writes {
+        if !content::is_whole(tree, &file.version) {
             return Err(Error::new(format!(
                 "the copy of {} is damaged, so nothing was changed",
                 file.path.display()
-            ))
-            .help(format!(
-                "what is left of the copy is in {}",
-                copy.folder.display()
             )));
         }
-        if fs::symlink_metadata(&file.path).is_ok_and(|now| now.is_dir()) {
-            return Err(Error::new(format!(
+        let is_folder = file.path.symlink_metadata().is_ok_and(|now| now.is_dir());
+        if is_folder
+            && !removals
+                .iter()
+                .any(|removal| removal.path.starts_with(&file.path))
+        {
+            let message = format!(
                 "{} is a folder now, so nothing was changed",
                 file.path.display()
-            ))
-            .help("move it aside, and run this again"));
+            );
+            return Err(Error::new(message).help("move it aside, and run this again"));
         }
     }
-    let paths: Vec<_> = missing.iter().map(|file| file.path.clone()).collect();
-    let mut replaced = copies::keep_files(tree, "`checkrein undo`", &paths)?;
-    if let Some(replaced) = &mut replaced {
-        replaced.is_passed_over = true;
-        replaced.save()?;
+    let mut replaced = None;
+    if errand == Errand::TakeTurnBack
+        || files
+            .iter()
+            .any(|file| file.path.symlink_metadata().is_ok())
+    {
+        let cause = if errand == Errand::TakeTurnBack {
+            "`checkrein undo --turn`"
+        } else {
+            "`checkrein undo`"
+        };
+        // A second plain `checkrein undo` goes on to an earlier copy, and does not take the first one back.
+        let mut copy = KeptCopy {
+            is_passed_over: errand == Errand::BringCopyBack,
+            ..KeptCopy::begin(tree, cause)?
+        };
+        copy.add_files(tree, files.iter().map(|file| &file.path))?;
+        copy.save_for_good(tree)?;
+        replaced = Some(copy.id);
     }
-    for file in missing {
-        put_back(file, &copy.folder.join(&file.name))?;
+    // A file may need the place of a folder that the removals empty.
+    for file in removals.into_iter().chain(writes) {
+        content::put_back(tree, &file.path, &file.version)?;
     }
+    Ok(replaced)
+}
+
+pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
+    let replaced = put_back(tree, &copy.missing_files(), Errand::BringCopyBack)?;
     let notes = copy
         .missing_refs()
         .into_iter()
-        .map(|kept| put_ref_back(copy, kept))
+        .map(|kept| put_ref_back(tree, copy, kept))
         .collect::<Result<_>>()?;
-    copy.is_passed_over = true;
-    copy.save()?;
-    Ok(Undone {
-        replaced: replaced.map(|replaced| replaced.id),
-        notes,
-    })
+    (copy.is_passed_over, copy.is_edit) = (true, false);
+    copy.save_for_good(tree)?;
+    Ok(Undone { replaced, notes })
 }
 
-fn put_back(file: &KeptFile, kept: &Path) -> Result<()> {
-    if let Some(link) = &file.link {
-        files::remove(&file.path)?;
-        return os::link(link, &file.path).map_err(|cause| Error::io("make", &file.path, &cause));
-    }
-    files::replace_with(&file.path, |new| {
-        let mut old = File::open(kept)?;
-        new.set_permissions(old.metadata()?.permissions())?;
-        std::io::copy(&mut old, new)?;
-        new.sync_all()
-    })
-}
-
-fn put_ref_back(copy: &KeptCopy, kept: &KeptRef) -> Result<String> {
+fn put_ref_back(tree: &WorkTree, copy: &KeptCopy, kept: &KeptRef) -> Result<String> {
     let git = Git::at(&kept.repository);
-    let pack = copy.folder.join(&kept.pack);
-    git.unpack(&fs::read(&pack).map_err(|cause| Error::io("read", &pack, &cause))?)?;
+    let damaged = || Error::new(format!("the commits in copy {} are damaged", copy.id));
+    git.unpack(&content::get(tree, &kept.pack).ok_or_else(damaged)?)?;
     let tip = kept.commits.first().map_or("", String::as_str);
     match kept.kind {
         RefKind::Stash => git

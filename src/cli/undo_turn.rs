@@ -1,0 +1,171 @@
+//! `checkrein undo --turn`.
+
+use checkrein_core::snapshot::Version;
+use checkrein_core::snapshot::journal::Turn;
+use checkrein_core::text::{count, diff, some_of, timestamp};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
+use serde_json::json;
+
+use crate::cli::undo::{Consent, ask};
+use crate::cli::{Exit, Format, print, print_as};
+use crate::loss::copies::KeptFile;
+use crate::loss::turn::{self, Plan, Reversal};
+use crate::loss::undo;
+use crate::snapshot::{self, content};
+use crate::sys::error::{Error, Result};
+
+/// Past this many files, only their names are shown.
+const MAX_DIFFS: usize = 100;
+
+fn files(turn: &Turn) -> Vec<&str> {
+    turn.files.keys().map(|path| path.as_str()).collect()
+}
+
+fn commits(turn: &Turn) -> Vec<&str> {
+    turn.commits
+        .iter()
+        .map(|id| id.as_str().get(..7).unwrap_or_default())
+        .collect()
+}
+
+pub fn list(tree: &WorkTree, format: Format) -> Result<()> {
+    let turns = turn::all(tree)?;
+    let numbered = || (1..).zip(&turns);
+    let entry = |(number, turn): (u64, &Turn)| json!({"turn": number, "time": timestamp(turn.began.millis()), "files": files(turn), "commits": commits(turn)});
+    let line = |(number, turn): (u64, &Turn)| {
+        let made = if turn.commits.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", count(turn.commits.len(), "commit"))
+        };
+        format!(
+            "{number:>4}  {}  {}{made}\n",
+            timestamp(turn.began.millis()),
+            some_of(&files(turn), 5)
+        )
+    };
+    print_as(format, &numbered().map(entry).collect::<Vec<_>>(), || {
+        if turns.is_empty() {
+            "No turn has changed anything here.\n".into()
+        } else {
+            numbered().map(line).collect()
+        }
+    })
+}
+
+fn describe(tree: &WorkTree, reversal: &Reversal, wants_diff: bool) -> String {
+    let Reversal { path, now, target } = reversal;
+    let text = |version: &Version| match version {
+        Version::Absent => Some(None),
+        _ => content::text(tree, version)
+            .filter(|text| !text.contains('\0'))
+            .map(Some),
+    };
+    if wants_diff
+        && let Some((now, target)) = text(now).zip(text(target))
+        && now.clone().unwrap_or_default() != target.clone().unwrap_or_default()
+    {
+        // A file's text must not steer the terminal.
+        let lines = diff(path.as_str(), now.as_deref(), target.as_deref());
+        return lines
+            .lines()
+            .map(|line| format!("{}\n", printable(&line.replace('\t', "    "))))
+            .collect();
+    }
+    let deed = if *target == Version::Absent {
+        "remove"
+    } else {
+        "restore"
+    };
+    format!("{deed} {}\n", printable(path.as_str()))
+}
+
+/// What stays as it is.
+fn remarks(turn: &Turn, plan: &Plan) -> String {
+    let mut text = String::new();
+    if !plan.conflicts.is_empty() {
+        text += &format!(
+            "Left as it is, because the turn's change conflicts with somebody else's: {}\n",
+            some_of(&plan.conflicts, 40)
+        );
+    }
+    if !plan.unkept.is_empty() {
+        text += &format!(
+            "Left as it is, because it is too large or its copy is damaged: {}\n",
+            some_of(&plan.unkept, 40)
+        );
+    }
+    if !turn.unsure.is_empty() {
+        text += &format!(
+            "Not taken back, because it is not known who changed it: {}\n",
+            some_of(&Vec::from_iter(&turn.unsure), 40)
+        );
+    }
+    if !turn.commits.is_empty() {
+        text += &format!(
+            "The turn made {}: {}. No branch is moved.\n",
+            count(turn.commits.len(), "commit"),
+            some_of(&commits(turn), 20)
+        );
+    }
+    text
+}
+
+/// `number` counts back from the latest turn, which is 1.
+pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
+    let turns = turn::all(tree)?;
+    let Some((_, turn)) = (1..).zip(&turns).find(|(place, _)| *place == number) else {
+        if turns.is_empty() {
+            return print("No turn has changed anything here.\n").map(|()| Exit::Clean);
+        }
+        return Err(Error::new(format!("there is no turn {number}"))
+            .help("`checkrein undo --turn --list` lists them"));
+    };
+    let plan = turn::plan(tree, turn)?;
+    let outcome = Exit::blocked_if(!plan.conflicts.is_empty() || !plan.unkept.is_empty());
+    if plan.reversals.is_empty() {
+        print(&format!(
+            "{}There is nothing of this turn to take back. `checkrein undo --turn --list` lists the others.\n",
+            remarks(turn, &plan)
+        ))?;
+        return Ok(outcome);
+    }
+    let wants_diff = plan.reversals.len() <= MAX_DIFFS;
+    let changes: String = plan
+        .reversals
+        .iter()
+        .map(|reversal| describe(tree, reversal, wants_diff))
+        .collect();
+    print(&format!(
+        "Taking back the turn of {} does this:\n{changes}{}",
+        timestamp(turn.began.millis()),
+        remarks(turn, &plan)
+    ))?;
+    let command = if number == 1 {
+        "checkrein undo --turn --yes".into()
+    } else {
+        format!("checkrein undo --turn {number} --yes")
+    };
+    if let Some(exit) = ask(consent, "Take it back?", &command)? {
+        return Ok(exit);
+    }
+    let file = |reversal: &Reversal| KeptFile {
+        path: snapshot::file_of(tree, &reversal.path),
+        version: reversal.target.clone(),
+    };
+    let files: Vec<_> = plan.reversals.iter().map(file).collect();
+    let copy = undo::put_back(
+        tree,
+        &files.iter().collect::<Vec<_>>(),
+        undo::Errand::TakeTurnBack,
+    )?;
+    let way_back = copy
+        .map(|id| format!(" `checkrein undo {id}` undoes that."))
+        .unwrap_or_default();
+    print(&format!(
+        "Took back {}.{way_back}\n",
+        count(files.len(), "file")
+    ))?;
+    Ok(outcome)
+}

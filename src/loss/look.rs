@@ -1,0 +1,305 @@
+//! One look at a work tree: take a snapshot, compare it with the last, and record what changed and what was lost.
+//!
+//! Every hook and command that needs to know what changed comes through here. The content is kept before a call runs, and
+//! whichever look comes next finds the loss. So getting work back depends neither on understanding the call, nor on the
+//! hook after it.
+
+use checkrein_core::ids::{Moment, RepoPath};
+use checkrein_core::policy::Policy;
+use checkrein_core::snapshot::changes::{self, Change};
+use checkrein_core::snapshot::journal::Event;
+use checkrein_core::snapshot::timeline::{Author, Mark};
+use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing, work};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::changes::GitStatus;
+use crate::loss::observed::{self, Culprit};
+use crate::snapshot::latest::{self, Latest};
+use crate::snapshot::{self, clock, content, journal, take};
+use crate::sys::error::Result;
+use crate::sys::files;
+
+/// A claim whose call has not ended in this time never will.
+const CLAIM_KEPT_MS: u64 = 2 * 60 * 60 * 1000;
+const MAX_MARKS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// Only the named files, unless a commit or a checkout has left the last snapshot behind.
+    NamedFiles,
+    /// The named files, and whichever files with an entry have changed. git is asked only if those need it.
+    KnownFiles,
+    WholeTree,
+}
+
+pub enum Occasion<'a> {
+    Other,
+    /// A person has given this conversation a prompt.
+    TurnBegins(&'a Author),
+    /// A call is about to write the named files.
+    BeforeCall {
+        by: &'a Author,
+        cause: &'a str,
+    },
+    AfterCall(&'a EndedCall),
+}
+
+pub struct EndedCall {
+    pub culprit: Culprit,
+    /// What the named files hold now is surely its own writing.
+    pub is_sure: bool,
+    /// When it ended, if it may have written anywhere.
+    pub ended_at: Option<Moment>,
+    /// The named files into which it brought somebody else's stash.
+    pub unstashed: Vec<std::path::PathBuf>,
+}
+
+pub struct Seen {
+    pub snapshot: Snapshot,
+    pub changes: Vec<Change>,
+    /// git's own answer, if the whole work tree was looked at.
+    pub status: Option<GitStatus>,
+}
+
+pub fn at_whole_tree(tree: &WorkTree, policy: &Policy, occasion: &Occasion) -> Result<Seen> {
+    look(tree, policy, Scope::WholeTree, &[], occasion)
+}
+
+/// The files that a command disturbed. `None` if only git can tell what became of them.
+fn disturbed(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
+    let has_index_changed = files::stamps(&tree.git_dir.join("index"))
+        .is_some_and(|index| index.changed >= snapshot.survey.taken_at);
+    let mut paths = Vec::new();
+    for (path, entry) in &snapshot.entries {
+        if entry.staged.is_some() && has_index_changed {
+            return None;
+        }
+        if take::may_differ(tree, path, entry) {
+            // It may be clean again, or have moved.
+            let is_ignored =
+                entry.standing == Standing::Ignored && snapshot::file_of(tree, path).exists();
+            if !is_ignored && !entry.marks.is_empty() {
+                return None;
+            }
+            paths.push(path.clone());
+        }
+    }
+    Some(paths)
+}
+
+/// The last snapshot and a new one, both of the same paths.
+struct Pair {
+    before: Snapshot,
+    after: Snapshot,
+    commits: Vec<OwnCommit>,
+    status: Option<GitStatus>,
+}
+
+fn take_pair(
+    tree: &WorkTree,
+    policy: &Policy,
+    latest: &Latest,
+    scope: Scope,
+    named: &[RepoPath],
+    now: Moment,
+) -> Result<Pair> {
+    let before = if scope == Scope::NamedFiles {
+        latest.of(named)
+    } else {
+        latest.whole()
+    };
+    let is_behind =
+        before.survey.taken_at == Moment::EARLIEST || take::has_head_moved(tree, &before.survey);
+    let more = match scope {
+        Scope::NamedFiles if !is_behind => Some(Vec::new()),
+        Scope::KnownFiles if !is_behind => disturbed(tree, &before),
+        _ => None,
+    };
+    if let Some(more) = more {
+        let after = take::of_files(tree, &before, &[named, &more].concat())?;
+        return Ok(Pair {
+            before,
+            after,
+            commits: Vec::new(),
+            status: None,
+        });
+    }
+    let before = if scope == Scope::NamedFiles {
+        latest.whole()
+    } else {
+        before
+    };
+    let whole = take::of_whole_tree(tree, policy, &before, named, now)?;
+    Ok(Pair {
+        before,
+        after: whole.snapshot,
+        commits: whole.commits,
+        status: Some(whole.status),
+    })
+}
+
+pub fn look(
+    tree: &WorkTree,
+    policy: &Policy,
+    scope: Scope,
+    named: &[RepoPath],
+    occasion: &Occasion,
+) -> Result<Seen> {
+    content::make_home(tree)?;
+    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let now = clock::now(tree)?;
+    let latest = Latest::load(tree);
+    let Pair {
+        mut before,
+        mut after,
+        commits,
+        status,
+    } = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
+    let ended = match occasion {
+        Occasion::AfterCall(call) => Some(*call),
+        _ => None,
+    };
+    let command_ended_at = ended
+        .and_then(|call| call.ended_at)
+        .or(before.survey.command_ended_at);
+    let recorded_end = std::mem::replace(&mut before.survey.command_ended_at, command_ended_at);
+    let changes = changes::between(
+        &before,
+        &after,
+        &commits,
+        ended.map(|call| (&call.culprit.by, named)),
+    );
+    before.survey.command_ended_at = recorded_end;
+    if status.is_none() {
+        after.survey.command_ended_at = command_ended_at;
+    }
+
+    let earlier = if status.is_some() && !changes.is_empty() {
+        latest::departed(tree)
+    } else {
+        Vec::new()
+    };
+    let departed = work::carry_over(
+        &before,
+        &mut after,
+        &changes,
+        &commits,
+        &earlier,
+        now.latest_past,
+    );
+    let culprit = ended.map(|call| (&call.culprit, named));
+    observed::keep_losses(
+        tree, policy, &before, &mut after, &changes, &commits, culprit,
+    )?;
+    note_claims(
+        tree,
+        &mut after,
+        &changes,
+        named,
+        occasion,
+        now.earliest_future,
+    );
+    for entry in after
+        .entries
+        .values_mut()
+        .filter(|entry| entry.marks.len() > MAX_MARKS)
+    {
+        work::thin_out(
+            &mut entry.marks,
+            &clock::timeline(tree, Moment::EARLIEST, &[])?,
+        );
+    }
+
+    // The snapshot is written last. If this process is killed before that, the next look finds the same changes again.
+    let mut events = events(tree, &before, &after, &changes)?;
+    events.extend(
+        commits
+            .into_iter()
+            .map(|commit| Event::Commit(commit.id, commit.at)),
+    );
+    if let Occasion::TurnBegins(author) = occasion {
+        events.push(Event::Turn((*author).clone()));
+    }
+    journal::append(tree, now.latest_past, events)?;
+    latest::note_departed(tree, &departed)?;
+    if status.is_some() {
+        latest.replace(&before, &after)?;
+    } else {
+        latest.update(&before, &after)?;
+    }
+    Ok(Seen {
+        snapshot: after,
+        changes,
+        status,
+    })
+}
+
+fn note_claims(
+    tree: &WorkTree,
+    after: &mut Snapshot,
+    changes: &[Change],
+    named: &[RepoPath],
+    occasion: &Occasion,
+    now: Moment,
+) {
+    for (path, entry) in &mut after.entries {
+        let is_named = named.contains(path);
+        match occasion {
+            Occasion::BeforeCall { by, cause } if is_named => {
+                entry.claim = Some(Claim {
+                    by: (*by).clone(),
+                    at: now,
+                    cause: (*cause).to_owned(),
+                });
+            }
+            Occasion::AfterCall(call) if is_named => {
+                entry.claim.take_if(|claim| claim.by == call.culprit.by);
+                if call.unstashed.contains(&snapshot::file_of(tree, path)) {
+                    entry.marks.insert(
+                        0,
+                        Mark {
+                            at: entry.stamp,
+                            by: Some(Author::Person),
+                        },
+                    );
+                }
+                entry.is_surely_agents |=
+                    call.is_sure && changes.iter().any(|change| change.path == *path);
+            }
+            // A call that a person refused never reports its end.
+            Occasion::TurnBegins(author) => drop(entry.claim.take_if(|claim| claim.by == **author)),
+            _ => {}
+        }
+        entry
+            .claim
+            .take_if(|claim| claim.at < now.earlier_by_millis(CLAIM_KEPT_MS));
+    }
+}
+
+/// The changes that belong in the journal. A person's own log or database may change all day, and concerns no turn.
+fn events(
+    tree: &WorkTree,
+    before: &Snapshot,
+    after: &Snapshot,
+    changes: &[Change],
+) -> Result<Vec<Event>> {
+    let is_ignored = |change: &Change| {
+        after
+            .entries
+            .get(&change.path)
+            .is_some_and(|entry| entry.standing == Standing::Ignored)
+    };
+    let mut changes: Vec<_> = changes
+        .iter()
+        .filter(|change| !change.path.is_outside())
+        .collect();
+    if changes
+        .iter()
+        .any(|change| is_ignored(change) && change.mark.by.is_none())
+    {
+        let timeline = clock::timeline(tree, before.survey.taken_at, &[])?;
+        changes
+            .retain(|change| !is_ignored(change) || timeline.owner(&change.mark) != Author::Person);
+    }
+    Ok(changes.into_iter().cloned().map(Event::Change).collect())
+}

@@ -1,0 +1,414 @@
+//! What a look shows that a call took: each such version is listed as a copy, and a real loss is told.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use checkrein_core::ids::{Moment, RepoPath};
+use checkrein_core::loss::disposable;
+use checkrein_core::policy::Policy;
+use checkrein_core::snapshot::changes::Change;
+use checkrein_core::snapshot::timeline::{Author, Timeline};
+use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version, work};
+use checkrein_core::text::short_digest;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::base_name;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Git;
+use crate::loss::copies::{self, KeptCopy};
+use crate::session::calls::OpenCall;
+use crate::snapshot::{self, clock, content};
+use crate::sys::error::Result;
+use crate::sys::{files, store};
+
+/// A call that may have made a change.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Culprit {
+    pub by: Author,
+    /// Such as "an agent's `git reset`".
+    pub cause: String,
+    /// The copy that was kept of what its text said that it would discard.
+    pub promised: Option<u64>,
+    /// It replaces one passage that the agent has read, so whatever goes was meant to.
+    pub is_targeted_edit: bool,
+}
+
+impl Culprit {
+    pub fn of(call: &OpenCall) -> Self {
+        Self {
+            by: Author::conversation(&call.conversation),
+            cause: call.cause.clone(),
+            promised: call.copy,
+            is_targeted_edit: false,
+        }
+    }
+}
+
+/// Work of somebody else's that a call removed, with nobody having been asked.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub cause: String,
+    pub copy: Option<u64>,
+    pub kept: Vec<RepoPath>,
+    /// These were too large for a copy.
+    pub unkept: Vec<RepoPath>,
+    /// The call ran in the background, so a person may have done it.
+    pub is_unsure: bool,
+}
+
+fn notices_file(tree: &WorkTree, author: &Author) -> PathBuf {
+    snapshot::trees_folder(tree).join(format!(
+        "{}.untold",
+        short_digest(&format!("{author:?}"), 12)
+    ))
+}
+
+/// Another conversation's look may be the first to see a loss, so notices wait here for the one whose call it was.
+pub fn take_notices(tree: &WorkTree, author: &Author) -> Result<Vec<Notice>> {
+    let file = notices_file(tree, author);
+    if !file.exists() {
+        return Ok(Vec::new());
+    }
+    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let text = files::read_lossy(&file).unwrap_or_default();
+    files::remove(&file)?;
+    Ok(text
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect())
+}
+
+/// One version that is no longer in the work tree.
+struct Taken<'a> {
+    /// Where it comes back.
+    path: RepoPath,
+    old: &'a Entry,
+    version: &'a Version,
+    change: Option<&'a Change>,
+    /// Its work is nowhere else now. Otherwise it was only edited, moved, stashed or committed.
+    is_gone: bool,
+}
+
+struct Scene<'a> {
+    tree: &'a WorkTree,
+    before: &'a Snapshot,
+    after: &'a Snapshot,
+    /// The versions that some file holds newly, and the paths that were committed.
+    arrived: BTreeSet<&'a Version>,
+    committed: BTreeSet<&'a RepoPath>,
+    has_stashed: bool,
+}
+
+impl<'a> Scene<'a> {
+    fn is_safe_in_git(&self, path: &RepoPath, now: &Entry) -> bool {
+        self.committed.contains(path) || (self.has_stashed && now.standing == Standing::Clean)
+    }
+
+    /// `None` if the version is the culprit's own and was only edited, which needs no copy.
+    fn taken(
+        &self,
+        change: &'a Change,
+        old: &'a Entry,
+        culprit: &Culprit,
+    ) -> Result<Option<Taken<'a>>> {
+        let Some(now) = self.after.entries.get(&change.path) else {
+            return Ok(None);
+        };
+        let is_emptied = matches!(
+            change.after,
+            Version::Absent | Version::File { size: 0, .. }
+        );
+        let is_reverted = now.standing == Standing::Clean && old.standing != Standing::Ignored;
+        let is_named_by_culprit = old
+            .marks
+            .last()
+            .is_some_and(|mark| mark.by.as_ref() == Some(&culprit.by));
+        let mut is_gone = is_emptied || is_reverted;
+        if !is_gone
+            && is_named_by_culprit
+            && old.is_surely_agents
+            && (culprit.is_targeted_edit || old.marks.len() == 1)
+        {
+            return Ok(None);
+        }
+        if !is_gone
+            && !culprit.is_targeted_edit
+            && let Some((before, after)) = content::text(self.tree, &change.before)
+                .zip(content::text(self.tree, &change.after))
+        {
+            if is_named_by_culprit && after.starts_with(&before) && after.len() > before.len() {
+                return Ok(None);
+            }
+            is_gone = self.is_wiped_out(&change.path, &before, &after)?;
+        }
+        if !is_gone && is_named_by_culprit && old.is_surely_agents {
+            return Ok(None);
+        }
+        let is_moved = self.arrived.contains(&change.before);
+        is_gone &= !is_moved
+            && !self.is_safe_in_git(&change.path, now)
+            && !matches!(old.version, Version::File { size: 0, .. });
+        Ok(Some(Taken {
+            path: change.path.clone(),
+            old,
+            version: &change.before,
+            change: Some(change),
+            is_gone,
+        }))
+    }
+
+    fn is_wiped_out(&self, path: &RepoPath, before: &str, after: &str) -> Result<bool> {
+        let head = self
+            .before
+            .survey
+            .head
+            .as_ref()
+            .filter(|_| !path.is_outside() && !path.as_str().contains('\n'));
+        let kept_lines: BTreeSet<_> = after.lines().collect();
+        // Only a change that drops lines is worth starting git for.
+        if before.lines().all(|line| kept_lines.contains(line)) {
+            return Ok(false);
+        }
+        let committed = match head {
+            Some(head) => Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?,
+            None => None,
+        };
+        Ok(work::is_wiped_out(
+            &committed.unwrap_or_default(),
+            before,
+            after,
+        ))
+    }
+
+    /// The versions that were in git's index alone, and are there no longer.
+    fn unstaged(&self) -> impl Iterator<Item = Taken<'a>> {
+        self.before.entries.iter().filter_map(|(path, old)| {
+            let (staged, now) = (old.staged.as_ref()?, self.after.entries.get(path)?);
+            let is_in_file = matches!((&staged.version, &now.version), (Version::File { id, .. }, Version::File { id: other, .. }) if id == other);
+            if now.staged == old.staged || is_in_file || self.committed.contains(path) {
+                return None;
+            }
+            let is_gone = now.standing == Standing::Clean && !self.has_stashed;
+            Some(Taken { path: RepoPath::new(format!("{}.staged", path.as_str())), old, version: &staged.version, change: None, is_gone })
+        })
+    }
+}
+
+/// Lists a copy of each version that a call may have removed or overwritten. `ended` is a call that has just ended, with
+/// the files that it named.
+///
+/// Any open call counts as a possible cause, whatever the stamps say: a needless copy is better than a missing one.
+pub fn keep_losses(
+    tree: &WorkTree,
+    policy: &Policy,
+    before: &Snapshot,
+    after: &mut Snapshot,
+    changes: &[Change],
+    commits: &[OwnCommit],
+    ended: Option<(&Culprit, &[RepoPath])>,
+) -> Result<()> {
+    let held_work = |change: &Change| {
+        before
+            .entries
+            .get(&change.path)
+            .filter(|old| !old.marks.is_empty() && old.version != Version::Absent)
+    };
+    let has_staged = before.entries.values().any(|entry| entry.staged.is_some());
+    if !has_staged && !changes.iter().any(|change| held_work(change).is_some()) {
+        return Ok(());
+    }
+    let scene = Scene {
+        tree,
+        before,
+        after,
+        arrived: changes.iter().map(|change| &change.after).collect(),
+        committed: commits.iter().flat_map(|commit| &commit.paths).collect(),
+        has_stashed: files::stamps(&tree.common_dir.join("refs/stash"))
+            .is_some_and(|stash| stash.changed >= before.survey.taken_at),
+    };
+    let is_all_named = ended.is_some_and(|(_, named)| {
+        !has_staged && changes.iter().all(|change| named.contains(&change.path))
+    });
+    let open = if is_all_named {
+        None
+    } else {
+        likeliest_open_call(tree, ended.map(|(culprit, _)| culprit))?
+    };
+    let mut by_culprit: BTreeMap<Culprit, Vec<Taken>> = BTreeMap::new();
+    for change in changes {
+        let Some(old) = held_work(change) else {
+            continue;
+        };
+        let culprit = match (ended, &old.claim) {
+            (Some((culprit, named)), _) if named.contains(&change.path) => Some(culprit.clone()),
+            (_, Some(claim)) => Some(Culprit {
+                by: claim.by.clone(),
+                cause: claim.cause.clone(),
+                promised: None,
+                is_targeted_edit: false,
+            }),
+            _ => open.clone(),
+        };
+        if let Some(culprit) = culprit
+            && let Some(taken) = scene.taken(change, old, &culprit)?
+        {
+            by_culprit.entry(culprit).or_default().push(taken);
+        }
+    }
+    if let Some(culprit) = open {
+        by_culprit
+            .entry(culprit)
+            .or_default()
+            .extend(scene.unstaged());
+    }
+    let mut wiped_out = Vec::new();
+    for (culprit, taken) in by_culprit.iter().filter(|(_, taken)| !taken.is_empty()) {
+        let oldest = taken
+            .iter()
+            .flat_map(|taken| &taken.old.marks)
+            .map(|mark| mark.at)
+            .min();
+        record(
+            tree,
+            policy,
+            culprit,
+            taken,
+            &clock::timeline(tree, oldest.unwrap_or(Moment::EARLIEST), &[])?,
+        )?;
+        wiped_out.extend(
+            taken
+                .iter()
+                .filter(|taken| taken.is_gone)
+                .filter_map(|taken| taken.change.cloned()),
+        );
+    }
+    for change in wiped_out {
+        if let Some(entry) = after
+            .entries
+            .get_mut(&change.path)
+            .filter(|entry| !entry.marks.is_empty())
+        {
+            entry.marks = vec![change.mark];
+        }
+    }
+    Ok(())
+}
+
+/// The call that has just ended if that could write anywhere, or else the latest such call that is open.
+fn likeliest_open_call(tree: &WorkTree, ended: Option<&Culprit>) -> Result<Option<Culprit>> {
+    let calls = OpenCall::all(tree)?;
+    let open: Vec<_> = calls
+        .iter()
+        .filter(|call| call.may_write_anywhere())
+        .map(Culprit::of)
+        .collect();
+    Ok(open
+        .iter()
+        .find(|culprit| Some(*culprit) == ended)
+        .or(open.last())
+        .cloned())
+}
+
+fn record(
+    tree: &WorkTree,
+    policy: &Policy,
+    culprit: &Culprit,
+    taken: &[Taken],
+    timeline: &Timeline,
+) -> Result<()> {
+    let is_anothers = |taken: &&Taken| {
+        timeline
+            .owners(&taken.old.marks)
+            .iter()
+            .any(|author| *author != culprit.by)
+    };
+    let is_litter = |taken: &&Taken| {
+        let is_executable =
+            matches!(taken.version, Version::File { mode, .. } if mode & 0o111 != 0);
+        taken.old.standing == Standing::Ignored
+            && disposable::is_made_file(base_name(taken.path.as_str()), is_executable)
+    };
+    // A log that only agents' commands write would otherwise get a copy from each of them.
+    let is_agents_litter = |taken: &&Taken| {
+        is_litter(taken)
+            && taken
+                .old
+                .marks
+                .last()
+                .is_some_and(|mark| timeline.owner(mark).is_agent())
+    };
+    let promised = match culprit.promised {
+        Some(id) => copies::load(tree, id)?,
+        None => None,
+    };
+    let was_promised: BTreeMap<_, _> = promised
+        .iter()
+        .flat_map(|copy| &copy.files)
+        .map(|file| (file.path.clone(), file.version.clone()))
+        .collect();
+    let file_of = |taken: &Taken| snapshot::file_of(tree, &taken.path);
+    let new: Vec<_> = taken
+        .iter()
+        .filter(|taken| {
+            !is_agents_litter(taken) && was_promised.get(&file_of(taken)) != Some(taken.version)
+        })
+        .collect();
+    let is_gone = |taken: &&Taken| taken.is_gone && !is_litter(taken);
+
+    let mut number = None;
+    if new.iter().any(|taken| taken.version.is_kept()) {
+        // One copy holds one version of a path.
+        let mut copy = match promised.filter(|_| {
+            new.iter()
+                .all(|taken| !was_promised.contains_key(&file_of(taken)))
+        }) {
+            Some(copy) => copy,
+            None => KeptCopy {
+                is_agents_own: true,
+                is_passed_over: true,
+                ..KeptCopy::begin(tree, &culprit.cause)?
+            },
+        };
+        // An edit must not stand between a plain `checkrein undo` and what was really discarded.
+        copy.is_passed_over &= !new.iter().any(is_gone);
+        copy.is_edit = copy.is_passed_over;
+        copy.is_agents_own &= !new.iter().any(is_anothers);
+        for taken in new.iter().filter(|taken| taken.version.is_kept()) {
+            copy.add(file_of(taken), taken.version.clone());
+        }
+        copy.save(tree)?;
+        number = Some(copy.id);
+    }
+
+    let doer = |taken: &Taken| {
+        taken
+            .change
+            .map_or(culprit.by.clone(), |change| timeline.owner(&change.mark))
+    };
+    let lost: Vec<_> = new
+        .into_iter()
+        .filter(is_gone)
+        .filter(is_anothers)
+        .filter(|taken| {
+            doer(taken) != Author::Person && !was_promised.contains_key(&file_of(taken))
+        })
+        .collect();
+    if lost.is_empty() || !policy.protect.work.is_on {
+        return Ok(());
+    }
+    let (kept, unkept): (Vec<&Taken>, Vec<&Taken>) =
+        lost.iter().partition(|taken| taken.version.is_kept());
+    let paths = |taken: Vec<&Taken>| taken.iter().map(|taken| taken.path.clone()).collect();
+    let is_unsure = !lost.iter().any(|taken| doer(taken).is_agent());
+    let notice = Notice {
+        cause: culprit.cause.clone(),
+        copy: number,
+        kept: paths(kept),
+        unkept: paths(unkept),
+        is_unsure,
+    };
+    store::append(
+        &notices_file(tree, &culprit.by),
+        &format!("\n{}", store::json_line(&notice)?),
+    )
+}

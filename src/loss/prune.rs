@@ -1,0 +1,119 @@
+//! Keeps the copies, the journals and the content store within their limits of age and size.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use checkrein_core::ids::Moment;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::loss::copies::{self, KeptCopy};
+use crate::session::calls::OpenCall;
+use crate::snapshot::latest::{self, Latest};
+use crate::snapshot::{self, content, journal};
+use crate::sys::error::Result;
+use crate::sys::{files, store};
+
+pub const KEPT_DAYS: u64 = 30;
+const MAX_STORE_BYTES: u64 = 2 << 30;
+const HOUR_MS: u64 = 60 * 60 * 1000;
+/// While the store is too large, what is older than each of these ages goes in turn.
+const SHORTER_HOURS: [u64; 4] = [14 * 24, 3 * 24, 12, 1];
+
+fn mark(tree: &WorkTree) -> PathBuf {
+    tree.copies_dir().join("pruned")
+}
+
+fn files_in(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
+    Ok(files::names_in(folder)?
+        .iter()
+        .map(|name| folder.join(name))
+        .collect())
+}
+
+/// The ids that any snapshot, journal, copy, open call or alarm refers to, in any of the repository's work trees.
+fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
+    let mut holders = files_in(&snapshot::trees_folder(tree))?;
+    holders.retain(|file| {
+        file.extension()
+            .is_some_and(|ending| ending == "snapshot" || ending == journal::ENDING)
+    });
+    holders.extend(
+        copies::ids(tree)
+            .into_iter()
+            .map(|id| copies::folder(tree, id).join(copies::MANIFEST)),
+    );
+    holders.extend(files_in(&tree.shared_state_dir().join("calls"))?);
+    let linked = files_in(&tree.common_dir.join("worktrees"))?
+        .into_iter()
+        .map(|folder| folder.join("checkrein"));
+    holders.extend(
+        linked
+            .chain([tree.shared_state_dir(), tree.state_dir()])
+            .map(|folder| folder.join("watch.json")),
+    );
+    for file in holders.iter().filter(|file| file.is_file()) {
+        // If a holder cannot be read, nothing may be swept.
+        let text = std::fs::read(file)
+            .map_err(|cause| crate::sys::error::Error::io("read", file, &cause))?;
+        content::add_ids_in(&String::from_utf8_lossy(&text), &mut ids);
+    }
+    Ok(ids)
+}
+
+/// Forgets what is older than this, and gives the size of the content that is still needed.
+fn forget(
+    tree: &WorkTree,
+    all: &[KeptCopy],
+    hours: u64,
+    may_go: fn(&KeptCopy) -> bool,
+) -> Result<u64> {
+    let oldest = files::now().saturating_sub(hours * HOUR_MS);
+    let promised: Vec<_> = OpenCall::all(tree)?
+        .iter()
+        .filter_map(|call| call.copy)
+        .collect();
+    for copy in all
+        .iter()
+        .filter(|copy| copy.at < oldest && may_go(copy) && !promised.contains(&copy.id))
+    {
+        copies::remove(tree, copy.id);
+    }
+    for file in files_in(&snapshot::trees_folder(tree))? {
+        // A work tree that is gone leaves its snapshot behind.
+        let is_unused = files::stat(&file)
+            .is_some_and(|file| file.modified_at + KEPT_DAYS * 24 * HOUR_MS < files::now());
+        if is_unused {
+            files::remove(&file)?;
+        } else if file
+            .extension()
+            .is_some_and(|ending| ending == journal::ENDING)
+        {
+            journal::forget_before(&file, Moment::from_millis(oldest))?;
+        }
+    }
+    Ok(content::sweep(tree, &needed(tree)?))
+}
+
+/// Agents' own work and earlier turns go first, so that they cannot push a person's work out.
+pub fn prune(tree: &WorkTree) -> Result<()> {
+    let (all, _) = copies::all(tree);
+    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let mut bytes = forget(tree, &all, KEPT_DAYS * 24, |_| true)?;
+    let rounds: [fn(&KeptCopy) -> bool; 2] = [|copy| copy.is_agents_own, |_| true];
+    for may_go in rounds {
+        for hours in SHORTER_HOURS {
+            if bytes > MAX_STORE_BYTES {
+                bytes = forget(tree, &all, hours, may_go)?;
+            }
+        }
+    }
+    files::write_unsynced(&mark(tree), b"")
+}
+
+/// For a conversation that goes on for hours.
+pub fn prune_if_due(tree: &WorkTree) -> Result<()> {
+    if files::stat(&mark(tree)).is_some_and(|mark| mark.modified_at + HOUR_MS > files::now()) {
+        return Ok(());
+    }
+    prune(tree)
+}
