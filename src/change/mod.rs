@@ -1,7 +1,7 @@
 //! A set of changed files, and which of them changed in substance.
 
-pub mod baseline;
 mod changesets;
+pub mod conversation;
 pub mod evaluation;
 mod stale_docs;
 pub mod waivers;
@@ -12,11 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_core::change::{Change, Edit, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::policy::Rule;
+use checkrein_core::snapshot::Version;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
 use crate::pages::project_files::{text_of, text_on_disk};
+use crate::snapshot::content;
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -67,6 +69,13 @@ fn blobs<'a>(tree: &WorkTree, files: &[&'a FileChange]) -> Result<BTreeMap<&'a s
         .collect())
 }
 
+fn kept(tree: &WorkTree, version: &Version) -> Vec<u8> {
+    match version {
+        Version::File { id, .. } => content::get(tree, id).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
 /// These files' texts before and after. One that `is_read` rejects counts as empty wherever it exists.
 fn edits(
     tree: &WorkTree,
@@ -80,7 +89,7 @@ fn edits(
         Side::Absent => None,
         Side::Blob(id) => Some(text_of(blobs.get(id.as_str()).map_or(&[], Vec::as_slice))),
         Side::OnDisk => text_on_disk(tree, path),
-        Side::Digest(_) => Some(String::new()),
+        Side::Kept(version) => Some(text_of(&kept(tree, version))),
     };
     let blank = |path: &str, side: &Side| match side {
         Side::Absent => None,
@@ -90,7 +99,7 @@ fn edits(
             .symlink_metadata()
             .ok()
             .map(|_| String::new()),
-        Side::Blob(_) | Side::Digest(_) => Some(String::new()),
+        Side::Blob(_) | Side::Kept(_) => Some(String::new()),
     };
     let edit = |file: &FileChange, side: &dyn Fn(&str, &Side) -> Option<String>| Edit {
         path: file.path.clone(),
@@ -117,7 +126,7 @@ pub fn substantial<'a>(
     let blobs = blobs(tree, &wanted)?;
     let digest = |file: &FileChange, side: &Side| match side {
         Side::Absent => Some(digest_without_space(b"")),
-        Side::Digest(digest) => Some(digest.clone()),
+        Side::Kept(version) => Some(digest_without_space(&kept(tree, version))),
         // A submodule has no content here, and its id stands for it.
         Side::Blob(id) => Some(
             blobs

@@ -167,6 +167,11 @@ pub trait Client: Sync {
         Vec::new()
     }
 
+    /// Whether the client itself wrote this prompt, as when a task in the background ends.
+    fn is_own_message(&self, _prompt: &str) -> bool {
+        false
+    }
+
     /// Whether this hook was registered by our plugin.
     fn runs_as_plugin(&self) -> bool {
         false

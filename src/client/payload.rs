@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use checkrein_core::event::{Action, Caller, Event, EventKind, Reply, ToolCall, ToolOutput};
+use checkrein_core::ids::ContentId;
 use checkrein_core::secrets::values::MASK;
 use checkrein_core::text;
 use checkrein_shell::Search;
@@ -130,6 +131,11 @@ pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) ->
         actions,
         reports_end: true,
         writes_mask,
+        content: if writes {
+            text(input, "content file_text").map(|content| ContentId::of(content.as_bytes()))
+        } else {
+            None
+        },
         reads_part: ["offset", "limit", "view_range", "start_line", "end_line"]
             .iter()
             .any(|key| input.get(key).is_some()),
@@ -165,7 +171,9 @@ pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOut
     ToolOutput {
         is_pending: payload
             .pointer("/tool_response/status")
-            .is_some_and(|status| status == "async_launched"),
+            .is_some_and(|status| status == "async_launched")
+ // A command that times out, or that a person sends to the background, says so only here.
+ || payload.pointer("/tool_response/backgroundTaskId").is_some_and(Value::is_string),
         content,
         is_replaceable,
     }
@@ -189,6 +197,7 @@ pub fn stop(is_repeat: bool) -> EventKind {
     EventKind::Stop {
         is_repeat,
         subagents_running: false,
+        commands_running: false,
     }
 }
 

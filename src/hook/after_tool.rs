@@ -1,12 +1,16 @@
 //! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::ids::Moment;
 use checkrein_core::paths;
 use checkrein_core::rules::test_command;
 use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::snapshot::Version;
+use checkrein_core::snapshot::changes::Change;
+use checkrein_core::snapshot::timeline::Span;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -14,11 +18,15 @@ use checkrein_shell::text::printable;
 use checkrein_shell::{Effect, Reach, text};
 
 use crate::git::Git;
-use crate::hook::{Context, hints, masking, ownership, reviewers};
+use crate::hook::writes::{self, Writes};
+use crate::hook::{Context, confinement, hints, masking, reviewers};
 use crate::knowledge;
 use crate::knowledge::path_index;
-use crate::session::activity;
-use crate::session::calls::{CallState, OpenCall};
+use crate::loss::copies;
+use crate::loss::look::EndedCall;
+use crate::loss::observed::Culprit;
+use crate::session::calls::{CallState, Extent, OpenCall};
+use crate::snapshot::{clock, content};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -39,19 +47,21 @@ pub fn respond(
     let locator = context.locator();
     let judgement = judge_again(context, &locator, call);
     masking::mask(context, call, &judgement.effects, output, &mut reply);
-    let noted = if !call.touches_only_named_files() {
-        end_command(
-            context,
-            call,
-            &judgement.effects,
-            (succeeded, took_ms),
-            &mut reply,
-        )
-    } else if succeeded {
-        ownership::note_file_tool(context, &judgement.effects)
-    } else {
-        Ok(())
+    let end = End {
+        succeeded,
+        took_ms,
+        goes_on: output.is_pending,
     };
+    let noted = if call.touches_only_named_files() {
+        end_file_tool(context, call, &judgement.effects, end)
+    } else {
+        end_command(context, call, end, &mut reply)
+    };
+    let noted = noted.and_then(|changes| {
+        // Hints fail open.
+        drop(hints::after_edit(context, &changes, &mut reply));
+        writes::tell_of_losses(context, &mut reply)
+    });
     if let Err(error) = noted {
         let said = format!(
             "checkrein could not look at what this call changed, so a change to a protected file \
@@ -100,7 +110,7 @@ pub fn respond(
 /// Of the rulings, only a ticket's question about a file still counts, so elsewhere none is worked out.
 fn judge_again(context: &Context, locator: &TicketLocator, call: &ToolCall) -> Judgement {
     let effects = context.effects(locator, call);
-    let written = ownership::written_files(&effects);
+    let written = writes::written_files(&effects);
     let mut folders: Vec<_> = written.iter().filter_map(|file| file.parent()).collect();
     folders.dedup();
     let has_writes = effects
@@ -116,23 +126,101 @@ fn judge_again(context: &Context, locator: &TicketLocator, call: &ToolCall) -> J
     }
 }
 
-fn end_command(
+/// How a call ended.
+#[derive(Clone, Copy)]
+struct End {
+    succeeded: bool,
+    took_ms: Option<u64>,
+    /// The tool has returned, and its command runs on in the background.
+    goes_on: bool,
+}
+
+fn end_file_tool(
     context: &Context,
     call: &ToolCall,
     effects: &[Effect],
-    (succeeded, took_ms): (bool, Option<u64>),
-    reply: &mut Reply,
-) -> Result<()> {
-    let Some(open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)? else {
-        return Ok(());
+    end: End,
+) -> Result<Vec<(WorkTree, Change)>> {
+    let Some(writes) = Writes::of(context, call, effects).filter(|_| end.succeeded) else {
+        return Ok(Vec::new());
     };
-    let now = activity::now(&context.tree)?;
-    let began = ownership::began(&open, took_ms, now);
-    ownership::note_command(context, &open, effects, began, now)?;
-    // Until the call waited no longer, a file that changed was not changed by it.
-    let waited_until = if began > open.began() { began } else { 0 };
+    let holds_content = |file: &PathBuf| matches!(content::version_at(file), Version::File { id, .. } if Some(&id) == call.content.as_ref());
+    let culprit = Culprit {
+        by: context.author(),
+        cause: writes.cause.clone(),
+        promised: None,
+        is_targeted_edit: !call
+            .actions
+            .iter()
+            .any(|action| matches!(action, Action::Replace(_) | Action::Delete(_))),
+    };
+    let is_sure = call.content.is_none() || writes.files.iter().all(holds_content);
+    writes.look_after(
+        context,
+        &EndedCall {
+            culprit,
+            is_sure,
+            ended_at: None,
+            unstashed: Vec::new(),
+        },
+    )
+}
+
+fn end_command(
+    context: &Context,
+    call: &ToolCall,
+    end: End,
+    reply: &mut Reply,
+) -> Result<Vec<(WorkTree, Change)>> {
+    /// The client's clock for a command starts a little after ours.
+    const CLOCK_SLACK_MS: u64 = 3_000;
+    /// In a command that is longer than this, a person had time to save the same file.
+    const MAX_SURE_MS: u64 = 1_000;
+    let Some(mut open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
+    else {
+        return Ok(Vec::new());
+    };
+    let now = clock::now(&context.tree)?.latest_past;
+    // The command may have waited for a person's permission first. A file that changed meanwhile was not changed by it.
+    let took = end
+        .took_ms
+        .map(|took| now.earlier_by_millis(took.saturating_add(CLOCK_SLACK_MS)));
+    let waited_until = took.filter(|began| *began > open.began());
+    let began = waited_until.unwrap_or(open.began());
+    let ended_at = open.may_write_anywhere().then_some(now);
+    if let Some(to) = ended_at {
+        let is_read_only = confinement::is_read_only(context, &open.caller);
+        clock::note_span(
+            &context.tree,
+            Span {
+                by: context.author(),
+                from: began,
+                to,
+                is_read_only,
+            },
+        )?;
+    }
+    let waited_until = waited_until.unwrap_or(Moment::EARLIEST);
+    // The watch comes first, since an alarm matters more than a failed look.
     context.inspect(&open, Window::Foreground(waited_until), reply)?;
-    crate::hook::confinement::after(context, &open, waited_until, succeeded, reply)?;
+    let writes = Writes {
+        extent: open.extent,
+        files: [open.files.as_slice(), &open.unstashed].concat(),
+        trees: open.trees.clone(),
+        cause: open.cause.clone(),
+    };
+    let is_sure =
+        ended_at.is_none() && end.succeeded && end.took_ms.is_none_or(|took| took < MAX_SURE_MS);
+    let changes = writes.look_after(
+        context,
+        &EndedCall {
+            culprit: Culprit::of(&open),
+            is_sure,
+            ended_at,
+            unstashed: open.unstashed.clone(),
+        },
+    )?;
+    confinement::after(context, &open, began, end.succeeded, reply)?;
     if open.only_commits()
         && let Some(mut ticket) = context.ticket()?
     {
@@ -143,11 +231,15 @@ fn end_command(
             None,
         )?;
     }
-    if open.state == CallState::Background {
-        Ok(())
-    } else {
-        open.discard(&context.tree)
+    if end.goes_on && open.state != CallState::Background {
+        (open.state, open.extent) = (CallState::Background, Extent::Anywhere);
+        open.save(&context.tree)?;
+    } else if open.state != CallState::Background {
+        open.copy
+            .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+        open.discard(&context.tree)?;
     }
+    Ok(changes)
 }
 
 fn note_effects(
@@ -312,7 +404,6 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         })
     };
     tell_lessons(context, &tree, &path, reply)?;
-    hints::after_edit(context, &tree, &path, reply)?;
     if let Some(target) = checkrein_core::proposals::target_of(&path) {
         proposals::ignore_in_git(&tree.root)?;
         if is_new("proposal")? {

@@ -5,16 +5,15 @@ use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
 use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
 use crate::client::launch;
-use crate::hook::ownership::Discarding;
-use crate::hook::{Context, gates, jj_commit, masking, ownership, reviewers};
-use crate::session::activity;
-use crate::session::calls::{CallState, OpenCall};
+use crate::hook::writes::{self, Foreseen, Writes};
+use crate::hook::{Context, gates, jj_commit, masking, reviewers};
+use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::log::{LogEntry, LogOutcome};
+use crate::snapshot::clock;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
@@ -58,11 +57,23 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             (policy, judgement) = (waiting, other);
         }
     }
-    let discarding = if judgement.verdict(policy) == Verdict::Deny {
-        Discarding::default()
-    } else {
-        ownership::weigh(context, call, &mut judgement)?
-    };
+    let mut writes = None;
+    let mut foreseen = Foreseen::default();
+    if judgement.verdict(policy) != Verdict::Deny {
+        let mut status = None;
+        if context.has_git {
+            writes = Writes::of(context, call, &judgement.effects);
+        }
+        match writes.as_ref().map(|writes| writes.look_before(context)) {
+            Some(Ok(known)) => status = known,
+            // No work is refused for want of a copy.
+            Some(Err(error)) => reply.for_user.push(format!(
+                "checkrein could not keep what this call may overwrite: {error}"
+            )),
+            None => {}
+        }
+        foreseen = writes::ask_before_loss(context, call, &mut judgement, status)?;
+    }
     let verdict = judgement.verdict(policy);
     log(context, policy, call, &judgement, verdict);
     let can_ask = context.client.facts().can_ask;
@@ -71,10 +82,10 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     } else {
         verdict
     };
-    if verdict != Verdict::Deny && context.has_git {
-        // An ordinary edit is not refused for want of a copy.
-        drop(ownership::keep_rewritten(context, call, &judgement));
-        match prepare(context, &locator, call, &judgement, &discarding, &mut reply) {
+    if let Some(writes) = writes.filter(|_| verdict != Verdict::Deny) {
+        match open_call(
+            context, &locator, call, &judgement, writes, foreseen, &mut reply,
+        ) {
             Err(error)
                 if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
             prepared => prepared?,
@@ -181,11 +192,6 @@ fn only_frees_space(effects: &[Effect]) -> bool {
     })
 }
 
-/// `checkrein restore` tells an agent from a person by the open call.
-fn restores(effect: &Effect) -> bool {
-    matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")))
-}
-
 fn log(
     context: &Context,
     policy: &Policy,
@@ -220,59 +226,28 @@ fn log(
     .append(&context.tree);
 }
 
-fn prepare(
+/// Notes a command as running, with the protected files as they are now.
+fn open_call(
     context: &Context,
     locator: &TicketLocator,
     call: &ToolCall,
     judgement: &Judgement,
-    discarding: &Discarding,
+    writes: Writes,
+    foreseen: Foreseen,
     reply: &mut Reply,
 ) -> Result<()> {
-    let effects = &judgement.effects;
-    let is_opaque = call.actions.contains(&Action::Opaque);
-    if !is_opaque
-        && !effects
-            .iter()
-            .any(|effect| effect.may_write() || restores(effect))
-    {
-        return Ok(());
-    }
-    let mut trees = vec![context.tree.clone()];
-    let mut folders = vec![context.event.cwd.as_path()];
-    folders.extend(effects.iter().filter_map(|effect| match effect {
-        Effect::Run(invocation) => Some(invocation.cwd.as_path()),
-        Effect::Write(path, _) => path.parent(),
-        _ => None,
-    }));
-    folders.dedup();
-    for tree in folders
-        .into_iter()
-        .take(8)
-        .filter(|folder| *folder != context.tree.root)
-        .filter_map(|folder| context.tree_of(folder))
-    {
-        if !trees.contains(&tree) {
-            // Reminders fail open.
-            drop(
-                context
-                    .conversation
-                    .keep_baseline(&tree, || context.take_baseline(&tree)),
-            );
-            trees.push(tree);
-        }
-    }
-    for tree in trees.iter().chain(&named_by_arguments(context, effects)) {
-        context.unsettle(tree)?;
-    }
-    let written = ownership::written_files(effects);
-    let now = ownership::note_start(context, &written, discarding)?;
-    // Hints fail open.
-    drop(crate::hook::hints::before_edit(context, &written));
-    crate::hook::confinement::note_writer(context, &written, call.touches_only_named_files())?;
     // A file tool writes the one file that was judged, so only commands need watching.
     if call.touches_only_named_files() {
         return Ok(());
     }
+    let Writes {
+        extent,
+        files,
+        trees,
+        cause,
+    } = writes;
+    let effects = &judgement.effects;
+    let is_opaque = call.actions.contains(&Action::Opaque);
     abandon_earlier_calls(context, call)?;
     let runs = || {
         effects.iter().filter_map(|effect| {
@@ -286,13 +261,16 @@ fn prepare(
     let is_git =
         |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
     let address = locator.reference(&context.event.cwd)?;
-    trees.extend(
-        address
+    let mut watched = Vec::new();
+    if extent == Extent::Anywhere {
+        let of_ticket = address
             .iter()
-            .map(|address| address.tree.clone())
-            .filter(|tree| !trees.contains(tree))
-            .collect::<Vec<_>>(),
-    );
+            .map(|address| &address.tree)
+            .filter(|tree| !trees.contains(tree));
+        for tree in trees.iter().chain(of_ticket) {
+            watched.push(watch::watched(tree, &context.policy)?);
+        }
+    }
     let lingers = call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
     let open = OpenCall {
         conversation: context.event.conversation.clone(),
@@ -300,10 +278,14 @@ fn prepare(
         caller: context.event.caller.name().to_owned(),
         caller_id: context.event.caller_id.clone(),
         opened_at: files::now(),
-        stamp: Some(now.earliest_future),
-        clears: discarding.clears(),
-        births: activity::births(&written),
-        copy: discarding.copy,
+        seen_running_at: 0,
+        stamp: Some(clock::now(&context.tree)?.earliest_future),
+        extent,
+        files,
+        trees,
+        cause,
+        copy: foreseen.copy,
+        unstashed: foreseen.unstashed,
         state: if lingers {
             CallState::Background
         } else {
@@ -317,6 +299,7 @@ fn prepare(
             && effects
                 .iter()
                 .all(|effect| is_git(effect) || !effect.may_write()),
+        runs_a_program: crate::hook::confinement::first_program(effects).is_some(),
         confirmed: judgement.confirmations(),
         client: context.client.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
@@ -326,10 +309,7 @@ fn prepare(
                 Stage::Off | Stage::Revising
             ),
         ticket: address,
-        snapshots: trees
-            .iter()
-            .map(|tree| watch::snapshot(tree, &context.policy))
-            .collect::<Result<_>>()?,
+        watched,
     };
     if open.only_commits()
         && let Ok(Some(ticket)) = context.ticket()
@@ -339,28 +319,6 @@ fn prepare(
     }
     crate::hook::confinement::before(context, call, &open, effects, reply)?;
     open.save(&context.tree)
-}
-
-/// The work trees that a program's name or arguments lead into, as in `make -C ../other`.
-fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
-    const MAX_ARGUMENTS: usize = 50;
-    if !context.tree.common_dir.join("worktrees").exists() {
-        return Vec::new();
-    }
-    let runs = effects.iter().filter_map(|effect| match effect {
-        Effect::Run(run) if !run.harmless => Some(run),
-        _ => None,
-    });
-    let paths = runs.flat_map(|run| {
-        let words = [&run.program].into_iter().chain(&run.arguments);
-        words.map(|word| run.cwd.join(word.rsplit('=').next().unwrap_or(word)))
-    });
-    let mut trees: Vec<_> = paths
-        .take(MAX_ARGUMENTS)
-        .filter_map(|path| context.tree_of(&path))
-        .collect();
-    trees.dedup();
-    trees
 }
 
 /// A call that a person or another hook refused never reports its end.

@@ -3,23 +3,30 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::authorship::timeline::Moment;
+use checkrein_core::docs::pages;
 use checkrein_core::event::{Caller, Reply, ToolCall};
+use checkrein_core::ids::Moment;
+use checkrein_core::paths;
 use checkrein_core::policy::{Mode, Patterns};
+use checkrein_core::snapshot::changes::Change;
+use checkrein_core::snapshot::journal::net_changes;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::below;
 use checkrein_shell::text::{listed, printable};
-use checkrein_shell::{Effect, Tracking};
+use checkrein_shell::{Effect, Invocation, Tracking};
 
 use crate::hook::context::Context;
+use crate::loss::look::{self, Occasion};
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::overlay::Overlay;
 use crate::session::view;
 use crate::session::view::View;
+use crate::snapshot::{clock, journal};
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::{Raised, strays};
+use crate::watch::Raised;
+use crate::watch::journal_alarms::{self, Blame};
 use crate::{client, secrets};
 
 /// The list that limits what this agent writes.
@@ -58,13 +65,16 @@ pub fn prepare_shell(context: &Context) -> Result<()> {
     }
 }
 
-/// Before any call that may write. `is_all` says that it writes no other files than `named`.
-pub fn note_writer(context: &Context, named: &[PathBuf], is_all: bool) -> Result<()> {
-    if limit(context, &caller(context)).is_some_and(Patterns::is_empty) {
-        return Ok(());
-    }
-    let tree = context.current_tree();
-    strays::note_other_writer(&tree, named, is_all)
+pub fn is_read_only(context: &Context, caller: &str) -> bool {
+    limit(context, caller).is_some_and(Patterns::is_empty)
+}
+
+/// The first program that a command runs whose writes cannot be read from its text, git and checkrein aside.
+pub fn first_program(effects: &[Effect]) -> Option<&Invocation> {
+    effects.iter().find_map(|effect| match effect {
+        Effect::Run(run) if !run.harmless && !listed("git checkrein", run.name()) => Some(run),
+        _ => None,
+    })
 }
 
 pub fn before(
@@ -74,23 +84,10 @@ pub fn before(
     effects: &[Effect],
     reply: &mut Reply,
 ) -> Result<()> {
-    let program = effects.iter().find_map(|effect| match effect {
-        Effect::Run(run) if !run.harmless && !listed("git checkrein", run.name()) => Some(run),
-        _ => None,
-    });
-    let Some((write, program)) = limit(context, &caller(context)).zip(program) else {
+    let Some((write, program)) = limit(context, &caller(context)).zip(first_program(effects))
+    else {
         return Ok(());
     };
-    let may_write = |other: &OpenCall| {
-        other.id != open.id
-            && other.is_running()
-            && !limit(context, &other.caller).is_some_and(Patterns::is_empty)
-    };
-    let is_overlapped = OpenCall::all(&context.tree)?.iter().any(may_write);
-    for tree in trees(open) {
-        strays::begin(tree, &context.policy, open, is_overlapped)?;
-    }
-
     let input = call
         .rewritable
         .as_ref()
@@ -116,10 +113,7 @@ pub fn before(
 
 /// The work trees that a command is in, or names.
 fn trees(open: &OpenCall) -> impl Iterator<Item = &WorkTree> {
-    open.snapshots
-        .iter()
-        .map(|snapshot| &snapshot.tree)
-        .filter(|tree| tree.git_dir.is_dir())
+    open.trees.iter().filter(|tree| tree.git_dir.is_dir())
 }
 
 /// A mask over a tracked file would show as a change to it.
@@ -153,24 +147,78 @@ pub fn after(
             view::forget_call(&context.tree, open)?;
         }
     }
+    // What git and checkrein write was judged by its own rules.
+    if view.as_ref().is_some_and(View::was_entered) || !open.runs_a_program {
+        return Ok(());
+    }
     for tree in trees(open) {
-        if view.as_ref().is_some_and(View::was_entered) {
-            strays::forget(tree, open)?;
+        let place = if *tree == context.current_tree() {
+            String::new()
         } else {
-            let place = if *tree == context.current_tree() {
-                String::new()
-            } else {
-                format!(" in {}", tree.root.display())
-            };
-            tell_of_strays(
-                &strays::end(tree, &context.policy, open, write, began)?,
-                &agent,
-                &place,
-                reply,
-            );
-        }
+            format!(" in {}", tree.root.display())
+        };
+        tell_of_strays(
+            &stray_writes(context, tree, open, write, began)?,
+            &agent,
+            &place,
+            reply,
+        );
     }
     Ok(())
+}
+
+/// Raises an alarm for each file that the command changed outside its agent's `write`.
+fn stray_writes(
+    context: &Context,
+    tree: &WorkTree,
+    open: &OpenCall,
+    write: &Patterns,
+    began: Moment,
+) -> Result<Raised> {
+    let policy = &context.policy;
+    let status = look::at_whole_tree(tree, policy, &Occasion::Other)?
+        .status
+        .unwrap_or_default();
+    // A change with a known author was another call's, which named the file.
+    let is_by_command = |change: &Change| change.mark.by.is_none() && change.mark.at >= began;
+    let mut changes = net_changes(&journal::since(tree, open.began()), is_by_command);
+    // The watch has its own eye on protected files.
+    changes.retain(|change| {
+        let path = change.path.as_str();
+        let is_ignored = !status.dirty.contains_key(path)
+            && status
+                .ignored
+                .iter()
+                .any(|ignored| std::path::Path::new(path).starts_with(ignored));
+        !pages::is_granted(policy, write, path)
+            && !paths::is_protected(policy, path)
+            && !paths::is_runtime_file(policy, path)
+            && !is_ignored
+    });
+    if changes.is_empty() {
+        return Ok(Raised::default());
+    }
+    let is_other_writer = |other: &OpenCall| {
+        other.id != open.id
+            && other.is_running()
+            && other.may_write_anywhere()
+            && !is_read_only(context, &other.caller)
+    };
+    let timeline = clock::timeline(tree, began, &[])?;
+    let is_overlapped = OpenCall::all(tree)?.iter().any(is_other_writer)
+        || timeline
+            .ended_since(began)
+            .any(|span| !span.is_read_only && span.from != began);
+    let blame = if is_overlapped {
+        Blame::Unsure
+    } else {
+        Blame::Agent
+    };
+    journal_alarms::raise(
+        tree,
+        policy,
+        changes.into_iter().map(|change| (change, blame)).collect(),
+    )
 }
 
 fn tell_of_strays(raised: &Raised, agent: &str, place: &str, reply: &mut Reply) {
@@ -215,12 +263,6 @@ fn tell_of_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
             .collect();
         reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
     }
-}
-
-/// Clears up after a call that never reported its end.
-pub fn forget(context: &Context, open: &OpenCall) -> Result<()> {
-    view::forget_call(&context.tree, open)?;
-    trees(open).try_for_each(|tree| strays::forget(tree, open))
 }
 
 /// The agent whose event this is has ended its work.

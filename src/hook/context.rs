@@ -3,12 +3,14 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use checkrein_core::authorship::timeline::Author;
+use checkrein_core::change::Outcome;
 use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
 use checkrein_core::guard::GuardContext;
 use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
+use checkrein_core::snapshot::Snapshot;
+use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
@@ -16,19 +18,17 @@ use checkrein_core::{guard, policy};
 use checkrein_shell::Effect;
 use checkrein_shell::fs::resolve;
 
-use crate::change::baseline;
 use crate::client::Client;
 use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
+use crate::loss::look::{self, Occasion, Seen};
 use crate::pages::project_files::ProjectFiles;
-use crate::session::authorship::Authorship;
 use crate::session::calls::{CallState, OpenCall};
-use crate::session::conversation::{Baseline, Conversation};
+use crate::session::conversation::Conversation;
 use crate::session::current_ticket;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
-use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::watch::active_policy;
 use crate::watch::active_policy::InForce;
@@ -119,7 +119,9 @@ impl<'a> Context<'a> {
         };
         let command_is_running = || {
             OpenCall::all(&tree).map_or(true, |calls| {
-                calls.iter().any(|call| call.is_running() && !is_over(call))
+                calls
+                    .iter()
+                    .any(|call| call.is_running() && call.may_write_anywhere() && !is_over(call))
             })
         };
         let Some(InForce {
@@ -218,46 +220,37 @@ impl<'a> Context<'a> {
         Author::conversation(&self.event.conversation)
     }
 
-    /// Notes whose uncommitted work a work tree holds, and where its secret files are.
-    pub fn survey(&self, tree: &WorkTree) -> Result<(Authorship, GitStatus)> {
-        let (authorship, status) = Authorship::survey(tree)?;
+    /// Looks at a whole work tree, and notes where its secret files are.
+    pub fn survey(&self, tree: &WorkTree, occasion: &Occasion) -> Result<(Seen, GitStatus)> {
+        let mut seen = look::at_whole_tree(tree, &self.policy, occasion)?;
+        let status = seen.status.take().unwrap_or_default();
         secrets::survey(
             tree,
             &self.policy,
             &status,
             matches!(self.event.kind, EventKind::Start),
         )?;
-        files::remove(&self.conversation.survey_owed_file(tree))?;
-        Ok((authorship, status))
+        Ok((seen, status))
     }
 
     /// Brings the index of the living pages up to date. Without it there are only fewer hints.
     pub fn index_pages(&self, tree: &WorkTree, status: &GitStatus) {
         let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
-        if let Ok(project) = ProjectFiles::of(
-            tree,
-            checkrein_core::change::Outcome::WorkTree(&uncommitted),
-        ) {
+        if let Ok(project) = ProjectFiles::of(tree, Outcome::WorkTree(&uncommitted)) {
             drop(pages::index::refresh(&project, &self.policy));
         }
     }
 
-    /// A call is about to write in a work tree.
-    pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
-        // The agent goes on with no prompt, and its script could cover a person's edit that nobody has noted.
-        if self.conversation.unsettle(tree)? && self.conversation.survey_owed_file(tree).exists() {
-            // As at a prompt, a survey that fails refuses no call.
-            drop(self.survey(tree));
+    /// If the conversation is new to this work tree, takes what is there now as what it began with. Gives that snapshot.
+    pub fn enter(&self, tree: &WorkTree) -> Result<Option<Snapshot>> {
+        if self.conversation.began_in(tree).is_some() {
+            return Ok(None);
         }
-        Ok(())
-    }
-
-    /// Looks at a work tree, and keeps that as what the conversation began with.
-    pub fn take_baseline(&self, tree: &WorkTree) -> Result<Baseline> {
-        let (_, status) = self.survey(tree)?;
+        let (seen, status) = self.survey(tree, &Occasion::TurnBegins(&self.author()))?;
         self.index_pages(tree, &status);
+        self.conversation.note_entered(tree)?;
         self.conversation.settle(tree)?;
-        baseline::take(tree, &self.policy, status)
+        Ok(Some(seen.snapshot))
     }
 
     /// The work tree of the project that holds `path`.
@@ -277,7 +270,7 @@ impl<'a> Context<'a> {
     /// Looks at what a command changed, and tells both the model and the user.
     pub fn inspect(&self, call: &OpenCall, window: watch::Window, reply: &mut Reply) -> Result<()> {
         for snapshot in call
-            .snapshots
+            .watched
             .iter()
             .filter(|snapshot| snapshot.tree.git_dir.is_dir())
         {

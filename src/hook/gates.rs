@@ -15,8 +15,8 @@ use checkrein_shell::text;
 use serde::{Deserialize, Serialize};
 
 use crate::hook::Context;
-use crate::session::authorship::Authorship;
 use crate::session::task_scope::TaskScope;
+use crate::snapshot::authorship::Authorship;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::{approval, gather, locate};
@@ -269,7 +269,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         return Ok(false);
     }
     let was_approved = ticket.approval(Gate::Plan).is_some() && status.phase <= Phase::Plan;
-    let authorship = Authorship::load(&ticket.tree, None, &[])?;
+    let authorship = Authorship::load(&ticket.tree, &[])?;
     let violations: Vec<_> = work
         .violations(&ticket, &context.policy)
         .into_iter()

@@ -3,18 +3,23 @@
 use std::path::Path;
 
 use checkrein_core::event::{Event, EventKind, Reply, Verdict};
+use checkrein_core::snapshot::timeline::{Author, Span};
+use checkrein_core::snapshot::{Entry, Snapshot, Standing, Version};
 use checkrein_core::text;
 use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 
 use crate::client::settings::Settings;
-use crate::hook::{Context, gates};
+use crate::hook::{Context, gates, writes};
 use crate::install::shipped;
 use crate::knowledge::path_index;
 use crate::loss::copies;
-use crate::session::authorship::{Authorship, sighting};
+use crate::loss::look::{self, Occasion};
+use crate::loss::prune;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
+use crate::session::view;
+use crate::snapshot::clock;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -28,15 +33,17 @@ pub fn start(context: &Context) -> Result<Reply> {
         conversation,
         ..
     } = context;
-    OpenCall::forget_ended(tree)?;
-    if conversation.baseline(tree)?.is_some() {
-        context.survey(tree)?;
-    }
-    conversation.keep_baseline(tree, || context.take_baseline(tree))?;
-    copies::forget_old(tree);
-    Conversation::forget_old(tree);
-    let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
     let mut reply = Reply::default();
+    match context.enter(tree)? {
+        Some(snapshot) => reply.for_user.extend(limits_notice(&snapshot)),
+        None => context.index_pages(tree, &context.survey(tree, &Occasion::Other)?.1),
+    }
+    // Calls are let go only after a look, which lists what they took.
+    OpenCall::forget_ended(tree)?;
+    let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
+    // A store that is too large is better than a start that fails.
+    drop(prune::prune(tree));
+    Conversation::forget_old(tree);
     // A plugin's rules are not loaded by the client, so the plugin's hook hands them over.
     if context.client.runs_as_plugin() {
         reply
@@ -76,6 +83,28 @@ pub fn start(context: &Context) -> Result<Reply> {
     Ok(reply)
 }
 
+/// Names what no snapshot can keep.
+fn limits_notice(snapshot: &Snapshot) -> Option<String> {
+    let is_too_large = |entry: &Entry| {
+        matches!(entry.version, Version::Unkept(_))
+            && entry.signature != 0
+            && entry.standing != Standing::Modified
+    };
+    let files = snapshot
+        .entries
+        .iter()
+        .filter(|(_, entry)| is_too_large(entry))
+        .map(|(path, _)| path.as_str());
+    let names: Vec<_> = snapshot
+        .survey
+        .crowded
+        .iter()
+        .map(String::as_str)
+        .chain(files)
+        .collect();
+    (!names.is_empty()).then(|| format!("checkrein: too large to keep a copy of, so `checkrein undo` cannot bring it back after a script: {}.", some_of(&names, 3)))
+}
+
 pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // A parent's message to its subagent is a prompt too.
     if !context.event.caller_id.is_empty() {
@@ -87,7 +116,8 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // Reminders fail open.
     drop(gates::at_prompt(context, &mut reply));
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
-    drop(survey_at_prompt(context));
+    drop(survey_at_prompt(context, text));
+    drop(writes::tell_of_losses(context, &mut reply));
     // A person may have pulled or written notes between turns.
     drop(path_index::refresh(
         &context.current_tree(),
@@ -97,61 +127,91 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
 }
 
 /// A person may have undone what met a rule, or added a rule. Then even a turn that writes nothing ends with a look.
-fn survey_at_prompt(context: &Context) -> Result<()> {
-    let tree = context.current_tree();
-    let earlier = Authorship::surveyed_files(&tree);
-    let (_, status) = context.survey(&tree)?;
+fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
+    let (tree, author) = (context.current_tree(), context.author());
+    if context.enter(&tree)?.is_some() {
+        return Ok(());
+    }
+    // The client's own messages, such as the end of a subagent, belong to the turn that they arrive in.
+    let is_from_person = !context.client.is_own_message(text);
+    let (seen, _) = context.survey(
+        &tree,
+        &if is_from_person {
+            Occasion::TurnBegins(&author)
+        } else {
+            Occasion::Other
+        },
+    )?;
     context
         .conversation
         .remember(|memory| memory.hints.in_this_turn = 0)?;
-    let mut paths = earlier
-        .iter()
-        .chain(status.dirty.keys())
-        .map(String::as_str)
-        .chain([checkrein_core::policy::PATH]);
-    if let Some(settled_at) = context.conversation.settled_at(&tree)
-        && paths.any(|path| sighting(&tree.root.join(path)).stamp > settled_at)
-    {
+    let policy_changed_at =
+        files::stamps(&tree.root.join(checkrein_core::policy::PATH)).map(|file| file.changed);
+    if !seen.changes.is_empty() || policy_changed_at > context.conversation.settled_at(&tree) {
         context.conversation.unsettle(&tree)?;
     }
-    Ok(())
+    prune::prune_if_due(&tree)
 }
 
-/// The main thread is inside no command now. What ran on in the background is looked at a last
-/// time.
+/// The main thread is inside no command now. Those that never reported their end are looked at, and let go unless they
+/// still run in the background.
 pub fn turn_ends(context: &Context) -> Result<Reply> {
-    let is_interrupt = matches!(context.event.kind, EventKind::Interrupt);
-    let is_stop = matches!(
-        context.event.kind,
+    let (is_stop, commands_running) = match context.event.kind {
         EventKind::Stop {
-            subagents_running: false,
+            subagents_running,
+            commands_running,
             ..
-        }
-    );
+        } => (!subagents_running, commands_running),
+        _ => (false, true),
+    };
+    let is_interrupt = matches!(context.event.kind, EventKind::Interrupt);
     let mut reply = Reply::default();
-    for call in OpenCall::of_conversation(&context.tree, &context.event.conversation)? {
-        if is_stop {
-            crate::hook::confinement::forget(context, &call)?;
-        }
-        if call.state == CallState::Background && (is_stop || is_interrupt) {
+    let mut calls = OpenCall::of_conversation(&context.tree, &context.event.conversation)?;
+    let is_in_background = |call: &OpenCall| call.state == CallState::Background;
+    calls.retain(|call| {
+        is_stop
+            || (is_interrupt && is_in_background(call))
+            || (call.caller_id.is_empty() && call.state == CallState::Foreground)
+    });
+    let mut looked_at = Vec::new();
+    for call in calls {
+        // An interrupted command may have run part of the way, or still have been waiting for permission.
+        if is_in_background(&call) || is_interrupt {
             context.inspect(&call, Window::Unattended, &mut reply)?;
-            call.note_unattended(&context.tree)?;
-            call.discard(&context.tree)?;
-        } else if is_stop {
-            call.copy
-                .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
-            call.discard(&context.tree)?;
-        } else if call.caller_id.is_empty() && call.state == CallState::Foreground {
-            // An interrupted command may have run part of the way, or still have been waiting for
-            // permission.
-            if is_interrupt {
-                context.inspect(&call, Window::Unattended, &mut reply)?;
-                call.note_unattended(&context.tree)?;
+            let to = clock::now(&context.tree)?.latest_past;
+            clock::note_span(
+                &context.tree,
+                Span {
+                    by: Author::Unknown,
+                    from: call.began(),
+                    to,
+                    is_read_only: false,
+                },
+            )?;
+        }
+        if is_in_background(&call) && commands_running {
+            OpenCall {
+                seen_running_at: files::now(),
+                ..call
             }
-            call.copy
-                .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+            .save(&context.tree)?;
+            continue;
+        }
+        for tree in call.trees.iter().filter(|tree| tree.git_dir.is_dir()) {
+            if is_stop && !looked_at.contains(tree) {
+                look::at_whole_tree(tree, &context.policy, &Occasion::Other)?;
+                looked_at.push(tree.clone());
+            }
+        }
+        call.copy
+            .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+        if is_stop {
+            view::forget_call(&context.tree, &call)?;
+            call.discard(&context.tree)?;
+        } else {
             OpenCall {
                 state: CallState::Abandoned,
+                copy: None,
                 ..call
             }
             .save(&context.tree)?;

@@ -9,9 +9,9 @@ mod hints;
 mod jj_commit;
 mod lifecycle;
 mod masking;
-mod ownership;
 mod reviewers;
 mod stop;
+mod writes;
 
 use std::io::{IsTerminal, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -276,6 +276,7 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         EventKind::Stop {
             is_repeat,
             subagents_running,
+            ..
         } => stop::respond(&context, *is_repeat, *subagents_running),
         EventKind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
         EventKind::Other => Ok(Reply::default()),

@@ -1,23 +1,29 @@
 //! As the turn ends: one short reminder of what the conversation left undone.
 
+use std::collections::BTreeMap;
+
 use checkrein_core::change::Outcome;
 use checkrein_core::event::Reply;
 use checkrein_core::policy::{Level, MAIN};
 use checkrein_core::reminder::{UnrunTest, reminder};
 use checkrein_core::rules;
 use checkrein_core::rules::test_command;
+use checkrein_core::snapshot::journal::net_changes;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change::evaluation::Subject;
-use crate::change::{baseline, evaluation};
-use crate::hook::{Context, gates, lifecycle};
+use crate::change::{conversation, evaluation};
+use crate::git;
+use crate::hook::{Context, gates, lifecycle, writes};
+use crate::loss::look::Occasion;
 use crate::session::conversation::SessionState;
 use crate::session::log::{LogEntry, LogOutcome};
+use crate::snapshot::{clock, journal};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::{git, watch};
+use crate::watch::journal_alarms;
 
 /// More test files than this are not looked into one by one.
 const MAX_TESTS: usize = 200;
@@ -29,9 +35,6 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     trees.retain(|tree| *tree != current && tree.root.is_dir());
     let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
     if may_remind && !is_repeat && !subagents_running {
-        if context.conversation.is_settled(&current) {
-            drop(context.conversation.owe_survey(&current));
-        }
         for tree in [&current].into_iter().chain(&trees).filter(|tree| {
             !context.conversation.is_settled(tree) && git::operation_in_progress(tree).is_none()
         }) {
@@ -41,6 +44,7 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
             );
         }
     }
+    writes::tell_of_losses(context, &mut reply)?;
     if is_repeat {
         // Any word to the model would start another round.
         reply.for_model.clear();
@@ -55,24 +59,33 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         ..
     } = context;
     git::jj::catch_up(tree)?;
-    let (authorship, status) = context.survey(tree)?;
-    let baseline = conversation.baseline(tree)?.unwrap_or_default();
-    let change = baseline::changed_since(tree, policy, &baseline, &status)?;
-    // git lists no change to a file that it ignores.
-    let ignored =
-        watch::scan::ignored_and_protected(tree, policy, &status.ignored, baseline.taken_at);
-    let suspects: Vec<_> = change
-        .paths()
-        .into_iter()
-        .chain(ignored.iter().map(String::as_str))
-        .collect();
-    let raised = watch::inspect_unwatched(tree, policy, &suspects, authorship.timeline())?;
+    let (_, status) = context.survey(tree, &Occasion::Other)?;
+    let Some(began) = conversation.began_in(tree) else {
+        return Ok(());
+    };
+    let changes = net_changes(&journal::since(tree, began), |_| true);
+    let timeline = clock::timeline(tree, began, &[])?;
+    let raised = journal_alarms::on_protected_files(tree, policy, &changes, &timeline)?;
     context.sound_alarm(tree, &raised, MAIN, reply);
-    if change.files.is_empty() {
+    // For each file that the conversation changed, when it last did.
+    let mut versions = BTreeMap::new();
+    for change in &changes {
+        let mut own_marks = change
+            .marks
+            .iter()
+            .filter(|mark| timeline.owner(mark) == context.author());
+        versions.extend(
+            own_marks
+                .next_back()
+                .map(|mark| (change.path.as_str(), mark.at.to_string())),
+        );
+    }
+    if versions.is_empty() {
         return Ok(());
     }
+    let change = conversation::as_change(tree, &changes, &status)?;
     let mut own = change.paths();
-    own.retain(|path| authorship.last_author(path) == context.author());
+    own.retain(|path| versions.contains_key(path));
     let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
     let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
     let subject = Subject {
@@ -84,7 +97,6 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     if unmet.is_empty() && unrun.is_empty() {
         return Ok(());
     }
-    let versions = change.versions();
     let version = |path: &String| {
         (
             path.clone(),

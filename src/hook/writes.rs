@@ -1,64 +1,73 @@
-//! Around a call that changes files: what it would lose, a copy of that, and a note of what it did.
+//! Around a call that may write: where it may, a look before and after, and what it would lose by its own text.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use checkrein_core::authorship::timeline::{Activity, Author, FileEvent, Moment};
-use checkrein_core::event::ToolCall;
+use checkrein_core::event::{Action, Reply, ToolCall};
 use checkrein_core::guard::protect;
 use checkrein_core::guard::protect::Kept;
 use checkrein_core::guard::ruling::Judgement;
-use checkrein_core::loss::Stakes;
-use checkrein_core::policy;
+use checkrein_core::ids::RepoPath;
+use checkrein_core::loss::MAX_COPY_BYTES;
+use checkrein_core::snapshot::changes::Change;
 use checkrein_core::text::some_of;
-use checkrein_shell::fs::{Resolver, resolve};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_core::{paths, policy};
+use checkrein_shell::fs::Resolver;
 use checkrein_shell::text::listed;
-use checkrein_shell::{Effect, Reach, value};
+use checkrein_shell::{Discard, Effect, Reach, value};
 
+use crate::git::changes::GitStatus;
 use crate::hook::Context;
-use crate::loss::{Assessor, copies};
+use crate::loss::look::{self, EndedCall, Occasion, Scope};
+use crate::loss::{self, Assessor, copies, observed};
 use crate::secrets;
-use crate::session::activity;
-use crate::session::activity::{NANOS_PER_MILLI, Now};
-use crate::session::authorship::Authorship;
-use crate::session::calls::OpenCall;
-use crate::sys::disk::Disk;
+use crate::session::calls::Extent;
+use crate::snapshot::{self, content};
+use crate::sys::disk::{self, Disk};
 use crate::sys::error::Result;
-use crate::sys::{disk, files};
 
-/// The client's clock for a command starts a little after ours.
-const CLOCK_SLACK_MS: u64 = 3_000;
-const MAX_CLEARED_FILES: usize = 1_000;
+/// A call that names more files than this is treated like one that may write anywhere.
+const MAX_NAMED_FILES: usize = 50;
 
-#[derive(Default)]
-pub struct Discarding {
-    pub stakes: Stakes,
-    /// The number of the copy.
-    pub copy: Option<u64>,
+/// Where a call may write.
+pub struct Writes {
+    pub extent: Extent,
+    /// The files that it names, with their folders resolved.
+    pub files: Vec<PathBuf>,
+    /// The work trees that it may write in.
+    pub trees: Vec<WorkTree>,
+    /// What a copy would name as its cause, such as "an agent's `git reset`".
+    pub cause: String,
 }
 
-/// Names what led to a copy, such as "an agent's `git reset`". It holds no argument, since one may
-/// be secret.
+/// The files that a call names and writes, with their folders resolved.
+pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
+    let resolver = Resolver::new(&Disk);
+    let named = |effect: &Effect| match effect {
+        Effect::Write(path, _) if !value::is_literal(&path.to_string_lossy()) => None,
+        Effect::Write(path, Reach::Content) => path.file_name().map(|_| resolver.resolve(path)),
+        Effect::Write(path, Reach::Whole) => {
+            Some(resolver.resolve(path.parent()?).join(path.file_name()?))
+        }
+        _ => None,
+    };
+    effects.iter().filter_map(named).collect()
+}
+
+/// It holds no argument of a command, since one may be secret.
 fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     let mut programs = Vec::new();
-    let mut latest = None;
     for effect in effects {
-        match effect {
-            Effect::Run(run) if !run.inspects || listed("git find", run.name()) => {
-                latest = Some(run.title())
-            }
-            Effect::Discards(_) | Effect::MovesOut(_) => {
-                programs.extend(latest.take().filter(|new| !programs.contains(new)))
-            }
-            _ => {}
+        if let Effect::Run(run) = effect
+            && (!run.inspects || listed("git find", run.name()))
+            && !programs.contains(&format!("`{}`", run.title()))
+        {
+            programs.push(format!("`{}`", run.title()));
         }
     }
     if programs.is_empty() {
-        programs.push(call.tool.clone());
+        programs.push(format!("`{}`", call.tool));
     }
-    let programs: Vec<_> = programs
-        .iter()
-        .map(|program| format!("`{program}`"))
-        .collect();
     let who = match context.event.caller.name() {
         policy::MAIN => "an agent",
         name => name,
@@ -66,73 +75,241 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     format!("{who}'s {}", some_of(&programs, 3))
 }
 
-/// Keeps a copy of the files that a call writes anew or moves away, where they held another's work
-/// as the turn began.
-pub fn keep_rewritten(context: &Context, call: &ToolCall, judgement: &Judgement) -> Result<()> {
-    if judgement.rewrites.is_empty() {
-        return Ok(());
+/// Whether an effect can change nothing but one plain file that it names. A link could lead a later write elsewhere.
+fn is_plain(context: &Context, effect: &Effect) -> bool {
+    let is_plain_file = |path: &Path| {
+        path.symlink_metadata().map_or(true, |entry| {
+            !entry.is_dir() && !entry.is_symlink() && !crate::sys::os::has_other_names(&entry)
+        })
+    };
+    let is_protected = |path: &Path| {
+        context
+            .tree_of(path)
+            .and_then(|tree| tree.relative(path))
+            .is_some_and(|path| paths::is_protected(&context.policy, &path))
+    };
+    match effect {
+        Effect::Run(run) => {
+            run.inspects || (run.harmless && !listed("git checkrein ln link", run.name()))
+        }
+        Effect::Write(_, Reach::NewFolder) => true,
+        Effect::Write(path, _) => {
+            value::is_literal(&path.to_string_lossy()) && is_plain_file(path) && !is_protected(path)
+        }
+        Effect::Read(path, Reach::Whole) => is_plain_file(path),
+        Effect::Detaches | Effect::Discards(Discard::Git(..)) => false,
+        other => !other.may_write(),
     }
-    let tree = context.current_tree();
-    let places: Vec<_> = judgement
-        .rewrites
-        .iter()
-        .map(|file| resolve(&Disk, file))
-        .collect();
-    let mut files = Authorship::files_of_others(&tree, &context.author());
-    files.retain(|file| places.iter().any(|place| file.starts_with(place)));
-    if let Some(mut copy) = copies::keep_files(
-        &context.tree,
-        &cause(context, call, &judgement.effects),
-        &files,
-    )? {
-        // An edit must not stand between a plain `checkrein undo` and what was really discarded.
-        copy.is_passed_over = !judgement
-            .effects
-            .iter()
-            .any(|effect| matches!(effect, Effect::MovesOut(_)));
-        copy.save()?;
-    }
-    Ok(())
 }
 
-fn keep_copy(
+impl Writes {
+    /// `None` for a call that only reads.
+    pub fn of(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<Self> {
+        // `checkrein restore` tells an agent from a person by the open call.
+        let restores = |effect: &Effect| matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")));
+        let is_opaque = call.actions.contains(&Action::Opaque) || effects.iter().any(restores);
+        if !is_opaque && !effects.iter().any(Effect::may_write) {
+            return None;
+        }
+        let mut files = written_files(effects);
+        let is_known_command = !is_opaque
+            && !call.may_stray
+            && !call.in_background
+            && call.reports_end
+            && effects.iter().all(|effect| is_plain(context, effect));
+        let is_few = files.len() <= MAX_NAMED_FILES;
+        let extent = if call.touches_only_named_files() || (is_known_command && is_few) {
+            Extent::NamedFiles
+        } else {
+            Extent::Anywhere
+        };
+        if extent == Extent::Anywhere && !is_few {
+            files.clear();
+        }
+        let mut folders: Vec<_> = files.iter().filter_map(|file| file.parent()).collect();
+        if extent == Extent::Anywhere {
+            folders.push(&context.event.cwd);
+            folders.extend(effects.iter().filter_map(|effect| match effect {
+                Effect::Run(invocation) => Some(invocation.cwd.as_path()),
+                Effect::Write(path, _) => path.parent(),
+                _ => None,
+            }));
+        }
+        folders.dedup();
+        let others = folders
+            .into_iter()
+            .filter(|folder| *folder != context.tree.root)
+            .take(MAX_NAMED_FILES);
+        let mut trees = vec![context.tree.clone()];
+        for tree in others
+            .filter_map(|folder| context.tree_of(folder))
+            .chain(named_by_arguments(context, effects))
+        {
+            if !trees.contains(&tree) {
+                trees.push(tree);
+            }
+        }
+        Some(Self {
+            extent,
+            files,
+            trees,
+            cause: cause(context, call, effects),
+        })
+    }
+
+    /// The named files that belong in this work tree's snapshot. Those outside the project go in the first one's.
+    fn paths_in(&self, context: &Context, tree: &WorkTree) -> Vec<RepoPath> {
+        let belongs = |file: &&PathBuf| {
+            let is_file = file
+                .symlink_metadata()
+                .map_or(true, |entry| entry.is_file() || entry.is_symlink());
+            let holder = file.parent().and_then(|folder| {
+                if folder == context.tree.root {
+                    Some(context.tree.clone())
+                } else {
+                    context.tree_of(folder)
+                }
+            });
+            let is_here = match holder {
+                Some(holder) => holder == *tree,
+                None => *tree == context.tree && !loss::temp().holds(file),
+            };
+            is_file && is_here && !file.starts_with(&tree.common_dir)
+        };
+        self.files
+            .iter()
+            .filter(belongs)
+            .map(|file| snapshot::path_of(tree, file))
+            .collect()
+    }
+
+    /// Keeps what the call may change. Gives git's status of the first work tree, if that was needed.
+    pub fn look_before(&self, context: &Context) -> Result<Option<GitStatus>> {
+        let scope = if self.extent == Extent::Anywhere {
+            Scope::WholeTree
+        } else {
+            Scope::NamedFiles
+        };
+        let occasion = Occasion::BeforeCall {
+            by: &context.author(),
+            cause: &self.cause,
+        };
+        let mut first_status = None;
+        for tree in &self.trees {
+            let named = self.paths_in(context, tree);
+            if scope == Scope::WholeTree || !named.is_empty() {
+                context.enter(tree)?;
+                context.conversation.unsettle(tree)?;
+                let seen = look::look(tree, &context.policy, scope, &named, &occasion)?;
+                if *tree == context.tree {
+                    first_status = seen.status;
+                }
+            }
+        }
+        Ok(first_status)
+    }
+
+    /// Finds what the call did to the named files, and to those that held uncommitted work.
+    pub fn look_after(
+        &self,
+        context: &Context,
+        call: &EndedCall,
+    ) -> Result<Vec<(WorkTree, Change)>> {
+        let scope = if self.extent == Extent::Anywhere {
+            Scope::KnownFiles
+        } else {
+            Scope::NamedFiles
+        };
+        let mut changes = Vec::new();
+        for tree in self.trees.iter().filter(|tree| tree.git_dir.is_dir()) {
+            let named = self.paths_in(context, tree);
+            if scope == Scope::KnownFiles || !named.is_empty() {
+                let seen = look::look(
+                    tree,
+                    &context.policy,
+                    scope,
+                    &named,
+                    &Occasion::AfterCall(call),
+                )?;
+                changes.extend(
+                    seen.changes
+                        .into_iter()
+                        .map(|change| (tree.clone(), change)),
+                );
+            }
+        }
+        let is_secret = |file: &&PathBuf| {
+            context
+                .tree
+                .relative(file)
+                .is_some_and(|path| context.policy.is_secret(&path))
+                && file.is_file()
+        };
+        secrets::add(
+            &context.tree,
+            self.files.iter().filter(is_secret).cloned().collect(),
+        )?;
+        Ok(changes)
+    }
+}
+
+/// The work trees that a program's name or arguments lead into, as in `make -C ../other`.
+fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
+    const MAX_ARGUMENTS: usize = 50;
+    if !context.tree.common_dir.join("worktrees").exists() {
+        return Vec::new();
+    }
+    let runs = effects.iter().filter_map(|effect| match effect {
+        Effect::Run(run) if !run.harmless => Some(run),
+        _ => None,
+    });
+    let paths = runs.flat_map(|run| {
+        let words = [&run.program].into_iter().chain(&run.arguments);
+        words.map(|word| run.cwd.join(word.rsplit('=').next().unwrap_or(word)))
+    });
+    paths
+        .take(MAX_ARGUMENTS)
+        .filter_map(|path| context.tree_of(&path))
+        .collect()
+}
+
+/// What a call's text says that it does to uncommitted work.
+#[derive(Default)]
+pub struct Foreseen {
+    /// The number of the copy that was kept of what it discards.
+    pub copy: Option<u64>,
+    pub unstashed: Vec<PathBuf>,
+}
+
+/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may go on to run.
+pub fn ask_before_loss(
     context: &Context,
     call: &ToolCall,
-    effects: &[Effect],
-    stakes: &Stakes,
-) -> Result<u64> {
-    let copy = copies::keep_stakes(
-        &context.tree,
-        &cause(context, call, effects),
-        &call.attempt,
-        stakes,
-    )?;
-    let home = disk::home();
-    let secret = copy.files.iter().filter(|file| {
-        context
-            .policy
-            .is_secret_file(&context.tree.root, home.as_deref(), &file.path)
-    });
-    secrets::add(
-        &context.tree,
-        secret.map(|file| copy.folder.join(&file.name)).collect(),
-    )?;
-    Ok(copy.id)
-}
-
-/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may
-/// go on to run.
-pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> Result<Discarding> {
+    judgement: &mut Judgement,
+    status: Option<GitStatus>,
+) -> Result<Foreseen> {
     let Context {
         policy,
         tree,
         event,
         ..
     } = context;
+    // An edit needs no question only because a snapshot keeps what it replaces.
+    for effect in &judgement.effects {
+        if let Effect::Write(file, Reach::Content) | Effect::Discards(Discard::Overwrite(file)) =
+            effect
+            && file
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() > MAX_COPY_BYTES)
+        {
+            judgement.discards.push(Discard::Overwrite(file.clone()));
+        }
+    }
     if judgement.discards.is_empty() {
-        return Ok(Discarding::default());
+        return Ok(Foreseen::default());
     }
     let stakes = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
+        .knowing(status)
         .assess(&judgement.discards)?;
     let rulings = |kept: &Kept| protect::of_stakes(policy, &stakes, kept, &tree.root, &event.cwd);
     let is_refused = !context.client.facts().can_ask
@@ -141,7 +318,7 @@ pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> R
             .any(|ruling| ruling.is_enforced(policy));
     let has_content =
         !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
-    let mut copy = None;
+    let mut number = None;
     let kept = if !stakes.fits_a_copy() {
         Kept::TooLarge
     } else if !context.has_git {
@@ -150,123 +327,65 @@ pub fn weigh(context: &Context, call: &ToolCall, judgement: &mut Judgement) -> R
         Kept::Yes
     } else {
         // An agent must still be able to free space on a full disk.
-        match keep_copy(context, call, &judgement.effects, &stakes) {
-            Ok(id) => {
-                copy = Some(id);
+        match copies::keep_stakes(
+            tree,
+            &cause(context, call, &judgement.effects),
+            &call.attempt,
+            &stakes,
+        ) {
+            Ok(copy) => {
+                go_on_masking(context, &copy)?;
+                number = Some(copy.id);
                 Kept::Yes
             }
             Err(error) => Kept::Failed(error.message),
         }
     };
     judgement.rulings.extend(rulings(&kept));
-    Ok(Discarding { stakes, copy })
+    Ok(Foreseen {
+        copy: number,
+        unstashed: stakes.unstashed,
+    })
 }
 
-/// The files that a call names and writes, with their folders resolved.
-pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
-    let resolver = Resolver::new(&Disk);
-    let named = |effect: &Effect| match effect {
-        Effect::Write(path, Reach::Content | Reach::Whole)
-            if path.file_name().is_some() && value::is_literal(&path.to_string_lossy()) =>
+/// The values of a secret file stay masked after the file has gone.
+fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
+    let home = disk::home();
+    let mut kept = Vec::new();
+    for file in &copy.files {
+        if let checkrein_core::snapshot::Version::File { id, .. } = &file.version
+            && context
+                .policy
+                .is_secret_file(&context.tree.root, home.as_deref(), &file.path)
         {
-            Some(resolver.resolve(path))
-        }
-        _ => None,
-    };
-    effects.iter().filter_map(named).collect()
-}
-
-impl Discarding {
-    /// The files whose uncommitted work goes if the call runs, with their stamps now.
-    pub fn clears(&self) -> Vec<(PathBuf, Moment)> {
-        let discarded = self
-            .stakes
-            .files
-            .iter()
-            .map(|(file, at_stake)| (file.clone(), at_stake.stamp));
-        let all = discarded.chain(self.stakes.stashed.clone());
-        all.filter(|(file, _)| file.to_str().is_some())
-            .take(MAX_CLEARED_FILES)
-            .collect()
-    }
-}
-
-/// Notes the stamps that the call is about to replace, and gives the moment at which it begins.
-pub fn note_start(context: &Context, written: &[PathBuf], discarding: &Discarding) -> Result<Now> {
-    let now = activity::now(&context.tree)?;
-    let mut files = written.to_vec();
-    files.extend(discarding.stakes.stashed.keys().cloned());
-    let mut activities = activity::found(&files, now);
-    for file in &discarding.stakes.unstashed {
-        activities.push(Activity::File(
-            file.clone(),
-            FileEvent::Wrote {
-                at: now.latest_past,
-                by: Author::Person,
-            },
-        ));
-    }
-    activity::record(&context.tree, &activities).map(|()| now)
-}
-
-/// When a command really began: it may have waited for a person's permission first.
-pub fn began(open: &OpenCall, took_ms: Option<u64>, now: Now) -> Moment {
-    let took = took_ms.map(|took| {
-        took.saturating_add(CLOCK_SLACK_MS)
-            .saturating_mul(NANOS_PER_MILLI)
-    });
-    open.began()
-        .max(took.map_or(0, |took| now.latest_past.saturating_sub(took)))
-}
-
-pub fn note_command(
-    context: &Context,
-    open: &OpenCall,
-    effects: &[Effect],
-    began: Moment,
-    now: Now,
-) -> Result<()> {
-    let mut activities = vec![Activity::Span {
-        by: context.author(),
-        from: began,
-        to: now.latest_past,
-    }];
-    let written = written_files(effects);
-    activities.extend(activity::wrote(&written, &context.author(), began));
-    for (file, stamp) in &open.clears {
-        if files::stamps(file).is_none_or(|stamps| stamps.changed != *stamp) {
-            activities.push(Activity::File(
-                file.clone(),
-                FileEvent::Cleared {
-                    at: now.latest_past,
-                },
-            ));
+            kept.push(content::file(&context.tree, id));
         }
     }
-    activities.extend(activity::moved_in(&written, &open.births, began, now));
-    activity::record(&context.tree, &activities)?;
-    if let Some(id) = open.copy {
-        copies::drop_if_unused(&context.tree, id)?;
+    secrets::add(&context.tree, kept)
+}
+
+/// Tells both the model and the person of work that a call removed unasked.
+pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
+    for notice in observed::take_notices(&context.tree, &context.author())? {
+        let all = [notice.kept.as_slice(), &notice.unkept].concat();
+        let mut way_back = notice
+            .copy
+            .filter(|_| !notice.kept.is_empty())
+            .map(|id| format!(" `checkrein undo {id}` brings it back."))
+            .unwrap_or_default();
+        if !notice.unkept.is_empty() {
+            way_back += &format!(
+                " There is no copy of {}, which was too large.",
+                some_of(&notice.unkept, 8)
+            );
+        }
+        let (cause, files) = (&notice.cause, some_of(&all, 8));
+        if notice.is_unsure {
+            reply.for_user.push(format!("checkrein: uncommitted work in {files} went while {cause} may have been running.{way_back}"));
+        } else {
+            reply.for_user.push(format!("checkrein: {cause} removed uncommitted work that was not its own: {files}.{way_back}"));
+            reply.for_model.push(format!("checkrein: your call removed uncommitted work that this conversation did not make: {files}.{way_back} Only the user can run that, so tell them, and do not rewrite the work from memory."));
+        }
     }
-    note_new_secrets(context, written)
-}
-
-pub fn note_file_tool(context: &Context, effects: &[Effect]) -> Result<()> {
-    let written = written_files(effects);
-    activity::record(
-        &context.tree,
-        &activity::wrote(&written, &context.author(), 0),
-    )?;
-    note_new_secrets(context, written)
-}
-
-fn note_new_secrets(context: &Context, mut written: Vec<PathBuf>) -> Result<()> {
-    written.retain(|file| {
-        context
-            .tree
-            .relative(file)
-            .is_some_and(|path| context.policy.is_secret(&path))
-            && file.is_file()
-    });
-    secrets::add(&context.tree, written)
+    Ok(())
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::authorship::timeline::Author;
 use checkrein_core::change::{FileChange, Outcome, Side};
 use checkrein_core::commit::{Blob, Commit};
 use checkrein_core::fingerprint::parts::ABSENT;
@@ -10,6 +9,8 @@ use checkrein_core::guard::Progress;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::raw::Level;
+use checkrein_core::snapshot::Standing;
+use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::documents::{plan, scope};
 use checkrein_core::ticket::permissions::WritePermissions;
@@ -24,7 +25,7 @@ use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::waivers;
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::session::authorship::Authorship;
+use crate::snapshot::authorship::Authorship;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -145,7 +146,7 @@ fn add_uncommitted(
     let git = Git::at(&tree.root);
     let status = git.status()?;
     let bystanders = bystanders::read(ticket)?;
-    let authorship = Authorship::load(tree, status.head.as_deref(), actor(tree)?.calls())?;
+    let authorship = Authorship::load(tree, actor(tree)?.calls())?;
     let permissions = WritePermissions::by_stage(ticket, policy);
     let mut dirty = Vec::new();
     work.untracked = status.untracked;
@@ -156,10 +157,12 @@ fn add_uncommitted(
         if is_untracked_litter {
             continue;
         }
-        let authors = authorship
-            .of_change(&path, at_head.is_some())
-            .map(|found| found.all)
-            .unwrap_or_default();
+        let standing = if at_head.is_some() {
+            Standing::Modified
+        } else {
+            Standing::Untracked
+        };
+        let authors = authorship.authors(&tree.root.join(&path), standing);
         // What a person does beside the ticket is no part of it.
         if authors.iter().any(Author::is_agent) || permissions.concerns(policy, &path) {
             dirty.push((path.clone(), at_head));

@@ -220,7 +220,7 @@ pub fn add_with(
         .iter()
         .filter(|call| call.is_running())
     {
-        call.snapshots
+        call.watched
             .iter()
             .try_for_each(|snapshot| watch::inspect_records(snapshot, policy, call))?;
     }

@@ -101,10 +101,11 @@ fn trust(tree: &WorkTree, text: &str) -> Result<()> {
     {
         let mut copy = KeptCopy::begin(tree, "git brought the team's policy")?;
         copy.add_content(
+            tree,
             &tree.policy_root(&Disk).join(policy::PATH),
             earlier.as_bytes(),
         )?;
-        copy.save()?;
+        copy.save(tree)?;
     }
     files::write(&trusted_file(tree), text.as_bytes())
 }

@@ -1,17 +1,16 @@
 //! Whether a person stands behind each protected change in an agent's commit.
 
-use checkrein_core::authorship::timeline::Author;
 use checkrein_core::commit::Difference;
 use checkrein_core::paths;
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
+use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::session::activity;
 use crate::session::calls::OpenCall;
+use crate::snapshot::authorship::Authorship;
 use crate::sys::error::Result;
-use crate::watch;
 use crate::watch::expected_changes::expectation;
 use crate::watch::{Expectation, digest_of, look};
 
@@ -43,16 +42,15 @@ pub fn unowned_changes(
             .map(|change| change.path.as_str())
             .collect::<Vec<_>>(),
     )?;
-    let timeline = activity::timeline(tree, calls)?;
+    let authorship = Authorship::load(tree, calls)?;
     let mut snapshots = Vec::new();
     for call in calls {
-        if let Some(snapshot) = call
-            .snapshots
-            .iter()
-            .find(|snapshot| snapshot.tree == *tree)
-        {
-            snapshots.push((call, snapshot.files()?));
-        }
+        snapshots.extend(
+            call.watched
+                .iter()
+                .find(|watched| watched.tree == *tree)
+                .map(|watched| (call, &watched.files)),
+        );
     }
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
@@ -74,7 +72,7 @@ pub fn unowned_changes(
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &= was_cleared || watch::last_author(tree, &timeline, path) == Author::Person;
+            is_owned &= was_cleared || authorship.last_author(path) == Author::Person;
         }
         unowned.extend((!is_owned).then(|| path.clone()));
     }

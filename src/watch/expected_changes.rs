@@ -10,12 +10,12 @@ use crate::client::settings::Settings;
 use crate::git::Git;
 use crate::git::history::Move;
 use crate::session::calls::OpenCall;
-use crate::session::snapshot::{Seen, SeenFiles};
+use crate::session::watched::{Seen, SeenFiles};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::scan::{WatchedKind, role};
-use crate::watch::{Ledger, active_policy, copy_path, digest_of};
+use crate::watch::{Ledger, active_policy, digest_of, restore};
 use crate::{client, git};
 
 /// Text by which the hooks that managers generate are known.
@@ -62,7 +62,9 @@ pub fn expectation(
     {
         return Ok(Expectation::Routine);
     }
-    let earlier = || files::read_lossy(&copy_path(tree, &before?.digest));
+    let earlier = || {
+        Some(String::from_utf8_lossy(&restore::copy_of(tree, &before?.digest).ok()??).into_owned())
+    };
     let may_lose_records = || {
         let has_left = call.ticket.as_ref().is_none_or(|ticket| {
             !path.starts_with(&ticket.folder())
@@ -98,12 +100,12 @@ pub fn expectation(
                     checkrein_core::ticket::log::loses_lines(&earlier, text)
                 }) =>
         {
-            may_lose_records() && came_from_git(tree, path, call)?
+            may_lose_records() && came_from_git(tree, ledger, path, call)?
         }
         WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
         WatchedKind::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
         WatchedKind::Plain => {
-            ledger.rejected.get(path) != Some(&now) && came_from_git(tree, path, call)?
+            ledger.rejected.get(path) != Some(&now) && came_from_git(tree, ledger, path, call)?
         }
     };
     let guards = |text: Option<String>| {
@@ -135,7 +137,7 @@ pub fn expectation(
 }
 
 /// Whether the file now holds the team's own content, brought by git.
-fn came_from_git(tree: &WorkTree, path: &str, call: &OpenCall) -> Result<bool> {
+fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) -> Result<bool> {
     let ran = |subcommands: &str| {
         call.git_commands
             .iter()
@@ -184,15 +186,12 @@ fn came_from_git(tree: &WorkTree, path: &str, call: &OpenCall) -> Result<bool> {
     }
     // A person's uncommitted edit, stashed and popped around other work, comes back as it was last
     // trusted.
-    Ok(ran("stash") && was_seen_before(tree, path))
-}
-
-fn was_seen_before(tree: &WorkTree, path: &str) -> bool {
-    let content = files::read_bytes(&tree.root.join(path)).ok().flatten();
-    let copy = content.and_then(|content| files::stat(&copy_path(tree, &text::digest(&content))));
-    copy.is_some_and(|copy| {
-        files::stat(&tree.root.join(path)).is_some_and(|file| copy.changed_at < file.changed_at)
-    })
+    let was_seen_before = ledger
+        .earlier
+        .get(path)
+        .zip(digest_of(&ledger.files, path))
+        .is_some_and(|(earlier, now)| earlier.contains(&now));
+    Ok(ran("stash") && was_seen_before)
 }
 
 /// A policy from git takes effect if the team moved on to it, or if it loosens nothing.

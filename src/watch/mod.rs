@@ -2,8 +2,9 @@
 //! and what changes at any other time is a person's.
 //!
 //! Each work tree has a ledger, which holds a digest of every protected file as it was last seen,
-//! and a copy of its content. As a command begins, the digests go into the open call as a snapshot.
-//! As it ends, the files are compared with that snapshot. A difference raises an alarm, unless
+//! and the content store has its content. As a command that may write anywhere begins, the digests go into
+//! the open call. As it ends, the files are compared with those. Unlike a snapshot, this needs no git, and also covers
+//! git's own hooks and settings. A difference raises an alarm, unless
 //! routine work explains it, such as a pull that brings the team's own content. An alarm remembers
 //! the content from before, so that `checkrein restore` can put it back. It stands until the file
 //! is as it was, or a person accepts it. While it stands, no agent can commit the file, and a
@@ -18,33 +19,30 @@
 pub mod active_policy;
 pub mod commit;
 pub mod expected_changes;
+pub mod journal_alarms;
 pub mod proposals;
 mod receipts;
 pub mod restore;
 pub mod scan;
-mod seal;
-pub mod strays;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::authorship::timeline::{Author, Moment, Timeline};
-use checkrein_core::paths::is_protected;
+use checkrein_core::ids::Moment;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, policy, text};
+use checkrein_core::{paths, policy};
 use checkrein_shell::fs;
 use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use crate::loss::version1;
 use crate::session::calls::OpenCall;
-use crate::session::snapshot::{Route, SeenFiles, Snapshot};
+use crate::session::watched::{Route, SeenFiles, Watched};
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::{files, store};
 use crate::watch::expected_changes::Expectation;
-use crate::watch::seal::Witness;
 
 const LEDGER_FILE: &str = "watch.json";
 
@@ -56,9 +54,6 @@ pub struct Alarm {
     after: Option<String>,
     /// git brought a looser policy, which is held back without a word.
     pub quiet: bool,
-    /// The file was not being watched, so what it held before is not known.
-    #[serde(default)]
-    unwatched: bool,
     /// It changed while a command ran in the background, so it may be a person's edit. No agent
     /// undoes it.
     #[serde(default)]
@@ -104,6 +99,8 @@ pub struct Ledger {
     #[serde(rename = "scattered")]
     nested_protected: Vec<String>,
     pub alarms: BTreeMap<String, Alarm>,
+    /// The latest contents that each file has had before its present one.
+    earlier: BTreeMap<String, Vec<String>>,
     /// Content that once raised an alarm, which a stash must not bring back unnoticed.
     rejected: BTreeMap<String, Option<String>>,
     /// Content that was accepted or excused, and when.
@@ -139,28 +136,20 @@ impl Ledger {
     }
 
     fn update<R>(tree: &WorkTree, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        store::update(&tree.state_dir(), LEDGER_FILE, |ledger: &mut Self| {
-            let before = ledger.clone();
-            let result = change(ledger)?;
-            if *ledger != before {
-                seal::remove(tree)?;
-            }
-            Ok(result)
-        })
+        store::update(&tree.state_dir(), LEDGER_FILE, change)
     }
 
     /// Looks at the files again, and drops the alarms on those that are back as they were.
     fn refresh(&mut self, tree: &WorkTree, policy: &Policy) -> Result<()> {
-        self.refresh_before(&Witness::default(), tree, policy)
-    }
-
-    fn refresh_before(
-        &mut self,
-        witness: &Witness,
-        tree: &WorkTree,
-        policy: &Policy,
-    ) -> Result<()> {
-        self.files = scan::scan(witness, tree, policy, self)?;
+        const MAX_EARLIER: usize = 4;
+        let now = scan::scan(tree, policy, self)?;
+        for (path, seen) in std::mem::replace(&mut self.files, now) {
+            if digest_of(&self.files, &path).as_ref() != Some(&seen.digest) {
+                let earlier = self.earlier.entry(path).or_default();
+                earlier.insert(0, seen.digest);
+                earlier.truncate(MAX_EARLIER);
+            }
+        }
         let files = &self.files;
         self.alarms
             .retain(|path, alarm| alarm.before != digest_of(files, path));
@@ -190,17 +179,18 @@ impl Ledger {
 /// Asks git where the protected files are. Too slow for a tool call, so it is done as a
 /// conversation starts.
 pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
+    version1::migrate_protected_files(tree)?;
     let nested_protected = scan::nested_protected(tree, policy)?;
     Ledger::update(tree, |ledger| {
         ledger.nested_protected = nested_protected;
         // Only the present ticket's records are watched, so the cost does not grow with the
         // project's age.
         ledger.files.retain(|path, _| !paths::is_record(path));
+        ledger.earlier.retain(|path, _| !paths::is_record(path));
         ledger
             .own_writes
             .retain(|path, _| tree.root.join(path).exists());
         ledger.refresh(tree, policy)?;
-        scan::forget_unused_copies(tree, ledger)?;
         Ok(ledger.clone())
     })
 }
@@ -212,40 +202,36 @@ pub fn look(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     })
 }
 
-pub fn snapshot(tree: &WorkTree, policy: &Policy) -> Result<Snapshot> {
-    if !Ledger::file(tree).exists() {
-        return Snapshot::of(tree, &survey(tree, policy)?.files);
-    }
-    if let Some(sealed) = seal::snapshot(tree, policy) {
-        return Ok(sealed);
-    }
-    let (witness, began_at) = (Witness::default(), files::now());
-    store::update(&tree.state_dir(), LEDGER_FILE, |ledger: &mut Ledger| {
-        seal::remove(tree)?;
-        ledger.refresh_before(&witness, tree, policy)?;
-        let mut snapshot = Snapshot::of(tree, &ledger.files)?;
-        snapshot.seal = seal::make(&snapshot, policy, witness, began_at);
-        Ok(snapshot)
+/// The protected files as a command begins.
+pub fn watched(tree: &WorkTree, policy: &Policy) -> Result<Watched> {
+    let ledger = if Ledger::file(tree).exists() {
+        look(tree, policy)?
+    } else {
+        survey(tree, policy)?
+    };
+    Ok(Watched {
+        tree: tree.clone(),
+        files: ledger.files,
     })
 }
 
 /// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
 pub fn inspect(
-    snapshot: &Snapshot,
+    watched: &Watched,
     policy: &Policy,
     call: &OpenCall,
     window: Window,
 ) -> Result<Raised> {
-    inspect_some(snapshot, policy, call, window, |_| true)
+    inspect_some(watched, policy, call, window, |_| true)
 }
 
 /// The same for a ticket's records, while the call still runs.
-pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) -> Result<()> {
+pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> Result<()> {
     match inspect_some(
-        snapshot,
+        watched,
         policy,
         call,
-        Window::Foreground(0),
+        Window::Foreground(Moment::EARLIEST),
         paths::is_record,
     ) {
         // The hook looks at them again as the call ends.
@@ -255,27 +241,24 @@ pub fn inspect_records(snapshot: &Snapshot, policy: &Policy, call: &OpenCall) ->
 }
 
 fn inspect_some(
-    snapshot: &Snapshot,
+    watched: &Watched,
     policy: &Policy,
     call: &OpenCall,
     window: Window,
     wanted: fn(&str) -> bool,
 ) -> Result<Raised> {
-    let tree = &snapshot.tree;
-    if seal::vouches_for(snapshot, policy) {
-        return Ok(Raised::default());
-    }
-    let earlier = snapshot.files()?;
+    let tree = &watched.tree;
+    let earlier = &watched.files;
     let (began, unsure) = match window {
         Window::Foreground(began) => (began, false),
-        Window::Unattended => (0, true),
+        Window::Unattended => (Moment::EARLIEST, true),
     };
     let mut receipted = Vec::new();
     let raised = Ledger::update(tree, |ledger| {
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Raised::default();
-        for path in differing(&earlier, &ledger.files)
+        for path in differing(earlier, &ledger.files)
             .into_iter()
             .filter(|path| wanted(path))
         {
@@ -297,8 +280,8 @@ fn inspect_some(
             }
             let before = standing
                 .get(&path)
-                .map_or_else(|| digest_of(&earlier, &path), |alarm| alarm.before.clone());
-            let expectation = expected_changes::expectation(tree, &earlier, ledger, &path, call)?;
+                .map_or_else(|| digest_of(earlier, &path), |alarm| alarm.before.clone());
+            let expectation = expected_changes::expectation(tree, earlier, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
@@ -327,7 +310,6 @@ fn inspect_some(
                     before,
                     after,
                     quiet,
-                    unwatched: false,
                     unsure,
                     route,
                 },
@@ -339,61 +321,6 @@ fn inspect_some(
         .iter()
         .for_each(|path| receipts::discard(tree, path));
     Ok(raised)
-}
-
-/// Raises an alarm for each changed, protected file that was not being watched and that an agent's
-/// command touched.
-pub fn inspect_unwatched(
-    tree: &WorkTree,
-    policy: &Policy,
-    changed: &[&str],
-    timeline: &Timeline,
-) -> Result<Raised> {
-    let protected: Vec<_> = changed
-        .iter()
-        .copied()
-        .filter(|path| is_protected(policy, path))
-        .collect();
-    let mut raised = Raised::default();
-    if protected.is_empty() {
-        return Ok(raised);
-    }
-    Ledger::update(tree, |ledger| {
-        for path in protected {
-            let is_known = ledger.files.contains_key(path)
-                || ledger.alarms.contains_key(path)
-                || ledger.cleared.contains_key(path)
-                || ledger.is_own_write(tree, path);
-            let author = last_author(tree, timeline, path);
-            if is_known || author == Author::Person {
-                continue;
-            }
-            let committed = Git::at(&tree.root)
-                .contents(&[&format!("HEAD:{path}")])?
-                .pop()
-                .flatten();
-            let before = committed.map(|content| text::digest(&content));
-            let unsure = author == Author::Unknown;
-            ledger.alarms.insert(
-                path.to_owned(),
-                Alarm {
-                    before,
-                    after: None,
-                    quiet: false,
-                    unwatched: true,
-                    unsure,
-                    route: None,
-                },
-            );
-            raised.add(path, unsure);
-        }
-        Ok(raised)
-    })
-}
-
-fn last_author(tree: &WorkTree, timeline: &Timeline, path: &str) -> Author {
-    let file = tree.root.join(path);
-    timeline.author_of(&file, crate::session::authorship::sighting(&file).stamp)
 }
 
 /// Records that a person stands behind these files as they are now, and behind these staged blobs.
@@ -469,8 +396,4 @@ pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Ve
     } else {
         look(tree, policy).map(below)
     }
-}
-
-fn copy_path(tree: &WorkTree, digest: &str) -> PathBuf {
-    tree.state_dir().join("copies").join(digest)
 }

@@ -2,28 +2,32 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::ContentId;
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 
 use crate::git::Git;
+use crate::loss::version1;
+use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, os};
-use crate::watch::{Alarm, copy_path, scan};
+use crate::watch::{Alarm, scan};
 
 /// What an alarmed file held before.
 pub enum Earlier {
     Absent,
     Content(Vec<u8>),
-    /// No copy was kept, since it may hold secrets or is large, or the copy is damaged.
+    /// No copy was kept, since it is a file of settings or is large, or the copy is damaged.
     Unknown,
 }
 
 /// `None` unless our copy is whole.
 pub(super) fn copy_of(tree: &WorkTree, wanted: &str) -> Result<Option<Vec<u8>>> {
-    let content = files::read_bytes(&copy_path(tree, wanted))?;
-    Ok(content.filter(|content| digest(content) == wanted.trim_end_matches(scan::EXECUTABLE)))
+    version1::migrate_protected_files(tree)?;
+    let id = ContentId::try_from(wanted.trim_end_matches(scan::EXECUTABLE).to_owned());
+    Ok(id.ok().and_then(|id| content::get(tree, &id)))
 }
 
 pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {

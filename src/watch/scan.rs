@@ -14,18 +14,16 @@ use checkrein_shell::text::{base_name, listed};
 
 use crate::client;
 use crate::git::Git;
-use crate::session::calls::OpenCall;
 use crate::session::current_ticket;
-use crate::session::snapshot::{Route, Seen, SeenFiles, Snapshot};
+use crate::session::watched::{Route, Seen, SeenFiles};
+use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{disk, files};
-use crate::watch::seal::Witness;
-use crate::watch::{Ledger, copy_path};
+use crate::watch::Ledger;
 
 /// Keeps a tool call's cost flat. Further files are looked at when the turn ends, and at commit.
 const MAX_WATCHED: usize = 300;
-const MAX_COPY_BYTES: usize = 1 << 20;
 pub const EXECUTABLE: &str = "+x";
 
 #[derive(PartialEq, Eq)]
@@ -186,17 +184,22 @@ fn watched_paths(
     paths
 }
 
+/// Whether making a file executable is a change to it.
+pub fn mode_counts(policy: &Policy, path: &str) -> bool {
+    match role(path) {
+        WatchedKind::GitHook => true,
+        // A file that is not protected is watched because a narrow agent's command changed it.
+        WatchedKind::Plain if !is_protected(policy, path) => true,
+        _ => !base_name(path).contains('.'),
+    }
+}
+
 /// Reads only the files whose signature has changed.
-pub fn scan(
-    witness: &Witness,
-    tree: &WorkTree,
-    policy: &Policy,
-    ledger: &Ledger,
-) -> Result<SeenFiles> {
+pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFiles> {
     let mut found = SeenFiles::new();
-    for path in watched_paths(witness, tree, policy, ledger) {
+    for path in watched_paths(&Disk, tree, policy, ledger) {
         let file = tree.root.join(&path);
-        let Some(stat) = files::stat(witness.note(&file)) else {
+        let Some(stat) = files::stat(&file) else {
             continue;
         };
         if let Some(seen) = ledger
@@ -215,25 +218,13 @@ pub fn scan(
         ) else {
             continue;
         };
-        let mode_counts = match role(&path) {
-            WatchedKind::GitHook => true,
-            // A file that is not protected is here because a narrow agent's command changed it.
-            WatchedKind::Plain if !is_protected(policy, &path) => true,
-            _ => !base_name(&path).contains('.'),
-        };
-        let digest = if stat.executable && mode_counts {
+        let digest = if stat.executable && mode_counts(policy, &path) {
             digest + EXECUTABLE
         } else {
             digest
         };
-        let is_secret = policy.is_secret(&path) || base_name(&path).starts_with(".env");
-        if let Some(content) = content.filter(|content| {
-            (content.len() <= MAX_COPY_BYTES || paths::is_record(&path))
-                && is_kept_whole(&path)
-                && !is_secret
-        }) && !copy_path(tree, &digest).exists()
-        {
-            files::write_unsynced(&copy_path(tree, &digest), &content)?;
+        if let Some(content) = content.filter(|_| is_kept_whole(&path)) {
+            content::put(tree, &content)?;
         }
         let real = resolve(&Disk, &file);
         let route = (real != file).then(|| Route {
@@ -312,75 +303,4 @@ fn risky_git_settings(config: &str) -> Vec<String> {
         }
     }
     risky
-}
-
-pub fn forget_unused_copies(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
-    // A command that is running may still need the copy of what its snapshot saw.
-    let calls = OpenCall::all(tree)?;
-    let snapshots = calls
-        .iter()
-        .flat_map(|call| &call.snapshots)
-        .map(Snapshot::files)
-        .collect::<Result<Vec<_>>>()?;
-    let snapshots = snapshots.iter().flat_map(SeenFiles::values);
-    let seen = ledger
-        .files
-        .values()
-        .chain(snapshots)
-        .map(|seen| &seen.digest);
-    let used: BTreeSet<_> = seen
-        .chain(
-            ledger
-                .alarms
-                .values()
-                .filter_map(|alarm| alarm.before.as_ref()),
-        )
-        .collect();
-    for (name, _) in Disk
-        .entries(&copy_path(tree, ""))
-        .iter()
-        .filter(|(name, _)| !used.contains(name))
-    {
-        drop(files::remove(&copy_path(tree, name)));
-    }
-    Ok(())
-}
-
-/// The protected files among what git ignores that have changed since `since`, in milliseconds.
-pub fn ignored_and_protected(
-    tree: &WorkTree,
-    policy: &Policy,
-    ignored: &[String],
-    since: u64,
-) -> Vec<String> {
-    let is_wanted = |path: &str| {
-        !is_runtime_file(policy, path)
-            && !is_dependency_folder(&Disk, &tree.root.join(path))
-            && !path.ends_with(".husky/_")
-    };
-    let mut found = Vec::new();
-    for entry in ignored
-        .iter()
-        .map(|entry| entry.trim_end_matches('/'))
-        .filter(|entry| {
-            since > 0
-                && (is_protected(policy, entry) || is_protected(policy, &format!("{entry}/file")))
-                && is_wanted(entry)
-        })
-    {
-        let held = walk_folder(&Disk, &tree.root.join(entry), usize::MAX, &|path| {
-            is_wanted(&format!("{entry}/{path}"))
-        });
-        found.extend(
-            held.into_iter()
-                .map(|(path, _)| format!("{entry}/{path}"))
-                .chain([entry.to_owned()]),
-        );
-    }
-    found.retain(|path| {
-        role(path) == WatchedKind::Plain
-            && is_wanted(path)
-            && files::stat(&tree.root.join(path)).is_some_and(|stat| stat.changed_at >= since)
-    });
-    found
 }

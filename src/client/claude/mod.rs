@@ -97,6 +97,12 @@ impl Client for Claude {
         &FACTS
     }
 
+    fn is_own_message(&self, prompt: &str) -> bool {
+        ["<task-notification>", "<agent-message"]
+            .iter()
+            .any(|start| prompt.trim_start().starts_with(start))
+    }
+
     fn runs_as_plugin(&self) -> bool {
         std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some()
     }
@@ -246,21 +252,26 @@ impl Client for Claude {
 
 fn stop(payload: &Value) -> EventKind {
     // A dev server or a monitor may run for hours, and must not hold the reminders back.
-    let is_agent = |task: &Value| {
-        let is_command = text(task, "type").is_some_and(|kind| {
+    let is_command = |task: &&Value| {
+        text(task, "type").is_some_and(|kind| {
             ["shell", "bash", "monitor"]
                 .iter()
                 .any(|word| kind.contains(word))
-        });
-        !is_command
-            && text(task, "status").is_none_or(|status| status == "running" || status == "pending")
+        })
     };
+    let tasks = payload
+        .get("background_tasks")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let running = tasks.filter(|task| {
+        text(task, "status").is_none_or(|status| status == "running" || status == "pending")
+    });
+    let (commands, agents): (Vec<_>, Vec<_>) = running.partition(is_command);
     EventKind::Stop {
         is_repeat: flag(payload, "stop_hook_active"),
-        subagents_running: payload
-            .get("background_tasks")
-            .and_then(Value::as_array)
-            .is_some_and(|tasks| tasks.iter().any(is_agent)),
+        subagents_running: !agents.is_empty(),
+        commands_running: !commands.is_empty(),
     }
 }
 

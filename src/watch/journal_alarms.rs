@@ -1,0 +1,113 @@
+//! Alarms for what the journal shows, beyond the files that are compared around each command: a narrow agent's writes
+//! outside its `write`, and protected files deep in the tree. No agent can commit such a file, and `checkrein restore`
+//! undoes the change.
+
+use checkrein_core::paths::is_protected;
+use checkrein_core::policy::Policy;
+use checkrein_core::snapshot::Version;
+use checkrein_core::snapshot::journal::NetChange;
+use checkrein_core::snapshot::timeline::{Author, Timeline};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::snapshot::committed;
+use crate::sys::error::Result;
+use crate::watch::{Alarm, Ledger, Raised, scan};
+
+/// Whether a change is surely an agent's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    Agent,
+    Unsure,
+}
+
+/// A version as the ledger spells it.
+fn digest(policy: &Policy, path: &str, version: &Version) -> Option<String> {
+    match version {
+        Version::Absent => None,
+        Version::File { id, mode, .. } if mode & 0o111 != 0 && scan::mode_counts(policy, path) => {
+            Some(format!("{}{}", id.as_str(), scan::EXECUTABLE))
+        }
+        Version::File { id, .. } => Some(id.as_str().to_owned()),
+        other => Some(format!("{other:?}")),
+    }
+}
+
+pub fn raise(
+    tree: &WorkTree,
+    policy: &Policy,
+    mut changes: Vec<(NetChange, Blame)>,
+) -> Result<Raised> {
+    let mut raised = Raised::default();
+    if changes.is_empty() {
+        return Ok(raised);
+    }
+    let versions = changes.iter_mut().flat_map(|(change, _)| {
+        [
+            (&change.path, &mut change.before),
+            (&change.path, &mut change.after),
+        ]
+    });
+    committed::resolve(tree, versions)?;
+    Ledger::update(tree, |ledger| {
+        for (change, blame) in changes {
+            let path = change.path.as_str();
+            let (before, after) = (
+                digest(policy, path, &change.before),
+                digest(policy, path, &change.after),
+            );
+            if before != after {
+                let unsure = blame == Blame::Unsure;
+                let before = ledger
+                    .alarms
+                    .get(path)
+                    .map_or(before, |standing| standing.before.clone());
+                ledger.alarms.insert(
+                    path.to_owned(),
+                    Alarm {
+                        before,
+                        after,
+                        quiet: false,
+                        unsure,
+                        route: None,
+                    },
+                );
+                raised.add(path, unsure);
+            }
+        }
+        Ok(raised)
+    })
+}
+
+/// Raises an alarm for each protected file that was not being watched, and that an agent's command changed last.
+pub fn on_protected_files(
+    tree: &WorkTree,
+    policy: &Policy,
+    changes: &[NetChange],
+    timeline: &Timeline,
+) -> Result<Raised> {
+    let protected: Vec<_> = changes
+        .iter()
+        .filter(|change| is_protected(policy, change.path.as_str()))
+        .collect();
+    if protected.is_empty() {
+        return Ok(Raised::default());
+    }
+    let ledger = Ledger::load(tree)?;
+    let mut unwatched = Vec::new();
+    for change in protected {
+        let path = change.path.as_str();
+        let is_known = ledger.files.contains_key(path)
+            || ledger.earlier.contains_key(path)
+            || ledger.alarms.contains_key(path)
+            || ledger.cleared.contains_key(path)
+            || ledger.is_own_write(tree, path)
+            || scan::role(path) != scan::WatchedKind::Plain;
+        match change.marks.last().map(|mark| timeline.owner(mark)) {
+            _ if is_known => {}
+            None | Some(Author::Person) => {}
+            Some(Author::Unknown) => unwatched.push((change.clone(), Blame::Unsure)),
+            Some(_) => unwatched.push((change.clone(), Blame::Agent)),
+        }
+    }
+    raise(tree, policy, unwatched)
+}
