@@ -52,6 +52,8 @@ mod stored_v1;
 mod support;
 mod trackers;
 mod undo;
+mod undo_model;
+mod undo_turn;
 mod verify;
 mod watch;
 mod weakened_tests;

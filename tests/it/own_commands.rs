@@ -65,7 +65,7 @@ fn restore_puts_back_no_damaged_copy() {
     let repo = started();
     repo.write("AGENTS.md", "Mine, and not committed.\n");
     repo.agent_runs_hidden("echo more >> AGENTS.md");
-    repo.ok("for copy in .git/checkrein/copies/*; do : > $copy; done");
+    repo.ok("for copy in .git/checkrein/undo/content/*; do : > $copy; done");
     repo.sh("checkrein restore")
         .is(1, &["no whole copy of AGENTS.md"]);
     has(&repo.read("AGENTS.md"), &["Mine"]);

@@ -300,7 +300,7 @@ fn explain_show_and_the_lint_know_the_switches() {
 }
 
 #[test]
-fn only_a_discarding_command_starts_git() {
+fn a_command_that_reads_or_names_its_writes_starts_no_git() {
     let repo = with_a_persons_work(POLICY);
     repo.write("../bin/git", "#!/bin/sh\ntouch \"$T/started\"; exit 1\n");
     repo.ok("chmod +x ../bin/git");
@@ -308,7 +308,6 @@ fn only_a_discarding_command_starts_git() {
         "allow",
         &[
             "git status && cat src/a.js | grep -r x src",
-            "npm test",
             "echo x >> src/a.js",
             "echo x > new.txt",
         ],

@@ -57,7 +57,7 @@ fn a_script_in_another_work_tree_brings_that_tree_a_look() {
 }
 
 #[test]
-fn a_seal_hides_no_change_to_a_protected_file() {
+fn an_unchanged_command_before_hides_no_change_to_a_protected_file() {
     for (script, path) in [
         ("echo more >> AGENTS.md", "AGENTS.md"),
         ("rm AGENTS.md", "AGENTS.md"),
@@ -75,7 +75,6 @@ fn a_seal_hides_no_change_to_a_protected_file() {
         repo.start();
         let_stamps_age();
         repo.agent_runs_hidden("true").1.is_silent();
-        assert!(repo.exists(".git/checkrein/watch.seal"));
         repo.agent_runs_hidden(&format!("{script}; sleep 0.06"))
             .1
             .tells(&[path]);
