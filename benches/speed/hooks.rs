@@ -59,24 +59,36 @@ pub fn read_only() {
 }
 
 pub fn writing() {
-    around_a_write(&project(100), "100");
+    let repo = project(2_000);
+    around_a_write(&repo, "2,000");
+    around_unknown_code(&repo, "2,000");
+    around_a_turn(&repo, "2,000 files");
+    repo.sh("for n in $(seq 300); do mkdir -p env/lib/p$n; (cd env/lib/p$n; seq -f %g.py 100 | xargs touch); done; touch env/pyvenv.cfg");
+    around_a_turn(
+        &repo,
+        "the same beside 30,000 untracked files of a virtual environment",
+    );
 }
 
 fn around_a_write(repo: &Scratch, size: &str) {
-    let command = MAY_WRITE[0];
-    let both = [
-        hook(repo, "PreToolUse", command).printing(""),
-        hook_with(repo, "PostToolUse", command, output(500, SECRET)).printing("are masked"),
-    ];
-    let usual = [
-        both[0].clone(),
-        hook_with(repo, "PostToolUse", command, output(500, "")).printing(""),
-    ];
-    let [masking, usual, base] = race(1000, [&both, &usual, &[repo.step("true", "")]]);
+    let command = MAY_WRITE[2];
+    let around = |last: &str, printed: &str| {
+        [
+            hook(repo, "PreToolUse", command).printing(""),
+            edit(repo, 1).printing("").untimed(),
+            hook_with(repo, "PostToolUse", command, output(500, last)).printing(printed),
+        ]
+    };
+    let [masking, usual, base] = race(
+        300,
+        [
+            &around(SECRET, "are masked"),
+            &around("", ""),
+            &[repo.step("true", "")],
+        ],
+    );
     row(
-        &format!(
-            "Before and after a command that may write, with 500 lines of output and a `.env`, {size} files"
-        ),
+        &format!("Before and after `sed -i`, with 500 lines of output and a `.env`, {size} files"),
         usual,
         "`true`",
         base,
@@ -86,6 +98,93 @@ fn around_a_write(repo: &Scratch, size: &str) {
         masking,
         "`true`",
         base,
+    );
+}
+
+/// Other tools take a checkpoint by adding the work tree to a second index. Each round first changes one file.
+fn around_unknown_code(repo: &Scratch, size: &str) {
+    let command = MAY_WRITE[3];
+    let change = edit(repo, 1).untimed();
+    let ours = [
+        change.clone(),
+        hook(repo, "PreToolUse", command).printing(""),
+        hook(repo, "PostToolUse", command).printing(""),
+    ];
+    repo.sh("cp .git/index .git/second");
+    let git = |words: &str| repo.step(&format!("env GIT_INDEX_FILE=.git/second git {words}"), "");
+    let [own, peer] = race(
+        30,
+        [
+            &ours,
+            &[change, git("add -A").printing(""), git("write-tree")],
+        ],
+    );
+    row(
+        &format!("Before and after unknown code, {size} files"),
+        own,
+        "`git add -A` and `git write-tree`",
+        peer,
+    );
+}
+
+/// A prompt, and the end of a turn that wrote a file.
+fn around_a_turn(repo: &Scratch, size: &str) {
+    let command = MAY_WRITE[2];
+    let write = [
+        hook(repo, "PreToolUse", command),
+        edit(repo, 1),
+        hook(repo, "PostToolUse", command),
+    ];
+    let stop = [
+        write.map(Step::untimed).as_slice(),
+        &[hook(repo, "Stop", "")],
+    ]
+    .concat();
+    let prompt = [hook(repo, "UserPromptSubmit", "").printing("")];
+    let [prompt, stop, peer] = race(
+        30,
+        [
+            &prompt,
+            &stop,
+            &[repo.step("git --no-optional-locks status", "")],
+        ],
+    );
+    row(&format!("A prompt, {size}"), prompt, "`git status`", peer);
+    row(
+        &format!("The end of a turn, {size}"),
+        stop,
+        "`git status`",
+        peer,
+    );
+}
+
+/// The store after many calls beside one large untracked file.
+pub fn store() {
+    let repo = project(100);
+    repo.sh("head -c 20000000 /dev/urandom > data.bin");
+    let command = "node build.js; echo line >> src/p0/d0/f0.ts";
+    let call = [
+        hook(&repo, "PreToolUse", command),
+        repo.script("echo line >> src/p0/d0/f0.ts"),
+        hook(&repo, "PostToolUse", command),
+    ];
+    race(3_000, [&call]);
+    let megabytes = |folder: &str| {
+        let sizes = repo
+            .script(&format!(
+                "find .git/checkrein/{folder} -type f -printf '%s\\n'"
+            ))
+            .output();
+        sizes
+            .lines()
+            .map(|size| size.parse::<f64>().unwrap())
+            .sum::<f64>()
+            / 1e6
+    };
+    let (all, content) = (megabytes(""), megabytes("undo/content"));
+    println!(
+        "| All private state after 3,000 calls beside a 20 MB file | {all:.1} MB | the distinct content {content:.1} MB | {:.2} |",
+        all / content
     );
 }
 
@@ -126,25 +225,10 @@ pub fn conversation() {
 pub fn large() {
     let repo = project(100_000);
     around_a_write(&repo, "100,000");
-    let status = [repo.step("git --no-optional-locks status --porcelain -uall", "")];
-    let command = "pnpm codegen";
-    let mut turn = vec![
-        hook(&repo, "PreToolUse", command),
-        edit(&repo, 20),
-        hook(&repo, "PostToolUse", command),
-    ];
-    turn = turn
-        .into_iter()
-        .map(|step| step.printing("").untimed())
-        .collect();
-    turn.push(hook(&repo, "Stop", "").printing("before you finish"));
-    let [own, peer] = race(30, [&turn, &status]);
-    row(
-        "Stop, 100,000 files, 20 changed, rules on 10,000",
-        own,
-        "`git status`",
-        peer,
-    );
+    around_unknown_code(&repo, "100,000");
+    around_a_turn(&repo, "100,000 files");
+    hook(&repo, "Stop", "").output();
+    let status = [repo.step("git --no-optional-locks status", "")];
     let [own, base] = race(
         1000,
         [
@@ -155,11 +239,6 @@ pub fn large() {
     row("Stop, after a turn that wrote nothing", own, "`true`", base);
 
     edit(&repo, 20).printing("");
-    let [own, peer] = race(
-        30,
-        [&[hook(&repo, "UserPromptSubmit", "").printing("")], &status],
-    );
-    row("A prompt, 100,000 files", own, "`git status`", peer);
     let [own, peer] = race(
         30,
         [

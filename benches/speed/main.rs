@@ -17,11 +17,12 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 15] = [
+    let parts: [(&str, fn()); 16] = [
         ("guard", hooks::read_only),
         ("write", hooks::writing),
         ("conversation", hooks::conversation),
         ("large", hooks::large),
+        ("store", hooks::store),
         ("shell", hooks::shell_line),
         ("commit", commands::commit),
         ("lint", commands::lint),

@@ -33,10 +33,20 @@ fn files_in(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
 /// The ids that any snapshot, journal, copy, open call or alarm refers to, in any of the repository's work trees.
 fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
     let mut holders = files_in(&snapshot::trees_folder(tree))?;
-    holders.retain(|file| {
-        file.extension()
-            .is_some_and(|ending| ending == "snapshot" || ending == journal::ENDING)
-    });
+    let has_ending =
+        |file: &PathBuf, wanted: &str| file.extension().is_some_and(|ending| ending == wanted);
+    let mut ids = BTreeSet::new();
+    for file in holders
+        .iter()
+        .filter(|file| has_ending(file, latest::ENDING))
+    {
+        // Only the latest line for each path counts.
+        content::add_ids_in(
+            &store::json_line(&Latest::read(file.clone()).whole().entries)?,
+            &mut ids,
+        );
+    }
+    holders.retain(|file| has_ending(file, journal::ENDING));
     holders.extend(
         copies::ids(tree)
             .into_iter()
