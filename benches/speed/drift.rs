@@ -309,6 +309,7 @@ pub fn quality() {
     );
     replay.repo.write(".git/objects/info/alternates", &objects);
     replay.repo.write(".ai/policy.toml", POLICY);
+    replay.git(&["remote", "add", "origin", &clone], "");
     let history = replay.git(
         &[
             "-C",

@@ -30,7 +30,7 @@ pub fn findings(tree: &WorkTree, policy: &Policy) -> Result<Vec<Diagnostic>> {
     }
     if let Some(last) = findings.last_mut() {
         last.help =
-            "if one of these pages records the past, list it under `past` in the policy's [docs]"
+            "correct these lines; a page that records the past can go under `past` in the policy's [docs]"
                 .into();
     }
     Ok(findings)

@@ -190,6 +190,20 @@ impl Git {
         }
     }
 
+    /// What this repository may be called on a host: the last part of each remote's address, and its folder's name.
+    pub fn repository_names(&self) -> Vec<String> {
+        let remotes = self
+            .line(&["config", "--get-regexp", r"^remote\..*\.url$"])
+            .unwrap_or_default();
+        let folder = self.folder.to_string_lossy();
+        let name = |address: &str| {
+            checkrein_shell::text::base_name(address)
+                .trim_end_matches(".git")
+                .to_owned()
+        };
+        remotes.lines().chain([&*folder]).map(name).collect()
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.line(&["rev-parse", "--is-shallow-repository"])
             .as_deref()

@@ -1,7 +1,5 @@
 //! What `init` says at its end: what it found, what is now guarded, and what to do next.
 
-use std::collections::BTreeSet;
-
 use checkrein_core::policy;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, some_of};
@@ -85,13 +83,15 @@ pub fn stale_docs(tree: &WorkTree, policy: &Policy) -> String {
         Ok(findings) => findings,
         Err(error) => return format!("Docs: they could not be checked: {}\n", error.message),
     };
-    let lines: BTreeSet<_> = findings.iter().flat_map(|finding| &finding.lines).collect();
     match findings.iter().find_map(|finding| finding.lines.first()) {
         Some(example) => format!(
-            "Docs: found {}, such as {}. To see what they name that is gone: checkrein check --all\n",
-            count(lines.len(), "stale line"),
+            "Docs: found {}, such as at {}. See them with: checkrein check --all\n",
+            count(findings.len(), "stale reference"),
             printable(example)
         ),
-        None => "Docs: found 0 stale lines. To look again: checkrein check --all\n".into(),
+        None => {
+            "Docs: found 0 stale paths, links or scripts. To look again: checkrein check --all\n"
+                .into()
+        }
     }
 }

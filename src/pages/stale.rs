@@ -45,7 +45,9 @@ pub fn find(
             before: before(path),
         })
         .collect();
-    let mut suspects = stale::suspects(gone, &project.paths, &pages);
+    let names = std::cell::LazyCell::new(|| Git::at(&project.tree.root).repository_names());
+    let is_our_name = |name: &str| names.iter().any(|own| own.eq_ignore_ascii_case(name));
+    let mut suspects = stale::suspects(gone, &project.paths, &pages, &is_our_name);
     drop_those_with_alibi(project, policy, &mut suspects)?;
     drop_ignored(project, &mut suspects)?;
     Ok(stale::merged(suspects))

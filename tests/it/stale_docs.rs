@@ -140,7 +140,7 @@ fn a_protected_page_is_mended_by_a_proposal_and_many_lines_are_cut_short() {
     has(
         &told,
         &[
-            "AGENTS.md:1, README.md:3, AGENTS.md:2",
+            "AGENTS.md:4, README.md:3",
             "36 more",
             ".checkrein/proposals/AGENTS.md.proposed",
         ],
@@ -183,7 +183,7 @@ fn check_all_finds_only_what_was_once_the_projects() {
     let repo = Repo::with(&[SHOP.as_slice(), &[("docs/example.md", example)]].concat());
     repo.ok("git mv scripts tools; echo > Makefile; git commit -qam one; git mv tools bin; git commit -qm two");
     repo.sh("checkrein init")
-        .is(0, &["found 2 stale lines", "checkrein check --all"]);
+        .is(0, &["found 2 stale references", "checkrein check --all"]);
     let found = repo.sh("checkrein check --all");
     found.is(
         0,
@@ -236,5 +236,108 @@ fn docs_writer_may_write_living_pages_and_the_changelog() {
         "web/GEMINI.md",
     ] {
         repo.ask_write("docs-writer", path).denies(&[]);
+    }
+}
+
+/// What `checkrein check` says after a person's command, in a repository with these files.
+fn checked(files: &[(&str, &str)], command: &str) -> String {
+    let repo = Repo::with(&[files, &[(".ai/policy.toml", "version = 1")]].concat());
+    repo.ok(&format!(
+        "git remote add origin https://example.invalid/team/shop.git; {command}; checkrein check"
+    ))
+}
+
+#[test]
+fn a_half_finished_rename_and_a_modules_name_are_found() {
+    let cli = "add_argument('--dry-run')\n";
+    for (files, command, wanted) in [
+        (
+            [
+                ("cli.py", cli),
+                ("run.sh", "cli.py --dry-run\n"),
+                ("README.md", "`--dry-run`"),
+            ],
+            "sed -i s/dry-run/plan/ cli.py",
+            "README.md:1",
+        ),
+        (
+            [
+                ("a.js", "process.env.SHOP_URL\n"),
+                (".env.example", "SHOP_URL=\n"),
+                ("README.md", "SHOP_URL"),
+            ],
+            "sed -i s/SHOP_URL/SHOP_HOST/ a.js",
+            "README.md:1",
+        ),
+        (
+            [
+                ("a.js", "option('--strictPort')\nx = { strictPort: 1 }\n"),
+                ("a.md", "`--strictPort`"),
+                ("b.md", "`server.strictPort`"),
+            ],
+            "sed -i s/strictPort/onePort/ a.js",
+            "b.md:1",
+        ),
+        (
+            [
+                ("src/shop/util.py", "x = 1\n"),
+                ("a.md", ""),
+                ("b.md", "`from shop.util import x`"),
+            ],
+            "git mv src/shop/util.py src/shop/kit.py",
+            "b.md:1",
+        ),
+        (
+            [
+                ("lib/a.js", ""),
+                ("a.md", ""),
+                (
+                    "b.md",
+                    "<https://example.invalid/team/shop/blob/main/lib/a.js>",
+                ),
+            ],
+            "git rm -qr lib",
+            "b.md:1",
+        ),
+    ] {
+        has(&checked(&files, command), &[wanted]);
+    }
+}
+
+#[test]
+fn other_projects_names_and_derived_spellings_are_not_stale() {
+    let manifest =
+        "{\"scripts\": {\n\"eslint\": \"eslint .\"\n}, \"devDependencies\": {\"eslint\": \"9\"}}";
+    for (files, command) in [
+        (
+            [
+                ("lib/a.js", ""),
+                (
+                    "README.md",
+                    "<https://example.invalid/team/other/blob/main/lib/a.js>",
+                ),
+            ],
+            "git rm -qr lib",
+        ),
+        (
+            [("package.json", manifest), ("README.md", "`pnpm eslint .`")],
+            "sed -i 2d package.json",
+        ),
+        (
+            [
+                ("a.rs", "let a = \"env-path\";\nenum Key { EnvPath }\n"),
+                ("README.md", "`env-path`"),
+            ],
+            "sed -i 1d a.rs",
+        ),
+        (
+            [
+                ("a.py", "def f():\n    json_data = 1\n"),
+                ("README.md", "```\njson_data = load()\n```\n"),
+            ],
+            "sed -i 2d a.py",
+        ),
+    ] {
+        assert_eq!(checked(&files, command), "", "{command}");
     }
 }

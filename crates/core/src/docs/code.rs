@@ -18,7 +18,7 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 const WITH_SLASHES: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro rs go java kt kts scala groovy gradle c h cc \
                             cpp hpp cs fs swift dart php zig proto prisma json jsonc json5 m mm css scss less";
 const WITH_HASH: &str = "py pyi rb rake ex exs pl pm r jl nim cr sh bash zsh fish ps1 yml yaml toml ini cfg conf tf hcl \
-                         nix graphql mk cmake properties example sample env";
+                         nix graphql mk cmake properties env example sample vim erl clj el ml";
 const WITH_DASHES: &str = "lua hs sql elm";
 
 /// What these folders hold only repeats the product's names, or has names of its own.
@@ -96,7 +96,7 @@ pub fn configures_tools(path: &str) -> bool {
     name.starts_with("tsconfig")
         || name.contains(".config.")
         || name == "build.rs"
-        || (name.starts_with('.') && !name.starts_with(".env"))
+        || name.starts_with('.')
         || top.starts_with('.')
         || listed(paths::DOCS_FOLDERS, top)
         || paths::is_manifest(path)
@@ -111,6 +111,8 @@ pub fn is_source(policy: &Policy, path: &str) -> bool {
         && !paths::is_test(policy, path)
         && !paths::is_generated(path)
         && !path.contains(".min.")
+        && !["test", "tests", "spec"]
+            .contains(&path.rsplit(['.', '-', '_', '/']).nth(1).unwrap_or_default())
         && !paths::is_changelog(policy, path)
         && !pages::is_page(policy, path)
         && !policy.is_secret(path)
@@ -309,6 +311,12 @@ pub fn definitions(line: &str) -> Vec<Definition<'_>> {
         .collect()
 }
 
+pub fn defines(line: &str, name: &str) -> bool {
+    definitions(line)
+        .iter()
+        .any(|found| found.name == name && found.kind != Kind::Argument)
+}
+
 /// The function or type that a line declares.
 pub fn declaration(line: &str) -> Option<&str> {
     if line.len() > MAX_LINE_BYTES {
@@ -320,6 +328,14 @@ pub fn declaration(line: &str) -> Option<&str> {
     names
         .find(|word| is_declared(word) || opens_body(word))
         .map(|word| word.text)
+}
+
+/// Whether a file holds settings, and no statements.
+pub fn is_data(path: &str) -> bool {
+    listed(
+        "json jsonc json5 yml yaml toml ini cfg conf properties",
+        extension(path),
+    )
 }
 
 /// Whether a name is unlike any word of prose, so that a page which has it must mean it.

@@ -30,6 +30,15 @@ pub struct GoneName {
     pub is_flag_kept: bool,
 }
 
+impl GoneName {
+    /// After such a rename, a use of the old name is only another thing that was left behind.
+    pub fn is_plainly_renamed(&self, name: &str) -> bool {
+        self.now.is_some()
+            && code::is_distinctive(name)
+            && (self.kind >= Kind::Declared || self.is_among_flags)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct GoneTask {
     pub now: Option<String>,
@@ -168,7 +177,13 @@ impl Gone {
                         is_only_flag_gone: false,
                         is_flag_kept: false,
                     });
+                    let kinds = [entry.kind, found.kind];
                     entry.kind = entry.kind.max(found.kind);
+                    // One name may be both a flag and a setting.
+                    if code::is_distinctive(found.name) && kinds.contains(&Kind::Flag) {
+                        entry.is_among_flags = true;
+                        entry.kind = kinds.into_iter().min().unwrap_or(found.kind);
+                    }
                     entry.is_among_flags |= ["flag", "Flag", "long", "option", "Option("]
                         .iter()
                         .any(|sign| line.contains(sign));
@@ -187,14 +202,19 @@ impl Gone {
     /// Most names on removed lines are still there, which shows without a look at any other file.
     fn drop_names_in(&mut self, sources: &[Code]) {
         let mut left: HashMap<_, _> = std::mem::take(&mut self.names).into_iter().collect();
-        for word in sources.iter().flat_map(|source| words(&source.after)) {
-            let Some(found) = left.get_mut(word.text) else {
-                continue;
-            };
-            if is_plain_flag(word.text, found.kind) && !word.is_flag() && !word.is_quoted() {
-                found.is_only_flag_gone = true;
-            } else {
-                left.remove(word.text);
+        for line in sources.iter().flat_map(|source| source.after.lines()) {
+            for word in words(line) {
+                let Some(found) = left.get_mut(word.text) else {
+                    continue;
+                };
+                if found.is_plainly_renamed(word.text) && !code::defines(line, word.text) {
+                    continue;
+                }
+                if is_plain_flag(word.text, found.kind) && !word.is_flag() && !word.is_quoted() {
+                    found.is_only_flag_gone = true;
+                } else {
+                    left.remove(word.text);
+                }
             }
         }
         self.names = left.into_iter().collect();

@@ -69,7 +69,7 @@ impl Touched {
                 Kind::Text | Kind::Key | Kind::Argument | Kind::Parameter => {
                     self.add_name(found.name, KEY);
                     if code::is_distinctive(found.name) {
-                        self.add(as_flag, found.name.to_owned(), KEY);
+                        self.add(as_flag, format!("--{}", found.name.replace('_', "-")), KEY);
                     }
                 }
             }

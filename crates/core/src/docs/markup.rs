@@ -9,7 +9,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Tag};
 
 use crate::docs::pages::{Format, is_about_the_past};
 use crate::markdown::frontmatter::Frontmatter;
-use crate::markdown::{indent, outline};
+use crate::markdown::{indent, outline, plain_words};
 
 /// Where a word stands. The later ones say more surely that the page is about that word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -247,7 +247,12 @@ impl Markup {
             }
             let title = page.get(heading.title.clone()).unwrap_or_default();
             // The first heading is the page's title, and the path has decided about the whole page.
-            if open.is_none() && heading.level > 1 && is_about_the_past(title) {
+            // A section that is only called "Upgrade" is mostly about a command of that name.
+            if open.is_none()
+                && heading.level > 1
+                && is_about_the_past(title)
+                && !listed("upgrade migration", &plain_words(title))
+            {
                 open = Some(heading);
             }
         }

@@ -247,7 +247,19 @@ pub fn mentions(path: &str, page: &str) -> Vec<Mention> {
                     .unwrap_or_default()
                     .fill(true);
             }
-            if let Some((form, path)) = as_path(run, Form::Path) {
+            let before = line.get(..at).unwrap_or_default().trim_end();
+            let is_module = !run.contains('/')
+                && ["from", "import", "-m", "module::"]
+                    .iter()
+                    .any(|sign| before.ends_with(sign));
+            if is_module && setting_at(at) > Some(Setting::Prose) {
+                add(
+                    Form::Path,
+                    format!("{}.py", run.replace('.', "/")),
+                    at,
+                    run.len(),
+                );
+            } else if let Some((form, path)) = as_path(run, Form::Path) {
                 add(form, path, at, run.len());
             }
         }

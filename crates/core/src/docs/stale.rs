@@ -15,18 +15,21 @@ use crate::docs::gone::{Gone, GoneName, GoneTask, is_plain_flag};
 use crate::docs::mentions::{Form, Mention, Setting, mentions};
 use crate::docs::targets::{Tree, beside};
 use crate::docs::tasks::Runner;
-use crate::docs::words::{folded, is_compound, words};
+use crate::docs::words::{Word, derived_from, folded, is_compound, words};
 use crate::markdown::{item_text, plain_words};
 use crate::policy::{Policy, Rule};
 use crate::rules::stale::Stale;
 use crate::rules::unmet::{Breach, Unmet};
 
 /// A line with one of these tells of the past on purpose.
-const PAST_PHRASES: [&str; 12] = [
+const PAST_PHRASES: [&str; 15] = [
     "formerly",
     "previously",
     "renamed",
-    "no longer",
+    "no longer exists",
+    "no longer supported",
+    "no longer available",
+    "earlier versions",
     "was removed",
     "were removed",
     "been removed",
@@ -58,6 +61,10 @@ pub enum Alibi {
     None,
     /// Any of these words.
     Words(Vec<String>),
+    /// A definition of this name in the product itself.
+    Definition(String),
+    /// Any of these words, or a field or variant that a library would spell so. The first is the page's spelling.
+    Spellings(Vec<String>),
     /// This word as a flag, or as a whole string.
     Flag(String),
     /// This text. Code that still spells a path makes that file, or reads it in its user's project.
@@ -132,9 +139,28 @@ impl Alibi {
                 let mut found = file.lines_with(name).flat_map(words);
                 found.any(|word| word.text == name || word.text.split('-').any(|part| part == name))
             }),
+            Self::Definition(name) => {
+                !code::configures_tools(file.path)
+                    && file.lines_with(name).any(|line| code::defines(line, name))
+            }
+            Self::Spellings(names) => {
+                let derived = names
+                    .first()
+                    .map(|name| derived_from(name))
+                    .unwrap_or_default();
+                Self::Words([names.as_slice(), &derived].concat()).is_given_by(file)
+            }
             Self::Flag(name) => {
                 let mut found = file.lines_with(name).flat_map(words);
-                found.any(|word| word.text == name && (word.is_flag() || word.is_quoted()))
+                // clap makes a flag from a field.
+                let is_field = |word: &Word| {
+                    file.path.ends_with(".rs")
+                        && word.after.starts_with(": bool")
+                        && file.text.contains("#[arg(")
+                };
+                found.any(|word| {
+                    word.text == name && (word.is_flag() || word.is_quoted() || is_field(&word))
+                })
             }
             Self::Text(text) => file.lines_with(text).next().is_some(),
             Self::Task(runner, name) => {
@@ -178,7 +204,7 @@ fn is_about_the_repository(page: &str) -> bool {
         "releas",
     ]
     .iter()
-    .any(|sign| words.contains(sign));
+    .any(|sign| words.split(' ').any(|word| word.starts_with(sign)));
     is_for_developers || page.starts_with('.') || !name.contains(char::is_lowercase)
 }
 
@@ -203,19 +229,35 @@ fn of_name(mention: &Mention, line: &str, gone: &GoneName) -> Option<Suspect> {
     let is_clear = match gone.kind {
         Kind::Flag => false,
         // Whoever renames a thing owns it.
-        _ if gone.now.is_some() => is_compound(name) || is_set_apart || gone.kind == Kind::Declared,
+        _ if gone.now.is_some() => {
+            code::is_distinctive(name) || is_set_apart || gone.kind == Kind::Declared
+        }
         Kind::Argument => false,
         // The language itself owns a name such as `__new__`.
         _ if name.starts_with("__") => false,
-        // An example has parameters and strings of its own.
+        // An example has parameters, strings and variables of its own.
         Kind::Parameter | Kind::Text if mention.setting == Setting::Block => false,
         Kind::Variable => !listed(OTHERS_PREFIXES, name.split('_').next().unwrap_or_default()),
+        Kind::Key
+            if mention.setting == Setting::Block
+                && !gone.files.iter().any(|file| code::is_data(file)) =>
+        {
+            false
+        }
         _ if is_compound(name) => true,
         // A word of ordinary English has many owners.
-        Kind::Declared => name.len() >= 4 && !has_foreign_owner(mention, line, &gone.files),
+        Kind::Declared => {
+            name.len() >= 4
+                && (is_set_apart || line.contains(&format!("{name}(")))
+                && !has_foreign_owner(mention, line, &gone.files)
+        }
         _ => is_set_apart && name.contains('-') && !name.contains(char::is_uppercase),
     };
-    let alibi = Alibi::Words(vec![name.clone()]);
+    let alibi = match &gone.now {
+        _ if gone.is_plainly_renamed(name) => Alibi::Definition(name.clone()),
+        None if name.contains('-') => Alibi::Spellings(vec![name.clone()]),
+        _ => Alibi::Words(vec![name.clone()]),
+    };
     (is_clear && !gone.is_only_flag_gone)
         .then(|| suspect("name", name, gone.now.clone(), gone.files.clone(), alibi))
 }
@@ -243,6 +285,10 @@ fn of_flag(mention: &Mention, name: &str, gone: &GoneName) -> Option<Suspect> {
     }
     let alibi = if is_plain_flag(name, gone.kind) {
         Alibi::Flag(mention.text.clone())
+    } else if is_spelt_so && gone.is_plainly_renamed(name) {
+        Alibi::Definition(name.to_owned())
+    } else if gone.now.is_none() && mention.text.contains('-') {
+        Alibi::Spellings(vec![mention.text.clone(), name.to_owned()])
     } else {
         Alibi::Words(vec![name.to_owned(), mention.text.clone()])
     };
@@ -271,11 +317,20 @@ fn of_path(page: &Page, mention: &Mention, tree: &Tree) -> Option<Suspect> {
         return None;
     }
     if target.is_partial {
-        let is_copied = code::is_aside(target.path) || code::is_template(target.path);
-        let is_unusual = base_name(target.path)
-            .trim_matches('_')
-            .contains(['-', '_'])
-            && mention.setting != Setting::Block;
+        let is_beside_the_product = |folder: &str| {
+            folder.starts_with("test")
+                || listed(crate::paths::DOCS_FOLDERS, folder) && !target.path.ends_with(".md")
+        };
+        let is_copied = code::is_aside(target.path)
+            || code::is_template(target.path)
+            || target.path.rsplit('/').skip(1).any(is_beside_the_product)
+            || target.path.starts_with('.');
+        let is_module = mention.text.contains('/') && mention.text.ends_with(".py");
+        let is_unusual = is_module
+            || (base_name(target.path)
+                .trim_matches('_')
+                .contains(['-', '_'])
+                && mention.setting != Setting::Block);
         let is_near = Path::new(target.path).starts_with(beside(page.path, ""));
         if is_copied
             || !(now.is_some() || is_unusual || (is_near && is_about_the_repository(page.path)))
@@ -353,8 +408,14 @@ fn is_meant(page: &Page, mention: &Mention, lines: &[&str], now: Option<&str>) -
             .any(|phrase| said.contains(&format!(" {phrase} ")))
 }
 
-/// What these pages use of what has gone. `files` are the project's, sorted.
-pub fn suspects(gone: &Gone, files: &[String], pages: &[Page]) -> Vec<Suspect> {
+/// What these pages use of what has gone. `files` are the project's, sorted. `is_our_name` is asked of the
+/// repository in a web address.
+pub fn suspects(
+    gone: &Gone,
+    files: &[String],
+    pages: &[Page],
+    is_our_name: &dyn Fn(&str) -> bool,
+) -> Vec<Suspect> {
     let tree = Tree::new(files, &gone.files);
     let mut as_flags: BTreeMap<String, Vec<(&String, &GoneName)>> = BTreeMap::new();
     for (name, found) in &gone.names {
@@ -387,7 +448,16 @@ pub fn suspects(gone: &Gone, files: &[String], pages: &[Page]) -> Vec<Suspect> {
                     .tasks
                     .get(&(runner, mention.text.clone()))
                     .and_then(|gone| of_task(page, runner, &mention.text, gone)),
-                Form::Path | Form::Link | Form::Address => of_path(page, &mention, &tree)
+                Form::Address => {
+                    let repository = line
+                        .get(mention.range.clone())
+                        .and_then(|address| address.split('/').nth(4));
+                    match of_path(page, &mention, &tree) {
+                        Some(found) if is_our_name(repository.unwrap_or_default()) => Some(found),
+                        _ => None,
+                    }
+                }
+                Form::Path | Form::Link => of_path(page, &mention, &tree)
                     .or_else(|| of_moved_link(page, old_paths.get(page.path)?, &mention, &tree)),
             };
             if let Some(suspect) = suspect

@@ -148,6 +148,13 @@ impl<'a> Tree<'a> {
         } else {
             mention.form == Form::Path && !mention.text.starts_with(['/', '.'])
         };
+        // A Python module may have become a package of the same name.
+        if from_root
+            .strip_suffix(".py")
+            .is_some_and(|module| self.has_ending(&format!("{module}/__init__.py")))
+        {
+            return None;
+        }
         let path = lost.iter().find(|file| {
             ends_with_path(file, &from_root)
                 || is_link

@@ -93,12 +93,27 @@ impl Runner {
     }
 
     pub fn declares(self, text: &str, task: &str) -> bool {
+        // pnpm, yarn and bun also run a dependency's program by its name.
+        if self == Self::Npm && has_dependency_named(text, task) {
+            return true;
+        }
         let covers = |name: &String| wildcard(&name.replace('%', "*"), task, Case::Exact);
         // A rule for `%` alone only passes what it does not know on to another program.
         self.declared(text)
             .iter()
             .any(|name| name != "%" && covers(name))
     }
+}
+
+/// Whether a package.json depends on `name`, or on a package such as `@names/cli`.
+fn has_dependency_named(manifest: &str, name: &str) -> bool {
+    let manifest: serde_json::Value = serde_json::from_str(manifest).unwrap_or_default();
+    let tables = ["dependencies", "devDependencies"]
+        .into_iter()
+        .filter_map(|key| manifest.get(key)?.as_object());
+    tables
+        .flatten()
+        .any(|(package, _)| package == name || package.starts_with(&format!("@{name}")))
 }
 
 /// What stands before the colon of a rule in a Makefile or a justfile.

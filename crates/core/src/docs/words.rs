@@ -76,6 +76,18 @@ pub fn is_shouted(word: &str) -> bool {
     is_compound(word) && !word.contains(|c: char| c.is_ascii_lowercase())
 }
 
+/// For `dry-run`, the names in code that a library turns into it: `dry_run` and `DryRun`.
+pub fn derived_from(word: &str) -> Vec<String> {
+    let capitalised = |part: &str| {
+        let (first, rest) = part.split_at_checked(1).unwrap_or_default();
+        first.to_uppercase() + rest
+    };
+    vec![
+        word.replace('-', "_"),
+        word.split('-').map(capitalised).collect(),
+    ]
+}
+
 /// `dry-run`, `dry_run` and `DryRun` all give `dryrun`. Libraries for flags derive one spelling from another.
 pub fn folded(word: &str) -> String {
     let letters = word.chars().filter(char::is_ascii_alphanumeric);

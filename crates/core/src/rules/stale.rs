@@ -37,11 +37,19 @@ impl Stale {
             .flat_map(|places| places.iter().enumerate())
             .collect();
         ranked.sort_by_key(|(rank, _)| *rank);
+        let more = ranked.len().saturating_sub(MAX_PLACES);
+        ranked.truncate(MAX_PLACES);
+        ranked.sort_by_key(|(_, place)| (&place.path, place.span));
         let lines: Vec<_> = ranked
             .iter()
             .map(|(_, place)| place.line_address())
             .collect();
-        some_of(&lines, MAX_PLACES)
+        let shown = some_of(&lines, MAX_PLACES);
+        if more == 0 {
+            shown
+        } else {
+            format!("{shown} and {more} more (search the docs for it)")
+        }
     }
 
     pub fn sentence(&self) -> String {

@@ -59,6 +59,9 @@ impl Unmet<'_> {
     /// What must be done about it.
     pub fn remedy(&self) -> String {
         match &self.breach {
+            Breach::Missing { required, .. } if required == &[".changeset/*.md"] => {
+                "add a changeset (.changeset/*.md)".into()
+            }
             Breach::Missing { required, place } => {
                 let required: Vec<_> = required.iter().map(|path| printable(path)).collect();
                 let place = place.as_ref().map(|place| format!(" ({place})"));
@@ -115,7 +118,7 @@ impl Unmet<'_> {
     /// When a waiver would be right.
     pub fn case_for_waiver(&self) -> &'static str {
         match self.breach {
-            Breach::Weakened(_) => "that is meant",
+            Breach::Weakened(_) | Breach::NoSuchPackage { .. } => "that is meant",
             Breach::Stale(_) => "those lines are right as they are",
             _ => "nothing there needs to change",
         }

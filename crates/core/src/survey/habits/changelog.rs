@@ -26,10 +26,13 @@ pub fn proposals(project: Project, changes: &[PastChange]) -> Vec<Proposal> {
     };
     let mut proposals = Vec::new();
     for (when, require) in habits {
-        for when in [
-            when,
-            history::folders_that_bring(project, changes, &require),
-        ] {
+        // Where the tool's settings say what needs an entry, no package is left out for having a looser habit.
+        let habitual = if is_configured {
+            Vec::new()
+        } else {
+            history::folders_that_bring(project, changes, &require)
+        };
+        for when in [when, habitual] {
             let rule = Proposal::new(project, RULE, when, vec![require.clone()]);
             proposals.extend(rule.map(|rule| Proposal {
                 is_configured,
@@ -64,6 +67,8 @@ fn changesets(project: Project) -> Option<Habit> {
     }
     if when.is_empty() {
         when = layout::all_sources(project);
+    } else if when.iter().any(|pattern| !pattern.ends_with("/src/**")) {
+        when.push("!*.md".into());
     }
     Some((when, format!("{}/*.md", changesets::FOLDER)))
 }
