@@ -35,7 +35,7 @@ impl GoneName {
     pub fn is_plainly_renamed(&self, name: &str) -> bool {
         self.now.is_some()
             && code::is_distinctive(name)
-            && (self.kind >= Kind::Declared || self.is_among_flags)
+            && (self.kind >= Kind::Variable || self.is_among_flags)
     }
 }
 
