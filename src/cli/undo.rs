@@ -94,8 +94,13 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let all = readable_copies(tree)?;
     let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": timestamp(copy.at), "cause": copy.cause, "holds": names(tree, copy)});
     let line = |copy: &KeptCopy| {
+        let note = match (copy.is_edit, copy.is_agents_own) {
+            (true, _) => " (edited)",
+            (false, true) => " (the agent's own)",
+            (false, false) => "",
+        };
         format!(
-            "{:>4}  {}  {}: {}\n",
+            "{:>4}  {}  {}: {}{note}\n",
             copy.id,
             timestamp(copy.at),
             printable(&copy.cause),
@@ -121,6 +126,9 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
         let replaces = match (&file.version, file.path.symlink_metadata()) {
             (Version::Absent, _) => " (to be removed, and kept too)",
             (_, Ok(_)) => " (in place of the present file, which is kept too)",
+            (_, Err(_)) if file.path.extension().is_some_and(|end| end == "staged") => {
+                " (the version that was staged, as a file of its own)"
+            }
             (_, Err(_)) => "",
         };
         lines.push(format!("{}{replaces}", file_name(tree, &file.path)));
@@ -183,9 +191,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         None => {
             let all = readable_copies(&tree)?;
             // Nothing shows whether an edit kept all that mattered, so the latest edit of another's work comes next.
+            let is_discarded = |copy: &KeptCopy| !copy.is_passed_over && !is_all_back(copy);
+            // An agent that clears up its own scratch files must not stand in the way of a person's work.
             let discarded = all
                 .iter()
-                .position(|copy| !copy.is_passed_over && !is_all_back(copy));
+                .position(|copy| !copy.is_agents_own && is_discarded(copy))
+                .or_else(|| all.iter().position(is_discarded));
             let edited = || {
                 all.first()
                     .filter(|copy| copy.is_edit && !copy.is_agents_own)
@@ -215,7 +226,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         text.push_str(&format!("{}\n", printable(note)));
     }
     if let Some(id) = undone.replaced {
-        text.push_str(&format!("What it replaced is copy {id}.\n"));
+        text.push_str(&format!(
+            "What it replaced is copy {id}: `checkrein undo {id}` brings that back.\n"
+        ));
     }
     print(&text).map(|()| Exit::Clean)
 }

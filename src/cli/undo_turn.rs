@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::cli::undo::{Consent, ask};
 use crate::cli::{Exit, Format, print, print_as};
+use crate::git::Git;
 use crate::loss::copies::KeptFile;
 use crate::loss::turn::{self, Plan, Reversal};
 use crate::loss::undo;
@@ -17,6 +18,9 @@ use crate::sys::error::{Error, Result};
 
 /// Past this many files, only their names are shown.
 const MAX_DIFFS: usize = 100;
+
+const NO_TURNS: &str = "No turn has changed a file here. A pull, a switch or a reset is not \
+                        taken back: `git reflog` lists those.\n";
 
 fn files(turn: &Turn) -> Vec<&str> {
     turn.files.keys().map(|path| path.as_str()).collect()
@@ -39,15 +43,19 @@ pub fn list(tree: &WorkTree, format: Format) -> Result<()> {
         } else {
             format!(" ({})", count(turn.commits.len(), "commit"))
         };
-        format!(
-            "{number:>4}  {}  {}{made}\n",
-            timestamp(turn.began.millis()),
+        let changed = if turn.files.is_empty() && !turn.unsure.is_empty() {
+            format!("perhaps {}", some_of(&Vec::from_iter(&turn.unsure), 5))
+        } else {
             some_of(&files(turn), 5)
+        };
+        format!(
+            "{number:>4}  {}  {changed}{made}\n",
+            timestamp(turn.began.millis())
         )
     };
     print_as(format, &numbered().map(entry).collect::<Vec<_>>(), || {
         if turns.is_empty() {
-            "No turn has changed anything here.\n".into()
+            NO_TURNS.into()
         } else {
             numbered().map(line).collect()
         }
@@ -86,7 +94,7 @@ fn remarks(turn: &Turn, plan: &Plan) -> String {
     let mut text = String::new();
     if !plan.conflicts.is_empty() {
         text += &format!(
-            "Left as it is, because the turn's change conflicts with somebody else's: {}\n",
+            "Left as it is, because the turn's change conflicts with a later one: {}\n",
             some_of(&plan.conflicts, 40)
         );
     }
@@ -98,7 +106,8 @@ fn remarks(turn: &Turn, plan: &Plan) -> String {
     }
     if !turn.unsure.is_empty() {
         text += &format!(
-            "Not taken back, because it is not known who changed it: {}\n",
+            "Not taken back, because it is not known who changed it: {}\n\
+             `checkrein undo --list` has what was removed or overwritten.\n",
             some_of(&Vec::from_iter(&turn.unsure), 40)
         );
     }
@@ -117,7 +126,7 @@ pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
     let turns = turn::all(tree)?;
     let Some((_, turn)) = (1..).zip(&turns).find(|(place, _)| *place == number) else {
         if turns.is_empty() {
-            return print("No turn has changed anything here.\n").map(|()| Exit::Clean);
+            return print(NO_TURNS).map(|()| Exit::Clean);
         }
         return Err(Error::new(format!("there is no turn {number}"))
             .help("`checkrein undo --turn --list` lists them"));
@@ -167,5 +176,15 @@ pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
         "Took back {}.{way_back}\n",
         count(files.len(), "file")
     ))?;
+    let staged = Git::at(&tree.root).status()?.staged_only;
+    let mut still_staged: Vec<_> = plan.reversals.iter().map(|one| one.path.as_str()).collect();
+    still_staged.retain(|path| staged.contains_key(*path));
+    if !still_staged.is_empty() {
+        print(&format!(
+            "Another version of {} is still staged. `git restore --staged` takes it out of your \
+             next commit.\n",
+            some_of(&still_staged, 5)
+        ))?;
+    }
     Ok(outcome)
 }

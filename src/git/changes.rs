@@ -318,6 +318,17 @@ impl Git {
         self.entries(&["ls-files", "--stage", "-z"], 1)
     }
 
+    /// The files that are marked `assume-unchanged`, whose tag is in lower case, or `skip-worktree`.
+    pub fn unwatched_files(&self) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
+        for entry in self.text(&["ls-files", "-v", "-z"])?.split('\0') {
+            if let Some(("h" | "s" | "S", path)) = entry.split_once(' ') {
+                paths.push(path.to_owned());
+            }
+        }
+        Ok(paths)
+    }
+
     /// Works like [`Self::entries_in_index`], for a commit.
     pub fn entries_at(&self, commit: &str) -> Result<Vec<(String, Blob)>> {
         self.entries(&["ls-tree", "-r", "-z", "--full-tree", commit], 2)

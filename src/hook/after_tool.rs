@@ -149,6 +149,7 @@ fn end_file_tool(
         by: context.author(),
         cause: writes.cause.clone(),
         promised: None,
+        is_loss_agreed: false,
         is_targeted_edit: !call
             .actions
             .iter()

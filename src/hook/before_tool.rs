@@ -285,6 +285,7 @@ fn open_call(
         trees,
         cause,
         copy: foreseen.copy,
+        is_loss_agreed: foreseen.is_asked_without_copy,
         unstashed: foreseen.unstashed,
         state: if lingers {
             CallState::Background

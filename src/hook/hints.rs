@@ -21,7 +21,10 @@ pub fn after_edit(
     reply: &mut Reply,
 ) -> Result<()> {
     let sources = changes.iter().filter(|(_, change)| {
-        !change.path.is_outside() && code::is_source(&context.policy, change.path.as_str())
+        // What a script or git did to a file is no edit that the agent has in mind.
+        change.mark.by.is_some()
+            && !change.path.is_outside()
+            && code::is_source(&context.policy, change.path.as_str())
     });
     let mut found = Vec::new();
     for (tree, change) in sources.take(MAX_FILES) {

@@ -19,6 +19,7 @@ use checkrein_shell::{Discard, Effect, Reach, value};
 use crate::git::changes::GitStatus;
 use crate::hook::Context;
 use crate::loss::look::{self, EndedCall, Occasion, Scope};
+use crate::loss::observed::Notice;
 use crate::loss::{self, Assessor, copies, observed};
 use crate::secrets;
 use crate::session::calls::Extent;
@@ -278,6 +279,7 @@ fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
 pub struct Foreseen {
     /// The number of the copy that was kept of what it discards.
     pub copy: Option<u64>,
+    pub is_asked_without_copy: bool,
     pub unstashed: Vec<PathBuf>,
 }
 
@@ -341,8 +343,11 @@ pub fn ask_before_loss(
             Err(error) => Kept::Failed(error.message),
         }
     };
-    judgement.rulings.extend(rulings(&kept));
+    let rulings = rulings(&kept);
+    let is_asked = rulings.iter().any(|ruling| ruling.is_enforced(policy));
+    judgement.rulings.extend(rulings);
     Ok(Foreseen {
+        is_asked_without_copy: is_asked && number.is_none(),
         copy: number,
         unstashed: stakes.unstashed,
     })
@@ -366,26 +371,53 @@ fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
 
 /// Tells both the model and the person of work that a call removed unasked.
 pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
-    for notice in observed::take_notices(&context.tree, &context.author())? {
-        let all = [notice.kept.as_slice(), &notice.unkept].concat();
-        let mut way_back = notice
-            .copy
-            .filter(|_| !notice.kept.is_empty())
-            .map(|id| format!(" `checkrein undo {id}` brings it back."))
-            .unwrap_or_default();
-        if !notice.unkept.is_empty() {
-            way_back += &format!(
-                " There is no copy of {}, which was too large.",
-                some_of(&notice.unkept, 8)
-            );
+    let is_subagent = !context.event.caller_id.is_empty();
+    for mut notice in observed::take_notices(&context.tree, &context.author())? {
+        if !is_subagent || !notice.is_passed_up {
+            tell_of_loss(&notice, reply);
         }
-        let (cause, files) = (&notice.cause, some_of(&all, 8));
-        if notice.is_unsure {
-            reply.for_user.push(format!("checkrein: uncommitted work in {files} went while {cause} may have been running.{way_back}"));
-        } else {
-            reply.for_user.push(format!("checkrein: {cause} removed uncommitted work that was not its own: {files}.{way_back}"));
-            reply.for_model.push(format!("checkrein: your call removed uncommitted work that this conversation did not make: {files}.{way_back} Only the user can run that, so tell them, and do not rewrite the work from memory."));
+        if is_subagent {
+            notice.is_passed_up = true;
+            observed::leave_notice(&context.tree, &context.author(), &notice)?;
         }
     }
     Ok(())
+}
+
+fn tell_of_loss(notice: &Notice, reply: &mut Reply) {
+    let files = some_of(&[notice.kept.as_slice(), &notice.unkept].concat(), 8);
+    let mut way_back = String::new();
+    let mut advice = "Tell the user";
+    if let Some(id) = notice.copy
+        && !notice.kept.is_empty()
+    {
+        way_back = format!(" `checkrein undo {id}` brings it back.");
+        advice = "Only the user can run that, so tell them";
+    }
+    if !notice.unkept.is_empty() {
+        way_back = format!(
+            " There is no copy of {}, which was too large.{way_back}",
+            some_of(&notice.unkept, 8)
+        );
+    }
+    let cause = &notice.cause;
+    if notice.is_unsure {
+        reply.for_user.push(format!(
+            "checkrein: uncommitted work in {files} went while {cause} may have been \
+             running.{way_back}"
+        ));
+        return;
+    }
+    reply.for_user.push(format!(
+        "checkrein: {cause} removed uncommitted work that was not its own: {files}.{way_back}"
+    ));
+    let whose = if notice.is_passed_up {
+        "a subagent's"
+    } else {
+        "your"
+    };
+    reply.for_model.push(format!(
+        "checkrein: {whose} call removed uncommitted work that this conversation did not make: \
+         {files}.{way_back} {advice}, and do not rewrite the work from memory."
+    ));
 }

@@ -67,8 +67,7 @@ pub fn at_whole_tree(tree: &WorkTree, policy: &Policy, occasion: &Occasion) -> R
 
 /// The files that a command disturbed. `None` if only git can tell what became of them.
 fn disturbed(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
-    let has_index_changed = files::stamps(&tree.git_dir.join("index"))
-        .is_some_and(|index| index.changed >= snapshot.survey.taken_at);
+    let has_index_changed = take::has_index_changed(tree, &snapshot.survey);
     let mut paths = Vec::new();
     for (path, entry) in &snapshot.entries {
         if entry.staged.is_some() && has_index_changed {
@@ -293,6 +292,7 @@ fn events(
         .iter()
         .filter(|change| !change.path.is_outside())
         .collect();
+    changes.retain(|change| !is_ignored(change) || !observed::is_made(&change.path, &change.after));
     if changes
         .iter()
         .any(|change| is_ignored(change) && change.mark.by.is_none())

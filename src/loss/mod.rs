@@ -1,6 +1,7 @@
 //! What a command would lose, whose that is, and the copies that `checkrein undo` brings back.
 
 pub mod copies;
+mod dropped;
 pub mod files;
 pub mod look;
 pub mod observed;

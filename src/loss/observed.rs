@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::loss::copies::{self, KeptCopy};
+use crate::loss::dropped;
 use crate::session::calls::OpenCall;
 use crate::snapshot::{self, clock, content};
 use crate::sys::error::Result;
@@ -31,6 +32,8 @@ pub struct Culprit {
     pub promised: Option<u64>,
     /// It replaces one passage that the agent has read, so whatever goes was meant to.
     pub is_targeted_edit: bool,
+    /// A person agreed that it discards more than a copy can hold.
+    pub is_loss_agreed: bool,
 }
 
 impl Culprit {
@@ -39,6 +42,7 @@ impl Culprit {
             by: Author::conversation(&call.conversation),
             cause: call.cause.clone(),
             promised: call.copy,
+            is_loss_agreed: call.is_loss_agreed,
             is_targeted_edit: false,
         }
     }
@@ -54,6 +58,9 @@ pub struct Notice {
     pub unkept: Vec<RepoPath>,
     /// The call ran in the background, so a person may have done it.
     pub is_unsure: bool,
+    /// A subagent has heard of it. What its hooks say reaches neither the person nor the main agent.
+    #[serde(default)]
+    pub is_passed_up: bool,
 }
 
 fn notices_file(tree: &WorkTree, author: &Author) -> PathBuf {
@@ -61,6 +68,11 @@ fn notices_file(tree: &WorkTree, author: &Author) -> PathBuf {
         "{}.untold",
         short_digest(&format!("{author:?}"), 12)
     ))
+}
+
+pub fn leave_notice(tree: &WorkTree, author: &Author, notice: &Notice) -> Result<()> {
+    let line = format!("\n{}", store::json_line(notice)?);
+    store::append(&notices_file(tree, author), &line)
 }
 
 /// Another conversation's look may be the first to see a loss, so notices wait here for the one whose call it was.
@@ -76,6 +88,12 @@ pub fn take_notices(tree: &WorkTree, author: &Author) -> Result<Vec<Notice>> {
         .lines()
         .filter_map(|line| serde_json::from_str(line).ok())
         .collect())
+}
+
+/// Whether a tool made this file, given that git ignores it.
+pub fn is_made(path: &RepoPath, version: &Version) -> bool {
+    let is_executable = matches!(version, Version::File { mode, .. } if mode & 0o111 != 0);
+    disposable::is_made_file(base_name(path.as_str()), is_executable)
 }
 
 /// One version that is no longer in the work tree.
@@ -180,6 +198,29 @@ impl<'a> Scene<'a> {
         ))
     }
 
+    /// `None` if the file still holds the work, as after a rebase or a soft reset.
+    fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<Taken<'a>>> {
+        let now = content::keep(self.tree, &snapshot::file_of(self.tree, path))?;
+        let head = self.after.survey.head.as_ref();
+        let base = match head {
+            Some(head) => Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?,
+            None => None,
+        };
+        let texts = content::text(self.tree, &old.version).zip(content::text(self.tree, &now));
+        let is_gone = match texts {
+            Some((before, after)) => work::is_wiped_out(&base.unwrap_or_default(), &before, &after),
+            None => now != old.version,
+        };
+        let is_moved = self.arrived.contains(&old.version);
+        Ok((is_gone && !is_moved).then(|| Taken {
+            path: path.clone(),
+            old,
+            version: &old.version,
+            change: None,
+            is_gone,
+        }))
+    }
+
     /// The versions that were in git's index alone, and are there no longer.
     fn unstaged(&self) -> impl Iterator<Item = Taken<'a>> {
         self.before.entries.iter().filter_map(|(path, old)| {
@@ -214,7 +255,11 @@ pub fn keep_losses(
             .filter(|old| !old.marks.is_empty() && old.version != Version::Absent)
     };
     let has_staged = before.entries.values().any(|entry| entry.staged.is_some());
-    if !has_staged && !changes.iter().any(|change| held_work(change).is_some()) {
+    let uncommitted_again = dropped::work(tree, &before.survey, &after.survey)?;
+    if !has_staged
+        && uncommitted_again.is_empty()
+        && !changes.iter().any(|change| held_work(change).is_some())
+    {
         return Ok(());
     }
     let scene = Scene {
@@ -222,12 +267,18 @@ pub fn keep_losses(
         before,
         after,
         arrived: changes.iter().map(|change| &change.after).collect(),
-        committed: commits.iter().flat_map(|commit| &commit.paths).collect(),
+        committed: commits
+            .iter()
+            .filter(|commit| !dropped::is_dropped(tree, &commit.id, &after.survey))
+            .flat_map(|commit| &commit.paths)
+            .collect(),
         has_stashed: files::stamps(&tree.common_dir.join("refs/stash"))
             .is_some_and(|stash| stash.changed >= before.survey.taken_at),
     };
     let is_all_named = ended.is_some_and(|(_, named)| {
-        !has_staged && changes.iter().all(|change| named.contains(&change.path))
+        !has_staged
+            && uncommitted_again.is_empty()
+            && changes.iter().all(|change| named.contains(&change.path))
     });
     let open = if is_all_named {
         None
@@ -245,6 +296,7 @@ pub fn keep_losses(
                 by: claim.by.clone(),
                 cause: claim.cause.clone(),
                 promised: None,
+                is_loss_agreed: false,
                 is_targeted_edit: false,
             }),
             _ => open.clone(),
@@ -256,10 +308,13 @@ pub fn keep_losses(
         }
     }
     if let Some(culprit) = open {
-        by_culprit
-            .entry(culprit)
-            .or_default()
-            .extend(scene.unstaged());
+        let taken = by_culprit.entry(culprit).or_default();
+        taken.extend(scene.unstaged());
+        for (path, old) in &uncommitted_again {
+            if taken.iter().all(|taken| taken.path != *path) {
+                taken.extend(scene.dropped(path, old)?);
+            }
+        }
     }
     let mut wiped_out = Vec::new();
     for (culprit, taken) in by_culprit.iter().filter(|(_, taken)| !taken.is_empty()) {
@@ -323,10 +378,7 @@ fn record(
             .any(|author| *author != culprit.by)
     };
     let is_litter = |taken: &&Taken| {
-        let is_executable =
-            matches!(taken.version, Version::File { mode, .. } if mode & 0o111 != 0);
-        taken.old.standing == Standing::Ignored
-            && disposable::is_made_file(base_name(taken.path.as_str()), is_executable)
+        taken.old.standing == Standing::Ignored && is_made(&taken.path, taken.version)
     };
     // A log that only agents' commands write would otherwise get a copy from each of them.
     let is_agents_litter = |taken: &&Taken| {
@@ -390,10 +442,15 @@ fn record(
         .filter(is_gone)
         .filter(is_anothers)
         .filter(|taken| {
-            doer(taken) != Author::Person && !was_promised.contains_key(&file_of(taken))
+            // A question about discarding a file covers its staged version too.
+            let was_asked_about = was_promised.contains_key(&file_of(taken))
+                || (taken.change.is_none() && !was_promised.is_empty());
+            doer(taken) != Author::Person && !was_asked_about
         })
+        // A submodule's files have entries of their own.
+        .filter(|taken| taken.version.is_kept() || !file_of(taken).is_dir())
         .collect();
-    if lost.is_empty() || !policy.protect.work.is_on {
+    if lost.is_empty() || culprit.is_loss_agreed || !policy.protect.work.is_on {
         return Ok(());
     }
     let (kept, unkept): (Vec<&Taken>, Vec<&Taken>) =
@@ -406,9 +463,7 @@ fn record(
         kept: paths(kept),
         unkept: paths(unkept),
         is_unsure,
+        is_passed_up: false,
     };
-    store::append(
-        &notices_file(tree, &culprit.by),
-        &format!("\n{}", store::json_line(&notice)?),
-    )
+    leave_notice(tree, &culprit.by, &notice)
 }

@@ -58,6 +58,8 @@ pub struct OpenCall {
     pub unstashed: Vec<PathBuf>,
     /// The number of the copy that was kept of what it discards.
     pub copy: Option<u64>,
+    /// A person was asked, and told that there would be no copy.
+    pub is_loss_agreed: bool,
 }
 
 /// Where a call may write.

@@ -184,7 +184,18 @@ pub fn of_whole_tree(
         command_ended_at: None,
         ..previous.survey.clone()
     };
+    if has_index_changed(tree, &previous.survey) {
+        survey.unwatched = Git::at(&tree.root).unwatched_files()?;
+        // A sparse checkout marks all the files that it leaves off the disk.
+        survey
+            .unwatched
+            .retain(|path| tree.root.join(path).symlink_metadata().is_ok());
+        survey.unwatched.truncate(MAX_COPY_FILES);
+    }
     let (Listing { mut paths, .. }, status) = Listing::of(tree, policy, &mut survey)?;
+    for path in &survey.unwatched {
+        paths.insert(RepoPath::new(path), Standing::Elsewhere);
+    }
     survey.head = status.head.clone().map(CommitId::new);
     let oldest = taken_at.earlier_by_millis(OUTSIDE_KEPT_MS);
     let known = previous.entries.iter().filter(|(path, entry)| {
@@ -267,6 +278,10 @@ pub fn commit_moment(tree: &WorkTree, id: &str) -> Option<Moment> {
     let (folder, name) = id.split_at_checked(2)?;
     files::stamps(&tree.common_dir.join("objects").join(folder).join(name))
         .map(|object| object.changed)
+}
+
+pub fn has_index_changed(tree: &WorkTree, survey: &Survey) -> bool {
+    files::stamps(&tree.git_dir.join("index")).is_some_and(|index| index.changed >= survey.taken_at)
 }
 
 /// Whether HEAD may have moved since the survey, going by the stamps of the files that git writes then.

@@ -61,7 +61,7 @@ fn it_keeps_what_others_did_and_leaves_a_conflict_alone() {
     repo.stop();
     repo.write("src/b.js", "mine\n");
     repo.sh("checkrein undo --turn --yes")
-        .is(1, &["conflicts with somebody else's: src/b.js"]);
+        .is(1, &["conflicts with a later one: src/b.js"]);
     assert_eq!(
         repo.ok("cat src/a.js src/b.js other.js"),
         LINES.replace("six", "mine") + "mine\nanother conversation's\n"
@@ -90,4 +90,60 @@ fn it_names_the_turns_commits_and_an_earlier_turn_can_be_chosen() {
     repo.sh("checkrein undo --turn 3").is(2, &["no turn 3"]);
     repo.ask_bash("main", "checkrein undo --turn --yes")
         .denies(&[]);
+}
+
+#[test]
+fn work_that_git_does_not_show_or_has_dropped_comes_back() {
+    for (prepare, first, second) in [
+        (
+            "git update-index --skip-worktree src/b.js",
+            "true",
+            "rm src/b.js",
+        ),
+        (
+            "git update-index --assume-unchanged src/b.js",
+            "true",
+            "echo x > src/b.js",
+        ),
+        ("true", "git commit -qam wip", "git reset -q --hard HEAD~"),
+        (
+            "true",
+            "true",
+            "git commit -qam wip; git reset -q --hard HEAD~",
+        ),
+    ] {
+        let repo = project();
+        repo.ok(&format!("{prepare}; echo all my own words >> src/b.js"));
+        prompt(&repo, "Go");
+        repo.agent_runs_hidden(first);
+        let (_, told) = repo.agent_runs_hidden(second);
+        has(&told.stdout, &["not its own: src/b.js"]);
+        repo.agent_writes("scratch.txt", "the agent's\n");
+        repo.agent_runs("rm scratch.txt");
+        repo.ok("checkrein undo --yes");
+        assert_eq!(repo.ok("cat src/b.js"), "b\nall my own words\n", "{second}");
+    }
+}
+
+#[test]
+fn rewriting_a_commit_that_holds_a_persons_work_is_no_alarm() {
+    for script in [
+        "git reset -q --soft HEAD~",
+        "echo more >> src/b.js; git commit -qa --amend -m x",
+    ] {
+        let repo = project();
+        repo.ok("echo all my own words >> src/b.js");
+        prompt(&repo, "Go");
+        repo.agent_runs_hidden("git commit -qam wip");
+        repo.agent_runs_hidden(script).1.is_silent();
+    }
+}
+
+#[test]
+fn what_is_still_staged_is_named() {
+    let repo = project();
+    prompt(&repo, "Go");
+    repo.agent_runs_hidden("echo new > n.txt; git add -A");
+    repo.sh("checkrein undo --turn --yes")
+        .is(0, &["n.txt is still staged"]);
 }

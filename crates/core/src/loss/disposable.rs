@@ -32,6 +32,7 @@ pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
 pub fn is_made_file(name: &str, is_executable: bool) -> bool {
     listed(MADE_FILES, extension(name))
         || name.starts_with(".coverage.")
+        || listed("junit.xml coverage.xml coverage.json lcov.info", name)
         || (is_executable && !name.contains('.'))
 }
 

@@ -121,13 +121,19 @@ pub fn turns(lines: &[Line], timeline: &Timeline) -> Vec<Turn> {
             }
         } else if author != Author::Person {
             for number in begun.values().filter_map(|numbers| numbers.last()) {
-                if let Some((_, turn)) = turns.get_mut(*number) {
+                if let Some((latest, turn)) = turns.get_mut(*number) {
+                    if turn.files.is_empty() && turn.commits.is_empty() {
+                        *latest = place;
+                    }
                     turn.unsure.insert(change.path.clone());
                 }
             }
         }
     }
-    turns.retain(|(_, turn)| !turn.files.is_empty() || !turn.commits.is_empty());
+    // A turn whose only command ran in the background counts, or an earlier one would be taken back in its place.
+    turns.retain(|(_, turn)| {
+        !turn.files.is_empty() || !turn.commits.is_empty() || !turn.unsure.is_empty()
+    });
     turns.sort_by_key(|(latest, _)| std::cmp::Reverse(*latest));
     turns.into_iter().map(|(_, turn)| turn).collect()
 }

@@ -54,7 +54,7 @@ pub enum Standing {
     Modified,
     Untracked,
     Ignored,
-    /// It is outside the work tree, in a dependency folder, or in another repository, so HEAD says nothing of it.
+    /// It is outside the work tree, in a dependency folder or another repository, or git is told not to look at it.
     Elsewhere,
 }
 
@@ -108,6 +108,8 @@ pub struct Survey {
     pub dependencies: Vec<String>,
     /// Ignored folders that hold too many files to look at.
     pub crowded: Vec<String>,
+    /// Tracked files that git's status passes over, since they are marked `assume-unchanged` or `skip-worktree`.
+    pub unwatched: Vec<String>,
 }
 
 /// It may hold only the entries of some paths.

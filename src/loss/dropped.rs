@@ -1,0 +1,53 @@
+//! Work that went into a commit, which a reset has since taken off every branch.
+
+use checkrein_core::ids::{CommitId, RepoPath};
+use checkrein_core::snapshot::{Entry, Standing, Survey};
+use checkrein_core::work_tree::WorkTree;
+
+use crate::git::Git;
+use crate::snapshot::{content, latest};
+use crate::sys::error::Result;
+
+/// Each file costs a call to git, and a hook must end in time.
+const MAX_FILES: usize = 200;
+
+/// Whether only the reflog still leads to a commit.
+pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &Survey) -> bool {
+    let git = Git::at(&tree.root);
+    match &now.head {
+        Some(head) if head != commit => {
+            !git.is_on_a_branch(commit.as_str()) && !git.is_ancestor(commit.as_str(), head.as_str())
+        }
+        _ => false,
+    }
+}
+
+/// The latest uncommitted version of each file in which HEAD, if it was dropped, differed from the new one.
+pub fn work(tree: &WorkTree, before: &Survey, now: &Survey) -> Result<Vec<(RepoPath, Entry)>> {
+    let (Some(old), Some(new)) = (&before.head, &now.head) else {
+        return Ok(Vec::new());
+    };
+    if !is_dropped(tree, old, now) {
+        return Ok(Vec::new());
+    }
+    let departed = latest::departed(tree);
+    let committed = departed.into_iter().filter(|work| work.is_committed);
+    let mut latest: std::collections::BTreeMap<_, _> =
+        committed.map(|work| (work.path.clone(), work)).collect();
+    let mut found = Vec::new();
+    for difference in Git::at(&tree.root).between(old.as_str(), new.as_str())? {
+        if let Some(work) = latest.remove(&RepoPath::new(difference.path))
+            && found.len() < MAX_FILES
+            && content::is_whole(tree, &work.version)
+        {
+            let entry = Entry {
+                version: work.version,
+                marks: work.marks,
+                standing: Standing::Modified,
+                ..Entry::default()
+            };
+            found.push((work.path, entry));
+        }
+    }
+    Ok(found)
+}
