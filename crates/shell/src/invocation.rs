@@ -21,6 +21,8 @@ pub struct Invocation {
     pub harmless: bool,
     /// False where the shell cannot get to it, as after `false &&`.
     pub is_reachable: bool,
+    /// If the whole command succeeds, this program ran and succeeded.
+    pub decides_status: bool,
 }
 
 pub fn is_system_folder(folder: &str) -> bool {
@@ -45,6 +47,7 @@ impl Invocation {
             inspects: false,
             harmless: false,
             is_reachable: true,
+            decides_status: false,
         }
     }
 

@@ -132,7 +132,7 @@ pub enum Unreadable {
     TooMuch,
 }
 
-/// Every effect that `command` may have, each once, in the order met.
+/// Every effect that `command` may have, in the order met. Only a write may come twice, with unknown code in between.
 pub fn effects(command: &str, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
     if command.len() > MAX_COMMAND_BYTES {
         return Err(Unreadable::TooLong);

@@ -500,6 +500,8 @@ pub(super) fn execute(
             .copied();
         return call.start(&head.chain(found).cloned().collect::<Vec<_>>());
     }
+    // find succeeds whatever these commands do.
+    let decides_status = std::mem::take(&mut call.walker.decides_status);
     for path in found {
         let outer = call.state.clone();
         let mut name = path.clone();
@@ -515,4 +517,5 @@ pub(super) fn execute(
         );
         call.state = outer;
     }
+    call.walker.decides_status = decides_status;
 }

@@ -54,6 +54,7 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.nested(|walker| {
         let invocation = Invocation {
             is_reachable: state.reachable,
+            decides_status: walker.decides_status,
             ..Invocation::new(
                 &walker.surroundings.disk.platform().program(program),
                 arguments,

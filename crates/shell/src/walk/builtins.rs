@@ -377,6 +377,9 @@ fn set(arguments: &[String], state: &mut State) {
         if word.contains('x') || long.is_some_and(|name| name == "xtrace") {
             state.traces = word.starts_with('-');
         }
+        if long.is_some_and(|name| name == "pipefail") {
+            state.pipefail = word.starts_with('-');
+        }
         state.exports_all |= word.starts_with('-')
             && (word.contains('a') || long.is_some_and(|name| name == "allexport"));
     }

@@ -48,17 +48,32 @@ const STEPS_PER_ROUND: usize = 30;
 
 impl Walker<'_> {
     pub(super) fn script(&mut self, script: &Script, states: States) -> Flow {
-        script.iter().fold(Flow::either(states), |flow, statement| {
-            self.statement(statement, flow.all())
-        })
+        let mut flow = Flow::either(states);
+        for (index, statement) in script.iter().enumerate() {
+            let decides = index + 1 == script.len() && !statement.background;
+            flow = self.deciding_if(decides, |walker| walker.statement(statement, flow.all()));
+        }
+        flow
+    }
+
+    /// Runs `walk` for a part of the command whose failure may not show in the exit status.
+    fn deciding_if<T>(&mut self, decides: bool, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.decides_status;
+        self.decides_status &= decides;
+        let result = walk(self);
+        self.decides_status = outer;
+        result
     }
 
     /// Walks a substitution, and returns what it prints.
     pub(super) fn capture(&mut self, script: &Script, state: &State) -> Stream {
         let outer = std::mem::replace(&mut self.output_matters, true);
         self.output = Stream::Unknown;
-        let printed = self
-            .passing_on(|walker| walker.apart(|walker| walker.script(script, vec![state.clone()])));
+        let printed = self.deciding_if(false, |walker| {
+            walker.passing_on(|walker| {
+                walker.apart(|walker| walker.script(script, vec![state.clone()]))
+            })
+        });
         self.expands(printed);
         self.output_matters = outer;
         if prints_once(script) {
@@ -78,23 +93,32 @@ impl Walker<'_> {
     }
 
     fn list(&mut self, statement: &Statement, states: States) -> Flow {
-        let first = self.pipeline(&statement.first, states);
-        statement
+        // Only what comes after the last `||`, and after its own right side, is sure to run and to count.
+        let last_or = statement
             .rest
             .iter()
-            .fold(
-                first,
-                |Flow { ok, failed }, (connector, pipeline)| match connector {
-                    Connector::And => self.pipeline(pipeline, ok).join(Flow {
-                        ok: States::new(),
-                        failed,
-                    }),
-                    Connector::Or => self.pipeline(pipeline, failed).join(Flow {
-                        ok,
-                        failed: States::new(),
-                    }),
-                },
-            )
+            .rposition(|(connector, _)| *connector == Connector::Or);
+        let step = |walker: &mut Self, pipeline: &Pipeline, decides: bool, states: States| {
+            walker.deciding_if(decides && !pipeline.negated, |walker| {
+                walker.pipeline(pipeline, states)
+            })
+        };
+        let mut flow = step(self, &statement.first, last_or.is_none(), states);
+        for (index, (connector, pipeline)) in statement.rest.iter().enumerate() {
+            let decides = last_or.is_none_or(|last| index > last);
+            let Flow { ok, failed } = flow;
+            flow = match connector {
+                Connector::And => step(self, pipeline, decides, ok).join(Flow {
+                    ok: States::new(),
+                    failed,
+                }),
+                Connector::Or => step(self, pipeline, decides, failed).join(Flow {
+                    ok,
+                    failed: States::new(),
+                }),
+            };
+        }
+        flow
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, states: States) -> Flow {
@@ -122,7 +146,9 @@ impl Walker<'_> {
                     walker.apart(|walker| walker.command(command, states.clone()))
                 };
                 if index + 1 < pipeline.commands.len() {
-                    self.secrets.in_input = self.passing_on(stage);
+                    let decides = states.iter().all(|state| state.pipefail);
+                    self.secrets.in_input =
+                        self.deciding_if(decides, |walker| walker.passing_on(stage));
                 } else if self.dialect == Dialect::Zsh {
                     // zsh runs the last stage in the shell itself.
                     after = Some(self.command(command, states.clone()));
@@ -152,7 +178,11 @@ impl Walker<'_> {
             let input = (self.input.clone(), self.has_input);
             let secrets = (self.secrets.sink, self.secrets.in_input.clone());
             self.depth += 1;
-            let next = self.redirected(command, state);
+            let decides = matches!(
+                command.body,
+                Body::Simple { .. } | Body::Group(_) | Body::Subshell(_)
+            );
+            let next = self.deciding_if(decides, |walker| walker.redirected(command, state));
             (self.secrets.sink, self.secrets.in_input) = secrets;
             self.depth -= 1;
             (self.input, self.has_input) = input;

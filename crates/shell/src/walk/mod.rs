@@ -11,7 +11,7 @@ mod secrets;
 mod simple;
 mod state;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use crate::syntax::Script;
@@ -42,6 +42,8 @@ pub struct Walker<'a> {
     pub has_input: bool,
     /// Whether anything will act on the output, so that it is worth working out.
     pub output_matters: bool,
+    /// Whether the whole command can succeed only if what is being walked does.
+    pub decides_status: bool,
     /// Inside a launcher such as `npx`, whose own grant covers what it starts.
     pub launched: bool,
     /// States that left by `break` or `continue`, and by `return`.
@@ -81,6 +83,7 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
         last_process_output: Stream::Unknown,
         has_input: false,
         output_matters: false,
+        decides_status: true,
         launched: false,
         left_loop: States::new(),
         returned: States::new(),
@@ -97,6 +100,7 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
     let mut start = State::new(surroundings.cwd);
     start.set_all("@", [""; 0]);
     let end = walker.script(script, vec![start]);
+    walker.decides_status = false;
     walker.run_deferred(0, end);
     // bash calls some functions by itself, and some clients keep one shell between commands.
     while let Some((function, state)) = walker.uncalled.pop() {
@@ -106,8 +110,19 @@ pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>,
 }
 
 fn distinct(effects: Vec<Effect>) -> Vec<Effect> {
-    let mut seen = std::collections::HashSet::new();
-    let is_first: Vec<_> = effects.iter().map(|effect| seen.insert(effect)).collect();
+    let (mut seen, mut written) = (HashSet::new(), HashSet::new());
+    let mut is_first = Vec::new();
+    for effect in &effects {
+        let is_new = match effect {
+            Effect::Write(..) => written.insert(effect),
+            _ => seen.insert(effect),
+        };
+        // It matters whether a file is written again after a program, such as a test runner, has read it.
+        if is_new && matches!(effect, Effect::Run(run) if !run.harmless) {
+            written.clear();
+        }
+        is_first.push(is_new);
+    }
     effects
         .into_iter()
         .zip(is_first)
@@ -232,6 +247,7 @@ impl Walker<'_> {
     /// Walks text that a new shell runs, with these positional parameters.
     pub fn child_shell(&mut self, source: &str, arguments: &[String], state: &State) {
         let mut child = state.clone();
+        child.pipefail = false;
         // What was not exported is not there, and may come from the environment instead.
         std::rc::Rc::make_mut(&mut child.variables).retain(|name, variable| {
             variable.exported || name == "0" || programs::is_usually_exported(name)

@@ -44,6 +44,8 @@ pub struct State {
     pub globs_hidden: bool,
     /// `set -x`, under which the shell prints each assignment.
     pub traces: bool,
+    /// `set -o pipefail`, under which a pipe fails if any of its programs does.
+    pub pipefail: bool,
     /// The files whose variables have been set.
     pub loaded: Vec<Secret>,
     /// Set once a variable with a computed name has been assigned.
@@ -63,6 +65,7 @@ impl State {
             exports_all: false,
             globs_hidden: false,
             traces: false,
+            pipefail: false,
             loaded: Vec::new(),
             variables_unsure: false,
             variables: Rc::default(),
@@ -125,6 +128,7 @@ impl State {
         self.globs_hidden |= other.globs_hidden;
         self.exports_all |= other.exports_all;
         self.traces |= other.traces;
+        self.pipefail &= other.pipefail;
         if other.loaded.len() > self.loaded.len() {
             self.loaded.clone_from(&other.loaded);
         }
