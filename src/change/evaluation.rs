@@ -58,7 +58,8 @@ pub fn unmet_in<'p>(
     }
     for rule in rules {
         match rule.kind {
-            RuleKind::Together => {}
+            // Only the end of a turn knows of test runs.
+            RuleKind::Together | RuleKind::TestsRun => {}
             RuleKind::StaleDocs => found.extend(stale_docs::unmet(
                 tree, policy, rule, triggers, change, outcome,
             )?),

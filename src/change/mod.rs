@@ -4,6 +4,7 @@ mod changesets;
 pub mod conversation;
 pub mod evaluation;
 mod stale_docs;
+pub mod tests_run;
 pub mod waivers;
 mod weakened_tests;
 

@@ -10,11 +10,7 @@ use crate::pages::history;
 use crate::sys::error::Result;
 
 pub fn findings(tree: &WorkTree, policy: &Policy) -> Result<Vec<Diagnostic>> {
-    let Some(rule) = policy
-        .rules
-        .iter()
-        .find(|rule| rule.kind == RuleKind::StaleDocs)
-    else {
+    let Some(rule) = policy.built_in(RuleKind::StaleDocs) else {
         return Ok(Vec::new());
     };
     let mut findings = Vec::new();

@@ -1,7 +1,10 @@
-use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::testing::run::TestRun;
+use checkrein_core::testing::scope::Scope;
+use checkrein_core::testing::sight;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Subject;
 use checkrein_core::ticket::record::{Outcome, Verification};
+use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::cli::ticket::{TicketContext, refuse};
@@ -9,11 +12,12 @@ use crate::cli::{Exit, Format, print_as};
 use crate::secrets;
 use crate::session::actor::actor;
 use crate::session::conversation::Conversation;
+use crate::snapshot::clock;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::verify::host::Host;
 use crate::ticket::verify::runs::{CommandRunner, Verifier};
-use crate::ticket::verify::verify;
+use crate::ticket::verify::{Verified, verify};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,12 +58,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         host.mask(&mut verified.output);
     }
     if let Some(call) = actor(&tree)?.calls().last() {
-        let runs = verified
-            .ran
-            .iter()
-            .map(|path| TestRun::of_file(&tree.root.join(path), files::now()));
         // Without this note there is only one reminder too many.
-        drop(Conversation::new(&tree, &call.conversation).note_test_runs(runs.collect()));
+        drop(note_runs(&tree, &call.conversation, &verified));
     }
     let run = &verified.verification;
     let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash,
@@ -71,6 +71,34 @@ pub fn run(args: &Args) -> Result<Exit> {
         context.print_next()?;
     }
     Ok(Exit::blocked_if(!run.outcome.is_green()))
+}
+
+/// Tells `tests-run` what was run. Before the code exists, new tests fail as they must.
+fn note_runs(tree: &WorkTree, conversation: &str, verified: &Verified) -> Result<()> {
+    let run = &verified.verification;
+    let outcome = match (run.subject, run.outcome) {
+        (_, Outcome::Unknown) => sight::Outcome::Unknown,
+        (Subject::Tests, _) if !run.red.is_empty() => sight::Outcome::Failed,
+        (_, outcome) if outcome.is_green() => sight::Outcome::Passed,
+        _ => sight::Outcome::Failed,
+    };
+    let scopes = if run.subject == Subject::Tests {
+        verified
+            .ran
+            .iter()
+            .map(|path| Scope::file(&tree.root.join(path)))
+            .collect()
+    } else {
+        vec![Scope::everything(&tree.root)]
+    };
+    let now = clock::now(tree)?.latest_past;
+    Conversation::new(tree, conversation).change_test_runs(|runs| {
+        runs.extend(
+            scopes
+                .into_iter()
+                .map(|scope| TestRun::known(scope, outcome, now)),
+        );
+    })
 }
 
 fn verdict(run: &Verification) -> String {

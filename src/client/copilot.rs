@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
+use checkrein_core::event::{Action, Event, EventKind, ExitStatus, Reply, ToolCall, Verdict};
 use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools::DEFAULT_AGENT;
 use checkrein_shell::text::listed;
@@ -220,11 +220,15 @@ impl Client for Copilot {
                     "/error",
                 ];
                 let succeeded = name == "PostToolUse";
-                payload::after(
-                    tool_call(payload, &cwd)?,
-                    succeeded,
-                    payload::output(payload, &fields, succeeded),
-                )
+                let mut output = payload::output(payload, &fields, succeeded);
+                // Its last line is such as `<shellId: 0 completed with exit code 1>`.
+                let last_line = output.content.as_str().and_then(|text| text.lines().last());
+                if let Some(report) = last_line.and_then(|line| line.strip_prefix("<shellId: "))
+                    && let Some((_, code)) = report.split_once(" with exit code ")
+                {
+                    output.exit = ExitStatus::of_code(code);
+                }
+                payload::after(tool_call(payload, &cwd)?, succeeded, output)
             }
             // It also fires as a subagent ends.
             "Stop" if parent.is_none() => payload::stop(flag(payload, "stop_hook_active")),

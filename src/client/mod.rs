@@ -18,7 +18,7 @@ use std::sync::LazyLock;
 use checkrein_core::client;
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::{Event, Reply};
+use checkrein_core::event::{EndedTask, Event, Reply};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::error::PolicyError;
@@ -170,6 +170,11 @@ pub trait Client: Sync {
     /// Whether the client itself wrote this prompt, as when a task in the background ends.
     fn is_own_message(&self, _prompt: &str) -> bool {
         false
+    }
+
+    /// The commands in the background whose end this prompt reports.
+    fn ended_tasks(&self, _prompt: &str) -> Vec<EndedTask> {
+        Vec::new()
     }
 
     /// Whether this hook was registered by our plugin.

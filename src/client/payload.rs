@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::event::{Action, Caller, Event, EventKind, Reply, ToolCall, ToolOutput};
+use checkrein_core::event::{
+    Action, Caller, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput,
+};
 use checkrein_core::ids::ContentId;
 use checkrein_core::secrets::values::MASK;
 use checkrein_core::text;
@@ -176,6 +178,7 @@ pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOut
  || payload.pointer("/tool_response/backgroundTaskId").is_some_and(Value::is_string),
         content,
         is_replaceable,
+        exit: ExitStatus::Unknown,
     }
 }
 

@@ -7,10 +7,10 @@ use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::ids::Moment;
 use checkrein_core::paths;
 use checkrein_core::rules::test_command;
-use checkrein_core::rules::test_runs::TestRun;
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::timeline::Span;
+use checkrein_core::testing::scope::Scope;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -19,7 +19,7 @@ use checkrein_shell::{Effect, Reach, text};
 
 use crate::git::Git;
 use crate::hook::writes::{self, Writes};
-use crate::hook::{Context, confinement, hints, masking, reviewers};
+use crate::hook::{Context, confinement, hints, masking, reviewers, test_runs};
 use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::loss::copies;
@@ -52,6 +52,8 @@ pub fn respond(
         took_ms,
         goes_on: output.is_pending,
     };
+    // This reads the open call, which is let go next.
+    let began = test_runs::began(context, call, &judgement.effects);
     let noted = if call.touches_only_named_files() {
         end_file_tool(context, call, &judgement.effects, end)
     } else {
@@ -69,6 +71,16 @@ pub fn respond(
         );
         reply.for_model.push(format!("{said}\nTell the user."));
         reply.for_user.push(said);
+    }
+    if let Some(began) = began {
+        // A run that goes unnoted is only asked for again.
+        drop(test_runs::note(
+            context,
+            call,
+            &judgement.effects,
+            began,
+            output,
+        ));
     }
     // A read that goes unnoted only sends the report back.
     drop(reviewers::note_reading(context, call, output));
@@ -272,7 +284,6 @@ fn note_effects(
         )?;
     }
     let mut written = Vec::new();
-    let mut runs = Vec::new();
     for effect in effects {
         match effect {
             Effect::Write(path, Reach::Content) if succeeded => written.push(path.as_path()),
@@ -288,10 +299,9 @@ fn note_effects(
                 });
             }
             Effect::Run(invocation) => {
-                if let Some(run) = TestRun::of(&Disk, invocation, &context.policy, files::now()) {
+                if let Some((run, _)) = Scope::of(&Disk, invocation, &context.policy) {
                     // A test that the same command goes on to run needs no reminder of how.
                     written.retain(|path| !run.covers(path));
-                    runs.push(run);
                 }
             }
             _ => {}
@@ -303,7 +313,6 @@ fn note_effects(
     {
         path_index::refresh(&context.current_tree(), &context.policy)?;
     }
-    context.conversation.note_test_runs(runs)?;
     written
         .into_iter()
         .take(MAX_FILES)
@@ -399,10 +408,9 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
             files::stat(file).map_or(0, |stat| stat.changed_at)
         );
         // With both the plugin and `init`, two hooks get this event.
-        context.conversation.remember(|memory| {
-            memory.written_at.insert(file.to_owned(), files::now());
-            memory.say(topic, [(path.clone(), version)])
-        })
+        context
+            .conversation
+            .remember(|memory| memory.say(topic, [(path.clone(), version)]))
     };
     tell_lessons(context, &tree, &path, reply)?;
     if let Some(target) = checkrein_core::proposals::target_of(&path) {

@@ -10,7 +10,7 @@ use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 
 use crate::client::settings::Settings;
-use crate::hook::{Context, gates, writes};
+use crate::hook::{Context, gates, test_runs, writes};
 use crate::install::shipped;
 use crate::knowledge::path_index;
 use crate::loss::copies;
@@ -111,6 +111,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
         return Ok(Reply::default());
     }
     let mut reply = turn_ends(context)?;
+    drop(test_runs::note_ended_tasks(context, text));
     gates::confirm(context, &mut reply)?;
     gates::hear(context, text, &mut reply)?;
     // Reminders fail open.

@@ -11,6 +11,7 @@ mod lifecycle;
 mod masking;
 mod reviewers;
 mod stop;
+mod test_runs;
 mod writes;
 
 use std::io::{IsTerminal, Read, Write};

@@ -3,56 +3,77 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
-use checkrein_core::event::Reply;
-use checkrein_core::policy::{Level, MAIN};
-use checkrein_core::reminder::{UnrunTest, reminder};
+use checkrein_core::event::{EventKind, Reply};
+use checkrein_core::policy::{Level, MAIN, RuleKind};
+use checkrein_core::reminder::reminder;
 use checkrein_core::rules;
-use checkrein_core::rules::test_command;
-use checkrein_core::snapshot::journal::net_changes;
+use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::snapshot::journal::{History, net_changes};
+use checkrein_core::testing::sight;
+use checkrein_core::testing::standing::Standing;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change::evaluation::Subject;
+use crate::change::tests_run::{Evidence, Finding};
 use crate::change::{conversation, evaluation};
 use crate::git;
 use crate::hook::{Context, gates, lifecycle, writes};
 use crate::loss::look::Occasion;
-use crate::session::conversation::SessionState;
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::snapshot::{clock, journal};
-use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
 use crate::watch::journal_alarms;
 
-/// More test files than this are not looked into one by one.
-const MAX_TESTS: usize = 200;
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    First,
+    /// The agent has answered a hook, and any word to it would start another round.
+    Repeat,
+}
+
+/// For each file that the conversation changed, when it last did.
+type Versions<'a> = BTreeMap<&'a str, String>;
 
 pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> Result<Reply> {
+    let ending = if is_repeat {
+        Ending::Repeat
+    } else {
+        Ending::First
+    };
+    let conversation = &context.conversation;
     let mut reply = lifecycle::turn_ends(context)?;
     let current = context.current_tree();
-    let mut trees = context.conversation.memory().unwrap_or_default().trees;
-    trees.retain(|tree| *tree != current && tree.root.is_dir());
-    let may_remind = subagents_running || gates::at_turns_end(context, &mut reply).unwrap_or(true);
-    if may_remind && !is_repeat && !subagents_running {
-        for tree in [&current].into_iter().chain(&trees).filter(|tree| {
-            !context.conversation.is_settled(tree) && git::operation_in_progress(tree).is_none()
-        }) {
-            // Reminders fail open, and must not swallow an alarm.
-            drop(
-                remind(context, tree, &mut reply).and_then(|()| context.conversation.settle(tree)),
-            );
+    let mut memory = conversation.memory().unwrap_or_default();
+    memory
+        .trees
+        .retain(|tree| *tree != current && tree.root.is_dir());
+    if ending == Ending::First && !memory.test_lines.is_empty() {
+        memory.test_lines.clear();
+        drop(conversation.remember(|memory| memory.test_lines.clear()));
+    }
+    if !subagents_running {
+        let may_remind = gates::at_turns_end(context, &mut reply).unwrap_or(true);
+        for tree in [&current].into_iter().chain(&memory.trees) {
+            if conversation.is_settled(tree) {
+                reply.for_user.extend(memory.test_lines.remove(&tree.root));
+            } else if may_remind && git::operation_in_progress(tree).is_none() {
+                // Reminders fail open, and must not swallow an alarm.
+                let looked = look_back(context, tree, ending, &mut reply);
+                if looked.is_ok() && ending == Ending::First {
+                    drop(conversation.settle(tree));
+                }
+            }
         }
     }
     writes::tell_of_losses(context, &mut reply)?;
-    if is_repeat {
-        // Any word to the model would start another round.
+    if ending == Ending::Repeat {
         reply.for_model.clear();
     }
     Ok(reply)
 }
 
-fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
+fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Reply) -> Result<()> {
     let Context {
         policy,
         conversation,
@@ -63,22 +84,19 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let Some(began) = conversation.began_in(tree) else {
         return Ok(());
     };
-    let changes = net_changes(&journal::since(tree, began), |_| true);
+    let lines = journal::since(tree, began);
+    let changes = net_changes(&lines, |_| true);
     let timeline = clock::timeline(tree, began, &[])?;
-    let raised = journal_alarms::on_protected_files(tree, policy, &changes, &timeline)?;
-    context.sound_alarm(tree, &raised, MAIN, reply);
-    // For each file that the conversation changed, when it last did.
-    let mut versions = BTreeMap::new();
+    if ending == Ending::First {
+        let raised = journal_alarms::on_protected_files(tree, policy, &changes, &timeline)?;
+        context.sound_alarm(tree, &raised, MAIN, reply);
+    }
+    let mut versions = Versions::new();
     for change in &changes {
-        let mut own_marks = change
-            .marks
-            .iter()
-            .filter(|mark| timeline.owner(mark) == context.author());
-        versions.extend(
-            own_marks
-                .next_back()
-                .map(|mark| (change.path.as_str(), mark.at.to_string())),
-        );
+        let is_own = |mark: &&_| timeline.owner(mark) == context.author();
+        if let Some(latest) = change.marks.iter().rfind(is_own) {
+            versions.insert(change.path.as_str(), latest.at.to_string());
+        }
     }
     if versions.is_empty() {
         return Ok(());
@@ -86,17 +104,99 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     let change = conversation::as_change(tree, &changes, &status)?;
     let mut own = change.paths();
     own.retain(|path| versions.contains_key(path));
-    let mut unrun = unrun_tests(context, tree, &own, &conversation.memory()?);
     let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
     let subject = Subject {
         change: &change,
         triggers: &own,
         outcome: Outcome::WorkTree(&uncommitted),
     };
-    let mut unmet = evaluation::unmet_rules(tree, policy, Level::Remind, subject)?.unmet;
-    if unmet.is_empty() && unrun.is_empty() {
+    let mut runs = conversation.test_runs().unwrap_or_default();
+    if !matches!(
+        context.event.kind,
+        EventKind::Stop {
+            commands_running: true,
+            ..
+        }
+    ) {
+        // These have ended, and nothing said how.
+        for run in runs
+            .iter_mut()
+            .filter(|run| run.outcome == sight::Outcome::Running)
+        {
+            run.outcome = sight::Outcome::Unknown;
+        }
+    }
+    let evidence = Evidence {
+        tree,
+        policy,
+        runs: &runs,
+        history: &History::of(&lines),
+    };
+    let mut untested = None;
+    if let Some(rule) = policy.built_in(RuleKind::TestsRun)
+        && let Some(finding) = evidence.find(rule, subject)?
+    {
+        if rule.tells_user {
+            tell_of_tests(context, tree, &finding, &versions, reply)?;
+        }
+        // On a ticket, tests fail on purpose until the code exists, and its gates say what comes next.
+        let is_in_hand = finding.standing == Standing::Running
+            || (finding.standing == Standing::Failed && context.ticket()?.is_some());
+        if !is_in_hand {
+            untested = finding.unmet;
+        }
+    }
+    if ending == Ending::Repeat {
         return Ok(());
     }
+    let mut unmet = evaluation::unmet_rules(tree, policy, Level::Remind, subject)?.unmet;
+    let mut touched: Vec<_> = versions.keys().copied().collect();
+    touched.retain(|path| {
+        !unmet.iter().any(|found| {
+            found.rule.kind == RuleKind::WeakenedTests
+                && found.triggers.iter().any(|own| own == path)
+        })
+    });
+    unmet.extend(evidence.dropped_failures(policy, &touched));
+    unmet.extend(untested);
+    remind(context, tree, unmet, &versions, reply)
+}
+
+/// Gives the person one line, when the code or the standing of its tests is new, and again once the agent has answered.
+fn tell_of_tests(
+    context: &Context,
+    tree: &WorkTree,
+    finding: &Finding,
+    versions: &Versions,
+    reply: &mut Reply,
+) -> Result<()> {
+    let clause = finding.standing.clause();
+    context.conversation.remember(|memory| {
+        let mut changed: Vec<_> = finding.changed.iter().collect();
+        let version = |path: &String| versions.get(path.as_str()).cloned().unwrap_or_default();
+        changed.sort_by_cached_key(|path| std::cmp::Reverse(version(path)));
+        let files = changed
+            .iter()
+            .map(|path| ((*path).clone(), format!("{} {clause}", version(path))));
+        if memory.say("tests", files) || memory.test_lines.contains_key(&tree.root) {
+            let line = format!("checkrein: {} changed, and {clause}.", some_of(&changed, 3));
+            reply.for_user.push(line.clone());
+            memory.test_lines.insert(tree.root.clone(), line);
+        }
+    })
+}
+
+fn remind(
+    context: &Context,
+    tree: &WorkTree,
+    mut unmet: Vec<Unmet>,
+    versions: &Versions,
+    reply: &mut Reply,
+) -> Result<()> {
+    if unmet.is_empty() {
+        return Ok(());
+    }
+    let policy = &context.policy;
     let version = |path: &String| {
         (
             path.clone(),
@@ -104,7 +204,7 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         )
     };
     // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
-    conversation.remember(|memory| {
+    context.conversation.remember(|memory| {
         unmet.retain(|unmet| {
             let is_edited_again = memory.say(
                 &rules::topic(&unmet.rule.name),
@@ -115,7 +215,6 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
                 None => is_edited_again,
             }
         });
-        unrun.retain(|test| memory.say("unrun", [version(&test.path)]));
     })?;
     for unmet in &unmet {
         let rule = format!(
@@ -125,16 +224,6 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
         );
         LogEntry::new(LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule).append(tree);
     }
-    if !unrun.is_empty() {
-        let paths: Vec<_> = unrun.iter().map(|test| &test.path).collect();
-        LogEntry::new(
-            LogOutcome::Reminded,
-            MAIN,
-            &format!("run {}", some_of(&paths, 3)),
-            "edited tests",
-        )
-        .append(tree);
-    }
     let place = if *tree == context.current_tree() {
         String::new()
     } else {
@@ -142,38 +231,6 @@ fn remind(context: &Context, tree: &WorkTree, reply: &mut Reply) -> Result<()> {
     };
     reply
         .for_model
-        .extend(reminder(policy, &unmet, &unrun).map(|reminder| reminder + &place));
+        .extend(reminder(policy, &unmet).map(|reminder| reminder + &place));
     Ok(())
-}
-
-fn unrun_tests(
-    context: &Context,
-    tree: &WorkTree,
-    paths: &[&str],
-    memory: &SessionState,
-) -> Vec<UnrunTest> {
-    let unrun = |path: &str| {
-        let file = tree.root.join(path);
-        let edited_at = files::stat(&file)?
-            .modified_at
-            .max(memory.written_at.get(&file).copied().unwrap_or(0));
-        if memory
-            .test_runs
-            .iter()
-            .any(|run| run.ended_at >= edited_at && run.covers(&file))
-        {
-            return None;
-        }
-        Some(UnrunTest {
-            path: path.to_owned(),
-            command: test_command::test_command(&Disk, &context.policy, &tree.root, path)?,
-        })
-    };
-    paths
-        .iter()
-        .copied()
-        .filter(|path| test_command::may_be_test(&context.policy, path))
-        .take(MAX_TESTS)
-        .filter_map(unrun)
-        .collect()
 }

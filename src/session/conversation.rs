@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use checkrein_core::ids::Moment;
-use checkrein_core::rules::test_runs::TestRun;
+use checkrein_core::testing::run::TestRun;
 use checkrein_core::text;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
 const HOME_FILE: &str = "tree.json";
 
 const OWN_HOOKS_FILE: &str = "own-hooks.json";
+const TEST_RUNS_FILE: &str = "test-runs.json";
 const MEMORY_FILE: &str = "memory.json";
 
 pub struct Conversation {
@@ -29,14 +30,13 @@ pub struct Conversation {
 pub struct SessionState {
     /// For each thing said, the files that set it off and what they held then.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
-    pub test_runs: Vec<TestRun>,
     pub hints: checkrein_core::docs::hints::Given,
     /// How often each caller was refused each deed, with the last such call.
     pub refusals: BTreeMap<String, (u32, String)>,
     /// The work trees that it has been in.
     pub trees: Vec<WorkTree>,
-    /// When a file tool last wrote each test file.
-    pub written_at: BTreeMap<PathBuf, u64>,
+    /// What the person was told of the tests as this turn first ended, for each work tree.
+    pub test_lines: BTreeMap<PathBuf, String>,
 }
 
 impl SessionState {
@@ -131,19 +131,17 @@ impl Conversation {
         store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
-    pub fn note_test_runs(&self, runs: Vec<TestRun>) -> Result<()> {
-        const MAX_TEST_RUNS: usize = 300;
-        if runs.is_empty() {
-            return Ok(());
-        }
-        self.remember(|memory| {
-            memory
-                .test_runs
-                .retain(|old| !runs.iter().any(|new| new.repeats(old)));
-            memory.test_runs.extend(runs);
-            memory
-                .test_runs
-                .drain(..memory.test_runs.len().saturating_sub(MAX_TEST_RUNS));
+    /// Oldest first.
+    pub fn test_runs(&self) -> Result<Vec<TestRun>> {
+        Ok(files::read_json(&self.folder.join(TEST_RUNS_FILE))?.unwrap_or_default())
+    }
+
+    pub fn change_test_runs(&self, change: impl FnOnce(&mut Vec<TestRun>)) -> Result<()> {
+        const MAX_TEST_RUNS: usize = 200;
+        store::update(&self.folder, TEST_RUNS_FILE, |runs: &mut Vec<TestRun>| {
+            change(runs);
+            runs.drain(..runs.len().saturating_sub(MAX_TEST_RUNS));
+            Ok(())
         })
     }
 

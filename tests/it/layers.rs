@@ -36,6 +36,7 @@ const CORE: &[&[&str]] = &[
     &["event", "loss", "rules"],
     &["paths", "results", "setup"],
     &["docs", "fingerprint", "packages", "proposals"],
+    &["testing"],
     &["reminder", "survey", "ticket"],
     &["guard", "knowledge", "overview"],
 ];

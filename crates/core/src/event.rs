@@ -80,6 +80,48 @@ pub struct ToolOutput {
     pub is_replaceable: bool,
     /// It only says that a subagent or a command goes on in the background.
     pub is_pending: bool,
+    pub exit: ExitStatus,
+}
+
+/// How a whole command ended. That a tool call succeeded does not say so.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum ExitStatus {
+    Success,
+    Failure,
+    #[default]
+    Unknown,
+}
+
+impl ExitStatus {
+    /// Reads the number at the start of `text`. A command that was killed says nothing of what it ran.
+    pub fn of_code(text: &str) -> Self {
+        let digits = text.split(|c: char| !c.is_ascii_digit()).next();
+        match digits.and_then(|digits| digits.parse::<u32>().ok()) {
+            Some(0) => Self::Success,
+            Some(1..124) => Self::Failure,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+impl ToolOutput {
+    /// What a command printed, in whichever fields the client gives that.
+    pub fn printed(&self) -> String {
+        let fields = ["stdout", "stderr", "llmContent", "output"];
+        let parts = fields
+            .iter()
+            .filter_map(|field| self.content.get(field))
+            .chain([&self.content]);
+        let texts: Vec<_> = parts.filter_map(serde_json::Value::as_str).collect();
+        texts.join("\n")
+    }
+}
+
+/// The client's report that a command in the background has ended.
+pub struct EndedTask {
+    pub call: String,
+    pub exit: ExitStatus,
+    pub output_file: PathBuf,
 }
 
 #[derive(Debug, Default)]

@@ -28,6 +28,7 @@ pub mod secrets;
 pub mod setup;
 pub mod snapshot;
 pub mod survey;
+pub mod testing;
 pub mod text;
 pub mod ticket;
 pub mod tools;

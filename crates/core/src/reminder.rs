@@ -7,16 +7,11 @@ use checkrein_shell::text::printable;
 use crate::policy::{Level, Policy, Waive};
 use crate::rules::unmet::{Breach, Unmet};
 use crate::rules::waive_command;
-use crate::text::some_of;
+use crate::rules::weakening::Weakening;
 use crate::{paths, proposals};
 
 /// How many findings of one rule are spelt out.
 const MAX_ITEMS: usize = 6;
-
-pub struct UnrunTest {
-    pub path: String,
-    pub command: String,
-}
 
 /// What the agent may do in place of meeting the rule.
 fn way_out(unmet: &Unmet) -> String {
@@ -24,9 +19,13 @@ fn way_out(unmet: &Unmet) -> String {
     let case = unmet.case_for_waiver();
     match waive_command(rule) {
         _ if rule.level == Level::Remind => format!("If {case}, just say so."),
+        // No commit shows this, so there is nothing to waive.
+        _ if matches!(unmet.breach, Breach::Weakened(Weakening::DropsFailing)) => {
+            format!("Make it pass. If {case}, tell the user.")
+        }
         None => "This rule cannot be waived.".into(),
         Some(command) if matches!(unmet.breach, Breach::Weakened(_)) => {
-            format!("Put them back. If {case}, run `{command}`, and tell the user.")
+            format!("Put that back. If {case}, run `{command}`, and tell the user.")
         }
         Some(command) if rule.waive == Waive::Person => {
             format!("If {case}, run `{command}`; the user is asked to confirm.")
@@ -54,7 +53,7 @@ fn ways_to_propose(policy: &Policy, items: &[Unmet]) -> Vec<String> {
     pages.into_iter().take(MAX_ITEMS).map(advice).collect()
 }
 
-pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option<String> {
+pub fn reminder(policy: &Policy, unmet: &[Unmet]) -> Option<String> {
     let mut lines = Vec::new();
     for items in unmet.chunk_by(|one, next| one.rule.name == next.rule.name) {
         let (shown, rest) = items.split_at(items.len().min(MAX_ITEMS));
@@ -65,6 +64,13 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
                 item.rule.name,
                 item.sentence()
             ));
+            if let Breach::Untested { commands, .. } = &item.breach {
+                lines.push(
+                    "  Run this as it is, since a pipe or a later command can hide the result:"
+                        .into(),
+                );
+                lines.extend(commands.iter().map(|command| format!("  {command}")));
+            }
         }
         if !rest.is_empty() {
             lines.push(format!(
@@ -83,19 +89,6 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet], unrun: &[UnrunTest]) -> Option
             );
             lines.push(format!("  {}", way_out(last)));
         }
-    }
-    lines.extend(unrun.iter().take(MAX_ITEMS).map(|test| {
-        format!(
-            "- {} was edited and not run since:\n  {}",
-            printable(&test.path),
-            test.command
-        )
-    }));
-    if let Some(rest) = unrun.get(MAX_ITEMS..).filter(|rest| !rest.is_empty()) {
-        lines.push(format!(
-            "- Also not run since: {}.",
-            some_of(&rest.iter().map(|test| &test.path).collect::<Vec<_>>(), 5)
-        ));
     }
     (!lines.is_empty()).then(|| format!("checkrein: before you finish:\n{}", lines.join("\n")))
 }

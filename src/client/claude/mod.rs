@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
-use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
+use checkrein_core::event::{
+    Action, EndedTask, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput, Verdict,
+};
 use checkrein_core::policy::{Guests, Policy};
 use checkrein_core::tools;
 use serde_json::{Value, json};
@@ -92,6 +94,25 @@ pub const HEADLESS: Headless = Headless {
 
 pub const PROCESS_VARIABLE: &str = "CLAUDE_PID";
 
+/// No successful call holds an exit code. One also succeeds with status 1 if its line ends in grep or the like, and then
+/// says what that status means.
+fn exit_status(payload: &Value) -> ExitStatus {
+    let Some(response) = payload.get("tool_response") else {
+        let code = text(payload, "error").and_then(|error| error.strip_prefix("Exit code "));
+        return ExitStatus::of_code(code.unwrap_or_default());
+    };
+    let is_explained = ["exitMeaning", "returnCodeInterpretation"]
+        .iter()
+        .any(|field| response.get(field).is_some_and(Value::is_string));
+    if is_explained {
+        ExitStatus::Failure
+    } else if response.get("interrupted") == Some(&Value::Bool(true)) {
+        ExitStatus::Unknown
+    } else {
+        ExitStatus::Success
+    }
+}
+
 impl Client for Claude {
     fn facts(&self) -> &'static ClientFacts {
         &FACTS
@@ -101,6 +122,33 @@ impl Client for Claude {
         ["<task-notification>", "<agent-message"]
             .iter()
             .any(|start| prompt.trim_start().starts_with(start))
+    }
+
+    fn ended_tasks(&self, prompt: &str) -> Vec<EndedTask> {
+        let task = |notice: &str| {
+            let field = |name: &str| {
+                Some(
+                    notice
+                        .split_once(&format!("<{name}>"))?
+                        .1
+                        .split_once(&format!("</{name}>"))?
+                        .0,
+                )
+            };
+            let code = field("summary")?
+                .rsplit_once("exit code ")
+                .map(|(_, code)| code);
+            Some(EndedTask {
+                call: field("tool-use-id")?.to_owned(),
+                exit: ExitStatus::of_code(code.unwrap_or_default()),
+                output_file: field("output-file")?.into(),
+            })
+        };
+        prompt
+            .split("<task-notification>")
+            .skip(1)
+            .filter_map(task)
+            .collect()
     }
 
     fn runs_as_plugin(&self) -> bool {
@@ -147,11 +195,14 @@ impl Client for Claude {
                 succeeded: name == "PostToolUse",
                 took_ms: payload.get("duration_ms").and_then(Value::as_u64),
                 // The output of a call that failed cannot be replaced.
-                output: payload::output(
-                    payload,
-                    &["/tool_response", "/error"],
-                    name == "PostToolUse",
-                ),
+                output: ToolOutput {
+                    exit: exit_status(payload),
+                    ..payload::output(
+                        payload,
+                        &["/tool_response", "/error"],
+                        name == "PostToolUse",
+                    )
+                },
             },
             "Stop" => stop(payload),
             "Interrupt" => EventKind::Interrupt,

@@ -15,4 +15,4 @@ pub mod pages;
 pub mod stale;
 mod targets;
 pub mod tasks;
-mod words;
+pub(crate) mod words;

@@ -473,6 +473,21 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             );
         }
     }
+    if kind == RuleKind::TestsRun && raw.level.is_some_and(|level| level != Level::Remind) {
+        return problem(
+            span,
+            "`tests-run` can only remind, since a commit and CI see none of the agent's runs"
+                .to_owned(),
+            "remove `level`",
+        );
+    }
+    if kind != RuleKind::TestsRun && raw.tell_user.is_some() {
+        return problem(
+            span,
+            "only `tests-run` takes `tell_user`".to_owned(),
+            "move it to `[rules.tests-run]`",
+        );
+    }
     let when = patterns(raw.when.unwrap_or_default())?;
     let with = patterns(raw.with)?;
     let require = patterns(raw.require.unwrap_or_default())?;
@@ -528,6 +543,7 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
         level: raw.level.unwrap_or(usual_level),
         waive: raw.waive,
         message: raw.message,
+        tells_user: raw.tell_user.unwrap_or(true),
     })
 }
 

@@ -321,6 +321,7 @@ impl Found {
             return self.add(&(0..0), format!("the rule `{}` is gone", old.name));
         };
         let Rule {
+            tells_user: _,
             name,
             kind,
             span,

@@ -116,14 +116,16 @@ pub enum RuleKind {
     /// A change to `when` needs a change to `require`.
     Together,
     StaleDocs,
+    TestsRun,
     WeakenedTests,
 }
 
 pub const STALE_DOCS: &str = "stale-docs";
 
 /// Every policy has these rules, at this level unless it gives another.
-pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 2] = [
+pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 3] = [
     (STALE_DOCS, RuleKind::StaleDocs, Level::Warn),
+    ("tests-run", RuleKind::TestsRun, Level::Remind),
     ("weakened-tests", RuleKind::WeakenedTests, Level::Warn),
 ];
 
@@ -174,6 +176,8 @@ pub struct Rule {
     pub level: Level,
     pub waive: Waive,
     pub message: Option<String>,
+    /// Whether `tests-run` gives the person a line as a turn ends.
+    pub tells_user: bool,
 }
 
 impl Rule {
@@ -331,6 +335,11 @@ impl Policy {
         self.rules
             .iter()
             .filter(|rule| rule.kind == RuleKind::Together)
+    }
+
+    /// `None` if the team has a rule of its own under that rule's name.
+    pub fn built_in(&self, kind: RuleKind) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.kind == kind)
     }
 
     /// Where a rule stands.

@@ -40,7 +40,7 @@ pub struct Policy {
     /// Guards against loss and leaks. Each is on unless it is set to `false`.
     #[serde(default)]
     pub protect: Protect,
-    /// Files that must move together, by rule name. `stale-docs` and `weakened-tests` are built in, and take no `require`.
+    /// Files that must move together, by rule name. `stale-docs`, `tests-run` and `weakened-tests` are built in, and take no `require`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Rule>")]
     pub rules: BTreeMap<Spanned<String>, Rule>,
@@ -188,6 +188,8 @@ pub struct Rule {
     pub waive: Waive,
     /// Shown with the reminder.
     pub message: Option<String>,
+    /// For `tests-run` only. With `false`, you get no line about the tests as a turn ends.
+    pub tell_user: Option<bool>,
 }
 
 #[derive(

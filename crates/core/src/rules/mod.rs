@@ -1,9 +1,12 @@
 //! What a change leaves undone under the policy's rules; and the command that runs a test file.
 
+mod assertions;
 pub mod changesets;
+pub mod checks;
+mod settings;
 pub mod stale;
 pub mod test_command;
-pub mod test_runs;
+
 pub mod unmet;
 pub mod waiver;
 pub mod weakening;

@@ -35,6 +35,11 @@ pub enum Breach {
         nearest: Option<String>,
     },
     Stale(Stale),
+    Untested {
+        /// Such as "the tests were not run".
+        standing: &'static str,
+        commands: Vec<String>,
+    },
     Weakened(Weakening),
 }
 
@@ -76,7 +81,8 @@ impl Unmet<'_> {
             }
             Breach::NoSuchPackage { .. } => "name only packages that exist".into(),
             Breach::Stale(stale) => format!("update {}", stale.lines()),
-            Breach::Weakened(_) => "keep those tests running".into(),
+            Breach::Untested { .. } => format!("run the tests for {}", some_of(&self.triggers, 3)),
+            Breach::Weakened(_) => "keep those checks as they were".into(),
         }
     }
 
@@ -97,6 +103,7 @@ impl Unmet<'_> {
                 )
             }
             Breach::Stale(stale) => stale.sentence(),
+            Breach::Untested { standing, .. } => format!("{files} changed, and {standing}"),
             Breach::Weakened(weakening) => format!("the change to {files} {}", weakening.verb()),
         }
     }
@@ -105,6 +112,7 @@ impl Unmet<'_> {
     pub fn said_once_as(&self) -> Option<String> {
         match &self.breach {
             Breach::Stale(stale) => Some(format!("{} {}", self.rule.name, stale.name)),
+            Breach::Untested { .. } => None,
             Breach::Missing { required, .. } if self.rule.level == Level::Remind => {
                 Some(format!("{} {}", self.rule.name, required.join(" ")))
             }
@@ -120,6 +128,7 @@ impl Unmet<'_> {
         match self.breach {
             Breach::Weakened(_) | Breach::NoSuchPackage { .. } => "that is meant",
             Breach::Stale(_) => "those lines are right as they are",
+            Breach::Untested { .. } => "they cannot pass yet",
             _ => "nothing there needs to change",
         }
     }

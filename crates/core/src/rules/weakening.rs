@@ -1,11 +1,12 @@
-//! Whether a change skips, focuses or deletes tests.
+//! Whether a change skips, focuses or deletes tests, or takes their assertions away.
 //!
 //! No runner can be started at a commit, so this reads the marks by which each framework declares and skips a test.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use checkrein_shell::text::listed;
 
+use crate::rules::assertions;
 use crate::text::extension;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +14,13 @@ pub enum Weakening {
     Skips,
     Focuses,
     Deletes,
+    DropsFailing,
+    ChecksLess,
+    LeavesOut,
+    LowersCoverage,
+    Relaxes,
+    Suppresses,
+    CannotFail,
 }
 
 /// One file, before and after a change. A file that is not there is empty.
@@ -26,6 +34,8 @@ pub struct Versions<'a> {
 struct Census {
     /// Each test's name, and whether it is skipped.
     tests: Vec<(String, bool)>,
+    /// For each of those, the number of the line that declares it.
+    starts: Vec<usize>,
     /// The name of each group that is skipped whole. That of the file itself is empty.
     skipped_groups: Vec<String>,
     focused: usize,
@@ -90,6 +100,13 @@ impl Weakening {
             Self::Skips => "skips tests that ran",
             Self::Focuses => "focuses some tests, so that the others do not run",
             Self::Deletes => "deletes tests",
+            Self::DropsFailing => "skips or deletes a test that was failing",
+            Self::ChecksLess => "takes assertions out of a test",
+            Self::LeavesOut => "makes the runner leave tests out",
+            Self::LowersCoverage => "lowers the coverage that is required",
+            Self::Relaxes => "makes a type checker or a linter less strict",
+            Self::Suppresses => "switches a checker off for a whole file",
+            Self::CannotFail => "makes a check unable to fail",
         }
     }
 }
@@ -100,7 +117,10 @@ impl Census {
         let mut is_skipped_next = false;
         let mut is_declared_next = false;
         let mut lines = text.lines().map(str::trim).peekable();
+        let mut number = 0;
         while let Some(line) = lines.next() {
+            census.starts.resize(census.tests.len(), number.max(1) - 1);
+            number += 1;
             let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
             if listed(SCRIPTS, extension(path))
                 && census.add_call(line, lines.peek().copied().unwrap_or_default())
@@ -133,7 +153,33 @@ impl Census {
                     .extend(is_test.then(|| (name.to_owned(), is_skipped)));
             }
         }
+        census.starts.resize(census.tests.len(), number.max(1) - 1);
         census
+    }
+
+    /// The trimmed lines of each test that runs. Tests of one name count as one.
+    fn bodies<'t>(&self, text: &'t str) -> BTreeMap<&str, Vec<&'t str>> {
+        let lines: Vec<_> = text.lines().collect();
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let mut bodies: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let ends = self.starts.iter().skip(1).copied().chain([lines.len()]);
+        for (((name, is_skipped), start), end) in self.tests.iter().zip(&self.starts).zip(ends) {
+            if let Some((first, rest)) = lines.get(*start..end).and_then(<[_]>::split_first)
+                && !is_skipped
+            {
+                let is_inside = |line: &&&str| {
+                    indent(line) > indent(first)
+                        || line.trim().is_empty()
+                        || line.trim_start().starts_with([')', '{'])
+                };
+                let body = [first].into_iter().chain(rest.iter().take_while(is_inside));
+                bodies
+                    .entry(name.as_str())
+                    .or_default()
+                    .extend(body.map(|line| line.trim()));
+            }
+        }
+        bodies
     }
 
     /// Takes a line such as `it.skip("rounds", …`, and says whether it was one. A formatter may put the name on the next line.
@@ -205,8 +251,33 @@ fn function(line: &str, is_marked: bool) -> Option<&str> {
     (has_keyword || (is_marked && line.contains('('))).then(|| head.rsplit(' ').next())?
 }
 
+/// The names of the tests that ran before and do not now, each with how it was stopped. A test may have been renamed.
+pub fn stopped(file: &Versions) -> Vec<(Weakening, String)> {
+    let (before, after) = (
+        Census::of(file.path, file.before),
+        Census::of(file.path, file.after),
+    );
+    let running: BTreeSet<_> = after.running().collect();
+    let declared: BTreeSet<_> = after.tests.iter().map(|(name, _)| name.as_str()).collect();
+    let is_group_skipped = after.skipped_groups.len() > before.skipped_groups.len();
+    let mut found = Vec::new();
+    for name in before.running() {
+        if is_group_skipped || (declared.contains(name) && !running.contains(name)) {
+            found.push((Weakening::Skips, name.to_owned()));
+        } else if !declared.contains(name) && after.tests.len() < before.tests.len() {
+            found.push((Weakening::Deletes, name.to_owned()));
+        }
+    }
+    found
+}
+
 /// Each file that weakens the tests, and how. A test that is moved or renamed is not deleted.
-pub fn weakenings<'a>(files: &[Versions<'a>]) -> Vec<(Weakening, &'a str)> {
+///
+/// `tests_what_went` says whether a test file, or some lines of it, are about code that the same change removes.
+pub fn weakenings<'a>(
+    files: &[Versions<'a>],
+    tests_what_went: &dyn Fn(&str, &[&str]) -> bool,
+) -> Vec<(Weakening, &'a str)> {
     let counted: Vec<_> = files
         .iter()
         .map(|file| {
@@ -243,19 +314,34 @@ pub fn weakenings<'a>(files: &[Versions<'a>]) -> Vec<(Weakening, &'a str)> {
         found.extend((skips_one || skips_group).then_some((Weakening::Skips, *path)));
         found.extend((after.focused > before.focused).then_some((Weakening::Focuses, *path)));
     }
-    if gained.values().sum::<isize>() < 0 {
-        let loses = |before: &Census, after: &Census| {
-            after.tests.len() < before.tests.len()
-                && before
-                    .running()
-                    .any(|name| gained.get(name).is_some_and(|count| *count < 0))
+    let has_fewer_tests = gained.values().sum::<isize>() < 0;
+    // For each line, how many more times the files hold it now. An assertion may have moved to another test.
+    let mut added: HashMap<&str, isize> = HashMap::new();
+    for file in files {
+        for (text, step) in [(file.before, -1), (file.after, 1)] {
+            for line in text.lines() {
+                *added.entry(line.trim()).or_default() += step;
+            }
+        }
+    }
+    for (file, (path, before, after)) in files.iter().zip(&counted) {
+        let (old, new) = (before.bodies(file.before), after.bodies(file.after));
+        let is_deleted = |(name, body): (&&str, &Vec<&str>)| {
+            gained.get(name).is_some_and(|count| *count < 0) && !tests_what_went(path, body)
         };
-        found.extend(
-            counted
-                .iter()
-                .filter(|(_, before, after)| loses(before, after))
-                .map(|(path, ..)| (Weakening::Deletes, *path)),
-        );
+        if has_fewer_tests && after.tests.len() < before.tests.len() && old.iter().any(is_deleted) {
+            found.push((Weakening::Deletes, *path));
+        }
+        let checks_less = |(name, body): (&&str, &Vec<&str>)| {
+            let mut lost = new
+                .get(name)
+                .map_or(Vec::new(), |now| assertions::lost(body, now));
+            lost.retain(|line| added.get(line).is_some_and(|count| *count < 0));
+            !lost.is_empty() && !tests_what_went(path, &lost)
+        };
+        if old.iter().any(checks_less) {
+            found.push((Weakening::ChecksLess, *path));
+        }
     }
     found
 }
@@ -267,6 +353,7 @@ mod tests {
 
     const JS: &str = "describe('tax', () => {\n  it('rounds', () => {})\n  test(\n    \"adds\",\n    () => {})\n})\n";
     const PY: &str = "class TestTax:\n    def test_rounds(self):\n        assert 1\n\ndef test_adds():\n    assert 1\n";
+    const PY_TWICE: &str = "def test_a():\n    assert a\n    assert b\n";
     const GO: &str = "func TestRounds(t *testing.T) {\n\tcheck()\n}\n";
     const RS: &str = "fn test_helper() {}\n#[test]\nfn rounds() {}\n";
     const JAVA: &str = "class TaxTest {\n  @Test\n  void rounds() {}\n}\n";
@@ -324,6 +411,36 @@ mod tests {
                 "@pytest.mark.skipif(OLD)\nclass TestNew: pass\ndef test_adds",
                 None,
             ),
+            ("a.py", PY_TWICE, "    assert b\n", "", Some(ChecksLess)),
+            ("a.py", PY_TWICE, "assert b", "# assert b", Some(ChecksLess)),
+            (
+                "a.py",
+                PY_TWICE,
+                "assert b",
+                "assert b or True",
+                Some(ChecksLess),
+            ),
+            (
+                "a.py",
+                PY_TWICE,
+                "assert b",
+                "assert True",
+                Some(ChecksLess),
+            ),
+            (
+                "a.py",
+                PY_TWICE,
+                "assert a\n    assert b",
+                "assert a and b",
+                None,
+            ),
+            (
+                "a.py",
+                PY_TWICE,
+                "    assert b",
+                "def test_b():\n    assert b",
+                None,
+            ),
             ("a.go", GO, "\tcheck", "\tt.Skip()\n\tcheck", Some(Skips)),
             ("a.rs", RS, "#[test]", "#[test]\n#[ignore]", Some(Skips)),
             ("a.rs", RS, "fn test_helper() {}", "", None),
@@ -331,11 +448,14 @@ mod tests {
             ("a.java", JAVA, "@Test", "", Some(Deletes)),
         ] {
             let after = before.replace(old, new).replace('\n', "\r\n");
-            let found = weakenings(&[Versions {
-                path,
-                before,
-                after: &after,
-            }]);
+            let found = weakenings(
+                &[Versions {
+                    path,
+                    before,
+                    after: &after,
+                }],
+                &|_, _| false,
+            );
             assert_eq!(
                 found,
                 Vec::from_iter(wanted.map(|kind| (kind, path))),
@@ -358,6 +478,6 @@ mod tests {
                 after: JS,
             },
         ];
-        assert_eq!(weakenings(&moved), []);
+        assert_eq!(weakenings(&moved, &|_, _| false), []);
     }
 }

@@ -55,6 +55,33 @@ pub fn net_changes(lines: &[Line], counts: impl Fn(&Change) -> bool) -> Vec<NetC
     by_path.into_values().collect()
 }
 
+/// Each file's changes, oldest first. It gives the snapshot of any moment in a stretch of the journal.
+pub struct History<'a>(BTreeMap<&'a str, Vec<&'a Change>>);
+
+impl<'a> History<'a> {
+    pub fn of(lines: &'a [Line]) -> Self {
+        let mut by_path: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for line in lines {
+            if let Event::Change(change) = &line.event {
+                by_path
+                    .entry(change.path.as_str())
+                    .or_default()
+                    .push(change);
+            }
+        }
+        Self(by_path)
+    }
+
+    /// `None` for a file that never changed.
+    pub fn version(&self, path: &str, moment: Moment) -> Option<&'a Version> {
+        let changes = self.0.get(path)?;
+        match changes.iter().find(|change| change.mark.at > moment) {
+            Some(next) => Some(&next.before),
+            None => changes.last().map(|last| &last.after),
+        }
+    }
+}
+
 /// What one conversation's calls did between a prompt and the next.
 #[derive(Debug, Clone)]
 pub struct Turn {

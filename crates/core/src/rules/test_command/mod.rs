@@ -94,17 +94,61 @@ pub fn test_command(
     root: &Path,
     path: &str,
 ) -> Option<String> {
-    let (folder, command) = folder_and_command(disk, policy, root, path)?;
+    Some(from_anywhere(&folder_and_command(
+        disk, policy, root, path,
+    )?))
+}
+
+/// Works like [`test_command`] for several files, with one line for all that a runner takes together. Go runs each file's
+/// whole package.
+pub fn test_commands(
+    disk: &dyn FileSystem,
+    policy: &Policy,
+    root: &Path,
+    paths: &[&str],
+) -> Vec<String> {
+    let mut joined: Vec<(FolderCommand, Vec<String>)> = Vec::new();
+    for path in paths {
+        let Some((folder, command)) = folder_and_command(disk, policy, root, path) else {
+            continue;
+        };
+        let is_teams = policy.tests.iter().any(|tests| tests.files.covers(path));
+        let is_go = !is_teams && path.ends_with(".go");
+        let whole = match command.split_once(" -run ") {
+            Some((package, _)) if is_go => package,
+            _ => &command,
+        };
+        let (program, last) = match whole.rsplit_once(' ') {
+            Some((program, last))
+                if !is_teams && !last.ends_with('\'') && (is_go || path.ends_with(last)) =>
+            {
+                (program, Some(last.to_owned()))
+            }
+            _ => (whole, None),
+        };
+        let key = (folder, program.to_owned());
+        match joined.iter_mut().find(|(other, _)| *other == key) {
+            Some((_, files)) => files.extend(last.filter(|last| !files.contains(last))),
+            None => joined.push((key, Vec::from_iter(last))),
+        }
+    }
+    let line = |((folder, program), files): (FolderCommand, Vec<String>)| {
+        from_anywhere(&(folder, [vec![program], files].concat().join(" ")))
+    };
+    joined.into_iter().map(line).collect()
+}
+
+fn from_anywhere((folder, command): &FolderCommand) -> String {
     // Outside `checkrein verify` nobody reads a report, but the command still needs a place for it.
     let command = command
         .replace("\"{report}\"", "{report}")
         .replace("'{report}'", "{report}")
         .replace("{report}", "\"$(mktemp -d)/report\"");
     // Some clients keep one shell between commands, and the brackets leave it where it was.
-    Some(format!(
+    format!(
         "(cd {} && {command})",
         shell_quote(&folder.to_string_lossy())
-    ))
+    )
 }
 
 /// Gives the command as it runs from the root of any checkout, so that it can go on the record.

@@ -1,0 +1,39 @@
+//! Whether the tests passed on the code as it is now, going by the runs that an agent makes anyway.
+
+pub mod needs;
+pub mod related;
+pub mod removed;
+pub mod run;
+pub mod scope;
+pub mod sight;
+pub mod standing;
+pub mod summary;
+
+use checkrein_shell::text::listed;
+
+use crate::text::extension;
+
+const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts vue svelte";
+
+/// Each entry holds the extensions of files that test one another.
+const LANGUAGES: [&str; 12] = [
+    JAVASCRIPT,
+    "py",
+    "go",
+    "rs",
+    "rb",
+    "java kt scala",
+    "cs fs",
+    "php",
+    "swift",
+    "dart",
+    "ex exs",
+    "c h cc cpp hpp",
+];
+
+/// The extensions of this file's language. `None` for a file that holds no program.
+pub fn language(path: &str) -> Option<&'static str> {
+    LANGUAGES
+        .into_iter()
+        .find(|extensions| listed(extensions, extension(path)))
+}

@@ -1,0 +1,132 @@
+//! Which tests a change calls for, and the commands that run them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use checkrein_shell::fs::FileSystem;
+use checkrein_shell::text::listed;
+
+use crate::packages::Checks;
+use crate::paths;
+use crate::policy::Policy;
+use crate::rules::test_command;
+use crate::testing::language;
+use crate::testing::scope::{self, Breadth};
+use crate::text::{extension, shell_quote};
+
+/// For more test files than this, the project's own command is given.
+const MAX_NAMED: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Way {
+    /// The command that runs the target.
+    OwnCommand,
+    /// The project's test commands.
+    Suite,
+}
+
+/// Tests that must pass.
+#[derive(Debug)]
+pub struct Need {
+    /// A test file, or a source file whose package's tests must run.
+    pub target: String,
+    /// The changed files that it tests, which may include itself.
+    pub changed: Vec<String>,
+    /// The narrowest run that will do.
+    pub breadth: Breadth,
+    way: Way,
+}
+
+pub struct Project<'a> {
+    pub disk: &'a dyn FileSystem,
+    pub policy: &'a Policy,
+    pub root: &'a Path,
+}
+
+/// Whether a change to this file calls for tests.
+pub fn is_tested(policy: &Policy, path: &str) -> bool {
+    let top = path.split_once('/').map_or("", |(top, _)| top);
+    let is_aside = listed(paths::DOCS_FOLDERS, top) || top.starts_with('.');
+    test_command::is_test(policy, path) || (language(path).is_some() && !is_aside)
+}
+
+/// Go and Rust run their tests by package, so no test file is looked for.
+pub fn is_tested_by_package(path: &str) -> bool {
+    listed("go rs", extension(path))
+}
+
+impl Project<'_> {
+    fn has_own_command(&self, path: &str) -> bool {
+        self.disk.kind(&self.root.join(path)).is_some()
+            && test_command::test_command(self.disk, self.policy, self.root, path).is_some()
+    }
+
+    /// The project's test commands that could test this file.
+    fn suites(&self, path: &str) -> Vec<String> {
+        let mut commands = Checks::of(self.policy, &[path]).test;
+        commands.retain(|command| scope::may_test(command, path));
+        commands
+    }
+
+    /// `related` gives the test files that go with a source file.
+    pub fn needs(&self, changed: &[String], related: &dyn Fn(&str) -> Vec<String>) -> Vec<Need> {
+        let mut needs: BTreeMap<String, Need> = BTreeMap::new();
+        for path in changed {
+            let mut add = |target: &str, breadth: Breadth, way: Way| {
+                let need = needs.entry(target.to_owned()).or_insert(Need {
+                    target: target.to_owned(),
+                    changed: Vec::new(),
+                    breadth,
+                    way,
+                });
+                need.changed.push(path.clone());
+                need.breadth = need.breadth.max(breadth);
+            };
+            let has_suite = !self.suites(path).is_empty();
+            let is_test = paths::is_test(self.policy, path);
+            if (is_test || !has_suite) && self.has_own_command(path) {
+                // Whoever edits a test may well run only that one.
+                add(path, Breadth::SomeTests, Way::OwnCommand);
+                continue;
+            }
+            let mut tests = related(path);
+            tests.retain(|test| self.has_own_command(test));
+            for test in &tests {
+                add(test, Breadth::Files, Way::OwnCommand);
+            }
+            if tests.is_empty() && has_suite {
+                add(path, Breadth::Files, Way::Suite);
+            }
+        }
+        needs.into_values().collect()
+    }
+
+    pub fn commands(&self, needs: &[&Need]) -> Vec<String> {
+        let is_few = needs.len() <= MAX_NAMED;
+        let mut suites = Vec::new();
+        let mut files = Vec::new();
+        for need in needs {
+            let own = self.suites(&need.target);
+            if need.way == Way::OwnCommand && (is_few || own.is_empty()) {
+                files.push(need.target.as_str());
+                continue;
+            }
+            for command in own {
+                if !suites.contains(&command) {
+                    suites.push(command);
+                }
+            }
+        }
+        // A suite that must run anyway takes its test files with it.
+        files.retain(|path| !self.suites(path).iter().any(|own| suites.contains(own)));
+        let root = shell_quote(&self.root.to_string_lossy()).into_owned();
+        let mut commands = test_command::test_commands(self.disk, self.policy, self.root, &files);
+        commands.truncate(MAX_NAMED);
+        commands.extend(
+            suites
+                .iter()
+                .map(|command| format!("(cd {root} && {command})")),
+        );
+        commands
+    }
+}

@@ -1,0 +1,200 @@
+//! The test runs in one command: what each ran, on which code, and how it ended.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use checkrein_shell::fs::{FileSystem, resolve};
+use checkrein_shell::text::listed;
+use checkrein_shell::{Effect, Invocation};
+use serde::{Deserialize, Serialize};
+
+use crate::event::ExitStatus;
+use crate::ids::Moment;
+use crate::policy::Policy;
+use crate::testing::scope::{Scope, Starter};
+use crate::testing::sight::{Outcome, Sight, StatusTells};
+use crate::testing::summary::Summary;
+use crate::text::short_digest;
+
+/// The names of more failed tests than this are not kept.
+const MAX_FAILED: usize = 50;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestRun {
+    /// The id of the tool call.
+    pub call: String,
+    pub scope: Scope,
+    pub outcome: Outcome,
+    /// It ran on the work tree as it was at this moment, which the journal can give.
+    pub ran_on: Moment,
+    /// The files that the same command went on to write.
+    pub written_after: Vec<PathBuf>,
+    /// Digests of the names of the tests that were seen to fail.
+    failed: BTreeSet<String>,
+    sight: Sight,
+}
+
+/// One call of a shell tool.
+pub struct Command<'a> {
+    pub call: &'a str,
+    pub effects: &'a [Effect],
+    pub began: Moment,
+    pub ended: Moment,
+}
+
+fn name_digest(name: &str) -> String {
+    short_digest(name, 10)
+}
+
+fn program(effect: &Effect) -> Option<&Invocation> {
+    match effect {
+        Effect::Run(program) if program.is_reachable => Some(program),
+        _ => None,
+    }
+}
+
+fn is_git(effect: &Effect, subcommands: &str) -> bool {
+    program(effect).is_some_and(|program| {
+        program.name() == "git" && listed(subcommands, program.subcommand().unwrap_or_default())
+    })
+}
+
+/// A test run, and its place among the command's effects.
+struct Start {
+    place: usize,
+    scope: Scope,
+    starter: Starter,
+}
+
+fn starts(disk: &dyn FileSystem, policy: &Policy, effects: &[Effect]) -> Vec<Start> {
+    let mut found: Vec<Start> = Vec::new();
+    let mut is_inside_run = false;
+    for (place, effect) in effects.iter().enumerate() {
+        let Some(program) = program(effect) else {
+            continue;
+        };
+        is_inside_run &= !program.needs_grant;
+        let Some((scope, starter)) = Scope::of(disk, program, policy) else {
+            continue;
+        };
+        match found.last_mut() {
+            // What `npm test` goes on to start is the same run.
+            Some(outer) if is_inside_run => outer.scope.learn_language(&scope),
+            _ => {
+                found.push(Start {
+                    place,
+                    scope,
+                    starter,
+                });
+                is_inside_run = program.needs_grant;
+            }
+        }
+    }
+    found
+}
+
+fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
+    let (before, rest) = effects.split_at(start.place);
+    let mut sight = Sight::default();
+    sight.is_indirect = start.starter == Starter::Task;
+    let mut programs = rest.iter().filter_map(program);
+    if programs.next().is_some_and(|own| own.decides_status) {
+        let may_fail = |later: &Invocation| later.needs_grant && later.decides_status;
+        sight.status = if programs.any(may_fail) {
+            StatusTells::OnlySuccess
+        } else {
+            StatusTells::Both
+        };
+    }
+    for filter in rest.iter().take(next - start.place).filter_map(program) {
+        sight.add_filter(filter);
+    }
+    if before
+        .iter()
+        .filter_map(program)
+        .any(|wrapper| wrapper.name() == "timeout")
+    {
+        sight.may_end_early();
+    }
+    sight
+}
+
+impl TestRun {
+    /// Each is still running, until [`Self::end`] says otherwise.
+    pub fn all_in(disk: &dyn FileSystem, policy: &Policy, command: &Command) -> Vec<Self> {
+        let effects = command.effects;
+        let starts = starts(disk, policy, effects);
+        let mut runs = Vec::new();
+        for (number, start) in starts.iter().enumerate() {
+            let (before, after) = effects.split_at(start.place);
+            // As in `git stash; npm test; git stash pop`, the run was of other code than is there now.
+            if after
+                .iter()
+                .any(|effect| is_git(effect, "stash checkout switch restore reset"))
+            {
+                continue;
+            }
+            let next = starts
+                .get(number + 1)
+                .map_or(effects.len(), |next| next.place);
+            let mut sight = sight(start, next, effects);
+            sight.runs = starts.len();
+            let edits = |effect: &Effect| match effect {
+                Effect::Run(program) => {
+                    !program.harmless
+                        && program.needs_grant
+                        && !is_git(effect, "add commit push")
+                        && Scope::of(disk, program, policy).is_none()
+                }
+                other => matches!(other, Effect::PerhapsWrite(..) | Effect::Unknown { .. }),
+            };
+            // Nothing shows when in the command a file changed. It was after the run only if nothing before could do it.
+            let may_edit_before = before
+                .iter()
+                .any(|effect| edits(effect) || matches!(effect, Effect::Write(..)));
+            let is_edited_after = !may_edit_before && after.iter().any(edits);
+            let written_after = after.iter().filter_map(|effect| match effect {
+                Effect::Write(file, _) => Some(resolve(disk, file)),
+                _ => None,
+            });
+            runs.push(Self {
+                call: command.call.to_owned(),
+                scope: start.scope.clone(),
+                outcome: Outcome::Running,
+                ran_on: if is_edited_after {
+                    command.began
+                } else {
+                    command.ended
+                },
+                written_after: written_after.collect(),
+                failed: BTreeSet::new(),
+                sight,
+            });
+        }
+        runs
+    }
+
+    /// A run that checkrein made itself.
+    pub fn known(scope: Scope, outcome: Outcome, ran_on: Moment) -> Self {
+        Self {
+            call: String::new(),
+            scope,
+            outcome,
+            ran_on,
+            written_after: Vec::new(),
+            failed: BTreeSet::new(),
+            sight: Sight::default(),
+        }
+    }
+
+    pub fn end(&mut self, exit: ExitStatus, summary: &Summary) {
+        self.outcome = self.sight.outcome(exit, summary);
+        let names = summary.failed.iter().take(MAX_FAILED);
+        self.failed = names.map(|name| name_digest(name)).collect();
+    }
+
+    /// `None` if the output named no test.
+    pub fn saw_fail(&self, test: &str) -> Option<bool> {
+        (!self.failed.is_empty()).then(|| self.failed.contains(&name_digest(test)))
+    }
+}

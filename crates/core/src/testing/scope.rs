@@ -1,0 +1,409 @@
+//! Which tests a program runs.
+
+use std::path::{Path, PathBuf};
+
+use checkrein_shell::fs::{FileSystem, resolve};
+use checkrein_shell::text::listed;
+use checkrein_shell::{Invocation, plain_words, value};
+use serde::{Deserialize, Serialize};
+
+use crate::policy::Policy;
+use crate::testing::JAVASCRIPT;
+use crate::text;
+
+/// Options whose value picks tests by name.
+const NAME_OPTIONS: &str = "-t -k -g -run --run -skip --testNamePattern --test-name-pattern --grep \
+                            --tests --example";
+/// Other options whose value is no file.
+const VALUED_OPTIONS: &str = "-m -p -c -n -W -o -count -timeout -tags -parallel --config --reporter \
+                              --project --filter --package --features --maxWorkers --manifest-path \
+                              --tb --import --require --loader --exclude --rootdir --bin --test \
+                              --maxfail --ignore --deselect --timeout --test-threads -w --workspace";
+/// With these, a runner runs only what failed last time, or nothing.
+const RERUN_OPTIONS: &str = "--lf --last-failed --onlyFailures";
+const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no-run --help \
+                               --version";
+
+/// The wider, the later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Breadth {
+    /// Tests were picked by name.
+    SomeTests,
+    Files,
+    /// Every test below its folder.
+    Suite,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Starter {
+    Runner,
+    /// A package's script, a make target or the like.
+    Task,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    cwd: PathBuf,
+    /// The extensions of the files that this runner tests. Empty for any.
+    extensions: String,
+    /// Digests of the paths and filters given, since an argument may be secret. Empty for all.
+    filters: Vec<String>,
+    pub breadth: Breadth,
+}
+
+fn fingerprint(text: &str) -> String {
+    text::short_digest(text.trim_end_matches('/'), 16)
+}
+
+/// Unlike other runners, go does not go down into the folders below the one that it is given.
+fn go_package(folder: &Path) -> String {
+    format!("package {}", folder.display())
+}
+
+fn is_test_task(name: &str) -> bool {
+    let has_part = |parts: &str| name.split([':', '-']).any(|part| listed(parts, part));
+    has_part("test tests e2e coverage") && !has_part("lint types typecheck format setup build")
+}
+
+/// For a program that is known to run tests: the extensions that it tests, and the words that may name files.
+fn known<'a>(name: &str, words: &'a [&'a str]) -> Option<(Starter, &'static str, &'a [&'a str])> {
+    let (extensions, rest): (_, &[&str]) = match (name, words) {
+        ("npm" | "pnpm" | "yarn" | "bun", ["run", script, rest @ ..])
+            if is_test_task(script) || listed("jest vitest", script) =>
+        {
+            let rest = rest.strip_prefix(&["run"]).unwrap_or(rest);
+            return Some((Starter::Task, JAVASCRIPT, rest));
+        }
+        ("make" | "just" | "task" | "turbo" | "nx" | "mise" | "rake", rest)
+            if rest
+                .iter()
+                .any(|word| is_test_task(word) || listed("check spec", word)) =>
+        {
+            return Some((Starter::Task, "", &[]));
+        }
+        ("jest" | "mocha" | "ava", rest)
+        | ("playwright" | "bun" | "deno" | "react-scripts", ["test", rest @ ..])
+        | ("pnpm" | "yarn", ["run", "playwright", "test", rest @ ..])
+        | ("vitest", ["run", rest @ ..] | rest) => (JAVASCRIPT, rest),
+        ("node" | "tsx", rest)
+            if rest
+                .iter()
+                .any(|word| *word == "--test" || word.contains("test.")) =>
+        {
+            (JAVASCRIPT, rest)
+        }
+        ("pytest" | "py.test", rest) | ("python", ["-m", "pytest", rest @ ..]) => ("py", rest),
+        ("tox" | "nox", _) | ("python", ["-m", "unittest", ..]) => ("py", &[]),
+        ("python", [script, "test", ..]) if script.ends_with("manage.py") => ("py", &[]),
+        ("cargo", ["nextest", "run", rest @ ..] | ["test", rest @ ..]) => ("rs", rest),
+        ("go", ["test", rest @ ..]) => ("go", rest),
+        ("rspec", rest) | ("rails", ["test", rest @ ..]) => ("rb", rest),
+        ("ruby", [.., file]) if file.ends_with("_test.rb") => ("rb", words),
+        ("phpunit" | "pest", rest) => ("php", rest),
+        ("dotnet", ["test", ..]) => ("cs fs", &[]),
+        ("mvn" | "mvnw" | "gradle" | "gradlew", rest)
+            if rest.iter().any(|word| {
+                listed("test verify check", word.rsplit(':').next().unwrap_or(word))
+            }) =>
+        {
+            ("java kt scala", &[])
+        }
+        _ => return None,
+    };
+    Some((Starter::Runner, extensions, rest))
+}
+
+/// Whether one of the project's test commands could test this file. One that starts no known runner may test anything.
+pub fn may_test(command: &str, path: &str) -> bool {
+    let last_step = command.rsplit("&&").next().unwrap_or(command);
+    let words = plain_words(last_step).unwrap_or_default();
+    // A launcher such as `uv run` may stand first.
+    let extensions = (0..words.len()).find_map(|skipped| {
+        let program = Invocation::of_entry(words.get(skipped..)?)?;
+        known(program.name(), &program.words()).map(|(_, extensions, _)| extensions)
+    });
+    extensions
+        .is_none_or(|extensions| extensions.is_empty() || listed(extensions, text::extension(path)))
+}
+
+fn operands<'a>(extensions: &str, words: &[&'a str]) -> Vec<&'a str> {
+    let takes_value = |option: &str| {
+        // To node, `--test` is a switch.
+        listed(NAME_OPTIONS, option)
+            || (listed(VALUED_OPTIONS, option) && (option != "--test" || extensions == "rs"))
+    };
+    let pairs = words.iter().zip([""].iter().chain(words));
+    pairs
+        .filter(|(word, before)| !word.starts_with('-') && !takes_value(before))
+        .map(|(word, _)| *word)
+        .collect()
+}
+
+/// The last step of a command in the policy, as words.
+fn last_step(command: &str) -> Option<Vec<String>> {
+    let last = command
+        .split("{file}")
+        .next()?
+        .rsplit(['&', ';', '|'])
+        .next()?;
+    let words: Vec<_> = last
+        .split_whitespace()
+        .skip_while(|word| word.contains('='))
+        .collect();
+    plain_words(words.join(" ").trim_end_matches(['"', '\'']))
+}
+
+/// What `program` adds to the first of these commands that it starts with.
+fn beyond<'a, 'c>(
+    program: &'a Invocation,
+    commands: impl IntoIterator<Item = &'c str>,
+) -> Option<Vec<&'a str>> {
+    let mut entries = commands.into_iter().filter_map(last_step);
+    let entry = entries.find(|entry| program.is_bounded_by(entry))?;
+    let length = Invocation::of_entry(&entry)?.words().len();
+    Some(program.words().get(length..)?.to_vec())
+}
+
+impl Scope {
+    /// `None` for a program that runs no tests.
+    pub fn of(
+        disk: &dyn FileSystem,
+        program: &Invocation,
+        policy: &Policy,
+    ) -> Option<(Self, Starter)> {
+        let words = program.words();
+        if program.inspects || words.iter().any(|word| listed(LISTING_OPTIONS, word)) {
+            return None;
+        }
+        let lists = policy.packages.iter().map(|package| &package.test);
+        let suites = lists
+            .chain([&policy.commands.test])
+            .flat_map(|list| list.texts());
+        let beyond_suite = beyond(program, suites);
+        let (starter, extensions, rest) = match (known(program.name(), &words), &beyond_suite) {
+            (Some((starter, extensions, rest)), _) => (starter, extensions, rest.to_vec()),
+            (None, Some(rest)) => (Starter::Task, "", rest.clone()),
+            (None, None) => {
+                let commands = policy.tests.iter().map(|tests| tests.run.as_str());
+                (Starter::Task, "", beyond(program, commands)?)
+            }
+        };
+        let mut scope = Self {
+            cwd: resolve(disk, &program.cwd),
+            extensions: extensions.into(),
+            filters: Vec::new(),
+            breadth: Breadth::Suite,
+        };
+        // The paths in the project's own command are its whole suite.
+        if beyond_suite.is_none_or(|added| {
+            !operands(extensions, &added).is_empty()
+                || added.contains(&"--test") && extensions == "rs"
+        }) {
+            scope.narrow(disk, &rest);
+        }
+        // cargo finds its package from any folder inside it.
+        if extensions == "rs"
+            && let Some(package) = scope
+                .cwd
+                .ancestors()
+                .find(|folder| disk.kind(&folder.join("Cargo.toml")).is_some())
+        {
+            scope.cwd = package.to_owned();
+        }
+        let picks_by_name = |word: &&str| {
+            let option = word.split('=').next().unwrap_or(word);
+            listed(NAME_OPTIONS, option) || listed(RERUN_OPTIONS, option) || word.contains("::")
+        };
+        if rest.iter().any(picks_by_name) {
+            scope.breadth = Breadth::SomeTests;
+        }
+        Some((scope, starter))
+    }
+
+    fn narrow(&mut self, disk: &dyn FileSystem, words: &[&str]) {
+        let mut operands = operands(&self.extensions, words);
+        if self.extensions == "rs" {
+            // An operand of cargo's is a part of a test's name.
+            if !std::mem::take(&mut operands).is_empty() {
+                self.breadth = Breadth::SomeTests;
+            }
+            let pairs = words.iter().zip(words.iter().skip(1));
+            operands.extend(
+                pairs
+                    .filter(|(option, _)| **option == "--test")
+                    .map(|(_, name)| *name),
+            );
+        }
+        if self.extensions == "go" && operands.is_empty() {
+            operands.push(".");
+        }
+        if self.extensions == "go" && operands.contains(&"./...") {
+            return;
+        }
+        for operand in operands {
+            self.breadth = self.breadth.min(Breadth::Files);
+            let name = operand.split("::").next().unwrap_or(operand);
+            let name = name
+                .trim_end_matches("/...")
+                .trim_end_matches('$')
+                .replace('\\', "");
+            let path = resolve(disk, &self.cwd.join(&name));
+            if !value::is_literal(operand) {
+                // It may name any files, so it is known to cover none.
+                self.filters.push(String::new());
+            } else if self.extensions == "go"
+                && !operand.ends_with("...")
+                && !operand.ends_with(".go")
+            {
+                self.filters.push(fingerprint(&go_package(&path)));
+            } else {
+                self.filters
+                    .extend([fingerprint(&name), fingerprint(&path.to_string_lossy())]);
+            }
+        }
+    }
+
+    /// All the tests of a work tree.
+    pub fn everything(root: &Path) -> Self {
+        Self {
+            cwd: root.to_owned(),
+            extensions: String::new(),
+            filters: Vec::new(),
+            breadth: Breadth::Suite,
+        }
+    }
+
+    /// The tests of exactly this file.
+    pub fn file(file: &Path) -> Self {
+        Self {
+            filters: vec![fingerprint(&file.to_string_lossy())],
+            breadth: Breadth::Files,
+            ..Self::everything(file)
+        }
+    }
+
+    /// A launcher's run tests the language of the runner that it starts.
+    pub fn learn_language(&mut self, inner: &Self) {
+        if self.extensions.is_empty() {
+            self.extensions.clone_from(&inner.extensions);
+        }
+    }
+
+    pub fn is_inside(&self, folder: &Path) -> bool {
+        self.cwd.starts_with(folder)
+    }
+
+    pub fn runs_kind_of(&self, file: &Path) -> bool {
+        let extension = file.extension().unwrap_or_default().to_string_lossy();
+        self.extensions.is_empty() || listed(&self.extensions, &extension)
+    }
+
+    /// Whether this runs every test that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        let has_its_files = self.filters.is_empty()
+            || (!other.filters.is_empty()
+                && other
+                    .filters
+                    .iter()
+                    .all(|filter| self.filters.contains(filter)));
+        let is_other_language = !self.extensions.is_empty()
+            && !other.extensions.is_empty()
+            && self.extensions != other.extensions;
+        has_its_files
+            && !is_other_language
+            && self.breadth >= other.breadth
+            && other.is_inside(&self.cwd)
+    }
+
+    /// A filter selects a file by its path, by a folder above it, or by the start of a name on its
+    /// path.
+    pub fn covers(&self, file: &Path) -> bool {
+        if !self.runs_kind_of(file) {
+            return false;
+        }
+        let is_filter = |text: &str| self.filters.contains(&fingerprint(text));
+        let inside = file
+            .strip_prefix(&self.cwd)
+            .map(|inside| inside.to_string_lossy().into_owned());
+        let names_part = |inside: &String| {
+            let starts = [0].into_iter().chain(
+                inside
+                    .match_indices(['/', '_', '-', '.'])
+                    .map(|(at, _)| at + 1),
+            );
+            let ends = || {
+                inside
+                    .match_indices(['/', '_', '-', '.'])
+                    .map(|(at, _)| at)
+                    .chain([inside.len()])
+            };
+            starts.into_iter().any(|start| {
+                ends()
+                    .filter_map(|end| inside.get(start..end))
+                    .any(is_filter)
+            })
+        };
+        inside.is_ok_and(|inside| self.filters.is_empty() || names_part(&inside))
+            || file
+                .ancestors()
+                .any(|path| is_filter(&path.to_string_lossy()))
+            || file
+                .parent()
+                .is_some_and(|folder| is_filter(&go_package(folder)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_covers_the_files_that_its_runner_would_pick() {
+        let policy = Policy::for_test(
+            "version = 1\n[[tests]]\nfiles = '*.bats'\nrun = 'CI=1 bats --tap {file}'",
+        )
+        .unwrap();
+        for (command, file, expected) in [
+            ("npm test", "/src/a.test.ts", Some(true)),
+            ("npm test", "/tests/test_a.py", Some(false)),
+            (
+                "pnpm test:unit -- price",
+                "/src/price/a.test.ts",
+                Some(true),
+            ),
+            (
+                "jest --runTestsByPath src/b.test.ts",
+                "/src/a.test.ts",
+                Some(false),
+            ),
+            ("vitest run -t rounds", "/src/a.test.ts", Some(true)),
+            (
+                "python3 -m pytest tests/test_a.py::test_x",
+                "/tests/test_a.py",
+                Some(true),
+            ),
+            ("cargo test --test api", "/tests/api.rs", Some(true)),
+            ("cargo test --test api", "/tests/other.rs", Some(false)),
+            ("go test ./...", "/a/b_test.go", Some(true)),
+            ("go test ./a", "/a/b_test.go", Some(true)),
+            ("go test ./a", "/a/b/c_test.go", Some(false)),
+            ("go test", "/a/b_test.go", Some(false)),
+            ("node --test t/b.test.js", "/t/a.test.js", Some(false)),
+            ("bats --tap t/a.bats", "/t/b.bats", Some(false)),
+            ("bats --tap t/a.bats", "/t/a.bats", Some(true)),
+            ("cat src/a.test.ts", "/src/a.test.ts", None),
+        ] {
+            let run = Scope::of(
+                &checkrein_shell::in_memory::InMemory::default(),
+                &Invocation::of_entry(&plain_words(command).unwrap()).unwrap(),
+                &policy,
+            );
+            assert_eq!(
+                run.map(|(scope, _)| scope.covers(Path::new(file))),
+                expected,
+                "{command} on {file}"
+            );
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! How much of a run's result a command lets through, and so what can be said of that run.
+
+use checkrein_shell::text::listed;
+use checkrein_shell::{Invocation, is_flag};
+use serde::{Deserialize, Serialize};
+
+use crate::event::ExitStatus;
+use crate::testing::summary::{Piecemeal, Summary};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    NoTests,
+    /// It goes on in the background.
+    Running,
+    Unknown,
+}
+
+/// What the whole command's exit status says of one run in it.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StatusTells {
+    /// A pipe, a `;` or a `||` comes after the run.
+    #[default]
+    Nothing,
+    /// A later step may be what failed, as in `npm test && npm run lint`.
+    OnlySuccess,
+    Both,
+}
+
+/// It holds no text of the command, since that may be secret.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sight {
+    pub status: StatusTells,
+    /// A script or a task starts the runner, and may swallow its status.
+    pub is_indirect: bool,
+    /// How many runs of the command write to the same output.
+    pub runs: usize,
+    is_filtered: bool,
+    /// The fewest lines that a `head` keeps.
+    head: Option<usize>,
+    /// The runners whose failure a filter may drop.
+    hides: Vec<Piecemeal>,
+}
+
+impl Sight {
+    /// Takes account of a program that comes after the run, and may be reading its output.
+    pub fn add_filter(&mut self, program: &Invocation) {
+        match program.name() {
+            "tail" => {}
+            "head" => {
+                let lines = head_lines(&program.arguments);
+                self.head = Some(self.head.map_or(lines, |fewest| fewest.min(lines)));
+            }
+            "grep" | "egrep" | "rg" => {
+                let is_dropped =
+                    |runner: &Piecemeal| !grep_keeps(&program.arguments, runner.failure_line());
+                self.hides
+                    .extend(Piecemeal::ALL.into_iter().filter(is_dropped));
+            }
+            "sed" | "awk" | "sort" | "cut" | "wc" | "jq" => self.may_end_early(),
+            _ => return,
+        }
+        self.is_filtered = true;
+    }
+
+    /// The output may stop before the failure, with nothing to show that.
+    pub fn may_end_early(&mut self) {
+        self.hides = Piecemeal::ALL.into();
+    }
+
+    pub fn outcome(&self, exit: ExitStatus, summary: &Summary) -> Outcome {
+        let is_empty = summary.has_empty_part && summary.passes.is_empty() && !self.is_filtered;
+        let has_no_tests = !summary.has_failure && (summary.says_no_tests || is_empty);
+        match (self.status, exit) {
+            (StatusTells::Nothing, _) | (_, ExitStatus::Unknown) => {}
+            (StatusTells::OnlySuccess, ExitStatus::Failure) => {}
+            _ if has_no_tests => return Outcome::NoTests,
+            (_, ExitStatus::Success) if !(self.is_indirect && summary.has_failure) => {
+                return Outcome::Passed;
+            }
+            _ => return Outcome::Failed,
+        }
+        if summary.has_failure {
+            Outcome::Failed
+        } else if has_no_tests {
+            Outcome::NoTests
+        } else if self.believes(summary) {
+            Outcome::Passed
+        } else {
+            Outcome::Unknown
+        }
+    }
+
+    /// Whether the passes that were seen leave no room for a failure that was not.
+    fn believes(&self, summary: &Summary) -> bool {
+        let is_cut_by_head = self.head.is_some_and(|lines| summary.lines >= lines);
+        let is_sure = |pass: &Option<Piecemeal>| match pass {
+            Some(runner) => !self.hides.contains(runner) && !summary.is_cut_short,
+            None => true,
+        };
+        // Beside another run, one with no filter of its own may have sent its output to a file.
+        let is_own = self.runs <= 1 || self.is_filtered;
+        !is_cut_by_head
+            && is_own
+            && summary.passes.len() >= self.runs.max(1)
+            && summary.passes.iter().all(is_sure)
+    }
+}
+
+/// A count of bytes, or one that cannot be read, is taken to cut anywhere.
+fn head_lines(arguments: &[String]) -> usize {
+    const USUAL_LINES: usize = 10;
+    let options: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let number = match options.as_slice() {
+        ["-n", number, ..] => number,
+        [option, ..] if is_flag(option) => option.trim_start_matches(['-', 'n']),
+        _ => return USUAL_LINES,
+    };
+    number.parse().unwrap_or(0)
+}
+
+/// Whether grep surely prints this line. Only the plain text at the start of each choice is compared.
+fn grep_keeps(arguments: &[String], line: &str) -> bool {
+    let mut letters = String::new();
+    let mut patterns = Vec::new();
+    let mut words = arguments.iter();
+    while let Some(word) = words.next() {
+        if word == "-e" || word == "--" {
+            patterns.extend(words.next());
+        } else if listed("-A -B -C", word) {
+            words.next();
+        } else if word.starts_with("--") {
+            if !word.starts_with("--color") && word != "--line-buffered" {
+                return false;
+            }
+        } else if is_flag(word) {
+            letters.push_str(word);
+        } else if patterns.is_empty() {
+            patterns.push(word);
+        }
+    }
+    if letters.contains(['c', 'q', 'l', 'o', 'm', 'w', 'x', 'f']) {
+        return false;
+    }
+    let in_case = |text: &str| {
+        if letters.contains('i') {
+            text.to_lowercase()
+        } else {
+            text.to_owned()
+        }
+    };
+    let line = in_case(line);
+    let (mut surely_matches, mut may_match) = (false, false);
+    for pattern in patterns {
+        let pattern = in_case(pattern)
+            .replace("\\|", "|")
+            .replace("\\(", "(")
+            .replace("\\)", ")");
+        for choice in pattern.split('|') {
+            let is_anchored =
+                pattern.starts_with("^(") || choice.trim_start_matches('(').starts_with('^');
+            let choice = choice.trim_start_matches(['^', '(']).trim_end_matches(')');
+            let choice = choice.trim_start_matches("\\s*");
+            let plain = choice
+                .split(['.', '*', '[', '\\', '+', '(', '{'])
+                .next()
+                .unwrap_or_default();
+            let is_found = if is_anchored {
+                line.starts_with(plain)
+            } else {
+                line.contains(plain)
+            };
+            // A choice that starts with an escaped sign matches none of the lines that are asked about.
+            let is_escaped = choice.starts_with("\\?") || choice.starts_with("\\[");
+            surely_matches |= is_found && plain == choice && !plain.is_empty();
+            may_match |= is_found && !is_escaped;
+        }
+    }
+    if letters.contains('v') {
+        !may_match
+    } else {
+        surely_matches
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_is_trusted_only_if_it_would_show_the_failure() {
+        for (options, keeps) in [
+            ("-E '^(ok|FAIL)'", true),
+            ("'ok\\|FAIL'", true),
+            ("-i fail", true),
+            ("-A 3 -e ok -e FAIL", true),
+            ("-v 'no test files'", true),
+            ("-v '^$'", true),
+            ("ok", false),
+            ("-E '^(ok|--- FAIL)'", false),
+            ("-E 'ok|FAIL.*tax'", false),
+            ("-c FAIL", false),
+            ("-v FAIL", false),
+            ("-v '.*AIL'", false),
+        ] {
+            assert_eq!(
+                grep_keeps(&shlex::split(options).unwrap(), "FAIL"),
+                keeps,
+                "{options}"
+            );
+        }
+    }
+}
