@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use checkrein_core::policy::Policy;
-use checkrein_core::results::request::request;
+use checkrein_core::results::request::{SHARED_REPORT, request};
 use checkrein_core::results::{RunPlace, TestStatus, Trial};
 use checkrein_core::rules::test_command;
 use checkrein_core::ticket::record::CommandRun;
@@ -60,6 +61,25 @@ fn without_colours(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
 
+/// A script may start pytest several times, so each report is moved aside as it appears. pytest takes far longer to start
+/// than this waits.
+fn keeping_each_report<T>(reports: &Path, run: impl FnOnce() -> T) -> T {
+    const WAIT: Duration = Duration::from_millis(10);
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::scope(|threads| {
+        threads.spawn(move || {
+            let mut kept = 0;
+            while ended.recv_timeout(WAIT) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let aside = reports.join(format!("{SHARED_REPORT}-{kept}"));
+                kept += usize::from(std::fs::rename(reports.join(SHARED_REPORT), aside).is_ok());
+            }
+        });
+        let result = run();
+        drop(running);
+        result
+    })
+}
+
 impl Verifier<'_> {
     /// Runs a command in `folder`, which is the root or a copy of it.
     pub fn run(&self, folder: &Path, command: &str) -> Result<Tried> {
@@ -72,7 +92,7 @@ impl Verifier<'_> {
         let reports = fs::resolve(&Disk, scratch.path());
         let request = request(&Disk, folder, command, &reports);
         let start = Instant::now();
-        let exit = self.runner.run(folder, &request.line, &log)?;
+        let exit = keeping_each_report(&reports, || self.runner.run(folder, &request.line, &log))?;
         let seconds = start.elapsed().as_secs();
 
         let mut texts = reports_in(&reports);

@@ -1,5 +1,7 @@
 //! JUnit XML, which pytest, node, bun, playwright and most other runners can write.
 
+use std::collections::BTreeSet;
+
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
@@ -12,6 +14,8 @@ struct Case {
     class: String,
     file: String,
     is_skipped: bool,
+    /// It is marked as still to do, so its failure fails no run.
+    may_fail: bool,
     failure: Option<Failure>,
 }
 
@@ -60,7 +64,10 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
                         ..Case::default()
                     });
                 }
-                ("skipped", Some(case)) => case.is_skipped = true,
+                ("skipped", Some(case)) => {
+                    case.is_skipped = true;
+                    case.may_fail |= attribute(&element, "type") == "todo";
+                }
                 ("failure" | "error", Some(case)) => {
                     let raw = reader.read_text(element.name()).ok()?;
                     let text = quick_xml::escape::unescape(&raw)
@@ -78,12 +85,56 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
                 "testcase" => tests.extend(case.take()?.result(&suites, place)),
                 _ => {}
             },
+            Event::Comment(text) => {
+                if let Some(total) = text
+                    .trim()
+                    .strip_prefix("fail ")
+                    .and_then(|total| total.parse().ok())
+                {
+                    tests.extend(unlisted_failure(&tests, total));
+                }
+            }
             Event::Eof => {
                 return (has_suite && suites.is_empty() && case.is_none()).then_some(tests);
             }
             _ => {}
         }
     }
+}
+
+impl Failure {
+    /// The text that starts with the type of what was thrown. node and pytest's fixtures each wrap that in words of their own.
+    fn thrown(&self) -> &str {
+        let cause = self
+            .text
+            .lines()
+            .find_map(|line| line.trim_start().strip_prefix("cause: "));
+        match (self.kind.as_str(), cause) {
+            ("testCodeFailure" | "hookFailed", Some(cause)) => cause,
+            ("", _) => self.message.trim_start_matches("failed on setup with \""),
+            (kind, _) => kind,
+        }
+    }
+}
+
+/// node leaves out a test that fails after its subtests have passed, but for the total in a comment.
+fn unlisted_failure(tests: &[TestResult], total: usize) -> Option<TestResult> {
+    let mut listed = BTreeSet::new();
+    let mut count = 0;
+    for test in tests.iter().filter(|test| test.is_failure()) {
+        count += 1;
+        listed.extend(
+            test.name
+                .match_indices("::")
+                .filter_map(|(at, _)| test.name.get(..at)),
+        );
+    }
+    (total > count + listed.len()).then(|| TestResult {
+        place: String::new(),
+        name: "a test that fails after its subtests".into(),
+        title: String::new(),
+        status: TestStatus::failed(""),
+    })
 }
 
 impl Case {
@@ -122,13 +173,10 @@ impl Case {
             self.class_in_file(file.is_some())
         };
         let status = match &self.failure {
+            // One subtest may be skipped while another fails.
+            Some(failure) if !self.may_fail => TestStatus::failed(failure.thrown()),
             _ if self.is_skipped => TestStatus::Skipped,
-            Some(failure) => TestStatus::failed(if failure.kind.is_empty() {
-                &failure.message
-            } else {
-                &failure.kind
-            }),
-            None => TestStatus::Passed,
+            _ => TestStatus::Passed,
         };
         Some(TestResult {
             place: file.unwrap_or_else(|| {
@@ -168,5 +216,33 @@ fn without_case(name: &str) -> &str {
         name
     } else {
         function
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use checkrein_shell::in_memory::InMemory;
+
+    use super::*;
+
+    #[test]
+    #[rustfmt::skip]
+    fn a_failure_is_found_and_typed_wherever_the_runner_puts_it() {
+        for (inside, after, error) in [
+            (r#"<failure type="testCodeFailure"> cause: ReferenceError [Error]: a</failure>"#, "", Some("ReferenceError")),
+            (r#"<error message="failed on setup with &quot;NameError: a&quot;"/>"#, "", Some("NameError")),
+            ("<skipped/><failure/>", "", Some("")),
+            (r#"<skipped type="todo"/><failure/>"#, "", None),
+            ("", "<!-- fail 1 -->", Some("")),
+            ("", "<!-- fail 0 -->", None),
+        ] {
+            let report = format!(r#"<testsuites><testcase name="a">{inside}</testcase>{after}</testsuites>"#);
+            let place = RunPlace { disk: &InMemory::default(), root: Path::new("/"), folder: Path::new("/") };
+            let failed = read(&report, place).unwrap().into_iter().find(TestResult::is_failure);
+            let wanted = error.map(|error| TestStatus::Failed { error: error.into() });
+            assert_eq!(failed.map(|test| test.status), wanted, "{report}");
+        }
     }
 }

@@ -194,7 +194,12 @@ impl PlannedCode<'_> {
                     && format!("/{}/", module_of(file)).contains(&format!("/{module}/"))
             })
         };
-        if is_spelt(&path) || parent.is_some_and(is_spelt) {
+        let is_planned_file = |module: &str| {
+            self.files
+                .iter()
+                .any(|file| extension(file) == "py" && Path::new(module_of(file)).ends_with(module))
+        };
+        if is_spelt(&path) || parent.is_some_and(is_planned_file) {
             return true;
         }
         // A folder in the plan would cover any name at all, so the module above must be there already.

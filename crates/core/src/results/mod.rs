@@ -122,11 +122,14 @@ impl TestStatus {
             .unwrap_or_default();
         let is_type = first.ends_with("Error") || first.ends_with("Exception");
         // pytest names no type for a plain `assert`, and does for one with a message.
-        let error = if is_type && first != "AssertionError" {
-            first
-        } else {
-            ""
-        };
+        let error =
+            if message.contains("Cannot find module") || message.contains("Cannot find package") {
+                "ImportError"
+            } else if is_type && first != "AssertionError" {
+                first
+            } else {
+                ""
+            };
         Self::Failed {
             error: error.to_owned(),
         }

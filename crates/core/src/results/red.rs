@@ -59,7 +59,11 @@ impl ChangedTests<'_> {
         base: impl FnOnce() -> Option<Trial>,
     ) -> Red {
         if !now.has_started() {
-            return Red::NotStarted;
+            // pytest writes no report if a `conftest.py` does not load.
+            let conftest = output.split_once("ImportError while loading conftest");
+            let missing =
+                conftest.and_then(|(_, error)| planned_and_missing(error, self.path, planned));
+            return missing.map_or(Red::NotStarted, Red::Missing);
         }
         if now.has_passed() {
             return Red::NothingNew;
@@ -88,8 +92,15 @@ impl ChangedTests<'_> {
             missing.dedup();
             return Red::Missing(missing);
         }
-        // A name that is not defined is the test's own slip, and no code would mend it.
-        let is_slip = |test: &&TestResult| matches!(&test.status, TestStatus::Failed { error } if listed("NameError ReferenceError SyntaxError", error));
+        // A name that is not defined, or a module that the plan does not name, is the test's own slip. No code would mend it.
+        let lacks_planned_code = planned_and_missing(output, self.path, planned).is_some();
+        let is_slip = |test: &&TestResult| match &test.status {
+            TestStatus::Failed { error } if listed("ImportError ModuleNotFoundError", error) => {
+                !lacks_planned_code
+            }
+            TestStatus::Failed { error } => listed("NameError ReferenceError SyntaxError", error),
+            _ => false,
+        };
         let failing: Vec<_> = now.failures().filter(|test| !is_slip(test)).collect();
         if failing.is_empty() {
             return Red::NothingNew;
@@ -169,6 +180,11 @@ mod tests {
             (
                 "def test_old(): 0\ndef test_new(): 0\n",
                 run(&[("test_old", ""), ("test_new", "NameError")]),
+                Red::NothingNew,
+            ),
+            (
+                "def test_old(): 0\ndef test_new(): 0\n",
+                run(&[("test_old", ""), ("test_new", "ModuleNotFoundError")]),
                 Red::NothingNew,
             ),
             (

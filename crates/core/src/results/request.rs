@@ -14,6 +14,11 @@ use crate::text::shell_quote;
 pub const PLACEHOLDER: &str = "{report}";
 /// A script may start another script, and that one the first again.
 const MAX_SCRIPTS: usize = 5;
+/// With one of these, the script is another package's, which may use another runner.
+const OTHER_PACKAGE: &str =
+    "-w --workspace --workspaces -ws --filter -F -r --recursive --prefix -C --dir --cwd";
+/// Every pytest that a command starts writes its report under this name, over the one before.
+pub const SHARED_REPORT: &str = "pytest";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Request {
@@ -105,7 +110,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
     // pytest reads this variable however it is started, as through make.
     request.line = format!(
         "export {}\n{}",
-        pytest_variable(&file("pytest")),
+        pytest_variable(&file(SHARED_REPORT)),
         request.line
     );
     request
@@ -166,6 +171,14 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
         .collect();
     let (program, arguments) = words.split_first()?;
     let program = base_name(program);
+    let own_options = arguments.iter().take_while(|word| **word != "--");
+    let mut own_options = own_options.map(|word| word.split('=').next().unwrap_or(word));
+    if (listed("npm pnpm yarn bun", program)
+        && own_options.any(|option| listed(OTHER_PACKAGE, option)))
+        || (program == "dotnet" && uses_testing_platform(disk, folder))
+    {
+        return None;
+    }
     let script = match (program, arguments) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run" | "run-script", name, ..])
         | ("npm" | "pnpm" | "yarn", [name, ..]) => script(disk, folder, name),
@@ -205,6 +218,14 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
         reporter,
         dashes: usize::from(is_behind_composer),
     })
+}
+
+/// Microsoft.Testing.Platform has no `--logger`.
+fn uses_testing_platform(disk: &dyn FileSystem, folder: &Path) -> bool {
+    let settings = folder
+        .ancestors()
+        .find_map(|folder| disk.text(&folder.join("global.json")));
+    settings.is_some_and(|text| text.contains("Microsoft.Testing.Platform"))
 }
 
 fn script(disk: &dyn FileSystem, folder: &Path, name: &str) -> Option<String> {
@@ -321,17 +342,29 @@ impl Start {
                 adding_to("TESTOPTS", "--verbose")
             ),
             Reporter::PhpUnit => with_options(format!("--log-junit {quoted}")),
-            Reporter::Go => text.replacen("go test", "go test -json", 1),
+            Reporter::Go => {
+                // go wants `-C` and its folder before any other option.
+                let words = shlex::split(text).unwrap_or_default();
+                let mut rest = words.iter().skip_while(|word| *word != "test").skip(1);
+                match rest.next() {
+                    Some(option) if option.starts_with("-C") => match text.split_once(" -args") {
+                        Some((own, passed)) => format!("{own} -json -args{passed}"),
+                        None => format!("{text} -json"),
+                    },
+                    _ => text.replacen("go test", "go test -json", 1),
+                }
+            }
             Reporter::Cargo => {
                 // A quiet run names no test, and cargo otherwise stops at the first program that fails.
                 let words = text
                     .split(' ')
                     .filter(|word| !listed("-q --quiet --no-fail-fast", word));
-                words.collect::<Vec<_>>().join(" ").replacen(
+                let command = words.collect::<Vec<_>>().join(" ").replacen(
                     "cargo test",
                     "cargo test --no-fail-fast",
                     1,
-                )
+                );
+                format!("CARGO_TERM_QUIET=false {command}")
             }
         }
     }
@@ -360,7 +393,8 @@ mod tests {
     fn a_known_runner_is_asked_for_its_report() {
         for (scripts, command, line) in [
             ("", "go test -race ./...", "go test -json -race ./..."),
-            ("", "cargo test -q --workspace", "cargo test --no-fail-fast --workspace"),
+            ("", "cargo test -q --workspace", "CARGO_TERM_QUIET=false cargo test --no-fail-fast --workspace"),
+            ("", "go test -C src ./...", "go test -C src ./... -json"),
             ("", "npx --no-install jest a.js", "npx --no-install jest a.js --json --outputFile=/r/step-0"),
             (r#""test": "tsc && jest""#, "cd web && npm test", "cd web && npm test -- --json --outputFile=/r/step-1"),
             (r#""test": "jest""#, "cd web && pnpm run test", "cd web && pnpm run test --json --outputFile=/r/step-1"),
@@ -377,6 +411,7 @@ mod tests {
             (r#""test": "jest && tsc""#, "cd web && npm test"),
             (r#""test": "npm test""#, "cd web && npm test"),
             (r#""test": "turbo run test""#, "cd web && pnpm test"),
+            (r#""test": "jest""#, "cd web && npm test -w api"),
             ("", "jest | tee log"),
             ("", "sh -c 'true && jest && true'"),
             ("", "(cd web && jest)"),
