@@ -4,24 +4,11 @@
 //! that the hook calls, with each changed file taken as one edit. `SHOW=1` prints every warning and miss, for labelling.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::process::{Command, Stdio};
 
 use checkrein_core::docs::index::{Index, Listed};
 use checkrein_core::docs::{code, hints, pages};
-use checkrein_core::policy::Policy;
-use serde_json::Value;
 
-use crate::stopwatch::Scratch;
-
-const POLICY: &str = "version = 1\n";
-
-struct Changed {
-    path: String,
-    /// The mode and the blob's id, as git writes them.
-    before: [String; 2],
-    after: [String; 2],
-}
+use crate::history::{Changed, History, show};
 
 #[derive(Default)]
 struct Tally {
@@ -37,16 +24,9 @@ struct Tally {
 }
 
 struct Replay {
-    repo: Scratch,
-    policy: Policy,
+    history: History,
     index: String,
     tally: Tally,
-}
-
-fn show(text: String) {
-    if std::env::var_os("SHOW").is_some() {
-        println!("{text}");
-    }
 }
 
 /// Flags, and words with an underscore or an inner capital. This is plainer than checkrein's own reading, on purpose.
@@ -67,48 +47,8 @@ fn names(text: &str) -> BTreeSet<&str> {
 }
 
 impl Replay {
-    fn git(&self, arguments: &[&str], input: &str) -> String {
-        let mut command = Command::new("git");
-        command
-            .args(arguments)
-            .current_dir(&self.repo.root)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-        child
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(input.as_bytes())
-            .unwrap();
-        String::from_utf8_lossy(&child.wait_with_output().unwrap().stdout).into_owned()
-    }
-
-    fn text(&self, side: &[String; 2]) -> String {
-        if side[0].starts_with("100") {
-            self.git(&["cat-file", "blob", &side[1]], "")
-        } else {
-            String::new()
-        }
-    }
-
-    fn warnings(&self) -> Vec<Value> {
-        let report: Value = serde_json::from_str(
-            &self
-                .repo
-                .step("checkrein check --staged --format json", "")
-                .output(),
-        )
-        .unwrap_or_default();
-        let findings = report["findings"].as_array().cloned().unwrap_or_default();
-        findings
-            .into_iter()
-            .filter(|finding| finding["rule"] == "stale-docs")
-            .collect()
-    }
-
     fn hinted(&mut self, parent: &str, sources: &[(&Changed, String, String)]) -> BTreeSet<String> {
-        let listing = self.git(&["ls-tree", "-r", "-z", parent], "");
+        let listing = self.history.git(&["ls-tree", "-r", "-z", parent], "");
         let entries = listing
             .split('\0')
             .filter(|entry| entry.starts_with("100"))
@@ -119,11 +59,16 @@ impl Replay {
                 version: header.rsplit(' ').next().unwrap(),
             })
             .collect();
-        living.retain(|page| pages::is_living(&self.policy, page.path));
+        living.retain(|page| pages::is_living(&self.history.policy, page.path));
         let old = Index::read(&self.index);
         let new_pages = living.iter().filter(|page| !old.has(page));
         let texts: BTreeMap<_, _> = new_pages
-            .map(|page| (page.path, self.git(&["cat-file", "blob", page.version], "")))
+            .map(|page| {
+                (
+                    page.path,
+                    self.history.git(&["cat-file", "blob", page.version], ""),
+                )
+            })
             .collect();
         if !texts.is_empty() || old.len() != living.len() {
             self.index = old.updated(&living, &texts);
@@ -159,17 +104,20 @@ impl Replay {
             .filter(|file| file.after[0] == "000000" && file.path.contains('/'));
         let deleted: Vec<_> = deleted.map(|file| file.path.as_str()).collect();
         let is_gone = |name: &&str| {
-            let holders = self.git(
+            let holders = self.history.git(
                 &["grep", "-lwF", "-e", name.trim_start_matches('-'), commit],
                 "",
             );
             !holders
                 .lines()
-                .any(|line| code::is_source(&self.policy, line.split_once(':').unwrap().1))
+                .any(|line| code::is_source(&self.history.policy, line.split_once(':').unwrap().1))
         };
         let mut found = BTreeMap::new();
         for page in docs {
-            let (before, after) = (self.text(&page.before), self.text(&page.after));
+            let (before, after) = (
+                self.history.text(&page.before),
+                self.history.text(&page.after),
+            );
             let dropped = &(&names(&before) - &names(&after)) & &in_code;
             let path = deleted
                 .iter()
@@ -183,32 +131,13 @@ impl Replay {
     }
 
     fn commit(&mut self, commit: &str, parent: &str) {
-        let raw = self.git(
-            &["diff-tree", "-r", "-z", "--no-renames", parent, commit],
-            "",
-        );
-        let fields: Vec<_> = raw.split('\0').collect();
-        let file = |[header, path]: &[&str; 2]| {
-            let words: Vec<_> = header
-                .trim_start_matches(':')
-                .split(' ')
-                .map(str::to_owned)
-                .collect();
-            Changed {
-                path: (*path).to_owned(),
-                before: [words[0].clone(), words[2].clone()],
-                after: [words[1].clone(), words[3].clone()],
-            }
-        };
-        let changed: Vec<_> = fields.as_chunks().0.iter().map(file).collect();
-        self.repo.write(".git/HEAD", &format!("{parent}\n"));
-        self.git(&["read-tree", commit], "");
-        let warnings = self.warnings();
+        let changed = self.history.stage(commit, parent);
+        let warnings = self.history.findings("stale-docs");
         self.tally.commits += 1;
         self.tally.warned += usize::from(!warnings.is_empty());
         self.tally.warnings += warnings.len();
         for warning in warnings {
-            let page = self.git(
+            let page = self.history.git(
                 &[
                     "show",
                     &format!("{commit}:{}", warning["path"].as_str().unwrap()),
@@ -230,15 +159,21 @@ impl Replay {
 
         let sources = changed
             .iter()
-            .filter(|file| code::is_source(&self.policy, &file.path));
+            .filter(|file| code::is_source(&self.history.policy, &file.path));
         let sources: Vec<_> = sources
-            .map(|file| (file, self.text(&file.before), self.text(&file.after)))
+            .map(|file| {
+                (
+                    file,
+                    self.history.text(&file.before),
+                    self.history.text(&file.after),
+                )
+            })
             .collect();
         if sources.is_empty() {
             return;
         }
         let is_edited_page = |file: &&Changed| {
-            pages::is_living(&self.policy, &file.path)
+            pages::is_living(&self.history.policy, &file.path)
                 && file.before[0] != "000000"
                 && file.after[0] != "000000"
         };
@@ -253,9 +188,11 @@ impl Replay {
             .iter()
             .map(|page| format!("{} {}\t{}\0", page.before[0], page.before[1], page.path))
             .collect();
-        self.git(&["update-index", "-z", "--index-info"], &held_back);
+        self.history
+            .git(&["update-index", "-z", "--index-info"], &held_back);
         let lines = self
-            .warnings()
+            .history
+            .findings("stale-docs")
             .into_iter()
             .flat_map(|warning| warning["lines"].as_array().cloned().unwrap());
         let stale: BTreeSet<_> = lines
@@ -285,49 +222,18 @@ impl Replay {
 }
 
 pub fn quality() {
-    let Ok(clone) = std::env::var("CLONE") else {
+    let Some(history) = History::of_clone() else {
         return;
     };
-    let most = std::env::var("COMMITS").unwrap_or("1000".into());
-    let policy = Policy::parse(POLICY, &[]).unwrap();
     let mut replay = Replay {
-        repo: Scratch::new(),
-        policy,
+        history,
         index: String::new(),
         tally: Tally::default(),
     };
-    let objects = replay.git(
-        &[
-            "-C",
-            &clone,
-            "rev-parse",
-            "--path-format=absolute",
-            "--git-path",
-            "objects",
-        ],
-        "",
-    );
-    replay.repo.write(".git/objects/info/alternates", &objects);
-    replay.repo.write(".ai/policy.toml", POLICY);
-    replay.git(&["remote", "add", "origin", &clone], "");
-    let history = replay.git(
-        &[
-            "-C",
-            &clone,
-            "log",
-            "--first-parent",
-            "--min-parents=1",
-            "--format=%H %P",
-            "-n",
-            &most,
-        ],
-        "",
-    );
-    for line in history.lines() {
-        let ids: Vec<_> = line.split(' ').collect();
-        replay.commit(ids[0], ids[1]);
+    for (commit, parent) in replay.history.commits() {
+        replay.commit(&commit, &parent);
     }
-    let tally = replay.tally;
+    let (tally, clone) = (replay.tally, replay.history.clone);
     println!(
         "| {clone} | {} of {} commits warned, with {} warnings | {} of {} removals found | {} of {} edited pages named | {} hints for {} other commits |",
         tally.warned,

@@ -6,18 +6,21 @@ mod commands;
 mod docs;
 mod drift;
 mod growth;
+mod history;
 mod hooks;
 mod projects;
 mod ranking;
 mod recall;
 mod stopwatch;
+mod test_runs;
+mod tests_in_history;
 
 fn main() {
     let wanted: Vec<_> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 16] = [
+    let parts: [(&str, fn()); 18] = [
         ("guard", hooks::read_only),
         ("write", hooks::writing),
         ("conversation", hooks::conversation),
@@ -34,6 +37,8 @@ fn main() {
         ("ranking", ranking::quality),
         ("docs", docs::speed),
         ("drift", drift::quality),
+        ("tests", tests_in_history::quality),
+        ("outcomes", test_runs::quality),
     ];
     println!("| Work | checkrein | Beside | Ratio |\n|---|---|---|---|");
     for (name, run) in parts {
