@@ -15,6 +15,10 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 
+fn summary(output: &str) -> Summary {
+    Summary::of(&anstream::adapter::strip_str(output).to_string())
+}
+
 /// When a call that runs tests began. `None` for any other call.
 pub fn began(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<Moment> {
     let runs_tests = |effect: &Effect| matches!(effect, Effect::Run(run) if Scope::of(&Disk, run, &context.policy).is_some());
@@ -43,7 +47,7 @@ pub fn note(
     };
     let mut new = TestRun::all_in(&Disk, &context.policy, &command);
     if !output.is_pending && !call.in_background {
-        let summary = Summary::of(&output.printed());
+        let summary = summary(&output.printed());
         for run in &mut new {
             run.end(output.exit, &summary);
         }
@@ -58,7 +62,7 @@ pub fn note_ended_tasks(context: &Context, prompt: &str) -> Result<()> {
     for task in context.client.ended_tasks(prompt) {
         let is_its = |run: &TestRun| run.call == task.call && run.outcome == Outcome::Running;
         if context.conversation.test_runs()?.iter().any(is_its) {
-            let summary = Summary::of(&files::read_lossy(&task.output_file).unwrap_or_default());
+            let summary = summary(&files::read_lossy(&task.output_file).unwrap_or_default());
             context.conversation.change_test_runs(|runs| {
                 for run in runs.iter_mut().filter(|run| is_its(run)) {
                     run.end(task.exit, &summary);

@@ -50,6 +50,7 @@ mod stale_docs;
 mod staleness;
 mod stored_v1;
 mod support;
+mod tests_run;
 mod trackers;
 mod undo;
 mod undo_model;

@@ -155,7 +155,7 @@ fn with_no_test_command_no_retry_is_spent() {
 #[test]
 fn verifying_counts_as_running_the_tests() {
     let repo = shop_at("harvest");
-    assert!(!repo.stop().text().contains("not run since"));
+    assert!(!repo.stop().text().contains("Rule `tests-run`"));
 }
 
 #[test]

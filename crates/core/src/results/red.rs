@@ -40,8 +40,9 @@ impl ChangedTests<'_> {
     /// Whether the branch's text declares this test, and the base's did not.
     pub fn adds(&self, test: &TestResult) -> bool {
         let is_declared = !test.title.is_empty() && self.text.contains(&test.title);
-        let is_in_new_file =
-            self.is_new && test.place == self.path && self.earlier_texts.is_empty();
+        // Only this file was run, so a failure that the report gives no place or title is its own.
+        let is_here = test.place == self.path || (test.place.is_empty() && test.title.is_empty());
+        let is_in_new_file = self.is_new && is_here && self.earlier_texts.is_empty();
         is_in_new_file
             || (is_declared
                 && !self

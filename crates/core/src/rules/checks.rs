@@ -225,12 +225,30 @@ fn is_loosened(path: &str, table: Table, before: &Values, after: &Values) -> boo
             return false;
         }
         let [old, new] = [before, after].map(|values| values.get(keys).unwrap_or(&none));
+        let is_moved = |items: &BTreeSet<&str>, from: &Values| {
+            let is_twin = |(other, values): (&&[String], &BTreeSet<&str>)| {
+                other != keys && other.last() == keys.last() && values == items
+            };
+            !items.is_empty() && from.iter().any(is_twin)
+        };
+        if old == new
+            || (old.is_empty() && is_moved(new, before) && new.len() > 1)
+            || (new.is_empty() && is_moved(old, after) && old.len() > 1)
+        {
+            return false;
+        }
+        // Whoever switches more rules on may leave a few of those out.
+        let select = [parent, &["select".to_owned()]].concat();
+        let [old_select, new_select] =
+            [before, after].map(|values| values.get(select.as_slice()).unwrap_or(&none));
+        if !new_select.is_subset(old_select) {
+            return false;
+        }
         table.iter().any(|(tool, patterns, looser)| {
             let is_of_tool = path.contains(tool) || keys.iter().any(|key| key.contains(tool));
             let is_other_step =
                 *tool == "workflows" && !parent.last().is_some_and(|step| names_a_check(step));
-            old != new
-                && is_of_tool
+            is_of_tool
                 && !is_other_step
                 && patterns
                     .split_whitespace()

@@ -162,6 +162,10 @@ impl Census {
         let lines: Vec<_> = text.lines().collect();
         let indent = |line: &str| line.len() - line.trim_start().len();
         let mut bodies: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        // A script may check things without declaring any test.
+        if self.tests.is_empty() {
+            bodies.insert("", lines.iter().map(|line| line.trim()).collect());
+        }
         let ends = self.starts.iter().skip(1).copied().chain([lines.len()]);
         for (((name, is_skipped), start), end) in self.tests.iter().zip(&self.starts).zip(ends) {
             if let Some((first, rest)) = lines.get(*start..end).and_then(<[_]>::split_first)
@@ -329,10 +333,25 @@ pub fn weakenings<'a>(
         let is_deleted = |(name, body): (&&str, &Vec<&str>)| {
             gained.get(name).is_some_and(|count| *count < 0) && !tests_what_went(path, body)
         };
-        if has_fewer_tests && after.tests.len() < before.tests.len() && old.iter().any(is_deleted) {
+        // Several tests may have become one, with a table of cases.
+        let lines_only_in = |own: &BTreeMap<&str, Vec<&str>>, other: &BTreeMap<&str, Vec<&str>>| {
+            let only = own
+                .iter()
+                .filter(|(name, _)| !name.is_empty() && !other.contains_key(*name));
+            only.map(|(_, body)| body.len()).sum::<usize>()
+        };
+        let is_rewritten = lines_only_in(&new, &old) * 2 > lines_only_in(&old, &new);
+        if has_fewer_tests
+            && !is_rewritten
+            && after.tests.len() < before.tests.len()
+            && old.iter().any(is_deleted)
+        {
             found.push((Weakening::Deletes, *path));
         }
         let checks_less = |(name, body): (&&str, &Vec<&str>)| {
+            if name.is_empty() && (extension(path) == "rs" || file.after.is_empty()) {
+                return false;
+            }
             let mut lost = new
                 .get(name)
                 .map_or(Vec::new(), |now| assertions::lost(body, now));

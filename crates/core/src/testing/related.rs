@@ -20,7 +20,7 @@ pub struct TestText<'a> {
     words: BTreeMap<&'a str, usize>,
 }
 
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
 }
@@ -85,26 +85,26 @@ impl<'a> TestText<'a> {
                 path
             }
         };
-        self.imports
-            .iter()
-            .any(|line| match line.split(['"', '\'']).nth(1) {
-                Some(path) if path.starts_with('.') => {
-                    let path = normalize(&Path::new("/").join(folder(self.path)).join(path));
-                    let source = without_ending(&Path::new("/").join(source));
-                    path == source || without_ending(&path) == source
-                }
-                Some(path) => path.contains('/') && module(path) == module(source),
-                None => {
-                    let mut parts = line
-                        .split_whitespace()
-                        .nth(1)
-                        .unwrap_or_default()
-                        .rsplit(['.', '\\']);
-                    parts
-                        .next()
-                        .is_some_and(|last| last.trim_end_matches(';') == module(source))
-                }
-            })
+        let is_file = |path: &str| {
+            if !path.starts_with('.') {
+                return path.contains('/') && module(path) == module(source);
+            }
+            let path = normalize(&Path::new("/").join(folder(self.path)).join(path));
+            let source = without_ending(&Path::new("/").join(source));
+            path == source || without_ending(&path) == source
+        };
+        // Python, Java and PHP name a module after the keyword, with no quotes.
+        let is_module = |line: &str| {
+            let name = line.split_whitespace().nth(1).unwrap_or_default();
+            name.trim_end_matches(';').rsplit(['.', '\\']).next() == Some(module(source))
+        };
+        self.imports.iter().any(|line| {
+            let mut quoted = line.split(['"', '\'']).skip(1).step_by(2).peekable();
+            match quoted.peek() {
+                Some(_) => quoted.any(is_file),
+                None => is_module(line),
+            }
+        })
     }
 }
 

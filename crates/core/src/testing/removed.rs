@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::change::Edit;
-use crate::docs::code::{self, Kind};
+use crate::docs::code;
+use crate::docs::words::words;
 use crate::paths;
 use crate::policy::Policy;
 use crate::testing::language;
-use crate::testing::related::{subject, words};
+use crate::testing::related::subject;
 
 pub struct RemovedCode {
     /// What the tests of each deleted file would be named after.
     subjects: BTreeSet<String>,
-    /// The names that the changed source files defined, and no longer hold.
+    /// The names that a changed source file held, and no longer does.
     names: BTreeSet<String>,
 }
 
@@ -21,24 +22,23 @@ impl RemovedCode {
         let mut sources: Vec<_> = edits.iter().collect();
         sources
             .retain(|edit| language(&edit.path).is_some() && !paths::is_test(policy, &edit.path));
-        let left: BTreeSet<_> = sources
-            .iter()
-            .flat_map(|edit| words(edit.text_after()))
-            .collect();
         let mut names = BTreeSet::new();
         for edit in &sources {
             // Rust's tests stand at the end of the file that they test.
-            let product = edit
-                .text_before()
-                .split("#[cfg(test)]")
-                .next()
-                .unwrap_or_default();
-            for found in product.lines().flat_map(code::definitions) {
-                if found.kind != Kind::Argument
-                    && words(found.name).any(|word| !left.contains(word))
-                {
-                    names.insert(found.name.to_owned());
-                }
+            let [before, after] = [edit.text_before(), edit.text_after()].map(|text| {
+                code::without_comments(
+                    &edit.path,
+                    text.split("#[cfg(test)]").next().unwrap_or_default(),
+                )
+            });
+            let left: BTreeSet<_> = words(&after).map(|word| word.text).collect();
+            for line in before.lines() {
+                // An ordinary word that the file only used says nothing of what a test is about.
+                let gone = words(line).map(|word| word.text).filter(|word| {
+                    !left.contains(word)
+                        && (code::is_distinctive(word) || code::defines(line, word))
+                });
+                names.extend(gone.map(str::to_owned));
             }
         }
         let deleted = sources.iter().filter(|edit| edit.after.is_none());
@@ -50,9 +50,7 @@ impl RemovedCode {
 
     /// Whether these lines of a test file are about any of it.
     pub fn is_tested_by(&self, path: &str, lines: &[&str]) -> bool {
-        let mut used = lines
-            .iter()
-            .flat_map(|line| crate::docs::words::words(line));
+        let mut used = lines.iter().flat_map(|line| words(line));
         self.subjects.contains(&subject(path)) || used.any(|word| self.names.contains(word.text))
     }
 }

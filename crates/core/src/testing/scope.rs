@@ -215,7 +215,11 @@ impl Scope {
             let option = word.split('=').next().unwrap_or(word);
             listed(NAME_OPTIONS, option) || listed(RERUN_OPTIONS, option) || word.contains("::")
         };
-        if rest.iter().any(picks_by_name) {
+        // A task's own options are not the runner's.
+        let passed_on = words
+            .iter()
+            .skip_while(|word| starter == Starter::Task && **word != "--");
+        if rest.iter().chain(passed_on).any(picks_by_name) {
             scope.breadth = Breadth::SomeTests;
         }
         Some((scope, starter))

@@ -92,13 +92,13 @@ const FAILURE_STARTS: [&str; 22] = [
 const CUT_BY_CLIENT_BYTES: usize = 29_000;
 
 impl Summary {
+    /// `output` holds no codes for colours.
     pub fn of(output: &str) -> Self {
         let mut summary = Self {
             is_cut_short: output.len() >= CUT_BY_CLIENT_BYTES,
             ..Self::default()
         };
         for line in output.lines() {
-            let line = without_colours(line);
             let line = without_prefix(line.trim());
             summary.lines += 1;
             summary.failed.extend(failed_test(line).map(str::to_owned));
@@ -113,16 +113,6 @@ impl Summary {
         }
         summary
     }
-}
-
-fn without_colours(line: &str) -> String {
-    let mut pieces = line.split("\u{1b}[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let rest = piece.split_once(|c: char| c.is_ascii_alphabetic());
-        plain.push_str(rest.map_or("", |(_, rest)| rest));
-    }
-    plain
 }
 
 /// `grep -n` puts a number before each line, and task runners put the task's name there.
@@ -345,12 +335,8 @@ mod tests {
     }
 
     #[test]
-    fn colours_and_prefixes_hide_nothing() {
-        for line in [
-            "\u{1b}[31mFAIL\u{1b}[0m a",
-            "12:FAIL\r\n",
-            "web:test: FAIL a",
-        ] {
+    fn prefixes_hide_nothing() {
+        for line in ["[test] FAIL a", "12:FAIL\r\n", "web:test: FAIL a"] {
             assert!(Summary::of(line).has_failure, "{line}");
         }
     }
