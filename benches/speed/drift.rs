@@ -149,8 +149,7 @@ impl Replay {
                 .nth(warning["line"].as_u64().unwrap() as usize - 1)
                 .unwrap_or_default();
             show(format!(
-                "WARN {} {} <- {}\n       {:.170}",
-                &commit[..8],
+                "WARN {commit:.8} {} <- {}\n       {:.170}",
                 warning["message"].as_str().unwrap(),
                 warning["files"][0],
                 line.trim()
@@ -211,7 +210,7 @@ impl Replay {
             self.tally.removals += 1;
             self.tally.removals_found += usize::from(is_found);
             if !is_found {
-                show(format!("MISS {} {wanted:?}", &commit[..8]));
+                show(format!("MISS {commit:.8} {wanted:?}"));
             }
         }
         named.extend(stale);

@@ -78,7 +78,7 @@ pub fn quality() {
         let warnings = history.findings("weakened-tests");
         warned += usize::from(!warnings.is_empty());
         for warning in warnings {
-            show(format!("WARN {} {}", &commit[..8], warning["message"]));
+            show(format!("WARN {commit:.8} {}", warning["message"]));
         }
         if let Some(is_named) = names_their_test(&history, parent, &changed, &mut texts) {
             pairs += 1;

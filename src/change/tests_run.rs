@@ -14,6 +14,7 @@ use checkrein_core::testing::language;
 use checkrein_core::testing::needs::{self, Project};
 use checkrein_core::testing::related::{self, TestText};
 use checkrein_core::testing::run::TestRun;
+use checkrein_core::testing::scope::Breadth;
 use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::standing::{Runs, Standing};
 use checkrein_core::work_tree::WorkTree;
@@ -66,7 +67,8 @@ impl Evidence<'_> {
             all: self.runs,
             has_changed_since: &|run, path| self.has_changed_since(run, path),
         };
-        let has_failure = runs.has_failure(&changed);
+        let failure = runs.widest_failure(&changed);
+        let has_failure = failure.is_some();
         let mut open = changed.clone();
         open.retain(|path| has_failure || !runs.has_suite_passed(path));
         let related = self.related(&open, subject)?;
@@ -90,7 +92,7 @@ impl Evidence<'_> {
         for need in &needs {
             let own = runs.standing(need);
             standing = standing.max(own);
-            if own != Standing::Passed || has_failure {
+            if own > Standing::OwnPassed || has_failure {
                 unmet.push(need);
             }
         }
@@ -100,7 +102,8 @@ impl Evidence<'_> {
             triggers: triggers.into_iter().collect(),
             breach: Breach::Untested {
                 standing: standing.clause(),
-                commands: project.commands(&unmet),
+                advice: standing.advice(),
+                commands: project.commands(&unmet, failure.unwrap_or(Breadth::Files)),
             },
         });
         Ok(Some(Finding {

@@ -7,7 +7,8 @@ use checkrein_core::event::{EventKind, Reply};
 use checkrein_core::policy::{Level, MAIN, RuleKind};
 use checkrein_core::reminder::reminder;
 use checkrein_core::rules;
-use checkrein_core::rules::unmet::Unmet;
+use checkrein_core::rules::unmet::{Breach, Unmet};
+use checkrein_core::rules::weakening::Weakening;
 use checkrein_core::snapshot::journal::{History, net_changes};
 use checkrein_core::testing::sight;
 use checkrein_core::testing::standing::Standing;
@@ -132,12 +133,17 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
         runs: &runs,
         history: &History::of(&lines),
     };
-    let mut untested = None;
+    let (mut untested, mut good_news) = (None, None);
     if let Some(rule) = policy.built_in(RuleKind::TestsRun)
         && let Some(finding) = evidence.find(rule, subject)?
     {
         if rule.tells_user {
-            tell_of_tests(context, tree, &finding, &versions, reply)?;
+            let line = line_on_tests(context, tree, &finding, &versions)?;
+            if ending == Ending::First && finding.standing <= Standing::Running {
+                good_news = line;
+            } else {
+                reply.for_user.extend(line);
+            }
         }
         // On a ticket, tests fail on purpose until the code exists, and its gates say what comes next.
         let is_in_hand = finding.standing == Standing::Running
@@ -159,17 +165,21 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
     });
     unmet.extend(evidence.dropped_failures(policy, &touched));
     unmet.extend(untested);
-    remind(context, tree, unmet, &versions, reply)
+    remind(context, tree, unmet, &versions, reply)?;
+    // If the agent is to answer, this can wait until it has.
+    if reply.for_model.is_empty() {
+        reply.for_user.extend(good_news);
+    }
+    Ok(())
 }
 
-/// Gives the person one line, when the code or the standing of its tests is new, and again once the agent has answered.
-fn tell_of_tests(
+/// The person's line, if the code or the standing of its tests is new, and again once the agent has answered.
+fn line_on_tests(
     context: &Context,
     tree: &WorkTree,
     finding: &Finding,
     versions: &Versions,
-    reply: &mut Reply,
-) -> Result<()> {
+) -> Result<Option<String>> {
     let clause = finding.standing.clause();
     context.conversation.remember(|memory| {
         let mut changed: Vec<_> = finding.changed.iter().collect();
@@ -178,11 +188,12 @@ fn tell_of_tests(
         let files = changed
             .iter()
             .map(|path| ((*path).clone(), format!("{} {clause}", version(path))));
-        if memory.say("tests", files) || memory.test_lines.contains_key(&tree.root) {
-            let line = format!("checkrein: {} changed, and {clause}.", some_of(&changed, 3));
-            reply.for_user.push(line.clone());
-            memory.test_lines.insert(tree.root.clone(), line);
+        if !memory.say("tests", files) && !memory.test_lines.contains_key(&tree.root) {
+            return None;
         }
+        let line = format!("checkrein: {} changed, and {clause}.", some_of(&changed, 3));
+        memory.test_lines.insert(tree.root.clone(), line.clone());
+        Some(line)
     })
 }
 
@@ -223,6 +234,12 @@ fn remind(
             policy.place_of(unmet.rule)
         );
         LogEntry::new(LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule).append(tree);
+        // No later check shows this, and without it the pass that follows would mislead.
+        if matches!(unmet.breach, Breach::Weakened(Weakening::DropsFailing)) {
+            reply
+                .for_user
+                .push(format!("checkrein: {}.", unmet.sentence()));
+        }
     }
     let place = if *tree == context.current_tree() {
         String::new()

@@ -67,11 +67,17 @@ fn a_change_names_its_own_tests_once_for_each_state_of_the_code() {
     repo.agent_runs("git commit -qam two");
     repo.stop().is_silent();
     prints(&repo, "node --test test/add.test.js test/sum.test.js", "");
-    has(&line(&repo.stop()), &["the tests passed on this code"]);
+    has(
+        &line(&repo.stop()),
+        &["the tests for it passed on this code"],
+    );
     repo.agent_writes("src/add.js", "three\n");
     repo.stop().tells(&["not run after the last edit"]);
     repo.agent_writes("src/add.js", "two\n");
-    has(&line(&repo.stop()), &["the tests passed on this code"]);
+    has(
+        &line(&repo.stop()),
+        &["the tests for it passed on this code"],
+    );
     repo.agent_writes("src/alone.js", "two\n");
     repo.stop().tells(&["src/alone.js changed", "&& npm test)"]);
 }
@@ -101,6 +107,8 @@ fn the_status_counts_only_where_the_command_passes_it_on() {
         ("npm test", FAILED, "failed"),
         ("npm test", "# pass 0\n# fail 0\n", "found no tests"),
         ("npm test -- --test-name-pattern=adds", PASSED, "only some"),
+        ("npm test -w api", PASSED, "only some"),
+        ("npx jest --testPathIgnorePatterns=add", "", "only some"),
         ("node --test test/add.test.js", PASSED, "only some"),
         ("git stash && npm test && git stash pop", PASSED, "not run"),
     ] {
@@ -140,13 +148,17 @@ fn an_edit_in_the_same_command_counts_by_its_place() {
 fn a_failure_stands_until_that_much_passes_and_the_person_hears_of_it_last() {
     let repo = project(POLICY);
     repo.agent_writes("src/add.js", "two\n");
+    pretend(&repo, "tsc && npm test", "true", json!("Exit code 1"));
+    has(&line(&repo.stop()), &["could not be seen"]);
+    repo.agent_writes("src/add.js", "three\n");
     pretend(&repo, "npm test", "true", json!("Exit code 1"));
     prints(
         &repo,
         "node --test test/add.test.js test/sum.test.js",
         PASSED,
     );
-    repo.stop().tells(&["the tests failed on this code"]);
+    repo.stop()
+        .tells(&["the tests failed on this code", "&& npm test)"]);
     let again = || line(&repo.hook("Stop", json!({"stop_hook_active": true})));
     assert_eq!(
         again(),

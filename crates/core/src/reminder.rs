@@ -64,11 +64,11 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet]) -> Option<String> {
                 item.rule.name,
                 item.sentence()
             ));
-            if let Breach::Untested { commands, .. } = &item.breach {
-                lines.push(
-                    "  Run this as it is, since a pipe or a later command can hide the result:"
-                        .into(),
-                );
+            if let Breach::Untested {
+                advice, commands, ..
+            } = &item.breach
+            {
+                lines.push(format!("  {advice}"));
                 lines.extend(commands.iter().map(|command| format!("  {command}")));
             }
         }

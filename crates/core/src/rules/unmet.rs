@@ -38,6 +38,7 @@ pub enum Breach {
     Untested {
         /// Such as "the tests were not run".
         standing: &'static str,
+        advice: &'static str,
         commands: Vec<String>,
     },
     Weakened(Weakening),

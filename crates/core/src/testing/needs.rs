@@ -101,8 +101,9 @@ impl Project<'_> {
         needs.into_values().collect()
     }
 
-    pub fn commands(&self, needs: &[&Need]) -> Vec<String> {
-        let is_few = needs.len() <= MAX_NAMED;
+    /// `breadth` is that of the narrowest run that will do for all of them.
+    pub fn commands(&self, needs: &[&Need], breadth: Breadth) -> Vec<String> {
+        let is_few = needs.len() <= MAX_NAMED && breadth < Breadth::Suite;
         let mut suites = Vec::new();
         let mut files = Vec::new();
         for need in needs {

@@ -98,9 +98,19 @@ fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
     let mut sight = Sight::default();
     sight.is_indirect = start.starter == Starter::Task;
     let mut programs = rest.iter().filter_map(program);
-    if programs.next().is_some_and(|own| own.decides_status) {
+    let Some(own) = programs.next() else {
+        return sight;
+    };
+    if own.decides_status {
+        // The step just before a launched runner is its launcher, such as `npx`.
+        let steps = before
+            .iter()
+            .filter_map(program)
+            .filter(|step| step.needs_grant);
+        let mut earlier = steps.rev().skip(usize::from(!own.needs_grant));
+        let may_not_start = earlier.any(|step| step.decides_status && !step.harmless);
         let may_fail = |later: &Invocation| later.needs_grant && later.decides_status;
-        sight.status = if programs.any(may_fail) {
+        sight.status = if may_not_start || programs.any(may_fail) {
             StatusTells::OnlySuccess
         } else {
             StatusTells::Both
@@ -109,11 +119,16 @@ fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
     for filter in rest.iter().take(next - start.place).filter_map(program) {
         sight.add_filter(filter);
     }
-    if before
+    // With this option, cargo ends on the last program's result, and tells of earlier failures only on stderr.
+    let goes_on = own
+        .arguments
+        .iter()
+        .any(|option| option == "--no-fail-fast");
+    let has_time_limit = before
         .iter()
         .filter_map(program)
-        .any(|wrapper| wrapper.name() == "timeout")
-    {
+        .any(|wrapper| wrapper.name() == "timeout");
+    if goes_on || has_time_limit {
         sight.may_end_early();
     }
     sight

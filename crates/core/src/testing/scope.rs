@@ -19,8 +19,11 @@ const VALUED_OPTIONS: &str = "-m -p -c -n -W -o -count -timeout -tags -parallel 
                               --project --filter --package --features --maxWorkers --manifest-path \
                               --tb --import --require --loader --exclude --rootdir --bin --test \
                               --maxfail --ignore --deselect --timeout --test-threads -w --workspace";
-/// With these, a runner runs only what failed last time, or nothing.
-const RERUN_OPTIONS: &str = "--lf --last-failed --onlyFailures";
+/// With these, a runner leaves some tests out, or runs only some packages.
+const LEAVING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged --changed --ignore \
+                               --ignore-glob --deselect --exclude --skip --testPathIgnorePatterns \
+                               --shard --filter --package --workspace";
+/// With these, a runner runs nothing.
 const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no-run --help \
                                --version";
 
@@ -28,7 +31,7 @@ const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Breadth {
-    /// Tests were picked by name.
+    /// Tests were picked by name, or some were left out.
     SomeTests,
     Files,
     /// Every test below its folder.
@@ -140,6 +143,29 @@ fn operands<'a>(extensions: &str, words: &[&'a str]) -> Vec<&'a str> {
         .collect()
 }
 
+/// Whether these words, which the project's own command does not have, pick only some tests.
+fn leaves_tests_out(program: &str, extensions: &str, words: &[&str]) -> bool {
+    // A task's own options are not the runner's.
+    let is_task = listed("make just task mise rake", program);
+    let words: Vec<_> = words
+        .iter()
+        .skip_while(|word| is_task && **word != "--")
+        .collect();
+    let values = words.iter().skip(1).map(|word| **word).chain([""]);
+    words.iter().zip(values).any(|(word, value)| {
+        match (word.split('=').next().unwrap_or(word), extensions) {
+            ("--workspace", "rs") => false,
+            ("-p", "rs") | ("-w" | "-F", JAVASCRIPT) | ("-Dtest", _) => true,
+            ("-m", "py") => !listed("pytest unittest", value),
+            (option, _) => {
+                listed(NAME_OPTIONS, option)
+                    || listed(LEAVING_OPTIONS, option)
+                    || word.contains("::")
+            }
+        }
+    })
+}
+
 /// The last step of a command in the policy, as words.
 fn last_step(command: &str) -> Option<Vec<String>> {
     let last = command
@@ -196,8 +222,8 @@ impl Scope {
             breadth: Breadth::Suite,
         };
         // The paths in the project's own command are its whole suite.
-        if beyond_suite.is_none_or(|added| {
-            !operands(extensions, &added).is_empty()
+        if beyond_suite.as_ref().is_none_or(|added| {
+            !operands(extensions, added).is_empty()
                 || added.contains(&"--test") && extensions == "rs"
         }) {
             scope.narrow(disk, &rest);
@@ -211,15 +237,9 @@ impl Scope {
         {
             scope.cwd = package.to_owned();
         }
-        let picks_by_name = |word: &&str| {
-            let option = word.split('=').next().unwrap_or(word);
-            listed(NAME_OPTIONS, option) || listed(RERUN_OPTIONS, option) || word.contains("::")
-        };
-        // A task's own options are not the runner's.
-        let passed_on = words
-            .iter()
-            .skip_while(|word| starter == Starter::Task && **word != "--");
-        if rest.iter().chain(passed_on).any(picks_by_name) {
+        let options =
+            beyond_suite.unwrap_or(program.arguments.iter().map(String::as_str).collect());
+        if leaves_tests_out(program.name(), extensions, &options) {
             scope.breadth = Breadth::SomeTests;
         }
         Some((scope, starter))

@@ -25,7 +25,7 @@ pub enum StatusTells {
     /// A pipe, a `;` or a `||` comes after the run.
     #[default]
     Nothing,
-    /// A later step may be what failed, as in `npm test && npm run lint`.
+    /// Another step may be what failed, as in `npm test && npm run lint`.
     OnlySuccess,
     Both,
 }

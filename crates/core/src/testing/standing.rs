@@ -10,7 +10,9 @@ use crate::testing::sight::Outcome;
 /// The worse, the later.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
+    /// A whole suite passed.
     Passed,
+    OwnPassed,
     Running,
     OnlySome,
     Hidden,
@@ -25,6 +27,7 @@ impl Standing {
     pub fn clause(self) -> &'static str {
         match self {
             Self::Passed => "the tests passed on this code",
+            Self::OwnPassed => "the tests for it passed on this code",
             Self::Running => "the tests are still running",
             Self::OnlySome => "only some of the tests for it were run",
             Self::Hidden => "the result of the test run could not be seen",
@@ -32,6 +35,15 @@ impl Standing {
             Self::ChangedSince => "the tests were not run after the last edit",
             Self::NotRun => "the tests were not run",
             Self::Failed => "the tests failed on this code",
+        }
+    }
+
+    /// What stands before the commands in a reminder.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Failed => "Mend that, and run:",
+            Self::Hidden => "A pipe or a later command can hide it, so run this as it is:",
+            _ => "Run:",
         }
     }
 }
@@ -64,10 +76,12 @@ impl Runs<'_> {
             .map(|(_, run)| run)
     }
 
-    /// Whether any tests at all fail with these files as they are. A change may break tests that nothing ties to it.
-    pub fn has_failure(&self, changed: &[String]) -> bool {
+    /// The widest run that fails with these files as they are. A change may break tests that nothing ties to it.
+    pub fn widest_failure(&self, changed: &[String]) -> Option<Breadth> {
         self.open_failures()
-            .any(|run| run.scope.is_inside(self.root) && self.is_current(run, changed))
+            .filter(|run| run.scope.is_inside(self.root) && self.is_current(run, changed))
+            .map(|run| run.scope.breadth)
+            .max()
     }
 
     pub fn standing(&self, need: &Need) -> Standing {
@@ -79,7 +93,8 @@ impl Runs<'_> {
         }
         let of_run = |run: &TestRun| match run.outcome {
             Outcome::Passed if run.scope.breadth < need.breadth => Standing::OnlySome,
-            Outcome::Passed => Standing::Passed,
+            Outcome::Passed if run.scope.breadth == Breadth::Suite => Standing::Passed,
+            Outcome::Passed => Standing::OwnPassed,
             Outcome::Running => Standing::Running,
             Outcome::NoTests => Standing::NoTests,
             Outcome::Unknown => Standing::Hidden,

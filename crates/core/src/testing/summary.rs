@@ -156,6 +156,7 @@ fn sign(line: &str) -> Option<Sign> {
     let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
     // A test that is marked as still to do may fail without failing the run.
     if (starts(&FAILURE_STARTS) && !line.contains("# TODO"))
+        || (line.starts_with("error: ") && count(line, "target") > 0)
         || (line.starts_with("make") && line.contains(": *** "))
     {
         return Some(Sign::Failure);
@@ -322,6 +323,7 @@ mod tests {
                 failure,
             ),
             ("DONE 12 tests, 1 failure in 3.0s", failure),
+            ("error: 1 target failed:", failure),
             ("3 examples, 0 failures", pass),
             (
                 "3 runs, 5 assertions, 0 failures, 1 errors, 0 skips",
