@@ -176,39 +176,33 @@ impl<'a> Scene<'a> {
     }
 
     fn is_wiped_out(&self, path: &RepoPath, before: &str, after: &str) -> Result<bool> {
-        let head = self
-            .before
-            .survey
-            .head
-            .as_ref()
-            .filter(|_| !path.is_outside() && !path.as_str().contains('\n'));
         let kept_lines: BTreeSet<_> = after.lines().collect();
         // Only a change that drops lines is worth starting git for.
         if before.lines().all(|line| kept_lines.contains(line)) {
             return Ok(false);
         }
-        let committed = match head {
-            Some(head) => Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?,
-            None => None,
-        };
-        Ok(work::is_wiped_out(
-            &committed.unwrap_or_default(),
-            before,
-            after,
-        ))
+        let committed = self.committed_text(self.before, path)?;
+        Ok(work::is_wiped_out(&committed, before, after))
+    }
+
+    /// What HEAD held at a path as a snapshot was taken.
+    fn committed_text(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
+        match &snapshot.survey.head {
+            Some(head) if !path.is_outside() && !path.as_str().contains('\n') => {
+                let text = Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?;
+                Ok(text.unwrap_or_default())
+            }
+            _ => Ok(String::new()),
+        }
     }
 
     /// `None` if the file still holds the work, as after a rebase or a soft reset.
     fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<Taken<'a>>> {
         let now = content::keep(self.tree, &snapshot::file_of(self.tree, path))?;
-        let head = self.after.survey.head.as_ref();
-        let base = match head {
-            Some(head) => Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?,
-            None => None,
-        };
+        let base = self.committed_text(self.after, path)?;
         let texts = content::text(self.tree, &old.version).zip(content::text(self.tree, &now));
         let is_gone = match texts {
-            Some((before, after)) => work::is_wiped_out(&base.unwrap_or_default(), &before, &after),
+            Some((before, after)) => work::is_wiped_out(&base, &before, &after),
             None => now != old.version,
         };
         let is_moved = self.arrived.contains(&old.version);
@@ -410,12 +404,12 @@ fn record(
     let mut number = None;
     if new.iter().any(|taken| taken.version.is_kept()) {
         // One copy holds one version of a path.
-        let mut copy = match promised.filter(|_| {
-            new.iter()
-                .all(|taken| !was_promised.contains_key(&file_of(taken)))
-        }) {
-            Some(copy) => copy,
-            None => KeptCopy {
+        let has_room = new
+            .iter()
+            .all(|taken| !was_promised.contains_key(&file_of(taken)));
+        let mut copy = match promised {
+            Some(copy) if has_room => copy,
+            _ => KeptCopy {
                 is_agents_own: true,
                 is_passed_over: true,
                 ..KeptCopy::begin(tree, &culprit.cause)?

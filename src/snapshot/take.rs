@@ -306,8 +306,9 @@ fn own_commits(
     head: Option<&CommitId>,
 ) -> Result<Vec<OwnCommit>> {
     let is_unmoved = head == survey.head.as_ref() && !has_head_moved(tree, survey);
-    let Some(head) = head.filter(|_| survey.taken_at > Moment::EARLIEST && !is_unmoved) else {
-        return Ok(Vec::new());
+    let head = match head {
+        Some(head) if survey.taken_at > Moment::EARLIEST && !is_unmoved => head,
+        _ => return Ok(Vec::new()),
     };
     let git = Git::at(&tree.root);
     let moves = git.moves(MAX_MOVES);

@@ -26,9 +26,8 @@ pub struct Departed {
 
 /// The marks of a file that is seen for the first time. Its birth counts too, unless git has an earlier version.
 pub fn first_marks(entry: &Entry) -> Vec<Mark> {
-    let born = entry
-        .born
-        .filter(|_| entry.standing != Standing::Modified && entry.version != Version::Absent);
+    let is_new = entry.standing != Standing::Modified && entry.version != Version::Absent;
+    let born = if is_new { entry.born } else { None };
     born.into_iter()
         .chain([entry.stamp])
         .map(Mark::at)
@@ -115,9 +114,9 @@ pub fn carry_over(
             continue;
         };
         let is_empty_file = matches!(entry.version, Version::File { size: 0, .. });
-        match by_version.get(&entry.version).filter(|_| !is_empty_file) {
-            Some(marks) => entry.marks.extend(marks.iter().cloned()),
-            None => entry.marks.extend(birth_mark(old, entry)),
+        match by_version.get(&entry.version) {
+            Some(marks) if !is_empty_file => entry.marks.extend(marks.iter().cloned()),
+            _ => entry.marks.extend(birth_mark(old, entry)),
         }
         if change.mark.by.is_some() {
             entry.marks.retain(|mark| mark.by != change.mark.by);
@@ -129,7 +128,10 @@ pub fn carry_over(
 
 /// A file that was moved here keeps its birth, which tells whose it was before.
 fn birth_mark(old: Option<&Entry>, entry: &Entry) -> Option<Mark> {
-    let born = entry.born.filter(|_| entry.version != Version::Absent)?;
+    if entry.version == Version::Absent {
+        return None;
+    }
+    let born = entry.born?;
     let is_from_elsewhere = match old {
         None => matches!(entry.standing, Standing::Untracked | Standing::Ignored),
         Some(old) => {
