@@ -21,7 +21,8 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::change::evaluation::Subject;
 use crate::change::weakened_tests;
-use crate::pages::project_files::{ProjectFiles, text_on_disk};
+use crate::git::Git;
+use crate::pages::project_files::text_on_disk;
 use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -132,8 +133,12 @@ impl Evidence<'_> {
             return Ok(found);
         }
         let languages: BTreeSet<_> = sources.iter().map(|file| language(&file.path)).collect();
-        let project = ProjectFiles::of(self.tree, subject.outcome)?;
-        let mut tests: Vec<_> = project.paths.iter().map(String::as_str).collect();
+        let tracked = Git::at(&self.tree.root).tracked_files()?;
+        let mut tests: Vec<_> = tracked.iter().map(String::as_str).collect();
+        tests.extend(subject.change.paths());
+        // In a large repository, this quick look at the name spares most paths a slower one.
+        tests
+            .retain(|path| path.contains("test") || path.contains("Test") || path.contains("spec"));
         tests.retain(|path| {
             languages.contains(&language(path))
                 && test_command::is_test(self.policy, path)
@@ -141,7 +146,8 @@ impl Evidence<'_> {
         });
         tests.sort_by_cached_key(|path| std::cmp::Reverse(related::nearness(path, &first.path)));
         tests.truncate(MAX_SEARCHED);
-        let texts = project.texts(&tests)?;
+        let with_text = |path| Some((path, text_on_disk(self.tree, path)?));
+        let texts: BTreeMap<_, _> = tests.into_iter().filter_map(with_text).collect();
         let tests: Vec<_> = texts
             .iter()
             .map(|(path, text)| TestText::new(path, text))
