@@ -121,6 +121,7 @@ fn an_approval_lapses_when_its_document_changes() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn signed_approvals_and_decisions_still_verify() {
     let repo = imported("signed-history.txt", "T-1");
     repo.is_at("pr");
@@ -135,6 +136,7 @@ fn signed_approvals_and_decisions_still_verify() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_signed_record_that_was_edited_does_not_count() {
     let repo = imported("signed-history.txt", "T-1");
     repo.ok("sed -i 's/It is meant so/It is fine/' specs/T-1/record/*");
@@ -142,6 +144,7 @@ fn a_signed_record_that_was_edited_does_not_count() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen"]
 fn a_remembered_signature_does_not_stand_in_for_a_real_one() {
     let repo = imported("signed-history.txt", "T-1");
     repo.ask_write("main", "src/tax.sh");
