@@ -153,7 +153,10 @@ fn end_file_tool(
     effects: &[Effect],
     end: End,
 ) -> Result<Vec<(WorkTree, Change)>> {
-    let Some(writes) = Writes::of(context, call, effects).filter(|_| end.succeeded) else {
+    if !end.succeeded {
+        return Ok(Vec::new());
+    }
+    let Some(writes) = Writes::of(context, call, effects) else {
         return Ok(Vec::new());
     };
     let holds_content = |file: &PathBuf| matches!(content::version_at(file), Version::File { id, .. } if Some(&id) == call.content.as_ref());

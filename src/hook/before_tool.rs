@@ -82,7 +82,9 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     } else {
         verdict
     };
-    if let Some(writes) = writes.filter(|_| verdict != Verdict::Deny) {
+    if let Some(writes) = writes
+        && verdict != Verdict::Deny
+    {
         match open_call(
             context, &locator, call, &judgement, writes, foreseen, &mut reply,
         ) {

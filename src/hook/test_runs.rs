@@ -13,10 +13,10 @@ use crate::session::calls::OpenCall;
 use crate::snapshot::clock;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, process};
 
 fn summary(output: &str) -> Summary {
-    Summary::of(&anstream::adapter::strip_str(output).to_string())
+    Summary::of(&process::without_colours(output))
 }
 
 /// When a call that runs tests began. `None` for any other call.

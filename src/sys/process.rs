@@ -136,7 +136,7 @@ pub fn end_of(log: &Path) -> String {
 /// The last lines of a log, without colours.
 pub fn tail(log: &Path, lines: usize) -> String {
     let text = end_of(log);
-    let plain = anstream::adapter::strip_str(&text).to_string();
+    let plain = without_colours(&text);
     let all: Vec<_> = plain.lines().collect();
     let shown = |line: &&str| {
         text::printable(&line.replace('\t', "    "))
@@ -149,4 +149,8 @@ pub fn tail(log: &Path, lines: usize) -> String {
         .skip(all.len().saturating_sub(lines))
         .map(shown)
         .collect()
+}
+
+pub fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }

@@ -223,7 +223,9 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
         } else {
             digest
         };
-        if let Some(content) = content.filter(|_| is_kept_whole(&path)) {
+        if let Some(content) = content
+            && is_kept_whole(&path)
+        {
             content::put(tree, &content)?;
         }
         let real = resolve(&Disk, &file);

@@ -53,12 +53,9 @@ pub struct Tried {
 impl Tried {
     /// With no colours, and with paths from the project's root.
     pub fn output(&self, root: &Path) -> String {
-        without_colours(&process::end_of(&self.log)).replace(&format!("{}/", root.display()), "")
+        process::without_colours(&process::end_of(&self.log))
+            .replace(&format!("{}/", root.display()), "")
     }
-}
-
-fn without_colours(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
 }
 
 /// A script may start pytest several times, so each report is moved aside as it appears. pytest takes far longer to start
@@ -97,7 +94,7 @@ impl Verifier<'_> {
 
         let mut texts = reports_in(&reports);
         if request.prints_report {
-            let printed = without_colours(&files::read_lossy(&log).unwrap_or_default());
+            let printed = process::without_colours(&files::read_lossy(&log).unwrap_or_default());
             files::write_unsynced(&log, results::as_plain_output(&printed).as_bytes())?;
             texts.push(printed);
         }
@@ -113,7 +110,8 @@ impl Verifier<'_> {
         for test in tests.iter_mut().flatten() {
             self.runner.mask(&mut test.name);
             if let TestStatus::NotLoaded { message } = &mut test.status {
-                *message = without_colours(message).replace(&format!("{}/", folder.display()), "");
+                *message = process::without_colours(message)
+                    .replace(&format!("{}/", folder.display()), "");
                 self.runner.mask(message);
             }
         }
@@ -126,7 +124,8 @@ impl Verifier<'_> {
             lines: BTreeSet::new(),
         };
         if !trial.has_passed() {
-            trial.lines = results::line_digests(&without_colours(&process::end_of(&log)), folder);
+            trial.lines =
+                results::line_digests(&process::without_colours(&process::end_of(&log)), folder);
         }
         Ok(Tried { trial, log })
     }
