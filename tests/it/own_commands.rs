@@ -3,7 +3,8 @@
 use crate::support::ticket::{shop, shop_at};
 use crate::support::{DOCS_POLICY, Repo, has};
 
-const THEIR_HOOK: &str = "#!/usr/bin/env python3\nprint('theirs ran')\n";
+/// It is no shell script, so our lines cannot simply be added to it. Git brings Perl with it.
+const THEIR_HOOK: &str = "#!/usr/bin/env perl\nprint \"theirs ran\\n\";\n";
 
 fn started() -> Repo {
     let repo = Repo::installed(DOCS_POLICY);

@@ -131,17 +131,21 @@ pub fn binary(name: &str) -> PathBuf {
 }
 
 /// Our programs first, then the pinned tools, then whatever the developer has.
+///
+/// A plain run leaves the pinned tools out. Otherwise a test could come to need one, and would fail
+/// only on a machine that has never installed them.
 pub fn search_path() -> String {
-    let own = binary("checkrein").parent().unwrap().display().to_string();
-    let tools = format!(
-        "{SOURCE}/tests/tools/node_modules/.bin:{SOURCE}/target/tools/bin:{SOURCE}/target/programs/bin"
-    );
+    let mut folders = vec![binary("checkrein").parent().unwrap().display().to_string()];
+    if std::env::args().any(|argument| argument == "--ignored" || argument == "--include-ignored") {
+        folders.push(format!("{SOURCE}/tests/tools/node_modules/.bin"));
+        folders.push(format!("{SOURCE}/target/tools/bin"));
+        folders.push(format!("{SOURCE}/target/programs/bin"));
+    }
     // rustup's own `cargo` needs the real home folder, so the toolchain's comes first.
-    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-    format!(
-        "{own}:{tools}:{toolchain}:{}",
-        std::env::var("PATH").unwrap()
-    )
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap();
+    folders.push(toolchain.display().to_string());
+    folders.push(std::env::var("PATH").unwrap());
+    folders.join(":")
 }
 
 pub fn run(command: Command, input: impl Into<Vec<u8>>) -> Output {
