@@ -149,7 +149,7 @@ impl Keeper {
         let twin = near.filter(|twin| said(&twin.body) == said(lesson.text));
         let note = twin
             .cloned()
-            .map_or_else(|| memory::add(&self.tree.root, lesson), Ok)?;
+            .map_or_else(|| memory::add(&self.tree, &self.policy, lesson), Ok)?;
         let ticket = self.confirm_on_ticket(&note)?;
         let text = match (twin, near) {
             (Some(_), _) => format!(
@@ -202,7 +202,8 @@ impl Keeper {
             let text = escape::quoted(&said.text.chars().take(4_000).collect::<String>());
             added.push(
                 memory::add(
-                    &self.tree.root,
+                    &self.tree,
+                    &self.policy,
                     &Lesson {
                         text: &text,
                         source: &format!("{place} ({})", said.author),

@@ -43,7 +43,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use checkrein_core::policy::Policy;
-use checkrein_core::secrets::shapes;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -341,14 +340,19 @@ fn agrees(question: &str) -> Result<Option<bool>> {
 /// A reason as it goes on the record: one line, which says something.
 fn reason(text: &str) -> Result<String> {
     const MAX_CHARS: usize = 500;
-    Some(shapes::masked(&text::one_line(text)))
-        .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
-        .ok_or_else(|| {
-            Error::new(format!(
-                "this needs a reason, of at most {MAX_CHARS} characters"
-            ))
-            .help("say why, for those who review the work")
-        })
+    let (tree, policy) = project_here()?;
+    Some(crate::secrets::scrubbed(
+        &tree,
+        &policy,
+        &text::one_line(text),
+    ))
+    .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
+    .ok_or_else(|| {
+        Error::new(format!(
+            "this needs a reason, of at most {MAX_CHARS} characters"
+        ))
+        .help("say why, for those who review the work")
+    })
 }
 
 /// What an agent wrote must not move the cursor or hide a line from the person reading it.

@@ -41,10 +41,10 @@ pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project_here()?;
-    let (notes, oversized) = knowledge::load_with_docs(&tree.root, &policy);
-    for path in oversized {
+    let (notes, unread) = knowledge::load_with_docs(&tree.root, &policy);
+    for path in unread {
         let warning = format!(
-            "warning: {} is larger than 1 MiB, and is not searched\n  help: split it\n",
+            "warning: {} is larger than 1 MiB or is no text, and is not searched\n  help: split it, or save it as UTF-8\n",
             printable(&path)
         );
         super::write_to(std::io::stderr().lock(), &warning)?;

@@ -43,8 +43,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     let tree = context.ticket.tree.clone();
-    let masker = secrets::masker(&secrets::files(&tree, &context.policy, &[]));
-    let host = Host::new(&tree, &context.policy, masker, context.agent.is_some());
+    let finder = secrets::Secrets::of(&tree, &context.policy, &[]).finder();
+    let host = Host::new(&tree, &context.policy, finder, context.agent.is_some());
     let logs = files::scratch_folder()?;
     let verifier = Verifier {
         policy: &context.policy,

@@ -6,7 +6,7 @@ use checkrein_core::event::{
     Action, Caller, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput,
 };
 use checkrein_core::ids::ContentId;
-use checkrein_core::secrets::values::MASK;
+use checkrein_core::secrets::finder::MASK;
 use checkrein_core::text;
 use checkrein_shell::Search;
 use checkrein_shell::platform::Platform;

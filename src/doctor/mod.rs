@@ -130,7 +130,7 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let root = &tree.root;
     let personal = facts
         .personal_settings
-        .map(|name| Settings::lenient(&install::local::main_root(tree).join(name)));
+        .map(|name| Settings::lenient(&tree.main_root().join(name)));
     let has_personal = personal.as_ref().is_some_and(Settings::guards);
     let shared = Settings::lenient(&root.join(facts.hooks_file));
     let settings = personal
@@ -344,20 +344,14 @@ fn of_secrets(tree: &WorkTree) -> Option<Diagnostic> {
     let policy = active_policy::policy_in_force(tree, false, || true)
         .ok()??
         .policy;
-    let files: Vec<_> = secrets::unmasked(tree, &policy)
-        .iter()
-        .filter_map(|file| tree.relative(file))
-        .collect();
-    let message = format!(
-        "the values in these secret files are not masked, since they are too large or too many: {}",
-        some_of(&files, 5)
-    );
+    let files = secrets::Secrets::of(tree, &policy, &[]).unmasked();
+    let message = secrets::unmasked_notice(&files);
     (policy.protect.secrets.is_on && !files.is_empty()).then(|| {
         finding(
             "secrets",
             Severity::Warning,
             message,
-            "keep credentials in files of up to 256 KiB, and in 500 files at most",
+            "keep credentials in UTF-8 files of up to 256 KiB, and in 500 files at most",
         )
     })
 }

@@ -214,6 +214,13 @@ impl Git {
         self.names(&["ls-files", "-z"])
     }
 
+    /// The untracked and ignored files. A folder that holds no tracked file is not looked into.
+    pub fn files_not_tracked(&self) -> Result<Vec<String>> {
+        let mut names = self.names(&["ls-files", "-z", "--others", "--directory"])?;
+        names.retain(|name| !name.ends_with('/'));
+        Ok(names)
+    }
+
     pub fn conflicted(&self) -> Vec<String> {
         let entries = self
             .names(&["ls-files", "-z", "--unmerged"])

@@ -48,6 +48,9 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         .extend(masking::mask_written_back(context, call));
     judgement
         .rulings
+        .extend(masking::reads_of_credentials(context, &judgement.effects));
+    judgement
+        .rulings
         .extend(jj_commit::rulings(context, &judgement.effects)?);
     // What the policy on disk forbids is forbidden, even while what it allows is held back.
     let mut policy = policy;

@@ -16,8 +16,10 @@ use checkrein_shell::fs::below;
 use checkrein_shell::text::{listed, printable};
 use checkrein_shell::{Effect, Invocation, Tracking};
 
+use crate::client;
 use crate::hook::context::Context;
 use crate::loss::look::{self, Occasion};
+use crate::secrets::Secrets;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::overlay::Overlay;
 use crate::session::view;
@@ -27,7 +29,6 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::Raised;
 use crate::watch::journal_alarms::{self, Blame};
-use crate::{client, secrets};
 
 /// The list that limits what this agent writes.
 fn limit<'c>(context: &'c Context, caller: &str) -> Option<&'c Patterns> {
@@ -118,7 +119,9 @@ fn trees(open: &OpenCall) -> impl Iterator<Item = &WorkTree> {
 
 /// A mask over a tracked file would show as a change to it.
 fn maskable(context: &Context, tree: &WorkTree) -> Vec<PathBuf> {
-    let mut found = secrets::files(tree, &context.policy, &[]);
+    let mut found = Secrets::of(tree, &context.policy, &[])
+        .in_secret_files()
+        .files;
     found.retain(|file, tracking| {
         *tracking != Some(Tracking::Tracked)
             && tree

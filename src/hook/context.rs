@@ -23,6 +23,7 @@ use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
 use crate::loss::look::{self, Occasion, Seen};
 use crate::pages::project_files::ProjectFiles;
+use crate::secrets::Secrets;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::session::current_ticket;
@@ -196,7 +197,9 @@ impl<'a> Context<'a> {
             && !self.client.facts().masks_searches;
         let unmasked_files = |folder: &Path| {
             if is_unmasked {
-                secrets::files(&self.current_tree(), policy, &[folder.to_owned()])
+                Secrets::of(&self.current_tree(), policy, &[folder.to_owned()])
+                    .in_private_files()
+                    .files
             } else {
                 SecretFiles::new()
             }
@@ -224,12 +227,10 @@ impl<'a> Context<'a> {
     pub fn survey(&self, tree: &WorkTree, occasion: &Occasion) -> Result<(Seen, GitStatus)> {
         let mut seen = look::at_whole_tree(tree, &self.policy, occasion)?;
         let status = seen.status.take().unwrap_or_default();
-        secrets::survey(
-            tree,
-            &self.policy,
-            &status,
-            matches!(self.event.kind, EventKind::Start),
-        )?;
+        if matches!(self.event.kind, EventKind::Start) || self.conversation.began_in(tree).is_none()
+        {
+            secrets::survey::begin(tree, &self.policy, &seen.snapshot)?;
+        }
         Ok((seen, status))
     }
 

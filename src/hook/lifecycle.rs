@@ -10,7 +10,7 @@ use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 
 use crate::client::settings::Settings;
-use crate::hook::{Context, gates, test_runs, writes};
+use crate::hook::{Context, gates, masking, test_runs, writes};
 use crate::install::shipped;
 use crate::knowledge::path_index;
 use crate::loss::copies;
@@ -77,6 +77,8 @@ pub fn start(context: &Context) -> Result<Reply> {
     }
     // Reminders fail open.
     drop(path_index::refresh(tree, policy));
+    // Without it, the output of a call that succeeds is still masked.
+    drop(masking::prepare(context, &mut reply));
     // Without it, the work tree is compared instead.
     drop(crate::hook::confinement::prepare_shell(context));
     gates::brief(context, &mut reply)?;

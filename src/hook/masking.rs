@@ -8,45 +8,40 @@ use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::protect;
 use checkrein_core::guard::ruling::Ruling;
 use checkrein_core::policy::Mode;
+use checkrein_core::secrets::files::Source;
+use checkrein_core::secrets::finder;
+use checkrein_core::secrets::values::SecretValue;
 use checkrein_core::text::some_of;
-use checkrein_shell::Effect;
 use checkrein_shell::fs::normalize;
 use checkrein_shell::text::printable;
+use checkrein_shell::{Effect, Tracking};
 use serde_json::Value;
 
+use crate::client::payload;
 use crate::hook::Context;
-use crate::secrets;
+use crate::secrets::{self, Secrets};
 use crate::session::log::{LogEntry, LogOutcome};
-use crate::sys::files;
+use crate::sys::error::Result;
+use crate::sys::{files, store};
 
-const RULE: &str = "[protect] secrets";
+pub const RULE: &str = "[protect] secrets";
 /// The most paths that one call is followed to.
 const MAX_NEARBY: usize = 200;
-
-fn texts_in<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
-    match value {
-        Value::String(text) => found.push(text),
-        Value::Array(items) => {
-            for item in items.iter() {
-                texts_in(item, found);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values() {
-                texts_in(field, found);
-            }
-        }
-        _ => {}
-    }
-}
 
 /// Where this call may have met a secret file that is newer than the last survey.
 fn nearby(context: &Context, effects: &[Effect], output: &Value) -> Vec<PathBuf> {
     let cwd = &context.event.cwd;
+    let may_hold_secrets =
+        |path: &str| context.policy.is_secret(path) || Source::by_name(path).is_some();
     let mut places = BTreeSet::from([cwd.clone()]);
     for effect in effects.iter().take(MAX_NEARBY) {
         match effect {
             Effect::Loads(file) => drop(places.insert(normalize(file))),
+            Effect::Read(file, _)
+                if may_hold_secrets(&file.to_string_lossy()) && file.is_file() =>
+            {
+                places.insert(normalize(file));
+            }
             Effect::Run(run) if !run.harmless => drop(places.insert(normalize(&run.cwd))),
             _ => {}
         }
@@ -56,15 +51,14 @@ fn nearby(context: &Context, effects: &[Effect], output: &Value) -> Vec<PathBuf>
         .iter()
         .any(|effect| matches!(effect, Effect::Searches(_)))
     {
-        let mut texts = Vec::new();
-        texts_in(output, &mut texts);
+        let texts = payload::strings(output);
         let lines = texts.iter().flat_map(|text| text.lines());
         let names: BTreeSet<_> = lines
             .filter_map(|line| Some(line.split_once(':')?.0))
             .collect();
         let secret = names
             .into_iter()
-            .filter(|name| context.policy.is_secret(name.trim_start_matches("./")));
+            .filter(|name| may_hold_secrets(name.trim_start_matches("./")) && !name.contains(' '));
         places.extend(
             secret
                 .take(MAX_NEARBY)
@@ -90,26 +84,19 @@ pub fn mask(
     if !policy.protect.secrets.is_on || only_writes || output.content.is_null() {
         return;
     }
-    let secret_files = secrets::files(
-        &context.current_tree(),
-        policy,
-        &nearby(context, effects, &output.content),
-    );
-    let mut masker = secrets::masker(&secret_files);
+    let nearby = nearby(context, effects, &output.content);
+    let finder = Secrets::of(&context.current_tree(), policy, &nearby).finder();
     let mut content = output.content.clone();
-    masker.mask_json(&mut content);
-    if masker.met.is_empty() {
+    let met = finder.mask_json(&mut content);
+    if met.is_empty() {
         return;
     }
-    let names = some_of(&Vec::from_iter(masker.met), 8);
+    let names = some_of(&Vec::from_iter(met), 8);
     let outcome = if policy.mode == Mode::Observe {
         LogOutcome::WouldMask
     } else if output.is_replaceable {
         reply.output = Some(content);
-        reply.for_model.push(format!(
-            "checkrein: secret values are masked in this output: {names}. The real values are \
-             unchanged."
-        ));
+        reply.for_model.push(finder::notice(&names));
         LogOutcome::Masked
     } else {
         reply.for_model.push(format!(
@@ -130,22 +117,107 @@ pub fn mask(
     .append(&context.tree);
 }
 
+/// What the person is told of a payload that is too large to read. `start` is as much of it as was read.
+pub fn too_large(start: &[u8]) -> Reply {
+    const KEY: &[u8] = b"\"tool_name\":";
+    let value = memchr::memmem::find(start, KEY).and_then(|at| start.get(at + KEY.len()..));
+    let tool = value.and_then(|json| {
+        serde_json::Deserializer::from_slice(json)
+            .into_iter::<String>()
+            .next()?
+            .ok()
+    });
+    Reply {
+        for_user: vec![format!(
+            "checkrein: the output of {} was larger than 64 MiB, so no hook looked for secrets in it.",
+            printable(tool.as_deref().unwrap_or("a tool"))
+        )],
+        ..Reply::default()
+    }
+}
+
+/// As a conversation starts: has the client's shell filter its output, and names the files that cannot be masked.
+pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
+    let Context { tree, policy, .. } = context;
+    if !policy.protect.secrets.is_on {
+        return Ok(());
+    }
+    #[cfg(unix)]
+    if let Ok(program) = std::env::current_exe()
+        && policy.mode == Mode::Enforce
+    {
+        let line = crate::hook::filter::shell_line(tree, &program, &context.event.conversation);
+        context.client.add_to_shell(&line);
+    }
+    // Each is named once in a work tree, since a key store will never be text. `doctor` names them all.
+    let unmasked = Secrets::of(tree, policy, &[]).unmasked();
+    let new = store::update(
+        &tree.state_dir(),
+        "unmasked.json",
+        |told: &mut Vec<String>| {
+            let new: Vec<_> = unmasked
+                .iter()
+                .filter(|path| !told.contains(path))
+                .cloned()
+                .collect();
+            *told = unmasked;
+            Ok(new)
+        },
+    )?;
+    if !new.is_empty() {
+        reply
+            .for_user
+            .push(format!("checkrein: {}.", secrets::unmasked_notice(&new)));
+    }
+    Ok(())
+}
+
+/// Refuses to read a file that the policy does not list, but that git does not track and that holds credentials. A client
+/// that can mask is refused only a `.env` file, which holds little else.
+pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling> {
+    let is_refused = |source| match source {
+        Source::SecretFile => true,
+        Source::Credentials => !context.client.facts().masks_searches,
+        Source::Settings => false,
+    };
+    let mut rulings = Vec::new();
+    for effect in effects.iter().take(MAX_NEARBY) {
+        if let Effect::Read(file, _) = effect
+            && let Some(source) = Source::of_unlisted(&file.to_string_lossy(), Tracking::Untracked)
+            && is_refused(source)
+            && let Some(path) = context.current_tree().relative(&normalize(file))
+            && !context.policy.is_secret(&path)
+            && secrets::values_in(file, source)
+                .iter()
+                .any(SecretValue::is_plainly_one)
+            && secrets::survey::tracking_of(file) != Tracking::Tracked
+        {
+            rulings.extend(protect::ruling(
+                &context.policy.protect.secrets,
+                Verdict::Deny,
+                format!("read the secrets in {}", printable(&path)),
+                "Work without its content. If you need a value from it, ask the user.",
+            ));
+        }
+    }
+    rulings
+}
+
 /// A model that was shown a mask may write it back, over the real value.
 pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
     if !call.writes_mask {
         return None;
     }
-    let mut masker = secrets::masker(&secrets::files(
-        &context.current_tree(),
-        &context.policy,
-        &[],
-    ));
+    let tree = context.current_tree();
     for action in &call.actions {
         let (Action::Write(file) | Action::Replace(file)) = action else {
             continue;
         };
-        masker.mask(&mut files::read_lossy(file).unwrap_or_default());
-        if !masker.met.is_empty() {
+        let finder = Secrets::of(&tree, &context.policy, std::slice::from_ref(file)).finder();
+        if !finder
+            .find(&files::read_lossy(file).unwrap_or_default())
+            .is_empty()
+        {
             let path = context
                 .tree
                 .relative(file)

@@ -4,6 +4,8 @@ mod after_tool;
 mod before_tool;
 mod confinement;
 mod context;
+#[cfg(unix)]
+mod filter;
 mod gates;
 mod hints;
 mod jj_commit;
@@ -56,6 +58,10 @@ pub fn main() -> ! {
             shell,
             script,
         ));
+    }
+    #[cfg(unix)]
+    if argument == filter::ARGUMENT {
+        std::process::exit(filter::run(&Vec::from_iter(std::env::args_os().skip(2))));
     }
     let client = match argument.to_str().unwrap_or_default() {
         "--version" | "-V" => finish(&Answer {
@@ -119,14 +125,16 @@ fn finish(answer: &Answer) -> ! {
     })
 }
 
-/// Guards fail closed, and reminders fail open.
-fn failure(client: &dyn Client, why: &str) -> Answer {
+fn is_in_a_project(client: &dyn Client) -> bool {
     let started_in = client
         .project_dir()
         .or_else(|| std::env::current_dir().ok());
-    if GUARDING.load(Ordering::Relaxed)
-        && started_in.is_none_or(|folder| context::may_have_policy(&folder))
-    {
+    started_in.is_none_or(|folder| context::may_have_policy(&folder))
+}
+
+/// Guards fail closed, and reminders fail open.
+fn failure(client: &dyn Client, why: &str) -> Answer {
+    if GUARDING.load(Ordering::Relaxed) && is_in_a_project(client) {
         client.refuse(&format!("checkrein refused this call, because {why}."))
     } else {
         client.render("", &Reply::default())
@@ -171,14 +179,19 @@ fn answer(mut client: &dyn Client) -> Answer {
         }
         client = borrower;
     }
-    let (event, name) =
-        match parsed.and_then(|payload| client.parse(&payload).map_err(|error| error.message)) {
-            Ok(parsed) => parsed,
-            Err(why) => {
-                GUARDING.store(client::may_guard(&payload), Ordering::Relaxed);
-                return failure(client, &why);
+    let (event, name) = match parsed
+        .and_then(|payload| client.parse(&payload).map_err(|error| error.message))
+    {
+        Ok(parsed) => parsed,
+        Err(why) => {
+            let may_guard = client::may_guard(&payload);
+            GUARDING.store(may_guard, Ordering::Relaxed);
+            if payload.len() as u64 > MAX_PAYLOAD_BYTES && !may_guard && is_in_a_project(client) {
+                return client.render("", &masking::too_large(&payload));
             }
-        };
+            return failure(client, &why);
+        }
+    };
     GUARDING.store(
         matches!(event.kind, EventKind::BeforeTool(_)),
         Ordering::Relaxed,

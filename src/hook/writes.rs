@@ -8,6 +8,7 @@ use checkrein_core::guard::protect::Kept;
 use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::ids::RepoPath;
 use checkrein_core::loss::MAX_COPY_BYTES;
+use checkrein_core::secrets::SecretFiles;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
@@ -239,17 +240,6 @@ impl Writes {
                 );
             }
         }
-        let is_secret = |file: &&PathBuf| {
-            context
-                .tree
-                .relative(file)
-                .is_some_and(|path| context.policy.is_secret(&path))
-                && file.is_file()
-        };
-        secrets::add(
-            &context.tree,
-            self.files.iter().filter(is_secret).cloned().collect(),
-        )?;
         Ok(changes)
     }
 }
@@ -356,17 +346,17 @@ pub fn ask_before_loss(
 /// The values of a secret file stay masked after the file has gone.
 fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
     let home = disk::home();
-    let mut kept = Vec::new();
+    let mut kept = SecretFiles::new();
     for file in &copy.files {
         if let checkrein_core::snapshot::Version::File { id, .. } = &file.version
             && context
                 .policy
                 .is_secret_file(&context.tree.root, home.as_deref(), &file.path)
         {
-            kept.push(content::file(&context.tree, id));
+            kept.insert(content::file(&context.tree, id), None);
         }
     }
-    secrets::add(&context.tree, kept)
+    secrets::survey::add(&context.tree, kept)
 }
 
 /// Tells both the model and the person of work that a call removed unasked.

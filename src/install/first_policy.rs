@@ -199,13 +199,13 @@ fn never(survey: &Survey, clients: &[&dyn Client]) -> String {
             .iter()
             .map(|folder| format!("!/{folder}/")),
     );
-    let mut read = owned(&[
-        ".env",
-        ".env.*",
-        "!.env*.{example,sample,template}",
-        "!.env/",
-        "*.pem",
-    ]);
+    let mut read = owned(&[".env", ".env*.local", "!.env/", "*.pem"]);
+    read.extend(
+        survey
+            .plain_dotenv_files
+            .iter()
+            .map(|path| format!("!/{path}")),
+    );
     if survey.project().has("bin/rails") {
         read.extend(owned(&["config/master.key", "config/credentials/*.key"]));
     }

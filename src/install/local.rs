@@ -15,14 +15,6 @@ use crate::sys::{block, files};
 
 const HEADING: &str = "# Only this clone has these.";
 
-/// The root of the main work tree, whose personal settings a client loads in every folder and every linked work tree.
-pub fn main_root(tree: &WorkTree) -> &Path {
-    tree.common_dir
-        .parent()
-        .filter(|_| tree.common_dir.ends_with(".git"))
-        .unwrap_or(&tree.root)
-}
-
 /// A path as [`FileEdits`] takes it.
 pub fn edit_path(tree: &WorkTree, file: &Path) -> String {
     tree.relative(file)
@@ -119,7 +111,7 @@ pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
 
 /// The work tree whose files `init` writes. What is only this clone's lies in the main one, where every linked one finds it.
 pub fn home(tree: WorkTree, is_local: bool) -> WorkTree {
-    let main = WorkTree::at(&Disk, main_root(&tree));
+    let main = WorkTree::at(&Disk, tree.main_root());
     main.filter(|_| is_local || is_chosen(&tree))
         .unwrap_or(tree)
 }

@@ -250,12 +250,9 @@ fn derive(
     }
     for client in clients {
         let facts = client.facts();
-        let personal = facts.personal_settings.map(|name| {
-            (
-                name,
-                local::edit_path(tree, &local::main_root(tree).join(name)),
-            )
-        });
+        let personal = facts
+            .personal_settings
+            .map(|name| (name, local::edit_path(tree, &tree.main_root().join(name))));
         let mut hooks = client.hooks(&policy.guests);
         if !is_local || personal.is_none() {
             client_hooks::plan(plan, *client, facts.hooks_file, &hooks, Wanted::Present)?;
@@ -316,7 +313,7 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
         let facts = client.facts();
         let personal = facts
             .personal_settings
-            .map(|name| local::edit_path(tree, &local::main_root(tree).join(name)));
+            .map(|name| local::edit_path(tree, &tree.main_root().join(name)));
         for path in personal.into_iter().chain([facts.hooks_file.into()]) {
             client_hooks::plan(
                 &mut plan,

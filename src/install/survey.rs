@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use checkrein_core::survey::Project;
+use checkrein_core::secrets::files::Source;
+use checkrein_core::secrets::values::SecretValue;
 use checkrein_core::survey::commands::Toolchain;
+use checkrein_core::survey::{Project, is_plain};
 use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::base_name;
 
 use crate::client::definition::{AgentFile, project_agents};
 use crate::client::limits;
 use crate::client::limits::Imported;
 use crate::git::Git;
+use crate::secrets;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 
@@ -29,6 +33,8 @@ pub struct Survey {
     /// What other tools keep, out of git, in the clients' folders.
     pub ignored_state: BTreeSet<String>,
     pub adr_folder: Option<String>,
+    /// The tracked files named `.env` that hold no secret.
+    pub plain_dotenv_files: Vec<String>,
 }
 
 impl Survey {
@@ -50,6 +56,14 @@ impl Survey {
             .filter(|subject| !subject.starts_with("Merge "))
             .take(30)
             .collect();
+        let mut plain_dotenv_files = git.tracked_files()?;
+        plain_dotenv_files.retain(|path| {
+            base_name(path) == ".env"
+                && is_plain(path)
+                && !secrets::values_in(&tree.root.join(path), Source::SecretFile)
+                    .iter()
+                    .any(SecretValue::is_plainly_one)
+        });
         let files = git.files()?;
         let project = Project {
             disk: &Disk,
@@ -66,6 +80,7 @@ impl Survey {
             branches: git.branch_names()?,
             own_agents,
             imported: limits::import(&tree.root),
+            plain_dotenv_files,
             adr_folder: crate::knowledge::adr_folder(&tree.root),
         })
     }

@@ -9,7 +9,6 @@ use checkrein_core::markdown::{escape, outline};
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY};
 use checkrein_core::policy::Policy;
-use checkrein_core::secrets::shapes;
 use checkrein_core::text;
 use checkrein_core::text::{short_digest, timestamp};
 use checkrein_core::ticket::record::RecordBody;
@@ -17,6 +16,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 
 use crate::knowledge;
+use crate::secrets;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{block, files};
@@ -98,7 +98,8 @@ pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
 
 /// Its name follows from all that it holds, so two branches never write different files of one
 /// name.
-pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
+pub fn add(tree: &WorkTree, policy: &Policy, lesson: &Lesson) -> Result<Note> {
+    let root = &tree.root;
     if !lesson.text.contains(char::is_alphanumeric) || lesson.text.chars().count() > MAX_ENTRY_CHARS
     {
         return Err(Error::new(format!(
@@ -117,7 +118,7 @@ pub fn add(root: &Path, lesson: &Lesson) -> Result<Note> {
     let text = format!(
         "---\ndate: {}\nsource: {source}\npaths: {paths}\n---\n\n{}\n",
         lesson.date,
-        shapes::masked(lesson.text.trim())
+        secrets::scrubbed(tree, policy, lesson.text.trim())
     );
     let body = Note::read(FRONT_PAGE, &text).body;
     let slug: Vec<_> = pieces(&body)

@@ -131,24 +131,13 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
 
 /// Every note, read afresh.
 pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
-    read_all(root, paths(root, policy, false))
+    read_all(root, paths(root, policy, false)).0
 }
 
 /// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name. It also
-/// gives the paths of those that are too large to be read.
+/// gives the paths of those that are too large to be read, or are no text.
 pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<String>) {
-    let paths = paths(root, policy, true);
-    let oversized = paths
-        .iter()
-        .filter(|path| is_oversized(&root.join(path)))
-        .cloned()
-        .collect();
-    (read_all(root, paths), oversized)
-}
-
-fn is_oversized(file: &Path) -> bool {
-    file.metadata()
-        .is_ok_and(|file| file.len() > MAX_NOTE_BYTES)
+    read_all(root, paths(root, policy, true))
 }
 
 /// Where notes go until the team has some. A site's build may fail on a page that its contents do not list.
@@ -161,28 +150,21 @@ pub fn home_for_notes(root: &Path) -> &'static str {
     }
 }
 
-fn read_all(root: &Path, paths: BTreeSet<String>) -> Vec<Note> {
-    let read = |path: String| {
-        let file = root.join(&path);
-        let text = if is_oversized(&file) {
-            String::new()
-        } else {
-            files::read_lossy(&file).unwrap_or_default()
-        };
-        if path == FRONT_PAGE {
-            memory::typed_on_front_page(&text)
-                .into_iter()
-                .map(|item| Note::read(FRONT_PAGE, &item))
-                .collect()
-        } else {
-            vec![Note::read(&path, &text)]
+fn read_all(root: &Path, paths: BTreeSet<String>) -> (Vec<Note>, Vec<String>) {
+    let (mut notes, mut unread) = (Vec::new(), Vec::new());
+    for path in paths {
+        match files::read_small_text(&root.join(&path), MAX_NOTE_BYTES) {
+            Some(text) if path == FRONT_PAGE => {
+                let items = memory::typed_on_front_page(&text);
+                notes.extend(items.iter().map(|item| Note::read(FRONT_PAGE, item)));
+            }
+            Some(text) => notes.push(Note::read(&path, &text)),
+            None if root.join(&path).exists() => unread.push(path),
+            None => {}
         }
-    };
-    paths
-        .into_iter()
-        .flat_map(read)
-        .filter(|note| markdown::is_filled(&note.body))
-        .collect()
+    }
+    notes.retain(|note| markdown::is_filled(&note.body));
+    (notes, unread)
 }
 
 /// What the harvester of a ticket is given, as JSON and as text.

@@ -14,6 +14,7 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::git::changes::GitStatus;
 use crate::loss::observed::{self, Culprit};
+use crate::secrets;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, clock, content, journal, take};
 use crate::sys::error::Result;
@@ -154,6 +155,13 @@ pub fn look(
         commits,
         status,
     } = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
+    // With a damaged list only fewer values are masked, until the next conversation makes it afresh.
+    drop(secrets::survey::follow(
+        tree,
+        policy,
+        &after,
+        before.survey.taken_at,
+    ));
     let ended = match occasion {
         Occasion::AfterCall(call) => Some(*call),
         _ => None,

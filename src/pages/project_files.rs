@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
 use checkrein_core::docs::code::MAX_FILE_BYTES;
-use checkrein_core::text::without_bom;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -26,7 +25,7 @@ pub fn text_of(bytes: &[u8]) -> String {
     if bytes.len() > MAX_FILE_BYTES {
         return String::new();
     }
-    without_bom(&String::from_utf8_lossy(bytes)).to_owned()
+    files::decoded(bytes)
 }
 
 /// `None` if nothing is there. A symlink is not followed, and counts as empty.

@@ -1,6 +1,7 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a
 //! command's text.
 
+use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +44,7 @@ pub struct LogEntry {
 
 impl LogEntry {
     pub fn new(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> Self {
-        let short = |text: &str| text.chars().take(MAX_FIELD_CHARS).collect();
+        let short = |text: &str| without_tokens(text).chars().take(MAX_FIELD_CHARS).collect();
         Self {
             at: files::now(),
             outcome,

@@ -19,6 +19,11 @@ use crate::sys::files;
 
 const COMMENT: &str = "# checkrein-view ";
 const NAME_LENGTH: usize = 16;
+/// The words for bash's or zsh's own program, and for the text that it was given with `-c`.
+pub const SHELL_AND_SCRIPT: [&str; 2] = [
+    "\"${BASH:-$ZSH_ARGZERO}\"",
+    "\"${BASH_EXECUTION_STRING-${ZSH_EXECUTION_STRING-}}\"",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct View {
@@ -96,9 +101,9 @@ pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
         [program, &plans(tree)].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
     // The client pastes this line into the text that it tests, so the pattern is spelt in two parts.
     let (start, end) = COMMENT.split_at_checked(4).unwrap_or_default();
-    let text = "\"${BASH_EXECUTION_STRING-$ZSH_EXECUTION_STRING}\"";
+    let [shell, text] = SHELL_AND_SCRIPT;
     format!(
-        "case \"${{CHECKREIN_VIEW-}}\"-{text} in -*'{start}''{end}'*) CHECKREIN_VIEW=1 exec {program} view {plans} \"${{BASH:-$ZSH_ARGZERO}}\" {text};; esac\n"
+        "case \"${{CHECKREIN_VIEW-}}\"-{text} in -*'{start}''{end}'*) CHECKREIN_VIEW=1 exec {program} view {plans} {shell} {text};; esac\n"
     )
 }
 

@@ -7,7 +7,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use checkrein_core::ids::Moment;
-use checkrein_core::text;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -55,8 +54,20 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// A file's text where it is only a hint, so that an unreadable file counts as absent.
 pub fn read_lossy(path: &Path) -> Option<String> {
-    let bytes = read_bytes(path).ok()??;
-    Some(text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+    Some(decoded(&read_bytes(path).ok()??))
+}
+
+/// Works like [`read_lossy`], but gives `None` for a file that is larger than `max_bytes` or is no text.
+pub fn read_small_text(path: &Path, max_bytes: u64) -> Option<String> {
+    if path.metadata().ok()?.len() > max_bytes {
+        return None;
+    }
+    read_lossy(path).filter(|text| !text.contains('\0'))
+}
+
+/// Bytes as UTF-8, or as UTF-16 if they start with its mark.
+pub fn decoded(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {

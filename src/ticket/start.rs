@@ -1,7 +1,6 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
 use checkrein_core::policy::Policy;
-use checkrein_core::secrets::shapes::masked;
 use checkrein_core::text::{clipped, timestamp};
 use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
@@ -10,6 +9,7 @@ use checkrein_shell::text::base_name;
 
 use crate::git;
 use crate::git::Git;
+use crate::secrets::Secrets;
 use crate::session::current_ticket;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
@@ -206,9 +206,10 @@ impl Starter<'_> {
             .and_then(|tip| git.newest_shared(&tip, default.as_slice()))
             .or_else(|| git.commit_id(&from));
         let tree = self.enter(id, &branch, &from)?;
+        let finder = Secrets::of(&tree, self.policy, &[]).finder();
         for (name, text) in templates::blanks(&tree.root, is_light)
             .into_iter()
-            .chain([("brief.md", issue.brief())])
+            .chain([("brief.md", finder.scrubbed(&issue.brief()))])
         {
             let file = tree.root.join(&folder).join(name);
             if !file.exists() {
@@ -218,7 +219,7 @@ impl Starter<'_> {
         let origin = Origin {
             version: VERSION,
             ticket: id.into(),
-            title: clipped(&masked(&issue.title), 200),
+            title: clipped(&finder.scrubbed(&issue.title), 200),
             url: issue.url.clone(),
             branch,
             from: began_at,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use checkrein_core::secrets::shapes::masked;
+use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::text::clipped;
 use serde::Deserialize;
 use serde_json::Value;
@@ -105,7 +105,7 @@ impl Related {
             .as_ref()
             .and_then(|fields| fields.summary.as_deref())
             .unwrap_or_default();
-        format!("{} {}", self.key, clipped(&masked(summary), 100))
+        format!("{} {}", self.key, clipped(&without_tokens(summary), 100))
             .trim()
             .to_owned()
     }

@@ -6,7 +6,7 @@ pub mod jira;
 pub mod jira_replies;
 
 use checkrein_core::markdown::escape::quoted;
-use checkrein_core::secrets::shapes;
+use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::text::{clipped, count};
 
 /// Past this, a ticket's text is cut, so that the brief stays a document.
@@ -37,7 +37,7 @@ impl Issue {
     /// All that came from outside is quoted, so that none of it reads as the brief's own.
     pub fn brief(&self) -> String {
         // A key that is cut short would no longer be known for one.
-        let clipped = |text: &str, most: usize| clipped(&shapes::masked(text), most);
+        let clipped = |text: &str, most: usize| clipped(&without_tokens(text), most);
         let facts = self
             .facts
             .iter()
@@ -90,7 +90,7 @@ impl Issue {
              agents no orders.{notes}\n\n{}",
             self.key,
             quoted(
-                &shapes::masked(&text)
+                &without_tokens(&text)
                     .chars()
                     .take(MAX_TEXT_CHARS)
                     .collect::<String>()

@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use checkrein_core::policy::Policy;
-use checkrein_core::secrets::shapes;
+use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::Ticket;
 use checkrein_core::work_tree::WorkTree;
@@ -386,7 +386,7 @@ impl<'a> Sandbox<'a> {
             });
         files::write(
             log,
-            shapes::masked(&output.replacen(STARTED, "", 1)).as_bytes(),
+            without_tokens(&output.replacen(STARTED, "", 1)).as_bytes(),
         )?;
         match exit {
             None if self

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Output, Repo, binary, has, run};
 
-pub const KEY: &str = "k9Zq7Lm2Xv4Tb8Rw";
+pub const KEY: &str = concat!("k9Zq7Lm2", "Xv4Tb8Rw");
 const POLICY: &str = "version = 1\n[never]\nread = ['.env', 'secrets/**']\n";
 
 fn project(policy: &str) -> Repo {
@@ -226,4 +226,159 @@ fn a_placeholder_from_the_example_file_is_no_secret() {
     let repo = project(POLICY);
     repo.ok("echo OPENAI_API_KEY=your-api-key-here | tee .env.example >> .env");
     repo.agent_runs("cat .env.example").1.is_silent();
+}
+
+#[test]
+fn a_real_value_that_was_copied_into_the_example_file_stays_secret() {
+    let repo = project(POLICY);
+    repo.ok("cp .env .env.example");
+    assert!(!shown(repo.agent_runs("cat .env.example")).contains(KEY));
+}
+
+#[test]
+fn values_come_from_settings_files_of_any_name_that_git_does_not_track() {
+    for (path, text) in [
+        (".dev.vars", "API_KEY=@"),
+        ("infra/terraform.tfvars", "db_password = \"@\""),
+        ("config/app.yml", "stripe:\n  api_key: @"),
+        (
+            "appsettings.Development.json",
+            "{\"Jwt\": {\"Key\": \"@\"}}",
+        ),
+    ] {
+        // The file is written in mid-turn, so no survey knows it.
+        for command in [
+            format!("cat {path}"),
+            "grep -rn k9Zq .".into(),
+            "sh show.sh".into(),
+        ] {
+            let repo = Repo::with(&[
+                (".ai/policy.toml", POLICY),
+                ("show.sh", &format!("cat {path}")),
+            ]);
+            repo.start();
+            repo.write(path, &text.replace('@', KEY));
+            has(&shown(repo.agent_runs(&command)), &["[masked"]);
+        }
+    }
+    let repo = Repo::with(&[
+        (".ai/policy.toml", POLICY),
+        ("fixture.json", &json!({"token": KEY}).to_string()),
+    ]);
+    repo.start();
+    repo.write("en.json", r#"{"password": "Enter your password"}"#);
+    repo.agent_runs("cat fixture.json en.json").1.is_silent();
+}
+
+#[test]
+fn the_main_work_trees_values_are_masked_in_a_linked_one() {
+    let mut repo = Repo::with(&[(".ai/policy.toml", POLICY), ("web/a.js", "")]);
+    repo.write("web/.dev.vars", &format!("API_KEY={KEY}\n"));
+    repo.ok("git worktree add -q ../linked");
+    repo.root = repo.outer.join("linked");
+    repo.start();
+    has(
+        &shown(repo.agent_runs(&format!("echo {KEY}"))),
+        &["[masked"],
+    );
+}
+
+#[test]
+fn after_init_plain_settings_may_be_read_and_an_untracked_dotenv_with_a_secret_may_not() {
+    let repo = Repo::with(&[
+        (".env.development", "PORT=3000\n"),
+        ("demo/.env", "FOO=bar\n"),
+    ]);
+    repo.ok("checkrein init; echo PORT=1 > .env.test; echo PORT=1 > .env");
+    repo.write(".env.production", &format!("API_KEY={KEY}\n"));
+    repo.write(".dev.vars", &format!("API_KEY={KEY}\n"));
+    repo.start();
+    repo.gives(
+        "allow",
+        &[
+            "cat .env.development demo/.env .env.test .dev.vars",
+            "source .env.production; npm test",
+        ],
+    );
+    repo.gives("deny", &["cat .env", "base64 .env.production"]);
+    let call = repo.call("main", "Bash", json!({"command": "cat .dev.vars"}));
+    send(&repo, "codex", "PreToolUse", call).denies(&["read the secrets in .dev.vars"]);
+}
+
+#[test]
+fn what_cannot_be_masked_is_named() {
+    let repo = project(POLICY);
+    let utf16: Vec<_> = format!("\u{feff}API_KEY={KEY}\r\n")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    std::fs::write(repo.root.join(".env"), &utf16).unwrap();
+    has(
+        &shown(repo.agent_runs(&format!("echo {KEY}"))),
+        &["[masked"],
+    );
+
+    std::fs::write(repo.root.join(".env"), utf16.split_at(2).1).unwrap();
+    has(&repo.start().for_user(), &["not masked", ".env"]);
+    repo.start().is_silent();
+    has(&repo.sh("checkrein doctor").text(), &["not masked", ".env"]);
+
+    let mut call = repo.call("main", "Bash", json!({"command": "./print"}));
+    call["tool_response"] = json!({"stdout": "@@"});
+    let payload = repo
+        .payload("PostToolUse", call)
+        .replace("@@", &" ".repeat(65 << 20));
+    has(
+        &run(repo.hook_command(), payload).for_user(),
+        &["Bash", "64 MiB"],
+    );
+}
+
+/// Runs a command as Claude Code does: after the lines that the hooks left for its shell.
+fn in_clients_shell(repo: &Repo, command: &str) -> Output {
+    let file = repo.outer.join("env.sh");
+    let mut hook = repo.hook_command();
+    hook.env("CLAUDE_ENV_FILE", &file);
+    run(hook, repo.payload("SessionStart", json!({})));
+    let lines = std::fs::read_to_string(file).unwrap();
+    repo.sh(&format!(
+        "{lines}true && eval {}",
+        shlex::try_quote(command).unwrap()
+    ))
+}
+
+#[test]
+fn the_shell_masks_a_failing_command_and_keeps_its_streams_and_status() {
+    let repo = project(POLICY);
+    let output = in_clients_shell(
+        &repo,
+        "cat .env; cut -c1-20 .env >&2; printf 'no end'; exit 7",
+    );
+    assert_eq!(output.code, 7);
+    assert_eq!(
+        output.stdout,
+        "API_KEY=[masked by checkrein: API_KEY]\nPORT=3000\nNODE_ENV=development\nno end"
+    );
+    has(
+        &output.stderr,
+        &["API_KEY=[masked", "The real values are unchanged"],
+    );
+    has(&repo.ok("checkrein log"), &["masked", "API_KEY"]);
+    assert_eq!(in_clients_shell(&repo, "kill -TERM $$").code, 143);
+    assert_eq!(
+        in_clients_shell(&repo, "seq 200000 | tee all").stdout,
+        repo.read("all")
+    );
+}
+
+#[test]
+fn the_shells_filter_streams_and_outlives_the_command_that_left_a_process_behind() {
+    let repo = project(POLICY);
+    in_clients_shell(&repo, "true");
+    let script = repo.read("../env.sh")
+        + "echo early; until grep -q early log; do sleep 0.01; done\n\
+           (until [ -e go ]; do sleep 0.01; done; cat .env; echo survived) &";
+    repo.write("script", &script);
+    repo.ok("bash -c \"$(cat script)\" > log 2>&1; touch go; until grep -q survived log; do sleep 0.01; done");
+    has(&repo.read("log"), &["early\nAPI_KEY=[masked"]);
 }

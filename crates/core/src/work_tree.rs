@@ -89,6 +89,14 @@ impl WorkTree {
         fs::below(&self.root, path)
     }
 
+    /// The root of the work tree that the linked ones were made from.
+    pub fn main_root(&self) -> &Path {
+        match self.common_dir.parent() {
+            Some(root) if self.common_dir.ends_with(".git") => root,
+            _ => &self.root,
+        }
+    }
+
     /// Private state that belongs to this checkout.
     pub fn state_dir(&self) -> PathBuf {
         self.git_dir.join("checkrein")

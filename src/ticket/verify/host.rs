@@ -1,13 +1,11 @@
 //! Runs commands on this machine, with progress on standard error.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use checkrein_core::policy::Policy;
-use checkrein_core::secrets::shapes;
-use checkrein_core::secrets::values::Masker;
+use checkrein_core::secrets::finder::Finder;
 use checkrein_core::setup;
 use checkrein_core::text::clipped;
 use checkrein_core::work_tree::WorkTree;
@@ -36,17 +34,17 @@ const ENVIRONMENT_VARIABLES: [&str; 6] = [
 pub struct Host<'a> {
     tree: &'a WorkTree,
     policy: &'a Policy,
-    masker: RefCell<Masker>,
+    finder: Finder,
     is_for_agent: bool,
     began: Instant,
 }
 
 impl<'a> Host<'a> {
-    pub fn new(tree: &'a WorkTree, policy: &'a Policy, masker: Masker, is_for_agent: bool) -> Self {
+    pub fn new(tree: &'a WorkTree, policy: &'a Policy, finder: Finder, is_for_agent: bool) -> Self {
         Self {
             tree,
             policy,
-            masker: RefCell::new(masker),
+            finder,
             is_for_agent,
             began: Instant::now(),
         }
@@ -176,8 +174,7 @@ impl CommandRunner for Host<'_> {
     }
 
     fn mask(&self, text: &mut String) {
-        self.masker.borrow_mut().mask(text);
-        *text = shapes::masked(text).to_string();
+        self.finder.mask(text);
     }
 
     fn say(&self, line: &str) {

@@ -12,7 +12,7 @@ use crate::guard::location::Location;
 use crate::guard::ruling::Ruling;
 use crate::guard::{Judge, protect};
 use crate::secrets::home;
-use crate::secrets::values::assignment;
+use crate::secrets::syntax::assignment;
 use crate::text::shell_quote;
 
 pub(super) fn could_use_variables(effect: &Effect) -> bool {

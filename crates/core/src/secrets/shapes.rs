@@ -1,151 +1,293 @@
-//! Keeps what is plainly a credential out of text that gets committed or published.
+//! Tokens and private keys, which are known by their shape.
+//!
+//! The scanners on crates.io compile their regular expressions as they start, which takes longer than a whole hook call.
 
-const PREFIXES: [&str; 16] = [
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "sk-",
-    "sk_live_",
-    "rk_live_",
-    "xoxb-",
-    "xoxp-",
-    "AKIA",
-    "AIza",
-    "ATATT",
-    "npm_",
-    "eyJ",
+use std::ops::{Range, RangeInclusive};
+
+use memchr::memmem;
+
+use crate::secrets::looks;
+
+struct Shape {
+    name: &'static str,
+    prefixes: &'static [&'static str],
+    /// The length of what follows the prefix.
+    length: RangeInclusive<usize>,
+    body: Body,
+}
+
+#[derive(Clone, Copy)]
+enum Body {
+    Alphanumeric,
+    /// Letters, digits, `-` and `_`.
+    Base64Url,
+    CapitalsAndDigits,
+}
+
+const fn shape(
+    name: &'static str,
+    prefixes: &'static [&'static str],
+    length: RangeInclusive<usize>,
+    body: Body,
+) -> Shape {
+    Shape {
+        name,
+        prefixes,
+        length,
+        body,
+    }
+}
+
+#[rustfmt::skip]
+const SHAPES: &[Shape] = &[
+    shape("a GitHub token", &["ghp_", "gho_", "ghs_", "ghu_", "ghr_"], 30..=255, Body::Alphanumeric),
+    shape("a GitHub token", &["github_pat_"], 30..=255, Body::Base64Url),
+    shape("a GitLab token", &["glpat-", "gldt-", "glrt-"], 20..=300, Body::Base64Url),
+    shape("an API key", &["sk-"], 20..=255, Body::Base64Url),
+    shape("a Stripe key", &["sk_live_", "rk_live_", "whsec_"], 20..=255, Body::Alphanumeric),
+    shape("a Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"], 20..=255, Body::Base64Url),
+    shape("an AWS access key", &["AKIA", "ASIA"], 16..=16, Body::CapitalsAndDigits),
+    shape("a Google key", &["AIza"], 35..=35, Body::Base64Url),
+    shape("a Google key", &["GOCSPX-"], 28..=28, Body::Base64Url),
+    shape("an Atlassian token", &["ATATT"], 20..=300, Body::Base64Url),
+    shape("an npm token", &["npm_"], 30..=40, Body::Alphanumeric),
+    shape("a PyPI token", &["pypi-AgE"], 50..=1000, Body::Base64Url),
+    shape("a Hugging Face token", &["hf_"], 34..=40, Body::Alphanumeric),
+    shape("a Docker token", &["dckr_pat_"], 27..=40, Body::Base64Url),
+    shape("a DigitalOcean token", &["dop_v1_", "doo_v1_"], 64..=64, Body::Alphanumeric),
+    shape("a Shopify token", &["shpat_", "shpss_"], 32..=32, Body::Alphanumeric),
+    shape("an age key", &["AGE-SECRET-KEY-1"], 58..=58, Body::CapitalsAndDigits),
 ];
 
-const MASK: &str = "(secret)";
+const SHORTEST_TOKEN: usize = 20;
+const WEB_TOKEN: &str = "a web token";
+/// How `{"` starts in base 64.
+const JSON_START: &str = "eyJ";
+/// The claim `"sub":"1234567890"`, from the sample that most manuals copy.
+const SAMPLE_CLAIM: &str = "eyJzdWIiOiIxMjM0NTY3ODkw";
 
-/// The lines of a key's body are at least twice this long, and no ordinary word is.
-const SHORTEST_KEY_LINE: usize = 32;
+pub const KEY_START: &str = "-----BEGIN ";
+pub const KEY_END: &str = "-----END";
+/// A key's lines have 64 characters or more, and no identifier is this long.
+const SHORTEST_KEY_LINE: usize = 48;
+/// Room for a key's headers, or for the quotes, file name and number that a program puts between two lines.
+const LONGEST_GAP: usize = 200;
 
-/// Only the credentials themselves go. All other text stays as it is.
-pub fn masked(text: &str) -> String {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let mask = |piece: &str| {
-        let word = piece
-            .trim_end_matches(|c| !is_part(c))
-            .trim_end_matches('.');
-        if is_token(word) {
-            piece.replacen(word, MASK, 1)
-        } else {
-            piece.to_owned()
-        }
-    };
-    without_keys(text)
-        .split_inclusive(|c| !is_part(c))
-        .map(mask)
-        .collect()
-}
+/// Where a text holds a credential, and what kind it is.
+pub type Match = (Range<usize>, &'static str);
 
-pub fn is_token(word: &str) -> bool {
-    word.len() >= 20
-        && PREFIXES.iter().any(|prefix| word.starts_with(prefix))
-        && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
-}
-
-fn without_keys(mut text: &str) -> String {
-    let mut kept = String::new();
-    while let Some((before, after)) = text.split_once("-----BEGIN ") {
-        let label = after
-            .split_once("-----")
-            .filter(|(label, _)| label.len() < 40 && label.contains("PRIVATE KEY"));
-        kept.push_str(before);
-        kept.push_str("-----BEGIN ");
-        text = after;
-        if let Some((label, body)) = label {
-            kept.push_str(label);
-            kept.push_str("-----");
-            text = mask_body(body, &mut kept);
+pub fn find(text: &str) -> Vec<Match> {
+    let mut found = private_keys(text);
+    let mut from = 0;
+    while let Some(word) = next_long_word(text.as_bytes(), from) {
+        from = word.end;
+        let start = word.start + escape_before(text, &word);
+        if let Some((length, name)) = token_at(text.get(start..).unwrap_or_default()) {
+            found.push((start..start + length, name));
+            from = from.max(start + length);
         }
     }
-    kept + text
+    found
 }
 
-/// Adds the body of a key to `kept`, less its lines of base 64, and gives what follows it.
-/// The lines may be apart, quoted, or on one line with `\n` between them.
-fn mask_body<'a>(mut text: &'a str, kept: &mut String) -> &'a str {
-    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-    let mut has_masked = false;
+pub fn is_token(text: &str) -> bool {
+    token_at(text).is_some()
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+}
+
+fn word_length(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| is_in_word(**byte)).count()
+}
+
+/// Each window is read from its end, so most of an ordinary text is never looked at.
+fn next_long_word(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
     loop {
-        let start = after_gap(text);
-        let gap = text.strip_suffix(start).unwrap_or_default();
-        let is_header = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"]
-            .iter()
-            .any(|name| start.starts_with(name));
-        let end = if is_header {
-            start.find(['\n', '\\'])
-        } else {
-            start.find(|c| !is_base64(c))
+        let window = bytes.get(start..start + SHORTEST_TOKEN)?;
+        match window.iter().rposition(|byte| !is_in_word(*byte)) {
+            Some(gap) => start += gap + 1,
+            None => return Some(start..start + word_length(bytes.get(start..)?)),
+        }
+    }
+}
+
+/// How much of a word's start belongs to what stands before it: `\n`, `%20`, a colour, or the `-` of a diff.
+fn escape_before(text: &str, word: &Range<usize>) -> usize {
+    let spelling = text.get(word.clone()).unwrap_or_default();
+    let before = text.get(..word.start).and_then(|it| it.bytes().next_back());
+    let colour = spelling.trim_start_matches(|c: char| c.is_ascii_digit());
+    match before {
+        Some(b'\\') if spelling.starts_with(['n', 'r', 't']) => 1,
+        Some(b'%') if spelling.starts_with(|c: char| c.is_ascii_digit()) => 2,
+        Some(b'[' | b';') if colour.starts_with('m') => spelling.len() - colour.len() + 1,
+        _ => spelling.len() - spelling.trim_start_matches(['-', '_']).len(),
+    }
+}
+
+/// The length and the kind of the token that a text starts with.
+fn token_at(text: &str) -> Option<(usize, &'static str)> {
+    if text.starts_with(JSON_START) {
+        return Some((web_token_length(text)?, WEB_TOKEN));
+    }
+    for shape in SHAPES {
+        let Some(prefix) = shape.prefixes.iter().find(|it| text.starts_with(**it)) else {
+            continue;
         };
-        let (piece, rest) = start
-            .split_at_checked(end.unwrap_or(start.len()))
-            .unwrap_or((start, ""));
-        // The last line is short, and so is the checksum that may follow it.
-        let ends_key = || {
-            let next = after_gap(rest);
-            next.starts_with("-----END")
-                || (next.starts_with('=') && next.len() > 5)
-                || piece.ends_with('=')
+        let rest = text.get(prefix.len()..)?;
+        let length = match shape.body {
+            Body::Base64Url => word_length(rest.as_bytes()),
+            _ => rest.bytes().take_while(u8::is_ascii_alphanumeric).count(),
         };
-        if is_header && !has_masked {
-            kept.push_str(gap);
-            kept.push_str(piece);
-        } else if piece.len() >= SHORTEST_KEY_LINE
-            || (has_masked && !is_header && !piece.is_empty() && ends_key())
+        let body = rest.get(..length)?;
+        let has_right_characters = match shape.body {
+            Body::CapitalsAndDigits => !body.contains(char::is_lowercase),
+            _ => looks::changes_of_kind(body) * 6 >= length,
+        };
+        if shape.length.contains(&length) && has_right_characters && !looks::is_placeholder(body) {
+            return Some((prefix.len() + length, shape.name));
+        }
+    }
+    None
+}
+
+/// It has a header, claims and a signature. Without the last it grants nothing.
+fn web_token_length(text: &str) -> Option<usize> {
+    let header = word_length(text.as_bytes());
+    let rest = text.get(header..)?.strip_prefix('.')?;
+    let claims = word_length(rest.as_bytes());
+    let signature = word_length(rest.get(claims..)?.strip_prefix('.')?.as_bytes());
+    if rest.starts_with(JSON_START) && !rest.starts_with(SAMPLE_CLAIM) && signature >= 40 {
+        Some(header + 1 + claims + 1 + signature)
+    } else {
+        None
+    }
+}
+
+fn private_keys(text: &str) -> Vec<Match> {
+    const LONGEST_LABEL: usize = 45;
+    let mut found: Vec<Match> = Vec::new();
+    for start in memmem::find_iter(text.as_bytes(), KEY_START) {
+        if found.last().is_some_and(|(last, _)| start < last.end) {
+            continue;
+        }
+        let label_start = start + KEY_START.len();
+        let near = nearby(text, label_start, LONGEST_LABEL);
+        if let Some((label, _)) = near.split_once("-----")
+            && label.contains("PRIVATE KEY")
+            && let Some(body) = key_body(text, label_start + label.len() + "-----".len())
         {
-            if !has_masked {
-                kept.push_str(gap);
-                kept.push_str(MASK);
-            }
-            has_masked = true;
-        } else {
-            return text;
+            found.push((body, "a private key"));
         }
-        text = rest;
     }
+    found
 }
 
-/// Passes over what may stand between two lines of a key.
-fn after_gap(mut text: &str) -> &str {
-    loop {
-        let trimmed = text.trim_start_matches(|c: char| c.is_whitespace() || "\"'`>,".contains(c));
-        let unescaped = trimmed.trim_start_matches('\\');
-        let rest = match unescaped.strip_prefix(['n', 'r']) {
-            Some(rest) if unescaped.len() < trimmed.len() => rest,
-            _ => unescaped
-                .strip_prefix("+ ")
-                .or(unescaped.strip_prefix("+\n"))
-                .unwrap_or(unescaped),
-        };
-        if rest.len() == text.len() {
-            return text;
+fn nearby(text: &str, start: usize, most: usize) -> &str {
+    let end = text.floor_char_boundary(start + most);
+    text.get(start..end).unwrap_or_default()
+}
+
+/// The next line of base 64, unless the key ends or prose goes on.
+fn next_key_line(text: &str, from: usize) -> Option<Range<usize>> {
+    let near = nearby(text, from, LONGEST_GAP + SHORTEST_KEY_LINE);
+    let mut start = from;
+    for piece in near
+        .split("-----")
+        .next()?
+        .split_inclusive(|c| !looks::is_base64(c))
+    {
+        let is_digest = piece.trim_end().bytes().all(|it| it.is_ascii_hexdigit());
+        if piece.len() >= SHORTEST_KEY_LINE && !is_digest {
+            let rest = text.get(start..)?;
+            let length = rest.find(|c| !looks::is_base64(c)).unwrap_or(rest.len());
+            let follows_escape = text.get(..start)?.ends_with('\\');
+            return Some(start + usize::from(follows_escape)..start + length);
         }
-        text = rest;
+        start += piece.len();
+    }
+    None
+}
+
+/// The lines may be apart, quoted, numbered, or on one line with `\n` between them.
+fn key_body(text: &str, from: usize) -> Option<Range<usize>> {
+    let mut body = next_key_line(text, from)?;
+    while let Some(line) = next_key_line(text, body.end) {
+        body.end = line.end;
+    }
+    let near = nearby(text, body.end, LONGEST_GAP);
+    if near.starts_with("...") && body.len() < 2 * SHORTEST_KEY_LINE {
+        return None;
+    }
+    // The last line is short, and so is the checksum that may follow it.
+    if let Some((tail, _)) = near.split_once(KEY_END) {
+        body.end += without_closing_gap(tail).len();
+    }
+    Some(body)
+}
+
+fn without_closing_gap(mut text: &str) -> &str {
+    loop {
+        let trimmed = text.trim_end_matches(|c: char| c.is_whitespace() || "\"'`>,+\\".contains(c));
+        match trimmed.strip_suffix("\\n").or(trimmed.strip_suffix("\\r")) {
+            Some(rest) => text = rest,
+            None => return trimmed,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::masked;
+    use crate::secrets::finder::Finder;
 
-    const BEGIN: &str = "-----BEGIN RSA PRIVATE KEY-----";
+    const BEGIN: &str = concat!("-----BEGIN RSA ", "PRIVATE KEY-----");
     const END: &str = "-----END RSA PRIVATE KEY-----";
+    const BODY: &str = "R8vQ2mZ7xK4bN9cT1wY6sH3jL5dF0gA2eU7i";
+
+    fn masked(text: &str) -> String {
+        Finder::default().scrubbed(text)
+    }
 
     #[test]
-    fn a_token_goes_and_prose_stays() {
-        let token = format!("ghp_{}", "a1".repeat(18));
-        assert_eq!(
-            masked(&format!(
-                "Use TOKEN={token}. See sk-learn-is-a-long-name-here."
-            )),
-            "Use TOKEN=(secret). See sk-learn-is-a-long-name-here."
-        );
+    fn a_token_goes_whatever_stands_around_it() {
+        let tokens = [
+            format!("ghp_{BODY}"),
+            format!("sk-ant-api03-{BODY}_{BODY}"),
+            format!("xoxb-1984-2761-{BODY}"),
+            format!("AKIA{}", "QZ3XWNTLRB7KMPVC"),
+            format!("eyJ{BODY}.eyJ{BODY}.{BODY}{BODY}"),
+        ];
+        let around = [
+            ("TOKEN=", ". Then"),
+            ("\"a\\n", "\\n\""),
+            ("Bearer%20", "&b"),
+            ("\u{1b}[1;31m", "\u{1b}[0m"),
+            ("-", ""),
+            ("é", "é"),
+        ];
+        for token in tokens {
+            for (before, after) in around {
+                assert_eq!(
+                    masked(&format!("{before}{token}{after}")),
+                    format!("{before}(secret){after}")
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn names_digests_and_placeholders_stay() {
+        for text in [
+            "See sk-learn-is-a-long-name-here and sk-ant-api03-your-key-here-1A2b3C4d.".into(),
+            "npm_package_devDependencies__types_node".into(),
+            format!("ghp_{}", "x".repeat(36)),
+            format!("AKIA{}", "IOSFODNN7EXAMPLE"),
+            format!("sha512-{BODY}{BODY}== task-{BODY}"),
+            format!("sourceMappingURL=data:application/json;base64,eyJ{BODY}{BODY}"),
+        ] {
+            assert_eq!(masked(&text), text);
+        }
     }
 
     #[test]
@@ -169,6 +311,13 @@ mod tests {
                 "{gap:?}"
             );
         }
+        for gap in ["\n-", "\n    12\t", "\nconfig/keys.yml:12:  "] {
+            let shown = masked(&format!("{BEGIN}{gap}{line}{gap}{line}{gap}RUZH{gap}{END}"));
+            assert!(
+                !shown.contains("QUJD") && !shown.contains("RUZH"),
+                "{shown}"
+            );
+        }
     }
 
     #[test]
@@ -186,6 +335,8 @@ mod tests {
         for text in [
             format!("It starts with {BEGIN} today.\n\nAccept it."),
             format!("{BEGIN} and then {END}"),
+            format!("{BEGIN}\n{}...\n{END}", "QUJD".repeat(16)),
+            format!("{BEGIN} came with {}", "7b6f".repeat(16)),
             BEGIN.into(),
         ] {
             assert_eq!(masked(&text), text);

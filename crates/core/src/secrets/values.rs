@@ -1,88 +1,34 @@
-//! Which values in a secret file or a variable are secret, and text with those masked.
-
-use std::collections::BTreeSet;
+//! Which values in a file or a variable are secret.
 
 use checkrein_shell::text::listed;
 
-use crate::secrets::shapes::is_token;
-
-/// What stands in for a value starts so.
-pub const MASK: &str = "[masked by checkrein";
-
-const SECRET_WORDS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDENTIAL CREDENTIALS";
-/// These mean a secret only at the end of a name: `API_KEY`, but not `KEY_LENGTH`.
-const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHOOK";
-/// A name that ends so holds something about a secret.
-const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY \
-                             EXPIRES LENGTH HELPER COMMAND HEADER";
+use crate::secrets::files::{Source, is_public_pem};
+use crate::secrets::looks::{self, Naming};
+use crate::secrets::{shapes, syntax};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretValue {
     /// The variable, or else the file, by which its owner knows it.
     pub name: String,
-    text: String,
-    /// It is a word such as `postgres`, which is a secret only where it follows its name.
-    needs_name: bool,
+    pub text: String,
+    pub rarity: Rarity,
 }
 
-/// `clientSecret` and `client-secret` are both `CLIENT` and `SECRET`.
-fn words_of(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut previous = ' ';
-    for c in name.chars() {
-        if c.is_uppercase() && previous.is_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphanumeric() {
-            c.to_ascii_uppercase()
-        } else {
-            ' '
-        });
-        previous = c;
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
+/// How surely a text is this secret, where it has the same characters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rarity {
+    /// Even the greater part of it can be nothing else.
+    Random,
+    /// A person chose it.
+    Chosen,
+    /// It is a word such as `postgres`, and the text includes what stands around it.
+    CommonInContext,
+    /// It is such a word, and counts only where it follows its name.
+    CommonAfterName,
 }
 
-fn is_public(words: &[String]) -> bool {
-    words.iter().any(|word| listed("PUBLIC PUBLISHABLE", word))
-}
-
-fn is_named_like_a_secret(name: &str) -> bool {
-    let words = words_of(name);
-    let Some(last) = words.last() else {
-        return false;
-    };
-    let is_secret = words
-        .iter()
-        .any(|word| SECRET_WORDS.split(' ').any(|secret| word.ends_with(secret)))
-        || (listed(SECRET_ENDINGS, last) && name != "PWD");
-    is_secret && !listed(PLAIN_ENDINGS, last) && !is_public(&words)
-}
-
-/// A long run of letters and digits, mixed as no name or number is.
-fn looks_random(text: &str) -> bool {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-    let is_mixed = |run: &str| {
-        let kinds: Vec<_> = run
-            .chars()
-            .map(|c| (c.is_ascii_digit(), c.is_ascii_uppercase()))
-            .collect();
-        let changes = kinds
-            .windows(2)
-            .filter(|pair| pair.first() != pair.last())
-            .count();
-        run.len() >= 16 && changes * 4 >= run.len()
-    };
-    is_token(text) || (!text.starts_with('/') && text.split(|c| !is_part(c)).any(is_mixed))
-}
-
-/// Whether masking this everywhere would also hide ordinary text.
-fn is_common(text: &str) -> bool {
-    let is_word = text
-        .chars()
-        .all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
-    let is_number = text.chars().all(|c| c.is_ascii_digit() || c == '.');
-    text.len() < 6 || (is_word && text.len() < 12) || (is_number && text.len() < 10)
+fn is_random(text: &str) -> bool {
+    looks::is_random(text) || shapes::is_token(text)
 }
 
 /// The `password` of `scheme://user:password@host`.
@@ -91,294 +37,217 @@ fn password_in(address: &str) -> Option<&str> {
     Some(rest.rsplit_once('@')?.0.split_once(':')?.1).filter(|password| !password.is_empty())
 }
 
-/// The passwords in an address or a connection string. One that is a common word comes with what
-/// stands around it.
-fn passwords_in(text: &str) -> Vec<String> {
+/// The passwords in an address or a connection string.
+fn passwords_in(name: &str, text: &str) -> Vec<SecretValue> {
     let mut found = Vec::new();
     if let Some(password) = password_in(text) {
-        found.push(if is_common(password) {
-            format!(":{password}@")
-        } else {
-            password.to_owned()
-        });
+        found.push(SecretValue::or_with(
+            name,
+            password,
+            &format!(":{password}@"),
+        ));
         let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
-        if decoded != password && !is_common(&decoded) {
-            found.push(decoded.into_owned());
+        if decoded != password && !looks::is_common(&decoded) {
+            found.push(SecretValue::anywhere(name, &decoded));
         }
     }
-    for setting in text
-        .split([';', '&', '?', ' '])
-        .filter(|setting| setting.len() < text.len())
-    {
-        if let Some((name, value)) = setting.split_once('=')
-            && is_named_like_a_secret(name)
+    for setting in text.split([';', '&', '?', ' ']) {
+        if setting.len() < text.len()
+            && let Some((key, value)) = setting.split_once('=')
+            && Naming::of(key).is_like_a_secret()
             && !value.is_empty()
         {
-            found.push(if is_common(value) { setting } else { value }.to_owned());
+            found.push(SecretValue::or_with(name, value, setting));
         }
     }
     found
 }
 
 impl SecretValue {
-    /// Whether a text that anyone may read holds this value too, as an example file holds a
-    /// placeholder.
-    pub fn is_in(&self, text: &str) -> bool {
-        text.contains(&self.text)
-    }
-
     fn anywhere(name: &str, text: &str) -> Self {
         Self {
             name: name.into(),
             text: text.into(),
-            needs_name: false,
+            rarity: if is_random(text) {
+                Rarity::Random
+            } else {
+                Rarity::Chosen
+            },
         }
     }
 
-    /// `is_in_secret_file`: any value that looks random counts, whatever its name.
-    fn of(name: &str, text: &str, is_in_secret_file: bool) -> Vec<Self> {
-        let is_reference =
-            text.starts_with("${") || text.starts_with("~/") || text.starts_with("./");
-        if text.is_empty()
-            || is_reference
-            || listed(
-                "true false yes no on off null none 0 1",
-                &text.to_lowercase(),
-            )
-        {
+    /// A common word is looked for together with `context`, which holds it.
+    fn or_with(name: &str, text: &str, context: &str) -> Self {
+        if looks::is_common(text) {
+            Self {
+                rarity: Rarity::CommonInContext,
+                ..Self::anywhere(name, context)
+            }
+        } else {
+            Self::anywhere(name, text)
+        }
+    }
+
+    /// Whether it would be taken for a credential even with nothing known of its file.
+    pub fn is_plainly_one(&self) -> bool {
+        let text = &self.text;
+        let is_like_a_password = text.len() >= 8
+            && text.contains(|c: char| c.is_ascii_digit())
+            && text.contains(char::is_alphabetic)
+            && !text.contains([' ', '{', '(', '/'])
+            && !text.starts_with('$');
+        let is_one = match self.rarity {
+            Rarity::Random => true,
+            Rarity::Chosen => is_like_a_password && Naming::of(&self.name) != Naming::Key,
+            Rarity::CommonInContext | Rarity::CommonAfterName => false,
+        };
+        is_one && !looks::is_placeholder(text)
+    }
+
+    fn of(name: &str, text: &str, source: Source) -> Vec<Self> {
+        let is_reference = ["${", "$(", "~/", "./"]
+            .iter()
+            .any(|start| text.starts_with(start));
+        let is_switch = listed(
+            "true false yes no on off null none 0 1",
+            &text.to_lowercase(),
+        );
+        if text.is_empty() || is_reference || is_switch {
             return Vec::new();
         }
-        if let Ok(json @ serde_json::Value::Object(_)) = serde_json::from_str(text)
-            && is_in_secret_file
+        if text.starts_with('{')
+            && let Ok(json) = serde_json::from_str(text)
         {
             let mut found = Vec::new();
-            in_json(name, &json, &mut found);
-            return found
-                .into_iter()
-                .map(|value| Self {
-                    name: name.into(),
-                    ..value
-                })
-                .collect();
+            in_json(name, &json, source, &mut found);
+            for value in &mut found {
+                value.name = name.into();
+            }
+            return found;
         }
-        let passwords = passwords_in(text);
+        let passwords = passwords_in(name, text);
         if !passwords.is_empty() {
-            return passwords
-                .iter()
-                .map(|password| Self::anywhere(name, password))
-                .collect();
+            return passwords;
         }
-        // A key of several lines is printed line by line, whether or not its `\n` are turned into
-        // line ends.
+        let naming = Naming::of(name);
+        let is_in_secret_file = source == Source::SecretFile;
+        // A key of several lines is printed line by line, whether or not its `\n` are turned into line ends.
         if text.contains("\\n") || text.contains('\n') {
+            if !is_in_secret_file && !naming.is_like_a_secret() {
+                return Vec::new();
+            }
             let lines = text.split("\\n").flat_map(str::lines).map(str::trim);
-            let is_secret = is_in_secret_file || is_named_like_a_secret(name);
             return lines
-                .filter(|line| is_secret && is_line_of_a_key(line))
+                .filter(|line| is_line_of_a_key(line))
                 .map(|line| Self::anywhere(name, line))
                 .collect();
         }
-        let is_path = text.starts_with('/') && !looks_random(text.trim_start_matches('/'));
-        if is_named_like_a_secret(name) && !is_path {
-            return vec![Self {
-                needs_name: is_common(text),
-                ..Self::anywhere(name, text)
-            }];
+        let is_path = text.starts_with('/') && !is_random(text.trim_start_matches('/'));
+        let mut value = Self::anywhere(name, text);
+        if naming.is_like_a_secret() && !is_path {
+            if looks::is_common(text) {
+                value.rarity = Rarity::CommonAfterName;
+            }
+            vec![value]
+        } else if is_in_secret_file && value.rarity == Rarity::Random && naming != Naming::Public {
+            vec![value]
+        } else {
+            Vec::new()
         }
-        let words = words_of(name);
-        let names_a_version = words
-            .last()
-            .is_some_and(|last| listed("SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM", last));
-        if is_in_secret_file && looks_random(text) && !is_public(&words) && !names_a_version {
-            return vec![Self::anywhere(name, text)];
-        }
-        Vec::new()
     }
 }
 
 fn is_line_of_a_key(line: &str) -> bool {
-    looks_random(line)
-        || (line.len() >= 32
-            && line
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c)))
+    is_random(line) || (line.len() >= 32 && line.chars().all(looks::is_base64))
 }
 
 pub fn in_variable(name: &str, text: &str) -> Vec<SecretValue> {
-    SecretValue::of(name, text.trim(), false)
+    SecretValue::of(name, text.trim(), Source::Credentials)
 }
 
-/// A line of a `.env`, INI, YAML or JSON file, as a name and a value.
-pub fn assignment(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim().trim_start_matches(['#', '-', '{', ' ']);
-    let line = line.strip_prefix("export ").unwrap_or(line);
-    let (name, value) = line
-        .split_once('=')
-        .filter(|(name, _)| !name.contains(": ") && !name.contains("\":"))
-        .or_else(|| line.split_once(':'))?;
-    // npm puts a registry's address in front of the name.
-    let name = name.rsplit(':').next()?.trim().trim_matches(['"', '\'']);
-    let is_name = !name.is_empty()
-        && name.len() < 80
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_-.".contains(c));
-    let value = value.trim();
-    if !is_name || value.starts_with("//") || looks_random(name) {
-        return None;
-    }
-    let quote = value.chars().next().filter(|first| "\"'`".contains(*first));
-    Some(match quote {
-        Some(quote) => (name, value.split(quote).nth(1).unwrap_or_default()),
-        None => (
-            name,
-            value
-                .split(" #")
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches([',', ' ']),
-        ),
-    })
-}
-
-fn in_json(name: &str, value: &serde_json::Value, found: &mut Vec<SecretValue>) {
+fn in_json(name: &str, value: &serde_json::Value, source: Source, found: &mut Vec<SecretValue>) {
     match value {
-        serde_json::Value::String(text) => found.extend(SecretValue::of(name, text, true)),
+        serde_json::Value::String(text) => found.extend(SecretValue::of(name, text, source)),
         serde_json::Value::Array(items) => {
-            for item in items.iter() {
-                in_json(name, item, found);
+            for item in items {
+                in_json(name, item, source, found);
             }
         }
         serde_json::Value::Object(fields) => {
-            for (key, field) in fields.iter() {
-                in_json(key, field, found);
+            for (key, field) in fields {
+                in_json(key, field, source, found);
             }
         }
         _ => {}
     }
 }
 
-/// A value with no name of its own goes by `file_name`.
-pub fn in_file(file_name: &str, text: &str) -> Vec<SecretValue> {
+/// The secrets on a line that assigns nothing, such as one of a key or of `.netrc`.
+fn among_words(file_name: &str, line: &str, source: Source) -> Vec<SecretValue> {
     let mut found = Vec::new();
-    if let Ok(json @ serde_json::Value::Object(_)) = serde_json::from_str(text) {
-        in_json(file_name, &json, &mut found);
-        return found;
-    }
-    let lines: Vec<_> = text
-        .split(['\n', '\r'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    for line in &lines {
-        // PostgreSQL's file has a host, a port, a database and a user before each password.
-        if let Some(password) = line
-            .splitn(5, ':')
-            .nth(4)
-            .filter(|_| file_name.contains("pgpass"))
+    let mut previous = "";
+    for word in line.split(|c: char| c.is_whitespace() || "\"',".contains(c)) {
+        let follows_its_name = previous == "password" && source != Source::Settings;
+        if password_in(word).is_some() {
+            found.extend(SecretValue::of(file_name, word, source));
+        } else if (follows_its_name && !looks::is_common(word))
+            || (source == Source::SecretFile && is_line_of_a_key(word))
         {
-            let text = if is_common(password) { line } else { password };
-            found.push(SecretValue::anywhere(file_name, text));
-            continue;
+            found.push(SecretValue::anywhere(file_name, word));
         }
-        if let Some((name, value)) =
-            assignment(line).filter(|(_, value)| !value.trim_matches('=').is_empty())
-        {
-            found.extend(SecretValue::of(name, value, true));
-            continue;
-        }
-        let words: Vec<_> = line
-            .split(|c: char| c.is_whitespace() || "\"',".contains(c))
-            .collect();
-        for (index, word) in words.iter().enumerate() {
-            let follows_its_name = index > 0 && words.get(index - 1) == Some(&"password");
-            let is_all_there_is = lines.len() == 1 && words.len() == 1 && !word.ends_with('=');
-            if password_in(word).is_some() {
-                found.extend(SecretValue::of(file_name, word, true));
-            } else if is_line_of_a_key(word)
-                || ((follows_its_name || is_all_there_is) && !is_common(word))
-            {
-                found.push(SecretValue::anywhere(file_name, word));
-            }
-        }
+        previous = word;
     }
     found
 }
 
-/// Masks text, and remembers whose values it met.
-pub struct Masker {
-    values: Vec<SecretValue>,
-    pub met: BTreeSet<String>,
+fn on_line(file_name: &str, line: &str, source: Source) -> Vec<SecretValue> {
+    // PostgreSQL's file has a host, a port, a database and a user before each password.
+    if file_name.contains("pgpass")
+        && let Some(password) = line.splitn(5, ':').nth(4)
+    {
+        return vec![SecretValue::or_with(file_name, password, line)];
+    }
+    match syntax::assignment(line) {
+        Some((name, value)) if !value.trim_matches('=').is_empty() => syntax::readings(value)
+            .iter()
+            .flat_map(|reading| SecretValue::of(name, reading, source))
+            .collect(),
+        _ => among_words(file_name, line, source),
+    }
 }
 
-impl Masker {
-    pub fn new(mut values: Vec<SecretValue>) -> Self {
-        // The longest go first, so that no part of one is left when another lies inside it.
-        values.sort_by(|one, other| {
-            other
-                .text
-                .len()
-                .cmp(&one.text.len())
-                .then_with(|| one.cmp(other))
-        });
-        values.dedup();
-        Self {
-            values,
-            met: BTreeSet::new(),
+/// A value with no name of its own goes by `file_name`.
+pub fn in_file(file_name: &str, text: &str, source: Source) -> Vec<SecretValue> {
+    let mut found = Vec::new();
+    let text = text.trim();
+    let is_one_word = !text.contains(|c: char| c.is_whitespace() || "=:\"',".contains(c));
+    if let Ok(json @ serde_json::Value::Object(_)) = serde_json::from_str(text) {
+        in_json(file_name, &json, source, &mut found);
+    } else if is_one_word {
+        if source == Source::SecretFile && !looks::is_common(text) {
+            found.push(SecretValue::anywhere(file_name, text));
+        }
+    } else if !is_public_pem(text) {
+        for line in text.split(['\n', '\r']) {
+            found.extend(on_line(file_name, line.trim(), source));
         }
     }
-
-    pub fn mask(&mut self, text: &mut String) {
-        for value in &self.values {
-            if !text.contains(&value.text) {
-                continue;
-            }
-            let mut masked = String::with_capacity(text.len() + text.len() / 8);
-            let mut rest = text.as_str();
-            while let Some((before, after)) = rest.split_once(&value.text) {
-                masked.push_str(before);
-                let name_end = masked.trim_end_matches(['=', ':', ' ', '"', '\'']);
-                let follows_name = name_end.len() < masked.len() && name_end.ends_with(&value.name);
-                if !value.needs_name || (follows_name && !after.starts_with(char::is_alphanumeric))
-                {
-                    masked.push_str(&format!("{MASK}: {}]", value.name));
-                    self.met.insert(value.name.clone());
-                } else {
-                    masked.push_str(&value.text);
-                }
-                rest = after;
-            }
-            *text = masked + rest;
-        }
+    if source == Source::Settings {
+        found.retain(SecretValue::is_plainly_one);
     }
-
-    pub fn mask_json(&mut self, value: &mut serde_json::Value) {
-        match value {
-            serde_json::Value::String(text) => self.mask(text),
-            serde_json::Value::Array(items) => {
-                for item in items.iter_mut() {
-                    self.mask_json(item);
-                }
-            }
-            serde_json::Value::Object(fields) => {
-                for field in fields.values_mut() {
-                    self.mask_json(field);
-                }
-            }
-            _ => {}
-        }
-    }
+    found
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::secrets::finder::Finder;
 
-    const KEY: &str = "k9Zq7Lm2Xv4Tb8Rw";
+    const KEY: &str = concat!("k9Zq7Lm2", "Xv4Tb8Rw");
 
     fn shown(file: &str, output: &str) -> String {
         let mut text = output.to_owned();
-        Masker::new(in_file("file", file)).mask(&mut text);
+        Finder::new(in_file("file", file, Source::SecretFile)).mask(&mut text);
         text
     }
 
@@ -418,9 +287,31 @@ mod tests {
     fn a_password_is_known_as_a_program_reads_it() {
         assert!(!shown("URL=postgres://app:p%40ssW0rd9z@db/x", "p@ssW0rd9z").contains("W0rd"));
         assert_eq!(
-            in_file(".pgpass", "db:5432:*:app:pgPw77xyz1"),
+            in_file(".pgpass", "db:5432:*:app:pgPw77xyz1", Source::SecretFile),
             [SecretValue::anywhere(".pgpass", "pgPw77xyz1")]
         );
+    }
+
+    #[test]
+    fn other_settings_need_a_name_and_a_value_that_both_look_secret() {
+        let count = |text: &str| in_file("a.yml", &text.replace('@', KEY), Source::Settings).len();
+        for text in [
+            "api_key: @",
+            "db_password = \"Winter2031!\"",
+            "{\"Jwt\": {\"Key\": \"@\"}}",
+        ] {
+            assert_eq!(count(text), 1, "{text}");
+        }
+        for text in [
+            "password: Enter it again",
+            "key: menu.item2",
+            "id: @",
+            "@",
+            "token: your-token-1",
+            "password: postgres",
+        ] {
+            assert_eq!(count(text), 0, "{text}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use checkrein_shell::text::listed;
 use crate::markdown::outline::prose_lines;
 use crate::markdown::paths::paths;
 use crate::markdown::{item_text, plain_words, says_none};
-use crate::secrets::shapes;
+use crate::secrets::finder::without_tokens;
 use crate::text::clipped;
 use crate::ticket::record::{Finding, FindingSeverity};
 
@@ -226,9 +226,9 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
         return Err("it is longer than 256 KiB".into());
     }
     // A model may put the closing lines in a code fence.
-    let unfenced = shapes::masked(text).replace("```", "");
+    let unfenced = without_tokens(text).replace("```", "");
     let mut report = ReviewReport {
-        text: shapes::masked(text).trim().to_owned(),
+        text: without_tokens(text).trim().to_owned(),
         ..ReviewReport::default()
     };
     let mut count = None;

@@ -1,0 +1,88 @@
+//! Which files may hold secret values, by their names.
+
+use checkrein_shell::Tracking;
+use checkrein_shell::text::{base_name, listed};
+
+use crate::secrets::shapes::{KEY_END, KEY_START};
+use crate::text::extension;
+
+const FORMATS: &str = "json jsonc yml yaml toml ini cfg conf config properties tfvars env vars";
+/// People keep credentials under these names, whether or not the policy lists them.
+const CREDENTIAL_FILES: &str = ".envrc .dev.vars .npmrc .yarnrc.yml .pypirc .netrc .pgpass .secrets \
+                                .git-credentials .flaskenv credentials secrets";
+
+/// `.env`, `.env.production` and the like.
+pub fn is_dotenv(path: &str) -> bool {
+    let name = base_name(path).to_lowercase();
+    name == ".env" || name.starts_with(".env.")
+}
+
+/// How readily a value in a file is taken for a secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// The policy lists the file, it is among the user's credentials, or it is a `.env` file that git does not track. Any random value counts.
+    SecretFile,
+    /// Its name, such as `.dev.vars`, is one for credentials. Any value with a secret's name counts.
+    Credentials,
+    /// It may be a fixture or a translation, so the name and the value must both look like a secret's.
+    Settings,
+}
+
+impl Source {
+    /// How to read a file that the policy does not list. `None` if its values are no secrets.
+    pub fn of_unlisted(path: &str, tracking: Tracking) -> Option<Self> {
+        let is_example = base_name(path)
+            .split('.')
+            .any(|part| listed("example sample template dist", part));
+        match (Self::by_name(path)?, tracking) {
+            (Self::Settings, Tracking::Tracked) => None,
+            // The whole team reads it, so only a value that is plainly a credential is there by mistake.
+            (Self::Credentials, _) if tracking == Tracking::Tracked || is_example => {
+                Some(Self::Settings)
+            }
+            _ if is_dotenv(path) => Some(Self::SecretFile),
+            (source, _) => Some(source),
+        }
+    }
+
+    /// `None` for a file that holds no settings.
+    pub fn by_name(path: &str) -> Option<Self> {
+        let name = base_name(path).to_lowercase();
+        let ending = extension(&name);
+        let has_format = listed(FORMATS, ending);
+        let is_named_so = name
+            .split(['.', '-', '_'])
+            .any(|word| listed("secret secrets credentials local", word));
+        if is_dotenv(&name)
+            || ending == "env"
+            || ending == "tfvars"
+            || name.starts_with(".dev.vars.")
+            || listed(CREDENTIAL_FILES, &name)
+            || (has_format && is_named_so)
+        {
+            Some(Self::Credentials)
+        } else if has_format || !name.trim_start_matches('.').contains('.') {
+            Some(Self::Settings)
+        } else {
+            None
+        }
+    }
+}
+
+/// Whether a file holds certificates or public keys, and nothing else but comments.
+pub fn is_public_pem(text: &str) -> bool {
+    const PUBLIC: [&str; 4] = ["CERTIFICATE", "PUBLIC KEY", "CRL", "PARAMETERS"];
+    let mut is_in_block = false;
+    for line in text.lines().map(str::trim) {
+        if line.starts_with(KEY_START) {
+            is_in_block = PUBLIC.iter().any(|kind| line.contains(kind));
+        }
+        if !is_in_block && !line.is_empty() && !line.starts_with('#') {
+            return false;
+        }
+        if line.starts_with(KEY_END) {
+            is_in_block = false;
+        }
+    }
+    text.contains(KEY_START)
+}

@@ -1,0 +1,262 @@
+//! Masks a command's output as it is printed, since no hook may replace the output of a command that fails.
+//!
+//! As a conversation starts, the hook gives the client's shell a line that starts that shell again through [`run`]. The
+//! command's own text is not touched, so the client's permission rules match as before. A guest without the programs never
+//! gets the line, and a shell prefix of the user's own stays outside it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use checkrein_core::policy::Mode;
+use checkrein_core::secrets::finder::{self, Finder};
+use checkrein_core::secrets::stream;
+use checkrein_core::text::{self, shell_quote, some_of};
+use checkrein_core::work_tree::WorkTree;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::hook::masking::RULE;
+use crate::secrets::Secrets;
+use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::view::SHELL_AND_SCRIPT;
+use crate::sys::disk::Disk;
+use crate::watch::active_policy;
+
+/// The first argument of the hook's program, when it is the filter.
+pub const ARGUMENT: &str = "masked";
+/// How long the start of a line waits for its end. A prompt or a progress bar has none.
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 200_000_000,
+};
+/// No pipe holds more, so one read empties it.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// The variable is the conversation's own, so a client that a command starts gets a filter too.
+pub fn shell_line(tree: &WorkTree, program: &Path, conversation: &str) -> String {
+    let [program, root] =
+        [program, &tree.root].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
+    let mark = format!("CHECKREIN_MASKED_{}", text::short_digest(conversation, 8));
+    let [shell, script] = SHELL_AND_SCRIPT;
+    format!(
+        "if [ -z \"${{{mark}-}}\" ] && [ -n {script} ] && [ -x {program} ]; then {mark}=1 exec {program} {ARGUMENT} {root} {shell} {script}; fi\n"
+    )
+}
+
+/// `None` where nothing is to be masked.
+fn finder_for(root: &Path) -> Option<Finder> {
+    let cwd = std::env::current_dir().unwrap_or_else(|_| root.to_owned());
+    let home = WorkTree::at(&Disk, root)?;
+    let Ok(Some(in_force)) = active_policy::policy_in_force(&home, true, || true) else {
+        return Some(Finder::default());
+    };
+    let policy = in_force.policy;
+    if !policy.protect.secrets.is_on || policy.mode == Mode::Observe {
+        return None;
+    }
+    let tree = home.holder_of(&Disk, &cwd).unwrap_or(home);
+    Some(Secrets::of(&tree, &policy, &[cwd]).finder())
+}
+
+/// One stream of output, on its way from the command to the client.
+struct Channel {
+    from: PipeReader,
+    to: File,
+    pending: Vec<u8>,
+    has_ended: bool,
+}
+
+struct Filter<F> {
+    /// It is made only once there is output.
+    finder: LazyLock<Option<Finder>, F>,
+    channels: Vec<Channel>,
+    buffer: Vec<u8>,
+    met: BTreeSet<String>,
+}
+
+impl<F: FnOnce() -> Option<Finder>> Filter<F> {
+    fn pass_on(&mut self, length_of: fn(&[u8]) -> usize) {
+        for channel in &mut self.channels {
+            let length = if channel.has_ended {
+                channel.pending.len()
+            } else {
+                length_of(&channel.pending)
+            };
+            if length == 0 {
+                continue;
+            }
+            let rest = channel.pending.split_off(length);
+            let mut bytes = std::mem::replace(&mut channel.pending, rest);
+            if let Some(finder) = &*self.finder {
+                bytes = stream::masked(finder, &bytes, &mut self.met);
+            }
+            // The command goes on even if nobody listens.
+            drop(channel.to.write_all(&bytes));
+        }
+        self.channels.retain(|channel| !channel.has_ended);
+    }
+
+    /// Waits for output, and passes on what is settled. Says whether `shell_end` has closed.
+    fn step(&mut self, shell_end: Option<&PipeReader>, longest: Option<&Timespec>) -> bool {
+        let pipes = self
+            .channels
+            .iter()
+            .map(|channel| &channel.from)
+            .chain(shell_end);
+        let mut polled: Vec<_> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let is_quiet = poll(&mut polled, longest) == Ok(0);
+        let ready: Vec<_> = polled
+            .iter()
+            .map(|pipe| !pipe.revents().is_empty())
+            .collect();
+        let has_shell_ended = ready.get(self.channels.len()) == Some(&true);
+        for (channel, _) in self
+            .channels
+            .iter_mut()
+            .zip(ready)
+            .filter(|(_, is_ready)| *is_ready)
+        {
+            match channel.from.read(&mut self.buffer) {
+                Ok(0) | Err(_) => channel.has_ended = true,
+                Ok(length) => channel
+                    .pending
+                    .extend(self.buffer.get(..length).unwrap_or_default()),
+            }
+        }
+        self.pass_on(if is_quiet {
+            <[u8]>::len
+        } else {
+            stream::settled_length
+        });
+        has_shell_ended
+    }
+
+    fn follow(&mut self, shell_end: Option<&PipeReader>) {
+        while !self.channels.is_empty() {
+            let is_waiting = self
+                .channels
+                .iter()
+                .any(|channel| !channel.pending.is_empty());
+            if self.step(shell_end, is_waiting.then_some(&PATIENCE)) {
+                break;
+            }
+        }
+        // The first step takes all that the shell left, and the second finds the end unless a process lives on.
+        for _ in 0..2 {
+            self.step(None, Some(&Timespec::default()));
+        }
+        self.pass_on(<[u8]>::len);
+    }
+}
+
+fn channel(from: PipeReader, to: &dyn AsFd) -> io::Result<Channel> {
+    Ok(Channel {
+        from,
+        to: to.as_fd().try_clone_to_owned()?.into(),
+        pending: Vec::new(),
+        has_ended: false,
+    })
+}
+
+/// Gives the command pipes for its output. Two streams that end in one place share a pipe, which keeps their order.
+fn pipes_for(command: &mut Command) -> io::Result<Vec<Channel>> {
+    let (output, output_end) = io::pipe()?;
+    let (errors, errors_end) = io::pipe()?;
+    let (output, errors) = (
+        channel(output, &io::stdout())?,
+        channel(errors, &io::stderr())?,
+    );
+    let place = |channel: &Channel| channel.to.metadata().map(|file| (file.dev(), file.ino()));
+    if place(&output)? == place(&errors)? {
+        command.stderr(output_end.try_clone()?).stdout(output_end);
+        Ok(vec![output])
+    } else {
+        command.stdout(output_end).stderr(errors_end);
+        Ok(vec![output, errors])
+    }
+}
+
+fn filter(root: &Path, channels: Vec<Channel>, shell_end: Option<&PipeReader>) {
+    let mut filter = Filter {
+        finder: LazyLock::new(|| finder_for(root)),
+        channels,
+        buffer: vec![0; BUFFER_BYTES],
+        met: BTreeSet::new(),
+    };
+    filter.follow(shell_end);
+    if !filter.met.is_empty() {
+        let names = some_of(&Vec::from_iter(filter.met), 8);
+        drop(writeln!(io::stderr(), "\n{}", finder::notice(&names)));
+        if let Some(tree) = WorkTree::at(&Disk, root) {
+            LogEntry::new(LogOutcome::Masked, "shell", &names, RULE).append(&tree);
+        }
+    }
+    // A process that was started with `&` would die at its next write if its pipe had no reader.
+    for Channel { from, to, .. } in filter.channels {
+        let reader = std::env::current_exe().map(Command::new);
+        drop(reader.and_then(|mut reader| {
+            reader
+                .arg(ARGUMENT)
+                .arg(root)
+                .stdin(from)
+                .stdout(to)
+                .stderr(Stdio::null())
+                .spawn()
+        }));
+    }
+}
+
+fn run_shell(root: &Path, mut shell: Command) -> io::Result<i32> {
+    let (shell_end, while_running) = io::pipe()?;
+    let channels = pipes_for(&mut shell)?;
+    let mut child = shell.spawn()?;
+    // It holds the pipes' ends, which would never close.
+    drop(shell);
+    let waiter = std::thread::Builder::new().spawn(move || {
+        let status = child.wait();
+        drop(while_running);
+        status
+    })?;
+    filter(root, channels, Some(&shell_end));
+    let status = waiter
+        .join()
+        .map_err(|_| io::Error::other("the wait failed"))??;
+    Ok(status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1))
+}
+
+/// The arguments are the project's root, a shell and its script. With the root alone, standard input is filtered.
+pub fn run(arguments: &[OsString]) -> i32 {
+    let outcome = match arguments {
+        [root, shell, script] => {
+            let mut command = Command::new(shell);
+            command.arg("-c").arg(script);
+            run_shell(Path::new(root), command)
+        }
+        [root] => io::stdin().as_fd().try_clone_to_owned().and_then(|input| {
+            filter(
+                Path::new(root),
+                vec![channel(input.into(), &io::stdout())?],
+                None,
+            );
+            Ok(0)
+        }),
+        _ => Err(io::Error::other("it needs a project, a shell and a script")),
+    };
+    outcome.unwrap_or_else(|cause| {
+        drop(writeln!(
+            io::stderr(),
+            "checkrein could not run this command with its output masked: {cause}"
+        ));
+        126
+    })
+}

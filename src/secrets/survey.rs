@@ -1,0 +1,147 @@
+//! The list of the files that hold secrets, which is kept up to date from each look at the work tree.
+
+use std::path::{Path, PathBuf};
+
+use checkrein_core::ids::Moment;
+use checkrein_core::policy::Policy;
+use checkrein_core::secrets::SecretFiles;
+use checkrein_core::secrets::files::Source;
+use checkrein_core::snapshot::{Snapshot, Standing};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::Tracking;
+
+use crate::git::Git;
+use crate::secrets::values_in;
+use crate::sys::error::Result;
+use crate::sys::{files, store};
+
+const LIST_FILE: &str = "secret-files.json";
+
+/// A damaged list counts as empty, and the next survey replaces it.
+pub fn listed(tree: &WorkTree) -> SecretFiles {
+    let list = files::read_json(&tree.state_dir().join(LIST_FILE));
+    list.ok().flatten().unwrap_or_default()
+}
+
+/// Whether a file of the project belongs on the list. `file` is where `path` is now.
+fn holds_secrets(policy: &Policy, path: &str, file: &Path, tracking: Tracking) -> bool {
+    policy.is_secret(path)
+        || Source::of_unlisted(path, tracking)
+            .is_some_and(|source| !values_in(file, source).is_empty())
+}
+
+fn tracking(standing: Standing) -> Option<Tracking> {
+    match standing {
+        Standing::Clean | Standing::Modified => Some(Tracking::Tracked),
+        Standing::Untracked => Some(Tracking::Untracked),
+        Standing::Ignored => Some(Tracking::Ignored),
+        Standing::Unasked | Standing::Elsewhere => None,
+    }
+}
+
+/// Makes the list afresh. It adds the tracked files, and those of the main work tree, which no snapshot has.
+pub fn begin(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()> {
+    let mut found = in_snapshot(tree, policy, snapshot, Moment::EARLIEST);
+    let mut look_in = |root: &Path, paths: Vec<String>, tracking| {
+        for path in paths {
+            let file = root.join(&path);
+            if holds_secrets(policy, &path, &file, tracking) {
+                found.insert(file, Some(tracking));
+            }
+        }
+    };
+    look_in(
+        &tree.root,
+        Git::at(&tree.root).tracked_files()?,
+        Tracking::Tracked,
+    );
+    let main = tree.main_root();
+    if main != tree.root {
+        look_in(
+            main,
+            Git::at(main).files_not_tracked().unwrap_or_default(),
+            Tracking::Ignored,
+        );
+    }
+    let list = tree.state_dir().join(LIST_FILE);
+    if files::read_json::<SecretFiles>(&list).is_err() {
+        files::remove(&list)?;
+    }
+    store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
+        known.retain(|file, _| file.starts_with(tree.copies_dir()) && file.exists());
+        known.extend(found);
+        Ok(())
+    })
+}
+
+/// Adds the files that have changed since a moment, and that hold secrets.
+pub fn follow(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot, since: Moment) -> Result<()> {
+    add(tree, in_snapshot(tree, policy, snapshot, since))
+}
+
+fn in_snapshot(
+    tree: &WorkTree,
+    policy: &Policy,
+    snapshot: &Snapshot,
+    since: Moment,
+) -> SecretFiles {
+    let mut found = SecretFiles::new();
+    for (path, entry) in snapshot
+        .entries
+        .iter()
+        .filter(|(_, entry)| entry.stamp >= since)
+    {
+        let file = tree.root.join(path.as_str());
+        let tracking = tracking(entry.standing);
+        let is_secret = match tracking {
+            Some(tracking) => holds_secrets(policy, path.as_str(), &file, tracking),
+            // A later look at the whole work tree says more of it.
+            None => policy.is_secret(path.as_str()),
+        };
+        if is_secret && file.is_file() {
+            found.insert(file, tracking);
+        }
+    }
+    found
+}
+
+pub fn add(tree: &WorkTree, found: SecretFiles) -> Result<()> {
+    if found.is_empty() {
+        return Ok(());
+    }
+    store::update(&tree.state_dir(), LIST_FILE, |known: &mut SecretFiles| {
+        for (file, tracking) in found {
+            let entry = known.entry(file).or_default();
+            *entry = tracking.or(*entry);
+        }
+        Ok(())
+    })
+}
+
+/// What git makes of a file that a call names, if it holds secrets under a name that the policy does not list. Git is
+/// asked only then.
+pub fn of_named_file(file: &Path) -> Option<(PathBuf, Option<Tracking>)> {
+    let name = file.file_name()?.to_str()?;
+    let has_values = |tracking| {
+        Source::of_unlisted(name, tracking)
+            .is_some_and(|source| !values_in(file, source).is_empty())
+    };
+    if !has_values(Tracking::Untracked) {
+        return None;
+    }
+    let tracking = tracking_of(file);
+    has_values(tracking).then(|| (file.to_owned(), Some(tracking)))
+}
+
+/// The file may be in any repository, or in none.
+pub fn tracking_of(file: &Path) -> Tracking {
+    let git = Git::at(file.parent().unwrap_or(file)).without_hooks();
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    if git.tracks_any_in(&name).unwrap_or(false) {
+        Tracking::Tracked
+    } else if git.ignores(&name) {
+        Tracking::Ignored
+    } else {
+        Tracking::Untracked
+    }
+}
