@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::change::{Change, Outcome};
+use checkrein_core::change::{Change, FileChange, Outcome, Side};
+use checkrein_core::commit::Commit;
 use checkrein_core::docs::changelog;
 use checkrein_core::paths;
 use checkrein_core::policy::{Level, Per, Policy, Rule, RuleKind, Waive};
@@ -12,7 +13,10 @@ use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change;
-use crate::change::{changesets, stale_docs, waivers, weakened_tests};
+use crate::change::contents::{self, Contents};
+use crate::change::{
+    changesets, leftovers, lockfile, secrets, stale_docs, waivers, weakened_tests,
+};
 use crate::git::Git;
 use crate::pages::project_files::text_on_disk;
 use crate::sys::error::Result;
@@ -31,6 +35,22 @@ pub struct Subject<'a> {
     /// Only these files can set a rule off. Any file of the change can still meet one.
     pub triggers: &'a [&'a str],
     pub outcome: Outcome<'a>,
+    /// The commits that the change is made of, newest first, if it is a branch.
+    pub commits: &'a [Commit],
+}
+
+impl<'a> Subject<'a> {
+    /// The files that can set a built-in rule off, and that are still there.
+    pub fn files_for(self, rule: &Rule) -> impl Iterator<Item = &'a FileChange> {
+        // An exempt author's secret is as much a leak as any other.
+        let is_for_all = rule.kind == RuleKind::Secrets && !self.commits.is_empty();
+        let triggers: BTreeSet<_> = self.triggers.iter().copied().collect();
+        self.change.files.iter().filter(move |file| {
+            file.after != Side::Absent
+                && (is_for_all || triggers.contains(file.path.as_str()))
+                && rule.applies_to(&file.path)
+        })
+    }
 }
 
 /// The rules that a change sets off and does not meet. `earlier` is the rest of the branch.
@@ -45,6 +65,7 @@ pub fn unmet_in<'p>(
         change,
         triggers,
         outcome,
+        ..
     } = subject;
     let is_set_off = |rule: &&Rule| {
         rule.kind == RuleKind::Together && triggers.iter().any(|path| rule.when.covers(path))
@@ -56,17 +77,26 @@ pub fn unmet_in<'p>(
         found.extend(unmet::unmet(rule, &files));
         found.extend(changesets::unmet(tree, rule, &files, outcome)?);
     }
-    for rule in rules {
-        match rule.kind {
-            // Only the end of a turn knows of test runs.
-            RuleKind::Together | RuleKind::TestsRun => {}
-            RuleKind::StaleDocs => found.extend(stale_docs::unmet(
-                tree, policy, rule, triggers, change, outcome,
-            )?),
-            RuleKind::WeakenedTests => {
-                found.extend(weakened_tests::unmet(tree, policy, rule, triggers, change)?)
-            }
-        }
+    // Only the end of a turn knows of test runs.
+    let mut built_in = rules.to_vec();
+    built_in.retain(|rule| !matches!(rule.kind, RuleKind::Together | RuleKind::TestsRun));
+    if built_in.is_empty() {
+        return Ok(found);
+    }
+    let read = change
+        .files
+        .iter()
+        .filter(|file| contents::is_read(&file.path));
+    let contents = &Contents::of(tree, read)?;
+    for rule in built_in {
+        found.extend(match rule.kind {
+            RuleKind::Together | RuleKind::TestsRun => Vec::new(),
+            RuleKind::StaleDocs => stale_docs::unmet(contents, policy, rule, subject)?,
+            RuleKind::WeakenedTests => weakened_tests::unmet(contents, policy, rule, subject),
+            RuleKind::Secrets => secrets::unmet(contents, policy, rule, subject)?,
+            RuleKind::Leftovers => leftovers::unmet(contents, rule, subject)?,
+            RuleKind::Lockfile => lockfile::unmet(contents, rule, subject)?,
+        });
     }
     Ok(found)
 }

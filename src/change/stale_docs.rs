@@ -2,25 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::change::{Change, Outcome};
 use checkrein_core::docs::gone::{self, Gone};
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::unmet::Unmet;
-use checkrein_core::work_tree::WorkTree;
 
-use crate::change::edits;
+use crate::change::contents::Contents;
+use crate::change::evaluation::Subject;
 use crate::pages::project_files::ProjectFiles;
 use crate::pages::stale;
 use crate::sys::error::Result;
 
 pub fn unmet<'p>(
-    tree: &WorkTree,
+    contents: &Contents,
     policy: &Policy,
     rule: &'p Rule,
-    triggers: &[&str],
-    change: &Change,
-    outcome: Outcome,
+    subject: Subject,
 ) -> Result<Vec<Unmet<'p>>> {
+    let Subject {
+        change,
+        triggers,
+        outcome,
+        ..
+    } = subject;
     let triggers: BTreeSet<_> = triggers
         .iter()
         .copied()
@@ -34,14 +37,19 @@ pub fn unmet<'p>(
     {
         return Ok(Vec::new());
     }
-    let edits = edits(tree, &change.files.iter().collect::<Vec<_>>(), |path| {
+    let edits = contents.edits(&Vec::from_iter(&change.files), |path| {
         gone::reads(policy, path)
-    })?;
+    });
     let gone = Gone::in_change(policy, &edits, |path| triggers.contains(path));
     if gone.is_empty() {
         return Ok(Vec::new());
     }
-    let found = stale::find(&ProjectFiles::of(tree, outcome)?, policy, &gone, &edits)?;
+    let found = stale::find(
+        &ProjectFiles::of(contents.tree, outcome)?,
+        policy,
+        &gone,
+        &edits,
+    )?;
     Ok(found
         .into_iter()
         .map(|suspect| suspect.breaking(rule))

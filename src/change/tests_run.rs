@@ -19,6 +19,7 @@ use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::standing::{Runs, Standing};
 use checkrein_core::work_tree::WorkTree;
 
+use crate::change::contents::Contents;
 use crate::change::evaluation::Subject;
 use crate::change::weakened_tests;
 use crate::git::Git;
@@ -152,7 +153,7 @@ impl Evidence<'_> {
             .iter()
             .map(|(path, text)| TestText::new(path, text))
             .collect();
-        for edit in crate::change::edits(self.tree, &sources, |_| true)? {
+        for edit in Contents::of(self.tree, sources.iter().copied())?.edits(&sources, |_| true) {
             let tests = related::related(&edit.path, edit.text_before(), edit.text_after(), &tests);
             found.insert(
                 edit.path.clone(),

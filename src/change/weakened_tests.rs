@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::change::{Change, Edit};
+use checkrein_core::change::Edit;
 use checkrein_core::paths;
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::unmet::{Breach, Unmet};
@@ -11,10 +11,10 @@ use checkrein_core::rules::weakening::Versions;
 use checkrein_core::rules::{checks, weakening};
 use checkrein_core::testing::language;
 use checkrein_core::testing::removed::RemovedCode;
-use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::listed;
 
-use crate::sys::error::Result;
+use crate::change::contents::Contents;
+use crate::change::evaluation::Subject;
 
 /// Whether a file is a test's input, or another project's.
 pub fn is_sample(path: &str) -> bool {
@@ -38,12 +38,14 @@ fn versions(edit: &Edit) -> Versions<'_> {
 }
 
 pub fn unmet<'p>(
-    tree: &WorkTree,
+    contents: &Contents,
     policy: &Policy,
     rule: &'p Rule,
-    triggers: &[&str],
-    change: &Change,
-) -> Result<Vec<Unmet<'p>>> {
+    subject: Subject,
+) -> Vec<Unmet<'p>> {
+    let Subject {
+        change, triggers, ..
+    } = subject;
     let is_read = |path: &str| {
         holds_tests(policy, path)
             || (checks::reads(path) && !is_sample(path) && !policy.is_secret(path))
@@ -51,11 +53,11 @@ pub fn unmet<'p>(
     let mut triggers: BTreeSet<_> = triggers.iter().copied().collect();
     triggers.retain(|path| is_read(path) && rule.applies_to(path));
     if triggers.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     let mut files: Vec<_> = change.files.iter().collect();
     files.retain(|file| is_read(&file.path) || language(&file.path).is_some());
-    let edits = crate::change::edits(tree, &files, |_| true)?;
+    let edits = contents.edits(&files, |_| true);
     let tests = edits.iter().filter(|edit| holds_tests(policy, &edit.path));
     let tests: Vec<_> = tests.map(versions).collect();
     let removed = LazyCell::new(|| RemovedCode::of(policy, &edits));
@@ -76,5 +78,5 @@ pub fn unmet<'p>(
         triggers,
         breach: Breach::Weakened(kind),
     };
-    Ok(by_kind.into_iter().map(unmet).collect())
+    by_kind.into_iter().map(unmet).collect()
 }

@@ -4,7 +4,7 @@ use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
 use checkrein_core::policy::{Policy, RuleKind};
 use checkrein_core::work_tree::WorkTree;
 
-use crate::check::rule_finding;
+use crate::check::{Author, rule_finding};
 use crate::git::Git;
 use crate::pages::history;
 use crate::sys::error::Result;
@@ -20,7 +20,7 @@ pub fn findings(tree: &WorkTree, policy: &Policy) -> Result<Vec<Diagnostic>> {
             // No waiver can cover a change that is long past.
             findings.push(Diagnostic {
                 help: String::new(),
-                ..rule_finding(policy, &suspect.breaking(rule), true)
+                ..rule_finding(policy, &suspect.breaking(rule), Author::Person)
             });
         }
     }

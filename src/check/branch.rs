@@ -1,10 +1,11 @@
 //! `checkrein check --base REF`: a whole branch, as CI judges it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Report, Severity};
 use checkrein_core::policy::{Level, Policy, Waive};
+use checkrein_core::rules::unmet::Unmet;
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
@@ -12,7 +13,9 @@ use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
 
 use crate::change::evaluation::{Subject, apply_waivers, name_places, unmet_in};
-use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
+use crate::check::{
+    Author, is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding,
+};
 use crate::client;
 use crate::git::Git;
 use crate::sys::error::{Result, no_policy};
@@ -73,6 +76,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
         change: &change,
         triggers: &triggers,
         outcome: Outcome::Commit("HEAD"),
+        commits: &commits,
     };
     let mut unmet = unmet_in(
         tree,
@@ -96,10 +100,23 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
         unmet,
         given.iter().map(|(_, waiver)| waiver.clone()).collect(),
     );
+    let by_agents: BTreeSet<_> = commits
+        .iter()
+        .filter(|commit| is_by_agent(policy, commit))
+        .flat_map(|commit| &commit.differences)
+        .map(|difference| &difference.path)
+        .collect();
+    let author = |unmet: &Unmet| {
+        if unmet.triggers.iter().any(|path| by_agents.contains(path)) {
+            Author::Agent
+        } else {
+            Author::Person
+        }
+    };
     let mut findings: Vec<_> = evaluation
         .unmet
         .iter()
-        .map(|unmet| rule_finding(policy, unmet, true))
+        .map(|unmet| rule_finding(policy, unmet, author(unmet)))
         .collect();
     for (commit, waiver) in given.iter().filter(|(_, waiver)| {
         policy

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
-use checkrein_core::policy::{Level, Mode, Policy, Rule};
+use checkrein_core::policy::{Level, Mode, Policy, Rule, RuleKind};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution;
 use checkrein_core::work_tree::WorkTree;
@@ -13,7 +13,9 @@ use checkrein_core::{paths, rules, text};
 
 use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::{own_staged, waivers};
-use crate::check::{is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding};
+use crate::check::{
+    Author, is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding,
+};
 use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::calls::OpenCall;
@@ -50,18 +52,34 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
             change: &change,
             triggers: &paths,
             outcome,
+            commits: &[],
         },
     )?;
     let mut findings = Vec::new();
-    if !evaluation.unmet.is_empty() && (!calls.is_empty() || !is_exempt_here(tree, policy)) {
-        // Half way through a merge or rebase the change is not whole. CI sees the result.
-        let can_block = git::operation_in_progress(tree).is_none();
-        findings.extend(
-            evaluation
-                .unmet
-                .iter()
-                .map(|unmet| rule_finding(policy, unmet, can_block)),
-        );
+    if !evaluation.unmet.is_empty() {
+        let author = if actor.is_agent() {
+            Author::Agent
+        } else {
+            Author::Person
+        };
+        let is_exempt = author == Author::Person && is_exempt_here(tree, policy);
+        let is_half_way = git::operation_in_progress(tree).is_some();
+        for unmet in &evaluation.unmet {
+            let kind = unmet.rule.kind;
+            if is_exempt && kind != RuleKind::Secrets {
+                continue;
+            }
+            let mut finding = rule_finding(policy, unmet, author);
+            // Half way through a merge or rebase the change is not whole, and CI sees the result. No later commit can
+            // take back a secret or a conflict marker.
+            if is_half_way
+                && finding.severity == Severity::Error
+                && !matches!(kind, RuleKind::Secrets | RuleKind::Leftovers)
+            {
+                finding.severity = Severity::Warning;
+            }
+            findings.push(finding);
+        }
     }
     findings.extend(
         evaluation
@@ -163,20 +181,24 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     let uncommitted = change::uncommitted(tree)?;
     let on_disk = uncommitted.paths();
     let staged = change::staged(tree)?;
-    let on_branch = git
-        .default_branch(policy.base.as_deref())
-        .and_then(|default| git.since_fork(&default).ok());
-    let on_branch = Change::from(on_branch.unwrap_or_default());
+    let (mut on_branch, mut commits) = (Change::default(), Vec::new());
+    if let Some(default) = git.default_branch(policy.base.as_deref()) {
+        on_branch = git.since_fork(&default).unwrap_or_default().into();
+        commits = git
+            .commits(&[&format!("{default}..HEAD"), "--"], true)
+            .unwrap_or_default();
+    }
     let mut found = BTreeSet::new();
-    for (change, outcome) in [
-        (&uncommitted, Outcome::WorkTree(&on_disk)),
-        (&staged, Outcome::Index),
-        (&on_branch, Outcome::Commit("HEAD")),
+    for (change, outcome, commits) in [
+        (&uncommitted, Outcome::WorkTree(&on_disk), &[][..]),
+        (&staged, Outcome::Index, &[]),
+        (&on_branch, Outcome::Commit("HEAD"), &commits),
     ] {
         let subject = Subject {
             change,
             triggers: &change.paths(),
             outcome,
+            commits,
         };
         let unmet = unmet_rules(tree, policy, rule.level, subject)?.unmet;
         found.extend(

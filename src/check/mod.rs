@@ -23,9 +23,20 @@ fn is_exempt(policy: &Policy, branch: Option<&str>, author: &str, email: &str) -
             .any(|name| policy.exempt_authors.find(name, Case::Ignored).is_some())
 }
 
-fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
+/// Who made the change that breaks a rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Author {
+    Person,
+    Agent,
+}
+
+fn rule_finding(policy: &Policy, unmet: &Unmet, author: Author) -> Diagnostic {
     let rule = unmet.rule;
-    let blocks = can_block && rule.level == Level::Block && policy.mode == Mode::Enforce;
+    let least = match author {
+        Author::Person => Level::Block,
+        Author::Agent => Level::BlockAgents,
+    };
+    let blocks = rule.level >= least && policy.mode == Mode::Enforce;
     let case = unmet.case_for_waiver();
     let mut way_out = match rules::waive_command(rule) {
         _ if rule.level == Level::Remind => "this is only a reminder, and stops nothing".into(),
@@ -35,6 +46,10 @@ fn rule_finding(policy: &Policy, unmet: &Unmet, can_block: bool) -> Diagnostic {
     way_out += &format!(" ({})", policy.place_of(rule));
     let lines = match &unmet.breach {
         Breach::Stale(stale) => stale.places.as_slice(),
+        Breach::Found(finding) => {
+            way_out = format!("{}; {way_out}", finding.remedy);
+            finding.place.as_slice()
+        }
         _ => &[],
     };
     Diagnostic {

@@ -99,6 +99,7 @@ pub fn tally(tree: &WorkTree, policy: &Policy, per: Per, commits: &[Commit]) -> 
             change: &change,
             triggers: &change.paths(),
             outcome: Outcome::Commit(&commit.id),
+            commits: &[],
         };
         let earlier = Change::default();
         let files = evaluation::inputs(tree, &rules, subject, &earlier)?;

@@ -399,6 +399,22 @@ impl Git {
         Ok(objects.iter().map(|_| next()).collect())
     }
 
+    /// The files of HEAD that hold any of these lines, each as `HEAD:path`. The lines are on no command line, since they
+    /// may be secrets.
+    pub fn files_in_head_with(&self, lines: &[&str]) -> Vec<String> {
+        if lines.is_empty() {
+            return Vec::new();
+        }
+        let search = ["grep", "-z", "-l", "-I", "-F", "-f", "-", "HEAD", "--"];
+        let found = self
+            .bytes(&search, (lines.join("\n") + "\n").as_bytes())
+            .unwrap_or_default();
+        String::from_utf8_lossy(&found)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect()
+    }
+
     pub fn text_at(&self, commit: &str, path: &str) -> Result<Option<String>> {
         let content = self
             .contents(&[&format!("{commit}:{path}")])?

@@ -110,6 +110,7 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
         change: &change,
         triggers: &own,
         outcome: Outcome::WorkTree(&uncommitted),
+        commits: &[],
     };
     let mut runs = conversation.test_runs().unwrap_or_default();
     if !matches!(

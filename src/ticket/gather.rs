@@ -305,8 +305,9 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
                 change: &work.change,
                 triggers: &paths,
                 outcome: Outcome::WorkTree(&paths),
+                commits: &[],
             };
-            project.unmet_rules = unmet_rules(&ticket.tree, policy, Level::Block, subject)?
+            project.unmet_rules = unmet_rules(&ticket.tree, policy, Level::BlockAgents, subject)?
                 .unmet
                 .iter()
                 .map(|unmet| (unmet.rule.name.clone(), unmet.sentence()))

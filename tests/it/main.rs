@@ -14,6 +14,7 @@ mod authorship;
 mod bash_property;
 mod changelogs;
 mod check;
+mod commit_rules;
 mod confinement;
 mod evidence;
 mod fit;

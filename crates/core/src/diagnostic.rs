@@ -52,6 +52,20 @@ impl Place {
         }
     }
 
+    /// The place of a byte in a file's text. Its line is not shown, since that may hold a secret.
+    pub fn unquoted(path: &str, text: &str, at: usize) -> Self {
+        let (line, column) = position(text, at);
+        Self {
+            span: Some(Span {
+                line,
+                column,
+                end_line: line,
+                end_column: column + 1,
+            }),
+            ..Self::file(path)
+        }
+    }
+
     /// `bytes` lie in the line with this number and text.
     pub fn in_line(path: &str, number: usize, text: &str, bytes: &Range<usize>) -> Self {
         Self {

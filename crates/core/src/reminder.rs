@@ -64,6 +64,9 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet]) -> Option<String> {
                 item.rule.name,
                 item.sentence()
             ));
+            if let Breach::Found(finding) = &item.breach {
+                lines.push(format!("  To mend it, {}.", finding.remedy));
+            }
             if let Breach::Untested {
                 advice, commands, ..
             } = &item.breach

@@ -344,6 +344,10 @@ impl Found {
                 *level < old.level && *level == Level::Remind,
                 "now only reminds",
             ),
+            (
+                *level < old.level && *level == Level::BlockAgents,
+                "now blocks only agents",
+            ),
             (*waive < old.waive, "is easier to waive"),
             (*per < old.per, "is now met by any commit of the branch"),
             (*kind != old.kind, "is now another rule"),

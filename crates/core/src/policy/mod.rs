@@ -118,15 +118,21 @@ pub enum RuleKind {
     StaleDocs,
     TestsRun,
     WeakenedTests,
+    Secrets,
+    Leftovers,
+    Lockfile,
 }
 
 pub const STALE_DOCS: &str = "stale-docs";
 
 /// Every policy has these rules, at this level unless it gives another.
-pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 3] = [
+pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 6] = [
     (STALE_DOCS, RuleKind::StaleDocs, Level::Warn),
     ("tests-run", RuleKind::TestsRun, Level::Remind),
     ("weakened-tests", RuleKind::WeakenedTests, Level::Warn),
+    ("secrets", RuleKind::Secrets, Level::Block),
+    ("leftovers", RuleKind::Leftovers, Level::BlockAgents),
+    ("lockfile", RuleKind::Lockfile, Level::Warn),
 ];
 
 #[derive(Debug)]

@@ -181,7 +181,7 @@ pub struct Rule {
     /// `branch`: a change earlier on the branch also meets the rule.
     #[serde(default)]
     pub per: Per,
-    /// `block` stops the commit, `warn` does not, and `remind` only tells the agent as its turn ends.
+    /// `block` stops the commit, `block-agents` only an agent's, and `warn` none. `remind` only tells the agent as its turn ends.
     pub level: Option<Level>,
     /// Who may waive the rule. With `person`, an agent must ask.
     #[serde(default)]
@@ -205,10 +205,11 @@ pub enum Per {
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize, JsonSchema,
 )]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Level {
     Remind,
     Warn,
+    BlockAgents,
     #[default]
     Block,
 }

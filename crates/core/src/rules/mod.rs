@@ -3,6 +3,9 @@
 mod assertions;
 pub mod changesets;
 pub mod checks;
+pub mod leftovers;
+pub mod lockfile;
+pub mod secrets;
 mod settings;
 pub mod stale;
 pub mod test_command;

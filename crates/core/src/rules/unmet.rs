@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_shell::text::printable;
 
+use crate::diagnostic::Place;
 use crate::policy::pattern::{Captures, fill};
 use crate::policy::{Level, Patterns, Rule};
 use crate::rules::stale::Stale;
@@ -42,6 +43,16 @@ pub enum Breach {
         commands: Vec<String>,
     },
     Weakened(Weakening),
+    Found(Finding),
+}
+
+/// Something that should not be committed as it is.
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub sentence: String,
+    pub remedy: String,
+    pub case_for_waiver: &'static str,
+    pub place: Option<Place>,
 }
 
 #[derive(Default)]
@@ -54,7 +65,15 @@ pub struct RuleInputs<'a> {
     pub substantial: BTreeSet<&'a str>,
 }
 
-impl Unmet<'_> {
+impl<'p> Unmet<'p> {
+    pub fn found(rule: &'p Rule, triggers: Vec<String>, finding: Finding) -> Self {
+        Self {
+            rule,
+            triggers,
+            breach: Breach::Found(finding),
+        }
+    }
+
     pub fn required(&self) -> &[String] {
         match &self.breach {
             Breach::Missing { required, .. } => required,
@@ -84,6 +103,7 @@ impl Unmet<'_> {
             Breach::Stale(stale) => format!("update {}", stale.lines()),
             Breach::Untested { .. } => format!("run the tests for {}", some_of(&self.triggers, 3)),
             Breach::Weakened(_) => "keep those checks as they were".into(),
+            Breach::Found(finding) => finding.remedy.clone(),
         }
     }
 
@@ -104,6 +124,7 @@ impl Unmet<'_> {
                 )
             }
             Breach::Stale(stale) => stale.sentence(),
+            Breach::Found(finding) => finding.sentence.clone(),
             Breach::Untested { standing, .. } => format!("{files} changed, and {standing}"),
             Breach::Weakened(weakening) => format!("the change to {files} {}", weakening.verb()),
         }
@@ -126,7 +147,8 @@ impl Unmet<'_> {
 
     /// When a waiver would be right.
     pub fn case_for_waiver(&self) -> &'static str {
-        match self.breach {
+        match &self.breach {
+            Breach::Found(finding) => finding.case_for_waiver,
             Breach::Weakened(_) | Breach::NoSuchPackage { .. } => "that is meant",
             Breach::Stale(_) => "those lines are right as they are",
             Breach::Untested { .. } => "they cannot pass yet",

@@ -1,0 +1,106 @@
+//! What the built-in rule `secrets` finds in a file that is about to be committed, and how it is said.
+
+use checkrein_shell::Tracking;
+use checkrein_shell::text::{base_name, printable};
+
+use crate::diagnostic::Place;
+use crate::policy::Policy;
+use crate::rules::unmet::Finding;
+use crate::secrets::files::{Source, is_public_pem};
+use crate::secrets::finder::{Finder, Found, Sign};
+use crate::secrets::values;
+
+/// More of them in one file tell nothing new.
+const MAX_IN_FILE: usize = 50;
+
+pub struct Leak {
+    pub path: String,
+    /// Such as "a GitHub token". It never holds the secret.
+    pub what: String,
+    /// `None` if the whole file is secret.
+    pub place: Option<Place>,
+    spelling: String,
+}
+
+/// The secrets in one version of a file. `finder` knows the values of the user's own files.
+pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Leak> {
+    let source = if policy.is_secret(path) {
+        Some(Source::SecretFile)
+    } else {
+        Source::of_unlisted(path, Tracking::Tracked)
+    };
+    let mut own = source.map_or(Vec::new(), |source| {
+        values::in_file(base_name(path), text, source)
+    });
+    // Manuals are full of `password123`.
+    own.retain(|value| {
+        let lower = value.text.to_lowercase();
+        value.is_plainly_one() && !lower.contains("password") && !lower.contains("secret")
+    });
+    let own = Finder::new(own);
+    let mut found = finder.find_certain(text);
+    if source.is_some() {
+        found.extend(own.find_certain(text));
+        found.sort_by_key(|secret| secret.range.start);
+        found.dedup_by(|next, kept| next.range.start < kept.range.end);
+    }
+    found.truncate(MAX_IN_FILE);
+    let leak = |secret: Found| Leak {
+        path: path.into(),
+        what: match secret.sign {
+            Sign::Shape => secret.name.into(),
+            Sign::Value | Sign::Likeness => format!("the value of {}", printable(secret.name)),
+        },
+        place: Some(Place::unquoted(path, text, secret.range.start)),
+        spelling: text.get(secret.range).unwrap_or_default().into(),
+    };
+    found.into_iter().map(leak).collect()
+}
+
+/// A new file that the policy lists as secret. `text` is `None` if it was not read.
+pub fn secret_file(policy: &Policy, path: &str, text: Option<&str>) -> Option<Leak> {
+    let is_harmless = |text: &str| text.trim().is_empty() || is_public_pem(text);
+    (policy.is_secret(path) && !text.is_some_and(is_harmless)).then(|| Leak {
+        path: path.into(),
+        what: "a secret file, by [never] read".into(),
+        place: None,
+        spelling: String::new(),
+    })
+}
+
+impl Leak {
+    /// A line that any file with this secret has. `None` for a whole file.
+    pub fn first_line(&self) -> Option<&str> {
+        self.spelling.lines().next()
+    }
+
+    /// A key's lines may end otherwise there.
+    pub fn is_in(&self, text: &str) -> bool {
+        !self.spelling.is_empty() && self.spelling.lines().all(|line| text.contains(line.trim()))
+    }
+
+    /// `commit` is the one that added it, if a later one took it out again.
+    pub fn finding(self, commit: Option<&str>) -> Finding {
+        let (subject, mut remedy) = match &self.place {
+            Some(place) => (
+                format!("{} holds", printable(&place.line_address())),
+                "take it out, and have the program read it from the environment",
+            ),
+            None => (
+                format!("{} is", printable(&self.path)),
+                "leave it out of the commit, and add it to .gitignore",
+            ),
+        };
+        let mut sentence = format!("{subject} {}", self.what);
+        if let Some(commit) = commit {
+            sentence = format!("in commit {commit}, {sentence}");
+            remedy = "rewrite the branch without it, and rotate the secret if it was pushed";
+        }
+        Finding {
+            sentence,
+            remedy: remedy.into(),
+            case_for_waiver: "it is no real secret",
+            place: self.place,
+        }
+    }
+}

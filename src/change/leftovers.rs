@@ -1,0 +1,54 @@
+//! The built-in rule `leftovers`, against committing conflict markers or a folder that a tool makes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_core::policy::Rule;
+use checkrein_core::rules::leftovers;
+use checkrein_core::rules::unmet::Unmet;
+
+use crate::change::contents::{self, Contents};
+use crate::change::evaluation::Subject;
+use crate::change::weakened_tests::is_sample;
+use crate::pages::project_files::ProjectFiles;
+use crate::sys::error::Result;
+
+pub fn unmet<'p>(contents: &Contents, rule: &'p Rule, subject: Subject) -> Result<Vec<Unmet<'p>>> {
+    let mut found = Vec::new();
+    let mut made: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let has = |path: &str| contents.tree.root.join(path).exists();
+    for file in subject.files_for(rule) {
+        let path = &file.path;
+        if let Some(folder) = leftovers::made_folder(path, &has) {
+            let parent = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
+            if !file.existed() && !is_sample(parent) {
+                made.entry(folder).or_default().push(path.clone());
+            }
+        } else if contents::is_read(path) && !is_sample(path) {
+            let before = || contents.text(path, &file.before);
+            let conflict = leftovers::conflict(path, &before, &contents.text(path, &file.after));
+            found.extend(conflict.map(|finding| Unmet::found(rule, vec![path.clone()], finding)));
+        }
+    }
+    if made.is_empty() {
+        return Ok(found);
+    }
+    // A team that has tracked such a folder means to.
+    let files = &subject.change.files;
+    let added: BTreeSet<_> = files
+        .iter()
+        .filter(|file| !file.existed())
+        .map(|file| &file.path)
+        .collect();
+    let now = ProjectFiles::of(contents.tree, subject.outcome)?.paths;
+    for path in now.iter().chain(files.iter().map(|file| &file.path)) {
+        if !added.contains(path) {
+            for (end, _) in path.match_indices('/') {
+                made.remove(path.get(..end).unwrap_or_default());
+            }
+        }
+    }
+    for (folder, paths) in made {
+        found.push(Unmet::found(rule, paths, leftovers::folder_finding(folder)));
+    }
+    Ok(found)
+}
