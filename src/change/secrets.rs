@@ -79,7 +79,14 @@ pub fn unmet<'p>(
     subject: Subject,
 ) -> Result<Vec<Unmet<'p>>> {
     let tree = contents.tree;
-    let finder = Secrets::of(tree, policy, &[]).in_private_files().finder();
+    let mut known = Secrets::of(tree, policy, &[]).in_private_files();
+    // Otherwise each random text in such a file would be a known secret, and would stop that file's own commit.
+    for path in subject.change.paths() {
+        if policy.is_secret(path) && !secrets::is_secret_file(policy, path) {
+            known.files.remove(&tree.root.join(path));
+        }
+    }
+    let finder = known.finder();
     let mut leaks = Vec::new();
     for file in subject.files_for(rule) {
         let found = leaks_in(policy, &finder, contents, file, !file.existed());

@@ -151,7 +151,12 @@ pub fn init(args: &Init) -> Result<Exit> {
         ))
         .help("run `checkrein init` without `--local`"));
     }
-    let mut plan = install::init(&tree, &clients, is_local)?;
+    let request = install::Request {
+        clients: &clients,
+        is_local,
+        ci_owners: args.ci.is_some().then_some(&args.owner),
+    };
+    let mut plan = install::init(&tree, &request)?;
     for facts in left_out.iter().map(|client| client.facts()) {
         plan.notes.push(format!(
             "{} is left out, because git tracks {}.",
@@ -165,9 +170,6 @@ pub fn init(args: &Init) -> Result<Exit> {
         );
     }
     let policy = client::parse_policy(&plan.read(policy::PATH)?.unwrap_or_default())?;
-    if args.ci.is_some() {
-        install::ci::plan(&mut plan, &policy, &clients, &args.owner)?;
-    }
     let has_nothing_to_commit = plan.edits.iter().all(|edit| edit.path != policy::PATH)
         && Git::at(&tree.root).text_at("HEAD", policy::PATH)?.is_some()
         && args.ci.is_none()

@@ -20,6 +20,7 @@ fn boundary(boundary: &Boundary) -> Rows<'_> {
         ("read", boundary.read.texts()),
         ("write", boundary.write.texts()),
         ("run", boundary.run.texts()),
+        ("push", boundary.push.texts()),
     ];
     rows.into_iter()
         .filter(|(_, entries)| !entries.is_empty())

@@ -10,6 +10,7 @@ use checkrein_core::secrets::finder::MASK;
 use checkrein_core::text;
 use checkrein_shell::Search;
 use checkrein_shell::platform::Platform;
+use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
 use crate::client::Answer;
@@ -114,7 +115,14 @@ pub fn command_in(folder: Option<&str>, command: &str) -> Action {
 }
 
 /// Where the client gives a call no id, its input pairs its start with its end.
-pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) -> ToolCall {
+pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>) -> ToolCall {
+    if actions.contains(&Action::Opaque) {
+        actions.extend(
+            sql_in(tool, input)
+                .into_iter()
+                .map(|sql| Action::Sql(sql.into())),
+        );
+    }
     let id = text(payload, "tool_use_id").map_or_else(
         || text::digest(format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes()),
         str::to_owned,
@@ -143,6 +151,26 @@ pub fn call(payload: &Value, input: &Value, tool: &str, actions: Vec<Action>) ->
             .any(|key| input.get(key).is_some()),
         ..ToolCall::default()
     }
+}
+
+/// The arguments of a server's tool that are SQL. A `query` is one only for a database, since a search has one too.
+fn sql_in<'a>(tool: &str, input: &'a Value) -> Vec<&'a str> {
+    let tool = tool.to_lowercase();
+    let has = |words: &str| words.split(' ').any(|word| tool.contains(word));
+    let is_for_database =
+        has("sql query migration postgres supabase database db") && !has("search docs explain");
+    let mut found = Vec::new();
+    for (key, value) in input.as_object().into_iter().flatten() {
+        let key = key.to_lowercase();
+        if key.contains("sql")
+            || (is_for_database && listed("query queries statement statements command", &key))
+        {
+            found.extend(strings(value));
+        } else if value.is_object() {
+            found.extend(sql_in(&tool, value));
+        }
+    }
+    found
 }
 
 /// Every text in a value, however deep.

@@ -94,6 +94,10 @@ impl GitQueries for RealGit {
         found.or(configured.map(str::to_owned))
     }
 
+    fn branch(&self, folder: &Path) -> Option<String> {
+        Git::at(folder).branch()
+    }
+
     fn conflicted(&self, root: &Path) -> Vec<String> {
         self.conflicts
             .borrow_mut()

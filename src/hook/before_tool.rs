@@ -10,7 +10,7 @@ use checkrein_shell::Effect;
 
 use crate::client::launch;
 use crate::hook::writes::{self, Foreseen, Writes};
-use crate::hook::{Context, gates, jj_commit, masking, reviewers};
+use crate::hook::{Context, commits, gates, jj_commit, masking, reviewers};
 use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::log::{LogEntry, LogOutcome};
 use crate::snapshot::clock;
@@ -75,6 +75,10 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             )),
             None => {}
         }
+        if context.has_git {
+            let question = commits::ruling(context, &judgement.effects, status.as_ref())?;
+            judgement.rulings.extend(question);
+        }
         foreseen = writes::ask_before_loss(context, call, &mut judgement, status)?;
     }
     let verdict = judgement.verdict(policy);
@@ -99,12 +103,12 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         if let Some(command) = call
             .unhooked_command
             .as_ref()
-            .filter(|_| judgement.effects.iter().any(commits))
+            .filter(|_| judgement.effects.iter().any(makes_commit))
         {
             reply.command = Some(launch::with_git_hooks(
                 command,
                 &install::own_git_hooks(&context.tree)?,
-                matches!(judgement.effects.iter().filter(|effect| commits(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
+                matches!(judgement.effects.iter().filter(|effect| makes_commit(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
             ));
         }
     }
@@ -173,7 +177,7 @@ fn count_refusal(
     }
 }
 
-fn commits(effect: &Effect) -> bool {
+fn makes_commit(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
 }
 

@@ -2,6 +2,7 @@
 
 mod after_tool;
 mod before_tool;
+mod commits;
 mod confinement;
 mod context;
 #[cfg(unix)]

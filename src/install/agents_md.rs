@@ -140,6 +140,7 @@ fn boundary_lines(boundary: &Boundary) -> Vec<String> {
         ("Read", codes(&boundary.read, ", ")),
         ("Run", codes(&boundary.run, ", ")),
         ("Use", codes(&boundary.tools, ", ")),
+        ("Push to", codes(&boundary.push, ", ")),
     ];
     let lists = lists
         .iter()

@@ -1,13 +1,14 @@
 //! What `init --ci github` adds: a workflow, and owners for the files that hold the rules.
 
-use checkrein_core::policy::Policy;
+use checkrein_core::paths::WORKFLOW;
+use checkrein_core::policy::{self, Policy};
 
 use crate::client::Client;
+use crate::install::first_policy;
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 
-const WORKFLOW: &str = ".github/workflows/checkrein.yml";
 /// GitHub reads the first of these that exists.
 const CODEOWNERS: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
 
@@ -39,6 +40,9 @@ pub fn plan(
         return Ok(());
     };
     let mut paths = vec!["/.ai/".to_owned(), "/.github/".into(), "AGENTS.md".into()];
+    if path != usual {
+        paths.push(format!("/{path}"));
+    }
     for facts in clients.iter().map(|client| client.facts()) {
         paths.extend(
             facts
@@ -53,7 +57,17 @@ pub fn plan(
         .iter()
         .map(|path| format!("{path} {owners}\n"))
         .collect();
-    plan.set_block(path, Some(block::commented(&lines, "")))
+    plan.set_block(path, Some(block::commented(&lines, "")))?;
+    // A new file of owners in a place that GitHub reads first would replace this one.
+    let first = CODEOWNERS.iter().take_while(|other| **other != path);
+    let patterns: Vec<_> = first
+        .chain([&path])
+        .map(|path| format!("/{path}"))
+        .collect();
+    let text = plan.read(policy::PATH)?.unwrap_or_default();
+    let protected =
+        first_policy::protecting(&text, &Vec::from_iter(patterns.iter().map(String::as_str)))?;
+    plan.set(policy::PATH, Some(protected))
 }
 
 /// Whoever owns `*`. The last such line wins.

@@ -264,7 +264,7 @@ fn ask(survey: &Survey) -> String {
             Vec::new(),
             Vec::new(),
         ],
-    )
+    ) + &line("push", survey.reviewed_branch.as_slice())
 }
 
 fn rule_tables(rules: &[Suggestion]) -> String {
@@ -366,37 +366,51 @@ fn exemptions(survey: &Survey) -> String {
 
 /// A policy that protects AGENTS.md also gets the instructions of the clients that are being added.
 pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>) -> Result<String> {
+    if !client::parse_policy(text)?.never.write.has("AGENTS.md") {
+        return Ok(text.into());
+    }
+    let patterns: Vec<_> = added
+        .flat_map(|client| client.facts().instructions)
+        .copied()
+        .collect();
+    protecting(text, &patterns)
+}
+
+/// The policy with these patterns under `[never] write`. They go near its start, so that the team's exceptions still hold.
+pub fn protecting(text: &str, patterns: &[&str]) -> Result<String> {
     let policy = client::parse_policy(text)?;
     let listed = policy.never.write.texts();
-    let more: Vec<_> = added
-        .flat_map(|client| client.facts().instructions)
+    let more: Vec<_> = patterns
+        .iter()
         .filter(|pattern| !listed.contains(pattern))
         .collect();
-    let Some(position) = listed
+    if more.is_empty() {
+        return Ok(text.into());
+    }
+    let position = listed
         .iter()
         .position(|pattern| *pattern == "AGENTS.md")
-        .filter(|_| !more.is_empty())
-    else {
-        return Ok(text.into());
-    };
+        .map_or(0, |at| at + 1);
     let unusable = |why: &dyn std::fmt::Display| {
         Error::new(format!("{} cannot be edited: {why}", policy::PATH))
     };
     let mut document: toml_edit::DocumentMut = without_bom(text)
         .parse()
         .map_err(|cause| unusable(&cause))?;
-    let write = document
-        .get_mut("never")
-        .and_then(|never| never.get_mut("write"))
-        .ok_or_else(|| unusable(&"it has no [never] write"))?;
-    if write.is_str() {
-        *write = toml_edit::value(toml_edit::Array::from_iter(["AGENTS.md"]));
+    let never = document.entry("never").or_insert(toml_edit::table());
+    let write = never
+        .as_table_like_mut()
+        .ok_or_else(|| unusable(&"[never] is not a table"))?
+        .entry("write")
+        .or_insert(toml_edit::value(toml_edit::Array::new()));
+    if let Some(only) = write.as_str() {
+        *write = toml_edit::value(toml_edit::Array::from_iter([only]));
     }
     let list = write
         .as_array_mut()
         .ok_or_else(|| unusable(&"[never] write is not a list"))?;
     for pattern in more.into_iter().rev() {
-        list.insert(position + 1, *pattern);
+        list.insert(position, *pattern);
     }
     let mark = text.strip_suffix(without_bom(text)).unwrap_or_default();
     Ok(format!(

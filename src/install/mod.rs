@@ -141,8 +141,21 @@ fn is_dev_dependency(plan: &FileEdits) -> bool {
         })
 }
 
-/// `is_local`: it sets up this clone alone, with nothing to commit.
-pub fn init(tree: &WorkTree, clients: &[&dyn Client], is_local: bool) -> Result<FileEdits> {
+/// What `init` is asked for.
+pub struct Request<'a> {
+    pub clients: &'a [&'a dyn Client],
+    /// It sets up this clone alone, with nothing to commit.
+    pub is_local: bool,
+    /// With `--ci`, the owners that were named, if any.
+    pub ci_owners: Option<&'a [String]>,
+}
+
+pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
+    let Request {
+        clients,
+        is_local,
+        ci_owners,
+    } = *request;
     let mut plan = FileEdits::new(&tree.root);
     let text = match plan.read(policy::PATH)? {
         Some(text) => first_policy::with_clients(
@@ -153,7 +166,11 @@ pub fn init(tree: &WorkTree, clients: &[&dyn Client], is_local: bool) -> Result<
         )?,
         None => fitted_policy(&mut plan, tree, clients)?,
     };
+    let policy = client::parse_policy(&text)?;
     plan.set(policy::PATH, Some(text))?;
+    if let Some(owners) = ci_owners {
+        ci::plan(&mut plan, &policy, clients, owners)?;
+    }
     for (path, text) in CONSTITUTION {
         if plan.read(path)?.is_none() {
             plan.set(path, Some(text.into()))?;

@@ -33,6 +33,8 @@ pub struct Survey {
     /// What other tools keep, out of git, in the clients' folders.
     pub ignored_state: BTreeSet<String>,
     pub adr_folder: Option<String>,
+    /// The base branch, if work reaches it through pull requests.
+    pub reviewed_branch: Option<String>,
     /// The tracked files named `.env` that hold no secret.
     pub plain_dotenv_files: Vec<String>,
 }
@@ -81,6 +83,7 @@ impl Survey {
             own_agents,
             imported: limits::import(&tree.root),
             plain_dotenv_files,
+            reviewed_branch: reviewed_branch(&git),
             adr_folder: crate::knowledge::adr_folder(&tree.root),
         })
     }
@@ -150,4 +153,16 @@ fn ignored_state(project: Project, git: &Git) -> BTreeSet<String> {
         );
     }
     found
+}
+
+fn reviewed_branch(git: &Git) -> Option<String> {
+    let base = git.default_branch(None)?;
+    let landed = git
+        .commits(&["-50", "--first-parent", &base, "--"], false)
+        .ok()?;
+    let reviewed = landed
+        .iter()
+        .filter(|commit| commit.ends_pull_request())
+        .count();
+    (reviewed >= 3 && reviewed * 2 >= landed.len()).then(|| git.short_name(&base))
 }

@@ -162,6 +162,16 @@ impl<'a> Assessor<'a> {
                 source,
                 target,
             } => {
+                // An earlier part of the command may move the branch first.
+                let reset_to = all.iter().find_map(|discard| match discard {
+                    Discard::Git(_, GitDiscard::Uncommitted { pathspecs, source })
+                        if pathspecs.is_empty() =>
+                    {
+                        source.as_ref()
+                    }
+                    _ => None,
+                });
+                let source = reset_to.unwrap_or(source);
                 self.forced_push(&tree, &git, remote.as_deref(), source, target.as_deref());
                 Ok(())
             }

@@ -1,8 +1,10 @@
 //! The stashes and branches that a command would lose, here or on a remote.
 
+use std::collections::BTreeSet;
+
 use checkrein_core::commit::Commit;
 use checkrein_core::loss::{RefAtStake, RefKind};
-use checkrein_core::text::{clipped, count};
+use checkrein_core::text::{clipped, count, some_of};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::{Discard, GitDiscard, StashEntry, value};
 
@@ -204,26 +206,59 @@ impl Assessor<'_> {
         let Some(name) = target.map(str::to_owned).or_else(|| git.branch()) else {
             return;
         };
-        if self
-            .base_branch(tree, git)
-            .is_none_or(|base| git.short_name(&base) != name)
-        {
-            return;
-        }
         let tip = git.commit_id(&format!(
             "refs/remotes/{}/{name}",
             remote.unwrap_or("origin")
         ));
-        if tip
-            .as_ref()
-            .is_some_and(|tip| !git.is_ancestor(tip, source))
-        {
-            self.add_remote(
-                tree,
-                &name,
-                tip,
-                format!("overwrite commits of the base branch {name} on the remote"),
-            );
-        }
+        let Some(tip) = tip.filter(|tip| !git.is_ancestor(tip, source)) else {
+            return;
+        };
+        let base = self.base_branch(tree, git);
+        let description = if base.is_some_and(|base| git.short_name(&base) == name) {
+            format!("overwrite commits of the base branch {name} on the remote")
+        } else {
+            let dropped = dropped_by_push(git, &tip, source);
+            let mut authors: Vec<_> = dropped
+                .iter()
+                .map(|commit| commit.author.as_str())
+                .collect();
+            authors.sort_unstable();
+            authors.dedup();
+            if authors.is_empty() {
+                return;
+            }
+            format!(
+                "drop {} by {} from {name} on the remote",
+                count(dropped.len(), "commit"),
+                some_of(&authors, 3)
+            )
+        };
+        self.add_remote(tree, &name, Some(tip), description);
     }
+}
+
+/// Other authors' commits that `tip` has and `source` lacks. A rebase keeps a commit's author and date, so it drops none.
+fn dropped_by_push(git: &Git, tip: &str, source: &str) -> Vec<Commit> {
+    let Some(source) = git.commit_id(source) else {
+        return Vec::new();
+    };
+    let only_in = |one: &str, other: &str| {
+        git.commits(&["--no-merges", one, "--not", other, "--"], false)
+            .unwrap_or_default()
+    };
+    let (_, own_address) = git.author().unwrap_or_default();
+    let identity = |commit: &Commit| {
+        (
+            commit.email.to_lowercase(),
+            commit.authored_at,
+            commit.subject().to_owned(),
+        )
+    };
+    let mut dropped = only_in(tip, &source);
+    dropped.retain(|commit| !commit.email.eq_ignore_ascii_case(&own_address));
+    if !dropped.is_empty() {
+        let kept: BTreeSet<_> = only_in(&source, tip).iter().map(identity).collect();
+        dropped.retain(|commit| !kept.contains(&identity(commit)));
+    }
+    dropped
 }

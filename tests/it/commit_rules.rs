@@ -4,7 +4,7 @@ use crate::secrets::KEY;
 use crate::support::{Repo, has};
 
 const POLICY: &str =
-    "version = 1\n[never]\nread = ['.env', '*.pem']\n[exempt]\nbranches = ['hotfix/*']\n";
+    "version = 1\n[never]\nread = ['.env', '*.pem', 'data/']\n[exempt]\nbranches = ['hotfix/*']\n";
 const COMMIT: &str = "git add -A && git commit -qm work";
 
 fn token() -> String {
@@ -85,6 +85,7 @@ fn examples_digests_and_what_the_repository_held_before_pass() {
     repo.write("tests/key", &pem("PRIVATE KEY", "QUJD"));
     repo.ok("git add -A; git commit -qm fixtures --no-verify; git mv tests/key tests/moved");
     repo.write("tests/new.js", &token());
+    repo.write("data/rows.csv", &format!("id\n{}\n", "Zx2Cv3Bn4Ml5Kj6H"));
     repo.write("ca.pem", &pem("CERTIFICATE", "RUZH"));
     repo.write(
         ".env.example",

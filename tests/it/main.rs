@@ -10,6 +10,7 @@
     clippy::string_slice
 )]
 
+mod agents_commits;
 mod authorship;
 mod bash_property;
 mod changelogs;

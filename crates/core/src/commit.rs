@@ -21,6 +21,19 @@ impl Commit {
         self.id.get(..7).unwrap_or(&self.id)
     }
 
+    /// Whether it is worded as the forges word the merge of a pull request.
+    pub fn ends_pull_request(&self) -> bool {
+        let subject = self.subject();
+        let number = subject
+            .strip_suffix(')')
+            .and_then(|rest| rest.rsplit_once("(#"));
+        number.is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+            || ["Merge pull request ", "Merged PR ", "Merged in "]
+                .iter()
+                .any(|start| subject.starts_with(start))
+            || self.message.contains("See merge request ")
+    }
+
     pub fn touches(&self, path: &str) -> bool {
         self.differences
             .iter()

@@ -222,6 +222,8 @@ pub enum Action {
     Prompt(String),
     /// A subagent hands its report back.
     Report(String),
+    /// Statements that a tool gives to a database.
+    Sql(String),
     /// A tool of unknown effect, such as an MCP server's.
     Opaque,
 }

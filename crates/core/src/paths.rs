@@ -42,6 +42,9 @@ pub fn is_huskys(path: &str) -> bool {
 
 pub const PRE_COMMIT_FILES: [&str; 2] = [".pre-commit-config.yaml", ".pre-commit-config.yml"];
 
+/// The workflow that `init --ci github` writes.
+pub const WORKFLOW: &str = ".github/workflows/checkrein.yml";
+
 pub const HOOK_FILES: &str = "the files that register hooks";
 pub const RECORDS: &str = "a ticket's records";
 
@@ -318,6 +321,8 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
     };
     if path == policy::PATH {
         Some("the policy")
+    } else if path == WORKFLOW {
+        Some("the checks in CI")
     } else if CONSTITUTION_FILES.contains(&path.as_str()) || Path::new(&path).starts_with(CONFIRMED)
     {
         Some("the constitution, or what people confirmed")

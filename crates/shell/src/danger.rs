@@ -59,6 +59,32 @@ pub enum GitDiscard {
     Unstashing(StashEntry),
 }
 
+/// A step that takes work towards a commit or a remote. Pathspecs are as for [`GitDiscard`].
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum GitStep {
+    Stage {
+        pathspecs: Vec<String>,
+        reaches: Tracking,
+    },
+    Unstage(Vec<String>),
+    /// Of all that is staged.
+    Commit,
+    /// Of these files as they are, whatever else is staged.
+    CommitOnly(Vec<String>),
+    /// To the branch of this name.
+    Switch(String),
+    Push(PushTarget),
+}
+
+/// The branch on the remote.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum PushTarget {
+    /// The one with the name of the present branch.
+    Current,
+    Named(String),
+    Every,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum StashEntry {
     Named(String),

@@ -52,6 +52,8 @@ pub trait GitQueries {
     /// The name of the branch that work is merged into. `configured` is the one that the policy
     /// names.
     fn base_branch(&self, root: &Path, configured: Option<&str>) -> Option<String>;
+    /// The branch that is checked out in `folder`.
+    fn branch(&self, folder: &Path) -> Option<String>;
     /// The files of a work tree that a merge or rebase left in conflict.
     fn conflicted(&self, root: &Path) -> Vec<String>;
 }

@@ -109,6 +109,10 @@ impl GitQueries for InMemory {
         Some(configured.unwrap_or("main").to_owned())
     }
 
+    fn branch(&self, _: &Path) -> Option<String> {
+        None
+    }
+
     fn conflicted(&self, _: &Path) -> Vec<String> {
         Vec::new()
     }

@@ -22,11 +22,12 @@ pub mod wildcard;
 use std::path::{Path, PathBuf};
 
 pub use crate::danger::{
-    Discard, GitDiscard, Harm, HarmKind, Search, Secret, StashEntry, Tracking,
+    Discard, GitDiscard, GitStep, Harm, HarmKind, PushTarget, Search, Secret, StashEntry, Tracking,
 };
 use crate::fs::{FileSystem, GitQueries};
 pub use crate::invocation::{Invocation, is_flag};
 pub use crate::parse::plain_words;
+pub use crate::programs::harms::harm_of_sql;
 
 pub const MAX_COMMAND_BYTES: usize = 4 << 20;
 pub const MAX_NESTING: usize = 100;
@@ -102,6 +103,8 @@ pub enum Effect {
     /// Part of the command goes on after the tool call returns.
     Detaches,
     Discards(Discard),
+    /// git takes this step, and runs in this folder.
+    Git(PathBuf, GitStep),
     Harms(Harm),
     /// A file is read into variables, and not printed.
     Loads(PathBuf),
@@ -154,7 +157,7 @@ impl Effect {
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
             Self::Loads(_) | Self::Reveals(_) | Self::Searches(_) => false,
             // The write or the program that brings these about stands beside them.
-            Self::Discards(_) | Self::Harms(_) => false,
+            Self::Discards(_) | Self::Git(..) | Self::Harms(_) => false,
             Self::ChangesVariable(_) | Self::Prompts(_) | Self::Types(_) => false,
             Self::Write(..) | Self::PerhapsWrite(..) | Self::Promotes(_) => true,
             Self::Unknown { .. } | Self::Evades(_) => true,

@@ -1,11 +1,15 @@
 //! Rulings on the programs that a command starts.
 
-use checkrein_shell::text::listed;
-use checkrein_shell::{Invocation, May};
+use std::path::Path;
+
+use checkrein_shell::fs::resolve;
+use checkrein_shell::text::{listed, printable};
+use checkrein_shell::wildcard::Case;
+use checkrein_shell::{GitStep, Invocation, May, PushTarget};
 
 use crate::event::Verdict;
 use crate::guard::ruling::{Confirmation, RuleSource, Ruling};
-use crate::guard::{Judge, cited};
+use crate::guard::{GuardContext, Judge, LEAVE_TO_USER, cited};
 use crate::policy::Waive;
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
@@ -54,6 +58,49 @@ impl Judge<'_> {
             Ruling::free(action(), "needs no entry")
         };
         self.rule(bounded, granted);
+    }
+
+    /// Judges a push by the branch that it reaches, however the command names that.
+    pub(super) fn git_step(&mut self, folder: &Path, step: &GitStep) {
+        let GuardContext {
+            policy,
+            disk,
+            git,
+            tree,
+            ..
+        } = self.context;
+        let target = match step {
+            GitStep::Switch(name) => {
+                self.switched_to = Some(name.clone());
+                return;
+            }
+            GitStep::Push(target) => target,
+            _ => return,
+        };
+        let has_limit = !policy.never.push.is_empty() || !policy.ask.push.is_empty();
+        if !has_limit || tree.holder_of(*disk, &resolve(*disk, folder)).is_none() {
+            return;
+        }
+        let branch = match target {
+            PushTarget::Current => self.switched_to.clone().or_else(|| git.branch(folder)),
+            PushTarget::Named(name) => Some(name.clone()),
+            PushTarget::Every => git.base_branch(&tree.root, policy.base.as_deref()),
+        };
+        if let Some(branch) = branch {
+            let action = || format!("push straight to {}", printable(&branch));
+            let advice = "Push a branch of your own, and open a pull request.";
+            let bounded = self.boundary("push", &action, advice, |boundary| {
+                boundary.push.find(&branch, Case::Exact).map(cited)
+            });
+            self.rulings
+                .extend(bounded.map(|ruling| match ruling.advice.as_str() {
+                    LEAVE_TO_USER => Ruling {
+                        advice: advice.into(),
+                        ..ruling
+                    },
+                    _ => ruling,
+                }));
+        }
     }
 
     /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not

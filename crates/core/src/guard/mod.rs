@@ -65,6 +65,8 @@ struct Judge<'a> {
     is_undoing: bool,
     /// The call starts a program that could use loaded variables.
     starts_program: bool,
+    /// The branch that an earlier part of the command switches to.
+    switched_to: Option<String>,
 }
 
 pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgement {
@@ -84,6 +86,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
         is_reading: false,
         is_undoing: false,
         starts_program: false,
+        switched_to: None,
     };
 
     for action in &call.actions {
@@ -193,6 +196,7 @@ pub fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, s
                     ..surroundings
                 },
             )?),
+            Action::Sql(sql) => effects.extend(shell::harm_of_sql(sql).map(Effect::Harms)),
             Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
         }
     }
@@ -243,6 +247,7 @@ impl Judge<'_> {
             Effect::Loads(file) => self.load(file),
             Effect::Reveals(secret) => self.reveal(secret),
             Effect::Searches(search) => self.search(search),
+            Effect::Git(folder, step) => self.git_step(folder, step),
             Effect::Detaches | Effect::Discards(_) => {}
         }
     }

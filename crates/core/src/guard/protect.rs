@@ -48,6 +48,34 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
     })
 }
 
+/// The question about a commit that holds the files `theirs`, beside the conversation's `own`. All are from the root.
+pub fn of_commit(policy: &Policy, theirs: &[String], own: &[String]) -> Option<Ruling> {
+    if theirs.is_empty() {
+        return None;
+    }
+    let action = format!(
+        "commit work that this conversation did not make: {}",
+        some_of(theirs, MAX_NAMED)
+    );
+    let words: Vec<_> = own.iter().map(|path| shell_quote(path)).collect();
+    let advice = if words.is_empty() {
+        LEAVE_TO_USER.into()
+    } else {
+        let files = words.join(" ");
+        format!(
+            "To commit only its own, run this from the root: `git add -- {files} && git commit -m \"…\" -- {files}`."
+        )
+    };
+    let ruling = ruling(&policy.protect.work, Verdict::Ask, action, &advice)?;
+    // A client with nobody at it refuses with the question's words, so they hold the way forward too.
+    let remark = if own.is_empty() || own.len() > MAX_NAMED {
+        String::new()
+    } else {
+        advice
+    };
+    Some(Ruling { remark, ..ruling })
+}
+
 /// Whether what is discarded can be brought back.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Kept {

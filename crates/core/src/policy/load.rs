@@ -280,6 +280,7 @@ fn boundary(raw: raw::Boundary) -> Checked<Boundary> {
         read: patterns(texts(raw.read))?,
         run: commands(texts(raw.run))?,
         tools: tools(texts(raw.tools))?,
+        push: names(texts(raw.push)),
         messages,
     })
 }

@@ -68,6 +68,10 @@ impl Found {
         for entry in tools.filter(|entry| !stricter.is_some_and(|it| it.tools.has(&entry.text))) {
             lost("tools", new.tools.at, &entry.text);
         }
+        let branches = gained_names(&new.push, &old.push).into_iter();
+        for entry in branches.filter(|entry| !stricter.is_some_and(|it| it.push.has(&entry.text))) {
+            lost("push", new.push.at, &entry.text);
+        }
     }
 
     fn grant<'a, T: 'a>(

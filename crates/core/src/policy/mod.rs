@@ -141,6 +141,8 @@ pub struct Boundary {
     pub read: Patterns,
     pub run: Commands,
     pub tools: Names,
+    /// The names of branches.
+    pub push: Names,
     /// The team's own advice, by the offset of the entry that carries it.
     pub messages: std::collections::BTreeMap<usize, String>,
 }

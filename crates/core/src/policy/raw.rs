@@ -147,6 +147,8 @@ pub struct Boundary {
     pub run: Entries,
     /// Tool names. `*` stands for any text.
     pub tools: Entries,
+    /// Branches to push to. `*` stands for any text.
+    pub push: Entries,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

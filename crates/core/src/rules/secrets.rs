@@ -1,7 +1,7 @@
 //! What the built-in rule `secrets` finds in a file that is about to be committed, and how it is said.
 
 use checkrein_shell::Tracking;
-use checkrein_shell::text::{base_name, printable};
+use checkrein_shell::text::{base_name, listed, printable};
 
 use crate::diagnostic::Place;
 use crate::policy::Policy;
@@ -22,10 +22,24 @@ pub struct Leak {
     spelling: String,
 }
 
+/// A team also lists files that are only of no use to an agent, such as data or lockfiles. People must be able to commit
+/// those, so the path has to speak of secrets too.
+pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
+    const WORDS: &str = "env secret secrets credential credentials key keys token tokens password passwords private \
+                         pem p8 p12 pfx jks keystore rsa ed25519 ecdsa";
+    let speaks_of_secrets = || {
+        Source::by_name(path) == Some(Source::Credentials)
+            || path.to_lowercase().split(['/', '.', '-', '_']).any(|word| listed(WORDS, word))
+    };
+    policy.is_secret(path) && speaks_of_secrets()
+}
+
 /// The secrets in one version of a file. `finder` knows the values of the user's own files.
 pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Leak> {
-    let source = if policy.is_secret(path) {
+    let source = if is_secret_file(policy, path) {
         Some(Source::SecretFile)
+    } else if policy.is_secret(path) {
+        Some(Source::Settings)
     } else {
         Source::of_unlisted(path, Tracking::Tracked)
     };
@@ -60,7 +74,7 @@ pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Le
 /// A new file that the policy lists as secret. `text` is `None` if it was not read.
 pub fn secret_file(policy: &Policy, path: &str, text: Option<&str>) -> Option<Leak> {
     let is_harmless = |text: &str| text.trim().is_empty() || is_public_pem(text);
-    (policy.is_secret(path) && !text.is_some_and(is_harmless)).then(|| Leak {
+    (is_secret_file(policy, path) && !text.is_some_and(is_harmless)).then(|| Leak {
         path: path.into(),
         what: "a secret file, by [never] read".into(),
         place: None,

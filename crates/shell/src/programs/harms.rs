@@ -15,7 +15,8 @@ enum Deed {
 
 use Deed::{Data, PrintsToken, Remote};
 
-const DATABASE: Deed = Data("drop, empty or reset a database");
+const DROPS_DATA: &str = "drop, empty or reset a database";
+const DATABASE: Deed = Data(DROPS_DATA);
 const INFRASTRUCTURE: Deed = Data("destroy infrastructure");
 const CLUSTER: Deed = Data("delete objects of a cluster");
 const VOLUMES: Deed = Data("delete volumes");
@@ -24,12 +25,15 @@ const DISK: Deed = Data("format or erase a disk");
 const REPOSITORY: Deed = Remote("delete a repository");
 const RELEASE: Deed = Remote("delete a release");
 const APPROVAL: Deed = Remote("approve a pull request");
+const HISTORY: Deed = Remote("rewrite the whole history");
 const BRANCHES: Deed = Remote("delete branches on a remote");
 
 /// Programs, the commands of theirs that do the deed, and the deed. A command reads as an entry of `[never] run`.
 #[rustfmt::skip]
 const ROWS: &[(&str, &[&str], Deed)] = &[
     ("git", &["push --mirror", "push --prune"], BRANCHES),
+    ("git", &["filter-repo", "filter-branch", "rebase --root"], HISTORY),
+    ("git-filter-repo bfg", &[""], HISTORY),
     ("gh", &["pr close --delete-branch", "pr close -d"], BRANCHES),
     ("gh", &["pr merge --admin"], Remote("merge a pull request past its branch's protection")),
     ("gh", &["pr review --approve", "pr review -a"], APPROVAL),
@@ -43,6 +47,17 @@ const ROWS: &[(&str, &[&str], Deed)] = &[
     ("pg_restore", &["--clean", "-c"], DATABASE),
     ("mongorestore", &["--drop"], DATABASE),
     ("prisma", &["migrate reset", "db push --force-reset", "db push --accept-data-loss"], DATABASE),
+    ("drizzle-kit", &["push* --force"], DATABASE),
+    ("atlas", &["schema clean", "schema apply --auto-approve"], DATABASE),
+    ("mikro-orm", &["schema:drop", "schema:fresh", "migration:fresh"], DATABASE),
+    ("goose", &["reset", "?* ?* reset", "down-to 0"], DATABASE),
+    ("migrate", &["drop", "down -all"], DATABASE),
+    ("sea-orm-cli", &["migrate fresh", "migrate reset", "migrate refresh"], DATABASE),
+    ("graphile-migrate", &["reset"], DATABASE),
+    ("ace", &["migration:fresh", "migration:reset", "migration:refresh", "db:wipe", "db:truncate"], DATABASE),
+    ("flask", &["db downgrade base"], DATABASE),
+    ("pscale", &["database delete", "branch delete"], DATABASE),
+    ("neon neonctl", &["databases delete", "branches delete", "projects delete"], DATABASE),
     ("rails rake", &["db:drop*", "db:reset*", "db:purge*", "db:truncate_all", "db:schema:load*", "db:migrate:reset", "db:seed:replant"], DATABASE),
     ("manage.py django-admin", &["flush", "reset_db", "migrate ?* zero"], DATABASE),
     ("artisan", &["migrate:fresh", "migrate:reset", "migrate:refresh", "db:wipe"], DATABASE),
@@ -132,7 +147,7 @@ const REACH_ELSEWHERE: &str = "docker podman docker-compose podman-compose kubec
 fn only_pretends(invocation: &Invocation) -> bool {
     let is_dry = |word: &String| {
         (word.starts_with("--dry-run") && word != "--dry-run=none")
-            || listed("--dryrun --help -help --version", word)
+            || listed("--dryrun --analyze --help -help --version", word)
     };
     invocation.arguments.iter().any(is_dry)
         || invocation.arguments.last().is_some_and(|word| word == "-h")
@@ -240,6 +255,14 @@ fn deed_in_statements(call: &Call, invocation: &Invocation) -> Option<Deed> {
         texts.push(text.to_owned());
     }
     texts.iter().any(|text| destroys(text)).then_some(DATABASE)
+}
+
+/// The harm that statements do, when they reach a database by some other way than a command.
+pub fn harm_of_sql(sql: &str) -> Option<Harm> {
+    queries::sql_destroys(sql).then_some(Harm {
+        kind: HarmKind::Data,
+        what: DROPS_DATA,
+    })
 }
 
 /// The command that `pnpm prisma …` or `python manage.py …` starts.

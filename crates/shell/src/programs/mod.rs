@@ -9,7 +9,7 @@ pub mod families;
 mod fd;
 mod find;
 mod git;
-mod harms;
+pub mod harms;
 mod inline;
 mod jj;
 mod lookups;

@@ -14,7 +14,7 @@ fn discards(call: &mut Call, what: GitDiscard) {
 }
 
 /// git takes any clear start of a long option.
-fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
+pub fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
     arguments.has(short)
         || arguments
             .flags
@@ -23,7 +23,7 @@ fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
 }
 
 /// Names that are computed, or read from a file, may be any in the work tree.
-fn pathspecs(arguments: &Arguments, paths: &[String]) -> Vec<String> {
+pub fn pathspecs(arguments: &Arguments, paths: &[String]) -> Vec<String> {
     if arguments.has("--pathspec-from-file") || !paths.iter().all(|path| value::is_placed(path)) {
         return Vec::new();
     }
@@ -260,7 +260,7 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
         .operand(0)
         .or(arguments.value("--repo"))
         .map(str::to_owned);
-    let is_forced = arguments.has("-f --force");
+    let is_forced = arguments.has("-f --force --force-with-lease");
     let branch = |name: &str| name.trim_start_matches("refs/heads/").to_owned();
     if is_forced && arguments.operands.len() < 2 {
         discards(

@@ -2,6 +2,7 @@
 
 mod config;
 mod discards;
+mod steps;
 mod subcommands;
 
 pub use crate::programs::git::config::configuration_variables;
@@ -106,8 +107,10 @@ pub fn describe(call: &mut Call, words: &[String]) {
 
 fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String]) {
     call.apply(program, words);
+    let arguments = program.parse(words);
+    steps::describe(call, subcommand, &arguments);
     if listed(RUNS_HOOKS, subcommand) {
-        skips_by_flag(call, &program.parse(words), subcommand);
+        skips_by_flag(call, &arguments, subcommand);
     }
 }
 

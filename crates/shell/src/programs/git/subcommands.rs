@@ -77,7 +77,7 @@ const SUBCOMMANDS: &[Program] = &[
     open_ended("bisect", Ignored).options_first().special(bisect),
     open_ended("commit-tree fast-import", Ignored).special(commits_without_hooks),
     open_ended("filter-branch", Ignored).options(&[("--tree-filter --index-filter --msg-filter --env-filter --commit-filter", Runs)]),
-    open_ended("add", Ignored).special(add),
+    open_ended("add stage", Ignored).special(add),
     open_ended("init gc update-index sparse-checkout write-tree lfs", Ignored),
 ];
 

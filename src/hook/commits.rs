@@ -1,0 +1,156 @@
+//! Asks before an agent's commit takes in somebody else's uncommitted work.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use checkrein_core::guard::protect;
+use checkrein_core::guard::ruling::Ruling;
+use checkrein_core::paths;
+use checkrein_core::snapshot::Standing;
+use checkrein_core::snapshot::timeline::Author;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
+use checkrein_shell::{Effect, GitStep, Tracking};
+
+use crate::git::changes::GitStatus;
+use crate::git::{self, Git};
+use crate::hook::Context;
+use crate::session::current_ticket;
+use crate::snapshot::authorship::Authorship;
+use crate::sys::disk::Disk;
+use crate::sys::error::Result;
+
+/// The files with uncommitted work that is not this conversation's to commit.
+fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BTreeSet<String>> {
+    let authorship = Authorship::load(tree, &[])?;
+    let own = context.author();
+    let ticket = current_ticket::id_in(tree, &context.policy);
+    // A ticket is worked on in several conversations.
+    let is_own = |author: &Author| *author == own || (ticket.is_some() && author.is_agent());
+    // What a merge or a rebase has staged belongs in its commit.
+    let is_half_way = git::operation_in_progress(tree).is_some();
+    let mut found = BTreeSet::new();
+    for path in status.dirty.keys() {
+        let is_untracked = status.untracked.contains(path);
+        let is_tickets = ticket
+            .as_ref()
+            .is_some_and(|id| paths::is_in_ticket(&context.policy, id, path));
+        if is_tickets || paths::is_record(path) || (is_half_way && !is_untracked) {
+            continue;
+        }
+        let standing = if is_untracked {
+            Standing::Untracked
+        } else {
+            Standing::Modified
+        };
+        let authors = authorship.authors(&tree.root.join(path), standing);
+        // Where nobody can be asked, a file that both have changed could never be committed.
+        let may_pass = if context.client.facts().can_ask {
+            authors.iter().all(is_own)
+        } else {
+            authors.iter().any(is_own)
+        };
+        if !may_pass {
+            found.insert(path.clone());
+        }
+    }
+    Ok(found)
+}
+
+fn matching(
+    folder: &Path,
+    pathspecs: &[String],
+    reaches: Tracking,
+    whole: &GitStatus,
+) -> Result<BTreeSet<String>> {
+    let mut paths: BTreeSet<_> = if pathspecs.is_empty() {
+        whole.dirty.keys().cloned().collect()
+    } else {
+        Git::at(folder)
+            .status_of_pathspecs(pathspecs)?
+            .dirty
+            .into_keys()
+            .collect()
+    };
+    if reaches == Tracking::Tracked {
+        paths.retain(|path| !whole.untracked.contains(path));
+    }
+    Ok(paths)
+}
+
+/// The files that these steps commit, of those that hold uncommitted work now.
+fn committed(steps: &[(&Path, &GitStep)], status: &GitStatus) -> Result<BTreeSet<String>> {
+    let is_staged = |path: &&String| {
+        !status.untracked.contains(*path)
+            && (!status.unstaged.contains(*path) || status.staged_only.contains_key(*path))
+    };
+    let mut staged: BTreeSet<_> = status.dirty.keys().filter(is_staged).cloned().collect();
+    let mut committed = BTreeSet::new();
+    for (folder, step) in steps {
+        match step {
+            GitStep::Stage { pathspecs, reaches } => {
+                staged.extend(matching(folder, pathspecs, *reaches, status)?)
+            }
+            GitStep::Unstage(pathspecs) => {
+                staged = &staged - &matching(folder, pathspecs, Tracking::Untracked, status)?
+            }
+            GitStep::Commit => committed.append(&mut staged),
+            GitStep::CommitOnly(pathspecs) => {
+                let named = matching(folder, pathspecs, Tracking::Untracked, status)?;
+                committed.extend(
+                    named
+                        .into_iter()
+                        .filter(|path| staged.contains(path) || !status.untracked.contains(path)),
+                );
+            }
+            GitStep::Switch(_) | GitStep::Push(_) => {}
+        }
+    }
+    Ok(committed)
+}
+
+/// `known` is git's status of the conversation's own work tree, if it has just been taken.
+pub fn ruling(
+    context: &Context,
+    effects: &[Effect],
+    known: Option<&GitStatus>,
+) -> Result<Option<Ruling>> {
+    let steps = effects.iter().filter_map(|effect| match effect {
+        Effect::Git(folder, step) => Some((folder.as_path(), step)),
+        _ => None,
+    });
+    let mut steps: Vec<_> = steps.collect();
+    let commit = steps
+        .iter()
+        .find(|(_, step)| matches!(step, GitStep::Commit | GitStep::CommitOnly(_)));
+    let Some(tree) = commit.and_then(|(folder, _)| context.tree_of(folder)) else {
+        return Ok(None);
+    };
+    // A repository inside the work tree has an index of its own.
+    let is_here = |folder: &Path| {
+        let real = resolve(&Disk, folder);
+        let holder = real
+            .ancestors()
+            .find_map(|folder| WorkTree::at(&Disk, folder));
+        real.is_dir() && holder.is_some_and(|holder| holder.root == tree.root)
+    };
+    steps.retain(|(folder, _)| is_here(folder));
+    let fresh;
+    let status = match known {
+        Some(status) if tree == context.tree => status,
+        _ => {
+            fresh = Git::at(&tree.root).status()?;
+            &fresh
+        }
+    };
+    let anothers = anothers(context, &tree, status)?;
+    if anothers.is_empty() {
+        return Ok(None);
+    }
+    // git refuses a pathspec that leads outside the work tree, and then the command commits nothing of it either.
+    let committed = committed(&steps, status).unwrap_or_default();
+    let (theirs, own): (Vec<_>, Vec<_>) = committed
+        .into_iter()
+        .partition(|path| anothers.contains(path));
+    Ok(protect::of_commit(&context.policy, &theirs, &own))
+}
