@@ -125,7 +125,7 @@ impl History {
         }
     }
 
-    pub fn findings(&self, rule: &str) -> Vec<Value> {
+    pub fn all_findings(&self) -> Vec<Value> {
         let report: Value = serde_json::from_str(
             &self
                 .repo
@@ -133,10 +133,12 @@ impl History {
                 .output(),
         )
         .unwrap_or_default();
-        let findings = report["findings"].as_array().cloned().unwrap_or_default();
+        report["findings"].as_array().cloned().unwrap_or_default()
+    }
+
+    pub fn findings(&self, rule: &str) -> Vec<Value> {
+        let mut findings = self.all_findings();
+        findings.retain(|finding| finding["rule"] == rule);
         findings
-            .into_iter()
-            .filter(|finding| finding["rule"] == rule)
-            .collect()
     }
 }

@@ -254,7 +254,7 @@ pub fn large() {
     );
 }
 
-/// What a command pays for the line that looks out for a reviewer's commands, and a hook for the line that finds it.
+/// What a command pays for the lines that filter its output and look out for a reviewer's commands, and a hook for the line that finds it.
 pub fn shell_line() {
     let repo = project(100);
     let start = payload(&repo, "SessionStart", "", Value::Null);
@@ -263,12 +263,12 @@ pub fn shell_line() {
     let line = std::fs::read_to_string(repo.root.with_file_name("line")).unwrap();
     let [with, without] = [line.as_str(), ""].map(|line| {
         [repo
-            .step_of(&["bash", "-c", &format!("{line}eval true")], "")
-            .printing("")]
+            .step_of(&["bash", "-c", &format!("{line}eval echo done")], "")
+            .printing("done")]
     });
     let [own, base] = race(1000, [&with, &without]);
     row(
-        "bash, for a command that is not confined",
+        "bash, with its output passed through the filter",
         own,
         "without our line",
         base,

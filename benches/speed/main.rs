@@ -11,6 +11,7 @@ mod hooks;
 mod projects;
 mod ranking;
 mod recall;
+mod secrets;
 mod stopwatch;
 mod test_runs;
 mod tests_in_history;
@@ -20,7 +21,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 18] = [
+    let parts: [(&str, fn()); 21] = [
         ("guard", hooks::read_only),
         ("write", hooks::writing),
         ("conversation", hooks::conversation),
@@ -39,6 +40,9 @@ fn main() {
         ("drift", drift::quality),
         ("tests", tests_in_history::quality),
         ("outcomes", test_runs::quality),
+        ("masking", secrets::speed),
+        ("secrets", secrets::in_history),
+        ("outputs", secrets::in_outputs),
     ];
     println!("| Work | checkrein | Beside | Ratio |\n|---|---|---|---|");
     for (name, run) in parts {

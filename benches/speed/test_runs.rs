@@ -70,12 +70,13 @@ fn outcomes(policy: &Policy, (command, output, is_error): &Call) -> Vec<Outcome>
     runs.iter().map(|run| run.outcome).collect()
 }
 
-pub fn quality() {
-    let Ok(clone) = std::env::var("TRANSCRIPTS") else {
-        return;
-    };
+/// The text of each transcript, one at a time.
+pub fn transcripts() -> impl Iterator<Item = String> {
     let branch = std::env::var("BRANCH").unwrap_or("entire/checkpoints/v1".into());
     let git = |arguments: &[&str]| {
+        let Ok(clone) = std::env::var("TRANSCRIPTS") else {
+            return String::new();
+        };
         let output = Process::new("git")
             .args(["-C", &clone])
             .args(arguments)
@@ -83,11 +84,24 @@ pub fn quality() {
             .unwrap();
         String::from_utf8_lossy(&output.stdout).into_owned()
     };
+    let listing = git(&["ls-tree", "-r", "--name-only", &branch]);
+    let paths: Vec<_> = listing
+        .lines()
+        .filter(|path| path.ends_with(".jsonl"))
+        .map(str::to_owned)
+        .collect();
+    paths
+        .into_iter()
+        .map(move |path| git(&["show", &format!("{branch}:{path}")]))
+}
+
+pub fn quality() {
     let mut calls = BTreeSet::new();
-    for path in git(&["ls-tree", "-r", "--name-only", &branch]).lines() {
-        if path.ends_with(".jsonl") {
-            calls_in(&git(&["show", &format!("{branch}:{path}")]), &mut calls);
-        }
+    for transcript in transcripts() {
+        calls_in(&transcript, &mut calls);
+    }
+    if calls.is_empty() {
+        return;
     }
     let policy = Policy::parse("version = 1", &[]).unwrap();
     let (mut runs, mut summed, mut known, mut doubtful) = (0, 0, 0, 0);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::secrets::KEY;
 use crate::support::claude::{Model, bash, tool};
 use crate::support::others::drive;
-use crate::support::{Repo, has};
+use crate::support::{Repo, has, run};
 
 fn project(client: &str) -> Repo {
     let repo = Repo::with(&[
@@ -99,6 +99,56 @@ fn the_other_clients_hold_back_a_reset_and_mask_a_key() {
             seen.main.matches("API_KEY=[masked").count() >= 2 && !seen.main.contains(KEY),
             "{client}: {}",
             seen.main
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_failing_commands_output_is_masked_and_the_shell_works_as_before() {
+    for shell in ["/bin/bash", "/usr/bin/zsh"] {
+        let repo = project("claude");
+        repo.write(
+            "../prefix",
+            "#!/bin/sh\necho ran >> \"$0.log\"\nexec \"$SHELL\" -c \"$1\"\n",
+        );
+        repo.ok("chmod +x ../prefix; mkdir sub");
+        let in_background =
+            json!({"command": "sh show.sh; touch ended", "run_in_background": true});
+        let steps = vec![
+            bash("sh show.sh; exit 3"),
+            tool("Bash", in_background),
+            bash("(sleep 1; echo late; touch survived) & cd sub"),
+            bash(
+                "until [ -e ../survived ] && [ -e ../ended ]; do sleep 0.1; done; echo \"in $(basename $PWD)\"",
+            ),
+            bash("curl --version"),
+        ];
+        let model = Model::new(steps, vec![]);
+        let mut client = model.client(&repo);
+        client
+            .env("SHELL", shell)
+            .env("CLAUDE_CODE_SHELL_PREFIX", repo.outer.join("prefix"));
+        client.args([
+            "-p",
+            "--allowedTools",
+            "Bash",
+            "--disallowedTools",
+            "Bash(curl:*)",
+        ]);
+        run(client, "go").is(0, &[]);
+        let seen = model.seen("main");
+        has(
+            &seen,
+            &[
+                "Exit code 3\nAPI_KEY=[masked by checkrein: API_KEY]",
+                "in sub",
+                "denied",
+            ],
+        );
+        assert!(
+            !seen.contains(KEY) && repo.exists("../prefix.log"),
+            "{seen}"
         );
     }
 }

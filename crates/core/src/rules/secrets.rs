@@ -29,7 +29,10 @@ pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
                          pem p8 p12 pfx jks keystore rsa ed25519 ecdsa";
     let speaks_of_secrets = || {
         Source::by_name(path) == Some(Source::Credentials)
-            || path.to_lowercase().split(['/', '.', '-', '_']).any(|word| listed(WORDS, word))
+            || path
+                .to_lowercase()
+                .split(['/', '.', '-', '_'])
+                .any(|word| listed(WORDS, word))
     };
     policy.is_secret(path) && speaks_of_secrets()
 }
