@@ -79,14 +79,14 @@ pub fn unmet<'p>(
     subject: Subject,
 ) -> Result<Vec<Unmet<'p>>> {
     let tree = contents.tree;
-    let mut known = Secrets::of(tree, policy, &[]).in_private_files();
+    let mut known = Secrets::of(tree, policy, &[]);
     // Otherwise each random text in such a file would be a known secret, and would stop that file's own commit.
     for path in subject.change.paths() {
         if policy.is_secret(path) && !secrets::is_secret_file(policy, path) {
             known.files.remove(&tree.root.join(path));
         }
     }
-    let finder = known.finder();
+    let finder = known.finder_for_commits();
     let mut leaks = Vec::new();
     for file in subject.files_for(rule) {
         let found = leaks_in(policy, &finder, contents, file, !file.existed());
@@ -129,7 +129,19 @@ pub fn unmet<'p>(
     let unmet = |(leak, commit): (Leak, _)| {
         Unmet::found(rule, vec![leak.path.clone()], leak.finding(commit))
     };
-    Ok(leaks.into_iter().map(unmet).collect())
+    let mut found: Vec<_> = leaks.into_iter().map(unmet).collect();
+    for commit in subject.commits {
+        let finding = secrets::in_message(
+            &finder,
+            &format!("the message of commit {}", commit.short_id()),
+            &commit.message,
+        );
+        // The commit's id stands for a file, so that a waiver can name it.
+        found.extend(
+            finding.map(|finding| Unmet::found(rule, vec![commit.short_id().into()], finding)),
+        );
+    }
+    Ok(found)
 }
 
 fn blob_id(side: &Side) -> Option<String> {

@@ -17,6 +17,7 @@ use crate::check::{
     Author, is_exempt, protected_finding, rule_finding, ticket_checks, waiver_finding,
 };
 use crate::git::Git;
+use crate::secrets::Secrets;
 use crate::session::actor::actor;
 use crate::session::calls::OpenCall;
 use crate::session::conversation::Conversation;
@@ -259,11 +260,16 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         .or_else(|| git.config("core.commentChar"))
         .filter(|mark| mark != "auto")
         .unwrap_or("#".into());
-    // An empty message aborts the commit, and a trailer must not undo that.
-    let is_empty = message
+    let mut lines: Vec<_> = message
         .lines()
         .take_while(|line| !line.contains(">8 ---"))
-        .all(|line| line.trim().is_empty() || line.starts_with(&comment));
+        .collect();
+    lines.retain(|line| !line.trim().is_empty() && !line.starts_with(&comment));
+    // An empty message aborts the commit, and a trailer must not undo that.
+    let is_empty = lines.is_empty();
+    if let Some(refusal) = secret_in_message(tree, policy, &lines.join("\n")) {
+        return Ok(Report::of(vec![refusal]));
+    }
     let mut pending = waivers::not_yet_committed(tree, "HEAD")?;
     if !waivers::given_here(tree, None)?.is_empty() && git.is_amending() {
         pending = waivers::not_yet_committed(tree, "HEAD^")?;
@@ -296,4 +302,20 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
         git.add_trailers(message_file, &trailers)?;
     }
     Ok(Report::default())
+}
+
+fn secret_in_message(tree: &WorkTree, policy: &Policy, message: &str) -> Option<Diagnostic> {
+    let rule = policy.built_in(RuleKind::Secrets)?;
+    if rule.level != Level::Block || policy.mode != Mode::Enforce {
+        return None;
+    }
+    let finder = Secrets::of(tree, policy, &[]).finder_for_commits();
+    let found = rules::secrets::in_message(&finder, "the commit's message", message)?;
+    Some(Diagnostic::new(
+        &rule.name,
+        Severity::Error,
+        found.sentence,
+        found.remedy,
+        None,
+    ))
 }

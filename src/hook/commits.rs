@@ -6,6 +6,7 @@ use std::path::Path;
 use checkrein_core::guard::protect;
 use checkrein_core::guard::ruling::Ruling;
 use checkrein_core::paths;
+use checkrein_core::rules::leftovers;
 use checkrein_core::snapshot::Standing;
 use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
@@ -29,13 +30,28 @@ fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BT
     let is_own = |author: &Author| *author == own || (ticket.is_some() && author.is_agent());
     // What a merge or a rebase has staged belongs in its commit.
     let is_half_way = git::operation_in_progress(tree).is_some();
+    let is_deleted_by_own = |path: &String| {
+        let file = tree.root.join(path);
+        file.symlink_metadata().is_err()
+            && authorship
+                .authors(&file, Standing::Modified)
+                .iter()
+                .all(is_own)
+    };
+    // A file keeps its birth through a move, and a committed one was born in a person's checkout.
+    let may_have_moved_files = status.dirty.keys().any(is_deleted_by_own);
     let mut found = BTreeSet::new();
     for path in status.dirty.keys() {
         let is_untracked = status.untracked.contains(path);
         let is_tickets = ticket
             .as_ref()
             .is_some_and(|id| paths::is_in_ticket(&context.policy, id, path));
-        if is_tickets || paths::is_record(path) || (is_half_way && !is_untracked) {
+        // The rule `leftovers` answers for a folder of dependencies, which no snapshot looks into.
+        if is_tickets
+            || paths::is_record(path)
+            || leftovers::is_in_dependencies(path)
+            || (is_half_way && !is_untracked)
+        {
             continue;
         }
         let standing = if is_untracked {
@@ -43,7 +59,12 @@ fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BT
         } else {
             Standing::Modified
         };
-        let authors = authorship.authors(&tree.root.join(path), standing);
+        let file = tree.root.join(path);
+        let authors = if may_have_moved_files && status.dirty.get(path) == Some(&None) {
+            authorship.editors(&file, standing)
+        } else {
+            authorship.authors(&file, standing)
+        };
         // Where nobody can be asked, a file that both have changed could never be committed.
         let may_pass = if context.client.facts().can_ask {
             authors.iter().all(is_own)
@@ -152,5 +173,6 @@ pub fn ruling(
     let (theirs, own): (Vec<_>, Vec<_>) = committed
         .into_iter()
         .partition(|path| anothers.contains(path));
-    Ok(protect::of_commit(&context.policy, &theirs, &own))
+    let exists = |path: &str| tree.root.join(path).symlink_metadata().is_ok();
+    Ok(protect::of_commit(&context.policy, &theirs, &own, &exists))
 }

@@ -178,7 +178,7 @@ pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling
     let is_refused = |source| match source {
         Source::SecretFile => true,
         Source::Credentials => !context.client.facts().masks_searches,
-        Source::Settings => false,
+        Source::Settings | Source::Unlikely => false,
     };
     let mut rulings = Vec::new();
     for effect in effects.iter().take(MAX_NEARBY) {

@@ -181,7 +181,8 @@ pub fn look(
         after.survey.command_ended_at = command_ended_at;
     }
 
-    let earlier = if status.is_some() && !changes.is_empty() {
+    let has_head_moved = before.survey.head != after.survey.head;
+    let earlier = if status.is_some() && (has_head_moved || !changes.is_empty()) {
         latest::departed(tree)
     } else {
         Vec::new()

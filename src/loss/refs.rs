@@ -1,6 +1,6 @@
 //! The stashes and branches that a command would lose, here or on a remote.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use checkrein_core::commit::Commit;
 use checkrein_core::loss::{RefAtStake, RefKind};
@@ -247,18 +247,22 @@ fn dropped_by_push(git: &Git, tip: &str, source: &str) -> Vec<Commit> {
             .unwrap_or_default()
     };
     let (_, own_address) = git.author().unwrap_or_default();
-    let identity = |commit: &Commit| {
-        (
-            commit.email.to_lowercase(),
-            commit.authored_at,
-            commit.subject().to_owned(),
-        )
-    };
     let mut dropped = only_in(tip, &source);
     dropped.retain(|commit| !commit.email.eq_ignore_ascii_case(&own_address));
-    if !dropped.is_empty() {
-        let kept: BTreeSet<_> = only_in(&source, tip).iter().map(identity).collect();
-        dropped.retain(|commit| !kept.contains(&identity(commit)));
+    if dropped.is_empty() {
+        return dropped;
     }
+    let identity = |commit: &Commit| (commit.email.clone(), commit.authored_at);
+    let mut rewritten: BTreeMap<_, usize> = BTreeMap::new();
+    for commit in only_in(&source, tip) {
+        *rewritten.entry(identity(&commit)).or_default() += 1;
+    }
+    dropped.retain(|commit| match rewritten.get_mut(&identity(commit)) {
+        Some(left) if *left > 0 => {
+            *left -= 1;
+            false
+        }
+        _ => true,
+    });
     dropped
 }

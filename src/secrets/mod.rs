@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
-use checkrein_core::secrets::files::Source;
+use checkrein_core::secrets::files::{MAX_SETTINGS_BYTES, Source};
 use checkrein_core::secrets::finder::Finder;
 use checkrein_core::secrets::values::{Rarity, SecretValue};
 use checkrein_core::secrets::{SecretFiles, home, values};
@@ -20,8 +20,6 @@ use checkrein_shell::{Tracking, fs};
 use crate::sys::disk::Disk;
 use crate::sys::{disk, files};
 
-/// A larger file is data, and no list of credentials.
-const MAX_FILE_BYTES: u64 = 256 << 10;
 const EXAMPLES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
 const MAX_FILES: usize = 500;
 
@@ -106,7 +104,7 @@ impl<'a> Secrets<'a> {
         }
         for file in nearby {
             if !secrets.files.contains_key(file) {
-                secrets.files.extend(survey::of_named_file(file));
+                secrets.files.extend(survey::of_named_file(tree, file));
             }
         }
         secrets
@@ -151,11 +149,9 @@ impl<'a> Secrets<'a> {
         self.keeping(|source, _| source == Source::SecretFile)
     }
 
-    /// Leaves out the files that may well be meant for a commit, such as a new fixture. A refusal needs more than those.
+    /// Leaves out the files that may well be meant for a commit. A refusal needs more than those.
     pub fn in_private_files(self) -> Self {
-        self.keeping(|source, tracking| {
-            source != Source::Settings || tracking == Some(Tracking::Ignored)
-        })
+        self.keeping(|source, tracking| !may_be_for_a_commit(source, tracking))
     }
 
     /// The files whose values are not masked, since they cannot be read as text or there are too many.
@@ -169,6 +165,15 @@ impl<'a> Secrets<'a> {
 
     /// It knows the values in these files and in this process's variables.
     pub fn finder(&self) -> Finder {
+        self.finder_with(|_| true)
+    }
+
+    /// Of a file that may itself be meant for the commit, it knows only the values that leave no doubt.
+    pub fn finder_for_commits(&self) -> Finder {
+        self.finder_with(SecretValue::is_surely_one)
+    }
+
+    fn finder_with(&self, counts_in_any_file: fn(&SecretValue) -> bool) -> Finder {
         let mut found = Vec::new();
         for (name, text) in std::env::vars_os() {
             found.extend(values::in_variable(
@@ -181,6 +186,9 @@ impl<'a> Secrets<'a> {
         });
         for (file, source, text) in texts.take(MAX_FILES) {
             let mut own = values_in_text(file, &text, source);
+            if may_be_for_a_commit(source, self.files.get(file).copied().flatten()) {
+                own.retain(counts_in_any_file);
+            }
             // A file that was copied from its example still holds the placeholders. A random value went the other way.
             for example in EXAMPLES.map(|example| file.with_file_name(example)) {
                 if let Some(text) = text_of(&example)
@@ -197,9 +205,13 @@ impl<'a> Secrets<'a> {
     }
 }
 
+fn may_be_for_a_commit(source: Source, tracking: Option<Tracking>) -> bool {
+    matches!(source, Source::Settings | Source::Unlikely) && tracking != Some(Tracking::Ignored)
+}
+
 /// `None` for a file that is too large, unreadable, or no text.
 fn text_of(file: &Path) -> Option<String> {
-    files::read_small_text(file, MAX_FILE_BYTES)
+    files::read_small_text(file, MAX_SETTINGS_BYTES as u64)
 }
 
 fn values_in_text(file: &Path, text: &str, source: Source) -> Vec<SecretValue> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::ids::Moment;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
-use checkrein_core::secrets::files::Source;
+use checkrein_core::secrets::files::{Source, is_among_samples};
 use checkrein_core::snapshot::{Snapshot, Standing};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::Tracking;
@@ -25,9 +25,19 @@ pub fn listed(tree: &WorkTree) -> SecretFiles {
 
 /// Whether a file of the project belongs on the list. `file` is where `path` is now.
 fn holds_secrets(policy: &Policy, path: &str, file: &Path, tracking: Tracking) -> bool {
-    policy.is_secret(path)
-        || Source::of_unlisted(path, tracking)
-            .is_some_and(|source| !values_in(file, source).is_empty())
+    policy.is_secret(path) || has_values(path, file, tracking)
+}
+
+fn has_values(path: &str, file: &Path, tracking: Tracking) -> bool {
+    match Source::of_unlisted(path, tracking) {
+        Some(Source::Settings | Source::Unlikely)
+            if tracking != Tracking::Ignored && is_among_samples(path) =>
+        {
+            false
+        }
+        Some(source) => !values_in(file, source).is_empty(),
+        None => false,
+    }
 }
 
 fn tracking(standing: Standing) -> Option<Tracking> {
@@ -120,17 +130,16 @@ pub fn add(tree: &WorkTree, found: SecretFiles) -> Result<()> {
 
 /// What git makes of a file that a call names, if it holds secrets under a name that the policy does not list. Git is
 /// asked only then.
-pub fn of_named_file(file: &Path) -> Option<(PathBuf, Option<Tracking>)> {
-    let name = file.file_name()?.to_str()?;
-    let has_values = |tracking| {
-        Source::of_unlisted(name, tracking)
-            .is_some_and(|source| !values_in(file, source).is_empty())
-    };
-    if !has_values(Tracking::Untracked) {
+pub fn of_named_file(tree: &WorkTree, file: &Path) -> Option<(PathBuf, Option<Tracking>)> {
+    let path = file
+        .strip_prefix(&tree.root)
+        .unwrap_or(file)
+        .to_string_lossy();
+    if !has_values(&path, file, Tracking::Ignored) {
         return None;
     }
     let tracking = tracking_of(file);
-    has_values(tracking).then(|| (file.to_owned(), Some(tracking)))
+    has_values(&path, file, tracking).then(|| (file.to_owned(), Some(tracking)))
 }
 
 /// The file may be in any repository, or in none.

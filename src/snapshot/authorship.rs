@@ -64,6 +64,20 @@ impl Authorship {
         self.timeline.owners(&self.marks(file, standing))
     }
 
+    /// Works like [`Self::authors`], but whoever first made the file does not count for that alone.
+    pub fn editors(&self, file: &Path, standing: Standing) -> BTreeSet<Author> {
+        let born = crate::sys::files::stamps(file).and_then(|stamps| stamps.born);
+        let mut marks = self.marks(file, standing);
+        if marks.len() > 1 {
+            marks.retain(|mark| Some(mark.at) != born || mark.by.is_some());
+        }
+        if marks.is_empty() {
+            self.authors(file, standing)
+        } else {
+            self.timeline.owners(&marks)
+        }
+    }
+
     /// Who last changed a file of the work tree, whether or not that is committed.
     pub fn last_author(&self, path: &str) -> Author {
         let marks = self.marks(&self.tree.root.join(path), Standing::Modified);

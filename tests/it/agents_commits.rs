@@ -89,6 +89,10 @@ fn a_forced_push_asks_only_if_it_drops_another_authors_commit() {
     repo.gives("allow", &pushes);
     repo.ok("git reset -q --hard main");
     repo.gives("ask", &pushes);
+    repo.gives(
+        "allow",
+        &["git pull --rebase && git push --force-with-lease"],
+    );
     has(
         &repo.ask_bash("main", pushes[0]).text(),
         &["drop 1 commit by Other from work"],
@@ -204,4 +208,30 @@ fn the_workflow_and_the_owners_are_protected() {
             "echo > .github/CODEOWNERS",
         ],
     );
+}
+
+#[test]
+fn the_agents_moves_and_squashes_are_its_own() {
+    let repo = Repo::installed("version = 1\n");
+    repo.write("notes.txt", "mine\n");
+    repo.start();
+    repo.agent_runs(
+        "git mv src/cart lib; mv src/price/a.js src/price/c.js; echo more >> src/price/c.js",
+    );
+    repo.gives("allow", &["git add src && git commit -m x"]);
+    let question = repo
+        .ask_bash("main", "git add -A && git commit -m x")
+        .for_model();
+    has(&question, &["did not make: notes.txt."]);
+    let command = question
+        .split('`')
+        .find(|part| part.starts_with("git add"))
+        .unwrap();
+    assert_eq!(repo.agent_runs(command).0.code, 0);
+    assert_eq!(repo.ok("git status --short"), "?? notes.txt\n");
+
+    repo.agent_writes("lib/b.js", "new\n");
+    repo.agent_runs("git commit -qam second");
+    repo.agent_runs("git reset --soft HEAD~");
+    repo.gives("allow", &["git commit -m again"]);
 }

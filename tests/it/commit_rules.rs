@@ -58,6 +58,16 @@ fn each_kind_of_secret_stops_a_commit_and_is_never_quoted() {
             pem("OPENSSH PRIVATE KEY", "QUJD"),
             "deploy:2 holds a private key",
         ),
+        (
+            "config.json",
+            format!("{{\"client_secret\": \"{other}\"}}"),
+            "the value of client_secret",
+        ),
+        (
+            "db.js",
+            format!("'postgres://app:{other}@db/x'"),
+            "a password in an address",
+        ),
         ("tls.pem", "anything".into(), "tls.pem is a secret file"),
         (
             ".dev.vars",
@@ -90,6 +100,10 @@ fn examples_digests_and_what_the_repository_held_before_pass() {
     repo.write(
         ".env.example",
         "API_KEY=your-key-here\nDB_PASSWORD=password123\n",
+    );
+    repo.write(
+        "tests/user.json",
+        &format!("{{\"token\": \"{}\"}}", "Gf7Ds8Aq9Wz0Sx1E"),
     );
     repo.write("compose.yml", "DB_PASSWORD: postgres\n");
     repo.write(
@@ -206,4 +220,16 @@ fn a_lockfile_that_is_left_behind_warns() {
     );
     repo.write("pnpm-lock.yaml", "new\n");
     repo.sh("checkrein check").is_silent();
+}
+
+#[test]
+fn a_secret_in_a_commits_message_is_found() {
+    let repo = project();
+    repo.ok("git branch base");
+    let commit = format!("git commit -q --allow-empty -m 'Use {KEY}'");
+    repo.sh(&commit)
+        .is(1, &["the commit's message holds the value of API_KEY"]);
+    repo.ok(&format!("{commit} --no-verify"));
+    repo.sh("checkrein check --base base")
+        .is(1, &["the message of commit"]);
 }

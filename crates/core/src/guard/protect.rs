@@ -49,7 +49,12 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
 }
 
 /// The question about a commit that holds the files `theirs`, beside the conversation's `own`. All are from the root.
-pub fn of_commit(policy: &Policy, theirs: &[String], own: &[String]) -> Option<Ruling> {
+pub fn of_commit(
+    policy: &Policy,
+    theirs: &[String],
+    own: &[String],
+    exists: &dyn Fn(&str) -> bool,
+) -> Option<Ruling> {
     if theirs.is_empty() {
         return None;
     }
@@ -57,13 +62,29 @@ pub fn of_commit(policy: &Policy, theirs: &[String], own: &[String]) -> Option<R
         "commit work that this conversation did not make: {}",
         some_of(theirs, MAX_NAMED)
     );
-    let words: Vec<_> = own.iter().map(|path| shell_quote(path)).collect();
-    let advice = if words.is_empty() {
+    let words = |is_wanted: &dyn Fn(&str) -> bool| {
+        let word = |path: &String| {
+            shell_quote(&if path.starts_with('-') {
+                format!("./{path}")
+            } else {
+                path.clone()
+            })
+            .into_owned()
+        };
+        Vec::from_iter(own.iter().filter(|path| is_wanted(path)).map(word)).join(" ")
+    };
+    // git adds no file that has gone, but a commit that names it takes it out.
+    let (present, all) = (words(exists), words(&|_| true));
+    let add = if present.is_empty() {
+        String::new()
+    } else {
+        format!("git add {present} && ")
+    };
+    let advice = if own.is_empty() {
         LEAVE_TO_USER.into()
     } else {
-        let files = words.join(" ");
         format!(
-            "To commit only its own, run this from the root: `git add -- {files} && git commit -m \"…\" -- {files}`."
+            "From the root, this commits only the conversation's own work: `{add}git commit -m \"…\" -- {all}`."
         )
     };
     let ruling = ruling(&policy.protect.work, Verdict::Ask, action, &advice)?;

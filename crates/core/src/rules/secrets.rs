@@ -6,9 +6,9 @@ use checkrein_shell::text::{base_name, listed, printable};
 use crate::diagnostic::Place;
 use crate::policy::Policy;
 use crate::rules::unmet::Finding;
-use crate::secrets::files::{Source, is_public_pem};
+use crate::secrets::files::{MAX_SETTINGS_BYTES, Source, is_among_samples, is_public_pem};
 use crate::secrets::finder::{Finder, Found, Sign};
-use crate::secrets::values;
+use crate::secrets::values::{self, SecretValue};
 
 /// More of them in one file tell nothing new.
 const MAX_IN_FILE: usize = 50;
@@ -41,37 +41,67 @@ pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
 pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Leak> {
     let source = if is_secret_file(policy, path) {
         Some(Source::SecretFile)
-    } else if policy.is_secret(path) {
-        Some(Source::Settings)
     } else {
         Source::of_unlisted(path, Tracking::Tracked)
     };
-    let mut own = source.map_or(Vec::new(), |source| {
-        values::in_file(base_name(path), text, source)
-    });
-    // Manuals are full of `password123`.
+    let mut own = match source {
+        Some(source) => values::in_file(base_name(path), text, source),
+        None if Source::by_name(path).is_some()
+            && !is_among_samples(path)
+            && text.len() <= MAX_SETTINGS_BYTES =>
+        {
+            let mut found = values::in_file(base_name(path), text, Source::Settings);
+            found.retain(SecretValue::is_surely_one);
+            found
+        }
+        None => Vec::new(),
+    };
+    // Manuals are full of `my-password-1`.
     own.retain(|value| {
         let lower = value.text.to_lowercase();
         value.is_plainly_one() && !lower.contains("password") && !lower.contains("secret")
     });
+    let has_own = !own.is_empty();
     let own = Finder::new(own);
     let mut found = finder.find_certain(text);
-    if source.is_some() {
+    if has_own {
         found.extend(own.find_certain(text));
         found.sort_by_key(|secret| secret.range.start);
         found.dedup_by(|next, kept| next.range.start < kept.range.end);
     }
+    // Firebase's key for the web is meant to be published.
+    found.retain(|secret| {
+        let is_googles = text
+            .get(secret.range.clone())
+            .is_some_and(|key| key.starts_with("AIza"));
+        !is_googles || !text.contains("firebase")
+    });
     found.truncate(MAX_IN_FILE);
     let leak = |secret: Found| Leak {
         path: path.into(),
-        what: match secret.sign {
-            Sign::Shape => secret.name.into(),
-            Sign::Value | Sign::Likeness => format!("the value of {}", printable(secret.name)),
-        },
+        what: described(&secret),
         place: Some(Place::unquoted(path, text, secret.range.start)),
         spelling: text.get(secret.range).unwrap_or_default().into(),
     };
     found.into_iter().map(leak).collect()
+}
+
+fn described(secret: &Found) -> String {
+    match secret.sign {
+        Sign::Shape => secret.name.into(),
+        Sign::Value | Sign::Likeness => format!("the value of {}", printable(secret.name)),
+    }
+}
+
+/// A message is pushed with its commit. `subject` says whose it is, such as "the commit's message".
+pub fn in_message(finder: &Finder, subject: &str, message: &str) -> Option<Finding> {
+    let found = finder.find_certain(message);
+    Some(Finding {
+        sentence: format!("{subject} holds {}", described(found.first()?)),
+        remedy: "word the message without it".into(),
+        case_for_waiver: "it is no real secret",
+        place: None,
+    })
 }
 
 /// A new file that the policy lists as secret. `text` is `None` if it was not read.

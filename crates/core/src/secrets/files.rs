@@ -6,7 +6,10 @@ use checkrein_shell::text::{base_name, listed};
 use crate::secrets::shapes::{KEY_END, KEY_START};
 use crate::text::extension;
 
-const FORMATS: &str = "json jsonc yml yaml toml ini cfg conf config properties tfvars env vars";
+/// A larger file is data, and no list of credentials.
+pub const MAX_SETTINGS_BYTES: usize = 256 << 10;
+const FORMATS: &str =
+    "json jsonc yml yaml toml ini cfg conf config properties tfvars tfstate env vars";
 /// People keep credentials under these names, whether or not the policy lists them.
 const CREDENTIAL_FILES: &str = ".envrc .dev.vars .npmrc .yarnrc.yml .pypirc .netrc .pgpass .secrets \
                                 .git-credentials .flaskenv credentials secrets";
@@ -17,15 +20,26 @@ pub fn is_dotenv(path: &str) -> bool {
     name == ".env" || name.starts_with(".env.")
 }
 
+/// Whether a file of the project lies among tests, examples or translations, where people make passwords up.
+pub fn is_among_samples(path: &str) -> bool {
+    const FOLDERS: &str = "test tests __tests__ spec e2e fixtures __fixtures__ testdata mocks __mocks__ cassettes \
+                           example examples docs locales locale i18n lang translations";
+    path.rsplit('/')
+        .skip(1)
+        .any(|folder| listed(FOLDERS, folder))
+}
+
 /// How readily a value in a file is taken for a secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
-    /// The policy lists the file, it is among the user's credentials, or it is a `.env` file that git does not track. Any random value counts.
+    /// The policy lists the file, it is among the user's credentials, or it is a `.env` or `.key` file that git does not track. Any random value counts.
     SecretFile,
     /// Its name, such as `.dev.vars`, is one for credentials. Any value with a secret's name counts.
     Credentials,
     /// It may be a fixture or a translation, so the name and the value must both look like a secret's.
     Settings,
+    /// An example or a script. Only a random value under a secret's name counts.
+    Unlikely,
 }
 
 impl Source {
@@ -35,12 +49,11 @@ impl Source {
             .split('.')
             .any(|part| listed("example sample template dist", part));
         match (Self::by_name(path)?, tracking) {
-            (Self::Settings, Tracking::Tracked) => None,
+            (Self::Settings | Self::Unlikely, Tracking::Tracked) => None,
+            (Self::Credentials, _) if is_example => Some(Self::Unlikely),
             // The whole team reads it, so only a value that is plainly a credential is there by mistake.
-            (Self::Credentials, _) if tracking == Tracking::Tracked || is_example => {
-                Some(Self::Settings)
-            }
-            _ if is_dotenv(path) => Some(Self::SecretFile),
+            (Self::Credentials, Tracking::Tracked) => Some(Self::Settings),
+            _ if is_dotenv(path) || extension(path) == "key" => Some(Self::SecretFile),
             (source, _) => Some(source),
         }
     }
@@ -55,7 +68,7 @@ impl Source {
             .any(|word| listed("secret secrets credentials local", word));
         if is_dotenv(&name)
             || ending == "env"
-            || ending == "tfvars"
+            || listed("tfvars key", ending)
             || name.starts_with(".dev.vars.")
             || listed(CREDENTIAL_FILES, &name)
             || (has_format && is_named_so)
@@ -63,6 +76,8 @@ impl Source {
             Some(Self::Credentials)
         } else if has_format || !name.trim_start_matches('.').contains('.') {
             Some(Self::Settings)
+        } else if is_named_so && listed("sh py rb php", ending) {
+            Some(Self::Unlikely)
         } else {
             None
         }

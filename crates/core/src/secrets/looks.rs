@@ -2,12 +2,17 @@
 
 use checkrein_shell::text::listed;
 
-const SECRET_WORDS: &str = "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDENTIAL CREDENTIALS";
+const SECRET_WORDS: &str =
+    "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDENTIAL CREDENTIALS AUTHORIZATION";
 /// These mean a secret only at the end of a name: `API_KEY`, but not `KEY_LENGTH`.
 const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHOOK";
 /// A name that ends so holds something about a secret.
 const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY \
-                             EXPIRES LENGTH HELPER COMMAND HEADER";
+                             EXPIRES LENGTH HELPER COMMAND HEADER HASHER ALGORITHM ALG METHOD POLICY PROVIDER \
+                             STRATEGY MODE SCHEME ISSUER AUDIENCE PREFIX ROUNDS TIMEOUT LIFETIME";
+/// With a number after it, each is still the first password that anyone thinks of.
+const STOCK_PASSWORDS: &str =
+    "password passw0rd secret admin test testing root postgres mysql redis dev";
 const VERSION_ENDINGS: &str = "SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM HASH INTEGRITY";
 
 /// No generator puts one of these into a key, except by a chance of about one in a million.
@@ -53,7 +58,10 @@ impl Naming {
         let has_secret_word = words
             .iter()
             .any(|word| SECRET_WORDS.split(' ').any(|secret| word.ends_with(secret)));
-        if words.iter().any(|word| listed("PUBLIC PUBLISHABLE", word)) {
+        if words
+            .iter()
+            .any(|word| listed("PUBLIC PUBLISHABLE PAGE CONTINUATION", word))
+        {
             Self::Public
         } else if has_secret_word && !listed(PLAIN_ENDINGS, last) {
             Self::Secret
@@ -96,7 +104,13 @@ pub fn is_common(text: &str) -> bool {
         .chars()
         .all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
     let is_number = text.chars().all(|c| c.is_ascii_digit() || c == '.');
-    text.len() < 6 || (is_word && text.len() < 12) || (is_number && text.len() < 10)
+    let stem = text
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '!')
+        .to_lowercase();
+    text.len() < 6
+        || listed(STOCK_PASSWORDS, &stem)
+        || (is_word && text.len() < 12)
+        || (is_number && text.len() < 10)
 }
 
 fn has_any(text: &str, pieces: &str) -> bool {

@@ -78,6 +78,7 @@ pub type Match = (Range<usize>, &'static str);
 
 pub fn find(text: &str) -> Vec<Match> {
     let mut found = private_keys(text);
+    found.extend(passwords_in_addresses(text));
     let mut from = 0;
     while let Some(word) = next_long_word(text.as_bytes(), from) {
         from = word.end;
@@ -163,6 +164,24 @@ fn web_token_length(text: &str) -> Option<usize> {
     } else {
         None
     }
+}
+
+/// The password of `scheme://user:password@host`, where it looks random.
+fn passwords_in_addresses(text: &str) -> impl Iterator<Item = Match> {
+    const LONGEST_LOGIN: usize = 200;
+    memmem::find_iter(text.as_bytes(), "://").filter_map(|at| {
+        let start = at + "://".len();
+        let near = nearby(text, start, LONGEST_LOGIN);
+        let end = near.find(|c: char| c.is_whitespace() || "@/\"'`<{$".contains(c))?;
+        let (login, rest) = near.split_at_checked(end)?;
+        let (user, password) = login.split_once(':')?;
+        let is_secret =
+            rest.starts_with('@') && looks::is_random(password) && !looks::is_placeholder(password);
+        is_secret.then_some((
+            start + user.len() + 1..start + end,
+            "a password in an address",
+        ))
+    })
 }
 
 fn private_keys(text: &str) -> Vec<Match> {
@@ -274,6 +293,16 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_random_password_goes_from_an_address() {
+        assert_eq!(
+            masked(&format!("postgres://app:{BODY}@db/x")),
+            "postgres://app:(secret)@db/x"
+        );
+        let plain = format!("postgres://app:postgres@db/x http://host:80/{BODY}@2x.png");
+        assert_eq!(masked(&plain), plain);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use checkrein_shell::text::listed;
 use crate::secrets::files::{Source, is_public_pem};
 use crate::secrets::looks::{self, Naming};
 use crate::secrets::{shapes, syntax};
+use crate::text::extension;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretValue {
@@ -104,6 +105,13 @@ impl SecretValue {
         is_one && !looks::is_placeholder(text)
     }
 
+    /// Whether its name and its look leave no doubt, even in a file that is meant for a commit.
+    pub fn is_surely_one(&self) -> bool {
+        let is_named_so =
+            Naming::of(&self.name) == Naming::Secret || self.name.to_lowercase().contains("api");
+        self.rarity == Rarity::Random && is_named_so && self.is_plainly_one()
+    }
+
     fn of(name: &str, text: &str, source: Source) -> Vec<Self> {
         let is_reference = ["${", "$(", "~/", "./"]
             .iter()
@@ -112,7 +120,8 @@ impl SecretValue {
             "true false yes no on off null none 0 1",
             &text.to_lowercase(),
         );
-        if text.is_empty() || is_reference || is_switch {
+        let is_file_name = listed("json pem key p8 p12 crt txt yml yaml", extension(text));
+        if text.is_empty() || is_reference || is_switch || is_file_name {
             return Vec::new();
         }
         if text.starts_with('{')
@@ -143,7 +152,11 @@ impl SecretValue {
                 .collect();
         }
         let is_path = text.starts_with('/') && !is_random(text.trim_start_matches('/'));
-        let mut value = Self::anywhere(name, text);
+        let mut value = Self::anywhere(
+            name,
+            text.trim_start_matches("Bearer ")
+                .trim_start_matches("Basic "),
+        );
         if naming.is_like_a_secret() && !is_path {
             if looks::is_common(text) {
                 value.rarity = Rarity::CommonAfterName;
@@ -228,12 +241,24 @@ pub fn in_file(file_name: &str, text: &str, source: Source) -> Vec<SecretValue> 
             found.push(SecretValue::anywhere(file_name, text));
         }
     } else if !is_public_pem(text) {
-        for line in text.split(['\n', '\r']) {
-            found.extend(on_line(file_name, line.trim(), source));
+        let mut previous = "";
+        for line in text.split(['\n', '\r']).filter(|line| !line.is_empty()) {
+            // Kubernetes gives a variable's name and its value a line each.
+            match (syntax::assignment(previous), syntax::assignment(line)) {
+                (Some(("name", name)), Some(("value", value))) => {
+                    found.extend(on_line(file_name, &format!("{name}={value}"), source))
+                }
+                _ => found.extend(on_line(file_name, line.trim(), source)),
+            }
+            previous = line;
         }
     }
-    if source == Source::Settings {
-        found.retain(SecretValue::is_plainly_one);
+    match source {
+        Source::Settings => found.retain(SecretValue::is_plainly_one),
+        Source::Unlikely => {
+            found.retain(|value| value.rarity == Rarity::Random && value.is_plainly_one())
+        }
+        Source::SecretFile | Source::Credentials => {}
     }
     found
 }
@@ -270,6 +295,8 @@ mod tests {
             "@\n",
             "SQL=\"Server=db;User Id=sa;Password=@;\"",
             "JDBC_URL=jdbc:postgresql://db/app?user=app&password=@",
+            "env:\n- name: DB_PASSWORD\n  value: @",
+            "{\"Authorization\": \"Bearer @\"}",
             "CREDS='{\"private_key_id\": \"@\"}'",
         ] {
             let file = file
@@ -316,7 +343,7 @@ mod tests {
 
     #[test]
     fn ordinary_values_stay() {
-        let file = "PORT=3000\nNODE_ENV=development\nAPI_URL=https://api.example.invalid/v2/orders\nAUTH=true\nREGION=eu-west-1\n\
+        let file = "PASSWORD_HASHER=argon2id\nAPP_CREDENTIALS=service-account.json\nPORT=3000\nNODE_ENV=development\nAPI_URL=https://api.example.invalid/v2/orders\nAUTH=true\nREGION=eu-west-1\n\
             GIT_SHA=7b6f0c3a91d24e58b0c7f3a6d9e1b2c4a5f60718\nTOKEN_TTL=86400000000\nKEY_PATH=/etc/ssl/private/server2.key\nMODEL=claude-opus-5-6-20260101\nNEXT_PUBLIC_KEY=k9Zq7Lm2Xv4Tb8Rw\n";
         assert_eq!(shown(file, file), file);
     }

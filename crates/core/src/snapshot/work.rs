@@ -95,6 +95,13 @@ pub fn carry_over(
         .chain(&departed)
         .filter(|work| !work.is_committed);
     let by_version: BTreeMap<_, _> = loose.map(|work| (&work.version, &work.marks)).collect();
+    let committed = earlier
+        .iter()
+        .chain(&departed)
+        .filter(|work| work.is_committed);
+    let uncommitted_again: BTreeMap<_, _> = committed
+        .map(|work| ((&work.path, &work.version), &work.marks))
+        .collect();
     for (path, entry) in after
         .entries
         .iter_mut()
@@ -105,10 +112,11 @@ pub fn carry_over(
             let is_work = entry.standing != Standing::Unasked
                 && !(entry.standing == Standing::Elsewhere && entry.version == Version::Absent);
             if entry.marks.is_empty() && is_work {
-                entry.marks = if old.is_some() {
-                    vec![Mark::at(entry.stamp)]
-                } else {
-                    first_marks(entry)
+                // A reset can take back the commit that the work went into.
+                entry.marks = match uncommitted_again.get(&(path, &entry.version)) {
+                    Some(marks) => (*marks).clone(),
+                    None if old.is_some() => vec![Mark::at(entry.stamp)],
+                    None => first_marks(entry),
                 };
             }
             continue;

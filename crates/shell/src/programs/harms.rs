@@ -25,7 +25,7 @@ const DISK: Deed = Data("format or erase a disk");
 const REPOSITORY: Deed = Remote("delete a repository");
 const RELEASE: Deed = Remote("delete a release");
 const APPROVAL: Deed = Remote("approve a pull request");
-const HISTORY: Deed = Remote("rewrite the whole history");
+const HISTORY: Deed = Remote("rewrite the history wholesale");
 const BRANCHES: Deed = Remote("delete branches on a remote");
 
 /// Programs, the commands of theirs that do the deed, and the deed. A command reads as an entry of `[never] run`.

@@ -149,6 +149,10 @@ impl Walker<'_> {
         }
     }
 
+    pub fn effects_so_far(&self) -> &[Effect] {
+        &self.effects
+    }
+
     /// Whether any program started since `slot` may change files.
     pub fn acts_since(&self, slot: usize) -> bool {
         self.effects

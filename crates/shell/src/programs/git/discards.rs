@@ -4,7 +4,7 @@ use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::listed;
 use crate::value::{BELOW, INCIDENTAL, STAND_IN};
-use crate::{Discard, Effect, GitDiscard, StashEntry, value};
+use crate::{Discard, Effect, GitDiscard, StashEntry, is_flag, value};
 
 fn discards(call: &mut Call, what: GitDiscard) {
     for folder in call.walker.places(".", &call.state) {
@@ -260,7 +260,11 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
         .operand(0)
         .or(arguments.value("--repo"))
         .map(str::to_owned);
-    let is_forced = arguments.has("-f --force --force-with-lease");
+    // After a plain pull, the branch holds all that the remote has.
+    let is_pull = |effect: &Effect| matches!(effect, Effect::Run(run) if run.name() == "git" && run.words().iter().filter(|word| !is_flag(word)).eq(&["pull"]));
+    let is_forced = arguments.has("-f --force")
+        || (arguments.has("--force-with-lease")
+            && !call.walker.effects_so_far().iter().any(is_pull));
     let branch = |name: &str| name.trim_start_matches("refs/heads/").to_owned();
     if is_forced && arguments.operands.len() < 2 {
         discards(
