@@ -33,10 +33,7 @@ fn generated_files_are_current() {
     // An older client drops a whole file for one event that it does not know.
     let is_newer =
         |(event, _): &(&str, Value)| ["PreSkillShellCommand", "Interrupt"].contains(event);
-    let (newer, older): (Vec<_>, Vec<_>) = client::DEFAULT
-        .hooks(&Default::default())
-        .into_iter()
-        .partition(is_newer);
+    let (newer, older): (Vec<_>, Vec<_>) = client::DEFAULT.hooks().into_iter().partition(is_newer);
     for (path, hooks) in [
         ("hooks/hooks.json", older),
         ("hooks/newer-events.json", newer),
@@ -45,8 +42,13 @@ fn generated_files_are_current() {
             .into_iter()
             .map(|(event, group)| (event.to_owned(), json!([group])))
             .collect();
-        assert_generated(path, &format!("{:#}\n", json!({"hooks": hooks})));
+        let text = client::launch::for_plugin(&format!("{:#}\n", json!({"hooks": hooks})));
+        assert_generated(path, &text);
     }
+    assert_generated(
+        "hooks/hook.sh",
+        &client::launch::launcher(&Default::default()),
+    );
     assert_generated(".ai/policy.schema.json", &policy::schema());
     let heading = "## Checks\n\n";
     let page = read("docs/lint.md");

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::change::waivers;
 use crate::cli::{Exit, Format, for_people_only, print_as};
 use crate::git::Git;
+use crate::install::parts::Parts;
 use crate::loss::copies;
 use crate::loss::copies::KeptCopy;
 use crate::sys::disk::Disk;
@@ -33,6 +34,9 @@ pub struct Init {
     /// The clients to set up. By default, those that the repository already uses
     #[arg(long = "harness", value_name = "NAME", value_delimiter = ',', value_parser = client::ALL.map(|client| client.facts().name))]
     client: Vec<String>,
+    /// Also set up tickets: their agents and commands, the constitution and memory
+    #[arg(long)]
+    tickets: bool,
     /// Set up this clone alone, with nothing to commit
     #[arg(long)]
     local: bool,
@@ -151,7 +155,13 @@ pub fn init(args: &Init) -> Result<Exit> {
         ))
         .help("run `checkrein init` without `--local`"));
     }
+    let parts = if args.tickets {
+        Parts::WithTickets
+    } else {
+        Parts::of(&tree.root)?
+    };
     let request = install::Request {
+        parts,
         clients: &clients,
         is_local,
         ci_owners: args.ci.is_some().then_some(&args.owner),
@@ -174,9 +184,10 @@ pub fn init(args: &Init) -> Result<Exit> {
         && Git::at(&tree.root).text_at("HEAD", policy::PATH)?.is_some()
         && args.ci.is_none()
         && args.client.is_empty()
+        && !args.tickets
         && !args.shared;
     carry_out(&tree, "init", &plan, &args.preview, &|| {
-        install::summary::write(&policy, &clients, is_local || has_nothing_to_commit)
+        install::summary::write(&policy, &clients, parts, is_local || has_nothing_to_commit)
             + &install::summary::stale_docs(&tree, &policy)
     })?;
     if !args.preview.dry_run {

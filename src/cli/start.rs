@@ -13,6 +13,7 @@ use checkrein_shell::{fs, text};
 use crate::cli;
 use crate::cli::ticket::print_status;
 use crate::cli::{Exit, Format, print, project, ticket};
+use crate::install::parts::Parts;
 use crate::session::actor::actor;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
@@ -173,6 +174,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         };
     if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
         starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
+    }
+    if Parts::of(&tree.root)? == Parts::Everyday {
+        starter.notes.push("the reviewers and commands for tickets are not set up here. A person adds them with `checkrein init --tickets`.".into());
     }
     if args.format == Format::Text {
         let place = if ticket.tree == tree {

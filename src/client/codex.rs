@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::{Guests, Policy};
+use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -174,8 +174,10 @@ impl Client for Codex {
         }
     }
 
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
-        let group = |event| json!({"hooks": [{"type": "command", "command": launch::in_any_shell(launch::hook_lines(FACTS.name, ".", launch::duty(&FACTS, event, "systemMessage"), guests)), "timeout": 60}]});
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
+        let line =
+            |event| launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "systemMessage"));
+        let group = |event| json!({"hooks": [{"type": "command", "command": line(event).in_users_shell().for_either_shell(), "timeout": 60}]});
         [
             "SessionStart",
             "UserPromptSubmit",
@@ -261,10 +263,7 @@ impl Client for Codex {
                 "start `codex` here, and trust the folder",
             ),
             (
-                !self
-                    .hooks(&Default::default())
-                    .iter()
-                    .all(|(event, _)| is_reviewed(event)),
+                !self.hooks().iter().all(|(event, _)| is_reviewed(event)),
                 untrusted,
                 "some hooks are untrusted, changed since you accepted them or disabled, and are \
                  skipped without a word",

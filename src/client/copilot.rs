@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, ExitStatus, Reply, ToolCall, Verdict};
-use checkrein_core::policy::{Guests, Policy};
+use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
@@ -267,15 +267,11 @@ impl Client for Copilot {
         )
     }
 
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
         let hook = |event| {
-            let [bash, powershell] = launch::hook_lines(
-                FACTS.name,
-                ".",
-                launch::duty(&FACTS, event, "additionalContext"),
-                guests,
-            );
-            json!({"type": "command", "bash": bash, "powershell": powershell, "timeoutSec": 60})
+            let line =
+                launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "additionalContext"));
+            json!({"type": "command", "bash": line.for_sh(), "powershell": line.for_powershell(), "timeoutSec": 60})
         };
         [
             "SessionStart",

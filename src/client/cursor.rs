@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::{Guests, Policy};
+use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 
@@ -139,15 +139,15 @@ impl Client for Cursor {
         }
     }
 
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
         let hook = |event: &str| {
             let is_guard = event == FACTS.guard_event;
             let duty = if is_guard {
-                launch::Duty::Guard(r#"{"permission":"allow"}"#)
+                launch::Duty::Guard("permission")
             } else {
                 launch::duty(&FACTS, event, "additional_context")
             };
-            json!({"command": launch::in_any_shell(launch::hook_lines(FACTS.name, ".", duty, guests)), "timeout": 60, "failClosed": is_guard})
+            json!({"command": launch::HookLine::new(&FACTS, duty).in_users_shell().for_either_shell(), "timeout": 60, "failClosed": is_guard})
         };
         [
             "sessionStart",

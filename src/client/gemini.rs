@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
-use checkrein_core::policy::{Guests, Policy};
+use checkrein_core::policy::Policy;
 use checkrein_shell::fs::MAX_ENTRIES;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
@@ -268,8 +268,10 @@ impl Client for Gemini {
         payload::answer(body, &reply.for_user)
     }
 
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
-        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": launch::in_either_shell(launch::hook_lines(FACTS.name, ".", launch::duty(&FACTS, event, "systemMessage"), guests)), "timeout": 60_000}]});
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
+        let line =
+            |event| launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "systemMessage"));
+        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": line(event).for_either_shell(), "timeout": 60_000}]});
         [
             "SessionStart",
             "BeforeAgent",
@@ -359,7 +361,7 @@ impl Client for Gemini {
             || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
         client::obstacles_that_apply([
             (
-                self.hooks(&Default::default())
+                self.hooks()
                     .iter()
                     .any(|(event, _)| project.ours(event).iter().any(is_hasty)),
                 Severity::Error,

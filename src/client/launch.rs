@@ -1,126 +1,132 @@
-//! The line of shell that finds one of our programs: on PATH, or among the project's dev
-//! dependencies.
+//! The lines that start our programs from a hook, and the launcher that they call.
+//!
+//! A line starts the program at once if it is on PATH. Otherwise it calls the launcher, a committed script that looks among
+//! the dev dependencies and answers for a guest. The launcher is started as an alias of git's, since that runs `sh` at the
+//! project's root on every platform.
 
 use checkrein_core::client::{ClientFacts, HOOK_PROGRAM};
+use checkrein_core::paths::LAUNCHER;
 use checkrein_core::policy::Guests;
 use checkrein_core::text;
-
-/// Where npm, and Python's environments, put the native programs. The last is a link to one of the
-/// others.
-const FOLDERS: &str =
-    r#""$1"/node_modules/checkrein-*/bin "$1"/.venv/bin "$1"/venv/bin "$1"/node_modules/.bin"#;
-
-/// `from` is a folder of the project, as a shell word. A new work tree borrows from the main one.
-/// It holds no single quote, so that it fits inside them.
-pub fn line(program: &str, arguments: &str, from: &str, otherwise: &str) -> String {
-    let git = format!("git -C {from} rev-parse --path-format=absolute");
-    let search = format!(
-        r#"from() {{ for bin in {FOLDERS}; do [ ! -x "$bin/{program}" ] || exec "$bin/{program}" {}; done; }}"#,
-        arguments.replace("$1", "$2")
-    );
-    let passed = if arguments.contains("$1") {
-        r#" "$1""#
-    } else {
-        ""
-    };
-    format!(
-        r#"if command -v {program} >/dev/null; then exec {program} {arguments}; fi; {search}; from {from}{passed}; from "$({git} --show-toplevel)"{passed}; from "$({git} --git-common-dir)/.."{passed}; {otherwise}"#
-    )
-}
 
 /// What a hook does where the program is missing.
 #[derive(Clone, Copy)]
 pub enum Duty<'a> {
     /// It stays silent, since a refused stop would loop.
     None,
-    /// It refuses or passes. A pass prints this.
+    /// It stays silent too, but the program's own refusal must reach the client.
+    Check,
+    /// It refuses or passes. A pass is said in this field, unless that is empty.
     Guard(&'a str),
-    /// It says that the program is missing, as JSON with this key.
+    /// It says in this field that the program is missing.
     Notice(&'a str),
 }
 
-/// To `sh` this prints nothing. To PowerShell it opens a comment, which ends where its own half of the line begins.
-const BOTH_SHELLS: &str = r#"echo \"" <# " >/dev/null; "#;
-const POWERSHELL_HALF: &str = "; exit #> >$null; ";
+/// To `sh`, this sets an argument that nothing reads. To PowerShell it opens a comment, which hides what only `sh` runs.
+const ONLY_SH: &str = r#"set \"" <# "; "#;
+const BOTH_SHELLS_AGAIN: &str = r": \#>/dev/null; ";
+/// In `sh` the variable is empty, and the last status is passed on all the same.
+const END: &str = " run; exit $LASTEXITCODE";
+/// The launcher answers in this field unless it is given another.
+const USUAL_FIELD: &str = "systemMessage";
 
-/// The `sh` that prints any text, with no single quote in it.
-fn printing(text: &str) -> String {
-    let byte = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b" .,:/=@_-{}".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("\\{byte:03o}")
-        }
+pub fn launcher(guests: &Guests) -> String {
+    let how = match &guests.install {
+        Some(command) => format!("Install it with: {}", text::one_line(command)),
+        None => text::INSTALL_HINT.into(),
     };
-    format!(
-        "printf \"{}\\n\"",
-        text.bytes().map(byte).collect::<String>()
-    )
+    // It goes into JSON, between single quotes.
+    let json = serde_json::Value::from(how).to_string();
+    let inside = json.get(1..json.len() - 1).unwrap_or_default();
+    include_str!("../../templates/hook.sh")
+        .replacen(
+            "ABSENT",
+            if guests.are_refused {
+                "refuse"
+            } else {
+                "notice"
+            },
+            1,
+        )
+        .replacen("HOW", &inside.replace('\'', r"'\''"), 1)
 }
 
-/// The line for `sh`, and the one for PowerShell. A clone that checkrein has been set up in fails closed.
-pub fn hook_lines(client: &str, from: &str, duty: Duty, guests: &Guests) -> [String; 2] {
-    let how = guests
-        .install
-        .as_ref()
-        .map_or(text::INSTALL_HINT.into(), |command| {
-            format!("Install it with: {}", text::one_line(command))
-        });
-    let refused =
-        format!("checkrein is not installed, so this project refuses every tool call. {how}");
-    let unguarded = format!(
-        "checkrein is not installed, so the rules of this project are not enforced until CI. {how}"
-    );
-    let literal = |text: &str| format!("'{}'", text.replace(['\'', '‘', '’', '‚', '‛'], "''"));
-    let (closed, open) = match duty {
-        Duty::None => (None, None),
-        Duty::Guard(pass) => (
-            Some([
-                format!("{} >&2; exit 2", printing(&refused)),
-                format!("[Console]::Error.WriteLine({}); exit 2", literal(&refused)),
-            ]),
-            Some([printing(pass), literal(pass)]).filter(|_| !pass.is_empty()),
-        ),
-        Duty::Notice(key) => {
-            let say = |text: &str| {
-                let json = serde_json::json!({key: text}).to_string();
-                Some([printing(&json), literal(&json)])
-            };
-            (say(&refused), say(&unguarded))
+/// A client's hook for one event.
+pub struct HookLine {
+    from_path: String,
+    by_launcher: String,
+}
+
+impl HookLine {
+    pub fn new(facts: &ClientFacts, duty: Duty) -> Self {
+        // With no launcher, only a guard may end with 2, which every client takes for a refusal.
+        let (word, field, status) = match duty {
+            Duty::None => ("event", "", 1),
+            Duty::Check => ("event", "", 2),
+            Duty::Guard(field) => ("guard", field, 2),
+            Duty::Notice(USUAL_FIELD) => ("start", "", 1),
+            Duty::Notice(field) => ("start", field, 1),
+        };
+        let arguments = [word, facts.name, field].join(" ");
+        Self {
+            from_path: format!(
+                "hash {HOOK_PROGRAM} 2>&- && exec {HOOK_PROGRAM} {}; ",
+                facts.name
+            ),
+            by_launcher: format!(
+                "git -c 'alias.run=!sh {LAUNCHER} {}||exit {status}'{END}",
+                arguments.trim_end()
+            ),
         }
-    };
-    let [sh_open, powershell_open] = open.unwrap_or(["true".into(), String::new()]);
-    let [sh, powershell] = match closed {
-        None => ["true".into(), String::new()],
-        Some(closed) if guests.are_refused => closed,
-        Some([sh, powershell]) => [
-            format!(
-                r#"if [ -d "$(git -C {from} rev-parse --path-format=absolute --git-common-dir)/checkrein" ]; then {sh}; else {sh_open}; fi"#
-            ),
-            format!(
-                "if (Test-Path ((git rev-parse --git-common-dir) + '/checkrein')) {{ {powershell} }} else {{ {powershell_open} }}"
-            ),
-        ],
-    };
-    [
-        line(HOOK_PROGRAM, client, from, &sh),
+    }
+
+    /// For a client whose hooks run wherever the agent has gone. `variable` holds the folder that it began in.
+    pub fn starting_in(mut self, variable: &str) -> Self {
+        self.from_path += &format!("cd \"${variable}\"; ");
+        self
+    }
+
+    /// For a client that starts the user's own shell, which may have no `hash`.
+    pub fn in_users_shell(mut self) -> Self {
+        self.from_path =
+            self.from_path
+                .replacen("hash", "command -v", 1)
+                .replacen("2>&-", ">/dev/null", 1);
+        self
+    }
+
+    pub fn for_sh(&self) -> String {
+        format!("{}{}", self.from_path, self.by_launcher)
+    }
+
+    pub fn for_powershell(&self) -> &str {
+        &self.by_launcher
+    }
+
+    /// For a client that has one setting for all platforms.
+    pub fn for_either_shell(&self) -> String {
         format!(
-            "if (Get-Command {HOOK_PROGRAM} -ErrorAction Ignore) {{ {HOOK_PROGRAM} {client}; exit $LASTEXITCODE }}; {powershell}"
-        ),
-    ]
+            "{ONLY_SH}{}{BOTH_SHELLS_AGAIN}{}",
+            self.from_path, self.by_launcher
+        )
+    }
 }
 
-/// One line that runs in either shell, for a client that has one setting for all platforms.
-pub fn in_either_shell([sh, powershell]: [String; 2]) -> String {
+/// Turns the hooks of a project into those of a plugin, which brings a launcher of its own. Its path may have spaces, and
+/// not every shell on Windows passes quotes on.
+#[cfg(test)]
+pub fn for_plugin(hooks: &str) -> String {
+    hooks
+        .replace(r#"cd \"$CLAUDE_PROJECT_DIR\"; "#, "")
+        .replace("!sh .ai/", "!IFS=;sh $CLAUDE_PLUGIN_ROOT/hooks/")
+}
+
+/// The line of a git hook. `arguments` are words of shell for `checkrein`. On a branch with no launcher, it passes.
+pub fn for_git(arguments: &str) -> String {
+    let call = format!("checkrein {arguments}");
     format!(
-        "{BOTH_SHELLS}{sh}{POWERSHELL_HALF}{}",
-        powershell.trim_end()
+        "(command -v checkrein >/dev/null && exec {call}; cd \"./$(git rev-parse --show-cdup)\"; [ ! -f {LAUNCHER} ] || /bin/sh {LAUNCHER} {call})"
     )
-}
-
-/// Works like [`in_either_shell`], for a client that starts the user's own shell, which need not be a POSIX one.
-pub fn in_any_shell([sh, powershell]: [String; 2]) -> String {
-    in_either_shell([format!("exec sh -c '{sh}'"), powershell])
 }
 
 const COMMIT: &str = "git commit";
@@ -152,8 +158,15 @@ pub fn without_git_hooks(command: &str) -> Option<String> {
 
 /// Whether a command is one of our hooks' lines, with nothing put before or after it.
 pub fn is_hook(command: &str) -> bool {
-    if command.starts_with(BOTH_SHELLS) {
-        return command.contains(POWERSHELL_HALF) && command.ends_with(['}', ';', '\'', '2']);
+    let starts = [ONLY_SH, "hash checkrein-hook "];
+    (starts.iter().any(|start| command.starts_with(start)) && command.ends_with(END))
+        || is_earlier_hook(command)
+}
+
+/// Projects have committed the long lines of earlier releases, and `sync` replaces those.
+fn is_earlier_hook(command: &str) -> bool {
+    if command.starts_with(r#"echo \"" <# " >/dev/null; "#) {
+        return command.contains("; exit #> >$null;") && command.ends_with(['}', ';', '\'', '2']);
     }
     let line = command
         .strip_prefix("sh -c '")

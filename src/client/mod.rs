@@ -21,8 +21,8 @@ use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{EndedTask, Event, Reply};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_core::policy::Policy;
 use checkrein_core::policy::error::PolicyError;
-use checkrein_core::policy::{Guests, Policy};
 use serde_json::Value;
 
 use crate::assets;
@@ -139,7 +139,7 @@ pub trait Client: Sync {
     fn parse(&self, payload: &Value) -> Result<(Event, String)>;
     fn render(&self, event_name: &str, reply: &Reply) -> Answer;
     /// Each event with the entry that we register for it.
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)>;
+    fn hooks(&self) -> Vec<(&'static str, Value)>;
     /// Where one of our agents, commands or rules goes, and its text there. `others` are the
     /// clients set up beside this one.
     fn file(

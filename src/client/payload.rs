@@ -6,6 +6,8 @@ use checkrein_core::event::{
     Action, Caller, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput,
 };
 use checkrein_core::ids::ContentId;
+use checkrein_core::paths::PRE_COMMIT_FILES;
+use checkrein_core::pins;
 use checkrein_core::secrets::finder::MASK;
 use checkrein_core::text;
 use checkrein_shell::Search;
@@ -14,8 +16,8 @@ use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
 use crate::client::Answer;
-use crate::sys::disk;
 use crate::sys::error::{Error, Result};
+use crate::sys::{disk, files};
 
 /// Stands for a tool that only keeps the client's own books, and so needs no entry.
 pub const BOOKKEEPING: &str = "ToolSearch";
@@ -135,6 +137,7 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
         .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
     let writes_mask = writes && strings(input).iter().any(|text| text.contains(MASK));
     ToolCall {
+        only_moves_pins: only_moves_pins(&actions, input) == Some(true),
         id,
         attempt,
         tool: tool.into(),
@@ -151,6 +154,56 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
             .any(|key| input.get(key).is_some()),
         ..ToolCall::default()
     }
+}
+
+/// A file's text once a file tool has been given `input`. `None` where that cannot be told.
+fn edited(before: &str, input: &Value) -> Option<String> {
+    if let Some(whole) = text(input, "content file_text") {
+        return Some(whole.into());
+    }
+    let mut replacements = Vec::new();
+    if let Some(patch) = input.as_str().or(text(input, "command input patch")) {
+        let lines = |mark| {
+            patch
+                .lines()
+                .filter_map(move |line| line.strip_prefix(mark))
+        };
+        replacements.extend(lines('-').zip(lines('+')));
+        if lines('-').count() != lines('+').count() {
+            return None;
+        }
+    }
+    let edits = input
+        .get("edits")
+        .and_then(Value::as_array)
+        .map_or(std::slice::from_ref(input), Vec::as_slice);
+    replacements.extend(
+        edits.iter().filter_map(|edit| {
+            text(edit, "old_string old_str").zip(text(edit, "new_string new_str"))
+        }),
+    );
+    // Every place is replaced, so whichever the client picks is among them.
+    let mut after = text::plain_lines(before);
+    for (old, new) in &replacements {
+        if !after.contains(old) {
+            return None;
+        }
+        after = after.replace(old, new);
+    }
+    (!replacements.is_empty()).then_some(after)
+}
+
+fn only_moves_pins(actions: &[Action], input: &Value) -> Option<bool> {
+    let ([Action::Replace(file)] | [Action::Write(file)] | [Action::Write(file), Action::Read(_)]) =
+        actions
+    else {
+        return None;
+    };
+    if !PRE_COMMIT_FILES.iter().any(|name| file.ends_with(name)) {
+        return None;
+    }
+    let before = files::read_lossy(file)?;
+    Some(pins::only_moved(&before, &edited(&before, input)?))
 }
 
 /// The arguments of a server's tool that are SQL. A `query` is one only for a database, since a search has one too.

@@ -172,19 +172,15 @@ mod tests {
 
     #[test]
     fn every_hook_that_we_write_is_known_as_ours_until_it_is_added_to() {
-        for (event, group) in crate::client::ALL.iter().flat_map(|client| {
-            [
-                client.hooks(&Default::default()),
-                client.hooks(&checkrein_core::policy::Guests {
-                    install: Some("it's".into()),
-                    are_refused: true,
-                }),
-            ]
-            .concat()
-        }) {
+        for (event, group) in crate::client::ALL.iter().flat_map(|client| client.hooks()) {
             let hook = group.pointer("/hooks/0").unwrap_or(&group);
             assert!(is_only_ours(hook), "{event}: {hook}");
             let command = crate::client::payload::text(hook, "command bash").unwrap();
+            assert!(
+                command.len() <= 200,
+                "{} characters: {command}",
+                command.len()
+            );
             for theirs in [
                 format!("./audit.sh; {command}"),
                 format!("{command}; ./audit.sh"),

@@ -154,7 +154,7 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     }
     let mut twice = Vec::new();
     let mut tried = 0;
-    for (event, _) in client.hooks(&Default::default()) {
+    for (event, _) in client.hooks() {
         let ours = settings.ours(event);
         twice.extend(
             (ours.iter().filter(|(_, hook)| is_only_ours(hook)).count() > 1).then_some(event),

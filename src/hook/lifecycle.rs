@@ -24,7 +24,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::Window;
-use crate::{client, watch};
+use crate::{client, install, watch};
 
 pub fn start(context: &Context) -> Result<Reply> {
     let Context {
@@ -34,6 +34,8 @@ pub fn start(context: &Context) -> Result<Reply> {
         ..
     } = context;
     let mut reply = Reply::default();
+    // `doctor` says so if this fails.
+    drop(install::restore_personal_hooks(tree));
     match context.enter(tree)? {
         Some(snapshot) => reply.for_user.extend(limits_notice(&snapshot)),
         None => context.index_pages(tree, &context.survey(tree, &Occasion::Other)?.1),
@@ -113,6 +115,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
         return Ok(Reply::default());
     }
     let mut reply = turn_ends(context)?;
+    drop(install::restore_personal_hooks(&context.tree));
     drop(test_runs::note_ended_tasks(context, text));
     gates::confirm(context, &mut reply)?;
     gates::hear(context, text, &mut reply)?;

@@ -1,12 +1,14 @@
 //! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that
 //! load it.
 
-use checkrein_core::markdown::escape::code;
+use checkrein_core::client::ClientFacts;
+use checkrein_core::markdown::escape::{code, with_code};
 use checkrein_core::policy::{Boundary, Level, List, Names, Per, Policy, Rule};
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
 
 use crate::client::Client;
+use crate::install::parts::Parts;
 use crate::sys::block;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
@@ -15,21 +17,33 @@ use crate::{assets, client};
 
 const AGENTS: &str = "AGENTS.md";
 
-/// With no policy, takes the blocks out.
-pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Client]) -> Result<()> {
+/// What the block says.
+pub fn text(policy: &Policy, clients: &[&dyn Client], parts: Parts) -> String {
     // These clients have no files of rules, and read them here.
     let needs_rules = clients
         .iter()
         .any(|client| client.facts().needs_inline_rules);
-    let rules = if needs_rules {
-        format!("\n\n{}", assets::rules())
-    } else {
-        String::new()
-    };
+    match parts {
+        Parts::Everyday => short_summary(policy),
+        Parts::WithTickets if needs_rules => format!("{}\n\n{}", summary(policy), assets::rules()),
+        Parts::WithTickets => summary(policy),
+    }
+}
+
+/// The lines in a client's own page. No hook can say that the hooks are missing, so the model is asked to.
+fn bridge_text(facts: &ClientFacts) -> String {
+    let notice = facts.personal_settings.map(|file| {
+        format!("\n\nIf you start in a subfolder and the root has no `{file}`, say at once that no hook guards you until the user runs `checkrein init`.")
+    });
+    format!("@AGENTS.md{}", notice.unwrap_or_default())
+}
+
+/// With no text, takes the blocks out.
+pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -> Result<()> {
     if has_lines_in_our_block(plan)? {
         plan.keep_copy_of(AGENTS);
     }
-    set_block(plan, AGENTS, policy.map(|policy| summary(policy) + &rules))?;
+    set_block(plan, AGENTS, text.map(str::to_owned))?;
     for bridge in client::ALL
         .iter()
         .filter_map(|client| client.facts().bridge)
@@ -41,13 +55,18 @@ pub fn plan(plan: &mut FileEdits, policy: Option<&Policy>, clients: &[&dyn Clien
         let is_bridged = text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
-        let is_wanted = clients
+        let wanted = clients
             .iter()
-            .any(|client| client.facts().bridge == Some(bridge));
+            .map(|client| client.facts())
+            .find(|facts| facts.bridge == Some(bridge));
         set_block(
             plan,
             bridge,
-            (is_wanted && !is_bridged).then(|| "@AGENTS.md".into()),
+            if is_bridged {
+                None
+            } else {
+                wanted.map(bridge_text)
+            },
         )?;
     }
     Ok(())
@@ -60,8 +79,13 @@ fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let policy = plan
         .read(policy::PATH)?
         .and_then(|text| client::parse_policy(&text).ok());
-    let ours =
-        block::markdown(&(policy.as_ref().map(summary).unwrap_or_default() + &assets::rules()));
+    let ours = block::markdown(
+        &(policy
+            .as_ref()
+            .map(|policy| summary(policy) + &short_summary(policy))
+            .unwrap_or_default()
+            + &assets::rules()),
+    );
     // A list that the policy fills in is rewritten whenever the policy changes.
     let is_ours =
         |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
@@ -146,31 +170,75 @@ fn boundary_lines(boundary: &Boundary) -> Vec<String> {
         .iter()
         .filter(|(_, items)| !items.is_empty())
         .map(|(verb, items)| format!("- {verb} {items}."));
-    let entries = (boundary.write.entries.iter().chain(&boundary.read.entries))
-        .map(|entry| (entry.span.start, &entry.text));
-    let entries = entries
-        .chain(
-            boundary
-                .run
-                .entries
-                .iter()
-                .map(|entry| (entry.span.start, &entry.text)),
-        )
-        .chain(
-            boundary
-                .tools
-                .entries
-                .iter()
-                .map(|entry| (entry.span.start, &entry.text)),
-        );
-    let messages = entries.filter_map(|(at, text)| {
+    lists.chain(messages(boundary)).collect()
+}
+
+/// The team's own advice on the entries that carry some.
+fn messages(boundary: &Boundary) -> Vec<String> {
+    fn places<T>(list: &List<T>) -> Vec<(usize, &String)> {
+        list.entries
+            .iter()
+            .map(|entry| (entry.span.start, &entry.text))
+            .collect()
+    }
+    let entries = [
+        places(&boundary.write),
+        places(&boundary.read),
+        places(&boundary.run),
+        places(&boundary.tools),
+        places(&boundary.push),
+    ];
+    let line = |(at, text): (usize, &String)| {
         Some(format!(
             "- About {}: {}",
             code(text),
-            checkrein_core::markdown::escape::with_code(boundary.messages.get(&at)?)
+            with_code(boundary.messages.get(&at)?)
         ))
-    });
-    lists.chain(messages).collect()
+    };
+    entries.into_iter().flatten().filter_map(line).collect()
+}
+
+/// This is in every conversation, so it holds only what saves a turn. A refusal explains the rest when it is needed.
+fn short_summary(policy: &Policy) -> String {
+    let mut lines = Vec::new();
+    for (name, list) in [
+        ("Test", &policy.commands.test),
+        ("Lint", &policy.commands.lint),
+    ] {
+        if !list.is_empty() {
+            lines.push(format!("- {name}: {}", in_turn(list)));
+        }
+    }
+    if !policy.packages.is_empty() {
+        lines.push("- Each package's commands are in the policy.".into());
+    }
+    lines.extend(policy.together_rules().map(rule_line));
+    const MAX_NAMED: usize = 4;
+    let secret: Vec<_> = policy
+        .never
+        .read
+        .included()
+        .map(|entry| code(&entry.text))
+        .collect();
+    let barred: Vec<_> = policy.never.run.texts().into_iter().map(code).collect();
+    for (verb, entries) in [("read", secret), ("run", barred)] {
+        if !entries.is_empty() {
+            lines.push(format!(
+                "- Never {verb} {}.",
+                text::some_of(&entries, MAX_NAMED)
+            ));
+        }
+    }
+    lines.extend([&policy.never, &policy.ask].into_iter().flat_map(messages));
+    lines.push(
+        "- Keep the docs true, run the tests after your last edit, and never weaken one to pass."
+            .into(),
+    );
+    format!(
+        "## Rules for agents\n\nHooks enforce `{}`. If they refuse a call, take the way forward that they name, or tell the user. Look for no other route.\n\n{}",
+        policy::PATH,
+        lines.join("\n")
+    )
 }
 
 fn summary(policy: &Policy) -> String {
@@ -263,7 +331,7 @@ fn summary(policy: &Policy) -> String {
 /// Puts the summary where only this clone has it, for the clients that read such a page.
 pub fn plan_personal(
     plan: &mut FileEdits,
-    policy: Option<&Policy>,
+    text: Option<&str>,
     clients: &[&dyn Client],
 ) -> Result<()> {
     let pages = clients
@@ -272,5 +340,5 @@ pub fn plan_personal(
         .filter(|page| page.ends_with(".local.md"));
     pages
         .into_iter()
-        .try_for_each(|page| set_block(plan, page, policy.map(summary)))
+        .try_for_each(|page| set_block(plan, page, text.map(str::to_owned)))
 }

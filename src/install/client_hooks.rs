@@ -1,5 +1,7 @@
 //! Our hooks in a client's settings, edited in place so that the user's layout stays.
 
+use std::path::Path;
+
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::text::without_bom;
 use jsonc_parser::ParseOptions;
@@ -11,6 +13,7 @@ use crate::client::{Client, launch, payload, settings};
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
+use crate::sys::files;
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -26,6 +29,37 @@ fn input(value: &Value) -> CstInputValue {
                 .collect(),
         ),
     }
+}
+
+fn one_line(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!(
+            "[{}]",
+            Vec::from_iter(items.iter().map(one_line)).join(", ")
+        ),
+        Value::Object(fields) => {
+            let field = |(key, value): (&String, &Value)| {
+                format!("{}: {}", Value::from(key.as_str()), one_line(value))
+            };
+            format!(
+                "{{ {} }}",
+                Vec::from_iter(fields.iter().map(field)).join(", ")
+            )
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Such a formatter would break a long line up, and so fail the project's own lint.
+fn has_json_formatter(root: &Path) -> bool {
+    let names = ["package.json", ".pre-commit-config.yaml"];
+    let text: String = names
+        .iter()
+        .filter_map(|name| files::read_lossy(&root.join(name)))
+        .collect();
+    ["prettier", "biome", "dprint", "oxfmt", "pretty-format-json"]
+        .iter()
+        .any(|tool| text.contains(tool))
 }
 
 /// Says whether any was there. A group that held only ours goes with them.
@@ -125,6 +159,8 @@ pub fn plan(
 
     // The files that list hooks without groups also give their format's version.
     let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
+    let is_formatted = has_json_formatter(&plan.root);
+    let mut on_one_line = Vec::new();
     if wanted == Wanted::Present {
         if is_versioned && root.get("version").is_none() {
             root.append("version", input(&1.into()));
@@ -140,7 +176,14 @@ pub fn plan(
                 .array_value_or_create(event)
                 .ok_or_else(|| unusable(&format!("`hooks.{event}` is not a list")))?;
             remove_ours(&groups);
-            groups.append(input(group));
+            if is_formatted {
+                groups.append(input(group));
+            } else {
+                // The editor would spread a group over eight lines, so a stand-in keeps its place.
+                let stand_in = Value::from(format!("checkrein's hook for {event}"));
+                groups.append(input(&stand_in));
+                on_one_line.push((stand_in.to_string(), one_line(group)));
+            }
         }
         if existing.disables_hooks() {
             plan.notes.push(format!(
@@ -170,7 +213,10 @@ pub fn plan(
             }
         }
     }
-    let edited = document.to_string();
+    let mut edited = document.to_string();
+    for (stand_in, group) in on_one_line {
+        edited = edited.replacen(&stand_in, &group, 1);
+    }
     if wanted == Wanted::Absent && edited.contains(HOOK_PROGRAM) {
         plan.notes.push(format!(
             "a command of yours in {path} calls {HOOK_PROGRAM}, and stays."

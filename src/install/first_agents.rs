@@ -2,30 +2,68 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::policy::MAIN;
+use checkrein_core::policy::{MAIN, Policy, agent_key};
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
 
+use crate::client::Client;
 use crate::client::definition::Definition;
 use crate::install::first_policy::{line, string};
 use crate::install::survey::Survey;
 
-pub fn entries(survey: &Survey, documents: &[String]) -> String {
-    let reviewer = line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", &["@inspect"]);
-    let tester =
-        line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", &["@inspect", "@commands"]);
-    let ours = [
+/// The shipped agents that every set-up has.
+pub const EVERYDAY: [&str; 2] = ["code-reviewer", "docs-writer"];
+
+fn reviewer(run: &[&str]) -> String {
+    line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", run)
+}
+
+fn heading(name: &str) -> String {
+    let is_bare = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let key = if is_bare {
+        name.to_owned()
+    } else {
+        string(name)
+    };
+    format!("\n[agents.{key}]\n")
+}
+
+/// The entries of the agents that only tickets need, less those that the policy has.
+pub fn for_tickets(policy: &Policy) -> String {
+    let entries = [
         ("jira-analyst", line("tools", &["Read", "Grep", "Glob"])),
+        ("plan-reviewer", reviewer(&["@inspect"])),
+        ("test-reviewer", reviewer(&["@inspect", "@commands"])),
+        ("security-auditor", reviewer(&["@inspect"])),
+        ("ui-reviewer", reviewer(&["@inspect", "@commands"])),
+    ];
+    let missing = entries
+        .iter()
+        .filter(|(name, _)| policy.agent(name).is_none());
+    missing.map(|(name, body)| heading(name) + body).collect()
+}
+
+pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -> String {
+    let [code_reviewer, docs_writer] = EVERYDAY;
+    let mut ours = vec![
+        (code_reviewer, reviewer(&["@inspect", "@commands"])),
         (
-            "docs-writer",
+            docs_writer,
             line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
         ),
-        ("plan-reviewer", reviewer.clone()),
-        ("test-reviewer", tester.clone()),
-        ("code-reviewer", tester.clone()),
-        ("security-auditor", reviewer),
-        ("ui-reviewer", tester),
     ];
+    // The client only asks these not to write. They keep whichever tools it gives them.
+    for name in clients
+        .iter()
+        .flat_map(|client| client.facts().read_only_agents)
+    {
+        ours.push((
+            name,
+            line("tools", &["*"]) + &line("run", &["@inspect", "@commands"]),
+        ));
+    }
     let mut names = BTreeSet::from([MAIN.to_owned()]);
     let theirs: Vec<_> = survey
         .own_agents
@@ -33,22 +71,9 @@ pub fn entries(survey: &Survey, documents: &[String]) -> String {
         .filter_map(Definition::read)
         .filter(|agent| names.insert(agent.name.clone()))
         .collect();
-    let heading = |name: &str| {
-        let is_bare = name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        format!(
-            "\n[agents.{}]\n",
-            if is_bare {
-                name.to_owned()
-            } else {
-                string(name)
-            }
-        )
-    };
     let ours = ours
         .iter()
-        .filter(|(name, _)| !names.contains(*name))
+        .filter(|(name, _)| !names.contains(&agent_key(name)))
         .map(|(name, body)| heading(name) + body);
     let note = (!theirs.is_empty()).then(|| {
         "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned()

@@ -62,11 +62,10 @@ pub fn write(survey: &Survey, rules: &[Suggestion], clients: &[&dyn Client]) -> 
         ask(survey),
         rule_tables(rules),
         table("# The rules leave these alone, unless an agent made the change.\n[exempt]", exemptions(survey)),
-        table("# This repository uses Conventional Commits, which a prefix on agents' commits would break.\n[pipeline]", conventional_commits(survey)),
-        table("# For `checkrein run`, whose sandbox starts with nothing installed and no network.\n[run]", unattended(&survey.toolchain)),
+        attribution(survey),
         table("[knowledge]", line("paths", &Vec::from_iter(adrs))),
         "\n# What each subagent may do. A key that is left out grants nothing, except `read`.".into(),
-        first_agents::entries(survey, &documents(survey)),
+        first_agents::entries(survey, &documents(survey), clients),
     ]
     .concat()
 }
@@ -284,7 +283,7 @@ fn documents(survey: &Survey) -> Vec<String> {
     [DOCS_SET.to_owned()].into_iter().chain(folder).collect()
 }
 
-fn conventional_commits(survey: &Survey) -> String {
+fn attribution(survey: &Survey) -> String {
     let configs = survey.project().text("package.json")
         + &survey.project().text("pyproject.toml")
         + &survey.project().text(".pre-commit-config.yaml");
@@ -306,9 +305,36 @@ fn conventional_commits(survey: &Survey) -> String {
     let is_habit =
         survey.subjects.iter().filter(is_conventional).count() * 2 > survey.subjects.len();
     if has_tool || is_habit {
-        "attribution = \"trailers\"\ntitle = \"{type}: {title} ({ticket})\"\n".into()
+        "\n# This repository uses Conventional Commits, so an agent's commit is marked by a trailer alone.\n[pipeline]\n\
+         attribution = \"trailers\"\ntitle = \"{type}: {title} ({ticket})\"\n"
     } else {
-        String::new()
+        "\n# An agent's commit is marked by a trailer. Only on a ticket does its subject get a prefix too.\n[pipeline]\n\
+         attribution = \"prefix-on-tickets\"\n"
+    }
+    .into()
+}
+
+/// The policy with what tickets need added at its end.
+pub fn with_tickets(text: &str, survey: &Survey) -> Result<String> {
+    let tables: toml::Table = without_bom(text).parse().unwrap_or_default();
+    let mut more = first_agents::for_tickets(&client::parse_policy(text)?);
+    if !tables.contains_key("run") {
+        let heading = "# For `checkrein run`, whose sandbox starts with nothing installed and no network.\n[run]";
+        more += &table(heading, unattended(&survey.toolchain));
+    }
+    if !text.ends_with('\n') {
+        more.insert(0, '\n');
+    }
+    let whole = text.to_owned() + &block::in_line_ends_of(text, &more);
+    match client::parse_policy(&whole) {
+        Ok(_) => Ok(whole),
+        Err(_) => Err(Error::new(format!(
+            "{} is laid out in a way that checkrein cannot add to",
+            policy::PATH
+        ))
+        .help(
+            "give each agent a table of its own, as in [agents.code-reviewer]; nothing was changed",
+        )),
     }
 }
 

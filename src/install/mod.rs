@@ -9,6 +9,7 @@ pub mod first_policy;
 pub mod git_hooks;
 pub mod local;
 mod originals;
+pub mod parts;
 pub mod shipped;
 pub mod summary;
 pub mod survey;
@@ -16,10 +17,12 @@ pub mod survey;
 use std::path::{Path, PathBuf};
 
 use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::paths::LAUNCHER;
+use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, some_of};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{policy, text};
-use checkrein_shell::fs::resolve;
+use checkrein_core::{paths, policy, text};
+use checkrein_shell::fs::{below, resolve};
 use checkrein_shell::text::printable;
 
 use crate::assets::CONSTITUTION;
@@ -27,10 +30,12 @@ use crate::client;
 use crate::client::Client;
 use crate::git::Git;
 pub use crate::install::git_hooks::own_folder as own_git_hooks;
+use crate::install::parts::Parts;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Result, no_policy};
 use crate::sys::{block, files};
+use crate::watch::Ledger;
 
 /// Marks the shipped files that nobody has edited, so that GitHub folds them in a review.
 const ATTRIBUTES: &str = ".gitattributes";
@@ -148,6 +153,7 @@ pub struct Request<'a> {
     pub is_local: bool,
     /// With `--ci`, the owners that were named, if any.
     pub ci_owners: Option<&'a [String]>,
+    pub parts: Parts,
 }
 
 pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
@@ -155,9 +161,11 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         clients,
         is_local,
         ci_owners,
+        parts,
     } = *request;
     let mut plan = FileEdits::new(&tree.root);
-    let text = match plan.read(policy::PATH)? {
+    let is_first = plan.read(policy::PATH)?.is_none();
+    let mut text = match plan.read(policy::PATH)? {
         Some(text) => first_policy::with_clients(
             &text,
             clients.iter().copied().filter(|client| {
@@ -166,13 +174,17 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         )?,
         None => fitted_policy(&mut plan, tree, clients)?,
     };
+    // Later on, an entry that is missing was taken out on purpose.
+    if parts == Parts::WithTickets && (is_first || Parts::of(&tree.root)? == Parts::Everyday) {
+        text = first_policy::with_tickets(&text, &survey::Survey::of(tree)?)?;
+    }
     let policy = client::parse_policy(&text)?;
     plan.set(policy::PATH, Some(text))?;
     if let Some(owners) = ci_owners {
         ci::plan(&mut plan, &policy, clients, owners)?;
     }
     for (path, text) in CONSTITUTION {
-        if plan.read(path)?.is_none() {
+        if parts == Parts::WithTickets && plan.read(path)?.is_none() {
             plan.set(path, Some(text.into()))?;
         }
     }
@@ -183,7 +195,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         local::exclude(&mut plan, tree, &[SCHEMA.into()])?;
         agents_md::plan_personal(&mut plan, None, clients)?;
     }
-    derive(&mut plan, tree, clients, is_local, true)?;
+    derive(&mut plan, tree, request, Occasion::Init)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
@@ -195,7 +207,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         ));
     }
     if !plan.edits.is_empty() {
-        let clashes = shipped::clashes(&plan, clients)?;
+        let clashes = shipped::clashes(&plan, clients, parts)?;
         plan.notes.extend(clashes);
     }
     if !is_local && !was_local {
@@ -236,7 +248,13 @@ fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String
 pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
     let is_local = local::is_chosen(tree);
-    derive(&mut plan, tree, &clients(&tree.root, &[]), is_local, false)?;
+    let request = Request {
+        clients: &clients(&tree.root, &[]),
+        is_local,
+        ci_owners: None,
+        parts: Parts::of(&tree.root)?,
+    };
+    derive(&mut plan, tree, &request, Occasion::Sync)?;
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
         plan.notes.clear();
@@ -244,14 +262,28 @@ pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
     Ok(plan)
 }
 
-/// `sets_up_clone`: personal settings get our hooks too. Otherwise they are only kept current, since CI has none.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    /// The clone's personal settings get our hooks too.
+    Init,
+    /// They are only kept current, since CI has none.
+    Sync,
+}
+
+/// Writes all that follows from the policy.
 fn derive(
     plan: &mut FileEdits,
     tree: &WorkTree,
-    clients: &[&dyn Client],
-    is_local: bool,
-    sets_up_clone: bool,
+    request: &Request,
+    occasion: Occasion,
 ) -> Result<()> {
+    let Request {
+        clients,
+        is_local,
+        parts,
+        ..
+    } = *request;
+    let sets_up_clone = occasion == Occasion::Init;
     let policy = client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
     let as_json =
         |text: &str| serde_json::from_str::<serde_json::Value>(text::without_bom(text)).ok();
@@ -265,12 +297,19 @@ fn derive(
     if schema.is_none() && sets_up_clone {
         local::exclude(plan, tree, &[SCHEMA.into()])?;
     }
+    let launcher = client::launch::launcher(&policy.guests);
+    if plan
+        .read(LAUNCHER)?
+        .is_none_or(|text| text::plain_lines(&text) != launcher)
+    {
+        plan.set(LAUNCHER, Some(launcher))?;
+    }
     for client in clients {
         let facts = client.facts();
         let personal = facts
             .personal_settings
             .map(|name| (name, local::edit_path(tree, &tree.main_root().join(name))));
-        let mut hooks = client.hooks(&policy.guests);
+        let mut hooks = client.hooks();
         if !is_local || personal.is_none() {
             client_hooks::plan(plan, *client, facts.hooks_file, &hooks, Wanted::Present)?;
             hooks = client_hooks::as_registered(plan, facts.hooks_file, hooks)?;
@@ -291,8 +330,9 @@ fn derive(
             }
         }
     }
-    let generated = shipped::plan(plan, Some(&policy), clients)?;
-    if !is_local {
+    let generated = shipped::plan(plan, Some(&policy), clients, parts)?;
+    // The four everyday files are few enough to be read in a review.
+    if !is_local && parts == Parts::WithTickets {
         let lines: String = generated
             .iter()
             .map(|path| format!("/{path} linguist-generated\n"))
@@ -304,11 +344,67 @@ fn derive(
         );
         plan.set_block(ATTRIBUTES, Some(block::commented(&(lines + &records), "")))?;
     }
+    let block = agents_md::text(&policy, clients, parts);
     if is_local {
-        agents_md::plan_personal(plan, Some(&policy), clients)
+        agents_md::plan_personal(plan, Some(&block), clients)?;
     } else {
-        agents_md::plan(plan, Some(&policy), clients)
+        agents_md::plan(plan, Some(&block), clients)?;
     }
+    leave_links_alone(plan, &policy);
+    Ok(())
+}
+
+/// Instructions bind agents, so none is written through a symlink to a place where an agent could rewrite it.
+fn leave_links_alone(plan: &mut FileEdits, policy: &Policy) {
+    let mut left = Vec::new();
+    plan.edits.retain(|edit| {
+        let real = resolve(&Disk, &plan.root.join(&edit.path));
+        let target = below(&plan.root, &real).unwrap_or_default();
+        let is_followed = || {
+            paths::linkable_protected(policy)
+                .any(|path| real.starts_with(resolve(&Disk, &plan.root.join(path))))
+        };
+        let is_exposed = paths::is_protected(policy, &edit.path)
+            && !paths::is_protected(policy, &target)
+            && !is_followed();
+        if is_exposed && !edit.is_removal() {
+            left.push(target);
+            return false;
+        }
+        true
+    });
+    if !left.is_empty() {
+        plan.notes.push(format!(
+            "a symlink leads to {}, which agents may edit, so nothing was written there. To have it written, list it under [never] write and run `checkrein sync`.",
+            printable(&some_of(&left, 3))
+        ));
+    }
+}
+
+/// Puts back a client's personal settings that something such as `git clean -x` took, since only they guard a subfolder.
+pub fn restore_personal_hooks(tree: &WorkTree) -> Result<()> {
+    for client in client::ALL {
+        let Some(file) = client
+            .facts()
+            .personal_settings
+            .map(|name| tree.main_root().join(name))
+        else {
+            continue;
+        };
+        let is_lost = file.symlink_metadata().is_err()
+            && tree.set_up_mark().exists()
+            && client.is_registered(tree.main_root());
+        // What an agent took is for a person to restore, so that they hear of it.
+        if is_lost && Ledger::load(tree)?.alarms.is_empty() {
+            let mut plan = FileEdits::new(tree.main_root());
+            let hooks =
+                client_hooks::as_registered(&plan, client.facts().hooks_file, client.hooks())?;
+            let path = client.facts().personal_settings.unwrap_or_default();
+            client_hooks::plan(&mut plan, client, path, &hooks, Wanted::Present)?;
+            plan.apply()?;
+        }
+    }
+    Ok(())
 }
 
 /// What `init` would still have to do for git's hooks in this clone.
@@ -321,6 +417,7 @@ pub fn missing_git_hooks(tree: &WorkTree) -> Result<FileEdits> {
 pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
     plan.set(SCHEMA, None)?;
+    plan.set(LAUNCHER, None)?;
     for (path, text) in CONSTITUTION {
         if plan.read(path)?.as_deref() == Some(text) {
             plan.set(path, None)?;
@@ -332,13 +429,7 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
             .personal_settings
             .map(|name| local::edit_path(tree, &tree.main_root().join(name)));
         for path in personal.into_iter().chain([facts.hooks_file.into()]) {
-            client_hooks::plan(
-                &mut plan,
-                *client,
-                &path,
-                &client.hooks(&Default::default()),
-                Wanted::Absent,
-            )?;
+            client_hooks::plan(&mut plan, *client, &path, &client.hooks(), Wanted::Absent)?;
         }
     }
     agents_md::plan_personal(&mut plan, None, &client::ALL)?;
@@ -346,7 +437,7 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     if !local::is_chosen(tree) {
         local::exclude(&mut plan, tree, &[])?;
     }
-    shipped::plan(&mut plan, None, &[])?;
+    shipped::plan(&mut plan, None, &[], Parts::Everyday)?;
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
     plan.set_block(ATTRIBUTES, None)?;

@@ -11,6 +11,8 @@ use crate::assets::AssetKind;
 use crate::assets::stamp::{STAMP_END, fingerprint, stamped, untouched};
 use crate::client::Client;
 use crate::client::definition::{Definition, project_agents};
+use crate::install::first_agents;
+use crate::install::parts::Parts;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::{assets, client};
@@ -23,7 +25,7 @@ pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option
     let is_installed = rule_files
         .filter_map(|rule| client.file(rule, policy, &[]))
         .any(|(path, _)| root.join(path).exists());
-    (!is_installed).then(assets::rules)
+    (!is_installed && !client.is_registered(root)).then(assets::rules)
 }
 
 /// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
@@ -32,6 +34,7 @@ pub fn plan(
     plan: &mut FileEdits,
     policy: Option<&Policy>,
     wanted: &[&dyn Client],
+    parts: Parts,
 ) -> Result<BTreeSet<String>> {
     let mut generated = BTreeSet::new();
     let agents = project_agents(&plan.root);
@@ -58,6 +61,7 @@ pub fn plan(
             wanted
                 .iter()
                 .any(|own| own.facts().name == client.facts().name)
+                && parts.holds(shipped)
                 && (shipped.part != AssetKind::Agent
                     || (policy.agent(shipped.name).is_some() && !is_taken))
         };
@@ -92,7 +96,7 @@ pub fn plan(
 }
 
 /// A note for each agent, command or rule of the team's that has the name of one of ours.
-pub fn clashes(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
+pub fn clashes(plan: &FileEdits, clients: &[&dyn Client], parts: Parts) -> Result<Vec<String>> {
     let blank = client::parse_policy("version = 1")?;
     let agents = project_agents(&plan.root);
     let mut notes = Vec::new();
@@ -103,6 +107,12 @@ pub fn clashes(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>>
         let Some((path, _)) = client.file(shipped, &blank, &[]) else {
             continue;
         };
+        let is_everyday_agent = first_agents::EVERYDAY.contains(&shipped.name);
+        if !parts.holds(shipped)
+            || (parts == Parts::Everyday && shipped.part == AssetKind::Agent && !is_everyday_agent)
+        {
+            continue;
+        }
         let mut places = vec![path];
         if shipped.part == AssetKind::Agent {
             let named = agents

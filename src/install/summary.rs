@@ -8,8 +8,9 @@ use checkrein_shell::text::printable;
 
 use crate::check::all_pages;
 use crate::client::Client;
+use crate::install::parts::Parts;
 
-pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String {
+pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, is_local: bool) -> String {
     let list = |items: Vec<&str>| printable(&some_of(&items, 4)).into_owned();
     let mut tests: Vec<_> = policy
         .commands
@@ -74,7 +75,15 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], is_local: bool) -> String
     } else {
         ", then commit these files"
     };
-    text + &format!("Next: read {}{commit}.\n", policy::PATH)
+    text += &format!("Next: read {}{commit}.\n", policy::PATH);
+    text + match parts {
+        Parts::Everyday => {
+            "Tickets: to take one to a pull request through gates that only you open, run: checkrein init --tickets\n"
+        }
+        Parts::WithTickets => {
+            "Tickets: in your agent, type /ticket and a ticket's key or an issue's number.\n"
+        }
+    }
 }
 
 /// The last line: how much of the docs is stale already.

@@ -31,6 +31,10 @@ pub struct FileEdits {
 }
 
 impl Edit {
+    pub fn is_removal(&self) -> bool {
+        self.after.is_none()
+    }
+
     pub fn verb(&self) -> &'static str {
         match (&self.before, &self.after) {
             (None, _) => "create",

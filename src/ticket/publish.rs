@@ -79,7 +79,7 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
                 letters.as_str()
             )
         }
-        Attribution::Prefix => text.to_owned(),
+        Attribution::Prefix | Attribution::PrefixOnTickets => text.to_owned(),
     }
 }
 

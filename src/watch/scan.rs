@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use checkrein_core::paths::{is_protected, is_runtime_file};
+use checkrein_core::pins;
 use checkrein_core::policy::pattern::{Anchor, Glob};
 use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::text::{digest, digest_without_space};
@@ -142,7 +143,7 @@ fn watched_paths(
         }
     }
     for prefix in fixed
-        .chain([".ai"])
+        .chain([".ai", paths::WORKFLOW])
         .chain(of_clients)
         .filter(|prefix| !prefix.is_empty())
     {
@@ -252,6 +253,10 @@ fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
     let relevant = match role(path) {
         WatchedKind::Plain if path.ends_with(".md") || paths::is_record(path) => {
             return Some((digest(content), digest_without_space(content)));
+        }
+        WatchedKind::Plain if paths::PRE_COMMIT_FILES.contains(&path) => {
+            let loose = pins::without_pins(&text()).map(|text| digest(text.as_bytes()));
+            return Some((digest(content), loose.unwrap_or_default()));
         }
         WatchedKind::Plain | WatchedKind::GitHook => return Some((digest(content), String::new())),
         WatchedKind::PersonalSettings => vec![

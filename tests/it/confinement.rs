@@ -25,7 +25,7 @@ fn project() -> Repo {
         (".gitignore", "dist/\n.env\n"),
         ("test_a.py", ""),
     ]);
-    repo.ok("checkrein init; git add -A; git commit -qm init; echo mine >src/wip.js; echo PORT=3000 >.env");
+    repo.ok("checkrein init --tickets; git add -A; git commit -qm init; echo mine >src/wip.js; echo PORT=3000 >.env");
     repo
 }
 

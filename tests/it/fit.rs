@@ -114,7 +114,7 @@ fn init_tells_of_clashes_and_of_what_it_left_out() {
         (".gitignore", ".claude/rules\n"),
         (".github/copilot-instructions.md", ""),
     ]);
-    repo.sh("checkrein init").is(
+    repo.sh("checkrein init --tickets").is(
         0,
         &[
             "has the name of our `ticket`",
@@ -133,11 +133,8 @@ fn the_first_commit_is_small() {
         .trim()
         .parse()
         .unwrap();
-    assert!(lines <= 800, "{lines}");
-    has(
-        &repo.ok("git check-attr linguist-generated .claude/commands/ticket.md"),
-        &[": set"],
-    );
+    assert!(lines <= 250, "{lines}");
+    assert!(repo.ok("git show --name-only --format=").lines().count() <= 10);
     repo.ok("git clone -q . ../ci; cd ../ci; checkrein sync --check");
 }
 

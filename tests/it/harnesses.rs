@@ -10,7 +10,7 @@ fn shop(clients: &str) -> Repo {
       [agents.code-reviewer]\ntools = ['Read', 'Grep', 'Glob', 'Bash']\nrun = '@inspect'\n";
     let repo = Repo::with_policy(&format!("{DOCS_POLICY}{more}"));
     repo.ok(&format!(
-        "checkrein init --harness {clients}; git add -A; git commit -qm init"
+        "checkrein init --tickets --harness {clients}; git add -A; git commit -qm init"
     ));
     repo
 }
@@ -182,7 +182,7 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
         (".codex/config.toml", ""),
         (".github/copilot-instructions.md", "Own.\n"),
     ]);
-    repo.sh("checkrein init")
+    repo.sh("checkrein init --tickets")
         .is(0, &["sign of Cursor", "--harness copilot"]);
     repo.ok("checkrein init --harness cursor,copilot");
     assert!(!repo.exists(".claude") && repo.read("GEMINI.md").contains("@AGENTS.md"));
@@ -399,7 +399,7 @@ fn a_command_of_the_users_that_also_calls_us_stays() {
 #[test]
 fn a_client_added_later_is_held_as_the_first_is() {
     let repo = Repo::with(&[("README.md", "x")]);
-    repo.ok("checkrein init; checkrein init --harness gemini,copilot");
+    repo.ok("checkrein init --tickets; checkrein init --harness gemini,copilot");
     repo.ask_write("main", ".gemini/agents/code-reviewer.md")
         .denies(&["never"]);
     let policy = repo.read(".ai/policy.toml");

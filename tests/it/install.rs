@@ -23,7 +23,7 @@ fn web_shop() -> Repo {
 #[test]
 fn the_first_policy_fits_the_repository_and_does_not_nag() {
     let repo = web_shop();
-    let preview = repo.ok("checkrein init --dry-run");
+    let preview = repo.ok("checkrein init --tickets --dry-run");
     has(
         &preview,
         &[
@@ -34,7 +34,7 @@ fn the_first_policy_fits_the_repository_and_does_not_nag() {
     );
     assert_eq!(repo.ok("git status --short"), "");
     repo.ok(
-        "checkrein init; git add -A; git commit -qm init; allowlist lint --strict; checkrein sync --check",
+        "checkrein init --tickets; git add -A; git commit -qm init; allowlist lint --strict; checkrein sync --check",
     );
     has(
         &repo.read(".ai/policy.toml"),
@@ -155,7 +155,7 @@ fn a_teammate_without_checkrein_is_told_how_to_get_it_and_can_commit() {
 #[test]
 fn sync_follows_the_policy_and_leaves_an_edited_agent_alone() {
     let repo = web_shop();
-    repo.ok("checkrein init; echo 'Mind the tone.' >> .claude/agents/docs-writer.md");
+    repo.ok("checkrein init --tickets; echo 'Mind the tone.' >> .claude/agents/docs-writer.md");
     repo.write(
         ".ai/policy.toml",
         &repo.read(".ai/policy.toml").replace("*.pem", "*.key"),

@@ -26,6 +26,7 @@ const CORE: &[&[&str]] = &[
         "client",
         "commit",
         "note_kind",
+        "pins",
         "text",
         "tools",
         "work_tree",

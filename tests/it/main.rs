@@ -17,6 +17,7 @@ mod changelogs;
 mod check;
 mod commit_rules;
 mod confinement;
+mod everyday;
 mod evidence;
 mod fit;
 mod gates;

@@ -49,7 +49,7 @@ fn proves_red_green_and_the_base(project: &Project) {
     );
     let repo = Repo::with(&[project.files, &[ignored]].concat());
     repo.ok(&format!(
-        "{}{}\ncheckrein init",
+        "{}{}\ncheckrein init --tickets",
         environment(),
         project.install
     ));

@@ -109,7 +109,7 @@ fn a_ticket_goes_through_every_phase_to_a_pull_request() {
         ("src/tax.js", "exports.tax = (net) => net;\n"),
         ("CHANGELOG.md", "# Changes\n"),
     ]);
-    repo.ok("checkrein init; printf '[tracker]\\ngithub = \"o/r\"\\n' >> .ai/policy.toml; git add -A; git commit -qm init; git init -q --bare ../origin; git remote add origin $T/origin; git push -qu origin main");
+    repo.ok("checkrein init --tickets; printf '[tracker]\\ngithub = \"o/r\"\\n' >> .ai/policy.toml; git add -A; git commit -qm init; git init -q --bare ../origin; git remote add origin $T/origin; git push -qu origin main");
     let github = repo.with_github();
     let document = |name: &str, text: &str| {
         put(

@@ -68,7 +68,9 @@ fn scripted(more_policy: &str, tasks: &str) -> Repo {
         ),
     );
     repo.write("key.pem", "planted in git\n");
-    repo.ok("git add .ai key.pem; git commit -qm settings --no-verify");
+    repo.ok(
+        "git add .ai key.pem; checkrein waive secrets --reason Planted; git commit -qm settings",
+    );
     repo
 }
 

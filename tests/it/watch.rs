@@ -49,7 +49,11 @@ fn each_kind_of_protected_file_is_watched() {
     for (script, path) in [
         ("echo x >> AGENTS.md", "AGENTS.md"),
         ("rm .claude/settings.json", ".claude/settings.json"),
-        ("echo x > .claude/rules/new.md", ".claude/rules/new.md"),
+        (
+            "mkdir .claude/rules; echo x > .claude/rules/new.md",
+            ".claude/rules/new.md",
+        ),
+        ("echo exit > .ai/hook.sh", ".ai/hook.sh"),
         (
             r#"echo '{"disableAllHooks": true}' > .claude/settings.local.json"#,
             ".claude/settings.local.json",

@@ -37,6 +37,8 @@ pub struct ClientFacts {
     pub bridge: Option<&'static str>,
     /// It has no files for rules, so ours go into AGENTS.md.
     pub needs_inline_rules: bool,
+    /// Its own subagents that are meant only to read.
+    pub read_only_agents: &'static [&'static str],
     /// The variables in its commands that hold the conversation's id.
     pub conversation_variables: &'static [&'static str],
     /// The variable that is set in all its commands.
@@ -85,6 +87,7 @@ impl ClientFacts {
         instructions: &[],
         bridge: None,
         needs_inline_rules: false,
+        read_only_agents: &[],
         conversation_variables: &[],
         mark_variable: "",
         other_marks: &[],

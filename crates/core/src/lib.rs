@@ -19,6 +19,7 @@ pub mod note_kind;
 pub mod overview;
 pub mod packages;
 pub mod paths;
+pub mod pins;
 pub mod policy;
 pub mod proposals;
 pub mod reminder;

@@ -42,6 +42,9 @@ pub fn is_huskys(path: &str) -> bool {
 
 pub const PRE_COMMIT_FILES: [&str; 2] = [".pre-commit-config.yaml", ".pre-commit-config.yml"];
 
+/// The script that the hooks call where the programs are not on PATH.
+pub const LAUNCHER: &str = ".ai/hook.sh";
+
 /// The workflow that `init --ci github` writes.
 pub const WORKFLOW: &str = ".github/workflows/checkrein.yml";
 
@@ -328,20 +331,31 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
         Some("the constitution, or what people confirmed")
     } else if is_record(&path) {
         Some(RECORDS)
-    } else if registers_hooks() || is_hook_manager_file(&path) {
+    } else if path == LAUNCHER || registers_hooks() || is_hook_manager_file(&path) {
         Some(HOOK_FILES)
     } else {
         None
     }
 }
 
-/// The protected paths that a team may have made symlinks to files elsewhere.
-pub fn linkable_protected<'a>(policy: &Policy) -> impl Iterator<Item = &'a str> {
+/// The protected paths that a team may have made symlinks to files elsewhere. The guard follows these, and no links below them.
+pub fn linkable_protected(policy: &Policy) -> impl Iterator<Item = &str> {
+    let globs = policy
+        .never
+        .write
+        .included_globs()
+        .chain(policy.ask.write.included_globs());
+    let named = globs
+        .filter(|glob| policy::in_project(glob))
+        .map(|glob| glob.fixed_prefix());
     let settings = policy
         .clients
         .iter()
         .filter_map(|client| Some([client.hooks_file, client.personal_settings?]));
-    settings.flatten().chain([policy::PATH, ".husky"])
+    named
+        .filter(|name| !name.is_empty())
+        .chain(settings.flatten())
+        .chain([policy::PATH, LAUNCHER, ".husky"])
 }
 
 /// Whether no agent may write this file.

@@ -11,7 +11,7 @@ use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{
     Action, EndedTask, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput, Verdict,
 };
-use checkrein_core::policy::{Guests, Policy};
+use checkrein_core::policy::Policy;
 use checkrein_core::tools;
 use serde_json::{Value, json};
 
@@ -57,6 +57,7 @@ const FACTS: ClientFacts = ClientFacts {
         ".claude/agent-memory-local",
     ],
     agents_folder: ".claude/agents",
+    read_only_agents: &["Explore", "Plan"],
     other_marks: &[
         "CLAUDE_CODE_ENTRYPOINT",
         "CLAUDE_CODE_SESSION_ATTENDED",
@@ -236,8 +237,8 @@ impl Client for Claude {
         payload::answer(body, &reply.for_user)
     }
 
-    fn hooks(&self, guests: &Guests) -> Vec<(&'static str, Value)> {
-        settings::our_hooks(guests)
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
+        settings::our_hooks()
     }
 
     fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {

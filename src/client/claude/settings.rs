@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::policy::Guests;
 use serde_json::{Value, json};
 
 use crate::client::launch;
@@ -33,9 +32,10 @@ pub fn outside_files() -> Vec<PathBuf> {
     .collect()
 }
 
-pub fn our_hooks(guests: &Guests) -> Vec<(&'static str, Value)> {
-    const FROM: &str = "\"${CLAUDE_PROJECT_DIR:-.}\"";
-    let hook = |duty| json!({"type": "command", "command": launch::in_either_shell(launch::hook_lines("claude", FROM, duty, guests)), "timeout": 60});
+pub fn our_hooks() -> Vec<(&'static str, Value)> {
+    let line = |duty| launch::HookLine::new(&super::FACTS, duty).starting_in("CLAUDE_PROJECT_DIR");
+    let hook =
+        |duty| json!({"type": "command", "command": line(duty).for_either_shell(), "timeout": 60});
     let plain = || hook(launch::Duty::None);
     let mut guard = hook(launch::Duty::Guard(""));
     guard
@@ -59,6 +59,6 @@ pub fn our_hooks(guests: &Guests) -> Vec<(&'static str, Value)> {
         ("SubagentStop", group(plain())),
         ("Stop", group(plain())),
         ("Interrupt", group(plain())),
-        ("ConfigChange", group(plain())),
+        ("ConfigChange", group(hook(launch::Duty::Check))),
     ]
 }

@@ -6,9 +6,9 @@ mod yaml;
 
 use std::path::Path;
 
+use checkrein_core::paths;
 use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, text};
 pub use script::is_reached;
 
 use crate::client::launch;
@@ -40,36 +40,16 @@ const HOOKS: [Hook; 2] = [PRE_COMMIT, COMMIT_MSG];
 impl Hook {
     /// A line that goes before the team's own steps, so that a formatter among them can be watched. It never fails.
     fn opening(&self) -> Option<String> {
-        (!self.takes_file).then(|| {
-            format!(
-                "({}) 2>/dev/null || true",
-                launch::line("checkrein", "before-hooks", ".", "true")
-            )
-        })
+        (!self.takes_file)
+            .then(|| format!("{} 2>/dev/null || true", launch::for_git("before-hooks")))
     }
 
-    /// One line of shell. `file` is how the manager spells the message file. Without checkrein it
-    /// passes.
+    /// One line of shell. `file` is how the manager spells the message file. Without checkrein it passes.
     fn command(&self, file: &str) -> String {
-        let notice = format!(
-            "echo \"checkrein is not installed, so this commit is not checked. {}\" >&2",
-            text::INSTALL_HINT
-        );
         if self.takes_file {
-            format!(
-                "(set -- {file}; {})",
-                launch::line(
-                    "checkrein",
-                    &format!("{} \"$1\"", self.arguments),
-                    ".",
-                    "true"
-                )
-            )
+            launch::for_git(&format!("{} {file}", self.arguments))
         } else {
-            format!(
-                "({})",
-                launch::line("checkrein", self.arguments, ".", &notice)
-            )
+            launch::for_git(self.arguments)
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use checkrein_core::paths::LAUNCHER;
 use checkrein_core::text::without_bom;
 use serde_json::Value;
 
@@ -182,11 +183,11 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
 /// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other
 /// hooks twice.
 pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
+    // The framework runs this at the root, and its file is committed together with the launcher.
     let entry = format!(
-        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh \
-             -c '{}'\n      language: system\n      stages: [pre-commit]\n      pass_filenames: \
-             false\n      always_run: true\n      verbose: true",
-        PRE_COMMIT.command("")
+        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh {LAUNCHER} checkrein {}\n      \
+         language: system\n      stages: [pre-commit]\n      pass_filenames: false\n      always_run: true\n      verbose: true",
+        PRE_COMMIT.arguments
     );
     let add = |text: &str| match section(text, 0..text.len(), "", "repos") {
         Some(repos) if !text.contains("repos: []") => insert(

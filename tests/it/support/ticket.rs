@@ -46,7 +46,7 @@ pub fn shop(more_policy: &str) -> Repo {
         ("CHANGELOG.md", "# Changes\n"),
         (".gitignore", "dist/\n"),
     ]);
-    repo.ok("checkrein init; git add -A; git commit -qm init; git init -q --bare ../origin; git remote add origin $T/origin; git push -qu origin main");
+    repo.ok("checkrein init --tickets; git add -A; git commit -qm init; git init -q --bare ../origin; git remote add origin $T/origin; git push -qu origin main");
     repo
 }
 

@@ -162,25 +162,13 @@ impl<'a> Locator<'a> {
     }
 
     fn protected_links(&self, root: &Path) -> Vec<(String, PathBuf)> {
-        let policy = self.context.policy;
-        let globs = policy
-            .never
-            .write
-            .included_globs()
-            .chain(policy.ask.write.included_globs());
-        let named = globs
-            .filter(|glob| in_project(glob))
-            .map(Glob::fixed_prefix)
-            .chain(paths::linkable_protected(policy));
+        let named = paths::linkable_protected(self.context.policy);
         let link = |name: &str| {
             let spelt = root.join(name);
             let real = self.resolver.resolve(&spelt);
             (real != normalize(&spelt)).then(|| (name.to_owned(), real))
         };
-        named
-            .filter(|name| !name.is_empty())
-            .filter_map(link)
-            .collect()
+        named.filter_map(link).collect()
     }
 
     pub fn home(&self) -> Option<&Path> {

@@ -1,6 +1,7 @@
 //! Policy + caller + action → verdict. Every effect gets a ruling, and the strictest wins.
 
 pub mod builtin;
+mod checkers;
 pub mod commands;
 pub mod location;
 pub mod paths;
@@ -65,6 +66,7 @@ struct Judge<'a> {
     is_undoing: bool,
     /// The call starts a program that could use loaded variables.
     starts_program: bool,
+    only_moves_pins: bool,
     /// The branch that an earlier part of the command switches to.
     switched_to: Option<String>,
 }
@@ -86,6 +88,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
         is_reading: false,
         is_undoing: false,
         starts_program: false,
+        only_moves_pins: call.only_moves_pins,
         switched_to: None,
     };
 
@@ -409,7 +412,10 @@ impl Judge<'_> {
                 .map(|(_, line)| format!("`{line}`"))
                 .collect();
             lines.dedup();
-            lines.insert(0, "what `checkrein test-command FILE` prints".into());
+            lines.insert(
+                0,
+                "the project's usual checkers, what `checkrein test-command FILE` prints".into(),
+            );
             gloss.push_str(&format!(" `@commands` is {}.", some_of(&lines, 7)));
         }
         let otherwise = if *self.caller == Caller::Main {

@@ -21,6 +21,13 @@ fn writes(boundary: &Boundary) -> &Patterns {
     &boundary.write
 }
 
+fn is_pre_commits(location: &Location) -> bool {
+    location
+        .relative
+        .as_deref()
+        .is_some_and(|path| paths::PRE_COMMIT_FILES.contains(&path))
+}
+
 impl Judge<'_> {
     pub(super) fn read(&mut self, path: &Path, reach: Reach) {
         let entry = self.locator.entry(path);
@@ -96,11 +103,19 @@ impl Judge<'_> {
                 "That is a whole work tree. Use `git worktree remove` for one that is no longer \
                  needed."
                     .to_owned()
+            } else if is_pre_commits(location) {
+                format!(
+                    "You may move another hook's version with your tool for editing files. {}",
+                    self.way_to_change(location)
+                )
             } else {
                 self.way_to_change(location)
             }
         };
         let built_in = touched.iter().find_map(|location| {
+            if self.only_moves_pins && is_pre_commits(location) {
+                return None;
+            }
             let what = protected.what(location, reach == Reach::Whole)?;
             Some(Ruling::built_in(
                 format!("write {}", location.shown()),

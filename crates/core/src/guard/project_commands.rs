@@ -1,11 +1,11 @@
-//! `@commands`: the project's own lint and tests, and the command for one test file.
+//! `@commands`: the project's own lint, tests and checkers, and the command for one test file.
 
 use std::path::{Path, PathBuf};
 
 use checkrein_shell::text::listed;
 use checkrein_shell::{Dialect, Effect, Invocation, Surroundings, is_flag};
 
-use crate::guard::GuardContext;
+use crate::guard::{GuardContext, checkers};
 use crate::rules::test_command;
 
 pub const NAME: &str = "@commands";
@@ -36,6 +36,9 @@ pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
     let GuardContext {
         policy, disk, tree, ..
     } = context;
+    if checkers::is_one(*disk, &tree.root, invocation) {
+        return true;
+    }
     let mut lines = declared(context);
     for argument in invocation.arguments.iter().take(MAX_FILES) {
         let file = checkrein_shell::fs::normalize(
@@ -59,34 +62,10 @@ pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
 
 /// The test runner that a command starts, by itself or through the project's own environment.
 fn runner_of(invocation: &Invocation) -> Option<&str> {
-    let folder = invocation
-        .program
-        .rsplit_once('/')
-        .map(|(folder, _)| folder.trim_start_matches("./"));
-    if folder.is_some_and(|folder| !listed(".venv/bin venv/bin node_modules/.bin", folder)) {
-        return None;
-    }
-    let all: Vec<_> = [invocation.name()]
-        .into_iter()
-        .chain(invocation.arguments.iter().map(String::as_str))
-        .collect();
-    let mut words = all.as_slice();
-    loop {
-        words = match words {
-            [runner @ ("pytest" | "vitest" | "jest"), ..] => return Some(runner),
-            ["uv" | "poetry" | "pdm", "run", rest @ ..]
-            | ["python" | "python3", "-m", rest @ ..]
-            | ["pnpm" | "yarn", "exec", rest @ ..]
-            | ["npx" | "pnpm" | "yarn", rest @ ..]
-            | ["--group" | "--extra", _, rest @ ..]
-            | [
-                "--frozen" | "--locked" | "--no-sync" | "--all-extras" | "--all-groups" | "--dev"
-                | "-q",
-                rest @ ..,
-            ] => rest,
-            _ => return None,
-        };
-    }
+    checkers::launched(invocation)
+        .first()
+        .copied()
+        .filter(|name| listed("pytest vitest jest", name))
 }
 
 fn started_by(context: &GuardContext, folder: &Path, line: &str) -> Vec<Invocation> {

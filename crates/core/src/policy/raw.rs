@@ -341,10 +341,11 @@ pub enum Reviews {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Attribution {
     #[default]
     Prefix,
+    PrefixOnTickets,
     Trailers,
 }
 

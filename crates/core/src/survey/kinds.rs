@@ -2,6 +2,8 @@
 
 use checkrein_shell::text::{base_name, listed};
 
+use crate::text::extension;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stack {
     /// A task of make or just, which may stand for any of the others.
@@ -64,7 +66,15 @@ pub fn of_command(command: &str) -> Option<(Stack, Purpose)> {
             word,
         )
     };
-    if words.iter().any(is_unfit) {
+    let is_one_test = |word: &&str| {
+        let name = base_name(word).to_lowercase();
+        let is_file =
+            listed("py js mjs cjs jsx ts tsx rb php", extension(&name)) && !name.contains("config");
+        word.contains("::")
+            || (is_file && !name.contains('*') && (name.contains("test") || name.contains("spec")))
+    };
+    let is_one_target = words.first() == Some(&"cargo") && words.contains(&"--test");
+    if words.iter().any(is_unfit) || words.iter().any(is_one_test) || is_one_target {
         None
     } else {
         of_words(&words)
@@ -149,6 +159,10 @@ mod tests {
             ("cargo fmt -- --check", Some(Purpose::Format)),
             ("uv run tox run", None),
             ("cargo fmt", None),
+            ("python -m pytest -v tests/test_api.py", None),
+            ("npx jest src/a.test.ts", None),
+            ("cargo test --test smoke", None),
+            ("npx vitest run -c vitest.config.ts", Some(Purpose::Test)),
             ("npx eslint . --fix", None),
             ("mvn package -DskipTests", None),
             ("go test ./internal/one/...", None),

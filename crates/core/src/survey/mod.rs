@@ -5,7 +5,7 @@
 pub mod commands;
 pub mod habits;
 mod jobs;
-mod kinds;
+pub mod kinds;
 mod manifests;
 mod tasks;
 pub mod workspace;

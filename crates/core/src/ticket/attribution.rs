@@ -100,7 +100,12 @@ pub fn marks(
         .strip_prefix(PREFIX)
         .and_then(|rest| rest.split_once("] "))
         .map_or(subject, |(_, rest)| rest);
-    let marked = if style == Attribution::Prefix && !keeps_start {
+    let has_prefix = match style {
+        Attribution::Prefix => true,
+        Attribution::PrefixOnTickets => ticket.is_some(),
+        Attribution::Trailers => false,
+    };
+    let marked = if has_prefix && !keeps_start {
         message.replacen(subject, &format!("{PREFIX} {model}] {own}"), 1)
     } else {
         message.to_owned()

@@ -67,6 +67,16 @@ pub fn is_question(invocation: &Invocation) -> bool {
                 && members.iter().all(|word| !could_be_option(word))
         }
         ("python", ["-m", "pip", rest @ ..]) => is_listed("pip", rest, rest),
+        ("python", ["-m", "json.tool", rest @ ..]) => {
+            rest.iter().filter(|word| !is_flag(word)).count() <= 1
+        }
+        ("git", ["apply", rest @ ..]) => {
+            let only_looks = |word: &&str| listed("--check --stat --numstat --summary", word);
+            rest.iter().any(only_looks)
+                && rest.iter().all(|word| {
+                    only_looks(word) || listed("-R --reverse -v", word) || !could_be_option(word)
+                })
+        }
         ("arch", rest) => rest.is_empty(),
         _ => {
             let own: Vec<_> = after_global_options(name, &invocation.arguments)

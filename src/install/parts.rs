@@ -1,0 +1,59 @@
+//! How much of the product a repository has set up.
+
+use std::path::Path;
+
+use checkrein_core::paths::CONSTITUTION_FILES;
+
+use crate::assets::stamp::STAMP_END;
+use crate::assets::{self, AssetKind, Shipped};
+use crate::client;
+use crate::sys::error::Result;
+use crate::sys::files;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parts {
+    /// The policy, the hooks, a reviewer and a writer of docs.
+    Everyday,
+    /// Also the agents and commands that take a ticket to a pull request, the constitution and memory.
+    WithTickets,
+}
+
+impl Parts {
+    /// The files themselves say so, since a repository that an earlier release set up has them all and no setting.
+    pub fn of(root: &Path) -> Result<Self> {
+        let blank = client::parse_policy("version = 1")?;
+        let mut paths = Vec::new();
+        for shipped in assets::ALL
+            .iter()
+            .filter(|shipped| !Self::Everyday.holds(shipped))
+        {
+            let files = client::ALL
+                .iter()
+                .filter_map(|client| client.file(shipped, &blank, &[]));
+            paths.extend(files.map(|(path, _)| root.join(path)));
+        }
+        let is_ours = |file: &std::path::PathBuf| {
+            files::read_lossy(file).is_some_and(|text| text.contains(STAMP_END))
+        };
+        if CONSTITUTION_FILES
+            .iter()
+            .any(|path| root.join(path).exists())
+            || paths.iter().any(is_ours)
+        {
+            Ok(Self::WithTickets)
+        } else {
+            Ok(Self::Everyday)
+        }
+    }
+
+    /// Each agent may be there, since it comes and goes with its entry in the policy.
+    pub fn holds(self, shipped: &Shipped) -> bool {
+        match (self, shipped.part) {
+            (Self::WithTickets, _) | (_, AssetKind::Agent) => true,
+            (Self::Everyday, AssetKind::Command) => {
+                ["review-change", "update-docs"].contains(&shipped.name)
+            }
+            (Self::Everyday, AssetKind::Rule) => false,
+        }
+    }
+}
