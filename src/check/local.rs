@@ -5,6 +5,7 @@ use std::path::Path;
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::{Level, Mode, Policy, Rule, RuleKind};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution;
@@ -21,7 +22,7 @@ use crate::secrets::Secrets;
 use crate::session::actor::actor;
 use crate::session::calls::OpenCall;
 use crate::session::conversation::Conversation;
-use crate::session::current_ticket;
+use crate::session::{current_ticket, log};
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::{Ledger, commit};
@@ -78,6 +79,21 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
                 && !matches!(kind, RuleKind::Secrets | RuleKind::Leftovers)
             {
                 finding.severity = Severity::Warning;
+            }
+            if staged && git::amend::is_in_commit_hook() {
+                let outcome = if finding.severity == Severity::Error {
+                    LogOutcome::Stopped
+                } else {
+                    LogOutcome::Warned
+                };
+                let who = actor.agent().unwrap_or("a person".into());
+                log::note(
+                    tree,
+                    outcome,
+                    &who,
+                    &unmet.sentence(),
+                    &policy.citation_of(unmet.rule),
+                );
             }
             findings.push(finding);
         }

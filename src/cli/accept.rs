@@ -2,6 +2,7 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use checkrein_core::commit::Difference;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::diff;
 use checkrein_core::work_tree::WorkTree;
@@ -13,7 +14,7 @@ use crate::change::own_staged;
 use crate::cli::{Exit, agrees, for_people_only, here, print, project, shown, ticket};
 use crate::git::Git;
 use crate::loss::copies;
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -145,7 +146,13 @@ impl Acceptance<'_> {
 
     fn record(&self, path: &str, staged: &[(String, Option<String>)]) -> Result<()> {
         watch::accept(&self.tree, &self.policy, &[path.to_owned()], staged)?;
-        LogEntry::new(LogOutcome::Accepted, "a person", path, "protected file").append(&self.tree);
+        log::note(
+            &self.tree,
+            LogOutcome::Accepted,
+            "a person",
+            path,
+            "protected file",
+        );
         let next = if path == policy::PATH {
             " Run `checkrein sync` to update AGENTS.md."
         } else {

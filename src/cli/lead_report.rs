@@ -1,17 +1,21 @@
-//! `checkrein report`: what agents did in a period, from git alone.
+//! `checkrein report`: what was caught and what agents did in a period, from git and this clone's log.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::overview::{Overview, PolicyChange, page};
 use checkrein_core::policy::{Per, Policy, loosening};
+use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{overview, paths, policy, text};
+use checkrein_core::{overview, paths, policy};
 
 use crate::check::replay;
 use crate::cli::{Exit, print, project};
 use crate::client;
 use crate::git::Git;
+use crate::session::log;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::ticket::{in_flight, store};
+use crate::ticket::{in_flight, store, trace};
 
 const USUAL_PERIOD_MS: u64 = 90 * 86_400_000;
 
@@ -26,20 +30,16 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let usual = || {
-        text::timestamp(files::now().saturating_sub(USUAL_PERIOD_MS))
-            .chars()
-            .take(10)
-            .collect()
-    };
+    let usual = || overview::day_of(files::now().saturating_sub(USUAL_PERIOD_MS));
     let since = args.since.clone().unwrap_or_else(usual);
     if !overview::is_day(&since) {
         return Err(Error::new("`--since` is not a day").help("write it like 2026-03-01"));
     }
-    let overview = gather(&tree, &policy, since)?;
+    let mut overview = gather(&tree, &policy, since)?;
+    overview.finish(&policy, log::read(&tree));
     print(&match args.format.as_str() {
         "json" => format!("{:#}\n", serde_json::json!(overview)),
-        "html" => page::html(
+        "html" => overview::html(
             &overview,
             &tree.root.file_name().unwrap_or_default().to_string_lossy(),
         ),
@@ -53,15 +53,33 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     let period = format!("--since={since}T00:00:00Z");
     let mut overview = Overview {
         since,
+        until: overview::day_of(files::now()),
         ..Overview::default()
     };
     if git.commit_id("HEAD").is_none() {
         return Ok(overview);
     }
-    overview.add_commits(
-        policy,
-        &git.commits(&["--no-merges", &period, "HEAD", "--"], false)?,
-    );
+    let commits = git.commits(&["--no-merges", &period, "HEAD", "--"], false)?;
+    if commits.is_empty() {
+        let latest = git.commits(&["-1", "HEAD", "--"], false)?.pop();
+        overview.last_commit_before =
+            latest.map(|commit| overview::day_of(commit.authored_at.saturating_mul(1000)));
+    }
+    let with_tickets = [
+        &["--no-merges", "--full-diff", &period, "HEAD", "--"],
+        paths::ticket_homes(policy).as_slice(),
+    ]
+    .concat();
+    let mut squashed = BTreeMap::new();
+    for commit in git.commits(&with_tickets, true)? {
+        if !is_by_agent(policy, &commit) {
+            let model = trace::models_of_squash(tree, policy, &commit)
+                .into_iter()
+                .next();
+            squashed.extend(model.map(|model| (commit.id, model)));
+        }
+    }
+    overview.add_commits(policy, &commits, &squashed);
     for per in [Per::Commit, Per::Branch]
         .into_iter()
         .filter(|per| policy.together_rules().any(|rule| rule.per == *per))
@@ -72,7 +90,8 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
             per,
             &replay::past_changes(tree, policy, per, &period)?,
         )? {
-            overview.rules.entry(tally.rule).or_default().fired = tally.fired;
+            let figures = overview.rules.entry(tally.rule).or_default();
+            (figures.applied, figures.fired) = (tally.set_off, tally.fired);
         }
     }
 
@@ -80,7 +99,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
         .into_values()
         .map(|found| Ok(found?.ticket))
         .collect::<Result<_>>()?;
-    let flying: std::collections::BTreeSet<_> = tickets
+    let flying: BTreeSet<_> = tickets
         .iter()
         .map(|ticket| ticket.id().to_owned())
         .collect();

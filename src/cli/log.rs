@@ -1,3 +1,4 @@
+use checkrein_core::log::LogEntry;
 use checkrein_core::text::timestamp;
 use checkrein_shell::text::printable;
 use serde_json::json;
@@ -5,7 +6,6 @@ use serde_json::json;
 use crate::cli::{Exit, Format, print_as};
 use crate::git::Git;
 use crate::session::log;
-use crate::session::log::LogEntry;
 use crate::sys::error::Result;
 
 #[derive(clap::Args)]

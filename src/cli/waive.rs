@@ -1,4 +1,5 @@
 use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Waive;
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::text::{nearest, some_of};
@@ -9,7 +10,7 @@ use crate::cli;
 use crate::cli::{Exit, Format, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::sys::error::{Error, ErrorKind, Result};
 
 #[derive(clap::Args)]
@@ -67,13 +68,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     if !waiver.files.is_empty() {
         waivers::give(&tree, waiver.clone())?;
         let who = calls.last().map_or("a person", |call| &call.caller);
-        LogEntry::new(
+        log::note(
+            &tree,
             LogOutcome::Waived,
             who,
             &some_of(&waiver.files, 3),
             &format!("[rules.{}] ({place})", rule.name),
-        )
-        .append(&tree);
+        );
     }
     print_as(args.format, &waiver, || {
         if waiver.files.is_empty() {

@@ -2,6 +2,7 @@
 
 use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
 use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
 use checkrein_core::ticket::record::RecordBody;
@@ -12,7 +13,7 @@ use crate::client::launch;
 use crate::hook::writes::{self, Foreseen, Writes};
 use crate::hook::{Context, commits, gates, jj_commit, masking, reviewers};
 use crate::session::calls::{CallState, Extent, OpenCall};
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::snapshot::clock;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
@@ -82,7 +83,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         foreseen = writes::ask_before_loss(context, call, &mut judgement, status)?;
     }
     let verdict = judgement.verdict(policy);
-    log(context, policy, call, &judgement, verdict);
+    log_verdict(context, policy, call, &judgement, verdict);
     let can_ask = context.client.facts().can_ask;
     let verdict = if verdict == Verdict::Ask && !can_ask {
         Verdict::Deny
@@ -201,7 +202,7 @@ fn only_frees_space(effects: &[Effect]) -> bool {
     })
 }
 
-fn log(
+fn log_verdict(
     context: &Context,
     policy: &Policy,
     call: &ToolCall,
@@ -222,17 +223,14 @@ fn log(
         (_, true) => LogOutcome::Refused,
         (Verdict::Deny, false) => LogOutcome::WouldRefuse,
     };
-    let record = LogEntry::new(
+    let mut record = log::entry(
         outcome,
         context.event.caller.name(),
         &ruling.action,
         &ruling.citation(policy),
     );
-    LogEntry {
-        call: call.attempt.clone(),
-        ..record
-    }
-    .append(&context.tree);
+    record.call.clone_from(&call.attempt);
+    log::append(&context.tree, &record);
 }
 
 /// Notes a command as running, with the protected files as they are now.

@@ -7,6 +7,7 @@ use checkrein_core::change::Outcome;
 use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
 use checkrein_core::guard::GuardContext;
 use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::snapshot::Snapshot;
@@ -27,7 +28,7 @@ use crate::secrets::Secrets;
 use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::session::current_ticket;
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::ticket::locate::TicketLocator;
@@ -320,13 +321,13 @@ impl<'a> Context<'a> {
                 "checkrein: protected files changed during an agent's command: {files}. \
                  `checkrein accept` shows the change and keeps it; `checkrein restore` undoes it."
             ));
-            LogEntry::new(
+            log::note(
+                &self.tree,
                 LogOutcome::Alarm,
                 caller,
                 &format!("changed {files}"),
                 "protected file",
-            )
-            .append(&self.tree);
+            );
         }
         if !raised.unsure.is_empty() {
             let files = format!("{}{place}", some_of(&raised.unsure, 8));
@@ -335,13 +336,13 @@ impl<'a> Context<'a> {
                  is not known who changed it. If you did, run `checkrein accept`. If not, \
                  `checkrein restore` undoes it."
             ));
-            LogEntry::new(
+            log::note(
+                &self.tree,
                 LogOutcome::Alarm,
                 "unknown",
                 &format!("changed {files}"),
                 "protected file",
-            )
-            .append(&self.tree);
+            );
         }
     }
 }

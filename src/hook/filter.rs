@@ -15,6 +15,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Mode;
 use checkrein_core::secrets::finder::{self, Finder};
 use checkrein_core::secrets::stream;
@@ -24,7 +25,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::hook::masking::RULE;
 use crate::secrets::Secrets;
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::session::view::SHELL_AND_SCRIPT;
 use crate::sys::disk::Disk;
 use crate::watch::active_policy;
@@ -195,7 +196,7 @@ fn filter(root: &Path, channels: Vec<Channel>, shell_end: Option<&PipeReader>) {
         let names = some_of(&Vec::from_iter(filter.met), 8);
         drop(writeln!(io::stderr(), "\n{}", finder::notice(&names)));
         if let Some(tree) = WorkTree::at(&Disk, root) {
-            LogEntry::new(LogOutcome::Masked, "shell", &names, RULE).append(&tree);
+            log::note(&tree, LogOutcome::Masked, "shell", &names, RULE);
         }
     }
     // A process that was started with `&` would die at its next write if its pipe had no reader.

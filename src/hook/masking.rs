@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::protect;
 use checkrein_core::guard::ruling::Ruling;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Mode;
 use checkrein_core::secrets::files::Source;
 use checkrein_core::secrets::finder;
@@ -20,7 +21,7 @@ use serde_json::Value;
 use crate::client::payload;
 use crate::hook::Context;
 use crate::secrets::{self, Secrets};
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
 
@@ -109,12 +110,9 @@ pub fn mask(
         ));
         LogOutcome::Leaked
     };
-    let record = LogEntry::new(outcome, context.event.caller.name(), &names, RULE);
-    LogEntry {
-        call: call.attempt.clone(),
-        ..record
-    }
-    .append(&context.tree);
+    let mut record = log::entry(outcome, context.event.caller.name(), &names, RULE);
+    record.call.clone_from(&call.attempt);
+    log::append(&context.tree, &record);
 }
 
 /// What the person is told of a payload that is too large to read. `start` is as much of it as was read.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
 use checkrein_core::event::{EventKind, Reply};
+use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::{Level, MAIN, RuleKind};
 use checkrein_core::reminder::reminder;
 use checkrein_core::rules;
 use checkrein_core::rules::unmet::{Breach, Unmet};
+use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::rules::weakening::Weakening;
 use checkrein_core::snapshot::journal::{History, net_changes};
 use checkrein_core::testing::sight;
@@ -15,13 +17,13 @@ use checkrein_core::testing::standing::Standing;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::change::evaluation::Subject;
+use crate::change::evaluation::{Evaluation, Subject};
 use crate::change::tests_run::{Evidence, Finding};
 use crate::change::{conversation, evaluation};
 use crate::git;
 use crate::hook::{Context, gates, lifecycle, writes};
 use crate::loss::look::Occasion;
-use crate::session::log::{LogEntry, LogOutcome};
+use crate::session::log;
 use crate::snapshot::{clock, journal};
 use crate::sys::error::Result;
 use crate::watch::journal_alarms;
@@ -99,7 +101,13 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
             versions.insert(change.path.as_str(), latest.at.to_string());
         }
     }
+    let has_open_reminders = conversation
+        .memory()
+        .is_ok_and(|memory| memory.open_reminders.contains_key(&tree.root));
     if versions.is_empty() {
+        if has_open_reminders {
+            note_heeded(context, tree, &[], &[])?;
+        }
         return Ok(());
     }
     let change = conversation::as_change(tree, &changes, &status)?;
@@ -153,10 +161,11 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
             untested = finding.unmet;
         }
     }
-    if ending == Ending::Repeat {
+    if ending == Ending::Repeat && !has_open_reminders {
         return Ok(());
     }
-    let mut unmet = evaluation::unmet_rules(tree, policy, Level::Remind, subject)?.unmet;
+    let Evaluation { mut unmet, waived } =
+        evaluation::unmet_rules(tree, policy, Level::Remind, subject)?;
     let mut touched: Vec<_> = versions.keys().copied().collect();
     touched.retain(|path| {
         !unmet.iter().any(|found| {
@@ -166,6 +175,12 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
     });
     unmet.extend(evidence.dropped_failures(policy, &touched));
     unmet.extend(untested);
+    if has_open_reminders {
+        note_heeded(context, tree, &unmet, &waived)?;
+    }
+    if ending == Ending::Repeat {
+        return Ok(());
+    }
     remind(context, tree, unmet, &versions, reply)?;
     // If the agent is to answer, this can wait until it has.
     if reply.for_model.is_empty() {
@@ -198,6 +213,39 @@ fn line_on_tests(
     })
 }
 
+/// Logs each earlier reminder whose rule is met now, for `checkrein report`. A waiver only closes one.
+fn note_heeded(
+    context: &Context,
+    tree: &WorkTree,
+    unmet: &[Unmet],
+    waived: &[Waiver],
+) -> Result<()> {
+    let closed = context.conversation.remember(|memory| {
+        let open = memory.open_reminders.remove(&tree.root).unwrap_or_default();
+        let (open, closed): (Vec<_>, Vec<_>) = open
+            .into_iter()
+            .partition(|(rule, _)| unmet.iter().any(|unmet| unmet.rule.name == *rule));
+        if !open.is_empty() {
+            memory.open_reminders.insert(tree.root.clone(), open);
+        }
+        closed
+    })?;
+    for (name, remedy) in closed {
+        if let Some(rule) = context.policy.rule(&name)
+            && waived.iter().all(|waiver| waiver.rule != name)
+        {
+            log::note(
+                tree,
+                LogOutcome::Heeded,
+                MAIN,
+                &remedy,
+                &context.policy.citation_of(rule),
+            );
+        }
+    }
+    Ok(())
+}
+
 fn remind(
     context: &Context,
     tree: &WorkTree,
@@ -227,14 +275,14 @@ fn remind(
                 None => is_edited_again,
             }
         });
+        for unmet in &unmet {
+            let open = memory.open_reminders.entry(tree.root.clone()).or_default();
+            open.push((unmet.rule.name.clone(), unmet.remedy()));
+        }
     })?;
     for unmet in &unmet {
-        let rule = format!(
-            "[rules.{}] ({})",
-            unmet.rule.name,
-            policy.place_of(unmet.rule)
-        );
-        LogEntry::new(LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule).append(tree);
+        let rule = policy.citation_of(unmet.rule);
+        log::note(tree, LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule);
         // No later check shows this, and without it the pass that follows would mislead.
         if matches!(unmet.breach, Breach::Weakened(Weakening::DropsFailing)) {
             reply

@@ -7,6 +7,7 @@ use checkrein_core::guard::protect;
 use checkrein_core::guard::protect::Kept;
 use checkrein_core::guard::ruling::Judgement;
 use checkrein_core::ids::RepoPath;
+use checkrein_core::log::LogOutcome;
 use checkrein_core::loss::MAX_COPY_BYTES;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::snapshot::changes::Change;
@@ -24,6 +25,7 @@ use crate::loss::observed::Notice;
 use crate::loss::{self, Assessor, copies, observed};
 use crate::secrets;
 use crate::session::calls::Extent;
+use crate::session::log;
 use crate::snapshot::{self, content};
 use crate::sys::disk::{self, Disk};
 use crate::sys::error::Result;
@@ -365,6 +367,16 @@ pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
     for mut notice in observed::take_notices(&context.tree, &context.author())? {
         if !is_subagent || !notice.is_passed_up {
             tell_of_loss(&notice, reply);
+        }
+        if !notice.is_passed_up && !notice.kept.is_empty() {
+            let what = format!("removed {}", some_of(&notice.kept, 8));
+            log::note(
+                &context.tree,
+                LogOutcome::Kept,
+                context.event.caller.name(),
+                &what,
+                "undo",
+            );
         }
         if is_subagent {
             notice.is_passed_up = true;

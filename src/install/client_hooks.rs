@@ -4,6 +4,7 @@ use std::path::Path;
 
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::text::without_bom;
+use checkrein_shell::text::listed;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
@@ -13,7 +14,6 @@ use crate::client::{Client, launch, payload, settings};
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -50,16 +50,18 @@ fn one_line(value: &Value) -> String {
     }
 }
 
-/// Such a formatter would break a long line up, and so fail the project's own lint.
+/// Whether a package's script checks the layout of every JSON file. A long line would then fail the project's own lint.
 fn has_json_formatter(root: &Path) -> bool {
-    let names = ["package.json", ".pre-commit-config.yaml"];
-    let text: String = names
-        .iter()
-        .filter_map(|name| files::read_lossy(&root.join(name)))
-        .collect();
-    ["prettier", "biome", "dprint", "oxfmt", "pretty-format-json"]
-        .iter()
-        .any(|tool| text.contains(tool))
+    let manifest = Settings::lenient(&root.join("package.json")).0;
+    let scripts = manifest
+        .get("scripts")
+        .map(payload::strings)
+        .unwrap_or_default();
+    scripts.iter().any(|script| {
+        let mut words = script.split([' ', '"', '\'']);
+        words.any(|word| listed("prettier biome dprint oxfmt", word))
+            && words.any(|word| word == "." || (word.starts_with("**") && word.contains("json")))
+    })
 }
 
 /// Says whether any was there. A group that held only ours goes with them.

@@ -199,12 +199,14 @@ fn never(survey: &Survey, clients: &[&dyn Client]) -> String {
             .map(|folder| format!("!/{folder}/")),
     );
     let mut read = owned(&[".env", ".env*.local", "!.env/", "*.pem"]);
-    read.extend(
-        survey
-            .plain_dotenv_files
-            .iter()
-            .map(|path| format!("!/{path}")),
-    );
+    // One line serves a folder of fixtures. An untracked file there that holds a secret is refused all the same.
+    let exception = |path: &String| match path.split_once('/') {
+        Some((top, _)) if survey.plain_dotenv_files.len() > 1 => format!("!/{top}/**/.env"),
+        _ => format!("!/{path}"),
+    };
+    read.extend(BTreeSet::from_iter(
+        survey.plain_dotenv_files.iter().map(exception),
+    ));
     if survey.project().has("bin/rails") {
         read.extend(owned(&["config/master.key", "config/credentials/*.key"]));
     }

@@ -37,6 +37,8 @@ pub struct SessionState {
     pub trees: Vec<WorkTree>,
     /// What the person was told of the tests as this turn first ended, for each work tree.
     pub test_lines: BTreeMap<PathBuf, String>,
+    /// For each work tree, the reminders that have not been met yet: each one's rule, and what it asked for.
+    pub open_reminders: BTreeMap<PathBuf, Vec<(String, String)>>,
 }
 
 impl SessionState {

@@ -1,9 +1,9 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a
 //! command's text.
 
+use checkrein_core::log::{LogEntry, LogOutcome};
 use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::work_tree::WorkTree;
-use serde::{Deserialize, Serialize};
 
 use crate::sys::files;
 use crate::sys::store::{append_bounded, both_files};
@@ -13,58 +13,31 @@ const MAX_BYTES: u64 = 256 << 10;
 const MAX_FIELD_CHARS: usize = 300;
 const FILE: &str = "log.jsonl";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum LogOutcome {
-    Refused,
-    Asked,
-    WouldRefuse,
-    WouldAsk,
-    Reminded,
-    Alarm,
-    Accepted,
-    Waived,
-    Masked,
-    WouldMask,
-    Leaked,
+pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry {
+    let short = |text: &str| without_tokens(text).chars().take(MAX_FIELD_CHARS).collect();
+    LogEntry {
+        at: files::now(),
+        outcome,
+        who: short(who),
+        what: short(what),
+        rule: short(rule),
+        call: String::new(),
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LogEntry {
-    /// Milliseconds since 1970.
-    pub at: u64,
-    pub outcome: LogOutcome,
-    pub who: String,
-    pub what: String,
-    pub rule: String,
-    /// The tool call, so that two registrations of the hook leave one entry.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub call: String,
+/// A log that cannot be written changes no decision.
+pub fn append(tree: &WorkTree, entry: &LogEntry) {
+    if let (Ok(line), true) = (serde_json::to_string(entry), tree.common_dir.is_dir()) {
+        drop(append_bounded(
+            &tree.shared_state_dir().join(FILE),
+            &line,
+            MAX_BYTES,
+        ));
+    }
 }
 
-impl LogEntry {
-    pub fn new(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> Self {
-        let short = |text: &str| without_tokens(text).chars().take(MAX_FIELD_CHARS).collect();
-        Self {
-            at: files::now(),
-            outcome,
-            who: short(who),
-            what: short(what),
-            rule: short(rule),
-            call: String::new(),
-        }
-    }
-
-    /// A log that cannot be written changes no decision.
-    pub fn append(&self, tree: &WorkTree) {
-        if let (Ok(line), true) = (serde_json::to_string(self), tree.common_dir.is_dir()) {
-            drop(append_bounded(
-                &tree.shared_state_dir().join(FILE),
-                &line,
-                MAX_BYTES,
-            ));
-        }
-    }
+pub fn note(tree: &WorkTree, outcome: LogOutcome, who: &str, what: &str, rule: &str) {
+    append(tree, &entry(outcome, who, what, rule));
 }
 
 /// Reads the log, oldest entry first.

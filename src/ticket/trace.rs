@@ -47,22 +47,35 @@ fn named_by(commit: &Commit) -> Vec<String> {
         .collect()
 }
 
-/// `Title (#12)` after a squash, or `Merge pull request #12 from …`.
-fn number_in(subject: &str) -> Option<String> {
-    let digits = subject
-        .strip_suffix(')')
-        .and_then(|rest| rest.rsplit_once("(#"))
-        .map(|(_, digits)| digits);
-    let digits = digits.or_else(|| {
-        subject
-            .strip_prefix("Merge pull request #")?
-            .split(' ')
-            .next()
-    })?;
-    digits
-        .parse::<u32>()
-        .ok()
-        .map(|number| format!("#{number}"))
+/// The models that a ticket's record names, if this commit is the squash of that ticket. Only a squash brings the record of
+/// the pull request together with the code.
+pub fn models_of_squash(tree: &WorkTree, policy: &Policy, commit: &Commit) -> Vec<String> {
+    let models_at = |ticket: &str, commit: &str| {
+        let ticket = store::load_at(tree, policy, ticket, commit).ok()??;
+        ticket
+            .records
+            .iter()
+            .rev()
+            .find_map(|record| match &record.body {
+                RecordBody::PullRequest { models, .. } => Some(models.clone()),
+                _ => None,
+            })
+    };
+    if !commit
+        .differences
+        .iter()
+        .any(|file| paths::is_code(policy, &file.path))
+    {
+        return Vec::new();
+    }
+    let brought = |ticket: &String| match models_at(ticket, &format!("{}^", commit.id)) {
+        None => models_at(ticket, &commit.id),
+        Some(_) => None,
+    };
+    named_by(commit)
+        .iter()
+        .find_map(brought)
+        .unwrap_or_default()
 }
 
 pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<Trace> {
@@ -80,7 +93,7 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
             false,
         )?
         .into_iter()
-        .rfind(|merge| number_in(merge.subject()).is_some());
+        .rfind(|merge| merge.pull_request_number().is_some());
     // That merge brought the commit only if the base did not have it already.
     let merge = merge
         .filter(|merge| git.newest_shared(&id, &[format!("{}^", merge.id)]).as_ref() != Some(&id));
@@ -103,7 +116,10 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
         subject: commit.subject().into(),
         author: format!("{} <{}>", commit.author, commit.email),
         models: attribution::models(&commit.message),
-        pull_request: number_in(commit.subject()).or_else(|| number_in(merge.as_ref()?.subject())),
+        pull_request: commit
+            .pull_request_number()
+            .or_else(|| merge.as_ref()?.pull_request_number())
+            .map(|number| format!("#{number}")),
         ticket: ids.first().cloned(),
         commit: id.clone(),
         ..Trace::default()
@@ -111,27 +127,8 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
     let Some(ticket) = ids.iter().find_map(load) else {
         return Ok(trace);
     };
-    // Only a squash brings the record of the pull request together with the code.
-    let had_pull_request = |commit: &str| {
-        store::load_at(tree, policy, ticket.id(), commit)
-            .ok()
-            .flatten()
-            .is_some_and(|then| then.pull_request().is_some())
-    };
-    let is_squash = had_pull_request(&id) && !had_pull_request(&format!("{id}^"));
-    if trace.models.is_empty() && is_squash {
-        trace.models = ticket
-            .records
-            .iter()
-            .rev()
-            .find_map(|record| {
-                if let RecordBody::PullRequest { models, .. } = &record.body {
-                    Some(models.clone())
-                } else {
-                    None
-                }
-            })
-            .unwrap_or_default();
+    if trace.models.is_empty() {
+        trace.models = models_of_squash(tree, policy, &commit);
     }
     let approver = |gate| {
         ticket.approval(gate).map(|(record, _)| Approver {

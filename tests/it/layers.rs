@@ -25,6 +25,7 @@ const CORE: &[&[&str]] = &[
     &[
         "client",
         "commit",
+        "log",
         "note_kind",
         "pins",
         "text",

@@ -308,7 +308,7 @@ fn the_report_counts_what_git_holds() {
         ],
     );
     repo.sh("checkrein report --since 2090-01-01")
-        .is(0, &["0 commits", "0 tickets"]);
+        .is(0, &["0 commits", "The latest commit is from"]);
     repo.sh("checkrein report --since May")
         .is(2, &["2026-03-01"]);
 }
@@ -324,6 +324,7 @@ fn the_reports_page_shows_in_a_browser_and_runs_nothing() {
             "<title>checkrein report</title>",
             "&lt;script&gt;",
             "<i style=\"width:100%\">",
+            "class=\"weeks\"",
         ],
     );
     assert!(!shown.contains("<script"));

@@ -44,6 +44,7 @@ mod real_reach;
 mod real_stacks;
 mod real_tools;
 mod reminders;
+mod report;
 mod runner;
 mod screens;
 mod secrets;

@@ -164,6 +164,10 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
     repo.sh("checkrein check --base main").is(0, &[]);
 
     repo.ok("git switch -q main; git merge -q --squash GH-12; git commit -qm 'Tax is wrong (#7)'");
+    assert_eq!(
+        repo.sh("checkrein report --format json").json()["commits_by_model"],
+        json!({"model-1": 1})
+    );
     repo.sh("checkrein trace src/tax.sh:6").is(
         0,
         &[

@@ -37,6 +37,8 @@ pub struct ClientFacts {
     pub bridge: Option<&'static str>,
     /// It has no files for rules, so ours go into AGENTS.md.
     pub needs_inline_rules: bool,
+    /// The names of its maker's models that trailers spell in several ways.
+    pub model_families: &'static [&'static str],
     /// Its own subagents that are meant only to read.
     pub read_only_agents: &'static [&'static str],
     /// The variables in its commands that hold the conversation's id.
@@ -87,6 +89,7 @@ impl ClientFacts {
         instructions: &[],
         bridge: None,
         needs_inline_rules: false,
+        model_families: &[],
         read_only_agents: &[],
         conversation_variables: &[],
         mark_variable: "",

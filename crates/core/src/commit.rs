@@ -21,16 +21,22 @@ impl Commit {
         self.id.get(..7).unwrap_or(&self.id)
     }
 
+    /// From `Title (#12)` after a squash, or `Merge pull request #12 from …`.
+    pub fn pull_request_number(&self) -> Option<u32> {
+        let subject = self.subject();
+        let digits = match subject.strip_prefix("Merge pull request #") {
+            Some(rest) => rest.split(' ').next()?,
+            None => subject.strip_suffix(')')?.rsplit_once("(#")?.1,
+        };
+        digits.parse().ok()
+    }
+
     /// Whether it is worded as the forges word the merge of a pull request.
     pub fn ends_pull_request(&self) -> bool {
-        let subject = self.subject();
-        let number = subject
-            .strip_suffix(')')
-            .and_then(|rest| rest.rsplit_once("(#"));
-        number.is_some_and(|(_, number)| number.parse::<u32>().is_ok())
-            || ["Merge pull request ", "Merged PR ", "Merged in "]
+        self.pull_request_number().is_some()
+            || ["Merged PR ", "Merged in "]
                 .iter()
-                .any(|start| subject.starts_with(start))
+                .any(|start| self.subject().starts_with(start))
             || self.message.contains("See merge request ")
     }
 

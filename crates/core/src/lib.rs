@@ -13,6 +13,7 @@ pub mod fingerprint;
 pub mod guard;
 pub mod ids;
 pub mod knowledge;
+pub mod log;
 pub mod loss;
 pub mod markdown;
 pub mod note_kind;

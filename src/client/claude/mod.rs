@@ -57,6 +57,7 @@ const FACTS: ClientFacts = ClientFacts {
         ".claude/agent-memory-local",
     ],
     agents_folder: ".claude/agents",
+    model_families: &["Opus", "Sonnet", "Haiku"],
     read_only_agents: &["Explore", "Plan"],
     other_marks: &[
         "CLAUDE_CODE_ENTRYPOINT",

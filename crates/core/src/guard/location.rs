@@ -13,7 +13,7 @@ use crate::docs::pages;
 use crate::guard::GuardContext;
 use crate::paths;
 use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
-use crate::policy::{ListEntry, Patterns, in_project};
+use crate::policy::{ListEntry, Patterns};
 use crate::work_tree::WorkTree;
 
 /// What the guard needs to know of the user's machine.

@@ -1,25 +1,42 @@
-//! The figures of `checkrein report`, worked out from commits and tickets.
+//! The figures of `checkrein report`, worked out from commits, tickets and the log.
 
+pub mod catches;
+mod html;
+pub mod makers;
 pub mod page;
+
+pub use html::html;
 
 use std::collections::BTreeMap;
 
+use jiff::ToSpan;
+use jiff::civil::{Date, Weekday};
 use serde::Serialize;
 
 use crate::commit::Commit;
+use crate::log::{LogEntry, LogOutcome};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::timestamp;
 use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
 use crate::ticket::reviews::FindingStatus;
-use crate::ticket::{Gate, Phase, Subject, Ticket, attribution, reviews};
+use crate::ticket::{Gate, Phase, Subject, Ticket, reviews};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {
     pub since: String,
+    pub until: String,
     pub commits: usize,
     pub agent_commits: usize,
     pub commits_by_model: BTreeMap<String, usize>,
+    /// The day of the branch's latest commit, if that is before the period.
+    pub last_commit_before: Option<String>,
+    /// By the day of each Monday. There is no gap between the first and the last.
+    pub weeks: BTreeMap<String, Week>,
+    /// The day of the first entry of this clone's log that is counted.
+    pub log_since: Option<String>,
+    pub caught: BTreeMap<String, catches::Catch>,
+    pub noise: Vec<catches::Noise>,
     pub rules: BTreeMap<String, RuleFigures>,
     pub tickets: usize,
     /// Each phase and gate, in the order in which a ticket meets them.
@@ -30,7 +47,16 @@ pub struct Overview {
 }
 
 #[derive(Debug, Default, Serialize)]
+pub struct Week {
+    pub commits: usize,
+    pub agent_commits: usize,
+    pub caught: usize,
+}
+
+#[derive(Debug, Default, Serialize)]
 pub struct RuleFigures {
+    /// The changes that it applies to.
+    pub applied: usize,
     /// The changes that did not meet it.
     pub fired: usize,
     pub waivers: Vec<Waived>,
@@ -69,13 +95,9 @@ pub struct PolicyChange {
 
 impl PolicyChange {
     pub fn new(commit: &Commit, loosenings: Vec<String>) -> Self {
-        let day = timestamp(commit.authored_at.saturating_mul(1000))
-            .chars()
-            .take(10)
-            .collect();
         Self {
             commit: commit.short_id().into(),
-            day,
+            day: day_of(commit.authored_at.saturating_mul(1000)),
             author: commit.author.clone(),
             subject: commit.subject().into(),
             loosenings,
@@ -85,20 +107,73 @@ impl PolicyChange {
 
 /// Whether the text is a day such as `2026-03-01`.
 pub fn is_day(text: &str) -> bool {
-    text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok()
+    text.len() == 10 && text.parse::<Date>().is_ok()
+}
+
+/// Such as `2026-03-01`, in UTC.
+pub fn day_of(millis: u64) -> String {
+    timestamp(millis).chars().take(10).collect()
+}
+
+fn monday_of(day: &str) -> Option<Date> {
+    let day: Date = day.parse().ok()?;
+    day.checked_sub(day.weekday().since(Weekday::Monday).days())
+        .ok()
 }
 
 impl Overview {
-    pub fn add_commits(&mut self, policy: &Policy, commits: &[Commit]) {
+    /// A commit may have been written before the period and committed in it, or bear a date from a wrong clock.
+    fn week_of(&mut self, millis: u64) -> &mut Week {
+        let day = day_of(millis)
+            .min(self.until.clone())
+            .max(self.since.clone());
+        let monday = monday_of(&day).map_or(day, |monday| monday.to_string());
+        self.weeks.entry(monday).or_default()
+    }
+
+    /// Adds what the log holds, and with it the figures that need all the rest.
+    pub fn finish(&mut self, policy: &Policy, mut log: Vec<LogEntry>) {
+        log.retain(|entry| day_of(entry.at) >= self.since);
+        self.log_since = log.first().map(|entry| day_of(entry.at));
+        self.caught = catches::catches(policy, &log);
+        self.noise = catches::noise(policy, &self.rules, &log);
+        for entry in &log {
+            if entry.outcome != LogOutcome::Heeded && catches::topic(policy, entry).is_some() {
+                self.week_of(entry.at).caught += 1;
+            }
+        }
+        let ends = self.weeks.keys().next().zip(self.weeks.keys().next_back());
+        if let Some((first, last)) =
+            ends.and_then(|(first, last)| monday_of(first).zip(monday_of(last)))
+        {
+            for monday in first.series(1.week()).take_while(|monday| *monday < last) {
+                self.weeks.entry(monday.to_string()).or_default();
+            }
+        }
+    }
+
+    /// `squashed` has the model of each commit that is a squashed ticket, by the commit's id.
+    pub fn add_commits(
+        &mut self,
+        policy: &Policy,
+        commits: &[Commit],
+        squashed: &BTreeMap<String, String>,
+    ) {
         self.commits += commits.len();
         for commit in commits {
-            if attribution::is_by_agent(policy, commit) {
+            let of_ticket = || {
+                makers::model(
+                    policy.clients,
+                    &format!("agent:{}", squashed.get(&commit.id)?),
+                )
+            };
+            let maker = makers::of(policy, commit).or_else(of_ticket);
+            let week = self.week_of(commit.authored_at.saturating_mul(1000));
+            week.commits += 1;
+            if let Some(maker) = maker {
+                week.agent_commits += 1;
                 self.agent_commits += 1;
-                let model = attribution::models(&commit.message).into_iter().next();
-                *self
-                    .commits_by_model
-                    .entry(model.unwrap_or("model not named".into()))
-                    .or_default() += 1;
+                *self.commits_by_model.entry(maker).or_default() += 1;
             }
             for waiver in Waiver::in_message(&commit.message) {
                 let waived = Waived {

@@ -1,33 +1,47 @@
-//! The report as plain text, and as one page of HTML that needs no other file.
+//! What the report says, in sections that are printed as text here and drawn as a page by `html`.
 
 use checkrein_shell::text::printable;
 
 use crate::overview::Overview;
+use crate::overview::catches::Catch;
 use crate::text::count;
 
+const MAX_MODELS: usize = 8;
+/// The text shows this many of the latest weeks. The page shows all.
+const MAX_WEEKS_IN_TEXT: usize = 13;
+const FROM_LOG: &str = "this clone's log";
+const FROM_GIT: &str = "git";
+
 /// One topic: bars to compare, then lines to read.
-struct Panel {
-    title: &'static str,
-    about: &'static str,
-    bars: Vec<Bar>,
-    lines: Vec<String>,
+#[derive(Default)]
+pub struct Section {
+    pub title: &'static str,
+    pub source: String,
+    pub about: &'static str,
+    pub bars: Vec<Bar>,
+    pub lines: Vec<String>,
+    /// The bars are weeks, and stand side by side.
+    pub is_over_time: bool,
 }
 
-struct Bar {
-    label: String,
-    size: usize,
-    figure: String,
+pub struct Bar {
+    pub label: String,
+    pub size: usize,
+    /// How much of the size is drawn strongly.
+    pub part: usize,
+    pub figure: String,
 }
 
 fn bar(label: &str, size: usize, figure: String) -> Bar {
     Bar {
         label: label.to_owned(),
         size,
+        part: size,
         figure,
     }
 }
 
-fn percent(part: usize, whole: usize) -> usize {
+pub fn percent(part: usize, whole: usize) -> usize {
     part.saturating_mul(100)
         .saturating_add(whole / 2)
         .checked_div(whole)
@@ -43,224 +57,338 @@ fn duration(seconds: i64) -> String {
     }
 }
 
-fn panels(overview: &Overview) -> [Panel; 6] {
-    let panel = |title, about, bars: Vec<Bar>, lines: Vec<String>| Panel {
+fn caught(overview: &Overview) -> Section {
+    let mut bars = Vec::new();
+    for (topic, catch) in overview.caught.iter().filter(|(_, catch)| catch.times > 0) {
+        let mut figure = catch.times.to_string();
+        if catch.reminded > 0 {
+            figure += &format!(
+                "; acted on {} of {}",
+                catch.acted_on,
+                count(catch.reminded, "reminder")
+            );
+        }
+        bars.push(bar(topic, catch.times, figure));
+    }
+    bars.sort_by_key(|bar| std::cmp::Reverse(bar.size));
+    Section {
+        title: "What was caught",
+        source: format!(
+            "{FROM_LOG}, since {}",
+            overview.log_since.as_deref().unwrap_or_default()
+        ),
+        about: "A reminder was acted on if the rule was then met, with no waiver.",
+        bars,
+        ..Section::default()
+    }
+}
+
+fn noise(overview: &Overview) -> Section {
+    let lines = overview
+        .noise
+        .iter()
+        .map(|it| format!("{}: {}. To quiet it, {}.", it.rule, it.why, it.quiet_with));
+    Section {
+        title: "What may be noise",
+        source: format!("{FROM_LOG} or {FROM_GIT}, as marked"),
+        about: "Rules that are seldom met, and refusals that keep coming.",
+        lines: lines.collect(),
+        ..Section::default()
+    }
+}
+
+fn weeks(overview: &Overview) -> [Section; 2] {
+    let (mut commits, mut caught) = (Vec::new(), Vec::new());
+    for (monday, week) in &overview.weeks {
+        let figure = format!(
+            "{}, {} by agents",
+            count(week.commits, "commit"),
+            week.agent_commits
+        );
+        commits.push(Bar {
+            part: week.agent_commits,
+            ..bar(monday, week.commits, figure)
+        });
+        // The log may begin long after the history does.
+        if week.caught > 0 || !caught.is_empty() {
+            caught.push(bar(monday, week.caught, week.caught.to_string()));
+        }
+    }
+    if overview.commits == 0 {
+        commits.clear();
+    }
+    if caught.len() < 2 {
+        caught.clear();
+    }
+    let section = |title, source: &str, about, bars| Section {
         title,
+        source: source.into(),
+        about,
+        bars,
+        lines: Vec::new(),
+        is_over_time: true,
+    };
+    [
+        section(
+            "Catches by week",
+            FROM_LOG,
+            "Each week starts on a Monday.",
+            caught,
+        ),
+        section(
+            "Commits by week",
+            FROM_GIT,
+            "Each week starts on a Monday. Merges are left out.",
+            commits,
+        ),
+    ]
+}
+
+fn from_git(
+    title: &'static str,
+    about: &'static str,
+    bars: Vec<Bar>,
+    lines: Vec<String>,
+) -> Section {
+    Section {
+        title,
+        source: FROM_GIT.into(),
         about,
         bars,
         lines,
-    };
+        is_over_time: false,
+    }
+}
+
+fn authors(overview: &Overview) -> Section {
     let share = |label: &str, commits: usize| {
-        bar(
-            label,
-            commits,
-            format!("{commits} ({}%)", percent(commits, overview.commits)),
-        )
+        let figure = match percent(commits, overview.commits) {
+            0 => format!("{commits} (<1%)"),
+            share => format!("{commits} ({share}%)"),
+        };
+        bar(label, commits, figure)
     };
-    let mut authors: Vec<_> = overview
+    let mut bars: Vec<_> = overview
         .commits_by_model
         .iter()
         .map(|(model, commits)| share(model, *commits))
         .collect();
-    authors.sort_by_key(|bar| std::cmp::Reverse(bar.size));
-    authors.extend((overview.commits > 0).then(|| {
-        share(
-            "people and other tools",
-            overview.commits.saturating_sub(overview.agent_commits),
-        )
-    }));
+    bars.sort_by_key(|bar| std::cmp::Reverse(bar.size));
+    if bars.len() > MAX_MODELS {
+        let rest = bars.split_off(MAX_MODELS - 1);
+        bars.push(share(
+            &format!("{} others", rest.len()),
+            rest.iter().map(|bar| bar.size).sum(),
+        ));
+    }
+    let others = overview.commits.saturating_sub(overview.agent_commits);
+    if !bars.is_empty() && others > 0 {
+        bars.push(Bar {
+            part: 0,
+            ..share("People and other tools", others)
+        });
+    }
+    from_git(
+        "Who wrote the commits",
+        "An agent's commit is known by its trailers, and counted by its model.",
+        bars,
+        Vec::new(),
+    )
+}
 
-    let rules = overview.rules.iter().map(|(name, rule)| {
-        bar(
-            name,
-            rule.fired,
-            format!("fired {}, waived {}", rule.fired, rule.waivers.len()),
-        )
-    });
-    let waivers = overview.rules.iter().flat_map(|(name, rule)| {
-        rule.waivers.iter().map(move |it| {
+fn rules(overview: &Overview) -> Section {
+    let (mut bars, mut lines) = (Vec::new(), Vec::new());
+    for (name, rule) in &overview.rules {
+        if rule.applied > 0 {
+            let figure = format!(
+                "applied to {}, fired {}, waived {}",
+                rule.applied,
+                rule.fired,
+                rule.waivers.len()
+            );
+            bars.push(Bar {
+                part: rule.fired,
+                ..bar(name, rule.applied, figure)
+            });
+        }
+        lines.extend(rule.waivers.iter().map(|it| {
             format!(
                 "{} waived {name} in {}: {}",
                 it.author, it.commit, it.reason
             )
-        })
-    });
+        }));
+    }
+    from_git(
+        "Rules and waivers",
+        "Your own rules as they are today, tried on the changes as they were merged.",
+        bars,
+        lines,
+    )
+}
+
+fn tickets(overview: &Overview) -> [Section; 3] {
     let times = overview.times.iter().map(|time| {
+        let figure = format!(
+            "{} ({})",
+            duration(time.median_seconds),
+            count(time.tickets, "ticket")
+        );
         bar(
             &time.stage,
             usize::try_from(time.median_seconds).unwrap_or_default(),
-            format!(
-                "{} ({})",
-                duration(time.median_seconds),
-                count(time.tickets, "ticket")
-            ),
+            figure,
         )
     });
     let findings = overview.findings.iter().map(|(name, it)| {
-        bar(
-            name,
-            it.fixed + it.accepted + it.open,
-            format!(
-                "{} fixed, {} accepted, {} open",
-                it.fixed, it.accepted, it.open
-            ),
-        )
+        let figure = format!(
+            "{} fixed, {} accepted, {} open",
+            it.fixed, it.accepted, it.open
+        );
+        bar(name, it.fixed + it.accepted + it.open, figure)
     });
     let retries = overview
         .retries
         .iter()
         .map(|(cause, times)| bar(cause, *times, times.to_string()));
-    let changes = overview.policy_changes.iter().map(|it| {
-        let looser = if it.loosenings.is_empty() {
-            String::new()
-        } else {
-            format!(" It allows more: {}.", it.loosenings.join("; "))
-        };
-        format!(
-            "{}, {} by {}: {}.{looser}",
-            it.day,
-            it.commit,
-            it.author,
-            it.subject.trim_end_matches('.')
-        )
-    });
     [
-        panel(
-            "Who wrote the commits",
-            "Agents' commits are counted by their model.",
-            authors,
-            Vec::new(),
-        ),
-        panel(
-            "Rules",
-            "Today's rules, replayed on the changes as they were merged.",
-            rules.collect(),
-            waivers.collect(),
-        ),
-        panel(
+        from_git(
             "Time on a ticket",
             "The median in each phase, and of the wait at each gate.",
             times.collect(),
             Vec::new(),
         ),
-        panel(
+        from_git(
             "Findings",
             "What each reviewer found, and what came of it.",
             findings.collect(),
             Vec::new(),
         ),
-        panel(
+        from_git(
             "Retries",
             "Why work on a ticket had to be done again.",
             retries.collect(),
             Vec::new(),
         ),
-        panel(
-            "Changes to the policy",
-            "The newest comes first.",
-            Vec::new(),
-            changes.collect(),
-        ),
     ]
 }
 
-fn headline(overview: &Overview) -> [(String, &'static str); 4] {
+fn policy_changes(overview: &Overview) -> Section {
+    let mut lines = Vec::new();
+    for it in &overview.policy_changes {
+        let mut line = format!(
+            "{}, {} by {}: {}.",
+            it.day,
+            it.commit,
+            it.author,
+            it.subject.trim_end_matches('.')
+        );
+        if !it.loosenings.is_empty() {
+            line += &format!(" It allows more: {}.", it.loosenings.join("; "));
+        }
+        lines.push(line);
+    }
+    from_git(
+        "Changes to the policy",
+        "The newest comes first.",
+        Vec::new(),
+        lines,
+    )
+}
+
+/// Those that have something in them, with what a team most wants to know first.
+pub fn sections(overview: &Overview) -> Vec<Section> {
+    let mut sections = vec![caught(overview), noise(overview)];
+    sections.extend(weeks(overview));
+    sections.extend([authors(overview), rules(overview)]);
+    sections.extend(tickets(overview));
+    sections.push(policy_changes(overview));
+    sections.retain(|section| !section.bars.is_empty() || !section.lines.is_empty());
+    sections
+}
+
+/// Each figure with its label.
+pub fn headline(overview: &Overview) -> Vec<(String, &'static str)> {
+    let total = |part: fn(&Catch) -> usize| overview.caught.values().map(part).sum::<usize>();
+    let (caught, reminded) = (total(|it| it.times), total(|it| it.reminded));
     let waivers: usize = overview.rules.values().map(|rule| rule.waivers.len()).sum();
-    [
-        (overview.commits.to_string(), "commits"),
-        (
+    let counted =
+        |number: usize, one, many| (number.to_string(), if number == 1 { one } else { many });
+    let mut figures = Vec::new();
+    if caught > 0 {
+        figures.push(counted(caught, "catch", "catches"));
+    }
+    if reminded > 0 {
+        figures.push((
+            format!("{} of {reminded}", total(|it| it.acted_on)),
+            "reminders acted on",
+        ));
+    }
+    figures.push(counted(overview.commits, "commit", "commits"));
+    if overview.commits > 0 {
+        figures.push((
             format!("{}%", percent(overview.agent_commits, overview.commits)),
             "by agents",
-        ),
-        (
-            overview.tickets.to_string(),
-            if overview.tickets == 1 {
-                "ticket"
-            } else {
-                "tickets"
-            },
-        ),
-        (
-            waivers.to_string(),
-            if waivers == 1 { "waiver" } else { "waivers" },
-        ),
-    ]
+        ));
+    }
+    if overview.tickets > 0 {
+        figures.push(counted(overview.tickets, "ticket", "tickets"));
+    }
+    if waivers > 0 {
+        figures.push(counted(waivers, "waiver", "waivers"));
+    }
+    figures
 }
 
-const NOTHING: &str = "None in this period.";
+/// Why the report has less in it than a reader might expect.
+pub fn remarks(overview: &Overview) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let Some(day) = &overview.last_commit_before {
+        remarks.push(format!(
+            "The latest commit is from {day}. To go further back, pass --since."
+        ));
+    }
+    if overview.caught.is_empty() {
+        remarks.push(
+            "This clone's log has no catch in this period. It fills as agents work here.".into(),
+        );
+    }
+    remarks
+}
 
 pub fn text(overview: &Overview) -> String {
-    let figures = headline(overview).map(|(figure, label)| format!("{figure} {label}"));
-    let mut text = format!("Since {}: {}\n", overview.since, figures.join(", "));
-    for Panel {
-        title,
-        about,
-        bars,
-        lines,
-    } in panels(overview)
-    {
-        let width = bars
+    let figures = headline(overview)
+        .into_iter()
+        .map(|(figure, label)| format!("{figure} {label}"));
+    let mut text = format!(
+        "Since {}: {}\n",
+        overview.since,
+        Vec::from_iter(figures).join(", ")
+    );
+    text.extend(remarks(overview).iter().map(|remark| format!("{remark}\n")));
+    for section in sections(overview) {
+        text += &format!(
+            "\n{} (from {}). {}\n",
+            section.title, section.source, section.about
+        );
+        let earlier = if section.is_over_time {
+            section.bars.len().saturating_sub(MAX_WEEKS_IN_TEXT)
+        } else {
+            0
+        };
+        if earlier > 0 {
+            text += &format!("  {}: see --format html\n", count(earlier, "earlier week"));
+        }
+        let widths = section.bars.iter().map(|bar| bar.label.chars().count());
+        let width = widths.max().unwrap_or_default().min(60);
+        let bars = section
+            .bars
             .iter()
-            .map(|bar| bar.label.chars().count())
-            .max()
-            .unwrap_or_default()
-            .min(60);
-        let mut rows: Vec<_> = bars
-            .iter()
-            .map(|bar| format!("{:width$}  {}", bar.label, bar.figure))
-            .chain(lines)
-            .collect();
-        rows.extend(rows.is_empty().then(|| NOTHING.to_owned()));
-        text += &format!("\n{title}. {about}\n");
-        text.extend(rows.iter().map(|row| format!("  {}\n", printable(row))));
+            .skip(earlier)
+            .map(|bar| format!("{:width$}  {}", bar.label, bar.figure));
+        text.extend(
+            bars.chain(section.lines.iter().cloned())
+                .map(|row| format!("  {}\n", printable(&row))),
+        );
     }
     text
-}
-
-fn escaped(text: &str) -> String {
-    quick_xml::escape::escape(printable(text)).into_owned()
-}
-
-pub fn html(overview: &Overview, project: &str) -> String {
-    let mut body = format!(
-        "<h1>Agents in {}</h1>\n<p class=\"about\">Since {}</p>\n<div class=\"tiles\">\n",
-        escaped(project),
-        escaped(&overview.since)
-    );
-    body.extend(
-        headline(overview).map(|(figure, label)| format!("<div><b>{figure}</b>{label}</div>\n")),
-    );
-    body += "</div>\n<main>\n";
-    for Panel {
-        title,
-        about,
-        bars,
-        lines,
-    } in panels(overview)
-    {
-        body += &format!("<section>\n<h2>{title}</h2>\n<p class=\"about\">{about}</p>\n");
-        if bars.is_empty() && lines.is_empty() {
-            body += &format!("<p>{NOTHING}</p>\n");
-        }
-        let longest = bars.iter().map(|bar| bar.size).max().unwrap_or_default();
-        let row = |bar: &Bar| {
-            let (label, figure) = (escaped(&bar.label), escaped(&bar.figure));
-            format!(
-                "<tr><th>{label}</th><td><i style=\"width:{}%\"></i></td><td>{figure}</td></tr>\n",
-                percent(bar.size, longest)
-            )
-        };
-        body += &format!(
-            "<table>\n{}</table>\n",
-            bars.iter().map(row).collect::<String>()
-        );
-        body += &format!(
-            "<ul>\n{}</ul>\n</section>\n",
-            lines
-                .iter()
-                .map(|line| format!("<li>{}</li>\n", escaped(line)))
-                .collect::<String>()
-        );
-    }
-    format!("{}{body}</main>\n</html>\n", include_str!("head.html"))
 }

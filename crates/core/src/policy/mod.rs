@@ -359,6 +359,11 @@ impl Policy {
         }
     }
 
+    /// How the log names a rule.
+    pub fn citation_of(&self, rule: &Rule) -> String {
+        format!("[rules.{}] ({})", rule.name, self.place_of(rule))
+    }
+
     pub fn line(&self, offset: usize) -> usize {
         self.line_at(offset).0
     }

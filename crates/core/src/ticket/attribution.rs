@@ -7,11 +7,11 @@ use crate::policy::{Attribution, Policy};
 use crate::ticket;
 
 const PREFIX: &str = "[AGENT:";
-const MODEL_KEY: &str = "Assisted-by";
+pub const MODEL_KEY: &str = "Assisted-by";
 const TICKET_KEY: &str = "Ticket";
 
 /// Every line is read, since a squash merge strings messages together.
-fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     message
         .lines()
         .filter_map(move |line| {
@@ -48,15 +48,17 @@ pub fn models(message: &str) -> Vec<String> {
         .collect()
 }
 
+pub fn is_agents_address(policy: &Policy, address: &str) -> bool {
+    let mut patterns = policy
+        .clients
+        .iter()
+        .flat_map(|client| client.commit_addresses);
+    patterns.any(|pattern| wildcard(pattern, address, Case::Ignored))
+}
+
 /// In history, an agent's commit is known by our marks, or by an address that only a client uses. A name proves nothing.
 pub fn is_by_agent(policy: &Policy, commit: &Commit) -> bool {
-    let is_agents = |address: &str| {
-        policy
-            .clients
-            .iter()
-            .flat_map(|client| client.commit_addresses)
-            .any(|pattern| wildcard(pattern, address, Case::Ignored))
-    };
+    let is_agents = |address: &str| is_agents_address(policy, address);
     let mut coauthors = values(&commit.message, "Co-authored-by")
         .filter_map(|author| author.split(['<', '>']).nth(1));
     commit.subject().starts_with(PREFIX)

@@ -1,0 +1,49 @@
+//! One entry of a clone's log. It holds paths, program names and rules, and never a command's text.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LogOutcome {
+    Refused,
+    Asked,
+    WouldRefuse,
+    WouldAsk,
+    Reminded,
+    /// The agent met a rule that it had been reminded of.
+    Heeded,
+    /// A rule warned at a commit.
+    Warned,
+    /// A rule stopped a commit.
+    Stopped,
+    Alarm,
+    /// A call removed somebody's uncommitted work, and a copy was kept.
+    Kept,
+    Accepted,
+    Waived,
+    Masked,
+    WouldMask,
+    Leaked,
+}
+
+impl LogOutcome {
+    pub fn holds_a_call_back(self) -> bool {
+        matches!(
+            self,
+            Self::Refused | Self::Asked | Self::WouldRefuse | Self::WouldAsk
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogEntry {
+    /// Milliseconds since 1970.
+    pub at: u64,
+    pub outcome: LogOutcome,
+    pub who: String,
+    pub what: String,
+    pub rule: String,
+    /// The tool call, so that two registrations of the hook leave one entry.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub call: String,
+}

@@ -1,0 +1,223 @@
+//! What the hooks caught in one clone, and which rules and refusals came to be noise.
+
+use std::collections::BTreeMap;
+
+use checkrein_shell::text::printable;
+use serde::Serialize;
+
+use crate::log::{LogEntry, LogOutcome};
+use crate::overview::RuleFigures;
+use crate::policy::{Level, Policy, Rule, RuleKind};
+use crate::text::count;
+
+/// Fewer times than this say nothing about a rule.
+const OFTEN: usize = 5;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Catch {
+    /// Each reminder, each finding at a commit, each masked output and each question or alarm.
+    pub times: usize,
+    /// How many of those were reminders.
+    pub reminded: usize,
+    /// How many reminders the agent then met, with no waiver.
+    pub acted_on: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Noise {
+    pub rule: String,
+    pub why: String,
+    /// The change to the policy that would quiet it.
+    pub quiet_with: String,
+}
+
+/// The `name` of `[rules.name] (built in)`.
+fn rule_name(entry: &LogEntry) -> Option<&str> {
+    Some(entry.rule.strip_prefix("[rules.")?.split_once(']')?.0)
+}
+
+/// What a team would call the thing that an entry caught. `None` for an entry that caught nothing.
+pub fn topic(policy: &Policy, entry: &LogEntry) -> Option<String> {
+    use LogOutcome::*;
+    let topic = match (entry.outcome, rule_name(entry)) {
+        (Reminded | Heeded | Warned | Stopped, Some(name)) => {
+            match policy.rule(name).map(|rule| rule.kind) {
+                Some(RuleKind::StaleDocs) => "Stale docs",
+                Some(RuleKind::TestsRun) => "Failing or unrun tests",
+                Some(RuleKind::WeakenedTests) => "Loosened checks",
+                Some(RuleKind::Secrets) => "Secrets in a change",
+                Some(RuleKind::Leftovers) => "Leftovers",
+                Some(RuleKind::Lockfile) => "Lockfiles left behind",
+                Some(RuleKind::Together) | None => return Some(format!("The rule `{name}`")),
+            }
+        }
+        (Masked, _) => "Secrets kept from the model",
+        (Leaked, _) => "Secrets that reached the model",
+        (Kept, _) => "Lost work, with a copy kept",
+        (Alarm, _) => "Changes to protected files",
+        (Asked | Refused, _) if entry.rule.starts_with("[protect] secrets") => {
+            "Secrets kept from the model"
+        }
+        (Asked | Refused, _) if entry.rule.starts_with("[protect]") => "Losses held back",
+        _ => return None,
+    };
+    Some(topic.into())
+}
+
+pub fn catches(policy: &Policy, log: &[LogEntry]) -> BTreeMap<String, Catch> {
+    let mut catches: BTreeMap<_, Catch> = BTreeMap::new();
+    for entry in log {
+        if let Some(topic) = topic(policy, entry) {
+            let catch = catches.entry(topic).or_default();
+            if entry.outcome == LogOutcome::Heeded {
+                // The reminder itself may be from before the period.
+                catch.acted_on = catch.reminded.min(catch.acted_on + 1);
+            } else {
+                catch.times += 1;
+                catch.reminded += usize::from(entry.outcome == LogOutcome::Reminded);
+            }
+        }
+    }
+    catches
+}
+
+fn quieter_rule(policy: &Policy, rule: &Rule, at: Where) -> String {
+    let table = format!("[rules.{}]", rule.name);
+    let place = if rule.span.is_empty() {
+        format!("a new table {table}")
+    } else {
+        format!("{table} ({})", policy.place_of(rule))
+    };
+    match (rule.level, rule.kind) {
+        (Level::Block | Level::BlockAgents, _) if at == Where::AtCommits => {
+            format!("set `level = \"warn\"` in {place}")
+        }
+        (Level::Warn, _) if at == Where::AtCommits => {
+            format!("set `level = \"remind\"` in {place}")
+        }
+        (_, RuleKind::Together) => {
+            format!("add `\"!PATH\"` to `when` for the files that do not matter, or remove {place}")
+        }
+        _ => format!("set `when = [\"PATH\"]`, with the files that matter, in {place}"),
+    }
+}
+
+/// Where a rule is noisy. No level is lower than a reminder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Where {
+    InReminders,
+    AtCommits,
+}
+
+fn why_noisy(
+    name: &str,
+    figures: Option<&RuleFigures>,
+    log: &[LogEntry],
+) -> Option<(Where, String)> {
+    let times = |outcome| {
+        log.iter()
+            .filter(|entry| entry.outcome == outcome && rule_name(entry) == Some(name))
+            .count()
+    };
+    let (reminded, heeded) = (times(LogOutcome::Reminded), times(LogOutcome::Heeded));
+    if reminded >= OFTEN && heeded * 3 < reminded {
+        let why = format!(
+            "agents acted on {heeded} of {} (log)",
+            count(reminded, "reminder")
+        );
+        return Some((Where::InReminders, why));
+    }
+    let RuleFigures {
+        fired,
+        applied,
+        waivers,
+    } = figures?;
+    let why = if waivers.len() >= OFTEN {
+        format!("it was waived {} (git)", count(waivers.len(), "time"))
+    } else if *fired >= OFTEN && fired * 2 > *applied {
+        format!(
+            "{fired} of the {applied} changes that it applies to were merged without meeting it (git)"
+        )
+    } else {
+        return None;
+    };
+    Some((Where::AtCommits, why))
+}
+
+/// `citation` is how a refusal names its rule, and `action` the deed that was most often refused. `None` for a refusal
+/// that no policy can lift.
+fn quieter_refusal(citation: &str, action: &str) -> Option<String> {
+    let (table, rest) = citation.strip_prefix('[')?.split_once("] ")?;
+    let key = rest.split(' ').next()?;
+    let place = citation
+        .rsplit_once(" (")
+        .map(|(_, place)| place)
+        .filter(|place| place.starts_with(crate::policy::PATH));
+    let place = place.map(|place| format!(" ({place}")).unwrap_or_default();
+    let object = action
+        .split_once(' ')
+        .map_or(action, |(_, object)| object)
+        .trim_matches('`');
+    let is_named = action.starts_with(key) || (key == "tools" && action.starts_with("use "));
+    Some(match (table, key) {
+        ("protect", _) => format!("set `{key} = false` in [protect]{place}"),
+        ("never" | "ask", "write" | "read") => {
+            format!("add `\"!/{object}\"` to [{table}] {key}{place}")
+        }
+        ("never" | "ask", _) => format!(
+            "take {} out of [{table}] {key}{place}",
+            rest.split('"')
+                .nth(1)
+                .map(|entry| format!("`\"{entry}\"`"))?
+        ),
+        _ if table.starts_with("agents.") && is_named => {
+            format!("add `\"{object}\"` to [{table}] {key}{place}")
+        }
+        _ => return None,
+    })
+}
+
+pub fn noise(
+    policy: &Policy,
+    rules: &BTreeMap<String, RuleFigures>,
+    log: &[LogEntry],
+) -> Vec<Noise> {
+    let mut found = Vec::new();
+    for rule in &policy.rules {
+        found.extend(
+            why_noisy(&rule.name, rules.get(&rule.name), log).map(|(at, why)| Noise {
+                rule: rule.name.clone(),
+                why,
+                quiet_with: quieter_rule(policy, rule, at),
+            }),
+        );
+    }
+    // An agent that is stopped at the same deed again and again is most likely doing ordinary work.
+    let mut repeated: BTreeMap<(&str, &str), (usize, &str)> = BTreeMap::new();
+    for entry in log.iter().filter(|entry| entry.outcome.holds_a_call_back()) {
+        // A rule moves as lines are added, so its latest place is given.
+        let rule = entry
+            .rule
+            .split(" allows ")
+            .next()
+            .and_then(|rule| rule.split(" (").next())
+            .unwrap_or_default();
+        let (times, citation) = repeated.entry((rule, &entry.what)).or_default();
+        (*times, *citation) = (*times + 1, &entry.rule);
+    }
+    for ((rule, action), (times, citation)) in repeated {
+        if times >= OFTEN
+            && let Some(quiet_with) = quieter_refusal(citation, action)
+        {
+            found.push(Noise {
+                rule: rule.into(),
+                why: format!(
+                    "agents were stopped {times} times as they went to {} (log)",
+                    printable(action)
+                ),
+                quiet_with,
+            });
+        }
+    }
+    found
+}
