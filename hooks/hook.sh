@@ -1,5 +1,7 @@
 #!/bin/sh
 # Starts checkrein for the hooks of coding agents and of git. `checkrein sync` writes this file.
+# An agent's hook starts checkrein-hook itself if that is on PATH. Otherwise it has git run this script, which works in
+# any shell. The odd marks in its line make PowerShell pass over the first half.
 # Usage: hook.sh guard|start|event CLIENT [FIELD OF ITS ANSWER], or hook.sh checkrein ARGUMENTS
 # Every line ends in a comment, so that a checkout with Windows line ends runs it too.
 duty=$1 client=${2-} field=${3-} shared=$(git rev-parse --git-common-dir 2>/dev/null) #
