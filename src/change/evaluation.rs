@@ -161,7 +161,7 @@ pub fn unmet_rules<'p>(
         return Ok(Evaluation::default());
     }
     let git = Git::at(&tree.root);
-    let default_branch = git.default_branch(policy.base.as_deref());
+    let default_branch = crate::session::base_branch::of_work_tree(tree, policy);
     if !open.is_empty() {
         let earlier = default_branch
             .as_ref()

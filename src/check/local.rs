@@ -199,7 +199,7 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     let on_disk = uncommitted.paths();
     let staged = change::staged(tree)?;
     let (mut on_branch, mut commits) = (Change::default(), Vec::new());
-    if let Some(default) = git.default_branch(policy.base.as_deref()) {
+    if let Some(default) = crate::session::base_branch::of_work_tree(tree, policy) {
         on_branch = git.since_fork(&default).unwrap_or_default().into();
         commits = git
             .commits(&[&format!("{default}..HEAD"), "--"], true)

@@ -97,8 +97,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         )))?;
     }
     let typed = ask(&format!(
-        "\nThis approves {}\nTo approve, type \"{}\": ",
+        "\nThis approves {}\n{}\nTo approve, type \"{}\": ",
         status_text::being_approved(ticket, gate),
+        status_text::base_line(&status).unwrap_or_default(),
         gate.phrase()
     ))?
     .unwrap_or_default();

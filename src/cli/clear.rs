@@ -17,10 +17,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let ticket = named(&tree, &policy, &args.ticket)?.ticket;
     let git = Git::at(&tree.root);
-    if let Some((remote, base)) = git
-        .remote(&ticket.origin.branch)
-        .zip(git.default_branch(policy.base.as_deref()))
-    {
+    let base = crate::session::base_branch::of_ticket(&git, &policy, &ticket.origin);
+    if let Some((remote, base)) = git.remote(&ticket.origin.branch).zip(base) {
         // Offline, what this clone already knows decides.
         drop(git.fetch(&remote, &git.short_name(&base)));
     }

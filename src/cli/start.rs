@@ -33,6 +33,9 @@ pub struct Args {
     /// Ask no service: this file is the ticket
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
+    /// The branch to begin from and to merge into. By default, the pushed branch that you are on
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
     /// Give the ticket a work tree of its own, beside this one
     #[arg(long)]
     worktree: bool,
@@ -149,6 +152,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         tree: &tree,
         policy: &policy,
         in_work_tree: args.worktree,
+        base: args.base.as_deref(),
         notes: Vec::new(),
     };
     // A bare number is a GitHub issue, unless a ticket has that very name.
@@ -172,12 +176,18 @@ pub fn run(args: &Args) -> Result<Exit> {
                 }
             }
         };
+    if verb == "Resumed" && args.base.is_some() && args.base != ticket.origin.base {
+        starter
+            .notes
+            .push("a ticket keeps the base that it began with, so `--base` changed nothing".into());
+    }
     if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
         starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
     }
     if Parts::of(&tree.root)? == Parts::Everyday {
         starter.notes.push("the reviewers and commands for tickets are not set up here. A person adds them with `checkrein init --tickets`.".into());
     }
+    let status = gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?;
     if args.format == Format::Text {
         let place = if ticket.tree == tree {
             String::new()
@@ -192,13 +202,15 @@ pub fn run(args: &Args) -> Result<Exit> {
             .iter()
             .map(|note| format!("note: {note}\n"))
             .collect();
+        let base = status.base.as_ref();
+        let base = base.map(|base| format!(", for {}", printable(base)));
         print(&format!(
-            "{verb} {}, on the branch {}.\n{place}{notes}\n",
+            "{verb} {}, on the branch {}{}.\n{place}{notes}\n",
             ticket.id(),
-            ticket.origin.branch
+            ticket.origin.branch,
+            base.unwrap_or_default()
         ))?;
     }
-    let status = gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?;
     print_status(&ticket, &policy, &status, args.format)?;
     if args.format == Format::Text {
         ticket::print_guide(&tree, &ticket, &status)?;

@@ -100,7 +100,7 @@ pub fn print_status(
     let json = json!({
       "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(),
       "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.is_light(),
-      "branch": ticket.origin.branch, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
+      "branch": ticket.origin.branch, "base": status.base, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
     });
     print_as(format, &json, || {
         status_text::text(ticket, status, &next) + "\n"

@@ -97,15 +97,18 @@ impl Git {
 
     /// Whether any remote's branch is known to hold this commit.
     pub fn is_pushed(&self, commit: &str) -> bool {
-        self.line(&[
-            "for-each-ref",
-            "--count=1",
-            "--format=%(refname)",
-            "--contains",
-            commit,
-            "refs/remotes",
-        ])
-        .is_some_and(|name| !name.is_empty())
+        !self.pushed_branches_with(commit).is_empty()
+    }
+
+    /// The names of the remotes' branches that are known to hold this commit.
+    pub fn pushed_branches_with(&self, commit: &str) -> Vec<String> {
+        let format = "--format=%(refname)";
+        let refs = self.text(&["for-each-ref", format, "--contains", commit, "refs/remotes"]);
+        let refs = refs.unwrap_or_default();
+        let mut names: Vec<_> = refs.lines().map(|full| self.short_name(full)).collect();
+        names.sort();
+        names.dedup();
+        names
     }
 
     /// The full ref of the branch that work is merged into.

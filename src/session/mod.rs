@@ -2,6 +2,7 @@
 //! a lock.
 
 pub mod actor;
+pub mod base_branch;
 pub mod calls;
 pub mod conversation;
 pub mod current_ticket;

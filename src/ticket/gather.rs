@@ -25,6 +25,7 @@ use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::waivers;
 use crate::git::Git;
 use crate::session::actor::actor;
+use crate::session::base_branch;
 use crate::snapshot::authorship::Authorship;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
@@ -68,6 +69,10 @@ pub fn work_in(
         Version::Commit { head, fork } => (head, vec![fork.to_owned()]),
         _ => ("HEAD", base_branches(git, ticket, policy)),
     };
+    let base_branch = match version {
+        Version::Commit { .. } => ticket.origin.base.clone(),
+        _ => bases.first().map(|full| git.short_name(full)),
+    };
     bases.extend(ticket.origin.from.clone());
     let base = git.newest_shared(head, &bases).ok_or_else(|| {
         Error::new(format!(
@@ -88,6 +93,7 @@ pub fn work_in(
     let mut work = WorkFacts {
         commits: git.commits(&["--no-merges", &format!("{base}..{head}"), "--"], true)?,
         is_in_ci: matches!(version, Version::Commit { .. }),
+        base_branch,
         ..WorkFacts::default()
     };
     if matches!(version, Version::WorkTree) {
@@ -259,17 +265,20 @@ fn same_underneath(
     Ok(same)
 }
 
-/// The base branch, on the remote and here.
+/// The ticket's base, on the remote and here. Then the base that it began with, if it has left that.
 fn base_branches(git: &Git, ticket: &Ticket, policy: &Policy) -> Vec<String> {
-    let Some(default) = git.default_branch(policy.base.as_deref()) else {
+    let Some(base) = base_branch::of_ticket(git, policy, &ticket.origin) else {
         return Vec::new();
     };
-    let name = git.short_name(&default);
+    let name = git.short_name(&base);
     if name == ticket.origin.branch {
-        Vec::new()
-    } else {
-        vec![default, format!("refs/heads/{name}")]
+        return Vec::new();
     }
+    let mut bases = vec![base, format!("refs/heads/{name}")];
+    if let Some(first) = ticket.origin.base.as_ref().filter(|first| **first != name) {
+        bases.extend(base_branch::named(git, policy, first));
+    }
+    bases
 }
 
 /// Whether the base branch holds this ticket's last approval. That survives a squash.

@@ -10,7 +10,7 @@ use checkrein_core::ticket::{Ticket, branch, retries};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::session::current_ticket;
+use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::ticket::gather::Version;
@@ -28,9 +28,8 @@ impl Sighting {
             let work = gather::work(&self.ticket, policy)?;
             return gather::status(&self.ticket, policy, &work).map(|status| (work, status));
         };
-        let base = Git::at(&self.ticket.tree.root)
-            .default_branch(policy.base.as_deref())
-            .unwrap_or_default();
+        let git = Git::at(&self.ticket.tree.root);
+        let base = base_branch::of_ticket(&git, policy, &self.ticket.origin).unwrap_or_default();
         let work = gather::work_at(&self.ticket, policy, Version::Commit { head, fork: &base })?;
         let status = gather::status(&self.ticket, policy, &work)?;
         Ok((

@@ -4,6 +4,7 @@
 pub mod approval;
 pub mod bystanders;
 pub mod contents;
+mod first_base;
 pub mod formatting;
 pub mod gather;
 pub mod guide;

@@ -176,10 +176,7 @@ pub fn publish(
     let remote = git.remote(&branch).ok_or_else(|| {
         Error::new("this repository has no remote").help("add one with `git remote add origin URL`")
     })?;
-    let base = git
-        .default_branch(policy.base.as_deref())
-        .map(|full| git.short_name(&full));
-    let base = base.ok_or_else(|| {
+    let base = work.base_branch.clone().ok_or_else(|| {
         Error::new("the base branch is not known").help("name it with `base` in the policy")
     })?;
     let existing = github.pull_request_of(&branch)?;

@@ -10,17 +10,19 @@ use checkrein_shell::text::base_name;
 use crate::git;
 use crate::git::Git;
 use crate::secrets::Secrets;
-use crate::session::current_ticket;
+use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::ticket::{bystanders, gather, store, templates};
+use crate::ticket::{bystanders, first_base, gather, store, templates};
 use crate::tracker::Issue;
 
 pub struct Starter<'a> {
     pub tree: &'a WorkTree,
     pub policy: &'a Policy,
     pub in_work_tree: bool,
+    /// The branch that `--base` names.
+    pub base: Option<&'a str>,
     /// What the person should know.
     pub notes: Vec<String>,
 }
@@ -167,6 +169,21 @@ impl Starter<'_> {
         Ok(None)
     }
 
+    /// Where a branch that does not exist yet begins. Both bases are full refs.
+    fn place_to_start(&self, asked: Option<&str>, default: Option<&str>) -> String {
+        let git = self.git();
+        match (asked, default) {
+            (Some(base), _) if git::branch_of(self.tree) != Some(git.short_name(base)) => {
+                base.into()
+            }
+            // One ticket's work is not the start of the next, unless that is asked for.
+            (None, Some(base)) if current_ticket::id_in(self.tree, self.policy).is_some() => {
+                base.into()
+            }
+            _ => "HEAD".into(),
+        }
+    }
+
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
         let git = self.git();
         let id = issue.key.as_str();
@@ -187,24 +204,40 @@ impl Starter<'_> {
         }
         let branch = self.new_branch(issue)?;
         let default = git.default_branch(self.policy.base.as_deref());
-        if default
-            .as_ref()
-            .is_some_and(|default| git.short_name(default) == branch)
+        let asked = self
+            .base
+            .map(|name| first_base::asked_for(&git, self.policy, name))
+            .transpose()?;
+        if [&default, &asked]
+            .into_iter()
+            .flatten()
+            .any(|base| git.short_name(base) == branch)
         {
             return Err(Error::new(format!("{branch} is the base branch"))
                 .help("give the ticket another id"));
         }
         let existing = self.existing(&branch);
-        // One ticket's work is not the start of the next.
-        let from = existing
-            .clone()
-            .or(default
-                .clone()
-                .filter(|_| current_ticket::id_in(self.tree, self.policy).is_some()))
-            .unwrap_or_else(|| "HEAD".into());
-        let began_at = existing
-            .and_then(|tip| git.newest_shared(&tip, default.as_slice()))
-            .or_else(|| git.commit_id(&from));
+        let from = match &existing {
+            Some(tip) => tip.clone(),
+            None => self.place_to_start(asked.as_deref(), default.as_deref()),
+        };
+        let base = match &asked {
+            Some(full) => Some(git.short_name(full)),
+            None => {
+                let current = git::branch_of(self.tree).filter(|_| from == "HEAD");
+                first_base::observed(&git, self.policy, &from, current.as_deref(), &branch)?
+                    .or(default.map(|full| git.short_name(&full)))
+            }
+        };
+        let mut began_at = git.commit_id(&from);
+        let mut stack = None;
+        if let Some(base) = &base {
+            stack = first_base::stack(self.tree, self.policy, base, &from)?;
+            if existing.is_some() {
+                let full = base_branch::named(&git, self.policy, base);
+                began_at = git.newest_shared(&from, full.as_slice()).or(began_at);
+            }
+        }
         let tree = self.enter(id, &branch, &from)?;
         let finder = Secrets::of(&tree, self.policy, &[]).finder();
         for (name, text) in templates::blanks(&tree.root, is_light)
@@ -226,6 +259,8 @@ impl Starter<'_> {
             light: is_light,
             at: timestamp(files::now()),
             by: git.identity(),
+            base,
+            stack,
         };
         store::begin(&tree, self.policy, &origin)?;
         let ticket = store::load(&tree, self.policy, id)?

@@ -377,7 +377,7 @@ impl Judge<'_> {
             };
             if permissions.ticket.is_some()
                 && permissions.stage != Stage::Off
-                && base().is_some_and(|base| moves_base(invocation, &base))
+                && (permissions.base.iter().chain(&base())).any(|base| moves_base(invocation, base))
             {
                 self.gated(
                     &permissions,

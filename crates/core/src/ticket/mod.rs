@@ -144,7 +144,7 @@ pub fn is_id(id: &str) -> bool {
 }
 
 /// The version of the records' format that this checkrein writes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 /// Where versions 1 and 2 keep the origin. Each of their events is a file beside it.
 pub const ORIGIN: &str = "record/ticket.json";
 pub const DOCUMENTS: [&str; 6] = [
@@ -169,6 +169,20 @@ pub struct Origin {
     pub light: bool,
     pub at: String,
     pub by: String,
+    /// The branch that it is to be merged into. Before version 4 that was always the project's base.
+    // Signatures cover the origin, so a field that was not stored must not appear when it is written out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
+}
+
+/// What a ticket stands on, if its base is the branch of another ticket.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stack {
+    pub ticket: String,
+    /// That ticket's base, then the base of the ticket below that, and so on.
+    pub bases: Vec<String>,
 }
 
 impl Origin {

@@ -34,6 +34,8 @@ pub struct WritePermissions {
     pub stage: Stage,
     pub ticket: Option<String>,
     pub branch: String,
+    /// The base that the ticket began with.
+    pub base: Option<String>,
     /// A person has asked for the pull request.
     pub may_open: bool,
     /// `None` where a person skipped the plan and it names no file.
@@ -115,6 +117,7 @@ impl WritePermissions {
         let mut permissions = Self {
             ticket: Some(ticket.id().into()),
             branch: ticket.origin.branch.clone(),
+            base: ticket.origin.base.clone(),
             ..Self::default()
         };
         if ticket.is_closed() {

@@ -48,6 +48,8 @@ pub struct TicketStatus {
     pub blockers: Vec<Blocker>,
     /// What happened, if agents have run out of retries.
     pub stopped: Option<String>,
+    /// The name of the branch that the work is to be merged into.
+    pub base: Option<String>,
 }
 
 impl TicketStatus {
@@ -57,6 +59,7 @@ impl TicketStatus {
             state,
             blockers,
             stopped: None,
+            base: None,
         }
     }
 
@@ -179,6 +182,7 @@ pub fn status(
             vec![Blocker::RecordsChanged(ticket.tampered.clone())],
         );
     }
+    status.base = work.base_branch.clone();
     if ticket.unsigned > 0 && status.gate().is_some() {
         status.blockers.push(Blocker::UnsignedRecords);
     }

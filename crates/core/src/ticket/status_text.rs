@@ -72,6 +72,11 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
     }
 }
 
+pub fn base_line(status: &TicketStatus) -> Option<String> {
+    let base = status.base.as_ref()?;
+    Some(format!("It is to be merged into {}.", printable(base)))
+}
+
 /// The rights that the plan asks for, and the findings that are still open.
 fn granted(ticket: &Ticket) -> Vec<String> {
     let grants = ticket.asked_grants();
@@ -175,6 +180,9 @@ fn standing(ticket: &Ticket, status: &TicketStatus, next: &str) -> Vec<String> {
             being_approved(ticket, gate)
         )
     }));
+    if status.gate().is_some() {
+        lines.extend(base_line(status));
+    }
     lines.extend(
         status
             .stopped

@@ -58,6 +58,8 @@ pub struct WorkFacts {
     /// The waivers that no commit carries yet.
     pub pending_waivers: Vec<Waiver>,
     pub is_in_ci: bool,
+    /// The name of the branch that the work is to be merged into.
+    pub base_branch: Option<String>,
 }
 
 impl WorkFacts {

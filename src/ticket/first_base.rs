@@ -1,0 +1,99 @@
+//! Chooses the base of a new ticket: the branch that its pull request will be opened against.
+
+use checkrein_core::paths;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::some_of;
+use checkrein_core::ticket::{Stack, branch};
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::printable;
+
+use crate::git::Git;
+use crate::session::base_branch;
+use crate::sys::error::{Error, Result};
+use crate::ticket::store;
+
+/// The full ref of a branch that `--base` names.
+pub fn asked_for(git: &Git, policy: &Policy, name: &str) -> Result<String> {
+    if git.is_branch_name(name) {
+        if let Some(remote) = git.remote(name) {
+            // Offline, what this clone already knows decides.
+            drop(git.fetch(&remote, name));
+        }
+        if let Some(full) = base_branch::named(git, policy, name) {
+            return Ok(full);
+        }
+    }
+    Err(
+        Error::new(format!("there is no branch `{}`", printable(name)))
+            .help("give `--base` the branch that the pull request is to be merged into"),
+    )
+}
+
+/// The name of the pushed branch that the commit `start` lies on. `current` is the branch that is checked out there, and
+/// `own` is the ticket's. The result is `None` if that is the project's base.
+pub fn observed(
+    git: &Git,
+    policy: &Policy,
+    start: &str,
+    current: Option<&str>,
+    own: &str,
+) -> Result<Option<String>> {
+    let Some(default) = git.default_branch(policy.base.as_deref()) else {
+        return Ok(None);
+    };
+    if current == Some(&git.short_name(&default)) {
+        return Ok(None);
+    }
+    // A release branch counts even if it is merged into the project's base from time to time.
+    if let Some(current) = current.filter(|name| *name != own && is_pushed(git, name)) {
+        return Ok(Some(current.into()));
+    }
+    let mut pushed = git.unmerged_branches(Some(&default))?;
+    pushed.retain(|full| full.starts_with("refs/remotes/") && git.short_name(full) != own);
+    let shared = git.newest_shared(start, &pushed);
+    let Some(shared) = shared.filter(|commit| !git.is_ancestor_of(commit, &default)) else {
+        return Ok(None);
+    };
+    let mut names = git.pushed_branches_with(&shared);
+    names.retain(|name| name != own);
+    if names.len() > 1 {
+        return Err(Error::new(format!(
+            "it is not clear which branch this ticket is for: {}",
+            some_of(&names, 8)
+        ))
+        .help("ask the user, and name it with `--base BRANCH`"));
+    }
+    Ok(names.pop())
+}
+
+/// The remote is asked, since a clone remembers a branch that was merged and deleted there.
+fn is_pushed(git: &Git, branch: &str) -> bool {
+    let Some(remote) = git.remote(branch) else {
+        return false;
+    };
+    git.fetch(&remote, branch).unwrap_or_else(|_| {
+        git.commit_id(&format!("refs/remotes/{remote}/{branch}"))
+            .is_some()
+    })
+}
+
+/// What a ticket stands on, if its base is another ticket's branch. `start` is where it begins.
+pub fn stack(tree: &WorkTree, policy: &Policy, base: &str, start: &str) -> Result<Option<Stack>> {
+    let git = Git::at(&tree.root);
+    for id in git.names_at(start, &paths::ticket_homes(policy))? {
+        if !branch::may_name(base, &id) {
+            continue;
+        }
+        let lower = store::load_at(tree, policy, &id, start)?.map(|ticket| ticket.origin);
+        if let Some(lower) = lower.filter(|lower| lower.branch == base) {
+            let default = git.default_branch(policy.base.as_deref());
+            let first = lower.base.or(default.map(|full| git.short_name(&full)));
+            let further = lower.stack.into_iter().flat_map(|stack| stack.bases);
+            return Ok(Some(Stack {
+                ticket: id,
+                bases: first.into_iter().chain(further).collect(),
+            }));
+        }
+    }
+    Ok(None)
+}
