@@ -233,7 +233,7 @@ pub fn of_branch(
         if store::load_at(tree, policy, id, fork)
             .ok()
             .flatten()
-            .is_some_and(|earlier| earlier.pull_request().is_some() || earlier.is_closed())
+            .is_some_and(|earlier| earlier.is_published() || earlier.is_closed())
             && !by_agent
         {
             continue;

@@ -170,16 +170,13 @@ impl Keeper {
     }
 
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
-        let all = GitHub::new(&self.tree.root, &self.policy).feedback(number)?;
+        let github = GitHub::new(&self.tree.root, &self.policy);
+        let all = github.feedback(&github.address_of(number)?)?;
         let known = memory::sources(&self.tree.root);
         let (wanted, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|said| everyone || said.is_maintainer);
         let mut added = Vec::new();
-        // "LGTM" and "Done, thanks" teach nothing.
-        for said in wanted
-            .iter()
-            .filter(|said| said.text.split_whitespace().count() > 2)
-        {
+        for said in wanted.iter().filter(|said| said.may_teach()) {
             let place = if said.url.is_empty() {
                 format!(
                     "pull request {number}, {}",

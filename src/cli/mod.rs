@@ -19,6 +19,7 @@ mod log;
 mod memory;
 mod overview;
 mod pr;
+mod pr_feedback;
 mod recall;
 mod replay;
 pub mod report;

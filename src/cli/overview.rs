@@ -1,17 +1,21 @@
 //! `checkrein status --all`: every ticket in flight, and whom it waits on.
 
+use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::{clipped, count, timestamp};
+use checkrein_core::text::{clipped, count, some_of, timestamp};
 use checkrein_core::ticket::reviews::FindingStatus;
+use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Phase, Ticket, reviews};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde::Serialize;
 
 use crate::cli::{Exit, Format, print_as};
+use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::in_flight;
 use crate::ticket::in_flight::Sighting;
+use crate::tracker::github::GitHub;
 
 #[derive(Serialize)]
 struct Row {
@@ -22,6 +26,34 @@ struct Row {
     waits_on: String,
     since: String,
     open_findings: usize,
+}
+
+/// Whom a ticket waits on, once all its work is done and `checkrein pr` has run.
+fn after_publishing(found: &Sighting, policy: &Policy, work: &WorkFacts) -> String {
+    let Ticket { origin, tree, .. } = &found.ticket;
+    let tip = found.reference.as_deref().unwrap_or("HEAD");
+    let is_code = |path: &String| paths::is_code(policy, path);
+    if !Git::at(&tree.root).is_pushed(tip) || work.uncommitted.iter().any(is_code) {
+        return format!("the agent of {}, to push a revision", origin.by);
+    }
+    let Some(url) = found.ticket.pull_request() else {
+        return "a pull request that is opened by hand".into();
+    };
+    let Ok(standing) = GitHub::new(&tree.root, policy).standing(url) else {
+        return "the pull request, of which gh could tell nothing".into();
+    };
+    let checks = standing.failing_checks();
+    let failing: Vec<_> = checks.iter().map(|check| &check.name).collect();
+    match standing.state.as_str() {
+        "MERGED" => "a `git fetch`, since the pull request is merged".into(),
+        "CLOSED" => format!("{}, since the pull request is closed", origin.by),
+        _ if failing.is_empty() => "the pull request's reviewers".into(),
+        _ => format!(
+            "the agent of {}, to mend failing checks ({})",
+            origin.by,
+            some_of(&failing, 3)
+        ),
+    }
 }
 
 fn row(found: &Sighting, policy: &Policy) -> Result<Row> {
@@ -36,7 +68,7 @@ fn row(found: &Sighting, policy: &Policy) -> Result<Row> {
         }
         Some(gate) => format!("a signer, at the {gate} gate"),
         None if status.phase == Phase::Revise && status.is_ready() => {
-            "the pull request's reviewers".into()
+            after_publishing(found, policy, &work)
         }
         None => format!("the agent of {}", origin.by),
     };

@@ -3,9 +3,10 @@ use checkrein_core::ticket::{Phase, pull_request};
 use serde_json::json;
 
 use crate::cli::ticket::{TicketContext, refuse};
-use crate::cli::{Exit, Format, print_as, shown};
+use crate::cli::{Exit, Format, pr_feedback, print_as, shown};
 use crate::sys::error::Result;
 use crate::ticket::publish;
+use crate::ticket::publish::Published;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,12 +16,18 @@ pub struct Args {
     /// Print the title and the body, and do nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print the open pull request's comments and failing checks, and do nothing
+    #[arg(long, conflicts_with_all = ["draft", "dry_run"])]
+    feedback: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let mut context = TicketContext::open()?;
+    if args.feedback {
+        return pr_feedback::run(&context, args.format);
+    }
     let (work, status) = context.look()?;
     if args.dry_run {
         let title = pull_request::title(&context.ticket, &context.policy);
@@ -52,16 +59,34 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     let by = context.by();
+    let is_first = !context.ticket.is_published();
     let published = publish::publish(&mut context.ticket, &context.policy, &work, &by, args.draft)?;
-    let verb = if published.is_new {
-        "Opened"
-    } else {
-        "Up to date:"
+    let TicketContext { ticket, policy, .. } = &context;
+    let is_opened = matches!(published, Published::Opened { .. });
+    let mut json = json!({"url": published.url(), "opened": is_opened});
+    let text = match &published {
+        Published::Opened { url, unasked } => {
+            let notes: String = unasked.iter().map(|why| format!("note: {why}\n")).collect();
+            format!("Opened {url}\n{notes}")
+        }
+        Published::Updated { url } => format!("Up to date: {url}\n"),
+        Published::OnlyPushed { cause } if is_first => {
+            let title = pull_request::title(ticket, policy);
+            let body = publish::first_body(ticket, policy, &work)?;
+            json = json!({"url": null, "opened": false, "title": title, "body": body});
+            format!(
+                "{title}\n\n{body}\nPushed {}, and could not open the pull request: {}\nThe user \
+                 opens it against {}, with the title and text above.\n",
+                ticket.origin.branch,
+                cause.message,
+                status.base.unwrap_or_default()
+            )
+        }
+        Published::OnlyPushed { .. } => format!(
+            "Pushed {}. The pull request's text is as it was; `checkrein pr --dry-run` prints \
+             today's.\n",
+            ticket.origin.branch
+        ),
     };
-    print_as(
-        args.format,
-        &json!({"url": published.url, "opened": published.is_new}),
-        || format!("{verb} {}\n", published.url),
-    )
-    .map(|()| Exit::Clean)
+    print_as(args.format, &json, || shown(&text)).map(|()| Exit::Clean)
 }

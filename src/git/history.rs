@@ -100,6 +100,13 @@ impl Git {
         !self.pushed_branches_with(commit).is_empty()
     }
 
+    /// Whether this clone remembers the branch at that commit.
+    pub fn branch_has_been_at(&self, branch: &str, commit: &str) -> bool {
+        let full = format!("refs/heads/{branch}");
+        self.text(&["rev-list", "--walk-reflogs", &full, "--"])
+            .is_ok_and(|ids| ids.lines().any(|id| id == commit))
+    }
+
     /// The names of the remotes' branches that are known to hold this commit.
     pub fn pushed_branches_with(&self, commit: &str) -> Vec<String> {
         let format = "--format=%(refname)";

@@ -26,6 +26,7 @@ use checkrein_shell::text::{base_name, listed};
 use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::files;
+use crate::tracker::github::GitHub;
 
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 
@@ -170,9 +171,20 @@ fn read_all(root: &Path, paths: BTreeSet<String>) -> (Vec<Note>, Vec<String>) {
 /// What the harvester of a ticket is given, as JSON and as text.
 pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, String) {
     let root = &ticket.tree.root;
+    // Without gh, the ticket's own records are still worth laying out.
+    let said = ticket
+        .pull_request()
+        .and_then(|url| GitHub::new(root, policy).feedback(url).ok());
+    let comments: Vec<_> = said
+        .into_iter()
+        .flatten()
+        .filter(|said| said.is_maintainer && said.may_teach())
+        .map(|said| said.text)
+        .collect();
     harvest::layout(
         ticket,
         &load(root, policy),
+        &comments,
         adr_folder(root),
         home_for_notes(root),
         &memory::today(),

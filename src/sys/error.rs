@@ -30,6 +30,8 @@ pub enum ErrorKind {
     NeedsNewer,
     /// The team's command that installs the dependencies failed.
     SetupFailed,
+    /// `gh` is missing or signed out, or the repository is on another kind of host.
+    NoGitHub,
     DiskFull,
     ReadOnly,
 }

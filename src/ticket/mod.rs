@@ -11,6 +11,7 @@ pub mod guide;
 pub mod in_flight;
 pub mod locate;
 pub mod publish;
+mod push;
 pub mod signing;
 pub mod start;
 pub mod store;

@@ -7,20 +7,41 @@ use checkrein_core::commit::Commit;
 use checkrein_core::paths;
 use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
-use checkrein_core::ticket::documents::summary;
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::ticket::documents::{plan, summary};
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket, pull_request};
 
 use crate::git::Git;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{block, files};
-use crate::ticket::{formatting, gather, store, templates};
+use crate::ticket::{formatting, gather, push, store, templates};
 use crate::tracker::github::GitHub;
+use crate::tracker::pull_request::PullRequest;
 
-pub struct Published {
-    pub url: String,
-    pub is_new: bool,
+pub enum Published {
+    /// `unasked` says of each reviewer who could not be asked why not.
+    Opened {
+        url: String,
+        unasked: Vec<String>,
+    },
+    Updated {
+        url: String,
+    },
+    /// The branch is on the remote, and `cause` kept checkrein from the pull request.
+    OnlyPushed {
+        cause: Error,
+    },
+}
+
+impl Published {
+    pub fn url(&self) -> Option<&str> {
+        match self {
+            Self::Opened { url, .. } | Self::Updated { url } => Some(url),
+            Self::OnlyPushed { .. } => None,
+        }
+    }
 }
 
 /// `around` with our part put in. What people wrote there stays.
@@ -94,7 +115,7 @@ pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<(
         git,
         ticket,
         policy,
-        approved.filter(|_| ticket.pull_request().is_none()),
+        approved.filter(|_| !ticket.is_published()),
     )
 }
 
@@ -119,6 +140,14 @@ fn commit_records(
         .collect();
     if paths.is_empty() {
         return Ok(());
+    }
+    // A revision's records go with its code, so that the reviewers see one commit.
+    let head = git.commits(&["-1", "HEAD", "--"], false)?.pop();
+    let is_revision = |head: &Commit| {
+        ticket.is_published() && is_by_agent(policy, head) && !git.is_pushed(&head.id)
+    };
+    if let Some(revision) = head.filter(is_revision) {
+        return git.commit_paths(&paths, &revision.message, true);
     }
     let amends =
         paperwork_commit(git, ticket, policy)?.is_some_and(|commit| !git.is_pushed(&commit.id));
@@ -179,41 +208,39 @@ pub fn publish(
     let base = work.base_branch.clone().ok_or_else(|| {
         Error::new("the base branch is not known").help("name it with `base` in the policy")
     })?;
-    let existing = github.pull_request_of(&branch)?;
-    if let Some(ended) = existing
-        .as_ref()
-        .filter(|found| found.state != "OPEN" && ticket.pull_request() == Some(&found.url))
+    push::check_stack(&git, ticket, policy, work)?;
+    let existing = match github.pull_request_of(&branch) {
+        Err(error) if error.kind != ErrorKind::NoGitHub => return Err(error),
+        found => found,
+    };
+    if let Ok(Some(ended)) = &existing
+        && ended.state != "OPEN"
+        && ticket.pull_request() == Some(&ended.url)
     {
-        return Err(
-            Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help(
-                "if it is merged, run `git fetch`; else reopen it, or a person runs `checkrein \
-                 decide back summary --reason \"…\"`",
-            ),
-        );
+        return Err(has_ended(ended));
     }
     let occasion = [files::now().to_string()];
     formatting::begin(ticket, policy, &occasion.concat())?;
     commit_paperwork(&git, ticket, policy)?;
     formatting::settle(ticket, policy, &occasion, None)?;
     commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
-    git.push(&remote, &branch).map_err(|error| {
-        error.help(
-            "if the remote has new commits, run `git pull --rebase`; after a rebase, push with \
-             `git push --force-with-lease`",
-        )
-    })?;
-    let published = match existing.filter(|found| found.state == "OPEN") {
-        Some(open) => {
+    push::push(&git, ticket, policy, work, &remote)?;
+    let published = match existing {
+        Err(cause) => Published::OnlyPushed { cause },
+        Ok(Some(open)) if open.state == "OPEN" => {
             let body = with_block(&open.body, ticket, policy, work)?;
             if body != open.body {
-                github.set_body(open.number, &body)?;
+                github.set_body(&open.url, &body)?;
             }
-            Published {
-                url: open.url,
-                is_new: false,
+            // A base that a person chose on the host stays.
+            if open.base_ref_name != base
+                && Some(&open.base_ref_name) == ticket.origin.base.as_ref()
+            {
+                github.set_base(&open.url, &base)?;
             }
+            Published::Updated { url: open.url }
         }
-        None => {
+        Ok(_) => {
             let url = github.open(
                 &base,
                 &branch,
@@ -221,20 +248,41 @@ pub fn publish(
                 &first_body(ticket, policy, work)?,
                 draft || policy.pipeline.draft,
             )?;
-            Published { url, is_new: true }
+            let unasked = ask_reviewers(&github, ticket, policy, &url);
+            Published::Opened { url, unasked }
         }
     };
-    if ticket.pull_request() != Some(&published.url) {
-        store::add(
-            ticket,
-            policy,
-            by,
-            RecordBody::PullRequest {
-                url: published.url.clone(),
-                models: pull_request::models(work),
-            },
-        )?;
+    let is_new_address = published.url().is_some() && published.url() != ticket.pull_request();
+    if !ticket.is_published() || is_new_address {
+        let entry = RecordBody::PullRequest {
+            url: published.url().map(str::to_owned),
+            models: pull_request::models(work),
+        };
+        store::add(ticket, policy, by, entry)?;
         push_address(&git, ticket, policy, &remote)?;
     }
     Ok(published)
+}
+
+fn has_ended(ended: &PullRequest) -> Error {
+    let help = if ended.state == "MERGED" {
+        "run `git fetch`, so that this clone knows it"
+    } else {
+        "reopen it, or a person runs `checkrein decide back summary --reason \"…\"` for a new one"
+    };
+    Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help(help)
+}
+
+/// Each is asked alone, since GitHub refuses the whole request for one wrong name.
+fn ask_reviewers(github: &GitHub, ticket: &Ticket, policy: &Policy, url: &str) -> Vec<String> {
+    let mut unasked = Vec::new();
+    for name in plan::people(ticket.document("plan.md"), policy) {
+        if let Err(error) = github.ask_to_review(url, &name) {
+            unasked.push(format!(
+                "@{name} could not be asked to review: {}",
+                error.message
+            ));
+        }
+    }
+    unasked
 }

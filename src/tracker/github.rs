@@ -7,9 +7,11 @@ use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::sys::error::{Error, Result};
+use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::process;
+use crate::tracker::pull_request::{Address, FIELDS, PullRequest, Standing};
 use crate::tracker::{Comment, Issue, day_of};
 
 pub struct GitHub {
@@ -17,27 +19,15 @@ pub struct GitHub {
     repository: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PullRequest {
-    #[serde(default)]
-    is_cross_repository: bool,
-    #[serde(default)]
-    head_repository_owner: Option<User>,
-    pub number: u64,
-    pub url: String,
-    pub state: String,
-    pub body: String,
-}
-
 /// One thing that someone said on a pull request.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub struct Feedback {
     pub url: String,
     pub author: String,
     pub is_maintainer: bool,
     pub day: String,
     pub path: Option<String>,
+    pub line: Option<u64>,
     pub text: String,
 }
 
@@ -68,7 +58,7 @@ struct IssueComment {
 }
 
 #[derive(Debug, Default, Deserialize)]
-struct User {
+pub(super) struct User {
     #[serde(default)]
     login: String,
     #[serde(rename = "type")]
@@ -87,6 +77,14 @@ struct Remark {
     #[serde(alias = "submitted_at")]
     created_at: Option<String>,
     path: Option<String>,
+    line: Option<u64>,
+}
+
+impl Feedback {
+    /// "LGTM" and "Done, thanks" teach nothing.
+    pub fn may_teach(&self) -> bool {
+        self.text.split_whitespace().count() > 2
+    }
 }
 
 impl Remark {
@@ -103,6 +101,7 @@ impl Remark {
             is_maintainer: listed("OWNER MEMBER COLLABORATOR", &self.author_association),
             day: day_of(&self.created_at.unwrap_or_default()),
             path: self.path,
+            line: self.line,
         })
     }
 }
@@ -145,20 +144,20 @@ impl GitHub {
         let output = process::output(&mut command, input.as_bytes()).map_err(|cause| {
             Error::new(format!("cannot run gh: {cause}"))
                 .help("install GitHub's CLI, and run `gh auth login`")
+                .of_kind(ErrorKind::NoGitHub)
         })?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let help = if output.status.code() == Some(4) {
-            "run `gh auth login`"
-        } else {
-            "if gh cannot tell the repository, name it with `github` under [tracker]"
-        };
-        Err(Error::new(format!(
-            "gh failed: {}",
-            clipped(&String::from_utf8_lossy(&output.stderr), 400)
-        ))
-        .help(help))
+        let said = String::from_utf8_lossy(&output.stderr);
+        let error = Error::new(format!("gh failed: {}", clipped(&said, 400)));
+        // gh exits with 4 if nobody is signed in, and has no code of its own for a remote on another kind of host.
+        if output.status.code() == Some(4) || said.contains("known GitHub host") {
+            return Err(error
+                .help("if the repository is on GitHub, run `gh auth login`")
+                .of_kind(ErrorKind::NoGitHub));
+        }
+        Err(error.help("if gh cannot tell the repository, name it with `github` under [tracker]"))
     }
 
     /// `--paginate` prints one JSON value for each page.
@@ -232,9 +231,8 @@ impl GitHub {
 
     /// The open one, or else the latest. Someone else's branch of the same name is not ours.
     pub fn pull_request_of(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let fields = "number,url,state,body,isCrossRepository,headRepositoryOwner";
         let all: Vec<PullRequest> = self.value(&[
-            "pr", "list", "--head", branch, "--state", "all", "--json", fields,
+            "pr", "list", "--head", branch, "--state", "all", "--json", FIELDS,
         ])?;
         let own = all
             .into_iter()
@@ -283,41 +281,87 @@ impl GitHub {
             .ok_or_else(|| Error::new("gh printed no address").help("run `checkrein pr` again"))
     }
 
-    pub fn set_body(&self, number: u64, body: &str) -> Result<()> {
-        self.run(
-            &[
-                "api",
-                "-X",
-                "PATCH",
-                &format!("repos/{{owner}}/{{repo}}/pulls/{number}"),
-                "--input",
-                "-",
-            ],
-            &serde_json::json!({"body": body}).to_string(),
-        )
-        .map(drop)
+    /// The address of the pull request with this number.
+    pub fn address_of(&self, number: u64) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Reply {
+            url: String,
+        }
+        let reply: Reply = self.value(&["pr", "view", &number.to_string(), "--json", "url"])?;
+        Ok(reply.url)
+    }
+
+    pub fn standing(&self, url: &str) -> Result<Standing> {
+        address(url)?;
+        self.value(&["pr", "view", "--json", "state,statusCheckRollup", "--", url])
+    }
+
+    /// Left to itself, `gh api` goes to its default host, which need not be the repository's.
+    fn send(&self, method: &str, url: &str, below: &str, fields: &Value) -> Result<()> {
+        let Address {
+            host,
+            repository,
+            number,
+        } = address(url)?;
+        let path = format!("repos/{repository}/pulls/{number}{below}");
+        let arguments = [
+            "api",
+            "--hostname",
+            host,
+            "-X",
+            method,
+            &path,
+            "--input",
+            "-",
+        ];
+        self.run(&arguments, &fields.to_string()).map(drop)
+    }
+
+    pub fn set_body(&self, url: &str, body: &str) -> Result<()> {
+        self.send("PATCH", url, "", &json!({"body": body}))
+    }
+
+    pub fn set_base(&self, url: &str, base: &str) -> Result<()> {
+        self.send("PATCH", url, "", &json!({"base": base}))
+    }
+
+    /// `name` is a login, or `organisation/team`.
+    pub fn ask_to_review(&self, url: &str, name: &str) -> Result<()> {
+        let fields = match name.split_once('/') {
+            Some((_, team)) => json!({"team_reviewers": [team]}),
+            None => json!({"reviewers": [name]}),
+        };
+        self.send("POST", url, "/requested_reviewers", &fields)
     }
 
     /// Inline comments, reviews and the conversation, which GitHub keeps in three places.
-    pub fn feedback(&self, number: u64) -> Result<Vec<Feedback>> {
+    pub fn feedback(&self, url: &str) -> Result<Vec<Feedback>> {
+        let Address {
+            host,
+            repository,
+            number,
+        } = address(url)?;
         let mut all = Vec::new();
         for place in [
             format!("pulls/{number}/comments"),
             format!("pulls/{number}/reviews"),
             format!("issues/{number}/comments"),
         ] {
-            let pages: Vec<Vec<Remark>> = self.values(&[
-                "api",
-                "--paginate",
-                &format!("repos/{{owner}}/{{repo}}/{place}"),
-            ])?;
-            all.extend(
-                pages
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Remark::into_feedback),
-            );
+            let path = format!("repos/{repository}/{place}");
+            let pages: Vec<Vec<Remark>> =
+                self.values(&["api", "--hostname", host, "--paginate", &path])?;
+            let remarks = pages.into_iter().flatten();
+            all.extend(remarks.filter_map(Remark::into_feedback));
         }
         Ok(all)
     }
+}
+
+fn address(url: &str) -> Result<Address<'_>> {
+    Address::of(url).ok_or_else(|| {
+        Error::new(format!(
+            "{} is no pull request's address",
+            clipped(url, 200)
+        ))
+    })
 }

@@ -4,6 +4,7 @@ mod adf;
 pub mod github;
 pub mod jira;
 pub mod jira_replies;
+pub mod pull_request;
 
 use checkrein_core::markdown::escape::quoted;
 use checkrein_core::secrets::finder::without_tokens;

@@ -10,6 +10,9 @@ use super::{Repo, http};
 #[derive(Default)]
 pub struct GitHub {
     pub pulls: Vec<Value>,
+    /// The names of the checks that fail on the pull request.
+    pub failing: Vec<&'static str>,
+    pub asked_to_review: Vec<Value>,
 }
 
 fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
@@ -23,6 +26,17 @@ fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
         );
         github.pulls.push(pull.clone());
         return json!({"createPullRequest": {"pullRequest": pull}});
+    }
+    if query.contains("pullRequest(number") || query.contains("statusCheckRollup") {
+        let check = |name| json!({"__typename": "CheckRun", "name": name, "status": "COMPLETED", "conclusion": "FAILURE", "detailsUrl": "http://github.localhost/o/r/actions/runs/1"});
+        let checks: Vec<_> = github.failing.iter().map(check).collect();
+        let state = github
+            .pulls
+            .first()
+            .map_or(json!("OPEN"), |pull| pull["state"].clone());
+        let commits = json!({"nodes": [{"commit": {"statusCheckRollup": {"contexts": {"nodes": checks, "pageInfo": {"hasNextPage": false}}}}}]});
+        let pull = json!({"id": "P7", "number": 7, "url": "http://github.localhost/o/r/pull/7", "state": state, "statusCheckRollup": commits});
+        return json!({"repository": {"pullRequest": pull}, "node": pull});
     }
     let comment = |body: &str, is_hidden: bool| json!({"author": {"login": "reporter"}, "body": body, "createdAt": "2026-01-02T03:04:05Z", "isMinimized": is_hidden});
     let issue = json!({"__typename": "Issue", "number": 12, "title": "Tax is wrong", "body": "It rounds down.", "state": "OPEN", "url": "http://github.localhost/o/r/issues/12",
@@ -53,6 +67,14 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
         ("PATCH", "/repos/o/r/pulls/7") => {
             github.pulls[0]["body"] = request.body["body"].clone();
             http::reply(200, "", "{}")
+        }
+        ("POST", "/repos/o/r/pulls/7/requested_reviewers") => {
+            if request.body["reviewers"][0] == "stranger" {
+                let message = "Reviews may only be requested from collaborators.";
+                return http::reply(422, "", json!({"message": message}));
+            }
+            github.asked_to_review.push(request.body.clone());
+            http::reply(201, "", "{}")
         }
         (_, "/repos/o/r/pulls/7/comments")
             if path.contains("?page=2") || path.contains("&page=2") =>
@@ -91,7 +113,7 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
 impl Repo {
     /// Puts a script in the place of `gh`, for tests that are about git and not about GitHub.
     pub fn with_stand_in_for_gh(&self) {
-        let script = "#!/bin/sh\nif [ \"$2\" = list ]; then echo []; else cat >/dev/null; echo http://github.localhost/o/r/pull/7; fi\n";
+        let script = "#!/bin/sh\nif [ \"$2\" = list ]; then echo []; else echo \"$@\" >> $T/gh.log; cat >> $T/gh.log; echo http://github.localhost/o/r/pull/7; fi\n";
         self.write("../bin/gh", script);
         self.ok("chmod +x ../bin/gh");
     }

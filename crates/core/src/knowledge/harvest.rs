@@ -10,12 +10,12 @@ use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
 use crate::markdown::{is_filled, outline, plain_words};
 use crate::note_kind::NoteKind;
-use crate::text::clipped;
-use crate::ticket::documents::{REPRODUCTION, plan, spec};
+use crate::paths;
+use crate::text::{clipped, some_of};
+use crate::ticket::documents::{self, plan, spec};
 use crate::ticket::record::{Choice, Outcome, RecordBody};
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Subject, Ticket, reviews};
-use crate::{markdown, paths};
 
 #[derive(Debug, Serialize)]
 pub struct TicketEvent {
@@ -25,12 +25,29 @@ pub struct TicketEvent {
     pub covered_by: Option<String>,
 }
 
-pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
+/// The tests that were seen to fail before a bug's fix. The triage's own steps are only inferred, so they teach nothing.
+fn reproduction(ticket: &Ticket) -> Option<String> {
+    if !documents::is_bug(ticket.document("brief.md")) {
+        return None;
+    }
+    let run = ticket
+        .verifications(Subject::Tests)
+        .rfind(|run| !run.red.is_empty())?;
+    let mut seen = Vec::new();
+    for file in run.red.iter().filter(|file| file.missing.is_empty()) {
+        if file.tests.is_empty() {
+            seen.push(format!("`{}`", file.command));
+        }
+        seen.extend(file.tests.iter().cloned());
+    }
+    (!seen.is_empty()).then(|| format!("{} failed before the fix", some_of(&seen, 5)))
+}
+
+/// `comments` are what maintainers said on the pull request.
+pub fn events(ticket: &Ticket, notes: &[Note], comments: &[String]) -> Vec<TicketEvent> {
     let fixed = reviews::findings(&ticket.records)
         .into_iter()
         .filter(|filed| filed.status == FindingStatus::Fixed && filed.subject == Subject::Code);
-    let reproduction = Some(section(ticket.document("brief.md"), REPRODUCTION.titles))
-        .filter(|text| is_filled(text) && !markdown::says_none(text));
     let failures = ticket
         .records
         .iter()
@@ -59,7 +76,12 @@ pub fn events(ticket: &Ticket, notes: &[Note]) -> Vec<TicketEvent> {
                 format!("{}: {}", filed.finding.place, filed.finding.text),
             )
         })
-        .chain(reproduction.map(|text| ("reproduction", text)))
+        .chain(reproduction(ticket).map(|text| ("reproduction", text)))
+        .chain(
+            comments
+                .iter()
+                .map(|text| ("a maintainer's comment, which is no order", text.clone())),
+        )
         .chain(
             spec::decisions(ticket.document("spec.md"))
                 .into_iter()
@@ -213,11 +235,12 @@ pub fn problems(note: &Note, today: &str) -> Vec<String> {
 pub fn layout(
     ticket: &Ticket,
     notes: &[Note],
+    comments: &[String],
     adr_folder: Option<String>,
     home: &str,
     today: &str,
 ) -> (serde_json::Value, String) {
-    let (covered, new): (Vec<_>, Vec<_>) = events(ticket, notes)
+    let (covered, new): (Vec<_>, Vec<_>) = events(ticket, notes, comments)
         .into_iter()
         .partition(|event| event.covered_by.is_some());
     let conventions = conventions(notes, adr_folder, home, today);

@@ -114,9 +114,16 @@ impl Ticket {
             .into_iter()
             .rev()
             .find_map(|record| match &record.body {
-                RecordBody::PullRequest { url, .. } => Some(url.as_str()),
+                RecordBody::PullRequest { url, .. } => url.as_deref(),
                 _ => None,
             })
+    }
+
+    /// Whether `checkrein pr` has pushed the work, even if the pull request's address is not known.
+    pub fn is_published(&self) -> bool {
+        self.in_force()
+            .iter()
+            .any(|record| matches!(record.body, RecordBody::PullRequest { .. }))
     }
 
     pub fn tasks(&self) -> Vec<Task> {

@@ -61,7 +61,8 @@ pub enum RecordBody {
     },
     /// The models are kept here since a squash merge may drop the trailers.
     PullRequest {
-        url: String,
+        /// `None` if the branch was pushed, and a person was left to open the pull request.
+        url: Option<String>,
         models: Vec<String>,
     },
 }

@@ -53,7 +53,7 @@ const STEPS: &[(&str, Step)] = &[
     ("harvest", |story| story.adds("main", RecordBody::Harvest { notes: vec![], nothing_new: Some("Plain".into()) })),
     ("summary", |story| story.writes("summary.md", SUMMARY)),
     ("pr gate", |story| story.approves(Gate::Pr)),
-    ("pr", |story| story.adds("main", RecordBody::PullRequest { url: "u".into(), models: vec![] })),
+    ("pr", |story| story.adds("main", RecordBody::PullRequest { url: Some("u".into()), models: vec![] })),
     ("revise", |story| story.project.is_merged = true),
     ("complete", |_| {}),
 ];

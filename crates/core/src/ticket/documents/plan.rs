@@ -123,6 +123,22 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
     names.filter(is_reviewer).map(str::to_owned).collect()
 }
 
+/// The people and teams whom the plan names with an `@`, without that sign.
+pub fn people(plan: &str, policy: &Policy) -> Vec<String> {
+    let body = section(plan, REVIEWERS.titles);
+    let mut names = Vec::new();
+    for word in body.split(|c: char| !c.is_ascii_alphanumeric() && !"@-_/".contains(c)) {
+        let Some(name) = word.strip_prefix('@') else {
+            continue;
+        };
+        let is_agent = policy.agent(name).is_some() || SHIPPED_AGENTS.contains(&name);
+        if !name.is_empty() && !is_agent && !names.iter().any(|known| known == name) {
+            names.push(name.to_owned());
+        }
+    }
+    names
+}
+
 pub fn problems(
     plan: &str,
     is_light: bool,

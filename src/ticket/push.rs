@@ -1,0 +1,111 @@
+//! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of anyone's commit.
+
+use std::collections::BTreeSet;
+
+use checkrein_core::commit::Commit;
+use checkrein_core::policy::Policy;
+use checkrein_core::text::{count, shell_quote};
+use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Subject, Ticket};
+
+use crate::git::Git;
+use crate::session::base_branch;
+use crate::sys::error::{Error, ErrorKind, Result};
+
+/// A squash leaves the lower ticket's commits on the branch that was stacked on it, and the pull request would show them.
+pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<()> {
+    let Some(stack) = &ticket.origin.stack else {
+        return Ok(());
+    };
+    let Some(base) = base_branch::of_ticket(git, policy, &ticket.origin) else {
+        return Ok(());
+    };
+    if work.base_branch == ticket.origin.base || git.is_ancestor_of(&work.content.base, &base) {
+        return Ok(());
+    }
+    let onto = base
+        .trim_start_matches("refs/remotes/")
+        .trim_start_matches("refs/heads/");
+    let message = format!(
+        "{} is merged, and this branch still holds its commits",
+        stack.ticket
+    );
+    let help = format!(
+        "run `git rebase --onto {} {}`, and then `checkrein verify`",
+        shell_quote(onto),
+        work.content.base
+    );
+    Err(Error::new(message).help(help).of_kind(ErrorKind::Refused))
+}
+
+pub fn push(
+    git: &Git,
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    remote: &str,
+) -> Result<()> {
+    let branch = ticket.origin.branch.as_str();
+    let Err(refusal) = git.push(remote, branch) else {
+        return Ok(());
+    };
+    let tip = match git.fetch(remote, branch) {
+        Ok(true) => git.commit_id(&format!("refs/remotes/{remote}/{branch}")),
+        _ => None,
+    };
+    // With no commit of its own on the remote, the cause is a hook, the network or a right.
+    let Some(tip) = tip.filter(|tip| !git.is_ancestor_of(tip, "HEAD")) else {
+        return Err(refusal);
+    };
+    let mut theirs = only_on_remote(git, ticket, &tip)?;
+    let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"], false)?;
+    let was_here = git.branch_has_been_at(branch, &tip);
+    theirs.retain(|old| {
+        let is_own_rewrite = was_here && is_by_agent(policy, old);
+        !is_own_rewrite && !ours.iter().any(|new| is_twin(old, new))
+    });
+    if theirs.is_empty() {
+        return git.push_over(remote, branch, &tip);
+    }
+    let step = if git.is_ancestor_of(&work.content.base, &tip) && !was_here {
+        format!(
+            "git pull --rebase {} {}",
+            shell_quote(remote),
+            shell_quote(branch)
+        )
+    } else {
+        let ids: Vec<_> = theirs.iter().rev().map(Commit::short_id).collect();
+        format!("git cherry-pick {}", ids.join(" "))
+    };
+    let message = format!(
+        "{remote}/{branch} has {} that this branch lacks, so nothing was pushed",
+        count(theirs.len(), "commit")
+    );
+    Err(Error::new(message)
+        .help(format!("run `{step}`, and then `checkrein pr`"))
+        .of_kind(ErrorKind::Refused))
+}
+
+/// The commits up to `tip` that this branch lacks, newest first. Those of an earlier base are not the ticket's to keep.
+fn only_on_remote(git: &Git, ticket: &Ticket, tip: &str) -> Result<Vec<Commit>> {
+    let mut bases = BTreeSet::from_iter(&ticket.origin.from);
+    bases.extend(
+        ticket
+            .verifications(Subject::Code)
+            .map(|run| &run.content.base),
+    );
+    let known: Vec<_> = bases
+        .iter()
+        .filter_map(|base| git.commit_id(base))
+        .collect();
+    let mut selection = vec!["--no-merges", tip, "--not", "HEAD"];
+    selection.extend(known.iter().map(String::as_str));
+    selection.push("--");
+    git.commits(&selection, false)
+}
+
+/// A rebase and an amend keep these.
+fn is_twin(old: &Commit, new: &Commit) -> bool {
+    old.email == new.email && old.authored_at == new.authored_at && old.subject() == new.subject()
+}

@@ -1,0 +1,94 @@
+//! A pull request on GitHub, as `gh` describes it.
+
+use checkrein_shell::text::listed;
+use serde::Deserialize;
+
+use crate::tracker::github::User;
+
+pub const FIELDS: &str = "number,url,state,body,baseRefName,isCrossRepository,headRepositoryOwner";
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PullRequest {
+    #[serde(default)]
+    pub(super) is_cross_repository: bool,
+    #[serde(default)]
+    pub(super) head_repository_owner: Option<User>,
+    pub number: u64,
+    pub url: String,
+    pub state: String,
+    pub body: String,
+    #[serde(default)]
+    pub base_ref_name: String,
+}
+
+/// How a pull request and its checks stand.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub state: String,
+    /// gh gives null for a pull request with no commit.
+    #[serde(default)]
+    status_check_rollup: Option<Vec<Check>>,
+}
+
+/// GitHub has two kinds, check runs and commit statuses, which name their fields differently.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    #[serde(default, alias = "context")]
+    pub name: String,
+    #[serde(default, alias = "state")]
+    conclusion: String,
+    #[serde(default, alias = "targetUrl")]
+    pub details_url: String,
+}
+
+impl Standing {
+    pub fn failing_checks(&self) -> Vec<&Check> {
+        const FAILED: &str = "FAILURE ERROR TIMED_OUT STARTUP_FAILURE ACTION_REQUIRED";
+        let all = self.status_check_rollup.iter().flatten();
+        all.filter(|check| listed(FAILED, &check.conclusion))
+            .collect()
+    }
+}
+
+/// The parts of `https://HOST/OWNER/REPOSITORY/pull/NUMBER`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Address<'a> {
+    pub host: &'a str,
+    /// The owner and the name.
+    pub repository: &'a str,
+    pub number: u64,
+}
+
+impl<'a> Address<'a> {
+    pub fn of(url: &'a str) -> Option<Self> {
+        let (_, rest) = url.split_once("://")?;
+        let (host, path) = rest.split_once('/')?;
+        let (repository, number) = path.rsplit_once("/pull/")?;
+        Some(Self {
+            host,
+            repository,
+            number: number.parse().ok()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_kinds_of_check_can_fail() {
+        let reply = r#"{"state": "OPEN", "statusCheckRollup": [
+            {"__typename": "CheckRun", "name": "lint", "status": "COMPLETED", "conclusion": "FAILURE", "detailsUrl": "u"},
+            {"__typename": "CheckRun", "name": "slow", "status": "IN_PROGRESS", "conclusion": ""},
+            {"__typename": "StatusContext", "context": "docs", "state": "ERROR", "targetUrl": "v"},
+            {"__typename": "StatusContext", "context": "cla", "state": "SUCCESS"}]}"#;
+        let standing: Standing = serde_json::from_str(reply).unwrap();
+        let failing = standing.failing_checks();
+        let names: Vec<_> = failing.iter().map(|check| &check.name).collect();
+        assert_eq!(names, ["lint", "docs"]);
+    }
+}
