@@ -136,15 +136,23 @@ pub fn name_places(tree: &WorkTree, unmet: &mut [Unmet]) {
     }
 }
 
-/// Judges work that is not on the branch yet, by the rules from the level `least` up. The branch is looked at only if it
-/// could matter.
+/// Judges work that is not on the branch yet, by the rules from the level `least` up.
 pub fn unmet_rules<'p>(
     tree: &WorkTree,
     policy: &'p Policy,
     least: Level,
     subject: Subject,
 ) -> Result<Evaluation<'p>> {
-    let rules = policy.rules_from(least);
+    unmet_among(tree, policy, policy.rules_from(least), subject)
+}
+
+/// The same for chosen rules. The branch is looked at only if it could matter.
+pub fn unmet_among<'p>(
+    tree: &WorkTree,
+    policy: &'p Policy,
+    rules: Vec<&'p Rule>,
+    subject: Subject,
+) -> Result<Evaluation<'p>> {
     let paths = subject.triggers;
     let mut unmet = unmet_in(tree, policy, &rules, subject, &Change::default())?;
     // The rest of the branch can meet a rule, or bring its `with`.

@@ -98,7 +98,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let typed = ask(&format!(
         "\nThis approves {}\n{}\nTo approve, type \"{}\": ",
-        status_text::being_approved(ticket, gate),
+        status_text::being_approved(ticket, &context.policy, gate),
         status_text::base_line(&status).unwrap_or_default(),
         gate.phrase()
     ))?

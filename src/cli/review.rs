@@ -57,10 +57,13 @@ pub fn run(args: &Args) -> Result<Exit> {
                 reason: cli::reason(reason)?,
             },
         )?;
-        print(
-            "The tests are unfrozen, on the record. No production code can be written until they \
-             are reviewed again.\n",
-        )?;
+        let has_reviewer =
+            !reviews::least(&context.ticket, &context.policy, Subject::Tests).is_empty();
+        print(if has_reviewer {
+            "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n"
+        } else {
+            "The tests are unfrozen, on the record. The next `checkrein verify` freezes them, and the code's reviewer is shown the change and your reason.\n"
+        })?;
         return context.print_next().map(|()| Exit::Clean);
     }
     if let Some(reviewer) = &args.reviewer {

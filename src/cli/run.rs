@@ -161,7 +161,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                 .tree
                 .relative(&logs)
                 .unwrap_or_else(|| logs.display().to_string()),
-            status_text::text(&context.ticket, &status, &next)
+            status_text::text(&context.ticket, &context.policy, &status, &next)
         )
     })?;
     Ok(Exit::blocked_if(needs.is_some()))

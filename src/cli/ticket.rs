@@ -98,12 +98,12 @@ pub fn print_status(
 ) -> Result<()> {
     let next = status.next_step(ticket, policy);
     let json = json!({
-      "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(),
+      "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(), "pages": status.pages,
       "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.is_light(),
       "branch": ticket.origin.branch, "base": status.base, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
     });
     print_as(format, &json, || {
-        status_text::text(ticket, status, &next) + "\n"
+        status_text::text(ticket, policy, status, &next) + "\n"
     })
 }
 

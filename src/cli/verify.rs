@@ -16,8 +16,8 @@ use crate::snapshot::clock;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::verify::host::Host;
-use crate::ticket::verify::runs::{CommandRunner, Verifier};
-use crate::ticket::verify::{Verified, verify};
+use crate::ticket::verify::runs::Verifier;
+use crate::ticket::verify::{Verified, leads_on_to_the_code, verify};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,10 +52,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         root: &tree.root,
         logs: logs.path().to_owned(),
     };
-    let mut verified = verify(&verifier, &mut context.ticket, context.agent.as_deref())?;
-    // Not every client lets a hook mask the output of a command that fails.
-    if context.agent.is_some() && context.policy.protect.secrets.is_on {
-        host.mask(&mut verified.output);
+    let agent = context.agent.as_deref();
+    let mut verified = verify(&verifier, &mut context.ticket, agent)?;
+    if leads_on_to_the_code(&context.ticket, &context.policy, &verified.verification) {
+        verified = verify(&verifier, &mut context.ticket, agent)?;
     }
     if let Some(call) = actor(&tree)?.calls().last() {
         // Without this note there is only one reminder too many.
@@ -110,6 +110,7 @@ fn verdict(run: &Verification) -> String {
     let failing: Vec<_> = run.red.iter().flat_map(|file| &file.tests).collect();
     let missing: Vec<_> = run.red.iter().flat_map(|file| &file.missing).collect();
     match (run.subject, run.outcome) {
+        (Subject::Tests, Outcome::Unknown) => format!("The tests are not frozen yet{problem}. That spends no retry."),
         (_, Outcome::Unknown) => format!("It is not known whether the change is at fault{problem}. That spends no retry."),
         (Subject::Tests, Outcome::Passed) if run.red.is_empty() => "The tests ran.".into(),
         (Subject::Tests, Outcome::Passed) if !failing.is_empty() => format!("A new test fails, as it must before the code exists: {}.", some_of(&failing, 5)),

@@ -70,6 +70,7 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
          stage.\n{}",
         status_text::text(
             &ticket,
+            &context.policy,
             &status,
             &status.next_step(&ticket, &context.policy)
         )
@@ -78,7 +79,12 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
 }
 
 fn next_step(context: &Context, ticket: &Ticket, status: &TicketStatus) -> String {
-    let step = status_text::short(ticket, status, &status.next_step(ticket, &context.policy));
+    let step = status_text::short(
+        ticket,
+        &context.policy,
+        status,
+        &status.next_step(ticket, &context.policy),
+    );
     step + &crate::ticket::guide::once(&context.conversation, ticket, status)
 }
 
@@ -261,6 +267,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
                 "{body}checkrein: {}",
                 status_text::text(
                     &ticket,
+                    &context.policy,
                     &status,
                     &status.next_step(&ticket, &context.policy)
                 )

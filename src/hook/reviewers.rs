@@ -8,7 +8,7 @@ use checkrein_core::event::{Action, Caller, Reply, ToolCall, ToolOutput};
 use checkrein_core::policy::{MAIN, agent_key};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::ReviewSource;
-use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::review_assignment::{Diff, ReviewAssignment};
 use checkrein_core::ticket::reviews::ANALYST;
 use checkrein_core::ticket::{
     Gate, Ticket, TicketRef, documents, reading, review_assignment, review_report,
@@ -22,7 +22,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::contents::Contents;
-use crate::ticket::{gather, locate, store};
+use crate::ticket::{gather, locate, reviewed, store};
 
 const MAX_SENDINGS_BACK: u32 = 2;
 
@@ -66,15 +66,21 @@ pub fn start(context: &Context) -> Result<Reply> {
     {
         let work = gather::work(&ticket, policy)?;
         let mut assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
-        for path in &assignment.unread {
-            let [before, after] = Contents::of(&ticket.tree)
-                .before_and_after(&work, path)?
-                .map(|bytes| String::from_utf8(bytes).unwrap_or_default());
-            unseen.insert(path.clone(), reading::samples(&before, &after));
+        // Without the earlier version there is only more to read.
+        let commits = reviewed::keep(&ticket, &work, &assignment).unwrap_or_default();
+        let (from, diff) = match &commits {
+            Some([reviewed, now]) => (reviewed, Diff::Between { reviewed, now }),
+            None => (&work.content.base, Diff::FromBase),
+        };
+        let paths: Vec<_> = assignment.unread.iter().map(String::as_str).collect();
+        let texts = Contents::of(&ticket.tree).since(from, &work, &paths)?;
+        for (path, texts) in paths.into_iter().zip(texts) {
+            let [before, after] = texts.map(|bytes| String::from_utf8(bytes).unwrap_or_default());
+            unseen.insert(path.to_owned(), reading::samples(&before, &after));
         }
         unseen.retain(|_, samples| !samples.is_empty());
         assignment.unread.retain(|path| unseen.contains_key(path));
-        let briefing = assignment.briefing(&ticket, policy, &work, true);
+        let briefing = assignment.briefing(&ticket, policy, &work, diff);
         (Some(assignment), briefing)
     } else if agent == ANALYST && (ticket.is_light() || !ticket.has_passed(Gate::Spec)) {
         (

@@ -1,7 +1,6 @@
 //! The content of a branch's files at its several versions, and their fingerprints.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Commit;
@@ -19,20 +18,20 @@ use crate::sys::files;
 use crate::watch::scan::EXECUTABLE;
 
 pub struct Contents<'a> {
-    pub root: &'a Path,
+    tree: &'a WorkTree,
     pub git: Git,
 }
 
 impl<'a> Contents<'a> {
     pub fn of(tree: &'a WorkTree) -> Self {
         Self {
-            root: &tree.root,
+            tree,
             git: Git::at(&tree.root),
         }
     }
 
     fn on_disk(&self, path: &str) -> Option<Vec<u8>> {
-        let file = self.root.join(path);
+        let file = self.tree.root.join(path);
         // To git, a symlink holds the path that it points at.
         match std::fs::read_link(&file) {
             Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
@@ -62,20 +61,81 @@ impl<'a> Contents<'a> {
 
     /// A file as the base has it, and as the work has it.
     pub fn before_and_after(&self, work: &WorkFacts, path: &str) -> Result<[Vec<u8>; 2]> {
-        let before = self.held_by(&work.content.base, path)?;
-        let after = match work
+        let mut texts = self.since(&work.content.base, work, &[path])?;
+        Ok(texts.pop().unwrap_or_default())
+    }
+
+    /// Each file as `commit` has it, and as the work has it. A file that is not there is empty.
+    pub fn since(
+        &self,
+        commit: &str,
+        work: &WorkFacts,
+        paths: &[&str],
+    ) -> Result<Vec<[Vec<u8>; 2]>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changed: BTreeMap<_, _> = work
             .change
             .files
             .iter()
-            .find(|file| file.path == path)
-            .map(|file| &file.after)
-        {
-            Some(Side::OnDisk) => self.on_disk(path).unwrap_or_default(),
-            Some(Side::Blob(id)) => self.blob(id)?,
-            Some(_) => Vec::new(),
-            None => before.clone(),
+            .map(|file| (file.path.as_str(), &file.after))
+            .collect();
+        let in_base = self.git.blobs_at(&work.content.base, paths)?;
+        let in_commit = if commit == work.content.base {
+            in_base.clone()
+        } else {
+            self.git.blobs_at(commit, paths)?
         };
-        Ok([before, after])
+        let mut sides = Vec::new();
+        for ((path, before), in_base) in paths.iter().zip(in_commit).zip(in_base) {
+            let after = changed
+                .get(path)
+                .map_or(in_base.into(), |side| (*side).clone());
+            sides.push([Side::from(before), after]);
+        }
+        let blobs = self.blobs(sides.iter().flatten())?;
+        let text = |path: &str, side: &Side| match side {
+            Side::OnDisk => self.on_disk(path),
+            Side::Blob(id) => blobs.get(id.as_str()).cloned().flatten(),
+            _ => None,
+        };
+        let both = |(path, sides): (&&str, &[Side; 2])| {
+            sides
+                .each_ref()
+                .map(|side| text(path, side).unwrap_or_default())
+        };
+        Ok(paths.iter().zip(&sides).map(both).collect())
+    }
+
+    /// The content of each side that is a blob, by its id.
+    fn blobs<'s>(
+        &self,
+        sides: impl Iterator<Item = &'s Side>,
+    ) -> Result<BTreeMap<&'s str, Option<Vec<u8>>>> {
+        let mut ids = Vec::new();
+        for side in sides {
+            if let Side::Blob(id) = side {
+                ids.push(id.as_str());
+            }
+        }
+        let contents = self.git.contents(&ids)?;
+        Ok(ids.into_iter().zip(contents).collect())
+    }
+
+    /// A commit that holds the work and nothing that lies beside it. No ref moves.
+    pub fn commit(&self, work: &WorkFacts) -> Result<String> {
+        let scratch = files::scratch_folder()?;
+        let is_beside = |path: &str, _| !work.uncommitted.contains(path);
+        let entries = Git::changes_in(
+            self.tree,
+            &self.tree.root,
+            "HEAD",
+            scratch.path(),
+            &is_beside,
+        )?;
+        self.git
+            .commit_on("HEAD", &entries, "The work so far", scratch.path())
     }
 
     /// The fingerprint of each part of the code that `change` makes different. `executables` holds each file's right to run,
@@ -96,17 +156,8 @@ impl<'a> Contents<'a> {
             .iter()
             .filter(|file| is_code(policy, &file.path))
             .collect();
-        let mut ids = Vec::new();
-        for side in code
-            .iter()
-            .filter(|file| reads(&file.path))
-            .flat_map(|file| [&file.before, &file.after])
-        {
-            if let Side::Blob(id) = side {
-                ids.push(id.as_str());
-            }
-        }
-        let blobs: BTreeMap<_, _> = ids.iter().copied().zip(self.git.contents(&ids)?).collect();
+        let read = code.iter().filter(|file| reads(&file.path));
+        let blobs = self.blobs(read.flat_map(|file| [&file.before, &file.after]))?;
         let mut changed = BTreeMap::new();
         for FileChange {
             path,

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::change::{FileChange, Outcome, Side};
+use checkrein_core::change::{FileChange, Side};
 use checkrein_core::commit::{Blob, Commit};
 use checkrein_core::fingerprint::parts::ABSENT;
 use checkrein_core::guard::Progress;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::policy::raw::Level;
 use checkrein_core::snapshot::Standing;
 use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::ticket::attribution::is_by_agent;
+use checkrein_core::ticket::blocker::Blocker;
 use checkrein_core::ticket::documents::{plan, scope};
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::Content;
@@ -21,9 +21,8 @@ use checkrein_core::ticket::{Gate, Phase, Ticket, status};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
 
-use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::waivers;
-use crate::git::Git;
+use crate::git::{self, Git};
 use crate::session::actor::actor;
 use crate::session::base_branch;
 use crate::snapshot::authorship::Authorship;
@@ -31,7 +30,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::contents::Contents;
-use crate::ticket::{bystanders, store};
+use crate::ticket::{bystanders, docs, store};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Version<'a> {
@@ -98,6 +97,7 @@ pub fn work_in(
     };
     if matches!(version, Version::WorkTree) {
         add_uncommitted(tree, ticket, policy, &mut sides, &mut work)?;
+        work.paused = git::operation_in_progress(tree);
         work.pending_waivers = waivers::not_yet_committed(tree, "HEAD")?;
     }
     let executables = executables(tree, &work, &base, &end)?;
@@ -173,6 +173,9 @@ fn add_uncommitted(
         if authors.iter().any(Author::is_agent) || permissions.concerns(policy, &path) {
             dirty.push((path.clone(), at_head));
         }
+        if paths::is_code(policy, &path) && !paths::is_prose(&path) {
+            work.beside.insert(path.clone());
+        }
         work.authors.insert(path, authors);
     }
     let blobs = git.hash_files(
@@ -184,6 +187,7 @@ fn add_uncommitted(
     for ((path, at_head), now) in dirty.into_iter().zip(blobs) {
         if bystanders.get(&path) != Some(&Some(now.clone().unwrap_or_else(|| ABSENT.into()))) {
             sides.entry(path.clone()).or_insert((at_head, None)).1 = now;
+            work.beside.remove(&path);
             work.uncommitted.insert(path);
         }
     }
@@ -247,8 +251,7 @@ fn same_underneath(
         );
     }
     // Once the pull request is open, a person's commits make nothing stale.
-    let forgives =
-        |commit: &&Commit| ticket.pull_request().is_some() && !is_by_agent(policy, commit);
+    let forgives = |commit: &&Commit| ticket.is_published() && !is_by_agent(policy, commit);
     let by_people: Vec<_> = work.commits.iter().filter(forgives).collect();
     let mut same = BTreeSet::new();
     for seen in differing {
@@ -283,8 +286,7 @@ fn base_branches(git: &Git, ticket: &Ticket, policy: &Policy) -> Vec<String> {
 
 /// Whether the base branch holds this ticket's last approval. That survives a squash.
 pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
-    let is_through =
-        |ticket: &Ticket| ticket.approval(Gate::Pr).is_some() || ticket.pull_request().is_some();
+    let is_through = |ticket: &Ticket| ticket.approval(Gate::Pr).is_some() || ticket.is_published();
     // A branch that is not there, or cannot be read, holds nothing.
     let holds_it = |base: &String| {
         store::load_at(&ticket.tree, policy, ticket.id(), base)
@@ -306,21 +308,10 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
         ..ProjectFacts::default()
     };
     if ticket.may_build() {
-        project.changelogs = changelogs(ticket, policy, work)?;
+        project.changelogs = docs::changelogs(ticket, policy, work)?;
         // CI reports the rules by themselves.
         if !work.is_in_ci {
-            let paths = work.change.paths();
-            let subject = Subject {
-                change: &work.change,
-                triggers: &paths,
-                outcome: Outcome::WorkTree(&paths),
-                commits: &[],
-            };
-            project.unmet_rules = unmet_rules(&ticket.tree, policy, Level::BlockAgents, subject)?
-                .unmet
-                .iter()
-                .map(|unmet| (unmet.rule.name.clone(), unmet.sentence()))
-                .collect();
+            project.unmet_rules = docs::unmet_rules(ticket, policy, work)?;
         }
     } else if !work.is_in_ci {
         let text = ticket.document("plan.md");
@@ -333,23 +324,15 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
             .filter(|path| ticket.tree.root.join(path).symlink_metadata().is_err())
             .collect();
     }
-    Ok(status::status(ticket, policy, work, &project))
-}
-
-fn changelogs(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Vec<(String, bool)>> {
-    let mut found = Vec::new();
-    for file in &work.change.files {
-        if file.after != Side::Absent && paths::is_changelog(policy, &file.path) {
-            let texts = Contents::of(&ticket.tree).before_and_after(work, &file.path)?;
-            let [before, after] =
-                texts.map(|text| ticket.mentions_in(&String::from_utf8_lossy(&text)));
-            found.push((
-                file.path.clone(),
-                after > before || ticket.mentions_in(&file.path) > 0,
-            ));
-        }
+    let mut status = status::status(ticket, policy, work, &project);
+    // The docs phase may be over at once, so the pages are also shown just after it, and to the person at the last gate.
+    let shows_pages = status.phase == Phase::Docs
+        || status.blockers == [Blocker::NotVerified]
+        || status.gate() == Some(Gate::Pr);
+    if shows_pages && !work.is_in_ci {
+        status.pages = docs::describing_pages(ticket, policy, work)?;
     }
-    Ok(found)
+    Ok(status)
 }
 
 pub fn progress(ticket: &Ticket, policy: &Policy) -> Result<Progress> {

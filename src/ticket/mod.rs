@@ -4,6 +4,7 @@
 pub mod approval;
 pub mod bystanders;
 pub mod contents;
+mod docs;
 mod first_base;
 pub mod formatting;
 pub mod gather;
@@ -12,6 +13,7 @@ pub mod in_flight;
 pub mod locate;
 pub mod publish;
 mod push;
+pub mod reviewed;
 pub mod signing;
 pub mod start;
 pub mod store;

@@ -7,7 +7,7 @@ use checkrein_core::policy::Policy;
 use checkrein_core::text::diff;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::documents::plan;
-use checkrein_core::ticket::review_assignment::ReviewAssignment;
+use checkrein_core::ticket::review_assignment::{Diff, ReviewAssignment};
 use checkrein_core::ticket::work::WorkFacts;
 
 use crate::assets::agent_text;
@@ -132,7 +132,7 @@ pub fn review(
         ticket.id(),
         without_comments(role).trim(),
         change(ticket, policy, work),
-        assignment.briefing(ticket, policy, work, false)
+        assignment.briefing(ticket, policy, work, Diff::Given)
     )
 }
 

@@ -12,7 +12,7 @@ use checkrein_core::ticket::{Subject, Ticket};
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::verify::{BranchTests, OwnTests, Seen, checks};
+use crate::ticket::verify::{BranchTests, OwnTests, Seen, alone, checks};
 
 struct Green<'a> {
     verifier: &'a Verifier<'a>,
@@ -62,6 +62,9 @@ pub(super) fn run(
         return Ok(Outcome::Failed);
     }
     green.count_missing();
+    if green.seen.problem.is_none() && !work.beside.is_empty() {
+        alone::run(verifier, ticket, work, &green.trials, green.seen);
+    }
     Ok(green.outcome(ticket.dismissal(BASE_FAILURES).is_some()))
 }
 

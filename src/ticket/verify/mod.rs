@@ -1,5 +1,6 @@
 //! `checkrein verify`: runs the policy's commands, and records what they said of this content.
 
+mod alone;
 pub mod base;
 mod green;
 pub mod host;
@@ -12,28 +13,30 @@ use checkrein_core::change::{FileChange, Side};
 use checkrein_core::packages::Checks;
 use checkrein_core::policy::Policy;
 use checkrein_core::results::comparison::OnBase;
+use checkrein_core::results::excerpt;
 use checkrein_core::results::red::ChangedTests;
 use checkrein_core::rules::test_command;
-use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
+use checkrein_core::ticket::blocker::{Blocker, NO_TEST_COMMAND, finish_first};
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
-use checkrein_core::ticket::record::{CommandRun, RecordBody, RedFile, Verification};
+use checkrein_core::ticket::record::{CommandRun, Outcome, RecordBody, RedFile, Verification};
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket};
 use checkrein_core::{packages, paths};
 
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
-use crate::sys::process;
 use crate::ticket::contents::Contents;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
 use crate::ticket::{bystanders, gather, store};
 
-const SHOWN_LINES: usize = 60;
+const SHOWN_LINES: usize = 50;
+/// A test that fails as it must needs only to show why.
+const SHOWN_LINES_BEFORE_THE_CODE: usize = 16;
 
 pub struct Verified {
     pub verification: Verification,
-    /// The end of the output of the command that decided it.
+    /// The failures in the output of the command that decided it.
     pub output: String,
     /// The test files that were seen to run.
     pub ran: Vec<String>,
@@ -60,7 +63,8 @@ struct Seen {
     red: Vec<RedFile>,
     lost: Vec<String>,
     problem: Option<String>,
-    output: String,
+    /// The latest run that failed.
+    failed: Option<Tried>,
     ran: Vec<String>,
 }
 
@@ -71,7 +75,7 @@ impl Seen {
             ..CommandRun::of(&tried.trial)
         });
         if !tried.trial.has_passed() {
-            self.output = process::tail(&tried.log, SHOWN_LINES);
+            self.failed = Some(tried.clone());
         }
     }
 }
@@ -137,6 +141,11 @@ pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> 
         }
     };
     let before = gather::work(ticket, policy)?;
+    if let Some(operation) = before.paused {
+        return Err(
+            Error::new(Blocker::Paused(operation).to_string()).help(finish_first(operation))
+        );
+    }
     let has_tests = before
         .content
         .files
@@ -144,7 +153,7 @@ pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> 
         .any(|part| paths::is_test(policy, part));
     if subject == Subject::Tests && !has_tests && !ticket.freeze(policy).was_ever {
         return Err(
-            Error::new("no test has been written yet").help("write the tests that the tasks name")
+            Error::new("no test has been written yet").help("write the tests that the plan names")
         );
     }
     let tests = BranchTests::of(verifier, ticket, &before)?;
@@ -175,9 +184,21 @@ pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> 
         red,
         lost,
         problem,
-        output,
+        failed,
         ran,
     } = seen;
+    let most = if subject == Subject::Tests && outcome == Outcome::Passed {
+        SHOWN_LINES_BEFORE_THE_CODE
+    } else {
+        SHOWN_LINES
+    };
+    let mut output = String::new();
+    if let Some(tried) = failed {
+        let mut whole = tried.output(verifier.root);
+        // A secret that is cut short may no longer be known.
+        verifier.runner.mask(&mut whole);
+        output = excerpt::failures(&whole, &tried.trial, most);
+    }
     let verification = Verification {
         subject,
         outcome,
@@ -202,6 +223,14 @@ pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> 
         output,
         ran,
     })
+}
+
+/// Whether this run froze changed tests that pass with code that was verified before. The code can then be verified at once.
+pub fn leads_on_to_the_code(ticket: &Ticket, policy: &Policy, run: &Verification) -> bool {
+    run.subject == Subject::Tests
+        && run.commands.iter().all(CommandRun::has_passed)
+        && ticket.freeze(policy).tests.is_some()
+        && ticket.verification(Subject::Code).is_some()
 }
 
 /// The commands that the work calls for.

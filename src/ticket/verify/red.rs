@@ -2,12 +2,13 @@
 
 use checkrein_core::paths;
 use checkrein_core::results::Trial;
+use checkrein_core::results::comparison::{OnBase, on_base};
 use checkrein_core::results::missing::PlannedCode;
 use checkrein_core::results::red::{ChangedTests, Red};
-use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::ticket::record::{Outcome, RedFile};
 use checkrein_core::ticket::work::WorkFacts;
+use checkrein_core::ticket::{Subject, Ticket};
 
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
@@ -72,17 +73,53 @@ pub(super) fn run(
     // Once code may exist, a changed test need not fail, and its failure is no evidence.
     if ticket.freeze(policy).was_ever {
         seen.red.clear();
+    } else if seen.red.is_empty() {
+        seen.problem = doubt;
+        return Ok(if seen.problem.is_some() {
+            Outcome::Unknown
+        } else {
+            Outcome::Failed
+        });
+    }
+    lint(verifier, ticket, work, base, seen)
+}
+
+/// Runs the lint while the tests can still be mended. It may rightly fail for want of the code, which only its output
+/// tells. So a failure holds the freeze back once, and the same tests pass the second time.
+fn lint(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    base: &Base,
+    seen: &mut Seen,
+) -> Result<Outcome> {
+    let commands = checks(verifier.policy, work).lint;
+    let was_shown = ticket
+        .verification(Subject::Tests)
+        .is_some_and(|(_, earlier)| {
+            earlier
+                .commands
+                .iter()
+                .any(|run| commands.contains(&run.command))
+                && work.has_same_tests(verifier.policy, &earlier.content)
+        });
+    if was_shown {
         return Ok(Outcome::Passed);
     }
-    if !seen.red.is_empty() {
-        return Ok(Outcome::Passed);
+    for command in &commands {
+        let tried = verifier.run_aloud(command)?;
+        let fails_alike = |there: Trial| on_base(&tried.trial, &[], &there) == OnBase::FailsAlike;
+        if tried.trial.has_passed() || base.trial(command).is_some_and(fails_alike) {
+            continue;
+        }
+        seen.add(&tried, None);
+        seen.red.clear();
+        seen.problem = Some(format!(
+            "`{command}` fails. Mend what it says of the tests, and run `checkrein verify` again. If it only misses the planned code, change nothing and run that again"
+        ));
+        return Ok(Outcome::Unknown);
     }
-    seen.problem = doubt;
-    Ok(if seen.problem.is_some() {
-        Outcome::Unknown
-    } else {
-        Outcome::Failed
-    })
+    Ok(Outcome::Passed)
 }
 
 /// Where no changed file has a command of its own, the suite stands for them all.

@@ -45,6 +45,7 @@ pub struct Verifier<'a> {
     pub logs: PathBuf,
 }
 
+#[derive(Clone)]
 pub struct Tried {
     pub trial: Trial,
     pub log: PathBuf,

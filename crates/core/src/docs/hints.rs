@@ -40,6 +40,17 @@ pub struct Hint {
     score: f32,
 }
 
+impl Hint {
+    pub fn place(&self) -> String {
+        format!(
+            "{}:{} (`{}`)",
+            printable(&self.page),
+            self.line,
+            printable(&self.subject)
+        )
+    }
+}
+
 /// What an edit touched, by key: its name, and how surely the edit is about it.
 #[derive(Default)]
 struct Touched(BTreeMap<String, (String, f32)>);
@@ -181,14 +192,20 @@ pub fn for_edit(index: &Index, path: &str, before: &str, after: &str) -> Vec<Hin
             }
         }
     }
-    let mut ranked: Vec<_> = pages
-        .into_values()
-        .map(|(hint, _)| hint)
-        .filter(|hint| hint.score >= MIN_SCORE)
-        .collect();
-    ranked.sort_by(|one, other| other.score.total_cmp(&one.score));
-    ranked.truncate(MAX_HINTS);
-    ranked
+    let found = pages.into_values().map(|(hint, _)| hint);
+    best(
+        found.filter(|hint| hint.score >= MIN_SCORE).collect(),
+        MAX_HINTS,
+    )
+}
+
+/// The best hints, with one for each page.
+pub fn best(mut hints: Vec<Hint>, most: usize) -> Vec<Hint> {
+    hints.sort_by(|one, other| other.score.total_cmp(&one.score));
+    let mut pages = BTreeSet::new();
+    hints.retain(|hint| pages.insert(hint.page.clone()));
+    hints.truncate(most);
+    hints
 }
 
 /// The hints that a conversation has had.
@@ -210,15 +227,7 @@ impl Given {
 
 /// What the model is told after its edit.
 pub fn sentence(hints: &[Hint]) -> String {
-    let place = |hint: &Hint| {
-        format!(
-            "{}:{} (`{}`)",
-            printable(&hint.page),
-            hint.line,
-            printable(&hint.subject)
-        )
-    };
-    let places: Vec<_> = hints.iter().map(place).collect();
+    let places: Vec<_> = hints.iter().map(Hint::place).collect();
     format!(
         "checkrein: these docs mention what you just edited: {}. Update any that it has made untrue.",
         places.join(", ")

@@ -15,7 +15,7 @@ use crate::policy::Names;
 use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
 use crate::{policy, text};
 
-const OUTSIDE_TASKS: &str = "no task names this file";
+const OUTSIDE_TASKS: &str = "the plan does not name this file";
 
 fn opens_pull_request(invocation: &Invocation) -> bool {
     let words = invocation.words();

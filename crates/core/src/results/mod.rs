@@ -4,6 +4,7 @@
 //! command that gives none is known by its exit code alone.
 
 pub mod comparison;
+pub mod excerpt;
 mod go;
 mod jest;
 mod junit;

@@ -53,6 +53,8 @@ pub enum Blocker {
     },
     NotVerified,
     StaleVerification(Vec<String>),
+    /// The commit's hooks rewrote these after the commands had run.
+    RewrittenByHooks(Vec<String>),
     BaseMoved,
     CommandFailed {
         run: CommandRun,
@@ -66,6 +68,8 @@ pub enum Blocker {
     NoTestCommand,
     NotHarvested,
     Violation(Violation),
+    /// The name of the git command that has stopped half way.
+    Paused(&'static str),
     SentBack {
         by: String,
         reason: String,
@@ -138,6 +142,14 @@ impl fmt::Display for Blocker {
                     some_of(changed, 3)
                 )
             }
+            Self::RewrittenByHooks(files) => {
+                write!(
+                    out,
+                    "the commit's hooks rewrote {} after the commands ran",
+                    some_of(files, 3)
+                )
+            }
+            Self::Paused(operation) => write!(out, "a {operation} has stopped half way"),
             Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
             Self::CommandFailed { run, .. } => {
                 write!(out, "`{}`: {}", printable(&run.command), run.result())?;
@@ -219,7 +231,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
              `checkrein decide dismiss {} --reason \"…\"`.",
             finding.id
         ),
-        Blocker::NoTestWritten => "Write the tests that the tasks name, and no production code. \
+        Blocker::NoTestWritten => "Write the tests that the plan names, and no production code. \
                                    Then run `checkrein verify`."
             .into(),
         Blocker::TestsUnfrozen => match reviews::least(ticket, policy, Subject::Tests).first() {
@@ -227,20 +239,22 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             None => "Change the test, then run `checkrein verify`.".into(),
         },
         Blocker::TestsChangedSinceReview => "Have them reviewed again.".into(),
+        Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged if ticket.task_file() == "plan.md" => {
+            "Write the code, and run `checkrein verify`.".into()
+        }
         Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged => {
             format!(
                 "Do the tasks in order, and tick each in {}.",
                 ticket.path(ticket.task_file())
             )
         }
-        Blocker::UnmetRule { .. } | Blocker::ChangelogOmitsTicket { .. } => {
-            "Update the docs and the changelog.".into()
-        }
+        Blocker::UnmetRule { .. } => "Update the docs and the changelog. If they are right as they are, `checkrein check` says what to do.".into(),
+        Blocker::ChangelogOmitsTicket { ticket, .. } => format!("Name {ticket} in the changelog's entry."),
         Blocker::NoFailingTest => {
             "See that a new test runs and fails for want of the code, and run `checkrein verify`."
                 .into()
         }
-        Blocker::NotVerified | Blocker::StaleVerification(_) | Blocker::BaseMoved => {
+        Blocker::NotVerified | Blocker::StaleVerification(_) | Blocker::RewrittenByHooks(_) | Blocker::BaseMoved => {
             "Run `checkrein verify`, with the longest time-out that your tool allows.".into()
         }
         Blocker::CommandFailed { outcome, .. } | Blocker::Unverified { outcome, .. } => {
@@ -249,6 +263,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         Blocker::NoTestCommand => format!("Tell the user. {NO_TEST_COMMAND}"),
         Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says. If nothing was learnt, run `checkrein harvest --nothing-new \"why\"`.".into(),
         Blocker::Violation(violation) => violation.help(),
+        Blocker::Paused(operation) => finish_first(operation),
         Blocker::SentBack {
             needs_evidence: true,
             ..
@@ -261,6 +276,12 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
         // These only explain why a gate waits.
         Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords => return None,
     })
+}
+
+pub fn finish_first(operation: &str) -> String {
+    format!(
+        "Resolve any conflicts and run `git {operation} --continue`, or give it up with `git {operation} --abort`."
+    )
 }
 
 fn start_reviewers(blockers: &[Blocker], policy: &Policy) -> String {

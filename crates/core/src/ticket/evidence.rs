@@ -8,7 +8,7 @@ use crate::results::comparison::OnBase;
 use crate::text::some_of;
 use crate::ticket::record::{CommandRun, Outcome, RecordBody, RedFile, ReviewSource, Verification};
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Subject, Ticket, reviews};
+use crate::ticket::{Subject, Ticket, documents, reviews};
 
 const MAX_NAMES: usize = 10;
 
@@ -43,7 +43,7 @@ pub fn lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> 
     );
     if !rewritten.is_empty() {
         lines.push(format!(
-            "Rewritten by the commit's hooks, and not run or reviewed again for that: {}",
+            "Rewritten by the commit's hooks, and not reviewed again for that: {}",
             names(&rewritten)
         ));
     }
@@ -91,9 +91,14 @@ fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
     let Some(run) = runs.rfind(|run| !run.red.is_empty() || !run.content.exact) else {
         return Vec::new();
     };
+    let failed = if documents::is_bug(ticket.document("brief.md")) {
+        "Reproduces the bug, and failed before the fix"
+    } else {
+        "Failed before the code was written"
+    };
     let line = |file: &RedFile| {
         let what = if !file.tests.is_empty() {
-            format!("Failed before the code was written: {}", names(&file.tests))
+            format!("{failed}: {}", names(&file.tests))
         } else if !file.missing.is_empty() {
             format!(
                 "Did not load before the code was written: {}, for want of {}",
@@ -101,10 +106,7 @@ fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
                 names(&file.missing)
             )
         } else {
-            format!(
-                "Failed before the code was written: {} (exit code only)",
-                code(&file.command)
-            )
+            format!("{failed}: {} (exit code only)", code(&file.command))
         };
         what + &changed_since(&work.differs_from(&run.content, |part| part == file.path))
     };

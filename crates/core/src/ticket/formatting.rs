@@ -1,18 +1,20 @@
 //! What the team's commit hooks rewrote.
 //!
-//! No reading of two texts can prove that they mean the same. So a rewrite keeps its evidence only if it was seen to happen
-//! between the start and the end of a commit's hooks. The rewritten text then goes by the fingerprint that it had before.
+//! No reading of two texts can prove that they mean the same. So a rewrite keeps its reviews and approvals only if it was seen
+//! to happen between the start and the end of a commit's hooks. The rewritten text then goes by the fingerprint that it had
+//! before. A hook may do more than format, so the commands must still run again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::document::meaning_with;
 use crate::fingerprint::parts::ABSENT;
+use crate::paths;
 use crate::policy::Policy;
 use crate::text::digest;
-use crate::ticket::Ticket;
 use crate::ticket::record::{Content, RecordBody, Rewrite};
+use crate::ticket::{Subject, Ticket};
 
 /// The fingerprints of a ticket's work at one moment.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -35,6 +37,23 @@ impl Ticket {
             });
         let found = rewrites.find(|rewrite| rewrite.part == part && rewrite.after == fingerprint);
         found.map_or(fingerprint, |rewrite| rewrite.before.clone())
+    }
+
+    /// The files of code that hooks have rewritten since the latest verification.
+    pub fn rewritten_since_verified(&self, policy: &Policy) -> Vec<String> {
+        let mut files = BTreeSet::new();
+        for record in &self.records {
+            match &record.body {
+                RecordBody::Verification(run) if run.subject == Subject::Code => files.clear(),
+                RecordBody::Formatted { rewrites } => {
+                    files.extend(rewrites.iter().map(|rewrite| paths::file_of(&rewrite.part)));
+                }
+                _ => {}
+            }
+        }
+        files
+            .retain(|path| paths::is_code(policy, path) && !paths::is_changelog_text(policy, path));
+        files.into_iter().map(str::to_owned).collect()
     }
 
     pub(super) fn block_fingerprint(&self, document: &str, code: &str) -> String {

@@ -8,6 +8,7 @@ pub mod acceptance;
 pub mod attribution;
 pub mod blocker;
 pub mod branch;
+pub mod departures;
 pub mod documents;
 pub mod evidence;
 pub mod formatting;
@@ -323,6 +324,18 @@ impl Ticket {
                 .count()
         };
         others.chain([id.clone()]).map(whole).sum()
+    }
+
+    /// The same for a changelog, where each project has its own way to cite an issue by its number.
+    pub fn citations_in(&self, text: &str) -> usize {
+        let Some(number) = self.id().strip_prefix("GH-") else {
+            return self.mentions_in(text);
+        };
+        // A dot inside a word makes it a version.
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '.');
+        words
+            .filter(|word| word.trim_end_matches('.') == number)
+            .count()
     }
 
     pub fn state_dir(&self) -> std::path::PathBuf {

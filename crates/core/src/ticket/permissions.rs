@@ -39,8 +39,8 @@ pub struct WritePermissions {
     /// A person has asked for the pull request.
     pub may_open: bool,
     /// `None` where a person skipped the plan and it names no file.
-    scope: Option<Vec<Pattern>>,
-    stubs: Vec<Pattern>,
+    scope: Option<NamedFiles>,
+    stubs: NamedFiles,
     /// The work as it was when the tests froze, if they have.
     frozen: Option<Content>,
     has_been_green: bool,
@@ -54,24 +54,28 @@ pub enum WriteDecision {
 }
 
 pub const UNFREEZE: &str = "If a test is wrong, run `checkrein review --unfreeze --reason \"…\"`, \
-                            change it, and have it reviewed again.";
+                            and change it. The change is then reviewed.";
 
-fn patterns(paths: impl IntoIterator<Item = String>) -> Vec<Pattern> {
-    paths
-        .into_iter()
-        .filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok())
-        .collect()
-}
+/// The files that some paths, folders and patterns stand for.
+#[derive(Debug, Default)]
+pub struct NamedFiles(Vec<Pattern>);
 
-fn covers(patterns: &[Pattern], path: &str) -> bool {
-    patterns
-        .iter()
-        .flat_map(|pattern| &pattern.globs)
-        .any(|glob| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+impl NamedFiles {
+    pub fn of(paths: impl IntoIterator<Item = String>) -> Self {
+        let parsed = paths
+            .into_iter()
+            .filter_map(|path| Pattern::parse(path.trim_start_matches('!')).ok());
+        Self(parsed.collect())
+    }
+
+    pub fn covers(&self, path: &str) -> bool {
+        let mut globs = self.0.iter().flat_map(|pattern| &pattern.globs);
+        globs.any(|glob| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+    }
 }
 
 pub fn is_named(paths: &[String], path: &str) -> bool {
-    covers(&patterns(paths.iter().cloned()), path)
+    NamedFiles::of(paths.iter().cloned()).covers(path)
 }
 
 /// A runner loads a `conftest.py` or a mock by itself, so a new one would change the tests that are frozen.
@@ -107,7 +111,7 @@ impl WritePermissions {
         Self {
             stage: Stage::Task,
             ticket: Some(ticket.into()),
-            scope: Some(patterns(files)),
+            scope: Some(NamedFiles::of(files)),
             ..Self::default()
         }
     }
@@ -146,21 +150,23 @@ impl WritePermissions {
                 });
         let is_unlimited = grants.files.is_empty() && ticket.skips(Phase::Plan);
         permissions.scope = (!is_unlimited).then(|| {
-            patterns(
+            NamedFiles::of(
                 grants
                     .files
                     .into_iter()
                     .chain(confirmed.map(|path| format!("/{path}"))),
             )
         });
-        permissions.stubs = patterns(grants.stubs);
+        permissions.stubs = NamedFiles::of(grants.stubs);
         permissions.frozen = freeze.tests.filter(|_| ticket.needs_tests()).cloned();
         permissions.has_been_green = freeze.first_green.is_some();
-        permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.pull_request().is_some();
-        permissions.stage = match ticket.pull_request() {
-            _ if ticket.needs_tests() && freeze.tests.is_none() => Stage::Testing,
-            None => Stage::Building,
-            Some(_) => Stage::Revising,
+        permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.is_published();
+        permissions.stage = if ticket.needs_tests() && freeze.tests.is_none() {
+            Stage::Testing
+        } else if ticket.is_published() {
+            Stage::Revising
+        } else {
+            Stage::Building
         };
         permissions
     }
@@ -195,8 +201,8 @@ impl WritePermissions {
     }
 
     pub fn is_in_scope(&self, policy: &Policy, path: &str) -> bool {
-        self.scope.as_ref().is_none_or(|scope| covers(scope, path))
-            || covers(&self.stubs, path)
+        self.scope.as_ref().is_none_or(|scope| scope.covers(path))
+            || self.stubs.covers(path)
             || paths::is_generated(path)
             || paths::is_note(policy, path)
             || paths::is_test(policy, path)
@@ -214,7 +220,7 @@ impl WritePermissions {
         !(paths::is_test(policy, part)
             || paths::is_inert(part)
             || paths::is_generated(part)
-            || covers(&self.stubs, part))
+            || self.stubs.covers(part))
     }
 
     fn is_frozen(&self, policy: &Policy, path: &str) -> bool {
@@ -257,7 +263,7 @@ impl WritePermissions {
                 WriteDecision::Free
             }
             Stage::Off => WriteDecision::Free,
-            Stage::Task if self.scope.as_ref().is_some_and(|scope| covers(scope, path)) => {
+            Stage::Task if self.scope.as_ref().is_some_and(|scope| scope.covers(path)) => {
                 WriteDecision::Free
             }
             Stage::Task => refused(
@@ -276,8 +282,8 @@ impl WritePermissions {
             ),
             Stage::Testing if self.is_production(policy, path) && !may_hold_tests() => refused(
                 "tests come first",
-                "Write the tests, see one fail with `checkrein verify`, and have them reviewed. \
-                 `checkrein status` gives the next step.",
+                "Write the tests, and see one fail with `checkrein verify`. `checkrein status` gives \
+                 the next step.",
             ),
             _ if self.is_frozen(policy, path) => refused(
                 "the tests are frozen",

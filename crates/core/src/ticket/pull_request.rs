@@ -9,6 +9,7 @@ use crate::markdown::{is_filled, plain_words, sections};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::{clipped, some_of};
+use crate::ticket::departures::{self, Departures};
 use crate::ticket::documents::{CATEGORY, SUMMARY};
 use crate::ticket::record::{Choice, Record, RecordBody};
 use crate::ticket::reviews::FindingStatus;
@@ -94,7 +95,7 @@ pub fn decisions(ticket: &Ticket) -> Vec<String> {
             }
             RecordBody::Scope { paths } => {
                 return Some(format!(
-                    "a person allowed writes outside the tasks: {}",
+                    "a person allowed writes outside the plan: {}",
                     some_of(paths, 20)
                 ));
             }
@@ -269,6 +270,25 @@ fn ticket_line(ticket: &Ticket) -> String {
     }
 }
 
+fn departure_section(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    const MAX_FILES: usize = 100;
+    let Departures {
+        untouched,
+        unplanned,
+    } = departures::of(ticket, policy, work);
+    let mut lines = Vec::new();
+    for (label, paths) in [
+        ("Planned, and never touched", untouched),
+        ("Changed, and not planned", unplanned),
+    ] {
+        let names: Vec<_> = paths.iter().map(|path| code(path)).collect();
+        if !names.is_empty() {
+            lines.push(format!("{label}: {}", some_of(&names, MAX_FILES)));
+        }
+    }
+    list("Against the plan", lines).replacen("###", "##", 1)
+}
+
 pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let (first, rest) = summary_sections(ticket);
     let open = list(
@@ -277,6 +297,7 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     )
     .replacen("###", "##", 1)
     .replace(" **open**", "");
+    let departures = departure_section(ticket, policy, work);
     let teams = documents::summary::teams(ticket.document("summary.md"))
         .map(|teams| format!("{}\n\n", without_comments(teams).trim()))
         .unwrap_or_default();
@@ -296,7 +317,10 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     };
     let text = format!(
         "{}<details><summary>Agent Work Summary: approvals and evidence</summary>\n\nThe documents are in {folder}.{}\n\n{}</details>\n",
-        within(format!("{first}{open}{rest}{teams}"), MAX_BODY_CHARS / 2),
+        within(
+            format!("{first}{open}{departures}{rest}{teams}"),
+            MAX_BODY_CHARS / 2
+        ),
         models.unwrap_or_default(),
         within(evidence(ticket, policy, work), MAX_BODY_CHARS / 2),
     );

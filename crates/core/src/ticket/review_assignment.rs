@@ -7,19 +7,34 @@ use serde::{Deserialize, Serialize};
 use crate::fingerprint::parts::ABSENT;
 use crate::policy::Policy;
 use crate::text::some_of;
-use crate::ticket::record::{Content, Finding, Review, ReviewSource};
+use crate::ticket::record::{Content, Finding, RecordBody, Review, ReviewSource};
 use crate::ticket::review_report::ReviewReport;
 use crate::ticket::reviews::{FindingStatus, UI_REVIEWER};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket, review_report, reviews};
 use crate::{paths, text};
 
+const MAX_NAMED: usize = 60;
+
+/// Where a reviewer finds the change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Diff<'a> {
+    /// It comes with the briefing, since the reviewer has no history to look at.
+    Given,
+    FromBase,
+    /// Two commits hold the work as this reviewer last saw it, and as it is now.
+    Between {
+        reviewed: &'a str,
+        now: &'a str,
+    },
+}
+
 /// What a reviewer was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReviewAssignment {
     pub reviewer: String,
     pub subject: Subject,
-    hash: String,
+    pub hash: String,
     content: Content,
     /// The files that the reviewer must be seen to read.
     #[serde(default)]
@@ -113,7 +128,7 @@ impl ReviewAssignment {
         ticket: &Ticket,
         policy: &Policy,
         work: &WorkFacts,
-        has_history: bool,
+        diff: Diff,
     ) -> String {
         let mut lines = vec![format!(
             "checkrein: you review the {} of ticket {}. Its documents are in {}. Your report goes \
@@ -122,28 +137,24 @@ impl ReviewAssignment {
             ticket.id(),
             ticket.path("")
         )];
-        let is_subject =
-            |part: &&String| self.subject == Subject::Code || paths::is_test(policy, part);
-        let parts: Vec<_> = self.content.files.keys().filter(is_subject).collect();
-        if !parts.is_empty() {
-            let how = if has_history {
-                format!(
-                    " `git diff {}` shows them; read untracked ones whole.",
-                    self.content.base
-                )
-            } else {
-                String::new()
-            };
-            lines.push(format!("Changed: {}.{how}", some_of(&parts, 60)));
-        }
         let since = reviews::latest(ticket, &self.reviewer, self.subject)
-            .map(|review| reviews::changed_since(review, ticket, policy, work));
-        lines.extend(since.filter(|changed| !changed.is_empty()).map(|changed| {
-            format!(
+            .map(|review| reviews::changed_since(review, ticket, policy, work))
+            .unwrap_or_default();
+        if !since.is_empty() {
+            lines.push(format!(
                 "You reviewed this before. Review only what has changed since: {}.",
-                some_of(&changed, 60)
-            )
-        }));
+                some_of(&since, MAX_NAMED)
+            ));
+        }
+        lines.extend(self.how_to_see(policy, diff, &since));
+        if self.subject != Subject::Plan {
+            lines.extend(self.reasons_for_unfreezing(ticket).into_iter().map(|reason| {
+                format!(
+                    "Frozen tests were reopened, so check that none is weaker now. The author's reason: {}",
+                    text::clipped(reason, 300)
+                )
+            }));
+        }
         let own = reviews::findings(&ticket.records)
             .into_iter()
             .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
@@ -161,14 +172,59 @@ impl ReviewAssignment {
                     ),
                 }),
         );
-        if has_history && !self.unread.is_empty() {
+        if diff != Diff::Given && !self.unread.is_empty() {
             lines.push(format!(
                 "Your review counts only once you have read each of these, whole or in a diff: {}.",
-                some_of(&Vec::from_iter(&self.unread), 60)
+                some_of(&Vec::from_iter(&self.unread), MAX_NAMED)
             ));
         }
         lines.push(review_report::FORMAT.into());
         lines.join("\n")
+    }
+
+    /// `since` holds the parts that have changed since this reviewer's last report.
+    fn how_to_see(&self, policy: &Policy, diff: Diff, since: &[String]) -> Option<String> {
+        if let Diff::Between { reviewed, now } = diff
+            && (1..=MAX_NAMED).contains(&since.len())
+        {
+            let files: BTreeSet<_> = since
+                .iter()
+                .map(|part| text::shell_quote(paths::file_of(part)))
+                .collect();
+            return Some(format!(
+                "`git diff {reviewed} {now} -- {}` shows that.",
+                Vec::from_iter(files).join(" ")
+            ));
+        }
+        let mut parts: Vec<_> = self.content.files.keys().collect();
+        parts.retain(|part| self.subject == Subject::Code || paths::is_test(policy, part));
+        if parts.is_empty() {
+            return None;
+        }
+        let changed = format!("Changed: {}.", some_of(&parts, MAX_NAMED));
+        Some(match diff {
+            Diff::Given => changed,
+            Diff::FromBase => format!(
+                "{changed} `git diff {}` shows them; read untracked ones whole.",
+                self.content.base
+            ),
+            Diff::Between { reviewed, now } => {
+                format!("{changed} `git diff {reviewed} {now}` shows what is new to you.")
+            }
+        })
+    }
+
+    /// Those that were given since this reviewer's last report.
+    fn reasons_for_unfreezing<'a>(&self, ticket: &'a Ticket) -> Vec<&'a str> {
+        let mut reasons = Vec::new();
+        for record in &ticket.records {
+            match &record.body {
+                RecordBody::Unfreeze { reason } => reasons.push(reason.as_str()),
+                RecordBody::Review(_) if record.by == self.reviewer => reasons.clear(),
+                _ => {}
+            }
+        }
+        reasons
     }
 
     /// Reads a report. The error says why it must go back.

@@ -130,7 +130,7 @@ impl Stages<'_> {
         ]) {
             return unfinished;
         }
-        if ticket.pull_request().is_some() {
+        if ticket.is_published() {
             return TicketStatus::new(Phase::Revise, TicketState::Ready, Vec::new());
         }
         if let Some(unfinished) = self.first_unfinished(&[Phase::Summary]) {
@@ -404,6 +404,10 @@ impl Stages<'_> {
         let changed = work.code_changed_since(policy, &verification.content);
         if !changed.is_empty() {
             return vec![Blocker::StaleVerification(changed)];
+        }
+        let rewritten = ticket.rewritten_since_verified(policy);
+        if !rewritten.is_empty() {
+            return vec![Blocker::RewrittenByHooks(rewritten)];
         }
         if verification.content.base != work.content.base && !work.is_in_ci {
             return vec![Blocker::BaseMoved];

@@ -19,7 +19,7 @@ pub struct ProjectFacts {
     pub is_merged: bool,
     /// The paths that the plan names, and that are not on the disk.
     pub absent_paths: BTreeSet<String>,
-    /// Each blocking rule that the work does not meet, with a sentence on what is missing.
+    /// Each rule that the docs phase asks for and the work does not meet, with a sentence on what is missing.
     pub unmet_rules: Vec<(String, String)>,
     /// Each changelog that the work changes, and whether the change names the ticket.
     pub changelogs: Vec<(String, bool)>,
@@ -50,6 +50,8 @@ pub struct TicketStatus {
     pub stopped: Option<String>,
     /// The name of the branch that the work is to be merged into.
     pub base: Option<String>,
+    /// The places in the docs that describe the changed code, where the page has not changed with it.
+    pub pages: Vec<String>,
 }
 
 impl TicketStatus {
@@ -60,6 +62,7 @@ impl TicketStatus {
             blockers,
             stopped: None,
             base: None,
+            pages: Vec::new(),
         }
     }
 
@@ -106,7 +109,7 @@ impl TicketStatus {
                 "A signer runs `checkrein approve {gate}` in a terminal. Agents end their turn."
             ),
             TicketState::Ready if self.phase == Phase::Revise => {
-                "Answer the pull request's review comments. After any change, commit it and run \
+                "Answer what `checkrein pr --feedback` lists. After any change, commit it and run \
                  `checkrein pr`."
                     .into()
             }
@@ -172,7 +175,14 @@ pub fn status(
     {
         status = TicketStatus::new(phase, TicketState::SentBack(status.gate()), vec![blocker]);
     }
-    if ticket.pull_request().is_some() && status.phase > Phase::Tests {
+    if let Some(operation) = work.paused {
+        status = TicketStatus::new(
+            status.phase,
+            TicketState::Working,
+            vec![Blocker::Paused(operation)],
+        );
+    }
+    if ticket.is_published() && status.phase > Phase::Tests {
         status.phase = Phase::Revise;
     }
     if !ticket.tampered.is_empty() {

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use checkrein_shell::text::printable;
 
+use crate::policy::Policy;
 use crate::text::{clipped, some_of};
 use crate::ticket::permissions::is_named;
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::status::TicketStatus;
-use crate::ticket::{Gate, Phase, Ticket, reviews};
+use crate::ticket::{Gate, Phase, Subject, Ticket, documents, reviews};
 
 const MAX_MISSING: usize = 12;
 
@@ -46,7 +47,7 @@ fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
 }
 
 /// What a gate puts before the person.
-pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
+pub fn being_approved(ticket: &Ticket, policy: &Policy, gate: Gate) -> String {
     let files = ticket
         .shown_at(gate)
         .keys()
@@ -55,7 +56,7 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
         .join(", ");
     match gate {
         Gate::Spec => {
-            let open = crate::ticket::documents::spec::undecided(ticket.document("spec.md"), false);
+            let open = documents::spec::undecided(ticket.document("spec.md"), false);
             if open.is_empty() {
                 files
             } else {
@@ -65,7 +66,7 @@ pub fn being_approved(ticket: &Ticket, gate: Gate) -> String {
                 )
             }
         }
-        Gate::Plan => format!("{files}\n{}", granted(ticket).join("\n")),
+        Gate::Plan => format!("{files}\n{}", granted(ticket, policy).join("\n")),
         Gate::Pr => format!(
             "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
         ),
@@ -77,19 +78,50 @@ pub fn base_line(status: &TicketStatus) -> Option<String> {
     Some(format!("It is to be merged into {}.", printable(base)))
 }
 
+/// What a light ticket goes without.
+fn left_out(ticket: &Ticket, policy: &Policy) -> String {
+    let kept = reviews::least(ticket, policy, Subject::Code);
+    let mut dropped = policy.pipeline.reviewers.clone();
+    dropped.retain(|name| !kept.contains(name));
+    let mut line = String::from(
+        "A light ticket leaves out the spec and the reviews of the plan and the tests",
+    );
+    if !dropped.is_empty() {
+        line += &format!(
+            ", and {} will not review the code",
+            some_of(&dropped, usize::MAX)
+        );
+    }
+    if ticket.origin.light {
+        line + "."
+    } else {
+        line + ". To have those, ask for a spec instead."
+    }
+}
+
+/// A light ticket has no spec in which these would be settled.
+fn triage_questions(ticket: &Ticket) -> Option<String> {
+    let questions = documents::triage_questions(ticket.document("brief.md"))?;
+    Some(format!(
+        "The triage's open questions: {}",
+        clipped(&questions, 1_000)
+    ))
+}
+
 /// The rights that the plan asks for, and the findings that are still open.
-fn granted(ticket: &Ticket) -> Vec<String> {
+fn granted(ticket: &Ticket, policy: &Policy) -> Vec<String> {
     let grants = ticket.asked_grants();
     let files = Vec::from_iter(grants.files);
     let mut lines = vec![format!(
         "Agents may then write: {}; also tests, notes and the docs that rules require",
         some_of(&files, usize::MAX)
     )];
-    if ticket.is_light() && !ticket.origin.light {
-        lines.push("It also confirms a light ticket, as the triage proposed: no spec, no review of the plan or the tests, and one review of the code. To have those, ask for a spec instead.".into());
+    if ticket.is_light() {
+        lines.push(left_out(ticket, policy));
+        lines.extend(triage_questions(ticket));
     }
     let is_stale = |reviewer: &String| {
-        reviews::latest(ticket, reviewer, crate::ticket::Subject::Plan)
+        reviews::latest(ticket, reviewer, Subject::Plan)
             .is_some_and(|review| !ticket.is_plan_hashed_as(&review.hash))
     };
     if ticket.records.iter().map(|record| &record.by).any(is_stale) {
@@ -132,7 +164,7 @@ fn granted(ticket: &Ticket) -> Vec<String> {
     lines
 }
 
-pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
+pub fn text(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> String {
     let light = if ticket.is_light() { " (light)" } else { "" };
     let mut lines = vec![
         format!(
@@ -148,18 +180,18 @@ pub fn text(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
             .pull_request()
             .map(|url| format!("Pull request: {}", printable(url))),
     );
-    lines.extend(standing(ticket, status, next));
+    lines.extend(standing(ticket, policy, status, next));
     lines.join("\n")
 }
 
 /// The same without the picture of the stages.
-pub fn short(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
+pub fn short(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> String {
     let light = if ticket.is_light() {
         ", a light ticket,"
     } else {
         ""
     };
-    let lines: Vec<_> = standing(ticket, status, next)
+    let lines: Vec<_> = standing(ticket, policy, status, next)
         .iter()
         .map(|line| line.trim_start().to_owned())
         .collect();
@@ -171,13 +203,13 @@ pub fn short(ticket: &Ticket, status: &TicketStatus, next: &str) -> String {
     )
 }
 
-fn standing(ticket: &Ticket, status: &TicketStatus, next: &str) -> Vec<String> {
+fn standing(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> Vec<String> {
     let missing = status.missing();
     let mut lines = Vec::from_iter(status.gate().map(|gate| {
         format!(
             "\nAPPROVAL REQUIRED: \"{}\"\nIt approves {}",
             gate.phrase(),
-            being_approved(ticket, gate)
+            being_approved(ticket, policy, gate)
         )
     }));
     if status.gate().is_some() {
@@ -212,6 +244,12 @@ fn standing(ticket: &Ticket, status: &TicketStatus, next: &str) -> Vec<String> {
             .filter(|more| *more > 0)
             .map(|more| format!("- and {more} more")),
     );
+    if !status.pages.is_empty() {
+        lines.push(format!(
+            "These pages describe the changed code, and have not changed: {}",
+            status.pages.join(", ")
+        ));
+    }
     lines.push(format!("\nNext: {next}"));
     lines
 }

@@ -31,7 +31,7 @@ impl ViolationKind {
         match self {
             Self::BeforeThePlan => "changed, and the plan is not approved",
             Self::BeforeTheTests => "is production code, and tests come first",
-            Self::OutsideTheTasks => "is in no task",
+            Self::OutsideTheTasks => "is not in the plan",
             Self::FrozenTestChanged => "has tests that changed after they were frozen",
         }
     }
@@ -52,7 +52,7 @@ impl Violation {
             ViolationKind::BeforeThePlan => {
                 set_aside(&format!("a person types \"{}\"", Gate::Plan.phrase()))
             }
-            ViolationKind::BeforeTheTests => set_aside("the tests are reviewed"),
+            ViolationKind::BeforeTheTests => set_aside("the tests are frozen"),
             ViolationKind::OutsideTheTasks => {
                 format!(
                     "Undo it, or ask the user to run `checkrein decide dismiss {} --reason \"…\"`.",
@@ -71,6 +71,9 @@ impl Violation {
 
 impl WorkFacts {
     pub fn violations(&self, ticket: &Ticket, policy: &Policy) -> Vec<Violation> {
+        if self.paused.is_some() {
+            return Vec::new();
+        }
         let permissions = WritePermissions::by_stage(ticket, policy);
         let freeze = ticket.freeze(policy);
         let mut found = Vec::new();

@@ -49,6 +49,10 @@ pub struct WorkFacts {
     pub change: Change,
     pub uncommitted: BTreeSet<String>,
     pub untracked: BTreeSet<String>,
+    /// Uncommitted code that lies in the work tree and is no part of the ticket, such as a person's own edit.
+    pub beside: BTreeSet<String>,
+    /// The rebase, merge or the like that has stopped half way. The files are then nobody's finished work.
+    pub paused: Option<&'static str>,
     /// For each uncommitted file, everyone whose work it holds.
     pub authors: BTreeMap<String, BTreeSet<Author>>,
     /// The branch's own commits, newest first.

@@ -120,6 +120,15 @@ pub fn proposes_light(brief: &str) -> bool {
     size.split(' ').next() == Some("small") && unfilled_in_brief(brief).is_empty()
 }
 
+/// What the triage could not settle, on one line.
+pub fn triage_questions(brief: &str) -> Option<String> {
+    let text = section(brief, &[Starts("open question"), Starts("questions")]);
+    if !is_filled(&text) || markdown::says_none(&text) {
+        return None;
+    }
+    Some(text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
 pub fn is_bug(brief: &str) -> bool {
     markdown::plain_words(&section(brief, CATEGORY.titles)).starts_with("bug")
 }

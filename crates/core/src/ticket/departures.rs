@@ -1,0 +1,48 @@
+//! Where a ticket's work differs from its plan.
+
+use crate::paths;
+use crate::policy::Policy;
+use crate::ticket::Ticket;
+use crate::ticket::permissions::NamedFiles;
+use crate::ticket::record::RecordBody;
+use crate::ticket::work::WorkFacts;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Departures {
+    /// The files, folders and patterns of the plan in which nothing changed.
+    pub untouched: Vec<String>,
+    /// The changed files that the plan does not name.
+    pub unplanned: Vec<String>,
+}
+
+pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Departures {
+    let planned = ticket.grants().files;
+    // Where a person skipped the plan, there is nothing to depart from.
+    if planned.is_empty() {
+        return Departures::default();
+    }
+    let changed = work.change.paths();
+    let mut found = Departures::default();
+    for entry in &planned {
+        let named = NamedFiles::of([entry.clone()]);
+        if !changed.iter().any(|path| named.covers(path)) {
+            found.untouched.push(entry.clone());
+        }
+    }
+    let named = NamedFiles::of(planned);
+    for path in changed {
+        let is_work = paths::is_code(policy, path) || paths::is_note(policy, path);
+        if is_work && !named.covers(path) && !is_harvested(ticket, path) {
+            found.unplanned.push(path.to_owned());
+        }
+    }
+    found
+}
+
+/// No plan can foresee what the ticket will teach.
+fn is_harvested(ticket: &Ticket, path: &str) -> bool {
+    ticket.records.iter().any(|record| match &record.body {
+        RecordBody::Harvest { notes, .. } => notes.iter().any(|note| note == path),
+        _ => false,
+    })
+}
