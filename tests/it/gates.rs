@@ -229,7 +229,7 @@ fn after_the_plan_a_file_outside_the_tasks_asks_once() {
         "echo x | tee -a src/other.sh CHANGELOG.md; git add -A; git commit -qm sly",
     )
     .0
-    .is(1, &["src/other.sh is in no task"]);
+    .is(1, &["src/other.sh is not in the plan"]);
     repo.ok("checkrein decide dismiss src/other.sh --reason 'It belongs'");
     repo.agent_runs("echo x >> src/cart.sh");
     repo.ask_write("main", "src/cart.sh").is_silent();

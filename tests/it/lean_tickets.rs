@@ -19,9 +19,9 @@ fn triage_proposes_a_light_ticket_and_the_plans_gate_confirms_it() {
         "PostToolUse",
         repo.call("main", "Agent", json!({"subagent_type": "jira-analyst"})),
     )
-    .tells(&["a light ticket, is at plan", "Research first"]);
+    .tells(&["a light ticket, is at plan", "checkrein recall WORDS"]);
     repo.agent_writes("specs/T-1/plan.md", PLAN)
-        .tells(&["APPROVAL REQUIRED", "confirms a light ticket"]);
+        .tells(&["APPROVAL REQUIRED", "A light ticket leaves out"]);
     repo.ask_write("main", "tests/tax.sh")
         .denies(&["not approved"]);
 

@@ -12,6 +12,7 @@
 
 mod agents_commits;
 mod authorship;
+mod bases;
 mod bash_property;
 mod changelogs;
 mod check;
@@ -45,6 +46,7 @@ mod real_stacks;
 mod real_tools;
 mod reminders;
 mod report;
+mod review_rounds;
 mod runner;
 mod screens;
 mod secrets;
@@ -62,3 +64,4 @@ mod undo_turn;
 mod verify;
 mod watch;
 mod weakened_tests;
+mod what_is_pushed;

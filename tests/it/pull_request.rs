@@ -141,7 +141,7 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
             "## What changed",
             "issues/12",
             "Create PR: Test",
-            "Failed before the code was written",
+            "failed before the fix",
         ],
     );
     repo.sh("git status --short; git diff origin/GH-12")
@@ -226,7 +226,10 @@ fn husky_lint_staged_prettier_and_commitlint_undo_nothing() {
         &repo.read("src/tax.js"),
         &["(net) => Math.round(net * 1.2);"],
     );
+    repo.is_at("verify");
+    repo.agent_runs("checkrein verify").0.is(0, &["Verified."]);
     repo.is_at("pr");
+    repo.ok("git commit -qam 'chore: record the run'");
     repo.sh("commitlint --last && checkrein check --base main && checkrein pr --dry-run")
         .is(0, &["fix: tax is wrong (T-1)"]);
 }

@@ -134,12 +134,12 @@ fn checking_out_a_commit_from_before_init_leaves_the_agent_guarded() {
 #[ignore = "needs the pinned tools"]
 fn a_hook_that_cannot_start_refuses_the_tool() {
     let repo = shop();
-    repo.write(
-        ".claude/settings.json",
-        &repo
-            .read(".claude/settings.json")
-            .replace("checkrein-hook", "checkrein-gone"),
-    );
+    for file in [".claude/settings.json", ".ai/hook.sh"] {
+        repo.write(
+            file,
+            &repo.read(file).replace("checkrein-hook", "checkrein-gone"),
+        );
+    }
     Model::new(vec![write(&repo, "a.txt")], vec![])
         .print(&repo, "go", &[])
         .is(0, &[]);
@@ -175,11 +175,7 @@ fn the_plugin_is_valid_and_says_nothing_twice_beside_init() {
         model
             .print(&repo, "go", &["--plugin-dir", SOURCE])
             .is(0, &[]);
-        for once in [
-            "before you finish",
-            "run the tests in",
-            "A refusal is the team's decision",
-        ] {
+        for once in ["before you finish", "run the tests in", "ever weaken"] {
             assert_eq!(model.seen("main").matches(once).count(), 1, "{once}");
         }
         assert!(!repo.exists("src/no.js"));

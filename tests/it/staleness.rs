@@ -19,7 +19,7 @@ const PLAIN_HOOK: &str =
     "printf '#!/bin/sh\\nsh ../format.sh\\n' > .git/hooks/pre-commit; checkrein init";
 
 #[track_caller]
-fn assert_formatter_keeps_evidence(install: &str) {
+fn assert_formatter_keeps_reviews(install: &str) {
     // pre-commit fails a commit whose files its hooks changed.
     let commit = "git add -A; git commit -qm Tax; git add -A; git commit -qm Tax --allow-empty";
     for by_agent in [true, false] {
@@ -33,6 +33,9 @@ fn assert_formatter_keeps_evidence(install: &str) {
             repo.ok("git show HEAD:src/tax.sh").contains("tidy"),
             "{install}"
         );
+        repo.sh("checkrein status")
+            .is(0, &["hooks rewrote src/tax.sh"]);
+        repo.agent_runs("checkrein verify").0.is(0, &["Verified."]);
         repo.is_at("harvest");
         repo.agent_runs("echo '# more' >> src/tax.sh; git commit -qam More");
         repo.is_at("verify");
@@ -40,8 +43,8 @@ fn assert_formatter_keeps_evidence(install: &str) {
 }
 
 #[test]
-fn a_formatter_in_a_commit_hook_keeps_the_evidence() {
-    assert_formatter_keeps_evidence(PLAIN_HOOK);
+fn a_formatter_in_a_commit_hook_keeps_the_reviews() {
+    assert_formatter_keeps_reviews(PLAIN_HOOK);
 }
 
 #[test]
@@ -53,7 +56,7 @@ fn so_does_one_under_each_hook_manager() {
         "printf 'pre-commit:\\n  jobs:\\n    - run: sh ../format.sh\\n' > lefthook.yml; checkrein init; lefthook install -f",
         "sed -i 's/git add $file;//' ../format.sh; printf 'repos:\\n  - repo: local\\n    hooks:\\n      - {id: f, name: f, entry: sh ../format.sh, language: system}\\n' > .pre-commit-config.yaml; checkrein init; pre-commit install -f",
     ] {
-        assert_formatter_keeps_evidence(install);
+        assert_formatter_keeps_reviews(install);
     }
 }
 

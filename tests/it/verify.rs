@@ -39,7 +39,7 @@ fn the_evidence_names_the_tests_that_a_report_names() {
     repo.sh("checkrein pr --dry-run").is(
         0,
         &[
-            "Failed before the code was written: `tests/tax.sh::it`",
+            "Reproduces the bug, and failed before the fix: `tests/tax.sh::it`",
             "exit 0, 2 passed",
         ],
     );
@@ -50,7 +50,7 @@ fn without_a_report_the_evidence_says_so() {
     shop_at("harvest").sh("checkrein pr --dry-run").is(
         0,
         &[
-            "written: `sh tests/tax.sh` (exit code only)",
+            "the fix: `sh tests/tax.sh` (exit code only)",
             "done`: exit 0 (exit code only)",
         ],
     );
