@@ -97,7 +97,8 @@ fn the_docs_phase_asks_for_stale_docs_and_shows_the_pages_to_look_at() {
         0,
         &["rule `stale-docs`", "docs/rates.md:3", "docs/tax.md:3"],
     );
-    repo.write("docs/rates.md", "# Rates\n\nThere is one.\n");
+    repo.ok("checkrein decide dismiss docs/rates.md --reason stale");
+    repo.agent_writes("docs/rates.md", "# Rates\n\nThere is one.\n");
     repo.advance_to("pr gate");
     assert_eq!(
         repo.status()["pages"],
