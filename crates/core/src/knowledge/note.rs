@@ -203,13 +203,13 @@ impl Note {
     /// The lines of prose, without headings and labels.
     pub fn prose(&self) -> impl Iterator<Item = &str> {
         let is_label = |block: &str| {
-            block
-                .split_once([':', '\n'])
-                .is_some_and(|(label, _)| ["date", "status"].contains(&plain_words(label).as_str()))
-                || (!self.status.is_empty() && self.status.contains(&text::one_line(block)))
+            block.split_once([':', '\n']).is_some_and(|(label, _)| {
+                ["date", "status", "caught by"].contains(&plain_words(label).as_str())
+            }) || (!self.status.is_empty() && self.status.contains(&text::one_line(block)))
         };
         self.body
             .split("\n\n")
+            .map(str::trim)
             .map(|block| {
                 block
                     .split_inclusive('\n')
@@ -233,5 +233,24 @@ impl Note {
             },
             220,
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anti_pattern_is_summed_up_by_its_advice() {
+        for rest in [
+            "Round the total only.\n\nCaught by: nothing yet\n",
+            "**Caught by:** nothing yet\n\nRound the total only.\n",
+        ] {
+            let text = format!("---\ndate: 2026-01-01\n---\n\n# Rounding twice\n\n{rest}");
+            assert_eq!(
+                Note::read("docs/anti-patterns/a.md", &text).gist(),
+                "Rounding twice: Round the total only."
+            );
+        }
     }
 }
