@@ -72,15 +72,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let is_unconfirmed =
         |hit: &Hit| hit.note.kind == NoteKind::Memory && confirmations.proof(hit.note).is_none();
-    let is_superseded = |hit: &Hit| hit.note.is_superseded() || hit.superseded_by.is_some();
     let object = |hit: &Hit| {
         json!({"path": hit.note.path, "kind": hit.note.kind, "title": hit.note.title, "excerpt": hit.excerpt, "score": (hit.score * 1000.0).round() / 1000.0,
-    "date": hit.note.date, "superseded": is_superseded(hit), "superseded_by": hit.superseded_by, "unconfirmed": is_unconfirmed(hit)})
+    "date": hit.note.date, "superseded": hit.note.is_superseded(), "superseded_by": hit.superseded_by, "unconfirmed": is_unconfirmed(hit)})
     };
     let lines = |hit: &Hit| {
         let mark = match hit.superseded_by {
             Some(newer) => format!(", SUPERSEDED by {}", printable(newer)),
-            None if is_superseded(hit) => ", SUPERSEDED".into(),
+            None if hit.note.is_superseded() => ", SUPERSEDED".into(),
             None if is_unconfirmed(hit) => ", unconfirmed".into(),
             None => ["rejected", "proposed"]
                 .iter()

@@ -3,4 +3,5 @@
 pub mod harvest;
 pub mod note;
 pub mod recall;
+mod status;
 pub mod words;

@@ -2,6 +2,7 @@
 
 use checkrein_shell::text::base_name;
 
+use crate::knowledge::status;
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
@@ -111,26 +112,11 @@ impl Note {
                 Vec::new()
             }
         };
-        let status = word(&["status"]).unwrap_or_else(|| {
-            let in_table = || {
-                body.lines().take(20).find_map(|line| {
-                    line.strip_prefix('|')?
-                        .split_once('|')
-                        .filter(|(label, _)| plain_words(label) == "status")
-                })
-            };
-            if kind == NoteKind::Doc {
-                String::new()
-            } else {
-                clipped(
-                    &in_table().map_or_else(
-                        || section(&body, &[Starts("status")]),
-                        |(_, value)| value.into(),
-                    ),
-                    400,
-                )
-            }
-        });
+        let status = match word(&["status"]) {
+            Some(status) => status,
+            None if kind == NoteKind::Doc => String::new(),
+            None => status::of(&body),
+        };
         let first_line = || {
             body.lines()
                 .find(|line| !line.trim().is_empty())
@@ -162,25 +148,8 @@ impl Note {
         }
     }
 
-    /// adr-tools spells it with a c. "Supersedes" is said of the newer one.
     pub fn is_superseded(&self) -> bool {
-        let ends_it =
-            |word: &str| ["superseded", "superceded", "deprecated", "obsolete"].contains(&word);
-        // "Accepted. Replaces the deprecated client" stands.
-        self.status
-            .split(['.', ',', ';', '(', ':', '→', '~'])
-            .map(plain_words)
-            .any(|clause| {
-                let words: Vec<_> = clause.split(' ').collect();
-                words
-                    .first()
-                    .into_iter()
-                    .chain(words.last())
-                    .any(|word| ends_it(word))
-                    || words
-                        .windows(2)
-                        .any(|pair| matches!(pair, [word, "by"] if ends_it(word)))
-            })
+        status::is_superseded(&self.status)
     }
 
     /// What it declares, or else the source files that its text names.

@@ -231,26 +231,24 @@ impl<'a> Links<'a> {
     }
 }
 
-/// For each superseded note, the one that stands now. Either of the two may say so.
+/// For each superseded note, the one that stands now. Either of the two may name the other, but only a note's own status
+/// ends it, since a newer one often replaces just a part.
 fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
     let mut next = BTreeMap::new();
-    for (index, note) in notes
-        .iter()
-        .enumerate()
-        .filter(|(_, note)| note.status.contains("uper"))
-    {
-        let clauses = note.status.split("uper").skip(1);
-        for (is_passive, other) in clauses.filter_map(|clause| {
-            Some((
-                clause.get(1..)?.starts_with("eded"),
-                *links.within(clause).first()?,
-            ))
-        }) {
-            if is_passive {
-                next.insert(index, other)
-            } else {
-                next.insert(other, index)
+    for (index, note) in notes.iter().enumerate() {
+        for clause in note.status.split("uper").skip(1) {
+            let Some(&other) = links.within(clause).first() else {
+                continue;
             };
+            let is_passive = clause.starts_with("seded") || clause.starts_with("ceded");
+            let (old, new) = if is_passive {
+                (index, other)
+            } else {
+                (other, index)
+            };
+            if notes.get(old).is_some_and(Note::is_superseded) {
+                next.entry(old).or_insert(new);
+            }
         }
     }
     // The bound ends a cycle.
@@ -405,8 +403,8 @@ pub fn rank<'a>(
             *score = score.max(inherited);
         }
     }
-    for (index, (score, note)) in scores.iter_mut().zip(notes).enumerate() {
-        if note.is_superseded() || successors.contains_key(&index) {
+    for (score, note) in scores.iter_mut().zip(notes) {
+        if note.is_superseded() {
             *score *= SUPERSEDED_WEIGHT;
         }
         if is_asked_for(note, words) {
@@ -428,4 +426,31 @@ pub fn rank<'a>(
         .take(most)
         .filter_map(hit)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(pages: &[(&str, &str)]) -> Vec<Note> {
+        pages
+            .iter()
+            .map(|(path, text)| Note::read(path, text))
+            .collect()
+    }
+
+    #[test]
+    fn a_newer_note_names_the_successor_but_ends_nothing() {
+        for (status, successor) in [("Accepted", None), ("Superseded", Some("adr/0002-push.md"))] {
+            let notes = read(&[
+                ("adr/0001-poll.md", &format!("# Poll\n\nStatus: {status}\n")),
+                (
+                    "adr/0002-push.md",
+                    "# Push\n\nStatus: Accepted, supersedes the timer of ADR-1\n",
+                ),
+            ]);
+            let hits = rank(&notes, "ADR-1", &[], 1);
+            assert_eq!(hits[0].superseded_by, successor);
+        }
+    }
 }
