@@ -3,5 +3,6 @@
 pub mod harvest;
 pub mod note;
 pub mod recall;
+mod restructured;
 mod status;
 pub mod words;

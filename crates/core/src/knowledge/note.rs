@@ -1,8 +1,9 @@
-//! One note, in whichever convention it was written: MADR, adr-tools or plain Markdown.
+//! One note, in whichever convention it was written: MADR, adr-tools, plain Markdown or reStructuredText.
 
 use checkrein_shell::text::base_name;
 
-use crate::knowledge::status;
+use crate::docs::pages::Format;
+use crate::knowledge::{restructured, status};
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::section;
@@ -46,7 +47,11 @@ fn date_in(text: &str) -> Option<String> {
 
 impl Note {
     pub fn read(path: &str, text: &str) -> Self {
-        let text = &text::plain_lines(text);
+        let mut text = text::plain_lines(text);
+        if Format::of(path) == Some(Format::ReStructuredText) {
+            text = restructured::as_markdown(&text);
+        }
+        let text = &text;
         let header = Frontmatter::parse(text).unwrap_or(Frontmatter {
             fields: Vec::new(),
             body: text,
