@@ -1,6 +1,7 @@
 //! Notes, how they are ranked for a query, and what a ticket has to teach.
 
 pub mod harvest;
+mod links;
 pub mod note;
 pub mod recall;
 mod restructured;

@@ -29,7 +29,7 @@ pub struct Note {
     pub status: String,
 }
 
-fn date_in(text: &str) -> Option<String> {
+pub(super) fn date_in(text: &str) -> Option<String> {
     let is_date = |text: &&str| {
         text.char_indices().all(|(at, c)| {
             if at == 4 || at == 7 {

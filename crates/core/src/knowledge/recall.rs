@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use checkrein_shell::text::base_name;
-
+use crate::knowledge::links::Links;
 use crate::knowledge::note::Note;
 use crate::knowledge::words::{pieces, stem, terms};
 use crate::note_kind::NoteKind;
@@ -168,69 +167,6 @@ fn by_path(note: &Note, paths: &[String]) -> f64 {
         .fold(of_domain, f64::max)
 }
 
-/// Finds the notes that a text refers to: by file name, `[[name]]` or `ADR-12`.
-struct Links<'a> {
-    by_name: BTreeMap<&'a str, usize>,
-    by_number: BTreeMap<u32, usize>,
-}
-
-impl<'a> Links<'a> {
-    fn new(notes: &'a [Note]) -> Self {
-        let names = || {
-            notes
-                .iter()
-                .enumerate()
-                .filter(|(_, note)| !crate::paths::is_domain_page(&note.path))
-                .map(|(index, note)| (base_name(&note.path).trim_end_matches(".md"), index))
-        };
-        let number = |(name, index): (&str, usize)| {
-            Some((
-                name.to_lowercase()
-                    .trim_start_matches("adr-")
-                    .split('-')
-                    .next()?
-                    .parse()
-                    .ok()
-                    .filter(|number| *number < 1900)?,
-                index,
-            ))
-        };
-        let is_decision = |(_, index): &(&str, usize)| {
-            notes
-                .get(*index)
-                .is_some_and(|note| note.kind != NoteKind::Doc)
-        };
-        Self {
-            by_name: names().collect(),
-            by_number: names().filter(is_decision).filter_map(number).collect(),
-        }
-    }
-
-    fn within(&self, text: &str) -> Vec<usize> {
-        let words = text
-            .split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
-            .filter_map(|word| word.trim_end_matches('.').strip_suffix(".md"));
-        let named = words
-            .chain(
-                text.split("[[")
-                    .skip(1)
-                    .filter_map(|rest| rest.split([']', '|']).next()),
-            )
-            .filter_map(|name| self.by_name.get(name));
-        let numbers = text.split("ADR").skip(1).filter_map(|rest| {
-            rest.trim_start_matches(['-', ' '])
-                .split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse()
-                .ok()
-        });
-        named
-            .chain(numbers.filter_map(|number: u32| self.by_number.get(&number)))
-            .copied()
-            .collect()
-    }
-}
-
 /// For each superseded note, the one that stands now. Either of the two may name the other, but only a note's own status
 /// ends it, since a newer one often replaces just a part.
 fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
@@ -290,35 +226,6 @@ fn excerpt(note: &Note, wanted: &[String]) -> String {
             .join(" "),
         200,
     )
-}
-
-/// Whether a word of the query, such as `KB-7` or `ADR-12`, is this note's id.
-fn is_asked_for(note: &Note, words: &str) -> bool {
-    let id = |text: &str| {
-        let text = text.to_lowercase();
-        let rest = text.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-        let letters = text.strip_suffix(rest)?.to_owned();
-        let digits = rest
-            .trim_start_matches(['-', '_'])
-            .split(['-', '_', '.'])
-            .next()?;
-        Some((letters, digits.parse::<u32>().ok()?))
-    };
-    let Some((letters, number)) = id(base_name(&note.path)) else {
-        return false;
-    };
-    let letters = if letters.is_empty() && note.kind == NoteKind::Decision {
-        "adr".into()
-    } else {
-        letters
-    };
-    let words = words
-        .to_lowercase()
-        .replace(&format!("{letters} "), &letters);
-    !letters.is_empty()
-        && words
-            .split([' ', ',', '(', ')', ':'])
-            .any(|word| id(word) == Some((letters.clone(), number)))
 }
 
 fn best_first(scores: &[f64]) -> Vec<(usize, f64)> {
@@ -403,11 +310,12 @@ pub fn rank<'a>(
             *score = score.max(inherited);
         }
     }
-    for (score, note) in scores.iter_mut().zip(notes) {
+    let asked_for = links.by_id(words);
+    for (index, (score, note)) in scores.iter_mut().zip(notes).enumerate() {
         if note.is_superseded() {
             *score *= SUPERSEDED_WEIGHT;
         }
-        if is_asked_for(note, words) {
+        if asked_for.contains(&index) {
             *score += ID_WEIGHT;
         }
     }
