@@ -3,6 +3,7 @@
 pub mod harvest;
 mod links;
 pub mod note;
+mod query;
 pub mod recall;
 mod restructured;
 mod status;

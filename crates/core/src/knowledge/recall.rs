@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use crate::docs::pages::Format;
 use crate::knowledge::links::Links;
 use crate::knowledge::note::Note;
-use crate::knowledge::words::{pieces, stem, terms};
+use crate::knowledge::query::{Counts, Query};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
 use crate::ticket::permissions::is_named;
 
-// BM25's usual constants.
-const SATURATION: f64 = 1.2;
+/// BM25's k1. With the usual 1.2, a long note that names each word in passing beats the one that dwells on the subject.
+const SATURATION: f64 = 5.0;
+/// BM25's b.
 const LENGTH_WEIGHT: f64 = 0.75;
-const TITLE_WEIGHT: f64 = 1.0;
 // The weights below stand beside the best match by text, which counts 1.
 /// For a note whose own `paths` name a file of the work.
 const DECLARED_WEIGHT: f64 = 0.6;
@@ -22,8 +23,7 @@ const MENTION_WEIGHT: f64 = 0.15;
 /// For a note that such a file cites.
 const CITED_WEIGHT: f64 = 0.3;
 /// The share of a good match's score that each note which it cites gets.
-const LINK_WEIGHT: f64 = 0.2;
-const BACKLINK_WEIGHT: f64 = 0.03;
+const LINK_WEIGHT: f64 = 0.15;
 /// A match that cites more notes than this is a list, and lends less to each.
 const USUAL_LINKS: f64 = 5.0;
 /// Puts a note that is asked for by its id above any other.
@@ -46,77 +46,71 @@ pub struct Hit<'a> {
     pub superseded_by: Option<&'a str>,
 }
 
-/// How often each of `wanted` stands in `text`, and its length in words.
-fn counts(text: &str, wanted: &[String]) -> (Vec<f64>, f64) {
-    let mut counts = vec![0.0; wanted.len()];
-    let mut length = 0.0;
-    // Stemming is the costly part, and a stem starts as its word does.
-    let may_match = |word: &str| {
-        wanted.iter().any(|term| {
-            !term.is_ascii()
-                || term
-                    .bytes()
-                    .zip(word.bytes())
-                    .take(term.len().saturating_sub(1).clamp(1, 4))
-                    .all(|(a, b)| a == b.to_ascii_lowercase())
-        })
-    };
-    for word in pieces(text) {
-        length += 1.0;
-        let found = may_match(word)
-            .then(|| stem(word))
-            .and_then(|own| wanted.iter().position(|term| *term == own));
-        if let Some(count) = found.and_then(|index| counts.get_mut(index)) {
-            *count += 1.0;
-        }
-    }
-    (counts, length)
+/// A line of one note that cites others.
+struct Citation<'a> {
+    from: usize,
+    to: BTreeSet<usize>,
+    line: &'a str,
 }
 
-fn by_text(notes: &[Note], wanted: &[String]) -> Vec<f64> {
-    let counted: Vec<_> = notes
-        .iter()
-        .map(|note| {
-            (
-                counts(&note.body, wanted),
-                counts(
-                    &format!("{} {}", note.title, note.concerns.join(" ")),
-                    wanted,
-                )
-                .0,
-            )
-        })
-        .collect();
-    let total = notes.len() as f64;
-    let mean_length = counted
-        .iter()
-        .map(|((_, length), _)| length)
-        .sum::<f64>()
-        .max(1.0)
-        / total;
-    let rarity = |index: usize| {
-        let holding = counted
+fn citations<'a>(notes: &'a [Note], links: &Links) -> Vec<Citation<'a>> {
+    let mut all = Vec::new();
+    for (from, note) in notes.iter().enumerate() {
+        for line in note.body.lines() {
+            let mut to = BTreeSet::from_iter(links.within(line));
+            to.remove(&from);
+            if !to.is_empty() {
+                all.push(Citation { from, to, line });
+            }
+        }
+    }
+    all
+}
+
+/// BM25's measure of how rare each term is among the notes.
+fn rarities(query: &Query, titles: &[Counts], bodies: &[Counts]) -> Vec<f64> {
+    let rarity = |term: usize| {
+        let holds = |counts: &Counts| counts.of_terms.get(term) > Some(&0.0);
+        let holding = titles
             .iter()
-            .filter(|((body, _), title)| {
-                [body, title]
-                    .iter()
-                    .any(|counts| counts.get(index) > Some(&0.0))
-            })
+            .zip(bodies)
+            .filter(|(title, body)| holds(title) || holds(body))
             .count() as f64;
-        (1.0 + (total - holding + 0.5) / (holding + 0.5)).ln()
+        (1.0 + (bodies.len() as f64 - holding + 0.5) / (holding + 0.5)).ln()
     };
-    let rarities: Vec<_> = (0..wanted.len()).map(rarity).collect();
-    let score = |((body, length), title): &((Vec<f64>, f64), Vec<f64>)| {
-        let frequencies = body.iter().zip(title).map(|(body, title)| {
-            body / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean_length)
-                + TITLE_WEIGHT * title
-        });
-        frequencies
-            .zip(&rarities)
-            .map(|(frequency, rarity)| rarity * frequency / (frequency + SATURATION))
-            .sum::<f64>()
-    };
-    let scores: Vec<_> = counted.iter().map(score).collect();
+    (0..query.term_count()).map(rarity).collect()
+}
+
+/// The sum of BM25 over a note's title, its body, and the lines of other notes that cite it. Those say in a few words what
+/// it is known for. The best match scores 1.
+fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
+    let bodies: Vec<_> = notes.iter().map(|note| query.count(&note.body)).collect();
+    let titles: Vec<_> = notes
+        .iter()
+        .map(|note| query.count(&format!("{} {}", note.title, note.concerns.join(" "))))
+        .collect();
+    let mut citing: Vec<_> = notes.iter().map(|_| query.count("")).collect();
+    for citation in citations {
+        let counts = query.count(citation.line);
+        for to in &citation.to {
+            if let Some(sum) = citing.get_mut(*to) {
+                sum.add(&counts);
+            }
+        }
+    }
+    let rarities = rarities(query, &titles, &bodies);
+    let mut scores = vec![0.0; notes.len()];
+    for texts in [titles, bodies, citing] {
+        let lengths = texts.iter().map(|text| text.length);
+        let mean_length = lengths.sum::<f64>().max(1.0) / notes.len() as f64;
+        for (score, text) in scores.iter_mut().zip(&texts) {
+            let half =
+                SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * text.length / mean_length);
+            for (count, rarity) in text.of_terms.iter().zip(&rarities) {
+                *score += rarity * count / (count + half);
+            }
+        }
+    }
     let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     scores.iter().map(|score| score / best).collect()
 }
@@ -200,7 +194,7 @@ fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
         .collect()
 }
 
-fn excerpt(note: &Note, wanted: &[String]) -> String {
+fn excerpt(note: &Note, query: &Query) -> String {
     let sentences: Vec<_> = note
         .prose()
         .flat_map(|block| block.split_inclusive(". "))
@@ -210,8 +204,9 @@ fn excerpt(note: &Note, wanted: &[String]) -> String {
         .enumerate()
         .rev()
         .max_by_key(|(_, sentence)| {
-            counts(sentence, wanted)
-                .0
+            query
+                .count(sentence)
+                .of_terms
                 .iter()
                 .filter(|count| **count > 0.0)
                 .count()
@@ -239,34 +234,30 @@ fn best_first(scores: &[f64]) -> Vec<(usize, f64)> {
     order
 }
 
-/// What each note gains from its links to the best matches, and from the source files that cite it.
-fn by_links(notes: &[Note], links: &Links, direct: &[f64], sources: &[SourceFile]) -> Vec<f64> {
-    let mut gains = vec![0.0; notes.len()];
+/// What each note gains from the best matches and the source files that cite it.
+fn by_links(
+    links: &Links,
+    citations: &[Citation],
+    direct: &[f64],
+    sources: &[SourceFile],
+) -> Vec<f64> {
+    let mut gains = vec![0.0; direct.len()];
     let mut add = |index: usize, gain: f64| {
         if let Some(sum) = gains.get_mut(index) {
             *sum += gain;
         }
     };
-    let lenders: BTreeMap<_, _> = best_first(direct).into_iter().take(LENDERS).collect();
-    for (from, note) in notes.iter().enumerate() {
-        let mut cited = BTreeSet::from_iter(links.within(&note.body));
-        cited.remove(&from);
+    for (lender, score) in best_first(direct).into_iter().take(LENDERS) {
+        let own = citations.iter().filter(|citation| citation.from == lender);
+        let cited: BTreeSet<_> = own.flat_map(|citation| &citation.to).collect();
         let share = LINK_WEIGHT / (cited.len() as f64 / USUAL_LINKS).max(1.0).sqrt();
-        if let Some(score) = lenders.get(&from) {
-            cited.iter().for_each(|to| add(*to, share * score));
+        for to in cited {
+            add(*to, share * score);
         }
-        add(
-            from,
-            BACKLINK_WEIGHT
-                * cited
-                    .iter()
-                    .filter_map(|to| lenders.get(to).copied())
-                    .fold(0.0, f64::max),
-        );
     }
     let code = sources
         .iter()
-        .filter(|source| !crate::paths::is_markdown(&source.path));
+        .filter(|source| Format::of(&source.path).is_none());
     for cited in code
         .flat_map(|source| links.within(&source.text))
         .collect::<BTreeSet<_>>()
@@ -283,7 +274,9 @@ pub fn rank<'a>(
     sources: &[SourceFile],
     most: usize,
 ) -> Vec<Hit<'a>> {
-    let wanted: Vec<_> = terms(words).into_iter().take(200).collect();
+    let query = Query::new(words);
+    let links = Links::new(notes);
+    let citations = citations(notes, &links);
     let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
     let own_score = |(text, note): (&f64, &Note)| {
         text + by_path(note, &paths)
@@ -293,16 +286,15 @@ pub fn rank<'a>(
                 DECLARED_WEIGHT
             }
     };
-    let direct: Vec<_> = by_text(notes, &wanted)
+    let direct: Vec<_> = by_text(notes, &citations, &query)
         .iter()
         .zip(notes)
         .map(own_score)
         .collect();
-    let links = Links::new(notes);
     let successors = successors(notes, &links);
     let mut scores: Vec<_> = direct
         .iter()
-        .zip(by_links(notes, &links, &direct, sources))
+        .zip(by_links(&links, &citations, &direct, sources))
         .map(|(direct, gain)| direct + gain)
         .collect();
     for (old, new) in &successors {
@@ -323,7 +315,7 @@ pub fn rank<'a>(
         notes.get(index).map(|note| Hit {
             note,
             score,
-            excerpt: excerpt(note, &wanted),
+            excerpt: excerpt(note, &query),
             superseded_by: successors
                 .get(&index)
                 .and_then(|new| Some(notes.get(*new)?.path.as_str())),
@@ -360,5 +352,45 @@ mod tests {
             let hits = rank(&notes, "ADR-1", &[], 1);
             assert_eq!(hits[0].superseded_by, successor);
         }
+    }
+
+    fn found(pages: &[(&str, &str)], words: &str) -> Vec<String> {
+        let notes = read(pages);
+        let hits = rank(&notes, words, &[], 5);
+        hits.iter().map(|hit| hit.note.path.clone()).collect()
+    }
+
+    #[test]
+    fn a_note_that_dwells_on_a_word_beats_one_that_names_them_all_in_passing() {
+        let filler = "Parcels leave each day. ".repeat(50);
+        let passing = format!("# One\n\nRefunds wait. Carts are slow. {filler}");
+        let dwelling = format!("# Two\n\n{}{filler}", "Refunds go back. ".repeat(8));
+        let other = format!("# Three\n\nTrucks are slow. {filler}");
+        let pages = [("a.md", &*passing), ("b.md", &dwelling), ("c.md", &other)];
+        assert_eq!(found(&pages, "slow refunds")[0], "b.md");
+    }
+
+    #[test]
+    fn words_side_by_side_count_for_more() {
+        let pages = [
+            ("a.md", "# One\n\nRound the corners, then count totals."),
+            ("b.md", "# Two\n\nCount corners, then round the totals."),
+        ];
+        assert_eq!(found(&pages, "rounding totals"), ["b.md", "a.md"]);
+    }
+
+    #[test]
+    fn a_note_is_found_by_the_words_that_others_cite_it_with() {
+        let pages = [
+            ("adr/0001-a.md", "# One\n\nKeep cents."),
+            ("adr/0002-b.md", "# Two\n\nKeep a key for each call."),
+            (
+                "c.md",
+                "# Three\n\nPrices follow ADR-1.\nRetries follow ADR-2.",
+            ),
+        ];
+        let mut decisions = found(&pages, "retries");
+        decisions.retain(|path| path != "c.md");
+        assert_eq!(decisions, ["adr/0002-b.md", "adr/0001-a.md"]);
     }
 }

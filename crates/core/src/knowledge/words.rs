@@ -45,9 +45,14 @@ pub fn stem(word: &str) -> String {
         .into_owned()
 }
 
+/// Whether a word is too common to tell texts apart.
+pub fn is_common(word: &str) -> bool {
+    listed(COMMON, &word.to_lowercase())
+}
+
 pub fn terms(text: &str) -> BTreeSet<String> {
     pieces(text)
-        .filter(|word| !listed(COMMON, &word.to_lowercase()))
+        .filter(|word| !is_common(word))
         .map(stem)
         .collect()
 }
