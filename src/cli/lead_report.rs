@@ -17,24 +17,21 @@ use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::{in_flight, store, trace};
 
-const USUAL_PERIOD_MS: u64 = 90 * 86_400_000;
-
 #[derive(clap::Args)]
 pub struct Args {
-    /// The first day to count, such as 2026-03-01. By default, 90 days ago
-    #[arg(long, value_name = "DATE")]
-    since: Option<String>,
+    /// The first day to count, such as 2026-03-01, or how long ago that was, such as 30d or 6w
+    #[arg(long, value_name = "DATE", default_value = "90d")]
+    since: String,
     #[arg(long, default_value = "text", value_parser = ["text", "json", "html"])]
     format: String,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let usual = || overview::day_of(files::now().saturating_sub(USUAL_PERIOD_MS));
-    let since = args.since.clone().unwrap_or_else(usual);
-    if !overview::is_day(&since) {
-        return Err(Error::new("`--since` is not a day").help("write it like 2026-03-01"));
-    }
+    let since =
+        overview::first_day(&args.since, &overview::day_of(files::now())).ok_or_else(|| {
+            Error::new("`--since` is not a day").help("write it like 2026-03-01, 30d or 6w")
+        })?;
     let mut overview = gather(&tree, &policy, since)?;
     overview.finish(&policy, log::read(&tree));
     print(&match args.format.as_str() {

@@ -230,6 +230,9 @@ fn log_verdict(
         &ruling.citation(policy),
     );
     record.call.clone_from(&call.attempt);
+    let turns = context.conversation.memory().unwrap_or_default().turns;
+    record.turn = text::digest(format!("{} {turns}", context.event.conversation).as_bytes());
+    record.turn.truncate(12);
     log::append(&context.tree, &record);
 }
 

@@ -148,9 +148,10 @@ fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
             Occasion::Other
         },
     )?;
-    context
-        .conversation
-        .remember(|memory| memory.hints.in_this_turn = 0)?;
+    context.conversation.remember(|memory| {
+        memory.hints.in_this_turn = 0;
+        memory.turns = memory.turns.saturating_add(is_from_person.into());
+    })?;
     let policy_changed_at =
         files::stamps(&tree.root.join(checkrein_core::policy::PATH)).map(|file| file.changed);
     if !seen.changes.is_empty() || policy_changed_at > context.conversation.settled_at(&tree) {

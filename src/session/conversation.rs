@@ -31,6 +31,8 @@ pub struct SessionState {
     /// For each thing said, the files that set it off and what they held then.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
     pub hints: checkrein_core::docs::hints::Given,
+    /// How many prompts the person has given.
+    pub turns: u32,
     /// How often each caller was refused each deed, with the last such call.
     pub refusals: BTreeMap<String, (u32, String)>,
     /// The work trees that it has been in.

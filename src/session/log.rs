@@ -22,6 +22,7 @@ pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry
         what: short(what),
         rule: short(rule),
         call: String::new(),
+        turn: String::new(),
     }
 }
 

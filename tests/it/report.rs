@@ -1,5 +1,6 @@
 //! `checkrein report`: who made the commits, what was caught, and what is noise.
 
+use checkrein_core::overview::first_day;
 use serde_json::json;
 
 use crate::support::{DOCS_POLICY, Repo, has};
@@ -29,19 +30,19 @@ fn each_spelling_of_a_model_is_counted_as_that_model() {
 }
 
 #[test]
-fn weeks_have_no_gaps_and_empty_sections_are_left_out() {
+fn empty_weeks_are_only_drawn_and_empty_sections_are_left_out() {
     let repo = Repo::bare_folder();
     repo.write(".ai/policy.toml", "version = 1\n");
     repo.ok("git init -q; git add -A; for day in 04 08 23; do git commit -q --allow-empty -m x --date 2020-03-${day}T12:00Z; done");
     let said = repo.ok("checkrein report --since 2020-01-01");
     has(
         &said,
-        &[
-            "2020-03-02  2 commits",
-            "2020-03-09  0 commits",
-            "2020-03-23  1 commit,",
-        ],
+        &["2020-03-02  2 commits, 0 by agents\n  2020-03-23  1 commit,"],
     );
+    repo.ask_bash("main", "git commit --no-verify");
+    let page = repo.ok("checkrein report --since 2020-01-01 --format html");
+    has(&page, &["2020-03-09"]);
+    assert!(!page.contains("2020-03-30") && !page.contains("class=\"weeks\""));
     assert!(
         !said.contains("Findings") && !said.contains("Who wrote"),
         "{said}"
@@ -77,14 +78,55 @@ fn it_leads_with_what_was_caught_and_acted_on() {
 }
 
 #[test]
-fn the_line_that_it_gives_for_a_noisy_refusal_lifts_that_refusal() {
-    let policy = "version = 1\n[never]\nwrite = ['gen/**']\n[agents.code-reviewer]\ntools = ['Bash']\nrun = ['@inspect']\n";
-    let repo = Repo::with_policy(policy);
+fn the_period_is_a_day_or_a_time_ago() {
+    for (since, day) in [
+        ("2026-01-05", Some("2026-01-05")),
+        ("30d", Some("2026-01-30")),
+        ("2w", Some("2026-02-15")),
+        ("65535w", Some("1970-01-01")),
+        ("-3d", None),
+        ("soon", None),
+    ] {
+        assert_eq!(first_day(since, "2026-03-01").as_deref(), day, "{since}");
+    }
+}
+
+const POLICY: &str = "version = 1\n[ask]\nwrite = ['gen/**']\n[agents.code-reviewer]\ntools = ['Bash']\nrun = ['@inspect']\n\
+                      [never]\nread = '.env'\nwrite = 'AGENTS.md'\nrun = 'git push --force'\n";
+
+#[test]
+fn a_guard_at_work_is_a_catch_once_in_a_turn_and_never_noise() {
+    let repo = Repo::with_policy(POLICY);
     repo.start();
     for _ in 0..5 {
+        repo.types("Go on");
+        for command in ["cat .env", "cat .env", "git push -f", "rm AGENTS.md"] {
+            repo.ask_bash("main", command);
+        }
+        repo.ask_bash("main", "psql -c 'drop table users'");
+        repo.ask_bash("code-reviewer", "python3 a.py");
+    }
+    let report = repo.sh("checkrein report --since 30d --format json").json();
+    assert_eq!(report["noise"], json!([]));
+    for topic in [
+        "Secrets kept from the model",
+        "Forbidden commands and tools",
+        "Forbidden writes",
+        "Losses held back",
+        "Calls beyond an agent's allowlist",
+    ] {
+        assert_eq!(report["caught"][topic]["times"], 5, "{topic}");
+    }
+}
+
+#[test]
+fn the_line_that_it_gives_for_a_noisy_refusal_lifts_that_refusal() {
+    let repo = Repo::with_policy(POLICY);
+    repo.start();
+    for _ in 0..5 {
+        repo.types("Go on");
         repo.ask_write("main", "gen/notes.md");
-        repo.ask_bash("code-reviewer", "shellcheck a.sh");
-        repo.ask_bash("main", "git commit --no-verify");
+        repo.ask_bash("code-reviewer", "mypy src");
     }
     let noise = repo.sh("checkrein report --format json").json()["noise"].take();
     let advice: Vec<_> = noise
@@ -96,17 +138,16 @@ fn the_line_that_it_gives_for_a_noisy_refusal_lifts_that_refusal() {
     assert_eq!(
         advice,
         [
-            "add `\"shellcheck\"` to [agents.code-reviewer] run (.ai/policy.toml:6)",
-            "add `\"!/gen/notes.md\"` to [never] write (.ai/policy.toml:3)",
+            "add `\"mypy\"` to [agents.code-reviewer] run (.ai/policy.toml:6)",
+            "add `\"!/gen/notes.md\"` to [ask] write (.ai/policy.toml:3)",
         ]
     );
     repo.write(
         ".ai/policy.toml",
-        &policy
+        &POLICY
             .replace("**'", "**', '!/gen/notes.md'")
-            .replace("@inspect'", "@inspect', 'shellcheck'"),
+            .replace("@inspect'", "@inspect', 'mypy'"),
     );
     repo.ask_write("main", "gen/notes.md").is_silent();
-    repo.ask_bash("code-reviewer", "shellcheck a.sh")
-        .is_silent();
+    repo.ask_bash("code-reviewer", "mypy src").is_silent();
 }

@@ -1,5 +1,7 @@
 //! One entry of a clone's log. It holds paths, program names and rules, and never a command's text.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,4 +48,16 @@ pub struct LogEntry {
     /// The tool call, so that two registrations of the hook leave one entry.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub call: String,
+    /// The conversation's turn, where a call was held back. Earlier releases did not note it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub turn: String,
+}
+
+/// An agent that tries one deed again within a turn was stopped at one thing.
+pub fn drop_retries(log: &mut Vec<LogEntry>) {
+    let mut seen = BTreeSet::new();
+    log.retain(|entry| {
+        entry.turn.is_empty()
+            || seen.insert((entry.turn.clone(), entry.what.clone(), entry.rule.clone()))
+    });
 }

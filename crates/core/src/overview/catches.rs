@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::log::{LogEntry, LogOutcome};
 use crate::overview::RuleFigures;
 use crate::policy::{Level, Policy, Rule, RuleKind};
+use crate::survey::kinds;
 use crate::text::count;
 
 /// Fewer times than this say nothing about a rule.
@@ -15,7 +16,7 @@ const OFTEN: usize = 5;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Catch {
-    /// Each reminder, each finding at a commit, each masked output and each question or alarm.
+    /// Each reminder, each finding at a commit, each masked output and each refusal, question or alarm.
     pub times: usize,
     /// How many of those were reminders.
     pub reminded: usize,
@@ -55,13 +56,27 @@ pub fn topic(policy: &Policy, entry: &LogEntry) -> Option<String> {
         (Leaked, _) => "Secrets that reached the model",
         (Kept, _) => "Lost work, with a copy kept",
         (Alarm, _) => "Changes to protected files",
-        (Asked | Refused, _) if entry.rule.starts_with("[protect] secrets") => {
-            "Secrets kept from the model"
-        }
-        (Asked | Refused, _) if entry.rule.starts_with("[protect]") => "Losses held back",
+        (Asked | Refused, _) => topic_of_refusal(&entry.rule),
         _ => return None,
     };
     Some(topic.into())
+}
+
+/// `citation` is how a refusal names its rule.
+fn topic_of_refusal(citation: &str) -> &'static str {
+    let topics = [
+        ("[protect] secrets", "Secrets kept from the model"),
+        ("[never] read", "Secrets kept from the model"),
+        ("[protect]", "Losses held back"),
+        ("[never] write", "Forbidden writes"),
+        ("[never]", "Forbidden commands and tools"),
+        ("[ask]", "Calls left to a person"),
+        ("[agents.", "Calls beyond an agent's allowlist"),
+    ];
+    topics
+        .into_iter()
+        .find(|(start, _)| citation.starts_with(start))
+        .map_or("Other calls held back", |(_, topic)| topic)
 }
 
 pub fn catches(policy: &Policy, log: &[LogEntry]) -> BTreeMap<String, Catch> {
@@ -144,37 +159,23 @@ fn why_noisy(
     Some((Where::AtCommits, why))
 }
 
-/// `citation` is how a refusal names its rule, and `action` the deed that was most often refused. `None` for a refusal
-/// that no policy can lift.
-fn quieter_refusal(citation: &str, action: &str) -> Option<String> {
+/// A refusal that keeps coming may be a guard at work. So only two deeds, known to be harmless, get advice: an edit that a
+/// person is asked about, and a test runner or linter that an agent's list lacks.
+fn quieter_refusal(policy: &Policy, citation: &str, action: &str) -> Option<String> {
     let (table, rest) = citation.strip_prefix('[')?.split_once("] ")?;
-    let key = rest.split(' ').next()?;
-    let place = citation
-        .rsplit_once(" (")
-        .map(|(_, place)| place)
-        .filter(|place| place.starts_with(crate::policy::PATH));
-    let place = place.map(|place| format!(" ({place}")).unwrap_or_default();
-    let object = action
-        .split_once(' ')
-        .map_or(action, |(_, object)| object)
-        .trim_matches('`');
-    let is_named = action.starts_with(key) || (key == "tools" && action.starts_with("use "));
-    Some(match (table, key) {
-        ("protect", _) => format!("set `{key} = false` in [protect]{place}"),
-        ("never" | "ask", "write" | "read") => {
-            format!("add `\"!/{object}\"` to [{table}] {key}{place}")
+    let (_, place) = rest.rsplit_once(" (")?;
+    let (verb, object) = action.split_once(' ')?;
+    let object = object.trim_matches('`');
+    let is_ordinary_file = || !object.starts_with(['/', '~']) && !policy.is_secret(object);
+    match verb {
+        "write" if table == "ask" && is_ordinary_file() => {
+            Some(format!("add `\"!/{object}\"` to [ask] write ({place}"))
         }
-        ("never" | "ask", _) => format!(
-            "take {} out of [{table}] {key}{place}",
-            rest.split('"')
-                .nth(1)
-                .map(|entry| format!("`\"{entry}\"`"))?
-        ),
-        _ if table.starts_with("agents.") && is_named => {
-            format!("add `\"{object}\"` to [{table}] {key}{place}")
+        "run" if table.starts_with("agents.") && kinds::of_command(object).is_some() => {
+            Some(format!("add `\"{object}\"` to [{table}] run ({place}"))
         }
-        _ => return None,
-    })
+        _ => None,
+    }
 }
 
 pub fn noise(
@@ -184,6 +185,9 @@ pub fn noise(
 ) -> Vec<Noise> {
     let mut found = Vec::new();
     for rule in &policy.rules {
+        if rule.kind == RuleKind::Secrets {
+            continue;
+        }
         found.extend(
             why_noisy(&rule.name, rules.get(&rule.name), log).map(|(at, why)| Noise {
                 rule: rule.name.clone(),
@@ -192,7 +196,6 @@ pub fn noise(
             }),
         );
     }
-    // An agent that is stopped at the same deed again and again is most likely doing ordinary work.
     let mut repeated: BTreeMap<(&str, &str), (usize, &str)> = BTreeMap::new();
     for entry in log.iter().filter(|entry| entry.outcome.holds_a_call_back()) {
         // A rule moves as lines are added, so its latest place is given.
@@ -207,12 +210,12 @@ pub fn noise(
     }
     for ((rule, action), (times, citation)) in repeated {
         if times >= OFTEN
-            && let Some(quiet_with) = quieter_refusal(citation, action)
+            && let Some(quiet_with) = quieter_refusal(policy, citation, action)
         {
             found.push(Noise {
                 rule: rule.into(),
                 why: format!(
-                    "agents were stopped {times} times as they went to {} (log)",
+                    "agents were stopped in {times} turns as they went to {} (log)",
                     printable(action)
                 ),
                 quiet_with,

@@ -5,6 +5,9 @@ use checkrein_shell::text::printable;
 use crate::overview::Overview;
 use crate::overview::page::{self, Bar, Section, percent};
 
+/// Fewer weeks than this would be slabs, so they are drawn as rows.
+const MIN_COLUMNS: usize = 6;
+
 fn escaped(text: &str) -> String {
     quick_xml::escape::escape(printable(text)).into_owned()
 }
@@ -68,24 +71,21 @@ fn columns(bars: &[Bar]) -> String {
         .map(|bar| format!("<span>{}</span>", escaped(&bar.label)))
         .collect();
     format!(
-        "<p class=\"axis\"><span>{tallest}</span>{key}</p>\n<div class=\"weeks\">\n{}</div>\n<p class=\"axis\">{days}</p>\n",
+        "<p class=\"axis\"><span>Most in a week: {tallest}</span>{key}</p>\n<div class=\"weeks\">\n{}</div>\n<p class=\"axis\">{days}</p>\n",
         bars.iter().map(column).collect::<String>()
     )
 }
 
 fn section(section: &Section) -> String {
-    let class = if section.is_over_time {
-        " class=\"wide\""
-    } else {
-        ""
-    };
+    let has_columns = section.is_over_time && section.bars.len() >= MIN_COLUMNS;
+    let class = if has_columns { " class=\"wide\"" } else { "" };
     let mut html = format!(
         "<section{class}>\n<h2>{}</h2>\n<p class=\"about\">From {}. {}</p>\n",
         section.title,
         escaped(&section.source),
         escaped(section.about)
     );
-    if section.is_over_time {
+    if has_columns {
         html += &columns(&section.bars);
     } else if !section.bars.is_empty() {
         html += &rows(&section.bars);

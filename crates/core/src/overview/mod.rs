@@ -14,7 +14,7 @@ use jiff::civil::{Date, Weekday};
 use serde::Serialize;
 
 use crate::commit::Commit;
-use crate::log::{LogEntry, LogOutcome};
+use crate::log::{LogEntry, LogOutcome, drop_retries};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::text::timestamp;
@@ -105,9 +105,15 @@ impl PolicyChange {
     }
 }
 
-/// Whether the text is a day such as `2026-03-01`.
-pub fn is_day(text: &str) -> bool {
-    text.len() == 10 && text.parse::<Date>().is_ok()
+/// The day that `since` stands for. It is a day such as `2026-03-01`, or a time before `today` such as `30d` or `6w`.
+pub fn first_day(since: &str, today: &str) -> Option<String> {
+    let ago = |unit: char| since.strip_suffix(unit)?.parse::<u16>().ok().map(i32::from);
+    let day: Date = match ago('d').or(ago('w').map(|weeks| weeks * 7)) {
+        Some(days) => today.parse::<Date>().ok()?.checked_sub(days.days()).ok()?,
+        None => since.parse().ok()?,
+    };
+    // git misreads a day before 1970, and no commit is older.
+    Some(day.to_string().max("1970-01-01".into()))
 }
 
 /// Such as `2026-03-01`, in UTC.
@@ -134,6 +140,7 @@ impl Overview {
     /// Adds what the log holds, and with it the figures that need all the rest.
     pub fn finish(&mut self, policy: &Policy, mut log: Vec<LogEntry>) {
         log.retain(|entry| day_of(entry.at) >= self.since);
+        drop_retries(&mut log);
         self.log_since = log.first().map(|entry| day_of(entry.at));
         self.caught = catches::catches(policy, &log);
         self.noise = catches::noise(policy, &self.rules, &log);

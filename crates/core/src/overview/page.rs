@@ -60,7 +60,7 @@ fn duration(seconds: i64) -> String {
 fn caught(overview: &Overview) -> Section {
     let mut bars = Vec::new();
     for (topic, catch) in overview.caught.iter().filter(|(_, catch)| catch.times > 0) {
-        let mut figure = catch.times.to_string();
+        let mut figure = count(catch.times, "time");
         if catch.reminded > 0 {
             figure += &format!(
                 "; acted on {} of {}",
@@ -77,7 +77,7 @@ fn caught(overview: &Overview) -> Section {
             "{FROM_LOG}, since {}",
             overview.log_since.as_deref().unwrap_or_default()
         ),
-        about: "A reminder was acted on if the rule was then met, with no waiver.",
+        about: "Retries within a turn count once. A reminder was acted on if the rule was then met, with no waiver.",
         bars,
         ..Section::default()
     }
@@ -91,7 +91,7 @@ fn noise(overview: &Overview) -> Section {
     Section {
         title: "What may be noise",
         source: format!("{FROM_LOG} or {FROM_GIT}, as marked"),
-        about: "Rules that are seldom met, and refusals that keep coming.",
+        about: "Rules that are seldom met, and harmless calls that keep being stopped.",
         lines: lines.collect(),
         ..Section::default()
     }
@@ -109,13 +109,13 @@ fn weeks(overview: &Overview) -> [Section; 2] {
             part: week.agent_commits,
             ..bar(monday, week.commits, figure)
         });
-        // The log may begin long after the history does.
-        if week.caught > 0 || !caught.is_empty() {
-            caught.push(bar(monday, week.caught, week.caught.to_string()));
-        }
+        let figure = format!("{} caught", week.caught);
+        caught.push(bar(monday, week.caught, figure));
     }
-    if overview.commits == 0 {
-        commits.clear();
+    // The log and the history seldom cover the same weeks.
+    for bars in [&mut commits, &mut caught] {
+        while bars.pop_if(|bar| bar.size == 0).is_some() {}
+        bars.drain(..bars.iter().take_while(|bar| bar.size == 0).count());
     }
     if caught.len() < 2 {
         caught.clear();
@@ -249,7 +249,7 @@ fn tickets(overview: &Overview) -> [Section; 3] {
     let retries = overview
         .retries
         .iter()
-        .map(|(cause, times)| bar(cause, *times, times.to_string()));
+        .map(|(cause, times)| bar(cause, *times, count(*times, "time")));
     [
         from_git(
             "Time on a ticket",
@@ -365,7 +365,11 @@ pub fn text(overview: &Overview) -> String {
         Vec::from_iter(figures).join(", ")
     );
     text.extend(remarks(overview).iter().map(|remark| format!("{remark}\n")));
-    for section in sections(overview) {
+    for mut section in sections(overview) {
+        if section.is_over_time {
+            // Each row has its day, so a gap needs no rows to show it.
+            section.bars.retain(|bar| bar.size > 0);
+        }
         text += &format!(
             "\n{} (from {}). {}\n",
             section.title, section.source, section.about
