@@ -341,3 +341,21 @@ fn other_projects_names_and_derived_spellings_are_not_stale() {
         assert_eq!(checked(&files, command), "", "{command}");
     }
 }
+
+#[test]
+fn a_module_is_stale_only_once_no_import_can_find_it() {
+    let page = "```python\nfrom shop.views import a\nimport shop.json\nimport shop.old\n```\n";
+    let repo = shop(
+        "",
+        &[
+            ("shop/views.py", "a = 1\n"),
+            ("shop/json.py", "b = 1\n"),
+            ("shop/old.py", "c = 1\n"),
+            ("docs/b.md", page),
+        ],
+    );
+    repo.ok("git rm -q shop/old.py; mv shop src; mkdir src/shop/json; mv src/shop/json.py src/shop/json/__init__.py");
+    repo.ok("git add -A; git commit -qm move");
+    let said = repo.sh("checkrein check --all").text();
+    has(&said, &["`shop/old.py` is gone", "1 warning"]);
+}

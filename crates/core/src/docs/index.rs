@@ -175,7 +175,10 @@ fn entries_of(number: usize, path: &str, page: &str) -> Vec<String> {
         by_key.insert(subject_key(path), (1, Setting::Heading, 1));
     }
     for mention in mentions(path, page) {
-        let is_path = matches!(mention.form, Form::Path | Form::Link | Form::Address);
+        let is_path = matches!(
+            mention.form,
+            Form::Path | Form::Module | Form::Link | Form::Address
+        );
         let keys = [
             Some(mention.key()),
             is_path.then(|| path_key(&mention.text)),

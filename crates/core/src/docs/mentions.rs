@@ -17,6 +17,8 @@ pub enum Form {
     Flag,
     /// Something that may be a path, from a folder that the page does not say.
     Path,
+    /// A Python module, given as the end of its file's path.
+    Module,
     /// The target of a link within the project.
     Link,
     /// The path in a web address of a repository's branch.
@@ -42,7 +44,7 @@ pub fn key(form: Form, text: &str) -> String {
         Form::Name => text.to_owned(),
         Form::Flag => format!("--{}", folded(text)),
         Form::Task(_) => format!("!{text}"),
-        Form::Path | Form::Link | Form::Address => {
+        Form::Path | Form::Module | Form::Link | Form::Address => {
             format!("/{}", without_page_ending(base_name(text)))
         }
     }
@@ -254,7 +256,7 @@ pub fn mentions(path: &str, page: &str) -> Vec<Mention> {
                     .any(|sign| before.ends_with(sign));
             if is_module && setting_at(at) > Some(Setting::Prose) {
                 add(
-                    Form::Path,
+                    Form::Module,
                     format!("{}.py", run.replace('.', "/")),
                     at,
                     run.len(),

@@ -338,7 +338,8 @@ fn of_path(page: &Page, mention: &Mention, tree: &Tree) -> Option<Suspect> {
             return None;
         }
     }
-    let is_surely_ours = mention.form != Form::Path || (now.is_some() && !target.is_partial);
+    let is_surely_ours =
+        matches!(mention.form, Form::Link | Form::Address) || (now.is_some() && !target.is_partial);
     let alibi = if is_surely_ours {
         Alibi::None
     } else {
@@ -457,7 +458,7 @@ pub fn suspects(
                         _ => None,
                     }
                 }
-                Form::Path | Form::Link => of_path(page, &mention, &tree)
+                Form::Path | Form::Module | Form::Link => of_path(page, &mention, &tree)
                     .or_else(|| of_moved_link(page, old_paths.get(page.path)?, &mention, &tree)),
             };
             if let Some(suspect) = suspect

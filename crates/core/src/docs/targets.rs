@@ -123,6 +123,12 @@ impl<'a> Tree<'a> {
             .get(without_page_ending(base_name(&mention.text)))?;
         let is_link = mention.form == Form::Link;
         let from_root = beside("", &mention.text);
+        // An import says nothing of the folders above the package, nor whether the module is a file or a folder.
+        if mention.form == Form::Module
+            && (self.has_ending(&from_root) || self.has_ending(from_root.trim_end_matches(".py")))
+        {
+            return None;
+        }
         let places = match mention.form {
             Form::Address => vec![from_root.clone()],
             _ if mention.text.starts_with("../") => vec![beside(page, &mention.text)],
@@ -146,7 +152,8 @@ impl<'a> Tree<'a> {
         let may_be_ending = if is_link {
             mention.text.starts_with('/')
         } else {
-            mention.form == Form::Path && !mention.text.starts_with(['/', '.'])
+            matches!(mention.form, Form::Path | Form::Module)
+                && !mention.text.starts_with(['/', '.'])
         };
         // A Python module may have become a package of the same name.
         if from_root
