@@ -137,7 +137,7 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
         .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
     let writes_mask = writes && strings(input).iter().any(|text| text.contains(MASK));
     ToolCall {
-        only_moves_pins: only_moves_pins(&actions, input) == Some(true),
+        is_hook_upkeep: is_hook_upkeep(&actions, input) == Some(true),
         id,
         attempt,
         tool: tool.into(),
@@ -193,7 +193,7 @@ fn edited(before: &str, input: &Value) -> Option<String> {
     (!replacements.is_empty()).then_some(after)
 }
 
-fn only_moves_pins(actions: &[Action], input: &Value) -> Option<bool> {
+fn is_hook_upkeep(actions: &[Action], input: &Value) -> Option<bool> {
     let ([Action::Replace(file)] | [Action::Write(file)] | [Action::Write(file), Action::Read(_)]) =
         actions
     else {
@@ -203,7 +203,7 @@ fn only_moves_pins(actions: &[Action], input: &Value) -> Option<bool> {
         return None;
     }
     let before = files::read_lossy(file)?;
-    Some(pins::only_moved(&before, &edited(&before, input)?))
+    Some(pins::is_upkeep(&before, &edited(&before, input)?))
 }
 
 /// The arguments of a server's tool that are SQL. A `query` is one only for a database, since a search has one too.

@@ -14,6 +14,15 @@ use crate::install::survey::Survey;
 /// The shipped agents that every set-up has.
 pub const EVERYDAY: [&str; 2] = ["code-reviewer", "docs-writer"];
 
+/// No server's tool is among these, since nothing tells whether one writes.
+const LOOKING_TOOLS: &str = "Read Grep Glob Bash PowerShell LSP Skill WebFetch WebSearch ListMcpResourcesTool ReadMcpResourceTool";
+
+/// Whether the team's own settings forbid a tool to every agent.
+fn is_barred(survey: &Survey, tool: &str) -> bool {
+    let mut limits = survey.imported.iter().flat_map(|imported| &imported.limits);
+    limits.any(|limit| (limit.table, limit.key) == ("never", "tools") && limit.entry == tool)
+}
+
 fn reviewer(run: &[&str]) -> String {
     line("tools", &["Read", "Grep", "Glob", "Bash"]) + &line("run", run)
 }
@@ -54,14 +63,16 @@ pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -
             line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
         ),
     ];
-    // The client only asks these not to write. They keep whichever tools it gives them.
+    // The client only asks these not to write.
+    let mut looking: Vec<_> = LOOKING_TOOLS.split(' ').collect();
+    looking.retain(|tool| !is_barred(survey, tool));
     for name in clients
         .iter()
         .flat_map(|client| client.facts().read_only_agents)
     {
         ours.push((
             name,
-            line("tools", &["*"]) + &line("run", &["@inspect", "@commands"]),
+            line("tools", &looking) + &line("run", &["@inspect", "@commands"]),
         ));
     }
     let mut names = BTreeSet::from([MAIN.to_owned()]);
@@ -115,12 +126,7 @@ fn own_entry(survey: &Survey, agent: &Definition) -> String {
             .iter()
             .all(|denied| denied.name != *tool || denied.scope.is_some())
     });
-    let barred = survey
-        .imported
-        .iter()
-        .flat_map(|imported| &imported.limits)
-        .filter(|limit| (limit.table, limit.key) == ("never", "tools"));
-    own.retain(|tool| barred.clone().all(|limit| limit.entry != *tool));
+    own.retain(|tool| !is_barred(survey, tool));
     let mut seen = BTreeSet::new();
     own.retain(|tool| seen.insert(*tool));
     let grants = [

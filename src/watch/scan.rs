@@ -255,7 +255,8 @@ fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
             return Some((digest(content), digest_without_space(content)));
         }
         WatchedKind::Plain if paths::PRE_COMMIT_FILES.contains(&path) => {
-            let loose = pins::without_pins(&text()).map(|text| digest(text.as_bytes()));
+            let loose =
+                pins::without_pins(&text()).map(|config| digest(config.to_string().as_bytes()));
             return Some((digest(content), loose.unwrap_or_default()));
         }
         WatchedKind::Plain | WatchedKind::GitHook => return Some((digest(content), String::new())),

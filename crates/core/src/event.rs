@@ -154,8 +154,8 @@ pub struct ToolCall {
     pub content: Option<crate::ids::ContentId>,
     /// The text that it writes holds the stand-in for a secret.
     pub writes_mask: bool,
-    /// It edits pre-commit's file, and changes nothing there but the versions of other hooks.
-    pub only_moves_pins: bool,
+    /// It edits pre-commit's file, and only moves other hooks' versions or adds published hooks.
+    pub is_hook_upkeep: bool,
 }
 
 impl ToolCall {

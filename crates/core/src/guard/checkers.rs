@@ -100,6 +100,26 @@ fn runs_checking_task(invocation: &Invocation) -> bool {
         && tasks.iter().all(|name| is_checking_task(name))
 }
 
+/// Whether a command runs only sessions of tox or nox that check, such as `tox -e typing,py312`.
+fn runs_checking_sessions(words: &[&str]) -> bool {
+    let own = words.split(|word| *word == "--").next().unwrap_or_default();
+    let own: Vec<_> = own.iter().copied().filter(|word| *word != "-q").collect();
+    let names = match own.as_slice() {
+        ["tox", "-e" | "-f", names]
+        | ["tox", "run" | "r", "-e" | "-f", names]
+        | ["nox", "-s" | "-e" | "--session", names] => names,
+        _ => return false,
+    };
+    // tox runs the tests in an environment that is named after a version of Python.
+    let is_python = |name: &str| {
+        let version = name.trim_start_matches("py");
+        !name.is_empty() && version.chars().all(|c| c.is_ascii_digit() || c == '.')
+    };
+    names
+        .split(',')
+        .all(|name| is_checking_task(name) || is_python(name))
+}
+
 pub fn is_one(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bool {
     let does_more = |word: &String| listed(DOES_MORE, word.split('=').next().unwrap_or(word));
     if !invocation.cwd.starts_with(root) || invocation.arguments.iter().any(does_more) {
@@ -134,5 +154,8 @@ pub fn is_one(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bo
     let is_listed = |(names, needed, sign): &(&str, &str, Sign)| {
         listed(names, name) && is_checking(needed) && has(*sign)
     };
-    checks_format || runs_checking_task(invocation) || CHECKERS.iter().any(is_listed)
+    checks_format
+        || runs_checking_task(invocation)
+        || runs_checking_sessions(&words)
+        || CHECKERS.iter().any(is_listed)
 }

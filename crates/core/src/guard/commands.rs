@@ -10,7 +10,7 @@ use checkrein_shell::{GitStep, Invocation, May, PushTarget};
 use crate::event::Verdict;
 use crate::guard::ruling::{Confirmation, RuleSource, Ruling};
 use crate::guard::{GuardContext, Judge, LEAVE_TO_USER, cited};
-use crate::policy::Waive;
+use crate::policy::{Boundary, Waive};
 
 const FOR_PEOPLE: &str = "init sync uninstall accept run";
 
@@ -34,14 +34,19 @@ impl Judge<'_> {
         self.ticket_run(invocation);
         let action = || format!("run `{}`", invocation.title());
         let advice = "Do it another way, or ask the user to run it themselves.";
-        let bounded = self.boundary("run", &action, advice, |boundary| {
-            boundary
-                .run
-                .entries
-                .iter()
+        let entry_in = |boundary: &Boundary| {
+            let mut entries = boundary.run.entries.iter();
+            entries
                 .find(|entry| invocation.is_bounded_by(&entry.value))
                 .map(cited)
-        });
+        };
+        let bounded_action = || {
+            let policy = self.context.policy;
+            let entry = entry_in(&policy.never).or_else(|| entry_in(&policy.ask));
+            let entry = entry.map(|(text, _)| text).unwrap_or_default();
+            format!("run `{}`", fuller_name(&invocation.title(), &entry))
+        };
+        let bounded = self.boundary("run", &bounded_action, advice, entry_in);
         let granted = if invocation.needs_grant && !self.is_reading {
             let grant = self.entry.and_then(|entry| entry.run.as_ref());
             self.grant("run", &action, grant, |run| {
@@ -202,6 +207,16 @@ impl Judge<'_> {
             confirms: Some(Confirmation::Waive(name.into())),
             ..ruling
         })
+    }
+}
+
+/// An entry such as `git push --force` forbids less than the command's title says, so the refusal takes its words.
+fn fuller_name(title: &str, entry: &str) -> String {
+    let entry = entry.trim_end_matches(" *");
+    if entry.split_whitespace().count() > title.split_whitespace().count() {
+        printable(entry).into_owned()
+    } else {
+        title.into()
     }
 }
 

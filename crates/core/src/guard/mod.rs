@@ -66,7 +66,7 @@ struct Judge<'a> {
     is_undoing: bool,
     /// The call starts a program that could use loaded variables.
     starts_program: bool,
-    only_moves_pins: bool,
+    is_hook_upkeep: bool,
     /// The branch that an earlier part of the command switches to.
     switched_to: Option<String>,
 }
@@ -88,7 +88,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
         is_reading: false,
         is_undoing: false,
         starts_program: false,
-        only_moves_pins: call.only_moves_pins,
+        is_hook_upkeep: call.is_hook_upkeep,
         switched_to: None,
     };
 
@@ -385,7 +385,7 @@ impl Judge<'_> {
             if entry.name == "*" {
                 "\"*\""
             } else {
-                &entry.name
+                &entry.spelling
             }
         );
         if let Some((text, at)) = find(list) {
@@ -397,7 +397,9 @@ impl Judge<'_> {
                 "",
             );
         }
-        let allowed = if list.is_empty() {
+        let allowed = if list.at == entry.span.start {
+            "nothing, as that key is left out".into()
+        } else if list.is_empty() {
             "nothing".into()
         } else {
             format!("only {}", some_of(&list.texts(), 30))

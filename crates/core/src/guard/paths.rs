@@ -105,7 +105,7 @@ impl Judge<'_> {
                     .to_owned()
             } else if is_pre_commits(location) {
                 format!(
-                    "You may move another hook's version with your tool for editing files. {}",
+                    "You may move another hook's version, or add a published hook with no `entry`, with your tool for editing files. {}",
                     self.way_to_change(location)
                 )
             } else {
@@ -113,7 +113,7 @@ impl Judge<'_> {
             }
         };
         let built_in = touched.iter().find_map(|location| {
-            if self.only_moves_pins && is_pre_commits(location) {
+            if self.is_hook_upkeep && is_pre_commits(location) {
                 return None;
             }
             let what = protected.what(location, reach == Reach::Whole)?;

@@ -571,6 +571,7 @@ fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
         spawn,
         retries: raw.retries,
         name: key.clone(),
+        spelling: name.get_ref().clone(),
         span: span.clone(),
     })
 }

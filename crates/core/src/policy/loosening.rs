@@ -111,6 +111,7 @@ impl Found {
             spawn,
             retries: _,
             name: _,
+            spelling: _,
         } = newer.entry_for(name).unwrap_or(&unlimited);
         let subject = |key: &str| format!("[agents.{name}] {key}");
         let paths = |old, new| gained(old, new, Case::Exact);

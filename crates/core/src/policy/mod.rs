@@ -241,6 +241,8 @@ pub struct RunSettings {
 pub struct Agent {
     /// The name, in the form that [`agent_key`] gives.
     pub name: String,
+    /// The name as the policy has it.
+    pub spelling: String,
     pub span: Range<usize>,
     pub tools: Option<Names>,
     pub read: Option<Patterns>,
@@ -255,6 +257,7 @@ impl Agent {
     fn unlimited() -> Self {
         Self {
             name: String::new(),
+            spelling: String::new(),
             span: 0..0,
             tools: None,
             read: None,

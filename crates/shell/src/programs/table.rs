@@ -117,7 +117,7 @@ const VIEWERS: &[Program] = &[
     viewer("seq expr", Ignored).free().special(printers::numbers),
     viewer("echo printf true false test [ pwd sleep yes", Ignored).free(),
     viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command \
-            checkrein:status checkrein:trace checkrein:recall", Ignored),
+            checkrein:status checkrein:trace checkrein:recall checkrein:report", Ignored),
     viewer("checkrein:review checkrein:harvest", Ignored).special(clients::records_with_options),
     tool("checkrein:restore", Ignored).free(),
 ];
