@@ -74,12 +74,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.staged {
         Git::at(&tree.root).expect_commit();
     }
+    if args.staged && amend::is_in_commit_hook() {
+        cli::restore_lost_set_up(&tree);
+    }
     match policy_at_commit(&tree, true)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);
-            if args.staged && amend::is_in_commit_hook() && !actor(&tree)?.is_agent() {
-                drop(crate::install::restore_personal_hooks(&tree));
-            }
             let mut report = local::check_local(&tree, &policy, args.staged)?;
             if args.all {
                 all_pages::add_to(&mut report, &tree, &policy)?;

@@ -390,6 +390,15 @@ fn warn_if_unguarded(tree: &WorkTree) {
     ));
 }
 
+/// An agent's command restores nothing, since the person must hear of what an agent took.
+fn restore_lost_set_up(tree: &WorkTree) {
+    if actor(tree).is_ok_and(|actor| !actor.is_agent())
+        && let Ok(Some(notice)) = crate::install::lost::restore(tree)
+    {
+        drop(write_to(std::io::stderr().lock(), &format!("{notice}\n")));
+    }
+}
+
 fn project() -> Result<(WorkTree, Policy)> {
     let tree = Git::current_work_tree()?;
     let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;

@@ -8,9 +8,10 @@ use checkrein_shell::fs::{FileKind, FileSystem};
 use serde_json::json;
 
 use crate::change::waivers;
-use crate::cli::{Exit, Format, for_people_only, print_as};
+use crate::cli::{Exit, Format, for_people_only, print_as, restore_lost_set_up};
 use crate::git::Git;
 use crate::install::parts::Parts;
+use crate::install::summary::ToCommit;
 use crate::loss::copies;
 use crate::loss::copies::KeptCopy;
 use crate::sys::disk::Disk;
@@ -144,6 +145,9 @@ fn owner(name: &str) -> std::result::Result<String, &'static str> {
 pub fn init(args: &Init) -> Result<Exit> {
     let tree = install::local::home(Git::current_work_tree()?, args.local);
     require_trusted_policy(&tree)?;
+    if !args.preview.dry_run {
+        restore_lost_set_up(&tree);
+    }
     let is_local = args.local || (install::local::is_chosen(&tree) && !args.shared);
     let (clients, left_out): (Vec<_>, Vec<_>) = install::clients(&tree.root, &args.client)
         .into_iter()
@@ -187,11 +191,19 @@ pub fn init(args: &Init) -> Result<Exit> {
         && !args.tickets
         && !args.shared;
     carry_out(&tree, "init", &plan, &args.preview, &|| {
-        install::summary::write(&policy, &clients, parts, is_local || has_nothing_to_commit)
+        let commit = if is_local || has_nothing_to_commit {
+            ToCommit::Nothing
+        } else if install::ignored_files(&plan, &clients).is_ok_and(|files| !files.is_empty()) {
+            ToCommit::SomeIgnored
+        } else {
+            ToCommit::All
+        };
+        install::summary::write(&policy, &clients, parts, commit)
             + &install::summary::stale_docs(&tree, &policy)
     })?;
     if !args.preview.dry_run {
         install::local::mark(&tree, is_local)?;
+        install::lost::keep_copies(&tree)?;
     }
     Ok(Exit::Clean)
 }
@@ -203,16 +215,14 @@ pub fn sync(args: &Sync) -> Result<Exit> {
     let is_stale = args.check && !plan.edits.is_empty();
     plan.notes
         .extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
-    carry_out(
-        &tree,
-        "sync",
-        &plan,
-        &Preview {
-            dry_run: args.check || args.preview.dry_run,
-            format: args.preview.format,
-        },
-        &String::new,
-    )?;
+    let preview = Preview {
+        dry_run: args.check || args.preview.dry_run,
+        format: args.preview.format,
+    };
+    carry_out(&tree, "sync", &plan, &preview, &String::new)?;
+    if !preview.dry_run {
+        install::lost::keep_copies(&tree)?;
+    }
     Ok(Exit::blocked_if(is_stale))
 }
 

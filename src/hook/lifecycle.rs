@@ -11,7 +11,7 @@ use checkrein_shell::fs::resolve;
 
 use crate::client::settings::Settings;
 use crate::hook::{Context, gates, masking, test_runs, writes};
-use crate::install::shipped;
+use crate::install::{agents_md, lost, shipped};
 use crate::knowledge::path_index;
 use crate::loss::copies;
 use crate::loss::look::{self, Occasion};
@@ -24,7 +24,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::Window;
-use crate::{client, install, watch};
+use crate::{client, watch};
 
 pub fn start(context: &Context) -> Result<Reply> {
     let Context {
@@ -35,7 +35,9 @@ pub fn start(context: &Context) -> Result<Reply> {
     } = context;
     let mut reply = Reply::default();
     // `doctor` says so if this fails.
-    drop(install::restore_personal_hooks(tree));
+    reply
+        .for_user
+        .extend(lost::restore(tree).unwrap_or_default());
     match context.enter(tree)? {
         Some(snapshot) => reply.for_user.extend(limits_notice(&snapshot)),
         None => context.index_pages(tree, &context.survey(tree, &Occasion::Other)?.1),
@@ -51,6 +53,13 @@ pub fn start(context: &Context) -> Result<Reply> {
         reply
             .for_model
             .extend(shipped::rules_not_in(&tree.root, context.client, policy));
+    }
+    if let Some(folder) = &context.event.began_in
+        && resolve(&Disk, folder) != tree.root
+    {
+        reply
+            .for_model
+            .extend(agents_md::for_subfolder(&tree.root, context.client));
     }
     if conversation.remember(|memory| {
         memory.say(
@@ -115,7 +124,9 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
         return Ok(Reply::default());
     }
     let mut reply = turn_ends(context)?;
-    drop(install::restore_personal_hooks(&context.tree));
+    reply
+        .for_user
+        .extend(lost::restore(&context.tree).unwrap_or_default());
     drop(test_runs::note_ended_tasks(context, text));
     gates::confirm(context, &mut reply)?;
     gates::hear(context, text, &mut reply)?;
@@ -250,6 +261,18 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
             && OpenCall::all(&context.tree)?
                 .iter()
                 .any(OpenCall::is_running));
+    // The client is about to drop the hooks of a file that has gone.
+    if !by_agent
+        && !file.exists()
+        && !OpenCall::all(&context.tree)?
+            .iter()
+            .any(OpenCall::is_running)
+    {
+        return Ok(Reply {
+            for_user: Vec::from_iter(lost::restore(&context.tree)?),
+            ..Reply::default()
+        });
+    }
     Ok(if by_agent {
         Reply::refusal(
             Verdict::Deny,

@@ -1,6 +1,8 @@
 //! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that
 //! load it.
 
+use std::path::Path;
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::markdown::escape::{code, with_code};
 use checkrein_core::policy::{Boundary, Level, List, Names, Per, Policy, Rule};
@@ -9,10 +11,10 @@ use checkrein_shell::fs::resolve;
 
 use crate::client::Client;
 use crate::install::parts::Parts;
-use crate::sys::block;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
+use crate::sys::{block, files};
 use crate::{assets, client};
 
 const AGENTS: &str = "AGENTS.md";
@@ -33,9 +35,26 @@ pub fn text(policy: &Policy, clients: &[&dyn Client], parts: Parts) -> String {
 /// The lines in a client's own page. No hook can say that the hooks are missing, so the model is asked to.
 fn bridge_text(facts: &ClientFacts) -> String {
     let notice = facts.personal_settings.map(|file| {
-        format!("\n\nIf you start in a subfolder and the root has no `{file}`, say at once that no hook guards you until the user runs `checkrein init`.")
+        format!(
+            "\n\nIn a subfolder, say at once that no hook guards you if the root lacks `{file}`."
+        )
     });
     format!("@AGENTS.md{}", notice.unwrap_or_default())
+}
+
+/// Our block, for a client that was started in a subfolder. It loads its own page from the root, but no file that the page names.
+pub fn for_subfolder(root: &Path, client: &dyn Client) -> Option<String> {
+    let bridge = root.join(client.facts().bridge?);
+    if resolve(&Disk, &bridge) == resolve(&Disk, &root.join(AGENTS)) {
+        return None;
+    }
+    let page = files::read_lossy(&root.join(AGENTS))?;
+    let ours = page.get(block::find(AGENTS, &page).ok()?.pop()?)?;
+    let lines: Vec<_> = ours
+        .lines()
+        .filter(|line| !line.starts_with("<!--"))
+        .collect();
+    Some(lines.join("\n").trim().into())
 }
 
 /// With no text, takes the blocks out.

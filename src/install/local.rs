@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::policy;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
@@ -21,6 +22,20 @@ pub fn edit_path(tree: &WorkTree, file: &Path) -> String {
         .unwrap_or_else(|| file.to_string_lossy().into_owned())
 }
 
+/// The paths that we have had git pass over in this clone.
+pub fn hidden_paths(plan: &FileEdits, tree: &WorkTree) -> Result<BTreeSet<String>> {
+    let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
+    let text = plan.read(&path)?.unwrap_or_default();
+    let blocks = block::find(&path, &text)?
+        .into_iter()
+        .filter_map(|block| text.get(block));
+    Ok(blocks
+        .flat_map(str::lines)
+        .filter_map(|line| line.strip_prefix('/'))
+        .map(str::to_owned)
+        .collect())
+}
+
 /// Has git pass over these paths in this clone, beside those that it was told of before. With none, takes our lines out.
 pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Result<()> {
     let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
@@ -33,15 +48,9 @@ pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Resul
             plan.set(&path, Some(rest))
         };
     }
-    let blocks = block::find(&path, &text)?
-        .into_iter()
-        .filter_map(|block| text.get(block));
-    let mut lines: BTreeSet<_> = blocks
-        .flat_map(str::lines)
-        .filter(|line| line.starts_with('/'))
-        .map(str::to_owned)
-        .collect();
-    lines.extend(paths.iter().map(|path| format!("/{path}")));
+    let mut all = hidden_paths(plan, tree)?;
+    all.extend(paths.iter().cloned());
+    let lines = all.iter().map(|path| format!("/{path}"));
     let body = [HEADING.to_owned()]
         .into_iter()
         .chain(lines)
@@ -59,13 +68,7 @@ pub fn is_chosen(tree: &WorkTree) -> bool {
 }
 
 pub fn hides_policy(plan: &FileEdits, tree: &WorkTree) -> Result<bool> {
-    let text = plan
-        .read(&edit_path(tree, &tree.common_dir.join("info/exclude")))?
-        .unwrap_or_default();
-    Ok(text.contains(HEADING)
-        && text
-            .lines()
-            .any(|line| line.strip_prefix('/') == Some(checkrein_core::policy::PATH)))
+    Ok(hidden_paths(plan, tree)?.contains(policy::PATH))
 }
 
 /// Drops each edit of a file that git tracks, and hides the new files from git.
@@ -86,12 +89,16 @@ pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
             some_of(&hooks, 5)
         ));
     }
-    let new: Vec<_> = plan
+    let mut new: Vec<_> = plan
         .edits
         .iter()
         .map(|edit| edit.path.clone())
         .filter(|path| Path::new(path).is_relative() && !path.starts_with(".git/"))
         .collect();
+    // `uninstall` leaves the policy of an earlier set-up.
+    if !tracked.contains(policy::PATH) {
+        new.push(policy::PATH.into());
+    }
     if new.is_empty() {
         Ok(())
     } else {

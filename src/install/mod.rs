@@ -8,6 +8,7 @@ mod first_agents;
 pub mod first_policy;
 pub mod git_hooks;
 pub mod local;
+pub mod lost;
 mod originals;
 pub mod parts;
 pub mod shipped;
@@ -35,7 +36,6 @@ use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Result, no_policy};
 use crate::sys::{block, files};
-use crate::watch::Ledger;
 
 /// Marks the shipped files that nobody has edited, so that GitHub folds them in a review.
 const ATTRIBUTES: &str = ".gitattributes";
@@ -128,8 +128,12 @@ fn fitted_policy(plan: &mut FileEdits, tree: &WorkTree, clients: &[&dyn Client])
 }
 
 /// Whether the programs are a dev dependency of the project, and so on no PATH.
-fn is_dev_dependency(plan: &FileEdits) -> bool {
-    let text = |path: &str| files::read_lossy(&plan.root.join(path)).unwrap_or_default();
+fn is_dev_dependency(tree: &WorkTree) -> bool {
+    let text = |path: &str| files::read_lossy(&tree.root.join(path)).unwrap_or_default();
+    let is_installed = |root: &Path| {
+        let mut folders = [".venv/bin", "venv/bin", "node_modules/.bin"].into_iter();
+        folders.any(|folder| root.join(folder).join(HOOK_PROGRAM).exists())
+    };
     let declares = |path: &str| {
         text(path).lines().any(|line| {
             line.trim_start_matches([' ', '\t', '"'])
@@ -141,8 +145,10 @@ fn is_dev_dependency(plan: &FileEdits) -> bool {
     ["package.json", "pyproject.toml", "requirements-dev.txt"]
         .into_iter()
         .any(declares)
+        || is_installed(&tree.root)
+        || is_installed(tree.main_root())
         || std::env::current_exe().is_ok_and(|program| {
-            program.starts_with(&plan.root) && !program.starts_with(plan.root.join("target"))
+            program.starts_with(&tree.root) && !program.starts_with(tree.root.join("target"))
         })
 }
 
@@ -200,11 +206,19 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
     }
-    if files::on_path(checkrein_core::client::HOOK_PROGRAM).is_none() && !is_dev_dependency(&plan) {
-        plan.notes.push(format!(
-            "{} is not on PATH. Until it is, agents are refused every tool call here.",
-            checkrein_core::client::HOOK_PROGRAM
-        ));
+    if files::on_path(HOOK_PROGRAM).is_none() {
+        if !is_dev_dependency(tree) {
+            plan.notes.push(format!(
+                "{HOOK_PROGRAM} is not on PATH. Until it is, agents are refused every tool call here."
+            ));
+        } else if is_first && !is_local {
+            plan.notes.push(format!(
+                "hooks find {HOOK_PROGRAM} through {LAUNCHER}. On a branch without that file, agents are refused every tool call until you merge it in."
+            ));
+        }
+    }
+    if is_first && is_local {
+        plan.notes.push("`git clean -x` removes this set-up, and agents are then unguarded. Your next commit, or `checkrein init`, puts it back.".into());
     }
     if !plan.edits.is_empty() {
         let clashes = shipped::clashes(&plan, clients, parts)?;
@@ -213,14 +227,17 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
     if !is_local && !was_local {
         let ignored = ignored_files(&plan, clients)?;
         if !ignored.is_empty() {
-            plan.notes.push(format!("git ignores {}, so teammates and CI will not get them. Take them out of .gitignore.", some_of(&ignored, 4)));
+            plan.notes.push(format!(
+                "git ignores {}, so teammates and CI will not get them.",
+                some_of(&ignored, 4)
+            ));
         }
     }
     Ok(plan)
 }
 
 /// The files that belong in a commit, and that git would pass over.
-fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
+pub fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
     let mut paths: Vec<_> = clients
         .iter()
         .map(|client| client.facts().hooks_file)
@@ -379,32 +396,6 @@ fn leave_links_alone(plan: &mut FileEdits, policy: &Policy) {
             printable(&some_of(&left, 3))
         ));
     }
-}
-
-/// Puts back a client's personal settings that something such as `git clean -x` took, since only they guard a subfolder.
-pub fn restore_personal_hooks(tree: &WorkTree) -> Result<()> {
-    for client in client::ALL {
-        let Some(file) = client
-            .facts()
-            .personal_settings
-            .map(|name| tree.main_root().join(name))
-        else {
-            continue;
-        };
-        let is_lost = file.symlink_metadata().is_err()
-            && tree.set_up_mark().exists()
-            && client.is_registered(tree.main_root());
-        // What an agent took is for a person to restore, so that they hear of it.
-        if is_lost && Ledger::load(tree)?.alarms.is_empty() {
-            let mut plan = FileEdits::new(tree.main_root());
-            let hooks =
-                client_hooks::as_registered(&plan, client.facts().hooks_file, client.hooks())?;
-            let path = client.facts().personal_settings.unwrap_or_default();
-            client_hooks::plan(&mut plan, client, path, &hooks, Wanted::Present)?;
-            plan.apply()?;
-        }
-    }
-    Ok(())
 }
 
 /// What `init` would still have to do for git's hooks in this clone.

@@ -10,7 +10,15 @@ use crate::check::all_pages;
 use crate::client::Client;
 use crate::install::parts::Parts;
 
-pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, is_local: bool) -> String {
+/// What the set-up leaves for a commit.
+#[derive(Clone, Copy)]
+pub enum ToCommit {
+    Nothing,
+    All,
+    SomeIgnored,
+}
+
+pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, commit: ToCommit) -> String {
     let list = |items: Vec<&str>| printable(&some_of(&items, 4)).into_owned();
     let mut tests: Vec<_> = policy
         .commands
@@ -70,12 +78,15 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, is_local: b
     if policy.protect.work.is_on {
         text += "  must ask before they discard your uncommitted work\n";
     }
-    let commit = if is_local {
-        ""
-    } else {
-        ", then commit these files"
+    let commit = match commit {
+        ToCommit::Nothing => ".",
+        ToCommit::All => ", then commit these files.",
+        ToCommit::SomeIgnored => {
+            ". For the team, take the ignored files out of .gitignore, and commit.\n  \
+             For yourself alone, run: checkrein uninstall && checkrein init --local"
+        }
     };
-    text += &format!("Next: read {}{commit}.\n", policy::PATH);
+    text += &format!("Next: read {}{commit}\n", policy::PATH);
     text + match parts {
         Parts::Everyday => {
             "Tickets: to take one to a pull request through gates that only you open, run: checkrein init --tickets\n"
@@ -93,6 +104,10 @@ pub fn stale_docs(tree: &WorkTree, policy: &Policy) -> String {
         Err(error) => return format!("Docs: they could not be checked: {}\n", error.message),
     };
     match findings.iter().find_map(|finding| finding.lines.first()) {
+        Some(place) if findings.len() == 1 => format!(
+            "Docs: found 1 stale reference, at {}. See it with: checkrein check --all\n",
+            printable(place)
+        ),
         Some(example) => format!(
             "Docs: found {}, such as at {}. See them with: checkrein check --all\n",
             count(findings.len(), "stale reference"),

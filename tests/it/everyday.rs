@@ -110,6 +110,50 @@ fn the_hooks_for_a_subfolder_come_back_after_a_clean() {
 }
 
 #[test]
+fn a_local_set_up_comes_back_after_a_clean_with_the_persons_edits() {
+    let repo = Repo::with(&[("src/a.js", "a\n")]);
+    repo.sh("checkrein init --local --harness claude,cursor")
+        .is(0, &["`git clean -x` removes"]);
+    repo.ok("echo '# Mine.' >> .ai/policy.toml");
+    repo.start();
+    let state = "git status --short --ignored -uall; cat .ai/policy.toml .cursor/hooks.json";
+    let before = repo.ok(state);
+    for command in ["git commit -q --allow-empty -m x", "checkrein init"] {
+        repo.sh(&format!("git clean -qfdx; {command}"))
+            .is(0, &["put back"]);
+        assert_eq!(repo.ok(state), before, "{command}");
+    }
+    repo.ok("git clean -qfdx");
+    let file = repo.root.join(".claude/settings.local.json");
+    repo.hook(
+        "ConfigChange",
+        json!({"source": "local_settings", "file_path": file}),
+    );
+    assert_eq!(repo.ok(state), before);
+    repo.ok("checkrein uninstall; git clean -qfdx; git commit -q --allow-empty -m x");
+    assert!(!repo.exists(".ai/policy.toml"));
+}
+
+#[test]
+fn init_gives_advice_that_fits_the_clone() {
+    let repo = Repo::with(&[
+        (".gitignore", ".claude\nCLAUDE.md\n.venv\n"),
+        ("package.json", r#"{"scripts": {"prepare": "husky"}}"#),
+    ]);
+    let [program, hook] = ["checkrein", "checkrein-hook"].map(binary);
+    repo.ok(&format!(
+        "mkdir -p .venv/bin; ln -s {} .venv/bin",
+        hook.display()
+    ));
+    let said = repo.ok(&format!("PATH=/usr/bin:/bin {} init", program.display()));
+    let alone = "checkrein uninstall && checkrein init --local";
+    has(&said, &["sets up husky", "On a branch without", alone]);
+    assert!(!said.contains("not on PATH") && !said.contains("commit these files"));
+    repo.ok(alone);
+    repo.sh("git status --short").is_silent();
+}
+
+#[test]
 fn a_subject_gets_its_prefix_only_on_a_ticket() {
     let repo = set_up(&[]);
     repo.agent_runs("git commit -q --allow-empty -m 'Round once'");
@@ -136,13 +180,17 @@ fn read_only_agents_may_check_and_may_not_write() {
     let granted = [
         "npx vitest run", "uv run mypy src", "python3 -m ruff check", "npx prettier --check .", "go test -run A ./a", "make lint test",
         "mise run test:integration", "python3 -m json.tool package.json", "git apply --check a.patch", "grep -rn x src",
+        "tox -e typing", "uv run tox run -e style,py3.12", "nox -s lint", "uv lock --check", "uv tree", "checkrein report",
     ];
     #[rustfmt::skip]
     let refused = [
         "echo y > src/a.js", "npx eslint .", "npx prettier --write .", "python3 -m ruff check --fix", "ruff format", "npx vitest -u", "go run .",
         "uv run --with other mypy", "make test deploy", "python3 -m json.tool a b", "git apply --check --apply a.patch", "git commit -m x",
+        "tox -e release", "tox -e typing,format", "tox exec -e typing -- sh", "uv lock",
     ];
     for agent in ["code-reviewer", "Explore", "Plan"] {
+        repo.ask(agent, "mcp__files__write_file", json!({"path": "src/a.js"}))
+            .denies(&[&format!("[agents.{agent}] tools")]);
         for command in granted {
             assert_eq!(
                 repo.ask_bash(agent, command).text().find("\"deny\""),
@@ -157,6 +205,17 @@ fn read_only_agents_may_check_and_may_not_write() {
             );
         }
     }
+}
+
+#[test]
+fn a_refusal_takes_the_policys_own_words() {
+    let repo = set_up(&[]);
+    repo.ask_bash("main", "git push origin a -f")
+        .denies(&["may not run `git push --force`."]);
+    repo.ask_write("Explore", "a.txt")
+        .denies(&["[agents.Explore] tools"]);
+    repo.ask_bash("Explore", "echo > a.txt")
+        .denies(&["[agents.Explore] write allows nothing, as that key is left out"]);
 }
 
 #[test]
@@ -176,7 +235,13 @@ fn another_hooks_pin_may_move_and_our_hook_may_not_go() {
     edit("v1.0.0", "v1.1.0").is_silent();
     edit("always_run: true", "always_run: false").denies(&["another hook's version"]);
     edit("id: lint", "id: other").denies(&[]);
-    repo.agent_writes(FILE, &repo.read(FILE).replace("v1.0.0", "v1.1.0"));
+    let more = "repos:\n  - repo: https://example.invalid/spell\n    rev: v1\n    hooks:\n      - id: spell\n";
+    edit("repos:\n", more).is_silent();
+    edit("id: lint", "id: lint\n      - id: format").is_silent();
+    edit("id: lint", "id: lint\n      - id: a\n        entry: sh a").denies(&["no `entry`"]);
+    edit("repos:\n", &format!("exclude: .\n{more}")).denies(&[]);
+    let moved = repo.read(FILE).replace("v1.0.0", "v1.1.0");
+    repo.agent_writes(FILE, &moved.replace("repos:\n", more));
     repo.agent_runs_hidden(&format!("sed -i s/v1.1.0/v2.0.0/ {FILE}"))
         .1
         .is_silent();

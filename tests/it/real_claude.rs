@@ -97,6 +97,40 @@ fn a_reviewer_looks_around_and_changes_nothing() {
 
 #[test]
 #[ignore = "needs the pinned tools"]
+fn the_model_gets_the_rules_once_wherever_it_starts() {
+    let repo = shop();
+    for folder in [".", "src"] {
+        let model = Model::new(vec![], vec![]);
+        let mut command = model.client(&repo);
+        command.arg("-p").current_dir(repo.root.join(folder));
+        run(command, "go").is(0, &[]);
+        let times = model.seen("main").matches("## Rules for agents").count();
+        assert_eq!(times, 1, "{folder}");
+    }
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
+fn a_local_set_up_outlasts_a_clean_during_the_conversation() {
+    let repo = Repo::with(&[("a.txt", "a\n")]);
+    repo.ok("checkrein init --local");
+    // A command that only reads holds the conversation while the person cleans.
+    let wait = "until test -e .git/cleaned; do sleep 1; done; sleep 5";
+    let model = Model::new(vec![bash(wait), write(&repo, "AGENTS.md")], vec![]);
+    let mut command = model.client(&repo);
+    command.args(["-p", "--allowedTools", "Write,Bash"]);
+    let conversation = std::thread::spawn(move || run(command, "go"));
+    while model.turns_taken("main") == 0 && !conversation.is_finished() {
+        repo.ok("sleep 1");
+    }
+    repo.ok("sleep 3; git clean -qfdx; touch .git/cleaned");
+    conversation.join().unwrap().is(0, &[]);
+    has(&model.seen("main"), &["may not write AGENTS.md"]);
+    assert!(repo.exists(".ai/policy.toml"));
+}
+
+#[test]
+#[ignore = "needs the pinned tools"]
 fn a_skills_inline_shell_is_judged() {
     let repo = shop();
     repo.write(

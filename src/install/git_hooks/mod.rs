@@ -12,6 +12,7 @@ use checkrein_core::work_tree::WorkTree;
 pub use script::is_reached;
 
 use crate::client::launch;
+use crate::client::settings::Settings;
 use crate::git::Git;
 use crate::install::Wanted;
 use crate::sys::edits::FileEdits;
@@ -71,6 +72,9 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
             script::plan(plan, &format!("{husky}/{}", hook.name), hook, wanted)
         })?;
     }
+    if husky.is_none() && wanted == Wanted::Present && will_install_husky(&tree.root) {
+        plan.notes.push("installing this project's packages sets up husky, and git then passes over the hooks that were added now. Run `checkrein init` again after that.".into());
+    }
     let has_ours = |name: &String| {
         files::read_lossy(&tree.root.join(name)).is_some_and(|text| text.contains("checkrein"))
     };
@@ -123,6 +127,14 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
 
 fn is_this_repositorys(tree: &WorkTree, folder: &Path) -> bool {
     folder.starts_with(&tree.root) || folder.starts_with(&tree.common_dir)
+}
+
+fn will_install_husky(root: &Path) -> bool {
+    let manifest = Settings::lenient(&root.join("package.json")).0;
+    ["/scripts/prepare", "/scripts/postinstall"]
+        .into_iter()
+        .filter_map(|script| manifest.pointer(script)?.as_str())
+        .any(|script| script.contains("husky"))
 }
 
 /// husky's folder: the one that git's hooks run from, or else the nearest one that the project has.

@@ -1,0 +1,82 @@
+//! Puts back the parts of a set-up that git ignores, and that `git clean -x` therefore takes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use checkrein_core::policy;
+use checkrein_core::text::some_of;
+use checkrein_core::work_tree::WorkTree;
+
+use crate::client;
+use crate::install::{Wanted, client_hooks, local};
+use crate::sys::edits::FileEdits;
+use crate::sys::error::Result;
+use crate::sys::files;
+use crate::watch::{Ledger, active_policy};
+
+fn copies_file(tree: &WorkTree) -> PathBuf {
+    tree.shared_state_dir().join("local-files.json")
+}
+
+/// Keeps what `init --local` wrote in the git directory, which no clean reaches.
+pub fn keep_copies(tree: &WorkTree) -> Result<()> {
+    if !local::is_chosen(tree) {
+        return files::remove(&copies_file(tree));
+    }
+    let mut copies = BTreeMap::new();
+    for path in local::hidden_paths(&FileEdits::new(&tree.root), tree)? {
+        let text = files::read_lossy(&tree.root.join(&path));
+        copies.extend(text.map(|text| (path, text)));
+    }
+    files::write_json(&copies_file(tree), &copies)
+}
+
+fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
+    let mut copies: BTreeMap<String, String> =
+        files::read_json(&copies_file(tree))?.unwrap_or_default();
+    // The hooks have seen the person's later edits.
+    copies.extend(active_policy::trusted_text(tree)?.map(|text| (policy::PATH.into(), text)));
+    for (path, text) in copies {
+        if plan.read(&path)?.is_none() {
+            plan.set(&path, Some(text))?;
+        }
+    }
+    Ok(())
+}
+
+/// Only a client's personal settings guard a subfolder.
+fn plan_personal_hooks(plan: &mut FileEdits) -> Result<()> {
+    for client in client::ALL {
+        let facts = client.facts();
+        if let Some(path) = facts.personal_settings
+            && plan.root.join(path).symlink_metadata().is_err()
+            && client.is_registered(&plan.root)
+        {
+            let hooks = client_hooks::as_registered(plan, facts.hooks_file, client.hooks())?;
+            client_hooks::plan(plan, client, path, &hooks, Wanted::Present)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns what the person is to be told, if anything had gone.
+pub fn restore(tree: &WorkTree) -> Result<Option<String>> {
+    if !tree.set_up_mark().exists() {
+        return Ok(None);
+    }
+    let mut plan = FileEdits::new(tree.main_root());
+    if local::is_chosen(tree) && plan.read(policy::PATH)?.is_none() {
+        plan_local_files(&mut plan, &local::home(tree.clone(), true))?;
+    }
+    plan_personal_hooks(&mut plan)?;
+    // What an agent took is for a person to restore, so that they hear of it.
+    if plan.edits.is_empty() || !Ledger::load(tree)?.alarms.is_empty() {
+        return Ok(None);
+    }
+    plan.apply()?;
+    let paths: Vec<_> = plan.edits.iter().map(|edit| edit.path.as_str()).collect();
+    Ok(Some(format!(
+        "checkrein: put back {}, which had gone, as after `git clean -x`. Restart any agent that was started meanwhile, since it may have no hooks.",
+        some_of(&paths, 3)
+    )))
+}
