@@ -217,7 +217,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
             ));
         }
     }
-    if is_first && is_local {
+    if is_local && !local::is_chosen(tree) {
         plan.notes.push("`git clean -x` removes this set-up, and agents are then unguarded. Your next commit, or `checkrein init`, puts it back.".into());
     }
     if !plan.edits.is_empty() {

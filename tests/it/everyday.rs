@@ -149,7 +149,7 @@ fn init_gives_advice_that_fits_the_clone() {
     let alone = "checkrein uninstall && checkrein init --local";
     has(&said, &["sets up husky", "On a branch without", alone]);
     assert!(!said.contains("not on PATH") && !said.contains("commit these files"));
-    repo.ok(alone);
+    repo.sh(alone).is(0, &["`git clean -x` removes"]);
     repo.sh("git status --short").is_silent();
 }
 
