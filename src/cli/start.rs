@@ -6,6 +6,7 @@ use checkrein_core::policy::Policy;
 use checkrein_core::text::{shell_quote, without_bom};
 use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
 use checkrein_core::ticket::is_id;
+use checkrein_core::ticket::status_text;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use checkrein_shell::{fs, text};
@@ -184,7 +185,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
         starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
     }
-    if Parts::of(&tree.root)? == Parts::Everyday {
+    let is_set_up = Parts::of(&tree.root)? == Parts::WithTickets;
+    if !is_set_up {
         starter.notes.push("the reviewers and commands for tickets are not set up here. A person adds them with `checkrein init --tickets`.".into());
     }
     let status = gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?;
@@ -210,6 +212,11 @@ pub fn run(args: &Args) -> Result<Exit> {
             ticket.origin.branch,
             base.unwrap_or_default()
         ))?;
+    }
+    if !is_set_up && args.format == Format::Text {
+        let next = "A person runs `checkrein init --tickets`. `checkrein status` then gives the next step.";
+        let text = status_text::text(&ticket, &policy, &status, next);
+        return print(&format!("{text}\n")).map(|()| Exit::Clean);
     }
     print_status(&ticket, &policy, &status, args.format)?;
     if args.format == Format::Text {
