@@ -1,8 +1,10 @@
 //! The order that a list of tasks implies: Spec Kit's phases and `[P]`, Kiro's waves, and ranges.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::ticket::documents::tasks::{Task, key};
+use crate::ticket::documents::tasks::{Task, key, order};
 
 /// Stands between the two ends of a range, until the whole list is known.
 pub const RANGE: char = '…';
@@ -10,7 +12,29 @@ pub const RANGE: char = '…';
 /// `phases` has, for each task, how many headings of a phase or a wave stand above it.
 pub fn complete(tasks: &mut [Task], phases: &[usize], page: &str) {
     spell_out_ranges(tasks);
-    let waves = waves(page);
+    match waves(page, tasks) {
+        Some(waves) => follow_waves(tasks, &waves),
+        None => follow_phases(tasks, phases),
+    }
+}
+
+/// Makes the second task of each pair wait for the first. What is only implied must not make a sound list a cycle.
+pub fn imply(tasks: &mut [Task], pairs: &[(usize, usize)]) {
+    if pairs.is_empty() {
+        return;
+    }
+    let mut changed = tasks.to_vec();
+    for (earlier, later) in pairs {
+        if let (Some(earlier), Some(later)) = (tasks.get(*earlier), changed.get_mut(*later)) {
+            later.comes_after.insert(earlier.id.clone());
+        }
+    }
+    if order(&changed).1.is_empty() {
+        tasks.swap_with_slice(&mut changed);
+    }
+}
+
+fn follow_phases(tasks: &mut [Task], phases: &[usize]) {
     let has_phases = phases.iter().any(|phase| *phase > 0);
     let is_parallel = |task: &Task| task.text.starts_with("[P]") || task.text.contains(" [P] ");
     // Spec Kit numbers its tasks T001, T002 and so on.
@@ -22,12 +46,58 @@ pub fn complete(tasks: &mut [Task], phases: &[usize], page: &str) {
         let may_overlap = !is_spec_kit || is_parallel(task);
         step += usize::from(!may_overlap || previous != Some((*phase, true)));
         previous = Some((*phase, may_overlap));
-        task.step = if waves.is_empty() {
-            Some(step)
-        } else {
-            waves.iter().position(|wave| wave.contains(&key(&task.id)))
-        };
+        task.step = Some(step);
     }
+}
+
+fn follow_waves(tasks: &mut [Task], waves: &Waves) {
+    for task in tasks.iter_mut() {
+        task.step = wave_of(&task.id, waves);
+    }
+    let mut pairs = Vec::new();
+    for (index, task) in tasks.iter().enumerate() {
+        if task.step.is_none() {
+            pairs.extend(pairs_outside_the_waves(tasks, index, task));
+        }
+    }
+    imply(tasks, &pairs);
+}
+
+/// A wave that names `2` also holds `2.1`, unless another wave names that.
+fn wave_of(id: &str, waves: &Waves) -> Option<usize> {
+    let key = key(id);
+    let mut name = key.as_str();
+    while !waves.contains_key(name) {
+        name = name.rsplit_once('.')?.0;
+    }
+    waves.get(name).copied()
+}
+
+/// Kiro leaves checkpoints, and the tasks that only head a group, out of its waves.
+fn pairs_outside_the_waves(tasks: &[Task], own: usize, task: &Task) -> Vec<(usize, usize)> {
+    let prefix = format!("{}.", task.id);
+    let all = || tasks.iter().enumerate();
+    let parts: Vec<_> = all()
+        .filter(|(_, other)| other.id.starts_with(&prefix))
+        .map(|(part, _)| (part, own))
+        .collect();
+    if !parts.is_empty() {
+        return parts;
+    }
+    // A task with no file is left for a person, so waiting for it would stop a run that the waves let through.
+    let is_work = |task: &Task| task.step.is_some() || task.writes().next().is_some();
+    let is_own_group = |other: &Task| task.id.starts_with(&format!("{}.", other.id));
+    let mut pairs: Vec<_> = all()
+        .take(own)
+        .filter(|(_, other)| is_work(other) && !is_own_group(other))
+        .map(|(above, _)| (above, own))
+        .collect();
+    if is_work(task) {
+        let last_wave_above = tasks.iter().take(own).filter_map(|other| other.step).max();
+        let later = all().filter(|(_, other)| other.step > last_wave_above);
+        pairs.extend(later.map(|(below, _)| (own, below)));
+    }
+    pairs
 }
 
 fn spell_out_ranges(tasks: &mut [Task]) {
@@ -51,30 +121,117 @@ fn spell_out_ranges(tasks: &mut [Task]) {
     }
 }
 
-/// Kiro ends its list with a block of JSON: `{"waves": [{"tasks": ["1.1", "1.2"]}]}`.
-fn waves(page: &str) -> Vec<Vec<String>> {
-    let blocks = page
-        .split("```json")
+/// The number of each task's wave, by the task's key.
+type Waves = BTreeMap<String, usize>;
+
+/// Kiro ends its list with JSON, such as `{"waves": [{"tasks": ["1.1", "1.2"]}]}` or `{"waves": [["1.1", "1.2"]]}`.
+fn waves(page: &str, tasks: &[Task]) -> Option<Waves> {
+    let value_after = |rest: &str| {
+        let json = rest.trim_start().strip_prefix(':')?;
+        let mut values = serde_json::Deserializer::from_str(json).into_iter::<Value>();
+        values.next()?.ok()
+    };
+    page.split("\"waves\"")
         .skip(1)
-        .filter_map(|rest| rest.split("```").next());
-    let graph = blocks
-        .filter_map(|block| serde_json::from_str::<Value>(block).ok())
-        .find(|graph| graph.get("waves").is_some());
-    let list = |value: &Value, name: &str| {
-        value
-            .get(name)
-            .and_then(Value::as_array)
-            .cloned()
-            .unwrap_or_default()
+        .filter_map(value_after)
+        .map(|list| read_waves(&list))
+        .find(|waves| tasks.iter().any(|task| wave_of(&task.id, waves).is_some()))
+}
+
+fn read_waves(list: &Value) -> Waves {
+    let number_in = |name: &str| -> Option<u64> {
+        name.trim_matches(|c: char| !c.is_ascii_digit())
+            .parse()
+            .ok()
     };
-    let keys = |wave: &Value| {
-        list(wave, "tasks")
+    let own_number = |wave: &Value| number_in(&wave.get("id").or(wave.get("wave"))?.to_string());
+    let mut numbered: Vec<_> = match list {
+        Value::Array(waves) => waves.iter().map(|wave| (own_number(wave), wave)).collect(),
+        Value::Object(waves) => waves
             .iter()
-            .map(|id| key(id.to_string().trim_matches('"')))
-            .collect()
+            .map(|(name, wave)| (number_in(name), wave))
+            .collect(),
+        _ => Vec::new(),
     };
-    list(&graph.unwrap_or_default(), "waves")
+    if numbered.iter().all(|(number, _)| number.is_some()) {
+        numbered.sort_by_key(|(number, _)| *number);
+    }
+    let mut waves = Waves::new();
+    for (position, (_, wave)) in numbered.into_iter().enumerate() {
+        for id in ids_in(wave) {
+            waves.entry(key(&id)).or_insert(position);
+        }
+    }
+    waves
+}
+
+fn ids_in(wave: &Value) -> Vec<String> {
+    let members = ["tasks", "taskIds", "task_ids"]
         .iter()
-        .map(keys)
-        .collect()
+        .find_map(|name| wave.get(name))
+        .unwrap_or(wave);
+    let id = |member: &Value| match member.get("id").unwrap_or(member) {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    match members {
+        Value::Array(members) => members.iter().filter_map(id).collect(),
+        Value::Object(_) => Vec::new(),
+        alone => Vec::from_iter(id(alone)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ticket::documents::tasks::{parse, problems};
+
+    /// Each task's id, and the ids of those that it waits for.
+    fn waits(list: &str, waves: &str) -> String {
+        let tasks = parse(&format!("{list}\n```json\n{{\"waves\": {waves}}}\n```\n"));
+        assert_eq!(problems("tasks.md", &tasks), [""; 0]);
+        let lines = tasks.iter().map(|task| {
+            let earlier = tasks.iter().filter(|other| task.follows(other));
+            let ids: Vec<_> = earlier.map(|other| other.id.as_str()).collect();
+            format!("{}<{}", task.id, ids.join(","))
+        });
+        lines.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn waves_are_read_in_each_of_their_shapes() {
+        for waves in [
+            r#"[["1", "3"], ["2"]]"#,
+            r#"[[1, 3], 2]"#,
+            r#"[{"id": 0, "tasks": ["1", "3"]}, ["2"]]"#,
+            r#"[{"wave": 2, "taskIds": ["2"]}, {"wave": 1, "taskIds": ["T1", "T3"]}]"#,
+            r#"[{"tasks": [{"id": "1"}, {"id": 3}]}, {"tasks": [{"id": "2"}]}]"#,
+            r#"{"wave 9": ["1", "3"], "wave 10": ["2"]}"#,
+        ] {
+            let list = "- [ ] 1 a.js\n- [ ] 2 b.js\n- [ ] 3 c.js\n";
+            assert_eq!(waits(list, waves), "1< 2<1,3 3<", "{waves}");
+        }
+    }
+
+    #[test]
+    fn waves_that_name_no_task_leave_the_phases_in_force() {
+        let list = "## Phase 1\n- [ ] 1 a.js\n## Phase 2\n- [ ] 2 b.js\n";
+        assert_eq!(waits(list, r#"[["high"], ["low"]]"#), "1< 2<1");
+    }
+
+    #[test]
+    fn a_checkpoint_waits_for_what_is_above_it_and_holds_nothing_up() {
+        let list = "- [ ] 1. Oven\n  - [ ] 1.1 a.js\n  - [ ] 1.2 b.js\n- [ ] 2. Checkpoint\n\
+                    - [ ] 3. Tray\n  - [ ] 3.1 c.js\n";
+        assert_eq!(
+            waits(list, r#"[["1.1"], ["1.2", "3"]]"#),
+            "1<1.1,1.2 1.1< 1.2<1.1 2<1.1,1.2 3<1.1 3.1<1.1"
+        );
+    }
+
+    #[test]
+    fn work_outside_the_waves_keeps_its_place() {
+        let list = "- [ ] 1 a.js\n- [ ] 2 b.js\n- [ ] 3 c.js\n- [ ] 4 d.js\n";
+        assert_eq!(waits(list, r#"[["2"], ["4"]]"#), "1< 2<1 3<1,2 4<1,2,3");
+    }
 }

@@ -1,5 +1,7 @@
 //! `task.md`: lists, headings or a table, Spec Kit's lines included.
 
+mod notes;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_shell::text::listed;
@@ -10,12 +12,13 @@ use crate::markdown::{checkbox, indent, item_text, plain_words};
 use crate::policy::Policy;
 use crate::text::one_line;
 use crate::ticket::documents::scope::PlannedFile;
+use crate::ticket::documents::tasks::notes::{Entry, Form, Place};
 use crate::ticket::documents::{ordering, scope};
 use crate::{paths, text};
 
 const MAX_TASKS: usize = 1_000;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Task {
     /// The id as written. It is empty if the task has none.
     pub id: String,
@@ -30,6 +33,8 @@ pub struct Task {
     pub is_ticked: Option<bool>,
     /// It waits for every task of a lower step. The list's own layout gives the steps.
     pub step: Option<usize>,
+    /// The ids of further tasks that it waits for, by a note or by its place beside the waves.
+    pub comes_after: BTreeSet<String>,
 }
 
 /// `T001`, `t1`, `Task 1` and `1` are one task.
@@ -220,6 +225,7 @@ impl Task {
         );
         Self {
             step: None,
+            comes_after: BTreeSet::new(),
             id: id.into(),
             labelled,
             files,
@@ -232,9 +238,11 @@ impl Task {
     }
 
     pub fn follows(&self, other: &Self) -> bool {
-        self.step
-            .zip(other.step)
-            .is_some_and(|(own, other)| other < own)
+        self.comes_after.contains(&other.id)
+            || self
+                .step
+                .zip(other.step)
+                .is_some_and(|(own, other)| other < own)
     }
 
     /// `::Class` of `Passes: tests/test_a.py::Class`, by which pytest picks part of a file. Empty for the whole file.
@@ -293,8 +301,8 @@ pub fn parse(text: &str) -> Vec<Task> {
     let has_boxes = lines
         .iter()
         .any(|line| item_text(line).is_some_and(|item| checkbox(item).0.is_some()));
-    let mut raw: Vec<(String, Option<bool>, String)> = Vec::new();
-    let (mut phase, mut phases) = (0, Vec::new());
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut place = Place::default();
     // The indent of the open task's bullet. Under a heading, every line is the task's.
     let (mut open, mut columns): (Option<Option<usize>>, Vec<String>) = (None, Vec::new());
     for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
@@ -302,22 +310,18 @@ pub fn parse(text: &str) -> Vec<Task> {
         let own_id = item.and_then(split_id);
         let is_inside = open
             .is_some_and(|depth| depth.is_none_or(|depth| indent(line) > depth || item.is_none()));
-        phases.resize(raw.len(), phase);
         if line.starts_with('#') {
-            phase += usize::from(
-                plain_words(line)
-                    .split(' ')
-                    .next()
-                    .is_some_and(|word| listed("phase wave", word)),
-            );
+            place = place.under(line);
             let (is_ticked, title) = checkbox(line.trim_start_matches('#').trim());
             let named = split_id(title).filter(|(id, _)| {
                 title.to_lowercase().starts_with("task")
                     || (id.starts_with(['T', 't']) && !line.starts_with("# "))
             });
-            open = named
-                .map(|(id, rest)| raw.push((id.into(), is_ticked, rest.into())))
-                .map(|()| None);
+            open = None;
+            if let Some((id, rest)) = named {
+                entries.push(Entry::new(Form::Heading, place, id, is_ticked, rest));
+                open = Some(None);
+            }
         } else if let Some(cells) = table_row(line) {
             match cells
                 .iter()
@@ -337,11 +341,9 @@ pub fn parse(text: &str) -> Vec<Task> {
                         .zip(&columns)
                         .skip(at + 1)
                         .map(|(cell, name)| format!("{}{cell} — ", label(name)));
-                    raw.push((
-                        id.into(),
-                        cells.iter().find_map(|cell| checkbox(cell).0),
-                        labelled.collect(),
-                    ));
+                    let is_ticked = cells.iter().find_map(|cell| checkbox(cell).0);
+                    let text: String = labelled.collect();
+                    entries.push(Entry::new(Form::Row, place, id, is_ticked, &text));
                 }
                 None if line.contains(char::is_alphabetic) => {
                     columns = cells.iter().map(|cell| cell.to_lowercase()).collect()
@@ -349,12 +351,12 @@ pub fn parse(text: &str) -> Vec<Task> {
                 None => {}
             }
             open = None;
-        } else if let Some(last) = raw.last_mut().filter(|_| {
+        } else if let Some(last) = entries.last_mut().filter(|_| {
             is_inside
                 && !(own_id.is_some() && is_ticked.flatten().is_some())
                 && !(line.starts_with("**") && open != Some(None))
         }) {
-            last.2 = format!("{} {}", last.2, line.trim());
+            last.text.extend([" ", line.trim()]);
         } else if let Some(item) = item.filter(|_| {
             is_ticked.flatten().is_some()
                 || !has_boxes
@@ -362,19 +364,20 @@ pub fn parse(text: &str) -> Vec<Task> {
         }) {
             let number = line.trim_start().split(['.', ')']).next().and_then(as_id);
             let (id, rest) = own_id.unwrap_or((number.unwrap_or_default(), item));
-            raw.push((id.into(), is_ticked.flatten(), rest.into()));
+            entries.push(Entry::new(Form::Item, place, id, is_ticked.flatten(), rest));
             open = Some(Some(indent(line)));
         } else {
             open = None;
         }
     }
-    phases.resize(raw.len(), phase);
-    let mut tasks: Vec<_> = raw
-        .iter()
-        .map(|(id, is_ticked, text)| Task::new(id, *is_ticked, text))
-        .collect();
+    let notes::Sorted {
+        mut tasks,
+        phases,
+        remarks,
+    } = notes::sort_out(&entries);
     if tasks.len() <= MAX_TASKS {
         ordering::complete(&mut tasks, &phases, &text);
+        notes::apply(&mut tasks, &remarks);
     }
     tasks
 }
@@ -388,6 +391,7 @@ pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
         .map(|task| {
             task.depends_on
                 .iter()
+                .chain(&task.comes_after)
                 .map(|id| key(id))
                 .filter(|key| known.contains(key))
                 .collect()
