@@ -1,26 +1,26 @@
+use std::io::Write;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::clipped;
 use checkrein_core::ticket::{Gate, Phase, status_text};
-use checkrein_shell::text::printable;
 use serde_json::json;
 
-use crate::cli::ticket::{TicketContext, refuse};
-use crate::cli::{Exit, Format, for_people_only, print_as};
-use crate::sys::error::Result;
+use crate::cli::ticket::TicketContext;
+use crate::cli::{Exit, Format, for_people_only, print, print_as};
+use crate::sys::error::{ErrorKind, Result};
 use crate::unattended;
 use crate::unattended::graph::Graph;
 use crate::unattended::progress::ProgressView;
-use crate::unattended::{Limits, progress};
+use crate::unattended::{Limits, advice, progress, start};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many tasks may run side by side
+    /// How many jobs may run side by side
     #[arg(long, short, default_value = "2")]
     jobs: NonZero<usize>,
-    /// How many attempts each task gets. By default, one more than main's `retries`
+    /// How many attempts each job gets. By default, one more than main's `retries`
     #[arg(long)]
     attempts: Option<NonZero<u32>>,
     /// Stop after this many minutes. The next run goes on from there
@@ -29,14 +29,14 @@ pub struct Args {
     /// Stop once the model has used this many tokens
     #[arg(long)]
     tokens: Option<u64>,
-    /// Print the order, and run nothing
+    /// Print the order and all that a run would lack, and start no agent
     #[arg(long)]
     dry_run: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
-fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
+fn print_order(graph: &Graph, format: Format) -> Result<()> {
     let rows = graph
         .nodes
         .iter()
@@ -59,35 +59,43 @@ fn print_order(graph: &Graph, format: Format) -> Result<Exit> {
         })
         .collect()
     })
-    .map(|()| Exit::Clean)
+}
+
+/// Its exit code is about the plan alone, so that a plan can be checked on a machine that will not run it.
+fn dry_run(context: &TicketContext, limits: &Limits, format: Format) -> Result<Exit> {
+    let TicketContext { ticket, policy, .. } = context;
+    let graph = Graph::of(ticket, policy, &context.look()?.0);
+    if let Ok(graph) = &graph {
+        print_order(graph, format)?;
+    }
+    // The checks start the sandbox and the tests, which is not for an agent to do.
+    let missing = match for_people_only(&ticket.tree, "run") {
+        Ok(()) => start::missing(ticket.clone(), policy, limits),
+        Err(not_a_person) => match &graph {
+            Ok(_) => vec![not_a_person],
+            Err(unsound) => vec![unsound.clone(), not_a_person],
+        },
+    };
+    if graph.is_err() {
+        return Err(start::refusal(missing).of_kind(ErrorKind::Failed));
+    }
+    let account = if missing.is_empty() {
+        "\nNothing is missing for a run.\n".into()
+    } else {
+        format!(
+            "\nA real run would not start:\n{}\n",
+            start::as_list(&missing)
+        )
+    };
+    match format {
+        Format::Text => print(&account)?,
+        Format::Json => drop(write!(std::io::stderr(), "{account}")),
+    }
+    Ok(Exit::Clean)
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     let context = TicketContext::open()?;
-    let (work, status) = context.look()?;
-    if args.dry_run {
-        return print_order(
-            &Graph::of(&context.ticket, &context.policy, &work)?,
-            args.format,
-        );
-    }
-    for_people_only(&context.ticket.tree, "run")?;
-    if let Some(account) = &status.stopped {
-        return refuse(
-            &format!("the work is stopped: {}", printable(account)),
-            "grant more with `checkrein decide retry --reason \"…\"`",
-        );
-    }
-    if !(Phase::Tests..Phase::Pr).contains(&status.phase) || !context.ticket.tampered.is_empty() {
-        return refuse(
-            &format!(
-                "a run goes from the approved plan to the last gate, and {} is at {}",
-                context.ticket.id(),
-                status.phase
-            ),
-            &status.next_step(&context.ticket, &context.policy),
-        );
-    }
     let attempts = args
         .attempts
         .map_or(context.policy.retries(MAIN).saturating_add(1), NonZero::get);
@@ -99,6 +107,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             .minutes
             .map(|minutes| Instant::now() + Duration::from_secs(u64::from(minutes) * 60)),
     };
+    if args.dry_run {
+        return dry_run(&context, &limits, args.format);
+    }
+    for_people_only(&context.ticket.tree, "run")?;
     let view = ProgressView::default();
     let result = unattended::run(context.ticket.clone(), &context.policy, &limits, &view);
     view.close();
@@ -118,18 +130,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     let status = context.look()?.1;
     let logs = unattended::logs_folder(&context.ticket);
     let is_through = status.gate() == Some(Gate::Pr) || status.phase >= Phase::Pr;
-    let has_job_failed = rows
-        .iter()
-        .any(|(name, state)| name != "verify" && matches!(state, progress::JobState::Failed(_)));
+    let advice =
+        advice::for_jobs(&rows, &context.ticket.path(context.ticket.task_file())).join(" ");
     let next_step = status.next_step(&context.ticket, &context.policy);
     let needs = match () {
         () if is_through && view.all_passed() => None,
         () if is_out_of_tokens => Some("The tokens are spent. Run it again to go on."),
         () if is_out_of_time => Some("The time is up. Run it again to go on."),
-        () if has_job_failed => Some(
-            "Read the logs. Then change the task, or run `checkrein decide retry --reason \"…\"`, and run it again.",
-        ),
-        () if status.phase == Phase::Verify => Some(next_step.as_str()),
+        () if !advice.is_empty() => Some(advice.as_str()),
+        () if status.phase == Phase::Verify || status.stopped.is_some() => Some(next_step.as_str()),
         () => Some("See what is missing above."),
     };
     let jobs: Vec<_> = rows

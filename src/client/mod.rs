@@ -56,6 +56,8 @@ pub struct Headless {
     pub model_variables: &'static [&'static str],
     /// Those of them that hold a credential.
     pub key_variables: &'static [&'static str],
+    /// Each of these chooses a cloud's copy of the model, which takes that cloud's own login.
+    pub provider_variables: &'static [&'static str],
     pub address_variable: &'static str,
     pub default_host: &'static str,
     pub temp_variable: &'static str,

@@ -21,7 +21,8 @@ use crate::ticket::{gather, publish};
 use crate::unattended;
 use crate::unattended::Runner;
 use crate::unattended::graph::{Node, TRAILER, needs_person};
-use crate::unattended::progress::JobState;
+use crate::unattended::progress::{Cause, JobState};
+use crate::unattended::proxy::ModelTrouble;
 use crate::unattended::sandbox::NetworkAccess;
 
 /// A fault of the sandbox or the client spends no attempt, and is retried this often.
@@ -63,7 +64,7 @@ fn trespass(
         let is_allowed =
             is_named(allowed, &entry.path) || (has_manifest && paths::is_lockfile(&entry.path));
         let what = match (entry.old_mode.as_str(), entry.mode.as_str()) {
-            _ if !is_allowed || is_guarded(&entry.path) => "is outside the task's files",
+            _ if !is_allowed || is_guarded(&entry.path) => "is outside the job's files",
             (_, mode) if !is_plain(mode) => "is a symlink or a repository",
             (old, new) if old != new && old != "000000" && new != "000000" => "has another mode",
             _ => return None,
@@ -91,11 +92,14 @@ impl Runner<'_> {
                 .journal
                 .spent(&job.identity)
                 .and_then(|spent| match spent.attempts {
-                    used if used >= allowed => Ok(Some(JobState::Failed(format!(
-                        "after {}: {}",
-                        text::count(used as usize, "attempt"),
-                        clipped(&spent.last_failure, 200)
-                    )))),
+                    used if used >= allowed => Ok(Some(JobState::Failed(
+                        Cause::AttemptsSpent,
+                        format!(
+                            "after {}: {}",
+                            text::count(used as usize, "attempt"),
+                            clipped(&spent.last_failure, 200)
+                        ),
+                    ))),
                     _ if self.is_at_limit() => Ok(Some(JobState::Waiting)),
                     used => {
                         self.view.set(job.name, JobState::Running(used + 1));
@@ -110,11 +114,20 @@ impl Runner<'_> {
                 Ok(Some(state)) => break state,
                 Ok(None) => {}
                 Err(_) if self.is_at_limit() => break JobState::Waiting,
+                Err(_)
+                    if self.sandbox.proxy.trouble(job.name) == Some(ModelTrouble::KeyRefused) =>
+                {
+                    let cause = Cause::Model(ModelTrouble::KeyRefused);
+                    break JobState::Failed(cause, "the model refused its key".into());
+                }
                 Err(error) if problems == MAX_FAULTS => {
-                    break JobState::Failed(format!(
-                        "it could not be run, after several tries: {}",
-                        clipped(&error.message, 300)
-                    ));
+                    break JobState::Failed(
+                        self.cause_of(job, &error),
+                        format!(
+                            "it could not be run, after several tries: {}",
+                            clipped(&error.message, 300)
+                        ),
+                    );
                 }
                 Err(error) => {
                     self.view.note(
@@ -129,6 +142,16 @@ impl Runner<'_> {
         let has_passed = matches!(state, JobState::Passed(_));
         self.view.set(job.name, state);
         has_passed
+    }
+
+    fn cause_of(&self, job: &Job, fault: &Error) -> Cause {
+        if fault.kind == ErrorKind::SetupFailed {
+            return Cause::Setup;
+        }
+        self.sandbox
+            .proxy
+            .trouble(job.name)
+            .map_or(Cause::Fault, Cause::Model)
     }
 
     /// `Some` is why it failed. An error is a fault of the sandbox or the client.
@@ -200,6 +223,10 @@ impl Runner<'_> {
             self.policy.run.timeout,
         )?
         else {
+            // A client may go on asking a model that does not answer, which is no fault of the work.
+            if self.sandbox.proxy.trouble(job.name).is_some() {
+                return Err(Error::new("the model gave no answer in time"));
+            }
             return Ok(Some(format!(
                 "the attempt took more than {} s",
                 self.policy.run.timeout.as_secs()
@@ -228,7 +255,7 @@ impl Runner<'_> {
         };
         if let Some(path) = job.files.iter().find(is_lost) {
             return Ok(Some(format!(
-                "git ignores {path}, so it cannot land; a person can correct .gitignore or the task"
+                "git ignores {path}, so it cannot land; a person can correct .gitignore or the plan"
             )));
         }
         let message = self.message(job, TaskScope::model(&folder));
@@ -326,7 +353,7 @@ impl Runner<'_> {
     }
 
     fn message(&self, job: &Job, model: Option<String>) -> String {
-        let client = checkrein_shell::text::base_name(self.sandbox.agent_program());
+        let client = checkrein_shell::text::base_name(unattended::agent_program(self.policy));
         let subject = publish::subject(self.policy, job.subject.0, &clipped(&job.subject.1, 60));
         let (subject, mut trailers) = attribution::marks(
             &subject,
@@ -335,10 +362,14 @@ impl Runner<'_> {
             &model.unwrap_or_default(),
             Some(self.ticket.id()),
         );
-        trailers.extend(
-            job.node
-                .map(|node| format!("{TRAILER}: {} {}", node.task.id, node.identity)),
-        );
+        trailers.extend(job.node.map(|node| {
+            format!(
+                "{}: {} {}",
+                TRAILER,
+                node.task.id,
+                node.identity
+            )
+        }));
         format!("{subject}\n\n{}", trailers.join("\n"))
     }
 

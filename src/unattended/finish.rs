@@ -21,7 +21,7 @@ use crate::sys::error::Result;
 use crate::ticket::verify::{Verified, verify};
 use crate::ticket::{gather, store};
 use crate::unattended::attempt::{Candidate, Job, JobCheck};
-use crate::unattended::progress::JobState;
+use crate::unattended::progress::{Cause, JobState};
 use crate::unattended::{Runner, prompts};
 
 /// The budgets end a run long before this.
@@ -252,8 +252,11 @@ Phase::Summary => {
             .unwrap_or_default();
         let state = match verified.verification.outcome {
             outcome if outcome.is_green() => JobState::Passed(1),
-            Outcome::FailsOnBase => JobState::Failed(format!("only as on the base branch: {last}")),
-            _ => JobState::Failed(last),
+            Outcome::FailsOnBase => JobState::Failed(
+                Cause::Verification,
+                format!("only as on the base branch: {last}"),
+            ),
+            _ => JobState::Failed(Cause::Verification, last),
         };
         self.view.set(name, state);
         Ok(verified)

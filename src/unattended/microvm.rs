@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use checkrein_core::policy::Policy;
 use checkrein_core::text::shell_quote;
 
 use crate::sys::error::{Error, Result};
@@ -14,6 +15,7 @@ use crate::sys::{files, process};
 
 const INSTALL: &str =
     "on Debian, install the packages qemu-system-x86, busybox-static and linux-image-amd64";
+const KERNEL: &str = "a readable kernel in /boot";
 const MODULES: [&str; 4] = ["virtio_mmio", "9pnet_virtio", "9p", "virtio_net"];
 /// Under this address, QEMU lets the guest reach the loopback of the sandbox, where its proxy listens.
 const SANDBOX_ADDRESS: &str = "10.0.2.2";
@@ -21,6 +23,20 @@ const MEMORY_MIB: &str = "2048";
 
 fn lacking(what: &str) -> Error {
     Error::new(format!("a microVM needs {what}")).help(INSTALL)
+}
+
+pub fn is_chosen(policy: &Policy) -> bool {
+    policy.run.sandbox.iter().any(|word| word == "microvm")
+}
+
+/// What this machine lacks for one.
+pub fn missing() -> Option<Error> {
+    let mut absent = vec!["qemu-system-x86_64", "busybox"];
+    absent.retain(|program| files::on_path(program).is_none());
+    if kernel().is_err() {
+        absent.push(KERNEL);
+    }
+    (!absent.is_empty()).then(|| lacking(&absent.join(", ")))
 }
 
 /// A machine may offer KVM that its processor cannot run, and the guest then hangs.
@@ -46,7 +62,7 @@ fn kernel() -> Result<(PathBuf, PathBuf)> {
         .max();
     version
         .map(|version| (image(&version), modules.join(version)))
-        .ok_or_else(|| lacking("a readable kernel in /boot"))
+        .ok_or_else(|| lacking(KERNEL))
 }
 
 /// The modules to load, each after those that it needs. One that is built in has no line.

@@ -1,6 +1,7 @@
 //! `checkrein run`: an approved plan, carried out unattended. No model drives it, and it opens no
 //! person's gate.
 
+pub mod advice;
 pub mod attempt;
 mod copies;
 pub mod finish;
@@ -8,18 +9,19 @@ pub mod graph;
 pub mod journal;
 pub mod microvm;
 pub mod mounts;
+mod needs;
 pub mod progress;
 pub mod prompts;
 mod proxy;
 pub mod sandbox;
 pub mod schedule;
 mod setup;
+pub mod start;
 pub mod task_tests;
 mod trial;
 
 use std::time::Instant;
 
-use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
@@ -28,7 +30,7 @@ use checkrein_core::ticket::record::RecordBody;
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
 use crate::ticket::publish::commit_paperwork;
-use crate::ticket::{gather, locate, store};
+use crate::ticket::{locate, store};
 use crate::unattended::graph::Graph;
 use crate::unattended::journal::Journal;
 pub use crate::unattended::journal::folder as logs_folder;
@@ -95,7 +97,7 @@ impl Runner<'_> {
                 "checkrein run",
                 RecordBody::Unfreeze {
                     reason: format!(
-                        "the approved tasks {} are to be done",
+                        "the approved plan still calls for: {}",
                         some_of(&pending, 10)
                     ),
                 },
@@ -121,47 +123,19 @@ impl Runner<'_> {
 }
 
 pub fn run(ticket: Ticket, policy: &Policy, limits: &Limits, view: &ProgressView) -> Result<()> {
-    let journal = Journal::open(&ticket)?;
-    let git = Git::at(&ticket.tree.root).without_hooks();
-    if let Some(operation) = git::operation_in_progress(&ticket.tree) {
-        return Err(
-            Error::new(format!("a {operation} is under way")).help("finish or abort it first")
-        );
-    }
-    journal.recover(&git)?;
-    let work = gather::work(&ticket, policy)?;
-    let loose: Vec<_> = work
-        .uncommitted
-        .iter()
-        .filter(|path| paths::is_code(policy, path))
-        .collect();
-    if !loose.is_empty() {
-        return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
-            .help("each task starts from the last commit, so commit or stash these"));
-    }
-    let graph = Graph::of(&ticket, policy, &work)?;
-    let sandbox = Sandbox::new(&ticket, policy, limits, &journal)?;
-    commit_paperwork(&git, &ticket, policy)?;
-    view.list(&graph);
-    let runner = Runner {
-        policy,
-        limits,
-        view,
-        sandbox,
-        journal,
-        git,
-        ticket,
-        landing: Default::default(),
-    };
-    let is_fresh = graph.nodes.iter().all(|node| !node.is_done);
-    let result = if is_fresh {
-        runner.try_the_sandbox()
-    } else {
-        Ok(())
-    }
-    .and_then(|()| runner.carry_out(&graph));
+    let (runner, graph) = start::prepare(ticket, policy, limits, view, start::Purpose::Run)
+        .map_err(start::refusal)?;
+    let result = runner.carry_out(&graph);
     view.note_tokens(runner.sandbox.proxy.tokens());
     commit_paperwork(&runner.git, &runner.reload()?, policy).and(result)
+}
+
+/// The first word of the agent's command that sets no variable.
+fn agent_program(policy: &Policy) -> &str {
+    agent_command(policy)
+        .split(' ')
+        .find(|word| !word.contains('='))
+        .unwrap_or_default()
 }
 
 fn agent_command(policy: &Policy) -> &str {

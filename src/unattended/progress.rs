@@ -8,6 +8,18 @@ use checkrein_core::text::clipped;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::unattended::graph::{Graph, Node};
+use crate::unattended::proxy::ModelTrouble;
+
+/// Why a job failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    AttemptsSpent,
+    Verification,
+    Model(ModelTrouble),
+    Setup,
+    /// Any other fault of the sandbox or the client.
+    Fault,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum JobState {
@@ -19,7 +31,7 @@ pub enum JobState {
     Done,
     /// It names no file, so no agent is started for it.
     ForAPerson,
-    Failed(String),
+    Failed(Cause, String),
     /// The task cannot start, because the task with this id failed.
     Blocked(String),
 }
@@ -47,7 +59,7 @@ impl JobState {
                 "left",
                 "it names no file, so a person does it and ticks it".into(),
             ),
-            Self::Failed(why) => ("failed", why.clone()),
+            Self::Failed(_, why) => ("failed", why.clone()),
             Self::Blocked(by) => ("blocked", format!("by {by}")),
         }
     }

@@ -19,9 +19,30 @@ const MAX_HEAD_BYTES: u64 = 64 << 10;
 const MAX_BODY_BYTES: u64 = 64 << 20;
 /// These describe one connection, or would hide the count from us.
 const OWN_HEADERS: &str = "host connection keep-alive proxy-connection proxy-authorization content-length transfer-encoding accept-encoding expect te upgrade";
+const SHOULD_RETRY: &str = "x-should-retry";
+
+/// Why the model gave no answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModelTrouble {
+    KeyRefused,
+    Unreachable,
+    Busy,
+}
+
+impl ModelTrouble {
+    fn of_status(status: u16) -> Option<Self> {
+        match status {
+            401 | 403 => Some(Self::KeyRefused),
+            429 | 500.. => Some(Self::Busy),
+            _ => None,
+        }
+    }
+}
 
 #[derive(Default)]
 struct Books {
+    /// How each job's latest request to the model went.
+    troubles: BTreeMap<String, Option<ModelTrouble>>,
     /// For each pass, its job and the credential that it stands for.
     passes: BTreeMap<String, (String, String)>,
     tokens: BTreeMap<String, u64>,
@@ -70,15 +91,21 @@ impl ModelProxy {
         getrandom::fill(&mut random)
             .map_err(|cause| Error::new(format!("cannot make a pass: {cause}")))?;
         let pass = format!("checkrein-{}", checkrein_core::text::digest(&random));
-        self.shared
-            .books()
+        let mut books = self.shared.books();
+        books
             .passes
             .insert(pass.clone(), (job.into(), credential.into()));
+        books.troubles.remove(job);
         Ok(pass)
     }
 
     pub fn tokens(&self) -> BTreeMap<String, u64> {
         self.shared.books().tokens.clone()
+    }
+
+    /// What went wrong with the last request of the job's latest attempt.
+    pub fn trouble(&self, job: &str) -> Option<ModelTrouble> {
+        self.shared.books().troubles.get(job).copied().flatten()
     }
 
     pub fn passes(&self) -> Vec<String> {
@@ -217,9 +244,14 @@ impl Shared {
         let is_loopback = ["://127.", "://localhost"]
             .iter()
             .any(|start| self.upstream.contains(start));
-        match https::client(is_loopback, None)
-            .run(request.body(body).map_err(std::io::Error::other)?)
-        {
+        let answer = https::client(is_loopback, None)
+            .run(request.body(body).map_err(std::io::Error::other)?);
+        let trouble = match &answer {
+            Ok(response) => ModelTrouble::of_status(response.status().as_u16()),
+            Err(_) => Some(ModelTrouble::Unreachable),
+        };
+        self.books().troubles.insert(job.clone(), trouble);
+        match answer {
             Ok(response) => self.relay(&job, response, &stream),
             Err(cause) => refuse(
                 &stream,
@@ -240,9 +272,15 @@ impl Shared {
             .headers
             .iter()
             .filter(|(name, _)| !listed(OWN_HEADERS, name.as_str()));
-        let headers: String = kept
+        let mut headers: String = kept
             .filter_map(|(name, value)| Some(format!("{name}: {}\r\n", value.to_str().ok()?)))
             .collect();
+        // A client would go on asking for minutes, but the key cannot change during a run.
+        if ModelTrouble::of_status(head.status.as_u16()) == Some(ModelTrouble::KeyRefused)
+            && !head.headers.contains_key(SHOULD_RETRY)
+        {
+            headers += &format!("{SHOULD_RETRY}: false\r\n");
+        }
         write!(
             stream,
             "HTTP/1.1 {}\r\n{headers}connection: close\r\n\r\n",

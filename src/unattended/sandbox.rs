@@ -22,9 +22,9 @@ use crate::ticket::verify::runs::CommandRunner;
 use crate::unattended;
 use crate::unattended::copies::Copies;
 use crate::unattended::journal::Journal;
-use crate::unattended::microvm;
 use crate::unattended::mounts::Mounts;
 use crate::unattended::proxy::ModelProxy;
+use crate::unattended::{advice, microvm};
 
 /// Tools find their own files by these, since HOME is a scratch folder.
 const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
@@ -40,9 +40,6 @@ const CERTIFICATE_VARIABLES: [&str; 4] = [
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
 ];
-const INSTALL: &str = "install it with `npm install -g @anthropic-ai/sandbox-runtime` (Node.js \
-                       22.12 or later) and, on Linux, the packages bubblewrap, socat and ripgrep; \
-                       or set `sandbox` under [run]";
 
 /// What a command may reach beside its work tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,7 +93,7 @@ impl<'a> Sandbox<'a> {
             .collect();
         let upstream = std::env::var(HEADLESS.address_variable)
             .unwrap_or(format!("https://{}", HEADLESS.default_host));
-        let sandbox = Self {
+        Ok(Self {
             policy,
             tree,
             deadline: limits.deadline,
@@ -106,26 +103,12 @@ impl<'a> Sandbox<'a> {
             credentials,
             scratch,
             _cleanup: cleanup_process,
-        };
-        sandbox.prove().map(|()| sandbox)
+        })
     }
 
-    /// The first word of the agent's command that sets no variable.
-    pub fn agent_program(&self) -> &str {
-        unattended::agent_command(self.policy)
-            .split(' ')
-            .find(|word| !word.contains('='))
-            .unwrap_or_default()
-    }
-
-    /// Tries the sandbox before any agent is in it.
-    fn prove(&self) -> Result<()> {
-        let refusal = |why: String| {
-            Error::new(format!(
-                "there is no working sandbox, so nothing was run: {why}"
-            ))
-            .help(INSTALL)
-        };
+    /// Tries the sandbox before any agent is in it. `Some` says that it works, but that the agent is not to be found there.
+    pub fn prove(&self) -> Result<Option<Error>> {
+        let refusal = |why: &str| Error::new(format!("there is no working sandbox: {why}"));
         let cell = self.cell()?;
         let bait = self.scratch.path().join("bait");
         let folder = cell.path().join("tree");
@@ -133,7 +116,7 @@ impl<'a> Sandbox<'a> {
         let outside = cell.path().join("outside");
         files::write(&bait, b"within reach")?;
         files::write(&folder.join("empty"), b"")?;
-        let agent = self.agent_program();
+        let agent = unattended::agent_program(self.policy);
         let [bait, target] =
             [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
         let probe = format!(
@@ -148,25 +131,29 @@ impl<'a> Sandbox<'a> {
             NetworkAccess::ListedHosts,
             Duration::from_secs(120),
         )
-        .map_err(|error| refusal(error.message))?;
+        .map_err(|error| {
+            let output = files::read_lossy(&log).unwrap_or_default();
+            refusal(&error.message).help(advice::for_sandbox(self.policy, &output))
+        })?;
         if outside.exists()
             || files::read_lossy(&log).is_some_and(|output| output.contains("within reach"))
         {
-            return Err(refusal(
-                "its command lets a program read or write outside its work tree".into(),
-            ));
+            return Err(
+                refusal("its command lets a program read or write outside its work tree")
+                    .help("correct `sandbox` under [run], or remove it to use srt"),
+            );
         }
         if folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~']))
         {
-            Ok(())
+            Ok(None)
         } else {
-            Err(Error::new(format!(
+            Ok(Some(Error::new(format!(
                 "the agent's program, {agent}, cannot be run in the sandbox"
             ))
             .help(
                 "install it, or set `agent` under [run]; a folder under your home that it needs \
                  goes in `read`",
-            ))
+            )))
         }
     }
 
@@ -223,7 +210,7 @@ impl<'a> Sandbox<'a> {
                 "denyWrite": [HEADLESS.shared_temp],
             }),
         );
-        if self.policy.run.sandbox.iter().any(|word| word == "microvm") && microvm::has_kvm() {
+        if microvm::is_chosen(self.policy) && microvm::has_kvm() {
             let program = cell.join("bwrap");
             files::write(
                 &program,

@@ -72,7 +72,7 @@ impl Runner<'_> {
                         .find(|need| {
                             matches!(
                                 self.view.state(&need.task.id),
-                                JobState::Failed(_) | JobState::Blocked(_) | JobState::ForAPerson
+                                JobState::Failed(..) | JobState::Blocked(_) | JobState::ForAPerson
                             )
                         });
                     if let Some(need) = fallen {

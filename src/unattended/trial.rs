@@ -12,6 +12,7 @@ use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{files, process};
 use crate::ticket::gather;
 use crate::ticket::verify::runs::Tried;
+use crate::unattended::graph::Graph;
 use crate::unattended::progress::JobState;
 use crate::unattended::{Runner, logs_folder};
 
@@ -55,7 +56,7 @@ fn advice(policy: &Policy, output: &str) -> String {
 }
 
 impl Runner<'_> {
-    pub(super) fn try_the_sandbox(&self) -> Result<()> {
+    pub(super) fn try_the_sandbox(&self, graph: &Graph) -> Result<()> {
         self.view.set(JOB, JobState::Running(1));
         let unset: Vec<_> = self
             .policy
@@ -75,11 +76,13 @@ impl Runner<'_> {
             );
         }
         let planned = self.ticket.grants().files;
-        let commands = Checks::of(
-            self.policy,
-            &planned.iter().map(String::as_str).collect::<Vec<_>>(),
-        )
-        .test;
+        let planned: Vec<_> = planned.iter().map(String::as_str).collect();
+        // Once the work has begun, its tests may fail on purpose, so only the set-up is tried.
+        let commands = if graph.nodes.iter().any(|node| node.is_done) {
+            Vec::new()
+        } else {
+            Checks::of(self.policy, &planned).test
+        };
         let tried = self.in_copy(
             &self.head()?,
             &[],
@@ -123,7 +126,7 @@ impl Runner<'_> {
         self.view.note(
             JOB,
             &format!(
-                "this fails before any task: {}",
+                "this fails before any agent has started: {}",
                 some_of(&trial.failure_names(), 3)
             ),
         );

@@ -48,6 +48,7 @@ mod reminders;
 mod report;
 mod review_rounds;
 mod runner;
+mod runner_checks;
 mod screens;
 mod secrets;
 mod shell_cases;

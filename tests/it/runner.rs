@@ -11,7 +11,7 @@ use crate::support::claude::{Model, bash, say, tool};
 use crate::support::ticket::*;
 use crate::support::{Output, Repo, SOURCE, has, http, run};
 
-const FIVE: &str = "- [ ] T1 Test both. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write a. Files: src/a.sh. Passes: tests/a.sh. Depends on: T1\n\
+pub const FIVE: &str = "- [ ] T1 Test both. Files: tests/a.sh, tests/b.sh\n- [ ] T2 Write a. Files: src/a.sh. Passes: tests/a.sh. Depends on: T1\n\
     - [ ] T3 Write b. Files: src/b.sh. Passes: tests/b.sh. Depends on: T1\n- [ ] T4 Write c. Files: src/c.sh. Depends on: T2\n- [ ] T5 Write d. Files: src/d.sh. Depends on: T4\n";
 const WRITE_TESTS: &str = "for n in a b; do echo \"sh src/$n.sh 2>&1 | grep -qx $n || { echo FAIL $n; exit 1; }\" > tests/$n.sh; done";
 
@@ -21,7 +21,7 @@ fn approve(repo: &Repo, tasks: &str) {
     repo.types(PLAN_PHRASE);
 }
 
-fn approved(more_policy: &str, tasks: &str) -> Repo {
+pub fn approved(more_policy: &str, tasks: &str) -> Repo {
     let repo = shop(more_policy);
     repo.ok("mkdir ../tmp; checkrein start T-1 --title Tax");
     repo.advance_to("plan gate");
@@ -29,7 +29,7 @@ fn approved(more_policy: &str, tasks: &str) -> Repo {
     repo
 }
 
-fn runner(repo: &Repo, model: &str) -> Command {
+pub fn runner(repo: &Repo, model: &str) -> Command {
     let mut command = repo.command("checkrein");
     command
         .arg("run")
@@ -40,7 +40,7 @@ fn runner(repo: &Repo, model: &str) -> Command {
     command
 }
 
-fn summary() -> String {
+pub fn summary() -> String {
     format!(
         "printf '{}' > specs/T-1/summary.md",
         SUMMARY.replace('\n', "\\n")
@@ -48,7 +48,7 @@ fn summary() -> String {
 }
 
 /// Its agent is a script, with one branch of a `case` for each job.
-fn run_scripted(repo: &Repo, jobs: &str) -> Output {
+pub fn run_scripted(repo: &Repo, jobs: &str) -> Output {
     let script = format!(
         "prompt=$(cat)\ncase $(echo \"$prompt\" | head -1 | cut -d' ' -f3) in\n{jobs}\nT1) {WRITE_TESTS};;\ndocs) echo T-1 >> CHANGELOG.md;;\nsummary) {};;\n*) echo Findings: 0;;\nesac\n",
         summary()
@@ -58,7 +58,10 @@ fn run_scripted(repo: &Repo, jobs: &str) -> Output {
 }
 
 fn scripted(more_policy: &str, tasks: &str) -> Repo {
-    let repo = approved("", tasks);
+    with_script(approved("", tasks), more_policy)
+}
+
+fn with_script(repo: Repo, more_policy: &str) -> Repo {
     let outer = repo.outer.display();
     repo.write(
         ".ai/policy.toml",
@@ -75,8 +78,12 @@ fn scripted(more_policy: &str, tasks: &str) -> Repo {
 }
 
 /// As [`scripted`], with a sandbox that confines nothing. It only leaves out the probe that would show as much.
-fn unconfined(more_policy: &str, tasks: &str) -> Repo {
-    let repo = scripted(&format!("sandbox = '../stand-in'\n{more_policy}"), tasks);
+pub fn unconfined(more_policy: &str, tasks: &str) -> Repo {
+    with_stand_in(approved("", tasks), more_policy)
+}
+
+pub fn with_stand_in(repo: Repo, more_policy: &str) -> Repo {
+    let repo = with_script(repo, &format!("sandbox = '../stand-in'\n{more_policy}"));
     repo.write(
         "../stand-in",
         "#!/bin/sh\nsed 's/^cat [^;]*bait; echo > [^;]*;//' \"$2\" > \"$2.run\"\nexec sh \"$2.run\"\n",
@@ -92,7 +99,11 @@ fn a_graph_that_cannot_be_run_is_refused() {
         .is(0, &["T1    tests  waiting", "T5    code"]);
     repo.sh("checkrein run").is(
         2,
-        &["no working sandbox", "outside its work tree", "npm install"],
+        &[
+            "no working sandbox",
+            "outside its work tree",
+            "correct `sandbox`",
+        ],
     );
     repo.ask_bash("main", "checkrein run")
         .denies(&["for people"]);
@@ -112,7 +123,10 @@ fn a_graph_that_cannot_be_run_is_refused() {
     }
     approved("[run]\nsandbox = 'no-such-sandbox'\n", FIVE)
         .sh("checkrein run")
-        .is(2, &["no working sandbox", "bubblewrap"]);
+        .is(
+            2,
+            &["no working sandbox", "no-such-sandbox is not installed"],
+        );
 }
 
 #[test]
@@ -323,6 +337,8 @@ fn a_task_that_runs_out_blocks_only_its_dependants() {
         "it could not be run, after several tries: the agent exited with 3",
         "took more than 20 s",
         "A person is needed",
+        "change specs/T-1/task.md and approve it, or run `checkrein decide retry",
+        "The agent's program or the sandbox failed",
     ];
     run_scripted(&repo, jobs).is(1, &complaints);
     let jobs = "T2) echo 'echo a' > src/a.sh;;\nT4) echo : > src/c.sh;;\nT5) echo : > src/d.sh;;\nT6) echo : >> src/cart.sh;;\nT7) echo : >> src/tax.sh;;\nT8) echo : > src/e.sh;;\nT9) echo : > src/f.sh;;\n\
@@ -352,6 +368,7 @@ fn only_whole_and_named_work_lands() {
             "git ignores dist/u.sh",
             "src/pay.gen.sh is outside",
             "T7               blocked  by T6",
+            "T6 names no file. Do it, tick it in specs/T-1/task.md",
         ],
     );
     assert_eq!(

@@ -86,6 +86,11 @@ pub const HEADLESS: Headless = Headless {
         "ANTHROPIC_AUTH_TOKEN",
         "CLAUDE_CODE_OAUTH_TOKEN",
     ],
+    provider_variables: &[
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+    ],
     address_variable: "ANTHROPIC_BASE_URL",
     default_host: "api.anthropic.com",
     temp_variable: "CLAUDE_CODE_TMPDIR",
