@@ -20,7 +20,7 @@ use crate::ticket::gather::Version;
 use crate::ticket::{gather, publish};
 use crate::unattended;
 use crate::unattended::Runner;
-use crate::unattended::graph::{Node, TRAILER, needs_person};
+use crate::unattended::graph::{Node, needs_person};
 use crate::unattended::progress::{Cause, JobState};
 use crate::unattended::proxy::ModelTrouble;
 use crate::unattended::sandbox::NetworkAccess;
@@ -365,7 +365,7 @@ impl Runner<'_> {
         trailers.extend(job.node.map(|node| {
             format!(
                 "{}: {} {}",
-                TRAILER,
+                node.source.trailer(),
                 node.task.id,
                 node.identity
             )

@@ -14,21 +14,36 @@ use checkrein_core::ticket::work::WorkFacts;
 use checkrein_shell::wildcard::Case;
 
 use crate::sys::error::{Error, Result};
+use crate::unattended::whole_plan::{self, Progress};
 
-/// The trailer of a task's commit: its id, then its identity. The history is the record of what is
-/// done.
-pub const TRAILER: &str = "Task";
+/// Where the jobs come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    TaskList,
+    WholePlan,
+}
+
+impl Source {
+    /// The trailer of a job's commit: its id, then its identity. The history is the record of what is done.
+    pub fn trailer(self) -> &'static str {
+        match self {
+            Self::TaskList => "Task",
+            Self::WholePlan => "Job",
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Node {
     pub task: Task,
+    pub source: Source,
     /// A digest of the task's text, its files and the identities of the tasks that it depends on.
     pub identity: String,
     pub is_test: bool,
     /// Positions of what must pass first.
     pub needs: Vec<usize>,
     pub is_done: bool,
-    /// It was done once, as it read then.
+    /// It was done once, as it read then, or a conversation began it.
     pub is_redo: bool,
     /// Its own words have changed since.
     pub is_reworded: bool,
@@ -64,7 +79,27 @@ pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
     paths::is_protected(policy, path) || policy.ask.write.find(path, Case::Ignored).is_some()
 }
 
-fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
+fn writes_tests(policy: &Policy, task: &Task) -> bool {
+    task.is_test(policy)
+        || task
+            .files
+            .iter()
+            .any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+}
+
+fn plan_problems(ticket: &Ticket, policy: &Policy) -> Vec<String> {
+    let files = ticket.grants().files;
+    if files.is_empty() {
+        return vec!["it names no file under Files in scope".into()];
+    }
+    files
+        .iter()
+        .filter(|path| needs_person(policy, path))
+        .map(|path| format!("it names {path}, which needs a person"))
+        .collect()
+}
+
+fn task_problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
     let mut problems = tasks::problems(ticket.task_file(), all);
     let permissions = WritePermissions::by_stage(ticket, policy);
     for task in all {
@@ -89,7 +124,38 @@ fn problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> {
                 .map(|path| format!("{} writes {path}, which needs a person", task.id)),
         );
     }
+    if problems.is_empty()
+        && ticket.needs_tests()
+        && ticket.freeze(policy).tests.is_none()
+        && !all.iter().any(|task| writes_tests(policy, task))
+    {
+        problems.push(
+            "no task writes a test, and the plan does not declare that there is no new behaviour"
+                .into(),
+        );
+    }
     problems
+}
+
+/// What is to be carried out, if it can be.
+fn checked_jobs(ticket: &Ticket, policy: &Policy) -> Result<(Source, Vec<Task>)> {
+    let (source, all) = if whole_plan::applies_to(ticket) {
+        (Source::WholePlan, whole_plan::jobs(ticket, policy))
+    } else {
+        (Source::TaskList, ticket.tasks())
+    };
+    let (what, problems) = match source {
+        Source::WholePlan => ("plan", plan_problems(ticket, policy)),
+        Source::TaskList => ("tasks", task_problems(ticket, policy, &all)),
+    };
+    if problems.is_empty() {
+        return Ok((source, all));
+    }
+    Err(Error::new(format!(
+        "the {what} cannot be run:\n  {}",
+        problems.join("\n  ")
+    ))
+    .help(format!("correct {}", ticket.path(ticket.task_file()))))
 }
 
 impl Graph {
@@ -104,33 +170,7 @@ impl Graph {
     }
 
     pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Self> {
-        let all = ticket.tasks();
-        let writes_tests = |task: &Task| {
-            task.is_test(policy)
-                || task
-                    .files
-                    .iter()
-                    .any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
-        };
-        let mut problems = problems(ticket, policy, &all);
-        if problems.is_empty()
-            && ticket.needs_tests()
-            && ticket.freeze(policy).tests.is_none()
-            && !all.iter().any(writes_tests)
-        {
-            problems.push(
-                "no task writes a test, and the plan does not declare that there is no new \
-                 behaviour"
-                    .into(),
-            );
-        }
-        if !problems.is_empty() {
-            return Err(Error::new(format!(
-                "the tasks cannot be run:\n  {}",
-                problems.join("\n  ")
-            ))
-            .help(format!("correct {}", ticket.path(ticket.task_file()))));
-        }
+        let (source, all) = checked_jobs(ticket, policy)?;
         let mut latest = BTreeMap::new();
         for (commit, line) in work
             .commits
@@ -138,7 +178,7 @@ impl Graph {
             .flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
         {
             if let Some((id, identity)) = line
-                .strip_prefix(TRAILER)
+                .strip_prefix(source.trailer())
                 .and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
             {
                 let (_, paths) = latest
@@ -165,29 +205,39 @@ impl Graph {
                 .filter_map(|id| identities.get(&key(id)).cloned());
             let short = |parts: Vec<String>| short_digest(&parts.join("\0"), 8);
             let files: Vec<_> = task.writes().cloned().collect();
-            let own = short([vec![meaning(&task.text)], files.clone()].concat());
+            let wording = match source {
+                Source::TaskList => &task.text,
+                Source::WholePlan => ticket.document("plan.md"),
+            };
+            let own = short([vec![meaning(wording)], files.clone()].concat());
             let identity = own.clone() + &short(upstream.collect());
             identities.insert(key(&task.id), identity.clone());
             let earlier = latest.get(&key(&task.id));
-            // A ticked task with no commit of ours was done in a conversation.
-            let is_done = earlier.map_or(
+            let is_ticked_off = || {
+                let changed = work.change.paths();
                 task.is_ticked == Some(true)
                     && !ticket.was_reworded_after_its_tick(task)
-                    && (files.is_empty()
-                        || work
-                            .change
-                            .paths()
-                            .iter()
-                            .any(|path| is_named(&files, path))),
-                |(earlier, _)| *earlier == identity,
-            );
+                    && (files.is_empty() || changed.iter().any(|path| is_named(&files, path)))
+            };
+            // A job with no commit of ours may have been done in a conversation.
+            let progress = match (earlier, source) {
+                (Some((earlier, _)), _) if *earlier == identity => Progress::Done,
+                (Some(_), _) => Progress::Begun,
+                (None, Source::WholePlan) => whole_plan::progress(task, ticket, policy, work),
+                (None, Source::TaskList) if is_ticked_off() => Progress::Done,
+                (None, Source::TaskList) => Progress::Untouched,
+            };
             nodes.push(Node {
                 task: task.clone(),
                 identity,
-                is_test: writes_tests(task),
+                source,
+                is_test: match source {
+                    Source::TaskList => writes_tests(policy, task),
+                    Source::WholePlan => task.id == whole_plan::TESTS,
+                },
                 needs: Vec::new(),
-                is_done,
-                is_redo: earlier.is_some(),
+                is_done: progress == Progress::Done,
+                is_redo: progress == Progress::Begun,
                 is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(&own)),
                 former_files: earlier
                     .into_iter()

@@ -19,6 +19,7 @@ mod setup;
 pub mod start;
 pub mod task_tests;
 mod trial;
+mod whole_plan;
 
 use std::time::Instant;
 

@@ -15,7 +15,7 @@ use crate::client::definition;
 use crate::client::definition::Definition;
 use crate::knowledge;
 use crate::ticket::contents::Contents;
-use crate::unattended::graph::Node;
+use crate::unattended::graph::{Node, Source};
 
 const MAX_NOTE_CHARS: usize = 4_000;
 const MAX_DIFF_CHARS: usize = 200_000;
@@ -52,19 +52,22 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
         })
         .collect();
     let [spec, plan] = ["spec.md", "plan.md"].map(|name| without_comments(ticket.document(name)));
+    let spec = match spec.trim() {
+        "" => String::new(),
+        text => format!("<spec>\n{text}\n</spec>\n\n"),
+    };
     format!(
         "# Job {name} of ticket {}\n\n{what}\n\nNobody can answer a question. Change only these \
          files, and make no commit: {}\nAnything else that you leave changed fails the \
-         job.\n\n<spec>\n{}\n</spec>\n\n<plan>\n{}\n</plan>\n{prior}",
+         job.\n\n{spec}<plan>\n{}\n</plan>\n{prior}",
         ticket.id(),
         files.join(", "),
-        spec.trim(),
         plan.trim()
     )
 }
 
-pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
-    let how = match (node.is_test, node.task.passes.as_slice()) {
+fn how_to_do_task(node: &Node) -> String {
+    match (node.is_test, node.task.passes.as_slice()) {
         (true, _) => "Write tests only. One must fail until the code exists.".to_owned(),
         (false, []) => "The tests are frozen. Break none that passes.".into(),
         (false, passes) => {
@@ -73,9 +76,28 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
                 passes.join(", ")
             )
         }
+    }
+}
+
+fn how_to_do_plan(ticket: &Ticket, node: &Node) -> &'static str {
+    if node.is_test {
+        "Write the tests that the plan below calls for, and no production code. One must fail \
+         until the code exists."
+    } else if ticket.needs_tests() {
+        "Carry out the plan below. Its tests are written and frozen. Make them pass, and break \
+         none that passes."
+    } else {
+        "Carry out the plan below. Break no test that passes."
+    }
+}
+
+pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
+    let how = match node.source {
+        Source::TaskList => how_to_do_task(node),
+        Source::WholePlan => how_to_do_plan(ticket, node).into(),
     };
     let redo = if node.is_redo {
-        " An earlier version of this task, or of one that it depends on, was done before: bring \
+        " Some of this was done before, perhaps for an earlier version of the plan: bring \
          its files up to date."
     } else {
         ""
@@ -146,7 +168,7 @@ pub fn redo(node: &Node) -> String {
         .collect();
     if node.is_reworded {
         format!(
-            "\n## This task was done once, and has changed since\n\nIf the files already do what \
+            "\n## This job was done once, and has changed since\n\nIf the files already do what \
              it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
         )
     } else {

@@ -23,7 +23,7 @@ use crate::ticket::verify::red;
 use crate::ticket::verify::runs::{CommandRunner, Tried, Verifier};
 use crate::unattended::Runner;
 use crate::unattended::attempt::Candidate;
-use crate::unattended::graph::Node;
+use crate::unattended::graph::{Node, Source};
 use crate::unattended::prompts::ALREADY_DONE;
 
 fn account(what: &str, tried: &Tried) -> String {
@@ -99,6 +99,7 @@ impl Runner<'_> {
                 Ok(None)
             }
             true => self.must_fail(&ticket, candidate),
+            false if node.source == Source::WholePlan => self.must_pass_all(candidate, &work),
             false => self.must_pass(node, candidate, &work),
         }
     }
@@ -263,12 +264,29 @@ impl Runner<'_> {
             .iter()
             .map(|entry| entry.path.as_str())
             .collect();
-        let now = self.failing(
-            &Checks::of(self.policy, &changed).test,
-            commit,
-            &waiting,
-            logs,
-        )?;
+        let broken = self.new_failure(candidate, &changed, start, &waiting)?;
+        Ok(broken.map(|tried| account("a test that passed now fails", &tried)))
+    }
+
+    /// No later job writes code, so only what fails on the base too may still fail.
+    fn must_pass_all(&self, candidate: &Candidate, work: &WorkFacts) -> Result<Option<String>> {
+        let mut changed = work.change.paths();
+        changed.extend(candidate.entries.iter().map(|entry| entry.path.as_str()));
+        let changed = Vec::from_iter(changed);
+        let failing = self.new_failure(candidate, &changed, &work.content.base, &[])?;
+        Ok(failing.map(|tried| account("a test fails", &tried)))
+    }
+
+    /// A run of the suites for `changed`, without the files `hidden`, that fails as it did not at the commit `earlier`.
+    fn new_failure(
+        &self,
+        candidate: &Candidate,
+        changed: &[&str],
+        earlier: &str,
+        hidden: &[&str],
+    ) -> Result<Option<Tried>> {
+        let Candidate { commit, logs, .. } = candidate;
+        let now = self.failing(&Checks::of(self.policy, changed).test, commit, hidden, logs)?;
         if now.is_empty() {
             return Ok(None);
         }
@@ -276,16 +294,13 @@ impl Runner<'_> {
             .iter()
             .map(|tried| tried.trial.command.clone())
             .collect();
-        let before = self.failing(&commands, start, &waiting, &logs.join("before"))?;
-        let is_old = |tried: &&Tried| {
+        let before = self.failing(&commands, earlier, hidden, &logs.join("before"))?;
+        let is_old = |tried: &Tried| {
             before.iter().any(|old| {
                 old.trial.command == tried.trial.command
                     && fails_as_before(&tried.trial, &old.trial)
             })
         };
-        Ok(now
-            .iter()
-            .find(|tried| !is_old(tried))
-            .map(|tried| account("a test that passed now fails", tried)))
+        Ok(now.into_iter().find(|tried| !is_old(tried)))
     }
 }

@@ -49,6 +49,7 @@ mod report;
 mod review_rounds;
 mod runner;
 mod runner_checks;
+mod runner_light;
 mod screens;
 mod secrets;
 mod shell_cases;

@@ -267,8 +267,8 @@ impl WritePermissions {
                 WriteDecision::Free
             }
             Stage::Task => refused(
-                "the task does not name this file",
-                "Do the task within its files. If that cannot be done, say why and stop.",
+                "the job does not name this file",
+                "Do the job within its files. If that cannot be done, say why and stop.",
             ),
             Stage::Barred { why, help } => refused(why, help),
             Stage::Planning => refused(
