@@ -57,6 +57,7 @@ mod shortcuts;
 mod stale_docs;
 mod staleness;
 mod stored_v1;
+mod stored_v2_v3;
 mod support;
 mod tests_run;
 mod trackers;

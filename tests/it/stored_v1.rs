@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 
 use crate::support::{Repo, SOURCE, has};
 
-fn imported(history: &str, branch: &str) -> Repo {
+pub fn imported(history: &str, branch: &str) -> Repo {
     let repo = Repo::bare_folder();
     repo.ok(&format!(
-        "git init -q; git fast-import --quiet < '{SOURCE}/tests/data/v1/{history}'; git checkout -qf {branch}"
+        "git init -q; git fast-import --quiet < '{SOURCE}/tests/data/{history}'; git checkout -qf {branch}"
     ));
     repo
 }
 
 fn on_branch(branch: &str) -> Repo {
-    imported("history.txt", branch)
+    imported("v1/history.txt", branch)
 }
 
 /// A clone with a pending waiver, an alarm on AGENTS.md, and a command that has not ended.
@@ -123,7 +123,7 @@ fn an_approval_lapses_when_its_document_changes() {
 #[test]
 #[ignore = "needs ssh-keygen"]
 fn signed_approvals_and_decisions_still_verify() {
-    let repo = imported("signed-history.txt", "T-1");
+    let repo = imported("v1/signed-history.txt", "T-1");
     repo.is_at("pr");
     let report = repo.ok("checkrein check --base main");
     assert_eq!(
@@ -138,7 +138,7 @@ fn signed_approvals_and_decisions_still_verify() {
 #[test]
 #[ignore = "needs ssh-keygen"]
 fn a_signed_record_that_was_edited_does_not_count() {
-    let repo = imported("signed-history.txt", "T-1");
+    let repo = imported("v1/signed-history.txt", "T-1");
     repo.ok("sed -i 's/It is meant so/It is fine/' specs/T-1/record/*");
     repo.is_at("verify");
 }
@@ -146,7 +146,7 @@ fn a_signed_record_that_was_edited_does_not_count() {
 #[test]
 #[ignore = "needs ssh-keygen"]
 fn a_remembered_signature_does_not_stand_in_for_a_real_one() {
-    let repo = imported("signed-history.txt", "T-1");
+    let repo = imported("v1/signed-history.txt", "T-1");
     repo.ask_write("main", "src/tax.sh");
     assert!(repo.exists(".git/checkrein/signatures"));
     // With an ssh-keygen that accepts nothing, only the remembered answers could vouch for the records.
