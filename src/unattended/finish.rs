@@ -101,7 +101,14 @@ impl Runner<'_> {
                     self.review(round, Subject::Tests)
                 }
                 None if is_red && !round.ticket.freeze(self.policy).was_ever => Ok(false),
-                _ => Ok(self.verify(round)?.verification.outcome == Outcome::Passed),
+                _ => {
+                    let mut outcome = self.verify(round)?.verification.outcome;
+                    // The lint holds the freeze back once, for a reader who is not here.
+                    if outcome == Outcome::Unknown {
+                        outcome = self.verify(round)?.verification.outcome;
+                    }
+                    Ok(outcome == Outcome::Passed)
+                }
             }
         })
     }
@@ -129,6 +136,8 @@ impl Runner<'_> {
                     .into_iter()
                     .filter(|path| paths::is_changelog(self.policy, path))
                     .map(str::to_owned);
+                let mut pages = round.ticket.grants().files;
+                pages.retain(|path| paths::is_prose(path));
                 let what = format!(
                     "Bring the docs in line with the change. A changelog entry names the \
                      ticket.\n- {}",
@@ -138,7 +147,7 @@ impl Runner<'_> {
                     round,
                     ("docs", "docs", "Update the docs"),
                     &what,
-                    required.chain(logs).collect(),
+                    required.chain(logs).chain(pages).collect(),
                     &must_change,
                 ))
             }
