@@ -322,7 +322,7 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
                 .flat_map(|client| client.hook_paths())
                 .any(is_at)
     };
-    if path == policy::PATH {
+    if policy::shared::is_source(&path) {
         Some("the policy")
     } else if path == WORKFLOW {
         Some("the checks in CI")
@@ -355,7 +355,8 @@ pub fn linkable_protected(policy: &Policy) -> impl Iterator<Item = &str> {
     named
         .filter(|name| !name.is_empty())
         .chain(settings.flatten())
-        .chain([policy::PATH, LAUNCHER, ".husky"])
+        .chain(policy.source.paths().map(|path| -> &str { path }))
+        .chain([LAUNCHER, ".husky"])
 }
 
 /// Whether no agent may write this file.

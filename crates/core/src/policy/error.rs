@@ -14,6 +14,8 @@ pub struct PolicyError {
     pub needs_newer: bool,
     pub message: String,
     pub help: String,
+    /// The file that it is in, which may be the copy of a shared policy.
+    pub path: &'static str,
     pub span: Range<usize>,
     pub source: String,
 }
@@ -22,7 +24,7 @@ impl PolicyError {
     /// The message with its place, and the line that it is about.
     pub fn located(&self) -> String {
         let (line, column) = text::position(&self.source, self.span.start);
-        let mut located = format!("{PATH}:{line}:{column}: {}", self.message);
+        let mut located = format!("{}:{line}:{column}: {}", self.path, self.message);
         let shown: String = self
             .source
             .lines()
@@ -50,6 +52,7 @@ pub fn problem<T>(
         needs_newer: false,
         message: message.into(),
         help: help.into(),
+        path: PATH,
         span,
         source: String::new(),
     })

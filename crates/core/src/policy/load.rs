@@ -1,16 +1,20 @@
 //! From text to a checked [`Policy`], with errors that say where and what to do.
 
 use checkrein_shell as shell;
+use serde::Deserialize;
 use toml::Spanned;
+use toml::de::DeTable;
 
 use crate::client::Clients;
-use crate::policy::error::{Checked, PolicyError, explain, problem, require_version};
+use crate::policy::error::{Checked, explain, problem, require_version};
 use crate::policy::pattern::Pattern;
 use crate::policy::raw::Level;
+use crate::policy::shared::Sources;
+use crate::policy::source::Source;
 use crate::policy::{
     Agent, BUILT_IN_RULES, Boundary, Commands, Docs, Examples, List, ListEntry, MAIN, Names,
     Package, Patterns, Pipeline, Policy, ProjectCommands, Protect, Rule, RuleKind, RunSettings,
-    Switch, Tests, agent_key, raw,
+    Switch, Tests, agent_key, layers, raw,
 };
 use crate::text;
 
@@ -19,12 +23,17 @@ const BRANCH_WORDS: [&str; 3] = ["{ticket}", "{type}", "{slug}"];
 const VERSION: u32 = 1;
 
 impl Policy {
-    pub fn parse(source: &str, clients: Clients) -> Checked<Self> {
-        let source = text::without_bom(source);
-        check(source, clients).map_err(|error| PolicyError {
-            source: source.to_owned(),
-            ..error
-        })
+    pub fn of(sources: &Sources, clients: Clients) -> Checked<Self> {
+        layers::lay(sources, clients)?.within_floor()
+    }
+
+    /// For a text that extends no shared policy.
+    pub fn parse(text: &str, clients: Clients) -> Checked<Self> {
+        let sources = Sources {
+            own: text.into(),
+            copies: Vec::new(),
+        };
+        Self::of(&sources, clients)
     }
 
     #[cfg(test)]
@@ -33,25 +42,28 @@ impl Policy {
     }
 }
 
-fn check(source: &str, clients: Clients) -> Checked<Policy> {
-    if source.len() > MAX_POLICY_BYTES {
+pub(super) fn check_size(text: &str, start: usize) -> Checked<()> {
+    if text.len() - start > MAX_POLICY_BYTES {
         return problem(
-            0..0,
+            start..start,
             "the policy is larger than 1 MiB",
             "use patterns in place of long lists of files",
         );
     }
-    let raw: raw::Policy = toml::from_str(source).or_else(|error| {
-        // A policy for a newer checkrein may have keys that this one does not know.
-        #[derive(serde::Deserialize)]
-        struct Least {
-            min_version: Spanned<String>,
-        }
-        toml::from_str::<Least>(source)
-            .map_or(Ok(()), |least| require_version(&least.min_version))?;
-        explain(&error, source)
-    })?;
-    raw.min_version.as_ref().map_or(Ok(()), require_version)?;
+    Ok(())
+}
+
+pub(super) fn check(table: Spanned<DeTable>, source: Source, clients: Clients) -> Checked<Policy> {
+    let least = table.get_ref().get("min_version").and_then(|value| {
+        Some(Spanned::new(
+            value.span(),
+            value.get_ref().as_str()?.to_owned(),
+        ))
+    });
+    // A policy for a newer checkrein may have keys that this one does not know.
+    least.as_ref().map_or(Ok(()), require_version)?;
+    let raw = raw::Policy::deserialize(toml::de::Deserializer::from(table))
+        .or_else(|error| explain(&error, &source.text))?;
     if *raw.version.get_ref() != VERSION {
         let message = format!(
             "this checkrein reads version {VERSION} of the policy, not {}",
@@ -103,8 +115,10 @@ fn check(source: &str, clients: Clients) -> Checked<Policy> {
         deny: names(examples.deny),
     });
     Ok(Policy {
-        source: source.to_owned(),
-        line_starts: Default::default(),
+        source,
+        shared: Vec::new(),
+        extends_at: raw.extends.map_or(0, |extends| extends.span().start),
+        may_loosen: names(raw.may_loosen),
         clients,
         mode: raw.mode,
         base: raw.base,
@@ -370,6 +384,7 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
             .filter(|required| *required.get_ref())
             .map(|required| required.span().start),
         signers: list(raw.signers, "signer", signer)?,
+        approvers: list(raw.approvers, "login", login)?,
         branch: raw.branch.map_or("{ticket}".into(), Spanned::into_inner),
         reviewers: agents(raw.reviewers, &["code-reviewer", "security-auditor"]),
         plan_reviewers: agents(raw.plan_reviewers, &["plan-reviewer"]),
@@ -383,6 +398,19 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         title: raw.title.unwrap_or_else(|| "{ticket}: {title}".into()),
         draft: raw.draft,
     })
+}
+
+/// CI's token cannot read who is in a team, so only people can be named.
+fn login(name: &str) -> Result<(), String> {
+    let name = name.trim().trim_start_matches('@');
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        return Err("write one person's GitHub login, and no team, address or pattern".into());
+    }
+    Ok(())
 }
 
 fn tickets_folder(raw: Spanned<String>) -> Checked<String> {
@@ -643,7 +671,7 @@ mod tests {
         let policy =
             Policy::for_test("\u{feff}version = 1\r\n[never]\r\nwrite = ' a.md '\r\n").unwrap();
         assert_eq!(policy.never.write.texts(), ["a.md"]);
-        assert_eq!(policy.line(policy.never.write.at), 3);
+        assert_eq!(policy.place(policy.never.write.at), ".ai/policy.toml:3");
     }
 
     #[test]

@@ -14,6 +14,8 @@ use crate::policy::{
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Loosening {
+    /// The policy's key, with dots between its parts.
+    pub key: String,
     pub what: String,
     /// Where it stands in the newer policy.
     pub span: Range<usize>,
@@ -22,8 +24,9 @@ pub struct Loosening {
 struct Found(Vec<Loosening>);
 
 impl Found {
-    fn add(&mut self, span: &Range<usize>, what: String) {
+    fn add(&mut self, key: &str, span: &Range<usize>, what: String) {
         self.0.push(Loosening {
+            key: key.into(),
             what,
             span: span.clone(),
         });
@@ -42,7 +45,11 @@ impl Found {
                 || format!("no longer covers `{text}`"),
                 |rest| format!("now leaves out `{rest}`"),
             );
-            self.add(&(at..at), format!("[{table}] {key} {change}"));
+            self.add(
+                &format!("{table}.{key}"),
+                &(at..at),
+                format!("[{table}] {key} {change}"),
+            );
         };
         for (key, old, new, moved) in [
             (
@@ -76,23 +83,32 @@ impl Found {
 
     fn grant<'a, T: 'a>(
         &mut self,
-        subject: &str,
+        key: &str,
         span: &Range<usize>,
         old: Option<&'a List<T>>,
         new: Option<&'a List<T>>,
         gain: impl Fn(&'a List<T>, &'a List<T>) -> Vec<&'a ListEntry<T>>,
     ) {
+        let subject = match key.rsplit_once('.') {
+            Some((table, name)) => format!("[{table}] {name}"),
+            None => key.to_owned(),
+        };
         match (old.filter(|old| old.texts() != ["*"]), new) {
             (None, _) => {}
-            (Some(_), None) => self.add(span, format!("{subject} is no longer limited")),
+            (Some(_), None) => self.add(key, span, format!("{subject} is no longer limited")),
             (Some(old), Some(new)) => {
                 for entry in gain(old, new) {
                     match entry.text.strip_prefix('!') {
                         Some(rest) => self.add(
+                            key,
                             &(new.at..new.at),
                             format!("{subject} no longer leaves out `{rest}`"),
                         ),
-                        None => self.add(&entry.span, format!("{subject} gains `{}`", entry.text)),
+                        None => self.add(
+                            key,
+                            &entry.span,
+                            format!("{subject} gains `{}`", entry.text),
+                        ),
                     }
                 }
             }
@@ -113,72 +129,65 @@ impl Found {
             name: _,
             spelling: _,
         } = newer.entry_for(name).unwrap_or(&unlimited);
-        let subject = |key: &str| format!("[agents.{name}] {key}");
+        let key = |own: &str| format!("agents.{name}.{own}");
         let paths = |old, new| gained(old, new, Case::Exact);
         let commands = |old, new| gained_commands(old, new, Invocation::is_granted_by);
         self.grant(
-            &subject("tools"),
+            &key("tools"),
             span,
             old.tools.as_ref(),
             tools.as_ref(),
             gained_names,
         );
+        self.grant(&key("read"), span, old.read.as_ref(), read.as_ref(), paths);
         self.grant(
-            &subject("read"),
-            span,
-            old.read.as_ref(),
-            read.as_ref(),
-            paths,
-        );
-        self.grant(
-            &subject("write"),
+            &key("write"),
             span,
             old.write.as_ref(),
             write.as_ref(),
             paths,
         );
         self.grant(
-            &subject("spawn"),
+            &key("spawn"),
             span,
             old.spawn.as_ref(),
             spawn.as_ref(),
             gained_names,
         );
-        self.grant(
-            &subject("run"),
-            span,
-            old.run.as_ref(),
-            run.as_ref(),
-            commands,
-        );
+        self.grant(&key("run"), span, old.run.as_ref(), run.as_ref(), commands);
         if newer.retries(name) > older.retries(name) {
             self.add(
+                &key("retries"),
                 span,
-                format!("{} rises to {}", subject("retries"), newer.retries(name)),
+                format!("[agents.{name}] retries rises to {}", newer.retries(name)),
             );
         }
     }
 
-    /// Reports each change that holds, at the table that its text starts with.
-    fn changes(&mut self, newer: &Policy, changes: &[(bool, &str)]) {
-        for (_, what) in changes.iter().filter(|(is_looser, _)| *is_looser) {
-            let at = what
-                .split(' ')
-                .next()
-                .and_then(|table| newer.source.find(table))
-                .unwrap_or(0);
-            self.add(&(at..at), (*what).into());
+    /// Reports each change that holds, at its key in the newer policy if that can be found.
+    fn changes(&mut self, newer: &Policy, changes: &[(bool, &str, &str)]) {
+        for (_, key, what) in changes.iter().filter(|(is_looser, ..)| *is_looser) {
+            let text = &newer.source.text;
+            let name = key.rsplit('.').next().unwrap_or(key);
+            let table = what.split(' ').next().unwrap_or(what);
+            let table_at = text.find(table).unwrap_or(0);
+            let below = text
+                .get(table_at..)
+                .and_then(|rest| rest.find(&format!("\n{name}")));
+            let at = below.map_or(table_at, |offset| table_at + offset + 1);
+            self.add(key, &(at..at), (*what).into());
         }
     }
 
-    fn more_names(&mut self, subject: &str, old: &Names, new: &Names) {
-        self.grant(subject, &(0..0), Some(old), Some(new), gained_names);
+    fn more_names(&mut self, key: &str, old: &Names, new: &Names) {
+        self.grant(key, &(0..0), Some(old), Some(new), gained_names);
     }
 
     fn pipeline(&mut self, old: &Pipeline, newer: &Policy) {
         let Pipeline {
             required,
             signers,
+            approvers,
             reviewers,
             plan_reviewers,
             test_reviewers,
@@ -195,6 +204,10 @@ impl Found {
             draft: _,
         } = &newer.pipeline;
         let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
+        // With nobody listed, anybody approves. A signer and an approver can each open a gate.
+        let widens = |old: &Names, new: &Names| {
+            !old.is_empty() && (new.is_empty() || !gained_names(old, new).is_empty())
+        };
         let has_less_ui = match (&old.ui, ui) {
             (Some(old), Some(new)) => !gained(new, old, Case::Exact).is_empty(),
             (old, new) => old.is_some() != new.is_some(),
@@ -202,38 +215,61 @@ impl Found {
         let changes = [
             (
                 old.required.is_some() && required.is_none(),
+                "pipeline.required",
                 "[pipeline] no longer requires a ticket",
             ),
             (
-                !old.signers.is_empty()
-                    && (signers.is_empty() || !gained_names(&old.signers, signers).is_empty()),
+                widens(&old.signers, signers)
+                    || (!old.approvers.is_empty()
+                        && !gained_names(&old.signers, signers).is_empty()),
+                "pipeline.signers",
                 "[pipeline] takes approvals from more people",
             ),
             (
-                loses(&old.reviewers, reviewers)
-                    || loses(&old.plan_reviewers, plan_reviewers)
-                    || loses(&old.test_reviewers, test_reviewers),
+                widens(&old.approvers, approvers)
+                    || (!old.signers.is_empty()
+                        && !gained_names(&old.approvers, approvers).is_empty()),
+                "pipeline.approvers",
+                "[pipeline] takes approvals from more people",
+            ),
+            (
+                loses(&old.reviewers, reviewers),
+                "pipeline.reviewers",
                 "[pipeline] loses a reviewer",
             ),
             (
+                loses(&old.plan_reviewers, plan_reviewers),
+                "pipeline.plan_reviewers",
+                "[pipeline] loses a reviewer of the plan",
+            ),
+            (
+                loses(&old.test_reviewers, test_reviewers),
+                "pipeline.test_reviewers",
+                "[pipeline] loses a reviewer of the tests",
+            ),
+            (
                 has_less_ui,
+                "pipeline.ui",
                 "[pipeline] may send fewer files to ui-reviewer",
             ),
             (
                 old.reviews != *reviews && *reviews == Reviews::Inline,
+                "pipeline.reviews",
                 "[pipeline] now takes inline reviews",
             ),
             (
                 *plan_lines > old.plan_lines,
+                "pipeline.plan_lines",
                 "[pipeline] takes longer plans",
             ),
             (
                 *folder != old.folder,
+                "pipeline.folder",
                 "[pipeline] takes the Markdown of another folder out of review",
             ),
         ];
         self.changes(newer, &changes);
-        self.more_names("[pipeline] tools", &old.tools, tools);
+        self.more_names("pipeline.tools", &old.tools, tools);
     }
 
     fn run(&mut self, old: &RunSettings, newer: &Policy) {
@@ -248,15 +284,27 @@ impl Found {
             timeout: _,
         } = &newer.run;
         let changes = [
-            (old.agent != *agent, "[run] starts another agent"),
-            (old.sandbox != *sandbox, "[run] has another sandbox"),
-            (old.setup != *setup, "[run] has another set-up command"),
+            (
+                old.agent != *agent,
+                "run.agent",
+                "[run] starts another agent",
+            ),
+            (
+                old.sandbox != *sandbox,
+                "run.sandbox",
+                "[run] has another sandbox",
+            ),
+            (
+                old.setup != *setup,
+                "run.setup",
+                "[run] has another set-up command",
+            ),
         ];
         self.changes(newer, &changes);
-        self.more_names("[run] hosts", &old.hosts, hosts);
-        self.more_names("[run] env", &old.env, env);
-        self.more_names("[run] test_env", &old.test_env, test_env);
-        self.more_names("[run] read", &old.read, read);
+        self.more_names("run.hosts", &old.hosts, hosts);
+        self.more_names("run.env", &old.env, env);
+        self.more_names("run.test_env", &old.test_env, test_env);
+        self.more_names("run.read", &old.read, read);
     }
 
     /// No command can be compared with another, so one that is changed or dropped may check less.
@@ -274,6 +322,7 @@ impl Found {
         ] {
             for command in old.texts().into_iter().filter(|command| !new.has(command)) {
                 self.add(
+                    &format!("commands.{key}"),
                     &(new.at..new.at),
                     format!("[commands] {key} no longer runs `{command}`"),
                 );
@@ -293,6 +342,7 @@ impl Found {
         {
             let Some(before) = old.iter().find(|package| package.path == *path) else {
                 self.add(
+                    "packages",
                     span,
                     format!("the package `{path}` now has commands of its own"),
                 );
@@ -301,6 +351,7 @@ impl Found {
             for (old, new) in [(&before.lint, lint), (&before.test, test)] {
                 for command in old.texts().into_iter().filter(|command| !new.has(command)) {
                     self.add(
+                        "packages",
                         span,
                         format!("the package `{path}` no longer runs `{command}`"),
                     );
@@ -308,6 +359,7 @@ impl Found {
             }
             if !gained(needs, &before.needs, Case::Exact).is_empty() {
                 self.add(
+                    "packages",
                     span,
                     format!("the package `{path}` is affected by fewer files"),
                 );
@@ -317,13 +369,18 @@ impl Found {
             .iter()
             .filter(|before| new.iter().all(|package| package.path != before.path))
         {
-            self.add(&(0..0), format!("the package `{}` is gone", gone.path));
+            self.add(
+                "packages",
+                &(0..0),
+                format!("the package `{}` is gone", gone.path),
+            );
         }
     }
 
     fn rule(&mut self, old: &Rule, new: Option<&Rule>) {
+        let key = format!("rules.{}", old.name);
         let Some(new) = new else {
-            return self.add(&(0..0), format!("the rule `{}` is gone", old.name));
+            return self.add(&key, &(0..0), format!("the rule `{}` is gone", old.name));
         };
         let Rule {
             tells_user: _,
@@ -368,7 +425,7 @@ impl Found {
             ),
         ];
         for (_, how) in changes.iter().filter(|(is_looser, _)| *is_looser) {
-            self.add(span, format!("the rule `{name}` {how}"));
+            self.add(&key, span, format!("the rule `{name}` {how}"));
         }
     }
 }
@@ -378,7 +435,9 @@ impl Found {
 pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     let Policy {
         source,
-        line_starts: _,
+        shared,
+        extends_at,
+        may_loosen,
         clients: _,
         mode,
         base,
@@ -412,30 +471,44 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     } = new;
     let mut found = Found(Vec::new());
     if (old.mode, *mode) == (Mode::Enforce, Mode::Observe) {
-        let at = source.find("observe").unwrap_or(0);
+        let at = source.text.find("observe").unwrap_or(0);
         found.add(
+            "mode",
             &(at..at),
             "the mode is now `observe`, so the team's rules refuse nothing".into(),
         );
     }
     if old.guests.are_refused && !guests.are_refused {
         found.add(
+            "project.absent",
             &(0..0),
             "agents may now work where checkrein is not installed".into(),
         );
     }
     if old.guests.install != guests.install && guests.install.is_some() {
         found.add(
+            "project.install",
             &(0..0),
             "newcomers are told to run another install command".into(),
         );
     }
+    for gone in old.shared.iter().map(|pin| &pin.origin) {
+        if !shared
+            .iter()
+            .any(|pin| pin.origin.git == gone.git && pin.origin.path == gone.path)
+        {
+            let what = format!("the policy no longer extends {} in {}", gone.path, gone.git);
+            found.add("extends", &(*extends_at..*extends_at), what);
+        }
+    }
+    found.more_names("may_loosen", &old.may_loosen, may_loosen);
     found.boundary("never", &old.never, never, None);
     found.boundary("ask", &old.ask, ask, Some(never));
     for (before, after) in old.protect.all().into_iter().zip(protect.all()) {
         if before.is_on && !after.is_on {
             let at = after.at.unwrap_or(0);
             found.add(
+                &format!("protect.{}", after.key),
                 &(at..at),
                 format!(
                     "[protect] {} is off, so agents may {}",
@@ -458,30 +531,36 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
             .collect()
     };
     let changes = [
-        (old.base != *base, "base names another branch"),
+        (old.base != *base, "base", "base names another branch"),
         (
             !gained(&old.docs.past, past, Case::Exact).is_empty()
                 || !gained(living, &old.docs.living, Case::Exact).is_empty(),
+            "docs",
             "[docs] lets more pages go stale",
         ),
         (
             !gained(&old.docs.living, living, Case::Exact).is_empty(),
+            "docs",
             "[docs] puts more files in `@docs`",
         ),
         (
             spelt(&old.tests) != spelt(tests),
+            "tests",
             "[[tests]] runs test files in another way",
         ),
         (
             !gained(&old.knowledge, knowledge, Case::Exact).is_empty(),
+            "knowledge.paths",
             "[knowledge] takes more files out of review",
         ),
         (
             old.tracker.jira.is_some() && (&old.tracker.jira, &old.tracker.api) != (jira, api),
+            "tracker.jira",
             "[tracker] sends tokens to another address",
         ),
         (
             old.tracker.github != *github,
+            "tracker.github",
             "[tracker] names another repository",
         ),
     ];
@@ -496,9 +575,9 @@ pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     for name in names {
         found.agent(name, old, new);
     }
-    found.more_names("[exempt] authors", &old.exempt_authors, exempt_authors);
-    found.more_names("[exempt] branches", &old.exempt_branches, exempt_branches);
-    found.more_names("[shell] wrappers", &old.wrappers, wrappers);
+    found.more_names("exempt.authors", &old.exempt_authors, exempt_authors);
+    found.more_names("exempt.branches", &old.exempt_branches, exempt_branches);
+    found.more_names("shell.wrappers", &old.wrappers, wrappers);
     found.0
 }
 

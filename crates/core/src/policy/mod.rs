@@ -2,15 +2,17 @@
 
 pub mod coverage;
 pub mod error;
+pub mod layers;
 pub mod load;
 pub mod loosening;
 pub mod pattern;
 pub mod raw;
 mod raw_list;
+pub mod shared;
+pub mod source;
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use checkrein_shell::fs;
 use checkrein_shell::wildcard::{Case, wildcard};
@@ -21,6 +23,8 @@ use crate::policy::pattern::{Anchor, Captures, Pattern};
 pub use crate::policy::raw::{
     Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
 };
+use crate::policy::shared::Pinned;
+use crate::policy::source::Source;
 
 crate::text::display_as_serialized!(Level);
 
@@ -29,10 +33,13 @@ pub const PATH: &str = ".ai/policy.toml";
 
 #[derive(Debug)]
 pub struct Policy {
-    /// The file's text. Every span is a byte range in it.
-    pub source: String,
-    /// Where each of its lines starts, once that is asked for.
-    line_starts: OnceLock<Vec<usize>>,
+    pub source: Source,
+    /// The shared policy that this one extends, then the one which that extends, and so on.
+    pub shared: Vec<Pinned>,
+    /// The offset of `extends`, if it is set.
+    extends_at: usize,
+    /// The keys that a policy which extends this one may loosen.
+    pub may_loosen: Names,
     /// The files and variables of these are protected whatever the text says.
     pub clients: Clients,
     pub mode: Mode,
@@ -206,6 +213,8 @@ pub struct Pipeline {
     /// The offset of `required = true`.
     pub required: Option<usize>,
     pub signers: Names,
+    /// GitHub logins.
+    pub approvers: Names,
     /// With no slash at either end.
     pub folder: String,
     pub branch: String,
@@ -367,27 +376,10 @@ impl Policy {
         format!("[rules.{}] ({})", rule.name, self.place_of(rule))
     }
 
-    pub fn line(&self, offset: usize) -> usize {
-        self.line_at(offset).0
-    }
-
-    /// The number of the line that holds a byte, and where that line starts.
-    pub fn line_at(&self, offset: usize) -> (usize, usize) {
-        let starts = self.line_starts.get_or_init(|| {
-            [0].into_iter()
-                .chain(self.source.match_indices('\n').map(|(at, _)| at + 1))
-                .collect()
-        });
-        let number = starts.partition_point(|start| *start <= offset);
-        (
-            number,
-            starts.get(number.saturating_sub(1)).copied().unwrap_or(0),
-        )
-    }
-
     /// `.ai/policy.toml:12`.
     pub fn place(&self, offset: usize) -> String {
-        format!("{PATH}:{}", self.line(offset))
+        let line = self.source.line_at(offset);
+        format!("{}:{}", line.path, line.number)
     }
 }
 

@@ -17,6 +17,12 @@ pub struct Policy {
     /// The oldest checkrein that may read this policy, such as "0.1.0".
     #[schemars(with = "Option<String>")]
     pub min_version: Option<Spanned<String>>,
+    /// A shared policy, which this one may add to and tighten. `checkrein sync` keeps a copy of it.
+    #[schemars(with = "Option<Extends>")]
+    pub extends: Option<Spanned<Extends>>,
+    /// In a shared policy: the keys that a repository may loosen, such as `exempt` or `rules.changelog`.
+    #[serde(default)]
+    pub may_loosen: List,
     /// `observe` logs what the team's own rules would refuse, and lets it through.
     #[serde(default)]
     pub mode: Mode,
@@ -302,6 +308,8 @@ pub struct Pipeline {
     /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed
     /// count.
     pub signers: List,
+    /// GitHub logins. With any, the spec and the plan are approved by a comment of one of them on the pull request.
+    pub approvers: List,
     /// The folder for tickets' documents and records. By default `specs`.
     #[schemars(with = "Option<String>")]
     pub folder: Option<Spanned<String>>,
@@ -411,4 +419,4 @@ pub fn schema() -> String {
     format!("{:#}\n", schema.as_value())
 }
 
-pub use crate::policy::raw_list::{Entries, List};
+pub use crate::policy::raw_list::{Entries, Extends, List};

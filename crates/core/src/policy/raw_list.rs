@@ -1,4 +1,4 @@
-//! The policy's lists as TOML holds them, with the place of each entry.
+//! The policy's values that TOML may hold in more than one shape, with the place of each entry.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -82,29 +82,93 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     }
 }
 
+/// An address, or a table that gives a path or a version with it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Extends {
+    pub git: String,
+    pub path: Option<String>,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+}
+
+/// A table for which a string may stand.
+trait OrString: Sized {
+    const EXPECTED: &'static str;
+    fn of_string(text: String) -> Self;
+    fn of_table<'de, D: Deserializer<'de>>(table: D) -> Result<Self, D::Error>;
+}
+
+impl OrString for Entry {
+    const EXPECTED: &'static str = "a string, or a table with `match` and `message`";
+
+    fn of_string(text: String) -> Self {
+        Self {
+            text,
+            message: None,
+        }
+    }
+
+    fn of_table<'de, D: Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
+        Self::deserialize(table)
+    }
+}
+
+impl OrString for Extends {
+    const EXPECTED: &'static str = "a git address, or a table with `git`, `path` and `ref`";
+
+    fn of_string(git: String) -> Self {
+        Self {
+            git,
+            path: None,
+            reference: None,
+        }
+    }
+
+    fn of_table<'de, D: Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
+        Self::deserialize(table)
+    }
+}
+
+struct StringOrTable<T>(PhantomData<T>);
+
+impl<'de, T: OrString> Visitor<'de> for StringOrTable<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(T::EXPECTED)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<T, E> {
+        Ok(T::of_string(text.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<T, A::Error> {
+        T::of_table(MapAccessDeserializer::new(table))
+    }
+}
+
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct StringOrTable;
+        deserializer.deserialize_any(StringOrTable(PhantomData))
+    }
+}
 
-        impl<'de> Visitor<'de> for StringOrTable {
-            type Value = Entry;
+impl<'de> Deserialize<'de> for Extends {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(StringOrTable(PhantomData))
+    }
+}
 
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string, or a table with `match` and `message`")
-            }
+impl JsonSchema for Extends {
+    fn schema_name() -> Cow<'static, str> {
+        "Extends".into()
+    }
 
-            fn visit_str<E>(self, text: &str) -> Result<Entry, E> {
-                Ok(Entry {
-                    text: text.to_owned(),
-                    message: None,
-                })
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Entry, A::Error> {
-                Entry::deserialize(MapAccessDeserializer::new(table))
-            }
-        }
-        deserializer.deserialize_any(StringOrTable)
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let text = serde_json::json!({"type": "string"});
+        let table = serde_json::json!({"type": "object", "properties": {"git": text, "path": text, "ref": text}, "required": ["git"], "additionalProperties": false});
+        json_schema!({"anyOf": [text, table]})
     }
 }
 
