@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Report, Severity};
+use checkrein_core::paths;
 use checkrein_core::policy::{Level, Policy, Waive};
 use checkrein_core::rules::unmet::Unmet;
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, policy};
 use checkrein_shell::text::printable;
 
 use crate::change::evaluation::{Subject, apply_waivers, name_places, unmet_in};
@@ -18,8 +18,8 @@ use crate::check::{
 };
 use crate::client;
 use crate::git::Git;
+use crate::session::policy_files;
 use crate::sys::error::{Result, no_policy};
-use crate::sys::files;
 
 /// CI checks out a detached HEAD, and names the branch in one of these.
 const BRANCH_VARIABLES: [&str; 5] = [
@@ -33,17 +33,15 @@ const BRANCH_VARIABLES: [&str; 5] = [
 /// The base's own policy if it has a valid one, so that a branch cannot loosen the rules that judge
 /// it.
 pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
-    match Git::at(&tree.root)
-        .text_at(base_tip, policy::PATH)?
-        .map(|text| client::parse_policy(&text))
+    match policy_files::at(&Git::at(&tree.root), base_tip)?
+        .map(|sources| client::policy_of(&sources))
     {
         Some(Ok(policy)) => return Ok(policy),
         Some(Err(error)) if error.needs_newer => return Err(error.into()),
         _ => {}
     }
-    Ok(client::parse_policy(
-        &files::read_text(&tree.root.join(policy::PATH))?.ok_or_else(no_policy)?,
-    )?)
+    let sources = policy_files::on_disk(&tree.root)?.ok_or_else(no_policy)?;
+    Ok(client::policy_of(&sources)?)
 }
 
 pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {

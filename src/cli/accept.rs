@@ -15,6 +15,7 @@ use crate::cli::{Exit, agrees, for_people_only, here, print, project, shown, tic
 use crate::git::Git;
 use crate::loss::copies;
 use crate::session::log;
+use crate::session::policy_files;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -22,6 +23,7 @@ use crate::watch::proposals::Proposal;
 use crate::watch::restore::Earlier;
 use crate::watch::{Alarm, active_policy, proposals, restore};
 use crate::{client, watch};
+use checkrein_core::policy::shared::{self, Sources};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,12 +74,11 @@ pub fn run(args: &Args) -> Result<Exit> {
             && is_wanted(&change.path)
             && !alarms.contains_key(&change.path)
     });
-    let on_disk = files::read_text(&tree.root.join(policy::PATH))?;
-    let held = active_policy::trusted_text(&tree)?.filter(|trusted| {
-        is_wanted(policy::PATH)
-            && !alarms.contains_key(policy::PATH)
-            && on_disk.as_ref().is_some_and(|text| text != trusted)
-    });
+    let on_disk = policy_files::on_disk(&tree.root)?;
+    let is_open = is_wanted(policy::PATH) && !alarms.keys().any(|path| shared::is_source(path));
+    let held = active_policy::trusted(&tree)?
+        .zip(on_disk)
+        .filter(|(trusted, now)| is_open && trusted != now);
     if alarms.is_empty() && waiting.is_empty() && staged.is_empty() && held.is_none() {
         print("Nothing waits to be accepted.\n")?;
     }
@@ -87,8 +88,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         policy,
         went_unasked: Cell::new(false),
     };
-    if let Some(trusted) = held {
-        acceptance.held_policy(&trusted, on_disk.as_deref())?;
+    if let Some((trusted, now)) = held {
+        acceptance.held_policy(&trusted, &now)?;
     }
     for (path, alarm) in alarms.iter() {
         acceptance.alarm(path, alarm)?;
@@ -128,17 +129,23 @@ impl Acceptance<'_> {
 
     /// A person's edit that loosens the policy waits while any agent's command is open, even one
     /// that will never end.
-    fn held_policy(&self, trusted: &str, on_disk: Option<&str>) -> Result<()> {
+    fn held_policy(&self, trusted: &Sources, now: &Sources) -> Result<()> {
         let heading = format!(
             "{} changed while an agent's command may have been running:",
             policy::PATH
         );
-        if self.confirms(
-            &heading,
-            &diff(policy::PATH, Some(trusted), on_disk),
-            "Put it in force?",
-        )? {
-            require_valid(policy::PATH, on_disk)?;
+        let mut diffs = String::new();
+        for (path, text) in now.files() {
+            let earlier = trusted
+                .files()
+                .find(|(own, _)| *own == path)
+                .map(|(_, text)| text);
+            if earlier != Some(text) {
+                diffs += &diff(path, earlier, Some(text));
+            }
+        }
+        if self.confirms(&heading, &diffs, "Put it in force?")? {
+            client::policy_of(now)?;
             self.record(policy::PATH, &[])?;
         }
         Ok(())
@@ -180,7 +187,7 @@ impl Acceptance<'_> {
             format!("An agent's command changed {}:", printable(path))
         };
         if self.confirms(&heading, &change, "Keep this change?")? {
-            require_valid(path, now.as_deref())?;
+            require_valid(&self.tree, path, now.as_deref())?;
             self.record(path, &[])?;
         }
         Ok(())
@@ -265,7 +272,7 @@ impl Acceptance<'_> {
             &diff(path, current.as_deref(), Some(&proposed)),
             "Apply it?",
         )? {
-            require_valid(path, Some(&proposed))
+            require_valid(&self.tree, path, Some(&proposed))
                 .map_err(|error| Error::new(format!("the proposal was not applied: {error}")))?;
             let copy = copies::keep_files(&self.tree, "`checkrein accept`", &[real])?;
             files::write(&target, proposed.as_bytes())?;
@@ -283,7 +290,21 @@ impl Acceptance<'_> {
     }
 }
 
-fn require_valid(path: &str, text: Option<&str>) -> Result<()> {
-    text.filter(|_| path == policy::PATH)
-        .map_or(Ok(()), |text| Ok(client::parse_policy(text).map(drop)?))
+/// Checks that the policy would be valid with this text in one of its files.
+fn require_valid(tree: &WorkTree, path: &str, text: Option<&str>) -> Result<()> {
+    let Some(text) = text else { return Ok(()) };
+    if !shared::is_source(path) {
+        return Ok(());
+    }
+    let read = |own: &str| {
+        if own == path {
+            Ok(Some(text.to_owned()))
+        } else {
+            files::read_text(&tree.root.join(own))
+        }
+    };
+    if let Some(sources) = Sources::read(read)? {
+        client::policy_of(&sources)?;
+    }
+    Ok(())
 }

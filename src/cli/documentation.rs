@@ -1,6 +1,7 @@
 //! The docs and the generated files keep up with the code. `CHECKREIN_UPDATE=1` rewrites the
 //! generated ones.
 
+use checkrein_core::policy::shared::{Origin, Pinned, Sources};
 use std::fs;
 use std::path::Path;
 
@@ -134,7 +135,14 @@ fn every_policy_key_is_in_the_docs_and_every_example_is_valid() {
             } else {
                 "version = 1\n"
             };
-            client::parse_policy(&format!("{version}{example}"))
+            let own = format!("{version}{example}");
+            let pin = |origin| Pinned {
+                origin,
+                commit: "0".repeat(40),
+            };
+            let origin = Origin::named_in(&own).unwrap_or_default();
+            let copies = Vec::from_iter(origin.map(|origin| pin(origin).copy("version = 1")));
+            client::policy_of(&Sources { own, copies })
                 .unwrap_or_else(|error| panic!("{path}: {}", error.message));
         }
     }

@@ -87,7 +87,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     ));
     judgement.rulings.dedup();
     let verdict = judgement.verdict(&policy);
-    let effect = |ruling: &Ruling| json!({"effect": ruling.action, "verdict": ruling.verdict, "rule": ruling.rule, "line": ruling.source.offset().map(|at| policy.line(at))});
+    let effect = |ruling: &Ruling| {
+        let line = ruling.source.offset().map(|at| policy.source.line_at(at));
+        let (file, line) = line.map(|line| (line.path, line.number)).unzip();
+        json!({"effect": ruling.action, "verdict": ruling.verdict, "rule": ruling.rule, "file": file, "line": line})
+    };
     let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
     print_as(
         args.format,

@@ -13,9 +13,11 @@ use crate::cli::{Exit, print, project};
 use crate::client;
 use crate::git::Git;
 use crate::session::log;
+use crate::session::policy_files;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::{in_flight, store, trace};
+use checkrein_core::policy::shared::COPIES;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -116,12 +118,15 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     });
     overview.add_tickets(&tickets);
 
-    for commit in git.commits(&["--no-merges", &period, "HEAD", "--", policy::PATH], false)? {
+    let selection = [
+        &["--no-merges", &period, "HEAD", "--", policy::PATH][..],
+        &COPIES,
+    ]
+    .concat();
+    for commit in git.commits(&selection, false)? {
         let read = |revision: String| {
-            Ok::<_, Error>(
-                git.text_at(&revision, policy::PATH)?
-                    .and_then(|text| client::parse_policy(&text).ok()),
-            )
+            let sources = policy_files::at(&git, &revision)?;
+            Ok::<_, Error>(sources.and_then(|sources| client::policy_of(&sources).ok()))
         };
         let both = read(format!("{}^", commit.id))?.zip(read(commit.id.clone())?);
         let looser = both

@@ -23,6 +23,8 @@ use checkrein_core::guard::location::Machine;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::error::PolicyError;
+use checkrein_core::policy::layers::{self, Layered};
+use checkrein_core::policy::shared::Sources;
 use serde_json::Value;
 
 use crate::assets;
@@ -45,6 +47,15 @@ pub const DEFAULT: &dyn Client = &claude::Claude;
 static FACTS: LazyLock<[&ClientFacts; ALL.len()]> = LazyLock::new(|| ALL.map(Client::facts));
 
 /// A policy also protects the files of every client, so it is always read through here.
+pub fn lay_policy(sources: &Sources) -> std::result::Result<Layered, PolicyError> {
+    layers::lay(sources, FACTS.as_slice())
+}
+
+pub fn policy_of(sources: &Sources) -> std::result::Result<Policy, PolicyError> {
+    lay_policy(sources)?.within_floor()
+}
+
+/// For a text that extends no shared policy.
 pub fn parse_policy(text: &str) -> std::result::Result<Policy, PolicyError> {
     Policy::parse(text, FACTS.as_slice())
 }

@@ -17,6 +17,7 @@ use crate::client::launch::VERSION_LINE;
 use crate::client::settings::{Settings, is_only_ours};
 use crate::client::{Client, PROBE};
 use crate::git::Git;
+use crate::install::shared_policy::Refresh;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{disk, files, process};
@@ -267,7 +268,7 @@ fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
 }
 
 pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
-    let (stale, mut found): (Vec<_>, _) = match install::sync(tree) {
+    let (stale, mut found): (Vec<_>, _) = match install::sync(tree, Refresh::IfMissing) {
         Ok(plan) => (
             plan.edits.into_iter().map(|edit| edit.path).collect(),
             Vec::new(),

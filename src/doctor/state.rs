@@ -36,7 +36,7 @@ fn damaged(tree: &WorkTree) -> BTreeSet<PathBuf> {
         found.extend(json.filter(|file| files::read_json::<serde_json::Value>(file).is_err()));
     }
     found.extend(Ledger::load(tree).is_err().then(|| Ledger::file(tree)));
-    let trusted = active_policy::trusted_file(tree);
+    let trusted = active_policy::trusted_file(tree, checkrein_core::policy::PATH);
     found.extend(
         files::read_lossy(&trusted)
             .filter(|text| text.trim().is_empty())

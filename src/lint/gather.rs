@@ -14,6 +14,7 @@ use crate::client::definition::{
 };
 use crate::git::Git;
 use crate::lint::{Base, Input, LintedProject};
+use crate::session::policy_files;
 use crate::sys::disk::{Disk, project_at};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -58,8 +59,7 @@ pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Inpu
     }
     let tree = project_at(paths.first().map_or(here, PathBuf::as_path));
     let root = tree.as_ref().map_or(here, |tree| &tree.root);
-    let policy =
-        files::read_text(&root.join(policy::PATH))?.map(|text| client::parse_policy(&text));
+    let policy = policy_files::on_disk(root)?.map(|sources| client::policy_of(&sources));
     let is_whole =
         |path: &PathBuf| (path == root && policy.is_some()) || path.ends_with(policy::PATH);
     let whole = paths.is_empty() || paths.iter().any(is_whole);
@@ -155,9 +155,8 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
             plugin,
         }
     };
-    let policy = git
-        .text_at(&fork, policy::PATH)?
-        .and_then(|text| client::parse_policy(&text).ok());
+    let policy =
+        policy_files::at(&git, &fork)?.and_then(|sources| client::policy_of(&sources).ok());
     Ok(Base {
         policy,
         files: paths.into_iter().zip(contents).map(file).collect(),

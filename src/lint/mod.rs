@@ -10,6 +10,8 @@ use std::ops::Range;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::guard::location::Machine;
 use checkrein_core::policy;
+use checkrein_core::policy::shared::COPIES;
+use checkrein_core::policy::source::Line;
 use checkrein_core::policy::{Agent, Policy, PolicyError};
 use checkrein_core::work_tree::WorkTree;
 
@@ -105,18 +107,24 @@ impl Definition<'_> {
     }
 }
 
+const ABOUT_THIS_REPOSITORY: [&str; 2] = ["unmatched-pattern", "missing-definition"];
+
 fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
     // Counting the lines above for each finding would take time by the square of the policy's size.
-    let (line, start) = policy.line_at(span.start);
-    let rest = policy.source.get(start..).unwrap_or_default();
+    let Line {
+        path,
+        number,
+        start,
+    } = policy.source.line_at(span.start);
+    let rest = policy.source.text.get(start..).unwrap_or_default();
     let mut place = Place::within(
-        policy::PATH,
+        path,
         rest,
         &(span.start - start..span.end.saturating_sub(start)),
     );
     if let Some(span) = &mut place.span {
-        span.line += line - 1;
-        span.end_line += line - 1;
+        span.line += number - 1;
+        span.end_line += number - 1;
     }
     place
 }
@@ -153,6 +161,14 @@ pub fn lint(input: &Input) -> Vec<Diagnostic> {
         sink.check = check.name;
         (check.run)(&subject, &mut sink);
     }
+    // A shared policy serves many repositories, so it rightly names files and agents that this one lacks.
+    sink.findings.retain(|finding| {
+        let is_in_copy = finding
+            .place
+            .as_ref()
+            .is_some_and(|place| COPIES.contains(&place.path.as_str()));
+        !is_in_copy || !ABOUT_THIS_REPOSITORY.contains(&finding.check.as_str())
+    });
     sink.findings.sort_by_cached_key(|finding| {
         finding
             .place

@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod current_ticket;
 pub mod log;
 pub mod overlay;
+pub mod policy_files;
 pub mod task_scope;
 pub mod view;
 pub mod watched;

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use checkrein_core::policy::shared::Sources;
 use checkrein_core::text;
 use checkrein_shell::fs::resolve;
 
@@ -82,6 +83,11 @@ impl FileEdits {
                 .map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
             None => files::read_text(&self.root.join(path)),
         }
+    }
+
+    /// The files of the policy as they will be.
+    pub fn policy_sources(&self) -> Result<Option<Sources>> {
+        Sources::read(|path| self.read(path))
     }
 
     /// `None` removes the file.

@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 
 use checkrein_core::policy;
+use checkrein_core::policy::shared::{self, Sources};
 use checkrein_core::policy::{Policy, loosening};
 use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::text::base_name;
 
 use crate::client;
 use crate::git::Git;
 use crate::loss::copies::KeptCopy;
+use crate::session::policy_files;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::{Ledger, restore};
+use crate::watch::{Alarm, Ledger, restore};
 
 pub struct InForce {
     pub policy: Policy,
@@ -23,13 +26,31 @@ pub struct InForce {
     pub waiting: Option<Policy>,
 }
 
-pub fn trusted_file(tree: &WorkTree) -> PathBuf {
-    tree.state_dir().join("policy.toml")
+/// Where the trusted text of one of the policy's files is kept.
+pub fn trusted_file(tree: &WorkTree, path: &str) -> PathBuf {
+    tree.state_dir().join(base_name(path))
 }
 
-/// The text of the policy that a person last stood behind.
-pub fn trusted_text(tree: &WorkTree) -> Result<Option<String>> {
-    files::read_text(&trusted_file(tree))
+/// The policy that a person last stood behind.
+pub fn trusted(tree: &WorkTree) -> Result<Option<Sources>> {
+    Sources::read(|path| files::read_text(&trusted_file(tree, path)))
+}
+
+pub fn on_disk(tree: &WorkTree) -> Result<Option<Sources>> {
+    policy_files::on_disk(&tree.policy_root(&Disk))
+}
+
+/// The alarms that still stand for the policy's files. A person who edits a policy that git brought has made it their own.
+fn standing_alarms(tree: &WorkTree, now: Option<&Sources>) -> Result<Vec<Alarm>> {
+    let mut standing = Vec::new();
+    for (path, alarm) in Ledger::load(tree)?.alarms {
+        let file = now.and_then(|sources| sources.files().find(|(own, _)| *own == path));
+        let is_as_git_left_it = alarm.after == file.map(|(_, text)| digest(text.as_bytes()));
+        if shared::is_source(&path) && (!alarm.quiet || is_as_git_left_it) {
+            standing.push(alarm);
+        }
+    }
+    Ok(standing)
 }
 
 /// `had_policy`: the conversation began under one, so a missing file is no way out.
@@ -39,28 +60,22 @@ pub fn policy_in_force(
     had_policy: bool,
     command_is_running: impl FnOnce() -> bool,
 ) -> Result<Option<InForce>> {
-    let on_disk = files::read_text(&tree.policy_root(&Disk).join(policy::PATH));
-    let trusted = trusted_text(tree)?;
-    if let Some(trusted) = &trusted {
-        let text = on_disk.as_ref().ok().and_then(Option::as_ref);
-        if text == Some(trusted) {
+    let on_disk = on_disk(tree);
+    if let Some(trusted) = &trusted(tree)? {
+        let now = on_disk.as_ref().ok().and_then(Option::as_ref);
+        if now == Some(trusted) {
             return Ok(Some(InForce {
-                policy: client::parse_policy(trusted)?,
+                policy: client::policy_of(trusted)?,
                 held: false,
                 waiting: None,
             }));
         }
-        // A person who edits a policy that git brought has made it their own.
-        let now = text.map(|text| digest(text.as_bytes()));
-        let alarm = Ledger::load(tree)?
-            .alarms
-            .remove(policy::PATH)
-            .filter(|alarm| !alarm.quiet || alarm.after == now);
-        let is_agents = alarm.as_ref().is_some_and(|alarm| !alarm.unsure);
+        let alarms = standing_alarms(tree, now)?;
+        let is_agents = alarms.iter().any(|alarm| !alarm.unsure);
         let is_gone = had_policy && matches!(on_disk, Ok(None));
-        if alarm.is_some() || is_gone || command_is_running() {
-            let policy = client::parse_policy(trusted)?;
-            let waiting = text.and_then(|text| client::parse_policy(text).ok());
+        if !alarms.is_empty() || is_gone || command_is_running() {
+            let policy = client::policy_of(trusted)?;
+            let waiting = now.and_then(|sources| client::policy_of(sources).ok());
             // Whoever made a policy stricter, no agent gains by it.
             let loosens_nothing = waiting
                 .as_ref()
@@ -74,16 +89,16 @@ pub fn policy_in_force(
             }
         }
     }
-    let Some(text) = on_disk? else {
+    let Some(sources) = on_disk? else {
         return Ok(None);
     };
-    let policy = client::parse_policy(&text)?;
+    let policy = client::policy_of(&sources)?;
     if tree.git_dir.is_dir() {
         // A checkout that cannot be written to still gets its policy. Agents' commands then fail
         // closed.
         drop(Ledger::update(tree, |ledger| {
-            ledger.alarms.remove(policy::PATH);
-            trust(tree, &text)
+            ledger.alarms.retain(|path, _| !shared::is_source(path));
+            trust(tree, &sources)
         }));
     }
     Ok(Some(InForce {
@@ -94,9 +109,10 @@ pub fn policy_in_force(
 }
 
 /// git overwrites an ignored file without a word, so a pull may have replaced the policy of `init --local`.
-fn trust(tree: &WorkTree, text: &str) -> Result<()> {
+fn trust(tree: &WorkTree, sources: &Sources) -> Result<()> {
+    let text = sources.own.as_str();
     let is_committed = || matches!(Git::at(&tree.root).text_at("HEAD", policy::PATH), Ok(Some(committed)) if committed == text);
-    if let Some(earlier) = trusted_text(tree)?
+    if let Some(earlier) = files::read_text(&trusted_file(tree, policy::PATH))?
         .filter(|earlier| earlier != text && tree.local_mark().exists() && is_committed())
     {
         let mut copy = KeptCopy::begin(tree, "git brought the team's policy")?;
@@ -107,29 +123,45 @@ fn trust(tree: &WorkTree, text: &str) -> Result<()> {
         )?;
         copy.save(tree)?;
     }
-    files::write(&trusted_file(tree), text.as_bytes())
+    keep(tree, sources)
 }
 
-pub(super) fn adopt_if_valid(tree: &WorkTree) -> Result<()> {
-    match files::read_text(&tree.policy_root(&Disk).join(policy::PATH))?
-        .filter(|text| client::parse_policy(text).is_ok())
-    {
-        Some(text) => trust(tree, &text),
-        None => Ok(()),
+fn keep(tree: &WorkTree, sources: &Sources) -> Result<()> {
+    for path in shared::COPIES.iter().skip(sources.copies.len()) {
+        files::remove(&trusted_file(tree, path))?;
+    }
+    // The own file goes last, since it leads to the others.
+    for (path, text) in Vec::from_iter(sources.files()).into_iter().rev() {
+        files::write(&trusted_file(tree, path), text.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Trusts the policy on disk, unless an alarm stands for any of its files.
+pub(super) fn adopt_if_valid(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
+    if ledger.alarms.keys().any(|path| shared::is_source(path)) {
+        return Ok(());
+    }
+    match on_disk(tree)? {
+        Some(sources) if client::policy_of(&sources).is_ok() => trust(tree, &sources),
+        _ => Ok(()),
     }
 }
 
-/// Goes back to the policy with this digest, in case another hook took the changed file for a
-/// person's.
-pub(super) fn hold(tree: &WorkTree, digest: Option<&str>) -> Result<()> {
-    let earlier = digest
-        .map(|digest| restore::copy_of(tree, digest))
-        .transpose()?
-        .flatten();
-    earlier
-        .and_then(|content| String::from_utf8(content).ok())
-        .filter(|text| client::parse_policy(text).is_ok())
-        .map_or(Ok(()), |text| {
-            files::write(&trusted_file(tree), text.as_bytes())
-        })
+/// Goes back to the policy from before the alarms, in case another hook took the changed files for a person's.
+pub(super) fn hold(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
+    let earlier = Sources::read(|path| match ledger.alarms.get(path) {
+        Some(Alarm {
+            before: Some(digest),
+            ..
+        }) => {
+            Ok(restore::copy_of(tree, digest)?.and_then(|content| String::from_utf8(content).ok()))
+        }
+        Some(_) => Ok(None),
+        None => files::read_text(&trusted_file(tree, path)),
+    })?;
+    match earlier {
+        Some(sources) if client::policy_of(&sources).is_ok() => keep(tree, &sources),
+        _ => Ok(()),
+    }
 }

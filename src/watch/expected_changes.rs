@@ -2,6 +2,7 @@
 
 use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::policy::loosening;
+use checkrein_core::policy::shared;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy, text};
 use checkrein_shell::text::listed;
@@ -127,9 +128,7 @@ pub fn expectation(
             Expectation::Unexpected
         }
         policy::PATH if text.is_none() => Expectation::Unexpected,
-        policy::PATH
-            if !is_newer_or_as_strict(tree, text.as_deref().unwrap_or_default(), call)? =>
-        {
+        _ if shared::is_source(path) && !is_newer_or_as_strict(tree, call)? => {
             Expectation::LooserPolicy
         }
         _ => Expectation::Routine,
@@ -195,13 +194,13 @@ fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) 
 }
 
 /// A policy from git takes effect if the team moved on to it, or if it loosens nothing.
-fn is_newer_or_as_strict(tree: &WorkTree, text: &str, call: &OpenCall) -> Result<bool> {
-    let Ok(new) = client::parse_policy(text) else {
+fn is_newer_or_as_strict(tree: &WorkTree, call: &OpenCall) -> Result<bool> {
+    let Some(Ok(new)) = active_policy::on_disk(tree)?.map(|sources| client::policy_of(&sources))
+    else {
         return Ok(false);
     };
-    let Some(trusted) =
-        active_policy::trusted_text(tree)?.and_then(|text| client::parse_policy(&text).ok())
-    else {
+    let sources = active_policy::trusted(tree)?.unwrap_or_default();
+    let Ok(trusted) = client::policy_of(&sources) else {
         return Ok(true);
     };
     if loosening::between(&trusted, &new).is_empty()
@@ -210,16 +209,26 @@ fn is_newer_or_as_strict(tree: &WorkTree, text: &str, call: &OpenCall) -> Result
         return Ok(true);
     }
     let git = Git::at(&tree.root);
-    let versions: Vec<_> = git
-        .commits(&["-50", "HEAD", "--", policy::PATH], false)?
-        .iter()
-        .map(|commit| format!("{}:{}", commit.id, policy::PATH))
+    let selection = [&["-50", "HEAD", "--", policy::PATH][..], &shared::COPIES].concat();
+    let mut objects = Vec::new();
+    for commit in git.commits(&selection, false)?.iter().skip(1) {
+        objects.extend(
+            sources
+                .files()
+                .map(|(path, _)| format!("{}:{path}", commit.id)),
+        );
+    }
+    let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let wanted: Vec<_> = sources
+        .files()
+        .map(|(_, text)| text::digest_without_space(text::without_bom(text).as_bytes()))
         .collect();
-    let versions = git.contents(&versions.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let wanted = text::digest_without_space(trusted.source.as_bytes());
-    Ok(versions
-        .iter()
-        .skip(1)
-        .flatten()
-        .any(|version| text::digest_without_space(version) == wanted))
+    let is_trusted = |version: &[Option<Vec<u8>>]| {
+        let digests = version
+            .iter()
+            .flatten()
+            .map(|content| text::digest_without_space(content));
+        digests.eq(wanted.iter().cloned())
+    };
+    Ok(contents.chunks(wanted.len()).any(is_trusted))
 }

@@ -258,6 +258,8 @@ fn inspect_some(
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
         let mut raised = Raised::default();
+        let mut git_brought_policy = false;
+        let mut is_policy_alarmed = false;
         for path in differing(earlier, &ledger.files)
             .into_iter()
             .filter(|path| wanted(path))
@@ -285,18 +287,14 @@ fn inspect_some(
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
                 ledger.cleared.insert(path.clone(), (after, files::now()));
-                if path == policy::PATH {
-                    active_policy::adopt_if_valid(tree)?;
-                }
+                git_brought_policy |= policy::shared::is_source(&path);
                 continue;
             }
             if expectation == Expectation::Unexpected {
                 ledger.rejected.insert(path.clone(), after.clone());
                 raised.add(&path, unsure);
             }
-            if path == policy::PATH && !standing.contains_key(&path) {
-                active_policy::hold(tree, before.as_deref())?;
-            }
+            is_policy_alarmed |= policy::shared::is_source(&path) && !standing.contains_key(&path);
             // What may be a person's edit stays so under an agent's later change.
             let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
             let quiet = expectation == Expectation::LooserPolicy;
@@ -314,6 +312,12 @@ fn inspect_some(
                     route,
                 },
             );
+        }
+        // The policy's files are trusted together or not at all.
+        if is_policy_alarmed {
+            active_policy::hold(tree, ledger)?;
+        } else if git_brought_policy {
+            active_policy::adopt_if_valid(tree, ledger)?;
         }
         Ok(raised)
     })?;
@@ -340,8 +344,8 @@ pub fn accept(
                 .insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
-        if paths.iter().any(|path| path == policy::PATH) {
-            active_policy::adopt_if_valid(tree)
+        if paths.iter().any(|path| policy::shared::is_source(path)) {
+            active_policy::adopt_if_valid(tree, ledger)
         } else {
             Ok(())
         }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::paths;
 use checkrein_core::paths::{is_protected, is_runtime_file};
 use checkrein_core::pins;
 use checkrein_core::policy::pattern::{Anchor, Glob};
 use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::text::{digest, digest_without_space};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, policy};
 use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, resolve, walk_folder};
 use checkrein_shell::text::{base_name, listed};
 
@@ -88,7 +88,7 @@ fn watched_paths(
     let mut paths: BTreeSet<_> = client::DEFAULT
         .facts()
         .hook_paths()
-        .chain([policy::PATH])
+        .chain(policy.source.paths())
         .map(str::to_owned)
         .collect();
     paths.extend(ledger.alarms.keys().cloned());

@@ -1,5 +1,4 @@
 use checkrein_core::diagnostic::{Place, Severity};
-use checkrein_core::policy;
 
 use crate::lint::{Check, Diagnostics, LintContext};
 
@@ -15,7 +14,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     if let Some(Err(error)) = &subject.input.policy {
         sink.add(
             Severity::Error,
-            Place::within(policy::PATH, &error.source, &error.span),
+            Place::within(error.path, &error.source, &error.span),
             error.message.clone(),
             &error.help,
         );
