@@ -8,9 +8,10 @@ use checkrein_shell::fs::{FileKind, FileSystem};
 use serde_json::json;
 
 use crate::change::waivers;
-use crate::cli::{Exit, Format, for_people_only, print_as, restore_lost_set_up};
+use crate::cli::{Exit, Format, for_people_only, print_as, restore_lost_set_up, shown};
 use crate::git::Git;
 use crate::install::parts::Parts;
+use crate::install::shared_policy::Refresh;
 use crate::install::summary::ToCommit;
 use crate::loss::copies;
 use crate::loss::copies::KeptCopy;
@@ -38,6 +39,9 @@ pub struct Init {
     /// Also set up tickets: their agents and commands, the constitution and memory
     #[arg(long)]
     tickets: bool,
+    /// Build on the shared policy in this git repository
+    #[arg(long, value_name = "ADDRESS")]
+    extends: Option<String>,
     /// Set up this clone alone, with nothing to commit
     #[arg(long)]
     local: bool,
@@ -59,6 +63,9 @@ pub struct Sync {
     /// Change nothing, and exit with 1 if anything is out of date
     #[arg(long)]
     check: bool,
+    /// Move to the shared policy's latest version, and show what that loosens and tightens
+    #[arg(long, conflicts_with = "check")]
+    update: bool,
     #[command(flatten)]
     preview: Preview,
 }
@@ -120,16 +127,14 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
     let is_alarmed = Ledger::load(tree)?
         .loud_alarms()
         .iter()
-        .any(|path| path == policy::PATH);
+        .any(|path| policy::shared::is_source(path));
     let is_held = || {
         active_policy::policy_in_force(tree, false, || false)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
     if is_alarmed && is_held() {
-        Err(
-            Error::new(format!("an agent's command changed {}", policy::PATH))
-                .help("run `checkrein accept` or `checkrein restore` first"),
-        )
+        Err(Error::new("an agent's command changed the policy")
+            .help("run `checkrein accept` or `checkrein restore` first"))
     } else {
         Ok(())
     }
@@ -169,6 +174,7 @@ pub fn init(args: &Init) -> Result<Exit> {
         clients: &clients,
         is_local,
         ci_owners: args.ci.is_some().then_some(&args.owner),
+        extends: args.extends.as_deref().map(str::trim),
     };
     let mut plan = install::init(&tree, &request)?;
     for facts in left_out.iter().map(|client| client.facts()) {
@@ -183,8 +189,11 @@ pub fn init(args: &Init) -> Result<Exit> {
                 .into(),
         );
     }
-    let policy = client::parse_policy(&plan.read(policy::PATH)?.unwrap_or_default())?;
-    let has_nothing_to_commit = plan.edits.iter().all(|edit| edit.path != policy::PATH)
+    let policy = install::policy_after(&plan)?;
+    let has_nothing_to_commit = !plan
+        .edits
+        .iter()
+        .any(|edit| policy::shared::is_source(&edit.path))
         && Git::at(&tree.root).text_at("HEAD", policy::PATH)?.is_some()
         && args.ci.is_none()
         && args.client.is_empty()
@@ -211,7 +220,12 @@ pub fn init(args: &Init) -> Result<Exit> {
 pub fn sync(args: &Sync) -> Result<Exit> {
     let tree = install::local::home(Git::current_work_tree()?, false);
     require_trusted_policy(&tree)?;
-    let mut plan = install::sync(&tree)?;
+    let refresh = if args.update {
+        Refresh::ToLatest
+    } else {
+        Refresh::ToPin
+    };
+    let mut plan = install::sync(&tree, refresh)?;
     let is_stale = args.check && !plan.edits.is_empty();
     plan.notes
         .extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
@@ -219,7 +233,14 @@ pub fn sync(args: &Sync) -> Result<Exit> {
         dry_run: args.check || args.preview.dry_run,
         format: args.preview.format,
     };
-    carry_out(&tree, "sync", &plan, &preview, &String::new)?;
+    let what_moved = || {
+        let copies = plan
+            .edits
+            .iter()
+            .filter(|edit| args.update && policy::shared::is_source(&edit.path));
+        copies.map(|edit| shown(&edit.diff())).collect()
+    };
+    carry_out(&tree, "sync", &plan, &preview, &what_moved)?;
     if !preview.dry_run {
         install::lost::keep_copies(&tree)?;
     }

@@ -183,6 +183,25 @@ impl Git {
 }
 
 impl Git {
+    /// A bare clone in `folder`, with every branch and tag. Where the server allows, files come only as they are read.
+    pub fn clone_history(&self, address: &str, folder: &Path) -> Result<Self> {
+        let options = [
+            "clone",
+            "--quiet",
+            "--bare",
+            "--template=",
+            "--filter=blob:none",
+            "--",
+        ];
+        self.text(&[&options[..], &[address, &folder.to_string_lossy()]].concat())?;
+        let mut clone = Self::at(folder);
+        // With `safe.bareRepository`, git uses a bare repository only if it is named.
+        clone
+            .options
+            .push(format!("--git-dir={}", folder.display()));
+        Ok(clone)
+    }
+
     /// A repository at `folder` with `commit` checked out, and with this one's history and tags. It only reads our objects.
     pub fn copy_with_history(&self, commit: &str, folder: &Path) -> Result<()> {
         self.without_hooks().text(&[

@@ -95,9 +95,7 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
 /// person's.
 fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
-    let policy = plan
-        .read(policy::PATH)?
-        .and_then(|text| client::parse_policy(&text).ok());
+    let policy = super::policy_after(plan).ok();
     let ours = block::markdown(
         &(policy
             .as_ref()

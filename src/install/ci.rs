@@ -1,7 +1,7 @@
 //! What `init --ci github` adds: a workflow, and owners for the files that hold the rules.
 
 use checkrein_core::paths::WORKFLOW;
-use checkrein_core::policy::{self, Policy};
+use checkrein_core::policy::Policy;
 
 use crate::client::Client;
 use crate::install::first_policy;
@@ -64,10 +64,7 @@ pub fn plan(
         .chain([&path])
         .map(|path| format!("/{path}"))
         .collect();
-    let text = plan.read(policy::PATH)?.unwrap_or_default();
-    let protected =
-        first_policy::protecting(&text, &Vec::from_iter(patterns.iter().map(String::as_str)))?;
-    plan.set(policy::PATH, Some(protected))
+    first_policy::protect(plan, &Vec::from_iter(patterns.iter().map(String::as_str)))
 }
 
 /// Whoever owns `*`. The last such line wins.

@@ -14,8 +14,10 @@ use crate::check::suggest::Suggestion;
 use crate::client;
 use crate::client::Client;
 use crate::install::first_agents;
+use crate::install::policy_after;
 use crate::install::survey::Survey;
 use crate::sys::block;
+use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
 
 pub(super) fn string(text: &str) -> String {
@@ -316,10 +318,11 @@ fn attribution(survey: &Survey) -> String {
     .into()
 }
 
-/// The policy with what tickets need added at its end.
-pub fn with_tickets(text: &str, survey: &Survey) -> Result<String> {
+/// Adds what tickets need at the policy's end.
+pub fn add_tickets(plan: &mut FileEdits, survey: &Survey) -> Result<()> {
+    let text = &plan.read(policy::PATH)?.unwrap_or_default();
     let tables: toml::Table = without_bom(text).parse().unwrap_or_default();
-    let mut more = first_agents::for_tickets(&client::parse_policy(text)?);
+    let mut more = first_agents::for_tickets(&policy_after(plan)?);
     if !tables.contains_key("run") {
         let heading = "# For `checkrein run`, whose sandbox starts with nothing installed and no network.\n[run]";
         more += &table(heading, unattended(&survey.toolchain));
@@ -328,8 +331,8 @@ pub fn with_tickets(text: &str, survey: &Survey) -> Result<String> {
         more.insert(0, '\n');
     }
     let whole = text.to_owned() + &block::in_line_ends_of(text, &more);
-    match client::parse_policy(&whole) {
-        Ok(_) => Ok(whole),
+    match without_bom(&whole).parse::<toml::Table>() {
+        Ok(_) => plan.set(policy::PATH, Some(whole)),
         Err(_) => Err(Error::new(format!(
             "{} is laid out in a way that checkrein cannot add to",
             policy::PATH
@@ -393,38 +396,32 @@ fn exemptions(survey: &Survey) -> String {
 }
 
 /// A policy that protects AGENTS.md also gets the instructions of the clients that are being added.
-pub fn with_clients<'a>(text: &str, added: impl Iterator<Item = &'a dyn Client>) -> Result<String> {
-    if !client::parse_policy(text)?.never.write.has("AGENTS.md") {
-        return Ok(text.into());
+pub fn add_clients<'a>(
+    plan: &mut FileEdits,
+    added: impl Iterator<Item = &'a dyn Client>,
+) -> Result<()> {
+    if !policy_after(plan)?.never.write.has("AGENTS.md") {
+        return Ok(());
     }
     let patterns: Vec<_> = added
         .flat_map(|client| client.facts().instructions)
         .copied()
         .collect();
-    protecting(text, &patterns)
+    protect(plan, &patterns)
 }
 
-/// The policy with these patterns under `[never] write`. They go near its start, so that the team's exceptions still hold.
-pub fn protecting(text: &str, patterns: &[&str]) -> Result<String> {
-    let policy = client::parse_policy(text)?;
-    let listed = policy.never.write.texts();
+/// Puts these patterns under `[never] write`. They go near its start, so that the team's exceptions still hold.
+pub fn protect(plan: &mut FileEdits, patterns: &[&str]) -> Result<()> {
+    let listed = policy_after(plan)?.never.write;
     let more: Vec<_> = patterns
         .iter()
-        .filter(|pattern| !listed.contains(pattern))
+        .filter(|pattern| !listed.has(pattern))
         .collect();
     if more.is_empty() {
-        return Ok(text.into());
+        return Ok(());
     }
-    let position = listed
-        .iter()
-        .position(|pattern| *pattern == "AGENTS.md")
-        .map_or(0, |at| at + 1);
-    let unusable = |why: &dyn std::fmt::Display| {
-        Error::new(format!("{} cannot be edited: {why}", policy::PATH))
-    };
-    let mut document: toml_edit::DocumentMut = without_bom(text)
-        .parse()
-        .map_err(|cause| unusable(&cause))?;
+    let text = plan.read(policy::PATH)?.unwrap_or_default();
+    let mut document = editable(&text)?;
     let never = document.entry("never").or_insert(toml_edit::table());
     let write = never
         .as_table_like_mut()
@@ -437,12 +434,29 @@ pub fn protecting(text: &str, patterns: &[&str]) -> Result<String> {
     let list = write
         .as_array_mut()
         .ok_or_else(|| unusable(&"[never] write is not a list"))?;
+    let position = list
+        .iter()
+        .position(|pattern| pattern.as_str() == Some("AGENTS.md"))
+        .map_or(0, |at| at + 1);
     for pattern in more.into_iter().rev() {
         list.insert(position, *pattern);
     }
+    plan.set(policy::PATH, Some(saved_like(&text, &document)))
+}
+
+fn unusable(why: &dyn std::fmt::Display) -> Error {
+    Error::new(format!("{} cannot be edited: {why}", policy::PATH))
+}
+
+pub fn editable(text: &str) -> Result<toml_edit::DocumentMut> {
+    without_bom(text).parse().map_err(|cause| unusable(&cause))
+}
+
+/// An edited policy, with the byte-order mark and the line ends of the text that it came from.
+pub fn saved_like(text: &str, document: &toml_edit::DocumentMut) -> String {
     let mark = text.strip_suffix(without_bom(text)).unwrap_or_default();
-    Ok(format!(
+    format!(
         "{mark}{}",
         block::in_line_ends_of(text, &plain_lines(&document.to_string()))
-    ))
+    )
 }

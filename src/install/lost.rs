@@ -35,7 +35,13 @@ fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     let mut copies: BTreeMap<String, String> =
         files::read_json(&copies_file(tree))?.unwrap_or_default();
     // The hooks have seen the person's later edits.
-    copies.extend(active_policy::trusted_text(tree)?.map(|text| (policy::PATH.into(), text)));
+    if let Some(trusted) = active_policy::trusted(tree)? {
+        copies.extend(
+            trusted
+                .files()
+                .map(|(path, text)| (path.into(), text.into())),
+        );
+    }
     for (path, text) in copies {
         if plan.read(&path)?.is_none() {
             plan.set(&path, Some(text))?;

@@ -6,11 +6,13 @@ pub mod ci;
 pub mod client_hooks;
 mod first_agents;
 pub mod first_policy;
+mod floor;
 pub mod git_hooks;
 pub mod local;
 pub mod lost;
 mod originals;
 pub mod parts;
+pub mod shared_policy;
 pub mod shipped;
 pub mod summary;
 pub mod survey;
@@ -32,6 +34,7 @@ use crate::client::Client;
 use crate::git::Git;
 pub use crate::install::git_hooks::own_folder as own_git_hooks;
 use crate::install::parts::Parts;
+use crate::install::shared_policy::Refresh;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Result, no_policy};
@@ -152,6 +155,13 @@ fn is_dev_dependency(tree: &WorkTree) -> bool {
         })
 }
 
+/// The policy as it will be after these edits.
+pub fn policy_after(plan: &FileEdits) -> Result<Policy> {
+    Ok(client::policy_of(
+        &plan.policy_sources()?.ok_or_else(no_policy)?,
+    )?)
+}
+
 /// What `init` is asked for.
 pub struct Request<'a> {
     pub clients: &'a [&'a dyn Client],
@@ -160,6 +170,8 @@ pub struct Request<'a> {
     /// With `--ci`, the owners that were named, if any.
     pub ci_owners: Option<&'a [String]>,
     pub parts: Parts,
+    /// The address of a shared policy to extend.
+    pub extends: Option<&'a str>,
 }
 
 pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
@@ -168,24 +180,33 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         is_local,
         ci_owners,
         parts,
+        extends,
     } = *request;
     let mut plan = FileEdits::new(&tree.root);
-    let is_first = plan.read(policy::PATH)?.is_none();
-    let mut text = match plan.read(policy::PATH)? {
-        Some(text) => first_policy::with_clients(
-            &text,
-            clients.iter().copied().filter(|client| {
-                !client.is_registered(&tree.root) && !client::registered(&tree.root).is_empty()
-            }),
-        )?,
+    let earlier = plan.read(policy::PATH)?;
+    let is_first = earlier.is_none();
+    let mut text = match &earlier {
+        Some(text) => text.clone(),
         None => fitted_policy(&mut plan, tree, clients)?,
     };
+    if let Some(address) = extends {
+        text = floor::extending(&text, address)?;
+    }
+    plan.set(policy::PATH, Some(text))?;
+    shared_policy::plan(&mut plan, Refresh::IfMissing)?;
+    floor::fit(&mut plan, earlier.as_deref())?;
+    if !is_first && !client::registered(&tree.root).is_empty() {
+        let added = clients
+            .iter()
+            .filter(|client| !client.is_registered(&tree.root));
+        first_policy::add_clients(&mut plan, added.copied())?;
+    }
     // Later on, an entry that is missing was taken out on purpose.
     if parts == Parts::WithTickets && (is_first || Parts::of(&tree.root)? == Parts::Everyday) {
-        text = first_policy::with_tickets(&text, &survey::Survey::of(tree)?)?;
+        first_policy::add_tickets(&mut plan, &survey::Survey::of(tree)?)?;
+        floor::fit(&mut plan, earlier.as_deref())?;
     }
-    let policy = client::parse_policy(&text)?;
-    plan.set(policy::PATH, Some(text))?;
+    let policy = policy_after(&plan)?;
     if let Some(owners) = ci_owners {
         ci::plan(&mut plan, &policy, clients, owners)?;
     }
@@ -262,19 +283,22 @@ pub fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<St
 }
 
 /// Git's hooks are left to `init`: they differ from clone to clone, and CI's has none.
-pub fn sync(tree: &WorkTree) -> Result<FileEdits> {
+pub fn sync(tree: &WorkTree, refresh: Refresh) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
+    shared_policy::plan(&mut plan, refresh)?;
+    let about_shared = plan.notes.len();
     let is_local = local::is_chosen(tree);
     let request = Request {
         clients: &clients(&tree.root, &[]),
         is_local,
         ci_owners: None,
+        extends: None,
         parts: Parts::of(&tree.root)?,
     };
     derive(&mut plan, tree, &request, Occasion::Sync)?;
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
-        plan.notes.clear();
+        plan.notes.truncate(about_shared);
     }
     Ok(plan)
 }
@@ -301,7 +325,7 @@ fn derive(
         ..
     } = *request;
     let sets_up_clone = occasion == Occasion::Init;
-    let policy = client::parse_policy(&plan.read(policy::PATH)?.ok_or_else(no_policy)?)?;
+    let policy = policy_after(plan)?;
     let as_json =
         |text: &str| serde_json::from_str::<serde_json::Value>(text::without_bom(text)).ok();
     // Only editors read the schema, so it stays out of git. A formatter may have laid it out in its own way.
@@ -432,9 +456,7 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     agents_md::plan(&mut plan, None, &[])?;
     git_hooks::plan(&mut plan, tree, Wanted::Absent)?;
     plan.set_block(ATTRIBUTES, None)?;
-    let policy = plan
-        .read(policy::PATH)?
-        .and_then(|text| client::parse_policy(&text).ok());
+    let policy = policy_after(&plan).ok();
     ci::remove(&mut plan, policy.as_ref())?;
     originals::restore(&mut plan)?;
     if tree.root.join(policy::PATH).exists() {

@@ -52,6 +52,7 @@ mod runner_checks;
 mod runner_light;
 mod screens;
 mod secrets;
+mod shared_policy;
 mod shell_cases;
 mod shortcuts;
 mod stale_docs;
