@@ -11,8 +11,11 @@ use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::snapshot::authorship::Authorship;
 use crate::sys::error::Result;
+use crate::sys::files;
 use crate::watch::expected_changes::expectation;
 use crate::watch::{Expectation, digest_of, look};
+use checkrein_core::commit::Blob;
+use checkrein_core::ticket::log;
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be
 /// committing.
@@ -54,8 +57,9 @@ pub fn unowned_changes(
     }
     let mut unowned = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
+        let is_as_written = || *after == on_disk || is_earlier_log(tree, path, after);
         if ledger.accepted_blobs.get(path) == Some(after)
-            || (*after == on_disk && ledger.is_own_write(tree, path))
+            || (ledger.is_own_write(tree, path) && is_as_written())
         {
             continue;
         }
@@ -77,4 +81,25 @@ pub fn unowned_changes(
         unowned.extend((!is_owned).then(|| path.clone()));
     }
     Ok(unowned)
+}
+
+/// Whether a ticket's records were staged, and checkrein has only added to them since.
+fn is_earlier_log(tree: &WorkTree, path: &str, staged: &Blob) -> bool {
+    let Some(id) = staged.as_deref() else {
+        return false;
+    };
+    if !paths::is_record_file(path) {
+        return false;
+    }
+    let Ok(objects) = Git::at(&tree.root).contents(&[id, &format!("HEAD:{path}")]) else {
+        return false;
+    };
+    let mut texts = objects
+        .into_iter()
+        .map(|bytes| String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned());
+    let staged = texts.next().unwrap_or_default();
+    let committed = texts.next().unwrap_or_default();
+    let now = files::read_lossy(&tree.root.join(path)).unwrap_or_default();
+    let lines: Vec<_> = log::lines(&staged).collect();
+    Vec::from_iter(log::lines(&now)).starts_with(&lines) && !log::loses_lines(&committed, &staged)
 }
