@@ -2,7 +2,7 @@
 
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::some_of;
+use checkrein_core::text::{count, shell_quote, some_of};
 use checkrein_core::ticket::{Stack, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
@@ -75,6 +75,52 @@ fn is_pushed(git: &Git, branch: &str) -> bool {
         git.commit_id(&format!("refs/remotes/{remote}/{branch}"))
             .is_some()
     })
+}
+
+/// A note on the commits that `start` has and its base lacks, since the pull request will hold them. Those of the project's
+/// base must not reach a release branch that way.
+pub fn extra_commits(
+    git: &Git,
+    policy: &Policy,
+    base: &str,
+    start: &str,
+) -> Result<Option<String>> {
+    let Some(full) = base_branch::named(git, policy, base) else {
+        return Ok(None);
+    };
+    let beyond_base = |tip: &str| {
+        Ok::<_, Error>(
+            git.commits(&["--no-merges", &format!("{full}..{tip}"), "--"], false)?
+                .len(),
+        )
+    };
+    let shown = full
+        .trim_start_matches("refs/remotes/")
+        .trim_start_matches("refs/heads/");
+    if let Some(default) = git.default_branch(policy.base.as_deref())
+        && let Some(fork) = git.newest_shared(start, std::slice::from_ref(&default))
+        && let carried @ 1.. = beyond_base(&fork)?
+    {
+        let message = format!(
+            "this branch holds {} of {}, which would be merged into {}",
+            count(carried, "commit"),
+            git.short_name(&default),
+            printable(base)
+        );
+        let help = format!(
+            "run `git rebase --onto {} {fork}` first",
+            shell_quote(shown)
+        );
+        return Err(Error::new(message).help(help));
+    }
+    let extra = beyond_base(start)?;
+    Ok((extra > 0).then(|| {
+        format!(
+            "it begins with {} that {} lacks, which its pull request will hold too.",
+            count(extra, "commit"),
+            printable(shown)
+        )
+    }))
 }
 
 /// What a ticket stands on, if its base is another ticket's branch. `start` is where it begins.

@@ -32,7 +32,7 @@ pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts
         stack.ticket
     );
     let help = format!(
-        "run `git rebase --onto {} {}`, and then `checkrein verify`",
+        "run `git rebase --autostash --onto {} {}`, and then `checkrein verify`",
         shell_quote(onto),
         work.content.base
     );
@@ -70,7 +70,7 @@ pub fn push(
     }
     let step = if git.is_ancestor_of(&work.content.base, &tip) && !was_here {
         format!(
-            "git pull --rebase {} {}",
+            "git pull --rebase --autostash {} {}",
             shell_quote(remote),
             shell_quote(branch)
         )

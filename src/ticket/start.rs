@@ -1,7 +1,7 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
 use checkrein_core::policy::Policy;
-use checkrein_core::text::{clipped, timestamp};
+use checkrein_core::text::{clipped, shell_quote, timestamp};
 use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -229,10 +229,22 @@ impl Starter<'_> {
                     .or(default.map(|full| git.short_name(&full)))
             }
         };
+        if asked.is_none()
+            && existing.is_none()
+            && let Some(other) = current_ticket::id_in(self.tree, self.policy)
+        {
+            let left = git::branch_of(self.tree).unwrap_or_default();
+            self.notes.push(format!(
+                "it does not build on {other}. A ticket that should is begun with `--base {}`.",
+                shell_quote(&left)
+            ));
+        }
         let mut began_at = git.commit_id(&from);
         let mut stack = None;
         if let Some(base) = &base {
             stack = first_base::stack(self.tree, self.policy, base, &from)?;
+            self.notes
+                .extend(first_base::extra_commits(&git, self.policy, base, &from)?);
             if existing.is_some() {
                 let full = base_branch::named(&git, self.policy, base);
                 began_at = git.newest_shared(&from, full.as_slice()).or(began_at);

@@ -80,13 +80,29 @@ fn a_stacked_ticket_follows_when_the_one_below_is_merged() {
     assert_eq!(base_of(&repo, "--base T-0"), "T-0");
     repo.start();
     repo.advance_to("pr");
-    repo.ok("git add -A; git commit -qm approved; git switch -q main; git merge -q --squash T-0; git commit -qnm 'Cart (#6)'; git push -q; git switch -q T-1");
+    repo.ok("git clone -qb main ../origin ../mate; cd ../mate; git merge -q --squash origin/T-0; git commit -qnm 'Cart (#6)'; git push -q; cd -; git fetch -q");
     assert_eq!(repo.status()["base"], "main");
     // The lower ticket's commits are still on this branch, and would be in the pull request.
     let refusal = repo.agent_runs("checkrein pr").0;
-    refusal.is(1, &["git rebase --onto origin/main"]);
-    repo.ok("git rebase -q --onto origin/main T-0");
+    refusal.is(1, &["git rebase --autostash --onto origin/main"]);
+    repo.agent_runs(refusal.text().split('`').nth(1).unwrap())
+        .0
+        .is(0, &[]);
     repo.agent_runs("checkrein verify").0.is(0, &["Verified"]);
     repo.agent_runs("checkrein pr").0.is(0, &["Opened"]);
     assert!(repo.read("../gh.log").contains("--base main"));
+}
+
+#[test]
+fn commits_that_a_ticket_would_bring_along_are_not_taken_in_silence() {
+    let repo = on_stable();
+    repo.ok("git switch -q main; git commit -qm next --allow-empty; git push -q; git switch -qc fix-T-1");
+    repo.sh("checkrein start T-1 --title Tax --base stable")
+        .is(2, &["1 commit of main", "git rebase --onto"]);
+    repo.ok("git switch -q main; git commit -qm unpushed --allow-empty");
+    repo.sh("checkrein start T-2 --title Tax")
+        .is(0, &["1 commit that origin/main lacks"]);
+    repo.ok("git add -A; git commit -qm two");
+    repo.sh("checkrein start T-3 --title Tax")
+        .is(0, &["for main", "--base T-2"]);
 }
