@@ -44,15 +44,19 @@ fn after_publishing(found: &Sighting, policy: &Policy, work: &WorkFacts) -> Stri
     };
     let checks = standing.failing_checks();
     let failing: Vec<_> = checks.iter().map(|check| &check.name).collect();
-    match standing.state.as_str() {
-        "MERGED" => "a `git fetch`, since the pull request is merged".into(),
-        "CLOSED" => format!("{}, since the pull request is closed", origin.by),
-        _ if failing.is_empty() => "the pull request's reviewers".into(),
-        _ => format!(
-            "the agent of {}, to mend failing checks ({})",
-            origin.by,
+    let author = &origin.by;
+    match (standing.state.as_str(), standing.review_decision.as_deref()) {
+        ("MERGED", _) => "a `git fetch` (the pull request is merged)".into(),
+        ("CLOSED", _) => format!("{author} (the pull request is closed)"),
+        _ if !failing.is_empty() => format!(
+            "the agent of {author}, to mend failing checks ({})",
             some_of(&failing, 3)
         ),
+        (_, Some("CHANGES_REQUESTED")) => {
+            "the changes that a reviewer asked for, or their second look".into()
+        }
+        (_, Some("APPROVED")) => "a merge (the pull request is approved)".into(),
+        _ => "the pull request's reviewers".into(),
     }
 }
 

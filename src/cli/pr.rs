@@ -65,11 +65,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_opened = matches!(published, Published::Opened { .. });
     let mut json = json!({"url": published.url(), "opened": is_opened});
     let text = match &published {
-        Published::Opened { url, unasked } => {
-            let notes: String = unasked.iter().map(|why| format!("note: {why}\n")).collect();
-            format!("Opened {url}\n{notes}")
-        }
-        Published::Updated { url } => format!("Up to date: {url}\n"),
+        Published::Opened { url, notes } => format!("Opened {url}\n{}", notes.concat()),
+        Published::Updated { url } => format!("Pushed, and updated {url}\n"),
         Published::OnlyPushed { cause } if is_first => {
             let title = pull_request::title(ticket, policy);
             let body = publish::first_body(ticket, policy, &work)?;

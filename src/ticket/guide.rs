@@ -1,7 +1,7 @@
 //! Gives an agent each stage's instructions once, as the stage begins.
 
 use checkrein_core::ticket::status::TicketStatus;
-use checkrein_core::ticket::{Ticket, status_text};
+use checkrein_core::ticket::{Phase, Ticket, status_text};
 
 use crate::assets;
 use crate::session::conversation::Conversation;
@@ -19,6 +19,10 @@ pub fn text(status: &TicketStatus) -> String {
 
 /// Empty also if this conversation has had it.
 pub fn once(conversation: &Conversation, ticket: &Ticket, status: &TicketStatus) -> String {
+    // Once the work is done, the next step says all that these guides do.
+    if status.phase >= Phase::Pr {
+        return String::new();
+    }
     let guide = text(status);
     let topic = [(format!("{} {}", ticket.id(), status.phase), String::new())];
     // Where nothing can be remembered, it is only said once too often.

@@ -21,10 +21,10 @@ use crate::tracker::github::GitHub;
 use crate::tracker::pull_request::PullRequest;
 
 pub enum Published {
-    /// `unasked` says of each reviewer who could not be asked why not.
+    /// `notes` has a line on each person whom the plan names as a reviewer.
     Opened {
         url: String,
-        unasked: Vec<String>,
+        notes: Vec<String>,
     },
     Updated {
         url: String,
@@ -248,8 +248,8 @@ pub fn publish(
                 &first_body(ticket, policy, work)?,
                 draft || policy.pipeline.draft,
             )?;
-            let unasked = ask_reviewers(&github, ticket, policy, &url);
-            Published::Opened { url, unasked }
+            let notes = ask_reviewers(&github, ticket, policy, &url);
+            Published::Opened { url, notes }
         }
     };
     let is_new_address = published.url().is_some() && published.url() != ticket.pull_request();
@@ -275,14 +275,15 @@ fn has_ended(ended: &PullRequest) -> Error {
 
 /// Each is asked alone, since GitHub refuses the whole request for one wrong name.
 fn ask_reviewers(github: &GitHub, ticket: &Ticket, policy: &Policy, url: &str) -> Vec<String> {
-    let mut unasked = Vec::new();
+    let mut notes = Vec::new();
     for name in plan::people(ticket.document("plan.md"), policy) {
-        if let Err(error) = github.ask_to_review(url, &name) {
-            unasked.push(format!(
-                "@{name} could not be asked to review: {}",
+        notes.push(match github.ask_to_review(url, &name) {
+            Ok(()) => format!("Asked @{name} to review.\n"),
+            Err(error) => format!(
+                "note: @{name} could not be asked to review: {}\n",
                 error.message
-            ));
-        }
+            ),
+        });
     }
-    unasked
+    notes
 }

@@ -293,7 +293,14 @@ impl GitHub {
 
     pub fn standing(&self, url: &str) -> Result<Standing> {
         address(url)?;
-        self.value(&["pr", "view", "--json", "state,statusCheckRollup", "--", url])
+        self.value(&[
+            "pr",
+            "view",
+            "--json",
+            "state,reviewDecision,statusCheckRollup",
+            "--",
+            url,
+        ])
     }
 
     /// Left to itself, `gh api` goes to its default host, which need not be the repository's.

@@ -27,6 +27,9 @@ pub struct PullRequest {
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub state: String,
+    /// `APPROVED`, `CHANGES_REQUESTED`, or anything else while a review is awaited.
+    #[serde(default)]
+    pub review_decision: Option<String>,
     /// gh gives null for a pull request with no commit.
     #[serde(default)]
     status_check_rollup: Option<Vec<Check>>,

@@ -65,7 +65,7 @@ fn frozen_tests_change_only_by_going_back_to_review() {
     repo.reports("test-reviewer", CLEAN);
     repo.advance_to("summary");
     repo.sh("checkrein pr --dry-run")
-        .is(0, &["main unfroze the tests: It had a typo"]);
+        .is(0, &["the agent unfroze the tests: It had a typo"]);
 }
 
 #[test]

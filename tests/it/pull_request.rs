@@ -124,7 +124,9 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
     let (opened, hook) = repo.agent_runs("checkrein pr --draft");
     opened.is(0, &["Opened http://github.localhost/o/r/pull/7"]);
     hook.is_silent();
-    repo.agent_runs("checkrein pr").0.is(0, &["Up to date"]);
+    repo.agent_runs("checkrein pr")
+        .0
+        .is(0, &["Pushed, and updated"]);
     let pull = || {
         let github = github.lock().unwrap();
         assert_eq!(github.pulls.len(), 1);
@@ -160,7 +162,9 @@ fn the_pull_request_is_opened_revised_merged_and_traced() {
     repo.subagent("SubagentStart", "code-reviewer", "")
         .tells(&["changed since: tests/more.sh."]);
     repo.reviews_code();
-    repo.agent_runs("checkrein pr").0.is(0, &["Up to date"]);
+    repo.agent_runs("checkrein pr")
+        .0
+        .is(0, &["Pushed, and updated"]);
     repo.sh("checkrein check --base main").is(0, &[]);
 
     repo.ok("git switch -q main; git merge -q --squash GH-12; git commit -qm 'Tax is wrong (#7)'");

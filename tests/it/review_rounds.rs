@@ -236,6 +236,9 @@ fn github_tells_what_a_revision_is_to_answer_and_whom_the_ticket_waits_on() {
     repo.sh("checkrein status --all")
         .is(0, &["the pull request's reviewers"]);
 
+    github.lock().unwrap().decision = Some("APPROVED");
+    repo.sh("checkrein status --all")
+        .is(0, &["waits on a merge"]);
     github.lock().unwrap().failing.push("lint");
     repo.sh("checkrein status --all")
         .is(0, &["failing checks (lint)"]);
@@ -260,4 +263,25 @@ fn github_tells_what_a_revision_is_to_answer_and_whom_the_ticket_waits_on() {
     github.lock().unwrap().pulls[0]["state"] = json!("CLOSED");
     repo.sh("checkrein status --all")
         .is(0, &["the pull request is closed"]);
+}
+
+#[test]
+fn records_that_were_staged_before_a_later_run_can_be_committed() {
+    let repo = shop_at("verify");
+    let script = "checkrein verify; git add -A; checkrein verify; git commit -qm Tax";
+    repo.agent_runs(script).0.is(0, &[]);
+    assert!(repo.ok("git log -1 --format=%s").contains("Tax"));
+}
+
+#[test]
+fn a_failure_comes_before_the_docs() {
+    let repo = shop_at("docs");
+    repo.agent_writes("src/tax.sh", &code(19));
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(1, &["Next: Fix the failure"]);
+    repo.agent_writes("src/tax.sh", &code(20));
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(0, &["Next: Update the docs"]);
 }

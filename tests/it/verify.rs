@@ -232,3 +232,16 @@ fn a_branch_that_holds_several_finished_tickets_passes() {
         repo.sh("git switch -q queue; git merge -q -X theirs T-2 -m merge; checkrein check --base production").is(1, &["T-2 is not through"]);
     }
 }
+
+#[test]
+fn a_test_that_fails_only_where_another_file_takes_it_in_is_seen() {
+    let setup = "echo true > tests/common.sh; echo 'RATE=20; . tests/common.sh' > tests/flat.sh";
+    let repo = reporting_shop("", setup, "tests");
+    repo.agent_writes(
+        "tests/common.sh",
+        "[ \"$(sh src/tax.sh)\" = \"${RATE:-10}\" ]\n",
+    );
+    repo.agent_runs("checkrein verify")
+        .0
+        .is(0, &["A new test fails", "tests/flat.sh::it"]);
+}

@@ -31,7 +31,7 @@ fn a_pass_that_needs_a_persons_uncommitted_file_is_not_verified() {
         output.is(
             1,
             &[
-                "fails in a clean copy",
+                "fails in a clean copy.",
                 "will not be pushed",
                 path,
                 "FAIL the rate",

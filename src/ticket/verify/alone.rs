@@ -32,7 +32,7 @@ pub(super) fn run(
     let what = match first_new_failure(verifier, ticket, work, trials) {
         Ok(None) => return,
         Ok(Some(tried)) => {
-            let what = format!("`{}` fails in a clean copy", tried.trial.command);
+            let what = format!("`{}` fails", tried.trial.command);
             seen.failed = Some(tried);
             what
         }
@@ -40,11 +40,11 @@ pub(super) fn run(
             let mut cause = error.message;
             verifier.runner.mask(&mut cause);
             verifier.runner.say(&cause);
-            "the tests could not be run in a clean copy".into()
+            "the tests could not be run".into()
         }
     };
     seen.problem = Some(format!(
-        "{what}, so they may need uncommitted files that will not be pushed: {files}"
+        "{what} in a clean copy. That copy lacks uncommitted changes to {files}, which will not be pushed unless the user commits them"
     ));
 }
 

@@ -12,7 +12,7 @@ use checkrein_core::ticket::{Subject, Ticket};
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::verify::{BranchTests, OwnTests, Seen, alone, checks};
+use crate::ticket::verify::{BranchTests, OwnTests, Seen, alone};
 
 struct Green<'a> {
     verifier: &'a Verifier<'a>,
@@ -71,7 +71,7 @@ pub(super) fn run(
 impl Green<'_> {
     /// Stops at the first failure that is the change's own, and then gives false.
     fn run_all(&mut self) -> Result<bool> {
-        let checks = checks(self.verifier.policy, self.work);
+        let checks = self.work.checks(self.verifier.policy);
         for command in &checks.lint {
             if !self.weigh(&self.verifier.run_aloud(command)?, None) {
                 return Ok(false);

@@ -10,7 +10,6 @@ pub mod runs;
 use std::collections::BTreeSet;
 
 use checkrein_core::change::{FileChange, Side};
-use checkrein_core::packages::Checks;
 use checkrein_core::policy::Policy;
 use checkrein_core::results::comparison::OnBase;
 use checkrein_core::results::excerpt;
@@ -231,19 +230,6 @@ pub fn leads_on_to_the_code(ticket: &Ticket, policy: &Policy, run: &Verification
         && run.commands.iter().all(CommandRun::has_passed)
         && ticket.freeze(policy).tests.is_some()
         && ticket.verification(Subject::Code).is_some()
-}
-
-/// The commands that the work calls for.
-fn checks(policy: &Policy, work: &WorkFacts) -> Checks {
-    Checks::of(
-        policy,
-        &work
-            .content
-            .files
-            .keys()
-            .map(|part| paths::file_of(part))
-            .collect::<Vec<_>>(),
-    )
 }
 
 /// The content that the commands judged. Snapshots and lockfiles that they wrote belong to it, and

@@ -8,12 +8,12 @@ use checkrein_core::results::red::{ChangedTests, Red};
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::ticket::record::{Outcome, RedFile};
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Subject, Ticket};
+use checkrein_core::ticket::{Ticket, stages};
 
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::verify::{BranchTests, OwnTests, Seen, checks};
+use crate::ticket::verify::{BranchTests, OwnTests, Seen};
 
 pub(super) fn run(
     verifier: &Verifier,
@@ -70,8 +70,32 @@ pub(super) fn run(
             }
         }
     }
+    let was_ever = ticket.freeze(policy).was_ever;
+    // A test may fail only where another file inherits it. A person's edit could fail any test, and prove nothing.
+    if seen.red.is_empty()
+        && doubt.is_none()
+        && !was_ever
+        && suite.is_empty()
+        && work.beside.is_empty()
+    {
+        for whole in whole_suite(verifier, work) {
+            let tried = verifier.run_aloud(&whole.command)?;
+            let red = judge(verifier, ticket, &tests.changed(&whole), &tried, || {
+                base.trial(&whole.command)
+            });
+            if let Red::Failing(tests) = red {
+                seen.add(&tried, None);
+                seen.red.push(RedFile {
+                    path: whole.path,
+                    command: whole.command,
+                    tests,
+                    missing: Vec::new(),
+                });
+            }
+        }
+    }
     // Once code may exist, a changed test need not fail, and its failure is no evidence.
-    if ticket.freeze(policy).was_ever {
+    if was_ever {
         seen.red.clear();
     } else if seen.red.is_empty() {
         seen.problem = doubt;
@@ -93,20 +117,11 @@ fn lint(
     base: &Base,
     seen: &mut Seen,
 ) -> Result<Outcome> {
-    let commands = checks(verifier.policy, work).lint;
-    let was_shown = ticket
-        .verification(Subject::Tests)
-        .is_some_and(|(_, earlier)| {
-            earlier
-                .commands
-                .iter()
-                .any(|run| commands.contains(&run.command))
-                && work.has_same_tests(verifier.policy, &earlier.content)
-        });
-    if was_shown {
+    if stages::lint_that_failed(ticket, verifier.policy, work).is_some() {
+        verifier.runner.say("The lint failed on these tests. They freeze all the same, and it must pass once the code is written.");
         return Ok(Outcome::Passed);
     }
-    for command in &commands {
+    for command in &work.checks(verifier.policy).lint {
         let tried = verifier.run_aloud(command)?;
         let fails_alike = |there: Trial| on_base(&tried.trial, &[], &there) == OnBase::FailsAlike;
         if tried.trial.has_passed() || base.trial(command).is_some_and(fails_alike) {
@@ -114,9 +129,7 @@ fn lint(
         }
         seen.add(&tried, None);
         seen.red.clear();
-        seen.problem = Some(format!(
-            "`{command}` fails. Mend what it says of the tests, and run `checkrein verify` again. If it only misses the planned code, change nothing and run that again"
-        ));
+        seen.problem = Some(format!("the lint, `{command}`, fails"));
         return Ok(Outcome::Unknown);
     }
     Ok(Outcome::Passed)
@@ -137,7 +150,7 @@ fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
         text: String::new(),
         is_new: false,
     };
-    checks(verifier.policy, work)
+    work.checks(verifier.policy)
         .test
         .into_iter()
         .map(own)

@@ -12,6 +12,7 @@ pub struct GitHub {
     pub pulls: Vec<Value>,
     /// The names of the checks that fail on the pull request.
     pub failing: Vec<&'static str>,
+    pub decision: Option<&'static str>,
     pub asked_to_review: Vec<Value>,
 }
 
@@ -35,7 +36,7 @@ fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
             .first()
             .map_or(json!("OPEN"), |pull| pull["state"].clone());
         let commits = json!({"nodes": [{"commit": {"statusCheckRollup": {"contexts": {"nodes": checks, "pageInfo": {"hasNextPage": false}}}}}]});
-        let pull = json!({"id": "P7", "number": 7, "url": "http://github.localhost/o/r/pull/7", "state": state, "statusCheckRollup": commits});
+        let pull = json!({"id": "P7", "number": 7, "url": "http://github.localhost/o/r/pull/7", "state": state, "reviewDecision": github.decision, "statusCheckRollup": commits});
         return json!({"repository": {"pullRequest": pull}, "node": pull});
     }
     let comment = |body: &str, is_hidden: bool| json!({"author": {"login": "reporter"}, "body": body, "createdAt": "2026-01-02T03:04:05Z", "isMinimized": is_hidden});

@@ -87,7 +87,7 @@ pub fn events(ticket: &Ticket, notes: &[Note], comments: &[String]) -> Vec<Ticke
                 .into_iter()
                 .map(|text| ("decision", with_question(ticket, text))),
         )
-        .chain(failures.map(|text| ("failed attempt", text)))
+        .chain(failures.map(|text| ("setback", text)))
         .collect();
     all.dedup();
     let cited = plan::prior_art(ticket.document("plan.md"));

@@ -9,7 +9,7 @@ const MAX_LINE_CHARS: usize = 200;
 /// At most `most` lines: from where a failing test is first named, and from the end, where runners sum up.
 pub fn failures(output: &str, trial: &Trial, most: usize) -> String {
     let mut lines: Vec<_> = output.lines().collect();
-    lines.retain(|line| !line.trim().is_empty() && !reports_a_pass(line));
+    lines.retain(|line| !line.trim().is_empty() && !only_lists_a_test(line));
     let mut titles: Vec<_> = trial
         .failures()
         .take(most)
@@ -24,15 +24,16 @@ pub fn failures(output: &str, trial: &Trial, most: usize) -> String {
     let rest = lines.split_off(start);
 
     let left_out = rest.len().saturating_sub(most);
+    let head = most * 2 / 3;
     let mut shown = String::new();
     for (number, line) in rest.iter().enumerate() {
-        if left_out > 0 && number == most / 2 {
+        if left_out > 0 && number == head {
             shown += &format!(
                 "[{left_out} lines left out; `{}` prints them all]\n",
                 printable(&trial.command)
             );
         }
-        if number < most / 2 || number >= most / 2 + left_out {
+        if number < head || number >= head + left_out {
             shown.extend(
                 printable(&line.replace('\t', "    "))
                     .chars()
@@ -44,13 +45,19 @@ pub fn failures(output: &str, trial: &Trial, most: usize) -> String {
     shown
 }
 
-/// A runner that lists every test marks those that passed, at either end of the line.
-fn reports_a_pass(line: &str) -> bool {
+/// A runner may list every test with its result. Failures are told again further on, with their causes.
+fn only_lists_a_test(line: &str) -> bool {
     let words: Vec<_> = line.split_whitespace().collect();
     match words.as_slice() {
         [first, ..] if listed("ok ✓ ✔ √ PASS", first) => true,
-        ["---", "PASS:", ..] | ["===", "RUN", ..] | [.., "...", "ok"] | [_, "PASSED", ..] => true,
-        _ => false,
+        ["---", "PASS:", ..]
+        | ["===", "RUN", ..]
+        | ["test", .., "...", "ok" | "FAILED"]
+        | [.., "...", "ok"] => true,
+        [first, rest @ ..] => {
+            first.contains("::") && rest.iter().any(|word| listed("PASSED FAILED", word))
+        }
+        [] => false,
     }
 }
 
@@ -78,7 +85,9 @@ mod tests {
     fn a_failure_is_found_among_thousands_of_passes() {
         for pass in [
             "a.py::test_b PASSED [ 1%]",
+            "a.py::rounds_up[a b] FAILED [ 2%]",
             "test b ... ok",
+            "test rounds_up ... FAILED",
             "  ✓ b (1 ms)",
             "--- PASS: B (0s)",
             "ok 4 - b",

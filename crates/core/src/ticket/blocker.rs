@@ -36,6 +36,8 @@ pub enum Blocker {
     },
     NoTestWritten,
     NoFailingTest,
+    /// This command failed when the tests were about to freeze.
+    LintFails(String),
     TestsUnfrozen,
     TestsChangedSinceReview,
     TaskNotDone {
@@ -118,6 +120,7 @@ impl fmt::Display for Blocker {
                 out,
                 "no new test has been seen to fail, as the tests are now"
             ),
+            Self::LintFails(command) => write!(out, "the lint, `{}`, fails", printable(command)),
             Self::TestsUnfrozen => write!(out, "the tests were unfrozen"),
             Self::TestsChangedSinceReview => {
                 write!(out, "the tests have changed since their review")
@@ -238,6 +241,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             Some(reviewer) => format!("Change the test, then start the subagent {reviewer}."),
             None => "Change the test, then run `checkrein verify`.".into(),
         },
+        Blocker::LintFails(_) => "Mend what the lint says of the tests, and run `checkrein verify`. If it only misses the planned code, run that with no change.".into(),
         Blocker::TestsChangedSinceReview => "Have them reviewed again.".into(),
         Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged if ticket.task_file() == "plan.md" => {
             "Write the code, and run `checkrein verify`.".into()
@@ -261,7 +265,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             step_after(*outcome)
         }
         Blocker::NoTestCommand => format!("Tell the user. {NO_TEST_COMMAND}"),
-        Blocker::NotHarvested => "Run `checkrein harvest`, and do as it says. If nothing was learnt, run `checkrein harvest --nothing-new \"why\"`.".into(),
+        Blocker::NotHarvested => "Run `checkrein harvest`, or `checkrein harvest --nothing-new \"why\"`.".into(),
         Blocker::Violation(violation) => violation.help(),
         Blocker::Paused(operation) => finish_first(operation),
         Blocker::SentBack {

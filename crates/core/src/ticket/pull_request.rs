@@ -6,7 +6,7 @@ use crate::markdown::escape::{code, escaped, with_code};
 use crate::markdown::outline::without_comments;
 use crate::markdown::sections::section;
 use crate::markdown::{is_filled, plain_words, sections};
-use crate::policy::Policy;
+use crate::policy::{MAIN, Policy};
 use crate::rules::waiver::Waiver;
 use crate::text::{clipped, some_of};
 use crate::ticket::departures::{self, Departures};
@@ -91,7 +91,12 @@ pub fn decisions(ticket: &Ticket) -> Vec<String> {
         let decision = match &record.body {
             RecordBody::Decision(decision) => decision,
             RecordBody::Unfreeze { reason } => {
-                return Some(format!("{} unfroze the tests: {reason}", record.by));
+                let by = if record.by == MAIN {
+                    "the agent"
+                } else {
+                    &record.by
+                };
+                return Some(format!("{by} unfroze the tests: {reason}"));
             }
             RecordBody::Scope { paths } => {
                 return Some(format!(

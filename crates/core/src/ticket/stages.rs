@@ -40,6 +40,19 @@ pub fn review_blockers(
     blockers
 }
 
+/// The lint command that held the freeze back, if the tests are still as it saw them.
+pub fn lint_that_failed<'t>(
+    ticket: &'t Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+) -> Option<&'t str> {
+    let (_, run) = ticket.verification(Subject::Tests)?;
+    let last = run.commands.last()?;
+    let is_lint = work.checks(policy).lint.contains(&last.command);
+    (run.outcome == Outcome::Unknown && is_lint && work.has_same_tests(policy, &run.content))
+        .then_some(&last.command)
+}
+
 fn missing_sections<T: ToString>(file: &'static str, names: Vec<T>) -> Vec<Blocker> {
     let names: Vec<_> = names.iter().map(T::to_string).collect();
     if names.is_empty() {
@@ -288,6 +301,9 @@ impl Stages<'_> {
         if freeze.tests.is_some() || !ticket.needs_tests() {
             return Vec::new();
         }
+        if let Some(command) = lint_that_failed(ticket, policy, work) {
+            return vec![Blocker::LintFails(command.into())];
+        }
         if !freeze.was_ever {
             if !work
                 .content
@@ -377,6 +393,11 @@ impl Stages<'_> {
             changelogs,
             ..
         } = self.project;
+        // A failure is the more pressing, and mending it may change what the docs must say.
+        let latest = self.ticket.verification(Subject::Code);
+        if latest.is_some_and(|(_, run)| run.outcome == Outcome::Failed) {
+            return Vec::new();
+        }
         let mut blockers = Vec::new();
         for (rule, sentence) in unmet_rules.iter().cloned() {
             blockers.push(Blocker::UnmetRule { rule, sentence });

@@ -108,6 +108,9 @@ impl TicketStatus {
             TicketState::AwaitingApproval(gate) => format!(
                 "A signer runs `checkrein approve {gate}` in a terminal. Agents end their turn."
             ),
+            TicketState::Ready if self.phase == Phase::Revise && ticket.pull_request().is_none() => {
+                "Answer any review comments that the user brings. After any change, commit it and run `checkrein pr`.".into()
+            }
             TicketState::Ready if self.phase == Phase::Revise => {
                 "Answer what `checkrein pr --feedback` lists. After any change, commit it and run \
                  `checkrein pr`."

@@ -191,7 +191,12 @@ pub fn short(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str
     } else {
         ""
     };
-    let lines: Vec<_> = standing(ticket, policy, status, next)
+    let mut status = status.clone();
+    // The agent was told of these pages as it edited.
+    if status.phase != Phase::Docs {
+        status.pages.clear();
+    }
+    let lines: Vec<_> = standing(ticket, policy, &status, next)
         .iter()
         .map(|line| line.trim_start().to_owned())
         .collect();

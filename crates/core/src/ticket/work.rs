@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
+use crate::packages::Checks;
 use crate::paths;
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
@@ -96,6 +97,17 @@ impl WorkFacts {
             .filter(|_| !seen.exact)
             .unwrap_or(&self.content);
         hash_of_tests(policy, now) == hash_of_tests(policy, seen)
+    }
+
+    /// The commands that the work calls for.
+    pub fn checks(&self, policy: &Policy) -> Checks {
+        let files: Vec<_> = self
+            .content
+            .files
+            .keys()
+            .map(|part| paths::file_of(part))
+            .collect();
+        Checks::of(policy, &files)
     }
 
     /// Whether the base does not have this file.
