@@ -226,6 +226,8 @@ pub enum Action {
     Report(String),
     /// Statements that a tool gives to a database.
     Sql(String),
+    /// A tool of unknown effect is given text that would approve a gate as a comment.
+    SendApproval,
     /// A tool of unknown effect, such as an MCP server's.
     Opaque,
 }

@@ -170,6 +170,19 @@ impl Judge<'_> {
                     ..ruling
                 });
             }
+            Some("share") => {
+                let ruling = Ruling::built_in(
+                    "push this ticket's branch, and show its waiting gate in a draft pull request"
+                        .into(),
+                    "only a person shares a ticket",
+                    "Ask the user to run `checkrein share` themselves.",
+                );
+                self.rulings.push(Ruling {
+                    verdict: Verdict::Ask,
+                    confirms: Some(Confirmation::Share),
+                    ..ruling
+                });
+            }
             Some("waive") => self
                 .rulings
                 .extend(waived_rule(invocation).and_then(|name| self.waiver(name))),

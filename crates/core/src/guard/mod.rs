@@ -136,6 +136,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
             }
         }
     }
+    judge.ticket_comment(&call.actions, &effects);
     let discards = judge.discards(&call.actions, &effects);
     Judgement {
         rulings: judge.rulings,
@@ -200,7 +201,11 @@ pub fn effects(context: &GuardContext, call: &ToolCall) -> Result<Vec<Effect>, s
                 },
             )?),
             Action::Sql(sql) => effects.extend(shell::harm_of_sql(sql).map(Effect::Harms)),
-            Action::Spawn(_) | Action::Prompt(_) | Action::Report(_) | Action::Opaque => {}
+            Action::Spawn(_)
+            | Action::Prompt(_)
+            | Action::Report(_)
+            | Action::SendApproval
+            | Action::Opaque => {}
         }
     }
     Ok(effects)

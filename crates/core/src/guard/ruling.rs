@@ -53,11 +53,13 @@ pub struct Ruling {
     pub confirms: Option<Confirmation>,
 }
 
-/// Stored as the rule's name, or as `--light`.
+/// Stored as the rule's name, or as a word that can name no rule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Confirmation {
     #[serde(rename = "--light")]
     LightTicket,
+    #[serde(rename = "--share")]
+    Share,
     #[serde(untagged)]
     Waive(String),
 }

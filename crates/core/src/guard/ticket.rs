@@ -12,6 +12,7 @@ use crate::guard::Judge;
 use crate::guard::location::Location;
 use crate::guard::ruling::{RuleSource, Ruling};
 use crate::policy::Names;
+use crate::ticket::approvers;
 use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
 use crate::{policy, text};
 
@@ -51,7 +52,7 @@ fn opens_pull_request(invocation: &Invocation) -> bool {
         .collect();
     match (invocation.name(), operands.as_slice()) {
         _ if words.last() == Some(&"--help") && words.len() == operands.len() + 1 => false,
-        ("gh" | "glab" | "tea", ["pr" | "mr", "create" | "new", ..])
+        ("gh" | "glab" | "tea", ["pr" | "mr", "create" | "new" | "ready", ..])
         | ("hub", ["pull-request", ..])
         | ("gt", ["submit" | "ss", ..])
         | ("az", ["repos", "pr", "create", ..]) => true,
@@ -138,7 +139,39 @@ fn moves_base(invocation: &Invocation, base: &str) -> bool {
         }
 }
 
+/// Whether a command can post text to GitHub.
+fn may_post(effect: &Effect) -> bool {
+    matches!(effect, Effect::Run(run) if !run.inspects && listed("gh hub curl wget http xh", run.name()))
+}
+
 impl Judge<'_> {
+    /// An agent may hold an approver's token, so it never posts what opens a gate.
+    pub(super) fn ticket_comment(&mut self, actions: &[Action], effects: &[Effect]) {
+        let posts = effects.iter().any(may_post);
+        let is_in_call = actions.iter().any(|action| match action {
+            Action::Bash(command) | Action::PowerShell(command) => {
+                posts && approvers::is_within(command)
+            }
+            Action::SendApproval => true,
+            _ => false,
+        });
+        let is_in_file = |effect: &Effect| match effect {
+            Effect::Read(file, _) => self
+                .context
+                .disk
+                .text(file)
+                .is_some_and(|text| approvers::is_within(&text)),
+            _ => false,
+        };
+        if is_in_call || (posts && effects.iter().any(is_in_file)) {
+            self.rulings.push(Ruling::built_in(
+                "post a comment that approves a gate".into(),
+                "only a person opens a gate",
+                "Tell the user what waits for them, and end your turn.",
+            ));
+        }
+    }
+
     fn permissions_here(&self) -> Rc<WritePermissions> {
         (self.context.permissions)(self.context.cwd)
     }

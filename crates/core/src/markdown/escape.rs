@@ -59,3 +59,10 @@ pub fn quoted(text: &str) -> String {
     };
     text.trim().lines().map(line).collect()
 }
+
+/// A block in which every character stands for itself.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end())
+}

@@ -82,6 +82,8 @@ pub enum Blocker {
         day: String,
     },
     UnsignedRecords,
+    /// Why GitHub gave no approval, in words.
+    NoComment(String),
     RecordsChanged(Vec<String>),
 }
 
@@ -91,7 +93,9 @@ impl fmt::Display for Blocker {
             Self::MissingSections { file, names } => {
                 write!(out, "{file} lacks: {}", names.join(", "))
             }
-            Self::Undecided(words) | Self::PlanProblem(words) => write!(out, "{words}"),
+            Self::Undecided(words) | Self::PlanProblem(words) | Self::NoComment(words) => {
+                write!(out, "{words}")
+            }
             Self::ReviewNeeded {
                 reviewer,
                 subject,
@@ -189,8 +193,8 @@ impl fmt::Display for Blocker {
             }
             Self::UnsignedRecords => write!(
                 out,
-                "some approvals or decisions are not signed by any of the policy's signers, and \
-                 do not count"
+                "some approvals or decisions are not signed by any of the policy's signers, nor given by its \
+                 approvers, and do not count"
             ),
             Self::RecordsChanged(files) => {
                 write!(out, "an agent's command changed {}", some_of(files, 3))
@@ -278,7 +282,7 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             "Run `checkrein restore`. A person who wants the change runs `checkrein accept`.".into()
         }
         // These only explain why a gate waits.
-        Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords => return None,
+        Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords | Blocker::NoComment(_) => return None,
     })
 }
 

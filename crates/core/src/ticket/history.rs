@@ -8,7 +8,7 @@ use crate::markdown::sections;
 use crate::text::digest;
 use crate::ticket::documents::tasks::Task;
 use crate::ticket::documents::{plan, spec, tasks};
-use crate::ticket::record::{Approval, Choice, Record, RecordBody, Verification};
+use crate::ticket::record::{Approval, Choice, How, Record, RecordBody, Verification};
 use crate::ticket::{Gate, Phase, Subject, Ticket};
 
 pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
@@ -165,6 +165,22 @@ impl Ticket {
             .into_iter()
             .map(|name| (name.to_owned(), self.document(name).to_owned()))
             .collect()
+    }
+
+    /// An approval of the documents as they are now, as if given at a terminal.
+    pub fn to_approve(&self, gate: Gate) -> Approval {
+        Approval {
+            gate,
+            how: How::Terminal,
+            hash: self.hash_at(gate),
+            shown: self.shown_at(gate),
+            grants: (gate == Gate::Plan).then(|| self.asked_grants()),
+            light: gate == Gate::Plan && self.is_light(),
+            content: None,
+            paperwork: None,
+            ready_at: None,
+            comment: None,
+        }
     }
 
     /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the

@@ -5,6 +5,7 @@
 //! facts in [`work`], and [`permissions`] works out from the folder alone what an agent may write.
 
 pub mod acceptance;
+pub mod approvers;
 pub mod attribution;
 pub mod blocker;
 pub mod branch;
@@ -25,6 +26,7 @@ pub mod retries;
 pub mod review_assignment;
 pub mod review_report;
 pub mod reviews;
+pub mod shared_gate;
 pub mod stages;
 pub mod status;
 pub mod status_text;
@@ -240,8 +242,8 @@ pub struct Ticket {
     pub origin: Origin,
     /// The documents by file name, with plain line ends.
     pub documents: BTreeMap<String, String>,
-    /// The records, oldest first. Where the policy names signers, a person's records count only if
-    /// one of them signed.
+    /// The records, oldest first. Where the policy names signers or approvers, a person's records count only if
+    /// they come from one of them.
     pub records: Vec<Record>,
     /// How many were left out for that reason.
     pub unsigned: usize,

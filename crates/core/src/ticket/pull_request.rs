@@ -329,7 +329,11 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         models.unwrap_or_default(),
         within(evidence(ticket, policy, work), MAX_BODY_CHARS / 2),
     );
-    // A line that reads as our marker would cut the block short at the next update.
+    without_markers(&text)
+}
+
+/// A line that reads as our marker would cut the block short at the next update.
+pub(super) fn without_markers(text: &str) -> String {
     text.replace("checkrein:end", "checkrein end")
         .replace("checkrein:begin", "checkrein begin")
 }

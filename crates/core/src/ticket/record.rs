@@ -20,9 +20,21 @@ pub struct Record {
     pub body: RecordBody,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
-    /// The policy's signer whose signature that is. It is worked out as the record is read.
+    /// It is worked out as the record is read.
     #[serde(skip)]
-    pub signer: Option<String>,
+    pub proof: Proof,
+}
+
+/// What shows that a person's record is really theirs.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Proof {
+    /// Only the record says so.
+    #[default]
+    None,
+    /// The signature is of this signer of the policy.
+    Signed(String),
+    /// GitHub was asked just now, and has the comment.
+    Comment,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -98,6 +110,15 @@ pub struct Approval {
     /// When the work last changed before this, which is when the gate began to wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_at: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<CommentRef>,
+}
+
+/// Where an approver's comment is. It names no host or repository, so a forged one can lead nowhere else.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommentRef {
+    pub pull: u64,
+    pub id: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +126,7 @@ pub struct Approval {
 pub enum How {
     Typed,
     Terminal,
+    Comment,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -269,7 +291,7 @@ impl Record {
             by: by.into(),
             body,
             signature: None,
-            signer: None,
+            proof: Proof::None,
         }
     }
 
@@ -281,18 +303,26 @@ impl Record {
         matches!(self.body, RecordBody::Approval(_) | RecordBody::Decision(_))
     }
 
-    /// Who, when and how. Only a signature makes it "verified".
+    /// Who, when and how. Only a proof makes it "verified".
     pub fn described(&self) -> String {
-        let how = match &self.body {
-            RecordBody::Approval(Approval {
-                how: How::Typed, ..
-            }) => "typed in the conversation",
-            _ => "at a terminal",
+        let how = match self.approval().map(|approval| approval.how) {
+            Some(How::Typed) => "typed in the conversation",
+            Some(How::Comment) => "in a comment on the pull request",
+            Some(How::Terminal) | None => "at a terminal",
         };
-        let proof = self.signer.as_ref().map_or("recorded".into(), |signer| {
-            format!("verified, signed by {signer}")
-        });
+        let proof = match &self.proof {
+            Proof::None => "recorded".into(),
+            Proof::Signed(signer) => format!("verified, signed by {signer}"),
+            Proof::Comment => "verified with GitHub".into(),
+        };
         format!("{} on {}, {how}; {proof}", self.by, self.day())
+    }
+
+    pub fn approval(&self) -> Option<&Approval> {
+        match &self.body {
+            RecordBody::Approval(approval) => Some(approval),
+            _ => None,
+        }
     }
 
     pub fn choice(&self) -> Option<&Choice> {

@@ -10,7 +10,7 @@ use crate::ticket::blocker::{Blocker, step_for};
 use crate::ticket::record::Content;
 use crate::ticket::stages::Stages;
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Gate, Phase, Ticket, retries};
+use crate::ticket::{Gate, Phase, Ticket, approvers, retries};
 
 /// What the status depends on, beside the ticket and its work.
 #[derive(Debug, Default)]
@@ -100,6 +100,12 @@ impl TicketStatus {
             TicketState::Working | TicketState::SentBack(_) => {
                 step_for(&self.blockers, ticket, policy).unwrap_or_default()
             }
+            TicketState::AwaitingApproval(gate) if approvers::cover(policy, gate) => format!(
+                "`checkrein share` shows it to {}, who approves with the comment \"{}\" on the pull request. \
+                 `checkrein status` then takes that in. Agents end their turn.",
+                approvers::named(policy),
+                approvers::wanted_comment(ticket, gate)
+            ),
             TicketState::AwaitingApproval(gate) if policy.pipeline.signers.is_empty() => format!(
                 "A person types \"{}\" as their whole message, or runs `checkrein approve {gate}` \
                  in a terminal. Agents end their turn.",

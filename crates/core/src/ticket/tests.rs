@@ -143,6 +143,7 @@ impl Story {
             ready_at: None,
             gate,
             how: How::Terminal,
+            comment: None,
             hash: self.ticket.hash_at(gate),
             shown: self.ticket.shown_at(gate),
             content: (gate == Gate::Pr).then(|| self.work.content.clone()),

@@ -61,6 +61,17 @@ pub fn gh(call: &mut Call, arguments: &Arguments) {
             call.read(file);
         }
     }
+    // `-F` is a field for `gh api`, whose value may be `@FILE`, and elsewhere a file of text.
+    for value in arguments.values("-F --field") {
+        let file = match arguments.operand(0) {
+            Some("api") => value.split_once("=@").map(|(_, file)| file),
+            Some("pr" | "issue" | "release") => Some(value),
+            _ => None,
+        };
+        if let Some(file) = file {
+            call.read(file);
+        }
+    }
 }
 
 /// `docker cp` and `kubectl cp`. A path in a container has a colon.

@@ -239,7 +239,7 @@ const OTHERS: &[Program] = &[
         ("-O -o -a --output-document --output-file --append-output", Writes),
     ]),
     open_ended("openssl", Ignored).options(&[("-in -key -inkey", Reads), ("-out -keyout", Writes)]),
-    open_ended("gh", Ignored).special(clients::gh).options(&[("-b -t -m -f -R --body --title --env-file --repo", Text), ("--body-file --notes-file --input", Reads)]),
+    open_ended("gh", Ignored).special(clients::gh).options(&[("-b -t -m -f -F -R --field --body --title --env-file --repo", Text), ("--body-file --notes-file --input", Reads)]),
     open_ended("docker:cp podman:cp kubectl:cp", Ignored).special(clients::container_copy).options(&[("-c -n", Text)]),
     open_ended("jj", Ignored).special(jj::jj).options(&[("-r -R -m -f -t -c -T --revision --revisions --repository --message --from --to --into --changes-in --template", Text)]),
     open_ended("pandoc", Read).options(&[("-f -t -M -V --from --to --metadata --variable", Text), ("-o --output", Writes)]),
