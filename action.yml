@@ -20,6 +20,7 @@ runs:
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        GH_TOKEN: ${{ github.token }}
       run: |
         status=0
         checkrein check --base "$BASE" --format github || status=$?

@@ -21,8 +21,10 @@ use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::session::current_ticket;
 use crate::sys::error::{Error, Result};
+use crate::ticket::comments::Checker;
 use crate::ticket::gather::Version;
 use crate::ticket::{formatting, gather, locate, store};
+use checkrein_core::ticket::blocker::Blocker;
 
 const CHECK: &str = "ticket";
 
@@ -293,11 +295,18 @@ fn judge_within(
     ranges: &[(String, String)],
 ) -> Result<(Ticket, WorkFacts, TicketStatus)> {
     let mut judged = None;
+    let mut comments = Checker::new(policy);
     for (fork, head) in ranges {
-        let ticket = store::load_at(&ticket.tree, policy, ticket.id(), head)?
+        let mut ticket = store::load_at(&ticket.tree, policy, ticket.id(), head)?
             .unwrap_or_else(|| ticket.clone());
+        let reasons = comments.check(&mut ticket);
         let work = gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
-        let status = gather::status(&ticket, policy, &work)?;
+        let mut status = gather::status(&ticket, policy, &work)?;
+        if !ticket.may_build() {
+            status
+                .blockers
+                .splice(0..0, reasons.into_iter().map(Blocker::NoComment));
+        }
         if judged.insert((ticket, work, status)).2.is_ready() {
             break;
         }

@@ -43,6 +43,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             },
         );
     }
+    approval::require_right(
+        &context.policy,
+        &RecordBody::Approval(context.ticket.to_approve(gate)),
+    )?;
     if !std::io::stdin().is_terminal() {
         return Err(Error::new(
             "`checkrein approve` asks for the phrase, and there is no terminal",

@@ -28,6 +28,7 @@ mod review;
 mod run;
 mod scaffold;
 mod setup;
+mod share;
 mod show;
 mod start;
 mod status;
@@ -101,6 +102,8 @@ enum CheckreinCommand {
     Start(start::Args),
     /// Show where the ticket stands, and the next step
     Status(status::Args),
+    /// Push what waits at a gate, and show it in a draft pull request
+    Share(share::Args),
     /// Open a gate, at a terminal (for people)
     Approve(approve::Args),
     /// Reject, go back, accept a finding, grant retries, skip a stage or close the ticket (for
@@ -219,6 +222,7 @@ pub fn checkrein() -> ExitCode {
         CheckreinCommand::Decide(args) => decide::run(&args),
         CheckreinCommand::Verify(args) => verify::run(&args),
         CheckreinCommand::Review(args) => review::run(&args),
+        CheckreinCommand::Share(args) => share::run(&args),
         CheckreinCommand::Pr(args) => pr::run(&args),
         CheckreinCommand::Trace(args) => trace::run(&args),
         CheckreinCommand::Clear(args) => clear::run(&args),

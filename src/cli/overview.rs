@@ -5,7 +5,7 @@ use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, count, some_of, timestamp};
 use checkrein_core::ticket::reviews::FindingStatus;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Phase, Ticket, reviews};
+use checkrein_core::ticket::{Phase, Ticket, approvers, reviews};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde::Serialize;
@@ -67,6 +67,9 @@ fn row(found: &Sighting, policy: &Policy) -> Result<Row> {
     let (work, status) = found.look(policy)?;
     let waits_on = match status.gate() {
         _ if status.stopped.is_some() => format!("{}, since the retries are spent", origin.by),
+        Some(gate) if approvers::cover(policy, gate) => {
+            format!("{}, at the {gate} gate", approvers::named(policy))
+        }
         Some(gate) if policy.pipeline.signers.is_empty() => {
             format!("{}, at the {gate} gate", origin.by)
         }

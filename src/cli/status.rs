@@ -1,8 +1,10 @@
-use checkrein_core::ticket::{Gate, pull_request};
+use checkrein_core::ticket::blocker::Blocker;
+use checkrein_core::ticket::{Gate, approvers, pull_request};
 
 use crate::cli;
 use crate::cli::{Exit, Format, print, print_as, project, ticket};
 use crate::sys::error::Result;
+use crate::ticket::comments::{self, Answer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             reference: None,
         }),
     };
-    let Some(found) = found else {
+    let Some(mut found) = found else {
         let next = "Begin or resume a ticket with `checkrein start TICKET`.";
         let json = serde_json::json!({"ticket": null, "phase": null, "gate": null, "next": next});
         return print_as(args.format, &json, || {
@@ -38,7 +40,24 @@ pub fn run(args: &Args) -> Result<Exit> {
         })
         .map(|()| Exit::Clean);
     };
-    let (work, status) = found.look(&policy)?;
+    let (mut work, mut status) = found.look(&policy)?;
+    let needs_approver = status
+        .gate()
+        .filter(|gate| approvers::cover(&policy, *gate));
+    // A ticket on a branch that is not checked out can take no record.
+    if let (Some(gate), None) = (needs_approver, &found.reference) {
+        match comments::take_in(&mut found.ticket, &policy, &work, gate)? {
+            Answer::Shut(why) => status.blockers.push(Blocker::NoComment(why)),
+            Answer::Approved(by) => {
+                if args.format == Format::Text {
+                    print(&cli::shown(&format!(
+                        "{by} approved the {gate} on the pull request.\n"
+                    )))?;
+                }
+                (work, status) = found.look(&policy)?;
+            }
+        }
+    }
     let ticket = found.ticket;
     if args.format == Format::Text && status.gate() == Some(Gate::Pr) {
         print(&cli::shown(&pull_request::preview(&ticket, &policy, &work)))?;

@@ -10,6 +10,7 @@ use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::pins;
 use checkrein_core::secrets::finder::MASK;
 use checkrein_core::text;
+use checkrein_core::ticket::approvers;
 use checkrein_shell::Search;
 use checkrein_shell::platform::Platform;
 use checkrein_shell::text::listed;
@@ -124,6 +125,9 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
                 .into_iter()
                 .map(|sql| Action::Sql(sql.into())),
         );
+        if strings(input).into_iter().any(approvers::is_within) {
+            actions.push(Action::SendApproval);
+        }
     }
     let id = text(payload, "tool_use_id").map_or_else(
         || text::digest(format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes()),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use checkrein_core::event::Reply;
 use checkrein_core::text::some_of;
+use checkrein_core::ticket::approvers;
 use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
@@ -127,6 +128,15 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     };
     let can_type = context.policy.pipeline.signers.is_empty() && context.client.witness().is_some();
     match (named, status.approvable(), &context.event.transcript) {
+        (_, Some(open), _) if approvers::cover(&context.policy, open) => {
+            let who = approvers::named(&context.policy);
+            tell_both(
+                reply,
+                &format!(
+                    "that approves nothing, since {who} opens the {open} gate with a comment on the pull request. `checkrein share` shows it to them, and `checkrein status` takes their comment in."
+                ),
+            );
+        }
         (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
             let address = ticket.reference();
             let offset = transcript.metadata().map_or(0, |file| file.len());

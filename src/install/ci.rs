@@ -19,7 +19,7 @@ pub fn plan(
     owners: &[String],
 ) -> Result<()> {
     if plan.read(WORKFLOW)?.is_none() {
-        plan.set(WORKFLOW, Some(workflow(policy.guests.install.as_deref())))?;
+        plan.set(WORKFLOW, Some(workflow(Some(policy))))?;
         if policy.guests.install.is_none() {
             plan.notes.push(format!("{WORKFLOW} installs checkrein from the address in the repository variable CHECKREIN_GIT_URL. Set that variable, or edit the step."));
         }
@@ -80,21 +80,31 @@ fn default_owners(codeowners: &str) -> Option<String> {
     })
 }
 
-fn workflow(install: Option<&str>) -> String {
-    let install = install
+fn workflow(policy: Option<&Policy>) -> String {
+    let install = policy
+        .and_then(|policy| policy.guests.install.as_deref())
         .unwrap_or("cargo install --locked --git \"${{ vars.CHECKREIN_GIT_URL }}\" checkrein");
     // A JSON string is a YAML string too.
-    include_str!("../../templates/workflow.yml")
-        .replace("INSTALL", &serde_json::Value::from(install).to_string())
+    let text = include_str!("../../templates/workflow.yml")
+        .replace("INSTALL", &serde_json::Value::from(install).to_string());
+    if policy.is_none_or(|policy| policy.pipeline.approvers.is_empty()) {
+        return text;
+    }
+    // Only the step that asks for approvers' comments gets the token.
+    let check = "checkrein check --base \"$BASE\" --format github\n";
+    text.replace(
+        "  contents: read\n",
+        "  contents: read\n  pull-requests: read\n",
+    )
+    .replace(
+        check,
+        &format!("{check}        env:\n          GH_TOKEN: ${{{{ github.token }}}}\n"),
+    )
 }
 
 /// Takes out what would fail once the programs are gone, unless somebody has edited it.
 pub fn remove(plan: &mut FileEdits, policy: Option<&Policy>) -> Result<()> {
-    let ours = [
-        None,
-        policy.and_then(|policy| policy.guests.install.as_deref()),
-    ]
-    .map(workflow);
+    let ours = [None, policy].map(workflow);
     match plan.read(WORKFLOW)? {
         Some(text) if ours.contains(&checkrein_core::text::plain_lines(&text)) => {
             plan.set(WORKFLOW, None)?

@@ -6,10 +6,10 @@ use checkrein_core::policy::Policy;
 use checkrein_core::text;
 use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Gate, Ticket};
+use checkrein_core::ticket::{Gate, Ticket, approvers};
 
 use crate::git::Git;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::files;
 use crate::ticket::{signing, store};
 
@@ -38,17 +38,13 @@ pub fn approval(
         })
         .map(text::timestamp);
     Approval {
-        light: gate == Gate::Plan && ticket.is_light(),
         ready_at: saved
             .chain(ticket.records.last().map(|record| record.at.clone()))
             .max(),
-        gate,
         how,
-        grants: (gate == Gate::Plan).then(|| ticket.asked_grants()),
-        hash: ticket.hash_at(gate),
-        shown: ticket.shown_at(gate),
         content: (gate == Gate::Pr).then(|| work.content.clone()),
         paperwork: (gate == Gate::Pr).then(|| work.paperwork(ticket, policy)),
+        ..ticket.to_approve(gate)
     }
 }
 
@@ -62,6 +58,19 @@ pub fn paperwork_line(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Str
     }
 }
 
+/// Where a gate needs an approver, only a signer can open or skip it in another way.
+pub fn require_right(policy: &Policy, entry: &RecordBody) -> Result<()> {
+    if !approvers::cover_record(policy, entry) || !policy.pipeline.signers.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "only {} can open that gate, with a comment on the pull request",
+        approvers::named(policy)
+    );
+    let help = "run `checkrein share`; to go on without the pipeline, run `checkrein decide close --reason \"…\"`";
+    Err(Error::new(message).help(help).of_kind(ErrorKind::Refused))
+}
+
 /// Signed, where the policy names signers.
 pub fn record(
     ticket: &mut Ticket,
@@ -69,6 +78,7 @@ pub fn record(
     entry: RecordBody,
     key: Option<&Path>,
 ) -> Result<()> {
+    require_right(policy, &entry)?;
     let mut record = Record::new(files::now(), &Git::at(&ticket.tree.root).identity(), entry);
     if !policy.pipeline.signers.is_empty() {
         signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;

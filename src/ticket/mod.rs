@@ -3,6 +3,7 @@
 
 pub mod approval;
 pub mod bystanders;
+pub mod comments;
 pub mod contents;
 mod docs;
 mod first_base;
@@ -14,6 +15,7 @@ pub mod locate;
 pub mod publish;
 mod push;
 pub mod reviewed;
+pub mod share;
 pub mod signing;
 pub mod start;
 pub mod store;

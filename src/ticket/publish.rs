@@ -11,7 +11,7 @@ use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::documents::{plan, summary};
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Gate, Ticket, pull_request};
+use checkrein_core::ticket::{Gate, Ticket, pull_request, shared_gate};
 
 use crate::git::Git;
 use crate::sys::error::{Error, ErrorKind, Result};
@@ -45,16 +45,16 @@ impl Published {
 }
 
 /// `around` with our part put in. What people wrote there stays.
-fn with_block(around: &str, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<String> {
-    let ours = format!(
+pub(super) fn with_part(around: &str, ours: &str) -> Result<String> {
+    let block = format!(
         "<!-- checkrein:begin -->\n\n{}\n\n<!-- checkrein:end -->\n",
-        pull_request::body(ticket, policy, work).trim_end()
+        ours.trim_end()
     );
-    block::put("the pull request's body", around, &ours)
+    block::put("the pull request's body", around, &block)
 }
 
 pub fn first_body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<String> {
-    let ours = with_block("", ticket, policy, work)?;
+    let ours = with_part("", &pull_request::body(ticket, policy, work))?;
     // A summary that holds the team's template has put it in our part, filled in.
     let is_filled_in = summary::teams(ticket.document("summary.md")).is_some();
     let blank = if is_filled_in {
@@ -181,6 +181,30 @@ fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Re
     git.push(remote, branch)
 }
 
+/// The remote to push to, and the branch to open the pull request against.
+pub(super) fn remote_and_base(
+    git: &Git,
+    ticket: &Ticket,
+    work: &WorkFacts,
+) -> Result<(String, String)> {
+    let remote = git.remote(&ticket.origin.branch).ok_or_else(|| {
+        Error::new("this repository has no remote").help("add one with `git remote add origin URL`")
+    })?;
+    let base = work.base_branch.clone().ok_or_else(|| {
+        Error::new("the base branch is not known").help("name it with `base` in the policy")
+    })?;
+    Ok((remote, base))
+}
+
+/// Commits the paperwork, and then the record of what the commit's hooks rewrote in it.
+pub(super) fn commit_through_hooks(git: &Git, ticket: &mut Ticket, policy: &Policy) -> Result<()> {
+    let occasion = [files::now().to_string()];
+    formatting::begin(ticket, policy, &occasion.concat())?;
+    commit_paperwork(git, ticket, policy)?;
+    formatting::settle(ticket, policy, &occasion, None)?;
+    commit_records(git, ticket, policy, Some(&BTreeMap::new()))
+}
+
 pub fn publish(
     ticket: &mut Ticket,
     policy: &Policy,
@@ -202,12 +226,7 @@ pub fn publish(
         return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
             .help("commit the work, and run `checkrein pr` again"));
     }
-    let remote = git.remote(&branch).ok_or_else(|| {
-        Error::new("this repository has no remote").help("add one with `git remote add origin URL`")
-    })?;
-    let base = work.base_branch.clone().ok_or_else(|| {
-        Error::new("the base branch is not known").help("name it with `base` in the policy")
-    })?;
+    let (remote, base) = remote_and_base(&git, ticket, work)?;
     push::check_stack(&git, ticket, policy, work)?;
     let existing = match github.pull_request_of(&branch) {
         Err(error) if error.kind != ErrorKind::NoGitHub => return Err(error),
@@ -219,16 +238,20 @@ pub fn publish(
     {
         return Err(has_ended(ended));
     }
-    let occasion = [files::now().to_string()];
-    formatting::begin(ticket, policy, &occasion.concat())?;
-    commit_paperwork(&git, ticket, policy)?;
-    formatting::settle(ticket, policy, &occasion, None)?;
-    commit_records(&git, ticket, policy, Some(&BTreeMap::new()))?;
+    commit_through_hooks(&git, ticket, policy)?;
     push::push(&git, ticket, policy, work, &remote)?;
     let published = match existing {
         Err(cause) => Published::OnlyPushed { cause },
         Ok(Some(open)) if open.state == "OPEN" => {
-            let body = with_block(&open.body, ticket, policy, work)?;
+            let was_shared = open.body.contains(shared_gate::MARK);
+            // The mark goes with the old body, so these come first and a failure can be tried again.
+            if was_shared {
+                github.set_title(&open.url, &pull_request::title(ticket, policy))?;
+                if open.is_draft && !draft && !policy.pipeline.draft {
+                    github.mark_ready(&open.url)?;
+                }
+            }
+            let body = with_part(&open.body, &pull_request::body(ticket, policy, work))?;
             if body != open.body {
                 github.set_body(&open.url, &body)?;
             }
@@ -238,7 +261,15 @@ pub fn publish(
             {
                 github.set_base(&open.url, &base)?;
             }
-            Published::Updated { url: open.url }
+            if was_shared {
+                let notes = ask_reviewers(&github, ticket, policy, &open.url);
+                Published::Opened {
+                    url: open.url,
+                    notes,
+                }
+            } else {
+                Published::Updated { url: open.url }
+            }
         }
         Ok(_) => {
             let url = github.open(

@@ -6,7 +6,7 @@ use std::process::Command;
 use checkrein_core::policy::Policy;
 use checkrein_core::text;
 use checkrein_core::ticket::Origin;
-use checkrein_core::ticket::record::Record;
+use checkrein_core::ticket::record::{Proof, Record};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -91,8 +91,9 @@ pub fn sign(
         ))
         .help("pass `--key FILE`")
     };
-    record.signer =
-        Some(signer(tree, policy, record, &payload, SignatureCheck::Fresh).ok_or_else(stranger)?);
+    record.proof = Proof::Signed(
+        signer(tree, policy, record, &payload, SignatureCheck::Fresh).ok_or_else(stranger)?,
+    );
     Ok(())
 }
 

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_core::paths::{RECORD_FILE, is_record, is_record_name};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{plain_lines, short_digest, without_bom};
-use checkrein_core::ticket::record::{Record, RecordBody, ReviewSource};
+use checkrein_core::ticket::record::{Proof, Record, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
-use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, log};
+use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, approvers, log};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -189,14 +189,24 @@ fn from_texts(
     for (name, event) in events {
         let mut record = <Record as serde::Deserialize>::deserialize(&event)
             .map_err(|cause| unreadable(&path(&name), &cause))?;
-        if record.is_a_persons() && !policy.pipeline.signers.is_empty() {
+        let is_comment = record
+            .approval()
+            .is_some_and(|approval| approval.comment.is_some());
+        let needs_approver = approvers::cover_record(policy, &record.body);
+        let counts = if needs_approver && is_comment {
+            approvers::is_approver(policy, &record.by)
+        } else if record.is_a_persons() && !policy.pipeline.signers.is_empty() {
             let payload = signing::payload(&ticket.origin, event);
-            record.signer = signing::signer(tree, policy, &record, &payload, check);
+            let signer = signing::signer(tree, policy, &record, &payload, check);
+            record.proof = signer.map_or(Proof::None, Proof::Signed);
             // A copy of a signed record must not undo a later decision.
-            if record.signer.is_none() || !signed.insert(payload) {
-                ticket.unsigned += 1;
-                continue;
-            }
+            record.proof != Proof::None && signed.insert(payload)
+        } else {
+            !needs_approver
+        };
+        if !counts {
+            ticket.unsigned += 1;
+            continue;
         }
         ticket.records.push(record);
     }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::process;
 use crate::tracker::pull_request::{Address, FIELDS, PullRequest, Standing};
-use crate::tracker::{Comment, Issue, day_of};
+use crate::tracker::{Comment, Issue, conversation, day_of};
+use checkrein_core::ticket::approvers::Conversation;
 
 pub struct GitHub {
     root: PathBuf,
@@ -60,7 +61,7 @@ struct IssueComment {
 #[derive(Debug, Default, Deserialize)]
 pub(super) struct User {
     #[serde(default)]
-    login: String,
+    pub(super) login: String,
     #[serde(rename = "type")]
     kind: Option<String>,
 }
@@ -80,6 +81,12 @@ struct Remark {
     line: Option<u64>,
 }
 
+impl User {
+    pub(super) fn is_bot(&self) -> bool {
+        self.kind.as_deref() == Some("Bot")
+    }
+}
+
 impl Feedback {
     /// "LGTM" and "Done, thanks" teach nothing.
     pub fn may_teach(&self) -> bool {
@@ -91,7 +98,7 @@ impl Remark {
     /// `None` for a bot's, an empty one, and a pending review, which is its author's private draft.
     fn into_feedback(self) -> Option<Feedback> {
         let user = self.user.unwrap_or_default();
-        if self.state.as_deref() == Some("PENDING") || user.kind.as_deref() == Some("Bot") {
+        if self.state.as_deref() == Some("PENDING") || user.is_bot() {
             return None;
         }
         Some(Feedback {
@@ -156,6 +163,9 @@ impl GitHub {
             return Err(error
                 .help("if the repository is on GitHub, run `gh auth login`")
                 .of_kind(ErrorKind::NoGitHub));
+        }
+        if said.contains("rate limit") {
+            return Err(error.help("wait until GitHub's limit resets, and run this again"));
         }
         Err(error.help("if gh cannot tell the repository, name it with `github` under [tracker]"))
     }
@@ -326,6 +336,32 @@ impl GitHub {
 
     pub fn set_body(&self, url: &str, body: &str) -> Result<()> {
         self.send("PATCH", url, "", &json!({"body": body}))
+    }
+
+    pub fn set_title(&self, url: &str, title: &str) -> Result<()> {
+        self.send("PATCH", url, "", &json!({"title": title}))
+    }
+
+    pub fn mark_ready(&self, url: &str) -> Result<()> {
+        address(url)?;
+        self.run(&["pr", "ready", "--", url], "").map(drop)
+    }
+
+    pub fn conversation(&self, url: &str) -> Result<Conversation> {
+        let Address {
+            host,
+            repository,
+            number,
+        } = address(url)?;
+        let pull = self.value(&[
+            "api",
+            "--hostname",
+            host,
+            &format!("repos/{repository}/pulls/{number}"),
+        ])?;
+        let path = format!("repos/{repository}/issues/{number}/comments?per_page=100");
+        let pages: Vec<Vec<_>> = self.values(&["api", "--hostname", host, "--paginate", &path])?;
+        Ok(conversation::of(pull, pages.into_iter().flatten()))
     }
 
     pub fn set_base(&self, url: &str, base: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The services that hold tickets and pull requests.
 
 mod adf;
+mod conversation;
 pub mod github;
 pub mod jira;
 pub mod jira_replies;

@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use crate::tracker::github::User;
 
-pub const FIELDS: &str = "number,url,state,body,baseRefName,isCrossRepository,headRepositoryOwner";
+pub const FIELDS: &str =
+    "number,url,state,body,baseRefName,isDraft,isCrossRepository,headRepositoryOwner";
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +21,8 @@ pub struct PullRequest {
     pub body: String,
     #[serde(default)]
     pub base_ref_name: String,
+    #[serde(default)]
+    pub is_draft: bool,
 }
 
 /// How a pull request and its checks stand.
