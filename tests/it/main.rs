@@ -11,6 +11,7 @@
 )]
 
 mod agents_commits;
+mod approvers;
 mod authorship;
 mod bases;
 mod bash_property;

@@ -13,6 +13,9 @@ pub struct GitHub {
     /// The names of the checks that fail on the pull request.
     pub failing: Vec<&'static str>,
     pub decision: Option<&'static str>,
+    /// The conversation, if a test sets one. It is served one comment to a page.
+    pub comments: Option<Vec<Value>>,
+    pub is_rate_limited: bool,
     pub asked_to_review: Vec<Value>,
 }
 
@@ -25,8 +28,13 @@ fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
             json!("http://github.localhost/o/r/pull/7"),
             json!("P7"),
         );
+        pull["isDraft"] = json!(pull["draft"] == true);
         github.pulls.push(pull.clone());
         return json!({"createPullRequest": {"pullRequest": pull}});
+    }
+    if query.contains("markPullRequestReadyForReview") {
+        github.pulls[0]["isDraft"] = json!(false);
+        return json!({"markPullRequestReadyForReview": {"pullRequest": {"id": "P7"}}});
     }
     if query.contains("pullRequest(number") || query.contains("statusCheckRollup") {
         let check = |name| json!({"__typename": "CheckRun", "name": name, "status": "COMPLETED", "conclusion": "FAILURE", "detailsUrl": "http://github.localhost/o/r/actions/runs/1"});
@@ -36,7 +44,7 @@ fn graph(query: &str, variables: &Value, github: &mut GitHub) -> Value {
             .first()
             .map_or(json!("OPEN"), |pull| pull["state"].clone());
         let commits = json!({"nodes": [{"commit": {"statusCheckRollup": {"contexts": {"nodes": checks, "pageInfo": {"hasNextPage": false}}}}}]});
-        let pull = json!({"id": "P7", "number": 7, "url": "http://github.localhost/o/r/pull/7", "state": state, "reviewDecision": github.decision, "statusCheckRollup": commits});
+        let pull = json!({"id": "P7", "number": 7, "url": "http://github.localhost/o/r/pull/7", "state": state, "isDraft": github.pulls.first().is_some_and(|pull| pull["isDraft"] == true), "reviewDecision": github.decision, "statusCheckRollup": commits});
         return json!({"repository": {"pullRequest": pull}, "node": pull});
     }
     let comment = |body: &str, is_hidden: bool| json!({"author": {"login": "reporter"}, "body": body, "createdAt": "2026-01-02T03:04:05Z", "isMinimized": is_hidden});
@@ -65,8 +73,39 @@ fn answer(request: &Request, github: &mut GitHub) -> String {
             "",
             json!({"data": graph(request.body["query"].as_str().unwrap(), &request.body["variables"], github)}),
         ),
+        _ if github.is_rate_limited => http::reply(
+            403,
+            "x-ratelimit-remaining: 0\r\n",
+            json!({"message": "API rate limit exceeded for user ID 1."}),
+        ),
+        ("GET", "/repos/o/r/pulls/7") => {
+            let branch = &github.pulls[0]["headRefName"];
+            http::reply(
+                200,
+                "",
+                json!({"user": {"login": "author", "type": "User"}, "head": {"ref": branch}}),
+            )
+        }
+        (_, "/repos/o/r/issues/7/comments") if github.comments.is_some() => {
+            let comments = github.comments.as_ref().unwrap();
+            let page = path.split_once("?page=").map_or(1, |(_, rest)| {
+                rest.split('&').next().unwrap().parse().unwrap()
+            });
+            let next = format!(
+                "Link: <http://api.github.localhost/repos/o/r/issues/7/comments?page={}>; rel=\"next\"\r\n",
+                page + 1
+            );
+            let link = if page < comments.len() {
+                next.as_str()
+            } else {
+                ""
+            };
+            http::reply(200, link, json!(Vec::from_iter(comments.get(page - 1))))
+        }
         ("PATCH", "/repos/o/r/pulls/7") => {
-            github.pulls[0]["body"] = request.body["body"].clone();
+            for (field, value) in request.body.as_object().unwrap() {
+                github.pulls[0][field] = value.clone();
+            }
             http::reply(200, "", "{}")
         }
         ("POST", "/repos/o/r/pulls/7/requested_reviewers") => {
