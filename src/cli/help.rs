@@ -10,7 +10,7 @@ const GROUPS: [(&str, &str); 6] = [
     ("Recover", "undo accept restore"),
     (
         "Tickets",
-        "start status approve decide verify review run pr trace clear",
+        "start status share approve decide verify review run pr trace clear",
     ),
     ("Knowledge", "recall harvest memory scaffold"),
     ("Editors and shells", "schema completions"),

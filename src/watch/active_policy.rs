@@ -37,7 +37,7 @@ pub fn trusted(tree: &WorkTree) -> Result<Option<Sources>> {
 }
 
 pub fn on_disk(tree: &WorkTree) -> Result<Option<Sources>> {
-    policy_files::on_disk(&tree.policy_root(&Disk))
+    policy_files::on_disk(tree.policy_root(&Disk))
 }
 
 /// The alarms that still stand for the policy's files. A person who edits a policy that git brought has made it their own.
