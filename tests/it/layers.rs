@@ -43,6 +43,16 @@ const CORE: &[&[&str]] = &[
     &["guard", "knowledge", "overview"],
 ];
 
+const SHELL: &[&[&str]] = &[
+    &["patch", "platform", "syntax", "text", "wildcard"],
+    &["families", "fs", "value"],
+    &["glob", "in_memory", "input", "invocation"],
+    &["danger", "powershell"],
+    &["effect", "parse"],
+    &["walk"],
+    &["programs"],
+];
+
 struct SourceFile {
     /// Relative to its crate's `src`.
     path: String,
@@ -153,7 +163,8 @@ fn no_module_uses_its_own_layer_or_a_higher_one() {
     assert_eq!(
         [
             upward_imports("src", ROOT),
-            upward_imports("crates/core/src", CORE)
+            upward_imports("crates/core/src", CORE),
+            upward_imports("crates/shell/src", SHELL)
         ]
         .concat(),
         [""; 0]
@@ -199,7 +210,7 @@ fn only_gits_module_runs_git() {
 #[test]
 fn the_docs_list_these_layers() {
     let page = fs::read_to_string(Path::new(SOURCE).join("docs/architecture.md")).unwrap();
-    for layer in ROOT.iter().chain(CORE) {
+    for layer in ROOT.iter().chain(CORE).chain(SHELL) {
         let names: Vec<_> = layer.iter().map(|name| format!("`{name}`")).collect();
         assert!(
             page.contains(&format!("| {} |", names.join(", "))),

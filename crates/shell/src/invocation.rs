@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::programs::{families, plain_name};
+use crate::families::{self, plain_name};
 use crate::text::listed;
 use crate::value;
 use crate::wildcard::{Case, wildcard};
@@ -184,7 +184,7 @@ impl Invocation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plain_words;
+    use crate::parse::plain_words;
 
     fn verdicts(entry: &str, command: &str) -> (bool, bool) {
         let entry = plain_words(entry).unwrap();

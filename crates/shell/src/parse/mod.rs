@@ -5,9 +5,9 @@ mod redirects;
 mod words;
 pub mod zsh;
 
+use crate::input::{Dialect, MAX_NESTING, Unreadable};
 pub use crate::parse::words::unescape;
 use crate::syntax::{Body, Script, Word, literal};
-use crate::{Dialect, MAX_NESTING, Unreadable};
 
 type Parsed<T> = Result<T, Unreadable>;
 

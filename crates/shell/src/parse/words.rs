@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use crate::input::Dialect;
+use crate::parse;
 use crate::parse::zsh::parameter_part;
 use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::{Parameter, Part, Script, Word};
-use crate::{Dialect, parse};
 
 const OPERATORS: [&str; 22] = [
     ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^",

@@ -5,8 +5,8 @@
 
 mod cmdlets;
 
+use crate::input::{MAX_NESTING, Unreadable};
 use crate::value::ANYTHING;
-use crate::{MAX_NESTING, Unreadable};
 
 const KEYWORDS: &str = "if elseif else foreach for while do until switch try catch finally function param return throw exit break continue trap begin process end";
 

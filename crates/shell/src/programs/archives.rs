@@ -1,11 +1,12 @@
 //! Archives and patches, which name the files that they touch indirectly.
 
 use crate::danger::{Discard, GitDiscard};
+use crate::effect::{Effect, Reach};
 use crate::patch::PatchAction;
 use crate::programs::Call;
 use crate::programs::spec::{Arguments, Operands, Program, Role, tool};
 use crate::walk::Stream;
-use crate::{Effect, Reach, glob, patch};
+use crate::{glob, patch};
 
 const TAR: Program = tool("tar", Operands::Ignored).options(&[
     (

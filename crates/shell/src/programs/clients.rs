@@ -1,10 +1,11 @@
 //! Network clients, hook managers and coding clients.
 
+use crate::effect::{Effect, Evasion};
 use crate::fs::normalize;
 use crate::programs::spec::Arguments;
 use crate::programs::{Call, git};
 use crate::text::{base_name, listed};
-use crate::{Effect, Evasion, value};
+use crate::value;
 
 fn downloaded_names(arguments: &Arguments) -> Vec<String> {
     let urls = arguments
@@ -78,7 +79,8 @@ pub fn gh(call: &mut Call, arguments: &Arguments) {
 pub fn container_copy(call: &mut Call, arguments: &Arguments) {
     let local = |index: usize| arguments.operand(index).filter(|path| !path.contains(':'));
     if let Some(source) = local(0) {
-        call.walker.read(source, crate::Reach::Whole, &call.state);
+        call.walker
+            .read(source, crate::effect::Reach::Whole, &call.state);
     }
     if let Some(target) = local(1) {
         call.write_within(target);

@@ -1,10 +1,11 @@
 //! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
 
+use crate::effect::Reach;
 use crate::fs::{FileKind, MAX_ENTRIES, walk_own_files};
+use crate::glob;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::{base_name, listed};
-use crate::{Reach, glob};
 
 /// Options under which no file at the destination is lost.
 const KEEPS_TARGETS: &str = "-n -b --no-clobber --backup --ignore-existing --dry-run";

@@ -37,11 +37,6 @@ const OPTION_VARIABLES: &[(&str, &str)] = &[
     ("GOFLAGS", "-toolexec -exec"),
 ];
 
-/// A plain assignment to one of these reaches programs, since the shell inherited it exported.
-pub fn is_usually_exported(variable: &str) -> bool {
-    listed("PATH HOME EDITOR VISUAL PAGER GIT_EDITOR SHELL", variable)
-}
-
 fn named_in(patterns: &str, variable: &str) -> bool {
     patterns
         .split_ascii_whitespace()

@@ -5,12 +5,13 @@ use std::iter::Peekable;
 use std::slice::Iter;
 
 use crate::fs::{FileKind, MAX_ENTRIES, MAX_LISTED, walk_own_files};
+use crate::input::MAX_NESTING;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::{base_name, listed};
 use crate::value::{ANYTHING, BELOW, INCIDENTAL, STAND_IN};
 use crate::walk::Stream;
-use crate::{MAX_NESTING, glob, value};
+use crate::{glob, value};
 
 const TESTS_WITH_VALUE: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group \
                                 -ilname -inum -iregex -links -lname -mmin -mtime -newer -perm \

@@ -1,10 +1,13 @@
 //! Commands that destroy something beyond this machine's files, or print a credential. To add one,
 //! add a row.
 
+use crate::danger::{Harm, HarmKind, Secret};
+use crate::effect::Effect;
+use crate::invocation::{Invocation, is_flag};
 use crate::programs::{Call, queries};
 use crate::text::listed;
 use crate::walk::Stream;
-use crate::{Effect, Harm, HarmKind, Invocation, Secret, is_flag, programs, value};
+use crate::{programs, value};
 
 #[derive(Clone, Copy)]
 enum Deed {
@@ -286,7 +289,7 @@ fn follow_elsewhere(call: &mut Call) {
     };
     let words = words.get(skipped..).unwrap_or_default();
     let is_program = |word: &String| {
-        let name = programs::plain_name(word);
+        let name = crate::families::plain_name(word);
         listed("sh bash npx bundle", name)
             || listed(STARTS_BY_NAME, name)
             || CLIENTS.iter().any(|(programs, _)| listed(programs, name))

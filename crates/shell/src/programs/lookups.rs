@@ -1,7 +1,7 @@
 //! The uses of a program that only ask something, and so belong to `@inspect`.
 
+use crate::families::after_global_options;
 use crate::invocation::{Invocation, is_flag};
-use crate::programs::families::after_global_options;
 use crate::text::listed;
 use crate::value;
 

@@ -5,7 +5,6 @@ mod awk;
 mod clients;
 mod copying;
 mod environment;
-pub mod families;
 mod fd;
 mod find;
 mod git;
@@ -23,13 +22,15 @@ mod strangers;
 mod table;
 mod wrappers;
 
+use crate::effect::{Effect, Evasion, Reach};
+use crate::families;
 use crate::fs::normalize;
-pub use crate::programs::environment::is_usually_exported;
+use crate::invocation::Invocation;
 use crate::programs::spec::{Arguments, Operands, Prints, Program, Role};
 use crate::text::listed;
 use crate::value::{ANYTHING, BELOW};
-use crate::walk::{State, Stream, Walker};
-use crate::{Effect, Evasion, Invocation, Reach, glob, text, value};
+use crate::walk::{State, Stream, Walker, is_usually_exported};
+use crate::{glob, text, value};
 
 /// One start of an external program.
 pub struct Call<'a, 'w> {
@@ -397,28 +398,6 @@ impl Call<'_, '_> {
             .find(|folder| disk.kind(&folder.join(".git")).is_some())
             .filter(|_| !self.state.lost)?;
         Some(top.to_string_lossy().into_owned())
-    }
-}
-
-/// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
-pub fn plain_name(program: &str) -> &str {
-    let name = text::base_name(program);
-    let name = [".exe", ".cmd", ".bat", ".ps1"]
-        .iter()
-        .find_map(|ending| name.strip_suffix(ending))
-        .unwrap_or(name);
-    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match name.strip_prefix('g') {
-        _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
-        Some(rest)
-            if listed(
-                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat grep diff cut uniq tee",
-                rest,
-            ) =>
-        {
-            rest
-        }
-        _ => name,
     }
 }
 

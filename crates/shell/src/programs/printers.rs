@@ -140,9 +140,9 @@ pub fn mktemp(call: &mut Call, arguments: &Arguments) {
     };
     if !arguments.has("-u --dry-run") {
         let reach = if arguments.has("-d --directory") {
-            crate::Reach::NewFolder
+            crate::effect::Reach::NewFolder
         } else {
-            crate::Reach::Content
+            crate::effect::Reach::Content
         };
         call.walker.write(&path, reach, &call.state);
     }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::effect::{Effect, Evasion};
 use crate::fs::{FileKind, FileSystem, normalize};
 use crate::programs::Call;
 use crate::text::listed;
 use crate::wildcard::{Case, wildcard};
-use crate::{Effect, Evasion};
 
 pub fn describe(call: &mut Call) {
     if !listed(

@@ -1,10 +1,12 @@
 //! Programs that go through a folder, and print lines from the files in it.
 
+use crate::danger::{Search, Tracking};
+use crate::effect::Effect;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
+use crate::value;
 use crate::value::{BELOW, INCIDENTAL};
 use crate::walk::Stream;
-use crate::{Effect, Search, Tracking, value};
 
 const ONLY_NAMES: &str = "-l -L --files-with-matches --files-without-match --files";
 

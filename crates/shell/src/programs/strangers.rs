@@ -1,9 +1,11 @@
 //! Programs that have no description, and those that start a described one by its bare name.
 
+use crate::effect::{Effect, Reach};
 use crate::fs::FileKind;
+use crate::invocation::is_flag;
 use crate::programs::{Call, table};
 use crate::text::listed;
-use crate::{Effect, Reach, is_flag, value};
+use crate::value;
 
 /// These take a key or a file of variables to use it, or open it for a person.
 const USERS_OF_SECRETS: &str = "ssh ssh-add ssh-keygen sftp autossh code open xdg-open direnv docker docker-compose podman sops dotenvx keytool";
@@ -54,7 +56,7 @@ pub fn shorthand(call: &mut Call) {
     let inner = match (call.invocation.name(), words.as_slice()) {
         ("python", [option, rest @ ..]) if option == "-m" => rest,
         (name @ ("pnpm" | "yarn" | "bun"), _) => {
-            let own = crate::programs::families::after_global_options(name, &words);
+            let own = crate::families::after_global_options(name, &words);
             own.strip_prefix(&["run".to_owned()]).unwrap_or(own)
         }
         _ => return,

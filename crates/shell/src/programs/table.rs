@@ -3,13 +3,13 @@
 //! An option must be listed if it takes a value, so that the value is not taken for an operand.
 //! A name with a `:` is a subcommand, as in `uv:run`.
 
+use crate::families;
 use crate::programs::spec::Operands::*;
 use crate::programs::spec::Prints::{AllLines, Names, SomeLines};
 use crate::programs::spec::Role::*;
 use crate::programs::spec::{Program, launcher, open_ended, tool, viewer, wrapper};
 use crate::programs::{
-    archives, awk, clients, copying, families, fd, find, inline, jj, printers, searches, sed,
-    wrappers,
+    archives, awk, clients, copying, fd, find, inline, jj, printers, searches, sed, wrappers,
 };
 use crate::text::listed;
 

@@ -1,11 +1,14 @@
 //! Programs that start other programs in ways that the table cannot describe.
 
+use crate::effect::Evasion;
+use crate::input::Dialect;
+use crate::parse::plain_words;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::listed;
+use crate::value;
 use crate::value::ANYTHING;
 use crate::walk::Stream;
-use crate::{Dialect, Evasion, plain_words, value};
 
 /// What one of the team's own wrappers starts.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use crate::effect::Effect;
 use crate::fs::{normalize, resolve};
+use crate::invocation::Invocation;
 use crate::syntax::is_name;
 use crate::text::listed;
+use crate::value;
 use crate::value::{ANYTHING, SOME_NAME};
 use crate::walk::state::{Flow, State, Stream};
 use crate::walk::{Walker, printing};
-use crate::{Effect, Invocation, value};
 
 const WITHOUT_EFFECT: &str =
     "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
@@ -116,7 +118,7 @@ impl Walker<'_> {
                     }),
                 );
             }
-            "print" if self.dialect == crate::Dialect::Zsh => {
+            "print" if self.dialect == crate::input::Dialect::Zsh => {
                 self.prints_arguments();
                 self.output = Stream::text(
                     operands(arguments).join(if options(arguments).contains('l') {
@@ -127,7 +129,7 @@ impl Walker<'_> {
                 );
             }
             "setopt" | "unsetopt" | "emulate" | "autoload" | "whence" | "where" | "rehash"
-                if self.dialect == crate::Dialect::Zsh
+                if self.dialect == crate::input::Dialect::Zsh
                     && !arguments.iter().any(|word| word == "-c") =>
             {
                 state.globs_hidden |= arguments

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use crate::effect::Effect;
+use crate::input::Dialect;
 use crate::syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word, bare};
 use crate::text::listed;
+use crate::value;
 use crate::walk::Walker;
 use crate::walk::state::{Flow, Function, State, States, Stream, merge, widen};
-use crate::{Dialect, Effect, value};
 
 fn words_of(command: &Command) -> Option<&[Word]> {
     match &command.body {

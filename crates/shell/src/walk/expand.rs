@@ -1,10 +1,11 @@
 //! From words to arguments: braces, `~`, substitutions, splitting and globs.
 
+use crate::input::Unreadable;
 use crate::syntax::{Part, Word, is_name};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::state::State;
 use crate::walk::{Walker, braces};
-use crate::{Unreadable, glob, value};
+use crate::{glob, value};
 
 /// The arguments that one word is growing into.
 #[derive(Default)]
@@ -199,7 +200,7 @@ impl Walker<'_> {
         let text = text
             .strip_prefix('=')
             .filter(|name| {
-                self.dialect == crate::Dialect::Zsh && name.starts_with(char::is_alphabetic)
+                self.dialect == crate::input::Dialect::Zsh && name.starts_with(char::is_alphabetic)
             })
             .unwrap_or(text);
         // bash also expands `~` in an argument shaped like an assignment, as in `dd of=~/x`.

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::danger::{Discard, Harm, HarmKind};
+use crate::effect::{Effect, Reach};
 use crate::fs::normalize;
 use crate::text::listed;
+use crate::value;
 use crate::value::{INCIDENTAL, STAND_IN};
 use crate::walk::Walker;
 use crate::walk::state::State;
-use crate::{Discard, Effect, Harm, HarmKind, Reach, value};
 
 fn is_device(path: &str) -> bool {
     listed(

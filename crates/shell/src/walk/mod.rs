@@ -14,16 +14,23 @@ mod state;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use crate::effect::{Effect, May};
+use crate::input::{Dialect, MAX_NESTING, Surroundings, Unreadable};
 use crate::syntax::Script;
+use crate::text::listed;
 use crate::walk::state::{Flow, Function, States};
 pub use crate::walk::state::{State, Stream};
-use crate::{Dialect, Effect, MAX_NESTING, May, Surroundings, Unreadable, parse, programs, value};
+use crate::{parse, value};
 
 /// A step is a word, a folder's entry or 64 bytes of text. About 50,000 short commands fit.
 const MAX_STEPS: usize = 1_000_000;
 const STEPS_PER_LEVEL: usize = 5;
 
+/// Works out what a program does with its arguments. A program may run shell code in turn, so it is given the walker.
+pub type StartProgram = fn(&mut Walker, &[String], &State);
+
 pub struct Walker<'a> {
+    start_program: StartProgram,
     pub surroundings: &'a Surroundings<'a>,
     /// The shell whose text is being walked.
     pub dialect: Dialect,
@@ -65,8 +72,18 @@ pub struct Walker<'a> {
     pub scripts: BTreeSet<(PathBuf, String)>,
 }
 
-pub fn walk(script: &Script, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
+/// A plain assignment to one of these reaches programs, since the shell inherited it exported.
+pub fn is_usually_exported(variable: &str) -> bool {
+    listed("PATH HOME EDITOR VISUAL PAGER GIT_EDITOR SHELL", variable)
+}
+
+pub fn walk(
+    script: &Script,
+    surroundings: &Surroundings,
+    start_program: StartProgram,
+) -> Result<Vec<Effect>, Unreadable> {
     let mut walker = Walker {
+        start_program,
         surroundings,
         next_dialect: Dialect::Bash,
         dialect: if surroundings.dialect == Dialect::Zsh {
@@ -253,9 +270,8 @@ impl Walker<'_> {
         let mut child = state.clone();
         child.pipefail = false;
         // What was not exported is not there, and may come from the environment instead.
-        std::rc::Rc::make_mut(&mut child.variables).retain(|name, variable| {
-            variable.exported || name == "0" || programs::is_usually_exported(name)
-        });
+        std::rc::Rc::make_mut(&mut child.variables)
+            .retain(|name, variable| variable.exported || name == "0" || is_usually_exported(name));
         child.set_all("@", arguments.iter().map(String::as_str));
         let dialect = std::mem::take(&mut self.next_dialect);
         let outer = std::mem::replace(&mut self.dialect, dialect);

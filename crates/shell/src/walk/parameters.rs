@@ -1,12 +1,13 @@
 //! `$name` and the forms of `${…}`.
 
+use crate::input::Dialect;
 use crate::parse::zsh;
 use crate::syntax::{Parameter, Part, Word, literal};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::Walker;
 use crate::walk::expand::Fields;
 use crate::walk::state::State;
-use crate::{Dialect, glob, value};
+use crate::{glob, value};
 
 /// Trimming a longer value would take time out of proportion.
 const MAX_EDITED_BYTES: usize = 512;

@@ -55,7 +55,7 @@ pub fn printf(arguments: &[String]) -> String {
                 _ => printed.push(c),
             }
         }
-        if printed.len() > crate::MAX_COMMAND_BYTES {
+        if printed.len() > crate::input::MAX_COMMAND_BYTES {
             return ANYTHING.to_string();
         }
         if !consumed || arguments.peek().is_none() {

@@ -3,9 +3,10 @@
 
 use std::path::PathBuf;
 
+use crate::danger::Secret;
+use crate::effect::{Effect, Reach};
 use crate::walk::Walker;
 use crate::walk::state::State;
-use crate::{Effect, Reach, Secret};
 
 /// Where the output of the command being walked goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

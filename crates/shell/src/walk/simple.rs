@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use crate::effect::{Effect, Reach};
+use crate::input::Dialect;
+use crate::parse;
 use crate::syntax::{Assignment, Part, Redirect, Target, Value, Word, bare};
 use crate::text::listed;
 use crate::value::ANYTHING;
 use crate::walk::Walker;
 use crate::walk::secrets::Sink;
 use crate::walk::state::{Flow, State, Stream};
-use crate::{Dialect, Effect, Reach, parse, programs};
 
 impl Walker<'_> {
     pub(super) fn simple(
@@ -69,7 +71,7 @@ impl Walker<'_> {
             return Flow::either(vec![state]);
         };
         self.builtin(name, rest, &mut state).unwrap_or_else(|| {
-            programs::start(self, arguments, &state);
+            (self.start_program)(self, arguments, &state);
             Flow::either(vec![state])
         })
     }

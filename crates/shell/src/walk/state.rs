@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::Secret;
+use crate::danger::Secret;
 use crate::syntax::Command;
 use crate::value::{ANYTHING, SOME_NAME};
 

@@ -1,12 +1,13 @@
 //! git's settings, whether given with `-c`, through the environment or stored by `git config`.
 
+use crate::effect::Evasion;
 use crate::programs::Call;
 use crate::programs::git::{RUNS_HOOKS, run_alias, subcommands};
 use crate::programs::spec::Arguments;
 use crate::text::listed;
+use crate::value;
 use crate::walk::Stream;
 use crate::wildcard::{Case, wildcard};
-use crate::{Evasion, value};
 
 const CHOOSES_HOOKS: &str =
     "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";

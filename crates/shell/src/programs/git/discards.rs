@@ -1,10 +1,13 @@
 //! What git's subcommands throw away.
 
+use crate::danger::{Discard, GitDiscard, StashEntry};
+use crate::effect::Effect;
+use crate::invocation::is_flag;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::listed;
+use crate::value;
 use crate::value::{BELOW, INCIDENTAL, STAND_IN};
-use crate::{Discard, Effect, GitDiscard, StashEntry, is_flag, value};
 
 fn discards(call: &mut Call, what: GitDiscard) {
     for folder in call.walker.places(".", &call.state) {

@@ -5,11 +5,14 @@ mod discards;
 mod steps;
 mod subcommands;
 
+use crate::effect::Evasion;
+use crate::families;
+use crate::parse::plain_words;
+use crate::programs::Call;
 pub use crate::programs::git::config::configuration_variables;
 use crate::programs::spec::{Arguments, Program};
-use crate::programs::{Call, families};
 use crate::text::listed;
-use crate::{Evasion, plain_words, value};
+use crate::value;
 
 /// Subcommands that run hooks which can refuse.
 const RUNS_HOOKS: &str = "commit merge push pull rebase am cherry-pick revert";

@@ -1,9 +1,11 @@
 //! What git's subcommands stage, commit and push.
 
+use crate::danger::{GitStep, PushTarget, Tracking};
+use crate::effect::Effect;
 use crate::programs::Call;
 use crate::programs::git::discards::{has, pathspecs};
 use crate::programs::spec::Arguments;
-use crate::{Effect, GitStep, PushTarget, Tracking, value};
+use crate::value;
 
 fn step(call: &mut Call, step: GitStep) {
     for folder in call.walker.places(".", &call.state) {

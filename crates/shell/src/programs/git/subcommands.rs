@@ -1,5 +1,7 @@
 //! What each git subcommand does to files. Objects, refs and the index are not writes.
 
+use crate::danger::{Search, Tracking};
+use crate::effect::{Evasion, Reach};
 use crate::fs::{FileKind, MAX_LISTED, walk_own_files};
 use crate::programs::find::MAX_FOLLOWED;
 use crate::programs::git::{config, discards};
@@ -10,7 +12,7 @@ use crate::programs::spec::{Arguments, Program, open_ended, viewer};
 use crate::programs::{Call, archives, copying, searches};
 use crate::text::listed;
 use crate::walk::Stream;
-use crate::{Evasion, Reach, Search, Tracking, glob, text, value};
+use crate::{glob, text, value};
 
 pub fn find(name: &str) -> Option<&'static Program> {
     SUBCOMMANDS
@@ -329,7 +331,7 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
                 .filter(|_| is_push != Some(false))
             {
                 if !call.is_folder(path) && value::is_literal(path) {
-                    call.walker.emit(crate::Effect::PerhapsWrite(
+                    call.walker.emit(crate::effect::Effect::PerhapsWrite(
                         call.state.cwd.join(path),
                         Reach::Content,
                     ));

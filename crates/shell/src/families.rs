@@ -1,7 +1,7 @@
 //! How programs with subcommands spell the same thing in several ways, so that one entry of the
 //! policy covers them all.
 
-use crate::text::listed;
+use crate::text::{self, listed};
 
 /// Options that may stand before the subcommand and take a value.
 #[rustfmt::skip]
@@ -223,4 +223,26 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
         .iter()
         .map(|flag| usual(FLAG_SYNONYMS, &owners, flag, true).to_owned())
         .collect()
+}
+
+/// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
+pub fn plain_name(program: &str) -> &str {
+    let name = text::base_name(program);
+    let name = [".exe", ".cmd", ".bat", ".ps1"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(name);
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    match name.strip_prefix('g') {
+        _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
+        Some(rest)
+            if listed(
+                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat grep diff cut uniq tee",
+                rest,
+            ) =>
+        {
+            rest
+        }
+        _ => name,
+    }
 }
