@@ -31,6 +31,8 @@ mod lint;
 mod install;
 mod unattended;
 
+mod supervision;
+
 mod doctor;
 mod hook;
 

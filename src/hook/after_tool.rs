@@ -18,8 +18,6 @@ use checkrein_shell::text::printable;
 use checkrein_shell::{Effect, Reach, text};
 
 use crate::git::Git;
-use crate::hook::writes::{self, Writes};
-use crate::hook::{Context, confinement, hints, masking, reviewers, test_runs};
 use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::loss::copies;
@@ -27,6 +25,9 @@ use crate::loss::look::EndedCall;
 use crate::loss::observed::Culprit;
 use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::snapshot::{clock, content};
+use crate::supervision::context::Context;
+use crate::supervision::writes::{self, Writes};
+use crate::supervision::{confinement, hints, masking, reviewers, test_runs};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -103,7 +104,7 @@ pub fn respond(
             .iter()
             .any(|action| matches!(action, Action::Spawn(_)))
     {
-        drop(crate::hook::gates::after_subagent(
+        drop(crate::supervision::gates::after_subagent(
             context,
             output.is_pending,
             &mut reply,
@@ -114,7 +115,7 @@ pub fn respond(
             .iter()
             .any(|effect| matches!(effect, Effect::Write(path, _) if is_document(path)))
     {
-        drop(crate::hook::gates::advise(context, &mut reply));
+        drop(crate::supervision::gates::advise(context, &mut reply));
     }
     reply
 }

@@ -10,11 +10,12 @@ use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
 use crate::client::launch;
-use crate::hook::writes::{self, Foreseen, Writes};
-use crate::hook::{Context, commits, gates, jj_commit, masking, reviewers};
 use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::log;
 use crate::snapshot::clock;
+use crate::supervision::context::Context;
+use crate::supervision::writes::{self, Foreseen, Writes};
+use crate::supervision::{commits, gates, jj_commit, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
@@ -310,7 +311,7 @@ fn open_call(
             && effects
                 .iter()
                 .all(|effect| is_git(effect) || !effect.may_write()),
-        runs_a_program: crate::hook::confinement::first_program(effects).is_some(),
+        runs_a_program: crate::supervision::confinement::first_program(effects).is_some(),
         confirmed: judgement.confirmations(),
         client: context.client.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
@@ -328,7 +329,7 @@ fn open_call(
         // A rewrite that goes unrecorded only makes its evidence stale.
         drop(formatting::begin(&ticket, &context.policy, &open.id));
     }
-    crate::hook::confinement::before(context, call, &open, effects, reply)?;
+    crate::supervision::confinement::before(context, call, &open, effects, reply)?;
     open.save(&context.tree)
 }
 

@@ -10,7 +10,6 @@ use checkrein_core::text::some_of;
 use checkrein_shell::fs::resolve;
 
 use crate::client::settings::Settings;
-use crate::hook::{Context, gates, masking, test_runs, writes};
 use crate::install::{agents_md, lost, shipped};
 use crate::knowledge::path_index;
 use crate::loss::copies;
@@ -20,6 +19,8 @@ use crate::session::calls::{CallState, OpenCall};
 use crate::session::conversation::Conversation;
 use crate::session::view;
 use crate::snapshot::clock;
+use crate::supervision::context::Context;
+use crate::supervision::{gates, masking, test_runs, writes};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -91,7 +92,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     // Without it, the output of a call that succeeds is still masked.
     drop(masking::prepare(context, &mut reply));
     // Without it, the work tree is compared instead.
-    drop(crate::hook::confinement::prepare_shell(context));
+    drop(crate::supervision::confinement::prepare_shell(context));
     gates::brief(context, &mut reply)?;
     Ok(reply)
 }

@@ -2,20 +2,8 @@
 
 mod after_tool;
 mod before_tool;
-mod commits;
-mod confinement;
-mod context;
-#[cfg(unix)]
-mod filter;
-mod gates;
-mod hints;
-mod jj_commit;
 mod lifecycle;
-mod masking;
-mod reviewers;
 mod stop;
-mod test_runs;
-mod writes;
 
 use std::io::{IsTerminal, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,7 +15,10 @@ use checkrein_core::event::{Event, EventKind, Reply, Verdict};
 use crate::client::launch::VERSION_LINE;
 use crate::client::{Answer, Client};
 use crate::git::jj;
-use crate::hook::context::Context;
+use crate::supervision::context::{self, Context};
+#[cfg(unix)]
+use crate::supervision::filter;
+use crate::supervision::{confinement, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
 use crate::{client, session};
 

@@ -21,10 +21,12 @@ use crate::change::evaluation::{Evaluation, Subject};
 use crate::change::tests_run::{Evidence, Finding};
 use crate::change::{conversation, evaluation};
 use crate::git;
-use crate::hook::{Context, gates, lifecycle, writes};
+use crate::hook::lifecycle;
 use crate::loss::look::Occasion;
 use crate::session::log;
 use crate::snapshot::{clock, journal};
+use crate::supervision::context::Context;
+use crate::supervision::{gates, writes};
 use crate::sys::error::Result;
 use crate::watch::journal_alarms;
 

@@ -17,6 +17,7 @@ const ROOT: &[&[&str]] = &[
     &["ticket"],
     &["check", "knowledge", "lint"],
     &["install", "unattended"],
+    &["supervision"],
     &["doctor", "hook"],
     &["cli"],
 ];

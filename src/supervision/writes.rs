@@ -19,7 +19,6 @@ use checkrein_shell::text::listed;
 use checkrein_shell::{Discard, Effect, Reach, value};
 
 use crate::git::changes::GitStatus;
-use crate::hook::Context;
 use crate::loss::look::{self, EndedCall, Occasion, Scope};
 use crate::loss::observed::Notice;
 use crate::loss::{self, Assessor, copies, observed};
@@ -27,6 +26,7 @@ use crate::secrets;
 use crate::session::calls::Extent;
 use crate::session::log;
 use crate::snapshot::{self, content};
+use crate::supervision::context::Context;
 use crate::sys::disk::{self, Disk};
 use crate::sys::error::Result;
 

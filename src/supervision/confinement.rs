@@ -17,7 +17,6 @@ use checkrein_shell::text::{listed, printable};
 use checkrein_shell::{Effect, Invocation, Tracking};
 
 use crate::client;
-use crate::hook::context::Context;
 use crate::loss::look::{self, Occasion};
 use crate::secrets::Secrets;
 use crate::session::calls::{CallState, OpenCall};
@@ -25,6 +24,7 @@ use crate::session::overlay::Overlay;
 use crate::session::view;
 use crate::session::view::View;
 use crate::snapshot::{clock, journal};
+use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::Raised;

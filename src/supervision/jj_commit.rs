@@ -7,7 +7,7 @@ use checkrein_shell::Effect;
 
 use crate::check::local;
 use crate::git::jj;
-use crate::hook::context::Context;
+use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::watch;
 

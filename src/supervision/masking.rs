@@ -19,9 +19,9 @@ use checkrein_shell::{Effect, Tracking};
 use serde_json::Value;
 
 use crate::client::payload;
-use crate::hook::Context;
 use crate::secrets::{self, Secrets};
 use crate::session::log;
+use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
 
@@ -144,7 +144,8 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     if let Ok(program) = std::env::current_exe()
         && policy.mode == Mode::Enforce
     {
-        let line = crate::hook::filter::shell_line(tree, &program, &context.event.conversation);
+        let line =
+            crate::supervision::filter::shell_line(tree, &program, &context.event.conversation);
         context.client.add_to_shell(&line);
     }
     // Each is named once in a work tree, since a key store will never be text. `doctor` names them all.

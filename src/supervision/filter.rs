@@ -23,10 +23,10 @@ use checkrein_core::text::{self, shell_quote, some_of};
 use checkrein_core::work_tree::WorkTree;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::hook::masking::RULE;
 use crate::secrets::Secrets;
 use crate::session::log;
 use crate::session::view::SHELL_AND_SCRIPT;
+use crate::supervision::masking::RULE;
 use crate::sys::disk::Disk;
 use crate::watch::active_policy;
 

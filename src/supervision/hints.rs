@@ -6,9 +6,9 @@ use checkrein_core::event::Reply;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::hook::Context;
 use crate::pages::index;
 use crate::snapshot::content;
+use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 

@@ -8,9 +8,9 @@ use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::summary::Summary;
 use checkrein_shell::Effect;
 
-use crate::hook::Context;
 use crate::session::calls::OpenCall;
 use crate::snapshot::clock;
+use crate::supervision::context::Context;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, process};

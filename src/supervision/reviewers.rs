@@ -16,8 +16,8 @@ use checkrein_core::ticket::{
 use checkrein_shell::fs::resolve;
 use serde::{Deserialize, Serialize};
 
-use crate::hook::Context;
 use crate::session;
+use crate::supervision::context::Context;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;

@@ -15,9 +15,9 @@ use checkrein_core::ticket::{
 use checkrein_shell::text;
 use serde::{Deserialize, Serialize};
 
-use crate::hook::Context;
 use crate::session::task_scope::TaskScope;
 use crate::snapshot::authorship::Authorship;
+use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::{approval, gather, locate};
@@ -341,7 +341,7 @@ pub fn at_prompt(context: &Context, reply: &mut Reply) -> Result<()> {
     let mark = awaits_subagent(context);
     if !mark.exists()
         || !reply.for_model.is_empty()
-        || crate::hook::reviewers::is_any_at_work(context)
+        || crate::supervision::reviewers::is_any_at_work(context)
     {
         return Ok(());
     }

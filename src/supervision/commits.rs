@@ -15,9 +15,9 @@ use checkrein_shell::{Effect, GitStep, Tracking};
 
 use crate::git::changes::GitStatus;
 use crate::git::{self, Git};
-use crate::hook::Context;
 use crate::session::current_ticket;
 use crate::snapshot::authorship::Authorship;
+use crate::supervision::context::Context;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 
