@@ -73,7 +73,9 @@ pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
                 Component::ParentDir => drop(resolved.pop()),
                 _ => {
                     resolved.push(component);
-                    if let Some(target) = disk.link_target(&resolved).filter(|_| *links_left > 0) {
+                    if let Some(target) = disk.link_target(&resolved)
+                        && *links_left > 0
+                    {
                         *links_left -= 1;
                         resolved.pop();
                         resolved = follow(disk, resolved, &target, links_left);
@@ -214,7 +216,9 @@ pub fn walk_folder(
 ) -> Vec<(String, FileKind)> {
     let mut found = disk.entries(folder);
     let mut next = 0;
-    while let Some((path, kind)) = found.get(next).filter(|_| found.len() < most).cloned() {
+    while found.len() < most
+        && let Some((path, kind)) = found.get(next).cloned()
+    {
         next += 1;
         if kind == FileKind::Folder && enter(&path) {
             let below = disk.entries(&folder.join(&path));

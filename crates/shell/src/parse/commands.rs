@@ -348,7 +348,9 @@ impl Parser<'_> {
                 break;
             }
             let Some(word) = self.word()? else { break };
-            if let Some(name) = bare(&word).filter(|_| words.is_empty() && assignments.is_empty())
+            if let Some(name) = bare(&word)
+                && words.is_empty()
+                && assignments.is_empty()
                 && self.eat_empty_parentheses()
             {
                 return Ok(Command {
@@ -379,7 +381,12 @@ impl Parser<'_> {
         } else {
             None
         };
-        let Some(operator) = self.eat_any(&["=", "+="]).filter(|_| is_name(&name)) else {
+        let operator = if is_name(&name) {
+            self.eat_any(&["=", "+="])
+        } else {
+            None
+        };
+        let Some(operator) = operator else {
             self.rest = before;
             return Ok(None);
         };

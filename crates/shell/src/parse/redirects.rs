@@ -127,10 +127,8 @@ impl Parser<'_> {
                 self.take_while(|c| c == '\t');
             }
             // Inside `$( )`, bash also ends the body at a line such as `EOF)`.
-            if let Some(after) = self
-                .rest
-                .strip_prefix(&heredoc.delimiter)
-                .filter(|_| self.in_substitution)
+            if self.in_substitution
+                && let Some(after) = self.rest.strip_prefix(&heredoc.delimiter)
                 && after
                     .split('\n')
                     .next()

@@ -282,10 +282,13 @@ impl Reader<'_> {
         if self.rest.len() == start.len() {
             self.next();
         }
-        let bare = start
-            .get(..start.len() - self.rest.len())
-            .filter(|_| is_bare)
-            .map(str::to_owned);
+        let bare = if is_bare {
+            start
+                .get(..start.len() - self.rest.len())
+                .map(str::to_owned)
+        } else {
+            None
+        };
         Ok(Token {
             bash: if bash.is_empty() { "''".into() } else { bash },
             bare,

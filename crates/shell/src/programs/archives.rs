@@ -186,9 +186,10 @@ pub fn patch(call: &mut Call, arguments: &Arguments) {
 fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
     fn name(header: &str, strip: usize) -> Option<&str> {
         let name = header.split('\t').next()?.trim().trim_matches('"');
-        name.splitn(strip.saturating_add(1), '/')
-            .last()
-            .filter(|_| name != "/dev/null")
+        if name == "/dev/null" {
+            return None;
+        }
+        name.splitn(strip.saturating_add(1), '/').last()
     }
     let mut paths = Vec::new();
     for (line, next) in patch.lines().zip(patch.lines().skip(1).chain([""])) {

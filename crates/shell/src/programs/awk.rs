@@ -7,10 +7,10 @@ use crate::value::ANYTHING;
 
 pub fn awk(call: &mut Call, arguments: &Arguments) {
     let has_source = arguments.has("-e -f -E --source --file --exec");
-    let sources: Vec<_> = arguments
-        .values("-e --source")
-        .chain(arguments.operand(0).filter(|_| !has_source))
-        .collect();
+    let mut sources: Vec<_> = arguments.values("-e --source").collect();
+    if !has_source {
+        sources.extend(arguments.operand(0));
+    }
     let edits = arguments
         .values("-i --include")
         .any(|library| library.starts_with("inplace"));

@@ -194,12 +194,14 @@ pub fn claude(call: &mut Call, arguments: &Arguments) {
         let is_id = |word: &&str| {
             word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
         };
-        let words = arguments
+        let mut words = arguments
             .values("--resume")
             .chain(arguments.operands.iter().map(String::as_str));
-        let id = words
-            .filter(|_| !arguments.has("-c --continue"))
-            .find(is_id);
+        let id = if arguments.has("-c --continue") {
+            None
+        } else {
+            words.find(is_id)
+        };
         call.evades(Evasion::ResumesConversation(id.map(str::to_owned)));
     }
 }

@@ -54,7 +54,12 @@ pub fn describe(call: &mut Call) {
     call.walker.spend(call.state.variables.len() / 8);
     for name in names {
         let text = call.variable(&name).unwrap_or_default().to_owned();
-        let changes_what_runs = match role(call, &name).filter(|_| !text.is_empty()) {
+        let role = if text.is_empty() {
+            None
+        } else {
+            role(call, &name)
+        };
+        let changes_what_runs = match role {
             Some(Role::Runs) => {
                 // What the variable names inherits these variables too, but would go round in
                 // circles.

@@ -184,7 +184,12 @@ impl<'a> Parsed<'a> {
 
     fn regex(&self, pattern: &str, ignores_case: bool) -> Expression<'a> {
         let mut extended = pattern.to_owned();
-        for mark in ["(", ")", "|"].iter().filter(|_| !self.is_extended) {
+        let escaped_marks: &[&str] = if self.is_extended {
+            &[]
+        } else {
+            &["(", ")", "|"]
+        };
+        for mark in escaped_marks {
             extended = extended
                 .split(&format!("\\{mark}"))
                 .map(|piece| piece.replace(mark, &format!("[{mark}]")))
@@ -195,10 +200,10 @@ impl<'a> Parsed<'a> {
             .case_insensitive(ignores_case)
             .size_limit(1 << 16)
             .build();
-        regex
-            .ok()
-            .filter(|_| value::is_literal(pattern))
-            .map_or(Expression::Maybe, Expression::Regex)
+        match regex {
+            Ok(regex) if value::is_literal(pattern) => Expression::Regex(regex),
+            _ => Expression::Maybe,
+        }
     }
 }
 
@@ -506,7 +511,9 @@ pub(super) fn execute(
     for path in found {
         let outer = call.state.clone();
         let mut name = path.clone();
-        if let Some((folder, file)) = path.rsplit_once('/').filter(|_| in_folder) {
+        if let Some((folder, file)) = path.rsplit_once('/')
+            && in_folder
+        {
             call.change_directory(folder);
             name = format!("./{file}");
         }

@@ -270,7 +270,10 @@ pub fn harm_of_sql(sql: &str) -> Option<Harm> {
 
 /// The command that `pnpm prisma …` or `python manage.py …` starts.
 fn started_by_name(invocation: &Invocation) -> Option<Invocation> {
-    let words = Some(invocation.words()).filter(|_| listed(STARTS_BY_NAME, invocation.name()))?;
+    if !listed(STARTS_BY_NAME, invocation.name()) {
+        return None;
+    }
+    let words = invocation.words();
     let rest = words
         .iter()
         .skip_while(|word| is_flag(word) || **word == "run");
@@ -324,7 +327,8 @@ pub fn describe(call: &mut Call) {
     let action = deed_in_rows(invocation)
         .or_else(|| deed_in_request(invocation))
         .or_else(|| deed_in_statements(call, invocation));
-    match action.filter(|_| !only_pretends(invocation)) {
+    match action {
+        Some(_) if only_pretends(invocation) => {}
         Some(Remote(what)) => call.walker.emit(Effect::Harms(Harm {
             kind: HarmKind::Remote,
             what,

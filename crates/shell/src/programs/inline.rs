@@ -271,7 +271,11 @@ fn function(
         Token::Text(module) => listed(FILE_MODULES, module.trim_start_matches("node:")),
         Token::Mark(_) => false,
     });
-    let own_path = path(receiver, known).filter(|_| !on_module);
+    let own_path = if on_module {
+        None
+    } else {
+        path(receiver, known)
+    };
     let is_file_call = on_module || receiver.is_empty();
     let first = argument(0);
     let second = argument(1);
@@ -297,9 +301,10 @@ fn function(
             let perl = argument(2)
                 .or(second)
                 .map(|path| path.trim_start_matches(['>', '<', '+', ' ']).to_owned());
-            let target = own_path
-                .or(first)
-                .or(perl.filter(|_| call.invocation.name() == "perl"));
+            let mut target = own_path.or(first);
+            if call.invocation.name() == "perl" {
+                target = target.or(perl);
+            }
             if writes {
                 (None, target, None)
             } else {

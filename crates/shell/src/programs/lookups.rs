@@ -128,10 +128,8 @@ fn only_gets(words: &[&str]) -> bool {
     while let Some(word) = words_left.next() {
         let (option, joined) = match word.strip_prefix("--") {
             Some(_) => word.split_once('=').unwrap_or((word, "")),
-            None => word
-                .split_at_checked(2)
-                .filter(|_| is_flag(word))
-                .unwrap_or((word, "")),
+            None if is_flag(word) => word.split_at_checked(2).unwrap_or((word, "")),
+            None => (word, ""),
         };
         let mut value = || {
             if joined.is_empty() {

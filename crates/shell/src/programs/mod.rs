@@ -247,7 +247,9 @@ impl Call<'_, '_> {
         let choices = filter
             .split_once('{')
             .and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
-        if let Some((head, (choices, tail))) = choices.filter(|_| self.walker.spend(filter.len())) {
+        if let Some((head, (choices, tail))) = choices
+            && self.walker.spend(filter.len())
+        {
             for choice in choices.split(',') {
                 self.read_selected(
                     folder,
@@ -393,10 +395,12 @@ impl Call<'_, '_> {
     fn top_level(&self) -> Option<String> {
         let disk = self.walker.surroundings.disk;
         let cwd = normalize(&self.state.cwd);
+        if self.state.lost {
+            return None;
+        }
         let top = cwd
             .ancestors()
-            .find(|folder| disk.kind(&folder.join(".git")).is_some())
-            .filter(|_| !self.state.lost)?;
+            .find(|folder| disk.kind(&folder.join(".git")).is_some())?;
         Some(top.to_string_lossy().into_owned())
     }
 }

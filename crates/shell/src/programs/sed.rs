@@ -28,7 +28,12 @@ pub fn sed(call: &mut Call, arguments: &Arguments) {
         );
     }
     let script = scripts.join("\n");
-    let Some(acts) = acts(&script).filter(|_| !script.contains(ANYTHING)) else {
+    let understood = if script.contains(ANYTHING) {
+        None
+    } else {
+        acts(&script)
+    };
+    let Some(acts) = understood else {
         return call.unknown("a `sed` script that is computed or not understood");
     };
     for act in acts {

@@ -21,16 +21,18 @@ pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&
             wanted == word
                 || (index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./"))
         };
-        let rest = words
-            .get(head.len()..)
-            .filter(|_| head.iter().zip(words).enumerate().all(same))?;
+        if !head.iter().zip(words).enumerate().all(same) {
+            return None;
+        }
+        let rest = words.get(head.len()..)?;
         match rest.iter().position(|word| word == "--") {
             Some(dashes)
                 if ends_with_dashes || rest.first().is_some_and(|word| word.starts_with('-')) =>
             {
                 rest.get(dashes + 1..)
             }
-            _ => Some(rest).filter(|_| !ends_with_dashes),
+            _ if ends_with_dashes => None,
+            _ => Some(rest),
         }
     })
 }

@@ -110,7 +110,11 @@ impl Walker<'_> {
                     .first()
                     .map_or(Some(1), |count| count.parse().ok());
                 let all = self.lookup("@", state);
-                let known = count.filter(|_| all.iter().all(|text| value::is_placed(text)));
+                let known = if all.iter().all(|text| value::is_placed(text)) {
+                    count
+                } else {
+                    None
+                };
                 state.set_all(
                     "@",
                     known.map_or(vec![ANYTHING.to_string()], |count| {
@@ -287,10 +291,9 @@ impl Walker<'_> {
             if (builtin == "export" && !unexports) || options.contains('x') {
                 state.variable_mut(name).exported = true;
             }
-            if let Some(locals) = self
-                .locals
-                .last_mut()
-                .filter(|_| listed("local declare typeset", builtin) && !options.contains('g'))
+            if let Some(locals) = self.locals.last_mut()
+                && listed("local declare typeset", builtin)
+                && !options.contains('g')
             {
                 locals.push(name.to_owned());
             }

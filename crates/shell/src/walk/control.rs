@@ -440,5 +440,8 @@ fn line_variable(condition: &Script) -> Option<&str> {
         .skip(1)
         .filter_map(|word| bare(word))
         .filter(|word| !listed("-r -d -rd", word));
-    names.next().filter(|_| names.next().is_none())
+    match (names.next(), names.next()) {
+        (only, None) => only,
+        _ => None,
+    }
 }

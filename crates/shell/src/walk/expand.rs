@@ -214,10 +214,10 @@ impl Walker<'_> {
         let (user, rest) = text
             .split_at_checked(text.find('/').unwrap_or(text.len()))
             .unwrap_or((text, ""));
-        let folder = match user
-            .strip_prefix('~')
-            .filter(|_| is_whole || !rest.is_empty())
-        {
+        if !is_whole && rest.is_empty() {
+            return fields.push(text, false);
+        }
+        let folder = match user.strip_prefix('~') {
             None => return fields.push(text, false),
             Some("") => self.lookup("HOME", state).concat(),
             Some("+") => self.lookup("PWD", state).concat(),

@@ -213,7 +213,9 @@ impl Walker<'_> {
                     }
                 }
             }
-            if let Some(input) = input.filter(|_| descriptor.unwrap_or(0) == 0) {
+            if let Some(input) = input
+                && descriptor.unwrap_or(0) == 0
+            {
                 (self.input, self.has_input) = (input, true);
             }
         }

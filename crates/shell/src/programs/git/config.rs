@@ -99,10 +99,12 @@ pub fn configuration_variables(call: &mut Call) {
     let other_file = files
         .into_iter()
         .find(|name| call.variable(name).is_some_and(|path| path != "/dev/null"));
-    if let Some(name) = other_file
-        .filter(|_| call.invocation.name() == "git")
-        .or(parameters.map(|_| "GIT_CONFIG_PARAMETERS"))
-    {
+    let other_file = if call.invocation.name() == "git" {
+        other_file
+    } else {
+        None
+    };
+    if let Some(name) = other_file.or(parameters.map(|_| "GIT_CONFIG_PARAMETERS")) {
         if name.starts_with("GIT")
             && call
                 .invocation
@@ -153,7 +155,11 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
         stored_setting(
             call,
             key,
-            operands.get(1).map(String::as_str).filter(|_| !removes),
+            if removes {
+                None
+            } else {
+                operands.get(1).map(String::as_str)
+            },
         );
     }
 }
@@ -164,7 +170,9 @@ fn stored_setting(call: &mut Call, key: &str, text: Option<&str>) {
         is(NAMES_COMMAND, key) && text.is_some_and(|text| !is_switch(text) && text != "cat");
     if is(CHOOSES_HOOKS, key) || names_command || !value::is_literal(key) {
         call.evades(Evasion::ConfiguresGit(value::shown(key)));
-    } else if let Some(alias) = text.filter(|_| is("alias.*", key)) {
+    } else if let Some(alias) = text
+        && is("alias.*", key)
+    {
         call.launch(|call| run_alias(call, alias, &[]));
     }
 }

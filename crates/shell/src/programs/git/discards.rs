@@ -215,16 +215,19 @@ pub fn branch(call: &mut Call, arguments: &Arguments) {
         && (arguments.has("-M -C") || (is_forced && arguments.has("-m -c --move --copy")))
     {
         branch_named(call, to);
-    } else if let Some(name) = arguments
-        .operand(0)
-        .filter(|_| is_forced && !arguments.has("-m -c --move --copy"))
+    } else if let Some(name) = arguments.operand(0)
+        && is_forced
+        && !arguments.has("-m -c --move --copy")
     {
         branch_named(call, name);
     }
 }
 
 pub fn update_ref(call: &mut Call, arguments: &Arguments) {
-    match arguments.operand(0).filter(|_| arguments.has("-d")) {
+    if !arguments.has("-d") {
+        return;
+    }
+    match arguments.operand(0) {
         Some("refs/stash") => discards(call, GitDiscard::Stash(StashEntry::Any)),
         Some(name) if name.starts_with("refs/heads/") => branch_named(call, name),
         _ => {}

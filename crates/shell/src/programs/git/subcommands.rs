@@ -88,9 +88,13 @@ fn read_from_history(call: &mut Call, operand: &str) -> bool {
     let path = operand
         .strip_prefix(":0:")
         .or_else(|| Some(operand.rsplit_once("}:").or(operand.split_once(':'))?.1));
-    let Some(path) = path.filter(|_| {
-        !operand.starts_with(":(") && !operand.starts_with(":!") && !operand.starts_with(":^")
-    }) else {
+    if [":(", ":!", ":^"]
+        .iter()
+        .any(|magic| operand.starts_with(magic))
+    {
+        return true;
+    }
+    let Some(path) = path else {
         return operand.starts_with(':');
     };
     let path = path
@@ -98,12 +102,11 @@ fn read_from_history(call: &mut Call, operand: &str) -> bool {
         .strip_prefix(':')
         .unwrap_or(path)
         .trim_start_matches('/');
-    match call
-        .top_level()
-        .filter(|_| !path.starts_with("./") && !path.starts_with("../"))
-    {
-        Some(top) => call.read(&format!("{top}/{path}")),
-        None => call.read(path),
+    match call.top_level() {
+        Some(top) if !path.starts_with("./") && !path.starts_with("../") => {
+            call.read(&format!("{top}/{path}"))
+        }
+        _ => call.read(path),
     }
     true
 }
@@ -328,9 +331,8 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
             for path in arguments
                 .operands_from(usize::from(is_push.is_some()))
                 .iter()
-                .filter(|_| is_push != Some(false))
             {
-                if !call.is_folder(path) && value::is_literal(path) {
+                if is_push != Some(false) && !call.is_folder(path) && value::is_literal(path) {
                     call.walker.emit(crate::effect::Effect::PerhapsWrite(
                         call.state.cwd.join(path),
                         Reach::Content,
@@ -387,7 +389,11 @@ fn checkout(call: &mut Call, arguments: &Arguments) {
     for path in paths.iter() {
         pathspec(call, path);
     }
-    let source = arguments.operand(0).filter(|_| first_path > 0);
+    let source = if first_path > 0 {
+        arguments.operand(0)
+    } else {
+        None
+    };
     // A lone word may be a path as well as a branch.
     let may_be_path = |word: &str| call.is_folder(word) || word.contains(['*', ':']);
     if paths.is_empty() && arguments.flags.is_empty() && source.is_some_and(may_be_path) {
@@ -444,9 +450,8 @@ fn clone(call: &mut Call, arguments: &Arguments) {
 }
 
 fn merge_file(call: &mut Call, arguments: &Arguments) {
-    if let Some(path) = arguments
-        .operand(0)
-        .filter(|_| !arguments.has("-p --stdout"))
+    if let Some(path) = arguments.operand(0)
+        && !arguments.has("-p --stdout")
     {
         call.write(path);
     }
