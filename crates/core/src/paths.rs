@@ -206,8 +206,10 @@ pub fn ticket_of_record(path: &str) -> Option<&str> {
     let mut folders = path.rsplit('/').skip(1);
     if is_record_file(path) {
         folders.next()
+    } else if is_record(path) {
+        folders.nth(1)
     } else {
-        folders.nth(1).filter(|_| is_record(path))
+        None
     }
 }
 

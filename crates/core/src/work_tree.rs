@@ -125,10 +125,10 @@ impl WorkTree {
     pub fn policy_root(&self, disk: &dyn FileSystem) -> &Path {
         let is_borrowed =
             self.git_dir != self.common_dir && disk.kind(&self.local_mark()).is_some();
-        self.common_dir
-            .parent()
-            .filter(|_| is_borrowed)
-            .unwrap_or(&self.root)
+        match self.common_dir.parent() {
+            Some(main) if is_borrowed => main,
+            _ => &self.root,
+        }
     }
 
     pub fn is_jj_workspace(&self) -> bool {

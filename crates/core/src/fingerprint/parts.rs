@@ -24,9 +24,11 @@ pub fn parts(
     content: Option<&[u8]>,
     is_executable: bool,
 ) -> BTreeMap<String, String> {
-    let text = content
-        .filter(|_| reads(path))
-        .and_then(|content| std::str::from_utf8(content).ok());
+    let text = if reads(path) {
+        content.and_then(|content| std::str::from_utf8(content).ok())
+    } else {
+        None
+    };
     let Some([code, tests]) = text.and_then(rust::code_and_tests) else {
         return BTreeMap::from([(
             path.to_owned(),

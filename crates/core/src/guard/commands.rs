@@ -142,7 +142,10 @@ impl Judge<'_> {
                 .any(|word| listed(flags, word))
         };
         let action = format!("run `{}`", invocation.title());
-        match words.first().copied().filter(|_| !has("-h --help")) {
+        if has("-h --help") {
+            return;
+        }
+        match words.first().copied() {
             Some(command)
                 if command == "commit-msg"
                     || listed("approve decide", command)

@@ -313,7 +313,13 @@ impl Judge<'_> {
             |tools| {
                 names()
                     .find_map(|name| tools.find_tool(name, Case::Exact))
-                    .or_else(|| tools.find("Task", Case::Exact).filter(|_| tool == "Agent"))
+                    .or_else(|| {
+                        if tool == "Agent" {
+                            tools.find("Task", Case::Exact)
+                        } else {
+                            None
+                        }
+                    })
                     .map(cited)
             },
         );

@@ -238,12 +238,8 @@ impl Judge<'_> {
         });
         let (judged, named) = match (lacking, leaves.next()) {
             (Some(lacking), _) => (lacking, lacking),
-            (None, first) => (
-                first
-                    .filter(|_| target.relative.is_some())
-                    .unwrap_or(target),
-                target,
-            ),
+            (None, Some(first)) if target.relative.is_some() => (first, target),
+            (None, _) => (target, target),
         };
         self.grant(
             key,

@@ -146,8 +146,10 @@ impl Judge<'_> {
         };
         let clients = self.context.policy.clients;
         let as_spelt = below(home, &normalize(spelt));
-        let as_resolved =
-            || below(self.locator.home()?, &target.absolute).filter(|_| target.relative.is_none());
+        let as_resolved = || match target.relative {
+            Some(_) => None,
+            None => below(self.locator.home()?, &target.absolute),
+        };
         let holds_one = |folder: &str| {
             let is_there = |place: &str| {
                 Path::new(place).starts_with(folder)

@@ -252,12 +252,9 @@ impl Judge<'_> {
             if progress.is_merged && policy.pipeline.required.is_none() {
                 return;
             }
-            excused.extend(
-                progress
-                    .in_violation
-                    .into_iter()
-                    .filter(|_| self.is_undoing),
-            );
+            if self.is_undoing {
+                excused.extend(progress.in_violation);
+            }
         }
         for (path, leave) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
             if permissions

@@ -137,14 +137,11 @@ fn by_path(note: &Note, paths: &[String]) -> f64 {
             0.0
         }
     };
-    let domain = note
-        .path
-        .rsplit('/')
-        .nth(1)
-        .filter(|_| note.kind == NoteKind::Doc);
-    let of_domain = if paths
-        .iter()
-        .any(|path| path.split('/').any(|name| Some(name) == domain))
+    let domain = note.path.rsplit('/').nth(1);
+    let of_domain = if note.kind == NoteKind::Doc
+        && paths
+            .iter()
+            .any(|path| path.split('/').any(|name| Some(name) == domain))
     {
         0.3
     } else {

@@ -37,10 +37,9 @@ fn as_path(word: &str, is_code: bool) -> Option<String> {
         .strip_prefix('(')
         .filter(|rest| !rest.contains(")/"))
         .unwrap_or(word);
-    word = word
-        .strip_suffix(')')
-        .filter(|_| word.matches(')').count() > word.matches('(').count())
-        .unwrap_or(word);
+    if word.matches(')').count() > word.matches('(').count() {
+        word = word.strip_suffix(')').unwrap_or(word);
+    }
     let path = word.split([':', '#']).next()?.trim_start_matches("./");
     let name = base_name(path);
     let has_slash = path.contains('/');

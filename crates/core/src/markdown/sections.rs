@@ -50,7 +50,11 @@ fn label(start: usize, line: &str) -> Option<Heading<'_>> {
     }
     let listed = item_text(line);
     let is_nested = listed.is_some() && line.starts_with([' ', '\t']);
-    let own = listed.filter(|_| !is_nested).unwrap_or(trimmed);
+    let own = if is_nested {
+        trimmed
+    } else {
+        listed.unwrap_or(trimmed)
+    };
     let bold = ["**", "__"]
         .iter()
         .find_map(|mark| own.strip_prefix(mark)?.split_once(mark));
@@ -61,10 +65,13 @@ fn label(start: usize, line: &str) -> Option<Heading<'_>> {
             .strip_prefix('(')
             .and_then(|rest| rest.split_once("):"))
             .map(|(_, rest)| rest);
-        let after_dash = [" — ", " – ", " - "]
-            .iter()
-            .find_map(|dash| rest.strip_prefix(dash))
-            .filter(|_| listed.is_some());
+        let after_dash = if listed.is_some() {
+            [" — ", " – ", " - "]
+                .iter()
+                .find_map(|dash| rest.strip_prefix(dash))
+        } else {
+            None
+        };
         let plain = Some(rest)
             .filter(|rest| rest.is_empty() || rest.starts_with(':') || text.ends_with(':'));
         Some((text, plain.or(after_remark).or(after_dash)?))

@@ -304,9 +304,10 @@ impl Policy {
     pub fn entry_for(&self, name: &str) -> Option<&Agent> {
         let key = agent_key(name);
         let fallback = || {
-            self.agent("*")
-                .filter(|_| key != MAIN)
-                .or_else(|| self.agent(MAIN))
+            if key == MAIN {
+                return None;
+            }
+            self.agent("*").or_else(|| self.agent(MAIN))
         };
         self.agent(&key).or_else(fallback)
     }

@@ -172,12 +172,10 @@ impl Glob {
 
     /// The text that every match starts with, once `captures` are filled in.
     pub fn start_under(&self, captures: &Captures) -> String {
-        let fixed = self
-            .body
-            .split(['*', '?'])
-            .next()
-            .filter(|_| self.anchor == Anchor::Project)
-            .unwrap_or_default();
+        if self.anchor != Anchor::Project {
+            return String::new();
+        }
+        let fixed = self.body.split(['*', '?']).next().unwrap_or_default();
         let unbound = self
             .capture_names()
             .find(|name| !captures.contains_key(*name));

@@ -68,7 +68,10 @@ fn target(line: &str) -> Option<String> {
 
 fn announced(line: &str) -> Option<usize> {
     let (count, noun) = line.strip_prefix("running ")?.split_once(' ')?;
-    count.parse().ok().filter(|_| noun.starts_with("test"))
+    if !noun.starts_with("test") {
+        return None;
+    }
+    count.parse().ok()
 }
 
 /// Adds up those that passed, failed, were ignored and were measured.

@@ -119,8 +119,10 @@ fn load_error(line: &str) -> Option<LoadError> {
 }
 
 fn go_error(message: &str) -> Option<LoadError> {
-    let package = after(message, "no required module provides package ")
-        .or_else(|| after(message, "package ").filter(|_| message.contains(" is not in std")));
+    let mut package = after(message, "no required module provides package ");
+    if package.is_none() && message.contains(" is not in std") {
+        package = after(message, "package ");
+    }
     let name = [
         "undefined: ",
         "has no field or method ",
@@ -140,10 +142,10 @@ fn go_error(message: &str) -> Option<LoadError> {
 /// `src/tax/index.ts` is the module `src/tax`.
 fn module_of(file: &str) -> &str {
     let has_extension = listed(SCRIPT_EXTENSIONS, extension(file)) || extension(file) == "py";
-    let stem = file
-        .rsplit_once('.')
-        .filter(|_| has_extension)
-        .map_or(file, |(stem, _)| stem);
+    let stem = match file.rsplit_once('.') {
+        Some((stem, _)) if has_extension => stem,
+        _ => file,
+    };
     stem.trim_end_matches("/index")
         .trim_end_matches("/__init__")
 }

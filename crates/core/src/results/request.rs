@@ -83,8 +83,8 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
         {
             request.folder = checkrein_shell::fs::normalize(&request.folder.join(folder));
         }
-        match start(disk, &request.folder, text, MAX_SCRIPTS).filter(|_| !is_own) {
-            Some(start) => {
+        match start(disk, &request.folder, text, MAX_SCRIPTS) {
+            Some(start) if !is_own => {
                 is_changed = true;
                 request.was_asked |= start.reporter.always_reports();
                 request.prints_report |= matches!(
@@ -93,7 +93,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
                 );
                 lines.push(start.asking(text, &file(&format!("step-{index}"))));
             }
-            None => lines.push((*text).to_owned()),
+            _ => lines.push((*text).to_owned()),
         }
     }
     if is_own {
@@ -160,7 +160,10 @@ fn is_simple(text: &str) -> bool {
 }
 
 fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) -> Option<Start> {
-    let words = shlex::split(text).filter(|_| is_simple(text))?;
+    if !is_simple(text) {
+        return None;
+    }
+    let words = shlex::split(text)?;
     let is_prefix = |word: &&str| {
         (word.contains('=') && !word.starts_with('-')) || listed("env cross-env", word)
     };

@@ -78,7 +78,9 @@ impl Waiver {
             } else if let (Some(path), Some(last)) = (field(FILE_KEY), waivers.last_mut()) {
                 last.files
                     .push(serde_json::from_str(path).unwrap_or_else(|_| path.to_owned()));
-            } else if let Some(last) = waivers.last_mut().filter(|_| continues) {
+            } else if let Some(last) = waivers.last_mut()
+                && continues
+            {
                 last.reason = format!("{} {}", last.reason, line.trim()).trim().to_owned();
                 in_reason = true;
             }

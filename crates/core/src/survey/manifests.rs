@@ -96,7 +96,9 @@ impl Reader<'_> {
                 || (hands_on
                     && purpose_of_task(name).is_some_and(|purpose| purpose != Purpose::Test)
                     && in_members());
-            if let Some(purpose) = purpose_of_task(name).filter(|_| !is_unfit) {
+            if let Some(purpose) = purpose_of_task(name)
+                && !is_unfit
+            {
                 self.offer(source, stack, purpose, &format!("{launcher} {name}"));
             }
         }

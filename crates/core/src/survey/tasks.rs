@@ -41,8 +41,11 @@ pub fn candidates(project: Project, folder: &str) -> Vec<Candidate> {
             continue;
         };
         let text = project.text(&source);
-        let manager =
-            python::manager(project.disk, &project.path(folder)).filter(|_| stack == Stack::Python);
+        let manager = if stack == Stack::Python {
+            python::manager(project.disk, &project.path(folder))
+        } else {
+            None
+        };
         let launcher = manager
             .map(|manager| format!("{manager} run "))
             .unwrap_or_default();

@@ -21,16 +21,13 @@ pub struct Grants {
 impl Ticket {
     /// What the plan's approval granted, or else what an approval would grant now.
     pub fn grants(&self) -> Grants {
-        match self
-            .approval(Gate::Plan)
-            .filter(|_| self.has_passed(Gate::Plan))
-        {
-            Some((_, approval)) => approval
+        match self.approval(Gate::Plan) {
+            Some((_, approval)) if self.has_passed(Gate::Plan) => approval
                 .grants
                 .clone()
                 .unwrap_or_else(|| self.first_grants()),
-            None if self.origin.version == 1 && self.skips(Phase::Plan) => self.first_grants(),
-            None => self.asked_grants(),
+            _ if self.origin.version == 1 && self.skips(Phase::Plan) => self.first_grants(),
+            _ => self.asked_grants(),
         }
     }
 

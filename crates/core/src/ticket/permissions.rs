@@ -158,7 +158,9 @@ impl WritePermissions {
             )
         });
         permissions.stubs = NamedFiles::of(grants.stubs);
-        permissions.frozen = freeze.tests.filter(|_| ticket.needs_tests()).cloned();
+        if ticket.needs_tests() {
+            permissions.frozen = freeze.tests.cloned();
+        }
         permissions.has_been_green = freeze.first_green.is_some();
         permissions.may_open = ticket.has_passed(Gate::Pr) || ticket.is_published();
         permissions.stage = if ticket.needs_tests() && freeze.tests.is_none() {
@@ -233,10 +235,10 @@ impl WritePermissions {
 
     /// If this file would join the frozen tests as a new one, the commit that must not hold it.
     pub fn base_for_new_test(&self, policy: &Policy, path: &str) -> Option<&str> {
-        let frozen = self
-            .frozen
-            .as_ref()
-            .filter(|_| matches!(self.stage, Stage::Building | Stage::Revising))?;
+        if !matches!(self.stage, Stage::Building | Stage::Revising) {
+            return None;
+        }
+        let frozen = self.frozen.as_ref()?;
         (may_join_frozen_tests(policy, path) && !frozen.files.contains_key(path))
             .then_some(&frozen.base)
     }

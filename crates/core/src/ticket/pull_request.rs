@@ -35,11 +35,10 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
     };
     let written = documents::summary::title(ticket.document("summary.md"))
         .unwrap_or(ticket.origin.title.clone());
-    let (kind, mut title) =
-        match conventional_head(&written).filter(|_| template.contains("{type}")) {
-            Some((own, rest)) => (own, clipped(rest, 200)),
-            None => (kind, clipped(&written, 200)),
-        };
+    let (kind, mut title) = match conventional_head(&written) {
+        Some((own, rest)) if template.contains("{type}") => (own, clipped(rest, 200)),
+        _ => (kind, clipped(&written, 200)),
+    };
     // Conventional Commits' subjects start in lower case. An acronym keeps its own.
     if template.starts_with("{type}")
         && title

@@ -31,11 +31,12 @@ fn spending<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<Spending<'a>>
     };
     match &record.body {
         RecordBody::Verification(run) if run.by_agent && run.outcome == Outcome::Failed => {
-            let what = run
-                .commands
-                .last()
-                .filter(|_| run.subject == Subject::Code)
-                .map(|last| format!("`{}`: {}", last.command, last.result()));
+            let what = match (run.subject, run.commands.last()) {
+                (Subject::Code, Some(last)) => {
+                    Some(format!("`{}`: {}", last.command, last.result()))
+                }
+                _ => None,
+            };
             plain(
                 run.subject,
                 run.problem
@@ -99,7 +100,9 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         if let Some(Choice::Retry { more }) = record.choice() {
             granted = granted.saturating_add(*more);
         }
-        account = account.filter(|_| !record.is_a_persons());
+        if record.is_a_persons() {
+            account = None;
+        }
         let Some(latest) = spending(record, ticket.records.get(..=index)?) else {
             continue;
         };

@@ -63,11 +63,10 @@ pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &str) -> Option<Subj
                 .any(|name| name == agent)
             || has_open(*subject)
     };
-    order
-        .iter()
-        .copied()
-        .find(reviews_it)
-        .filter(|_| !ticket.is_closed())
+    if ticket.is_closed() {
+        return None;
+    }
+    order.iter().copied().find(reviews_it)
 }
 
 impl ReviewAssignment {

@@ -293,7 +293,9 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
         } else if let Some(found) = item_text(line).and_then(finding) {
             report.findings.push(found?);
             in_finding = true;
-        } else if let Some(last) = report.findings.last_mut().filter(|_| continues) {
+        } else if let Some(last) = report.findings.last_mut()
+            && continues
+        {
             last.text = clipped(&format!("{} {line}", last.text), 1_000);
             in_finding = true;
         } else if let Some(rest) = after_grave_label(line) {

@@ -68,13 +68,17 @@ pub struct WorkFacts {
 }
 
 impl WorkFacts {
+    /// The work, by the kind of digests that `seen` holds.
+    fn comparable_with(&self, seen: &Content) -> &Content {
+        match &self.version1 {
+            Some(first) if !seen.exact => first,
+            _ => &self.content,
+        }
+    }
+
     /// The `wanted` parts that have changed since `seen`.
     pub fn differs_from(&self, seen: &Content, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let now = self
-            .version1
-            .as_ref()
-            .filter(|_| !seen.exact)
-            .unwrap_or(&self.content);
+        let now = self.comparable_with(seen);
         let parts: BTreeSet<_> = seen.files.keys().chain(now.files.keys()).collect();
         let has_changed = |part: &&String| {
             wanted(part)
@@ -91,11 +95,7 @@ impl WorkFacts {
 
     /// Whether `seen` holds the very tests that are here now.
     pub fn has_same_tests(&self, policy: &Policy, seen: &Content) -> bool {
-        let now = self
-            .version1
-            .as_ref()
-            .filter(|_| !seen.exact)
-            .unwrap_or(&self.content);
+        let now = self.comparable_with(seen);
         hash_of_tests(policy, now) == hash_of_tests(policy, seen)
     }
 
@@ -125,13 +125,11 @@ impl WorkFacts {
             .iter()
             .filter(|commit| commit.touches(path))
             .collect();
-        let edit_is_theirs = match self
-            .authors
-            .get(path)
-            .filter(|_| self.uncommitted.contains(path))
-        {
-            Some(authors) => authors.iter().all(|author| *author == Author::Person),
-            None => !commits.is_empty(),
+        let edit_is_theirs = match self.authors.get(path) {
+            Some(authors) if self.uncommitted.contains(path) => {
+                authors.iter().all(|author| *author == Author::Person)
+            }
+            _ => !commits.is_empty(),
         };
         edit_is_theirs && !commits.iter().any(|commit| is_by_agent(policy, commit))
     }

@@ -20,7 +20,9 @@ pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap
         return BTreeMap::new();
     };
     let text = content.and_then(|content| std::str::from_utf8(content).ok());
-    if let Some([code, tests]) = text.filter(|_| extension(path) == "rs").map(rust_parts) {
+    if extension(path) == "rs"
+        && let Some([code, tests]) = text.map(rust_parts)
+    {
         let named = [
             (path.to_owned(), code),
             (format!("{path}{INLINE_TESTS}"), tests),

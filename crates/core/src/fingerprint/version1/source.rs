@@ -129,10 +129,14 @@ const OPERATORS: [&str; 24] = [
 
 /// The length of the string that `rest` starts with, if it closes where it should.
 fn string_length(rest: &str, language: Language) -> Option<usize> {
-    let quote = ["\"\"\"", "'''"]
-        .into_iter()
-        .filter(|_| language == Language::Python)
-        .chain(["\"", "'", "`"])
+    let quotes: &[&str] = if language == Language::Python {
+        &["\"\"\"", "'''", "\"", "'", "`"]
+    } else {
+        &["\"", "'", "`"]
+    };
+    let quote = quotes
+        .iter()
+        .copied()
         .find(|quote| rest.starts_with(quote))?;
     let spans_lines =
         quote.len() == 3 || quote == "`" || (quote == "\"" && language == Language::Compiled);
@@ -178,10 +182,11 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
             && listed("( , = : [ ! && || ? => return", last);
         let (length, token) = if c.is_whitespace() {
             let length = until(&|c| !c.is_whitespace());
-            let line = rest
-                .get(..length)
-                .and_then(|space| space.rsplit_once('\n'))
-                .filter(|_| length < rest.len() && !tokens.is_empty());
+            let line = if length < rest.len() && !tokens.is_empty() {
+                rest.get(..length).and_then(|space| space.rsplit_once('\n'))
+            } else {
+                None
+            };
             let token = match line {
                 Some((_, indent)) if language == Language::Python && depth == 0 => {
                     indents.retain(|outer| *outer < indent.len());
@@ -205,8 +210,8 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
                     rest.get(..length).unwrap_or_default().replace(' ', "")
                 ),
             )
-        } else if let Some(length) =
-            raw_string_length(rest).filter(|_| language == Language::Compiled)
+        } else if let Some(length) = raw_string_length(rest)
+            && language == Language::Compiled
         {
             (length, rest.get(..length).unwrap_or_default().to_owned())
         } else if language == Language::Compiled && rest.starts_with("/*") {
@@ -234,8 +239,10 @@ fn tokens(text: &str, language: Language) -> Vec<String> {
             )
         } else {
             let pattern = || {
+                if !starts_pattern || rest.starts_with("/*") {
+                    return None;
+                }
                 Some(rest.get(1..until(&|c| c == '\n').min(500))?.find('/')? + 2)
-                    .filter(|_| starts_pattern && !rest.starts_with("/*"))
             };
             let operator = || {
                 OPERATORS
@@ -362,11 +369,11 @@ fn without_optional(tokens: &[String], language: Language) -> Vec<&str> {
             }
             _ => {}
         }
-        if let Some(slot) = kept.get_mut(index).filter(|_| {
-            language == Language::Script
-                && next(index) == ":"
-                && listed("{ ,", token(index.wrapping_sub(1)))
-        }) {
+        if let Some(slot) = kept.get_mut(index)
+            && language == Language::Script
+            && next(index) == ":"
+            && listed("{ ,", token(index.wrapping_sub(1)))
+        {
             *slot = own.trim_matches('"');
         }
         for index in optional {

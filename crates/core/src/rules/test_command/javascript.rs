@@ -387,10 +387,8 @@ fn kept_options(words: &[String], options: &str) -> String {
             Some((option, value)) if listed(options, option) => {
                 Some(format!(" {option} {}", shell_quote(value)))
             }
-            _ => Some(format!(
-                " {word} {}",
-                shell_quote(next.filter(|_| listed(options, word))?)
-            )),
+            _ if listed(options, word) => Some(format!(" {word} {}", shell_quote(next?))),
+            _ => None,
         });
     kept.collect()
 }

@@ -55,10 +55,8 @@ fn requirements<'a>(
     let mut found = Vec::new();
     for entry in list.and_then(Value::as_array).into_iter().flatten() {
         found.extend(entry.as_str());
-        if let Some(group) = entry
-            .get("include-group")
-            .and_then(Value::as_str)
-            .filter(|_| includes_left > 0)
+        if let Some(group) = entry.get("include-group").and_then(Value::as_str)
+            && includes_left > 0
         {
             found.extend(requirements(
                 manifest,

@@ -141,10 +141,12 @@ fn features(file: &TestFile, package: &Path, manifest: &DeTable, path: &str) -> 
                 .split('/')
                 .skip(1)
                 .any(|part| part == name);
+        if !is_its {
+            continue;
+        }
         let required = target
             .get("required-features")
-            .and_then(|list| list.get_ref().as_array())
-            .filter(|_| is_its);
+            .and_then(|list| list.get_ref().as_array());
         found.extend(
             required
                 .into_iter()

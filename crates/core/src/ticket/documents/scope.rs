@@ -36,7 +36,9 @@ pub fn leading_files(text: &str) -> (Vec<PlannedFile>, &str) {
             .trim_start_matches(['*', '_'])
             .strip_prefix('(')
             .and_then(|inside| inside.split_once(')'));
-        if let Some((remark, after)) = remark.filter(|_| !files.is_empty()) {
+        if let Some((remark, after)) = remark
+            && !files.is_empty()
+        {
             if leaves_alone(remark) {
                 break;
             }

@@ -351,17 +351,17 @@ pub fn parse(text: &str) -> Vec<Task> {
                 None => {}
             }
             open = None;
-        } else if let Some(last) = entries.last_mut().filter(|_| {
-            is_inside
-                && !(own_id.is_some() && is_ticked.flatten().is_some())
-                && !(line.starts_with("**") && open != Some(None))
-        }) {
+        } else if let Some(last) = entries.last_mut()
+            && is_inside
+            && !(own_id.is_some() && is_ticked.flatten().is_some())
+            && !(line.starts_with("**") && open != Some(None))
+        {
             last.text.extend([" ", line.trim()]);
-        } else if let Some(item) = item.filter(|_| {
-            is_ticked.flatten().is_some()
+        } else if let Some(item) = item
+            && (is_ticked.flatten().is_some()
                 || !has_boxes
-                || own_id.is_some_and(|(id, _)| id.starts_with('T'))
-        }) {
+                || own_id.is_some_and(|(id, _)| id.starts_with('T')))
+        {
             let number = line.trim_start().split(['.', ')']).next().and_then(as_id);
             let (id, rest) = own_id.unwrap_or((number.unwrap_or_default(), item));
             entries.push(Entry::new(Form::Item, place, id, is_ticked.flatten(), rest));

@@ -89,9 +89,11 @@ pub fn stubs(text: &str) -> Vec<String> {
             return Vec::new();
         };
         let (before, after) = line.split_at_checked(at).unwrap_or_default();
-        let named = Some(paths(after))
-            .filter(|_| !before.ends_with('/'))
-            .unwrap_or_default();
+        let named = if before.ends_with('/') {
+            Vec::new()
+        } else {
+            paths(after)
+        };
         // "Replace the stub" speaks of one, and names none.
         let clause = plain_words(
             before
