@@ -225,9 +225,8 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
                 .flat_map(|unmet| unmet.triggers),
         );
     }
-    if let Some((_, id)) = client::enclosing_conversations()
-        .pop()
-        .filter(|_| found.is_empty())
+    if let Some((_, id)) = client::enclosing_conversations().pop()
+        && found.is_empty()
     {
         found.extend(
             Conversation::new(tree, &id)
@@ -296,9 +295,8 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
     }
     let mut trailers: Vec<_> = pending.iter().flat_map(Waiver::trailers).collect();
     // A commit that is being replayed or merged keeps the author that it had.
-    if let Some(call) = calls
-        .last()
-        .filter(|_| git::operation_in_progress(tree).is_none())
+    if let Some(call) = calls.last()
+        && git::operation_in_progress(tree).is_none()
     {
         let ticket =
             current_ticket::id_in(tree, policy).or_else(|| Some(call.ticket.as_ref()?.id.clone()));

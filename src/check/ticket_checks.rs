@@ -114,7 +114,10 @@ pub fn of_commit(
             .into_iter()
             .collect());
     };
-    if let Some(commit) = formatting::this_commit().filter(|_| staged && ticket.tree == *tree) {
+    if let Some(commit) = formatting::this_commit()
+        && staged
+        && ticket.tree == *tree
+    {
         let occasions: Vec<_> = calls
             .iter()
             .map(|call| call.id.clone())
@@ -272,7 +275,9 @@ pub fn of_branch(
         .filter(|commit| is_agents_code(policy, commit) && !covered.contains(&commit.id))
         .map(Commit::short_id)
         .collect();
-    if let Some(at) = policy.pipeline.required.filter(|_| !stray.is_empty()) {
+    if let Some(at) = policy.pipeline.required
+        && !stray.is_empty()
+    {
         let message = format!(
             "agents' commits on no ticket: {} ([pipeline] required, {})",
             some_of(&stray, 5),
@@ -325,10 +330,8 @@ fn of_ticket(
     let folder = ticket.path("brief.md");
     let note = |message: String| finding(Severity::Note, message, "", &[&folder]);
     let approvals = Gate::ALL.into_iter().filter_map(|gate| {
-        Some((
-            gate,
-            ticket.approval(gate).filter(|_| ticket.has_passed(gate))?.0,
-        ))
+        let (record, _) = ticket.approval(gate)?;
+        ticket.has_passed(gate).then_some((gate, record))
     });
     let mut findings: Vec<_> = approvals
         .map(|(gate, record)| note(format!("{id}: {gate} approved by {}", record.described())))

@@ -63,11 +63,11 @@ pub fn run(args: &Args) -> Result<Exit> {
             RecordBody::Approval(earlier) if earlier.gate == gate => Some(earlier),
             _ => None,
         });
-    for (name, text) in now
-        .shown
-        .iter()
-        .filter(|_| gate != Gate::Pr || earlier.is_some())
-    {
+    for (name, text) in &now.shown {
+        // The first time, the pull request's text below holds the summary.
+        if gate == Gate::Pr && earlier.is_none() {
+            break;
+        }
         print(&shown(
             &match earlier.and_then(|earlier| earlier.shown.get(name)) {
                 Some(before) if before == text => {

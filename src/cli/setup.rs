@@ -157,7 +157,9 @@ pub fn init(args: &Init) -> Result<Exit> {
     let (clients, left_out): (Vec<_>, Vec<_>) = install::clients(&tree.root, &args.client)
         .into_iter()
         .partition(|client| !is_local || install::local::can_register(*client, &tree.root));
-    if let Some(client) = left_out.first().filter(|_| clients.is_empty()) {
+    if let Some(client) = left_out.first()
+        && clients.is_empty()
+    {
         return Err(Error::new(format!(
             "git tracks {}, so this clone cannot have hooks of its own",
             client.facts().hooks_file

@@ -53,12 +53,11 @@ impl Args {
     }
 
     fn id(&self, policy: &Policy) -> Result<String> {
-        let id = match (
-            issue_number(&self.ticket).filter(|_| !self.is_offline() || !is_id(&self.ticket)),
-            &policy.tracker.jira,
-        ) {
-            (Some(number), _) => format!("GH-{number}"),
-            (None, Some(_)) if self.ticket.contains("/browse/") => {
+        let id = match (issue_number(&self.ticket), &policy.tracker.jira) {
+            (Some(number), _) if !self.is_offline() || !is_id(&self.ticket) => {
+                format!("GH-{number}")
+            }
+            (_, Some(_)) if self.ticket.contains("/browse/") => {
                 text::base_name(self.ticket.split('?').next().unwrap_or_default()).to_uppercase()
             }
             _ => self.ticket.clone(),

@@ -106,10 +106,8 @@ fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
         .unwrap_or_default();
     fields.extend(hook.as_object().cloned().unwrap_or_default());
     let mut identity = json!({"event_name": name.trim_start_matches('_'), "hooks": [fields]});
-    for group in identity
-        .as_object_mut()
-        .into_iter()
-        .filter(|_| !matcher.is_empty())
+    if !matcher.is_empty()
+        && let Some(group) = identity.as_object_mut()
     {
         drop(group.insert("matcher".into(), matcher.into()));
     }

@@ -94,10 +94,10 @@ impl Client for Cursor {
             ))
             .filter(|root| root.is_absolute())
         });
-        let cwd = began_in
-            .clone()
-            .filter(|_| owned(payload, "cwd").is_empty())
-            .map_or_else(|| payload::cwd(payload), Ok)?;
+        let cwd = match &began_in {
+            Some(folder) if owned(payload, "cwd").is_empty() => folder.clone(),
+            _ => payload::cwd(payload)?,
+        };
         let kind = match name {
             "sessionStart" => EventKind::Start,
             "beforeSubmitPrompt" => EventKind::Prompt(owned(payload, "prompt")),

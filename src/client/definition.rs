@@ -107,14 +107,13 @@ impl<'a> Definition<'a> {
                     .map(|own| own.span.clone())
             });
         let by_memory = || {
-            self.header
-                .get("memory")
-                .filter(|_| listed("Read Write Edit", tool))
-                .map(|field| field.key_span.clone())
+            let field = self.header.get("memory")?;
+            listed("Read Write Edit", tool).then(|| field.key_span.clone())
         };
-        listed_at
-            .or_else(by_memory)
-            .filter(|_| self.disallowed.iter().all(|denied| denied.name != tool))
+        if self.disallowed.iter().any(|denied| denied.name == tool) {
+            return None;
+        }
+        listed_at.or_else(by_memory)
     }
 
     pub fn tools_span(&self) -> Range<usize> {

@@ -80,10 +80,10 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     // A call's end shows the command as we changed it.
     let mut own = input.clone();
     let is_end = payload.get("tool_response").is_some();
-    if let Some((command, slot)) = text(input, "command")
-        .filter(|_| is_end)
-        .and_then(launch::without_git_hooks)
-        .zip(own.get_mut("command"))
+    if is_end
+        && let Some((command, slot)) = text(input, "command")
+            .and_then(launch::without_git_hooks)
+            .zip(own.get_mut("command"))
     {
         *slot = command.into();
     }
@@ -167,9 +167,11 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
         may_stray: tool == "Edit" || tool == "Write",
-        unhooked_command: text(input, "command")
-            .filter(|_| tool == "Bash")
-            .map(str::to_owned),
+        unhooked_command: if tool == "Bash" {
+            text(input, "command").map(str::to_owned)
+        } else {
+            None
+        },
         ..payload::call(payload, input, tool, actions)
     })
 }
@@ -337,13 +339,9 @@ impl Client for Gemini {
             .filter_map(|settings| settings.pointer("/hooksConfig/disabled"))
             .any(|names| names.to_string().contains("checkrein"));
         let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
-        let applies = |(folder, level): &(&String, &Value)| {
-            root.starts_with(
-                Path::new(folder)
-                    .parent()
-                    .filter(|_| *level == "TRUST_PARENT")
-                    .unwrap_or(Path::new(folder)),
-            )
+        let applies = |(folder, level): &(&String, &Value)| match Path::new(folder).parent() {
+            Some(parent) if *level == "TRUST_PARENT" => root.starts_with(parent),
+            _ => root.starts_with(folder),
         };
         let nearest = folders
             .as_object()

@@ -92,8 +92,9 @@ fn of_rule(rule: &str) -> Option<(&'static str, String)> {
     match (tool, scope) {
         (_, "*") => Some(("tools", tool.to_owned())),
         _ if scope.starts_with('!') => None,
-        ("Read", _) => Some(("read", scope.to_owned())).filter(|_| !scope.contains('[')),
-        ("Edit" | "Write", _) => Some(("write", scope.to_owned())).filter(|_| !scope.contains('[')),
+        ("Read" | "Edit" | "Write", _) if scope.contains('[') => None,
+        ("Read", _) => Some(("read", scope.to_owned())),
+        ("Edit" | "Write", _) => Some(("write", scope.to_owned())),
         ("Bash", _) => {
             let start = scope.strip_suffix(":*").or(scope.strip_suffix(" *"));
             // A rule for a bare program, such as `env`, would come to cover every use of it.

@@ -134,9 +134,10 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         .map(|name| Settings::lenient(&tree.main_root().join(name)));
     let has_personal = personal.as_ref().is_some_and(Settings::guards);
     let shared = Settings::lenient(&root.join(facts.hooks_file));
-    let settings = personal
-        .filter(|_| has_personal && !shared.guards())
-        .unwrap_or(shared);
+    let settings = match personal {
+        Some(personal) if has_personal && !shared.guards() => personal,
+        _ => shared,
+    };
     let mut problems = Vec::new();
     if facts.personal_settings.is_some() && !has_personal {
         problems.push((

@@ -54,10 +54,10 @@ impl Git {
             })
         };
         let beside = || {
-            let parent = self
-                .folder
-                .parent()
-                .filter(|_| self.folder.join(".jj").is_dir())?;
+            if !self.folder.join(".jj").is_dir() {
+                return None;
+            }
+            let parent = self.folder.parent()?;
             files::names_in(parent)
                 .ok()?
                 .into_iter()

@@ -99,9 +99,11 @@ impl GitStatus {
                     self.repositories.push(path.to_owned());
                 } else if !sides.ends_with('.') {
                     self.unstaged.insert(path.to_owned());
-                    let staged = blob(index).filter(|_| !sides.starts_with('.'));
-                    self.staged_only
-                        .extend(staged.map(|id| (path.to_owned(), id)));
+                    if !sides.starts_with('.')
+                        && let Some(id) = blob(index)
+                    {
+                        self.staged_only.insert(path.to_owned(), id);
+                    }
                 }
             }
             ["u", .., ours, _, path] => {

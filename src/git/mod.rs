@@ -104,7 +104,7 @@ impl Git {
             command.env("LC_ALL", "C");
         }
         if let Some(workspace) = jj_workspace(&self.folder)
-            .filter(|_| !matches!(arguments.first(), Some(&"clone" | &"init")))
+            && !matches!(arguments.first(), Some(&"clone" | &"init"))
         {
             command
                 .env("GIT_DIR", workspace.git_dir)

@@ -384,10 +384,9 @@ fn tell_lessons(context: &Context, tree: &WorkTree, path: &str, reply: &mut Repl
         ));
         knowledge::consolidate::note_use(tree, &lesson.note)?;
     }
-    if let Some(last) = reply
-        .for_model
-        .last_mut()
-        .filter(|_| more > 0 && lessons.len() == MAX_LESSONS)
+    if let Some(last) = reply.for_model.last_mut()
+        && more > 0
+        && lessons.len() == MAX_LESSONS
     {
         last.push_str(&format!(
             "\n{more} more: `checkrein recall --paths {}`",

@@ -102,10 +102,8 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             prepared => prepared?,
         }
         // The repository's other hooks stay off, as the client wants.
-        if let Some(command) = call
-            .unhooked_command
-            .as_ref()
-            .filter(|_| judgement.effects.iter().any(makes_commit))
+        if let Some(command) = call.unhooked_command.as_ref()
+            && judgement.effects.iter().any(makes_commit)
         {
             reply.command = Some(launch::with_git_hooks(
                 command,
@@ -168,14 +166,14 @@ fn count_refusal(
     } else {
         text::clipped(&ruling.action, 200)
     };
-    match context.ticket()?.filter(|_| is_spent) {
-        Some(mut ticket) => store::add(
+    match context.ticket()? {
+        Some(mut ticket) if is_spent => store::add(
             &mut ticket,
             &context.policy,
             &agent,
             RecordBody::Refusal { subject, action },
         ),
-        None => Ok(()),
+        _ => Ok(()),
     }
 }
 

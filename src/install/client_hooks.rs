@@ -206,7 +206,9 @@ pub fn plan(
         for event in emptied {
             event.clone().remove();
         }
-        if let Some(property) = root.get("hooks").filter(|_| is_all_ours) {
+        if let Some(property) = root.get("hooks")
+            && is_all_ours
+        {
             property.remove();
             if root.properties().len() == usize::from(is_versioned && root.get("version").is_some())
                 && !document.to_string().contains('/')

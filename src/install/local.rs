@@ -118,9 +118,10 @@ pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
 
 /// The work tree whose files `init` writes. What is only this clone's lies in the main one, where every linked one finds it.
 pub fn home(tree: WorkTree, is_local: bool) -> WorkTree {
-    let main = WorkTree::at(&Disk, tree.main_root());
-    main.filter(|_| is_local || is_chosen(&tree))
-        .unwrap_or(tree)
+    if !is_local && !is_chosen(&tree) {
+        return tree;
+    }
+    WorkTree::at(&Disk, tree.main_root()).unwrap_or(tree)
 }
 
 /// Whether this clone alone can register a client's hooks.

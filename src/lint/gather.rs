@@ -81,10 +81,10 @@ pub fn gather(here: &Path, paths: &[PathBuf], base: Option<&str>) -> Result<Inpu
     files.sort_by(|a, b| a.path.cmp(&b.path));
     files.dedup_by(|a, b| a.path == b.path);
     let base = base.map(|reference| at_base(root, reference)).transpose()?;
-    let project = tree
-        .filter(|_| whole && policy.is_some())
-        .map(project)
-        .transpose()?;
+    let project = match tree {
+        Some(tree) if whole && policy.is_some() => Some(project(tree)?),
+        _ => None,
+    };
     Ok(Input {
         files,
         policy,
@@ -148,7 +148,11 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
     let objects: Vec<_> = paths.iter().map(|path| format!("{fork}:{path}")).collect();
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
     let file = |(path, content): (String, Option<Vec<u8>>)| {
-        let plugin = plugin_name(root).filter(|_| path.starts_with(PLUGIN_AGENTS));
+        let plugin = if path.starts_with(PLUGIN_AGENTS) {
+            plugin_name(root)
+        } else {
+            None
+        };
         AgentFile {
             path,
             text: Ok(String::from_utf8_lossy(&content.unwrap_or_default()).into_owned()),

@@ -430,10 +430,10 @@ impl Assessor<'_> {
         source: &str,
         pathspecs: &[String],
     ) -> Result<()> {
-        let Some(commit) = git
-            .commit_id(source)
-            .filter(|_| source != "HEAD" && git.commit_id("HEAD").is_some())
-        else {
+        if source == "HEAD" || git.commit_id("HEAD").is_none() {
+            return Ok(());
+        }
+        let Some(commit) = git.commit_id(source) else {
             return Ok(());
         };
         let added = git.added_by(&commit, pathspecs)?;

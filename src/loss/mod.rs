@@ -101,7 +101,10 @@ impl<'a> Assessor<'a> {
     }
 
     fn by_git(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
-        let Some(tree) = holder(folder).filter(|_| folder.is_dir()) else {
+        if !folder.is_dir() {
+            return Ok(());
+        }
+        let Some(tree) = holder(folder) else {
             return Ok(());
         };
         let git = self.git(&tree, folder);

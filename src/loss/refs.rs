@@ -32,7 +32,11 @@ impl Assessor<'_> {
 
     /// The policy's `base` says nothing of other repositories.
     fn base_branch(&self, tree: &WorkTree, git: &Git) -> Option<String> {
-        git.default_branch(self.base.filter(|_| self.is_projects(tree)))
+        git.default_branch(if self.is_projects(tree) {
+            self.base
+        } else {
+            None
+        })
     }
 
     pub(super) fn stashes(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {

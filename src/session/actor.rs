@@ -77,9 +77,10 @@ pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
             .home()
             .is_ok_and(|home| home.is_some()),
     };
-    let (client, _) = conversations.first().filter(|_| {
-        !conversations.iter().any(is_known) && !actor(tree).is_ok_and(|actor| actor.is_agent())
-    })?;
+    let (client, _) = conversations.first()?;
+    if conversations.iter().any(is_known) || actor(tree).is_ok_and(|actor| actor.is_agent()) {
+        return None;
+    }
     let title = crate::client::named(client)?.facts().title;
     Some(format!(
         "warning: this runs inside {title}, and no hook of checkrein's is behind it, so the agent is not guarded.\n  help: start it at the repository's root, and run `checkrein doctor`\n"

@@ -158,8 +158,10 @@ impl View {
         let layer = inherited.or_else(|| Layer::new().ok())?;
         self.layer = Some(layer.clone());
         let begin = || {
-            Some((layer.hold().ok()?, self.overlay.command(&layer).ok()?))
-                .filter(|_| files::write_json(plan, &self).is_ok())
+            let in_use = layer.hold().ok()?;
+            let command = self.overlay.command(&layer).ok()?;
+            files::write_json(plan, &self).ok()?;
+            Some((in_use, command))
         };
         let Some((_in_use, mut command)) = begin() else {
             layer.clear();

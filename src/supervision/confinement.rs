@@ -54,11 +54,13 @@ pub fn prepare_shell(context: &Context) -> Result<()> {
     let program = client::machine(None)
         .binaries
         .map(|folder| folder.join(checkrein_core::client::HOOK_PROGRAM));
-    match program.filter(|_| cfg!(target_os = "linux") && files::on_path("bwrap").is_some()) {
+    let can_confine = cfg!(target_os = "linux") && files::on_path("bwrap").is_some();
+    match program {
         Some(program)
-            if context
-                .client
-                .add_to_shell(&view::shell_line(&context.tree, &program)) =>
+            if can_confine
+                && context
+                    .client
+                    .add_to_shell(&view::shell_line(&context.tree, &program)) =>
         {
             files::write_unsynced(&mark(context), b"")
         }
@@ -89,12 +91,10 @@ pub fn before(
     else {
         return Ok(());
     };
-    let input = call
-        .rewritable
-        .as_ref()
-        .filter(|_| write.is_empty() && mark(context).exists());
-    if let Some((input, command)) =
-        input.and_then(|input| Some((input, input.get("command")?.as_str()?)))
+    if let Some(input) = &call.rewritable
+        && write.is_empty()
+        && mark(context).exists()
+        && let Some(command) = input.get("command").and_then(|command| command.as_str())
     {
         let tree = context
             .tree_of(&program.cwd)

@@ -283,7 +283,8 @@ impl<'a> Context<'a> {
                 reply,
             );
         }
-        if let Some(address) = call.ticket.as_ref().filter(|_| !call.may_leave)
+        if let Some(address) = call.ticket.as_ref()
+            && !call.may_leave
             && current_ticket::hold_on(address, &self.policy)?
         {
             let said = format!(

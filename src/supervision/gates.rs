@@ -193,9 +193,12 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
 /// Counts or drops a phrase that was heard, before anything else is judged.
 pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
-    let Some(witness) = context.client.witness().filter(|_| file.exists()) else {
+    let Some(witness) = context.client.witness() else {
         return Ok(());
     };
+    if !file.exists() {
+        return Ok(());
+    }
     // Calls that come side by side wait here, and then all see the record.
     let _lock = files::lock(&file.with_extension("lock"))?;
     let Some(heard) = files::read_json::<Heard>(&file)? else {
@@ -211,10 +214,8 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
         }
     };
     let gate = heard.approval.gate;
-    let recorded = match locate::load(&heard.address, &context.policy)
-        .map(|ticket| ticket.filter(|_| was_typed))
-    {
-        Ok(Some(mut ticket)) => approval::record(
+    let recorded = match locate::load(&heard.address, &context.policy) {
+        Ok(Some(mut ticket)) if was_typed => approval::record(
             &mut ticket,
             &context.policy,
             RecordBody::Approval(heard.approval),

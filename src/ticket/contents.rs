@@ -228,7 +228,10 @@ impl<'a> Contents<'a> {
             .or(seen.fingerprint.as_ref());
         let is_executable = latest.is_some_and(|fingerprint| fingerprint.ends_with(EXECUTABLE));
         let fingerprint = |text: &[u8]| {
-            let Some(id) = self.git.blob_id(text).filter(|_| !text.is_empty()) else {
+            if text.is_empty() {
+                return ABSENT.into();
+            }
+            let Some(id) = self.git.blob_id(text) else {
                 return ABSENT.into();
             };
             let mut all = if seen.exact {

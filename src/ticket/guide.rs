@@ -8,10 +8,10 @@ use crate::session::conversation::Conversation;
 
 /// Empty while a person is awaited.
 pub fn text(status: &TicketStatus) -> String {
-    let is_agents_turn = status.gate().is_none() && status.stopped.is_none();
-    let guide = status_text::command_for(status.phase)
-        .and_then(assets::command_text)
-        .filter(|_| is_agents_turn);
+    if status.gate().is_some() || status.stopped.is_some() {
+        return String::new();
+    }
+    let guide = status_text::command_for(status.phase).and_then(assets::command_text);
     guide
         .map(|guide| format!("\nHow to do this stage:\n{guide}"))
         .unwrap_or_default()

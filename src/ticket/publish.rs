@@ -115,7 +115,11 @@ pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<(
         git,
         ticket,
         policy,
-        approved.filter(|_| !ticket.is_published()),
+        if ticket.is_published() {
+            None
+        } else {
+            approved
+        },
     )
 }
 
@@ -165,7 +169,9 @@ fn paperwork_message(ticket: &Ticket, policy: &Policy) -> String {
 /// The address is known only after a push. Its record joins the paperwork that was just pushed, so that there is one such commit.
 fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Result<()> {
     let branch = &ticket.origin.branch;
-    if let Some(pushed) = paperwork_commit(git, ticket, policy)?.filter(|_| ticket.has_log()) {
+    if let Some(pushed) = paperwork_commit(git, ticket, policy)?
+        && ticket.has_log()
+    {
         git.commit_paths(
             &[&ticket.origin_path()],
             &paperwork_message(ticket, policy),

@@ -224,7 +224,11 @@ impl Starter<'_> {
         let base = match &asked {
             Some(full) => Some(git.short_name(full)),
             None => {
-                let current = git::branch_of(self.tree).filter(|_| from == "HEAD");
+                let current = if from == "HEAD" {
+                    git::branch_of(self.tree)
+                } else {
+                    None
+                };
                 first_base::observed(&git, self.policy, &from, current.as_deref(), &branch)?
                     .or(default.map(|full| git.short_name(&full)))
             }

@@ -65,9 +65,8 @@ pub fn blanks(root: &Path, is_light: bool) -> BTreeMap<&'static str, String> {
         .collect();
     blanks.extend(teams(root, is_light));
     let template = for_pull_requests(root);
-    if let Some(page) = blanks
-        .get_mut("summary.md")
-        .filter(|_| !template.trim().is_empty())
+    if let Some(page) = blanks.get_mut("summary.md")
+        && !template.trim().is_empty()
     {
         *page = format!("{page}\n{}\n\n{}\n", summary::TEAMS_MARK, template.trim());
     }

@@ -58,10 +58,10 @@ fn marked(node: &Value) -> String {
         _ => inner,
     };
     // Emphasis must not start or end with a space, and code goes innermost.
-    let mut marks: Vec<_> = items_at(node, "/marks")
-        .iter()
-        .filter(|_| !text.trim().is_empty())
-        .collect();
+    let mut marks = Vec::new();
+    if !text.trim().is_empty() {
+        marks.extend(items_at(node, "/marks"));
+    }
     marks.sort_by_key(|mark| text_at(mark, "/type") != "code");
     text.replacen(
         text.trim(),

@@ -120,10 +120,10 @@ pub fn issue_number(ticket: &str) -> Option<u64> {
         lower.trim_start_matches("gh-").trim_start_matches('#'),
         |(_, rest)| rest.split(['#', '/', '?']).next().unwrap_or(rest),
     );
-    number
-        .parse()
-        .ok()
-        .filter(|_| !number.starts_with(['+', '0']))
+    if number.starts_with(['+', '0']) {
+        return None;
+    }
+    number.parse().ok()
 }
 
 impl GitHub {

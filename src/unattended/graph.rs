@@ -110,7 +110,7 @@ fn task_problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> 
             .iter()
             .find(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
             .zip(task.files.iter().find(is_code))
-            .filter(|_| !task.is_test(policy))
+            && !task.is_test(policy)
         {
             problems.push(format!(
                 "{} mixes tests with production code: {test} and {code}",

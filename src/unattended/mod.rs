@@ -69,10 +69,10 @@ impl Runner<'_> {
     fn head(&self) -> Result<String> {
         let is_on_branch =
             git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
-        self.git
-            .commit_id("HEAD")
-            .filter(|_| is_on_branch)
-            .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
+        match self.git.commit_id("HEAD") {
+            Some(head) if is_on_branch => Ok(head),
+            _ => Err(Error::new("the work tree has left the ticket's branch")),
+        }
     }
 
     /// Whether the time or the tokens are spent.

@@ -85,15 +85,15 @@ impl Runner<'_> {
                     now.get(*index) == Some(&JobState::Waiting)
                         && is_ready(graph, &now, *index, node)
                 });
-                match next.filter(|_| running < self.limits.jobs && !self.is_at_limit()) {
-                    Some((_, node)) => {
+                match next {
+                    Some((_, node)) if running < self.limits.jobs && !self.is_at_limit() => {
                         self.view.claim(&node.task.id);
                         let ended = ended.clone();
                         scope.spawn(move || ended.send(self.run_task(node)));
                         running += 1;
                     }
-                    None if running > 0 && endings.recv().is_ok() => running -= 1,
-                    None => break,
+                    _ if running > 0 && endings.recv().is_ok() => running -= 1,
+                    _ => break,
                 }
             }
         });

@@ -172,7 +172,11 @@ fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) 
     let incoming = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
         .iter()
         .filter_map(|name| git.commit_id(name));
-    for commit in incoming.filter(|_| git::operation_in_progress(tree).is_some()) {
+    for commit in incoming {
+        // git may leave these behind once the operation is over.
+        if git::operation_in_progress(tree).is_none() {
+            break;
+        }
         if git.blobs_at(&commit, &[path])? == on_disk
             || git
                 .status()?

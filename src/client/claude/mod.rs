@@ -425,9 +425,10 @@ fn tool_call(
         );
     }
     // A rule on a server's tools also covers reading its resources.
-    let server = text(input, "server")
-        .filter(|_| tool.contains("Mcp"))
-        .map(|server| format!("mcp__{server}__resources"));
+    let server = match text(input, "server") {
+        Some(server) if tool.contains("Mcp") => Some(format!("mcp__{server}__resources")),
+        _ => None,
+    };
     let other_names = server
         .into_iter()
         .chain((tool == "PowerShell").then(|| "Bash".into()))

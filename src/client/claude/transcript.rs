@@ -10,9 +10,10 @@ use crate::client::claude::text;
 use crate::sys::files;
 
 pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
-    let mut file = File::open(transcript)
-        .ok()
-        .filter(|_| transcript.is_file())?;
+    if !transcript.is_file() {
+        return None;
+    }
+    let mut file = File::open(transcript).ok()?;
     file.seek(SeekFrom::Start(from)).ok()?;
     let lines = BufReader::new(file.take(files::MAX_FILE_BYTES))
         .split(b'\n')

@@ -51,10 +51,9 @@ pub fn json(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let root = document
         .object_value()
         .ok_or_else(|| unusable(path, &"it is not a JSON object"))?;
-    for hook in HOOKS
-        .iter()
-        .filter(|_| wanted == Wanted::Present || text.contains("zz-checkrein"))
-    {
+    let has_work = wanted == Wanted::Present || text.contains("zz-checkrein");
+    let hooks = if has_work { HOOKS.as_slice() } else { &[] };
+    for hook in hooks {
         let table = root.object_value_or_create(hook.name);
         let listed = table
             .as_ref()
@@ -82,7 +81,9 @@ pub fn json(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
             (&listed, table.get("commands")),
             (&table, root.get(hook.name)),
         ] {
-            if let Some(property) = property.filter(|_| inner.properties().is_empty()) {
+            if let Some(property) = property
+                && inner.properties().is_empty()
+            {
                 property.remove();
             }
         }

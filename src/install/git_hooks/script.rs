@@ -184,10 +184,10 @@ fn has_lines_in_our_block(path: &str, text: &str) -> Result<bool> {
 
 /// The script starts itself again to run its own lines, and ours follow however it ends.
 fn at_top(theirs: &str, hook: &Hook) -> String {
-    let (shebang, rest) = theirs
-        .split_once('\n')
-        .filter(|_| theirs.starts_with("#!"))
-        .map_or((None, theirs), |(first, rest)| (Some(first), rest));
+    let (shebang, rest) = match theirs.split_once('\n') {
+        Some((first, rest)) if first.starts_with("#!") => (Some(first), rest),
+        _ => (None, theirs),
+    };
     let opening = hook.opening().map(|line| line + "\n  ").unwrap_or_default();
     let shell = shebang.map_or("sh -e", |line| line.trim_start_matches("#!").trim());
     let body = format!(

@@ -87,7 +87,7 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
                 .any(|tool| own.find(tool, Case::Exact).is_some())
         })
     };
-    let unusable = [
+    let grants = [
         (
             "run",
             "Bash",
@@ -95,8 +95,8 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
                 .run
                 .as_ref()
                 .and_then(|run| run.entries.first())
-                .map(|entry| &entry.span)
-                .filter(|_| !has_any(tools::RUN_COMMANDS)),
+                .map(|entry| &entry.span),
+            has_any(tools::RUN_COMMANDS),
         ),
         (
             "write",
@@ -105,8 +105,8 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
                 .write
                 .as_ref()
                 .and_then(|write| write.entries.first())
-                .map(|entry| &entry.span)
-                .filter(|_| !has_any(tools::WRITE_FILES) && !has_any(tools::RUN_COMMANDS)),
+                .map(|entry| &entry.span),
+            has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS),
         ),
         (
             "spawn",
@@ -115,14 +115,15 @@ fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
                 .spawn
                 .as_ref()
                 .and_then(|spawn| spawn.entries.first())
-                .map(|entry| &entry.span)
-                .filter(|_| !has_any(tools::START_AGENTS) && !has_any("Task")),
+                .map(|entry| &entry.span),
+            has_any(tools::START_AGENTS) || has_any("Task"),
         ),
     ];
-    for (key, tool, span) in unusable
-        .into_iter()
-        .filter_map(|(key, tool, span)| Some((key, tool, span?)))
-    {
+    for (key, tool, span, has_tool) in grants {
+        let Some(span) = span else { continue };
+        if has_tool {
+            continue;
+        }
         let message = format!("`{}` has `{key}`, but no tool to use it with", agent.name);
         sink.add(
             Severity::Warning,

@@ -63,9 +63,8 @@ impl<'a> Base<'a> {
         runner.say(&format!("  {result}, in {} s", tried.trial.seconds));
         let output = process::tail(&tried.log, 15);
         drop(files::remove(&tried.log));
-        if let Some(folder) = runner
-            .lacking_in(&copy)
-            .filter(|_| !tried.trial.has_passed())
+        if let Some(folder) = runner.lacking_in(&copy)
+            && !tried.trial.has_passed()
         {
             self.give_up(&format!("`{command}` fails in a copy that has no {folder}; `setup` under [commands] can install it"), &output);
             return None;

@@ -94,9 +94,11 @@ impl BranchTests {
             .map(|part| paths::file_of(part))
             .collect::<BTreeSet<_>>()
         {
-            let command = verifier
-                .command_for(path)
-                .filter(|_| verifier.root.join(path).is_file());
+            let command = if verifier.root.join(path).is_file() {
+                verifier.command_for(path)
+            } else {
+                None
+            };
             if command.is_none() && !test_command::may_be_test(verifier.policy, path) {
                 continue;
             }
