@@ -297,10 +297,7 @@ pub fn scratch_folder() -> Result<tempfile::TempDir> {
 }
 
 pub fn on_path(program: &str) -> Option<std::path::PathBuf> {
-    let name = format!("{program}{}", std::env::consts::EXE_SUFFIX);
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(&name))
-        .find(|file| is_executable(file))
+    which::which(program).ok()
 }
 
 /// The names in a folder, sorted. A folder that is not there has none, but one that cannot be read

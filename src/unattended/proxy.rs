@@ -16,6 +16,7 @@ use crate::sys::error::{Error, Result};
 use crate::sys::https;
 
 const MAX_HEAD_BYTES: u64 = 64 << 10;
+const MAX_HEADERS: usize = 200;
 const MAX_BODY_BYTES: u64 = 64 << 20;
 /// These describe one connection, or would hide the count from us.
 const OWN_HEADERS: &str = "host connection keep-alive proxy-connection proxy-authorization content-length transfer-encoding accept-encoding expect te upgrade";
@@ -126,20 +127,38 @@ fn refuse(mut stream: &TcpStream, status: u16, why: &str) -> std::io::Result<()>
     )
 }
 
-/// The request's line, and then its headers.
-fn read_head(reader: &mut impl BufRead) -> std::io::Result<(String, Vec<(String, String)>)> {
-    let mut lines = reader.take(MAX_HEAD_BYTES).lines();
-    let first = lines.next().transpose()?.unwrap_or_default();
-    let mut headers = Vec::new();
-    while let Some((name, value)) = lines
-        .next()
-        .transpose()?
-        .as_deref()
-        .and_then(|line| line.split_once(':'))
+struct Head {
+    method: String,
+    path: String,
+    /// The names are in lower case.
+    headers: Vec<(String, String)>,
+}
+
+fn read_head(reader: &mut impl BufRead) -> std::io::Result<Head> {
+    let mut reader = reader.take(MAX_HEAD_BYTES);
+    let mut bytes = Vec::new();
+    // The body follows in the same stream, so reading stops at the empty line.
+    while reader.read_until(b'\n', &mut bytes)? > "\r\n".len() {}
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+    let mut request = httparse::Request::new(&mut headers);
+    if request
+        .parse(&bytes)
+        .map_err(std::io::Error::other)?
+        .is_partial()
     {
-        headers.push((name.to_lowercase(), value.trim().to_owned()));
+        return Err(std::io::ErrorKind::UnexpectedEof.into());
     }
-    Ok((first, headers))
+    let owned = |header: &httparse::Header| {
+        (
+            header.name.to_lowercase(),
+            String::from_utf8_lossy(header.value).into_owned(),
+        )
+    };
+    Ok(Head {
+        method: request.method.unwrap_or_default().into(),
+        path: request.path.unwrap_or_default().into(),
+        headers: request.headers.iter().map(owned).collect(),
+    })
 }
 
 fn read_body(reader: &mut impl BufRead, headers: &[(String, String)]) -> std::io::Result<Vec<u8>> {
@@ -160,7 +179,11 @@ fn read_body(reader: &mut impl BufRead, headers: &[(String, String)]) -> std::io
     loop {
         let mut line = String::new();
         reader.read_line(&mut line)?;
-        let length = u64::from_str_radix(line.trim(), 16).map_err(std::io::Error::other)?;
+        let Ok(httparse::Status::Complete((_, length))) =
+            httparse::parse_chunk_size(line.as_bytes())
+        else {
+            return Err(std::io::ErrorKind::InvalidData.into());
+        };
         reader.by_ref().take(length).read_to_end(&mut body)?;
         reader.read_line(&mut line)?;
         if length == 0 {
@@ -203,7 +226,11 @@ impl Shared {
     fn serve(&self, stream: TcpStream) -> std::io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(120)))?;
         let mut reader = BufReader::new(&stream);
-        let (first, mut headers) = read_head(&mut reader)?;
+        let Head {
+            method,
+            path,
+            mut headers,
+        } = read_head(&mut reader)?;
         let body = read_body(&mut reader, &headers)?;
         let mut job = None;
         for (_, value) in headers
@@ -216,24 +243,22 @@ impl Shared {
                 job = Some(own.clone());
             }
         }
-        let mut words = first.split(' ');
-        let (Some(job), Some(method), Some(path)) = (
-            job,
-            words.next(),
-            words.next().filter(|path| path.starts_with('/')),
-        ) else {
-            return refuse(
-                &stream,
-                401,
-                "this request has no pass, or names another host",
-            );
+        let job = match job {
+            Some(job) if path.starts_with('/') => job,
+            _ => {
+                return refuse(
+                    &stream,
+                    401,
+                    "this request has no pass, or names another host",
+                );
+            }
         };
         if self.is_spent() {
             return refuse(&stream, 400, "the run's tokens are spent");
         }
 
         let mut request = ureq::http::Request::builder()
-            .method(method)
+            .method(method.as_str())
             .uri(format!("{}{path}", self.upstream));
         for (name, value) in headers
             .iter()

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::time::Duration;
 
 use checkrein_shell::text::{base_name, printable};
 use imara_diff::{Algorithm, Diff, InternedInput};
 use sha2::{Digest, Sha256};
+use similar::TextDiff;
 
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
@@ -95,62 +97,17 @@ pub fn changed_lines(before: &str, after: &str) -> Vec<[Range<usize>; 2]> {
 
 /// A unified diff. `None` is a file that does not exist.
 pub fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
-    const CONTEXT: usize = 3;
-    let changes = changed_lines(before.unwrap_or_default(), after.unwrap_or_default());
-    if changes.is_empty() {
-        return String::new();
-    }
-    let name = |side: &str, text: Option<&str>| {
-        text.map_or("/dev/null".into(), |_| {
-            format!("{side}/{}", printable(path))
-        })
+    let name = |side: &str, text: Option<&str>| match text {
+        Some(_) => format!("{side}/{}", printable(path)),
+        None => "/dev/null".into(),
     };
-    let [old, new] =
-        [before, after].map(|text| Vec::from_iter(text.unwrap_or_default().split_inclusive('\n')));
-    let marked = |mark: char, lines: Option<&[&str]>| {
-        let end = |line: &str| {
-            if line.ends_with('\n') {
-                ""
-            } else {
-                "\n\\ No newline at end of file\n"
-            }
-        };
-        lines
-            .unwrap_or_default()
-            .iter()
-            .map(|line| format!("{mark}{line}{}", end(line)))
-            .collect::<String>()
-    };
-    let mut text = format!("--- {}\n+++ {}\n", name("a", before), name("b", after));
-    for near in changes.chunk_by(|[one, _], [next, _]| next.start - one.end <= 2 * CONTEXT) {
-        let (Some(first), Some(last)) = (near.first(), near.last()) else {
-            continue;
-        };
-        let above = first[0].start.min(CONTEXT);
-        let below = old.len().saturating_sub(last[0].end).min(CONTEXT);
-        let place = |first: &Range<usize>, last: &Range<usize>| match (
-            first.start - above,
-            last.end + below,
-        ) {
-            (start, end) if end == start + 1 => end.to_string(),
-            (start, end) if end == start => format!("{start},0"),
-            (start, end) => format!("{},{}", start + 1, end - start),
-        };
-        text += &format!(
-            "@@ -{} +{} @@\n",
-            place(&first[0], &last[0]),
-            place(&first[1], &last[1])
-        );
-        let mut shown = first[0].start - above;
-        for [removed, added] in near {
-            text += &marked(' ', old.get(shown..removed.start));
-            text += &marked('-', old.get(removed.clone()));
-            text += &marked('+', new.get(added.clone()));
-            shown = removed.end;
-        }
-        text += &marked(' ', old.get(shown..shown + below));
-    }
-    text
+    // Past the time limit the diff is only coarser, so two large files with nothing in common cannot stall a command.
+    TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(before.unwrap_or_default(), after.unwrap_or_default())
+        .unified_diff()
+        .header(&name("a", before), &name("b", after))
+        .to_string()
 }
 
 pub fn one_line(text: &str) -> String {
