@@ -12,7 +12,7 @@ use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::permissions::{Stage, WriteDecision, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
-use checkrein_core::ticket::{Gate, Ticket, attribution, pull_request};
+use checkrein_core::ticket::{Gate, Ticket, approvers, attribution, pull_request};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
@@ -246,7 +246,11 @@ pub fn of_branch(
         let git = Git::at(&tree.root);
         let mut ranges = vec![(fork.to_owned(), "HEAD".to_owned())];
         // A release, a merge queue or a stack of branches holds other work around the ticket's own.
-        if branch != Some(&ticket.origin.branch) {
+        let is_own_branch = match branch {
+            Some(name) => name == ticket.origin.branch,
+            None => git.branches_at("HEAD").contains(&ticket.origin.branch),
+        };
+        if !is_own_branch {
             let first = commits
                 .iter()
                 .rfind(|commit| tickets_of(commit).any(|own| own == id))
@@ -357,6 +361,23 @@ fn of_ticket(
             &[&violation.path],
         )
     }));
+    let has_agents_code = work
+        .commits
+        .iter()
+        .any(|commit| is_agents_code(policy, commit));
+    if ticket.is_closed()
+        && !ticket.may_build()
+        && has_agents_code
+        && approvers::cover(policy, Gate::Plan)
+    {
+        // Such work is like any that has no ticket.
+        findings.push(finding(
+            severity(policy.pipeline.required.is_some() && !is_merged),
+            format!("{id} was closed before an approver had approved its plan, and an agent wrote code on it"),
+            "have an approver review that code",
+            &[&folder],
+        ));
+    }
     if !status.is_ready() {
         let waiting = status
             .gate()
@@ -368,13 +389,7 @@ fn of_ticket(
         let severity = if work.content.files.is_empty() {
             Severity::Note
         } else {
-            severity(
-                !is_merged
-                    && work
-                        .commits
-                        .iter()
-                        .any(|commit| is_agents_code(policy, commit)),
-            )
+            severity(!is_merged && has_agents_code)
         };
         let message = format!(
             "{id} is not through its pipeline, and stands at {}: {}",
@@ -388,12 +403,12 @@ fn of_ticket(
                     .join("; ")
             )
         );
-        findings.push(finding(
-            severity,
-            message,
-            "run `checkrein status` on the branch, and commit the ticket's folder with the work",
-            &[&folder],
-        ));
+        let help = if matches!(status.blockers.first(), Some(Blocker::NoComment(_))) {
+            "run `checkrein share` on the branch, which says what comment is needed"
+        } else {
+            "run `checkrein status` on the branch, and commit the ticket's folder with the work"
+        };
+        findings.push(finding(severity, message, help, &[&folder]));
     }
     findings
 }

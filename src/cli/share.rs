@@ -6,7 +6,7 @@ use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, Format, print_as, shown};
 use crate::session::actor::actor;
 use crate::sys::error::Result;
-use crate::ticket::share;
+use crate::ticket::{comments, share};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +25,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let (work, status) = context.look()?;
     let TicketContext { ticket, policy, .. } = &mut context;
+    let renewed = comments::renew(ticket, policy)?;
+    if !renewed.is_empty() {
+        let text = || shown(&renewed.join("\n"));
+        return print_as(args.format, &json!({"notes": renewed}), text).map(|()| Exit::Clean);
+    }
     let Some(gate) = status.gate() else {
         let message = format!(
             "no gate is waiting, so nothing was shared: {} is at {}",

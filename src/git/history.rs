@@ -107,6 +107,20 @@ impl Git {
             .is_ok_and(|ids| ids.lines().any(|id| id == commit))
     }
 
+    /// The names of the branches, here or on a remote, whose tip is this commit.
+    pub fn branches_at(&self, commit: &str) -> Vec<String> {
+        let arguments = [
+            "for-each-ref",
+            "--format=%(refname)",
+            "--points-at",
+            commit,
+            "refs/heads",
+            "refs/remotes",
+        ];
+        let refs = self.text(&arguments).unwrap_or_default();
+        refs.lines().map(|full| self.short_name(full)).collect()
+    }
+
     /// The names of the remotes' branches that are known to hold this commit.
     pub fn pushed_branches_with(&self, commit: &str) -> Vec<String> {
         let format = "--format=%(refname)";

@@ -67,7 +67,7 @@ pub fn require_right(policy: &Policy, entry: &RecordBody) -> Result<()> {
         "only {} can open that gate, with a comment on the pull request",
         approvers::named(policy)
     );
-    let help = "run `checkrein share`; to go on without the pipeline, run `checkrein decide close --reason \"…\"`";
+    let help = "run `checkrein share`";
     Err(Error::new(message).help(help).of_kind(ErrorKind::Refused))
 }
 

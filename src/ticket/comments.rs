@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::one_line;
 use checkrein_core::ticket::approvers::{self, Claim, Conversation};
-use checkrein_core::ticket::record::{CommentRef, How, Proof, Record, RecordBody};
+use checkrein_core::ticket::record::{Approval, CommentRef, How, Proof, Record, RecordBody};
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket};
 
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
 use crate::ticket::{approval, store};
 use crate::tracker::github::GitHub;
 
@@ -30,14 +29,18 @@ pub fn take_in(
     let github = GitHub::new(&ticket.tree.root, policy);
     let pull = match github.pull_request_of(&ticket.origin.branch) {
         Ok(Some(pull)) if pull.state == "OPEN" => pull,
-        Ok(_) => return Ok(Answer::Shut("it is not shared yet".into())),
+        Ok(_) => {
+            return Ok(Answer::Shut(
+                "it is not shared yet; `checkrein share` opens that draft".into(),
+            ));
+        }
         Err(error) => return Ok(Answer::Shut(unreachable(&error))),
     };
     let conversation = match github.conversation(&pull.url) {
         Ok(conversation) => conversation,
         Err(error) => return Ok(Answer::Shut(unreachable(&error))),
     };
-    let mut approval = approval::approval(ticket, policy, work, gate, How::Comment);
+    let approval = approval::approval(ticket, policy, work, gate, How::Comment);
     let claim = Claim {
         policy,
         origin: &ticket.origin,
@@ -49,26 +52,77 @@ pub fn take_in(
         Err(Some(why)) => return Ok(Answer::Shut(why)),
         Err(None) if pull.body.contains(&approvers::wanted_comment(ticket, gate)) => {
             return Ok(Answer::Shut(format!(
-                "no approver has answered on {}",
+                "no approver has posted that comment on {}",
                 pull.url
             )));
         }
         Err(None) => {
             return Ok(Answer::Shut(format!(
-                "{} does not show this version yet",
+                "{} does not show this version yet; run `checkrein share`",
                 pull.url
             )));
         }
     };
-    approval.comment = Some(CommentRef {
-        pull: pull.number,
-        id: comment.id,
-    });
+    record(ticket, policy, approval, pull.number, comment).map(Answer::Approved)
+}
+
+/// For each open gate whose comment no longer counts, takes a new comment in or says which one is needed.
+pub fn renew(ticket: &mut Ticket, policy: &Policy) -> Result<Vec<String>> {
+    let mut checked = ticket.clone();
+    let mut checker = Checker::new(policy);
+    checker.check(&mut checked);
+    let mut said = Vec::new();
+    for gate in [Gate::Spec, Gate::Plan] {
+        let Some((_, old)) = ticket.approval(gate) else {
+            continue;
+        };
+        let Some(place) = old.comment else { continue };
+        if !ticket.has_passed(gate) || checked.has_passed(gate) {
+            continue;
+        }
+        let conversation = checker
+            .conversation(ticket, place.pull)
+            .map_err(Error::new)?;
+        let claim = Claim {
+            policy,
+            origin: &ticket.origin,
+            approval: old,
+            earlier: &ticket.records,
+        };
+        let Ok(comment) = claim.find(conversation) else {
+            said.push(format!(
+                "The comment that approved the {gate} no longer counts. {} posts \"{}\" anew, and you run this again.",
+                approvers::named(policy),
+                claim.wanted_comment()
+            ));
+            continue;
+        };
+        let by = record(ticket, policy, old.clone(), place.pull, comment)?;
+        said.push(format!(
+            "{by} approved the {gate} anew. The next `checkrein pr` pushes that."
+        ));
+    }
+    Ok(said)
+}
+
+/// Gives the approver's name, as the record has it.
+fn record(
+    ticket: &mut Ticket,
+    policy: &Policy,
+    approval: Approval,
+    pull: u64,
+    comment: &approvers::Comment,
+) -> Result<String> {
     let by = format!("@{}", comment.login.as_deref().unwrap_or_default());
-    store::add_with(ticket, policy, |_| {
-        Record::new(files::now(), &by, RecordBody::Approval(approval))
-    })?;
-    Ok(Answer::Approved(by))
+    let approval = Approval {
+        comment: Some(CommentRef {
+            pull,
+            id: comment.id,
+        }),
+        ..approval
+    };
+    store::add(ticket, policy, &by, RecordBody::Approval(approval))?;
+    Ok(by)
 }
 
 fn unreachable(error: &Error) -> String {
@@ -105,6 +159,25 @@ impl<'p> Checker<'p> {
         reasons
     }
 
+    fn conversation(
+        &mut self,
+        ticket: &Ticket,
+        pull: u64,
+    ) -> std::result::Result<&Conversation, String> {
+        let github = GitHub::new(&ticket.tree.root, self.policy);
+        let ask = || {
+            let found = github
+                .address_of(pull)
+                .and_then(|url| github.conversation(&url));
+            found.map_err(|error| unreachable(&error))
+        };
+        self.asked
+            .entry(pull)
+            .or_insert_with(ask)
+            .as_ref()
+            .map_err(String::clone)
+    }
+
     /// `ticket` holds the records before this one.
     fn proof_of(&mut self, ticket: &Ticket, record: &Record) -> std::result::Result<Proof, String> {
         let policy = self.policy;
@@ -116,14 +189,7 @@ impl<'p> Checker<'p> {
         else {
             return Ok(record.proof.clone());
         };
-        let conversation = self.asked.entry(place.pull).or_insert_with(|| {
-            let github = GitHub::new(&ticket.tree.root, policy);
-            let found = github
-                .address_of(place.pull)
-                .and_then(|url| github.conversation(&url));
-            found.map_err(|error| unreachable(&error))
-        });
-        let conversation = conversation.as_ref().map_err(String::clone)?;
+        let conversation = self.conversation(ticket, place.pull)?;
         let is_it = |comment: &&approvers::Comment| {
             comment.id == place.id
                 && comment

@@ -83,7 +83,7 @@ pub fn push(
         count(theirs.len(), "commit")
     );
     Err(Error::new(message)
-        .help(format!("run `{step}`, and then `checkrein pr`"))
+        .help(format!("run `{step}`, and then this again"))
         .of_kind(ErrorKind::Refused))
 }
 

@@ -42,11 +42,11 @@ fn with_approvers_nobody_at_the_keyboard_opens_the_gate() {
     repo.ok("chmod +x ../bin/gh");
     at_the_spec_gate(&repo);
     repo.types("Spec approved")
-        .is(0, &["that approves nothing", "@Lead or @author"]);
+        .is(0, &["that approves nothing", "@lead or @author"]);
     repo.sh("checkrein approve spec")
         .is(1, &["checkrein share"]);
     repo.sh("checkrein decide skip specify --reason quick")
-        .is(1, &["only @Lead or @author"]);
+        .is(1, &["only @lead or @author"]);
     repo.sh("checkrein status")
         .is(0, &["GitHub could not be asked", "no route to host"]);
     repo.is_at("spec gate");
@@ -113,7 +113,7 @@ fn only_an_approvers_own_comment_on_this_content_counts() {
         changed
     };
     for (said, why) in [
-        (comment(1, "lead", "Looks fine"), "no approver has answered"),
+        (comment(1, "lead", "Looks fine"), "no approver has posted"),
         (
             comment(1, "stranger", &line),
             "not among the policy's approvers",
@@ -187,7 +187,7 @@ fn an_author_shares_a_lead_approves_and_ci_verifies_under_one_shared_policy() {
     assert_eq!(github.lock().unwrap().pulls[0]["isDraft"], true);
     repo.ok("git clone -qb main ../origin ../lead");
     repo.sh("cd ../lead; checkrein status --all")
-        .is(0, &["T-1", "waits on @Lead or @author, at the plan gate"]);
+        .is(0, &["T-1", "waits on @lead or @author, at the plan gate"]);
     repo.sh("cd ../lead; checkrein status T-1").is(0, &[&line]);
     comments.push(comment(2, "lead", &line));
     github.lock().unwrap().comments = Some(comments.clone());
@@ -213,9 +213,28 @@ fn an_author_shares_a_lead_approves_and_ci_verifies_under_one_shared_policy() {
     github.lock().unwrap().is_rate_limited = false;
     github.lock().unwrap().comments = Some(comments[..1].to_vec());
     in_ci().is(1, &["may have been deleted"]);
+    repo.sh("checkrein share")
+        .is(0, &["no longer counts", &line]);
+    comments[1]["id"] = json!(3);
     github.lock().unwrap().comments = Some(comments);
+    repo.sh("checkrein share")
+        .is(0, &["approved the plan anew"]);
+    repo.ok("checkrein pr; git -C ../ci pull -q");
+    in_ci().is(0, &["verified with GitHub"]);
 
     // A record that claims other text was approved has another digest than the comment.
     repo.ok("cd ../ci; sed -i 's/Other rates/Nothing/g' specs/T-1/plan.md specs/T-1/*.jsonl; git commit -qam forged");
     in_ci().is(1, &["for other content"]);
+}
+
+#[test]
+fn ci_sees_unapproved_code_on_a_detached_head_and_on_a_closed_ticket() {
+    let repo = shop(APPROVERS);
+    repo.ok("checkrein start T-1 --title Tax; git add -A; git commit -qm begun");
+    repo.ok("echo : >> src/tax.sh; echo T-1 >> CHANGELOG.md; git commit -qnam Tax -m 'Assisted-by: claude:model-1'");
+    repo.sh("git switch -q --detach; checkrein check --base main")
+        .is(1, &["not through its pipeline"]);
+    repo.ok("git switch -q T-1; checkrein decide close --reason enough; git commit -qam closed");
+    repo.sh("checkrein check --base main")
+        .is(0, &["warning[ticket]", "was closed before an approver"]);
 }

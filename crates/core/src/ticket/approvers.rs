@@ -61,7 +61,6 @@ pub fn is_approver(policy: &Policy, login: &str) -> bool {
     listed.any(|entry| {
         entry
             .text
-            .trim_start_matches('@')
             .eq_ignore_ascii_case(login.trim_start_matches('@'))
     })
 }
@@ -69,10 +68,7 @@ pub fn is_approver(policy: &Policy, login: &str) -> bool {
 /// `@one or @other`.
 pub fn named(policy: &Policy) -> String {
     let logins = policy.pipeline.approvers.texts();
-    let names: Vec<_> = logins
-        .iter()
-        .map(|login| format!("@{}", login.trim_start_matches('@')))
-        .collect();
+    let names: Vec<_> = logins.iter().map(|login| format!("@{login}")).collect();
     names.join(" or ")
 }
 
@@ -101,11 +97,11 @@ fn digest(origin: &Origin, approval: &Approval) -> String {
 
 /// The comment that would open a gate, as the ticket stands.
 pub fn wanted_comment(ticket: &Ticket, gate: Gate) -> String {
-    format!(
-        "{} {}",
-        gate.phrase(),
-        digest(&ticket.origin, &ticket.to_approve(gate))
-    )
+    comment_for(&ticket.origin, &ticket.to_approve(gate))
+}
+
+fn comment_for(origin: &Origin, approval: &Approval) -> String {
+    format!("{} {}", approval.gate.phrase(), digest(origin, approval))
 }
 
 /// The gate and the digest of a comment that is nothing but those. It may have been copied with its backticks.
@@ -137,6 +133,10 @@ pub struct Claim<'a> {
 }
 
 impl Claim<'_> {
+    pub fn wanted_comment(&self) -> String {
+        comment_for(self.origin, self.approval)
+    }
+
     /// The first comment that counts. Otherwise, why the latest one that reads like an approval does not.
     pub fn find<'c>(&self, conversation: &'c Conversation) -> Result<&'c Comment, Option<String>> {
         let mut why = None;

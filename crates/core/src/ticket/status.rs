@@ -101,8 +101,8 @@ impl TicketStatus {
                 step_for(&self.blockers, ticket, policy).unwrap_or_default()
             }
             TicketState::AwaitingApproval(gate) if approvers::cover(policy, gate) => format!(
-                "`checkrein share` shows it to {}, who approves with the comment \"{}\" on the pull request. \
-                 `checkrein status` then takes that in. Agents end their turn.",
+                "{} approves with the comment \"{}\" on the draft pull request, and `checkrein status` then \
+                 takes that in. Agents end their turn.",
                 approvers::named(policy),
                 approvers::wanted_comment(ticket, gate)
             ),
