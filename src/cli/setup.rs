@@ -64,7 +64,7 @@ pub struct Sync {
     #[arg(long)]
     check: bool,
     /// Move to the shared policy's latest version, and show what that loosens and tightens
-    #[arg(long, conflicts_with = "check")]
+    #[arg(long)]
     update: bool,
     #[command(flatten)]
     preview: Preview,
@@ -229,8 +229,12 @@ pub fn sync(args: &Sync) -> Result<Exit> {
     };
     let mut plan = install::sync(&tree, refresh)?;
     let is_stale = args.check && !plan.edits.is_empty();
-    plan.notes
-        .extend(is_stale.then(|| "these files are out of date; run `checkrein sync`.".into()));
+    plan.notes.extend(is_stale.then(|| {
+        format!(
+            "these files are out of date; run `checkrein sync{}`.",
+            if args.update { " --update" } else { "" }
+        )
+    }));
     let preview = Preview {
         dry_run: args.check || args.preview.dry_run,
         format: args.preview.format,

@@ -20,9 +20,17 @@ pub fn extending(text: &str, address: &str) -> Result<String> {
     Ok(saved_like(text, &document))
 }
 
+/// What `fit` may take out of the policy as the person had it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MayCut {
+    Nothing,
+    /// They have just asked for this floor.
+    WhatIsForbidden,
+}
+
 /// Takes out each key that `init` has just added and that the shared policy sets or forbids. `earlier` is the policy
-/// as the person had it, which is never cut.
-pub fn fit(plan: &mut FileEdits, earlier: Option<&str>) -> Result<()> {
+/// as the person had it.
+pub fn fit(plan: &mut FileEdits, earlier: Option<&str>, may_cut: MayCut) -> Result<()> {
     let Some(sources) = plan
         .policy_sources()?
         .filter(|sources| !sources.copies.is_empty())
@@ -45,22 +53,28 @@ pub fn fit(plan: &mut FileEdits, earlier: Option<&str>) -> Result<()> {
     let mut document = editable(&sources.own)?;
     let mut forbidden = Vec::new();
     for part in parts(&document) {
-        if part.is_in(&earlier) {
+        let is_persons = part.is_in(&earlier);
+        if is_persons && may_cut == MayCut::Nothing {
             continue;
         }
         let cut = part.cut_from(&document);
-        let is_set = part.exclusion.is_none() && shared.iter().any(|shared| part.is_in(shared));
+        let is_set = !is_persons
+            && part.exclusion.is_none()
+            && shared.iter().any(|shared| part.is_in(shared));
         if is_set {
             document = cut;
         } else if breaches_of(&cut) < breaches_of(&document) {
             forbidden.push(part.name());
+            if is_persons {
+                plan.at_risk.push(PATH.into());
+            }
             document = cut;
         }
     }
     if !forbidden.is_empty() {
         plan.notes.push(format!(
-            "the shared policy does not allow these usual settings, so they are left out: {}.",
-            some_of(&forbidden, 10)
+            "the shared policy does not allow these settings, so they are left out: {}.",
+            some_of(&forbidden, usize::MAX)
         ));
     }
     plan.set(PATH, Some(saved_like(&sources.own, &document)))

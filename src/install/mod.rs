@@ -32,6 +32,7 @@ use crate::assets::CONSTITUTION;
 use crate::client;
 use crate::client::Client;
 use crate::git::Git;
+use crate::install::floor::MayCut;
 pub use crate::install::git_hooks::own_folder as own_git_hooks;
 use crate::install::parts::Parts;
 use crate::install::shared_policy::Refresh;
@@ -194,7 +195,12 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
     }
     plan.set(policy::PATH, Some(text))?;
     shared_policy::plan(&mut plan, Refresh::IfMissing)?;
-    floor::fit(&mut plan, earlier.as_deref())?;
+    let may_cut = if extends.is_some() {
+        MayCut::WhatIsForbidden
+    } else {
+        MayCut::Nothing
+    };
+    floor::fit(&mut plan, earlier.as_deref(), may_cut)?;
     if !is_first && !client::registered(&tree.root).is_empty() {
         let added = clients
             .iter()
@@ -204,7 +210,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
     // Later on, an entry that is missing was taken out on purpose.
     if parts == Parts::WithTickets && (is_first || Parts::of(&tree.root)? == Parts::Everyday) {
         first_policy::add_tickets(&mut plan, &survey::Survey::of(tree)?)?;
-        floor::fit(&mut plan, earlier.as_deref())?;
+        floor::fit(&mut plan, earlier.as_deref(), may_cut)?;
     }
     let policy = policy_after(&plan)?;
     if let Some(owners) = ci_owners {

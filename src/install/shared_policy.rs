@@ -118,6 +118,14 @@ fn plan_copy(
                 return Ok(kept);
             }
         };
+    if let Some(pin) = &pin
+        && source.text_at(&pin.commit, &origin.path)?
+            != source.text_at(&origin.reference, &origin.path)?
+    {
+        plan.notes.push(format!(
+            "the source of {path} has changed since its pin. `checkrein sync --update` moves on."
+        ));
+    }
     let copy = read_copy(&source, origin, pin)?;
     if plain_lines(without_bom(&kept)) != copy {
         if Pinned::of_copy(&kept).is_none_or(|old| Some(old) == Pinned::of_copy(&copy)) {

@@ -68,7 +68,10 @@ fn the_pin_moves_only_on_request_and_says_what_changed() {
         &SHARED.replace("run = \"terraform apply\"", "read = \"*.key\""),
     );
     repo.sh("checkrein sync").is(0, &["Nothing to change"]);
-    repo.sh("checkrein sync --check").is(0, &[]);
+    repo.sh("checkrein sync --check")
+        .is(0, &["has changed since its pin"]);
+    repo.sh("checkrein sync --check --update")
+        .is(1, &["run `checkrein sync --update`"]);
     let parts = [
         "loosened: [never] run no longer covers `terraform apply`",
         "tightened: never.read",
@@ -215,4 +218,15 @@ fn a_source_that_will_not_do_changes_nothing() {
         .sh("checkrein init --extends ../nowhere")
         .is(2, &["cannot reach"]);
     assert_eq!(fresh.ok("git status --short"), "");
+}
+
+#[test]
+fn a_repository_that_is_set_up_already_is_fitted_under_the_floor() {
+    let repo = Repo::with(&[("package.json", "{}"), ("package-lock.json", "{}")]);
+    publish(&repo, "org", "version = 1\n[never]\nread = '.env'\n");
+    repo.ok("checkrein init --tickets; git add -A; git commit -qm init");
+    repo.sh("checkrein init --extends ../org")
+        .is(0, &["left out: `!.env/`"]);
+    repo.ok("checkrein sync --check; checkrein check");
+    assert!(!repo.read("AGENTS.md").contains("`.env`, `.env`"));
 }

@@ -4,6 +4,7 @@
 //! those above it in one long file, so an offset tells both the file and the line that an entry is from.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -175,9 +176,7 @@ fn inherit<'t>(own: &mut DeTable<'t>, shared: &DeTable<'t>, path: &[&str]) {
         };
         let is_joined = matches!((path, name), (["never" | "ask"], _) | ([], "examples"));
         if is_joined {
-            // The last entry that matches decides, so the repository's own come last.
-            let all: DeArray = items(value).into_iter().chain(items(mine)).collect();
-            *mine.get_mut() = DeValue::Array(all);
+            *mine.get_mut() = DeValue::Array(joined(value, mine));
         } else if let (DeValue::Table(mine), DeValue::Table(theirs)) =
             (mine.get_mut(), value.get_ref())
             && name != "extends"
@@ -185,6 +184,22 @@ fn inherit<'t>(own: &mut DeTable<'t>, shared: &DeTable<'t>, path: &[&str]) {
             inherit(mine, theirs, &[path, &[name]].concat());
         }
     }
+}
+
+/// The last entry that matches decides, so the repository's own come last. One that changes nothing is left out.
+fn joined<'t>(shared: &Spanned<DeValue<'t>>, own: &Spanned<DeValue<'t>>) -> DeArray<'t> {
+    let mut all = items(shared);
+    let mut in_force = BTreeSet::new();
+    let mut is_new = |item: &Spanned<DeValue>| match item.get_ref().as_str() {
+        Some(text) if !text.starts_with('!') => in_force.insert(text.to_owned()),
+        // After an exclusion, an earlier entry may be needed again.
+        _ => {
+            in_force.clear();
+            true
+        }
+    };
+    all.extend(items(own));
+    all.into_iter().filter(|item| is_new(item)).collect()
 }
 
 /// A lone string is a list of one.

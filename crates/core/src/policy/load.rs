@@ -384,7 +384,7 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
             .filter(|required| *required.get_ref())
             .map(|required| required.span().start),
         signers: list(raw.signers, "signer", signer)?,
-        approvers: list(raw.approvers, "login", login)?,
+        approvers: logins(raw.approvers)?,
         branch: raw.branch.map_or("{ticket}".into(), Spanned::into_inner),
         reviewers: agents(raw.reviewers, &["code-reviewer", "security-auditor"]),
         plan_reviewers: agents(raw.plan_reviewers, &["plan-reviewer"]),
@@ -398,6 +398,15 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         title: raw.title.unwrap_or_else(|| "{ticket}: {title}".into()),
         draft: raw.draft,
     })
+}
+
+/// GitHub ignores letter case.
+fn logins(raw: raw::List) -> Checked<Names> {
+    let mut logins = list(raw, "login", login)?;
+    for entry in &mut logins.entries {
+        entry.text = entry.text.trim_start_matches('@').to_lowercase();
+    }
+    Ok(logins)
 }
 
 /// CI's token cannot read who is in a team, so only people can be named.
