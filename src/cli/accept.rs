@@ -32,7 +32,7 @@ pub struct Args {
     /// Show the changes, and accept none
     #[arg(long)]
     dry_run: bool,
-    /// Accept each without asking
+    /// Accept each without asking. With no terminal, nothing is accepted otherwise
     #[arg(long, short)]
     yes: bool,
 }

@@ -15,7 +15,7 @@ use crate::ticket::approval;
 pub struct Args {
     #[command(subcommand)]
     action: DecideAction,
-    /// Why. It goes on the record, and the agent reads it
+    /// Why, which is required. It goes on the record, and the agent reads it
     #[arg(long, global = true, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
     /// The SSH key to sign with, where the policy names signers
@@ -25,14 +25,14 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum DecideAction {
-    /// Send the present stage's work back
+    /// Send the present phase's work back
     Reject,
     /// Go back to a phase, and set aside the approvals and evidence from there on
     Back {
         #[arg(value_parser = cli::one_of(&Phase::ALL))]
         phase: Phase,
     },
-    /// Accept a finding or a file outside the tasks. `base` accepts the failures that the base
+    /// Accept a finding, or a file that no task names. `base` accepts the failures that the base
     /// branch has too, and `failures` the lost tests and unexplained failures of the last run
     Dismiss { target: String },
     /// Let stopped work go on
@@ -41,7 +41,7 @@ enum DecideAction {
         #[arg(long, default_value_t = 2)]
         more: u32,
     },
-    /// Pass over a stage, with its gate. By default the present one
+    /// Skip a phase, with its gate. By default the present one
     Skip {
         #[arg(value_parser = cli::one_of(&Phase::ALL))]
         phase: Option<Phase>,

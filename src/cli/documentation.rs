@@ -29,6 +29,15 @@ fn assert_generated(path: &str, wanted: &str) {
     );
 }
 
+/// A page is written by hand down to this heading, and generated from there on.
+#[track_caller]
+fn assert_section_generated(path: &str, title: &str, section: &str) {
+    let heading = format!("\n## {title}\n\n");
+    let page = read(path);
+    let by_hand = page.split(&heading).next().unwrap();
+    assert_generated(path, &format!("{by_hand}{heading}{section}"));
+}
+
 #[test]
 fn generated_files_are_current() {
     // An older client drops a whole file for one event that it does not know.
@@ -51,79 +60,18 @@ fn generated_files_are_current() {
         &client::launch::launcher(&Default::default()),
     );
     assert_generated(".ai/policy.schema.json", &policy::schema());
-    let heading = "## Checks\n\n";
-    let page = read("docs/lint.md");
-    assert_generated(
-        "docs/lint.md",
-        &format!(
-            "{}{heading}{}",
-            page.split(heading).next().unwrap(),
-            lint_reference()
-        ),
-    );
-}
-
-fn assert_described(command: &clap::Command, name: &str, page: &str) {
-    for command in command
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-    {
-        let name = format!("{name} {}", command.get_name());
-        let row = page.lines().find(|line| {
-            [' ', '`']
-                .iter()
-                .any(|end| line.starts_with(&format!("| `{name}{end}")))
-        });
-        let row = row.unwrap_or_else(|| panic!("docs/commands.md lacks `{name}`"));
-        for flag in command
-            .get_arguments()
-            .filter_map(clap::Arg::get_long)
-            .filter(|flag| *flag != "format")
-        {
-            assert!(
-                row.contains(&format!("--{flag}")),
-                "docs/commands.md lacks `{name} --{flag}`"
-            );
-        }
-        assert_described(command, &name, page);
-    }
+    assert_section_generated("docs/lint.md", "Checks", &lint_reference());
+    assert_section_generated("docs/policy.md", "Keys", &policy_reference());
+    let commands = [cli::Checkrein::command(), cli::Allowlist::command()].map(|mut program| {
+        // A subcommand has no arguments until it is built.
+        program.build();
+        command_reference(&program, program.get_name())
+    });
+    assert_section_generated("docs/commands.md", "Reference", &commands.join("\n"));
 }
 
 #[test]
-fn every_command_and_flag_is_in_the_docs() {
-    assert_described(
-        &cli::Checkrein::command(),
-        "checkrein",
-        &read("docs/commands.md"),
-    );
-    assert_described(
-        &cli::Allowlist::command(),
-        "allowlist",
-        &read("docs/commands.md"),
-    );
-}
-
-#[test]
-fn every_policy_key_is_in_the_docs_and_every_example_is_valid() {
-    let (schema, page): (Value, _) = (
-        serde_json::from_str(&policy::schema()).unwrap(),
-        read("docs/policy.md"),
-    );
-    let tables = schema["definitions"]
-        .as_object()
-        .unwrap()
-        .values()
-        .chain([&schema]);
-    for key in tables
-        .filter_map(|table| table["properties"].as_object())
-        .flat_map(Map::keys)
-    {
-        let spellings = [format!("`{key}`"), format!("[{key}]"), format!("[{key}.")];
-        assert!(
-            spellings.iter().any(|spelling| page.contains(spelling)),
-            "docs/policy.md lacks `{key}`"
-        );
-    }
+fn every_example_of_a_policy_is_valid() {
     for path in pages() {
         for example in read(&path)
             .split("```toml\n")
@@ -220,4 +168,155 @@ fn lint_reference() -> String {
         .map(entry)
         .collect::<Vec<_>>()
         .join("\n")
+}
+
+/// The entries in `docs/commands.md` for the subcommands of `parent`, at any depth.
+fn command_reference(parent: &clap::Command, parent_name: &str) -> String {
+    let entries: Vec<_> = parent
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set() && command.get_name() != "help")
+        .map(|command| {
+            let name = format!("{parent_name} {}", command.get_name());
+            let entry = command_entry(command, &name, parent);
+            if command.has_subcommands() {
+                format!("{entry}\n{}", command_reference(command, &name))
+            } else {
+                entry
+            }
+        })
+        .collect();
+    entries.join("\n")
+}
+
+fn command_entry(command: &clap::Command, name: &str, parent: &clap::Command) -> String {
+    let mut usage = name.to_owned();
+    let mut items = String::new();
+    for argument in command.get_arguments() {
+        // The parent's entry already has `--help` and the flags that it hands down.
+        if parent
+            .get_arguments()
+            .any(|other| other.get_id() == argument.get_id())
+        {
+            continue;
+        }
+        let spelling = spelling(argument);
+        if argument.is_required_set() {
+            usage += &format!(" {spelling}");
+        } else if argument.is_positional() {
+            usage += &format!(" [{spelling}]");
+        }
+        if let Some(help) = argument.get_help() {
+            items += &format!("- `{spelling}`: {help}.");
+            if let [default] = argument.get_default_values()
+                && argument.get_action().takes_values()
+            {
+                items += &format!(" By default `{}`.", default.display());
+            }
+            items.push('\n');
+        } else if !argument.is_positional() {
+            items += &format!("- `{spelling}`\n");
+        }
+    }
+    let about = command.get_about().unwrap();
+    let gap = if items.is_empty() { "" } else { "\n" };
+    format!("### `{usage}`\n\n{about}.\n{gap}{items}")
+}
+
+/// An argument as it is typed, such as `--base REF` or `--format text|json`.
+fn spelling(argument: &clap::Arg) -> String {
+    /// A longer list would not fit in a heading.
+    const MAX_CHOICES: usize = 5;
+    let choices = argument.get_possible_values();
+    let mut value = if (1..=MAX_CHOICES).contains(&choices.len()) {
+        Vec::from_iter(choices.iter().map(|choice| choice.get_name())).join("|")
+    } else {
+        argument.get_value_names().unwrap_or_default().join(" ")
+    };
+    if argument
+        .get_num_args()
+        .is_some_and(|count| count.max_values() > 1)
+    {
+        value.push('…');
+    }
+    match argument.get_long() {
+        Some(flag) if argument.get_action().takes_values() => format!("--{flag} {value}"),
+        Some(flag) => format!("--{flag}"),
+        None => value,
+    }
+}
+
+/// The keys in `docs/policy.md`: first those at the top of the file, and then each table's.
+fn policy_reference() -> String {
+    let schema: Value = serde_json::from_str(&policy::schema()).unwrap();
+    let mut sections = vec![key_table(&schema, &schema)];
+    let mut listed: Vec<(&Value, String)> = Vec::new();
+    for (name, property) in schema["properties"].as_object().unwrap() {
+        let Some((header, table)) = toml_table(&schema, name, property) else {
+            continue;
+        };
+        let keys = match listed.iter().find(|(other, _)| *other == table) {
+            Some((_, first)) => format!("It has the keys of `{first}`.\n"),
+            None => key_table(&schema, table),
+        };
+        sections.push(format!(
+            "### `{header}`\n\n{}\n\n{keys}",
+            description(property)
+        ));
+        listed.push((table, header));
+    }
+    sections.join("\n")
+}
+
+/// The header and the definition of a property that TOML writes as a table.
+fn toml_table<'a>(schema: &'a Value, name: &str, property: &Value) -> Option<(String, &'a Value)> {
+    [
+        (format!("[{name}]"), property),
+        (format!("[[{name}]]"), &property["items"]),
+        (format!("[{name}.NAME]"), &property["additionalProperties"]),
+    ]
+    .into_iter()
+    .filter_map(|(header, property)| Some((header, definition(schema, property)?)))
+    .find(|(_, table)| table["properties"].is_object())
+}
+
+fn definition<'a>(schema: &'a Value, property: &Value) -> Option<&'a Value> {
+    let reference = [property, &property["allOf"][0], &property["anyOf"][0]]
+        .into_iter()
+        .find_map(|place| place["$ref"].as_str())?;
+    schema.pointer(reference.strip_prefix('#')?)
+}
+
+fn key_table(schema: &Value, table: &Value) -> String {
+    let mut text = "| Key | Meaning |\n|---|---|\n".to_owned();
+    for (key, property) in table["properties"].as_object().unwrap() {
+        if toml_table(schema, key, property).is_some() {
+            continue;
+        }
+        text += &format!("| `{key}` | {}", description(property));
+        if let Some(choices) = definition(schema, property).and_then(|kind| kind["enum"].as_array())
+        {
+            let choice = |word: &Value| {
+                let is_default = *word == property["default"];
+                let note = if is_default { " (the default)" } else { "" };
+                format!("`{}`{note}", word.as_str().unwrap())
+            };
+            let choices = Vec::from_iter(choices.iter().map(choice));
+            text += &format!(" Choices: {}.", choices.join(", "));
+        }
+        if table["required"]
+            .as_array()
+            .is_some_and(|required| required.contains(&json!(key)))
+        {
+            text += " Required.";
+        }
+        text += " |\n";
+    }
+    text
+}
+
+fn description(property: &Value) -> String {
+    property["description"]
+        .as_str()
+        .expect("every key of the policy has a doc comment")
+        .replace('\n', " ")
 }

@@ -78,13 +78,13 @@ enum CheckreinCommand {
     Doctor(doctor::Args),
     /// Judge a change by the policy's rules
     Check(check::Args),
-    /// Let the files that set a rule off through, for the rest of this branch
+    /// Record an exception to a rule, for the files that break it on this branch
     Waive(waive::Args),
     /// Print the command that runs one test file
     TestCommand(test_command::Args),
     /// Show and keep agents' changes to protected files, and apply their proposals (for people)
     Accept(accept::Args),
-    /// Undo what agents' commands did to protected files
+    /// Undo what agents' commands did to protected files, and keep a copy of that
     Restore,
     /// Bring back what a command discarded (for people)
     Undo(undo::Args),
@@ -92,7 +92,7 @@ enum CheckreinCommand {
     Log(log::Args),
     /// Say how often each rule would have fired on past commits
     Replay(replay::Args),
-    /// Show what agents did in a period: commits, rules, tickets and findings
+    /// Show what was caught and what agents did in a period
     Report(lead_report::Args),
     /// Regenerate the files that derive from the policy (for people)
     Sync(setup::Sync),
@@ -106,7 +106,7 @@ enum CheckreinCommand {
     Share(share::Args),
     /// Open a gate, at a terminal (for people)
     Approve(approve::Args),
-    /// Reject, go back, accept a finding, grant retries, skip a stage or close the ticket (for
+    /// Reject, go back, accept a finding, grant retries, skip a phase or close the ticket (for
     /// people)
     Decide(decide::Args),
     /// Run the lint and the tests, and record the result
@@ -119,15 +119,15 @@ enum CheckreinCommand {
     Pr(pr::Args),
     /// Go from a line to its commit, model, ticket and approvers
     Trace(trace::Args),
-    /// Remove the work tree of a ticket that is complete
+    /// Remove a complete ticket's work tree, unless it holds uncommitted work
     Clear(clear::Args),
-    /// Find what the repository already knows
+    /// Search the repository's notes, memory and docs
     Recall(recall::Args),
     /// Lay out what a ticket taught, and record the notes on it
     Harvest(harvest::Args),
     /// Keep, confirm, tidy and promote lessons
     Memory(memory::Args),
-    /// Make the living docs of a domain
+    /// Create the docs for one area of the project
     Scaffold(scaffold::Args),
     /// Print the policy's JSON Schema
     Schema,

@@ -10,10 +10,10 @@ use crate::ticket::comments::{self, Answer};
 pub struct Args {
     /// By default, the ticket of this branch
     ticket: Option<String>,
-    /// Also print the instructions for the stage
+    /// Also print the instructions for the phase
     #[arg(long)]
     guide: bool,
-    /// List every ticket in flight, on local and remote branches
+    /// List every ticket in progress, on local and remote branches
     #[arg(long, conflicts_with_all = ["ticket", "guide"])]
     all: bool,
     #[arg(long, value_enum, default_value_t)]

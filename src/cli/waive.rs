@@ -17,7 +17,7 @@ use crate::sys::error::{Error, ErrorKind, Result};
 pub struct Args {
     /// The rule's name in the policy
     rule: String,
-    /// Why the required files need no change. Reviewers see this
+    /// Why the rule need not be met. Reviewers see this
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: String,
     #[arg(long, value_enum, default_value_t)]

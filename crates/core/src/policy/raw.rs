@@ -1,4 +1,5 @@
-//! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions.
+//! The policy as TOML holds it. The doc comments here become the JSON Schema's descriptions, and
+//! the keys in `docs/policy.md`.
 
 use std::collections::BTreeMap;
 
@@ -11,33 +12,36 @@ use toml::Spanned;
 #[serde(deny_unknown_fields)]
 #[schemars(title = "checkrein policy")]
 pub struct Policy {
-    /// The version of this format.
+    /// The version of this format, which is 1.
     #[schemars(with = "u32", range(min = 1, max = 1))]
     pub version: Spanned<u32>,
     /// The oldest checkrein that may read this policy, such as "0.1.0".
     #[schemars(with = "Option<String>")]
     pub min_version: Option<Spanned<String>>,
-    /// A shared policy, which this one may add to and tighten. `checkrein sync` keeps a copy of it.
+    /// A shared policy, which this one may add to and tighten: a git address, or a table with
+    /// `git`, `path` and `ref`.
     #[schemars(with = "Option<Extends>")]
     pub extends: Option<Spanned<Extends>>,
     /// In a shared policy: the keys that a repository may loosen, such as `exempt` or `rules.changelog`.
     #[serde(default)]
     pub may_loosen: List,
-    /// `observe` logs what the team's own rules would refuse, and lets it through.
+    /// With `observe`, calls that your own lists or `[protect]` would stop are only logged, no
+    /// secret is masked, and rules only warn. The built-in protections still apply.
     #[serde(default)]
     pub mode: Mode,
-    /// The branch that work is merged into. By default the remote's HEAD, else main or master.
+    /// The branch that work is merged into. By default the remote's HEAD, else main, master or
+    /// trunk.
     pub base: Option<String>,
-    /// Facts about the project, for the block in AGENTS.md.
+    /// Facts about the project.
     #[serde(default)]
     pub project: Project,
-    /// The project's canonical commands, run from its root.
+    /// The project's commands, run from its root.
     #[serde(default)]
     pub commands: ProjectCommands,
     /// Parts of the project with commands of their own. `checkrein verify` runs those that a change affects.
     #[serde(default)]
     pub packages: Vec<Package>,
-    /// What no agent may do.
+    /// What no agent may do, including the one that you talk to.
     #[serde(default)]
     pub never: Boundary,
     /// What a person confirms each time.
@@ -46,20 +50,23 @@ pub struct Policy {
     /// Guards against loss and leaks. Each is on unless it is set to `false`.
     #[serde(default)]
     pub protect: Protect,
-    /// Files that must move together, by rule name. `stale-docs`, `tests-run` and `weakened-tests` are built in, and take no `require`.
+    /// Files that must change together, by rule name. A built-in rule takes no `require`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Rule>")]
     pub rules: BTreeMap<Spanned<String>, Rule>,
     /// Which pages say how the project is now, where their paths suggest otherwise.
     #[serde(default)]
     pub docs: Docs,
-    /// Changes that the rules leave alone, unless an agent made them.
+    /// Changes that the rules leave alone, unless an agent made them. The rule `secrets` always
+    /// applies.
     #[serde(default)]
     pub exempt: Exempt,
     /// How to run one test file. The first match wins; without one, the runner is detected.
     #[serde(default)]
     pub tests: Vec<Tests>,
-    /// What each agent may do, by name. `main` is the main thread, `*` any agent with no entry.
+    /// What each agent may do, by name. `main` is the agent that you talk to, and `*` any agent
+    /// with no entry. A key that is left out grants nothing, except in `main`, where it grants
+    /// everything.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Agent>")]
     pub agents: BTreeMap<Spanned<String>, Agent>,
@@ -94,11 +101,12 @@ pub enum Mode {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Project {
-    /// Languages and main tools.
+    /// Languages and main tools, for AGENTS.md.
     pub stack: List,
     /// The command that installs checkrein. Whoever lacks it is shown this.
     pub install: Option<String>,
-    /// What happens to an agent in a clone where checkrein was never set up.
+    /// What happens to an agent in a clone where checkrein was never set up. With `notice`, the
+    /// default, it is told once and can work. With `refuse`, every tool call is refused.
     pub absent: Absent,
 }
 
@@ -160,7 +168,7 @@ pub struct Boundary {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Protect {
-    /// Ask before a command discards what git cannot bring back and the conversation did not make.
+    /// Ask before a command discards or commits work that the conversation did not make.
     #[schemars(with = "Option<bool>")]
     pub work: Option<Spanned<bool>>,
     /// Ask before unmerged remote branches, repositories or releases are deleted, or a review is
@@ -179,17 +187,19 @@ pub struct Protect {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
-    /// Patterns of the files that set the rule off. `<name>` captures within one path segment.
+    /// Patterns of the files whose change makes the rule apply. Required, except in a built-in
+    /// rule.
     pub when: Option<List>,
     /// The rule applies only if one of these changed too.
     #[serde(default)]
     pub with: List,
-    /// One of these must change. `<name>` stands for what `when` captured.
+    /// One of these must change too. Required, except in a built-in rule.
     pub require: Option<List>,
-    /// `branch`: a change earlier on the branch also meets the rule.
+    /// With `branch`, an earlier change on the branch also meets the rule.
     #[serde(default)]
     pub per: Per,
-    /// `block` stops the commit, `block-agents` only an agent's, and `warn` none. `remind` only tells the agent as its turn ends.
+    /// What a broken rule stops. A rule of your own blocks by default, and each built-in rule has
+    /// its own default.
     pub level: Option<Level>,
     /// Who may waive the rule. With `person`, an agent must ask.
     #[serde(default)]
@@ -267,14 +277,16 @@ pub struct Agent {
     pub tools: Option<List>,
     /// Patterns of the files that it may read. Without this key: all.
     pub read: Option<List>,
-    /// Patterns of the files that it may write. `@docs` is the living pages and the changelog.
+    /// Patterns of the files that it may write. `@docs` is the living pages and the changelog, but
+    /// not agents' instructions.
     pub write: Option<List>,
     /// The commands that it may run. `@inspect` is the set for looking around, `@commands` the project's lint
     /// and tests, and `*` any command.
     pub run: Option<List>,
     /// The agents that it may start.
     pub spawn: Option<List>,
-    /// How often it may try again after a failure before a person is asked.
+    /// How often it may try again on a ticket before a person is asked. By default 3 for `main`,
+    /// and 2 for others.
     pub retries: Option<u32>,
 }
 
@@ -302,18 +314,20 @@ pub struct Examples {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Pipeline {
-    /// Agents change nothing off a ticket.
+    /// With `true`, agents may change files only while they work on a ticket.
     #[schemars(with = "Option<bool>")]
     pub required: Option<Spanned<bool>>,
-    /// Lines as in OpenSSH's allowed_signers. With any, only approvals that one of them signed
-    /// count.
+    /// The keys of those who may approve, as lines of OpenSSH's allowed_signers. With any,
+    /// approvals must be signed.
     pub signers: List,
     /// GitHub logins. With any, the spec and the plan are approved by a comment of one of them on the pull request.
     pub approvers: List,
-    /// The folder for tickets' documents and records. By default `specs`.
+    /// Where new tickets keep their documents and records. By default `specs`, where tickets are
+    /// always looked for too.
     #[schemars(with = "Option<String>")]
     pub folder: Option<Spanned<String>>,
-    /// A ticket's branch, from `{ticket}`, which it must hold, `{type}` and `{slug}`.
+    /// A ticket's branch, from `{ticket}`, which it must hold, `{type}` (`fix` or `feat`) and
+    /// `{slug}` (the title's first words). By default `{ticket}`.
     #[schemars(with = "Option<String>")]
     pub branch: Option<Spanned<String>>,
     /// The agents that must review the code. By default code-reviewer and security-auditor.
@@ -322,7 +336,8 @@ pub struct Pipeline {
     pub plan_reviewers: Option<List>,
     /// Those that must review the tests. By default test-reviewer.
     pub test_reviewers: Option<List>,
-    /// Patterns of the files whose change also needs ui-reviewer.
+    /// Patterns of the files whose change also needs ui-reviewer. By default components, HTML and
+    /// styles.
     pub ui: Option<List>,
     /// `inline` lets an agent file a review in a reviewer's name. The record says so.
     pub reviews: Reviews,
@@ -332,11 +347,13 @@ pub struct Pipeline {
     pub plan_lines: Option<u32>,
     /// MCP tools that need not ask before the plan is approved.
     pub tools: List,
-    /// How an agent's commit is marked.
+    /// How an agent's commit is marked. Each choice adds trailers, and `prefix` also puts `[AGENT:
+    /// model]` before the subject.
     pub attribution: Attribution,
-    /// A pull request's title, from `{ticket}`, `{title}` and `{type}`.
+    /// A pull request's title, from `{ticket}`, `{title}` and `{type}`. By default `{ticket}:
+    /// {title}`.
     pub title: Option<String>,
-    /// Pull requests open as drafts.
+    /// With `true`, pull requests open as drafts.
     pub draft: bool,
 }
 
@@ -392,8 +409,8 @@ pub struct Knowledge {
 pub struct Run {
     /// The headless agent, as a line of shell. It gets its prompt on standard input.
     pub agent: Option<String>,
-    /// The command that confines what follows it. `{settings}` is a file in srt's format, and
-    /// `{folder}` what it must see. `microvm` gives each command a kernel of its own.
+    /// The command that confines the words after it, or `microvm`. By default `srt --settings
+    /// {settings} --`.
     #[schemars(with = "Option<String>")]
     pub sandbox: Option<Spanned<String>>,
     /// Installs the dependencies in each work tree, inside the sandbox. Without it, the checkout's
