@@ -14,9 +14,7 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::change;
 use crate::change::contents::{self, Contents};
-use crate::change::{
-    changesets, leftovers, lockfile, secrets, stale_docs, waivers, weakened_tests,
-};
+use crate::change::{built_in, changesets, waivers};
 use crate::git::Git;
 use crate::pages::project_files::text_on_disk;
 use crate::sys::error::Result;
@@ -77,10 +75,11 @@ pub fn unmet_in<'p>(
         found.extend(unmet::unmet(rule, &files));
         found.extend(changesets::unmet(tree, rule, &files, outcome)?);
     }
-    // Only the end of a turn knows of test runs.
-    let mut built_in = rules.to_vec();
-    built_in.retain(|rule| !matches!(rule.kind, RuleKind::Together | RuleKind::TestsRun));
-    if built_in.is_empty() {
+    let checks: Vec<_> = rules
+        .iter()
+        .filter_map(|rule| Some((*rule, built_in::check_for(rule.kind)?)))
+        .collect();
+    if checks.is_empty() {
         return Ok(found);
     }
     let read = change
@@ -88,15 +87,8 @@ pub fn unmet_in<'p>(
         .iter()
         .filter(|file| contents::is_read(&file.path));
     let contents = &Contents::of(tree, read)?;
-    for rule in built_in {
-        found.extend(match rule.kind {
-            RuleKind::Together | RuleKind::TestsRun => Vec::new(),
-            RuleKind::StaleDocs => stale_docs::unmet(contents, policy, rule, subject)?,
-            RuleKind::WeakenedTests => weakened_tests::unmet(contents, policy, rule, subject),
-            RuleKind::Secrets => secrets::unmet(contents, policy, rule, subject)?,
-            RuleKind::Leftovers => leftovers::unmet(contents, rule, subject)?,
-            RuleKind::Lockfile => lockfile::unmet(contents, rule, subject)?,
-        });
+    for (rule, check) in checks {
+        found.extend(check(contents, policy, rule, subject)?);
     }
     Ok(found)
 }

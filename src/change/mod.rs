@@ -1,16 +1,12 @@
 //! A set of changed files, and which of them changed in substance.
 
+mod built_in;
 mod changesets;
 mod contents;
 pub mod conversation;
 pub mod evaluation;
-mod leftovers;
-mod lockfile;
-mod secrets;
-mod stale_docs;
 pub mod tests_run;
 pub mod waivers;
-mod weakened_tests;
 
 use std::collections::BTreeSet;
 

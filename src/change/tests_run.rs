@@ -19,9 +19,9 @@ use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::standing::{Runs, Standing};
 use checkrein_core::work_tree::WorkTree;
 
+use crate::change::built_in::weakened_tests;
 use crate::change::contents::Contents;
 use crate::change::evaluation::Subject;
-use crate::change::weakened_tests;
 use crate::git::Git;
 use crate::pages::project_files::text_on_disk;
 use crate::snapshot::content;

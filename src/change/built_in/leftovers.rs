@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::policy::Rule;
+use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::leftovers;
 use checkrein_core::rules::unmet::Unmet;
 
+use crate::change::built_in::weakened_tests::is_sample;
 use crate::change::contents::{self, Contents};
 use crate::change::evaluation::Subject;
-use crate::change::weakened_tests::is_sample;
 use crate::pages::project_files::ProjectFiles;
 use crate::sys::error::Result;
 
-pub fn unmet<'p>(contents: &Contents, rule: &'p Rule, subject: Subject) -> Result<Vec<Unmet<'p>>> {
+pub fn unmet<'p>(
+    contents: &Contents,
+    _: &Policy,
+    rule: &'p Rule,
+    subject: Subject,
+) -> Result<Vec<Unmet<'p>>> {
     let mut found = Vec::new();
     let mut made: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     let has = |path: &str| contents.tree.root.join(path).exists();

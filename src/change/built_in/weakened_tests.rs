@@ -15,6 +15,7 @@ use checkrein_shell::text::listed;
 
 use crate::change::contents::Contents;
 use crate::change::evaluation::Subject;
+use crate::sys::error::Result;
 
 /// Whether a file is a test's input, or another project's.
 pub fn is_sample(path: &str) -> bool {
@@ -42,7 +43,7 @@ pub fn unmet<'p>(
     policy: &Policy,
     rule: &'p Rule,
     subject: Subject,
-) -> Vec<Unmet<'p>> {
+) -> Result<Vec<Unmet<'p>>> {
     let Subject {
         change, triggers, ..
     } = subject;
@@ -53,7 +54,7 @@ pub fn unmet<'p>(
     let mut triggers: BTreeSet<_> = triggers.iter().copied().collect();
     triggers.retain(|path| is_read(path) && rule.applies_to(path));
     if triggers.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let mut files: Vec<_> = change.files.iter().collect();
     files.retain(|file| is_read(&file.path) || language(&file.path).is_some());
@@ -78,5 +79,5 @@ pub fn unmet<'p>(
         triggers,
         breach: Breach::Weakened(kind),
     };
-    by_kind.into_iter().map(unmet).collect()
+    Ok(by_kind.into_iter().map(unmet).collect())
 }

@@ -1,6 +1,6 @@
 //! The built-in rule `lockfile`, against changing a manifest's dependencies and not its lockfile.
 
-use checkrein_core::policy::Rule;
+use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::lockfile::{self, Pair};
 use checkrein_core::rules::unmet::Unmet;
 
@@ -10,7 +10,12 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-pub fn unmet<'p>(contents: &Contents, rule: &'p Rule, subject: Subject) -> Result<Vec<Unmet<'p>>> {
+pub fn unmet<'p>(
+    contents: &Contents,
+    _: &Policy,
+    rule: &'p Rule,
+    subject: Subject,
+) -> Result<Vec<Unmet<'p>>> {
     let mut found = Vec::new();
     for file in subject.files_for(rule).filter(|file| file.existed()) {
         let candidates = lockfile::candidates(&file.path);

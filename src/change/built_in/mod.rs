@@ -1,0 +1,32 @@
+//! The built-in rules that judge a change, with one file each.
+//!
+//! To add one, name it in `policy::BUILT_IN_RULES`, write its file, and list it in [`check_for`]. What it decides from
+//! texts alone belongs in `checkrein_core::rules`.
+
+mod leftovers;
+mod lockfile;
+mod secrets;
+mod stale_docs;
+pub mod weakened_tests;
+
+use checkrein_core::policy::{Policy, Rule, RuleKind};
+use checkrein_core::rules::unmet::Unmet;
+
+use crate::change::contents::Contents;
+use crate::change::evaluation::Subject;
+use crate::sys::error::Result;
+
+/// Finds what a change does against one rule.
+pub type Check = for<'p> fn(&Contents, &Policy, &'p Rule, Subject) -> Result<Vec<Unmet<'p>>>;
+
+pub fn check_for(kind: RuleKind) -> Option<Check> {
+    match kind {
+        RuleKind::StaleDocs => Some(stale_docs::unmet),
+        RuleKind::WeakenedTests => Some(weakened_tests::unmet),
+        RuleKind::Secrets => Some(secrets::unmet),
+        RuleKind::Leftovers => Some(leftovers::unmet),
+        RuleKind::Lockfile => Some(lockfile::unmet),
+        // A team's own rule needs only the files' names, and only the end of a turn knows of test runs.
+        RuleKind::Together | RuleKind::TestsRun => None,
+    }
+}
