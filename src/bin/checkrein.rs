@@ -1,3 +1,5 @@
+//! The `checkrein` program.
+
 fn main() -> std::process::ExitCode {
     checkrein::checkrein_main()
 }

@@ -1,3 +1,5 @@
+//! `checkrein accept`: shows each change to a protected file and each proposal, and keeps those that a person agrees to.
+
 use std::cell::Cell;
 use std::path::PathBuf;
 

@@ -1,3 +1,5 @@
+//! `checkrein check`: judges the uncommitted work, a commit or a branch. git's hooks call it too.
+
 use std::io::Write;
 use std::path::Path;
 

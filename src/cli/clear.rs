@@ -1,3 +1,5 @@
+//! `checkrein clear`: removes the work tree of a ticket that is over.
+
 use checkrein_core::text::some_of;
 use checkrein_shell::Discard;
 

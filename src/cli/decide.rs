@@ -1,3 +1,5 @@
+//! `checkrein decide`: records a person's decision on a ticket, other than an approval.
+
 use std::path::PathBuf;
 
 use checkrein_core::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};

@@ -1,3 +1,5 @@
+//! `checkrein doctor`: says whether the hooks really run, and what to do if they do not.
+
 use checkrein_core::diagnostic::Report;
 
 use crate::cli::{Exit, Format, print_styled, report};

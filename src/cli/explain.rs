@@ -1,3 +1,5 @@
+//! `allowlist explain`: says how the guard would judge one call, and which lines decide that.
+
 use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
 use checkrein_core::guard::protect::Kept;

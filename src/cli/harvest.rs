@@ -1,3 +1,5 @@
+//! `checkrein harvest`: lays out what a ticket taught, and records the notes that were written on it.
+
 use checkrein_core::change::Side;
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;

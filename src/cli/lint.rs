@@ -1,3 +1,5 @@
+//! `allowlist lint`: checks the policy and the agents' files against each other.
+
 use std::path::PathBuf;
 
 use checkrein_core::diagnostic::{Report, Severity};

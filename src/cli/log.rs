@@ -1,3 +1,5 @@
+//! `checkrein log`: lists the latest refusals and reminders.
+
 use checkrein_core::log::LogEntry;
 use checkrein_core::text::timestamp;
 use checkrein_shell::text::printable;

@@ -1,13 +1,13 @@
+//! `checkrein memory`: keeps, confirms, tidies and promotes lessons.
+
 use std::path::PathBuf;
 
 use checkrein_core::knowledge::note::Note;
-use checkrein_core::markdown::escape;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::count;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, policy, text};
-use checkrein_shell::fs;
+use checkrein_core::{paths, text};
 use checkrein_shell::text::printable;
 use serde_json::json;
 
@@ -16,11 +16,10 @@ use crate::cli::ticket::{current, refuse};
 use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
 use crate::git::Git;
 use crate::knowledge::memory::{Confirmations, Lesson};
-use crate::knowledge::{consolidate, memory, path_index, promote};
+use crate::knowledge::{consolidate, feedback, memory, path_index, promote};
 use crate::session::actor::actor;
-use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 use crate::ticket::store;
 use crate::tracker::github::GitHub;
 use crate::watch::proposals;
@@ -172,45 +171,9 @@ impl Keeper {
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
         let github = GitHub::new(&self.tree.root, &self.policy);
         let all = github.feedback(&github.address_of(number)?)?;
-        let known = memory::sources(&self.tree.root);
         let (wanted, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|said| everyone || said.is_maintainer);
-        let mut added = Vec::new();
-        for said in wanted.iter().filter(|said| said.may_teach()) {
-            let place = if said.url.is_empty() {
-                format!(
-                    "pull request {number}, {}",
-                    text::digest(said.text.as_bytes())
-                )
-            } else {
-                said.url.clone()
-            };
-            if known.iter().any(|source| {
-                source.split(' ').next() == Some(&place)
-                    || source.starts_with(&format!("{place} ("))
-            }) {
-                continue;
-            }
-            let date = Some(said.day.clone())
-                .filter(|day| {
-                    day.len() == 10 && day.chars().all(|c| c.is_ascii_digit() || c == '-')
-                })
-                .unwrap_or_else(memory::today);
-            let text = escape::quoted(&said.text.chars().take(4_000).collect::<String>());
-            added.push(
-                memory::add(
-                    &self.tree,
-                    &self.policy,
-                    &Lesson {
-                        text: &text,
-                        source: &format!("{place} ({})", said.author),
-                        paths: said.path.as_slice(),
-                        date: &date,
-                    },
-                )?
-                .path,
-            );
-        }
+        let added = feedback::keep(&self.tree, &self.policy, number, &wanted)?;
         let left_out = if others.is_empty() {
             String::new()
         } else {
@@ -320,21 +283,7 @@ impl Keeper {
         // The guard goes by the name as it is spelt, so the two must agree.
         let spelt_as_rules =
             self.agent.is_some() && paths::is_instructions(policy, &file.to_string_lossy());
-        let file = &fs::resolve(&Disk, &cli::here()?.join(file));
-        let is_document = |path: &String| {
-            (path.ends_with(".md") || path == policy::PATH)
-                && checkrein_core::proposals::can_propose(path)
-                && !paths::is_memory(path)
-                && !policy.is_secret(path)
-        };
-        let target = self
-            .tree
-            .relative(file)
-            .filter(is_document)
-            .ok_or_else(|| {
-                Error::new(format!("{} is no document of this project", file.display()))
-                    .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md")
-            })?;
+        let target = promote::target(&self.tree, policy, &cli::here()?.join(file))?;
         let Some(proof) = Confirmations::read(&self.tree, &self.policy).proof(note) else {
             return refuse(
                 &format!("{} has not proved durable", note.path),

@@ -1,3 +1,5 @@
+//! `checkrein pr`: pushes a finished ticket, and opens or updates its pull request.
+
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::{Phase, pull_request};
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! `checkrein recall`: finds the notes that bear on some words or files.
+
 use std::path::PathBuf;
 
 use checkrein_core::knowledge::recall::{Hit, rank};

@@ -1,3 +1,5 @@
+//! `checkrein replay`: says how often each rule would have fired on past commits.
+
 use checkrein_core::policy::{Per, Policy};
 use checkrein_core::text::count;
 use checkrein_core::work_tree::WorkTree;

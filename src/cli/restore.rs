@@ -1,3 +1,5 @@
+//! `checkrein restore`: takes back what agents' commands did to protected files.
+
 use std::path::Path;
 
 use checkrein_shell::text::printable;

@@ -1,3 +1,5 @@
+//! `checkrein review`: shows a ticket's reviews, files an inline one, or unfreezes the tests.
+
 use checkrein_core::policy::{MAIN, Reviews, agent_key};
 use checkrein_core::ticket::record::{RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;

@@ -1,3 +1,5 @@
+//! `checkrein run`: carries an approved plan out with nobody at the keyboard.
+
 use std::io::Write;
 use std::num::NonZero;
 use std::time::{Duration, Instant};

@@ -1,3 +1,5 @@
+//! `checkrein scaffold`: writes the blank living docs of a domain.
+
 use checkrein_shell::text;
 
 use crate::cli::{Exit, print, project};

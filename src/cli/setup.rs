@@ -1,25 +1,18 @@
 //! `init`, `sync` and `uninstall`.
 
-use std::fs;
-
+use checkrein_core::policy;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{policy, work_tree};
-use checkrein_shell::fs::{FileKind, FileSystem};
 use serde_json::json;
 
-use crate::change::waivers;
 use crate::cli::{Exit, Format, for_people_only, print_as, restore_lost_set_up, shown};
 use crate::git::Git;
 use crate::install::parts::Parts;
 use crate::install::shared_policy::Refresh;
 use crate::install::summary::ToCommit;
 use crate::loss::copies;
-use crate::loss::copies::KeptCopy;
-use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
-use crate::watch::restore::Earlier;
-use crate::watch::{Ledger, active_policy, restore};
+use crate::watch::{Ledger, active_policy};
 use crate::{client, install};
 
 #[derive(clap::Args)]
@@ -260,62 +253,8 @@ pub fn uninstall(args: &Preview) -> Result<Exit> {
         return carry_out(&tree, "uninstall", &plan, args, &String::new).map(|()| Exit::Clean);
     }
     for_people_only(&tree, "uninstall")?;
-    keep_what_alarms_hold(&tree)?;
-    let state = tree.state_dir();
-    let staying: Vec<_> = ONLY_COPIES
-        .into_iter()
-        .filter(|(name, _)| state.join(name).exists())
-        .collect();
-    for (name, what) in &staying {
-        let path = state.join(name);
-        plan.notes.push(format!(
-            "{} stays, since it holds {what}.",
-            path.strip_prefix(&tree.root).unwrap_or(&path).display()
-        ));
-    }
+    plan.notes
+        .extend(install::private_state::keep_what_is_unique(&tree)?);
     carry_out(&tree, "uninstall", &plan, args, &String::new)?;
-    // A later `init` must not find an old alarm, or a policy that is being held.
-    for (name, kind) in Disk.entries(&state) {
-        if ONLY_COPIES.iter().all(|(kept, _)| *kept != name) {
-            let path = state.join(name);
-            let removed = if kind == FileKind::Folder {
-                fs::remove_dir_all(&path)
-            } else {
-                fs::remove_file(&path)
-            };
-            removed.map_err(|cause| Error::io("remove", &path, &cause))?;
-        }
-    }
-    // It goes only if nothing stayed in it.
-    drop(fs::remove_dir(&state));
-    Ok(Exit::Clean)
-}
-
-/// The parts of the private state that exist nowhere else.
-const ONLY_COPIES: [(&str, &str); 3] = [
-    (
-        work_tree::COPIES,
-        "the copies that `checkrein undo` brings back",
-    ),
-    ("displaced", "files that `checkrein restore` set aside"),
-    (waivers::FILE, "waivers that no commit may carry yet"),
-];
-
-/// What a protected file held before an agent changed it may be in the watch's copy alone.
-fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
-    let mut contents = Vec::new();
-    // A ledger that cannot be read must not keep anyone from uninstalling.
-    for (path, alarm) in Ledger::load(tree).unwrap_or_default().alarms {
-        if let Earlier::Content(content) = restore::earlier(tree, &path, &alarm)? {
-            contents.push((tree.root.join(path), content));
-        }
-    }
-    if contents.is_empty() {
-        return Ok(());
-    }
-    let mut copy = KeptCopy::begin(tree, "an agent's command")?;
-    for (file, content) in contents.iter() {
-        copy.add_content(tree, file, content)?;
-    }
-    copy.save(tree)
+    install::private_state::remove(&tree).map(|()| Exit::Clean)
 }

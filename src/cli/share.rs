@@ -1,3 +1,5 @@
+//! `checkrein share`: shows a waiting gate to the team, in a draft pull request.
+
 use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::ticket::approvers;
 use serde_json::json;

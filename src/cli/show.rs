@@ -1,3 +1,5 @@
+//! `allowlist show`: prints what each agent may do.
+
 use checkrein_core::policy::shared::COPIES;
 use checkrein_core::policy::{Agent, Boundary, List, MAIN, Mode, Policy, Switch};
 use checkrein_shell::text::printable;

@@ -1,28 +1,23 @@
+//! `checkrein start`: begins a ticket, or goes back to one.
+
 use std::path::PathBuf;
 
 use checkrein_core::guard::ruling::Confirmation;
-use checkrein_core::markdown::sections;
-use checkrein_core::policy::Policy;
-use checkrein_core::text::{shell_quote, without_bom};
+use checkrein_core::text::shell_quote;
 use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
 use checkrein_core::ticket::is_id;
 use checkrein_core::ticket::status_text;
-use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
-use checkrein_shell::{fs, text};
 
 use crate::cli;
 use crate::cli::ticket::print_status;
 use crate::cli::{Exit, Format, print, project, ticket};
 use crate::install::parts::Parts;
 use crate::session::actor::actor;
-use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::{disk, files};
+use crate::sys::error::Result;
 use crate::ticket::gather;
+use crate::ticket::request::Request;
 use crate::ticket::start::Starter;
-use crate::tracker::github::{GitHub, issue_number};
-use crate::tracker::{Issue, jira};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,96 +42,6 @@ pub struct Args {
     format: Format,
 }
 
-impl Args {
-    fn is_offline(&self) -> bool {
-        self.title.is_some() || self.file.is_some()
-    }
-
-    fn id(&self, policy: &Policy) -> Result<String> {
-        let id = match (issue_number(&self.ticket), &policy.tracker.jira) {
-            (Some(number), _) if !self.is_offline() || !is_id(&self.ticket) => {
-                format!("GH-{number}")
-            }
-            (_, Some(_)) if self.ticket.contains("/browse/") => {
-                text::base_name(self.ticket.split('?').next().unwrap_or_default()).to_uppercase()
-            }
-            _ => self.ticket.clone(),
-        };
-        Some(id).filter(|id| is_id(id)).ok_or_else(|| {
-            Error::new(format!(
-                "`{}` cannot name a ticket",
-                printable(&self.ticket)
-            ))
-            .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12")
-        })
-    }
-
-    fn issue(&self, tree: &WorkTree, policy: &Policy, id: &str) -> Result<Issue> {
-        if self.is_offline() {
-            let read = |file: &PathBuf| {
-                // The brief is committed, so it must not become a way to read a secret.
-                let real = fs::resolve(&Disk, &cli::here()?.join(file));
-                let spelt = fs::normalize(&cli::here()?.join(file));
-                let home = disk::home().map(|home| fs::resolve(&Disk, &home));
-                if [real, spelt]
-                    .iter()
-                    .any(|file| policy.is_secret_file(&tree.root, home.as_deref(), file))
-                {
-                    return Err(Error::new(format!(
-                        "{} is under [never] read, and a ticket's text is committed",
-                        file.display()
-                    )));
-                }
-                files::read_text(file)?
-                    .ok_or_else(|| Error::new(format!("there is no {}", file.display())))
-            };
-            let description = without_bom(
-                &self
-                    .file
-                    .as_ref()
-                    .map(read)
-                    .transpose()?
-                    .unwrap_or_default(),
-            )
-            .to_owned();
-            let title = self
-                .title
-                .as_deref()
-                .or(sections::page_title(&description))
-                .or(description.lines().find(|line| !line.trim().is_empty()))
-                .filter(|title| !title.trim().is_empty());
-            let title = title
-                .ok_or_else(|| {
-                    Error::new("the ticket has no title").help("give one with `--title`")
-                })?
-                .to_owned();
-            return Ok(Issue {
-                key: id.into(),
-                title,
-                description,
-                ..Issue::default()
-            });
-        }
-        match (issue_number(&self.ticket), &policy.tracker.jira) {
-            (Some(number), _) => GitHub::new(&tree.root, policy).issue(
-                &if self.ticket.starts_with("http") {
-                    self.ticket.clone()
-                } else {
-                    number.to_string()
-                },
-                number,
-            ),
-            (None, Some(site)) => jira::issue(&policy.tracker, site, id),
-            (None, None) => Err(Error::new(format!(
-                "there is no ticket {id} yet, and the policy names no tracker to fetch it from"
-            ))
-            .help(format!(
-                "run `checkrein start {id} --title \"…\"`, or set `jira` under [tracker]"
-            ))),
-        }
-    }
-}
-
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     let actor = actor(&tree)?;
@@ -147,7 +52,13 @@ pub fn run(args: &Args) -> Result<Exit> {
             "run `checkrein start --light` directly, not from a script, so that the user is asked",
         );
     }
-    let id = args.id(&policy)?;
+    let request = Request {
+        name: &args.ticket,
+        title: args.title.as_deref(),
+        file: args.file.as_deref(),
+        here: cli::here()?,
+    };
+    let id = request.id(&policy)?;
     let mut starter = Starter {
         tree: &tree,
         policy: &policy,
@@ -165,7 +76,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         match by_name.map_or_else(|| starter.resume(&id), |ticket| Ok(Some(ticket)))? {
             Some(ticket) => (ticket, "Resumed"),
             None => {
-                let issue = args.issue(&tree, &policy, &id)?;
+                let issue = request.issue(&tree, &policy, &id)?;
                 match (issue.key != id)
                     .then(|| starter.resume(&issue.key))
                     .transpose()?

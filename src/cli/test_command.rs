@@ -1,3 +1,5 @@
+//! `checkrein test-command`: prints the command that runs one test file.
+
 use std::path::{Path, PathBuf};
 
 use checkrein_core::policy;

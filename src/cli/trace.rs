@@ -1,3 +1,5 @@
+//! `checkrein trace`: goes from a line of code to its commit, model, ticket and approvers.
+
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::printable;
 

@@ -1,3 +1,5 @@
+//! `checkrein undo`: brings back what a command discarded.
+
 use std::path::Path;
 
 use checkrein_core::loss::RefKind;

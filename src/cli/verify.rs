@@ -1,23 +1,19 @@
-use checkrein_core::testing::run::TestRun;
-use checkrein_core::testing::scope::Scope;
-use checkrein_core::testing::sight;
+//! `checkrein verify`: runs the ticket's lint and tests, and says what the result means.
+
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Subject;
 use checkrein_core::ticket::record::{Outcome, Verification};
-use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::cli::ticket::{TicketContext, refuse};
 use crate::cli::{Exit, Format, print_as};
 use crate::secrets;
 use crate::session::actor::actor;
-use crate::session::conversation::Conversation;
-use crate::snapshot::clock;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::verify::host::Host;
 use crate::ticket::verify::runs::Verifier;
-use crate::ticket::verify::{Verified, leads_on_to_the_code, verify};
+use crate::ticket::verify::{leads_on_to_the_code, test_runs, verify};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,7 +55,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     if let Some(call) = actor(&tree)?.calls().last() {
         // Without this note there is only one reminder too many.
-        drop(note_runs(&tree, &call.conversation, &verified));
+        drop(test_runs::note(&tree, &call.conversation, &verified));
     }
     let run = &verified.verification;
     let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash,
@@ -71,34 +67,6 @@ pub fn run(args: &Args) -> Result<Exit> {
         context.print_next()?;
     }
     Ok(Exit::blocked_if(!run.outcome.is_green()))
-}
-
-/// Tells `tests-run` what was run. Before the code exists, new tests fail as they must.
-fn note_runs(tree: &WorkTree, conversation: &str, verified: &Verified) -> Result<()> {
-    let run = &verified.verification;
-    let outcome = match (run.subject, run.outcome) {
-        (_, Outcome::Unknown) => sight::Outcome::Unknown,
-        (Subject::Tests, _) if !run.red.is_empty() => sight::Outcome::Failed,
-        (_, outcome) if outcome.is_green() => sight::Outcome::Passed,
-        _ => sight::Outcome::Failed,
-    };
-    let scopes = if run.subject == Subject::Tests {
-        verified
-            .ran
-            .iter()
-            .map(|path| Scope::file(&tree.root.join(path)))
-            .collect()
-    } else {
-        vec![Scope::everything(&tree.root)]
-    };
-    let now = clock::now(tree)?.latest_past;
-    Conversation::new(tree, conversation).change_test_runs(|runs| {
-        runs.extend(
-            scopes
-                .into_iter()
-                .map(|scope| TestRun::known(scope, outcome, now)),
-        );
-    })
 }
 
 fn verdict(run: &Verification) -> String {

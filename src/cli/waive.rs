@@ -1,3 +1,5 @@
+//! `checkrein waive`: lets the files that set a rule off through, with a reason.
+
 use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Waive;

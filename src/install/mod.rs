@@ -12,6 +12,7 @@ pub mod local;
 pub mod lost;
 mod originals;
 pub mod parts;
+pub mod private_state;
 pub mod shared_policy;
 pub mod shipped;
 pub mod summary;

@@ -2,6 +2,7 @@
 //! people review.
 
 pub mod consolidate;
+pub mod feedback;
 pub mod memory;
 pub mod path_index;
 pub mod promote;

@@ -1,24 +1,48 @@
 //! Moving a lesson from memory into the living docs, or putting it to a person as a rule.
 
+use std::path::Path;
+
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::markdown::escape;
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::markdown::outline::{items, prose_lines};
 use checkrein_core::markdown::sections::Title::Starts;
 use checkrein_core::markdown::sections::section;
-use checkrein_core::paths::FRONT_PAGE;
+use checkrein_core::paths::{FRONT_PAGE, is_memory};
+use checkrein_core::policy::{self, Policy};
 use checkrein_core::proposals;
 use checkrein_core::text::one_line;
+use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs;
 
 use crate::knowledge::consolidate::name_in_archive;
 use crate::knowledge::memory;
 use crate::sys::block::in_line_ends_of;
+use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 
 const HEADING: &str = "## Lessons";
 const CONCERNS: &str = " Concerns ";
 const CONCERNS_END: &str = " (From ";
+
+/// The path from the root of a file into which a lesson may go.
+pub fn target(tree: &WorkTree, policy: &Policy, file: &Path) -> Result<String> {
+    let file = fs::resolve(&Disk, file);
+    let is_document = |path: &str| {
+        (path.ends_with(".md") || path == policy::PATH)
+            && proposals::can_propose(path)
+            && !is_memory(path)
+            && !policy.is_secret(path)
+    };
+    match tree.relative(&file) {
+        Some(path) if is_document(&path) => Ok(path),
+        _ => Err(
+            Error::new(format!("{} is no document of this project", file.display()))
+                .help("name a Markdown file, such as docs/DOMAIN/ARCHITECTURE.md"),
+        ),
+    }
+}
 
 /// `text` with `item` at the end of its Lessons, which are begun if need be.
 fn with_lesson(text: &str, item: &str) -> String {

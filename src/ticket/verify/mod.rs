@@ -6,6 +6,7 @@ mod green;
 pub mod host;
 pub mod red;
 pub mod runs;
+pub mod test_runs;
 
 use std::collections::BTreeSet;
 
