@@ -89,7 +89,7 @@ impl Runner<'_> {
             &self.journal.new_logs(JOB)?,
             |verifier| {
                 commands.iter().try_for_each(|command| {
-                    self.weigh_trial(&verifier.run(verifier.root, command)?)
+                    self.require_suite_starts(&verifier.run(verifier.root, command)?)
                 })
             },
         );
@@ -102,7 +102,7 @@ impl Runner<'_> {
         }
     }
 
-    fn weigh_trial(&self, Tried { trial, log, .. }: &Tried) -> Result<()> {
+    fn require_suite_starts(&self, Tried { trial, log, .. }: &Tried) -> Result<()> {
         if trial.has_passed() {
             return Ok(());
         }

@@ -39,7 +39,8 @@ fn a_persons_edit_sets_off_no_reminder() {
         repo.types("What does this do?");
         repo.agent_runs("node --version");
         assert_eq!(repo.stop().for_model(), "", "moment {index}");
-        repo.weighs("git checkout -- .").asks(&["src/price/a.js"]);
+        repo.verdict_on("git checkout -- .")
+            .asks(&["src/price/a.js"]);
     }
 }
 
@@ -51,10 +52,11 @@ fn a_scripts_edit_is_the_agents_and_another_conversations_is_not() {
     repo.agent_runs_hidden("echo new > src/price/a.js; rm src/cart/b.js");
     repo.session.set("one");
     repo.stop().is_silent();
-    repo.weighs("git reset --hard").asks(&["src/price/a.js"]);
+    repo.verdict_on("git reset --hard")
+        .asks(&["src/price/a.js"]);
     repo.session.set("two");
     repo.stop().tells(&["docs/price", "docs/cart"]);
-    repo.weighs("git reset --hard").is_silent();
+    repo.verdict_on("git reset --hard").is_silent();
 }
 
 #[test]
@@ -86,11 +88,11 @@ fn a_persons_work_stays_theirs_under_an_agents_edit_until_it_is_committed() {
         repo.write("src/price/a.js", "typed by hand\n");
         repo.types("Go on");
         repo.agent_runs(edit);
-        repo.weighs("git restore src").asks(&["src/price/a.js"]);
+        repo.verdict_on("git restore src").asks(&["src/price/a.js"]);
         repo.agent_runs("git commit -qam save; echo again >> src/price/a.js; git commit -qam save");
         repo.ok("git commit -qnam save || true");
         repo.agent_writes("src/price/a.js", "the agent's\n");
-        repo.weighs("git restore src").is_silent();
+        repo.verdict_on("git restore src").is_silent();
     }
 }
 
@@ -99,13 +101,13 @@ fn a_file_that_an_agent_moves_is_still_the_persons() {
     let repo = started();
     repo.write("notes.txt", "mine\n");
     repo.agent_runs("mv notes.txt old.txt");
-    repo.weighs("rm old.txt").asks(&["old.txt"]);
+    repo.verdict_on("rm old.txt").asks(&["old.txt"]);
     repo.agent_writes("own.txt", "the agent's\n");
     repo.stop();
     repo.agent_runs("echo more >> own.txt; echo more >> src/price/a.js");
-    repo.weighs("rm own.txt src/price/a.js").is_silent();
+    repo.verdict_on("rm own.txt src/price/a.js").is_silent();
     repo.agent_runs("mv old.txt own.txt");
-    repo.weighs("rm own.txt").asks(&["own.txt"]);
+    repo.verdict_on("rm own.txt").asks(&["own.txt"]);
 }
 
 #[test]
@@ -153,7 +155,8 @@ fn a_call_that_never_ends_holds_back_no_stricter_rule() {
         repo.write(".ai/policy.toml", &policy);
         repo.session.set("two");
         repo.start();
-        repo.weighs("cat customers.csv").denies(&["customers.csv"]);
+        repo.verdict_on("cat customers.csv")
+            .denies(&["customers.csv"]);
     }
 }
 
@@ -164,6 +167,10 @@ fn a_persons_file_is_no_breach_of_a_ticket() {
         repo.write("notes.txt", "mine\n");
         let told = repo.stop().for_model() + &repo.agent_runs("checkrein status").0.text();
         assert!(!told.contains("notes.txt"), "{point}: {told}");
-        assert_ne!(repo.weighs("rm notes.txt").verdict(), "allow", "{point}");
+        assert_ne!(
+            repo.verdict_on("rm notes.txt").verdict(),
+            "allow",
+            "{point}"
+        );
     }
 }

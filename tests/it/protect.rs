@@ -93,7 +93,7 @@ fn a_question_names_what_is_at_stake_and_nothing_else() {
     let repo = with_a_persons_work(POLICY);
     repo.agent_writes("src/b.js", "the agent's\n");
     let said = repo
-        .weighs("git reset --hard; git clean -fd")
+        .verdict_on("git reset --hard; git clean -fd")
         .asks(&["src/a.js", "notes.txt", "checkrein undo"])
         .for_model();
     assert!(!said.contains("b.js") && !said.contains("sqlite"), "{said}");
@@ -137,7 +137,7 @@ fn stashes_branches_and_work_trees() {
         make("mine")
     ));
     repo.start();
-    repo.weighs("git branch -D mine")
+    repo.verdict_on("git branch -D mine")
         .asks(&["the branch mine, with 1 unmerged commit"]);
     #[rustfmt::skip]
     repo.gives("ask", &[
@@ -252,7 +252,7 @@ fn each_switch_turns_off_its_own_guard_alone() {
         let repo = with_a_persons_work(&format!("{POLICY}[protect]\n{off} = false\n"));
         for (key, command) in ONE_OF_EACH {
             assert_eq!(
-                repo.weighs(command).verdict() == "allow",
+                repo.verdict_on(command).verdict() == "allow",
                 key == off,
                 "{command} with {off} off"
             );
@@ -313,7 +313,7 @@ fn a_command_that_reads_or_names_its_writes_starts_no_git() {
         ],
     );
     assert!(!repo.exists("../started"));
-    repo.weighs("rm notes.txt").denies(&["git"]);
+    repo.verdict_on("rm notes.txt").denies(&["git"]);
 }
 
 #[test]
@@ -341,7 +341,7 @@ fn conflict_markers_are_at_stake_only_once_a_person_has_worked_on_them() {
     repo.write("src/a.js", "resolved\n");
     assert!(
         !repo
-            .weighs("git rebase --abort")
+            .verdict_on("git rebase --abort")
             .asks(&["src/a.js"])
             .for_model()
             .contains("stash")

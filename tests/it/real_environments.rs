@@ -273,7 +273,7 @@ fn jj_commit_gets_round_neither_the_watch_nor_the_reminder() {
         repo.agent_runs_hidden("echo more >> AGENTS.md")
             .1
             .tells(&["changed protected files: AGENTS.md"]);
-        repo.weighs("jj commit -m x").denies(&["AGENTS.md"]);
+        repo.verdict_on("jj commit -m x").denies(&["AGENTS.md"]);
         repo.agent_runs("checkrein restore").0.is(0, &[]);
         repo.agent_writes("src/price/a.js", "new\n");
         repo.agent_runs("jj commit -m x").0.is(0, &[]);

@@ -23,7 +23,7 @@ fn a_source_folder_named_target_is_part_of_the_work() {
 fn the_base_branch_is_the_remotes_head() {
     let repo = shop_at("plan");
     repo.ok("git push -q origin main:develop; git remote set-head origin develop");
-    repo.weighs("git push origin HEAD:develop")
+    repo.verdict_on("git push origin HEAD:develop")
         .denies(&["move the base branch"]);
 }
 

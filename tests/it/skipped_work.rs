@@ -28,7 +28,7 @@ fn a_script_that_follows_a_stop_covers_no_edit_of_a_persons() {
         repo.ok("echo mine >> package.json");
         assert_eq!(repo.stop().for_model().contains("docs/price"), has_written);
         repo.agent_runs_hidden("echo more >> package.json");
-        repo.weighs("git checkout package.json")
+        repo.verdict_on("git checkout package.json")
             .asks(&["package.json"]);
     }
 }

@@ -76,7 +76,7 @@ fn a_stash_and_a_branch_come_back_after_git_has_forgotten_them() {
 #[test]
 fn a_command_that_discarded_nothing_leaves_no_copy() {
     let repo = with_a_persons_work(POLICY);
-    repo.weighs("git reset --hard").asks(&[]);
+    repo.verdict_on("git reset --hard").asks(&[]);
     repo.ask_bash("main", "rm notes.txt").asks(&[]);
     repo.stop();
     assert_eq!(copies(&repo), 0);
@@ -190,8 +190,8 @@ fn a_symlink_a_mode_a_staged_version_and_a_nested_repository_survive_a_script() 
     repo.ok("ln -s src/a.js link; printf '\\0\\r\\n' > key; chmod 600 key; echo staged > src/a.js; git add src; git show HEAD:src/a.js > src/a.js");
     repo.ok("git init -q inner; echo draft > inner/draft");
     repo.start();
-    repo.weighs("rm link").asks(&["link"]);
-    repo.weighs("git reset --hard").asks(&["src/a.js"]);
+    repo.verdict_on("rm link").asks(&["link"]);
+    repo.verdict_on("git reset --hard").asks(&["src/a.js"]);
     repo.agent_runs_hidden("git reset -q --hard; rm link key inner/draft");
     repo.ok("checkrein undo --yes");
     let state = repo.ok("readlink link; stat -c %a key; cat key src/a.js.staged inner/draft");
@@ -226,7 +226,7 @@ fn a_command_that_outlives_its_call_and_its_turn_is_still_watched() {
 fn a_wildcard_over_a_large_folder_is_still_followed() {
     let repo = project(POLICY);
     repo.ok("mkdir photos; cd photos; seq -f %g.jpg 50100 | xargs touch");
-    assert_ne!(repo.weighs("rm photos/123*").verdict(), "allow");
+    assert_ne!(repo.verdict_on("rm photos/123*").verdict(), "allow");
 }
 
 #[test]

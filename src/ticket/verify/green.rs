@@ -73,13 +73,13 @@ impl Green<'_> {
     fn run_all(&mut self) -> Result<bool> {
         let checks = self.work.checks(self.verifier.policy);
         for command in &checks.lint {
-            if !self.weigh(&self.verifier.run_aloud(command)?, None) {
+            if !self.record_run(&self.verifier.run_aloud(command)?, None) {
                 return Ok(false);
             }
         }
         for command in &checks.test {
             let tried = self.verifier.run_aloud(command)?;
-            if !self.weigh(&tried, None) {
+            if !self.record_run(&tried, None) {
                 return Ok(false);
             }
             if let Some(base) = tried
@@ -111,7 +111,7 @@ impl Green<'_> {
             };
             if !self.trials.iter().any(is_run) {
                 let tried = self.verifier.run_aloud(&file.command)?;
-                if !self.weigh(&tried, Some(file)) {
+                if !self.record_run(&tried, Some(file)) {
                     return Ok(false);
                 }
                 self.trials.push(tried.trial);
@@ -123,7 +123,7 @@ impl Green<'_> {
     }
 
     /// Adds a run to what was seen. False if it failed by the change's own fault.
-    fn weigh(&mut self, tried: &Tried, file: Option<&OwnTests>) -> bool {
+    fn record_run(&mut self, tried: &Tried, file: Option<&OwnTests>) -> bool {
         let trial = &tried.trial;
         // A helper of the tests may hold none itself, which some runners call a failure.
         let holds_no_test = file.is_some_and(|file| !self.was_red(file))

@@ -345,7 +345,7 @@ impl Repo {
     }
 
     /// What the hook says of a command, which is then reported as failed and never run.
-    pub fn weighs(&self, command: &str) -> Output {
+    pub fn verdict_on(&self, command: &str) -> Output {
         let call = self.call("main", "Bash", json!({"command": command}));
         let answer = self.hook("PreToolUse", call.clone());
         self.hook("PostToolUseFailure", call);
@@ -356,7 +356,7 @@ impl Repo {
     pub fn gives(&self, verdict: &str, commands: &[&str]) {
         let answers = commands
             .iter()
-            .map(|command| (command, self.weighs(command)));
+            .map(|command| (command, self.verdict_on(command)));
         let wrong: Vec<_> = answers
             .filter(|(_, answer)| answer.verdict() != verdict)
             .collect();
