@@ -56,13 +56,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     // git removes ignored files with the work tree, and has no copy of them.
     let removal = [Discard::Removal(ticket.tree.root.clone())];
-    let stakes = Assessor::new(&tree, policy.base.as_deref(), "").assess(&removal)?;
-    let ignored: Vec<_> = stakes
+    let at_risk = Assessor::new(&tree, policy.base.as_deref(), "").assess(&removal)?;
+    let ignored: Vec<_> = at_risk
         .files
         .keys()
         .filter_map(|file| ticket.tree.relative(file))
         .collect();
-    if !stakes.fits_a_copy() {
+    if !at_risk.fits_a_copy() {
         return refuse(
             &format!(
                 "{} holds more ignored files than a copy can keep: {}",
@@ -72,8 +72,8 @@ pub fn run(args: &Args) -> Result<Exit> {
             "move or delete them first",
         );
     }
-    if !stakes.is_empty() {
-        let copy = copies::keep_stakes(&tree, "`checkrein clear`", "", &stakes)?;
+    if !at_risk.is_empty() {
+        let copy = copies::keep_at_risk(&tree, "`checkrein clear`", "", &at_risk)?;
         print(&format!(
             "Kept a copy of {}. `checkrein undo {}` brings it back.\n",
             some_of(&ignored, 5),

@@ -77,15 +77,15 @@ pub fn run(args: &Args) -> Result<Exit> {
         .last()
         .map(|call| call.conversation.clone())
         .unwrap_or_default();
-    let stakes =
+    let at_risk =
         Assessor::new(&tree, policy.base.as_deref(), &conversation).assess(&judgement.discards)?;
-    let kept = if stakes.fits_a_copy() {
+    let kept = if at_risk.fits_a_copy() {
         Kept::Yes
     } else {
         Kept::TooLarge
     };
-    judgement.rulings.extend(protect::of_stakes(
-        &policy, &stakes, &kept, &tree.root, &cwd,
+    judgement.rulings.extend(protect::of_work_at_risk(
+        &policy, &at_risk, &kept, &tree.root, &cwd,
     ));
     judgement.rulings.dedup();
     let verdict = judgement.verdict(&policy);

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use checkrein_core::ids::ContentId;
-use checkrein_core::loss::{MAX_COPY_BYTES, RefKind, Stakes};
+use checkrein_core::loss::{AtRisk, MAX_COPY_BYTES, RefKind};
 use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::Resolver;
@@ -255,18 +255,23 @@ pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Opt
 
 /// Keeps what a command's text says that it will discard. Unlike a snapshot, that includes stashes, branches, and folders
 /// outside the work tree.
-pub fn keep_stakes(tree: &WorkTree, cause: &str, call: &str, stakes: &Stakes) -> Result<KeptCopy> {
+pub fn keep_at_risk(
+    tree: &WorkTree,
+    cause: &str,
+    call: &str,
+    at_risk: &AtRisk,
+) -> Result<KeptCopy> {
     let latest = load(tree, last_id(tree)).ok().flatten();
     if let Some(twin) = latest.filter(|latest| !call.is_empty() && latest.call == call) {
         return Ok(twin);
     }
     let mut copy = KeptCopy {
         call: call.into(),
-        is_agents_own: !stakes.is_anothers(),
+        is_agents_own: !at_risk.is_anothers(),
         ..KeptCopy::begin(tree, cause)?
     };
-    copy.add_files(tree, stakes.files.keys())?;
-    for lost in stakes.refs.iter().filter(|lost| !lost.commits.is_empty()) {
+    copy.add_files(tree, at_risk.files.keys())?;
+    for lost in at_risk.refs.iter().filter(|lost| !lost.commits.is_empty()) {
         let git = Git::at(&lost.repository.root);
         copy.refs.push(KeptRef {
             repository: lost.repository.root.clone(),

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use checkrein_core::loss;
-use checkrein_core::loss::{FileAtStake, disposable};
+use checkrein_core::loss::{FileAtRisk, disposable};
 use checkrein_core::snapshot::Standing;
 use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
@@ -255,10 +255,10 @@ impl Assessor<'_> {
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.stakes.files.len() > loss::MAX_COPY_FILES && self.has_found_anothers)
+                || (self.at_risk.files.len() > loss::MAX_COPY_FILES && self.has_found_anothers)
             {
                 if !is_temp {
-                    self.stakes.unlisted.get_or_insert(top.to_owned());
+                    self.at_risk.unlisted.get_or_insert(top.to_owned());
                 }
                 break;
             }
@@ -371,21 +371,21 @@ impl Assessor<'_> {
         else {
             return;
         };
-        let at_stake = FileAtStake {
+        let file_at_risk = FileAtRisk {
             named: named.to_owned(),
             size: metadata.len(),
             may_go: authors.iter().all(|author| *author == self.author)
-                || self.stakes.stashed.contains(file),
+                || self.at_risk.stashed.contains(file),
             can_be_stashed,
         };
-        self.has_found_anothers |= !at_stake.may_go;
+        self.has_found_anothers |= !file_at_risk.may_go;
         if self
-            .stakes
+            .at_risk
             .files
-            .insert(file.to_owned(), at_stake)
+            .insert(file.to_owned(), file_at_risk)
             .is_none()
         {
-            self.stakes.bytes += metadata.len();
+            self.at_risk.bytes += metadata.len();
         }
     }
 
@@ -467,7 +467,7 @@ impl Assessor<'_> {
             .keys()
             .filter(|path| untracked || !status.untracked.contains(*path))
         {
-            self.stakes.stashed.insert(on_disk(&tree.root, path));
+            self.at_risk.stashed.insert(on_disk(&tree.root, path));
         }
         Ok(())
     }

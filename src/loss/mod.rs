@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use checkrein_core::loss::Stakes;
+use checkrein_core::loss::AtRisk;
 use checkrein_core::loss::disposable::Temp;
 use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
@@ -29,7 +29,7 @@ use crate::sys::disk;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 
-/// Finds out what is at stake, by asking git and the file system.
+/// Finds out what is at risk, by asking git and the file system.
 pub struct Assessor<'a> {
     project: &'a WorkTree,
     /// The policy's `base`.
@@ -46,7 +46,7 @@ pub struct Assessor<'a> {
     renamed: BTreeMap<PathBuf, BTreeSet<String>>,
     entries_seen: usize,
     has_found_anothers: bool,
-    stakes: Stakes,
+    at_risk: AtRisk,
 }
 
 /// The folders in which nothing is anybody's work.
@@ -77,7 +77,7 @@ impl<'a> Assessor<'a> {
             renamed: BTreeMap::new(),
             entries_seen: 0,
             has_found_anothers: false,
-            stakes: Stakes::default(),
+            at_risk: AtRisk::default(),
         }
     }
 
@@ -86,7 +86,7 @@ impl<'a> Assessor<'a> {
     }
 
     /// `discards` are in the order in which the command would come to them.
-    pub fn assess(mut self, discards: &[Discard]) -> Result<Stakes> {
+    pub fn assess(mut self, discards: &[Discard]) -> Result<AtRisk> {
         // Neighbouring paths are taken together, so that a long list starts git once.
         let is_path = |discard: &Discard| !matches!(discard, Discard::Git(..));
         for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
@@ -97,7 +97,7 @@ impl<'a> Assessor<'a> {
                 paths => self.named_paths(paths)?,
             }
         }
-        Ok(self.stakes)
+        Ok(self.at_risk)
     }
 
     fn by_git(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
@@ -109,7 +109,7 @@ impl<'a> Assessor<'a> {
         };
         let git = self.git(&tree, folder);
         let is_newest = |entry: &StashEntry| *entry == StashEntry::Named("stash@{0}".into());
-        let has_just_stashed = !self.stakes.stashed.is_empty();
+        let has_just_stashed = !self.at_risk.stashed.is_empty();
         match what {
             GitDiscard::Unstaged { pathspecs } => {
                 self.edits(&tree, &git, pathspecs, files::Edits::Unstaged)
@@ -135,13 +135,13 @@ impl<'a> Assessor<'a> {
                 untracked,
             } => self.stashing(&tree, &git, pathspecs, *untracked),
             GitDiscard::Unstashing(entry) if has_just_stashed && is_newest(entry) => {
-                self.stakes.stashed.clear();
+                self.at_risk.stashed.clear();
                 Ok(())
             }
             GitDiscard::Unstashing(entry) => self.unstashing(&tree, &git, entry),
             GitDiscard::Stash(entry) => {
-                let stashed = std::mem::take(&mut self.stakes.stashed);
-                self.stakes.files.retain(|file, _| !stashed.contains(file));
+                let stashed = std::mem::take(&mut self.at_risk.stashed);
+                self.at_risk.files.retain(|file, _| !stashed.contains(file));
                 self.named_paths(
                     &stashed
                         .into_iter()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Commit;
-use checkrein_core::loss::{RefAtStake, RefKind};
+use checkrein_core::loss::{RefAtRisk, RefKind};
 use checkrein_core::text::{clipped, count, some_of};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::{Discard, GitDiscard, StashEntry, value};
@@ -47,7 +47,7 @@ impl Assessor<'_> {
             let may_go = self.applied.contains(&stash.id)
                 || is_committed
                 || self.made(tree, &[git.stashed(&stash.id)?])?;
-            self.stakes.refs.push(RefAtStake {
+            self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Stash,
                 description: format!("{} ({})", stash.name, clipped(&stash.message, 60)),
@@ -69,7 +69,7 @@ impl Assessor<'_> {
             let stashed = [git.stashed(&stash.id)?];
             if !self.made(tree, &stashed)? {
                 let differences = stashed.iter().flat_map(|commit| &commit.differences);
-                self.stakes
+                self.at_risk
                     .unstashed
                     .extend(differences.map(|difference| tree.root.join(&difference.path)));
             }
@@ -123,7 +123,7 @@ impl Assessor<'_> {
                 continue;
             }
             let may_go = self.made(tree, &commits)?;
-            self.stakes.refs.push(RefAtStake {
+            self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Branch,
                 description: format!(
@@ -142,7 +142,7 @@ impl Assessor<'_> {
         let commits = git.only_in_reflogs()?;
         if !commits.is_empty() {
             let may_go = self.made(tree, &commits)?;
-            self.stakes.refs.push(RefAtStake {
+            self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Reflog,
                 name: String::new(),
@@ -164,7 +164,7 @@ impl Assessor<'_> {
         tip: Option<String>,
         description: String,
     ) {
-        self.stakes.refs.push(RefAtStake {
+        self.at_risk.refs.push(RefAtRisk {
             repository: tree.clone(),
             kind: RefKind::RemoteBranch,
             name: name.to_owned(),

@@ -302,18 +302,19 @@ pub fn ask_before_loss(
     if judgement.discards.is_empty() {
         return Ok(Foreseen::default());
     }
-    let stakes = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
+    let at_risk = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
         .knowing(status)
         .assess(&judgement.discards)?;
-    let rulings = |kept: &Kept| protect::of_stakes(policy, &stakes, kept, &tree.root, &event.cwd);
+    let rulings =
+        |kept: &Kept| protect::of_work_at_risk(policy, &at_risk, kept, &tree.root, &event.cwd);
     let is_refused = !context.client.facts().can_ask
         && rulings(&Kept::Yes)
             .iter()
             .any(|ruling| ruling.is_enforced(policy));
     let has_content =
-        !stakes.files.is_empty() || stakes.refs.iter().any(|lost| !lost.commits.is_empty());
+        !at_risk.files.is_empty() || at_risk.refs.iter().any(|lost| !lost.commits.is_empty());
     let mut number = None;
-    let kept = if !stakes.fits_a_copy() {
+    let kept = if !at_risk.fits_a_copy() {
         Kept::TooLarge
     } else if !context.has_git {
         Kept::Failed("this project has no git directory to keep it in".into())
@@ -321,11 +322,11 @@ pub fn ask_before_loss(
         Kept::Yes
     } else {
         // An agent must still be able to free space on a full disk.
-        match copies::keep_stakes(
+        match copies::keep_at_risk(
             tree,
             &cause(context, call, &judgement.effects),
             &call.attempt,
-            &stakes,
+            &at_risk,
         ) {
             Ok(copy) => {
                 go_on_masking(context, &copy)?;
@@ -341,7 +342,7 @@ pub fn ask_before_loss(
     Ok(Foreseen {
         is_asked_without_copy: is_asked && number.is_none(),
         copy: number,
-        unstashed: stakes.unstashed,
+        unstashed: at_risk.unstashed,
     })
 }
 

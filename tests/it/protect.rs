@@ -1,4 +1,4 @@
-//! `[protect]`: a question when something is at stake, and none when nothing is.
+//! `[protect]`: a question when something is at risk, and none when nothing is.
 
 use serde_json::json;
 
@@ -317,7 +317,7 @@ fn a_command_that_reads_or_names_its_writes_starts_no_git() {
 }
 
 #[test]
-fn what_git_holds_is_not_at_stake() {
+fn what_git_holds_is_not_at_risk() {
     let repo = project(POLICY);
     repo.ok(
         "echo x > src/a.js; git stash -q; git stash apply -q; git commit -qam x; git mv src/b.js src/c.js",

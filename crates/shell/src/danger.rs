@@ -1,6 +1,6 @@
 //! Effects that cannot be taken back: lost work, destroyed data and printed secrets.
 //!
-//! These say only what a command would do. Whether anything is at stake is found out elsewhere.
+//! These say only what a command would do. Whether anything is at risk is found out elsewhere.
 
 use std::path::{Path, PathBuf};
 

@@ -9,7 +9,7 @@ use checkrein_shell::{Discard, Effect, Harm, HarmKind};
 use crate::event::{Action, Verdict};
 use crate::guard::ruling::{RuleSource, Ruling};
 use crate::guard::{Judge, LEAVE_TO_USER};
-use crate::loss::{MAX_COPY_BYTES, MAX_COPY_FILES, RefKind, Stakes};
+use crate::loss::{AtRisk, MAX_COPY_BYTES, MAX_COPY_FILES, RefKind};
 use crate::policy::{Policy, Switch};
 use crate::text::{shell_quote, some_of};
 use crate::work_tree::WorkTree;
@@ -121,15 +121,15 @@ impl Kept {
     }
 }
 
-/// A command that keeps the work at stake, if a stash can hold all of it.
-fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
-    let others: Vec<_> = stakes
+/// A command that keeps the work at risk, if a stash can hold all of it.
+fn stash_command(at_risk: &AtRisk, cwd: &Path) -> Option<String> {
+    let others: Vec<_> = at_risk
         .files
         .iter()
         .filter(|(_, file)| !file.may_go)
         .collect();
-    let has_refs = stakes.refs.iter().any(|lost| !lost.may_go);
-    if has_refs || stakes.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed)
+    let has_refs = at_risk.refs.iter().any(|lost| !lost.may_go);
+    if has_refs || at_risk.unlisted.is_some() || !others.iter().all(|(_, file)| file.can_be_stashed)
     {
         return None;
     }
@@ -147,14 +147,14 @@ fn stash_command(stakes: &Stakes, cwd: &Path) -> Option<String> {
 }
 
 /// `root` is the project's, and `cwd` the folder that the agent is in.
-pub fn of_stakes(
+pub fn of_work_at_risk(
     policy: &Policy,
-    stakes: &Stakes,
+    at_risk: &AtRisk,
     kept: &Kept,
     root: &Path,
     cwd: &Path,
 ) -> Vec<Ruling> {
-    let (on_remote, local): (Vec<_>, Vec<_>) = stakes
+    let (on_remote, local): (Vec<_>, Vec<_>) = at_risk
         .refs
         .iter()
         .filter(|lost| !lost.may_go)
@@ -174,12 +174,12 @@ pub fn of_stakes(
         );
         rulings.extend(ruling.map(|ruling| Ruling { remark, ..ruling }));
     }
-    let files: BTreeSet<&PathBuf> = stakes
+    let files: BTreeSet<&PathBuf> = at_risk
         .files
         .values()
         .filter(|file| !file.may_go)
         .map(|file| &file.named)
-        .chain(&stakes.unlisted)
+        .chain(&at_risk.unlisted)
         .collect();
     let shown = |file: &PathBuf| {
         file.strip_prefix(root)
@@ -198,7 +198,7 @@ pub fn of_stakes(
             some_of(&names, MAX_NAMED)
         );
         let mut remark = kept.remark();
-        let advice = match stash_command(stakes, cwd) {
+        let advice = match stash_command(at_risk, cwd) {
             Some(stash) => {
                 // A client with nobody at it refuses with the question's words, so they hold a way
                 // forward too.

@@ -70,7 +70,7 @@ pub struct Judgement {
     pub effects: Vec<Effect>,
     /// The files written that no task names, each with the root of its work tree.
     pub outside_tasks: Vec<(PathBuf, String)>,
-    /// What the call throws away. Whether anything is at stake takes git to find out, which the
+    /// What the call throws away. Whether anything is at risk takes git to find out, which the
     /// caller does.
     pub discards: Vec<Discard>,
 }

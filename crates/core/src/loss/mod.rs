@@ -13,7 +13,7 @@ pub const MAX_COPY_FILES: usize = 10_000;
 pub const MAX_COPY_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Clone)]
-pub struct FileAtStake {
+pub struct FileAtRisk {
     /// What a message calls it: the file itself, or a folder or repository that goes whole.
     pub named: PathBuf,
     pub size: u64,
@@ -33,7 +33,7 @@ pub enum RefKind {
 }
 
 #[derive(Debug, Clone)]
-pub struct RefAtStake {
+pub struct RefAtRisk {
     pub repository: WorkTree,
     pub kind: RefKind,
     /// A branch's name, or a stash's message.
@@ -47,9 +47,9 @@ pub struct RefAtStake {
 
 /// What git could not bring back after a command.
 #[derive(Debug, Default)]
-pub struct Stakes {
-    pub files: BTreeMap<PathBuf, FileAtStake>,
-    pub refs: Vec<RefAtStake>,
+pub struct AtRisk {
+    pub files: BTreeMap<PathBuf, FileAtRisk>,
+    pub refs: Vec<RefAtRisk>,
     pub bytes: u64,
     /// A folder that holds more than could be listed.
     pub unlisted: Option<PathBuf>,
@@ -59,7 +59,7 @@ pub struct Stakes {
     pub unstashed: Vec<PathBuf>,
 }
 
-impl Stakes {
+impl AtRisk {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.refs.is_empty() && self.unlisted.is_none()
     }
