@@ -274,17 +274,17 @@ pub fn of_branch(
             pull_request::evidence(&ticket, policy, &work)
         ));
     }
-    let stray: Vec<_> = commits
+    let without_ticket: Vec<_> = commits
         .iter()
         .filter(|commit| is_agents_code(policy, commit) && !covered.contains(&commit.id))
         .map(Commit::short_id)
         .collect();
     if let Some(at) = policy.pipeline.required
-        && !stray.is_empty()
+        && !without_ticket.is_empty()
     {
         let message = format!(
             "agents' commits on no ticket: {} ([pipeline] required, {})",
-            some_of(&stray, 5),
+            some_of(&without_ticket, 5),
             policy.place(at)
         );
         findings.push(finding(

@@ -166,7 +166,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     };
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
-        may_stray: tool == "Edit" || tool == "Write",
+        may_write_other_file: tool == "Edit" || tool == "Write",
         unhooked_command: if tool == "Bash" {
             text(input, "command").map(str::to_owned)
         } else {

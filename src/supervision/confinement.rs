@@ -160,8 +160,8 @@ pub fn after(
         } else {
             format!(" in {}", tree.root.display())
         };
-        tell_of_strays(
-            &stray_writes(context, tree, open, write, began)?,
+        report_unexpected_writes(
+            &unexpected_writes(context, tree, open, write, began)?,
             &agent,
             &place,
             reply,
@@ -171,7 +171,7 @@ pub fn after(
 }
 
 /// Raises an alarm for each file that the command changed outside its agent's `write`.
-fn stray_writes(
+fn unexpected_writes(
     context: &Context,
     tree: &WorkTree,
     open: &OpenCall,
@@ -224,7 +224,7 @@ fn stray_writes(
     )
 }
 
-fn tell_of_strays(raised: &Raised, agent: &str, place: &str, reply: &mut Reply) {
+fn report_unexpected_writes(raised: &Raised, agent: &str, place: &str, reply: &mut Reply) {
     if !raised.by_agent.is_empty() {
         let what = format!(
             "checkrein: a command of {agent} changed files that it may not write{place}: {}.",

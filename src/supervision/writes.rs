@@ -117,7 +117,7 @@ impl Writes {
         }
         let mut files = written_files(effects);
         let is_known_command = !is_opaque
-            && !call.may_stray
+            && !call.may_write_other_file
             && !call.in_background
             && call.reports_end
             && effects.iter().all(|effect| is_plain(context, effect));

@@ -25,7 +25,7 @@ pub fn unowned_changes(
     staged: &[Difference],
     calls: &[OpenCall],
 ) -> Result<Vec<String>> {
-    // A narrow agent's stray writes have alarms too.
+    // An unprotected file has an alarm too, if an agent changed it outside its `write` list.
     let alarms = crate::watch::Ledger::load(tree)?.alarms;
     let is_guarded = |path: &String| {
         alarms.contains_key(path)

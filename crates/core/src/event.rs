@@ -145,7 +145,7 @@ pub struct ToolCall {
     /// It asks for only some lines of a file.
     pub reads_part: bool,
     /// The client may change another file than the one that the call names.
-    pub may_stray: bool,
+    pub may_write_other_file: bool,
     /// The call returns while its work goes on.
     pub in_background: bool,
     /// The client reports the call's end, so that what it changed can be looked at.
@@ -160,7 +160,7 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        !self.may_stray
+        !self.may_write_other_file
             && self.actions.iter().all(|action| {
                 !matches!(
                     action,

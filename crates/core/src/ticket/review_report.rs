@@ -236,7 +236,7 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
     let mut in_fixed = false;
     let mut has_fixed_line = false;
     let mut under_grave = false;
-    let stray = |line: &str| {
+    let malformed_finding = |line: &str| {
         format!(
             "this reads as a finding, and is not in that form: \"{}\"",
             clipped(line, 60)
@@ -305,10 +305,10 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
                 || (rest.trim_start_matches('*').starts_with(':')
                     && line.trim_start_matches('*').starts_with(char::is_uppercase));
             if !under_grave && !is_tally(&rest) && (is_titled || !paths(line).is_empty()) {
-                return Err(stray(line));
+                return Err(malformed_finding(line));
             }
         } else if heads_grave && item_text(line).is_some() && !is_tally(own) {
-            return Err(stray(line));
+            return Err(malformed_finding(line));
         }
     }
     let calls_fixed = |sentence: &str| {
