@@ -30,7 +30,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 use crate::ticket::contents::Contents;
-use crate::ticket::{bystanders, docs, store};
+use crate::ticket::{docs, store, unrelated_files};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Version<'a> {
@@ -151,7 +151,7 @@ fn add_uncommitted(
 ) -> Result<()> {
     let git = Git::at(&tree.root);
     let status = git.status()?;
-    let bystanders = bystanders::read(ticket)?;
+    let unrelated_files = unrelated_files::read(ticket)?;
     let authorship = Authorship::load(tree, actor(tree)?.calls())?;
     let permissions = WritePermissions::by_stage(ticket, policy);
     let mut dirty = Vec::new();
@@ -159,7 +159,7 @@ fn add_uncommitted(
     for (path, at_head) in status.dirty {
         let is_untracked_litter = at_head.is_none()
             && (is_in_dependency_folder(&Disk, &tree.root, &path)
-                || bystanders.get(&path) == Some(&None));
+                || unrelated_files.get(&path) == Some(&None));
         if is_untracked_litter {
             continue;
         }
@@ -185,7 +185,7 @@ fn add_uncommitted(
             .collect::<Vec<_>>(),
     )?;
     for ((path, at_head), now) in dirty.into_iter().zip(blobs) {
-        if bystanders.get(&path) != Some(&Some(now.clone().unwrap_or_else(|| ABSENT.into()))) {
+        if unrelated_files.get(&path) != Some(&Some(now.clone().unwrap_or_else(|| ABSENT.into()))) {
             sides.entry(path.clone()).or_insert((at_head, None)).1 = now;
             work.beside.remove(&path);
             work.uncommitted.insert(path);

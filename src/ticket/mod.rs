@@ -2,7 +2,6 @@
 //! git.
 
 pub mod approval;
-pub mod bystanders;
 pub mod comments;
 pub mod contents;
 mod docs;
@@ -22,5 +21,6 @@ pub mod start;
 pub mod store;
 pub mod templates;
 pub mod trace;
+pub mod unrelated_files;
 pub mod verify;
 pub mod waiting;

@@ -14,7 +14,7 @@ use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::ticket::{bystanders, first_base, gather, store, templates};
+use crate::ticket::{first_base, gather, store, templates, unrelated_files};
 use crate::tracker::Issue;
 
 pub struct Starter<'a> {
@@ -281,7 +281,7 @@ impl Starter<'_> {
         store::begin(&tree, self.policy, &origin)?;
         let ticket = store::load(&tree, self.policy, id)?
             .ok_or_else(|| Error::new(format!("{folder} is gone")))?;
-        bystanders::pass_over_dirty(&ticket)?;
+        unrelated_files::pass_over_dirty(&ticket)?;
         Ok(ticket)
     }
 }

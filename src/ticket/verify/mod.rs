@@ -28,7 +28,7 @@ use crate::sys::error::{Error, Result};
 use crate::ticket::contents::Contents;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::{bystanders, gather, store};
+use crate::ticket::{gather, store, unrelated_files};
 
 const SHOWN_LINES: usize = 50;
 /// A test that fails as it must needs only to show why.
@@ -257,7 +257,7 @@ fn settled(ticket: &Ticket, policy: &Policy, before: WorkFacts) -> Result<WorkFa
     let after = if litter.is_empty() {
         after
     } else {
-        bystanders::pass_over(ticket, litter).and_then(|()| gather::work(ticket, policy))?
+        unrelated_files::pass_over(ticket, litter).and_then(|()| gather::work(ticket, policy))?
     };
     Ok(
         if after

@@ -15,14 +15,14 @@ const FILE: &str = "bystanders.json";
 
 /// Each path with its blob, or with none if any content may stand there while git does not track
 /// it.
-pub type Bystanders = BTreeMap<String, Blob>;
+pub type UnrelatedFiles = BTreeMap<String, Blob>;
 
-pub fn read(ticket: &Ticket) -> Result<Bystanders> {
+pub fn read(ticket: &Ticket) -> Result<UnrelatedFiles> {
     Ok(files::read_json(&ticket.state_dir().join(FILE))?.unwrap_or_default())
 }
 
 pub fn pass_over(ticket: &Ticket, paths: impl IntoIterator<Item = (String, Blob)>) -> Result<()> {
-    update(&ticket.state_dir(), FILE, |known: &mut Bystanders| {
+    update(&ticket.state_dir(), FILE, |known: &mut UnrelatedFiles| {
         known.extend(paths);
         Ok(())
     })
