@@ -151,7 +151,7 @@ fn protected_findings(
         let alarms = if Ledger::load(tree)?.alarms.is_empty() {
             Vec::new()
         } else {
-            watch::look(tree, policy)?.loud_alarms()
+            watch::look(tree, policy)?.reported_alarms()
         };
         let alarmed = alarms
             .iter()

@@ -118,7 +118,7 @@ fn carry_out(
 /// What an agent slipped into the policy must not spread to the files made from it.
 fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
     let is_alarmed = Ledger::load(tree)?
-        .loud_alarms()
+        .reported_alarms()
         .iter()
         .any(|path| policy::shared::is_source(path));
     let is_held = || {

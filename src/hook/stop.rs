@@ -94,7 +94,7 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
     let timeline = clock::timeline(tree, began, &[])?;
     if ending == Ending::First {
         let raised = journal_alarms::on_protected_files(tree, policy, &changes, &timeline)?;
-        context.sound_alarm(tree, &raised, MAIN, reply);
+        context.report_alarms(tree, &raised, MAIN, reply);
     }
     let mut versions = Versions::new();
     for change in &changes {

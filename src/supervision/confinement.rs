@@ -27,7 +27,7 @@ use crate::snapshot::{clock, journal};
 use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::Raised;
+use crate::watch::NewAlarms;
 use crate::watch::journal_alarms::{self, Blame};
 
 /// The list that limits what this agent writes.
@@ -177,7 +177,7 @@ fn unexpected_writes(
     open: &OpenCall,
     write: &Patterns,
     began: Moment,
-) -> Result<Raised> {
+) -> Result<NewAlarms> {
     let policy = &context.policy;
     let status = look::at_whole_tree(tree, policy, &Occasion::Other)?
         .status
@@ -199,7 +199,7 @@ fn unexpected_writes(
             && !is_ignored
     });
     if changes.is_empty() {
-        return Ok(Raised::default());
+        return Ok(NewAlarms::default());
     }
     let is_other_writer = |other: &OpenCall| {
         other.id != open.id
@@ -224,7 +224,7 @@ fn unexpected_writes(
     )
 }
 
-fn report_unexpected_writes(raised: &Raised, agent: &str, place: &str, reply: &mut Reply) {
+fn report_unexpected_writes(raised: &NewAlarms, agent: &str, place: &str, reply: &mut Reply) {
     if !raised.by_agent.is_empty() {
         let what = format!(
             "checkrein: a command of {agent} changed files that it may not write{place}: {}.",

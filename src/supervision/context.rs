@@ -276,7 +276,7 @@ impl<'a> Context<'a> {
             .iter()
             .filter(|snapshot| snapshot.tree.git_dir.is_dir())
         {
-            self.sound_alarm(
+            self.report_alarms(
                 &snapshot.tree,
                 &watch::inspect(snapshot, &self.policy, call, window)?,
                 &call.caller,
@@ -298,10 +298,10 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    pub fn sound_alarm(
+    pub fn report_alarms(
         &self,
         tree: &WorkTree,
-        raised: &watch::Raised,
+        raised: &watch::NewAlarms,
         caller: &str,
         reply: &mut Reply,
     ) {

@@ -19,7 +19,7 @@ pub fn rulings(context: &Context, effects: &[Effect]) -> Result<Vec<Ruling>> {
     let tree = context.current_tree();
     jj::catch_up(&tree)?;
     let action = || "commit with jj".to_owned();
-    let alarms = watch::look(&tree, &context.policy)?.loud_alarms();
+    let alarms = watch::look(&tree, &context.policy)?.reported_alarms();
     let mut rulings = Vec::from_iter((!alarms.is_empty()).then(|| {
         Ruling::built_in(
             action(),

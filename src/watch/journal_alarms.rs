@@ -11,7 +11,7 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::snapshot::committed;
 use crate::sys::error::Result;
-use crate::watch::{Alarm, Ledger, Raised, scan};
+use crate::watch::{Alarm, Ledger, NewAlarms, scan};
 
 /// Whether a change is surely an agent's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +36,8 @@ pub fn raise(
     tree: &WorkTree,
     policy: &Policy,
     mut changes: Vec<(NetChange, Blame)>,
-) -> Result<Raised> {
-    let mut raised = Raised::default();
+) -> Result<NewAlarms> {
+    let mut raised = NewAlarms::default();
     if changes.is_empty() {
         return Ok(raised);
     }
@@ -84,13 +84,13 @@ pub fn on_protected_files(
     policy: &Policy,
     changes: &[NetChange],
     timeline: &Timeline,
-) -> Result<Raised> {
+) -> Result<NewAlarms> {
     let protected: Vec<_> = changes
         .iter()
         .filter(|change| is_protected(policy, change.path.as_str()))
         .collect();
     if protected.is_empty() {
-        return Ok(Raised::default());
+        return Ok(NewAlarms::default());
     }
     let ledger = Ledger::load(tree)?;
     let mut unwatched = Vec::new();

@@ -75,12 +75,12 @@ pub enum Window {
 
 /// The protected files that an inspection found changed.
 #[derive(Debug, Default)]
-pub struct Raised {
+pub struct NewAlarms {
     pub by_agent: Vec<String>,
     pub unsure: Vec<String>,
 }
 
-impl Raised {
+impl NewAlarms {
     fn add(&mut self, path: &str, unsure: bool) {
         if unsure {
             self.unsure.push(path.to_owned())
@@ -167,7 +167,7 @@ impl Ledger {
             .is_some_and(|own_writes| now().as_ref() == Some(own_writes))
     }
 
-    pub fn loud_alarms(&self) -> Vec<String> {
+    pub fn reported_alarms(&self) -> Vec<String> {
         self.alarms
             .iter()
             .filter(|(_, alarm)| !alarm.quiet)
@@ -221,7 +221,7 @@ pub fn inspect(
     policy: &Policy,
     call: &OpenCall,
     window: Window,
-) -> Result<Raised> {
+) -> Result<NewAlarms> {
     inspect_some(watched, policy, call, window, |_| true)
 }
 
@@ -246,7 +246,7 @@ fn inspect_some(
     call: &OpenCall,
     window: Window,
     wanted: fn(&str) -> bool,
-) -> Result<Raised> {
+) -> Result<NewAlarms> {
     let tree = &watched.tree;
     let earlier = &watched.files;
     let (began, unsure) = match window {
@@ -257,7 +257,7 @@ fn inspect_some(
     let raised = Ledger::update(tree, |ledger| {
         let standing = ledger.alarms.clone();
         ledger.refresh(tree, policy)?;
-        let mut raised = Raised::default();
+        let mut raised = NewAlarms::default();
         let mut git_brought_policy = false;
         let mut is_policy_alarmed = false;
         for path in differing(earlier, &ledger.files)
@@ -389,7 +389,7 @@ pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
 pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<String>> {
     let below = |ledger: Ledger| {
         ledger
-            .loud_alarms()
+            .reported_alarms()
             .into_iter()
             .filter(|path| path.starts_with(folder))
             .collect::<Vec<_>>()
