@@ -33,7 +33,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use crate::ticket::locate::TicketLocator;
 use crate::ticket::{formatting, store};
-use crate::watch::{Window, proposals};
+use crate::watch::{CommandRun, proposals};
 
 const MAX_FILES: usize = 5;
 
@@ -219,7 +219,7 @@ fn end_command(
     }
     let waited_until = waited_until.unwrap_or(Moment::EARLIEST);
     // The watch comes first, since an alarm matters more than a failed look.
-    context.inspect(&open, Window::Foreground(waited_until), reply)?;
+    context.inspect(&open, CommandRun::Foreground(waited_until), reply)?;
     let writes = Writes {
         extent: open.extent,
         files: [open.files.as_slice(), &open.unstashed].concat(),

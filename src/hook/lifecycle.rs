@@ -24,7 +24,7 @@ use crate::supervision::{gates, masking, test_runs, writes};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::Window;
+use crate::watch::CommandRun;
 use crate::{client, watch};
 
 pub fn start(context: &Context) -> Result<Reply> {
@@ -196,7 +196,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
     for call in calls {
         // An interrupted command may have run part of the way, or still have been waiting for permission.
         if is_in_background(&call) || is_interrupt {
-            context.inspect(&call, Window::Unattended, &mut reply)?;
+            context.inspect(&call, CommandRun::BackgroundOrInterrupted, &mut reply)?;
             let to = clock::now(&context.tree)?.latest_past;
             clock::note_span(
                 &context.tree,

@@ -270,7 +270,12 @@ impl<'a> Context<'a> {
     }
 
     /// Looks at what a command changed, and tells both the model and the user.
-    pub fn inspect(&self, call: &OpenCall, window: watch::Window, reply: &mut Reply) -> Result<()> {
+    pub fn inspect(
+        &self,
+        call: &OpenCall,
+        run: watch::CommandRun,
+        reply: &mut Reply,
+    ) -> Result<()> {
         for snapshot in call
             .watched
             .iter()
@@ -278,7 +283,7 @@ impl<'a> Context<'a> {
         {
             self.report_alarms(
                 &snapshot.tree,
-                &watch::inspect(snapshot, &self.policy, call, window)?,
+                &watch::inspect(snapshot, &self.policy, call, run)?,
                 &call.caller,
                 reply,
             );

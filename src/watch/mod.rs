@@ -65,12 +65,12 @@ pub struct Alarm {
 
 /// The time in which a command may have changed files.
 #[derive(Debug, Clone, Copy)]
-pub enum Window {
+pub enum CommandRun {
     /// It ran in the foreground from this moment. Earlier changes were made while it waited for
     /// permission.
     Foreground(Moment),
     /// It ran in the background or was broken off, so a person had time to edit too.
-    Unattended,
+    BackgroundOrInterrupted,
 }
 
 /// The protected files that an inspection found changed.
@@ -220,9 +220,9 @@ pub fn inspect(
     watched: &Watched,
     policy: &Policy,
     call: &OpenCall,
-    window: Window,
+    run: CommandRun,
 ) -> Result<NewAlarms> {
-    inspect_some(watched, policy, call, window, |_| true)
+    inspect_some(watched, policy, call, run, |_| true)
 }
 
 /// The same for a ticket's records, while the call still runs.
@@ -231,7 +231,7 @@ pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> R
         watched,
         policy,
         call,
-        Window::Foreground(Moment::EARLIEST),
+        CommandRun::Foreground(Moment::EARLIEST),
         paths::is_record,
     ) {
         // The hook looks at them again as the call ends.
@@ -244,14 +244,14 @@ fn inspect_some(
     watched: &Watched,
     policy: &Policy,
     call: &OpenCall,
-    window: Window,
+    run: CommandRun,
     wanted: fn(&str) -> bool,
 ) -> Result<NewAlarms> {
     let tree = &watched.tree;
     let earlier = &watched.files;
-    let (began, unsure) = match window {
-        Window::Foreground(began) => (began, false),
-        Window::Unattended => (Moment::EARLIEST, true),
+    let (began, unsure) = match run {
+        CommandRun::Foreground(began) => (began, false),
+        CommandRun::BackgroundOrInterrupted => (Moment::EARLIEST, true),
     };
     let mut receipted = Vec::new();
     let raised = Ledger::update(tree, |ledger| {
