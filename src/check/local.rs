@@ -185,7 +185,7 @@ fn protected_findings(
         )
     };
     Ok(
-        commit::unowned_changes(tree, policy, &own_staged(tree)?, calls)?
+        commit::unapproved_changes(tree, policy, &own_staged(tree)?, calls)?
             .iter()
             .map(finding)
             .collect(),

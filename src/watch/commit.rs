@@ -19,7 +19,7 @@ use checkrein_core::ticket::log;
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be
 /// committing.
-pub fn unowned_changes(
+pub fn unapproved_changes(
     tree: &WorkTree,
     policy: &Policy,
     staged: &[Difference],
@@ -55,7 +55,7 @@ pub fn unowned_changes(
                 .map(|watched| (call, &watched.files)),
         );
     }
-    let mut unowned = Vec::new();
+    let mut unapproved = Vec::new();
     for (Difference { path, after, .. }, on_disk) in protected.into_iter().zip(on_disk) {
         let is_as_written = || *after == on_disk || is_earlier_log(tree, path, after);
         if ledger.accepted_blobs.get(path) == Some(after)
@@ -64,23 +64,23 @@ pub fn unowned_changes(
             continue;
         }
         let now = digest_of(&ledger.files, path);
-        let mut is_owned =
+        let mut is_approved =
             *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
         for (call, snapshot) in snapshots
             .iter()
             .filter(|(_, snapshot)| digest_of(snapshot, path) != now)
         {
-            is_owned = is_owned
+            is_approved = is_approved
                 && expectation(tree, snapshot, &ledger, path, call)? != Expectation::Unexpected;
         }
         if now.is_none() || snapshots.is_empty() {
             // The file was not watched, and only the time of its last change says whose that was.
             let was_cleared = ledger.cleared.contains_key(path);
-            is_owned &= was_cleared || authorship.last_author(path) == Author::Person;
+            is_approved &= was_cleared || authorship.last_author(path) == Author::Person;
         }
-        unowned.extend((!is_owned).then(|| path.clone()));
+        unapproved.extend((!is_approved).then(|| path.clone()));
     }
-    Ok(unowned)
+    Ok(unapproved)
 }
 
 /// Whether a ticket's records were staged, and checkrein has only added to them since.
