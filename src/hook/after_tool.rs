@@ -22,7 +22,7 @@ use crate::knowledge;
 use crate::knowledge::path_index;
 use crate::loss::copies;
 use crate::loss::look::EndedCall;
-use crate::loss::observed::Culprit;
+use crate::loss::observed::SuspectCall;
 use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::snapshot::{clock, content};
 use crate::supervision::context::Context;
@@ -161,7 +161,7 @@ fn end_file_tool(
         return Ok(Vec::new());
     };
     let holds_content = |file: &PathBuf| matches!(content::version_at(file), Version::File { id, .. } if Some(&id) == call.content.as_ref());
-    let culprit = Culprit {
+    let suspect = SuspectCall {
         by: context.author(),
         cause: writes.cause.clone(),
         promised: None,
@@ -175,7 +175,7 @@ fn end_file_tool(
     writes.look_after(
         context,
         &EndedCall {
-            culprit,
+            suspect,
             is_sure,
             ended_at: None,
             unstashed: Vec::new(),
@@ -231,7 +231,7 @@ fn end_command(
     let changes = writes.look_after(
         context,
         &EndedCall {
-            culprit: Culprit::of(&open),
+            suspect: SuspectCall::of(&open),
             is_sure,
             ended_at,
             unstashed: open.unstashed.clone(),

@@ -13,7 +13,7 @@ use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing, work};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::changes::GitStatus;
-use crate::loss::observed::{self, Culprit};
+use crate::loss::observed::{self, SuspectCall};
 use crate::secrets;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, clock, content, journal, take};
@@ -46,7 +46,7 @@ pub enum Occasion<'a> {
 }
 
 pub struct EndedCall {
-    pub culprit: Culprit,
+    pub suspect: SuspectCall,
     /// What the named files hold now is surely its own writing.
     pub is_sure: bool,
     /// When it ended, if it may have written anywhere.
@@ -174,7 +174,7 @@ pub fn look(
         &before,
         &after,
         &commits,
-        ended.map(|call| (&call.culprit.by, named)),
+        ended.map(|call| (&call.suspect.by, named)),
     );
     before.survey.command_ended_at = recorded_end;
     if status.is_none() {
@@ -195,9 +195,9 @@ pub fn look(
         &earlier,
         now.latest_past,
     );
-    let culprit = ended.map(|call| (&call.culprit, named));
+    let suspect = ended.map(|call| (&call.suspect, named));
     observed::keep_losses(
-        tree, policy, &before, &mut after, &changes, &commits, culprit,
+        tree, policy, &before, &mut after, &changes, &commits, suspect,
     )?;
     note_claims(
         tree,
@@ -261,7 +261,7 @@ fn note_claims(
                 });
             }
             Occasion::AfterCall(call) if is_named => {
-                entry.claim.take_if(|claim| claim.by == call.culprit.by);
+                entry.claim.take_if(|claim| claim.by == call.suspect.by);
                 if call.unstashed.contains(&snapshot::file_of(tree, path)) {
                     entry.marks.insert(
                         0,

@@ -24,7 +24,7 @@ use crate::sys::{files, store};
 
 /// A call that may have made a change.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Culprit {
+pub struct SuspectCall {
     pub by: Author,
     /// Such as "an agent's `git reset`".
     pub cause: String,
@@ -36,7 +36,7 @@ pub struct Culprit {
     pub is_loss_agreed: bool,
 }
 
-impl Culprit {
+impl SuspectCall {
     pub fn of(call: &OpenCall) -> Self {
         Self {
             by: Author::conversation(&call.conversation),
@@ -122,12 +122,12 @@ impl<'a> Scene<'a> {
         self.committed.contains(path) || (self.has_stashed && now.standing == Standing::Clean)
     }
 
-    /// `None` if the version is the culprit's own and was only edited, which needs no copy.
+    /// `None` if the version is the suspect call's own and was only edited, which needs no copy.
     fn taken(
         &self,
         change: &'a Change,
         old: &'a Entry,
-        culprit: &Culprit,
+        suspect: &SuspectCall,
     ) -> Result<Option<Taken<'a>>> {
         let Some(now) = self.after.entries.get(&change.path) else {
             return Ok(None);
@@ -137,29 +137,29 @@ impl<'a> Scene<'a> {
             Version::Absent | Version::File { size: 0, .. }
         );
         let is_reverted = now.standing == Standing::Clean && old.standing != Standing::Ignored;
-        let is_named_by_culprit = old
+        let is_named_by_suspect = old
             .marks
             .last()
-            .is_some_and(|mark| mark.by.as_ref() == Some(&culprit.by));
+            .is_some_and(|mark| mark.by.as_ref() == Some(&suspect.by));
         let mut is_gone = is_emptied || is_reverted;
         if !is_gone
-            && is_named_by_culprit
+            && is_named_by_suspect
             && old.is_surely_agents
-            && (culprit.is_targeted_edit || old.marks.len() == 1)
+            && (suspect.is_targeted_edit || old.marks.len() == 1)
         {
             return Ok(None);
         }
         if !is_gone
-            && !culprit.is_targeted_edit
+            && !suspect.is_targeted_edit
             && let Some((before, after)) = content::text(self.tree, &change.before)
                 .zip(content::text(self.tree, &change.after))
         {
-            if is_named_by_culprit && after.starts_with(&before) && after.len() > before.len() {
+            if is_named_by_suspect && after.starts_with(&before) && after.len() > before.len() {
                 return Ok(None);
             }
             is_gone = self.is_wiped_out(&change.path, &before, &after)?;
         }
-        if !is_gone && is_named_by_culprit && old.is_surely_agents {
+        if !is_gone && is_named_by_suspect && old.is_surely_agents {
             return Ok(None);
         }
         let is_moved = self.arrived.contains(&change.before);
@@ -240,7 +240,7 @@ pub fn keep_losses(
     after: &mut Snapshot,
     changes: &[Change],
     commits: &[OwnCommit],
-    ended: Option<(&Culprit, &[RepoPath])>,
+    ended: Option<(&SuspectCall, &[RepoPath])>,
 ) -> Result<()> {
     let held_work = |change: &Change| {
         before
@@ -277,16 +277,16 @@ pub fn keep_losses(
     let open = if is_all_named {
         None
     } else {
-        likeliest_open_call(tree, ended.map(|(culprit, _)| culprit))?
+        likeliest_open_call(tree, ended.map(|(suspect, _)| suspect))?
     };
-    let mut by_culprit: BTreeMap<Culprit, Vec<Taken>> = BTreeMap::new();
+    let mut by_suspect: BTreeMap<SuspectCall, Vec<Taken>> = BTreeMap::new();
     for change in changes {
         let Some(old) = held_work(change) else {
             continue;
         };
-        let culprit = match (ended, &old.claim) {
-            (Some((culprit, named)), _) if named.contains(&change.path) => Some(culprit.clone()),
-            (_, Some(claim)) => Some(Culprit {
+        let suspect = match (ended, &old.claim) {
+            (Some((suspect, named)), _) if named.contains(&change.path) => Some(suspect.clone()),
+            (_, Some(claim)) => Some(SuspectCall {
                 by: claim.by.clone(),
                 cause: claim.cause.clone(),
                 promised: None,
@@ -295,14 +295,14 @@ pub fn keep_losses(
             }),
             _ => open.clone(),
         };
-        if let Some(culprit) = culprit
-            && let Some(taken) = scene.taken(change, old, &culprit)?
+        if let Some(suspect) = suspect
+            && let Some(taken) = scene.taken(change, old, &suspect)?
         {
-            by_culprit.entry(culprit).or_default().push(taken);
+            by_suspect.entry(suspect).or_default().push(taken);
         }
     }
-    if let Some(culprit) = open {
-        let taken = by_culprit.entry(culprit).or_default();
+    if let Some(suspect) = open {
+        let taken = by_suspect.entry(suspect).or_default();
         taken.extend(scene.unstaged());
         for (path, old) in &uncommitted_again {
             if taken.iter().all(|taken| taken.path != *path) {
@@ -311,7 +311,7 @@ pub fn keep_losses(
         }
     }
     let mut wiped_out = Vec::new();
-    for (culprit, taken) in by_culprit.iter().filter(|(_, taken)| !taken.is_empty()) {
+    for (suspect, taken) in by_suspect.iter().filter(|(_, taken)| !taken.is_empty()) {
         let oldest = taken
             .iter()
             .flat_map(|taken| &taken.old.marks)
@@ -320,7 +320,7 @@ pub fn keep_losses(
         record(
             tree,
             policy,
-            culprit,
+            suspect,
             taken,
             &clock::timeline(tree, oldest.unwrap_or(Moment::EARLIEST), &[])?,
         )?;
@@ -344,16 +344,19 @@ pub fn keep_losses(
 }
 
 /// The call that has just ended if that could write anywhere, or else the latest such call that is open.
-fn likeliest_open_call(tree: &WorkTree, ended: Option<&Culprit>) -> Result<Option<Culprit>> {
+fn likeliest_open_call(
+    tree: &WorkTree,
+    ended: Option<&SuspectCall>,
+) -> Result<Option<SuspectCall>> {
     let calls = OpenCall::all(tree)?;
     let open: Vec<_> = calls
         .iter()
         .filter(|call| call.may_write_anywhere())
-        .map(Culprit::of)
+        .map(SuspectCall::of)
         .collect();
     Ok(open
         .iter()
-        .find(|culprit| Some(*culprit) == ended)
+        .find(|suspect| Some(*suspect) == ended)
         .or(open.last())
         .cloned())
 }
@@ -361,7 +364,7 @@ fn likeliest_open_call(tree: &WorkTree, ended: Option<&Culprit>) -> Result<Optio
 fn record(
     tree: &WorkTree,
     policy: &Policy,
-    culprit: &Culprit,
+    suspect: &SuspectCall,
     taken: &[Taken],
     timeline: &Timeline,
 ) -> Result<()> {
@@ -369,7 +372,7 @@ fn record(
         timeline
             .owners(&taken.old.marks)
             .iter()
-            .any(|author| *author != culprit.by)
+            .any(|author| *author != suspect.by)
     };
     let is_litter = |taken: &&Taken| {
         taken.old.standing == Standing::Ignored && is_made(&taken.path, taken.version)
@@ -383,7 +386,7 @@ fn record(
                 .last()
                 .is_some_and(|mark| timeline.owner(mark).is_agent())
     };
-    let promised = match culprit.promised {
+    let promised = match suspect.promised {
         Some(id) => copies::load(tree, id)?,
         None => None,
     };
@@ -412,7 +415,7 @@ fn record(
             _ => KeptCopy {
                 is_agents_own: true,
                 is_passed_over: true,
-                ..KeptCopy::begin(tree, &culprit.cause)?
+                ..KeptCopy::begin(tree, &suspect.cause)?
             },
         };
         // An edit must not stand between a plain `checkrein undo` and what was really discarded.
@@ -429,7 +432,7 @@ fn record(
     let doer = |taken: &Taken| {
         taken
             .change
-            .map_or(culprit.by.clone(), |change| timeline.owner(&change.mark))
+            .map_or(suspect.by.clone(), |change| timeline.owner(&change.mark))
     };
     let lost: Vec<_> = new
         .into_iter()
@@ -444,7 +447,7 @@ fn record(
         // A submodule's files have entries of their own.
         .filter(|taken| taken.version.is_kept() || !file_of(taken).is_dir())
         .collect();
-    if lost.is_empty() || culprit.is_loss_agreed || !policy.protect.work.is_on {
+    if lost.is_empty() || suspect.is_loss_agreed || !policy.protect.work.is_on {
         return Ok(());
     }
     let (kept, unkept): (Vec<&Taken>, Vec<&Taken>) =
@@ -452,12 +455,12 @@ fn record(
     let paths = |taken: Vec<&Taken>| taken.iter().map(|taken| taken.path.clone()).collect();
     let is_unsure = !lost.iter().any(|taken| doer(taken).is_agent());
     let notice = Notice {
-        cause: culprit.cause.clone(),
+        cause: suspect.cause.clone(),
         copy: number,
         kept: paths(kept),
         unkept: paths(unkept),
         is_unsure,
         is_passed_up: false,
     };
-    leave_notice(tree, &culprit.by, &notice)
+    leave_notice(tree, &suspect.by, &notice)
 }
