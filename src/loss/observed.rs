@@ -97,7 +97,7 @@ pub fn is_made(path: &RepoPath, version: &Version) -> bool {
 }
 
 /// One version that is no longer in the work tree.
-struct Taken<'a> {
+struct ReplacedVersion<'a> {
     /// Where it comes back.
     path: RepoPath,
     old: &'a Entry,
@@ -107,7 +107,7 @@ struct Taken<'a> {
     is_gone: bool,
 }
 
-struct Scene<'a> {
+struct Comparison<'a> {
     tree: &'a WorkTree,
     before: &'a Snapshot,
     after: &'a Snapshot,
@@ -117,7 +117,7 @@ struct Scene<'a> {
     has_stashed: bool,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Comparison<'a> {
     fn is_safe_in_git(&self, path: &RepoPath, now: &Entry) -> bool {
         self.committed.contains(path) || (self.has_stashed && now.standing == Standing::Clean)
     }
@@ -128,7 +128,7 @@ impl<'a> Scene<'a> {
         change: &'a Change,
         old: &'a Entry,
         suspect: &SuspectCall,
-    ) -> Result<Option<Taken<'a>>> {
+    ) -> Result<Option<ReplacedVersion<'a>>> {
         let Some(now) = self.after.entries.get(&change.path) else {
             return Ok(None);
         };
@@ -166,7 +166,7 @@ impl<'a> Scene<'a> {
         is_gone &= !is_moved
             && !self.is_safe_in_git(&change.path, now)
             && !matches!(old.version, Version::File { size: 0, .. });
-        Ok(Some(Taken {
+        Ok(Some(ReplacedVersion {
             path: change.path.clone(),
             old,
             version: &change.before,
@@ -197,7 +197,7 @@ impl<'a> Scene<'a> {
     }
 
     /// `None` if the file still holds the work, as after a rebase or a soft reset.
-    fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<Taken<'a>>> {
+    fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<ReplacedVersion<'a>>> {
         let now = content::keep(self.tree, &snapshot::file_of(self.tree, path))?;
         let base = self.committed_text(self.after, path)?;
         let texts = content::text(self.tree, &old.version).zip(content::text(self.tree, &now));
@@ -206,7 +206,7 @@ impl<'a> Scene<'a> {
             None => now != old.version,
         };
         let is_moved = self.arrived.contains(&old.version);
-        Ok((is_gone && !is_moved).then(|| Taken {
+        Ok((is_gone && !is_moved).then(|| ReplacedVersion {
             path: path.clone(),
             old,
             version: &old.version,
@@ -216,7 +216,7 @@ impl<'a> Scene<'a> {
     }
 
     /// The versions that were in git's index alone, and are there no longer.
-    fn unstaged(&self) -> impl Iterator<Item = Taken<'a>> {
+    fn unstaged(&self) -> impl Iterator<Item = ReplacedVersion<'a>> {
         self.before.entries.iter().filter_map(|(path, old)| {
             let (staged, now) = (old.staged.as_ref()?, self.after.entries.get(path)?);
             let is_in_file = matches!((&staged.version, &now.version), (Version::File { id, .. }, Version::File { id: other, .. }) if id == other);
@@ -224,7 +224,7 @@ impl<'a> Scene<'a> {
                 return None;
             }
             let is_gone = now.standing == Standing::Clean && !self.has_stashed;
-            Some(Taken { path: RepoPath::new(format!("{}.staged", path.as_str())), old, version: &staged.version, change: None, is_gone })
+            Some(ReplacedVersion { path: RepoPath::new(format!("{}.staged", path.as_str())), old, version: &staged.version, change: None, is_gone })
         })
     }
 }
@@ -256,7 +256,7 @@ pub fn keep_losses(
     {
         return Ok(());
     }
-    let scene = Scene {
+    let comparison = Comparison {
         tree,
         before,
         after,
@@ -279,7 +279,7 @@ pub fn keep_losses(
     } else {
         likeliest_open_call(tree, ended.map(|(suspect, _)| suspect))?
     };
-    let mut by_suspect: BTreeMap<SuspectCall, Vec<Taken>> = BTreeMap::new();
+    let mut by_suspect: BTreeMap<SuspectCall, Vec<ReplacedVersion>> = BTreeMap::new();
     for change in changes {
         let Some(old) = held_work(change) else {
             continue;
@@ -296,17 +296,17 @@ pub fn keep_losses(
             _ => open.clone(),
         };
         if let Some(suspect) = suspect
-            && let Some(taken) = scene.taken(change, old, &suspect)?
+            && let Some(taken) = comparison.taken(change, old, &suspect)?
         {
             by_suspect.entry(suspect).or_default().push(taken);
         }
     }
     if let Some(suspect) = open {
         let taken = by_suspect.entry(suspect).or_default();
-        taken.extend(scene.unstaged());
+        taken.extend(comparison.unstaged());
         for (path, old) in &uncommitted_again {
             if taken.iter().all(|taken| taken.path != *path) {
-                taken.extend(scene.dropped(path, old)?);
+                taken.extend(comparison.dropped(path, old)?);
             }
         }
     }
@@ -365,21 +365,21 @@ fn record(
     tree: &WorkTree,
     policy: &Policy,
     suspect: &SuspectCall,
-    taken: &[Taken],
+    taken: &[ReplacedVersion],
     timeline: &Timeline,
 ) -> Result<()> {
-    let is_anothers = |taken: &&Taken| {
+    let is_anothers = |taken: &&ReplacedVersion| {
         timeline
             .owners(&taken.old.marks)
             .iter()
             .any(|author| *author != suspect.by)
     };
-    let is_litter = |taken: &&Taken| {
+    let is_tool_output = |taken: &&ReplacedVersion| {
         taken.old.standing == Standing::Ignored && is_made(&taken.path, taken.version)
     };
     // A log that only agents' commands write would otherwise get a copy from each of them.
-    let is_agents_litter = |taken: &&Taken| {
-        is_litter(taken)
+    let is_agents_tool_output = |taken: &&ReplacedVersion| {
+        is_tool_output(taken)
             && taken
                 .old
                 .marks
@@ -395,14 +395,15 @@ fn record(
         .flat_map(|copy| &copy.files)
         .map(|file| (file.path.clone(), file.version.clone()))
         .collect();
-    let file_of = |taken: &Taken| snapshot::file_of(tree, &taken.path);
+    let file_of = |taken: &ReplacedVersion| snapshot::file_of(tree, &taken.path);
     let new: Vec<_> = taken
         .iter()
         .filter(|taken| {
-            !is_agents_litter(taken) && was_promised.get(&file_of(taken)) != Some(taken.version)
+            !is_agents_tool_output(taken)
+                && was_promised.get(&file_of(taken)) != Some(taken.version)
         })
         .collect();
-    let is_gone = |taken: &&Taken| taken.is_gone && !is_litter(taken);
+    let is_gone = |taken: &&ReplacedVersion| taken.is_gone && !is_tool_output(taken);
 
     let mut number = None;
     if new.iter().any(|taken| taken.version.is_kept()) {
@@ -429,7 +430,7 @@ fn record(
         number = Some(copy.id);
     }
 
-    let doer = |taken: &Taken| {
+    let changed_by = |taken: &ReplacedVersion| {
         taken
             .change
             .map_or(suspect.by.clone(), |change| timeline.owner(&change.mark))
@@ -442,7 +443,7 @@ fn record(
             // A question about discarding a file covers its staged version too.
             let was_asked_about = was_promised.contains_key(&file_of(taken))
                 || (taken.change.is_none() && !was_promised.is_empty());
-            doer(taken) != Author::Person && !was_asked_about
+            changed_by(taken) != Author::Person && !was_asked_about
         })
         // A submodule's files have entries of their own.
         .filter(|taken| taken.version.is_kept() || !file_of(taken).is_dir())
@@ -450,10 +451,11 @@ fn record(
     if lost.is_empty() || suspect.is_loss_agreed || !policy.protect.work.is_on {
         return Ok(());
     }
-    let (kept, unkept): (Vec<&Taken>, Vec<&Taken>) =
+    let (kept, unkept): (Vec<&ReplacedVersion>, Vec<&ReplacedVersion>) =
         lost.iter().partition(|taken| taken.version.is_kept());
-    let paths = |taken: Vec<&Taken>| taken.iter().map(|taken| taken.path.clone()).collect();
-    let is_unsure = !lost.iter().any(|taken| doer(taken).is_agent());
+    let paths =
+        |taken: Vec<&ReplacedVersion>| taken.iter().map(|taken| taken.path.clone()).collect();
+    let is_unsure = !lost.iter().any(|taken| changed_by(taken).is_agent());
     let notice = Notice {
         cause: suspect.cause.clone(),
         copy: number,
