@@ -14,7 +14,7 @@ use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::log;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
-use crate::supervision::writes::{self, Foreseen, Writes};
+use crate::supervision::writes::{self, ExpectedLoss, Writes};
 use crate::supervision::{commits, gates, jj_commit, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::files;
@@ -63,7 +63,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         }
     }
     let mut writes = None;
-    let mut foreseen = Foreseen::default();
+    let mut expected_loss = ExpectedLoss::default();
     if judgement.verdict(policy) != Verdict::Deny {
         let mut status = None;
         if context.has_git {
@@ -81,7 +81,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             let question = commits::ruling(context, &judgement.effects, status.as_ref())?;
             judgement.rulings.extend(question);
         }
-        foreseen = writes::ask_before_loss(context, call, &mut judgement, status)?;
+        expected_loss = writes::ask_before_loss(context, call, &mut judgement, status)?;
     }
     let verdict = judgement.verdict(policy);
     log_verdict(context, policy, call, &judgement, verdict);
@@ -95,7 +95,13 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         && verdict != Verdict::Deny
     {
         match open_call(
-            context, &locator, call, &judgement, writes, foreseen, &mut reply,
+            context,
+            &locator,
+            call,
+            &judgement,
+            writes,
+            expected_loss,
+            &mut reply,
         ) {
             Err(error)
                 if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
@@ -242,7 +248,7 @@ fn open_call(
     call: &ToolCall,
     judgement: &Judgement,
     writes: Writes,
-    foreseen: Foreseen,
+    expected_loss: ExpectedLoss,
     reply: &mut Reply,
 ) -> Result<()> {
     // A file tool writes the one file that was judged, so only commands need watching.
@@ -293,9 +299,9 @@ fn open_call(
         files,
         trees,
         cause,
-        copy: foreseen.copy,
-        is_loss_agreed: foreseen.is_asked_without_copy,
-        unstashed: foreseen.unstashed,
+        copy: expected_loss.copy,
+        is_loss_agreed: expected_loss.is_asked_without_copy,
+        unstashed: expected_loss.unstashed,
         state: if lingers {
             CallState::Background
         } else {

@@ -268,7 +268,7 @@ fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
 
 /// What a call's text says that it does to uncommitted work.
 #[derive(Default)]
-pub struct Foreseen {
+pub struct ExpectedLoss {
     /// The number of the copy that was kept of what it discards.
     pub copy: Option<u64>,
     pub is_asked_without_copy: bool,
@@ -281,7 +281,7 @@ pub fn ask_before_loss(
     call: &ToolCall,
     judgement: &mut Judgement,
     status: Option<GitStatus>,
-) -> Result<Foreseen> {
+) -> Result<ExpectedLoss> {
     let Context {
         policy,
         tree,
@@ -300,7 +300,7 @@ pub fn ask_before_loss(
         }
     }
     if judgement.discards.is_empty() {
-        return Ok(Foreseen::default());
+        return Ok(ExpectedLoss::default());
     }
     let at_risk = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
         .knowing(status)
@@ -339,7 +339,7 @@ pub fn ask_before_loss(
     let rulings = rulings(&kept);
     let is_asked = rulings.iter().any(|ruling| ruling.is_enforced(policy));
     judgement.rulings.extend(rulings);
-    Ok(Foreseen {
+    Ok(ExpectedLoss {
         is_asked_without_copy: is_asked && number.is_none(),
         copy: number,
         unstashed: at_risk.unstashed,
