@@ -25,7 +25,7 @@ use crate::{client, install, watch};
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let Context { event, policy, .. } = context;
     let mut reply = Reply::default();
-    gates::confirm(context, &mut reply)?;
+    gates::confirm_approval(context, &mut reply)?;
     if let [Action::Report(report)] = call.actions.as_slice() {
         let filed = reviewers::finish(context, report)?;
         return Ok(Reply {

@@ -129,8 +129,8 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
         .for_user
         .extend(lost::restore(&context.tree).unwrap_or_default());
     drop(test_runs::note_ended_tasks(context, text));
-    gates::confirm(context, &mut reply)?;
-    gates::hear(context, text, &mut reply)?;
+    gates::confirm_approval(context, &mut reply)?;
+    gates::note_approval_phrase(context, text, &mut reply)?;
     // Reminders fail open.
     drop(gates::at_prompt(context, &mut reply));
     // Without a survey, fewer changes count as the agent's own, which only leads to more questions.

@@ -28,7 +28,7 @@ const TRANSCRIPT_LAG: Duration = Duration::from_millis(1_500);
 
 /// A phrase that arrived as a prompt, and that no person is yet known to have typed.
 #[derive(Serialize, Deserialize)]
-struct Heard {
+struct PendingApproval {
     address: TicketRef,
     text: String,
     transcript: PathBuf,
@@ -38,7 +38,7 @@ struct Heard {
     approval: Approval,
 }
 
-fn look(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketStatus)>> {
+fn ticket_status(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketStatus)>> {
     let Some(ticket) = context.ticket()? else {
         return Ok(None);
     };
@@ -62,7 +62,7 @@ fn other_way(gate: Gate) -> String {
 /// Tells the model where the ticket stands, as a conversation starts and after compaction.
 pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
     let Some((ticket, _, status)) =
-        look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
+        ticket_status(context)?.filter(|(.., status)| status.phase != Phase::Complete)
     else {
         return Ok(());
     };
@@ -95,7 +95,7 @@ pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
         return Ok(());
     }
     let Some((ticket, _, status)) =
-        look(context)?.filter(|(.., status)| status.phase != Phase::Complete)
+        ticket_status(context)?.filter(|(.., status)| status.phase != Phase::Complete)
     else {
         return Ok(());
     };
@@ -118,12 +118,12 @@ pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
+pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     let named = phrase::gate_of(text);
     if named.is_none() && !phrase::is_near_miss(text) {
         return Ok(());
     }
-    let Some((ticket, work, status)) = look(context)? else {
+    let Some((ticket, work, status)) = ticket_status(context)? else {
         return Ok(());
     };
     let can_type = context.policy.pipeline.signers.is_empty() && context.client.witness().is_some();
@@ -140,20 +140,20 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
         (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
             let address = ticket.reference();
             let offset = transcript.metadata().map_or(0, |file| file.len());
-            let heard = Heard {
+            let pending = PendingApproval {
                 address,
                 text: text.into(),
                 transcript: transcript.clone(),
                 offset,
                 approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
-            files::write_json(&context.conversation.phrase_file(), &heard)?;
+            files::write_json(&context.conversation.phrase_file(), &pending)?;
             // The transcript lags, so the next call records the approval. The guard holds the agent back if it cannot.
             let mut opened = ticket.clone();
             opened.records.push(Record::new(
                 files::now(),
                 "",
-                RecordBody::Approval(heard.approval),
+                RecordBody::Approval(pending.approval),
             ));
             let status = gather::status(&opened, &context.policy, &work)?;
             reply.for_model.push(format!("checkrein: the {gate} gate opens, unless you are told otherwise at your next call.\n{}", next_step(context, &opened, &status)));
@@ -191,7 +191,7 @@ pub fn hear(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
 }
 
 /// Counts or drops a phrase that was heard, before anything else is judged.
-pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
+pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
     let Some(witness) = context.client.witness() else {
         return Ok(());
@@ -201,24 +201,24 @@ pub fn confirm(context: &Context, reply: &mut Reply) -> Result<()> {
     }
     // Calls that come side by side wait here, and then all see the record.
     let _lock = files::lock(&file.with_extension("lock"))?;
-    let Some(heard) = files::read_json::<Heard>(&file)? else {
+    let Some(pending) = files::read_json::<PendingApproval>(&file)? else {
         return Ok(());
     };
     let start = Instant::now();
     let was_typed = loop {
-        match witness(&heard.transcript, heard.offset, &heard.text) {
+        match witness(&pending.transcript, pending.offset, &pending.text) {
             None if start.elapsed() < TRANSCRIPT_LAG => {
                 std::thread::sleep(Duration::from_millis(20))
             }
             answer => break answer == Some(true),
         }
     };
-    let gate = heard.approval.gate;
-    let recorded = match locate::load(&heard.address, &context.policy) {
+    let gate = pending.approval.gate;
+    let recorded = match locate::load(&pending.address, &context.policy) {
         Ok(Some(mut ticket)) if was_typed => approval::record(
             &mut ticket,
             &context.policy,
-            RecordBody::Approval(heard.approval),
+            RecordBody::Approval(pending.approval),
             None,
         )
         .map(|()| true),
@@ -249,10 +249,10 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         return TaskScope::note_model(&context.tree, context.event.model.as_deref())
             .map(|()| false);
     }
-    let mut heard = Reply::default();
-    confirm(context, &mut heard)?;
-    reply.for_user.append(&mut heard.for_user);
-    let Some((ticket, work, status)) = look(context)? else {
+    let mut pending = Reply::default();
+    confirm_approval(context, &mut pending)?;
+    reply.for_user.append(&mut pending.for_user);
+    let Some((ticket, work, status)) = ticket_status(context)? else {
         return Ok(true);
     };
     let state = [(
