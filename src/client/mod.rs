@@ -238,7 +238,7 @@ pub fn registered(root: &Path) -> Vec<&'static dyn Client> {
 }
 
 /// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads of their own.
-pub fn borrower(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn Client> {
+pub fn actual_client(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn Client> {
     match called_as.facts().name {
         "claude" if payload.get("cursor_version").is_some() => Some(&cursor::Cursor),
         "claude"

@@ -149,17 +149,17 @@ fn answer(mut client: &dyn Client) -> Answer {
         .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
         Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
     };
-    if let Some(borrower) = parsed
+    if let Some(actual_client) = parsed
         .as_ref()
         .ok()
-        .and_then(|payload| client::borrower(client, payload))
+        .and_then(|payload| client::actual_client(client, payload))
     {
         // Where it has hooks of its own, those judge the call, and only once.
-        if borrower
+        if actual_client
             .project_dir()
             .or_else(|| std::env::current_dir().ok())
             .is_some_and(|root| {
-                client::settings::Settings::lenient(&root.join(borrower.facts().hooks_file))
+                client::settings::Settings::lenient(&root.join(actual_client.facts().hooks_file))
                     .guards()
             })
         {
@@ -167,9 +167,9 @@ fn answer(mut client: &dyn Client) -> Answer {
                 .as_ref()
                 .ok()
                 .and_then(|payload| client::payload::text(payload, "hook_event_name"));
-            return borrower.render(name.unwrap_or_default(), &Reply::default());
+            return actual_client.render(name.unwrap_or_default(), &Reply::default());
         }
-        client = borrower;
+        client = actual_client;
     }
     let (event, name) = match parsed
         .and_then(|payload| client.parse(&payload).map_err(|error| error.message))
