@@ -173,8 +173,9 @@ impl Client for Codex {
     }
 
     fn hooks(&self) -> Vec<(&'static str, Value)> {
-        let line =
-            |event| launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "systemMessage"));
+        let line = |event| {
+            launch::HookLine::new(&FACTS, launch::if_missing(&FACTS, event, "systemMessage"))
+        };
         let group = |event| json!({"hooks": [{"type": "command", "command": line(event).in_users_shell().for_either_shell(), "timeout": 60}]});
         [
             "SessionStart",

@@ -269,8 +269,10 @@ impl Client for Copilot {
 
     fn hooks(&self) -> Vec<(&'static str, Value)> {
         let hook = |event| {
-            let line =
-                launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "additionalContext"));
+            let line = launch::HookLine::new(
+                &FACTS,
+                launch::if_missing(&FACTS, event, "additionalContext"),
+            );
             json!({"type": "command", "bash": line.for_sh(), "powershell": line.for_powershell(), "timeoutSec": 60})
         };
         [

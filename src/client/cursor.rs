@@ -142,12 +142,12 @@ impl Client for Cursor {
     fn hooks(&self) -> Vec<(&'static str, Value)> {
         let hook = |event: &str| {
             let is_guard = event == FACTS.guard_event;
-            let duty = if is_guard {
-                launch::Duty::Guard("permission")
+            let if_missing = if is_guard {
+                launch::IfMissing::Guard("permission")
             } else {
-                launch::duty(&FACTS, event, "additional_context")
+                launch::if_missing(&FACTS, event, "additional_context")
             };
-            json!({"command": launch::HookLine::new(&FACTS, duty).in_users_shell().for_either_shell(), "timeout": 60, "failClosed": is_guard})
+            json!({"command": launch::HookLine::new(&FACTS, if_missing).in_users_shell().for_either_shell(), "timeout": 60, "failClosed": is_guard})
         };
         [
             "sessionStart",

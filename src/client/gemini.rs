@@ -271,8 +271,9 @@ impl Client for Gemini {
     }
 
     fn hooks(&self) -> Vec<(&'static str, Value)> {
-        let line =
-            |event| launch::HookLine::new(&FACTS, launch::duty(&FACTS, event, "systemMessage"));
+        let line = |event| {
+            launch::HookLine::new(&FACTS, launch::if_missing(&FACTS, event, "systemMessage"))
+        };
         let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": line(event).for_either_shell(), "timeout": 60_000}]});
         [
             "SessionStart",

@@ -11,7 +11,7 @@ use checkrein_core::text;
 
 /// What a hook does where the program is missing.
 #[derive(Clone, Copy)]
-pub enum Duty<'a> {
+pub enum IfMissing<'a> {
     /// It stays silent, since a refused stop would loop.
     None,
     /// It stays silent too, but the program's own refusal must reach the client.
@@ -58,14 +58,14 @@ pub struct HookLine {
 }
 
 impl HookLine {
-    pub fn new(facts: &ClientFacts, duty: Duty) -> Self {
+    pub fn new(facts: &ClientFacts, if_missing: IfMissing) -> Self {
         // With no launcher, only a guard may end with 2, which every client takes for a refusal.
-        let (word, field, status) = match duty {
-            Duty::None => ("event", "", 1),
-            Duty::Check => ("event", "", 2),
-            Duty::Guard(field) => ("guard", field, 2),
-            Duty::Notice(USUAL_FIELD) => ("start", "", 1),
-            Duty::Notice(field) => ("start", field, 1),
+        let (word, field, status) = match if_missing {
+            IfMissing::None => ("event", "", 1),
+            IfMissing::Check => ("event", "", 2),
+            IfMissing::Guard(field) => ("guard", field, 2),
+            IfMissing::Notice(USUAL_FIELD) => ("start", "", 1),
+            IfMissing::Notice(field) => ("start", field, 1),
         };
         let arguments = [word, facts.name, field].join(" ");
         Self {
@@ -181,12 +181,12 @@ fn is_earlier_hook(command: &str) -> bool {
 pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// The duty of a client's hook for `event`. `notice` is the key under which it takes a message as a conversation starts.
-pub fn duty<'a>(facts: &ClientFacts, event: &str, notice: &'a str) -> Duty<'a> {
+pub fn if_missing<'a>(facts: &ClientFacts, event: &str, notice: &'a str) -> IfMissing<'a> {
     if event == facts.guard_event {
-        Duty::Guard("")
+        IfMissing::Guard("")
     } else if event.eq_ignore_ascii_case("SessionStart") {
-        Duty::Notice(notice)
+        IfMissing::Notice(notice)
     } else {
-        Duty::None
+        IfMissing::None
     }
 }

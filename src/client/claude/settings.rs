@@ -33,11 +33,12 @@ pub fn outside_files() -> Vec<PathBuf> {
 }
 
 pub fn our_hooks() -> Vec<(&'static str, Value)> {
-    let line = |duty| launch::HookLine::new(&super::FACTS, duty).starting_in("CLAUDE_PROJECT_DIR");
-    let hook =
-        |duty| json!({"type": "command", "command": line(duty).for_either_shell(), "timeout": 60});
-    let plain = || hook(launch::Duty::None);
-    let mut guard = hook(launch::Duty::Guard(""));
+    let line = |if_missing| {
+        launch::HookLine::new(&super::FACTS, if_missing).starting_in("CLAUDE_PROJECT_DIR")
+    };
+    let hook = |if_missing| json!({"type": "command", "command": line(if_missing).for_either_shell(), "timeout": 60});
+    let plain = || hook(launch::IfMissing::None);
+    let mut guard = hook(launch::IfMissing::Guard(""));
     guard
         .as_object_mut()
         .map(|guard| guard.insert("onFailure".into(), "block".into()));
@@ -48,7 +49,7 @@ pub fn our_hooks() -> Vec<(&'static str, Value)> {
     vec![
         (
             "SessionStart",
-            group(hook(launch::Duty::Notice("systemMessage"))),
+            group(hook(launch::IfMissing::Notice("systemMessage"))),
         ),
         ("UserPromptSubmit", group(plain())),
         ("PreToolUse", group(guard.clone())),
@@ -59,6 +60,6 @@ pub fn our_hooks() -> Vec<(&'static str, Value)> {
         ("SubagentStop", group(plain())),
         ("Stop", group(plain())),
         ("Interrupt", group(plain())),
-        ("ConfigChange", group(hook(launch::Duty::Check))),
+        ("ConfigChange", group(hook(launch::IfMissing::Check))),
     ]
 }
