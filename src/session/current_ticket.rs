@@ -128,7 +128,7 @@ pub fn ticket_in(tree: &WorkTree, policy: &Policy) -> Result<Option<TicketRef>> 
 
 /// Keeps a work tree on the ticket that an agent's command began on. True if that command has only
 /// now left it.
-pub fn hold_on(ticket: &TicketRef, policy: &Policy) -> Result<bool> {
+pub fn pin_to_ticket(ticket: &TicketRef, policy: &Policy) -> Result<bool> {
     let file = pin_file(&ticket.tree);
     if checked_out(&ticket.tree, policy).as_ref() == Some(ticket) || !ticket.tree.git_dir.is_dir() {
         files::remove(&file)?;

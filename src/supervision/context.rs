@@ -290,7 +290,7 @@ impl<'a> Context<'a> {
         }
         if let Some(address) = call.ticket.as_ref()
             && !call.may_leave
-            && current_ticket::hold_on(address, &self.policy)?
+            && current_ticket::pin_to_ticket(address, &self.policy)?
         {
             let said = format!(
                 "checkrein: a command took this work tree off ticket {}. Agents can change \
