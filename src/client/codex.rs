@@ -1,4 +1,4 @@
-//! Codex CLI.
+//! The adapter for Codex CLI.
 
 use std::path::{Path, PathBuf};
 
@@ -88,8 +88,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     })
 }
 
-/// What it records as a person accepts a hook: a hash of the definition, with its defaults, as JSON
-/// with sorted keys.
+/// The hash that Codex records when a person accepts a hook. It covers the hook's definition, with
+/// the defaults filled in, as JSON with sorted keys.
 fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
     let name: String = event
         .chars()
@@ -131,11 +131,12 @@ impl Client for Codex {
             "SubagentStart" => EventKind::SubagentStart,
             "SubagentStop" => EventKind::SubagentStop(owned(payload, "last_assistant_message")),
             "PreToolUse" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
-            "PostToolUse" => payload::after(
-                tool_call(payload, &cwd)?,
-                true,
-                payload::output(payload, &["/tool_response"], true),
-            ),
+            "PostToolUse" => EventKind::AfterTool {
+                call: tool_call(payload, &cwd)?,
+                succeeded: true,
+                took_ms: None,
+                output: payload::replaceable_output(payload, &["/tool_response"]),
+            },
             "Stop" => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
@@ -161,7 +162,7 @@ impl Client for Codex {
                 said.map(|text| payload::context(event_name, &text)),
                 &reply.for_user,
             ),
-            // One key that it does not expect voids the whole answer, and the tool then runs.
+            // Codex ignores the whole answer if it has an unexpected key, and then runs the tool.
             _ => payload::answer(
                 Some(payload::decision(
                     event_name,
@@ -190,7 +191,7 @@ impl Client for Codex {
         .into()
     }
 
-    /// It has no files of prose rules, so those go into AGENTS.md.
+    /// Codex has no files for rules in prose, so those go into AGENTS.md.
     fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
         let name = shipped.name;
         match shipped.part {

@@ -220,7 +220,8 @@ impl Client for Copilot {
                     "/error",
                 ];
                 let succeeded = name == "PostToolUse";
-                let mut output = payload::output(payload, &fields, succeeded);
+                let mut output = payload::output(payload, &fields);
+                output.is_replaceable = succeeded;
                 // Its last line is such as `<shellId: 0 completed with exit code 1>`.
                 let last_line = output.content.as_str().and_then(|text| text.lines().last());
                 if let Some(report) = last_line.and_then(|line| line.strip_prefix("<shellId: "))
@@ -228,14 +229,20 @@ impl Client for Copilot {
                 {
                     output.exit = ExitStatus::of_code(code);
                 }
-                payload::after(tool_call(payload, &cwd)?, succeeded, output)
+                EventKind::AfterTool {
+                    call: tool_call(payload, &cwd)?,
+                    succeeded,
+                    took_ms: None,
+                    output,
+                }
             }
-            // It also fires as a subagent ends.
+            // Copilot also sends `Stop` when a subagent ends.
             "Stop" if parent.is_none() => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
         let event = payload::event(payload, self.project_dir(), cwd, kind);
-        // A subagent has a session of its own.
+        // Copilot gives a subagent its own session id, but its calls belong to the parent's
+        // conversation.
         Ok((
             Event {
                 conversation: parent.map_or(event.conversation.clone(), str::to_owned),
@@ -259,7 +266,7 @@ impl Client for Copilot {
         payload::answer(body, &[])
     }
 
-    /// With exit 2 it would deny too, but lose the reason.
+    /// Copilot also refuses on exit code 2, but then drops the reason.
     fn refuse(&self, reason: &str) -> Answer {
         self.render(
             FACTS.guard_event,
@@ -326,7 +333,7 @@ impl Client for Copilot {
                     shipped.with_header(&format!("tools: [{}]\n", tools.join(", "))),
                 ))
             }
-            // It loads Claude Code's commands and rules as well.
+            // Copilot also loads Claude Code's commands and rules, so it needs no second copy.
             _ if others.iter().any(|other| other.facts().name == "claude") => None,
             AssetKind::Command => Some((
                 format!(".github/skills/{name}/SKILL.md"),

@@ -1,4 +1,4 @@
-//! Cursor, by its documentation.
+//! The adapter for Cursor, written from its documentation.
 
 use std::path::{Path, PathBuf};
 
@@ -44,7 +44,7 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
         required(input, "file_path path target_file target_notebook")
             .map(|path| payload::path(cwd, path))
     };
-    // It does not say which server a tool belongs to.
+    // Cursor does not say which server a tool belongs to.
     let as_mcp = name
         .strip_prefix("MCP:")
         .map(|tool| format!("mcp__*__{tool}"));
@@ -57,7 +57,8 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             )],
         ),
         "Read" => (name, vec![Action::Read(file()?)]),
-        // It makes its edits with this tool too.
+        // Cursor also makes partial edits with this tool, so it does not count as replacing the
+        // file.
         "Write" => (name, vec![Action::Write(file()?)]),
         "Delete" => ("Write", vec![Action::Delete(file()?)]),
         "Edit" | "StrReplace" | "EditNotebook" => ("Edit", payload::edit(file()?)),
@@ -102,10 +103,12 @@ impl Client for Cursor {
             "sessionStart" => EventKind::Start,
             "beforeSubmitPrompt" => EventKind::Prompt(owned(payload, "prompt")),
             "preToolUse" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
-            "postToolUse" | "postToolUseFailure" => {
-                let output = payload::output(payload, &["/tool_output", "/error_message"], false);
-                payload::after(tool_call(payload, &cwd)?, name == "postToolUse", output)
-            }
+            "postToolUse" | "postToolUseFailure" => EventKind::AfterTool {
+                call: tool_call(payload, &cwd)?,
+                succeeded: name == "postToolUse",
+                took_ms: None,
+                output: payload::output(payload, &["/tool_output", "/error_message"]),
+            },
             "stop" if text(payload, "status").is_some_and(|status| status != "completed") => {
                 EventKind::Interrupt
             }

@@ -1,4 +1,4 @@
-//! Gemini CLI.
+//! The adapter for Gemini CLI.
 
 use std::path::{Path, PathBuf};
 
@@ -77,7 +77,8 @@ const TOOLS: [(&str, &str); 9] = [
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     let name = required(payload, "tool_name")?;
     let input = payload.get("tool_input").unwrap_or(&Value::Null);
-    // A call's end shows the command as we changed it.
+    // The payload at a call's end holds the command as our hook rewrote it. Restore the original,
+    // so that it pairs with the call's start.
     let mut own = input.clone();
     let is_end = payload.get("tool_response").is_some();
     if is_end
@@ -241,13 +242,14 @@ impl Client for Gemini {
                     .into(),
             ),
             "BeforeTool" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
-            "AfterTool" => payload::after(
-                tool_call(payload, &cwd)?,
-                payload
+            "AfterTool" => EventKind::AfterTool {
+                call: tool_call(payload, &cwd)?,
+                succeeded: payload
                     .pointer("/tool_response/error")
                     .is_none_or(Value::is_null),
-                payload::output(payload, &["/tool_response/llmContent"], true),
-            ),
+                took_ms: None,
+                output: payload::replaceable_output(payload, &["/tool_response/llmContent"]),
+            },
             "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
@@ -296,8 +298,8 @@ impl Client for Gemini {
         let name = shipped.name;
         match shipped.part {
             AssetKind::Agent => {
-                // The hook cannot hold an unnamed caller to its commands, so a limited shell
-                // becomes none.
+                // Gemini does not say which agent is calling, so the hook cannot enforce an agent's
+                // `run` list. An agent with such a list gets no shell at all.
                 let has_free_shell = policy
                     .agent(name)
                     .and_then(|agent| agent.run.as_ref())

@@ -12,13 +12,15 @@ use checkrein_core::text;
 /// What a hook does where the program is missing.
 #[derive(Clone, Copy)]
 pub enum IfMissing<'a> {
-    /// It stays silent, since a refused stop would loop.
-    None,
-    /// It stays silent too, but the program's own refusal must reach the client.
+    /// The hook stays silent. A refusal at the end of a turn would make the client loop.
+    Silent,
+    /// The hook stays silent, but a refusal by the program, when that is there, must reach the
+    /// client.
     Check,
-    /// It refuses or passes. A pass is said in this field, unless that is empty.
+    /// The hook refuses or allows the call. The text names the JSON field in which the client needs
+    /// an explicit "allow", and is empty if it needs none.
     Guard(&'a str),
-    /// It says in this field that the program is missing.
+    /// The hook reports that the program is missing, in the JSON field of this name.
     Notice(&'a str),
 }
 
@@ -61,7 +63,7 @@ impl HookLine {
     pub fn new(facts: &ClientFacts, if_missing: IfMissing) -> Self {
         // With no launcher, only a guard may end with 2, which every client takes for a refusal.
         let (word, field, status) = match if_missing {
-            IfMissing::None => ("event", "", 1),
+            IfMissing::Silent => ("event", "", 1),
             IfMissing::Check => ("event", "", 2),
             IfMissing::Guard(field) => ("guard", field, 2),
             IfMissing::Notice(USUAL_FIELD) => ("start", "", 1),
@@ -180,13 +182,14 @@ fn is_earlier_hook(command: &str) -> bool {
 
 pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");
 
-/// The duty of a client's hook for `event`. `notice` is the key under which it takes a message as a conversation starts.
+/// What a client's hook for `event` does if the program is missing. `notice` is the JSON field in
+/// which the client takes a message as a conversation starts.
 pub fn if_missing<'a>(facts: &ClientFacts, event: &str, notice: &'a str) -> IfMissing<'a> {
     if event == facts.guard_event {
         IfMissing::Guard("")
     } else if event.eq_ignore_ascii_case("SessionStart") {
         IfMissing::Notice(notice)
     } else {
-        IfMissing::None
+        IfMissing::Silent
     }
 }

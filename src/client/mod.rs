@@ -1,4 +1,14 @@
-//! One module for each client: its payloads, its replies and its files.
+//! Translates between each coding client and the rest of checkrein, which sees only an [`Event`]
+//! and a [`Reply`].
+//!
+//! Clients differ in their payloads, in the answers that they accept and in where they keep their
+//! files. Each has one module here, so that no other code needs to know which one is calling.
+//!
+//! To add a client, write a module with its [`ClientFacts`] and an implementation of [`Client`],
+//! and list it in [`ALL`]. `cursor.rs` is the shortest example. [`payload`] has the parts of
+//! parsing and answering that clients share, and [`launch`] builds the command line of a hook. If
+//! the client also runs another client's hooks, tell the two apart in [`actual_client`]. If it has
+//! its own name for the event before a tool call, add that to [`may_guard`].
 
 pub mod claude;
 mod codex;
@@ -32,6 +42,7 @@ use crate::assets::{AssetKind, Shipped};
 use crate::sys::error::Result;
 use crate::sys::{disk, files};
 
+/// Every supported client.
 pub const ALL: [&dyn Client; 5] = [
     &claude::Claude,
     &codex::Codex,
@@ -40,13 +51,14 @@ pub const ALL: [&dyn Client; 5] = [
     &cursor::Cursor,
 ];
 
-/// The one that `init` sets up if it sees signs of none. The policy's names of tools, and the
-/// format of agents' files, are this one's.
+/// The client that `init` sets up if the repository shows signs of none. The policy uses this
+/// client's names for tools, and agents' files are in its format.
 pub const DEFAULT: &dyn Client = &claude::Claude;
 
 static FACTS: LazyLock<[&ClientFacts; ALL.len()]> = LazyLock::new(|| ALL.map(Client::facts));
 
-/// A policy also protects the files of every client, so it is always read through here.
+/// Combines a policy with the shared ones that it extends. A policy also protects every client's
+/// files, which only this module knows, so policies are always read through here.
 pub fn lay_policy(sources: &Sources) -> std::result::Result<Layered, PolicyError> {
     layers::lay(sources, FACTS.as_slice())
 }
@@ -55,12 +67,12 @@ pub fn policy_of(sources: &Sources) -> std::result::Result<Policy, PolicyError> 
     lay_policy(sources)?.within_floor()
 }
 
-/// For a text that extends no shared policy.
+/// Parses a policy that extends no shared one.
 pub fn parse_policy(text: &str) -> std::result::Result<Policy, PolicyError> {
     Policy::parse(text, FACTS.as_slice())
 }
 
-/// What `checkrein run` needs to know to start a client with nobody at it.
+/// What `checkrein run` needs to know to start a client with no person present.
 pub struct Headless {
     pub command: &'static str,
     /// The variables that hold its key, its model and the model's address.
@@ -110,7 +122,7 @@ pub fn user_settings() -> Option<PathBuf> {
     Some(DEFAULT.config_dir()?.join("settings.json"))
 }
 
-/// The conversation in the events that `checkrein doctor` makes up.
+/// The conversation id in the test events that `checkrein doctor` sends to a hook.
 pub const PROBE: &str = "checkrein-doctor";
 /// The hook adds this line for `checkrein doctor` when a rule, and not a failure, refused its call.
 pub const PROBE_REFUSED: &str = "probe: refused by a rule\n";
@@ -123,9 +135,9 @@ pub struct Answer {
     pub code: u8,
 }
 
-/// Whether a person typed this text, by the transcript from this offset on. `None` until it has a
-/// row for it.
-pub type Witness = fn(&Path, u64, &str) -> Option<bool>;
+/// Takes a transcript, an offset in it and a prompt, and says whether a person typed that prompt
+/// after the offset. Gives `None` until the client has written the prompt's row.
+pub type TypedPromptCheck = fn(&Path, u64, &str) -> Option<bool>;
 
 /// Why a client on this machine would skip the project's hooks, and the cure.
 pub type Obstacle = (Severity, String, String);
@@ -137,7 +149,8 @@ fn obstacles_that_apply<const N: usize>(all: [(bool, Severity, &str, &str); N]) 
         .collect()
 }
 
-/// A client with no folder of its own may simply not be used on this machine.
+/// An untrusted project is only a warning if the client has no folder in the user's home, since it
+/// may not be used on this machine.
 fn severity_of_distrust(client_home: &Path) -> Severity {
     if client_home.exists() {
         Severity::Error
@@ -146,10 +159,13 @@ fn severity_of_distrust(client_home: &Path) -> Severity {
     }
 }
 
+/// One coding client. The methods with a default cover abilities that only some clients have.
 pub trait Client: Sync {
     fn facts(&self) -> &'static ClientFacts;
-    /// The event, and the client's own name for it.
+    /// Reads a hook's payload. Gives the event, and the client's own name for it, which
+    /// [`Self::render`] takes.
     fn parse(&self, payload: &Value) -> Result<(Event, String)>;
+    /// Puts a reply in the form that the client accepts for this event.
     fn render(&self, event_name: &str, reply: &Reply) -> Answer;
     /// Each event with the entry that we register for it.
     fn hooks(&self) -> Vec<(&'static str, Value)>;
@@ -161,12 +177,14 @@ pub trait Client: Sync {
         policy: &Policy,
         others: &[&dyn Client],
     ) -> Option<(String, String)>;
+    /// The settings on this machine that would keep the project's hooks from running.
     fn obstacles(&self, root: &Path) -> Vec<Obstacle>;
-    /// The fields of a call that writes this file.
+    /// The payload fields of a call that writes this file. `checkrein doctor` sends one to see that
+    /// the guard refuses it.
     fn sample_write(&self, file: &Path) -> Value;
 
     /// `None` where nothing can prove that a person typed a prompt.
-    fn witness(&self) -> Option<Witness> {
+    fn typed_prompt_check(&self) -> Option<TypedPromptCheck> {
         None
     }
 
@@ -195,7 +213,8 @@ pub trait Client: Sync {
         false
     }
 
-    /// As a conversation starts, has this line of shell run before each of its commands. False if the client offers no way.
+    /// Makes the client run this line of shell before each command of the conversation. It works
+    /// only as a conversation starts. Returns false if the client offers no way.
     fn add_to_shell(&self, _line: &str) -> bool {
         false
     }
@@ -237,7 +256,9 @@ pub fn registered(root: &Path) -> Vec<&'static dyn Client> {
         .collect()
 }
 
-/// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads of their own.
+/// The client that really sent a payload, if it is not the one that the hook was registered for.
+/// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads in their own
+/// formats.
 pub fn actual_client(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn Client> {
     match called_as.facts().name {
         "claude" if payload.get("cursor_version").is_some() => Some(&cursor::Cursor),
@@ -252,7 +273,8 @@ pub fn actual_client(called_as: &dyn Client, payload: &Value) -> Option<&'static
     }
 }
 
-/// Whether a payload that could not be handled may have asked leave for a tool call.
+/// Whether a payload that could not be parsed may be asking permission for a tool call. If so, the
+/// hook must refuse.
 pub fn may_guard(payload: &[u8]) -> bool {
     // Inside a JSON string the quotes would be escaped, so this finds only the real key.
     let payload = String::from_utf8_lossy(payload);

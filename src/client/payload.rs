@@ -20,10 +20,11 @@ use crate::client::Answer;
 use crate::sys::error::{Error, Result};
 use crate::sys::{disk, files};
 
-/// Stands for a tool that only keeps the client's own books, and so needs no entry.
+/// The name given to any tool that changes only the client's own state, such as its list of tasks.
+/// Such a tool needs no entry in the policy.
 pub const BOOKKEEPING: &str = "ToolSearch";
 
-/// The first of these keys, which are separated by spaces.
+/// The text under the first of `keys` that has any. The keys are separated by spaces.
 pub fn text<'a>(object: &'a Value, keys: &str) -> Option<&'a str> {
     keys.split(' ').find_map(|key| object.get(key)?.as_str())
 }
@@ -61,12 +62,13 @@ pub fn path(cwd: &Path, text: &str) -> PathBuf {
     )
 }
 
-/// An edit's result shows the lines around it.
+/// The actions of an edit. It counts as a read too, since its result shows the lines around the
+/// change.
 pub fn edit(file: PathBuf) -> Vec<Action> {
     vec![Action::Write(file.clone()), Action::Read(file)]
 }
 
-/// A search reads what its filter names.
+/// The actions of a search. A file that its filter names counts as read.
 pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
     let globs = filter
         .unwrap_or_default()
@@ -117,7 +119,8 @@ pub fn command_in(folder: Option<&str>, command: &str) -> Action {
     ))
 }
 
-/// Where the client gives a call no id, its input pairs its start with its end.
+/// Builds a tool call from the fields that clients share. If the client gives the call no id, a
+/// digest of its input serves as one, so that its start and its end can be paired.
 pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>) -> ToolCall {
     if actions.contains(&Action::Opaque) {
         actions.extend(
@@ -248,8 +251,8 @@ pub fn is_zsh(variables: &[&str]) -> bool {
         .is_some_and(|shell| checkrein_shell::text::base_name(&shell).starts_with("zsh"))
 }
 
-/// The first of these fields that the payload has, each as a JSON pointer.
-pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOutput {
+/// A tool's output, from the first of `fields` that the payload has. Each is a JSON pointer.
+pub fn output(payload: &Value, fields: &[&str]) -> ToolOutput {
     let content = fields
         .iter()
         .find_map(|field| payload.pointer(field))
@@ -262,8 +265,16 @@ pub fn output(payload: &Value, fields: &[&str], is_replaceable: bool) -> ToolOut
  // A command that times out, or that a person sends to the background, says so only here.
  || payload.pointer("/tool_response/backgroundTaskId").is_some_and(Value::is_string),
         content,
-        is_replaceable,
+        is_replaceable: false,
         exit: ExitStatus::Unknown,
+    }
+}
+
+/// Works like [`output`], for a client that lets a hook replace what the model is shown.
+pub fn replaceable_output(payload: &Value, fields: &[&str]) -> ToolOutput {
+    ToolOutput {
+        is_replaceable: true,
+        ..output(payload, fields)
     }
 }
 
@@ -286,15 +297,6 @@ pub fn stop(is_repeat: bool) -> EventKind {
         is_repeat,
         subagents_running: false,
         commands_running: false,
-    }
-}
-
-pub fn after(call: ToolCall, succeeded: bool, output: ToolOutput) -> EventKind {
-    EventKind::AfterTool {
-        call,
-        succeeded,
-        took_ms: None,
-        output,
     }
 }
 
@@ -321,7 +323,8 @@ pub fn event(payload: &Value, began_in: Option<PathBuf>, cwd: PathBuf, kind: Eve
     }
 }
 
-/// Claude Code shows the model a longer context only as a file's path.
+/// The text for the model. It is cut short, since Claude Code shows the model a longer text only as
+/// a file's path.
 pub fn for_model(reply: &Reply) -> String {
     reply.for_model.join("\n\n").chars().take(9_500).collect()
 }

@@ -20,7 +20,8 @@ pub fn is_our_hook(hook: &Value) -> bool {
     payload::text(hook, "command bash").is_some_and(names_us)
 }
 
-/// A command of the user's that also calls us is not only ours, and is theirs to edit.
+/// Whether a hook does nothing but call checkrein. A user's command that calls it among other
+/// things is theirs, and we must not edit it.
 pub fn is_only_ours(hook: &Value) -> bool {
     let command = payload::text(hook, "command bash").unwrap_or_default();
     is_our_hook(hook) && (launch::is_hook(command) || !command.contains([';', '&', '|', '\n']))
@@ -78,24 +79,28 @@ impl Settings {
             .unwrap_or(false)
     }
 
-    fn sets_our_plugin(&self, to: bool) -> bool {
-        let mut plugins = self
+    /// The values that `enabledPlugins` gives our plugin, one for each marketplace that it names.
+    fn our_plugin_switches(&self) -> impl Iterator<Item = bool> {
+        let plugins = self
             .0
             .get("enabledPlugins")
             .and_then(Value::as_object)
             .into_iter()
             .flatten();
-        plugins.any(|(name, enabled)| name.starts_with("checkrein@") && enabled == to)
+        plugins
+            .filter(|(name, _)| name.starts_with("checkrein@"))
+            .filter_map(|(_, enabled)| enabled.as_bool())
     }
 
     pub fn enables_our_plugin(&self) -> bool {
-        self.sets_our_plugin(true)
+        self.our_plugin_switches().any(|is_enabled| is_enabled)
     }
 
     pub fn disables_our_plugin(&self) -> bool {
-        self.sets_our_plugin(false)
+        self.our_plugin_switches().any(|is_enabled| !is_enabled)
     }
 
+    /// Whether these settings make a client ask checkrein before a tool call.
     pub fn guards(&self) -> bool {
         !self.disables_hooks()
             && (self.enables_our_plugin()

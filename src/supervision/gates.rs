@@ -126,7 +126,8 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
     let Some((ticket, work, status)) = ticket_status(context)? else {
         return Ok(());
     };
-    let can_type = context.policy.pipeline.signers.is_empty() && context.client.witness().is_some();
+    let can_type =
+        context.policy.pipeline.signers.is_empty() && context.client.typed_prompt_check().is_some();
     match (named, status.approvable(), &context.event.transcript) {
         (_, Some(open), _) if approvers::cover(&context.policy, open) => {
             let who = approvers::named(&context.policy);
@@ -193,7 +194,7 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
 /// Counts or drops a phrase that was heard, before anything else is judged.
 pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
-    let Some(witness) = context.client.witness() else {
+    let Some(check_typed) = context.client.typed_prompt_check() else {
         return Ok(());
     };
     if !file.exists() {
@@ -206,7 +207,7 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     };
     let start = Instant::now();
     let was_typed = loop {
-        match witness(&pending.transcript, pending.offset, &pending.text) {
+        match check_typed(&pending.transcript, pending.offset, &pending.text) {
             None if start.elapsed() < TRANSCRIPT_LAG => {
                 std::thread::sleep(Duration::from_millis(20))
             }
@@ -249,9 +250,9 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         return TaskScope::note_model(&context.tree, context.event.model.as_deref())
             .map(|()| false);
     }
-    let mut pending = Reply::default();
-    confirm_approval(context, &mut pending)?;
-    reply.for_user.append(&mut pending.for_user);
+    let mut confirmation = Reply::default();
+    confirm_approval(context, &mut confirmation)?;
+    reply.for_user.append(&mut confirmation.for_user);
     let Some((ticket, work, status)) = ticket_status(context)? else {
         return Ok(true);
     };

@@ -1,4 +1,4 @@
-//! Claude Code.
+//! The adapter for Claude Code.
 
 pub mod settings;
 mod skills;
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use crate::assets::{AssetKind, Shipped};
 use crate::client::payload::{flag, owned, required, text};
 use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Headless, Obstacle, Witness, payload};
+use crate::client::{Answer, Client, Headless, Obstacle, TypedPromptCheck, payload};
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -101,8 +101,9 @@ pub const HEADLESS: Headless = Headless {
 
 pub const PROCESS_VARIABLE: &str = "CLAUDE_PID";
 
-/// No successful call holds an exit code. One also succeeds with status 1 if its line ends in grep or the like, and then
-/// says what that status means.
+/// Works out a command's exit status. The payload of a successful call has no exit code. Claude
+/// Code also counts status 1 as a success if the command ends in grep or the like, and then adds a
+/// field that explains the status.
 fn exit_status(payload: &Value) -> ExitStatus {
     let Some(response) = payload.get("tool_response") else {
         let code = text(payload, "error").and_then(|error| error.strip_prefix("Exit code "));
@@ -182,7 +183,7 @@ impl Client for Claude {
         settings::outside_files()
     }
 
-    fn witness(&self) -> Option<Witness> {
+    fn typed_prompt_check(&self) -> Option<TypedPromptCheck> {
         Some(transcript::was_typed)
     }
 
@@ -204,11 +205,8 @@ impl Client for Claude {
                 // The output of a call that failed cannot be replaced.
                 output: ToolOutput {
                     exit: exit_status(payload),
-                    ..payload::output(
-                        payload,
-                        &["/tool_response", "/error"],
-                        name == "PostToolUse",
-                    )
+                    is_replaceable: name == "PostToolUse",
+                    ..payload::output(payload, &["/tool_response", "/error"])
                 },
             },
             "Stop" => stop(payload),

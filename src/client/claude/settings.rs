@@ -37,7 +37,7 @@ pub fn our_hooks() -> Vec<(&'static str, Value)> {
         launch::HookLine::new(&super::FACTS, if_missing).starting_in("CLAUDE_PROJECT_DIR")
     };
     let hook = |if_missing| json!({"type": "command", "command": line(if_missing).for_either_shell(), "timeout": 60});
-    let plain = || hook(launch::IfMissing::None);
+    let plain = || hook(launch::IfMissing::Silent);
     let mut guard = hook(launch::IfMissing::Guard(""));
     guard
         .as_object_mut()

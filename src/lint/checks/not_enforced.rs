@@ -62,7 +62,7 @@ fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
     let all = [
         (!facts.can_ask, "what would ask a person is refused"),
         (
-            client.witness().is_none(),
+            client.typed_prompt_check().is_none(),
             "a gate opens only by `checkrein approve`",
         ),
         (
