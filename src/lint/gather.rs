@@ -19,8 +19,9 @@ use crate::sys::disk::{Disk, project_at};
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 
-/// In a folder of all sorts, agents are what lies under `agents`. Failing that, whatever looks like
-/// one.
+/// Finds the agent files in a folder that may hold other Markdown too. If any file lies under a
+/// folder named `agents`, only those count. Otherwise a file counts if its header has `name` or
+/// `tools`.
 fn agents_below(folder: &Path, shown_from: &Path) -> Vec<AgentFile> {
     let mut found = markdown_in(folder);
     let is_placed = |file: &PathBuf| {

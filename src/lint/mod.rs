@@ -1,5 +1,8 @@
-//! `allowlist lint`: least privilege, checked before any agent runs. Each check is a file under
-//! `checks/`.
+//! `allowlist lint`: checks that agents have no more rights than they need, before any of them
+//! runs.
+//!
+//! [`gather`] does the reading, and the checks then work on its [`Input`]. Each check is one file
+//! under [`checks`].
 
 pub mod checks;
 pub mod gather;
@@ -19,10 +22,12 @@ use crate::client::Client;
 use crate::client::definition::{AgentFile, Definition};
 use crate::lint::checks::CHECKS;
 
+/// One check, with the text that documents it.
 pub struct Check {
+    /// The name that findings and `docs/lint.md` show.
     pub name: &'static str,
     pub summary: &'static str,
-    /// The docs print this. It names the harm, and then the remedy.
+    /// The harm that the check prevents. The docs print it, followed by `remedy`.
     pub why: &'static str,
     pub remedy: &'static str,
     run: fn(&LintContext, &mut Diagnostics),
@@ -58,6 +63,7 @@ pub struct Base {
     pub files: Vec<AgentFile>,
 }
 
+/// What a check is given: the input, with the agents' definitions parsed and indexed by name.
 struct LintContext<'a> {
     input: &'a Input,
     policy: Option<&'a Policy>,
@@ -84,6 +90,7 @@ impl<'a> LintContext<'a> {
     }
 }
 
+/// Collects findings, and labels each with the check that is running.
 struct Diagnostics {
     check: &'static str,
     findings: Vec<Diagnostic>,
@@ -107,10 +114,12 @@ impl Definition<'_> {
     }
 }
 
+/// The checks whose findings are dropped when they point into a shared policy.
 const ABOUT_THIS_REPOSITORY: [&str; 2] = ["unmatched-pattern", "missing-definition"];
 
 fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
-    // Counting the lines above for each finding would take time by the square of the policy's size.
+    // Start from the finding's own line. Counting lines from the top for each finding would take
+    // quadratic time.
     let Line {
         path,
         number,

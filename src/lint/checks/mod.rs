@@ -1,4 +1,8 @@
 //! The registry of checks. It feeds the lint, the SARIF rules and `docs/lint.md`.
+//!
+//! To add a check, write a file with a `CHECK` constant and a `run` function, as in
+//! `missing_entry.rs`, and list it in [`CHECKS`]. Test it in `tests/it/lint.rs`.
+//! `CHECKREIN_UPDATE=1 cargo test generated` then rewrites the docs.
 
 mod dead_grant;
 mod duplicate_name;
