@@ -54,7 +54,7 @@ use crate::git::Git;
 use crate::session::actor::actor;
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{disk, error};
-use crate::watch::active_policy;
+use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
 
 /// Holds coding agents to one policy: in their hooks, at commit and in CI.
 #[derive(Parser)]
@@ -379,11 +379,12 @@ fn here() -> Result<PathBuf> {
 
 /// The policy that the hooks would use now.
 fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
-    let is_in_agents_command = actor(tree)?.is_agent();
-    Ok(
-        active_policy::policy_in_force(tree, is_in_agents_command, || is_in_agents_command)?
-            .map(|in_force| in_force.policy),
-    )
+    let (if_gone, command) = if actor(tree)?.is_agent() {
+        (IfFileIsGone::KeepTrusted, AgentCommand::MayBeRunning)
+    } else {
+        (IfFileIsGone::NoPolicy, AgentCommand::NotRunning)
+    };
+    Ok(active_policy::policy_in_force(tree, if_gone, || command)?.map(|in_force| in_force.policy))
 }
 
 /// Tells of an agent that no hook holds.

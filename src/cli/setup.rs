@@ -12,7 +12,8 @@ use crate::install::summary::ToCommit;
 use crate::loss::copies;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
-use crate::watch::{Ledger, active_policy};
+use crate::watch::Ledger;
+use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
 use crate::{client, install};
 
 #[derive(clap::Args)]
@@ -122,7 +123,7 @@ fn require_trusted_policy(tree: &WorkTree) -> Result<()> {
         .iter()
         .any(|path| policy::shared::is_source(path));
     let is_held = || {
-        active_policy::policy_in_force(tree, false, || false)
+        active_policy::policy_in_force(tree, IfFileIsGone::NoPolicy, || AgentCommand::NotRunning)
             .is_ok_and(|in_force| in_force.is_some_and(|in_force| in_force.held))
     };
     if is_alarmed && is_held() {

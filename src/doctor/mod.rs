@@ -21,7 +21,7 @@ use crate::install::shared_policy::Refresh;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{disk, files, process};
-use crate::watch::active_policy;
+use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
 use crate::{client, install, secrets, session};
 
 const HOOK_TIME: Duration = Duration::from_secs(15);
@@ -343,9 +343,10 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
 }
 
 fn of_secrets(tree: &WorkTree) -> Option<Diagnostic> {
-    let policy = active_policy::policy_in_force(tree, false, || true)
-        .ok()??
-        .policy;
+    let policy =
+        active_policy::policy_in_force(tree, IfFileIsGone::NoPolicy, || AgentCommand::MayBeRunning)
+            .ok()??
+            .policy;
     let files = secrets::Secrets::of(tree, &policy, &[]).unmasked();
     let message = secrets::unmasked_notice(&files);
     (policy.protect.secrets.is_on && !files.is_empty()).then(|| {

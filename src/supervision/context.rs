@@ -32,8 +32,7 @@ use crate::session::log;
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::ticket::locate::TicketLocator;
-use crate::watch::active_policy;
-use crate::watch::active_policy::InForce;
+use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone, InForce};
 use crate::{client, pages, secrets, watch};
 
 pub struct Context<'a> {
@@ -119,18 +118,28 @@ impl<'a> Context<'a> {
                         | EventKind::Start
                 )
         };
-        let command_is_running = || {
-            OpenCall::all(&tree).map_or(true, |calls| {
+        let agent_command = || {
+            let may_be_running = OpenCall::all(&tree).map_or(true, |calls| {
                 calls
                     .iter()
                     .any(|call| call.is_running() && call.may_write_anywhere() && !is_over(call))
-            })
+            });
+            if may_be_running {
+                AgentCommand::MayBeRunning
+            } else {
+                AgentCommand::NotRunning
+            }
+        };
+        let if_gone = if had_policy {
+            IfFileIsGone::KeepTrusted
+        } else {
+            IfFileIsGone::NoPolicy
         };
         let Some(InForce {
             policy,
             held,
             waiting,
-        }) = active_policy::policy_in_force(&tree, had_policy, command_is_running)?
+        }) = active_policy::policy_in_force(&tree, if_gone, agent_command)?
         else {
             return Ok(None);
         };

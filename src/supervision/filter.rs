@@ -28,7 +28,7 @@ use crate::session::log;
 use crate::session::view::SHELL_AND_SCRIPT;
 use crate::supervision::masking::RULE;
 use crate::sys::disk::Disk;
-use crate::watch::active_policy;
+use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
 
 /// The first argument of the hook's program, when it is the filter.
 pub const ARGUMENT: &str = "masked";
@@ -55,7 +55,11 @@ pub fn shell_line(tree: &WorkTree, program: &Path, conversation: &str) -> String
 fn finder_for(root: &Path) -> Option<Finder> {
     let cwd = std::env::current_dir().unwrap_or_else(|_| root.to_owned());
     let home = WorkTree::at(&Disk, root)?;
-    let Ok(Some(in_force)) = active_policy::policy_in_force(&home, true, || true) else {
+    let Ok(Some(in_force)) =
+        active_policy::policy_in_force(&home, IfFileIsGone::KeepTrusted, || {
+            AgentCommand::MayBeRunning
+        })
+    else {
         return Some(Finder::default());
     };
     let policy = in_force.policy;

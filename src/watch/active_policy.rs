@@ -1,4 +1,8 @@
-//! Which policy is in force: the one on disk, unless an agent's command put it there.
+//! Decides which policy is in force: the one on disk, unless an agent's command put it there.
+//!
+//! An agent could otherwise lift its own limits by editing the file. So the private state keeps a
+//! *trusted* copy, which is the last version that a person made or accepted, and that copy holds
+//! while the file is in doubt.
 
 use std::path::PathBuf;
 
@@ -20,9 +24,9 @@ use crate::watch::{Alarm, Ledger, restore};
 
 pub struct InForce {
     pub policy: Policy,
-    /// The file on disk says something else, or is gone.
+    /// The trusted copy is in force, because the file on disk differs from it or is gone.
     pub held: bool,
-    /// The one on disk, while it is held back. What it forbids is forbidden at once.
+    /// The policy on disk, while it is not in force. What it forbids is forbidden at once.
     pub waiting: Option<Policy>,
 }
 
@@ -31,7 +35,7 @@ pub fn trusted_file(tree: &WorkTree, path: &str) -> PathBuf {
     tree.state_dir().join(base_name(path))
 }
 
-/// The policy that a person last stood behind.
+/// The last version of the policy that a person made or accepted.
 pub fn trusted(tree: &WorkTree) -> Result<Option<Sources>> {
     Sources::read(|path| files::read_text(&trusted_file(tree, path)))
 }
@@ -53,12 +57,30 @@ fn standing_alarms(tree: &WorkTree, now: Option<&Sources>) -> Result<Vec<Alarm>>
     Ok(standing)
 }
 
-/// `had_policy`: the conversation began under one, so a missing file is no way out.
-/// `command_is_running`: an agent's command may be changing the file right now.
+/// What holds when the policy's file is missing, and a trusted copy of it exists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfFileIsGone {
+    /// An agent must not escape the policy by deleting it.
+    KeepTrusted,
+    /// The checkout may simply have none, as on a branch from before `init`.
+    NoPolicy,
+}
+
+/// Whether an agent's command may be changing the policy's file right now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AgentCommand {
+    MayBeRunning,
+    NotRunning,
+}
+
+/// The policy to enforce now. If the one on disk may be enforced, it also becomes the trusted one.
+///
+/// `agent_command` is called only if the file differs from the trusted copy, since the answer may
+/// take reading the open calls.
 pub fn policy_in_force(
     tree: &WorkTree,
-    had_policy: bool,
-    command_is_running: impl FnOnce() -> bool,
+    if_gone: IfFileIsGone,
+    agent_command: impl FnOnce() -> AgentCommand,
 ) -> Result<Option<InForce>> {
     let on_disk = on_disk(tree);
     if let Some(trusted) = &trusted(tree)? {
@@ -72,11 +94,12 @@ pub fn policy_in_force(
         }
         let alarms = standing_alarms(tree, now)?;
         let is_agents = alarms.iter().any(|alarm| !alarm.unsure);
-        let is_gone = had_policy && matches!(on_disk, Ok(None));
-        if !alarms.is_empty() || is_gone || command_is_running() {
+        let is_gone = if_gone == IfFileIsGone::KeepTrusted && matches!(on_disk, Ok(None));
+        if !alarms.is_empty() || is_gone || agent_command() == AgentCommand::MayBeRunning {
             let policy = client::policy_of(trusted)?;
             let waiting = now.and_then(|sources| client::policy_of(sources).ok());
-            // Whoever made a policy stricter, no agent gains by it.
+            // A policy that loosens nothing may take effect even if its author is unknown, since no
+            // agent gains by it.
             let loosens_nothing = waiting
                 .as_ref()
                 .is_some_and(|new| loosening::between(&policy, new).is_empty());
@@ -108,7 +131,9 @@ pub fn policy_in_force(
     }))
 }
 
-/// git overwrites an ignored file without a word, so a pull may have replaced the policy of `init --local`.
+/// Makes `sources` the trusted policy. git silently overwrites an ignored file, so a pull may have
+/// replaced the policy that `init --local` wrote. That one is first kept as a copy for `checkrein
+/// undo`.
 fn trust(tree: &WorkTree, sources: &Sources) -> Result<()> {
     let text = sources.own.as_str();
     let is_committed = || matches!(Git::at(&tree.root).text_at("HEAD", policy::PATH), Ok(Some(committed)) if committed == text);
@@ -123,14 +148,14 @@ fn trust(tree: &WorkTree, sources: &Sources) -> Result<()> {
         )?;
         copy.save(tree)?;
     }
-    keep(tree, sources)
+    store_trusted(tree, sources)
 }
 
-fn keep(tree: &WorkTree, sources: &Sources) -> Result<()> {
+fn store_trusted(tree: &WorkTree, sources: &Sources) -> Result<()> {
     for path in shared::COPIES.iter().skip(sources.copies.len()) {
         files::remove(&trusted_file(tree, path))?;
     }
-    // The own file goes last, since it leads to the others.
+    // The repository's own file is written last, since reading it leads to the shared ones.
     for (path, text) in Vec::from_iter(sources.files()).into_iter().rev() {
         files::write(&trusted_file(tree, path), text.as_bytes())?;
     }
@@ -148,8 +173,9 @@ pub(super) fn adopt_if_valid(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     }
 }
 
-/// Goes back to the policy from before the alarms, in case another hook took the changed files for a person's.
-pub(super) fn hold(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
+/// Resets the trusted copy to the policy from before the alarms. Another hook may have taken the
+/// changed files for a person's work, and trusted them.
+pub(super) fn revert_trusted(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
     let earlier = Sources::read(|path| match ledger.alarms.get(path) {
         Some(Alarm {
             before: Some(digest),
@@ -161,7 +187,7 @@ pub(super) fn hold(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
         None => files::read_text(&trusted_file(tree, path)),
     })?;
     match earlier {
-        Some(sources) if client::policy_of(&sources).is_ok() => keep(tree, &sources),
+        Some(sources) if client::policy_of(&sources).is_ok() => store_trusted(tree, &sources),
         _ => Ok(()),
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a person stands behind each protected change in an agent's commit.
+//! Checks that a person made or accepted each change to a protected file in an agent's commit.
 
 use checkrein_core::commit::Difference;
 use checkrein_core::paths;
@@ -74,7 +74,8 @@ pub fn unapproved_changes(
                 && expectation(tree, snapshot, &ledger, path, call)? != Expectation::Unexpected;
         }
         if now.is_none() || snapshots.is_empty() {
-            // The file was not watched, and only the time of its last change says whose that was.
+            // The file was not watched around the command, so only the time of its last change says
+            // who made it.
             let was_cleared = ledger.cleared.contains_key(path);
             is_approved &= was_cleared || authorship.last_author(path) == Author::Person;
         }
@@ -83,7 +84,8 @@ pub fn unapproved_changes(
     Ok(unapproved)
 }
 
-/// Whether a ticket's records were staged, and checkrein has only added to them since.
+/// Whether the staged version of a ticket's log is the start of the one on disk, and has lost no
+/// committed line. That happens when checkrein appends a record after the log was staged.
 fn is_earlier_log(tree: &WorkTree, path: &str, staged: &Blob) -> bool {
     let Some(id) = staged.as_deref() else {
         return false;

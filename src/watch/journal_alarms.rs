@@ -1,6 +1,8 @@
-//! Alarms for what the journal shows, beyond the files that are compared around each command: a narrow agent's writes
-//! outside its `write`, and protected files deep in the tree. No agent can commit such a file, and `checkrein restore`
-//! undoes the change.
+//! Raises alarms from the journal of changes, for files that are not compared around each command.
+//!
+//! Those are the files that an agent changed outside its `write` list, and the protected files that
+//! the ledger does not list, such as a new one deep in the tree. As with any alarm, no agent can
+//! commit the file, and `checkrein restore` undoes the change.
 
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
@@ -20,7 +22,7 @@ pub enum Blame {
     Unsure,
 }
 
-/// A version as the ledger spells it.
+/// The digest of a version, in the form that the ledger stores.
 fn digest(policy: &Policy, path: &str, version: &Version) -> Option<String> {
     match version {
         Version::Absent => None,
@@ -32,6 +34,7 @@ fn digest(policy: &Policy, path: &str, version: &Version) -> Option<String> {
     }
 }
 
+/// Raises an alarm for each of these changes, unless its file ended as it began.
 pub fn raise(
     tree: &WorkTree,
     policy: &Policy,

@@ -1,20 +1,20 @@
-//! The watch on protected files: what changes during an agent's command is the agent's doing,
-//! and what changes at any other time is a person's.
+//! Notices when a command changes a protected file, which its text need not show. A change during
+//! an agent's command counts as the agent's, and a change at any other time as a person's.
 //!
-//! Each work tree has a ledger, which holds a digest of every protected file as it was last seen,
-//! and the content store has its content. As a command that may write anywhere begins, the digests go into
-//! the open call. As it ends, the files are compared with those. Unlike a snapshot, this needs no git, and also covers
-//! git's own hooks and settings. A difference raises an alarm, unless
-//! routine work explains it, such as a pull that brings the team's own content. An alarm remembers
-//! the content from before, so that `checkrein restore` can put it back. It stands until the file
-//! is as it was, or a person accepts it. While it stands, no agent can commit the file, and a
-//! changed policy does not take effect.
+//! Each work tree has a *ledger*, with a digest of every protected file as it was last seen. The
+//! content itself is in the content store. When a command that may write anywhere begins, the
+//! digests are copied into its open call, and when it ends, the files are compared with them.
+//! Unlike a snapshot, this needs no git, and it also covers git's own hooks and settings.
 //!
-//! The ledger's other maps keep that comparison from being fooled, and from crying wolf. `rejected`
-//! remembers content that once raised an alarm, so that a stash cannot bring it back as "git's
-//! doing". `cleared` and `accepted_blobs` remember what a person accepted, which may happen during
-//! some other command. `own_writes` remembers the records that checkrein itself wrote during an
-//! agent's command.
+//! A difference raises an *alarm*, unless routine work explains it, such as a pull that brings the
+//! team's own content. An alarm remembers the earlier content, so that `checkrein restore` can put
+//! it back. It stands until the file is as it was, or a person accepts it. While it stands, no
+//! agent can commit the file, and a changed policy does not take effect.
+//!
+//! The ledger's other maps prevent missed alarms and false ones. `rejected` remembers content that
+//! once raised an alarm, so that a stash cannot bring it back as routine work. `cleared` and
+//! `accepted_blobs` remember what a person accepted, which may happen during some other command.
+//! `own_writes` remembers the ticket records that checkrein itself wrote during an agent's command.
 
 pub mod active_policy;
 pub mod commit;
@@ -49,27 +49,28 @@ const LEDGER_FILE: &str = "watch.json";
 /// A change that no person has made or accepted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Alarm {
-    /// Digests. `None` where there was, or is, no file.
+    /// The digests of the file before and after the change. `None` means that there was no file.
     before: Option<String>,
     after: Option<String>,
-    /// git brought a looser policy, which is held back without a word.
+    /// git brought a looser policy. It does not take effect, but the change is not reported as an
+    /// agent's.
     pub quiet: bool,
-    /// It changed while a command ran in the background, so it may be a person's edit. No agent
-    /// undoes it.
+    /// The change may be a person's or another agent's, as when the command ran in the background.
+    /// No agent may undo it.
     #[serde(default)]
     pub unsure: bool,
-    /// This is how the file was reached before the change.
+    /// The symlinks that led to the file before the change, so that restoring it can put them back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     route: Option<Route>,
 }
 
-/// The time in which a command may have changed files.
+/// How a command ran, which decides how sure we are that a change is its own.
 #[derive(Debug, Clone, Copy)]
 pub enum CommandRun {
     /// It ran in the foreground from this moment. Earlier changes were made while it waited for
     /// permission.
     Foreground(Moment),
-    /// It ran in the background or was broken off, so a person had time to edit too.
+    /// It ran in the background or was interrupted, so a person had time to edit too.
     BackgroundOrInterrupted,
 }
 
@@ -90,6 +91,7 @@ impl NewAlarms {
     }
 }
 
+/// The watch's stored state for one work tree.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
@@ -167,6 +169,7 @@ impl Ledger {
             .is_some_and(|own_writes| now().as_ref() == Some(own_writes))
     }
 
+    /// The paths with an alarm, except a looser policy that git brought.
     pub fn reported_alarms(&self) -> Vec<String> {
         self.alarms
             .iter()
@@ -176,8 +179,8 @@ impl Ledger {
     }
 }
 
-/// Asks git where the protected files are. Too slow for a tool call, so it is done as a
-/// conversation starts.
+/// Updates the ledger, and first asks git where the nested protected files are. That is too slow
+/// for each tool call, so it is done when a conversation starts.
 pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     version1::migrate_protected_files(tree)?;
     let nested_protected = scan::nested_protected(tree, policy)?;
@@ -195,7 +198,7 @@ pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     })
 }
 
-/// The ledger as of now.
+/// Reads the watched files again, and returns the updated ledger. It raises no alarm.
 pub fn look(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy).map(|()| ledger.clone())
@@ -225,7 +228,7 @@ pub fn inspect(
     inspect_some(watched, policy, call, run, |_| true)
 }
 
-/// The same for a ticket's records, while the call still runs.
+/// Works like [`inspect`], but only for a ticket's records, and while the call still runs.
 pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> Result<()> {
     match inspect_some(
         watched,
@@ -234,7 +237,8 @@ pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> R
         CommandRun::Foreground(Moment::EARLIEST),
         paths::is_record,
     ) {
-        // The hook looks at them again as the call ends.
+        // A sandbox may keep the ledger read-only. The hook inspects the records again when the
+        // call ends.
         Err(error) if error.kind == ErrorKind::ReadOnly => Ok(()),
         inspected => inspected.map(drop),
     }
@@ -295,7 +299,8 @@ fn inspect_some(
                 raised.add(&path, unsure);
             }
             is_policy_alarmed |= policy::shared::is_source(&path) && !standing.contains_key(&path);
-            // What may be a person's edit stays so under an agent's later change.
+            // If the file may already hold a person's edit, an agent's later change must not make
+            // it safe to undo.
             let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
             let quiet = expectation == Expectation::LooserPolicy;
             let route = match standing.get(&path) {
@@ -315,7 +320,7 @@ fn inspect_some(
         }
         // The policy's files are trusted together or not at all.
         if is_policy_alarmed {
-            active_policy::hold(tree, ledger)?;
+            active_policy::revert_trusted(tree, ledger)?;
         } else if git_brought_policy {
             active_policy::adopt_if_valid(tree, ledger)?;
         }
@@ -370,7 +375,8 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
     })
 }
 
-/// Writes a record, and notes that checkrein itself did. No inspection comes between the two.
+/// Writes a ticket's record, and notes that checkrein itself did, so that it raises no alarm. Both
+/// happen under the ledger's lock, so no inspection comes between them.
 pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     let digest = digest_without_space(content);
     let write = || files::write(&tree.root.join(path), content);
@@ -394,7 +400,7 @@ pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Ve
             .filter(|path| path.starts_with(folder))
             .collect::<Vec<_>>()
     };
-    // A person may have put the files right since.
+    // Read the files again only if an alarm is stored, since a person may have restored them since.
     if below(Ledger::load(tree)?).is_empty() {
         Ok(Vec::new())
     } else {

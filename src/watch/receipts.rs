@@ -1,5 +1,8 @@
-//! Where a sandbox keeps the git directory read-only, a command cannot tell the ledger which records it wrote. It leaves a
-//! receipt in the temporary folder, and the hook, which runs outside the sandbox, takes it in.
+//! Lets checkrein's own commands mark the ticket records that they write inside a sandbox.
+//!
+//! A sandbox may keep the git directory read-only, so the command cannot note its write in the
+//! ledger. It leaves a *receipt* with the record's digest in the temporary folder. The hook runs
+//! outside the sandbox, and moves the digest into the ledger.
 
 use std::path::PathBuf;
 
@@ -17,7 +20,7 @@ pub fn leave(tree: &WorkTree, path: &str, digest: &str) -> Result<()> {
     files::write_entry(&file(tree, path), digest.as_bytes())
 }
 
-/// The digest that checkrein's own command vouched for.
+/// The digest of the record as checkrein's own command wrote it.
 pub fn read(tree: &WorkTree, path: &str) -> Option<String> {
     files::read_lossy(&file(tree, path))
 }

@@ -15,7 +15,7 @@ use crate::sys::error::{Error, Result};
 use crate::sys::{files, os};
 use crate::watch::{Alarm, scan};
 
-/// What an alarmed file held before.
+/// What a file held before the change that raised its alarm.
 pub enum Earlier {
     Absent,
     Content(Vec<u8>),
@@ -23,7 +23,7 @@ pub enum Earlier {
     Unknown,
 }
 
-/// `None` unless our copy is whole.
+/// The content with the digest `wanted`. `None` if the content store lacks it, or it is damaged.
 pub(super) fn copy_of(tree: &WorkTree, wanted: &str) -> Result<Option<Vec<u8>>> {
     version1::migrate_protected_files(tree)?;
     let id = ContentId::try_from(wanted.trim_end_matches(scan::EXECUTABLE).to_owned());
@@ -54,8 +54,8 @@ pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
         .map_or(Earlier::Unknown, Earlier::Content))
 }
 
-/// `keep` is given each file before that is replaced or removed. `None` is a file that did not
-/// exist.
+/// Puts `content` back at `path`, or removes the file if that is `None`. `keep` is called with each
+/// file before it is replaced or removed, so that the caller can save a copy.
 pub fn restore(
     tree: &WorkTree,
     path: &str,

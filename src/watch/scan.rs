@@ -23,8 +23,10 @@ use crate::sys::error::Result;
 use crate::sys::{disk, files};
 use crate::watch::Ledger;
 
-/// Keeps a tool call's cost flat. Further files are looked at when the turn ends, and at commit.
+/// A limit that keeps a tool call's cost independent of the project's size. Further files are
+/// checked when the turn ends, and at commit.
 const MAX_WATCHED: usize = 300;
+/// Appended to the digest of an executable file, so that a change of mode is seen.
 pub const EXECUTABLE: &str = "+x";
 
 #[derive(PartialEq, Eq)]
@@ -56,11 +58,14 @@ pub fn role(path: &str) -> WatchedKind {
     }
 }
 
-/// Settings may hold tokens, so only a digest of their relevant part is kept.
+/// Whether the file's content is kept. Settings may hold tokens, so for those only a digest of the
+/// relevant part is kept.
 pub fn is_kept_whole(path: &str) -> bool {
     matches!(role(path), WatchedKind::Plain | WatchedKind::GitHook)
 }
 
+/// The protected files in subfolders, for patterns that name no folder to look in. The shallowest
+/// come first.
 pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
     let is_deep = |glob: &Glob| glob.anchor == Anchor::Anywhere || glob.fixed_prefix().is_empty();
     if !policy.never.write.included_globs().any(is_deep) {
@@ -174,7 +179,8 @@ fn watched_paths(
             held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)),
         );
     }
-    // What was watched stays so, or a file pushed past the limit would seem deleted.
+    // A file that was watched stays watched. Otherwise one that was pushed past the limit would
+    // seem deleted.
     paths.extend(
         ledger
             .files
@@ -195,7 +201,7 @@ pub fn mode_counts(policy: &Policy, path: &str) -> bool {
     }
 }
 
-/// Reads only the files whose signature has changed.
+/// The present state of every watched file. A file is read only if its signature has changed.
 pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFiles> {
     let mut found = SeenFiles::new();
     for path in watched_paths(&Disk, tree, policy, ledger) {
@@ -247,7 +253,8 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
     Ok(found)
 }
 
-/// `None` for settings that hold nothing relevant, which is the same as having no such file.
+/// Gives a file's digest, and a *loose* one that ignores what routine tools change. `None` for
+/// settings that hold nothing relevant, which is the same as having no such file.
 fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
     let text = || String::from_utf8_lossy(content);
     let relevant = match role(path) {
