@@ -35,7 +35,7 @@ pub struct KeptCopy {
     pub call: String,
     /// It holds nothing but the work of the agent that discarded it.
     pub is_agents_own: bool,
-    /// A plain `checkrein undo` goes on to an earlier one.
+    /// A plain `checkrein undo` skips this copy, and goes on to an earlier one.
     pub is_passed_over: bool,
     /// The files were only edited, moved, stashed or committed, and the copy has not been brought back.
     pub is_edit: bool,
@@ -204,7 +204,8 @@ impl KeptCopy {
         of_files.chain(self.refs.iter().map(|kept| &kept.pack))
     }
 
-    /// Waits for the disk only where a person's work was discarded, so that an ordinary edit stays quick.
+    /// Saves the copy. It waits for the disk only if a person's work was discarded, so that an
+    /// ordinary edit stays quick.
     pub fn save(&self, tree: &WorkTree) -> Result<()> {
         if self.is_agents_own || self.is_passed_over {
             return files::write_json(&folder(tree, self.id).join(MANIFEST), self);
@@ -212,6 +213,7 @@ impl KeptCopy {
         self.save_for_good(tree)
     }
 
+    /// Saves the copy and waits for the disk, so that it survives a power cut.
     pub fn save_for_good(&self, tree: &WorkTree) -> Result<()> {
         /// Each file costs a trip to the disk, and a hook must end in time. The system writes the rest out soon anyway.
         const MAX_SYNCED: usize = 200;

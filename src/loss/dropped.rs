@@ -1,4 +1,4 @@
-//! Work that went into a commit, which a reset has since taken off every branch.
+//! Finds work that was committed, and then lost because a reset took the commit off every branch.
 
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::snapshot::{Entry, Standing, Survey};
@@ -22,7 +22,8 @@ pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &Survey) -> bool {
     }
 }
 
-/// The latest uncommitted version of each file in which HEAD, if it was dropped, differed from the new one.
+/// If the earlier HEAD was dropped, gives the work that went with it: for each file in which it
+/// differs from the new HEAD, the last version that was seen before the commit.
 pub fn work(tree: &WorkTree, before: &Survey, now: &Survey) -> Result<Vec<(RepoPath, Entry)>> {
     let (Some(old), Some(new)) = (&before.head, &now.head) else {
         return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! The files that a command would lose.
+//! Works out which files a command would lose, and whose work they hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,8 +15,8 @@ use checkrein_shell::{Discard, glob, value};
 use crate::git;
 use crate::git::Git;
 use crate::git::changes::GitStatus;
-use crate::loss::{Assessor, holder};
-use crate::snapshot::take::is_made_folder;
+use crate::loss::{Assessor, work_tree_of};
+use crate::snapshot::take::{is_made_folder, is_made_ignored_folder};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, os};
@@ -30,6 +30,30 @@ const MAX_PATHSPECS: usize = 50;
 pub enum Edits {
     Unstaged,
     All,
+}
+
+/// Why git holds no version of a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unversioned {
+    /// git ignores it, or it belongs to another repository or to a git directory.
+    Ignored,
+    OutsideWorkTrees,
+}
+
+impl Unversioned {
+    fn is_made_folder(self, folder: &Path) -> bool {
+        match self {
+            Self::Ignored => is_made_ignored_folder(folder),
+            Self::OutsideWorkTrees => is_made_folder(folder),
+        }
+    }
+}
+
+/// Whether `git stash` could keep a file's work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stashable {
+    Yes,
+    No,
 }
 
 /// The files below `path`, or only those that match `pattern`.
@@ -86,8 +110,8 @@ impl LossTarget {
         })
     }
 
-    /// A name of which nothing is known is not taken for an ignored file, or every such command
-    /// would ask.
+    /// Whether ignored files may be among the targets. A path that is wholly computed, as in `rm
+    /// "$file"`, is assumed to name none, since otherwise every such command would need a question.
     fn may_take_ignored(&self) -> bool {
         self.pattern
             .as_ref()
@@ -126,16 +150,16 @@ impl Assessor<'_> {
 
     fn targets(&mut self, targets: Vec<LossTarget>) -> Result<()> {
         let mut by_tree: BTreeMap<PathBuf, (WorkTree, Vec<LossTarget>)> = BTreeMap::new();
-        let mut holders = BTreeMap::new();
+        let mut trees_by_folder = BTreeMap::new();
         for target in targets {
             let folder = if target.path.is_dir() && !target.path.is_symlink() {
                 &target.path
             } else {
                 target.path.parent().unwrap_or(&target.path)
             };
-            match holders
+            match trees_by_folder
                 .entry(folder.to_owned())
-                .or_insert_with(|| holder(folder))
+                .or_insert_with(|| work_tree_of(folder))
                 .clone()
             {
                 Some(tree) => by_tree
@@ -143,14 +167,11 @@ impl Assessor<'_> {
                     .or_insert((tree, Vec::new()))
                     .1
                     .push(target),
-                // A computed name in temp is one that the command made up for itself.
+                // A computed name in a temporary folder is assumed to be the command's own scratch
+                // file.
                 None if target.pattern.is_some() && self.temp.holds(&target.path) => {}
-                None if target
-                    .path
-                    .ancestors()
-                    .skip(1)
-                    .any(|folder| is_made_folder(folder, false)) => {}
-                None => self.unversioned(&target.path, &target, false)?,
+                None if target.path.ancestors().skip(1).any(is_made_folder) => {}
+                None => self.unversioned(&target.path, &target, Unversioned::OutsideWorkTrees)?,
             }
         }
         by_tree
@@ -164,7 +185,7 @@ impl Assessor<'_> {
             target.pattern.is_none() && tree.common_dir.starts_with(&target.path)
         };
         if targets.iter().any(is_whole)
-            && !self.is_born_own(&tree.common_dir)?
+            && !self.was_created_by_author(&tree.common_dir)?
             && git.has_unpushed()?
         {
             self.repository(tree)?;
@@ -210,12 +231,13 @@ impl Assessor<'_> {
         }
         for path in status.ignored.iter().chain(&status.repositories) {
             let entry = on_disk(&tree.root, path.trim_end_matches('/'));
-            // A cache that holds its own `.gitignore` is listed file by file.
+            // git lists a cache file by file if it holds its own `.gitignore`, so check the folders
+            // above too.
             let mut folders = entry
                 .ancestors()
                 .skip(1)
                 .take_while(|folder| *folder != tree.root);
-            if folders.any(|folder| is_made_folder(folder, false)) {
+            if folders.any(is_made_folder) {
                 continue;
             }
             let inside = by_path
@@ -230,23 +252,24 @@ impl Assessor<'_> {
                     .ancestors()
                     .skip(1)
                     .take_while(|folder| folder.starts_with(&entry));
-                if !between.any(|folder| is_made_folder(folder, true)) {
-                    self.unversioned(&target.path, target, true)?;
+                if !between.any(is_made_ignored_folder) {
+                    self.unversioned(&target.path, target, Unversioned::Ignored)?;
                 }
             }
             for target in above(&entry)
                 .into_iter()
                 .filter(|target| target.may_take_ignored())
             {
-                self.unversioned(&entry, target, true)?;
+                self.unversioned(&entry, target, Unversioned::Ignored)?;
             }
         }
         Ok(())
     }
 
-    /// Goes through what git keeps nothing of: something that it ignores, or that is in no work
-    /// tree.
-    fn unversioned(&mut self, top: &Path, target: &LossTarget, is_ignored: bool) -> Result<()> {
+    /// Adds the files at or below `top`, of which git holds no version. Temporary files and the
+    /// output of tools are left out.
+    fn unversioned(&mut self, top: &Path, target: &LossTarget, place: Unversioned) -> Result<()> {
+        let is_ignored = place == Unversioned::Ignored;
         let mut pending = vec![top.to_owned()];
         while let Some(path) = pending.pop() {
             let Ok(metadata) = fs::symlink_metadata(&path) else {
@@ -255,7 +278,7 @@ impl Assessor<'_> {
             let is_temp = !is_ignored && self.temp.holds(&path);
             self.entries_seen += 1;
             if self.entries_seen > MAX_ENTRIES
-                || (self.at_risk.files.len() > loss::MAX_COPY_FILES && self.has_found_anothers)
+                || (self.at_risk.files.len() > loss::MAX_COPY_FILES && self.has_found_others_work)
             {
                 if !is_temp {
                     self.at_risk.unlisted.get_or_insert(top.to_owned());
@@ -270,11 +293,11 @@ impl Assessor<'_> {
                         .authorship(self.project)?
                         .authors(&path, Standing::Ignored);
                     let named = if target.pattern.is_some() { &path } else { top };
-                    self.add_file(&path, named, &authors, false);
+                    self.add_file(&path, named, &authors, Stashable::No);
                 }
-            } else if !metadata.is_dir() || is_made_folder(&path, is_ignored) {
+            } else if !metadata.is_dir() || place.is_made_folder(&path) {
                 continue;
-            } else if holder(&path).is_some_and(|tree| tree.root == path) {
+            } else if work_tree_of(&path).is_some_and(|tree| tree.root == path) {
                 if target.takes(&path) {
                     self.targets(vec![LossTarget {
                         path,
@@ -294,13 +317,13 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    fn is_born_own(&mut self, folder: &Path) -> Result<bool> {
+    fn was_created_by_author(&mut self, folder: &Path) -> Result<bool> {
         let born = files::stamps(folder).and_then(|stamps| stamps.born);
         let authorship = self.authorship(self.project)?;
         Ok(born.is_some_and(|born| authorship.timeline.author_at(born) == self.author))
     }
 
-    /// Its git directory holds the only copy of some commits.
+    /// Adds a repository's git directory, which holds the only copy of some commits.
     fn repository(&mut self, tree: &WorkTree) -> Result<()> {
         self.unversioned(
             &tree.common_dir,
@@ -308,7 +331,7 @@ impl Assessor<'_> {
                 path: tree.common_dir.clone(),
                 pattern: None,
             },
-            true,
+            Unversioned::Ignored,
         )
     }
 
@@ -353,17 +376,23 @@ impl Assessor<'_> {
             Standing::Untracked
         };
         let authors = self.authorship(tree)?.authors(&file, standing);
-        self.add_file(&file, &file, &authors, status.unmerged.is_empty());
+        // git refuses to stash while a merge has conflicts.
+        let stashable = if status.unmerged.is_empty() {
+            Stashable::Yes
+        } else {
+            Stashable::No
+        };
+        self.add_file(&file, &file, &authors, stashable);
         Ok(())
     }
 
-    /// A file that is missing holds nothing to lose.
+    /// Records a file as at risk. A missing file is skipped, since it holds nothing to lose.
     fn add_file(
         &mut self,
         file: &Path,
         named: &Path,
         authors: &BTreeSet<Author>,
-        can_be_stashed: bool,
+        stashable: Stashable,
     ) {
         let Some(metadata) = fs::symlink_metadata(file)
             .ok()
@@ -376,9 +405,9 @@ impl Assessor<'_> {
             size: metadata.len(),
             may_go: authors.iter().all(|author| *author == self.author)
                 || self.at_risk.stashed.contains(file),
-            can_be_stashed,
+            can_be_stashed: stashable == Stashable::Yes,
         };
-        self.has_found_anothers |= !file_at_risk.may_go;
+        self.has_found_others_work |= !file_at_risk.may_go;
         if self
             .at_risk
             .files
@@ -398,7 +427,8 @@ impl Assessor<'_> {
     ) -> Result<()> {
         let status = match &self.status {
             Some(known) if pathspecs.is_empty() && tree == self.project => known.clone(),
-            // git refuses the command itself for the same pathspec.
+            // If git rejects only the pathspec, it will reject the command too, so nothing is at
+            // risk.
             _ => git.status_of_pathspecs(pathspecs).or_else(|error| {
                 git.status()
                     .map(|_| GitStatus::default())
@@ -422,7 +452,7 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    /// Untracked and ignored files that `source` has a version of.
+    /// Adds the untracked and ignored files that checking out `source` would overwrite.
     pub(super) fn in_the_way(
         &mut self,
         tree: &WorkTree,
@@ -446,7 +476,7 @@ impl Assessor<'_> {
     }
 
     pub(super) fn cleaned(&mut self, git: &Git, folder: &Path, arguments: &[String]) -> Result<()> {
-        // git refuses the command itself for the same arguments.
+        // If git rejects only the arguments, it will reject the command too, so nothing is at risk.
         let paths = git
             .would_clean(arguments)
             .or_else(|error| git.status().map(|_| Vec::new()).map_err(|_| error))?;

@@ -1,8 +1,9 @@
-//! One look at a work tree: take a snapshot, compare it with the last, and record what changed and what was lost.
+//! Takes a snapshot of a work tree, compares it with the last, and records what changed and what
+//! was lost. One such round is a *look*.
 //!
-//! Every hook and command that needs to know what changed comes through here. The content is kept before a call runs, and
-//! whichever look comes next finds the loss. So getting work back depends neither on understanding the call, nor on the
-//! hook after it.
+//! Every hook and command that needs to know what changed comes through here. The content is kept
+//! before a call runs, and whichever look comes next finds the loss. So getting work back depends
+//! neither on understanding the call, nor on the hook after it.
 
 use checkrein_core::ids::{Moment, RepoPath};
 use checkrein_core::policy::Policy;
@@ -20,19 +21,25 @@ use crate::snapshot::{self, clock, content, journal, take};
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// A claim whose call has not ended in this time never will.
+/// A *claim* marks a file that a call is about to write. It is dropped after this time, since the
+/// call will no longer report its end.
 const CLAIM_KEPT_MS: u64 = 2 * 60 * 60 * 1000;
+/// A *mark* records one change to a file. A file's marks are thinned out once it has more than
+/// this.
 const MAX_MARKS: usize = 16;
 
+/// How much of the work tree a look covers. The smaller scopes usually need no git.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
-    /// Only the named files, unless a commit or a checkout has left the last snapshot behind.
+    /// Only the files that the call names. The whole tree is covered anyway if HEAD has moved since
+    /// the last snapshot.
     NamedFiles,
     /// The named files, and whichever files with an entry have changed. git is asked only if those need it.
     KnownFiles,
     WholeTree,
 }
 
+/// Why a look is taken, which decides to whom its changes are attributed.
 pub enum Occasion<'a> {
     Other,
     /// A person has given this conversation a prompt.
@@ -47,7 +54,7 @@ pub enum Occasion<'a> {
 
 pub struct EndedCall {
     pub suspect: SuspectCall,
-    /// What the named files hold now is surely its own writing.
+    /// The call surely wrote what the named files now hold, and no person saved them meanwhile.
     pub is_sure: bool,
     /// When it ended, if it may have written anywhere.
     pub ended_at: Option<Moment>,
@@ -55,6 +62,7 @@ pub struct EndedCall {
     pub unstashed: Vec<std::path::PathBuf>,
 }
 
+/// The result of a look.
 pub struct Seen {
     pub snapshot: Snapshot,
     pub changes: Vec<Change>,
@@ -66,8 +74,9 @@ pub fn at_whole_tree(tree: &WorkTree, policy: &Policy, occasion: &Occasion) -> R
     look(tree, policy, Scope::WholeTree, &[], occasion)
 }
 
-/// The files that a command disturbed. `None` if only git can tell what became of them.
-fn disturbed(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
+/// The files of the snapshot that may have changed since. `None` if it takes git to tell what
+/// became of them.
+fn changed_known_files(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
     let has_index_changed = take::has_index_changed(tree, &snapshot.survey);
     let mut paths = Vec::new();
     for (path, entry) in &snapshot.entries {
@@ -75,7 +84,8 @@ fn disturbed(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
             return None;
         }
         if take::may_differ(tree, path, entry) {
-            // It may be clean again, or have moved.
+            // A file with uncommitted work may now match HEAD, or have moved, and only git can
+            // tell.
             let is_ignored =
                 entry.standing == Standing::Ignored && snapshot::file_of(tree, path).exists();
             if !is_ignored && !entry.marks.is_empty() {
@@ -112,7 +122,7 @@ fn take_pair(
         before.survey.taken_at == Moment::EARLIEST || take::has_head_moved(tree, &before.survey);
     let more = match scope {
         Scope::NamedFiles if !is_behind => Some(Vec::new()),
-        Scope::KnownFiles if !is_behind => disturbed(tree, &before),
+        Scope::KnownFiles if !is_behind => changed_known_files(tree, &before),
         _ => None,
     };
     if let Some(more) = more {
@@ -155,7 +165,8 @@ pub fn look(
         commits,
         status,
     } = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
-    // With a damaged list only fewer values are masked, until the next conversation makes it afresh.
+    // A damaged list of secret files must not stop the look. Fewer values are masked until the next
+    // conversation rebuilds it.
     drop(secrets::survey::follow(
         tree,
         policy,
@@ -242,6 +253,8 @@ pub fn look(
     })
 }
 
+/// Claims the named files before a call, and releases them after it. A later look can then
+/// attribute a change to the call even if its end was never reported.
 fn note_claims(
     tree: &WorkTree,
     after: &mut Snapshot,
@@ -284,7 +297,8 @@ fn note_claims(
     }
 }
 
-/// The changes that belong in the journal. A person's own log or database may change all day, and concerns no turn.
+/// The changes that belong in the journal. An ignored file that a person or a tool changed is left
+/// out, since a log or a database may change all day.
 fn events(
     tree: &WorkTree,
     before: &Snapshot,

@@ -1,4 +1,10 @@
-//! What a command would lose, whose that is, and the copies that `checkrein undo` brings back.
+//! Protects uncommitted work from agents' commands, in two ways.
+//!
+//! Before a command, the [`Assessor`] works out from its text what it would discard and whose work
+//! that is, so that a person can be asked. A script's text says nothing of that, so [`look`] also
+//! takes snapshots, and [`observed`] finds what has gone from one to the next.
+//!
+//! Both ways keep [`copies`], which `checkrein undo` brings back.
 
 pub mod copies;
 mod dropped;
@@ -45,11 +51,11 @@ pub struct Assessor<'a> {
     /// The files that are staged under a new name, keyed by the root of their work tree.
     renamed: BTreeMap<PathBuf, BTreeSet<String>>,
     entries_seen: usize,
-    has_found_anothers: bool,
+    has_found_others_work: bool,
     at_risk: AtRisk,
 }
 
-/// The folders in which nothing is anybody's work.
+/// The temporary folders. Files there do not count as anybody's work.
 pub fn temp() -> Temp {
     let usual = ["/tmp", "/var/tmp", "/var/folders", "/dev/shm"].map(PathBuf::from);
     let real = |folder: PathBuf| resolve(&Disk, &folder);
@@ -76,18 +82,19 @@ impl<'a> Assessor<'a> {
             applied: BTreeSet::new(),
             renamed: BTreeMap::new(),
             entries_seen: 0,
-            has_found_anothers: false,
+            has_found_others_work: false,
             at_risk: AtRisk::default(),
         }
     }
 
+    /// Reuses a status of the whole project that git has just given, to save a second run.
     pub fn knowing(self, status: Option<GitStatus>) -> Self {
         Self { status, ..self }
     }
 
     /// `discards` are in the order in which the command would come to them.
     pub fn assess(mut self, discards: &[Discard]) -> Result<AtRisk> {
-        // Neighbouring paths are taken together, so that a long list starts git once.
+        // Consecutive paths are assessed together, so that a long list starts git only once.
         let is_path = |discard: &Discard| !matches!(discard, Discard::Git(..));
         for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
             match group {
@@ -104,7 +111,7 @@ impl<'a> Assessor<'a> {
         if !folder.is_dir() {
             return Ok(());
         }
-        let Some(tree) = holder(folder) else {
+        let Some(tree) = work_tree_of(folder) else {
             return Ok(());
         };
         let git = self.git(&tree, folder);
@@ -181,22 +188,24 @@ impl<'a> Assessor<'a> {
         }
     }
 
-    fn is_projects(&self, tree: &WorkTree) -> bool {
+    fn is_in_project(&self, tree: &WorkTree) -> bool {
         tree.common_dir == self.project.common_dir
     }
 
-    /// Another repository's settings may name a program, and nobody has vouched for those.
+    /// Hooks are off for another repository, since its settings may name a program that nobody has
+    /// approved.
     fn git(&self, tree: &WorkTree, folder: &Path) -> Git {
-        if self.is_projects(tree) {
+        if self.is_in_project(tree) {
             Git::at(folder)
         } else {
             Git::at(folder).without_hooks()
         }
     }
 
-    /// Other repositories have no snapshot, so the project's timeline answers for them.
+    /// Who changed the files of `tree`. Another repository has no snapshot, so its files are judged
+    /// by when the project's own commands ran.
     fn authorship(&mut self, tree: &WorkTree) -> Result<Rc<Authorship>> {
-        let tree = if self.is_projects(tree) {
+        let tree = if self.is_in_project(tree) {
             tree
         } else {
             self.project
@@ -212,8 +221,8 @@ impl<'a> Assessor<'a> {
 }
 
 /// The work tree, of any repository, that holds `path` most closely.
-fn holder(path: &Path) -> Option<WorkTree> {
-    // An empty folder named `.git`, or a work tree whose repository is gone, is none to git.
+fn work_tree_of(path: &Path) -> Option<WorkTree> {
+    // git does not count an empty folder named `.git`, or a work tree whose repository is gone.
     path.ancestors()
         .filter_map(|folder| WorkTree::at(&Disk, folder))
         .find(|tree| tree.git_dir.join("HEAD").exists())

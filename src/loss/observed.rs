@@ -1,4 +1,7 @@
-//! What a look shows that a call took: each such version is listed as a copy, and a real loss is told.
+//! Finds the work that a call removed or overwrote, by comparing two snapshots.
+//!
+//! Each replaced version goes into a copy for `checkrein undo`. If somebody else's work is gone and
+//! nobody was asked, a [`Notice`] is also left for the conversation to report.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -28,9 +31,11 @@ pub struct SuspectCall {
     pub by: Author,
     /// Such as "an agent's `git reset`".
     pub cause: String,
-    /// The copy that was kept of what its text said that it would discard.
+    /// The number of the copy that was kept before the call, of what its text said that it would
+    /// discard.
     pub promised: Option<u64>,
-    /// It replaces one passage that the agent has read, so whatever goes was meant to.
+    /// The call replaces one passage that the agent has read, so whatever it removes is removed on
+    /// purpose.
     pub is_targeted_edit: bool,
     /// A person agreed that it discards more than a copy can hold.
     pub is_loss_agreed: bool,
@@ -58,7 +63,8 @@ pub struct Notice {
     pub unkept: Vec<RepoPath>,
     /// The call ran in the background, so a person may have done it.
     pub is_unsure: bool,
-    /// A subagent has heard of it. What its hooks say reaches neither the person nor the main agent.
+    /// A subagent has already been told. The notice is kept for the main agent, since a subagent's
+    /// hooks reach neither it nor the person.
     #[serde(default)]
     pub is_passed_up: bool,
 }
@@ -75,7 +81,8 @@ pub fn leave_notice(tree: &WorkTree, author: &Author, notice: &Notice) -> Result
     store::append(&notices_file(tree, author), &line)
 }
 
-/// Another conversation's look may be the first to see a loss, so notices wait here for the one whose call it was.
+/// Removes and returns the notices for `author`. They wait in a file, since another conversation's
+/// look may be the first to see a loss.
 pub fn take_notices(tree: &WorkTree, author: &Author) -> Result<Vec<Notice>> {
     let file = notices_file(tree, author);
     if !file.exists() {
@@ -98,7 +105,7 @@ pub fn is_made(path: &RepoPath, version: &Version) -> bool {
 
 /// One version that is no longer in the work tree.
 struct ReplacedVersion<'a> {
-    /// Where it comes back.
+    /// The path at which `checkrein undo` restores it.
     path: RepoPath,
     old: &'a Entry,
     version: &'a Version,
@@ -107,6 +114,7 @@ struct ReplacedVersion<'a> {
     is_gone: bool,
 }
 
+/// Two snapshots, and the facts that tell lost work from work that only moved.
 struct Comparison<'a> {
     tree: &'a WorkTree,
     before: &'a Snapshot,
@@ -122,7 +130,8 @@ impl<'a> Comparison<'a> {
         self.committed.contains(path) || (self.has_stashed && now.standing == Standing::Clean)
     }
 
-    /// `None` if the version is the suspect call's own and was only edited, which needs no copy.
+    /// The version that a change replaced. `None` if that was the suspect call's own work and was
+    /// only edited, which needs no copy.
     fn taken(
         &self,
         change: &'a Change,
@@ -196,7 +205,8 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// `None` if the file still holds the work, as after a rebase or a soft reset.
+    /// The version of a file from a commit that was dropped. `None` if the file still holds that
+    /// work, as after a rebase or a soft reset.
     fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<ReplacedVersion<'a>>> {
         let now = content::keep(self.tree, &snapshot::file_of(self.tree, path))?;
         let base = self.committed_text(self.after, path)?;
@@ -361,6 +371,7 @@ fn likeliest_open_call(
         .cloned())
 }
 
+/// Keeps the replaced versions in a copy, and leaves a notice if somebody else's work is gone.
 fn record(
     tree: &WorkTree,
     policy: &Policy,
@@ -407,7 +418,8 @@ fn record(
 
     let mut number = None;
     if new.iter().any(|taken| taken.version.is_kept()) {
-        // One copy holds one version of a path.
+        // A copy holds one version of each path, so the earlier copy is extended only if no path is
+        // in both.
         let has_room = new
             .iter()
             .all(|taken| !was_promised.contains_key(&file_of(taken)));
@@ -419,7 +431,8 @@ fn record(
                 ..KeptCopy::begin(tree, &suspect.cause)?
             },
         };
-        // An edit must not stand between a plain `checkrein undo` and what was really discarded.
+        // A plain `checkrein undo` skips a copy of mere edits, so that it reaches what was really
+        // discarded.
         copy.is_passed_over &= !new.iter().any(is_gone);
         copy.is_edit = copy.is_passed_over;
         copy.is_agents_own &= !new.iter().any(is_anothers);

@@ -62,7 +62,8 @@ fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
             .map(|folder| folder.join("watch.json")),
     );
     for file in holders.iter().filter(|file| file.is_file()) {
-        // If a holder cannot be read, nothing may be swept.
+        // If one of these files cannot be read, no content may be deleted, since that file may
+        // refer to it.
         let text = std::fs::read(file)
             .map_err(|cause| crate::sys::error::Error::io("read", file, &cause))?;
         content::add_ids_in(&String::from_utf8_lossy(&text), &mut ids);
@@ -104,7 +105,8 @@ fn forget(
     Ok(content::sweep(tree, &needed(tree)?))
 }
 
-/// Agents' own work and earlier turns go first, so that they cannot push a person's work out.
+/// Removes what is too old, and then more until the store fits. Agents' own work and earlier turns
+/// go first, so that they cannot push a person's work out.
 pub fn prune(tree: &WorkTree) -> Result<()> {
     let (all, _) = copies::all(tree);
     let _lock = files::lock(&snapshot::trees_folder(tree))?;
@@ -120,7 +122,8 @@ pub fn prune(tree: &WorkTree) -> Result<()> {
     files::write_unsynced(&mark(tree), b"")
 }
 
-/// For a conversation that goes on for hours.
+/// Prunes at most once an hour. Pruning only at a conversation's start would not do for one that
+/// goes on for hours.
 pub fn prune_if_due(tree: &WorkTree) -> Result<()> {
     if files::stat(&mark(tree)).is_some_and(|mark| mark.modified_at + HOUR_MS > files::now()) {
         return Ok(());

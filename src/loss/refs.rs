@@ -23,7 +23,7 @@ fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
 }
 
 impl Assessor<'_> {
-    fn made(&mut self, tree: &WorkTree, commits: &[Commit]) -> Result<bool> {
+    fn is_sole_author(&mut self, tree: &WorkTree, commits: &[Commit]) -> Result<bool> {
         let authorship = self.authorship(tree)?;
         Ok(commits
             .iter()
@@ -32,7 +32,7 @@ impl Assessor<'_> {
 
     /// The policy's `base` says nothing of other repositories.
     fn base_branch(&self, tree: &WorkTree, git: &Git) -> Option<String> {
-        git.default_branch(if self.is_projects(tree) {
+        git.default_branch(if self.is_in_project(tree) {
             self.base
         } else {
             None
@@ -46,7 +46,7 @@ impl Assessor<'_> {
                 && git.is_merged(&stash.id, "HEAD");
             let may_go = self.applied.contains(&stash.id)
                 || is_committed
-                || self.made(tree, &[git.stashed(&stash.id)?])?;
+                || self.is_sole_author(tree, &[git.stashed(&stash.id)?])?;
             self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Stash,
@@ -67,7 +67,7 @@ impl Assessor<'_> {
     ) -> Result<()> {
         for stash in named_stashes(git, entry)? {
             let stashed = [git.stashed(&stash.id)?];
-            if !self.made(tree, &stashed)? {
+            if !self.is_sole_author(tree, &stashed)? {
                 let differences = stashed.iter().flat_map(|commit| &commit.differences);
                 self.at_risk
                     .unstashed
@@ -80,7 +80,8 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    /// `all` are the command's discards, since a branch that also goes keeps nothing.
+    /// Adds the branch `name` if deleting it would lose commits. `all` are the command's discards,
+    /// since another branch that the same command deletes does not keep those commits.
     pub(super) fn branches(
         &mut self,
         tree: &WorkTree,
@@ -122,7 +123,7 @@ impl Assessor<'_> {
             if commits.is_empty() || Some(&branch) == current.as_ref() || is_merged() {
                 continue;
             }
-            let may_go = self.made(tree, &commits)?;
+            let may_go = self.is_sole_author(tree, &commits)?;
             self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Branch,
@@ -141,7 +142,7 @@ impl Assessor<'_> {
     pub(super) fn reflogs(&mut self, tree: &WorkTree, git: &Git) -> Result<()> {
         let commits = git.only_in_reflogs()?;
         if !commits.is_empty() {
-            let may_go = self.made(tree, &commits)?;
+            let may_go = self.is_sole_author(tree, &commits)?;
             self.at_risk.refs.push(RefAtRisk {
                 repository: tree.clone(),
                 kind: RefKind::Reflog,
@@ -174,7 +175,8 @@ impl Assessor<'_> {
         });
     }
 
-    /// The remote is not asked. What this clone last fetched from it decides.
+    /// Adds a branch that is deleted on the remote, unless it is merged. This goes by what the
+    /// clone last fetched, and does not contact the remote.
     pub(super) fn remote_branch(
         &mut self,
         tree: &WorkTree,

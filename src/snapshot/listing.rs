@@ -23,9 +23,25 @@ const MAX_IN_IGNORED_FOLDER: usize = 10_000;
 const MIN_TO_PASS_OVER: usize = 100;
 
 /// Whether a tool made this folder. Caches and Python environments mark themselves, whatever they are called.
-pub fn is_made_folder(folder: &Path, is_ignored: bool) -> bool {
+pub fn is_made_folder(folder: &Path) -> bool {
+    is_made(folder, Ignored::NotKnown)
+}
+
+/// Works like [`is_made_folder`], for a folder that git ignores. Then a name such as `target` is
+/// enough.
+pub fn is_made_ignored_folder(folder: &Path) -> bool {
+    is_made(folder, Ignored::Yes)
+}
+
+#[derive(PartialEq, Eq)]
+enum Ignored {
+    Yes,
+    NotKnown,
+}
+
+fn is_made(folder: &Path, ignored: Ignored) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    disposable::is_made_folder(&name, is_ignored)
+    disposable::is_made_folder(&name, ignored == Ignored::Yes)
         || ["CACHEDIR.TAG", "pyvenv.cfg"]
             .iter()
             .any(|mark| folder.join(mark).exists())
@@ -49,7 +65,7 @@ impl<'a> Listing<'a> {
         let git = Git::at(&tree.root);
         survey
             .dependencies
-            .retain(|folder| is_made_folder(&tree.root.join(folder), false));
+            .retain(|folder| is_made_folder(&tree.root.join(folder)));
         let status = git.status_outside(&survey.dependencies)?;
         let mut listing = Self {
             tree,
@@ -73,7 +89,7 @@ impl<'a> Listing<'a> {
             .filter_map(|(at, _)| path.get(..at))
         {
             if !self.folders.contains_key(folder) {
-                let is_made = is_made_folder(&self.tree.root.join(folder), false);
+                let is_made = is_made_folder(&self.tree.root.join(folder));
                 self.folders.insert(folder.to_owned(), is_made.then_some(0));
             }
             if let Some(Some(count)) = self.folders.get_mut(folder) {
@@ -154,7 +170,7 @@ impl<'a> Listing<'a> {
             }
             if !is_folder {
                 found.push(path);
-            } else if !is_made_folder(&file, true) && !file.join(".git").exists() {
+            } else if !is_made_ignored_folder(&file) && !file.join(".git").exists() {
                 for entry in std::fs::read_dir(&file).into_iter().flatten().flatten() {
                     seen += 1;
                     if seen > MAX_IN_IGNORED_FOLDER {
