@@ -1,4 +1,6 @@
-//! Whose change it is, as of now. This only reads, so it also works in a sandbox and in the middle of a call.
+//! Works out who changed a file, from the last snapshot and the file's present time stamps.
+//!
+//! It writes nothing, so it also works in a sandbox and in the middle of a call.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -34,7 +36,7 @@ impl Authorship {
         })
     }
 
-    /// The snapshot's marks of a file, with one more if it has changed since.
+    /// The recorded changes to a file, with one more if it has changed since the snapshot.
     fn marks(&self, file: &Path, standing: Standing) -> Vec<Mark> {
         let path = path_of(&self.tree, file);
         let metadata = file.symlink_metadata().ok();
@@ -59,7 +61,7 @@ impl Authorship {
         marks
     }
 
-    /// Everyone whose uncommitted work is in a file, which must hold some.
+    /// Everyone whose uncommitted work is in a file. Call it only for a file that holds such work.
     pub fn authors(&self, file: &Path, standing: Standing) -> BTreeSet<Author> {
         self.timeline.owners(&self.marks(file, standing))
     }

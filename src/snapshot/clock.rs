@@ -1,4 +1,7 @@
-//! The file system's clock, and the log of when agents' commands ran by it. All conversations in a repository share both.
+//! Reads the file system's clock, and logs by it when agents' commands ran.
+//!
+//! Comparing a file's time stamp with that log tells whether an agent's command changed it. All
+//! conversations in a repository share the log.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -13,7 +16,8 @@ use crate::session::calls::{CallState, OpenCall};
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, store};
 
-/// With the one older file that is kept, that is some twenty thousand commands.
+/// The log's size limit. With the one older file that is kept, it holds some twenty thousand
+/// commands.
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +38,8 @@ pub struct Now {
     pub earliest_future: Moment,
 }
 
-/// The system's own clock would not do: file stamps lag it by some milliseconds, or follow a server's.
+/// Reads the time by touching a file. The system's own clock would not do, since file stamps lag it
+/// by some milliseconds, or follow a server's.
 pub fn now(tree: &WorkTree) -> Result<Now> {
     let path = tree.shared_state_dir().join("clock");
     let read = || {
@@ -61,6 +66,7 @@ pub fn now(tree: &WorkTree) -> Result<Now> {
     read().map_err(|cause| Error::io("write", &path, &cause))
 }
 
+/// Logs the time during which a command ran.
 pub fn note_span(tree: &WorkTree, span: Span) -> Result<()> {
     store::append_bounded(
         &log_file(tree),

@@ -40,7 +40,8 @@ pub fn make_home(tree: &WorkTree) -> Result<()> {
 pub fn put(tree: &WorkTree, content: &[u8]) -> Result<ContentId> {
     let id = ContentId::of(content);
     let file = file(tree, &id);
-    // A new time keeps it from a sweep that has not seen what is about to refer to it.
+    // If the content is already there, refresh its time. A concurrent sweep spares fresh files, and
+    // cannot yet see the reference that our caller is about to store.
     let is_there = File::options().append(true).open(&file).is_ok_and(|kept| {
         kept.metadata()
             .is_ok_and(|kept| kept.len() == content.len() as u64)
@@ -109,11 +110,12 @@ pub fn keep(tree: &WorkTree, path: &Path) -> Result<Version> {
     version_with(path, |content| put(tree, content))
 }
 
-/// Works like [`keep`], but keeps nothing.
+/// Works like [`keep`], but only computes the version and stores nothing.
 pub fn version_at(path: &Path) -> Version {
     version_with(path, |content| Ok(ContentId::of(content))).unwrap_or_default()
 }
 
+/// Whether a version can be put back from the content store.
 pub fn is_whole(tree: &WorkTree, version: &Version) -> bool {
     match version {
         Version::File { id, .. } => get(tree, id).is_some(),
@@ -160,7 +162,8 @@ pub fn put_back(tree: &WorkTree, path: &Path, version: &Version) -> Result<()> {
     }
 }
 
-/// Adds each id that is written in a text. Going by their form, this misses none even in a damaged file.
+/// Adds each content id that occurs in a text. It looks for runs of hex digits and parses nothing,
+/// so it finds them even in a damaged file.
 pub fn add_ids_in(text: &str, ids: &mut BTreeSet<String>) {
     let runs = text.split(|c: char| !c.is_ascii_hexdigit());
     ids.extend(

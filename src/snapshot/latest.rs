@@ -130,7 +130,7 @@ impl Latest {
     }
 }
 
-/// The latest work that has left its file, oldest first.
+/// The uncommitted work that has recently left its files, as by a commit or a stash, oldest first.
 pub fn departed(tree: &WorkTree) -> Vec<Departed> {
     let texts = store::both_files(&file_for(tree, "departed.log"));
     texts

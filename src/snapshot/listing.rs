@@ -1,5 +1,7 @@
-//! Which files a snapshot of the whole work tree holds. git's own status says, since nothing else agrees with it on every
-//! shape of repository. Only the folders that it ignores are walked here.
+//! Lists the files that a snapshot of the whole work tree holds.
+//!
+//! The list comes from `git status`, since nothing else agrees with git on every shape of
+//! repository. Only the folders that git ignores are walked here.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -146,7 +148,8 @@ impl<'a> Listing<'a> {
             .map(|folder| format!("{prefix}{folder}/"))
         {
             let root = self.tree.root.join(&folder);
-            // A linked work tree has snapshots of its own. Another repository's settings may name a program.
+            // A linked work tree is skipped, since it has snapshots of its own. Hooks are off for
+            // another repository, since its settings may name a program.
             let is_other = WorkTree::at(&crate::sys::disk::Disk, &root)
                 .is_some_and(|inner| inner.common_dir != self.tree.common_dir);
             if is_other

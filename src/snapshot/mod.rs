@@ -24,7 +24,8 @@ pub fn trees_folder(tree: &WorkTree) -> PathBuf {
     tree.copies_dir().join("trees")
 }
 
-/// The name goes by the git directory, so that it holds when the repository is moved.
+/// One of a work tree's files, with the ending `what`. Its name is derived from the work tree's
+/// place in the git directory, so that it stays the same when the repository is moved.
 fn file_for(tree: &WorkTree, what: &str) -> PathBuf {
     let own = if tree.is_jj_workspace() {
         &tree.root

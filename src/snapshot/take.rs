@@ -27,7 +27,7 @@ const OUTSIDE_KEPT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
 /// How far back the reflog is read for the commits since the last survey.
 const MAX_MOVES: usize = 2_000;
 
-/// A file's stamps, with nothing yet of what it holds.
+/// An entry with a file's time stamps, and no content yet.
 pub fn stamped(file: &Path, metadata: Option<&Metadata>, standing: Standing) -> Entry {
     let Some(metadata) = metadata else {
         let folder = file.ancestors().find_map(files::stamps);
@@ -137,6 +137,7 @@ fn entries(
     Ok(entries)
 }
 
+/// How git sees a file, as far as that is known without asking git.
 fn standing_unasked(tree: &WorkTree, previous: &Snapshot, path: &RepoPath) -> Standing {
     match previous.entries.get(path) {
         Some(known) if known.standing != Standing::Clean => known.standing,
