@@ -1,4 +1,8 @@
-//! Whether a person or an agent runs this command.
+//! Decides whether a person or an agent runs this checkrein command.
+//!
+//! A client's environment variables are not enough, since they are also set when a person types
+//! `!git commit` in the client. So it is an agent only if the hook has noted an open call in that
+//! conversation.
 
 use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::policy::agent_key;
@@ -44,7 +48,8 @@ impl Actor {
     }
 }
 
-/// State that cannot be read is an error, and never makes an agent a person.
+/// Finds out who is acting. Unreadable state is an error, so that an agent is never taken for a
+/// person.
 pub fn actor(tree: &WorkTree) -> Result<Actor> {
     let conversations = enclosing_conversations();
     if conversations.is_empty() {
@@ -67,7 +72,8 @@ pub fn actor(tree: &WorkTree) -> Result<Actor> {
 
 /// A warning, if this command runs inside a client whose hooks have never met this project.
 pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
-    /// A client that names no conversation is known only by its calls, and it calls at each prompt.
+    /// Some clients put no conversation id in the environment. Their hooks run at each prompt, so a
+    /// hook call within this time shows that they are guarded.
     const RECENT_MS: u64 = 60 * 60 * 1000;
     let conversations = enclosing_conversations();
     let is_known = |(client, id): &(&str, String)| match id.as_str() {

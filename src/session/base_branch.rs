@@ -27,7 +27,8 @@ pub fn of_ticket(git: &Git, policy: &Policy, origin: &Origin) -> Option<String> 
     if let Some(stack) = &origin.stack {
         let places = Origin::places(policy, &stack.ticket);
         let places: Vec<_> = places.iter().map(String::as_str).collect();
-        // The lower ticket's records go wherever it is merged, even by a squash.
+        // This ticket is stacked on another. That one's records go wherever it is merged, even by a
+        // squash, so they show which branch is the base now.
         let holds_lower_ticket = |full: &String| {
             git.blobs_at(full, &places)
                 .is_ok_and(|blobs| blobs.iter().any(Option::is_some))
@@ -38,7 +39,7 @@ pub fn of_ticket(git: &Git, policy: &Policy, origin: &Origin) -> Option<String> 
             return Some(followed);
         }
     }
-    // A base that has been deleted leaves only the project's.
+    // If the ticket's own base has been deleted, use the project's.
     let own = origin.base.as_ref();
     own.and_then(|name| named(git, policy, name))
         .or_else(|| git.default_branch(policy.base.as_deref()))

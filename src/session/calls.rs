@@ -1,5 +1,7 @@
-//! Agents' commands that have begun and not ended. They are how a change or a commit is known to be
-//! an agent's.
+//! Keeps a file for each *open call*: an agent's command that has begun and not ended.
+//!
+//! A change or a commit that is made while a call is open counts as that agent's. The file also
+//! carries what the hook before the command found to the hook after it.
 
 use std::path::PathBuf;
 
@@ -14,7 +16,8 @@ use crate::session::watched::Watched;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// Longer than any client lets a command run in the foreground.
+/// After this time with no sign of life, a call no longer counts as running. It is longer than any
+/// client lets a command run in the foreground.
 const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -41,7 +44,7 @@ pub struct OpenCall {
     pub model: String,
     /// The ticket that the agent was on.
     pub ticket: Option<TicketRef>,
-    /// No gate of that ticket is shut, so the agent may switch away from it.
+    /// That ticket is closed or only being revised, so the agent may switch away from it.
     pub may_leave: bool,
     /// The protected files as it began, in each work tree that it may write in.
     #[serde(rename = "snapshots")]
@@ -83,6 +86,7 @@ pub enum CallState {
     Abandoned,
 }
 
+/// The stored form of [`CallState`].
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct StoredState {
@@ -165,7 +169,8 @@ impl OpenCall {
         Self::named(tree, "")
     }
 
-    /// Reads no file of another conversation, however many have been killed and left theirs.
+    /// The open calls of one conversation. It reads no other conversation's files, since killed
+    /// ones may have left many.
     pub fn of_conversation(tree: &WorkTree, conversation: &str) -> Result<Vec<Self>> {
         Self::named(tree, &format!("{}.", session::file_name(conversation)))
     }
@@ -183,7 +188,7 @@ impl OpenCall {
         Ok(calls)
     }
 
-    /// Lets go of the calls that are over, and of those that a power cut left unreadable.
+    /// Removes the calls that are over, and those that a power cut left unreadable.
     pub fn forget_ended(tree: &WorkTree) -> Result<()> {
         for name in files::names_in(&folder(tree))?
             .iter()

@@ -1,8 +1,8 @@
-//! What is remembered of one conversation.
+//! The state that the hooks keep about one conversation, in a folder of its own.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::ids::Moment;
 use checkrein_core::testing::run::TestRun;
@@ -28,12 +28,13 @@ pub struct Conversation {
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionState {
-    /// For each thing said, the files that set it off and what they held then.
+    /// For each topic of a message, the files that caused it and their state then. It keeps a
+    /// message from being repeated.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
     pub hints: checkrein_core::docs::hints::Given,
     /// How many prompts the person has given.
     pub turns: u32,
-    /// How often each caller was refused each deed, with the last such call.
+    /// How often each caller was refused each action, with the last such call.
     pub refusals: BTreeMap<String, (u32, String)>,
     /// The work trees that it has been in.
     pub trees: Vec<WorkTree>,
@@ -44,7 +45,8 @@ pub struct SessionState {
 }
 
 impl SessionState {
-    /// Notes that `topic` is being said of these files, and says whether any of that is new.
+    /// Records that a message on `topic` is being given about these files. Returns true if any of
+    /// them is new to the topic or has changed, so that the message is worth giving.
     pub fn say(&mut self, topic: &str, files: impl IntoIterator<Item = (String, String)>) -> bool {
         let said = self.said.entry(topic.to_owned()).or_default();
         files.into_iter().fold(false, |is_new, (path, content)| {
@@ -81,13 +83,25 @@ impl Conversation {
         )
     }
 
-    /// A resumed conversation may run under other settings, so the note holds only for the client that left it.
+    /// Whether [`Self::note_own_hooks`] was called under the present client process. A resumed
+    /// conversation may run under other settings, so an earlier process's note does not count.
     pub fn has_own_hooks(&self) -> bool {
         files::read_json::<Option<String>>(&self.folder.join(OWN_HOOKS_FILE))
             .is_ok_and(|noted| noted == Some(crate::client::process_id()))
     }
 
-    /// Where a typed phrase waits to be confirmed.
+    /// The folder in which features keep their own files about this conversation.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Keeps other hooks from changing a pending approval or a reviewer's state until the result is
+    /// dropped.
+    pub fn lock(&self) -> Result<fs::File> {
+        files::lock(&self.folder.join("phrase.lock"))
+    }
+
+    /// Where an approval phrase waits until the transcript shows that a person typed it.
     pub fn phrase_file(&self) -> PathBuf {
         self.folder.join("phrase.json")
     }
@@ -99,12 +113,13 @@ impl Conversation {
         ))
     }
 
-    /// Notes that all the conversation's changes to a work tree have been looked at.
+    /// Marks a work tree as *settled*: the rules have been checked against all the conversation's
+    /// changes to it. The end of a turn skips a settled work tree.
     pub fn settle(&self, tree: &WorkTree) -> Result<()> {
         files::write_json(&self.file_for("settled", tree), &true)
     }
 
-    /// Something may change in this work tree.
+    /// Removes the mark of [`Self::settle`], since something may change in this work tree.
     pub fn unsettle(&self, tree: &WorkTree) -> Result<()> {
         files::remove(&self.file_for("settled", tree))
     }
@@ -135,7 +150,7 @@ impl Conversation {
         store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
-    /// Oldest first.
+    /// The test runs that the conversation made, oldest first.
     pub fn test_runs(&self) -> Result<Vec<TestRun>> {
         Ok(files::read_json(&self.folder.join(TEST_RUNS_FILE))?.unwrap_or_default())
     }

@@ -17,8 +17,9 @@ use crate::sys::error::Result;
 use crate::sys::files;
 use crate::sys::files::Stat;
 
-/// An agent's command took a work tree off its ticket. It holds until someone moves HEAD outside
-/// any such command.
+/// Records the ticket that a work tree was on until an agent's command switched branches. The work
+/// tree counts as still on it, so that an agent cannot escape the ticket's gates that way. The pin
+/// holds until someone moves HEAD outside any such command.
 #[derive(Serialize, Deserialize)]
 struct Pin {
     address: TicketRef,
@@ -44,26 +45,26 @@ pub fn is_rebasing(tree: &WorkTree) -> bool {
 
 /// The folders of tickets that a branch may name. `homes` are the folders that hold tickets, with their signatures.
 fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<String> {
-    // Fewer are listed as quickly as a note is read.
-    const WORTH_A_NOTE: usize = 30;
-    let note = tree.state_dir().join("named-tickets.json");
-    let question = format!("{branch} {homes:?}");
-    if let Ok(Some((asked, answer))) = files::read_json::<(String, Vec<String>)>(&note)
-        && asked == question
+    // With fewer tickets than this, listing their folders is as quick as reading the cache.
+    const MIN_TO_CACHE: usize = 30;
+    let cache = tree.state_dir().join("named-tickets.json");
+    let key = format!("{branch} {homes:?}");
+    if let Ok(Some((cached_key, cached_ids))) = files::read_json::<(String, Vec<String>)>(&cache)
+        && cached_key == key
     {
-        return answer;
+        return cached_ids;
     }
     let mut ids: Vec<_> = homes
         .iter()
         .flat_map(|(home, _)| Disk.entries(&tree.root.join(home)))
         .map(|(name, _)| name)
         .collect();
-    let is_worth_a_note =
-        ids.len() >= WORTH_A_NOTE && homes.iter().all(|(_, signature)| *signature != 0);
+    let is_worth_caching =
+        ids.len() >= MIN_TO_CACHE && homes.iter().all(|(_, signature)| *signature != 0);
     ids.retain(|id| branch::may_name(branch, id));
-    if is_worth_a_note {
-        // Without it, they are only listed again.
-        drop(files::write_json(&note, &(question, &ids)));
+    if is_worth_caching {
+        // If the cache cannot be written, the folders are only listed again next time.
+        drop(files::write_json(&cache, &(key, &ids)));
     }
     ids
 }
@@ -82,7 +83,8 @@ pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
         })
         .collect();
     let branch = (is_rebasing || !stamps.is_empty()).then(|| git::branch_of(tree))??;
-    // A record that cannot be read is no way off the ticket.
+    // An unreadable record counts as this branch's, so that damaging it is no way to leave the
+    // ticket.
     let is_own = |place: &String| {
         files::read_text(&tree.root.join(place)).map_or(true, |text| {
             text.is_some_and(|text| {

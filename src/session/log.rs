@@ -26,7 +26,7 @@ pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry
     }
 }
 
-/// A log that cannot be written changes no decision.
+/// Appends an entry. A failure is ignored, since no decision depends on the log.
 pub fn append(tree: &WorkTree, entry: &LogEntry) {
     if let (Ok(line), true) = (serde_json::to_string(entry), tree.common_dir.is_dir()) {
         drop(append_bounded(
@@ -41,7 +41,8 @@ pub fn note(tree: &WorkTree, outcome: LogOutcome, who: &str, what: &str, rule: &
     append(tree, &entry(outcome, who, what, rule));
 }
 
-/// Reads the log, oldest entry first.
+/// Reads the log, oldest entry first. An entry that two registrations of the hook both wrote is
+/// given once.
 pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
     let mut records: Vec<LogEntry> = Vec::new();
     for record in both_files(&tree.shared_state_dir().join(FILE))
@@ -49,12 +50,12 @@ pub fn read(tree: &WorkTree) -> Vec<LogEntry> {
         .flat_map(|text| text.lines())
         .filter_map(|line| serde_json::from_str::<LogEntry>(line).ok())
     {
-        let is_twin = |other: &LogEntry| {
+        let is_duplicate = |other: &LogEntry| {
             !record.call.is_empty()
                 && (&other.call, &other.what, &other.who)
                     == (&record.call, &record.what, &record.who)
         };
-        if !records.iter().rev().take(32).any(is_twin) {
+        if !records.iter().rev().take(32).any(is_duplicate) {
             records.push(record);
         }
     }

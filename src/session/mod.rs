@@ -1,5 +1,7 @@
-//! Private state under the git directory. Sixteen hooks may run at once, so changes are made under
-//! a lock.
+//! The private state about conversations, kept under the git directory.
+//!
+//! Each hook is a new process, so whatever one must know of an earlier one is in a file. Sixteen
+//! hooks may run at once, so changes are made under a lock.
 
 pub mod actor;
 pub mod base_branch;
@@ -18,7 +20,7 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::sys::files;
 
-/// An id from a client as a file's name.
+/// Makes a client's id safe to use as a file's name.
 pub fn file_name(id: &str) -> String {
     let is_plain = (1..=100).contains(&id.len())
         && id

@@ -1,4 +1,5 @@
-//! Builds a scratch view with bubblewrap, and sorts out what a command wrote in it.
+//! Builds the throwaway view of a project with bubblewrap, and lists what a command wrote in it.
+//! [`super::view`] says when one is used.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -49,7 +50,8 @@ impl Overlay {
         }
     }
 
-    /// A home folder that holds another mount can have no overlay, and is then read-only.
+    /// The bubblewrap command for this view. Without `covers_home` the home folder is read-only.
+    /// That is the fallback where it holds another mount, and so can have no overlay.
     fn bubblewrap(&self, layer: &Layer, covers_home: bool) -> Command {
         let mut command = Command::new("bwrap");
         command.args([
@@ -133,7 +135,7 @@ impl Layer {
         self.0.is_dir()
     }
 
-    /// It is in use until the result is dropped, or this process is killed.
+    /// Marks the layer as in use until the result is dropped, or this process is killed.
     pub fn hold(&self) -> Result<File> {
         files::lock(&self.0)
     }
@@ -196,7 +198,9 @@ impl Layer {
         Ok(discarded)
     }
 
-    /// The kernel leaves a folder that even its owner may not open. What stays is in temp, and does no harm.
+    /// Removes the layer. The kernel leaves a folder in it that even its owner may not open, so
+    /// that is made accessible first. Failures are ignored, since what stays is in the temporary
+    /// folder.
     pub fn clear(&self) {
         drop(os::make_private(&self.0.join("work/work")));
         drop(fs::remove_dir_all(&self.0));

@@ -1,4 +1,5 @@
-//! What passes between the host and the hooks in a sandboxed work tree.
+//! Passes facts between `checkrein run` and the hooks inside its sandbox, through files in the
+//! sandboxed work tree's state folder.
 
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// What the hooks in a sandboxed work tree are handed, in the state folder of its own repository.
+/// The ticket that a sandboxed agent works on, and the files of its task.
 #[derive(Serialize, Deserialize)]
 pub struct TaskScope {
     pub ticket: String,
@@ -28,7 +29,8 @@ impl TaskScope {
         })
     }
 
-    /// A link there could lead to something that the sandbox hides.
+    /// The model that the hooks in the work tree at `folder` noted. A symlink is not followed,
+    /// since an agent could point it at a file that the sandbox hides.
     pub fn model(folder: &Path) -> Option<String> {
         Some(WorkTree::plain(folder).state_dir().join("model"))
             .filter(|file| resolve(&Disk, file) == *file)

@@ -1,7 +1,9 @@
-//! The scratch view: one command runs on a throwaway overlay of the project, with its secrets masked.
+//! Runs a command on a throwaway overlay of the project, with its secrets masked. That lets an
+//! agent that may write nothing still build and test.
 //!
-//! The hook leaves a plan, and puts the plan's name in a comment before the command. A line in the client's shell sees
-//! that comment, and starts the shell again through [`enter`], which adds to the plan what happened.
+//! The hook writes a *plan* file, and puts the plan's name in a comment before the command. A line
+//! in the client's shell sees that comment, and starts the shell again through [`enter`], which
+//! adds the outcome to the plan. The hook after the command reads it there.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -28,7 +30,8 @@ pub const SHELL_AND_SCRIPT: [&str; 2] = [
 #[derive(Serialize, Deserialize)]
 pub struct View {
     pub overlay: Overlay,
-    /// Between two of an agent's commands, the file of this name holds its layer. So a build can come before a test.
+    /// The name of the file that holds the agent's layer between two of its commands. Passing the
+    /// layer on lets one command build and the next one test.
     waiting: String,
     /// The layer, while the command runs.
     layer: Option<Layer>,
@@ -68,7 +71,7 @@ fn discard(plan: &Path) -> Result<()> {
     files::remove(plan)
 }
 
-/// The call is over, and so is the turn if its command was still running.
+/// Removes a call's plan and layer, unless its command is still using the layer.
 pub fn forget_call(tree: &WorkTree, call: &OpenCall) -> Result<()> {
     match View::of(tree, call)? {
         Some(view) if view.layer.as_ref().is_some_and(Layer::is_in_use) => Ok(()),
@@ -76,7 +79,7 @@ pub fn forget_call(tree: &WorkTree, call: &OpenCall) -> Result<()> {
     }
 }
 
-/// The agent has ended, and what it built goes with it.
+/// Removes the layer of an agent that has ended, with whatever it built.
 pub fn forget_agent(tree: &WorkTree, conversation: &str, caller_id: &str) -> Result<()> {
     discard(&plans(tree).join(waiting_name(conversation, caller_id)))
 }
@@ -95,7 +98,8 @@ pub fn forget_old(tree: &WorkTree) -> Result<()> {
         .try_for_each(|plan| discard(&plan))
 }
 
-/// The line for the client's shell. Any other command pays for one comparison of strings.
+/// The line that makes the client's shell restart a marked command in its view. Any other command
+/// costs only one comparison of strings.
 pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
     let [program, plans] =
         [program, &plans(tree)].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
@@ -108,7 +112,7 @@ pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
 }
 
 impl View {
-    /// Gives the command with the comment that leads to the plan.
+    /// Writes the plan, and returns the command with the comment that names it.
     pub fn plan(
         tree: &WorkTree,
         call: &OpenCall,
@@ -172,7 +176,8 @@ impl View {
         let has_read_mask = layer.has_mask_been_read();
         let discarded = layer.keep_only_builds(&self.overlay.root);
         let waiting = plan.with_file_name(&self.waiting);
-        // A command that ran beside another began with nothing, and the other's layer holds more.
+        // If two commands ran at once, the one that began with an empty layer gives way, since the
+        // other's layer holds the earlier builds.
         let is_kept = discarded.is_ok()
             && !(is_fresh && waiting.exists())
             && discard(&waiting).is_ok()

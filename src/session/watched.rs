@@ -1,5 +1,7 @@
-//! The protected files of a work tree at one moment. An open call keeps one, and the watch compares
-//! with it.
+//! The state of a work tree's protected files at one moment.
+//!
+//! An open call stores it, and `watch` compares the files with it later. The types are here because
+//! `watch` is a higher layer.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

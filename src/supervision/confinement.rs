@@ -45,7 +45,7 @@ fn caller(context: &Context) -> String {
 }
 
 fn mark(context: &Context) -> PathBuf {
-    context.conversation.phrase_file().with_file_name("views")
+    context.conversation.folder().join("views")
 }
 
 /// As a conversation starts, has the client's shell look out for commands that get a view.

@@ -201,7 +201,7 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
         return Ok(());
     }
     // Calls that come side by side wait here, and then all see the record.
-    let _lock = files::lock(&file.with_extension("lock"))?;
+    let _lock = context.conversation.lock()?;
     let Some(pending) = files::read_json::<PendingApproval>(&file)? else {
         return Ok(());
     };
@@ -324,10 +324,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
 }
 
 fn awaits_subagent(context: &Context) -> std::path::PathBuf {
-    context
-        .conversation
-        .phrase_file()
-        .with_file_name("awaits-subagent")
+    context.conversation.folder().join("awaits-subagent")
 }
 
 /// A subagent in the background has only begun, so the next step waits for the prompt that brings its report.

@@ -48,8 +48,8 @@ fn file(context: &Context) -> Option<(String, PathBuf)> {
         agent_key(name),
         context
             .conversation
-            .phrase_file()
-            .with_file_name(format!("agent-{}.json", session::file_name(id))),
+            .folder()
+            .join(format!("agent-{}.json", session::file_name(id))),
     ))
 }
 
@@ -114,7 +114,7 @@ pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> 
     let Some((_, file)) = file(context).filter(|(_, file)| file.exists()) else {
         return Ok(());
     };
-    let _lock = files::lock(&context.conversation.phrase_file().with_extension("lock"))?;
+    let _lock = context.conversation.lock()?;
     let Some(mut started) = files::read_json::<Started>(&file)? else {
         return Ok(());
     };
@@ -144,7 +144,7 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     ) else {
         return Ok(Reply::default());
     };
-    let _lock = files::lock(&context.conversation.phrase_file().with_extension("lock"))?;
+    let _lock = context.conversation.lock()?;
     let Some(started) = files::read_json::<Started>(&file)? else {
         return Ok(Reply::default());
     };
@@ -220,8 +220,6 @@ fn file_triage(ticket: &Ticket, report: &str) -> Result<()> {
 }
 
 pub fn is_any_at_work(context: &Context) -> bool {
-    let file = context.conversation.phrase_file();
-    file.parent()
-        .and_then(|folder| files::names_in(folder).ok())
-        .is_some_and(|names| names.iter().any(|name| name.starts_with("agent-")))
+    files::names_in(context.conversation.folder())
+        .is_ok_and(|names| names.iter().any(|name| name.starts_with("agent-")))
 }
