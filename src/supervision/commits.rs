@@ -22,14 +22,19 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 
 /// The files with uncommitted work that is not this conversation's to commit.
-fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BTreeSet<String>> {
+fn others_files(
+    context: &Context,
+    tree: &WorkTree,
+    status: &GitStatus,
+) -> Result<BTreeSet<String>> {
     let authorship = Authorship::load(tree, &[])?;
     let own = context.author();
     let ticket = current_ticket::id_in(tree, &context.policy);
-    // A ticket is worked on in several conversations.
+    // A ticket spans several conversations, so on a ticket any agent's work counts as this
+    // conversation's.
     let is_own = |author: &Author| *author == own || (ticket.is_some() && author.is_agent());
     // What a merge or a rebase has staged belongs in its commit.
-    let is_half_way = git::operation_in_progress(tree).is_some();
+    let is_mid_operation = git::operation_in_progress(tree).is_some();
     let is_deleted_by_own = |path: &String| {
         let file = tree.root.join(path);
         file.symlink_metadata().is_err()
@@ -38,7 +43,9 @@ fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BT
                 .iter()
                 .all(is_own)
     };
-    // A file keeps its birth through a move, and a committed one was born in a person's checkout.
+    // A moved file keeps its creation time, which for a committed file is that of a person's
+    // checkout. So if this conversation may have moved files, a new file's creator does not count
+    // as an author.
     let may_have_moved_files = status.dirty.keys().any(is_deleted_by_own);
     let mut found = BTreeSet::new();
     for path in status.dirty.keys() {
@@ -50,7 +57,7 @@ fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BT
         if is_tickets
             || paths::is_record(path)
             || leftovers::is_in_dependencies(path)
-            || (is_half_way && !is_untracked)
+            || (is_mid_operation && !is_untracked)
         {
             continue;
         }
@@ -65,7 +72,8 @@ fn anothers(context: &Context, tree: &WorkTree, status: &GitStatus) -> Result<BT
         } else {
             authorship.authors(&file, standing)
         };
-        // Where nobody can be asked, a file that both have changed could never be committed.
+        // If the client cannot ask, the question becomes a refusal, and a file that both a person
+        // and the agent changed could never be committed. So there any share of the work is enough.
         let may_pass = if context.client.facts().can_ask {
             authors.iter().all(is_own)
         } else {
@@ -130,7 +138,8 @@ fn committed(steps: &[(&Path, &GitStep)], status: &GitStatus) -> Result<BTreeSet
     Ok(committed)
 }
 
-/// `known` is git's status of the conversation's own work tree, if it has just been taken.
+/// The question to ask, if the command would commit somebody else's work. `known` is git's status
+/// of the conversation's own work tree, if it has just been taken.
 pub fn ruling(
     context: &Context,
     effects: &[Effect],
@@ -164,15 +173,15 @@ pub fn ruling(
             &fresh
         }
     };
-    let anothers = anothers(context, &tree, status)?;
-    if anothers.is_empty() {
+    let others_files = others_files(context, &tree, status)?;
+    if others_files.is_empty() {
         return Ok(None);
     }
     // git refuses a pathspec that leads outside the work tree, and then the command commits nothing of it either.
     let committed = committed(&steps, status).unwrap_or_default();
     let (theirs, own): (Vec<_>, Vec<_>) = committed
         .into_iter()
-        .partition(|path| anothers.contains(path));
+        .partition(|path| others_files.contains(path));
     let exists = |path: &str| tree.root.join(path).symlink_metadata().is_ok();
     Ok(protect::of_commit(&context.policy, &theirs, &own, &exists))
 }

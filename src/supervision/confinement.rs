@@ -1,5 +1,8 @@
-//! Holds the commands of an agent whose `write` is a list: in a scratch view if it may write nothing, and else by
-//! comparing the work tree.
+//! Enforces an agent's `write` list on commands whose writes cannot be read from their text.
+//!
+//! An agent that may write nothing runs them on a throwaway overlay, where the machine can build
+//! one. Otherwise the work tree is compared afterwards, and each write outside the list raises an
+//! alarm.
 
 use std::path::PathBuf;
 
@@ -31,7 +34,7 @@ use crate::watch::NewAlarms;
 use crate::watch::journal_alarms::{self, Blame};
 
 /// The list that limits what this agent writes.
-fn limit<'c>(context: &'c Context, caller: &str) -> Option<&'c Patterns> {
+fn write_limit<'c>(context: &'c Context, caller: &str) -> Option<&'c Patterns> {
     let write = context.policy.entry_for(caller)?.write.as_ref()?;
     (write.texts() != ["*"] && context.policy.mode == Mode::Enforce).then_some(write)
 }
@@ -44,11 +47,12 @@ fn caller(context: &Context) -> String {
     }
 }
 
-fn mark(context: &Context) -> PathBuf {
+/// This file exists once the client's shell has been given the line that starts a view.
+fn shell_ready_file(context: &Context) -> PathBuf {
     context.conversation.folder().join("views")
 }
 
-/// As a conversation starts, has the client's shell look out for commands that get a view.
+/// As a conversation starts, gives the client's shell the line that runs marked commands in a view.
 pub fn prepare_shell(context: &Context) -> Result<()> {
     view::forget_old(&context.tree)?;
     let program = client::machine(None)
@@ -62,14 +66,14 @@ pub fn prepare_shell(context: &Context) -> Result<()> {
                     .client
                     .add_to_shell(&view::shell_line(&context.tree, &program)) =>
         {
-            files::write_unsynced(&mark(context), b"")
+            files::write_unsynced(&shell_ready_file(context), b"")
         }
         _ => Ok(()),
     }
 }
 
 pub fn is_read_only(context: &Context, caller: &str) -> bool {
-    limit(context, caller).is_some_and(Patterns::is_empty)
+    write_limit(context, caller).is_some_and(Patterns::is_empty)
 }
 
 /// The first program that a command runs whose writes cannot be read from its text, git and checkrein aside.
@@ -80,6 +84,7 @@ pub fn first_program(effects: &[Effect]) -> Option<&Invocation> {
     })
 }
 
+/// If the agent may write nothing, rewrites its command to run in a view.
 pub fn before(
     context: &Context,
     call: &ToolCall,
@@ -87,13 +92,13 @@ pub fn before(
     effects: &[Effect],
     reply: &mut Reply,
 ) -> Result<()> {
-    let Some((write, program)) = limit(context, &caller(context)).zip(first_program(effects))
+    let Some((write, program)) = write_limit(context, &caller(context)).zip(first_program(effects))
     else {
         return Ok(());
     };
     if let Some(input) = &call.rewritable
         && write.is_empty()
-        && mark(context).exists()
+        && shell_ready_file(context).exists()
         && let Some(command) = input.get("command").and_then(|command| command.as_str())
     {
         let tree = context
@@ -117,7 +122,8 @@ fn trees(open: &OpenCall) -> impl Iterator<Item = &WorkTree> {
     open.trees.iter().filter(|tree| tree.git_dir.is_dir())
 }
 
-/// A mask over a tracked file would show as a change to it.
+/// The secret files to hide in a view. Tracked ones are left out, since git would show their masks
+/// as changes.
 fn maskable(context: &Context, tree: &WorkTree) -> Vec<PathBuf> {
     let mut found = Secrets::of(tree, &context.policy, &[])
         .in_secret_files()
@@ -131,6 +137,7 @@ fn maskable(context: &Context, tree: &WorkTree) -> Vec<PathBuf> {
     found.into_keys().collect()
 }
 
+/// Reports what a view discarded, or else looks for writes outside the agent's list.
 pub fn after(
     context: &Context,
     open: &OpenCall,
@@ -138,19 +145,20 @@ pub fn after(
     succeeded: bool,
     reply: &mut Reply,
 ) -> Result<()> {
-    let Some(write) = limit(context, &caller(context)) else {
+    let Some(write) = write_limit(context, &caller(context)) else {
         return Ok(());
     };
     let agent = printable(&open.caller);
     let view = View::of(&context.tree, open)?;
     if let Some(view) = &view {
-        tell_of_view(view, &agent, succeeded, reply);
+        report_view(view, &agent, succeeded, reply);
         // A command in the background may not have begun yet.
         if open.state != CallState::Background {
             view::forget_call(&context.tree, open)?;
         }
     }
-    // What git and checkrein write was judged by its own rules.
+    // No comparison is needed after a view, or if only git and checkrein ran, since the guard has
+    // its own rules for those.
     if view.as_ref().is_some_and(View::was_entered) || !open.runs_a_program {
         return Ok(());
     }
@@ -185,7 +193,7 @@ fn unexpected_writes(
     // A change with a known author was another call's, which named the file.
     let is_by_command = |change: &Change| change.mark.by.is_none() && change.mark.at >= began;
     let mut changes = net_changes(&journal::since(tree, open.began()), is_by_command);
-    // The watch has its own eye on protected files.
+    // Protected files are left out, since the watch raises its own alarms for them.
     changes.retain(|change| {
         let path = change.path.as_str();
         let is_ignored = !status.dirty.contains_key(path)
@@ -251,8 +259,9 @@ fn report_unexpected_writes(raised: &NewAlarms, agent: &str, place: &str, reply:
     }
 }
 
-/// An overlay gives no error, so the agent must be told.
-fn tell_of_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
+/// Tells the agent what the view discarded or hid. Its writes seemed to succeed, so it would not
+/// know otherwise.
+fn report_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
     let Some(outcome) = &view.outcome else { return };
     if !outcome.discarded.is_empty() {
         reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&outcome.discarded, 5)));
@@ -268,7 +277,7 @@ fn tell_of_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
     }
 }
 
-/// The agent whose event this is has ended its work.
+/// Removes the view of the agent that has just ended its work.
 pub fn agent_ends(context: &Context) -> Result<()> {
     view::forget_agent(
         &context.tree,

@@ -1,4 +1,5 @@
-//! The project and policy that an event belongs to.
+//! Finds the project and the policy that an event belongs to, and offers what most features need of
+//! them.
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -38,20 +39,22 @@ use crate::{client, pages, secrets, watch};
 pub struct Context<'a> {
     pub client: &'a dyn Client,
     pub event: &'a Event,
-    /// Where the conversation began.
+    /// The work tree in which the conversation began.
     pub tree: WorkTree,
-    /// Without git there is nowhere to keep state, and only the guard works.
+    /// Whether the project is a git repository. Without git there is nowhere to keep state, so only
+    /// the guard and masking work.
     pub has_git: bool,
     pub policy: Policy,
     /// The policy on disk is not the one in force.
     pub held: bool,
-    /// The one on disk, while it is held back.
+    /// The policy on disk, while it is not in force.
     pub waiting: Option<Policy>,
     pub conversation: Conversation,
     current_tree: OnceCell<WorkTree>,
 }
 
-/// Decides whether to fail closed, after a failure that came before the project was known.
+/// Whether `folder` may be in a project with a policy. It decides whether to refuse a call after a
+/// failure that came before the project was known.
 pub fn may_have_policy(folder: &Path) -> bool {
     folder.ancestors().any(|folder| {
         folder.join(policy::PATH).exists()
@@ -104,7 +107,8 @@ impl<'a> Context<'a> {
         let Some(tree) = recorded.or(nearest).or_else(without_git) else {
             return Ok(None);
         };
-        // An agent that makes a new call, or ends its turn, is not inside an earlier one.
+        // An agent that makes a new call or ends its turn has finished its earlier foreground
+        // calls, even if they never reported an end.
         let is_over = |call: &OpenCall| {
             let is_own =
                 call.conversation == event.conversation && call.caller_id == event.caller_id;
@@ -244,7 +248,8 @@ impl<'a> Context<'a> {
         Ok((seen, status))
     }
 
-    /// Brings the index of the living pages up to date. Without it there are only fewer hints.
+    /// Brings the index of the living pages up to date. A failure is ignored, since it only means
+    /// fewer hints.
     pub fn index_pages(&self, tree: &WorkTree, status: &GitStatus) {
         let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
         if let Ok(project) = ProjectFiles::of(tree, Outcome::WorkTree(&uncommitted)) {
@@ -252,7 +257,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// If the conversation is new to this work tree, takes what is there now as what it began with. Gives that snapshot.
+    /// If the conversation is new to this work tree, takes the snapshot that its changes are
+    /// measured from, and returns it.
     pub fn enter(&self, tree: &WorkTree) -> Result<Option<Snapshot>> {
         if self.conversation.began_in(tree).is_some() {
             return Ok(None);
@@ -278,7 +284,8 @@ impl<'a> Context<'a> {
         self.current_tree.get_or_init(find).clone()
     }
 
-    /// Looks at what a command changed, and tells both the model and the user.
+    /// Checks whether a command changed protected files or left its ticket's branch, and tells both
+    /// the model and the user.
     pub fn inspect(
         &self,
         call: &OpenCall,

@@ -40,7 +40,9 @@ const PATIENCE: Timespec = Timespec {
 /// No pipe holds more, so one read empties it.
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// The variable is the conversation's own, so a client that a command starts gets a filter too.
+/// The line that restarts the client's shell under the filter. A variable keeps it from doing so
+/// twice. Its name depends on the conversation, so that a client which a command starts gets a
+/// filter of its own.
 pub fn shell_line(tree: &WorkTree, program: &Path, conversation: &str) -> String {
     let [program, root] =
         [program, &tree.root].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
@@ -79,7 +81,7 @@ struct Channel {
 }
 
 struct Filter<F> {
-    /// It is made only once there is output.
+    /// Finding the secret values reads files, so it waits until there is output.
     finder: LazyLock<Option<Finder>, F>,
     channels: Vec<Channel>,
     buffer: Vec<u8>,
@@ -108,7 +110,8 @@ impl<F: FnOnce() -> Option<Finder>> Filter<F> {
         self.channels.retain(|channel| !channel.has_ended);
     }
 
-    /// Waits for output, and passes on what is settled. Says whether `shell_end` has closed.
+    /// Waits for output, and passes on the part that can be masked without seeing more. Returns
+    /// whether `shell_end` has closed.
     fn step(&mut self, shell_end: Option<&PipeReader>, longest: Option<&Timespec>) -> bool {
         let pipes = self
             .channels
@@ -222,7 +225,7 @@ fn run_shell(root: &Path, mut shell: Command) -> io::Result<i32> {
     let (shell_end, while_running) = io::pipe()?;
     let channels = pipes_for(&mut shell)?;
     let mut child = shell.spawn()?;
-    // It holds the pipes' ends, which would never close.
+    // The `Command` holds the writing ends of the pipes, which would otherwise never close.
     drop(shell);
     let waiter = std::thread::Builder::new().spawn(move || {
         let status = child.wait();

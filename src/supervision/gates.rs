@@ -1,4 +1,9 @@
-//! A ticket's gates, as the conversation meets them.
+//! Handles a ticket's gates in a conversation: tells the agent the next step, and records a
+//! person's typed approval.
+//!
+//! A prompt can also come from a script or a schedule, and only the client's transcript shows that
+//! a person typed it. The transcript is written after the prompt's hook returns. So an approval
+//! phrase is first stored as pending, and a later hook confirms it.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -99,7 +104,8 @@ pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
     else {
         return Ok(());
     };
-    // The agent knows which tasks it has yet to tick.
+    // During implementation the missing items are the open tasks. The agent knows those, so
+    // finishing one is no reason to repeat the step.
     let missing = if status.phase == Phase::Implement {
         Vec::new()
     } else {
@@ -118,6 +124,8 @@ pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
+/// If a prompt is the phrase for the gate that is waiting, stores it as a pending approval. If it
+/// only resembles one, or cannot count, says why.
 pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) -> Result<()> {
     let named = phrase::gate_of(text);
     if named.is_none() && !phrase::is_near_miss(text) {
@@ -149,7 +157,8 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
                 approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
             files::write_json(&context.conversation.phrase_file(), &pending)?;
-            // The transcript lags, so the next call records the approval. The guard holds the agent back if it cannot.
+            // The next hook records the approval, so work out the next step as if it had. If it
+            // cannot, the guard still stops the agent.
             let mut opened = ticket.clone();
             opened.records.push(Record::new(
                 files::now(),
@@ -191,7 +200,8 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
     Ok(())
 }
 
-/// Counts or drops a phrase that was heard, before anything else is judged.
+/// Records the pending approval if the transcript shows that a person typed it, and otherwise drops
+/// it. This runs before a call is judged, since the approval changes what is allowed.
 pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     let file = context.conversation.phrase_file();
     let Some(check_typed) = context.client.typed_prompt_check() else {
@@ -200,7 +210,7 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     if !file.exists() {
         return Ok(());
     }
-    // Calls that come side by side wait here, and then all see the record.
+    // Parallel calls wait here, so that all of them see the approval once it is recorded.
     let _lock = context.conversation.lock()?;
     let Some(pending) = files::read_json::<PendingApproval>(&file)? else {
         return Ok(());
@@ -243,9 +253,11 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-/// Says whether the usual reminders are in place. While a person is awaited, the turn just ends.
+/// Reports on the ticket as a turn ends, and returns whether the usual reminders should follow.
+/// They should not while a person is awaited, or before implementation.
 pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
-    // The docs are another job's, and the host runs the tests.
+    // Inside `checkrein run` there are no reminders, since another job writes the docs and the host
+    // runs the tests.
     if TaskScope::read(&context.tree).is_some() {
         return TaskScope::note_model(&context.tree, context.event.model.as_deref())
             .map(|()| false);
@@ -327,7 +339,8 @@ fn awaits_subagent(context: &Context) -> std::path::PathBuf {
     context.conversation.folder().join("awaits-subagent")
 }
 
-/// A subagent in the background has only begun, so the next step waits for the prompt that brings its report.
+/// Tells the next step after a subagent's call. One in the background has only begun, so then the
+/// step waits for the prompt that brings its report.
 pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) -> Result<()> {
     if is_running {
         files::write_unsynced(&awaits_subagent(context), b"")
@@ -336,6 +349,7 @@ pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) ->
     }
 }
 
+/// Tells the step that [`after_subagent`] put off, once no reviewer is still at work.
 pub fn at_prompt(context: &Context, reply: &mut Reply) -> Result<()> {
     let mark = awaits_subagent(context);
     if !mark.exists()

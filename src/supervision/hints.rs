@@ -1,4 +1,5 @@
-//! After an edit: names the living pages that describe what it touched. Each is named once in a conversation.
+//! After an edit, tells the agent which living pages describe the code that it touched, so that it
+//! can update them. Each page is named once in a conversation.
 
 use checkrein_core::docs::index::Index;
 use checkrein_core::docs::{code, hints, pages};
@@ -12,7 +13,8 @@ use crate::supervision::context::Context;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// A call that writes more files than this is a sweep, which no page describes.
+/// Only this many of a call's files are looked up. A call that writes more is a bulk change, which
+/// no page describes.
 const MAX_FILES: usize = 5;
 
 pub fn after_edit(
@@ -21,7 +23,8 @@ pub fn after_edit(
     reply: &mut Reply,
 ) -> Result<()> {
     let sources = changes.iter().filter(|(_, change)| {
-        // What a script or git did to a file is no edit that the agent has in mind.
+        // Only files that the call named count. The agent did not choose the edits of a script or
+        // of git.
         change.mark.by.is_some()
             && !change.path.is_outside()
             && code::is_source(&context.policy, change.path.as_str())
@@ -34,7 +37,8 @@ pub fn after_edit(
             && let Some((before, after)) =
                 content::text(tree, &change.before).zip(content::text(tree, &change.after))
         {
-            // A page that has changed since the conversation began is being seen to, and its lines may have moved.
+            // Skip a page that has changed since the conversation began. Somebody is already
+            // updating it, and its indexed lines may have moved.
             let began = context.conversation.began_in(tree).unwrap_or_default();
             let is_untouched = |page: &str| {
                 files::stamps(&tree.root.join(page)).is_some_and(|page| page.changed <= began)

@@ -1,4 +1,5 @@
-//! jj runs none of git's hooks, so the commit's check is made before the command.
+//! Checks a commit that an agent makes with jj. jj runs none of git's hooks, so the check is made
+//! before the command.
 
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::guard::ruling::Ruling;

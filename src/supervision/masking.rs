@@ -26,10 +26,11 @@ use crate::sys::error::Result;
 use crate::sys::{files, store};
 
 pub const RULE: &str = "[protect] secrets";
-/// The most paths that one call is followed to.
+/// The most paths of one call that are checked for secrets.
 const MAX_NEARBY: usize = 200;
 
-/// Where this call may have met a secret file that is newer than the last survey.
+/// The files and folders in which this call may have read a secret file that is not yet on the
+/// stored list.
 fn nearby(context: &Context, effects: &[Effect], output: &Value) -> Vec<PathBuf> {
     let cwd = &context.event.cwd;
     let may_hold_secrets =
@@ -77,7 +78,7 @@ pub fn mask(
     reply: &mut Reply,
 ) {
     let policy = &context.policy;
-    // Of a write, the model is shown only that it was made.
+    // The output of a write only says that it was made, so there is nothing to mask.
     let only_writes = call
         .actions
         .iter()
@@ -148,7 +149,8 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
             crate::supervision::filter::shell_line(tree, &program, &context.event.conversation);
         context.client.add_to_shell(&line);
     }
-    // Each is named once in a work tree, since a key store will never be text. `doctor` names them all.
+    // Each file that cannot be masked is named only once in a work tree, since the user cannot turn
+    // a key store into text. `doctor` names them all.
     let unmasked = Secrets::of(tree, policy, &[]).unmasked();
     let new = store::update(
         &tree.state_dir(),
@@ -202,7 +204,8 @@ pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling
     rulings
 }
 
-/// A model that was shown a mask may write it back, over the real value.
+/// Refuses a write that would put a mask in the place of a real secret. A model that was shown the
+/// mask may take it for the file's content.
 pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
     if !call.writes_mask {
         return None;

@@ -1,7 +1,8 @@
 //! What checkrein does in a conversation, with one file for each feature.
 //!
-//! A feature often spans several events, as a reviewer is briefed at its start and heard at its end. So features are kept
-//! apart from `hook`, which only knows the events, and calls these in the right order.
+//! A feature often spans several events. A reviewer, for example, is briefed when it starts, and
+//! its report is filed when it ends. So features are kept apart from `hook`, which only knows the
+//! events, and calls these in the right order.
 
 pub mod commits;
 pub mod confinement;

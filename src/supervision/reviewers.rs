@@ -1,5 +1,8 @@
-//! A ticket's reviewers and its analyst: told what to look at as they start, and their reports
-//! taken as they end.
+//! Briefs a ticket's reviewers and its analyst when they start, and files their reports when they
+//! end.
+//!
+//! The hook takes a report straight from the subagent, so the main agent cannot alter it. It also
+//! tracks what a reviewer was shown, and sends back a report on files that it did not read.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -66,7 +69,8 @@ pub fn start(context: &Context) -> Result<Reply> {
     {
         let work = gather::work(&ticket, policy)?;
         let mut assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
-        // Without the earlier version there is only more to read.
+        // If the version that was last reviewed is not available, the reviewer reads the whole
+        // change.
         let commits = reviewed::keep(&ticket, &work, &assignment).unwrap_or_default();
         let (from, diff) = match &commits {
             Some([reviewed, now]) => (reviewed, Diff::Between { reviewed, now }),
@@ -109,7 +113,7 @@ pub fn start(context: &Context) -> Result<Reply> {
     })
 }
 
-/// Strikes off the files that a reviewer's call has shown it.
+/// Marks as read the files that a reviewer's call has shown it.
 pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> Result<()> {
     let Some((_, file)) = file(context).filter(|(_, file)| file.exists()) else {
         return Ok(());
@@ -136,7 +140,8 @@ pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> 
     files::write_json(&file, &started)
 }
 
-/// Anything for the model in the reply sends the report back.
+/// Files a subagent's report. If the reply has text for the model, the report was rejected, and the
+/// subagent must send it again.
 pub fn finish(context: &Context, text: &str) -> Result<Reply> {
     let (Some((agent, file)), policy) = (
         file(context).filter(|(_, file)| file.exists()),

@@ -57,7 +57,8 @@ pub fn note(
         .change_test_runs(|runs| runs.extend(new))
 }
 
-/// The client reports the end of a command in the background by a prompt of its own.
+/// Records the outcome of test runs in the background. The client reports their end in a prompt of
+/// its own.
 pub fn note_ended_tasks(context: &Context, prompt: &str) -> Result<()> {
     for task in context.client.ended_tasks(prompt) {
         let is_its = |run: &TestRun| run.call == task.call && run.outcome == Outcome::Running;

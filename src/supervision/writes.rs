@@ -1,4 +1,8 @@
-//! Around a call that may write: where it may, a look before and after, and what it would lose by its own text.
+//! Handles a call that may write: works out where, takes a snapshot before and after it, and asks
+//! first if its text shows that it would discard work.
+//!
+//! A call that writes only the files that it names is the common case, and needs no git. Any other
+//! call needs a snapshot of the whole work tree.
 
 use std::path::{Path, PathBuf};
 
@@ -58,7 +62,8 @@ pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
     effects.iter().filter_map(named).collect()
 }
 
-/// It holds no argument of a command, since one may be secret.
+/// Describes a call for a copy's label, such as "an agent's `git reset`". It includes no argument
+/// of the command, since one may be secret.
 fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     let mut programs = Vec::new();
     for effect in effects {
@@ -80,7 +85,7 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
 }
 
 /// Whether an effect can change nothing but one plain file that it names. A link could lead a later write elsewhere.
-fn is_plain(context: &Context, effect: &Effect) -> bool {
+fn affects_only_named_file(context: &Context, effect: &Effect) -> bool {
     let is_plain_file = |path: &Path| {
         path.symlink_metadata().map_or(true, |entry| {
             !entry.is_dir() && !entry.is_symlink() && !crate::sys::os::has_other_names(&entry)
@@ -109,7 +114,8 @@ fn is_plain(context: &Context, effect: &Effect) -> bool {
 impl Writes {
     /// `None` for a call that only reads.
     pub fn of(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<Self> {
-        // `checkrein restore` tells an agent from a person by the open call.
+        // `checkrein restore` needs an open call to know that an agent runs it, so it counts as a
+        // call that may write anywhere.
         let restores = |effect: &Effect| matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")));
         let is_opaque = call.actions.contains(&Action::Opaque) || effects.iter().any(restores);
         if !is_opaque && !effects.iter().any(Effect::may_write) {
@@ -120,7 +126,9 @@ impl Writes {
             && !call.may_write_other_file
             && !call.in_background
             && call.reports_end
-            && effects.iter().all(|effect| is_plain(context, effect));
+            && effects
+                .iter()
+                .all(|effect| affects_only_named_file(context, effect));
         let is_few = files.len() <= MAX_NAMED_FILES;
         let extent = if call.touches_only_named_files() || (is_known_command && is_few) {
             Extent::NamedFiles
@@ -187,7 +195,8 @@ impl Writes {
             .collect()
     }
 
-    /// Keeps what the call may change. Gives git's status of the first work tree, if that was needed.
+    /// Takes a snapshot of what the call may change. Returns git's status of the first work tree,
+    /// if the snapshot needed it.
     pub fn look_before(&self, context: &Context) -> Result<Option<GitStatus>> {
         let scope = if self.extent == Extent::Anywhere {
             Scope::WholeTree
@@ -288,7 +297,8 @@ pub fn ask_before_loss(
         event,
         ..
     } = context;
-    // An edit needs no question only because a snapshot keeps what it replaces.
+    // An edit normally needs no question, because a snapshot keeps what it replaces. A file that is
+    // too large for a snapshot counts as discarded.
     for effect in &judgement.effects {
         if let Effect::Write(file, Reach::Content) | Effect::Discards(Discard::Overwrite(file)) =
             effect
@@ -321,7 +331,8 @@ pub fn ask_before_loss(
     } else if is_refused || !has_content {
         Kept::Yes
     } else {
-        // An agent must still be able to free space on a full disk.
+        // A failed copy is no error, since an agent must still be able to free space on a full
+        // disk.
         match copies::keep_at_risk(
             tree,
             &cause(context, call, &judgement.effects),
@@ -346,7 +357,8 @@ pub fn ask_before_loss(
     })
 }
 
-/// The values of a secret file stay masked after the file has gone.
+/// Adds the copies of secret files to the list of secrets, so that their values stay masked after
+/// the files have gone.
 fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
     let home = disk::home();
     let mut kept = SecretFiles::new();
