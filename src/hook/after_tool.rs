@@ -1,4 +1,8 @@
-//! After a tool has run: what it changed, which tests it ran, and how to run a test that it wrote.
+//! Handles the event after a tool call.
+//!
+//! It masks secrets in the output, finds what the call changed, records its test runs, and gives
+//! the agent hints about the files that it wrote. The tool has already run, so no failure here may
+//! keep the reply from being sent.
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +39,7 @@ use crate::ticket::locate::TicketLocator;
 use crate::ticket::{formatting, store};
 use crate::watch::{CommandRun, proposals};
 
+/// The most files of one call that get lessons or a test command.
 const MAX_FILES: usize = 5;
 
 pub fn respond(
@@ -53,7 +58,7 @@ pub fn respond(
         took_ms,
         goes_on: output.is_pending,
     };
-    // This reads the open call, which is let go next.
+    // This must come first, since it reads the open call that `end_command` removes.
     let began = test_runs::began(context, call, &judgement.effects);
     let noted = if call.touches_only_named_files() {
         end_file_tool(context, call, &judgement.effects, end)
@@ -61,7 +66,7 @@ pub fn respond(
         end_command(context, call, end, &mut reply)
     };
     let noted = noted.and_then(|changes| {
-        // Hints fail open.
+        // A hint is optional, so its failure is ignored.
         drop(hints::after_edit(context, &changes, &mut reply));
         writes::tell_of_losses(context, &mut reply)
     });
@@ -74,7 +79,7 @@ pub fn respond(
         reply.for_user.push(said);
     }
     if let Some(began) = began {
-        // A run that goes unnoted is only asked for again.
+        // If the run cannot be recorded, the agent is only reminded to run the tests again.
         drop(test_runs::note(
             context,
             call,
@@ -83,9 +88,9 @@ pub fn respond(
             output,
         ));
     }
-    // A read that goes unnoted only sends the report back.
+    // If the read cannot be recorded, the reviewer is only asked to read the file again.
     drop(reviewers::note_reading(context, call, output));
-    // Reminders fail open, and must not swallow an alarm.
+    // A failure here is ignored, since the reply may already hold an alarm that must be sent.
     drop(note_effects(
         context, call, &locator, &judgement, succeeded, &mut reply,
     ));
@@ -120,7 +125,8 @@ pub fn respond(
     reply
 }
 
-/// Of the rulings, only a ticket's question about a file still counts, so elsewhere none is worked out.
+/// Works out the call's effects again, since the hook before it was another process. The rulings
+/// matter now only if a ticket asked about a file, so elsewhere they are skipped.
 fn judge_again(context: &Context, locator: &TicketLocator, call: &ToolCall) -> Judgement {
     let effects = context.effects(locator, call);
     let written = writes::written_files(&effects);
@@ -189,7 +195,8 @@ fn end_command(
     end: End,
     reply: &mut Reply,
 ) -> Result<Vec<(WorkTree, Change)>> {
-    /// The client's clock for a command starts a little after ours.
+    /// Added to the duration that the client reports, since its clock for a command starts a little
+    /// after ours.
     const CLOCK_SLACK_MS: u64 = 3_000;
     /// In a command that is longer than this, a person had time to save the same file.
     const MAX_SURE_MS: u64 = 1_000;
@@ -218,7 +225,7 @@ fn end_command(
         )?;
     }
     let waited_until = waited_until.unwrap_or(Moment::EARLIEST);
-    // The watch comes first, since an alarm matters more than a failed look.
+    // Protected files are checked first, so that a failed snapshot cannot hide an alarm.
     context.inspect(&open, CommandRun::Foreground(waited_until), reply)?;
     let writes = Writes {
         extent: open.extent,

@@ -1,4 +1,7 @@
-//! Before a tool runs: judge it, and note the protected files if it may change any.
+//! Handles the event before a tool call.
+//!
+//! It judges the call by the policy. If the call may go ahead and may write, it takes a snapshot,
+//! asks about any work that would be lost, and records an open call for the hook that follows.
 
 use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
 use checkrein_core::guard::ruling::Judgement;
@@ -71,7 +74,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         }
         match writes.as_ref().map(|writes| writes.look_before(context)) {
             Some(Ok(known)) => status = known,
-            // No work is refused for want of a copy.
+            // A failed snapshot is reported, but is no reason to refuse the call.
             Some(Err(error)) => reply.for_user.push(format!(
                 "checkrein could not keep what this call may overwrite: {error}"
             )),
@@ -107,15 +110,19 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
                 if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
             prepared => prepared?,
         }
-        // The repository's other hooks stay off, as the client wants.
+        // This client turns git's hooks off for its commands. Turn ours back on for a commit, and
+        // leave the repository's others off.
         if let Some(command) = call.unhooked_command.as_ref()
             && judgement.effects.iter().any(makes_commit)
         {
-            reply.command = Some(launch::with_git_hooks(
-                command,
-                &install::own_git_hooks(&context.tree)?,
-                matches!(judgement.effects.iter().filter(|effect| makes_commit(effect)).collect::<Vec<_>>().as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit")),
-            ));
+            let commits: Vec<_> = judgement
+                .effects
+                .iter()
+                .filter(|effect| makes_commit(effect))
+                .collect();
+            let is_one_commit = matches!(commits.as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit"));
+            let hooks = install::own_git_hooks(&context.tree)?;
+            reply.command = Some(launch::with_git_hooks(command, &hooks, is_one_commit));
         }
     }
     if verdict == Verdict::Allow {
@@ -136,7 +143,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     Ok(Reply { verdict, ..reply })
 }
 
-/// On a ticket, the same refusal costs a retry from the third time on.
+/// Counts a refusal. On a ticket, the same refusal costs the agent a retry from the third time on.
 fn count_refusal(
     context: &Context,
     locator: &TicketLocator,
@@ -154,7 +161,7 @@ fn count_refusal(
         return Ok(());
     };
     let agent = policy::agent_key(context.event.caller.name());
-    let is_spent = context.conversation.remember(|memory| {
+    let costs_a_retry = context.conversation.remember(|memory| {
         let (count, last) = memory
             .refusals
             .entry(format!(
@@ -173,7 +180,7 @@ fn count_refusal(
         text::clipped(&ruling.action, 200)
     };
     match context.ticket()? {
-        Some(mut ticket) if is_spent => store::add(
+        Some(mut ticket) if costs_a_retry => store::add(
             &mut ticket,
             &context.policy,
             &agent,
@@ -187,7 +194,8 @@ fn makes_commit(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
 }
 
-/// On a full disk nothing can be watched, so only what removes the files that were judged goes ahead.
+/// Whether a call only removes files or cleans a tool's cache. On a full disk no open call can be
+/// recorded, so only such a call may go ahead.
 fn only_frees_space(effects: &[Effect]) -> bool {
     effects.iter().all(|effect| match effect {
         Effect::Run(run) => {
@@ -286,7 +294,8 @@ fn open_call(
             watched.push(watch::watched(tree, &context.policy)?);
         }
     }
-    let lingers = call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
+    let outlives_call =
+        call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
     let open = OpenCall {
         conversation: context.event.conversation.clone(),
         id: call.id.clone(),
@@ -302,7 +311,7 @@ fn open_call(
         copy: expected_loss.copy,
         is_loss_agreed: expected_loss.is_asked_without_copy,
         unstashed: expected_loss.unstashed,
-        state: if lingers {
+        state: if outlives_call {
             CallState::Background
         } else {
             CallState::Foreground
@@ -337,7 +346,8 @@ fn open_call(
     open.save(&context.tree)
 }
 
-/// A call that a person or another hook refused never reports its end.
+/// Marks this caller's earlier foreground calls as abandoned. A call that a person or another hook
+/// refused never reports its end, and would otherwise stay open.
 fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
     let event = context.event;
     // Where subagents are not told apart, the earlier call may be another's that still runs.

@@ -1,4 +1,6 @@
-//! The start of a conversation, the end of a turn, and a change to the client's settings.
+//! Handles the events that are no tool calls: the start of a conversation, a prompt, an
+//! interruption, and a change to the client's settings. It also closes the calls that are still
+//! open as a turn ends.
 
 use std::path::Path;
 
@@ -35,7 +37,8 @@ pub fn start(context: &Context) -> Result<Reply> {
         ..
     } = context;
     let mut reply = Reply::default();
-    // `doctor` says so if this fails.
+    // Put back any files of the set-up that `git clean` removed. If that fails, `doctor` reports
+    // them.
     reply
         .for_user
         .extend(lost::restore(tree).unwrap_or_default());
@@ -43,10 +46,10 @@ pub fn start(context: &Context) -> Result<Reply> {
         Some(snapshot) => reply.for_user.extend(limits_notice(&snapshot)),
         None => context.index_pages(tree, &context.survey(tree, &Occasion::Other)?.1),
     }
-    // Calls are let go only after a look, which lists what they took.
+    // Ended calls are removed only after the snapshot, which needs them to attribute lost work.
     OpenCall::forget_ended(tree)?;
     let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
-    // A store that is too large is better than a start that fails.
+    // A failure is ignored, since a store that is too large is better than a start that fails.
     drop(prune::prune(tree));
     Conversation::forget_old(tree);
     // A plugin's rules are not loaded by the client, so the plugin's hook hands them over.
@@ -74,7 +77,8 @@ pub fn start(context: &Context) -> Result<Reply> {
              Run `checkrein accept` or `checkrein restore`."
         ));
     }
-    // As a dev dependency, the programs are on no PATH.
+    // When checkrein is a dev dependency, it is not on PATH. Add it there, or else tell the model
+    // its full path.
     if let Some(folder) = client::machine(None).binaries.filter(|folder| {
         files::on_path("checkrein").is_none()
             && !context.client.add_to_shell(&format!(
@@ -87,17 +91,17 @@ pub fn start(context: &Context) -> Result<Reply> {
             text::shell_quote(&folder.join("checkrein").to_string_lossy())
         ));
     }
-    // Reminders fail open.
+    // The index only serves hints about notes, so its failure is ignored.
     drop(path_index::refresh(tree, policy));
-    // Without it, the output of a call that succeeds is still masked.
+    // If this fails, the hook after a call still masks the output of calls that succeed.
     drop(masking::prepare(context, &mut reply));
-    // Without it, the work tree is compared instead.
+    // If this fails, commands get no view, and the work tree is compared after them instead.
     drop(crate::supervision::confinement::prepare_shell(context));
     gates::brief(context, &mut reply)?;
     Ok(reply)
 }
 
-/// Names what no snapshot can keep.
+/// Tells the user which files and folders are too large for a snapshot.
 fn limits_notice(snapshot: &Snapshot) -> Option<String> {
     let is_too_large = |entry: &Entry| {
         matches!(entry.version, Version::Unkept(_))
@@ -120,7 +124,7 @@ fn limits_notice(snapshot: &Snapshot) -> Option<String> {
 }
 
 pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
-    // A parent's message to its subagent is a prompt too.
+    // A parent's message to its subagent also arrives as a prompt, but begins no turn.
     if !context.event.caller_id.is_empty() {
         return Ok(Reply::default());
     }
@@ -131,9 +135,10 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     drop(test_runs::note_ended_tasks(context, text));
     gates::confirm_approval(context, &mut reply)?;
     gates::note_approval_phrase(context, text, &mut reply)?;
-    // Reminders fail open.
+    // This only advises the next step, so its failure is ignored.
     drop(gates::at_prompt(context, &mut reply));
-    // Without a survey, fewer changes count as the agent's own, which only leads to more questions.
+    // If the snapshot fails, fewer changes count as the agent's own, which only leads to more
+    // questions.
     drop(survey_at_prompt(context, text));
     drop(writes::tell_of_losses(context, &mut reply));
     // A person may have pulled or written notes between turns.
@@ -144,7 +149,9 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     Ok(reply)
 }
 
-/// A person may have undone what met a rule, or added a rule. Then even a turn that writes nothing ends with a look.
+/// Takes a snapshot as a prompt arrives. Since the last turn a person may have undone what met a
+/// rule, or added a rule. If files or the policy changed, the rules are checked again even after a
+/// turn that writes nothing.
 fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
     let (tree, author) = (context.current_tree(), context.author());
     if context.enter(&tree)?.is_some() {
@@ -172,10 +179,11 @@ fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
     prune::prune_if_due(&tree)
 }
 
-/// The main thread is inside no command now. Those that never reported their end are looked at, and let go unless they
-/// still run in the background.
+/// Closes the calls that never reported their end, now that the main agent is inside no command.
+/// Those that may have run are first checked for changes to protected files. A call that still runs
+/// in the background stays open.
 pub fn turn_ends(context: &Context) -> Result<Reply> {
-    let (is_stop, commands_running) = match context.event.kind {
+    let (is_all_stopped, commands_running) = match context.event.kind {
         EventKind::Stop {
             subagents_running,
             commands_running,
@@ -188,7 +196,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
     let mut calls = OpenCall::of_conversation(&context.tree, &context.event.conversation)?;
     let is_in_background = |call: &OpenCall| call.state == CallState::Background;
     calls.retain(|call| {
-        is_stop
+        is_all_stopped
             || (is_interrupt && is_in_background(call))
             || (call.caller_id.is_empty() && call.state == CallState::Foreground)
     });
@@ -217,14 +225,14 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
             continue;
         }
         for tree in call.trees.iter().filter(|tree| tree.git_dir.is_dir()) {
-            if is_stop && !looked_at.contains(tree) {
+            if is_all_stopped && !looked_at.contains(tree) {
                 look::at_whole_tree(tree, &context.policy, &Occasion::Other)?;
                 looked_at.push(tree.clone());
             }
         }
         call.copy
             .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
-        if is_stop {
+        if is_all_stopped {
             view::forget_call(&context.tree, &call)?;
             call.discard(&context.tree)?;
         } else {
@@ -262,7 +270,8 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
             && OpenCall::all(&context.tree)?
                 .iter()
                 .any(OpenCall::is_running));
-    // The client is about to drop the hooks of a file that has gone.
+    // The file went while no agent's command was running, as by a person's `git clean`. Put it back
+    // before the client drops its hooks.
     if !by_agent
         && !file.exists()
         && !OpenCall::all(&context.tree)?
@@ -287,7 +296,8 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     })
 }
 
-/// A clone that was set up may have a checkout with no policy, such as a branch from before `init`.
+/// Warns if a clone that was set up has a checkout with no policy, such as a branch from before
+/// `init`.
 pub fn without_policy(event: &Event) -> Reply {
     let is_set_up =
         || crate::sys::disk::project_at(&event.cwd).is_some_and(|tree| tree.set_up_mark().exists());

@@ -1,4 +1,10 @@
-//! The hook process: one event in, one reply out.
+//! The `checkrein-hook` process: reads one event from standard input, and prints one reply.
+//!
+//! Some clients run the tool anyway if a hook crashes or times out. So the work runs on its own
+//! thread under a deadline, and a panic is caught. Either failure refuses a tool call, and lets any
+//! other event pass.
+//!
+//! Each kind of event has a file here, which calls the features in `supervision` in order.
 
 mod after_tool;
 mod before_tool;
@@ -22,14 +28,17 @@ use crate::supervision::{confinement, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
 use crate::{client, session};
 
-/// Both are shorter than the time that the client is told to allow.
+/// How long a tool call and any other event may take. Both are shorter than the client's own
+/// timeout, so that we answer before it gives up.
 const GUARD_DEADLINE: Duration = Duration::from_secs(10);
 const REMINDER_DEADLINE: Duration = Duration::from_secs(50);
 const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
-/// Room for the deepest command that the limits let through.
+/// The worker's stack, which is large enough for the most deeply nested command that the parser
+/// accepts.
 const STACK_BYTES: usize = 32 << 20;
 
-/// Whether a failure must refuse. True until the payload shows otherwise.
+/// Whether a failure must be answered with a refusal. It is true until the payload shows that the
+/// event is no tool call.
 static GUARDING: AtomicBool = AtomicBool::new(true);
 
 fn usage() -> String {
@@ -124,7 +133,8 @@ fn is_in_a_project(client: &dyn Client) -> bool {
     started_in.is_none_or(|folder| context::may_have_policy(&folder))
 }
 
-/// Guards fail closed, and reminders fail open.
+/// The answer when the hook itself fails. A tool call in a project with a policy is refused, and
+/// anything else passes silently.
 fn failure(client: &dyn Client, why: &str) -> Answer {
     if GUARDING.load(Ordering::Relaxed) && is_in_a_project(client) {
         client.refuse(&format!("checkrein refused this call, because {why}."))
@@ -154,7 +164,8 @@ fn answer(mut client: &dyn Client) -> Answer {
         .ok()
         .and_then(|payload| client::actual_client(client, payload))
     {
-        // Where it has hooks of its own, those judge the call, and only once.
+        // If that client has our hooks in its own settings too, leave the event to those, so that
+        // it is handled only once.
         if actual_client
             .project_dir()
             .or_else(|| std::env::current_dir().ok())
@@ -200,7 +211,8 @@ fn answer(mut client: &dyn Client) -> Answer {
                  and end your turn."
             ),
         ),
-        // The guard says this with each refusal, so once more at the start is enough.
+        // Each refused call already reports a broken policy, so of the other events only the start
+        // mentions it.
         _ if matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer)
             && !matches!(event.kind, EventKind::Start) =>
         {
@@ -238,7 +250,8 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
     let Some(context) = Context::find(client, event)? else {
         return Ok(lifecycle::without_policy(event));
     };
-    // The plugin stands back once the project's own hooks have been seen to run in this conversation.
+    // The plugin's hook does nothing once the project's own hooks have run in this conversation, so
+    // that events are not handled twice.
     if client.runs_as_plugin()
         && !matches!(event.kind, EventKind::Start)
         && context.conversation.has_own_hooks()

@@ -1,4 +1,8 @@
-//! As the turn ends: one short reminder of what the conversation left undone.
+//! Handles the end of a turn: checks the rules against the conversation's changes, and gives one
+//! short reminder of what is left undone.
+//!
+//! A reminder makes the agent go on working. So the same one is not given twice for the same
+//! changes, and none is given when the agent has just answered one.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +37,7 @@ use crate::watch::journal_alarms;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Ending {
     First,
-    /// The agent has answered a hook, and any word to it would start another round.
+    /// The agent has just answered a reminder, and any text for it would start another round.
     Repeat,
 }
 
@@ -63,8 +67,9 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
             if conversation.is_settled(tree) {
                 reply.for_user.extend(memory.test_lines.remove(&tree.root));
             } else if may_remind && git::operation_in_progress(tree).is_none() {
-                // Reminders fail open, and must not swallow an alarm.
-                let looked = look_back(context, tree, ending, &mut reply);
+                // A failure here is ignored, since the reply may already hold an alarm that must be
+                // sent.
+                let looked = review_changes(context, tree, ending, &mut reply);
                 if looked.is_ok() && ending == Ending::First {
                     drop(conversation.settle(tree));
                 }
@@ -78,7 +83,12 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     Ok(reply)
 }
 
-fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Reply) -> Result<()> {
+fn review_changes(
+    context: &Context,
+    tree: &WorkTree,
+    ending: Ending,
+    reply: &mut Reply,
+) -> Result<()> {
     let Context {
         policy,
         conversation,
@@ -130,7 +140,7 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
             ..
         }
     ) {
-        // These have ended, and nothing said how.
+        // No command is running, so these runs have ended without reporting an outcome.
         for run in runs
             .iter_mut()
             .filter(|run| run.outcome == sight::Outcome::Running)
@@ -157,9 +167,9 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
             }
         }
         // On a ticket, tests fail on purpose until the code exists, and its gates say what comes next.
-        let is_in_hand = finding.standing == Standing::Running
+        let needs_no_reminder = finding.standing == Standing::Running
             || (finding.standing == Standing::Failed && context.ticket()?.is_some());
-        if !is_in_hand {
+        if !needs_no_reminder {
             untested = finding.unmet;
         }
     }
@@ -184,14 +194,15 @@ fn look_back(context: &Context, tree: &WorkTree, ending: Ending, reply: &mut Rep
         return Ok(());
     }
     remind(context, tree, unmet, &versions, reply)?;
-    // If the agent is to answer, this can wait until it has.
+    // If the agent got a reminder, the news that the tests pass waits until it has answered.
     if reply.for_model.is_empty() {
         reply.for_user.extend(good_news);
     }
     Ok(())
 }
 
-/// The person's line, if the code or the standing of its tests is new, and again once the agent has answered.
+/// The line that tells the person how the tests stand. It is given if the code or that standing has
+/// changed, and again once the agent has answered a reminder.
 fn line_on_tests(
     context: &Context,
     tree: &WorkTree,
@@ -215,7 +226,8 @@ fn line_on_tests(
     })
 }
 
-/// Logs each earlier reminder whose rule is met now, for `checkrein report`. A waiver only closes one.
+/// Logs each earlier reminder whose rule is met now, for `checkrein report`. A waived rule closes
+/// its reminder too, but is not logged as heeded.
 fn note_heeded(
     context: &Context,
     tree: &WorkTree,
@@ -285,7 +297,8 @@ fn remind(
     for unmet in &unmet {
         let rule = policy.citation_of(unmet.rule);
         log::note(tree, LogOutcome::Reminded, MAIN, &unmet.remedy(), &rule);
-        // No later check shows this, and without it the pass that follows would mislead.
+        // Tell the person too that a failing test was dropped. No later check shows it, and the
+        // pass that follows would mislead.
         if matches!(unmet.breach, Breach::Weakened(Weakening::DropsFailing)) {
             reply
                 .for_user
