@@ -70,7 +70,7 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
         if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {
             continue;
         }
-        let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default(), true)?;
+        let own_text = block::remove(bridge, &plan.read(bridge)?.unwrap_or_default())?;
         let is_bridged = text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");

@@ -41,7 +41,7 @@ pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Resul
     let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
     let text = plan.read(&path)?.unwrap_or_default();
     if paths.is_empty() {
-        let rest = block::remove(&path, &text, true)?;
+        let rest = block::remove(&path, &text)?;
         return if rest == text {
             Ok(())
         } else {

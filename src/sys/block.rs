@@ -1,4 +1,7 @@
-//! A marked block of ours inside a file that is the user's.
+//! Adds, replaces and removes a marked block of ours inside a file that is the user's.
+//!
+//! The markers let `sync` update our part and `uninstall` take it out, while the user's text stays
+//! exactly as it was.
 
 use std::ops::Range;
 
@@ -101,14 +104,30 @@ pub fn replace(path: &str, text: &str, with: &str) -> Result<String> {
     Ok(replaced)
 }
 
-/// `spaced`: the block was put in with an empty line before it.
-pub fn remove(path: &str, text: &str, spaced: bool) -> Result<String> {
+/// Removes our blocks, each with the empty line that [`put`] added before it.
+pub fn remove(path: &str, text: &str) -> Result<String> {
+    remove_blocks(path, text, EmptyLine::Remove)
+}
+
+/// Removes blocks that were inserted with no empty line, so that one before them is the user's.
+pub fn remove_keeping_empty_line(path: &str, text: &str) -> Result<String> {
+    remove_blocks(path, text, EmptyLine::Keep)
+}
+
+/// What becomes of an empty line before a block that is removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EmptyLine {
+    Remove,
+    Keep,
+}
+
+fn remove_blocks(path: &str, text: &str, empty_line: EmptyLine) -> Result<String> {
     let line_end = in_line_ends_of(text, "\n");
     let mut text = text.to_owned();
     for block in find(path, &text)?.into_iter().rev() {
         let mut before = text.get(..block.start).unwrap_or_default();
         let after = text.get(block.end..).unwrap_or_default();
-        if spaced && before.ends_with(&line_end.repeat(2)) {
+        if empty_line == EmptyLine::Remove && before.ends_with(&line_end.repeat(2)) {
             before = before.strip_suffix(&line_end).unwrap_or(before);
         }
         if after.is_empty() && !text.ends_with('\n') {
@@ -128,7 +147,7 @@ mod tests {
         for original in ["", "a", "a\n", "a\n\n", "\u{feff}a\r\nb\r\n", "a\r\nb"] {
             let with_block = put("f", original, &markdown("x")).unwrap();
             assert_eq!(put("f", &with_block, &markdown("x")).unwrap(), with_block);
-            assert_eq!(remove("f", &with_block, true).unwrap(), original);
+            assert_eq!(remove("f", &with_block).unwrap(), original);
         }
     }
 

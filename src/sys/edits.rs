@@ -1,4 +1,5 @@
-//! Edits to files, gathered before any is made.
+//! Collects edits to files before any is made, so that they can be previewed, and so that an error
+//! in planning one leaves every file untouched.
 
 use std::fs;
 use std::io::Write;
@@ -29,6 +30,12 @@ pub struct FileEdits {
     pub notes: Vec<String>,
     /// Files from which an edit takes something that may be a person's.
     pub at_risk: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FileMode {
+    Unchanged,
+    Executable,
 }
 
 impl Edit {
@@ -90,9 +97,14 @@ impl FileEdits {
         Sources::read(|path| self.read(path))
     }
 
-    /// `None` removes the file.
+    /// Plans to give a file this text. `None` removes the file.
     pub fn set(&mut self, path: &str, text: Option<String>) -> Result<()> {
-        self.set_bytes(path, text.map(String::into_bytes), false)
+        self.set_bytes(path, text.map(String::into_bytes), FileMode::Unchanged)
+    }
+
+    /// Works like [`Self::set`], and also makes the file executable.
+    pub fn set_executable(&mut self, path: &str, text: String) -> Result<()> {
+        self.set_bytes(path, Some(text.into_bytes()), FileMode::Executable)
     }
 
     /// Puts our marked block into a file of the user's. `None` takes it out, with a file that held nothing else.
@@ -103,22 +115,15 @@ impl FileEdits {
                 &text.unwrap_or_default(),
                 &block,
             )?),
-            (None, Some(text)) => {
-                Some(crate::sys::block::remove(path, &text, true)?).filter(|rest| {
-                    !rest.is_empty() || text.is_empty() || self.root.join(path).is_symlink()
-                })
-            }
+            (None, Some(text)) => Some(crate::sys::block::remove(path, &text)?).filter(|rest| {
+                !rest.is_empty() || text.is_empty() || self.root.join(path).is_symlink()
+            }),
             (None, None) => None,
         };
         self.set(path, after)
     }
 
-    pub fn set_bytes(
-        &mut self,
-        path: &str,
-        after: Option<Vec<u8>>,
-        executable: bool,
-    ) -> Result<()> {
+    fn set_bytes(&mut self, path: &str, after: Option<Vec<u8>>, mode: FileMode) -> Result<()> {
         let file = self.root.join(path);
         let real = resolve(&Disk, &file);
         if Path::new(path).is_relative()
@@ -142,8 +147,9 @@ impl FileEdits {
         } else {
             files::read_bytes(&file)?
         };
-        let makes_executable =
-            executable && after.is_some() && (is_vacated || !files::is_executable(&file));
+        let makes_executable = mode == FileMode::Executable
+            && after.is_some()
+            && (is_vacated || !files::is_executable(&file));
         self.edits.retain(|edit| edit.path != path);
         if before != after || makes_executable {
             self.edits.push(Edit {
@@ -201,13 +207,13 @@ impl FileEdits {
             .collect()
     }
 
-    /// Has a copy kept of this file if it is edited, unless git has its content.
+    /// Asks for a copy of this file to be kept if it is edited, unless git has its content.
     pub fn keep_copy_of(&mut self, path: &str) {
         self.at_risk.push(path.to_owned());
     }
 
-    /// The edits are made in order, and a stop between two of them leaves every file whole and in
-    /// use.
+    /// Makes the edits in order. If the process stops between two of them, every file is still
+    /// whole and usable.
     pub fn apply(&self) -> Result<()> {
         for edit in &self.edits {
             let file = self.root.join(&edit.path);

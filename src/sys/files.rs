@@ -230,7 +230,8 @@ pub struct Stat {
     pub executable: bool,
 }
 
-/// File times advance in ticks, so a file this fresh could change again unnoticed.
+/// File times advance in ticks. A file that changed less than this long ago could change again and
+/// keep its stamp.
 const TICK_MS: u64 = 20;
 
 pub fn stat(path: &Path) -> Option<Stat> {
@@ -282,7 +283,7 @@ impl Stamps {
     }
 }
 
-/// A final symlink is not followed.
+/// The time stamps of an entry. A final symlink is not followed.
 pub fn stamps(path: &Path) -> Option<Stamps> {
     fs::symlink_metadata(path)
         .ok()

@@ -5,7 +5,8 @@ use std::time::Duration;
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
-/// It follows no redirect, so the credential goes nowhere else.
+/// Makes a client that follows no redirect, so that the credential goes nowhere else. For a
+/// loopback address it also uses no proxy.
 pub fn client(is_loopback: bool, limit: Option<Duration>) -> Agent {
     #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
     let provider = rustls::crypto::ring::default_provider();

@@ -76,7 +76,8 @@ mod system {
         OsString::from_vec(super::name_of_text(text)).into()
     }
 
-    /// Only Linux tells who we are without a call to the C library.
+    /// Whether this process's user owns `path`. It is false where `/proc` is missing, since only
+    /// that tells the user without a call to the C library.
     pub fn is_known_to_be_ours(path: &Path) -> bool {
         let owner = |path: &Path| path.metadata().ok().map(|entry| entry.uid());
         owner(Path::new("/proc/self")).is_some_and(|we| owner(path) == Some(we))

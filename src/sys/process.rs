@@ -52,15 +52,17 @@ pub fn finish(mut child: Child, input: &[u8]) -> std::io::Result<Output> {
     })
 }
 
-/// The command's whole process group ends when the pipe from us closes, so even if we are killed.
-const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & input=$1; shift; "$@" <"$input" 3<&-"#;
+/// A shell script that runs a command, and kills its whole process group when the pipe from us
+/// closes. So the command ends even if we are killed.
+const KILL_WITH_PARENT: &str = r#"exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & input=$1; shift; "$@" <"$input" 3<&-"#;
 
-/// A command for [`supervise`], reading the file `input`.
+/// A command for [`supervise`] that cannot outlive this process. Its standard input is the file
+/// `input`.
 pub fn tethered(words: &[&str], input: &Path) -> Command {
     let mut command = Command::new(os::SHELL);
     os::set_apart(&mut command);
     command
-        .args(["-c", TETHER, "sh"])
+        .args(["-c", KILL_WITH_PARENT, "sh"])
         .arg(input)
         .args(words)
         .stdin(Stdio::piped());

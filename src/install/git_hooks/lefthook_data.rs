@@ -26,7 +26,7 @@ fn unusable(path: &str, why: &dyn std::fmt::Display) -> Error {
 pub fn toml(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let text = plan.read(path)?.unwrap_or_default();
     if wanted == Wanted::Absent {
-        return plan.set(path, Some(block::remove(path, &text, true)?));
+        return plan.set(path, Some(block::remove(path, &text)?));
     }
     let tables = HOOKS.iter().flat_map(|hook| {
         commands(hook)

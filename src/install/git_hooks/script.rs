@@ -59,9 +59,7 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     if has_moved_hook && file.symlink_metadata().is_err() {
         // An earlier `init` was stopped just after it moved their hook.
         return match wanted {
-            Wanted::Present => {
-                plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true)
-            }
+            Wanted::Present => plan.set_executable(path, chained(hook, SHEBANG)?),
             Wanted::Absent => plan.rename(&moved_path, path),
         };
     }
@@ -81,31 +79,34 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
             plan.keep_copy_of(&moved_path);
         }
         plan.rename(path, &moved_path)?;
-        return plan.set_bytes(path, Some(chained(hook, SHEBANG)?.into_bytes()), true);
+        return plan.set_executable(path, chained(hook, SHEBANG)?);
     };
     if has_lines_in_our_block(path, &text)? {
         plan.keep_copy_of(path);
     }
     if text.contains(MOVED) && has_moved_hook {
         return match wanted {
-            Wanted::Present => plan.set_bytes(path, Some(chained(hook, &text)?.into_bytes()), true),
-            Wanted::Absent if block::remove(path, &text, true)?.trim() == SHEBANG.trim() => {
+            Wanted::Present => plan.set_executable(path, chained(hook, &text)?),
+            Wanted::Absent if block::remove(path, &text)?.trim() == SHEBANG.trim() => {
                 plan.rename(&moved_path, path)
             }
             Wanted::Absent => {
                 plan.notes.push(format!(
                     "{path} has lines of yours, so it stays, and still runs {moved_path}."
                 ));
-                plan.set_bytes(
+                plan.set_executable(
                     path,
-                    Some(block::replace(path, &text, &format!("{}\n", runs_moved()))?.into_bytes()),
-                    true,
+                    block::replace(path, &text, &format!("{}\n", runs_moved()))?,
                 )
             }
         };
     }
     let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
-    let theirs = block::remove(path, &text, !is_at_top)?;
+    let theirs = if is_at_top {
+        block::remove_keeping_empty_line(path, &text)?
+    } else {
+        block::remove(path, &text)?
+    };
     // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
     let is_run_directly = !is_huskys(path)
         || !file.with_file_name("_").join("h").exists() && theirs.starts_with("#!");
@@ -137,11 +138,12 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
             )?)
         }
     };
-    plan.set_bytes(
-        path,
-        after.map(String::into_bytes),
-        is_run_directly && wanted == Wanted::Present,
-    )
+    match after {
+        Some(script) if is_run_directly && wanted == Wanted::Present => {
+            plan.set_executable(path, script)
+        }
+        after => plan.set(path, after),
+    }
 }
 
 fn runs_moved() -> String {

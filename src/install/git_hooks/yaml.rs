@@ -97,7 +97,7 @@ fn edit(
 ) -> Result<()> {
     let original = plan.read(path)?.unwrap_or_default();
     let parsed = parse(path, &original)?;
-    let theirs = block::remove(path, &original, false)?;
+    let theirs = block::remove_keeping_empty_line(path, &original)?;
     if wanted == Wanted::Absent {
         return plan.set(path, Some(theirs));
     }
