@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let tree = crate::install::local::home(Git::current_work_tree()?, false);
+    let tree = crate::install::local::home(Git::current_work_tree()?);
     if args.repair {
         let repaired = crate::doctor::state::repair(&tree)?;
         if args.format == Format::Text {

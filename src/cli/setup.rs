@@ -142,7 +142,12 @@ fn owner(name: &str) -> std::result::Result<String, &'static str> {
 }
 
 pub fn init(args: &Init) -> Result<Exit> {
-    let tree = install::local::home(Git::current_work_tree()?, args.local);
+    let here = Git::current_work_tree()?;
+    let tree = if args.local {
+        install::local::main_work_tree(here)
+    } else {
+        install::local::home(here)
+    };
     require_trusted_policy(&tree)?;
     if !args.preview.dry_run {
         restore_lost_set_up(&tree);
@@ -214,7 +219,7 @@ pub fn init(args: &Init) -> Result<Exit> {
 }
 
 pub fn sync(args: &Sync) -> Result<Exit> {
-    let tree = install::local::home(Git::current_work_tree()?, false);
+    let tree = install::local::home(Git::current_work_tree()?);
     require_trusted_policy(&tree)?;
     let refresh = if args.update {
         Refresh::ToLatest
@@ -248,7 +253,7 @@ pub fn sync(args: &Sync) -> Result<Exit> {
 }
 
 pub fn uninstall(args: &Preview) -> Result<Exit> {
-    let tree = install::local::home(Git::current_work_tree()?, false);
+    let tree = install::local::home(Git::current_work_tree()?);
     let mut plan = install::uninstall(&tree)?;
     if args.dry_run {
         return carry_out(&tree, "uninstall", &plan, args, &String::new).map(|()| Exit::Clean);

@@ -1,4 +1,5 @@
-//! What belongs to one clone, and stays out of git.
+//! Supports `init --local`, whose files belong to one clone and stay out of git. They are hidden
+//! through `.git/info/exclude`, so that no tracked file changes.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -116,11 +117,18 @@ pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
     }
 }
 
-/// The work tree whose files `init` writes. What is only this clone's lies in the main one, where every linked one finds it.
-pub fn home(tree: WorkTree, is_local: bool) -> WorkTree {
-    if !is_local && !is_chosen(&tree) {
-        return tree;
+/// The work tree whose files `init` writes: this one, or the main one if `init --local` set the
+/// clone up.
+pub fn home(tree: WorkTree) -> WorkTree {
+    if is_chosen(&tree) {
+        main_work_tree(tree)
+    } else {
+        tree
     }
+}
+
+/// The work tree that holds the files of `init --local`, where every linked one finds them.
+pub fn main_work_tree(tree: WorkTree) -> WorkTree {
     WorkTree::at(&Disk, tree.main_root()).unwrap_or(tree)
 }
 

@@ -1,4 +1,4 @@
-//! Puts back the parts of a set-up that git ignores, and that `git clean -x` therefore takes.
+//! Puts back the files of a set-up that git ignores, after `git clean -x` has removed them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -72,7 +72,7 @@ pub fn restore(tree: &WorkTree) -> Result<Option<String>> {
     }
     let mut plan = FileEdits::new(tree.main_root());
     if local::is_chosen(tree) && plan.read(policy::PATH)?.is_none() {
-        plan_local_files(&mut plan, &local::home(tree.clone(), true))?;
+        plan_local_files(&mut plan, &local::main_work_tree(tree.clone()))?;
     }
     plan_personal_hooks(&mut plan)?;
     // What an agent took is for a person to restore, so that they hear of it.

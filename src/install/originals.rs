@@ -1,4 +1,5 @@
-//! Gives back a file exactly as it was before `init`, where taking our part out leaves only its like.
+//! Restores a file byte for byte as it was before `init`, where taking our part out would leave
+//! only an equivalent of it.
 
 use checkrein_core::policy;
 use checkrein_core::text::without_bom;
