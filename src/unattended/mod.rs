@@ -37,6 +37,7 @@ use crate::unattended::journal::Journal;
 pub use crate::unattended::journal::folder as logs_folder;
 use crate::unattended::progress::ProgressView;
 use crate::unattended::sandbox::Sandbox;
+use crate::unattended::schedule::TaskKind;
 use crate::{client, git};
 
 pub struct Limits {
@@ -112,9 +113,9 @@ impl Runner<'_> {
         {
             self.tick(&node.task.id);
         }
-        self.run_tasks(graph, true);
+        self.run_tasks(graph, TaskKind::Tests);
         if self.freeze_tests()? {
-            self.run_tasks(graph, false);
+            self.run_tasks(graph, TaskKind::Code);
             if self.view.all_passed() {
                 self.finish()?;
             }

@@ -1,4 +1,4 @@
-//! Which task runs when.
+//! Runs the plan's tasks in parallel, as far as their dependencies and their shared files allow.
 
 use std::sync::mpsc;
 
@@ -10,6 +10,14 @@ use crate::unattended::attempt::Job;
 use crate::unattended::graph::{Graph, Node};
 use crate::unattended::progress::JobState;
 use crate::unattended::{Runner, prompts};
+
+/// The tasks that write tests all run before those that write code, since the tests are frozen
+/// between the two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TaskKind {
+    Tests,
+    Code,
+}
 
 /// A task can start once what it needs has passed, and no earlier task that is still to land shares
 /// a file with it.
@@ -43,13 +51,13 @@ fn title(node: &Node) -> String {
 }
 
 impl Runner<'_> {
-    pub(super) fn run_tasks(&self, graph: &Graph, of_tests: bool) {
+    pub(super) fn run_tasks(&self, graph: &Graph, kind: TaskKind) {
         let own = || {
             graph
                 .nodes
                 .iter()
                 .enumerate()
-                .filter(|(_, node)| node.is_test == of_tests)
+                .filter(|(_, node)| node.is_test == (kind == TaskKind::Tests))
         };
         let states = || {
             graph
@@ -65,7 +73,7 @@ impl Runner<'_> {
                 for (_, node) in
                     own().filter(|(_, node)| self.view.state(&node.task.id) == JobState::Waiting)
                 {
-                    let fallen = node
+                    let unmet_need = node
                         .needs
                         .iter()
                         .filter_map(|need| graph.nodes.get(*need))
@@ -75,7 +83,7 @@ impl Runner<'_> {
                                 JobState::Failed(..) | JobState::Blocked(_) | JobState::ForAPerson
                             )
                         });
-                    if let Some(need) = fallen {
+                    if let Some(need) = unmet_need {
                         self.view
                             .set(&node.task.id, JobState::Blocked(need.task.id.clone()));
                     }

@@ -102,6 +102,7 @@ impl Runner<'_> {
         }
     }
 
+    /// Fails if a test command cannot start in the sandbox. Tests that run and fail are only noted.
     fn require_suite_starts(&self, Tried { trial, log, .. }: &Tried) -> Result<()> {
         if trial.has_passed() {
             return Ok(());
