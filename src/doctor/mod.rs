@@ -35,7 +35,8 @@ fn finding(
     Diagnostic::new(subject, severity, message, help, None)
 }
 
-/// What is wrong with one hook, and the cure.
+/// Runs one hook with a call that writes the policy. Returns what is wrong and the remedy, or
+/// `None` if the hook works.
 fn try_hook(
     client: &dyn Client,
     root: &Path,
@@ -99,7 +100,8 @@ fn try_hook(
     })
 }
 
-/// A client with personal settings reports those among its own obstacles.
+/// The other files that register our hooks too. Personal settings are left out, since the client's
+/// `obstacles` reports those.
 fn second_registrations(client: &dyn Client, root: &Path) -> Vec<PathBuf> {
     let facts = client.facts();
     let in_home = facts

@@ -89,7 +89,7 @@ pub fn examine(tree: &WorkTree) -> Vec<Diagnostic> {
             "it cannot be brought back whole",
         ));
     }
-    // It must not make the folder, since that marks a clone as set up.
+    // Test writing without making the state folder, since its existence marks a clone as set up.
     let folder = Some(tree.state_dir())
         .filter(|folder| folder.is_dir())
         .unwrap_or(tree.git_dir.clone());

@@ -1,5 +1,7 @@
-//! What is stale already. The history is the evidence that a path or a task was once this project's own, and not an
-//! example or a file of the reader's.
+//! Finds the lines that are already stale, with no change to go by.
+//!
+//! A page may name a missing path or task as an example, or as a file of the reader's. So a line
+//! counts only if the history shows that the project once had it.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -13,7 +13,8 @@ use crate::pages::project_files::ProjectFiles;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// A search reads this many pages that the index lacks, sooner than write the index again.
+/// A search reads up to this many pages that the index lacks. With more, it rewrites the index
+/// first.
 const MAX_UNINDEXED: usize = 10;
 
 fn file(tree: &WorkTree) -> PathBuf {

@@ -1,4 +1,7 @@
-//! The living pages on the disk and in git: their index, and the search for stale lines. `checkrein_core::docs` decides.
+//! Finds the lines of documentation that a change has made stale.
+//!
+//! A *living* page is one that must stay true of the code. This module reads such pages from the
+//! disk and from git, and keeps their index. `checkrein_core::docs` makes the decisions.
 
 pub mod history;
 pub mod index;

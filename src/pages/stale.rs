@@ -53,7 +53,8 @@ pub fn find(
     Ok(stale::merged(suspects))
 }
 
-/// A name that is still in use is mostly found near where it was removed, so the search starts there and ends early.
+/// Drops the suspects whose name the code still has somewhere, which is their *alibi*. Such a name
+/// is mostly found near where it was removed, so the search starts there and can end early.
 fn drop_those_with_alibi(
     project: &ProjectFiles,
     policy: &Policy,

@@ -149,7 +149,8 @@ impl<'a> Secrets<'a> {
         self.keeping(|source, _| source == Source::SecretFile)
     }
 
-    /// Leaves out the files that may well be meant for a commit. A refusal needs more than those.
+    /// Leaves out the files that may be meant for a commit. Their content alone is too little
+    /// evidence for a refusal.
     pub fn in_private_files(self) -> Self {
         self.keeping(|source, tracking| !may_be_for_a_commit(source, tracking))
     }
@@ -163,12 +164,13 @@ impl<'a> Secrets<'a> {
         own.filter_map(|file| self.tree.relative(file)).collect()
     }
 
-    /// It knows the values in these files and in this process's variables.
+    /// A finder for the values in these files and in this process's variables.
     pub fn finder(&self) -> Finder {
         self.finder_with(|_| true)
     }
 
-    /// Of a file that may itself be meant for the commit, it knows only the values that leave no doubt.
+    /// A finder for checking a commit. From a file that may itself be meant for the commit, it
+    /// takes only the values that are surely secret.
     pub fn finder_for_commits(&self) -> Finder {
         self.finder_with(SecretValue::is_surely_one)
     }
@@ -189,7 +191,8 @@ impl<'a> Secrets<'a> {
             if may_be_for_a_commit(source, self.files.get(file).copied().flatten()) {
                 own.retain(counts_in_any_file);
             }
-            // A file that was copied from its example still holds the placeholders. A random value went the other way.
+            // A value that is also in the example file is a placeholder, and no secret. A random
+            // one is the exception, since it was probably copied into the example.
             for example in EXAMPLES.map(|example| file.with_file_name(example)) {
                 if let Some(text) = text_of(&example)
                     && example != *file

@@ -105,7 +105,8 @@ fn in_snapshot(
         let tracking = tracking(entry.standing);
         let is_secret = match tracking {
             Some(tracking) => holds_secrets(policy, path.as_str(), &file, tracking),
-            // A later look at the whole work tree says more of it.
+            // It is not known whether git tracks the file, so go by the policy alone until a
+            // snapshot of the whole work tree says.
             None => policy.is_secret(path.as_str()),
         };
         if is_secret && file.is_file() {
