@@ -32,7 +32,8 @@ pub fn text(policy: &Policy, clients: &[&dyn Client], parts: Parts) -> String {
     }
 }
 
-/// The lines in a client's own page. No hook can say that the hooks are missing, so the model is asked to.
+/// The lines for a client's own instruction file, which load AGENTS.md. They also ask the model to
+/// warn if the hooks are missing, since no hook can report that.
 fn bridge_text(facts: &ClientFacts) -> String {
     let notice = facts.personal_settings.map(|file| {
         format!(
@@ -42,7 +43,8 @@ fn bridge_text(facts: &ClientFacts) -> String {
     format!("@AGENTS.md{}", notice.unwrap_or_default())
 }
 
-/// Our block, for a client that was started in a subfolder. It loads its own page from the root, but no file that the page names.
+/// Our block's text, for a client that was started in a subfolder. Such a client loads its own
+/// instruction file from the root, but not the files that this imports.
 pub fn for_subfolder(root: &Path, client: &dyn Client) -> Option<String> {
     let bridge = root.join(client.facts().bridge?);
     if resolve(&Disk, &bridge) == resolve(&Disk, &root.join(AGENTS)) {
@@ -57,9 +59,10 @@ pub fn for_subfolder(root: &Path, client: &dyn Client) -> Option<String> {
     Some(lines.join("\n").trim().into())
 }
 
-/// With no text, takes the blocks out.
+/// Puts `text` in AGENTS.md, and makes each client's own instruction file load that. With no text,
+/// takes the blocks out.
 pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -> Result<()> {
-    if has_lines_in_our_block(plan)? {
+    if has_user_lines_in_block(plan)? {
         plan.keep_copy_of(AGENTS);
     }
     set_block(plan, AGENTS, text.map(str::to_owned))?;
@@ -93,7 +96,7 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
 
 /// Whether the block holds a line that the policy on disk does not account for, and so may be a
 /// person's.
-fn has_lines_in_our_block(plan: &FileEdits) -> Result<bool> {
+fn has_user_lines_in_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
     let policy = super::policy_after(plan).ok();
     let ours = block::markdown(
@@ -141,8 +144,9 @@ fn codes<T>(list: &List<T>, joiner: &str) -> String {
     }
 }
 
-/// A command may start with `!`, which excludes nothing there.
-fn in_turn(commands: &Names) -> String {
+/// Lists commands in the order in which they run. Unlike [`codes`], it does not read a leading `!`
+/// as an exclusion.
+fn in_sequence(commands: &Names) -> String {
     commands
         .texts()
         .into_iter()
@@ -215,7 +219,8 @@ fn messages(boundary: &Boundary) -> Vec<String> {
     entries.into_iter().flatten().filter_map(line).collect()
 }
 
-/// This is in every conversation, so it holds only what saves a turn. A refusal explains the rest when it is needed.
+/// The summary for a project without tickets. Every conversation loads it, so it holds only what
+/// saves the agent a turn. A refusal explains the rest when it is needed.
 fn short_summary(policy: &Policy) -> String {
     let mut lines = Vec::new();
     for (name, list) in [
@@ -223,7 +228,7 @@ fn short_summary(policy: &Policy) -> String {
         ("Lint", &policy.commands.lint),
     ] {
         if !list.is_empty() {
-            lines.push(format!("- {name}: {}", in_turn(list)));
+            lines.push(format!("- {name}: {}", in_sequence(list)));
         }
     }
     if !policy.packages.is_empty() {
@@ -267,13 +272,13 @@ fn summary(policy: &Policy) -> String {
     let mut commands: Vec<_> = commands
         .iter()
         .filter(|(_, list)| !list.is_empty())
-        .map(|(name, list)| format!("- {name}: {}", in_turn(list)))
+        .map(|(name, list)| format!("- {name}: {}", in_sequence(list)))
         .collect();
     for package in &policy.packages {
         let own: Vec<_> = [&package.lint, &package.test]
             .into_iter()
             .filter(|list| !list.is_empty())
-            .map(in_turn)
+            .map(in_sequence)
             .collect();
         commands.push(format!(
             "- In {}: {}",

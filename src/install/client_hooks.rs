@@ -64,7 +64,7 @@ fn has_json_formatter(root: &Path) -> bool {
     })
 }
 
-/// Says whether any was there. A group that held only ours goes with them.
+/// Removes our hooks, with any group that held only ours. Returns whether there were any.
 fn remove_ours(groups: &CstArray) -> bool {
     let is_ours = |hook: &CstNode| {
         hook.to_serde_value()
@@ -89,7 +89,8 @@ fn remove_ours(groups: &CstArray) -> bool {
     removed
 }
 
-/// A path to the program or a time limit of the user's own is kept.
+/// Whether the settings already have this hook, once. A user's own path to the program or time
+/// limit does not make it outdated.
 fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
     let matcher = group
         .get("matcher")
@@ -111,7 +112,8 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
     matches!(ours.as_slice(), [(own, hook)] if *own == matcher && runs_it(hook) && settings::fails_alike(hook, wanted))
 }
 
-/// These hooks as a file has them. The client runs a hook once only if each file spells it alike.
+/// Replaces each of `hooks` with the form that it has in the file at `path`. A hook that two files
+/// register runs only once if both spell it alike.
 pub fn as_registered(
     plan: &FileEdits,
     path: &str,
@@ -181,7 +183,8 @@ pub fn plan(
             if is_formatted {
                 groups.append(input(group));
             } else {
-                // The editor would spread a group over eight lines, so a stand-in keeps its place.
+                // The JSON editor would spread a group over eight lines. So insert a placeholder,
+                // and replace it with one line of text afterwards.
                 let stand_in = Value::from(format!("checkrein's hook for {event}"));
                 groups.append(input(&stand_in));
                 on_one_line.push((stand_in.to_string(), one_line(group)));

@@ -1,4 +1,8 @@
-//! Makes a policy extend a shared one, and keeps what `init` writes within that one's floor.
+//! Makes a policy extend a shared one, and removes what `init` wrote that the shared one does not
+//! allow.
+//!
+//! A shared policy is a *floor*: a repository's own policy may be stricter, and may be looser only
+//! where the shared one says so.
 
 use checkrein_core::policy::PATH;
 use checkrein_core::policy::shared::{Origin, Sources};
@@ -10,7 +14,8 @@ use crate::install::first_policy::{editable, saved_like};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 
-/// The policy's text with `extends`. One that names this address already keeps its path and its version.
+/// The policy's text with `extends` set to `address`. A policy that already names this address
+/// keeps its path and its version.
 pub fn extending(text: &str, address: &str) -> Result<String> {
     if Origin::named_in(text).is_ok_and(|named| named.is_some_and(|origin| origin.git == address)) {
         return Ok(text.into());
@@ -24,7 +29,8 @@ pub fn extending(text: &str, address: &str) -> Result<String> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum MayCut {
     Nothing,
-    /// They have just asked for this floor.
+    /// The person has just asked for this shared policy, so their own settings that it forbids may
+    /// go too.
     WhatIsForbidden,
 }
 

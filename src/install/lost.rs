@@ -18,7 +18,8 @@ fn copies_file(tree: &WorkTree) -> PathBuf {
     tree.shared_state_dir().join("local-files.json")
 }
 
-/// Keeps what `init --local` wrote in the git directory, which no clean reaches.
+/// Copies the files that `init --local` wrote into the git directory, which `git clean` does not
+/// touch.
 pub fn keep_copies(tree: &WorkTree) -> Result<()> {
     if !local::is_chosen(tree) {
         return files::remove(&copies_file(tree));
@@ -34,7 +35,8 @@ pub fn keep_copies(tree: &WorkTree) -> Result<()> {
 fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     let mut copies: BTreeMap<String, String> =
         files::read_json(&copies_file(tree))?.unwrap_or_default();
-    // The hooks have seen the person's later edits.
+    // For the policy, prefer the trusted copy, since it has the edits that the person made after
+    // `init`.
     if let Some(trusted) = active_policy::trusted(tree)? {
         copies.extend(
             trusted
@@ -50,7 +52,8 @@ fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     Ok(())
 }
 
-/// Only a client's personal settings guard a subfolder.
+/// Puts our hooks back in a client's personal settings if those have gone. Only they are loaded
+/// when the client starts in a subfolder.
 fn plan_personal_hooks(plan: &mut FileEdits) -> Result<()> {
     for client in client::ALL {
         let facts = client.facts();
@@ -65,7 +68,7 @@ fn plan_personal_hooks(plan: &mut FileEdits) -> Result<()> {
     Ok(())
 }
 
-/// Returns what the person is to be told, if anything had gone.
+/// Puts back what has gone, and returns the message for the person if there was anything.
 pub fn restore(tree: &WorkTree) -> Result<Option<String>> {
     if !tree.set_up_mark().exists() {
         return Ok(None);
@@ -75,7 +78,8 @@ pub fn restore(tree: &WorkTree) -> Result<Option<String>> {
         plan_local_files(&mut plan, &local::main_work_tree(tree.clone()))?;
     }
     plan_personal_hooks(&mut plan)?;
-    // What an agent took is for a person to restore, so that they hear of it.
+    // While an alarm stands, an agent may have removed the files. Leave them for a person to
+    // restore, so that they learn of it.
     if plan.edits.is_empty() || !Ledger::load(tree)?.alarms.is_empty() {
         return Ok(None);
     }

@@ -94,7 +94,8 @@ fn with_signs(root: &Path) -> Vec<&'static dyn Client> {
         .collect()
 }
 
-/// Writes a policy from the survey, and tells what it took over from the team's own files.
+/// Returns a first policy, fitted to the repository. It also adds notes on what that took over from
+/// the team's own files.
 fn fitted_policy(plan: &mut FileEdits, tree: &WorkTree, clients: &[&dyn Client]) -> Result<String> {
     let survey = survey::Survey::of(tree)?;
     let exempting = client::parse_policy(&first_policy::exempting(&survey))?;
@@ -167,7 +168,7 @@ pub fn policy_after(plan: &FileEdits) -> Result<Policy> {
 /// What `init` is asked for.
 pub struct Request<'a> {
     pub clients: &'a [&'a dyn Client],
-    /// It sets up this clone alone, with nothing to commit.
+    /// Whether to set up this clone alone, with nothing to commit.
     pub is_local: bool,
     /// With `--ci`, the owners that were named, if any.
     pub ci_owners: Option<&'a [String]>,
@@ -208,7 +209,8 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
             .filter(|client| !client.is_registered(&tree.root));
         first_policy::add_clients(&mut plan, added.copied())?;
     }
-    // Later on, an entry that is missing was taken out on purpose.
+    // Add the entries for tickets only when tickets are first set up. After that, a missing entry
+    // was taken out on purpose.
     if parts == Parts::WithTickets && (is_first || Parts::of(&tree.root)? == Parts::Everyday) {
         first_policy::add_tickets(&mut plan, &survey::Survey::of(tree)?)?;
         floor::fit(&mut plan, earlier.as_deref(), may_cut)?;
@@ -229,7 +231,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
         local::exclude(&mut plan, tree, &[SCHEMA.into()])?;
         agents_md::plan_personal(&mut plan, None, clients)?;
     }
-    derive(&mut plan, tree, request, Occasion::Init)?;
+    plan_derived_files(&mut plan, tree, request, Occasion::Init)?;
     git_hooks::plan(&mut plan, tree, Wanted::Present)?;
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
@@ -289,7 +291,8 @@ pub fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<St
     Git::at(&plan.root).ignored_among(&paths)
 }
 
-/// Git's hooks are left to `init`: they differ from clone to clone, and CI's has none.
+/// Plans the edits that bring the generated files in line with the policy. Git's hooks are left to
+/// `init`, since they differ from clone to clone and CI has none.
 pub fn sync(tree: &WorkTree, refresh: Refresh) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
     shared_policy::plan(&mut plan, refresh)?;
@@ -302,7 +305,7 @@ pub fn sync(tree: &WorkTree, refresh: Refresh) -> Result<FileEdits> {
         extends: None,
         parts: Parts::of(&tree.root)?,
     };
-    derive(&mut plan, tree, &request, Occasion::Sync)?;
+    plan_derived_files(&mut plan, tree, &request, Occasion::Sync)?;
     if is_local {
         local::keep_out_of_git(&mut plan, tree)?;
         plan.notes.truncate(about_shared);
@@ -314,12 +317,14 @@ pub fn sync(tree: &WorkTree, refresh: Refresh) -> Result<FileEdits> {
 enum Occasion {
     /// The clone's personal settings get our hooks too.
     Init,
-    /// They are only kept current, since CI has none.
+    /// Personal settings are updated only if they have our hooks already, since CI has no such
+    /// file.
     Sync,
 }
 
-/// Writes all that follows from the policy.
-fn derive(
+/// Plans every file that follows from the policy: the schema, the launcher, the clients' hooks, the
+/// shipped files and the block in AGENTS.md.
+fn plan_derived_files(
     plan: &mut FileEdits,
     tree: &WorkTree,
     request: &Request,
@@ -379,7 +384,8 @@ fn derive(
         }
     }
     let generated = shipped::plan(plan, Some(&policy), clients, parts)?;
-    // The four everyday files are few enough to be read in a review.
+    // Without tickets there are only four shipped files, which is few enough to read in a review.
+    // So they are not marked as generated.
     if !is_local && parts == Parts::WithTickets {
         let lines: String = generated
             .iter()
@@ -402,7 +408,8 @@ fn derive(
     Ok(())
 }
 
-/// Instructions bind agents, so none is written through a symlink to a place where an agent could rewrite it.
+/// Drops each edit that would write a protected file through a symlink to an unprotected place.
+/// Agents could rewrite their own instructions there.
 fn leave_links_alone(plan: &mut FileEdits, policy: &Policy) {
     let mut left = Vec::new();
     plan.edits.retain(|edit| {
@@ -435,7 +442,7 @@ pub fn missing_git_hooks(tree: &WorkTree) -> Result<FileEdits> {
     git_hooks::plan(&mut plan, tree, Wanted::Present).map(|()| plan)
 }
 
-/// The policy stays: people wrote it.
+/// Plans the removal of all that `init` added, except the policy, which people wrote.
 pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
     let mut plan = FileEdits::new(&tree.root);
     plan.set(SCHEMA, None)?;

@@ -9,7 +9,8 @@ use crate::git::Git;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 
-/// History says what was there, so this works in any clone.
+/// Changes the planned edits to give back the original files. Those come from the history, so this
+/// works in any clone.
 pub fn restore(plan: &mut FileEdits) -> Result<()> {
     let git = Git::at(&plan.root);
     if git.commit_id("HEAD").is_none() {
@@ -38,23 +39,26 @@ pub fn restore(plan: &mut FileEdits) -> Result<()> {
     Ok(())
 }
 
-/// Whether the original differs from what is left only by empty things, which cannot be told from ours.
+/// Whether the original differs from what is left only by empty lists, tables or files. Removing
+/// our part takes those too, since they look like ones that we added.
 fn is_alike(original: &str, left: &str) -> bool {
     let json = |text: &str| serde_json::from_str::<Value>(without_bom(text)).ok();
     match (json(original), json(left)) {
-        (Some(original), Some(left)) => original != left && filled(original) == filled(left),
-        (Some(original), None) => left.is_empty() && filled(original).is_none(),
+        (Some(original), Some(left)) => {
+            original != left && without_empty_parts(original) == without_empty_parts(left)
+        }
+        (Some(original), None) => left.is_empty() && without_empty_parts(original).is_none(),
         (None, _) => left.is_empty() && without_bom(original).trim().is_empty(),
     }
 }
 
 /// The value without its empty lists and tables, or the version that a file of hooks must give.
-fn filled(value: Value) -> Option<Value> {
+fn without_empty_parts(value: Value) -> Option<Value> {
     match value {
         Value::Object(fields) => {
             let fields = fields.into_iter().filter(|(key, _)| key != "version");
             let fields: serde_json::Map<_, _> = fields
-                .filter_map(|(key, value)| Some((key, filled(value)?)))
+                .filter_map(|(key, value)| Some((key, without_empty_parts(value)?)))
                 .collect();
             (!fields.is_empty()).then_some(Value::Object(fields))
         }

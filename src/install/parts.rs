@@ -19,7 +19,8 @@ pub enum Parts {
 }
 
 impl Parts {
-    /// The files themselves say so, since a repository that an earlier release set up has them all and no setting.
+    /// Tells from the files which parts are set up. There is no setting for it, since repositories
+    /// that earlier releases set up would lack one.
     pub fn of(root: &Path) -> Result<Self> {
         let blank = client::parse_policy("version = 1")?;
         let mut paths = Vec::new();
@@ -46,7 +47,8 @@ impl Parts {
         }
     }
 
-    /// Each agent may be there, since it comes and goes with its entry in the policy.
+    /// Whether a shipped file belongs to these parts. Every agent does, since its entry in the
+    /// policy decides whether it is installed.
     pub fn holds(self, shipped: &Shipped) -> bool {
         match (self, shipped.part) {
             (Self::WithTickets, _) | (_, AssetKind::Agent) => true,

@@ -15,7 +15,7 @@ use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, ErrorKind, Result, no_policy};
 use crate::sys::files;
 
-/// When the source is asked.
+/// When a shared policy is fetched from its repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refresh {
     /// Only if there is no copy of what `extends` names.
@@ -74,7 +74,7 @@ pub fn plan(plan: &mut FileEdits, refresh: Refresh) -> Result<()> {
     Ok(())
 }
 
-/// A file of that name which is not ours stays.
+/// Removes the copy of a shared policy. A file at that path which is no such copy stays.
 fn remove_copy(plan: &mut FileEdits, path: &str) -> Result<()> {
     if plan
         .read(path)?
@@ -156,7 +156,8 @@ fn read_copy(source: &Git, origin: &Origin, pin: Option<Pinned>) -> Result<Strin
         origin: origin.clone(),
         commit: latest.clone(),
     });
-    // A pin may lag behind. One that lies elsewhere could be anybody's branch.
+    // A pin may be an older commit of the branch. A commit outside its history is refused, since it
+    // could come from anybody's branch.
     if !source.is_ancestor_of(&pin.commit, &latest) {
         let error = lacks(
             format!("commit {} in the history of `{reference}`", pin.commit),
@@ -173,7 +174,8 @@ fn read_copy(source: &Git, origin: &Origin, pin: Option<Pinned>) -> Result<Strin
     }
 }
 
-/// An error must not point into a copy that was never written.
+/// Words an error in a shared policy by its source, since the copy that it points into was never
+/// written.
 fn explained(error: PolicyError) -> Error {
     let Some(pin) = Pinned::of_copy(&error.source) else {
         return error.into();
@@ -189,7 +191,8 @@ fn explained(error: PolicyError) -> Error {
 /// Says what the new copies loosen and tighten.
 fn note_differences(plan: &mut FileEdits) -> Result<()> {
     let parsed = |sources: Option<Sources>| client::policy_of(&sources?).ok();
-    // Once `extends` has been edited, only the committed policy is whole.
+    // If `extends` has been edited, the policy on disk no longer matches its copies, so compare
+    // with the committed one.
     let committed = || {
         policy_files::at(&Git::at(&plan.root), "HEAD")
             .ok()

@@ -28,8 +28,8 @@ pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option
     (!is_installed && !client.is_registered(root)).then(assets::rules)
 }
 
-/// Takes out the files of every client that is not `wanted`. With no policy, that is all of them.
-/// Gives the files that hold our text and no edits.
+/// Plans the shipped files of the `wanted` clients, and the removal of all others'. With no policy,
+/// all are removed. Returns the files that then hold our text unedited.
 pub fn plan(
     plan: &mut FileEdits,
     policy: Option<&Policy>,
@@ -51,8 +51,9 @@ pub fn plan(
         let Some((path, _)) = client.file(shipped, &blank, &[]) else {
             continue;
         };
-        // An agent with no entry would have the main thread's rights, so it comes and goes with its
-        // entry.
+        // An agent with no entry in the policy would have the main thread's rights, so it is
+        // installed only while it has one. It is also left out if the team has an agent of that
+        // name.
         let is_taken = path.starts_with(client::DEFAULT.facts().agents_folder)
             && definitions
                 .iter()

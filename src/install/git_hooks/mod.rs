@@ -39,7 +39,8 @@ const COMMIT_MSG: Hook = Hook {
 const HOOKS: [Hook; 2] = [PRE_COMMIT, COMMIT_MSG];
 
 impl Hook {
-    /// A line that goes before the team's own steps, so that a formatter among them can be watched. It never fails.
+    /// A line to run before the team's own steps, so that checkrein can tell what a formatter among
+    /// them changes. It never fails. Only pre-commit has one.
     fn opening(&self) -> Option<String> {
         (!self.takes_file)
             .then(|| format!("{} 2>/dev/null || true", launch::for_git("before-hooks")))
@@ -155,7 +156,8 @@ fn husky_folder(tree: &WorkTree, hooks: &Path) -> Result<Option<String>> {
         .next())
 }
 
-/// A folder with our two hooks and no others.
+/// Writes a folder with our two hooks and no others, for a client that turns the repository's hooks
+/// off.
 pub fn own_folder(tree: &WorkTree) -> Result<std::path::PathBuf> {
     let folder = tree.shared_state_dir().join("git-hooks");
     for hook in &HOOKS {

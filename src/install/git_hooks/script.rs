@@ -10,7 +10,7 @@ use crate::sys::error::Result;
 use crate::sys::{block, files};
 
 const SHEBANG: &str = "#!/bin/sh\n";
-/// Where a hook that we cannot add to is kept, for ours to call.
+/// The ending added to the name of a hook that we cannot edit. Ours takes its place, and calls it.
 const MOVED: &str = ".before-checkrein";
 
 fn is_shell(text: &str) -> bool {
@@ -66,11 +66,11 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     let moved_content = files::read_bytes(&plan.root.join(&moved_path))?;
     let would_replace_moved = moved_content.is_some() && moved_content != content;
     // A symlink's target is not ours to edit, and a hook that was switched off must stay off.
-    let is_set_apart = file.is_symlink()
+    let must_not_be_edited = file.is_symlink()
         || (content.is_some() && !is_huskys(path) && !files::is_executable(&file));
     let text = String::from_utf8(content.unwrap_or_default()).ok();
     let Some(text) =
-        text.filter(|text| is_shell(text) && (!is_set_apart || text.contains("checkrein")))
+        text.filter(|text| is_shell(text) && (!must_not_be_edited || text.contains("checkrein")))
     else {
         if wanted == Wanted::Absent {
             return Ok(());
@@ -81,7 +81,7 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
         plan.rename(path, &moved_path)?;
         return plan.set_executable(path, chained(hook, SHEBANG)?);
     };
-    if has_lines_in_our_block(path, &text)? {
+    if has_user_lines_in_block(path, &text)? {
         plan.keep_copy_of(path);
     }
     if text.contains(MOVED) && has_moved_hook {
@@ -159,7 +159,8 @@ fn chained(hook: &Hook, around: &str) -> Result<String> {
         runs_moved(),
         hook.command("\"$1\"")
     );
-    // `uninstall` leaves the first of these lines, where it has to leave any.
+    // `uninstall` may have left the line that runs the moved hook. Remove it, since the block has
+    // it too.
     let around = if block::find(hook.name, around)?.is_empty() {
         around.replace(&runs_moved(), "")
     } else {
@@ -169,7 +170,7 @@ fn chained(hook: &Hook, around: &str) -> Result<String> {
 }
 
 /// Whether someone has put lines of their own between our markers.
-fn has_lines_in_our_block(path: &str, text: &str) -> Result<bool> {
+fn has_user_lines_in_block(path: &str, text: &str) -> Result<bool> {
     let is_ours = |line: &str| {
         line.to_lowercase().contains("checkrein")
             || line.starts_with("earlier=")
@@ -184,7 +185,8 @@ fn has_lines_in_our_block(path: &str, text: &str) -> Result<bool> {
         .any(|line| !is_ours(line.trim())))
 }
 
-/// The script starts itself again to run its own lines, and ours follow however it ends.
+/// Puts our block at the top of a script. The block starts the script again to run the user's
+/// lines, so that our check follows even if those end in `exit` or `exec`.
 fn at_top(theirs: &str, hook: &Hook) -> String {
     let (shebang, rest) = match theirs.split_once('\n') {
         Some((first, rest)) if first.starts_with("#!") => (Some(first), rest),
