@@ -1,4 +1,5 @@
-//! One job, from its prompt to its commit. The host decides, by the real diff.
+//! Takes one job from its prompt to its commit. Whether the change may land is decided from the
+//! real diff, since an agent's own account may be wrong.
 
 use std::path::Path;
 use std::time::Duration;
@@ -28,7 +29,8 @@ use crate::unattended::sandbox::NetworkAccess;
 /// A fault of the sandbox or the client spends no attempt, and is retried this often.
 const MAX_FAULTS: u32 = 3;
 
-/// What the host makes of a change that keeps to its files. `Some` is why it fails.
+/// A job's own check of a change that keeps to the job's files. It returns `Some` with the reason
+/// if the change fails.
 pub type JobCheck<'a> = &'a dyn Fn(&Candidate) -> Result<Option<String>>;
 
 pub struct Job<'a> {
@@ -42,6 +44,7 @@ pub struct Job<'a> {
     pub judge: JobCheck<'a>,
 }
 
+/// An agent's change, as a commit that has not landed yet.
 pub struct Candidate<'a> {
     pub start: &'a str,
     pub commit: &'a str,
@@ -53,7 +56,7 @@ pub struct Candidate<'a> {
 }
 
 /// Why a change may not land, by its paths and modes alone.
-fn trespass(
+fn path_violation(
     entries: &[TreeEntry],
     allowed: &[String],
     is_guarded: impl Fn(&str) -> bool,
@@ -154,7 +157,8 @@ impl Runner<'_> {
             .map_or(Cause::Fault, Cause::Model)
     }
 
-    /// `Some` is why it failed. An error is a fault of the sandbox or the client.
+    /// Makes one attempt, and returns `Some` with the reason if it failed. An error is a fault of
+    /// the sandbox or the client, and spends no attempt.
     fn attempt(&self, job: &Job, last_failure: &str) -> Result<Option<String>> {
         let logs = self.journal.new_logs(job.name)?;
         let failure = self.try_once(job, last_failure, &logs)?;
@@ -183,7 +187,8 @@ impl Runner<'_> {
             format!("\n## Your last attempt failed, and none of it was kept\n\n{last_failure}\n")
         };
         files::write(&prompt, format!("{}{again}", job.prompt).as_bytes())?;
-        // A task may name a file in a folder such as `target`.
+        // Changes in a folder such as `target` are normally ignored, but not those to a file that
+        // the task names.
         let spelt_out: Vec<_> = job
             .files
             .iter()
@@ -277,7 +282,8 @@ impl Runner<'_> {
                     .violation(&candidate)?
                     .map_or_else(|| (job.judge)(&candidate), |violation| Ok(Some(violation)))
                 {
-                    // It worked before the agent changed the dependencies.
+                    // The set-up worked before the agent changed the dependencies, so its failure
+                    // is the attempt's own.
                     Err(error)
                         if error.kind == ErrorKind::SetupFailed
                             && entries.iter().any(|entry| {
@@ -297,10 +303,10 @@ impl Runner<'_> {
     }
 
     fn objection(&self, job: &Job, entries: &[TreeEntry]) -> Result<Option<String>> {
-        if let Some(trespass) =
-            trespass(entries, &job.files, |path| needs_person(self.policy, path))
+        if let Some(path_violation) =
+            path_violation(entries, &job.files, |path| needs_person(self.policy, path))
         {
-            return Ok(Some(trespass));
+            return Ok(Some(path_violation));
         }
         let contents = self.git.contents(
             &entries
@@ -320,7 +326,8 @@ impl Runner<'_> {
         }))
     }
 
-    /// Within a Rust file, only the ticket's own checks can tell the tests from the code.
+    /// Why the ticket's present stage forbids this change, if it does. Paths are not enough, since
+    /// a Rust file can hold both tests and code.
     fn violation(&self, candidate: &Candidate) -> Result<Option<String>> {
         if candidate.entries.is_empty() {
             return Ok(None);
@@ -373,7 +380,8 @@ impl Runner<'_> {
         format!("{subject}\n\n{}", trailers.join("\n"))
     }
 
-    /// Other tasks may have landed since `start`.
+    /// Commits a change on top of the branch. Other jobs may have landed since `start`, and it is
+    /// an error if they changed the same files.
     fn land(
         &self,
         start: &str,
@@ -395,7 +403,8 @@ impl Runner<'_> {
             )));
         }
         let mut tip = self.git.commit_on(&head, entries, message, scratch)?;
-        // The one commit of paperwork stays on top, where later paperwork can join it.
+        // Keep the unpushed commit with the ticket's documents and records on top, so that later
+        // ones can be added to it.
         if let Some(paperwork) = publish::paperwork_commit(&self.git, &self.ticket, self.policy)?
             .filter(|commit| !self.git.is_pushed(&commit.id))
         {

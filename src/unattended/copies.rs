@@ -21,17 +21,17 @@ use crate::unattended::sandbox::Sandbox;
 use crate::unattended::setup;
 use crate::unattended::setup::FinishedSetup;
 
-/// Empty files that srt may leave where it mounted over a name.
+/// The names at which the sandbox program, srt, may leave an empty file after it mounted over them.
 const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \
                             .gitmodules .ripgreprc .mcp.json .vscode .idea commands agents";
-/// Each holds all the dependencies, so only a few stay on the disk.
+/// Each finished set-up holds all the dependencies, so only a few are kept on the disk.
 const KEPT_SETUPS: usize = 3;
 
 /// What is made once, for all the copies of a run.
 pub struct Copies {
     /// A cell with the history, and the commit up to which it goes.
     history: Mutex<Option<(TempDir, String)>>,
-    /// The first, which no agent had a hand in, and then the latest.
+    /// The finished set-ups: the first of the run, and then the latest ones.
     setups: Mutex<Vec<Arc<FinishedSetup>>>,
     /// The whole output of a `setup` that failed is kept here.
     setup_log: PathBuf,
@@ -56,7 +56,8 @@ impl Sandbox<'_> {
         is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
     }
 
-    /// What is no change of the agent's. `is_tracked`: the commit has the path.
+    /// Whether a difference in the copy at `folder` comes from the sandbox or a package manager,
+    /// and is no change of the agent's. `is_tracked` says that the commit has the path.
     pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
         let file = folder.join(path).symlink_metadata();
         if is_tracked {
@@ -168,7 +169,8 @@ impl Sandbox<'_> {
         Ok(fresh)
     }
 
-    /// With the downloads of the `first`, it has only to fetch what is new.
+    /// Runs the set-up in a fresh copy. It starts with the downloads of the `first` set-up, so it
+    /// fetches only what is new.
     fn run_setup(
         &self,
         commit: &str,

@@ -24,7 +24,7 @@ use crate::unattended::attempt::{Candidate, Job, JobCheck};
 use crate::unattended::progress::{Cause, JobState};
 use crate::unattended::{Runner, prompts};
 
-/// The budgets end a run long before this.
+/// A guard against an endless loop. The limits on attempts and retries end a run long before this.
 const MAX_ROUNDS: usize = 60;
 
 fn must_change(candidate: &Candidate) -> Result<Option<String>> {
@@ -42,17 +42,19 @@ struct Round {
 }
 
 impl Runner<'_> {
-    /// Only a person can accept what fails on the base too. The run does all the rest first, so that they are asked once.
+    /// The ticket's status, as if the failures that the base branch has too were accepted. Only a
+    /// person can accept those, and the run does all the rest first so that they are asked only
+    /// once.
     fn status(&self, ticket: &Ticket, work: &WorkFacts) -> Result<TicketStatus> {
-        let mut hoped_for = ticket.clone();
-        for record in &mut hoped_for.records {
+        let mut as_if_accepted = ticket.clone();
+        for record in &mut as_if_accepted.records {
             if let RecordBody::Verification(run) = &mut record.body
                 && run.outcome == Outcome::FailsOnBase
             {
                 run.outcome = Outcome::Accepted;
             }
         }
-        gather::status(&hoped_for, self.policy, work)
+        gather::status(&as_if_accepted, self.policy, work)
     }
 
     /// Takes `step` until the ticket is past `phase`, and says whether it got there.
@@ -306,7 +308,7 @@ Phase::Summary => {
         }
     }
 
-    /// Asks the next reviewer. With all heard, has the findings fixed.
+    /// Runs the next reviewer. Once all have reported, runs a job to fix their findings.
     fn review(&self, round: &Round, subject: Subject) -> Result<bool> {
         let Round { ticket, work, .. } = round;
         let Some((reviewer, _)) = reviews::lacking(ticket, self.policy, subject, work)

@@ -43,11 +43,12 @@ pub struct Node {
     /// Positions of what must pass first.
     pub needs: Vec<usize>,
     pub is_done: bool,
-    /// It was done once, as it read then, or a conversation began it.
+    /// The task was done in an earlier form, or a conversation began it.
     pub is_redo: bool,
-    /// Its own words have changed since.
+    /// The task's text or files have changed since it was done.
     pub is_reworded: bool,
-    /// What it wrote then and no longer names, which it may take back.
+    /// The files that it wrote then and no longer names. It may still write them, to undo that
+    /// work.
     pub former_files: Vec<String>,
 }
 
@@ -74,7 +75,8 @@ impl Node {
     }
 }
 
-/// With nobody to ask, an `[ask]` file is as closed as a `[never]` one.
+/// Whether only a person may change this file. A run has nobody to ask, so that includes the files
+/// under `[ask]`.
 pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
     paths::is_protected(policy, path) || policy.ask.write.find(path, Case::Ignored).is_some()
 }
@@ -259,7 +261,8 @@ impl Graph {
             .collect();
         let sorted: Vec<_> = nodes.iter().map(|node| node.task.clone()).collect();
         for (index, node) in nodes.iter_mut().enumerate() {
-            // A test waits for no code, whatever its line says.
+            // A test task never waits for a code task, even if it names one, since all tests are
+            // written first.
             let named = node
                 .task
                 .depends_on

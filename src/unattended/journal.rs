@@ -22,7 +22,7 @@ pub struct Spent {
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Pages {
+struct JournalState {
     /// What each task has spent, keyed by the task's identity.
     spent: BTreeMap<String, Spent>,
     /// The parent and the commit that the branch is being moved to.
@@ -56,14 +56,14 @@ impl Journal {
         })
     }
 
-    fn update<R>(&self, change: impl FnOnce(&mut Pages) -> R) -> Result<R> {
-        store::update(&self.folder, "journal.json", |pages| Ok(change(pages)))
+    fn update<R>(&self, change: impl FnOnce(&mut JournalState) -> R) -> Result<R> {
+        store::update(&self.folder, "journal.json", |state| Ok(change(state)))
     }
 
     /// Completes or clears what a killed run left half done.
     pub fn recover(&self, git: &Git) -> Result<()> {
         let (landing, scratch) =
-            self.update(|pages| (pages.landing.clone(), pages.scratch.take()))?;
+            self.update(|state| (state.landing.clone(), state.scratch.take()))?;
         if let Some(folder) = scratch {
             drop(std::fs::remove_dir_all(folder));
         }
@@ -73,22 +73,22 @@ impl Journal {
     }
 
     pub fn land(&self, git: &Git, parent: &str, commit: &str) -> Result<()> {
-        self.update(|pages| pages.landing = Some((parent.into(), commit.into())))?;
+        self.update(|state| state.landing = Some((parent.into(), commit.into())))?;
         let moved = git.advance(parent, commit);
-        self.update(|pages| pages.landing = None).and(moved)
+        self.update(|state| state.landing = None).and(moved)
     }
 
     pub fn note_scratch(&self, folder: &Path) -> Result<()> {
-        self.update(|pages| pages.scratch = Some(folder.into()))
+        self.update(|state| state.scratch = Some(folder.into()))
     }
 
     pub fn spent(&self, identity: &str) -> Result<Spent> {
-        self.update(|pages| pages.spent.get(identity).cloned().unwrap_or_default())
+        self.update(|state| state.spent.get(identity).cloned().unwrap_or_default())
     }
 
     pub fn spend(&self, identity: &str, failure: String) -> Result<()> {
-        self.update(|pages| {
-            let spent = pages.spent.entry(identity.into()).or_default();
+        self.update(|state| {
+            let spent = state.spent.entry(identity.into()).or_default();
             *spent = Spent {
                 attempts: spent.attempts + 1,
                 last_failure: failure,
@@ -98,9 +98,9 @@ impl Journal {
 
     /// A folder for the logs of one attempt.
     pub fn new_logs(&self, name: &str) -> Result<PathBuf> {
-        let number = self.update(|pages| {
-            pages.logs_begun += 1;
-            pages.logs_begun
+        let number = self.update(|state| {
+            state.logs_begun += 1;
+            state.logs_begun
         })?;
         Ok(self
             .folder

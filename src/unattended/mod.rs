@@ -1,5 +1,9 @@
-//! `checkrein run`: an approved plan, carried out unattended. No model drives it, and it opens no
-//! person's gate.
+//! `checkrein run`: carries out an approved plan with no person present.
+//!
+//! This code, the *host*, decides what happens next, and no model does. Each *job* is given to an
+//! agent in a sandboxed copy of the project. The host checks the resulting diff and runs the tests
+//! itself, and only then *lands* the change as a commit on the ticket's branch. It never opens a
+//! gate that is a person's.
 
 pub mod advice;
 pub mod attempt;
@@ -54,9 +58,9 @@ struct Runner<'a> {
     sandbox: Sandbox<'a>,
     journal: Journal,
     git: Git,
-    /// As the run began. Its documents do not change.
+    /// The ticket as it was when the run began. Its documents do not change during the run.
     ticket: Ticket,
-    /// Held while the branch moves.
+    /// Held while a job moves the branch or ticks its task, so that only one does at a time.
     landing: std::sync::Mutex<()>,
 }
 
@@ -105,7 +109,8 @@ impl Runner<'_> {
                 },
             )?;
         }
-        // A run may have been killed between a landing and its tick.
+        // An earlier run may have been killed after it landed a task, and before it ticked that in
+        // the list.
         for node in graph
             .nodes
             .iter()

@@ -40,7 +40,8 @@ fn installation(program: &Path) -> Option<PathBuf> {
     .filter(|path| path.exists())
 }
 
-/// The `[never] read` files in what is lent, and in folders of programs under the home folder.
+/// The `[never] read` files in the dependency folders that are linked into the sandbox, and in
+/// folders of programs under the home folder.
 fn secrets(policy: &Policy, linked: &LinkedDependencies, programs: &[PathBuf]) -> Vec<PathBuf> {
     // Python's list of public certificate authorities is needed for any https.
     let is_secret = |(path, kind): &(String, FileKind)| {

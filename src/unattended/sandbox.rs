@@ -106,7 +106,8 @@ impl<'a> Sandbox<'a> {
         })
     }
 
-    /// Tries the sandbox before any agent is in it. `Some` says that it works, but that the agent is not to be found there.
+    /// Checks that the sandbox blocks reads and writes outside the work tree, before any agent runs
+    /// in it. Returns `Some` if it does, but the agent's program cannot be found there.
     pub fn prove(&self) -> Result<Option<Error>> {
         let refusal = |why: &str| Error::new(format!("there is no working sandbox: {why}"));
         let cell = self.cell()?;
@@ -254,7 +255,7 @@ impl<'a> Sandbox<'a> {
         words
     }
 
-    /// Gives a command its only variables.
+    /// Clears a command's environment, and sets only the variables that it needs.
     fn set_variables(
         &self,
         command: &mut Command,

@@ -37,7 +37,8 @@ struct Footprint {
 impl Footprint {
     /// Whether this change could make the set-up end differently.
     fn is_touched_by(&self, path: &str, adds_or_removes: bool) -> bool {
-        // A set-up may only ask whether one of these exists, which leaves no trace.
+        // A manifest or a lockfile always counts. A set-up may only check whether one exists, which
+        // leaves no time of access.
         if paths::is_manifest(path) || paths::is_lockfile(path) {
             return true;
         }
@@ -135,7 +136,8 @@ impl FinishedSetup {
     /// Leaves another cell as if the set-up had run there.
     pub fn copy_all(&self, cell: &Path) -> Result<()> {
         for path in &self.footprint.written {
-            // Below a folder that has become a link, we would follow that link out of the cell.
+            // Skip a path below another written one. That folder may have become a symlink, which
+            // would lead out of the cell.
             if path
                 .ancestors()
                 .skip(1)
@@ -161,7 +163,8 @@ impl FinishedSetup {
         self.copy_home(cell)
     }
 
-    /// All cells have names of one length, so binary files survive the change of name too.
+    /// Rewrites the set-up's own path to that of `cell`, in the files below `part`. All cells have
+    /// names of one length, so binary files survive that too.
     fn relocate(&self, part: &str, cell: &Path) -> Result<()> {
         let [old, new] = [self.cell.path(), cell].map(|cell| cell.to_string_lossy());
         for path in self
@@ -210,7 +213,8 @@ fn times(path: &Path) -> Option<(SystemTime, SystemTime)> {
     Some((metadata.accessed().ok()?, metadata.modified().ok()?))
 }
 
-/// Says whether this file system records a read. An entry that cannot be marked counts as read.
+/// Resets each entry's time of access, and returns whether this file system records a read. An
+/// entry that cannot be reset counts as read.
 fn mark_unread(tree: &Path, entries: &BTreeMap<PathBuf, FileKind>) -> bool {
     let set = |path: &Path, times: FileTimes| {
         File::open(path)

@@ -26,7 +26,7 @@ use crate::unattended::attempt::Candidate;
 use crate::unattended::graph::{Node, Source};
 use crate::unattended::prompts::ALREADY_DONE;
 
-fn account(what: &str, tried: &Tried) -> String {
+fn failure_report(what: &str, tried: &Tried) -> String {
     let names: Vec<_> = tried.trial.failures().map(TestResult::id).collect();
     let which = if names.is_empty() {
         String::new()
@@ -57,7 +57,8 @@ impl Runner<'_> {
     ) -> Result<T> {
         let cell = self.sandbox.check_out(commit)?;
         let root = cell.path().join("tree");
-        // No command of the agent's has run here unless there is a set-up, and none of these may lead out.
+        // A path that leads through a symlink is skipped. A set-up may have made one that points
+        // out of the copy.
         for file in hidden
             .iter()
             .map(|path| root.join(path))
@@ -126,9 +127,11 @@ impl Runner<'_> {
                 let tried = verifier.run(verifier.root, &command)?;
                 match red::judge(verifier, ticket, &file, &tried, || base.trial(&command)) {
                     Red::Failing(_) | Red::Missing(_) | Red::ExitCodeOnly => return Ok(None),
-                    Red::Broken => return Ok(Some(account("a test file does not load", &tried))),
+                    Red::Broken => {
+                        return Ok(Some(failure_report("a test file does not load", &tried)));
+                    }
                     Red::NothingNew | Red::NotStarted | Red::BaseUnknown => {
-                        last = Some(account("no new test was seen to fail", &tried))
+                        last = Some(failure_report("no new test was seen to fail", &tried))
                     }
                 }
             }
@@ -195,7 +198,7 @@ impl Runner<'_> {
                             .is_some_and(|there| fails_as_before(&tried.trial, &there))
                     };
                     Ok((!tried.trial.has_passed() && !failed_on_base())
-                        .then(|| account("a test that passed now fails", &tried)))
+                        .then(|| failure_report("a test that passed now fails", &tried)))
                 })
             },
         )
@@ -222,7 +225,7 @@ impl Runner<'_> {
                 };
                                 let tried = verifier.run(verifier.root, &(command + &node.task.selection_in(path)))?;
                 if !tried.trial.has_passed() {
-                    return Ok(Some(account("a test that the task names fails", &tried)));
+                    return Ok(Some(failure_report("a test that the task names fails", &tried)));
                 }
             }
             Ok(None)
@@ -230,7 +233,8 @@ impl Runner<'_> {
         if named.is_some() {
             return Ok(named);
         }
-        // The ticket's tests that later tasks are to meet still fail, and must not hide one that has just broken.
+        // Tests that later tasks are to satisfy still fail. Find them first, so that their failures
+        // do not hide a test that this change broke.
         let others = work.content.files.keys().filter(|part| {
             paths::is_test(self.policy, part)
                 && !node.task.passes.iter().any(|path| {
@@ -265,7 +269,7 @@ impl Runner<'_> {
             .map(|entry| entry.path.as_str())
             .collect();
         let broken = self.new_failure(candidate, &changed, start, &waiting)?;
-        Ok(broken.map(|tried| account("a test that passed now fails", &tried)))
+        Ok(broken.map(|tried| failure_report("a test that passed now fails", &tried)))
     }
 
     /// No later job writes code, so only what fails on the base too may still fail.
@@ -274,7 +278,7 @@ impl Runner<'_> {
         changed.extend(candidate.entries.iter().map(|entry| entry.path.as_str()));
         let changed = Vec::from_iter(changed);
         let failing = self.new_failure(candidate, &changed, &work.content.base, &[])?;
-        Ok(failing.map(|tried| account("a test fails", &tried)))
+        Ok(failing.map(|tried| failure_report("a test fails", &tried)))
     }
 
     /// A run of the suites for `changed`, without the files `hidden`, that fails as it did not at the commit `earlier`.
