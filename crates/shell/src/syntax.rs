@@ -81,6 +81,13 @@ pub enum Value {
     Array(Vec<Word>),
 }
 
+/// Whether text stands inside quotes, where the shell neither splits it nor expands wildcards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    Unquoted,
+    Quoted,
+}
+
 #[derive(Debug, Clone)]
 pub enum Part {
     /// Unquoted: open to braces, `~` and globs.
@@ -88,11 +95,11 @@ pub enum Part {
     Quoted(String),
     Parameter {
         parameter: Rc<Parameter>,
-        quoted: bool,
+        quoting: Quoting,
     },
     Substitution {
         script: Rc<Script>,
-        quoted: bool,
+        quoting: Quoting,
     },
     /// `<( … )` and `>( … )`.
     Process(Rc<Script>),

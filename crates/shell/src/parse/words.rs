@@ -6,6 +6,7 @@ use crate::input::Dialect;
 use crate::parse;
 use crate::parse::zsh::parameter_part;
 use crate::parse::{Parsed, Parser, ends_word};
+use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Parameter, Part, Script, Word};
 
 const OPERATORS: [&str; 22] = [
@@ -13,16 +14,18 @@ const OPERATORS: [&str; 22] = [
     "^", ",,", ",", "@", ":",
 ];
 
-fn push(word: &mut Word, text: &str, quoted: bool) {
-    match (word.last_mut(), quoted) {
-        (Some(Part::Quoted(last)), true) | (Some(Part::Bare(last)), false) => last.push_str(text),
-        (_, true) => word.push(Part::Quoted(text.to_owned())),
-        (_, false) => word.push(Part::Bare(text.to_owned())),
+fn push(word: &mut Word, text: &str, quoting: Quoting) {
+    match (word.last_mut(), quoting) {
+        (Some(Part::Quoted(last)), Quoted) | (Some(Part::Bare(last)), Unquoted) => {
+            last.push_str(text)
+        }
+        (_, Quoted) => word.push(Part::Quoted(text.to_owned())),
+        (_, Unquoted) => word.push(Part::Bare(text.to_owned())),
     }
 }
 
-fn push_char(word: &mut Word, c: char, quoted: bool) {
-    push(word, c.encode_utf8(&mut [0; 4]), quoted);
+fn push_char(word: &mut Word, c: char, quoting: Quoting) {
+    push(word, c.encode_utf8(&mut [0; 4]), quoting);
 }
 
 impl Parser<'_> {
@@ -44,37 +47,37 @@ impl Parser<'_> {
                 continue;
             } else if !self.is_zsh && self.eat_any(&["@(", "!(", "+(", "*(", "?("]).is_some() {
                 // An extended glob is read as `*`, which matches at least as much.
-                let inside = self.enclosed('(', ')', false)?;
+                let inside = self.enclosed('(', ')', Unquoted)?;
                 word.extend(
                     inside
                         .into_iter()
                         .filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
                 );
-                push(&mut word, "*", false);
+                push(&mut word, "*", Unquoted);
             } else if ends_word(c) {
                 break;
             } else {
-                self.piece(&mut word, false)?;
+                self.piece(&mut word, Unquoted)?;
             }
         }
         Ok(Some(word).filter(|word| !word.is_empty()))
     }
 
     /// One character, or the quotation or expansion that starts with it.
-    fn piece(&mut self, word: &mut Word, quoted: bool) -> Parsed<()> {
+    fn piece(&mut self, word: &mut Word, quoting: Quoting) -> Parsed<()> {
         match self.next() {
             Some('\\') => match self.next() {
                 Some('\n') => {}
-                escaped => push_char(word, escaped.unwrap_or('\\'), true),
+                escaped => push_char(word, escaped.unwrap_or('\\'), Quoted),
             },
-            Some('\'') if !quoted => {
-                push(word, self.take_while(|c| c != '\''), true);
+            Some('\'') if quoting == Unquoted => {
+                push(word, self.take_while(|c| c != '\''), Quoted);
                 self.expect("'")?;
             }
             Some('"') => self.quoted_text(Some('"'), word)?,
-            Some('$') => self.dollar(word, quoted)?,
-            Some('`') => word.push(self.backticks(quoted, false)?),
-            Some(c) => push_char(word, c, quoted),
+            Some('$') => self.dollar(word, quoting)?,
+            Some('`') => word.push(self.backticks(quoting, None)?),
+            Some(c) => push_char(word, c, quoting),
             None => {}
         }
         Ok(())
@@ -83,24 +86,24 @@ impl Parser<'_> {
     /// The inside of double quotes or, with no `closing`, of a heredoc.
     pub(super) fn quoted_text(&mut self, closing: Option<char>, word: &mut Word) -> Parsed<()> {
         if self.peek() == closing {
-            push(word, "", true);
+            push(word, "", Quoted);
         }
         loop {
             let plain = self.take_while(|c| !matches!(c, '\\' | '$' | '`') && Some(c) != closing);
             if !plain.is_empty() {
-                push(word, plain, true);
+                push(word, plain, Quoted);
             }
             match self.next() {
                 Some('\\') => match self.peek() {
                     Some('\n') => drop(self.next()),
                     Some(c) if matches!(c, '\\' | '$' | '`') || Some(c) == closing => {
                         self.next();
-                        push_char(word, c, true);
+                        push_char(word, c, Quoted);
                     }
-                    _ => push(word, "\\", true),
+                    _ => push(word, "\\", Quoted),
                 },
-                Some('$') => self.dollar(word, true)?,
-                Some('`') => word.push(self.backticks(true, closing.is_some())?),
+                Some('$') => self.dollar(word, Quoted)?,
+                Some('`') => word.push(self.backticks(Quoted, closing)?),
                 end if end == closing => return Ok(()),
                 _ => return self.unexpected("a closing `\"`"),
             }
@@ -108,7 +111,12 @@ impl Parser<'_> {
     }
 
     /// Everything up to the `closing` that balances an `opening` already read.
-    pub(super) fn enclosed(&mut self, opening: char, closing: char, quoted: bool) -> Parsed<Word> {
+    pub(super) fn enclosed(
+        &mut self,
+        opening: char,
+        closing: char,
+        quoting: Quoting,
+    ) -> Parsed<Word> {
         self.nested(|parser| {
             let mut word = Word::new();
             let mut open = 0usize;
@@ -123,14 +131,16 @@ impl Parser<'_> {
                     // bash does not count braces inside `${ }`.
                     Some(c) if c == opening && c != '{' => open += 1,
                     Some('<' | '>')
-                        if !quoted && opening == '{' && parser.eat_any(&["<(", ">("]).is_some() =>
+                        if quoting == Unquoted
+                            && opening == '{'
+                            && parser.eat_any(&["<(", ">("]).is_some() =>
                     {
                         word.push(Part::Process(parser.substitution()?));
                         continue;
                     }
                     // Within double quotes, single ones hide the closing brace but not a
                     // substitution.
-                    Some('\'') if quoted => {
+                    Some('\'') if quoting == Quoted => {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');
                         parser.expect("'")?;
@@ -139,14 +149,14 @@ impl Parser<'_> {
                     }
                     Some(_) => {}
                 }
-                parser.piece(&mut word, quoted)?;
+                parser.piece(&mut word, quoting)?;
             }
         })
     }
 
     pub(super) fn subscript(&mut self) -> Parsed<Option<Word>> {
         self.eat("[")
-            .then(|| self.enclosed('[', ']', true))
+            .then(|| self.enclosed('[', ']', Quoted))
             .transpose()
     }
 
@@ -168,30 +178,30 @@ impl Parser<'_> {
             return Ok(None);
         }
         self.rest = inside;
-        let expression = self.enclosed('(', ')', true)?;
+        let expression = self.enclosed('(', ')', Quoted)?;
         self.expect(")")?;
         Ok(Some(expression))
     }
 
-    fn dollar(&mut self, word: &mut Word, quoted: bool) -> Parsed<()> {
+    fn dollar(&mut self, word: &mut Word, quoting: Quoting) -> Parsed<()> {
         while self.eat("\\\n") {}
         let part = if let Some(expression) = self.arithmetic()? {
             Part::Arithmetic(expression)
         } else if self.eat("(") {
             Part::Substitution {
                 script: self.substitution()?,
-                quoted,
+                quoting,
             }
         } else if self.eat("[") {
-            Part::Arithmetic(self.enclosed('[', ']', true)?)
+            Part::Arithmetic(self.enclosed('[', ']', Quoted)?)
         } else if self.eat("{") {
             Part::Parameter {
-                parameter: Rc::new(self.braced_parameter(quoted)?),
-                quoted,
+                parameter: Rc::new(self.braced_parameter(quoting)?),
+                quoting,
             }
-        } else if !quoted && self.eat("'") {
+        } else if quoting == Unquoted && self.eat("'") {
             Part::Quoted(self.ansi_c()?)
-        } else if !quoted && self.eat("\"") {
+        } else if quoting == Unquoted && self.eat("\"") {
             return self.quoted_text(Some('"'), word);
         } else if self.is_zsh
             && self.rest.starts_with(['=', '~', '^'])
@@ -200,13 +210,13 @@ impl Parser<'_> {
             self.next();
             parameter_part(
                 Parameter {
-                    name: self.parameter_name(false).unwrap_or_default(),
+                    name: self.parameter_name().unwrap_or_default(),
                     splits: true,
                     ..Parameter::default()
                 },
-                quoted,
+                quoting,
             )
-        } else if let Some(name) = self.parameter_name(false) {
+        } else if let Some(name) = self.parameter_name() {
             parameter_part(
                 if self.is_zsh {
                     self.zsh_suffixes(name)?
@@ -216,19 +226,28 @@ impl Parser<'_> {
                         ..Parameter::default()
                     }
                 },
-                quoted,
+                quoting,
             )
         } else {
-            push(word, "$", quoted);
+            push(word, "$", quoting);
             return Ok(());
         };
         word.push(part);
         Ok(())
     }
 
-    pub(super) fn parameter_name(&mut self, braced: bool) -> Option<String> {
+    /// Inside braces a number may have several digits: `${10}` is the tenth argument, and `$10` is not.
+    pub(super) fn braced_parameter_name(&mut self) -> Option<String> {
+        if self.peek()?.is_ascii_digit() {
+            let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
+            return Some(name.to_owned());
+        }
+        self.parameter_name()
+    }
+
+    fn parameter_name(&mut self) -> Option<String> {
         match self.peek()? {
-            c if c.is_ascii_alphabetic() || c == '_' || (braced && c.is_ascii_digit()) => Some(
+            c if c.is_ascii_alphabetic() || c == '_' => Some(
                 self.take_while(|c| c.is_ascii_alphanumeric() || c == '_')
                     .to_owned(),
             ),
@@ -237,9 +256,9 @@ impl Parser<'_> {
         }
     }
 
-    fn braced_parameter(&mut self, quoted: bool) -> Parsed<Parameter> {
+    fn braced_parameter(&mut self, quoting: Quoting) -> Parsed<Parameter> {
         if self.is_zsh
-            && let Some(parameter) = self.zsh_parameter(quoted)?
+            && let Some(parameter) = self.zsh_parameter(quoting)?
         {
             return Ok(parameter);
         }
@@ -248,14 +267,19 @@ impl Parser<'_> {
         if prefix.is_some() {
             self.next();
         }
-        let Some(name) = self.parameter_name(true) else {
+        let Some(name) = self.braced_parameter_name() else {
             return self.unexpected("a variable's name after `${`");
         };
         let subscript = self.subscript()?;
         let operator = self.eat_any(&OPERATORS).unwrap_or_default();
         // A pattern keeps its wildcards and its own quoting even inside double quotes.
         let is_pattern = operator.starts_with(['#', '%', '/']);
-        let operand = self.enclosed('{', '}', (quoted || operator == ":") && !is_pattern)?;
+        let operand_quoting = match operator {
+            _ if is_pattern => Unquoted,
+            ":" => Quoted,
+            _ => quoting,
+        };
+        let operand = self.enclosed('{', '}', operand_quoting)?;
         Ok(Parameter {
             prefix,
             name,
@@ -277,7 +301,8 @@ impl Parser<'_> {
         Ok(Rc::new(script))
     }
 
-    fn backticks(&mut self, quoted: bool, in_double_quotes: bool) -> Parsed<Part> {
+    /// `outer_quote` is the quote mark around the backticks, if any. A backslash escapes it too.
+    fn backticks(&mut self, quoting: Quoting, outer_quote: Option<char>) -> Parsed<Part> {
         let mut source = String::new();
         loop {
             match self.next() {
@@ -293,13 +318,13 @@ impl Parser<'_> {
                                 Dialect::Bash
                             },
                         )?),
-                        quoted,
+                        quoting,
                     });
                 }
                 Some('\\')
                     if self
                         .peek()
-                        .is_some_and(|c| "$`\\".contains(c) || (in_double_quotes && c == '"')) =>
+                        .is_some_and(|c| "$`\\".contains(c) || Some(c) == outer_quote) =>
                 {
                     source.extend(self.next());
                 }

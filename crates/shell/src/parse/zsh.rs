@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::parse::{Parsed, Parser, ends_word};
+use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Body, Command, Parameter, Part, Script, Word, is_name};
 
 /// Stands as a parameter's operator for flags that change the text, such as `(U)`.
@@ -105,7 +106,7 @@ impl Parser<'_> {
             word.push(Part::Bare("*".into()));
         } else if !word.is_empty() && self.peek() == Some('(') && !self.rest.starts_with("()") {
             self.next();
-            let inside = self.enclosed('(', ')', false)?;
+            let inside = self.enclosed('(', ')', Unquoted)?;
             self.pattern_group(word, inside);
         } else {
             return Ok(false);
@@ -148,7 +149,7 @@ impl Parser<'_> {
                     operator: EVALUATED,
                     ..Parameter::default()
                 },
-                true,
+                Quoted,
             ));
         } else if text.contains('D')
             && let Some(Part::Bare(last)) = word.last_mut()
@@ -197,10 +198,10 @@ impl Parser<'_> {
     }
 
     /// The forms of `${…}` that only zsh has. `None` leaves the text to bash's reading.
-    pub(super) fn zsh_parameter(&mut self, quoted: bool) -> Parsed<Option<Parameter>> {
+    pub(super) fn zsh_parameter(&mut self, quoting: Quoting) -> Parsed<Option<Parameter>> {
         let before = self.rest;
         let flags = if self.eat("(") {
-            crate::syntax::literal(&self.enclosed('(', ')', true)?).unwrap_or("e".into())
+            crate::syntax::literal(&self.enclosed('(', ')', Quoted)?).unwrap_or("e".into())
         } else {
             String::new()
         };
@@ -212,7 +213,7 @@ impl Parser<'_> {
                 .iter()
                 .any(|start| self.rest.starts_with(start))
         {
-            let name = self.parameter_name(true).filter(|name| is_name(name));
+            let name = self.braced_parameter_name().filter(|name| is_name(name));
             let name = name.unwrap_or_else(|| {
                 self.rest = before;
                 String::new()
@@ -226,12 +227,12 @@ impl Parser<'_> {
             return Ok(Some(Parameter {
                 name,
                 operator,
-                operand: self.enclosed('{', '}', quoted)?,
+                operand: self.enclosed('{', '}', quoting)?,
                 ..Parameter::default()
             }));
         }
         let after_marks = self.rest;
-        if let Some(name) = self.parameter_name(true) {
+        if let Some(name) = self.braced_parameter_name() {
             let subscript = self.subscript()?;
             let parameter = self.with_modifiers(Parameter {
                 name,
@@ -248,9 +249,9 @@ impl Parser<'_> {
     }
 }
 
-pub fn parameter_part(parameter: Parameter, quoted: bool) -> Part {
+pub fn parameter_part(parameter: Parameter, quoting: Quoting) -> Part {
     Part::Parameter {
         parameter: Rc::new(parameter),
-        quoted,
+        quoting,
     }
 }

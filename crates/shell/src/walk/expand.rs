@@ -1,6 +1,7 @@
 //! From words to arguments: braces, `~`, substitutions, splitting and globs.
 
 use crate::input::Unreadable;
+use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Part, Word, is_name};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::state::State;
@@ -23,11 +24,11 @@ pub struct Field {
 }
 
 impl Fields {
-    pub fn push(&mut self, text: &str, quoted: bool) {
+    pub fn push(&mut self, text: &str, quoting: Quoting) {
         let field = self.current.get_or_insert_default();
         field.text.push_str(text);
-        field.globs |= !quoted && text.contains(['*', '?', '[']);
-        if quoted && text.contains(['*', '?', '[', '\\']) {
+        field.globs |= quoting == Unquoted && text.contains(['*', '?', '[']);
+        if quoting == Quoted && text.contains(['*', '?', '[', '\\']) {
             field.pattern.push_str(&glob::escape(text));
         } else {
             field.pattern.push_str(text);
@@ -39,16 +40,16 @@ impl Fields {
     }
 
     /// Adds the result of an expansion, which is split at `separators` unless it is quoted.
-    pub fn push_expanded(&mut self, text: &str, quoted: bool, separators: &str) {
-        if quoted {
-            return self.push(text, true);
+    pub fn push_expanded(&mut self, text: &str, quoting: Quoting, separators: &str) {
+        if quoting == Quoted {
+            return self.push(text, Quoted);
         }
         for (index, piece) in text.split(|c| separators.contains(c)).enumerate() {
             if index > 0 {
                 self.end_field();
             }
             if !piece.is_empty() {
-                self.push(piece, false);
+                self.push(piece, Unquoted);
             }
         }
     }
@@ -142,35 +143,35 @@ impl Walker<'_> {
                 Part::Bare(text) if index == 0 => {
                     self.with_tilde(text, word.len() == 1, state, fields)
                 }
-                Part::Bare(text) => fields.push(text, false),
+                Part::Bare(text) => fields.push(text, Unquoted),
                 Part::Quoted(text) => {
                     self.spend(text.len() / 64);
-                    fields.push(text, true);
+                    fields.push(text, Quoted);
                 }
-                Part::Parameter { parameter, quoted } => {
+                Part::Parameter { parameter, quoting } => {
                     self.nested(|walker| {
-                        walker.parameter(parameter, *quoted, state, separators, fields)
+                        walker.parameter(parameter, *quoting, state, separators, fields)
                     });
                 }
-                Part::Substitution { script, quoted } => {
+                Part::Substitution { script, quoting } => {
                     let printed = self.capture(script, state).content();
                     self.spend(printed.len() / 64);
-                    fields.push_expanded(printed.trim_end_matches('\n'), *quoted, separators);
+                    fields.push_expanded(printed.trim_end_matches('\n'), *quoting, separators);
                 }
                 Part::Process(script) => {
                     self.last_process_output = self.capture(script, state);
-                    fields.push("/dev/fd/63", true);
+                    fields.push("/dev/fd/63", Quoted);
                 }
                 Part::Arithmetic(expression) => {
                     let text = self
                         .nested(|walker| walker.string(expression, state))
                         .unwrap_or_default();
                     self.arithmetic(&text, state);
-                    fields.push(&BELOW.to_string(), true);
+                    fields.push(&BELOW.to_string(), Quoted);
                 }
                 Part::Declaration(assignment) => {
                     self.assign(assignment, state);
-                    fields.push(&assignment.name, true);
+                    fields.push(&assignment.name, Quoted);
                 }
             }
         }
@@ -210,15 +211,15 @@ impl Walker<'_> {
             }
             _ => ("", text),
         };
-        fields.push(key, true);
+        fields.push(key, Quoted);
         let (user, rest) = text
             .split_at_checked(text.find('/').unwrap_or(text.len()))
             .unwrap_or((text, ""));
         if !is_whole && rest.is_empty() {
-            return fields.push(text, false);
+            return fields.push(text, Unquoted);
         }
         let folder = match user.strip_prefix('~') {
-            None => return fields.push(text, false),
+            None => return fields.push(text, Unquoted),
             Some("") => self.lookup("HOME", state).concat(),
             Some("+") => self.lookup("PWD", state).concat(),
             Some("-") => self.lookup("OLDPWD", state).concat(),
@@ -227,8 +228,8 @@ impl Walker<'_> {
                 None => format!("/{SOME_NAME}"),
             },
         };
-        fields.push(&folder, true);
-        fields.push(rest, false);
+        fields.push(&folder, Quoted);
+        fields.push(rest, Unquoted);
     }
 
     /// A variable's values. Empty if it is known to be unset.

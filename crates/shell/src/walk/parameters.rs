@@ -2,6 +2,7 @@
 
 use crate::input::Dialect;
 use crate::parse::zsh;
+use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Parameter, Part, Word, literal};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::Walker;
@@ -16,7 +17,7 @@ impl Walker<'_> {
     pub(super) fn parameter(
         &mut self,
         parameter: &Parameter,
-        quoted: bool,
+        quoting: Quoting,
         state: &mut State,
         separators: &str,
         fields: &mut Fields,
@@ -31,7 +32,7 @@ impl Walker<'_> {
         } = parameter;
         let is_zsh = self.dialect == Dialect::Zsh;
         // zsh neither splits a variable nor looks for wildcards in it.
-        let is_whole = quoted || (is_zsh && !splits);
+        let value_quoting = if is_zsh && !splits { Quoted } else { quoting };
         let index = subscript
             .as_ref()
             .map(|subscript| self.string(subscript, state));
@@ -49,10 +50,10 @@ impl Walker<'_> {
         } else {
             index
         };
-        let whole = match (is_zsh, quoted) {
+        let whole = match (is_zsh, quoting) {
             (false, _) => "0",
-            (true, true) => "*",
-            (true, false) => "@",
+            (true, Quoted) => "*",
+            (true, Unquoted) => "@",
         };
         let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" {
             name
@@ -78,14 +79,14 @@ impl Walker<'_> {
         let values = self.operate(name, operator, operand, values, state);
         self.spend(values.iter().map(|text| text.len() / 8 + 1).sum());
         if selector != "@" {
-            return fields.push_expanded(&values.join(" "), is_whole, separators);
+            return fields.push_expanded(&values.join(" "), value_quoting, separators);
         }
         for (position, text) in values.iter().enumerate() {
             if position > 0 {
                 fields.end_field();
             }
-            if quoted || !text.is_empty() {
-                fields.push_expanded(text, is_whole, separators);
+            if quoting == Quoted || !text.is_empty() {
+                fields.push_expanded(text, value_quoting, separators);
             }
         }
     }
