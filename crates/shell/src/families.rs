@@ -117,11 +117,19 @@ pub fn after_global_options<'a>(program: &str, mut arguments: &'a [String]) -> &
     arguments
 }
 
+/// Whether the start of a word counts as that word, as `--forc` does for `--force`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Abbreviations {
+    Accepted,
+    Refused,
+}
+
+/// The first synonym of `word` in the rows for `owners`, or `word` itself if it has none.
 fn usual<'a>(
     table: &[(&str, &[&'a str])],
     owners: &[&str],
     word: &'a str,
-    abbreviates: bool,
+    abbreviations: Abbreviations,
 ) -> &'a str {
     let lists = || {
         table
@@ -129,8 +137,11 @@ fn usual<'a>(
             .filter(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
             .flat_map(|(_, lists)| *lists)
     };
-    let abbreviated =
-        || lists().find(|list| abbreviates && word.len() > 3 && list.starts_with(word));
+    let abbreviated = || {
+        lists().find(|list| {
+            abbreviations == Abbreviations::Accepted && word.len() > 3 && list.starts_with(word)
+        })
+    };
     lists()
         .find(|list| listed(list, word))
         .or_else(abbreviated)
@@ -148,7 +159,12 @@ pub fn usual_words<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
         words.drain(..2);
     }
     if let Some(first) = words.first_mut() {
-        *first = usual(SUBCOMMAND_SYNONYMS, &[program], first, false);
+        *first = usual(
+            SUBCOMMAND_SYNONYMS,
+            &[program],
+            first,
+            Abbreviations::Refused,
+        );
     }
     // `pnpm lint` is `pnpm run lint`, and `npm test` is `npm run test`.
     let is_script = |name: &str| {
@@ -221,7 +237,7 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
     }
     flags
         .iter()
-        .map(|flag| usual(FLAG_SYNONYMS, &owners, flag, true).to_owned())
+        .map(|flag| usual(FLAG_SYNONYMS, &owners, flag, Abbreviations::Accepted).to_owned())
         .collect()
 }
 

@@ -38,12 +38,12 @@ pub fn is_flag(word: &str) -> bool {
 }
 
 impl Invocation {
-    pub fn new(program: &str, arguments: &[String], cwd: &Path, needs_grant: bool) -> Self {
+    pub fn new(program: &str, arguments: &[String], cwd: &Path) -> Self {
         Self {
             program: program.into(),
             arguments: arguments.into(),
             cwd: cwd.into(),
-            needs_grant,
+            needs_grant: true,
             inspects: false,
             harmless: false,
             is_reachable: true,
@@ -88,7 +88,7 @@ impl Invocation {
     /// The invocation that an entry of `run` spells, to compare one entry with another.
     pub fn of_entry(entry: &[String]) -> Option<Self> {
         let (program, arguments) = entry.split_first()?;
-        Some(Self::new(program, arguments, Path::new("/"), true))
+        Some(Self::new(program, arguments, Path::new("/")))
     }
 
     /// A grant covers the bare name and system paths, and its words must lead.

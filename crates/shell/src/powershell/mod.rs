@@ -21,6 +21,13 @@ struct Token {
     is_expression: bool,
 }
 
+/// What a command gets as its input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Pipe,
+    Nothing,
+}
+
 struct Reader<'a> {
     rest: &'a str,
     depth: usize,
@@ -94,13 +101,17 @@ impl Reader<'_> {
         let outer = std::mem::take(&mut self.inner);
         let mut script = String::new();
         let mut line = String::new();
-        let mut is_piped = false;
+        let mut input = Input::Nothing;
         loop {
-            line.push_str(&self.command(is_piped)?);
+            line.push_str(&self.command(input)?);
             let joiner = ["&&", "||", "|"]
                 .into_iter()
                 .find(|joiner| self.eat(joiner));
-            is_piped = joiner == Some("|");
+            input = if joiner == Some("|") {
+                Input::Pipe
+            } else {
+                Input::Nothing
+            };
             if let Some(joiner) = joiner {
                 line.push_str(&format!(" {joiner} "));
                 self.rest = self.rest.trim_start();
@@ -127,7 +138,7 @@ impl Reader<'_> {
         Ok(script)
     }
 
-    fn command(&mut self, is_piped: bool) -> Result<String, Unreadable> {
+    fn command(&mut self, input: Input) -> Result<String, Unreadable> {
         self.skip_blanks();
         let is_called = !self.rest.starts_with("&&") && (self.eat("&") || self.eat(". "));
         let mut tokens = Vec::new();
@@ -177,13 +188,13 @@ impl Reader<'_> {
                 }
             ),
             Some((program, arguments)) => {
-                cmdlets::as_bash(program, arguments, is_piped) + &redirects
+                cmdlets::as_bash(program, arguments, input == Input::Pipe) + &redirects
             }
         })
     }
 
     fn assignment(&mut self, variable: &Token) -> Result<String, Unreadable> {
-        let command = self.command(false)?;
+        let command = self.command(Input::Nothing)?;
         let name = variable.bash.trim_matches(['"', '$', '{', '}']);
         let value = command
             .strip_prefix("echo ")

@@ -54,13 +54,13 @@ pub fn start(walker: &mut Walker, words: &[String], state: &State) {
     walker.spend(arguments.iter().map(|word| word.len() / 64 + 1).sum());
     walker.nested(|walker| {
         let invocation = Invocation {
+            needs_grant: !walker.launched,
             is_reachable: state.reachable,
             decides_status: walker.decides_status,
             ..Invocation::new(
                 &walker.surroundings.disk.platform().program(program),
                 arguments,
                 &state.cwd,
-                !walker.launched,
             )
         };
         let slot = walker.reserve();

@@ -236,12 +236,10 @@ impl Walker<'_> {
             Some(file) => self.source_file(file, &mut state),
             None => {}
         }
-        self.emit(Effect::Run(Invocation::new(
-            name,
-            arguments,
-            &state.cwd,
-            !self.launched,
-        )));
+        self.emit(Effect::Run(Invocation {
+            needs_grant: !self.launched,
+            ..Invocation::new(name, arguments, &state.cwd)
+        }));
         Flow::either(vec![state])
     }
 
