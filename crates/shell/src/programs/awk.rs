@@ -1,7 +1,7 @@
 //! The parts of an `awk` program that read, write or run something.
 
 use crate::programs::Call;
-use crate::programs::inline::{Token, tokens};
+use crate::programs::inline::{Syntax, Token, tokens};
 use crate::programs::spec::Arguments;
 use crate::value::ANYTHING;
 
@@ -35,7 +35,7 @@ pub fn awk(call: &mut Call, arguments: &Arguments) {
         if source.contains(ANYTHING) {
             call.unknown("an `awk` program that is computed");
         }
-        program(call, &tokens(source, true));
+        program(call, &tokens(source, Syntax::Awk));
     }
 }
 

@@ -1,7 +1,7 @@
 //! `fd`: which files it hands to which command.
 
 use crate::programs::Call;
-use crate::programs::find::execute;
+use crate::programs::find::{Execution, execute};
 use crate::programs::spec::Arguments;
 use crate::value::BELOW;
 use crate::walk::Stream;
@@ -50,7 +50,7 @@ pub fn fd(call: &mut Call, _: &Arguments) {
         if !command.iter().any(|word| word.contains("{}")) {
             command.push(&placeholder);
         }
-        execute(call, &command, &found, false, false);
+        execute(call, &command, &found, Execution::Each);
     }
     call.walker.output = Stream::Paths {
         found: found.as_slice().into(),

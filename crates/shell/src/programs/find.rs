@@ -44,13 +44,23 @@ enum Expression<'a> {
     Action(usize),
 }
 
+/// How the files that were found are handed to a command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Execution {
+    /// `-exec … ;`
+    Each,
+    /// `-execdir`, however it ends.
+    EachInItsFolder,
+    /// `-exec … {} +`
+    AllAtOnce,
+}
+
 enum Action<'a> {
     Print,
     Delete,
     Execute {
         command: Vec<&'a String>,
-        in_folder: bool,
-        all_at_once: bool,
+        execution: Execution,
     },
 }
 
@@ -162,11 +172,14 @@ impl<'a> Parsed<'a> {
                     }
                     command.push(word);
                 }
-                Action::Execute {
-                    command,
-                    in_folder: word.ends_with("dir"),
-                    all_at_once,
-                }
+                let execution = if word.ends_with("dir") {
+                    Execution::EachInItsFolder
+                } else if all_at_once {
+                    Execution::AllAtOnce
+                } else {
+                    Execution::Each
+                };
+                Action::Execute { command, execution }
             }
             "-depth" | "-xdev" | "-mount" | "-follow" | "-true" => return Expression::True,
             _ => {
@@ -207,6 +220,13 @@ impl<'a> Parsed<'a> {
     }
 }
 
+/// Whether `find` gets to a part of its expression. After a test that we cannot work out, it may not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Reached {
+    Surely,
+    Perhaps,
+}
+
 /// One file's passage through the expression.
 struct Visit<'a> {
     path: &'a str,
@@ -219,14 +239,19 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    /// `None` is "maybe". `certain` says that no "maybe" led here.
-    fn evaluate(&mut self, expression: &Expression, certain: bool) -> Option<bool> {
+    /// Whether the file passes `expression`, or `None` if that cannot be worked out.
+    fn evaluate(&mut self, expression: &Expression, reached: Reached) -> Option<bool> {
         match expression {
             Expression::All(items) | Expression::Any(items) => {
                 let decisive = matches!(expression, Expression::Any(_));
                 let mut result = Some(!decisive);
                 for item in items {
-                    match self.evaluate(item, certain && result.is_some()) {
+                    let reached = if result.is_some() {
+                        reached
+                    } else {
+                        Reached::Perhaps
+                    };
+                    match self.evaluate(item, reached) {
                         Some(value) if value == decisive => return Some(decisive),
                         Some(_) => {}
                         None => result = None,
@@ -236,7 +261,7 @@ impl Visit<'_> {
             }
             Expression::Not(inner) => {
                 let named = self.named;
-                let result = self.evaluate(inner, certain).map(|value| !value);
+                let result = self.evaluate(inner, reached).map(|value| !value);
                 self.named = named;
                 result
             }
@@ -276,7 +301,7 @@ impl Visit<'_> {
             Expression::Maybe => None,
             Expression::True => Some(true),
             Expression::Prune => {
-                self.pruned |= certain;
+                self.pruned |= reached == Reached::Surely;
                 Some(true)
             }
             Expression::Action(index) => {
@@ -363,11 +388,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
                     }
                 }
             }
-            Action::Execute {
-                command,
-                in_folder,
-                all_at_once,
-            } => execute(call, command, &found, *in_folder, *all_at_once),
+            Action::Execute { command, execution } => execute(call, command, &found, *execution),
         }
     }
     let within = starts
@@ -472,7 +493,7 @@ fn search(
             pruned: false,
             reached: Vec::new(),
         };
-        visit.evaluate(expression, true);
+        visit.evaluate(expression, Reached::Surely);
         for (index, named) in visit.reached {
             if let Some(found) = files
                 .get_mut(index)
@@ -496,10 +517,9 @@ pub(super) fn execute(
     call: &mut Call,
     command: &[&String],
     found: &[String],
-    in_folder: bool,
-    all_at_once: bool,
+    execution: Execution,
 ) {
-    if all_at_once && !in_folder {
+    if execution == Execution::AllAtOnce {
         let head = command
             .iter()
             .take(command.len().saturating_sub(1))
@@ -512,7 +532,7 @@ pub(super) fn execute(
         let outer = call.state.clone();
         let mut name = path.clone();
         if let Some((folder, file)) = path.rsplit_once('/')
-            && in_folder
+            && execution == Execution::EachInItsFolder
         {
             call.change_directory(folder);
             name = format!("./{file}");

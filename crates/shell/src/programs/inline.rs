@@ -35,8 +35,17 @@ pub enum Token<'a> {
     Mark(char),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    /// Only `"` opens a string, and `/` may open a regular expression.
+    Awk,
+    /// Python, JavaScript, Perl, Ruby and the like.
+    General,
+}
+
 /// Splits code of any C-like or scripting language well enough to tell strings from the rest.
-pub fn tokens(mut code: &str, is_awk: bool) -> Vec<Token<'_>> {
+pub fn tokens(mut code: &str, syntax: Syntax) -> Vec<Token<'_>> {
+    let is_awk = syntax == Syntax::Awk;
     let mut tokens = Vec::new();
     while let Some(first) = code.chars().next() {
         let name_end = code
@@ -122,7 +131,7 @@ pub fn operand_is_code(call: &mut Call, arguments: &Arguments) {
 }
 
 fn scan(call: &mut Call, code: &str) {
-    let tokens = tokens(code, false);
+    let tokens = tokens(code, Syntax::General);
     call.walker.spend(tokens.len() / 4);
     // Code that names the environment may print it. That matters only once a secret has been loaded
     // into it.

@@ -60,8 +60,13 @@ fn acts(script: &str) -> Option<Vec<Act>> {
             }
             's' | 'y' => {
                 let delimiter = chars.next()?;
-                delimited(&mut chars, delimiter, c == 's')?;
-                delimited(&mut chars, delimiter, false)?;
+                let first = if c == 's' {
+                    Section::Regex
+                } else {
+                    Section::Text
+                };
+                delimited(&mut chars, delimiter, first)?;
+                delimited(&mut chars, delimiter, Section::Text)?;
                 while let Some(flag) =
                     chars.next_if(|flag| "gpiImMe".contains(*flag) || flag.is_ascii_digit())
                 {
@@ -95,18 +100,25 @@ fn acts(script: &str) -> Option<Vec<Act>> {
 }
 
 fn address(chars: &mut Script, delimiter: char) -> Option<()> {
-    delimited(chars, delimiter, true)?;
+    delimited(chars, delimiter, Section::Regex)?;
     while chars.next_if(|c| "IM".contains(*c)).is_some() {}
     Some(())
 }
 
+/// What stands between two delimiters, as in `s/regex/text/`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Section {
+    Regex,
+    Text,
+}
+
 /// In a regular expression, the delimiter is an ordinary character inside `[…]`.
-fn delimited(chars: &mut Script, delimiter: char, is_regex: bool) -> Option<()> {
+fn delimited(chars: &mut Script, delimiter: char, section: Section) -> Option<()> {
     loop {
         match chars.next()? {
             c if c == delimiter => return Some(()),
             '\\' => drop(chars.next()),
-            '[' if is_regex => {
+            '[' if section == Section::Regex => {
                 chars.next_if_eq(&'^');
                 chars.next_if_eq(&']');
                 loop {

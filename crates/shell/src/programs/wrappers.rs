@@ -211,8 +211,16 @@ pub fn shell(call: &mut Call, _: &Arguments) {
     }
 }
 
+/// How input is cut into arguments.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Split {
+    Lines,
+    Words,
+}
+
 /// The arguments that a program such as `xargs` takes from its input.
-fn items(input: &Stream, whole_lines: bool) -> Vec<String> {
+fn items(input: &Stream, split: Split) -> Vec<String> {
+    let whole_lines = split == Split::Lines;
     let content = input.content();
     let is_plain = whole_lines || !content.contains(['\'', '"', '\\']);
     match input {
@@ -275,10 +283,12 @@ pub fn xargs(call: &mut Call, arguments: &Arguments) {
     } else {
         call.walker.input.clone()
     };
-    let items = items(
-        &input,
-        placeholder.is_some() || arguments.has("-0 -d --null --delimiter"),
-    );
+    let split = if placeholder.is_some() || arguments.has("-0 -d --null --delimiter") {
+        Split::Lines
+    } else {
+        Split::Words
+    };
+    let items = items(&input, split);
     if arguments.operands.is_empty() {
         call.walker.prints_input();
     } else {
@@ -299,7 +309,7 @@ pub fn parallel(call: &mut Call, arguments: &Arguments) {
     let command = sections.next().unwrap_or_default().join(" ");
     let mut sources: Vec<_> = sections.map(<[String]>::to_vec).collect();
     if sources.is_empty() {
-        sources.push(items(&call.walker.input, true));
+        sources.push(items(&call.walker.input, Split::Lines));
     }
     let mut script = command.replace("{}", "\"$@\"");
     for number in 1..=sources.len().min(9) {
