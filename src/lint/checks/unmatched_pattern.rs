@@ -63,7 +63,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             .unwrap_or_default();
         from.iter()
             .take_while(|path| path.starts_with(&start))
-            .any(|path| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+            .any(|path| glob.matches_file(path, Case::Exact, &mut Captures::new()))
     };
     for (entry, expect) in lists
         .iter()

@@ -150,7 +150,7 @@ pub fn is_docs_set(glob: &Glob) -> bool {
 /// Whether an agent's `write` covers a file of the project.
 pub fn is_granted(policy: &Policy, write: &Patterns, path: &str) -> bool {
     let matches = |glob: &Glob| {
-        in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new())
+        in_project(glob) && glob.matches_file(path, Case::Exact, &mut Captures::new())
     };
     write
         .last_match(|glob| matches(glob) || (is_docs_set(glob) && is_in_docs_set(policy, path)))

@@ -197,7 +197,13 @@ impl<'a> Locator<'a> {
         } else {
             Case::Exact
         };
-        let test = |path: &str| glob.matches(path, location.is_folder, case, &mut Captures::new());
+        let test = |path: &str| {
+            if location.is_folder {
+                glob.matches_folder(path, case, &mut Captures::new())
+            } else {
+                glob.matches_file(path, case, &mut Captures::new())
+            }
+        };
         match (self.outside_base(glob), &location.relative) {
             (Some(base), _) => {
                 // The pattern's own folders may be symlinks, as `/tmp` is on macOS.

@@ -15,7 +15,7 @@ fn covers_sample(patterns: &Patterns, of: &Glob, sample: &str, case: Case) -> bo
             || (policy::in_project(glob) && policy::in_project(of))
     };
     patterns
-        .last_match(|glob| reaches(glob) && glob.matches(sample, false, case, &mut Captures::new()))
+        .last_match(|glob| reaches(glob) && glob.matches_file(sample, case, &mut Captures::new()))
         .is_some()
 }
 

@@ -327,7 +327,7 @@ impl Policy {
                 Anchor::Home => home,
             };
             let path = base.and_then(|base| fs::below(base, file));
-            path.is_some_and(|path| glob.matches(&path, false, Case::Ignored, &mut Captures::new()))
+            path.is_some_and(|path| glob.matches_file(&path, Case::Ignored, &mut Captures::new()))
         };
         self.never.read.last_match(matches).is_some()
     }
@@ -450,7 +450,7 @@ impl Patterns {
     /// The entry that covers a file of the project.
     pub fn find(&self, path: &str, case: Case) -> Option<&ListEntry<Pattern>> {
         self.last_match(|glob| {
-            in_project(glob) && glob.matches(path, false, case, &mut Captures::new())
+            in_project(glob) && glob.matches_file(path, case, &mut Captures::new())
         })
     }
 
@@ -461,7 +461,7 @@ impl Patterns {
     /// Whether some value of the captures would cover this file. Exclusions are not applied.
     pub fn may_cover(&self, path: &str) -> bool {
         self.included_globs().any(|glob| {
-            in_project(glob) && glob.matches(path, false, Case::Exact, &mut Captures::new())
+            in_project(glob) && glob.matches_file(path, Case::Exact, &mut Captures::new())
         })
     }
 
@@ -470,7 +470,7 @@ impl Patterns {
     pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
         let mut captures = bound.clone();
         self.last_match(|glob| {
-            in_project(glob) && glob.matches(path, false, Case::Exact, &mut captures)
+            in_project(glob) && glob.matches_file(path, Case::Exact, &mut captures)
         })?;
         Some(captures)
     }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use checkrein_shell::fs::FileKind;
 use checkrein_shell::wildcard::{Case, rules_out, wildcard};
 
 const MAX_CHOICES: usize = 256;
@@ -206,17 +207,20 @@ impl Glob {
             .collect()
     }
 
-    /// Whether this names `path` or a folder above it. `captures` holds what is bound, and gains
-    /// the rest.
-    pub fn matches(
-        &self,
-        path: &str,
-        is_folder: bool,
-        case: Case,
-        captures: &mut Captures,
-    ) -> bool {
+    /// Whether this names the file at `path`, or a folder above it. A capture such as `<domain>` must agree with
+    /// its value in `captures`, and is added there if it has none yet.
+    pub fn matches_file(&self, path: &str, case: Case, captures: &mut Captures) -> bool {
+        self.matches(path, FileKind::File, case, captures)
+    }
+
+    /// Works like [`Self::matches_file`] for a folder, which `docs/` and `docs/**` also name.
+    pub fn matches_folder(&self, path: &str, case: Case, captures: &mut Captures) -> bool {
+        self.matches(path, FileKind::Folder, case, captures)
+    }
+
+    fn matches(&self, path: &str, kind: FileKind, case: Case, captures: &mut Captures) -> bool {
         let mut search = PatternSearch {
-            is_folder,
+            is_folder: kind == FileKind::Folder,
             folder_only: self.folder_only,
             case,
             captures,
@@ -376,7 +380,7 @@ mod tests {
     fn captured(pattern: &str, path: &str) -> Option<Vec<String>> {
         let mut captures = Captures::new();
         let glob = Glob::parse(pattern).unwrap();
-        glob.matches(path, false, Case::Exact, &mut captures)
+        glob.matches_file(path, Case::Exact, &mut captures)
             .then(|| captures.into_values().collect())
     }
 
@@ -401,7 +405,7 @@ mod tests {
         let globs = Pattern::parse(pattern).unwrap().globs;
         let matched = globs
             .iter()
-            .any(|glob| glob.matches(path, false, Case::Exact, &mut captures));
+            .any(|glob| glob.matches_file(path, Case::Exact, &mut captures));
         matched.then(|| captures.into_values().collect())
     }
 
@@ -446,8 +450,8 @@ mod tests {
     fn a_bound_capture_is_plain_text() {
         let glob = &Pattern::parse("docs/<d>/A.md").unwrap().globs[0];
         let mut captures = Captures::from([("d".into(), "*".into())]);
-        assert!(!glob.matches("docs/x/A.md", false, Case::Exact, &mut captures));
-        assert!(glob.matches("docs/*/A.md", false, Case::Exact, &mut captures));
+        assert!(!glob.matches_file("docs/x/A.md", Case::Exact, &mut captures));
+        assert!(glob.matches_file("docs/*/A.md", Case::Exact, &mut captures));
     }
 
     #[test]

@@ -121,7 +121,7 @@ fn names(globs: &[&str], folder: &str) -> bool {
             && pattern
                 .globs
                 .iter()
-                .any(|glob| glob.matches(folder, true, Case::Exact, &mut Captures::new()))
+                .any(|glob| glob.matches_folder(folder, Case::Exact, &mut Captures::new()))
         {
             is_named = !glob.starts_with('!');
         }

@@ -70,7 +70,7 @@ impl NamedFiles {
 
     pub fn covers(&self, path: &str) -> bool {
         let mut globs = self.0.iter().flat_map(|pattern| &pattern.globs);
-        globs.any(|glob| glob.matches(path, false, Case::Exact, &mut Captures::new()))
+        globs.any(|glob| glob.matches_file(path, Case::Exact, &mut Captures::new()))
     }
 }
 

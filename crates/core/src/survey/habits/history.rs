@@ -101,7 +101,7 @@ pub fn folders_that_bring(project: Project, changes: &[PastChange], wanted: &str
     let is_wanted = |path: &&str| {
         wanted.globs.iter().any(|glob| {
             glob.capture_names().next().is_none()
-                && glob.matches(path, false, Case::Exact, &mut Captures::new())
+                && glob.matches_file(path, Case::Exact, &mut Captures::new())
         })
     };
     let units = units(project);
