@@ -4,7 +4,7 @@
 //! asks about any work that would be lost, and records an open call for the hook that follows.
 
 use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
-use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::guard::ruling::{Asking, Judgement};
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
@@ -45,7 +45,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     if event.conversation == client::PROBE {
         return Ok(Reply::refusal(
             judgement.verdict(policy),
-            judgement.reason(policy, &event.caller, true),
+            judgement.reason(policy, &event.caller, Asking::Possible),
         ));
     }
     judgement
@@ -132,7 +132,12 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
         // The refusal stands whether or not it could be counted.
         drop(count_refusal(context, &locator, call, &judgement));
     }
-    let mut reason = judgement.reason(policy, &event.caller, can_ask);
+    let asking = if can_ask {
+        Asking::Possible
+    } else {
+        Asking::Impossible
+    };
+    let mut reason = judgement.reason(policy, &event.caller, asking);
     if context.held && std::ptr::eq(policy, &context.policy) {
         reason.push_str(
             "\nThe policy on disk has changed; the earlier one holds until a person runs \

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_shell::fs::{Resolver, resolve};
 use checkrein_shell::text::{base_name, listed};
-use checkrein_shell::{Evasion, value};
+use checkrein_shell::{Evasion, Reach, value};
 
 use crate::client::HOOK_PROGRAM;
 use crate::guard::GuardContext;
@@ -80,7 +80,8 @@ impl<'a> Protected<'a> {
     }
 
     /// What `location` is, if it is protected. With `whole`, also what it holds.
-    pub fn what(&self, location: &Location, whole: bool) -> Option<&'static str> {
+    pub fn what(&self, location: &Location, reach: Reach) -> Option<&'static str> {
+        let whole = reach == Reach::Whole;
         let path = &location.absolute;
         let ignores_case = self.context.disk.platform().ignores_case();
         let reaches = |place: &PathBuf| {
@@ -111,7 +112,7 @@ impl<'a> Protected<'a> {
             }
             Some(relative) => built_in_protection(self.context.policy, relative)
                 .or_else(|| self.in_records(location, relative)),
-            None if self.is_users_hook_file(path, whole) => Some(HOOK_FILES),
+            None if self.is_users_hook_file(path, reach) => Some(HOOK_FILES),
             None if self.guards_another_project(path) => {
                 Some("another repository's policy or hooks")
             }
@@ -170,7 +171,7 @@ impl<'a> Protected<'a> {
         tree.relative(path).is_some_and(is_guard) && disk.is_folder(&tree.shared_state_dir())
     }
 
-    fn is_users_hook_file(&self, path: &Path, whole: bool) -> bool {
+    fn is_users_hook_file(&self, path: &Path, reach: Reach) -> bool {
         let Some(home) = self
             .context
             .machine
@@ -189,7 +190,9 @@ impl<'a> Protected<'a> {
             .map(|name| home.join(name));
         files.any(|file| {
             path.starts_with(&file)
-                || (whole && file.starts_with(path) && self.context.disk.kind(&file).is_some())
+                || (reach == Reach::Whole
+                    && file.starts_with(path)
+                    && self.context.disk.kind(&file).is_some())
         })
     }
 

@@ -71,6 +71,15 @@ impl Location {
     }
 }
 
+/// What a pattern is used for. In doubt a boundary matches and a grant does not, so both err towards refusing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// An entry of `[never]` or `[ask]`.
+    Boundary,
+    /// An entry of what an agent is allowed.
+    Grant,
+}
+
 pub struct Locator<'a> {
     context: &'a GuardContext<'a>,
     /// Folders already resolved, each with the root of its work tree. A glob names many files in
@@ -191,11 +200,10 @@ impl<'a> Locator<'a> {
         }
     }
 
-    fn matches(&self, glob: &Glob, location: &Location, is_boundary: bool) -> bool {
-        let case = if is_boundary {
-            Case::Ignored
-        } else {
-            Case::Exact
+    fn matches(&self, glob: &Glob, location: &Location, role: Role) -> bool {
+        let case = match role {
+            Role::Boundary => Case::Ignored,
+            Role::Grant => Case::Exact,
         };
         let test = |path: &str| {
             if location.is_folder {
@@ -223,7 +231,7 @@ impl<'a> Locator<'a> {
             (None, None) if glob.anchor != Anchor::Anywhere => false,
             (None, None) => {
                 glob.is_everything()
-                    || (is_boundary
+                    || (role == Role::Boundary
                         && test(fs::slashed(&location.absolute).trim_start_matches('/'))
                         && !self.is_own_scratch(&location.absolute))
             }
@@ -262,7 +270,7 @@ impl<'a> Locator<'a> {
         patterns: &'p Patterns,
         location: &Location,
     ) -> Option<&'p ListEntry<Pattern>> {
-        patterns.last_match(|glob| self.matches(glob, location, true))
+        patterns.last_match(|glob| self.matches(glob, location, Role::Boundary))
     }
 
     pub fn granted_by<'p>(
@@ -275,7 +283,7 @@ impl<'a> Locator<'a> {
             !location.is_folder && pages::is_in_docs_set(self.context.policy, path)
         };
         patterns.last_match(|glob| {
-            self.matches(glob, location, false) || (pages::is_docs_set(glob) && is_in_docs())
+            self.matches(glob, location, Role::Grant) || (pages::is_docs_set(glob) && is_in_docs())
         })
     }
 }

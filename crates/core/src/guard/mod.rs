@@ -26,6 +26,7 @@ use checkrein_shell::{Dialect, Effect, Reach, Surroundings};
 
 use crate::event::{Action, Caller, ToolCall, Verdict};
 use crate::guard::location::Machine;
+use crate::guard::paths::Certainty;
 use crate::guard::ruling::{Judgement, RuleSource, Ruling};
 use crate::policy::{Agent, Boundary, List, ListEntry, Policy, agent_key};
 use crate::secrets::SecretFiles;
@@ -216,8 +217,8 @@ impl Judge<'_> {
         match effect {
             Effect::Run(invocation) => self.run(invocation),
             Effect::Read(path, reach) => self.read(path, *reach),
-            Effect::Write(path, reach) => self.write(path, *reach, true),
-            Effect::PerhapsWrite(path, reach) => self.write(path, *reach, false),
+            Effect::Write(path, reach) => self.write(path, *reach, Certainty::Known),
+            Effect::PerhapsWrite(path, reach) => self.write(path, *reach, Certainty::Guessed),
             Effect::UnknownRead => self.unknown_read(),
             Effect::Unknown { may, what } => self.unknown(*may, what),
             Effect::ChangesVariable(name) => {
@@ -243,7 +244,7 @@ impl Judge<'_> {
                 if !in_project
                     .is_some_and(|path| crate::paths::is_instructions(self.context.policy, &path))
                 {
-                    self.write(file, Reach::Content, true);
+                    self.write(file, Reach::Content, Certainty::Known);
                 }
             }
             Effect::Evades(evasion) => self

@@ -13,6 +13,14 @@ use crate::policy::pattern::{Anchor, Glob};
 use crate::policy::{Boundary, Patterns};
 use crate::{paths, proposals};
 
+/// How sure it is that a write lands at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Certainty {
+    Known,
+    /// The path is one of the places where the write may land, as when part of its name is computed.
+    Guessed,
+}
+
 fn reads(boundary: &Boundary) -> &Patterns {
     &boundary.read
 }
@@ -64,7 +72,7 @@ impl Judge<'_> {
     }
 
     /// A boundary holds against a guess too. A ticket goes by what is known.
-    pub(super) fn write(&mut self, path: &Path, reach: Reach, is_known: bool) {
+    pub(super) fn write(&mut self, path: &Path, reach: Reach, certainty: Certainty) {
         self.locator.has_written = true;
         let entry = self.locator.entry(path);
         // `rm link` takes the link, but `rm -r link/` what it leads to.
@@ -97,7 +105,7 @@ impl Judge<'_> {
             .protected
             .get_or_init(|| builtin::Protected::new(self.context, &self.locator.resolver));
         let advice = |location: &Location| {
-            if protected.what(location, false) == Some(paths::RECORDS) {
+            if protected.what(location, Reach::Content) == Some(paths::RECORDS) {
                 "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
             } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
                 "That is a whole work tree. Use `git worktree remove` for one that is no longer \
@@ -116,7 +124,7 @@ impl Judge<'_> {
             if self.is_hook_upkeep && is_pre_commits(location) {
                 return None;
             }
-            let what = protected.what(location, reach == Reach::Whole)?;
+            let what = protected.what(location, reach)?;
             Some(Ruling::built_in(
                 format!("write {}", location.shown()),
                 &format!("no agent changes {what}"),
@@ -138,7 +146,7 @@ impl Judge<'_> {
             _ => self.granted("write", grant, &target, &held),
         };
         self.rule(bounded, granted);
-        if is_known {
+        if certainty == Certainty::Known {
             self.ticket_write(&target, &held, reach);
         }
     }

@@ -53,6 +53,13 @@ pub struct Ruling {
     pub confirms: Option<Confirmation>,
 }
 
+/// Whether the client can put a question to a person.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    Possible,
+    Impossible,
+}
+
 /// Stored as the rule's name, or as a word that can name no rule.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Confirmation {
@@ -152,7 +159,7 @@ impl Judgement {
     }
 
     /// What the model, or the person asked, is told.
-    pub fn reason(&self, policy: &Policy, caller: &Caller, can_ask: bool) -> String {
+    pub fn reason(&self, policy: &Policy, caller: &Caller, asking: Asking) -> String {
         const MAX_RULES: usize = 3;
         let verdict = self.verdict(policy);
         let deciding: Vec<_> = self
@@ -181,7 +188,7 @@ impl Judgement {
             let actions = some_of(&actions, 3);
             let rule = first.citation(policy);
             match verdict {
-                Verdict::Ask if !can_ask => format!(
+                Verdict::Ask if asking == Asking::Impossible => format!(
                     "checkrein: a person must confirm this, and this client cannot ask them: \
                      {actions}.\nRule: {rule}.\n{}",
                     first.advice
