@@ -13,7 +13,15 @@ const BARE_NAMES: &str = "Makefile Dockerfile Gemfile Justfile Procfile LICENSE 
 const PRODUCTS: &str =
     "Node.js Next.js Vue.js Nuxt.js Express.js React.js Three.js D3.js Chart.js node.js";
 
-fn as_path(word: &str, is_code: bool) -> Option<String> {
+/// Where a word stands. In backticks a slash is enough to make it a path, while prose has "and/or".
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    CodeSpan,
+    Prose,
+}
+
+fn as_path(word: &str, setting: Setting) -> Option<String> {
+    let is_code = setting == Setting::CodeSpan;
     let mut word = word
         .trim_start_matches(['"', '\'', '<'])
         .trim_end_matches(['.', ',', ';', ':', '"', '\'', '>', '!', '?']);
@@ -89,7 +97,7 @@ pub fn paths(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     for (index, piece) in text.split('`').enumerate() {
         if index % 2 == 1 {
-            found.extend(as_path(piece.trim(), true));
+            found.extend(as_path(piece.trim(), Setting::CodeSpan));
             continue;
         }
         // A link's text stands for it. Prettier escapes `_`, `*` and `[` in bare names.
@@ -111,8 +119,10 @@ pub fn paths(text: &str) -> Vec<String> {
                 )
             });
             found.extend(link.map_or_else(
-                || as_path(word, false),
-                |(text, target)| as_path(text, false).or_else(|| as_path(target, false)),
+                || as_path(word, Setting::Prose),
+                |(text, target)| {
+                    as_path(text, Setting::Prose).or_else(|| as_path(target, Setting::Prose))
+                },
             ));
         }
     }
