@@ -47,7 +47,11 @@ impl Starter<'_> {
                 &self.policy.pipeline.branch,
                 &issue.key,
                 &issue.title,
-                is_bug,
+                if is_bug {
+                    branch::Kind::Bug
+                } else {
+                    branch::Kind::Feature
+                },
             )
         });
         if self.git().is_branch_name(&name) {
@@ -78,7 +82,7 @@ impl Starter<'_> {
                 Err(error) => self.note_silence(&remote, &error),
             }
         }
-        let usual = branch::name(&self.policy.pipeline.branch, id, "", false);
+        let usual = branch::name(&self.policy.pipeline.branch, id, "", branch::Kind::Feature);
         names.retain(|name| *name == usual || branch::names(name, id));
         names.sort_by_key(|name| (*name != usual, name.clone()));
         names.dedup();

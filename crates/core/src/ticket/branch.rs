@@ -4,7 +4,14 @@ use crate::markdown::plain_words;
 
 const MAX_SLUG_BYTES: usize = 40;
 
-pub fn name(pattern: &str, id: &str, title: &str, is_bug: bool) -> String {
+/// What a ticket is about, which decides the `{type}` in its branch's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Bug,
+    Feature,
+}
+
+pub fn name(pattern: &str, id: &str, title: &str, kind: Kind) -> String {
     let mut slug = String::new();
     for word in plain_words(title)
         .split(' ')
@@ -17,7 +24,7 @@ pub fn name(pattern: &str, id: &str, title: &str, is_bug: bool) -> String {
     }
     let slug = slug.strip_prefix('-').unwrap_or("work");
     pattern
-        .replace("{type}", if is_bug { "fix" } else { "feat" })
+        .replace("{type}", if kind == Kind::Bug { "fix" } else { "feat" })
         .replace("{slug}", slug)
         .replace("{ticket}", id)
 }
@@ -60,7 +67,12 @@ mod tests {
             assert_eq!(super::names(branch, id), is_named, "{branch}");
         }
         assert_eq!(
-            super::name("{type}/{ticket}-{slug}", "A-1", "Round $rates: 税", true),
+            super::name(
+                "{type}/{ticket}-{slug}",
+                "A-1",
+                "Round $rates: 税",
+                super::Kind::Bug
+            ),
             "fix/A-1-round-rates"
         );
     }

@@ -34,22 +34,22 @@ impl Ticket {
                     replay(
                         &in_force(self.records.iter().take(index)),
                         &reviewers,
-                        false,
+                        Freeze::default(),
                     )
                     .was_ever
                 }
                 _ => false,
             };
         }
-        replay(&self.in_force(), &reviewers, may_have_code)
+        let start = Freeze {
+            was_ever: may_have_code,
+            ..Freeze::default()
+        };
+        replay(&self.in_force(), &reviewers, start)
     }
 }
 
-fn replay<'a>(records: &[&'a Record], reviewers: &[String], was_ever: bool) -> Freeze<'a> {
-    let mut freeze = Freeze {
-        was_ever,
-        ..Freeze::default()
-    };
+fn replay<'a>(records: &[&'a Record], reviewers: &[String], mut freeze: Freeze<'a>) -> Freeze<'a> {
     let mut seen_to_fail = Vec::new();
     let mut reviewed = Vec::new();
     // The hash and the content of the tests that the latest run or review saw.

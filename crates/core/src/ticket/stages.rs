@@ -257,7 +257,12 @@ impl Stages<'_> {
         if self.ticket.is_light() || self.ticket.skips(Phase::Specify) {
             return Vec::new();
         }
-        spec::undecided(self.ticket.document("spec.md"), !self.ticket.has_log())
+        let empty_decisions = if self.ticket.has_log() {
+            spec::EmptyDecisions::Allowed
+        } else {
+            spec::EmptyDecisions::Refused
+        };
+        spec::undecided(self.ticket.document("spec.md"), empty_decisions)
             .into_iter()
             .map(Blocker::Undecided)
             .collect()

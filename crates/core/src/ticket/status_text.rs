@@ -6,6 +6,7 @@ use checkrein_shell::text::printable;
 
 use crate::policy::Policy;
 use crate::text::{clipped, some_of};
+use crate::ticket::documents::spec::EmptyDecisions;
 use crate::ticket::permissions::is_named;
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::status::TicketStatus;
@@ -56,7 +57,8 @@ pub fn being_approved(ticket: &Ticket, policy: &Policy, gate: Gate) -> String {
         .join(", ");
     match gate {
         Gate::Spec => {
-            let open = documents::spec::undecided(ticket.document("spec.md"), false);
+            let open =
+                documents::spec::undecided(ticket.document("spec.md"), EmptyDecisions::Allowed);
             if open.is_empty() {
                 files
             } else {

@@ -126,8 +126,15 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|own| own.eq_ignore_ascii_case(word))
 }
 
-/// What keeps the clarifying from being over. With `needs_decisions`, that section must say something even if nothing was asked.
-pub fn undecided(spec: &str, needs_decisions: bool) -> Vec<String> {
+/// Whether the Decisions section may be left empty when no question is open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EmptyDecisions {
+    Allowed,
+    Refused,
+}
+
+/// What keeps the clarify stage from ending, as one message for each question that no decision answers.
+pub fn undecided(spec: &str, empty_decisions: EmptyDecisions) -> Vec<String> {
     let listed = entries(spec, QUESTIONS);
     let plain = without_comments(&approved_part(spec));
     let marked = plain
@@ -168,7 +175,10 @@ pub fn undecided(spec: &str, needs_decisions: bool) -> Vec<String> {
         .skip(decisions.len())
         .map(|question| format!("no Decision answers: {question}"))
         .collect();
-    if needs_decisions && open.is_empty() && !is_filled(&section(spec, DECISIONS)) {
+    if empty_decisions == EmptyDecisions::Refused
+        && open.is_empty()
+        && !is_filled(&section(spec, DECISIONS))
+    {
         open.push("the Decisions section is empty; with nothing to decide, write \"None\"".into());
     }
     open
@@ -182,14 +192,29 @@ mod tests {
     fn each_question_needs_a_decision() {
         let spec = "## Objective\nRound [NEEDS CLARIFICATION: up?]\n## Open questions\n- Q1: \
                     Which tax?\n- Q2: Which day?\n## Decisions\n";
-        assert_eq!(undecided(&format!("{spec}None"), true).len(), 3);
         assert_eq!(
-            undecided(&format!("{spec}- Q2: Monday\n- Q: up? → A: yes"), true),
+            undecided(&format!("{spec}None"), EmptyDecisions::Refused).len(),
+            3
+        );
+        assert_eq!(
+            undecided(
+                &format!("{spec}- Q2: Monday\n- Q: up? → A: yes"),
+                EmptyDecisions::Refused
+            ),
             ["no Decision answers: Q1: Which tax?"]
         );
-        assert!(undecided(&format!("{spec}- VAT\n- Monday\n- Up"), true).is_empty());
-        assert_eq!(undecided("## Open questions\nNone.\n", true).len(), 1);
-        assert!(undecided("## Decisions\nNone.\n", true).is_empty());
+        assert!(
+            undecided(
+                &format!("{spec}- VAT\n- Monday\n- Up"),
+                EmptyDecisions::Refused
+            )
+            .is_empty()
+        );
+        assert_eq!(
+            undecided("## Open questions\nNone.\n", EmptyDecisions::Refused).len(),
+            1
+        );
+        assert!(undecided("## Decisions\nNone.\n", EmptyDecisions::Refused).is_empty());
     }
 
     #[test]
@@ -214,20 +239,24 @@ mod tests {
                 ),
             ] {
                 let spec = format!("## Open questions\n{questions}\n## Decisions\n{decisions}\n");
-                assert_eq!(undecided(&spec, true).len(), open, "{spec}");
+                assert_eq!(
+                    undecided(&spec, EmptyDecisions::Refused).len(),
+                    open,
+                    "{spec}"
+                );
             }
         }
         assert!(
             undecided(
                 "## Questions\nNone.\n\nThe ticket settles it.\n## Decisions taken\nNone",
-                true
+                EmptyDecisions::Refused
             )
             .is_empty()
         );
         assert_eq!(
             undecided(
                 "## Questions to resolve\n- Q1: Which?\n## Decisions\nNone",
-                true
+                EmptyDecisions::Refused
             )
             .len(),
             1
