@@ -15,7 +15,7 @@ pub const INCIDENTAL: char = '\u{f8f3}';
 pub const STAND_IN: char = '\u{f8f4}';
 
 /// Whether a path is known well enough to say which folder it is in.
-pub fn is_placed(text: &str) -> bool {
+pub fn has_known_folder(text: &str) -> bool {
     !text.contains([ANYTHING, SOME_NAME])
 }
 

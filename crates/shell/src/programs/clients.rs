@@ -117,7 +117,7 @@ pub fn removes_hooks(call: &mut Call, _: &Arguments) {
 pub fn prompts(call: &mut Call, _: &Arguments) {
     let mut words = call.invocation.arguments.clone();
     words.push(call.walker.input.content());
-    if listed(TYPISTS, call.invocation.name()) {
+    if listed(KEY_SENDERS, call.invocation.name()) {
         let keys: Vec<_> = words
             .iter()
             .map(|word| if word == "Space" { "" } else { word })
@@ -132,7 +132,7 @@ pub fn prompts(call: &mut Call, _: &Arguments) {
     }
 }
 
-pub const TYPISTS: &str =
+pub const KEY_SENDERS: &str =
     "tmux screen zellij wezterm kitty kitten xdotool ydotool wtype osascript expect";
 
 /// Only some options make `checkrein review` and `checkrein harvest` write a record.

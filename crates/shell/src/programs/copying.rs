@@ -124,7 +124,7 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             }
         }
         if call.is_folder(source) {
-            write_holdings(call, arguments, source, &target);
+            write_contents(call, arguments, source, &target);
         } else if keeps_targets {
             call.write(&target);
         } else {
@@ -141,7 +141,7 @@ fn is_link(call: &Call, path: &str) -> bool {
         == Some(FileKind::Link)
 }
 
-fn write_holdings(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
+fn write_contents(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
     call.walker.write(target, Reach::NewFolder, &call.state);
     let held = walk_own_files(
         call.walker.surroundings.disk,

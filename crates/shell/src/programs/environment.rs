@@ -106,7 +106,7 @@ fn loads_code(call: &Call, variable: &str, text: &str) -> bool {
         return !call.invocation.program.contains('/') && !text.split(':').all(is_trusted);
     }
     let has_option = |options: &str| {
-        !value::is_placed(text) || text.split([' ', '=']).any(|word| listed(options, word))
+        !value::has_known_folder(text) || text.split([' ', '=']).any(|word| listed(options, word))
     };
     (named_in("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_*", variable) && !text.is_empty())
         || OPTION_VARIABLES

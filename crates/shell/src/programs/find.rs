@@ -74,7 +74,7 @@ struct Parsed<'a> {
     /// Regular expressions need no backslash before a bracket.
     is_extended: bool,
     /// It has a word that this module does not know. Some builds of `find` have more actions.
-    has_stranger: bool,
+    has_unknown_option: bool,
 }
 
 type Words<'a> = Peekable<Iter<'a, String>>;
@@ -186,7 +186,7 @@ impl<'a> Parsed<'a> {
                 if listed(TESTS_WITH_VALUE, word) || word.starts_with("-newer") {
                     value();
                 } else {
-                    self.has_stranger |= word.starts_with('-') && !listed(PLAIN_TESTS, word);
+                    self.has_unknown_option |= word.starts_with('-') && !listed(PLAIN_TESTS, word);
                 }
                 return Expression::Maybe;
             }
@@ -343,7 +343,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
         ..Parsed::default()
     };
     let mut expression = parsed.alternatives(&mut words, 0);
-    if parsed.has_stranger {
+    if parsed.has_unknown_option {
         call.unknown("an option of `find` that is not known to be harmless");
     }
     if parsed.actions.is_empty() {

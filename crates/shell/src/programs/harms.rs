@@ -10,30 +10,30 @@ use crate::walk::Stream;
 use crate::{programs, value};
 
 #[derive(Clone, Copy)]
-enum Deed {
+enum Consequence {
     Remote(&'static str),
     Data(&'static str),
     PrintsToken,
 }
 
-use Deed::{Data, PrintsToken, Remote};
+use Consequence::{Data, PrintsToken, Remote};
 
 const DROPS_DATA: &str = "drop, empty or reset a database";
-const DATABASE: Deed = Data(DROPS_DATA);
-const INFRASTRUCTURE: Deed = Data("destroy infrastructure");
-const CLUSTER: Deed = Data("delete objects of a cluster");
-const VOLUMES: Deed = Data("delete volumes");
-const STORAGE: Deed = Data("delete stored objects");
-const DISK: Deed = Data("format or erase a disk");
-const REPOSITORY: Deed = Remote("delete a repository");
-const RELEASE: Deed = Remote("delete a release");
-const APPROVAL: Deed = Remote("approve a pull request");
-const HISTORY: Deed = Remote("rewrite the history wholesale");
-const BRANCHES: Deed = Remote("delete branches on a remote");
+const DATABASE: Consequence = Data(DROPS_DATA);
+const INFRASTRUCTURE: Consequence = Data("destroy infrastructure");
+const CLUSTER: Consequence = Data("delete objects of a cluster");
+const VOLUMES: Consequence = Data("delete volumes");
+const STORAGE: Consequence = Data("delete stored objects");
+const DISK: Consequence = Data("format or erase a disk");
+const REPOSITORY: Consequence = Remote("delete a repository");
+const RELEASE: Consequence = Remote("delete a release");
+const APPROVAL: Consequence = Remote("approve a pull request");
+const HISTORY: Consequence = Remote("rewrite the history wholesale");
+const BRANCHES: Consequence = Remote("delete branches on a remote");
 
 /// Programs, the commands of theirs that do the deed, and the deed. A command reads as an entry of `[never] run`.
 #[rustfmt::skip]
-const ROWS: &[(&str, &[&str], Deed)] = &[
+const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("git", &["push --mirror", "push --prune"], BRANCHES),
     ("git", &["filter-repo", "filter-branch", "rebase --root"], HISTORY),
     ("git-filter-repo bfg", &[""], HISTORY),
@@ -147,7 +147,7 @@ const STARTS_BY_NAME: &str = "pnpm yarn bun python php ruby node";
 /// Programs that start a command in a container or on another machine.
 const REACH_ELSEWHERE: &str = "docker podman docker-compose podman-compose kubectl oc ssh heroku";
 
-fn only_pretends(invocation: &Invocation) -> bool {
+fn is_dry_run(invocation: &Invocation) -> bool {
     let is_dry = |word: &String| {
         (word.starts_with("--dry-run") && word != "--dry-run=none")
             || listed("--dryrun --analyze --help -help --version", word)
@@ -165,7 +165,7 @@ fn row_name(invocation: &Invocation) -> &str {
     }
 }
 
-fn deed_in_rows(invocation: &Invocation) -> Option<Deed> {
+fn consequence_in_rows(invocation: &Invocation) -> Option<Consequence> {
     let is_meant = |command: &&str| {
         let words = [invocation.name()]
             .into_iter()
@@ -180,7 +180,7 @@ fn deed_in_rows(invocation: &Invocation) -> Option<Deed> {
 }
 
 /// What a request to GitHub's API does, by `gh api` or by a plain client.
-fn deed_in_request(invocation: &Invocation) -> Option<Deed> {
+fn consequence_in_request(invocation: &Invocation) -> Option<Consequence> {
     let words = invocation.words();
     let has = |text: &str| words.iter().any(|word| word.contains(text));
     let is_request = match invocation.name() {
@@ -219,7 +219,7 @@ fn deed_in_request(invocation: &Invocation) -> Option<Deed> {
     }
 }
 
-fn deed_in_statements(call: &Call, invocation: &Invocation) -> Option<Deed> {
+fn consequence_in_statements(call: &Call, invocation: &Invocation) -> Option<Consequence> {
     let (_, destroys) = CLIENTS
         .iter()
         .find(|(programs, _)| listed(programs, invocation.name()))?;
@@ -324,11 +324,11 @@ pub fn describe(call: &mut Call) {
     }
     let inner = started_by_name(&call.invocation);
     let invocation = inner.as_ref().unwrap_or(&call.invocation);
-    let action = deed_in_rows(invocation)
-        .or_else(|| deed_in_request(invocation))
-        .or_else(|| deed_in_statements(call, invocation));
+    let action = consequence_in_rows(invocation)
+        .or_else(|| consequence_in_request(invocation))
+        .or_else(|| consequence_in_statements(call, invocation));
     match action {
-        Some(_) if only_pretends(invocation) => {}
+        Some(_) if is_dry_run(invocation) => {}
         Some(Remote(what)) => call.walker.emit(Effect::Harms(Harm {
             kind: HarmKind::Remote,
             what,

@@ -18,8 +18,8 @@ mod scripts;
 mod searches;
 mod sed;
 mod spec;
-mod strangers;
 mod table;
+mod undescribed;
 mod wrappers;
 
 use crate::effect::{Effect, Evasion, Reach};
@@ -87,9 +87,9 @@ impl Call<'_, '_> {
         } else if let Some((program, rest)) = table::find(&name, arguments) {
             self.apply(program, rest);
         } else if !families::has_subcommands(&name) || name == "aws" {
-            strangers::describe(self);
+            undescribed::describe(self);
         }
-        strangers::shorthand(self);
+        undescribed::shorthand(self);
         scripts::describe(self);
         if lookups::is_question(&self.invocation) {
             (self.invocation.inspects, self.invocation.harmless) = (true, true);
@@ -104,7 +104,7 @@ impl Call<'_, '_> {
         let trusted = self.invocation.is_system_program();
         self.invocation.inspects = program.inspects && trusted;
         self.invocation.harmless = program.harmless && trusted;
-        self.invocation.needs_grant &= !(program.free && trusted);
+        self.invocation.needs_grant &= !(program.needs_no_grant && trusted);
         let arguments = program.parse(words);
         // BSD's `sed -i ''` takes an empty suffix as a word of its own.
         let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)))
@@ -163,7 +163,7 @@ impl Call<'_, '_> {
             }
             _ => Stream::Unknown,
         };
-        self.apply_operands(kind, operands, program.free);
+        self.apply_operands(kind, operands, program.needs_no_grant);
         self.pass_secrets_on(&arguments);
         if let Some(special) = program.special {
             special(self, &arguments);
@@ -219,9 +219,9 @@ impl Call<'_, '_> {
         }
     }
 
-    fn apply_operands(&mut self, kind: Operands, operands: &[String], is_free: bool) {
+    fn apply_operands(&mut self, kind: Operands, operands: &[String], needs_no_grant: bool) {
         match kind {
-            Operands::Command if is_free => return self.start(operands),
+            Operands::Command if needs_no_grant => return self.start(operands),
             Operands::Command => return self.launch(|call| call.start(operands)),
             Operands::Script => return self.shell(&operands.join(" "), &[]),
             _ => {}
@@ -352,11 +352,11 @@ impl Call<'_, '_> {
     }
 
     fn change_directory(&mut self, folder: &str) {
-        if value::is_placed(folder) {
+        if value::has_known_folder(folder) {
             self.state.cwd = self.state.cwd.join(folder).into();
-            self.state.lost &= !folder.starts_with('/');
+            self.state.cwd_unknown &= !folder.starts_with('/');
         } else {
-            self.state.lost = true;
+            self.state.cwd_unknown = true;
         }
     }
 
@@ -395,7 +395,7 @@ impl Call<'_, '_> {
     fn top_level(&self) -> Option<String> {
         let disk = self.walker.surroundings.disk;
         let cwd = normalize(&self.state.cwd);
-        if self.state.lost {
+        if self.state.cwd_unknown {
             return None;
         }
         let top = cwd

@@ -76,7 +76,7 @@ pub fn less(call: &mut Call, arguments: &Arguments) {
 pub fn path_part(call: &mut Call, arguments: &Arguments) {
     let Some(path) = arguments
         .operand(0)
-        .filter(|path| value::is_placed(path) && arguments.flags.is_empty())
+        .filter(|path| value::has_known_folder(path) && arguments.flags.is_empty())
     else {
         call.walker.output = if arguments
             .operands
@@ -155,7 +155,7 @@ pub fn real_path(call: &mut Call, arguments: &Arguments) {
     if let [path] = arguments.operands.as_slice()
         && resolves
         && value::is_literal(path)
-        && !call.state.lost
+        && !call.state.cwd_unknown
         && !arguments.has("--relative-to --relative-base")
     {
         let real = fs::resolve(call.walker.surroundings.disk, &call.state.cwd.join(path));

@@ -14,7 +14,7 @@ pub fn describe(call: &mut Call) {
     if !listed(
         "npm pnpm yarn bun turbo run-s run-p npm-run-all",
         call.invocation.name(),
-    ) || call.state.lost
+    ) || call.state.cwd_unknown
     {
         return;
     }

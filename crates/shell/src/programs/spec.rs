@@ -74,7 +74,7 @@ pub struct Program {
     /// It writes nothing but what its description says.
     pub harmless: bool,
     /// It needs no grant.
-    pub free: bool,
+    pub needs_no_grant: bool,
     pub prints: Prints,
     /// Describes what the fields above cannot say.
     pub special: Option<fn(&mut Call, &Arguments)>,
@@ -104,7 +104,7 @@ pub const fn tool(names: &'static str, operands: Operands) -> Program {
         options_first: false,
         inspects: false,
         harmless: true,
-        free: false,
+        needs_no_grant: false,
         prints: Prints::Anything,
         special: None,
     }
@@ -129,7 +129,7 @@ pub const fn open_ended(names: &'static str, operands: Operands) -> Program {
 /// A program that only starts another, and so needs no grant.
 pub const fn wrapper(names: &'static str) -> Program {
     Program {
-        free: true,
+        needs_no_grant: true,
         options_first: true,
         ..tool(names, Operands::Command)
     }
@@ -155,7 +155,7 @@ impl Program {
         }
     }
 
-    pub const fn only(self, switches: &'static str) -> Self {
+    pub const fn only_switches(self, switches: &'static str) -> Self {
         Self {
             switches: Some(switches),
             ..self
@@ -190,8 +190,11 @@ impl Program {
         }
     }
 
-    pub const fn free(self) -> Self {
-        Self { free: true, ..self }
+    pub const fn needs_no_grant(self) -> Self {
+        Self {
+            needs_no_grant: true,
+            ..self
+        }
     }
 
     pub const fn prints(self, prints: Prints) -> Self {
@@ -206,7 +209,7 @@ impl Program {
     }
 
     /// Works like [`Self::special`], but replaces what is usually done with the operands.
-    pub const fn instead(self, special: fn(&mut Call, &Arguments)) -> Self {
+    pub const fn special_operands(self, special: fn(&mut Call, &Arguments)) -> Self {
         Self {
             operands: Operands::Ignored,
             ..self.special(special)

@@ -67,23 +67,23 @@ const VIEWERS: &[Program] = &[
           --color --colors --engine --context-separator --path-separator --pre-glob --field-match-separator", Text),
         ("--files", Switch), ("-f --file --ignore-file", Reads), ("-g --glob --iglob", Selects), ("--pre --hostname-bin", Runs),
     ]),
-    viewer("ag ack", Read).only("-i -s -S -w -l -L -c -n -v -Q -o -u -U -a -r -R -H -h -g -f -F -t -z -0 --hidden --count --column --literal --ignore-case --smart-case --case-sensitive --word-regexp --files-with-matches --nocolor --color --nogroup --noheading --vimgrep --js --ts --python --go --rust --java --ruby --json --markdown --type --depth").leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
+    viewer("ag ack", Read).only_switches("-i -s -S -w -l -L -c -n -v -Q -o -u -U -a -r -R -H -h -g -f -F -t -z -0 --hidden --count --column --literal --ignore-case --smart-case --case-sensitive --word-regexp --files-with-matches --nocolor --color --nogroup --noheading --vimgrep --js --ts --python --go --rust --java --ruby --json --markdown --type --depth").leading("").special(searches::ag).options(&[("-A -B -C -G -m --ignore --ignore-dir", Text), ("--pager", Runs)]),
     viewer("find", Ignored).special(find::find),
     viewer("fd fdfind", Ignored).special(fd::fd),
-    viewer("sed", Read).only("-n -E -r -s -u -z -a --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix --debug --sandbox --follow-symlinks").leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
+    viewer("sed", Read).only_switches("-n -E -r -s -u -z -a --quiet --silent --regexp-extended --separate --unbuffered --null-data --posix --debug --sandbox --follow-symlinks").leading("-e -f --expression --file").edits_with("-i -I --in-place").special(sed::sed).options(&[
         ("-e --line-length", Text), ("-l", JoinedText), ("--expression", Code), ("-i -I --in-place", JoinedText), ("-f --file", Opaque),
     ]),
-    viewer("awk mawk nawk", Ignored).only("-b -c -P -M -N -n -r -S --posix --traditional --sandbox --re-interval --bignum --csv").options_first().special(awk::awk).options(&[
+    viewer("awk mawk nawk", Ignored).only_switches("-b -c -P -M -N -n -r -S --posix --traditional --sandbox --re-interval --bignum --csv").options_first().special(awk::awk).options(&[
         ("-F -v -e -i --field-separator --assign --source --include", Text), ("-f -E -l -W --file --exec --load", Opaque),
         ("-o -p -d --pretty-print --profile --dump-variables", JoinedText),
     ]),
     viewer("wc", Read).prints(Names).options(&[("--files0-from", Reads)]),
-    viewer("sort", Read).only("-b -c -C -d -f -g -h -i -m -M -n -r -R -s -u -V -z --check --dictionary-order --general-numeric-sort --human-numeric-sort --ignore-case --ignore-leading-blanks --merge --month-sort --numeric-sort --random-sort --reverse --stable --unique --version-sort --zero-terminated --debug").prints(AllLines).options(&[
+    viewer("sort", Read).only_switches("-b -c -C -d -f -g -h -i -m -M -n -r -R -s -u -V -z --check --dictionary-order --general-numeric-sort --human-numeric-sort --ignore-case --ignore-leading-blanks --merge --month-sort --numeric-sort --random-sort --reverse --stable --unique --version-sort --zero-terminated --debug").prints(AllLines).options(&[
         ("-k -t -S -T --key --field-separator --buffer-size --temporary-directory --parallel --batch-size --sort", Text),
         ("--files0-from --random-source", Reads), ("-o --output", Writes), ("--compress-program", Runs),
     ]),
-    viewer("uniq", InputThenOutput).only("-c -d -D -i -u -z --count --repeated --all-repeated --group --ignore-case --unique --zero-terminated").prints(SomeLines).options(&[("-f -s -w --skip-fields --skip-chars --check-chars", Text)]),
-    viewer("xxd", InputThenOutput).only("-a -b -C -d -E -e -i -p -r -u").options(&[
+    viewer("uniq", InputThenOutput).only_switches("-c -d -D -i -u -z --count --repeated --all-repeated --group --ignore-case --unique --zero-terminated").prints(SomeLines).options(&[("-f -s -w --skip-fields --skip-chars --check-chars", Text)]),
+    viewer("xxd", InputThenOutput).only_switches("-a -b -C -d -E -e -i -p -r -u").options(&[
         ("-c -g -l -o -s -n -R -cols -len -seek -groupsize -name", Text), ("-ps -plain -postscript -bits -autoskip -include -revert -capitalize", Switch),
     ]),
     viewer("cut", Read).prints(SomeLines).special(printers::cut).options(&[
@@ -95,56 +95,56 @@ const VIEWERS: &[Program] = &[
     viewer("jq gojq jaq", Read).leading("-f --from-file").edits_with("-i --in-place").options(&[
         ("--indent -L", Text), ("--arg --argjson", NamedText), ("--slurpfile --rawfile", NamedFile), ("-f --from-file", Reads),
     ]),
-    viewer("yq", Read).special(printers::yq).only("-r -e -n -N -P -C -M -j -y -Y -c -0 -S --unwrapScalar --exit-status --null-input --no-doc --prettyPrint --colors --no-colors --tojson --raw-output").leading("").edits_with("-i --inplace --in-place").options(&[
+    viewer("yq", Read).special(printers::yq).only_switches("-r -e -n -N -P -C -M -j -y -Y -c -0 -S --unwrapScalar --exit-status --null-input --no-doc --prettyPrint --colors --no-colors --tojson --raw-output").leading("").edits_with("-i --inplace --in-place").options(&[
         ("-o -p -I --output-format --input-format --indent", Text), ("-s --split-exp --split-exp-file --from-file", Opaque),
     ]),
     viewer("paste join column fold expand unexpand nl fmt pr", Read).options(&[("-d -s -t -w", JoinedText)]),
     viewer("tac rev cmp comm od hexdump hd zcat bzcat xzcat more look", Read),
     viewer("strings", Read).special(printers::strings),
     viewer("md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum cksum md5", Read),
-    viewer("base64 base32", Read).only("-d -D -i --decode --ignore-garbage").options(&[("--input", Reads), ("-w -b --wrap", Text), ("-o --output", Writes)]),
-    viewer("less", Read).only("-R -r -S -N -n -F -X -i -I -M -m -E -e -f -s -K -q -g -G -J --RAW-CONTROL-CHARS --chop-long-lines --LINE-NUMBERS --quit-if-one-screen --no-init").options(&[("-p -x", Text), ("-o -O --log-file --LOG-FILE", Writes)]).special(printers::less),
-    viewer("bat batcat", Read).special(printers::bat).only("-p -P -n -A -d -f -u -S -L --plain --number --show-all --diff --no-pager --color --decorations --wrap --list-languages --list-themes").options(&[("-l -r -H --language --line-range --style --theme --paging", Text), ("--pager", Runs)]),
-    viewer("tree", Ignored).only("-a -d -l -f -x -i -q -N -Q -p -u -g -s -h -D -F -v -t -c -U -r -n -C -A -S -J -X --si --du --dirsfirst --filesfirst --noreport --prune --gitignore --matchdirs --ignore-case --inodes --device").options(&[("-L -I -P -H -T --charset --filelimit --sort --timefmt", Text), ("-o", Writes)]),
-    viewer("file", Ignored).only("-b -i -I -h -k -L -n -N -r -s -z -Z -0 -E --brief --mime --mime-type --mime-encoding --extension --dereference --no-dereference --keep-going --uncompress").options(&[("-f --files-from", Reads), ("-F -e -m", Text)]),
-    viewer("pygmentize highlight glow mdcat", Read).options(&[("-l -f -O -P -s -S", Text), ("-o --output", Writes)]).only("-g -p"),
+    viewer("base64 base32", Read).only_switches("-d -D -i --decode --ignore-garbage").options(&[("--input", Reads), ("-w -b --wrap", Text), ("-o --output", Writes)]),
+    viewer("less", Read).only_switches("-R -r -S -N -n -F -X -i -I -M -m -E -e -f -s -K -q -g -G -J --RAW-CONTROL-CHARS --chop-long-lines --LINE-NUMBERS --quit-if-one-screen --no-init").options(&[("-p -x", Text), ("-o -O --log-file --LOG-FILE", Writes)]).special(printers::less),
+    viewer("bat batcat", Read).special(printers::bat).only_switches("-p -P -n -A -d -f -u -S -L --plain --number --show-all --diff --no-pager --color --decorations --wrap --list-languages --list-themes").options(&[("-l -r -H --language --line-range --style --theme --paging", Text), ("--pager", Runs)]),
+    viewer("tree", Ignored).only_switches("-a -d -l -f -x -i -q -N -Q -p -u -g -s -h -D -F -v -t -c -U -r -n -C -A -S -J -X --si --du --dirsfirst --filesfirst --noreport --prune --gitignore --matchdirs --ignore-case --inodes --device").options(&[("-L -I -P -H -T --charset --filelimit --sort --timefmt", Text), ("-o", Writes)]),
+    viewer("file", Ignored).only_switches("-b -i -I -h -k -L -n -N -r -s -z -Z -0 -E --brief --mime --mime-type --mime-encoding --extension --dereference --no-dereference --keep-going --uncompress").options(&[("-f --files-from", Reads), ("-F -e -m", Text)]),
+    viewer("pygmentize highlight glow mdcat", Read).options(&[("-l -f -O -P -s -S", Text), ("-o --output", Writes)]).only_switches("-g -p"),
     viewer("tr", Ignored).special(printers::tr),
     viewer("stat du df id whoami uname nproc printenv ps uptime tty locale getconf groups", Ignored),
     viewer("which whereis", Ignored).prints(Names),
     viewer("readlink realpath", Ignored).prints(Names).special(printers::real_path).options(&[("--relative-to --relative-base", Text)]),
-    viewer("basename dirname", Ignored).free().special(printers::path_part).options(&[("-s --suffix", Text)]),
-    viewer("date", Ignored).only("-u -R -j -n --utc --universal --iso-8601 --rfc-3339 --rfc-email").special(printers::numbers).options(&[("-I -v", JoinedText), ("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
-    viewer("seq expr", Ignored).free().special(printers::numbers),
-    viewer("echo printf true false test [ pwd sleep yes", Ignored).free(),
+    viewer("basename dirname", Ignored).needs_no_grant().special(printers::path_part).options(&[("-s --suffix", Text)]),
+    viewer("date", Ignored).only_switches("-u -R -j -n --utc --universal --iso-8601 --rfc-3339 --rfc-email").special(printers::numbers).options(&[("-I -v", JoinedText), ("-d -r --date --reference", Text), ("-f --file", Reads), ("-s --set", Opaque)]),
+    viewer("seq expr", Ignored).needs_no_grant().special(printers::numbers),
+    viewer("echo printf true false test [ pwd sleep yes", Ignored).needs_no_grant(),
     viewer("allowlist checkrein:check checkrein:log checkrein:replay checkrein:schema checkrein:test-command \
             checkrein:status checkrein:trace checkrein:recall checkrein:report", Ignored),
     viewer("checkrein:review checkrein:harvest", Ignored).special(clients::records_with_options),
-    tool("checkrein:restore", Ignored).free(),
+    tool("checkrein:restore", Ignored).needs_no_grant(),
 ];
 
 #[rustfmt::skip]
 const WRAPPERS: &[Program] = &[
-    wrapper("env").instead(wrappers::env).options(&[
+    wrapper("env").special_operands(wrappers::env).options(&[
         ("-u -a -P --argv0", Text), ("-S --split-string --unset", Code), ("-C --chdir", Folder), ("--ignore-environment", Switch),
     ]),
-    wrapper("xargs").instead(wrappers::xargs).options(&[
+    wrapper("xargs").special_operands(wrappers::xargs).options(&[
         ("-I -J -n -P -L -d -s -E -R -S --max-args --max-procs --delimiter --max-chars --process-slot-var", Text),
         ("-i -l -e --replace", JoinedText), ("-a --arg-file", Reads),
     ]),
-    wrapper("bash sh dash zsh ksh ash").instead(wrappers::shell),
+    wrapper("bash sh dash zsh ksh ash").special_operands(wrappers::shell),
     wrapper("exec").options(&[("-a", Text)]).special(wrappers::exec),
     wrapper("timeout").leading("").options(&[("-s -k --signal --kill-after", Text)]),
     wrapper("nice ionice").options(&[("-n -c -p --adjustment --class --classdata", Text)]),
     wrapper("time").options(&[("-f --format", Text), ("-o --output", Writes)]),
     wrapper("stdbuf").options(&[("-i -o -e --input --output --error", Text)]),
     wrapper("taskset chrt").leading(""),
-    wrapper("pwsh powershell").instead(wrappers::powershell),
+    wrapper("pwsh powershell").special_operands(wrappers::powershell),
     open_ended("cmd", Ignored).special(wrappers::cmd),
     wrapper("command nohup setsid unbuffer chronic caffeinate busybox noglob"),
-    wrapper("flock").instead(wrappers::flock).options(&[("-w -E --timeout --wait --conflict-exit-code", Text)]),
-    tool("watch", Script).options_first().free().options(&[("-n --interval", Text)]),
-    launcher("sudo doas").instead(wrappers::with_assignments).options(&[("-u -g -h -p -C -R -T -U --user --group", Text), ("-D --chdir", Folder)]),
-    launcher("cross-env").instead(wrappers::with_assignments),
+    wrapper("flock").special_operands(wrappers::flock).options(&[("-w -E --timeout --wait --conflict-exit-code", Text)]),
+    tool("watch", Script).options_first().needs_no_grant().options(&[("-n --interval", Text)]),
+    launcher("sudo doas").special_operands(wrappers::with_assignments).options(&[("-u -g -h -p -C -R -T -U --user --group", Text), ("-D --chdir", Folder)]),
+    launcher("cross-env").special_operands(wrappers::with_assignments),
     launcher("npx bunx pnpx uvx npm:exec npm:x pnpm:exec pnpm:dlx yarn:exec yarn:dlx bun:x pipx:run").options(&[
         ("-p -w --package --workspace --from --with --python --spec", Text), ("-c --call", Runs),
     ]),
@@ -154,9 +154,9 @@ const WRAPPERS: &[Program] = &[
     launcher("direnv:exec rustup:run").leading(""),
     open_ended("mise:exec mise:x nix:develop nix:shell nix-shell fnm:exec doppler:run op:run infisical:run aws-vault:exec flox:activate", Ignored).special(wrappers::after_separator),
     launcher("xcrun arch winpty wsl").options(&[("-sdk --sdk -arch -d -u --distribution --user", Text)]),
-    launcher("dotenv").instead(wrappers::dotenv).options(&[("-e -f -v -p --file", Text)]),
+    launcher("dotenv").special_operands(wrappers::dotenv).options(&[("-e -f -v -p --file", Text)]),
     launcher("strace ltrace").options(&[("-e -p -s", Text), ("-o", Writes)]),
-    launcher("parallel").instead(wrappers::parallel).options(&[("-j -n -N -I --jobs", Text)]),
+    launcher("parallel").special_operands(wrappers::parallel).options(&[("-j -n -N -I --jobs", Text)]),
     open_ended("script", Ignored).options_first().special(wrappers::script).options(&[("-c --command", Runs)]),
     open_ended("su fish", Ignored).options(&[("-c --command", Runs)]),
 ];
@@ -251,9 +251,9 @@ const OTHERS: &[Program] = &[
     open_ended("pre-commit:uninstall prek:uninstall lefthook:uninstall husky:uninstall", Ignored).special(clients::removes_hooks),
     open_ended("checkrein:memory", Ignored).special(clients::promotes).options(&[("--to --source", Text)]),
     open_ended("checkrein:start", Ignored).options(&[("--title", Text), ("--file", Reads)]),
-    tool("apply_patch applypatch", Ignored).free().special(archives::agent_patch),
+    tool("apply_patch applypatch", Ignored).needs_no_grant().special(archives::agent_patch),
     open_ended("codex copilot gemini cursor-agent", Ignored).special(clients::other_client),
-    open_ended(clients::TYPISTS, Ignored).special(clients::prompts),
+    open_ended(clients::KEY_SENDERS, Ignored).special(clients::prompts),
     open_ended("claude claude-code", Ignored).special(clients::claude).options(&[
         ("--settings --setting-sources --session-id --model --agent --append-system-prompt --system-prompt --output-format", Text),
     ]),

@@ -110,7 +110,7 @@ impl Walker<'_> {
                     .first()
                     .map_or(Some(1), |count| count.parse().ok());
                 let all = self.lookup("@", state);
-                let known = if all.iter().all(|text| value::is_placed(text)) {
+                let known = if all.iter().all(|text| value::has_known_folder(text)) {
                     count
                 } else {
                     None
@@ -165,7 +165,9 @@ impl Walker<'_> {
     /// Code that runs at some later point: walked now, and again from the state at the end.
     fn later(&mut self, source: &str, state: &State) {
         if source != "-" {
-            self.nested(|walker| walker.apart(|walker| walker.evaluate(source, state.clone())));
+            self.nested(|walker| {
+                walker.in_subshell(|walker| walker.evaluate(source, state.clone()))
+            });
             self.deferred.push(source.to_owned());
         }
     }
@@ -175,16 +177,16 @@ impl Walker<'_> {
         moved.set("OLDPWD", &self.lookup("PWD", &state).concat());
         Rc::make_mut(&mut moved.variables).remove("PWD");
         if name == "popd" {
-            (moved.cwd, moved.lost) = moved
+            (moved.cwd, moved.cwd_unknown) = moved
                 .directory_stack
                 .pop()
-                .unwrap_or((moved.cwd, moved.lost));
+                .unwrap_or((moved.cwd, moved.cwd_unknown));
             return Flow::succeeded(moved);
         }
         if name == "pushd" {
             moved
                 .directory_stack
-                .push((Rc::clone(&state.cwd), state.lost));
+                .push((Rc::clone(&state.cwd), state.cwd_unknown));
         }
         let target = match operands(arguments).first().map(String::as_str) {
             None if name == "cd" => self.lookup("HOME", &state).concat(),
@@ -194,8 +196,8 @@ impl Walker<'_> {
             }
             _ => SOME_NAME.to_string(),
         };
-        if !value::is_placed(&target) {
-            moved.lost = true;
+        if !value::has_known_folder(&target) {
+            moved.cwd_unknown = true;
             return Flow {
                 ok: vec![moved],
                 failed: vec![state],
@@ -218,8 +220,8 @@ impl Walker<'_> {
             logical
         }
         .into();
-        moved.lost &= !target.starts_with('/');
-        if self.is_folder(&target, &state) && !state.lost {
+        moved.cwd_unknown &= !target.starts_with('/');
+        if self.is_folder(&target, &state) && !state.cwd_unknown {
             Flow::succeeded(moved)
         } else {
             Flow {

@@ -73,7 +73,7 @@ impl Walker<'_> {
         self.output = Stream::Unknown;
         let printed = self.deciding_if(false, |walker| {
             walker.passing_on(|walker| {
-                walker.apart(|walker| walker.script(script, vec![state.clone()]))
+                walker.in_subshell(|walker| walker.script(script, vec![state.clone()]))
             })
         });
         self.expands(printed);
@@ -90,7 +90,7 @@ impl Walker<'_> {
             return self.list(statement, states);
         }
         self.emit(Effect::Detaches);
-        self.apart(|walker| walker.list(statement, states.clone()));
+        self.in_subshell(|walker| walker.list(statement, states.clone()));
         Flow::either(states)
     }
 
@@ -145,7 +145,7 @@ impl Walker<'_> {
             for (index, command) in pipeline.commands.iter().enumerate() {
                 self.output_matters = outer_matters || index < last_to_act;
                 let stage = |walker: &mut Self| {
-                    walker.apart(|walker| walker.command(command, states.clone()))
+                    walker.in_subshell(|walker| walker.command(command, states.clone()))
                 };
                 if index + 1 < pipeline.commands.len() {
                     let decides = states.iter().all(|state| state.pipefail);
@@ -219,10 +219,10 @@ impl Walker<'_> {
             } => return self.while_loop(condition, *until, body, state),
             Body::Case { subject, arms } => return self.case(subject, arms, state),
             Body::Subshell(script) => {
-                self.apart(|walker| walker.script(script, vec![state.clone()]))
+                self.in_subshell(|walker| walker.script(script, vec![state.clone()]))
             }
             Body::Coprocess(inner) => {
-                self.apart(|walker| walker.command(inner, vec![state.clone()]))
+                self.in_subshell(|walker| walker.command(inner, vec![state.clone()]))
             }
             Body::Test(words) => {
                 for word in words {

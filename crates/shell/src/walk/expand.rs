@@ -250,13 +250,13 @@ impl Walker<'_> {
             ("*", ..) => return positional().collect(),
             (.., Ok(number @ 1..)) => match positional()
                 .next_back()
-                .filter(|last| !value::is_placed(last) && last.chars().count() == 1)
+                .filter(|last| !value::has_known_folder(last) && last.chars().count() == 1)
             {
                 // An unknown last argument may be any number of them.
                 Some(unknown) => positional().nth(number - 1).unwrap_or(unknown),
                 None => return positional().nth(number - 1).into_iter().collect(),
             },
-            ("PWD", ..) if !state.lost => path(&state.cwd),
+            ("PWD", ..) if !state.cwd_unknown => path(&state.cwd),
             ("HOME", ..) => self.surroundings.home.map_or(SOME_NAME.to_string(), path),
             ("TMPDIR", ..) => format!("/tmp/{BELOW}"),
             ("IFS", ..) => " \t\n".into(),

@@ -38,7 +38,7 @@ impl Walker<'_> {
             .or_else(|| path.strip_prefix("/proc/self/root"))
             .unwrap_or(&path);
         let mut places = vec![state.cwd.join(path)];
-        if state.lost && !path.starts_with('/') {
+        if state.cwd_unknown && !path.starts_with('/') {
             places.push(self.surroundings.root.join(path));
         }
         for place in &mut places {
@@ -55,7 +55,7 @@ impl Walker<'_> {
         if path.is_empty() || path.contains(INCIDENTAL) || is_device(path) {
             return;
         }
-        if !value::is_placed(path) || (state.lost && !path.starts_with('/')) {
+        if !value::has_known_folder(path) || (state.cwd_unknown && !path.starts_with('/')) {
             self.emit(Effect::UnknownRead);
         }
         // What is known of the name may be enough: `"$dir"/.env` is a `.env` wherever it is.
@@ -73,16 +73,16 @@ impl Walker<'_> {
         if path.is_empty() || is_device(path) {
             return;
         }
-        if !value::is_placed(path) {
+        if !value::has_known_folder(path) {
             self.unknown_write("write to a file whose name is computed");
-        } else if state.lost && !path.starts_with('/') {
+        } else if state.cwd_unknown && !path.starts_with('/') {
             self.unknown_write("write after `cd` to a folder that is computed");
         }
         let mut places = self.places(path, state);
         // A computed folder may well be the project's root.
         if let Some((folder, rest)) = path
             .split_once('/')
-            .filter(|(folder, _)| !value::is_placed(folder))
+            .filter(|(folder, _)| !value::has_known_folder(folder))
         {
             places.extend(
                 (folder.chars().count() == 1 && !rest.is_empty())
@@ -97,7 +97,8 @@ impl Walker<'_> {
                     continue;
                 }
             }
-            let is_known = value::is_placed(path) && (!state.lost || path.starts_with('/'));
+            let is_known =
+                value::has_known_folder(path) && (!state.cwd_unknown || path.starts_with('/'));
             self.emit(if is_known {
                 Effect::Write(place, reach)
             } else {

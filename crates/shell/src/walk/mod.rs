@@ -275,7 +275,7 @@ impl Walker<'_> {
         child.set_all("@", arguments.iter().map(String::as_str));
         let dialect = std::mem::take(&mut self.next_dialect);
         let outer = std::mem::replace(&mut self.dialect, dialect);
-        self.apart(|walker| walker.evaluate(source, child));
+        self.in_subshell(|walker| walker.evaluate(source, child));
         self.dialect = outer;
         self.output = Stream::Unknown;
     }
@@ -289,7 +289,7 @@ impl Walker<'_> {
     }
 
     /// Runs `walk` as a subshell, which `break` and `return` do not leave.
-    fn apart(&mut self, walk: impl FnOnce(&mut Self) -> Flow) {
+    fn in_subshell(&mut self, walk: impl FnOnce(&mut Self) -> Flow) {
         let outer = (
             std::mem::take(&mut self.left_loop),
             std::mem::take(&mut self.returned),

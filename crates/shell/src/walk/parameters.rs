@@ -40,7 +40,7 @@ impl Walker<'_> {
         // A length, and whether it is set, give nothing away.
         if prefix.is_none()
             && !operator.ends_with('+')
-            && !values.iter().all(|text| value::is_placed(text))
+            && !values.iter().all(|text| value::has_known_folder(text))
         {
             self.expands_variable(name, state);
         }
@@ -135,7 +135,7 @@ impl Walker<'_> {
         {
             "" | "?" => values,
             "-" | "=" => {
-                let unsure = is_inherited || !value::is_placed(&values.concat());
+                let unsure = is_inherited || !value::has_known_folder(&values.concat());
                 let result = match (unsure, is_set) {
                     (true, _) if !is_inherited => vec![ANYTHING.to_string()],
                     (true, _) if !word.text.is_empty() => vec![word.text],
@@ -231,7 +231,7 @@ fn slice(text: &str, range: &str) -> Option<String> {
 }
 
 fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
-    if !value::is_placed(text)
+    if !value::has_known_folder(text)
         || !value::is_literal(pattern)
         || text.len().max(pattern.len()) > MAX_EDITED_BYTES
     {

@@ -38,7 +38,7 @@ pub struct State {
     /// The last directory that was known.
     pub cwd: Rc<Path>,
     /// Set after a `cd` to an unknown place.
-    pub lost: bool,
+    pub cwd_unknown: bool,
     pub directory_stack: Vec<(Rc<Path>, bool)>,
     pub exports_all: bool,
     pub globs_hidden: bool,
@@ -60,7 +60,7 @@ impl State {
         Self {
             reachable: true,
             cwd: cwd.into(),
-            lost: false,
+            cwd_unknown: false,
             directory_stack: Vec::new(),
             exports_all: false,
             globs_hidden: false,
@@ -124,7 +124,7 @@ impl State {
 
     /// Forgets whatever `other` disagrees on.
     fn widen(mut self, other: &Self) -> Self {
-        self.lost |= other.lost || self.cwd != other.cwd;
+        self.cwd_unknown |= other.cwd_unknown || self.cwd != other.cwd;
         self.globs_hidden |= other.globs_hidden;
         self.exports_all |= other.exports_all;
         self.traces |= other.traces;

@@ -27,7 +27,9 @@ pub fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
 
 /// Names that are computed, or read from a file, may be any in the work tree.
 pub fn pathspecs(arguments: &Arguments, paths: &[String]) -> Vec<String> {
-    if arguments.has("--pathspec-from-file") || !paths.iter().all(|path| value::is_placed(path)) {
+    if arguments.has("--pathspec-from-file")
+        || !paths.iter().all(|path| value::has_known_folder(path))
+    {
         return Vec::new();
     }
     paths

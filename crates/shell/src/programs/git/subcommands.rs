@@ -351,7 +351,7 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
             .skip(1)
             .skip_while(|word| word.starts_with('-'));
         let source = words.cloned().collect::<Vec<_>>().join(" ");
-        call.state.lost = true;
+        call.state.cwd_unknown = true;
         call.probable_shell(&source);
     }
 }
