@@ -48,7 +48,7 @@ impl Judge<'_> {
         };
         let bounded = self.boundary("run", &bounded_action, advice, entry_in);
         let granted = if invocation.needs_grant && !self.is_reading {
-            let grant = self.entry.and_then(|entry| entry.run.as_ref());
+            let grant = self.agent.and_then(|entry| entry.run.as_ref());
             self.grant("run", &action, grant, |run| {
                 run.entries
                     .iter()
@@ -62,7 +62,7 @@ impl Judge<'_> {
         } else {
             Ruling::free(action(), "needs no entry")
         };
-        self.rule(bounded, granted);
+        self.keep_stricter(bounded, granted);
     }
 
     /// Judges a push by the branch that it reaches, however the command names that.
@@ -118,7 +118,7 @@ impl Judge<'_> {
         if may == May::Write {
             self.ticket_unknown(action.clone());
         }
-        let grant = self.entry.and_then(|entry| entry.run.as_ref());
+        let grant = self.agent.and_then(|entry| entry.run.as_ref());
         let mut ruling = self.grant("run", &|| action.clone(), grant, |run| {
             run.entries
                 .iter()

@@ -56,7 +56,8 @@ pub struct GuardContext<'a> {
 struct Judge<'a> {
     context: &'a GuardContext<'a>,
     caller: &'a Caller,
-    entry: Option<&'a Agent>,
+    /// The caller's entry in the policy. With none, no grant limits the caller.
+    agent: Option<&'a Agent>,
     locator: location::Locator<'a>,
     protected: OnceCell<builtin::Protected<'a>>,
     rulings: Vec<Ruling>,
@@ -81,7 +82,7 @@ pub fn judge(context: &GuardContext, caller: &Caller, call: &ToolCall) -> Judgem
     let mut judge = Judge {
         context,
         caller,
-        entry,
+        agent: entry,
         locator: location::Locator::new(context),
         protected: OnceCell::new(),
         rulings: Vec::new(),
@@ -310,7 +311,7 @@ impl Judge<'_> {
         let granted = self.grant(
             "tools",
             &action,
-            self.entry.and_then(|entry| entry.tools.as_ref()),
+            self.agent.and_then(|entry| entry.tools.as_ref()),
             |tools| {
                 names()
                     .find_map(|name| tools.find_tool(name, Case::Exact))
@@ -324,12 +325,12 @@ impl Judge<'_> {
                     .map(cited)
             },
         );
-        self.rule(bounded, granted);
+        self.keep_stricter(bounded, granted);
     }
 
     fn spawn(&mut self, agent: &str) {
         let action = || format!("start the agent {}", printable(agent));
-        let spawn = self.entry.and_then(|entry| entry.spawn.as_ref());
+        let spawn = self.agent.and_then(|entry| entry.spawn.as_ref());
         let ruling = self.grant("spawn", &action, spawn, |spawn| {
             spawn.find(&agent_key(agent), Case::Ignored).map(cited)
         });
@@ -338,7 +339,7 @@ impl Judge<'_> {
     }
 
     /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.
-    fn rule(&mut self, bounded: Option<Ruling>, granted: Ruling) {
+    fn keep_stricter(&mut self, bounded: Option<Ruling>, granted: Ruling) {
         self.rulings.push(
             bounded
                 .filter(|bounded| bounded.verdict >= granted.verdict)
@@ -389,7 +390,7 @@ impl Judge<'_> {
         list: Option<&List<T>>,
         find: impl Fn(&List<T>) -> Option<Cited>,
     ) -> Ruling {
-        let (Some(list), Some(entry)) = (list, self.entry) else {
+        let (Some(list), Some(entry)) = (list, self.agent) else {
             return Ruling::free(action(), "not limited");
         };
         let table = format!(
@@ -416,9 +417,10 @@ impl Judge<'_> {
         } else {
             format!("only {}", some_of(&list.texts(), 30))
         };
-        let mut gloss = String::new();
+        let mut explanation = String::new();
         if list.has("@inspect") {
-            gloss.push_str(" `@inspect` is ls, cat, rg, find, git diff, git log and the like.");
+            explanation
+                .push_str(" `@inspect` is ls, cat, rg, find, git diff, git log and the like.");
         }
         if list.has(project_commands::NAME) {
             let mut lines: Vec<_> = project_commands::declared(self.context)
@@ -430,7 +432,7 @@ impl Judge<'_> {
                 0,
                 "the project's usual checkers, what `checkrein test-command FILE` prints".into(),
             );
-            gloss.push_str(&format!(" `@commands` is {}.", some_of(&lines, 7)));
+            explanation.push_str(&format!(" `@commands` is {}.", some_of(&lines, 7)));
         }
         let otherwise = if *self.caller == Caller::Main {
             "Keep to that, or ask the user to do the rest."
@@ -443,7 +445,7 @@ impl Judge<'_> {
             action(),
             rule,
             RuleSource::Policy(list.at),
-            format!("{otherwise}{gloss}"),
+            format!("{otherwise}{explanation}"),
         )
     }
 }

@@ -40,13 +40,13 @@ impl Judge<'_> {
     pub(super) fn read(&mut self, path: &Path, reach: Reach) {
         let entry = self.locator.entry(path);
         let target = self.locator.target(&entry);
-        let grant = self.entry.and_then(|entry| entry.read.as_ref());
+        let grant = self.agent.and_then(|entry| entry.read.as_ref());
         let mut touched = self.touched(&target, reach, reads);
         touched.extend((entry != target).then_some(entry));
         let advice = "Work without its content. If you need a value from it, ask the user.";
         let bounded = self.first_bounded("read", &touched, &|| advice.into(), reads);
         let granted = self.granted("read", grant, &target, &[]);
-        self.rule(bounded, granted);
+        self.keep_stricter(bounded, granted);
         self.read_of_credentials(path, &target, reach);
         self.read_of_copies(&target);
     }
@@ -61,7 +61,7 @@ impl Judge<'_> {
 
     pub(super) fn unknown_read(&mut self) {
         let action = || "read a file whose name is computed".to_owned();
-        let grant = self.entry.and_then(|entry| entry.read.as_ref());
+        let grant = self.agent.and_then(|entry| entry.read.as_ref());
         let ruling = self.grant("read", &action, grant, |read| {
             read.entries
                 .iter()
@@ -140,12 +140,12 @@ impl Judge<'_> {
             (_, Some(built_in)) => return self.rulings.push(built_in),
             (own, None) => own,
         };
-        let grant = self.entry.and_then(|entry| entry.write.as_ref());
+        let grant = self.agent.and_then(|entry| entry.write.as_ref());
         let granted = match reach {
             Reach::NewFolder => self.granted_folder(grant, &target),
             _ => self.granted("write", grant, &target, &held),
         };
-        self.rule(bounded, granted);
+        self.keep_stricter(bounded, granted);
         if certainty == Certainty::Known {
             self.ticket_write(&target, &held, reach);
         }
@@ -286,7 +286,7 @@ impl Judge<'_> {
 
     /// An agent that may write nothing leaves no proposals either.
     fn may_propose(&self) -> bool {
-        self.entry
+        self.agent
             .and_then(|entry| entry.write.as_ref())
             .is_none_or(|write| !write.is_empty())
     }

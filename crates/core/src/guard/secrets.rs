@@ -24,7 +24,7 @@ impl Judge<'_> {
     /// protect nothing.
     pub(super) fn load(&mut self, file: &Path) {
         let has_free_shell = self
-            .entry
+            .agent
             .and_then(|entry| entry.run.as_ref())
             .is_none_or(|run| run.has("*"));
         if !has_free_shell || !self.starts_program {
@@ -40,7 +40,7 @@ impl Judge<'_> {
             format!("load {}", target.shown()),
             "loaded for a program, and not printed",
         ));
-        let grant = self.entry.and_then(|entry| entry.read.as_ref());
+        let grant = self.agent.and_then(|entry| entry.read.as_ref());
         if grant.is_some() {
             self.rulings.push(self.granted("read", grant, &target, &[]));
         }

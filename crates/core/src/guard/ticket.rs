@@ -176,7 +176,7 @@ impl Judge<'_> {
         (self.context.permissions)(self.context.cwd)
     }
 
-    fn gated(
+    fn push_ticket_ruling(
         &mut self,
         permissions: &WritePermissions,
         verdict: Verdict,
@@ -236,7 +236,7 @@ impl Judge<'_> {
         let mut limited = paths
             .into_iter()
             .map(|path| (path, permissions.to_write(policy, path)))
-            .filter(|(_, leave)| *leave != WriteDecision::Free)
+            .filter(|(_, decision)| *decision != WriteDecision::Free)
             .peekable();
         if limited.peek().is_none()
             || self.context.git.ignores(root, relative)
@@ -256,7 +256,7 @@ impl Judge<'_> {
                 excused.extend(progress.in_violation);
             }
         }
-        for (path, leave) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
+        for (path, decision) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {
             if permissions
                 .base_for_new_test(policy, path)
                 .is_some_and(|base| !self.context.git.may_hold(root, base, path))
@@ -264,12 +264,12 @@ impl Judge<'_> {
                 continue;
             }
             let action = format!("write {}", value::shown(path));
-            match leave {
+            match decision {
                 WriteDecision::Refused { why, help } => {
-                    self.gated(&permissions, Verdict::Deny, action, &why, &help)
+                    self.push_ticket_ruling(&permissions, Verdict::Deny, action, &why, &help)
                 }
                 _ => {
-                    self.gated(
+                    self.push_ticket_ruling(
                         &permissions,
                         Verdict::Ask,
                         action,
@@ -290,7 +290,7 @@ impl Judge<'_> {
     pub(super) fn ticket_unknown(&mut self, action: String) {
         let permissions = self.permissions_here();
         if permissions.stage == Stage::Planning {
-            self.gated(
+            self.push_ticket_ruling(
                 &permissions,
                 Verdict::Ask,
                 action,
@@ -318,7 +318,7 @@ impl Judge<'_> {
         };
         if policy.pipeline.tools.find_tool(tool, Case::Exact).is_none()
             && !self
-                .entry
+                .agent
                 .and_then(|entry| entry.tools.as_ref())
                 .is_some_and(is_named)
         {
@@ -343,7 +343,7 @@ impl Judge<'_> {
         if let (Stage::Barred { why, help }, false) =
             (&permissions.stage, permissions.ticket.is_none())
         {
-            self.gated(
+            self.push_ticket_ruling(
                 &permissions,
                 Verdict::Deny,
                 format!("start {}", printable(agent)),
@@ -365,7 +365,7 @@ impl Judge<'_> {
             } else {
                 "no person has typed \"Create PR\""
             };
-            self.gated(
+            self.push_ticket_ruling(
                 &permissions,
                 Verdict::Deny,
                 "open a pull request".into(),
@@ -385,7 +385,7 @@ impl Judge<'_> {
         if invocation.changes_dependencies() {
             let permissions = (self.context.permissions)(&invocation.cwd);
             if permissions.stage == Stage::Planning {
-                self.gated(
+                self.push_ticket_ruling(
                     &permissions,
                     Verdict::Deny,
                     format!("change the dependencies (`{}`)", invocation.title()),
@@ -409,7 +409,7 @@ impl Judge<'_> {
                 && permissions.stage != Stage::Off
                 && (permissions.base.iter().chain(&base())).any(|base| moves_base(invocation, base))
             {
-                self.gated(
+                self.push_ticket_ruling(
                     &permissions,
                     Verdict::Deny,
                     format!("move the base branch (`{}`)", invocation.title()),
@@ -444,7 +444,7 @@ impl Judge<'_> {
             let advice = "Stay on this branch. To read another, use `git show BRANCH:PATH`; to \
                           catch up, `git fetch` and `git rebase`. The user can switch branches \
                           themselves.";
-            self.gated(
+            self.push_ticket_ruling(
                 &permissions,
                 Verdict::Deny,
                 format!("leave or rename the branch (`{}`)", invocation.title()),
