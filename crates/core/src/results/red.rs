@@ -95,14 +95,17 @@ impl ChangedTests<'_> {
         }
         // A name that is not defined, or a module that the plan does not name, is the test's own slip. No code would mend it.
         let lacks_planned_code = planned_and_missing(output, self.path, planned).is_some();
-        let is_slip = |test: &&TestResult| match &test.status {
+        let is_own_mistake = |test: &&TestResult| match &test.status {
             TestStatus::Failed { error } if listed("ImportError ModuleNotFoundError", error) => {
                 !lacks_planned_code
             }
             TestStatus::Failed { error } => listed("NameError ReferenceError SyntaxError", error),
             _ => false,
         };
-        let failing: Vec<_> = now.failures().filter(|test| !is_slip(test)).collect();
+        let failing: Vec<_> = now
+            .failures()
+            .filter(|test| !is_own_mistake(test))
+            .collect();
         if failing.is_empty() {
             return Red::NothingNew;
         }

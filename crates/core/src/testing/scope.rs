@@ -70,7 +70,10 @@ fn is_test_task(name: &str) -> bool {
 }
 
 /// For a program that is known to run tests: the extensions that it tests, and the words that may name files.
-fn known<'a>(name: &str, words: &'a [&'a str]) -> Option<(Starter, &'static str, &'a [&'a str])> {
+fn known_runner<'a>(
+    name: &str,
+    words: &'a [&'a str],
+) -> Option<(Starter, &'static str, &'a [&'a str])> {
     let (extensions, rest): (_, &[&str]) = match (name, words) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run", script, rest @ ..])
             if is_test_task(script) || listed("jest vitest", script) =>
@@ -124,7 +127,7 @@ pub fn may_test(command: &str, path: &str) -> bool {
     // A launcher such as `uv run` may stand first.
     let extensions = (0..words.len()).find_map(|skipped| {
         let program = Invocation::of_entry(words.get(skipped..)?)?;
-        known(program.name(), &program.words()).map(|(_, extensions, _)| extensions)
+        known_runner(program.name(), &program.words()).map(|(_, extensions, _)| extensions)
     });
     extensions
         .is_none_or(|extensions| extensions.is_empty() || listed(extensions, text::extension(path)))
@@ -181,7 +184,7 @@ fn last_step(command: &str) -> Option<Vec<String>> {
 }
 
 /// What `program` adds to the first of these commands that it starts with.
-fn beyond<'a, 'c>(
+fn added_words<'a, 'c>(
     program: &'a Invocation,
     commands: impl IntoIterator<Item = &'c str>,
 ) -> Option<Vec<&'a str>> {
@@ -206,15 +209,16 @@ impl Scope {
         let suites = lists
             .chain([&policy.commands.test])
             .flat_map(|list| list.texts());
-        let beyond_suite = beyond(program, suites);
-        let (starter, extensions, rest) = match (known(program.name(), &words), &beyond_suite) {
-            (Some((starter, extensions, rest)), _) => (starter, extensions, rest.to_vec()),
-            (None, Some(rest)) => (Starter::Task, "", rest.clone()),
-            (None, None) => {
-                let commands = policy.tests.iter().map(|tests| tests.run.as_str());
-                (Starter::Task, "", beyond(program, commands)?)
-            }
-        };
+        let beyond_suite = added_words(program, suites);
+        let (starter, extensions, rest) =
+            match (known_runner(program.name(), &words), &beyond_suite) {
+                (Some((starter, extensions, rest)), _) => (starter, extensions, rest.to_vec()),
+                (None, Some(rest)) => (Starter::Task, "", rest.clone()),
+                (None, None) => {
+                    let commands = policy.tests.iter().map(|tests| tests.run.as_str());
+                    (Starter::Task, "", added_words(program, commands)?)
+                }
+            };
         let mut scope = Self {
             cwd: resolve(disk, &program.cwd),
             extensions: extensions.into(),

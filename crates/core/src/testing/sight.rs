@@ -5,7 +5,7 @@ use checkrein_shell::{Invocation, is_flag};
 use serde::{Deserialize, Serialize};
 
 use crate::event::ExitStatus;
-use crate::testing::summary::{Piecemeal, Summary};
+use crate::testing::summary::{MultilineRunner, Summary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,7 +42,7 @@ pub struct Sight {
     /// The fewest lines that a `head` keeps.
     head: Option<usize>,
     /// The runners whose failure a filter may drop.
-    hides: Vec<Piecemeal>,
+    hides: Vec<MultilineRunner>,
 }
 
 impl Sight {
@@ -55,10 +55,11 @@ impl Sight {
                 self.head = Some(self.head.map_or(lines, |fewest| fewest.min(lines)));
             }
             "grep" | "egrep" | "rg" => {
-                let is_dropped =
-                    |runner: &Piecemeal| !grep_keeps(&program.arguments, runner.failure_line());
+                let is_dropped = |runner: &MultilineRunner| {
+                    !grep_keeps(&program.arguments, runner.failure_line())
+                };
                 self.hides
-                    .extend(Piecemeal::ALL.into_iter().filter(is_dropped));
+                    .extend(MultilineRunner::ALL.into_iter().filter(is_dropped));
             }
             "sed" | "awk" | "sort" | "cut" | "wc" | "jq" => self.may_end_early(),
             _ => return,
@@ -68,7 +69,7 @@ impl Sight {
 
     /// The output may stop before the failure, with nothing to show that.
     pub fn may_end_early(&mut self) {
-        self.hides = Piecemeal::ALL.into();
+        self.hides = MultilineRunner::ALL.into();
     }
 
     pub fn outcome(&self, exit: ExitStatus, summary: &Summary) -> Outcome {
@@ -87,7 +88,7 @@ impl Sight {
             Outcome::Failed
         } else if has_no_tests {
             Outcome::NoTests
-        } else if self.believes(summary) {
+        } else if self.proves_pass(summary) {
             Outcome::Passed
         } else {
             Outcome::Unknown
@@ -95,9 +96,9 @@ impl Sight {
     }
 
     /// Whether the passes that were seen leave no room for a failure that was not.
-    fn believes(&self, summary: &Summary) -> bool {
+    fn proves_pass(&self, summary: &Summary) -> bool {
         let is_cut_by_head = self.head.is_some_and(|lines| summary.lines >= lines);
-        let is_sure = |pass: &Option<Piecemeal>| match pass {
+        let is_sure = |pass: &Option<MultilineRunner>| match pass {
             Some(runner) => !self.hides.contains(runner) && !summary.is_cut_short,
             None => true,
         };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Runners that may report a failure on another line than the one that reports a pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Piecemeal {
+pub enum MultilineRunner {
     Go,
     Cargo,
     Node,
@@ -16,7 +16,7 @@ pub enum Piecemeal {
     DotNet,
 }
 
-impl Piecemeal {
+impl MultilineRunner {
     pub const ALL: [Self; 6] = [
         Self::Go,
         Self::Cargo,
@@ -42,7 +42,7 @@ impl Piecemeal {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Sign {
     Failure,
-    Pass(Option<Piecemeal>),
+    Pass(Option<MultilineRunner>),
     /// One package or program had no tests. Others may have had some.
     EmptyPart,
     NoTests,
@@ -53,7 +53,7 @@ enum Sign {
 #[derive(Debug, Default)]
 pub struct Summary {
     pub has_failure: bool,
-    pub passes: Vec<Option<Piecemeal>>,
+    pub passes: Vec<Option<MultilineRunner>>,
     pub has_empty_part: bool,
     pub says_no_tests: bool,
     pub is_cut_short: bool,
@@ -142,7 +142,7 @@ fn count(line: &str, start: &str) -> usize {
 }
 
 /// The sign of a line that holds a run's totals.
-fn totals(line: &str, ran: &str, runner: Option<Piecemeal>) -> Sign {
+fn totals(line: &str, ran: &str, runner: Option<MultilineRunner>) -> Sign {
     if count(line, "fail") + count(line, "error") + count(line, "timed") > 0 {
         Sign::Failure
     } else if count(line, ran) > 0 {
@@ -191,7 +191,7 @@ fn go(line: &str) -> Option<Sign> {
     if line.ends_with("[no test files]") || (is_package && line.contains("[no tests to run]")) {
         Some(Sign::EmptyPart)
     } else if is_package {
-        Some(Sign::Pass(Some(Piecemeal::Go)))
+        Some(Sign::Pass(Some(MultilineRunner::Go)))
     } else if line.starts_with("DONE ") && line.contains(" test") {
         // This is gotestsum's.
         Some(totals(line, "test", None))
@@ -202,7 +202,7 @@ fn go(line: &str) -> Option<Sign> {
 
 fn rust(line: &str) -> Option<Sign> {
     if line.starts_with("test result: ") {
-        return Some(match totals(line, "passed", Some(Piecemeal::Cargo)) {
+        return Some(match totals(line, "passed", Some(MultilineRunner::Cargo)) {
             Sign::NoTests => Sign::EmptyPart,
             sign => sign,
         });
@@ -230,7 +230,7 @@ fn python(line: &str) -> Option<Sign> {
 fn node(line: &str) -> Option<Sign> {
     let (word, number) = line.strip_prefix(['#', 'ℹ'])?.trim().split_once(' ')?;
     match (word, number.parse::<usize>().ok()?) {
-        ("fail", 0) => Some(Sign::Pass(Some(Piecemeal::Node))),
+        ("fail", 0) => Some(Sign::Pass(Some(MultilineRunner::Node))),
         ("fail" | "cancelled", 1..) => Some(Sign::Failure),
         ("pass", 0) => Some(Sign::NoTests),
         _ => None,
@@ -243,7 +243,7 @@ fn jest_or_vitest(line: &str) -> Option<Sign> {
         return Some(totals(line, "passed", None));
     }
     if line.starts_with("Test Files  ") {
-        return Some(totals(line, "passed", Some(Piecemeal::Vitest)));
+        return Some(totals(line, "passed", Some(MultilineRunner::Vitest)));
     }
     let counts_tests = ["Tests:  ", "Tests  ", "Errors  "]
         .iter()
@@ -256,7 +256,7 @@ fn jest_or_vitest(line: &str) -> Option<Sign> {
 
 fn others(line: &str) -> Option<Sign> {
     if line.starts_with("Passed!  - ") {
-        return Some(Sign::Pass(Some(Piecemeal::DotNet)));
+        return Some(Sign::Pass(Some(MultilineRunner::DotNet)));
     }
     if line.starts_with("BUILD SUCCESSFUL") || line == "[INFO] BUILD SUCCESS" {
         return Some(Sign::Pass(None));
@@ -268,7 +268,7 @@ fn others(line: &str) -> Option<Sign> {
         ("example," | "examples,", _) => Some(totals(line, "example", None)),
         ("runs,", _) => Some(totals(line, "runs", None)),
         // These are mocha's, bun's and playwright's.
-        ("passing", _) => Some(totals(line, "passing", Some(Piecemeal::Mocha))),
+        ("passing", _) => Some(totals(line, "passing", Some(MultilineRunner::Mocha))),
         ("fail", None) if number == 0 => Some(Sign::Pass(None)),
         ("failing" | "fail" | "failed", None) if number > 0 => Some(Sign::Failure),
         _ => None,

@@ -10,7 +10,7 @@ pub const HELP: &str = "Give the user a short account of what you tried, and end
                         can grant more with `checkrein decide retry --reason \"…\"`.";
 
 /// A failure that costs its agent a retry.
-struct Spending<'a> {
+struct CountedFailure<'a> {
     agent: &'a str,
     subject: Subject,
     what: String,
@@ -19,9 +19,9 @@ struct Spending<'a> {
     came_back: Option<String>,
 }
 
-fn spending<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<Spending<'a>> {
+fn counted_failure<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<CountedFailure<'a>> {
     let plain = |subject: Subject, what: String| {
-        Some(Spending {
+        Some(CountedFailure {
             agent: &record.by,
             subject,
             what,
@@ -57,7 +57,7 @@ fn review_round<'a>(
     record: &'a Record,
     review: &'a Review,
     up_to_it: &[Record],
-) -> Option<Spending<'a>> {
+) -> Option<CountedFailure<'a>> {
     let mut own = reviews::findings(up_to_it);
     own.retain(|filed| {
         filed.reviewer == record.by && filed.subject == review.subject && filed.finding.blocks()
@@ -81,7 +81,7 @@ fn review_round<'a>(
         record.by,
         clipped(&open.first()?.finding.line(), 100)
     );
-    Some(Spending {
+    Some(CountedFailure {
         agent: &review.author,
         subject: review.subject,
         what,
@@ -95,7 +95,8 @@ fn review_round<'a>(
 /// The account, if the work is stopped. Any word from a person lets it go on until the next
 /// failure.
 pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
-    let (mut spent, mut granted, mut account): (Vec<Spending>, u32, _) = (Vec::new(), 0, None);
+    let (mut spent, mut granted, mut account): (Vec<CountedFailure>, u32, _) =
+        (Vec::new(), 0, None);
     for (index, record) in ticket.records.iter().enumerate() {
         if let Some(Choice::Retry { more }) = record.choice() {
             granted = granted.saturating_add(*more);
@@ -103,7 +104,7 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         if record.is_a_persons() {
             account = None;
         }
-        let Some(latest) = spending(record, ticket.records.get(..=index)?) else {
+        let Some(latest) = counted_failure(record, ticket.records.get(..=index)?) else {
             continue;
         };
         let agent = latest.agent;
@@ -118,8 +119,8 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         }
         let own: Vec<_> = spent
             .iter()
-            .filter(|spending| spending.agent == agent && spending.subject == subject)
-            .map(|spending| spending.what.as_str())
+            .filter(|failure| failure.agent == agent && failure.subject == subject)
+            .map(|failure| failure.what.as_str())
             .collect();
         let allowed = policy.retries(agent).saturating_add(granted) as usize;
         if let Some(finding) = came_back {
