@@ -1,4 +1,7 @@
-//! A set of changed files.
+//! The files that a change touches, and where to find each one's content before and after it.
+//!
+//! A [`Change`] holds only references to content, so that a file is read only if some rule needs
+//! its text.
 
 use crate::commit::{Blob, Difference};
 use crate::snapshot::Version;
@@ -24,7 +27,8 @@ pub struct FileChange {
     pub path: String,
     pub before: Side,
     pub after: Side,
-    /// Tells this content from any other, where that was worked out.
+    /// An id of the new content, to tell it from any other. It is empty unless the caller worked it
+    /// out.
     pub version: String,
 }
 

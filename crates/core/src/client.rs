@@ -1,4 +1,8 @@
-//! What can be said of a coding client as data. The clients themselves supply it.
+//! The facts about a coding client that decisions need: its files, its variables and what it can
+//! enforce.
+//!
+//! Each client fills these in from its own file in `src/client`, so the core need not know any
+//! client by name.
 
 /// The program that clients call on each event.
 pub const HOOK_PROGRAM: &str = "checkrein-hook";
@@ -16,11 +20,12 @@ pub struct ClientFacts {
     pub folders: &'static [&'static str],
     /// The file in which we register our hooks.
     pub hooks_file: &'static str,
-    /// Whether that file may hold comments. The others run no hook of a file that does.
+    /// Whether that file may hold comments. A client that allows none runs no hook from a file that
+    /// has one.
     pub allows_comments: bool,
     /// The other files and folders that register or disable hooks.
     pub hook_files: &'static [&'static str],
-    /// The one of those that it rewrites as a person grants permissions.
+    /// The one of `hook_files` that the client rewrites as a person grants permissions.
     pub personal_settings: Option<&'static str>,
     /// The files below the home folder that register or disable hooks.
     pub user_files: &'static [&'static str],
@@ -111,7 +116,8 @@ impl ClientFacts {
         self.hook_files.iter().copied().chain([self.hooks_file])
     }
 
-    /// Whether git's hooks tell its commits from a person's by this variable.
+    /// Whether this is one of the variables by which git's hooks tell the client's commits from a
+    /// person's.
     pub fn is_mark(&self, variable: &str) -> bool {
         self.mark_variable == variable
             || self.conversation_variables.contains(&variable)

@@ -12,7 +12,7 @@ pub struct Commit {
     /// Seconds since 1970.
     pub authored_at: u64,
     pub message: String,
-    /// A merge has none.
+    /// The changed files. The list is empty for a merge.
     pub differences: Vec<Difference>,
 }
 
@@ -46,8 +46,9 @@ impl Commit {
             .any(|difference| difference.path == path)
     }
 
-    /// Each file that it deletes, with the one that it adds in its place: one with the same content, or else the only one
-    /// with the same name up to its ending.
+    /// Each file that the commit deletes, with the file that it seems to have moved to. That is an
+    /// added file with the same content, or else the only added file with the same name apart from
+    /// its extension.
     pub fn deletions(&self) -> Vec<(&str, Option<&str>)> {
         let stem = |path: &str| {
             base_name(path)

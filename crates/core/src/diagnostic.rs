@@ -1,4 +1,5 @@
-//! What `check`, `lint` and `doctor` find.
+//! The findings of `check`, `lint` and `doctor`, in one shape, so that all three are printed in the
+//! same way.
 
 use std::ops::Range;
 

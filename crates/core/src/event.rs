@@ -9,7 +9,8 @@ pub struct Event {
     pub conversation: String,
     /// Where the conversation began, if the client says.
     pub began_in: Option<PathBuf>,
-    /// Where it began if the hooks have met it there before.
+    /// A folder in which the conversation may have begun. It counts only if the hooks have already
+    /// seen the conversation there.
     pub may_have_begun_in: Option<PathBuf>,
     pub cwd: PathBuf,
     pub transcript: Option<PathBuf>,
@@ -93,7 +94,8 @@ pub enum ExitStatus {
 }
 
 impl ExitStatus {
-    /// Reads the number at the start of `text`. A command that was killed says nothing of what it ran.
+    /// Reads the exit code at the start of `text`. From 124 up the command timed out, could not
+    /// start or was killed, which says nothing about what it ran.
     pub fn of_code(text: &str) -> Self {
         let digits = text.split(|c: char| !c.is_ascii_digit()).next();
         match digits.and_then(|digits| digits.parse::<u32>().ok()) {
@@ -169,8 +171,8 @@ impl ToolCall {
             })
     }
 
-    /// A call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or else a
-    /// command.
+    /// Parses a call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or
+    /// else a shell command.
     pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
         use checkrein_shell::text::listed;
 

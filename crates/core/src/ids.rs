@@ -53,7 +53,7 @@ impl ContentId {
     }
 }
 
-/// An id becomes a file's name, so nothing else may pass for one.
+/// An id is used as a file's name in the store, so any other text is refused.
 impl TryFrom<String> for ContentId {
     type Error = &'static str;
 

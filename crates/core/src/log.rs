@@ -53,7 +53,8 @@ pub struct LogEntry {
     pub turn: String,
 }
 
-/// An agent that tries one deed again within a turn was stopped at one thing.
+/// Drops repeats of one action under one rule within a turn, so that an agent's retries count as
+/// one refusal.
 pub fn drop_retries(log: &mut Vec<LogEntry>) {
     let mut seen = BTreeSet::new();
     log.retain(|entry| {

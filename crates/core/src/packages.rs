@@ -1,4 +1,5 @@
-//! Which of the project's commands a change calls for.
+//! Which of the project's lint and test commands a change calls for. In a repository with packages,
+//! those are the commands of the packages that it affects.
 
 use std::path::Path;
 
@@ -34,7 +35,8 @@ impl Checks {
                 .any(|package| package.needs.covers(path))
         };
         let runs_own = !rest.is_empty() || affected.is_empty();
-        // With no test of the project's own, any package may depend on a file that none claims.
+        // If the root has no test command, a changed file that no package claims could affect any
+        // of them, so all are checked.
         if policy.commands.test.is_empty()
             && (affected.is_empty()
                 || rest

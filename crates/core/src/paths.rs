@@ -1,4 +1,6 @@
-//! What a file of the project is, by its path alone. Every other module asks here.
+//! What kind of file a path is: a test, a note, a record, a protected file and so on.
+//!
+//! It goes by the path alone, and every other module asks here, so that they all agree.
 
 use std::path::Path;
 
@@ -120,7 +122,8 @@ pub fn is_generated(path: &str) -> bool {
             .any(|sign| base_name(path).contains(sign))
 }
 
-/// Prose and the manifests that a test runner needs. Neither is production code.
+/// Whether a file is prose, or settings that a test runner needs. Neither is production code, so
+/// both may be written before the tests.
 pub fn is_inert(path: &str) -> bool {
     let name = base_name(path);
     listed("md mdx rst", extension(path))
@@ -217,8 +220,8 @@ pub fn is_record_file(path: &str) -> bool {
     base_name(path).eq_ignore_ascii_case(RECORD_FILE)
 }
 
-/// What evidence is tied to. Left out are tickets' documents, memory, notes and the client's own
-/// files.
+/// Whether verifications and reviews depend on this file. They do on all but tickets' documents,
+/// memory, notes, and the files of checkrein and the clients.
 pub fn is_code(policy: &Policy, path: &str) -> bool {
     let is_paperwork = is_record(path)
         || (path.ends_with(".md")
@@ -270,8 +273,8 @@ pub fn is_note(policy: &Policy, path: &str) -> bool {
 /// One file for each lesson that a person confirmed, named by its digest. No agent writes here.
 pub const CONFIRMED: &str = ".ai/confirmed";
 
-/// Versions 1 and 2 kept a folder of records. Whether a name there is one that checkrein gives: `ticket.json`, or
-/// `0007-review-1f2e.json`.
+/// Whether checkrein gives this name to a record, in the folder of records that versions 1 and 2
+/// kept: `ticket.json`, or a name like `0007-review-1f2e.json`.
 pub fn is_record_name(name: &str) -> bool {
     let is_numbered = name
         .split_once('-')
@@ -305,7 +308,7 @@ fn is_hook_manager_file(path: &str) -> bool {
     is_lefthooks || PRE_COMMIT_FILES.contains(&path) || path == "prek.toml" || is_huskys(path)
 }
 
-/// What a file is, if no agent changes it whatever the policy says.
+/// What to call a file in a refusal, if no agent may change it whatever the policy says.
 pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
     let is_at = |place: &str| {

@@ -1,4 +1,5 @@
-//! The upkeep that an agent may do in pre-commit's file: it may move versions and add published hooks, and nothing else.
+//! Which edits an agent may make to pre-commit's configuration, which is otherwise protected. It
+//! may change the pinned versions of other hooks and add published hooks, and nothing else.
 
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ pub fn without_pins(text: &str) -> Option<Value> {
     Some(config)
 }
 
-/// Each hook in its order, beside what its repository's entry says.
+/// Takes the hooks out of `config`, in order, each paired with the rest of its repository's entry.
 fn take_hooks(config: &mut Value) -> Option<Vec<(Value, Value)>> {
     let mut all = Vec::new();
     for mut repo in std::mem::take(config.get_mut("repos")?.as_array_mut()?) {
@@ -34,7 +35,8 @@ fn take_hooks(config: &mut Value) -> Option<Vec<(Value, Value)>> {
     Some(all)
 }
 
-/// A hook with a command of its own would run the agent's words at a person's commit.
+/// Whether a hook comes unchanged from a published repository. One with an `entry` of its own would
+/// run the agent's command at a person's commit.
 fn is_published((repo, hook): &(Value, Value)) -> bool {
     let address = repo.get("repo").and_then(Value::as_str).unwrap_or_default();
     address.starts_with("https://")

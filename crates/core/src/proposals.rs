@@ -1,4 +1,7 @@
 //! Where an agent leaves a change to a protected file, for a person to apply.
+//!
+//! The agent writes the whole new file under [`FOLDER`], and `checkrein accept` shows and applies
+//! it.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! What the model is told as its turn ends.
+//! The message that tells the model, as its turn ends, which rules its change has not met and what
+//! to do about each.
 
 use std::collections::BTreeSet;
 

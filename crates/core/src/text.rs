@@ -40,7 +40,7 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate of which `word` is most likely a misspelling.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     candidates
@@ -166,7 +166,8 @@ pub fn extension(path: &str) -> &str {
         .map_or("", |(_, extension)| extension)
 }
 
-/// Tells a teammate how to get the programs. It goes inside quotes of both kinds, and into YAML.
+/// Tells a teammate how to install checkrein. It is put inside quotes of both kinds and into YAML,
+/// so it must need no escaping.
 pub const INSTALL_HINT: &str =
     "Install the dev dependencies if it is one of them, or ask a maintainer how to install it.";
 

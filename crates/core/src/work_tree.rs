@@ -73,7 +73,8 @@ impl WorkTree {
         })
     }
 
-    /// Anyone can write a `.git` file. Only a real work tree is named back by its git directory.
+    /// Whether git knows this work tree. Anyone can write a `.git` file, but only a real work
+    /// tree's git directory points back at it.
     fn is_registered(&self, disk: &dyn FileSystem) -> bool {
         let dot_git = self.root.join(".git");
         let named_back = |text: String| resolve(disk, &self.git_dir.join(text.trim())) == dot_git;
@@ -121,7 +122,8 @@ impl WorkTree {
         self.shared_state_dir().join("set-up")
     }
 
-    /// A policy that git does not track is in the main work tree alone, and holds for the linked ones too.
+    /// The folder whose policy applies. After `init --local` git does not track the policy, so
+    /// linked work trees use the main one's.
     pub fn policy_root(&self, disk: &dyn FileSystem) -> &Path {
         let is_borrowed =
             self.git_dir != self.common_dir && disk.kind(&self.local_mark()).is_some();
