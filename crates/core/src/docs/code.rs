@@ -21,7 +21,8 @@ const WITH_HASH: &str = "py pyi rb rake ex exs pl pm r jl nim cr sh bash zsh fis
                          nix graphql mk cmake properties env example sample vim erl clj el ml";
 const WITH_DASHES: &str = "lua hs sql elm";
 
-/// What these folders hold only repeats the product's names, or has names of its own.
+/// Folders that are not part of the product. Their code only repeats the product's names, or has
+/// names of its own.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos playground bench benches benchmarks completions \
                             dist .ai";
 const DECLARING_WORDS: &str = "fn def defp defmacro defmodule class function func fun sub const let var val static type \
@@ -76,7 +77,7 @@ pub fn is_aside(path: &str) -> bool {
             .any(|folder| listed(SIDE_FOLDERS, folder))
 }
 
-/// Whether a file is a blank that the product copies into its users' projects, where it lives on.
+/// Whether a file is a template that the product copies into its users' projects.
 pub fn is_template(path: &str) -> bool {
     path.rsplit('/')
         .skip(1)
@@ -145,7 +146,7 @@ pub fn without_comments(path: &str, text: &str) -> String {
     let mark = comment_mark(path).unwrap_or("#");
     let is_python = listed("py pyi", extension(path));
     let mut code = String::with_capacity(text.len());
-    // What ends the comment that is open, or the long string that is.
+    // The mark that ends the block comment or docstring that is open, if one is.
     let mut comment_end: Option<&str> = None;
     let mut is_in_string = false;
     let mut lines = text.lines().peekable();
@@ -202,7 +203,7 @@ fn is_declared(word: &Word) -> bool {
         && word.after.starts_with('(')
         && !head.contains(['=', '(']);
     let is_type = keyword == "static" && word.after.trim_start().starts_with(char::is_alphabetic);
-    // A variable inside a function is nobody else's business.
+    // A variable declared inside a function is local, so no page would refer to it.
     let is_local = listed("const let var val", keyword)
         && word.before.starts_with([' ', '\t'])
         && first == keyword;
@@ -264,7 +265,8 @@ fn kind_of(word: &Word, line: &str) -> Option<Kind> {
     } else if is_declared(word) || opens_body(word) {
         Some(Kind::Declared)
     } else if is_shouted(word.text) {
-        // With an underscore at an end it is only a part, from which a name is put together.
+        // A name with an underscore at either end is only a fragment, from which the code builds a
+        // full name.
         (word.text.trim_matches('_') == word.text).then_some(Kind::Variable)
     } else if word.is_quoted() || is_in_struct_tag(word) {
         Some(Kind::Text)
@@ -338,7 +340,7 @@ pub fn is_data(path: &str) -> bool {
     )
 }
 
-/// Whether a name is unlike any word of prose, so that a page which has it must mean it.
+/// Whether a name is unlike any word of prose, so that a page which has it must mean the name.
 pub fn is_distinctive(name: &str) -> bool {
     is_compound(name) || name.contains('-')
 }

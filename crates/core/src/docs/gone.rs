@@ -31,7 +31,8 @@ pub struct GoneName {
 }
 
 impl GoneName {
-    /// After such a rename, a use of the old name is only another thing that was left behind.
+    /// Whether the name was clearly renamed. Any remaining use of the old name was then missed too,
+    /// and does not show that the name still exists.
     pub fn is_plainly_renamed(&self, name: &str) -> bool {
         self.now.is_some()
             && code::is_distinctive(name)
@@ -92,7 +93,8 @@ impl Gone {
         }
     }
 
-    /// Only the files that `is_trigger` accepts can take something away. Any file of the change can keep it.
+    /// What a change takes away. Only removals from the files that `is_trigger` accepts count, and
+    /// a name that any changed file still has is not gone.
     pub fn in_change(policy: &Policy, edits: &[Edit], is_trigger: impl Fn(&str) -> bool) -> Self {
         let sources = edits
             .iter()
@@ -199,7 +201,8 @@ impl Gone {
         }
     }
 
-    /// Most names on removed lines are still there, which shows without a look at any other file.
+    /// Drops the names that the changed files still have. That is true of most names on removed
+    /// lines, and is found without reading any other file.
     fn drop_names_in(&mut self, sources: &[Code]) {
         let mut left: HashMap<_, _> = std::mem::take(&mut self.names).into_iter().collect();
         for line in sources.iter().flat_map(|source| source.after.lines()) {
@@ -250,7 +253,8 @@ fn is_assigned(name: &str, line: &str) -> bool {
         .is_some_and(|(_, rest)| rest.trim_start().starts_with([':', '=']))
 }
 
-/// A flag such as `--force` is gone once no string spells it, though code will go on using so common a word.
+/// Whether this is a flag made of one common word, such as `--force`. It is gone once no string
+/// spells it, even though the code goes on using the word.
 pub fn is_plain_flag(name: &str, kind: Kind) -> bool {
     matches!(kind, Kind::Flag | Kind::Text) && !code::is_distinctive(name)
 }
@@ -278,7 +282,7 @@ fn successor<'a>(name: &str, line: &str, place: usize, added: &[&'a str]) -> Opt
 
 /// Each deleted file, with the added one that holds at least half of its lines, or else has its name.
 fn moves(edits: &[Edit]) -> BTreeMap<String, Option<String>> {
-    /// A line that more files share says nothing of any of them.
+    /// A line that more added files than this share does not show which of them a file moved to.
     const MAX_HOLDERS: usize = 50;
     fn lines(text: &str) -> HashSet<&str> {
         text.lines()

@@ -1,7 +1,7 @@
-//! The pages that describe what an edit touched.
+//! Finds the pages that probably describe what an edit touched.
 //!
-//! This is only likely, so it is said in passing and costs the agent no turn. The weights were chosen by replaying public
-//! history, as `docs/performance.md` tells.
+//! A match is only likely, so it is given as a hint and never stops the agent. The weights were
+//! chosen by replaying public history, as `docs/performance.md` describes.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
@@ -17,18 +17,19 @@ use crate::markdown::indent;
 use crate::text::changed_lines;
 
 const MAX_HINTS: usize = 3;
-/// A page that scores less is not worth a word. Each hint doubles this for the rest of the turn, so that a long turn does
-/// not name page after page.
+/// The lowest score that gets a hint. Each hint doubles it for the rest of the turn, so that a long
+/// turn does not name page after page.
 const MIN_SCORE: f32 = 0.1;
 
-/// How much counts: the function around an edit, a name that a changed line sets or only uses, and the file's name.
+/// The weights of what an edit touches: the function around it, a key that a changed line sets, a
+/// name that the line only uses, and the file's own name.
 const AROUND: f32 = 1.0;
 const KEY: f32 = 0.6;
 const USED: f32 = 0.3;
 const NAMESAKE: f32 = 0.4;
 /// A name that the edit brings or takes away counts this much more than its neighbours on the line.
 const ADDED_OR_REMOVED: f32 = 1.2;
-/// A plain word counts this much of a name that is made of several.
+/// The weight of a plain word, relative to a name made of several words.
 const PLAIN: f32 = 0.5;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -166,7 +167,8 @@ fn touched(path: &str, before: &str, after: &str) -> Touched {
 
 /// The pages that describe an edit of one source file, the best first.
 pub fn for_edit(index: &Index, path: &str, before: &str, after: &str) -> Vec<Hint> {
-    // Each page has the line of its best single mention, whose share is kept beside it.
+    // Each page's hint points at its best single mention. That mention's score is kept beside the
+    // hint.
     let mut pages: BTreeMap<&str, (Hint, f32)> = BTreeMap::new();
     for (key, (name, weight)) in touched(path, before, after).0 {
         let entries = index.lookup(&key);

@@ -10,7 +10,7 @@ use checkrein_shell::text::listed;
 use crate::docs::mentions::{Form, Setting, mentions};
 use crate::docs::words::folded;
 
-/// An index that starts otherwise was made by other rules, and counts as empty.
+/// An index that starts with anything else was built by another version, and counts as empty.
 const HEADER: &str = concat!("pages 1 ", env!("CARGO_PKG_VERSION"), "\n");
 
 #[derive(Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Index<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Entry<'a> {
     pub page: &'a str,
-    /// The first of the lines with the surest setting.
+    /// The first line that uses the key in its most telling [`Setting`].
     pub line: usize,
     pub setting: Setting,
     pub count: usize,

@@ -11,7 +11,8 @@ use crate::docs::pages::{Format, is_about_the_past};
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::{indent, outline, plain_words};
 
-/// Where a word stands. The later ones say more surely that the page is about that word.
+/// Where on a page a word stands. The later the variant, the more likely it is that the page is
+/// about that word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Setting {
     Prose,
@@ -246,8 +247,9 @@ impl Markup {
                 self.skipped.push(past.title.start..heading.title.start);
             }
             let title = page.get(heading.title.clone()).unwrap_or_default();
-            // The first heading is the page's title, and the path has decided about the whole page.
-            // A section that is only called "Upgrade" is mostly about a command of that name.
+            // The first heading is the page's title, and whether the whole page is about the past
+            // is decided by its path. A section called only "Upgrade" is usually about a command of
+            // that name.
             if open.is_none()
                 && heading.level > 1
                 && is_about_the_past(title)

@@ -162,7 +162,7 @@ fn path_in_address(address: &str) -> Option<&str> {
     let (branch, path) = below_view
         .trim_start_matches("refs/heads/")
         .split_once('/')?;
-    // A tag or a commit keeps its files for good.
+    // A ref with a digit is probably a tag or a commit, whose files never go away.
     (!branch.contains(|c: char| c.is_ascii_digit())).then_some(path)
 }
 
@@ -225,7 +225,7 @@ pub fn mentions(path: &str, page: &str) -> Vec<Mention> {
                 });
             }
         };
-        // A word inside a link or an address is no name of ours.
+        // Marks the bytes inside links and web addresses, whose words are not names from the code.
         let mut addresses = vec![false; line.len()];
         while let Some(link) = links.next_if(|link| link.start < whole.end) {
             let at = link.start.saturating_sub(whole.start);

@@ -1,5 +1,7 @@
-//! Which files are *living pages*: those that say how the project is now. Others record its past, and may name what is
-//! gone. This goes by the path alone, so that a team can foresee it, and correct it under `[docs]`.
+//! Which files are *living pages*: those that say how the project is now. Other pages record its
+//! past, and may rightly name things that are gone.
+//!
+//! This goes by the path alone, so that a team can predict it, and correct it under `[docs]`.
 
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;

@@ -1,7 +1,9 @@
-//! The lines of living pages that use something which has gone.
+//! Finds the lines of living pages that use a name, a flag, a task or a path which has gone.
 //!
-//! The pages are searched first, since they are few. What they use is then only a *suspect*: the rest of the code may
-//! still have it. So most changes never need a look at the rest of the code.
+//! The pages are searched first, since they are few. Each such use is only a [`Suspect`], because
+//! the rest of the code may still have the thing. Its [`Alibi`] says what to look for there, and
+//! each file that is searched is a [`Witness`]. Most changes have no suspects, so the rest of the
+//! code is never read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -40,7 +42,8 @@ const PAST_PHRASES: [&str; 15] = [
     "was called",
 ];
 
-/// Other programs go on reading a variable that starts with one of these, after the project has stopped passing it on.
+/// Variables with these prefixes belong to other programs, which go on reading them after the
+/// project stops setting them.
 const OTHERS_PREFIXES: &str =
     "GIT GITHUB SSH AWS AZURE GOOGLE OTEL NODE NPM PIP PYTHON CARGO RUST DOCKER XDG LC LD";
 
@@ -67,7 +70,8 @@ pub enum Alibi {
     Spellings(Vec<String>),
     /// This word as a flag, or as a whole string.
     Flag(String),
-    /// This text. Code that still spells a path makes that file, or reads it in its user's project.
+    /// This text. Code that still spells out a path either makes that file or reads it in its
+    /// user's project.
     Text(String),
     Task(Runner, String),
 }
@@ -190,7 +194,8 @@ fn suspect(
     }
 }
 
-/// Whether a page tells how to work in this repository, as a README does. Other pages are as often about the reader's.
+/// Whether a page tells how to work in this repository, as a README does. Other pages are as likely
+/// to describe the reader's own project.
 fn is_about_the_repository(page: &str) -> bool {
     let name = base_name(page).split('.').next().unwrap_or_default();
     let words = plain_words(page);
@@ -228,7 +233,7 @@ fn of_name(mention: &Mention, line: &str, gone: &GoneName) -> Option<Suspect> {
     let is_set_apart = mention.setting >= Setting::Span;
     let is_clear = match gone.kind {
         Kind::Flag => false,
-        // Whoever renames a thing owns it.
+        // The change renamed it, so the name is surely this project's.
         _ if gone.now.is_some() => {
             code::is_distinctive(name) || is_set_apart || gone.kind == Kind::Declared
         }
@@ -245,7 +250,8 @@ fn of_name(mention: &Mention, line: &str, gone: &GoneName) -> Option<Suspect> {
             false
         }
         _ if is_compound(name) => true,
-        // A word of ordinary English has many owners.
+        // An ordinary word could name many things, so it needs more signs of being this
+        // declaration.
         Kind::Declared => {
             name.len() >= 4
                 && (is_set_apart || line.contains(&format!("{name}(")))
@@ -309,7 +315,8 @@ fn of_flag(mention: &Mention, name: &str, gone: &GoneName) -> Option<Suspect> {
 fn of_path(page: &Page, mention: &Mention, tree: &Tree) -> Option<Suspect> {
     let target = tree.lost_target(page.path, mention)?;
     let now = tree.new_place(target.path).map(str::to_owned);
-    // A tool's hidden folder is in the reader's project too.
+    // A hidden folder such as `.github` exists in the reader's project too, so the page may mean
+    // that one.
     if mention.form == Form::Path
         && target.path.starts_with('.')
         && !is_about_the_repository(page.path)

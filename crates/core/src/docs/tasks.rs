@@ -98,7 +98,7 @@ impl Runner {
             return true;
         }
         let covers = |name: &String| wildcard(&name.replace('%', "*"), task, Case::Exact);
-        // A rule for `%` alone only passes what it does not know on to another program.
+        // A rule for `%` alone is a catch-all, and does not show that this target exists.
         self.declared(text)
             .iter()
             .any(|name| name != "%" && covers(name))
