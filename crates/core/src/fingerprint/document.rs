@@ -1,4 +1,5 @@
-//! What a page says, apart from how it is laid out.
+//! Reduces a Markdown page to what it says, without its layout. An approval is tied to this, so
+//! that reformatting a page or ticking a task does not void it.
 
 use checkrein_shell::text::listed;
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
@@ -45,7 +46,8 @@ pub fn meaning(text: &str) -> String {
     meaning_with(text, |_, code| crate::text::digest(code.as_bytes()))
 }
 
-/// `of_code` takes a fenced block's language and text.
+/// Works like [`meaning`]. Each fenced block is replaced by what `of_code` gives for its language
+/// and text.
 pub fn meaning_with(text: &str, mut of_code: impl FnMut(&str, &str) -> String) -> String {
     let mut words = String::new();
     let mut code = None;

@@ -1,4 +1,8 @@
-//! The fingerprints of a file. Any change to its bytes or to its right to run gives another.
+//! The fingerprints of a file, which tell whether it changed after it was tested or reviewed.
+//!
+//! A file usually has one *part*, whose fingerprint is git's id for its content and a mark if it is
+//! executable. Rust keeps tests in the same file as code, so such a file has two parts, and its
+//! tests can be frozen while its code changes.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
-//! Tells a Rust file's test modules from its code.
+//! Separates a Rust file's test modules from its code, so that each can have a fingerprint of its
+//! own.
+//!
+//! It works on Rust's tokens, so a brace in a string or a comment cannot mislead it.
 
 use std::ops::Range;
 
@@ -7,8 +10,8 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// Test modules that are nested deeper than this count as code.
 const MAX_DEPTH: usize = 8;
 
-/// The file's exact text in two: all but its `#[cfg(test)]` modules, and those, with the attributes and comments above them.
-/// `None` if it is not made of Rust's tokens.
+/// Splits the file's exact text in two: the code, and its `#[cfg(test)]` modules with the
+/// attributes and comments above them. `None` if the text is not valid Rust tokens.
 pub fn code_and_tests(text: &str) -> Option<[String; 2]> {
     // rustc reads both kinds of line end alike, in strings too.
     let text = crate::text::without_bom(text).replace("\r\n", "\n");
@@ -26,7 +29,8 @@ pub fn code_and_tests(text: &str) -> Option<[String; 2]> {
             .filter(|(rest, _)| rest.trim_start().starts_with("//") && module.start > 0)
             .map_or(module.start, |(rest, _)| module.start + rest.len());
         code.push(text.get(at..start)?.trim());
-        // What encloses a module can switch it off.
+        // The depth is part of the text, since moving the tests into another module could switch
+        // them off.
         tests.push("{".repeat(depth) + text.get(start..module.end)?.trim());
         at = module.end;
     }

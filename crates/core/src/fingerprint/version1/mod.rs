@@ -1,4 +1,5 @@
-//! Reads the digests in what version 1 stored. No new evidence is made with these.
+//! Computes digests as version 1 of the records did, to compare with those that it stored. No new
+//! evidence uses them.
 
 mod source;
 

@@ -1,4 +1,7 @@
-//! How version 1 stripped layout from source text. It takes some changes of meaning for layout, and must never be corrected: stored digests were made with it.
+//! How version 1 stripped layout from source text.
+//!
+//! It mistakes some changes of meaning for layout. That must never be corrected, because stored
+//! digests were made with it.
 
 use checkrein_shell::text::listed;
 
@@ -102,13 +105,14 @@ pub fn rust_parts(text: &str) -> [String; 2] {
             None => above.max(1),
         };
         let (taken, left) = rest.split_at_checked(length).unwrap_or((rest, &[]));
-        // A comment on the border may be either's, and so is neither's.
+        // A comment between the code and the tests may belong to either, so it is left out of both.
         let uncommented = taken
             .iter()
             .copied()
             .skip_while(|token| token.starts_with('\u{1}'));
         if module.is_some() {
-            // What encloses a module can switch it off.
+            // The nesting is recorded, since moving the tests into another module could switch them
+            // off.
             tests.extend((depth > 0).then_some("{").into_iter().chain(uncommented));
         } else if left.is_empty() {
             code.extend(uncommented);
@@ -145,7 +149,7 @@ fn string_length(rest: &str, language: Language) -> Option<usize> {
         match c {
             '\\' => drop(chars.next()),
             '\n' if !spans_lines => return None,
-            // A longer one is a Rust lifetime.
+            // A `'` that does not close this soon starts a Rust lifetime, and not a character.
             _ if quote == "'" && language == Language::Compiled && at > 5 => return None,
             _ if rest.get(at..)?.starts_with(quote) => return Some(at + quote.len()),
             _ => {}
