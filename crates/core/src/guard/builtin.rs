@@ -21,6 +21,8 @@ const GIT_INTERNALS: &str = "hooks config config.worktree checkrein head index r
 
 const GIT_FILES: &str = "git's hooks, settings and own files";
 
+/// The files that no agent may write: the policy, the hooks, git's own files, the records and
+/// checkrein itself.
 pub struct Protected<'a> {
     context: &'a GuardContext<'a>,
     /// Files and folders by their resolved paths.
@@ -79,7 +81,8 @@ impl<'a> Protected<'a> {
         Self { context, places }
     }
 
-    /// What `location` is, if it is protected. With `whole`, also what it holds.
+    /// What to call `location` in a refusal, if it is protected. With [`Reach::Whole`], a folder
+    /// that holds something protected counts too.
     pub fn what(&self, location: &Location, reach: Reach) -> Option<&'static str> {
         let whole = reach == Reach::Whole;
         let path = &location.absolute;
@@ -136,7 +139,8 @@ impl<'a> Protected<'a> {
             .or_else(by_place)
     }
 
-    /// Where there is a ticket, its whole folder of records is ours.
+    /// Protects the whole `record` folder of a ticket that keeps its records in one. A folder of
+    /// that name with no `ticket.json` is free.
     fn in_records(&self, location: &Location, relative: &str) -> Option<&'static str> {
         let depth = Path::new(relative).components().count().checked_sub(3)?;
         let folder = location.absolute.ancestors().nth(depth)?;
@@ -152,7 +156,8 @@ impl<'a> Protected<'a> {
         is_tickets.then_some(RECORDS)
     }
 
-    /// Only a repository in which a person has set checkrein up counts, so an agent's own fixtures stay free.
+    /// Whether `path` is another repository's policy or hooks. Only a repository in which checkrein
+    /// has been set up counts, so an agent may still write its own fixtures.
     fn guards_another_project(&self, path: &Path) -> bool {
         let disk = self.context.disk;
         let Some(tree) = path
@@ -209,8 +214,9 @@ impl<'a> Protected<'a> {
         }
     }
 
-    /// Other conversations' and subagents' transcripts lie beside this one. The client's memory
-    /// does too, and is free.
+    /// Whether `path` is a transcript. Those of other conversations and of subagents lie beside
+    /// this one's. So does the client's memory, which agents may write, so only `.jsonl` files
+    /// count.
     fn is_transcript(&self, path: &Path) -> bool {
         let folder = self
             .context
@@ -276,7 +282,8 @@ fn lower(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 
-/// One side is resolved, and each place is also listed as resolved, so the bytes can say no before the names are compared.
+/// Whether `path` is in `folder`. Comparing the bytes first is a quick way to rule most paths out.
+/// It is safe because `Protected` also lists each place as resolved.
 fn is_within(path: &Path, folder: &Path) -> bool {
     let [whole, start] = [path, folder].map(|path| path.as_os_str().as_encoded_bytes());
     (cfg!(windows) || whole.starts_with(start)) && path.starts_with(folder)

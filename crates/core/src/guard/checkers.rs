@@ -22,7 +22,8 @@ const PYTHON: Sign = Sign::NamedIn(
     "pyproject.toml setup.cfg tox.ini pytest.ini mypy.ini requirements.txt requirements-dev.txt .pre-commit-config.yaml",
 );
 
-/// Programs, the words of which one must follow if there are any, and the sign.
+/// Each row has programs, the words of which one must be among their arguments (empty if none is
+/// needed), and how to tell that the project uses them.
 #[rustfmt::skip]
 const CHECKERS: &[(&str, &str, Sign)] = &[
     ("vitest jest mocha eslint oxlint stylelint", "", NODE),
@@ -120,6 +121,7 @@ fn runs_checking_sessions(words: &[&str]) -> bool {
         .all(|name| is_checking_task(name) || is_python(name))
 }
 
+/// Whether the command runs a checker that this project has, in a way that only checks.
 pub fn is_one(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bool {
     let does_more = |word: &String| listed(DOES_MORE, word.split('=').next().unwrap_or(word));
     if !invocation.cwd.starts_with(root) || invocation.arguments.iter().any(does_more) {

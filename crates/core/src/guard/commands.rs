@@ -108,8 +108,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Under a list of commands, what cannot be worked out is refused. Under `"*"` it is not
-    /// judged.
+    /// Rules on an effect that cannot be worked out. It is refused if the agent has a `run` list,
+    /// unless that list has `"*"`.
     pub(super) fn unknown(&mut self, may: May, what: &str) {
         let action = match may {
             May::Write => what.to_owned(),
@@ -133,6 +133,8 @@ impl Judge<'_> {
         self.rulings.push(ruling);
     }
 
+    /// Rules on a command of checkrein's own. Some are only for people, and some need a person's
+    /// consent.
     fn own_command(&mut self, invocation: &Invocation) {
         let words = invocation.words();
         let has = |flags: &str| {
@@ -226,7 +228,8 @@ impl Judge<'_> {
     }
 }
 
-/// An entry such as `git push --force` forbids less than the command's title says, so the refusal takes its words.
+/// The name by which a refusal calls a command. If the entry is `git push --force`, saying
+/// `git push` would suggest that every push is refused, so the longer of the two is used.
 fn fuller_name(title: &str, entry: &str) -> String {
     let entry = entry.trim_end_matches(" *");
     if entry.split_whitespace().count() > title.split_whitespace().count() {

@@ -1,4 +1,7 @@
-//! Where a path really is: after symlinks, and relative to the work tree that holds it.
+//! Finds where a path really is, after symlinks and relative to the work tree that holds it, and
+//! matches the policy's patterns against that place.
+//!
+//! The answers are cached for one call, since a glob may name thousands of files.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -89,7 +92,8 @@ pub struct Locator<'a> {
     /// For each work tree, the protected paths that are symlinks, with where they lead.
     links: RefCell<HashMap<OsString, Vec<(String, PathBuf)>>>,
     home: OnceCell<Option<PathBuf>>,
-    /// The call has come to its first write, so a file that is missing now may be one that it makes.
+    /// The call has already written something, so a file that is missing now may be one that the
+    /// call makes.
     pub has_written: bool,
 }
 

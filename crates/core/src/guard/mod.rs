@@ -1,4 +1,8 @@
-//! Policy + caller + action → verdict. Every effect gets a ruling, and the strictest wins.
+//! Judges one tool call against the policy.
+//!
+//! The call is turned into effects, each effect gets a [`Ruling`], and the strictest wins. A ruling
+//! can come from a *boundary* (`[never]` or `[ask]`, which bind every agent), from a *grant* (the
+//! lists under `[agents.NAME]`), from a built-in rule, from `[protect]`, or from the ticket.
 
 pub mod builtin;
 mod checkers;
@@ -48,11 +52,13 @@ pub struct GuardContext<'a> {
     /// What the ticket allows in the work tree that holds a folder.
     pub permissions: &'a dyn Fn(&Path) -> Rc<WritePermissions>,
     pub progress: &'a dyn Fn(&Path) -> Progress,
-    /// The secret files that a search could print from. There are none where its output will be
-    /// masked.
+    /// The secret files that a search of a folder could print from. The list is empty if the client
+    /// masks secrets in the output.
     pub unmasked_files: &'a dyn Fn(&Path) -> SecretFiles,
 }
 
+/// Gathers the rulings on one call. The modules beside this one each add methods for one kind of
+/// effect.
 struct Judge<'a> {
     context: &'a GuardContext<'a>,
     caller: &'a Caller,
@@ -62,7 +68,8 @@ struct Judge<'a> {
     protected: OnceCell<builtin::Protected<'a>>,
     rulings: Vec<Ruling>,
     outside_tasks: Vec<(PathBuf, String)>,
-    /// The command stands for the Read tool, and needs no grant in `run`.
+    /// The client reads files through its shell, and this command only reads. It is judged as the
+    /// Read tool, and needs no grant in `run`.
     is_reading: bool,
     /// The command only takes changes back.
     is_undoing: bool,
@@ -239,7 +246,8 @@ impl Judge<'_> {
             Effect::Types(text) => self
                 .rulings
                 .extend(phrase::is_within(text).then(builtin::sends_phrase)),
-            // For a file of rules, the command writes a proposal instead.
+            // For a file of instructions the command only writes a proposal, so the file itself is
+            // not written.
             Effect::Promotes(file) => {
                 let in_project = self.locator.entry(file).relative;
                 if !in_project
@@ -338,7 +346,8 @@ impl Judge<'_> {
         self.ticket_spawn(agent);
     }
 
-    /// Keeps the stricter ruling. Of two that are as strict, the boundary says more.
+    /// Records the stricter of the two rulings. On a tie it keeps the boundary's, whose message
+    /// says more.
     fn keep_stricter(&mut self, bounded: Option<Ruling>, granted: Ruling) {
         self.rulings.push(
             bounded
@@ -347,7 +356,8 @@ impl Judge<'_> {
         );
     }
 
-    /// `[never]`, then `[ask]`.
+    /// The ruling of the first boundary in which `find` finds an entry: `[never]`, and then
+    /// `[ask]`.
     fn boundary(
         &self,
         key: &str,
@@ -383,6 +393,8 @@ impl Judge<'_> {
         })
     }
 
+    /// The ruling of one of the agent's lists. It allows the action if `find` finds an entry, or if
+    /// there is no such list.
     fn grant<T>(
         &self,
         key: &str,
@@ -454,14 +466,15 @@ const LEAVE_TO_USER: &str = "Ask the user to do it themselves.";
 const HAND_BACK: &str =
     "Carry on without it, and say in your report what is left for another agent to do.";
 
-/// An entry's text and offset.
+/// An entry's text and its offset in the policy, so that a ruling can cite its line.
 type Cited = (String, usize);
 
 fn cited<T>(entry: &ListEntry<T>) -> Cited {
     (entry.text.clone(), entry.span.start)
 }
 
-/// What takes git to find out, and so is asked for only before a pull request or a refusal.
+/// Facts about the ticket that take a run of git to learn. They are asked for only before a pull
+/// request or a refusal, so that the usual call starts no git.
 #[derive(Debug, Default)]
 pub struct Progress {
     pub is_merged: bool,

@@ -71,11 +71,12 @@ impl Judge<'_> {
         self.rulings.push(ruling);
     }
 
-    /// A boundary holds against a guess too. A ticket goes by what is known.
+    /// Rules on a write. The policy's rules hold even where the path is only a guess, but the
+    /// ticket is asked only about paths that are known.
     pub(super) fn write(&mut self, path: &Path, reach: Reach, certainty: Certainty) {
         self.locator.has_written = true;
         let entry = self.locator.entry(path);
-        // `rm link` takes the link, but `rm -r link/` what it leads to.
+        // `rm link` removes the link itself, but `rm -r link/` removes what it leads to.
         let takes_entry =
             reach == Reach::Whole && !path.as_os_str().to_string_lossy().ends_with('/');
         let mut target = if takes_entry {
@@ -132,7 +133,8 @@ impl Judge<'_> {
             ))
         });
         let bounded = self.first_bounded("write", &touched, &|| advice(&target), writes);
-        // The team's own line says more than the built-in rule, as long as it is enforced.
+        // Where the team's policy refuses this too, its own line is the better thing to cite. In
+        // observe mode that line is not enforced, so the built-in rule must stand.
         let bounded = match (bounded, built_in) {
             (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => {
                 Some(own)
@@ -151,7 +153,8 @@ impl Judge<'_> {
         }
     }
 
-    /// `location`, then what it holds if all of that is touched.
+    /// `location` itself, followed by everything in it if it is a folder that is touched as a
+    /// whole.
     fn touched(
         &mut self,
         location: &Location,
@@ -164,8 +167,8 @@ impl Judge<'_> {
         }
         let disk = self.context.disk;
         let policy = self.context.policy;
-        // Outside the project only what the policy spells out is looked for: a scratch clone may
-        // go.
+        // Only a folder in the project is listed. Elsewhere we look just for the paths that the
+        // policy names, so that a scratch clone can be removed whatever it holds.
         if location.relative.is_some() {
             let held = walk_own_files(disk, self.context.git, &location.absolute, MAX_ENTRIES);
             if held.len() >= MAX_ENTRIES {
@@ -257,7 +260,7 @@ impl Judge<'_> {
         )
     }
 
-    /// A folder may be made wherever a granted file could come to lie in it.
+    /// Rules on making a folder. It is allowed wherever the agent could write some file inside it.
     fn granted_folder(&self, grant: Option<&Patterns>, folder: &Location) -> Ruling {
         self.grant(
             "write",

@@ -10,9 +10,10 @@ use crate::rules::test_command;
 
 pub const NAME: &str = "@commands";
 
-/// For these, one more word is another task or another program.
+/// For these programs an extra word names another task or another script, so it may not be added to
+/// a granted command.
 const TAKES_TASKS: &str = "make just task mise rake tox nox mvn mvnw gradle gradlew sh bash zsh node python ruby php perl";
-/// A call may name many files, and each takes some reading.
+/// Only this many arguments are tried as test files, since each takes some reading from disk.
 const MAX_FILES: usize = 20;
 
 /// The policy's lint and test commands, each with its folder.
@@ -32,6 +33,7 @@ pub fn declared(context: &GuardContext) -> Vec<(PathBuf, String)> {
         .collect()
 }
 
+/// Whether `@commands` allows this invocation.
 pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
     let GuardContext {
         policy, disk, tree, ..
@@ -86,7 +88,8 @@ fn started_by(context: &GuardContext, folder: &Path, line: &str) -> Vec<Invocati
     effects.into_iter().filter_map(started).collect()
 }
 
-/// The options and paths at the end of the project's own command may be changed for others.
+/// Whether `invocation` is the project's command `own`, perhaps with other options and paths at its
+/// end.
 fn is_use_of(own: &Invocation, invocation: &Invocation) -> bool {
     let mut words = own.arguments.as_slice();
     let takes_tasks = listed(TAKES_TASKS, own.name()) && !words.iter().any(|word| word == "-m");
@@ -109,7 +112,8 @@ fn is_use_of(own: &Invocation, invocation: &Invocation) -> bool {
             words = rest;
         }
     }
-    // A launcher with nothing after it would start any program.
+    // If only a launcher such as `uv run` were left, it would allow any program, so the whole
+    // command must match.
     if words.last().is_none_or(|last| listed("run exec", last))
         && listed(
             "uv poetry pdm npx bunx npm pnpm yarn bun bundle composer",

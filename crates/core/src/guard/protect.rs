@@ -17,7 +17,7 @@ use crate::work_tree::WorkTree;
 /// The most files that a question names.
 const MAX_NAMED: usize = 8;
 
-/// `None` if the switch is off.
+/// The ruling of one switch under `[protect]`, or `None` if the switch is off.
 pub fn ruling(
     switch: &Switch,
     verdict: Verdict,
@@ -48,7 +48,8 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
     })
 }
 
-/// The question about a commit that holds the files `theirs`, beside the conversation's `own`. All are from the root.
+/// The question to ask before a commit that holds other people's work. `theirs` are those files,
+/// and `own` are the conversation's. All paths are from the root.
 pub fn of_commit(
     policy: &Policy,
     theirs: &[String],
@@ -73,7 +74,8 @@ pub fn of_commit(
         };
         Vec::from_iter(own.iter().filter(|path| is_wanted(path)).map(word)).join(" ")
     };
-    // git adds no file that has gone, but a commit that names it takes it out.
+    // A deleted file is left out of `git add`, which could fail on it. Naming it in the commit is
+    // enough to remove it.
     let (present, all) = (words(exists), words(&|_| true));
     let add = if present.is_empty() {
         String::new()
@@ -88,7 +90,8 @@ pub fn of_commit(
         )
     };
     let ruling = ruling(&policy.protect.work, Verdict::Ask, action, &advice)?;
-    // A client with nobody at it refuses with the question's words, so they hold the way forward too.
+    // When nobody is there to ask, the client refuses with the question's text, so that text must
+    // give the way forward too.
     let remark = if own.is_empty() || own.len() > MAX_NAMED {
         String::new()
     } else {
@@ -200,8 +203,8 @@ pub fn of_work_at_risk(
         let mut remark = kept.remark();
         let advice = match stash_command(at_risk, cwd) {
             Some(stash) => {
-                // A client with nobody at it refuses with the question's words, so they hold a way
-                // forward too.
+                // When nobody is there to ask, the client refuses with the question's text, so that
+                // text must give the way forward too.
                 remark.push_str(&format!(" `{stash}` would set that work aside instead."));
                 format!(
                     "Name only your own files, or set that work aside first with `{stash}` and \
@@ -221,7 +224,8 @@ pub fn of_work_at_risk(
 }
 
 impl Judge<'_> {
-    /// What a call throws away. A file that it only writes anew is none of that, since a snapshot keeps what it held.
+    /// What a call throws away. A file that an editing tool rewrites in the usual way is left out,
+    /// since a snapshot keeps what it held.
     pub(super) fn discards(&self, actions: &[Action], effects: &[Effect]) -> Vec<Discard> {
         let mut discards = Vec::new();
         for action in actions {
@@ -239,7 +243,8 @@ impl Judge<'_> {
         {
             return discards;
         }
-        // Writing a file from what was just read of it is an edit. What git reads is an earlier version.
+        // Overwriting a file that the command has just read is an edit, and not a loss. A read by
+        // git does not count, since git reads an earlier version.
         let mut read = BTreeSet::new();
         let mut is_git = false;
         for effect in effects {
@@ -254,8 +259,9 @@ impl Judge<'_> {
         discards
     }
 
-    /// A file tool's write is an ordinary edit in a repository and in the client's own folder,
-    /// unless the file may not be read.
+    /// Whether replacing this file with a file tool may lose something. In a repository or in the
+    /// client's own folder it is an ordinary edit, unless the agent is not allowed to read the
+    /// file.
     fn is_replaced_unseen(&self, file: &Path) -> bool {
         let disk = self.context.disk;
         let machine = self.context.machine;

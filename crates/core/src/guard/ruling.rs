@@ -13,7 +13,7 @@ use crate::policy::Policy;
 use crate::policy::raw::Mode;
 use crate::text::some_of;
 
-/// Where a rule stands.
+/// Where the rule behind a ruling comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RuleSource {
     /// It holds whatever the policy says, in observe mode too.
@@ -43,7 +43,7 @@ pub struct Ruling {
     pub action: String,
     pub rule: String,
     pub source: RuleSource,
-    /// A way forward that itself passes.
+    /// What to do instead. Following it must not be refused in turn.
     pub advice: String,
     /// What a person who is asked should also know.
     pub remark: String,
@@ -60,7 +60,8 @@ pub enum Asking {
     Impossible,
 }
 
-/// Stored as the rule's name, or as a word that can name no rule.
+/// Something that a person agreed to. A waiver is stored as its rule's name, and the others as
+/// words that no rule can have as a name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Confirmation {
     #[serde(rename = "--light")]
@@ -77,8 +78,8 @@ pub struct Judgement {
     pub effects: Vec<Effect>,
     /// The files written that no task names, each with the root of its work tree.
     pub outside_tasks: Vec<(PathBuf, String)>,
-    /// What the call throws away. Whether anything is at risk takes git to find out, which the
-    /// caller does.
+    /// What the call throws away. It takes git to tell whether that is anyone's work, so the caller
+    /// finds that out.
     pub discards: Vec<Discard>,
 }
 
@@ -138,7 +139,7 @@ impl Ruling {
 }
 
 impl Judgement {
-    /// These come from the questions that were asked, and from nothing else.
+    /// What a person agrees to by letting the call run. Only rulings that ask them count.
     pub fn confirmations(&self) -> Vec<Confirmation> {
         let questions = self
             .rulings

@@ -20,8 +20,11 @@ pub(super) fn could_use_variables(effect: &Effect) -> bool {
 }
 
 impl Judge<'_> {
-    /// An agent that may run any program could have a script load the file, so refusing would
-    /// protect nothing.
+    /// Rules on loading a file into variables, as `source .env` does.
+    ///
+    /// Usually that counts as a read. But an agent that may run any program could have a script
+    /// load the file, so refusing would protect nothing. That agent may load even a secret file, as
+    /// long as the call also starts a program.
     pub(super) fn load(&mut self, file: &Path) {
         let has_free_shell = self
             .agent
@@ -139,7 +142,8 @@ impl Judge<'_> {
         }
     }
 
-    /// `spelt` is the path as the call gives it, since `.ssh` may be a symlink.
+    /// Whether a path is one of the user's credentials. `spelt` is the path as the call gives it,
+    /// and is checked too because `.ssh` may be a symlink.
     fn is_credential(&self, spelt: &Path, target: &Location, reach: Reach) -> bool {
         let Some(home) = self.context.machine.home.as_deref() else {
             return false;

@@ -1,4 +1,5 @@
-//! Rulings that follow from the ticket that the agent is on.
+//! Rulings that follow from the ticket that the agent is on: what it may write at this stage, and
+//! that it does not open a pull request, move the base branch or leave the ticket by itself.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -71,6 +72,7 @@ fn opens_pull_request(invocation: &Invocation) -> bool {
     }
 }
 
+/// Whether the call only takes changes back, with `rm`, `git restore` or the like.
 pub(super) fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
     let undoes = |run: &Invocation| {
         run.name() == "rm"
@@ -110,7 +112,7 @@ fn moves_base(invocation: &Invocation, base: &str) -> bool {
             .trim_start_matches("origin/");
         name == base
     };
-    // Catching up with `upstream/main` moves no work of the ticket's.
+    // Bringing the base up to date with `upstream/main` puts none of the ticket's work on it.
     let is_upstream = |name: &str| {
         is_base(name)
             || name
@@ -145,7 +147,8 @@ fn may_post(effect: &Effect) -> bool {
 }
 
 impl Judge<'_> {
-    /// An agent may hold an approver's token, so it never posts what opens a gate.
+    /// Refuses to post a comment that approves a gate. The agent may hold an approver's token, so
+    /// the comment would pass for that person's.
     pub(super) fn ticket_comment(&mut self, actions: &[Action], effects: &[Effect]) {
         let posts = effects.iter().any(may_post);
         let is_in_call = actions.iter().any(|action| match action {
@@ -199,7 +202,8 @@ impl Judge<'_> {
             .push(Ruling::new(verdict, action, rule, source, advice));
     }
 
-    /// `held` is what a folder that is removed or moved holds.
+    /// Rules on a write by the ticket's stage. `held` is what is inside the target, if that is a
+    /// folder being removed or moved.
     pub(super) fn ticket_write(&mut self, target: &Location, held: &[Location], reach: Reach) {
         let Some(relative) = target
             .relative
@@ -214,8 +218,8 @@ impl Judge<'_> {
         let permissions = (self.context.permissions)(root);
         let policy = self.context.policy;
         let disk = self.context.disk;
-        // After the plan, a formatter may pick its own files. What it really changed is judged at
-        // commit.
+        // Once the plan is approved, a program such as a formatter may pick its own files. What it
+        // really changed is judged at the commit.
         let is_sweep = !value::is_literal(relative)
             && matches!(
                 permissions.stage,
@@ -286,7 +290,7 @@ impl Judge<'_> {
         }
     }
 
-    /// Before the plan is approved, what might write asks.
+    /// Asks a person about an action that might write files, if the plan is not approved yet.
     pub(super) fn ticket_unknown(&mut self, action: String) {
         let permissions = self.permissions_here();
         if permissions.stage == Stage::Planning {
@@ -326,7 +330,8 @@ impl Judge<'_> {
         }
     }
 
-    /// With the retries spent, no further round of review begins.
+    /// Refuses to start a reviewer while the work is stopped, as it is once the retries are used
+    /// up.
     pub(super) fn ticket_spawn(&mut self, agent: &str) {
         let pipeline = &self.context.policy.pipeline;
         if ![
