@@ -21,6 +21,8 @@ const MADE_IF_IGNORED: &str = "dist build _build .build out .output target bin o
 const MADE_FILES: &str = "pyc pyo o a so dylib dll exe class jar wasm map log tsbuildinfo prof \
                           out test whl pid DS_Store coverage eslintcache";
 
+/// Whether a folder of this name holds only what a tool made. Some names, such as `build`, count
+/// only if git ignores the folder.
 pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
     listed(ALWAYS_MADE, name)
         || name.ends_with(".egg-info")
@@ -43,8 +45,8 @@ pub struct Temp {
 }
 
 impl Temp {
-    /// A home folder is never temp, even where it lies in such a folder. It may have a temp folder
-    /// of its own.
+    /// Whether `path` is in a temporary folder. A home folder does not count as one even if it lies
+    /// under `/tmp`, but a temporary folder inside it does.
     pub fn holds(&self, path: &Path) -> bool {
         let home = self.home.as_deref().filter(|home| path.starts_with(home));
         self.folders.iter().any(|folder| {

@@ -1,4 +1,5 @@
-//! What a command would lose.
+//! The work that a command would lose, as plain data. The caller fills it in from the disk and git,
+//! and the guard decides from it whether to ask a person.
 
 pub mod disposable;
 
@@ -17,7 +18,8 @@ pub struct FileAtRisk {
     /// What a message calls it: the file itself, or a folder or repository that goes whole.
     pub named: PathBuf,
     pub size: u64,
-    /// The conversation made all of it, or an earlier part of the command stashes it.
+    /// Nobody needs to be asked: the conversation made all of it, or an earlier part of the command
+    /// stashes it.
     pub may_go: bool,
     /// A stash would keep it.
     pub can_be_stashed: bool,
