@@ -1,4 +1,5 @@
-//! Puts someone's text into a page so that it stays text.
+//! Puts untrusted text into a Markdown page so that it stays text, and cannot add links, tags or
+//! headings.
 
 use crate::text;
 

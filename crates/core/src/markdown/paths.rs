@@ -66,7 +66,8 @@ fn as_path(word: &str, setting: Setting) -> Option<String> {
     .then(|| path.to_owned())
 }
 
-/// Chinese and Japanese put no space round a path, so this does. A name that is itself in such letters stays whole.
+/// Puts spaces around the paths in Chinese, Japanese and Korean text, which may have none. A file
+/// name that is itself in such letters stays whole.
 fn spaced(text: &str) -> String {
     let is_letter = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
     let mut spaced = String::new();

@@ -1,4 +1,7 @@
 //! Finds the sections of a page by the names that people give them.
+//!
+//! Agents and people write a section as a heading, as `**Risks:**` or as plain `Risks:`. The last
+//! two are called *labels* here, and count only if the page has no real heading of that name.
 
 use std::ops::Range;
 
@@ -14,7 +17,7 @@ const LABEL_LEVEL: usize = 7;
 pub enum Title {
     /// A heading may go on after these words.
     Starts(&'static str),
-    /// A heading may go on after these words, unless the rest turns them round, as in "Files not to
+    /// A heading may go on after these words, unless the rest negates them, as in "Files not to
     /// touch".
     StartsUnnegated(&'static str),
     /// Only a remark may follow, in brackets or after a dash or a colon.
@@ -101,7 +104,8 @@ fn headings(page: &str) -> Vec<Heading<'_>> {
             continue;
         };
         let source = page.get(block.range.clone()).unwrap_or_default();
-        // A rule drawn under some lines of labels makes them a heading, which nobody means.
+        // A `---` below some labels makes them a heading to Markdown, which the writer did not
+        // intend.
         if source.starts_with('#') || (source.lines().count() == 2 && !source.contains(": ")) {
             let text = source
                 .lines()
@@ -133,7 +137,8 @@ fn headings(page: &str) -> Vec<Heading<'_>> {
 }
 
 impl Heading<'_> {
-    /// A heading may say more than the title, and a label may not.
+    /// Whether this has one of the titles. A real heading may have more words after the title, and
+    /// a label may not.
     fn is_one_of(&self, titles: &[Title]) -> bool {
         let named = self
             .text
