@@ -1,4 +1,7 @@
 //! What one list of a policy covers that another does not.
+//!
+//! Patterns are not compared directly. Each gives some sample paths, and those are tried against
+//! the other list.
 
 use checkrein_shell::invocation::Invocation;
 use checkrein_shell::wildcard::Case;

@@ -1,7 +1,9 @@
-//! Lays a repository's own policy over the shared ones that it extends, and holds it to their floor.
+//! Merges a repository's own policy with the shared ones that it extends. Each shared policy is a
+//! *floor*: a policy that extends it may be stricter, but looser only where it allows that.
 //!
-//! The tables are merged as TOML, and the result is checked like any policy. Each text is read as if it came after
-//! those above it in one long file, so an offset tells both the file and the line that an entry is from.
+//! The tables are merged as TOML, and the result is checked like any policy. Each text is parsed as
+//! if the files were joined into one, so an offset tells both the file and the line that an entry
+//! is from.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -17,7 +19,8 @@ use crate::policy::shared::{COPIES, Origin, Pinned, Sources};
 use crate::policy::source::Source;
 use crate::policy::{Policy, agent_key, load, raw};
 
-/// These keys say how one project is built, so they are free unless the shared policy sets one of the keys beside them.
+/// Keys that say how one project is built. A repository may set each freely, unless the shared
+/// policy sets one of the keys listed with it.
 const OF_THE_PROJECT: [(&str, &[&str]); 7] = [
     ("base", &["base"]),
     ("packages", &["packages", "commands.lint", "commands.test"]),
@@ -113,6 +116,7 @@ fn merge_all(source: &mut Source, clients: Clients) -> Checked<Layered> {
     }
 }
 
+/// Puts `start` spaces before the text, so that the parser's offsets are those in the joined files.
 fn padded(start: usize, text: &str) -> Cow<'_, str> {
     if start == 0 {
         text.into()
@@ -186,7 +190,8 @@ fn inherit<'t>(own: &mut DeTable<'t>, shared: &DeTable<'t>, path: &[&str]) {
     }
 }
 
-/// The last entry that matches decides, so the repository's own come last. One that changes nothing is left out.
+/// Joins two lists. The last entry that matches decides, so the repository's own come last. A
+/// repeated entry is left out.
 fn joined<'t>(shared: &Spanned<DeValue<'t>>, own: &Spanned<DeValue<'t>>) -> DeArray<'t> {
     let mut all = items(shared);
     let mut in_force = BTreeSet::new();
@@ -222,7 +227,8 @@ impl Floor<'_> {
             key.strip_prefix(outer)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        // Every policy is held to each floor below it, so these two keys can gain it nothing.
+        // A policy is compared with every shared policy that it extends, so changing these two keys
+        // cannot loosen anything.
         is_within("extends")
             || is_within("may_loosen")
             || self.policy.may_loosen.texts().into_iter().any(is_within)

@@ -1,4 +1,5 @@
-//! From text to a checked [`Policy`], with errors that say where and what to do.
+//! Turns the policy as TOML gives it into a checked [`Policy`], with errors that give the place and
+//! a remedy.
 
 use checkrein_shell as shell;
 use serde::Deserialize;
@@ -60,7 +61,8 @@ pub(super) fn check(table: Spanned<DeTable>, source: Source, clients: Clients) -
             value.get_ref().as_str()?.to_owned(),
         ))
     });
-    // A policy for a newer checkrein may have keys that this one does not know.
+    // The version is checked first, since a policy for a newer checkrein may have keys that this
+    // one would refuse.
     least.as_ref().map_or(Ok(()), require_version)?;
     let raw = raw::Policy::deserialize(toml::de::Deserializer::from(table))
         .or_else(|error| explain(&error, &source.text))?;
@@ -400,7 +402,7 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
     })
 }
 
-/// GitHub ignores letter case.
+/// The approvers' logins, in lower case, since GitHub ignores case.
 fn logins(raw: raw::List) -> Checked<Names> {
     let mut logins = list(raw, "login", login)?;
     for entry in &mut logins.entries {
@@ -409,7 +411,8 @@ fn logins(raw: raw::List) -> Checked<Names> {
     Ok(logins)
 }
 
-/// CI's token cannot read who is in a team, so only people can be named.
+/// Checks that a name is one person's login. A team is refused, since CI's token cannot read who is
+/// in it.
 fn login(name: &str) -> Result<(), String> {
     let name = name.trim().trim_start_matches('@');
     if name.is_empty()
@@ -494,7 +497,8 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
             "use letters, digits, `-` and `_`: the name goes into commands",
         );
     }
-    // A team may have had a rule of its own under a name that is now built in.
+    // A team may have had a rule of its own under a name that is now built in. With a `require`, it
+    // stays the team's.
     let (kind, usual_level) = match BUILT_IN_RULES
         .iter()
         .find(|(built_in, ..)| *built_in == name)

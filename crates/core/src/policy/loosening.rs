@@ -1,4 +1,5 @@
-//! Every way in which one policy allows more than another.
+//! Lists every way in which one policy allows more than another. That serves to review a change to
+//! the policy, and to hold a policy to the shared ones that it extends.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -32,7 +33,8 @@ impl Found {
         });
     }
 
-    /// `stricter` is the table that may have taken an entry over.
+    /// Reports the entries that a boundary lost. One that moved to `stricter`, as from `[ask]` to
+    /// `[never]`, is not lost.
     fn boundary(
         &mut self,
         table: &str,
@@ -164,7 +166,8 @@ impl Found {
         }
     }
 
-    /// Reports each change that holds, at its key in the newer policy if that can be found.
+    /// Reports each change whose flag is set. It is placed at its key in the newer policy, if that
+    /// can be found.
     fn changes(&mut self, newer: &Policy, changes: &[(bool, &str, &str)]) {
         for (_, key, what) in changes.iter().filter(|(is_looser, ..)| *is_looser) {
             let text = &newer.source.text;
@@ -204,7 +207,8 @@ impl Found {
             draft: _,
         } = &newer.pipeline;
         let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
-        // With nobody listed, anybody approves. A signer and an approver can each open a gate.
+        // An empty list lets anybody approve. Signers and approvers can both open a gate, so adding
+        // to one list also widens the other.
         let widens = |old: &Names, new: &Names| {
             !old.is_empty() && (new.is_empty() || !gained_names(old, new).is_empty())
         };
@@ -307,7 +311,8 @@ impl Found {
         self.more_names("run.read", &old.read, read);
     }
 
-    /// No command can be compared with another, so one that is changed or dropped may check less.
+    /// We cannot tell whether one command checks as much as another, so any that is changed or
+    /// dropped is reported.
     fn commands(&mut self, old: &ProjectCommands, new: &ProjectCommands) {
         let ProjectCommands {
             setup,
@@ -330,7 +335,8 @@ impl Found {
         }
     }
 
-    /// A new package takes its files away from the commands that covered them.
+    /// A new package counts as looser too, since its files no longer call for the commands that
+    /// covered them.
     fn packages(&mut self, old: &[Package], new: &[Package]) {
         for Package {
             path,
@@ -430,7 +436,9 @@ impl Found {
     }
 }
 
-/// Each table is taken apart with no `..`, so that a new key does not compile until it is
+/// The ways in which `new` allows more than `old`.
+///
+/// Each table is destructured with no `..`, so that a new key does not compile until it is
 /// considered here.
 pub fn between(old: &Policy, new: &Policy) -> Vec<Loosening> {
     let Policy {

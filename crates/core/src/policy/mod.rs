@@ -1,4 +1,7 @@
 //! The policy file as checked types.
+//!
+//! [`raw`] is the file as TOML gives it, and [`load`] checks that and builds a [`Policy`]. Entries
+//! keep their offsets in the text, so that every refusal can cite its line.
 
 pub mod coverage;
 pub mod error;
@@ -40,7 +43,7 @@ pub struct Policy {
     extends_at: usize,
     /// The keys that a policy which extends this one may loosen.
     pub may_loosen: Names,
-    /// The files and variables of these are protected whatever the text says.
+    /// The known clients. Their files and variables are protected whatever the policy says.
     pub clients: Clients,
     pub mode: Mode,
     pub base: Option<String>,
@@ -93,7 +96,7 @@ pub struct ProjectCommands {
     pub test: Names,
 }
 
-/// What happens to whoever opens the project without the programs.
+/// What happens when somebody opens the project without checkrein installed.
 #[derive(Debug, Default)]
 pub struct Guests {
     pub install: Option<String>,
@@ -165,7 +168,7 @@ pub struct Protect {
 #[derive(Debug)]
 pub struct Switch {
     pub key: &'static str,
-    /// What it guards against, as a deed.
+    /// What it guards against, worded to follow "agents may".
     pub action: &'static str,
     pub is_on: bool,
     /// Its offset in the file, if the file sets it.
@@ -300,7 +303,8 @@ impl Policy {
         self.agents.iter().find(|agent| agent.name == key)
     }
 
-    /// The entry that binds a named agent, or the main thread for [`MAIN`].
+    /// The entry that binds an agent, or the main thread for [`MAIN`]. An agent with no entry of
+    /// its own gets that of `"*"`, or else the main thread's.
     pub fn entry_for(&self, name: &str) -> Option<&Agent> {
         let key = agent_key(name);
         let fallback = || {

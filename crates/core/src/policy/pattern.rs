@@ -51,7 +51,7 @@ impl Pattern {
         Ok(Self { excludes, globs })
     }
 
-    /// The capture names that every choice binds.
+    /// Whether every choice of the pattern binds the capture `name`.
     pub fn always_binds(&self, name: &str) -> bool {
         self.globs
             .iter()
@@ -236,7 +236,7 @@ impl Glob {
 }
 
 fn first_segment(text: &str) -> (&str, Option<&str>) {
-    // Names are short, and a plain loop starts sooner than a search.
+    // Names are short, so a plain loop is faster than `find`.
     let slash = text.bytes().position(|byte| byte == b'/');
     slash.map_or((text, None), |at| {
         (text.get(..at).unwrap_or_default(), text.get(at + 1..))
@@ -248,7 +248,8 @@ struct PatternSearch<'a> {
     folder_only: bool,
     case: Case,
     captures: &'a mut Captures,
-    /// The places from which the search has gone on in vain. Without them, each capture multiplies its time.
+    /// The positions from which the search has already failed. Without this, each capture would
+    /// multiply its time.
     tried: BTreeSet<(usize, usize, Vec<String>)>,
 }
 
@@ -286,7 +287,9 @@ impl PatternSearch<'_> {
         false
     }
 
-    /// What is left of the pattern and the path decides the outcome, with the captures that are named again in it.
+    /// Records a position of the search, and says whether it is new. A position is what is left of
+    /// the pattern and of the path, with the values of the captures that the rest of the pattern
+    /// names again.
     fn is_untried(&mut self, pattern: [Option<&str>; 2], path: [Option<&str>; 2]) -> bool {
         if self.captures.is_empty() {
             return true;

@@ -72,7 +72,7 @@ impl Origin {
         if has_credentials(&origin.git) {
             let message =
                 "the address in `extends` holds a password or a token, which would be committed";
-            // The place is left out, since an error shows its line.
+            // The error gets no place, since it would then print the line with the secret.
             return problem(
                 0..0,
                 message,
@@ -83,7 +83,8 @@ impl Origin {
     }
 }
 
-/// A name alone is usual for ssh. Over http it may be a token.
+/// Whether an address holds a password or a token. A user name alone is usual for ssh, but over
+/// http it may be a token.
 fn has_credentials(address: &str) -> bool {
     let Some((scheme, rest)) = address.split_once("://") else {
         return false;

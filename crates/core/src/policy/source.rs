@@ -28,7 +28,8 @@ impl Source {
         let mut text = String::new();
         let mut files = Vec::new();
         for (path, own) in sources.files() {
-            // An error at the very end of a file then still lies in that file.
+            // The line end keeps an error at the very end of one file from being placed in the
+            // next.
             if !files.is_empty() {
                 text.push('\n');
             }
