@@ -1,4 +1,5 @@
-//! What a run on the branch shows, beside the same command's run on the base.
+//! Compares a run on the branch with the same command's run on the base, to tell the failures that
+//! the branch caused from those that were already there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +30,8 @@ impl Trial {
     }
 }
 
-/// `failures` are those of `now` that are to be explained. If there are none, the command failed outside any test.
+/// Compares a failed run with the base's. `failures` are the failed tests of `now` to look for. If
+/// there are none, the command failed outside any test, and the two outputs are compared.
 pub fn on_base(now: &Trial, failures: &[&TestResult], base: &Trial) -> OnBase {
     if base.has_passed() {
         return OnBase::DoesNotFail;
@@ -42,7 +44,7 @@ pub fn on_base(now: &Trial, failures: &[&TestResult], base: &Trial) -> OnBase {
             OnBase::FailsOtherwise
         };
     }
-    // Two tests may share a name, so each failure there answers for one here.
+    // Two tests may share a name, so each failure on the base accounts for only one on the branch.
     let mut there: BTreeMap<String, Vec<&TestStatus>> = BTreeMap::new();
     for test in base.failures() {
         there.entry(test.id()).or_default().push(&test.status);
@@ -81,10 +83,12 @@ fn is_same_failure(one: &TestStatus, other: &TestStatus) -> bool {
     }
 }
 
-/// The tests that ran on the base, and are now skipped or gone. `is_changed` says whether the branch changes a file.
+/// The tests that ran on the base, and are now skipped or gone. `is_changed` says whether the
+/// branch changes a file.
 ///
-/// A test that moved to another file is not lost. Nor is one whose name is made up as it runs, so the cases of one function
-/// are only counted, and so are the tests of a file that the branch leaves alone.
+/// A test is not lost if a new one with the same title takes its place, as when it moves to another
+/// file. In a file that the branch leaves alone any new test may take its place, since some names
+/// are generated at run time.
 pub fn lost_tests(now: &Trial, base: &Trial, is_changed: &dyn Fn(&str) -> bool) -> Vec<String> {
     let ids = |trial: &Trial| {
         trial

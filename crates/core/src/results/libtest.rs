@@ -82,7 +82,8 @@ fn summed(line: &str) -> Option<usize> {
     })
 }
 
-/// A doc test is named by its line, which moves with any edit above it.
+/// A test's name without the parts that vary. A doc test's name holds its line number, which moves
+/// with any edit above it.
 fn steady(name: &str) -> &str {
     let name = name.split(" (line ").next().unwrap_or(name);
     name.trim_end_matches(" - should panic")

@@ -1,7 +1,9 @@
 //! Whether a test file failed to load only because planned code does not exist yet.
 //!
-//! The loaders and compilers each have a fixed wording or code for something that is missing. Any other error means no. The
-//! claim is put to the proof later, when the same tests must load and pass with only the code changed.
+//! Tests are written before their code, so such a failure counts as the test failing first, while a
+//! broken test does not. Each loader and compiler has a fixed wording or code for something that is
+//! missing, and any other error counts as broken. A wrong guess is caught later, when the same
+//! tests must load and pass with only the code changed.
 
 use std::path::Path;
 
@@ -34,9 +36,9 @@ const BEFORE_PYTHON: [&str; 3] = [
 
 /// The production files that a plan names.
 pub struct PlannedCode<'a> {
-    /// Those that it spells out.
+    /// The files that the plan names one by one.
     pub files: Vec<&'a str>,
-    /// Whether it names a file in any way, a folder or a pattern included.
+    /// Whether the plan covers a path, by its name, its folder or a pattern.
     pub covers: &'a dyn Fn(&str) -> bool,
     pub exists: &'a dyn Fn(&str) -> bool,
 }
@@ -52,7 +54,8 @@ enum LoadError {
     Other,
 }
 
-/// What is missing, if that is all that is wrong. `message` has paths from the project's root.
+/// The modules and names that are missing, if all are planned and nothing else is wrong. The paths
+/// in `message` are from the project's root.
 pub fn planned_and_missing(
     message: &str,
     test_file: &str,
@@ -167,7 +170,8 @@ impl PlannedCode<'_> {
                     .trim_start_matches('/'),
             );
         }
-        // What follows an alias such as `@/` is the end of a path. Any other first name may be a package's.
+        // After an alias such as `@/` comes the end of a path in the project. Any other first
+        // segment may be a package's name.
         let tail = module
             .split_once('/')
             .filter(|(alias, _)| listed("@ ~ # $lib", alias))
@@ -204,7 +208,8 @@ impl PlannedCode<'_> {
         if is_spelt(&path) || parent.is_some_and(is_planned_file) {
             return true;
         }
-        // A folder in the plan would cover any name at all, so the module above must be there already.
+        // A folder in the plan would cover any name at all, even a misspelt one, so the parent
+        // module must already exist.
         let Some(parent) = parent else { return false };
         let mut starts = Path::new(test_file)
             .ancestors()
@@ -230,7 +235,8 @@ impl PlannedCode<'_> {
             .any(|folder| Path::new(package).ends_with(folder))
     }
 
-    /// A compiler does not say which file should have held a name.
+    /// Whether the plan has any file in this language. A compiler does not say which file should
+    /// have held a name, so no closer check is possible.
     fn has_language(&self, language: &str, test_file: &str) -> bool {
         let mut folders = Path::new(test_file)
             .ancestors()

@@ -2,6 +2,9 @@
 //!
 //! [`request`] makes a command write a report, and [`read`] turns that report into results. A
 //! command that gives none is known by its exit code alone.
+//!
+//! To add a runner, teach [`request`] to ask it for a report. If that report is not JUnit XML, add
+//! a reader to [`read`].
 
 pub mod comparison;
 pub mod excerpt;
@@ -57,7 +60,8 @@ pub struct Trial {
     pub seconds: u64,
     /// `None` if it gave no report.
     pub tests: Option<Vec<TestResult>>,
-    /// It starts a runner that was asked for a report.
+    /// The command starts a runner that was asked for a report, so a missing report means that the
+    /// runner did not start.
     pub was_asked: bool,
     /// A digest of each line that it printed, kept only if it failed. They tell whether two runs printed the same.
     pub lines: BTreeSet<String>,
@@ -151,7 +155,8 @@ impl Trial {
         self.exit == Some(0) && self.failures().next().is_none()
     }
 
-    /// Whether it got as far as judging anything. The shell exits with 126 or 127 for a program that it cannot start.
+    /// Whether the command got far enough to test anything. The shell exits with 126 or 127 for a
+    /// program that it cannot start.
     pub fn has_started(&self) -> bool {
         let lacks_report = self.was_asked && self.tests.is_none() && self.exit != Some(0);
         !matches!(self.exit, None | Some(126 | 127)) && !lacks_report
@@ -220,7 +225,8 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
     Some(tests)
 }
 
-/// Times, counts and line numbers differ between two runs of the same thing, so digits are left out.
+/// A digest of each line of output, to compare two runs. Words that start with a digit are left
+/// out, since times, counts and line numbers differ from run to run.
 pub fn line_digests(output: &str, root: &Path) -> BTreeSet<String> {
     let output = output.replace(&*root.to_string_lossy(), "");
     let steady = |line: &str| {

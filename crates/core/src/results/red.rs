@@ -1,4 +1,5 @@
-//! Whether a run of one changed test file shows a test that fails for want of the code.
+//! Whether a run of one changed test file is *red*: whether it shows a test that fails because the
+//! code is not written yet.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +33,7 @@ pub enum Red {
     /// The file did not load, for some other reason.
     Broken,
     NotStarted,
-    /// Something fails, and the base could not say whether it did before.
+    /// Something fails, but the tests could not be run on the base to see whether it failed before.
     BaseUnknown,
 }
 
@@ -40,7 +41,7 @@ impl ChangedTests<'_> {
     /// Whether the branch's text declares this test, and the base's did not.
     pub fn adds(&self, test: &TestResult) -> bool {
         let is_declared = !test.title.is_empty() && self.text.contains(&test.title);
-        // Only this file was run, so a failure that the report gives no place or title is its own.
+        // Only this file was run, so a failure with no place and no title belongs to it.
         let is_here = test.place == self.path || (test.place.is_empty() && test.title.is_empty());
         let is_in_new_file = self.is_new && is_here && self.earlier_texts.is_empty();
         is_in_new_file
@@ -51,7 +52,8 @@ impl ChangedTests<'_> {
                     .any(|text| text.contains(&test.title)))
     }
 
-    /// `base` runs the same command there, and is called only if that decides anything. It gives `None` if the base cannot run.
+    /// Judges the run `now`. `base` runs the same command on the base commit, and gives `None` if
+    /// that cannot be done. It is called only if its result is needed.
     pub fn judge(
         &self,
         now: &Trial,
@@ -93,7 +95,8 @@ impl ChangedTests<'_> {
             missing.dedup();
             return Red::Missing(missing);
         }
-        // A name that is not defined, or a module that the plan does not name, is the test's own slip. No code would mend it.
+        // An undefined name, or a module that the plan does not name, is a mistake in the test
+        // itself. Writing the planned code would not make it pass.
         let lacks_planned_code = planned_and_missing(output, self.path, planned).is_some();
         let is_own_mistake = |test: &&TestResult| match &test.status {
             TestStatus::Failed { error } if listed("ImportError ModuleNotFoundError", error) => {

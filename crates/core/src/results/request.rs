@@ -10,14 +10,15 @@ use checkrein_shell::text::{base_name, listed};
 
 use crate::text::shell_quote;
 
-/// A command names this where it takes the path of its report.
+/// A team writes this in its command where the path of the report goes.
 pub const PLACEHOLDER: &str = "{report}";
-/// A script may start another script, and that one the first again.
+/// How many package scripts are followed. Two scripts may start each other, so there must be a
+/// limit.
 const MAX_SCRIPTS: usize = 5;
 /// With one of these, the script is another package's, which may use another runner.
 const OTHER_PACKAGE: &str =
     "-w --workspace --workspaces -ws --filter -F -r --recursive --prefix -C --dir --cwd";
-/// Every pytest that a command starts writes its report under this name, over the one before.
+/// Every pytest that a command starts writes its report under this name, replacing the one before.
 pub const SHARED_REPORT: &str = "pytest";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,11 +57,12 @@ enum Reporter {
 #[derive(Debug, PartialEq, Eq)]
 struct Start {
     reporter: Reporter,
-    /// How many times npm stands in between. Each time, it takes options for itself unless `--` comes first.
+    /// How many `--` must come before our options. Each npm between the command and the runner
+    /// keeps options for itself unless one comes first.
     dashes: usize,
 }
 
-/// Reports go into the folder `reports`, under any name.
+/// Rewrites `command` so that it writes its reports into the folder `reports`.
 pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path) -> Request {
     let mut request = Request {
         line: command.to_owned(),
@@ -70,7 +72,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
     };
     let file = |name: &str| reports.join(name).to_string_lossy().into_owned();
     let is_own = command.contains(PLACEHOLDER);
-    // A step that does not split into words was cut inside quotes.
+    // If a step does not split into words, its `&&` stood inside quotes. No step is changed then.
     let steps: Option<Vec<_>> = command
         .split("&&")
         .map(|text| Some((text.trim(), shlex::split(text)?)))
@@ -136,7 +138,8 @@ fn rspec_variable(file: &str) -> String {
 }
 
 impl Reporter {
-    /// The others write nothing when the tests do not compile or load, which is how a new test fails there.
+    /// Whether the runner writes a report even when the tests do not compile or load. For the
+    /// others, a missing report may just be a new test failing.
     fn always_reports(self) -> bool {
         !matches!(
             self,
@@ -237,7 +240,8 @@ fn script(disk: &dyn FileSystem, folder: &Path, name: &str) -> Option<String> {
     Some(manifest.get("scripts")?.get(name)?.as_str()?.to_owned())
 }
 
-/// `None` also for a runner that is told to write a report of its own, since it takes only one.
+/// The runner that `words` start. It is `None` if the command already asks for a report, since a
+/// runner writes only one.
 fn reporter(words: &[&str]) -> Option<Reporter> {
     let has_option = |names: &str| {
         words
@@ -327,7 +331,8 @@ impl Start {
                     shell_quote(&tool)
                 )
             }
-            // These write their reports where they please, so the ones from this run are gathered afterwards.
+            // Maven and Gradle choose where their reports go, so those from this run are copied
+            // afterwards.
             Reporter::Jvm => format!(
                 "mkdir {quoted} && touch {quoted}/began && ({text}; status=$?; \
      find . -name 'TEST-*.xml' -newer {quoted}/began -exec cp {{}} {quoted} \\; ; exit $status)"

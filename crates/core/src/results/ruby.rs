@@ -22,7 +22,8 @@ pub fn read_rspec(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
             status: match text(example, "/status") {
                 "passed" => TestStatus::Passed,
                 "pending" => TestStatus::Skipped,
-                // In Ruby a `NameError` is also what missing code raises, so the type says nothing.
+                // The error's type is left out. Elsewhere a `NameError` marks a mistake in the
+                // test, but Ruby raises it for missing code too.
                 _ => TestStatus::failed(""),
             },
         }
