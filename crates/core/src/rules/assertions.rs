@@ -51,7 +51,7 @@ pub fn lost<'a>(before: &[&'a str], after: &[&str]) -> Vec<&'a str> {
         line.is_empty() || line == "pass" || line.starts_with(['#', '/']) || is_trivial(line)
     };
     let (old, new): (BTreeSet<_>, BTreeSet<_>) = (before.iter().collect(), after.iter().collect());
-    // A test that gained a line was rewritten, and only a reader could say whether it checks less.
+    // If the test gained a real line it was rewritten, and we cannot tell whether it checks less.
     if after
         .iter()
         .any(|line| !old.contains(line) && !is_idle(line))

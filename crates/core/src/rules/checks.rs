@@ -24,7 +24,8 @@ enum Looser {
     Milder,
 }
 
-/// A tool's name, which the file's name or a key above must hold, the keys, and how they get looser.
+/// Each row has a tool's name, some keys, and the way in which they get looser. The tool's name
+/// must be in the file's path or in a key above.
 type Table = &'static [(&'static str, &'static str, Looser)];
 
 const LEAVES_OUT: Table = &[
@@ -149,7 +150,8 @@ pub fn reads(path: &str) -> bool {
     holds_commands(path) || holds_settings(path) || takes_suppressions(path)
 }
 
-/// A new file loosens nothing, and neither does one that goes, since its settings may have moved.
+/// The ways in which a change to one file loosens a check. A new file loosens nothing, and neither
+/// does a deleted one, since its settings may have moved.
 pub fn loosenings(file: &Versions) -> BTreeSet<Weakening> {
     let mut found = BTreeSet::new();
     if file.before.is_empty() || file.after.is_empty() {
@@ -237,7 +239,7 @@ fn is_loosened(path: &str, table: Table, before: &Values, after: &Values) -> boo
         {
             return false;
         }
-        // Whoever switches more rules on may leave a few of those out.
+        // A change that switches more rules on may also ignore a few of them, and is no loosening.
         let select = [parent, &["select".to_owned()]].concat();
         let [old_select, new_select] =
             [before, after].map(|values| values.get(select.as_slice()).unwrap_or(&none));
@@ -258,7 +260,8 @@ fn is_loosened(path: &str, table: Table, before: &Values, after: &Values) -> boo
     })
 }
 
-/// Whether `strict` is on beside this key. It stands for many single switches, which may then go.
+/// Whether `strict` is on beside this key. It implies many single switches, so removing one of
+/// those loosens nothing.
 fn is_all_strict(values: &Values, parent: &[String], keys: &[String]) -> bool {
     let strict = [parent, &["strict".to_owned()]].concat();
     strict != keys && values.get(strict.as_slice()).is_some_and(is_on)
@@ -291,7 +294,7 @@ impl Looser {
             }
             Self::Off => is_on(old) && !is_on(new) && !(new.is_empty() && is_all_strict),
             Self::On => !is_on(old) && is_on(new),
-            // An item that takes another's place is a rename.
+            // The list must only grow. An item that replaces another is taken for a rename.
             Self::Longer => new.len() > old.len() && old.is_subset(new),
             Self::Shorter => new.len() < old.len() && new.is_subset(old) && !new.contains("ALL"),
             Self::Milder => match (severity(old), severity(new)) {

@@ -10,7 +10,8 @@ const DEPENDENCIES: &str = "node_modules bower_components .pnpm-store __pycache_
                             .mypy_cache .ruff_cache htmlcov .next .nuxt .svelte-kit .turbo .parcel-cache \
                             .nyc_output .gradle .terraform .dart_tool .zig-cache";
 
-/// Common names, each with the files that show a tool to have made the folder. They are from the folder's parent.
+/// Folder names that a project may also use for its own files. Each comes with files, relative to
+/// the folder's parent, of which any one shows that a tool made it.
 const MADE_BESIDE: [(&str, &str); 6] = [
     ("target", "Cargo.toml pom.xml build.sbt"),
     ("dist", "package.json pyproject.toml setup.py"),
@@ -74,7 +75,7 @@ fn markers(text: &str) -> Vec<usize> {
     starts
 }
 
-/// A page that shows a conflict opens a block of code with it.
+/// Whether a marker is only an example on a page, as the first line of a fenced block.
 fn is_example(text: &str, start: usize) -> bool {
     let previous = text
         .get(..start)

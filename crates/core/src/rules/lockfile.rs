@@ -1,4 +1,5 @@
-//! What the built-in rule `lockfile` knows: which part of a manifest its lockfile follows.
+//! What the built-in rule `lockfile` finds: dependencies that changed in a manifest while its
+//! lockfile stayed the same.
 
 use std::collections::BTreeSet;
 
@@ -37,7 +38,7 @@ pub fn candidates(manifest: &str) -> Vec<String> {
     paths
 }
 
-/// Whether a lockfile's text follows this setting.
+/// Whether changing this setting should change the lockfile.
 fn is_locked(manifest: &str, setting: &Setting) -> bool {
     let keys: Vec<_> = setting.keys.iter().map(String::as_str).collect();
     let is_list = |key: &&str| key.ends_with("dependencies");
@@ -81,7 +82,8 @@ fn dependencies(manifest: &str, text: &str) -> Option<BTreeSet<String>> {
             .collect::<Vec<_>>()
             .as_slice()
         {
-            // This version stands for a module that a folder replaces.
+            // A zero version stands for a module that a local folder replaces, and go.sum does not
+            // list those.
             [name, version] | [name, version, "//", ..]
                 if name.contains('.')
                     && version.starts_with('v')
@@ -151,7 +153,8 @@ pub struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// A lockfile further up belongs to a workspace, which names its members. An example below it has no part in it.
+    /// Whether the lockfile covers this manifest. One in a folder further up belongs to a
+    /// workspace, and covers only the members that it names, which an example project may not be.
     fn is_member(&self) -> bool {
         let root = self
             .lockfile

@@ -1,4 +1,7 @@
-//! What a change leaves undone under the policy's rules; and the command that runs a test file.
+//! What a change leaves undone under the policy's rules, and the command that runs a test file.
+//!
+//! [`unmet`] holds the result that every rule gives, and the rule that some files must change
+//! together. Most other modules each serve one built-in rule.
 
 mod assertions;
 pub mod changesets;

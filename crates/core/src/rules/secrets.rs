@@ -10,7 +10,7 @@ use crate::secrets::files::{MAX_SETTINGS_BYTES, Source, is_among_samples, is_pub
 use crate::secrets::finder::{Finder, Found, Sign};
 use crate::secrets::values::{self, SecretValue};
 
-/// More of them in one file tell nothing new.
+/// The most secrets that are reported for one file.
 const MAX_IN_FILE: usize = 50;
 
 pub struct Leak {
@@ -22,8 +22,9 @@ pub struct Leak {
     spelling: String,
 }
 
-/// A team also lists files that are only of no use to an agent, such as data or lockfiles. People must be able to commit
-/// those, so the path has to speak of secrets too.
+/// Whether a file is too secret to commit. `[never] read` alone does not show that, since teams
+/// also list data or lockfiles there to keep an agent from reading them. So the path must suggest
+/// secrets too.
 pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
     const WORDS: &str = "env secret secrets credential credentials key keys token tokens password passwords private \
                          pem p8 p12 pfx jks keystore rsa ed25519 ecdsa";
@@ -56,7 +57,8 @@ pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Le
         }
         None => Vec::new(),
     };
-    // Manuals are full of `my-password-1`.
+    // A value that itself says "password" or "secret" is taken for an example, like the
+    // `my-password-1` of many manuals.
     own.retain(|value| {
         let lower = value.text.to_lowercase();
         value.is_plainly_one() && !lower.contains("password") && !lower.contains("secret")
@@ -121,7 +123,8 @@ impl Leak {
         self.spelling.lines().next()
     }
 
-    /// A key's lines may end otherwise there.
+    /// Whether `text` holds this secret. Lines are compared one by one, since a key's line ends may
+    /// differ there.
     pub fn is_in(&self, text: &str) -> bool {
         !self.spelling.is_empty() && self.spelling.lines().all(|line| text.contains(line.trim()))
     }

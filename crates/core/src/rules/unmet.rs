@@ -130,7 +130,8 @@ impl<'p> Unmet<'p> {
         }
     }
 
-    /// A name for this finding, if a conversation hears it only once. Others are said again after each further edit.
+    /// The key under which a conversation remembers this finding, if it should be told only once.
+    /// The others are repeated after each further edit.
     pub fn said_once_as(&self) -> Option<String> {
         match &self.breach {
             Breach::Stale(stale) => Some(format!("{} {}", self.rule.name, stale.name)),

@@ -1,6 +1,7 @@
 //! Whether a change skips, focuses or deletes tests, or takes their assertions away.
 //!
-//! No runner can be started at a commit, so this reads the marks by which each framework declares and skips a test.
+//! No test runner can be started during a commit, so this reads the source for the marks by which
+//! each framework declares and skips a test.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -42,7 +43,7 @@ struct Census {
 }
 
 const SCRIPTS: &str = "js jsx ts tsx mjs cjs mts cts rb";
-/// These stand above a test or a group.
+/// Marks that skip the test or the group below them.
 const SKIPS_ABOVE: [&str; 9] = [
     "@pytest.mark.skip",
     "@pytest.mark.xfail",
@@ -54,7 +55,7 @@ const SKIPS_ABOVE: [&str; 9] = [
     "@Ignore",
     "[Ignore",
 ];
-/// These stand inside one.
+/// Calls that skip the test that they are in.
 const SKIPS_INSIDE: [&str; 13] = [
     "pytest.skip(",
     "pytest.xfail(",
@@ -333,7 +334,8 @@ pub fn weakenings<'a>(
         let is_deleted = |(name, body): (&&str, &Vec<&str>)| {
             gained.get(name).is_some_and(|count| *count < 0) && !tests_what_went(path, body)
         };
-        // Several tests may have become one, with a table of cases.
+        // Several tests may have been merged into one with a table of cases. That is assumed if the
+        // new tests have over half as many lines as those that went.
         let lines_only_in = |own: &BTreeMap<&str, Vec<&str>>, other: &BTreeMap<&str, Vec<&str>>| {
             let only = own
                 .iter()

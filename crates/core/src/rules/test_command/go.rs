@@ -26,7 +26,8 @@ pub fn command(file: &TestFile) -> FolderCommand {
         .lines()
         .find_map(|line| line.strip_prefix("//go:build "))
         .unwrap_or_default();
-    // One choice is enough. A tag that names a system cannot be switched on.
+    // Meeting the first alternative of the build constraint is enough. A tag that names a system
+    // cannot be switched on.
     let wanted = constraint
         .split("||")
         .next()

@@ -288,7 +288,8 @@ fn line(
 ) -> String {
     let relative = file.relative_to(folder);
     let path = argument(&relative);
-    // Scripts are bypassed: `pnpm test -- FILE` runs every file, and a script may watch.
+    // The runner is started directly and not through the package's script, since
+    // `pnpm test -- FILE` runs every file and a script may watch for ever.
     let execute = match package_manager(file.disk, file.folders()) {
         "pnpm" => "pnpm exec",
         "yarn" => "yarn run",
@@ -297,7 +298,8 @@ fn line(
     };
     let words = script.map_or(&[][..], |script| &script.words);
     let kept = |options: &str| kept_options(words, options);
-    // With this setting, a file that the runner's patterns leave out would pass.
+    // With `passWithNoTests`, a file that the runner's patterns leave out would seem to pass, so
+    // that is turned off.
     let settings = ["jest", "vitest", "vite"]
         .map(|program| config_text(file.disk, folder, program).unwrap_or_default())
         .concat();

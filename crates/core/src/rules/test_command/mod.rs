@@ -1,4 +1,8 @@
 //! The exact command that runs one test file, from the package that owns it.
+//!
+//! Each language has a module here, which says what a test file is called and builds its command.
+//! To add one, call it from [`is_test`] and `folder_and_command`. The policy's own entries for
+//! tests come first.
 
 mod dotnet;
 mod go;
@@ -75,7 +79,7 @@ pub fn may_be_test(policy: &Policy, path: &str) -> bool {
     path.ends_with(".rs") || base_name(path) == "tests.py" || is_test(policy, path)
 }
 
-/// Whether the name says so.
+/// Whether the file's name, or the policy, says that it is a test.
 pub fn is_test(policy: &Policy, path: &str) -> bool {
     policy.tests.iter().any(|tests| tests.files.covers(path))
         || javascript::is_test(path)
@@ -144,7 +148,8 @@ fn from_anywhere((folder, command): &FolderCommand) -> String {
         .replace("\"{report}\"", "{report}")
         .replace("'{report}'", "{report}")
         .replace("{report}", "\"$(mktemp -d)/report\"");
-    // Some clients keep one shell between commands, and the brackets leave it where it was.
+    // Some clients keep one shell between commands. The `cd` is in a subshell, so that shell stays
+    // in its folder.
     format!(
         "(cd {} && {command})",
         shell_quote(&folder.to_string_lossy())

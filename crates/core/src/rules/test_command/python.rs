@@ -17,7 +17,8 @@ const REQUIREMENTS: [&str; 6] = [
     "test-requirements.txt",
     "tests/requirements.txt",
 ];
-/// One group may include another, and that one the first again.
+/// How deeply included groups are followed. Two groups may include each other, so there must be a
+/// limit.
 const MAX_INCLUDES: usize = 5;
 
 pub fn is_test(name: &str) -> bool {
@@ -87,7 +88,7 @@ fn list_with_pytest(manifest: &Value, table: &str) -> Option<String> {
         .cloned()
 }
 
-/// `usual` are the lists that the installer takes unasked.
+/// Where the manifest lists pytest. `usual` are the lists that the installer takes by default.
 fn listing(manifest: &Value, usual: &[&str]) -> Listing {
     if usual
         .iter()
@@ -216,7 +217,8 @@ pub fn install_command(disk: &dyn FileSystem, folder: &Path) -> Option<String> {
         Listing::Extra(name) => wanted.push(format!("-e {}", shell_quote(&format!(".[{name}]")))),
         listed => {
             wanted.extend(is_package.then(|| "-e .".to_owned()));
-            // Only a recent pip takes a group by its name.
+            // Only a recent pip installs a group by its name, so the group's requirements are spelt
+            // out.
             if let Listing::Group(name) = listed {
                 let group = requirements(
                     &manifest,
