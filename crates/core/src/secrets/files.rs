@@ -51,7 +51,8 @@ impl Source {
         match (Self::by_name(path)?, tracking) {
             (Self::Settings | Self::Unlikely, Tracking::Tracked) => None,
             (Self::Credentials, _) if is_example => Some(Self::Unlikely),
-            // The whole team reads it, so only a value that is plainly a credential is there by mistake.
+            // The file is committed and the whole team reads it, so only a value that is plainly a
+            // credential counts.
             (Self::Credentials, Tracking::Tracked) => Some(Self::Settings),
             _ if is_dotenv(path) || extension(path) == "key" => Some(Self::SecretFile),
             (source, _) => Some(source),

@@ -1,4 +1,7 @@
 //! Finds the secrets in a text, and masks them.
+//!
+//! A secret is found by its value, if that is known from the user's files or variables, or else by
+//! its shape.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,9 +11,9 @@ use memchr::memmem;
 use crate::secrets::values::{Rarity, SecretValue};
 use crate::secrets::{looks, shapes};
 
-/// What stands in for a secret in a tool's output starts so.
+/// The start of the text that replaces a secret in a tool's output.
 pub const MASK: &str = "[masked by checkrein";
-/// What stands in for one in a text that is committed or published.
+/// The text that replaces a secret in anything that is committed or published.
 const SCRUBBED: &str = "(secret)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -63,8 +66,8 @@ fn follows_name(text: &str, range: &Range<usize>, name: &str) -> bool {
         && !after.starts_with(char::is_alphanumeric)
 }
 
-/// The places that hold more than half of a value. Each includes its second quarter or its third, so only those two are
-/// searched for.
+/// Finds the places that hold more than half of a value. Any such piece includes the value's second
+/// quarter or its third, so only those two are searched for.
 fn greater_parts<'a>(value: &'a SecretValue, text: &str, found: &mut Vec<Found<'a>>) {
     let (secret, bytes) = (value.text.as_bytes(), text.as_bytes());
     let (quarter, half) = (secret.len() / 4, secret.len() / 2);
@@ -108,7 +111,7 @@ impl Finder {
     pub fn find(&self, text: &str) -> Vec<Found<'_>> {
         let mut found = Vec::new();
         for value in &self.values {
-            // Half of an address is its host, which is no secret.
+            // An address is matched only whole, since half of it may be just its host.
             if value.rarity == Rarity::Random && !value.text.contains("://") {
                 greater_parts(value, text, &mut found);
             } else {
@@ -141,7 +144,8 @@ impl Finder {
         let mut found = self.find(text);
         found.retain(|secret| {
             let spelling = text.get(secret.range.clone()).unwrap_or_default();
-            // Base 64 writes zeros as `A`, and a real key has many.
+            // A long match is a key. Base 64 writes zeros as `A`, so a real key has runs that would
+            // make it look made up.
             let is_key = spelling.len() > 200;
             secret.sign != Sign::Likeness && (is_key || !looks::is_made_up(spelling))
         });

@@ -46,7 +46,8 @@ const FOLDERS: [&str; 4] = [
 
 pub const SSH_FOLDER: &str = ".ssh";
 
-/// A private key may have any name, so in `.ssh` all is one but what is known not to be.
+/// Whether a file in `.ssh` is a private key. A key may have any name, so every file counts except
+/// those known to be something else.
 fn is_private_key(name: &str) -> bool {
     let is_public = name.ends_with(".pub")
         || ["known_hosts", "authorized_keys", "config"]

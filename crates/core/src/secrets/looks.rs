@@ -6,16 +6,18 @@ const SECRET_WORDS: &str =
     "TOKEN SECRET PASSWORD PASSWD PASSPHRASE APIKEY CREDENTIAL CREDENTIALS AUTHORIZATION";
 /// These mean a secret only at the end of a name: `API_KEY`, but not `KEY_LENGTH`.
 const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHOOK";
-/// A name that ends so holds something about a secret.
+/// A name with one of these endings holds a fact about a secret and not the secret, as `TOKEN_FILE`
+/// does.
 const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY \
                              EXPIRES LENGTH HELPER COMMAND HEADER HASHER ALGORITHM ALG METHOD POLICY PROVIDER \
                              STRATEGY MODE SCHEME ISSUER AUDIENCE PREFIX ROUNDS TIMEOUT LIFETIME";
-/// With a number after it, each is still the first password that anyone thinks of.
+/// Well-known default passwords. They count as common even with a number after them.
 const STOCK_PASSWORDS: &str =
     "password passw0rd secret admin test testing root postgres mysql redis dev";
 const VERSION_ENDINGS: &str = "SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM HASH INTEGRITY";
 
-/// No generator puts one of these into a key, except by a chance of about one in a million.
+/// Words that mark a value as a placeholder. A random key holds one by a chance of only about one
+/// in a million.
 const PLACEHOLDER_WORDS: &str = "example sample placeholder changeme change-me change_me redacted \
                                  dummy xxxxx 000000 your- your_ yourkey yourtoken fake- fake_ \
                                  faketoken fakekey test- test_ testtoken testkey";
@@ -123,7 +125,8 @@ pub fn is_placeholder(text: &str) -> bool {
     has_any(text, PLACEHOLDER_WORDS) || (text.starts_with('<') && text.ends_with('>'))
 }
 
-/// Whether a person typed it for a test or a manual. That is reason to let it be committed, but not to show it.
+/// Whether a value looks typed by a person for a test or a manual. Such a value may be committed,
+/// but is still masked in output.
 pub fn is_made_up(text: &str) -> bool {
     is_placeholder(text) || has_any(text, SEQUENCES)
 }

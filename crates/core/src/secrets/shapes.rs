@@ -1,6 +1,7 @@
-//! Tokens and private keys, which are known by their shape.
+//! Finds tokens and private keys by their shape.
 //!
-//! The scanners on crates.io compile their regular expressions as they start, which takes longer than a whole hook call.
+//! The search is written by hand, because the scanners on crates.io compile their regular
+//! expressions as they start, which takes longer than a whole hook call.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -103,7 +104,8 @@ fn word_length(bytes: &[u8]) -> usize {
     bytes.iter().take_while(|byte| is_in_word(**byte)).count()
 }
 
-/// Each window is read from its end, so most of an ordinary text is never looked at.
+/// The next word that is long enough to be a token. Each window is read from its end, so most of an
+/// ordinary text is skipped.
 fn next_long_word(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
     loop {
         let window = bytes.get(start..start + SHORTEST_TOKEN)?;
@@ -153,7 +155,8 @@ fn token_at(text: &str) -> Option<(usize, &'static str)> {
     None
 }
 
-/// It has a header, claims and a signature. Without the last it grants nothing.
+/// The length of a JSON web token. It must have a header, claims and a signature, since without a
+/// signature it grants nothing.
 fn web_token_length(text: &str) -> Option<usize> {
     let header = word_length(text.as_bytes());
     let rest = text.get(header..)?.strip_prefix('.')?;
@@ -229,7 +232,8 @@ fn next_key_line(text: &str, from: usize) -> Option<Range<usize>> {
     None
 }
 
-/// The lines may be apart, quoted, numbered, or on one line with `\n` between them.
+/// The range of a key's base 64 body. Its lines may be spaced out, quoted, numbered, or on one line
+/// with `\n` between them.
 fn key_body(text: &str, from: usize) -> Option<Range<usize>> {
     let mut body = next_key_line(text, from)?;
     while let Some(line) = next_key_line(text, body.end) {

@@ -15,10 +15,11 @@ pub struct SecretValue {
     pub rarity: Rarity,
 }
 
-/// How surely a text is this secret, where it has the same characters.
+/// How unlikely a value is to turn up by chance. This decides how much of it must match, and in
+/// what context.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rarity {
-    /// Even the greater part of it can be nothing else.
+    /// It is random, so even a match of more than half of it must be this secret.
     Random,
     /// A person chose it.
     Chosen,
@@ -77,7 +78,7 @@ impl SecretValue {
         }
     }
 
-    /// A common word is looked for together with `context`, which holds it.
+    /// The value `text`, or else, if that is a common word, the longer `context` that holds it.
     fn or_with(name: &str, text: &str, context: &str) -> Self {
         if looks::is_common(text) {
             Self {
