@@ -19,7 +19,8 @@ pub struct Change {
     pub mark: Mark,
 }
 
-/// What a path with no entry held at the earlier snapshot. `None` if it has not changed since.
+/// What a path that `before` has no entry for held at that time. `None` if it has not changed
+/// since.
 fn first_seen(before: &Snapshot, entry: &Entry, base: Option<&CommitId>) -> Option<Version> {
     let taken_at = before.survey.taken_at;
     if taken_at == Moment::EARLIEST
@@ -29,7 +30,8 @@ fn first_seen(before: &Snapshot, entry: &Entry, base: Option<&CommitId>) -> Opti
         return None;
     }
     Some(match (entry.standing, base) {
-        // It was in a folder that is not looked into.
+        // The file already existed, but in an ignored folder that we do not look into, so we have
+        // no copy of it.
         (Standing::Ignored, _) if entry.born.is_some_and(|born| born < taken_at) => {
             Version::Unkept(String::new())
         }
@@ -38,9 +40,11 @@ fn first_seen(before: &Snapshot, entry: &Entry, base: Option<&CommitId>) -> Opti
     })
 }
 
-/// The changes to the paths that `after` has entries for. What a pull or a checkout brought in is none.
+/// The changes to the paths that `after` has entries for. What a pull or a checkout brought in does
+/// not count.
 ///
-/// `commits` were made between the two, oldest first. `ended` is a call that has just ended, and that named these paths.
+/// `commits` were made between the two snapshots, oldest first. `ended` is a call that has just
+/// ended, with its author and the paths that it named.
 pub fn between(
     before: &Snapshot,
     after: &Snapshot,
@@ -69,7 +73,8 @@ pub fn between(
     for (path, entry) in &after.entries {
         let old = before.entries.get(path);
         let earlier = match old {
-            // A file that there was no room for may be kept later, which is no change to it.
+            // A file that had no copy for lack of room may get one later. The file itself has not
+            // changed.
             Some(old)
                 if old.stamp == entry.stamp
                     && matches!(old.version, Version::Unkept(_))
@@ -90,7 +95,8 @@ pub fn between(
         let Some(earlier) = earlier.filter(|earlier| *earlier != entry.version) else {
             continue;
         };
-        // A deletion has only its folder's stamp, which a later file in that folder covers.
+        // A deleted file has no time stamp, so its folder's is used. A newer file in that folder
+        // may have moved that stamp on, which hides when the deletion happened.
         let is_covered = entry.version == Version::Absent
             && newest_in_folder
                 .get(path.folder())
@@ -100,7 +106,8 @@ pub fn between(
             _ if old.is_some_and(|old| old.claim.is_some()) => Some(Author::Unknown),
             _ => None,
         };
-        // The look after a command has seen the files that have entries, so only the others are in doubt.
+        // The files with entries were checked as the last command ended, so only the others have a
+        // time in doubt. Such a deletion is dated no later than that command's end.
         let at = match before.survey.command_ended_at {
             Some(ended_at) if is_covered && old.is_none() => ended_at.min(entry.stamp),
             _ => entry.stamp,

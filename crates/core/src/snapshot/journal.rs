@@ -121,7 +121,8 @@ pub fn turns(lines: &[Line], timeline: &Timeline) -> Vec<Turn> {
             Author::Conversation(_) => {
                 let numbers = begun.entry(author.clone()).or_default();
                 if numbers.is_empty() {
-                    // It began in another work tree.
+                    // The conversation has no turn in this journal yet, because it began in another
+                    // work tree.
                     numbers.push(turns.len());
                     turns.push((place, blank(&author, mark.at)));
                 }
@@ -157,7 +158,8 @@ pub fn turns(lines: &[Line], timeline: &Timeline) -> Vec<Turn> {
             }
         }
     }
-    // A turn whose only command ran in the background counts, or an earlier one would be taken back in its place.
+    // A turn is kept even if its only changes are unsure ones, as from a background command.
+    // Otherwise `undo --turn` would take back an earlier turn in its place.
     turns.retain(|(_, turn)| {
         !turn.files.is_empty() || !turn.commits.is_empty() || !turn.unsure.is_empty()
     });

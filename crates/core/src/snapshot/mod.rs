@@ -78,7 +78,8 @@ pub struct Staged {
 #[serde(default)]
 pub struct Entry {
     pub version: Version,
-    /// While the file's signature is this, it need not be read again. Zero matches none.
+    /// A digest of the file's metadata. While it stays the same, the file need not be read again.
+    /// Zero never matches.
     pub signature: u64,
     /// When the file last changed. For one that is absent, when its folder did.
     pub stamp: Moment,

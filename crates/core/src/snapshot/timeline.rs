@@ -61,7 +61,8 @@ pub struct Span {
 
 #[derive(Debug, Default)]
 pub struct Timeline {
-    /// Sorted by their ends. Each has the earliest start of itself and all later ones, which ends a search.
+    /// The spans, sorted by their ends. Each comes with the earliest start among itself and all
+    /// later spans, so that a search knows when to stop.
     spans: Vec<(Span, Moment)>,
 }
 

@@ -1,7 +1,8 @@
 //! Whose uncommitted work each file holds.
 //!
-//! A file's stamp names only whoever changed it last. If a person edits a file and an agent then formats it, the work is
-//! still the person's. So each entry carries a mark for every change since the file was last clean.
+//! A file's time stamp tells only who changed it last. If a person edits a file and an agent then
+//! formats it, the work is still the person's. So each entry carries a [`Mark`] for every change
+//! since the file was last clean.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -24,7 +25,8 @@ pub struct Departed {
     pub is_committed: bool,
 }
 
-/// The marks of a file that is seen for the first time. Its birth counts too, unless git has an earlier version.
+/// The marks of a file that is seen for the first time: its last change, and also its creation
+/// unless git has an earlier version.
 pub fn first_marks(entry: &Entry) -> Vec<Mark> {
     let is_new = entry.standing != Standing::Modified && entry.version != Version::Absent;
     let born = if is_new { entry.born } else { None };
@@ -34,10 +36,11 @@ pub fn first_marks(entry: &Entry) -> Vec<Mark> {
         .collect()
 }
 
-/// Gives each entry of `after` its marks, and returns the work that has left its file since `before`.
+/// Gives each entry of `after` its marks, and returns the work that has left its file since
+/// `before`.
 ///
-/// `earlier` is work that left before that. A version that turns up again, by a move or from a stash, is still its
-/// authors'.
+/// `earlier` is work that left before that. If a version turns up again, by a move or from a stash,
+/// it gets its old marks back, so it still belongs to those who wrote it.
 pub fn carry_over(
     before: &Snapshot,
     after: &mut Snapshot,
@@ -134,7 +137,8 @@ pub fn carry_over(
     departed
 }
 
-/// A file that was moved here keeps its birth, which tells whose it was before.
+/// A mark for the creation of a file that was moved here. A move keeps the creation time, which
+/// tells who made the file.
 fn birth_mark(old: Option<&Entry>, entry: &Entry) -> Option<Mark> {
     if entry.version == Version::Absent {
         return None;
@@ -157,7 +161,8 @@ pub fn thin_out(marks: &mut Vec<Mark>, timeline: &Timeline) {
     marks.reverse();
 }
 
-/// Whether `after` has next to none of the words that were written since `committed`. An edit or a formatter keeps most.
+/// Whether a file's uncommitted work is gone: `after` keeps under a quarter of the words that
+/// `before` added to `committed`. An edit or a formatter keeps most of them.
 pub fn is_wiped_out(committed: &str, before: &str, after: &str) -> bool {
     fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split(|c: char| !c.is_alphanumeric())
