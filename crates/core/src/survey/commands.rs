@@ -63,7 +63,8 @@ impl Toolchain {
             }
             found.packages.push(commands);
         }
-        // A package with no test of its own would escape the root's tests.
+        // If the root has tests, a package with none is dropped. With an entry of its own, a change
+        // to it would run no tests.
         let root_tests = !found.root.test.is_empty();
         found
             .packages
@@ -150,7 +151,8 @@ fn needs(member: &Member, members: &[Member]) -> Vec<String> {
 fn choose(tiers: [Vec<Candidate>; 3]) -> Vec<Candidate> {
     let mut chosen: Vec<Candidate> = Vec::new();
     for mut tier in tiers {
-        // Of several runs of one tool, the one with the fewest words is the least narrowed.
+        // Of several commands for one purpose, the shortest is taken, since it is the least likely
+        // to leave tests out.
         tier.sort_by_key(|candidate| {
             (
                 candidate.purpose,

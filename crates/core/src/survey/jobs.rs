@@ -94,14 +94,16 @@ fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
     });
     let script = script.replace("\\\n", " ");
     for command in script.lines().flat_map(|line| line.split("&&")) {
-        // A coverage file would count as a change to the code.
+        // The option is dropped, since the coverage file that it writes would count as a change to
+        // the code.
         let words = command
             .split_whitespace()
             .filter(|word| !word.starts_with("-coverprofile="));
         let command = words.collect::<Vec<_>>().join(" ");
         if let Some(next) = command.strip_prefix("cd ") {
             folder = tidy(&inside(&folder, next));
-        // A variable or a pipe means something only on CI's machine.
+        // A line with a variable, a pipe or the like may work only on CI's machine, so it is left
+        // out.
         } else if !command.is_empty() && !command.contains(['$', '|', ';', '<', '>', '`', '#', '&'])
         {
             found.push(CiLine {

@@ -52,7 +52,8 @@ pub fn purpose_of_task(name: &str) -> Option<Purpose> {
         .map(|(purpose, _)| purpose)
 }
 
-/// `None` also for a command that changes files, publishes or picks only some tests, since `verify` will run it.
+/// The stack and the purpose of a command. `verify` will run it, so a command that changes files,
+/// publishes or picks only some tests gives `None`.
 pub fn of_command(command: &str) -> Option<(Stack, Purpose)> {
     let words = shlex::split(command)?;
     let words: Vec<_> = words

@@ -57,7 +57,7 @@ pub fn candidates(project: Project, folder: &str) -> Vec<Candidate> {
         if source.ends_with("tox.ini") && text.contains("[testenv]") {
             tasks.push((Purpose::Test, "py"));
         }
-        // Where they only start pytest, starting it directly is quicker and gives a report.
+        // If tox or nox only starts pytest, starting pytest directly is quicker and gives a report.
         tasks.retain(|(purpose, _)| {
             !(stack == Stack::Python && *purpose == Purpose::Test && text.contains("pytest"))
         });

@@ -136,7 +136,8 @@ fn stands_alone(project: Project, folder: &str, manifest: &str) -> bool {
     // The build at the root runs its own modules.
     let is_module = (manifest == "pom.xml" || manifest.starts_with("build.gradle"))
         && project.has_any("pom.xml settings.gradle settings.gradle.kts");
-    // Go's `./...` stops at each module, however deep it lies.
+    // Go's `./...` does not enter a nested module, so each one is a project of its own however deep
+    // it lies.
     (is_near_top || manifest == "go.mod")
         && !is_module
         && !folder.starts_with('.')

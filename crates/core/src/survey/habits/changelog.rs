@@ -1,4 +1,5 @@
-//! Where a team writes down its changes, and for which folders it does so.
+//! Proposes the `changelog` rule: where a team writes down its changes, and for which folders it
+//! does so.
 
 use serde_json::Value;
 
@@ -12,7 +13,8 @@ pub const RULE: &str = "changelog";
 /// Patterns of the files that call for an entry, and the pattern of where it is written.
 type Habit = (Vec<String>, String);
 
-/// For each place, the widest rule comes first. The other holds only the folders whose changes mostly get an entry.
+/// For each changelog, two proposals, the wider first. The other covers only the folders whose
+/// changes usually get an entry.
 pub fn proposals(project: Project, changes: &[PastChange]) -> Vec<Proposal> {
     let configured = changesets(project).or_else(|| fragments(project));
     let is_configured = configured.is_some();
@@ -26,7 +28,8 @@ pub fn proposals(project: Project, changes: &[PastChange]) -> Vec<Proposal> {
     };
     let mut proposals = Vec::new();
     for (when, require) in habits {
-        // Where the tool's settings say what needs an entry, no package is left out for having a looser habit.
+        // If a tool's settings say what needs an entry, the rule follows them, and is not narrowed
+        // by the history.
         let habitual = if is_configured {
             Vec::new()
         } else {
@@ -105,7 +108,7 @@ fn fragments(project: Project) -> Option<Habit> {
             .map(str::to_owned)
     })?;
     let mut when = layout::all_sources(project);
-    // A release deletes the entries, which must not call for another.
+    // A release deletes the entries, and that deletion must not itself call for a new entry.
     if project
         .source_folders()
         .iter()

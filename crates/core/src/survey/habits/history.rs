@@ -26,7 +26,8 @@ fn is_document(path: &str) -> bool {
     listed("md mdx rst adoc", extension(path))
 }
 
-/// Upgrades and releases change these all at once, which is no habit worth a rule.
+/// Whether a file is a manifest or settings. Upgrades and releases change many of these at once,
+/// which is no habit worth a rule.
 fn is_settings(path: &str) -> bool {
     paths::is_manifest(path)
         || !path.contains('/') && listed("yaml yml toml json", extension(path))
@@ -74,7 +75,7 @@ fn touched<'u>(units: &'u BTreeSet<String>, change: &PastChange) -> BTreeSet<&'u
         .collect()
 }
 
-/// Two times in three.
+/// Whether two things changed together often enough: at least two times in three.
 fn is_habit(together: usize, times: usize) -> bool {
     together >= MIN_TOGETHER && together * 3 >= times * 2
 }
@@ -170,7 +171,7 @@ pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<
     }
     let mut ranked = Vec::from_iter(by_target);
     ranked.sort_by_key(|(_, (seen, _))| std::cmp::Reverse(*seen));
-    // Of two files that each bring the other, one rule is enough.
+    // If two files usually change with each other, one rule is enough.
     let mut taken = BTreeSet::new();
     ranked.retain(|(target, (_, sources))| {
         !sources.iter().all(|source| taken.contains(source)) && taken.insert(*target)

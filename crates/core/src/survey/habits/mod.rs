@@ -1,6 +1,7 @@
 //! Proposes rules: from the team's own configuration, from its history, and from its layout.
 //!
-//! A proposal is only a guess until it has been replayed. [`Figures::level_for`] then decides.
+//! A proposal is only a guess until it has been replayed over past changes. [`Figures::level_for`]
+//! then decides whether to keep it.
 
 mod changelog;
 mod history;
@@ -15,10 +16,11 @@ use crate::policy::Level;
 use crate::survey::Project;
 pub use crate::survey::habits::layout::docs_folder;
 
-/// With fewer past changes than this, a share says nothing.
+/// With fewer past changes than this, the history is too short to learn from.
 pub const MIN_CHANGES: usize = 20;
 
-/// Tests beside the code set no rule off. Each pattern stands with a sign that the project needs it.
+/// Patterns that keep tests beside the code from setting a rule off. Each comes with a piece of a
+/// path that shows that the project has such tests.
 const TEST_PATTERNS: [(&str, &str); 7] = [
     ("!*.test.*", ".test."),
     ("!*.spec.*", ".spec."),
@@ -60,11 +62,12 @@ pub struct Figures {
 }
 
 impl Figures {
-    /// How strict a rule may start, if it is worth having.
+    /// The level at which a proposed rule should start, or `None` if it is not worth having.
     ///
-    /// A rule that never applied is dead. A warning nags if it fires on a fifth of all changes, or if the team has mostly
-    /// done without it and no configuration says that they mean to do better. Few changes deserve a line in a changelog,
-    /// so there a loose habit is still worth a reminder.
+    /// It warns only if the team has met it before, and it would have fired on under a fifth of all
+    /// changes. The team must also have met it at least half the time, unless their own
+    /// configuration asks for it. Few changes deserve a line in a changelog, so there a weaker
+    /// habit is still worth a reminder.
     pub fn level_for(self, proposal: &Proposal) -> Option<Level> {
         let met = self.set_off.saturating_sub(self.fired);
         let is_loose_habit =
@@ -197,7 +200,8 @@ impl Proposal {
     }
 }
 
-/// Of several proposals with one name, the first of the strictest should be taken.
+/// The rules that the project suggests. Several may have one name, and the caller should then keep
+/// the first of those that earn the strictest level.
 pub fn propose(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<Proposal> {
     let mut found = Vec::from_iter(layout::docs_by_domain(project));
     if changes.len() < MIN_CHANGES {
