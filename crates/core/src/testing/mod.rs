@@ -1,4 +1,10 @@
 //! Whether the tests passed on the code as it is now, going by the runs that an agent makes anyway.
+//!
+//! [`scope`] recognises a test command and says which tests it runs. [`summary`] reads its output,
+//! and [`sight`] says how far that output and the exit status can be trusted. [`run`] joins these
+//! into a record. [`needs`] says which tests a change calls for, and [`standing`] compares the two.
+//!
+//! The runs that checkrein makes itself, with a report for each test, are in [`crate::results`].
 
 pub mod needs;
 pub mod related;

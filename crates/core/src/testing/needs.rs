@@ -85,7 +85,7 @@ impl Project<'_> {
             let has_suite = !self.suites(path).is_empty();
             let is_test = paths::is_test(self.policy, path);
             if (is_test || !has_suite) && self.has_own_command(path) {
-                // Whoever edits a test may well run only that one.
+                // After an edit to a test, running only that one test is enough.
                 add(path, Breadth::SomeTests, Way::OwnCommand);
                 continue;
             }
@@ -118,7 +118,7 @@ impl Project<'_> {
                 }
             }
         }
-        // A suite that must run anyway takes its test files with it.
+        // A test file needs no command of its own if a suite that includes it must run anyway.
         files.retain(|path| !self.suites(path).iter().any(|own| suites.contains(own)));
         let root = shell_quote(&self.root.to_string_lossy()).into_owned();
         let mut commands = test_command::test_commands(self.disk, self.policy, self.root, &files);

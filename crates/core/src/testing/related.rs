@@ -1,4 +1,7 @@
-//! The test files that go with a change to one source file: by their names, their imports, and the names that they use.
+//! Finds the test files that go with a change to one source file.
+//!
+//! It scores each test file by its name, its imports, and how often it uses the names that the
+//! change touches. These are guesses from the text, so they need no parser for each language.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -133,7 +136,8 @@ fn touched<'a>(before: &'a str, after: &'a str) -> BTreeSet<&'a str> {
     names
 }
 
-/// The likeliest first.
+/// The test files most likely to test this change, best first. `before` and `after` are the two
+/// texts of `source`.
 pub fn related<'a>(
     source: &str,
     before: &str,
@@ -166,7 +170,8 @@ pub fn related<'a>(
             let uses = test.words.get(name).copied().unwrap_or(0);
             score += weight * (1.0 + uses as f64).ln();
         }
-        // Without a sign that it loads the file's package at all, a shared name is chance.
+        // A shared name is taken for chance, unless the test imports the file or something from its
+        // package.
         let loads_package = test
             .imports
             .iter()

@@ -1,4 +1,5 @@
-//! The code that a change removes. Its tests may go with it.
+//! The code that a change removes. This tells a test that was rightly deleted with its code from
+//! one that was deleted to get a pass.
 
 use std::collections::BTreeSet;
 
@@ -33,7 +34,8 @@ impl RemovedCode {
             });
             let left: BTreeSet<_> = words(&after).map(|word| word.text).collect();
             for line in before.lines() {
-                // An ordinary word that the file only used says nothing of what a test is about.
+                // A common word that the file only used does not show what a test is about. A name
+                // counts if it is distinctive, or was defined here.
                 let gone = words(line).map(|word| word.text).filter(|word| {
                     !left.contains(word)
                         && (code::is_distinctive(word) || code::defines(line, word))

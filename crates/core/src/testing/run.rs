@@ -93,6 +93,8 @@ fn starts(disk: &dyn FileSystem, policy: &Policy, effects: &[Effect]) -> Vec<Sta
     found
 }
 
+/// Works out how much of a run's result the rest of the command lets through. `next` is the place
+/// of the next run among the effects.
 fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
     let (before, rest) = effects.split_at(start.place);
     let mut sight = Sight::default();
@@ -135,14 +137,15 @@ fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
 }
 
 impl TestRun {
-    /// Each is still running, until [`Self::end`] says otherwise.
+    /// The test runs in a command. Each is marked as running until [`Self::end`] is called.
     pub fn all_in(disk: &dyn FileSystem, policy: &Policy, command: &Command) -> Vec<Self> {
         let effects = command.effects;
         let starts = starts(disk, policy, effects);
         let mut runs = Vec::new();
         for (number, start) in starts.iter().enumerate() {
             let (before, after) = effects.split_at(start.place);
-            // As in `git stash; npm test; git stash pop`, the run was of other code than is there now.
+            // A run is ignored if git changes the files afterwards, as in
+            // `git stash; npm test; git stash pop`. It tested other code than is there now.
             if after
                 .iter()
                 .any(|effect| is_git(effect, "stash checkout switch restore reset"))
@@ -163,7 +166,8 @@ impl TestRun {
                 }
                 other => matches!(other, Effect::PerhapsWrite(..) | Effect::Unknown { .. }),
             };
-            // Nothing shows when in the command a file changed. It was after the run only if nothing before could do it.
+            // We cannot see when, during the command, a file changed. The change is taken to follow
+            // the run only if nothing before the run could have made it.
             let may_edit_before = before
                 .iter()
                 .any(|effect| edits(effect) || matches!(effect, Effect::Write(..)));
@@ -208,7 +212,7 @@ impl TestRun {
         self.failed = names.map(|name| name_digest(name)).collect();
     }
 
-    /// `None` if the output named no test.
+    /// Whether the test of this name failed, or `None` if the output named no failed test.
     pub fn saw_fail(&self, test: &str) -> Option<bool> {
         (!self.failed.is_empty()).then(|| self.failed.contains(&name_digest(test)))
     }

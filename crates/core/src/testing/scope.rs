@@ -1,4 +1,7 @@
-//! Which tests a program runs.
+//! Recognises a program that runs tests, and works out which tests it runs.
+//!
+//! A [`Scope`] is stored between calls, so it keeps only digests of the arguments, which may be
+//! secret.
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +30,7 @@ const LEAVING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged -
 const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no-run --help \
                                --version";
 
-/// The wider, the later.
+/// How much a run covers. The variants go from narrowest to widest, and are compared in that order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Breadth {
@@ -69,7 +72,8 @@ fn is_test_task(name: &str) -> bool {
     has_part("test tests e2e coverage") && !has_part("lint types typecheck format setup build")
 }
 
-/// For a program that is known to run tests: the extensions that it tests, and the words that may name files.
+/// The table of test runners. For one of them it gives how the tests are started, the extensions of
+/// the files that it tests, and the arguments that may name files.
 fn known_runner<'a>(
     name: &str,
     words: &'a [&'a str],
@@ -225,7 +229,8 @@ impl Scope {
             filters: Vec::new(),
             breadth: Breadth::Suite,
         };
-        // The paths in the project's own command are its whole suite.
+        // Paths that are part of the project's own test command stand for the whole suite. The
+        // scope is narrowed only if the agent added some.
         if beyond_suite.as_ref().is_none_or(|added| {
             !operands(extensions, added).is_empty()
                 || added.contains(&"--test") && extensions == "rs"
@@ -278,7 +283,8 @@ impl Scope {
                 .replace('\\', "");
             let path = resolve(disk, &self.cwd.join(&name));
             if !value::is_literal(operand) {
-                // It may name any files, so it is known to cover none.
+                // A computed operand could name any files, so it is not known to cover any. An
+                // empty filter matches none.
                 self.filters.push(String::new());
             } else if self.extensions == "go"
                 && !operand.ends_with("...")
@@ -311,7 +317,8 @@ impl Scope {
         }
     }
 
-    /// A launcher's run tests the language of the runner that it starts.
+    /// Takes the language from the runner that this run starts in turn, as `make test` may start
+    /// `pytest`.
     pub fn learn_language(&mut self, inner: &Self) {
         if self.extensions.is_empty() {
             self.extensions.clone_from(&inner.extensions);

@@ -1,4 +1,8 @@
-//! How much of a run's result a command lets through, and so what can be said of that run.
+//! How much of a test run's result the command lets us see, and so what can be said of the run.
+//!
+//! Agents often write `npm test | tail` or `pytest | grep FAIL`. A pipe hides the exit status, and
+//! a filter may drop the line that reports a failure. A pass is believed only if no failure could
+//! be hidden.
 
 use checkrein_shell::text::listed;
 use checkrein_shell::{Invocation, is_flag};
@@ -30,7 +34,8 @@ pub enum StatusTells {
     Both,
 }
 
-/// It holds no text of the command, since that may be secret.
+/// What may hide a run's result. It is stored, so it holds none of the command's text, which may be
+/// secret.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sight {
     pub status: StatusTells,
@@ -102,7 +107,8 @@ impl Sight {
             Some(runner) => !self.hides.contains(runner) && !summary.is_cut_short,
             None => true,
         };
-        // Beside another run, one with no filter of its own may have sent its output to a file.
+        // If the command has several runs, one that is not piped into a filter may have sent its
+        // output to a file. The passes that we saw may then be another run's.
         let is_own = self.runs <= 1 || self.is_filtered;
         !is_cut_by_head
             && is_own
@@ -111,7 +117,8 @@ impl Sight {
     }
 }
 
-/// A count of bytes, or one that cannot be read, is taken to cut anywhere.
+/// How many lines `head` keeps. A count of bytes, or one that cannot be read, gives 0, so the
+/// output counts as cut.
 fn head_lines(arguments: &[String]) -> usize {
     const USUAL_LINES: usize = 10;
     let options: Vec<_> = arguments.iter().map(String::as_str).collect();
@@ -123,7 +130,8 @@ fn head_lines(arguments: &[String]) -> usize {
     number.parse().unwrap_or(0)
 }
 
-/// Whether grep surely prints this line. Only the plain text at the start of each choice is compared.
+/// Whether grep surely prints this line. Only the plain text at the start of each alternative in
+/// the pattern is compared.
 fn grep_keeps(arguments: &[String], line: &str) -> bool {
     let mut letters = String::new();
     let mut patterns = Vec::new();
@@ -174,7 +182,8 @@ fn grep_keeps(arguments: &[String], line: &str) -> bool {
             } else {
                 line.contains(plain)
             };
-            // A choice that starts with an escaped sign matches none of the lines that are asked about.
+            // An alternative that starts with `\?` or `\[` matches none of the failure lines that
+            // this is asked about.
             let is_escaped = choice.starts_with("\\?") || choice.starts_with("\\[");
             surely_matches |= is_found && plain == choice && !plain.is_empty();
             may_match |= is_found && !is_escaped;

@@ -1,4 +1,5 @@
-//! Where the tests stand on the code as it is now.
+//! Compares a conversation's test runs with the tests that its change calls for, and says whether
+//! those have passed on the code as it is now.
 
 use std::path::Path;
 
@@ -7,7 +8,8 @@ use crate::testing::run::TestRun;
 use crate::testing::scope::Breadth;
 use crate::testing::sight::Outcome;
 
-/// The worse, the later.
+/// The state of the tests for one change. The variants go from best to worst, and are compared in
+/// that order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     /// A whole suite passed.
@@ -61,7 +63,7 @@ impl Runs<'_> {
         !files.iter().any(|path| (self.has_changed_since)(run, path))
     }
 
-    /// The failed runs that no later pass has answered.
+    /// The failed runs whose tests no later run has passed.
     fn open_failures(&self) -> impl Iterator<Item = &TestRun> {
         let is_open = |(place, run): &(usize, &TestRun)| {
             let mut later = self.all.iter().skip(place + 1);
@@ -76,7 +78,8 @@ impl Runs<'_> {
             .map(|(_, run)| run)
     }
 
-    /// The widest run that fails with these files as they are. A change may break tests that nothing ties to it.
+    /// The breadth of the widest run that fails with these files as they are. Any failure counts,
+    /// since a change may break tests that we cannot link to it.
     pub fn widest_failure(&self, changed: &[String]) -> Option<Breadth> {
         self.open_failures()
             .filter(|run| run.scope.is_inside(self.root) && self.is_current(run, changed))

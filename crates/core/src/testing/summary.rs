@@ -1,10 +1,14 @@
-//! What a runner's own output says of a run. Any part of that output may have been cut away.
+//! Reads passes and failures from the text that a test runner prints.
+//!
+//! Each line is read by itself, since a filter or the client may have cut away any part of the
+//! output.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// Runners that may report a failure on another line than the one that reports a pass.
+/// Runners that can print a passing line even though the run failed, and report the failure on
+/// another line. A filter could keep the one and drop the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MultilineRunner {
@@ -127,7 +131,8 @@ fn without_prefix(line: &str) -> &str {
     rest.trim_start()
 }
 
-/// The number that stands before a word which starts so, as in `3 failed,`.
+/// The number before the first word that begins with `start`, as in `3 failed,`. It is 0 if there
+/// is none.
 fn count(line: &str, start: &str) -> usize {
     let words = || line.split_whitespace();
     let mut pairs = words().zip(words().skip(1));
@@ -141,7 +146,8 @@ fn count(line: &str, start: &str) -> usize {
     found.unwrap_or(0)
 }
 
-/// The sign of a line that holds a run's totals.
+/// What a line with a run's totals says. `ran` is the word that follows the number of tests that
+/// ran.
 fn totals(line: &str, ran: &str, runner: Option<MultilineRunner>) -> Sign {
     if count(line, "fail") + count(line, "error") + count(line, "timed") > 0 {
         Sign::Failure
