@@ -10,7 +10,8 @@ use crate::text::short_digest;
 use crate::ticket::record::{Approval, Choice, Record, RecordBody};
 use crate::ticket::{Gate, Origin, Phase, Ticket, phrase};
 
-/// An agent writes both the plan that is shown and any other, so two with one digest must be out of its reach.
+/// The digest must be too long to collide on purpose, since an agent writes both the plan that is
+/// shown and any that might replace it.
 const DIGEST_CHARS: usize = 24;
 
 /// One comment in a pull request's conversation.
@@ -35,7 +36,8 @@ pub struct Conversation {
     pub comments: Vec<Comment>,
 }
 
-/// Whether this gate needs an approver. The last one is the author's own, since the team then reviews the pull request.
+/// Whether this gate needs an approver. The last gate does not, since the team reviews the pull
+/// request after it.
 pub fn cover(policy: &Policy, gate: Gate) -> bool {
     !policy.pipeline.approvers.is_empty() && gate != Gate::Pr
 }
@@ -72,7 +74,8 @@ pub fn named(policy: &Policy) -> String {
     names.join(" or ")
 }
 
-/// Stands for all that an approval rests on, byte for byte. This is a stored format, since comments keep it.
+/// A digest of all that an approval rests on, byte for byte. This is a stored format, since
+/// comments keep it.
 fn digest(origin: &Origin, approval: &Approval) -> String {
     let grants = approval
         .grants

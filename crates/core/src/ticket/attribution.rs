@@ -1,4 +1,5 @@
-//! The marks on an agent's commit.
+//! The subject prefix and the trailers that mark a commit as an agent's, and how they are read back
+//! from history.
 
 use checkrein_shell::wildcard::{Case, wildcard};
 
@@ -10,7 +11,8 @@ const PREFIX: &str = "[AGENT:";
 pub const MODEL_KEY: &str = "Assisted-by";
 const TICKET_KEY: &str = "Ticket";
 
-/// Every line is read, since a squash merge strings messages together.
+/// The values of a trailer. Every line of the message is read, since a squash merge joins several
+/// messages.
 pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     message
         .lines()
@@ -94,7 +96,7 @@ pub fn marks(
         .lines()
         .find(|line| !line.trim().is_empty() && !line.starts_with("# ") && *line != "#")
         .unwrap_or_default();
-    // git finds these by how they start.
+    // git recognises these subjects by how they start, so they get no prefix.
     let keeps_start = ["fixup! ", "squash! ", "amend! "]
         .iter()
         .any(|start| subject.starts_with(start));

@@ -49,7 +49,8 @@ pub fn names(branch: &str, id: &str) -> bool {
         || id.strip_prefix("gh-").is_some_and(leads)
 }
 
-/// A policy's pattern may join the id to other letters. The ticket's own record has the last word.
+/// Whether a branch may be this ticket's. This is looser than [`names`], since a policy's pattern
+/// may join the id to other letters. The caller must confirm it from the ticket's record.
 pub fn may_name(branch: &str, id: &str) -> bool {
     branch.contains(id) || names(branch, id)
 }

@@ -39,7 +39,7 @@ pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Departures {
     found
 }
 
-/// No plan can foresee what the ticket will teach.
+/// Whether this is a note that the harvest wrote. No plan can name those in advance.
 fn is_harvested(ticket: &Ticket, path: &str) -> bool {
     ticket.records.iter().any(|record| match &record.body {
         RecordBody::Harvest { notes, .. } => notes.iter().any(|note| note == path),

@@ -84,7 +84,8 @@ fn changed_since(changed: &[String]) -> String {
 }
 
 fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
-    // A later run of the tests may have had the code beside it, and then keeps no failures.
+    // A later run of the tests may have been made with the code already written, and then records
+    // no failures. So the last run that has some is used.
     let mut runs = ticket
         .verifications(Subject::Tests)
         .filter(|run| run.outcome == Outcome::Passed);

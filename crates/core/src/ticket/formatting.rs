@@ -1,8 +1,9 @@
-//! What the team's commit hooks rewrote.
+//! Keeps a ticket's reviews and approvals valid when the team's commit hooks reformat its files.
 //!
-//! No reading of two texts can prove that they mean the same. So a rewrite keeps its reviews and approvals only if it was seen
-//! to happen between the start and the end of a commit's hooks. The rewritten text then goes by the fingerprint that it had
-//! before. A hook may do more than format, so the commands must still run again.
+//! We cannot prove that two texts mean the same. So a rewrite is accepted only if it was seen to
+//! happen between the start and the end of a commit's hooks. The rewritten text then keeps the
+//! fingerprint that it had before. A hook may do more than format, so the lint and tests must still
+//! run again.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -12,13 +12,14 @@ use crate::ticket::history::in_force;
 use crate::ticket::record::{Choice, Content, Outcome, Record, RecordBody};
 use crate::ticket::{Subject, Ticket, reviews};
 
-/// The tests as they were found good.
+/// The state of a ticket's tests: whether they are frozen, and their content at that moment.
 #[derive(Debug, Default)]
 pub struct Freeze<'a> {
     pub tests: Option<&'a Content>,
-    /// The code at the first green run since, which fixes the snapshots.
+    /// The work at the first passing run after the freeze. Snapshot files are frozen from then on.
     pub first_green: Option<&'a Content>,
-    /// Once code may exist, a changed test need not fail first.
+    /// The tests have been frozen before, or code has been verified. The code may then exist, so a
+    /// changed test need not fail first.
     pub was_ever: bool,
 }
 
@@ -29,7 +30,8 @@ impl Ticket {
         for (index, record) in self.records.iter().enumerate() {
             may_have_code |= match (&record.body, record.choice()) {
                 (RecordBody::Verification(run), _) => run.subject == Subject::Code,
-                // Going back sets a freeze aside, and leaves the code that was written under it.
+                // Going back to an earlier stage cancels a freeze, but the code that was written
+                // after it stays.
                 (_, Some(Choice::Back { .. })) => {
                     replay(
                         &in_force(self.records.iter().take(index)),
@@ -65,7 +67,8 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], mut freeze: Freeze<'
             RecordBody::Verification(run)
                 if run.outcome.is_green() && run.subject == Subject::Code =>
             {
-                // A run before the freeze fixes no snapshot.
+                // A passing run counts only after the freeze, so an earlier one freezes no snapshot
+                // files.
                 freeze.first_green = freeze.first_green.or(freeze.tests.and(Some(&run.content)));
             }
             RecordBody::Verification(run) if run.outcome == Outcome::Passed => {

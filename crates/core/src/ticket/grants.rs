@@ -47,6 +47,7 @@ impl Ticket {
         }
     }
 
+    /// The grants as version 1 read them from the documents, for a ticket that has none stored.
     fn first_grants(&self) -> Grants {
         let plan = self.document("plan.md");
         let tasks = self.tasks();

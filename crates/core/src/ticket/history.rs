@@ -1,4 +1,5 @@
-//! What a ticket's records and documents add up to, with no look at the code.
+//! The questions about a ticket that its records and documents answer without the code: which gates
+//! are passed, which stages are skipped, and which records still count.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,8 @@ pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a
     kept
 }
 
-/// `meaning` takes a document's name and text.
+/// What the documents say, as far as an approval covers them. `meaning` takes a document's name and
+/// text, and strips its layout.
 fn approved_meaning(
     documents: &BTreeMap<String, String>,
     meaning: impl Fn(&str, &str) -> String,
@@ -40,7 +42,8 @@ fn approved_meaning(
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
 
-/// Ticking a plain step gives it a box, and changes nothing that was approved.
+/// Removes the empty checkboxes. Ticking a plain step gives it a box, which changes nothing that
+/// was approved.
 fn without_boxes(meaning: String) -> String {
     meaning.replace("• [ ]", "•")
 }
@@ -136,7 +139,8 @@ impl Ticket {
         }
     }
 
-    /// Whether the latest approval found the task ticked already, in other words than the approval before it.
+    /// Whether a task was already ticked at the latest approval of the plan, and had been reworded
+    /// since the approval before.
     pub fn was_reworded_after_its_tick(&self, task: &Task) -> bool {
         let shown = |record: &Record| match &record.body {
             RecordBody::Approval(approval) if approval.gate == Gate::Plan => {
@@ -183,7 +187,7 @@ impl Ticket {
         }
     }
 
-    /// Stands for the documents at a gate. Comments are part of it: the person saw them, and the
+    /// A hash of the documents at a gate. Comments are included, since the person saw them and the
     /// agent reads them.
     pub fn hash_at(&self, gate: Gate) -> String {
         digest(self.meaning_of(&self.shown_at(gate)).as_bytes())
@@ -201,7 +205,9 @@ impl Ticket {
         hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && hash == as_first())
     }
 
-    /// An approval keeps the text that was shown. Both texts are read by the same rules, so a change to those voids none.
+    /// Whether the documents still say what was approved. The approval keeps the text that was
+    /// shown, and both texts are read by today's rules, so a change to those rules voids no
+    /// approval.
     fn is_as_approved(&self, approval: &Approval) -> bool {
         let shown = &approval.shown;
         let now = &self.shown_at(approval.gate);
@@ -230,7 +236,8 @@ impl Ticket {
                 .map_or_else(|| self.is_proposed_light(), |(_, approval)| approval.light)
     }
 
-    /// Writing a spec turns the proposal down.
+    /// Whether the triage proposes a light ticket, and nobody has turned that down, as by writing a
+    /// spec.
     fn is_proposed_light(&self) -> bool {
         let is_overruled = self.has_chosen(|choice| {
             matches!(

@@ -11,7 +11,8 @@ use crate::text::without_bom;
 use crate::ticket::Origin;
 use crate::ticket::record::Record;
 
-/// The lines that hold anything. A merge that git left in conflict has lost nothing, so its marks are passed over.
+/// The lines that are not empty. A merge conflict keeps the lines of both sides, so its markers are
+/// simply skipped.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let is_mark = |line: &str| {
         ["<<<<<<<", "|||||||", "=======", ">>>>>>>"]

@@ -134,7 +134,8 @@ impl Subject {
 
 crate::text::display_as_serialized!(Phase, Gate, Subject);
 
-/// It names a folder and a branch, and goes into commands.
+/// Whether this can be a ticket's id. The id names a folder and a branch and goes into commands, so
+/// only plain characters are allowed.
 pub fn is_id(id: &str) -> bool {
     id.len() <= 64
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -180,7 +181,7 @@ pub struct Origin {
     pub stack: Option<Stack>,
 }
 
-/// What a ticket stands on, if its base is the branch of another ticket.
+/// The ticket below this one, if this ticket's base is another ticket's branch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stack {
     pub ticket: String,
@@ -275,7 +276,8 @@ impl Ticket {
             .is_some_and(|name| DOCUMENTS.contains(&name) || is_record(path))
     }
 
-    /// Whether its records are in one file. Tickets that began before that go on as they began, in this and in their stages.
+    /// Whether its records are in one file, as they are from version 3 on. An older ticket keeps
+    /// the layout and the stages that it began with.
     pub fn has_log(&self) -> bool {
         self.origin.version >= 3
     }

@@ -16,7 +16,7 @@ pub enum Stage {
     /// No ticket, or a closed one.
     #[default]
     Off,
-    /// Nothing may be written, for this reason, until this is done.
+    /// Writing is refused. `why` gives the reason, and `help` says what lets the work go on.
     Barred {
         why: String,
         help: String,
@@ -38,7 +38,8 @@ pub struct WritePermissions {
     pub base: Option<String>,
     /// A person has asked for the pull request.
     pub may_open: bool,
-    /// `None` where a person skipped the plan and it names no file.
+    /// The files that the plan lets agents write. `None`, for no limit, if a person skipped the
+    /// plan and it names no file.
     scope: Option<NamedFiles>,
     stubs: NamedFiles,
     /// The work as it was when the tests froze, if they have.
@@ -78,7 +79,8 @@ pub fn is_named(paths: &[String], path: &str) -> bool {
     NamedFiles::of(paths.iter().cloned()).covers(path)
 }
 
-/// A runner loads a `conftest.py` or a mock by itself, so a new one would change the tests that are frozen.
+/// Whether a new test file may be added while the tests are frozen. A runner loads a `conftest.py`
+/// or a mock by itself, so a new one would change how the frozen tests run.
 pub fn may_join_frozen_tests(policy: &Policy, part: &str) -> bool {
     paths::is_test(policy, part)
         && !paths::is_snapshot(part)
@@ -116,7 +118,8 @@ impl WritePermissions {
         }
     }
 
-    /// As the documents and reviews have it, whether or not the work is stopped.
+    /// The permissions that follow from the documents and reviews alone. Unlike [`Self::of`], this
+    /// ignores whether the work is stopped.
     pub fn by_stage(ticket: &Ticket, policy: &Policy) -> Self {
         let mut permissions = Self {
             ticket: Some(ticket.id().into()),
@@ -233,7 +236,8 @@ impl WritePermissions {
         }
     }
 
-    /// If this file would join the frozen tests as a new one, the commit that must not hold it.
+    /// If this may be a new test file beside the frozen ones, gives the base commit. The caller
+    /// must check that the file is not in that commit.
     pub fn base_for_new_test(&self, policy: &Policy, path: &str) -> Option<&str> {
         if !matches!(self.stage, Stage::Building | Stage::Revising) {
             return None;
@@ -258,7 +262,8 @@ impl WritePermissions {
             why: why.into(),
             help: help.into(),
         };
-        // A Rust file may be opened for its test module. `verify` looks at which part changed.
+        // A Rust file may hold its own tests, so it may be written at this stage. `verify` later
+        // checks which part of it changed.
         let may_hold_tests = || path.ends_with(".rs") && self.is_in_scope(policy, path);
         match &self.stage {
             _ if self.is_always_free(policy, path) && self.stage != Stage::Task => {

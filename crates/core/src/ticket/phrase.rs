@@ -1,10 +1,12 @@
-//! The words with which a person opens a gate.
+//! Recognises the phrases with which a person opens a gate. A phrase must be the whole message, so
+//! that talking about one opens nothing.
 
 use checkrein_shell::text;
 
 use crate::markdown;
 use crate::ticket::Gate;
 
+/// Evens out what people type differently: letter case, the kind of dash, and a final full stop.
 fn forgiven(text: &str) -> String {
     let text = text.trim();
     let dashes = ['—', '–', '‒', '―', '−', '‐', '‑'];

@@ -331,7 +331,8 @@ pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     without_markers(&text)
 }
 
-/// A line that reads as our marker would cut the block short at the next update.
+/// Defuses text that looks like the markers around our block in a pull request's body. It would cut
+/// that block short at the next update.
 pub(super) fn without_markers(text: &str) -> String {
     text.replace("checkrein:end", "checkrein end")
         .replace("checkrein:begin", "checkrein begin")

@@ -11,7 +11,8 @@ const MAX_SAMPLES: usize = 12;
 /// Clients cut long lines short.
 const MAX_SAMPLE_CHARS: usize = 80;
 
-/// Some lines from all over a change, the first and the last among them. Whoever has seen them all has seen the change.
+/// A few lines from all over a change, including the first and the last. A reviewer who was shown
+/// them all counts as having seen the change.
 pub fn samples(before: &str, after: &str) -> Vec<String> {
     let lines: Vec<_> = after.lines().map(str::trim).collect();
     let mut changed: Vec<&&str> = Vec::new();

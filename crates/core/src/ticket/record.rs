@@ -44,7 +44,7 @@ pub enum RecordBody {
     Decision(Decision),
     Verification(Verification),
     Review(Review),
-    /// The team's commit hooks rewrote these, with no hand of an agent's or a person's in it.
+    /// The team's commit hooks rewrote these, and no agent or person did.
     Formatted {
         rewrites: Vec<Rewrite>,
     },
@@ -114,7 +114,8 @@ pub struct Approval {
     pub comment: Option<CommentRef>,
 }
 
-/// Where an approver's comment is. It names no host or repository, so a forged one can lead nowhere else.
+/// Where an approver's comment is. It names no host or repository, so a forged record cannot point
+/// at another one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommentRef {
     pub pull: u64,
@@ -333,7 +334,8 @@ impl Record {
         }
     }
 
-    /// The phase that this helps to end. Going back to it, or further, sets the record aside.
+    /// The phase that this record helps to end. Going back to that phase, or an earlier one,
+    /// cancels the record.
     pub fn phase(&self) -> Option<Phase> {
         match &self.body {
             RecordBody::Approval(approval) => Some(approval.gate.phase()),
@@ -373,7 +375,8 @@ impl Outcome {
 }
 
 impl Verification {
-    /// All that a person would accept with it.
+    /// Everything that a person accepts by accepting this verification: its failures, its lost
+    /// tests and its problem.
     pub fn shortfalls(&self) -> impl Iterator<Item = &String> {
         self.commands
             .iter()

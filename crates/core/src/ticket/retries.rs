@@ -92,8 +92,8 @@ fn review_round<'a>(
     })
 }
 
-/// The account, if the work is stopped. Any word from a person lets it go on until the next
-/// failure.
+/// Why the work is stopped, if it is: an agent has used up its retries, or a finding came back. Any
+/// later record from a person lets the work go on until the next failure.
 pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
     let (mut spent, mut granted, mut account): (Vec<CountedFailure>, u32, _) =
         (Vec::new(), 0, None);

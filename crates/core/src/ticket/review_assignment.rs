@@ -1,4 +1,5 @@
-//! A review from its start to its record.
+//! One review from start to finish: what the reviewer is given and told, and how its report becomes
+//! a record.
 
 use std::collections::BTreeSet;
 

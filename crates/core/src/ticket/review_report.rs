@@ -1,4 +1,8 @@
-//! A reviewer's report, from its text.
+//! Parses a reviewer's report.
+//!
+//! A model writes it, so the format is read leniently. But a line that may be a serious finding, or
+//! a doubtful claim of a fix, sends the report back, since a wrong guess could let the work
+//! through.
 
 use checkrein_shell::text::listed;
 
@@ -169,7 +173,8 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
     {
         return None;
     }
-    // So is "Critical path: …". If it was meant as a finding, the count shows it.
+    // "Critical path: …" is prose too. If it was meant as a finding, the closing count will not
+    // match and the report goes back.
     let next = rest
         .strip_prefix(' ')
         .and_then(|rest| rest.split([' ', ':']).next())
@@ -208,7 +213,8 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
                 place: clipped(place, 300),
                 text: clipped(text, 1_000),
             }),
-            // "Low risk overall." The count shows if it was meant as a finding.
+            // A line like "Low risk overall." is prose. If it was meant as a finding, the closing
+            // count will not match.
             None if matches!(severity, FindingSeverity::Low | FindingSeverity::Medium) => {
                 return None;
             }

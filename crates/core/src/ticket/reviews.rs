@@ -47,7 +47,8 @@ impl Filed<'_> {
     }
 }
 
-/// Only its own reviewer closes a finding, or a person.
+/// Every finding in the records, with its status. A finding is closed only by the reviewer who
+/// filed it, or by a person.
 pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<'a>> {
     let mut all: Vec<Filed> = Vec::new();
     for record in records {
@@ -84,14 +85,16 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
     all
 }
 
-/// Lines move and wording varies from one report to the next.
+/// Whether two findings are the same one. Line numbers move and wording varies between reports, so
+/// the same file and similar words are enough.
 pub fn is_same(a: &Finding, b: &Finding) -> bool {
     let words = |finding: &Finding| markdown::plain_words(&finding.text);
     a.place.split(':').next() == b.place.split(':').next()
         && strsim::sorensen_dice(&words(a), &words(b)) > 0.9
 }
 
-/// Those whom the policy and the plan ask for, whatever the code is.
+/// The reviewers whom the policy and the plan ask for. [`required`] adds those whom the changed
+/// files call for.
 pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> {
     let pipeline = &policy.pipeline;
     let is_light = ticket.is_light();

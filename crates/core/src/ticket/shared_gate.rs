@@ -37,7 +37,8 @@ pub fn body(
     let rights = status_text::being_approved(ticket, policy, gate);
     let base = status_text::base_line(status).unwrap_or_default();
     text += &fenced(&format!("It approves {rights}\n{base}"));
-    // Rendered Markdown would hide comments, which the agent reads and the approval covers.
+    // The documents are shown as source. Rendered Markdown would hide their comments, which the
+    // agent reads and the approval covers.
     for (name, document) in ticket.shown_at(gate) {
         text += &format!("\n### {}\n\n", code(&ticket.path(&name)));
         if document.chars().count() > MAX_DOCUMENT_CHARS {

@@ -40,7 +40,8 @@ pub fn review_blockers(
     blockers
 }
 
-/// The lint command that held the freeze back, if the tests are still as it saw them.
+/// The lint command whose failure keeps the tests from being frozen, if the tests have not changed
+/// since.
 pub fn lint_that_failed<'t>(
     ticket: &'t Ticket,
     policy: &Policy,
@@ -360,7 +361,7 @@ impl Stages<'_> {
             work,
             ..
         } = self;
-        // Passing the frozen tests says more than a tick does.
+        // Unticked tasks no longer matter once a verification of the code has run without failing.
         if ticket
             .verification(Subject::Code)
             .is_some_and(|(_, run)| run.outcome != Outcome::Failed)
@@ -398,7 +399,7 @@ impl Stages<'_> {
             changelogs,
             ..
         } = self.project;
-        // A failure is the more pressing, and mending it may change what the docs must say.
+        // A failed verification comes first, since mending it may change what the docs must say.
         let latest = self.ticket.verification(Subject::Code);
         if latest.is_some_and(|(_, run)| run.outcome == Outcome::Failed) {
             return Vec::new();

@@ -132,7 +132,8 @@ impl TicketStatus {
     }
 }
 
-/// Stands for the documents and the code, so that a revision is noticed.
+/// A digest of the documents and the code. A rejection stores it, so that we can tell when the work
+/// has been revised.
 pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
     revision_of(ticket, &work.content, meaning)
 }

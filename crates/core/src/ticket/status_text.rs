@@ -101,7 +101,8 @@ fn left_out(ticket: &Ticket, policy: &Policy) -> String {
     }
 }
 
-/// A light ticket has no spec in which these would be settled.
+/// The triage's open questions. They are shown at the plan's gate, since a light ticket has no spec
+/// to settle them.
 fn triage_questions(ticket: &Ticket) -> Option<String> {
     let questions = documents::triage_questions(ticket.document("brief.md"))?;
     Some(format!(

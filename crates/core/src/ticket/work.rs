@@ -58,7 +58,8 @@ pub struct WorkFacts {
     pub authors: BTreeMap<String, BTreeSet<Author>>,
     /// The branch's own commits, newest first.
     pub commits: Vec<Commit>,
-    /// The parts that differ now only by moves of the base, or by commits that are forgiven.
+    /// The parts that differ only because the base moved, or because a person committed once the
+    /// pull request was open.
     pub same_underneath: BTreeSet<SeenPart>,
     /// The waivers that no commit carries yet.
     pub pending_waivers: Vec<Waiver>,
@@ -174,7 +175,8 @@ impl WorkFacts {
             .collect()
     }
 
-    /// Names the tests as they are now. A run and a review of the same tests get the same name, whichever version recorded them.
+    /// The hash that identifies the tests as they are now. If an earlier record saw the same tests
+    /// its hash is reused, so that records from different versions of checkrein still match.
     pub fn tests_hash(&self, ticket: &Ticket, policy: &Policy) -> String {
         let earlier = ticket
             .in_force()

@@ -91,7 +91,8 @@ pub fn lacks<T: AsRef<str>>(file: &str, names: &[T]) -> Option<String> {
     (!names.is_empty()).then(|| format!("{file} lacks: {}", names.join(", ")))
 }
 
-/// The sections of a team's template that a document leaves as they came. "(optional)" in a heading excuses it.
+/// The sections of a team's template that a document has not filled in. A section with "optional"
+/// in its heading may stay empty.
 pub fn unfilled_like(template: &str, text: &str) -> Vec<String> {
     let written = sections::parts(text);
     let name = |title: &str| {

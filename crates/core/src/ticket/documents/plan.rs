@@ -1,4 +1,5 @@
-//! `plan.md`.
+//! Reads `plan.md`: the sections that it must have, the reviewers that it asks for, and what is
+//! wrong with it.
 
 use crate::markdown::outline::without_comments;
 use crate::markdown::paths::leading_paths;
@@ -108,7 +109,8 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
         .flat_map(|word| word.split_inclusive(['\n', '.', ';', '(']))
         .filter(|word| !word.is_empty())
         .collect();
-    // Only words right beside a name decline it, and none across the end of a clause.
+    // A reviewer is declined only by words right beside the name, as in "no ui-reviewer", and only
+    // within one clause.
     let is_declined = |index: usize| {
         matches!(
             words.get(..index).unwrap_or_default(),
@@ -146,7 +148,8 @@ pub fn problems(
     policy: &Policy,
     exists: &dyn Fn(&str) -> bool,
 ) -> Vec<String> {
-    // Whatever a team's template asks, the files are what the gate grants.
+    // The list of files is required even under a team's own template, since it is what the approval
+    // grants.
     let ours: &[Section] = match template {
         Some(_) => &[FILES],
         None if is_light => &LIGHT,

@@ -1,4 +1,8 @@
-//! The lines of a plan that grant rights. Only a path at the start of a line does, and the markers in brackets after it.
+//! Reads which files a plan lets agents write.
+//!
+//! An approval turns these lines into rights, so they are read strictly. Only a path at the start
+//! of a line counts, with the markers in brackets after it. A line that could be read either way
+//! grants nothing, and is reported.
 
 use checkrein_shell::text::listed;
 
@@ -83,7 +87,8 @@ fn first_word(text: &str) -> (&str, &str) {
         .unwrap_or((text, ""))
 }
 
-/// Whether a remark might take the right back. That only ever sends a line back to its writer.
+/// Whether a remark might say that the file is not to be changed. A wrong guess only marks the line
+/// as unclear.
 fn leaves_alone(remark: &str) -> bool {
     let words = plain_words(remark) + " ";
     [

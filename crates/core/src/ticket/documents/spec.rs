@@ -1,4 +1,4 @@
-//! `spec.md`.
+//! Reads `spec.md`: the sections that it must have, and which of its questions are still open.
 
 use crate::markdown::outline::{items, without_comments};
 use crate::markdown::sections::Title::{Is, Starts};
@@ -72,7 +72,8 @@ pub fn decisions(spec: &str) -> Vec<String> {
     all
 }
 
-/// "None blocking, but:" may open a list.
+/// The items of a section. One that starts with "None" has none, unless a list follows, as in "None
+/// blocking, but:".
 fn entries(spec: &str, names: &[Title]) -> Vec<String> {
     let body = section(spec, names);
     let has_list = body
