@@ -1,6 +1,7 @@
 //! Effects that cannot be taken back: lost work, destroyed data and printed secrets.
 //!
-//! These say only what a command would do. Whether anything is at risk is found out elsewhere.
+//! These types say only what a command would do. Whether any real work would be lost depends on the
+//! disk and on git, so the caller finds that out.
 
 use std::path::{Path, PathBuf};
 
@@ -17,14 +18,15 @@ pub enum Discard {
     Git(PathBuf, GitDiscard),
 }
 
-/// Pathspecs are as git takes them. With none, the whole work tree is meant.
+/// What a git command throws away. Pathspecs are as git takes them, and an empty list means the
+/// whole work tree.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum GitDiscard {
     /// Edits that are not in the index.
     Unstaged {
         pathspecs: Vec<String>,
     },
-    /// All edits, and any untracked file that one of `source` would replace.
+    /// All edits, and any untracked file that a file of the revision `source` would replace.
     Uncommitted {
         pathspecs: Vec<String>,
         source: Option<String>,
@@ -38,7 +40,8 @@ pub enum GitDiscard {
     /// Commits that only a reflog still leads to.
     Reflog,
     WorkTree(String),
-    /// With no remote, the one that the present branch is pushed to.
+    /// A branch is deleted on a remote. With no `remote`, it is the one that the current branch is
+    /// pushed to.
     RemoteBranch {
         remote: Option<String>,
         name: String,
@@ -67,11 +70,11 @@ pub enum GitStep {
         reaches: Tracking,
     },
     Unstage(Vec<String>),
-    /// Of all that is staged.
+    /// A commit of everything that is staged.
     Commit,
-    /// Of these files as they are, whatever else is staged.
+    /// A commit of only these files as they are now, whatever else is staged.
     CommitOnly(Vec<String>),
-    /// To the branch of this name.
+    /// A switch to the branch of this name.
     Switch(String),
     Push(PushTarget),
 }
@@ -92,7 +95,7 @@ pub enum StashEntry {
     Any,
 }
 
-/// A deed beyond this machine's files, which no copy could undo.
+/// Damage to something other than this machine's files, so that no copy of ours could undo it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Harm {
     pub kind: HarmKind,
@@ -111,14 +114,15 @@ pub enum HarmKind {
 pub enum Secret {
     /// A program that prints a credential, by its name and subcommand.
     Token(String),
-    /// A file that was loaded into variables: one of them, or with no name all.
+    /// A file that was loaded into variables. `variable` names one of them, and `None` means all.
     Loaded {
         file: PathBuf,
         variable: Option<String>,
     },
 }
 
-/// What git makes of a file. A search that opens one kind also opens those before it.
+/// How git sees a file. The order matters: a search that opens one kind also opens the kinds before
+/// it.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
@@ -141,7 +145,7 @@ pub struct Search {
 }
 
 impl Search {
-    /// As ripgrep searches when it is told to include hidden files.
+    /// A search of `folder` as `rg --hidden` makes it: every file that git does not ignore.
     pub fn of(folder: PathBuf) -> Self {
         Self {
             folder,
@@ -152,7 +156,7 @@ impl Search {
         }
     }
 
-    /// `below` is the file's path from the folder.
+    /// Whether the search opens a file. `below` is the file's path from the searched folder.
     pub fn opens(&self, below: &Path, tracking: Tracking) -> bool {
         let path = below.to_string_lossy();
         let matches = |pattern: &String| {

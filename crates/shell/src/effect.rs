@@ -34,11 +34,13 @@ pub enum Effect {
     /// The path is absolute, and may still hold `..` and symlinks.
     Read(PathBuf, Reach),
     Write(PathBuf, Reach),
-    /// One place where a write to a computed name may land. An `Unknown` stands beside it.
+    /// One place where a write to a computed name may land. An `Unknown` effect is always reported
+    /// with it.
     PerhapsWrite(PathBuf, Reach),
     /// A read of a file whose name is computed.
     UnknownRead,
-    /// Something that cannot be worked out. The text never quotes the command.
+    /// Something that cannot be worked out. `what` never quotes the command, which may hold
+    /// secrets.
     Unknown {
         may: May,
         what: String,
@@ -68,9 +70,9 @@ pub enum Effect {
 /// What an unknown effect might do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum May {
-    /// The text is an action, such as "write to a file whose name is computed".
+    /// The effect's `what` is an action, such as "write to a file whose name is computed".
     Write,
-    /// The text is a thing, such as "a program whose name is computed".
+    /// The effect's `what` is a thing, such as "a program whose name is computed".
     Run,
 }
 
@@ -81,7 +83,8 @@ impl Effect {
             Self::Run(invocation) => !invocation.harmless,
             Self::Read(..) | Self::UnknownRead | Self::Detaches => false,
             Self::Loads(_) | Self::Reveals(_) | Self::Searches(_) => false,
-            // The write or the program that brings these about stands beside them.
+            // The write or the program that causes each of these is reported as an effect of its
+            // own.
             Self::Discards(_) | Self::Git(..) | Self::Harms(_) => false,
             Self::ChangesVariable(_) | Self::Prompts(_) | Self::Types(_) => false,
             Self::Write(..) | Self::PerhapsWrite(..) | Self::Promotes(_) => true,

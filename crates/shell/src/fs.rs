@@ -1,5 +1,7 @@
-//! The questions that decisions ask of the file system and of git, and the paths that follow from
-//! them.
+//! The questions that decisions ask of the file system and of git, and helpers that resolve paths
+//! and list folders through them.
+//!
+//! They are traits so that this crate and the core do no I/O, and can be tested without a disk.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -123,7 +125,8 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        // Each level takes a frame of the stack.
+        // This recurses once for each folder, so a very long path goes to the plain `resolve`
+        // instead.
         const MAX_BYTES: usize = 1024;
         let is_usual =
             self.disk.platform() == Platform::Linux && path.as_os_str().len() < MAX_BYTES;
@@ -173,7 +176,7 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// Whether a folder holds installed or built things. An `AGENTS.md` in one of them is not the
+/// Whether a folder holds installed or built files. An `AGENTS.md` in such a folder is not the
 /// team's.
 ///
 /// A project may well keep its own files in a `target` or a `venv`, so those count only if a tool
@@ -204,7 +207,8 @@ fn has_ambiguous_name(folder: &Path) -> bool {
 
 /// The most entries that are looked at below one folder, or for one wildcard.
 pub const MAX_ENTRIES: usize = 250_000;
-/// The most that are looked at to follow a listing. Past that, its names count as computed.
+/// The most entries that are read to work out what a command such as `find` prints. Past that, the
+/// names count as computed.
 pub const MAX_LISTED: usize = 50_000;
 
 /// What `folder` holds, nearest first, as relative paths. `enter` picks the folders to look into.

@@ -115,8 +115,9 @@ pub fn expand(
         let mut next = Vec::new();
         for folder in &found {
             let names = if segment == "**" {
-                // Recursive, as in zsh and under `globstar`. That covers what plain bash matches.
-                // Installed dependencies are nobody's work, and would use up the budget.
+                // `**` is recursive, as in zsh and under `globstar`. That covers what plain bash matches.
+                // Dependency folders are skipped: they hold nobody's work, and would use up the
+                // budget.
                 let enter = |name: &str| {
                     visible(name) && !is_dependency_folder(disk, &cwd.join(folder).join(name))
                 };

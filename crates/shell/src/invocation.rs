@@ -1,4 +1,8 @@
-//! One start of a program, and whether an entry of `run` names it.
+//! One start of a program, and whether an entry of a `run` list in the policy matches it.
+//!
+//! There are two ways to match. A *grant* allows a command, so it is matched strictly. A
+//! *boundary*, in `[never]` or `[ask]`, restricts one, so it is matched loosely. Both err towards
+//! refusing.
 
 use std::path::{Path, PathBuf};
 
@@ -13,11 +17,12 @@ pub struct Invocation {
     pub program: String,
     pub arguments: Vec<String>,
     pub cwd: PathBuf,
-    /// False for a wrapper, and for what a launcher such as `npx` starts.
+    /// Whether the agent's `run` list must allow it. That is not needed for a wrapper such as
+    /// `env`, or for what a launcher such as `npx` starts.
     pub needs_grant: bool,
-    /// Whether `@inspect` covers it.
+    /// Whether it only looks at things, and so is covered by the entry `@inspect`.
     pub inspects: bool,
-    /// Whether it changes nothing beyond the effects listed beside it.
+    /// Whether it changes nothing but what the command's other effects say.
     pub harmless: bool,
     /// False where the shell cannot get to it, as after `false &&`.
     pub is_reachable: bool,
@@ -74,7 +79,8 @@ impl Invocation {
         families::usual_words(self.name(), &self.arguments)
     }
 
-    /// The program and its subcommand. Other arguments may be secret.
+    /// The program and its subcommand, for a message. Other arguments are left out, since they may
+    /// be secret.
     pub fn title(&self) -> String {
         let subcommand = self
             .subcommand()
@@ -91,7 +97,9 @@ impl Invocation {
         Some(Self::new(program, arguments, Path::new("/")))
     }
 
-    /// A grant covers the bare name and system paths, and its words must lead.
+    /// Whether `entry` allows this. The program must be started by its bare name, from a system
+    /// folder or by the entry's own path, and the entry's words must come first among its
+    /// arguments.
     pub fn is_granted_by(&self, entry: &[String]) -> bool {
         let Some((program, arguments)) = entry.split_first() else {
             return false;
@@ -130,7 +138,8 @@ impl Invocation {
             && self.has_flags_of(arguments)
     }
 
-    /// A boundary covers any path to the program, and its flags match wherever they stand.
+    /// Whether `entry`, from `[never]` or `[ask]`, restricts this. Any path to the program counts,
+    /// and the entry's flags match wherever they stand.
     pub fn is_bounded_by(&self, entry: &[String]) -> bool {
         let Some((program, arguments)) = entry.split_first() else {
             return false;

@@ -2,7 +2,7 @@
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PatchAction {
-    /// The file is made whole.
+    /// The file's whole content is written anew.
     Whole,
     Edit,
     Deletion,

@@ -1,4 +1,6 @@
-//! How each operating system reads a path and a program's name. All of it is a matter of text, so it is tested on any of them.
+//! How each operating system reads a path and a program's name.
+//!
+//! This only works on text, so the rules of every system can be tested on any of them.
 
 use std::borrow::Cow;
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// Whether `word` is in a space-separated list. The tables are written this way.
 pub fn listed(list: &str, word: &str) -> bool {
-    // Most words are in no list, and a search says so sooner than a split.
+    // Most words are in no list, and a substring search finds that out faster than splitting does.
     list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }
 

@@ -6,7 +6,8 @@ pub enum Case {
     Ignored,
 }
 
-/// Whether one byte of a pattern alone shows that it cannot stand for this byte. Most tries end here.
+/// Whether the pattern's byte `wanted` cannot match `found`. This quick test rejects most
+/// candidates before the full match is tried.
 pub fn rules_out(wanted: Option<&u8>, found: Option<&u8>) -> bool {
     wanted.zip(found).is_some_and(|(wanted, found)| {
         wanted.is_ascii()
