@@ -1,4 +1,4 @@
-//! Lists, pipelines, and simple and compound commands.
+//! Parses lists, pipelines, and simple and compound commands.
 
 use std::rc::Rc;
 

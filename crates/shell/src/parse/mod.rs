@@ -1,4 +1,7 @@
-//! A bash parser. Whatever it does not understand is an error, never a guess.
+//! Parses bash, and the extra syntax of zsh, into the tree of [`crate::syntax`].
+//!
+//! The parser is our own because a guard must never miss a command, and the libraries that were
+//! tried each dropped some silently. Whatever it does not understand is an error, never a guess.
 
 mod commands;
 mod redirects;
@@ -19,7 +22,8 @@ struct Parser<'a> {
     heredocs: Vec<redirects::PendingHeredoc>,
 }
 
-/// `depth` is the nesting that the text is already inside.
+/// Parses bash. `depth` is how deeply the text is already nested in another command, which counts
+/// towards [`MAX_NESTING`].
 pub fn script(source: &str, depth: usize) -> Parsed<Script> {
     in_dialect(source, depth, Dialect::Bash)
 }
@@ -166,7 +170,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The message gives punctuation only, since it is logged and a command may hold secrets.
+    /// The error for a missing `wanted`. It quotes only punctuation, since it is logged and a
+    /// command may hold secrets.
     fn unexpected<T>(&self, wanted: &str) -> Parsed<T> {
         let found = match self.peek() {
             None => "the end".into(),

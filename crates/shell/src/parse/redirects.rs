@@ -1,4 +1,4 @@
-//! Redirects, and the heredoc bodies that follow their line.
+//! Parses redirects, and the heredoc bodies that follow their line.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -6,6 +6,7 @@ use std::rc::Rc;
 use crate::parse::{Parsed, Parser, ends_word, expanding_text, unescape};
 use crate::syntax::{Part, Redirect, Target, Word, is_name};
 
+/// A heredoc whose `<<` has been read, and whose body starts on the next line.
 pub struct PendingHeredoc {
     delimiter: String,
     expands: bool,
@@ -106,7 +107,7 @@ impl Parser<'_> {
         Ok(Target::Heredoc(body))
     }
 
-    /// Called just after a new line.
+    /// Reads the bodies of the heredocs that the line before opened. Call it just after a new line.
     pub(super) fn read_heredocs(&mut self) -> Parsed<()> {
         for heredoc in std::mem::take(&mut self.heredocs) {
             let text = self.heredoc_body(&heredoc);

@@ -1,4 +1,4 @@
-//! Words: quoting, parameters and substitutions.
+//! Parses words: their quoting, parameters and substitutions.
 
 use std::rc::Rc;
 
@@ -138,8 +138,8 @@ impl Parser<'_> {
                         word.push(Part::Process(parser.substitution()?));
                         continue;
                     }
-                    // Within double quotes, single ones hide the closing brace but not a
-                    // substitution.
+                    // Within double quotes, single quotes hide a closing brace, but a substitution
+                    // inside them still runs.
                     Some('\'') if quoting == Quoted => {
                         parser.next();
                         let inside = parser.take_while(|c| c != '\'');

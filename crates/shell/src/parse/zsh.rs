@@ -6,11 +6,12 @@ use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Body, Command, Parameter, Part, Script, Word, is_name};
 
-/// Stands as a parameter's operator for flags that change the text, such as `(U)`.
+/// Stands in [`Parameter::operator`] for zsh's flags that change the text, such as `(U)`.
 pub const ALTERED: &str = "(";
-/// Stands as one for flags that run the text as code.
+/// Stands in [`Parameter::operator`] for flags that run the text as code.
 pub const EVALUATED: &str = "(e";
-/// Stands as one for history modifiers, such as `:h`. The operand is their letters.
+/// Stands in [`Parameter::operator`] for history modifiers, such as `:h`. The operand holds their
+/// letters.
 pub const MODIFIED: &str = ":h";
 
 impl Parser<'_> {
@@ -143,7 +144,8 @@ impl Parser<'_> {
                     .skip(1)
                     .any(|name| name.starts_with(char::is_alphabetic))
         }) {
-            // Most qualifiers only narrow the matches, and these run code.
+            // Most glob qualifiers only narrow the matches, but `e`, `P` and `+name` can bring in
+            // code.
             word.push(parameter_part(
                 Parameter {
                     operator: EVALUATED,
