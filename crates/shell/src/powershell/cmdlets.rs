@@ -1,13 +1,14 @@
-//! The file cmdlets and their aliases, each as the POSIX command that does the same.
+//! Rewrites the cmdlets that touch files, and their aliases, as the POSIX commands that do the
+//! same.
 
 use crate::powershell::{Token, unknown};
 use crate::text::listed;
 
-/// These only shape or show what they are given.
+/// Cmdlets that only filter, reshape or show their input.
 const FILTERS: &str = "select-object select where-object where ? foreach-object foreach % sort-object sort measure-object measure group-object group format-table ft format-list fl format-wide fw out-string out-host oh out-null convertto-json convertfrom-json convertfrom-csv convertto-csv get-member gm get-unique gu compare-object compare";
-/// These print something, and change nothing.
+/// Cmdlets that print something and change nothing.
 const QUESTIONS: &str = "write-output write echo write-host write-error write-warning write-verbose test-path resolve-path rvpa split-path get-date get-command gcm get-location gl pwd get-process gps get-filehash start-sleep sleep get-help clear-host cls";
-/// The parameters that take no value. PowerShell accepts any clear start of a name.
+/// The parameters that take no value. PowerShell accepts any unambiguous prefix of a name.
 const SWITCHES: &str = "recurse force raw append nonewline noclobber passthru whatif confirm file directory hidden name wait simplematch casesensitive quiet list notmatch allmatches usebasicparsing verbose container";
 const PATHS: &str = "path literalpath filepath lp pspath";
 
@@ -81,7 +82,8 @@ pub fn as_bash(program: &Token, arguments: &[Token], is_piped: bool) -> String {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    // On Linux and macOS these names start the usual programs, whose options give that away.
+    // On Linux and macOS these names start the POSIX programs. Options such as `-rf` show that
+    // those are meant.
     let has_posix_options = arguments.iter().any(|token| {
         token.bash.starts_with("--") || listed("-rf -fr -f -n -p -la -al -a", &token.bash)
     });

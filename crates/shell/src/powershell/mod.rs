@@ -1,7 +1,7 @@
-//! PowerShell, put into the bash that has the same effects, so that one walk judges both.
+//! Rewrites PowerShell as bash with the same effects, so that one walk can judge both.
 //!
-//! Native commands, redirects and the file cmdlets are followed. Any other expression becomes a value that is not known. The
-//! commands inside brackets and script blocks are judged as if they ran.
+//! Native commands, redirects and the file cmdlets are translated. Any other expression becomes an
+//! unknown value. The commands inside brackets and script blocks are judged as if they ran.
 
 mod cmdlets;
 
@@ -13,11 +13,11 @@ const KEYWORDS: &str = "if elseif else foreach for while do until switch try cat
 /// One argument.
 #[derive(Debug, Clone, Default)]
 struct Token {
-    /// It as one word of bash, or as several for a list.
+    /// The argument as one word of bash, or as several for a list.
     bash: String,
     /// Its text, if it has no quotes or expansions.
     bare: Option<String>,
-    /// It begins as a value does, and not as a command's name.
+    /// It begins like a value, such as `$x` or `'a'`, and not like a command's name.
     is_expression: bool,
 }
 
@@ -171,7 +171,8 @@ impl Reader<'_> {
             if matches!(tokens.as_slice(), [only] if is_keyword(only)) {
                 tokens.clear();
             }
-            // What follows `foreach ($x in` or a function's name is no argument.
+            // In `foreach ($x in …)`, what follows `in` is a command of its own, and not an
+            // argument.
             if matches!(tokens.as_slice(), [variable, word] if variable.is_expression && word.bare.as_deref() == Some("in"))
             {
                 tokens.clear();
