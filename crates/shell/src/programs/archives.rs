@@ -1,4 +1,5 @@
-//! Archives and patches, which name the files that they touch indirectly.
+//! Programs for archives and patches. The files that they write are named inside the archive or the
+//! patch, and not on the command line.
 
 use crate::danger::{Discard, GitDiscard};
 use crate::effect::{Effect, Reach};
@@ -70,7 +71,8 @@ pub fn tar(call: &mut Call, _: &Arguments) {
     }
 }
 
-/// With exclusions, what a folder gives up is not known, and it counts as searched.
+/// Notes the reads of packing `members`. With exclusions we cannot tell which files of a folder are
+/// taken, so it counts as a search and not as a read of them all.
 fn pack(call: &mut Call, members: &[String], has_exclusions: bool) {
     let reach = if has_exclusions {
         Reach::Content
@@ -205,7 +207,7 @@ fn patched_paths(patch: &str, strip: usize) -> Vec<&str> {
     paths
 }
 
-/// Codex's own patch format.
+/// `apply_patch`, which takes a patch in the `*** Begin Patch` format.
 pub fn agent_patch(call: &mut Call, arguments: &Arguments) {
     let patch = arguments
         .operand(0)

@@ -71,7 +71,7 @@ fn program(call: &mut Call, tokens: &[Token]) {
             Token::Mark('<') if getting => {
                 match lone_text(after) {
                     Some(path) => call.read(path),
-                    // The name is computed, so any text in the program may be it.
+                    // The file's name is computed, so any string in the program may be that name.
                     None => tokens
                         .iter()
                         .filter_map(|token| lone_text(std::slice::from_ref(token)))

@@ -1,4 +1,5 @@
-//! Network clients, hook managers and coding clients.
+//! What network clients, hook managers and coding clients do: the files that they send or fetch,
+//! and the ways in which they could get round checkrein.
 
 use crate::effect::{Effect, Evasion};
 use crate::fs::normalize;
@@ -98,7 +99,7 @@ pub fn cargo(call: &mut Call, arguments: &Arguments) {
     }
 }
 
-/// `npm version` commits.
+/// `npm version` makes a commit, so it can skip git's hooks too.
 pub fn version(call: &mut Call, arguments: &Arguments) {
     git::hook_switches(call);
     if arguments.has("--no-commit-hooks") || arguments.value("--commit-hooks") == Some("false") {
@@ -113,7 +114,8 @@ pub fn removes_hooks(call: &mut Call, _: &Arguments) {
     )));
 }
 
-/// A client, or a program that types into one.
+/// A coding client, or a program that types into a terminal. Any argument may reach a client as a
+/// prompt, and the guard checks those for approval phrases.
 pub fn prompts(call: &mut Call, _: &Arguments) {
     let mut words = call.invocation.arguments.clone();
     words.push(call.walker.input.content());

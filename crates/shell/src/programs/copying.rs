@@ -15,7 +15,7 @@ pub fn copy(call: &mut Call, arguments: &Arguments) {
     transfer(call, &name, arguments);
 }
 
-/// Without `-r`, a folder stays where it is.
+/// `rm` discards its operands, except that it leaves a folder alone without `-r`.
 pub fn rm(call: &mut Call, arguments: &Arguments) {
     let recurses = arguments.has("-r -R")
         || arguments
@@ -87,7 +87,8 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             call.walker.link(&target, source, &call.state);
             continue;
         }
-        // With exclusions, what a folder gives up is not known, and it counts as searched.
+        // With exclusions we cannot tell which files of a folder are copied, so it counts as a
+        // search and not as a read of them all.
         let is_filtered = arguments.has("--exclude --exclude-from --filter");
         if !is_remote(source) {
             call.walker.read(

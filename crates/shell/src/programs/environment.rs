@@ -7,7 +7,8 @@ use crate::text::listed;
 use crate::value;
 use crate::wildcard::{Case, wildcard};
 
-/// Variables, the programs that obey them (`*` for any that may start others), and what their value is.
+/// Each row has variables, the programs that obey them, and what their value is. `*` stands for any
+/// program that may start others.
 #[rustfmt::skip]
 const VARIABLES: &[(&str, &str, Role)] = &[
     ("GIT_PAGER PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR EDITOR VISUAL GIT_EXTERNAL_DIFF GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS \
@@ -61,8 +62,8 @@ pub fn describe(call: &mut Call) {
         };
         let changes_what_runs = match role {
             Some(Role::Runs) => {
-                // What the variable names inherits these variables too, but would go round in
-                // circles.
+                // The command that the variable names inherits these variables too. They are
+                // cleared, or following it would never end.
                 let outer = call.state.clone();
                 call.state.variables = Default::default();
                 call.probable_shell(&text);

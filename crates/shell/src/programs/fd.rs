@@ -6,7 +6,8 @@ use crate::programs::spec::Arguments;
 use crate::value::BELOW;
 use crate::walk::Stream;
 
-/// `fd` takes a regular expression, so only an extension or a plain name is followed.
+/// `fd` takes a regular expression. Only an extension or a plain name is worked out from it, and
+/// the rest of each path stays unknown.
 pub fn fd(call: &mut Call, _: &Arguments) {
     use crate::programs::spec::{Operands, Role, tool};
     const OPTIONS: &[(&str, Role)] = &[(

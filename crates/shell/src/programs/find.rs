@@ -1,4 +1,8 @@
 //! `find`: which files it hands to which commands.
+//!
+//! Its expression is evaluated against the real folder, so that `find . -name '*.tmp' -delete` is
+//! judged by the files that it would delete. A test that is not worked out, such as `-mtime`, may
+//! go either way.
 
 use std::collections::BTreeSet;
 use std::iter::Peekable;
@@ -93,7 +97,8 @@ impl<'a> Parsed<'a> {
             match word.as_str() {
                 ")" if depth > 0 => break,
                 "-o" | "-or" => any.push(Expression::All(std::mem::take(&mut all))),
-                // Both sides of a comma are evaluated, which `Maybe` brings about.
+                // `find` evaluates both sides of a comma. Ending the left side with `Maybe` keeps
+                // the right side reachable.
                 "," => any.push(Expression::All(
                     std::mem::take(&mut all)
                         .into_iter()
@@ -227,7 +232,7 @@ enum Reached {
     Perhaps,
 }
 
-/// One file's passage through the expression.
+/// The evaluation of the expression for one file.
 struct Visit<'a> {
     path: &'a str,
     kind: FileKind,
@@ -363,7 +368,8 @@ pub fn find(call: &mut Call, _: &Arguments) {
     }
     let mut printed = Vec::new();
     for (action, mut found) in parsed.actions.iter().zip(files) {
-        // The stand-ins hold the command to its grants even where nothing matches yet.
+        // Placeholder paths are added for files that may yet appear, so that the command is checked
+        // against the policy even where nothing matches now.
         let is_whole_list = has_seen_all
             && found.len() < MAX_FOLLOWED
             && starts.iter().all(|start| value::is_literal(start));
@@ -382,7 +388,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
             Action::Delete => {
                 for path in &found {
                     call.write(path);
-                    // It removes a folder only once that is empty.
+                    // `-delete` removes a folder only once it is empty, so only files can be lost.
                     if !call.is_folder(path) {
                         call.discard(path);
                     }
@@ -405,6 +411,7 @@ pub fn find(call: &mut Call, _: &Arguments) {
     };
 }
 
+/// Placeholder paths for whatever the expression could match below the starting folders.
 fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<String> {
     fn names<'a>(expression: &Expression<'a>) -> Vec<&'a str> {
         match expression {
@@ -443,7 +450,8 @@ fn stand_ins(call: &Call, starts: &[String], expression: &Expression) -> Vec<Str
         .collect()
 }
 
-/// Says whether it could list all that lies below `start`.
+/// Adds each file below `start` to the list of every action that it reaches. Returns false if there
+/// were too many files to look at them all.
 fn search(
     call: &mut Call,
     start: &str,

@@ -31,7 +31,8 @@ const APPROVAL: Consequence = Remote("approve a pull request");
 const HISTORY: Consequence = Remote("rewrite the history wholesale");
 const BRANCHES: Consequence = Remote("delete branches on a remote");
 
-/// Programs, the commands of theirs that do the deed, and the deed. A command reads as an entry of `[never] run`.
+/// Each row has programs, their commands, and the consequence of those commands. A command is
+/// matched like an entry of `[never] run`.
 #[rustfmt::skip]
 const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("git", &["push --mirror", "push --prune"], BRANCHES),
@@ -130,7 +131,7 @@ const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("gpg", &["--export-secret-*"], PrintsToken),
 ];
 
-/// Whether a text is one that destroys data.
+/// Tells whether a text in some query language destroys data.
 type Language = fn(&str) -> bool;
 
 /// Clients that run the statements in their arguments, on their input, or in a file after `-f`.
@@ -280,7 +281,9 @@ fn started_by_name(invocation: &Invocation) -> Option<Invocation> {
     Invocation::of_entry(&rest.map(|word| (*word).to_owned()).collect::<Vec<_>>())
 }
 
-/// Each of these has its own options, so the command is found by its name, or as a line of shell.
+/// Follows the command that `ssh`, `docker exec` or the like runs elsewhere. Their own options all
+/// differ, so the command is found by a known program's name, or else taken to be the last
+/// argument.
 fn follow_elsewhere(call: &mut Call) {
     let words = call.invocation.arguments.clone();
     let skipped = match call.invocation.name() {
@@ -300,7 +303,8 @@ fn follow_elsewhere(call: &mut Call) {
     };
     let state = call.state.clone();
     call.walker.elsewhere(|walker| {
-        // A container is often named after its program, so the second such word is tried too.
+        // A container is often named after its program, as in `docker exec mysql mysql`, so the
+        // second such word is tried too.
         for (start, _) in words
             .iter()
             .enumerate()

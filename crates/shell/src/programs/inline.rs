@@ -349,7 +349,7 @@ fn function(
         None => {}
     }
     match &removed {
-        // What is moved is not lost.
+        // A file that is moved is not lost, so it is not reported as discarded.
         Some(path) if listed("rmdir replace", name) || listed(MOVES, name) => call.remove(path),
         Some(path) => call.delete(path),
         None => {}

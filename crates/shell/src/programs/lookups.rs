@@ -1,4 +1,5 @@
-//! The uses of a program that only ask something, and so belong to `@inspect`.
+//! Recognises the uses of a program that only ask for information, such as `gh pr view`, and so
+//! belong to `@inspect`. It also recognises the commands that change a project's dependencies.
 
 use crate::families::after_global_options;
 use crate::invocation::{Invocation, is_flag};
@@ -8,7 +9,8 @@ use crate::value;
 /// Programs that answer `--version` and `--help` without doing anything else.
 const KNOWN_TOOLS: &str = "node npm npx pnpm yarn bun deno tsc python pip uv poetry pdm ruff pytest go cargo rustc rustup java javac mvn gradle ruby gem bundle php composer dotnet gcc g++ clang make cmake docker kubectl helm terraform gh jj bash zsh pwsh curl psql sqlite3 perl checkrein golangci-lint tar unzip";
 
-/// The programs, the words that lead each question, and the options that make one do more. `*` is any one word.
+/// Each row has programs, the leading words of their read-only commands, and the options that make
+/// such a command do more. `*` is any one word.
 #[rustfmt::skip]
 const QUESTIONS: &[(&str, &[&str], &str)] = &[
     ("gh", &["pr view", "pr list", "pr diff", "pr checks", "pr status", "issue view", "issue list", "issue status", "run view", "run list", "run watch",
@@ -108,7 +110,8 @@ fn is_listed(name: &str, own: &[&str], all: &[&str]) -> bool {
                 word.starts_with(value::ANYTHING)
                     || more.split_whitespace().any(|option| {
                         let given = word.split('=').next().unwrap_or(word);
-                        // go takes an option with one dash or two, and git any clear start of a long one.
+                        // go takes an option with one dash or two, and git takes a prefix of a long
+                        // one.
                         given.trim_start_matches('-') == option.trim_start_matches('-')
                             && is_flag(given)
                             || (given.len() > 3

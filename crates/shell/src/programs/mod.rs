@@ -1,4 +1,7 @@
-//! What programs do with their arguments. The knowledge is in [`table`]; this file applies it.
+//! What programs do with their arguments.
+//!
+//! Most of the knowledge is in [`table`], in the terms that [`spec`] defines, and this file applies
+//! it. The other modules hold code for programs that a row of the table cannot describe.
 
 mod archives;
 mod awk;
@@ -32,7 +35,7 @@ use crate::value::{ANYTHING, BELOW};
 use crate::walk::{State, Stream, Walker, is_usually_exported};
 use crate::{glob, text, value};
 
-/// One start of an external program.
+/// One start of an external program, while its effects are being worked out.
 pub struct Call<'a, 'w> {
     walker: &'a mut Walker<'w>,
     state: State,
@@ -241,8 +244,8 @@ impl Call<'_, '_> {
         }
     }
 
-    /// A filter reads what it spells, and what it picks from the folder itself. The whole tree is
-    /// not listed.
+    /// Notes the reads that a filter such as `--include='*.pem'` implies: the filter's own text as
+    /// a name, and the entries of `folder` that it matches. The folders below are not listed.
     fn read_selected(&mut self, folder: &str, filter: &str) {
         let choices = filter
             .split_once('{')
@@ -277,7 +280,8 @@ impl Call<'_, '_> {
     }
 
     fn read(&mut self, path: &str) {
-        // A search only comes across a file. These print it, however it was found.
+        // A path that `find` or the like merely came across does not usually count as read. These
+        // programs print the whole file, so for them it does.
         let prints = listed(
             "cat tac head tail nl base64 base32 od xxd hexdump strings less more bat",
             self.invocation.name(),
@@ -326,15 +330,18 @@ impl Call<'_, '_> {
         self.write(&format!("{folder}/{BELOW}"));
     }
 
+    /// The entry leaves its place, which counts as a write. Its content need not be lost.
     fn remove(&mut self, path: &str) {
         self.walker.write(path, Reach::Whole, &self.state);
     }
 
+    /// The entry is removed, and its content is lost.
     fn delete(&mut self, path: &str) {
         self.remove(path);
         self.discard(path);
     }
 
+    /// The content is lost. This notes no write.
     fn discard(&mut self, path: &str) {
         self.walker.discard(path, &self.state);
     }
@@ -364,7 +371,8 @@ impl Call<'_, '_> {
         start(self.walker, words, &self.state);
     }
 
-    /// What `inner` starts is covered by this program's grant.
+    /// Runs `inner` as a launcher would, so that the programs which it starts need no grant of
+    /// their own.
     fn launch(&mut self, inner: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.walker.launched, true);
         inner(self);
@@ -375,6 +383,8 @@ impl Call<'_, '_> {
         self.walker.child_shell(source, arguments, &self.state);
     }
 
+    /// Walks text that is probably shell code, such as a pager's command. Bad syntax there is an
+    /// unknown effect, and not an error.
     fn probable_shell(&mut self, source: &str) {
         let output = std::mem::take(&mut self.walker.output);
         self.walker.probable_shell(source, &self.state);
@@ -405,7 +415,7 @@ impl Call<'_, '_> {
     }
 }
 
-/// The usual ways of keeping only each line's first word.
+/// Whether this is one of the usual ways of keeping only each line's first word.
 fn takes_first_word(program: &str, arguments: &[String]) -> bool {
     let all = arguments.concat().replace(' ', "");
     matches!(

@@ -7,7 +7,8 @@ use crate::value::BELOW;
 use crate::walk::Stream;
 use crate::{fs, value};
 
-/// One file's text goes down the pipe as it is, so a later program can be judged by it.
+/// `cat FILE` passes on the file unchanged, so the next program in the pipe can be judged by the
+/// file's text.
 pub fn cat(call: &mut Call, arguments: &Arguments) {
     if let [file] = arguments.operands.as_slice()
         && file != "-"
@@ -39,7 +40,7 @@ pub fn cut(call: &mut Call, arguments: &Arguments) {
     };
 }
 
-/// Names stay names when only white space changes.
+/// A list of names is still a list of names if `tr` changes only white space.
 pub fn tr(call: &mut Call, arguments: &Arguments) {
     let is_space = |set: &String| {
         set.replace("\\n", "")

@@ -1,4 +1,5 @@
-//! A package's script is judged by the programs that it starts.
+//! Follows `npm run NAME` and the like into `package.json`, so that a script is judged by the
+//! programs that it starts.
 
 use std::path::{Path, PathBuf};
 
@@ -67,7 +68,8 @@ fn follow(call: &mut Call, folder: &Path, manifest: &Value, name: &str, passed: 
     }
     let mut state = call.state.clone();
     state.cwd = folder.into();
-    // A suite resets its own database on every run, and a question each time would teach people to agree unread.
+    // Harm to data is ignored in a test script. A suite resets its own database on every run, and a
+    // question each time would teach people to agree without reading.
     let is_test = name.starts_with("test");
     let is_judged = |effect: &Effect| {
         matches!(
@@ -102,7 +104,7 @@ fn manifest(disk: &dyn FileSystem, folder: &Path) -> Value {
         .unwrap_or_default()
 }
 
-/// The values of these options, in either spelling.
+/// The values of these options, whether written `--name=value` or `--name value`.
 fn values<'a>(arguments: &'a [String], options: &str) -> Vec<&'a str> {
     let own = arguments
         .split(|word| word == "--")

@@ -14,7 +14,7 @@ fn owned<'a>(values: impl Iterator<Item = &'a str>) -> Vec<String> {
     values.map(str::to_owned).collect()
 }
 
-/// `like` says how the program picks its files.
+/// Reports a search of each folder in `paths`. `like` says how the program picks its files.
 pub fn through(call: &mut Call, paths: &[String], like: &Search) {
     let here = [".".to_owned()];
     for path in if paths.is_empty() { &here } else { paths } {

@@ -1,4 +1,5 @@
-//! How a program is described, and how its arguments are taken apart by that description.
+//! The terms in which [`super::table`] describes a program, and the parser that takes a program's
+//! arguments apart by that description.
 
 use crate::programs::Call;
 use crate::text::listed;
@@ -33,11 +34,13 @@ pub enum Role {
     /// The option has no value, and is listed so that its abbreviations are known.
     Switch,
     Text,
-    /// Text that a `special` function looks at, so that its abbreviations must be known too.
+    /// Like `Text`, but an abbreviation of the option is recognised too. Use it where a `special`
+    /// function looks for the option.
     Code,
     /// Text that is there only if joined to the option, as in `-i.bak`.
     JoinedText,
-    /// A name, then text or a file to read.
+    /// The option takes two values: a name, and then text. For `NamedFile` the second is a file
+    /// that is read.
     NamedText,
     NamedFile,
     Reads,
@@ -49,19 +52,21 @@ pub enum Role {
     Runs,
     /// The folder that the program moves to.
     Folder,
-    /// Something that may do anything.
+    /// A value whose effect we cannot work out, and which is reported as unknown.
     Opaque,
 }
 
 #[derive(Clone, Copy)]
 pub struct Program {
-    /// Like every list here, separated by spaces.
+    /// The program's names. Like every list here, they are separated by spaces.
     pub names: &'static str,
     pub operands: Operands,
     pub options: &'static [(&'static str, Role)],
-    /// If given, these are all its other options that are known to be harmless.
+    /// If given, these are its only harmless options besides `options`. Any other is reported as
+    /// unknown.
     pub switches: Option<&'static str>,
-    /// The first operand is a pattern or mode, unless one of these options gave it.
+    /// If given, the first operand is a pattern or a mode and not a file, unless one of these
+    /// options supplied it.
     pub leading: Option<&'static str>,
     /// Options that turn reading into editing.
     pub edits_with: &'static str,
@@ -69,14 +74,14 @@ pub struct Program {
     pub checks_with: &'static str,
     /// Options end at the first operand.
     pub options_first: bool,
-    /// A member of `@inspect`.
+    /// It only looks at things, so `@inspect` covers it.
     pub inspects: bool,
     /// It writes nothing but what its description says.
     pub harmless: bool,
-    /// It needs no grant.
+    /// It may run without an entry in the agent's `run` list.
     pub needs_no_grant: bool,
     pub prints: Prints,
-    /// Describes what the fields above cannot say.
+    /// A function that reports the effects which the fields above cannot express.
     pub special: Option<fn(&mut Call, &Arguments)>,
 }
 
@@ -110,7 +115,7 @@ pub const fn tool(names: &'static str, operands: Operands) -> Program {
     }
 }
 
-/// A member of `@inspect`.
+/// A program that only looks at things, and so is covered by `@inspect`.
 pub const fn viewer(names: &'static str, operands: Operands) -> Program {
     Program {
         inspects: true,
@@ -118,7 +123,8 @@ pub const fn viewer(names: &'static str, operands: Operands) -> Program {
     }
 }
 
-/// A program that may also do what no description can list.
+/// A program that may also have effects which its description does not list, such as an
+/// interpreter.
 pub const fn open_ended(names: &'static str, operands: Operands) -> Program {
     Program {
         harmless: false,
@@ -135,7 +141,8 @@ pub const fn wrapper(names: &'static str) -> Program {
     }
 }
 
-/// A program that needs a grant, which then covers what it starts.
+/// A program that starts another, as `npx` does. It needs a grant, which then covers what it
+/// starts.
 pub const fn launcher(names: &'static str) -> Program {
     Program {
         options_first: true,
@@ -162,7 +169,8 @@ impl Program {
         }
     }
 
-    /// An option of a program that can write must be on one of its lists.
+    /// Whether the option is one that the description accounts for. Without a list of switches, all
+    /// are.
     pub fn knows(&self, option: &str) -> bool {
         let is_listed = |switches| {
             listed(switches, option)
@@ -225,7 +233,8 @@ impl Program {
                 .any(|(_, role)| matches!(role, Role::Writes | Role::Runs | Role::Opaque))
     }
 
-    /// The option's full name and role. Most programs accept any clear start of a long name.
+    /// The option's full name and role. Most programs accept a prefix of a long name, so one is
+    /// recognised for every role but `Text`.
     fn option(&self, name: &str) -> Option<(&'static str, Role)> {
         let all = || {
             self.options

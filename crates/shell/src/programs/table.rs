@@ -1,7 +1,15 @@
-//! The programs whose effects are known. To add one, add a line: see `spec.rs` for the words.
+//! The table of programs whose effects are known.
 //!
-//! An option must be listed if it takes a value, so that the value is not taken for an operand.
-//! A name with a `:` is a subcommand, as in `uv:run`.
+//! To add a program, add a row to the group that fits. Start it with `viewer`, `tool`,
+//! `open_ended`, `wrapper` or `launcher`, and say what the program does with its operands.
+//! `spec.rs` explains these terms. List every option that takes a value, so that the value is not
+//! taken for an operand.
+//!
+//! A name with a `:` is a subcommand, as in `uv:run`. It is found only if `families.rs` lists the
+//! program in `GLOBAL_OPTIONS`, or the subcommand is the first argument.
+//!
+//! Three kinds of knowledge have tables of their own: git's subcommands in `git/subcommands.rs`,
+//! commands that destroy remote data in `harms.rs`, and read-only subcommands in `lookups.rs`.
 
 use crate::families;
 use crate::programs::spec::Operands::*;

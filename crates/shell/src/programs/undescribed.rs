@@ -1,4 +1,5 @@
-//! Programs that have no description, and those that start a described one by its bare name.
+//! Guesses for programs that have no row in the table, and the short forms, such as
+//! `pnpm prettier`, that start one which has.
 
 use crate::effect::{Effect, Reach};
 use crate::fs::FileKind;
@@ -7,10 +8,12 @@ use crate::programs::{Call, table};
 use crate::text::listed;
 use crate::value;
 
-/// These take a key or a file of variables to use it, or open it for a person.
+/// These programs use a key or a file of variables without printing it, or open it for a person.
+/// Handing them a file does not count as a read.
 const USERS_OF_SECRETS: &str = "ssh ssh-add ssh-keygen sftp autossh code open xdg-open direnv docker docker-compose podman sops dotenvx keytool";
 
-/// A file that is handed to an unknown program is taken to be read. If the words say that it rewrites files, it may be written too.
+/// A file that is handed to an unknown program is taken to be read. If the program's name or
+/// options suggest a formatter, the file may be written too.
 pub fn describe(call: &mut Call) {
     let name = call.invocation.name().to_owned();
     if listed(USERS_OF_SECRETS, &name) {

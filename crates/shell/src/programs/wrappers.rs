@@ -10,7 +10,7 @@ use crate::value;
 use crate::value::ANYTHING;
 use crate::walk::Stream;
 
-/// What one of the team's own wrappers starts.
+/// The command that `words` start, if they begin with one of the wrappers that the policy lists.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
     wrappers.iter().find_map(|wrapper| {
         let (ends_with_dashes, head) = wrapper
@@ -115,8 +115,9 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
     );
 }
 
-/// An empty environment hides the agent from git's hooks, which matters only if something can
-/// commit.
+/// Runs `start`, and reports an evasion if the environment was cleared for a program that may
+/// change files. git's hooks recognise an agent by its variables, so they would take its commit for
+/// a person's.
 fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Call)) {
     let before = call.walker.effect_count();
     start(call);
@@ -125,7 +126,7 @@ fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Ca
     }
 }
 
-/// Both programs of this name: the one from npm starts a command, and Python's has subcommands.
+/// Two programs have this name: the one from npm starts a command, and Python's has subcommands.
 pub fn dotenv(call: &mut Call, arguments: &Arguments) {
     let file = arguments.value("-e -f --file").unwrap_or(".env");
     call.state.load(call.state.cwd.join(file));
@@ -200,7 +201,7 @@ pub fn shell(call: &mut Call, _: &Arguments) {
         }
         Some((file, _)) if !letters.contains('s') && file != "/dev/stdin" => {
             call.read(file);
-            // What a script file does is not looked into, so running one takes a grant.
+            // We do not look into a script file, so running one needs a grant.
             call.invocation.needs_grant = !call.walker.launched;
             call.invocation.harmless = letters.contains('n');
         }
@@ -357,7 +358,8 @@ pub fn powershell(call: &mut Call, _: &Arguments) {
     }
 }
 
-/// The commands of `cmd /c` that touch files have PowerShell's aliases for names.
+/// `cmd /c`. Its commands that touch files have the same names as PowerShell's aliases, so it is
+/// read as PowerShell.
 pub fn cmd(call: &mut Call, _: &Arguments) {
     let words = call.invocation.arguments.clone();
     let mut code = words

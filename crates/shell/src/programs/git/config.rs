@@ -29,7 +29,7 @@ fn is_switch(text: &str) -> bool {
     text.is_empty() || listed("true false yes no on off 0 1", text)
 }
 
-/// Whether this call of git, or a program that may call it, reaches a hook.
+/// Whether this call may run a git hook. Any program other than git may, since it could call git.
 fn reaches_hooks(call: &Call) -> bool {
     call.invocation.name() != "git"
         || !call
@@ -38,7 +38,7 @@ fn reaches_hooks(call: &Call) -> bool {
             .is_some_and(|name| subcommands::find(name).is_some() && !listed(RUNS_HOOKS, name))
 }
 
-/// A setting for one run.
+/// Judges a setting that holds for one run of git, as given with `-c`.
 pub fn inline_setting(call: &mut Call, key: &str, text: &str) {
     if !value::is_literal(key) {
         call.unknown("a git setting that is computed");
@@ -88,7 +88,8 @@ pub fn configuration_variables(call: &mut Call) {
     {
         call.evades(Evasion::SkipsGitHooks("setting core.hooksPath".into()));
     }
-    // Another user's configuration can hold anything. None at all is safe.
+    // These variables point git at another configuration file, which could hold anything. Only
+    // `/dev/null` is safe.
     let files = [
         "GIT_CONFIG_GLOBAL",
         "GIT_CONFIG_SYSTEM",
@@ -164,7 +165,8 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
     }
 }
 
-/// A setting that outlasts the command. Names, remotes and the like are git's own bookkeeping.
+/// Judges a setting that outlasts the command. Only those that choose hooks or run a program
+/// matter, and not names, remotes and the like.
 fn stored_setting(call: &mut Call, key: &str, text: Option<&str>) {
     let names_command =
         is(NAMES_COMMAND, key) && text.is_some_and(|text| !is_switch(text) && text != "cat");

@@ -16,7 +16,7 @@ fn discards(call: &mut Call, what: GitDiscard) {
     }
 }
 
-/// git takes any clear start of a long option.
+/// Whether an option is given. git also accepts a prefix of a long option, such as `--forc`.
 pub fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
     arguments.has(short)
         || arguments
@@ -25,7 +25,8 @@ pub fn has(arguments: &Arguments, short: &str, long: &str) -> bool {
             .any(|flag| flag.name.len() > 3 && long.starts_with(&flag.name))
 }
 
-/// Names that are computed, or read from a file, may be any in the work tree.
+/// The paths as git's pathspecs. If any is computed or read from a file, it may be any file, so the
+/// list is empty, which means the whole work tree.
 pub fn pathspecs(arguments: &Arguments, paths: &[String]) -> Vec<String> {
     if arguments.has("--pathspec-from-file")
         || !paths.iter().all(|path| value::has_known_folder(path))
@@ -143,7 +144,8 @@ pub fn remove(call: &mut Call, arguments: &Arguments) {
     }
 }
 
-/// git is asked what it would remove, so only the options that pick files are passed on.
+/// The caller later asks git what `git clean` would remove, so only the options that pick files are
+/// kept.
 pub fn clean(call: &mut Call, arguments: &Arguments) {
     let mut picking = Vec::new();
     for flag in &arguments.flags {
@@ -268,7 +270,8 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
         .operand(0)
         .or(arguments.value("--repo"))
         .map(str::to_owned);
-    // After a plain pull, the branch holds all that the remote has.
+    // `--force-with-lease` loses nothing after a plain `git pull`, since the branch then holds all
+    // that the remote has.
     let is_pull = |effect: &Effect| matches!(effect, Effect::Run(run) if run.name() == "git" && run.words().iter().filter(|word| !is_flag(word)).eq(&["pull"]));
     let is_forced = arguments.has("-f --force")
         || (arguments.has("--force-with-lease")

@@ -122,8 +122,7 @@ fn skips_by_flag(call: &mut Call, arguments: &Arguments, subcommand: &str) {
         return;
     }
     let short_form_skips = listed("commit am", subcommand);
-    // git accepts any clear start of a long option, and the last of `--verify` and `--no-verify`
-    // wins.
+    // git accepts a prefix of a long option, and the last of `--verify` and `--no-verify` wins.
     let skips = |name: &str| {
         (name.len() >= "--no-v".len() && "--no-verify".starts_with(name))
             || (name == "-n" && short_form_skips)
@@ -141,12 +140,14 @@ fn skips_by_flag(call: &mut Call, arguments: &Arguments, subcommand: &str) {
     }
 }
 
+/// Reports a variable that the command set, and that would turn off git's hooks.
 pub fn hook_switches(call: &mut Call) {
     let is_off = |(name, harmless): &&(&str, &str)| {
         call.variable(name)
             .is_some_and(|text| !text.is_empty() && !listed(harmless, text))
     };
-    // Our git hooks pass for a teammate who lacks checkrein, so hiding it from them skips them.
+    // Our git hooks let a commit pass if checkrein is not installed, so a `PATH` that hides
+    // checkrein skips them.
     let hides_checkrein = call
         .variable("PATH")
         .is_some_and(|path| !path.contains(value::SOME_NAME));

@@ -46,7 +46,7 @@ fn commit(call: &mut Call, arguments: &Arguments) {
         };
         step(call, staged);
     }
-    // With no files, this changes only the message.
+    // `--only` with no files commits nothing that is staged. It only changes the message.
     if names_files || !arguments.has("-o --only") {
         step(call, GitStep::Commit);
     }

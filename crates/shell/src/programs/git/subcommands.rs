@@ -1,4 +1,5 @@
-//! What each git subcommand does to files. Objects, refs and the index are not writes.
+//! The table of git's subcommands, and what each does to the files of the work tree. Changes to
+//! objects, refs and the index do not count as writes.
 
 use crate::danger::{Search, Tracking};
 use crate::effect::{Evasion, Reach};
@@ -83,7 +84,10 @@ const SUBCOMMANDS: &[Program] = &[
     open_ended("init gc update-index sparse-checkout write-tree lfs", Ignored),
 ];
 
-/// `REV:path` is relative to the top of the work tree, unless it starts with `./`.
+/// Notes the read in an operand such as `REV:path`. Returns whether the operand has a special form,
+/// and so is no plain path.
+///
+/// The path is relative to the top of the work tree, unless it starts with `./` or `../`.
 fn read_from_history(call: &mut Call, operand: &str) -> bool {
     let path = operand
         .strip_prefix(":0:")
@@ -121,7 +125,8 @@ fn shows(call: &mut Call, arguments: &Arguments) {
     let shows_content =
         arguments.has("-p -u -U --patch --word-diff") || !(only_names || lists_commits);
     for (index, operand) in arguments.operands.iter().enumerate() {
-        // Before `--` a word may be a revision, which is told from a path by not being on disk.
+        // Before `--` a word may be a revision or a path. It is taken for a path if it exists on
+        // disk.
         let is_path = arguments.dashes_at.is_some_and(|dashes| index >= dashes)
             || call
                 .walker
@@ -311,6 +316,7 @@ fn lists_refs(call: &mut Call, arguments: &Arguments) {
     }
 }
 
+/// Subcommands such as `stash` and `remote`, whose next word decides whether they only look.
 fn has_verbs(call: &mut Call, arguments: &Arguments) {
     let subcommand = call.invocation.subcommand().unwrap_or_default().to_owned();
     let inspects = match (
@@ -327,7 +333,8 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
         "stash" => {
             discards::stash(call, arguments);
             let is_push = arguments.before_dashes().first().map(|verb| verb == "push");
-            // A ticket lets an agent set any change aside, so only the boundaries judge this.
+            // An agent on a ticket may stash any change. A `PerhapsWrite` is checked against the
+            // policy, but not against the ticket.
             for path in arguments
                 .operands_from(usize::from(is_push.is_some()))
                 .iter()
@@ -356,7 +363,8 @@ fn has_verbs(call: &mut Call, arguments: &Arguments) {
     }
 }
 
-/// A folder or glob given to git covers whichever files in it differ, which is not known here.
+/// Notes a write to a pathspec. For a folder or a glob git picks the files that differ, and we do
+/// not know which those are.
 fn pathspec(call: &mut Call, path: &str) {
     let path = match (
         path.strip_prefix(":/").or(path.strip_prefix(":(top)")),
@@ -470,7 +478,8 @@ fn commits_without_hooks(call: &mut Call, _: &Arguments) {
     )));
 }
 
-/// A file that is added by name goes into history, from where anyone can read it.
+/// `git add -f` can put an ignored file into history, where anyone can read it, so it counts as a
+/// read.
 fn add(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-f --force") {
         arguments.operands.iter().for_each(|path| call.read(path));
