@@ -1,4 +1,4 @@
-//! The commands that bash carries out itself.
+//! The effects of the commands that bash carries out itself, such as `cd`, `export` and `eval`.
 
 use std::rc::Rc;
 
@@ -162,7 +162,8 @@ impl Walker<'_> {
         Some(Flow::either(vec![state.clone()]))
     }
 
-    /// Code that runs at some later point: walked now, and again from the state at the end.
+    /// Walks code that runs at some later point, as a trap or an alias does. It is walked now, and
+    /// again from the state in which the shell ends.
     fn later(&mut self, source: &str, state: &State) {
         if source != "-" {
             self.nested(|walker| {
@@ -203,8 +204,8 @@ impl Walker<'_> {
                 failed: vec![state],
             };
         }
-        // bash takes `..` by the text unless told otherwise, so a symlinked folder is left as it
-        // was entered.
+        // Without `-P`, bash resolves `..` from the path's text, so it leaves a symlinked folder
+        // the way it came in.
         let place = self
             .places(&target, &state)
             .into_iter()
@@ -257,8 +258,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Operands written as assignments were made while the words were expanded, and arrive as
-    /// names.
+    /// `export`, `local` and their kin. An operand written as `NAME=value` was already assigned
+    /// while the words were expanded, and only its name arrives here.
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
         let options = options(arguments);
         if options.contains('p')

@@ -1,4 +1,7 @@
-//! Lists, pipes, branches, loops and functions.
+//! Walks lists, pipes, branches, loops and functions.
+//!
+//! Each takes the states that the shell may be in, and returns those that may follow, split by exit
+//! status. So `cd a && rm b` removes `b` only where the `cd` succeeded.
 
 use std::rc::Rc;
 
@@ -45,7 +48,7 @@ fn prints_once(script: &Script) -> bool {
             .all(|(connector, _)| *connector == Connector::And)
 }
 
-/// A round copies the state, which costs far more than a word does.
+/// One pass of a loop copies the state, which costs far more than a word does.
 const STEPS_PER_ROUND: usize = 30;
 
 impl Walker<'_> {
@@ -58,7 +61,8 @@ impl Walker<'_> {
         flow
     }
 
-    /// Runs `walk` for a part of the command whose failure may not show in the exit status.
+    /// Runs `walk` for one part of the command. Unless `decides` is set, a failure of that part may
+    /// not show in the command's exit status.
     fn deciding_if<T>(&mut self, decides: bool, walk: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.decides_status;
         self.decides_status &= decides;
@@ -95,7 +99,8 @@ impl Walker<'_> {
     }
 
     fn list(&mut self, statement: &Statement, states: States) -> Flow {
-        // Only what comes after the last `||`, and after its own right side, is sure to run and to count.
+        // A pipeline decides the exit status only if no `||` can skip it or hide its failure. That
+        // leaves those after the right side of the last `||`.
         let last_or = statement
             .rest
             .iter()
@@ -363,14 +368,16 @@ impl Walker<'_> {
         merge(after)
     }
 
-    /// `break 2` also leaves the loop outside, so that one is told as well.
+    /// Ends a loop. `break 2` also leaves the loop around it, so the states that broke out are
+    /// passed on to that one as well.
     fn end_loop(&mut self, outer: States, mut states: States) -> Flow {
         states.extend(self.left_loop.iter().cloned());
         self.left_loop.extend(outer);
         Flow::either(merge(states))
     }
 
-    /// The states after any number of passes.
+    /// The states after any number of passes. After a few passes the differences are forgotten, so
+    /// that this ends.
     fn until_settled(
         &mut self,
         mut states: States,

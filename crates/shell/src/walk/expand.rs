@@ -1,4 +1,4 @@
-//! From words to arguments: braces, `~`, substitutions, splitting and globs.
+//! Expands words into arguments, as bash does: braces, `~`, substitutions, splitting and globs.
 
 use crate::input::Unreadable;
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
@@ -8,7 +8,7 @@ use crate::walk::state::State;
 use crate::walk::{Walker, braces};
 use crate::{glob, value};
 
-/// The arguments that one word is growing into.
+/// The arguments that one word has expanded to so far.
 #[derive(Default)]
 pub struct Fields {
     done: Vec<Field>,
@@ -104,7 +104,8 @@ impl Walker<'_> {
                     self.spend(found.len());
                     arguments.extend(found);
                 }
-                // Taken as a plain name, the pattern would hide every file that it matches.
+                // The glob matches too many files to list, so the command is given up as too much
+                // work. Passing it on as a plain name would hide every file that it matches.
                 Some(None) => drop(self.spend(usize::MAX)),
                 _ => arguments.push(self.surroundings.disk.platform().argument(field.text)),
             }

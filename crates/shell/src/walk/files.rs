@@ -1,4 +1,5 @@
-//! From a path as a command spells it to the effects on files.
+//! Turns a path as a command spells it into effects on files. This takes account of the folders,
+//! links and moves that earlier parts of the command made.
 
 use std::path::{Path, PathBuf};
 
@@ -29,10 +30,12 @@ fn is_disk(path: &str) -> bool {
 }
 
 impl Walker<'_> {
-    /// Where `path` may be. After a `cd` to an unknown place there are two guesses.
+    /// Where `path` may be. After a `cd` to an unknown place there are two guesses: the last known
+    /// folder, and the project's root.
     pub fn places(&self, path: &str, state: &State) -> Vec<PathBuf> {
         let path = path.replace([INCIDENTAL, STAND_IN], "");
-        // The hook has its own `/proc/self`, so the command's is put in here.
+        // `/proc/self` would mean the hook's own process here, so it is rewritten to what it means
+        // for the command.
         let path = path
             .strip_prefix("/proc/self/cwd/")
             .or_else(|| path.strip_prefix("/proc/self/root"))
@@ -126,7 +129,7 @@ impl Walker<'_> {
         }
     }
 
-    /// Notes that what lies at `path` is thrown away. The write itself is noted apart.
+    /// Notes that what lies at `path` is thrown away. The caller notes the write separately.
     pub fn discard(&mut self, path: &str, state: &State) {
         if path.is_empty() || path.contains(STAND_IN) {
             return;

@@ -1,4 +1,8 @@
 //! Follows a script as bash would, down every branch, and gathers its effects.
+//!
+//! Nothing is run. A value that cannot be known is marked as computed (see [`crate::value`]), and a
+//! branch that cannot be decided is followed both ways. The work is counted in steps, so that a
+//! huge command is refused as unreadable and does not stall the hook.
 
 mod braces;
 mod builtins;
@@ -26,7 +30,8 @@ use crate::{parse, value};
 const MAX_STEPS: usize = 1_000_000;
 const STEPS_PER_LEVEL: usize = 5;
 
-/// Works out what a program does with its arguments. A program may run shell code in turn, so it is given the walker.
+/// Works out what a program does with its arguments. The walk is handed this function because
+/// `programs` is a higher layer, which calls back into the walker for nested shell code.
 pub type StartProgram = fn(&mut Walker, &[String], &State);
 
 pub struct Walker<'a> {
@@ -68,7 +73,8 @@ pub struct Walker<'a> {
     /// Each place that the command moves something to, and where that came from.
     moves: Vec<(PathBuf, PathBuf)>,
     pub secrets: secrets::SecretFlow,
-    /// The packages' scripts that are being followed, by folder and name. One may start itself.
+    /// The package scripts that are being followed, by folder and name. This stops a script that
+    /// starts itself from being followed for ever.
     pub scripts: BTreeSet<(PathBuf, String)>,
 }
 
@@ -119,13 +125,15 @@ pub fn walk(
     let end = walker.script(script, vec![start]);
     walker.decides_status = false;
     walker.run_deferred(0, end);
-    // bash calls some functions by itself, and some clients keep one shell between commands.
+    // Functions that were never called are walked too. bash calls some by itself, and some clients
+    // keep one shell between commands, so a later command could call them.
     while let Some((function, state)) = walker.uncalled.pop() {
         walker.call_function(&function, &[value::SOME_NAME.to_string()], state);
     }
     walker.failure.map_or(Ok(distinct(walker.effects)), Err)
 }
 
+/// Drops repeated effects, and keeps the order of the rest.
 fn distinct(effects: Vec<Effect>) -> Vec<Effect> {
     let (mut seen, mut written) = (HashSet::new(), HashSet::new());
     let mut is_first = Vec::new();
@@ -134,7 +142,8 @@ fn distinct(effects: Vec<Effect>) -> Vec<Effect> {
             Effect::Write(..) => written.insert(effect),
             _ => seen.insert(effect),
         };
-        // It matters whether a file is written again after a program, such as a test runner, has read it.
+        // A write is kept again after a program that may run anything. A file that changes after a
+        // test runner has read it makes that run stale.
         if is_new && matches!(effect, Effect::Run(run) if !run.harmless) {
             written.clear();
         }
@@ -178,8 +187,8 @@ impl Walker<'_> {
             .any(|effect| matches!(effect, Effect::Run(invocation) if !invocation.harmless))
     }
 
-    /// Runs `walk` for a command that another machine or a container runs. Its files are not ours,
-    /// but its data may be.
+    /// Runs `walk` for a command that another machine or a container runs. Only harms are kept: the
+    /// files there are not ours, but the data may be.
     pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
         self.keeping(|effect| matches!(effect, Effect::Harms(_)), walk);
     }
@@ -216,7 +225,8 @@ impl Walker<'_> {
         });
     }
 
-    /// Counts work, and says whether to go on.
+    /// Adds to the count of work done. Returns false once the walk has failed, as it does past
+    /// [`MAX_STEPS`].
     pub fn spend(&mut self, steps: usize) -> bool {
         self.steps = self.steps.saturating_add(steps);
         if self.steps > MAX_STEPS {
@@ -229,7 +239,8 @@ impl Walker<'_> {
         self.failure.get_or_insert(failure);
     }
 
-    /// One level of the text can take two of the walk.
+    /// Whether the walk may go a level deeper. One level of the text can take two of the walk, so
+    /// the limit is twice the parser's.
     fn can_nest(&mut self) -> bool {
         if self.depth >= MAX_NESTING * 2 {
             self.fail(Unreadable::TooDeep);
@@ -249,7 +260,8 @@ impl Walker<'_> {
 
     /// Walks text that this same shell runs, as `eval` does.
     fn evaluate(&mut self, source: &str, state: State) -> Flow {
-        // A name from outside is taken as one word, as in `xargs -I{} sh -c 'wc -l {}'`.
+        // Only a wholly unknown piece makes the code unknown. An unknown file name is taken as one
+        // word, as in `xargs -I{} sh -c 'wc -l {}'`.
         if source.contains(value::ANYTHING) {
             self.unknown("shell code that is computed");
         }
@@ -269,7 +281,8 @@ impl Walker<'_> {
     pub fn child_shell(&mut self, source: &str, arguments: &[String], state: &State) {
         let mut child = state.clone();
         child.pipefail = false;
-        // What was not exported is not there, and may come from the environment instead.
+        // A new shell lacks the variables that were not exported. They become unknown, since the
+        // environment may hold them.
         std::rc::Rc::make_mut(&mut child.variables)
             .retain(|name, variable| variable.exported || name == "0" || is_usually_exported(name));
         child.set_all("@", arguments.iter().map(String::as_str));

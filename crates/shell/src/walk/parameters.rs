@@ -1,4 +1,4 @@
-//! `$name` and the forms of `${…}`.
+//! Expands `$name` and the forms of `${…}`.
 
 use crate::input::Dialect;
 use crate::parse::zsh;
@@ -10,7 +10,8 @@ use crate::walk::expand::Fields;
 use crate::walk::state::State;
 use crate::{glob, value};
 
-/// Trimming a longer value would take time out of proportion.
+/// A longer value counts as unknown when it is trimmed or edited, since trimming tries the pattern
+/// at every position.
 const MAX_EDITED_BYTES: usize = 512;
 
 impl Walker<'_> {
@@ -37,7 +38,7 @@ impl Walker<'_> {
             .as_ref()
             .map(|subscript| self.string(subscript, state));
         let mut values = self.lookup(name, state);
-        // A length, and whether it is set, give nothing away.
+        // `${#name}` and `${name:+word}` do not reveal the value, so they pass on no secret.
         if prefix.is_none()
             && !operator.ends_with('+')
             && !values.iter().all(|text| value::has_known_folder(text))
@@ -125,8 +126,8 @@ impl Walker<'_> {
         }
         let is_set = !values.is_empty()
             && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
-        // Of a variable that the command did not set, the default is the likely value. The rest is
-        // unknown.
+        // If the command did not set the variable, its default is taken as the likely value. If the
+        // command set it to something unknown, the result is unknown.
         let is_inherited = state.values(name).is_none() && values == [SOME_NAME.to_string()];
         match operator
             .strip_prefix(':')
@@ -204,8 +205,8 @@ impl Walker<'_> {
     }
 }
 
-/// Part of an outside name is still an outside name. Part of the command's own text could be
-/// anything.
+/// The mark for an unknown part of `text`. Part of a name from outside is still such a name, but
+/// part of the command's own text could be anything, even an option.
 fn unknown_like(text: &str) -> String {
     if text.contains([SOME_NAME, BELOW]) && !text.contains(ANYTHING) {
         SOME_NAME
@@ -252,7 +253,8 @@ fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
     Some(kept.unwrap_or(text).to_owned())
 }
 
-/// A subscript of zsh's, as bash would have it. That of a string picks letters, which is not followed.
+/// Turns a subscript of zsh's into bash's. On a string zsh's subscript picks letters, which is left
+/// unknown.
 fn zsh_index(index: &str, values: &[String]) -> String {
     match index.parse::<usize>() {
         Ok(number @ 1..) if values.len() > 1 => (number - 1).to_string(),

@@ -165,8 +165,8 @@ impl Walker<'_> {
         }
     }
 
-    /// `source FILE`. A file that sets no variable is not loaded, since the shell's complaints
-    /// would quote it.
+    /// `source FILE`. If the file does not start with an assignment it counts as read and not as
+    /// loaded, since the shell's error messages would print its lines.
     pub(super) fn source_file(&mut self, path: &str, state: &mut State) {
         let file = self
             .places(path, state)

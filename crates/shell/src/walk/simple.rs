@@ -1,4 +1,4 @@
-//! One simple command: its assignments, its redirects, and what its name stands for.
+//! Walks one simple command: its assignments, its redirects, and what its name stands for.
 
 use std::rc::Rc;
 

@@ -8,7 +8,7 @@ use crate::danger::Secret;
 use crate::syntax::Command;
 use crate::value::{ANYTHING, SOME_NAME};
 
-/// More possibilities than this are merged into one that knows less.
+/// More states than this are merged into one, in which whatever they disagree on is unknown.
 const MAX_STATES: usize = 16;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,8 +32,8 @@ impl Eq for Function {}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct State {
-    /// False after `exit` and the like. Such code is still judged, but leaves no mark on what
-    /// follows.
+    /// False after `exit` and the like. Code that cannot be reached is still judged, but its state
+    /// is dropped wherever another branch can be reached.
     pub reachable: bool,
     /// The last directory that was known.
     pub cwd: Rc<Path>,
@@ -48,7 +48,7 @@ pub struct State {
     pub pipefail: bool,
     /// The files whose variables have been set.
     pub loaded: Vec<Secret>,
-    /// Set once a variable with a computed name has been assigned.
+    /// Set by `declare -n`, `-l` or `-u`. We do not follow those, so every variable is then unknown.
     pub variables_unsure: bool,
     /// The positional parameters are the variable `@`.
     pub variables: Rc<BTreeMap<String, Variable>>,
@@ -152,6 +152,7 @@ impl State {
 /// Never empty.
 pub type States = Vec<State>;
 
+/// Drops repeated states, and unreachable ones if any other is left.
 pub fn merge(mut states: States) -> States {
     if states.len() == 1 {
         return states;
@@ -171,6 +172,7 @@ pub fn merge(mut states: States) -> States {
     distinct
 }
 
+/// Merges all the states into one that keeps only what they agree on.
 pub fn widen(states: States) -> States {
     states
         .into_iter()
