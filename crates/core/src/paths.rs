@@ -124,7 +124,7 @@ pub fn is_generated(path: &str) -> bool {
 
 /// Whether a file is prose, or settings that a test runner needs. Neither is production code, so
 /// both may be written before the tests.
-pub fn is_inert(path: &str) -> bool {
+pub fn is_prose_or_test_setup(path: &str) -> bool {
     let name = base_name(path);
     listed("md mdx rst", extension(path))
         || listed(

@@ -6,7 +6,7 @@
 use checkrein_shell::text::{base_name, listed};
 
 use crate::docs::pages;
-use crate::docs::words::{Word, is_compound, is_shouted, may_be_name, words};
+use crate::docs::words::{Word, is_compound, is_upper_snake_case, may_be_name, words};
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::extension;
@@ -264,7 +264,7 @@ fn kind_of(word: &Word, line: &str) -> Option<Kind> {
         defines_flag(word).then_some(Kind::Flag)
     } else if is_declared(word) || opens_body(word) {
         Some(Kind::Declared)
-    } else if is_shouted(word.text) {
+    } else if is_upper_snake_case(word.text) {
         // A name with an underscore at either end is only a fragment, from which the code builds a
         // full name.
         (word.text.trim_matches('_') == word.text).then_some(Kind::Variable)

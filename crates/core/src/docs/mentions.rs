@@ -126,12 +126,12 @@ fn is_used_as_name(word: &Word, setting: Setting) -> bool {
         return false;
     }
     if is_in_path {
-        return super::words::is_shouted(word.text);
+        return super::words::is_upper_snake_case(word.text);
     }
     match setting {
         Setting::Prose => {
             is_compound(word.text) && !word.text.starts_with(char::is_uppercase)
-                || super::words::is_shouted(word.text)
+                || super::words::is_upper_snake_case(word.text)
         }
         Setting::Heading => true,
         _ if is_compound(word.text) => true,

@@ -72,7 +72,7 @@ pub fn is_compound(word: &str) -> bool {
 }
 
 /// Whether a word is written like `SHOP_DATA_DIR`.
-pub fn is_shouted(word: &str) -> bool {
+pub fn is_upper_snake_case(word: &str) -> bool {
     is_compound(word) && !word.contains(|c: char| c.is_ascii_lowercase())
 }
 

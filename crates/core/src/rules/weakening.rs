@@ -32,7 +32,7 @@ pub struct Versions<'a> {
 }
 
 #[derive(Debug, Default)]
-struct Census {
+struct DeclaredTests {
     /// Each test's name, and whether it is skipped.
     tests: Vec<(String, bool)>,
     /// For each of those, the number of the line that declares it.
@@ -88,7 +88,7 @@ pub fn reads(path: &str) -> bool {
 
 /// The names of the tests that a text declares.
 pub fn names(path: &str, text: &str) -> BTreeSet<String> {
-    Census::of(path, text)
+    DeclaredTests::of(path, text)
         .tests
         .into_iter()
         .map(|(name, _)| name)
@@ -112,19 +112,21 @@ impl Weakening {
     }
 }
 
-impl Census {
+impl DeclaredTests {
     fn of(path: &str, text: &str) -> Self {
-        let mut census = Self::default();
+        let mut declared_tests = Self::default();
         let mut is_skipped_next = false;
         let mut is_declared_next = false;
         let mut lines = text.lines().map(str::trim).peekable();
         let mut number = 0;
         while let Some(line) = lines.next() {
-            census.starts.resize(census.tests.len(), number.max(1) - 1);
+            declared_tests
+                .starts
+                .resize(declared_tests.tests.len(), number.max(1) - 1);
             number += 1;
             let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
             if listed(SCRIPTS, extension(path))
-                && census.add_call(line, lines.peek().copied().unwrap_or_default())
+                && declared_tests.add_call(line, lines.peek().copied().unwrap_or_default())
             {
                 continue;
             }
@@ -135,27 +137,29 @@ impl Census {
                 continue;
             }
             if starts(&SKIPS_INSIDE) {
-                match census.tests.last_mut() {
+                match declared_tests.tests.last_mut() {
                     Some((_, is_skipped)) => *is_skipped = true,
-                    None => census.skipped_groups.push(String::new()),
+                    None => declared_tests.skipped_groups.push(String::new()),
                 }
             } else if line.starts_with("pytestmark") && line.contains("mark.skip") {
-                census.skipped_groups.push(String::new());
+                declared_tests.skipped_groups.push(String::new());
             } else if line.split(' ').take(3).any(|word| word == "class") {
-                census
+                declared_tests
                     .skipped_groups
                     .extend(std::mem::take(&mut is_skipped_next).then(|| line.to_owned()));
             } else if let Some(name) = function(line, is_declared_next) {
                 let is_test = std::mem::take(&mut is_declared_next)
                     || (extension(path) != "rs" && name.to_lowercase().starts_with("test"));
                 let is_skipped = std::mem::take(&mut is_skipped_next);
-                census
+                declared_tests
                     .tests
                     .extend(is_test.then(|| (name.to_owned(), is_skipped)));
             }
         }
-        census.starts.resize(census.tests.len(), number.max(1) - 1);
-        census
+        declared_tests
+            .starts
+            .resize(declared_tests.tests.len(), number.max(1) - 1);
+        declared_tests
     }
 
     /// The trimmed lines of each test that runs. Tests of one name count as one.
@@ -259,8 +263,8 @@ fn function(line: &str, is_marked: bool) -> Option<&str> {
 /// The names of the tests that ran before and do not now, each with how it was stopped. A test may have been renamed.
 pub fn stopped(file: &Versions) -> Vec<(Weakening, String)> {
     let (before, after) = (
-        Census::of(file.path, file.before),
-        Census::of(file.path, file.after),
+        DeclaredTests::of(file.path, file.before),
+        DeclaredTests::of(file.path, file.after),
     );
     let running: BTreeSet<_> = after.running().collect();
     let declared: BTreeSet<_> = after.tests.iter().map(|(name, _)| name.as_str()).collect();
@@ -288,8 +292,8 @@ pub fn weakenings<'a>(
         .map(|file| {
             (
                 file.path,
-                Census::of(file.path, file.before),
-                Census::of(file.path, file.after),
+                DeclaredTests::of(file.path, file.before),
+                DeclaredTests::of(file.path, file.after),
             )
         })
         .collect();
@@ -298,12 +302,12 @@ pub fn weakenings<'a>(
     let mut gained: BTreeMap<&str, isize> = BTreeMap::new();
     for (file, (path, before, after)) in files.iter().zip(&counted) {
         let mut stopped: BTreeMap<&str, isize> = BTreeMap::new();
-        for (census, step) in [(before, -1), (after, 1)] {
-            census
+        for (declared_tests, step) in [(before, -1), (after, 1)] {
+            declared_tests
                 .tests
                 .iter()
                 .for_each(|(name, _)| *gained.entry(name).or_default() += step);
-            census
+            declared_tests
                 .running()
                 .for_each(|name| *stopped.entry(name).or_default() -= step);
         }

@@ -25,8 +25,8 @@ impl Ticket {
             Some((_, approval)) if self.has_passed(Gate::Plan) => approval
                 .grants
                 .clone()
-                .unwrap_or_else(|| self.first_grants()),
-            _ if self.origin.version == 1 && self.skips(Phase::Plan) => self.first_grants(),
+                .unwrap_or_else(|| self.version1_grants()),
+            _ if self.origin.version == 1 && self.skips(Phase::Plan) => self.version1_grants(),
             _ => self.asked_grants(),
         }
     }
@@ -48,7 +48,7 @@ impl Ticket {
     }
 
     /// The grants as version 1 read them from the documents, for a ticket that has none stored.
-    fn first_grants(&self) -> Grants {
+    fn version1_grants(&self) -> Grants {
         let plan = self.document("plan.md");
         let tasks = self.tasks();
         let in_prose = [plan, self.document(self.task_file())]

@@ -48,7 +48,7 @@ fn without_boxes(meaning: String) -> String {
     meaning.replace("• [ ]", "•")
 }
 
-fn first_meaning(documents: &BTreeMap<String, String>) -> String {
+fn version1_meaning(documents: &BTreeMap<String, String>) -> String {
     approved_meaning(documents, |_, text| version1::meaning(text))
 }
 
@@ -201,8 +201,8 @@ impl Ticket {
 
     /// Whether a review's hash stands for the plan as it is now.
     pub fn is_plan_hashed_as(&self, hash: &str) -> bool {
-        let as_first = || digest(first_meaning(&self.shown_at(Gate::Plan)).as_bytes());
-        hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && hash == as_first())
+        let as_version1 = || digest(version1_meaning(&self.shown_at(Gate::Plan)).as_bytes());
+        hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && hash == as_version1())
     }
 
     /// Whether the documents still say what was approved. The approval keeps the text that was
@@ -212,11 +212,12 @@ impl Ticket {
         let shown = &approval.shown;
         let now = &self.shown_at(approval.gate);
         // Version 1 let a formatter rewrite a block of code, and kept no record of it.
-        let is_from_first =
-            || self.origin.version == 1 && approval.hash == digest(first_meaning(shown).as_bytes());
+        let is_from_version1 = || {
+            self.origin.version == 1 && approval.hash == digest(version1_meaning(shown).as_bytes())
+        };
         shown == now
             || without_boxes(self.meaning_of(shown)) == without_boxes(self.meaning_of(now))
-            || (is_from_first() && first_meaning(shown) == first_meaning(now))
+            || (is_from_version1() && version1_meaning(shown) == version1_meaning(now))
     }
 
     /// Whether a person approved these documents as they are now, or skipped the stage.

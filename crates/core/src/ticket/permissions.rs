@@ -223,7 +223,7 @@ impl WritePermissions {
     /// Whether this part must wait until the tests are frozen.
     pub fn is_production(&self, policy: &Policy, part: &str) -> bool {
         !(paths::is_test(policy, part)
-            || paths::is_inert(part)
+            || paths::is_prose_or_test_setup(part)
             || paths::is_generated(part)
             || self.stubs.covers(part))
     }

@@ -7,7 +7,7 @@ use crate::markdown;
 use crate::ticket::Gate;
 
 /// Evens out what people type differently: letter case, the kind of dash, and a final full stop.
-fn forgiven(text: &str) -> String {
+fn normalized(text: &str) -> String {
     let text = text.trim();
     let dashes = ['—', '–', '‒', '―', '−', '‐', '‑'];
     text.strip_suffix('.')
@@ -23,10 +23,10 @@ fn forgiven(text: &str) -> String {
 pub fn gate_of(message: &str) -> Option<Gate> {
     let message = Some(message)
         .filter(|message| message.trim().len() < 64)
-        .map(forgiven)?;
+        .map(normalized)?;
     Gate::ALL
         .into_iter()
-        .find(|gate| forgiven(gate.phrase()) == message)
+        .find(|gate| normalized(gate.phrase()) == message)
 }
 
 /// Whether a message that opens nothing reads as if it was meant to.

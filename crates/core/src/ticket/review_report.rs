@@ -128,7 +128,7 @@ fn fixed(value: &str) -> Result<Vec<String>, String> {
 }
 
 /// What follows a blocking severity that labels a line: `### HIGH: …`, `**Critical** …`, `[High]`.
-fn after_grave_label(line: &str) -> Option<String> {
+fn after_blocking_label(line: &str) -> Option<String> {
     let line = line
         .trim_start_matches(|c: char| !c.is_alphanumeric())
         .to_lowercase();
@@ -241,7 +241,7 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
     let mut in_finding = false;
     let mut in_fixed = false;
     let mut has_fixed_line = false;
-    let mut under_grave = false;
+    let mut under_blocking_label = false;
     let malformed_finding = |line: &str| {
         format!(
             "this reads as a finding, and is not in that form: \"{}\"",
@@ -262,10 +262,10 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
             && item_text(line).is_some()
             && ids(own.split(' ').next().unwrap_or_default()).len() == 1;
         in_fixed = lists_fixed || (in_fixed && line.trim().is_empty());
-        let heads_grave = if line.trim().is_empty() {
+        let follows_blocking_label = if line.trim().is_empty() {
             false
         } else {
-            std::mem::take(&mut under_grave)
+            std::mem::take(&mut under_blocking_label)
         };
         if label == "fixed" || lists_fixed {
             report
@@ -304,16 +304,16 @@ pub fn parse(text: &str) -> Result<ReviewReport, String> {
         {
             last.text = clipped(&format!("{} {line}", last.text), 1_000);
             in_finding = true;
-        } else if let Some(rest) = after_grave_label(line) {
-            under_grave = !rest.contains(char::is_alphanumeric);
+        } else if let Some(rest) = after_blocking_label(line) {
+            under_blocking_label = !rest.contains(char::is_alphanumeric);
             // "**High** confidence" and a line of code are no findings.
             let is_titled = line.starts_with(['#', '['])
                 || (rest.trim_start_matches('*').starts_with(':')
                     && line.trim_start_matches('*').starts_with(char::is_uppercase));
-            if !under_grave && !is_tally(&rest) && (is_titled || !paths(line).is_empty()) {
+            if !under_blocking_label && !is_tally(&rest) && (is_titled || !paths(line).is_empty()) {
                 return Err(malformed_finding(line));
             }
-        } else if heads_grave && item_text(line).is_some() && !is_tally(own) {
+        } else if follows_blocking_label && item_text(line).is_some() && !is_tally(own) {
             return Err(malformed_finding(line));
         }
     }

@@ -140,8 +140,8 @@ pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
 
 /// `state` is what [`revision`] gave at some time, in this version or in the first.
 pub fn is_at_revision(ticket: &Ticket, work: &WorkFacts, state: &str) -> bool {
-    let as_first = |content| revision_of(ticket, content, version1::meaning) == state;
-    revision(ticket, work) == state || work.version1.as_ref().is_some_and(as_first)
+    let as_version1 = |content| revision_of(ticket, content, version1::meaning) == state;
+    revision(ticket, work) == state || work.version1.as_ref().is_some_and(as_version1)
 }
 
 fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) -> String {

@@ -206,11 +206,12 @@ pub fn problems(
             .filter(|path| is_missing(path))
             .map(|path| format!("the prior art {path} does not exist")),
     );
-    let strangers = reviewers(plan, policy)
+    let unknown_reviewers = reviewers(plan, policy)
         .into_iter()
         .filter(|name| policy.agent(name).is_none() && !SHIPPED_AGENTS.contains(&name.as_str()));
-    problems
-        .extend(strangers.map(|name| format!("the reviewer {name} has no entry in the policy")));
+    problems.extend(
+        unknown_reviewers.map(|name| format!("the reviewer {name} has no entry in the policy")),
+    );
     problems
 }
 
