@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use checkrein_core::loss::disposable::is_made_folder;
+use checkrein_core::loss::disposable::is_made_when_ignored;
 use checkrein_core::paths;
 use checkrein_core::text::without_bom;
 use serde_json::Value;
@@ -125,7 +125,7 @@ fn of_ignore_file(source: &'static str, text: &str) -> Imported {
             .next()
             .unwrap_or_default();
         // These are listed to keep an index small, and hold no secret.
-        let is_bulk = is_made_folder(name, true)
+        let is_bulk = is_made_when_ignored(name)
             || paths::is_lockfile(name)
             || name == ".git"
             || name.ends_with(".log");

@@ -221,10 +221,7 @@ impl Assessor<'_> {
         for path in status.dirty.keys() {
             let file = on_disk(&tree.root, path);
             let is_made = status.untracked.contains(path)
-                && path
-                    .rsplit('/')
-                    .skip(1)
-                    .any(|folder| disposable::is_made_folder(folder, false));
+                && path.rsplit('/').skip(1).any(disposable::is_always_made);
             if !is_made && above(&file).iter().any(|target| target.takes(&file)) {
                 self.changed_file(tree, &status, path)?;
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::UNIX_EPOCH;
 
-use checkrein_core::loss::disposable::is_made_folder;
+use checkrein_core::loss::disposable::is_always_made;
 use checkrein_core::text::clipped;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, walk_folder};
@@ -155,7 +155,7 @@ impl Layer {
     /// Keeps what git ignores, and gives the other files that were written or removed.
     pub fn keep_only_builds(&self, root: &Path) -> Result<Vec<String>> {
         let [changes, old] = ["changes", "old"].map(|name| self.0.join(name));
-        let is_made = |path: &str| is_made_folder(base_name(path), false);
+        let is_made = |path: &str| is_always_made(base_name(path));
         let written = walk_folder(&Disk, &changes, usize::MAX, &|path| {
             path != ".git" && !is_made(path)
         });

@@ -43,7 +43,12 @@ enum Ignored {
 
 fn is_made(folder: &Path, ignored: Ignored) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    disposable::is_made_folder(&name, ignored == Ignored::Yes)
+    let has_made_name = if ignored == Ignored::Yes {
+        disposable::is_made_when_ignored(&name)
+    } else {
+        disposable::is_always_made(&name)
+    };
+    has_made_name
         || ["CACHEDIR.TAG", "pyvenv.cfg"]
             .iter()
             .any(|mark| folder.join(mark).exists())

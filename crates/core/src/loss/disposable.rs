@@ -21,12 +21,14 @@ const MADE_IF_IGNORED: &str = "dist build _build .build out .output target bin o
 const MADE_FILES: &str = "pyc pyo o a so dylib dll exe class jar wasm map log tsbuildinfo prof \
                           out test whl pid DS_Store coverage eslintcache";
 
-/// Whether a folder of this name holds only what a tool made. Some names, such as `build`, count
-/// only if git ignores the folder.
-pub fn is_made_folder(name: &str, is_ignored: bool) -> bool {
-    listed(ALWAYS_MADE, name)
-        || name.ends_with(".egg-info")
-        || (is_ignored && (listed(MADE_IF_IGNORED, name) || name.starts_with("cmake-build-")))
+/// Whether a folder of this name holds only what a tool made, whatever git says of it.
+pub fn is_always_made(name: &str) -> bool {
+    listed(ALWAYS_MADE, name) || name.ends_with(".egg-info")
+}
+
+/// Whether a folder of this name holds only what a tool made, given that git ignores it.
+pub fn is_made_when_ignored(name: &str) -> bool {
+    is_always_made(name) || listed(MADE_IF_IGNORED, name) || name.starts_with("cmake-build-")
 }
 
 /// Whether a tool made this file, which git ignores. A program with no extension comes from a
@@ -78,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_common_name_is_a_build_folder_only_if_git_ignores_it() {
-        assert!(is_made_folder("node_modules", false) && is_made_folder("target", true));
-        assert!(!is_made_folder("target", false) && !is_made_folder("data", true));
+        assert!(is_always_made("node_modules") && is_made_when_ignored("target"));
+        assert!(!is_always_made("target") && !is_made_when_ignored("data"));
     }
 }
