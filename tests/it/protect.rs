@@ -355,3 +355,21 @@ fn an_ignored_scratch_folder_is_a_persons_and_a_cache_is_not() {
     repo.gives("ask", &["rm -rf tmp", "rm tmp/notes.md"]);
     repo.gives("allow", &["rm -rf .ruff_cache"]);
 }
+
+#[test]
+fn a_dry_run_that_is_turned_off_is_a_real_run() {
+    let repo = Repo::with(&[(".ai/policy.toml", "version = 1\n")]);
+    for (flags, verdict) in [
+        ("--dry-run", "allow"),
+        ("--dry-run=server", "allow"),
+        ("--dry-run=false", "ask"),
+        ("--dry-run=none", "ask"),
+        ("--dry-run=$MODE", "ask"),
+        ("--dry-run=client --dry-run=none", "ask"),
+    ] {
+        let explained = repo.sh(&format!(
+            "allowlist explain --format json 'kubectl delete ns shop {flags}'"
+        ));
+        assert_eq!(explained.json()["verdict"], verdict, "{flags}");
+    }
+}

@@ -149,11 +149,17 @@ const STARTS_BY_NAME: &str = "pnpm yarn bun python php ruby node";
 const REACH_ELSEWHERE: &str = "docker podman docker-compose podman-compose kubectl oc ssh heroku";
 
 fn is_dry_run(invocation: &Invocation) -> bool {
-    let is_dry = |word: &String| {
-        (word.starts_with("--dry-run") && word != "--dry-run=none")
-            || listed("--dryrun --analyze --help -help --version", word)
-    };
-    invocation.arguments.iter().any(is_dry)
+    // The flag may be given more than once, and the last one decides. A value that is not known may turn it off.
+    let mut flags = invocation
+        .arguments
+        .iter()
+        .filter_map(|word| word.strip_prefix("--dry-run"));
+    let is_dry = flags.next_back().is_some_and(|value| {
+        value.is_empty() || listed("=true =1 =client =server =all", &value.to_lowercase())
+    });
+    let only_tells = |word: &String| listed("--dryrun --analyze --help -help --version", word);
+    is_dry
+        || invocation.arguments.iter().any(only_tells)
         || invocation.arguments.last().is_some_and(|word| word == "-h")
 }
 
