@@ -317,6 +317,8 @@ fn the_report_counts_what_git_holds() {
 #[ignore = "needs the pinned tools"]
 fn the_reports_page_shows_in_a_browser_and_runs_nothing() {
     let repo = with_history();
+    // Weeks stand side by side only once there are several.
+    repo.ok(r#"GIT_AUTHOR_DATE="$(($(date +%s) - 60 * 86400)) +0000" git commit -qn --allow-empty -m Earlier"#);
     let shown = repo.ok("checkrein report --format html >../report.html; chromium --headless --no-sandbox --dump-dom file://$T/report.html 2>/dev/null");
     has(
         &shown,

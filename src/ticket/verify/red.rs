@@ -3,7 +3,7 @@
 use checkrein_core::paths;
 use checkrein_core::results::Trial;
 use checkrein_core::results::comparison::{OnBase, on_base};
-use checkrein_core::results::missing::PlannedCode;
+use checkrein_core::results::missing::{PlannedCode, planned_and_missing};
 use checkrein_core::results::red::{ChangedTests, Red};
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::ticket::record::{Outcome, RedFile};
@@ -108,8 +108,8 @@ pub(super) fn run(
     lint(verifier, ticket, work, base, seen)
 }
 
-/// Runs the lint while the tests can still be mended. It may rightly fail for want of the code, which only its output
-/// tells. So a failure holds the freeze back once, and the same tests pass the second time.
+/// Runs the lint while the tests can still be mended. It may rightly fail for want of the code, and not every linter says
+/// so in words that we know. So any other failure holds the freeze back once, and the same tests pass the second time.
 fn lint(
     verifier: &Verifier,
     ticket: &Ticket,
@@ -124,7 +124,16 @@ fn lint(
     for command in &work.checks(verifier.policy).lint {
         let tried = verifier.run_aloud(command)?;
         let fails_alike = |there: Trial| on_base(&tried.trial, &[], &there) == OnBase::FailsAlike;
-        if tried.trial.has_passed() || base.trial(command).is_some_and(fails_alike) {
+        let output = tried.output(verifier.root);
+        let misses_planned_code = |file: &RedFile| {
+            with_planned_code(verifier, ticket, |planned| {
+                planned_and_missing(&output, &file.path, planned).is_some()
+            })
+        };
+        if tried.trial.has_passed()
+            || seen.red.iter().any(misses_planned_code)
+            || base.trial(command).is_some_and(fails_alike)
+        {
             continue;
         }
         seen.add(&tried, None);
@@ -164,12 +173,22 @@ pub fn judge(
     tried: &Tried,
     base: impl FnOnce() -> Option<Trial>,
 ) -> Red {
+    let output = tried.output(verifier.root);
+    with_planned_code(verifier, ticket, |planned| {
+        file.judge(&tried.trial, &output, planned, base)
+    })
+}
+
+fn with_planned_code<T>(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    ask: impl FnOnce(&PlannedCode) -> T,
+) -> T {
     let mut granted = Vec::from_iter(ticket.grants().files);
     granted.retain(|path| !paths::is_test(verifier.policy, path));
-    let planned = PlannedCode {
+    ask(&PlannedCode {
         files: granted.iter().map(String::as_str).collect(),
         covers: &|path| is_named(&granted, path),
         exists: &|path| verifier.root.join(path).exists(),
-    };
-    file.judge(&tried.trial, &tried.output(verifier.root), &planned, base)
+    })
 }

@@ -108,7 +108,8 @@ fn load_error(line: &str) -> Option<LoadError> {
             LoadError::Other
         });
     }
-    if let Some((place, message)) = line.split_once(": ")
+    // `go vet` prints the compiler's errors after its own name.
+    if let Some((place, message)) = line.trim_start_matches("vet: ").split_once(": ")
         && place.contains(".go:")
         && !line.starts_with([' ', '\t'])
     {
