@@ -7,6 +7,7 @@ use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::short_digest;
 use checkrein_core::ticket::Ticket;
+use checkrein_core::ticket::documents::ordering;
 use checkrein_core::ticket::documents::tasks;
 use checkrein_core::ticket::documents::tasks::{Task, key};
 use checkrein_core::ticket::permissions::{WritePermissions, is_named};
@@ -141,11 +142,12 @@ fn task_problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> 
 
 /// What is to be carried out, if it can be.
 fn checked_jobs(ticket: &Ticket, policy: &Policy) -> Result<(Source, Vec<Task>)> {
-    let (source, all) = if whole_plan::applies_to(ticket) {
+    let (source, mut all) = if whole_plan::applies_to(ticket) {
         (Source::WholePlan, whole_plan::jobs(ticket, policy))
     } else {
         (Source::TaskList, ticket.tasks())
     };
+    ordering::spell_out_ranges(&mut all);
     let (what, problems) = match source {
         Source::WholePlan => ("plan", plan_problems(ticket, policy)),
         Source::TaskList => ("tasks", task_problems(ticket, policy, &all)),

@@ -1,6 +1,6 @@
 //! What each of a ticket's documents must hold. Every function here is of text alone.
 
-mod ordering;
+pub mod ordering;
 pub mod plan;
 pub mod scope;
 pub mod spec;

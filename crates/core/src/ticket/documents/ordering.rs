@@ -1,17 +1,18 @@
 //! The order that a list of tasks implies: Spec Kit's phases and `[P]`, Kiro's waves, and ranges.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
 use crate::ticket::documents::tasks::{Task, key, order};
 
-/// Stands between the two ends of a range, until the whole list is known.
+/// Stands between the two ends of a range. Spelt out, the ranges of a long list would hold the square of its length.
 pub const RANGE: char = '…';
 
 /// `phases` has, for each task, how many headings of a phase or a wave stand above it.
 pub fn complete(tasks: &mut [Task], phases: &[usize], page: &str) {
-    spell_out_ranges(tasks);
+    split_broken_ranges(tasks);
     match waves(page, tasks) {
         Some(waves) => follow_waves(tasks, &waves),
         None => follow_phases(tasks, phases),
@@ -100,23 +101,50 @@ fn pairs_outside_the_waves(tasks: &[Task], own: usize, task: &Task) -> Vec<(usiz
     pairs
 }
 
-fn spell_out_ranges(tasks: &mut [Task]) {
+/// Where each task stands in its list. Of two with one id, the first counts.
+pub struct Positions(BTreeMap<String, usize>);
+
+impl Positions {
+    pub fn of(tasks: &[Task]) -> Self {
+        let mut positions = BTreeMap::new();
+        for (position, task) in tasks.iter().enumerate() {
+            positions.entry(key(&task.id)).or_insert(position);
+        }
+        Self(positions)
+    }
+
+    pub fn of_id(&self, id: &str) -> Option<usize> {
+        self.0.get(&key(id)).copied()
+    }
+
+    /// The positions that an id or a range names. `None` if it names no task.
+    pub fn named_by(&self, entry: &str) -> Option<RangeInclusive<usize>> {
+        let (first, last) = entry.split_once(RANGE).unwrap_or((entry, entry));
+        Some(self.of_id(first)?..=self.of_id(last)?).filter(|range| !range.is_empty())
+    }
+}
+
+/// The ends of a range that names no tasks stay, so that one which is no task is reported.
+fn split_broken_ranges(tasks: &mut [Task]) {
+    let positions = Positions::of(tasks);
+    let split = |entry: &String| match positions.named_by(entry) {
+        Some(_) => vec![entry.clone()],
+        None => entry.split(RANGE).map(str::to_owned).collect(),
+    };
+    for task in tasks {
+        task.depends_on = task.depends_on.iter().flat_map(split).collect();
+    }
+}
+
+/// Puts the ids of a range's tasks in its place.
+pub fn spell_out_ranges(tasks: &mut [Task]) {
+    let positions = Positions::of(tasks);
     let ids: Vec<_> = tasks.iter().map(|task| task.id.clone()).collect();
-    let position = |id: &str| ids.iter().position(|own| key(own) == key(id));
-    for task in tasks
-        .iter_mut()
-        .filter(|task| task.depends_on.iter().any(|id| id.contains(RANGE)))
-    {
-        let spelt_out = |entry: &String| {
-            let range = entry
-                .split_once(RANGE)
-                .and_then(|(first, last)| ids.get(position(first)?..=position(last)?));
-            // An end that is no task stays, and is reported.
-            range.filter(|range| !range.is_empty()).map_or_else(
-                || entry.split(RANGE).map(str::to_owned).collect(),
-                <[String]>::to_vec,
-            )
-        };
+    let spelt_out = |entry: &String| match positions.named_by(entry) {
+        Some(range) if entry.contains(RANGE) => ids.get(range).unwrap_or_default().to_vec(),
+        _ => vec![entry.clone()],
+    };
+    for task in tasks {
         task.depends_on = task.depends_on.iter().flat_map(spelt_out).collect();
     }
 }

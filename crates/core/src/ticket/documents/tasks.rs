@@ -11,6 +11,7 @@ use crate::markdown::paths::paths;
 use crate::markdown::{checkbox, indent, item_text, plain_words};
 use crate::policy::Policy;
 use crate::text::one_line;
+use crate::ticket::documents::ordering::Positions;
 use crate::ticket::documents::scope::PlannedFile;
 use crate::ticket::documents::tasks::notes::{Entry, Form, Place};
 use crate::ticket::documents::{ordering, scope};
@@ -29,6 +30,7 @@ pub struct Task {
     pub labelled: Vec<PlannedFile>,
     /// Tests that it must make pass, and does not write.
     pub passes: Vec<String>,
+    /// Ids, and ranges of them, whose ends [`ordering::RANGE`] joins.
     pub depends_on: Vec<String>,
     pub is_ticked: Option<bool>,
     /// It waits for every task of a lower step. The list's own layout gives the steps.
@@ -385,42 +387,55 @@ pub fn parse(text: &str) -> Vec<Task> {
 /// The tasks' positions, each after what it depends on, and those that are left because they form a
 /// cycle.
 pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
-    let known: BTreeSet<_> = tasks.iter().map(|task| key(&task.id)).collect();
-    let needs: Vec<Vec<_>> = tasks
+    let positions = Positions::of(tasks);
+    // Two tasks with one id count as one.
+    let firsts: Vec<_> = tasks
         .iter()
-        .map(|task| {
-            task.depends_on
-                .iter()
-                .chain(&task.comes_after)
-                .map(|id| key(id))
-                .filter(|key| known.contains(key))
-                .collect()
-        })
+        .filter_map(|task| positions.of_id(&task.id))
         .collect();
-    let (mut ordered, mut done, mut left): (_, BTreeSet<String>, Vec<_>) =
-        (Vec::new(), BTreeSet::new(), (0..tasks.len()).collect());
+    let needs_of = |task: &Task| {
+        let entries = task.depends_on.iter().chain(&task.comes_after);
+        let ranges: Vec<_> = entries
+            .filter_map(|entry| firsts.get(positions.named_by(entry)?))
+            .collect();
+        ranges.into_iter().flatten().peekable()
+    };
+    let mut left: Vec<_> = (0..)
+        .zip(tasks)
+        .map(|(position, task)| (position, task.step, needs_of(task)))
+        .collect();
+    let mut ordered = Vec::new();
+    let mut is_done = vec![false; tasks.len()];
     loop {
-        let step = |index: &usize| tasks.get(*index).and_then(|task| task.step);
-        let lowest = left.iter().filter_map(step).min();
-        let is_ready = |index: &usize| {
-            step(index) <= lowest
-                && needs
-                    .get(*index)
-                    .into_iter()
-                    .flatten()
-                    .all(|key| done.contains(key))
-        };
-        let (ready, waiting): (Vec<_>, Vec<_>) = left.into_iter().partition(is_ready);
+        let lowest = left.iter().filter_map(|(_, step, _)| *step).min();
+        let mut ready = Vec::new();
+        left.retain_mut(|(position, step, needs)| {
+            // What is done is dropped, so that no later round looks at it again.
+            while needs
+                .next_if(|at| is_done.get(**at) == Some(&true))
+                .is_some()
+            {}
+            let waits = *step > lowest || needs.peek().is_some();
+            if !waits {
+                ready.push(*position);
+            }
+            waits
+        });
         if ready.is_empty() {
-            return (ordered, waiting);
+            return (
+                ordered,
+                left.iter().map(|(position, ..)| *position).collect(),
+            );
         }
-        done.extend(
-            ready
-                .iter()
-                .filter_map(|index| Some(key(&tasks.get(*index)?.id))),
-        );
+        for first in ready
+            .iter()
+            .filter_map(|position| firsts.get::<usize>(*position))
+        {
+            if let Some(is_done) = is_done.get_mut(*first) {
+                *is_done = true;
+            }
+        }
         ordered.extend(ready);
-        left = waiting;
     }
 }
 
@@ -436,10 +451,8 @@ pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
             "{file} has more than {MAX_TASKS} tasks; split the ticket"
         )];
     }
-    let (known, mut seen): (BTreeSet<_>, _) = (
-        tasks.iter().map(|task| key(&task.id)).collect(),
-        BTreeSet::new(),
-    );
+    let positions = Positions::of(tasks);
+    let mut seen = BTreeSet::new();
     let mut problems = Vec::new();
     for Task {
         id,
@@ -459,7 +472,7 @@ pub fn problems(file: &str, tasks: &[Task]) -> Vec<String> {
         problems.extend(
             depends_on
                 .iter()
-                .filter(|other| !known.contains(&key(other)))
+                .filter(|other| positions.named_by(other).is_none())
                 .map(|other| format!("{id} depends on {other}, which is no task")),
         );
     }
@@ -520,6 +533,20 @@ mod tests {
             );
             assert!(problems("task.md", &tasks).is_empty());
         }
+    }
+
+    #[test]
+    fn a_range_stays_one_entry_and_waits_for_all_its_tasks() {
+        let mut tasks = parse(
+            "- [ ] T1 a.js. Depends on: T2-T4\n- [ ] T2 b.js\n- [ ] T3 c.js. Depends on: T4\n\
+             - [ ] T4 d.js\n- [ ] T5 e.js. Depends on: T4-T9",
+        );
+        assert_eq!(tasks[0].depends_on.len(), 1);
+        assert_eq!(order(&tasks).0, [1, 3, 2, 4, 0]);
+        let wanted = ["T5 depends on T9, which is no task"];
+        assert_eq!(problems("task.md", &tasks), wanted);
+        ordering::spell_out_ranges(&mut tasks);
+        assert_eq!(tasks[0].depends_on, ["T2", "T3", "T4"]);
     }
 
     #[test]
