@@ -13,7 +13,7 @@ use crate::cli::ticket::refuse;
 use crate::cli::undo_turn;
 use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
 use crate::git::Git;
-use crate::loss::copies::{KeptCopy, KeptRef};
+use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
 use crate::loss::look::{self, Occasion};
 use crate::loss::prune::KEPT_DAYS;
 use crate::loss::{copies, undo};
@@ -119,7 +119,7 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
 }
 
 fn is_all_back(copy: &KeptCopy) -> bool {
-    copy.missing_files().is_empty() && copy.missing_refs().is_empty()
+    copy.files.iter().all(KeptFile::is_in_place) && copy.missing_refs().is_empty()
 }
 
 fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {

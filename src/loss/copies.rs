@@ -303,7 +303,10 @@ pub fn drop_if_unused(tree: &WorkTree, id: u64) -> Result<()> {
 
 impl KeptFile {
     pub fn is_in_place(&self) -> bool {
-        let has_other_size = matches!((&self.version, self.path.symlink_metadata()), (Version::File { size, .. }, Ok(now)) if now.len() != *size);
-        !has_other_size && content::version_at(&self.path) == self.version
+        match (&self.version, self.path.symlink_metadata()) {
+            (version, Err(_)) => *version == Version::Absent,
+            (Version::File { size, .. }, Ok(now)) if now.len() != *size => false,
+            (version, Ok(_)) => content::version_at(&self.path) == *version,
+        }
     }
 }

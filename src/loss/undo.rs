@@ -8,6 +8,7 @@ use crate::git::Git;
 use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
 use crate::snapshot::content;
 use crate::sys::error::{Error, Result};
+use crate::sys::files::UnseenWriter;
 
 impl KeptCopy {
     /// The files that are not as they were kept.
@@ -94,9 +95,10 @@ pub fn put_back(tree: &WorkTree, files: &[&KeptFile], errand: Errand) -> Result<
         copy.save_for_good(tree)?;
         replaced = Some(copy.id);
     }
+    let mut writer = UnseenWriter::default();
     // A file may need the place of a folder that the removals empty.
     for file in removals.into_iter().chain(writes) {
-        content::put_back(tree, &file.path, &file.version)?;
+        content::put_back(tree, &file.path, &file.version, &mut writer)?;
     }
     Ok(replaced)
 }

@@ -13,6 +13,7 @@ use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::sys::error::{Error, Result};
+use crate::sys::files::UnseenWriter;
 use crate::sys::{files, os};
 
 fn folder(tree: &WorkTree) -> PathBuf {
@@ -125,12 +126,19 @@ pub fn is_whole(tree: &WorkTree, version: &Version) -> bool {
 }
 
 /// Makes a path hold this version.
-pub fn put_back(tree: &WorkTree, path: &Path, version: &Version) -> Result<()> {
+pub fn put_back(
+    tree: &WorkTree,
+    path: &Path,
+    version: &Version,
+    writer: &mut UnseenWriter,
+) -> Result<()> {
     let damaged = || Error::new(format!("the copy of {} is damaged", path.display()));
     // A symlink that is new leads to some other folder, which must not get this file.
-    if path.parent().is_some_and(|folder| {
-        checkrein_shell::fs::resolve(&crate::sys::disk::Disk, folder) != folder
-    }) {
+    if !writer.is_beside(path)
+        && path.parent().is_some_and(|folder| {
+            checkrein_shell::fs::resolve(&crate::sys::disk::Disk, folder) != folder
+        })
+    {
         return Err(Error::new(format!(
             "a folder above {} has become a symlink",
             path.display()
@@ -145,7 +153,7 @@ pub fn put_back(tree: &WorkTree, path: &Path, version: &Version) -> Result<()> {
         }
         Version::File { id, mode, .. } => {
             let content = get(tree, id).ok_or_else(damaged)?;
-            files::replace_unseen(path, |new| {
+            writer.replace(path, |new| {
                 os::set_mode(new, *mode)?;
                 new.write_all(&content)
             })

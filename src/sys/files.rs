@@ -97,7 +97,7 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 
 /// As [`write`], but a symlink at `path` is itself replaced.
 pub fn write_entry(path: &Path, content: &[u8]) -> Result<()> {
-    replace_unseen(path, |file| {
+    UnseenWriter::default().replace(path, |file| {
         file.write_all(content).and_then(|()| file.sync_all())
     })
 }
@@ -130,21 +130,48 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
     replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
 }
 
-/// Works like [`replace_with`], for a file in a work tree. git never adds a file that is named `.git`, so the unfinished
+/// Works like [`replace_with`], for files in a work tree. git never adds a file that is named `.git`, so the unfinished
 /// one has that name, in a folder of its own. A process that is killed then leaves nothing to be committed.
-pub fn replace_unseen(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let replace = || {
-        let scratch = tempfile::Builder::new()
-            .prefix(".checkrein-")
-            .tempdir_in(folder_for(path)?)?;
-        let unfinished = scratch.path().join(".git");
-        let mut file = File::create(&unfinished)?;
-        keep_mode(path, &file)?;
-        fill(&mut file)?;
-        drop(file);
-        fs::rename(unfinished, path)
-    };
-    replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
+#[derive(Default)]
+pub struct UnseenWriter {
+    /// It lies beside the latest file and serves its neighbours too, since a folder costs more to make than a file.
+    scratch: Option<tempfile::TempDir>,
+}
+
+impl UnseenWriter {
+    /// Whether the latest file was in the same folder as `path`.
+    pub fn is_beside(&self, path: &Path) -> bool {
+        self.scratch
+            .as_ref()
+            .is_some_and(|scratch| scratch.path().parent() == path.parent())
+    }
+
+    pub fn replace(
+        &mut self,
+        path: &Path,
+        fill: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<()> {
+        if !self.is_beside(path) {
+            self.scratch = None;
+        }
+        let replace = || {
+            let scratch = match self.scratch.take() {
+                Some(scratch) => scratch,
+                None => tempfile::Builder::new()
+                    .prefix(".checkrein-")
+                    .tempdir_in(folder_for(path)?)?,
+            };
+            let unfinished = scratch.path().join(".git");
+            let mut file = File::create(&unfinished)?;
+            keep_mode(path, &file)?;
+            fill(&mut file)?;
+            drop(file);
+            fs::rename(unfinished, path)?;
+            self.scratch = Some(scratch);
+            Ok(())
+        };
+        replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
+    }
 }
 
 /// The folder that holds `path`, which is made if need be.
