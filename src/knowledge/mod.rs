@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use checkrein_core::docs::pages;
-use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
+use checkrein_core::knowledge::{harvest, parallel};
 use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{
@@ -152,17 +152,27 @@ pub fn home_for_notes(root: &Path) -> &'static str {
     }
 }
 
+/// The notes in one file. `None` if it is there and cannot be read.
+fn read(root: &Path, path: &str) -> Option<Vec<Note>> {
+    match files::read_small_text(&root.join(path), MAX_NOTE_BYTES) {
+        Some(text) if path == FRONT_PAGE => {
+            let items = memory::typed_on_front_page(&text);
+            Some(items.iter().map(|item| Note::read(path, item)).collect())
+        }
+        Some(text) => Some(vec![Note::read(path, &text)]),
+        None if root.join(path).exists() => None,
+        None => Some(Vec::new()),
+    }
+}
+
 fn read_all(root: &Path, paths: BTreeSet<String>) -> (Vec<Note>, Vec<String>) {
+    let paths = Vec::from_iter(paths);
+    let contents = parallel::map(&paths, |path| read(root, path));
     let (mut notes, mut unread) = (Vec::new(), Vec::new());
-    for path in paths {
-        match files::read_small_text(&root.join(&path), MAX_NOTE_BYTES) {
-            Some(text) if path == FRONT_PAGE => {
-                let items = memory::typed_on_front_page(&text);
-                notes.extend(items.iter().map(|item| Note::read(FRONT_PAGE, item)));
-            }
-            Some(text) => notes.push(Note::read(&path, &text)),
-            None if root.join(&path).exists() => unread.push(path),
-            None => {}
+    for (path, content) in paths.into_iter().zip(contents) {
+        match content {
+            Some(own) => notes.extend(own),
+            None => unread.push(path),
         }
     }
     notes.retain(|note| markdown::is_filled(&note.body));

@@ -151,7 +151,11 @@ pub(crate) use display_as_serialized;
 
 /// Removes a byte order mark, and ends each line with a line feed.
 pub fn plain_lines(text: &str) -> String {
-    without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
+    let text = without_bom(text);
+    if memchr::memchr(b'\r', text.as_bytes()).is_none() {
+        return text.to_owned();
+    }
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The start of a [`digest`], where it only tells names apart.

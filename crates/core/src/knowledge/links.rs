@@ -88,6 +88,7 @@ impl<'a> Links<'a> {
     /// The notes whose id stands in the text. Two branches may have taken the same number.
     pub fn by_id(&self, text: &str) -> Vec<usize> {
         ids(text)
+            .filter(|(letters, _)| letters.len() > 1)
             .filter_map(|(letters, number)| self.by_id.get(&(letters.to_lowercase(), number)))
             .flatten()
             .copied()

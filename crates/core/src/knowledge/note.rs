@@ -6,7 +6,7 @@ use crate::docs::pages::Format;
 use crate::knowledge::{restructured, status};
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
-use crate::markdown::sections::section;
+use crate::markdown::sections::{may_have_title, section};
 use crate::markdown::{outline, plain_words};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
@@ -102,13 +102,8 @@ impl Note {
             "globs",
         ])
         .map(|field| field.paths());
-        let has_line = |sign: &str| {
-            body.lines()
-                .take(400)
-                .any(|line| line.len() < 200 && line.to_lowercase().contains(sign))
-        };
         let in_section = || {
-            if has_line("applies to") || has_line("paths") {
+            if may_have_title(&body, &["paths", "applies"]) {
                 crate::markdown::paths::paths(&section(
                     &body,
                     &[Starts("paths"), Starts("applies to")],

@@ -10,6 +10,8 @@ pub struct Query {
     stems: Vec<String>,
     /// Places in `stems`.
     pairs: Vec<(usize, usize)>,
+    /// For each byte, whether a word that starts with it may have one of the stems.
+    may_start: Vec<bool>,
 }
 
 pub struct Counts {
@@ -46,7 +48,18 @@ impl Query {
                 place_in(&mut pairs, (previous, place));
             }
         }
-        Self { stems, pairs }
+        let may_start = |byte: u8| {
+            let start = Some(byte.to_ascii_lowercase());
+            stems
+                .iter()
+                .any(|term: &String| !term.is_ascii() || term.bytes().next() == start)
+        };
+        let may_start = (0..=u8::MAX).map(may_start).collect();
+        Self {
+            stems,
+            pairs,
+            may_start,
+        }
     }
 
     pub fn term_count(&self) -> usize {
@@ -55,6 +68,9 @@ impl Query {
 
     fn place_of(&self, word: &str) -> Option<usize> {
         // Stemming is the costly part, and a stem starts as its word does.
+        if !*self.may_start.get(usize::from(word.bytes().next()?))? {
+            return None;
+        }
         let may_match = self.stems.iter().any(|term| {
             !term.is_ascii()
                 || term

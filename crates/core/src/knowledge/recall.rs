@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::docs::pages::Format;
 use crate::knowledge::links::Links;
 use crate::knowledge::note::Note;
+use crate::knowledge::parallel;
 use crate::knowledge::query::{Counts, Query};
 use crate::note_kind::NoteKind;
 use crate::text::clipped;
@@ -54,17 +55,26 @@ struct Citation<'a> {
 }
 
 fn citations<'a>(notes: &'a [Note], links: &Links) -> Vec<Citation<'a>> {
-    let mut all = Vec::new();
-    for (from, note) in notes.iter().enumerate() {
+    let of_note = |(from, note): &(usize, &'a Note)| {
+        let mut own = Vec::new();
         for line in note.body.lines() {
-            let mut to = BTreeSet::from_iter(links.within(line));
-            to.remove(&from);
+            let mut to = links.within(line);
+            to.retain(|to| to != from);
             if !to.is_empty() {
-                all.push(Citation { from, to, line });
+                own.push(Citation {
+                    from: *from,
+                    to: BTreeSet::from_iter(to),
+                    line,
+                });
             }
         }
-    }
-    all
+        own
+    };
+    let numbered: Vec<_> = notes.iter().enumerate().collect();
+    parallel::map(&numbered, of_note)
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// BM25's measure of how rare each term is among the notes.
@@ -84,7 +94,7 @@ fn rarities(query: &Query, titles: &[Counts], bodies: &[Counts]) -> Vec<f64> {
 /// The sum of BM25 over a note's title, its body, and the lines of other notes that cite it. Those say in a few words what
 /// it is known for. The best match scores 1.
 fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
-    let bodies: Vec<_> = notes.iter().map(|note| query.count(&note.body)).collect();
+    let bodies = parallel::map(notes, |note| query.count(&note.body));
     let titles: Vec<_> = notes
         .iter()
         .map(|note| query.count(&format!("{} {}", note.title, note.concerns.join(" "))))
@@ -275,8 +285,8 @@ pub fn rank<'a>(
     let links = Links::new(notes);
     let citations = citations(notes, &links);
     let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
-    let own_score = |(text, note): (&f64, &Note)| {
-        text + by_path(note, &paths)
+    let own_score = |note: &Note| {
+        by_path(note, &paths)
             * if note.concerns.is_empty() {
                 MENTION_WEIGHT
             } else {
@@ -285,8 +295,8 @@ pub fn rank<'a>(
     };
     let direct: Vec<_> = by_text(notes, &citations, &query)
         .iter()
-        .zip(notes)
-        .map(own_score)
+        .zip(parallel::map(notes, own_score))
+        .map(|(text, path)| text + path)
         .collect();
     let successors = successors(notes, &links);
     let mut scores: Vec<_> = direct

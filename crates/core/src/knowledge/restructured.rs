@@ -71,7 +71,8 @@ pub fn as_markdown(page: &str) -> String {
             titles += 1;
             body += &format!("{} {}\n", "#".repeat(level), line.trim());
         } else {
-            body += &format!("{line}\n");
+            body.push_str(line);
+            body.push('\n');
         }
     }
     format!("---\n{fields}---\n{body}")

@@ -4,7 +4,7 @@ use checkrein_shell::text::listed;
 
 use crate::markdown::plain_words;
 use crate::markdown::sections::Title::Starts;
-use crate::markdown::sections::{parts, section};
+use crate::markdown::sections::{may_have_title, parts, section};
 use crate::text::clipped;
 
 const HEAD_LINES: usize = 30;
@@ -28,6 +28,9 @@ fn labelled(text: &str) -> String {
 
 /// A label further down belongs to one part of the page, and "Status codes" is a subject like any other.
 fn as_written(body: &str) -> String {
+    if !may_have_title(body, &["status"]) {
+        return String::new();
+    }
     let lines = body.trim_start().lines().take(HEAD_LINES);
     let head: Vec<_> = lines
         .skip(usize::from(body.trim_start().starts_with('#')))

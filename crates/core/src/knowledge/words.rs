@@ -17,26 +17,53 @@ fn stands_alone(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
 }
 
+/// Where the piece at the start of `text` ends.
+fn end_of_piece(text: &str) -> usize {
+    let mut previous = None;
+    for (at, next) in text.char_indices() {
+        let is_hump = |this: char| {
+            (next.is_uppercase() && this.is_lowercase()) || stands_alone(this) || stands_alone(next)
+        };
+        if !next.is_alphanumeric() || previous.is_some_and(is_hump) {
+            return at;
+        }
+        previous = Some(next);
+    }
+    text.len()
+}
+
+/// The next piece and what follows it, if that is a plain word such as `tax` or `Tax`. Nearly all are, and bytes are read
+/// several times faster than characters.
+fn plain_piece(text: &str) -> Option<(&str, &str)> {
+    let bytes = text.as_bytes();
+    let mut start = 0;
+    while bytes
+        .get(start)
+        .is_some_and(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
+    {
+        start += 1;
+    }
+    let mut end = start + usize::from(bytes.get(start)?.is_ascii_uppercase());
+    while bytes.get(end).is_some_and(u8::is_ascii_lowercase) {
+        end += 1;
+    }
+    let next = bytes.get(end)?;
+    if !next.is_ascii() || next.is_ascii_alphanumeric() {
+        return None;
+    }
+    Some((text.get(start..end)?, text.get(end..)?))
+}
+
 /// Each word, with `camelCase` and `snake_case` taken apart.
-pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric())
-        .flat_map(|mut word| {
-            std::iter::from_fn(move || {
-                let hump =
-                    word.char_indices()
-                        .zip(word.chars().skip(1))
-                        .find(|((_, this), next)| {
-                            (this.is_lowercase() && next.is_uppercase())
-                                || stands_alone(*this)
-                                || stands_alone(*next)
-                        });
-                let (piece, rest) = word.split_at_checked(
-                    hump.map_or(word.len(), |((at, this), _)| at + this.len_utf8()),
-                )?;
-                word = rest;
-                Some(piece).filter(|piece| !piece.is_empty())
-            })
-        })
+pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (piece, rest) = plain_piece(text).or_else(|| {
+            let word = text.trim_start_matches(|c: char| !c.is_alphanumeric());
+            word.split_at_checked(end_of_piece(word))
+        })?;
+        text = rest;
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
 }
 
 pub fn stem(word: &str) -> String {
@@ -139,6 +166,12 @@ mod tests {
         ] {
             assert!(!lesson(a).is_like(&lesson(b)), "{a}");
         }
+    }
+
+    #[test]
+    fn names_are_taken_apart() {
+        let found: Vec<_> = pieces("  The taxRate_v2, HTTPServer — café 税x A").collect();
+        assert_eq!(found.join(" "), "The tax Rate v2 HTTPServer café 税 x A");
     }
 
     #[test]

@@ -22,6 +22,13 @@ enum Setting {
 
 fn as_path(word: &str, setting: Setting) -> Option<String> {
     let is_code = setting == Setting::CodeSpan;
+    // Most words have no sign of a path. A name such as `Makefile` has its capital.
+    if !word
+        .bytes()
+        .any(|byte| matches!(byte, b'.' | b'/' | b'A'..=b'Z'))
+    {
+        return None;
+    }
     let mut word = word
         .trim_start_matches(['"', '\'', '<'])
         .trim_end_matches(['.', ',', ';', ':', '"', '\'', '>', '!', '?']);
@@ -52,7 +59,8 @@ fn as_path(word: &str, setting: Setting) -> Option<String> {
     let name = base_name(path);
     let has_slash = path.contains('/');
     let extension = extension(name);
-    let is_file = listed(EXTENSIONS, extension) || listed(BARE_NAMES, name);
+    let is_file =
+        (!extension.is_empty() && listed(EXTENSIONS, extension)) || listed(BARE_NAMES, name);
     let is_place = has_slash
         && (is_code || path.ends_with(['/', '*']) || extension.starts_with(char::is_alphabetic));
     let is_outside = word.contains("://")
@@ -69,6 +77,9 @@ fn as_path(word: &str, setting: Setting) -> Option<String> {
 /// Puts spaces around the paths in Chinese, Japanese and Korean text, which may have none. A file
 /// name that is itself in such letters stays whole.
 fn spaced(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_owned();
+    }
     let is_letter = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
     let mut spaced = String::new();
     let mut word_start = 0;

@@ -200,6 +200,18 @@ fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
     found
 }
 
+/// Whether any line starts with one of these words, after its marks and its number. If none does, no section's title does,
+/// and the page need not be parsed.
+pub fn may_have_title(page: &str, first_words: &[&str]) -> bool {
+    page.lines().any(|line| {
+        let text = line.trim_start_matches(|c: char| !c.is_alphabetic());
+        first_words.iter().any(|word| {
+            text.get(..word.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(word))
+        })
+    })
+}
+
 /// The text of the sections with one of these titles, without comments.
 pub fn section(page: &str, titles: &[Title]) -> String {
     let bodies: Vec<_> = ranges(page, titles)
