@@ -37,6 +37,8 @@ impl<'a> Contents<'a> {
                 ids.push(id.as_str());
             }
         }
+        ids.sort_unstable();
+        ids.dedup();
         let contents = Git::at(&tree.root).contents(&ids)?;
         let found = ids.into_iter().zip(contents);
         let blobs = found

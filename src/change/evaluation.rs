@@ -94,7 +94,7 @@ pub fn unmet_in<'p>(
 }
 
 /// The files that count for rules about files that move together.
-pub fn inputs<'a>(
+fn inputs<'a>(
     tree: &WorkTree,
     rules: &[&Rule],
     subject: Subject<'a>,

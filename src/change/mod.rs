@@ -55,11 +55,24 @@ pub fn substantial<'a>(
     tree: &WorkTree,
     rules: &[&Rule],
 ) -> Result<BTreeSet<&'a str>> {
+    let mut all = substantial_in_each(std::slice::from_ref(change), tree, rules)?;
+    Ok(all.pop().unwrap_or_default())
+}
+
+/// Works like [`substantial`] for many changes, whose files git reads in one go.
+pub fn substantial_in_each<'a>(
+    changes: &'a [Change],
+    tree: &WorkTree,
+    rules: &[&Rule],
+) -> Result<Vec<BTreeSet<&'a str>>> {
     let is_wanted = |file: &&FileChange| {
         file.after != Side::Absent && rules.iter().any(|rule| rule.require.may_cover(&file.path))
     };
-    let wanted: Vec<_> = change.files.iter().filter(is_wanted).collect();
-    let contents = Contents::of(tree, wanted.iter().copied())?;
+    let wanted: Vec<Vec<_>> = changes
+        .iter()
+        .map(|change| change.files.iter().filter(is_wanted).collect())
+        .collect();
+    let contents = Contents::of(tree, wanted.iter().flatten().copied())?;
     let digest = |file: &FileChange, side: &Side| {
         contents.with_bytes(&file.path, side, digest_without_space)
     };
@@ -69,11 +82,11 @@ pub fn substantial<'a>(
         let is_submodule = tree.root.join(&file.path).is_dir();
         is_submodule || digest(file, &file.after).is_some_and(|after| after != before)
     };
-    Ok(wanted
-        .into_iter()
-        .filter(differs)
-        .map(|file| file.path.as_str())
-        .collect())
+    let paths = |files: Vec<&'a FileChange>| {
+        let differing = files.into_iter().filter(differs);
+        differing.map(|file| file.path.as_str()).collect()
+    };
+    Ok(wanted.into_iter().map(paths).collect())
 }
 
 /// The index against HEAD, less what the other side of a merge brought.

@@ -46,6 +46,7 @@ pub fn governing_policy(tree: &WorkTree, base_tip: &str) -> Result<Policy> {
 
 pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     let git = Git::at(&tree.root);
+    let _reader = git.keep_reader();
     let (tip, fork) = git.fork_point(reference)?;
     let policy = &governing_policy(tree, &tip)?;
     let change = Change::from(git.between(&fork, "HEAD")?);

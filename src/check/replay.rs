@@ -1,14 +1,14 @@
 //! `checkrein replay`: how often each rule would have fired on past commits.
 
-use checkrein_core::change::{Change, Outcome};
+use checkrein_core::change::Change;
 use checkrein_core::commit::Commit;
-use checkrein_core::policy::{Per, Policy};
-use checkrein_core::rules::unmet;
+use checkrein_core::policy::{Per, Policy, Rule};
+use checkrein_core::rules::unmet::{self, RuleInputs};
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
 
-use crate::change::evaluation::{self, Subject};
+use crate::change;
 use crate::check::is_exempt;
 use crate::git::Git;
 use crate::sys::error::Result;
@@ -32,6 +32,8 @@ pub struct Example {
 }
 
 const MAX_EXAMPLES: usize = 3;
+/// How many commits' files are in memory at once.
+const BATCH: usize = 100;
 
 pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally>> {
     let mut tallies = Vec::new();
@@ -93,30 +95,40 @@ pub fn tally(tree: &WorkTree, policy: &Policy, per: Per, commits: &[Commit]) -> 
             examples: Vec::new(),
         })
         .collect();
-    for commit in commits {
-        let change = Change::from(commit.differences.clone());
-        let subject = Subject {
-            change: &change,
-            triggers: &change.paths(),
-            outcome: Outcome::Commit(&commit.id),
-            commits: &[],
-        };
-        let earlier = Change::default();
-        let files = evaluation::inputs(tree, &rules, subject, &earlier)?;
-        for (rule, tally) in rules.iter().zip(&mut tallies) {
-            tally.set_off +=
-                usize::from(change.files.iter().any(|file| rule.when.covers(&file.path)));
-            let has_fired = !unmet::unmet(rule, &files).is_empty();
-            tally.fired += usize::from(has_fired);
-            if has_fired && tally.examples.len() < MAX_EXAMPLES {
-                tally.examples.push(Example {
-                    commit: commit.short_id().into(),
-                    subject: commit.subject().into(),
-                });
+    for batch in commits.chunks(BATCH) {
+        let changes: Vec<_> = batch
+            .iter()
+            .map(|commit| Change::from(commit.differences.clone()))
+            .collect();
+        let substantial = change::substantial_in_each(&changes, tree, &rules)?;
+        for ((commit, change), substantial) in batch.iter().zip(&changes).zip(substantial) {
+            let files = RuleInputs {
+                triggers: change.paths(),
+                changed: change.paths().into_iter().collect(),
+                substantial,
+            };
+            for (rule, tally) in rules.iter().zip(&mut tallies) {
+                tally.add(rule, commit, &files);
             }
         }
     }
     Ok(tallies)
+}
+
+impl Tally {
+    fn add(&mut self, rule: &Rule, commit: &Commit, files: &RuleInputs) {
+        self.set_off += usize::from(files.triggers.iter().any(|path| rule.when.covers(path)));
+        if unmet::unmet(rule, files).is_empty() {
+            return;
+        }
+        self.fired += 1;
+        if self.examples.len() < MAX_EXAMPLES {
+            self.examples.push(Example {
+                commit: commit.short_id().into(),
+                subject: commit.subject().into(),
+            });
+        }
+    }
 }
 
 /// How many changes a replay looks at unless it is told otherwise.

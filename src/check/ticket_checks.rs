@@ -1,6 +1,6 @@
 //! What `checkrein check` demands of a ticket's work: at commit, and in CI.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
@@ -10,7 +10,7 @@ use checkrein_core::policy::{Mode, Policy};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::permissions::{Stage, WriteDecision, WritePermissions};
-use checkrein_core::ticket::status::TicketStatus;
+use checkrein_core::ticket::status::{TicketStatus, may_be_ready};
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Gate, Ticket, approvers, attribution, pull_request};
 use checkrein_core::work_tree::WorkTree;
@@ -18,6 +18,7 @@ use checkrein_shell::text::printable;
 
 use crate::git;
 use crate::git::Git;
+use crate::git::ancestry::CommitRange;
 use crate::session::calls::OpenCall;
 use crate::session::current_ticket;
 use crate::sys::error::{Error, Result};
@@ -196,6 +197,39 @@ fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
             .any(|difference| paths::is_code(policy, &difference.path))
 }
 
+/// The commits of a branch that belong to one ticket.
+struct TicketCommits<'a> {
+    id: &'a str,
+    first: &'a Commit,
+    last: &'a Commit,
+    /// Whether any of them is an agent's change to the code.
+    by_agent: bool,
+}
+
+/// `commits` are newest first, and so are the tickets.
+fn by_ticket<'a>(policy: &Policy, commits: &'a [Commit]) -> Vec<TicketCommits<'a>> {
+    let mut tickets = Vec::new();
+    let mut places = BTreeMap::new();
+    for commit in commits {
+        for id in tickets_of(commit) {
+            let place = *places.entry(id).or_insert_with(|| {
+                tickets.push(TicketCommits {
+                    id,
+                    first: commit,
+                    last: commit,
+                    by_agent: false,
+                });
+                tickets.len() - 1
+            });
+            if let Some(ticket) = tickets.get_mut(place) {
+                ticket.first = commit;
+                ticket.by_agent = ticket.by_agent || is_agents_code(policy, commit);
+            }
+        }
+    }
+    tickets
+}
+
 /// The findings, and a page on each ticket. `commits` are the branch's, newest first.
 pub fn of_branch(
     tree: &WorkTree,
@@ -206,16 +240,30 @@ pub fn of_branch(
 ) -> Result<(Vec<Diagnostic>, Vec<String>)> {
     let mut findings = Vec::new();
     let mut pages = Vec::new();
-    let mut seen = BTreeSet::new();
+    // Some CI services check a commit out, and name no branch.
+    let own_branches = match branch {
+        Some(name) => vec![name.to_owned()],
+        None => Git::at(&tree.root).branches_at("HEAD"),
+    };
     let mut covered = BTreeSet::new();
-    for (last, id) in commits
-        .iter()
-        .flat_map(|commit| tickets_of(commit).map(move |id| (commit, id)))
-        .filter(|(_, id)| seen.insert(*id))
+    let tickets = by_ticket(policy, commits);
+    let git = Git::at(&tree.root);
+    let ancestry = git.ancestry_since(fork)?;
+    let unmerged = git
+        .default_branch(policy.base.as_deref())
+        .filter(|name| name.starts_with("refs/remotes/"))
+        .and_then(|name| git.ancestry_since(&name).ok());
+    let since_fork = |to: &str| CommitRange {
+        from: fork.into(),
+        to: to.into(),
+    };
+    for &TicketCommits {
+        id,
+        first,
+        last,
+        by_agent,
+    } in &tickets
     {
-        let by_agent = commits.iter().any(|commit| {
-            is_agents_code(policy, commit) && tickets_of(commit).any(|own| own == id)
-        });
         let Some(ticket) = store::load_at(tree, policy, id, "HEAD")?.map_or_else(
             || store::load_at(tree, policy, id, &last.id),
             |ticket| Ok(Some(ticket)),
@@ -243,28 +291,23 @@ pub fn of_branch(
         {
             continue;
         }
-        let git = Git::at(&tree.root);
-        let mut ranges = vec![(fork.to_owned(), "HEAD".to_owned())];
+        let mut own = since_fork("HEAD");
+        let mut ranges = vec![own.clone()];
         // A release, a merge queue or a stack of branches holds other work around the ticket's own.
-        let is_own_branch = match branch {
-            Some(name) => name == ticket.origin.branch,
-            None => git.branches_at("HEAD").contains(&ticket.origin.branch),
-        };
-        if !is_own_branch {
-            let first = commits
-                .iter()
-                .rfind(|commit| tickets_of(commit).any(|own| own == id))
-                .unwrap_or(last);
-            let (start, end) = git.span_of(fork, &first.id, &last.id)?;
-            ranges.extend([(fork.to_owned(), end.clone()), (start, end)]);
+        if !own_branches.contains(&ticket.origin.branch) {
+            own = ancestry.span_of(&first.id, &last.id);
+            ranges.extend([since_fork(&own.to), own.clone()]);
+            // Among other tickets it is nearly always through in its own range, which is also much the cheapest.
+            if tickets.len() > 1 {
+                ranges.rotate_right(1);
+            }
         }
-        let (ticket, work, status) = judge_within(ticket, policy, &ranges)?;
+        let (ticket, work, status) = judge_within(ticket, policy, &ranges, &own)?;
         covered.extend(work.commits.iter().map(|commit| commit.id.clone()));
         // Nothing done on this branch could mend a ticket that the team has merged already.
-        let merged_into = git
-            .default_branch(policy.base.as_deref())
-            .filter(|name| name.starts_with("refs/remotes/"));
-        let is_merged = merged_into.is_some_and(|name| git.is_ancestor_of(&last.id, &name));
+        let is_merged = unmerged
+            .as_ref()
+            .is_some_and(|unmerged| !unmerged.holds(&last.id));
         findings.extend(of_ticket(&ticket, policy, &work, &status, is_merged));
         pages.push(format!(
             "## {} {}\n\nPhase: {}\n\n{}",
@@ -297,17 +340,25 @@ pub fn of_branch(
     Ok((findings, pages))
 }
 
-/// Judges a ticket in the first of these ranges of commits in which it is through, or else in the last.
+/// Judges a ticket in the first of these ranges in which it is through, or else in its `own`, which is one of them.
 fn judge_within(
     ticket: Ticket,
     policy: &Policy,
-    ranges: &[(String, String)],
+    ranges: &[CommitRange],
+    own: &CommitRange,
 ) -> Result<(Ticket, WorkFacts, TicketStatus)> {
-    let mut judged = None;
+    let mut in_own = None;
     let mut comments = Checker::new(policy);
-    for (fork, head) in ranges {
+    for range in ranges {
+        if range == own && in_own.is_some() {
+            continue;
+        }
+        let (fork, head) = (&range.from, &range.to);
         let mut ticket = store::load_at(&ticket.tree, policy, ticket.id(), head)?
             .unwrap_or_else(|| ticket.clone());
+        if range != own && !may_be_ready(&ticket) {
+            continue;
+        }
         let reasons = comments.check(&mut ticket);
         let work = gather::work_at(&ticket, policy, Version::Commit { head, fork })?;
         let mut status = gather::status(&ticket, policy, &work)?;
@@ -316,11 +367,14 @@ fn judge_within(
                 .blockers
                 .splice(0..0, reasons.into_iter().map(Blocker::NoComment));
         }
-        if judged.insert((ticket, work, status)).2.is_ready() {
-            break;
+        if status.is_ready() {
+            return Ok((ticket, work, status));
+        }
+        if range == own {
+            in_own = Some((ticket, work, status));
         }
     }
-    judged.ok_or_else(|| Error::new("there are no commits to judge"))
+    in_own.ok_or_else(|| Error::new("there are no commits to judge"))
 }
 
 fn of_ticket(

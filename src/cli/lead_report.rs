@@ -49,6 +49,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     let git = Git::at(&tree.root);
+    let _reader = git.keep_reader();
     let period = format!("--since={since}T00:00:00Z");
     let mut overview = Overview {
         since,

@@ -12,6 +12,7 @@ use crate::ticket::in_flight;
 use crate::ticket::waiting::row;
 
 pub fn run(tree: &WorkTree, policy: &Policy, format: Format) -> Result<Exit> {
+    let _reader = Git::at(&tree.root).keep_reader();
     let mut rows = Vec::new();
     let mut problems = Vec::new();
     for (id, found) in in_flight::find(tree, policy, None)? {

@@ -294,26 +294,11 @@ impl Git {
     /// The newest commit that `head` shares with any of these. Those that this clone lacks are
     /// passed over.
     pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<String> {
-        let names: Vec<_> = others.iter().map(String::as_str).collect();
-        let known = self
-            .text(
-                &[
-                    &[
-                        "rev-list",
-                        "--no-walk",
-                        "--ignore-missing",
-                        "--end-of-options",
-                    ],
-                    names.as_slice(),
-                    &["--"],
-                ]
-                .concat(),
-            )
-            .ok()?;
+        let known = self.known_commits(others).ok()?;
         self.line(
             &["merge-base", head]
                 .into_iter()
-                .chain(known.lines())
+                .chain(known.iter().map(String::as_str))
                 .collect::<Vec<_>>(),
         )
     }

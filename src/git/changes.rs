@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_core::commit::{Blob, Difference};
 
+use crate::git::objects::READ_OBJECTS;
 use crate::git::{Git, early};
 use crate::sys::error::Result;
 use crate::sys::os;
@@ -19,7 +20,6 @@ const DIFFER: [&str; 8] = [
     "--no-color",
     "--ignore-submodules=none",
 ];
-const READ_OBJECTS: [&str; 2] = ["cat-file", "--batch"];
 
 #[derive(Debug, Default, Clone)]
 pub struct GitStatus {
@@ -59,6 +59,22 @@ pub(super) fn raw_differences(output: &str) -> Vec<Difference> {
         });
     }
     differences
+}
+
+/// Whether each changed file is executable, before and after.
+pub type Executables = BTreeMap<String, [bool; 2]>;
+
+/// Reads the modes in the output of `--raw -z`.
+fn raw_executables(output: &str) -> Executables {
+    let fields: Vec<_> = output.split('\0').collect();
+    let entry = |[header, path]: &[&str; 2]| {
+        let modes = [
+            header.starts_with(":100755"),
+            header.split(' ').nth(1) == Some("100755"),
+        ];
+        ((*path).to_owned(), modes)
+    };
+    fields.as_chunks().0.iter().map(entry).collect()
 }
 
 /// A path as `--stdin-paths` reads it, so that a newline in it is harmless.
@@ -282,37 +298,22 @@ impl Git {
         })
     }
 
-    /// Whether each changed path is executable in `from`, and in `to` or else the work tree. With no `paths`, all count.
-    pub fn executables(
+    /// Works like [`Self::between`], and also tells which of those files are executable.
+    pub fn between_with_modes(
         &self,
         from: &str,
-        to: Option<&str>,
-        paths: &[&str],
-    ) -> Result<BTreeMap<String, [bool; 2]>> {
+        to: &str,
+    ) -> Result<(Vec<Difference>, Executables)> {
+        let output = self.text(&[DIFFER.as_slice(), &[from, to, "--"]].concat())?;
+        Ok((raw_differences(&output), raw_executables(&output)))
+    }
+
+    /// Which of these paths are executable in `from` and in the work tree, where the two differ.
+    pub fn executables_since(&self, from: &str, paths: &[&str]) -> Result<Executables> {
         // git tries each path on each file, so with many it is quicker to name none.
         let paths = if paths.len() > 50 { &[] } else { paths };
-        let options = [
-            "diff",
-            "--raw",
-            "-z",
-            "--no-renames",
-            "--no-relative",
-            "--no-color",
-            from,
-        ];
-        let fields = self.names(&[options.as_slice(), to.as_slice(), &["--"], paths].concat())?;
-        let modes = |header: &str| {
-            [
-                header.starts_with(":100755"),
-                header.split(' ').nth(1) == Some("100755"),
-            ]
-        };
-        Ok(fields
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[header, path]| (path.clone(), modes(header)))
-            .collect())
+        let output = self.paths_text(&[DIFFER.as_slice(), &[from, "--"], paths].concat())?;
+        Ok(raw_executables(&output))
     }
 
     /// Each path in the index, sorted, with its blob's id if it is a regular file.
@@ -378,27 +379,6 @@ impl Git {
     pub fn expect_commit(&self) {
         early::start(self.command(&[DIFFER.as_slice(), &["--cached", "--"]].concat()));
         early::start(self.command(&READ_OBJECTS));
-    }
-
-    /// The content of each object, such as a blob's id or `REV:path`. `None` where git has no such
-    /// blob.
-    pub fn contents(&self, objects: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
-        if objects.is_empty() {
-            return Ok(Vec::new());
-        }
-        let output = self.bytes(&READ_OBJECTS, (objects.join("\n") + "\n").as_bytes())?;
-        let mut rest = output.as_slice();
-        let mut next = || {
-            let (header, after) =
-                rest.split_at_checked(rest.iter().position(|byte| *byte == b'\n')? + 1)?;
-            rest = after;
-            let header = String::from_utf8_lossy(header);
-            let (content, after) =
-                rest.split_at_checked(header.trim_end().rsplit(' ').next()?.parse().ok()?)?;
-            rest = after.get(1..)?;
-            header.contains(" blob ").then(|| content.to_vec())
-        };
-        Ok(objects.iter().map(|_| next()).collect())
     }
 
     /// The files of HEAD that hold any of these lines, each as `HEAD:path`. The lines are on no command line, since they

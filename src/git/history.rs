@@ -1,10 +1,18 @@
 //! Branches, commits and the reflog.
 
+use std::collections::BTreeSet;
+
 use checkrein_core::commit::Commit;
 
 use crate::git::Git;
 use crate::git::changes::raw_differences;
 use crate::sys::error::{Error, Result};
+
+pub struct Branch {
+    /// The full name, such as `refs/heads/main`.
+    pub reference: String,
+    pub tip: String,
+}
 
 /// One move of HEAD.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -64,35 +72,46 @@ impl Git {
         Ok(refs.lines().filter_map(name).collect())
     }
 
-    /// The full names of the local and remote branches that `base` does not hold.
-    pub fn unmerged_branches(&self, base: Option<&str>) -> Result<Vec<String>> {
+    /// The local and remote branches that `base` does not hold.
+    pub fn unmerged_branches(&self, base: Option<&str>) -> Result<Vec<Branch>> {
         let filter = base.map(|base| format!("--no-merged={base}"));
-        let arguments = ["for-each-ref", "--format=%(refname)"]
+        let arguments = ["for-each-ref", "--format=%(objectname) %(refname)"]
             .into_iter()
             .chain(filter.as_deref())
             .chain(["refs/heads", "refs/remotes"]);
-        Ok(self
-            .text(&arguments.collect::<Vec<_>>())?
-            .lines()
-            .map(str::to_owned)
-            .collect())
+        let branch = |line: &str| {
+            let (tip, reference) = line.split_once(' ')?;
+            Some(Branch {
+                reference: reference.into(),
+                tip: tip.into(),
+            })
+        };
+        let list = self.text(&arguments.collect::<Vec<_>>())?;
+        Ok(list.lines().filter_map(branch).collect())
     }
 
     /// The names directly inside these folders of a commit.
-    pub fn names_at(
+    pub fn names_at(&self, commit: &str, folders: &[&str]) -> Result<BTreeSet<String>> {
+        let mut names = self.names_at_each(&[commit], folders)?;
+        Ok(names.pop().unwrap_or_default())
+    }
+
+    /// Works like [`Self::names_at`], for many commits at once.
+    pub fn names_at_each(
         &self,
-        commit: &str,
+        commits: &[&str],
         folders: &[&str],
-    ) -> Result<std::collections::BTreeSet<String>> {
-        let folders: Vec<_> = folders.iter().map(|folder| format!("{folder}/")).collect();
-        let arguments = ["ls-tree", "-z", "--name-only", commit, "--"]
-            .into_iter()
-            .chain(folders.iter().map(String::as_str));
-        Ok(self
-            .names(&arguments.collect::<Vec<_>>())?
-            .iter()
-            .map(|path| checkrein_shell::text::base_name(path).to_owned())
-            .collect())
+    ) -> Result<Vec<BTreeSet<String>>> {
+        let mut wanted = Vec::new();
+        for commit in commits {
+            wanted.extend(folders.iter().map(|folder| format!("{commit}:{folder}")));
+        }
+        let mut listings = self.folders(&wanted)?.into_iter();
+        let mut names_of_next = || {
+            let entries = listings.by_ref().take(folders.len()).flatten().flatten();
+            entries.map(|entry| entry.name).collect()
+        };
+        Ok(commits.iter().map(|_| names_of_next()).collect())
     }
 
     /// Whether any remote's branch is known to hold this commit.
@@ -171,47 +190,6 @@ impl Git {
     pub fn is_ancestor_of(&self, commit: &str, other: &str) -> bool {
         self.text(&["merge-base", "--is-ancestor", commit, other])
             .is_ok()
-    }
-
-    /// Where the work from `first` to `last` began and ended, within `fork..HEAD`. If a merge brought it in, that is the merge's two parents.
-    pub fn span_of(&self, fork: &str, first: &str, last: &str) -> Result<(String, String)> {
-        let mut span = None;
-        let mut head = "HEAD".to_owned();
-        // One merge may bring in a branch into which the work was merged before.
-        loop {
-            let line = self.text(&[
-                "rev-list",
-                "--first-parent",
-                "--parents",
-                &format!("{fork}..{head}"),
-                "--",
-            ])?;
-            let later = self.text(&[
-                "rev-list",
-                "--ancestry-path",
-                &format!("{last}..{head}"),
-                "--",
-            ])?;
-            let later: std::collections::BTreeSet<_> = later.lines().chain([last]).collect();
-            let mut holders = line
-                .lines()
-                .map(|row| row.split(' ').collect::<Vec<_>>())
-                .filter(|ids| ids.first().is_some_and(|id| later.contains(id)));
-            match holders.next_back().as_deref() {
-                Some([id, ours, theirs]) if *id != last => {
-                    span = Some(((*ours).to_owned(), (*theirs).to_owned()));
-                    head = (*theirs).to_owned();
-                }
-                _ => {
-                    return Ok(span.unwrap_or_else(|| {
-                        (
-                            self.commit_id(&format!("{first}^")).unwrap_or(fork.into()),
-                            last.into(),
-                        )
-                    }));
-                }
-            }
-        }
     }
 
     /// What this repository may be called on a host: the last part of each remote's address, and its folder's name.

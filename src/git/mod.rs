@@ -2,12 +2,14 @@
 
 pub mod actions;
 pub mod amend;
+pub mod ancestry;
 pub mod bare_history;
 pub mod changes;
 pub mod dependencies;
 mod early;
 pub mod history;
 pub mod jj;
+pub mod objects;
 pub mod queries;
 pub mod recovery;
 pub mod trees;

@@ -34,10 +34,11 @@ pub fn start(command: &mut Command, stdin: Stdio) -> std::io::Result<Child> {
         .spawn()
 }
 
+/// Every system's pipe holds this much, so writing it cannot block.
+pub const PIPE_BYTES: usize = 512;
+
 /// Gives a program that has started its input, and waits for its end.
 pub fn finish(mut child: Child, input: &[u8]) -> std::io::Result<Output> {
-    /// Every system's pipe holds this much, so writing it cannot block.
-    const PIPE_BYTES: usize = 512;
     let mut stdin = child.stdin.take();
     if let Some(mut stdin) = stdin.take_if(|_| input.len() <= PIPE_BYTES) {
         // A program that has stopped reading says why as it exits.

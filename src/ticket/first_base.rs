@@ -48,7 +48,11 @@ pub fn observed(
     if let Some(current) = current.filter(|name| *name != own && is_pushed(git, name)) {
         return Ok(Some(current.into()));
     }
-    let mut pushed = git.unmerged_branches(Some(&default))?;
+    let unmerged = git.unmerged_branches(Some(&default))?;
+    let mut pushed: Vec<_> = unmerged
+        .into_iter()
+        .map(|branch| branch.reference)
+        .collect();
     pushed.retain(|full| full.starts_with("refs/remotes/") && git.short_name(full) != own);
     let shared = git.newest_shared(start, &pushed);
     let Some(shared) = shared.filter(|commit| !git.is_ancestor_of(commit, &default)) else {

@@ -22,6 +22,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
 
 use crate::change::waivers;
+use crate::git::changes::Executables;
 use crate::git::{self, Git};
 use crate::session::actor::actor;
 use crate::session::base_branch;
@@ -86,7 +87,8 @@ pub fn work_in(
         head.to_owned()
     };
     let mut sides = Sides::new();
-    for difference in git.between(&base, &end)? {
+    let (differences, committed_modes) = git.between_with_modes(&base, &end)?;
+    for difference in differences {
         sides.insert(difference.path, (difference.before, difference.after));
     }
     let mut work = WorkFacts {
@@ -100,7 +102,7 @@ pub fn work_in(
         work.paused = git::operation_in_progress(tree);
         work.pending_waivers = waivers::not_yet_committed(tree, "HEAD")?;
     }
-    let executables = executables(tree, &work, &base, &end)?;
+    let executables = executables(tree, &work, &base, committed_modes)?;
     for (path, (before, after)) in sides {
         if before == after
             && executables
@@ -199,16 +201,15 @@ fn executables(
     tree: &WorkTree,
     work: &WorkFacts,
     base: &str,
-    end: &str,
-) -> Result<BTreeMap<String, [bool; 2]>> {
+    committed: Executables,
+) -> Result<Executables> {
     let git = Git::at(&tree.root);
-    let mut found = git.executables(base, Some(end), &[])?;
+    let mut found = committed;
     if work.uncommitted.is_empty() {
         return Ok(found);
     }
-    let on_disk = git.executables(
+    let on_disk = git.executables_since(
         base,
-        None,
         &work
             .uncommitted
             .iter()
@@ -286,15 +287,14 @@ fn base_branches(git: &Git, ticket: &Ticket, policy: &Policy) -> Vec<String> {
 
 /// Whether the base branch holds this ticket's last approval. That survives a squash.
 pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
-    let is_through = |ticket: &Ticket| ticket.approval(Gate::Pr).is_some() || ticket.is_published();
     // A branch that is not there, or cannot be read, holds nothing.
     let holds_it = |base: &String| {
         store::load_at(&ticket.tree, policy, ticket.id(), base)
             .ok()
             .flatten()
-            .is_some_and(|there| is_through(&there))
+            .is_some_and(|there| there.has_been_through())
     };
-    is_through(ticket)
+    ticket.has_been_through()
         && base_branches(&Git::at(&ticket.tree.root), ticket, policy)
             .iter()
             .any(holds_it)

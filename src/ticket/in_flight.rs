@@ -10,6 +10,7 @@ use checkrein_core::ticket::{Ticket, branch, retries};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
+use crate::git::history::Branch;
 use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -78,13 +79,16 @@ pub fn find(
             }));
         }
     }
-    for reference in git.unmerged_branches(git.default_branch(policy.base.as_deref()).as_deref())? {
+    let mut unmerged =
+        git.unmerged_branches(git.default_branch(policy.base.as_deref()).as_deref())?;
+    if let Some(id) = only {
+        unmerged.retain(|own| branch::may_name(&git.short_name(&own.reference), id));
+    }
+    let tips: Vec<_> = unmerged.iter().map(|own| own.tip.as_str()).collect();
+    let tickets = git.names_at_each(&tips, &paths::ticket_homes(policy))?;
+    for (Branch { reference, .. }, ids) in unmerged.into_iter().zip(tickets) {
         let name = git.short_name(&reference);
-        if only.is_some_and(|id| !branch::may_name(&name, id)) {
-            continue;
-        }
-        for id in git
-            .names_at(&reference, &paths::ticket_homes(policy))?
+        for id in ids
             .into_iter()
             .filter(|id| is_wanted(id) && branch::may_name(&name, id))
         {

@@ -91,35 +91,56 @@ pub fn load_with(
         .map(|ticket| Ticket { tampered, ..ticket }))
 }
 
+/// The id of each entry in a ticket's folders at a commit, by its path from the root.
+fn entries_at(
+    git: &Git,
+    policy: &Policy,
+    id: &str,
+    commit: &str,
+) -> Result<BTreeMap<String, String>> {
+    let mut folders = Vec::new();
+    for home in checkrein_core::paths::ticket_homes(policy) {
+        folders.extend([format!("{home}/{id}"), format!("{home}/{id}/record")]);
+    }
+    let mut names: Vec<_> = folders
+        .iter()
+        .map(|folder| format!("{commit}:{folder}"))
+        .collect();
+    // The top folder tells a commit that is missing from one that has no such ticket.
+    names.push(format!("{commit}:"));
+    let mut listings = git.folders(&names)?;
+    if listings.pop().flatten().is_none() {
+        return Err(Error::new(format!(
+            "`{commit}` is not a commit in this clone"
+        )));
+    }
+    let mut entries = BTreeMap::new();
+    for (folder, listing) in folders.iter().zip(listings) {
+        for entry in listing.unwrap_or_default() {
+            entries.insert(format!("{folder}/{}", entry.name), entry.id);
+        }
+    }
+    Ok(entries)
+}
+
 pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Result<Option<Ticket>> {
     let git = Git::at(&tree.root);
-    let folders: Vec<_> = checkrein_core::paths::ticket_homes(policy)
-        .iter()
-        .map(|home| format!("{home}/{id}/"))
-        .collect();
-    let paths = git.files_at(
-        commit,
-        &folders.iter().map(String::as_str).collect::<Vec<_>>(),
-    )?;
+    let entries = entries_at(&git, policy, id, commit)?;
     let Some(place) = Origin::places(policy, id)
         .into_iter()
-        .find(|place| paths.contains(place))
+        .find(|place| entries.contains_key(place))
     else {
         return Ok(None);
     };
     let home = Origin::home_of(&place, id);
     let folder = format!("{home}/{id}/");
-    let names = paths.iter().filter_map(|path| path.strip_prefix(&folder));
-    let names: Vec<_> = names
-        .filter(|name| is_ours(name) && !name.contains('\n'))
-        .collect();
-    let objects: Vec<_> = names
+    let (names, blobs): (Vec<_>, Vec<_>) = entries
         .iter()
-        .map(|name| format!("{commit}:{folder}{name}"))
-        .collect();
-    let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
+        .filter_map(|(path, blob)| Some((path.strip_prefix(&folder)?, blob.as_str())))
+        .filter(|(name, _)| is_ours(name))
+        .unzip();
     let mut texts = Texts::new();
-    for (name, content) in names.into_iter().zip(contents) {
+    for (name, content) in names.into_iter().zip(git.contents(&blobs)?) {
         if let Some(content) = content {
             texts.insert(
                 name.to_owned(),

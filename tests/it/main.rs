@@ -21,6 +21,7 @@ mod commit_rules;
 mod confinement;
 mod evidence;
 mod gates;
+mod git_processes;
 mod git_shapes;
 mod guard;
 mod init_survey;

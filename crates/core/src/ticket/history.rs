@@ -129,6 +129,11 @@ impl Ticket {
             .any(|record| matches!(record.body, RecordBody::PullRequest { .. }))
     }
 
+    /// Whether it has ever passed its last gate. The work may have changed since.
+    pub fn has_been_through(&self) -> bool {
+        self.approval(Gate::Pr).is_some() || self.is_published()
+    }
+
     pub fn tasks(&self) -> Vec<Task> {
         match self.task_file() {
             "plan.md" => tasks::parse(&sections::section(

@@ -156,6 +156,11 @@ fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) 
     digest((documents.join("\0") + &content.hash_of(|_| true)).as_bytes())
 }
 
+/// Whether any work at all could make the ticket ready, with the records that it has.
+pub fn may_be_ready(ticket: &Ticket) -> bool {
+    ticket.has_been_through() || ticket.is_closed() || ticket.skips(Phase::Summary)
+}
+
 pub fn status(
     ticket: &Ticket,
     policy: &Policy,
