@@ -1,6 +1,6 @@
 //! The commands that people and git's hooks run.
 
-use crate::projects::{project, with_agents};
+use crate::projects::{hook, project, with_agents};
 use crate::row;
 use crate::stopwatch::race;
 
@@ -40,4 +40,25 @@ pub fn lint() {
         "agnix",
         peer,
     );
+}
+
+pub fn undo() {
+    let repo = project(100);
+    for n in 0..9_000 {
+        repo.write(
+            &format!("../data/d{}/f{n}.txt", n / 20),
+            &format!("{n}\n").repeat(20),
+        );
+    }
+    repo.sh("cp -r ../data data");
+    hook(&repo, "PreToolUse", "rm -rf data").output();
+    repo.sh("rm -rf data");
+    hook(&repo, "PostToolUse", "rm -rf data").output();
+    let ours = repo
+        .step("checkrein undo 1 --yes", "")
+        .printing("Brought back");
+    let remove = repo.step("rm -rf data", "").untimed();
+    let theirs = repo.step("cp -r ../data data", "");
+    let [own, peer] = race(7, [&[remove.clone(), ours], &[remove, theirs]]);
+    row("`undo` of 9,000 files", own, "`cp -r`", peer);
 }

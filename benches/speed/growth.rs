@@ -7,7 +7,7 @@ use crate::row;
 use crate::stopwatch::{Scratch, Step, race};
 
 /// `make` gives a repository of a size, and `N` lists of steps to time in it.
-fn compare<const N: usize>(
+pub fn compare<const N: usize>(
     works: [&str; N],
     size: usize,
     rounds: usize,

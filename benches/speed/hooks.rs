@@ -21,6 +21,10 @@ const MAY_WRITE: [&str; 6] = [
     "npx tsc --noEmit",
 ];
 
+/// Shares a copy of the project's policy, and has the project extend it.
+const EXTEND: &str = r#"git clone -q . ../policies
+    sed -i "/^version/a extends = '$PWD/../policies'" .ai/policy.toml; checkrein sync; test -f .ai/shared-policy.toml"#;
+
 fn longline(repo: &Scratch, command: &str) -> Step {
     repo.step(
         "longline",
@@ -36,18 +40,27 @@ fn safety_net(repo: &Scratch, command: &str) -> Step {
 }
 
 pub fn read_only() {
-    let [repo, on_ticket] = [100; 2].map(project);
+    let [repo, on_ticket, extending] = [100; 3].map(project);
+    extending.sh(EXTEND);
     onto_ticket(&on_ticket);
     hook(&repo, "PreToolUse", "cat .env").printing("deny");
     let command = READ_ONLY[0];
-    let [ours, ticketed] =
-        [&repo, &on_ticket].map(|repo| [hook(repo, "PreToolUse", command).printing("")]);
+    let [ours, ticketed, shared] = [&repo, &on_ticket, &extending]
+        .map(|repo| [hook(repo, "PreToolUse", command).printing("")]);
     let theirs = [longline(&repo, command).printing("allow")];
-    let [own, own_on_ticket, base, peer] =
-        race(1000, [&ours, &ticketed, &[repo.step("true", "")], &theirs]);
+    let [own, own_on_ticket, own_shared, base, peer] = race(
+        1000,
+        [&ours, &ticketed, &shared, &[repo.step("true", "")], &theirs],
+    );
     let work = "Before a read-only command";
     row(work, own, "`true`", base);
     row("The same, on a ticket", own_on_ticket, "`true`", base);
+    row(
+        "The same, with a policy that has `extends`",
+        own_shared,
+        "`true`",
+        base,
+    );
     row(work, own, "longline", peer);
     let [own, peer] = race(30, [&ours, &[safety_net(&repo, command).printing("")]]);
     row(work, own, "cc-safety-net", peer);

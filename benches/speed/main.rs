@@ -13,6 +13,7 @@ mod ranking;
 mod recall;
 mod secrets;
 mod stopwatch;
+mod team;
 mod test_runs;
 mod tests_in_history;
 
@@ -21,7 +22,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let parts: [(&str, fn()); 21] = [
+    let parts: [(&str, fn()); 27] = [
         ("guard", hooks::read_only),
         ("write", hooks::writing),
         ("conversation", hooks::conversation),
@@ -30,6 +31,12 @@ fn main() {
         ("shell", hooks::shell_line),
         ("commit", commands::commit),
         ("lint", commands::lint),
+        ("undo", commands::undo),
+        ("report", team::report),
+        ("branches", team::branches),
+        ("release", team::release),
+        ("ticket", team::large_ticket),
+        ("pages", recall::on_pages),
         ("recall", recall::speed),
         ("wide", growth::wide_commands),
         ("age", growth::age),

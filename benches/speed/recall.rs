@@ -71,3 +71,21 @@ pub fn speed() {
         base,
     );
 }
+
+/// On the pages in the folder `PAGES`.
+pub fn on_pages() {
+    let Ok(folder) = std::env::var("PAGES") else {
+        return;
+    };
+    let repo = Scratch::new();
+    repo.write(".ai/policy.toml", "version = 1\n");
+    repo.sh(&format!(
+        "cp -r '{folder}' docs; git add -A; git commit -qm first"
+    ));
+    let ours = repo
+        .step("checkrein recall lock file format", "")
+        .printing("docs/");
+    let theirs = repo.step_of(&["grep", "-rli", "lock file format", "docs"], "");
+    let [own, peer] = race(15, [&[ours], &[theirs]]);
+    row(&format!("`recall`, {folder}"), own, "`grep -rli`", peer);
+}
