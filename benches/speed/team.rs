@@ -13,6 +13,23 @@ pub fn report() {
     let ours = repo.step("checkrein report", "").printing("docs");
     let [own, peer] = race(30, [&[ours], &[repo.step("git log -p", "")]]);
     row("`report`, 500 commits", own, "`git log -p`", peer);
+    if let Ok(clone) = std::env::var("CLONE") {
+        report_on(&clone);
+    }
+}
+
+/// On the days of a clone's latest 500 commits, under the policy that `init` writes there.
+fn report_on(clone: &str) {
+    let repo = Scratch::new();
+    repo.sh(&format!("git fetch -q --update-shallow '{clone}' HEAD; git reset -q --hard FETCH_HEAD; checkrein init"));
+    let day = repo.script("git log -500 --format=%cs | tail -1").output();
+    let day = day.trim();
+    let ours = repo
+        .step(&format!("checkrein report --since {day}"), "")
+        .printing("commits");
+    let theirs = repo.step(&format!("git log -p --since={day}T00:00:00Z"), "");
+    let [own, peer] = race(10, [&[ours], &[theirs]]);
+    row(&format!("`report`, {clone}"), own, "`git log -p`", peer);
 }
 
 pub fn branches() {
