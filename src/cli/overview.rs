@@ -7,6 +7,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::cli::{Exit, Format, print_as};
+use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::in_flight;
 use crate::ticket::waiting::row;
