@@ -25,10 +25,7 @@ pub fn committed(git: &Git, selection: &[&str]) -> Vec<(Commit, Waiver)> {
     let grep = format!("--grep={RULE_KEY}:");
     // With no commit yet, or one that is gone, there are none.
     let commits = git
-        .commits(
-            &[&["-i", grep.as_str()], selection, &["--"]].concat(),
-            false,
-        )
+        .commits(&[&["-i", grep.as_str()], selection, &["--"]].concat())
         .unwrap_or_default();
     commits
         .into_iter()

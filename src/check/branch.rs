@@ -50,7 +50,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     let (tip, fork) = git.fork_point(reference)?;
     let policy = &governing_policy(tree, &tip)?;
     let change = Change::from(git.between(&fork, "HEAD")?);
-    let commits = git.commits(&[&format!("{tip}..HEAD"), "--"], true)?;
+    let commits = git.commits_with_differences(&[&format!("{tip}..HEAD"), "--"])?;
     let from_ci = || {
         BRANCH_VARIABLES
             .iter()

@@ -202,7 +202,7 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
     if let Some(default) = crate::session::base_branch::of_work_tree(tree, policy) {
         on_branch = git.since_fork(&default).unwrap_or_default().into();
         commits = git
-            .commits(&[&format!("{default}..HEAD"), "--"], true)
+            .commits_with_differences(&[&format!("{default}..HEAD"), "--"])
             .unwrap_or_default();
     }
     let mut found = BTreeSet::new();

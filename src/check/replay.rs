@@ -68,10 +68,8 @@ pub fn past_changes(
         &["--first-parent", "--diff-merges=first-parent"]
     };
     // A first commit, or the edge of a shallow clone, adds every file and says nothing of habits.
-    let mut commits = git.commits(
-        &[walk, &["--min-parents=1", limit, "HEAD", "--"]].concat(),
-        true,
-    )?;
+    let mut commits =
+        git.commits_with_differences(&[walk, &["--min-parents=1", limit, "HEAD", "--"]].concat())?;
     commits.retain(|commit| {
         is_by_agent(policy, commit) || !is_exempt(policy, None, &commit.author, &commit.email)
     });

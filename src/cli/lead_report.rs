@@ -59,9 +59,9 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     if git.commit_id("HEAD").is_none() {
         return Ok(overview);
     }
-    let commits = git.commits(&["--no-merges", &period, "HEAD", "--"], false)?;
+    let commits = git.commits(&["--no-merges", &period, "HEAD", "--"])?;
     if commits.is_empty() {
-        let latest = git.commits(&["-1", "HEAD", "--"], false)?.pop();
+        let latest = git.commits(&["-1", "HEAD", "--"])?.pop();
         overview.last_commit_before =
             latest.map(|commit| overview::day_of(commit.authored_at.saturating_mul(1000)));
     }
@@ -71,7 +71,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     ]
     .concat();
     let mut squashed = BTreeMap::new();
-    for commit in git.commits(&with_tickets, true)? {
+    for commit in git.commits_with_differences(&with_tickets)? {
         if !is_by_agent(policy, &commit) {
             let model = trace::models_of_squash(tree, policy, &commit)
                 .into_iter()
@@ -124,7 +124,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
         &COPIES,
     ]
     .concat();
-    for commit in git.commits(&selection, false)? {
+    for commit in git.commits(&selection)? {
         let read = |revision: String| {
             let sources = policy_files::at(&git, &revision)?;
             Ok::<_, Error>(sources.and_then(|sources| client::policy_of(&sources).ok()))

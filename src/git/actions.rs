@@ -161,7 +161,16 @@ impl Git {
     }
 
     /// Commits these paths and nothing else that is staged. The team's hooks run.
-    pub fn commit_paths(&self, paths: &[&str], message: &str, amends: bool) -> Result<()> {
+    pub fn commit_paths(&self, paths: &[&str], message: &str) -> Result<()> {
+        self.commit_only(paths, message, "--no-amend")
+    }
+
+    /// The same, into the latest commit.
+    pub fn amend_with_paths(&self, paths: &[&str], message: &str) -> Result<()> {
+        self.commit_only(paths, message, "--amend")
+    }
+
+    fn commit_only(&self, paths: &[&str], message: &str, how: &str) -> Result<()> {
         let existing: Vec<_> = paths
             .iter()
             .copied()
@@ -170,7 +179,6 @@ impl Git {
         if !existing.is_empty() {
             self.text(&[&["add", "--force", "--"], existing.as_slice()].concat())?;
         }
-        let how = if amends { "--amend" } else { "--no-amend" };
         self.text(
             &[
                 &["commit", "--quiet", how, "--message", message, "--"],

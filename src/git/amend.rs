@@ -37,7 +37,7 @@ impl Git {
                 .ok()
         });
         let head = self
-            .commits(&["-1", "HEAD", "--"], false)
+            .commits(&["-1", "HEAD", "--"])
             .ok()
             .and_then(|mut commits| commits.pop());
         head.is_some_and(|head| {

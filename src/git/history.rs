@@ -34,6 +34,12 @@ impl Move {
     }
 }
 
+#[derive(PartialEq, Eq)]
+enum Differences {
+    Listed,
+    LeftOut,
+}
+
 impl Git {
     pub fn commit_id(&self, revision: &str) -> Option<String> {
         self.line(&[
@@ -239,7 +245,16 @@ impl Git {
     }
 
     /// Commits, newest first. `selection` is as for `git log`.
-    pub fn commits(&self, selection: &[&str], with_differences: bool) -> Result<Vec<Commit>> {
+    pub fn commits(&self, selection: &[&str]) -> Result<Vec<Commit>> {
+        self.log(selection, Differences::LeftOut)
+    }
+
+    /// The same, with the files that each commit changes.
+    pub fn commits_with_differences(&self, selection: &[&str]) -> Result<Vec<Commit>> {
+        self.log(selection, Differences::Listed)
+    }
+
+    fn log(&self, selection: &[&str], differences: Differences) -> Result<Vec<Commit>> {
         // A message cannot hold a NUL, and a path is never empty, so two NULs in a row start a
         // record.
         let mut arguments = vec![
@@ -251,7 +266,7 @@ impl Git {
             "--no-follow",
             "--format=%x00%x00%H%n%an%n%ae%n%at%n%B",
         ];
-        if with_differences {
+        if differences == Differences::Listed {
             arguments.extend([
                 "--raw",
                 "--root",

@@ -98,12 +98,12 @@ impl Git {
     /// A stash as one commit of all that it holds, untracked files included.
     pub fn stashed(&self, id: &str) -> Result<Commit> {
         let mut stash = self
-            .commits(&["-1", "--diff-merges=first-parent", id, "--"], true)?
+            .commits_with_differences(&["-1", "--diff-merges=first-parent", id, "--"])?
             .pop()
             .unwrap_or_default();
         if let Some(untracked) = self.commit_id(&format!("{id}^3")) {
             stash.differences.extend(
-                self.commits(&["-1", &untracked, "--"], true)?
+                self.commits_with_differences(&["-1", &untracked, "--"])?
                     .into_iter()
                     .flat_map(|commit| commit.differences),
             );
@@ -135,12 +135,12 @@ impl Git {
         let mut selection = vec![tip, "--not"];
         selection.extend(excluded.iter().map(String::as_str));
         selection.extend(["--branches", "--remotes", "--tags", "--"]);
-        self.commits(&selection, true)
+        self.commits_with_differences(&selection)
     }
 
     /// The commits that only a reflog leads to.
     pub fn only_in_reflogs(&self) -> Result<Vec<Commit>> {
-        self.commits(&["--reflog", "--not", "--all", "--"], true)
+        self.commits_with_differences(&["--reflog", "--not", "--all", "--"])
     }
 
     /// Whether this repository has a commit that none of its remotes has.

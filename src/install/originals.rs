@@ -16,10 +16,7 @@ pub fn restore(plan: &mut FileEdits) -> Result<()> {
     if git.commit_id("HEAD").is_none() {
         return Ok(());
     }
-    let added = git.commits(
-        &["-1", "--diff-filter=A", "HEAD", "--", policy::PATH],
-        false,
-    )?;
+    let added = git.commits(&["-1", "--diff-filter=A", "HEAD", "--", policy::PATH])?;
     let before = added
         .first()
         .map_or("HEAD".into(), |commit| format!("{}^", commit.id));

@@ -43,7 +43,7 @@ impl Survey {
     pub fn of(tree: &WorkTree) -> Result<Self> {
         let git = Git::at(&tree.root);
         let commits = if git.commit_id("HEAD").is_some() {
-            git.commits(&["-1000", "HEAD", "--"], false)?
+            git.commits(&["-1000", "HEAD", "--"])?
         } else {
             Vec::new()
         };
@@ -157,9 +157,7 @@ fn ignored_state(project: Project, git: &Git) -> BTreeSet<String> {
 
 fn reviewed_branch(git: &Git) -> Option<String> {
     let base = git.default_branch(None)?;
-    let landed = git
-        .commits(&["-50", "--first-parent", &base, "--"], false)
-        .ok()?;
+    let landed = git.commits(&["-50", "--first-parent", &base, "--"]).ok()?;
     let reviewed = landed
         .iter()
         .filter(|commit| commit.ends_pull_request())

@@ -249,7 +249,7 @@ fn dropped_by_push(git: &Git, tip: &str, source: &str) -> Vec<Commit> {
         return Vec::new();
     };
     let only_in = |one: &str, other: &str| {
-        git.commits(&["--no-merges", one, "--not", other, "--"], false)
+        git.commits(&["--no-merges", one, "--not", other, "--"])
             .unwrap_or_default()
     };
     let (_, own_address) = git.author().unwrap_or_default();

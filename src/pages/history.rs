@@ -39,7 +39,7 @@ pub fn stale_already(tree: &WorkTree, policy: &Policy) -> Result<Vec<Suspect>> {
         "HEAD",
         "--",
     ];
-    let commits = git.commits(&walk, true)?;
+    let commits = git.commits_with_differences(&walk)?;
     let mut gone = Gone::in_history(&commits, &project.paths);
     gone.tasks = earlier_tasks(&git, &commits)?;
     let mut found = stale::find(&project, policy, &gone, &[])?;

@@ -94,7 +94,7 @@ pub fn extra_commits(
     };
     let beyond_base = |tip: &str| {
         Ok::<_, Error>(
-            git.commits(&["--no-merges", &format!("{full}..{tip}"), "--"], false)?
+            git.commits(&["--no-merges", &format!("{full}..{tip}"), "--"])?
                 .len(),
         )
     };

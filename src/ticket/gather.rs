@@ -92,7 +92,11 @@ pub fn work_in(
         sides.insert(difference.path, (difference.before, difference.after));
     }
     let mut work = WorkFacts {
-        commits: git.commits(&["--no-merges", &format!("{base}..{head}"), "--"], true)?,
+        commits: git.commits_with_differences(&[
+            "--no-merges",
+            &format!("{base}..{head}"),
+            "--",
+        ])?,
         is_in_ci: matches!(version, Version::Commit { .. }),
         base_branch,
         ..WorkFacts::default()

@@ -84,7 +84,7 @@ pub fn paperwork_commit(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<O
                 .all(|difference| !paths::is_code(policy, &difference.path))
     };
     Ok(git
-        .commits(&["-1", "HEAD", "--"], true)?
+        .commits_with_differences(&["-1", "HEAD", "--"])?
         .pop()
         .filter(is_ours))
 }
@@ -146,16 +146,21 @@ fn commit_records(
         return Ok(());
     }
     // A revision's records go with its code, so that the reviewers see one commit.
-    let head = git.commits(&["-1", "HEAD", "--"], false)?.pop();
+    let head = git.commits(&["-1", "HEAD", "--"])?.pop();
     let is_revision = |head: &Commit| {
         ticket.is_published() && is_by_agent(policy, head) && !git.is_pushed(&head.id)
     };
     if let Some(revision) = head.filter(is_revision) {
-        return git.commit_paths(&paths, &revision.message, true);
+        return git.amend_with_paths(&paths, &revision.message);
     }
     let amends =
         paperwork_commit(git, ticket, policy)?.is_some_and(|commit| !git.is_pushed(&commit.id));
-    git.commit_paths(&paths, &paperwork_message(ticket, policy), amends)
+    let message = paperwork_message(ticket, policy);
+    if amends {
+        git.amend_with_paths(&paths, &message)
+    } else {
+        git.commit_paths(&paths, &message)
+    }
 }
 
 fn paperwork_message(ticket: &Ticket, policy: &Policy) -> String {
@@ -172,11 +177,7 @@ fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Re
     if let Some(pushed) = paperwork_commit(git, ticket, policy)?
         && ticket.has_log()
     {
-        git.commit_paths(
-            &[&ticket.origin_path()],
-            &paperwork_message(ticket, policy),
-            true,
-        )?;
+        git.amend_with_paths(&[&ticket.origin_path()], &paperwork_message(ticket, policy))?;
         if git.push_over(remote, branch, &pushed.id).is_ok() {
             return Ok(());
         }

@@ -59,7 +59,7 @@ pub fn push(
         return Err(refusal);
     };
     let mut theirs = only_on_remote(git, ticket, &tip)?;
-    let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"], false)?;
+    let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"])?;
     let was_here = git.branch_has_been_at(branch, &tip);
     theirs.retain(|old| {
         let is_own_rewrite = was_here && is_by_agent(policy, old);
@@ -102,7 +102,7 @@ fn only_on_remote(git: &Git, ticket: &Ticket, tip: &str) -> Result<Vec<Commit>> 
     let mut selection = vec!["--no-merges", tip, "--not", "HEAD"];
     selection.extend(known.iter().map(String::as_str));
     selection.push("--");
-    git.commits(&selection, false)
+    git.commits(&selection)
 }
 
 /// A rebase and an amend keep these.

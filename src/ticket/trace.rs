@@ -84,14 +84,11 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
         || Error::new(format!("{path}:{line} is not committed yet")).help("commit it first");
     let id = git.blame(path, line)?.ok_or_else(uncommitted)?;
     let commit = git
-        .commits(&["-1", &id, "--"], true)?
+        .commits_with_differences(&["-1", &id, "--"])?
         .pop()
         .ok_or_else(uncommitted)?;
     let merge = git
-        .commits(
-            &["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"],
-            false,
-        )?
+        .commits(&["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"])?
         .into_iter()
         .rfind(|merge| merge.pull_request_number().is_some());
     // That merge brought the commit only if the base did not have it already.

@@ -156,7 +156,7 @@ fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) 
     };
     let on_disk = git.hash_files(&[path])?;
     if git.blobs_at(&head, &[path])? == on_disk {
-        let Some(last) = git.commits(&["-1", "HEAD", "--", path], false)?.pop() else {
+        let Some(last) = git.commits(&["-1", "HEAD", "--", path])?.pop() else {
             // git never had the file. It went with a checkout, or else something deleted it.
             let left = |moved: &Move| moved.at >= call.opened_at / 1000 && !moved.is_own_commit();
             return Ok(git.moves(1).first().is_some_and(left) || ran("stash"));
@@ -222,7 +222,7 @@ fn is_newer_or_as_strict(tree: &WorkTree, call: &OpenCall) -> Result<bool> {
     let git = Git::at(&tree.root);
     let selection = [&["-50", "HEAD", "--", policy::PATH][..], &shared::COPIES].concat();
     let mut objects = Vec::new();
-    for commit in git.commits(&selection, false)?.iter().skip(1) {
+    for commit in git.commits(&selection)?.iter().skip(1) {
         objects.extend(
             sources
                 .files()
