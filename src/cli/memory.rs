@@ -170,7 +170,7 @@ impl Keeper {
 
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
         let github = GitHub::new(&self.tree.root, &self.policy);
-        let all = github.feedback(&github.address_of(number)?)?;
+        let all = github.feedback(number)?;
         let (wanted, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|said| everyone || said.is_maintainer);
         let added = feedback::keep(&self.tree, &self.policy, number, &wanted)?;

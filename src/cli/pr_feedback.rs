@@ -21,7 +21,7 @@ pub fn run(context: &TicketContext, format: Format) -> Result<Exit> {
     let github = GitHub::new(&context.ticket.tree.root, &context.policy);
     let standing = github.standing(url)?;
     let checks = standing.failing_checks();
-    let comments = github.feedback(url)?;
+    let comments = github.recorded_feedback(url)?;
 
     let mut text = format!("{url} is {}.\n", standing.state.to_lowercase());
     for check in &checks {

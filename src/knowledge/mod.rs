@@ -185,7 +185,7 @@ pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, S
     // Without gh, the ticket's own records are still worth laying out.
     let said = ticket
         .pull_request()
-        .and_then(|url| GitHub::new(root, policy).feedback(url).ok());
+        .and_then(|url| GitHub::new(root, policy).recorded_feedback(url).ok());
     let comments: Vec<_> = said
         .into_iter()
         .flatten()

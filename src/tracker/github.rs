@@ -301,16 +301,22 @@ impl GitHub {
         Ok(reply.url)
     }
 
-    pub fn standing(&self, url: &str) -> Result<Standing> {
-        address(url)?;
+    /// `recorded` is the address in a ticket's records, which anyone who can push a branch may have written. gh would send
+    /// its token to any host, so only the number is taken from it.
+    pub fn standing(&self, recorded: &str) -> Result<Standing> {
+        let number = address(recorded)?.number.to_string();
         self.value(&[
             "pr",
             "view",
+            &number,
             "--json",
             "state,reviewDecision,statusCheckRollup",
-            "--",
-            url,
         ])
+    }
+
+    /// The comments on the pull request in a ticket's records. As for [`Self::standing`], only its number is believed.
+    pub fn recorded_feedback(&self, recorded: &str) -> Result<Vec<Feedback>> {
+        self.feedback(address(recorded)?.number)
     }
 
     /// Left to itself, `gh api` goes to its default host, which need not be the repository's.
@@ -378,7 +384,8 @@ impl GitHub {
     }
 
     /// Inline comments, reviews and the conversation, which GitHub keeps in three places.
-    pub fn feedback(&self, url: &str) -> Result<Vec<Feedback>> {
+    pub fn feedback(&self, number: u64) -> Result<Vec<Feedback>> {
+        let url = &self.address_of(number)?;
         let Address {
             host,
             repository,

@@ -285,3 +285,15 @@ fn a_failure_comes_before_the_docs() {
         .0
         .is(0, &["Next: Update the docs"]);
 }
+
+#[test]
+fn gh_is_never_sent_to_the_host_that_a_record_names() {
+    let repo = opened();
+    repo.ok("sed -i.old s/github.localhost/elsewhere.invalid/ specs/T-1/*.jsonl; rm specs/T-1/*.old; git commit -qnam moved; git push -q; rm ../gh.log");
+    for command in ["status --all", "pr --feedback", "harvest"] {
+        repo.sh(&format!("checkrein {command}"));
+    }
+    let asked = repo.read("../gh.log");
+    assert_eq!(asked.matches("pr view 7").count(), 3, "{asked}");
+    assert!(!asked.contains("elsewhere"), "{asked}");
+}
