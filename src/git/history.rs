@@ -34,6 +34,12 @@ impl Move {
     }
 }
 
+/// A branch's full ref as a person would type it, with its remote if it has one.
+pub fn as_typed(full: &str) -> &str {
+    full.trim_start_matches("refs/remotes/")
+        .trim_start_matches("refs/heads/")
+}
+
 #[derive(PartialEq, Eq)]
 enum Differences {
     Listed,
@@ -125,33 +131,31 @@ impl Git {
         !self.pushed_branches_with(commit).is_empty()
     }
 
-    /// Whether this clone remembers the branch at that commit.
-    pub fn branch_has_been_at(&self, branch: &str, commit: &str) -> bool {
+    /// The commits at which this clone remembers the branch, newest first.
+    pub fn earlier_tips(&self, branch: &str) -> Vec<String> {
         let full = format!("refs/heads/{branch}");
-        self.text(&["rev-list", "--walk-reflogs", &full, "--"])
-            .is_ok_and(|ids| ids.lines().any(|id| id == commit))
+        let ids = self.text(&["rev-list", "--walk-reflogs", "--max-count=500", &full, "--"]);
+        ids.unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
     /// The names of the branches, here or on a remote, whose tip is this commit.
     pub fn branches_at(&self, commit: &str) -> Vec<String> {
-        let arguments = [
-            "for-each-ref",
-            "--format=%(refname)",
-            "--points-at",
-            commit,
-            "refs/heads",
-            "refs/remotes",
-        ];
-        let refs = self.text(&arguments).unwrap_or_default();
-        refs.lines().map(|full| self.short_name(full)).collect()
+        self.branches_that(&["--points-at", commit, "refs/heads", "refs/remotes"])
     }
 
     /// The names of the remotes' branches that are known to hold this commit.
     pub fn pushed_branches_with(&self, commit: &str) -> Vec<String> {
-        let format = "--format=%(refname)";
-        let refs = self.text(&["for-each-ref", format, "--contains", commit, "refs/remotes"]);
-        let refs = refs.unwrap_or_default();
-        let mut names: Vec<_> = refs.lines().map(|full| self.short_name(full)).collect();
+        self.branches_that(&["--contains", commit, "refs/remotes"])
+    }
+
+    /// `selection` is as for `git for-each-ref`.
+    fn branches_that(&self, selection: &[&str]) -> Vec<String> {
+        let refs = self.text(&[&["for-each-ref", "--format=%(refname)"], selection].concat());
+        let mut names: Vec<_> = refs
+            .unwrap_or_default()
+            .lines()
+            .map(|full| self.short_name(full))
+            .collect();
         names.sort();
         names.dedup();
         names

@@ -178,7 +178,7 @@ impl Git {
     }
 
     /// The ids of those of these commits that this clone has.
-    pub(super) fn known_commits(&self, revisions: &[String]) -> Result<Vec<String>> {
+    pub fn known_commits(&self, revisions: &[String]) -> Result<Vec<String>> {
         let names: Vec<_> = revisions
             .iter()
             .map(|revision| format!("{revision}^{{commit}}"))

@@ -1,7 +1,5 @@
 //! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of anyone's commit.
 
-use std::collections::BTreeSet;
-
 use checkrein_core::commit::Commit;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, shell_quote};
@@ -10,6 +8,7 @@ use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket};
 
 use crate::git::Git;
+use crate::git::history::as_typed;
 use crate::session::base_branch;
 use crate::sys::error::{Error, ErrorKind, Result};
 
@@ -24,9 +23,7 @@ pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts
     if work.base_branch == ticket.origin.base || git.is_ancestor_of(&work.content.base, &base) {
         return Ok(());
     }
-    let onto = base
-        .trim_start_matches("refs/remotes/")
-        .trim_start_matches("refs/heads/");
+    let onto = as_typed(&base);
     let message = format!(
         "{} is merged, and this branch still holds its commits",
         stack.ticket
@@ -58,17 +55,12 @@ pub fn push(
     let Some(tip) = tip.filter(|tip| !git.is_ancestor_of(tip, "HEAD")) else {
         return Err(refusal);
     };
-    let mut theirs = only_on_remote(git, ticket, &tip)?;
-    let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"])?;
-    let was_here = git.branch_has_been_at(branch, &tip);
-    theirs.retain(|old| {
-        let is_own_rewrite = was_here && is_by_agent(policy, old);
-        !is_own_rewrite && !ours.iter().any(|new| is_twin(old, new))
-    });
+    let earlier_tips = git.earlier_tips(branch);
+    let theirs = would_be_lost(git, ticket, policy, &tip, &earlier_tips)?;
     if theirs.is_empty() {
         return git.push_over(remote, branch, &tip);
     }
-    let step = if git.is_ancestor_of(&work.content.base, &tip) && !was_here {
+    let step = if git.is_ancestor_of(&work.content.base, &tip) && !earlier_tips.contains(&tip) {
         format!(
             "git pull --rebase --autostash {} {}",
             shell_quote(remote),
@@ -76,7 +68,7 @@ pub fn push(
         )
     } else {
         let ids: Vec<_> = theirs.iter().rev().map(Commit::short_id).collect();
-        format!("git cherry-pick {}", ids.join(" "))
+        format!("git cherry-pick -x {}", ids.join(" "))
     };
     let message = format!(
         "{remote}/{branch} has {} that this branch lacks, so nothing was pushed",
@@ -87,22 +79,45 @@ pub fn push(
         .of_kind(ErrorKind::Refused))
 }
 
-/// The commits up to `tip` that this branch lacks, newest first. Those of an earlier base are not the ticket's to keep.
-fn only_on_remote(git: &Git, ticket: &Ticket, tip: &str) -> Result<Vec<Commit>> {
-    let mut bases = BTreeSet::from_iter(&ticket.origin.from);
+/// The commits up to the remote's `tip` that this branch has in no form, newest first.
+fn would_be_lost(
+    git: &Git,
+    ticket: &Ticket,
+    policy: &Policy,
+    tip: &str,
+    earlier_tips: &[String],
+) -> Result<Vec<Commit>> {
+    // The commits of an earlier base are not the ticket's to keep.
+    let mut bases = Vec::from_iter(ticket.origin.from.clone());
     bases.extend(
         ticket
             .verifications(Subject::Code)
-            .map(|run| &run.content.base),
+            .map(|run| run.content.base.clone()),
     );
-    let known: Vec<_> = bases
-        .iter()
-        .filter_map(|base| git.commit_id(base))
-        .collect();
-    let mut selection = vec!["--no-merges", tip, "--not", "HEAD"];
-    selection.extend(known.iter().map(String::as_str));
-    selection.push("--");
-    git.commits(&selection)
+    let range = format!("HEAD...{tip}");
+    let only_there = |beyond: &[String]| {
+        let mut selection = vec![
+            "--no-merges",
+            "--right-only",
+            "--cherry-pick",
+            &range,
+            "--not",
+        ];
+        selection.extend(beyond.iter().map(String::as_str));
+        selection.push("--");
+        git.commits(&selection)
+    };
+    let mut theirs = only_there(&git.known_commits(&bases)?)?;
+    let never_here = only_there(earlier_tips)?;
+    let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"])?;
+    theirs.retain(|old| {
+        // Somebody may have amended one of our commits there, which keeps its author, date and subject.
+        if never_here.iter().any(|foreign| foreign.id == old.id) {
+            return !ours.iter().any(|new| new.message.contains(&old.id));
+        }
+        !is_by_agent(policy, old) && !ours.iter().any(|new| is_twin(old, new))
+    });
+    Ok(theirs)
 }
 
 /// A rebase and an amend keep these.

@@ -297,3 +297,14 @@ fn gh_is_never_sent_to_the_host_that_a_record_names() {
     assert_eq!(asked.matches("pr view 7").count(), 3, "{asked}");
     assert!(!asked.contains("elsewhere"), "{asked}");
 }
+
+#[test]
+fn pr_does_not_overwrite_a_commit_that_a_teammate_amended() {
+    let repo = opened();
+    repo.ok("git clone -qb T-1 ../origin ../mate; cd ../mate; echo > mate.txt; git add -A; git commit -q --amend --no-edit; git push -qf");
+    revise_code(&repo, "flat");
+    repo.agent_runs("checkrein pr")
+        .0
+        .is(1, &["1 commit that this branch lacks"]);
+    repo.ok("git -C ../origin cat-file -e T-1:mate.txt");
+}
