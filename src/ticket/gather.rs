@@ -179,7 +179,7 @@ fn add_uncommitted(
         if authors.iter().any(Author::is_agent) || permissions.concerns(policy, &path) {
             dirty.push((path.clone(), at_head));
         }
-        if paths::is_code(policy, &path) && !paths::is_prose(&path) {
+        if paths::is_code(policy, &path) {
             work.beside.insert(path.clone());
         }
         work.authors.insert(path, authors);

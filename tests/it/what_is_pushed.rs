@@ -24,6 +24,7 @@ fn a_pass_that_needs_a_persons_uncommitted_file_is_not_verified() {
     for (path, committed) in [
         ("rate.txt", "10\n"),
         ("rate.txt", ""),
+        ("rate.md", ""),
         ("package.json", "10\n"),
     ] {
         let repo = beside_a_persons_edit(path, committed, "20\n");
