@@ -105,7 +105,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let typed = ask(&format!(
         "\nThis approves {}\n{}\nTo approve, type \"{}\": ",
         status_text::being_approved(ticket, &context.policy, gate),
-        status_text::base_line(&status).unwrap_or_default(),
+        status_text::base_line(status.base.as_deref()).unwrap_or_default(),
         gate.phrase()
     ))?
     .unwrap_or_default();

@@ -34,11 +34,11 @@ pub fn take_in(
                 "it is not shared yet; `checkrein share` opens that draft".into(),
             ));
         }
-        Err(error) => return Ok(Answer::Shut(unreachable(&error))),
+        Err(error) => return Ok(Answer::Shut(why_not_asked(&error))),
     };
     let conversation = match github.conversation(&pull.url) {
         Ok(conversation) => conversation,
-        Err(error) => return Ok(Answer::Shut(unreachable(&error))),
+        Err(error) => return Ok(Answer::Shut(why_not_asked(&error))),
     };
     let approval = approval::approval(ticket, policy, work, gate, How::Comment);
     let claim = Claim {
@@ -125,7 +125,7 @@ fn record(
     Ok(by)
 }
 
-fn unreachable(error: &Error) -> String {
+fn why_not_asked(error: &Error) -> String {
     one_line(&format!("GitHub could not be asked: {}", error.message))
 }
 
@@ -169,7 +169,7 @@ impl<'p> Checker<'p> {
             let found = github
                 .address_of(pull)
                 .and_then(|url| github.conversation(&url));
-            found.map_err(|error| unreachable(&error))
+            found.map_err(|error| why_not_asked(&error))
         };
         self.asked
             .entry(pull)

@@ -8,6 +8,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::git::Git;
+use crate::git::history::as_typed;
 use crate::session::base_branch;
 use crate::sys::error::{Error, Result};
 use crate::ticket::store;
@@ -98,9 +99,7 @@ pub fn extra_commits(
                 .len(),
         )
     };
-    let shown = full
-        .trim_start_matches("refs/remotes/")
-        .trim_start_matches("refs/heads/");
+    let shown = as_typed(&full);
     if let Some(default) = git.default_branch(policy.base.as_deref())
         && let Some(fork) = git.newest_shared(start, std::slice::from_ref(&default))
         && let carried @ 1.. = beyond_base(&fork)?

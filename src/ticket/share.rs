@@ -24,8 +24,7 @@ pub fn share(ticket: &mut Ticket, policy: &Policy, work: &WorkFacts, gate: Gate)
         *ticket = committed;
     }
     let work = gather::work(ticket, policy)?;
-    let status = gather::status(ticket, policy, &work)?;
-    let ours = shared_gate::body(ticket, policy, &work, &status, gate);
+    let ours = shared_gate::body(ticket, policy, &work, gate);
     match existing {
         Some(open) if open.state == "OPEN" => {
             github.set_body(&open.url, &publish::with_part(&open.body, &ours)?)?;

@@ -2,7 +2,6 @@
 
 use crate::markdown::escape::{code, escaped, fenced};
 use crate::policy::Policy;
-use crate::ticket::status::TicketStatus;
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Ticket, approvers, pull_request, status_text};
 
@@ -12,13 +11,7 @@ pub const MARK: &str = "<!-- checkrein:shared -->";
 /// A body takes 65,536 characters, and a gate shows at most three documents.
 const MAX_DOCUMENT_CHARS: usize = 18_000;
 
-pub fn body(
-    ticket: &Ticket,
-    policy: &Policy,
-    work: &WorkFacts,
-    status: &TicketStatus,
-    gate: Gate,
-) -> String {
+pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts, gate: Gate) -> String {
     let heading = format!(
         "{MARK}\n\n## {} waits at its {gate} gate\n\n",
         escaped(ticket.id())
@@ -35,7 +28,7 @@ pub fn body(
         );
     }
     let rights = status_text::being_approved(ticket, policy, gate);
-    let base = status_text::base_line(status).unwrap_or_default();
+    let base = status_text::base_line(work.base_branch.as_deref()).unwrap_or_default();
     text += &fenced(&format!("It approves {rights}\n{base}"));
     // The documents are shown as source. Rendered Markdown would hide their comments, which the
     // agent reads and the approval covers.

@@ -75,8 +75,8 @@ pub fn being_approved(ticket: &Ticket, policy: &Policy, gate: Gate) -> String {
     }
 }
 
-pub fn base_line(status: &TicketStatus) -> Option<String> {
-    let base = status.base.as_ref()?;
+pub fn base_line(base: Option<&str>) -> Option<String> {
+    let base = base?;
     Some(format!("It is to be merged into {}.", printable(base)))
 }
 
@@ -221,7 +221,7 @@ fn standing(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str)
         )
     }));
     if status.gate().is_some() {
-        lines.extend(base_line(status));
+        lines.extend(base_line(status.base.as_deref()));
     }
     lines.extend(
         status
