@@ -72,7 +72,7 @@ pub fn fit(plan: &mut FileEdits, earlier: Option<&str>, may_cut: MayCut) -> Resu
         } else if breaches_of(&cut) < breaches_of(&document) {
             forbidden.push(part.name());
             if is_persons {
-                plan.at_risk.push(PATH.into());
+                plan.keep_copy_of(PATH);
             }
             document = cut;
         }

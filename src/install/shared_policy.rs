@@ -129,7 +129,7 @@ fn plan_copy(
     let copy = read_copy(&source, origin, pin)?;
     if plain_lines(without_bom(&kept)) != copy {
         if Pinned::of_copy(&kept).is_none_or(|old| Some(old) == Pinned::of_copy(&copy)) {
-            plan.at_risk.push(path.into());
+            plan.keep_copy_of(path);
         }
         plan.set(path, Some(copy.clone()))?;
     }
