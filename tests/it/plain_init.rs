@@ -1,6 +1,6 @@
 //! The set-up that plain `init` makes, and the way from there to tickets.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Output, Repo, binary, has, run};
 
@@ -62,16 +62,8 @@ fn the_long_lines_of_an_earlier_release_are_replaced() {
 
 /// Runs a registered hook from a folder outside the project, with none of our programs on PATH.
 fn by_launcher(repo: &Repo, project: &str, event: &str, payload: String) -> Output {
-    let settings: Value = serde_json::from_str(&repo.read(".claude/settings.local.json")).unwrap();
-    let mut shell = repo.command("sh");
-    shell.args([
-        "-c",
-        settings["hooks"][event][0]["hooks"][0]["command"]
-            .as_str()
-            .unwrap(),
-    ]);
+    let mut shell = repo.hook_without_programs(".claude/settings.local.json", event);
     shell
-        .env("PATH", "/usr/bin:/bin")
         .env("CLAUDE_PROJECT_DIR", repo.root.join(project))
         .current_dir("/");
     run(shell, payload)

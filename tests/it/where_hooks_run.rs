@@ -1,22 +1,13 @@
 //! The guard holds wherever a client starts and whoever opens the project, or says that it does not.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{DOCS_POLICY, Output, Repo, SOURCE, has, run};
 
 /// Runs a registered hook as a client would, on a machine that lacks our programs.
 fn without_programs(repo: &Repo, folder: &str, event: &str) -> Output {
-    let settings: Value = serde_json::from_str(&repo.read(".claude/settings.json")).unwrap();
-    let mut shell = repo.command("sh");
-    shell.args([
-        "-c",
-        settings["hooks"][event][0]["hooks"][0]["command"]
-            .as_str()
-            .unwrap(),
-    ]);
-    shell
-        .env("PATH", "/usr/bin:/bin")
-        .current_dir(repo.root.join(folder));
+    let mut shell = repo.hook_without_programs(".claude/settings.json", event);
+    shell.current_dir(repo.root.join(folder));
     run(shell, "{}")
 }
 

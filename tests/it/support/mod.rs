@@ -223,6 +223,17 @@ impl Repo {
         self.root.join(path).exists()
     }
 
+    /// The hook that a client's settings file registers for `event`, with none of our programs on PATH.
+    pub fn hook_without_programs(&self, settings: &str, event: &str) -> Command {
+        let settings: Value = serde_json::from_str(&self.read(settings)).unwrap();
+        let registered = &settings["hooks"][event][0]["hooks"][0]["command"];
+        let mut shell = self.command("sh");
+        shell
+            .args(["-c", registered.as_str().unwrap()])
+            .env("PATH", "/usr/bin:/bin");
+        shell
+    }
+
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
