@@ -8,11 +8,11 @@ use std::path::Path;
 use std::process::Command as Process;
 
 use checkrein_core::event::ExitStatus;
-use checkrein_core::ids::Moment;
 use checkrein_core::policy::Policy;
 use checkrein_core::testing::run::{Command, TestRun};
 use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::summary::Summary;
+use checkrein_core::time::Moment;
 use checkrein_shell::in_memory::InMemory;
 use checkrein_shell::{Dialect, Surroundings};
 use serde_json::Value;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use checkrein_core::ids::Moment;
 use checkrein_core::paths;
 use checkrein_core::policy::{Policy, Rule, RuleKind};
 use checkrein_core::rules::test_command;
@@ -17,6 +16,7 @@ use checkrein_core::testing::run::TestRun;
 use checkrein_core::testing::scope::Breadth;
 use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::standing::{Runs, Standing};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change::built_in::weakened_tests;

@@ -15,7 +15,7 @@ use crate::git::Git;
 use crate::session::log;
 use crate::session::policy_files;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use crate::sys::time;
 use crate::ticket::{in_flight, store, trace};
 use checkrein_core::policy::shared::COPIES;
 
@@ -30,10 +30,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
-    let since =
-        overview::first_day(&args.since, &overview::day_of(files::now())).ok_or_else(|| {
-            Error::new("`--since` is not a day").help("write it like 2026-03-01, 30d or 6w")
-        })?;
+    let since = overview::first_day(&args.since, &time::now().day()).ok_or_else(|| {
+        Error::new("`--since` is not a day").help("write it like 2026-03-01, 30d or 6w")
+    })?;
     let mut overview = gather(&tree, &policy, since)?;
     overview.finish(&policy, log::read(&tree));
     print(&match args.format.as_str() {
@@ -53,7 +52,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     let period = format!("--since={since}T00:00:00Z");
     let mut overview = Overview {
         since,
-        until: overview::day_of(files::now()),
+        until: time::now().day(),
         ..Overview::default()
     };
     if git.commit_id("HEAD").is_none() {
@@ -62,8 +61,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
     let commits = git.commits(&["--no-merges", &period, "HEAD", "--"])?;
     if commits.is_empty() {
         let latest = git.commits(&["-1", "HEAD", "--"])?.pop();
-        overview.last_commit_before =
-            latest.map(|commit| overview::day_of(commit.authored_at.saturating_mul(1000)));
+        overview.last_commit_before = latest.map(|commit| commit.authored_at.day());
     }
     let with_tickets = [
         &["--no-merges", "--full-diff", &period, "HEAD", "--"],

@@ -1,7 +1,6 @@
 //! `checkrein log`: lists the latest refusals and reminders.
 
 use checkrein_core::log::LogEntry;
-use checkrein_core::text::timestamp;
 use checkrein_shell::text::printable;
 use serde_json::json;
 
@@ -24,7 +23,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let records = all
         .get(all.len().saturating_sub(args.limit)..)
         .unwrap_or_default();
-    let entry = |record: &LogEntry| json!({"time": timestamp(record.at), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
+    let entry = |record: &LogEntry| json!({"time": record.at.to_string(), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
     let line = |record: &LogEntry| {
         let outcome = json!(record.outcome)
             .as_str()
@@ -32,7 +31,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             .replace('-', " ");
         format!(
             "{}  {outcome:<12}  {}: {}  [{}]\n",
-            timestamp(record.at),
+            record.at,
             printable(&record.who),
             printable(&record.what),
             printable(&record.rule)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use checkrein_core::loss::RefKind;
 use checkrein_core::snapshot::Version;
-use checkrein_core::text::{some_of, timestamp};
+use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde_json::json;
@@ -94,7 +94,7 @@ pub fn ask(consent: Consent, question: &str, command: &str) -> Result<Option<Exi
 
 fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let all = readable_copies(tree)?;
-    let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": timestamp(copy.at), "cause": copy.cause, "holds": names(tree, copy)});
+    let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": copy.at.to_string(), "cause": copy.cause, "holds": names(tree, copy)});
     let line = |copy: &KeptCopy| {
         let note = match (copy.is_edit, copy.is_agents_own) {
             (true, _) => " (edited)",
@@ -104,7 +104,7 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
         format!(
             "{:>4}  {}  {}: {}{note}\n",
             copy.id,
-            timestamp(copy.at),
+            copy.at,
             printable(&copy.cause),
             some_of(&names(tree, copy), 5)
         )
@@ -138,7 +138,7 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
     let mut text = format!(
         "Copy {}, kept at {} before {}:\n",
         copy.id,
-        timestamp(copy.at),
+        copy.at,
         printable(&copy.cause)
     );
     for line in lines.iter().take(MAX_SHOWN) {

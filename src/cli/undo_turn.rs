@@ -2,7 +2,7 @@
 
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::journal::Turn;
-use checkrein_core::text::{count, diff, some_of, timestamp};
+use checkrein_core::text::{count, diff, some_of};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 use serde_json::json;
@@ -36,7 +36,7 @@ fn commits(turn: &Turn) -> Vec<&str> {
 pub fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let turns = turn::all(tree)?;
     let numbered = || (1..).zip(&turns);
-    let entry = |(number, turn): (u64, &Turn)| json!({"turn": number, "time": timestamp(turn.began.millis()), "files": files(turn), "commits": commits(turn)});
+    let entry = |(number, turn): (u64, &Turn)| json!({"turn": number, "time": turn.began.timestamp().to_string(), "files": files(turn), "commits": commits(turn)});
     let line = |(number, turn): (u64, &Turn)| {
         let made = if turn.commits.is_empty() {
             String::new()
@@ -48,10 +48,7 @@ pub fn list(tree: &WorkTree, format: Format) -> Result<()> {
         } else {
             some_of(&files(turn), 5)
         };
-        format!(
-            "{number:>4}  {}  {changed}{made}\n",
-            timestamp(turn.began.millis())
-        )
+        format!("{number:>4}  {}  {changed}{made}\n", turn.began.timestamp())
     };
     print_as(format, &numbered().map(entry).collect::<Vec<_>>(), || {
         if turns.is_empty() {
@@ -148,7 +145,7 @@ pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
         .collect();
     print(&format!(
         "Taking back the turn of {} does this:\n{changes}{}",
-        timestamp(turn.began.millis()),
+        turn.began.timestamp(),
         remarks(turn, &plan)
     ))?;
     let command = if number == 1 {

@@ -134,7 +134,7 @@ impl Client for Codex {
             "PostToolUse" => EventKind::AfterTool {
                 call: tool_call(payload, &cwd)?,
                 succeeded: true,
-                took_ms: None,
+                took: None,
                 output: payload::replaceable_output(payload, &["/tool_response"]),
             },
             "Stop" => payload::stop(flag(payload, "stop_hook_active")),

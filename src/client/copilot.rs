@@ -232,7 +232,7 @@ impl Client for Copilot {
                 EventKind::AfterTool {
                     call: tool_call(payload, &cwd)?,
                     succeeded,
-                    took_ms: None,
+                    took: None,
                     output,
                 }
             }

@@ -106,7 +106,7 @@ impl Client for Cursor {
             "postToolUse" | "postToolUseFailure" => EventKind::AfterTool {
                 call: tool_call(payload, &cwd)?,
                 succeeded: name == "postToolUse",
-                took_ms: None,
+                took: None,
                 output: payload::output(payload, &["/tool_output", "/error_message"]),
             },
             "stop" if text(payload, "status").is_some_and(|status| status != "completed") => {

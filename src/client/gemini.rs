@@ -247,7 +247,7 @@ impl Client for Gemini {
                 succeeded: payload
                     .pointer("/tool_response/error")
                     .is_none_or(Value::is_null),
-                took_ms: None,
+                took: None,
                 output: payload::replaceable_output(payload, &["/tool_response/llmContent"]),
             },
             "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),

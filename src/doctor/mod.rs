@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use checkrein_core::diagnostic::{Diagnostic, Severity};
-use checkrein_core::text::{clipped, some_of, timestamp};
+use checkrein_core::text::{clipped, some_of};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::FileSystem;
@@ -203,7 +203,7 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     }));
     let called = session::last_call(tree, facts.name)
         .map_or("has never called in this clone".into(), |at| {
-            format!("last called at {}", timestamp(at))
+            format!("last called at {at}")
         });
     found.push(finding(
         facts.name,

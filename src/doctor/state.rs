@@ -12,7 +12,7 @@ use crate::loss::copies;
 use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::watch::{Ledger, active_policy};
 
 /// These hold copies of the project's own files, which need not be JSON whatever their names.
@@ -116,7 +116,7 @@ pub fn repair(tree: &WorkTree) -> Result<usize> {
         let kept = tree
             .shared_state_dir()
             .join("damaged")
-            .join(format!("{}-{number}", files::now()));
+            .join(format!("{}-{number}", time::now()));
         files::write(
             &kept,
             &files::read_bytes(file).ok().flatten().unwrap_or_default(),

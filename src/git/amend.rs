@@ -1,9 +1,12 @@
 //! Whether the commit being made amends HEAD. git does not tell its hooks.
 
+use std::time::Duration;
+
+use checkrein_core::time::Timestamp;
 use checkrein_shell::text::base_name;
 
 use crate::git::Git;
-use crate::sys::{files, os};
+use crate::sys::{os, time};
 
 /// How many programs may stand between git and us: a shell, a hook manager, its own shell.
 const MAX_ANCESTORS: usize = 12;
@@ -33,15 +36,16 @@ impl Git {
             date.trim_start_matches('@')
                 .split(' ')
                 .next()?
-                .parse::<u64>()
+                .parse()
                 .ok()
+                .map(Timestamp::from_seconds)
         });
         let head = self
             .commits(&["-1", "HEAD", "--"])
             .ok()
             .and_then(|mut commits| commits.pop());
         head.is_some_and(|head| {
-            Some(head.authored_at) == date && head.authored_at + 2 < files::now() / 1000
+            Some(head.authored_at) == date && time::age(head.authored_at) >= Duration::from_secs(3)
         })
     }
 }

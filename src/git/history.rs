@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use checkrein_core::commit::Commit;
+use checkrein_core::time::Timestamp;
 
 use crate::git::Git;
 use crate::git::changes::raw_differences;
@@ -15,11 +16,10 @@ pub struct Branch {
 }
 
 /// One move of HEAD.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Move {
     pub to: String,
-    /// Seconds since 1970.
-    pub at: u64,
+    pub at: Timestamp,
     /// What moved HEAD, such as `commit (amend)` or `pull --rebase (finish)`.
     pub action: String,
 }
@@ -294,7 +294,7 @@ impl Git {
                 id: next(),
                 author: next(),
                 email: next(),
-                authored_at: next().parse().unwrap_or(0),
+                authored_at: Timestamp::from_seconds(next().parse().unwrap_or(0)),
                 message: next(),
                 differences: raw_differences(raw.trim_start()),
             }
@@ -320,7 +320,7 @@ impl Git {
             let (at, subject) = rest.split_once("} ")?;
             Some(Move {
                 to: to.to_owned(),
-                at: at.parse().ok()?,
+                at: Timestamp::from_seconds(at.parse().ok()?),
                 action: subject.split(':').next()?.to_owned(),
             })
         };

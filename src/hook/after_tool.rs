@@ -5,10 +5,10 @@
 //! keep the reply from being sent.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::ruling::Judgement;
-use checkrein_core::ids::Moment;
 use checkrein_core::paths;
 use checkrein_core::rules::test_command;
 use checkrein_core::snapshot::Version;
@@ -16,6 +16,7 @@ use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::timeline::Span;
 use checkrein_core::testing::scope::Scope;
 use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::printable;
@@ -46,7 +47,7 @@ pub fn respond(
     context: &Context,
     call: &ToolCall,
     succeeded: bool,
-    took_ms: Option<u64>,
+    took: Option<Duration>,
     output: &ToolOutput,
 ) -> Reply {
     let mut reply = Reply::default();
@@ -55,7 +56,7 @@ pub fn respond(
     masking::mask(context, call, &judgement.effects, output, &mut reply);
     let end = End {
         succeeded,
-        took_ms,
+        took,
         goes_on: output.is_pending,
     };
     // This must come first, since it reads the open call that `end_command` removes.
@@ -149,7 +150,7 @@ fn judge_again(context: &Context, locator: &TicketLocator, call: &ToolCall) -> J
 #[derive(Clone, Copy)]
 struct End {
     succeeded: bool,
-    took_ms: Option<u64>,
+    took: Option<Duration>,
     /// The tool has returned, and its command runs on in the background.
     goes_on: bool,
 }
@@ -197,9 +198,9 @@ fn end_command(
 ) -> Result<Vec<(WorkTree, Change)>> {
     /// Added to the duration that the client reports, since its clock for a command starts a little
     /// after ours.
-    const CLOCK_SLACK_MS: u64 = 3_000;
+    const CLOCK_SLACK: Duration = Duration::from_secs(3);
     /// In a command that is longer than this, a person had time to save the same file.
-    const MAX_SURE_MS: u64 = 1_000;
+    const MAX_SURE: Duration = Duration::from_secs(1);
     let Some(mut open) = OpenCall::load(&context.tree, &context.event.conversation, &call.id)?
     else {
         return Ok(Vec::new());
@@ -207,8 +208,8 @@ fn end_command(
     let now = clock::now(&context.tree)?.latest_past;
     // The command may have waited for a person's permission first. A file that changed meanwhile was not changed by it.
     let took = end
-        .took_ms
-        .map(|took| now.earlier_by_millis(took.saturating_add(CLOCK_SLACK_MS)));
+        .took
+        .map(|took| now.earlier_by(took.saturating_add(CLOCK_SLACK)));
     let waited_until = took.filter(|began| *began > open.began());
     let began = waited_until.unwrap_or(open.began());
     let ended_at = open.may_write_anywhere().then_some(now);
@@ -234,7 +235,7 @@ fn end_command(
         cause: open.cause.clone(),
     };
     let is_sure =
-        ended_at.is_none() && end.succeeded && end.took_ms.is_none_or(|took| took < MAX_SURE_MS);
+        ended_at.is_none() && end.succeeded && end.took.is_none_or(|took| took < MAX_SURE);
     let changes = writes.look_after(
         context,
         &EndedCall {
@@ -415,7 +416,7 @@ fn note_write(context: &Context, call: &ToolCall, file: &Path, reply: &mut Reply
         let version = format!(
             "{} {}",
             call.attempt,
-            files::stat(file).map_or(0, |stat| stat.changed_at)
+            files::stat(file).map_or(0, |stat| stat.changed_at.millis())
         );
         // With both the plugin and `init`, two hooks get this event.
         context

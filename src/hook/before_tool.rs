@@ -9,6 +9,7 @@ use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::Stage;
 use checkrein_core::ticket::record::RecordBody;
+use checkrein_core::time::Timestamp;
 use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
@@ -20,7 +21,7 @@ use crate::supervision::context::Context;
 use crate::supervision::writes::{self, ExpectedLoss, Writes};
 use crate::supervision::{commits, gates, jj_commit, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
-use crate::sys::files;
+use crate::sys::time;
 use crate::ticket::locate::TicketLocator;
 use crate::ticket::{formatting, store};
 use crate::{client, install, watch};
@@ -306,8 +307,8 @@ fn open_call(
         id: call.id.clone(),
         caller: context.event.caller.name().to_owned(),
         caller_id: context.event.caller_id.clone(),
-        opened_at: files::now(),
-        seen_running_at: 0,
+        opened_at: time::now(),
+        seen_running_at: Timestamp::default(),
         stamp: Some(clock::now(&context.tree)?.earliest_future),
         extent,
         files,

@@ -25,7 +25,7 @@ use crate::supervision::context::Context;
 use crate::supervision::{gates, masking, test_runs, writes};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::watch::CommandRun;
 use crate::{client, watch};
 
@@ -218,7 +218,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
         }
         if is_in_background(&call) && commands_running {
             OpenCall {
-                seen_running_at: files::now(),
+                seen_running_at: time::now(),
                 ..call
             }
             .save(&context.tree)?;

@@ -287,10 +287,10 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
         EventKind::AfterTool {
             call,
             succeeded,
-            took_ms,
+            took,
             output,
         } => Ok(after_tool::respond(
-            &context, call, *succeeded, *took_ms, output,
+            &context, call, *succeeded, *took, output,
         )),
         EventKind::Stop {
             is_repeat,

@@ -7,9 +7,9 @@ use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::Wording;
 use checkrein_core::paths::{ARCHIVE, FRONT_PAGE};
 use checkrein_core::policy::Policy;
-use checkrein_core::text;
 use checkrein_core::ticket::documents::plan;
 use checkrein_core::ticket::permissions::is_named;
+use checkrein_core::time::DAY;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::base_name;
@@ -21,9 +21,9 @@ use crate::knowledge::memory::Confirmations;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
-use crate::sys::{files, store};
+use crate::sys::{files, store, time};
 
-const OLD_AFTER_DAYS: u64 = 180;
+const OLD_AFTER_DAYS: u32 = 180;
 const TOLD: &str = "told.json";
 
 #[derive(Debug, Serialize)]
@@ -65,7 +65,7 @@ fn surplus(
     is_present: &dyn Fn(&String) -> bool,
     is_used: &dyn Fn(&Note) -> bool,
 ) -> Vec<ArchiveCandidate> {
-    let old = text::timestamp(files::now().saturating_sub(OLD_AFTER_DAYS * 86_400_000));
+    let old = time::now().earlier_by(DAY * OLD_AFTER_DAYS).to_string();
     let (mut kept, mut found): (Vec<(&Note, Wording)>, _) = (Vec::new(), Vec::new());
     for note in entries {
         let words = Wording::of(&note.body);

@@ -10,7 +10,7 @@ use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY};
 use checkrein_core::policy::Policy;
 use checkrein_core::text;
-use checkrein_core::text::{short_digest, timestamp};
+use checkrein_core::text::short_digest;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
@@ -19,7 +19,7 @@ use crate::knowledge;
 use crate::secrets;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::{block, files};
+use crate::sys::{block, files, time};
 
 const MAX_ENTRY_CHARS: usize = 10_000;
 
@@ -31,7 +31,7 @@ pub struct Lesson<'a> {
 }
 
 pub fn today() -> String {
-    timestamp(files::now()).chars().take(10).collect()
+    time::now().day()
 }
 
 /// Holds memory against other checkrein processes.

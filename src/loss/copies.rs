@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::ids::ContentId;
 use checkrein_core::loss::{AtRisk, MAX_COPY_BYTES, RefKind};
 use checkrein_core::snapshot::Version;
+use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::Resolver;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::loss::version1;
 use crate::snapshot::content;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::{files, os, store};
+use crate::sys::{files, os, store, time};
 
 pub const MANIFEST: &str = "copy.json";
 const FORMAT: u32 = 2;
@@ -27,8 +28,7 @@ const COUNTER: &str = "last-copy";
 #[serde(default)]
 pub struct KeptCopy {
     pub format: u32,
-    /// Milliseconds since 1970.
-    pub at: u64,
+    pub at: Timestamp,
     /// What led to the copy, such as "an agent's `git reset`". It holds no argument of a command.
     pub cause: String,
     /// The tool call, so that two registrations of the hook keep one copy.
@@ -142,7 +142,7 @@ impl KeptCopy {
         files::write_unsynced(&tree.copies_dir().join(COUNTER), id.to_string().as_bytes())?;
         Ok(Self {
             id,
-            at: files::now(),
+            at: time::now(),
             ..Self::blank(cause)
         })
     }

@@ -5,12 +5,15 @@
 //! before a call runs, and whichever look comes next finds the loss. So getting work back depends
 //! neither on understanding the call, nor on the hook after it.
 
-use checkrein_core::ids::{Moment, RepoPath};
+use std::time::Duration;
+
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::changes::{self, Change};
 use checkrein_core::snapshot::journal::Event;
 use checkrein_core::snapshot::timeline::{Author, Mark};
 use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing, work};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::changes::GitStatus;
@@ -23,7 +26,7 @@ use crate::sys::files;
 
 /// A *claim* marks a file that a call is about to write. It is dropped after this time, since the
 /// call will no longer report its end.
-const CLAIM_KEPT_MS: u64 = 2 * 60 * 60 * 1000;
+const CLAIM_KEPT: Duration = Duration::from_hours(2);
 /// A *mark* records one change to a file. A file's marks are thinned out once it has more than
 /// this.
 const MAX_MARKS: usize = 16;
@@ -293,7 +296,7 @@ fn note_claims(
         }
         entry
             .claim
-            .take_if(|claim| claim.at < now.earlier_by_millis(CLAIM_KEPT_MS));
+            .take_if(|claim| claim.at < now.earlier_by(CLAIM_KEPT));
     }
 }
 

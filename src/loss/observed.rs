@@ -6,13 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use checkrein_core::ids::{Moment, RepoPath};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::loss::disposable;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::timeline::{Author, Timeline};
 use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version, work};
 use checkrein_core::text::short_digest;
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::base_name;
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use checkrein_core::ids::Moment;
+use checkrein_core::time::{DAY, HOUR, Moment};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::loss::copies::{self, KeptCopy};
@@ -11,13 +12,18 @@ use crate::session::calls::OpenCall;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, content, journal};
 use crate::sys::error::Result;
-use crate::sys::{files, store};
+use crate::sys::{files, store, time};
 
-pub const KEPT_DAYS: u64 = 30;
+pub const KEPT_DAYS: u32 = 30;
 const MAX_STORE_BYTES: u64 = 2 << 30;
-const HOUR_MS: u64 = 60 * 60 * 1000;
+
 /// While the store is too large, what is older than each of these ages goes in turn.
-const SHORTER_HOURS: [u64; 4] = [14 * 24, 3 * 24, 12, 1];
+const SHORTER_AGES: [Duration; 4] = [
+    DAY.saturating_mul(14),
+    DAY.saturating_mul(3),
+    HOUR.saturating_mul(12),
+    HOUR,
+];
 
 fn mark(tree: &WorkTree) -> PathBuf {
     tree.copies_dir().join("pruned")
@@ -75,10 +81,10 @@ fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
 fn forget(
     tree: &WorkTree,
     all: &[KeptCopy],
-    hours: u64,
+    age: Duration,
     may_go: fn(&KeptCopy) -> bool,
 ) -> Result<u64> {
-    let oldest = files::now().saturating_sub(hours * HOUR_MS);
+    let oldest = time::now().earlier_by(age);
     let promised: Vec<_> = OpenCall::all(tree)?
         .iter()
         .filter_map(|call| call.copy)
@@ -91,15 +97,15 @@ fn forget(
     }
     for file in files_in(&snapshot::trees_folder(tree))? {
         // A work tree that is gone leaves its snapshot behind.
-        let is_unused = files::stat(&file)
-            .is_some_and(|file| file.modified_at + KEPT_DAYS * 24 * HOUR_MS < files::now());
+        let is_unused =
+            files::stat(&file).is_some_and(|file| time::age(file.modified_at) > DAY * KEPT_DAYS);
         if is_unused {
             files::remove(&file)?;
         } else if file
             .extension()
             .is_some_and(|ending| ending == journal::ENDING)
         {
-            journal::forget_before(&file, Moment::from_millis(oldest))?;
+            journal::forget_before(&file, Moment::near(oldest))?;
         }
     }
     Ok(content::sweep(tree, &needed(tree)?))
@@ -110,12 +116,12 @@ fn forget(
 pub fn prune(tree: &WorkTree) -> Result<()> {
     let (all, _) = copies::all(tree);
     let _lock = files::lock(&snapshot::trees_folder(tree))?;
-    let mut bytes = forget(tree, &all, KEPT_DAYS * 24, |_| true)?;
+    let mut bytes = forget(tree, &all, DAY * KEPT_DAYS, |_| true)?;
     let rounds: [fn(&KeptCopy) -> bool; 2] = [|copy| copy.is_agents_own, |_| true];
     for may_go in rounds {
-        for hours in SHORTER_HOURS {
+        for age in SHORTER_AGES {
             if bytes > MAX_STORE_BYTES {
-                bytes = forget(tree, &all, hours, may_go)?;
+                bytes = forget(tree, &all, age, may_go)?;
             }
         }
     }
@@ -125,7 +131,7 @@ pub fn prune(tree: &WorkTree) -> Result<()> {
 /// Prunes at most once an hour. Pruning only at a conversation's start would not do for one that
 /// goes on for hours.
 pub fn prune_if_due(tree: &WorkTree) -> Result<()> {
-    if files::stat(&mark(tree)).is_some_and(|mark| mark.modified_at + HOUR_MS > files::now()) {
+    if files::stat(&mark(tree)).is_some_and(|mark| time::age(mark.modified_at) < HOUR) {
         return Ok(());
     }
     prune(tree)

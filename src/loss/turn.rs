@@ -1,9 +1,10 @@
 //! Taking back what one turn did to the work tree, while keeping what anyone else has done to the same files.
 
-use checkrein_core::ids::{Moment, RepoPath};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::journal::{self, Turn};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use checkrein_core::loss::RefKind;
 use checkrein_core::snapshot::Version;
+use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 use serde::Deserialize;
 
@@ -16,7 +17,7 @@ use crate::sys::{files, os};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OldCopy {
-    at: u64,
+    at: Timestamp,
     cause: String,
     is_agents_own: bool,
     is_passed_over: bool,

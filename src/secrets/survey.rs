@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::ids::Moment;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::secrets::files::{Source, is_among_samples};
 use checkrein_core::snapshot::{Snapshot, Standing};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::Tracking;
 

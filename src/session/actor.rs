@@ -4,6 +4,8 @@
 //! `!git commit` in the client. So it is an agent only if the hook has noted an open call in that
 //! conversation.
 
+use std::time::Duration;
+
 use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::policy::agent_key;
 use checkrein_core::work_tree::WorkTree;
@@ -11,6 +13,7 @@ use checkrein_core::work_tree::WorkTree;
 use crate::client::enclosing_conversations;
 use crate::session::calls::OpenCall;
 use crate::sys::error::Result;
+use crate::sys::time;
 
 #[derive(Debug)]
 pub enum Actor {
@@ -74,11 +77,10 @@ pub fn actor(tree: &WorkTree) -> Result<Actor> {
 pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
     /// Some clients put no conversation id in the environment. Their hooks run at each prompt, so a
     /// hook call within this time shows that they are guarded.
-    const RECENT_MS: u64 = 60 * 60 * 1000;
+    const RECENT: Duration = Duration::from_hours(1);
     let conversations = enclosing_conversations();
     let is_known = |(client, id): &(&str, String)| match id.as_str() {
-        "" => crate::session::last_call(tree, client)
-            .is_some_and(|at| crate::sys::files::now().saturating_sub(at) < RECENT_MS),
+        "" => crate::session::last_call(tree, client).is_some_and(|at| time::age(at) < RECENT),
         id => crate::session::conversation::Conversation::new(tree, id)
             .home()
             .is_ok_and(|home| home.is_some()),

@@ -4,21 +4,22 @@
 //! carries what the hook before the command found to the hook after it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use checkrein_core::guard::ruling::Confirmation;
-use checkrein_core::ids::Moment;
 use checkrein_core::ticket::TicketRef;
+use checkrein_core::time::{Moment, Timestamp};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
 use crate::session;
 use crate::session::watched::Watched;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 
 /// After this time with no sign of life, a call no longer counts as running. It is longer than any
 /// client lets a command run in the foreground.
-const FORGOTTEN_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
+const FORGOTTEN_AFTER: Duration = Duration::from_hours(2);
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,8 +28,7 @@ pub struct OpenCall {
     pub id: String,
     pub caller: String,
     pub caller_id: String,
-    /// Milliseconds since 1970.
-    pub opened_at: u64,
+    pub opened_at: Timestamp,
     /// The moment of opening by the file system's clock. Version 1 did not keep it.
     pub stamp: Option<Moment>,
     #[serde(flatten)]
@@ -55,8 +55,8 @@ pub struct OpenCall {
     pub trees: Vec<WorkTree>,
     /// What a copy would name as its cause, such as "an agent's `make`".
     pub cause: String,
-    /// When its client last said that it still runs, in milliseconds since 1970.
-    pub seen_running_at: u64,
+    /// When its client last said that it still runs.
+    pub seen_running_at: Timestamp,
     /// The files into which it brings a stash that is not the conversation's own.
     pub unstashed: Vec<PathBuf>,
     /// The number of the copy that was kept of what it discards.
@@ -151,7 +151,7 @@ impl OpenCall {
     }
 
     pub fn began(&self) -> Moment {
-        self.stamp.unwrap_or(Moment::from_millis(self.opened_at))
+        self.stamp.unwrap_or(Moment::near(self.opened_at))
     }
 
     pub fn may_write_anywhere(&self) -> bool {
@@ -160,8 +160,7 @@ impl OpenCall {
 
     pub fn is_running(&self) -> bool {
         self.state != CallState::Abandoned
-            && files::now().saturating_sub(self.opened_at.max(self.seen_running_at))
-                < FORGOTTEN_AFTER_MS
+            && time::age(self.opened_at.max(self.seen_running_at)) < FORGOTTEN_AFTER
     }
 
     /// Every open call in the repository, oldest first.

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use checkrein_core::ids::Moment;
 use checkrein_core::testing::run::TestRun;
 use checkrein_core::text;
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use crate::session;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
 
-const KEPT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
+const KEPT: Duration = Duration::from_hours(30 * 24);
 const HOME_FILE: &str = "tree.json";
 
 const OWN_HOOKS_FILE: &str = "own-hooks.json";
@@ -175,7 +176,7 @@ impl Conversation {
                 .and_then(|folder| folder.modified())
                 .ok()
                 .and_then(|at| at.elapsed().ok());
-            if age.is_some_and(|age| age.as_millis() > u128::from(KEPT_MS)) {
+            if age.is_some_and(|age| age > KEPT) {
                 // Another hook may be clearing the same folder.
                 drop(fs::remove_dir_all(entry.path()));
             }

@@ -6,6 +6,7 @@ use checkrein_core::paths;
 use checkrein_core::paths::is_record_name;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::{Origin, TicketRef, branch};
+use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
@@ -23,10 +24,10 @@ use crate::sys::files::Stat;
 #[derive(Serialize, Deserialize)]
 struct Pin {
     address: TicketRef,
-    head: (Option<String>, Option<u64>),
+    head: (Option<String>, Option<Timestamp>),
 }
 
-fn head(tree: &WorkTree) -> (Option<String>, Option<u64>) {
+fn head(tree: &WorkTree) -> (Option<String>, Option<Timestamp>) {
     (
         git::branch_of(tree),
         files::stat(&tree.git_dir.join("HEAD")).map(|stat| stat.changed_at),

@@ -5,8 +5,8 @@ use checkrein_core::log::{LogEntry, LogOutcome};
 use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::sys::files;
 use crate::sys::store::{append_bounded, both_files};
+use crate::sys::time;
 
 /// With the one older file that is kept, a log takes at most twice this.
 const MAX_BYTES: u64 = 256 << 10;
@@ -16,7 +16,7 @@ const FILE: &str = "log.jsonl";
 pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry {
     let short = |text: &str| without_tokens(text).chars().take(MAX_FIELD_CHARS).collect();
     LogEntry {
-        at: files::now(),
+        at: time::now(),
         outcome,
         who: short(who),
         what: short(what),

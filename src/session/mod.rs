@@ -16,9 +16,10 @@ pub mod view;
 pub mod watched;
 
 use checkrein_core::text;
+use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::sys::files;
+use crate::sys::{files, time};
 
 /// Makes a client's id safe to use as a file's name.
 pub fn file_name(id: &str) -> String {
@@ -40,9 +41,9 @@ fn call_file(tree: &WorkTree, client: &str) -> std::path::PathBuf {
 /// Notes that a client called us, for `checkrein doctor`. It changes no decision, so a failure is
 /// passed over.
 pub fn note_call(tree: &WorkTree, client: &str) {
-    drop(files::write_json(&call_file(tree, client), &files::now()));
+    drop(files::write_json(&call_file(tree, client), &time::now()));
 }
 
-pub fn last_call(tree: &WorkTree, client: &str) -> Option<u64> {
+pub fn last_call(tree: &WorkTree, client: &str) -> Option<Timestamp> {
     files::read_json(&call_file(tree, client)).ok()?
 }

@@ -11,13 +11,14 @@ use std::process::Command;
 
 use checkrein_core::text;
 use checkrein_core::text::shell_quote;
+use checkrein_core::time::DAY;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
 use crate::session::calls::OpenCall;
 use crate::session::overlay::{Layer, Overlay};
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 
 const COMMENT: &str = "# checkrein-view ";
 const NAME_LENGTH: usize = 16;
@@ -86,10 +87,8 @@ pub fn forget_agent(tree: &WorkTree, conversation: &str, caller_id: &str) -> Res
 
 /// Clears up after conversations that were killed.
 pub fn forget_old(tree: &WorkTree) -> Result<()> {
-    const DAY_MS: u64 = 24 * 60 * 60 * 1000;
-    let is_old = |plan: &PathBuf| {
-        files::stat(plan).is_some_and(|stat| stat.modified_at + DAY_MS < files::now())
-    };
+    let is_old =
+        |plan: &PathBuf| files::stat(plan).is_some_and(|stat| time::age(stat.modified_at) > DAY);
     let names = files::names_in(&plans(tree))?;
     names
         .iter()

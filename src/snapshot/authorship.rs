@@ -5,12 +5,13 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use checkrein_core::commit::Commit;
-use checkrein_core::ids::Moment;
 use checkrein_core::snapshot::timeline::{Author, Mark, Timeline};
 use checkrein_core::snapshot::work::{self, Departed};
 use checkrein_core::snapshot::{Entry, Snapshot, Standing, Version};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::session::calls::OpenCall;
@@ -94,9 +95,8 @@ impl Authorship {
             return false;
         };
         // A rebase makes new commits of other people's work, and keeps their dates.
-        let written_by =
-            Moment::from_millis(commit.authored_at.saturating_mul(1000).saturating_add(999));
-        let is_fresh = made_at.earlier_by_millis(1000) < written_by
+        let written_by = Moment::near(commit.authored_at.end_of_second());
+        let is_fresh = made_at.earlier_by(Duration::from_secs(1)) < written_by
             || self.timeline.author_at(written_by) == *author;
         let departed = self.departed.get_or_init(|| latest::departed(&self.tree));
         let held_only_its_work = |path: &str| {

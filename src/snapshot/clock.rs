@@ -5,10 +5,10 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use checkrein_core::ids::Moment;
 use checkrein_core::snapshot::timeline::{Author, Span, Timeline};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,7 @@ pub fn timeline(tree: &WorkTree, since: Moment, enclosing: &[OpenCall]) -> Resul
         .map(|line| line.span);
     // Hooks that end together may write their lines out of order.
     let mut spans: Vec<_> = ended
-        .take_while(|span| span.to >= since.earlier_by_millis(60_000))
+        .take_while(|span| span.to >= since.earlier_by(Duration::from_mins(1)))
         .collect();
     let until_now = |call: &OpenCall, by: Author| Span {
         by,

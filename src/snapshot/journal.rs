@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use checkrein_core::ids::Moment;
 use checkrein_core::snapshot::journal::{Event, Line};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::snapshot::file_for;

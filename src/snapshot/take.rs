@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::path::Path;
+use std::time::Duration;
 
-use checkrein_core::ids::{CommitId, Moment, RepoPath};
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::loss::{MAX_COPY_BYTES, MAX_COPY_FILES};
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Staged, Standing, Survey, Version};
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
 
@@ -23,7 +25,7 @@ use crate::sys::files;
 /// One snapshot keeps no more than this in all. The files that git does not ignore come first, and then the smallest.
 const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
 /// Files outside the work tree have entries only because a call named them, so they are let go in time.
-const OUTSIDE_KEPT_MS: u64 = 7 * 24 * 60 * 60 * 1000;
+const OUTSIDE_KEPT: Duration = Duration::from_hours(7 * 24);
 /// How far back the reflog is read for the commits since the last survey.
 const MAX_MOVES: usize = 2_000;
 
@@ -198,7 +200,7 @@ pub fn of_whole_tree(
         paths.insert(RepoPath::new(path), Standing::Elsewhere);
     }
     survey.head = status.head.clone().map(CommitId::new);
-    let oldest = taken_at.earlier_by_millis(OUTSIDE_KEPT_MS);
+    let oldest = taken_at.earlier_by(OUTSIDE_KEPT);
     let known = previous.entries.iter().filter(|(path, entry)| {
         !path.is_outside()
             || (entry.stamp > oldest && (entry.version != Version::Absent || entry.claim.is_some()))
@@ -324,7 +326,12 @@ fn own_commits(
             .map(|earlier| Some(earlier.to.as_str()))
             .chain([None]);
         let recent = moves.iter().zip(parents).take_while(|(moved, _)| {
-            moved.at + 1 >= survey.taken_at.millis() / 1000
+            moved.at
+                >= survey
+                    .taken_at
+                    .earlier_by(Duration::from_secs(1))
+                    .timestamp()
+                    .to_the_second()
                 || commit_moment(tree, &moved.to) >= Some(survey.taken_at)
         });
         made.extend(

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 
 use checkrein_core::docs::pages;
 use checkrein_core::event::{Caller, Reply, ToolCall};
-use checkrein_core::ids::Moment;
 use checkrein_core::paths;
 use checkrein_core::policy::{Mode, Patterns};
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::journal::net_changes;
 use checkrein_core::text::some_of;
+use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::below;
 use checkrein_shell::text::{listed, printable};

@@ -24,7 +24,7 @@ use crate::session::task_scope::TaskScope;
 use crate::snapshot::authorship::Authorship;
 use crate::supervision::context::Context;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::ticket::{approval, gather, locate};
 
 /// The client writes a prompt's row only after the prompt's hook returns, and up to a moment after
@@ -161,7 +161,7 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
             // cannot, the guard still stops the agent.
             let mut opened = ticket.clone();
             opened.records.push(Record::new(
-                files::now(),
+                time::now(),
                 "",
                 RecordBody::Approval(pending.approval),
             ));

@@ -1,11 +1,11 @@
 //! Records the test runs that an agent makes, with their outcomes. Nothing is run here.
 
 use checkrein_core::event::{ToolCall, ToolOutput};
-use checkrein_core::ids::Moment;
 use checkrein_core::testing::run::{Command, TestRun};
 use checkrein_core::testing::scope::Scope;
 use checkrein_core::testing::sight::Outcome;
 use checkrein_core::testing::summary::Summary;
+use checkrein_core::time::Moment;
 use checkrein_shell::Effect;
 
 use crate::session::calls::OpenCall;

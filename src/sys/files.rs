@@ -3,16 +3,16 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
-use checkrein_core::ids::Moment;
+use checkrein_core::time::{Moment, TICK, Timestamp};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::os;
+use crate::sys::{os, time};
 
 /// The most that is read of any one file.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -237,29 +237,15 @@ pub fn lock(folder: &Path) -> Result<File> {
         .map_err(|cause| Error::io("lock", folder, &cause))
 }
 
-/// Milliseconds since 1970.
-pub fn now() -> u64 {
-    millis(SystemTime::now())
-}
-
-fn millis(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH)
-        .map_or(0, |elapsed| elapsed.as_millis() as u64)
-}
-
 /// What the file system says of a file without reading it.
 pub struct Stat {
     /// Differs whenever the content may differ. Zero means "read it to find out".
     pub signature: u64,
-    pub modified_at: u64,
+    pub modified_at: Timestamp,
     /// Unlike the time of modification, a program cannot set this one.
-    pub changed_at: u64,
+    pub changed_at: Timestamp,
     pub executable: bool,
 }
-
-/// File times advance in ticks. A file that changed less than this long ago could change again and
-/// keep its stamp.
-const TICK_MS: u64 = 20;
 
 pub fn stat(path: &Path) -> Option<Stat> {
     fs::metadata(path)
@@ -271,18 +257,21 @@ pub fn stat(path: &Path) -> Option<Stat> {
 impl Stat {
     pub fn of(metadata: &fs::Metadata) -> Self {
         let (number, changed) = os::identity(metadata);
-        let changed_at = (changed / 1_000_000) as u64;
+        let changed_at = Moment::from_nanos(changed as u64).timestamp();
         let parts = [metadata.len(), number, changed as u64];
         let mixed = parts.iter().fold(0u64, |mixed, part| {
             (mixed.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         });
         Self {
-            signature: if now().saturating_sub(changed_at) < TICK_MS {
+            signature: if time::age(changed_at) < TICK {
                 0
             } else {
                 mixed | 1
             },
-            modified_at: metadata.modified().map_or(0, millis),
+            modified_at: metadata
+                .modified()
+                .map(time::timestamp_of)
+                .unwrap_or_default(),
             changed_at,
             executable: os::is_executable(metadata),
         }

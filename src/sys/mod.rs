@@ -9,3 +9,4 @@ pub mod https;
 pub mod os;
 pub mod process;
 pub mod store;
+pub mod time;

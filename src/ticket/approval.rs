@@ -10,7 +10,7 @@ use checkrein_core::ticket::{Gate, Ticket, approvers};
 
 use crate::git::Git;
 use crate::sys::error::{Error, ErrorKind, Result};
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::ticket::{signing, store};
 
 /// Builds the approval of the documents and the code as they are in `ticket` and `work`, which is
@@ -23,20 +23,9 @@ pub fn approval(
     how: How,
 ) -> Approval {
     let saved = ticket.shown_at(gate).into_keys().filter_map(|name| {
-        ticket
-            .tree
-            .root
-            .join(ticket.path(&name))
-            .metadata()
-            .ok()?
-            .modified()
-            .ok()
+        let document = files::stat(&ticket.tree.root.join(ticket.path(&name)))?;
+        Some(document.modified_at.to_string())
     });
-    let saved = saved
-        .filter_map(|time| {
-            u64::try_from(time.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis()).ok()
-        })
-        .map(text::timestamp);
     Approval {
         ready_at: saved
             .chain(ticket.records.last().map(|record| record.at.clone()))
@@ -79,7 +68,7 @@ pub fn record(
     key: Option<&Path>,
 ) -> Result<()> {
     require_right(policy, &entry)?;
-    let mut record = Record::new(files::now(), &Git::at(&ticket.tree.root).identity(), entry);
+    let mut record = Record::new(time::now(), &Git::at(&ticket.tree.root).identity(), entry);
     if !policy.pipeline.signers.is_empty() {
         signing::sign(&ticket.tree, policy, &ticket.origin, &mut record, key)?;
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::sys::error::Result;
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::ticket::gather::Version;
 use crate::ticket::{gather, store};
 
@@ -90,7 +90,7 @@ pub fn settle(
         return Ok(());
     }
     let path = store::add_with(ticket, policy, |_| {
-        Record::new(files::now(), BY, RecordBody::Formatted { rewrites })
+        Record::new(time::now(), BY, RecordBody::Formatted { rewrites })
     })?;
     // CI needs the record beside the rewritten files. A commit of named paths has an index that is thrown away.
     let takes_more = staged.is_some()

@@ -15,7 +15,7 @@ use checkrein_core::ticket::{Gate, Ticket, pull_request, shared_gate};
 
 use crate::git::Git;
 use crate::sys::error::{Error, ErrorKind, Result};
-use crate::sys::{block, files};
+use crate::sys::{block, time};
 use crate::ticket::{formatting, gather, push, store, templates};
 use crate::tracker::github::GitHub;
 use crate::tracker::pull_request::PullRequest;
@@ -205,7 +205,7 @@ pub(super) fn remote_and_base(
 
 /// Commits the paperwork, and then the record of what the commit's hooks rewrote in it.
 pub(super) fn commit_through_hooks(git: &Git, ticket: &mut Ticket, policy: &Policy) -> Result<()> {
-    let occasion = [files::now().to_string()];
+    let occasion = [time::now().millis().to_string()];
     formatting::begin(ticket, policy, &occasion.concat())?;
     commit_paperwork(git, ticket, policy)?;
     formatting::settle(ticket, policy, &occasion, None)?;

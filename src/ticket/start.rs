@@ -1,7 +1,7 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
 use checkrein_core::policy::Policy;
-use checkrein_core::text::{clipped, shell_quote, timestamp};
+use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -13,7 +13,7 @@ use crate::secrets::Secrets;
 use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::ticket::{first_base, gather, store, templates, unrelated_files};
 use crate::tracker::Issue;
 
@@ -277,7 +277,7 @@ impl Starter<'_> {
             branch,
             from: began_at,
             light: is_light,
-            at: timestamp(files::now()),
+            at: time::now().to_string(),
             by: git.identity(),
             base,
             stack,

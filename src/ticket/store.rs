@@ -14,7 +14,7 @@ use checkrein_core::work_tree::WorkTree;
 use crate::git::Git;
 use crate::session::calls::OpenCall;
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
+use crate::sys::{files, time};
 use crate::ticket::signing;
 use crate::ticket::signing::SignatureCheck;
 use crate::watch;
@@ -235,7 +235,7 @@ fn from_texts(
 }
 
 pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) -> Result<()> {
-    add_with(ticket, policy, |_| Record::new(files::now(), by, entry)).map(drop)
+    add_with(ticket, policy, |_| Record::new(time::now(), by, entry)).map(drop)
 }
 
 /// `make` sees every record that is there, since reviewers may finish at the same moment. The result
@@ -314,7 +314,7 @@ pub fn file_review(
     add_with(ticket, policy, |ticket| {
         let review = assignment.review(ticket, report, source, author);
         Record::new(
-            files::now(),
+            time::now(),
             &assignment.reviewer,
             RecordBody::Review(review),
         )

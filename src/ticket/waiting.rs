@@ -6,7 +6,7 @@ use crate::ticket::in_flight::Sighting;
 use crate::tracker::github::GitHub;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::{some_of, timestamp};
+use checkrein_core::text::some_of;
 use checkrein_core::ticket::reviews::FindingStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Phase, Ticket, approvers, reviews};
@@ -77,7 +77,7 @@ pub fn row(found: &Sighting, policy: &Policy) -> Result<Row> {
     let commits = work
         .commits
         .iter()
-        .map(|commit| timestamp(commit.authored_at.saturating_mul(1000)));
+        .map(|commit| commit.authored_at.to_string());
     let since = records
         .iter()
         .map(|record| record.at.clone())

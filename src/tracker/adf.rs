@@ -2,6 +2,7 @@
 //! recursion.
 
 use checkrein_core::markdown::escape;
+use checkrein_core::time::Timestamp;
 use checkrein_shell::text;
 use serde_json::Value;
 
@@ -178,12 +179,7 @@ pub fn markdown(node: &Value) -> String {
         "status" => format!("[{}]", attribute(node, &["text"])),
         "date" => attribute(node, &["timestamp"])
             .parse()
-            .map(|at| {
-                checkrein_core::text::timestamp(at)
-                    .chars()
-                    .take(10)
-                    .collect()
-            })
+            .map(|millis| Timestamp::from_millis(millis).day())
             .unwrap_or_default(),
         "inlineCard" | "blockCard" | "embedCard" => {
             format!("<{}>", attribute(node, &["url", "data/url"]))

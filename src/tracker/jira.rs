@@ -10,8 +10,8 @@ use ureq::Agent;
 use ureq::http::Uri;
 
 use crate::sys::error::{Error, Result};
-use crate::sys::files;
 use crate::sys::files::MAX_FILE_BYTES;
+use crate::sys::time;
 use crate::tracker::jira_replies::{CommentPage, IssueReply, JiraComment};
 use crate::tracker::{Comment, Issue, adf, day_of};
 
@@ -142,7 +142,7 @@ impl Jira {
                 ))
                 .help("try again later"));
             }
-            let jitter = Duration::from_millis(files::now() % 250);
+            let jitter = Duration::from_millis(time::now().millis() % 250);
             std::thread::sleep(Duration::from_secs(wait) + jitter);
         }
     }

@@ -158,12 +158,13 @@ fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) 
     if git.blobs_at(&head, &[path])? == on_disk {
         let Some(last) = git.commits(&["-1", "HEAD", "--", path])?.pop() else {
             // git never had the file. It went with a checkout, or else something deleted it.
-            let left = |moved: &Move| moved.at >= call.opened_at / 1000 && !moved.is_own_commit();
+            let left =
+                |moved: &Move| moved.at >= call.opened_at.to_the_second() && !moved.is_own_commit();
             return Ok(git.moves(1).first().is_some_and(left) || ran("stash"));
         };
         // The reflog counts whole seconds. A commit in the second in which the call began counts as
         // the call's own only if the call can commit.
-        let second = call.opened_at / 1000;
+        let second = call.opened_at.to_the_second();
         let can_commit = !call.only_git || ran("commit revert am");
         let is_own = |moved: &Move| {
             moved.is_own_commit() && (moved.at > second || (moved.at == second && can_commit))

@@ -28,9 +28,9 @@ pub mod scan;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::ids::Moment;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::digest_without_space;
+use checkrein_core::time::{Moment, Timestamp};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy};
 use checkrein_shell::fs;
@@ -41,7 +41,7 @@ use crate::session::calls::OpenCall;
 use crate::session::watched::{Route, SeenFiles, Watched};
 use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
-use crate::sys::{files, store};
+use crate::sys::{files, store, time};
 use crate::watch::expected_changes::Expectation;
 
 const LEDGER_FILE: &str = "watch.json";
@@ -106,7 +106,7 @@ pub struct Ledger {
     /// Content that once raised an alarm, which a stash must not bring back unnoticed.
     rejected: BTreeMap<String, Option<String>>,
     /// Content that was accepted or excused, and when.
-    cleared: BTreeMap<String, (Option<String>, u64)>,
+    cleared: BTreeMap<String, (Option<String>, Timestamp)>,
     /// The records that checkrein wrote, by their digests without white space.
     #[serde(rename = "vouched")]
     own_writes: BTreeMap<String, String>,
@@ -290,7 +290,7 @@ fn inspect_some(
             let expectation = expected_changes::expectation(tree, earlier, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
-                ledger.cleared.insert(path.clone(), (after, files::now()));
+                ledger.cleared.insert(path.clone(), (after, time::now()));
                 git_brought_policy |= policy::shared::is_source(&path);
                 continue;
             }
@@ -346,7 +346,7 @@ pub fn accept(
             ledger.rejected.remove(path);
             ledger
                 .cleared
-                .insert(path.clone(), (digest_of(&ledger.files, path), files::now()));
+                .insert(path.clone(), (digest_of(&ledger.files, path), time::now()));
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| policy::shared::is_source(path)) {
@@ -368,7 +368,7 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
         {
             ledger.cleared.insert(
                 (*path).clone(),
-                (digest_of(&ledger.files, path), files::now()),
+                (digest_of(&ledger.files, path), time::now()),
             );
         }
         Ok(())

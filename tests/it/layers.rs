@@ -25,15 +25,15 @@ const ROOT: &[&[&str]] = &[
 const CORE: &[&[&str]] = &[
     &[
         "client",
-        "commit",
-        "log",
         "note_kind",
         "pins",
         "text",
+        "time",
         "tools",
         "work_tree",
     ],
     &["ids"],
+    &["commit", "log"],
     &["snapshot"],
     &["change", "diagnostic", "markdown", "policy", "secrets"],
     &["event", "loss", "rules"],

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use checkrein_shell::text::base_name;
 
+use crate::time::Timestamp;
+
 #[derive(Debug, Clone, Default)]
 pub struct Commit {
     pub id: String,
     pub author: String,
     pub email: String,
-    /// Seconds since 1970.
-    pub authored_at: u64,
+    pub authored_at: Timestamp,
     pub message: String,
     /// The changed files. The list is empty for a merge.
     pub differences: Vec<Difference>,

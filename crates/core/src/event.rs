@@ -1,6 +1,7 @@
 //! What a client tells checkrein and what it is told back, in no client's terms.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::policy;
 
@@ -58,7 +59,7 @@ pub enum EventKind {
     AfterTool {
         call: ToolCall,
         succeeded: bool,
-        took_ms: Option<u64>,
+        took: Option<Duration>,
         output: ToolOutput,
     },
     Stop {

@@ -1,7 +1,5 @@
 //! Names and times that are easy to mix up, each with a type of its own.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::text;
@@ -78,39 +76,5 @@ impl CommitId {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-}
-
-/// A time by the clock with which the file system stamps files.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Moment(u64);
-
-impl Moment {
-    pub const EARLIEST: Self = Self(0);
-    pub const LATEST: Self = Self(u64::MAX);
-    const NANOS_PER_MILLI: u64 = 1_000_000;
-
-    /// Both of these count from 1970.
-    pub fn from_nanos(nanos: u64) -> Self {
-        Self(nanos)
-    }
-
-    pub fn from_millis(millis: u64) -> Self {
-        Self(millis.saturating_mul(Self::NANOS_PER_MILLI))
-    }
-
-    pub fn millis(self) -> u64 {
-        self.0 / Self::NANOS_PER_MILLI
-    }
-
-    pub fn earlier_by_millis(self, millis: u64) -> Self {
-        Self(self.0.saturating_sub(Self::from_millis(millis).0))
-    }
-}
-
-impl fmt::Display for Moment {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(formatter)
     }
 }

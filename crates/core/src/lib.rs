@@ -33,5 +33,6 @@ pub mod survey;
 pub mod testing;
 pub mod text;
 pub mod ticket;
+pub mod time;
 pub mod tools;
 pub mod work_tree;

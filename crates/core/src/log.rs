@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::time::Timestamp;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LogOutcome {
@@ -39,8 +41,7 @@ impl LogOutcome {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogEntry {
-    /// Milliseconds since 1970.
-    pub at: u64,
+    pub at: Timestamp,
     pub outcome: LogOutcome,
     pub who: String,
     pub what: String,

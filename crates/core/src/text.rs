@@ -130,13 +130,6 @@ pub fn clipped(text: &str, most: usize) -> String {
     }
 }
 
-/// RFC 3339, to the second, from milliseconds since 1970.
-pub fn timestamp(at: u64) -> String {
-    jiff::Timestamp::from_second((at / 1000) as i64)
-        .unwrap_or_default()
-        .to_string()
-}
-
 /// Shows a plain enum by the word that it is stored as.
 macro_rules! display_as_serialized {
     ($($kind:ty),*) => {$(

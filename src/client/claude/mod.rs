@@ -5,6 +5,7 @@ mod skills;
 mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
@@ -201,7 +202,10 @@ impl Client for Claude {
             "PostToolUse" | "PostToolUseFailure" => EventKind::AfterTool {
                 call: call()?,
                 succeeded: name == "PostToolUse",
-                took_ms: payload.get("duration_ms").and_then(Value::as_u64),
+                took: payload
+                    .get("duration_ms")
+                    .and_then(Value::as_u64)
+                    .map(Duration::from_millis),
                 // The output of a call that failed cannot be replaced.
                 output: ToolOutput {
                     exit: exit_status(payload),

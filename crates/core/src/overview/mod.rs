@@ -17,10 +17,10 @@ use crate::commit::Commit;
 use crate::log::{LogEntry, LogOutcome, drop_retries};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
-use crate::text::timestamp;
 use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::{Gate, Phase, Subject, Ticket, reviews};
+use crate::time::Timestamp;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {
@@ -97,7 +97,7 @@ impl PolicyChange {
     pub fn new(commit: &Commit, loosenings: Vec<String>) -> Self {
         Self {
             commit: commit.short_id().into(),
-            day: day_of(commit.authored_at.saturating_mul(1000)),
+            day: commit.authored_at.day(),
             author: commit.author.clone(),
             subject: commit.subject().into(),
             loosenings,
@@ -116,11 +116,6 @@ pub fn first_day(since: &str, today: &str) -> Option<String> {
     Some(day.to_string().max("1970-01-01".into()))
 }
 
-/// Such as `2026-03-01`, in UTC.
-pub fn day_of(millis: u64) -> String {
-    timestamp(millis).chars().take(10).collect()
-}
-
 fn monday_of(day: &str) -> Option<Date> {
     let day: Date = day.parse().ok()?;
     day.checked_sub(day.weekday().since(Weekday::Monday).days())
@@ -129,19 +124,17 @@ fn monday_of(day: &str) -> Option<Date> {
 
 impl Overview {
     /// A commit may have been written before the period and committed in it, or bear a date from a wrong clock.
-    fn week_of(&mut self, millis: u64) -> &mut Week {
-        let day = day_of(millis)
-            .min(self.until.clone())
-            .max(self.since.clone());
+    fn week_of(&mut self, time: Timestamp) -> &mut Week {
+        let day = time.day().min(self.until.clone()).max(self.since.clone());
         let monday = monday_of(&day).map_or(day, |monday| monday.to_string());
         self.weeks.entry(monday).or_default()
     }
 
     /// Adds what the log holds, and with it the figures that need all the rest.
     pub fn finish(&mut self, policy: &Policy, mut log: Vec<LogEntry>) {
-        log.retain(|entry| day_of(entry.at) >= self.since);
+        log.retain(|entry| entry.at.day() >= self.since);
         drop_retries(&mut log);
-        self.log_since = log.first().map(|entry| day_of(entry.at));
+        self.log_since = log.first().map(|entry| entry.at.day());
         self.caught = catches::catches(policy, &log);
         self.noise = catches::noise(policy, &self.rules, &log);
         for entry in &log {
@@ -175,7 +168,7 @@ impl Overview {
                 )
             };
             let maker = makers::of(policy, commit).or_else(of_ticket);
-            let week = self.week_of(commit.authored_at.saturating_mul(1000));
+            let week = self.week_of(commit.authored_at);
             week.commits += 1;
             if let Some(maker) = maker {
                 week.agent_commits += 1;

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CommitId, Moment, RepoPath};
+use crate::ids::{CommitId, RepoPath};
 use crate::snapshot::timeline::{Author, Mark};
 use crate::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version};
-
-/// File systems stamp in ticks of up to this length.
-const TICK_MS: u64 = 20;
+use crate::time::{Moment, TICK};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
@@ -100,7 +98,7 @@ pub fn between(
         let is_covered = entry.version == Version::Absent
             && newest_in_folder
                 .get(path.folder())
-                .is_some_and(|newest| *newest >= entry.stamp.earlier_by_millis(TICK_MS));
+                .is_some_and(|newest| *newest >= entry.stamp.earlier_by(TICK));
         let by = match ended {
             Some((author, named)) if named.contains(path) => Some(author.clone()),
             _ if old.is_some_and(|old| old.claim.is_some()) => Some(Author::Unknown),

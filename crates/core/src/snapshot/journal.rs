@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CommitId, Moment, RepoPath};
+use crate::ids::{CommitId, RepoPath};
 use crate::snapshot::Version;
 use crate::snapshot::changes::Change;
 use crate::snapshot::timeline::{Author, Mark, Timeline};
+use crate::time::Moment;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

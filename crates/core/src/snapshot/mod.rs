@@ -13,8 +13,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CommitId, ContentId, Moment, RepoPath};
+use crate::ids::{CommitId, ContentId, RepoPath};
 use crate::snapshot::timeline::{Author, Mark};
+use crate::time::Moment;
 
 /// What a path holds.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Moment, RepoPath};
+use crate::ids::RepoPath;
 use crate::snapshot::changes::Change;
 use crate::snapshot::timeline::{Mark, Timeline};
 use crate::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version};
+use crate::time::Moment;
 
 /// Work that has left a file. A commit, a stash or another file may hold it now.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,12 +9,12 @@ use checkrein_shell::{Effect, Invocation};
 use serde::{Deserialize, Serialize};
 
 use crate::event::ExitStatus;
-use crate::ids::Moment;
 use crate::policy::Policy;
 use crate::testing::scope::{Scope, Starter};
 use crate::testing::sight::{Outcome, Sight, StatusTells};
 use crate::testing::summary::Summary;
 use crate::text::short_digest;
+use crate::time::Moment;
 
 /// The names of more failed tests than this are not kept.
 const MAX_FAILED: usize = 50;

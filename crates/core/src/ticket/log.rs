@@ -79,6 +79,7 @@ pub fn loses_lines(before: &str, after: &str) -> bool {
 mod tests {
     use super::*;
     use crate::ticket::record::RecordBody;
+    use crate::time::Timestamp;
 
     #[test]
     fn two_teammates_lines_read_alike_in_any_order_and_with_conflict_marks() {
@@ -86,7 +87,11 @@ mod tests {
         let add = |text: &str, by: &str| {
             with_record(
                 text,
-                &Record::new(0, by, RecordBody::Scope { paths: Vec::new() }),
+                &Record::new(
+                    Timestamp::default(),
+                    by,
+                    RecordBody::Scope { paths: Vec::new() },
+                ),
             )
             .unwrap()
         };

@@ -10,6 +10,7 @@ use crate::results::{Tally, Trial};
 use crate::text;
 use crate::ticket::grants::Grants;
 use crate::ticket::{Gate, Phase, Subject};
+use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -285,10 +286,9 @@ pub enum FindingSeverity {
 crate::text::display_as_serialized!(How, Outcome, ReviewSource, FindingSeverity);
 
 impl Record {
-    /// `at` is in milliseconds since 1970.
-    pub fn new(at: u64, by: &str, body: RecordBody) -> Self {
+    pub fn new(at: Timestamp, by: &str, body: RecordBody) -> Self {
         Self {
-            at: text::timestamp(at),
+            at: at.to_string(),
             by: by.into(),
             body,
             signature: None,

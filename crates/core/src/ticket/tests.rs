@@ -10,6 +10,7 @@ use crate::ticket::review_assignment::ReviewAssignment;
 use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, revision, status};
 use crate::ticket::work::{SeenPart, WorkFacts};
 use crate::ticket::{Gate, Origin, Phase, Subject, Ticket, retries, review_report};
+use crate::time::Timestamp;
 use crate::work_tree::WorkTree;
 
 const SPEC: &str = "## Objective\nTax.\n## Boundaries\nNone.\n## Success criteria\nIt is 20.\n";
@@ -117,7 +118,9 @@ impl Story {
     }
 
     fn adds(&mut self, by: &str, body: RecordBody) {
-        self.ticket.records.push(Record::new(0, by, body));
+        self.ticket
+            .records
+            .push(Record::new(Timestamp::default(), by, body));
     }
 
     fn decides(&mut self, choice: Choice) {
