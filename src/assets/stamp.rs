@@ -1,15 +1,12 @@
 //! The last line of a shipped file. It lets a later version tell its own text from the user's edits, with no list kept
 //! anywhere.
 
-use checkrein_core::text::digest_without_space;
+use checkrein_core::ids::Digest;
 
 pub const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
 pub fn fingerprint(text: &str) -> String {
-    digest_without_space(text.as_bytes())
-        .chars()
-        .take(12)
-        .collect()
+    Digest::without_space(&text).chars().take(12).collect()
 }
 
 pub fn stamped(path: &str, text: &str) -> String {

@@ -15,7 +15,7 @@ use crate::snapshot::{self, content};
 use crate::sys::error::Result;
 
 /// The blob that a commit has at each of these paths.
-fn blobs<'a>(git: &Git, commit: &str, paths: Vec<&'a str>) -> Result<BTreeMap<&'a str, Blob>> {
+fn blobs<'a>(git: &Git, commit: &CommitId, paths: Vec<&'a str>) -> Result<BTreeMap<&'a str, Blob>> {
     let blobs = git.blobs_at(commit, &paths)?;
     Ok(paths.into_iter().zip(blobs).collect())
 }
@@ -50,7 +50,7 @@ pub fn as_change(tree: &WorkTree, changes: &[NetChange], status: &GitStatus) -> 
     );
     let mut earlier = BTreeMap::new();
     for (commit, paths) in by_commit {
-        earlier.extend(blobs(&git, commit.as_str(), paths)?);
+        earlier.extend(blobs(&git, commit, paths)?);
     }
     let mut files = Vec::new();
     for change in changes {

@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
+use checkrein_core::ids::Digest;
 use checkrein_core::policy::Rule;
-use checkrein_core::text::digest_without_space;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::change::contents::Contents;
@@ -42,7 +42,7 @@ pub fn staged(tree: &WorkTree) -> Result<Change> {
     if git.is_amending() && git.commit_id("HEAD^2").is_none() {
         let parent = git
             .commit_id("HEAD^")
-            .map_or_else(|| git.empty_tree(), Ok)?;
+            .map_or_else(|| git.empty_tree(), |parent| Ok(parent.into()))?;
         return Ok(git.staged(Some(&parent))?.into());
     }
     Ok(own_staged(tree)?.into())
@@ -74,10 +74,10 @@ pub fn substantial_in_each<'a>(
         .collect();
     let contents = Contents::of(tree, wanted.iter().flatten().copied())?;
     let digest = |file: &FileChange, side: &Side| {
-        contents.with_bytes(&file.path, side, digest_without_space)
+        contents.with_bytes(&file.path, side, |bytes| Digest::without_space(bytes))
     };
     let differs = |file: &&FileChange| {
-        let before = digest(file, &file.before).unwrap_or_else(|| digest_without_space(b""));
+        let before = digest(file, &file.before).unwrap_or_else(|| Digest::without_space(b""));
         // A submodule has no content here, so any change to it counts.
         let is_submodule = tree.root.join(&file.path).is_dir();
         is_submodule || digest(file, &file.after).is_some_and(|after| after != before)

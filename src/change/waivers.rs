@@ -1,6 +1,7 @@
 //! Waivers: kept under the git directory until a commit carries them as trailers.
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::CommitId;
 use checkrein_core::rules::waiver::{RULE_KEY, Waiver};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ struct Stored {
     /// This is empty on a detached HEAD.
     branch: String,
     /// HEAD when it was given.
-    since: Option<String>,
+    since: Option<CommitId>,
     waiver: Waiver,
 }
 

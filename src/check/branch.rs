@@ -124,7 +124,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     }) {
         findings.push(waiver_finding(
             waiver,
-            &format!(" in {} by {}", commit.short_id(), printable(&commit.author)),
+            &format!(" in {} by {}", commit.id.short(), printable(&commit.author)),
         ));
     }
     let help = "have an owner review it; CODEOWNERS can require that";

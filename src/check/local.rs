@@ -86,7 +86,7 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
                 } else {
                     LogOutcome::Warned
                 };
-                let who = actor.agent().unwrap_or("a person".into());
+                let who = actor.agent().map_or("a person".into(), String::from);
                 log::note(
                     tree,
                     outcome,
@@ -305,7 +305,7 @@ pub fn finish_message(tree: &WorkTree, policy: &Policy, message_file: &Path) -> 
             policy.pipeline.attribution,
             &call.client,
             &call.model,
-            ticket.as_deref(),
+            ticket.as_ref(),
         );
         if marked != message {
             files::write(message_file, marked.as_bytes())?;

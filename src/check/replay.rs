@@ -122,7 +122,7 @@ impl Tally {
         self.fired += 1;
         if self.examples.len() < MAX_EXAMPLES {
             self.examples.push(Example {
-                commit: commit.short_id().into(),
+                commit: commit.id.short().into(),
                 subject: commit.subject().into(),
             });
         }

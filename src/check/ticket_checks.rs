@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
+use checkrein_core::ids::{CommitId, TicketId};
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::paths;
 use checkrein_core::policy::{Mode, Policy};
@@ -181,14 +182,6 @@ pub fn of_commit(
         .collect())
 }
 
-fn tickets_of(commit: &Commit) -> impl Iterator<Item = &str> {
-    let in_records = commit
-        .differences
-        .iter()
-        .filter_map(|difference| paths::ticket_of_record(&difference.path));
-    attribution::tickets(&commit.message).chain(in_records)
-}
-
 fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
     is_by_agent(policy, commit)
         && commit
@@ -199,7 +192,7 @@ fn is_agents_code(policy: &Policy, commit: &Commit) -> bool {
 
 /// The commits of a branch that belong to one ticket.
 struct TicketCommits<'a> {
-    id: &'a str,
+    id: TicketId,
     first: &'a Commit,
     last: &'a Commit,
     /// Whether any of them is an agent's change to the code.
@@ -211,8 +204,8 @@ fn by_ticket<'a>(policy: &Policy, commits: &'a [Commit]) -> Vec<TicketCommits<'a
     let mut tickets = Vec::new();
     let mut places = BTreeMap::new();
     for commit in commits {
-        for id in tickets_of(commit) {
-            let place = *places.entry(id).or_insert_with(|| {
+        for id in attribution::tickets(commit) {
+            let place = *places.entry(id.clone()).or_insert_with(|| {
                 tickets.push(TicketCommits {
                     id,
                     first: commit,
@@ -235,7 +228,7 @@ pub fn of_branch(
     tree: &WorkTree,
     policy: &Policy,
     branch: Option<&str>,
-    fork: &str,
+    fork: &CommitId,
     commits: &[Commit],
 ) -> Result<(Vec<Diagnostic>, Vec<String>)> {
     let mut findings = Vec::new();
@@ -252,13 +245,14 @@ pub fn of_branch(
     let unmerged = git
         .default_branch(policy.base.as_deref())
         .filter(|name| name.starts_with("refs/remotes/"))
-        .and_then(|name| git.ancestry_since(&name).ok());
-    let since_fork = |to: &str| CommitRange {
-        from: fork.into(),
-        to: to.into(),
+        .and_then(|name| git.ancestry_since(&git.commit_id(&name)?).ok());
+    let head = git.commit_id("HEAD").unwrap_or_else(|| fork.clone());
+    let since_fork = |to: &CommitId| CommitRange {
+        from: fork.clone(),
+        to: to.clone(),
     };
     for &TicketCommits {
-        id,
+        ref id,
         first,
         last,
         by_agent,
@@ -291,7 +285,7 @@ pub fn of_branch(
         {
             continue;
         }
-        let mut own = since_fork("HEAD");
+        let mut own = since_fork(&head);
         let mut ranges = vec![own.clone()];
         // A release, a merge queue or a stack of branches holds other work around the ticket's own.
         if !own_branches.contains(&ticket.origin.branch) {
@@ -320,7 +314,7 @@ pub fn of_branch(
     let without_ticket: Vec<_> = commits
         .iter()
         .filter(|commit| is_agents_code(policy, commit) && !covered.contains(&commit.id))
-        .map(Commit::short_id)
+        .map(|commit| commit.id.short())
         .collect();
     if let Some(at) = policy.pipeline.required
         && !without_ticket.is_empty()

@@ -1,6 +1,7 @@
 //! The docs and the generated files keep up with the code. `CHECKREIN_UPDATE=1` rewrites the
 //! generated ones.
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::policy::shared::{Origin, Pinned, Sources};
 use std::fs;
 use std::path::Path;
@@ -86,7 +87,7 @@ fn every_example_of_a_policy_is_valid() {
             let own = format!("{version}{example}");
             let pin = |origin| Pinned {
                 origin,
-                commit: "0".repeat(40),
+                commit: CommitId::new("0".repeat(40)),
             };
             let origin = Origin::named_in(&own).unwrap_or_default();
             let copies = Vec::from_iter(origin.map(|origin| pin(origin).copy("version = 1")));

@@ -5,7 +5,7 @@ use checkrein_core::guard;
 use checkrein_core::guard::protect::Kept;
 use checkrein_core::guard::ruling::Ruling;
 use checkrein_core::guard::{GuardContext, protect};
-use checkrein_core::policy::{MAIN, agent_key};
+use checkrein_core::policy::MAIN;
 use checkrein_core::text::{nearest, shell_quote};
 use checkrein_shell::text;
 use checkrein_shell::text::printable;
@@ -118,7 +118,7 @@ pub fn run(args: &Args) -> Result<Exit> {
                     )
                 })
                 .collect();
-            if caller != Caller::Main && policy.agent(&agent_key(&args.agent)).is_none() {
+            if caller != Caller::Main && policy.agent(&args.agent).is_none() {
                 let near = nearest(
                     &args.agent,
                     policy.agents.iter().map(|agent| agent.name.as_str()),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::overview::{Overview, PolicyChange, page};
 use checkrein_core::policy::{Per, Policy, loosening};
 use checkrein_core::ticket::attribution::is_by_agent;
@@ -103,10 +104,11 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
         .collect();
     for id in git
         .names_at("HEAD", &paths::ticket_homes(policy))?
-        .iter()
-        .filter(|id| !flying.contains(*id))
+        .into_iter()
+        .map(TicketId::new)
+        .filter(|id| !flying.contains(id))
     {
-        tickets.extend(store::load(tree, policy, id)?);
+        tickets.extend(store::load(tree, policy, &id)?);
     }
     tickets.retain(|ticket| {
         ticket
@@ -127,7 +129,7 @@ fn gather(tree: &WorkTree, policy: &Policy, since: String) -> Result<Overview> {
             let sources = policy_files::at(&git, &revision)?;
             Ok::<_, Error>(sources.and_then(|sources| client::policy_of(&sources).ok()))
         };
-        let both = read(format!("{}^", commit.id))?.zip(read(commit.id.clone())?);
+        let both = read(format!("{}^", commit.id))?.zip(read(commit.id.to_string())?);
         let looser = both
             .map(|(old, new)| loosening::between(&old, &new))
             .unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::AgentName;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::count;
@@ -80,7 +81,7 @@ struct Keeper {
     tree: WorkTree,
     policy: Policy,
     format: Format,
-    agent: Option<String>,
+    agent: Option<AgentName>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -126,7 +127,7 @@ impl Keeper {
         if !ticket.records.iter().any(
             |record| matches!(&record.body, RecordBody::Lesson { digest, .. } if *digest == note.digest()),
         ) {
-            let by = self.agent.clone().unwrap_or_else(|| Git::at(&self.tree.root).identity());
+            let by = self.agent.clone().map_or_else(|| Git::at(&self.tree.root).identity(), String::from);
             store::add(
                 &mut ticket,
                 &self.policy,
@@ -134,7 +135,7 @@ impl Keeper {
                 RecordBody::Lesson { path: note.path.clone(), digest: note.digest() },
             )?;
         }
-        Ok(Some(ticket.id().into()))
+        Ok(Some(ticket.id().to_string()))
     }
 
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {

@@ -1,6 +1,7 @@
 //! `checkrein review`: shows a ticket's reviews, files an inline one, or unfreezes the tests.
 
-use checkrein_core::policy::{MAIN, Reviews, agent_key};
+use checkrein_core::ids::AgentName;
+use checkrein_core::policy::{MAIN, Reviews};
 use checkrein_core::ticket::record::{RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::{Subject, review_assignment, review_report, reviews};
@@ -69,12 +70,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         return context.print_next().map(|()| Exit::Clean);
     }
     if let Some(reviewer) = &args.reviewer {
-        return file_inline(&mut context, &agent_key(reviewer));
+        return file_inline(&mut context, &AgentName::new(reviewer));
     }
     show(&context, args.format)
 }
 
-fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
+fn file_inline(context: &mut TicketContext, reviewer: &AgentName) -> Result<Exit> {
     if context.policy.pipeline.reviews != Reviews::Inline {
         return refuse(
             "a review counts only when it comes from the reviewer itself",
@@ -111,7 +112,7 @@ fn file_inline(context: &mut TicketContext, reviewer: &str) -> Result<Exit> {
         &assignment,
         &report,
         ReviewSource::Inline,
-        context.agent.as_deref().unwrap_or(MAIN),
+        &context.agent.clone().unwrap_or(AgentName::new(MAIN)),
     )?;
     print("Filed as an inline review.\n")?;
     context.print_next().map(|()| Exit::Clean)
@@ -148,7 +149,7 @@ fn show(context: &TicketContext, format: Format) -> Result<Exit> {
         format!(
             "\n{}\n  from {}, on the {}: {}\n",
             printable(&filed.finding.line()),
-            printable(filed.reviewer),
+            printable(&filed.reviewer),
             filed.subject,
             printable(&filed.resolution())
         )

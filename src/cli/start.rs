@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use checkrein_core::guard::ruling::Confirmation;
+use checkrein_core::ids::TicketId;
 use checkrein_core::text::shell_quote;
 use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
-use checkrein_core::ticket::is_id;
 use checkrein_core::ticket::status_text;
 use checkrein_shell::text::printable;
 
@@ -67,10 +67,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         notes: Vec::new(),
     };
     // A bare number is a GitHub issue, unless a ticket has that very name.
-    let by_name = if id != args.ticket && is_id(&args.ticket) {
-        starter.resume(&args.ticket)?
-    } else {
-        None
+    let by_name = match TicketId::parse(&args.ticket) {
+        Some(name) if name != id => starter.resume(&name)?,
+        _ => None,
     };
     let (ticket, verb) =
         match by_name.map_or_else(|| starter.resume(&id), |ticket| Ok(Some(ticket)))? {

@@ -1,7 +1,7 @@
 //! What the commands that act on a ticket share.
 
+use checkrein_core::ids::{AgentName, TicketId};
 use checkrein_core::policy::Policy;
-use checkrein_core::ticket;
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
@@ -24,7 +24,7 @@ pub struct TicketContext {
     pub ticket: Ticket,
     pub policy: Policy,
     /// Whose command this is. `None` for a person.
-    pub agent: Option<String>,
+    pub agent: Option<AgentName>,
 }
 
 /// The ticket of this work tree, or of the agent that is working in it.
@@ -66,9 +66,7 @@ pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Sighting> {
         Error::new(format!("this clone has no ticket {}", text::printable(id)))
             .help("`checkrein start TICKET` begins one, or fetches and resumes it")
     };
-    if !ticket::is_id(id) {
-        return Err(missing());
-    }
+    let id = &TicketId::parse(id).ok_or_else(missing)?;
     if let Some(found) = crate::ticket::in_flight::find(tree, policy, Some(id))?.remove(id) {
         return found;
     }
@@ -135,7 +133,7 @@ impl TicketContext {
     pub fn by(&self) -> String {
         self.agent
             .clone()
-            .unwrap_or_else(|| Git::at(&self.ticket.tree.root).identity())
+            .map_or_else(|| Git::at(&self.ticket.tree.root).identity(), String::from)
     }
 
     /// Refuses an agent whose work is stopped.

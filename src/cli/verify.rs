@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         root: &tree.root,
         logs: logs.path().to_owned(),
     };
-    let agent = context.agent.as_deref();
+    let agent = context.agent.as_ref();
     let mut verified = verify(&verifier, &mut context.ticket, agent)?;
     if leads_on_to_the_code(&context.ticket, &context.policy, &verified.verification) {
         verified = verify(&verifier, &mut context.ticket, agent)?;

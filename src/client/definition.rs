@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::AgentName;
 use checkrein_core::markdown::frontmatter::Frontmatter;
-use checkrein_core::policy::agent_key;
 use checkrein_core::tools;
 use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
 use checkrein_shell::text;
@@ -30,7 +30,7 @@ pub struct Definition<'a> {
     pub header: Frontmatter<'a>,
     pub in_plugin: bool,
     /// The name that the policy knows it by.
-    pub name: String,
+    pub name: AgentName,
     pub name_span: Range<usize>,
     /// `None` grants every tool.
     pub tools: Option<Vec<Tool<'a>>>,
@@ -73,7 +73,7 @@ impl<'a> Definition<'a> {
             })
         };
         let own_name = header.text("name").or_else(by_file)?;
-        let name = agent_key(
+        let name = AgentName::new(
             &file
                 .plugin
                 .as_ref()

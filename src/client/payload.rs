@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use checkrein_core::event::{
     Action, Caller, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput,
 };
-use checkrein_core::ids::ContentId;
+use checkrein_core::ids::{ContentId, Digest};
 use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::pins;
 use checkrein_core::secrets::finder::MASK;
@@ -133,7 +133,7 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
         }
     }
     let id = text(payload, "tool_use_id").map_or_else(
-        || text::digest(format!("{}{input}", owned(payload, "agent_id agentId")).as_bytes()),
+        || Digest::of(format!("{}{input}", owned(payload, "agent_id agentId"))).into(),
         str::to_owned,
     );
     let attempt = payload

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::CommitId;
+
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
@@ -130,7 +132,7 @@ impl Git {
     }
 
     /// Replaces the remote's branch, provided that it still stands at `pushed`.
-    pub fn push_over(&self, remote: &str, branch: &str, pushed: &str) -> Result<()> {
+    pub fn push_over(&self, remote: &str, branch: &str, pushed: &CommitId) -> Result<()> {
         let lease = format!("--force-with-lease=refs/heads/{branch}:{pushed}");
         self.text(&[
             "push",
@@ -144,7 +146,7 @@ impl Git {
     }
 
     /// Moves the branch to a commit, and leaves the index and the files as they are.
-    pub fn move_branch(&self, commit: &str) -> Result<()> {
+    pub fn move_branch(&self, commit: &CommitId) -> Result<()> {
         self.text(&["reset", "--quiet", "--soft", commit]).map(drop)
     }
 
@@ -205,12 +207,12 @@ impl Git {
 
     /// Writes a commit's files into a folder, with no trace in the repository. The folder's parent
     /// must be scratch space.
-    pub fn export(&self, commit: &str, folder: &Path) -> Result<()> {
-        self.export_with(commit, folder, &folder.with_file_name("exported"))
+    pub fn export(&self, revision: &str, folder: &Path) -> Result<()> {
+        self.export_with(revision, folder, &folder.with_file_name("exported"))
     }
 
     /// `index` is a scratch file.
-    pub fn export_with(&self, commit: &str, folder: &Path, index: &Path) -> Result<()> {
+    pub fn export_with(&self, revision: &str, folder: &Path, index: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|cause| Error::io("make", folder, &cause))?;
         let mut git = self.without_hooks().with_index(index);
         git.options.extend(
@@ -222,7 +224,7 @@ impl Git {
             ]
             .map(str::to_owned),
         );
-        git.text(&["read-tree", commit])?;
+        git.text(&["read-tree", revision])?;
         git.text(&[
             "checkout-index",
             "--all",
@@ -273,7 +275,7 @@ impl Git {
 
     /// The commit that last changed a line, in more than white space. `None` if it is not
     /// committed.
-    pub fn blame(&self, path: &str, line: u32) -> Result<Option<String>> {
+    pub fn blame(&self, path: &str, line: u32) -> Result<Option<CommitId>> {
         let output = self.text(&[
             "blame",
             "--porcelain",
@@ -291,7 +293,7 @@ impl Git {
             .split(' ')
             .next()
             .filter(|id| id.contains(|digit| digit != '0'))
-            .map(str::to_owned))
+            .map(CommitId::new))
     }
 
     /// The index as a tree, so that it can be read like a commit.
@@ -301,13 +303,14 @@ impl Git {
 
     /// The newest commit that `head` shares with any of these. Those that this clone lacks are
     /// passed over.
-    pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<String> {
+    pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<CommitId> {
         let known = self.known_commits(others).ok()?;
         self.line(
             &["merge-base", head]
                 .into_iter()
-                .chain(known.iter().map(String::as_str))
+                .chain(known.iter().map(CommitId::as_str))
                 .collect::<Vec<_>>(),
         )
+        .map(CommitId::new)
     }
 }

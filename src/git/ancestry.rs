@@ -2,33 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use checkrein_core::ids::CommitId;
+
 use crate::git::Git;
 use crate::sys::error::Result;
 
 /// The commits that `to` has and `from` lacks.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CommitRange {
-    pub from: String,
-    pub to: String,
+    pub from: CommitId,
+    pub to: CommitId,
 }
 
 struct Node {
-    id: String,
-    parents: Vec<String>,
+    id: CommitId,
+    parents: Vec<CommitId>,
     /// The places of the parents that are in the range.
     places_of_parents: Vec<usize>,
 }
 
 pub struct Ancestry {
-    fork: String,
+    fork: CommitId,
     /// Each commit stands before its parents, so HEAD is the first.
     nodes: Vec<Node>,
-    places: BTreeMap<String, usize>,
+    places: BTreeMap<CommitId, usize>,
 }
 
 impl Git {
     /// The commits of HEAD that `fork` lacks.
-    pub fn ancestry_since(&self, fork: &str) -> Result<Ancestry> {
+    pub fn ancestry_since(&self, fork: &CommitId) -> Result<Ancestry> {
         let range = format!("{fork}..HEAD");
         let list = self.text(&["rev-list", "--topo-order", "--parents", &range, "--"])?;
         Ok(Ancestry::read(fork, &list))
@@ -37,11 +39,11 @@ impl Git {
 
 impl Ancestry {
     /// Each line holds a commit and then its parents.
-    fn read(fork: &str, list: &str) -> Self {
+    fn read(fork: &CommitId, list: &str) -> Self {
         let ids = list.lines().filter_map(|line| line.split(' ').next());
-        let places: BTreeMap<_, _> = ids.map(str::to_owned).zip(0..).collect();
+        let places: BTreeMap<_, _> = ids.map(CommitId::new).zip(0..).collect();
         let node = |line: &str| {
-            let mut ids = line.split(' ').map(str::to_owned);
+            let mut ids = line.split(' ').map(CommitId::new);
             let id = ids.next().unwrap_or_default();
             let parents: Vec<_> = ids.collect();
             let inside = parents.iter().filter_map(|id| places.get(id).copied());
@@ -52,22 +54,22 @@ impl Ancestry {
             }
         };
         Self {
-            fork: fork.into(),
+            fork: fork.clone(),
             nodes: list.lines().map(node).collect(),
             places,
         }
     }
 
-    pub fn holds(&self, commit: &str) -> bool {
+    pub fn holds(&self, commit: &CommitId) -> bool {
         self.places.contains_key(commit)
     }
 
-    fn node(&self, commit: &str) -> Option<&Node> {
+    fn node(&self, commit: &CommitId) -> Option<&Node> {
         self.nodes.get(*self.places.get(commit)?)
     }
 
     /// For each place, whether its commit is this one or descends from it.
-    fn descendants_of(&self, commit: &str) -> Vec<bool> {
+    fn descendants_of(&self, commit: &CommitId) -> Vec<bool> {
         let own = self.places.get(commit).copied();
         let mut descends = vec![false; self.nodes.len()];
         for (place, node) in self.nodes.iter().enumerate().rev() {
@@ -93,18 +95,18 @@ impl Ancestry {
     }
 
     /// Where the work from `first` to `last` began and ended. If a merge brought it in, that is the merge's two parents.
-    pub fn span_of(&self, first: &str, last: &str) -> CommitRange {
+    pub fn span_of(&self, first: &CommitId, last: &CommitId) -> CommitRange {
         let before_first = self.node(first).and_then(|node| node.parents.first());
         let mut span = CommitRange {
             from: before_first.unwrap_or(&self.fork).clone(),
-            to: last.into(),
+            to: last.clone(),
         };
         let descendants = self.descendants_of(last);
         let mut head = Some(0);
         // One merge may bring in a branch into which the work was merged before.
         while let Some(node) = head.and_then(|head| self.oldest_on_line(head, &descendants))
             && let [ours, theirs] = node.parents.as_slice()
-            && node.id != last
+            && node.id != *last
         {
             span = CommitRange {
                 from: ours.clone(),
@@ -123,14 +125,14 @@ mod tests {
     #[test]
     fn work_spans_its_own_commits_or_the_merge_that_brought_it() {
         let list = "top outer\nouter plain inner\ninner side b\nside fork\nb a\na fork\nplain fork";
-        let ancestry = Ancestry::read("fork", list);
+        let ancestry = Ancestry::read(&CommitId::new("fork"), list);
         for (first, last, from, to) in [
             ("a", "b", "side", "b"),
             ("side", "side", "plain", "inner"),
             ("plain", "plain", "fork", "plain"),
             ("top", "top", "outer", "top"),
         ] {
-            let span = ancestry.span_of(first, last);
+            let span = ancestry.span_of(&CommitId::new(first), &CommitId::new(last));
             assert_eq!((span.from.as_str(), span.to.as_str()), (from, to));
         }
     }

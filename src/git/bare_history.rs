@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -10,7 +11,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 /// Makes a repository in `folder` with the commits up to `commit`, their lists of files, and their tags.
-pub fn start(source: &WorkTree, commit: &str, folder: &Path) -> Result<()> {
+pub fn start(source: &WorkTree, commit: &CommitId, folder: &Path) -> Result<()> {
     let git = Git::at(&source.root);
     let copy = Git::at(folder).without_hooks();
     let format = git.text(&["rev-parse", "--show-object-format"])?;
@@ -31,7 +32,7 @@ pub fn start(source: &WorkTree, commit: &str, folder: &Path) -> Result<()> {
 }
 
 /// Brings such a repository from `known` up to `commit`, and commits the files in `folder` on top.
-pub fn extend(source: &WorkTree, known: &str, commit: &str, folder: &Path) -> Result<()> {
+pub fn extend(source: &WorkTree, known: &CommitId, commit: &CommitId, folder: &Path) -> Result<()> {
     let copy = Git::at(folder).without_hooks();
     send(
         &Git::at(&source.root),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use checkrein_core::commit::{Blob, Difference};
+use checkrein_core::ids::{CommitId, Digest};
 
 use crate::git::objects::READ_OBJECTS;
 use crate::git::{Git, early};
@@ -24,7 +25,7 @@ const DIFFER: [&str; 8] = [
 #[derive(Debug, Default, Clone)]
 pub struct GitStatus {
     /// `None` before the first commit.
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// Each staged, unstaged or untracked path, with what HEAD holds there.
     pub dirty: BTreeMap<String, Blob>,
     pub unmerged: Vec<String>,
@@ -108,7 +109,7 @@ impl GitStatus {
             .splitn(if entry.starts_with('u') { 11 } else { 9 }, ' ')
             .collect();
         match *fields.as_slice() {
-            ["#", "branch.oid", id] if id != "(initial)" => self.head = Some(id.to_owned()),
+            ["#", "branch.oid", id] if id != "(initial)" => self.head = Some(CommitId::new(id)),
             ["1", sides, submodule, _, _, _, head, index, path] => {
                 self.dirty.insert(path.to_owned(), blob(head));
                 if submodule.starts_with('S') {
@@ -157,12 +158,12 @@ impl Git {
     }
 
     /// Writes what a commit has at these paths below `scratch`, as a checkout would. Gives the folder that holds them.
-    pub fn write_out(&self, commit: &str, paths: &[&str], scratch: &Path) -> Result<PathBuf> {
+    pub fn write_out(&self, revision: &str, paths: &[&str], scratch: &Path) -> Result<PathBuf> {
         let (git, folder) = (
             self.with_index(&scratch.join("index")),
             scratch.join("files"),
         );
-        git.text(&["read-tree", commit])?;
+        git.text(&["read-tree", revision])?;
         let held = BTreeSet::from_iter(git.tracked_files()?);
         let wanted: Vec<_> = paths
             .iter()
@@ -292,9 +293,9 @@ impl Git {
             )
             .ok()?;
         Some(if edits.is_empty() {
-            head
+            head.into()
         } else {
-            format!("{head}+{}", checkrein_core::text::digest(&edits))
+            format!("{head}+{}", Digest::of(&edits))
         })
     }
 
@@ -333,8 +334,8 @@ impl Git {
     }
 
     /// Works like [`Self::entries_in_index`], for a commit.
-    pub fn entries_at(&self, commit: &str) -> Result<Vec<(String, Blob)>> {
-        self.entries(&["ls-tree", "-r", "-z", "--full-tree", commit], 2)
+    pub fn entries_at(&self, revision: &str) -> Result<Vec<(String, Blob)>> {
+        self.entries(&["ls-tree", "-r", "-z", "--full-tree", revision], 2)
     }
 
     /// `id_field` says which word of each entry is the id.
@@ -355,11 +356,11 @@ impl Git {
     }
 
     /// What a commit holds at each path.
-    pub fn blobs_at(&self, commit: &str, paths: &[&str]) -> Result<Vec<Blob>> {
+    pub fn blobs_at(&self, revision: &str, paths: &[&str]) -> Result<Vec<Blob>> {
         let mut found = BTreeMap::new();
         for some in paths.chunks(500) {
             for entry in
-                self.names(&[&["ls-tree", "-z", "--full-tree", commit, "--"], some].concat())?
+                self.names(&[&["ls-tree", "-z", "--full-tree", revision, "--"], some].concat())?
             {
                 if let Some((header, path)) = entry.split_once('\t') {
                     found.insert(
@@ -397,9 +398,9 @@ impl Git {
             .collect()
     }
 
-    pub fn text_at(&self, commit: &str, path: &str) -> Result<Option<String>> {
+    pub fn text_at(&self, revision: &str, path: &str) -> Result<Option<String>> {
         let content = self
-            .contents(&[&format!("{commit}:{path}")])?
+            .contents(&[&format!("{revision}:{path}")])?
             .pop()
             .flatten();
         Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))

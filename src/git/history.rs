@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::CommitId;
 use checkrein_core::time::Timestamp;
 
 use crate::git::Git;
@@ -12,13 +13,13 @@ use crate::sys::error::{Error, Result};
 pub struct Branch {
     /// The full name, such as `refs/heads/main`.
     pub reference: String,
-    pub tip: String,
+    pub tip: CommitId,
 }
 
 /// One move of HEAD.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Move {
-    pub to: String,
+    pub to: CommitId,
     pub at: Timestamp,
     /// What moved HEAD, such as `commit (amend)` or `pull --rebase (finish)`.
     pub action: String,
@@ -47,7 +48,7 @@ enum Differences {
 }
 
 impl Git {
-    pub fn commit_id(&self, revision: &str) -> Option<String> {
+    pub fn commit_id(&self, revision: &str) -> Option<CommitId> {
         self.line(&[
             "rev-parse",
             "--verify",
@@ -55,6 +56,7 @@ impl Git {
             "--end-of-options",
             &format!("{revision}^{{commit}}"),
         ])
+        .map(CommitId::new)
     }
 
     /// `None` when HEAD is detached.
@@ -95,7 +97,7 @@ impl Git {
             let (tip, reference) = line.split_once(' ')?;
             Some(Branch {
                 reference: reference.into(),
-                tip: tip.into(),
+                tip: CommitId::new(tip),
             })
         };
         let list = self.text(&arguments.collect::<Vec<_>>())?;
@@ -103,8 +105,8 @@ impl Git {
     }
 
     /// The names directly inside these folders of a commit.
-    pub fn names_at(&self, commit: &str, folders: &[&str]) -> Result<BTreeSet<String>> {
-        let mut names = self.names_at_each(&[commit], folders)?;
+    pub fn names_at(&self, revision: &str, folders: &[&str]) -> Result<BTreeSet<String>> {
+        let mut names = self.names_at_each(&[revision], folders)?;
         Ok(names.pop().unwrap_or_default())
     }
 
@@ -127,25 +129,25 @@ impl Git {
     }
 
     /// Whether any remote's branch is known to hold this commit.
-    pub fn is_pushed(&self, commit: &str) -> bool {
-        !self.pushed_branches_with(commit).is_empty()
+    pub fn is_pushed(&self, revision: &str) -> bool {
+        !self.pushed_branches_with(revision).is_empty()
     }
 
     /// The commits at which this clone remembers the branch, newest first.
-    pub fn earlier_tips(&self, branch: &str) -> Vec<String> {
+    pub fn earlier_tips(&self, branch: &str) -> Vec<CommitId> {
         let full = format!("refs/heads/{branch}");
         let ids = self.text(&["rev-list", "--walk-reflogs", "--max-count=500", &full, "--"]);
-        ids.unwrap_or_default().lines().map(str::to_owned).collect()
+        ids.unwrap_or_default().lines().map(CommitId::new).collect()
     }
 
     /// The names of the branches, here or on a remote, whose tip is this commit.
-    pub fn branches_at(&self, commit: &str) -> Vec<String> {
-        self.branches_that(&["--points-at", commit, "refs/heads", "refs/remotes"])
+    pub fn branches_at(&self, revision: &str) -> Vec<String> {
+        self.branches_that(&["--points-at", revision, "refs/heads", "refs/remotes"])
     }
 
     /// The names of the remotes' branches that are known to hold this commit.
-    pub fn pushed_branches_with(&self, commit: &str) -> Vec<String> {
-        self.branches_that(&["--contains", commit, "refs/remotes"])
+    pub fn pushed_branches_with(&self, revision: &str) -> Vec<String> {
+        self.branches_that(&["--contains", revision, "refs/remotes"])
     }
 
     /// `selection` is as for `git for-each-ref`.
@@ -193,13 +195,20 @@ impl Git {
             .to_owned()
     }
 
-    pub fn merge_base(&self, other: &str) -> Option<String> {
+    pub fn merge_base(&self, other: &str) -> Option<CommitId> {
         self.line(&["merge-base", "--end-of-options", other, "HEAD"])
+            .map(CommitId::new)
     }
 
-    pub fn is_ancestor_of(&self, commit: &str, other: &str) -> bool {
-        self.text(&["merge-base", "--is-ancestor", commit, other])
-            .is_ok()
+    pub fn is_ancestor(&self, revision: &str, of: &str) -> bool {
+        self.text(&[
+            "merge-base",
+            "--is-ancestor",
+            "--end-of-options",
+            revision,
+            of,
+        ])
+        .is_ok()
     }
 
     /// What this repository may be called on a host: the last part of each remote's address, and its folder's name.
@@ -223,7 +232,7 @@ impl Git {
     }
 
     /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
-    pub fn fork_point(&self, reference: &str) -> Result<(String, String)> {
+    pub fn fork_point(&self, reference: &str) -> Result<(CommitId, CommitId)> {
         let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch \
                     --unshallow`";
         let tip = self.commit_id(reference).ok_or_else(|| {
@@ -291,7 +300,7 @@ impl Git {
             let mut lines = header.splitn(5, '\n').map(str::to_owned);
             let mut next = || lines.next().unwrap_or_default();
             Commit {
-                id: next(),
+                id: CommitId::new(next()),
                 author: next(),
                 email: next(),
                 authored_at: Timestamp::from_seconds(next().parse().unwrap_or(0)),
@@ -319,7 +328,7 @@ impl Git {
             let (to, rest) = line.split_once(" HEAD@{")?;
             let (at, subject) = rest.split_once("} ")?;
             Some(Move {
-                to: to.to_owned(),
+                to: CommitId::new(to),
                 at: Timestamp::from_seconds(at.parse().ok()?),
                 action: subject.split(':').next()?.to_owned(),
             })

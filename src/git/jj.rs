@@ -60,7 +60,7 @@ pub fn catch_up(tree: &WorkTree) -> Result<()> {
         )?;
         files::write(&tree.git_dir.join("HEAD"), format!("{parent}\n").as_bytes())?;
     } else if git.commit_id("HEAD").as_deref() == Some(parent)
-        || (git.branch().is_some() && git.is_ancestor_of(parent, "HEAD"))
+        || (git.branch().is_some() && git.is_ancestor(parent, "HEAD"))
     {
         // A ticket's branch may be ahead, by the records that `checkrein pr` committed.
         return Ok(());

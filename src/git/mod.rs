@@ -233,10 +233,10 @@ impl Git {
             .collect()
     }
 
-    pub fn files_at(&self, commit: &str, folders: &[&str]) -> Result<Vec<String>> {
+    pub fn files_at(&self, revision: &str, folders: &[&str]) -> Result<Vec<String>> {
         self.names(
             &[
-                &["ls-tree", "-r", "-z", "--name-only", commit, "--"],
+                &["ls-tree", "-r", "-z", "--name-only", revision, "--"],
                 folders,
             ]
             .concat(),

@@ -6,6 +6,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Stdio};
 
+use checkrein_core::ids::CommitId;
+
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
 use crate::sys::process;
@@ -177,13 +179,17 @@ impl Git {
         Ok(self.objects(&names)?.into_iter().map(entries).collect())
     }
 
-    /// The ids of those of these commits that this clone has.
-    pub fn known_commits(&self, revisions: &[String]) -> Result<Vec<String>> {
+    /// The ids of those of these revisions that are commits which this clone has.
+    pub fn known_commits(&self, revisions: &[impl std::fmt::Display]) -> Result<Vec<CommitId>> {
         let names: Vec<_> = revisions
             .iter()
             .map(|revision| format!("{revision}^{{commit}}"))
             .collect();
         let found = self.objects(&Vec::from_iter(names.iter().map(String::as_str)))?;
-        Ok(found.into_iter().flatten().map(|found| found.id).collect())
+        Ok(found
+            .into_iter()
+            .flatten()
+            .map(|found| CommitId::new(found.id))
+            .collect())
     }
 }

@@ -1,6 +1,7 @@
 //! What a git command would lose, and how that is kept and brought back.
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::CommitId;
 
 use crate::git::Git;
 use crate::sys::error::Result;
@@ -8,7 +9,7 @@ use crate::sys::error::Result;
 pub struct Stash {
     /// The entry's name, such as `stash@{0}`.
     pub name: String,
-    pub id: String,
+    pub id: CommitId,
     pub message: String,
 }
 
@@ -89,14 +90,14 @@ impl Git {
             .enumerate();
         let stash = |(index, (id, message)): (usize, (&str, &str))| Stash {
             name: format!("stash@{{{index}}}"),
-            id: id.to_owned(),
+            id: CommitId::new(id),
             message: message.to_owned(),
         };
         Ok(entries.map(stash).collect())
     }
 
     /// A stash as one commit of all that it holds, untracked files included.
-    pub fn stashed(&self, id: &str) -> Result<Commit> {
+    pub fn stashed(&self, id: &CommitId) -> Result<Commit> {
         let mut stash = self
             .commits_with_differences(&["-1", "--diff-merges=first-parent", id, "--"])?
             .pop()
@@ -112,7 +113,7 @@ impl Git {
     }
 
     /// Each local branch with its commit.
-    pub fn branch_tips(&self) -> Result<Vec<(String, String)>> {
+    pub fn branch_tips(&self) -> Result<Vec<(String, CommitId)>> {
         let listing = self.text(&[
             "for-each-ref",
             "--format=%(refname:strip=2) %(objectname)",
@@ -121,7 +122,7 @@ impl Git {
         Ok(listing
             .lines()
             .filter_map(|line| line.split_once(' '))
-            .map(|(name, id)| (name.into(), id.into()))
+            .map(|(name, id)| (name.into(), CommitId::new(id)))
             .collect())
     }
 
@@ -150,7 +151,7 @@ impl Git {
             .is_empty())
     }
 
-    pub fn is_on_a_branch(&self, commit: &str) -> bool {
+    pub fn is_on_a_branch(&self, commit: &CommitId) -> bool {
         self.line(&[
             "for-each-ref",
             "--count=1",
@@ -160,17 +161,6 @@ impl Git {
             "refs/remotes",
         ])
         .is_some()
-    }
-
-    pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
-        self.text(&[
-            "merge-base",
-            "--is-ancestor",
-            "--end-of-options",
-            commit,
-            of,
-        ])
-        .is_ok()
     }
 
     /// Whether `base` holds all that `tip` changed, by a merge, a rebase or a squash.
@@ -184,7 +174,7 @@ impl Git {
     }
 
     /// A pack of these commits, less what `kept` leads to.
-    pub fn pack(&self, commits: &[String], kept: Option<&str>) -> Result<Vec<u8>> {
+    pub fn pack(&self, commits: &[CommitId], kept: Option<&CommitId>) -> Result<Vec<u8>> {
         let revisions: String = commits
             .iter()
             .map(|id| format!("{id}\n"))
@@ -200,7 +190,7 @@ impl Git {
         self.bytes(&["unpack-objects", "-q"], pack).map(drop)
     }
 
-    pub fn store_stash(&self, id: &str, message: &str) -> Result<()> {
+    pub fn store_stash(&self, id: &CommitId, message: &str) -> Result<()> {
         self.text(&[
             "stash",
             "store",
@@ -212,7 +202,7 @@ impl Git {
     }
 
     /// git refuses if the branch exists.
-    pub fn make_branch(&self, name: &str, id: &str) -> Result<()> {
+    pub fn make_branch(&self, name: &str, id: &CommitId) -> Result<()> {
         self.text(&["update-ref", &format!("refs/heads/{name}"), id, ""])
             .map(drop)
     }

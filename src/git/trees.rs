@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -39,7 +40,7 @@ impl Git {
     pub fn changes_in(
         tree: &WorkTree,
         folder: &Path,
-        commit: &str,
+        revision: &str,
         scratch: &Path,
         is_noise: &dyn Fn(&str, bool) -> bool,
     ) -> Result<Vec<TreeEntry>> {
@@ -59,7 +60,7 @@ impl Git {
             ]
             .map(str::to_owned),
         );
-        git.text(&["read-tree", commit])?;
+        git.text(&["read-tree", revision])?;
         let tracked = git
             .names(&["ls-files", "-z", "--stage"])?
             .into_iter()
@@ -96,7 +97,7 @@ impl Git {
             "--no-abbrev",
             "--no-renames",
             "--ignore-submodules=all",
-            commit,
+            revision,
             "--",
         ])?;
         let entry = |pair: &[String]| {
@@ -132,7 +133,7 @@ impl Git {
         entries: &[TreeEntry],
         message: &str,
         scratch: &Path,
-    ) -> Result<String> {
+    ) -> Result<CommitId> {
         let index = scratch.join("index");
         files::remove(&index)?;
         let git = self.without_hooks().with_index(&index);
@@ -145,28 +146,24 @@ impl Git {
                 .collect::<String>()
                 .as_bytes(),
         )?;
-        self.commit_like(&git.index_tree()?, parent, message)
+        self.commit_tree(&git.index_tree()?, parent, message)
     }
 
     /// A commit with the files of `like`, on another parent.
-    pub fn commit_like(&self, like: &str, parent: &str, message: &str) -> Result<String> {
-        Ok(self
+    pub fn commit_like(&self, like: &CommitId, parent: &str, message: &str) -> Result<CommitId> {
+        self.commit_tree(&format!("{like}^{{tree}}"), parent, message)
+    }
+
+    fn commit_tree(&self, tree: &str, parent: &str, message: &str) -> Result<CommitId> {
+        let id = self
             .without_hooks()
-            .text(&[
-                "commit-tree",
-                &format!("{like}^{{tree}}"),
-                "-p",
-                parent,
-                "-m",
-                message,
-            ])?
-            .trim_end()
-            .to_owned())
+            .text(&["commit-tree", tree, "-p", parent, "-m", message])?;
+        Ok(CommitId::new(id.trim_end()))
     }
 
     /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to
     /// repeat, and overwrites no edit.
-    pub fn advance(&self, parent: &str, commit: &str) -> Result<()> {
+    pub fn advance(&self, parent: &CommitId, commit: &CommitId) -> Result<()> {
         let git = self.without_hooks();
         drop(git.text(&["update-index", "-q", "--refresh"]));
         git.text(&["read-tree", "-m", "-u", parent, commit])?;
@@ -203,7 +200,7 @@ impl Git {
     }
 
     /// A repository at `folder` with `commit` checked out, and with this one's history and tags. It only reads our objects.
-    pub fn copy_with_history(&self, commit: &str, folder: &Path) -> Result<()> {
+    pub fn copy_with_history(&self, commit: &CommitId, folder: &Path) -> Result<()> {
         self.without_hooks().text(&[
             "clone",
             "--quiet",
@@ -231,7 +228,7 @@ impl Git {
             };
             if self.folder.join(path).join(".git").exists() {
                 Self::at(&self.folder.join(path)).copy_with_history(
-                    header.split(' ').next().unwrap_or_default(),
+                    &CommitId::new(header.split(' ').next().unwrap_or_default()),
                     &folder.join(path),
                 )?;
             }

@@ -5,12 +5,13 @@
 
 use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
 use checkrein_core::guard::ruling::{Asking, Judgement};
+use checkrein_core::ids::{AgentName, Digest};
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
+use checkrein_core::text;
 use checkrein_core::ticket::permissions::Stage;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::time::Timestamp;
-use checkrein_core::{policy, text};
 use checkrein_shell::Effect;
 
 use crate::client::launch;
@@ -166,7 +167,7 @@ fn count_refusal(
     else {
         return Ok(());
     };
-    let agent = policy::agent_key(context.event.caller.name());
+    let agent = AgentName::new(context.event.caller.name());
     let costs_a_retry = context.conversation.remember(|memory| {
         let (count, last) = memory
             .refusals
@@ -250,8 +251,7 @@ fn log_verdict(
     );
     record.call.clone_from(&call.attempt);
     let turns = context.conversation.memory().unwrap_or_default().turns;
-    record.turn = text::digest(format!("{} {turns}", context.event.conversation).as_bytes());
-    record.turn.truncate(12);
+    record.turn = Digest::of(format!("{} {turns}", context.event.conversation)).shortened(12);
     log::append(&context.tree, &record);
 }
 

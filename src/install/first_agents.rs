@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use checkrein_core::policy::{MAIN, Policy, agent_key};
+use checkrein_core::ids::AgentName;
+use checkrein_core::policy::{MAIN, Policy};
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
 
@@ -75,7 +76,7 @@ pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -
             line("tools", &looking) + &line("run", &["@inspect", "@commands"]),
         ));
     }
-    let mut names = BTreeSet::from([MAIN.to_owned()]);
+    let mut names = BTreeSet::from([AgentName::new(MAIN)]);
     let theirs: Vec<_> = survey
         .own_agents
         .iter()
@@ -84,7 +85,7 @@ pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -
         .collect();
     let ours = ours
         .iter()
-        .filter(|(name, _)| !names.contains(&agent_key(name)))
+        .filter(|(name, _)| !names.contains(&AgentName::new(name)))
         .map(|(name, body)| heading(name) + body);
     let note = (!theirs.is_empty()).then(|| {
         "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned()

@@ -158,7 +158,7 @@ fn read_copy(source: &Git, origin: &Origin, pin: Option<Pinned>) -> Result<Strin
     });
     // A pin may be an older commit of the branch. A commit outside its history is refused, since it
     // could come from anybody's branch.
-    if !source.is_ancestor_of(&pin.commit, &latest) {
+    if !source.is_ancestor(&pin.commit, &latest) {
         let error = lacks(
             format!("commit {} in the history of `{reference}`", pin.commit),
             "run `checkrein sync --update`",

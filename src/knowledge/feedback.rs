@@ -1,8 +1,8 @@
 //! Keeps what reviewers said on a pull request as entries of memory.
 
+use checkrein_core::ids::Digest;
 use checkrein_core::markdown::escape;
 use checkrein_core::policy::Policy;
-use checkrein_core::text;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::knowledge::memory::{self, Lesson};
@@ -22,10 +22,7 @@ pub fn keep(
     let mut added = Vec::new();
     for said in comments.iter().filter(|said| said.may_teach()) {
         let place = if said.url.is_empty() {
-            format!(
-                "pull request {pull}, {}",
-                text::digest(said.text.as_bytes())
-            )
+            format!("pull request {pull}, {}", Digest::of(&said.text))
         } else {
             said.url.clone()
         };

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use checkrein_core::ids::{Digest, TicketId};
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::{Wording, pieces};
 use checkrein_core::markdown::{escape, outline};
@@ -10,7 +11,6 @@ use checkrein_core::note_kind::NoteKind;
 use checkrein_core::paths::{ARCHIVE, CONFIRMED, FRONT_PAGE, MEMORY};
 use checkrein_core::policy::Policy;
 use checkrein_core::text;
-use checkrein_core::text::short_digest;
 use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::FileSystem;
@@ -125,7 +125,7 @@ pub fn add(tree: &WorkTree, policy: &Policy, lesson: &Lesson) -> Result<Note> {
         .filter(|word| word.is_ascii() && word.len() < 20)
         .take(5)
         .map(str::to_lowercase)
-        .chain([short_digest(&text, 6)])
+        .chain([Digest::of(&text).shortened(6).into()])
         .collect();
     let path = format!("{MEMORY}/{}-{}.md", lesson.date, slug.join("-"));
     if !root.join(&path).exists() {
@@ -137,8 +137,8 @@ pub fn add(tree: &WorkTree, policy: &Policy, lesson: &Lesson) -> Result<Note> {
 /// Who and what has confirmed each lesson, by its digest. An edit to a lesson voids both.
 #[derive(Default)]
 pub struct Confirmations {
-    tickets: BTreeMap<String, BTreeSet<String>>,
-    people: BTreeSet<String>,
+    tickets: BTreeMap<Digest, BTreeSet<String>>,
+    people: BTreeSet<Digest>,
 }
 
 impl Confirmations {
@@ -151,7 +151,7 @@ impl Confirmations {
         };
         let mut found = Self {
             people: names(CONFIRMED)
-                .filter_map(|name| Some(name.split('-').next()?.to_owned()))
+                .filter_map(|name| name.split('-').next().map(Digest::new))
                 .collect(),
             ..Self::default()
         };
@@ -160,7 +160,7 @@ impl Confirmations {
             .flat_map(names)
         {
             // A ticket that cannot be read confirms nothing.
-            let loaded = crate::ticket::store::load(tree, policy, &ticket)
+            let loaded = crate::ticket::store::load(tree, policy, &TicketId::new(&ticket))
                 .ok()
                 .flatten();
             for record in loaded.into_iter().flat_map(|loaded| loaded.records) {
@@ -199,9 +199,11 @@ impl Confirmations {
 pub fn confirm_as_person(root: &Path, note: &Note, who: &str) -> Result<()> {
     let text = format!("{}\nConfirmed by {who} on {}.\n", note.path, today());
     files::write(
-        &root
-            .join(CONFIRMED)
-            .join(format!("{}-{}.txt", note.digest(), short_digest(&text, 4))),
+        &root.join(CONFIRMED).join(format!(
+            "{}-{}.txt",
+            note.digest(),
+            Digest::of(&text).shortened(4)
+        )),
         text.as_bytes(),
     )
 }
@@ -213,7 +215,10 @@ const MAX_ON_FRONT_PAGE: usize = 30;
 /// The mark tells our line from one that someone has edited since.
 fn marked(line: &str) -> String {
     let plain: String = line.chars().filter(|c| c.is_alphanumeric()).collect();
-    format!("{line} <!-- checkrein {} -->", short_digest(&plain, 4))
+    format!(
+        "{line} <!-- checkrein {} -->",
+        Digest::of(&plain).shortened(4)
+    )
 }
 
 fn is_ours(line: &str) -> bool {

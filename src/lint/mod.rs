@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::guard::location::Machine;
+use checkrein_core::ids::AgentName;
 use checkrein_core::policy;
 use checkrein_core::policy::shared::COPIES;
 use checkrein_core::policy::source::Line;
@@ -69,7 +70,7 @@ struct LintContext<'a> {
     policy: Option<&'a Policy>,
     definitions: Vec<Definition<'a>>,
     /// Positions in `definitions`, and the policy's own entries, by agent.
-    by_name: BTreeMap<String, usize>,
+    by_name: BTreeMap<AgentName, usize>,
     entries: BTreeMap<&'a str, &'a Agent>,
 }
 

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use checkrein_core::ids::ContentId;
+use checkrein_core::ids::{CommitId, ContentId};
 use checkrein_core::loss::{AtRisk, MAX_COPY_BYTES, RefKind};
 use checkrein_core::snapshot::Version;
 use checkrein_core::time::Timestamp;
@@ -70,7 +70,7 @@ pub struct KeptRef {
     pub repository: PathBuf,
     pub kind: RefKind,
     pub name: String,
-    pub commits: Vec<String>,
+    pub commits: Vec<CommitId>,
     /// A pack of git's that holds them.
     pub pack: ContentId,
 }
@@ -282,7 +282,7 @@ pub fn keep_at_risk(
             commits: lost.commits.clone(),
             pack: content::put(
                 tree,
-                &git.pack(&lost.commits, git.commit_id("HEAD").as_deref())?,
+                &git.pack(&lost.commits, git.commit_id("HEAD").as_ref())?,
             )?,
         });
     }

@@ -16,7 +16,7 @@ pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &Survey) -> bool {
     let git = Git::at(&tree.root);
     match &now.head {
         Some(head) if head != commit => {
-            !git.is_on_a_branch(commit.as_str()) && !git.is_ancestor(commit.as_str(), head.as_str())
+            !git.is_on_a_branch(commit) && !git.is_ancestor(commit, head)
         }
         _ => false,
     }

@@ -21,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::loss::AtRisk;
 use checkrein_core::loss::disposable::Temp;
 use checkrein_core::snapshot::timeline::Author;
@@ -47,7 +48,7 @@ pub struct Assessor<'a> {
     /// The key is the root of a work tree.
     authorships: BTreeMap<PathBuf, Rc<Authorship>>,
     /// The stashes that an earlier part of the command applies.
-    applied: BTreeSet<String>,
+    applied: BTreeSet<CommitId>,
     /// The files that are staged under a new name, keyed by the root of their work tree.
     renamed: BTreeMap<PathBuf, BTreeSet<String>>,
     entries_seen: usize,

@@ -6,13 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use checkrein_core::ids::RepoPath;
+use checkrein_core::ids::{Digest, RepoPath};
 use checkrein_core::loss::disposable;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::timeline::{Author, Timeline};
 use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version, work};
-use checkrein_core::text::short_digest;
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::base_name;
@@ -73,7 +72,7 @@ pub struct Notice {
 fn notices_file(tree: &WorkTree, author: &Author) -> PathBuf {
     snapshot::trees_folder(tree).join(format!(
         "{}.untold",
-        short_digest(&format!("{author:?}"), 12)
+        Digest::of(format!("{author:?}")).shortened(12)
     ))
 }
 

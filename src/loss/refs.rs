@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::CommitId;
 use checkrein_core::loss::{RefAtRisk, RefKind};
 use checkrein_core::text::{clipped, count, some_of};
 use checkrein_core::work_tree::WorkTree;
@@ -162,7 +163,7 @@ impl Assessor<'_> {
         &mut self,
         tree: &WorkTree,
         name: &str,
-        tip: Option<String>,
+        tip: Option<CommitId>,
         description: String,
     ) {
         self.at_risk.refs.push(RefAtRisk {
@@ -244,7 +245,7 @@ impl Assessor<'_> {
 }
 
 /// Other authors' commits that `tip` has and `source` lacks. A rebase keeps a commit's author and date, so it drops none.
-fn dropped_by_push(git: &Git, tip: &str, source: &str) -> Vec<Commit> {
+fn dropped_by_push(git: &Git, tip: &CommitId, source: &str) -> Vec<Commit> {
     let Some(source) = git.commit_id(source) else {
         return Vec::new();
     };

@@ -119,7 +119,7 @@ fn put_ref_back(tree: &WorkTree, copy: &KeptCopy, kept: &KeptRef) -> Result<Stri
     let git = Git::at(&kept.repository);
     let damaged = || Error::new(format!("the commits in copy {} are damaged", copy.id));
     git.unpack(&content::get(tree, &kept.pack).ok_or_else(damaged)?)?;
-    let tip = kept.commits.first().map_or("", String::as_str);
+    let tip = kept.commits.first().ok_or_else(damaged)?;
     match kept.kind {
         RefKind::Stash => git
             .store_stash(tip, &kept.name)

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::loss::RefKind;
 use checkrein_core::snapshot::Version;
 use checkrein_core::time::Timestamp;
@@ -46,7 +47,7 @@ struct OldRef {
     repository: PathBuf,
     kind: RefKind,
     name: String,
-    commits: Vec<String>,
+    commits: Vec<CommitId>,
     pack: String,
 }
 

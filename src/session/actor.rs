@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use checkrein_core::guard::ruling::Confirmation;
-use checkrein_core::policy::agent_key;
+use checkrein_core::ids::AgentName;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::client::enclosing_conversations;
@@ -37,8 +37,8 @@ impl Actor {
     }
 
     /// The agent's name. `None` for a person.
-    pub fn agent(&self) -> Option<String> {
-        self.calls().last().map(|call| agent_key(&call.caller))
+    pub fn agent(&self) -> Option<AgentName> {
+        self.calls().last().map(|call| AgentName::new(&call.caller))
     }
 
     /// Whether a person does this themselves, or was asked before the agent's command ran.

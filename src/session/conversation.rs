@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::testing::run::TestRun;
-use checkrein_core::text;
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
@@ -110,7 +110,7 @@ impl Conversation {
     fn file_for(&self, what: &str, tree: &WorkTree) -> PathBuf {
         self.folder.join(format!(
             "{what}-{}.json",
-            text::digest(tree.root.as_os_str().as_encoded_bytes())
+            Digest::of(tree.root.as_os_str().as_encoded_bytes())
         ))
     }
 

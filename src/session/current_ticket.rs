@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::paths;
 use checkrein_core::paths::is_record_name;
 use checkrein_core::policy::Policy;
@@ -45,12 +46,12 @@ pub fn is_rebasing(tree: &WorkTree) -> bool {
 }
 
 /// The folders of tickets that a branch may name. `homes` are the folders that hold tickets, with their signatures.
-fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<String> {
+fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<TicketId> {
     // With fewer tickets than this, listing their folders is as quick as reading the cache.
     const MIN_TO_CACHE: usize = 30;
     let cache = tree.state_dir().join("named-tickets.json");
     let key = format!("{branch} {homes:?}");
-    if let Ok(Some((cached_key, cached_ids))) = files::read_json::<(String, Vec<String>)>(&cache)
+    if let Ok(Some((cached_key, cached_ids))) = files::read_json::<(String, Vec<TicketId>)>(&cache)
         && cached_key == key
     {
         return cached_ids;
@@ -58,7 +59,7 @@ fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<String>
     let mut ids: Vec<_> = homes
         .iter()
         .flat_map(|(home, _)| Disk.entries(&tree.root.join(home)))
-        .map(|(name, _)| name)
+        .map(|(name, _)| TicketId::new(name))
         .collect();
     let is_worth_caching =
         ids.len() >= MIN_TO_CACHE && homes.iter().all(|(_, signature)| *signature != 0);
@@ -105,7 +106,7 @@ pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
             let id = paths::ticket_of_record(&path).filter(|id| {
                 branch::may_name(&branch, id) && Origin::places(policy, id).contains(&path)
             });
-            found.extend(id.map(|id| (path.clone(), id.to_owned())));
+            found.extend(id.map(|id| (path.clone(), id)));
         }
     }
     let (place, id) = found.into_iter().max_by_key(|(_, id)| id.len())?;
@@ -117,7 +118,7 @@ pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
     })
 }
 
-pub fn id_in(tree: &WorkTree, policy: &Policy) -> Option<String> {
+pub fn id_in(tree: &WorkTree, policy: &Policy) -> Option<TicketId> {
     checked_out(tree, policy).map(|address| address.id)
 }
 

@@ -1,6 +1,7 @@
 //! The record of recent refusals and reminders. It holds paths, program names and rules, never a
 //! command's text.
 
+use checkrein_core::ids::Digest;
 use checkrein_core::log::{LogEntry, LogOutcome};
 use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::work_tree::WorkTree;
@@ -22,7 +23,7 @@ pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry
         what: short(what),
         rule: short(rule),
         call: String::new(),
-        turn: String::new(),
+        turn: Digest::default(),
     }
 }
 

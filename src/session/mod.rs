@@ -15,7 +15,7 @@ pub mod task_scope;
 pub mod view;
 pub mod watched;
 
-use checkrein_core::text;
+use checkrein_core::ids::Digest;
 use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 
@@ -30,7 +30,7 @@ pub fn file_name(id: &str) -> String {
     if is_plain {
         id.to_owned()
     } else {
-        text::digest(id.as_bytes())
+        Digest::of(id).into()
     }
 }
 

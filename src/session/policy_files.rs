@@ -12,6 +12,6 @@ pub fn on_disk(root: &Path) -> Result<Option<Sources>> {
     Sources::read(|path| files::read_text(&root.join(path)))
 }
 
-pub fn at(git: &Git, commit: &str) -> Result<Option<Sources>> {
-    Sources::read(|path| git.text_at(commit, path))
+pub fn at(git: &Git, revision: &str) -> Result<Option<Sources>> {
+    Sources::read(|path| git.text_at(revision, path))
 }

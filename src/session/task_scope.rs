@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::sys::files;
 /// The ticket that a sandboxed agent works on, and the files of its task.
 #[derive(Serialize, Deserialize)]
 pub struct TaskScope {
-    pub ticket: String,
+    pub ticket: TicketId,
     pub files: Vec<String>,
 }
 

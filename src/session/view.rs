@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use checkrein_core::text;
+use checkrein_core::ids::Digest;
 use checkrein_core::text::shell_quote;
 use checkrein_core::time::DAY;
 use checkrein_core::work_tree::WorkTree;
@@ -51,7 +51,9 @@ fn plans(tree: &WorkTree) -> PathBuf {
 }
 
 fn name(conversation: &str, call: &str) -> String {
-    text::short_digest(&format!("{conversation} {call}"), NAME_LENGTH)
+    Digest::of(format!("{conversation} {call}"))
+        .shortened(NAME_LENGTH)
+        .into()
 }
 
 fn plan_file(tree: &WorkTree, call: &OpenCall) -> PathBuf {

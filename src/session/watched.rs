@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use checkrein_core::ids::{Digest, Fingerprint};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +14,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     pub signature: u64,
-    pub digest: String,
+    pub digest: Fingerprint,
     /// The digest without what routine tools change: white space in Markdown, the hooks' folder in
     /// git's settings.
-    pub loose: String,
+    pub loose: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,
 }

@@ -97,7 +97,7 @@ impl Latest {
         for (path, entry) in after
             .entries
             .iter()
-            .filter(|(path, entry)| before.entries.get(path) != Some(entry))
+            .filter(|(path, entry)| before.entries.get(*path) != Some(entry))
         {
             text += &line(path.as_str(), entry)?;
         }

@@ -13,8 +13,7 @@ pub mod take;
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::ids::RepoPath;
-use checkrein_core::text::digest;
+use checkrein_core::ids::{Digest, RepoPath};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::sys::os;
@@ -34,7 +33,7 @@ fn file_for(tree: &WorkTree, what: &str) -> PathBuf {
             .strip_prefix(&tree.common_dir)
             .unwrap_or(&tree.git_dir)
     };
-    let name: String = digest(own.as_os_str().as_encoded_bytes())
+    let name: String = Digest::of(own.as_os_str().as_encoded_bytes())
         .chars()
         .take(12)
         .collect();

@@ -277,7 +277,7 @@ fn add_staged(
 }
 
 /// When a commit was made. git's own dates count whole seconds, and can be set.
-pub fn commit_moment(tree: &WorkTree, id: &str) -> Option<Moment> {
+pub fn commit_moment(tree: &WorkTree, id: &CommitId) -> Option<Moment> {
     let (folder, name) = id.split_at_checked(2)?;
     files::stamps(&tree.common_dir.join("objects").join(folder).join(name))
         .map(|object| object.changed)
@@ -318,26 +318,26 @@ fn own_commits(
     let mut made = Vec::new();
     if moves.is_empty() || jj::is_in_use(tree) {
         // jj moves HEAD without saying why.
-        made.push((head.as_str(), survey.head.as_ref().map(CommitId::as_str)));
+        made.push((head, survey.head.as_ref()));
     } else {
         let parents = moves
             .iter()
             .skip(1)
-            .map(|earlier| Some(earlier.to.as_str()))
+            .map(|earlier| Some(&earlier.to))
             .chain([None]);
+        // The reflog counts whole seconds, by another clock than the survey.
+        let earliest = survey
+            .taken_at
+            .timestamp()
+            .to_the_second()
+            .earlier_by(Duration::from_secs(1));
         let recent = moves.iter().zip(parents).take_while(|(moved, _)| {
-            moved.at
-                >= survey
-                    .taken_at
-                    .earlier_by(Duration::from_secs(1))
-                    .timestamp()
-                    .to_the_second()
-                || commit_moment(tree, &moved.to) >= Some(survey.taken_at)
+            moved.at >= earliest || commit_moment(tree, &moved.to) >= Some(survey.taken_at)
         });
         made.extend(
             recent
                 .filter(|(moved, _)| moved.is_own_commit())
-                .map(|(moved, parent)| (moved.to.as_str(), parent)),
+                .map(|(moved, parent)| (&moved.to, parent)),
         );
     }
     let mut commits = Vec::new();
@@ -345,15 +345,15 @@ fn own_commits(
         // A commit that is packed already has no stamp of its own.
         let at = commit_moment(tree, id).unwrap_or(survey.taken_at);
         if at >= survey.taken_at && parent != Some(id) {
-            let from = parent.map_or_else(|| git.empty_tree(), |parent| Ok(parent.to_owned()))?;
+            let from = parent.map_or_else(|| git.empty_tree(), |parent| Ok(parent.to_string()))?;
             let paths = git
                 .between(&from, id)?
                 .into_iter()
                 .map(|difference| RepoPath::new(difference.path));
             commits.push(OwnCommit {
-                id: CommitId::new(id),
+                id: id.clone(),
                 at,
-                parent: parent.map(CommitId::new),
+                parent: parent.cloned(),
                 paths: paths.collect(),
             });
         }

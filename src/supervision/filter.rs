@@ -15,11 +15,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Mode;
 use checkrein_core::secrets::finder::{self, Finder};
 use checkrein_core::secrets::stream;
-use checkrein_core::text::{self, shell_quote, some_of};
+use checkrein_core::text::{shell_quote, some_of};
 use checkrein_core::work_tree::WorkTree;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -46,7 +47,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 pub fn shell_line(tree: &WorkTree, program: &Path, conversation: &str) -> String {
     let [program, root] =
         [program, &tree.root].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
-    let mark = format!("CHECKREIN_MASKED_{}", text::short_digest(conversation, 8));
+    let mark = format!("CHECKREIN_MASKED_{}", Digest::of(conversation).shortened(8));
     let [shell, script] = SHELL_AND_SCRIPT;
     format!(
         "if [ -z \"${{{mark}-}}\" ] && [ -n {script} ] && [ -x {program} ]; then {mark}=1 exec {program} {ARGUMENT} {root} {shell} {script}; fi\n"

@@ -114,7 +114,7 @@ pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
     let standing = format!("{} {missing:?}", status.next_step(&ticket, &context.policy));
     if context
         .conversation
-        .remember(|memory| memory.say("step", [(ticket.id().to_owned(), standing)]))?
+        .remember(|memory| memory.say("step", [(ticket.id().to_string(), standing)]))?
     {
         reply.for_model.push(format!(
             "checkrein: {}",
@@ -269,7 +269,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
         return Ok(true);
     };
     let state = [(
-        ticket.id().to_owned(),
+        ticket.id().to_string(),
         format!(
             "{} {}",
             status::revision(&ticket, &work),

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use checkrein_core::event::{Action, Caller, Reply, ToolCall, ToolOutput};
-use checkrein_core::policy::{MAIN, agent_key};
+use checkrein_core::ids::AgentName;
+use checkrein_core::policy::MAIN;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::ReviewSource;
 use checkrein_core::ticket::review_assignment::{Diff, ReviewAssignment};
@@ -42,13 +43,13 @@ struct Started {
 
 /// Gives the subagent's name and its file of state. A subagent that the client does not name has
 /// none.
-fn file(context: &Context) -> Option<(String, PathBuf)> {
+fn file(context: &Context) -> Option<(AgentName, PathBuf)> {
     let Caller::Named(name) = &context.event.caller else {
         return None;
     };
     let id = Some(&context.event.caller_id).filter(|id| !id.is_empty())?;
     Some((
-        agent_key(name),
+        AgentName::new(name),
         context
             .conversation
             .folder()
@@ -176,7 +177,7 @@ pub fn finish(context: &Context, text: &str) -> Result<Reply> {
                     assignment,
                     &report,
                     ReviewSource::Subagent,
-                    MAIN,
+                    &AgentName::new(MAIN),
                 )
                 .map(|()| None)?
             }

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::text;
-use checkrein_core::text::{digest_without_space, without_bom};
+use checkrein_core::text::without_bom;
 
 use crate::sys::error::{Error, Result};
 
@@ -76,10 +77,8 @@ pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
     let mut text = text.to_owned();
     match find(path, &text)?.first().cloned() {
         Some(old)
-            if text
-                .get(old.clone())
-                .map(|old| digest_without_space(old.as_bytes()))
-                == Some(digest_without_space(block.as_bytes())) => {}
+            if text.get(old.clone()).map(|old| Digest::without_space(&old))
+                == Some(Digest::without_space(&block)) => {}
         Some(old) => text.replace_range(old, &block),
         None if without_bom(&text).is_empty() => text.push_str(&block),
         // A file that had no final line end still has none, so that removal restores it exactly.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Commit;
-use checkrein_core::fingerprint::parts::{ABSENT, parts, reads};
+use checkrein_core::fingerprint::parts::{parts, reads};
 use checkrein_core::fingerprint::version1;
+use checkrein_core::ids::{CommitId, Fingerprint};
 use checkrein_core::paths::{file_of, is_code};
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::Ticket;
@@ -15,7 +16,6 @@ use checkrein_core::work_tree::WorkTree;
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::scan::EXECUTABLE;
 
 pub struct Contents<'a> {
     tree: &'a WorkTree,
@@ -50,10 +50,10 @@ impl<'a> Contents<'a> {
 
     /// Gives a file as a commit has it. It is empty if there is no such file, or this clone lacks
     /// the commit.
-    fn held_by(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
+    fn held_by(&self, revision: &str, path: &str) -> Result<Vec<u8>> {
         let id = self
             .git
-            .blobs_at(commit, &[path])
+            .blobs_at(revision, &[path])
             .ok()
             .and_then(|mut blobs| blobs.pop()?);
         id.map_or(Ok(Vec::new()), |id| self.blob(&id))
@@ -68,7 +68,7 @@ impl<'a> Contents<'a> {
     /// Each file as `commit` has it, and as the work has it. A file that is not there is empty.
     pub fn since(
         &self,
-        commit: &str,
+        commit: &CommitId,
         work: &WorkFacts,
         paths: &[&str],
     ) -> Result<Vec<[Vec<u8>; 2]>> {
@@ -82,7 +82,7 @@ impl<'a> Contents<'a> {
             .map(|file| (file.path.as_str(), &file.after))
             .collect();
         let in_base = self.git.blobs_at(&work.content.base, paths)?;
-        let in_commit = if commit == work.content.base {
+        let in_commit = if *commit == work.content.base {
             in_base.clone()
         } else {
             self.git.blobs_at(commit, paths)?
@@ -124,7 +124,7 @@ impl<'a> Contents<'a> {
     }
 
     /// A commit that holds the work and nothing that lies beside it. No ref moves.
-    pub fn commit(&self, work: &WorkFacts) -> Result<String> {
+    pub fn commit(&self, work: &WorkFacts) -> Result<CommitId> {
         let scratch = files::scratch_folder()?;
         let is_beside = |path: &str, _| !work.uncommitted.contains(path);
         let entries = Git::changes_in(
@@ -145,7 +145,7 @@ impl<'a> Contents<'a> {
         change: &Change,
         policy: &Policy,
         executables: Option<&BTreeMap<String, [bool; 2]>>,
-    ) -> Result<BTreeMap<String, String>> {
+    ) -> Result<BTreeMap<String, Fingerprint>> {
         let reads = if executables.is_some() {
             reads
         } else {
@@ -192,7 +192,7 @@ impl<'a> Contents<'a> {
             {
                 changed.insert(
                     part.clone(),
-                    after.get(part).map_or(ABSENT.into(), String::clone),
+                    after.get(part).cloned().unwrap_or_else(Fingerprint::absent),
                 );
             }
         }
@@ -226,20 +226,20 @@ impl<'a> Contents<'a> {
             .files
             .get(&seen.part)
             .or(seen.fingerprint.as_ref());
-        let is_executable = latest.is_some_and(|fingerprint| fingerprint.ends_with(EXECUTABLE));
+        let is_executable = latest.is_some_and(Fingerprint::is_executable);
         let fingerprint = |text: &[u8]| {
             if text.is_empty() {
-                return ABSENT.into();
+                return Fingerprint::absent();
             }
             let Some(id) = self.git.blob_id(text) else {
-                return ABSENT.into();
+                return Fingerprint::absent();
             };
             let mut all = if seen.exact {
                 parts(path, &id, Some(text), is_executable)
             } else {
                 version1::parts(path, Some(&id), Some(text))
             };
-            all.remove(&seen.part).map_or(ABSENT.into(), |own| {
+            all.remove(&seen.part).map_or(Fingerprint::absent(), |own| {
                 ticket.before_formatting(&seen.part, own)
             })
         };

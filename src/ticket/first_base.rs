@@ -1,5 +1,6 @@
 //! Chooses the base of a new ticket: the branch that its pull request will be opened against.
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, shell_quote, some_of};
@@ -56,7 +57,7 @@ pub fn observed(
         .collect();
     pushed.retain(|full| full.starts_with("refs/remotes/") && git.short_name(full) != own);
     let shared = git.newest_shared(start, &pushed);
-    let Some(shared) = shared.filter(|commit| !git.is_ancestor_of(commit, &default)) else {
+    let Some(shared) = shared.filter(|commit| !git.is_ancestor(commit, &default)) else {
         return Ok(None);
     };
     let mut names = git.pushed_branches_with(&shared);
@@ -129,7 +130,8 @@ pub fn extra_commits(
 /// What a ticket stands on, if its base is another ticket's branch. `start` is where it begins.
 pub fn stack(tree: &WorkTree, policy: &Policy, base: &str, start: &str) -> Result<Option<Stack>> {
     let git = Git::at(&tree.root);
-    for id in git.names_at(start, &paths::ticket_homes(policy))? {
+    for name in git.names_at(start, &paths::ticket_homes(policy))? {
+        let id = TicketId::new(name);
         if !branch::may_name(base, &id) {
             continue;
         }

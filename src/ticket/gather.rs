@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{FileChange, Side};
 use checkrein_core::commit::{Blob, Commit};
-use checkrein_core::fingerprint::parts::ABSENT;
 use checkrein_core::guard::Progress;
+use checkrein_core::ids::CommitId;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::Standing;
@@ -73,7 +73,7 @@ pub fn work_in(
         Version::Commit { .. } => ticket.origin.base.clone(),
         _ => bases.first().map(|full| git.short_name(full)),
     };
-    bases.extend(ticket.origin.from.clone());
+    bases.extend(ticket.origin.from.clone().map(String::from));
     let base = git.newest_shared(head, &bases).ok_or_else(|| {
         Error::new(format!(
             "the commit that {} began at is not in this clone",
@@ -191,7 +191,7 @@ fn add_uncommitted(
             .collect::<Vec<_>>(),
     )?;
     for ((path, at_head), now) in dirty.into_iter().zip(blobs) {
-        if unrelated_files.get(&path) != Some(&Some(now.clone().unwrap_or_else(|| ABSENT.into()))) {
+        if unrelated_files.get(&path) != Some(&Some(unrelated_files::fingerprint_of(&now))) {
             sides.entry(path.clone()).or_insert((at_head, None)).1 = now;
             work.beside.remove(&path);
             work.uncommitted.insert(path);
@@ -204,7 +204,7 @@ fn add_uncommitted(
 fn executables(
     tree: &WorkTree,
     work: &WorkFacts,
-    base: &str,
+    base: &CommitId,
     committed: Executables,
 ) -> Result<Executables> {
     let git = Git::at(&tree.root);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::status::TicketStatus;
@@ -48,11 +49,11 @@ impl Sighting {
 pub fn find(
     tree: &WorkTree,
     policy: &Policy,
-    only: Option<&str>,
-) -> Result<BTreeMap<String, Result<Sighting>>> {
+    only: Option<&TicketId>,
+) -> Result<BTreeMap<TicketId, Result<Sighting>>> {
     let git = Git::at(&tree.root);
-    let is_wanted = |id: &str| only.is_none_or(|only| only == id);
-    let mut found: BTreeMap<String, Result<Sighting>> = BTreeMap::new();
+    let is_wanted = |id: &TicketId| only.is_none_or(|only| only == id);
+    let mut found: BTreeMap<TicketId, Result<Sighting>> = BTreeMap::new();
     let mut folders = git.work_trees();
     // git does not list jj's workspaces, so those are found by their branches.
     if crate::git::jj::is_in_use(tree) {
@@ -90,6 +91,7 @@ pub fn find(
         let name = git.short_name(&reference);
         for id in ids
             .into_iter()
+            .map(TicketId::new)
             .filter(|id| is_wanted(id) && branch::may_name(&name, id))
         {
             let Some(loaded) = store::load_at(tree, policy, &id, &reference).transpose() else {

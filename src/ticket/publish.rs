@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::TicketId;
 use checkrein_core::paths;
 use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
@@ -69,7 +70,7 @@ pub fn first_body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<
     })
 }
 
-fn paperwork_subject(id: &str) -> String {
+fn paperwork_subject(id: &TicketId) -> String {
     format!("the records of {id}")
 }
 

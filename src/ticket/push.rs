@@ -1,6 +1,7 @@
 //! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of anyone's commit.
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::CommitId;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, shell_quote};
 use checkrein_core::ticket::attribution::is_by_agent;
@@ -20,7 +21,7 @@ pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts
     let Some(base) = base_branch::of_ticket(git, policy, &ticket.origin) else {
         return Ok(());
     };
-    if work.base_branch == ticket.origin.base || git.is_ancestor_of(&work.content.base, &base) {
+    if work.base_branch == ticket.origin.base || git.is_ancestor(&work.content.base, &base) {
         return Ok(());
     }
     let onto = as_typed(&base);
@@ -52,7 +53,7 @@ pub fn push(
         _ => None,
     };
     // With no commit of its own on the remote, the cause is a hook, the network or a right.
-    let Some(tip) = tip.filter(|tip| !git.is_ancestor_of(tip, "HEAD")) else {
+    let Some(tip) = tip.filter(|tip| !git.is_ancestor(tip, "HEAD")) else {
         return Err(refusal);
     };
     let earlier_tips = git.earlier_tips(branch);
@@ -60,14 +61,18 @@ pub fn push(
     if theirs.is_empty() {
         return git.push_over(remote, branch, &tip);
     }
-    let step = if git.is_ancestor_of(&work.content.base, &tip) && !earlier_tips.contains(&tip) {
+    let step = if git.is_ancestor(&work.content.base, &tip) && !earlier_tips.contains(&tip) {
         format!(
             "git pull --rebase --autostash {} {}",
             shell_quote(remote),
             shell_quote(branch)
         )
     } else {
-        let ids: Vec<_> = theirs.iter().rev().map(Commit::short_id).collect();
+        let ids: Vec<_> = theirs
+            .iter()
+            .rev()
+            .map(|commit| commit.id.short())
+            .collect();
         format!("git cherry-pick -x {}", ids.join(" "))
     };
     let message = format!(
@@ -84,8 +89,8 @@ fn would_be_lost(
     git: &Git,
     ticket: &Ticket,
     policy: &Policy,
-    tip: &str,
-    earlier_tips: &[String],
+    tip: &CommitId,
+    earlier_tips: &[CommitId],
 ) -> Result<Vec<Commit>> {
     // The commits of an earlier base are not the ticket's to keep.
     let mut bases = Vec::from_iter(ticket.origin.from.clone());
@@ -95,7 +100,7 @@ fn would_be_lost(
             .map(|run| run.content.base.clone()),
     );
     let range = format!("HEAD...{tip}");
-    let only_there = |beyond: &[String]| {
+    let only_there = |beyond: &[CommitId]| {
         let mut selection = vec![
             "--no-merges",
             "--right-only",
@@ -103,7 +108,7 @@ fn would_be_lost(
             &range,
             "--not",
         ];
-        selection.extend(beyond.iter().map(String::as_str));
+        selection.extend(beyond.iter().map(CommitId::as_str));
         selection.push("--");
         git.commits(&selection)
     };
@@ -113,7 +118,7 @@ fn would_be_lost(
     theirs.retain(|old| {
         // Somebody may have amended one of our commits there, which keeps its author, date and subject.
         if never_here.iter().any(|foreign| foreign.id == old.id) {
-            return !ours.iter().any(|new| new.message.contains(&old.id));
+            return !ours.iter().any(|new| new.message.contains(old.id.as_str()));
         }
         !is_by_agent(policy, old) && !ours.iter().any(|new| is_twin(old, new))
     });

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::markdown::sections;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::without_bom;
-use checkrein_core::ticket::is_id;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs;
 use checkrein_shell::text::{base_name, printable};
@@ -31,24 +31,23 @@ impl Request<'_> {
         self.title.is_some() || self.file.is_some()
     }
 
-    pub fn id(&self, policy: &Policy) -> Result<String> {
+    pub fn id(&self, policy: &Policy) -> Result<TicketId> {
         let id = match issue_number(self.name) {
-            Some(number) if !self.is_offline() || !is_id(self.name) => format!("GH-{number}"),
+            Some(number) if !self.is_offline() || TicketId::parse(self.name).is_none() => {
+                format!("GH-{number}")
+            }
             _ if policy.tracker.jira.is_some() && self.name.contains("/browse/") => {
                 base_name(self.name.split('?').next().unwrap_or_default()).to_uppercase()
             }
             _ => self.name.to_owned(),
         };
-        if !is_id(&id) {
-            return Err(
-                Error::new(format!("`{}` cannot name a ticket", printable(self.name)))
-                    .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12"),
-            );
-        }
-        Ok(id)
+        TicketId::parse(&id).ok_or_else(|| {
+            Error::new(format!("`{}` cannot name a ticket", printable(self.name)))
+                .help("use up to 64 letters, digits, `-`, `_` and `.`, such as PAY-12")
+        })
     }
 
-    pub fn issue(&self, tree: &WorkTree, policy: &Policy, id: &str) -> Result<Issue> {
+    pub fn issue(&self, tree: &WorkTree, policy: &Policy, id: &TicketId) -> Result<Issue> {
         if self.is_offline() {
             return self.given_issue(tree, policy, id);
         }
@@ -71,7 +70,7 @@ impl Request<'_> {
         }
     }
 
-    fn given_issue(&self, tree: &WorkTree, policy: &Policy, id: &str) -> Result<Issue> {
+    fn given_issue(&self, tree: &WorkTree, policy: &Policy, id: &TicketId) -> Result<Issue> {
         let description = match self.file {
             Some(file) => self.read(tree, policy, file)?,
             None => String::new(),
@@ -86,7 +85,7 @@ impl Request<'_> {
             return Err(Error::new("the ticket has no title").help("give one with `--title`"));
         }
         Ok(Issue {
-            key: id.into(),
+            key: id.clone(),
             title: title.to_owned(),
             description,
             ..Issue::default()

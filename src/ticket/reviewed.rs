@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket, reviews};
@@ -20,7 +21,7 @@ pub fn keep(
     ticket: &Ticket,
     work: &WorkFacts,
     assignment: &ReviewAssignment,
-) -> Result<Option<[String; 2]>> {
+) -> Result<Option<[CommitId; 2]>> {
     if assignment.subject == Subject::Plan {
         return Ok(None);
     }
@@ -31,7 +32,7 @@ pub fn keep(
     update(
         &ticket.state_dir(),
         FILE,
-        |by_hash: &mut BTreeMap<String, String>| {
+        |by_hash: &mut BTreeMap<Digest, CommitId>| {
             reviewed = earlier.and_then(|review| by_hash.get(&review.hash).cloned());
             by_hash.insert(assignment.hash.clone(), now.clone());
             Ok(())

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::policy::Policy;
-use checkrein_core::text;
 use checkrein_core::ticket::Origin;
 use checkrein_core::ticket::record::{Proof, Record};
 use checkrein_core::work_tree::WorkTree;
@@ -110,9 +110,7 @@ pub fn signer(
     let known = tree
         .shared_state_dir()
         .join("signatures")
-        .join(text::digest(
-            [signers.as_str(), signature, payload].join("\0").as_bytes(),
-        ));
+        .join(Digest::of([signers.as_str(), signature, payload].join("\0")).as_str());
     if check == SignatureCheck::Remembered
         && let Some(principal) = files::read_lossy(&known)
     {

@@ -1,5 +1,6 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
@@ -73,7 +74,7 @@ impl Starter<'_> {
     }
 
     /// The branches, here and on the remote, whose names may be this ticket's.
-    fn candidates(&mut self, id: &str) -> Result<Vec<String>> {
+    fn candidates(&mut self, id: &TicketId) -> Result<Vec<String>> {
         let git = self.git();
         let mut names = git.branch_names()?;
         if let Some(remote) = git.remote(id) {
@@ -103,7 +104,7 @@ impl Starter<'_> {
         Some(format!("refs/remotes/{remote}/{branch}")).filter(|name| git.commit_id(name).is_some())
     }
 
-    fn enter(&self, id: &str, branch: &str, from: &str) -> Result<WorkTree> {
+    fn enter(&self, id: &TicketId, branch: &str, from: &str) -> Result<WorkTree> {
         let git = self.git();
         let beside = || {
             self.tree.root.with_file_name(format!(
@@ -132,7 +133,7 @@ impl Starter<'_> {
     }
 
     /// `None` if there is no such ticket yet.
-    pub fn resume(&mut self, id: &str) -> Result<Option<Ticket>> {
+    pub fn resume(&mut self, id: &TicketId) -> Result<Option<Ticket>> {
         let policy = self.policy;
         let here = store::load(self.tree, policy, id)?;
         if let Some(done) = here
@@ -190,7 +191,7 @@ impl Starter<'_> {
 
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
         let git = self.git();
-        let id = issue.key.as_str();
+        let id = &issue.key;
         if let Some(operation) = git::operation_in_progress(self.tree) {
             return Err(
                 Error::new(format!("a {operation} is under way")).help("finish or abort it first")
@@ -271,7 +272,7 @@ impl Starter<'_> {
         }
         let origin = Origin {
             version: VERSION,
-            ticket: id.into(),
+            ticket: id.clone(),
             title: clipped(&finder.scrubbed(&issue.title), 200),
             url: issue.url.clone(),
             branch,

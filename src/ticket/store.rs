@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use checkrein_core::ids::{AgentName, Digest, TicketId};
 use checkrein_core::paths::{RECORD_FILE, is_record, is_record_name};
 use checkrein_core::policy::Policy;
-use checkrein_core::text::{plain_lines, short_digest, without_bom};
+use checkrein_core::text::{plain_lines, without_bom};
 use checkrein_core::ticket::record::{Proof, Record, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
@@ -42,14 +43,14 @@ pub fn begin(tree: &WorkTree, policy: &Policy, origin: &Origin) -> Result<()> {
 }
 
 /// `None` if the work tree has no such ticket.
-pub fn load(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Option<Ticket>> {
+pub fn load(tree: &WorkTree, policy: &Policy, id: &TicketId) -> Result<Option<Ticket>> {
     load_with(tree, policy, id, SignatureCheck::Fresh)
 }
 
 pub fn load_with(
     tree: &WorkTree,
     policy: &Policy,
-    id: &str,
+    id: &TicketId,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
     let places = Origin::places(policy, id);
@@ -60,7 +61,7 @@ pub fn load_with(
         return Ok(None);
     };
     let home = Origin::home_of(place, id);
-    let folder = tree.root.join(home).join(id);
+    let folder = tree.root.join(home).join(id.as_str());
     let events = files::names_in(&folder.join("record"))?
         .into_iter()
         .map(|name| format!("record/{name}"));
@@ -95,8 +96,8 @@ pub fn load_with(
 fn entries_at(
     git: &Git,
     policy: &Policy,
-    id: &str,
-    commit: &str,
+    id: &TicketId,
+    revision: &str,
 ) -> Result<BTreeMap<String, String>> {
     let mut folders = Vec::new();
     for home in checkrein_core::paths::ticket_homes(policy) {
@@ -104,14 +105,14 @@ fn entries_at(
     }
     let mut names: Vec<_> = folders
         .iter()
-        .map(|folder| format!("{commit}:{folder}"))
+        .map(|folder| format!("{revision}:{folder}"))
         .collect();
     // The top folder tells a commit that is missing from one that has no such ticket.
-    names.push(format!("{commit}:"));
+    names.push(format!("{revision}:"));
     let mut listings = git.folders(&names)?;
     if listings.pop().flatten().is_none() {
         return Err(Error::new(format!(
-            "`{commit}` is not a commit in this clone"
+            "`{revision}` is not a revision in this clone"
         )));
     }
     let mut entries = BTreeMap::new();
@@ -123,9 +124,14 @@ fn entries_at(
     Ok(entries)
 }
 
-pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Result<Option<Ticket>> {
+pub fn load_at(
+    tree: &WorkTree,
+    policy: &Policy,
+    id: &TicketId,
+    revision: &str,
+) -> Result<Option<Ticket>> {
     let git = Git::at(&tree.root);
-    let entries = entries_at(&git, policy, id, commit)?;
+    let entries = entries_at(&git, policy, id, revision)?;
     let Some(place) = Origin::places(policy, id)
         .into_iter()
         .find(|place| entries.contains_key(place))
@@ -154,7 +160,7 @@ pub fn load_at(tree: &WorkTree, policy: &Policy, id: &str, commit: &str) -> Resu
 fn from_texts(
     tree: &WorkTree,
     policy: &Policy,
-    (home, id): (&str, &str),
+    (home, id): (&str, &TicketId),
     mut texts: Texts,
     check: SignatureCheck,
 ) -> Result<Option<Ticket>> {
@@ -167,7 +173,7 @@ fn from_texts(
     let path = |name: &str| format!("{home}/{id}/{name}");
     // The folder names the ticket, so a copy of another's records approves nothing.
     let origin = Origin {
-        ticket: id.into(),
+        ticket: id.clone(),
         ..Origin::read(&first, &text).map_err(|cause| unreadable(&path(&first), &cause))?
     };
     if !(1..=VERSION).contains(&origin.version) {
@@ -292,7 +298,7 @@ fn in_own_file(ticket: &Ticket, record: &Record) -> Result<(String, String)> {
         .and_then(|kind| kind.as_str())
         .unwrap_or_default();
     // The suffix keeps two teammates' records from having one name.
-    let suffix = short_digest(&json.to_string(), 4);
+    let suffix = Digest::of(json.to_string()).shortened(4);
     Ok((
         ticket.path(&format!(
             "record/{:04}-{kind}-{suffix}.json",
@@ -309,7 +315,7 @@ pub fn file_review(
     assignment: &ReviewAssignment,
     report: &ReviewReport,
     source: ReviewSource,
-    author: &str,
+    author: &AgentName,
 ) -> Result<()> {
     add_with(ticket, policy, |ticket| {
         let review = assignment.review(ticket, report, source, author);

@@ -1,6 +1,7 @@
 //! `checkrein trace`: from a line to the people who approved it.
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::{CommitId, TicketId};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::record::RecordBody;
@@ -14,12 +15,12 @@ use crate::ticket::store;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Trace {
-    pub commit: String,
+    pub commit: CommitId,
     pub subject: String,
     pub author: String,
     pub models: Vec<String>,
     pub pull_request: Option<String>,
-    pub ticket: Option<String>,
+    pub ticket: Option<TicketId>,
     pub ticket_url: Option<String>,
     pub spec: Option<String>,
     pub approvals: Vec<Approver>,
@@ -34,24 +35,11 @@ pub struct Approver {
     pub described: String,
 }
 
-/// Finds the tickets that a commit names in its trailers. A squash that dropped the trailers still
-/// brought the ticket's folder.
-fn named_by(commit: &Commit) -> Vec<String> {
-    let added = commit
-        .differences
-        .iter()
-        .filter_map(|difference| paths::ticket_of_record(&difference.path));
-    attribution::tickets(&commit.message)
-        .chain(added)
-        .map(str::to_owned)
-        .collect()
-}
-
 /// The models that a ticket's record names, if this commit is the squash of that ticket. Only a squash brings the record of
 /// the pull request together with the code.
 pub fn models_of_squash(tree: &WorkTree, policy: &Policy, commit: &Commit) -> Vec<String> {
-    let models_at = |ticket: &str, commit: &str| {
-        let ticket = store::load_at(tree, policy, ticket, commit).ok()??;
+    let models_at = |ticket: &TicketId, revision: &str| {
+        let ticket = store::load_at(tree, policy, ticket, revision).ok()??;
         ticket
             .records
             .iter()
@@ -68,11 +56,11 @@ pub fn models_of_squash(tree: &WorkTree, policy: &Policy, commit: &Commit) -> Ve
     {
         return Vec::new();
     }
-    let brought = |ticket: &String| match models_at(ticket, &format!("{}^", commit.id)) {
+    let brought = |ticket: &TicketId| match models_at(ticket, &format!("{}^", commit.id)) {
         None => models_at(ticket, &commit.id),
         Some(_) => None,
     };
-    named_by(commit)
+    attribution::tickets(commit)
         .iter()
         .find_map(brought)
         .unwrap_or_default()
@@ -94,14 +82,14 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
     // That merge brought the commit only if the base did not have it already.
     let merge = merge
         .filter(|merge| git.newest_shared(&id, &[format!("{}^", merge.id)]).as_ref() != Some(&id));
-    let mut ids = named_by(&commit);
+    let mut ids = attribution::tickets(&commit);
     if let Some(merge) = &merge {
-        ids.extend(named_by(&Commit {
+        ids.extend(attribution::tickets(&Commit {
             differences: git.between(&format!("{}^", merge.id), &merge.id)?,
             ..merge.clone()
         }));
     }
-    let load = |ticket: &String| {
+    let load = |ticket: &TicketId| {
         ["HEAD", &id].iter().find_map(|commit| {
             store::load(tree, policy, ticket)
                 .ok()
@@ -140,7 +128,7 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
             .pull_request()
             .map(str::to_owned)
             .or(trace.pull_request.take()),
-        ticket: Some(ticket.id().into()),
+        ticket: Some(ticket.id().clone()),
         ticket_url: ticket.origin.url.clone(),
         spec: Some(ticket.path(if ticket.is_light() {
             "plan.md"

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Blob;
-use checkrein_core::fingerprint::parts::ABSENT;
+use checkrein_core::ids::Fingerprint;
 use checkrein_core::ticket::Ticket;
 
 use crate::git::Git;
@@ -13,15 +13,23 @@ use crate::sys::store::update;
 
 const FILE: &str = "bystanders.json";
 
-/// Each path with its blob, or with none if any content may stand there while git does not track
+/// Each path with its fingerprint, or with none if any content may stand there while git does not track
 /// it.
-pub type UnrelatedFiles = BTreeMap<String, Blob>;
+pub type UnrelatedFiles = BTreeMap<String, Option<Fingerprint>>;
+
+pub fn fingerprint_of(blob: &Blob) -> Fingerprint {
+    blob.as_ref()
+        .map_or_else(Fingerprint::absent, Fingerprint::new)
+}
 
 pub fn read(ticket: &Ticket) -> Result<UnrelatedFiles> {
     Ok(files::read_json(&ticket.state_dir().join(FILE))?.unwrap_or_default())
 }
 
-pub fn pass_over(ticket: &Ticket, paths: impl IntoIterator<Item = (String, Blob)>) -> Result<()> {
+pub fn pass_over(
+    ticket: &Ticket,
+    paths: impl IntoIterator<Item = (String, Option<Fingerprint>)>,
+) -> Result<()> {
     update(&ticket.state_dir(), FILE, |known: &mut UnrelatedFiles| {
         known.extend(paths);
         Ok(())
@@ -42,6 +50,6 @@ pub fn pass_over_dirty(ticket: &Ticket) -> Result<()> {
         ticket,
         dirty
             .into_iter()
-            .zip(blobs.into_iter().map(|blob| blob.or(Some(ABSENT.into())))),
+            .zip(blobs.into_iter().map(|blob| Some(fingerprint_of(&blob)))),
     )
 }

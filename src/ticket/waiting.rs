@@ -4,6 +4,7 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::in_flight::Sighting;
 use crate::tracker::github::GitHub;
+use checkrein_core::ids::TicketId;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
@@ -14,7 +15,7 @@ use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Row {
-    pub ticket: String,
+    pub ticket: TicketId,
     pub title: String,
     pub branch: String,
     pub phase: Phase,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
@@ -228,7 +229,7 @@ impl GitHub {
         };
         let labels: Vec<_> = issue.labels.into_iter().map(|label| label.name).collect();
         Ok(Issue {
-            key: format!("GH-{number}"),
+            key: TicketId::new(format!("GH-{number}")),
             title: issue.title,
             url: Some(issue.url),
             facts: vec![("Status", issue.state), ("Labels", labels.join("; "))],

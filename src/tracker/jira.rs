@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use base64::Engine;
+use checkrein_core::ids::TicketId;
 use checkrein_core::policy::{Edition, Tracker};
-use checkrein_core::ticket;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Uri;
@@ -191,11 +191,9 @@ pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
             .unwrap_or_default()
     ))?;
     // A ticket that has moved answers under its new key.
-    if !ticket::is_id(&key) {
-        return Err(
-            Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
-        );
-    }
+    let key = TicketId::parse(&key).ok_or_else(|| {
+        Error::new("Jira's reply names no ticket").help("check the address under [tracker]")
+    })?;
     let (restricted, open): (Vec<_>, Vec<_>) = jira
         .comments(&key)?
         .into_iter()

@@ -7,6 +7,7 @@ pub mod jira;
 pub mod jira_replies;
 pub mod pull_request;
 
+use checkrein_core::ids::TicketId;
 use checkrein_core::markdown::escape::quoted;
 use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::text::{clipped, count};
@@ -16,7 +17,7 @@ const MAX_TEXT_CHARS: usize = 200_000;
 
 #[derive(Debug, Default)]
 pub struct Issue {
-    pub key: String,
+    pub key: TicketId,
     pub title: String,
     pub url: Option<String>,
     /// Further facts about the ticket, such as its type and labels.

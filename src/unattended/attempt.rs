@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::text::{clipped, some_of};
 use checkrein_core::ticket::attribution;
 use checkrein_core::ticket::permissions::is_named;
@@ -35,7 +36,7 @@ pub type JobCheck<'a> = &'a dyn Fn(&Candidate) -> Result<Option<String>>;
 
 pub struct Job<'a> {
     pub name: &'a str,
-    pub identity: String,
+    pub identity: Digest,
     pub prompt: String,
     pub files: Vec<String>,
     /// The Conventional Commits type, and the subject.
@@ -46,8 +47,8 @@ pub struct Job<'a> {
 
 /// An agent's change, as a commit that has not landed yet.
 pub struct Candidate<'a> {
-    pub start: &'a str,
-    pub commit: &'a str,
+    pub start: &'a CommitId,
+    pub commit: &'a CommitId,
     pub entries: &'a [TreeEntry],
     pub said: &'a str,
     /// The agent saved one of the job's files, if only as it was.
@@ -174,7 +175,7 @@ impl Runner<'_> {
         let cell = self.sandbox.work_tree(
             &start,
             Some(&TaskScope {
-                ticket: self.ticket.id().into(),
+                ticket: self.ticket.id().clone(),
                 files: job.files.clone(),
             }),
         )?;
@@ -384,7 +385,7 @@ impl Runner<'_> {
     /// an error if they changed the same files.
     fn land(
         &self,
-        start: &str,
+        start: &CommitId,
         entries: &[TreeEntry],
         message: &str,
         scratch: &Path,
@@ -410,7 +411,10 @@ impl Runner<'_> {
         {
             let mut below = format!("{head}^");
             if entries.is_empty() || !entries.iter().all(|entry| self.ticket.owns(&entry.path)) {
-                below = self.git.commit_on(&below, entries, message, scratch)?;
+                below = self
+                    .git
+                    .commit_on(&below, entries, message, scratch)?
+                    .into();
             }
             tip = self.git.commit_like(&tip, &below, &paperwork.message)?;
         }

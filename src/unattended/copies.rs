@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::paths::is_record;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
@@ -30,7 +31,7 @@ const KEPT_SETUPS: usize = 3;
 /// What is made once, for all the copies of a run.
 pub struct Copies {
     /// A cell with the history, and the commit up to which it goes.
-    history: Mutex<Option<(TempDir, String)>>,
+    history: Mutex<Option<(TempDir, CommitId)>>,
     /// The finished set-ups: the first of the run, and then the latest ones.
     setups: Mutex<Vec<Arc<FinishedSetup>>>,
     /// The whole output of a `setup` that failed is kept here.
@@ -71,7 +72,7 @@ impl Sandbox<'_> {
     }
 
     /// A cell that is ready for a command. `scope` is for an agent.
-    pub fn work_tree(&self, commit: &str, scope: Option<&TaskScope>) -> Result<TempDir> {
+    pub fn work_tree(&self, commit: &CommitId, scope: Option<&TaskScope>) -> Result<TempDir> {
         let cell = self.plain_copy(commit)?;
         let folder = cell.path().join("tree");
         if let Some(scope) = scope {
@@ -88,7 +89,7 @@ impl Sandbox<'_> {
     }
 
     /// A commit's files, less the secrets and the records, with a repository of their own.
-    fn plain_copy(&self, commit: &str) -> Result<TempDir> {
+    fn plain_copy(&self, commit: &CommitId) -> Result<TempDir> {
         let cell = self.cell()?;
         let git = Git::at(&self.tree.root);
         let folder = cell.path().join("tree");
@@ -130,7 +131,7 @@ impl Sandbox<'_> {
     }
 
     /// Gives the commit up to which the copied history goes.
-    fn copy_history(&self, commit: &str, folder: &Path) -> Result<String> {
+    fn copy_history(&self, commit: &CommitId, folder: &Path) -> Result<CommitId> {
         let mut history = locked(&self.copies.history);
         let (cell, known) = match &mut *history {
             Some(history) => history,
@@ -144,7 +145,7 @@ impl Sandbox<'_> {
         Ok(known.clone())
     }
 
-    fn setup_for(&self, commit: &str, command: &str) -> Result<Arc<FinishedSetup>> {
+    fn setup_for(&self, commit: &CommitId, command: &str) -> Result<Arc<FinishedSetup>> {
         let earlier = {
             // Jobs that start together wait here for the first set-up.
             let mut setups = locked(&self.copies.setups);
@@ -173,7 +174,7 @@ impl Sandbox<'_> {
     /// fetches only what is new.
     fn run_setup(
         &self,
-        commit: &str,
+        commit: &CommitId,
         command: &str,
         first: Option<&FinishedSetup>,
     ) -> Result<Arc<FinishedSetup>> {

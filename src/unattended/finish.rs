@@ -2,11 +2,12 @@
 //! summary.
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::{AgentName, Digest};
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::paths;
 use checkrein_core::policy::MAIN;
-use checkrein_core::text::{clipped, digest};
+use checkrein_core::text::clipped;
 use checkrein_core::ticket::attribution::is_by_agent;
 use checkrein_core::ticket::permissions::WritePermissions;
 use checkrein_core::ticket::record::{Outcome, RecordBody, ReviewSource};
@@ -189,14 +190,11 @@ Phase::Summary => {
     ) -> bool {
         let prompt = prompts::job(&round.ticket, self.policy, names.0, what, &files)
             + &prompts::change(&round.ticket, self.policy, &round.work);
-        let identity = digest(
-            format!(
-                "{} {}",
-                names.0,
-                status::revision(&round.ticket, &round.work)
-            )
-            .as_bytes(),
-        );
+        let identity = Digest::of(format!(
+            "{} {}",
+            names.0,
+            status::revision(&round.ticket, &round.work)
+        ));
         self.perform(&Job {
             name: names.0,
             identity,
@@ -253,7 +251,7 @@ Phase::Summary => {
             &self.head()?,
             &[],
             &self.journal.new_logs(name)?,
-            |verifier| verify(verifier, &mut round.ticket, Some(MAIN)),
+            |verifier| verify(verifier, &mut round.ticket, Some(&AgentName::new(MAIN))),
         )?;
         let last = verified
             .verification
@@ -339,14 +337,14 @@ Phase::Summary => {
                 &assignment,
                 &report,
                 ReviewSource::Run,
-                MAIN,
+                &AgentName::new(MAIN),
             )
             .map(|()| None),
             Err(problem) => Ok(Some(format!(
                 "the report cannot be filed, because {problem}"
             ))),
         };
-        let identity = digest(format!("{reviewer} {}", status::revision(ticket, work)).as_bytes());
+        let identity = Digest::of(format!("{reviewer} {}", status::revision(ticket, work)));
         Ok(self.perform(&Job {
             name: &reviewer,
             identity,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::fingerprint::document::meaning;
+use checkrein_core::ids::Digest;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::short_digest;
 use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::documents::ordering;
 use checkrein_core::ticket::documents::tasks;
@@ -39,7 +39,7 @@ pub struct Node {
     pub task: Task,
     pub source: Source,
     /// A digest of the task's text, its files and the identities of the tasks that it depends on.
-    pub identity: String,
+    pub identity: Digest,
     pub is_test: bool,
     /// Positions of what must pass first.
     pub needs: Vec<usize>,
@@ -207,15 +207,15 @@ impl Graph {
                 .depends_on
                 .iter()
                 .filter_map(|id| identities.get(&key(id)).cloned());
-            let short = |parts: Vec<String>| short_digest(&parts.join("\0"), 8);
+            let short = |parts: Vec<String>| Digest::of(parts.join("\0")).shortened(8);
             let files: Vec<_> = task.writes().cloned().collect();
             let wording = match source {
                 Source::TaskList => &task.text,
                 Source::WholePlan => ticket.document("plan.md"),
             };
             let own = short([vec![meaning(wording)], files.clone()].concat());
-            let identity = own.clone() + &short(upstream.collect());
-            identities.insert(key(&task.id), identity.clone());
+            let identity = Digest::new(format!("{own}{}", short(upstream.collect())));
+            identities.insert(key(&task.id), identity.to_string());
             let earlier = latest.get(&key(&task.id));
             let is_ticked_off = || {
                 let changed = work.change.paths();
@@ -225,7 +225,7 @@ impl Graph {
             };
             // A job with no commit of ours may have been done in a conversation.
             let progress = match (earlier, source) {
-                (Some((earlier, _)), _) if *earlier == identity => Progress::Done,
+                (Some((earlier, _)), _) if identity == *earlier => Progress::Done,
                 (Some(_), _) => Progress::Begun,
                 (None, Source::WholePlan) => whole_plan::progress(task, ticket, policy, work),
                 (None, Source::TaskList) if is_ticked_off() => Progress::Done,
@@ -242,7 +242,7 @@ impl Graph {
                 needs: Vec::new(),
                 is_done: progress == Progress::Done,
                 is_redo: progress == Progress::Begun,
-                is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(&own)),
+                is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(own.as_str())),
                 former_files: earlier
                     .into_iter()
                     .flat_map(|(_, paths)| paths)

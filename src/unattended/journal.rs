@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::ticket::Ticket;
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +25,9 @@ pub struct Spent {
 #[serde(default)]
 struct JournalState {
     /// What each task has spent, keyed by the task's identity.
-    spent: BTreeMap<String, Spent>,
+    spent: BTreeMap<Digest, Spent>,
     /// The parent and the commit that the branch is being moved to.
-    landing: Option<(String, String)>,
+    landing: Option<(CommitId, CommitId)>,
     scratch: Option<PathBuf>,
     logs_begun: u32,
 }
@@ -72,8 +73,8 @@ impl Journal {
             .map_or(Ok(()), |(parent, commit)| self.land(git, &parent, &commit))
     }
 
-    pub fn land(&self, git: &Git, parent: &str, commit: &str) -> Result<()> {
-        self.update(|state| state.landing = Some((parent.into(), commit.into())))?;
+    pub fn land(&self, git: &Git, parent: &CommitId, commit: &CommitId) -> Result<()> {
+        self.update(|state| state.landing = Some((parent.clone(), commit.clone())))?;
         let moved = git.advance(parent, commit);
         self.update(|state| state.landing = None).and(moved)
     }
@@ -82,13 +83,13 @@ impl Journal {
         self.update(|state| state.scratch = Some(folder.into()))
     }
 
-    pub fn spent(&self, identity: &str) -> Result<Spent> {
+    pub fn spent(&self, identity: &Digest) -> Result<Spent> {
         self.update(|state| state.spent.get(identity).cloned().unwrap_or_default())
     }
 
-    pub fn spend(&self, identity: &str, failure: String) -> Result<()> {
+    pub fn spend(&self, identity: &Digest, failure: String) -> Result<()> {
         self.update(|state| {
-            let spent = state.spent.entry(identity.into()).or_default();
+            let spent = state.spent.entry(identity.clone()).or_default();
             *spent = Spent {
                 attempts: spent.attempts + 1,
                 last_failure: failure,

@@ -27,6 +27,7 @@ mod whole_plan;
 
 use std::time::Instant;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::Ticket;
@@ -71,7 +72,7 @@ impl Runner<'_> {
             .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
     }
 
-    fn head(&self) -> Result<String> {
+    fn head(&self) -> Result<CommitId> {
         let is_on_branch =
             git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
         match self.git.commit_id("HEAD") {

@@ -9,6 +9,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use checkrein_core::ids::Digest;
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
@@ -91,7 +92,7 @@ impl ModelProxy {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|cause| Error::new(format!("cannot make a pass: {cause}")))?;
-        let pass = format!("checkrein-{}", checkrein_core::text::digest(&random));
+        let pass = format!("checkrein-{}", Digest::of(&random));
         let mut books = self.shared.books();
         books
             .passes

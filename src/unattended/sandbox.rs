@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::finder::without_tokens;
 use checkrein_core::text::{clipped, shell_quote};
@@ -410,7 +411,7 @@ impl CommandRunner for Sandbox<'_> {
         )
     }
 
-    fn check_out(&self, commit: &str) -> Result<TempDir> {
+    fn check_out(&self, commit: &CommitId) -> Result<TempDir> {
         self.work_tree(commit, None)
     }
 

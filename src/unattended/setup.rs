@@ -10,6 +10,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use checkrein_core::commit::Difference;
+use checkrein_core::ids::CommitId;
 use checkrein_core::paths;
 use checkrein_shell::fs::{FileKind, walk_folder};
 use memchr::memmem;
@@ -60,7 +61,7 @@ impl Footprint {
 /// A copy in which `setup` has run, and nothing else ever does.
 pub struct FinishedSetup {
     cell: TempDir,
-    pub commit: String,
+    pub commit: CommitId,
     footprint: Footprint,
     /// The files and links that hold the copy's own path, as a virtual environment's do.
     self_references: Vec<PathBuf>,
@@ -70,7 +71,7 @@ impl FinishedSetup {
     /// Watches `run`, which runs the set-up in `cell`.
     pub fn observe(
         cell: TempDir,
-        commit: &str,
+        commit: &CommitId,
         run: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
         let tree = cell.path().join("tree");

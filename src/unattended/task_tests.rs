@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::packages::Checks;
 use checkrein_core::paths;
 use checkrein_core::results::comparison::{OnBase, on_base};
@@ -50,7 +51,7 @@ impl Runner<'_> {
     /// Calls `work` in a copy of `commit` that lacks the files `hidden`.
     pub(super) fn in_copy<T>(
         &self,
-        commit: &str,
+        commit: &CommitId,
         hidden: &[&str],
         logs: &Path,
         work: impl FnOnce(&Verifier) -> Result<T>,
@@ -143,7 +144,7 @@ impl Runner<'_> {
     fn failing(
         &self,
         commands: &[String],
-        commit: &str,
+        commit: &CommitId,
         hidden: &[&str],
         logs: &Path,
     ) -> Result<Vec<Tried>> {
@@ -166,7 +167,7 @@ impl Runner<'_> {
     fn old_case_broken(
         &self,
         candidate: &Candidate,
-        base: &str,
+        base: &CommitId,
         path: &str,
         before: &Trial,
     ) -> Result<Option<String>> {
@@ -286,7 +287,7 @@ impl Runner<'_> {
         &self,
         candidate: &Candidate,
         changed: &[&str],
-        earlier: &str,
+        earlier: &CommitId,
         hidden: &[&str],
     ) -> Result<Option<Tried>> {
         let Candidate { commit, logs, .. } = candidate;

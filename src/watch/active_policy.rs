@@ -6,10 +6,10 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::policy;
 use checkrein_core::policy::shared::{self, Sources};
 use checkrein_core::policy::{Policy, loosening};
-use checkrein_core::text::digest;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::base_name;
 
@@ -49,7 +49,7 @@ fn standing_alarms(tree: &WorkTree, now: Option<&Sources>) -> Result<Vec<Alarm>>
     let mut standing = Vec::new();
     for (path, alarm) in Ledger::load(tree)?.alarms {
         let file = now.and_then(|sources| sources.files().find(|(own, _)| *own == path));
-        let is_as_git_left_it = alarm.after == file.map(|(_, text)| digest(text.as_bytes()));
+        let is_as_git_left_it = alarm.after == file.map(|(_, text)| Digest::of(text).into());
         if shared::is_source(&path) && (!alarm.quiet || is_as_git_left_it) {
             standing.push(alarm);
         }

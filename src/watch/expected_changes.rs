@@ -4,6 +4,7 @@
 //! of work, and an alarm for each would teach people to ignore alarms.
 
 use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::ids::Digest;
 use checkrein_core::policy::loosening;
 use checkrein_core::policy::shared;
 use checkrein_core::work_tree::WorkTree;
@@ -233,13 +234,13 @@ fn is_newer_or_as_strict(tree: &WorkTree, call: &OpenCall) -> Result<bool> {
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
     let wanted: Vec<_> = sources
         .files()
-        .map(|(_, text)| text::digest_without_space(text::without_bom(text).as_bytes()))
+        .map(|(_, text)| Digest::without_space(text::without_bom(text)))
         .collect();
     let is_trusted = |version: &[Option<Vec<u8>>]| {
         let digests = version
             .iter()
             .flatten()
-            .map(|content| text::digest_without_space(content));
+            .map(|content| Digest::without_space(content));
         digests.eq(wanted.iter().cloned())
     };
     Ok(contents.chunks(wanted.len()).any(is_trusted))

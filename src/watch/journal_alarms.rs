@@ -4,6 +4,7 @@
 //! the ledger does not list, such as a new one deep in the tree. As with any alarm, no agent can
 //! commit the file, and `checkrein restore` undoes the change.
 
+use checkrein_core::ids::Fingerprint;
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::Version;
@@ -22,15 +23,14 @@ pub enum Blame {
     Unsure,
 }
 
-/// The digest of a version, in the form that the ledger stores.
-fn digest(policy: &Policy, path: &str, version: &Version) -> Option<String> {
+fn fingerprint(policy: &Policy, path: &str, version: &Version) -> Option<Fingerprint> {
     match version {
         Version::Absent => None,
         Version::File { id, mode, .. } if mode & 0o111 != 0 && scan::mode_counts(policy, path) => {
-            Some(format!("{}{}", id.as_str(), scan::EXECUTABLE))
+            Some(Fingerprint::new(id.as_str()).executable())
         }
-        Version::File { id, .. } => Some(id.as_str().to_owned()),
-        other => Some(format!("{other:?}")),
+        Version::File { id, .. } => Some(Fingerprint::new(id.as_str())),
+        other => Some(Fingerprint::new(format!("{other:?}"))),
     }
 }
 
@@ -55,8 +55,8 @@ pub fn raise(
         for (change, blame) in changes {
             let path = change.path.as_str();
             let (before, after) = (
-                digest(policy, path, &change.before),
-                digest(policy, path, &change.after),
+                fingerprint(policy, path, &change.before),
+                fingerprint(policy, path, &change.after),
             );
             if before != after {
                 let unsure = blame == Blame::Unsure;

@@ -28,8 +28,8 @@ pub mod scan;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use checkrein_core::ids::{Digest, Fingerprint};
 use checkrein_core::policy::Policy;
-use checkrein_core::text::digest_without_space;
 use checkrein_core::time::{Moment, Timestamp};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy};
@@ -50,8 +50,8 @@ const LEDGER_FILE: &str = "watch.json";
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Alarm {
     /// The digests of the file before and after the change. `None` means that there was no file.
-    before: Option<String>,
-    after: Option<String>,
+    before: Option<Fingerprint>,
+    after: Option<Fingerprint>,
     /// git brought a looser policy. It does not take effect, but the change is not reported as an
     /// agent's.
     pub quiet: bool,
@@ -102,19 +102,19 @@ pub struct Ledger {
     nested_protected: Vec<String>,
     pub alarms: BTreeMap<String, Alarm>,
     /// The latest contents that each file has had before its present one.
-    earlier: BTreeMap<String, Vec<String>>,
+    earlier: BTreeMap<String, Vec<Fingerprint>>,
     /// Content that once raised an alarm, which a stash must not bring back unnoticed.
-    rejected: BTreeMap<String, Option<String>>,
+    rejected: BTreeMap<String, Option<Fingerprint>>,
     /// Content that was accepted or excused, and when.
-    cleared: BTreeMap<String, (Option<String>, Timestamp)>,
+    cleared: BTreeMap<String, (Option<Fingerprint>, Timestamp)>,
     /// The records that checkrein wrote, by their digests without white space.
     #[serde(rename = "vouched")]
-    own_writes: BTreeMap<String, String>,
+    own_writes: BTreeMap<String, Digest>,
     /// Staged blobs that a person accepted.
     accepted_blobs: BTreeMap<String, Option<String>>,
 }
 
-fn digest_of(files: &SeenFiles, path: &str) -> Option<String> {
+fn digest_of(files: &SeenFiles, path: &str) -> Option<Fingerprint> {
     files.get(path).map(|seen| seen.digest.clone())
 }
 
@@ -160,7 +160,7 @@ impl Ledger {
 
     fn is_own_write(&self, tree: &WorkTree, path: &str) -> bool {
         let now = || {
-            Some(digest_without_space(
+            Some(Digest::without_space(
                 &files::read_bytes(&tree.root.join(path)).ok()??,
             ))
         };
@@ -378,7 +378,7 @@ pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Res
 /// Writes a ticket's record, and notes that checkrein itself did, so that it raises no alarm. Both
 /// happen under the ledger's lock, so no inspection comes between them.
 pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
-    let digest = digest_without_space(content);
+    let digest = Digest::without_space(content);
     let write = || files::write(&tree.root.join(path), content);
     let noted = Ledger::update(tree, |ledger| {
         ledger.own_writes.insert(path.into(), digest.clone());

@@ -6,23 +6,24 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::Digest;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::sys::error::Result;
 use crate::sys::files;
 
 fn file(tree: &WorkTree, path: &str) -> PathBuf {
-    let name = checkrein_core::text::digest(tree.root.join(path).as_os_str().as_encoded_bytes());
+    let name = Digest::of(tree.root.join(path).as_os_str().as_encoded_bytes());
     std::env::temp_dir().join(format!("checkrein-receipt-{name}"))
 }
 
-pub fn leave(tree: &WorkTree, path: &str, digest: &str) -> Result<()> {
+pub fn leave(tree: &WorkTree, path: &str, digest: &Digest) -> Result<()> {
     files::write_entry(&file(tree, path), digest.as_bytes())
 }
 
 /// The digest of the record as checkrein's own command wrote it.
-pub fn read(tree: &WorkTree, path: &str) -> Option<String> {
-    files::read_lossy(&file(tree, path))
+pub fn read(tree: &WorkTree, path: &str) -> Option<Digest> {
+    files::read_lossy(&file(tree, path)).map(Digest::new)
 }
 
 pub fn discard(tree: &WorkTree, path: &str) {

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use checkrein_core::ids::ContentId;
-use checkrein_core::text::digest;
+use checkrein_core::ids::{ContentId, Digest, Fingerprint};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 
@@ -24,9 +23,9 @@ pub enum Earlier {
 }
 
 /// The content with the digest `wanted`. `None` if the content store lacks it, or it is damaged.
-pub(super) fn copy_of(tree: &WorkTree, wanted: &str) -> Result<Option<Vec<u8>>> {
+pub(super) fn copy_of(tree: &WorkTree, wanted: &Fingerprint) -> Result<Option<Vec<u8>>> {
     version1::migrate_protected_files(tree)?;
-    let id = ContentId::try_from(wanted.trim_end_matches(scan::EXECUTABLE).to_owned());
+    let id = ContentId::try_from(wanted.content().to_owned());
     Ok(id.ok().and_then(|id| content::get(tree, &id)))
 }
 
@@ -48,7 +47,7 @@ pub fn earlier(tree: &WorkTree, path: &str, alarm: &Alarm) -> Result<Earlier> {
         .contents(&[&format!("HEAD:{path}")])?
         .pop()
         .flatten();
-    let is_it = |content: &Vec<u8>| digest(content) == wanted.trim_end_matches(scan::EXECUTABLE);
+    let is_it = |content: &Vec<u8>| Digest::of(content) == wanted.content();
     Ok(committed
         .filter(is_it)
         .map_or(Earlier::Unknown, Earlier::Content))
@@ -90,11 +89,8 @@ pub fn restore(
         keep(real)?;
         files::write_entry(real, content)?;
     }
-    let is_executable = |digest: &Option<String>| {
-        digest
-            .as_ref()
-            .is_some_and(|digest| digest.ends_with(scan::EXECUTABLE))
-    };
+    let is_executable =
+        |side: &Option<Fingerprint>| side.as_ref().is_some_and(Fingerprint::is_executable);
     if is_executable(&alarm.before) {
         files::make_executable(real)?;
     } else if is_executable(&alarm.after) {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::ids::{Digest, Fingerprint};
 use checkrein_core::paths;
 use checkrein_core::paths::{is_protected, is_runtime_file};
 use checkrein_core::pins;
 use checkrein_core::policy::pattern::{Anchor, Glob};
 use checkrein_core::policy::{Policy, in_project};
-use checkrein_core::text::{digest, digest_without_space};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, resolve, walk_folder};
 use checkrein_shell::text::{base_name, listed};
@@ -26,8 +26,6 @@ use crate::watch::Ledger;
 /// A limit that keeps a tool call's cost independent of the project's size. Further files are
 /// checked when the turn ends, and at commit.
 const MAX_WATCHED: usize = 300;
-/// Appended to the digest of an executable file, so that a change of mode is seen.
-pub const EXECUTABLE: &str = "+x";
 
 #[derive(PartialEq, Eq)]
 pub enum WatchedKind {
@@ -220,16 +218,15 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
         // A file too large or closed to us is known by its signature alone.
         let content = files::read_bytes(&file).ok().flatten();
         let Some((digest, loose)) = content.as_ref().map_or(
-            Some((stat.signature.to_string(), String::new())),
+            Some((Digest::new(stat.signature.to_string()), Digest::default())),
             |content| digests(&path, content),
         ) else {
             continue;
         };
-        let digest = if stat.executable && mode_counts(policy, &path) {
-            digest + EXECUTABLE
-        } else {
-            digest
-        };
+        let mut digest = Fingerprint::from(digest);
+        if stat.executable && mode_counts(policy, &path) {
+            digest = digest.executable();
+        }
         if let Some(content) = content
             && is_kept_whole(&path)
         {
@@ -255,18 +252,19 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
 
 /// Gives a file's digest, and a *loose* one that ignores what routine tools change. `None` for
 /// settings that hold nothing relevant, which is the same as having no such file.
-fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
+fn digests(path: &str, content: &[u8]) -> Option<(Digest, Digest)> {
     let text = || String::from_utf8_lossy(content);
     let relevant = match role(path) {
         WatchedKind::Plain if path.ends_with(".md") || paths::is_record(path) => {
-            return Some((digest(content), digest_without_space(content)));
+            return Some((Digest::of(content), Digest::without_space(content)));
         }
         WatchedKind::Plain if paths::PRE_COMMIT_FILES.contains(&path) => {
-            let loose =
-                pins::without_pins(&text()).map(|config| digest(config.to_string().as_bytes()));
-            return Some((digest(content), loose.unwrap_or_default()));
+            let loose = pins::without_pins(&text()).map(|config| Digest::of(config.to_string()));
+            return Some((Digest::of(content), loose.unwrap_or_default()));
         }
-        WatchedKind::Plain | WatchedKind::GitHook => return Some((digest(content), String::new())),
+        WatchedKind::Plain | WatchedKind::GitHook => {
+            return Some((Digest::of(content), Digest::default()));
+        }
         WatchedKind::PersonalSettings => vec![
             client::settings::Settings::parse(&text())
                 .map_or_else(|_| text().into_owned(), |settings| settings.hook_part()),
@@ -280,9 +278,9 @@ fn digests(path: &str, content: &[u8]) -> Option<(String, String)> {
         .collect();
     let digest_of = |lines: &[String]| {
         if lines.concat().is_empty() {
-            String::new()
+            Digest::default()
         } else {
-            digest(lines.join("\n").as_bytes())
+            Digest::of(lines.join("\n"))
         }
     };
     Some((digest_of(&relevant), digest_of(&loose))).filter(|(digest, _)| !digest.is_empty())

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use checkrein_core::ids::Digest;
 use serde_json::{Value, json};
 
 use crate::support::{Repo, SOURCE, has};
@@ -28,10 +29,7 @@ fn clone_in_use() -> Repo {
     let root = repo.root.to_str().unwrap();
     let home = repo.outer.join("home");
     for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(&stored).unwrap() {
-        let path = path.replace(
-            "@ROOT_DIGEST@",
-            &checkrein_core::text::digest(root.as_bytes()),
-        );
+        let path = path.replace("@ROOT_DIGEST@", &Digest::of(&root));
         let mut text = text
             .replace("@ROOT@", root)
             .replace("@HOME@", home.to_str().unwrap());

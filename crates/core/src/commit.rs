@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use checkrein_shell::text::base_name;
 
+use crate::ids::CommitId;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Default)]
 pub struct Commit {
-    pub id: String,
+    pub id: CommitId,
     pub author: String,
     pub email: String,
     pub authored_at: Timestamp,
@@ -18,10 +19,6 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn short_id(&self) -> &str {
-        self.id.get(..7).unwrap_or(&self.id)
-    }
-
     /// From `Title (#12)` after a squash, or `Merge pull request #12 from …`.
     pub fn pull_request_number(&self) -> Option<u32> {
         let subject = self.subject();

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::ids::AgentName;
 use crate::policy;
 
 #[derive(Debug)]
@@ -32,7 +33,7 @@ pub enum Caller {
 
 impl Caller {
     pub fn named(name: &str) -> Self {
-        if policy::agent_key(name) == policy::MAIN {
+        if AgentName::new(name) == policy::MAIN {
             Self::Main
         } else {
             Self::Named(name.to_owned())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::Digest;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,8 +51,8 @@ pub struct LogEntry {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub call: String,
     /// The conversation's turn, where a call was held back. Earlier releases did not note it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub turn: String,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub turn: Digest,
 }
 
 /// Drops repeats of one action under one rule within a turn, so that an agent's retries count as

@@ -7,6 +7,7 @@ use std::path::Path;
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
 
+use crate::ids::TicketId;
 use crate::note_kind::NoteKind;
 use crate::policy;
 use crate::policy::Policy;
@@ -198,15 +199,15 @@ pub fn ticket_homes(policy: &Policy) -> Vec<&str> {
     homes
 }
 
-pub fn is_in_ticket(policy: &Policy, id: &str, path: &str) -> bool {
+pub fn is_in_ticket(policy: &Policy, id: &TicketId, path: &str) -> bool {
     ticket_homes(policy)
         .iter()
         .any(|home| Path::new(path).starts_with(format!("{home}/{id}")))
 }
 
 /// The id of the ticket whose record this is.
-pub fn ticket_of_record(path: &str) -> Option<&str> {
-    let mut folders = path.rsplit('/').skip(1);
+pub fn ticket_of_record(path: &str) -> Option<TicketId> {
+    let mut folders = path.rsplit('/').skip(1).map(TicketId::new);
     if is_record_file(path) {
         folders.next()
     } else if is_record(path) {

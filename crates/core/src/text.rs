@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use checkrein_shell::text::{base_name, printable};
 use imara_diff::{Algorithm, Diff, InternedInput};
-use sha2::{Digest, Sha256};
 use similar::TextDiff;
 
 pub fn without_bom(text: &str) -> &str {
@@ -55,27 +54,6 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .filter(|(distance, candidate)| *distance <= (candidate.len().max(word.len()) / 3).max(1))
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
-}
-
-/// 128 bits of SHA-256, in hexadecimal.
-pub fn digest(content: &[u8]) -> String {
-    Sha256::digest(content)
-        .iter()
-        .take(16)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
-}
-
-/// A digest that white space does not affect.
-pub fn digest_without_space(content: &[u8]) -> String {
-    let content = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
-    digest(
-        &content
-            .iter()
-            .copied()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .collect::<Vec<_>>(),
-    )
 }
 
 /// The line and column, both from 1, of a byte offset.
@@ -149,11 +127,6 @@ pub fn plain_lines(text: &str) -> String {
         return text.to_owned();
     }
     text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// The start of a [`digest`], where it only tells names apart.
-pub fn short_digest(text: &str, length: usize) -> String {
-    digest(text.as_bytes()).chars().take(length).collect()
 }
 
 /// The result is empty if the file's name has no dot.

@@ -105,7 +105,7 @@ pub fn unmet<'p>(
             if rule.applies_to(&file.path) && blob_id(&file.after).is_some_and(|id| seen.insert(id))
             {
                 versions.push((
-                    commit.short_id(),
+                    commit.id.short(),
                     !file.existed(),
                     FileChange {
                         before: Side::Absent,
@@ -133,12 +133,12 @@ pub fn unmet<'p>(
     for commit in subject.commits {
         let finding = secrets::in_message(
             &finder,
-            &format!("the message of commit {}", commit.short_id()),
+            &format!("the message of commit {}", commit.id.short()),
             &commit.message,
         );
         // The commit's id stands for a file, so that a waiver can name it.
         found.extend(
-            finding.map(|finding| Unmet::found(rule, vec![commit.short_id().into()], finding)),
+            finding.map(|finding| Unmet::found(rule, vec![commit.id.short().into()], finding)),
         );
     }
     Ok(found)

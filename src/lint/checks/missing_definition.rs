@@ -38,11 +38,11 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         .agents
         .iter()
         .flat_map(|agent| agent.spawn.iter().flat_map(|spawn| &spawn.entries))
-        .map(|entry| (&entry.text, &entry.span));
+        .map(|entry| (entry.text.as_str(), &entry.span));
     for (name, span) in policy
         .agents
         .iter()
-        .map(|agent| (&agent.name, &agent.span))
+        .map(|agent| (agent.name.as_str(), &agent.span))
         .chain(spawned)
         .filter(|(name, _)| !is_known(name))
     {

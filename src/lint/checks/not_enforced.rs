@@ -100,7 +100,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         {
             let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
                 *owner == facts.name
-                    && *name == agent.name
+                    && agent.name == **name
                     && client::is_restricted(*client, policy, name, text)
             });
             let keys: Vec<_> = lost(agent, facts, is_generated)

@@ -153,7 +153,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 subject,
                 subject.entry(&agent.name),
                 tool,
-                &mut vec![agent.name.clone()],
+                &mut vec![agent.name.to_string()],
             )
         };
         let mut found: Vec<_> = ways()

@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
 
+use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::results::Trial;
 use checkrein_core::text;
 use checkrein_core::ticket::record::CommandRun;
@@ -19,7 +20,7 @@ const KEPT_COMMITS: usize = 8;
 
 pub struct Base<'a> {
     verifier: &'a Verifier<'a>,
-    commit: &'a str,
+    commit: &'a CommitId,
     /// Holds a folder of results for each commit.
     kept: PathBuf,
     /// It is made only once a result is missing, and is `None` if that failed.
@@ -28,7 +29,7 @@ pub struct Base<'a> {
 }
 
 impl<'a> Base<'a> {
-    pub fn new(verifier: &'a Verifier, tree: &WorkTree, commit: &'a str) -> Self {
+    pub fn new(verifier: &'a Verifier, tree: &WorkTree, commit: &'a CommitId) -> Self {
         Self {
             verifier,
             commit,
@@ -46,8 +47,11 @@ impl<'a> Base<'a> {
     /// `None` if the base cannot run this command.
     pub fn trial(&self, command: &str) -> Option<Trial> {
         let runner = self.verifier.runner;
-        let name = text::digest(format!("{}\0{command}", runner.identity()).as_bytes());
-        let file = self.kept.join(self.commit).join(format!("{name}.json"));
+        let name = Digest::of(format!("{}\0{command}", runner.identity()));
+        let file = self
+            .kept
+            .join(self.commit.as_str())
+            .join(format!("{name}.json"));
         if let Ok(Some(trial)) = files::read_json(&file) {
             return Some(trial);
         }

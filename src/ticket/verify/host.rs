@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::finder::Finder;
 use checkrein_core::setup;
@@ -109,7 +110,7 @@ impl<'a> Host<'a> {
 }
 
 impl CommandRunner for Host<'_> {
-    fn check_out(&self, commit: &str) -> Result<TempDir> {
+    fn check_out(&self, commit: &CommitId) -> Result<TempDir> {
         let scratch = files::scratch_folder()?;
         let copy = fs::resolve(&Disk, scratch.path()).join("tree");
         Git::at(&self.tree.root).copy_with_history(commit, &copy)?;

@@ -11,6 +11,7 @@ pub mod test_runs;
 use std::collections::BTreeSet;
 
 use checkrein_core::change::{FileChange, Side};
+use checkrein_core::ids::AgentName;
 use checkrein_core::policy::Policy;
 use checkrein_core::results::comparison::OnBase;
 use checkrein_core::results::excerpt;
@@ -129,7 +130,11 @@ impl BranchTests {
 }
 
 /// `agent` is `None` for a person, who spends no retry.
-pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> Result<Verified> {
+pub fn verify(
+    verifier: &Verifier,
+    ticket: &mut Ticket,
+    agent: Option<&AgentName>,
+) -> Result<Verified> {
     let policy = verifier.policy;
     let subject = match WritePermissions::by_stage(ticket, policy).stage {
         Stage::Testing => Subject::Tests,
@@ -213,7 +218,7 @@ pub fn verify(verifier: &Verifier, ticket: &mut Ticket, agent: Option<&str>) -> 
         problem,
         base_problem,
     };
-    let by = agent.map_or_else(|| Git::at(verifier.root).identity(), str::to_owned);
+    let by = agent.map_or_else(|| Git::at(verifier.root).identity(), AgentName::to_string);
     store::add(
         ticket,
         policy,

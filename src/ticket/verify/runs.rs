@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::policy::Policy;
+use checkrein_core::results;
 use checkrein_core::results::request::{SHARED_REPORT, request};
 use checkrein_core::results::{RunPlace, TestStatus, Trial};
 use checkrein_core::rules::test_command;
 use checkrein_core::ticket::record::CommandRun;
-use checkrein_core::{results, text};
 use checkrein_shell::fs;
 use checkrein_shell::text::printable;
 use tempfile::TempDir;
@@ -24,7 +25,7 @@ pub trait CommandRunner {
     /// The exit code, or `None` if it ran out of time. Output goes to `log`.
     fn run(&self, folder: &Path, line: &str, log: &Path) -> Result<Option<i32>>;
     /// A copy of a commit that is set up to run commands. It is the folder `tree` in the result.
-    fn check_out(&self, commit: &str) -> Result<TempDir>;
+    fn check_out(&self, commit: &CommitId) -> Result<TempDir>;
     /// An empty folder to which a command in `folder` can write.
     fn folder_for_reports(&self, folder: &Path) -> Result<TempDir>;
     /// Tells this way of running from any other, so that kept results are not mixed up.
@@ -83,7 +84,7 @@ impl Verifier<'_> {
     pub fn run(&self, folder: &Path, command: &str) -> Result<Tried> {
         let log = self.logs.join(format!(
             "{}.log",
-            text::digest(format!("{}{command}", folder.display()).as_bytes())
+            Digest::of(format!("{}{command}", folder.display()))
         ));
         files::remove(&log)?;
         let scratch = self.runner.folder_for_reports(folder)?;

@@ -4,6 +4,7 @@
 use checkrein_shell::text::listed;
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
+use crate::ids::Digest;
 use crate::markdown::outline;
 use crate::text;
 
@@ -43,7 +44,7 @@ impl ProgressColumn {
 
 /// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis or ticks. Code counts to the letter.
 pub fn meaning(text: &str) -> String {
-    meaning_with(text, |_, code| crate::text::digest(code.as_bytes()))
+    meaning_with(text, |_, code| Digest::of(code).into())
 }
 
 /// Works like [`meaning`]. Each fenced block is replaced by what `of_code` gives for its language

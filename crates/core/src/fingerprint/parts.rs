@@ -7,14 +7,9 @@
 use std::collections::BTreeMap;
 
 use crate::fingerprint::rust;
+use crate::ids::{Digest, Fingerprint};
 use crate::paths::INLINE_TESTS;
-use crate::text::{digest, extension};
-
-/// The fingerprint of a part that is not there.
-pub const ABSENT: &str = "absent";
-
-/// Ends the fingerprint of a file that may be run.
-pub const EXECUTABLE: &str = "+x";
+use crate::text::extension;
 
 /// Whether [`parts`] looks at the content, and not only at its id.
 pub fn reads(path: &str) -> bool {
@@ -27,17 +22,18 @@ pub fn parts(
     blob: &str,
     content: Option<&[u8]>,
     is_executable: bool,
-) -> BTreeMap<String, String> {
+) -> BTreeMap<String, Fingerprint> {
     let text = if reads(path) {
         content.and_then(|content| std::str::from_utf8(content).ok())
     } else {
         None
     };
     let Some([code, tests]) = text.and_then(rust::code_and_tests) else {
-        return BTreeMap::from([(
-            path.to_owned(),
-            format!("{blob}{}", if is_executable { EXECUTABLE } else { "" }),
-        )]);
+        let mut whole = Fingerprint::new(blob);
+        if is_executable {
+            whole = whole.executable();
+        }
+        return BTreeMap::from([(path.to_owned(), whole)]);
     };
     let named = [
         (path.to_owned(), code),
@@ -46,6 +42,6 @@ pub fn parts(
     named
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
-        .map(|(part, text)| (part, digest(text.as_bytes())))
+        .map(|(part, text)| (part, Digest::of(text).into()))
         .collect()
 }

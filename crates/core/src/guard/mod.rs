@@ -32,7 +32,8 @@ use crate::event::{Action, Caller, ToolCall, Verdict};
 use crate::guard::location::Machine;
 use crate::guard::paths::Certainty;
 use crate::guard::ruling::{Judgement, RuleSource, Ruling};
-use crate::policy::{Agent, Boundary, List, ListEntry, Policy, agent_key};
+use crate::ids::AgentName;
+use crate::policy::{Agent, Boundary, List, ListEntry, Policy};
 use crate::secrets::SecretFiles;
 use crate::text::some_of;
 use crate::ticket::permissions::WritePermissions;
@@ -340,7 +341,7 @@ impl Judge<'_> {
         let action = || format!("start the agent {}", printable(agent));
         let spawn = self.agent.and_then(|entry| entry.spawn.as_ref());
         let ruling = self.grant("spawn", &action, spawn, |spawn| {
-            spawn.find(&agent_key(agent), Case::Ignored).map(cited)
+            spawn.find(&AgentName::new(agent), Case::Ignored).map(cited)
         });
         self.rulings.push(ruling);
         self.ticket_spawn(agent);

@@ -10,6 +10,7 @@ use crate::event::{Caller, ToolCall, Verdict};
 use crate::guard::location::Machine;
 use crate::guard::ruling::{Confirmation, Judgement};
 use crate::guard::{GuardContext, Progress, judge};
+use crate::ids::TicketId;
 use crate::policy::Policy;
 use crate::secrets::SecretFiles;
 use crate::ticket::permissions::{Stage, WritePermissions};
@@ -59,7 +60,7 @@ fn judged(policy: &Policy, agent: &str, call: &str, is_planning: bool) -> Judgem
         let mut permissions = WritePermissions::default();
         if is_planning {
             permissions.stage = Stage::Planning;
-            permissions.ticket = Some("T-1".into());
+            permissions.ticket = Some(TicketId::new("T-1"));
         }
         Rc::new(permissions)
     };

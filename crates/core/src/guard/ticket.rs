@@ -12,10 +12,11 @@ use crate::event::{Action, Verdict};
 use crate::guard::Judge;
 use crate::guard::location::Location;
 use crate::guard::ruling::{RuleSource, Ruling};
+use crate::ids::AgentName;
 use crate::policy::Names;
+use crate::text;
 use crate::ticket::approvers;
 use crate::ticket::permissions::{Stage, WriteDecision, WritePermissions};
-use crate::{policy, text};
 
 const OUTSIDE_TASKS: &str = "the plan does not name this file";
 
@@ -340,7 +341,7 @@ impl Judge<'_> {
             &pipeline.test_reviewers,
         ]
         .iter()
-        .any(|names| names.contains(&policy::agent_key(agent)))
+        .any(|names| names.contains(&AgentName::new(agent)))
         {
             return;
         }

@@ -3,6 +3,7 @@
 use checkrein_shell::text::base_name;
 
 use crate::docs::pages::Format;
+use crate::ids::Digest;
 use crate::knowledge::{restructured, status};
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
@@ -165,8 +166,8 @@ impl Note {
     }
 
     /// Stands for what it says, however it is laid out.
-    pub fn digest(&self) -> String {
-        text::digest(crate::fingerprint::version1::meaning(&self.body).as_bytes())
+    pub fn digest(&self) -> Digest {
+        Digest::of(crate::fingerprint::version1::meaning(&self.body))
     }
 
     /// The lines of prose, without headings and labels.

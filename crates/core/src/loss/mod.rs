@@ -6,6 +6,7 @@ pub mod disposable;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crate::ids::CommitId;
 use crate::work_tree::WorkTree;
 
 /// Past either of these, no copy is kept.
@@ -41,7 +42,7 @@ pub struct RefAtRisk {
     /// A branch's name, or a stash's message.
     pub name: String,
     /// Its tips. There are none for a remote branch that this clone has not fetched.
-    pub commits: Vec<String>,
+    pub commits: Vec<CommitId>,
     /// What a message calls it, such as "the branch wip, with 2 unmerged commits".
     pub description: String,
     pub may_go: bool,

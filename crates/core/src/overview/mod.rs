@@ -14,6 +14,7 @@ use jiff::civil::{Date, Weekday};
 use serde::Serialize;
 
 use crate::commit::Commit;
+use crate::ids::CommitId;
 use crate::log::{LogEntry, LogOutcome, drop_retries};
 use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
@@ -96,7 +97,7 @@ pub struct PolicyChange {
 impl PolicyChange {
     pub fn new(commit: &Commit, loosenings: Vec<String>) -> Self {
         Self {
-            commit: commit.short_id().into(),
+            commit: commit.id.short().into(),
             day: commit.authored_at.day(),
             author: commit.author.clone(),
             subject: commit.subject().into(),
@@ -157,7 +158,7 @@ impl Overview {
         &mut self,
         policy: &Policy,
         commits: &[Commit],
-        squashed: &BTreeMap<String, String>,
+        squashed: &BTreeMap<CommitId, String>,
     ) {
         self.commits += commits.len();
         for commit in commits {
@@ -177,7 +178,7 @@ impl Overview {
             }
             for waiver in Waiver::in_message(&commit.message) {
                 let waived = Waived {
-                    commit: commit.short_id().into(),
+                    commit: commit.id.short().into(),
                     author: commit.author.clone(),
                     reason: waiver.reason,
                 };

@@ -13,11 +13,12 @@ use toml::Spanned;
 use toml::de::{DeArray, DeTable, DeValue};
 
 use crate::client::Clients;
+use crate::ids::AgentName;
 use crate::policy::error::{Checked, PolicyError, explain, problem};
 use crate::policy::loosening::{self, Loosening};
 use crate::policy::shared::{COPIES, Origin, Pinned, Sources};
 use crate::policy::source::Source;
-use crate::policy::{Policy, agent_key, load, raw};
+use crate::policy::{Policy, load, raw};
 
 /// Keys that say how one project is built. A repository may set each freely, unless the shared
 /// policy sets one of the keys listed with it.
@@ -172,7 +173,7 @@ fn inherit<'t>(own: &mut DeTable<'t>, shared: &DeTable<'t>, path: &[&str]) {
     for (key, value) in shared {
         let name: &str = key.get_ref();
         let is_same = |other: &str| {
-            other == name || (path == ["agents"] && agent_key(other) == agent_key(name))
+            other == name || (path == ["agents"] && AgentName::new(other) == AgentName::new(name))
         };
         let Some((_, mine)) = own.iter_mut().find(|(other, _)| is_same(other.get_ref())) else {
             own.insert(key.clone(), value.clone());
@@ -264,6 +265,7 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ids::CommitId;
 
     /// Each text extends the next.
     fn stacked(texts: &[&str]) -> Checked<Policy> {
@@ -285,7 +287,7 @@ mod tests {
             } else {
                 Pinned {
                     origin,
-                    commit: "a".repeat(40),
+                    commit: CommitId::new("a".repeat(40)),
                 }
                 .copy(&text)
             });

@@ -7,6 +7,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use crate::client::Clients;
+use crate::ids::AgentName;
 use crate::policy::error::{Checked, explain, problem, require_version};
 use crate::policy::pattern::Pattern;
 use crate::policy::raw::Level;
@@ -15,7 +16,7 @@ use crate::policy::source::Source;
 use crate::policy::{
     Agent, BUILT_IN_RULES, Boundary, Commands, Docs, Examples, List, ListEntry, MAIN, Names,
     Package, Patterns, Pipeline, Policy, ProjectCommands, Protect, Rule, RuleKind, RunSettings,
-    Switch, Tests, agent_key, layers, raw,
+    Switch, Tests, layers, raw,
 };
 use crate::text;
 
@@ -363,9 +364,9 @@ fn pipeline(raw: raw::Pipeline) -> Checked<Pipeline> {
         Some(list) => list
             .items
             .iter()
-            .map(|name| agent_key(name.get_ref()))
+            .map(|name| AgentName::new(name.get_ref()))
             .collect(),
-        None => usual.iter().map(|name| (*name).to_owned()).collect(),
+        None => usual.iter().map(|name| AgentName::new(name)).collect(),
     };
     let signer = |line: &str| {
         let has_key = line
@@ -590,7 +591,7 @@ fn rule(name: Spanned<String>, raw: raw::Rule) -> Checked<Rule> {
 }
 
 fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
-    let key = agent_key(name.get_ref());
+    let key = AgentName::new(name.get_ref());
     let span = name.span();
     let grant = |list: Option<raw::List>| {
         list.or_else(|| {
@@ -602,7 +603,7 @@ fn agent(name: &Spanned<String>, raw: raw::Agent) -> Checked<Agent> {
     };
     let mut spawn = grant(raw.spawn).map(names);
     for entry in spawn.iter_mut().flat_map(|spawn| &mut spawn.entries) {
-        entry.text = agent_key(&entry.text);
+        entry.text = AgentName::new(&entry.text).into();
     }
     Ok(Agent {
         tools: grant(raw.tools).map(tools).transpose()?,

@@ -7,6 +7,7 @@ use std::ops::Range;
 use checkrein_shell::Invocation;
 use checkrein_shell::wildcard::Case;
 
+use crate::ids::AgentName;
 use crate::policy::coverage::{covers_all, gained, gained_commands, gained_names};
 use crate::policy::{
     Agent, Boundary, Docs, Level, List, ListEntry, MAIN, Mode, Names, Package, Pipeline, Policy,
@@ -206,7 +207,8 @@ impl Found {
             title: _,
             draft: _,
         } = &newer.pipeline;
-        let loses = |old: &[String], new: &[String]| old.iter().any(|name| !new.contains(name));
+        let loses =
+            |old: &[AgentName], new: &[AgentName]| old.iter().any(|name| !new.contains(name));
         // An empty list lets anybody approve. Signers and approvers can both open a gate, so adding
         // to one list also widens the other.
         let widens = |old: &Names, new: &Names| {

@@ -21,6 +21,7 @@ use checkrein_shell::fs;
 use checkrein_shell::wildcard::{Case, wildcard};
 
 use crate::client::Clients;
+use crate::ids::AgentName;
 pub use crate::policy::error::PolicyError;
 use crate::policy::pattern::{Anchor, Captures, Pattern};
 pub use crate::policy::raw::{
@@ -221,9 +222,9 @@ pub struct Pipeline {
     /// With no slash at either end.
     pub folder: String,
     pub branch: String,
-    pub reviewers: Vec<String>,
-    pub plan_reviewers: Vec<String>,
-    pub test_reviewers: Vec<String>,
+    pub reviewers: Vec<AgentName>,
+    pub plan_reviewers: Vec<AgentName>,
+    pub test_reviewers: Vec<AgentName>,
     /// `None` for the usual kinds of file.
     pub ui: Option<Patterns>,
     pub reviews: Reviews,
@@ -251,8 +252,7 @@ pub struct RunSettings {
 /// An agent's allowlist. A grant of `None` is unlimited.
 #[derive(Debug)]
 pub struct Agent {
-    /// The name, in the form that [`agent_key`] gives.
-    pub name: String,
+    pub name: AgentName,
     /// The name as the policy has it.
     pub spelling: String,
     pub span: Range<usize>,
@@ -268,7 +268,7 @@ impl Agent {
     /// What an agent with no entry may do.
     fn unlimited() -> Self {
         Self {
-            name: String::new(),
+            name: AgentName::default(),
             spelling: String::new(),
             span: 0..0,
             tools: None,
@@ -291,22 +291,16 @@ pub struct Examples {
 
 pub const MAIN: &str = "main";
 
-/// The name under which an agent is looked up: lower case, without our own plugin's prefix.
-pub fn agent_key(name: &str) -> String {
-    let name = name.trim().to_lowercase();
-    name.strip_prefix("checkrein:")
-        .map_or(name.clone(), str::to_owned)
-}
-
 impl Policy {
-    pub fn agent(&self, key: &str) -> Option<&Agent> {
-        self.agents.iter().find(|agent| agent.name == key)
+    pub fn agent(&self, name: &str) -> Option<&Agent> {
+        let name = AgentName::new(name);
+        self.agents.iter().find(|agent| agent.name == name)
     }
 
     /// The entry that binds an agent, or the main thread for [`MAIN`]. An agent with no entry of
     /// its own gets that of `"*"`, or else the main thread's.
     pub fn entry_for(&self, name: &str) -> Option<&Agent> {
-        let key = agent_key(name);
+        let key = AgentName::new(name);
         let fallback = || {
             if key == MAIN {
                 return None;

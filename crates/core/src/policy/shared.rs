@@ -6,6 +6,7 @@
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::ids::CommitId;
 use crate::policy::error::{Checked, explain, problem};
 use crate::policy::{PATH, raw};
 use crate::text;
@@ -98,7 +99,7 @@ fn has_credentials(address: &str) -> bool {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pinned {
     pub origin: Origin,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 impl Pinned {
@@ -113,7 +114,10 @@ impl Pinned {
         };
         let commit = field("# commit:")?;
         let is_id = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id.then_some(Self { origin, commit })
+        is_id.then_some(Self {
+            origin,
+            commit: CommitId::new(commit),
+        })
     }
 
     /// The copy of `policy`, which is the shared policy's text at this commit.

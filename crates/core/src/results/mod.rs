@@ -24,6 +24,8 @@ use std::path::Path;
 use checkrein_shell::fs::FileSystem;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::Digest;
+
 pub use crate::results::go::as_plain_output;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +66,7 @@ pub struct Trial {
     /// runner did not start.
     pub was_asked: bool,
     /// A digest of each line that it printed, kept only if it failed. They tell whether two runs printed the same.
-    pub lines: BTreeSet<String>,
+    pub lines: BTreeSet<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,11 +170,11 @@ impl Trial {
         if !ids.is_empty() || self.has_passed() {
             return ids;
         }
-        let lines: String = self.lines.iter().map(String::as_str).collect();
+        let lines: String = self.lines.iter().map(Digest::as_str).collect();
         vec![format!(
             "{} (output {})",
             self.command,
-            crate::text::short_digest(&lines, 8)
+            Digest::of(&lines).shortened(8)
         )]
     }
 
@@ -227,7 +229,7 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
 
 /// A digest of each line of output, to compare two runs. Words that start with a digit are left
 /// out, since times, counts and line numbers differ from run to run.
-pub fn line_digests(output: &str, root: &Path) -> BTreeSet<String> {
+pub fn line_digests(output: &str, root: &Path) -> BTreeSet<Digest> {
     let output = output.replace(&*root.to_string_lossy(), "");
     let steady = |line: &str| {
         let words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -240,6 +242,6 @@ pub fn line_digests(output: &str, root: &Path) -> BTreeSet<String> {
         .lines()
         .map(steady)
         .filter(|line| !line.is_empty())
-        .map(|line| crate::text::short_digest(&line, 12))
+        .map(|line| Digest::of(&line).shortened(12))
         .collect()
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::ids::Digest;
 use crate::time::Moment;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,13 +19,13 @@ pub enum Author {
     Unknown,
     /// Commands of several conversations were running.
     SomeAgent,
-    Conversation(String),
+    Conversation(Digest),
 }
 
 impl Author {
     /// A short form of the id is enough to tell conversations apart.
     pub fn conversation(id: &str) -> Self {
-        Self::Conversation(text::short_digest(id, 10))
+        Self::Conversation(Digest::of(id).shortened(10))
     }
 
     pub fn is_agent(&self) -> bool {

@@ -9,11 +9,11 @@ use checkrein_shell::{Effect, Invocation};
 use serde::{Deserialize, Serialize};
 
 use crate::event::ExitStatus;
+use crate::ids::Digest;
 use crate::policy::Policy;
 use crate::testing::scope::{Scope, Starter};
 use crate::testing::sight::{Outcome, Sight, StatusTells};
 use crate::testing::summary::Summary;
-use crate::text::short_digest;
 use crate::time::Moment;
 
 /// The names of more failed tests than this are not kept.
@@ -30,7 +30,7 @@ pub struct TestRun {
     /// The files that the same command went on to write.
     pub written_after: Vec<PathBuf>,
     /// Digests of the names of the tests that were seen to fail.
-    failed: BTreeSet<String>,
+    failed: BTreeSet<Digest>,
     sight: Sight,
 }
 
@@ -42,8 +42,8 @@ pub struct Command<'a> {
     pub ended: Moment,
 }
 
-fn name_digest(name: &str) -> String {
-    short_digest(name, 10)
+fn name_digest(name: &str) -> Digest {
+    Digest::of(name).shortened(10)
 }
 
 fn program(effect: &Effect) -> Option<&Invocation> {

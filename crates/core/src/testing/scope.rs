@@ -10,6 +10,7 @@ use checkrein_shell::text::listed;
 use checkrein_shell::{Invocation, plain_words, value};
 use serde::{Deserialize, Serialize};
 
+use crate::ids::Digest;
 use crate::policy::Policy;
 use crate::testing::JAVASCRIPT;
 use crate::text;
@@ -59,7 +60,7 @@ pub struct Scope {
 }
 
 fn fingerprint(text: &str) -> String {
-    text::short_digest(text.trim_end_matches('/'), 16)
+    Digest::of(text.trim_end_matches('/')).shortened(16).into()
 }
 
 /// Unlike other runners, go does not go down into the folders below the one that it is given.

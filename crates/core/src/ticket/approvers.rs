@@ -5,8 +5,8 @@
 
 use serde_json::json;
 
+use crate::ids::Digest;
 use crate::policy::Policy;
-use crate::text::short_digest;
 use crate::ticket::record::{Approval, Choice, Record, RecordBody};
 use crate::ticket::{Gate, Origin, Phase, Ticket, phrase};
 
@@ -76,7 +76,7 @@ pub fn named(policy: &Policy) -> String {
 
 /// A digest of all that an approval rests on, byte for byte. This is a stored format, since
 /// comments keep it.
-fn digest(origin: &Origin, approval: &Approval) -> String {
+fn digest(origin: &Origin, approval: &Approval) -> Digest {
     let grants = approval
         .grants
         .as_ref()
@@ -95,7 +95,7 @@ fn digest(origin: &Origin, approval: &Approval) -> String {
         grants,
         approval.shown
     ]);
-    short_digest(&all.to_string(), DIGEST_CHARS)
+    Digest::of(all.to_string()).shortened(DIGEST_CHARS)
 }
 
 /// The comment that would open a gate, as the ticket stands.

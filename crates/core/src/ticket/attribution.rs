@@ -4,8 +4,9 @@
 use checkrein_shell::wildcard::{Case, wildcard};
 
 use crate::commit::Commit;
+use crate::ids::TicketId;
+use crate::paths;
 use crate::policy::{Attribution, Policy};
-use crate::ticket;
 
 const PREFIX: &str = "[AGENT:";
 pub const MODEL_KEY: &str = "Assisted-by";
@@ -24,8 +25,12 @@ pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a st
         .map(|(_, value)| value.trim())
 }
 
-pub fn tickets(message: &str) -> impl Iterator<Item = &str> {
-    values(message, TICKET_KEY).filter(|id| ticket::is_id(id))
+/// The tickets that a commit names in its trailers. A squash that dropped the trailers still brought the ticket's records.
+pub fn tickets(commit: &Commit) -> Vec<TicketId> {
+    let named = values(&commit.message, TICKET_KEY).filter_map(TicketId::parse);
+    let changed = commit.differences.iter();
+    let recorded = changed.filter_map(|difference| paths::ticket_of_record(&difference.path));
+    named.chain(recorded).collect()
 }
 
 pub fn models(message: &str) -> Vec<String> {
@@ -75,7 +80,7 @@ pub fn marks(
     style: Attribution,
     client: &str,
     model: &str,
-    ticket: Option<&str>,
+    ticket: Option<&TicketId>,
 ) -> (String, Vec<String>) {
     let model: String = if model.is_empty() { client } else { model }
         .chars()
@@ -84,7 +89,7 @@ pub fn marks(
         .collect();
     let wanted = [
         (MODEL_KEY, Some(format!("{client}:{model}"))),
-        (TICKET_KEY, ticket.map(str::to_owned)),
+        (TICKET_KEY, ticket.map(TicketId::to_string)),
     ];
     let lacking = wanted.into_iter().filter_map(|(key, value)| {
         value

@@ -4,6 +4,7 @@ use std::fmt;
 
 use checkrein_shell::text::printable;
 
+use crate::ids::{AgentName, TicketId};
 use crate::policy::{Policy, Reviews};
 use crate::text::{clipped, some_of};
 use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
@@ -26,12 +27,12 @@ pub enum Blocker {
     PlanProblem(String),
     /// `changed` is empty if this reviewer has not reported yet.
     ReviewNeeded {
-        reviewer: String,
+        reviewer: AgentName,
         subject: Subject,
         changed: Vec<String>,
     },
     OpenFinding {
-        reviewer: String,
+        reviewer: AgentName,
         finding: Finding,
     },
     NoTestWritten,
@@ -51,7 +52,7 @@ pub enum Blocker {
     },
     ChangelogOmitsTicket {
         files: Vec<String>,
-        ticket: String,
+        ticket: TicketId,
     },
     NotVerified,
     StaleVerification(Vec<String>),

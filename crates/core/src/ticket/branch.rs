@@ -1,5 +1,6 @@
 //! How a ticket's branch is named, and how a branch is known to name a ticket.
 
+use crate::ids::TicketId;
 use crate::markdown::plain_words;
 
 const MAX_SLUG_BYTES: usize = 40;
@@ -11,7 +12,7 @@ pub enum Kind {
     Feature,
 }
 
-pub fn name(pattern: &str, id: &str, title: &str, kind: Kind) -> String {
+pub fn name(pattern: &str, id: &TicketId, title: &str, kind: Kind) -> String {
     let mut slug = String::new();
     for word in plain_words(title)
         .split(' ')
@@ -57,6 +58,7 @@ pub fn may_name(branch: &str, id: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crate::ids::TicketId;
     #[test]
     fn a_branch_names_a_ticket_by_a_whole_word() {
         for (branch, id, is_named) in [
@@ -70,7 +72,7 @@ mod tests {
         assert_eq!(
             super::name(
                 "{type}/{ticket}-{slug}",
-                "A-1",
+                &TicketId::new("A-1"),
                 "Round $rates: 税",
                 super::Kind::Bug
             ),

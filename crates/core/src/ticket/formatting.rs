@@ -10,24 +10,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::document::meaning_with;
-use crate::fingerprint::parts::ABSENT;
+use crate::ids::{Digest, Fingerprint};
 use crate::paths;
 use crate::policy::Policy;
-use crate::text::digest;
 use crate::ticket::record::{Content, RecordBody, Rewrite};
 use crate::ticket::{Subject, Ticket};
 
 /// The fingerprints of a ticket's work at one moment.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Fingerprints {
-    pub parts: BTreeMap<String, String>,
+    pub parts: BTreeMap<String, Fingerprint>,
     /// Those of the blocks of code in each document. The rest of a document is read apart from its layout.
-    pub blocks: BTreeMap<String, Vec<String>>,
+    pub blocks: BTreeMap<String, Vec<Fingerprint>>,
 }
 
 impl Ticket {
     /// The fingerprint that a part had before any hook rewrote it.
-    pub fn before_formatting(&self, part: &str, fingerprint: String) -> String {
+    pub fn before_formatting(&self, part: &str, fingerprint: Fingerprint) -> Fingerprint {
         let mut rewrites = self
             .records
             .iter()
@@ -57,8 +56,8 @@ impl Ticket {
         files.into_iter().map(str::to_owned).collect()
     }
 
-    pub(super) fn block_fingerprint(&self, document: &str, code: &str) -> String {
-        self.before_formatting(&self.path(document), digest(code.as_bytes()))
+    pub(super) fn block_fingerprint(&self, document: &str, code: &str) -> Fingerprint {
+        self.before_formatting(&self.path(document), Digest::of(code).into())
     }
 
     pub fn fingerprints(&self, content: &Content) -> Fingerprints {
@@ -104,7 +103,7 @@ impl Ticket {
         }
         let changed = pairs
             .into_iter()
-            .filter(|(_, old, new)| old != new && *new != ABSENT);
+            .filter(|(_, old, new)| old != new && !new.is_absent());
         changed
             .map(|(part, old, new)| Rewrite {
                 part: part.clone(),

@@ -7,6 +7,7 @@
 //! then the code that makes them pass may exist. The same holds after a person has sent the work
 //! back past a freeze.
 
+use crate::ids::AgentName;
 use crate::policy::Policy;
 use crate::ticket::history::in_force;
 use crate::ticket::record::{Choice, Content, Outcome, Record, RecordBody};
@@ -51,7 +52,11 @@ impl Ticket {
     }
 }
 
-fn replay<'a>(records: &[&'a Record], reviewers: &[String], mut freeze: Freeze<'a>) -> Freeze<'a> {
+fn replay<'a>(
+    records: &[&'a Record],
+    reviewers: &[AgentName],
+    mut freeze: Freeze<'a>,
+) -> Freeze<'a> {
     let mut seen_to_fail = Vec::new();
     let mut reviewed = Vec::new();
     // The hash and the content of the tests that the latest run or review saw.
@@ -78,7 +83,7 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], mut freeze: Freeze<'
             RecordBody::Review(review)
                 if review.subject == Subject::Tests && review.incomplete.is_none() =>
             {
-                reviewed.push((&record.by, &review.hash));
+                reviewed.push((record.agent(), &review.hash));
                 latest = Some((&review.hash, &review.content));
             }
             _ => {}
@@ -95,7 +100,7 @@ fn replay<'a>(records: &[&'a Record], reviewers: &[String], mut freeze: Freeze<'
         if (freeze.was_ever || seen_to_fail.contains(&hash))
             && reviewers
                 .iter()
-                .all(|reviewer| reviewed.contains(&(reviewer, hash)))
+                .all(|reviewer| reviewed.contains(&(reviewer.clone(), hash)))
             && !has_open_finding()
         {
             freeze.tests = Some(content);

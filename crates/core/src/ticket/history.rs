@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use crate::fingerprint::document::meaning_with;
 use crate::fingerprint::version1;
+use crate::ids::Digest;
 use crate::markdown::sections;
-use crate::text::digest;
 use crate::ticket::documents::tasks::Task;
 use crate::ticket::documents::{plan, spec, tasks};
 use crate::ticket::record::{Approval, Choice, How, Record, RecordBody, Verification};
@@ -194,20 +194,20 @@ impl Ticket {
 
     /// A hash of the documents at a gate. Comments are included, since the person saw them and the
     /// agent reads them.
-    pub fn hash_at(&self, gate: Gate) -> String {
-        digest(self.meaning_of(&self.shown_at(gate)).as_bytes())
+    pub fn hash_at(&self, gate: Gate) -> Digest {
+        Digest::of(self.meaning_of(&self.shown_at(gate)))
     }
 
     fn meaning_of(&self, documents: &BTreeMap<String, String>) -> String {
         approved_meaning(documents, |name, text| {
-            meaning_with(text, |_, code| self.block_fingerprint(name, code))
+            meaning_with(text, |_, code| self.block_fingerprint(name, code).into())
         })
     }
 
     /// Whether a review's hash stands for the plan as it is now.
-    pub fn is_plan_hashed_as(&self, hash: &str) -> bool {
-        let as_version1 = || digest(version1_meaning(&self.shown_at(Gate::Plan)).as_bytes());
-        hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && hash == as_version1())
+    pub fn is_plan_hashed_as(&self, hash: &Digest) -> bool {
+        let as_version1 = || Digest::of(version1_meaning(&self.shown_at(Gate::Plan)));
+        *hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && *hash == as_version1())
     }
 
     /// Whether the documents still say what was approved. The approval keeps the text that was
@@ -217,9 +217,8 @@ impl Ticket {
         let shown = &approval.shown;
         let now = &self.shown_at(approval.gate);
         // Version 1 let a formatter rewrite a block of code, and kept no record of it.
-        let is_from_version1 = || {
-            self.origin.version == 1 && approval.hash == digest(version1_meaning(shown).as_bytes())
-        };
+        let is_from_version1 =
+            || self.origin.version == 1 && approval.hash == Digest::of(version1_meaning(shown));
         shown == now
             || without_boxes(self.meaning_of(shown)) == without_boxes(self.meaning_of(now))
             || (is_from_version1() && version1_meaning(shown) == version1_meaning(now))

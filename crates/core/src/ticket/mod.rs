@@ -39,6 +39,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::{CommitId, TicketId};
 use crate::markdown::outline;
 use crate::paths::{TICKETS, is_record};
 use crate::policy::Policy;
@@ -134,19 +135,6 @@ impl Subject {
 
 crate::text::display_as_serialized!(Phase, Gate, Subject);
 
-/// Whether this can be a ticket's id. The id names a folder and a branch and goes into commands, so
-/// only plain characters are allowed.
-pub fn is_id(id: &str) -> bool {
-    id.len() <= 64
-        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && id.ends_with(|c: char| c.is_ascii_alphanumeric())
-        && id
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && !id.contains("..")
-        && !id.ends_with(".lock")
-}
-
 /// The version of the records' format that this checkrein writes.
 pub const VERSION: u32 = 4;
 /// Where versions 1 and 2 keep the origin. Each of their events is a file beside it.
@@ -164,12 +152,12 @@ pub const DOCUMENTS: [&str; 6] = [
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Origin {
     pub version: u32,
-    pub ticket: String,
+    pub ticket: TicketId,
     pub title: String,
     pub url: Option<String>,
     pub branch: String,
     /// The commit that the branch began at.
-    pub from: Option<String>,
+    pub from: Option<CommitId>,
     pub light: bool,
     pub at: String,
     pub by: String,
@@ -184,14 +172,14 @@ pub struct Origin {
 /// The ticket below this one, if this ticket's base is another ticket's branch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stack {
-    pub ticket: String,
+    pub ticket: TicketId,
     /// That ticket's base, then the base of the ticket below that, and so on.
     pub bases: Vec<String>,
 }
 
 impl Origin {
     /// Each place at which a ticket's origin may be.
-    pub fn places(policy: &Policy, id: &str) -> Vec<String> {
+    pub fn places(policy: &Policy, id: &TicketId) -> Vec<String> {
         let logs = paths::ticket_homes(policy)
             .into_iter()
             .map(|home| format!("{home}/{id}/{}", paths::RECORD_FILE));
@@ -208,7 +196,7 @@ impl Origin {
     }
 
     /// The folder above the ticket's own, for one of those places.
-    pub fn home_of<'a>(place: &'a str, id: &str) -> &'a str {
+    pub fn home_of<'a>(place: &'a str, id: &TicketId) -> &'a str {
         place
             .strip_suffix(&format!("/{id}/{}", paths::RECORD_FILE))
             .unwrap_or(TICKETS)
@@ -223,7 +211,7 @@ fn usual_home() -> String {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TicketRef {
     pub tree: WorkTree,
-    pub id: String,
+    pub id: TicketId,
     pub branch: String,
     #[serde(default = "usual_home")]
     pub home: String,
@@ -256,13 +244,13 @@ impl Ticket {
     pub fn reference(&self) -> TicketRef {
         TicketRef {
             tree: self.tree.clone(),
-            id: self.id().into(),
+            id: self.id().clone(),
             branch: self.origin.branch.clone(),
             home: self.home.clone(),
         }
     }
 
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &TicketId {
         &self.origin.ticket
     }
 
@@ -343,6 +331,9 @@ impl Ticket {
     }
 
     pub fn state_dir(&self) -> std::path::PathBuf {
-        self.tree.state_dir().join("tickets").join(self.id())
+        self.tree
+            .state_dir()
+            .join("tickets")
+            .join(self.id().as_str())
     }
 }

@@ -4,6 +4,7 @@
 use checkrein_shell::text::base_name;
 use checkrein_shell::wildcard::Case;
 
+use crate::ids::TicketId;
 use crate::paths;
 use crate::policy::Policy;
 use crate::policy::pattern::{Captures, Pattern};
@@ -32,7 +33,7 @@ pub enum Stage {
 #[derive(Debug, Default)]
 pub struct WritePermissions {
     pub stage: Stage,
-    pub ticket: Option<String>,
+    pub ticket: Option<TicketId>,
     pub branch: String,
     /// The base that the ticket began with.
     pub base: Option<String>,
@@ -109,10 +110,10 @@ impl WritePermissions {
         Self::barred(None, "[pipeline] required = true".into(), help.into())
     }
 
-    pub fn of_task(ticket: &str, files: Vec<String>) -> Self {
+    pub fn of_task(ticket: &TicketId, files: Vec<String>) -> Self {
         Self {
             stage: Stage::Task,
-            ticket: Some(ticket.into()),
+            ticket: Some(ticket.clone()),
             scope: Some(NamedFiles::of(files)),
             ..Self::default()
         }
@@ -122,7 +123,7 @@ impl WritePermissions {
     /// ignores whether the work is stopped.
     pub fn by_stage(ticket: &Ticket, policy: &Policy) -> Self {
         let mut permissions = Self {
-            ticket: Some(ticket.id().into()),
+            ticket: Some(ticket.id().clone()),
             branch: ticket.origin.branch.clone(),
             base: ticket.origin.base.clone(),
             ..Self::default()

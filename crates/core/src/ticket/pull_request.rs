@@ -200,7 +200,7 @@ fn finding_lines(ticket: &Ticket, is_wanted: impl Fn(&FindingStatus) -> bool) ->
             "{} {}, {} {}: {} **{}**",
             finding.id,
             finding.severity,
-            escaped(filed.reviewer),
+            escaped(&filed.reviewer),
             code(&finding.place),
             with_code(&finding.text),
             escaped(&filed.resolution())

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::{AgentName, CommitId, Digest, Fingerprint};
 use crate::results::comparison::OnBase;
 use crate::results::{Tally, Trial};
-use crate::text;
 use crate::ticket::grants::Grants;
 use crate::ticket::{Gate, Phase, Subject};
 use crate::time::Timestamp;
@@ -66,7 +66,7 @@ pub enum RecordBody {
     /// A lesson in memory held on this ticket. The digest is of what it said then.
     Lesson {
         path: String,
-        digest: String,
+        digest: Digest,
     },
     Harvest {
         notes: Vec<String>,
@@ -83,8 +83,8 @@ pub enum RecordBody {
 /// The branch's own diff: a digest for each part that differs from `base`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
-    pub base: String,
-    pub files: BTreeMap<String, String>,
+    pub base: CommitId,
+    pub files: BTreeMap<String, Fingerprint>,
     /// The digests are of each part's exact text. Version 1 left layout out of them.
     #[serde(default)]
     pub exact: bool,
@@ -94,7 +94,7 @@ pub struct Content {
 pub struct Approval {
     pub gate: Gate,
     pub how: How,
-    pub hash: String,
+    pub hash: Digest,
     /// What the person saw, by file name, for the diff next time.
     pub shown: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -144,11 +144,11 @@ pub enum Choice {
     /// `state` stands for the documents and the code as they were, so that a revision is noticed.
     Reject {
         phase: Phase,
-        state: String,
+        state: Digest,
     },
     Back {
         phase: Phase,
-        state: String,
+        state: Digest,
     },
     /// A finding's id, a file outside the tasks, or `base` for failures that the base branch has
     /// too.
@@ -169,7 +169,7 @@ pub struct Verification {
     pub subject: Subject,
     pub outcome: Outcome,
     pub commands: Vec<CommandRun>,
-    pub hash: String,
+    pub hash: Digest,
     pub content: Content,
     /// False when a person ran it, which spends no retry.
     pub by_agent: bool,
@@ -202,8 +202,8 @@ pub struct RedFile {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rewrite {
     pub part: String,
-    pub before: String,
-    pub after: String,
+    pub before: Fingerprint,
+    pub after: Fingerprint,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -242,12 +242,12 @@ pub struct CommandRun {
 pub struct Review {
     pub subject: Subject,
     pub source: ReviewSource,
-    pub hash: String,
+    pub hash: Digest,
     pub content: Content,
     pub findings: Vec<Finding>,
     pub fixed: Vec<String>,
     /// The agent whose work this is.
-    pub author: String,
+    pub author: AgentName,
     /// The report as it was written. Version 1 did not keep it, nor watch what a reviewer read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
@@ -298,6 +298,11 @@ impl Record {
 
     pub fn day(&self) -> &str {
         self.at.get(..10).unwrap_or(&self.at)
+    }
+
+    /// Who made it, for a record that an agent made.
+    pub fn agent(&self) -> AgentName {
+        AgentName::new(&self.by)
     }
 
     pub fn is_a_persons(&self) -> bool {
@@ -357,14 +362,14 @@ impl Record {
 }
 
 impl Content {
-    pub fn hash_of(&self, wanted: impl Fn(&str) -> bool) -> String {
+    pub fn hash_of(&self, wanted: impl Fn(&str) -> bool) -> Digest {
         let lines: String = self
             .files
             .iter()
             .filter(|(part, _)| wanted(part))
             .map(|(part, digest)| format!("{part}\0{digest}\0"))
             .collect();
-        text::digest(lines.as_bytes())
+        Digest::of(&lines)
     }
 }
 

@@ -60,7 +60,9 @@ fn review_round<'a>(
 ) -> Option<CountedFailure<'a>> {
     let mut own = reviews::findings(up_to_it);
     own.retain(|filed| {
-        filed.reviewer == record.by && filed.subject == review.subject && filed.finding.blocks()
+        filed.reviewer == record.agent()
+            && filed.subject == review.subject
+            && filed.finding.blocks()
     });
     let open: Vec<_> = own.iter().filter(|filed| filed.blocks()).collect();
     let is_new = |id: &str| review.findings.iter().any(|finding| finding.id == id);
@@ -69,7 +71,7 @@ fn review_round<'a>(
         .any(|filed| review.fixed.contains(&filed.finding.id));
     let survived = open
         .iter()
-        .find(|filed| !is_new(&filed.finding.id) && !fixes_any && filed.hash != review.hash);
+        .find(|filed| !is_new(&filed.finding.id) && !fixes_any && *filed.hash != review.hash);
     let returned = open.iter().find(|filed| {
         is_new(&filed.finding.id)
             && own.iter().any(|old| {

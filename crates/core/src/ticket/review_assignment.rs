@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::parts::ABSENT;
+use crate::ids::{AgentName, CommitId, Digest};
 use crate::policy::Policy;
 use crate::text::some_of;
 use crate::ticket::record::{Content, Finding, RecordBody, Review, ReviewSource};
@@ -25,17 +25,17 @@ pub enum Diff<'a> {
     FromBase,
     /// Two commits hold the work as this reviewer last saw it, and as it is now.
     Between {
-        reviewed: &'a str,
-        now: &'a str,
+        reviewed: &'a CommitId,
+        now: &'a CommitId,
     },
 }
 
 /// What a reviewer was given.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ReviewAssignment {
-    pub reviewer: String,
+    pub reviewer: AgentName,
     pub subject: Subject,
-    pub hash: String,
+    pub hash: Digest,
     content: Content,
     /// The files that the reviewer must be seen to read.
     #[serde(default)]
@@ -43,7 +43,7 @@ pub struct ReviewAssignment {
 }
 
 /// What this agent would review now, if it is a reviewer.
-pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &str) -> Option<Subject> {
+pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &AgentName) -> Option<Subject> {
     let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
     let order: &[Subject] = match (ticket.may_build(), is_testing) {
         (false, _) => &[Subject::Plan],
@@ -53,7 +53,7 @@ pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &str) -> Option<Subj
     let has_open = |subject| {
         reviews::findings(&ticket.records)
             .iter()
-            .any(|filed| filed.reviewer == agent && filed.subject == subject && filed.blocks())
+            .any(|filed| filed.reviewer == *agent && filed.subject == subject && filed.blocks())
     };
     let reviews_it = |subject: &Subject| {
         let is_extra = *subject == Subject::Code
@@ -75,7 +75,7 @@ impl ReviewAssignment {
         ticket: &Ticket,
         policy: &Policy,
         work: &WorkFacts,
-        reviewer: &str,
+        reviewer: &AgentName,
         subject: Subject,
     ) -> Self {
         let (hash, content) = match subject {
@@ -99,7 +99,7 @@ impl ReviewAssignment {
                 || content
                     .files
                     .get(part)
-                    .is_some_and(|fingerprint| fingerprint != ABSENT)
+                    .is_some_and(|fingerprint| !fingerprint.is_absent())
         });
         let is_worth_reading = |path: &&str| {
             !(paths::is_generated(path)
@@ -114,7 +114,7 @@ impl ReviewAssignment {
             .map(str::to_owned)
             .collect();
         Self {
-            reviewer: reviewer.into(),
+            reviewer: reviewer.clone(),
             subject,
             hash,
             content,
@@ -220,7 +220,7 @@ impl ReviewAssignment {
         for record in &ticket.records {
             match &record.body {
                 RecordBody::Unfreeze { reason } => reasons.push(reason.as_str()),
-                RecordBody::Review(_) if record.by == self.reviewer => reasons.clear(),
+                RecordBody::Review(_) if record.agent() == self.reviewer => reasons.clear(),
                 _ => {}
             }
         }
@@ -238,7 +238,7 @@ impl ReviewAssignment {
         own.retain(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
         report.fixed.iter().find_map(
             |id| match own.iter().find(|filed| filed.finding.id == *id) {
-                Some(filed) if filed.status == FindingStatus::Open && filed.hash == self.hash => {
+                Some(filed) if filed.status == FindingStatus::Open && *filed.hash == self.hash => {
                     Some(format!(
                         "it calls {id} fixed, and nothing has changed since that was found"
                     ))
@@ -269,7 +269,7 @@ impl ReviewAssignment {
         ticket: &Ticket,
         report: &ReviewReport,
         source: ReviewSource,
-        author: &str,
+        author: &AgentName,
     ) -> Review {
         let all = reviews::findings(&ticket.records);
         let own = || {
@@ -278,7 +278,7 @@ impl ReviewAssignment {
         };
         // Nothing can have been fixed in content that has not changed.
         let can_be_fixed =
-            own().filter(|filed| filed.status == FindingStatus::Open && filed.hash != self.hash);
+            own().filter(|filed| filed.status == FindingStatus::Open && *filed.hash != self.hash);
         let is_listed_again =
             |old: &Finding| report.findings.iter().any(|new| reviews::is_same(old, new));
         let fixed = can_be_fixed
@@ -311,7 +311,7 @@ impl ReviewAssignment {
             content: self.content.clone(),
             findings,
             fixed,
-            author: author.into(),
+            author: author.clone(),
             report: Some(report.text.clone()),
             incomplete: report.incomplete.clone(),
         }

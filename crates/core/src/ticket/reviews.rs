@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::ids::{AgentName, Digest};
 use crate::policy::Policy;
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
@@ -24,13 +25,13 @@ pub enum FindingStatus {
 pub struct Filed<'a> {
     #[serde(flatten)]
     pub finding: &'a Finding,
-    pub reviewer: &'a str,
+    pub reviewer: AgentName,
     pub subject: Subject,
     #[serde(flatten)]
     pub status: FindingStatus,
     /// The hash of the content in which it was found.
     #[serde(skip)]
-    pub hash: &'a str,
+    pub hash: &'a Digest,
 }
 
 impl Filed<'_> {
@@ -58,13 +59,13 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
         match &record.body {
             RecordBody::Review(review) => {
                 for filed in open.filter(|filed| {
-                    filed.reviewer == record.by && review.fixed.contains(&filed.finding.id)
+                    filed.reviewer == record.agent() && review.fixed.contains(&filed.finding.id)
                 }) {
                     filed.status = FindingStatus::Fixed;
                 }
                 all.extend(review.findings.iter().map(|finding| Filed {
                     finding,
-                    reviewer: &record.by,
+                    reviewer: record.agent(),
                     subject: review.subject,
                     status: FindingStatus::Open,
                     hash: &review.hash,
@@ -95,7 +96,7 @@ pub fn is_same(a: &Finding, b: &Finding) -> bool {
 
 /// The reviewers whom the policy and the plan ask for. [`required`] adds those whom the changed
 /// files call for.
-pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<String> {
+pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<AgentName> {
     let pipeline = &policy.pipeline;
     let is_light = ticket.is_light();
     match subject {
@@ -127,7 +128,7 @@ pub fn required(
     policy: &Policy,
     subject: Subject,
     work: &WorkFacts,
-) -> Vec<String> {
+) -> Vec<AgentName> {
     let mut names = least(ticket, policy, subject);
     let has_ui = subject == Subject::Code
         && !ticket.is_light()
@@ -137,19 +138,23 @@ pub fn required(
             .keys()
             .any(|path| paths::is_ui(policy, path));
     if has_ui && !names.iter().any(|name| name == UI_REVIEWER) {
-        names.insert(0, UI_REVIEWER.into());
+        names.insert(0, AgentName::new(UI_REVIEWER));
     }
     names
 }
 
-pub fn latest<'a>(ticket: &'a Ticket, reviewer: &str, subject: Subject) -> Option<&'a Review> {
+pub fn latest<'a>(
+    ticket: &'a Ticket,
+    reviewer: &AgentName,
+    subject: Subject,
+) -> Option<&'a Review> {
     ticket
         .in_force()
         .into_iter()
         .rev()
         .find_map(|record| match &record.body {
             RecordBody::Review(review)
-                if record.by == reviewer
+                if record.agent() == *reviewer
                     && review.subject == subject
                     && review.incomplete.is_none() =>
             {
@@ -178,7 +183,7 @@ pub fn changed_since(
 }
 
 /// Minor findings in a plan may be mended with no second review, since a person reads all of it next.
-fn may_mend_plan(ticket: &Ticket, reviewer: &str, subject: Subject) -> bool {
+fn may_mend_plan(ticket: &Ticket, reviewer: &AgentName, subject: Subject) -> bool {
     let are_minor = |review: &Review| {
         !review.findings.is_empty() && !review.findings.iter().any(Finding::blocks)
     };
@@ -195,7 +200,7 @@ pub fn lacking(
     policy: &Policy,
     subject: Subject,
     work: &WorkFacts,
-) -> Vec<(String, Vec<String>)> {
+) -> Vec<(AgentName, Vec<String>)> {
     let mut lacking = Vec::new();
     for name in required(ticket, policy, subject, work) {
         match latest(ticket, &name, subject)

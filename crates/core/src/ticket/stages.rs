@@ -32,7 +32,7 @@ pub fn review_blockers(
             || (subject == Subject::Code && filed.subject == Subject::Tests);
         if filed.blocks() && concerns_it {
             blockers.push(Blocker::OpenFinding {
-                reviewer: filed.reviewer.into(),
+                reviewer: filed.reviewer.clone(),
                 finding: filed.finding.clone(),
             });
         }
@@ -412,7 +412,7 @@ impl Stages<'_> {
             let files = changelogs.iter().map(|(path, _)| path.clone()).collect();
             blockers.push(Blocker::ChangelogOmitsTicket {
                 files,
-                ticket: self.ticket.id().into(),
+                ticket: self.ticket.id().clone(),
             });
         }
         blockers

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::fingerprint::document::meaning;
 use crate::fingerprint::version1;
+use crate::ids::Digest;
 use crate::policy::Policy;
-use crate::text::digest;
 use crate::ticket::blocker::{Blocker, step_for};
 use crate::ticket::record::Content;
 use crate::ticket::stages::Stages;
@@ -134,17 +134,17 @@ impl TicketStatus {
 
 /// A digest of the documents and the code. A rejection stores it, so that we can tell when the work
 /// has been revised.
-pub fn revision(ticket: &Ticket, work: &WorkFacts) -> String {
+pub fn revision(ticket: &Ticket, work: &WorkFacts) -> Digest {
     revision_of(ticket, &work.content, meaning)
 }
 
 /// `state` is what [`revision`] gave at some time, in this version or in the first.
-pub fn is_at_revision(ticket: &Ticket, work: &WorkFacts, state: &str) -> bool {
-    let as_version1 = |content| revision_of(ticket, content, version1::meaning) == state;
-    revision(ticket, work) == state || work.version1.as_ref().is_some_and(as_version1)
+pub fn is_at_revision(ticket: &Ticket, work: &WorkFacts, state: &Digest) -> bool {
+    let as_version1 = |content| revision_of(ticket, content, version1::meaning) == *state;
+    revision(ticket, work) == *state || work.version1.as_ref().is_some_and(as_version1)
 }
 
-fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) -> String {
+fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) -> Digest {
     let documents = [
         "brief.md",
         "spec.md",
@@ -153,7 +153,7 @@ fn revision_of(ticket: &Ticket, content: &Content, meaning: fn(&str) -> String) 
         "summary.md",
     ]
     .map(|name| meaning(ticket.document(name)));
-    digest((documents.join("\0") + &content.hash_of(|_| true)).as_bytes())
+    Digest::of(documents.join("\0") + &content.hash_of(|_| true))
 }
 
 /// Whether any work at all could make the ticket ready, with the records that it has.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use checkrein_shell::text::printable;
 
+use crate::ids::AgentName;
 use crate::policy::Policy;
 use crate::text::{clipped, some_of};
 use crate::ticket::documents::spec::EmptyDecisions;
@@ -123,11 +124,15 @@ fn granted(ticket: &Ticket, policy: &Policy) -> Vec<String> {
         lines.push(left_out(ticket, policy));
         lines.extend(triage_questions(ticket));
     }
-    let is_stale = |reviewer: &String| {
+    let is_stale = |reviewer: &AgentName| {
         reviews::latest(ticket, reviewer, Subject::Plan)
             .is_some_and(|review| !ticket.is_plan_hashed_as(&review.hash))
     };
-    if ticket.records.iter().map(|record| &record.by).any(is_stale) {
+    if ticket
+        .records
+        .iter()
+        .any(|record| is_stale(&record.agent()))
+    {
         lines.push("The plan has changed since it was reviewed.".into());
     }
     if !grants.stubs.is_empty() {
@@ -160,7 +165,7 @@ fn granted(ticket: &Ticket, policy: &Policy) -> Vec<String> {
     lines.extend(open.map(|filed| {
         format!(
             "Open, from {}: {}",
-            printable(filed.reviewer),
+            printable(&filed.reviewer),
             clipped(&filed.finding.line(), 300)
         )
     }));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::ids::{AgentName, CommitId, Fingerprint, TicketId};
 use crate::policy::Policy;
 use crate::ticket::blocker::Blocker;
 use crate::ticket::permissions::{WriteDecision, WritePermissions};
@@ -66,7 +67,7 @@ impl Story {
             home: "specs".into(),
             tree: WorkTree::plain(Path::new("/project")),
             origin: Origin {
-                ticket: "T-1".into(),
+                ticket: TicketId::new("T-1"),
                 ..Origin::default()
             },
             documents: Default::default(),
@@ -114,7 +115,7 @@ impl Story {
         self.work
             .content
             .files
-            .insert(part.into(), fingerprint.into());
+            .insert(part.into(), Fingerprint::new(fingerprint));
     }
 
     fn adds(&mut self, by: &str, body: RecordBody) {
@@ -178,13 +179,18 @@ impl Story {
     }
 
     fn reviews(&mut self, reviewer: &str, subject: Subject, report: &str) {
-        let assignment =
-            ReviewAssignment::new(&self.ticket, &self.policy, &self.work, reviewer, subject);
+        let assignment = ReviewAssignment::new(
+            &self.ticket,
+            &self.policy,
+            &self.work,
+            &AgentName::new(reviewer),
+            subject,
+        );
         let review = assignment.review(
             &self.ticket,
             &review_report::parse(report).unwrap(),
             ReviewSource::Subagent,
-            "main",
+            &AgentName::new("main"),
         );
         self.adds(reviewer, RecordBody::Review(review));
     }
@@ -232,7 +238,7 @@ fn an_approval_covers_the_meaning_of_what_was_shown() {
 fn evidence_is_stale_once_the_code_differs() {
     assert_follows(|story| story.status().blockers, &[
         ("pr", |story| story.edits(CODE, "two"), vec![Blocker::StaleVerification(vec![CODE.into()])]),
-        ("pr", |story| story.work.content.base = "newer".into(), vec![Blocker::BaseMoved]),
+        ("pr", |story| story.work.content.base = CommitId::new("newer"), vec![Blocker::BaseMoved]),
         ("pr", |story| {
             story.work.same_underneath.insert(SeenPart::of(&story.work.content, CODE));
             story.edits(CODE, "two");

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
+use crate::ids::{CommitId, Digest, Fingerprint};
 use crate::packages::Checks;
 use crate::paths;
 use crate::policy::Policy;
@@ -23,10 +24,10 @@ use crate::ticket::{Gate, Subject, Ticket};
 /// One part of a file as some evidence saw it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SeenPart {
-    pub base: String,
+    pub base: CommitId,
     pub part: String,
     /// `None` if it did not differ from that base.
-    pub fingerprint: Option<String>,
+    pub fingerprint: Option<Fingerprint>,
     pub exact: bool,
 }
 
@@ -177,7 +178,7 @@ impl WorkFacts {
 
     /// The hash that identifies the tests as they are now. If an earlier record saw the same tests
     /// its hash is reused, so that records from different versions of checkrein still match.
-    pub fn tests_hash(&self, ticket: &Ticket, policy: &Policy) -> String {
+    pub fn tests_hash(&self, ticket: &Ticket, policy: &Policy) -> Digest {
         let earlier = ticket
             .in_force()
             .into_iter()
@@ -229,6 +230,6 @@ impl Ticket {
     }
 }
 
-fn hash_of_tests(policy: &Policy, content: &Content) -> String {
+fn hash_of_tests(policy: &Policy, content: &Content) -> Digest {
     content.hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
 }

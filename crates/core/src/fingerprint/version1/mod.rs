@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use crate::fingerprint::document;
 use crate::fingerprint::version1::source::{rust_parts, unformatted};
+use crate::ids::{Digest, Fingerprint};
 use crate::paths::INLINE_TESTS;
-use crate::text::{digest, extension};
+use crate::text::extension;
 
 /// Whether [`parts`] looks at the content, and not only at its id.
 pub fn reads(path: &str) -> bool {
@@ -16,7 +17,11 @@ pub fn reads(path: &str) -> bool {
 }
 
 /// `blob` is git's id for the content.
-pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap<String, String> {
+pub fn parts(
+    path: &str,
+    blob: Option<&str>,
+    content: Option<&[u8]>,
+) -> BTreeMap<String, Fingerprint> {
     let Some(blob) = blob else {
         return BTreeMap::new();
     };
@@ -31,13 +36,13 @@ pub fn parts(path: &str, blob: Option<&str>, content: Option<&[u8]>) -> BTreeMap
         return named
             .into_iter()
             .filter(|(_, text)| !text.is_empty())
-            .map(|(part, text)| (part, digest(text.as_bytes())))
+            .map(|(part, text)| (part, Digest::of(text).into()))
             .collect();
     }
     let meaning = text.and_then(|text| unformatted(extension(path), text));
     BTreeMap::from([(
         path.to_owned(),
-        meaning.map_or(blob.to_owned(), |meaning| digest(meaning.as_bytes())),
+        meaning.map_or(Fingerprint::new(blob), |meaning| Digest::of(meaning).into()),
     )])
 }
 

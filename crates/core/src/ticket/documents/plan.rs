@@ -1,6 +1,7 @@
 //! Reads `plan.md`: the sections that it must have, the reviewers that it asks for, and what is
 //! wrong with it.
 
+use crate::ids::AgentName;
 use crate::markdown::outline::without_comments;
 use crate::markdown::paths::leading_paths;
 use crate::markdown::says_none;
@@ -94,7 +95,7 @@ pub fn prior_art(plan: &str) -> Vec<String> {
 }
 
 /// The agents that the plan asks for. People's names are passed over.
-pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
+pub fn reviewers(plan: &str, policy: &Policy) -> Vec<AgentName> {
     let body = section(plan, REVIEWERS.titles).to_lowercase();
     let is_reviewer = |name: &&str| {
         let only_reads = policy
@@ -122,7 +123,7 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<String> {
         .enumerate()
         .filter(|(index, _)| !is_declined(*index))
         .map(|(_, word)| word.trim_end_matches(['\n', '.', ';', '(']));
-    names.filter(is_reviewer).map(str::to_owned).collect()
+    names.filter(is_reviewer).map(AgentName::new).collect()
 }
 
 /// The people and teams whom the plan names with an `@`, without that sign.
