@@ -81,7 +81,7 @@ impl Replay {
         for hint in found {
             given.admit(&hint);
         }
-        given.pages
+        given.pages.into_iter().map(String::from).collect()
     }
 
     /// The pages from which the authors took a name or a path that they also took out of all the code.

@@ -6,7 +6,7 @@ use checkrein_core::ids::Digest;
 pub const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
 pub fn fingerprint(text: &str) -> String {
-    Digest::without_space(&text).chars().take(12).collect()
+    Digest::without_space(text).chars().take(12).collect()
 }
 
 pub fn stamped(path: &str, text: &str) -> String {

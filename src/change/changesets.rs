@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Rule;
 use checkrein_core::rules::changesets::{self, Config};
 use checkrein_core::rules::unmet::{RuleInputs, Unmet};
@@ -25,7 +26,7 @@ pub fn unmet<'p>(
         return Ok(Vec::new());
     }
     let project = ProjectFiles::of(tree, outcome)?;
-    let paths = project.paths.iter().map(String::as_str);
+    let paths = project.paths.iter().map(RepoPath::as_str);
     wanted.extend(
         paths.filter(|path| base_name(path) == "package.json" || *path == changesets::CONFIG),
     );

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Blob;
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::journal::NetChange;
 use checkrein_core::work_tree::WorkTree;
@@ -77,7 +77,7 @@ pub fn as_change(tree: &WorkTree, changes: &[NetChange], status: &GitStatus) -> 
         if !is_as_before && !is_ignored {
             let after = if exists { Side::OnDisk } else { Side::Absent };
             files.push(FileChange {
-                path: path.to_owned(),
+                path: RepoPath::new(path),
                 before,
                 after,
                 version: String::new(),

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::{Blob, Difference};
-use checkrein_core::ids::Digest;
+use checkrein_core::ids::{Digest, RepoPath};
 use checkrein_core::policy::Rule;
 use checkrein_core::work_tree::WorkTree;
 
@@ -24,7 +24,7 @@ use crate::sys::files;
 /// The work tree and index against HEAD, untracked files included.
 pub fn uncommitted(tree: &WorkTree) -> Result<Change> {
     let dirty = Git::at(&tree.root).status()?.dirty.into_iter();
-    let change = |(path, head): (String, Blob)| FileChange {
+    let change = |(path, head): (RepoPath, Blob)| FileChange {
         path,
         before: head.into(),
         after: Side::OnDisk,

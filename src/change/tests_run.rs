@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::policy::{Policy, Rule, RuleKind};
 use checkrein_core::rules::test_command;
@@ -44,7 +45,7 @@ pub struct Evidence<'a> {
 
 pub struct Finding<'p> {
     /// The source and test files that changed.
-    pub changed: Vec<String>,
+    pub changed: Vec<RepoPath>,
     pub standing: Standing,
     pub unmet: Option<Unmet<'p>>,
 }
@@ -62,7 +63,7 @@ impl Evidence<'_> {
             .triggers
             .iter()
             .filter(is_tested)
-            .map(|path| (*path).to_owned())
+            .map(|path| RepoPath::new(*path))
             .collect();
         let runs = Runs {
             root: &self.tree.root,
@@ -116,7 +117,11 @@ impl Evidence<'_> {
     }
 
     /// The test files that go with each of these files.
-    fn related(&self, paths: &[String], subject: Subject) -> Result<BTreeMap<String, Vec<String>>> {
+    fn related(
+        &self,
+        paths: &[RepoPath],
+        subject: Subject,
+    ) -> Result<BTreeMap<RepoPath, Vec<String>>> {
         let mut found = BTreeMap::new();
         for path in paths.iter().filter(|path| path.ends_with(".go")) {
             found.insert(path.clone(), Vec::from_iter(self.test_of_package(path)));
@@ -135,7 +140,7 @@ impl Evidence<'_> {
         }
         let languages: BTreeSet<_> = sources.iter().map(|file| language(&file.path)).collect();
         let tracked = Git::at(&self.tree.root).tracked_files()?;
-        let mut tests: Vec<_> = tracked.iter().map(String::as_str).collect();
+        let mut tests: Vec<_> = tracked.iter().map(RepoPath::as_str).collect();
         tests.extend(subject.change.paths());
         // In a large repository, this quick look at the name spares most paths a slower one.
         tests
@@ -189,7 +194,7 @@ impl Evidence<'_> {
         let triggers: Vec<_> = paths
             .iter()
             .filter(is_dropped)
-            .map(|path| (*path).to_owned())
+            .map(|path| RepoPath::new(*path))
             .collect();
         (!triggers.is_empty()).then_some(Unmet {
             rule,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Report, Severity};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::policy::{Level, Policy, Waive};
 use checkrein_core::rules::unmet::Unmet;
@@ -146,7 +147,7 @@ pub fn check_branch(tree: &WorkTree, reference: &str) -> Result<Report> {
     findings.extend(chain);
     Ok(Report {
         findings,
-        changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
+        changed: Some(change.paths().into_iter().map(RepoPath::new).collect()),
         pages,
     })
 }

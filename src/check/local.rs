@@ -5,6 +5,7 @@ use std::path::Path;
 
 use checkrein_core::change::{Change, Outcome};
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::{Level, Mode, Policy, Rule, RuleKind};
 use checkrein_core::rules::waiver::Waiver;
@@ -126,7 +127,7 @@ pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Rep
     )?);
     Ok(Report {
         findings,
-        changed: Some(change.paths().into_iter().map(str::to_owned).collect()),
+        changed: Some(change.paths().into_iter().map(RepoPath::new).collect()),
         pages: Vec::new(),
     })
 }
@@ -168,7 +169,7 @@ fn protected_findings(
             })
             .collect());
     }
-    let finding = |path: &String| {
+    let finding = |path: &RepoPath| {
         let blocks =
             policy.mode == Mode::Enforce || paths::built_in_protection(policy, path).is_some();
         let severity = if blocks {
@@ -193,7 +194,7 @@ fn protected_findings(
 }
 
 /// The files that set `rule` off, wherever a reminder or refusal may have come from.
-pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<String>> {
+pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<Vec<RepoPath>> {
     let git = Git::at(&tree.root);
     let uncommitted = change::uncommitted(tree)?;
     let on_disk = uncommitted.paths();
@@ -234,7 +235,8 @@ pub fn files_to_waive(tree: &WorkTree, policy: &Policy, rule: &Rule) -> Result<V
                 .said
                 .remove(&rules::topic(&rule.name))
                 .unwrap_or_default()
-                .into_keys(),
+                .into_keys()
+                .map(RepoPath::new),
         );
     }
     Ok(found.into_iter().collect())

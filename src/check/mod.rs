@@ -8,6 +8,7 @@ pub mod suggest;
 pub mod ticket_checks;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::{Level, Mode, Policy};
 use checkrein_core::rules;
 use checkrein_core::rules::unmet::{Breach, Unmet};
@@ -116,7 +117,7 @@ fn protected_finding(
     });
     let message = format!("{} is protected ({rule}), {what}", printable(path));
     Diagnostic {
-        files: vec![path.to_owned()],
+        files: vec![RepoPath::new(path)],
         ..Diagnostic::new("never", severity, message, help, Some(Place::file(path)))
     }
 }

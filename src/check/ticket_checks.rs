@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::commit::Commit;
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
-use checkrein_core::ids::{CommitId, TicketId};
+use checkrein_core::ids::{CommitId, RepoPath, TicketId};
 use checkrein_core::markdown::escape::escaped;
 use checkrein_core::paths;
 use checkrein_core::policy::{Mode, Policy};
@@ -41,7 +41,7 @@ fn severity(by_agent: bool) -> Severity {
 
 fn finding(severity: Severity, message: String, help: &str, paths: &[&str]) -> Diagnostic {
     Diagnostic {
-        files: paths.iter().map(|path| (*path).to_owned()).collect(),
+        files: paths.iter().map(|path| RepoPath::new(*path)).collect(),
         ..Diagnostic::new(
             CHECK,
             severity,

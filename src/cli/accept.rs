@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
-use checkrein_core::commit::Difference;
+use checkrein_core::commit::{Blob, Difference};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::diff;
@@ -153,8 +154,8 @@ impl Acceptance<'_> {
         Ok(())
     }
 
-    fn record(&self, path: &str, staged: &[(String, Option<String>)]) -> Result<()> {
-        watch::accept(&self.tree, &self.policy, &[path.to_owned()], staged)?;
+    fn record(&self, path: &str, staged: &[(RepoPath, Blob)]) -> Result<()> {
+        watch::accept(&self.tree, &self.policy, &[RepoPath::new(path)], staged)?;
         log::note(
             &self.tree,
             LogOutcome::Accepted,

@@ -76,7 +76,7 @@ fn dismissed(context: &TicketContext, target: &str) -> Result<String> {
     if target == BASE_FAILURES || target == LATEST_FAILURES {
         Ok(target.into())
     } else {
-        path.ok_or_else(unknown)
+        path.map(String::from).ok_or_else(unknown)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::recall::{Hit, rank};
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::text;
@@ -32,7 +33,7 @@ pub struct Args {
 }
 
 /// As paths from the root, though they need not exist.
-pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<String>> {
+pub fn from_root(tree: &WorkTree, paths: &[PathBuf]) -> Result<Vec<RepoPath>> {
     let here = here()?;
     let relative = |path: &PathBuf| {
         tree.relative(&fs::normalize(&here.join(path)))
@@ -51,7 +52,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         super::write_to(std::io::stderr().lock(), &warning)?;
     }
-    let source = |path: String| {
+    let source = |path: RepoPath| {
         let text = if policy.is_secret(&path) {
             None
         } else {

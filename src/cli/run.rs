@@ -167,11 +167,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         });
         format!(
             "\n{table}\nEach attempt's logs are in {}\n\n{}\n",
-            context
-                .ticket
-                .tree
-                .relative(&logs)
-                .unwrap_or_else(|| logs.display().to_string()),
+            context.ticket.tree.path_of(&logs),
             status_text::text(&context.ticket, &context.policy, &status, &next)
         )
     })?;

@@ -1,7 +1,5 @@
 //! `checkrein undo`: brings back what a command discarded.
 
-use std::path::Path;
-
 use checkrein_core::loss::RefKind;
 use checkrein_core::snapshot::Version;
 use checkrein_core::text::some_of;
@@ -39,11 +37,6 @@ pub struct Args {
     format: Format,
 }
 
-fn file_name(tree: &WorkTree, path: &Path) -> String {
-    tree.relative(path)
-        .unwrap_or_else(|| path.to_string_lossy().into_owned())
-}
-
 fn ref_name(kept: &KeptRef) -> String {
     match kept.kind {
         RefKind::Stash => format!("the stash \"{}\"", kept.name),
@@ -57,7 +50,11 @@ fn names(tree: &WorkTree, copy: &KeptCopy) -> Vec<String> {
     copy.refs
         .iter()
         .map(ref_name)
-        .chain(copy.files.iter().map(|file| file_name(tree, &file.path)))
+        .chain(
+            copy.files
+                .iter()
+                .map(|file| tree.path_of(&file.path).into()),
+        )
         .collect()
 }
 
@@ -133,7 +130,7 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
             }
             (_, Err(_)) => "",
         };
-        lines.push(format!("{}{replaces}", file_name(tree, &file.path)));
+        lines.push(format!("{}{replaces}", tree.path_of(&file.path)));
     }
     let mut text = format!(
         "Copy {}, kept at {} before {}:\n",

@@ -225,9 +225,7 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
 fn of_git(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
     let plan = install::missing_git_hooks(tree)?;
     let folder = Git::at(&tree.root).hooks_dir()?;
-    let shown = tree
-        .relative(&folder)
-        .unwrap_or_else(|| folder.display().to_string());
+    let shown = tree.path_of(&folder);
     let is_own = |hook: &&str| {
         files::is_executable(&folder.join(hook))
             && files::read_lossy(&folder.join(hook)).is_some_and(|text| {

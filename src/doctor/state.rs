@@ -49,10 +49,7 @@ pub fn examine(tree: &WorkTree) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     let names: Vec<_> = damaged(tree)
         .iter()
-        .map(|file| {
-            tree.relative(file)
-                .unwrap_or_else(|| file.display().to_string())
-        })
+        .map(|file| tree.path_of(file))
         .collect();
     if !names.is_empty() {
         found.push(finding(

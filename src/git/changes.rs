@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use checkrein_core::commit::{Blob, Difference};
-use checkrein_core::ids::{CommitId, Digest};
+use checkrein_core::ids::{CommitId, Digest, RepoPath};
 
 use crate::git::objects::READ_OBJECTS;
 use crate::git::{Git, early};
@@ -27,17 +27,17 @@ pub struct GitStatus {
     /// `None` before the first commit.
     pub head: Option<CommitId>,
     /// Each staged, unstaged or untracked path, with what HEAD holds there.
-    pub dirty: BTreeMap<String, Blob>,
-    pub unmerged: Vec<String>,
+    pub dirty: BTreeMap<RepoPath, Blob>,
+    pub unmerged: Vec<RepoPath>,
     /// The dirty paths that git does not track.
-    pub untracked: BTreeSet<String>,
+    pub untracked: BTreeSet<RepoPath>,
     /// The paths whose file differs from the index.
-    pub unstaged: BTreeSet<String>,
+    pub unstaged: BTreeSet<RepoPath>,
     /// The paths whose version in the index is neither HEAD's nor the file's, each with that
     /// version's id.
-    pub staged_only: BTreeMap<String, String>,
+    pub staged_only: BTreeMap<RepoPath, String>,
     /// Untracked repositories, and submodules that have changed.
-    pub repositories: Vec<String>,
+    pub repositories: Vec<RepoPath>,
     /// The ignored paths, if they were asked for. A folder ends with `/`, and what it holds is not
     /// listed.
     pub ignored: Vec<String>,
@@ -54,7 +54,7 @@ pub(super) fn raw_differences(output: &str) -> Vec<Difference> {
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
         let mut ids = header.split(' ').skip(2);
         differences.push(Difference {
-            path: path.to_owned(),
+            path: RepoPath::new(path),
             before: ids.next().and_then(blob),
             after: ids.next().and_then(blob),
         });
@@ -63,7 +63,7 @@ pub(super) fn raw_differences(output: &str) -> Vec<Difference> {
 }
 
 /// Whether each changed file is executable, before and after.
-pub type Executables = BTreeMap<String, [bool; 2]>;
+pub type Executables = BTreeMap<RepoPath, [bool; 2]>;
 
 /// Reads the modes in the output of `--raw -z`.
 fn raw_executables(output: &str) -> Executables {
@@ -73,7 +73,7 @@ fn raw_executables(output: &str) -> Executables {
             header.starts_with(":100755"),
             header.split(' ').nth(1) == Some("100755"),
         ];
-        ((*path).to_owned(), modes)
+        (RepoPath::new(*path), modes)
     };
     fields.as_chunks().0.iter().map(entry).collect()
 }
@@ -98,10 +98,10 @@ impl GitStatus {
         if let Some(path) = entry.strip_prefix("? ") {
             // An untracked folder is listed only if it is another repository.
             if let Some(folder) = path.strip_suffix('/') {
-                self.repositories.push(folder.to_owned());
+                self.repositories.push(RepoPath::new(folder));
             } else {
-                self.dirty.entry(path.to_owned()).or_default();
-                self.untracked.insert(path.to_owned());
+                self.dirty.entry(RepoPath::new(path)).or_default();
+                self.untracked.insert(RepoPath::new(path));
             }
             return;
         }
@@ -111,22 +111,22 @@ impl GitStatus {
         match *fields.as_slice() {
             ["#", "branch.oid", id] if id != "(initial)" => self.head = Some(CommitId::new(id)),
             ["1", sides, submodule, _, _, _, head, index, path] => {
-                self.dirty.insert(path.to_owned(), blob(head));
+                self.dirty.insert(RepoPath::new(path), blob(head));
                 if submodule.starts_with('S') {
-                    self.repositories.push(path.to_owned());
+                    self.repositories.push(RepoPath::new(path));
                 } else if !sides.ends_with('.') {
-                    self.unstaged.insert(path.to_owned());
+                    self.unstaged.insert(RepoPath::new(path));
                     if !sides.starts_with('.')
                         && let Some(id) = blob(index)
                     {
-                        self.staged_only.insert(path.to_owned(), id);
+                        self.staged_only.insert(RepoPath::new(path), id);
                     }
                 }
             }
             ["u", .., ours, _, path] => {
-                self.dirty.insert(path.to_owned(), blob(ours));
-                self.unmerged.push(path.to_owned());
-                self.unstaged.insert(path.to_owned());
+                self.dirty.insert(RepoPath::new(path), blob(ours));
+                self.unmerged.push(RepoPath::new(path));
+                self.unstaged.insert(RepoPath::new(path));
             }
             _ => {}
         }
@@ -318,34 +318,34 @@ impl Git {
     }
 
     /// Each path in the index, sorted, with its blob's id if it is a regular file.
-    pub fn entries_in_index(&self) -> Result<Vec<(String, Blob)>> {
+    pub fn entries_in_index(&self) -> Result<Vec<(RepoPath, Blob)>> {
         self.entries(&["ls-files", "--stage", "-z"], 1)
     }
 
     /// The files that are marked `assume-unchanged`, whose tag is in lower case, or `skip-worktree`.
-    pub fn unwatched_files(&self) -> Result<Vec<String>> {
+    pub fn unwatched_files(&self) -> Result<Vec<RepoPath>> {
         let mut paths = Vec::new();
         for entry in self.text(&["ls-files", "-v", "-z"])?.split('\0') {
             if let Some(("h" | "s" | "S", path)) = entry.split_once(' ') {
-                paths.push(path.to_owned());
+                paths.push(RepoPath::new(path));
             }
         }
         Ok(paths)
     }
 
     /// Works like [`Self::entries_in_index`], for a commit.
-    pub fn entries_at(&self, revision: &str) -> Result<Vec<(String, Blob)>> {
+    pub fn entries_at(&self, revision: &str) -> Result<Vec<(RepoPath, Blob)>> {
         self.entries(&["ls-tree", "-r", "-z", "--full-tree", revision], 2)
     }
 
     /// `id_field` says which word of each entry is the id.
-    fn entries(&self, arguments: &[&str], id_field: usize) -> Result<Vec<(String, Blob)>> {
+    fn entries(&self, arguments: &[&str], id_field: usize) -> Result<Vec<(RepoPath, Blob)>> {
         let output = self.text(arguments)?;
         let entry = |line: &str| {
             let (header, path) = line.split_once('\t')?;
             let id = header.split(' ').nth(id_field)?;
             Some((
-                path.to_owned(),
+                RepoPath::new(path),
                 header.starts_with("100").then(|| id.to_owned()),
             ))
         };
@@ -364,7 +364,7 @@ impl Git {
             {
                 if let Some((header, path)) = entry.split_once('\t') {
                     found.insert(
-                        path.to_owned(),
+                        RepoPath::new(path),
                         header.rsplit(' ').next().map(str::to_owned),
                     );
                 }

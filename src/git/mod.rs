@@ -17,6 +17,7 @@ pub mod trees;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 
@@ -169,6 +170,15 @@ impl Git {
             .collect())
     }
 
+    /// Works like [`Self::names`], for a list of paths.
+    fn paths(&self, arguments: &[&str]) -> Result<Vec<RepoPath>> {
+        Ok(self
+            .names(arguments)?
+            .into_iter()
+            .map(RepoPath::new)
+            .collect())
+    }
+
     pub fn config(&self, key: &str) -> Option<String> {
         self.line(&["config", "--get", "--end-of-options", key])
     }
@@ -198,8 +208,8 @@ impl Git {
     }
 
     /// Tracked files, and untracked ones that are not ignored.
-    pub fn files(&self) -> Result<Vec<String>> {
-        let mut files = self.names(&[
+    pub fn files(&self) -> Result<Vec<RepoPath>> {
+        let mut files = self.paths(&[
             "ls-files",
             "-z",
             "--cached",
@@ -212,29 +222,29 @@ impl Git {
         Ok(files)
     }
 
-    pub fn tracked_files(&self) -> Result<Vec<String>> {
-        self.names(&["ls-files", "-z"])
+    pub fn tracked_files(&self) -> Result<Vec<RepoPath>> {
+        self.paths(&["ls-files", "-z"])
     }
 
     /// The untracked and ignored files. A folder that holds no tracked file is not looked into.
-    pub fn files_not_tracked(&self) -> Result<Vec<String>> {
-        let mut names = self.names(&["ls-files", "-z", "--others", "--directory"])?;
+    pub fn files_not_tracked(&self) -> Result<Vec<RepoPath>> {
+        let mut names = self.paths(&["ls-files", "-z", "--others", "--directory"])?;
         names.retain(|name| !name.ends_with('/'));
         Ok(names)
     }
 
-    pub fn conflicted(&self) -> Vec<String> {
+    pub fn conflicted(&self) -> Vec<RepoPath> {
         let entries = self
             .names(&["ls-files", "-z", "--unmerged"])
             .unwrap_or_default();
         entries
             .iter()
-            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+            .filter_map(|entry| Some(RepoPath::new(entry.split_once('\t')?.1)))
             .collect()
     }
 
-    pub fn files_at(&self, revision: &str, folders: &[&str]) -> Result<Vec<String>> {
-        self.names(
+    pub fn files_at(&self, revision: &str, folders: &[&str]) -> Result<Vec<RepoPath>> {
+        self.paths(
             &[
                 &["ls-tree", "-r", "-z", "--name-only", revision, "--"],
                 folders,
@@ -251,7 +261,7 @@ impl Git {
     }
 
     /// Those of these paths that git ignores and does not track.
-    pub fn ignored_among(&self, paths: &[&str]) -> Result<Vec<String>> {
+    pub fn ignored_among(&self, paths: &[&str]) -> Result<Vec<RepoPath>> {
         // The command also fails when it finds none, so only its output counts.
         let found = self.with_pathspecs().output(
             &["check-ignore", "-z", "--stdin"],
@@ -259,7 +269,7 @@ impl Git {
         )?;
         Ok(String::from_utf8_lossy(&found.stdout)
             .split_terminator('\0')
-            .map(str::to_owned)
+            .map(RepoPath::new)
             .collect())
     }
 

@@ -102,7 +102,13 @@ impl GitQueries for RealGit {
         self.conflicts
             .borrow_mut()
             .entry(root.to_owned())
-            .or_insert_with(|| Git::at(root).conflicted())
+            .or_insert_with(|| {
+                Git::at(root)
+                    .conflicted()
+                    .into_iter()
+                    .map(String::from)
+                    .collect()
+            })
             .clone()
     }
 }

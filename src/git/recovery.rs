@@ -1,7 +1,7 @@
 //! What a git command would lose, and how that is kept and brought back.
 
 use checkrein_core::commit::Commit;
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 
 use crate::git::Git;
 use crate::sys::error::Result;
@@ -61,7 +61,7 @@ impl Git {
     }
 
     /// The files that `source` has and HEAD lacks, from the root.
-    pub fn added_by(&self, source: &str, pathspecs: &[String]) -> Result<Vec<String>> {
+    pub fn added_by(&self, source: &str, pathspecs: &[String]) -> Result<Vec<RepoPath>> {
         let options = [
             "diff",
             "-z",
@@ -73,7 +73,7 @@ impl Git {
             source,
             "--",
         ];
-        self.with_pathspecs().names(
+        self.with_pathspecs().paths(
             &options
                 .into_iter()
                 .chain(pathspecs.iter().map(String::as_str))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -12,7 +12,7 @@ use crate::sys::files;
 /// One changed path of a tree. A mode is `000000` where there is no file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TreeEntry {
-    pub path: String,
+    pub path: RepoPath,
     pub old_mode: String,
     pub mode: String,
     pub blob: String,
@@ -110,11 +110,11 @@ impl Git {
                 old_mode: fields.next()?,
                 mode: fields.next()?,
                 blob: fields.nth(1)?,
-                path: pair.get(1)?.clone(),
+                path: RepoPath::new(pair.get(1)?),
             })
         };
         let submodule = |path: String| TreeEntry {
-            path,
+            path: RepoPath::new(path),
             old_mode: "000000".into(),
             mode: "160000".into(),
             blob: String::new(),

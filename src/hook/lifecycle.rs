@@ -254,10 +254,7 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
 /// off.
 pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     let file = resolve(&Disk, file);
-    let path = context
-        .tree
-        .relative(&file)
-        .unwrap_or_else(|| file.to_string_lossy().into_owned());
+    let path = context.tree.path_of(&file);
     let ledger = watch::look(&context.tree, &context.policy)?;
     let parsed = files::read_lossy(&file).and_then(|text| Settings::parse(&text).ok());
     let switches_off = if path == context.client.facts().hooks_file {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
 use checkrein_core::event::{EventKind, Reply};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::{Level, MAIN, RuleKind};
 use checkrein_core::reminder::reminder;
@@ -125,7 +126,7 @@ fn review_changes(
     let change = conversation::as_change(tree, &changes, &status)?;
     let mut own = change.paths();
     own.retain(|path| versions.contains_key(path));
-    let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
+    let uncommitted: Vec<_> = status.dirty.keys().map(RepoPath::as_str).collect();
     let subject = Subject {
         change: &change,
         triggers: &own,
@@ -212,7 +213,7 @@ fn line_on_tests(
     let clause = finding.standing.clause();
     context.conversation.remember(|memory| {
         let mut changed: Vec<_> = finding.changed.iter().collect();
-        let version = |path: &String| versions.get(path.as_str()).cloned().unwrap_or_default();
+        let version = |path: &RepoPath| versions.get(path.as_str()).cloned().unwrap_or_default();
         changed.sort_by_cached_key(|path| std::cmp::Reverse(version(path)));
         let files = changed
             .iter()
@@ -271,7 +272,7 @@ fn remind(
         return Ok(());
     }
     let policy = &context.policy;
-    let version = |path: &String| {
+    let version = |path: &RepoPath| {
         (
             path.clone(),
             versions.get(path.as_str()).cloned().unwrap_or_default(),

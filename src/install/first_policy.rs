@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use checkrein_core::docs::pages::DOCS_SET;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy;
 use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::survey::{habits, is_plain};
@@ -202,7 +203,7 @@ fn never(survey: &Survey, clients: &[&dyn Client]) -> String {
     );
     let mut read = owned(&[".env", ".env*.local", "!.env/", "*.pem"]);
     // One line serves a folder of fixtures. An untracked file there that holds a secret is refused all the same.
-    let exception = |path: &String| match path.split_once('/') {
+    let exception = |path: &RepoPath| match path.split_once('/') {
         Some((top, _)) if survey.plain_dotenv_files.len() > 1 => format!("!/{top}/**/.env"),
         _ => format!("!/{path}"),
     };
@@ -234,7 +235,7 @@ fn sample_folders(survey: &Survey) -> BTreeSet<String> {
         .filter_map(|client| client.facts().bridge)
         .collect();
     pages.push("AGENTS.md");
-    let sample = |path: &String| {
+    let sample = |path: &RepoPath| {
         let names: Vec<_> = path.split('/').collect();
         let last = names.iter().position(|name| {
             listed(

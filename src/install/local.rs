@@ -17,15 +17,9 @@ use crate::sys::{block, files};
 
 const HEADING: &str = "# Only this clone has these.";
 
-/// A path as [`FileEdits`] takes it.
-pub fn edit_path(tree: &WorkTree, file: &Path) -> String {
-    tree.relative(file)
-        .unwrap_or_else(|| file.to_string_lossy().into_owned())
-}
-
 /// The paths that we have had git pass over in this clone.
 pub fn hidden_paths(plan: &FileEdits, tree: &WorkTree) -> Result<BTreeSet<String>> {
-    let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
+    let path = tree.path_of(&tree.common_dir.join("info/exclude"));
     let text = plan.read(&path)?.unwrap_or_default();
     let blocks = block::find(&path, &text)?
         .into_iter()
@@ -39,7 +33,7 @@ pub fn hidden_paths(plan: &FileEdits, tree: &WorkTree) -> Result<BTreeSet<String
 
 /// Has git pass over these paths in this clone, beside those that it was told of before. With none, takes our lines out.
 pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Result<()> {
-    let path = edit_path(tree, &tree.common_dir.join("info/exclude"));
+    let path = tree.path_of(&tree.common_dir.join("info/exclude"));
     let text = plan.read(&path)?.unwrap_or_default();
     if paths.is_empty() {
         let rest = block::remove(&path, &text)?;
@@ -77,7 +71,7 @@ pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     let tracked: BTreeSet<_> = Git::at(&tree.root).tracked_files()?.into_iter().collect();
     let (dropped, kept): (Vec<_>, Vec<_>) = std::mem::take(&mut plan.edits)
         .into_iter()
-        .partition(|edit| tracked.contains(&edit.path));
+        .partition(|edit| tracked.contains(edit.path.as_str()));
     plan.edits = kept;
     let hooks: Vec<_> = dropped
         .iter()

@@ -21,6 +21,7 @@ pub mod survey;
 use std::path::{Path, PathBuf};
 
 use checkrein_core::client::HOOK_PROGRAM;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths::LAUNCHER;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{count, some_of};
@@ -267,7 +268,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
 }
 
 /// The files that belong in a commit, and that git would pass over.
-pub fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<String>> {
+pub fn ignored_files(plan: &FileEdits, clients: &[&dyn Client]) -> Result<Vec<RepoPath>> {
     let mut paths: Vec<_> = clients
         .iter()
         .map(|client| client.facts().hooks_file)
@@ -361,7 +362,7 @@ fn plan_derived_files(
         let facts = client.facts();
         let personal = facts
             .personal_settings
-            .map(|name| (name, local::edit_path(tree, &tree.main_root().join(name))));
+            .map(|name| (name, tree.path_of(&tree.main_root().join(name))));
         let mut hooks = client.hooks();
         if !is_local || personal.is_none() {
             client_hooks::plan(plan, *client, facts.hooks_file, &hooks, Wanted::Present)?;
@@ -456,8 +457,11 @@ pub fn uninstall(tree: &WorkTree) -> Result<FileEdits> {
         let facts = client.facts();
         let personal = facts
             .personal_settings
-            .map(|name| local::edit_path(tree, &tree.main_root().join(name)));
-        for path in personal.into_iter().chain([facts.hooks_file.into()]) {
+            .map(|name| tree.path_of(&tree.main_root().join(name)));
+        for path in personal
+            .into_iter()
+            .chain([RepoPath::new(facts.hooks_file)])
+        {
             client_hooks::plan(&mut plan, *client, &path, &client.hooks(), Wanted::Absent)?;
         }
     }

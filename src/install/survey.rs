@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::secrets::files::Source;
 use checkrein_core::secrets::values::SecretValue;
 use checkrein_core::survey::commands::Toolchain;
@@ -21,7 +22,7 @@ use crate::sys::error::Result;
 pub struct Survey {
     root: PathBuf,
     /// The repository's files, sorted by path.
-    files: Vec<String>,
+    files: Vec<RepoPath>,
     pub toolchain: Toolchain,
     pub authors: BTreeSet<String>,
     pub branches: Vec<String>,
@@ -36,7 +37,7 @@ pub struct Survey {
     /// The base branch, if work reaches it through pull requests.
     pub reviewed_branch: Option<String>,
     /// The tracked files named `.env` that hold no secret.
-    pub plain_dotenv_files: Vec<String>,
+    pub plain_dotenv_files: Vec<RepoPath>,
 }
 
 impl Survey {

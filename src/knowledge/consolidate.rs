@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::Wording;
 use checkrein_core::paths::{ARCHIVE, FRONT_PAGE};
@@ -28,24 +29,24 @@ const TOLD: &str = "told.json";
 
 #[derive(Debug, Serialize)]
 pub struct ArchiveCandidate {
-    pub path: String,
+    pub path: RepoPath,
     pub why: String,
 }
 
 /// Notes that the hook has told an agent of this entry, which counts as a use.
-pub fn note_use(tree: &WorkTree, path: &str) -> Result<()> {
+pub fn note_use(tree: &WorkTree, path: &RepoPath) -> Result<()> {
     store::update(
         &tree.shared_state_dir(),
         TOLD,
-        |told: &mut BTreeSet<String>| {
-            told.insert(path.into());
+        |told: &mut BTreeSet<RepoPath>| {
+            told.insert(path.clone());
             Ok(())
         },
     )
 }
 
 /// A name that overwrites nothing.
-pub fn name_in_archive(plan: &FileEdits, path: &str) -> String {
+pub fn name_in_archive(plan: &FileEdits, path: &RepoPath) -> RepoPath {
     let name = base_name(path).trim_end_matches(".md");
     let mut kept = format!("{ARCHIVE}/{name}.md");
     let mut count = 1;
@@ -55,7 +56,7 @@ pub fn name_in_archive(plan: &FileEdits, path: &str) -> String {
         count += 1;
         kept = format!("{ARCHIVE}/{name}-{count}.md");
     }
-    kept
+    RepoPath::new(kept)
 }
 
 /// In order of how much stands behind them, so that of two twins the better one stays.
@@ -127,7 +128,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
                     && is_named(std::slice::from_ref(pattern), path)
             })
     };
-    let told: BTreeSet<String> =
+    let told: BTreeSet<RepoPath> =
         files::read_json(&tree.shared_state_dir().join(TOLD))?.unwrap_or_default();
     let cited = cited_in_plans(root, policy);
     let found = surplus(&entries, &confirmations, &is_present, &|note| {
@@ -153,14 +154,18 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
     Ok((plan, found))
 }
 
-fn cited_in_plans(root: &Path, policy: &Policy) -> BTreeSet<String> {
+fn cited_in_plans(root: &Path, policy: &Policy) -> BTreeSet<RepoPath> {
     let mut cited = BTreeSet::new();
     for home in checkrein_core::paths::ticket_homes(policy) {
         for (ticket, _) in Disk.entries(&root.join(home)) {
-            cited.extend(plan::prior_art(
-                &files::read_lossy(&root.join(home).join(ticket).join("plan.md"))
-                    .unwrap_or_default(),
-            ));
+            cited.extend(
+                plan::prior_art(
+                    &files::read_lossy(&root.join(home).join(ticket).join("plan.md"))
+                        .unwrap_or_default(),
+                )
+                .into_iter()
+                .map(RepoPath::new),
+            );
         }
     }
     cited

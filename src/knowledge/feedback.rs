@@ -1,6 +1,6 @@
 //! Keeps what reviewers said on a pull request as entries of memory.
 
-use checkrein_core::ids::Digest;
+use checkrein_core::ids::{Digest, RepoPath};
 use checkrein_core::markdown::escape;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
@@ -17,7 +17,7 @@ pub fn keep(
     policy: &Policy,
     pull: u64,
     comments: &[&Feedback],
-) -> Result<Vec<String>> {
+) -> Result<Vec<RepoPath>> {
     let known = memory::sources(&tree.root);
     let mut added = Vec::new();
     for said in comments.iter().filter(|said| said.may_teach()) {

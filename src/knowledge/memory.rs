@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use checkrein_core::ids::{Digest, TicketId};
+use checkrein_core::ids::{Digest, RepoPath, TicketId};
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::words::{Wording, pieces};
 use checkrein_core::markdown::{escape, outline};
@@ -26,7 +26,7 @@ const MAX_ENTRY_CHARS: usize = 10_000;
 pub struct Lesson<'a> {
     pub text: &'a str,
     pub source: &'a str,
-    pub paths: &'a [String],
+    pub paths: &'a [RepoPath],
     pub date: &'a str,
 }
 
@@ -91,7 +91,10 @@ pub fn sources(root: &Path) -> BTreeSet<String> {
 pub fn twin<'a>(all: &'a [Note], lesson: &Lesson) -> Option<&'a Note> {
     let wanted = Wording::of(lesson.text);
     all.iter().find(|note| {
-        lesson.paths.iter().all(|path| note.concerns.contains(path))
+        lesson
+            .paths
+            .iter()
+            .all(|path| note.concerns.iter().any(|own| path == own))
             && Wording::of(&note.body).is_like(&wanted)
     })
 }

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use checkrein_core::docs::pages;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::knowledge::{harvest, parallel};
 use checkrein_core::markdown;
@@ -61,7 +62,7 @@ pub fn adr_folder(root: &Path) -> Option<String> {
 }
 
 /// `with_docs` adds every other page in the folders of documents, and the living pages wherever they are.
-fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
+fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<RepoPath> {
     use checkrein_shell::fs::FileSystem;
     let adr = adr_folder(root);
     let top = Disk.entries(root).into_iter().map(|(name, _)| name);
@@ -97,12 +98,12 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
         all.extend((Disk.kind(&root.join(&start)) == Some(FileKind::File)).then_some(start));
         all
     };
-    let is_known = |path: &String| {
+    let is_known = |path: &RepoPath| {
         let is_scenario = path.ends_with(".feature")
             && (is_in_usual_place(path) || policy.knowledge.covers(path));
         let is_adr = adr
             .as_ref()
-            .is_some_and(|folder| Path::new(path).starts_with(folder))
+            .is_some_and(|folder| Path::new(path.as_str()).starts_with(folder))
             && is_markdown(path);
 
         (is_memory(path)
@@ -112,7 +113,7 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
             || is_adr
             || (with_docs && pages::is_page(policy, path)))
             && !is_scaffolding(path)
-            && !Path::new(path).starts_with(ARCHIVE)
+            && !Path::new(path.as_str()).starts_with(ARCHIVE)
             && !policy.is_secret(path)
     };
     // Agents have their instructions already.
@@ -126,6 +127,7 @@ fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<String> {
         .chain(named)
         .chain(adr.clone())
         .flat_map(below)
+        .map(RepoPath::new)
         .chain(living)
         .filter(is_known)
         .collect()
@@ -138,7 +140,7 @@ pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
 
 /// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name. It also
 /// gives the paths of those that are too large to be read, or are no text.
-pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<String>) {
+pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<RepoPath>) {
     read_all(root, paths(root, policy, true))
 }
 
@@ -165,7 +167,7 @@ fn read(root: &Path, path: &str) -> Option<Vec<Note>> {
     }
 }
 
-fn read_all(root: &Path, paths: BTreeSet<String>) -> (Vec<Note>, Vec<String>) {
+fn read_all(root: &Path, paths: BTreeSet<RepoPath>) -> (Vec<Note>, Vec<RepoPath>) {
     let paths = Vec::from_iter(paths);
     let contents = parallel::map(&paths, |path| read(root, path));
     let (mut notes, mut unread) = (Vec::new(), Vec::new());

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::note_kind::NoteKind;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
@@ -16,7 +17,7 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 pub struct Concern {
-    pub note: String,
+    pub note: RepoPath,
     pub kind: String,
     pub gist: String,
 }
@@ -77,7 +78,7 @@ pub fn of(tree: &WorkTree, policy: &Policy, path: &str) -> Result<Vec<Concern>> 
         (path.contains(fixed) && is_named(&[pattern.to_owned()], path)).then_some(())?;
         let mut fields = rest.split('\t').map(str::to_owned);
         let concern = Concern {
-            note: fields.next()?,
+            note: RepoPath::new(fields.next()?),
             kind: fields.next()?,
             gist: fields.next()?,
         };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::markdown::escape;
 use checkrein_core::markdown::escape::escaped;
@@ -27,7 +28,7 @@ const CONCERNS: &str = " Concerns ";
 const CONCERNS_END: &str = " (From ";
 
 /// The path from the root of a file into which a lesson may go.
-pub fn target(tree: &WorkTree, policy: &Policy, file: &Path) -> Result<String> {
+pub fn target(tree: &WorkTree, policy: &Policy, file: &Path) -> Result<RepoPath> {
     let file = fs::resolve(&Disk, file);
     let is_document = |path: &str| {
         (path.ends_with(".md") || path == policy::PATH)

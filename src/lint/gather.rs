@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{policy, text};
@@ -148,14 +149,14 @@ fn at_base(root: &Path, reference: &str) -> Result<Base> {
     paths.retain(|path| path.ends_with(".md") && !path.contains('\n'));
     let objects: Vec<_> = paths.iter().map(|path| format!("{fork}:{path}")).collect();
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let file = |(path, content): (String, Option<Vec<u8>>)| {
+    let file = |(path, content): (RepoPath, Option<Vec<u8>>)| {
         let plugin = if path.starts_with(PLUGIN_AGENTS) {
             plugin_name(root)
         } else {
             None
         };
         AgentFile {
-            path,
+            path: path.into(),
             text: Ok(String::from_utf8_lossy(&content.unwrap_or_default()).into_owned()),
             plugin,
         }

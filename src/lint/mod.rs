@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::guard::location::Machine;
-use checkrein_core::ids::AgentName;
+use checkrein_core::ids::{AgentName, RepoPath};
 use checkrein_core::policy;
 use checkrein_core::policy::shared::COPIES;
 use checkrein_core::policy::source::Line;
@@ -48,7 +48,7 @@ pub struct LintedProject {
     pub tree: WorkTree,
     pub machine: Machine,
     /// `None` without git.
-    pub paths: Option<Vec<String>>,
+    pub paths: Option<Vec<RepoPath>>,
     /// The client's settings files that exist, by path.
     pub settings: Vec<(String, String)>,
     /// The clients in which our hooks are registered.

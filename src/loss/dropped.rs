@@ -37,7 +37,7 @@ pub fn work(tree: &WorkTree, before: &Survey, now: &Survey) -> Result<Vec<(RepoP
         committed.map(|work| (work.path.clone(), work)).collect();
     let mut found = Vec::new();
     for difference in Git::at(&tree.root).between(old.as_str(), new.as_str())? {
-        if let Some(work) = latest.remove(&RepoPath::new(difference.path))
+        if let Some(work) = latest.remove(&difference.path)
             && found.len() < MAX_FILES
             && content::is_whole(tree, &work.version)
         {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::loss;
 use checkrein_core::loss::{FileAtRisk, disposable};
 use checkrein_core::snapshot::Standing;
@@ -194,7 +195,7 @@ impl Assessor<'_> {
             .iter()
             .filter_map(|target| tree.relative(&target.path))
             .collect();
-        paths.retain(|path| !Path::new(path).starts_with(".git"));
+        paths.retain(|path| !Path::new(path.as_str()).starts_with(".git"));
         if paths.is_empty() {
             return Ok(());
         }
@@ -206,7 +207,7 @@ impl Assessor<'_> {
             paths.clear();
         }
         let status =
-            git.status_with_ignored(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
+            git.status_with_ignored(&paths.iter().map(RepoPath::as_str).collect::<Vec<_>>())?;
         let mut by_path: BTreeMap<&Path, Vec<&LossTarget>> = BTreeMap::new();
         for target in targets {
             by_path.entry(&target.path).or_default().push(target);
@@ -226,7 +227,12 @@ impl Assessor<'_> {
                 self.changed_file(tree, &status, path)?;
             }
         }
-        for path in status.ignored.iter().chain(&status.repositories) {
+        for path in status
+            .ignored
+            .iter()
+            .map(String::as_str)
+            .chain(status.repositories.iter().map(RepoPath::as_str))
+        {
             let entry = on_disk(&tree.root, path.trim_end_matches('/'));
             // git lists a cache file by file if it holds its own `.gitignore`, so check the folders
             // above too.

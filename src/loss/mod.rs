@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::loss::AtRisk;
 use checkrein_core::loss::disposable::Temp;
 use checkrein_core::snapshot::timeline::Author;
@@ -50,7 +50,7 @@ pub struct Assessor<'a> {
     /// The stashes that an earlier part of the command applies.
     applied: BTreeSet<CommitId>,
     /// The files that are staged under a new name, keyed by the root of their work tree.
-    renamed: BTreeMap<PathBuf, BTreeSet<String>>,
+    renamed: BTreeMap<PathBuf, BTreeSet<RepoPath>>,
     entries_seen: usize,
     has_found_others_work: bool,
     at_risk: AtRisk,

@@ -10,6 +10,7 @@ use checkrein_core::commit::Commit;
 use checkrein_core::docs::gone::{Gone, GoneTask};
 use checkrein_core::docs::stale::Suspect;
 use checkrein_core::docs::tasks::Runner;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
 
@@ -28,7 +29,7 @@ pub fn stale_already(tree: &WorkTree, policy: &Policy) -> Result<Vec<Suspect>> {
     if status.head.is_none() {
         return Ok(Vec::new());
     }
-    let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
+    let uncommitted: Vec<_> = status.dirty.keys().map(RepoPath::as_str).collect();
     let project = ProjectFiles::of(tree, Outcome::WorkTree(&uncommitted))?;
     // Along first parents, a file that lived only on a branch is not seen.
     let walk = [

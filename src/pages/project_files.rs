@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use checkrein_core::change::Outcome;
 use checkrein_core::docs::code::MAX_FILE_BYTES;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -13,7 +14,7 @@ use crate::sys::files;
 pub struct ProjectFiles<'a> {
     pub tree: &'a WorkTree,
     /// Sorted.
-    pub paths: Vec<String>,
+    pub paths: Vec<RepoPath>,
     /// For each path, what tells its content from any other: its blob's id, or its stamp if git does not have it. A
     /// symlink or a submodule has none.
     versions: Vec<Option<String>>,
@@ -54,7 +55,7 @@ impl<'a> ProjectFiles<'a> {
                     Ok(entry) => {
                         let stamp =
                             format!("{}@{}", entry.len(), files::Stamps::of(&entry).changed);
-                        by_path.insert((*path).to_owned(), entry.is_file().then_some(stamp))
+                        by_path.insert(RepoPath::new(*path), entry.is_file().then_some(stamp))
                     }
                     Err(_) => by_path.remove(*path),
                 };

@@ -4,6 +4,7 @@ use checkrein_core::change::Edit;
 use checkrein_core::docs::gone::Gone;
 use checkrein_core::docs::pages;
 use checkrein_core::docs::stale::{self, Page, Suspect, Witness};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 
 use crate::git::Git;
@@ -67,7 +68,7 @@ fn drop_those_with_alibi(
     else {
         return Ok(());
     };
-    let mut unread: Vec<_> = project.paths.iter().map(String::as_str).collect();
+    let mut unread: Vec<_> = project.paths.iter().map(RepoPath::as_str).collect();
     unread.sort_by_cached_key(|path| {
         path.bytes()
             .zip(start.bytes())
@@ -104,7 +105,7 @@ fn drop_ignored(project: &ProjectFiles, suspects: &mut Vec<Suspect>) -> Result<(
         .filter(|suspect| suspect.stale.noun == stale::PATH);
     let paths: Vec<_> = of_paths
         .filter_map(|suspect| suspect.triggers.first())
-        .map(String::as_str)
+        .map(RepoPath::as_str)
         .collect();
     if !paths.is_empty() {
         let ignored = Git::at(&project.tree.root).ignored_among(&paths)?;

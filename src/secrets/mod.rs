@@ -7,6 +7,7 @@ pub mod survey;
 
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::pattern::Anchor;
 use checkrein_core::secrets::files::{MAX_SETTINGS_BYTES, Source};
@@ -156,7 +157,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// The files whose values are not masked, since they cannot be read as text or there are too many.
-    pub fn unmasked(&self) -> Vec<String> {
+    pub fn unmasked(&self) -> Vec<RepoPath> {
         let present = self.files.keys().filter(|file| file.is_file());
         let (read, unread): (Vec<_>, Vec<_>) = present.partition(|file| text_of(file).is_some());
         let unmasked = unread.into_iter().chain(read.into_iter().skip(MAX_FILES));
@@ -231,7 +232,7 @@ pub fn scrubbed(tree: &WorkTree, policy: &Policy, text: &str) -> String {
     Secrets::of(tree, policy, &[]).finder().scrubbed(text)
 }
 
-pub fn unmasked_notice(files: &[String]) -> String {
+pub fn unmasked_notice(files: &[RepoPath]) -> String {
     format!(
         "what these secret files hold is not masked, since they are no text, too large or too many: {}",
         checkrein_core::text::some_of(files, 5)

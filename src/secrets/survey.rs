@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
 use checkrein_core::secrets::files::{Source, is_among_samples};
@@ -52,7 +53,7 @@ fn tracking(standing: Standing) -> Option<Tracking> {
 /// Makes the list afresh. It adds the tracked files, and those of the main work tree, which no snapshot has.
 pub fn begin(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()> {
     let mut found = in_snapshot(tree, policy, snapshot, Moment::EARLIEST);
-    let mut look_in = |root: &Path, paths: Vec<String>, tracking| {
+    let mut look_in = |root: &Path, paths: Vec<RepoPath>, tracking| {
         for path in paths {
             let file = root.join(&path);
             if holds_secrets(policy, &path, &file, tracking) {

@@ -1,5 +1,6 @@
 //! The branch that work is to be merged into: a ticket's own base, or else the project's.
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::Origin;
 use checkrein_core::work_tree::WorkTree;
@@ -26,7 +27,7 @@ pub fn named(git: &Git, policy: &Policy, name: &str) -> Option<String> {
 pub fn of_ticket(git: &Git, policy: &Policy, origin: &Origin) -> Option<String> {
     if let Some(stack) = &origin.stack {
         let places = Origin::places(policy, &stack.ticket);
-        let places: Vec<_> = places.iter().map(String::as_str).collect();
+        let places: Vec<_> = places.iter().map(RepoPath::as_str).collect();
         // This ticket is stacked on another. That one's records go wherever it is merged, even by a
         // squash, so they show which branch is the base now.
         let holds_lower_ticket = |full: &String| {
@@ -48,7 +49,7 @@ pub fn of_ticket(git: &Git, policy: &Policy, origin: &Origin) -> Option<String> 
 /// The full ref of the base of whatever this work tree has checked out.
 pub fn of_work_tree(tree: &WorkTree, policy: &Policy) -> Option<String> {
     let git = Git::at(&tree.root);
-    let read = |place: String| {
+    let read = |place: RepoPath| {
         let text = files::read_text(&tree.root.join(&place)).ok()??;
         Origin::read(&place, &text).ok()
     };

@@ -48,10 +48,14 @@ pub struct SessionState {
 impl SessionState {
     /// Records that a message on `topic` is being given about these files. Returns true if any of
     /// them is new to the topic or has changed, so that the message is worth giving.
-    pub fn say(&mut self, topic: &str, files: impl IntoIterator<Item = (String, String)>) -> bool {
+    pub fn say(
+        &mut self,
+        topic: &str,
+        files: impl IntoIterator<Item = (impl Into<String>, String)>,
+    ) -> bool {
         let said = self.said.entry(topic.to_owned()).or_default();
         files.into_iter().fold(false, |is_new, (path, content)| {
-            (said.insert(path, content.clone()) != Some(content)) | is_new
+            (said.insert(path.into(), content.clone()) != Some(content)) | is_new
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::ids::TicketId;
+use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::paths;
 use checkrein_core::paths::is_record_name;
 use checkrein_core::policy::Policy;
@@ -87,7 +87,7 @@ pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
     let branch = (is_rebasing || !stamps.is_empty()).then(|| git::branch_of(tree))??;
     // An unreadable record counts as this branch's, so that damaging it is no way to leave the
     // ticket.
-    let is_own = |place: &String| {
+    let is_own = |place: &RepoPath| {
         files::read_text(&tree.root.join(place)).map_or(true, |text| {
             text.is_some_and(|text| {
                 Origin::read(place, &text).map_or(true, |origin| origin.branch == branch)
@@ -149,7 +149,7 @@ pub fn pin_to_ticket(ticket: &TicketRef, policy: &Policy) -> Result<bool> {
     Ok(is_new)
 }
 
-pub fn record_paths(tree: &WorkTree, policy: &Policy) -> Vec<String> {
+pub fn record_paths(tree: &WorkTree, policy: &Policy) -> Vec<RepoPath> {
     let Some(own) = checked_out(tree, policy).map(|address| address.folder()) else {
         return Vec::new();
     };
@@ -162,5 +162,6 @@ pub fn record_paths(tree: &WorkTree, policy: &Policy) -> Vec<String> {
         .map(|name| format!("{own}record/{name}"));
     events
         .chain([format!("{own}{}", paths::RECORD_FILE)])
+        .map(RepoPath::new)
         .collect()
 }

@@ -175,7 +175,7 @@ impl Layer {
             Git::at(root).ignored_among(&written.iter().map(String::as_str).collect::<Vec<_>>())?,
         );
         let (built, mut discarded): (Vec<_>, Vec<_>) = written.into_iter().partition(|path| {
-            ignored.contains(path) || path.strip_suffix('/').is_some_and(is_made)
+            ignored.contains(path.as_str()) || path.strip_suffix('/').is_some_and(is_made)
         });
 
         // The folders are made anew, since one that the command removed and made again would hide the real one.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::ids::{Digest, Fingerprint};
+use checkrein_core::ids::{Digest, Fingerprint, RepoPath};
 use checkrein_core::work_tree::WorkTree;
 use serde::{Deserialize, Serialize};
 
@@ -30,8 +30,7 @@ pub struct Route {
     pub link: Option<PathBuf>,
 }
 
-/// The key is a path relative to the root, or an absolute one for a file outside it.
-pub type SeenFiles = BTreeMap<String, Seen>;
+pub type SeenFiles = BTreeMap<RepoPath, Seen>;
 
 /// The protected files of one work tree as a command began.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -197,9 +197,9 @@ pub fn of_whole_tree(
     }
     let (Listing { mut paths, .. }, status) = Listing::of(tree, policy, &mut survey)?;
     for path in &survey.unwatched {
-        paths.insert(RepoPath::new(path), Standing::Elsewhere);
+        paths.insert(path.clone(), Standing::Elsewhere);
     }
-    survey.head = status.head.clone().map(CommitId::new);
+    survey.head = status.head.clone();
     let oldest = taken_at.earlier_by(OUTSIDE_KEPT);
     let known = previous.entries.iter().filter(|(path, entry)| {
         !path.is_outside()
@@ -247,7 +247,7 @@ fn add_staged(
 ) -> Result<()> {
     let mut unread = Vec::new();
     for (path, blob) in &status.staged_only {
-        let path = RepoPath::new(path);
+        let path = path.clone();
         match (
             previous
                 .entries
@@ -349,7 +349,7 @@ fn own_commits(
             let paths = git
                 .between(&from, id)?
                 .into_iter()
-                .map(|difference| RepoPath::new(difference.path));
+                .map(|difference| difference.path);
             commits.push(OwnCommit {
                 id: id.clone(),
                 at,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use checkrein_core::guard::protect;
 use checkrein_core::guard::ruling::Ruling;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::rules::leftovers;
 use checkrein_core::snapshot::Standing;
@@ -26,7 +27,7 @@ fn others_files(
     context: &Context,
     tree: &WorkTree,
     status: &GitStatus,
-) -> Result<BTreeSet<String>> {
+) -> Result<BTreeSet<RepoPath>> {
     let authorship = Authorship::load(tree, &[])?;
     let own = context.author();
     let ticket = current_ticket::id_in(tree, &context.policy);
@@ -35,7 +36,7 @@ fn others_files(
     let is_own = |author: &Author| *author == own || (ticket.is_some() && author.is_agent());
     // What a merge or a rebase has staged belongs in its commit.
     let is_mid_operation = git::operation_in_progress(tree).is_some();
-    let is_deleted_by_own = |path: &String| {
+    let is_deleted_by_own = |path: &RepoPath| {
         let file = tree.root.join(path);
         file.symlink_metadata().is_err()
             && authorship
@@ -91,7 +92,7 @@ fn matching(
     pathspecs: &[String],
     reaches: Tracking,
     whole: &GitStatus,
-) -> Result<BTreeSet<String>> {
+) -> Result<BTreeSet<RepoPath>> {
     let mut paths: BTreeSet<_> = if pathspecs.is_empty() {
         whole.dirty.keys().cloned().collect()
     } else {
@@ -108,8 +109,8 @@ fn matching(
 }
 
 /// The files that these steps commit, of those that hold uncommitted work now.
-fn committed(steps: &[(&Path, &GitStep)], status: &GitStatus) -> Result<BTreeSet<String>> {
-    let is_staged = |path: &&String| {
+fn committed(steps: &[(&Path, &GitStep)], status: &GitStatus) -> Result<BTreeSet<RepoPath>> {
+    let is_staged = |path: &&RepoPath| {
         !status.untracked.contains(*path)
             && (!status.unstaged.contains(*path) || status.staged_only.contains_key(*path))
     };

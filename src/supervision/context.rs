@@ -8,6 +8,7 @@ use checkrein_core::change::Outcome;
 use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
 use checkrein_core::guard::GuardContext;
 use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
 use checkrein_core::secrets::SecretFiles;
@@ -251,7 +252,7 @@ impl<'a> Context<'a> {
     /// Brings the index of the living pages up to date. A failure is ignored, since it only means
     /// fewer hints.
     pub fn index_pages(&self, tree: &WorkTree, status: &GitStatus) {
-        let uncommitted: Vec<_> = status.dirty.keys().map(String::as_str).collect();
+        let uncommitted: Vec<_> = status.dirty.keys().map(RepoPath::as_str).collect();
         if let Ok(project) = ProjectFiles::of(tree, Outcome::WorkTree(&uncommitted)) {
             drop(pages::index::refresh(&project, &self.policy));
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use checkrein_core::event::{Action, Reply, ToolCall, ToolOutput, Verdict};
 use checkrein_core::guard::protect;
 use checkrein_core::guard::ruling::Ruling;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Mode;
 use checkrein_core::secrets::files::Source;
@@ -155,7 +156,7 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     let new = store::update(
         &tree.state_dir(),
         "unmasked.json",
-        |told: &mut Vec<String>| {
+        |told: &mut Vec<RepoPath>| {
             let new: Vec<_> = unmasked
                 .iter()
                 .filter(|path| !told.contains(path))
@@ -220,10 +221,7 @@ pub fn mask_written_back(context: &Context, call: &ToolCall) -> Option<Ruling> {
             .find(&files::read_lossy(file).unwrap_or_default())
             .is_empty()
         {
-            let path = context
-                .tree
-                .relative(file)
-                .unwrap_or_else(|| file.to_string_lossy().into_owned());
+            let path = context.tree.path_of(file);
             let action = format!("write a mask over a secret in {}", printable(&path));
             let advice = "The file holds the real value where you saw a mask. Edit the lines \
                           around it, and leave that one as it is.";

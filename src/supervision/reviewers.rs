@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use checkrein_core::event::{Action, Caller, Reply, ToolCall, ToolOutput};
-use checkrein_core::ids::AgentName;
+use checkrein_core::ids::{AgentName, RepoPath};
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::record::ReviewSource;
@@ -38,7 +38,7 @@ struct Started {
     sent_back: u32,
     /// For each file that is still unread, the lines of its change that the reviewer has not been shown.
     #[serde(default)]
-    unseen: BTreeMap<String, Vec<String>>,
+    unseen: BTreeMap<RepoPath, Vec<String>>,
 }
 
 /// Gives the subagent's name and its file of state. A subagent that the client does not name has
@@ -77,11 +77,11 @@ pub fn start(context: &Context) -> Result<Reply> {
             Some([reviewed, now]) => (reviewed, Diff::Between { reviewed, now }),
             None => (&work.content.base, Diff::FromBase),
         };
-        let paths: Vec<_> = assignment.unread.iter().map(String::as_str).collect();
+        let paths: Vec<_> = assignment.unread.iter().map(RepoPath::as_str).collect();
         let texts = Contents::of(&ticket.tree).since(from, &work, &paths)?;
         for (path, texts) in paths.into_iter().zip(texts) {
             let [before, after] = texts.map(|bytes| String::from_utf8(bytes).unwrap_or_default());
-            unseen.insert(path.to_owned(), reading::samples(&before, &after));
+            unseen.insert(RepoPath::new(path), reading::samples(&before, &after));
         }
         unseen.retain(|_, samples| !samples.is_empty());
         assignment.unread.retain(|path| unseen.contains_key(path));

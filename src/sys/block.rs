@@ -77,7 +77,7 @@ pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
     let mut text = text.to_owned();
     match find(path, &text)?.first().cloned() {
         Some(old)
-            if text.get(old.clone()).map(|old| Digest::without_space(&old))
+            if text.get(old.clone()).map(Digest::without_space)
                 == Some(Digest::without_space(&block)) => {}
         Some(old) => text.replace_range(old, &block),
         None if without_bom(&text).is_empty() => text.push_str(&block),

@@ -14,6 +14,7 @@ use checkrein_core::ticket::work::{SeenPart, WorkFacts};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
+use crate::git::changes::Executables;
 use crate::sys::error::Result;
 use crate::sys::files;
 
@@ -144,7 +145,7 @@ impl<'a> Contents<'a> {
         &self,
         change: &Change,
         policy: &Policy,
-        executables: Option<&BTreeMap<String, [bool; 2]>>,
+        executables: Option<&Executables>,
     ) -> Result<BTreeMap<String, Fingerprint>> {
         let reads = if executables.is_some() {
             reads

@@ -3,6 +3,7 @@
 use checkrein_core::change::{Outcome, Side};
 use checkrein_core::docs::index::Index;
 use checkrein_core::docs::{code, hints, pages};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::policy::{Level, Policy, RuleKind};
 use checkrein_core::ticket::Ticket;
@@ -45,7 +46,7 @@ pub fn changelogs(
     ticket: &Ticket,
     policy: &Policy,
     work: &WorkFacts,
-) -> Result<Vec<(String, bool)>> {
+) -> Result<Vec<(RepoPath, bool)>> {
     let mut paths = Vec::new();
     for file in &work.change.files {
         // The tool that reads a changeset links it to its pull request.
@@ -59,7 +60,7 @@ pub fn changelogs(
     for (path, texts) in paths.into_iter().zip(texts) {
         let [before, after] = texts.map(|text| ticket.citations_in(&text_of(&text)));
         found.push((
-            path.to_owned(),
+            RepoPath::new(path),
             after > before || ticket.mentions_in(path) > 0,
         ));
     }

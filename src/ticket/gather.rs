@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_core::change::{FileChange, Side};
 use checkrein_core::commit::{Blob, Commit};
 use checkrein_core::guard::Progress;
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::Standing;
@@ -45,7 +45,7 @@ pub enum Version<'a> {
 }
 
 /// Each path's blob on the base, and in the work.
-type Sides = BTreeMap<String, (Blob, Blob)>;
+type Sides = BTreeMap<RepoPath, (Blob, Blob)>;
 
 /// The work as it lies in the ticket's work tree.
 pub fn work(ticket: &Ticket, policy: &Policy) -> Result<WorkFacts> {
@@ -217,7 +217,7 @@ fn executables(
         &work
             .uncommitted
             .iter()
-            .map(String::as_str)
+            .map(RepoPath::as_str)
             .collect::<Vec<_>>(),
     )?;
     for path in &work.uncommitted {

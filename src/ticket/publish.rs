@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Commit;
-use checkrein_core::ids::TicketId;
+use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::paths;
 use checkrein_core::policy::{Attribution, Policy};
 use checkrein_core::text::some_of;
@@ -129,7 +129,7 @@ fn commit_records(
     git: &Git,
     ticket: &Ticket,
     policy: &Policy,
-    approved: Option<&BTreeMap<String, String>>,
+    approved: Option<&BTreeMap<RepoPath, String>>,
 ) -> Result<()> {
     let work = gather::work(ticket, policy)?;
     let mut paperwork = work.paperwork(ticket, policy);
@@ -140,7 +140,7 @@ fn commit_records(
     let paths: Vec<_> = work
         .uncommitted
         .iter()
-        .map(String::as_str)
+        .map(RepoPath::as_str)
         .filter(belongs)
         .collect();
     if paths.is_empty() {

@@ -134,7 +134,7 @@ pub fn load_at(
     let entries = entries_at(&git, policy, id, revision)?;
     let Some(place) = Origin::places(policy, id)
         .into_iter()
-        .find(|place| entries.contains_key(place))
+        .find(|place| entries.contains_key(place.as_str()))
     else {
         return Ok(None);
     };

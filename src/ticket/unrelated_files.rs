@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::commit::Blob;
-use checkrein_core::ids::Fingerprint;
+use checkrein_core::ids::{Fingerprint, RepoPath};
 use checkrein_core::ticket::Ticket;
 
 use crate::git::Git;
@@ -15,7 +15,7 @@ const FILE: &str = "bystanders.json";
 
 /// Each path with its fingerprint, or with none if any content may stand there while git does not track
 /// it.
-pub type UnrelatedFiles = BTreeMap<String, Option<Fingerprint>>;
+pub type UnrelatedFiles = BTreeMap<RepoPath, Option<Fingerprint>>;
 
 pub fn fingerprint_of(blob: &Blob) -> Fingerprint {
     blob.as_ref()
@@ -28,7 +28,7 @@ pub fn read(ticket: &Ticket) -> Result<UnrelatedFiles> {
 
 pub fn pass_over(
     ticket: &Ticket,
-    paths: impl IntoIterator<Item = (String, Option<Fingerprint>)>,
+    paths: impl IntoIterator<Item = (RepoPath, Option<Fingerprint>)>,
 ) -> Result<()> {
     update(&ticket.state_dir(), FILE, |known: &mut UnrelatedFiles| {
         known.extend(paths);
@@ -45,7 +45,7 @@ pub fn pass_over_dirty(ticket: &Ticket) -> Result<()> {
         .into_keys()
         .filter(|path| !path.starts_with(&ticket.path("")))
         .collect();
-    let blobs = git.hash_files(&dirty.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let blobs = git.hash_files(&dirty.iter().map(RepoPath::as_str).collect::<Vec<_>>())?;
     pass_over(
         ticket,
         dirty

@@ -4,7 +4,7 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::in_flight::Sighting;
 use crate::tracker::github::GitHub;
-use checkrein_core::ids::TicketId;
+use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::some_of;
@@ -28,7 +28,7 @@ pub struct Row {
 fn after_publishing(found: &Sighting, policy: &Policy, work: &WorkFacts) -> String {
     let Ticket { origin, tree, .. } = &found.ticket;
     let tip = found.reference.as_deref().unwrap_or("HEAD");
-    let is_code = |path: &String| paths::is_code(policy, path);
+    let is_code = |path: &RepoPath| paths::is_code(policy, path);
     if !Git::at(&tree.root).is_pushed(tip) || work.uncommitted.iter().any(is_code) {
         return format!("the agent of {}, to push a revision", origin.by);
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use checkrein_core::ids::TicketId;
+use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
 use checkrein_shell::text::listed;
@@ -28,7 +28,7 @@ pub struct Feedback {
     pub author: String,
     pub is_maintainer: bool,
     pub day: String,
-    pub path: Option<String>,
+    pub path: Option<RepoPath>,
     pub line: Option<u64>,
     pub text: String,
 }
@@ -78,7 +78,7 @@ struct Remark {
     state: Option<String>,
     #[serde(alias = "submitted_at")]
     created_at: Option<String>,
-    path: Option<String>,
+    path: Option<RepoPath>,
     line: Option<u64>,
 }
 

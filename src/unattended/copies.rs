@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use checkrein_core::ids::CommitId;
+use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::paths::is_record;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
@@ -112,7 +112,7 @@ impl Sandbox<'_> {
             paths.extend(
                 own.files_at("HEAD", &[])?
                     .iter()
-                    .map(|name| format!("{path}/{name}")),
+                    .map(|name| RepoPath::new(format!("{path}/{name}"))),
             );
         }
         for path in paths.iter().filter(|path| self.is_withheld(path)) {

@@ -2,7 +2,7 @@
 //! summary.
 
 use checkrein_core::commit::Commit;
-use checkrein_core::ids::{AgentName, Digest};
+use checkrein_core::ids::{AgentName, Digest, RepoPath};
 use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::paths;
@@ -402,7 +402,7 @@ Phase::Summary => {
                 .paths()
                 .into_iter()
                 .filter(|path| paths::is_note(self.policy, path))
-                .map(str::to_owned)
+                .map(RepoPath::new)
                 .collect::<Vec<_>>()
         };
         let what = format!(

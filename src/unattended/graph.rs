@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::fingerprint::document::meaning;
-use checkrein_core::ids::Digest;
+use checkrein_core::ids::{Digest, RepoPath};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::Ticket;
@@ -50,7 +50,7 @@ pub struct Node {
     pub is_reworded: bool,
     /// The files that it wrote then and no longer names. It may still write them, to undo that
     /// work.
-    pub former_files: Vec<String>,
+    pub former_files: Vec<RepoPath>,
 }
 
 /// Each node comes after those that it needs, and the tests come first.

@@ -1,5 +1,6 @@
 //! What each headless agent is told.
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::recall;
 use checkrein_core::markdown::outline::without_comments;
 use checkrein_core::paths;
@@ -27,7 +28,7 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
     let sources: Vec<_> = files
         .iter()
         .map(|path| recall::SourceFile {
-            path: path.clone(),
+            path: RepoPath::new(path),
             text: String::new(),
         })
         .collect();
@@ -35,7 +36,8 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
     let prior = notes
         .iter()
         .filter(|note| {
-            cited.contains(&note.path) || concerning.iter().any(|hit| std::ptr::eq(hit.note, *note))
+            cited.iter().any(|path| note.path == *path)
+                || concerning.iter().any(|hit| std::ptr::eq(hit.note, *note))
         })
         .take(10);
     let prior: String = prior

@@ -92,7 +92,7 @@ impl ModelProxy {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|cause| Error::new(format!("cannot make a pass: {cause}")))?;
-        let pass = format!("checkrein-{}", Digest::of(&random));
+        let pass = format!("checkrein-{}", Digest::of(random));
         let mut books = self.shared.books();
         books
             .passes

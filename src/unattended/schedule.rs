@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::text::one_line;
 use checkrein_core::ticket::documents;
 
@@ -122,8 +123,8 @@ impl Runner<'_> {
             files: node
                 .task
                 .writes()
-                .chain(&node.former_files)
                 .cloned()
+                .chain(node.former_files.iter().map(RepoPath::to_string))
                 .collect(),
             subject: (kind, title(node)),
             node: Some(node),

@@ -48,7 +48,7 @@ pub fn on_disk(tree: &WorkTree) -> Result<Option<Sources>> {
 fn standing_alarms(tree: &WorkTree, now: Option<&Sources>) -> Result<Vec<Alarm>> {
     let mut standing = Vec::new();
     for (path, alarm) in Ledger::load(tree)?.alarms {
-        let file = now.and_then(|sources| sources.files().find(|(own, _)| *own == path));
+        let file = now.and_then(|sources| sources.files().find(|(own, _)| path == *own));
         let is_as_git_left_it = alarm.after == file.map(|(_, text)| Digest::of(text).into());
         if shared::is_source(&path) && (!alarm.quiet || is_as_git_left_it) {
             standing.push(alarm);

@@ -1,6 +1,7 @@
 //! Checks that a person made or accepted each change to a protected file in an agent's commit.
 
 use checkrein_core::commit::Difference;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
@@ -24,10 +25,10 @@ pub fn unapproved_changes(
     policy: &Policy,
     staged: &[Difference],
     calls: &[OpenCall],
-) -> Result<Vec<String>> {
+) -> Result<Vec<RepoPath>> {
     // An unprotected file has an alarm too, if an agent changed it outside its `write` list.
     let alarms = crate::watch::Ledger::load(tree)?.alarms;
-    let is_guarded = |path: &String| {
+    let is_guarded = |path: &RepoPath| {
         alarms.contains_key(path)
             || (is_protected(policy, path) && !paths::is_runtime_file(policy, path))
     };

@@ -237,10 +237,7 @@ fn is_newer_or_as_strict(tree: &WorkTree, call: &OpenCall) -> Result<bool> {
         .map(|(_, text)| Digest::without_space(text::without_bom(text)))
         .collect();
     let is_trusted = |version: &[Option<Vec<u8>>]| {
-        let digests = version
-            .iter()
-            .flatten()
-            .map(|content| Digest::without_space(content));
+        let digests = version.iter().flatten().map(Digest::without_space);
         digests.eq(wanted.iter().cloned())
     };
     Ok(contents.chunks(wanted.len()).any(is_trusted))

@@ -4,7 +4,7 @@
 //! the ledger does not list, such as a new one deep in the tree. As with any alarm, no agent can
 //! commit the file, and `checkrein restore` undoes the change.
 
-use checkrein_core::ids::Fingerprint;
+use checkrein_core::ids::{Fingerprint, RepoPath};
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::Version;
@@ -65,7 +65,7 @@ pub fn raise(
                     .get(path)
                     .map_or(before, |standing| standing.before.clone());
                 ledger.alarms.insert(
-                    path.to_owned(),
+                    RepoPath::new(path),
                     Alarm {
                         before,
                         after,

@@ -28,7 +28,8 @@ pub mod scan;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::ids::{Digest, Fingerprint};
+use checkrein_core::commit::Blob;
+use checkrein_core::ids::{Digest, Fingerprint, RepoPath};
 use checkrein_core::policy::Policy;
 use checkrein_core::time::{Moment, Timestamp};
 use checkrein_core::work_tree::WorkTree;
@@ -77,16 +78,16 @@ pub enum CommandRun {
 /// The protected files that an inspection found changed.
 #[derive(Debug, Default)]
 pub struct NewAlarms {
-    pub by_agent: Vec<String>,
-    pub unsure: Vec<String>,
+    pub by_agent: Vec<RepoPath>,
+    pub unsure: Vec<RepoPath>,
 }
 
 impl NewAlarms {
     fn add(&mut self, path: &str, unsure: bool) {
         if unsure {
-            self.unsure.push(path.to_owned())
+            self.unsure.push(RepoPath::new(path))
         } else {
-            self.by_agent.push(path.to_owned())
+            self.by_agent.push(RepoPath::new(path))
         }
     }
 }
@@ -99,26 +100,26 @@ pub struct Ledger {
     /// Files that a pattern such as `AGENTS.md` matched deep in the tree, when git last listed
     /// them.
     #[serde(rename = "scattered")]
-    nested_protected: Vec<String>,
-    pub alarms: BTreeMap<String, Alarm>,
+    nested_protected: Vec<RepoPath>,
+    pub alarms: BTreeMap<RepoPath, Alarm>,
     /// The latest contents that each file has had before its present one.
-    earlier: BTreeMap<String, Vec<Fingerprint>>,
+    earlier: BTreeMap<RepoPath, Vec<Fingerprint>>,
     /// Content that once raised an alarm, which a stash must not bring back unnoticed.
-    rejected: BTreeMap<String, Option<Fingerprint>>,
+    rejected: BTreeMap<RepoPath, Option<Fingerprint>>,
     /// Content that was accepted or excused, and when.
-    cleared: BTreeMap<String, (Option<Fingerprint>, Timestamp)>,
+    cleared: BTreeMap<RepoPath, (Option<Fingerprint>, Timestamp)>,
     /// The records that checkrein wrote, by their digests without white space.
     #[serde(rename = "vouched")]
-    own_writes: BTreeMap<String, Digest>,
+    own_writes: BTreeMap<RepoPath, Digest>,
     /// Staged blobs that a person accepted.
-    accepted_blobs: BTreeMap<String, Option<String>>,
+    accepted_blobs: BTreeMap<RepoPath, Blob>,
 }
 
 fn digest_of(files: &SeenFiles, path: &str) -> Option<Fingerprint> {
     files.get(path).map(|seen| seen.digest.clone())
 }
 
-fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<String> {
+fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<RepoPath> {
     let gone = before.keys().filter(|path| !after.contains_key(*path));
     after
         .keys()
@@ -170,7 +171,7 @@ impl Ledger {
     }
 
     /// The paths with an alarm, except a looser policy that git brought.
-    pub fn reported_alarms(&self) -> Vec<String> {
+    pub fn reported_alarms(&self) -> Vec<RepoPath> {
         self.alarms
             .iter()
             .filter(|(_, alarm)| !alarm.quiet)
@@ -336,8 +337,8 @@ fn inspect_some(
 pub fn accept(
     tree: &WorkTree,
     policy: &Policy,
-    paths: &[String],
-    staged: &[(String, Option<String>)],
+    paths: &[RepoPath],
+    staged: &[(RepoPath, Blob)],
 ) -> Result<()> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy)?;
@@ -359,7 +360,7 @@ pub fn accept(
 
 /// Records that these files are back as they were, so that the command which put them back raises
 /// no alarm.
-pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&String]) -> Result<()> {
+pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&RepoPath]) -> Result<()> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy)?;
         for path in paths
@@ -381,7 +382,9 @@ pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     let digest = Digest::without_space(content);
     let write = || files::write(&tree.root.join(path), content);
     let noted = Ledger::update(tree, |ledger| {
-        ledger.own_writes.insert(path.into(), digest.clone());
+        ledger
+            .own_writes
+            .insert(RepoPath::new(path), digest.clone());
         write()
     });
     match noted {
@@ -392,7 +395,7 @@ pub fn write_record(tree: &WorkTree, path: &str, content: &[u8]) -> Result<()> {
     }
 }
 
-pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<String>> {
+pub fn alarms_below(tree: &WorkTree, policy: &Policy, folder: &str) -> Result<Vec<RepoPath>> {
     let below = |ledger: Ledger| {
         ledger
             .reported_alarms()

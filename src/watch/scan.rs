@@ -1,9 +1,8 @@
 //! Which files are watched, and what counts as their content.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use checkrein_core::ids::{Digest, Fingerprint};
+use checkrein_core::ids::{Digest, Fingerprint, RepoPath};
 use checkrein_core::paths;
 use checkrein_core::paths::{is_protected, is_runtime_file};
 use checkrein_core::pins;
@@ -64,7 +63,7 @@ pub fn is_kept_whole(path: &str) -> bool {
 
 /// The protected files in subfolders, for patterns that name no folder to look in. The shallowest
 /// come first.
-pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<String>> {
+pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<RepoPath>> {
     let is_deep = |glob: &Glob| glob.anchor == Anchor::Anywhere || glob.fixed_prefix().is_empty();
     if !policy.never.write.included_globs().any(is_deep) {
         return Ok(Vec::new());
@@ -83,16 +82,12 @@ fn watched_paths(
     tree: &WorkTree,
     policy: &Policy,
     ledger: &Ledger,
-) -> BTreeSet<String> {
-    let key = |path: &Path| {
-        tree.relative(path)
-            .unwrap_or_else(|| path.to_string_lossy().into_owned())
-    };
+) -> BTreeSet<RepoPath> {
     let mut paths: BTreeSet<_> = client::DEFAULT
         .facts()
         .hook_paths()
         .chain(policy.source.paths())
-        .map(str::to_owned)
+        .map(RepoPath::new)
         .collect();
     paths.extend(ledger.alarms.keys().cloned());
     paths.extend(
@@ -101,10 +96,10 @@ fn watched_paths(
             tree.git_dir.join("config.worktree"),
         ]
         .iter()
-        .map(|path| key(path)),
+        .map(|path| tree.path_of(path)),
     );
-    paths.extend(disk::home().map(|home| key(&home.join(".gitconfig"))));
-    paths.extend(client::user_settings().map(|file| key(&file)));
+    paths.extend(disk::home().map(|home| tree.path_of(&home.join(".gitconfig"))));
+    paths.extend(client::user_settings().map(|file| tree.path_of(&file)));
     for folder in [tree.common_dir.join("hooks")].into_iter().chain(
         tree.configured_hooks_dir(disk)
             .filter(|folder| *folder != tree.root),
@@ -114,7 +109,7 @@ fn watched_paths(
             .entries(&folder)
             .into_iter()
             .filter(|(name, kind)| *kind != FileKind::Folder && !name.contains('.'));
-        paths.extend(hooks.map(|(name, _)| key(&folder.join(name))));
+        paths.extend(hooks.map(|(name, _)| tree.path_of(&folder.join(name))));
     }
     let fixed = policy
         .never
@@ -142,7 +137,7 @@ fn watched_paths(
         if kind == FileKind::Folder {
             folders.push(name);
         } else {
-            paths.insert(name);
+            paths.insert(RepoPath::new(name));
         }
     }
     for prefix in fixed
@@ -151,7 +146,7 @@ fn watched_paths(
         .filter(|prefix| !prefix.is_empty())
     {
         match disk.kind(&tree.root.join(prefix)) {
-            Some(FileKind::File) => paths.extend([prefix.to_owned()]),
+            Some(FileKind::File) => paths.extend([RepoPath::new(prefix)]),
             Some(_) if !folders.iter().any(|folder| folder == prefix) => {
                 folders.push(prefix.to_owned())
             }
@@ -172,7 +167,7 @@ fn watched_paths(
         let held = held
             .into_iter()
             .filter(|(_, kind)| *kind != FileKind::Folder)
-            .map(|(path, _)| format!("{folder}/{path}"));
+            .map(|(path, _)| RepoPath::new(format!("{folder}/{path}")));
         paths.extend(
             held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)),
         );

@@ -23,17 +23,9 @@ const ROOT: &[&[&str]] = &[
 ];
 
 const CORE: &[&[&str]] = &[
-    &[
-        "client",
-        "note_kind",
-        "pins",
-        "text",
-        "time",
-        "tools",
-        "work_tree",
-    ],
+    &["client", "note_kind", "pins", "text", "time", "tools"],
     &["ids"],
-    &["commit", "log"],
+    &["commit", "log", "work_tree"],
     &["snapshot"],
     &["change", "diagnostic", "markdown", "policy", "secrets"],
     &["event", "loss", "rules"],

@@ -29,7 +29,7 @@ fn clone_in_use() -> Repo {
     let root = repo.root.to_str().unwrap();
     let home = repo.outer.join("home");
     for (path, text) in serde_json::from_str::<BTreeMap<String, String>>(&stored).unwrap() {
-        let path = path.replace("@ROOT_DIGEST@", &Digest::of(&root));
+        let path = path.replace("@ROOT_DIGEST@", &Digest::of(root));
         let mut text = text
             .replace("@ROOT@", root)
             .replace("@HOME@", home.to_str().unwrap());

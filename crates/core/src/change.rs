@@ -4,6 +4,7 @@
 //! its text.
 
 use crate::commit::{Blob, Difference};
+use crate::ids::RepoPath;
 use crate::snapshot::Version;
 
 /// Where one version of a file's content is to be had.
@@ -24,7 +25,7 @@ impl From<Blob> for Side {
 
 #[derive(Debug, Clone)]
 pub struct FileChange {
-    pub path: String,
+    pub path: RepoPath,
     pub before: Side,
     pub after: Side,
     /// An id of the new content, to tell it from any other. It is empty unless the caller worked it
@@ -55,7 +56,7 @@ pub enum Outcome<'a> {
 /// One file's text, before and after a change. `None` where there is no file.
 #[derive(Debug, Clone)]
 pub struct Edit {
-    pub path: String,
+    pub path: RepoPath,
     pub before: Option<String>,
     pub after: Option<String>,
 }

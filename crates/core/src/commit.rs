@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use checkrein_shell::text::base_name;
 
-use crate::ids::CommitId;
+use crate::ids::{CommitId, RepoPath};
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, Default)]
@@ -91,7 +91,7 @@ pub type Blob = Option<String>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Difference {
-    pub path: String,
+    pub path: RepoPath,
     pub before: Blob,
     pub after: Blob,
 }

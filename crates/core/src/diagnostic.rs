@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use crate::ids::RepoPath;
 use crate::text::position;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -117,7 +118,7 @@ pub struct Diagnostic {
     #[serde(flatten)]
     pub place: Option<Place>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<String>,
+    pub files: Vec<RepoPath>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub require: Vec<String>,
     /// Every line that it is about, as `path:line`, where the message may name only some.
@@ -158,7 +159,7 @@ impl Diagnostic {
 pub struct Report {
     pub findings: Vec<Diagnostic>,
     /// The files that were judged, for `check`.
-    pub changed: Option<Vec<String>>,
+    pub changed: Option<Vec<RepoPath>>,
     /// Markdown on each ticket, for a CI job's summary.
     pub pages: Vec<String>,
 }

@@ -6,6 +6,7 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -58,6 +59,8 @@ macro_rules! text_type {
             }
         }
 
+        impl PartialEq<String> for $name { fn eq(&self, text: &String) -> bool { self.0 == *text } }
+
         impl From<$name> for String {
             fn from(name: $name) -> Self {
                 name.0
@@ -108,12 +111,18 @@ impl RepoPath {
     }
 
     pub fn is_outside(&self) -> bool {
-        std::path::Path::new(&self.0).has_root()
+        Path::new(&self.0).has_root()
     }
 
     /// The folder that holds it. That is empty for a file at the root.
     pub fn folder(&self) -> &str {
         self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+}
+
+impl AsRef<Path> for RepoPath {
+    fn as_ref(&self) -> &Path {
+        Path::new(&self.0)
     }
 }
 

@@ -6,6 +6,8 @@ use checkrein_shell::fs;
 use checkrein_shell::fs::{FileKind, FileSystem, resolve};
 use serde::{Deserialize, Serialize};
 
+use crate::ids::RepoPath;
+
 /// The name, in the shared state, of the folder that holds the copies for `checkrein undo`.
 pub const COPIES: &str = "undo";
 
@@ -86,8 +88,14 @@ impl WorkTree {
     }
 
     /// `path` relative to the root, if it is inside.
-    pub fn relative(&self, path: &Path) -> Option<String> {
-        fs::below(&self.root, path)
+    pub fn relative(&self, path: &Path) -> Option<RepoPath> {
+        fs::below(&self.root, path).map(RepoPath::new)
+    }
+
+    /// Works like [`Self::relative`], and gives the absolute path of a file outside.
+    pub fn path_of(&self, file: &Path) -> RepoPath {
+        self.relative(file)
+            .unwrap_or_else(|| RepoPath::new(file.to_string_lossy()))
     }
 
     /// The root of the work tree that the linked ones were made from.

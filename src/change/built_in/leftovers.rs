@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::leftovers;
 use checkrein_core::rules::unmet::Unmet;
@@ -19,7 +20,7 @@ pub fn unmet<'p>(
     subject: Subject,
 ) -> Result<Vec<Unmet<'p>>> {
     let mut found = Vec::new();
-    let mut made: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let mut made: BTreeMap<&str, Vec<RepoPath>> = BTreeMap::new();
     let has = |path: &str| contents.tree.root.join(path).exists();
     for file in subject.files_for(rule) {
         let path = &file.path;

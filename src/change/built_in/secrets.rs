@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::leftovers;
 use checkrein_core::rules::secrets::{self, Leak};
@@ -137,9 +138,10 @@ pub fn unmet<'p>(
             &commit.message,
         );
         // The commit's id stands for a file, so that a waiver can name it.
-        found.extend(
-            finding.map(|finding| Unmet::found(rule, vec![commit.id.short().into()], finding)),
-        );
+        found
+            .extend(finding.map(|finding| {
+                Unmet::found(rule, vec![RepoPath::new(commit.id.short())], finding)
+            }));
     }
     Ok(found)
 }

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::Edit;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::policy::{Policy, Rule};
 use checkrein_core::rules::unmet::{Breach, Unmet};
@@ -67,12 +68,12 @@ pub fn unmet<'p>(
         let kinds = checks::loosenings(&versions(edit));
         found.extend(kinds.into_iter().map(|kind| (kind, edit.path.as_str())));
     }
-    let mut by_kind: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    let mut by_kind: BTreeMap<_, Vec<RepoPath>> = BTreeMap::new();
     for (kind, path) in found
         .into_iter()
         .filter(|(_, path)| triggers.contains(path))
     {
-        by_kind.entry(kind).or_default().push(path.into());
+        by_kind.entry(kind).or_default().push(RepoPath::new(path));
     }
     let unmet = |(kind, triggers)| Unmet {
         rule,

@@ -6,6 +6,7 @@ mod yaml;
 
 use std::path::Path;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::work_tree::WorkTree;
@@ -114,14 +115,7 @@ pub fn plan(plan: &mut FileEdits, tree: &WorkTree, wanted: Wanted) -> Result<()>
     }
     for hook in HOOKS.iter().filter(|hook| !is_managed(hook)) {
         let file = folder.join(hook.name);
-        script::plan(
-            plan,
-            &tree
-                .relative(&file)
-                .unwrap_or_else(|| file.to_string_lossy().into_owned()),
-            hook,
-            wanted,
-        )?;
+        script::plan(plan, &tree.path_of(&file), hook, wanted)?;
     }
     Ok(())
 }
@@ -139,20 +133,20 @@ fn will_install_husky(root: &Path) -> bool {
 }
 
 /// husky's folder: the one that git's hooks run from, or else the nearest one that the project has.
-fn husky_folder(tree: &WorkTree, hooks: &Path) -> Result<Option<String>> {
+fn husky_folder(tree: &WorkTree, hooks: &Path) -> Result<Option<RepoPath>> {
     let in_use = hooks
         .ancestors()
         .find(|folder| folder.ends_with(".husky"))
         .and_then(|folder| tree.relative(folder));
     if in_use.is_some() || tree.root.join(".husky").is_dir() {
-        return Ok(in_use.or(Some(".husky".into())));
+        return Ok(in_use.or(Some(RepoPath::new(".husky"))));
     }
     let tracked = Git::at(&tree.root).tracked_files()?;
     Ok(tracked
         .iter()
         .filter_map(|path| path.strip_suffix("/pre-commit"))
         .filter(|folder| folder.ends_with("/.husky") && folder.matches('/').count() == 1)
-        .map(str::to_owned)
+        .map(RepoPath::new)
         .next())
 }
 

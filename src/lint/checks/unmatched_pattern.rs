@@ -59,7 +59,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         // The paths are sorted, so those with the pattern's beginning lie together.
         let start = glob.start_under(&Captures::new());
         let from = paths
-            .get(paths.partition_point(|path| *path < start)..)
+            .get(paths.partition_point(|path| **path < *start)..)
             .unwrap_or_default();
         from.iter()
             .take_while(|path| path.starts_with(&start))

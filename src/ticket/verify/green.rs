@@ -43,7 +43,7 @@ pub(super) fn run(
         red.extend(run.red.iter().filter(|file| {
             work.differs_from(&run.content, |part| {
                 checkrein_core::paths::is_test(verifier.policy, part)
-                    && checkrein_core::paths::file_of(part) == file.path
+                    && file.path == checkrein_core::paths::file_of(part)
             })
             .is_empty()
         }));
@@ -107,7 +107,7 @@ impl Green<'_> {
                 trial.command == file.command
                     || trial
                         .results()
-                        .any(|test| test.place == file.path && test.has_run())
+                        .any(|test| file.path == test.place && test.has_run())
             };
             if !self.trials.iter().any(is_run) {
                 let tried = self.verifier.run_aloud(&file.command)?;
@@ -163,10 +163,10 @@ impl Green<'_> {
     fn is_own(&self, test: &TestResult) -> bool {
         let is_in = |file: &OwnTests| {
             if test.name.is_empty() {
-                test.place == file.path
+                file.path == test.place
             } else {
                 self.tests.changed(file).adds(test)
-                    && (test.place == file.path || !self.verifier.root.join(&test.place).is_file())
+                    && (file.path == test.place || !self.verifier.root.join(&test.place).is_file())
             }
         };
         self.red.iter().any(|red| red.tests.contains(&test.id()))
@@ -190,7 +190,7 @@ impl Green<'_> {
             }
             let has_passed = |trial: &Trial| {
                 trial.results().any(|test| {
-                    test.has_passed() && (test.place == red.path || trial.command == red.command)
+                    test.has_passed() && (red.path == test.place || trial.command == red.command)
                 })
             };
             if !red.missing.is_empty() && !self.trials.iter().any(has_passed) {

@@ -11,7 +11,7 @@ pub mod test_runs;
 use std::collections::BTreeSet;
 
 use checkrein_core::change::{FileChange, Side};
-use checkrein_core::ids::AgentName;
+use checkrein_core::ids::{AgentName, RepoPath};
 use checkrein_core::policy::Policy;
 use checkrein_core::results::comparison::OnBase;
 use checkrein_core::results::excerpt;
@@ -40,12 +40,12 @@ pub struct Verified {
     /// The failures in the output of the command that decided it.
     pub output: String,
     /// The test files that were seen to run.
-    pub ran: Vec<String>,
+    pub ran: Vec<RepoPath>,
 }
 
 /// A test file that the branch adds or changes, and the command that runs it.
 struct OwnTests {
-    path: String,
+    path: RepoPath,
     command: String,
     text: String,
     is_new: bool,
@@ -66,7 +66,7 @@ struct Seen {
     problem: Option<String>,
     /// The latest run that failed.
     failed: Option<Tried>,
-    ran: Vec<String>,
+    ran: Vec<RepoPath>,
 }
 
 impl Seen {
@@ -110,7 +110,7 @@ impl BranchTests {
                 .earlier_texts
                 .extend(Some(before).filter(|before| !before.is_empty()));
             tests.files.extend(command.map(|command| OwnTests {
-                path: path.into(),
+                path: RepoPath::new(path),
                 command,
                 text,
                 is_new: work.is_new(path),

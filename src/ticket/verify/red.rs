@@ -1,5 +1,6 @@
 //! Before the code is written: a test of the branch must fail, and for the right reason.
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::results::Trial;
 use checkrein_core::results::comparison::{OnBase, on_base};
@@ -154,7 +155,7 @@ fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
         .cloned()
         .unwrap_or_default();
     let own = |command| OwnTests {
-        path: path.clone(),
+        path: RepoPath::new(&path),
         command,
         text: String::new(),
         is_new: false,

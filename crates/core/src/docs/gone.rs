@@ -11,6 +11,7 @@ use crate::docs::mentions::{Form, key};
 use crate::docs::pages;
 use crate::docs::tasks::Runner;
 use crate::docs::words::{folded, words};
+use crate::ids::RepoPath;
 use crate::paths;
 use crate::policy::Policy;
 use crate::text::changed_lines;
@@ -21,7 +22,7 @@ pub struct GoneName {
     pub kind: Kind,
     pub now: Option<String>,
     /// The files that defined it.
-    pub files: BTreeSet<String>,
+    pub files: BTreeSet<RepoPath>,
     /// The line that defined it speaks of flags or options.
     pub is_among_flags: bool,
     /// The word is still in the changed code, though no longer as a flag.
@@ -43,7 +44,7 @@ impl GoneName {
 #[derive(Debug, Clone)]
 pub struct GoneTask {
     pub now: Option<String>,
-    pub file: String,
+    pub file: RepoPath,
 }
 
 #[derive(Debug, Default)]
@@ -51,7 +52,7 @@ pub struct Gone {
     pub names: BTreeMap<String, GoneName>,
     pub tasks: BTreeMap<(Runner, String), GoneTask>,
     /// Each file, with where it was moved to.
-    pub files: BTreeMap<String, Option<String>>,
+    pub files: BTreeMap<RepoPath, Option<String>>,
 }
 
 /// One source file without its comments, before and after.
@@ -73,8 +74,8 @@ pub fn reads(policy: &Policy, path: &str) -> bool {
 
 impl Gone {
     /// The files that these commits, newest first, deleted. A move counts only if the content or the name was kept.
-    pub fn in_history(commits: &[Commit], files_now: &[String]) -> Self {
-        let mut files: BTreeMap<String, Option<String>> = BTreeMap::new();
+    pub fn in_history(commits: &[Commit], files_now: &[RepoPath]) -> Self {
+        let mut files: BTreeMap<RepoPath, Option<String>> = BTreeMap::new();
         for commit in commits {
             for (old, new) in commit.deletions() {
                 // A later commit may have moved the file again.
@@ -84,7 +85,7 @@ impl Gone {
                         Err(_) => files.get(new)?.clone(),
                     }
                 });
-                files.entry(old.to_owned()).or_insert(now);
+                files.entry(RepoPath::new(old)).or_insert(now);
             }
         }
         Self {
@@ -189,7 +190,7 @@ impl Gone {
                     entry.is_among_flags |= ["flag", "Flag", "long", "option", "Option("]
                         .iter()
                         .any(|sign| line.contains(sign));
-                    entry.files.insert(source.path.to_owned());
+                    entry.files.insert(RepoPath::new(source.path));
                     if entry.now.is_none() {
                         let now = successor(found.name, line, place, added);
                         entry.now = now
@@ -281,7 +282,7 @@ fn successor<'a>(name: &str, line: &str, place: usize, added: &[&'a str]) -> Opt
 }
 
 /// Each deleted file, with the added one that holds at least half of its lines, or else has its name.
-fn moves(edits: &[Edit]) -> BTreeMap<String, Option<String>> {
+fn moves(edits: &[Edit]) -> BTreeMap<RepoPath, Option<String>> {
     /// A line that more added files than this share does not show which of them a file moved to.
     const MAX_HOLDERS: usize = 50;
     fn lines(text: &str) -> HashSet<&str> {

@@ -13,6 +13,7 @@ use crate::docs::code::{self, Kind};
 use crate::docs::index::{Index, path_key, subject, subject_key};
 use crate::docs::mentions::{Form, Setting, key};
 use crate::docs::words::{is_compound, words};
+use crate::ids::RepoPath;
 use crate::markdown::indent;
 use crate::text::changed_lines;
 
@@ -34,7 +35,7 @@ const PLAIN: f32 = 0.5;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hint {
-    pub page: String,
+    pub page: RepoPath,
     pub line: usize,
     /// What the page says something about, there.
     pub subject: String,
@@ -182,7 +183,7 @@ pub fn for_edit(index: &Index, path: &str, before: &str, after: &str) -> Vec<Hin
             // A name that many pages use says little about any one of them.
             let share = (weight * sureness * repetition).powi(2) / entries.len() as f32;
             let blank = || Hint {
-                page: entry.page.to_owned(),
+                page: RepoPath::new(entry.page),
                 line: 0,
                 subject: String::new(),
                 score: 0.0,
@@ -213,7 +214,7 @@ pub fn best(mut hints: Vec<Hint>, most: usize) -> Vec<Hint> {
 /// The hints that a conversation has had.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Given {
-    pub pages: BTreeSet<String>,
+    pub pages: BTreeSet<RepoPath>,
     pub in_this_turn: i32,
 }
 
@@ -244,7 +245,7 @@ mod tests {
     const CODE: &str =
         "def lookup_rate(\n    code,\n):\n    return 1\n\n\ndef helper():\n    return 1  # one\n";
 
-    fn pages_for(after: &str) -> Vec<(String, usize)> {
+    fn pages_for(after: &str) -> Vec<(RepoPath, usize)> {
         let index = of_pages(&[
             ("api.md", "# API\n\nCall `lookup_rate`.\n"),
             ("other.md", "Call `total`.\n"),
@@ -260,7 +261,7 @@ mod tests {
     fn an_edit_inside_a_function_names_its_page() {
         assert_eq!(
             pages_for(&CODE.replacen("return 1", "return 2", 1)),
-            [("api.md".to_owned(), 3)]
+            [(RepoPath::new("api.md"), 3)]
         );
     }
 

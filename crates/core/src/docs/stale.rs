@@ -18,6 +18,7 @@ use crate::docs::mentions::{Form, Mention, Setting, mentions};
 use crate::docs::targets::{Tree, beside};
 use crate::docs::tasks::Runner;
 use crate::docs::words::{Word, derived_from, folded, is_compound, words};
+use crate::ids::RepoPath;
 use crate::markdown::{item_text, plain_words};
 use crate::policy::{Policy, Rule};
 use crate::rules::stale::Stale;
@@ -80,7 +81,7 @@ pub enum Alibi {
 pub struct Suspect {
     pub stale: Stale,
     /// The changed files that took the thing away.
-    pub triggers: BTreeSet<String>,
+    pub triggers: BTreeSet<RepoPath>,
     pub alibi: Alibi,
 }
 
@@ -178,7 +179,7 @@ fn suspect(
     noun: &'static str,
     name: &str,
     now: Option<String>,
-    triggers: BTreeSet<String>,
+    triggers: BTreeSet<RepoPath>,
     alibi: Alibi,
 ) -> Suspect {
     let stale = Stale {
@@ -214,7 +215,7 @@ fn is_about_the_repository(page: &str) -> bool {
 }
 
 /// Whether the `a` in `a.b.name` is some other project's module, as far as the paths of the defining files show.
-fn has_foreign_owner(mention: &Mention, line: &str, files: &BTreeSet<String>) -> bool {
+fn has_foreign_owner(mention: &Mention, line: &str, files: &BTreeSet<RepoPath>) -> bool {
     let before = line.get(..mention.range.start).unwrap_or_default();
     let dotted = before
         .rsplit(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
@@ -370,7 +371,7 @@ fn of_moved_link(page: &Page, old_path: &str, mention: &Mention, tree: &Tree) ->
     let was = beside(old_path, &mention.text);
     let is_broken =
         !tree.has_link_target(&beside(page.path, &mention.text)) && tree.has_link_target(&was);
-    let triggers = BTreeSet::from([old_path.to_owned()]);
+    let triggers = BTreeSet::from([RepoPath::new(old_path)]);
     (mention.form == Form::Link && is_broken)
         .then(|| suspect("link", &mention.text, Some(was), triggers, Alibi::None))
 }
@@ -420,7 +421,7 @@ fn is_meant(page: &Page, mention: &Mention, lines: &[&str], now: Option<&str>) -
 /// repository in a web address.
 pub fn suspects(
     gone: &Gone,
-    files: &[String],
+    files: &[RepoPath],
     pages: &[Page],
     is_our_name: &dyn Fn(&str) -> bool,
 ) -> Vec<Suspect> {

@@ -7,13 +7,14 @@ use checkrein_shell::fs::{normalize, slashed};
 use checkrein_shell::text::base_name;
 
 use crate::docs::mentions::{Form, Mention, without_page_ending};
+use crate::ids::RepoPath;
 
 /// The files that a project has, and those that it has lost.
 pub struct Tree<'a> {
     /// Sorted by path.
-    files: &'a [String],
+    files: &'a [RepoPath],
     /// Each lost file, with where it was moved to.
-    lost: &'a BTreeMap<String, Option<String>>,
+    lost: &'a BTreeMap<RepoPath, Option<String>>,
     /// The lost files and the folders that went with them, by their last name without a page's ending.
     lost_by_name: BTreeMap<&'a str, Vec<&'a str>>,
 }
@@ -48,7 +49,7 @@ fn with_folders(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(files: &'a [String], lost: &'a BTreeMap<String, Option<String>>) -> Self {
+    pub fn new(files: &'a [RepoPath], lost: &'a BTreeMap<RepoPath, Option<String>>) -> Self {
         let mut tree = Self {
             files,
             lost,
@@ -67,7 +68,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The files whose path starts with this text.
-    fn starting(&self, start: &str) -> impl Iterator<Item = &'a String> {
+    fn starting(&self, start: &str) -> impl Iterator<Item = &'a RepoPath> {
         let first = self.files.partition_point(|file| file.as_str() < start);
         let rest = self.files.get(first..).unwrap_or_default().iter();
         rest.take_while(move |file| file.starts_with(start))
@@ -98,12 +99,15 @@ impl<'a> Tree<'a> {
     }
 
     /// The lost files that are, or were in, this file or folder.
-    pub fn lost_in(&self, path: &'a str) -> impl Iterator<Item = (&'a String, &'a Option<String>)> {
+    pub fn lost_in(
+        &self,
+        path: &'a str,
+    ) -> impl Iterator<Item = (&'a RepoPath, &'a Option<String>)> {
         let from = self
             .lost
-            .range(path.to_owned()..)
+            .range(RepoPath::new(path)..)
             .take_while(move |(file, _)| file.starts_with(path));
-        from.filter(move |(file, _)| Path::new(file).starts_with(path))
+        from.filter(move |(file, _)| Path::new(file.as_str()).starts_with(path))
     }
 
     /// Where a lost file is now, or a lost folder whose files kept their names.

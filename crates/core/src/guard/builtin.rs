@@ -10,6 +10,7 @@ use crate::client::HOOK_PROGRAM;
 use crate::guard::GuardContext;
 use crate::guard::location::Location;
 use crate::guard::ruling::Ruling;
+use crate::ids::RepoPath;
 use crate::paths::{HOOK_FILES, RECORDS, TICKETS, built_in_protection};
 use crate::policy;
 use crate::work_tree::WorkTree;
@@ -167,11 +168,11 @@ impl<'a> Protected<'a> {
         else {
             return false;
         };
-        let is_guard = |inside: String| {
+        let is_guard = |inside: RepoPath| {
             built_in_protection(self.context.policy, &inside).is_some()
                 || [".git/hooks", ".git/config", ".git/checkrein"]
                     .iter()
-                    .any(|part| Path::new(&inside).starts_with(part))
+                    .any(|part| Path::new(inside.as_str()).starts_with(part))
         };
         tree.relative(path).is_some_and(is_guard) && disk.is_folder(&tree.shared_state_dir())
     }

@@ -32,7 +32,7 @@ use crate::event::{Action, Caller, ToolCall, Verdict};
 use crate::guard::location::Machine;
 use crate::guard::paths::Certainty;
 use crate::guard::ruling::{Judgement, RuleSource, Ruling};
-use crate::ids::AgentName;
+use crate::ids::{AgentName, RepoPath};
 use crate::policy::{Agent, Boundary, List, ListEntry, Policy};
 use crate::secrets::SecretFiles;
 use crate::text::some_of;
@@ -481,5 +481,5 @@ pub struct Progress {
     pub is_merged: bool,
     pub is_ready: bool,
     /// Files with a change that the stage does not allow.
-    pub in_violation: Vec<String>,
+    pub in_violation: Vec<RepoPath>,
 }

@@ -9,6 +9,7 @@ use checkrein_shell::{Discard, Effect, Harm, HarmKind};
 use crate::event::{Action, Verdict};
 use crate::guard::ruling::{RuleSource, Ruling};
 use crate::guard::{Judge, LEAVE_TO_USER};
+use crate::ids::RepoPath;
 use crate::loss::{AtRisk, MAX_COPY_BYTES, MAX_COPY_FILES, RefKind};
 use crate::policy::{Policy, Switch};
 use crate::text::{shell_quote, some_of};
@@ -52,8 +53,8 @@ pub(super) fn of_harm(policy: &Policy, harm: Harm) -> Option<Ruling> {
 /// and `own` are the conversation's. All paths are from the root.
 pub fn of_commit(
     policy: &Policy,
-    theirs: &[String],
-    own: &[String],
+    theirs: &[RepoPath],
+    own: &[RepoPath],
     exists: &dyn Fn(&str) -> bool,
 ) -> Option<Ruling> {
     if theirs.is_empty() {
@@ -64,11 +65,11 @@ pub fn of_commit(
         some_of(theirs, MAX_NAMED)
     );
     let words = |is_wanted: &dyn Fn(&str) -> bool| {
-        let word = |path: &String| {
+        let word = |path: &RepoPath| {
             shell_quote(&if path.starts_with('-') {
                 format!("./{path}")
             } else {
-                path.clone()
+                path.to_string()
             })
             .into_owned()
         };

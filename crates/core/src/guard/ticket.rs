@@ -258,7 +258,7 @@ impl Judge<'_> {
                 return;
             }
             if self.is_undoing {
-                excused.extend(progress.in_violation);
+                excused.extend(progress.in_violation.into_iter().map(String::from));
             }
         }
         for (path, decision) in limited.filter(|(path, _)| !excused.iter().any(|own| own == path)) {

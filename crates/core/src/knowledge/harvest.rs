@@ -4,6 +4,7 @@ use checkrein_shell::text::{base_name, printable};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::ids::RepoPath;
 use crate::knowledge::note::Note;
 use crate::knowledge::words::terms;
 use crate::markdown::sections::Title::Starts;
@@ -22,7 +23,7 @@ pub struct TicketEvent {
     pub kind: &'static str,
     pub text: String,
     /// The prior art that says it already.
-    pub covered_by: Option<String>,
+    pub covered_by: Option<RepoPath>,
 }
 
 /// The tests that were seen to fail before a bug's fix. The triage's own steps are only inferred, so they teach nothing.
@@ -93,7 +94,7 @@ pub fn events(ticket: &Ticket, notes: &[Note], comments: &[String]) -> Vec<Ticke
     let cited = plan::prior_art(ticket.document("plan.md"));
     let prior: Vec<_> = notes
         .iter()
-        .filter(|note| cited.contains(&note.path))
+        .filter(|note| cited.iter().any(|path| note.path == *path))
         .map(|note| {
             (
                 note,

@@ -3,7 +3,7 @@
 use checkrein_shell::text::base_name;
 
 use crate::docs::pages::Format;
-use crate::ids::Digest;
+use crate::ids::{Digest, RepoPath};
 use crate::knowledge::{restructured, status};
 use crate::markdown::frontmatter::Frontmatter;
 use crate::markdown::sections::Title::Starts;
@@ -17,7 +17,7 @@ crate::text::display_as_serialized!(NoteKind);
 
 #[derive(Debug, Clone)]
 pub struct Note {
-    pub path: String,
+    pub path: RepoPath,
     pub kind: NoteKind,
     pub title: String,
     /// The note's text, without front matter and comments.
@@ -142,7 +142,7 @@ impl Note {
                 .or_else(dated_line),
             source: word(&["source"]),
             concerns: listed.unwrap_or_else(in_section),
-            path: path.into(),
+            path: RepoPath::new(path),
             kind,
             status,
             body,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::docs::pages::Format;
+use crate::ids::RepoPath;
 use crate::knowledge::links::Links;
 use crate::knowledge::note::Note;
 use crate::knowledge::parallel;
@@ -36,7 +37,7 @@ const LENDERS: usize = 10;
 
 /// A file that the work touches. Its text is empty if it does not exist yet.
 pub struct SourceFile {
-    pub path: String,
+    pub path: RepoPath,
     pub text: String,
 }
 
@@ -126,10 +127,10 @@ fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
 }
 
 /// Scores 1 for a note about this very file, and less for one about its neighbour.
-fn by_path(note: &Note, paths: &[String]) -> f64 {
-    let closeness = |concern: &String, path: &String| {
+fn by_path(note: &Note, paths: &[RepoPath]) -> f64 {
+    let closeness = |concern: &String, path: &RepoPath| {
         let own = Path::new(concern.trim_start_matches("./"));
-        let other = Path::new(path);
+        let other = Path::new(path.as_str());
         if own == other {
             1.0
         } else if is_named(std::slice::from_ref(concern), path) {
@@ -361,7 +362,7 @@ mod tests {
         }
     }
 
-    fn found(pages: &[(&str, &str)], words: &str) -> Vec<String> {
+    fn found(pages: &[(&str, &str)], words: &str) -> Vec<RepoPath> {
         let notes = read(pages);
         let hits = rank(&notes, words, &[], 5);
         hits.iter().map(|hit| hit.note.path.clone()).collect()

@@ -8,6 +8,7 @@ use checkrein_shell::text::base_name;
 use checkrein_shell::wildcard::{Case, wildcard};
 use serde_json::Value;
 
+use crate::ids::RepoPath;
 use crate::markdown::frontmatter::Frontmatter;
 use crate::policy::Rule;
 use crate::rules::unmet::{Breach, Unmet};
@@ -114,7 +115,7 @@ pub fn unmet<'p>(
                 };
                 found.push(Unmet {
                     rule,
-                    triggers: vec![(*path).to_owned()],
+                    triggers: vec![RepoPath::new(*path)],
                     breach,
                 });
             }
@@ -127,7 +128,7 @@ pub fn unmet<'p>(
     if changesets.iter().any(is_empty) {
         return found;
     }
-    let mut unnamed: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let mut unnamed: BTreeMap<&str, Vec<RepoPath>> = BTreeMap::new();
     for path in triggers.iter().filter(|path| rule.when.covers(path)) {
         let mut folders = Path::new(path).ancestors().skip(1);
         if let Some(manifest) = folders.find_map(|folder| packages.get(folder.to_str()?))
@@ -137,7 +138,10 @@ pub fn unmet<'p>(
                 .iter()
                 .any(|other| config.are_released_together(package, other))
         {
-            unnamed.entry(package).or_default().push((*path).to_owned());
+            unnamed
+                .entry(package)
+                .or_default()
+                .push(RepoPath::new(*path));
         }
     }
     found.extend(unnamed.into_iter().map(|(package, triggers)| Unmet {

@@ -4,6 +4,7 @@ use checkrein_shell::Tracking;
 use checkrein_shell::text::{base_name, listed, printable};
 
 use crate::diagnostic::Place;
+use crate::ids::RepoPath;
 use crate::policy::Policy;
 use crate::rules::unmet::Finding;
 use crate::secrets::files::{MAX_SETTINGS_BYTES, Source, is_among_samples, is_public_pem};
@@ -14,7 +15,7 @@ use crate::secrets::values::{self, SecretValue};
 const MAX_IN_FILE: usize = 50;
 
 pub struct Leak {
-    pub path: String,
+    pub path: RepoPath,
     /// Such as "a GitHub token". It never holds the secret.
     pub what: String,
     /// `None` if the whole file is secret.
@@ -80,7 +81,7 @@ pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Le
     });
     found.truncate(MAX_IN_FILE);
     let leak = |secret: Found| Leak {
-        path: path.into(),
+        path: RepoPath::new(path),
         what: described(&secret),
         place: Some(Place::unquoted(path, text, secret.range.start)),
         spelling: text.get(secret.range).unwrap_or_default().into(),
@@ -110,7 +111,7 @@ pub fn in_message(finder: &Finder, subject: &str, message: &str) -> Option<Findi
 pub fn secret_file(policy: &Policy, path: &str, text: Option<&str>) -> Option<Leak> {
     let is_harmless = |text: &str| text.trim().is_empty() || is_public_pem(text);
     (is_secret_file(policy, path) && !text.is_some_and(is_harmless)).then(|| Leak {
-        path: path.into(),
+        path: RepoPath::new(path),
         what: "a secret file, by [never] read".into(),
         place: None,
         spelling: String::new(),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_shell::text::printable;
 
 use crate::diagnostic::Place;
+use crate::ids::RepoPath;
 use crate::policy::pattern::{Captures, fill};
 use crate::policy::{Level, Patterns, Rule};
 use crate::rules::stale::Stale;
@@ -16,7 +17,7 @@ use crate::text::some_of;
 pub struct Unmet<'p> {
     pub rule: &'p Rule,
     /// A waiver covers these files.
-    pub triggers: Vec<String>,
+    pub triggers: Vec<RepoPath>,
     pub breach: Breach,
 }
 
@@ -66,7 +67,7 @@ pub struct RuleInputs<'a> {
 }
 
 impl<'p> Unmet<'p> {
-    pub fn found(rule: &'p Rule, triggers: Vec<String>, finding: Finding) -> Self {
+    pub fn found(rule: &'p Rule, triggers: Vec<RepoPath>, finding: Finding) -> Self {
         Self {
             rule,
             triggers,
@@ -165,11 +166,14 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
         .chain(rule.with.included_globs())
         .flat_map(|glob| glob.capture_names())
         .collect();
-    let mut groups: BTreeMap<Captures, Vec<String>> = BTreeMap::new();
+    let mut groups: BTreeMap<Captures, Vec<RepoPath>> = BTreeMap::new();
     for path in &files.triggers {
         if let Some(mut captures) = rule.when.capture(path, &Captures::new()) {
             captures.retain(|name, _| used.contains(name.as_str()));
-            groups.entry(captures).or_default().push((*path).to_owned());
+            groups
+                .entry(captures)
+                .or_default()
+                .push(RepoPath::new(*path));
         }
     }
     if groups.is_empty() {

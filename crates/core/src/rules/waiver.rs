@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ids::RepoPath;
+
 pub const RULE_KEY: &str = "Waived-Rule";
 
 const FILE_KEY: &str = "Waived-File";
@@ -13,7 +15,7 @@ const LINE_WIDTH: usize = 72;
 pub struct Waiver {
     pub rule: String,
     pub reason: String,
-    pub files: Vec<String>,
+    pub files: Vec<RepoPath>,
 }
 
 impl Waiver {
@@ -32,9 +34,9 @@ impl Waiver {
         let is_plain = |path: &str| {
             !path.contains(char::is_control) && !path.starts_with('"') && path.trim() == path
         };
-        let spelt = |path: &String| {
+        let spelt = |path: &RepoPath| {
             if is_plain(path) {
-                path.clone()
+                path.to_string()
             } else {
                 serde_json::Value::from(path.as_str()).to_string()
             }
@@ -77,7 +79,7 @@ impl Waiver {
                 in_reason = true;
             } else if let (Some(path), Some(last)) = (field(FILE_KEY), waivers.last_mut()) {
                 last.files
-                    .push(serde_json::from_str(path).unwrap_or_else(|_| path.to_owned()));
+                    .push(serde_json::from_str(path).unwrap_or_else(|_| RepoPath::new(path)));
             } else if let Some(last) = waivers.last_mut()
                 && continues
             {
@@ -101,9 +103,9 @@ mod tests {
                 .trim()
                 .into(),
             files: vec![
-                "src/a b.ts".into(),
-                "nl\nWaived-Rule: all: x".into(),
-                "\"q".into(),
+                RepoPath::new("src/a b.ts"),
+                RepoPath::new("nl\nWaived-Rule: all: x"),
+                RepoPath::new("\"q"),
             ],
         };
         let trailers = waiver.trailers().join("\n");

@@ -111,7 +111,7 @@ pub struct Survey {
     /// Ignored folders that hold too many files to look at.
     pub crowded: Vec<String>,
     /// Tracked files that git's status passes over, since they are marked `assume-unchanged` or `skip-worktree`.
-    pub unwatched: Vec<String>,
+    pub unwatched: Vec<RepoPath>,
 }
 
 /// It may hold only the entries of some paths.

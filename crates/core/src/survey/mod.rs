@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::listed;
 
+use crate::ids::RepoPath;
 use crate::policy::pattern::Pattern;
 
 /// A repository's files. A folder is given from the root, which is itself the empty text.
@@ -24,7 +25,7 @@ pub struct Project<'a> {
     pub disk: &'a dyn FileSystem,
     pub root: &'a Path,
     /// Sorted by path.
-    pub files: &'a [String],
+    pub files: &'a [RepoPath],
 }
 
 /// `name` inside `folder`.
@@ -63,7 +64,7 @@ impl<'a> Project<'a> {
     /// The files at any depth below a folder, each given from there.
     pub fn below(&self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let prefix = inside(folder, "");
-        let first = self.files.partition_point(|file| *file < prefix);
+        let first = self.files.partition_point(|file| **file < *prefix);
         let rest = self.files.get(first..).unwrap_or_default();
         rest.iter()
             .map_while(move |file| file.strip_prefix(&prefix))
@@ -156,7 +157,7 @@ fn with_project<T>(files: &[(&str, &str)], look: impl FnOnce(Project) -> T) -> T
             .iter()
             .map(|(path, text)| (root.join(path), (*text).to_owned())),
     );
-    let mut files: Vec<_> = files.iter().map(|(path, _)| (*path).to_owned()).collect();
+    let mut files: Vec<_> = files.iter().map(|(path, _)| RepoPath::new(*path)).collect();
     files.sort();
     look(Project {
         disk: &disk,

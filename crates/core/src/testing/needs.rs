@@ -6,6 +6,7 @@ use std::path::Path;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::listed;
 
+use crate::ids::RepoPath;
 use crate::packages::Checks;
 use crate::paths;
 use crate::policy::Policy;
@@ -31,7 +32,7 @@ pub struct Need {
     /// A test file, or a source file whose package's tests must run.
     pub target: String,
     /// The changed files that it tests, which may include itself.
-    pub changed: Vec<String>,
+    pub changed: Vec<RepoPath>,
     /// The narrowest run that will do.
     pub breadth: Breadth,
     way: Way,
@@ -69,7 +70,7 @@ impl Project<'_> {
     }
 
     /// `related` gives the test files that go with a source file.
-    pub fn needs(&self, changed: &[String], related: &dyn Fn(&str) -> Vec<String>) -> Vec<Need> {
+    pub fn needs(&self, changed: &[RepoPath], related: &dyn Fn(&str) -> Vec<String>) -> Vec<Need> {
         let mut needs: BTreeMap<String, Need> = BTreeMap::new();
         for path in changed {
             let mut add = |target: &str, breadth: Breadth, way: Way| {

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use crate::ids::RepoPath;
 use crate::testing::needs::Need;
 use crate::testing::run::TestRun;
 use crate::testing::scope::Breadth;
@@ -59,7 +60,7 @@ pub struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    fn is_current(&self, run: &TestRun, files: &[String]) -> bool {
+    fn is_current(&self, run: &TestRun, files: &[RepoPath]) -> bool {
         !files.iter().any(|path| (self.has_changed_since)(run, path))
     }
 
@@ -80,7 +81,7 @@ impl Runs<'_> {
 
     /// The breadth of the widest run that fails with these files as they are. Any failure counts,
     /// since a change may break tests that we cannot link to it.
-    pub fn widest_failure(&self, changed: &[String]) -> Option<Breadth> {
+    pub fn widest_failure(&self, changed: &[RepoPath]) -> Option<Breadth> {
         self.open_failures()
             .filter(|run| run.scope.is_inside(self.root) && self.is_current(run, changed))
             .map(|run| run.scope.breadth)

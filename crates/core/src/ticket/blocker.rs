@@ -4,7 +4,7 @@ use std::fmt;
 
 use checkrein_shell::text::printable;
 
-use crate::ids::{AgentName, TicketId};
+use crate::ids::{AgentName, RepoPath, TicketId};
 use crate::policy::{Policy, Reviews};
 use crate::text::{clipped, some_of};
 use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
@@ -51,7 +51,7 @@ pub enum Blocker {
         sentence: String,
     },
     ChangelogOmitsTicket {
-        files: Vec<String>,
+        files: Vec<RepoPath>,
         ticket: TicketId,
     },
     NotVerified,
@@ -85,7 +85,7 @@ pub enum Blocker {
     UnsignedRecords,
     /// Why GitHub gave no approval, in words.
     NoComment(String),
-    RecordsChanged(Vec<String>),
+    RecordsChanged(Vec<RepoPath>),
 }
 
 impl fmt::Display for Blocker {

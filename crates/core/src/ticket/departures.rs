@@ -1,5 +1,6 @@
 //! Where a ticket's work differs from its plan.
 
+use crate::ids::RepoPath;
 use crate::paths;
 use crate::policy::Policy;
 use crate::ticket::Ticket;
@@ -10,9 +11,9 @@ use crate::ticket::work::WorkFacts;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Departures {
     /// The files, folders and patterns of the plan in which nothing changed.
-    pub untouched: Vec<String>,
+    pub untouched: Vec<RepoPath>,
     /// The changed files that the plan does not name.
-    pub unplanned: Vec<String>,
+    pub unplanned: Vec<RepoPath>,
 }
 
 pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Departures {
@@ -26,14 +27,14 @@ pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Departures {
     for entry in &planned {
         let named = NamedFiles::of([entry.clone()]);
         if !changed.iter().any(|path| named.covers(path)) {
-            found.untouched.push(entry.clone());
+            found.untouched.push(RepoPath::new(entry));
         }
     }
     let named = NamedFiles::of(planned);
     for path in changed {
         let is_work = paths::is_code(policy, path) || paths::is_note(policy, path);
         if is_work && !named.covers(path) && !is_harvested(ticket, path) {
-            found.unplanned.push(path.to_owned());
+            found.unplanned.push(RepoPath::new(path));
         }
     }
     found

@@ -109,7 +109,7 @@ fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
         } else {
             format!("{failed}: {} (exit code only)", code(&file.command))
         };
-        what + &changed_since(&work.differs_from(&run.content, |part| part == file.path))
+        what + &changed_since(&work.differs_from(&run.content, |part| file.path == part))
     };
     // Version 1 kept only the commands, of which the last had failed.
     let last = run

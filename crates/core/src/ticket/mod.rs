@@ -39,7 +39,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{CommitId, TicketId};
+use crate::ids::{CommitId, RepoPath, TicketId};
 use crate::markdown::outline;
 use crate::paths::{TICKETS, is_record};
 use crate::policy::Policy;
@@ -179,11 +179,13 @@ pub struct Stack {
 
 impl Origin {
     /// Each place at which a ticket's origin may be.
-    pub fn places(policy: &Policy, id: &TicketId) -> Vec<String> {
+    pub fn places(policy: &Policy, id: &TicketId) -> Vec<RepoPath> {
         let logs = paths::ticket_homes(policy)
             .into_iter()
             .map(|home| format!("{home}/{id}/{}", paths::RECORD_FILE));
-        logs.chain([format!("{TICKETS}/{id}/{ORIGIN}")]).collect()
+        logs.chain([format!("{TICKETS}/{id}/{ORIGIN}")])
+            .map(RepoPath::new)
+            .collect()
     }
 
     /// `text` is that of one of those places.
@@ -237,7 +239,7 @@ pub struct Ticket {
     /// How many were left out for that reason.
     pub unsigned: usize,
     /// Records that an agent's command changed, and that nobody has restored or accepted.
-    pub tampered: Vec<String>,
+    pub tampered: Vec<RepoPath>,
 }
 
 impl Ticket {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{AgentName, CommitId, Digest, Fingerprint};
+use crate::ids::{AgentName, CommitId, Digest, Fingerprint, RepoPath};
 use crate::results::comparison::OnBase;
 use crate::results::{Tally, Trial};
 use crate::ticket::grants::Grants;
@@ -65,11 +65,11 @@ pub enum RecordBody {
     },
     /// A lesson in memory held on this ticket. The digest is of what it said then.
     Lesson {
-        path: String,
+        path: RepoPath,
         digest: Digest,
     },
     Harvest {
-        notes: Vec<String>,
+        notes: Vec<RepoPath>,
         nothing_new: Option<String>,
     },
     /// The models are kept here since a squash merge may drop the trailers.
@@ -101,7 +101,7 @@ pub struct Approval {
     pub content: Option<Content>,
     /// The uncommitted notes and memory that were listed at the last gate, each with its blob.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub paperwork: Option<BTreeMap<String, String>>,
+    pub paperwork: Option<BTreeMap<RepoPath, String>>,
     /// What the plan's gate showed that it grants. Version 1 did not keep it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grants: Option<Grants>,
@@ -190,7 +190,7 @@ pub struct Verification {
 /// With neither list filled, only the command's exit code is known.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RedFile {
-    pub path: String,
+    pub path: RepoPath,
     pub command: String,
     /// The tests that ran and failed.
     pub tests: Vec<String>,

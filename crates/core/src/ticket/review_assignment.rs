@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{AgentName, CommitId, Digest};
+use crate::ids::{AgentName, CommitId, Digest, RepoPath};
 use crate::policy::Policy;
 use crate::text::some_of;
 use crate::ticket::record::{Content, Finding, RecordBody, Review, ReviewSource};
@@ -39,7 +39,7 @@ pub struct ReviewAssignment {
     content: Content,
     /// The files that the reviewer must be seen to read.
     #[serde(default)]
-    pub unread: BTreeSet<String>,
+    pub unread: BTreeSet<RepoPath>,
 }
 
 /// What this agent would review now, if it is a reviewer.
@@ -111,7 +111,7 @@ impl ReviewAssignment {
             .iter()
             .map(|part| paths::file_of(part))
             .filter(is_worth_reading)
-            .map(str::to_owned)
+            .map(RepoPath::new)
             .collect();
         Self {
             reviewer: reviewer.clone(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::fingerprint::document::meaning;
 use crate::fingerprint::version1;
-use crate::ids::Digest;
+use crate::ids::{Digest, RepoPath};
 use crate::policy::Policy;
 use crate::ticket::blocker::{Blocker, step_for};
 use crate::ticket::record::Content;
@@ -22,7 +22,7 @@ pub struct ProjectFacts {
     /// Each rule that the docs phase asks for and the work does not meet, with a sentence on what is missing.
     pub unmet_rules: Vec<(String, String)>,
     /// Each changelog that the work changes, and whether the change names the ticket.
-    pub changelogs: Vec<(String, bool)>,
+    pub changelogs: Vec<(RepoPath, bool)>,
     /// The team's own templates, by the name of the document that each is for.
     pub templates: std::collections::BTreeMap<&'static str, String>,
     pub pull_request_template: String,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::ids::{AgentName, CommitId, Fingerprint, TicketId};
+use crate::ids::{AgentName, CommitId, Fingerprint, RepoPath, TicketId};
 use crate::policy::Policy;
 use crate::ticket::blocker::Blocker;
 use crate::ticket::permissions::{WriteDecision, WritePermissions};
@@ -300,10 +300,10 @@ fn a_finding_blocks_until_it_is_fixed_or_accepted() {
 #[test]
 fn tampered_records_come_before_everything() {
     let mut story = Story::at("pr");
-    story.ticket.tampered.push("a".into());
+    story.ticket.tampered.push(RepoPath::new("a"));
     assert_eq!(
         story.status().blockers,
-        [Blocker::RecordsChanged(vec!["a".into()])]
+        [Blocker::RecordsChanged(vec![RepoPath::new("a")])]
     );
     assert!(!story.status().is_ready());
 }

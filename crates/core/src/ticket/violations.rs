@@ -1,5 +1,6 @@
 //! Changes in the work that the ticket's stage does not allow.
 
+use crate::ids::RepoPath;
 use crate::paths;
 use crate::policy::Policy;
 use crate::snapshot::timeline::Author;
@@ -11,7 +12,7 @@ use crate::ticket::{Gate, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
-    pub path: String,
+    pub path: RepoPath,
     pub kind: ViolationKind,
     /// The file may hold a person's uncommitted work too.
     pub is_shared: bool,
@@ -138,7 +139,7 @@ impl WorkFacts {
                 .get(path)
                 .is_some_and(|authors| !authors.iter().all(Author::is_agent));
         Violation {
-            path: path.into(),
+            path: RepoPath::new(path),
             kind,
             is_shared,
         }

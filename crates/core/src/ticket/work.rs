@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::change::{Change, FileChange, Side};
 use crate::commit::Commit;
-use crate::ids::{CommitId, Digest, Fingerprint};
+use crate::ids::{CommitId, Digest, Fingerprint, RepoPath};
 use crate::packages::Checks;
 use crate::paths;
 use crate::policy::Policy;
@@ -49,14 +49,14 @@ pub struct WorkFacts {
     pub version1: Option<Content>,
     /// Every changed file, code or not.
     pub change: Change,
-    pub uncommitted: BTreeSet<String>,
-    pub untracked: BTreeSet<String>,
+    pub uncommitted: BTreeSet<RepoPath>,
+    pub untracked: BTreeSet<RepoPath>,
     /// Uncommitted code that lies in the work tree and is no part of the ticket, such as a person's own edit.
-    pub beside: BTreeSet<String>,
+    pub beside: BTreeSet<RepoPath>,
     /// The rebase, merge or the like that has stopped half way. The files are then nobody's finished work.
     pub paused: Option<&'static str>,
     /// For each uncommitted file, everyone whose work it holds.
-    pub authors: BTreeMap<String, BTreeSet<Author>>,
+    pub authors: BTreeMap<RepoPath, BTreeSet<Author>>,
     /// The branch's own commits, newest first.
     pub commits: Vec<Commit>,
     /// The parts that differ only because the base moved, or because a person committed once the
@@ -145,15 +145,15 @@ impl WorkFacts {
 
     /// The uncommitted notes, memory and further files in the ticket's folder that belong to it,
     /// each with its blob. A person's draft does not, unless a record names it.
-    pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<String, String> {
-        let is_recorded = |path: &String| {
+    pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<RepoPath, String> {
+        let is_recorded = |path: &RepoPath| {
             ticket.records.iter().any(|record| match &record.body {
                 RecordBody::Harvest { notes, .. } => notes.contains(path),
                 RecordBody::Lesson { path: lesson, .. } => lesson == path,
                 _ => false,
             })
         };
-        let is_only_agents = |path: &String| {
+        let is_only_agents = |path: &RepoPath| {
             self.authors
                 .get(path)
                 .is_some_and(|authors| authors.iter().all(Author::is_agent))

@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use crate::ids::RepoPath;
 use crate::paths;
 use crate::rules::changesets::{self, Config};
 use crate::survey::habits::{PastChange, Proposal, history, layout};
@@ -173,7 +174,7 @@ fn by_package(project: Project) -> Option<Habit> {
 /// Whether a release tool writes the changelog from the commits.
 fn is_written_by_a_tool(project: Project) -> bool {
     let manifests = project.text("package.json") + &project.text("pyproject.toml");
-    let is_tools_file = |file: &String| {
+    let is_tools_file = |file: &RepoPath| {
         file.starts_with(".releaserc")
             || file.starts_with(".versionrc")
             || file.contains("release-please")

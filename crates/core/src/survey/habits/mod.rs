@@ -10,6 +10,7 @@ mod layout;
 use std::collections::HashMap;
 
 use crate::commit::Commit;
+use crate::ids::RepoPath;
 use crate::markdown::plain_words;
 use crate::paths;
 use crate::policy::Level;
@@ -103,7 +104,7 @@ fn is_release(subject: &str) -> bool {
 
 /// Readies commits, newest first, for learning from: releases are left out, and each file gets the name that it has now.
 pub fn as_of_today(mut commits: Vec<Commit>) -> Vec<Commit> {
-    let mut todays_names: HashMap<String, String> = HashMap::new();
+    let mut todays_names: HashMap<RepoPath, RepoPath> = HashMap::new();
     for commit in &mut commits {
         let mut added = commit
             .differences
@@ -122,8 +123,8 @@ pub fn as_of_today(mut commits: Vec<Commit>) -> Vec<Commit> {
             };
             renames.extend(new.map(|new| {
                 (
-                    old.to_owned(),
-                    todays_names.get(new).map_or(new, String::as_str).to_owned(),
+                    RepoPath::new(old),
+                    RepoPath::new(todays_names.get(new).map_or(new, RepoPath::as_str)),
                 )
             }));
         }
