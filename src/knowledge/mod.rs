@@ -22,7 +22,7 @@ use checkrein_core::paths::{
 };
 use checkrein_core::policy::{Policy, in_project};
 use checkrein_core::ticket::Ticket;
-use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
+use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, walk_folder};
 use checkrein_shell::text::{base_name, listed};
 
 use crate::git::Git;
@@ -61,87 +61,141 @@ pub fn adr_folder(root: &Path) -> Option<String> {
         .filter(|folder| !folder.is_empty() && !folder.starts_with('/') && !folder.contains(".."))
 }
 
-/// `with_docs` adds every other page in the folders of documents, and the living pages wherever they are.
-fn paths(root: &Path, policy: &Policy, with_docs: bool) -> BTreeSet<RepoPath> {
-    use checkrein_shell::fs::FileSystem;
-    let adr = adr_folder(root);
-    let top = Disk.entries(root).into_iter().map(|(name, _)| name);
-    let usual = top.filter(|name| {
-        listed(DOCS_FOLDERS, name)
-            || name == MEMORY
-            || NoteKind::of_folder(name).is_some()
-            || name == FRONT_PAGE
-            || is_domain_page(name)
-    });
-    let named = policy
-        .knowledge
-        .included_globs()
-        .filter(|glob| in_project(glob))
-        .map(|glob| glob.fixed_prefix().to_owned());
-    let below = |start: String| {
-        let enter = |path: &str| {
-            !is_dependency_folder(&Disk, &root.join(&start).join(path))
-                && !base_name(path).starts_with('.')
-        };
-        let held = walk_folder(&Disk, &root.join(&start), usize::MAX, &enter)
-            .into_iter()
-            .filter(|(_, kind)| *kind == FileKind::File);
-        let mut all: Vec<_> = held
-            .map(|(path, _)| {
-                if start.is_empty() {
-                    path
-                } else {
-                    format!("{start}/{path}")
-                }
-            })
-            .collect();
-        all.extend((Disk.kind(&root.join(&start)) == Some(FileKind::File)).then_some(start));
-        all
+/// Each file at or below `start`, outside hidden folders and dependencies.
+fn files_below(root: &Path, start: &str) -> Vec<RepoPath> {
+    let top = root.join(start);
+    if Disk.kind(&top) == Some(FileKind::File) {
+        return vec![RepoPath::new(start)];
+    }
+    let enter = |path: &str| {
+        !is_dependency_folder(&Disk, &top.join(path)) && !base_name(path).starts_with('.')
     };
-    let is_known = |path: &RepoPath| {
-        let is_scenario = path.ends_with(".feature")
-            && (is_in_usual_place(path) || policy.knowledge.covers(path));
-        let is_adr = adr
-            .as_ref()
-            .is_some_and(|folder| Path::new(path.as_str()).starts_with(folder))
-            && is_markdown(path);
+    let mut found = Vec::new();
+    for (path, kind) in walk_folder(&Disk, &top, usize::MAX, &enter) {
+        if kind == FileKind::File {
+            let from_root = if start.is_empty() {
+                path
+            } else {
+                format!("{start}/{path}")
+            };
+            found.push(RepoPath::new(from_root));
+        }
+    }
+    found
+}
 
-        (is_memory(path)
-            || is_note(policy, path)
+/// Where a project keeps what it knows.
+struct NoteFolders<'a> {
+    root: &'a Path,
+    policy: &'a Policy,
+    adr_folder: Option<String>,
+}
+
+impl<'a> NoteFolders<'a> {
+    fn of(root: &'a Path, policy: &'a Policy) -> Self {
+        Self {
+            root,
+            policy,
+            adr_folder: adr_folder(root),
+        }
+    }
+
+    /// The files in the usual folders, and in those that the policy or adr-tools names.
+    fn files(&self) -> BTreeSet<RepoPath> {
+        let mut starts: Vec<_> = Disk
+            .entries(self.root)
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        starts.retain(|name| {
+            listed(DOCS_FOLDERS, name)
+                || name == MEMORY
+                || NoteKind::of_folder(name).is_some()
+                || name == FRONT_PAGE
+                || is_domain_page(name)
+        });
+        let named = self
+            .policy
+            .knowledge
+            .included_globs()
+            .filter(|glob| in_project(glob));
+        starts.extend(named.map(|glob| glob.fixed_prefix().to_owned()));
+        starts.extend(self.adr_folder.clone());
+        starts
+            .iter()
+            .flat_map(|start| files_below(self.root, start))
+            .collect()
+    }
+
+    fn is_note(&self, path: &str) -> bool {
+        let is_scenario = || {
+            path.ends_with(".feature")
+                && (is_in_usual_place(path) || self.policy.knowledge.covers(path))
+        };
+        let is_adr = |folder: &String| Path::new(path).starts_with(folder) && is_markdown(path);
+        is_memory(path)
+            || is_note(self.policy, path)
             || is_domain_page(path)
-            || is_scenario
-            || is_adr
-            || (with_docs && pages::is_page(policy, path)))
-            && !is_scaffolding(path)
-            && !Path::new(path.as_str()).starts_with(ARCHIVE)
-            && !policy.is_secret(path)
-    };
-    // Agents have their instructions already.
-    let mut living = if with_docs {
-        Git::at(root).tracked_files().unwrap_or_default()
-    } else {
-        Vec::new()
-    };
-    living.retain(|path| pages::is_living(policy, path) && pages::is_in_docs_set(policy, path));
-    usual
-        .chain(named)
-        .chain(adr.clone())
-        .flat_map(below)
-        .map(RepoPath::new)
-        .chain(living)
-        .filter(is_known)
-        .collect()
+            || is_scenario()
+            || self.adr_folder.as_ref().is_some_and(is_adr)
+    }
+
+    /// Reads those of the files that are wanted. It also gives the paths of those that are too
+    /// large to be read, or are no text.
+    fn read(
+        &self,
+        files: BTreeSet<RepoPath>,
+        is_wanted: impl Fn(&str) -> bool + Sync,
+    ) -> (Vec<Note>, Vec<RepoPath>) {
+        let files = Vec::from_iter(files);
+        let contents = parallel::map(&files, |path| {
+            let counts = is_wanted(path)
+                && !is_scaffolding(path)
+                && !Path::new(path.as_str()).starts_with(ARCHIVE)
+                && !self.policy.is_secret(path);
+            if counts {
+                notes_in(self.root, path)
+            } else {
+                Some(Vec::new())
+            }
+        });
+        let (mut notes, mut unread) = (Vec::new(), Vec::new());
+        for (path, content) in files.into_iter().zip(contents) {
+            match content {
+                Some(own) => notes.extend(own),
+                None => unread.push(path),
+            }
+        }
+        (notes, unread)
+    }
 }
 
 /// Every note, read afresh.
 pub fn load(root: &Path, policy: &Policy) -> Vec<Note> {
-    read_all(root, paths(root, policy, false)).0
+    let folders = NoteFolders::of(root, policy);
+    folders
+        .read(folders.files(), |path| folders.is_note(path))
+        .0
 }
 
-/// The notes, and the other pages of the documentation, since teams keep what they know in folders of any name. It also
-/// gives the paths of those that are too large to be read, or are no text.
+/// The notes, every other page in their folders, and the living pages wherever they are, since
+/// teams keep what they know in folders of any name. It also gives the paths of those that are too
+/// large to be read, or are no text.
 pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<RepoPath>) {
-    read_all(root, paths(root, policy, true))
+    let folders = NoteFolders::of(root, policy);
+    let mut files = folders.files();
+    for path in Git::at(root).tracked_files().unwrap_or_default() {
+        // The set of docs leaves out agents' instructions, which they have already.
+        if !files.contains(&path)
+            && pages::is_living(policy, &path)
+            && pages::is_in_docs_set(policy, &path)
+        {
+            files.insert(path);
+        }
+    }
+    folders.read(files, |path| {
+        pages::is_page(policy, path) || folders.is_note(path)
+    })
 }
 
 /// Where notes go until the team has some. A site's build may fail on a page that its contents do not list.
@@ -154,31 +208,19 @@ pub fn home_for_notes(root: &Path) -> &'static str {
     }
 }
 
-/// The notes in one file. `None` if it is there and cannot be read.
-fn read(root: &Path, path: &str) -> Option<Vec<Note>> {
-    match files::read_small_text(&root.join(path), MAX_NOTE_BYTES) {
+/// `None` if the file is there and cannot be read.
+fn notes_in(root: &Path, path: &str) -> Option<Vec<Note>> {
+    let mut notes = match files::read_small_text(&root.join(path), MAX_NOTE_BYTES) {
         Some(text) if path == FRONT_PAGE => {
             let items = memory::typed_on_front_page(&text);
-            Some(items.iter().map(|item| Note::read(path, item)).collect())
+            items.iter().map(|item| Note::read(path, item)).collect()
         }
-        Some(text) => Some(vec![Note::read(path, &text)]),
-        None if root.join(path).exists() => None,
-        None => Some(Vec::new()),
-    }
-}
-
-fn read_all(root: &Path, paths: BTreeSet<RepoPath>) -> (Vec<Note>, Vec<RepoPath>) {
-    let paths = Vec::from_iter(paths);
-    let contents = parallel::map(&paths, |path| read(root, path));
-    let (mut notes, mut unread) = (Vec::new(), Vec::new());
-    for (path, content) in paths.into_iter().zip(contents) {
-        match content {
-            Some(own) => notes.extend(own),
-            None => unread.push(path),
-        }
-    }
+        Some(text) => vec![Note::read(path, &text)],
+        None if root.join(path).exists() => return None,
+        None => Vec::new(),
+    };
     notes.retain(|note| markdown::is_filled(&note.body));
-    (notes, unread)
+    Some(notes)
 }
 
 /// What the harvester of a ticket is given, as JSON and as text.

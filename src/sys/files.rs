@@ -62,7 +62,7 @@ pub fn read_small_text(path: &Path, max_bytes: u64) -> Option<String> {
     if path.metadata().ok()?.len() > max_bytes {
         return None;
     }
-    read_lossy(path).filter(|text| !text.contains('\0'))
+    read_lossy(path).filter(|text| memchr::memchr(0, text.as_bytes()).is_none())
 }
 
 /// Bytes as UTF-8, or as UTF-16 if they start with its mark.

@@ -23,7 +23,15 @@ const ROOT: &[&[&str]] = &[
 ];
 
 const CORE: &[&[&str]] = &[
-    &["client", "note_kind", "pins", "text", "time", "tools"],
+    &[
+        "client",
+        "note_kind",
+        "pins",
+        "search",
+        "text",
+        "time",
+        "tools",
+    ],
     &["ids"],
     &["commit", "log", "work_tree"],
     &["snapshot"],

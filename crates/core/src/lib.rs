@@ -26,6 +26,7 @@ pub mod proposals;
 pub mod reminder;
 pub mod results;
 pub mod rules;
+pub mod search;
 pub mod secrets;
 pub mod setup;
 pub mod snapshot;

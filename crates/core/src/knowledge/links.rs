@@ -7,6 +7,7 @@ use checkrein_shell::text::{base_name, listed};
 use crate::knowledge::note::{Note, date_in};
 use crate::note_kind::NoteKind;
 use crate::paths::is_domain_page;
+use crate::search::Search;
 
 /// The letters, in lower case, and the number.
 type Id = (String, u32);
@@ -65,6 +66,8 @@ fn without_extension(name: &str) -> Option<&str> {
 pub struct Links<'a> {
     by_name: BTreeMap<&'a str, usize>,
     by_id: BTreeMap<Id, Vec<usize>>,
+    /// Each reference holds one of these.
+    signs: Search,
 }
 
 impl<'a> Links<'a> {
@@ -82,7 +85,18 @@ impl<'a> Links<'a> {
                 by_id.entry(id).or_default().push(index);
             }
         }
-        Self { by_name, by_id }
+        let series = by_id.keys().map(|(letters, _)| letters.as_str());
+        let signs = Search::of(series.chain([".md", ".rst", "[["]));
+        Self {
+            by_name,
+            by_id,
+            signs,
+        }
+    }
+
+    /// The lines of a text that may refer to a note.
+    pub fn likely_lines<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        self.signs.lines(text)
     }
 
     /// The notes whose id stands in the text. Two branches may have taken the same number.

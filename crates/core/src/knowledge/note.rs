@@ -1,5 +1,7 @@
 //! One note, in whichever convention it was written: MADR, adr-tools, plain Markdown or reStructuredText.
 
+use std::sync::LazyLock;
+
 use checkrein_shell::text::base_name;
 
 use crate::docs::pages::Format;
@@ -10,6 +12,7 @@ use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::{may_have_title, section};
 use crate::markdown::{outline, plain_words};
 use crate::note_kind::NoteKind;
+use crate::search::Search;
 use crate::text::clipped;
 use crate::{paths, text};
 
@@ -104,7 +107,8 @@ impl Note {
         ])
         .map(|field| field.paths());
         let in_section = || {
-            if may_have_title(&body, &["paths", "applies"]) {
+            static TITLES: LazyLock<Search> = LazyLock::new(|| Search::of(["paths", "applies"]));
+            if may_have_title(&body, &TITLES) {
                 crate::markdown::paths::paths(&section(
                     &body,
                     &[Starts("paths"), Starts("applies to")],
@@ -124,10 +128,9 @@ impl Note {
                 .unwrap_or_default()
         };
         let dated_line = || {
-            body.lines()
-                .take(20)
-                .filter(|line| plain_words(line).starts_with("date"))
-                .find_map(date_in)
+            let mut head = body.lines().take(20);
+            head.find(|line| date_in(line).is_some() && plain_words(line).starts_with("date"))
+                .and_then(date_in)
         };
         Self {
             title: clipped(
@@ -155,11 +158,16 @@ impl Note {
 
     /// What it declares, or else the source files that its text names.
     pub fn concerned(&self) -> Vec<String> {
+        self.concerned_in(self.body.lines())
+    }
+
+    /// Works like [`Self::concerned`], and reads only these lines of its text.
+    pub fn concerned_in<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Vec<String> {
         if !self.concerns.is_empty() {
             return self.concerns.clone();
         }
-        let naming = self.body.lines().filter(|line| line.contains(['/', '`']));
-        naming
+        lines
+            .filter(|line| line.contains(['/', '`']))
             .flat_map(crate::markdown::paths::paths)
             .filter(|path| !paths::is_markdown(path))
             .collect()

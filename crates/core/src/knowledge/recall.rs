@@ -10,6 +10,7 @@ use crate::knowledge::note::Note;
 use crate::knowledge::parallel;
 use crate::knowledge::query::{Counts, Query};
 use crate::note_kind::NoteKind;
+use crate::search::Search;
 use crate::text::clipped;
 use crate::ticket::permissions::is_named;
 
@@ -49,23 +50,23 @@ pub struct Hit<'a> {
 }
 
 /// A line of one note that cites others.
-struct Citation<'a> {
+struct Citation {
     from: usize,
     to: BTreeSet<usize>,
-    line: &'a str,
+    counts: Counts,
 }
 
-fn citations<'a>(notes: &'a [Note], links: &Links) -> Vec<Citation<'a>> {
-    let of_note = |(from, note): &(usize, &'a Note)| {
+fn citations(notes: &[Note], links: &Links, query: &Query) -> Vec<Citation> {
+    let of_note = |(from, note): &(usize, &Note)| {
         let mut own = Vec::new();
-        for line in note.body.lines() {
+        for line in links.likely_lines(&note.body) {
             let mut to = links.within(line);
             to.retain(|to| to != from);
             if !to.is_empty() {
                 own.push(Citation {
                     from: *from,
                     to: BTreeSet::from_iter(to),
-                    line,
+                    counts: query.count(line),
                 });
             }
         }
@@ -102,10 +103,9 @@ fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
         .collect();
     let mut citing: Vec<_> = notes.iter().map(|_| query.count("")).collect();
     for citation in citations {
-        let counts = query.count(citation.line);
         for to in &citation.to {
             if let Some(sum) = citing.get_mut(*to) {
-                sum.add(&counts);
+                sum.add(&citation.counts);
             }
         }
     }
@@ -126,47 +126,49 @@ fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
     scores.iter().map(|score| score / best).collect()
 }
 
-/// Scores 1 for a note about this very file, and less for one about its neighbour.
-fn by_path(note: &Note, paths: &[RepoPath]) -> f64 {
-    let closeness = |concern: &String, path: &RepoPath| {
-        let own = Path::new(concern.trim_start_matches("./"));
-        let other = Path::new(path.as_str());
-        if own == other {
-            1.0
-        } else if is_named(std::slice::from_ref(concern), path) {
-            (0.3 + 0.15
-                * concern
-                    .split('/')
-                    .filter(|name| !name.is_empty() && !name.contains('*'))
-                    .count() as f64)
-                .min(0.8)
-        } else if own.starts_with(other) {
-            0.6
-        } else if own.parent() == other.parent() && own.components().count() > 2 {
-            0.25
-        } else {
-            0.0
-        }
-    };
-    let domain = note.path.rsplit('/').nth(1);
-    let of_domain = if note.kind == NoteKind::Doc
-        && paths
-            .iter()
-            .any(|path| path.split('/').any(|name| Some(name) == domain))
-    {
-        0.3
+/// Scores 1 if a note's `concern` is this very file, and less if it is a pattern for it or a
+/// neighbour.
+fn closeness(concern: &String, path: &str) -> f64 {
+    let own = Path::new(concern.trim_start_matches("./"));
+    let other = Path::new(path);
+    if own == other {
+        1.0
+    } else if is_named(std::slice::from_ref(concern), path) {
+        let is_fixed = |name: &&str| !name.is_empty() && !name.contains('*');
+        let fixed_names = concern.split('/').filter(is_fixed).count();
+        (0.3 + 0.15 * fixed_names as f64).min(0.8)
+    } else if own.starts_with(other) {
+        0.6
+    } else if own.parent() == other.parent() && own.components().count() > 2 {
+        0.25
     } else {
         0.0
-    };
-    let concerned = if paths.is_empty() {
-        Vec::new()
-    } else {
-        note.concerned()
-    };
-    concerned
-        .iter()
-        .flat_map(|concern| paths.iter().map(move |path| closeness(concern, path)))
-        .fold(of_domain, f64::max)
+    }
+}
+
+/// How closely each note concerns the files of the work.
+fn by_path(notes: &[Note], sources: &[SourceFile]) -> Vec<f64> {
+    if sources.is_empty() {
+        return vec![0.0; notes.len()];
+    }
+    let names = || sources.iter().flat_map(|source| source.path.split('/'));
+    // A line can name such a file only by one of those names, by a wildcard, or with escapes.
+    let signs = Search::of(names().chain(["*", "?", "{", "<", "\\"]));
+    parallel::map(notes, |note| {
+        let domain = note.path.rsplit('/').nth(1);
+        let is_of_domain = note.kind == NoteKind::Doc && names().any(|name| Some(name) == domain);
+        let mut best: f64 = if is_of_domain { 0.3 } else { 0.0 };
+        for concern in note.concerned_in(signs.lines(&note.body)) {
+            for source in sources {
+                best = best.max(closeness(&concern, &source.path));
+            }
+        }
+        if note.concerns.is_empty() {
+            best * MENTION_WEIGHT
+        } else {
+            best * DECLARED_WEIGHT
+        }
+    })
 }
 
 /// For each superseded note, the one that stands now. Either of the two may name the other, but only a note's own status
@@ -284,19 +286,10 @@ pub fn rank<'a>(
 ) -> Vec<Hit<'a>> {
     let query = Query::new(words);
     let links = Links::new(notes);
-    let citations = citations(notes, &links);
-    let paths: Vec<_> = sources.iter().map(|source| source.path.clone()).collect();
-    let own_score = |note: &Note| {
-        by_path(note, &paths)
-            * if note.concerns.is_empty() {
-                MENTION_WEIGHT
-            } else {
-                DECLARED_WEIGHT
-            }
-    };
+    let citations = citations(notes, &links, &query);
     let direct: Vec<_> = by_text(notes, &citations, &query)
         .iter()
-        .zip(parallel::map(notes, own_score))
+        .zip(by_path(notes, sources))
         .map(|(text, path)| text + path)
         .collect();
     let successors = successors(notes, &links);

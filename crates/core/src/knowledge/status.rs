@@ -1,10 +1,13 @@
 //! What a note says of its own standing.
 
+use std::sync::LazyLock;
+
 use checkrein_shell::text::listed;
 
 use crate::markdown::plain_words;
 use crate::markdown::sections::Title::Starts;
 use crate::markdown::sections::{may_have_title, parts, section};
+use crate::search::Search;
 use crate::text::clipped;
 
 const HEAD_LINES: usize = 30;
@@ -28,7 +31,8 @@ fn labelled(text: &str) -> String {
 
 /// A label further down belongs to one part of the page, and "Status codes" is a subject like any other.
 fn as_written(body: &str) -> String {
-    if !may_have_title(body, &["status"]) {
+    static TITLE: LazyLock<Search> = LazyLock::new(|| Search::of(["status"]));
+    if !may_have_title(body, &TITLE) {
         return String::new();
     }
     let lines = body.trim_start().lines().take(HEAD_LINES);

@@ -17,53 +17,47 @@ fn stands_alone(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
 }
 
-/// Where the piece at the start of `text` ends.
-fn end_of_piece(text: &str) -> usize {
-    let mut previous = None;
-    for (at, next) in text.char_indices() {
-        let is_hump = |this: char| {
-            (next.is_uppercase() && this.is_lowercase()) || stands_alone(this) || stands_alone(next)
-        };
-        if !next.is_alphanumeric() || previous.is_some_and(is_hump) {
-            return at;
+/// Whether `next` goes on with the piece that ends in `previous`.
+fn joins(previous: char, next: char) -> bool {
+    let is_hump = previous.is_lowercase() && next.is_uppercase();
+    previous.is_alphanumeric()
+        && next.is_alphanumeric()
+        && !is_hump
+        && !stands_alone(previous)
+        && !stands_alone(next)
+}
+
+/// The piece at the start of `text`, which must start with a letter or a digit.
+fn first_piece(text: &str) -> Option<&str> {
+    let mut characters = text.char_indices();
+    let (_, mut previous) = characters.next()?;
+    for (at, next) in characters {
+        if !joins(previous, next) {
+            return text.get(..at);
         }
-        previous = Some(next);
+        previous = next;
     }
-    text.len()
+    Some(text)
 }
 
-/// The next piece and what follows it, if that is a plain word such as `tax` or `Tax`. Nearly all are, and bytes are read
-/// several times faster than characters.
-fn plain_piece(text: &str) -> Option<(&str, &str)> {
-    let bytes = text.as_bytes();
-    let mut start = 0;
-    while bytes
-        .get(start)
-        .is_some_and(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
-    {
-        start += 1;
-    }
-    let mut end = start + usize::from(bytes.get(start)?.is_ascii_uppercase());
-    while bytes.get(end).is_some_and(u8::is_ascii_lowercase) {
-        end += 1;
-    }
-    let next = bytes.get(end)?;
-    if !next.is_ascii() || next.is_ascii_alphanumeric() {
-        return None;
-    }
-    Some((text.get(start..end)?, text.get(end..)?))
-}
-
-/// Each word, with `camelCase` and `snake_case` taken apart.
+/// Each word, with `camelCase` and `snake_case` taken apart. Such a part is called a *piece*.
 pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let (piece, rest) = plain_piece(text).or_else(|| {
-            let word = text.trim_start_matches(|c: char| !c.is_alphanumeric());
-            word.split_at_checked(end_of_piece(word))
-        })?;
-        text = rest;
-        Some(piece).filter(|piece| !piece.is_empty())
+        text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let piece = first_piece(text)?;
+        text = text.get(piece.len()..)?;
+        Some(piece)
     })
+}
+
+/// The piece that begins at this offset, if one does.
+pub fn piece_at(text: &str, offset: usize) -> Option<&str> {
+    let (before, rest) = text.split_at_checked(offset)?;
+    let first = rest.chars().next()?;
+    if !first.is_alphanumeric() || before.ends_with(|last| joins(last, first)) {
+        return None;
+    }
+    first_piece(rest)
 }
 
 pub fn stem(word: &str) -> String {

@@ -116,7 +116,7 @@ fn add_comments(page: &str, html: Range<usize>, blocks: &mut Vec<Block>) {
 }
 
 pub fn without_comments(page: &str) -> String {
-    if !page.contains("<!--") {
+    if memchr::memmem::find(page.as_bytes(), b"<!--").is_none() {
         return page.to_owned();
     }
     let mut kept = String::new();

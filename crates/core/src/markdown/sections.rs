@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use crate::markdown::outline::{BlockKind, blocks, lines_outside, without_comments};
 use crate::markdown::{excludes, item_text, plain_words};
+use crate::search::Search;
 use crate::text::without_bom;
 
 /// The level of a label such as `**Risks:** …`, which is below every real heading.
@@ -200,15 +201,14 @@ fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
     found
 }
 
-/// Whether any line starts with one of these words, after its marks and its number. If none does, no section's title does,
-/// and the page need not be parsed.
-pub fn may_have_title(page: &str, first_words: &[&str]) -> bool {
-    page.lines().any(|line| {
-        let text = line.trim_start_matches(|c: char| !c.is_alphabetic());
-        first_words.iter().any(|word| {
-            text.get(..word.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(word))
-        })
+/// Whether any line starts with one of these words, and may be a heading or a label. If none is,
+/// no section has such a title, and the page need not be parsed.
+pub fn may_have_title(page: &str, first_words: &Search) -> bool {
+    first_words.lines_and_rests(page).any(|(line, rest)| {
+        let words = line.trim_start_matches(|c: char| !c.is_alphabetic());
+        let is_underlined = || rest.trim_start_matches(' ').starts_with(['=', '-']);
+        first_words.find(words, 0) == Some(0)
+            && (line.contains('#') || is_underlined() || label(0, line).is_some())
     })
 }
 
