@@ -11,9 +11,10 @@ use crate::cli::ticket::refuse;
 use crate::cli::undo_turn;
 use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
 use crate::git::Git;
-use crate::loss::copies::{KeptCopy, KeptFile, KeptRef};
+use crate::loss::copies::{KeptCopy, KeptRef};
 use crate::loss::look::{self, Occasion};
 use crate::loss::prune::KEPT_DAYS;
+use crate::loss::undo::Missing;
 use crate::loss::{copies, undo};
 use crate::sys::error::{Error, ErrorKind, Result};
 
@@ -91,7 +92,14 @@ pub fn ask(consent: Consent, question: &str, command: &str) -> Result<Option<Exi
 
 fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let all = readable_copies(tree)?;
-    let entry = |copy: &KeptCopy| json!({"id": copy.id, "time": copy.at.to_string(), "cause": copy.cause, "holds": names(tree, copy)});
+    let entry = |copy: &KeptCopy| {
+        json!({
+            "id": copy.id,
+            "time": copy.at.to_string(),
+            "cause": copy.cause,
+            "holds": names(tree, copy),
+        })
+    };
     let line = |copy: &KeptCopy| {
         let note = match (copy.is_edit, copy.is_agents_own) {
             (true, _) => " (edited)",
@@ -115,13 +123,10 @@ fn list(tree: &WorkTree, format: Format) -> Result<()> {
     })
 }
 
-fn is_all_back(copy: &KeptCopy) -> bool {
-    copy.files.iter().all(KeptFile::is_in_place) && copy.missing_refs().is_empty()
-}
-
-fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
-    let mut lines: Vec<_> = copy.missing_refs().into_iter().map(ref_name).collect();
-    for file in copy.missing_files() {
+fn show(tree: &WorkTree, copy: &KeptCopy, missing: &Missing) -> Result<()> {
+    let total = missing.refs.len() + missing.files.len();
+    let mut lines: Vec<_> = missing.refs.iter().map(|kept| ref_name(kept)).collect();
+    for file in missing.files.iter().take(MAX_SHOWN) {
         let replaces = match (&file.version, file.path.symlink_metadata()) {
             (Version::Absent, _) => " (to be removed, and kept too)",
             (_, Ok(_)) => " (in place of the present file, which is kept too)",
@@ -141,8 +146,8 @@ fn show(tree: &WorkTree, copy: &KeptCopy) -> Result<()> {
     for line in lines.iter().take(MAX_SHOWN) {
         text.push_str(&format!("  {}\n", printable(line)));
     }
-    if lines.len() > MAX_SHOWN {
-        text.push_str(&format!("  and {} more\n", lines.len() - MAX_SHOWN));
+    if total > MAX_SHOWN {
+        text.push_str(&format!("  and {} more\n", total - MAX_SHOWN));
     }
     print(&text)
 }
@@ -187,31 +192,25 @@ pub fn run(args: &Args) -> Result<Exit> {
                 "`checkrein undo --list` lists those of the last {KEPT_DAYS} days"
             ))
         })?),
-        None => {
-            let all = readable_copies(&tree)?;
-            // Nothing shows whether an edit kept all that mattered, so the latest edit of another's work comes next.
-            let is_discarded = |copy: &KeptCopy| !copy.is_passed_over && !is_all_back(copy);
-            // An agent that clears up its own scratch files must not stand in the way of a person's work.
-            let discarded = all
-                .iter()
-                .position(|copy| !copy.is_agents_own && is_discarded(copy))
-                .or_else(|| all.iter().position(is_discarded));
-            let edited = || {
-                all.first()
-                    .filter(|copy| copy.is_edit && !copy.is_agents_own)
-                    .map(|_| 0)
-            };
-            let place = discarded.or_else(edited);
-            all.into_iter().nth(place.unwrap_or(usize::MAX))
-        }
+        None => undo::usual_copy(readable_copies(&tree)?),
     };
-    let Some(mut copy) = found.filter(|copy| !is_all_back(copy)) else {
-        return print(
-            "There is nothing to bring back. `checkrein undo --list` lists the copies.\n",
-        )
-        .map(|()| Exit::Clean);
-    };
-    show(&tree, &copy)?;
+    match found {
+        Some(copy) => bring_back(&tree, copy, consent),
+        None => nothing_to_bring_back(),
+    }
+}
+
+fn nothing_to_bring_back() -> Result<Exit> {
+    print("There is nothing to bring back. `checkrein undo --list` lists the copies.\n")?;
+    Ok(Exit::Clean)
+}
+
+fn bring_back(tree: &WorkTree, copy: KeptCopy, consent: Consent) -> Result<Exit> {
+    let missing = Missing::of(&copy);
+    if missing.is_empty() {
+        return nothing_to_bring_back();
+    }
+    show(tree, &copy, &missing)?;
     if let Some(exit) = ask(
         consent,
         "Bring this back?",
@@ -219,7 +218,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     )? {
         return Ok(exit);
     }
-    let undone = undo::bring_back(&tree, &mut copy)?;
+    let undone = undo::bring_back(tree, &copy, &missing)?;
+    copy.mark_brought_back(tree)?;
     let mut text = String::from("Brought back.\n");
     for note in &undone.notes {
         text.push_str(&format!("{}\n", printable(note)));

@@ -164,7 +164,7 @@ pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
     let copy = undo::put_back(
         tree,
         &files.iter().collect::<Vec<_>>(),
-        undo::Errand::TakeTurnBack,
+        undo::Purpose::TakeTurnBack,
     )?;
     let way_back = copy
         .map(|id| format!(" `checkrein undo {id}` undoes that."))

@@ -12,10 +12,11 @@ use std::path::Path;
 
 use checkrein_core::docs::pages;
 use checkrein_core::ids::RepoPath;
+use checkrein_core::knowledge::harvest;
 use checkrein_core::knowledge::note::Note;
-use checkrein_core::knowledge::{harvest, parallel};
 use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
+use checkrein_core::parallel;
 use checkrein_core::paths::{
     ARCHIVE, DOCS_FOLDERS, FRONT_PAGE, MEMORY, is_domain_page, is_in_usual_place, is_markdown,
     is_memory, is_note,

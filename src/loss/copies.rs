@@ -228,10 +228,21 @@ impl KeptCopy {
                     .map_err(|cause| Error::io("write", &file, &cause))?;
             }
         }
+        self.save_list(tree)
+    }
+
+    fn save_list(&self, tree: &WorkTree) -> Result<()> {
         files::write(
             &folder(tree, self.id).join(MANIFEST),
             store::json_line(self)?.as_bytes(),
         )
+    }
+
+    /// A plain `checkrein undo` then goes on to an earlier copy.
+    pub fn mark_brought_back(mut self, tree: &WorkTree) -> Result<()> {
+        self.is_passed_over = true;
+        self.is_edit = false;
+        self.save_list(tree)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Bringing a copy back. Whatever it would replace is kept first.
 
 use checkrein_core::loss::RefKind;
+use checkrein_core::parallel;
 use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
 
@@ -10,31 +11,62 @@ use crate::snapshot::content;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::UnseenWriter;
 
-impl KeptCopy {
+/// What of a copy is not in the repository now.
+pub struct Missing<'a> {
     /// The files that are not as they were kept.
-    pub fn missing_files(&self) -> Vec<&KeptFile> {
-        self.files
-            .iter()
-            .filter(|file| !file.is_in_place())
-            .collect()
+    pub files: Vec<&'a KeptFile>,
+    /// The stashes and branches that are gone.
+    pub refs: Vec<&'a KeptRef>,
+}
+
+impl<'a> Missing<'a> {
+    pub fn of(copy: &'a KeptCopy) -> Self {
+        let shares = parallel::in_shares(&copy.files, |share| {
+            Vec::from_iter(share.iter().filter(|file| !file.is_in_place()))
+        });
+        Self {
+            files: shares.concat(),
+            refs: copy.refs.iter().filter(|kept| !is_back(kept)).collect(),
+        }
     }
 
-    /// The stashes and branches that are gone.
-    pub fn missing_refs(&self) -> Vec<&KeptRef> {
-        let is_back = |kept: &KeptRef| {
-            let git = Git::at(&kept.repository);
-            match kept.kind {
-                RefKind::Stash => git
-                    .stashes()
-                    .is_ok_and(|all| all.iter().any(|stash| kept.commits.contains(&stash.id))),
-                RefKind::Branch | RefKind::RemoteBranch => {
-                    kept.commits.iter().all(|tip| git.is_on_a_branch(tip))
-                }
-                RefKind::Reflog => kept.commits.iter().all(|id| git.commit_id(id).is_some()),
-            }
-        };
-        self.refs.iter().filter(|kept| !is_back(kept)).collect()
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.refs.is_empty()
     }
+}
+
+fn is_back(kept: &KeptRef) -> bool {
+    let git = Git::at(&kept.repository);
+    match kept.kind {
+        RefKind::Stash => git
+            .stashes()
+            .is_ok_and(|all| all.iter().any(|stash| kept.commits.contains(&stash.id))),
+        RefKind::Branch | RefKind::RemoteBranch => {
+            kept.commits.iter().all(|tip| git.is_on_a_branch(tip))
+        }
+        RefKind::Reflog => kept.commits.iter().all(|id| git.commit_id(id).is_some()),
+    }
+}
+
+/// The copy that a plain `checkrein undo` brings back. `all` is newest first.
+pub fn usual_copy(all: Vec<KeptCopy>) -> Option<KeptCopy> {
+    let is_discarded = |copy: &KeptCopy| {
+        !copy.is_passed_over
+            && !(copy.files.iter().all(KeptFile::is_in_place) && copy.refs.iter().all(is_back))
+    };
+    // An agent that clears up its own scratch files must not stand in the way of a person's work.
+    let discarded = all
+        .iter()
+        .position(|copy| !copy.is_agents_own && is_discarded(copy))
+        .or_else(|| all.iter().position(is_discarded));
+    if let Some(place) = discarded {
+        return all.into_iter().nth(place);
+    }
+    // Nothing shows whether an edit kept all that mattered, so the latest edit of another's work
+    // comes next.
+    all.into_iter()
+        .next()
+        .filter(|copy| copy.is_edit && !copy.is_agents_own)
 }
 
 pub struct Undone {
@@ -45,73 +77,81 @@ pub struct Undone {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Errand {
+pub enum Purpose {
     BringCopyBack,
     TakeTurnBack,
 }
 
-/// Makes each path hold its version. Gives the number of the copy that holds what they replaced, if they replaced anything.
-pub fn put_back(tree: &WorkTree, files: &[&KeptFile], errand: Errand) -> Result<Option<u64>> {
+/// Fails if the file could not be put back, even once the `removals` are made.
+fn require_possible(tree: &WorkTree, file: &KeptFile, removals: &[&KeptFile]) -> Result<()> {
+    let path = file.path.display();
+    if !content::is_whole(tree, &file.version) {
+        return Err(Error::new(format!(
+            "the copy of {path} is damaged, so nothing was changed"
+        )));
+    }
+    let is_folder = file.path.symlink_metadata().is_ok_and(|now| now.is_dir());
+    if is_folder
+        && !removals
+            .iter()
+            .any(|removal| removal.path.starts_with(&file.path))
+    {
+        let message = format!("{path} is a folder now, so nothing was changed");
+        return Err(Error::new(message).help("move it aside, and run this again"));
+    }
+    Ok(())
+}
+
+/// Keeps what stands at the paths of these files now, and gives the number of that copy.
+fn keep_present(tree: &WorkTree, files: &[&KeptFile], purpose: Purpose) -> Result<Option<u64>> {
+    let is_there = |file: &&KeptFile| file.path.symlink_metadata().is_ok();
+    let mut copy = match purpose {
+        Purpose::TakeTurnBack => KeptCopy::begin(tree, "`checkrein undo --turn`")?,
+        // A second plain `checkrein undo` goes on to an earlier copy, and does not take the first
+        // one back.
+        Purpose::BringCopyBack if files.iter().any(is_there) => KeptCopy {
+            is_passed_over: true,
+            ..KeptCopy::begin(tree, "`checkrein undo`")?
+        },
+        Purpose::BringCopyBack => return Ok(None),
+    };
+    copy.add_files(tree, files.iter().map(|file| &file.path))?;
+    copy.save_for_good(tree)?;
+    Ok(Some(copy.id))
+}
+
+fn write_each(tree: &WorkTree, files: &[&KeptFile]) -> Result<()> {
+    let mut writer = UnseenWriter::default();
+    for file in files {
+        content::put_back(tree, &file.path, &file.version, &mut writer)?;
+    }
+    Ok(())
+}
+
+/// Makes each path hold its version. Gives the number of the copy that holds what they replaced, if
+/// they replaced anything.
+pub fn put_back(tree: &WorkTree, files: &[&KeptFile], purpose: Purpose) -> Result<Option<u64>> {
     let (removals, writes): (Vec<&KeptFile>, Vec<_>) = files
         .iter()
         .partition(|file| file.version == Version::Absent);
-    for file in &writes {
-        if !content::is_whole(tree, &file.version) {
-            return Err(Error::new(format!(
-                "the copy of {} is damaged, so nothing was changed",
-                file.path.display()
-            )));
-        }
-        let is_folder = file.path.symlink_metadata().is_ok_and(|now| now.is_dir());
-        if is_folder
-            && !removals
-                .iter()
-                .any(|removal| removal.path.starts_with(&file.path))
-        {
-            let message = format!(
-                "{} is a folder now, so nothing was changed",
-                file.path.display()
-            );
-            return Err(Error::new(message).help("move it aside, and run this again"));
-        }
+    for checked in parallel::map(&writes, |file| require_possible(tree, file, &removals)) {
+        checked?;
     }
-    let mut replaced = None;
-    if errand == Errand::TakeTurnBack
-        || files
-            .iter()
-            .any(|file| file.path.symlink_metadata().is_ok())
-    {
-        let cause = if errand == Errand::TakeTurnBack {
-            "`checkrein undo --turn`"
-        } else {
-            "`checkrein undo`"
-        };
-        // A second plain `checkrein undo` goes on to an earlier copy, and does not take the first one back.
-        let mut copy = KeptCopy {
-            is_passed_over: errand == Errand::BringCopyBack,
-            ..KeptCopy::begin(tree, cause)?
-        };
-        copy.add_files(tree, files.iter().map(|file| &file.path))?;
-        copy.save_for_good(tree)?;
-        replaced = Some(copy.id);
-    }
-    let mut writer = UnseenWriter::default();
+    let replaced = keep_present(tree, files, purpose)?;
     // A file may need the place of a folder that the removals empty.
-    for file in removals.into_iter().chain(writes) {
-        content::put_back(tree, &file.path, &file.version, &mut writer)?;
+    write_each(tree, &removals)?;
+    for written in parallel::in_shares(&writes, |share| write_each(tree, share)) {
+        written?;
     }
     Ok(replaced)
 }
 
-pub fn bring_back(tree: &WorkTree, copy: &mut KeptCopy) -> Result<Undone> {
-    let replaced = put_back(tree, &copy.missing_files(), Errand::BringCopyBack)?;
-    let notes = copy
-        .missing_refs()
-        .into_iter()
-        .map(|kept| put_ref_back(tree, copy, kept))
-        .collect::<Result<_>>()?;
-    (copy.is_passed_over, copy.is_edit) = (true, false);
-    copy.save_for_good(tree)?;
+pub fn bring_back(tree: &WorkTree, copy: &KeptCopy, missing: &Missing) -> Result<Undone> {
+    let replaced = put_back(tree, &missing.files, Purpose::BringCopyBack)?;
+    let mut notes = Vec::new();
+    for kept in &missing.refs {
+        notes.push(put_ref_back(tree, copy, kept)?);
+    }
     Ok(Undone { replaced, notes })
 }
 

@@ -26,6 +26,7 @@ const CORE: &[&[&str]] = &[
     &[
         "client",
         "note_kind",
+        "parallel",
         "pins",
         "search",
         "text",

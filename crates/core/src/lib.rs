@@ -19,6 +19,7 @@ pub mod markdown;
 pub mod note_kind;
 pub mod overview;
 pub mod packages;
+pub mod parallel;
 pub mod paths;
 pub mod pins;
 pub mod policy;

@@ -3,7 +3,7 @@
 pub mod harvest;
 mod links;
 pub mod note;
-pub mod parallel;
+
 mod query;
 pub mod recall;
 mod restructured;
