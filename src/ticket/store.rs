@@ -9,7 +9,9 @@ use checkrein_core::text::{plain_lines, without_bom};
 use checkrein_core::ticket::record::{Proof, Record, RecordBody, ReviewSource};
 use checkrein_core::ticket::review_assignment::ReviewAssignment;
 use checkrein_core::ticket::review_report::ReviewReport;
-use checkrein_core::ticket::{DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, approvers, log};
+use checkrein_core::ticket::{
+    DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, approvers, log, version1,
+};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -237,6 +239,7 @@ fn from_texts(
         }
         ticket.records.push(record);
     }
+    version1::upgrade(&mut ticket);
     Ok(Some(ticket))
 }
 

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::markdown::outline::without_comments;
-use crate::ticket::documents::{scope, version1};
-use crate::ticket::{Gate, Phase, Ticket};
+use crate::ticket::documents::scope;
+use crate::ticket::{Gate, Phase, Ticket, version1};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grants {
@@ -22,11 +21,11 @@ impl Ticket {
     /// What the plan's approval granted, or else what an approval would grant now.
     pub fn grants(&self) -> Grants {
         match self.approval(Gate::Plan) {
-            Some((_, approval)) if self.has_passed(Gate::Plan) => approval
-                .grants
-                .clone()
-                .unwrap_or_else(|| self.version1_grants()),
-            _ if self.origin.version == 1 && self.skips(Phase::Plan) => self.version1_grants(),
+            Some((_, approval)) if self.has_passed(Gate::Plan) => {
+                approval.grants.clone().unwrap_or_default()
+            }
+            // A plan that was skipped has no approval in which its grants could be kept.
+            _ if self.origin.version == 1 && self.skips(Phase::Plan) => version1::grants(self),
             _ => self.asked_grants(),
         }
     }
@@ -44,28 +43,6 @@ impl Ticket {
                 .collect(),
             files: files.into_iter().map(|file| file.path).collect(),
             untested: scope::untested_because(plan),
-        }
-    }
-
-    /// The grants as version 1 read them from the documents, for a ticket that has none stored.
-    fn version1_grants(&self) -> Grants {
-        let plan = self.document("plan.md");
-        let tasks = self.tasks();
-        let in_prose = [plan, self.document(self.task_file())]
-            .into_iter()
-            .flat_map(version1::stubs);
-        Grants {
-            files: tasks
-                .iter()
-                .flat_map(|task| task.writes().cloned())
-                .chain(version1::files(plan))
-                .collect(),
-            stubs: tasks
-                .iter()
-                .flat_map(|task| task.stubs.clone())
-                .chain(in_prose)
-                .collect(),
-            untested: version1::untested_because(&without_comments(plan)),
         }
     }
 }

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 
 use crate::fingerprint::document::meaning_with;
-use crate::fingerprint::version1;
 use crate::ids::Digest;
 use crate::markdown::sections;
 use crate::ticket::documents::tasks::Task;
@@ -25,7 +24,7 @@ pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a
 
 /// What the documents say, as far as an approval covers them. `meaning` takes a document's name and
 /// text, and strips its layout.
-fn approved_meaning(
+pub(super) fn approved_meaning(
     documents: &BTreeMap<String, String>,
     meaning: impl Fn(&str, &str) -> String,
 ) -> String {
@@ -46,10 +45,6 @@ fn approved_meaning(
 /// was approved.
 fn without_boxes(meaning: String) -> String {
     meaning.replace("• [ ]", "•")
-}
-
-fn version1_meaning(documents: &BTreeMap<String, String>) -> String {
-    approved_meaning(documents, |_, text| version1::meaning(text))
 }
 
 impl Ticket {
@@ -204,24 +199,13 @@ impl Ticket {
         })
     }
 
-    /// Whether a review's hash stands for the plan as it is now.
-    pub fn is_plan_hashed_as(&self, hash: &Digest) -> bool {
-        let as_version1 = || Digest::of(version1_meaning(&self.shown_at(Gate::Plan)));
-        *hash == self.hash_at(Gate::Plan) || (self.origin.version == 1 && *hash == as_version1())
-    }
-
     /// Whether the documents still say what was approved. The approval keeps the text that was
     /// shown, and both texts are read by today's rules, so a change to those rules voids no
     /// approval.
-    fn is_as_approved(&self, approval: &Approval) -> bool {
+    pub(super) fn is_as_approved(&self, approval: &Approval) -> bool {
         let shown = &approval.shown;
         let now = &self.shown_at(approval.gate);
-        // Version 1 let a formatter rewrite a block of code, and kept no record of it.
-        let is_from_version1 =
-            || self.origin.version == 1 && approval.hash == Digest::of(version1_meaning(shown));
-        shown == now
-            || without_boxes(self.meaning_of(shown)) == without_boxes(self.meaning_of(now))
-            || (is_from_version1() && version1_meaning(shown) == version1_meaning(now))
+        shown == now || without_boxes(self.meaning_of(shown)) == without_boxes(self.meaning_of(now))
     }
 
     /// Whether a person approved these documents as they are now, or skipped the stage.

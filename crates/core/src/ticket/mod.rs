@@ -32,6 +32,7 @@ pub mod status;
 pub mod status_text;
 #[cfg(test)]
 mod tests;
+pub mod version1;
 pub mod violations;
 pub mod work;
 

@@ -7,7 +7,7 @@ use crate::policy::Policy;
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Subject, Ticket};
+use crate::ticket::{Gate, Subject, Ticket};
 use crate::{markdown, paths};
 
 pub const ANALYST: &str = "jira-analyst";
@@ -173,7 +173,7 @@ pub fn changed_since(
 ) -> Vec<String> {
     match review.subject {
         Subject::Plan => {
-            Vec::from_iter((!ticket.is_plan_hashed_as(&review.hash)).then(|| "the plan".into()))
+            Vec::from_iter((review.hash != ticket.hash_at(Gate::Plan)).then(|| "the plan".into()))
         }
         Subject::Tests => work.differs_from(&review.content, |part| {
             paths::is_test(policy, part) && !paths::is_snapshot(part)

@@ -126,7 +126,7 @@ fn granted(ticket: &Ticket, policy: &Policy) -> Vec<String> {
     }
     let is_stale = |reviewer: &AgentName| {
         reviews::latest(ticket, reviewer, Subject::Plan)
-            .is_some_and(|review| !ticket.is_plan_hashed_as(&review.hash))
+            .is_some_and(|review| review.hash != ticket.hash_at(Gate::Plan))
     };
     if ticket
         .records

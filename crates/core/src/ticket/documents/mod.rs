@@ -6,7 +6,6 @@ pub mod scope;
 pub mod spec;
 pub mod summary;
 pub mod tasks;
-pub mod version1;
 
 use crate::markdown;
 use crate::markdown::sections::Title::Starts;

@@ -22,7 +22,7 @@ pub const GOAL: Section = Section {
         Starts("overview"),
     ],
 };
-pub(super) const FILES: Section = Section {
+pub const FILES: Section = Section {
     name: "Files in scope",
     titles: &[
         StartsUnnegated("file"),
@@ -226,10 +226,7 @@ mod tests {
                     not touch\nNot in scope:\n- d.js\n## Files not to touch\n- e.js\n## \
                     Reviewers\nNo auth changes, so only plan-reviewer (ui-reviewer is not \
                     needed). No code-reviewer.";
-        assert_eq!(
-            crate::ticket::documents::version1::files(plan),
-            ["a.js", "b.js"]
-        );
+        assert_eq!(crate::ticket::version1::plan::files(plan), ["a.js", "b.js"]);
         assert_eq!(
             reviewers(plan, &Policy::for_test("version = 1").unwrap()),
             ["plan-reviewer"]
