@@ -48,7 +48,7 @@ fn ticket_status(context: &Context) -> Result<Option<(Ticket, WorkFacts, TicketS
         return Ok(None);
     };
     let work = gather::work(&ticket, &context.policy)?;
-    let status = gather::status(&ticket, &context.policy, &work)?;
+    let status = gather::short_status(&ticket, &context.policy, &work)?;
     Ok(Some((ticket, work, status)))
 }
 
@@ -64,9 +64,25 @@ fn other_way(gate: Gate) -> String {
     )
 }
 
+fn full_text(
+    context: &Context,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    mut status: TicketStatus,
+) -> Result<String> {
+    let policy = &context.policy;
+    gather::add_pages(ticket, policy, work, &mut status)?;
+    Ok(status_text::text(
+        ticket,
+        policy,
+        &status,
+        &status.next_step(ticket, policy),
+    ))
+}
+
 /// Tells the model where the ticket stands, as a conversation starts and after compaction.
 pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
-    let Some((ticket, _, status)) =
+    let Some((ticket, work, status)) =
         ticket_status(context)?.filter(|(.., status)| status.phase != Phase::Complete)
     else {
         return Ok(());
@@ -74,12 +90,7 @@ pub fn brief(context: &Context, reply: &mut Reply) -> Result<()> {
     reply.for_model.push(format!(
         "checkrein: this branch belongs to a ticket. `checkrein status --guide` says how to do the \
          stage.\n{}",
-        status_text::text(
-            &ticket,
-            &context.policy,
-            &status,
-            &status.next_step(&ticket, &context.policy)
-        )
+        full_text(context, &ticket, &work, status)?
     ));
     Ok(())
 }
@@ -165,7 +176,7 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
                 "",
                 RecordBody::Approval(pending.approval),
             ));
-            let status = gather::status(&opened, &context.policy, &work)?;
+            let status = gather::short_status(&opened, &context.policy, &work)?;
             reply.for_model.push(format!("checkrein: the {gate} gate opens, unless you are told otherwise at your next call.\n{}", next_step(context, &opened, &status)));
         }
         (Some(gate), Some(open), _) if gate == open => {
@@ -289,12 +300,7 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
             };
             reply.for_user.push(format!(
                 "{body}checkrein: {}",
-                status_text::text(
-                    &ticket,
-                    &context.policy,
-                    &status,
-                    &status.next_step(&ticket, &context.policy)
-                )
+                full_text(context, &ticket, &work, status)?
             ));
         }
         return Ok(false);

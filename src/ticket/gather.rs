@@ -1,5 +1,6 @@
 //! Asks git and the disk for everything that a ticket's status depends on.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{FileChange, Side};
@@ -212,31 +213,19 @@ fn executables(
     if work.uncommitted.is_empty() {
         return Ok(found);
     }
-    let on_disk = git.executables_since(
-        base,
-        &work
-            .uncommitted
-            .iter()
-            .map(RepoPath::as_str)
-            .collect::<Vec<_>>(),
-    )?;
+    let paths: Vec<_> = work.uncommitted.iter().map(RepoPath::as_str).collect();
+    let on_disk = git.executables_since(base, &paths)?;
+    let git_keeps_modes = LazyCell::new(|| git.config("core.fileMode").as_deref() != Some("false"));
     for path in &work.uncommitted {
-        let file = tree.root.join(path);
-        let untracked = || {
-            [
-                false,
-                !file.is_symlink()
-                    && files::is_executable(&file)
-                    && git.config("core.fileMode").as_deref() != Some("false"),
-            ]
-        };
-
-        match on_disk.get(path) {
-            Some(modes) => found.insert(path.clone(), *modes),
-
-            None if work.untracked.contains(path) => found.insert(path.clone(), untracked()),
-            None => found.remove(path),
-        };
+        if let Some(modes) = on_disk.get(path) {
+            found.insert(path.clone(), *modes);
+        } else if work.untracked.contains(path) {
+            let file = tree.root.join(path);
+            let can_run = !file.is_symlink() && files::is_executable(&file) && *git_keeps_modes;
+            found.insert(path.clone(), [false, can_run]);
+        } else {
+            found.remove(path);
+        }
     }
     Ok(found)
 }
@@ -304,7 +293,8 @@ pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
             .any(holds_it)
 }
 
-pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
+/// Where the ticket stands. It saves the search for pages that [`add_pages`] makes, which suits a hook.
+pub fn short_status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
     let mut project = ProjectFacts {
         is_merged: !work.is_in_ci && is_merged(ticket, policy),
         templates: crate::ticket::templates::teams(&ticket.tree.root, ticket.is_light()),
@@ -329,19 +319,36 @@ pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Tick
             .collect();
     }
     let mut status = status::status(ticket, policy, work, &project);
-    // The docs phase may be over at once, so the pages are also shown just after it, and to the person at the last gate.
-    let shows_pages = status.phase == Phase::Docs
-        || status.blockers == [Blocker::NotVerified]
-        || status.gate() == Some(Gate::Pr);
-    if shows_pages && !work.is_in_ci {
+    if status.phase == Phase::Docs && !work.is_in_ci {
         status.pages = docs::describing_pages(ticket, policy, work)?;
     }
     Ok(status)
 }
 
+/// The docs phase may be over at once. So a full status also names the pages that describe the
+/// change just after that phase, and to the person at the last gate.
+pub fn add_pages(
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    status: &mut TicketStatus,
+) -> Result<()> {
+    let is_due = status.blockers == [Blocker::NotVerified] || status.gate() == Some(Gate::Pr);
+    if is_due && status.phase != Phase::Docs && !work.is_in_ci {
+        status.pages = docs::describing_pages(ticket, policy, work)?;
+    }
+    Ok(())
+}
+
+pub fn status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
+    let mut status = short_status(ticket, policy, work)?;
+    add_pages(ticket, policy, work, &mut status)?;
+    Ok(status)
+}
+
 pub fn progress(ticket: &Ticket, policy: &Policy) -> Result<Progress> {
     let work = work(ticket, policy)?;
-    let status = status(ticket, policy, &work)?;
+    let status = short_status(ticket, policy, &work)?;
     Ok(Progress {
         is_merged: status.phase == Phase::Complete,
         is_ready: status.is_ready(),

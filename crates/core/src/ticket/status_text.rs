@@ -199,12 +199,7 @@ pub fn short(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str
     } else {
         ""
     };
-    let mut status = status.clone();
-    // The agent was told of these pages as it edited.
-    if status.phase != Phase::Docs {
-        status.pages.clear();
-    }
-    let lines: Vec<_> = standing(ticket, policy, &status, next)
+    let lines: Vec<_> = standing(ticket, policy, status, next)
         .iter()
         .map(|line| line.trim_start().to_owned())
         .collect();
