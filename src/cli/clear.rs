@@ -3,11 +3,12 @@
 use checkrein_core::text::some_of;
 use checkrein_shell::Discard;
 
-use crate::cli::ticket::{named, refuse};
+use crate::cli::ticket::refuse;
 use crate::cli::{Exit, print, project};
 use crate::git::Git;
 use crate::loss::{Assessor, copies};
 use crate::sys::error::Result;
+use crate::ticket::current::named;
 use crate::ticket::gather;
 
 #[derive(clap::Args)]

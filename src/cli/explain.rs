@@ -92,7 +92,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     let effect = |ruling: &Ruling| {
         let line = ruling.source.offset().map(|at| policy.source.line_at(at));
         let (file, line) = line.map(|line| (line.path, line.number)).unzip();
-        json!({"effect": ruling.action, "verdict": ruling.verdict, "rule": ruling.rule, "file": file, "line": line})
+        json!({
+            "effect": ruling.action,
+            "verdict": ruling.verdict,
+            "rule": ruling.rule,
+            "file": file,
+            "line": line,
+        })
     };
     let effects: Vec<_> = judgement.rulings.iter().map(effect).collect();
     print_as(

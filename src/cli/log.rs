@@ -23,7 +23,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     let records = all
         .get(all.len().saturating_sub(args.limit)..)
         .unwrap_or_default();
-    let entry = |record: &LogEntry| json!({"time": record.at.to_string(), "outcome": record.outcome, "agent": record.who, "what": record.what, "rule": record.rule});
+    let entry = |record: &LogEntry| {
+        json!({
+            "time": record.at.to_string(),
+            "outcome": record.outcome,
+            "agent": record.who,
+            "what": record.what,
+            "rule": record.rule,
+        })
+    };
     let line = |record: &LogEntry| {
         let outcome = json!(record.outcome)
             .as_str()

@@ -13,7 +13,7 @@ use checkrein_shell::text::printable;
 use serde_json::json;
 
 use crate::cli::recall::from_root;
-use crate::cli::ticket::{current, refuse};
+use crate::cli::ticket::refuse;
 use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
 use crate::git::Git;
 use crate::knowledge::memory::{Confirmations, Lesson};
@@ -21,6 +21,7 @@ use crate::knowledge::{consolidate, feedback, memory, path_index, promote};
 use crate::session::actor::actor;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
+use crate::ticket::current::current;
 use crate::ticket::store;
 use crate::tracker::github::GitHub;
 use crate::watch::proposals;
@@ -197,7 +198,16 @@ impl Keeper {
     fn list(&self) -> Result<Exit> {
         let entries = memory::entries(&self.tree.root, &self.policy);
         let confirmations = Confirmations::read(&self.tree, &self.policy);
-        let object = |note: &Note| json!({"path": note.path, "date": note.date, "source": note.source, "paths": note.concerns, "text": note.gist(), "proof": confirmations.proof(note)});
+        let object = |note: &Note| {
+            json!({
+                "path": note.path,
+                "date": note.date,
+                "source": note.source,
+                "paths": note.concerns,
+                "text": note.gist(),
+                "proof": confirmations.proof(note),
+            })
+        };
         let line = |note: &Note| {
             format!(
                 "{} ({})\n  {}\n",

@@ -17,9 +17,10 @@ mod lead_report;
 mod lint;
 mod log;
 mod memory;
-mod overview;
+
 mod pr;
 mod pr_feedback;
+mod project;
 mod recall;
 mod replay;
 pub mod report;
@@ -32,6 +33,8 @@ mod share;
 mod show;
 mod start;
 mod status;
+mod status_all;
+mod terminal;
 mod test_command;
 mod ticket;
 mod trace;
@@ -40,21 +43,20 @@ mod undo_turn;
 mod verify;
 mod waive;
 
-use std::io::{BufRead, IsTerminal, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use checkrein_core::policy::Policy;
-use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{policy, text};
+use checkrein_core::policy;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
-use crate::git::Git;
-use crate::session::actor::actor;
-use crate::sys::error::{Error, ErrorKind, Result};
-use crate::sys::{disk, error};
-use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
+use crate::cli::project::{
+    for_people_only, here, policy_of, project, project_here, reason, restore_lost_set_up,
+    warn_if_unguarded,
+};
+use crate::cli::terminal::{agrees, ask, print, print_as, print_styled, shown, warn};
+use crate::sys::error::{ErrorKind, Result};
 
 /// Holds coding agents to one policy: in their hooks, at commit and in CI.
 #[derive(Parser)]
@@ -278,156 +280,6 @@ fn finish(result: Result<Exit>) -> ExitCode {
         }
     });
     ExitCode::from(exit as u8)
-}
-
-fn print(text: &str) -> Result<()> {
-    let stdout = std::io::stdout();
-    if stdout.is_terminal() {
-        print_styled(&colour::labels(text))
-    } else {
-        write_to(stdout.lock(), text)
-    }
-}
-
-/// Colour reaches only a terminal, and obeys `NO_COLOR`.
-fn print_styled(text: &str) -> Result<()> {
-    write_to(anstream::stdout().lock(), text)
-}
-
-/// A reader that has gone, as after `| head`, is no failure.
-fn write_to(mut stream: impl Write, text: &str) -> Result<()> {
-    match stream
-        .write_all(text.as_bytes())
-        .and_then(|()| stream.flush())
-    {
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot print: {cause}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn print_as(
-    format: Format,
-    json: &impl serde::Serialize,
-    text: impl FnOnce() -> String,
-) -> Result<()> {
-    match format {
-        Format::Text => print(&text()),
-        Format::Json => print(&format!("{:#}\n", serde_json::json!(json))),
-    }
-}
-
-/// `None` where there is no terminal to ask at.
-fn ask(question: &str) -> Result<Option<String>> {
-    if !std::io::stdin().is_terminal() {
-        return Ok(None);
-    }
-    print(question)?;
-    Ok(Some(
-        std::io::stdin()
-            .lock()
-            .lines()
-            .next()
-            .and_then(|line| line.ok())
-            .unwrap_or_default()
-            .trim()
-            .to_owned(),
-    ))
-}
-
-/// `None` where there is no terminal to ask at.
-fn agrees(question: &str) -> Result<Option<bool>> {
-    let answer = ask(&format!("{question} [y/N] "))?;
-    Ok(answer.map(|answer| answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes")))
-}
-
-/// A reason as it goes on the record: one line, which says something.
-fn reason(text: &str) -> Result<String> {
-    const MAX_CHARS: usize = 500;
-    let (tree, policy) = project_here()?;
-    Some(crate::secrets::scrubbed(
-        &tree,
-        &policy,
-        &text::one_line(text),
-    ))
-    .filter(|line| line.contains(char::is_alphanumeric) && line.chars().count() <= MAX_CHARS)
-    .ok_or_else(|| {
-        Error::new(format!(
-            "this needs a reason, of at most {MAX_CHARS} characters"
-        ))
-        .help("say why, for those who review the work")
-    })
-}
-
-/// What an agent wrote must not move the cursor or hide a line from the person reading it.
-fn shown(text: &str) -> String {
-    text.lines()
-        .map(|line| {
-            format!(
-                "{}\n",
-                checkrein_shell::text::printable(&line.replace('\t', "    "))
-            )
-        })
-        .collect()
-}
-
-fn here() -> Result<PathBuf> {
-    std::env::current_dir()
-        .map_err(|cause| Error::new(format!("cannot find the current directory: {cause}")))
-}
-
-/// The policy that the hooks would use now.
-fn policy_of(tree: &WorkTree) -> Result<Option<Policy>> {
-    let (if_gone, command) = if actor(tree)?.is_agent() {
-        (IfFileIsGone::KeepTrusted, AgentCommand::MayBeRunning)
-    } else {
-        (IfFileIsGone::NoPolicy, AgentCommand::NotRunning)
-    };
-    Ok(active_policy::policy_in_force(tree, if_gone, || command)?.map(|in_force| in_force.policy))
-}
-
-/// Tells of an agent that no hook holds.
-fn warn_if_unguarded(tree: &WorkTree) {
-    drop(write_to(
-        std::io::stderr().lock(),
-        &crate::session::actor::unguarded_notice(tree).unwrap_or_default(),
-    ));
-}
-
-/// An agent's command restores nothing, since the person must hear of what an agent took.
-fn restore_lost_set_up(tree: &WorkTree) {
-    if actor(tree).is_ok_and(|actor| !actor.is_agent())
-        && let Ok(Some(notice)) = crate::install::lost::restore(tree)
-    {
-        drop(write_to(std::io::stderr().lock(), &format!("{notice}\n")));
-    }
-}
-
-fn project() -> Result<(WorkTree, Policy)> {
-    let tree = Git::current_work_tree()?;
-    let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;
-    warn_if_unguarded(&tree);
-    Ok((tree, policy))
-}
-
-/// As [`project`], for commands that need no git.
-fn project_here() -> Result<(WorkTree, Policy)> {
-    let tree = disk::project_at(&here()?).ok_or_else(error::no_policy)?;
-    let policy = policy_of(&tree)?.ok_or_else(error::no_policy)?;
-    Ok((tree, policy))
-}
-
-/// The guard refuses these commands by name. This catches a script that runs them.
-fn for_people_only(tree: &WorkTree, command: &str) -> Result<()> {
-    if !actor(tree)?.is_agent() {
-        Ok(())
-    } else {
-        Err(Error::new(format!(
-            "`checkrein {command}` is for people, and this is an agent's command"
-        ))
-        .help("ask the user to run it in a terminal of their own"))
-    }
 }
 
 /// Reads an argument as the one of `all` that is shown by that word.

@@ -46,7 +46,12 @@ pub fn run(context: &TicketContext, format: Format) -> Result<Exit> {
         .iter()
         .map(|check| json!({"name": check.name, "url": check.details_url}))
         .collect();
-    let json = json!({"url": url, "state": standing.state, "failing_checks": checks, "comments": comments});
+    let json = json!({
+        "url": url,
+        "state": standing.state,
+        "failing_checks": checks,
+        "comments": comments,
+    });
     print_as(format, &json, || shown(&text)).map(|()| Exit::Clean)
 }
 

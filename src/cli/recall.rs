@@ -11,7 +11,7 @@ use checkrein_shell::fs;
 use checkrein_shell::text::printable;
 use serde_json::json;
 
-use crate::cli::{Exit, Format, here, print_as, project_here};
+use crate::cli::{Exit, Format, here, print_as, project_here, warn};
 use crate::knowledge;
 use crate::knowledge::memory::Confirmations;
 use crate::sys::error::{Error, Result};
@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             "warning: {} is larger than 1 MiB or is no text, and is not searched\n  help: split it, or save it as UTF-8\n",
             printable(&path)
         );
-        super::write_to(std::io::stderr().lock(), &warning)?;
+        warn(&warning)?;
     }
     let source = |path: RepoPath| {
         let text = if policy.is_secret(&path) {
@@ -76,8 +76,17 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_unconfirmed =
         |hit: &Hit| hit.note.kind == NoteKind::Memory && confirmations.proof(hit.note).is_none();
     let object = |hit: &Hit| {
-        json!({"path": hit.note.path, "kind": hit.note.kind, "title": hit.note.title, "excerpt": hit.excerpt, "score": (hit.score * 1000.0).round() / 1000.0,
-    "date": hit.note.date, "superseded": hit.note.is_superseded(), "superseded_by": hit.superseded_by, "unconfirmed": is_unconfirmed(hit)})
+        json!({
+            "path": hit.note.path,
+            "kind": hit.note.kind,
+            "title": hit.note.title,
+            "excerpt": hit.excerpt,
+            "score": (hit.score * 1000.0).round() / 1000.0,
+            "date": hit.note.date,
+            "superseded": hit.note.is_superseded(),
+            "superseded_by": hit.superseded_by,
+            "unconfirmed": is_unconfirmed(hit),
+        })
     };
     let lines = |hit: &Hit| {
         let mark = match hit.superseded_by {

@@ -141,7 +141,13 @@ fn show(context: &TicketContext, format: Format) -> Result<Exit> {
                 "{subject:<6} {:<18} {state}{inline}\n",
                 printable(&reviewer)
             ));
-            rows.push(json!({"subject": subject, "reviewer": reviewer, "state": state, "source": latest.map(|review| review.source), "report": latest.map(|review| &review.report)}));
+            rows.push(json!({
+                "subject": subject,
+                "reviewer": reviewer,
+                "state": state,
+                "source": latest.map(|review| review.source),
+                "report": latest.map(|review| &review.report),
+            }));
         }
     }
     let findings = reviews::findings(&ticket.records);

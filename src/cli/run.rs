@@ -1,6 +1,5 @@
 //! `checkrein run`: carries an approved plan out with nobody at the keyboard.
 
-use std::io::Write;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
@@ -10,7 +9,7 @@ use checkrein_core::ticket::{Gate, Phase, status_text};
 use serde_json::json;
 
 use crate::cli::ticket::TicketContext;
-use crate::cli::{Exit, Format, for_people_only, print, print_as};
+use crate::cli::{Exit, Format, for_people_only, print, print_as, warn};
 use crate::sys::error::{ErrorKind, Result};
 use crate::unattended;
 use crate::unattended::graph::Graph;
@@ -50,7 +49,19 @@ fn print_order(graph: &Graph, format: Format) -> Result<()> {
                 state.described().0,
             )
         });
-    let json: Vec<_> = rows.clone().map(|(node, kind, state)| json!({"id": node.task.id, "kind": kind, "state": state, "files": node.task.files, "depends_on": graph.waited_for(node), "identity": node.identity})).collect();
+    let json: Vec<_> = rows
+        .clone()
+        .map(|(node, kind, state)| {
+            json!({
+                "id": node.task.id,
+                "kind": kind,
+                "state": state,
+                "files": node.task.files,
+                "depends_on": graph.waited_for(node),
+                "identity": node.identity,
+            })
+        })
+        .collect();
     print_as(format, &json, || {
         rows.map(|(node, kind, state)| {
             format!(
@@ -91,7 +102,7 @@ fn dry_run(context: &TicketContext, limits: &Limits, format: Format) -> Result<E
     };
     match format {
         Format::Text => print(&account)?,
-        Format::Json => drop(write!(std::io::stderr(), "{account}")),
+        Format::Json => warn(&account)?,
     }
     Ok(Exit::Clean)
 }
@@ -145,9 +156,24 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let jobs: Vec<_> = rows
         .iter()
-        .map(|(name, state)| json!({"id": name, "state": state.described().0, "detail": state.described().1, "tokens": tokens.get(name)}))
+        .map(|(name, state)| {
+            json!({
+                "id": name,
+                "state": state.described().0,
+                "detail": state.described().1,
+                "tokens": tokens.get(name),
+            })
+        })
         .collect();
-    let json = json!({"ticket": context.ticket.id(), "phase": status.phase, "gate": status.gate(), "jobs": jobs, "missing": status.missing(), "needs_a_person": needs, "logs": logs.to_string_lossy()});
+    let json = json!({
+        "ticket": context.ticket.id(),
+        "phase": status.phase,
+        "gate": status.gate(),
+        "jobs": jobs,
+        "missing": status.missing(),
+        "needs_a_person": needs,
+        "logs": logs.to_string_lossy(),
+    });
     print_as(args.format, &json, || {
         let table: String = rows
             .iter()

@@ -171,10 +171,29 @@ pub fn run(args: &Args) -> Result<Exit> {
     for (name, rows) in &agents {
         from.extend(origins(&policy, &format!("agents.{name}"), rows));
     }
-    let extends: Vec<_> = policy.shared.iter().map(|pin| json!({"git": pin.origin.git, "path": pin.origin.path, "ref": pin.origin.reference, "commit": pin.commit})).collect();
+    let extends: Vec<_> = policy
+        .shared
+        .iter()
+        .map(|pin| {
+            json!({
+                "git": pin.origin.git,
+                "path": pin.origin.path,
+                "ref": pin.origin.reference,
+                "commit": pin.commit,
+            })
+        })
+        .collect();
     print_as(
         args.format,
-        &json!({"mode": policy.mode, "never": as_json(&never), "ask": as_json(&ask), "protect": protect, "agents": by_name, "extends": extends, "origins": from}),
+        &json!({
+            "mode": policy.mode,
+            "never": as_json(&never),
+            "ask": as_json(&ask),
+            "protect": protect,
+            "agents": by_name,
+            "extends": extends,
+            "origins": from,
+        }),
         || {
             let title = |name: &str| match name {
                 MAIN if policy.agent("*").is_none() => {

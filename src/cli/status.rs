@@ -7,6 +7,8 @@ use crate::cli;
 use crate::cli::{Exit, Format, print, print_as, project, ticket};
 use crate::sys::error::Result;
 use crate::ticket::comments::{self, Answer};
+use crate::ticket::current::{current, named};
+use crate::ticket::in_flight::Sighting;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,11 +27,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let (tree, policy) = project()?;
     if args.all {
-        return cli::overview::run(&tree, &policy, args.format);
+        return cli::status_all::run(&tree, &policy, args.format);
     }
     let found = match &args.ticket {
-        Some(id) => Some(ticket::named(&tree, &policy, id)?),
-        None => ticket::current(&tree, &policy)?.map(|ticket| crate::ticket::in_flight::Sighting {
+        Some(id) => Some(named(&tree, &policy, id)?),
+        None => current(&tree, &policy)?.map(|ticket| Sighting {
             ticket,
             reference: None,
         }),

@@ -1,79 +1,27 @@
 //! What the commands that act on a ticket share.
 
-use checkrein_core::ids::{AgentName, TicketId};
+use checkrein_core::ids::AgentName;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::permissions::{Stage, WritePermissions};
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Ticket, status_text};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text;
 use serde_json::json;
 
 use crate::cli::{Exit, Format, print, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::conversation::Conversation;
-use crate::session::current_ticket;
 use crate::sys::error::{Error, ErrorKind, Result};
-use crate::ticket::in_flight::Sighting;
-use crate::ticket::{gather, locate, store};
-use crate::watch;
+use crate::ticket::current::current;
+use crate::ticket::gather;
 
 pub struct TicketContext {
     pub ticket: Ticket,
     pub policy: Policy,
     /// Whose command this is. `None` for a person.
     pub agent: Option<AgentName>,
-}
-
-/// The ticket of this work tree, or of the agent that is working in it.
-pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
-    let actor = actor(tree)?;
-    let calls = actor.calls();
-    // The command that runs us may have forged a record just before.
-    for (call, snapshot) in calls
-        .iter()
-        .flat_map(|call| call.watched.iter().map(move |snapshot| (call, snapshot)))
-    {
-        watch::inspect_records(snapshot, policy, call)?;
-    }
-    let Some(address) = current_ticket::ticket_in(tree, policy)?.or_else(|| {
-        calls
-            .iter()
-            .filter(|call| !call.may_leave)
-            .find_map(|call| call.ticket.clone())
-    }) else {
-        return Ok(None);
-    };
-    let left = || {
-        Error::new(format!(
-            "an agent's command took this work tree off ticket {}",
-            address.id
-        ))
-        .help(format!(
-            "run `git switch {}` or `checkrein restore`; a person who switches branches leaves \
-             the ticket",
-            address.branch
-        ))
-    };
-    locate::load(&address, policy)?.ok_or_else(left).map(Some)
-}
-
-/// The ticket of this id, wherever it is.
-pub fn named(tree: &WorkTree, policy: &Policy, id: &str) -> Result<Sighting> {
-    let missing = || {
-        Error::new(format!("this clone has no ticket {}", text::printable(id)))
-            .help("`checkrein start TICKET` begins one, or fetches and resumes it")
-    };
-    let id = &TicketId::parse(id).ok_or_else(missing)?;
-    if let Some(found) = crate::ticket::in_flight::find(tree, policy, Some(id))?.remove(id) {
-        return found;
-    }
-    Ok(Sighting {
-        ticket: store::load(tree, policy, id)?.ok_or_else(missing)?,
-        reference: None,
-    })
 }
 
 /// Tells an agent how to do a stage that is new to it.
@@ -96,9 +44,20 @@ pub fn print_status(
 ) -> Result<()> {
     let next = status.next_step(ticket, policy);
     let json = json!({
-      "ticket": ticket.id(), "phase": status.phase, "gate": status.gate(), "next": next, "missing": status.missing(), "pages": status.pages,
-      "phrase": status.gate().map(|gate| gate.phrase()), "stopped": status.stopped, "title": ticket.origin.title, "light": ticket.is_light(),
-      "branch": ticket.origin.branch, "base": status.base, "work_tree": ticket.tree.root.to_string_lossy(), "pull_request": ticket.pull_request(),
+        "ticket": ticket.id(),
+        "phase": status.phase,
+        "gate": status.gate(),
+        "next": next,
+        "missing": status.missing(),
+        "pages": status.pages,
+        "phrase": status.gate().map(|gate| gate.phrase()),
+        "stopped": status.stopped,
+        "title": ticket.origin.title,
+        "light": ticket.is_light(),
+        "branch": ticket.origin.branch,
+        "base": status.base,
+        "work_tree": ticket.tree.root.to_string_lossy(),
+        "pull_request": ticket.pull_request(),
     });
     print_as(format, &json, || {
         status_text::text(ticket, policy, status, &next) + "\n"

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::cli::ticket::refuse;
 use crate::cli::undo_turn;
-use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as};
+use crate::cli::{Exit, Format, agrees, for_people_only, print, print_as, warn};
 use crate::git::Git;
 use crate::loss::copies::{KeptCopy, KeptRef};
 use crate::loss::look::{self, Occasion};
@@ -63,7 +63,7 @@ fn names(tree: &WorkTree, copy: &KeptCopy) -> Vec<String> {
 fn readable_copies(tree: &WorkTree) -> Result<Vec<KeptCopy>> {
     let (all, damaged) = copies::all(tree);
     for error in damaged {
-        super::write_to(std::io::stderr().lock(), &format!("warning: {error}\n"))?;
+        warn(&format!("warning: {error}\n"))?;
     }
     Ok(all)
 }
@@ -164,10 +164,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         && let Err(error) = look::at_whole_tree(&tree, &policy, &Occasion::Other)
         && error.kind != ErrorKind::ReadOnly
     {
-        super::write_to(
-            std::io::stderr().lock(),
-            &format!("warning: the latest changes may be missing: {error}\n"),
-        )?;
+        warn(&format!(
+            "warning: the latest changes may be missing: {error}\n"
+        ))?;
     }
     if args.list {
         let listed = if args.turn {

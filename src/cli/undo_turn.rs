@@ -1,5 +1,6 @@
 //! `checkrein undo --turn`.
 
+use checkrein_core::ids::CommitId;
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::journal::Turn;
 use checkrein_core::text::{count, diff, some_of};
@@ -8,7 +9,7 @@ use checkrein_shell::text::printable;
 use serde_json::json;
 
 use crate::cli::undo::{Consent, ask};
-use crate::cli::{Exit, Format, print, print_as};
+use crate::cli::{Exit, Format, print, print_as, shown};
 use crate::git::Git;
 use crate::loss::copies::KeptFile;
 use crate::loss::turn::{self, Plan, Reversal};
@@ -27,16 +28,20 @@ fn files(turn: &Turn) -> Vec<&str> {
 }
 
 fn commits(turn: &Turn) -> Vec<&str> {
-    turn.commits
-        .iter()
-        .map(|id| id.as_str().get(..7).unwrap_or_default())
-        .collect()
+    turn.commits.iter().map(CommitId::short).collect()
 }
 
 pub fn list(tree: &WorkTree, format: Format) -> Result<()> {
     let turns = turn::all(tree)?;
     let numbered = || (1..).zip(&turns);
-    let entry = |(number, turn): (u64, &Turn)| json!({"turn": number, "time": turn.began.timestamp().to_string(), "files": files(turn), "commits": commits(turn)});
+    let entry = |(number, turn): (u64, &Turn)| {
+        json!({
+            "turn": number,
+            "time": turn.began.timestamp().to_string(),
+            "files": files(turn),
+            "commits": commits(turn),
+        })
+    };
     let line = |(number, turn): (u64, &Turn)| {
         let made = if turn.commits.is_empty() {
             String::new()
@@ -71,12 +76,8 @@ fn describe(tree: &WorkTree, reversal: &Reversal, wants_diff: bool) -> String {
         && let Some((now, target)) = text(now).zip(text(target))
         && now.clone().unwrap_or_default() != target.clone().unwrap_or_default()
     {
-        // A file's text must not steer the terminal.
         let lines = diff(path.as_str(), now.as_deref(), target.as_deref());
-        return lines
-            .lines()
-            .map(|line| format!("{}\n", printable(&line.replace('\t', "    "))))
-            .collect();
+        return shown(&lines);
     }
     let deed = if *target == Version::Absent {
         "remove"

@@ -58,8 +58,17 @@ pub fn run(args: &Args) -> Result<Exit> {
         drop(test_runs::note(&tree, &call.conversation, &verified));
     }
     let run = &verified.verification;
-    let json = serde_json::json!({"ticket": context.ticket.id(), "subject": run.subject, "outcome": run.outcome, "commands": run.commands, "hash": run.hash,
-        "red": run.red, "lost": run.lost, "problem": run.problem, "base_problem": run.base_problem});
+    let json = serde_json::json!({
+        "ticket": context.ticket.id(),
+        "subject": run.subject,
+        "outcome": run.outcome,
+        "commands": run.commands,
+        "hash": run.hash,
+        "red": run.red,
+        "lost": run.lost,
+        "problem": run.problem,
+        "base_problem": run.base_problem,
+    });
     print_as(args.format, &json, || {
         format!("{}{}\n", verified.output, printable(&verdict(run)))
     })?;

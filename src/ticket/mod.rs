@@ -4,6 +4,7 @@
 pub mod approval;
 pub mod comments;
 pub mod contents;
+pub mod current;
 mod docs;
 mod first_base;
 pub mod formatting;

@@ -28,7 +28,11 @@ pub fn render(report: &Report, format: ReportFormat, tool: &str) -> String {
             .collect(),
         ReportFormat::Sarif => format!("{:#}\n", sarif::log(&report.findings, tool)),
         ReportFormat::Json => {
-            let mut json = json!({"findings": report.findings, "errors": report.count(Severity::Error), "warnings": report.count(Severity::Warning)});
+            let mut json = json!({
+                "findings": report.findings,
+                "errors": report.count(Severity::Error),
+                "warnings": report.count(Severity::Warning),
+            });
             if let (Some(fields), Some(changed)) = (json.as_object_mut(), &report.changed) {
                 fields.insert("changed".into(), json!(changed));
             }

@@ -25,7 +25,12 @@ fn uri(path: &str) -> String {
 fn location(place: &Place) -> Value {
     // Code scanning needs a region, so a whole file is given as its first line.
     let region = place.span.map_or(json!({"startLine": 1}), |span| {
-        json!({"startLine": span.line, "startColumn": span.column, "endLine": span.end_line, "endColumn": span.end_column})
+        json!({
+            "startLine": span.line,
+            "startColumn": span.column,
+            "endLine": span.end_line,
+            "endColumn": span.end_column,
+        })
     });
     json!({"physicalLocation": {"artifactLocation": {"uri": uri(&place.path)}, "region": region}})
 }
@@ -60,15 +65,28 @@ pub fn log(findings: &[Diagnostic], tool: &str) -> Value {
                 .as_ref()
                 .unwrap_or(&Place::file(checkrein_core::policy::PATH)),
         )];
-        json!({"ruleId": finding.check, "level": finding.severity.word(), "message": {"text": text}, "locations": locations})
+        json!({
+            "ruleId": finding.check,
+            "level": finding.severity.word(),
+            "message": {"text": text},
+            "locations": locations,
+        })
     };
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": tool, "version": env!("CARGO_PKG_VERSION"), "rules": checks.iter().map(rule).collect::<Vec<_>>()}},
-            "columnKind": "unicodeCodePoints",
-            "results": findings.iter().map(result).collect::<Vec<_>>(),
-        }],
+        "runs": [
+            {
+                "tool": {
+                    "driver": {
+                        "name": tool,
+                        "version": env!("CARGO_PKG_VERSION"),
+                        "rules": checks.iter().map(rule).collect::<Vec<_>>(),
+                    },
+                },
+                "columnKind": "unicodeCodePoints",
+                "results": findings.iter().map(result).collect::<Vec<_>>(),
+            },
+        ],
     })
 }
