@@ -180,9 +180,8 @@ pub(super) fn revert_trusted(tree: &WorkTree, ledger: &Ledger) -> Result<()> {
         Some(Alarm {
             before: Some(digest),
             ..
-        }) => {
-            Ok(restore::copy_of(tree, digest)?.and_then(|content| String::from_utf8(content).ok()))
-        }
+        }) => Ok(restore::kept_content(tree, digest)?
+            .and_then(|content| String::from_utf8(content).ok())),
         Some(_) => Ok(None),
         None => files::read_text(&trusted_file(tree, path)),
     })?;

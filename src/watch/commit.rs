@@ -14,7 +14,7 @@ use crate::snapshot::authorship::Authorship;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::expected_changes::expectation;
-use crate::watch::{Expectation, digest_of, look};
+use crate::watch::{Expectation, fingerprint_in, look};
 use checkrein_core::commit::Blob;
 use checkrein_core::ticket::log;
 
@@ -64,12 +64,12 @@ pub fn unapproved_changes(
         {
             continue;
         }
-        let now = digest_of(&ledger.files, path);
+        let now = fingerprint_in(&ledger.files, path);
         let mut is_approved =
             *after == on_disk && ledger.alarms.get(path).is_none_or(|alarm| alarm.quiet);
         for (call, snapshot) in snapshots
             .iter()
-            .filter(|(_, snapshot)| digest_of(snapshot, path) != now)
+            .filter(|(_, snapshot)| fingerprint_in(snapshot, path) != now)
         {
             is_approved = is_approved
                 && expectation(tree, snapshot, &ledger, path, call)? != Expectation::Unexpected;

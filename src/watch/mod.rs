@@ -20,6 +20,7 @@ pub mod active_policy;
 pub mod commit;
 pub mod expected_changes;
 pub mod journal_alarms;
+pub mod pending;
 pub mod proposals;
 mod receipts;
 pub mod restore;
@@ -50,7 +51,7 @@ const LEDGER_FILE: &str = "watch.json";
 /// A change that no person has made or accepted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Alarm {
-    /// The digests of the file before and after the change. `None` means that there was no file.
+    /// The file before and after the change. `None` means that there was no file.
     before: Option<Fingerprint>,
     after: Option<Fingerprint>,
     /// git brought a looser policy. It does not take effect, but the change is not reported as an
@@ -115,7 +116,7 @@ pub struct Ledger {
     accepted_blobs: BTreeMap<RepoPath, Blob>,
 }
 
-fn digest_of(files: &SeenFiles, path: &str) -> Option<Fingerprint> {
+fn fingerprint_in(files: &SeenFiles, path: &str) -> Option<Fingerprint> {
     files.get(path).map(|seen| seen.digest.clone())
 }
 
@@ -123,7 +124,7 @@ fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<RepoPath> {
     let gone = before.keys().filter(|path| !after.contains_key(*path));
     after
         .keys()
-        .filter(|path| digest_of(before, path) != digest_of(after, path))
+        .filter(|path| fingerprint_in(before, path) != fingerprint_in(after, path))
         .chain(gone)
         .cloned()
         .collect()
@@ -147,7 +148,7 @@ impl Ledger {
         const MAX_EARLIER: usize = 4;
         let now = scan::scan(tree, policy, self)?;
         for (path, seen) in std::mem::replace(&mut self.files, now) {
-            if digest_of(&self.files, &path).as_ref() != Some(&seen.digest) {
+            if fingerprint_in(&self.files, &path).as_ref() != Some(&seen.digest) {
                 let earlier = self.earlier.entry(path).or_default();
                 earlier.insert(0, seen.digest);
                 earlier.truncate(MAX_EARLIER);
@@ -155,8 +156,14 @@ impl Ledger {
         }
         let files = &self.files;
         self.alarms
-            .retain(|path, alarm| alarm.before != digest_of(files, path));
+            .retain(|path, alarm| alarm.before != fingerprint_in(files, path));
         Ok(())
+    }
+
+    /// Notes that what the file holds now is in order.
+    fn clear(&mut self, path: &RepoPath) {
+        let now = (fingerprint_in(&self.files, path), time::now());
+        self.cleared.insert(path.clone(), now);
     }
 
     fn is_own_write(&self, tree: &WorkTree, path: &str) -> bool {
@@ -276,7 +283,7 @@ fn inspect_some(
                 ledger.own_writes.insert(path.clone(), digest);
                 receipted.push(path.clone());
             }
-            let after = digest_of(&ledger.files, &path);
+            let after = fingerprint_in(&ledger.files, &path);
             let is_known = standing
                 .get(&path)
                 .is_some_and(|alarm| alarm.before == after || alarm.after == after);
@@ -285,13 +292,14 @@ fn inspect_some(
             if is_known || predates {
                 continue;
             }
-            let before = standing
-                .get(&path)
-                .map_or_else(|| digest_of(earlier, &path), |alarm| alarm.before.clone());
+            let before = standing.get(&path).map_or_else(
+                || fingerprint_in(earlier, &path),
+                |alarm| alarm.before.clone(),
+            );
             let expectation = expected_changes::expectation(tree, earlier, ledger, &path, call)?;
             if expectation == Expectation::Routine {
                 ledger.alarms.remove(&path);
-                ledger.cleared.insert(path.clone(), (after, time::now()));
+                ledger.clear(&path);
                 git_brought_policy |= policy::shared::is_source(&path);
                 continue;
             }
@@ -345,9 +353,7 @@ pub fn accept(
         for path in paths {
             ledger.alarms.remove(path);
             ledger.rejected.remove(path);
-            ledger
-                .cleared
-                .insert(path.clone(), (digest_of(&ledger.files, path), time::now()));
+            ledger.clear(path);
         }
         ledger.accepted_blobs.extend(staged.iter().cloned());
         if paths.iter().any(|path| policy::shared::is_source(path)) {
@@ -360,17 +366,17 @@ pub fn accept(
 
 /// Records that these files are back as they were, so that the command which put them back raises
 /// no alarm.
-pub fn note_restored(tree: &WorkTree, policy: &Policy, paths: &[&RepoPath]) -> Result<()> {
+pub fn note_restored<'a>(
+    tree: &WorkTree,
+    policy: &Policy,
+    paths: impl Iterator<Item = &'a RepoPath>,
+) -> Result<()> {
     Ledger::update(tree, |ledger| {
         ledger.refresh(tree, policy)?;
-        for path in paths
-            .iter()
-            .filter(|path| !ledger.alarms.contains_key(**path))
-        {
-            ledger.cleared.insert(
-                (*path).clone(),
-                (digest_of(&ledger.files, path), time::now()),
-            );
+        for path in paths {
+            if !ledger.alarms.contains_key(path) {
+                ledger.clear(path);
+            }
         }
         Ok(())
     })

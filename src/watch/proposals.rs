@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::proposals::{FOLDER, target_of};
+use checkrein_core::ids::RepoPath;
+use checkrein_core::proposals::{FOLDER, path_for, target_of};
 use checkrein_shell::fs::{FileKind, walk_folder};
+use checkrein_shell::text::printable;
 
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -12,8 +14,8 @@ use crate::sys::files;
 const TOP: &str = ".checkrein";
 
 pub struct Proposal {
-    /// The file that it would replace, relative to the root.
-    pub target: String,
+    /// The file that it would replace.
+    pub target: RepoPath,
     pub file: PathBuf,
 }
 
@@ -26,7 +28,7 @@ pub fn waiting(root: &Path) -> Vec<Proposal> {
     regular
         .filter_map(|path| {
             Some(Proposal {
-                target: target_of(&path)?.to_owned(),
+                target: RepoPath::new(target_of(&path)?),
                 file: root.join(&path),
             })
         })
@@ -44,6 +46,13 @@ pub fn ignore_in_git(root: &Path) -> Result<()> {
 }
 
 impl Proposal {
+    pub fn how_to_discard(&self) -> String {
+        format!(
+            "to discard the proposal, delete {}",
+            printable(&path_for(&self.target))
+        )
+    }
+
     pub fn remove(&self, root: &Path) -> Result<()> {
         files::remove(&self.file)?;
         if waiting(root).is_empty() {
