@@ -13,7 +13,7 @@ use crate::cli::{Exit, Format, print, print_as, project};
 use crate::git::Git;
 use crate::session::actor::actor;
 use crate::session::conversation::Conversation;
-use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::error::{Error, Result};
 use crate::ticket::current::current;
 use crate::ticket::gather;
 
@@ -66,7 +66,7 @@ pub fn print_status(
 
 /// Says why a command did nothing.
 pub fn refuse(message: &str, help: &str) -> Result<Exit> {
-    Err(Error::new(message).help(help).of_kind(ErrorKind::Refused))
+    Err(Error::refusal(message, help))
 }
 
 impl TicketContext {

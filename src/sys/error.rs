@@ -45,6 +45,10 @@ impl Error {
         }
     }
 
+    pub fn refusal(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(message).help(help).of_kind(ErrorKind::Refused)
+    }
+
     pub fn of_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }

@@ -2,6 +2,7 @@
 //! git.
 
 pub mod approval;
+pub mod clear;
 pub mod comments;
 pub mod contents;
 pub mod current;
