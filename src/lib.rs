@@ -12,6 +12,7 @@ mod git;
 mod client;
 mod tracker;
 
+mod overview;
 mod pages;
 mod session;
 

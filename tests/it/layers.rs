@@ -16,7 +16,7 @@ const ROOT: &[&[&str]] = &[
     &["watch"],
     &["ticket"],
     &["check", "knowledge", "lint"],
-    &["install", "unattended"],
+    &["install", "overview", "unattended"],
     &["supervision"],
     &["doctor", "hook"],
     &["cli"],
