@@ -2,29 +2,26 @@
 
 use std::path::PathBuf;
 
-use checkrein_core::ids::AgentName;
+use checkrein_core::ids::{AgentName, TicketId};
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::count;
-use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, text};
 use checkrein_shell::text::printable;
 use serde_json::json;
 
 use crate::cli::recall::from_root;
-use crate::cli::ticket::refuse;
-use crate::cli::{Exit, Format, ask, print, print_as, project, shown};
-use crate::git::Git;
-use crate::knowledge::memory::{Confirmations, Lesson};
+use crate::cli::ticket::{name_for_record, refuse};
+use crate::cli::{Exit, Format, agrees, print, print_as, project, shown};
+use crate::knowledge::confirmations::{self, Confirmations};
+use crate::knowledge::memory::{Capture, Lesson};
 use crate::knowledge::{consolidate, feedback, memory, path_index, promote};
 use crate::session::actor::actor;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::ticket::current::current;
-use crate::ticket::store;
 use crate::tracker::github::GitHub;
-use crate::watch::proposals;
 use crate::{cli, knowledge};
 
 #[derive(clap::Args)]
@@ -121,53 +118,38 @@ impl Keeper {
     }
 
     /// Gives the ticket, if there is one.
-    fn confirm_on_ticket(&self, note: &Note) -> Result<Option<String>> {
+    fn confirm_on_ticket(&self, note: &Note) -> Result<Option<TicketId>> {
         let Some(mut ticket) = current(&self.tree, &self.policy)? else {
             return Ok(None);
         };
-        if !ticket.records.iter().any(
-            |record| matches!(&record.body, RecordBody::Lesson { digest, .. } if *digest == note.digest()),
-        ) {
-            let by = self.agent.clone().map_or_else(|| Git::at(&self.tree.root).identity(), String::from);
-            store::add(
-                &mut ticket,
-                &self.policy,
-                &by,
-                RecordBody::Lesson { path: note.path.clone(), digest: note.digest() },
-            )?;
-        }
-        Ok(Some(ticket.id().to_string()))
+        let by = name_for_record(&self.tree, self.agent.as_ref());
+        confirmations::add_on_ticket(&mut ticket, &self.policy, note, &by)?;
+        Ok(Some(ticket.origin.ticket))
     }
 
     fn capture(&self, lesson: &Lesson) -> Result<Exit> {
-        let all = memory::entries(&self.tree.root, &self.policy);
-        let said = |text: &str| {
-            text::one_line(text)
-                .trim_end_matches(['.', '!'])
-                .to_lowercase()
-        };
-        let near = memory::twin(&all, lesson);
-        let twin = near.filter(|twin| said(&twin.body) == said(lesson.text));
-        let note = twin
-            .cloned()
-            .map_or_else(|| memory::add(&self.tree, &self.policy, lesson), Ok)?;
-        let ticket = self.confirm_on_ticket(&note)?;
-        let text = match (twin, near) {
-            (Some(_), _) => format!(
-                "{} says that already.{}\n",
-                note.path,
-                ticket
-                    .map(|id| format!(" It is now confirmed on {id}."))
-                    .unwrap_or_default()
+        let capture = memory::capture(&self.tree, &self.policy, lesson)?;
+        let (Capture::Known(note) | Capture::Added { note, .. }) = &capture;
+        let path = &note.path;
+        let text = match (&capture, self.confirm_on_ticket(note)?) {
+            (Capture::Known(_), None) => format!("{path} says that already.\n"),
+            (Capture::Known(_), Some(id)) => {
+                format!("{path} says that already. It is now confirmed on {id}.\n")
+            }
+            (Capture::Added { similar: None, .. }, _) => format!("Kept in {path}.\n"),
+            (
+                Capture::Added {
+                    similar: Some(other),
+                    ..
+                },
+                _,
+            ) => format!(
+                "Kept in {path}.\n{other} says nearly the same. If it is, remove the new one and \
+                 run `checkrein memory confirm` on that.\n"
             ),
-            (None, Some(near)) => format!(
-                "Kept in {}.\n{} says nearly the same. If it is, remove the new one and run \
-                 `checkrein memory confirm` on that.\n",
-                note.path, near.path
-            ),
-            (None, None) => format!("Kept in {}.\n", note.path),
         };
-        self.say(json!({"path": note.path, "added": twin.is_none()}), text)
+        let is_added = matches!(capture, Capture::Added { .. });
+        self.say(json!({"path": path, "added": is_added}), text)
     }
 
     fn feedback(&self, number: u64, everyone: bool) -> Result<Exit> {
@@ -228,7 +210,7 @@ impl Keeper {
 
     fn confirm(&self, note: &Note) -> Result<Exit> {
         if self.agent.is_none() {
-            memory::confirm_as_person(&self.tree.root, note, &Git::at(&self.tree.root).identity())?;
+            confirmations::add_as_person(&self.tree.root, note)?;
         } else if self.confirm_on_ticket(note)?.is_none() {
             return refuse(
                 "an agent confirms a lesson only on a ticket",
@@ -264,10 +246,7 @@ impl Keeper {
             print(&shown(&format!("{reasons}{}", diff(&plan))))?;
         }
         let is_wanted = !plan.edits.is_empty()
-            && (apply
-                || (self.format == Format::Text
-                    && ask("Apply this? [y/N] ")?
-                        .is_some_and(|answer| answer.to_lowercase().starts_with('y'))));
+            && (apply || (self.format == Format::Text && agrees("Apply this?")? == Some(true)));
         if is_wanted
             && !apply
             && diff(&consolidate::plan(&self.tree, &self.policy)?.0) != diff(&plan)
@@ -308,14 +287,11 @@ impl Keeper {
         let is_rule = spelt_as_rules
             || paths::is_protected(policy, &target)
             || paths::is_instructions(policy, &target);
-        let mut plan = FileEdits::new(root);
         if is_rule {
-            promote::as_proposal(&mut plan, note, &target, &proof)?
+            promote::as_proposal(root, note, &target, &proof)?;
         } else {
-            promote::into_docs(&mut plan, note, &target, &proof)?
+            promote::into_docs(root, note, &target, &proof)?;
         }
-        plan.apply()?;
-        proposals::ignore_in_git(root)?;
         let text = if is_rule {
             format!(
                 "Only people change {target}, so this is a proposal. `checkrein accept` shows and \

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::cli::{Exit, Format, here, print_as, project_here, warn};
 use crate::knowledge;
-use crate::knowledge::memory::Confirmations;
+use crate::knowledge::confirmations::Confirmations;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
 

@@ -146,13 +146,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     let advice =
         advice::for_jobs(&rows, &context.ticket.path(context.ticket.task_file())).join(" ");
     let next_step = status.next_step(&context.ticket, &context.policy);
-    let needs = match () {
-        () if is_through && view.all_passed() => None,
-        () if is_out_of_tokens => Some("The tokens are spent. Run it again to go on."),
-        () if is_out_of_time => Some("The time is up. Run it again to go on."),
-        () if !advice.is_empty() => Some(advice.as_str()),
-        () if status.phase == Phase::Verify || status.stopped.is_some() => Some(next_step.as_str()),
-        () => Some("See what is missing above."),
+    let needs = if is_through && view.all_passed() {
+        None
+    } else if is_out_of_tokens {
+        Some("The tokens are spent. Run it again to go on.")
+    } else if is_out_of_time {
+        Some("The time is up. Run it again to go on.")
+    } else if !advice.is_empty() {
+        Some(advice.as_str())
+    } else if status.phase == Phase::Verify || status.stopped.is_some() {
+        Some(next_step.as_str())
+    } else {
+        Some("See what is missing above.")
     };
     let jobs: Vec<_> = rows
         .iter()

@@ -69,6 +69,14 @@ pub fn refuse(message: &str, help: &str) -> Result<Exit> {
     Err(Error::refusal(message, help))
 }
 
+/// The agent's name, or else the person's identity in git.
+pub fn name_for_record(tree: &WorkTree, agent: Option<&AgentName>) -> String {
+    match agent {
+        Some(name) => name.to_string(),
+        None => Git::at(&tree.root).identity(),
+    }
+}
+
 impl TicketContext {
     pub fn open() -> Result<Self> {
         let (tree, policy) = project()?;
@@ -90,9 +98,7 @@ impl TicketContext {
     }
 
     pub fn by(&self) -> String {
-        self.agent
-            .clone()
-            .map_or_else(|| Git::at(&self.ticket.tree.root).identity(), String::from)
+        name_for_record(&self.ticket.tree, self.agent.as_ref())
     }
 
     /// Refuses an agent whose work is stopped.

@@ -86,19 +86,41 @@ fn verdict(run: &Verification) -> String {
         .unwrap_or_default();
     let failing: Vec<_> = run.red.iter().flat_map(|file| &file.tests).collect();
     let missing: Vec<_> = run.red.iter().flat_map(|file| &file.missing).collect();
+    const FAILS: &str = "A new test fails, as it must before the code exists";
+    const NO_RETRY: &str = "That spends no retry.";
     match (run.subject, run.outcome) {
-        (Subject::Tests, Outcome::Unknown) => format!("The tests are not frozen yet{problem}. That spends no retry."),
-        (_, Outcome::Unknown) => format!("It is not known whether the change is at fault{problem}. That spends no retry."),
+        (Subject::Tests, Outcome::Unknown) => {
+            format!("The tests are not frozen yet{problem}. {NO_RETRY}")
+        }
+        (_, Outcome::Unknown) => {
+            format!("It is not known whether the change is at fault{problem}. {NO_RETRY}")
+        }
         (Subject::Tests, Outcome::Passed) if run.red.is_empty() => "The tests ran.".into(),
-        (Subject::Tests, Outcome::Passed) if !failing.is_empty() => format!("A new test fails, as it must before the code exists: {}.", some_of(&failing, 5)),
-        (Subject::Tests, Outcome::Passed) if !missing.is_empty() => format!("A new test fails to load, only for want of planned code: {}.", some_of(&missing, 5)),
-        (Subject::Tests, Outcome::Passed) => "A new test fails, as it must before the code exists (exit code only).".into(),
-        (Subject::Tests, _) if run.problem.is_some() => format!("That is no failing test{problem}."),
-        (Subject::Tests, _) => "No new test failed. One must run and fail before the code exists, or it proves nothing.".into(),
+        (Subject::Tests, Outcome::Passed) if !failing.is_empty() => {
+            format!("{FAILS}: {}.", some_of(&failing, 5))
+        }
+        (Subject::Tests, Outcome::Passed) if !missing.is_empty() => format!(
+            "A new test fails to load, only for want of planned code: {}.",
+            some_of(&missing, 5)
+        ),
+        (Subject::Tests, Outcome::Passed) => format!("{FAILS} (exit code only)."),
+        (Subject::Tests, _) if run.problem.is_some() => {
+            format!("That is no failing test{problem}.")
+        }
+        (Subject::Tests, _) => {
+            "No new test failed. One must run and fail before the code exists, or it proves \
+             nothing."
+                .into()
+        }
         (_, Outcome::Passed) => "Verified.".into(),
         (_, Outcome::Accepted) => "Verified, but for what a person has accepted.".into(),
         (_, Outcome::Failed) => format!("Verification failed{problem}."),
-        (_, Outcome::FailsOnBase) => "Verification failed, but only as it does on the base branch. That spends no retry.".into(),
-        (_, Outcome::LostTests) => format!("These tests did not run: {}. That spends no retry.", some_of(&run.lost, 20)),
+        (_, Outcome::FailsOnBase) => {
+            format!("Verification failed, but only as it does on the base branch. {NO_RETRY}")
+        }
+        (_, Outcome::LostTests) => format!(
+            "These tests did not run: {}. {NO_RETRY}",
+            some_of(&run.lost, 20)
+        ),
     }
 }

@@ -17,8 +17,8 @@ use checkrein_shell::text::base_name;
 use serde::Serialize;
 
 use crate::git::Git;
-use crate::knowledge::memory;
-use crate::knowledge::memory::Confirmations;
+use crate::knowledge::confirmations::Confirmations;
+use crate::knowledge::{front_page, memory};
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
@@ -148,7 +148,7 @@ pub fn plan(tree: &WorkTree, policy: &Policy) -> Result<(FileEdits, Vec<ArchiveC
     if page.is_some() || !staying.is_empty() {
         plan.set(
             FRONT_PAGE,
-            Some(memory::front_page(&page.unwrap_or_default(), &staying)),
+            Some(front_page::with_links(&page.unwrap_or_default(), &staying)),
         )?;
     }
     Ok((plan, found))

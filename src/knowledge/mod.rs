@@ -1,8 +1,11 @@
 //! What the repository knows: memory, which agents may write, and the notes and living docs that
 //! people review.
 
+pub mod confirmations;
 pub mod consolidate;
 pub mod feedback;
+mod front_page;
+pub mod harvest;
 pub mod memory;
 pub mod path_index;
 pub mod promote;
@@ -12,7 +15,7 @@ use std::path::Path;
 
 use checkrein_core::docs::pages;
 use checkrein_core::ids::RepoPath;
-use checkrein_core::knowledge::harvest;
+
 use checkrein_core::knowledge::note::Note;
 use checkrein_core::markdown;
 use checkrein_core::note_kind::NoteKind;
@@ -22,14 +25,12 @@ use checkrein_core::paths::{
     is_memory, is_note,
 };
 use checkrein_core::policy::{Policy, in_project};
-use checkrein_core::ticket::Ticket;
 use checkrein_shell::fs::{FileKind, FileSystem, is_dependency_folder, walk_folder};
 use checkrein_shell::text::{base_name, listed};
 
 use crate::git::Git;
 use crate::sys::disk::Disk;
 use crate::sys::files;
-use crate::tracker::github::GitHub;
 
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 
@@ -213,7 +214,7 @@ pub fn home_for_notes(root: &Path) -> &'static str {
 fn notes_in(root: &Path, path: &str) -> Option<Vec<Note>> {
     let mut notes = match files::read_small_text(&root.join(path), MAX_NOTE_BYTES) {
         Some(text) if path == FRONT_PAGE => {
-            let items = memory::typed_on_front_page(&text);
+            let items = front_page::typed_items(&text);
             items.iter().map(|item| Note::read(path, item)).collect()
         }
         Some(text) => vec![Note::read(path, &text)],
@@ -222,27 +223,4 @@ fn notes_in(root: &Path, path: &str) -> Option<Vec<Note>> {
     };
     notes.retain(|note| markdown::is_filled(&note.body));
     Some(notes)
-}
-
-/// What the harvester of a ticket is given, as JSON and as text.
-pub fn harvest_layout(ticket: &Ticket, policy: &Policy) -> (serde_json::Value, String) {
-    let root = &ticket.tree.root;
-    // Without gh, the ticket's own records are still worth laying out.
-    let said = ticket
-        .pull_request()
-        .and_then(|url| GitHub::new(root, policy).recorded_feedback(url).ok());
-    let comments: Vec<_> = said
-        .into_iter()
-        .flatten()
-        .filter(|said| said.is_maintainer && said.may_teach())
-        .map(|said| said.text)
-        .collect();
-    harvest::layout(
-        ticket,
-        &load(root, policy),
-        &comments,
-        adr_folder(root),
-        home_for_notes(root),
-        &memory::today(),
-    )
 }

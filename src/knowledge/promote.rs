@@ -17,7 +17,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs;
 
 use crate::knowledge::consolidate::name_in_archive;
-use crate::knowledge::memory;
+use crate::knowledge::front_page;
 use crate::sys::block::in_line_ends_of;
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
@@ -145,11 +145,12 @@ pub fn lessons_in(document: &str) -> Vec<(String, Vec<String>)> {
 }
 
 /// What someone typed on the front page is copied, and stays theirs to remove.
-pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
+pub fn into_docs(root: &Path, note: &Note, target: &str, proof: &str) -> Result<()> {
+    let mut plan = FileEdits::new(root);
     let kept_at = if note.path == FRONT_PAGE {
         note.path.clone()
     } else {
-        name_in_archive(plan, &note.path)
+        name_in_archive(&plan, &note.path)
     };
     // The lesson reaches the document before it leaves memory, so a run that is stopped half way
     // can be repeated.
@@ -159,17 +160,20 @@ pub fn into_docs(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -
         plan.set(target, Some(with_lesson(&text, &item)))?;
     }
     if let Some(page) = plan.read(FRONT_PAGE)? {
-        plan.set(FRONT_PAGE, Some(memory::without_link(&page, &note.path)))?;
+        plan.set(
+            FRONT_PAGE,
+            Some(front_page::without_link(&page, &note.path)),
+        )?;
     }
-    if note.path == FRONT_PAGE {
-        Ok(())
-    } else {
-        plan.rename(&note.path, &kept_at)
+    if note.path != FRONT_PAGE {
+        plan.rename(&note.path, &kept_at)?;
     }
+    plan.apply()
 }
 
 /// The entry stays in memory, since the person may say no.
-pub fn as_proposal(plan: &mut FileEdits, note: &Note, target: &str, proof: &str) -> Result<()> {
+pub fn as_proposal(root: &Path, note: &Note, target: &str, proof: &str) -> Result<()> {
+    let mut plan = FileEdits::new(root);
     let path = proposals::path_for(target);
     let text = plan.read(&path)?.or(plan.read(target)?).unwrap_or_default();
     let item = with_origin(note, &note.path, proof);
@@ -184,5 +188,7 @@ pub fn as_proposal(plan: &mut FileEdits, note: &Note, target: &str, proof: &str)
     plan.set(
         &path,
         Some(if text.contains(&item) { text } else { proposed }),
-    )
+    )?;
+    plan.apply()?;
+    crate::watch::proposals::ignore_in_git(root)
 }

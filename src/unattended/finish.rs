@@ -407,7 +407,7 @@ Phase::Summary => {
         };
         let what = format!(
             "{}\nIf there is nothing new, write no note, and say why in one line.",
-            knowledge::harvest_layout(&round.ticket, self.policy).1
+            knowledge::harvest::layout(&round.ticket, self.policy).1
         );
         // A run that was killed may have landed the notes already.
         let is_harvest = |commit: &Commit| {
