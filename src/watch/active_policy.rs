@@ -136,7 +136,10 @@ pub fn policy_in_force(
 /// undo`.
 fn trust(tree: &WorkTree, sources: &Sources) -> Result<()> {
     let text = sources.own.as_str();
-    let is_committed = || matches!(Git::at(&tree.root).text_at("HEAD", policy::PATH), Ok(Some(committed)) if committed == text);
+    let is_committed = || {
+        let committed = Git::at(&tree.root).text_at("HEAD", policy::PATH);
+        committed.is_ok_and(|committed| committed.as_deref() == Some(text))
+    };
     if let Some(earlier) = files::read_text(&trusted_file(tree, policy::PATH))?
         .filter(|earlier| earlier != text && tree.local_mark().exists() && is_committed())
     {

@@ -1,11 +1,12 @@
 //! Checks that a person made or accepted each change to a protected file in an agent's commit.
 
-use checkrein_core::commit::Difference;
+use checkrein_core::commit::{Blob, Difference};
 use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
 use checkrein_core::paths::is_protected;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::timeline::Author;
+use checkrein_core::ticket::log;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -13,10 +14,8 @@ use crate::session::calls::OpenCall;
 use crate::snapshot::authorship::Authorship;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::expected_changes::expectation;
-use crate::watch::{Expectation, fingerprint_in, look};
-use checkrein_core::commit::Blob;
-use checkrein_core::ticket::log;
+use crate::watch::expected_changes::{Expectation, expectation};
+use crate::watch::{Ledger, fingerprint_in, look};
 
 /// The staged protected files that no person made or accepted. `calls` are the commands that may be
 /// committing.
@@ -27,7 +26,7 @@ pub fn unapproved_changes(
     calls: &[OpenCall],
 ) -> Result<Vec<RepoPath>> {
     // An unprotected file has an alarm too, if an agent changed it outside its `write` list.
-    let alarms = crate::watch::Ledger::load(tree)?.alarms;
+    let alarms = Ledger::load(tree)?.alarms;
     let is_guarded = |path: &RepoPath| {
         alarms.contains_key(path)
             || (is_protected(policy, path) && !paths::is_runtime_file(policy, path))
@@ -80,7 +79,9 @@ pub fn unapproved_changes(
             let was_cleared = ledger.cleared.contains_key(path);
             is_approved &= was_cleared || authorship.last_author(path) == Author::Person;
         }
-        unapproved.extend((!is_approved).then(|| path.clone()));
+        if !is_approved {
+            unapproved.push(path.clone());
+        }
     }
     Ok(unapproved)
 }

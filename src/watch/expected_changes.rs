@@ -7,8 +7,9 @@ use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::ids::Digest;
 use checkrein_core::policy::loosening;
 use checkrein_core::policy::shared;
+use checkrein_core::ticket::log;
 use checkrein_core::work_tree::WorkTree;
-use checkrein_core::{paths, policy, text};
+use checkrein_core::{paths, policy};
 use checkrein_shell::text::listed;
 
 use crate::client::settings::Settings;
@@ -19,7 +20,7 @@ use crate::session::watched::{Seen, SeenFiles};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::watch::scan::{WatchedKind, role};
+use crate::watch::scan::{WatchedKind, kind_of};
 use crate::watch::{Ledger, active_policy, fingerprint_in, restore};
 use crate::{client, git};
 
@@ -48,6 +49,17 @@ pub enum Expectation {
     LooserPolicy,
 }
 
+/// One protected file, before and after a call.
+struct FileChange<'a> {
+    tree: &'a WorkTree,
+    ledger: &'a Ledger,
+    call: &'a OpenCall,
+    path: &'a str,
+    before: Option<&'a Seen>,
+    /// What the file holds now.
+    text: Option<String>,
+}
+
 /// Classifies the change that `call` made to `path`. `earlier` holds the files as the call began,
 /// and `ledger` holds them as they are now.
 pub fn expectation(
@@ -57,91 +69,113 @@ pub fn expectation(
     path: &str,
     call: &OpenCall,
 ) -> Result<Expectation> {
-    let before = earlier.get(path);
-    let after = ledger.files.get(path);
-    let now = fingerprint_in(&ledger.files, path);
-    let text = files::read_lossy(&tree.root.join(path));
-    let loose = |seen: Option<&Seen>| seen.map(|seen| seen.loose.clone()).unwrap_or_default();
-    if ledger
-        .cleared
-        .get(path)
-        .is_some_and(|(cleared, at)| *cleared == now && *at >= call.opened_at)
+    if let Some((cleared, at)) = ledger.cleared.get(path)
+        && *cleared == fingerprint_in(&ledger.files, path)
+        && *at >= call.opened_at
     {
         return Ok(Expectation::Routine);
     }
-    let earlier = || {
-        Some(
-            String::from_utf8_lossy(&restore::kept_content(tree, &before?.digest).ok()??)
-                .into_owned(),
-        )
+    let change = FileChange {
+        tree,
+        ledger,
+        call,
+        path,
+        before: earlier.get(path),
+        text: files::read_lossy(&tree.root.join(path)),
     };
-    let may_lose_records = || {
-        let has_left = call.ticket.as_ref().is_none_or(|ticket| {
-            !path.starts_with(&ticket.folder())
-                || git::branch_of(tree).as_ref() != Some(&ticket.branch)
+    let removes_policy = path == policy::PATH && change.text.is_none();
+    if !change.is_routine()? || change.removes_guard() || removes_policy {
+        Ok(Expectation::Unexpected)
+    } else if shared::is_source(path) && !is_newer_or_as_strict(tree, call)? {
+        Ok(Expectation::LooserPolicy)
+    } else {
+        Ok(Expectation::Routine)
+    }
+}
+
+impl FileChange<'_> {
+    fn earlier_text(&self) -> Option<String> {
+        let content = restore::kept_content(self.tree, &self.before?.digest).ok()??;
+        Some(String::from_utf8_lossy(&content).into_owned())
+    }
+
+    /// The digests before and after, without what routine tools change. One is empty if there is none.
+    fn loose_digests(&self) -> [&str; 2] {
+        [self.before, self.ledger.files.get(self.path)]
+            .map(|seen| seen.map_or("", |seen| &seen.loose))
+    }
+
+    /// A reset, a stash or a clean must not erase a finding. Only leaving the ticket's branch takes
+    /// records away, or a merge or rebase that has stopped half way.
+    fn may_lose_records(&self) -> bool {
+        let has_left = self.call.ticket.as_ref().is_none_or(|ticket| {
+            !self.path.starts_with(&ticket.folder())
+                || git::branch_of(self.tree).as_ref() != Some(&ticket.branch)
         });
-        has_left || git::operation_in_progress(tree).is_some()
-    };
-    let is_routine = match role(path) {
-        WatchedKind::PersonalSettings => false,
-        WatchedKind::GitSettings => {
-            let is_huskys = tree
-                .configured_hooks_dir(&Disk)
-                .is_some_and(|folder| folder.ends_with(".husky/_") || folder.ends_with(".husky"));
-            is_huskys && loose(before) == loose(after)
-        }
-        WatchedKind::GitHook => {
-            let runs = files::is_executable(&tree.root.join(path)) || path.ends_with("/h");
-            runs && text
-                .as_ref()
-                .is_some_and(|text| GENERATED_HOOKS.iter().any(|sign| text.contains(sign)))
-        }
-        // A reset, a stash or a clean must not erase a finding. Only leaving the branch takes records away.
-        WatchedKind::Plain if paths::is_record(path) && now.is_none() => {
-            may_lose_records()
-                && !Git::at(&tree.root)
-                    .blobs_at("HEAD", &[path])?
-                    .iter()
-                    .any(Option::is_some)
-        }
-        WatchedKind::Plain
-            if paths::is_record_file(path)
-                && earlier().zip(text.as_ref()).is_some_and(|(earlier, text)| {
-                    checkrein_core::ticket::log::loses_lines(&earlier, text)
-                }) =>
-        {
-            may_lose_records() && came_from_git(tree, ledger, path, call)?
-        }
-        WatchedKind::Plain if ledger.is_own_write(tree, path) => true,
-        WatchedKind::Plain if !loose(before).is_empty() && loose(before) == loose(after) => true,
-        WatchedKind::Plain => {
-            ledger.rejected.get(path) != Some(&now) && came_from_git(tree, ledger, path, call)?
-        }
-    };
-    let guards = |text: Option<String>| {
-        text.is_some_and(|text| {
-            Settings::parse(&text).map_or(text.contains(HOOK_PROGRAM), |settings| settings.guards())
+        has_left || git::operation_in_progress(self.tree).is_some()
+    }
+
+    fn is_routine(&self) -> Result<bool> {
+        Ok(match kind_of(self.path) {
+            WatchedKind::PersonalSettings => false,
+            WatchedKind::GitSettings => {
+                let is_huskys = self.tree.configured_hooks_dir(&Disk).is_some_and(|folder| {
+                    folder.ends_with(".husky/_") || folder.ends_with(".husky")
+                });
+                let [before, after] = self.loose_digests();
+                is_huskys && before == after
+            }
+            WatchedKind::GitHook => {
+                // husky's hooks source the script `h`, which need not be executable.
+                let runs = files::is_executable(&self.tree.root.join(self.path))
+                    || self.path.ends_with("/h");
+                let text = self.text.as_deref().unwrap_or_default();
+                runs && GENERATED_HOOKS.iter().any(|sign| text.contains(sign))
+            }
+            WatchedKind::Plain => self.is_routine_for_plain_file()?,
         })
-    };
-    Ok(match path {
-        _ if !is_routine => Expectation::Unexpected,
-        // Content from git is routine, but not if it removes the guard from a client's settings.
-        _ if client::ALL
-            .iter()
-            .flat_map(|client| client.facts().hook_paths())
-            .any(|own| own == path)
-            && guards(earlier())
-            && !guards(text.clone())
-            && git::operation_in_progress(tree).is_none() =>
+    }
+
+    fn is_routine_for_plain_file(&self) -> Result<bool> {
+        let Self {
+            tree,
+            ledger,
+            call,
+            path,
+            ..
+        } = *self;
+        let now = fingerprint_in(&ledger.files, path);
+        if paths::is_record(path) && now.is_none() {
+            return Ok(
+                self.may_lose_records() && Git::at(&tree.root).blobs_at("HEAD", &[path])? == [None]
+            );
+        }
+        if paths::is_record_file(path)
+            && let Some((earlier, text)) = self.earlier_text().zip(self.text.as_ref())
+            && log::loses_lines(&earlier, text)
         {
-            Expectation::Unexpected
+            return Ok(self.may_lose_records() && came_from_git(tree, ledger, path, call)?);
         }
-        policy::PATH if text.is_none() => Expectation::Unexpected,
-        _ if shared::is_source(path) && !is_newer_or_as_strict(tree, call)? => {
-            Expectation::LooserPolicy
+        let [before, after] = self.loose_digests();
+        if ledger.is_own_write(tree, path) || (!before.is_empty() && before == after) {
+            return Ok(true);
         }
-        _ => Expectation::Routine,
-    })
+        Ok(ledger.rejected.get(path) != Some(&now) && came_from_git(tree, ledger, path, call)?)
+    }
+
+    /// Even content from git is not routine if it takes the guard out of a client's settings.
+    fn removes_guard(&self) -> bool {
+        let guards = |text: &str| {
+            Settings::parse(text).map_or(text.contains(HOOK_PROGRAM), |settings| settings.guards())
+        };
+        let mut settings = client::ALL
+            .iter()
+            .flat_map(|client| client.facts().hook_paths());
+        settings.any(|own| own == self.path)
+            && self.earlier_text().is_some_and(|text| guards(&text))
+            && !self.text.as_deref().is_some_and(guards)
+            && git::operation_in_progress(self.tree).is_none()
+    }
 }
 
 /// Whether the file now holds the team's own content, brought by git.
@@ -179,22 +213,15 @@ fn came_from_git(tree: &WorkTree, ledger: &Ledger, path: &str, call: &OpenCall) 
             .any(|moved| is_own(moved) && moved.to == last.id);
         return Ok(!made_now);
     }
-    let incoming = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
-        .iter()
-        .filter_map(|name| git.commit_id(name));
-    for commit in incoming {
-        // git may leave these refs behind after the operation is over.
-        if git::operation_in_progress(tree).is_none() {
-            break;
-        }
-        if git.blobs_at(&commit, &[path])? == on_disk
-            || git
-                .status()?
-                .unmerged
-                .iter()
-                .any(|unmerged| unmerged == path)
-        {
-            return Ok(true);
+    // git may leave these refs behind after the operation is over.
+    if git::operation_in_progress(tree).is_some() {
+        let incoming = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"];
+        for commit in incoming.iter().filter_map(|name| git.commit_id(name)) {
+            if git.blobs_at(&commit, &[path])? == on_disk
+                || git.conflicted().iter().any(|unmerged| unmerged == path)
+            {
+                return Ok(true);
+            }
         }
     }
     // A person's uncommitted edit, stashed and popped around other work, comes back as it was last
@@ -237,7 +264,7 @@ fn is_newer_or_as_strict(tree: &WorkTree, call: &OpenCall) -> Result<bool> {
     let contents = git.contents(&objects.iter().map(String::as_str).collect::<Vec<_>>())?;
     let wanted: Vec<_> = sources
         .files()
-        .map(|(_, text)| Digest::without_space(text::without_bom(text)))
+        .map(|(_, text)| Digest::without_space(text))
         .collect();
     let is_trusted = |version: &[Option<Vec<u8>>]| {
         let digests = version.iter().flatten().map(Digest::without_space);

@@ -104,7 +104,7 @@ pub fn on_protected_files(
             || ledger.alarms.contains_key(path)
             || ledger.cleared.contains_key(path)
             || ledger.is_own_write(tree, path)
-            || scan::role(path) != scan::WatchedKind::Plain;
+            || scan::kind_of(path) != scan::WatchedKind::Plain;
         match change.marks.last().map(|mark| timeline.owner(mark)) {
             _ if is_known => {}
             None | Some(Author::Person) => {}

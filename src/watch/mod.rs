@@ -19,6 +19,7 @@
 pub mod active_policy;
 pub mod commit;
 pub mod expected_changes;
+mod inspection;
 pub mod journal_alarms;
 pub mod pending;
 pub mod proposals;
@@ -32,19 +33,16 @@ use std::path::PathBuf;
 use checkrein_core::commit::Blob;
 use checkrein_core::ids::{Digest, Fingerprint, RepoPath};
 use checkrein_core::policy::Policy;
-use checkrein_core::time::{Moment, Timestamp};
+use checkrein_core::time::Timestamp;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_core::{paths, policy};
-use checkrein_shell::fs;
 use serde::{Deserialize, Serialize};
 
 use crate::loss::version1;
-use crate::session::calls::OpenCall;
 use crate::session::watched::{Route, SeenFiles, Watched};
-use crate::sys::disk::Disk;
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::{files, store, time};
-use crate::watch::expected_changes::Expectation;
+pub use crate::watch::inspection::{CommandRun, inspect, inspect_records};
 
 const LEDGER_FILE: &str = "watch.json";
 
@@ -64,16 +62,6 @@ pub struct Alarm {
     /// The symlinks that led to the file before the change, so that restoring it can put them back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     route: Option<Route>,
-}
-
-/// How a command ran, which decides how sure we are that a change is its own.
-#[derive(Debug, Clone, Copy)]
-pub enum CommandRun {
-    /// It ran in the foreground from this moment. Earlier changes were made while it waited for
-    /// permission.
-    Foreground(Moment),
-    /// It ran in the background or was interrupted, so a person had time to edit too.
-    BackgroundOrInterrupted,
 }
 
 /// The protected files that an inspection found changed.
@@ -118,16 +106,6 @@ pub struct Ledger {
 
 fn fingerprint_in(files: &SeenFiles, path: &str) -> Option<Fingerprint> {
     files.get(path).map(|seen| seen.digest.clone())
-}
-
-fn differing(before: &SeenFiles, after: &SeenFiles) -> Vec<RepoPath> {
-    let gone = before.keys().filter(|path| !after.contains_key(*path));
-    after
-        .keys()
-        .filter(|path| fingerprint_in(before, path) != fingerprint_in(after, path))
-        .chain(gone)
-        .cloned()
-        .collect()
 }
 
 impl Ledger {
@@ -224,121 +202,6 @@ pub fn watched(tree: &WorkTree, policy: &Policy) -> Result<Watched> {
         tree: tree.clone(),
         files: ledger.files,
     })
-}
-
-/// Raises an alarm for each file that `call` changed with no excuse, and returns the new ones.
-pub fn inspect(
-    watched: &Watched,
-    policy: &Policy,
-    call: &OpenCall,
-    run: CommandRun,
-) -> Result<NewAlarms> {
-    inspect_some(watched, policy, call, run, |_| true)
-}
-
-/// Works like [`inspect`], but only for a ticket's records, and while the call still runs.
-pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> Result<()> {
-    match inspect_some(
-        watched,
-        policy,
-        call,
-        CommandRun::Foreground(Moment::EARLIEST),
-        paths::is_record,
-    ) {
-        // A sandbox may keep the ledger read-only. The hook inspects the records again when the
-        // call ends.
-        Err(error) if error.kind == ErrorKind::ReadOnly => Ok(()),
-        inspected => inspected.map(drop),
-    }
-}
-
-fn inspect_some(
-    watched: &Watched,
-    policy: &Policy,
-    call: &OpenCall,
-    run: CommandRun,
-    wanted: fn(&str) -> bool,
-) -> Result<NewAlarms> {
-    let tree = &watched.tree;
-    let earlier = &watched.files;
-    let (began, unsure) = match run {
-        CommandRun::Foreground(began) => (began, false),
-        CommandRun::BackgroundOrInterrupted => (Moment::EARLIEST, true),
-    };
-    let mut receipted = Vec::new();
-    let raised = Ledger::update(tree, |ledger| {
-        let standing = ledger.alarms.clone();
-        ledger.refresh(tree, policy)?;
-        let mut raised = NewAlarms::default();
-        let mut git_brought_policy = false;
-        let mut is_policy_alarmed = false;
-        for path in differing(earlier, &ledger.files)
-            .into_iter()
-            .filter(|path| wanted(path))
-        {
-            if let Some(digest) = paths::is_record(&path)
-                .then(|| receipts::read(tree, &path))
-                .flatten()
-            {
-                ledger.own_writes.insert(path.clone(), digest);
-                receipted.push(path.clone());
-            }
-            let after = fingerprint_in(&ledger.files, &path);
-            let is_known = standing
-                .get(&path)
-                .is_some_and(|alarm| alarm.before == after || alarm.after == after);
-            let predates = files::stamps(&fs::resolve(&Disk, &tree.root.join(&path)))
-                .is_some_and(|stamps| stamps.changed < began);
-            if is_known || predates {
-                continue;
-            }
-            let before = standing.get(&path).map_or_else(
-                || fingerprint_in(earlier, &path),
-                |alarm| alarm.before.clone(),
-            );
-            let expectation = expected_changes::expectation(tree, earlier, ledger, &path, call)?;
-            if expectation == Expectation::Routine {
-                ledger.alarms.remove(&path);
-                ledger.clear(&path);
-                git_brought_policy |= policy::shared::is_source(&path);
-                continue;
-            }
-            if expectation == Expectation::Unexpected {
-                ledger.rejected.insert(path.clone(), after.clone());
-                raised.add(&path, unsure);
-            }
-            is_policy_alarmed |= policy::shared::is_source(&path) && !standing.contains_key(&path);
-            // If the file may already hold a person's edit, an agent's later change must not make
-            // it safe to undo.
-            let unsure = unsure || standing.get(&path).is_some_and(|alarm| alarm.unsure);
-            let quiet = expectation == Expectation::LooserPolicy;
-            let route = match standing.get(&path) {
-                Some(alarm) => alarm.route.clone(),
-                None => earlier.get(&path).and_then(|seen| seen.route.clone()),
-            };
-            ledger.alarms.insert(
-                path,
-                Alarm {
-                    before,
-                    after,
-                    quiet,
-                    unsure,
-                    route,
-                },
-            );
-        }
-        // The policy's files are trusted together or not at all.
-        if is_policy_alarmed {
-            active_policy::revert_trusted(tree, ledger)?;
-        } else if git_brought_policy {
-            active_policy::adopt_if_valid(tree, ledger)?;
-        }
-        Ok(raised)
-    })?;
-    receipted
-        .iter()
-        .for_each(|path| receipts::discard(tree, path));
-    Ok(raised)
 }
 
 /// Records that a person stands behind these files as they are now, and behind these staged blobs.

@@ -1,6 +1,7 @@
 //! Which files are watched, and what counts as their content.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use checkrein_core::ids::{Digest, Fingerprint, RepoPath};
 use checkrein_core::paths;
@@ -35,7 +36,7 @@ pub enum WatchedKind {
     GitHook,
 }
 
-pub fn role(path: &str) -> WatchedKind {
+pub fn kind_of(path: &str) -> WatchedKind {
     let is_outside = path.starts_with('/');
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
     if client::ALL
@@ -58,7 +59,7 @@ pub fn role(path: &str) -> WatchedKind {
 /// Whether the file's content is kept. Settings may hold tokens, so for those only a digest of the
 /// relevant part is kept.
 pub fn is_kept_whole(path: &str) -> bool {
-    matches!(role(path), WatchedKind::Plain | WatchedKind::GitHook)
+    matches!(kind_of(path), WatchedKind::Plain | WatchedKind::GitHook)
 }
 
 /// The protected files in subfolders, for patterns that name no folder to look in. The shallowest
@@ -77,118 +78,130 @@ pub fn nested_protected(tree: &WorkTree, policy: &Policy) -> Result<Vec<RepoPath
     Ok(paths)
 }
 
-fn watched_paths(
-    disk: &dyn FileSystem,
-    tree: &WorkTree,
-    policy: &Policy,
-    ledger: &Ledger,
-) -> BTreeSet<RepoPath> {
-    let mut paths: BTreeSet<_> = client::DEFAULT
-        .facts()
-        .hook_paths()
-        .chain(policy.source.paths())
-        .map(RepoPath::new)
-        .collect();
-    paths.extend(ledger.alarms.keys().cloned());
-    paths.extend(
-        [
-            tree.common_dir.join("config"),
-            tree.git_dir.join("config.worktree"),
-        ]
-        .iter()
-        .map(|path| tree.path_of(path)),
-    );
-    paths.extend(disk::home().map(|home| tree.path_of(&home.join(".gitconfig"))));
-    paths.extend(client::user_settings().map(|file| tree.path_of(&file)));
-    for folder in [tree.common_dir.join("hooks")].into_iter().chain(
-        tree.configured_hooks_dir(disk)
+/// The settings of git and of the user's clients, and git's hooks. Some lie outside the work tree.
+fn settings_and_hooks(tree: &WorkTree) -> Vec<PathBuf> {
+    let mut found = vec![
+        tree.common_dir.join("config"),
+        tree.git_dir.join("config.worktree"),
+    ];
+    found.extend(disk::home().map(|home| home.join(".gitconfig")));
+    found.extend(client::user_settings());
+    let mut hook_folders = vec![tree.common_dir.join("hooks")];
+    hook_folders.extend(
+        tree.configured_hooks_dir(&Disk)
             .filter(|folder| *folder != tree.root),
-    ) {
-        // A name with a dot is a sample or a backup, which git does not run.
-        let hooks = disk
-            .entries(&folder)
-            .into_iter()
-            .filter(|(name, kind)| *kind != FileKind::Folder && !name.contains('.'));
-        paths.extend(hooks.map(|(name, _)| tree.path_of(&folder.join(name))));
+    );
+    for folder in hook_folders {
+        for (name, kind) in Disk.entries(&folder) {
+            // A name with a dot is a sample or a backup, which git does not run.
+            if kind != FileKind::Folder && !name.contains('.') {
+                found.push(folder.join(name));
+            }
+        }
     }
-    let fixed = policy
+    found
+}
+
+/// The protected files in these folders, up to about [`MAX_WATCHED`] in all.
+fn protected_below(tree: &WorkTree, policy: &Policy, folders: &[String]) -> Vec<RepoPath> {
+    let mut found = Vec::new();
+    let mut budget = MAX_WATCHED;
+    for folder in folders {
+        let top = tree.root.join(folder);
+        let enter = |path: &str| {
+            !is_dependency_folder(&Disk, &top.join(path))
+                && !is_runtime_file(policy, &format!("{folder}/{path}"))
+                && path != "_"
+        };
+        let held = walk_folder(&Disk, &top, budget, &enter);
+        budget = budget.saturating_sub(held.len()).max(MAX_WATCHED / 10);
+        for (path, kind) in held {
+            let path = RepoPath::new(format!("{folder}/{path}"));
+            if kind != FileKind::Folder
+                && is_protected(policy, &path)
+                && !is_runtime_file(policy, &path)
+            {
+                found.push(path);
+            }
+        }
+    }
+    found
+}
+
+/// Adds the protected files that can be found without git: those at the top of the work tree, and
+/// those at or below the fixed start of a pattern.
+fn add_protected(tree: &WorkTree, policy: &Policy, paths: &mut BTreeSet<RepoPath>) {
+    let top = Disk.entries(&tree.root);
+    let globs = policy
         .never
         .write
         .included_globs()
-        .filter(|glob| in_project(glob))
-        .map(|glob| glob.fixed_prefix());
+        .filter(|glob| in_project(glob));
+    let mut starts: Vec<_> = globs.map(Glob::fixed_prefix).collect();
+    starts.extend([".ai", paths::WORKFLOW]);
+    // This runs for each command, so the disk is not asked about the clients that are not in use.
+    let may_exist = |path: &str| {
+        top.iter()
+            .any(|(name, _)| path.split('/').next() == Some(name))
+    };
+    for path in policy.clients.iter().flat_map(|client| client.hook_paths()) {
+        if !paths.contains(path) && may_exist(path) {
+            starts.push(path);
+        }
+    }
+
     let mut folders = Vec::new();
-    let top = disk.entries(&tree.root);
-    let of_clients: Vec<_> = policy
-        .clients
-        .iter()
-        .flat_map(|client| client.hook_paths())
-        .filter(|path| {
-            !paths.contains(*path)
-                && top
-                    .iter()
-                    .any(|(name, _)| path.split('/').next() == Some(name))
-        })
-        .collect();
-    for (name, kind) in top
-        .into_iter()
-        .filter(|(name, _)| name != ".git" && is_protected(policy, name))
-    {
+    for (name, kind) in top {
+        if name == ".git" || !is_protected(policy, &name) {
+            continue;
+        }
         if kind == FileKind::Folder {
             folders.push(name);
         } else {
             paths.insert(RepoPath::new(name));
         }
     }
-    for prefix in fixed
-        .chain([".ai", paths::WORKFLOW])
-        .chain(of_clients)
-        .filter(|prefix| !prefix.is_empty())
-    {
-        match disk.kind(&tree.root.join(prefix)) {
-            Some(FileKind::File) => paths.extend([RepoPath::new(prefix)]),
-            Some(_) if !folders.iter().any(|folder| folder == prefix) => {
-                folders.push(prefix.to_owned())
-            }
+    for start in starts.into_iter().filter(|start| !start.is_empty()) {
+        match Disk.kind(&tree.root.join(start)) {
+            Some(FileKind::File) => paths.extend([RepoPath::new(start)]),
+            Some(_) if !folders.iter().any(|folder| folder == start) => folders.push(start.into()),
             _ => {}
         }
     }
+    paths.extend(protected_below(tree, policy, &folders));
+}
+
+fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<RepoPath> {
+    let always = client::DEFAULT
+        .facts()
+        .hook_paths()
+        .chain(policy.source.paths());
+    let mut paths: BTreeSet<_> = always.map(RepoPath::new).collect();
+    paths.extend(ledger.alarms.keys().cloned());
+    paths.extend(
+        settings_and_hooks(tree)
+            .iter()
+            .map(|file| tree.path_of(file)),
+    );
+    add_protected(tree, policy, &mut paths);
     paths.extend(ledger.nested_protected.iter().cloned());
     paths.extend(current_ticket::record_paths(tree, policy));
-    let mut budget = MAX_WATCHED;
-    for folder in folders {
-        let enter = |path: &str| {
-            !is_dependency_folder(disk, &tree.root.join(&folder).join(path))
-                && !is_runtime_file(policy, &format!("{folder}/{path}"))
-                && path != "_"
-        };
-        let held = walk_folder(disk, &tree.root.join(&folder), budget, &enter);
-        budget = budget.saturating_sub(held.len()).max(MAX_WATCHED / 10);
-        let held = held
-            .into_iter()
-            .filter(|(_, kind)| *kind != FileKind::Folder)
-            .map(|(path, _)| RepoPath::new(format!("{folder}/{path}")));
-        paths.extend(
-            held.filter(|path| is_protected(policy, path) && !is_runtime_file(policy, path)),
-        );
-    }
     // A file that was watched stays watched. Otherwise one that was pushed past the limit would
     // seem deleted.
-    paths.extend(
-        ledger
-            .files
-            .keys()
-            .filter(|path| role(path) != WatchedKind::Plain || is_protected(policy, path))
-            .cloned(),
-    );
+    for path in ledger.files.keys() {
+        if kind_of(path) != WatchedKind::Plain || is_protected(policy, path) {
+            paths.insert(path.clone());
+        }
+    }
     paths
 }
 
 /// Whether making a file executable is a change to it.
 pub fn mode_counts(policy: &Policy, path: &str) -> bool {
-    match role(path) {
+    match kind_of(path) {
         WatchedKind::GitHook => true,
-        // A file that is not protected is watched because a narrow agent's command changed it.
+        // A file that is not protected is watched because a command changed it
+        // outside its agent's `write` list.
         WatchedKind::Plain if !is_protected(policy, path) => true,
         _ => !base_name(path).contains('.'),
     }
@@ -197,7 +210,7 @@ pub fn mode_counts(policy: &Policy, path: &str) -> bool {
 /// The present state of every watched file. A file is read only if its signature has changed.
 pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFiles> {
     let mut found = SeenFiles::new();
-    for path in watched_paths(&Disk, tree, policy, ledger) {
+    for path in watched_paths(tree, policy, ledger) {
         let file = tree.root.join(&path);
         let Some(stat) = files::stat(&file) else {
             continue;
@@ -212,10 +225,11 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
         }
         // A file too large or closed to us is known by its signature alone.
         let content = files::read_bytes(&file).ok().flatten();
-        let Some((digest, loose)) = content.as_ref().map_or(
-            Some((Digest::new(stat.signature.to_string()), Digest::default())),
-            |content| digests(&path, content),
-        ) else {
+        let both = match &content {
+            Some(content) => digests(&path, content),
+            None => Some((Digest::new(stat.signature.to_string()), Digest::default())),
+        };
+        let Some((digest, loose)) = both else {
             continue;
         };
         let mut digest = Fingerprint::from(digest);
@@ -249,7 +263,7 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
 /// settings that hold nothing relevant, which is the same as having no such file.
 fn digests(path: &str, content: &[u8]) -> Option<(Digest, Digest)> {
     let text = || String::from_utf8_lossy(content);
-    let relevant = match role(path) {
+    let relevant = match kind_of(path) {
         WatchedKind::Plain if path.ends_with(".md") || paths::is_record(path) => {
             return Some((Digest::of(content), Digest::without_space(content)));
         }
