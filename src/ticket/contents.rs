@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use checkrein_core::change::{Change, FileChange, Side};
+use checkrein_core::change::{Change, Side};
 use checkrein_core::commit::Commit;
-use checkrein_core::fingerprint::parts::{parts, reads};
-use checkrein_core::fingerprint::version1;
+use checkrein_core::fingerprint::Method;
 use checkrein_core::ids::{CommitId, Fingerprint};
 use checkrein_core::paths::{file_of, is_code};
 use checkrein_core::policy::Policy;
@@ -139,62 +138,44 @@ impl<'a> Contents<'a> {
             .commit_on("HEAD", &entries, "The work so far", scratch.path())
     }
 
-    /// The fingerprint of each part of the code that `change` makes different. `executables` holds each file's right to run,
-    /// before and after. Without it, the fingerprints are those of version 1.
+    /// The fingerprint of each part of the code that `change` makes different.
     pub fn changed_parts(
         &self,
         change: &Change,
         policy: &Policy,
-        executables: Option<&Executables>,
+        executables: &Executables,
+        method: Method,
     ) -> Result<BTreeMap<String, Fingerprint>> {
-        let reads = if executables.is_some() {
-            reads
-        } else {
-            version1::reads
-        };
-        let code: Vec<_> = change
-            .files
-            .iter()
-            .filter(|file| is_code(policy, &file.path))
-            .collect();
-        let read = code.iter().filter(|file| reads(&file.path));
+        let mut code = Vec::from_iter(&change.files);
+        code.retain(|file| is_code(policy, &file.path));
+        let read = code.iter().filter(|file| method.reads(&file.path));
         let blobs = self.blobs(read.flat_map(|file| [&file.before, &file.after]))?;
         let mut changed = BTreeMap::new();
-        for FileChange {
-            path,
-            before,
-            after,
-            version,
-        } in code
-        {
-            let [could_run, can_run] = executables
-                .and_then(|all| all.get(path))
-                .copied()
-                .unwrap_or_default();
-            let [before, after] =
-                [(before, could_run), (after, can_run)].map(|(side, is_executable)| {
-                    let (id, content) = match side {
-                        Side::Blob(id) => (id, blobs.get(id.as_str()).cloned().flatten()),
-                        Side::OnDisk => {
-                            (version, reads(path).then(|| self.on_disk(path)).flatten())
-                        }
-                        _ => return BTreeMap::new(),
-                    };
-                    if executables.is_some() {
-                        parts(path, id, content.as_deref(), is_executable)
+        for file in code {
+            let path = &file.path;
+            let parts_of = |side: &Side, is_executable: bool| match side {
+                Side::Blob(id) => {
+                    let content = blobs.get(id.as_str()).and_then(Option::as_deref);
+                    method.parts(path, id, content, is_executable)
+                }
+                Side::OnDisk => {
+                    let content = if method.reads(path) {
+                        self.on_disk(path)
                     } else {
-                        version1::parts(path, Some(id), content.as_deref())
-                    }
-                });
-            for part in before
-                .keys()
-                .chain(after.keys())
-                .filter(|part| before.get(*part) != after.get(*part))
-            {
-                changed.insert(
-                    part.clone(),
-                    after.get(part).cloned().unwrap_or_else(Fingerprint::absent),
-                );
+                        None
+                    };
+                    method.parts(path, &file.version, content.as_deref(), is_executable)
+                }
+                Side::Absent | Side::Kept(_) => BTreeMap::new(),
+            };
+            let [could_run, can_run] = executables.get(path).copied().unwrap_or_default();
+            let before = parts_of(&file.before, could_run);
+            let after = parts_of(&file.after, can_run);
+            for part in before.keys().chain(after.keys()) {
+                if before.get(part) != after.get(part) {
+                    let now = after.get(part).cloned().unwrap_or_else(Fingerprint::absent);
+                    changed.insert(part.clone(), now);
+                }
             }
         }
         Ok(changed)
@@ -235,11 +216,12 @@ impl<'a> Contents<'a> {
             let Some(id) = self.git.blob_id(text) else {
                 return Fingerprint::absent();
             };
-            let mut all = if seen.exact {
-                parts(path, &id, Some(text), is_executable)
+            let method = if seen.exact {
+                Method::Exact
             } else {
-                version1::parts(path, Some(&id), Some(text))
+                Method::Version1
             };
+            let mut all = method.parts(path, &id, Some(text), is_executable);
             all.remove(&seen.part).map_or(Fingerprint::absent(), |own| {
                 ticket.before_formatting(&seen.part, own)
             })

@@ -19,9 +19,7 @@ pub fn current(tree: &WorkTree, policy: &Policy) -> Result<Option<Ticket>> {
     let calls = actor.calls();
     // The command that runs us may have forged a record just before.
     for call in calls {
-        for watched in &call.watched {
-            watch::inspect_records(watched, policy, call)?;
-        }
+        watch::inspect_records(policy, call)?;
     }
     let Some(address) = current_ticket::ticket_in(tree, policy)?.or_else(|| {
         calls

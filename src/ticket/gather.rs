@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::change::{FileChange, Side};
 use checkrein_core::commit::{Blob, Commit};
+use checkrein_core::fingerprint::Method;
 use checkrein_core::guard::Progress;
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::paths;
@@ -132,11 +133,11 @@ pub fn work_in(
     if ticket.origin.version == 1 {
         work.version1 = Some(Content {
             base: base.clone(),
-            files: contents.changed_parts(&work.change, policy, None)?,
+            files: contents.changed_parts(&work.change, policy, &executables, Method::Version1)?,
             exact: false,
         });
     }
-    let mut files = contents.changed_parts(&work.change, policy, Some(&executables))?;
+    let mut files = contents.changed_parts(&work.change, policy, &executables, Method::Exact)?;
     for (part, fingerprint) in &mut files {
         *fingerprint = ticket.before_formatting(part, std::mem::take(fingerprint));
     }

@@ -1,4 +1,7 @@
-//! A ticket's folder: read from the work tree or a commit, and added to.
+//! Reads a ticket's folder, from the work tree or a commit, and adds records to it.
+//!
+//! From version 3 on, the records are the lines of one file. Before that each had a file of its own,
+//! and a ticket keeps the layout that it began with.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +16,8 @@ use checkrein_core::ticket::{
     DOCUMENTS, ORIGIN, Origin, Ticket, VERSION, approvers, log, version1,
 };
 use checkrein_core::work_tree::WorkTree;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::git::Git;
 use crate::session::calls::OpenCall;
@@ -78,17 +83,17 @@ pub fn load_with(
     }
     let mut tampered = watch::alarms_below(tree, policy, &format!("{home}/{id}/"))?;
     tampered.retain(|path| is_record(path));
-    for (name, text) in texts
-        .iter_mut()
-        .filter(|(name, _)| tampered.iter().any(|path| path.ends_with(*name)))
-    {
+    // Of records that an agent's command changed, only the origin is read, so that the ticket is
+    // still known.
+    texts.retain(|name, text| {
+        if !tampered.iter().any(|path| path.ends_with(name)) {
+            return true;
+        }
         if name == RECORD_FILE {
             let origin = log::lines(text).next().unwrap_or_default().to_owned();
             *text = origin;
         }
-    }
-    texts.retain(|name, _| {
-        name == ORIGIN || name == RECORD_FILE || !tampered.iter().any(|path| path.ends_with(name))
+        name == ORIGIN || name == RECORD_FILE
     });
     Ok(from_texts(tree, policy, (home, id), texts, check)?
         .map(|ticket| Ticket { tampered, ..ticket }))
@@ -194,30 +199,45 @@ fn from_texts(
         unsigned: 0,
         tampered: Vec::new(),
     };
+    for name in DOCUMENTS {
+        let Some(text) = texts.remove(name) else {
+            continue;
+        };
+        if text.len() > MAX_DOCUMENT_BYTES {
+            return Err(Error::new(format!("{} is larger than 1 MiB", path(name)))
+                .help("move its bulk to another file"));
+        }
+        ticket.documents.insert(name.into(), plain_lines(&text));
+    }
     let mut events = Vec::new();
     if ticket.has_log() {
         let logged = log::events(&text).map_err(|cause| unreadable(&path(&first), &cause))?;
-        events.extend(logged.into_iter().map(|(_, event)| (first.clone(), event)));
-    }
-    for (name, text) in texts {
-        if !DOCUMENTS.contains(&name.as_str()) {
-            if !ticket.has_log() {
-                let event = serde_json::from_str(without_bom(&text))
-                    .map_err(|cause| unreadable(&path(&name), &cause))?;
-                events.push((name, event));
-            }
-        } else if text.len() > MAX_DOCUMENT_BYTES {
-            return Err(Error::new(format!("{} is larger than 1 MiB", path(&name)))
-                .help("move its bulk to another file"));
-        } else {
-            ticket.documents.insert(name, plain_lines(&text));
+        events.extend(logged.into_iter().map(|(_, event)| (path(&first), event)));
+    } else {
+        for (name, text) in texts {
+            let event = serde_json::from_str(without_bom(&text));
+            events.push((
+                path(&name),
+                event.map_err(|cause| unreadable(&path(&name), &cause))?,
+            ));
         }
     }
+    add_records(&mut ticket, policy, events, check)?;
+    version1::upgrade(&mut ticket);
+    Ok(Some(ticket))
+}
 
+/// Each event comes with the path of its file. Where the policy names approvers or signers, a
+/// person's record counts only if it is from one of them.
+fn add_records(
+    ticket: &mut Ticket,
+    policy: &Policy,
+    events: Vec<(String, Value)>,
+    check: SignatureCheck,
+) -> Result<()> {
     let mut signed = BTreeSet::new();
-    for (name, event) in events {
-        let mut record = <Record as serde::Deserialize>::deserialize(&event)
-            .map_err(|cause| unreadable(&path(&name), &cause))?;
+    for (path, event) in events {
+        let mut record = Record::deserialize(&event).map_err(|cause| unreadable(&path, &cause))?;
         let is_comment = record
             .approval()
             .is_some_and(|approval| approval.comment.is_some());
@@ -226,21 +246,20 @@ fn from_texts(
             approvers::is_approver(policy, &record.by)
         } else if record.is_a_persons() && !policy.pipeline.signers.is_empty() {
             let payload = signing::payload(&ticket.origin, event);
-            let signer = signing::signer(tree, policy, &record, &payload, check);
+            let signer = signing::signer(&ticket.tree, policy, &record, &payload, check);
             record.proof = signer.map_or(Proof::None, Proof::Signed);
             // A copy of a signed record must not undo a later decision.
             record.proof != Proof::None && signed.insert(payload)
         } else {
             !needs_approver
         };
-        if !counts {
+        if counts {
+            ticket.records.push(record);
+        } else {
             ticket.unsigned += 1;
-            continue;
         }
-        ticket.records.push(record);
     }
-    version1::upgrade(&mut ticket);
-    Ok(Some(ticket))
+    Ok(())
 }
 
 pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) -> Result<()> {
@@ -256,13 +275,10 @@ pub fn add_with(
 ) -> Result<String> {
     let _lock = files::lock(&ticket.tree.git_dir)?;
     // Writing the file anew would vouch for a line that a running command has slipped into it.
-    for call in OpenCall::all(&ticket.tree)?
-        .iter()
-        .filter(|call| call.is_running())
-    {
-        call.watched
-            .iter()
-            .try_for_each(|snapshot| watch::inspect_records(snapshot, policy, call))?;
+    for call in OpenCall::all(&ticket.tree)? {
+        if call.is_running() {
+            watch::inspect_records(policy, &call)?;
+        }
     }
     *ticket = load(&ticket.tree, policy, ticket.id())?
         .ok_or_else(|| Error::new(format!("{} is gone", ticket.origin_path())))?;

@@ -47,19 +47,18 @@ pub fn inspect(
 }
 
 /// Works like [`inspect`], but only for a ticket's records, and while the call still runs.
-pub fn inspect_records(watched: &Watched, policy: &Policy, call: &OpenCall) -> Result<()> {
-    match inspect_some(
-        watched,
-        policy,
-        call,
-        CommandRun::Foreground(Moment::EARLIEST),
-        paths::is_record,
-    ) {
+pub fn inspect_records(policy: &Policy, call: &OpenCall) -> Result<()> {
+    let run = CommandRun::Foreground(Moment::EARLIEST);
+    for watched in &call.watched {
         // A sandbox may keep the ledger read-only. The hook inspects the records again when the
         // call ends.
-        Err(error) if error.kind == ErrorKind::ReadOnly => Ok(()),
-        inspected => inspected.map(drop),
+        if let Err(error) = inspect_some(watched, policy, call, run, paths::is_record)
+            && error.kind != ErrorKind::ReadOnly
+        {
+            return Err(error);
+        }
     }
+    Ok(())
 }
 
 fn inspect_some(

@@ -14,19 +14,16 @@ use crate::paths::INLINE_TESTS;
 use crate::text::extension;
 
 /// Whether [`parts`] looks at the content, and not only at its id.
-pub fn reads(path: &str) -> bool {
+pub(super) fn reads(path: &str) -> bool {
     unformatted(extension(path), "").is_some() || ["yml", "yaml"].contains(&extension(path))
 }
 
 /// `blob` is git's id for the content.
-pub fn parts(
+pub(super) fn parts(
     path: &str,
-    blob: Option<&str>,
+    blob: &str,
     content: Option<&[u8]>,
 ) -> BTreeMap<String, Fingerprint> {
-    let Some(blob) = blob else {
-        return BTreeMap::new();
-    };
     let text = content.and_then(|content| std::str::from_utf8(content).ok());
     if extension(path) == "rs"
         && let Some([code, tests]) = text.map(rust_parts)
