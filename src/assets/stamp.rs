@@ -1,12 +1,14 @@
-//! The last line of a shipped file. It lets a later version tell its own text from the user's edits, with no list kept
-//! anywhere.
+//! The *stamp* is the last line of a shipped file, and holds a digest of the text above it.
+//!
+//! It lets a later version tell its own text from the user's edits, with no list kept anywhere.
 
 use checkrein_core::ids::Digest;
 
 pub const STAMP_END: &str = ": `checkrein sync` updates this file until you edit it";
 
-pub fn fingerprint(text: &str) -> String {
-    Digest::without_space(text).chars().take(12).collect()
+/// The digest that a stamp holds. It ignores white space, which a formatter may change.
+pub fn digest(text: &str) -> Digest {
+    Digest::without_space(text).shortened(12)
 }
 
 pub fn stamped(path: &str, text: &str) -> String {
@@ -17,7 +19,7 @@ pub fn stamped(path: &str, text: &str) -> String {
     };
     format!(
         "{text}\n{open} checkrein {}{STAMP_END}{close}\n",
-        fingerprint(text)
+        digest(text)
     )
 }
 
@@ -25,6 +27,6 @@ pub fn stamped(path: &str, text: &str) -> String {
 pub fn untouched(file: &str) -> Option<&str> {
     let (text, stamp) = file.trim_end().rsplit_once('\n')?;
     let is_ours = stamp.contains(STAMP_END)
-        && stamp.contains(&format!("checkrein {}{STAMP_END}", fingerprint(text)));
+        && stamp.contains(&format!("checkrein {}{STAMP_END}", digest(text)));
     is_ours.then_some(text)
 }

@@ -1,9 +1,8 @@
 //! The adapter for Codex CLI.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use checkrein_core::client::ClientFacts;
-use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
 use checkrein_core::tools::DEFAULT_AGENT;
@@ -12,40 +11,53 @@ use sha2::{Digest, Sha256};
 
 use crate::assets::{AssetKind, Shipped};
 use crate::client;
+use crate::client::launch::HookLine;
 use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Obstacle, launch, patch, payload};
+use crate::client::{Answer, Client, ClientFile, Obstacle, answer, patch, payload};
 use crate::sys::error::Result;
-use crate::sys::{disk, files};
+use crate::sys::files;
 
 pub struct Codex;
 
 const FACTS: ClientFacts = ClientFacts {
     name: "codex",
     title: "Codex",
+    oldest_version: None,
     signs: &[".codex"],
+    folders: &[".codex", ".agents"],
     hooks_file: ".codex/hooks.json",
+    allows_comments: false,
     hook_files: &[".codex/config.toml"],
+    personal_settings: None,
     user_files: &[".codex/config.toml", ".codex/hooks.json"],
+    credential_files: &[".codex/auth.json"],
+    runtime_files: &[],
+    ignore_file: None,
+    agents_folder: ".codex/agents",
     instructions: &["AGENTS.override.md", ".agents/**", ".codex/**"],
+    bridge: None,
+    needs_inline_rules: true,
+    model_families: &[],
+    read_only_agents: &[],
     conversation_variables: &["CODEX_SESSION_ID", "CODEX_THREAD_ID"],
     mark_variable: "CODEX_THREAD_ID",
-    guard_event: "PreToolUse",
-    can_ask: false,
-    names_subagents: true,
-    // A command that outlasts its wait gives the model its output so far, and no hook sees that.
-    masks_searches: false,
-    folders: &[".codex", ".agents"],
-    credential_files: &[".codex/auth.json"],
-    agents_folder: ".codex/agents",
-    needs_inline_rules: true,
+    other_marks: &[],
+    project_variable: None,
     commit_addresses: &[
         "codex@openai.com",
         "noreply@openai.com",
         "*chatgpt-codex-connector[bot]@users.noreply.github.com",
     ],
+    guard_event: "PreToolUse",
+    can_ask: false,
+    needs_root: false,
+    names_subagents: true,
+    enforces_agent_tools: false,
+    names_mcp_servers: true,
+    // A command that outlasts its wait gives the model its output so far, and no hook sees that.
+    masks_searches: false,
     limitation: Some("text typed into a running shell is not judged"),
-    ..ClientFacts::BLANK
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
@@ -63,18 +75,11 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             vec![Action::Read(payload::path(cwd, required(input, "path")?))],
         ),
         "web_search" => ("WebSearch", Vec::new()),
-        _ if ends_in("spawn_agent") => (
-            "Agent",
-            vec![
-                Action::Spawn(
-                    text(input, "agent_type")
-                        .filter(|name| *name != "default")
-                        .unwrap_or(DEFAULT_AGENT)
-                        .into(),
-                ),
-                prompt(),
-            ],
-        ),
+        _ if ends_in("spawn_agent") => {
+            let agent = text(input, "agent_type").filter(|name| *name != "default");
+            let spawn = Action::Spawn(agent.unwrap_or(DEFAULT_AGENT).into());
+            ("Agent", vec![spawn, prompt()])
+        }
         _ if ends_in("send_input send_message followup_task") => ("SendMessage", vec![prompt()]),
         _ if ends_in("_agent list_agents list_agent_models update_plan tool_search") => {
             (BOOKKEEPING, Vec::new())
@@ -91,15 +96,13 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
 /// The hash that Codex records when a person accepts a hook. It covers the hook's definition, with
 /// the defaults filled in, as JSON with sorted keys.
 fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
-    let name: String = event
-        .chars()
-        .flat_map(|c| {
-            c.is_uppercase()
-                .then_some('_')
-                .into_iter()
-                .chain(c.to_lowercase())
-        })
-        .collect();
+    let mut name = String::new();
+    for letter in event.chars() {
+        if letter.is_uppercase() {
+            name.push('_');
+        }
+        name.extend(letter.to_lowercase());
+    }
     let mut fields = json!({"async": false, "timeout": 600})
         .as_object()
         .cloned()
@@ -109,7 +112,7 @@ fn trust_hash(event: &str, matcher: &str, hook: &Value) -> String {
     if !matcher.is_empty()
         && let Some(group) = identity.as_object_mut()
     {
-        drop(group.insert("matcher".into(), matcher.into()));
+        group.insert("matcher".into(), matcher.into());
     }
     identity.sort_all_objects();
     Sha256::digest(identity.to_string())
@@ -122,8 +125,7 @@ impl Client for Codex {
         &FACTS
     }
 
-    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let name = required(payload, "hook_event_name")?;
+    fn event(&self, name: &str, payload: &Value) -> Result<Event> {
         let cwd = payload::cwd(payload)?;
         let kind = match name {
             "SessionStart" => EventKind::Start,
@@ -142,43 +144,32 @@ impl Client for Codex {
         };
         // `cwd` is the call's own folder, which may be anywhere. Hooks run where the client
         // started.
-        let event = Event {
+        Ok(Event {
             may_have_begun_in: std::env::current_dir().ok(),
             ..payload::event(payload, None, cwd, kind)
-        };
-        Ok((event, name.into()))
+        })
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
-        let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
-        if let Some(replacement) = payload::replacement(reply) {
-            return payload::answer(Some(payload::block(&replacement)), &reply.for_user);
+        if let Some(replacement) = answer::replacement(reply) {
+            return answer::of(Some(answer::block(&replacement)), &reply.for_user);
         }
-        match (reply.verdict, event_name) {
-            (Verdict::Allow, "Stop" | "SubagentStop") => {
-                payload::answer(said.map(|text| payload::block(&text)), &reply.for_user)
-            }
-            (Verdict::Allow, _) => payload::answer(
-                said.map(|text| payload::context(event_name, &text)),
-                &reply.for_user,
-            ),
+        let said = answer::for_model(reply);
+        if reply.verdict != Verdict::Allow {
             // Codex ignores the whole answer if it has an unexpected key, and then runs the tool.
-            _ => payload::answer(
-                Some(payload::decision(
-                    event_name,
-                    &Reply::refusal(Verdict::Deny, said.unwrap_or_default()),
-                )),
-                &[],
-            ),
+            let refusal = Reply::refusal(Verdict::Deny, said);
+            return answer::of(Some(answer::decision(event_name, &refusal)), &[]);
         }
+        let body = match event_name {
+            _ if said.is_empty() => None,
+            "Stop" | "SubagentStop" => Some(answer::block(&said)),
+            _ => Some(answer::context(event_name, &said)),
+        };
+        answer::of(body, &reply.for_user)
     }
 
-    fn hooks(&self) -> Vec<(&'static str, Value)> {
-        let line = |event| {
-            launch::HookLine::new(&FACTS, launch::if_missing(&FACTS, event, "systemMessage"))
-        };
-        let group = |event| json!({"hooks": [{"type": "command", "command": line(event).in_users_shell().for_either_shell(), "timeout": 60}]});
-        [
+    fn hooked_events(&self) -> &'static [&'static str] {
+        &[
             "SessionStart",
             "UserPromptSubmit",
             "PreToolUse",
@@ -187,15 +178,18 @@ impl Client for Codex {
             "SubagentStop",
             "Stop",
         ]
-        .map(|event| (event, group(event)))
-        .into()
+    }
+
+    fn hook(&self, event: &str) -> Value {
+        let line = HookLine::for_event(&FACTS, event, "systemMessage").in_users_shell();
+        json!({"hooks": [{"type": "command", "command": line.for_either_shell(), "timeout": 60}]})
     }
 
     /// Codex has no files for rules in prose, so those go into AGENTS.md.
-    fn file(&self, shipped: &Shipped, _: &Policy, _: &[&dyn Client]) -> Option<(String, String)> {
+    fn file(&self, shipped: &Shipped, _: &Policy) -> Option<ClientFile> {
         let name = shipped.name;
-        match shipped.part {
-            AssetKind::Agent => Some((
+        match shipped.kind {
+            AssetKind::Agent => Some(ClientFile::new(
                 format!(".codex/agents/{name}.toml"),
                 Shipped::as_toml(&[
                     ("name", name),
@@ -203,78 +197,83 @@ impl Client for Codex {
                     ("developer_instructions", shipped.body()),
                 ]),
             )),
-            AssetKind::Command => {
-                Some((format!(".codex/skills/{name}/SKILL.md"), shipped.as_skill()))
-            }
+            AssetKind::Command => Some(ClientFile::new(
+                format!(".codex/skills/{name}/SKILL.md"),
+                shipped.as_skill(),
+            )),
             AssetKind::Rule => None,
         }
     }
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = std::env::var_os("CODEX_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(disk::home()?.join(".codex")))
-            .unwrap_or_default();
-        let read = |file: PathBuf| {
-            files::read_lossy(&file)
-                .and_then(|text| toml::from_str::<Value>(&text).ok())
-                .unwrap_or_default()
-        };
-        let user = read(home.join("config.toml"));
-        let project = read(root.join(".codex/config.toml"));
-        let keys = |pointer: &str| {
-            user.pointer(pointer)
-                .and_then(Value::as_object)
-                .into_iter()
-                .flatten()
-        };
-        let is_trusted = keys("/projects")
-            .filter(|(folder, _)| root.starts_with(folder))
-            .max_by_key(|(folder, _)| folder.len())
-            .is_some_and(|(_, entry)| text(entry, "trust_level") == Some("trusted"));
-        let file = root.join(FACTS.hooks_file);
-        let settings = Settings::lenient(&root.join(FACTS.hooks_file));
-        let is_reviewed = |event: &str| {
-            settings.ours(event).iter().any(|(matcher, hook)| {
-                keys("/hooks/state").any(|(key, entry)| {
-                    key.starts_with(&*file.to_string_lossy())
-                        && text(entry, "trusted_hash") == Some(&trust_hash(event, matcher, hook))
-                        && entry.get("enabled").is_none_or(|value| value == true)
-                })
-            })
-        };
-        let is_off = [&user, &project].iter().any(|config| {
-            ["/features/hooks", "/features/codex_hooks"]
-                .iter()
-                .any(|key| config.pointer(key).is_some_and(|value| value == false))
-        });
-        let untrusted = client::severity_of_distrust(&home);
-        client::obstacles_that_apply([
-            (
-                is_off,
-                Severity::Error,
+        let home = client::user_folder("CODEX_HOME", ".codex").unwrap_or_default();
+        let user = read_config(&home.join("config.toml"));
+        let project = read_config(&root.join(".codex/config.toml"));
+        let mut found = Vec::new();
+        if disables_hooks(&user) || disables_hooks(&project) {
+            found.push(Obstacle::setting(
                 "hooks are disabled under [features] in config.toml",
-                "remove that setting",
-            ),
-            (
-                !is_trusted,
-                untrusted,
+            ));
+        }
+        if !trusts_folder(&user, root) {
+            found.push(Obstacle::distrust(
+                &home,
                 "this folder is untrusted, so its hooks are skipped without a word",
                 "start `codex` here, and trust the folder",
-            ),
-            (
-                !self.hooks().iter().all(|(event, _)| is_reviewed(event)),
-                untrusted,
+            ));
+        }
+        if !trusts_our_hooks(&user, &root.join(FACTS.hooks_file)) {
+            found.push(Obstacle::distrust(
+                &home,
                 "some hooks are untrusted, changed since you accepted them or disabled, and are \
                  skipped without a word",
                 "start `codex` here, and accept each hook on its review screen",
-            ),
-        ])
+            ));
+        }
+        found
     }
 
     fn sample_write(&self, file: &Path) -> Value {
-        json!({"tool_name": "apply_patch", "tool_input": {"command": format!("*** Begin Patch\n*** Delete File: {}\n*** End Patch\n", file.display())}})
+        let patch = format!(
+            "*** Begin Patch\n*** Delete File: {}\n*** End Patch\n",
+            file.display()
+        );
+        json!({"tool_name": "apply_patch", "tool_input": {"command": patch}})
     }
+}
+
+/// A file that is missing or invalid counts as an empty one.
+fn read_config(file: &Path) -> Value {
+    let text = files::read_lossy(file).unwrap_or_default();
+    toml::from_str(&text).unwrap_or_default()
+}
+
+fn disables_hooks(config: &Value) -> bool {
+    ["/features/hooks", "/features/codex_hooks"]
+        .iter()
+        .any(|key| config.pointer(key).is_some_and(|value| value == false))
+}
+
+/// The entry of the nearest folder above `root` decides.
+fn trusts_folder(user_config: &Value, root: &Path) -> bool {
+    payload::fields(user_config.get("projects"))
+        .filter(|(folder, _)| root.starts_with(folder))
+        .max_by_key(|(folder, _)| folder.len())
+        .is_some_and(|(_, entry)| text(entry, "trust_level") == Some("trusted"))
+}
+
+/// Whether a person has accepted our hook for every event, as `file` now has it.
+fn trusts_our_hooks(user_config: &Value, file: &Path) -> bool {
+    let accepted: Vec<_> = payload::fields(user_config.pointer("/hooks/state"))
+        .filter(|(key, _)| key.starts_with(&*file.to_string_lossy()))
+        .filter(|(_, entry)| entry.get("enabled").is_none_or(|value| value == true))
+        .filter_map(|(_, entry)| text(entry, "trusted_hash"))
+        .collect();
+    let settings = Settings::lenient(file);
+    Codex.hooked_events().iter().all(|event| {
+        let mut hooks = settings.ours(event).into_iter();
+        hooks.any(|(matcher, hook)| accepted.contains(&trust_hash(event, matcher, hook).as_str()))
+    })
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! The adapter for Cursor, written from its documentation.
+//! The adapter for Cursor. It is written from Cursor's documentation, and no test runs the real
+//! client.
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +10,9 @@ use checkrein_core::tools::DEFAULT_AGENT;
 use serde_json::{Value, json};
 
 use crate::assets::{AssetKind, Shipped};
+use crate::client::launch::{HookLine, IfMissing};
 use crate::client::payload::{owned, required, text};
-use crate::client::{Answer, Client, Obstacle, launch, payload};
+use crate::client::{Answer, Client, ClientFile, Obstacle, answer, payload};
 use crate::sys::error::Result;
 
 pub struct Cursor;
@@ -18,22 +20,36 @@ pub struct Cursor;
 const FACTS: ClientFacts = ClientFacts {
     name: "cursor",
     title: "Cursor",
+    oldest_version: None,
     signs: &[".cursor", ".cursorrules"],
-    ignore_file: Some(".cursorignore"),
+    folders: &[".cursor"],
     hooks_file: ".cursor/hooks.json",
+    allows_comments: false,
+    hook_files: &[],
+    personal_settings: None,
     user_files: &[".cursor/hooks.json"],
+    credential_files: &[],
+    runtime_files: &[],
+    ignore_file: Some(".cursorignore"),
+    agents_folder: ".cursor/agents",
     instructions: &[".cursor/**"],
+    bridge: None,
+    needs_inline_rules: false,
+    model_families: &[],
+    read_only_agents: &[],
+    conversation_variables: &[],
     mark_variable: "CURSOR_AGENT",
+    other_marks: &[],
     project_variable: Some("CURSOR_PROJECT_DIR"),
+    commit_addresses: &["cursoragent@cursor.com"],
     guard_event: "preToolUse",
     can_ask: false,
+    needs_root: false,
     names_subagents: false,
-    masks_searches: false,
-    folders: &[".cursor"],
-    agents_folder: ".cursor/agents",
-    commit_addresses: &["cursoragent@cursor.com"],
+    enforces_agent_tools: false,
     names_mcp_servers: false,
-    ..ClientFacts::BLANK
+    masks_searches: false,
+    limitation: None,
 };
 
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
@@ -87,14 +103,14 @@ impl Client for Cursor {
         &FACTS
     }
 
-    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let name = required(payload, "hook_event_name")?;
-        let began_in = self.project_dir().or_else(|| {
-            Some(PathBuf::from(
-                payload.pointer("/workspace_roots/0")?.as_str()?,
-            ))
-            .filter(|root| root.is_absolute())
-        });
+    fn event(&self, name: &str, payload: &Value) -> Result<Event> {
+        let workspace = payload
+            .pointer("/workspace_roots/0")
+            .and_then(Value::as_str);
+        let workspace = workspace
+            .map(PathBuf::from)
+            .filter(|root| root.is_absolute());
+        let began_in = self.project_dir().or(workspace);
         let cwd = match &began_in {
             Some(folder) if owned(payload, "cwd").is_empty() => folder.clone(),
             _ => payload::cwd(payload)?,
@@ -115,19 +131,16 @@ impl Client for Cursor {
             "stop" => payload::stop(payload.get("loop_count").is_some_and(|count| count != 0)),
             _ => EventKind::Other,
         };
-        let event = payload::event(payload, began_in, cwd, kind);
-        Ok((
-            Event {
-                conversation: owned(payload, "conversation_id session_id"),
-                ..event
-            },
-            name.into(),
-        ))
+        Ok(Event {
+            conversation: owned(payload, "conversation_id session_id"),
+            ..payload::event(payload, began_in, cwd, kind)
+        })
     }
 
-    /// With `failClosed`, no output counts as a failure, and so does a guard's answer that lacks `permission`.
+    /// With `failClosed`, no output counts as a failure, and so does a guard's answer that lacks
+    /// `permission`.
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
-        let said = payload::for_model(reply);
+        let said = answer::for_model(reply);
         let body = match (reply.verdict, event_name) {
             (Verdict::Allow, "beforeSubmitPrompt") => json!({"continue": true}),
             (Verdict::Allow, "preToolUse") => json!({"permission": "allow"}),
@@ -142,17 +155,8 @@ impl Client for Cursor {
         }
     }
 
-    fn hooks(&self) -> Vec<(&'static str, Value)> {
-        let hook = |event: &str| {
-            let is_guard = event == FACTS.guard_event;
-            let if_missing = if is_guard {
-                launch::IfMissing::Guard("permission")
-            } else {
-                launch::if_missing(&FACTS, event, "additional_context")
-            };
-            json!({"command": launch::HookLine::new(&FACTS, if_missing).in_users_shell().for_either_shell(), "timeout": 60, "failClosed": is_guard})
-        };
-        [
+    fn hooked_events(&self) -> &'static [&'static str] {
+        &[
             "sessionStart",
             "beforeSubmitPrompt",
             "preToolUse",
@@ -160,38 +164,43 @@ impl Client for Cursor {
             "postToolUseFailure",
             "stop",
         ]
-        .map(|event| (event, hook(event)))
-        .into()
     }
 
-    fn file(
-        &self,
-        shipped: &Shipped,
-        policy: &Policy,
-        _: &[&dyn Client],
-    ) -> Option<(String, String)> {
+    fn hook(&self, event: &str) -> Value {
+        let is_guard = event == FACTS.guard_event;
+        let line = if is_guard {
+            HookLine::new(&FACTS, IfMissing::Guard("permission"))
+        } else {
+            HookLine::for_event(&FACTS, event, "additional_context")
+        };
+        let command = line.in_users_shell().for_either_shell();
+        json!({"command": command, "timeout": 60, "failClosed": is_guard})
+    }
+
+    fn file(&self, shipped: &Shipped, policy: &Policy) -> Option<ClientFile> {
         let name = shipped.name;
         let writes_nothing = policy
             .agent(name)
             .and_then(|agent| agent.write.as_ref())
             .is_some_and(|write| write.is_empty());
-        Some(match shipped.part {
-            AssetKind::Agent => (
+        Some(match shipped.kind {
+            AssetKind::Agent => ClientFile::new(
                 format!(".cursor/agents/{name}.md"),
                 shipped.with_header(&format!("readonly: {writes_nothing}\n")),
             ),
-            AssetKind::Command => (
+            AssetKind::Command => ClientFile::new(
                 format!(".cursor/commands/{name}.md"),
                 shipped.without_arguments(),
             ),
-            AssetKind::Rule => (
+            AssetKind::Rule => ClientFile::new(
                 format!(".cursor/rules/checkrein-{name}.mdc"),
                 format!("---\nalwaysApply: true\n---\n\n{}", shipped.text),
             ),
         })
     }
 
-    /// Whether a workspace is trusted is kept in no documented file.
+    /// Cursor documents no file that says whether a workspace is trusted, so nothing can be
+    /// checked.
     fn obstacles(&self, _: &Path) -> Vec<Obstacle> {
         Vec::new()
     }

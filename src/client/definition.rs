@@ -1,4 +1,4 @@
-//! An agent's definition, read as Claude Code reads it.
+//! Finds the files that define agents, and reads them as Claude Code does.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,6 @@ use checkrein_core::ids::AgentName;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::tools;
 use checkrein_shell::fs::{FileKind, is_dependency_folder, walk_folder};
-use checkrein_shell::text;
 use checkrein_shell::text::{base_name, listed};
 
 use crate::client;
@@ -16,7 +15,7 @@ use crate::sys::files;
 
 /// A Markdown file that may define an agent.
 pub struct AgentFile {
-    /// As it is shown.
+    /// The path that messages show.
     pub path: String,
     /// The file's text, or why it could not be read.
     pub text: Result<String, String>,
@@ -44,41 +43,37 @@ pub struct Tool<'a> {
     pub span: Range<usize>,
 }
 
+impl<'a> Tool<'a> {
+    fn parse(item: &'a str, span: Range<usize>) -> Self {
+        let (name, scope) = match item.split_once('(') {
+            Some((name, rest)) => (name, Some(rest.trim_end_matches(')'))),
+            None => (item, None),
+        };
+        Self {
+            name: tools::usual_name(name),
+            scope,
+            span,
+        }
+    }
+}
+
 impl<'a> Definition<'a> {
     /// `None` if the client would not load the file as an agent.
     pub fn read(file: &'a AgentFile) -> Option<Self> {
         let text = file.text.as_deref().ok()?;
         let header = Frontmatter::parse(text)?;
-        let list = |key: &str| {
-            let tool = |(item, span): (&'a str, Range<usize>)| {
-                let (name, scope) = item.split_once('(').map_or((item, None), |(name, rest)| {
-                    (name, Some(rest.trim_end_matches(')')))
-                });
-                Tool {
-                    name: tools::usual_name(name),
-                    scope,
-                    span,
-                }
-            };
-            header
-                .get(key)
-                .map(|field| field.items().into_iter().map(tool).collect::<Vec<_>>())
+        let list = |key: &str| -> Option<Vec<Tool>> {
+            let items = header.get(key)?.items().into_iter();
+            Some(items.map(|(item, span)| Tool::parse(item, span)).collect())
         };
-        // A plugin's agent may leave its name to the file.
-        let by_file = || {
-            file.plugin.as_ref().map(|_| {
-                text::base_name(&file.path)
-                    .trim_end_matches(".md")
-                    .to_owned()
-            })
+        let name = match (&file.plugin, header.text("name")) {
+            (None, name) => name?,
+            (Some(plugin), Some(name)) => format!("{plugin}:{name}"),
+            // A plugin's agent may leave its name to the file.
+            (Some(plugin), None) => {
+                format!("{plugin}:{}", base_name(&file.path).trim_end_matches(".md"))
+            }
         };
-        let own_name = header.text("name").or_else(by_file)?;
-        let name = AgentName::new(
-            &file
-                .plugin
-                .as_ref()
-                .map_or(own_name.clone(), |plugin| format!("{plugin}:{own_name}")),
-        );
         let tools = list("tools").filter(|tools| tools.iter().all(|tool| tool.name != "*"));
         let name_span = header
             .get("name")
@@ -87,7 +82,7 @@ impl<'a> Definition<'a> {
             path: &file.path,
             text,
             in_plugin: file.plugin.is_some(),
-            name,
+            name: AgentName::new(&name),
             name_span,
             tools,
             disallowed: list("disallowedTools").unwrap_or_default(),
@@ -97,23 +92,17 @@ impl<'a> Definition<'a> {
 
     /// Where the definition grants `tool`, if it does. `memory` brings the file tools with it.
     pub fn grant_of(&self, tool: &str) -> Option<Range<usize>> {
-        let listed_at = self
-            .tools
-            .as_ref()
-            .map_or(Some(self.name_span.clone()), |tools| {
-                tools
-                    .iter()
-                    .find(|own| own.name == tool)
-                    .map(|own| own.span.clone())
-            });
-        let by_memory = || {
-            let field = self.header.get("memory")?;
-            listed("Read Write Edit", tool).then(|| field.key_span.clone())
-        };
         if self.disallowed.iter().any(|denied| denied.name == tool) {
             return None;
         }
-        listed_at.or_else(by_memory)
+        let Some(tools) = &self.tools else {
+            return Some(self.name_span.clone());
+        };
+        if let Some(own) = tools.iter().find(|own| own.name == tool) {
+            return Some(own.span.clone());
+        }
+        let memory = self.header.get("memory")?;
+        listed("Read Write Edit", tool).then(|| memory.key_span.clone())
     }
 
     pub fn tools_span(&self) -> Range<usize> {
@@ -137,25 +126,7 @@ pub fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
     let text = files::read_bytes(file)
         .map_err(|error| error.message)
         .and_then(|bytes| bytes.ok_or_else(|| "it leads nowhere".into()));
-    // In a plugin, subfolders of `agents` become part of the name.
-    let plugin = file
-        .ancestors()
-        .find(|folder| folder.ends_with(PLUGIN_AGENTS))
-        .filter(|folder| !folder.ends_with(client::DEFAULT.facts().agents_folder))
-        .and_then(|agents| {
-            let folders = file
-                .parent()?
-                .strip_prefix(agents)
-                .ok()?
-                .iter()
-                .map(|folder| format!(":{}", folder.to_string_lossy()));
-            Some(
-                [plugin_name(agents.parent()?)?]
-                    .into_iter()
-                    .chain(folders)
-                    .collect(),
-            )
-        });
+
     let path = file
         .strip_prefix(shown_from)
         .unwrap_or(file)
@@ -164,8 +135,23 @@ pub fn agent_file(file: &Path, shown_from: &Path) -> AgentFile {
     AgentFile {
         path,
         text: text.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-        plugin,
+        plugin: plugin_of(file),
     }
+}
+
+/// The plugin that ships an agent's file. Subfolders of `agents` become part of the name.
+fn plugin_of(file: &Path) -> Option<String> {
+    let agents = file
+        .ancestors()
+        .find(|folder| folder.ends_with(PLUGIN_AGENTS))?;
+    if agents.ends_with(client::DEFAULT.facts().agents_folder) {
+        return None;
+    }
+    let mut name = plugin_name(agents.parent()?)?;
+    for folder in file.parent()?.strip_prefix(agents).ok()? {
+        name += &format!(":{}", folder.to_string_lossy());
+    }
+    Some(name)
 }
 
 pub fn markdown_in(folder: &Path) -> Vec<PathBuf> {

@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
-use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
 use checkrein_core::policy::Policy;
-use checkrein_shell::fs::MAX_ENTRIES;
+use checkrein_core::text::percent_decoded;
+use checkrein_shell::fs::{MAX_ENTRIES, walk_own_files};
 use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
 use crate::assets::{AssetKind, Shipped};
-use crate::client;
+use crate::client::launch::HookLine;
 use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
-use crate::client::{Answer, Client, Obstacle, launch, payload};
+use crate::client::{Answer, Client, ClientFile, Obstacle, answer, launch, payload};
+use crate::git::queries::RealGit;
 use crate::sys::disk;
 use crate::sys::error::Result;
 
@@ -23,30 +24,32 @@ pub struct Gemini;
 const FACTS: ClientFacts = ClientFacts {
     name: "gemini",
     title: "Gemini CLI",
+    oldest_version: None,
     signs: &[
         ".gemini/settings.json",
         ".gemini/agents",
         ".gemini/commands",
         "GEMINI.md",
     ],
-    ignore_file: Some(".geminiignore"),
+    folders: &[".gemini"],
     hooks_file: ".gemini/settings.json",
+    allows_comments: true,
+    hook_files: &[],
+    personal_settings: None,
     user_files: &[".gemini/settings.json", ".gemini/trustedFolders.json"],
+    credential_files: &[".gemini/oauth_creds.json"],
+    runtime_files: &[],
+    ignore_file: Some(".geminiignore"),
+    agents_folder: ".gemini/agents",
     instructions: &["GEMINI.md", ".gemini/**"],
     bridge: Some("GEMINI.md"),
-    mark_variable: "GEMINI_CLI",
-    project_variable: Some("GEMINI_PROJECT_DIR"),
-    guard_event: "BeforeTool",
-    can_ask: false,
-    needs_root: true,
-    names_subagents: false,
-    // A replaced output counts as a failure of the call.
-    masks_searches: false,
-    folders: &[".gemini"],
-    allows_comments: true,
-    credential_files: &[".gemini/oauth_creds.json"],
-    agents_folder: ".gemini/agents",
     needs_inline_rules: true,
+    model_families: &[],
+    read_only_agents: &[],
+    conversation_variables: &[],
+    mark_variable: "GEMINI_CLI",
+    other_marks: &[],
+    project_variable: Some("GEMINI_PROJECT_DIR"),
     commit_addresses: &[
         "gemini-cli@google.com",
         "*gemini-cli@users.noreply.github.com",
@@ -54,14 +57,21 @@ const FACTS: ClientFacts = ClientFacts {
         "*gemini-code-assist[bot]@users.noreply.github.com",
         "*google-labs-jules[bot]@users.noreply.github.com",
     ],
+    guard_event: "BeforeTool",
+    can_ask: false,
+    needs_root: true,
+    names_subagents: false,
     enforces_agent_tools: true,
+    names_mcp_servers: true,
+    // A replaced output counts as a failure of the call.
+    masks_searches: false,
     limitation: Some(
         "no hook runs if it is started in a subfolder, and a commit that a script makes is \
          neither checked nor marked",
     ),
-    ..ClientFacts::BLANK
 };
 
+/// Our name for each tool, and Gemini's.
 const TOOLS: [(&str, &str); 9] = [
     ("Read", "read_file"),
     ("Glob", "glob"),
@@ -74,29 +84,12 @@ const TOOLS: [(&str, &str); 9] = [
     ("WebSearch", "google_web_search"),
 ];
 
+const BOOKKEEPING_TOOLS: &str = "complete_task update_topic write_todos \
+    list_background_processes read_background_output enter_plan_mode exit_plan_mode";
+
 fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     let name = required(payload, "tool_name")?;
-    let input = payload.get("tool_input").unwrap_or(&Value::Null);
-    // The payload at a call's end holds the command as our hook rewrote it. Restore the original,
-    // so that it pairs with the call's start.
-    let mut own = input.clone();
-    let is_end = payload.get("tool_response").is_some();
-    if is_end
-        && let Some((command, slot)) = text(input, "command")
-            .and_then(launch::without_git_hooks)
-            .zip(own.get_mut("command"))
-    {
-        *slot = command.into();
-    }
-    let input = &own;
-    let each_file = |actions: fn(PathBuf) -> Vec<Action>| {
-        required(input, "file_path").map(|path| {
-            spellings(cwd, path, name == "replace")
-                .into_iter()
-                .flat_map(actions)
-                .collect::<Vec<_>>()
-        })
-    };
+    let input = &original_input(payload);
     let as_mcp = payload.get("mcp_context").map(|mcp| {
         format!(
             "mcp__{}__{}",
@@ -104,66 +97,29 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
             owned(mcp, "tool_name")
         )
     });
-    let (tool, actions) = match (
-        TOOLS
-            .iter()
-            .find(|(_, own)| *own == name)
-            .map(|(tool, _)| *tool),
-        name,
-    ) {
-        (Some(tool @ "Read"), _) => (tool, each_file(|file| vec![Action::Read(file)])?),
-        (Some(tool @ "Write"), _) => (tool, each_file(|file| vec![Action::Replace(file)])?),
-        (Some(tool @ "Edit"), _) => (tool, each_file(payload::edit)?),
-        (Some(tool @ "Grep"), _) => (
-            tool,
-            payload::search(
-                payload::path(cwd, text(input, "dir_path").unwrap_or(".")),
-                text(input, "include_pattern"),
-            ),
-        ),
-        (Some(tool @ "Bash"), _) => (
-            tool,
-            vec![payload::command_in(
-                text(input, "dir_path"),
-                required(input, "command")?,
-            )],
-        ),
-        (Some(tool), _) => (tool, Vec::new()),
-        (_, "read_many_files") => (
-            "Read",
-            input
-                .get("include")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .flat_map(|glob| {
-                    [Action::Read(payload::path(
-                        cwd,
-                        glob.as_str().unwrap_or_default(),
-                    ))]
-                    .into_iter()
-                    .chain(payload::search(cwd.into(), glob.as_str()))
-                })
-                .collect(),
-        ),
-        (_, "invoke_agent") => (
-            "Agent",
-            vec![
-                Action::Spawn(required(input, "agent_name")?.into()),
-                Action::Prompt(owned(input, "prompt")),
-            ],
-        ),
-        (_, "activate_skill") => ("Skill", Vec::new()),
-        (_, "ask_user") => ("AskUserQuestion", Vec::new()),
-        _ if listed(
-            "complete_task update_topic write_todos list_background_processes \
-             read_background_output enter_plan_mode exit_plan_mode",
-            name,
-        ) =>
-        {
-            (BOOKKEEPING, Vec::new())
+    let (tool, actions) = match name {
+        "read_many_files" => {
+            let mut actions = Vec::new();
+            for glob in payload::items(input.get("include"))
+                .iter()
+                .map(Value::as_str)
+            {
+                actions.push(Action::Read(payload::path(cwd, glob.unwrap_or_default())));
+                actions.extend(payload::search(cwd.into(), glob));
+            }
+            ("Read", actions)
         }
-        _ => (as_mcp.as_deref().unwrap_or(name), vec![Action::Opaque]),
+        "invoke_agent" => {
+            let spawn = Action::Spawn(required(input, "agent_name")?.into());
+            ("Agent", vec![spawn, Action::Prompt(owned(input, "prompt"))])
+        }
+        "activate_skill" => ("Skill", Vec::new()),
+        "ask_user" => ("AskUserQuestion", Vec::new()),
+        _ if listed(BOOKKEEPING_TOOLS, name) => (BOOKKEEPING, Vec::new()),
+        _ => match TOOLS.iter().find(|(_, own)| *own == name) {
+            Some((tool, _)) => (*tool, actions_of(tool, input, cwd)?),
+            None => (as_mcp.as_deref().unwrap_or(name), vec![Action::Opaque]),
+        },
     };
     Ok(ToolCall {
         in_background: flag(input, "is_background"),
@@ -177,11 +133,53 @@ fn tool_call(payload: &Value, cwd: &Path) -> Result<ToolCall> {
     })
 }
 
-/// The files that the client may take a path for, once the hook has passed it. It drops a leading `@` and decodes `%`. For an
-/// edit of a file that is not there, it `searches` the project for one whose path ends that way.
-fn spellings(cwd: &Path, path: &str, searches: bool) -> Vec<PathBuf> {
+/// The call's input as the model gave it. The payload at a call's end holds the command as our hook
+/// rewrote it, which would not pair with the call's start.
+fn original_input(payload: &Value) -> Value {
+    let mut input = payload.get("tool_input").cloned().unwrap_or_default();
+    if payload.get("tool_response").is_some()
+        && let Some(command) = input.get_mut("command")
+        && let Some(original) = command.as_str().and_then(launch::without_git_hooks)
+    {
+        *command = original.into();
+    }
+    input
+}
+
+/// What a call of one of [`TOOLS`] does. `tool` is our name for it.
+fn actions_of(tool: &str, input: &Value, cwd: &Path) -> Result<Vec<Action>> {
+    let files = |if_absent| {
+        required(input, "file_path").map(|path| possible_files(cwd, path, if_absent).into_iter())
+    };
+    let folder = text(input, "dir_path");
+    Ok(match tool {
+        "Read" => files(IfAbsent::TakesAsGiven)?.map(Action::Read).collect(),
+        "Write" => files(IfAbsent::TakesAsGiven)?
+            .map(Action::Replace)
+            .collect(),
+        "Edit" => files(IfAbsent::Searches)?.flat_map(payload::edit).collect(),
+        "Grep" => payload::search(
+            payload::path(cwd, folder.unwrap_or(".")),
+            text(input, "include_pattern"),
+        ),
+        "Bash" => vec![payload::command_in(folder, required(input, "command")?)],
+        _ => Vec::new(),
+    })
+}
+
+/// What a tool does with a path at which there is no file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IfAbsent {
+    TakesAsGiven,
+    /// It searches the project for a file whose path ends that way.
+    Searches,
+}
+
+/// The files that the client may take a path for, once the hook has passed it. The client drops a
+/// leading `@` and decodes `%`.
+fn possible_files(cwd: &Path, path: &str, if_absent: IfAbsent) -> Vec<PathBuf> {
     let plain = path.trim_start_matches('@').trim_start_matches("file://");
-    let decoded = checkrein_core::text::percent_decoded(plain);
+    let decoded = percent_decoded(plain);
     let given = payload::path(cwd, path);
     if given.exists() && decoded == plain {
         return vec![given];
@@ -191,13 +189,11 @@ fn spellings(cwd: &Path, path: &str, searches: bool) -> Vec<PathBuf> {
         payload::path(cwd, plain),
         given,
     ];
-    if searches && Path::new(plain).is_relative() && !files.iter().any(|file| file.exists()) {
-        let held = checkrein_shell::fs::walk_own_files(
-            &disk::Disk,
-            &crate::git::queries::RealGit::default(),
-            cwd,
-            MAX_ENTRIES,
-        );
+    if if_absent == IfAbsent::Searches
+        && Path::new(plain).is_relative()
+        && !files.iter().any(|file| file.exists())
+    {
+        let held = walk_own_files(&disk::Disk, &RealGit::default(), cwd, MAX_ENTRIES);
         files.extend(
             held.iter()
                 .filter(|(own, _)| own.ends_with(&decoded))
@@ -229,18 +225,16 @@ impl Client for Gemini {
         &FACTS
     }
 
-    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
-        let name = required(payload, "hook_event_name")?;
+    fn event(&self, name: &str, payload: &Value) -> Result<Event> {
         let cwd = payload::cwd(payload)?;
         let kind = match name {
             "SessionStart" => EventKind::Start,
-            "BeforeAgent" => EventKind::Prompt(
-                owned(payload, "prompt")
-                    .rsplit("</hook_context>")
-                    .next()
-                    .unwrap_or_default()
-                    .into(),
-            ),
+            "BeforeAgent" => {
+                // The client puts the context from hooks before the prompt.
+                let whole = text(payload, "prompt").unwrap_or_default();
+                let prompt = whole.rsplit("</hook_context>").next().unwrap_or_default();
+                EventKind::Prompt(prompt.into())
+            }
             "BeforeTool" => EventKind::BeforeTool(tool_call(payload, &cwd)?),
             "AfterTool" => EventKind::AfterTool {
                 call: tool_call(payload, &cwd)?,
@@ -253,72 +247,57 @@ impl Client for Gemini {
             "AfterAgent" => payload::stop(flag(payload, "stop_hook_active")),
             _ => EventKind::Other,
         };
-        Ok((
-            payload::event(payload, self.project_dir(), cwd, kind),
-            name.into(),
-        ))
+        Ok(payload::event(payload, self.project_dir(), cwd, kind))
     }
 
     fn render(&self, event_name: &str, reply: &Reply) -> Answer {
-        let said = Some(payload::for_model(reply)).filter(|text| !text.is_empty());
+        let said = answer::for_model(reply);
         let body = match (reply.verdict, event_name) {
-            _ if reply.output.is_some() => payload::replacement(reply).map(|text| payload::block(&text)),
-            (Verdict::Allow, "BeforeTool") => reply.command.as_ref().map(|command| json!({"hookSpecificOutput": {"hookEventName": event_name, "tool_input": {"command": command}}})),
-            (Verdict::Allow, "SessionStart" | "BeforeAgent" | "AfterTool") => said.map(|text| {
-                payload::context(event_name, &text.lines().map(without_angles).collect::<Vec<_>>().join("\n"))
+            _ if reply.output.is_some() => {
+                answer::replacement(reply).map(|text| answer::block(&text))
+            }
+            (Verdict::Allow, "BeforeTool") => reply.command.as_ref().map(|command| {
+                let input = json!({"command": command});
+                json!({"hookSpecificOutput": {"hookEventName": event_name, "tool_input": input}})
             }),
-            _ => said.map(|text| payload::block(&text)),
+            _ if said.is_empty() => None,
+            (Verdict::Allow, "SessionStart" | "BeforeAgent" | "AfterTool") => {
+                let lines: Vec<_> = said.lines().map(without_angles).collect();
+                Some(answer::context(event_name, &lines.join("\n")))
+            }
+            _ => Some(answer::block(&said)),
         };
-        payload::answer(body, &reply.for_user)
+        answer::of(body, &reply.for_user)
     }
 
-    fn hooks(&self) -> Vec<(&'static str, Value)> {
-        let line = |event| {
-            launch::HookLine::new(&FACTS, launch::if_missing(&FACTS, event, "systemMessage"))
-        };
-        let group = |event| json!({"hooks": [{"name": "checkrein", "type": "command", "command": line(event).for_either_shell(), "timeout": 60_000}]});
-        [
+    fn hooked_events(&self) -> &'static [&'static str] {
+        &[
             "SessionStart",
             "BeforeAgent",
             "BeforeTool",
             "AfterTool",
             "AfterAgent",
         ]
-        .map(|event| (event, group(event)))
-        .into()
     }
 
-    /// Gemini's rules go into GEMINI.md, so they get no file.
-    fn file(
-        &self,
-        shipped: &Shipped,
-        policy: &Policy,
-        _: &[&dyn Client],
-    ) -> Option<(String, String)> {
+    fn hook(&self, event: &str) -> Value {
+        json!({"hooks": [{
+            "name": "checkrein",
+            "type": "command",
+            "command": HookLine::for_event(&FACTS, event, "systemMessage").for_either_shell(),
+            "timeout": 60_000,
+        }]})
+    }
+
+    /// Gemini has no files for rules, so those go into AGENTS.md, which GEMINI.md loads.
+    fn file(&self, shipped: &Shipped, policy: &Policy) -> Option<ClientFile> {
         let name = shipped.name;
-        match shipped.part {
-            AssetKind::Agent => {
-                // Gemini does not say which agent is calling, so the hook cannot enforce an agent's
-                // `run` list. An agent with such a list gets no shell at all.
-                let has_free_shell = policy
-                    .agent(name)
-                    .and_then(|agent| agent.run.as_ref())
-                    .is_some_and(|run| run.has("*"));
-                let tools: Vec<_> = shipped
-                    .tools(policy, &TOOLS)
-                    .into_iter()
-                    .filter(|tool| *tool != "run_shell_command" || has_free_shell)
-                    .map(str::to_owned)
-                    .chain(shipped.mcp_tools(policy).into_iter().map(|(server, tool)| {
-                        format!("\"mcp_{server}_{tool}\"").replace("*_*", "*")
-                    }))
-                    .collect();
-                Some((
-                    format!(".gemini/agents/{name}.md"),
-                    shipped.with_header(&format!("tools: [{}]\n", tools.join(", "))),
-                ))
-            }
-            AssetKind::Command => Some((
+        match shipped.kind {
+            AssetKind::Agent => Some(ClientFile::new(
+                format!(".gemini/agents/{name}.md"),
+                shipped.with_tools(&agent_tools(shipped, policy)),
+            )),
+            AssetKind::Command => Some(ClientFile::new(
                 format!(".gemini/commands/{name}.toml"),
                 Shipped::as_toml(&[
                     ("description", &shipped.description()),
@@ -331,60 +310,74 @@ impl Client for Gemini {
 
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
         let home = disk::home().unwrap_or_default().join(".gemini");
-        let all = [root.join(FACTS.hooks_file), home.join("settings.json")]
-            .map(|file| Settings::lenient(&file).0);
-        let is_off = |key: &str| {
-            all.iter()
-                .any(|settings| settings.pointer(key).is_some_and(|value| value == false))
-        };
-        let is_listed_off = all
-            .iter()
-            .filter_map(|settings| settings.pointer("/hooksConfig/disabled"))
-            .any(|names| names.to_string().contains("checkrein"));
-        let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
-        let applies = |(folder, level): &(&String, &Value)| match Path::new(folder).parent() {
-            Some(parent) if *level == "TRUST_PARENT" => root.starts_with(parent),
-            _ => root.starts_with(folder),
-        };
-        let nearest = folders
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(applies)
-            .max_by_key(|(folder, _)| folder.len());
-        let is_hasty = |(_, hook): &(&str, &Value)| {
-            hook.get("timeout")
-                .and_then(Value::as_u64)
-                .is_some_and(|limit| limit < 1_000)
-        };
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
-        let is_trusted = is_off("/security/folderTrust/enabled")
-            || nearest.is_some_and(|(_, level)| level != "DO_NOT_TRUST");
-        client::obstacles_that_apply([
-            (
-                self.hooks()
-                    .iter()
-                    .any(|(event, _)| project.ours(event).iter().any(is_hasty)),
-                Severity::Error,
+        let user = Settings::lenient(&home.join("settings.json"));
+        let values = |key| {
+            [&project, &user]
+                .into_iter()
+                .filter_map(move |own| own.0.pointer(key))
+        };
+        let is_off = |key| values(key).any(|value| value == false);
+        let mut found = Vec::new();
+        let hooks = self
+            .hooked_events()
+            .iter()
+            .flat_map(|event| project.ours(event));
+        let mut timeouts = hooks.filter_map(|(_, hook)| hook.get("timeout")?.as_u64());
+        if timeouts.any(|millis| millis < 1_000) {
+            found.push(Obstacle::error(
                 "a hook's `timeout` is under a second, and a call goes ahead when it runs out",
                 "give it in milliseconds, such as 60000",
-            ),
-            (
-                is_off("/hooksConfig/enabled") || is_listed_off,
-                Severity::Error,
+            ));
+        }
+        if is_off("/hooksConfig/enabled")
+            || values("/hooksConfig/disabled").any(|names| names.to_string().contains("checkrein"))
+        {
+            found.push(Obstacle::setting(
                 "hooks are disabled under hooksConfig in settings.json",
-                "remove that setting",
-            ),
-            (
-                !is_trusted,
-                client::severity_of_distrust(&home),
+            ));
+        }
+        if !is_off("/security/folderTrust/enabled") && !trusts_folder(&home, root) {
+            found.push(Obstacle::distrust(
+                &home,
                 "this folder is untrusted, so its hooks do not run",
                 "start `gemini` at the repository's root, and trust the folder",
-            ),
-        ])
+            ));
+        }
+        found
     }
 
     fn sample_write(&self, file: &Path) -> Value {
         json!({"tool_name": "write_file", "tool_input": {"file_path": file.to_string_lossy()}})
     }
+}
+
+/// The tools that an agent's file lists.
+fn agent_tools(agent: &Shipped, policy: &Policy) -> Vec<String> {
+    let mut tools = agent.tools(policy, &TOOLS);
+    // Gemini does not say which agent is calling, so the hook cannot enforce an agent's `run` list.
+    // An agent with such a list gets no shell at all.
+    let run = policy
+        .agent(agent.name)
+        .and_then(|entry| entry.run.as_ref());
+    if !run.is_some_and(|run| run.has("*")) {
+        tools.retain(|tool| tool != "run_shell_command");
+    }
+    for (server, tool) in agent.mcp_tools(policy) {
+        tools.push(format!("\"mcp_{server}_{tool}\"").replace("*_*", "*"));
+    }
+    tools
+}
+
+/// The entry with the longest path among those that cover `root` decides.
+fn trusts_folder(home: &Path, root: &Path) -> bool {
+    let folders = Settings::lenient(&home.join("trustedFolders.json")).0;
+    let covers_root = |(folder, level): &(&String, &Value)| match Path::new(folder).parent() {
+        Some(parent) if *level == "TRUST_PARENT" => root.starts_with(parent),
+        _ => root.starts_with(folder),
+    };
+    payload::fields(Some(&folders))
+        .filter(covers_root)
+        .max_by_key(|(folder, _)| folder.len())
+        .is_some_and(|(_, level)| level != "DO_NOT_TRUST")
 }

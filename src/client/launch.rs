@@ -1,7 +1,8 @@
 //! The lines that start our programs from a hook, and the launcher that they call.
 //!
-//! A line starts the program at once if it is on PATH. Otherwise it calls the launcher, a committed script that looks among
-//! the dev dependencies and answers for a guest. The launcher is started as an alias of git's, since that runs `sh` at the
+//! A line starts the program at once if it is on PATH. Otherwise it calls the launcher, a committed
+//! script that looks among the dev dependencies, and answers by itself for someone who has not
+//! installed checkrein. The launcher is started as an alias of git's, since that runs `sh` at the
 //! project's root on every platform.
 
 use checkrein_core::client::{ClientFacts, HOOK_PROGRAM};
@@ -24,7 +25,8 @@ pub enum IfMissing<'a> {
     Notice(&'a str),
 }
 
-/// To `sh`, this sets an argument that nothing reads. To PowerShell it opens a comment, which hides what only `sh` runs.
+/// To `sh`, this sets an argument that nothing reads. To PowerShell it opens a comment, which hides
+/// what only `sh` runs.
 const ONLY_SH: &str = r#"set \"" <# "; "#;
 const BOTH_SHELLS_AGAIN: &str = r": \#>/dev/null; ";
 /// In `sh` the variable is empty, and the last status is passed on all the same.
@@ -40,16 +42,13 @@ pub fn launcher(guests: &Guests) -> String {
     // It goes into JSON, between single quotes.
     let json = serde_json::Value::from(how).to_string();
     let inside = json.get(1..json.len() - 1).unwrap_or_default();
+    let absent = if guests.are_refused {
+        "refuse"
+    } else {
+        "notice"
+    };
     include_str!("../../templates/hook.sh")
-        .replacen(
-            "ABSENT",
-            if guests.are_refused {
-                "refuse"
-            } else {
-                "notice"
-            },
-            1,
-        )
+        .replacen("ABSENT", absent, 1)
         .replacen("HOW", &inside.replace('\'', r"'\''"), 1)
 }
 
@@ -82,13 +81,27 @@ impl HookLine {
         }
     }
 
-    /// For a client whose hooks run wherever the agent has gone. `variable` holds the folder that it began in.
+    /// Builds the usual line for `event`. `notice` is the JSON field in which the client takes a
+    /// message as a conversation starts.
+    pub fn for_event(facts: &ClientFacts, event: &str, notice: &str) -> Self {
+        let if_missing = if event == facts.guard_event {
+            IfMissing::Guard("")
+        } else if event.eq_ignore_ascii_case("SessionStart") {
+            IfMissing::Notice(notice)
+        } else {
+            IfMissing::Silent
+        };
+        Self::new(facts, if_missing)
+    }
+
+    /// Makes the line go back to the folder in `variable`, where the conversation began. Some
+    /// clients run a hook wherever the agent has gone.
     pub fn starting_in(mut self, variable: &str) -> Self {
         self.from_path += &format!("cd \"${variable}\"; ");
         self
     }
 
-    /// For a client that starts the user's own shell, which may have no `hash`.
+    /// Fits the line to a client that starts the user's own shell, which may have no `hash`.
     pub fn in_users_shell(mut self) -> Self {
         self.from_path =
             self.from_path
@@ -105,7 +118,8 @@ impl HookLine {
         &self.by_launcher
     }
 
-    /// For a client that has one setting for all platforms.
+    /// Gives one line that works in both `sh` and PowerShell, for a client that has one setting for
+    /// all platforms.
     pub fn for_either_shell(&self) -> String {
         format!(
             "{ONLY_SH}{}{BOTH_SHELLS_AGAIN}{}",
@@ -114,8 +128,8 @@ impl HookLine {
     }
 }
 
-/// Turns the hooks of a project into those of a plugin, which brings a launcher of its own. Its path may have spaces, and
-/// not every shell on Windows passes quotes on.
+/// Turns the hooks of a project into those of a plugin, which brings a launcher of its own. Its
+/// path may have spaces, and not every shell on Windows passes quotes on.
 #[cfg(test)]
 pub fn for_plugin(hooks: &str) -> String {
     hooks
@@ -123,11 +137,13 @@ pub fn for_plugin(hooks: &str) -> String {
         .replace("!sh .ai/", "!IFS=;sh $CLAUDE_PLUGIN_ROOT/hooks/")
 }
 
-/// The line of a git hook. `arguments` are words of shell for `checkrein`. On a branch with no launcher, it passes.
+/// The line of a git hook. `arguments` are words of shell for `checkrein`. On a branch with no
+/// launcher, it passes.
 pub fn for_git(arguments: &str) -> String {
     let call = format!("checkrein {arguments}");
     format!(
-        "(command -v checkrein >/dev/null && exec {call}; cd \"./$(git rev-parse --show-cdup)\"; [ ! -f {LAUNCHER} ] || /bin/sh {LAUNCHER} {call})"
+        "(command -v checkrein >/dev/null && exec {call}; cd \"./$(git rev-parse --show-cdup)\"; \
+         [ ! -f {LAUNCHER} ] || /bin/sh {LAUNCHER} {call})"
     )
 }
 
@@ -135,21 +151,19 @@ const COMMIT: &str = "git commit";
 const AS_OPTION: &str = "git -c core.hooksPath=";
 const HOOKS_FROM: &str = "export GIT_CONFIG_PARAMETERS=";
 
-/// `command`, with git told to take its hooks from `folder`.
-/// `is_one_commit`: it runs a plain `git commit`, and nothing else that commits.
+/// Rewrites `command` so that git takes its hooks from `folder`. `is_one_commit` says that the
+/// command runs a plain `git commit`, and nothing else that commits.
 pub fn with_git_hooks(command: &str, folder: &std::path::Path, is_one_commit: bool) -> String {
     // As an option of git's, it still matches a user's rule that allows `git`.
     let path = folder.to_string_lossy();
     if is_one_commit && command.matches(COMMIT).count() == 1 && text::shell_quote(&path) == path {
         return command.replacen(COMMIT, &format!("{AS_OPTION}{path} commit"), 1);
     }
-    let setting = format!(
-        "'core.hooksPath={}'",
-        folder.to_string_lossy().replace('\'', r"'\''")
-    );
+    let setting = format!("'core.hooksPath={}'", path.replace('\'', r"'\''"));
     format!("{HOOKS_FROM}{}\n{command}", text::shell_quote(&setting))
 }
 
+/// Undoes [`with_git_hooks`]. Gives `None` for a command that was not rewritten.
 pub fn without_git_hooks(command: &str) -> Option<String> {
     if let Some(rest) = command.strip_prefix(HOOKS_FROM) {
         return Some(rest.split_once('\n')?.1.into());
@@ -181,15 +195,3 @@ fn is_earlier_hook(command: &str) -> bool {
 }
 
 pub const VERSION_LINE: &str = concat!("checkrein-hook ", env!("CARGO_PKG_VERSION"), "\n");
-
-/// What a client's hook for `event` does if the program is missing. `notice` is the JSON field in
-/// which the client takes a message as a conversation starts.
-pub fn if_missing<'a>(facts: &ClientFacts, event: &str, notice: &'a str) -> IfMissing<'a> {
-    if event == facts.guard_event {
-        IfMissing::Guard("")
-    } else if event.eq_ignore_ascii_case("SessionStart") {
-        IfMissing::Notice(notice)
-    } else {
-        IfMissing::Silent
-    }
-}

@@ -1,4 +1,5 @@
-//! The limits that a team has already set in a client's own files, in the policy's terms.
+//! Translates the limits that a team has already set in a client's own files into entries of the
+//! policy, so that `init` can apply them to every client.
 
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use checkrein_core::paths;
 use checkrein_core::text::without_bom;
 use serde_json::Value;
 
-use crate::client;
+use crate::client::{self, payload};
 use crate::sys::files;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,7 +46,15 @@ pub fn import(root: &Path) -> Vec<Imported> {
 }
 
 impl Imported {
-    /// The policy's own parser says whether it can hold the entry.
+    fn new(source: &'static str) -> Self {
+        Self {
+            source,
+            limits: Vec::new(),
+            left_out: Vec::new(),
+        }
+    }
+
+    /// Adds the limit, or lists the entry as left out if the policy's own parser refuses it.
     fn add(&mut self, spelt: &str, limit: Option<Limit>) {
         let is_valid = |limit: &Limit| {
             client::parse_policy(&format!(
@@ -63,17 +72,10 @@ impl Imported {
 }
 
 fn of_permissions(source: &'static str, settings: &Value) -> Imported {
-    let mut imported = Imported {
-        source,
-        limits: Vec::new(),
-        left_out: Vec::new(),
-    };
+    let mut imported = Imported::new(source);
     for (list, table) in [("/permissions/deny", "never"), ("/permissions/ask", "ask")] {
-        for rule in settings
-            .pointer(list)
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
+        for rule in payload::items(settings.pointer(list))
+            .iter()
             .filter_map(Value::as_str)
         {
             imported.add(
@@ -85,6 +87,7 @@ fn of_permissions(source: &'static str, settings: &Value) -> Imported {
     imported
 }
 
+/// Translates a permission rule, such as `Bash(git push *)`, into a key of the policy and an entry.
 fn of_rule(rule: &str) -> Option<(&'static str, String)> {
     let Some((tool, scope)) = rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) else {
         return Some(("tools", rule.to_owned()));
@@ -109,11 +112,7 @@ fn of_rule(rule: &str) -> Option<(&'static str, String)> {
 }
 
 fn of_ignore_file(source: &'static str, text: &str) -> Imported {
-    let mut imported = Imported {
-        source,
-        limits: Vec::new(),
-        left_out: Vec::new(),
-    };
+    let mut imported = Imported::new(source);
     for line in without_bom(text)
         .lines()
         .map(str::trim)

@@ -4,13 +4,24 @@
 //! Clients differ in their payloads, in the answers that they accept and in where they keep their
 //! files. Each has one module here, so that no other code needs to know which one is calling.
 //!
-//! To add a client, write a module with its [`ClientFacts`] and an implementation of [`Client`],
-//! and list it in [`ALL`]. `cursor.rs` is the shortest example. [`payload`] has the parts of
-//! parsing and answering that clients share, and [`launch`] builds the command line of a hook. If
-//! the client also runs another client's hooks, tell the two apart in [`actual_client`]. If it has
-//! its own name for the event before a tool call, add that to [`may_guard`].
+//! To add a client:
+//!
+//! 1. Write a module with its [`ClientFacts`] and an implementation of [`Client`], and list it in
+//!    [`ALL`]. Follow `codex.rs`, which is tested against the real client. `cursor.rs` is not.
+//!    [`payload`] reads what clients send, [`answer`] builds what they are told, and [`launch`]
+//!    builds the command line of a hook.
+//! 2. If the client also runs another client's hooks, tell the two apart in [`actual_client`].
+//! 3. Add its program to the row of coding clients in `crates/shell/src/programs/table.rs`, and its
+//!    ways of turning hooks off to `other_client` in `clients.rs` beside that. Otherwise an agent
+//!    can start it with hooks off, or pass it an approval as a prompt.
+//! 4. Add its name to `tests/it/layers.rs`, and its folder to `files` in `.pre-commit-hooks.yaml`.
+//! 5. Pin it in `tests/tools/package.json` and the lockfile there. Make
+//!    `tests/it/support/others.rs` start it, and test it in `tests/it/other_clients.rs`.
+//! 6. Say what holds in it in `docs/harnesses.md`, and name it wherever `README.md` and `docs/`
+//!    list the clients. `CHECKREIN_UPDATE=1 cargo test generated` rewrites `docs/commands.md`.
 
-pub mod claude;
+mod answer;
+mod claude;
 mod codex;
 mod copilot;
 mod cursor;
@@ -18,7 +29,7 @@ pub mod definition;
 mod gemini;
 pub mod launch;
 pub mod limits;
-pub mod patch;
+mod patch;
 pub mod payload;
 pub mod settings;
 
@@ -30,14 +41,13 @@ use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::event::{EndedTask, Event, Reply};
 use checkrein_core::guard::location::Machine;
-use checkrein_core::markdown::frontmatter::Frontmatter;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_core::policy::error::PolicyError;
 use checkrein_core::policy::layers::{self, Layered};
 use checkrein_core::policy::shared::Sources;
 use serde_json::Value;
 
-use crate::assets;
 use crate::assets::{AssetKind, Shipped};
 use crate::sys::error::Result;
 use crate::sys::{disk, files};
@@ -70,6 +80,11 @@ pub fn policy_of(sources: &Sources) -> std::result::Result<Policy, PolicyError> 
 /// Parses a policy that extends no shared one.
 pub fn parse_policy(text: &str) -> std::result::Result<Policy, PolicyError> {
     Policy::parse(text, FACTS.as_slice())
+}
+
+/// The policy that sets nothing, for a question whose answer does not depend on the policy.
+pub fn blank_policy() -> std::result::Result<Policy, PolicyError> {
+    parse_policy("version = 1")
 }
 
 /// What `checkrein run` needs to know to start a client with no person present.
@@ -139,51 +154,104 @@ pub struct Answer {
 /// after the offset. Gives `None` until the client has written the prompt's row.
 pub type TypedPromptCheck = fn(&Path, u64, &str) -> Option<bool>;
 
-/// Why a client on this machine would skip the project's hooks, and the cure.
-pub type Obstacle = (Severity, String, String);
-
-fn obstacles_that_apply<const N: usize>(all: [(bool, Severity, &str, &str); N]) -> Vec<Obstacle> {
-    all.into_iter()
-        .filter(|(applies, ..)| *applies)
-        .map(|(_, severity, what, help)| (severity, what.into(), help.into()))
-        .collect()
+/// A reason why a client on this machine would skip the project's hooks.
+#[derive(PartialEq, Eq)]
+pub struct Obstacle {
+    pub severity: Severity,
+    pub message: String,
+    pub help: String,
 }
 
-/// An untrusted project is only a warning if the client has no folder in the user's home, since it
-/// may not be used on this machine.
-fn severity_of_distrust(client_home: &Path) -> Severity {
-    if client_home.exists() {
-        Severity::Error
-    } else {
-        Severity::Warning
+impl Obstacle {
+    pub fn new(severity: Severity, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self {
+            severity,
+            message: message.into(),
+            help: help.into(),
+        }
+    }
+
+    pub fn error(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message, help)
+    }
+
+    /// An obstacle that is due to one setting.
+    fn setting(message: impl Into<String>) -> Self {
+        Self::error(message, "remove that setting")
+    }
+
+    /// An obstacle that is due to a lack of trust. It is only a warning if the client has no folder
+    /// in the user's home, since the client may not be used on this machine.
+    fn distrust(client_home: &Path, message: &str, help: &str) -> Self {
+        if client_home.exists() {
+            Self::error(message, help)
+        } else {
+            Self::new(Severity::Warning, message, help)
+        }
+    }
+}
+
+/// A client's folder of the user's own files: the one that `variable` names, or else `usual` in the
+/// home folder.
+fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    match std::env::var_os(variable) {
+        Some(folder) => Some(folder.into()),
+        None => Some(disk::home()?.join(usual)),
+    }
+}
+
+/// One of our agents, commands or rules, in a client's format.
+pub struct ClientFile {
+    pub path: RepoPath,
+    pub text: String,
+}
+
+impl ClientFile {
+    fn new(path: String, text: String) -> Self {
+        Self {
+            path: RepoPath::new(path),
+            text,
+        }
     }
 }
 
 /// One coding client. The methods with a default cover abilities that only some clients have.
 pub trait Client: Sync {
     fn facts(&self) -> &'static ClientFacts;
-    /// Reads a hook's payload. Gives the event, and the client's own name for it, which
-    /// [`Self::render`] takes.
-    fn parse(&self, payload: &Value) -> Result<(Event, String)>;
+    /// Reads a hook's payload. `name` is the client's own name for the event.
+    fn event(&self, name: &str, payload: &Value) -> Result<Event>;
     /// Puts a reply in the form that the client accepts for this event.
     fn render(&self, event_name: &str, reply: &Reply) -> Answer;
-    /// Each event with the entry that we register for it.
-    fn hooks(&self) -> Vec<(&'static str, Value)>;
-    /// Where one of our agents, commands or rules goes, and its text there. `others` are the
-    /// clients set up beside this one.
-    fn file(
-        &self,
-        shipped: &Shipped,
-        policy: &Policy,
-        others: &[&dyn Client],
-    ) -> Option<(String, String)>;
+    /// The events for which we register a hook.
+    fn hooked_events(&self) -> &'static [&'static str];
+    /// The entry that we register for one of those events.
+    fn hook(&self, event: &str) -> Value;
+    /// The file for one of our agents, commands or rules. Gives `None` if the client has no files
+    /// of that kind.
+    fn file(&self, shipped: &Shipped, policy: &Policy) -> Option<ClientFile>;
     /// The settings on this machine that would keep the project's hooks from running.
     fn obstacles(&self, root: &Path) -> Vec<Obstacle>;
     /// The payload fields of a call that writes this file. `checkrein doctor` sends one to see that
     /// the guard refuses it.
     fn sample_write(&self, file: &Path) -> Value;
 
-    /// `None` where nothing can prove that a person typed a prompt.
+    /// The client's own name for the event in a payload.
+    fn event_name<'a>(&self, payload: &'a Value) -> Result<&'a str> {
+        payload::required(payload, "hook_event_name")
+    }
+
+    /// The events beside [`ClientFacts::guard_event`] at which a hook can refuse a call.
+    fn other_guard_events(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether the client loads this kind of file from the folders of one of `others`, and so needs
+    /// no copy of its own.
+    fn borrows(&self, _kind: AssetKind, _others: &[&dyn Client]) -> bool {
+        false
+    }
+
+    /// Gives `None` if nothing can prove that a person typed a prompt.
     fn typed_prompt_check(&self) -> Option<TypedPromptCheck> {
         None
     }
@@ -228,6 +296,33 @@ pub trait Client: Sync {
         }
     }
 
+    /// Reads a hook's payload. Gives the event, and the client's own name for it, which
+    /// [`Self::render`] takes.
+    fn parse(&self, payload: &Value) -> Result<(Event, String)> {
+        let name = self.event_name(payload)?;
+        Ok((self.event(name, payload)?, name.to_owned()))
+    }
+
+    /// Each event with the entry that we register for it.
+    fn hooks(&self) -> Vec<(&'static str, Value)> {
+        let events = self.hooked_events().iter();
+        events.map(|event| (*event, self.hook(event))).collect()
+    }
+
+    /// Whether the repository at `root` has any file that shows that it uses this client.
+    fn has_signs(&self, root: &Path) -> bool {
+        self.facts()
+            .signs
+            .iter()
+            .any(|sign| root.join(sign).exists())
+    }
+
+    fn is_among(&self, clients: &[&dyn Client]) -> bool {
+        clients
+            .iter()
+            .any(|other| other.facts().name == self.facts().name)
+    }
+
     /// Where the conversation began, from the hook's environment.
     fn project_dir(&self) -> Option<PathBuf> {
         self.facts()
@@ -260,16 +355,15 @@ pub fn registered(root: &Path) -> Vec<&'static dyn Client> {
 /// Copilot and Cursor also run the hooks in Claude Code's settings, and send payloads in their own
 /// formats.
 pub fn actual_client(called_as: &dyn Client, payload: &Value) -> Option<&'static dyn Client> {
-    match called_as.facts().name {
-        "claude" if payload.get("cursor_version").is_some() => Some(&cursor::Cursor),
-        "claude"
-            if payload.get("timestamp").is_some()
-                && payload.get("prompt_id").is_none()
-                && payload.get("tool_use_id").is_none() =>
-        {
-            Some(&copilot::Copilot)
-        }
-        _ => None,
+    let has = |key: &str| payload.get(key).is_some();
+    if called_as.facts().name != "claude" {
+        None
+    } else if has("cursor_version") {
+        Some(&cursor::Cursor)
+    } else if has("timestamp") && !has("prompt_id") && !has("tool_use_id") {
+        Some(&copilot::Copilot)
+    } else {
+        None
     }
 }
 
@@ -281,62 +375,32 @@ pub fn may_guard(payload: &[u8]) -> bool {
     let name = payload
         .split_once("\"hook_event_name\"")
         .and_then(|(_, rest)| rest.split('"').nth(1));
-    name.map_or(!payload.contains("\"stop_hook_active\""), |name| {
-        [
-            "PreToolUse",
-            "preToolUse",
-            "BeforeTool",
-            "PreSkillShellCommand",
-        ]
-        .iter()
-        .any(|guarded| guarded.starts_with(name))
+    let Some(name) = name else {
+        return !payload.contains("\"stop_hook_active\"");
+    };
+    // The payload may be cut off in the middle of the name. It may also be another client's, since
+    // some run each other's hooks.
+    let is_named = |event: &&str| event.starts_with(name);
+    ALL.iter().any(|client| {
+        is_named(&client.facts().guard_event) || client.other_guard_events().iter().any(is_named)
     })
 }
 
 /// Lists each client that started this process, with its conversation if it says. A person's `!`
 /// command is listed too.
 pub fn enclosing_conversations() -> Vec<(&'static str, String)> {
-    let of = |client: &dyn Client| {
-        let facts = client.facts();
-        let ids: Vec<_> = facts
-            .conversation_variables
-            .iter()
+    let mut found = Vec::new();
+    for facts in ALL.map(Client::facts) {
+        let variables = facts.conversation_variables.iter();
+        let mut ids: Vec<_> = variables
             .filter_map(|name| std::env::var(name).ok())
             .collect();
-        let ids = if ids.is_empty() && std::env::var_os(facts.mark_variable).is_some() {
-            vec![String::new()]
-        } else {
-            ids
-        };
-        ids.into_iter().map(|id| (facts.name, id))
-    };
-    ALL.into_iter().flat_map(of).collect()
-}
-
-/// Whether a client's file for this agent still limits it as much as ours would.
-pub fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, file: &str) -> bool {
-    let limits = |text: &str| {
-        let header = Frontmatter::parse(text)?;
-        let tools = header.get("tools").map(|field| {
-            field
-                .items()
-                .into_iter()
-                .map(|(tool, _)| tool.to_owned())
-                .collect::<Vec<_>>()
-        });
-        Some((tools, header.text("readonly")))
-    };
-    let ours = assets::ALL
-        .iter()
-        .find(|shipped| shipped.part == AssetKind::Agent && shipped.name == name)
-        .and_then(|shipped| limits(&client.file(shipped, policy, &[])?.1));
-    ours.zip(limits(file))
-        .is_some_and(|((wanted, read_only), (own, own_read_only))| {
-            read_only == own_read_only
-                && wanted.is_none_or(|wanted| {
-                    own.is_some_and(|own| own.iter().all(|tool| wanted.contains(tool)))
-                })
-        })
+        if ids.is_empty() && std::env::var_os(facts.mark_variable).is_some() {
+            ids.push(String::new());
+        }
+        found.extend(ids.into_iter().map(|id| (facts.name, id)));
+    }
+    found
 }
 
 /// The process of the client that started this hook, where it says.

@@ -1,4 +1,4 @@
-//! The patches of Codex and Copilot, each of which may touch several files.
+//! Reads the patches of Codex and Copilot, each of which may touch several files.
 
 use std::path::Path;
 
@@ -9,29 +9,23 @@ use checkrein_shell::patch::PatchAction;
 use crate::client::payload;
 use crate::sys::error::{Error, Result};
 
-/// The tool that it amounts to, and its writes.
+/// Gives our name for the tool that does what the patch does, and the patch's writes.
 pub fn actions(patch: &str, cwd: &Path) -> Result<(&'static str, Vec<Action>)> {
     let paths = patch::paths(patch);
     if paths.is_empty() {
         return Err(Error::new("the patch names no file"));
     }
-    let action = |(path, change): &(&str, PatchAction)| {
+    let mut actions = Vec::new();
+    for (path, change) in &paths {
         let file = payload::path(cwd, path);
         match change {
-            PatchAction::Whole => vec![Action::Replace(file)],
-            PatchAction::Edit => payload::edit(file),
-            PatchAction::Deletion => vec![Action::Delete(file)],
+            PatchAction::Whole => actions.push(Action::Replace(file)),
+            PatchAction::Edit => actions.extend(payload::edit(file)),
+            PatchAction::Deletion => actions.push(Action::Delete(file)),
         }
-    };
-    Ok((
-        if paths
-            .iter()
-            .all(|(_, change)| *change == PatchAction::Whole)
-        {
-            "Write"
-        } else {
-            "Edit"
-        },
-        paths.iter().flat_map(action).collect(),
-    ))
+    }
+    let only_replaces = paths
+        .iter()
+        .all(|(_, change)| *change == PatchAction::Whole);
+    Ok((if only_replaces { "Write" } else { "Edit" }, actions))
 }

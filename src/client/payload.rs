@@ -1,10 +1,13 @@
-//! What the clients' payloads and replies have in common.
+//! Reads the parts of a hook's payload that clients have in common.
+//!
+//! Clients spell the same field in several ways, so a function that takes `keys` tries each of them
+//! in turn. The keys are separated by spaces.
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::event::{
-    Action, Caller, Event, EventKind, ExitStatus, Reply, ToolCall, ToolOutput,
-};
+use crate::sys::error::{Error, Result};
+use crate::sys::{disk, files};
+use checkrein_core::event::{Action, Caller, Event, EventKind, ExitStatus, ToolCall, ToolOutput};
 use checkrein_core::ids::{ContentId, Digest};
 use checkrein_core::paths::PRE_COMMIT_FILES;
 use checkrein_core::pins;
@@ -14,17 +17,13 @@ use checkrein_core::ticket::approvers;
 use checkrein_shell::Search;
 use checkrein_shell::platform::Platform;
 use checkrein_shell::text::listed;
-use serde_json::{Value, json};
-
-use crate::client::Answer;
-use crate::sys::error::{Error, Result};
-use crate::sys::{disk, files};
+use serde_json::Value;
 
 /// The name given to any tool that changes only the client's own state, such as its list of tasks.
 /// Such a tool needs no entry in the policy.
 pub const BOOKKEEPING: &str = "ToolSearch";
 
-/// The text under the first of `keys` that has any. The keys are separated by spaces.
+/// The text under the first of `keys` that has any.
 pub fn text<'a>(object: &'a Value, keys: &str) -> Option<&'a str> {
     keys.split(' ').find_map(|key| object.get(key)?.as_str())
 }
@@ -46,6 +45,16 @@ pub fn flag(object: &Value, key: &str) -> bool {
     object.get(key).is_some_and(|value| value == true)
 }
 
+/// The items of a list. Anything else, and a missing value, has none.
+pub fn items(list: Option<&Value>) -> &[Value] {
+    list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The keys and values of an object. Anything else, and a missing value, has none.
+pub fn fields(object: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
+    object.and_then(Value::as_object).into_iter().flatten()
+}
+
 pub fn cwd(payload: &Value) -> Result<PathBuf> {
     let given = text(payload, "cwd")
         .map(|cwd| PathBuf::from(&*Platform::default().path(cwd)))
@@ -56,10 +65,12 @@ pub fn cwd(payload: &Value) -> Result<PathBuf> {
 }
 
 pub fn path(cwd: &Path, text: &str) -> PathBuf {
-    text.strip_prefix("~/").zip(disk::home()).map_or_else(
-        || cwd.join(&*Platform::default().path(text)),
-        |(rest, home)| home.join(rest),
-    )
+    if let Some(rest) = text.strip_prefix("~/")
+        && let Some(home) = disk::home()
+    {
+        return home.join(rest);
+    }
+    cwd.join(&*Platform::default().path(text))
 }
 
 /// The actions of an edit. It counts as a read too, since its result shows the lines around the
@@ -70,38 +81,31 @@ pub fn edit(file: PathBuf) -> Vec<Action> {
 
 /// The actions of a search. A file that its filter names counts as read.
 pub fn search(folder: PathBuf, filter: Option<&str>) -> Vec<Action> {
-    let globs = filter
-        .unwrap_or_default()
-        .split([' ', ','])
-        .filter(|glob| !glob.is_empty() && !glob.starts_with('!'));
-    let names = globs.map(|glob| {
-        glob.trim_start_matches("**/")
+    let filter = filter.unwrap_or_default();
+    let mut actions = Vec::new();
+    for glob in filter.split([' ', ',']) {
+        if glob.is_empty() || glob.starts_with('!') {
+            continue;
+        }
+        let name = glob
+            .trim_start_matches("**/")
             .trim_start_matches('/')
-            .trim_matches(['{', '}'])
-    });
-    let named: Vec<_> = names
-        .flat_map(|name| [Some(name), name.strip_suffix('*')])
-        .flatten()
-        .map(|name| folder.join(name))
-        .collect();
-    let (except, only): (Vec<_>, Vec<_>) = filter
-        .unwrap_or_default()
-        .split_whitespace()
-        .partition(|glob| glob.starts_with('!'));
-    let search = Search {
-        only: only.into_iter().map(str::to_owned).collect(),
-        except: except
-            .into_iter()
-            .map(|glob| glob.trim_start_matches('!').to_owned())
-            .collect(),
-        ..Search::of(folder.clone())
-    };
-    named
-        .into_iter()
-        .chain([folder])
-        .map(Action::Read)
-        .chain([Action::Search(search)])
-        .collect()
+            .trim_matches(['{', '}']);
+        actions.push(Action::Read(folder.join(name)));
+        if let Some(start) = name.strip_suffix('*') {
+            actions.push(Action::Read(folder.join(start)));
+        }
+    }
+    let mut search = Search::of(folder.clone());
+    for glob in filter.split_whitespace() {
+        if glob.starts_with('!') {
+            search.except.push(glob.trim_start_matches('!').to_owned());
+        } else {
+            search.only.push(glob.to_owned());
+        }
+    }
+    actions.extend([Action::Read(folder), Action::Search(search)]);
+    actions
 }
 
 /// A command that starts in another folder than the conversation's.
@@ -113,10 +117,13 @@ pub fn command_in(folder: Option<&str>, command: &str) -> Action {
             folder.unwrap_or(".").replace('\'', "''")
         ));
     }
-    Action::Bash(folder.filter(|folder| !folder.is_empty()).map_or_else(
-        || command.to_owned(),
-        |folder| format!("cd {} || exit\n{command}", text::shell_quote(folder)),
-    ))
+    match folder {
+        None | Some("") => Action::Bash(command.to_owned()),
+        Some(folder) => Action::Bash(format!(
+            "cd {} || exit\n{command}",
+            text::shell_quote(folder)
+        )),
+    }
 }
 
 /// Builds a tool call from the fields that clients share. If the client gives the call no id, a
@@ -132,19 +139,20 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
             actions.push(Action::SendApproval);
         }
     }
-    let id = text(payload, "tool_use_id").map_or_else(
-        || Digest::of(format!("{}{input}", owned(payload, "agent_id agentId"))).into(),
-        str::to_owned,
-    );
-    let attempt = payload
-        .get("timestamp")
-        .map_or_else(|| id.clone(), |time| format!("{id} {time}"));
+    let id = match text(payload, "tool_use_id") {
+        Some(id) => id.to_owned(),
+        None => Digest::of(format!("{}{input}", owned(payload, "agent_id agentId"))).into(),
+    };
+    let attempt = match payload.get("timestamp") {
+        Some(time) => format!("{id} {time}"),
+        None => id.clone(),
+    };
     let writes = actions
         .iter()
         .any(|action| matches!(action, Action::Write(_) | Action::Replace(_)));
     let writes_mask = writes && strings(input).iter().any(|text| text.contains(MASK));
     ToolCall {
-        is_hook_upkeep: is_hook_upkeep(&actions, input) == Some(true),
+        is_hook_upkeep: is_hook_upkeep(&actions, input),
         id,
         attempt,
         tool: tool.into(),
@@ -163,7 +171,7 @@ pub fn call(payload: &Value, input: &Value, tool: &str, mut actions: Vec<Action>
     }
 }
 
-/// A file's text once a file tool has been given `input`. `None` where that cannot be told.
+/// The text that a file will have once a file tool has been given `input`, if that can be told.
 fn edited(before: &str, input: &Value) -> Option<String> {
     if let Some(whole) = text(input, "content file_text") {
         return Some(whole.into());
@@ -200,27 +208,31 @@ fn edited(before: &str, input: &Value) -> Option<String> {
     (!replacements.is_empty()).then_some(after)
 }
 
-fn is_hook_upkeep(actions: &[Action], input: &Value) -> Option<bool> {
+/// Whether the call edits pre-commit's settings in a way that [`pins::is_upkeep`] accepts.
+fn is_hook_upkeep(actions: &[Action], input: &Value) -> bool {
     let ([Action::Replace(file)] | [Action::Write(file)] | [Action::Write(file), Action::Read(_)]) =
         actions
     else {
-        return None;
+        return false;
     };
-    if !PRE_COMMIT_FILES.iter().any(|name| file.ends_with(name)) {
-        return None;
+    if PRE_COMMIT_FILES.iter().any(|name| file.ends_with(name))
+        && let Some(before) = files::read_lossy(file)
+        && let Some(after) = edited(&before, input)
+    {
+        return pins::is_upkeep(&before, &after);
     }
-    let before = files::read_lossy(file)?;
-    Some(pins::is_upkeep(&before, &edited(&before, input)?))
+    false
 }
 
-/// The arguments of a server's tool that are SQL. A `query` is one only for a database, since a search has one too.
+/// The arguments of a server's tool that are SQL. A `query` is one only for a database, since a
+/// search has one too.
 fn sql_in<'a>(tool: &str, input: &'a Value) -> Vec<&'a str> {
     let tool = tool.to_lowercase();
     let has = |words: &str| words.split(' ').any(|word| tool.contains(word));
     let is_for_database =
         has("sql query migration postgres supabase database db") && !has("search docs explain");
     let mut found = Vec::new();
-    for (key, value) in input.as_object().into_iter().flatten() {
+    for (key, value) in fields(Some(input)) {
         let key = key.to_lowercase();
         if key.contains("sql")
             || (is_for_database && listed("query queries statement statements command", &key))
@@ -258,12 +270,12 @@ pub fn output(payload: &Value, fields: &[&str]) -> ToolOutput {
         .find_map(|field| payload.pointer(field))
         .cloned()
         .unwrap_or_default();
+    let response = payload.get("tool_response").unwrap_or(&Value::Null);
+    let is_launched = text(response, "status") == Some("async_launched");
+    // A command that times out, or that a person sends to the background, says so only here.
+    let is_in_background = text(response, "backgroundTaskId").is_some();
     ToolOutput {
-        is_pending: payload
-            .pointer("/tool_response/status")
-            .is_some_and(|status| status == "async_launched")
- // A command that times out, or that a person sends to the background, says so only here.
- || payload.pointer("/tool_response/backgroundTaskId").is_some_and(Value::is_string),
+        is_pending: is_launched || is_in_background,
         content,
         is_replaceable: false,
         exit: ExitStatus::Unknown,
@@ -276,20 +288,6 @@ pub fn replaceable_output(payload: &Value, fields: &[&str]) -> ToolOutput {
         is_replaceable: true,
         ..output(payload, fields)
     }
-}
-
-/// A masked output and what the model is told, for a client that takes one text in the output's
-/// place.
-pub fn replacement(reply: &Reply) -> Option<String> {
-    let output = reply.output.as_ref()?;
-    let text = output
-        .as_str()
-        .map_or_else(|| output.to_string(), str::to_owned);
-    Some(
-        format!("{text}\n\n{}", for_model(reply))
-            .trim_end()
-            .to_owned(),
-    )
 }
 
 pub fn stop(is_repeat: bool) -> EventKind {
@@ -320,42 +318,5 @@ pub fn event(payload: &Value, began_in: Option<PathBuf>, cwd: PathBuf, kind: Eve
         caller_id,
         model: text(payload, "model").map(str::to_owned),
         kind,
-    }
-}
-
-/// The text for the model. It is cut short, since Claude Code shows the model a longer text only as
-/// a file's path.
-pub fn for_model(reply: &Reply) -> String {
-    reply.for_model.join("\n\n").chars().take(9_500).collect()
-}
-
-pub fn context(event_name: &str, text: &str) -> Value {
-    json!({"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": text}})
-}
-
-pub fn decision(event_name: &str, reply: &Reply) -> Value {
-    json!({"hookSpecificOutput": {"hookEventName": event_name, "permissionDecision": reply.verdict.word(), "permissionDecisionReason": for_model(reply)}})
-}
-
-pub fn block(reason: &str) -> Value {
-    json!({"decision": "block", "reason": reason})
-}
-
-/// Prints nothing where there is nothing to say.
-pub fn answer(body: Option<Value>, for_user: &[String]) -> Answer {
-    let mut fields = match body {
-        Some(Value::Object(fields)) => fields,
-        _ => serde_json::Map::new(),
-    };
-    fields.extend(
-        (!for_user.is_empty()).then(|| ("systemMessage".to_owned(), for_user.join("\n").into())),
-    );
-    Answer {
-        stdout: if fields.is_empty() {
-            String::new()
-        } else {
-            serde_json::to_string(&fields).unwrap_or_default() + "\n"
-        },
-        ..Answer::default()
     }
 }

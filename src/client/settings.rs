@@ -1,17 +1,20 @@
-//! A client's file of hooks, as JSON.
+//! Reads a client's JSON settings, to find out which of our hooks they register and whether those
+//! can run.
 
 use std::path::Path;
 
 use checkrein_core::client::{ClientFacts, HOOK_PROGRAM};
 use checkrein_core::text::without_bom;
 use checkrein_shell::text;
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstRootNode;
 use serde_json::{Map, Value};
 
 use crate::client;
 use crate::client::{launch, payload};
 use crate::sys::files;
 
-pub fn is_our_hook(hook: &Value) -> bool {
+fn is_our_hook(hook: &Value) -> bool {
     let names_us = |command: &str| {
         command
             .split([' ', '"', '\''])
@@ -35,59 +38,37 @@ impl Settings {
     }
 
     /// Reads settings that may hold comments. An unreadable file counts as an empty one.
-    pub fn lenient(file: &std::path::Path) -> Self {
-        let document = files::read_lossy(file).and_then(|text| {
-            jsonc_parser::cst::CstRootNode::parse(&text, &jsonc_parser::ParseOptions::default())
-                .ok()
-        });
-        Self(
-            document
-                .and_then(|document| document.to_serde_value())
-                .unwrap_or_default(),
-        )
+    pub fn lenient(file: &Path) -> Self {
+        let parse = |text: String| {
+            CstRootNode::parse(&text, &ParseOptions::default())
+                .ok()?
+                .to_serde_value()
+        };
+        Self(files::read_lossy(file).and_then(parse).unwrap_or_default())
     }
 
     /// Our hooks for one event, each with its group's matcher.
     pub fn ours(&self, event: &str) -> Vec<(&str, &Value)> {
-        let groups = self
-            .0
-            .get("hooks")
-            .and_then(|hooks| hooks.get(event)?.as_array())
-            .into_iter()
-            .flatten();
-        let hooks = groups.flat_map(|group| {
-            let matcher = group
-                .get("matcher")
-                .and_then(Value::as_str)
-                .unwrap_or_default();
+        let mut found = Vec::new();
+        for group in payload::items(self.0.get("hooks").and_then(|hooks| hooks.get(event))) {
+            let matcher = payload::text(group, "matcher").unwrap_or_default();
             // Some clients list hooks with no groups around them.
-            group
-                .get("hooks")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-                .chain([group])
-                .map(move |hook| (matcher, hook))
-        });
-        hooks.filter(|(_, hook)| is_our_hook(hook)).collect()
+            for hook in payload::items(group.get("hooks")).iter().chain([group]) {
+                if is_our_hook(hook) {
+                    found.push((matcher, hook));
+                }
+            }
+        }
+        found
     }
 
     pub fn disables_hooks(&self) -> bool {
-        self.0
-            .get("disableAllHooks")
-            .and_then(Value::as_bool)
-            .unwrap_or(false)
+        payload::flag(&self.0, "disableAllHooks")
     }
 
     /// The values that `enabledPlugins` gives our plugin, one for each marketplace that it names.
     fn our_plugin_switches(&self) -> impl Iterator<Item = bool> {
-        let plugins = self
-            .0
-            .get("enabledPlugins")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten();
-        plugins
+        payload::fields(self.0.get("enabledPlugins"))
             .filter(|(name, _)| name.starts_with("checkrein@"))
             .filter_map(|(_, enabled)| enabled.as_bool())
     }

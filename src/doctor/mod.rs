@@ -191,7 +191,7 @@ fn of_client(client: &dyn Client, tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         client
             .obstacles(root)
             .into_iter()
-            .map(|(severity, what, help)| finding(facts.name, severity, what, help)),
+            .map(|it| finding(facts.name, it.severity, it.message, it.help)),
     );
     found.extend(second_registrations(client, root).iter().map(|file| {
         finding(
@@ -297,12 +297,7 @@ pub fn examine(tree: &WorkTree) -> Result<Vec<Diagnostic>> {
         let facts = client.facts();
         if client.is_registered(&tree.root) {
             found.extend(of_client(client, tree)?);
-        } else if facts
-            .signs
-            .iter()
-            .copied()
-            .any(|sign| tree.root.join(sign).exists())
-        {
+        } else if client.has_signs(&tree.root) {
             found.push(finding(
                 facts.name,
                 Severity::Warning,

@@ -22,35 +22,34 @@ impl Parts {
     /// Tells from the files which parts are set up. There is no setting for it, since repositories
     /// that earlier releases set up would lack one.
     pub fn of(root: &Path) -> Result<Self> {
-        let blank = client::parse_policy("version = 1")?;
-        let mut paths = Vec::new();
+        if CONSTITUTION_FILES
+            .iter()
+            .any(|path| root.join(path).exists())
+        {
+            return Ok(Self::WithTickets);
+        }
+        let blank = client::blank_policy()?;
         for shipped in assets::ALL
             .iter()
             .filter(|shipped| !Self::Everyday.holds(shipped))
         {
-            let files = client::ALL
+            for file in client::ALL
                 .iter()
-                .filter_map(|client| client.file(shipped, &blank, &[]));
-            paths.extend(files.map(|(path, _)| root.join(path)));
+                .filter_map(|client| client.file(shipped, &blank))
+            {
+                let text = files::read_lossy(&root.join(file.path));
+                if text.is_some_and(|text| text.contains(STAMP_END)) {
+                    return Ok(Self::WithTickets);
+                }
+            }
         }
-        let is_ours = |file: &std::path::PathBuf| {
-            files::read_lossy(file).is_some_and(|text| text.contains(STAMP_END))
-        };
-        if CONSTITUTION_FILES
-            .iter()
-            .any(|path| root.join(path).exists())
-            || paths.iter().any(is_ours)
-        {
-            Ok(Self::WithTickets)
-        } else {
-            Ok(Self::Everyday)
-        }
+        Ok(Self::Everyday)
     }
 
     /// Whether a shipped file belongs to these parts. Every agent does, since its entry in the
     /// policy decides whether it is installed.
     pub fn holds(self, shipped: &Shipped) -> bool {
-        match (self, shipped.part) {
+        match (self, shipped.kind) {
             (Self::WithTickets, _) | (_, AssetKind::Agent) => true,
             (Self::Everyday, AssetKind::Command) => {
                 ["review-change", "update-docs"].contains(&shipped.name)

@@ -4,13 +4,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 use checkrein_shell::text::printable;
 
-use crate::assets::AssetKind;
-use crate::assets::stamp::{STAMP_END, fingerprint, stamped, untouched};
-use crate::client::Client;
-use crate::client::definition::{Definition, project_agents};
+use crate::assets::stamp::{STAMP_END, digest, stamped, untouched};
+use crate::assets::{AssetKind, Shipped};
+use crate::client::definition::{AgentFile, Definition, project_agents};
+use crate::client::{Client, ClientFile};
 use crate::install::first_agents;
 use crate::install::parts::Parts;
 use crate::sys::edits::FileEdits;
@@ -21,10 +22,10 @@ use crate::{assets, client};
 pub fn rules_not_in(root: &Path, client: &dyn Client, policy: &Policy) -> Option<String> {
     let rule_files = assets::ALL
         .iter()
-        .filter(|shipped| shipped.part == AssetKind::Rule);
+        .filter(|shipped| shipped.kind == AssetKind::Rule);
     let is_installed = rule_files
-        .filter_map(|rule| client.file(rule, policy, &[]))
-        .any(|(path, _)| root.join(path).exists());
+        .filter_map(|rule| client.file(rule, policy))
+        .any(|file| root.join(file.path).exists());
     (!is_installed && !client.is_registered(root)).then(assets::rules)
 }
 
@@ -35,115 +36,120 @@ pub fn plan(
     policy: Option<&Policy>,
     wanted: &[&dyn Client],
     parts: Parts,
-) -> Result<BTreeSet<String>> {
-    let mut generated = BTreeSet::new();
+) -> Result<BTreeSet<RepoPath>> {
+    let blank = client::blank_policy()?;
     let agents = project_agents(&plan.root);
-    let blank = client::parse_policy("version = 1")?;
-    let definitions: Vec<_> = agents
-        .iter()
-        .filter_map(Definition::read)
-        .filter(|agent| !agent.in_plugin)
-        .collect();
-    for (client, shipped) in client::ALL
-        .into_iter()
-        .flat_map(|client| assets::ALL.iter().map(move |shipped| (client, shipped)))
-    {
-        let Some((path, _)) = client.file(shipped, &blank, &[]) else {
-            continue;
-        };
-        // An agent with no entry in the policy would have the main thread's rights, so it is
-        // installed only while it has one. It is also left out if the team has an agent of that
-        // name.
-        let is_taken = path.starts_with(client::DEFAULT.facts().agents_folder)
-            && definitions
-                .iter()
-                .any(|agent| agent.name == shipped.name && agent.path != path);
-        let has_place = |policy: &&Policy| {
-            wanted
-                .iter()
-                .any(|own| own.facts().name == client.facts().name)
+    let definitions = own_definitions(&agents);
+    let mut generated = BTreeSet::new();
+    for client in client::ALL {
+        for shipped in assets::ALL {
+            let Some(ClientFile { path, .. }) = client.file(shipped, &blank) else {
+                continue;
+            };
+            if let Some(policy) = policy
+                && client.is_among(wanted)
+                && !client.borrows(shipped.kind, wanted)
                 && parts.holds(shipped)
-                && (shipped.part != AssetKind::Agent
-                    || (policy.agent(shipped.name).is_some() && !is_taken))
-        };
-        let text = policy
-            .filter(has_place)
-            .and_then(|policy| client.file(shipped, policy, wanted))
-            .map(|(_, text)| text);
-        match (
-            plan.read(&path)?
-                .as_deref()
-                .map(|file| (file, untouched(file))),
-            text,
-        ) {
-            (None, Some(text)) => plan.set(&path, Some(stamped(&path, &text)))?,
-            (Some((_, Some(_))), None) => plan.set(&path, None)?,
-            (Some((_, Some(old))), Some(text)) if fingerprint(old) != fingerprint(&text) => {
-                plan.set(&path, Some(stamped(&path, &text)))?
+                && may_install(shipped, &path, policy, &definitions)
+                && let Some(file) = client.file(shipped, policy)
+            {
+                write(plan, &file)?;
+            } else if let Some(text) = plan.read(&path)? {
+                if untouched(&text).is_some() {
+                    plan.set(&path, None)?;
+                } else if policy.is_none() && text.contains(STAMP_END) {
+                    plan.notes
+                        .push(format!("{path} has your edits, and stays."));
+                }
             }
-            (Some((file, None)), _) if policy.is_none() && file.contains(STAMP_END) => plan
-                .notes
-                .push(format!("{path} has your edits, and stays.")),
-            _ => {}
-        }
-        if plan
-            .read(&path)?
-            .is_some_and(|text| untouched(&text).is_some())
-        {
-            generated.insert(path);
+            if plan
+                .read(&path)?
+                .is_some_and(|text| untouched(&text).is_some())
+            {
+                generated.insert(path);
+            }
         }
     }
     Ok(generated)
 }
 
+/// The agents of the project itself, without those of its plugin.
+fn own_definitions(files: &[AgentFile]) -> Vec<Definition<'_>> {
+    let definitions = files.iter().filter_map(Definition::read);
+    definitions.filter(|agent| !agent.in_plugin).collect()
+}
+
+/// An agent with no entry in the policy would have the main thread's rights, so it is installed
+/// only while it has one. It is also left out if the team has an agent of that name.
+fn may_install(shipped: &Shipped, path: &str, policy: &Policy, existing: &[Definition]) -> bool {
+    if shipped.kind != AssetKind::Agent {
+        return true;
+    }
+    let is_taken = path.starts_with(client::DEFAULT.facts().agents_folder)
+        && existing
+            .iter()
+            .any(|agent| agent.name == shipped.name && agent.path != path);
+    policy.agent(shipped.name).is_some() && !is_taken
+}
+
+/// Creates the file, or updates it if it is outdated and nobody has edited it.
+fn write(plan: &mut FileEdits, file: &ClientFile) -> Result<()> {
+    let is_needed = match plan.read(&file.path)? {
+        None => true,
+        Some(text) => untouched(&text).is_some_and(|old| digest(old) != digest(&file.text)),
+    };
+    if is_needed {
+        plan.set(&file.path, Some(stamped(&file.path, &file.text)))?;
+    }
+    Ok(())
+}
+
 /// A note for each agent, command or rule of the team's that has the name of one of ours.
 pub fn clashes(plan: &FileEdits, clients: &[&dyn Client], parts: Parts) -> Result<Vec<String>> {
-    let blank = client::parse_policy("version = 1")?;
+    let blank = client::blank_policy()?;
     let agents = project_agents(&plan.root);
+    let definitions = own_definitions(&agents);
+    let is_offered = |shipped: &&Shipped| match (shipped.kind, parts) {
+        (AssetKind::Agent, Parts::Everyday) => first_agents::EVERYDAY.contains(&shipped.name),
+        _ => parts.holds(shipped),
+    };
     let mut notes = Vec::new();
-    for (client, shipped) in clients
-        .iter()
-        .flat_map(|client| assets::ALL.iter().map(move |shipped| (client, shipped)))
-    {
-        let Some((path, _)) = client.file(shipped, &blank, &[]) else {
-            continue;
-        };
-        let is_everyday_agent = first_agents::EVERYDAY.contains(&shipped.name);
-        if !parts.holds(shipped)
-            || (parts == Parts::Everyday && shipped.part == AssetKind::Agent && !is_everyday_agent)
-        {
-            continue;
-        }
-        let mut places = vec![path];
-        if shipped.part == AssetKind::Agent {
-            let named = agents
-                .iter()
-                .filter_map(Definition::read)
-                .filter(|agent| agent.name == shipped.name && !agent.in_plugin);
-            places.extend(named.map(|agent| agent.path.to_owned()));
-        } else if shipped.part == AssetKind::Command {
-            places.extend(
-                client
-                    .facts()
-                    .folders
-                    .iter()
-                    .map(|folder| format!("{folder}/skills/{}/SKILL.md", shipped.name)),
-            );
-        }
-        for place in places {
-            let note = format!(
-                "{} has the name of our `{}`. Yours stays, and is the one that runs.",
-                printable(&place),
-                shipped.name
-            );
-            if plan
-                .read(&place)?
-                .is_some_and(|text| !text.contains(STAMP_END))
-                && !notes.contains(&note)
-            {
-                notes.push(note);
+    for client in clients {
+        for shipped in assets::ALL.iter().filter(is_offered) {
+            let Some(file) = client.file(shipped, &blank) else {
+                continue;
+            };
+            let mut places = vec![String::from(file.path)];
+            places.extend(other_places(*client, shipped, &definitions));
+            for place in places {
+                let note = format!(
+                    "{} has the name of our `{}`. Yours stays, and is the one that runs.",
+                    printable(&place),
+                    shipped.name
+                );
+                let is_theirs = plan
+                    .read(&place)?
+                    .is_some_and(|text| !text.contains(STAMP_END));
+                if is_theirs && !notes.contains(&note) {
+                    notes.push(note);
+                }
             }
         }
     }
     Ok(notes)
+}
+
+/// Where else the team may keep something that has the name of this shipped file.
+fn other_places(client: &dyn Client, shipped: &Shipped, agents: &[Definition]) -> Vec<String> {
+    match shipped.kind {
+        AssetKind::Agent => {
+            let named = agents.iter().filter(|agent| agent.name == shipped.name);
+            named.map(|agent| agent.path.to_owned()).collect()
+        }
+        AssetKind::Command => {
+            let skill = |folder| format!("{folder}/skills/{}/SKILL.md", shipped.name);
+            client.facts().folders.iter().map(skill).collect()
+        }
+        AssetKind::Rule => Vec::new(),
+    }
 }

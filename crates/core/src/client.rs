@@ -7,10 +7,16 @@
 /// The program that clients call on each event.
 pub const HOOK_PROGRAM: &str = "checkrein-hook";
 
-/// Paths are relative to a project's root, unless a field says otherwise.
+/// What is true of one client. Paths are relative to a project's root, unless a field says
+/// otherwise.
+///
+/// No field has a default. A fact that was forgotten could leave a file unprotected or a hook
+/// unchecked, so a new client does not compile until it states them all.
 #[derive(Debug)]
 pub struct ClientFacts {
+    /// The name by which `--harness` and the hook's command line know it.
     pub name: &'static str,
+    /// The name that messages show.
     pub title: &'static str,
     /// The oldest version that enforces the policy, where that matters.
     pub oldest_version: Option<&'static str>,
@@ -35,6 +41,7 @@ pub struct ClientFacts {
     pub runtime_files: &'static [&'static str],
     /// The file that lists what it may not read.
     pub ignore_file: Option<&'static str>,
+    /// The folder that holds the definitions of its subagents.
     pub agents_folder: &'static str,
     /// Patterns of its instructions, for `[never] write`.
     pub instructions: &'static [&'static str],
@@ -56,6 +63,7 @@ pub struct ClientFacts {
     pub project_variable: Option<&'static str>,
     /// Patterns of the addresses under which it, or its hosted agent, writes or co-writes a commit.
     pub commit_addresses: &'static [&'static str],
+    /// Its name for the event before a tool call, at which a hook can refuse the call.
     pub guard_event: &'static str,
     /// Whether a hook can have it ask a person.
     pub can_ask: bool,
@@ -75,7 +83,8 @@ pub struct ClientFacts {
 }
 
 impl ClientFacts {
-    /// A client of which nothing is known. Each one starts from this, and fills in what it has.
+    /// A client of which nothing is known, for a test that needs only a few facts.
+    #[cfg(test)]
     pub const BLANK: Self = Self {
         name: "",
         title: "",

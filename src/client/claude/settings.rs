@@ -4,16 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::client::launch;
-use crate::sys::disk;
+use crate::client;
+use crate::client::launch::{HookLine, IfMissing};
 
 pub const PROJECT: &str = ".claude/settings.json";
 pub const LOCAL: &str = ".claude/settings.local.json";
 
 pub fn config_dir() -> Option<PathBuf> {
-    std::env::var_os("CLAUDE_CONFIG_DIR")
-        .map(PathBuf::from)
-        .or_else(|| Some(disk::home()?.join(".claude")))
+    client::user_folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// The user's and the machine's own files that register hooks.
@@ -32,34 +30,43 @@ pub fn outside_files() -> Vec<PathBuf> {
     .collect()
 }
 
-pub fn our_hooks() -> Vec<(&'static str, Value)> {
-    let line = |if_missing| {
-        launch::HookLine::new(&super::FACTS, if_missing).starting_in("CLAUDE_PROJECT_DIR")
+/// The event before a skill's inline shell runs. The guard judges that like any other command.
+pub const SKILL_SHELL_EVENT: &str = "PreSkillShellCommand";
+
+pub const EVENTS: &[&str] = &[
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    SKILL_SHELL_EVENT,
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "Interrupt",
+    "ConfigChange",
+];
+
+/// Matches the tools after whose calls the hook runs.
+const FOLLOWED_TOOLS: &str = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|\
+                              PowerShell|Agent|TaskOutput|Artifact|mcp__.*)$";
+
+pub fn our_hook(event: &str) -> Value {
+    let if_missing = match event {
+        "SessionStart" => IfMissing::Notice("systemMessage"),
+        "PreToolUse" | SKILL_SHELL_EVENT => IfMissing::Guard(""),
+        "ConfigChange" => IfMissing::Check,
+        _ => IfMissing::Silent,
     };
-    let hook = |if_missing| json!({"type": "command", "command": line(if_missing).for_either_shell(), "timeout": 60});
-    let plain = || hook(launch::IfMissing::Silent);
-    let mut guard = hook(launch::IfMissing::Guard(""));
-    guard
-        .as_object_mut()
-        .map(|guard| guard.insert("onFailure".into(), "block".into()));
-    let group = |hook: Value| json!({"hooks": [hook]});
-    let matcher = "^(Read|Grep|Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|Agent|TaskOutput|Artifact|mcp__.*\
-         )$";
-    let after = || json!({"matcher": matcher, "hooks": [plain()]});
-    vec![
-        (
-            "SessionStart",
-            group(hook(launch::IfMissing::Notice("systemMessage"))),
-        ),
-        ("UserPromptSubmit", group(plain())),
-        ("PreToolUse", group(guard.clone())),
-        ("PreSkillShellCommand", group(guard)),
-        ("PostToolUse", after()),
-        ("PostToolUseFailure", after()),
-        ("SubagentStart", group(plain())),
-        ("SubagentStop", group(plain())),
-        ("Stop", group(plain())),
-        ("Interrupt", group(plain())),
-        ("ConfigChange", group(hook(launch::IfMissing::Check))),
-    ]
+    let line = HookLine::new(&super::FACTS, if_missing).starting_in("CLAUDE_PROJECT_DIR");
+    let mut hook = json!({"type": "command", "command": line.for_either_shell(), "timeout": 60});
+    if let IfMissing::Guard(_) = if_missing
+        && let Some(fields) = hook.as_object_mut()
+    {
+        fields.insert("onFailure".into(), "block".into());
+    }
+    match event {
+        "PostToolUse" | "PostToolUseFailure" => json!({"matcher": FOLLOWED_TOOLS, "hooks": [hook]}),
+        _ => json!({"hooks": [hook]}),
+    }
 }

@@ -16,21 +16,11 @@ pub fn forked_agent(skill: &str, project: &Path) -> Option<String> {
     let own = project
         .ancestors()
         .map(|folder| folder.join(".claude"))
-        .chain(config_dir())
-        .map(|folder| (folder, skill.replace(':', "/")));
-    let from_plugin = skill
-        .split_once(':')
-        .into_iter()
-        .flat_map(|(plugin, name)| {
-            plugin_folders(plugin)
-                .into_iter()
-                .map(move |folder| (folder, name.replace(':', "/")))
-        });
-    let read = |(folder, name): (PathBuf, String)| {
-        files::read_lossy(&folder.join(format!("skills/{name}/SKILL.md")))
-            .or_else(|| files::read_lossy(&folder.join(format!("commands/{name}.md"))))
-    };
-    let text = own.chain(from_plugin).find_map(read)?;
+        .chain(config_dir());
+    let text = skill_text(own, skill).or_else(|| {
+        let (plugin, name) = skill.split_once(':')?;
+        skill_text(plugin_folders(plugin), name)
+    })?;
     let header = Frontmatter::parse(&text)
         .filter(|header| header.text("context").as_deref() == Some("fork"))?;
     Some(
@@ -38,6 +28,15 @@ pub fn forked_agent(skill: &str, project: &Path) -> Option<String> {
             .text("agent")
             .unwrap_or_else(|| tools::DEFAULT_AGENT.into()),
     )
+}
+
+/// The text of a skill or a command, from the first of `folders` that has it.
+fn skill_text(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<String> {
+    let name = name.replace(':', "/");
+    folders.into_iter().find_map(|folder| {
+        files::read_lossy(&folder.join(format!("skills/{name}/SKILL.md")))
+            .or_else(|| files::read_lossy(&folder.join(format!("commands/{name}.md"))))
+    })
 }
 
 /// Installed plugins are kept as `plugins/cache/MARKETPLACE/PLUGIN/VERSION`.
@@ -56,8 +55,8 @@ fn plugin_folders(plugin: &str) -> Vec<PathBuf> {
 }
 
 /// The agents that a workflow's script names, and the one that it gets by default.
-pub fn workflow_agents(script: Option<&str>) -> Vec<String> {
-    let options = script.unwrap_or_default().split("agentType").skip(1);
+pub fn workflow_agents(script: &str) -> Vec<String> {
+    let options = script.split("agentType").skip(1);
     let named = options.filter_map(|rest| {
         rest.trim_start_matches(['"', '\'', ':', ' '])
             .split(['"', '\'', '`', ',', '}', ' '])

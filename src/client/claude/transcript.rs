@@ -1,4 +1,5 @@
-//! The transcript, which alone tells a typed prompt from a scheduled or piped one.
+//! Reads Claude Code's transcript, since nothing else tells a typed prompt from a scheduled or
+//! piped one.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
@@ -6,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::client::claude::text;
+use crate::client::payload::{flag, text};
 use crate::sys::files;
 
 pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
@@ -23,7 +24,8 @@ pub fn was_typed(transcript: &Path, from: u64, prompt: &str) -> Option<bool> {
         .last()
 }
 
-/// `None` for a row that is not this prompt's.
+/// Whether a person typed the prompt in this row. Gives `None` if the row holds another prompt, or
+/// none.
 fn origin_is_human(row: &Value, prompt: &str) -> Option<bool> {
     let (holder, content) = match text(row, "type")? {
         "user" => (row, row.pointer("/message/content")?),
@@ -35,7 +37,7 @@ fn origin_is_human(row: &Value, prompt: &str) -> Option<bool> {
         _ => return None,
     };
     let typed = content.as_str().or_else(|| text(content.get(0)?, "text"))?;
-    let is_subagents = row.get("isSidechain").is_some_and(|value| value == true);
+    let is_subagents = flag(row, "isSidechain");
     (typed.trim() == prompt.trim()).then(|| {
         !is_subagents
             && holder

@@ -1,9 +1,10 @@
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::{Place, Severity};
+use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::policy::{Agent, MAIN, Policy, Reviews};
 use checkrein_shell::text::listed;
 
-use crate::client;
+use crate::assets::{self, AssetKind};
 use crate::client::Client;
 use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 
@@ -101,7 +102,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
                 *owner == facts.name
                     && agent.name == **name
-                    && client::is_restricted(*client, policy, name, text)
+                    && is_restricted(*client, policy, name, text)
             });
             let keys: Vec<_> = lost(agent, facts, is_generated)
                 .iter()
@@ -132,4 +133,27 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             );
         }
     }
+}
+
+/// Whether a client's file for this agent still limits it as much as ours would.
+fn is_restricted(client: &dyn Client, policy: &Policy, name: &str, text: &str) -> bool {
+    let shipped = assets::find(AssetKind::Agent, name);
+    let Some(ours) = shipped.and_then(|shipped| client.file(shipped, policy)) else {
+        return false;
+    };
+    let (Some(ours), Some(theirs)) = (Frontmatter::parse(&ours.text), Frontmatter::parse(text))
+    else {
+        return false;
+    };
+    let has_no_more_tools = match (tools_in(&ours), tools_in(&theirs)) {
+        (None, _) => true,
+        (Some(_), None) => false,
+        (Some(ours), Some(theirs)) => theirs.iter().all(|tool| ours.contains(tool)),
+    };
+    has_no_more_tools && ours.text("readonly") == theirs.text("readonly")
+}
+
+fn tools_in<'a>(header: &Frontmatter<'a>) -> Option<Vec<&'a str>> {
+    let items = header.get("tools")?.items();
+    Some(items.into_iter().map(|(tool, _)| tool).collect())
 }
