@@ -1,4 +1,5 @@
-//! Whether the private state can be read and written. Without that, every command that may write is refused.
+//! Checks that the private state can be read and written, and repairs it. While it cannot, every
+//! command that may write is refused.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -35,75 +36,80 @@ fn damaged(tree: &WorkTree) -> BTreeSet<PathBuf> {
             .map(|(path, _)| folder.join(path));
         found.extend(json.filter(|file| files::read_json::<serde_json::Value>(file).is_err()));
     }
-    found.extend(Ledger::load(tree).is_err().then(|| Ledger::file(tree)));
+    if Ledger::load(tree).is_err() {
+        found.insert(Ledger::file(tree));
+    }
     let trusted = active_policy::trusted_file(tree, checkrein_core::policy::PATH);
-    found.extend(
-        files::read_lossy(&trusted)
-            .filter(|text| text.trim().is_empty())
-            .map(|_| trusted),
-    );
+    if files::read_lossy(&trusted).is_some_and(|text| text.trim().is_empty()) {
+        found.insert(trusted);
+    }
     found
 }
 
 pub fn examine(tree: &WorkTree) -> Vec<Diagnostic> {
     let mut found = Vec::new();
+    let mut report =
+        |severity, message, help: &str| found.push(finding("state", severity, message, help));
     let names: Vec<_> = damaged(tree)
         .iter()
         .map(|file| tree.path_of(file))
         .collect();
     if !names.is_empty() {
-        found.push(finding(
-            "state",
-            Severity::Error,
-            format!(
-                "damaged, so agents' calls may be refused: {}",
-                some_of(&names, 5)
-            ),
-            "run `checkrein doctor --repair`",
-        ));
+        let message = format!(
+            "damaged, so agents' calls may be refused: {}",
+            some_of(&names, 5)
+        );
+        report(Severity::Error, message, "run `checkrein doctor --repair`");
     }
     let (all, unreadable) = copies::all(tree);
-    found.extend(unreadable.into_iter().map(|error| {
-        finding(
-            "state",
+    for error in unreadable {
+        report(
             Severity::Warning,
             error.message,
-            error.help.unwrap_or_default(),
-        )
-    }));
-    for copy in all.iter().filter(|copy| {
-        copy.content_ids()
-            .any(|id| content::get(tree, id).is_none())
-    }) {
-        let message = format!(
-            "copy {} is damaged, since some of its content is missing or changed",
-            copy.id
+            &error.help.unwrap_or_default(),
         );
-        found.push(finding(
-            "state",
-            Severity::Warning,
-            message,
-            "it cannot be brought back whole",
-        ));
     }
-    // Test writing without making the state folder, since its existence marks a clone as set up.
-    let folder = Some(tree.state_dir())
-        .filter(|folder| folder.is_dir())
-        .unwrap_or(tree.git_dir.clone());
-    let probe = folder.join("checkrein-probe");
-    if let Err(error) = files::write(&probe, &[0; 8192]).and_then(|()| files::remove(&probe)) {
+    for copy in &all {
+        if copy
+            .content_ids()
+            .any(|id| content::get(tree, id).is_none())
+        {
+            let message = format!(
+                "copy {} is damaged, since some of its content is missing or changed",
+                copy.id
+            );
+            report(
+                Severity::Warning,
+                message,
+                "it cannot be brought back whole",
+            );
+        }
+    }
+    if let Err(error) = try_writing(tree) {
         let message = format!(
             "{}, so agents' commands that may write are refused",
             error.message
         );
-        found.push(finding(
-            "state",
+        report(
             Severity::Error,
             message,
             "free some space, or make the git directory writable",
-        ));
+        );
     }
     found
+}
+
+/// This does not make the state folder, since its existence marks a clone as set up.
+fn try_writing(tree: &WorkTree) -> Result<()> {
+    let state = tree.state_dir();
+    let folder = if state.is_dir() {
+        &state
+    } else {
+        &tree.git_dir
+    };
+    let probe = folder.join("checkrein-probe");
+    files::write(&probe, &[0; 8192])?;
+    files::remove(&probe)
 }
 
 /// Sets the damaged files aside, and gives their number. What they held is gathered afresh.
