@@ -1,5 +1,7 @@
-//! The block in AGENTS.md that tells agents the policy, and the lines in clients' own files that
-//! load it.
+//! Writes the block in AGENTS.md that tells agents the policy.
+//!
+//! A client that does not read AGENTS.md has a *bridge*: an instruction file of its own, into which
+//! we put a line that loads AGENTS.md.
 
 use std::path::Path;
 
@@ -8,9 +10,11 @@ use checkrein_core::markdown::escape::{code, with_code};
 use checkrein_core::policy::{Boundary, Level, List, Names, Per, Policy, Rule};
 use checkrein_core::{policy, text};
 use checkrein_shell::fs::resolve;
+use checkrein_shell::text::printable;
 
 use crate::client::Client;
 use crate::install::parts::Parts;
+use crate::install::{lines_in_blocks, policy_after};
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
@@ -66,10 +70,10 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
         plan.keep_copy_of(AGENTS);
     }
     set_block(plan, AGENTS, text.map(str::to_owned))?;
-    for bridge in client::ALL
-        .iter()
-        .filter_map(|client| client.facts().bridge)
-    {
+    for client in client::ALL {
+        let Some(bridge) = client.facts().bridge else {
+            continue;
+        };
         if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {
             continue;
         }
@@ -77,19 +81,8 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
         let is_bridged = text::without_bom(&own_text)
             .split_whitespace()
             .any(|word| word == "@AGENTS.md" || word == "@./AGENTS.md");
-        let wanted = clients
-            .iter()
-            .map(|client| client.facts())
-            .find(|facts| facts.bridge == Some(bridge));
-        set_block(
-            plan,
-            bridge,
-            if is_bridged {
-                None
-            } else {
-                wanted.map(bridge_text)
-            },
-        )?;
+        let is_needed = client.is_among(clients) && !is_bridged;
+        set_block(plan, bridge, is_needed.then(|| bridge_text(client.facts())))?;
     }
     Ok(())
 }
@@ -98,23 +91,16 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
 /// person's.
 fn has_user_lines_in_block(plan: &FileEdits) -> Result<bool> {
     let text = plan.read(AGENTS)?.unwrap_or_default();
-    let policy = super::policy_after(plan).ok();
-    let ours = block::markdown(
-        &(policy
-            .as_ref()
-            .map(|policy| summary(policy) + &short_summary(policy))
-            .unwrap_or_default()
-            + &assets::rules()),
-    );
+    let summaries = match policy_after(plan) {
+        Ok(policy) => summary(&policy) + &short_summary(&policy),
+        Err(_) => String::new(),
+    };
+    let ours = block::markdown(&(summaries + &assets::rules()));
     // A list that the policy fills in is rewritten whenever the policy changes.
     let is_ours =
         |line: &str| ours.contains(line) || (line.starts_with("- ") && line.contains('`'));
-    let blocks = block::find(AGENTS, &text)?
-        .into_iter()
-        .filter_map(|block| text.get(block));
-    Ok(blocks
-        .flat_map(str::lines)
-        .any(|line| !is_ours(line.trim())))
+    let lines = lines_in_blocks(AGENTS, &text)?;
+    Ok(lines.iter().any(|line| !is_ours(line.trim())))
 }
 
 fn set_block(plan: &mut FileEdits, path: &str, body: Option<String>) -> Result<()> {
@@ -161,15 +147,12 @@ fn rule_line(rule: &Rule) -> String {
     } else {
         format!(", together with {},", codes(&rule.with, " or "))
     };
-    let scope = if rule.per == Per::Branch {
+    let scope = if rule.level == Level::Remind {
+        "if its readers would care"
+    } else if rule.per == Per::Branch {
         "on the same branch"
     } else {
         "in the same commit"
-    };
-    let scope = if rule.level == Level::Remind {
-        "if its readers would care"
-    } else {
-        scope
     };
     format!(
         "- When {} changes{with}, update {} {scope}.",
@@ -223,14 +206,8 @@ fn messages(boundary: &Boundary) -> Vec<String> {
 /// saves the agent a turn. A refusal explains the rest when it is needed.
 fn short_summary(policy: &Policy) -> String {
     let mut lines = Vec::new();
-    for (name, list) in [
-        ("Test", &policy.commands.test),
-        ("Lint", &policy.commands.lint),
-    ] {
-        if !list.is_empty() {
-            lines.push(format!("- {name}: {}", in_sequence(list)));
-        }
-    }
+    lines.extend(command_line("Test", &policy.commands.test));
+    lines.extend(command_line("Lint", &policy.commands.lint));
     if !policy.packages.is_empty() {
         lines.push("- Each package's commands are in the policy.".into());
     }
@@ -257,97 +234,84 @@ fn short_summary(policy: &Policy) -> String {
             .into(),
     );
     format!(
-        "## Rules for agents\n\nHooks enforce `{}`. If they refuse a call, take the way forward that they name, or tell the user. Look for no other route.\n\n{}",
+        "## Rules for agents\n\nHooks enforce `{}`. If they refuse a call, take the way forward \
+         that they name, or tell the user. Look for no other route.\n\n{}",
         policy::PATH,
         lines.join("\n")
     )
 }
 
+/// The summary for a project with tickets.
 fn summary(policy: &Policy) -> String {
-    let commands = [
-        ("Build", &policy.commands.build),
-        ("Lint", &policy.commands.lint),
-        ("Test", &policy.commands.test),
-    ];
-    let mut commands: Vec<_> = commands
-        .iter()
-        .filter(|(_, list)| !list.is_empty())
-        .map(|(name, list)| format!("- {name}: {}", in_sequence(list)))
-        .collect();
-    for package in &policy.packages {
-        let own: Vec<_> = [&package.lint, &package.test]
-            .into_iter()
-            .filter(|list| !list.is_empty())
-            .map(in_sequence)
-            .collect();
-        commands.push(format!(
-            "- In {}: {}",
-            checkrein_core::markdown::escape::code(&package.path),
-            own.join(", then ")
-        ));
-    }
-    commands.push("- One test file: `checkrein test-command FILE` prints the command.".into());
+    const TICKETS: &str = "\
+        - `.ai/constitution.md`, `.ai/workflow.md` and `.ai/memory-policy.md` say how work is done \
+          here.\n\
+        - On a ticket's branch, `checkrein status --guide` gives the next step.\n\
+        - `checkrein recall WORDS --paths FILES` finds what is already known. `MEMORY.md` lists \
+          lessons, which nobody need have checked.";
+    const ALWAYS: &str = "\
+        - Run the tests that you write or edit.\n\
+        - Run `checkrein check` before you commit.\n\
+        - Go ahead with whatever the lists below do not name.";
     let mut never = boundary_lines(&policy.never);
     never.push("- Change the policy or the hooks, or skip git's hooks.".into());
     let mut ask = boundary_lines(&policy.ask);
-    for switch in policy
-        .protect
-        .all()
-        .into_iter()
-        .filter(|switch| switch.is_on)
-    {
-        let lines = if switch.key == policy.protect.secrets.key {
-            &mut never
-        } else {
-            &mut ask
-        };
+    for switch in policy.protect.all().iter().filter(|switch| switch.is_on) {
         let (first, rest) = switch.action.split_at_checked(1).unwrap_or_default();
-        lines.push(format!("- {}{rest}.", first.to_uppercase()));
+        let line = format!("- {}{rest}.", first.to_uppercase());
+        if switch.key == policy.protect.secrets.key {
+            never.push(line);
+        } else {
+            ask.push(line);
+        }
     }
-    let always = [
-        "- Run the tests that you write or edit.",
-        "- Run `checkrein check` before you commit.",
-        "- Go ahead with whatever the lists below do not name.",
-    ];
-    let sections = [
-        (
-            "Stack",
-            Vec::from_iter((!policy.stack.is_empty()).then(|| {
-                checkrein_shell::text::printable(&policy.stack.texts().join(", ")).into_owned()
-            })),
-        ),
-        ("Commands", commands),
-        (
-            "Files that move together",
-            policy.together_rules().map(rule_line).collect(),
-        ),
-        (
-            "Tickets and knowledge",
-            [
-                "- `.ai/constitution.md`, `.ai/workflow.md` and `.ai/memory-policy.md` say how \
-                 work is done here.",
-                "- On a ticket's branch, `checkrein status --guide` gives the next step.",
-                "- `checkrein recall WORDS --paths FILES` finds what is already known. \
-                 `MEMORY.md` lists lessons, which nobody need have checked.",
-            ]
-            .map(str::to_owned)
-            .into(),
-        ),
-        ("Always", always.map(str::to_owned).into()),
-        ("Ask first", ask),
-        ("Never", never),
-    ];
-    let sections = sections
-        .iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(|(title, lines)| format!("\n\n### {title}\n\n{}", lines.join("\n")));
-    [format!(
+    let rules: Vec<_> = policy.together_rules().map(rule_line).collect();
+    let mut text = format!(
         "## Rules for agents\n\nFrom `{}`, which hooks enforce.",
         policy::PATH
-    )]
-    .into_iter()
-    .chain(sections)
-    .collect()
+    );
+    if !policy.stack.is_empty() {
+        let stack = policy.stack.texts().join(", ");
+        text += &format!("\n\n### Stack\n\n{}", printable(&stack));
+    }
+    for (title, body) in [
+        ("Commands", command_lines(policy).join("\n")),
+        ("Files that move together", rules.join("\n")),
+        ("Tickets and knowledge", TICKETS.into()),
+        ("Always", ALWAYS.into()),
+        ("Ask first", ask.join("\n")),
+        ("Never", never.join("\n")),
+    ] {
+        if !body.is_empty() {
+            text += &format!("\n\n### {title}\n\n{body}");
+        }
+    }
+    text
+}
+
+fn command_lines(policy: &Policy) -> Vec<String> {
+    let mut lines = Vec::new();
+    lines.extend(command_line("Build", &policy.commands.build));
+    lines.extend(command_line("Lint", &policy.commands.lint));
+    lines.extend(command_line("Test", &policy.commands.test));
+    for package in &policy.packages {
+        let lists = [&package.lint, &package.test].into_iter();
+        let own: Vec<_> = lists
+            .filter(|list| !list.is_empty())
+            .map(in_sequence)
+            .collect();
+        lines.push(format!(
+            "- In {}: {}",
+            code(&package.path),
+            own.join(", then ")
+        ));
+    }
+    lines.push("- One test file: `checkrein test-command FILE` prints the command.".into());
+    lines
+}
+
+fn command_line(name: &str, commands: &Names) -> Option<String> {
+    (!commands.is_empty()).then(|| format!("- {name}: {}", in_sequence(commands)))
 }
 
 /// Puts the summary where only this clone has it, for the clients that read such a page.
@@ -356,11 +320,13 @@ pub fn plan_personal(
     text: Option<&str>,
     clients: &[&dyn Client],
 ) -> Result<()> {
-    let pages = clients
+    for page in clients
         .iter()
         .flat_map(|client| client.facts().instructions)
-        .filter(|page| page.ends_with(".local.md"));
-    pages
-        .into_iter()
-        .try_for_each(|page| set_block(plan, page, text.map(str::to_owned)))
+    {
+        if page.ends_with(".local.md") {
+            set_block(plan, page, text.map(str::to_owned))?;
+        }
+    }
+    Ok(())
 }

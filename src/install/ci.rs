@@ -4,7 +4,7 @@ use checkrein_core::paths::WORKFLOW;
 use checkrein_core::policy::Policy;
 
 use crate::client::Client;
-use crate::install::first_policy;
+use crate::install::policy_edits;
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
@@ -21,9 +21,17 @@ pub fn plan(
     if plan.read(WORKFLOW)?.is_none() {
         plan.set(WORKFLOW, Some(workflow(Some(policy))))?;
         if policy.guests.install.is_none() {
-            plan.notes.push(format!("{WORKFLOW} installs checkrein from the address in the repository variable CHECKREIN_GIT_URL. Set that variable, or edit the step."));
+            plan.notes.push(format!(
+                "{WORKFLOW} installs checkrein from the address in the repository variable \
+                 CHECKREIN_GIT_URL. Set that variable, or edit the step."
+            ));
         }
     }
+    plan_owners(plan, clients, owners)
+}
+
+/// With no `owners` named, whoever owns the whole repository also owns our files.
+fn plan_owners(plan: &mut FileEdits, clients: &[&dyn Client], owners: &[String]) -> Result<()> {
     let [usual, ..] = CODEOWNERS;
     let path = CODEOWNERS
         .into_iter()
@@ -36,7 +44,10 @@ pub fn plan(
         Some(owners.join(" "))
     };
     let Some(owners) = owners else {
-        plan.notes.push(format!("no owner is known for {path}. Run `checkrein init --ci github --owner @your-org/leads` to have them review changes to the rules."));
+        plan.notes.push(format!(
+            "no owner is known for {path}. Run `checkrein init --ci github --owner \
+             @your-org/leads` to have them review changes to the rules."
+        ));
         return Ok(());
     };
     let mut paths = vec!["/.ai/".to_owned(), "/.github/".into(), "AGENTS.md".into()];
@@ -44,13 +55,8 @@ pub fn plan(
         paths.push(format!("/{path}"));
     }
     for facts in clients.iter().map(|client| client.facts()) {
-        paths.extend(
-            facts
-                .folders
-                .iter()
-                .filter(|folder| **folder != ".github")
-                .map(|folder| format!("/{folder}/")),
-        );
+        let folders = facts.folders.iter().filter(|folder| **folder != ".github");
+        paths.extend(folders.map(|folder| format!("/{folder}/")));
         paths.extend(facts.bridge.map(str::to_owned));
     }
     let lines: String = paths
@@ -64,7 +70,7 @@ pub fn plan(
         .chain([&path])
         .map(|path| format!("/{path}"))
         .collect();
-    first_policy::protect(plan, &Vec::from_iter(patterns.iter().map(String::as_str)))
+    policy_edits::protect(plan, patterns.iter().map(String::as_str).collect())
 }
 
 /// Whoever owns `*`. The last such line wins.

@@ -1,4 +1,5 @@
-//! Our hooks in a client's settings, edited in place so that the user's layout stays.
+//! Adds our hooks to a client's settings, and takes them out. The JSON is edited in place, so that
+//! the user's layout and comments stay.
 
 use std::path::Path;
 
@@ -6,14 +7,14 @@ use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::text::without_bom;
 use checkrein_shell::text::listed;
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use crate::client::settings::{Settings, is_only_ours};
 use crate::client::{Client, launch, payload, settings};
-use crate::install::Wanted;
+use crate::install::uneditable;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -50,7 +51,8 @@ fn one_line(value: &Value) -> String {
     }
 }
 
-/// Whether a package's script checks the layout of every JSON file. A long line would then fail the project's own lint.
+/// Whether a package's script checks the layout of every JSON file. A long line would then fail the
+/// project's own lint.
 fn has_json_formatter(root: &Path) -> bool {
     let manifest = Settings::lenient(&root.join("package.json")).0;
     let scripts = manifest
@@ -92,10 +94,7 @@ fn remove_ours(groups: &CstArray) -> bool {
 /// Whether the settings already have this hook, once. A user's own path to the program or time
 /// limit does not make it outdated.
 fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
-    let matcher = group
-        .get("matcher")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
+    let matcher = payload::text(group, "matcher").unwrap_or_default();
     let wanted = group.pointer("/hooks/0").unwrap_or(group);
     let runs_it = |hook: &Value| {
         let command = payload::text(hook, "command bash").unwrap_or_default();
@@ -104,12 +103,12 @@ fn is_current(existing: &Settings, event: &str, group: &Value) -> bool {
             .all(|key| hook.get(key) == wanted.get(key))
             || (!launch::is_hook(command) && command.contains(&format!("/{HOOK_PROGRAM}")))
     };
-    let ours: Vec<_> = existing
-        .ours(event)
-        .into_iter()
-        .filter(|(_, hook)| is_only_ours(hook))
-        .collect();
-    matches!(ours.as_slice(), [(own, hook)] if *own == matcher && runs_it(hook) && settings::fails_alike(hook, wanted))
+    let mut ours = existing.ours(event);
+    ours.retain(|(_, hook)| is_only_ours(hook));
+    let [(own_matcher, hook)] = ours.as_slice() else {
+        return false;
+    };
+    *own_matcher == matcher && runs_it(hook) && settings::fails_alike(hook, wanted)
 }
 
 /// Replaces each of `hooks` with the form that it has in the file at `path`. A hook that two files
@@ -133,111 +132,144 @@ pub fn as_registered(
     Ok(hooks)
 }
 
-pub fn plan(
+/// A file of settings, parsed for editing.
+struct SettingsFile<'a> {
+    path: &'a str,
+    has_bom: bool,
+    /// The text that was parsed. For a missing or blank file, that is an empty object.
+    text: &'a str,
+    document: CstRootNode,
+    root: CstObject,
+}
+
+impl<'a> SettingsFile<'a> {
+    fn parse(client: &dyn Client, path: &'a str, original: &'a str) -> Result<Self> {
+        let mut text = without_bom(original);
+        if text.trim().is_empty() {
+            text = "{}\n";
+        }
+        if !client.facts().allows_comments {
+            Settings::parse(text).map_err(|cause| uneditable(path, cause))?;
+        }
+        let document = CstRootNode::parse(text, &ParseOptions::default())
+            .map_err(|cause| uneditable(path, cause))?;
+        let root = document
+            .object_value()
+            .ok_or_else(|| uneditable(path, "it is not a JSON object"))?;
+        Ok(Self {
+            path,
+            has_bom: original.starts_with('\u{feff}'),
+            text,
+            document,
+            root,
+        })
+    }
+
+    fn save(&self, plan: &mut FileEdits, edited: &str) -> Result<()> {
+        if edited == self.text {
+            return Ok(());
+        }
+        let bom = if self.has_bom { "\u{feff}" } else { "" };
+        plan.set(self.path, Some(format!("{bom}{edited}")))
+    }
+}
+
+/// The clients that list hooks without groups also want their format's version in the file.
+fn is_versioned(ours: &[(&str, Value)]) -> bool {
+    ours.iter().all(|(_, group)| group.get("hooks").is_none())
+}
+
+/// Registers each of `ours` that the file at `path` lacks, or has in an outdated form.
+pub fn add(
     plan: &mut FileEdits,
     client: &dyn Client,
     path: &str,
     ours: &[(&str, Value)],
-    wanted: Wanted,
 ) -> Result<()> {
-    let unusable = |why: &dyn std::fmt::Display| {
-        Error::new(format!("{path} cannot be edited: {why}"))
-            .help("correct it, and run this again; nothing was changed")
-    };
     let original = plan.read(path)?.unwrap_or_default();
-    if wanted == Wanted::Absent && !original.contains(HOOK_PROGRAM) {
-        return Ok(());
+    let file = SettingsFile::parse(client, path, &original)?;
+    let existing = Settings(file.document.to_serde_value().unwrap_or_default());
+    if is_versioned(ours) && file.root.get("version").is_none() {
+        file.root.append("version", input(&1.into()));
     }
-    let text = Some(without_bom(&original))
-        .filter(|text| !text.trim().is_empty())
-        .unwrap_or("{}\n");
-    if !client.facts().allows_comments {
-        Settings::parse(text).map_err(|cause| unusable(&cause))?;
-    }
-    let document =
-        CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| unusable(&cause))?;
-    let root = document
-        .object_value()
-        .ok_or_else(|| unusable(&"it is not a JSON object"))?;
-    let existing = Settings(document.to_serde_value().unwrap_or_default());
-
-    // The files that list hooks without groups also give their format's version.
-    let is_versioned = ours.iter().all(|(_, group)| group.get("hooks").is_none());
+    let hooks = file
+        .root
+        .object_value_or_create("hooks")
+        .ok_or_else(|| uneditable(path, "`hooks` is not an object"))?;
     let is_formatted = has_json_formatter(&plan.root);
     let mut on_one_line = Vec::new();
-    if wanted == Wanted::Present {
-        if is_versioned && root.get("version").is_none() {
-            root.append("version", input(&1.into()));
+    for (event, group) in ours {
+        if is_current(&existing, event, group) {
+            continue;
         }
-        let hooks = root
-            .object_value_or_create("hooks")
-            .ok_or_else(|| unusable(&"`hooks` is not an object"))?;
-        for (event, group) in ours
-            .iter()
-            .filter(|(event, group)| !is_current(&existing, event, group))
-        {
-            let groups = hooks
-                .array_value_or_create(event)
-                .ok_or_else(|| unusable(&format!("`hooks.{event}` is not a list")))?;
-            remove_ours(&groups);
-            if is_formatted {
-                groups.append(input(group));
-            } else {
-                // The JSON editor would spread a group over eight lines. So insert a placeholder,
-                // and replace it with one line of text afterwards.
-                let stand_in = Value::from(format!("checkrein's hook for {event}"));
-                groups.append(input(&stand_in));
-                on_one_line.push((stand_in.to_string(), one_line(group)));
-            }
-        }
-        if existing.disables_hooks() {
-            plan.notes.push(format!(
-                "{path} sets disableAllHooks, so no hook runs until you remove that."
-            ));
-        }
-    } else if let Some(hooks) = root.object_value("hooks") {
-        let events = hooks.properties();
-        let emptied: Vec<_> = events
-            .iter()
-            .filter(|event| {
-                event
-                    .array_value()
-                    .is_some_and(|groups| remove_ours(&groups) && groups.elements().is_empty())
-            })
-            .collect();
-        let is_all_ours = !emptied.is_empty() && emptied.len() == events.len();
-        for event in emptied {
-            event.clone().remove();
-        }
-        if let Some(property) = root.get("hooks")
-            && is_all_ours
-        {
-            property.remove();
-            if root.properties().len() == usize::from(is_versioned && root.get("version").is_some())
-                && !document.to_string().contains('/')
-            {
-                return plan.set(path, None);
-            }
+        let groups = hooks
+            .array_value_or_create(event)
+            .ok_or_else(|| uneditable(path, format!("`hooks.{event}` is not a list")))?;
+        remove_ours(&groups);
+        if is_formatted {
+            groups.append(input(group));
+        } else {
+            // The JSON editor would spread a group over eight lines. So insert a placeholder, and
+            // replace it with one line of text afterwards.
+            let placeholder = Value::from(format!("checkrein's hook for {event}"));
+            groups.append(input(&placeholder));
+            on_one_line.push((placeholder.to_string(), one_line(group)));
         }
     }
-    let mut edited = document.to_string();
-    for (stand_in, group) in on_one_line {
-        edited = edited.replacen(&stand_in, &group, 1);
+    if existing.disables_hooks() {
+        plan.notes.push(format!(
+            "{path} sets disableAllHooks, so no hook runs until you remove that."
+        ));
     }
-    if wanted == Wanted::Absent && edited.contains(HOOK_PROGRAM) {
+    let mut edited = file.document.to_string();
+    for (placeholder, group) in on_one_line {
+        edited = edited.replacen(&placeholder, &group, 1);
+    }
+    file.save(plan, &edited)
+}
+
+/// Takes our hooks out of the file at `path`, and removes a file that held nothing else.
+pub fn remove(plan: &mut FileEdits, client: &dyn Client, path: &str) -> Result<()> {
+    let original = plan.read(path)?.unwrap_or_default();
+    if !original.contains(HOOK_PROGRAM) {
+        return Ok(());
+    }
+    let file = SettingsFile::parse(client, path, &original)?;
+    let was_all_ours = remove_from_every_event(&file.root);
+    let edited = file.document.to_string();
+    let has_our_version = is_versioned(&client.hooks()) && file.root.get("version").is_some();
+    let has_other_keys = file.root.properties().len() > usize::from(has_our_version);
+    let may_have_comments = edited.contains('/');
+    if was_all_ours && !has_other_keys && !may_have_comments {
+        return plan.set(path, None);
+    }
+    if edited.contains(HOOK_PROGRAM) {
         plan.notes.push(format!(
             "a command of yours in {path} calls {HOOK_PROGRAM}, and stays."
         ));
     }
-    if edited == text {
-        return Ok(());
+    file.save(plan, &edited)
+}
+
+/// Removes our hooks, with each event that held only ours. If every event did, it removes the key
+/// `hooks` too, and returns true.
+fn remove_from_every_event(root: &CstObject) -> bool {
+    let Some(hooks) = root.object_value("hooks") else {
+        return false;
+    };
+    let mut emptied = hooks.properties();
+    let total = emptied.len();
+    emptied.retain(|event| {
+        event
+            .array_value()
+            .is_some_and(|groups| remove_ours(&groups) && groups.elements().is_empty())
+    });
+    let is_all_ours = total > 0 && emptied.len() == total;
+    for event in emptied {
+        event.remove();
     }
-    plan.set(
-        path,
-        Some(if original.starts_with('\u{feff}') {
-            format!("\u{feff}{edited}")
-        } else {
-            edited
-        }),
-    )
+    if is_all_ours && let Some(property) = root.get("hooks") {
+        property.remove();
+    }
+    is_all_ours
 }

@@ -1,4 +1,4 @@
-//! The entries that `init` writes for the shipped agents, and for the team's own.
+//! Writes the first policy's entries for the shipped agents, and for the team's own.
 
 use std::collections::BTreeSet;
 
@@ -15,13 +15,14 @@ use crate::install::survey::Survey;
 /// The shipped agents that every set-up has.
 pub const EVERYDAY: [&str; 2] = ["code-reviewer", "docs-writer"];
 
-/// No server's tool is among these, since nothing tells whether one writes.
-const LOOKING_TOOLS: &str = "Read Grep Glob Bash PowerShell LSP Skill WebFetch WebSearch ListMcpResourcesTool ReadMcpResourceTool";
+/// The tools of a client's own read-only agents. No MCP server's tool is among them, since nothing
+/// tells whether one writes.
+const LOOKING_TOOLS: &str = "Read Grep Glob Bash PowerShell LSP Skill WebFetch WebSearch \
+    ListMcpResourcesTool ReadMcpResourceTool";
 
 /// Whether the team's own settings forbid a tool to every agent.
 fn is_barred(survey: &Survey, tool: &str) -> bool {
-    let mut limits = survey.imported.iter().flat_map(|imported| &imported.limits);
-    limits.any(|limit| (limit.table, limit.key) == ("never", "tools") && limit.entry == tool)
+    survey.limits("never", "tools").contains(&tool)
 }
 
 fn reviewer(run: &[&str]) -> String {
@@ -64,7 +65,7 @@ pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -
             line("tools", &["Read", "Grep", "Glob", "Write", "Edit"]) + &line("write", documents),
         ),
     ];
-    // The client only asks these not to write.
+    // The client only asks its read-only agents not to write, so the policy has to hold them to it.
     let mut looking: Vec<_> = LOOKING_TOOLS.split(' ').collect();
     looking.retain(|tool| !is_barred(survey, tool));
     for name in clients
@@ -83,68 +84,62 @@ pub fn entries(survey: &Survey, documents: &[String], clients: &[&dyn Client]) -
         .filter_map(Definition::read)
         .filter(|agent| names.insert(agent.name.clone()))
         .collect();
-    let ours = ours
-        .iter()
-        .filter(|(name, _)| !names.contains(&AgentName::new(name)))
-        .map(|(name, body)| heading(name) + body);
-    let note = (!theirs.is_empty()).then(|| {
-        "\n# Your own agents, with all that their files grant today. Narrow each \"*\".".to_owned()
-    });
-    ours.chain(note)
-        .chain(
-            theirs
-                .iter()
-                .map(|agent| heading(&agent.name) + &own_entry(survey, agent)),
-        )
-        .collect()
+    let mut text = String::new();
+    for (name, body) in ours {
+        if !names.contains(&AgentName::new(name)) {
+            text += &(heading(name) + &body);
+        }
+    }
+    if !theirs.is_empty() {
+        text += "\n# Your own agents, with all that their files grant today. Narrow each \"*\".";
+    }
+    for agent in &theirs {
+        text += &(heading(&agent.name) + &own_entry(survey, agent));
+    }
+    text
 }
 
 /// An entry that changes nothing for an agent that the team already uses.
 fn own_entry(survey: &Survey, agent: &Definition) -> String {
     let has_any = |tools: &str| tools.split(' ').any(|tool| agent.grant_of(tool).is_some());
-    let mut own: Vec<_> = agent.tools.as_ref().map_or(vec!["*"], |tools| {
-        tools
-            .iter()
-            .map(|tool| tool.name)
-            .filter(|name| listed(tools::ALL, name) || name.starts_with("mcp__"))
-            .collect()
-    });
-    own.extend(
-        ["Read", "Write", "Edit"]
-            .into_iter()
-            .filter(|tool| agent.tools.is_some() && agent.grant_of(tool).is_some()),
-    );
-    if own == ["*"] && !agent.disallowed.is_empty() {
-        own = tools::ALL
-            .split_ascii_whitespace()
-            .filter(|tool| !listed(tools::ESSENTIAL, tool) && tools::usual_name(tool) == *tool)
-            .chain(["mcp__*"])
-            .collect();
-    }
-    own.retain(|tool| {
-        agent
-            .disallowed
-            .iter()
-            .all(|denied| denied.name != *tool || denied.scope.is_some())
-    });
+    let mut own = granted_tools(agent);
     own.retain(|tool| !is_barred(survey, tool));
+    let mut text = line("tools", &own);
+    if has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS) {
+        text += &line("write", &["*"]);
+    }
+    if has_any(tools::RUN_COMMANDS) {
+        text += &line("run", &["*"]);
+    }
+    if has_any(tools::START_AGENTS) {
+        text += &line("spawn", &["*"]);
+    }
+    text
+}
+
+/// What an agent's definition grants, as a list for the policy's `tools`.
+fn granted_tools<'a>(agent: &Definition<'a>) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    match &agent.tools {
+        Some(own) => {
+            names.extend(own.iter().map(|tool| tool.name));
+            names.retain(|name| listed(tools::ALL, name) || name.starts_with("mcp__"));
+            // `memory` grants these, though the list may not name them.
+            let by_memory = ["Read", "Write", "Edit"].into_iter();
+            names.extend(by_memory.filter(|tool| agent.grant_of(tool).is_some()));
+        }
+        None if agent.disallowed.is_empty() => names.push("*"),
+        None => {
+            names.extend(tools::ALL.split_ascii_whitespace());
+            names
+                .retain(|tool| !listed(tools::ESSENTIAL, tool) && tools::usual_name(tool) == *tool);
+            names.push("mcp__*");
+        }
+    }
+    for denied in agent.disallowed.iter().filter(|tool| tool.scope.is_none()) {
+        names.retain(|name| *name != denied.name);
+    }
     let mut seen = BTreeSet::new();
-    own.retain(|tool| seen.insert(*tool));
-    let grants = [
-        (
-            "write",
-            has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS),
-        ),
-        ("run", has_any(tools::RUN_COMMANDS)),
-        ("spawn", has_any(tools::START_AGENTS)),
-    ];
-    [line("tools", &own)]
-        .into_iter()
-        .chain(
-            grants
-                .iter()
-                .filter(|(_, is_used)| *is_used)
-                .map(|(key, _)| line(key, &["*"])),
-        )
-        .collect()
+    names.retain(|name| seen.insert(*name));
+    names
 }

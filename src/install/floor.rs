@@ -10,7 +10,7 @@ use checkrein_core::text::some_of;
 use toml_edit::{DocumentMut, Item};
 
 use crate::client;
-use crate::install::first_policy::{editable, saved_like};
+use crate::install::policy_edits::{editable, saved_like};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 
@@ -34,15 +34,13 @@ pub enum MayCut {
     WhatIsForbidden,
 }
 
-/// Takes out each key that `init` has just added and that the shared policy sets or forbids. `earlier` is the policy
-/// as the person had it.
+/// Takes out each key that `init` has just added and that the shared policy sets or forbids.
+/// `earlier` is the policy as the person had it.
 pub fn fit(plan: &mut FileEdits, earlier: Option<&str>, may_cut: MayCut) -> Result<()> {
-    let Some(sources) = plan
-        .policy_sources()?
-        .filter(|sources| !sources.copies.is_empty())
-    else {
+    let sources = plan.policy_sources()?.unwrap_or_default();
+    if sources.copies.is_empty() {
         return Ok(());
-    };
+    }
     let earlier = editable(earlier.unwrap_or_default())?;
     let shared = sources
         .copies
@@ -64,10 +62,10 @@ pub fn fit(plan: &mut FileEdits, earlier: Option<&str>, may_cut: MayCut) -> Resu
             continue;
         }
         let cut = part.cut_from(&document);
-        let is_set = !is_persons
+        let is_set_by_shared = !is_persons
             && part.exclusion.is_none()
             && shared.iter().any(|shared| part.is_in(shared));
-        if is_set {
+        if is_set_by_shared {
             document = cut;
         } else if breaches_of(&cut) < breaches_of(&document) {
             forbidden.push(part.name());
@@ -116,16 +114,12 @@ fn parts(document: &DocumentMut) -> Vec<Part> {
             };
             // These lists are joined with the shared ones, so only an exclusion can loosen them.
             if name == "never" || name == "ask" {
-                let entries = value
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|entry| entry.as_str());
-                parts.extend(
-                    entries
-                        .filter(|entry| entry.starts_with('!'))
-                        .map(|entry| part(Some(entry))),
-                );
+                let entries = value.as_array().into_iter().flatten();
+                for entry in entries.filter_map(|entry| entry.as_str()) {
+                    if entry.starts_with('!') {
+                        parts.push(part(Some(entry)));
+                    }
+                }
             } else {
                 parts.push(part(None));
             }
@@ -144,17 +138,15 @@ impl Part {
     }
 
     fn is_in(&self, document: &DocumentMut) -> bool {
-        match &self.table {
-            Some(table) => document
-                .get(table)
-                .and_then(Item::as_table_like)
-                .is_some_and(|table| {
-                    table
-                        .iter()
-                        .any(|(key, _)| key.eq_ignore_ascii_case(&self.key))
-                }),
-            None => document.contains_key(&self.key),
-        }
+        let Some(name) = &self.table else {
+            return document.contains_key(&self.key);
+        };
+        let Some(table) = document.get(name).and_then(Item::as_table_like) else {
+            return false;
+        };
+        table
+            .iter()
+            .any(|(key, _)| key.eq_ignore_ascii_case(&self.key))
     }
 
     fn cut_from(&self, document: &DocumentMut) -> DocumentMut {

@@ -4,12 +4,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::client::Client;
 use crate::git::Git;
+use crate::install::{is_in_work_tree, lines_in_blocks};
 use crate::sys::disk::Disk;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
@@ -17,53 +19,45 @@ use crate::sys::{block, files};
 
 const HEADING: &str = "# Only this clone has these.";
 
-/// The paths that we have had git pass over in this clone.
-pub fn hidden_paths(plan: &FileEdits, tree: &WorkTree) -> Result<BTreeSet<String>> {
-    let path = tree.path_of(&tree.common_dir.join("info/exclude"));
+fn exclude_file(tree: &WorkTree) -> RepoPath {
+    tree.path_of(&tree.common_dir.join("info/exclude"))
+}
+
+/// The paths that we have hidden from git in this clone.
+pub fn hidden_paths(plan: &FileEdits, tree: &WorkTree) -> Result<BTreeSet<RepoPath>> {
+    let path = exclude_file(tree);
     let text = plan.read(&path)?.unwrap_or_default();
-    let blocks = block::find(&path, &text)?
-        .into_iter()
-        .filter_map(|block| text.get(block));
-    Ok(blocks
-        .flat_map(str::lines)
+    let lines = lines_in_blocks(&path, &text)?.into_iter();
+    Ok(lines
         .filter_map(|line| line.strip_prefix('/'))
-        .map(str::to_owned)
+        .map(RepoPath::new)
         .collect())
 }
 
-/// Has git pass over these paths in this clone, beside those that it was told of before. With none, takes our lines out.
-pub fn exclude(plan: &mut FileEdits, tree: &WorkTree, paths: &[String]) -> Result<()> {
-    let path = tree.path_of(&tree.common_dir.join("info/exclude"));
+pub fn unhide_all(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
+    let path = exclude_file(tree);
     let text = plan.read(&path)?.unwrap_or_default();
-    if paths.is_empty() {
-        let rest = block::remove(&path, &text)?;
-        return if rest == text {
-            Ok(())
-        } else {
-            plan.set(&path, Some(rest))
-        };
+    let rest = block::remove(&path, &text)?;
+    if rest == text {
+        return Ok(());
     }
+    plan.set(&path, Some(rest))
+}
+
+/// Hides these paths from git in this clone, beside those that are hidden already.
+pub fn hide(plan: &mut FileEdits, tree: &WorkTree, paths: &[impl AsRef<str>]) -> Result<()> {
     let mut all = hidden_paths(plan, tree)?;
-    all.extend(paths.iter().cloned());
-    let lines = all.iter().map(|path| format!("/{path}"));
-    let body = [HEADING.to_owned()]
-        .into_iter()
-        .chain(lines)
-        .collect::<Vec<_>>()
-        .join("\n");
-    plan.set(
-        &path,
-        Some(block::put(&path, &text, &block::commented(&body, ""))?),
-    )
+    all.extend(paths.iter().map(|path| RepoPath::new(path.as_ref())));
+    let mut body = HEADING.to_owned();
+    for path in all {
+        body += &format!("\n/{path}");
+    }
+    plan.set_block(&exclude_file(tree), Some(block::commented(&body, "")))
 }
 
 /// Whether `init --local` set this clone up.
 pub fn is_chosen(tree: &WorkTree) -> bool {
     tree.local_mark().exists()
-}
-
-pub fn hides_policy(plan: &FileEdits, tree: &WorkTree) -> Result<bool> {
-    Ok(hidden_paths(plan, tree)?.contains(policy::PATH))
 }
 
 /// Drops each edit of a file that git tracks, and hides the new files from git.
@@ -88,7 +82,7 @@ pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
         .edits
         .iter()
         .map(|edit| edit.path.clone())
-        .filter(|path| Path::new(path).is_relative() && !path.starts_with(".git/"))
+        .filter(|path| is_in_work_tree(path))
         .collect();
     // `uninstall` leaves the policy of an earlier set-up.
     if !tracked.contains(policy::PATH) {
@@ -97,7 +91,7 @@ pub fn keep_out_of_git(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
     if new.is_empty() {
         Ok(())
     } else {
-        exclude(plan, tree, &new)
+        hide(plan, tree, &new)
     }
 }
 
@@ -107,7 +101,7 @@ pub fn mark(tree: &WorkTree, is_local: bool) -> Result<()> {
     if is_local {
         files::write(&tree.local_mark(), b"")
     } else {
-        files::remove(&tree.local_mark()).map(drop)
+        files::remove(&tree.local_mark())
     }
 }
 
@@ -126,7 +120,7 @@ pub fn main_work_tree(tree: WorkTree) -> WorkTree {
     WorkTree::at(&Disk, tree.main_root()).unwrap_or(tree)
 }
 
-/// Whether this clone alone can register a client's hooks.
+/// Whether a client's hooks can be registered without changing a file that git tracks.
 pub fn can_register(client: &dyn Client, root: &Path) -> bool {
     let facts = client.facts();
     facts.personal_settings.is_some()

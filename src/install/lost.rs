@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use checkrein_core::ids::RepoPath;
 use checkrein_core::policy;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::client;
-use crate::install::{Wanted, client_hooks, local};
+use crate::install::{client_hooks, local};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -33,7 +34,7 @@ pub fn keep_copies(tree: &WorkTree) -> Result<()> {
 }
 
 fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
-    let mut copies: BTreeMap<String, String> =
+    let mut copies: BTreeMap<RepoPath, String> =
         files::read_json(&copies_file(tree))?.unwrap_or_default();
     // For the policy, prefer the trusted copy, since it has the edits that the person made after
     // `init`.
@@ -41,7 +42,7 @@ fn plan_local_files(plan: &mut FileEdits, tree: &WorkTree) -> Result<()> {
         copies.extend(
             trusted
                 .files()
-                .map(|(path, text)| (path.into(), text.into())),
+                .map(|(path, text)| (RepoPath::new(path), text.into())),
         );
     }
     for (path, text) in copies {
@@ -62,7 +63,7 @@ fn plan_personal_hooks(plan: &mut FileEdits) -> Result<()> {
             && client.is_registered(&plan.root)
         {
             let hooks = client_hooks::as_registered(plan, facts.hooks_file, client.hooks())?;
-            client_hooks::plan(plan, client, path, &hooks, Wanted::Present)?;
+            client_hooks::add(plan, client, path, &hooks)?;
         }
     }
     Ok(())
@@ -86,7 +87,8 @@ pub fn restore(tree: &WorkTree) -> Result<Option<String>> {
     plan.apply()?;
     let paths: Vec<_> = plan.edits.iter().map(|edit| edit.path.as_str()).collect();
     Ok(Some(format!(
-        "checkrein: put back {}, which had gone, as after `git clean -x`. Restart any agent that was started meanwhile, since it may have no hooks.",
+        "checkrein: put back {}, which had gone, as after `git clean -x`. Restart any agent that \
+         was started meanwhile, since it may have no hooks.",
         some_of(&paths, 3)
     )))
 }

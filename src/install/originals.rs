@@ -6,6 +6,7 @@ use checkrein_core::text::without_bom;
 use serde_json::Value;
 
 use crate::git::Git;
+use crate::install::is_in_work_tree;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 
@@ -21,10 +22,7 @@ pub fn restore(plan: &mut FileEdits) -> Result<()> {
         .first()
         .map_or("HEAD".into(), |commit| format!("{}^", commit.id));
     let paths: Vec<_> = plan.edits.iter().map(|edit| edit.path.clone()).collect();
-    for path in paths
-        .iter()
-        .filter(|path| std::path::Path::new(path).is_relative() && !path.starts_with(".git/"))
-    {
+    for path in paths.iter().filter(|path| is_in_work_tree(path)) {
         let Some(original) = git.text_at(&before, path)? else {
             continue;
         };

@@ -14,7 +14,8 @@ use crate::sys::files;
 pub enum Parts {
     /// The policy, the hooks, a reviewer and a writer of docs.
     Everyday,
-    /// Also the agents and commands that take a ticket to a pull request, the constitution and memory.
+    /// Also the agents and commands that take a ticket to a pull request, the constitution and
+    /// memory.
     WithTickets,
 }
 

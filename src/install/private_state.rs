@@ -1,4 +1,4 @@
-//! Clears the private state as checkrein is uninstalled, but for what exists nowhere else.
+//! Clears the private state as checkrein is uninstalled, except for what exists nowhere else.
 
 use std::fs;
 
@@ -36,7 +36,8 @@ pub fn keep_what_is_unique(tree: &WorkTree) -> Result<Vec<String>> {
     Ok(notes)
 }
 
-/// A later `init` must not find an old alarm, or a policy that is being held.
+/// Removes the rest of the state, so that a later `init` finds no old alarm and no old trusted
+/// policy.
 pub fn remove(tree: &WorkTree) -> Result<()> {
     let state = tree.state_dir();
     for (name, kind) in Disk.entries(&state) {
@@ -56,7 +57,8 @@ pub fn remove(tree: &WorkTree) -> Result<()> {
     Ok(())
 }
 
-/// What a protected file held before an agent changed it may be in the watch's copy alone.
+/// Keeps a copy of what each protected file held before an agent changed it. The watch may have the
+/// only one, and its state is about to go.
 fn keep_what_alarms_hold(tree: &WorkTree) -> Result<()> {
     let mut contents = Vec::new();
     // A ledger that cannot be read must not keep anyone from uninstalling.

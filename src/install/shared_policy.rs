@@ -1,4 +1,7 @@
 //! Fetches the shared policies that `extends` leads to, and plans their copies.
+//!
+//! Each copy is committed, so that no hook needs the network. Its header is the *pin*, which names
+//! the commit that it was taken from.
 
 use std::collections::BTreeSet;
 
@@ -99,25 +102,25 @@ fn plan_copy(
         return Ok(kept);
     }
     let scratch = files::scratch_folder()?;
-    let source =
-        match Git::at(&plan.root).clone_history(&origin.git, &scratch.path().join("source")) {
-            Ok(source) => source,
-            Err(error) => {
-                let cause = format!(
-                    "cannot reach {}: {}",
-                    printable(&origin.git),
-                    clipped(&error.message, 300)
-                );
-                if pin.is_none() {
-                    return Err(Error::new(cause)
-                        .help("see that `git clone` can read that address; nothing was changed"));
-                }
-                plan.notes.push(format!(
-                    "{path} was not compared with its source, because git {cause}"
-                ));
-                return Ok(kept);
+    let folder = scratch.path().join("source");
+    let source = match Git::at(&plan.root).clone_history(&origin.git, &folder) {
+        Ok(source) => source,
+        Err(error) => {
+            let cause = format!(
+                "cannot reach {}: {}",
+                printable(&origin.git),
+                clipped(&error.message, 300)
+            );
+            if pin.is_none() {
+                let help = "see that `git clone` can read that address; nothing was changed";
+                return Err(Error::new(cause).help(help));
             }
-        };
+            plan.notes.push(format!(
+                "{path} was not compared with its source, because git {cause}"
+            ));
+            return Ok(kept);
+        }
+    };
     if let Some(pin) = &pin
         && source.text_at(&pin.commit, &origin.path)?
             != source.text_at(&origin.reference, &origin.path)?
@@ -128,6 +131,7 @@ fn plan_copy(
     }
     let copy = read_copy(&source, origin, pin)?;
     if plain_lines(without_bom(&kept)) != copy {
+        // If the pin has not moved, the difference is somebody's edit.
         if Pinned::of_copy(&kept).is_none_or(|old| Some(old) == Pinned::of_copy(&copy)) {
             plan.keep_copy_of(path);
         }

@@ -19,65 +19,6 @@ pub enum ToCommit {
 }
 
 pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, commit: ToCommit) -> String {
-    let list = |items: Vec<&str>| printable(&some_of(&items, 4)).into_owned();
-    let mut tests: Vec<_> = policy
-        .commands
-        .test
-        .texts()
-        .iter()
-        .map(|command| format!("`{command}`"))
-        .collect();
-    let tested = policy
-        .packages
-        .iter()
-        .filter(|package| !package.test.is_empty())
-        .count();
-    if tested > 0 {
-        tests.push(format!("the commands of {}", count(tested, "package")));
-    }
-    let tests = if tests.is_empty() {
-        "none was found, so add one under [commands]".into()
-    } else {
-        printable(&tests.join(", ")).into_owned()
-    };
-    let rules: Vec<_> = policy.rules.iter().map(|rule| rule.name.as_str()).collect();
-    let rules = printable(&some_of(&rules, 8)).into_owned();
-    let titles = clients.iter().map(|client| {
-        let facts = client.facts();
-        facts.oldest_version.map_or(facts.title.into(), |version| {
-            format!("{} ({version} or later)", facts.title)
-        })
-    });
-
-    let mut text = String::from("\nFound:\n");
-    if !policy.stack.is_empty() {
-        text += &format!("  Stack         {}\n", list(policy.stack.texts()));
-    }
-    text += &format!("  Test command  {tests}\n  Rules         {rules}\n");
-    text += &format!(
-        "Guarded: in {}, agents\n",
-        titles.collect::<Vec<_>>().join(" and ")
-    );
-    text += "  cannot change the policy or skip git's hooks\n";
-    if !policy.never.run.is_empty() {
-        text += &format!("  cannot run {}\n", list(policy.never.run.texts()));
-    }
-    if !policy.never.read.is_empty() {
-        text += &format!(
-            "  cannot read {}\n",
-            list(
-                policy
-                    .never
-                    .read
-                    .included()
-                    .map(|entry| entry.text.as_str())
-                    .collect()
-            )
-        );
-    }
-    if policy.protect.work.is_on {
-        text += "  must ask before they discard your uncommitted work\n";
-    }
     let commit = match commit {
         ToCommit::Nothing => ".",
         ToCommit::All => ", then commit these files.",
@@ -86,15 +27,72 @@ pub fn write(policy: &Policy, clients: &[&dyn Client], parts: Parts, commit: ToC
              For yourself alone, run: checkrein uninstall && checkrein init --local"
         }
     };
-    text += &format!("Next: read {}{commit}\n", policy::PATH);
-    text + match parts {
+    let tickets = match parts {
         Parts::Everyday => {
-            "Tickets: to take one to a pull request through gates that only you open, run: checkrein init --tickets\n"
+            "to take one to a pull request through gates that only you open, run: checkrein init \
+             --tickets"
         }
         Parts::WithTickets => {
-            "Tickets: in your agent, type /ticket and a ticket's key or an issue's number.\n"
+            "in your agent, type /ticket and a ticket's key or an issue's number."
         }
+    };
+    let next = format!("Next: read {}{commit}\nTickets: {tickets}\n", policy::PATH);
+    found(policy) + &guarded(policy, clients) + &next
+}
+
+fn list(items: &[&str], most: usize) -> String {
+    printable(&some_of(items, most)).into_owned()
+}
+
+fn found(policy: &Policy) -> String {
+    let mut text = String::from("\nFound:\n");
+    if !policy.stack.is_empty() {
+        text += &format!("  Stack         {}\n", list(&policy.stack.texts(), 4));
     }
+    text += &format!("  Test command  {}\n", test_commands(policy));
+    let rules: Vec<_> = policy.rules.iter().map(|rule| rule.name.as_str()).collect();
+    text + &format!("  Rules         {}\n", list(&rules, 8))
+}
+
+fn test_commands(policy: &Policy) -> String {
+    let commands = policy.commands.test.texts().into_iter();
+    let mut tests: Vec<_> = commands.map(|command| format!("`{command}`")).collect();
+    let tested = policy
+        .packages
+        .iter()
+        .filter(|package| !package.test.is_empty())
+        .count();
+    if tested > 0 {
+        tests.push(format!("the commands of {}", count(tested, "package")));
+    }
+    if tests.is_empty() {
+        return "none was found, so add one under [commands]".into();
+    }
+    printable(&tests.join(", ")).into_owned()
+}
+
+fn guarded(policy: &Policy, clients: &[&dyn Client]) -> String {
+    let mut titles = Vec::new();
+    for facts in clients.iter().map(|client| client.facts()) {
+        titles.push(match facts.oldest_version {
+            Some(version) => format!("{} ({version} or later)", facts.title),
+            None => facts.title.into(),
+        });
+    }
+    let mut text = format!("Guarded: in {}, agents\n", titles.join(" and "));
+    text += "  cannot change the policy or skip git's hooks\n";
+    if !policy.never.run.is_empty() {
+        text += &format!("  cannot run {}\n", list(&policy.never.run.texts(), 4));
+    }
+    if !policy.never.read.is_empty() {
+        let entries = policy.never.read.included();
+        let patterns: Vec<_> = entries.map(|entry| entry.text.as_str()).collect();
+        text += &format!("  cannot read {}\n", list(&patterns, 4));
+    }
+    if policy.protect.work.is_on {
+        text += "  must ask before they discard your uncommitted work\n";
+    }
+    text
 }
 
 /// The last line: how much of the docs is stale already.

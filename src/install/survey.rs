@@ -9,8 +9,10 @@ use checkrein_core::secrets::values::SecretValue;
 use checkrein_core::survey::commands::Toolchain;
 use checkrein_core::survey::{Project, is_plain};
 use checkrein_core::work_tree::WorkTree;
-use checkrein_shell::text::base_name;
+use checkrein_shell::text::{base_name, listed};
 
+use crate::assets::stamp;
+use crate::client;
 use crate::client::definition::{AgentFile, project_agents};
 use crate::client::limits;
 use crate::client::limits::Imported;
@@ -32,7 +34,7 @@ pub struct Survey {
     pub own_agents: Vec<AgentFile>,
     pub imported: Vec<Imported>,
     /// What other tools keep, out of git, in the clients' folders.
-    pub ignored_state: BTreeSet<String>,
+    pub ignored_state: BTreeSet<RepoPath>,
     pub adr_folder: Option<String>,
     /// The base branch, if work reaches it through pull requests.
     pub reviewed_branch: Option<String>,
@@ -52,7 +54,7 @@ impl Survey {
         own_agents.retain(|file| {
             file.text
                 .as_deref()
-                .is_ok_and(|text| crate::assets::stamp::untouched(text).is_none())
+                .is_ok_and(|text| stamp::untouched(text).is_none())
         });
         let subjects = commits.iter().map(|commit| commit.subject().to_owned());
         let subjects = subjects
@@ -89,6 +91,14 @@ impl Survey {
         })
     }
 
+    /// The entries that the team's own files give one key of `[never]` or `[ask]`.
+    pub fn limits(&self, table: &str, key: &str) -> Vec<&str> {
+        let all = self.imported.iter().flat_map(|imported| &imported.limits);
+        all.filter(|limit| limit.table == table && limit.key == key)
+            .map(|limit| limit.entry.as_str())
+            .collect()
+    }
+
     pub fn project(&self) -> Project<'_> {
         Project {
             disk: &Disk,
@@ -98,62 +108,52 @@ impl Survey {
     }
 }
 
-/// The names that git ignores directly inside a client's folder, less those from which agents take orders.
-fn ignored_state(project: Project, git: &Git) -> BTreeSet<String> {
-    const LOADED: &str =
-        "agents commands rules skills hooks scripts output-styles workflows prompts plugins";
+/// The paths that git ignores directly inside a client's folder, less those from which agents take
+/// orders.
+fn ignored_state(project: Project, git: &Git) -> BTreeSet<RepoPath> {
     let mut found = BTreeSet::new();
-    for folder in crate::client::ALL
-        .iter()
-        .flat_map(|client| client.facts().folders)
-    {
-        let in_root = project.text(".gitignore");
-        let in_root = in_root.lines().filter_map(|line| {
-            line.trim()
-                .trim_start_matches("**")
-                .trim_start_matches('/')
-                .strip_prefix(folder)?
-                .strip_prefix('/')
-        });
-        let own = project.text(&format!("{folder}/.gitignore"));
-        let mut names: Vec<_> = in_root
-            .chain(own.lines())
-            .map(|line| {
-                line.trim()
-                    .trim_start_matches('/')
-                    .trim_end_matches(['*', '/'])
-                    .to_owned()
-            })
-            .collect();
-        let present = checkrein_shell::fs::FileSystem::entries(project.disk, &project.path(folder));
-        // Where the whole folder is ignored, that says nothing of any one name.
-        if !present.is_empty() && !git.ignores(&format!("{folder}/agents/any.md")) {
-            names.extend(
-                present
-                    .into_iter()
-                    .map(|(name, _)| name)
-                    .filter(|name| git.ignores(&format!("{folder}/{name}"))),
-            );
+    for folder in client::ALL.iter().flat_map(|client| client.facts().folders) {
+        for name in ignored_names(project, git, folder) {
+            if is_plain(&name) && !name.starts_with('#') && !name.contains('/') && !is_loaded(&name)
+            {
+                found.insert(RepoPath::new(format!("{folder}/{name}")));
+            }
         }
-        let is_state = |name: &String| {
-            let is_loaded = checkrein_shell::text::listed(LOADED, name)
-                || name.starts_with("settings")
-                || name.ends_with(".md")
-                || name.ends_with(".sh");
-            checkrein_core::survey::is_plain(name)
-                && !name.starts_with('#')
-                && !name.contains('/')
-                && !is_loaded
-                && !name.starts_with("agent-memory")
-        };
-        found.extend(
-            names
-                .into_iter()
-                .filter(is_state)
-                .map(|name| format!("{folder}/{name}")),
-        );
     }
     found
+}
+
+/// What the ignore files list inside `folder`, and what git ignores of that which is there now.
+fn ignored_names(project: Project, git: &Git, folder: &str) -> Vec<String> {
+    let at_root = project.text(".gitignore");
+    let own = project.text(&format!("{folder}/.gitignore"));
+    let from_root = at_root.lines().filter_map(|line| {
+        let path = line.trim().trim_start_matches("**").trim_start_matches('/');
+        path.strip_prefix(folder)?.strip_prefix('/')
+    });
+    let mut names = Vec::new();
+    for line in from_root.chain(own.lines()) {
+        let name = line.trim().trim_start_matches('/');
+        names.push(name.trim_end_matches(['*', '/']).to_owned());
+    }
+    let present = project.disk.entries(&project.path(folder));
+    // Where the whole folder is ignored, that says nothing of any one name.
+    if !present.is_empty() && !git.ignores(&format!("{folder}/agents/any.md")) {
+        let present = present.into_iter().map(|(name, _)| name);
+        names.extend(present.filter(|name| git.ignores(&format!("{folder}/{name}"))));
+    }
+    names
+}
+
+/// Whether a client may load settings, instructions or scripts from this name in its folder.
+fn is_loaded(name: &str) -> bool {
+    const FOLDERS: &str =
+        "agents commands rules skills hooks scripts output-styles workflows prompts plugins";
+    listed(FOLDERS, name)
+        || name.starts_with("settings")
+        || name.starts_with("agent-memory")
+        || name.ends_with(".md")
+        || name.ends_with(".sh")
 }
 
 fn reviewed_branch(git: &Git) -> Option<String> {

@@ -1,26 +1,22 @@
-//! Our entries in the files of lefthook that are TOML or JSON.
+//! Adds and removes our entries in the files of lefthook that are TOML or JSON.
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 
-use crate::install::Wanted;
 use crate::install::git_hooks::{HOOKS, Hook};
+use crate::install::{Wanted, uneditable};
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
-use crate::sys::error::{Error, Result};
+use crate::sys::error::Result;
 
-/// lefthook runs commands in the order of their names.
+/// The name and the line of each command. lefthook runs commands in the order of their names, so
+/// these come first and last.
 fn commands(hook: &Hook) -> Vec<(&'static str, String)> {
     hook.opening()
         .map(|line| ("00-checkrein", line))
         .into_iter()
         .chain([("zz-checkrein", hook.command("\"{1}\""))])
         .collect()
-}
-
-fn unusable(path: &str, why: &dyn std::fmt::Display) -> Error {
-    Error::new(format!("{path} cannot be edited: {why}"))
-        .help("correct it, and run this again; nothing was changed")
 }
 
 pub fn toml(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
@@ -40,28 +36,29 @@ pub fn toml(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     )?;
     checkrein_core::text::without_bom(&edited)
         .parse::<toml::Table>()
-        .map_err(|cause| unusable(path, &cause.message()))?;
+        .map_err(|cause| uneditable(path, cause.message()))?;
     plan.set(path, Some(edited))
 }
 
 pub fn json(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     let text = plan.read(path)?.unwrap_or_default();
     let document = CstRootNode::parse(&text, &ParseOptions::default())
-        .map_err(|cause| unusable(path, &cause))?;
+        .map_err(|cause| uneditable(path, cause))?;
     let root = document
         .object_value()
-        .ok_or_else(|| unusable(path, &"it is not a JSON object"))?;
-    let has_work = wanted == Wanted::Present || text.contains("zz-checkrein");
-    let hooks = if has_work { HOOKS.as_slice() } else { &[] };
-    for hook in hooks {
+        .ok_or_else(|| uneditable(path, "it is not a JSON object"))?;
+    if wanted == Wanted::Absent && !text.contains("zz-checkrein") {
+        return plan.set(path, Some(document.to_string()));
+    }
+    for hook in &HOOKS {
         let table = root.object_value_or_create(hook.name);
         let listed = table
             .as_ref()
             .and_then(|table| table.object_value_or_create("commands"));
         let (table, listed) = table.zip(listed).ok_or_else(|| {
-            unusable(
+            uneditable(
                 path,
-                &format!(
+                format!(
                     "`{}` is not laid out as lefthook's manual has it",
                     hook.name
                 ),
@@ -77,6 +74,7 @@ pub fn json(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
                 _ => {}
             }
         }
+        // Take out the tables that are now empty.
         for (inner, property) in [
             (&listed, table.get("commands")),
             (&table, root.get(hook.name)),

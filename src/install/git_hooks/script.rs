@@ -1,10 +1,13 @@
-//! Our block in a hook that is a script.
+//! Adds and removes our block in a git hook that is a script.
+//!
+//! A shell script gets the block at its end, or at its top if the end may not be reached. Any other
+//! hook is moved aside, and a new script runs it and then our check.
 
 use checkrein_core::paths::is_huskys;
 use checkrein_shell::text::{base_name, listed};
 
-use crate::install::Wanted;
 use crate::install::git_hooks::Hook;
+use crate::install::{Wanted, lines_in_blocks};
 use crate::sys::edits::FileEdits;
 use crate::sys::error::Result;
 use crate::sys::{block, files};
@@ -47,8 +50,8 @@ fn may_leave_early(text: &str) -> bool {
 
 /// Whether a script gets as far as our block.
 pub fn is_reached(text: &str) -> bool {
-    !may_leave_early(text.split("# checkrein:begin").next().unwrap_or_default())
-        || !text.contains("# checkrein:begin")
+    text.split_once("# checkrein:begin")
+        .is_none_or(|(before, _)| !may_leave_early(before))
 }
 
 pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
@@ -84,66 +87,69 @@ pub fn plan(plan: &mut FileEdits, path: &str, hook: &Hook, wanted: Wanted) -> Re
     if has_user_lines_in_block(path, &text)? {
         plan.keep_copy_of(path);
     }
-    if text.contains(MOVED) && has_moved_hook {
-        return match wanted {
-            Wanted::Present => plan.set_executable(path, chained(hook, &text)?),
-            Wanted::Absent if block::remove(path, &text)?.trim() == SHEBANG.trim() => {
-                plan.rename(&moved_path, path)
-            }
-            Wanted::Absent => {
-                plan.notes.push(format!(
-                    "{path} has lines of yours, so it stays, and still runs {moved_path}."
-                ));
-                plan.set_executable(
-                    path,
-                    block::replace(path, &text, &format!("{}\n", runs_moved()))?,
-                )
-            }
-        };
+    let runs_moved_hook = has_moved_hook && text.contains(MOVED);
+    if !runs_moved_hook {
+        return edit(plan, path, &text, hook, wanted);
     }
-    let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
-    let theirs = if is_at_top {
-        block::remove_keeping_empty_line(path, &text)?
-    } else {
-        block::remove(path, &text)?
-    };
-    // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
-    let is_run_directly = !is_huskys(path)
-        || !file.with_file_name("_").join("h").exists() && theirs.starts_with("#!");
-    let after = match wanted {
-        Wanted::Absent if theirs == text => return Ok(()),
-        Wanted::Absent => Some(theirs).filter(|theirs| !theirs.is_empty() && theirs != SHEBANG),
-        Wanted::Present
-            if may_leave_early(&theirs) || (hook.opening().is_some() && has_steps(&theirs)) =>
-        {
-            Some(at_top(&theirs, hook))
+    match wanted {
+        Wanted::Present => plan.set_executable(path, chained(hook, &text)?),
+        Wanted::Absent if block::remove(path, &text)?.trim() == SHEBANG.trim() => {
+            plan.rename(&moved_path, path)
         }
-        Wanted::Present => {
-            let theirs = if theirs.is_empty() && !is_huskys(path) {
-                SHEBANG.to_owned()
-            } else {
-                theirs
-            };
-            // Without `set -e`, a script's status is that of its last line, which used to be
-            // theirs.
-            let keep_status = if theirs.is_empty() || theirs == SHEBANG {
-                ""
-            } else {
-                "earlier=$?; [ \"$earlier\" -eq 0 ] || exit \"$earlier\"\n"
-            };
-            Some(block::put(
-                path,
-                &theirs,
-                &block::commented(&format!("{keep_status}{}", hook.command("\"$1\"")), ""),
-            )?)
-        }
-    };
-    match after {
-        Some(script) if is_run_directly && wanted == Wanted::Present => {
+        Wanted::Absent => {
+            plan.notes.push(format!(
+                "{path} has lines of yours, so it stays, and still runs {moved_path}."
+            ));
+            let script = block::replace(path, &text, &format!("{}\n", runs_moved()))?;
             plan.set_executable(path, script)
         }
-        after => plan.set(path, after),
     }
+}
+
+/// Puts our block into a shell script, or takes it out. `text` is empty if there is no script yet.
+fn edit(plan: &mut FileEdits, path: &str, text: &str, hook: &Hook, wanted: Wanted) -> Result<()> {
+    let is_at_top = text.contains("CHECKREIN_HOOK_INNER");
+    let theirs = if is_at_top {
+        block::remove_keeping_empty_line(path, text)?
+    } else {
+        block::remove(path, text)?
+    };
+    if wanted == Wanted::Absent {
+        if theirs == text {
+            return Ok(());
+        }
+        let has_their_lines = !theirs.is_empty() && theirs != SHEBANG;
+        return plan.set(path, has_their_lines.then_some(theirs));
+    }
+    let script = if may_leave_early(&theirs) || (hook.opening().is_some() && has_steps(&theirs)) {
+        at_top(&theirs, hook)
+    } else {
+        at_end(path, &theirs, hook)?
+    };
+    // husky 9 starts its scripts with `sh`, so they need neither a first line nor a mode.
+    let husky_9_runner = plan.root.join(path).with_file_name("_").join("h");
+    if is_huskys(path) && (husky_9_runner.exists() || !theirs.starts_with("#!")) {
+        plan.set(path, Some(script))
+    } else {
+        plan.set_executable(path, script)
+    }
+}
+
+fn at_end(path: &str, theirs: &str, hook: &Hook) -> Result<String> {
+    let theirs = if theirs.is_empty() && !is_huskys(path) {
+        SHEBANG
+    } else {
+        theirs
+    };
+    // Without `set -e`, a script's status is that of its last line. Ours must not hide a failure of
+    // theirs.
+    let keep_status = if theirs.is_empty() || theirs == SHEBANG {
+        ""
+    } else {
+        "earlier=$?; [ \"$earlier\" -eq 0 ] || exit \"$earlier\"\n"
+    };
+    let body = format!("{keep_status}{}", hook.command("\"$1\""));
+    block::put(path, theirs, &block::commented(&body, ""))
 }
 
 fn runs_moved() -> String {
@@ -177,12 +183,8 @@ fn has_user_lines_in_block(path: &str, text: &str) -> Result<bool> {
             || line.is_empty()
             || listed("exit fi", line)
     };
-    let blocks = block::find(path, text)?
-        .into_iter()
-        .filter_map(|block| text.get(block));
-    Ok(blocks
-        .flat_map(str::lines)
-        .any(|line| !is_ours(line.trim())))
+    let lines = lines_in_blocks(path, text)?;
+    Ok(lines.iter().any(|line| !is_ours(line.trim())))
 }
 
 /// Puts our block at the top of a script. The block starts the script again to run the user's
@@ -195,8 +197,8 @@ fn at_top(theirs: &str, hook: &Hook) -> String {
     let opening = hook.opening().map(|line| line + "\n  ").unwrap_or_default();
     let shell = shebang.map_or("sh -e", |line| line.trim_start_matches("#!").trim());
     let body = format!(
-        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  {opening}CHECKREIN_HOOK_INNER=1 {shell} \"$0\" \
-         \"$@\" || exit\n  {}\n  exit\nfi",
+        "if [ -z \"${{CHECKREIN_HOOK_INNER-}}\" ]; then\n  {opening}CHECKREIN_HOOK_INNER=1 \
+         {shell} \"$0\" \"$@\" || exit\n  {}\n  exit\nfi",
         hook.command("\"$1\"")
     );
     format!(

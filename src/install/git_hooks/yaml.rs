@@ -1,4 +1,7 @@
-//! Our entries in the files of lefthook and pre-commit. Lines are added, and none is rewritten.
+//! Adds and removes our entries in the YAML files of lefthook and pre-commit.
+//!
+//! The text is edited by lines, so that the team's comments and layout stay. The result is then
+//! parsed, to be sure that our entries landed where they should.
 
 use std::ops::Range;
 
@@ -7,7 +10,7 @@ use checkrein_core::text::without_bom;
 use serde_json::Value;
 
 use crate::install::Wanted;
-use crate::install::git_hooks::{HOOKS, Hook, PRE_COMMIT};
+use crate::install::git_hooks::{COMMIT_MSG, HOOKS, Hook, PRE_COMMIT};
 use crate::sys::block;
 use crate::sys::edits::FileEdits;
 use crate::sys::error::{Error, Result};
@@ -40,6 +43,7 @@ struct YamlSection {
     indent: Option<String>,
 }
 
+/// Finds the first `key` that has exactly this indent, in the part of `text` that is `within`.
 fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<YamlSection> {
     let lines = text
         .get(within.clone())?
@@ -59,10 +63,11 @@ fn section(text: &str, within: Range<usize>, indent: &str, key: &str) -> Option<
         body: start..start,
         indent: None,
     };
-    for (at, line) in lines.filter(|(_, line)| {
-        !line.trim().is_empty()
-            && (!line.trim_start().starts_with('#') || line.contains("checkrein:"))
-    }) {
+    for (at, line) in lines {
+        let is_their_comment = line.trim_start().starts_with('#') && !line.contains("checkrein:");
+        if line.trim().is_empty() || is_their_comment {
+            continue;
+        }
         let own: String = line.chars().take_while(|c| *c == ' ').collect();
         // A list's dashes may stand as far left as its key.
         if own.len() < indent.len()
@@ -126,58 +131,48 @@ fn runs(hook: &Hook, entries: Option<&Value>) -> bool {
 }
 
 pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
-    let add_one = |text: String, hook: &Hook| {
-        let run = format!("run: '{}'", hook.command("\"{1}\""));
-        // lefthook runs commands in the order of their names, so this one sorts last.
-        let command = format!("zz-checkrein:\n  {run}");
-        let nested = |key: &str, lines: &str| format!("{key}:\n  {}", lines.replace('\n', "\n  "));
-        let Some(own) = section(&text, 0..text.len(), "", hook.name) else {
-            return insert(
-                &text,
-                text.len(),
-                &nested(hook.name, &nested("commands", &command)),
-                "",
-            );
-        };
-        let indent = own.indent.unwrap_or_else(|| "  ".into());
-        let inner = |key: &str| section(&text, own.body.clone(), &indent, key);
-        let opening = hook.opening().map(|line| format!("run: '{line}'"));
-        match (inner("commands"), inner("jobs")) {
-            (Some(commands), _) => {
-                let first = opening
-                    .map(|run| format!("00-checkrein:\n  {run}\n"))
-                    .unwrap_or_default();
-                insert(
-                    &text,
-                    commands.body.end,
-                    &(first + &command),
-                    &commands.indent.unwrap_or(format!("{indent}  ")),
-                )
-            }
-            (None, Some(jobs)) => {
-                let indent = jobs.indent.unwrap_or(format!("{indent}  "));
-                let text = insert(
-                    &text,
-                    jobs.body.end,
-                    &format!("- name: checkrein\n  {run}"),
-                    &indent,
-                );
-                opening.map_or(text.clone(), |run| {
-                    insert(
-                        &text,
-                        jobs.body.start,
-                        &format!("- name: checkrein-begins\n  {run}"),
-                        &indent,
-                    )
-                })
-            }
-            (None, None) => insert(&text, own.body.end, &nested("commands", &command), &indent),
-        }
-    };
-    let add = |text: &str| HOOKS.iter().fold(text.to_owned(), add_one);
+    let add = |text: &str| add_to_lefthook(&add_to_lefthook(text, &PRE_COMMIT), &COMMIT_MSG);
     edit(plan, path, wanted, add, |parsed| {
         HOOKS.iter().all(|hook| runs(hook, parsed.get(hook.name)))
     })
+}
+
+/// lefthook lists a hook's steps under `commands` or under `jobs`, and ours join whichever is
+/// there.
+fn add_to_lefthook(text: &str, hook: &Hook) -> String {
+    let run = format!("run: '{}'", hook.command("\"{1}\""));
+    // lefthook runs commands in the order of their names, so this one sorts last.
+    let command = format!("zz-checkrein:\n  {run}");
+    let nested = |key: &str, lines: &str| format!("{key}:\n  {}", lines.replace('\n', "\n  "));
+    let Some(own) = section(text, 0..text.len(), "", hook.name) else {
+        let lines = nested(hook.name, &nested("commands", &command));
+        return insert(text, text.len(), &lines, "");
+    };
+    let indent = own.indent.unwrap_or_else(|| "  ".into());
+    let deeper = format!("{indent}  ");
+    if let Some(commands) = section(text, own.body.clone(), &indent, "commands") {
+        let lines = match hook.opening() {
+            Some(line) => format!("00-checkrein:\n  run: '{line}'\n{command}"),
+            None => command,
+        };
+        return insert(
+            text,
+            commands.body.end,
+            &lines,
+            &commands.indent.unwrap_or(deeper),
+        );
+    }
+    let Some(jobs) = section(text, own.body.clone(), &indent, "jobs") else {
+        return insert(text, own.body.end, &nested("commands", &command), &indent);
+    };
+    let indent = jobs.indent.unwrap_or(deeper);
+    let last = format!("- name: checkrein\n  {run}");
+    let mut text = insert(text, jobs.body.end, &last, &indent);
+    if let Some(line) = hook.opening() {
+        let first = format!("- name: checkrein-begins\n  run: '{line}'");
+        text = insert(&text, jobs.body.start, &first, &indent);
+    }
+    text
 }
 
 /// Only pre-commit goes here. Installing the framework's commit-msg hook would run the team's other
@@ -185,8 +180,16 @@ pub fn lefthook(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> 
 pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()> {
     // The framework runs this at the root, and its file is committed together with the launcher.
     let entry = format!(
-        "- repo: local\n  hooks:\n    - id: checkrein\n      name: checkrein\n      entry: sh {LAUNCHER} checkrein {}\n      \
-         language: system\n      stages: [pre-commit]\n      pass_filenames: false\n      always_run: true\n      verbose: true",
+        "- repo: local
+  hooks:
+    - id: checkrein
+      name: checkrein
+      entry: sh {LAUNCHER} checkrein {}
+      language: system
+      stages: [pre-commit]
+      pass_filenames: false
+      always_run: true
+      verbose: true",
         PRE_COMMIT.arguments
     );
     let add = |text: &str| match section(text, 0..text.len(), "", "repos") {
@@ -198,11 +201,10 @@ pub fn pre_commit(plan: &mut FileEdits, path: &str, wanted: Wanted) -> Result<()
         ),
         _ => {
             let text = text.replace("repos: []", "repos:");
-            let end = section(&text, 0..text.len(), "", "repos").map(|repos| repos.body.end);
-            end.map_or_else(
-                || insert(&text, text.len(), &format!("repos:\n{entry}"), ""),
-                |end| insert(&text, end, &entry, "  "),
-            )
+            match section(&text, 0..text.len(), "", "repos") {
+                Some(repos) => insert(&text, repos.body.end, &entry, "  "),
+                None => insert(&text, text.len(), &format!("repos:\n{entry}"), ""),
+            }
         }
     };
     edit(plan, path, wanted, add, |parsed| {
