@@ -1,4 +1,4 @@
-//! Reads what the lint looks at.
+//! Reads the files that the lint looks at, so that the checks need not.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::client::definition::{
     AgentFile, PLUGIN_AGENTS, agent_file, markdown_in, plugin_name, project_agents,
 };
 use crate::git::Git;
-use crate::lint::{Base, Input, LintedProject};
+use crate::lint::{Base, ForeignAgent, Input, LintedProject, SettingsFile};
 use crate::session::policy_files;
 use crate::sys::disk::{Disk, project_at};
 use crate::sys::error::{Error, Result};
@@ -101,42 +101,49 @@ fn project(tree: WorkTree) -> Result<LintedProject> {
         .is_dir()
         .then(|| Git::at(&tree.root).files())
         .transpose()?;
-    let facts = client::DEFAULT.facts();
-    let own = [facts.hooks_file]
-        .into_iter()
-        .chain(facts.personal_settings)
-        .map(|path| (path.to_owned(), tree.root.join(path)));
-    let users = client::user_settings().map(|file| (file.to_string_lossy().into_owned(), file));
-    let settings = own
-        .into_iter()
-        .chain(users)
-        .filter_map(|(path, file)| Some((path, files::read_lossy(&file)?)))
-        .collect();
-    let others = client::ALL
-        .map(Client::facts)
-        .into_iter()
-        .filter(|other| other.name != facts.name);
-    let folders = others.map(|other| (other.name, other.agents_folder));
-    let named_in = |(client, folder): (&'static str, &str)| {
-        let folder = tree.root.join(folder);
-        FileSystem::entries(&Disk, &folder)
-            .into_iter()
-            .filter_map(move |(name, _)| {
-                Some((
-                    client,
-                    name.split('.').next()?.to_lowercase(),
-                    files::read_lossy(&folder.join(&name)).unwrap_or_default(),
-                ))
-            })
-    };
     Ok(LintedProject {
         clients: client::registered(&tree.root),
-        foreign_agents: folders.into_iter().flat_map(named_in).collect(),
-        tree,
+        foreign_agents: foreign_agents(&tree.root),
+        settings: settings_files(&tree.root),
         machine: client::machine(None),
         paths,
-        settings,
+        tree,
     })
+}
+
+fn settings_files(root: &Path) -> Vec<SettingsFile> {
+    let facts = client::DEFAULT.facts();
+    let mut paths = vec![PathBuf::from(facts.hooks_file)];
+    paths.extend(facts.personal_settings.map(PathBuf::from));
+    let read = |shown: &Path, file: &Path| {
+        let text = files::read_lossy(file)?;
+        let path = shown.to_string_lossy().into_owned();
+        Some(SettingsFile { path, text })
+    };
+    let mut found: Vec<_> = paths
+        .iter()
+        .filter_map(|path| read(path, &root.join(path)))
+        .collect();
+    found.extend(client::user_settings().and_then(|file| read(&file, &file)));
+    found
+}
+
+fn foreign_agents(root: &Path) -> Vec<ForeignAgent> {
+    let mut found = Vec::new();
+    for facts in client::ALL.map(Client::facts) {
+        if facts.name == client::DEFAULT.facts().name {
+            continue;
+        }
+        let folder = root.join(facts.agents_folder);
+        for (file, _) in Disk.entries(&folder) {
+            found.push(ForeignAgent {
+                client: facts.name,
+                name: file.split('.').next().unwrap_or_default().to_lowercase(),
+                text: files::read_lossy(&folder.join(&file)).unwrap_or_default(),
+            });
+        }
+    }
+    found
 }
 
 fn at_base(root: &Path, reference: &str) -> Result<Base> {

@@ -49,13 +49,25 @@ pub struct LintedProject {
     pub machine: Machine,
     /// `None` without git.
     pub paths: Option<Vec<RepoPath>>,
-    /// The client's settings files that exist, by path.
-    pub settings: Vec<(String, String)>,
+    /// The default client's settings files that exist.
+    pub settings: Vec<SettingsFile>,
     /// The clients in which our hooks are registered.
     pub clients: Vec<&'static dyn Client>,
-    /// The agents that have a file in the format of some other client, each with that client and
-    /// the file's text.
-    pub foreign_agents: Vec<(&'static str, String, String)>,
+    pub foreign_agents: Vec<ForeignAgent>,
+}
+
+pub struct SettingsFile {
+    /// The path that messages show.
+    pub path: String,
+    pub text: String,
+}
+
+/// An agent's file in the format of some other client than the default one.
+pub struct ForeignAgent {
+    pub client: &'static str,
+    /// The file's name in lower case, up to its first dot.
+    pub name: String,
+    pub text: String,
 }
 
 /// The project where the branch left its base.
@@ -69,12 +81,30 @@ struct LintContext<'a> {
     input: &'a Input,
     policy: Option<&'a Policy>,
     definitions: Vec<Definition<'a>>,
-    /// Positions in `definitions`, and the policy's own entries, by agent.
+    /// The position in `definitions` of the first one with each name.
     by_name: BTreeMap<AgentName, usize>,
+    /// The policy's entries, by agent.
     entries: BTreeMap<&'a str, &'a Agent>,
 }
 
 impl<'a> LintContext<'a> {
+    fn new(input: &'a Input) -> Self {
+        let policy = input.policy.as_ref().and_then(|read| read.as_ref().ok());
+        let definitions: Vec<_> = input.files.iter().filter_map(Definition::read).collect();
+        let mut by_name = BTreeMap::new();
+        for (index, definition) in definitions.iter().enumerate() {
+            by_name.entry(definition.name.clone()).or_insert(index);
+        }
+        let agents = policy.iter().flat_map(|policy| &policy.agents);
+        let entries = agents.map(|agent| (agent.name.as_str(), agent)).collect();
+        Self {
+            input,
+            policy,
+            definitions,
+            by_name,
+            entries,
+        }
+    }
     fn definition(&self, name: &str) -> Option<&Definition<'a>> {
         self.definitions.get(*self.by_name.get(name)?)
     }
@@ -107,6 +137,14 @@ impl Diagnostics {
             Some(place),
         ));
     }
+
+    fn error(&mut self, place: Place, message: String, help: impl Into<String>) {
+        self.add(Severity::Error, place, message, help);
+    }
+
+    fn warn(&mut self, place: Place, message: String, help: impl Into<String>) {
+        self.add(Severity::Warning, place, message, help);
+    }
 }
 
 impl Definition<'_> {
@@ -118,6 +156,7 @@ impl Definition<'_> {
 /// The checks whose findings are dropped when they point into a shared policy.
 const ABOUT_THIS_REPOSITORY: [&str; 2] = ["unmatched-pattern", "missing-definition"];
 
+/// The place of a span in the policy, which may lie in the copy of a shared one.
 fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
     // Start from the finding's own line. Counting lines from the top for each finding would take
     // quadratic time.
@@ -140,29 +179,7 @@ fn in_policy(policy: &Policy, span: &Range<usize>) -> Place {
 }
 
 pub fn lint(input: &Input) -> Vec<Diagnostic> {
-    let policy = input
-        .policy
-        .as_ref()
-        .and_then(|policy| policy.as_ref().ok());
-    let definitions: Vec<_> = input.files.iter().filter_map(Definition::read).collect();
-    let by_name = definitions
-        .iter()
-        .enumerate()
-        .rev()
-        .map(|(index, definition)| (definition.name.clone(), index))
-        .collect();
-    let entries = policy
-        .iter()
-        .flat_map(|policy| &policy.agents)
-        .map(|agent| (agent.name.as_str(), agent))
-        .collect();
-    let subject = LintContext {
-        input,
-        policy,
-        definitions,
-        by_name,
-        entries,
-    };
+    let subject = LintContext::new(input);
     let mut sink = Diagnostics {
         check: "",
         findings: Vec::new(),
@@ -171,7 +188,8 @@ pub fn lint(input: &Input) -> Vec<Diagnostic> {
         sink.check = check.name;
         (check.run)(&subject, &mut sink);
     }
-    // A shared policy serves many repositories, so it rightly names files and agents that this one lacks.
+    // A shared policy serves many repositories, so it rightly names files and agents that this one
+    // lacks.
     sink.findings.retain(|finding| {
         let is_in_copy = finding
             .place

@@ -1,6 +1,9 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the grants in the policy that can never be used.
+
+use std::ops::Range;
+
 use checkrein_core::policy::coverage::covers_all;
-use checkrein_core::policy::{Agent, Policy};
+use checkrein_core::policy::{Agent, List, Policy};
 use checkrein_core::{paths, tools};
 use checkrein_shell::Invocation;
 use checkrein_shell::wildcard::Case;
@@ -21,149 +24,101 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &policy.agents {
         barred(policy, agent, sink);
         without_tool(policy, agent, sink);
+        without_grant(policy, agent, sink);
     }
 }
 
+/// Reports the grants that `[never]`, or a built-in protection, bars whole.
 fn barred(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
     let never = &policy.never;
-    let mut dead = Vec::new();
-    for (key, grant, boundary) in [
-        ("write", &agent.write, &never.write),
-        ("read", &agent.read, &never.read),
-    ] {
-        let is_built_in = |text: &str| {
-            key == "write"
-                && paths::built_in_protection(policy, text.trim_start_matches('/')).is_some()
-        };
-        let entries = grant.iter().flat_map(|grant| grant.included());
-        dead.extend(
-            entries
-                .filter(|entry| {
-                    covers_all(boundary, &entry.value, Case::Ignored) || is_built_in(&entry.text)
-                })
-                .map(|entry| (key, &entry.text, &entry.span)),
+    let mut report = |key: &str, text: &str, span: &Range<usize>| {
+        sink.warn(
+            in_policy(policy, span),
+            format!(
+                "`{}` is granted `{text}` under `{key}`, which no agent may have",
+                agent.name
+            ),
+            format!("remove it here, or narrow [never] {key}"),
         );
+    };
+    for entry in agent.write.iter().flat_map(|write| write.included()) {
+        if covers_all(&never.write, &entry.value, Case::Ignored)
+            || paths::built_in_protection(policy, entry.text.trim_start_matches('/')).is_some()
+        {
+            report("write", &entry.text, &entry.span);
+        }
     }
-    let is_barred = |words: &[String]| {
-        Invocation::of_entry(words).is_some_and(|sample| {
-            never
+    for entry in agent.read.iter().flat_map(|read| read.included()) {
+        if covers_all(&never.read, &entry.value, Case::Ignored) {
+            report("read", &entry.text, &entry.span);
+        }
+    }
+    for entry in agent.run.iter().flat_map(|run| &run.entries) {
+        if let Some(sample) = Invocation::of_entry(&entry.value)
+            && never
                 .run
                 .entries
                 .iter()
-                .any(|entry| sample.is_bounded_by(&entry.value))
-        })
-    };
-    let commands = agent
-        .run
-        .iter()
-        .flat_map(|run| &run.entries)
-        .filter(|entry| is_barred(&entry.value));
-    dead.extend(commands.map(|entry| ("run", &entry.text, &entry.span)));
-    let named = agent
-        .tools
-        .iter()
-        .flat_map(|tools| &tools.entries)
-        .filter(|entry| never.tools.find_tool(&entry.text, Case::Ignored).is_some());
-    dead.extend(named.map(|entry| ("tools", &entry.text, &entry.span)));
-    for (key, text, span) in dead {
-        let message = format!(
-            "`{}` is granted `{text}` under `{key}`, which no agent may have",
-            agent.name
-        );
-        sink.add(
-            Severity::Warning,
-            in_policy(policy, span),
-            message,
-            format!("remove it here, or narrow [never] {key}"),
-        );
+                .any(|barred| sample.is_bounded_by(&barred.value))
+        {
+            report("run", &entry.text, &entry.span);
+        }
+    }
+    for entry in agent.tools.iter().flat_map(|tools| &tools.entries) {
+        if never.tools.find_tool(&entry.text, Case::Ignored).is_some() {
+            report("tools", &entry.text, &entry.span);
+        }
     }
 }
 
+/// Reports the grants that the agent has no tool to use.
 fn without_tool(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
-    let has_any = |needed: &str| {
-        agent.tools.as_ref().is_none_or(|own| {
-            needed
-                .split(' ')
-                .any(|tool| own.find(tool, Case::Exact).is_some())
-        })
-    };
-    let grants = [
-        (
-            "run",
-            "Bash",
-            agent
-                .run
-                .as_ref()
-                .and_then(|run| run.entries.first())
-                .map(|entry| &entry.span),
-            has_any(tools::RUN_COMMANDS),
-        ),
-        (
-            "write",
-            "Write",
-            agent
-                .write
-                .as_ref()
-                .and_then(|write| write.entries.first())
-                .map(|entry| &entry.span),
-            has_any(tools::WRITE_FILES) || has_any(tools::RUN_COMMANDS),
-        ),
-        (
-            "spawn",
-            "Agent",
-            agent
-                .spawn
-                .as_ref()
-                .and_then(|spawn| spawn.entries.first())
-                .map(|entry| &entry.span),
-            has_any(tools::START_AGENTS) || has_any("Task"),
-        ),
-    ];
-    for (key, tool, span, has_tool) in grants {
-        let Some(span) = span else { continue };
-        if has_tool {
-            continue;
-        }
-        let message = format!("`{}` has `{key}`, but no tool to use it with", agent.name);
-        sink.add(
-            Severity::Warning,
-            in_policy(policy, span),
-            message,
-            format!("add `{tool}` to its `tools`, or remove `{key}`"),
-        );
+    fn first_span<T>(grant: &Option<List<T>>) -> Option<&Range<usize>> {
+        Some(&grant.as_ref()?.entries.first()?.span)
     }
-    let idle = [
-        (
-            "Bash",
-            "run",
-            agent.run.as_ref().is_some_and(|run| run.is_empty()),
-        ),
-        (
-            "Write",
-            "write",
-            agent.write.as_ref().is_some_and(|write| write.is_empty()),
-        ),
-        (
-            "Agent",
-            "spawn",
-            agent.spawn.as_ref().is_some_and(|spawn| spawn.is_empty()),
-        ),
-    ];
-    for (tool, key, _) in idle.into_iter().filter(|(.., is_empty)| *is_empty) {
-        if let Some(entry) = agent
-            .tools
-            .iter()
-            .flat_map(|tools| &tools.entries)
-            .find(|entry| entry.text == tool)
-        {
-            let message = format!(
-                "`{}` has {tool}, but its `{key}` allows nothing",
-                agent.name
+    let Some(own) = &agent.tools else { return };
+    let has_any = |names: &str| {
+        names
+            .split(' ')
+            .any(|tool| own.find(tool, Case::Exact).is_some())
+    };
+    let mut report = |key: &str, tool: &str, span: Option<&Range<usize>>| {
+        if let Some(span) = span {
+            sink.warn(
+                in_policy(policy, span),
+                format!("`{}` has `{key}`, but no tool to use it with", agent.name),
+                format!("add `{tool}` to its `tools`, or remove `{key}`"),
             );
-            sink.add(
-                Severity::Warning,
+        }
+    };
+    if !has_any(tools::RUN_COMMANDS) {
+        report("run", "Bash", first_span(&agent.run));
+    }
+    if !has_any(tools::WRITE_FILES) && !has_any(tools::RUN_COMMANDS) {
+        report("write", "Write", first_span(&agent.write));
+    }
+    if !has_any(tools::START_AGENTS) && !has_any("Task") {
+        report("spawn", "Agent", first_span(&agent.spawn));
+    }
+}
+
+/// Reports the tools with which the agent may do nothing.
+fn without_grant(policy: &Policy, agent: &Agent, sink: &mut Diagnostics) {
+    let Some(own) = &agent.tools else { return };
+    for (tool, key, is_empty) in [
+        ("Bash", "run", agent.run.as_ref().map(List::is_empty)),
+        ("Write", "write", agent.write.as_ref().map(List::is_empty)),
+        ("Agent", "spawn", agent.spawn.as_ref().map(List::is_empty)),
+    ] {
+        if is_empty == Some(true)
+            && let Some(entry) = own.entries.iter().find(|entry| entry.text == tool)
+        {
+            sink.warn(
                 in_policy(policy, &entry.span),
-                message,
+                format!(
+                    "`{}` has {tool}, but its `{key}` allows nothing",
+                    agent.name
+                ),
                 format!("list what it may do under `{key}`, or remove `{tool}`"),
             );
         }

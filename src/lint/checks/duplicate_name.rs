@@ -1,4 +1,4 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the agents that two files define.
 
 use crate::lint::{Check, Diagnostics, LintContext};
 
@@ -13,13 +13,12 @@ pub const CHECK: Check = Check {
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     for agent in &subject.definitions {
         // A project's agent and a plugin's are loaded under different names.
-        if let Some(first) = subject
-            .definition(&agent.name)
-            .filter(|first| first.path != agent.path && first.in_plugin == agent.in_plugin)
+        if let Some(first) = subject.definition(&agent.name)
+            && first.path != agent.path
+            && first.in_plugin == agent.in_plugin
         {
             let message = format!("`{}` is also defined in {}", agent.name, first.path);
-            sink.add(
-                Severity::Warning,
+            sink.warn(
                 agent.place(&agent.name_span),
                 message,
                 "rename or delete one of the two",

@@ -1,4 +1,5 @@
-use checkrein_core::diagnostic::Severity;
+//! Runs the policy's examples through the guard.
+
 use checkrein_core::event::{Caller, ToolCall, Verdict};
 use checkrein_core::guard;
 use checkrein_core::guard::GuardContext;
@@ -46,12 +47,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                     &ToolCall::spelt(&example.text, root, disk::home().as_deref()),
                 );
                 // Examples test the rules themselves, in observe mode too.
-                let Some(deciding) = judgement
-                    .rulings
-                    .iter()
-                    .max_by_key(|ruling| ruling.verdict)
-                    .filter(|ruling| ruling.verdict != wanted)
-                else {
+                let strictest = judgement.rulings.iter().max_by_key(|ruling| ruling.verdict);
+                let Some(deciding) = strictest.filter(|ruling| ruling.verdict != wanted) else {
                     continue;
                 };
                 let message = format!(
@@ -61,8 +58,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                     deciding.verdict.word(),
                     wanted.word()
                 );
-                sink.add(
-                    Severity::Error,
+                sink.error(
                     in_policy(policy, &example.span),
                     message,
                     format!("decided by: {}", deciding.citation(policy)),

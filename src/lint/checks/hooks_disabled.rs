@@ -1,7 +1,9 @@
-use checkrein_core::diagnostic::{Place, Severity};
+//! Finds the settings that switch all hooks off.
+
+use checkrein_core::diagnostic::Place;
 
 use crate::client::settings::Settings;
-use crate::lint::{Check, Diagnostics, LintContext};
+use crate::lint::{Check, Diagnostics, LintContext, SettingsFile};
 
 pub const CHECK: Check = Check {
     name: "hooks-disabled",
@@ -13,17 +15,14 @@ pub const CHECK: Check = Check {
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     const KEY: &str = "disableAllHooks";
-    for (path, text) in subject
-        .input
-        .project
-        .iter()
-        .flat_map(|project| &project.settings)
-    {
+    let Some(project) = &subject.input.project else {
+        return;
+    };
+    for SettingsFile { path, text } in &project.settings {
         if Settings::parse(text).is_ok_and(|settings| settings.disables_hooks()) {
             let at = text.find(KEY).unwrap_or(0);
             let message = "all hooks are disabled, so nothing holds agents to the policy".into();
-            sink.add(
-                Severity::Error,
+            sink.error(
                 Place::within(path, text, &(at..at + KEY.len())),
                 message,
                 format!("remove `{KEY}`"),

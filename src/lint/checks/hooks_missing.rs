@@ -1,8 +1,10 @@
-use checkrein_core::diagnostic::{Place, Severity};
+//! Checks that the default client's settings register the hooks that we need.
+
+use checkrein_core::diagnostic::Place;
 
 use crate::client;
 use crate::client::settings::{NEEDED_EVENTS, Settings};
-use crate::lint::{Check, Diagnostics, LintContext};
+use crate::lint::{Check, Diagnostics, LintContext, LintedProject, SettingsFile};
 
 pub const CHECK: Check = Check {
     name: "hooks-missing",
@@ -17,20 +19,17 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let Some(project) = &subject.input.project else {
         return;
     };
-    let facts = client::DEFAULT.facts();
     let mut all = Vec::new();
-    for (path, text) in &project.settings {
+    for SettingsFile { path, text } in &project.settings {
         match Settings::parse(text) {
             Ok(settings) => all.push(settings),
             Err(cause) => {
-                let at = text
+                let lines_before = text
                     .split_inclusive('\n')
-                    .take(cause.line().saturating_sub(1))
-                    .map(str::len)
-                    .sum();
+                    .take(cause.line().saturating_sub(1));
+                let at = lines_before.map(str::len).sum();
                 let message = format!("this is not valid JSON, so no hook in it runs: {cause}");
-                return sink.add(
-                    Severity::Error,
+                return sink.error(
                     Place::within(path, text, &(at..at)),
                     message,
                     "correct the JSON",
@@ -38,24 +37,14 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             }
         }
     }
-    if !project.clients.is_empty()
-        && project
-            .clients
-            .iter()
-            .all(|client| client.facts().hooks_file != facts.hooks_file)
-        && !subject
-            .definitions
-            .iter()
-            .any(|agent| agent.path.starts_with(facts.agents_folder))
-    {
-        return;
-    }
-    // A plugin's own repository gets its hooks from the plugin.
-    if all.iter().any(Settings::enables_our_plugin)
-        || subject
-            .definitions
-            .iter()
-            .any(|agent| agent.in_plugin && !agent.name.contains(':'))
+    // Our plugin's own repository gets its hooks from the plugin.
+    let is_our_plugin = subject
+        .definitions
+        .iter()
+        .any(|agent| agent.in_plugin && !agent.name.contains(':'));
+    if is_our_plugin
+        || all.iter().any(Settings::enables_our_plugin)
+        || uses_only_other_clients(subject, project)
     {
         return;
     }
@@ -73,10 +62,20 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         }
         _ => format!("checkrein has no hook for {}", missing.join(", ")),
     };
-    sink.add(
-        Severity::Warning,
-        Place::within(facts.hooks_file, "", &(0..0)),
+    sink.warn(
+        Place::within(client::DEFAULT.facts().hooks_file, "", &(0..0)),
         message,
         "run `checkrein sync`",
     );
+}
+
+/// This check reads only the default client's settings, so it has nothing to say about such a
+/// project.
+fn uses_only_other_clients(subject: &LintContext, project: &LintedProject) -> bool {
+    let folder = client::DEFAULT.facts().agents_folder;
+    let has_its_agents = subject
+        .definitions
+        .iter()
+        .any(|agent| agent.path.starts_with(folder));
+    !project.clients.is_empty() && !client::DEFAULT.is_among(&project.clients) && !has_its_agents
 }

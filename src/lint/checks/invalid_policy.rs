@@ -1,4 +1,6 @@
-use checkrein_core::diagnostic::{Place, Severity};
+//! Reports why the policy cannot be read.
+
+use checkrein_core::diagnostic::Place;
 
 use crate::lint::{Check, Diagnostics, LintContext};
 
@@ -12,8 +14,7 @@ pub const CHECK: Check = Check {
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
     if let Some(Err(error)) = &subject.input.policy {
-        sink.add(
-            Severity::Error,
+        sink.error(
             Place::within(error.path, &error.source, &error.span),
             error.message.clone(),
             &error.help,

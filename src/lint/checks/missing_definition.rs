@@ -1,9 +1,10 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the agents that the policy names, but that nothing defines.
+
 use checkrein_core::policy::MAIN;
 use checkrein_core::text::nearest;
 use checkrein_shell::text::{base_name, listed};
 
-use crate::client::definition::BUILT_IN_AGENTS;
+use crate::client::definition::{BUILT_IN_AGENTS, Definition};
 use crate::client::settings::Settings;
 use crate::lint::{Check, Diagnostics, LintContext, in_policy};
 use crate::{assets, client};
@@ -24,14 +25,15 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     let has_plugin = project
         .settings
         .iter()
-        .any(|(_, text)| Settings::parse(text).is_ok_and(|settings| settings.enables_our_plugin()));
+        .filter_map(|file| Settings::parse(&file.text).ok())
+        .any(|settings| settings.enables_our_plugin());
     // Another plugin's agents are not in this repository to be looked at.
     let is_known = |name: &str| {
         name == MAIN
             || name.contains([':', '*'])
             || listed(BUILT_IN_AGENTS, name)
             || subject.definition(name).is_some()
-            || project.foreign_agents.iter().any(|(_, own, _)| own == name)
+            || project.foreign_agents.iter().any(|file| file.name == name)
             || (has_plugin && assets::ships_agent(name))
     };
     let spawned = policy
@@ -39,41 +41,34 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         .iter()
         .flat_map(|agent| agent.spawn.iter().flat_map(|spawn| &spawn.entries))
         .map(|entry| (entry.text.as_str(), &entry.span));
-    for (name, span) in policy
+    let with_entries = policy
         .agents
         .iter()
-        .map(|agent| (agent.name.as_str(), &agent.span))
-        .chain(spawned)
-        .filter(|(name, _)| !is_known(name))
-    {
-        let by_file = subject
-            .definitions
-            .iter()
-            .find(|agent| base_name(agent.path).strip_suffix(".md") == Some(name));
-        let help = match (
-            by_file,
-            nearest(
-                name,
-                subject.definitions.iter().map(|agent| agent.name.as_str()),
-            ),
-        ) {
-            (Some(agent), _) => format!(
-                "{} calls itself `{}`, and that name counts",
-                agent.path, agent.name
-            ),
-            (None, Some(near)) => format!("did you mean `{near}`?"),
-            (None, None) => {
-                format!(
-                    "define it under {}, or remove it here",
-                    client::DEFAULT.facts().agents_folder
-                )
-            }
-        };
-        sink.add(
-            Severity::Warning,
-            in_policy(policy, span),
-            format!("no agent is called `{name}`"),
-            help,
+        .map(|agent| (agent.name.as_str(), &agent.span));
+    for (name, span) in with_entries.chain(spawned) {
+        if !is_known(name) {
+            let message = format!("no agent is called `{name}`");
+            sink.warn(
+                in_policy(policy, span),
+                message,
+                help(name, &subject.definitions),
+            );
+        }
+    }
+}
+
+fn help(name: &str, definitions: &[Definition]) -> String {
+    let has_files_name =
+        |agent: &&Definition| base_name(agent.path).strip_suffix(".md") == Some(name);
+    if let Some(agent) = definitions.iter().find(has_files_name) {
+        return format!(
+            "{} calls itself `{}`, and that name counts",
+            agent.path, agent.name
         );
     }
+    if let Some(near) = nearest(name, definitions.iter().map(|agent| agent.name.as_str())) {
+        return format!("did you mean `{near}`?");
+    }
+    let folder = client::DEFAULT.facts().agents_folder;
+    format!("define it under {folder}, or remove it here")
 }

@@ -1,4 +1,4 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the agents that have no entry in the policy.
 
 use crate::lint::{Check, Diagnostics, LintContext};
 
@@ -23,8 +23,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
             "`{}` has no entry in the policy, so it has the main thread's rights",
             agent.name
         );
-        sink.add(
-            Severity::Warning,
+        sink.warn(
             agent.place(&agent.name_span),
             message,
             format!("add [agents.{}] with its `tools`", agent.name),

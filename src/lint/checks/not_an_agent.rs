@@ -1,8 +1,11 @@
-use checkrein_core::diagnostic::{Place, Severity};
+//! Finds the files among the agents that the client would skip.
+
+use checkrein_core::diagnostic::Place;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_shell::text::base_name;
 
 use crate::client;
+use crate::client::definition::AgentFile;
 use crate::lint::{Check, Diagnostics, LintContext};
 
 pub const CHECK: Check = Check {
@@ -15,35 +18,36 @@ pub const CHECK: Check = Check {
 };
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    for file in subject.input.files.iter().filter(|file| {
-        !["README.md", "AGENTS.md"]
-            .into_iter()
-            .chain(client::DEFAULT.facts().bridge)
-            .any(|page| page == base_name(&file.path))
-    }) {
-        let problem = match file
-            .text
-            .as_deref()
-            .map(|text| (text, Frontmatter::parse(text)))
-        {
-            Err(reason) => reason.clone(),
-            Ok((text, None)) if text.contains('\0') => "it is not UTF-8 text".into(),
-            Ok((_, None)) => "it does not start with a header between two `---` lines".into(),
-            Ok((_, Some(header))) => match ["name", "description"]
+    for file in &subject.input.files {
+        let name = base_name(&file.path);
+        let is_page = name == "README.md"
+            || name == "AGENTS.md"
+            || client::DEFAULT.facts().bridge == Some(name);
+        if !is_page && let Some(problem) = problem(file) {
+            sink.warn(
+                Place::within(&file.path, "", &(0..0)),
+                format!("this file is not loaded as an agent: {problem}"),
+                "give it a header with `name`, `description` and `tools`, or move it out of the \
+                 folder",
+            );
+        }
+    }
+}
+
+fn problem(file: &AgentFile) -> Option<String> {
+    let text = match &file.text {
+        Ok(text) => text,
+        Err(reason) => return Some(reason.clone()),
+    };
+    match Frontmatter::parse(text) {
+        None if text.contains('\0') => Some("it is not UTF-8 text".into()),
+        None => Some("it does not start with a header between two `---` lines".into()),
+        Some(_) if file.plugin.is_some() => None,
+        Some(header) => {
+            let key = ["name", "description"]
                 .iter()
-                .find(|key| header.text(key).is_none() && file.plugin.is_none())
-            {
-                Some(key) => format!("its header has no `{key}`"),
-                None => continue,
-            },
-        };
-        let help =
-            "give it a header with `name`, `description` and `tools`, or move it out of the folder";
-        sink.add(
-            Severity::Warning,
-            Place::within(&file.path, "", &(0..0)),
-            format!("this file is not loaded as an agent: {problem}"),
-            help,
-        );
+                .find(|key| header.text(key).is_none())?;
+            Some(format!("its header has no `{key}`"))
+        }
     }
 }

@@ -1,12 +1,13 @@
+//! Finds the parts of the policy that the project's clients cannot enforce.
+
 use checkrein_core::client::ClientFacts;
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::markdown::frontmatter::Frontmatter;
-use checkrein_core::policy::{Agent, MAIN, Policy, Reviews};
-use checkrein_shell::text::listed;
+use checkrein_core::policy::{Agent, List, MAIN, Policy, Reviews};
 
 use crate::assets::{self, AssetKind};
 use crate::client::Client;
-use crate::lint::{Check, Diagnostics, LintContext, in_policy};
+use crate::lint::{Check, Diagnostics, LintContext, LintedProject, in_policy};
 
 pub const CHECK: Check = Check {
     name: "not-enforced",
@@ -18,34 +19,30 @@ pub const CHECK: Check = Check {
 };
 
 /// The keys of an entry that limit something, and that the client's own restriction does not cover.
-fn lost(agent: &Agent, client: &ClientFacts, is_generated: bool) -> Vec<&'static str> {
+/// `is_restricted` says that the agent's file is as strict as the one that we would write.
+fn unenforced_keys(agent: &Agent, client: &ClientFacts, is_restricted: bool) -> Vec<&'static str> {
+    fn is_limit<T>(grant: &Option<List<T>>) -> bool {
+        grant.as_ref().is_some_and(|list| list.texts() != ["*"])
+    }
     let has = |tools: &str| {
-        agent.tools.as_ref().is_none_or(|own| {
-            own.texts()
-                .iter()
-                .any(|tool| *tool == "*" || listed(tools, tool))
-        })
+        agent
+            .tools
+            .as_ref()
+            .is_none_or(|own| own.has("*") || tools.split(' ').any(|tool| own.has(tool)))
     };
-    let limits = |texts: Option<Vec<&str>>| texts.is_some_and(|texts| texts != ["*"]);
-    let write = agent.write.as_ref().map(|list| list.texts());
-    let run = agent.run.as_ref().map(|list| list.texts());
-    let spawn = agent.spawn.as_ref().map(|list| list.texts());
     // A client that does not enforce the tools in an agent's file enforces only `readonly`.
-    let holds_tools = is_generated && client.enforces_agent_tools;
+    let holds_tools = is_restricted && client.enforces_agent_tools;
     let holds_writes = if holds_tools {
-        !has("Write Edit") && (!has("Bash") || limits(run.clone()))
+        !has("Write Edit") && (!has("Bash") || is_limit(&agent.run))
     } else {
-        is_generated && write.as_ref().is_some_and(Vec::is_empty)
+        is_restricted && agent.write.as_ref().is_some_and(List::is_empty)
     };
     let keys = [
-        (
-            "tools",
-            limits(agent.tools.as_ref().map(|list| list.texts())) && !holds_tools,
-        ),
-        ("read", limits(agent.read.as_ref().map(|list| list.texts()))),
-        ("write", limits(write) && !holds_writes),
-        ("run", limits(run) && !holds_tools),
-        ("spawn", limits(spawn) && !holds_tools),
+        ("`tools`", is_limit(&agent.tools) && !holds_tools),
+        ("`read`", is_limit(&agent.read)),
+        ("`write`", is_limit(&agent.write) && !holds_writes),
+        ("`run`", is_limit(&agent.run) && !holds_tools),
+        ("`spawn`", is_limit(&agent.spawn) && !holds_tools),
     ];
     keys.into_iter()
         .filter(|(_, is_lost)| *is_lost)
@@ -60,32 +57,22 @@ fn differences(client: &dyn Client, policy: &Policy) -> Vec<&'static str> {
             .strip_prefix("mcp__")
             .is_some_and(|rest| rest.split_once("__").is_none_or(|(_, tool)| tool == "*"))
     };
-    let all = [
-        (!facts.can_ask, "what would ask a person is refused"),
-        (
-            client.typed_prompt_check().is_none(),
-            "a gate opens only by `checkrein approve`",
-        ),
-        (
-            !facts.names_subagents && policy.pipeline.reviews == Reviews::Separate,
-            "reviews cannot be filed, unless `reviews = \"inline\"`",
-        ),
-        (
-            facts.limitation.is_some(),
-            facts.limitation.unwrap_or_default(),
-        ),
-        (
-            !facts.names_mcp_servers
-                && [&policy.never, &policy.ask]
-                    .iter()
-                    .any(|boundary| boundary.tools.texts().iter().any(names_server)),
-            "a boundary on a whole MCP server does not hold",
-        ),
-    ];
-    all.into_iter()
-        .filter(|(applies, _)| *applies)
-        .map(|(_, text)| text)
-        .collect()
+    let mut found = Vec::new();
+    if !facts.can_ask {
+        found.push("what would ask a person is refused");
+    }
+    if client.typed_prompt_check().is_none() {
+        found.push("a gate opens only by `checkrein approve`");
+    }
+    if !facts.names_subagents && policy.pipeline.reviews == Reviews::Separate {
+        found.push("reviews cannot be filed, unless `reviews = \"inline\"`");
+    }
+    found.extend(facts.limitation);
+    let bounded_tools = [policy.never.tools.texts(), policy.ask.tools.texts()].concat();
+    if !facts.names_mcp_servers && bounded_tools.iter().any(names_server) {
+        found.push("a boundary on a whole MCP server does not hold");
+    }
+    found
 }
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
@@ -94,34 +81,8 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     };
     for client in &project.clients {
         let facts = client.facts();
-        for agent in policy
-            .agents
-            .iter()
-            .filter(|agent| agent.name != MAIN && !facts.names_subagents)
-        {
-            let is_generated = project.foreign_agents.iter().any(|(owner, name, text)| {
-                *owner == facts.name
-                    && agent.name == **name
-                    && is_restricted(*client, policy, name, text)
-            });
-            let keys: Vec<_> = lost(agent, facts, is_generated)
-                .iter()
-                .map(|key| format!("`{key}`"))
-                .collect();
-            if !keys.is_empty() {
-                let message = format!(
-                    "{} does not say which subagent is calling, so for {} it does not enforce {}",
-                    facts.title,
-                    agent.name,
-                    keys.join(", ")
-                );
-                sink.add(
-                    Severity::Warning,
-                    in_policy(policy, &agent.span),
-                    message,
-                    "[never], [ask] and [agents.main] still bind it there",
-                );
-            }
+        if !facts.names_subagents {
+            check_subagents(*client, policy, project, sink);
         }
         let differences = differences(*client, policy);
         if !differences.is_empty() {
@@ -131,6 +92,35 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 format!("in {}, {}", facts.title, differences.join("; ")),
                 "",
             );
+        }
+    }
+}
+
+/// Reports the limits on subagents that are lost in a client that does not say which one is
+/// calling.
+fn check_subagents(
+    client: &dyn Client,
+    policy: &Policy,
+    project: &LintedProject,
+    sink: &mut Diagnostics,
+) {
+    let facts = client.facts();
+    for agent in policy.agents.iter().filter(|agent| agent.name != MAIN) {
+        let is_restricted = project.foreign_agents.iter().any(|file| {
+            file.client == facts.name
+                && agent.name == file.name
+                && is_restricted(client, policy, &file.name, &file.text)
+        });
+        let keys = unenforced_keys(agent, facts, is_restricted);
+        if !keys.is_empty() {
+            let message = format!(
+                "{} does not say which subagent is calling, so for {} it does not enforce {}",
+                facts.title,
+                agent.name,
+                keys.join(", ")
+            );
+            let help = "[never], [ask] and [agents.main] still bind it there";
+            sink.warn(in_policy(policy, &agent.span), message, help);
         }
     }
 }

@@ -1,4 +1,7 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the agents that are described as read-only, but have some way to write.
+
+use std::ops::Range;
+
 use checkrein_core::policy::Agent;
 use checkrein_core::tools;
 use checkrein_shell::text::listed;
@@ -58,22 +61,19 @@ fn claims_read_only(agent: &Definition) -> bool {
         .text("description")
         .unwrap_or_default()
         .to_lowercase();
-    let is_about_itself = |claim: &&str| {
-        let next_word = |rest: &str| {
-            rest.split(|c: char| !c.is_alphanumeric())
-                .find(|word| !word.is_empty())
-                .unwrap_or_default()
-                .to_owned()
-        };
-        description
-            .split(claim)
-            .skip(1)
-            .any(|rest| !listed(OTHER_THINGS, &next_word(rest)))
+    let is_about_itself = |after_claim: &str| {
+        let mut words = after_claim.split(|c: char| !c.is_alphanumeric());
+        let next_word = words.find(|word| !word.is_empty()).unwrap_or_default();
+        !listed(OTHER_THINGS, next_word)
     };
-    CLAIMS.iter().any(is_about_itself) || {
-        let body = agent.header.body.to_ascii_lowercase();
-        CLAIMS_IN_BODY.iter().any(|claim| body.contains(claim))
+    if CLAIMS
+        .iter()
+        .any(|claim| description.split(claim).skip(1).any(is_about_itself))
+    {
+        return true;
     }
+    let body = agent.header.body.to_ascii_lowercase();
+    CLAIMS_IN_BODY.iter().any(|claim| body.contains(claim))
 }
 
 /// Whether the policy lets `tool` change files for this agent.
@@ -116,13 +116,15 @@ fn writes_with(
     }
 }
 
-fn ways() -> impl Iterator<Item = &'static str> {
+fn writing_tools() -> impl Iterator<Item = &'static str> {
     [tools::WRITE_FILES, tools::RUN_COMMANDS, tools::START_AGENTS]
         .into_iter()
         .flat_map(str::split_ascii_whitespace)
         .filter(|tool| *tool != "MultiEdit")
 }
 
+/// Whether an agent can change files, itself or through those that it starts. `seen` holds the
+/// agents that were already looked at, since they may start one another.
 fn can_write(subject: &LintContext, name: &str, seen: &mut Vec<String>) -> bool {
     const MAX_AGENTS: usize = 50;
     if name.contains('*') || seen.len() > MAX_AGENTS {
@@ -137,7 +139,7 @@ fn can_write(subject: &LintContext, name: &str, seen: &mut Vec<String>) -> bool 
             .definition(name)
             .is_none_or(|agent| agent.grant_of(tool).is_some())
     };
-    ways()
+    writing_tools()
         .filter(has)
         .any(|tool| writes_with(subject, subject.entry(name), tool, seen))
 }
@@ -156,43 +158,43 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
                 &mut vec![agent.name.to_string()],
             )
         };
-        let mut found: Vec<_> = ways()
+        let mut found: Vec<_> = writing_tools()
             .filter_map(|tool| Some((tool, agent.grant_of(tool)?)))
             .filter(|(tool, _)| open(tool))
             .collect();
         found.dedup_by(|a, b| a.1 == b.1);
         for (tool, span) in found {
-            let is_memory = agent
-                .header
-                .get("memory")
-                .is_some_and(|field| field.key_span == span);
-            let (through, help) = match tool {
-                _ if is_memory => (
-                    "`memory`, which adds Write and Edit".into(),
-                    "remove `memory`".into(),
-                ),
-                "Skill" => (
-                    "Skill, by a skill's inline shell".into(),
-                    "remove `Skill`".into(),
-                ),
-                "Agent" | "Workflow" => (
-                    format!("{tool}, by an agent that it starts"),
-                    format!("remove `{tool}`, or let `spawn` name only read-only agents"),
-                ),
-                _ if listed(tools::RUN_COMMANDS, tool) => (
-                    tool.to_owned(),
-                    format!(
-                        "give [agents.{}] `run = [\"@inspect\"]` and no `write` in the policy",
-                        agent.name
-                    ),
-                ),
-                _ => (tool.to_owned(), format!("list its tools without `{tool}`")),
-            };
-            let message = format!(
-                "`{}` is described as read-only, but can write through {through}",
-                agent.name
-            );
-            sink.add(Severity::Error, agent.place(&span), message, help);
+            report(agent, tool, &span, sink);
         }
     }
+}
+
+/// `span` is where the agent's definition grants `tool`.
+fn report(agent: &Definition, tool: &str, span: &Range<usize>, sink: &mut Diagnostics) {
+    let is_memory = agent
+        .header
+        .get("memory")
+        .is_some_and(|field| field.key_span == *span);
+    let name = &agent.name;
+    let (through, help) = match tool {
+        _ if is_memory => (
+            "`memory`, which adds Write and Edit".into(),
+            "remove `memory`".into(),
+        ),
+        "Skill" => (
+            "Skill, by a skill's inline shell".into(),
+            "remove `Skill`".into(),
+        ),
+        "Agent" | "Workflow" => (
+            format!("{tool}, by an agent that it starts"),
+            format!("remove `{tool}`, or let `spawn` name only read-only agents"),
+        ),
+        _ if listed(tools::RUN_COMMANDS, tool) => (
+            tool.to_owned(),
+            format!("give [agents.{name}] `run = [\"@inspect\"]` and no `write` in the policy"),
+        ),
+        _ => (tool.to_owned(), format!("list its tools without `{tool}`")),
+    };
+    let message = format!("`{name}` is described as read-only, but can write through {through}");
+    sink.error(agent.place(span), message, help);
 }

@@ -1,3 +1,5 @@
+//! Finds the misspelt keys in an agent's header.
+
 use checkrein_core::diagnostic::Severity;
 use checkrein_core::text::nearest;
 use checkrein_core::tools::AGENT_KEYS;

@@ -1,3 +1,5 @@
+//! Finds the names of tools that do not exist, in definitions and in the policy.
+
 use checkrein_core::diagnostic::{Place, Severity};
 use checkrein_core::text::nearest;
 use checkrein_core::tools::{ALL, RETIRED};

@@ -1,6 +1,7 @@
+//! Finds the agents whose definitions do not list their tools.
+
 use checkrein_core::diagnostic::Severity;
 
-use crate::client::definition::Definition;
 use crate::lint::checks::unknown_key::means_tools;
 use crate::lint::{Check, Diagnostics, LintContext};
 
@@ -13,17 +14,17 @@ pub const CHECK: Check = Check {
 };
 
 fn run(subject: &LintContext, sink: &mut Diagnostics) {
-    // A misspelt key has its own check, with a better remedy.
-    let is_unlimited = |agent: &&Definition| {
-        agent.tools.is_none()
-            && (agent.header.get("tools").is_some()
-                || !agent
-                    .header
-                    .fields
-                    .iter()
-                    .any(|field| means_tools(field.key)))
-    };
-    for agent in subject.definitions.iter().filter(is_unlimited) {
+    for agent in &subject.definitions {
+        // A misspelt key has its own check, with a better remedy.
+        let is_misspelt = agent.header.get("tools").is_none()
+            && agent
+                .header
+                .fields
+                .iter()
+                .any(|field| means_tools(field.key));
+        if agent.tools.is_some() || is_misspelt {
+            continue;
+        }
         let is_deliberate = !agent.disallowed.is_empty()
             || agent.header.get("tools").is_some()
             || subject.own_entry(&agent.name).is_some();

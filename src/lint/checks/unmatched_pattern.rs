@@ -1,6 +1,10 @@
-use checkrein_core::diagnostic::Severity;
+//! Finds the patterns in the policy that match no file.
+
+use checkrein_core::ids::RepoPath;
+use std::path::Path;
+
 use checkrein_core::policy::pattern::{Anchor, Captures, Glob};
-use checkrein_core::policy::{Patterns, in_project};
+use checkrein_core::policy::{Patterns, Policy, in_project};
 use checkrein_core::text::nearest;
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::wildcard::Case;
@@ -17,7 +21,7 @@ pub const CHECK: Check = Check {
     run,
 };
 
-/// How sure it is that a list's patterns should match something today.
+/// What a list's patterns should match today.
 #[derive(Clone, Copy, PartialEq)]
 enum Expect {
     Files,
@@ -30,71 +34,67 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         return;
     };
     let Some(paths) = &project.paths else { return };
-    let mut lists: Vec<(&Patterns, Expect)> = [&policy.never, &policy.ask]
-        .iter()
-        // What may not be read is mostly secret, and so missing from a fresh clone.
-        .map(|boundary| (&boundary.write, Expect::Folder))
-        .collect();
-    lists.extend(policy.rules.iter().flat_map(|rule| {
-        [
-            (&rule.when, Expect::Files),
-            (&rule.with, Expect::Folder),
-            (&rule.require, Expect::Folder),
-        ]
-    }));
-    lists.extend(
-        policy
-            .tests
-            .iter()
-            .map(|tests| (&tests.files, Expect::Files)),
-    );
-    lists.extend(
-        policy
-            .agents
-            .iter()
-            .flat_map(|agent| agent.read.iter().chain(&agent.write))
-            .map(|grant| (grant, Expect::Folder)),
-    );
-    let matches_any = |glob: &Glob| {
-        // The paths are sorted, so those with the pattern's beginning lie together.
-        let start = glob.start_under(&Captures::new());
-        let from = paths
-            .get(paths.partition_point(|path| **path < *start)..)
-            .unwrap_or_default();
-        from.iter()
-            .take_while(|path| path.starts_with(&start))
-            .any(|path| glob.matches_file(path, Case::Exact, &mut Captures::new()))
-    };
-    for (entry, expect) in lists
-        .iter()
-        .flat_map(|(list, expect)| list.included().map(move |entry| (entry, *expect)))
-    {
+    let root = &project.tree.root;
+    for (list, expect) in lists(policy) {
         let is_fine = |glob: &Glob| {
-            let may_come =
-                glob.anchor == Anchor::Anywhere || project.tree.root.join(folder_of(glob)).exists();
-            !in_project(glob) || (expect == Expect::Folder && may_come) || matches_any(glob)
+            let may_come = glob.anchor == Anchor::Anywhere || root.join(folder_of(glob)).exists();
+            !in_project(glob) || (expect == Expect::Folder && may_come) || matches_any(glob, paths)
         };
-        if !entry.value.globs.iter().any(is_fine) {
-            let first = entry
-                .text
-                .trim_start_matches("./")
-                .trim_start_matches('/')
-                .split('/')
-                .next()
-                .unwrap_or_default();
-            let names = Disk.entries(&project.tree.root);
-            let near = nearest(first, names.iter().map(|(name, _)| name.as_str()))
-                .filter(|near| *near != first);
-            let help = near.map_or("correct it, or remove it".into(), |near| {
-                format!("did you mean `{}`?", entry.text.replacen(first, near, 1))
-            });
-            sink.add(
-                Severity::Warning,
-                in_policy(policy, &entry.span),
-                format!("`{}` matches no file", entry.text),
-                help,
-            );
+        for entry in list.included() {
+            if !entry.value.globs.iter().any(is_fine) {
+                let message = format!("`{}` matches no file", entry.text);
+                sink.warn(
+                    in_policy(policy, &entry.span),
+                    message,
+                    help(&entry.text, root),
+                );
+            }
         }
+    }
+}
+
+fn lists(policy: &Policy) -> Vec<(&Patterns, Expect)> {
+    // A boundary's `read` is left out, since that names secrets, which a fresh clone lacks.
+    let mut lists = vec![
+        (&policy.never.write, Expect::Folder),
+        (&policy.ask.write, Expect::Folder),
+    ];
+    for rule in &policy.rules {
+        lists.push((&rule.when, Expect::Files));
+        lists.push((&rule.with, Expect::Folder));
+        lists.push((&rule.require, Expect::Folder));
+    }
+    for tests in &policy.tests {
+        lists.push((&tests.files, Expect::Files));
+    }
+    for agent in &policy.agents {
+        for grant in agent.read.iter().chain(&agent.write) {
+            lists.push((grant, Expect::Folder));
+        }
+    }
+    lists
+}
+
+/// `paths` are sorted, so those with the pattern's beginning lie together.
+fn matches_any(glob: &Glob, paths: &[RepoPath]) -> bool {
+    let start = glob.start_under(&Captures::new());
+    let first = paths.partition_point(|path| **path < *start);
+    let rest = paths.get(first..).unwrap_or_default();
+    rest.iter()
+        .take_while(|path| path.starts_with(&start))
+        .any(|path| glob.matches_file(path, Case::Exact, &mut Captures::new()))
+}
+
+/// Suggests a name at the root, if the pattern's first name looks like a misspelling of it.
+fn help(pattern: &str, root: &Path) -> String {
+    let path = pattern.trim_start_matches("./").trim_start_matches('/');
+    let first = path.split('/').next().unwrap_or_default();
+    let names = Disk.entries(root);
+    match nearest(first, names.iter().map(|(name, _)| name.as_str())) {
+        Some(near) if near != first => {
+            format!("did you mean `{}`?", pattern.replacen(first, near, 1))
+        }
+        _ => "correct it, or remove it".into(),
     }
 }
 

@@ -1,4 +1,8 @@
-use checkrein_core::diagnostic::{Place, Severity};
+//! Finds what a branch grants or loosens, compared with its base.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use checkrein_core::diagnostic::Place;
 use checkrein_core::policy;
 use checkrein_core::policy::loosening;
 use checkrein_core::text::some_of;
@@ -24,71 +28,51 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
     match (&base.policy, subject.policy) {
         (Some(old), Some(new)) => {
             for found in loosening::between(old, new) {
-                sink.add(
-                    Severity::Warning,
-                    in_policy(new, &found.span),
-                    found.what,
-                    HELP,
-                )
+                sink.warn(in_policy(new, &found.span), found.what, HELP)
             }
         }
-        (Some(_), None) if subject.input.policy.is_none() => sink.add(
-            Severity::Warning,
+        (Some(_), None) if subject.input.policy.is_none() => sink.warn(
             Place::file(policy::PATH),
             "the branch removes the policy".into(),
             HELP,
         ),
         _ => {}
     }
-    let earlier: std::collections::BTreeMap<_, _> = base
+    let earlier: BTreeMap<_, _> = base
         .files
         .iter()
         .filter_map(Definition::read)
         .map(|agent| (agent.name.clone(), agent))
         .collect();
     for agent in &subject.definitions {
-        let Some(old) = earlier.get(&agent.name) else {
-            let tools = agent.tools.as_ref().map_or("every tool".into(), |tools| {
-                some_of(&tools.iter().map(|tool| tool.name).collect::<Vec<_>>(), 12)
-            });
-            sink.add(
-                Severity::Warning,
-                agent.place(&agent.tools_span()),
-                format!("the branch adds the agent `{}`, with {tools}", agent.name),
-                HELP,
-            );
-            continue;
+        compare(earlier.get(&agent.name), agent, sink);
+    }
+}
+
+/// Reports what an agent's definition grants beyond `old`, which is the one at the base.
+fn compare(old: Option<&Definition>, agent: &Definition, sink: &mut Diagnostics) {
+    let Some(old) = old else {
+        let tools = match &agent.tools {
+            Some(tools) => some_of(&tools.iter().map(|tool| tool.name).collect::<Vec<_>>(), 12),
+            None => "every tool".into(),
         };
-        if agent.tools.is_none() && old.tools.is_some() {
-            sink.add(
-                Severity::Warning,
-                agent.place(&agent.tools_span()),
-                format!("`{}` now gets every tool", agent.name),
-                HELP,
-            );
-            continue;
-        }
-        let mut names: Vec<_> = agent
-            .tools
-            .iter()
-            .flatten()
-            .chain(&old.disallowed)
-            .map(|tool| tool.name)
-            .chain(["Write", "Edit"])
-            .collect();
-        names.sort_unstable();
-        names.dedup();
-        for (name, span) in names
-            .into_iter()
-            .filter(|name| old.grant_of(name).is_none())
-            .filter_map(|name| Some((name, agent.grant_of(name)?)))
-        {
-            sink.add(
-                Severity::Warning,
-                agent.place(&span),
-                format!("`{}` gains the tool {name}", agent.name),
-                HELP,
-            );
+        let message = format!("the branch adds the agent `{}`, with {tools}", agent.name);
+        return sink.warn(agent.place(&agent.tools_span()), message, HELP);
+    };
+    if agent.tools.is_none() && old.tools.is_some() {
+        let message = format!("`{}` now gets every tool", agent.name);
+        return sink.warn(agent.place(&agent.tools_span()), message, HELP);
+    }
+    // An agent gains a tool by listing it, by no longer disallowing it, or through `memory`.
+    let named = agent.tools.iter().flatten().chain(&old.disallowed);
+    let names: BTreeSet<_> = named
+        .map(|tool| tool.name)
+        .chain(["Write", "Edit"])
+        .collect();
+    for name in names {
+        if let (None, Some(span)) = (old.grant_of(name), agent.grant_of(name)) {
+            let message = format!("`{}` gains the tool {name}", agent.name);
+            sink.warn(agent.place(&span), message, HELP);
         }
     }
 }
