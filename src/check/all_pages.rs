@@ -1,4 +1,5 @@
-//! `checkrein check --all`: what the living pages name that no longer exists, whenever it went.
+//! `checkrein check --all`: finds what the living pages name that no longer exists, however long
+//! ago it was removed.
 
 use checkrein_core::diagnostic::{Diagnostic, Report, Severity};
 use checkrein_core::policy::{Policy, RuleKind};
@@ -25,9 +26,9 @@ pub fn findings(tree: &WorkTree, policy: &Policy) -> Result<Vec<Diagnostic>> {
         }
     }
     if let Some(last) = findings.last_mut() {
-        last.help =
-            "correct these lines; a page that records the past can go under `past` in the policy's [docs]"
-                .into();
+        last.help = "correct these lines; a page that records the past can go under `past` in the \
+             policy's [docs]"
+            .into();
     }
     Ok(findings)
 }

@@ -1,19 +1,24 @@
-//! Judging a change by the rules: uncommitted work, a commit, a conversation or a branch.
+//! `checkrein check`: judges uncommitted work, a commit or a branch by the policy's rules.
+//!
+//! Each kind of change has a file here. This one words the findings that they share, so that a rule
+//! reads the same at commit and in CI.
 
 pub mod all_pages;
 pub mod branch;
 pub mod local;
+mod message;
 pub mod replay;
 pub mod suggest;
-pub mod ticket_checks;
+mod ticket_branch;
+mod ticket_commit;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::{Level, Mode, Policy};
-use checkrein_core::rules;
 use checkrein_core::rules::unmet::{Breach, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::text::some_of;
+use checkrein_core::{paths, rules};
 use checkrein_shell::text::printable;
 use checkrein_shell::wildcard::Case;
 
@@ -31,17 +36,27 @@ enum Author {
     Agent,
 }
 
+fn error_if(blocks: bool) -> Severity {
+    if blocks {
+        Severity::Error
+    } else {
+        Severity::Warning
+    }
+}
+
 fn rule_finding(policy: &Policy, unmet: &Unmet, author: Author) -> Diagnostic {
     let rule = unmet.rule;
     let least = match author {
         Author::Person => Level::Block,
         Author::Agent => Level::BlockAgents,
     };
-    let blocks = rule.level >= least && policy.mode == Mode::Enforce;
-    let case = unmet.case_for_waiver();
+    let severity = match rule.level {
+        Level::Remind => Severity::Note,
+        level => error_if(level >= least && policy.mode == Mode::Enforce),
+    };
     let mut way_out = match rules::waive_command(rule) {
         _ if rule.level == Level::Remind => "this is only a reminder, and stops nothing".into(),
-        Some(command) => format!("if {case}, run `{command}`"),
+        Some(command) => format!("if {}, run `{command}`", unmet.case_for_waiver()),
         None => "this rule cannot be waived".to_owned(),
     };
     way_out += &format!(" ({})", policy.place_of(rule));
@@ -55,17 +70,11 @@ fn rule_finding(policy: &Policy, unmet: &Unmet, author: Author) -> Diagnostic {
     };
     Diagnostic {
         check: rule.name.clone(),
-        severity: match rule.level {
-            Level::Remind => Severity::Note,
-            _ if blocks => Severity::Error,
-            _ => Severity::Warning,
+        severity,
+        message: match &rule.message {
+            Some(message) => format!("{}. {message}", unmet.sentence()),
+            None => unmet.sentence(),
         },
-        message: rule
-            .message
-            .iter()
-            .fold(unmet.sentence(), |sentence, message| {
-                format!("{sentence}. {message}")
-            }),
         help: way_out,
         place: lines
             .first()
@@ -102,22 +111,26 @@ fn protected_finding(
     what: &str,
     help: &str,
 ) -> Diagnostic {
-    let rule = policy.never.write.find(path, Case::Ignored);
-    let otherwise = if checkrein_core::paths::is_protected(policy, path) {
-        "built in"
-    } else {
-        "it lies outside the `write` of the agent that changed it"
-    };
-    let rule = rule.map_or(otherwise.into(), |entry| {
-        format!(
+    let rule = match policy.never.write.find(path, Case::Ignored) {
+        Some(entry) => format!(
             "[never] write \"{}\", {}",
             entry.text,
             policy.place(entry.span.start)
-        )
-    });
+        ),
+        None if paths::is_protected(policy, path) => "built in".into(),
+        None => "it lies outside the `write` of the agent that changed it".into(),
+    };
     let message = format!("{} is protected ({rule}), {what}", printable(path));
     Diagnostic {
         files: vec![RepoPath::new(path)],
         ..Diagnostic::new("never", severity, message, help, Some(Place::file(path)))
+    }
+}
+
+fn ticket_finding(severity: Severity, message: String, help: &str, paths: &[&str]) -> Diagnostic {
+    let place = paths.first().map(|path| Place::file(path));
+    Diagnostic {
+        files: paths.iter().map(|path| RepoPath::new(*path)).collect(),
+        ..Diagnostic::new("ticket", severity, message, help, place)
     }
 }

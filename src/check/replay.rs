@@ -31,6 +31,8 @@ pub struct Example {
     pub subject: String,
 }
 
+/// How many changes a replay looks at unless it is told otherwise.
+pub const USUAL_CHANGES: usize = 200;
 const MAX_EXAMPLES: usize = 3;
 /// How many commits' files are in memory at once.
 const BATCH: usize = 100;
@@ -39,18 +41,15 @@ pub fn replay(tree: &WorkTree, policy: &Policy, most: usize) -> Result<Vec<Tally
     let mut tallies = Vec::new();
     for per in [Per::Commit, Per::Branch] {
         if policy.together_rules().any(|rule| rule.per == per) {
-            tallies.extend(tally(
-                tree,
-                policy,
-                per,
-                &past_changes(tree, policy, per, &format!("-{most}"))?,
-            )?);
+            let commits = past_changes(tree, policy, per, &format!("-{most}"))?;
+            tallies.extend(tally(tree, policy, per, &commits)?);
         }
     }
     Ok(tallies)
 }
 
-/// The latest commits, or merged branches, that the policy does not exempt. `limit` is an option of `git log`.
+/// The latest commits, or merged branches, that the policy does not exempt. `limit` is an option of
+/// `git log`.
 pub fn past_changes(
     tree: &WorkTree,
     policy: &Policy,
@@ -128,6 +127,3 @@ impl Tally {
         }
     }
 }
-
-/// How many changes a replay looks at unless it is told otherwise.
-pub const USUAL_CHANGES: usize = 200;

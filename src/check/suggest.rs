@@ -1,7 +1,8 @@
 //! Proposes rules from a repository's history, and keeps those that survive a replay.
 
+use checkrein_core::commit::Commit;
 use checkrein_core::policy::{Level, Per, Policy};
-use checkrein_core::survey::habits::{Breadth, Figures, Proposal};
+use checkrein_core::survey::habits::{Breadth, Figures, PastChange, Proposal};
 use checkrein_core::survey::{Project, habits};
 use checkrein_core::work_tree::WorkTree;
 
@@ -25,7 +26,8 @@ impl Suggestion {
                 set_off,
                 fired,
             }) => format!(
-                "Of the last {changes} changes, it applied to {set_off} and would have fired on {fired}."
+                "Of the last {changes} changes, it applied to {set_off} and would have fired on \
+                 {fired}."
             ),
             None => {
                 "This is a guess from the layout, since there is too little history to try it on."
@@ -46,16 +48,11 @@ pub fn suggest(
 ) -> Result<Vec<Suggestion>> {
     let commits = replay::past_changes(tree, policy, Per::Branch, &format!("-{most}"))?;
     let commits = habits::as_of_today(commits);
-    let changes: Vec<Vec<&str>> = commits
-        .iter()
-        .map(|commit| {
-            commit
-                .differences
-                .iter()
-                .map(|difference| difference.path.as_str())
-                .collect()
-        })
-        .collect();
+    let mut changes: Vec<PastChange> = Vec::new();
+    for commit in &commits {
+        let paths = commit.differences.iter().map(|file| file.path.as_str());
+        changes.push(paths.collect());
+    }
     let proposals = habits::propose(project, &changes, breadth);
     if changes.len() < habits::MIN_CHANGES {
         return Ok(proposals
@@ -68,23 +65,27 @@ pub fn suggest(
             .collect());
     }
 
-    // Two proposals may share a name, so each is tried under its number.
-    let proposals: Vec<_> = proposals
-        .into_iter()
-        .map(|proposal| Proposal {
-            per_branch: true,
-            ..proposal
-        })
-        .collect();
-    let numbered = proposals.iter().enumerate().map(|(index, proposal)| {
-        Proposal {
+    keep_proven(tree, proposals, &commits)
+}
+
+/// Replays the proposals over `commits`, and keeps those that earn a level. Of several with one
+/// name, it keeps the first of the strictest.
+fn keep_proven(
+    tree: &WorkTree,
+    mut proposals: Vec<Proposal>,
+    commits: &[Commit],
+) -> Result<Vec<Suggestion>> {
+    let mut trial = String::from("version = 1\n");
+    for (index, proposal) in proposals.iter_mut().enumerate() {
+        proposal.per_branch = true;
+        // Two proposals may share a name, so each is tried under its number.
+        let numbered = Proposal {
             name: index.to_string(),
             ..proposal.clone()
-        }
-        .to_toml(Level::Warn)
-    });
-    let trial = client::parse_policy(&format!("version = 1\n{}", numbered.collect::<String>()))?;
-    let tallies = replay::tally(tree, &trial, Per::Branch, &commits)?;
+        };
+        trial += &numbered.to_toml(Level::Warn);
+    }
+    let tallies = replay::tally(tree, &client::parse_policy(&trial)?, Per::Branch, commits)?;
     let mut kept: Vec<Suggestion> = Vec::new();
     for (proposal, tally) in proposals.into_iter().zip(tallies) {
         let figures = Figures {
